@@ -1,0 +1,5 @@
+//! End-to-end tests through the public API.
+
+mod builtin_tools;
+mod models;
+mod providers;

@@ -1,0 +1,68 @@
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+
+use super::{Kind, Provider};
+use crate::words::Word;
+
+impl Provider {
+    pub(super) fn expand(&self) -> TokenStream {
+        let Self { library, id, .. } = self;
+        let capabilities = set(&quote!(#library::sandbox::Capabilities), &self.capabilities);
+        let features = set(&quote!(#library::sandbox::Features), &self.features);
+        let declaration = self.implement(
+            quote!(#library::sandbox::ProviderOrSlot),
+            quote! {
+                const ID: &'static ::core::primitive::str = #id;
+                const CAPABILITIES: #library::sandbox::Capabilities = #capabilities;
+                const FEATURES: #library::sandbox::Features = #features;
+            },
+        );
+        let rest = match self.kind {
+            Kind::Slot => self.implement(quote!(#library::sandbox::Slot), quote!()),
+            Kind::Provider => self.operations(),
+        };
+        quote!(#declaration #rest)
+    }
+
+    /// Rules out both kinds of drift: the markers are what each capability's trait requires, and
+    /// the table requires each listed capability's trait.
+    fn operations(&self) -> TokenStream {
+        let library = &self.library;
+        let markers = self.capabilities.iter().map(|capability| {
+            let marker = capability.variant();
+            let declares =
+                quote!(#library::sandbox::Declares<#library::sandbox::capability::#marker>);
+            self.implement(declares, quote!())
+        });
+        let listed = self.capabilities.iter().filter(|_| self.checked).map(|word| word.ident());
+        let name = self.item.ident.span();
+        let here = library.at(name);
+        let required = quote_spanned!(name=> #here::sandbox::Operations::<Self>::required());
+        let table = self.implement(
+            quote!(#library::sandbox::DeclaredProvider),
+            quote! {
+                fn operations() -> #library::sandbox::Operations<Self> {
+                    #required #(.#listed())*
+                }
+            },
+        );
+        quote!(#(#markers)* #table)
+    }
+
+    fn implement(&self, path: TokenStream, body: TokenStream) -> TokenStream {
+        let name = &self.item.ident;
+        let (parameters, arguments, bounds) = self.item.generics.split_for_impl();
+        quote! {
+            #[automatically_derived]
+            impl #parameters #path for #name #arguments #bounds { #body }
+        }
+    }
+}
+
+fn set(path: &TokenStream, members: &[Word]) -> TokenStream {
+    let mut members = members.iter().map(|member| member.constant());
+    match members.next() {
+        Some(first) => quote!(#path::#first #(.and(#path::#members))*),
+        None => quote!(#path::NONE),
+    }
+}

@@ -1,0 +1,87 @@
+use proc_macro2::{Span, TokenStream};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::{DeriveInput, Error, LitStr};
+
+use super::{Kind, Provider};
+use crate::library::Library;
+use crate::mistakes::Mistakes;
+use crate::words::{Vocabulary, Word, equals};
+
+const KEYS: Vocabulary =
+    Vocabulary { what: "a setting here", words: &["caps", "features", "id", "crate"] };
+const CAPABILITIES: Vocabulary =
+    Vocabulary { what: "a capability", words: &["pause", "resume", "snapshot", "restore", "fork"] };
+const FEATURES: Vocabulary =
+    Vocabulary { what: "a feature", words: &["files", "exec", "persistent"] };
+
+impl Provider {
+    pub(super) fn parse(
+        kind: Kind,
+        arguments: TokenStream,
+        item: TokenStream,
+        mistakes: &mut Mistakes,
+    ) -> Option<Self> {
+        let misplaced = |_| Error::new(Span::call_site(), "this attribute belongs on a struct");
+        let item: DeriveInput = mistakes.note(syn::parse2(item).map_err(misplaced))?;
+
+        let (mut capabilities, mut features, mut id, mut library) = (Vec::new(), None, None, None);
+        let parser = |input: ParseStream<'_>| {
+            Ok(KEYS.parse_keys(input, mistakes, |key, input, mistakes| {
+                equals(key, input)?;
+                match key.text {
+                    "caps" => capabilities = CAPABILITIES.parse_list(input, mistakes)?,
+                    "features" => features = Some(FEATURES.parse_list(input, mistakes)?),
+                    "id" => id = Some(input.parse()?),
+                    _ => library = Some(input.parse()?),
+                }
+                Ok(())
+            }))
+        };
+        let given = parser.parse2(arguments).unwrap_or_default();
+        if mistakes.is_empty() && !given.contains(&"caps") {
+            let message = "`caps` is missing\n\
+                help: list the optional operations, as in `caps = [pause, resume]`, or write `caps = []`";
+            mistakes.note::<()>(Err(Error::new(Span::call_site(), message)));
+        }
+
+        let checked = mistakes.is_empty();
+        // A slot promises its agents only what they can use, and none can use persistence.
+        let usual = if kind == Kind::Slot { &FEATURES.words[..2] } else { FEATURES.words };
+        let default_id =
+            || LitStr::new(&lower_camel(&item.ident.unraw().to_string()), item.ident.span());
+        Some(Self {
+            kind,
+            library: Library::new(library),
+            id: id.unwrap_or_else(default_id),
+            capabilities: if checked { capabilities } else { implied(CAPABILITIES.words) },
+            features: features.filter(|_| checked).unwrap_or_else(|| implied(usual)),
+            item,
+            checked,
+        })
+    }
+}
+
+fn implied(words: &[&'static str]) -> Vec<Word> {
+    words.iter().map(|text| Word { text, span: Span::call_site() }).collect()
+}
+
+/// Lowers the first word of a type's name, which may be an acronym.
+fn lower_camel(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let capitals = letters.iter().take_while(|letter| !letter.is_lowercase()).count();
+    let next_word =
+        capitals > 1 && capitals < letters.len() && letters[capitals - 1].is_uppercase();
+    let (first, rest) = letters.split_at(capitals - usize::from(next_word));
+    first.iter().flat_map(|letter| letter.to_lowercase()).chain(rest.iter().copied()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_default_id_is_in_lower_camel_case() {
+        let names = ["Lab", "InMemory", "E2b", "E2B", "HTTPBox", "S3Box", "VM", "X", "lab"];
+        let ids = ["lab", "inMemory", "e2b", "e2b", "httpBox", "s3Box", "vm", "x", "lab"];
+        assert_eq!(names.map(super::lower_camel), ids);
+    }
+}

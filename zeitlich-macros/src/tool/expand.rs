@@ -1,0 +1,171 @@
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ReturnType;
+use syn::spanned::Spanned;
+
+use super::{Function, Parameter, Source, Tool};
+use crate::docs;
+
+impl Tool {
+    pub(super) fn expand(&self) -> TokenStream {
+        self.assemble(&self.parameters, self.spec(), self.call())
+    }
+
+    /// A tool that does nothing, so that the agents that list it raise no second error.
+    pub(super) fn stand_in(&self) -> TokenStream {
+        self.assemble(&[], quote!(::core::unreachable!()), quote!(::core::unreachable!()))
+    }
+
+    fn assemble(
+        &self,
+        parameters: &[Parameter],
+        spec: TokenStream,
+        call: TokenStream,
+    ) -> TokenStream {
+        let Self { library, name, .. } = self;
+        let Function { attributes, visibility, signature, body } = &self.function;
+        // A span of the macro's own keeps the naming lints off a type that is named like a function.
+        let mut ty = signature.ident.clone();
+        ty.set_span(Span::call_site().located_at(ty.span()));
+        let doc = format!("The tool [`{ty}()`], for an agent's `tools: [...]`.");
+        let constants = parameters.iter().enumerate().map(|(at, it)| self.constant(at, it));
+        let loans = lent(parameters).map(|(at, loan)| loan.constant(at));
+        let state = parameters.iter().find_map(|parameter| match &parameter.source {
+            Source::Library { state, .. } => state.as_ref(),
+            Source::Model { .. } => None,
+        });
+        let fits_state = match state {
+            Some(state) => quote!(impl #library::tool::FitsState<#state> for #ty {}),
+            None => quote!(impl<S> #library::tool::FitsState<S> for #ty {}),
+        };
+        quote! {
+            #(#attributes)*
+            #visibility #signature #body
+
+            #[doc = #doc]
+            #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug, ::core::default::Default)]
+            #visibility struct #ty {}
+
+            const _: () = {
+                #(#constants)*
+
+                #[automatically_derived]
+                impl #library::tool::DeclaredTool for #ty {
+                    const NAME: &'static ::core::primitive::str = #name;
+                    const NEEDS: #library::tool::Needs =
+                        #library::tool::Needs::NOTHING #(.and(#loans.needs()))*;
+                }
+
+                #[automatically_derived]
+                #fits_state
+
+                #[automatically_derived]
+                impl #library::tool::Tool for #ty {
+                    fn spec(&self) -> #library::tool::ToolSpec {
+                        #spec
+                    }
+
+                    async fn call(
+                        &self,
+                        mut __arguments: #library::tool::Arguments,
+                        __call: &#library::tool::CallContext,
+                    ) -> ::core::result::Result<#library::tool::ToolOutput, #library::tool::ToolError> {
+                        #call
+                    }
+                }
+            };
+        }
+    }
+
+    /// The one place where the compiler judges a parameter's type.
+    fn constant(&self, at: usize, parameter: &Parameter) -> TokenStream {
+        let Parameter { name, ty, source } = parameter;
+        let (library, constant) = (&self.library, parameter.constant(at));
+        let (kind, constructor, arguments) = match source {
+            Source::Model { description } => ("Parameter", "new", quote!(#name, #description)),
+            Source::Library { mutable: false, state: None } => ("Loan", "shared", quote!()),
+            Source::Library { mutable: true, state: None } => ("Loan", "exclusive", quote!()),
+            Source::Library { mutable: false, .. } => ("Loan", "shared_state", quote!()),
+            Source::Library { mutable: true, .. } => ("Loan", "exclusive_state", quote!()),
+        };
+        let (kind, constructor) = (format_ident!("{kind}"), format_ident!("{constructor}"));
+        quote! {
+            const #constant: #library::tool::#kind<#ty> =
+                #library::tool::#kind::<#ty>::#constructor(#arguments);
+        }
+    }
+
+    fn spec(&self) -> TokenStream {
+        let Self { library, name, parameters, .. } = self;
+        let description = docs::text(&self.function.attributes);
+        let sent = sent(parameters).map(|(at, parameter)| parameter.constant(at));
+        let loans = lent(parameters).map(|(at, loan)| loan.constant(at));
+        let idempotent = self.idempotent.then(|| quote!(.idempotent()));
+        let timeout = self.timeout.iter();
+        quote! {
+            let __schema = #library::tool::Schema::new();
+            #(let __schema = #sent.declare(__schema);)*
+            let __spec = #library::tool::ToolSpec::new(#name, #description, __schema);
+            #(let __spec = #loans.declare(__spec);)*
+            __spec #idempotent #(.timeout(#timeout))*
+        }
+    }
+
+    fn call(&self) -> TokenStream {
+        let Self { library, parameters, .. } = self;
+        let signature = &self.function.signature;
+        let names = sent(parameters).map(|(_, parameter)| &parameter.name);
+        let (mut before, mut arguments, mut after) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, parameter) in parameters.iter().enumerate() {
+            let (constant, local) = (parameter.constant(at), parameter.local(at));
+            match parameter.source {
+                Source::Model { .. } => {
+                    before.push(quote!(let #local = #constant.take(&mut __arguments)?;));
+                    arguments.push(quote!(#local));
+                }
+                Source::Library { mutable: false, .. } => {
+                    before.push(quote!(let #local = #constant.borrow(__call)?;));
+                    arguments.push(quote!(&#local));
+                }
+                Source::Library { mutable: true, .. } => {
+                    before.push(quote!(let mut #local = #constant.borrow(__call)?;));
+                    arguments.push(quote!(&mut #local));
+                    after.push(quote!(#constant.give_back(#local, __call)?;));
+                }
+            }
+        }
+        let function = &signature.ident;
+        let wait = signature.asyncness.map(|_| quote!(.await));
+        let returned = match &signature.output {
+            ReturnType::Type(_, ty) => ty.span(),
+            ReturnType::Default => function.span(),
+        };
+        let into_output = quote_spanned!(Span::call_site().located_at(returned)=> into_output);
+        quote! {
+            use #library::tool::NotAResult as _;
+            __arguments.expect_only(&[#(#names),*])?;
+            #(#before)*
+            let __output = #library::tool::Returned(#function(#(#arguments),*) #wait).#into_output()?;
+            #(#after)*
+            ::core::result::Result::Ok(__output)
+        }
+    }
+}
+
+impl Parameter {
+    fn local(&self, at: usize) -> Ident {
+        format_ident!("__{}_{at}", self.name)
+    }
+
+    fn constant(&self, at: usize) -> Ident {
+        format_ident!("__{}_{at}", self.name.to_uppercase())
+    }
+}
+
+fn sent(parameters: &[Parameter]) -> impl Iterator<Item = (usize, &Parameter)> {
+    parameters.iter().enumerate().filter(|(_, it)| matches!(it.source, Source::Model { .. }))
+}
+
+fn lent(parameters: &[Parameter]) -> impl Iterator<Item = (usize, &Parameter)> {
+    parameters.iter().enumerate().filter(|(_, it)| matches!(it.source, Source::Library { .. }))
+}

@@ -1,0 +1,240 @@
+//! The messages of a thread, in a form that belongs to no model service.
+//!
+//! These types are a storage format. They keep what a service needs back ([`Part::Native`]), so a
+//! thread can move between models.
+
+use base64::Engine as _;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::{RunId, ThreadId};
+
+/// One entry of a thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Message {
+    /// A prompt, or a note from the library to the model.
+    User(Vec<Content>),
+    /// A reply of the model. One result for each of its calls follows it, in the calls' order.
+    Assistant(AssistantMessage),
+    /// The result of one call.
+    Tool(ToolResult),
+}
+
+impl Message {
+    /// A user message that is plain text.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User(vec![Content::Text(text.into())])
+    }
+
+    /// The message's text, without images, thinking or calls.
+    pub fn text(&self) -> String {
+        match self {
+            Self::User(content) => text_of(content),
+            Self::Assistant(reply) => reply.text(),
+            Self::Tool(result) => result.text(),
+        }
+    }
+}
+
+/// A piece of a prompt or of a tool's result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Content {
+    /// Text.
+    Text(String),
+    /// A picture.
+    Image(Media),
+}
+
+pub(crate) fn text_of(content: &[Content]) -> String {
+    let texts = content.iter().filter_map(|content| match content {
+        Content::Text(text) => Some(text.as_str()),
+        Content::Image(_) => None,
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+/// Bytes with a media type.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Media {
+    media_type: String,
+    base64: String,
+}
+
+impl Media {
+    /// Wraps `bytes` of a type such as `image/png`.
+    pub fn new(media_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
+        let base64 = base64::engine::general_purpose::STANDARD.encode(bytes);
+        Self { media_type: media_type.into(), base64 }
+    }
+
+    /// The media type.
+    pub fn media_type(&self) -> &str {
+        &self.media_type
+    }
+
+    /// The bytes, in standard base64.
+    pub fn base64(&self) -> &str {
+        &self.base64
+    }
+}
+
+impl std::fmt::Debug for Media {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Media").field("media_type", &self.media_type).finish_non_exhaustive()
+    }
+}
+
+/// What a model said in one turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AssistantMessage {
+    /// The [name](crate::model::Model::name) of the model that wrote it.
+    pub model: String,
+    /// Its parts, in the order they were written.
+    pub parts: Vec<Part>,
+}
+
+impl AssistantMessage {
+    /// A reply by the model of this name.
+    pub fn new(model: impl Into<String>, parts: Vec<Part>) -> Self {
+        Self { model: model.into(), parts }
+    }
+
+    /// The reply's text.
+    pub fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
+    /// The reply's tool calls.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+}
+
+/// A piece of a model's reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Part {
+    /// Text.
+    Text(String),
+    /// A request to run a tool.
+    Call(ToolCall),
+    /// The service's own JSON for something that only it understands, such as a signed thinking
+    /// block. It goes back untouched to the model that wrote it, and never to another.
+    Native(Value),
+}
+
+/// A model's request to run a tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// In a stored thread: unique, and valid for every service, whatever the model sent.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// The service's own additions to the call, such as a signature. See [`Part::Native`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native: Option<Value>,
+    arguments: Arguments,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Arguments {
+    Object(Box<RawValue>),
+    Malformed(String),
+}
+
+impl ToolCall {
+    /// A call with the `arguments` exactly as the model sent them. Blank text means none.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: &str) -> Self {
+        let json = Some(arguments.trim()).filter(|json| !json.is_empty()).unwrap_or("{}");
+        // `RawValue` alone lets through what no service takes back, such as half a surrogate pair.
+        let object = serde_json::from_str::<serde_json::Map<String, Value>>(json)
+            .and_then(|_| RawValue::from_string(json.to_owned()));
+        let arguments =
+            object.map_or_else(|_| Arguments::Malformed(arguments.to_owned()), Arguments::Object);
+        Self { id: id.into(), name: name.into(), native: None, arguments }
+    }
+
+    /// The arguments as the model sent them, which may not be JSON.
+    pub fn arguments(&self) -> &str {
+        match &self.arguments {
+            Arguments::Object(json) => json.get(),
+            Arguments::Malformed(text) => text,
+        }
+    }
+
+    /// The arguments, if they are a JSON object.
+    pub fn arguments_json(&self) -> Option<&RawValue> {
+        match &self.arguments {
+            Arguments::Object(json) => Some(json),
+            Arguments::Malformed(_) => None,
+        }
+    }
+}
+
+impl PartialEq for ToolCall {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.id, &self.name, &self.native, self.arguments())
+            == (&other.id, &other.name, &other.native, other.arguments())
+    }
+}
+
+/// What came of a [`ToolCall`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The call's id.
+    pub call_id: String,
+    /// What the model reads.
+    pub content: Vec<Content>,
+    /// Whether the call failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_error: bool,
+    /// The run that answered, if the call went to a subagent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<Box<SubagentRun>>,
+}
+
+impl ToolResult {
+    /// The result of a call that succeeded.
+    pub fn new(call_id: impl Into<String>, content: Vec<Content>) -> Self {
+        Self { call_id: call_id.into(), content, is_error: false, subagent: None }
+    }
+
+    /// The result of a call that failed.
+    pub fn error(call_id: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::new(call_id, vec![Content::Text(message.into())]) }
+    }
+
+    /// The result's text, without images.
+    pub fn text(&self) -> String {
+        text_of(&self.content)
+    }
+}
+
+/// The child run behind a subagent's result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SubagentRun {
+    /// The subagent's name.
+    pub agent: String,
+    /// The child run.
+    pub run_id: RunId,
+    /// The thread that it worked on.
+    pub thread_id: ThreadId,
+}

@@ -1,0 +1,33 @@
+use crate::Usage;
+use crate::message::Part;
+
+/// A model's whole answer to one [`Request`](super::Request).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// What it wrote, in order.
+    pub parts: Vec<Part>,
+    /// Why it stopped.
+    pub stop: StopReason,
+    /// What it cost.
+    pub usage: Usage,
+}
+
+impl Reply {
+    /// Puts a reply together.
+    pub fn new(parts: Vec<Part>, stop: StopReason, usage: Usage) -> Self {
+        Self { parts, stop, usage }
+    }
+}
+
+/// Why a model stopped writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StopReason {
+    /// It was done, with or without calls.
+    Finished,
+    /// It ran out of tokens. None of its calls is run.
+    TokenLimit,
+    /// It refused, or a filter stopped it. None of its calls is run.
+    Refused,
+}

@@ -1,0 +1,50 @@
+use std::fmt;
+
+use crate::message::Message;
+use crate::tool::ToolSpec;
+
+/// What a [`Model`](super::Model) is asked.
+///
+/// The library only sends threads that end with a prompt or a result, in which every reply has text
+/// or a call, and every call has one result. User messages may follow each other, or a result.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// The system prompt, which may be empty.
+    pub system: &'a str,
+    /// The thread so far.
+    pub messages: &'a [Message],
+    /// The tools on offer.
+    pub tools: &'a [ToolSpec],
+    on_text: &'a (dyn Fn(&str) + Send + Sync),
+}
+
+impl<'a> Request<'a> {
+    /// A request whose streamed text goes nowhere.
+    pub fn new(system: &'a str, messages: &'a [Message], tools: &'a [ToolSpec]) -> Self {
+        Self { system, messages, tools, on_text: &|_| {} }
+    }
+
+    /// Sends the streamed text to `listener`.
+    #[must_use]
+    pub fn on_text(self, listener: &'a (dyn Fn(&str) + Send + Sync)) -> Self {
+        Self { on_text: listener, ..self }
+    }
+
+    /// Passes the next piece of the reply's text to whoever is watching.
+    pub fn stream_text(&self, text: &str) {
+        if !text.is_empty() {
+            (self.on_text)(text);
+        }
+    }
+}
+
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("system", &self.system)
+            .field("messages", &self.messages)
+            .field("tools", &self.tools)
+            .finish_non_exhaustive()
+    }
+}

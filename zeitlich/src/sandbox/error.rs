@@ -1,0 +1,78 @@
+use std::fmt::Display;
+use std::io;
+
+/// Why a sandbox operation or a command could not be carried out.
+///
+/// A command that exits with a status other than zero is not an error.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct SandboxError {
+    kind: SandboxErrorKind,
+    message: String,
+}
+
+/// What the library does about a [`SandboxError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SandboxErrorKind {
+    /// The sandbox or snapshot no longer exists. Not retried.
+    Gone,
+    /// The provider cannot do this, or cannot honour an option. Not retried.
+    Unsupported,
+    /// It may work next time. Retried; the run stalls when the retries are spent.
+    Transient,
+    /// A revoked key, a spent quota, a full disk or a missing program. Not retried; the run stalls
+    /// until a person has mended it.
+    Configuration,
+    /// Anything else. Not retried.
+    Other,
+}
+
+impl SandboxError {
+    /// An error of this kind. The message should name the cause and the fix.
+    pub fn new(kind: SandboxErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    /// The sandbox or snapshot of this id no longer exists.
+    pub fn gone(id: impl Display) -> Self {
+        Self::new(SandboxErrorKind::Gone, format_args!("`{id}` no longer exists"))
+    }
+
+    /// An error of the kind [`SandboxErrorKind::Unsupported`].
+    pub fn unsupported(message: impl Display) -> Self {
+        Self::new(SandboxErrorKind::Unsupported, message)
+    }
+
+    /// An error of the kind [`SandboxErrorKind::Transient`].
+    pub fn transient(message: impl Display) -> Self {
+        Self::new(SandboxErrorKind::Transient, message)
+    }
+
+    /// An error of the kind [`SandboxErrorKind::Other`].
+    pub fn other(message: impl Display) -> Self {
+        Self::new(SandboxErrorKind::Other, message)
+    }
+
+    /// What kind of error it is.
+    pub fn kind(&self) -> SandboxErrorKind {
+        self.kind
+    }
+
+    /// Whether the sandbox or snapshot no longer exists.
+    pub fn is_gone(&self) -> bool {
+        self.kind == SandboxErrorKind::Gone
+    }
+}
+
+/// A missing file is not a missing sandbox, so this never gives [`SandboxErrorKind::Gone`].
+impl From<io::Error> for SandboxError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Self::new(SandboxErrorKind::Configuration, format_args!("{error}; free some space"))
+            }
+            _ => Self::other(error),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::SandboxError;
+
+/// Runs commands in a sandbox. A provider implements this; tools use a [`Shell`].
+pub trait Exec: Send + Sync + 'static {
+    /// Runs a command in a new shell, with standard input closed.
+    ///
+    /// Output is bounded as it is read, and a background child cannot hold the call. Passing the
+    /// time-out, or dropping the future, ends the whole process tree.
+    ///
+    /// # Errors
+    ///
+    /// Only if the command could not be run. Any exit status, and a time-out, is an output.
+    fn exec(
+        &self,
+        command: &Command,
+    ) -> impl Future<Output = Result<CommandOutput, SandboxError>> + Send;
+}
+
+#[async_trait::async_trait]
+pub(super) trait AnyExec: Send + Sync {
+    async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError>;
+}
+
+#[async_trait::async_trait]
+impl<E: Exec> AnyExec for E {
+    async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
+        Exec::exec(self, command).await
+    }
+}
+
+/// A sandbox's shell. A tool gets it by taking `&Shell`.
+pub struct Shell(pub(super) Arc<dyn AnyExec>);
+
+impl Shell {
+    /// Runs a command, as [`Exec::exec`] describes.
+    ///
+    /// # Errors
+    ///
+    /// Only if the command could not be run. Any exit status, and a time-out, is an output.
+    pub async fn exec(&self, command: impl Into<Command>) -> Result<CommandOutput, SandboxError> {
+        self.0.exec(&command.into()).await
+    }
+}
+
+impl fmt::Debug for Shell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shell").finish_non_exhaustive()
+    }
+}
+
+/// A shell script, and how to run it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Command {
+    /// The script.
+    pub script: String,
+    /// The directory to start in, if not the workspace.
+    pub cwd: Option<String>,
+    /// Variables on top of the sandbox's own.
+    pub env: BTreeMap<String, String>,
+    /// How long it may take. Two minutes unless set.
+    pub timeout: Duration,
+}
+
+impl Command {
+    /// A script that runs in the workspace.
+    pub fn new(script: impl Into<String>) -> Self {
+        let timeout = Duration::from_secs(120);
+        Self { script: script.into(), cwd: None, env: BTreeMap::new(), timeout }
+    }
+
+    /// Starts in this directory.
+    #[must_use]
+    pub fn cwd(self, directory: impl Into<String>) -> Self {
+        Self { cwd: Some(directory.into()), ..self }
+    }
+
+    /// Sets a variable.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Sets the time-out.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+}
+
+impl From<&str> for Command {
+    fn from(script: &str) -> Self {
+        Self::new(script)
+    }
+}
+
+impl From<String> for Command {
+    fn from(script: String) -> Self {
+        Self::new(script)
+    }
+}
+
+/// Shows the names of the variables, since their values may be secrets.
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Command")
+            .field("script", &self.script)
+            .field("cwd", &self.cwd)
+            .field("env", &self.env.keys())
+            .field("timeout", &self.timeout)
+            .finish()
+    }
+}
+
+/// What a [`Command`] did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommandOutput {
+    /// The exit status: 128 plus the signal's number after a signal, and 124 after a time-out.
+    pub exit_code: i32,
+    /// Standard output. If it was too long, its two ends with a note between them.
+    pub stdout: String,
+    /// Standard error, bounded in the same way.
+    pub stderr: String,
+    /// Whether the time-out ended it.
+    pub timed_out: bool,
+}
+
+impl CommandOutput {
+    /// The output of a command that ended by itself.
+    pub fn exited(exit_code: i32, stdout: String, stderr: String) -> Self {
+        Self { exit_code, stdout, stderr, timed_out: false }
+    }
+
+    /// The output so far of a command that its time-out ended.
+    pub fn timed_out(stdout: String, stderr: String) -> Self {
+        Self { exit_code: 124, stdout, stderr, timed_out: true }
+    }
+}

@@ -1,0 +1,333 @@
+use std::fmt;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use super::{
+    Fork, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
+    SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+};
+use crate::{RunContext, SandboxId};
+
+type Result<T> = std::result::Result<T, SandboxError>;
+type BeforeCreate = dyn Fn(RunContext) -> BoxFuture<'static, Result<Setup>> + Send + Sync;
+type AfterCreate = dyn Fn(Sandbox, RunContext) -> BoxFuture<'static, Result<()>> + Send + Sync;
+
+/// A provider with default options and hooks.
+///
+/// Register it on the runtime in place of the bare provider, or call it by hand. It offers only
+/// the operations that the provider declares. Defaults and hooks are applied when a sandbox is made
+/// and are never stored, so this is how a secret reaches one.
+pub struct SandboxManager<P> {
+    provider: P,
+    operations: Operations<P>,
+    defaults: SandboxOptions,
+    before_create: Option<Box<BeforeCreate>>,
+    after_create: Option<Box<AfterCreate>>,
+}
+
+/// What a [`before_create`](SandboxManager::before_create) hook decides.
+#[derive(Debug)]
+#[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "made once for each sandbox")]
+pub enum Setup {
+    /// Create the sandbox with these options. They override the defaults; the caller's override them.
+    Create(SandboxOptions),
+    /// Run without a sandbox. Tools that need one answer with an error.
+    Skip,
+}
+
+impl<P: SandboxProvider> SandboxManager<P> {
+    /// A manager with no defaults and no hooks.
+    pub fn new(provider: P) -> Self {
+        Self {
+            provider,
+            operations: P::operations(),
+            defaults: SandboxOptions::new(),
+            before_create: None,
+            after_create: None,
+        }
+    }
+
+    /// Sets the options that apply where neither the hook nor the caller says otherwise.
+    #[must_use]
+    pub fn defaults(self, defaults: SandboxOptions) -> Self {
+        Self { defaults, ..self }
+    }
+
+    /// Sets the hook that runs before a sandbox is created. Forks and restores do not call it.
+    #[must_use]
+    pub fn before_create<F>(self, hook: impl Fn(RunContext) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Setup>> + Send + 'static,
+    {
+        Self { before_create: Some(Box::new(move |run| Box::pin(hook(run)))), ..self }
+    }
+
+    /// Sets the hook that prepares a created sandbox, after its initial files are written.
+    ///
+    /// If it fails, the sandbox is destroyed. After a crash it may run again on the same sandbox.
+    #[must_use]
+    pub fn after_create<F>(
+        self,
+        hook: impl Fn(Sandbox, RunContext) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        Self { after_create: Some(Box::new(move |it, run| Box::pin(hook(it, run)))), ..self }
+    }
+
+    /// The provider.
+    pub fn provider(&self) -> &P {
+        &self.provider
+    }
+
+    /// Creates and prepares a sandbox, unless the hook skips it. The hooks see a
+    /// [detached](RunContext::detached) run.
+    pub async fn create(&self, options: SandboxOptions) -> Result<Option<Sandbox>> {
+        let run = RunContext::detached();
+        let Some(request) = self.plan_creation(SandboxRequest::new(options), &run).await? else {
+            return Ok(None);
+        };
+        let sandbox = self.provider.create(&request).await?;
+        if let Err(error) = self.prepare(&sandbox, &request, &run).await {
+            let leak = self.provider.destroy(sandbox.id()).await.err();
+            return Err(leak.map_or(error.clone(), |leak| {
+                let message = format!("{error}; `{}` is left, since {leak}", sandbox.id());
+                SandboxError::new(error.kind(), message)
+            }));
+        }
+        Ok(Some(sandbox))
+    }
+
+    /// See [`SandboxProvider::get`].
+    pub async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
+        self.provider.get(id).await
+    }
+
+    /// See [`SandboxProvider::destroy`].
+    pub async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        self.provider.destroy(id).await
+    }
+
+    /// See [`Pause::pause`].
+    pub async fn pause(&self, id: &SandboxId, time_to_live: Option<Duration>) -> Result<()>
+    where
+        P: Pause,
+    {
+        self.provider.pause(id, time_to_live).await
+    }
+
+    /// See [`Resume::resume`].
+    pub async fn resume(&self, id: &SandboxId) -> Result<()>
+    where
+        P: Resume,
+    {
+        self.provider.resume(id).await
+    }
+
+    /// See [`Snapshot::snapshot`].
+    pub async fn snapshot(&self, id: &SandboxId, options: SandboxOptions) -> Result<SandboxSnapshot>
+    where
+        P: Snapshot,
+    {
+        AnyManager::snapshot(self, id, SandboxRequest::new(options)).await
+    }
+
+    /// See [`Snapshot::delete_snapshot`].
+    pub async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()>
+    where
+        P: Snapshot,
+    {
+        AnyManager::delete_snapshot(self, snapshot).await
+    }
+
+    /// See [`Restore::restore`].
+    pub async fn restore(&self, from: &SandboxSnapshot, options: SandboxOptions) -> Result<Sandbox>
+    where
+        P: Restore,
+    {
+        AnyManager::restore(self, from, SandboxRequest::new(options)).await
+    }
+
+    /// See [`Fork::fork`].
+    pub async fn fork(&self, source: &SandboxId, options: SandboxOptions) -> Result<Sandbox>
+    where
+        P: Fork,
+    {
+        AnyManager::fork(self, source, SandboxRequest::new(options)).await
+    }
+
+    /// Fills in the defaults, and refuses what the provider would ignore.
+    fn complete(&self, mut request: SandboxRequest) -> Result<SandboxRequest> {
+        request.options = request.options.or(self.defaults.clone());
+        self.check(&request.options)?;
+        Ok(request)
+    }
+
+    fn declared<T>(&self, operation: Option<T>, capability: &str) -> Result<T> {
+        let id = self.operations.info.id;
+        operation.ok_or_else(|| {
+            SandboxError::unsupported(format_args!("the provider `{id}` lacks `{capability}`"))
+        })
+    }
+
+    fn own<'a>(&self, snapshot: &'a SandboxSnapshot) -> Result<&'a SandboxSnapshot> {
+        let (id, taker) = (self.operations.info.id, &snapshot.provider);
+        (taker == id).then_some(snapshot).ok_or_else(|| {
+            SandboxError::unsupported(format_args!(
+                "the snapshot was taken by the provider `{taker}`, so `{id}` cannot use it"
+            ))
+        })
+    }
+}
+
+impl<P> fmt::Debug for SandboxManager<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SandboxManager")
+            .field("provider", &self.operations.info)
+            .field("defaults", &self.defaults)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A provider, or a [`SandboxManager`] that holds one.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sandbox provider",
+    note = "pass a struct declared with `#[sandbox_provider]`, or a `SandboxManager` that holds one"
+)]
+pub trait IntoManager {
+    /// The provider's type.
+    type Provider: SandboxProvider;
+
+    /// The manager, or a new one around the provider.
+    fn into_manager(self) -> SandboxManager<Self::Provider>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<P: SandboxProvider> IntoManager for P {
+    type Provider = P;
+
+    fn into_manager(self) -> SandboxManager<P> {
+        SandboxManager::new(self)
+    }
+}
+
+impl<P: SandboxProvider> IntoManager for SandboxManager<P> {
+    type Provider = P;
+
+    fn into_manager(self) -> Self {
+        self
+    }
+}
+
+/// A manager whose provider's type is forgotten. An undeclared operation is an error here.
+///
+/// Creating has three parts, so that a step can record a sandbox whose preparation failed.
+#[async_trait::async_trait]
+pub(crate) trait AnyManager: Send + Sync {
+    fn info(&self) -> ProviderInfo;
+    /// Refuses options that the provider would ignore.
+    fn check(&self, options: &SandboxOptions) -> Result<()>;
+    /// The request to create with, after the hook and the defaults; none if the hook skips.
+    async fn plan_creation(
+        &self,
+        request: SandboxRequest,
+        run: &RunContext,
+    ) -> Result<Option<SandboxRequest>>;
+    async fn create(&self, request: &SandboxRequest) -> Result<Sandbox>;
+    /// Writes the initial files and runs the hook.
+    async fn prepare(&self, new: &Sandbox, with: &SandboxRequest, run: &RunContext) -> Result<()>;
+    async fn get(&self, id: &SandboxId) -> Result<Sandbox>;
+    async fn destroy(&self, id: &SandboxId) -> Result<()>;
+    async fn pause(&self, id: &SandboxId) -> Result<()>;
+    async fn resume(&self, id: &SandboxId) -> Result<()>;
+    async fn snapshot(&self, id: &SandboxId, request: SandboxRequest) -> Result<SandboxSnapshot>;
+    async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()>;
+    async fn restore(&self, from: &SandboxSnapshot, request: SandboxRequest) -> Result<Sandbox>;
+    async fn fork(&self, source: &SandboxId, request: SandboxRequest) -> Result<Sandbox>;
+}
+
+#[async_trait::async_trait]
+impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
+    fn info(&self) -> ProviderInfo {
+        self.operations.info
+    }
+
+    fn check(&self, options: &SandboxOptions) -> Result<()> {
+        let id = self.operations.info.id;
+        options.names().find(|option| !self.provider.supports(*option)).map_or(Ok(()), |option| {
+            Err(SandboxError::unsupported(format_args!(
+                "the provider `{id}` cannot honour the option `{option}`; leave it out"
+            )))
+        })
+    }
+
+    async fn plan_creation(
+        &self,
+        mut request: SandboxRequest,
+        run: &RunContext,
+    ) -> Result<Option<SandboxRequest>> {
+        if let Some(hook) = &self.before_create {
+            match hook(run.clone()).await? {
+                Setup::Create(options) => request.options = request.options.or(options),
+                Setup::Skip => return Ok(None),
+            }
+        }
+        self.complete(request).map(Some)
+    }
+
+    async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
+        self.provider.create(request).await
+    }
+
+    async fn prepare(&self, new: &Sandbox, with: &SandboxRequest, run: &RunContext) -> Result<()> {
+        for (path, content) in &with.options.files {
+            new.files()?.write(path, content).await.map_err(|error| {
+                let message = format!("cannot write the initial file `{path}`: {error}");
+                std::io::Error::new(error.kind(), message)
+            })?;
+        }
+        match &self.after_create {
+            Some(hook) => hook(new.clone(), run.clone()).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
+        self.provider.get(id).await
+    }
+
+    async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        self.provider.destroy(id).await
+    }
+
+    async fn pause(&self, id: &SandboxId) -> Result<()> {
+        self.declared(self.operations.pause, "pause")?(&self.provider, id, None).await
+    }
+
+    async fn resume(&self, id: &SandboxId) -> Result<()> {
+        self.declared(self.operations.resume, "resume")?(&self.provider, id).await
+    }
+
+    async fn snapshot(&self, id: &SandboxId, request: SandboxRequest) -> Result<SandboxSnapshot> {
+        let snapshot = self.declared(self.operations.snapshot, "snapshot")?;
+        snapshot(&self.provider, id, &self.complete(request)?).await
+    }
+
+    async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()> {
+        let delete = self.declared(self.operations.delete_snapshot, "snapshot")?;
+        delete(&self.provider, self.own(snapshot)?).await
+    }
+
+    async fn restore(&self, from: &SandboxSnapshot, request: SandboxRequest) -> Result<Sandbox> {
+        let restore = self.declared(self.operations.restore, "restore")?;
+        restore(&self.provider, self.own(from)?, &self.complete(request)?).await
+    }
+
+    async fn fork(&self, source: &SandboxId, request: SandboxRequest) -> Result<Sandbox> {
+        let fork = self.declared(self.operations.fork, "fork")?;
+        fork(&self.provider, source, &self.complete(request)?).await
+    }
+}

@@ -1,0 +1,27 @@
+//! Sandboxes: where an agent's files live and its commands run.
+
+pub mod capability;
+mod error;
+mod exec;
+mod files;
+mod handle;
+mod manager;
+mod operations;
+mod options;
+mod provider;
+mod snapshot;
+
+pub use capability::{Activity, Capabilities, Features};
+pub use error::{SandboxError, SandboxErrorKind};
+pub use exec::{Command, CommandOutput, Exec, Shell};
+pub use files::{DirEntry, FileKind, FileSystem, Files, Metadata};
+pub use handle::Sandbox;
+pub(crate) use manager::AnyManager;
+pub use manager::{IntoManager, SandboxManager, Setup};
+pub use operations::Operations;
+pub use options::{OnTimeout, OptionName, SandboxOptions};
+pub use provider::{
+    DeclaredProvider, Declares, Fork, Pause, ProviderInfo, ProviderOrSlot, Restore, Resume,
+    SandboxProvider, SandboxRequest, Slot, Snapshot,
+};
+pub use snapshot::SandboxSnapshot;

@@ -1,0 +1,227 @@
+use std::time::Duration;
+
+use super::{
+    Activity, Capabilities, Features, Operations, OptionName, Sandbox, SandboxError,
+    SandboxOptions, SandboxSnapshot, capability,
+};
+use crate::SandboxId;
+
+/// What a provider or a slot declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProviderInfo {
+    /// The name under which it is registered and stored.
+    pub id: &'static str,
+    /// Its optional operations.
+    pub capabilities: Capabilities,
+    /// What its sandboxes offer.
+    pub features: Features,
+}
+
+impl ProviderInfo {
+    /// The declaration of `P`.
+    pub const fn of<P: ProviderOrSlot>() -> Self {
+        Self { id: P::ID, capabilities: P::CAPABILITIES, features: P::FEATURES }
+    }
+
+    /// The activity table, which holds only what is declared.
+    pub fn activities(&self) -> Vec<Activity> {
+        Activity::table(self.id, self.capabilities)
+    }
+}
+
+/// A type that an agent can name as its `sandbox`.
+///
+/// [`#[sandbox_provider]`](crate::sandbox_provider) and [`#[sandbox_slot]`](crate::sandbox_slot)
+/// implement it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sandbox provider or a slot",
+    label = "not declared with `#[sandbox_provider]` or `#[sandbox_slot]`",
+    note = "put `#[sandbox_provider(caps = [...])]` on the struct"
+)]
+pub trait ProviderOrSlot: 'static {
+    /// The name under which it is registered and stored, and the prefix of its activities.
+    const ID: &'static str;
+    /// Its optional operations.
+    const CAPABILITIES: Capabilities;
+    /// What its sandboxes offer.
+    const FEATURES: Features;
+
+    /// The activity table, which holds only what is declared.
+    fn activities() -> Vec<Activity> {
+        Activity::table(Self::ID, Self::CAPABILITIES)
+    }
+}
+
+/// A stand-in for a provider that is chosen at start-up.
+///
+/// [`#[sandbox_slot]`](crate::sandbox_slot) implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a slot",
+    note = "declare one with `#[sandbox_slot(caps = [...])]`, or register a provider with `.provider(...)`"
+)]
+pub trait Slot: ProviderOrSlot {}
+
+/// A struct that carries [`#[sandbox_provider]`](crate::sandbox_provider), which implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not declare its capabilities",
+    label = "needs `#[sandbox_provider]`",
+    note = "put `#[sandbox_provider(caps = [...])]` on the struct; `caps = []` is valid"
+)]
+pub trait DeclaredProvider: Sized + 'static {
+    /// The declaration, with the operations that it lists.
+    fn operations() -> Operations<Self>;
+}
+
+/// Says that a provider lists the capability `C` in its `caps`.
+///
+/// Only [`#[sandbox_provider]`](crate::sandbox_provider) should implement it. Each capability's
+/// trait requires it, so a provider cannot implement what it does not list.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` implements `{C}`, but its `caps` do not list it",
+    label = "not in `caps = [...]`",
+    note = "add the capability to `#[sandbox_provider(caps = [...])]`, or remove this impl"
+)]
+pub trait Declares<C> {}
+
+/// Makes, finds and destroys sandboxes.
+///
+/// Declare the struct with [`#[sandbox_provider]`](crate::sandbox_provider), and write each method
+/// as an `async fn`. Any of them may be called again after a crash, from another process.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not implement `SandboxProvider`",
+    label = "cannot create, get and destroy sandboxes",
+    note = "write `impl SandboxProvider for {Self}` with `create`, `get` and `destroy`"
+)]
+pub trait SandboxProvider: DeclaredProvider + Send + Sync {
+    /// Makes a sandbox, or returns the one that was already made under the request's key.
+    ///
+    /// The manager writes the initial files afterwards.
+    fn create(
+        &self,
+        request: &SandboxRequest,
+    ) -> impl Future<Output = Result<Sandbox, SandboxError>> + Send;
+
+    /// A live handle. A provider without [`Resume`] wakes a paused sandbox here.
+    ///
+    /// # Errors
+    ///
+    /// [`SandboxError::gone`] only if the sandbox really is, never for a network or access error.
+    fn get(&self, id: &SandboxId) -> impl Future<Output = Result<Sandbox, SandboxError>> + Send;
+
+    /// Destroys a sandbox, paused or not. Destroying one that is gone succeeds.
+    fn destroy(&self, id: &SandboxId) -> impl Future<Output = Result<(), SandboxError>> + Send;
+
+    /// Whether this provider honours an option. The manager refuses every other one, so that none
+    /// is ever ignored.
+    fn supports(&self, option: OptionName<'_>) -> bool {
+        let _ = option;
+        false
+    }
+}
+
+/// The capability `pause`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot pause a sandbox",
+    label = "needs the capability `pause`",
+    note = "a provider has it when its `caps` list `pause` and it has an `impl Pause`"
+)]
+pub trait Pause: SandboxProvider + Declares<capability::Pause> {
+    /// Stops a sandbox and keeps its files, for `time_to_live` if that is given.
+    ///
+    /// Pausing a paused sandbox succeeds.
+    fn pause(
+        &self,
+        id: &SandboxId,
+        time_to_live: Option<Duration>,
+    ) -> impl Future<Output = Result<(), SandboxError>> + Send;
+}
+
+/// The capability `resume`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot resume a sandbox",
+    label = "needs the capability `resume`",
+    note = "a provider has it when its `caps` list `resume` and it has an `impl Resume`"
+)]
+pub trait Resume: SandboxProvider + Declares<capability::Resume> {
+    /// Wakes a paused sandbox, and does nothing to a running one.
+    fn resume(&self, id: &SandboxId) -> impl Future<Output = Result<(), SandboxError>> + Send;
+}
+
+/// The capability `snapshot`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot snapshot a sandbox",
+    label = "needs the capability `snapshot`",
+    note = "a provider has it when its `caps` list `snapshot` and it has an `impl Snapshot`"
+)]
+pub trait Snapshot: SandboxProvider + Declares<capability::Snapshot> {
+    /// Saves a sandbox, or returns the snapshot that was already taken under the request's key.
+    ///
+    /// The sandbox goes on running. The snapshot outlives it and can be restored many times.
+    fn snapshot(
+        &self,
+        id: &SandboxId,
+        request: &SandboxRequest,
+    ) -> impl Future<Output = Result<SandboxSnapshot, SandboxError>> + Send;
+
+    /// Deletes a snapshot. Deleting one that is gone succeeds.
+    fn delete_snapshot(
+        &self,
+        snapshot: &SandboxSnapshot,
+    ) -> impl Future<Output = Result<(), SandboxError>> + Send;
+}
+
+/// The capability `restore`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot restore a sandbox from a snapshot",
+    label = "needs the capability `restore`",
+    note = "a provider has it when its `caps` list `restore` and it has an `impl Restore`"
+)]
+pub trait Restore: SandboxProvider + Declares<capability::Restore> {
+    /// Makes a sandbox from a snapshot, or returns the one already made under the request's key.
+    ///
+    /// # Errors
+    ///
+    /// [`SandboxError::gone`] if the snapshot was deleted.
+    fn restore(
+        &self,
+        snapshot: &SandboxSnapshot,
+        request: &SandboxRequest,
+    ) -> impl Future<Output = Result<Sandbox, SandboxError>> + Send;
+}
+
+/// The capability `fork`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot fork a sandbox",
+    label = "needs the capability `fork`",
+    note = "a provider has it when its `caps` list `fork` and it has an `impl Fork`"
+)]
+pub trait Fork: SandboxProvider + Declares<capability::Fork> {
+    /// Makes a running copy of a sandbox, or returns the one already made under the request's key.
+    ///
+    /// The source may be paused, and stays as it is. Nothing temporary is left behind.
+    fn fork(
+        &self,
+        source: &SandboxId,
+        request: &SandboxRequest,
+    ) -> impl Future<Output = Result<Sandbox, SandboxError>> + Send;
+}
+
+/// Asks a provider for a new sandbox or snapshot.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SandboxRequest {
+    /// The same for every attempt at this request and for no other, also across stores.
+    ///
+    /// It has at most 64 characters of `a-z`, `0-9` and `-`, so it can serve as a name.
+    pub key: String,
+    /// The options, all of which the provider [supports](SandboxProvider::supports).
+    pub options: SandboxOptions,
+}
+
+impl SandboxRequest {
+    /// A request with a new key.
+    pub fn new(options: SandboxOptions) -> Self {
+        Self { key: uuid::Uuid::new_v4().simple().to_string(), options }
+    }
+}

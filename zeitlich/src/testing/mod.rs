@@ -1,0 +1,1 @@
+//! Stand-ins and conformance suites for testing agents and adapters.

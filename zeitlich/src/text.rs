@@ -1,0 +1,49 @@
+//! Shortening text that may be of any size.
+
+use std::borrow::Cow;
+
+/// `text` if it has at most `limit` bytes; else its two ends, with a note on what is left out.
+pub(crate) fn keep_ends(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return Cow::Borrowed(text);
+    }
+    let head = text.floor_char_boundary(limit / 2);
+    let tail = text.ceil_char_boundary(text.len() - limit / 2);
+    Cow::Owned(join_ends(&text[..head], (tail - head) as u64, &text[tail..]))
+}
+
+/// The two ends of a text around the note that says how much stood between them.
+pub(crate) fn join_ends(head: &str, left_out: u64, tail: &str) -> String {
+    format!("{head}\n[… {left_out} bytes left out …]\n{tail}")
+}
+
+/// The start of `text`, for quoting in a message.
+pub(crate) fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(limit)]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_is_kept_or_counted() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let letters = (0..random.usize(..60)).map(|_| ['a', 'é', '€', '🦀'][random.usize(..4)]);
+            let (text, limit) = (letters.collect::<String>(), random.usize(..120));
+            let short = keep_ends(&text, limit);
+            let Some((head, rest)) = short.split_once("\n[… ") else {
+                assert!(short == text && text.len() <= limit);
+                continue;
+            };
+            let (count, tail) = rest.split_once(" bytes left out …]\n").unwrap();
+            assert!(text.starts_with(head) && text.ends_with(tail));
+            assert!(head.len() + tail.len() <= limit);
+            assert_eq!(head.len() + count.parse::<usize>().unwrap() + tail.len(), text.len());
+        }
+    }
+}

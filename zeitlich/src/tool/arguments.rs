@@ -1,0 +1,71 @@
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::ToolError;
+use crate::text::excerpt;
+
+/// A type that a model can send to a tool: any that has `Deserialize` and `JsonSchema`.
+#[diagnostic::on_unimplemented(
+    message = "a model cannot send a `{Self}` to a tool",
+    label = "needs `Deserialize` and `JsonSchema`",
+    note = "add `#[derive(Deserialize, JsonSchema)]` to the type",
+    note = "what the library provides is taken by reference, such as `&Files` or `&Resource<T>`"
+)]
+pub trait Argument: DeserializeOwned + JsonSchema {}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + JsonSchema> Argument for T {}
+
+/// The JSON object that a model sent with a call.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Arguments(Map<String, Value>);
+
+impl Arguments {
+    /// Takes out one argument. One that is missing counts as `null`, so an `Option` is optional.
+    ///
+    /// # Errors
+    ///
+    /// If it is missing or is not a `T`; the message tells the model what to correct.
+    pub fn take<T: Argument>(&mut self, name: &str) -> Result<T, ToolError> {
+        let Some(value) = self.0.remove(name) else {
+            return T::deserialize(Value::Null).map_err(|_| {
+                ToolError::new(format_args!("the required argument `{name}` is missing"))
+            });
+        };
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let place = match error.path().iter().next() {
+                Some(_) => format!(" at `{}`", error.path()),
+                None => String::new(),
+            };
+            ToolError::new(format_args!("the argument `{name}` is wrong{place}: {}", error.inner()))
+        })
+    }
+
+    /// Refuses arguments other than the `known` ones, so that a misspelt one is not ignored.
+    ///
+    /// # Errors
+    ///
+    /// If there is another; the message lists the known ones.
+    pub fn expect_only(&self, known: &[&str]) -> Result<(), ToolError> {
+        let Some(unknown) = self.0.keys().find(|name| !known.contains(&name.as_str())) else {
+            return Ok(());
+        };
+        let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        let unknown = excerpt(unknown, 100);
+        Err(ToolError::new(format_args!(
+            "there is no argument `{unknown}`; the tool takes: {known}"
+        )))
+    }
+
+    /// The arguments that have not been taken.
+    pub fn into_json(self) -> Map<String, Value> {
+        self.0
+    }
+}
+
+impl From<Map<String, Value>> for Arguments {
+    fn from(object: Map<String, Value>) -> Self {
+        Self(object)
+    }
+}

@@ -1,0 +1,156 @@
+use std::any::{Any, TypeId, type_name};
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::{AgentState, Borrowed, ToolError};
+use crate::RunContext;
+use crate::sandbox::Sandbox;
+
+/// The values registered on a runtime, by type.
+#[derive(Clone, Default)]
+pub(crate) struct Resources(HashMap<TypeId, Arc<dyn Any + Send + Sync>>);
+
+impl Resources {
+    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
+        self.0.insert(TypeId::of::<T>(), Arc::new(value));
+    }
+
+    pub(crate) fn contains(&self, id: TypeId) -> bool {
+        self.0.contains_key(&id)
+    }
+}
+
+/// One call of a tool: its ids, its cancellation and its progress.
+#[derive(Clone)]
+pub struct CallContext {
+    pub(crate) run: Arc<RunContext>,
+    pub(crate) call_id: String,
+    pub(crate) key: String,
+    pub(crate) sandbox: Option<Sandbox>,
+    pub(crate) resources: Arc<Resources>,
+    pub(crate) state: Arc<Mutex<Option<Arc<Value>>>>,
+    pub(crate) cancellation: CancellationToken,
+    /// Whether the tool has looked at its cancellation, and so gets time to react.
+    pub(crate) watches_cancellation: Arc<AtomicBool>,
+    pub(crate) progress: Arc<dyn Fn(String) + Send + Sync>,
+}
+
+impl CallContext {
+    /// A call that belongs to no run, for testing a tool.
+    pub fn detached() -> Self {
+        Self {
+            run: Arc::new(RunContext::detached()),
+            call_id: "detached".to_owned(),
+            key: uuid::Uuid::new_v4().simple().to_string(),
+            sandbox: None,
+            resources: Arc::default(),
+            state: Arc::default(),
+            cancellation: CancellationToken::new(),
+            watches_cancellation: Arc::default(),
+            progress: Arc::new(drop),
+        }
+    }
+
+    /// Gives a [detached](Self::detached) call a sandbox.
+    #[must_use]
+    pub fn with_sandbox(self, sandbox: Sandbox) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
+    }
+
+    /// The run that made the call.
+    pub fn run(&self) -> &RunContext {
+        &self.run
+    }
+
+    /// The call's id, which is unique in its thread.
+    pub fn call_id(&self) -> &str {
+        &self.call_id
+    }
+
+    /// A key that is the same for every attempt at this call and for no other call, anywhere.
+    ///
+    /// It has at most 64 characters of `a-z`, `0-9` and `-`.
+    pub fn idempotency_key(&self) -> &str {
+        &self.key
+    }
+
+    /// Waits until the call is cancelled or has timed out.
+    ///
+    /// The tool's future is dropped then: at once, or two seconds later if the tool has used this
+    /// or [`is_cancelled`](Self::is_cancelled).
+    pub async fn cancelled(&self) {
+        self.watches_cancellation.store(true, Ordering::Relaxed);
+        self.cancellation.cancelled().await;
+    }
+
+    /// Whether the call is cancelled or has timed out.
+    pub fn is_cancelled(&self) -> bool {
+        self.watches_cancellation.store(true, Ordering::Relaxed);
+        self.cancellation.is_cancelled()
+    }
+
+    /// Tells whoever follows the run how the call is getting on. The model does not see it.
+    pub fn progress(&self, message: impl Into<String>) {
+        (self.progress)(message.into());
+    }
+
+    /// What a tool function would get for a parameter of type `&T`.
+    ///
+    /// # Errors
+    ///
+    /// If the run has none to lend; declare it with [`ToolSpec::borrows`](super::ToolSpec::borrows).
+    pub fn borrow<T: Borrowed>(&self) -> Result<T, ToolError> {
+        T::borrow(self)
+    }
+
+    /// The agent's state, or its default on a thread that has none yet.
+    ///
+    /// # Errors
+    ///
+    /// If the stored state is not a `T`.
+    pub fn state<T: AgentState>(&self) -> Result<T, ToolError> {
+        let stored = self.state_json();
+        stored.map_or_else(|| Ok(T::default()), |json| T::deserialize(&*json)).map_err(|error| {
+            ToolError::new(format_args!("the stored state does not fit its type: {error}"))
+        })
+    }
+
+    /// Changes the agent's state, if the call succeeds and its tool declares [`Needs::state`] with
+    /// [`Access::Write`](super::Access::Write).
+    ///
+    /// # Errors
+    ///
+    /// If `state` cannot be written as JSON.
+    ///
+    /// [`Needs::state`]: super::Needs::state
+    pub fn set_state<T: AgentState>(&self, state: &T) -> Result<(), ToolError> {
+        let json = Arc::new(serde_json::to_value(state)?);
+        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(json);
+        Ok(())
+    }
+
+    pub(super) fn resource<T: Send + Sync + 'static>(&self) -> Result<Arc<T>, ToolError> {
+        let found = self.resources.0.get(&TypeId::of::<T>());
+        found.and_then(|value| Arc::clone(value).downcast().ok()).ok_or_else(|| {
+            ToolError::new(format_args!("no resource of type `{}` is registered", type_name::<T>()))
+        })
+    }
+
+    pub(crate) fn state_json(&self) -> Option<Arc<Value>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl fmt::Debug for CallContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallContext")
+            .field("run_id", self.run.run_id())
+            .field("call_id", &self.call_id)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,66 @@
+use serde::{Deserialize, Serialize};
+
+use crate::sandbox::Features;
+
+/// How a call uses something that it shares with the other calls of its reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Access {
+    /// Not at all.
+    #[default]
+    None,
+    /// It reads, and so runs beside other readers.
+    Read,
+    /// It may write, so it waits for earlier users, and later ones wait for it.
+    Write,
+}
+
+impl Access {
+    const fn and(self, other: Self) -> Self {
+        if self as u8 >= other as u8 { self } else { other }
+    }
+
+    /// Whether two calls with these accesses must run one after the other.
+    pub(crate) fn conflicts_with(self, other: Self) -> bool {
+        self.min(other) != Self::None && self.max(other) == Self::Write
+    }
+}
+
+/// What a tool needs of its agent's sandbox and state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    pub(crate) features: Features,
+    pub(crate) sandbox: Access,
+    pub(crate) state: Access,
+}
+
+impl Needs {
+    /// Neither a sandbox nor a state.
+    pub const NOTHING: Self =
+        Self { features: Features::NONE, sandbox: Access::None, state: Access::None };
+
+    /// A sandbox with these features.
+    pub const fn sandbox(features: Features, access: Access) -> Self {
+        Self { features, sandbox: access.and(Access::Read), state: Access::None }
+    }
+
+    /// The agent's state.
+    pub const fn state(access: Access) -> Self {
+        Self { state: access, ..Self::NOTHING }
+    }
+
+    /// The needs of both.
+    #[must_use]
+    pub const fn and(self, other: Self) -> Self {
+        Self {
+            features: self.features.and(other.features),
+            sandbox: self.sandbox.and(other.sandbox),
+            state: self.state.and(other.state),
+        }
+    }
+
+    pub(crate) const fn has_sandbox(self) -> bool {
+        !matches!(self.sandbox, Access::None)
+    }
+}

@@ -1,0 +1,137 @@
+use std::any::Any;
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use super::ToolError;
+use crate::Usage;
+use crate::message::{self, Content, Media};
+
+/// What a tool gives back. Return this, rather than a plain value, for images or usage.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ToolOutput {
+    pub(crate) content: Vec<Content>,
+    pub(crate) usage: Usage,
+}
+
+impl ToolOutput {
+    /// Text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { content: vec![Content::Text(text.into())], ..Self::default() }
+    }
+
+    /// A PNG, JPEG, GIF or WebP picture.
+    pub fn image(image: Media) -> Self {
+        Self::default().with_image(image)
+    }
+
+    /// Adds a picture.
+    #[must_use]
+    pub fn with_image(mut self, image: Media) -> Self {
+        self.content.push(Content::Image(image));
+        self
+    }
+
+    /// Adds tokens that the tool itself spent to the run's usage.
+    #[must_use]
+    pub fn with_usage(mut self, usage: Usage) -> Self {
+        self.usage += usage;
+        self
+    }
+
+    /// What the model will see.
+    pub fn content(&self) -> &[Content] {
+        &self.content
+    }
+
+    /// The text that the model will see, without images.
+    pub fn to_text(&self) -> String {
+        message::text_of(&self.content)
+    }
+}
+
+/// What a tool function can return: anything that serialises.
+///
+/// The model reads a string as it is, `()` as "done", and any other value as JSON.
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    label = "the model cannot be shown this",
+    note = "return a `String`, a `ToolOutput`, or a type with `#[derive(Serialize)]`"
+)]
+pub trait ToolValue {
+    /// The value as the model reads it.
+    fn into_output(self) -> Result<ToolOutput, ToolError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + 'static> ToolValue for T {
+    fn into_output(mut self) -> Result<ToolOutput, ToolError> {
+        let value: &mut dyn Any = &mut self;
+        if let Some(output) = value.downcast_mut::<ToolOutput>() {
+            return Ok(std::mem::take(output));
+        }
+        if let Some(text) = value.downcast_mut::<String>() {
+            return Ok(ToolOutput::text(std::mem::take(text)));
+        }
+        if value.is::<()>() {
+            return Ok(ToolOutput::text("done"));
+        }
+        let json = serde_json::to_string(&self)?;
+        Ok(ToolOutput::text(serde_json::from_str::<String>(&json).unwrap_or(json)))
+    }
+}
+
+/// What a tool function can fail with: anything that displays.
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot fail with `{Self}`",
+    label = "the model cannot be shown this error",
+    note = "implement `Display` for it, or return `ToolError`"
+)]
+pub trait ToolFailure {
+    /// The error as the model reads it.
+    fn into_error(self) -> ToolError;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Display + 'static> ToolFailure for E {
+    fn into_error(self) -> ToolError {
+        let own = (&self as &dyn Any).downcast_ref::<ToolError>().cloned();
+        // The alternate form makes report types, such as anyhow's, show their causes.
+        own.unwrap_or_else(|| ToolError::new(format_args!("{self:#}")))
+    }
+}
+
+/// What a tool function returned, which may or may not be a `Result`.
+///
+/// [`#[tool]`](macro@crate::tool) calls `into_output` on it. For a `Result` that is the inherent
+/// method, and for anything else the one of [`NotAResult`].
+#[derive(Debug)]
+pub struct Returned<T>(pub T);
+
+impl<T, E> Returned<Result<T, E>> {
+    /// The value or the error, as the model reads it.
+    pub fn into_output(self) -> Result<ToolOutput, ToolError>
+    where
+        T: ToolValue,
+        E: ToolFailure,
+    {
+        self.0.map_err(E::into_error)?.into_output()
+    }
+}
+
+/// The `into_output` of a [`Returned`] value that cannot fail.
+pub trait NotAResult<T> {
+    /// The value as the model reads it.
+    fn into_output(self) -> Result<ToolOutput, ToolError>
+    where
+        T: ToolValue;
+}
+
+impl<T> NotAResult<T> for Returned<T> {
+    fn into_output(self) -> Result<ToolOutput, ToolError>
+    where
+        T: ToolValue,
+    {
+        self.0.into_output()
+    }
+}

@@ -1,0 +1,46 @@
+use std::ops::{Deref, DerefMut};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A type that can be an agent's `state`: any that has `Default`, `Serialize` and `Deserialize`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an agent's state",
+    label = "needs `Default`, `Serialize` and `Deserialize`",
+    note = "add `#[derive(Default, Serialize, Deserialize)]` to the type"
+)]
+pub trait AgentState: Default + Serialize + DeserializeOwned + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Default + Serialize + DeserializeOwned + Send + Sync + 'static> AgentState for T {}
+
+/// A tool that works in an agent whose state is an `S`. An agent without one has `()`.
+///
+/// [`#[tool]`](macro@crate::tool) implements it. A hand-written [`DeclaredTool`](super::DeclaredTool)
+/// that uses no state implements it for every `S`.
+#[diagnostic::on_unimplemented(
+    message = "the tool `{Self}` does not work with this agent's state, which is `{S}`",
+    label = "takes another `State<...>`",
+    note = "give the agent the tool's type with `state: ...`, or take the tool out of `tools`"
+)]
+pub trait FitsState<S> {}
+
+/// The agent's own state, which is stored with its thread.
+///
+/// A change through `&mut State<T>` commits together with the tool's result, if the tool succeeds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State<T>(pub T);
+
+impl<T> Deref for State<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for State<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
+    }
+}
