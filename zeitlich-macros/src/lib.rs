@@ -3,6 +3,8 @@
 //! Each macro parses its input into a small model, and expands it to calls of ordinary library
 //! code. Rules about sandboxes are not here: the expansion has the library's table evaluate them.
 
+mod agent;
+mod check;
 mod docs;
 mod library;
 mod mistakes;
@@ -28,4 +30,16 @@ pub fn sandbox_slot(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[expect(missing_docs, reason = "documented where `zeitlich` re-exports it")]
 pub fn tool(arguments: TokenStream, item: TokenStream) -> TokenStream {
     tool::expand(arguments.into(), item.into()).into()
+}
+
+#[proc_macro]
+#[expect(missing_docs, reason = "documented where `zeitlich` re-exports it")]
+pub fn agent(input: TokenStream) -> TokenStream {
+    agent::expand(agent::Kind::Agent, input.into()).into()
+}
+
+#[proc_macro]
+#[expect(missing_docs, reason = "documented where `zeitlich` re-exports it")]
+pub fn subagent(input: TokenStream) -> TokenStream {
+    agent::expand(agent::Kind::Subagent, input.into()).into()
 }

@@ -13,6 +13,8 @@ pub(crate) struct Vocabulary {
     /// What a word is, with its article: "a capability".
     pub(crate) what: &'static str,
     pub(crate) words: &'static [&'static str],
+    /// Words that belong somewhere else, with the help for them.
+    pub(crate) elsewhere: &'static [(&'static [&'static str], &'static str)],
 }
 
 /// A valid word, and where the user wrote it.
@@ -44,6 +46,10 @@ impl Word {
 }
 
 impl Vocabulary {
+    pub(crate) const fn new(what: &'static str, words: &'static [&'static str]) -> Self {
+        Self { what, words, elsewhere: &[] }
+    }
+
     /// Reads one of the words, which may be a keyword such as `continue`.
     pub(crate) fn parse(self, input: ParseStream<'_>) -> syn::Result<Word> {
         if let Ok(quoted) = input.fork().parse::<syn::LitStr>()
@@ -54,17 +60,24 @@ impl Vocabulary {
         if !input.peek(Ident::peek_any) {
             return Err(input.error(format!("expected {}: {}", self.what, self.listed())));
         }
-        self.find(&Ident::parse_any(input)?)
+        let first = Ident::parse_any(input)?;
+        let mut text = first.unraw().to_string();
+        while input.peek(Token![-]) && input.peek2(Ident::peek_any) {
+            input.parse::<Token![-]>()?;
+            text = format!("{text}-{}", Ident::parse_any(input)?);
+        }
+        self.find(text, first.span())
     }
 
-    pub(crate) fn find(self, written: &Ident) -> syn::Result<Word> {
-        let (text, span) = (written.unraw().to_string(), written.span());
+    fn find(self, text: String, span: Span) -> syn::Result<Word> {
         if let Some(text) = self.words.iter().find(|word| **word == text) {
             return Ok(Word { text, span });
         }
-        let help = match self.nearest(&text) {
-            Some(word) => format!("did you mean `{word}`?"),
-            None => format!("write one of {}", self.listed()),
+        let misplaced = self.elsewhere.iter().find(|(words, _)| words.contains(&text.as_str()));
+        let help = match (misplaced, self.nearest(&text)) {
+            (Some((_, help)), _) => (*help).to_owned(),
+            (None, Some(word)) => format!("did you mean `{word}`?"),
+            (None, None) => format!("write one of {}", self.listed()),
         };
         Err(Error::new(span, format!("`{text}` is not {}\nhelp: {help}", self.what)))
     }
@@ -96,17 +109,15 @@ impl Vocabulary {
 
     /// Reads entries that each begin with one of the words, and has `value` read the rest.
     ///
-    /// Returns the keys that were given or, if misspelt, meant.
+    /// Returns the keys that were given.
     pub(crate) fn parse_keys(
         self,
         input: ParseStream<'_>,
         mistakes: &mut Mistakes,
         mut value: impl FnMut(Word, ParseStream<'_>, &mut Mistakes) -> syn::Result<()>,
     ) -> Vec<&'static str> {
-        let (mut given, mut meant) = (Vec::new(), Vec::new());
+        let mut given = Vec::new();
         each_entry(input, mistakes, |entry, mistakes| {
-            let written = Ident::parse_any(&entry.fork()).ok();
-            meant.extend(written.and_then(|written| self.nearest(&written.to_string())));
             let key = self.parse(entry)?;
             if given.contains(&key.text) {
                 return Err(key.error(format!("`{}` is given twice\nhelp: remove one", key.text)));
@@ -114,10 +125,10 @@ impl Vocabulary {
             given.push(key.text);
             value(key, entry, mistakes)
         });
-        meant
+        given
     }
 
-    pub(crate) fn nearest(self, written: &str) -> Option<&'static str> {
+    fn nearest(self, written: &str) -> Option<&'static str> {
         let written = written.to_lowercase();
         let distances =
             self.words.iter().map(|word| (strsim::damerau_levenshtein(&written, word), *word));
@@ -169,4 +180,10 @@ fn skip_entry(input: ParseStream<'_>) {
 pub(crate) fn equals(key: Word, input: ParseStream<'_>) -> syn::Result<()> {
     let missing = |_| key.error(format!("`{0}` takes a value\nhelp: write `{0} = ...`", key.text));
     input.parse::<Token![=]>().map(drop).map_err(missing)
+}
+
+/// Reads the `:` between a field and its value.
+pub(crate) fn colon(key: Word, input: ParseStream<'_>) -> syn::Result<()> {
+    let missing = |_| key.error(format!("`{0}` takes a value\nhelp: write `{0}: ...`", key.text));
+    input.parse::<Token![:]>().map(drop).map_err(missing)
 }

@@ -3,6 +3,7 @@
 // Lets the library use its own macros, which name it `::zeitlich`.
 extern crate self as zeitlich;
 
+pub mod agent;
 mod context;
 mod id;
 pub mod message;
@@ -15,7 +16,7 @@ mod usage;
 pub use context::RunContext;
 pub use id::{RunId, SandboxId, ThreadId};
 pub use usage::Usage;
-pub use zeitlich_macros::{sandbox_provider, sandbox_slot, tool};
+pub use zeitlich_macros::{agent, sandbox_provider, sandbox_slot, subagent, tool};
 pub use {schemars, serde, serde_json};
 
 #[cfg(feature = "testing")]

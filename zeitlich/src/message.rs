@@ -50,6 +50,19 @@ pub enum Content {
     Image(Media),
 }
 
+impl Content {
+    /// Why model services would refuse it, and with it every later request on its thread.
+    pub(crate) fn problem(&self) -> Option<String> {
+        const TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+        let Self::Image(image) = self else { return None };
+        if !TYPES.contains(&image.media_type()) {
+            return Some(format!("an image's type must be one of {}", TYPES.join(", ")));
+        }
+        let fits = (1..=5 << 20).contains(&image.base64.len());
+        (!fits).then(|| "an image must be neither empty nor over 3.75 MiB".to_owned())
+    }
+}
+
 pub(crate) fn text_of(content: &[Content]) -> String {
     let texts = content.iter().filter_map(|content| match content {
         Content::Text(text) => Some(text.as_str()),

@@ -2,6 +2,7 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 
 use super::{Kind, Provider};
+use crate::check;
 use crate::words::Word;
 
 impl Provider {
@@ -21,7 +22,8 @@ impl Provider {
             Kind::Slot => self.implement(quote!(#library::sandbox::Slot), quote!()),
             Kind::Provider => self.operations(),
         };
-        quote!(#declaration #rest)
+        let valid_id = check::emit(id.span(), quote!(#library::agent::check::name(#id)));
+        quote!(#declaration #rest const _: () = { #valid_id };)
     }
 
     /// Rules out both kinds of drift: the markers are what each capability's trait requires, and

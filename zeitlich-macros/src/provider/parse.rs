@@ -9,11 +9,11 @@ use crate::mistakes::Mistakes;
 use crate::words::{Vocabulary, Word, equals};
 
 const KEYS: Vocabulary =
-    Vocabulary { what: "a setting here", words: &["caps", "features", "id", "crate"] };
+    Vocabulary::new("a setting here", &["caps", "features", "id", "crate"]);
 const CAPABILITIES: Vocabulary =
-    Vocabulary { what: "a capability", words: &["pause", "resume", "snapshot", "restore", "fork"] };
+    Vocabulary::new("a capability", &["pause", "resume", "snapshot", "restore", "fork"]);
 const FEATURES: Vocabulary =
-    Vocabulary { what: "a feature", words: &["files", "exec", "persistent"] };
+    Vocabulary::new("a feature", &["files", "exec", "persistent"]);
 
 impl Provider {
     pub(super) fn parse(

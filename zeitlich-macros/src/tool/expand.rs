@@ -1,10 +1,10 @@
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ReturnType;
 use syn::spanned::Spanned;
 
 use super::{Function, Parameter, Source, Tool};
-use crate::docs;
+use crate::{check, docs};
 
 impl Tool {
     pub(super) fn expand(&self) -> TokenStream {
@@ -30,14 +30,9 @@ impl Tool {
         let doc = format!("The tool [`{ty}()`], for an agent's `tools: [...]`.");
         let constants = parameters.iter().enumerate().map(|(at, it)| self.constant(at, it));
         let loans = lent(parameters).map(|(at, loan)| loan.constant(at));
-        let state = parameters.iter().find_map(|parameter| match &parameter.source {
-            Source::Library { state, .. } => state.as_ref(),
-            Source::Model { .. } => None,
-        });
-        let fits_state = match state {
-            Some(state) => quote!(impl #library::tool::FitsState<#state> for #ty {}),
-            None => quote!(impl<S> #library::tool::FitsState<S> for #ty {}),
-        };
+        let state = parameters.iter().find(|parameter| parameter.is_state());
+        let state = state.map_or(quote!(#library::tool::Stateless), |it| it.ty.to_token_stream());
+        let valid_name = check::emit(name.span(), quote!(#library::agent::check::name(#name)));
         quote! {
             #(#attributes)*
             #visibility #signature #body
@@ -47,17 +42,16 @@ impl Tool {
             #visibility struct #ty {}
 
             const _: () = {
+                #valid_name
                 #(#constants)*
 
                 #[automatically_derived]
                 impl #library::tool::DeclaredTool for #ty {
+                    type State = #state;
                     const NAME: &'static ::core::primitive::str = #name;
                     const NEEDS: #library::tool::Needs =
                         #library::tool::Needs::NOTHING #(.and(#loans.needs()))*;
                 }
-
-                #[automatically_derived]
-                #fits_state
 
                 #[automatically_derived]
                 impl #library::tool::Tool for #ty {
@@ -83,8 +77,8 @@ impl Tool {
         let (library, constant) = (&self.library, parameter.constant(at));
         let (kind, constructor, arguments) = match source {
             Source::Model { description } => ("Parameter", "new", quote!(#name, #description)),
-            Source::Library { mutable: false, state: None } => ("Loan", "shared", quote!()),
-            Source::Library { mutable: true, state: None } => ("Loan", "exclusive", quote!()),
+            Source::Library { mutable: false, state: false } => ("Loan", "shared", quote!()),
+            Source::Library { mutable: true, state: false } => ("Loan", "exclusive", quote!()),
             Source::Library { mutable: false, .. } => ("Loan", "shared_state", quote!()),
             Source::Library { mutable: true, .. } => ("Loan", "exclusive_state", quote!()),
         };
@@ -153,6 +147,10 @@ impl Tool {
 }
 
 impl Parameter {
+    pub(super) fn is_state(&self) -> bool {
+        matches!(self.source, Source::Library { state: true, .. })
+    }
+
     fn local(&self, at: usize) -> Ident {
         format_ident!("__{}_{at}", self.name)
     }

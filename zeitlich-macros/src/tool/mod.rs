@@ -38,10 +38,9 @@ enum Source {
     Model {
         description: TokenStream,
     },
-    /// `state` is the `T` of a `State<T>`.
     Library {
         mutable: bool,
-        state: Option<Box<Type>>,
+        state: bool,
     },
 }
 

@@ -2,7 +2,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{
-    Attribute, Error, FnArg, GenericArgument, GenericParam, LitStr, Pat, PatType, PathArguments,
+    Attribute, Error, FnArg, GenericParam, LitStr, Pat, PatType,
     Type,
 };
 
@@ -12,10 +12,7 @@ use crate::library::Library;
 use crate::mistakes::Mistakes;
 use crate::words::{Vocabulary, equals};
 
-const KEYS: Vocabulary = Vocabulary {
-    what: "a setting of `#[tool]`",
-    words: &["idempotent", "name", "timeout", "crate"],
-};
+const KEYS: Vocabulary = Vocabulary::new("a setting of `#[tool]`", &["idempotent", "name", "timeout", "crate"]);
 
 impl Parse for Function {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
@@ -77,6 +74,10 @@ impl Tool {
             input.attrs.retain(|attribute| !docs::is_doc(attribute));
         }
 
+        if let Some(second) = parameters.iter().filter(|it| it.is_state()).nth(1) {
+            mistakes.add(&second.ty, "an agent has one state\nhelp: take it once");
+        }
+
         let ident = &signature.ident;
         let name = name.unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span()));
         let library = Library::new(library);
@@ -108,7 +109,7 @@ impl Parameter {
                         format!("the model's arguments are taken by value\nhelp: write `{owned}`");
                     return Err(Error::new_spanned(reference, message));
                 }
-                let state = state_of(&ty).cloned().map(Box::new);
+                let state = is_state(&ty);
                 let source = Source::Library { mutable: reference.mutability.is_some(), state };
                 Ok(Self { name: name.unwrap_or_else(|| "lent".to_owned()), ty, source })
             }
@@ -139,12 +140,7 @@ fn owned_form(ty: &Type) -> Option<&'static str> {
     }
 }
 
-fn state_of(ty: &Type) -> Option<&Type> {
-    let Type::Path(ty) = ty else { return None };
-    let last = ty.path.segments.last().filter(|last| last.ident == "State")?;
-    let PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
-    match generics.args.first()? {
-        GenericArgument::Type(state) => Some(state),
-        _ => None,
-    }
+/// Goes by spelling. An alias is no way round the check: the library lends a state only this way.
+fn is_state(ty: &Type) -> bool {
+    matches!(ty, Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident == "State"))
 }

@@ -157,7 +157,7 @@ pub trait Resume: SandboxProvider + Declares<capability::Resume> {
 pub trait Snapshot: SandboxProvider + Declares<capability::Snapshot> {
     /// Saves a sandbox, or returns the snapshot that was already taken under the request's key.
     ///
-    /// The sandbox goes on running. The snapshot outlives it and can be restored many times.
+    /// The sandbox may be paused, and stays as it is. The snapshot outlives it and can be restored many times.
     fn snapshot(
         &self,
         id: &SandboxId,

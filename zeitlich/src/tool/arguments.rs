@@ -3,6 +3,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::ToolError;
+use crate::message::ToolCall;
 use crate::text::excerpt;
 
 /// A type that a model can send to a tool: any that has `Deserialize` and `JsonSchema`.
@@ -22,6 +23,17 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {}
 pub struct Arguments(Map<String, Value>);
 
 impl Arguments {
+    pub(crate) fn of(call: &ToolCall) -> Result<Self, ToolError> {
+        let json = call.arguments();
+        serde_json::from_str(json).map(Self).map_err(|error| {
+            ToolError::new(format_args!(
+                "the call was not run, since its arguments are not a JSON object ({}): {}",
+                excerpt(&error.to_string(), 200),
+                excerpt(json, 500)
+            ))
+        })
+    }
+
     /// Takes out one argument. One that is missing counts as `null`, so an `Option` is optional.
     ///
     /// # Errors

@@ -25,7 +25,7 @@ pub use output::{NotAResult, Returned, ToolFailure, ToolOutput, ToolValue};
 pub use parameter::{Loan, Parameter};
 pub(crate) use spec::schema_of;
 pub use spec::{Schema, ToolSpec};
-pub use state::{AgentState, FitsState, State};
+pub use state::{AgentState, FitsState, State, Stateless};
 
 /// Something that a model can call.
 pub trait Tool: Send + Sync + 'static {
@@ -53,6 +53,8 @@ pub trait Tool: Send + Sync + 'static {
     note = "`tools: [...]` takes functions under `#[tool]`; a subagent goes in `subagents: [...]`"
 )]
 pub trait DeclaredTool: Tool + Default {
+    /// The [`State`] that it takes, or [`Stateless`].
+    type State;
     /// The name in its [`spec`](Tool::spec).
     const NAME: &'static str;
     /// The needs in its [`spec`](Tool::spec).

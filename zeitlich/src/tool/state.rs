@@ -14,16 +14,23 @@ pub trait AgentState: Default + Serialize + DeserializeOwned + Send + Sync + 'st
 #[diagnostic::do_not_recommend]
 impl<T: Default + Serialize + DeserializeOwned + Send + Sync + 'static> AgentState for T {}
 
-/// A tool that works in an agent whose state is an `S`. An agent without one has `()`.
-///
-/// [`#[tool]`](macro@crate::tool) implements it. A hand-written [`DeclaredTool`](super::DeclaredTool)
-/// that uses no state implements it for every `S`.
+/// Says that what a tool takes fits an agent whose state is an `S`. An agent without one has `()`.
 #[diagnostic::on_unimplemented(
-    message = "the tool `{Self}` does not work with this agent's state, which is `{S}`",
-    label = "takes another `State<...>`",
+    message = "this tool takes `{Self}`, but the agent's state is `{S}`",
+    label = "needs another state",
     note = "give the agent the tool's type with `state: ...`, or take the tool out of `tools`"
 )]
 pub trait FitsState<S> {}
+
+#[diagnostic::do_not_recommend]
+impl<S> FitsState<S> for State<S> {}
+
+#[diagnostic::do_not_recommend]
+impl<S> FitsState<S> for Stateless {}
+
+/// The [`State`](super::DeclaredTool::State) of a tool that uses none, and so fits any agent.
+#[derive(Debug)]
+pub enum Stateless {}
 
 /// The agent's own state, which is stored with its thread.
 ///

@@ -1,0 +1,65 @@
+//! `agent!` and `subagent!`.
+
+mod expand;
+mod parse;
+mod sandbox;
+
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, Expr, LitBool, LitStr, Path, Type, Visibility};
+
+use crate::mistakes::Mistakes;
+use crate::words::Word;
+use sandbox::Sandbox;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Agent,
+    Subagent,
+}
+
+struct Agent {
+    kind: Kind,
+    attributes: Vec<Attribute>,
+    visibility: Visibility,
+    ident: Ident,
+    fields: Fields,
+    mistakes: Mistakes,
+}
+
+#[derive(Default)]
+struct Fields {
+    library: Option<Path>,
+    name: Option<LitStr>,
+    system: Option<Expr>,
+    model: Option<Expr>,
+    max_turns: Option<Expr>,
+    timeout: Option<Expr>,
+    tools: Vec<Entry>,
+    subagents: Vec<Entry>,
+    sandbox: Option<Sandbox>,
+    state: Option<Type>,
+    output: Option<Type>,
+    thread: Option<Word>,
+    from_parent: Option<LitBool>,
+}
+
+/// A tool or a subagent in a list, perhaps under a `cfg`.
+struct Entry {
+    attributes: Vec<Attribute>,
+    ty: Type,
+}
+
+pub(crate) fn expand(kind: Kind, input: TokenStream) -> TokenStream {
+    let mut agents = Vec::new();
+    let parser = |input: ParseStream<'_>| loop {
+        agents.push(Agent::parse(kind, input)?);
+        if input.is_empty() {
+            return Ok(());
+        }
+    };
+    let error = parser.parse2(input).err().map(syn::Error::into_compile_error);
+    let agents = agents.into_iter().map(Agent::expand);
+    quote!(#(#agents)* #error)
+}

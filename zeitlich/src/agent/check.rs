@@ -1,0 +1,218 @@
+//! The checks that the macros have the compiler run.
+//!
+//! Each returns the [`Mistake`] that it finds, and the expansion panics with it at the token to
+//! change. The runtime's builder uses the same checks for what is only known at start-up.
+
+use super::outline::NamedProvider;
+use super::rules::Rule;
+use super::{Mistake, Outline, Setting, SubagentEntry, ThreadMode, subagent_tool};
+use crate::sandbox::Features;
+use crate::tool::Needs;
+
+/// Checks the name of a tool, an agent or a provider, which services and activities will carry.
+pub const fn name(name: &str) -> Option<Mistake> {
+    let mut valid = matches!(name.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z' | b'_', ..]);
+    let mut bytes = name.as_bytes();
+    while let [byte, rest @ ..] = bytes {
+        valid &= byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+        bytes = rest;
+    }
+    if valid && name.len() <= 64 {
+        return None;
+    }
+    Some(Mistake::new(&[
+        "`",
+        name,
+        "` is not a valid name\n",
+        "help: use up to 64 ASCII letters, digits, `_` and `-`, and start with a letter or `_`",
+    ]))
+}
+
+/// Checks the sandbox block against the rule table, if `setting` is the first one at fault.
+pub const fn setting(agent: &Outline, setting: Setting) -> Option<Mistake> {
+    match (agent.rule(), agent.provider()) {
+        (Some(Err(wrong)), _) if wrong.setting as u8 == setting as u8 => {
+            let mut mistake = about(agent);
+            mistake.push(&[" has settings that contradict each other\n", wrong.problem]);
+            mistake.push(&["\nhelp: ", wrong.help]);
+            Some(mistake)
+        }
+        (Some(Ok(rule)), Some(provider)) => unmet_needs(agent, &rule, provider, setting),
+        _ => None,
+    }
+}
+
+const fn unmet_needs(
+    agent: &Outline,
+    rule: &Rule,
+    provider: NamedProvider,
+    setting: Setting,
+) -> Option<Mistake> {
+    let lacking = rule.capabilities().without(provider.info.capabilities);
+    if lacking.is_empty() {
+        return None;
+    }
+    let mut mistake = about(agent);
+    mistake.push(&[" cannot run on `", provider.label, "`, which lacks: "]);
+    mistake.push_capabilities(lacking);
+    let (mut needs, mut instead) = (rule.needs.as_slice(), None);
+    while let [need, rest @ ..] = needs {
+        needs = rest;
+        let Some(need) = need else { continue };
+        if provider.info.capabilities.contains(need.capabilities) {
+            continue;
+        }
+        if instead.is_none() {
+            if need.setting as u8 != setting as u8 {
+                return None;
+            }
+            instead = Some(need.instead);
+        }
+        mistake.push(&["\n", need.reason]);
+    }
+    if let Some(instead) = instead {
+        mistake.push(&["\nhelp: ", instead, ", or use a provider that has what this one lacks"]);
+    }
+    Some(mistake)
+}
+
+/// Checks `from_parent` against `thread`.
+pub const fn from_parent(agent: &Outline) -> Option<Mistake> {
+    if !agent.from_parent || matches!(agent.thread, ThreadMode::Fork) {
+        return None;
+    }
+    let mut mistake = about(agent);
+    mistake.push(&[
+        " has settings that contradict each other\n",
+        "`from_parent` starts a call in a copy of the parent's thread, which only `thread: fork` does\n",
+        "help: write `thread: fork`, or remove `from_parent`",
+    ]);
+    Some(mistake)
+}
+
+/// Checks the entry of `tools: [...]` at this index.
+pub const fn tool(agent: &Outline, subagents: &[SubagentEntry], index: usize) -> Option<Mistake> {
+    let (mut earlier, [tool, ..]) = agent.tools.split_at(index) else { return None };
+    let mut taken = !subagents.is_empty() && same(tool.name, subagent_tool::NAME);
+    while let [other, rest @ ..] = earlier {
+        taken |= same(other.name, tool.name);
+        earlier = rest;
+    }
+    if taken {
+        return Some(twice(agent, "tool", tool.name));
+    }
+    tool_needs(agent, agent.provider(), tool.name, tool.needs)
+}
+
+/// Checks a tool against the sandbox that its agent has, or inherits, from `provider`.
+pub(crate) const fn tool_needs(
+    agent: &Outline,
+    provider: Option<NamedProvider>,
+    tool: &str,
+    needs: Needs,
+) -> Option<Mistake> {
+    if needs.has_sandbox() && agent.sandbox.is_none() {
+        let mut mistake = about(agent);
+        mistake.push(&[" has no sandbox, and its tool `", tool, "` needs one\n"]);
+        mistake.push(&["help: add a provider, as in `sandbox: Local`"]);
+        mistake.push(&[if agent.is_subagent { ", or `sandbox: inherit`" } else { "" }]);
+        return Some(mistake);
+    }
+    let Some(provider) = provider else { return None };
+    let lacking = needs.features.without(provider.info.features);
+    let (feature, purpose) = match lacking {
+        Features::NONE => return None,
+        _ if lacking.contains(Features::EXEC) => ("exec", "` runs commands"),
+        _ if lacking.contains(Features::FILES) => ("files", "` works with files"),
+        _ => ("persistent", "` needs a sandbox that outlives the process"),
+    };
+    let mut mistake = about(agent);
+    mistake.push(&[" cannot run on `", provider.label, "`, whose `features` lack: ", feature]);
+    mistake.push(&["\nits tool `", tool, purpose]);
+    mistake.push(&["\nhelp: remove the tool, or use a provider that has this feature"]);
+    Some(mistake)
+}
+
+/// Checks the entry of `subagents: [...]` at this index.
+pub const fn subagent(
+    parent: &Outline,
+    subagents: &[SubagentEntry],
+    index: usize,
+) -> Option<Mistake> {
+    let (mut earlier, [child, ..]) = subagents.split_at(index) else { return None };
+    while let [other, rest @ ..] = earlier {
+        if same(other.outline.name, child.outline.name) {
+            return Some(twice(parent, "subagent", child.outline.name));
+        }
+        earlier = rest;
+    }
+    inheritance(parent, parent.provider(), &child.outline)
+}
+
+/// Checks that `child` can start from the sandbox that `parent` has, or inherits, from `provider`.
+pub(crate) const fn inheritance(
+    parent: &Outline,
+    provider: Option<NamedProvider>,
+    child: &Outline,
+) -> Option<Mistake> {
+    if !child.inherits() {
+        return None;
+    }
+    if parent.sandbox.is_none() {
+        let mut mistake = about(child);
+        mistake.push(&[" inherits a sandbox, but `", parent.label, "` has none\n"]);
+        mistake.push(&["help: give `", parent.label, "` a `sandbox`, or `", child.label]);
+        mistake.push(&["` one of its own"]);
+        return Some(mistake);
+    }
+    // Below `sandbox: inherit`, only the builder knows the provider.
+    let Some(provider) = provider else { return None };
+    if let Some(wanted) = child.provider() {
+        if same(wanted.info.id, provider.info.id) {
+            return None;
+        }
+        let mut mistake = about(child);
+        mistake.push(&[" inherits a sandbox of `", wanted.label, "`, but `", parent.label]);
+        mistake.push(&["` runs on `", provider.label, "`\n"]);
+        mistake.push(&["help: name one provider in both, or write `sandbox: inherit` in `"]);
+        mistake.push(&[child.label, "`"]);
+        return Some(mistake);
+    }
+    let mut tools = child.tools;
+    while let [tool, rest @ ..] = tools {
+        if let Some(mistake) = tool_needs(child, Some(provider), tool.name, tool.needs) {
+            return Some(mistake);
+        }
+        tools = rest;
+    }
+    None
+}
+
+pub(crate) const fn twice(agent: &Outline, what: &str, name: &str) -> Mistake {
+    let mut mistake = about(agent);
+    mistake.push(&[" has two ", what, "s named `", name, "`\n"]);
+    mistake.push(&[match same(name, subagent_tool::NAME) && same(what, "tool") {
+        true => "help: its subagents are called through a tool of that name; give yours another",
+        false => "help: remove one, or give it another `name`",
+    }]);
+    mistake
+}
+
+const fn about(agent: &Outline) -> Mistake {
+    Mistake::new(&[agent.kind(), " `", agent.label, "`"])
+}
+
+/// `==`, which is not yet `const`.
+const fn same(one: &str, other: &str) -> bool {
+    let (mut one, mut other) = (one.as_bytes(), other.as_bytes());
+    if one.len() != other.len() {
+        return false;
+    }
+    while let ([a, one_rest @ ..], [b, other_rest @ ..]) = (one, other) {
+        if *a != *b {
+            return false;
+        }
+        (one, other) = (one_rest, other_rest);
+    }
+    true
+}
