@@ -1,10 +1,20 @@
 //! Language models: the [`Model`] trait and the clients that implement it.
 
+#[cfg(feature = "anthropic")]
+mod anthropic;
 mod error;
+#[cfg(feature = "openai")]
+mod openai;
 mod reply;
 mod request;
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+mod wire;
 
+#[cfg(feature = "anthropic")]
+pub use anthropic::{Anthropic, Thinking};
 pub use error::{ModelError, ModelErrorKind};
+#[cfg(feature = "openai")]
+pub use openai::OpenAi;
 pub use reply::{Reply, StopReason};
 pub use request::Request;
 

@@ -1,0 +1,210 @@
+//! A request's body, which borrows from the thread.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::message::{AssistantMessage, Content, Media, Message, Part, ToolCall, ToolResult};
+use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
+use crate::model::{ModelError, Request};
+use crate::tool::ToolSpec;
+
+#[derive(Serialize)]
+pub(super) struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    #[serde(flatten)]
+    extra: BTreeMap<&'a str, &'a Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    messages: Vec<Entry<'a>>,
+}
+
+impl<'a> Body<'a> {
+    pub(super) fn new(client: &'a Client, request: Request<'a>) -> Result<Self, ModelError> {
+        Ok(Self {
+            model: &client.settings().model,
+            stream: true,
+            extra: client.settings().extra_fields(!request.tools.is_empty()),
+            tools: request.tools.iter().map(Tool::new).collect::<Result<_, _>>()?,
+            messages: entries(request, client.name()),
+        })
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: Declaration<'a>,
+}
+
+#[derive(Serialize)]
+struct Declaration<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: Cow<'a, Value>,
+}
+
+impl<'a> Tool<'a> {
+    fn new(tool: &'a ToolSpec) -> Result<Self, ModelError> {
+        let (name, description) = (tool.name(), tool.description());
+        Ok(Self { function: Declaration { name, description, parameters: wire::schema(tool)? } })
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Entry<'a> {
+    System {
+        content: &'a str,
+    },
+    User {
+        content: Prompt<'a>,
+    },
+    Assistant {
+        content: Option<Cow<'a, str>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reasoning_content: Option<&'a Value>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<Call<'a>>,
+    },
+    Tool {
+        tool_call_id: &'a str,
+        content: Cow<'a, str>,
+    },
+}
+
+/// A plain string where that will do, since not every compatible server takes a list.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Prompt<'a> {
+    Text(Cow<'a, str>),
+    Blocks(Vec<Block<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text { text: Cow<'a, str> },
+    ImageUrl { image_url: Image<'a> },
+}
+
+#[derive(Serialize)]
+struct Image<'a> {
+    #[serde(serialize_with = "data_url")]
+    url: &'a Media,
+}
+
+fn data_url<S: Serializer>(image: &Media, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("data:{};base64,{}", image.media_type(), image.base64()))
+}
+
+impl<'a> From<Piece<'a>> for Block<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        match piece {
+            Piece::Text(text) => Self::Text { text: text.into() },
+            Piece::Image(url) => Self::ImageUrl { image_url: Image { url } },
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Call<'a> {
+    id: &'a str,
+    function: Invocation<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
+}
+
+#[derive(Serialize)]
+struct Invocation<'a> {
+    name: Cow<'a, str>,
+    #[serde(serialize_with = "json_text")]
+    arguments: Cow<'a, RawValue>,
+}
+
+fn json_text<S: Serializer>(json: &RawValue, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(json.get())
+}
+
+fn entries<'a>(request: Request<'a>, model: &str) -> Vec<Entry<'a>> {
+    let mut entries = Vec::with_capacity(request.messages.len() + 1);
+    entries.extend(non_blank(request.system).map(|content| Entry::System { content }));
+    // A tool message holds only text, and nothing may stand between those of one reply.
+    let mut images = Vec::new();
+    let mut messages = request.messages.iter().peekable();
+    while let Some(message) = messages.next() {
+        match message {
+            Message::User(content) => entries.push(Entry::User { content: prompt(content) }),
+            Message::Assistant(reply) => entries.extend(assistant(reply, model)),
+            Message::Tool(result) => {
+                entries.push(tool(result));
+                images.extend(labelled_images(result));
+            }
+        }
+        if !images.is_empty() && !matches!(messages.peek(), Some(Message::Tool(_))) {
+            entries.push(Entry::User { content: Prompt::Blocks(std::mem::take(&mut images)) });
+        }
+    }
+    entries
+}
+
+fn prompt(content: &[Content]) -> Prompt<'_> {
+    if pieces_or(content, EMPTY_PROMPT).any(is_image) {
+        Prompt::Blocks(pieces_or(content, EMPTY_PROMPT).map(Block::from).collect())
+    } else {
+        Prompt::Text(text_of(content, EMPTY_PROMPT))
+    }
+}
+
+fn assistant<'a>(reply: &'a AssistantMessage, model: &str) -> Option<Entry<'a>> {
+    let own = |native: &'a Value, field| native.get(field).filter(|_| reply.model == model);
+    let call = |call: &'a ToolCall| Call {
+        id: &call.id,
+        function: Invocation { name: wire::call_name(call), arguments: wire::arguments(call) },
+        extra_content: call.native.as_ref().and_then(|native| own(native, "extra_content")),
+    };
+    let (mut text, mut reasoning_content, mut tool_calls) = (Cow::Borrowed(""), None, Vec::new());
+    for part in &reply.parts {
+        match part {
+            Part::Text(more) => text += more.as_str(),
+            Part::Call(each) => tool_calls.push(call(each)),
+            Part::Native(native) => {
+                reasoning_content = reasoning_content.or(own(native, "reasoning_content"));
+            }
+        }
+    }
+    let content = non_blank(&text).is_some().then_some(text);
+    let says_something = content.is_some() || !tool_calls.is_empty();
+    says_something.then_some(Entry::Assistant { content, reasoning_content, tool_calls })
+}
+
+fn tool(result: &ToolResult) -> Entry<'_> {
+    let text = text_of(&result.content, EMPTY_RESULT);
+    // The format has no flag for a failure.
+    let content = if result.is_error { format!("Error: {text}").into() } else { text };
+    Entry::Tool { tool_call_id: &result.call_id, content }
+}
+
+fn labelled_images(result: &ToolResult) -> impl Iterator<Item = Block<'_>> {
+    pieces_or(&result.content, EMPTY_RESULT).filter(|&piece| is_image(piece)).flat_map(|image| {
+        let label = format!("An image from the result of call {}:", result.call_id);
+        [Block::Text { text: label.into() }, image.into()]
+    })
+}
+
+fn text_of<'a>(content: &'a [Content], placeholder: &'a str) -> Cow<'a, str> {
+    let lines = pieces_or(content, placeholder).map(|piece| match piece {
+        Piece::Text(text) => Cow::Borrowed(text),
+        Piece::Image(_) => Cow::Borrowed("(an image, which follows the results)"),
+    });
+    lines.reduce(|text, line| text + "\n" + line).unwrap_or_default()
+}
+
+fn is_image(piece: Piece<'_>) -> bool {
+    matches!(piece, Piece::Image(_))
+}

@@ -1,0 +1,114 @@
+//! What a service says is wrong, and what that means.
+
+use serde_json::Value;
+
+/// An error in a service's own words, from a body or an event.
+pub(crate) struct Complaint {
+    pub(super) message: String,
+    /// Its `code` and `type`, the more specific first.
+    labels: Vec<String>,
+    /// The HTTP status that some servers give as the `code`.
+    status: Option<u16>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    Busy,
+    Key,
+    Permission,
+    Quota,
+    NotFound,
+    Redirect,
+    Overflow,
+    Invalid,
+}
+
+/// Wordings that say more than the status they come with, which is mostly a plain 400.
+const PHRASES: &[(&str, Cause)] = &[
+    ("prompt is too long", Cause::Overflow),
+    ("exceed context limit", Cause::Overflow),
+    ("maximum context length", Cause::Overflow),
+    ("exceeds the maximum number of tokens", Cause::Overflow),
+    ("credit balance is too low", Cause::Quota),
+    ("api usage limits", Cause::Quota),
+];
+
+impl Complaint {
+    /// Reads the value of an `error` field: an object or a bare message.
+    pub(crate) fn new(error: &Value) -> Self {
+        let message = error.as_str().or(error["message"].as_str());
+        let labels = ["code", "type"].into_iter().filter_map(|field| error[field].as_str());
+        Self {
+            message: message.map_or_else(|| error.to_string(), str::to_owned),
+            labels: labels.map(str::to_owned).collect(),
+            status: error["code"].as_u64().and_then(|code| code.try_into().ok()),
+        }
+    }
+
+    pub(super) fn plain(message: String) -> Self {
+        Self { message, labels: Vec::new(), status: None }
+    }
+
+    pub(super) fn in_body(body: &str) -> Option<Self> {
+        let json: Value = serde_json::from_str(body).ok()?;
+        let json = json.get(0).unwrap_or(&json);
+        let wrapped = [&json["error"], &json["detail"]].into_iter().find(|error| !error.is_null());
+        wrapped.or(json["message"].is_string().then_some(json)).map(Self::new)
+    }
+
+    /// `status` is the response's, unless that was a success.
+    pub(super) fn cause(&self, status: Option<u16>) -> Cause {
+        let labelled =
+            |table: fn(&str) -> Option<Cause>| self.labels.iter().find_map(|it| table(it));
+        let status = status.or(self.status);
+        // A rate limit on tokens may be worded like an overflow, and passes with time.
+        let phrased = || self.phrased().filter(|_| status != Some(429));
+        labelled(by_specific_label)
+            .or_else(phrased)
+            .or_else(|| by_status(status?))
+            .or_else(|| labelled(by_general_label))
+            // The request was accepted, so what broke later is the service.
+            .unwrap_or(Cause::Busy)
+    }
+
+    fn phrased(&self) -> Option<Cause> {
+        let message = self.message.to_ascii_lowercase();
+        PHRASES.iter().find(|(phrase, _)| message.contains(phrase)).map(|&(_, cause)| cause)
+    }
+}
+
+fn by_specific_label(label: &str) -> Option<Cause> {
+    Some(match label {
+        "context_length_exceeded" | "exceed_context_size_error" => Cause::Overflow,
+        "insufficient_quota" | "billing_error" => Cause::Quota,
+        "model_not_found" => Cause::NotFound,
+        "invalid_api_key" => Cause::Key,
+        _ => return None,
+    })
+}
+
+fn by_status(status: u16) -> Option<Cause> {
+    Some(match status {
+        300..=399 => Cause::Redirect,
+        401 | 407 => Cause::Key,
+        402 => Cause::Quota,
+        403 => Cause::Permission,
+        404 | 405 | 410 => Cause::NotFound,
+        413 => Cause::Overflow,
+        408 | 409 | 429 | 500..=599 => Cause::Busy,
+        400..=499 => Cause::Invalid,
+        _ => return None,
+    })
+}
+
+/// The labels that stand for a status, where an error has none.
+fn by_general_label(label: &str) -> Option<Cause> {
+    Some(match label {
+        "rate_limit_exceeded" => Cause::Busy,
+        "authentication_error" => Cause::Key,
+        "permission_error" => Cause::Permission,
+        "not_found_error" => Cause::NotFound,
+        "invalid_request_error" => Cause::Invalid,
+        _ => return None,
+    })
+}

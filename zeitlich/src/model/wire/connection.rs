@@ -1,0 +1,89 @@
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Response, Url, redirect};
+
+use super::failure::causes;
+use super::retry::Advice;
+use super::secrets::Secrets;
+use super::{Assembler, Complaint, Failure, Settings, misconfigured, stream};
+use crate::model::{ModelError, Reply, Request};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// reqwest adds the time-out to the clock, and panics if that overflows.
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(365 * 24);
+const ERROR_BODY_LIMIT: usize = 64 << 10;
+
+/// Checked settings and a pool of HTTP connections.
+pub(super) struct Connection {
+    http: reqwest::Client,
+    headers: HeaderMap,
+    pub(super) url: Url,
+    pub(super) secrets: Secrets,
+}
+
+impl Connection {
+    pub(super) fn new(settings: &Settings) -> Result<Self, ModelError> {
+        settings.check_fields()?;
+        let (url, headers) = (settings.url()?, settings.header_map()?);
+        let mut builder = reqwest::Client::builder()
+            // A redirect would take the thread, and any key in a custom header, to another host.
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(settings.idle_timeout.min(LONGEST_TIMEOUT));
+        if url.scheme() == "http" {
+            // A local server is then reached at once, even on a system without certificates.
+            builder = builder.tls_certs_only([]);
+        }
+        let http = builder.build().map_err(|error| {
+            misconfigured(format!(
+                "cannot set up HTTPS for {}: {}; install the system's CA certificates",
+                settings.service.name,
+                causes(&error)
+            ))
+        })?;
+        Ok(Self { http, secrets: Secrets::of(&url, &headers), headers, url })
+    }
+
+    pub(super) async fn exchange<A: Assembler>(
+        &self,
+        json: Vec<u8>,
+        request: Request<'_>,
+    ) -> Result<Reply, Failure> {
+        let post = self.http.post(self.url.clone()).headers(self.headers.clone());
+        let response = post.body(json).send().await?;
+        let status = response.status();
+        if status.is_success() && !is_document(&response) {
+            return stream::read::<A>(response, request).await;
+        }
+        let advice = Advice::from_headers(response.headers());
+        let body = read_start(response).await;
+        match Complaint::in_body(&body) {
+            None if status.is_success() => Err(Failure::NotAStream(body)),
+            complaint => {
+                let complaint = complaint.unwrap_or_else(|| Complaint::plain(body));
+                Err(Failure::Refused { status, complaint, advice })
+            }
+        }
+    }
+}
+
+/// Servers label their streams carelessly, so only what is plainly something else counts.
+fn is_document(response: &Response) -> bool {
+    let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    media_type.is_some_and(|it| it.starts_with("application/json") || it.starts_with("text/html"))
+}
+
+/// As much of an error's body as arrives, up to the limit.
+async fn read_start(mut response: Response) -> String {
+    let mut body = Vec::new();
+    while body.len() <= ERROR_BODY_LIMIT {
+        match response.chunk().await {
+            Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+            Ok(None) => return String::from_utf8_lossy(&body).into_owned(),
+            Err(_) => break,
+        }
+    }
+    // The last word may be half of a key, which redaction would not recognise.
+    String::from_utf8_lossy(&body).trim_end_matches(|c: char| !c.is_whitespace()).to_owned()
+}

@@ -1,0 +1,173 @@
+//! The ways an attempt fails, and how each is put to the user.
+
+use std::error::Error;
+use std::iter::successors;
+
+use reqwest::StatusCode;
+
+use super::complaint::Cause;
+use super::connection::Connection;
+use super::retry::Advice;
+use super::settings::origin;
+use super::{Complaint, Service, Settings};
+use crate::model::ModelError;
+use crate::model::ModelErrorKind::{
+    self, Configuration, ContextOverflow, Rejected, Transient, Unreachable,
+};
+use crate::text::excerpt;
+
+const QUOTE_LIMIT: usize = 1000;
+const TRY_LATER: &str = "try again later";
+
+/// A failed attempt. Its texts may hold secrets, so it has no `Debug` or `Display`.
+pub(crate) enum Failure {
+    Transport(reqwest::Error),
+    /// An error in place of a stream.
+    Refused {
+        status: StatusCode,
+        complaint: Complaint,
+        advice: Advice,
+    },
+    /// An error in mid-stream.
+    Reported(Complaint),
+    /// A success whose body is a document.
+    NotAStream(String),
+    /// The stream ended before the reply did.
+    Cut,
+    /// The service stopped for this reason, which voids the reply.
+    Abandoned(String),
+    /// An event made no sense.
+    Garbled(String),
+    TooLarge {
+        what: &'static str,
+        limit: usize,
+    },
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Transport(error.without_url())
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Garbled(error.to_string())
+    }
+}
+
+/// The parts of an error's message.
+struct Account {
+    kind: ModelErrorKind,
+    event: String,
+    /// Words from elsewhere, which may be long, empty or hold a secret.
+    quote: String,
+    fix: String,
+}
+
+impl Failure {
+    pub(super) fn explain(self, settings: &Settings, connection: &Connection) -> ModelError {
+        let wait = if let Self::Refused { advice, .. } = &self { advice.wait } else { None };
+        let Account { kind, event, quote, fix } = self.account(settings);
+        let quote = one_line(&connection.secrets.redact(&quote));
+        let colon = if quote.is_empty() { "" } else { ": " };
+        let (service, origin) = (settings.service.name, origin(&connection.url));
+        let error =
+            ModelError::new(kind, format!("{service} at {origin} {event}{colon}{quote}; {fix}"));
+        match wait {
+            Some(wait) => error.with_retry_after(wait),
+            None => error,
+        }
+    }
+
+    fn account(self, settings: &Settings) -> Account {
+        let account = |kind, event: &str, quote, fix: &str| Account {
+            kind,
+            event: event.to_owned(),
+            quote,
+            fix: fix.to_owned(),
+        };
+        let check_url = check_url(settings.service);
+        match self {
+            Self::Transport(error) if error.is_connect() || error.is_builder() => {
+                let fix = format!("see that it is up, and {check_url}");
+                account(Unreachable, "cannot be reached", causes(&error), &fix)
+            }
+            Self::Transport(error) if error.is_timeout() => {
+                let event = format!("was silent for {:?}", settings.idle_timeout);
+                account(Transient, &event, String::new(), "try again, or raise `idle_timeout`")
+            }
+            Self::Transport(error) => {
+                account(Transient, "lost the connection", causes(&error), TRY_LATER)
+            }
+            Self::Refused { status, complaint, advice } => {
+                let code = status.as_u16();
+                let cause = complaint.cause((!status.is_success()).then_some(code));
+                let (kind, fix) = match (remedy(cause, settings), advice.should_retry) {
+                    ((_, fix), Some(true)) => (Transient, fix),
+                    // Stalling keeps the run, which failing would not.
+                    ((Transient, _), Some(false)) => {
+                        (Configuration, "it asks not to be retried, so resume later".to_owned())
+                    }
+                    (remedy, _) => remedy,
+                };
+                account(kind, &format!("answered {code}"), complaint.message, &fix)
+            }
+            Self::Reported(complaint) => {
+                let (kind, fix) = remedy(complaint.cause(None), settings);
+                account(kind, "sent an error in mid-stream", complaint.message, &fix)
+            }
+            Self::NotAStream(body) => {
+                account(Configuration, "answered without an event stream", body, &check_url)
+            }
+            Self::Cut => {
+                account(Transient, "ended its stream in mid-reply", String::new(), TRY_LATER)
+            }
+            Self::Abandoned(reason) => account(Transient, "gave up its reply", reason, TRY_LATER),
+            Self::Garbled(why) => {
+                let fix = format!("if this recurs, {check_url}");
+                account(Transient, "sent an event that cannot be read", why, &fix)
+            }
+            Self::TooLarge { what, limit } => {
+                let event = format!("sent {what} of more than {} MiB", limit >> 20);
+                account(Rejected, &event, String::new(), "lower `max_tokens`")
+            }
+        }
+    }
+}
+
+fn remedy(cause: Cause, settings: &Settings) -> (ModelErrorKind, String) {
+    let Settings { service, model, .. } = settings;
+    match cause {
+        Cause::Busy => (Transient, TRY_LATER.to_owned()),
+        Cause::Key => (Configuration, format!("check the key ({})", service.key_variable)),
+        Cause::Permission => (Configuration, format!("check that the key may use `{model}`")),
+        Cause::Quota => (Configuration, "add credit, or raise the account's limit".to_owned()),
+        Cause::NotFound => (
+            Configuration,
+            format!("check the model's name, `{model}`, and {}", check_url(service)),
+        ),
+        Cause::Redirect => {
+            (Configuration, format!("redirects are not followed, so {}", check_url(service)))
+        }
+        Cause::Overflow => {
+            (ContextOverflow, "shorten the thread, or use a model with a larger context".to_owned())
+        }
+        Cause::Invalid => (Rejected, "check the model's settings, the tools and the prompt".into()),
+    }
+}
+
+fn check_url(Service { url_variable, path, .. }: &Service) -> String {
+    format!("check the base URL ({url_variable}), to which {path} is added")
+}
+
+/// The start of `text`, without the line breaks and escape codes that would disturb a log.
+fn one_line(text: &str) -> String {
+    excerpt(text.trim().trim_end_matches('.'), QUOTE_LIMIT).replace(char::is_control, " ")
+}
+
+/// The messages of an error and all its causes.
+pub(super) fn causes(error: &dyn Error) -> String {
+    let chain = successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
