@@ -5,6 +5,8 @@ mod error;
 mod exec;
 mod files;
 mod handle;
+#[cfg(feature = "local")]
+mod machine;
 mod manager;
 mod operations;
 mod options;
@@ -16,6 +18,8 @@ pub use error::{SandboxError, SandboxErrorKind};
 pub use exec::{Command, CommandOutput, Exec, Shell};
 pub use files::{DirEntry, FileKind, FileSystem, Files, Metadata};
 pub use handle::Sandbox;
+#[cfg(feature = "local")]
+pub use machine::InMemory;
 pub(crate) use manager::AnyManager;
 pub use manager::{IntoManager, SandboxManager, Setup};
 pub use operations::Operations;

@@ -1,0 +1,41 @@
+//! The providers whose sandboxes are on this machine.
+//!
+//! Each puts a [`disk`] together with a [`shell`].
+
+mod disk;
+mod in_memory;
+mod shell;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use in_memory::InMemory;
+
+use super::SandboxError;
+use crate::SandboxId;
+
+/// Where commands see a workspace whose real place does not matter. It is the same in every fork,
+/// so absolute paths in files and links stay valid.
+const WORKSPACE: &str = "/workspace";
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Does blocking work off the async threads.
+async fn unblock<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
+where
+    T: Send + 'static,
+    E: From<std::io::Error> + Send + 'static,
+{
+    tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)?
+}
+
+fn paused(id: &SandboxId) -> SandboxError {
+    SandboxError::other(format_args!("the sandbox `{id}` is paused; resume it first"))
+}
+
+fn refuse_time_to_live(time_to_live: Option<Duration>) -> Result<(), SandboxError> {
+    let message = "a sandbox on this machine stays until it is destroyed; give no time to live";
+    time_to_live.map_or(Ok(()), |_| Err(SandboxError::unsupported(message)))
+}

@@ -1,0 +1,50 @@
+use std::collections::VecDeque;
+
+use crate::text::join_ends;
+
+/// How many bytes are kept of each end of a stream.
+const END: usize = 512 << 10;
+
+/// The two ends of a command's output, in bounded memory.
+#[derive(Default)]
+pub(super) struct Capture {
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    left_out: u64,
+}
+
+impl Capture {
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(END - self.head.len()));
+        self.head.extend_from_slice(head);
+        self.tail.extend(tail);
+        let excess = self.tail.len().saturating_sub(END);
+        self.tail.drain(..excess);
+        self.left_out += excess as u64;
+    }
+
+    pub(super) fn text(&self) -> String {
+        let tail = Vec::from(self.tail.clone());
+        if self.left_out == 0 {
+            return String::from_utf8_lossy(&[&self.head[..], &tail].concat()).into_owned();
+        }
+        let (head, tail) = (String::from_utf8_lossy(&self.head), String::from_utf8_lossy(&tail));
+        join_ends(&head, self.left_out, &tail)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ends_do_not_depend_on_how_the_bytes_arrive() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let all: String = (0..3 * END).map(|_| random.alphanumeric()).collect();
+        for length in [0, 1, END, END + 1, 2 * END, 2 * END + 1, 3 * END] {
+            let (text, mut capture) = (&all[..length], Capture::default());
+            text.as_bytes().chunks(random.usize(1000..2 * END)).for_each(|it| capture.push(it));
+            assert!(capture.text() == crate::text::keep_ends(text, 2 * END), "{length} bytes");
+        }
+    }
+}

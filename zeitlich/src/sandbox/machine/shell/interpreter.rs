@@ -1,0 +1,139 @@
+//! The virtual shell: bashkit's interpreter, in this process.
+
+use std::future::ready;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{io, thread};
+
+use bashkit::{Bash, ExecutionLimits, InMemoryFs, LimitExceeded, MountableFs, SessionLimits};
+use tokio_util::sync::CancellationToken;
+
+use super::capture::Capture;
+use super::interpreter_files::InterpreterFiles;
+use super::script::{self, Environment};
+use crate::SandboxId;
+use crate::sandbox::machine::disk::Mount;
+use crate::sandbox::machine::{lock, unblock};
+use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
+
+/// The interpreter recurses with the script, and a stack overflow would end the process.
+const STACK_SIZE: usize = 32 << 20;
+/// The interpreter adds its time-out to the time of day, which must not overflow.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// A loop with an empty body in `awk` notices neither the time-out nor a stop. Only this ends it.
+const LOOP_LIMIT: usize = 10_000_000;
+/// Left alone, the interpreter waits for background jobs.
+const END_JOBS: &str = "trap 'kill -9 $(jobs -p) 2>/dev/null' EXIT; ";
+
+pub(crate) struct Interpreter {
+    pub(crate) id: SandboxId,
+    pub(crate) mount: Mount,
+    pub(crate) env: Environment,
+}
+
+/// One command, shared between its caller and the thread that runs it.
+struct Run {
+    script: String,
+    env: Environment,
+    timeout: Duration,
+    mount: Mount,
+    stop: CancellationToken,
+    stdout: Mutex<Capture>,
+    stderr: Mutex<Capture>,
+}
+
+impl Exec for Interpreter {
+    async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
+        let run = Arc::new(Run {
+            env: script::environment(command, &self.env)?,
+            script: [END_JOBS, &script::enter_directory(command), &command.script].concat(),
+            timeout: command.timeout.min(LONGEST),
+            mount: self.mount.clone(),
+            stop: CancellationToken::new(),
+            stdout: Mutex::default(),
+            stderr: Mutex::default(),
+        });
+        let _stop_on_drop = run.stop.drop_guard_ref();
+        let (id, shared) = (self.id.clone(), Arc::clone(&run));
+        let work = unblock(move || {
+            if shared.mount.is_gone() {
+                return Err(SandboxError::gone(id));
+            }
+            Ok(shared.on_own_thread()?)
+        });
+        let exit_code = tokio::time::timeout(run.timeout, work).await.unwrap_or(Ok(None))?;
+        let (stdout, stderr) = (lock(&run.stdout).text(), lock(&run.stderr).text());
+        Ok(match exit_code {
+            Some(code) => CommandOutput::exited(code, stdout, stderr),
+            None => CommandOutput::timed_out(stdout, stderr),
+        })
+    }
+}
+
+impl Run {
+    /// Gives the exit status, or none if the command was stopped.
+    ///
+    /// A busy script never yields, so it gets a thread, and this one watches for the stop.
+    fn on_own_thread(&self) -> io::Result<Option<i32>> {
+        let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
+        let (mut shell, watcher) = (self.shell()?, runtime()?);
+        let cancelled: Arc<AtomicBool> = shell.cancellation_token();
+        let ended = self.stop.child_token();
+        thread::scope(|scope| {
+            let worker =
+                thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || {
+                    let _ended = ended.drop_guard_ref();
+                    Ok(runtime()?.block_on(self.interpret(&mut shell)))
+                })?;
+            watcher.block_on(ended.cancelled());
+            cancelled.store(true, Ordering::Relaxed);
+            worker.join().map_err(|_| io::Error::other("the virtual shell crashed"))?
+        })
+    }
+
+    fn shell(&self) -> io::Result<Bash> {
+        let point = &*self.mount.point;
+        let scratch = InMemoryFs::new();
+        scratch.add_dir(point, 0o755);
+        let files = MountableFs::new(Arc::new(scratch));
+        let workspace = InterpreterFiles { mount: self.mount.clone(), stop: self.stop.clone() };
+        files.mount(point, Arc::new(workspace)).map_err(io::Error::other)?;
+
+        // The time-out bounds the work and the captures bound the output. Memory limits stay.
+        let limits = ExecutionLimits::cli()
+            .timeout(self.timeout)
+            .max_loop_iterations(LOOP_LIMIT)
+            .max_work_units(u64::MAX)
+            .max_aggregate_input_bytes(u64::MAX)
+            .max_live_intermediate_bytes(256 << 20)
+            .max_stdout_bytes(usize::MAX)
+            .max_stderr_bytes(usize::MAX);
+        let builder = Bash::builder()
+            .fs(Arc::new(files))
+            .cwd(point)
+            .limits(limits)
+            .session_limits(SessionLimits::unlimited());
+        Ok(self.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value)).build())
+    }
+
+    async fn interpret(&self, shell: &mut Bash) -> Option<i32> {
+        let keep = |capture: &Mutex<Capture>, bytes: Vec<u8>| {
+            lock(capture).push(&bytes);
+            ready(Ok(()))
+        };
+        let execution = shell
+            .execute(&self.script)
+            .stdout_fn(|bytes| keep(&self.stdout, bytes))
+            .stderr_fn(|bytes| keep(&self.stderr, bytes));
+        match self.stop.run_until_cancelled(execution.into_future()).await? {
+            Ok(result) => Some(result.exit_code),
+            Err(bashkit::Error::Cancelled) => None,
+            Err(bashkit::Error::ResourceLimit(LimitExceeded::Timeout(_))) => None,
+            Err(error) => {
+                lock(&self.stderr).push(format!("bash: {error}\n").as_bytes());
+                Some(if matches!(error, bashkit::Error::Parse { .. }) { 2 } else { 1 })
+            }
+        }
+    }
+}
