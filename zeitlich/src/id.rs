@@ -4,6 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// 74 random bits, short enough to type.
+pub(crate) fn random() -> String {
+    format!("{:020x}", uuid::Uuid::new_v4().as_u128() >> 48)
+}
+
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*

@@ -51,6 +51,14 @@ pub enum Content {
 }
 
 impl Content {
+    /// How many bytes it takes in a request.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Image(image) => image.base64.len(),
+        }
+    }
+
     /// Why model services would refuse it, and with it every later request on its thread.
     pub(crate) fn problem(&self) -> Option<String> {
         const TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];

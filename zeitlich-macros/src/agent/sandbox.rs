@@ -41,7 +41,9 @@ const SHUTDOWN: &[&str] = &[
 
 fn values(setting: Word) -> Vocabulary {
     match setting.text {
-        "mode" => Vocabulary::new("a `mode`", &["new", "continue", "fork", "from_snapshot", "inherit"]),
+        "mode" => {
+            Vocabulary::new("a `mode`", &["new", "continue", "fork", "from_snapshot", "inherit"])
+        }
         "source" => Vocabulary::new("a `source`", &["own", "inherit"]),
         "continuation" => Vocabulary::new("a `continuation`", &["continue", "fork", "snapshot"]),
         "init" => Vocabulary::new("an `init`", &["per_call", "once"]),

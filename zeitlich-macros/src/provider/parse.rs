@@ -8,12 +8,10 @@ use crate::library::Library;
 use crate::mistakes::Mistakes;
 use crate::words::{Vocabulary, Word, equals};
 
-const KEYS: Vocabulary =
-    Vocabulary::new("a setting here", &["caps", "features", "id", "crate"]);
+const KEYS: Vocabulary = Vocabulary::new("a setting here", &["caps", "features", "id", "crate"]);
 const CAPABILITIES: Vocabulary =
     Vocabulary::new("a capability", &["pause", "resume", "snapshot", "restore", "fork"]);
-const FEATURES: Vocabulary =
-    Vocabulary::new("a feature", &["files", "exec", "persistent"]);
+const FEATURES: Vocabulary = Vocabulary::new("a feature", &["files", "exec", "persistent"]);
 
 impl Provider {
     pub(super) fn parse(

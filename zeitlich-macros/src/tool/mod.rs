@@ -35,13 +35,8 @@ struct Parameter {
 }
 
 enum Source {
-    Model {
-        description: TokenStream,
-    },
-    Library {
-        mutable: bool,
-        state: bool,
-    },
+    Model { description: TokenStream },
+    Library { mutable: bool, state: bool },
 }
 
 pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {

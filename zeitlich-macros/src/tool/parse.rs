@@ -1,10 +1,7 @@
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{
-    Attribute, Error, FnArg, GenericParam, LitStr, Pat, PatType,
-    Type,
-};
+use syn::{Attribute, Error, FnArg, GenericParam, LitStr, Pat, PatType, Type};
 
 use super::{Function, Parameter, Source, Tool};
 use crate::docs;
@@ -12,7 +9,8 @@ use crate::library::Library;
 use crate::mistakes::Mistakes;
 use crate::words::{Vocabulary, equals};
 
-const KEYS: Vocabulary = Vocabulary::new("a setting of `#[tool]`", &["idempotent", "name", "timeout", "crate"]);
+const KEYS: Vocabulary =
+    Vocabulary::new("a setting of `#[tool]`", &["idempotent", "name", "timeout", "crate"]);
 
 impl Parse for Function {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {

@@ -14,6 +14,7 @@ use serde_json::Value;
 #[non_exhaustive]
 pub struct SandboxOptions {
     /// Files to write into a newly created sandbox. A fork or a restored one has its source's.
+    #[serde(with = "files_in_base64")]
     pub files: BTreeMap<String, Vec<u8>>,
     /// Environment variables for every command.
     pub env: BTreeMap<String, String>,
@@ -217,5 +218,27 @@ impl fmt::Debug for SandboxOptions {
             .field("files", &self.files.keys())
             .field("set", &self.names().collect::<Vec<_>>())
             .finish()
+    }
+}
+
+/// As arrays of numbers, files would take about four times their size.
+mod files_in_base64 {
+    use std::collections::BTreeMap;
+
+    use base64::Engine as _;
+    use base64::engine::general_purpose::STANDARD;
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    type Files = BTreeMap<String, Vec<u8>>;
+
+    pub(super) fn serialize<S: Serializer>(files: &Files, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(files.iter().map(|(path, bytes)| (path, STANDARD.encode(bytes))))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Files, D::Error> {
+        let files = BTreeMap::<String, String>::deserialize(from)?.into_iter();
+        files
+            .map(|(path, text)| Ok((path, STANDARD.decode(text).map_err(de::Error::custom)?)))
+            .collect()
     }
 }

@@ -1,0 +1,112 @@
+//! The error of the runtime's operations.
+
+use std::fmt;
+
+use crate::model::ModelError;
+use crate::sandbox::SandboxError;
+use crate::{Exit, RunId, ThreadId};
+
+/// Why the runtime could not do what it was asked.
+///
+/// A run that starts and goes wrong is not an error here: its outcome has the [`Exit`]. `Debug`
+/// shows the message, so that a `main` that returns this prints something readable.
+#[derive(Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The runtime lacks an agent, a model, a provider or a resource, or has one twice.
+    #[error("{0}")]
+    Setup(String),
+
+    /// The request cannot be carried out as it is. Nothing was changed.
+    #[error("{0}")]
+    Request(String),
+
+    /// There is no run with this id.
+    #[error("there is no run `{0}`; list the runs to find its id")]
+    UnknownRun(RunId),
+
+    /// There is no thread with this id.
+    #[error("there is no thread `{0}`; check the id, or leave it out to start a new thread")]
+    UnknownThread(ThreadId),
+
+    /// A new thread cannot have this id.
+    #[error("the thread `{0}` already exists; continue it, or choose another id")]
+    ThreadExists(ThreadId),
+
+    /// Another run has the thread until it ends.
+    #[error(
+        "the thread `{thread}` belongs to the run `{run}`; wait for that, resume it or cancel it"
+    )]
+    #[non_exhaustive]
+    ThreadBusy {
+        /// The thread.
+        thread: ThreadId,
+        /// The run that has it.
+        run: RunId,
+    },
+
+    /// The run is being worked on, here or in another process.
+    #[error("the run `{0}` is being worked on; wait for it, or cancel it")]
+    RunActive(RunId),
+
+    /// The run did not complete, so it has no output.
+    #[error("the run `{run}` {exit}")]
+    #[non_exhaustive]
+    NoOutput {
+        /// The run.
+        run: RunId,
+        /// What it did instead.
+        exit: Exit,
+    },
+
+    /// The store could not be read or written. What it already holds is unharmed by this.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+
+    /// A model could not be set up.
+    #[error(transparent)]
+    Model(#[from] ModelError),
+
+    /// A sandbox operation outside a run failed.
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Why the store could not be read or written. The message names the cause and the fix.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct StoreError {
+    kind: StoreErrorKind,
+    message: String,
+}
+
+/// The kinds of [`StoreError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StoreErrorKind {
+    /// There is no space left. Runs can be resumed once there is.
+    Full,
+    /// The data is damaged, or is not this library's.
+    Corrupt,
+    /// A newer version of the library wrote it.
+    TooNew,
+    /// It cannot be opened, reached or locked.
+    Unavailable,
+}
+
+impl StoreError {
+    pub(crate) fn new(kind: StoreErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    /// What kind of error it is.
+    pub fn kind(&self) -> StoreErrorKind {
+        self.kind
+    }
+}

@@ -1,0 +1,68 @@
+//! What a run tells those who follow it.
+
+use std::time::Duration;
+
+use crate::message::{ToolCall, ToolResult};
+use crate::{Exit, RunId, Usage};
+
+/// Something that happened in a run, or in a subagent below it.
+///
+/// Events are for showing progress. They are sent as things happen, before these are stored.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Event {
+    /// The run in which it happened.
+    pub run_id: RunId,
+    /// That run's agent or subagent.
+    pub agent: String,
+    /// How many runs are above that one; 0 for the run that is followed.
+    pub depth: u32,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+/// The kinds of [`Event`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum EventKind {
+    /// The next piece of a reply's text.
+    Text(String),
+    /// An attempt at a reply failed. Drop the text since the last [`Replied`](Self::Replied).
+    DiscardText,
+    /// A model, a tool or a provider failed, and will be tried again.
+    #[non_exhaustive]
+    Retrying {
+        /// The error.
+        cause: String,
+        /// How long until the next attempt.
+        wait: Duration,
+    },
+    /// A reply is whole.
+    #[non_exhaustive]
+    Replied {
+        /// The turn, counted from 1.
+        turn: u32,
+        /// What the reply cost.
+        usage: Usage,
+    },
+    /// A tool or a subagent is about to be called.
+    ToolStarted(ToolCall),
+    /// A tool reported its progress.
+    #[non_exhaustive]
+    ToolProgress {
+        /// The call's id.
+        call_id: String,
+        /// What the tool said.
+        message: String,
+    },
+    /// A call has its result. One that could not be run has this event alone.
+    #[non_exhaustive]
+    ToolEnded {
+        /// The call.
+        call: ToolCall,
+        /// Its result.
+        result: ToolResult,
+    },
+    /// The run has ended or stalled.
+    Ended(Exit),
+}

@@ -1,0 +1,154 @@
+//! What a program has registered: its agents, models, providers and resources.
+
+mod assemble;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use assemble::Parts;
+
+use crate::agent::Definition;
+use crate::agent::rules::Lifecycle;
+use crate::model::AnyModel;
+use crate::sandbox::{AnyManager, ProviderInfo, SandboxError};
+use crate::session::origin::Offer;
+use crate::session::{Item, ProviderRef, Session};
+use crate::tool::{AnyTool, Resources, ToolSpec};
+use crate::{Error, Failure, FailureKind, RetryPolicy};
+
+/// Steps look things up here by name each time, so all of it may change while runs are in flight.
+pub(crate) struct Registry {
+    pub(crate) agents: BTreeMap<&'static str, Registered>,
+    /// By name; the default one has none.
+    models: BTreeMap<Option<String>, Arc<dyn AnyModel>>,
+    /// By the id of the provider, or of the slot that it fills.
+    pub(crate) providers: BTreeMap<&'static str, Provider>,
+    pub(crate) resources: Arc<Resources>,
+    pub(crate) limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) retry: RetryPolicy,
+    pub(crate) parallel_subagents: usize,
+    pub(crate) subagent_depth: u32,
+    pub(crate) stall_deadline: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            retry: RetryPolicy::new(),
+            parallel_subagents: 8,
+            subagent_depth: 5,
+            stall_deadline: Duration::from_secs(7 * 86_400),
+        }
+    }
+}
+
+/// An agent or a subagent with its tools made.
+pub(crate) struct Registered {
+    pub(crate) definition: Definition,
+    pub(crate) lifecycle: Option<Lifecycle>,
+    /// What the model is offered: one for each of `tools`, then the one for subagents, if any.
+    pub(crate) specs: Vec<ToolSpec>,
+    tools: Vec<Arc<dyn AnyTool>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Provider {
+    /// What agents may rely on: the provider's declaration, or its slot's.
+    pub(crate) declared: ProviderInfo,
+    pub(crate) manager: Arc<dyn AnyManager>,
+}
+
+impl Provider {
+    pub(crate) fn reference(&self) -> ProviderRef {
+        ProviderRef { name: self.declared.id.to_owned(), id: self.manager.info().id.to_owned() }
+    }
+
+    /// Destroys a sandbox or deletes a snapshot. One that is gone already is no error.
+    pub(crate) async fn remove(&self, item: &Item) -> Result<(), SandboxError> {
+        let removed = match item {
+            Item::Sandbox { id, .. } => self.manager.destroy(id).await,
+            Item::Snapshot { snapshot, .. } => self.manager.delete_snapshot(snapshot).await,
+        };
+        removed.or_else(|error| if error.is_gone() { Ok(()) } else { Err(error) })
+    }
+
+    pub(crate) fn offer(&self) -> Offer<'static> {
+        Offer { provider: self.manager.info().id, capabilities: self.declared.capabilities }
+    }
+}
+
+impl Registered {
+    pub(crate) fn tool(&self, name: &str) -> Option<(&ToolSpec, &Arc<dyn AnyTool>)> {
+        self.specs.iter().zip(&self.tools).find(|(spec, _)| spec.name() == name)
+    }
+}
+
+impl Registry {
+    pub(crate) fn agent(&self, name: &str) -> Result<&Registered, Failure> {
+        self.agents.get(name).ok_or_else(|| {
+            missing(format!("the agent `{name}` is not registered; add it with `.agent::<…>()`"))
+        })
+    }
+
+    pub(crate) fn model(&self, agent: &Definition) -> Result<&dyn AnyModel, Failure> {
+        let label = agent.outline.label;
+        self.models.get(&agent.model).map(Arc::as_ref).ok_or_else(|| {
+            missing(match &agent.model {
+                Some(name) => format!(
+                    "`{label}` uses the model `{name}`; add it with `.named_model(\"{name}\", …)`"
+                ),
+                None => format!("`{label}` has no model; add one with `.model(…)`"),
+            })
+        })
+    }
+
+    pub(crate) fn provider(&self, wanted: &ProviderRef) -> Result<&Provider, Failure> {
+        let ProviderRef { name, id } = wanted;
+        let found = self.providers.get(name.as_str()).filter(|it| it.manager.info().id == id);
+        found.ok_or_else(|| {
+            let place = if name == id { String::new() } else { format!(" in the slot `{name}`") };
+            missing(format!(
+                "this needs the provider `{id}`{place}, which is not registered; add it"
+            ))
+        })
+    }
+
+    /// Checks that this program can take a stored run over, and clean up after it.
+    pub(crate) fn check_run(&self, session: &Session) -> Result<(), Error> {
+        let plan = session.plan();
+        self.agent(&plan.agent).map_err(setup)?;
+        let provider = plan.sandbox.as_ref().map(|sandbox| self.provider(&sandbox.provider));
+        provider.transpose().map(drop).map_err(setup)
+    }
+
+    /// Checks that an agent and every subagent below it has a model.
+    ///
+    /// This waits until a run is to work, so that a program can read and cancel runs without keys.
+    pub(crate) fn check_models(&self, agent: &str) -> Result<(), Error> {
+        let (mut names, mut next) = (vec![agent], 0);
+        while let Some(name) = names.get(next) {
+            let definition = &self.agent(name).map_err(setup)?.definition;
+            self.model(definition).map_err(setup)?;
+            for child in definition.subagents {
+                if !names.contains(&child.outline.name) {
+                    names.push(child.outline.name);
+                }
+            }
+            next += 1;
+        }
+        Ok(())
+    }
+}
+
+fn missing(message: String) -> Failure {
+    Failure::new(FailureKind::Program, message)
+}
+
+fn setup(lack: Failure) -> Error {
+    Error::Setup(lack.to_string())
+}

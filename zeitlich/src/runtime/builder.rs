@@ -1,0 +1,116 @@
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::RetryPolicy;
+use crate::agent::{Agent, DeclaredAgent};
+use crate::model::Model;
+use crate::registry::{Parts, Provider};
+use crate::sandbox::{AnyManager, IntoManager, ProviderInfo, Slot};
+use crate::tool::Tool;
+
+/// Collects what a [`Runtime`](super::Runtime) needs. Choosing an engine checks it all.
+#[derive(Clone, Default)]
+#[must_use = "choose an engine, such as `.embedded(path).await`, to get the runtime"]
+pub struct RuntimeBuilder {
+    pub(crate) parts: Parts,
+}
+
+impl RuntimeBuilder {
+    /// Adds an agent, with every subagent below it.
+    pub fn agent<A: Agent>(mut self) -> Self {
+        self.parts.agents.push(A::definition);
+        self
+    }
+
+    /// Sets the model of the agents that name none.
+    pub fn model(mut self, model: impl Model) -> Self {
+        self.parts.models.insert(None, Arc::new(model));
+        self
+    }
+
+    /// Sets the model of the agents that say `model: "name"`.
+    pub fn named_model(mut self, name: &str, model: impl Model) -> Self {
+        self.parts.models.insert(Some(name.to_owned()), Arc::new(model));
+        self
+    }
+
+    /// Adds a provider, or a [`SandboxManager`](crate::sandbox::SandboxManager) that holds one.
+    pub fn provider(mut self, provider: impl IntoManager) -> Self {
+        let manager = Arc::new(provider.into_manager());
+        self.parts.providers.push(Provider { declared: manager.info(), manager });
+        self
+    }
+
+    /// Fills the slot `S` with a provider, which must have all that the slot declares.
+    pub fn slot<S: Slot>(mut self, provider: impl IntoManager) -> Self {
+        let manager = Arc::new(provider.into_manager());
+        self.parts.providers.push(Provider { declared: ProviderInfo::of::<S>(), manager });
+        self
+    }
+
+    /// Adds a value for the tools that take a [`&Resource<T>`](crate::tool::Resource).
+    pub fn resource<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.parts.resources.insert(value);
+        self
+    }
+
+    /// Gives the agent or subagent `A` a tool that is only known at run time.
+    pub fn tool<A: DeclaredAgent>(mut self, tool: impl Tool) -> Self {
+        self.parts.tools.push((TypeId::of::<A>(), A::OUTLINE.label, tool.spec(), Arc::new(tool)));
+        self
+    }
+
+    /// Sets how transient errors are retried.
+    pub fn retry(mut self, policy: RetryPolicy) -> Self {
+        self.parts.limits.retry = policy;
+        self
+    }
+
+    /// Sets how many subagents one run has working at once. The default is 8.
+    pub fn parallel_subagents(mut self, most: usize) -> Self {
+        self.parts.limits.parallel_subagents = most;
+        self
+    }
+
+    /// Sets how deep subagents may nest. The default is 5.
+    pub fn subagent_depth(mut self, most: u32) -> Self {
+        self.parts.limits.subagent_depth = most;
+        self
+    }
+
+    /// Sets how long a stalled run waits to be resumed before it fails and cleans up. The default
+    /// is seven days.
+    pub fn stall_deadline(mut self, wait: Duration) -> Self {
+        self.parts.limits.stall_deadline = wait;
+        self
+    }
+
+    /// Makes a runtime that drives its runs in this process and keeps them in one SQLite file.
+    ///
+    /// This resumes nothing by itself: see [`resume_all`](super::Runtime::resume_all).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setup`](crate::Error::Setup) if an agent lacks a provider or a resource, before the
+    /// file is touched. [`Error::Store`](crate::Error::Store) if the file cannot be used.
+    #[cfg(feature = "sqlite")]
+    pub async fn embedded(
+        self,
+        database: impl Into<crate::Embedded>,
+    ) -> Result<super::Runtime, crate::Error> {
+        use crate::engine::embedded::Driver;
+
+        let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
+        let driver = Driver::open(database.into(), Arc::clone(&registry)).await?;
+        let store = Arc::clone(&driver.store);
+        Ok(super::Runtime { registry, store, engine: driver, namespace: "".into() })
+    }
+}
+
+impl fmt::Debug for RuntimeBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RuntimeBuilder").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,88 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::{Outcome, Runtime};
+use crate::engine::Rest;
+use crate::{Error, Event, RunId, ThreadId};
+
+/// A run that has started. `T` is its agent's output.
+///
+/// Dropping the handle leaves the run working.
+pub struct RunHandle<T = String> {
+    runtime: Runtime,
+    run_id: RunId,
+    thread_id: ThreadId,
+    /// Never locked: the mutex only makes the handle `Sync`.
+    rest: Mutex<Rest>,
+    events: UnboundedReceiver<Event>,
+    typed: bool,
+    output: PhantomData<fn() -> T>,
+}
+
+impl<T> RunHandle<T> {
+    pub(super) fn new(
+        runtime: Runtime,
+        run_id: RunId,
+        thread_id: ThreadId,
+        rest: Rest,
+        events: UnboundedReceiver<Event>,
+        typed: bool,
+    ) -> Self {
+        Self {
+            runtime,
+            run_id,
+            thread_id,
+            rest: Mutex::new(rest),
+            events,
+            typed,
+            output: PhantomData,
+        }
+    }
+
+    /// The run's id.
+    pub fn run_id(&self) -> &RunId {
+        &self.run_id
+    }
+
+    /// The id of its thread.
+    pub fn thread_id(&self) -> &ThreadId {
+        &self.thread_id
+    }
+
+    /// The next event of the run or a subagent below it; none once it has ended or stalled.
+    ///
+    /// Events wait in memory until they are read. A handle gets those of the work that it set
+    /// going, not those of another process. This is safe to use in `select!`.
+    pub async fn next_event(&mut self) -> Option<Event> {
+        self.events.recv().await
+    }
+
+    /// Asks the run to end, and returns once that is recorded. The outcome tells when it has.
+    pub async fn cancel(&self) -> Result<(), Error> {
+        let (engine, key) = (&self.runtime.engine, self.runtime.key(self.run_id.clone()));
+        engine.request_cancel(&key).await?;
+        // A run that has stalled has no driver to clean up after it.
+        drop(Arc::clone(engine).resume(key, None));
+        Ok(())
+    }
+
+    /// Waits until the run has ended or stalled.
+    ///
+    /// # Errors
+    ///
+    /// If the store failed. The run can be resumed once that is mended.
+    pub async fn outcome(self) -> Result<Outcome<T>, Error> {
+        drop(self.events);
+        let run = self.rest.into_inner().unwrap_or_else(PoisonError::into_inner).await?;
+        self.runtime.outcome(run, self.typed).await
+    }
+}
+
+impl<T> fmt::Debug for RunHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RunHandle").field("run_id", &self.run_id).finish_non_exhaustive()
+    }
+}

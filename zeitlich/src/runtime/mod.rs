@@ -1,0 +1,69 @@
+//! The object through which a program starts, follows and reads runs.
+
+mod builder;
+mod handle;
+mod outcome;
+mod request;
+mod runs;
+mod start;
+mod threads;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use builder::RuntimeBuilder;
+pub use handle::RunHandle;
+pub use outcome::Outcome;
+pub use request::RunRequest;
+pub use runs::{RunFilter, RunInfo, RunStatus};
+pub use threads::Thread;
+
+use crate::engine::Engine;
+use crate::registry::Registry;
+use crate::store::{Key, RunRecord, Store};
+use crate::{Error, RunId};
+
+/// Runs agents, and keeps their threads and runs.
+///
+/// Clones are cheap and share everything. A run goes on until it ends or the async runtime stops,
+/// even if its future, its handle and this are dropped; [`cancel`](Self::cancel) is what ends one
+/// early.
+#[derive(Clone)]
+pub struct Runtime {
+    registry: Arc<Registry>,
+    store: Arc<dyn Store>,
+    engine: Arc<dyn Engine>,
+    namespace: Arc<str>,
+}
+
+impl Runtime {
+    /// Begins to collect a runtime's agents, models and providers.
+    pub fn builder() -> RuntimeBuilder {
+        RuntimeBuilder::default()
+    }
+
+    /// A view of this runtime whose runs and threads are apart from every other namespace's.
+    ///
+    /// A new runtime is in the namespace `""`.
+    #[must_use]
+    pub fn namespace(&self, name: &str) -> Self {
+        Self { namespace: name.into(), ..self.clone() }
+    }
+
+    fn key<Id>(&self, id: Id) -> Key<Id> {
+        Key { namespace: Arc::clone(&self.namespace), id }
+    }
+
+    async fn record(&self, run: &RunId) -> Result<RunRecord, Error> {
+        self.store.run(&self.key(run.clone())).await?.ok_or_else(|| Error::UnknownRun(run.clone()))
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime")
+            .field("agents", &self.registry.agents.keys())
+            .field("namespace", &self.namespace)
+            .finish_non_exhaustive()
+    }
+}

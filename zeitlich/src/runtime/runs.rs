@@ -1,0 +1,154 @@
+//! Reading and listing runs.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::SystemTime;
+
+use super::Runtime;
+use crate::store::{RunQuery, RunRecord};
+use crate::{Error, Exit, Kept, RunId, SandboxId, ThreadId, Usage};
+
+/// A run as it is stored.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RunInfo {
+    /// Its id.
+    pub run_id: RunId,
+    /// Its thread.
+    pub thread_id: ThreadId,
+    /// The run that called it, if it is a subagent's.
+    pub parent: Option<RunId>,
+    /// Its agent's name.
+    pub agent: String,
+    /// The start of its prompt.
+    pub title: String,
+    /// Whether it is working.
+    pub status: RunStatus,
+    /// When it started.
+    pub started_at: SystemTime,
+    /// How often its own model has replied.
+    pub turns: u32,
+    /// Its tokens, with those of the subagents that have ended.
+    pub usage: Usage,
+    /// The text of its last reply, once it has ended.
+    pub text: String,
+    /// Where its messages are in the thread.
+    pub messages: Range<u32>,
+    /// The labels that it was started with.
+    pub metadata: BTreeMap<String, String>,
+    /// What outlives it, apart from checkpoints.
+    pub kept: Vec<Kept>,
+    /// The sandbox that it works in, or that it left behind.
+    pub sandbox_id: Option<SandboxId>,
+}
+
+/// Whether a run is working.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum RunStatus {
+    /// A process is working on it.
+    Running,
+    /// The process that worked on it is gone. It can be resumed.
+    Interrupted,
+    /// It has ended or stalled.
+    Stopped(Exit),
+}
+
+impl RunStatus {
+    /// `running`, `interrupted`, or the exit's [reason](Exit::reason).
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Interrupted => "interrupted",
+            Self::Stopped(exit) => exit.reason(),
+        }
+    }
+}
+
+/// Which runs to list. By default: the newest 100 that are no subagent's.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct RunFilter(RunQuery);
+
+impl RunFilter {
+    /// The default filter.
+    pub fn new() -> Self {
+        Self(RunQuery { parent: None, only_open: false, before: None, limit: 100 })
+    }
+
+    /// Only those that have not ended.
+    pub fn open(self) -> Self {
+        Self(RunQuery { only_open: true, ..self.0 })
+    }
+
+    /// The runs of the subagents that `parent` called.
+    pub fn children_of(self, parent: impl Into<RunId>) -> Self {
+        Self(RunQuery { parent: Some(parent.into()), ..self.0 })
+    }
+
+    /// Only those that started before `run`, which is how to get the next page.
+    pub fn before(self, run: impl Into<RunId>) -> Self {
+        Self(RunQuery { before: Some(run.into()), ..self.0 })
+    }
+
+    /// At most this many.
+    pub fn limit(self, limit: u32) -> Self {
+        Self(RunQuery { limit, ..self.0 })
+    }
+}
+
+impl Default for RunFilter {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Runtime {
+    /// Reads a run.
+    pub async fn run_info(&self, run: impl Into<RunId>) -> Result<RunInfo, Error> {
+        self.info(self.record(&run.into()).await?).await
+    }
+
+    /// Lists runs, newest first.
+    pub async fn runs(&self, filter: RunFilter) -> Result<Vec<RunInfo>, Error> {
+        let mut runs = Vec::new();
+        for run in self.store.runs(&self.namespace, filter.0).await? {
+            runs.push(self.info(run).await?);
+        }
+        Ok(runs)
+    }
+
+    async fn info(&self, run: RunRecord) -> Result<RunInfo, Error> {
+        let session = &run.session;
+        // A root that was woken has no deadline any more, whatever its stored session says.
+        let rests = session.has_ended() || run.parent.is_some() || run.deadline.is_some();
+        let status = match session.resting().filter(|_| rests) {
+            Some(exit) => RunStatus::Stopped(exit),
+            None if self.is_working(&run).await? => RunStatus::Running,
+            None => RunStatus::Interrupted,
+        };
+        Ok(RunInfo {
+            thread_id: run.thread().id,
+            status,
+            turns: session.turns(),
+            usage: session.usage(),
+            messages: session.plan().first_position..session.position(),
+            kept: session.kept().to_vec(),
+            sandbox_id: session.sandbox_id(),
+            run_id: run.key.id,
+            parent: run.parent,
+            agent: run.input.context.agent,
+            title: run.input.title,
+            started_at: run.started_at,
+            text: run.text,
+            metadata: run.input.context.metadata,
+        })
+    }
+
+    async fn is_working(&self, run: &RunRecord) -> Result<bool, Error> {
+        Ok(match run.parent {
+            None => self.engine.is_driven(run),
+            Some(_) => self.engine.is_driven(&self.record(&run.lease.root.id).await?),
+        })
+    }
+}

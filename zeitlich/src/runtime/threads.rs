@@ -1,0 +1,113 @@
+//! Reading, listing, truncating and deleting threads.
+
+use serde_json::Value;
+
+use super::Runtime;
+use crate::message::Message;
+use crate::step::transcript::Transcript;
+use crate::store::{ThreadKey, ThreadRecord};
+use crate::tool::AgentState;
+use crate::{Error, RunId, ThreadId};
+
+/// A thread as it is stored.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Thread {
+    /// Its messages, oldest first. While a run works, the last reply may still lack results.
+    pub messages: Vec<Message>,
+    /// The run that has the thread until it ends.
+    pub open_run: Option<RunId>,
+    /// Rises with each change of the state.
+    pub state_version: u64,
+    state: Option<Value>,
+}
+
+impl Thread {
+    /// The agent's state, or its default if no tool has changed it.
+    ///
+    /// # Errors
+    ///
+    /// If the stored state is not a `T`.
+    pub fn state<T: AgentState>(&self) -> Result<T, serde_json::Error> {
+        self.state.as_ref().map_or_else(|| Ok(T::default()), T::deserialize)
+    }
+}
+
+impl Runtime {
+    /// Reads a thread.
+    pub async fn thread(&self, thread: impl Into<ThreadId>) -> Result<Thread, Error> {
+        let key = self.key(thread.into());
+        let ThreadRecord { writer, state, state_version, .. } = self.thread_record(&key).await?;
+        let messages = self.store.messages(&key).await?.into_iter().map(|(_, it)| it).collect();
+        Ok(Thread { messages, open_run: writer, state_version, state })
+    }
+
+    /// Lists up to `limit` threads in the order of their ids, without those of subagents.
+    pub async fn threads(
+        &self,
+        after: Option<&ThreadId>,
+        limit: u32,
+    ) -> Result<Vec<ThreadId>, Error> {
+        Ok(self.store.threads(&self.namespace, after.map_or("", ThreadId::as_str), limit).await?)
+    }
+
+    /// Keeps a thread's first `length` messages, or fewer where that would part a call from its
+    /// result, and returns how many that is. The state and the sandbox stay as they are.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ThreadBusy`] while a run has the thread.
+    pub async fn truncate_thread(
+        &self,
+        thread: impl Into<ThreadId>,
+        length: u32,
+    ) -> Result<u32, Error> {
+        let key = self.key(thread.into());
+        loop {
+            let version = self.idle_version(&key).await?;
+            let length = Transcript::load(self.store.as_ref(), &key).await?.whole_turns(length);
+            if self.store.truncate(&key, version, length).await? {
+                return self.delete_unused_checkpoints().await.map(|()| length);
+            }
+        }
+    }
+
+    /// Deletes a thread, the threads of its subagents, and the checkpoints that no other thread
+    /// needs. Its forks stay whole. Its runs stay listed, without their texts.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ThreadBusy`] while a run has the thread. [`Error::Sandbox`] if the thread is
+    /// deleted but a checkpoint is not; the next delete tries that again.
+    pub async fn delete_thread(&self, thread: impl Into<ThreadId>) -> Result<(), Error> {
+        let key = self.key(thread.into());
+        while !self.store.delete_thread(&key, self.idle_version(&key).await?).await? {}
+        self.delete_unused_checkpoints().await
+    }
+
+    async fn thread_record(&self, thread: &ThreadKey) -> Result<ThreadRecord, Error> {
+        self.store.thread(thread).await?.ok_or_else(|| Error::UnknownThread(thread.id.clone()))
+    }
+
+    async fn idle_version(&self, thread: &ThreadKey) -> Result<u64, Error> {
+        match self.thread_record(thread).await? {
+            ThreadRecord { writer: Some(run), .. } => {
+                Err(Error::ThreadBusy { thread: thread.id.clone(), run })
+            }
+            ThreadRecord { version, .. } => Ok(version),
+        }
+    }
+
+    /// Those of a provider that this runtime lacks wait for one that has it.
+    async fn delete_unused_checkpoints(&self) -> Result<(), Error> {
+        let mut first_error = None;
+        for (number, asset) in self.store.unused_checkpoints(&self.namespace).await? {
+            let Ok(provider) = self.registry.provider(&asset.provider) else { continue };
+            match provider.remove(&asset.item).await {
+                Ok(()) => self.store.forget_checkpoint(number).await?,
+                Err(error) => drop(first_error.get_or_insert(error)),
+            }
+        }
+        first_error.map_or(Ok(()), |error| Err(error.into()))
+    }
+}

@@ -1,0 +1,101 @@
+//! The calls of one reply: which may run now, and which must wait.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallRef, PlannedCall, Session, Step, SubagentCall, SubagentStep};
+use crate::Usage;
+use crate::agent::Continuation;
+use crate::agent::rules::Start;
+use crate::tool::Access;
+
+/// The calls that have no result yet, in call order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Batch(Vec<Open>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Open {
+    planned: PlannedCall,
+    started: bool,
+}
+
+impl Batch {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn add(&mut self, calls: Vec<PlannedCall>) {
+        self.0.extend(calls.into_iter().map(|planned| Open { planned, started: false }));
+    }
+
+    /// Marks a call whose step failed as still lacking its result.
+    pub(super) fn put_back(&mut self, call: CallRef) {
+        self.0.iter_mut().filter(|it| it.planned.call == call).for_each(|it| it.started = false);
+    }
+
+    /// The step that answers whatever is still open when a run ends.
+    pub(super) fn abandon(&mut self) -> Option<Step> {
+        let calls: Vec<_> = self.0.drain(..).map(|open| open.planned.call).collect();
+        (!calls.is_empty()).then_some(Step::Abandon(calls))
+    }
+}
+
+impl Session {
+    pub(super) fn ready_calls(&mut self) -> Vec<Step> {
+        let is_child = |open: &&Open| open.started && open.planned.subagent.is_some();
+        let mut children = self.batch.0.iter().filter(is_child).count();
+        let mut steps = Vec::new();
+        for at in 0..self.batch.0.len() {
+            let (earlier, [Open { planned, started: false }, ..]) = self.batch.0.split_at(at)
+            else {
+                continue;
+            };
+            let crowded = planned.subagent.is_some() && children >= self.plan.parallel_subagents;
+            if crowded || earlier.iter().any(|open| self.conflict(&open.planned, planned)) {
+                continue;
+            }
+            children += usize::from(planned.subagent.is_some());
+            let writes = planned.sandbox == Access::Write;
+            steps.push(self.step_for(planned));
+            self.batch.0[at].started = true;
+            if let Some(sandbox) = &mut self.sandbox {
+                sandbox.changed |= writes;
+            }
+        }
+        steps
+    }
+
+    pub(super) fn call_ended(&mut self, call: CallRef, usage: Usage) {
+        self.batch.0.retain(|open| open.planned.call != call);
+        self.progress.usage += usage;
+    }
+
+    fn conflict(&self, earlier: &PlannedCall, later: &PlannedCall) -> bool {
+        earlier.sandbox.conflicts_with(later.sandbox)
+            || earlier.state.conflicts_with(later.state)
+            || matches!((&earlier.subagent, &later.subagent), (Some(a), Some(b)) if self.share(a, b))
+    }
+
+    /// Whether two subagent calls would work on one thread, in one sandbox, or on one set-up.
+    fn share(&self, earlier: &SubagentCall, later: &SubagentCall) -> bool {
+        let one_sandbox = match later.start {
+            Some(Start::Once(Continuation::Continue)) => true,
+            Some(Start::Once(_)) => self.estate.base(&later.name).is_none(),
+            _ => false,
+        };
+        let one_thread = later.in_place && earlier.thread == later.thread;
+        earlier.name == later.name && (one_sandbox || one_thread)
+    }
+
+    fn step_for(&self, planned: &PlannedCall) -> Step {
+        let call = planned.call;
+        let sandbox = self.live_sandbox().filter(|_| planned.sandbox != Access::None);
+        let Some(subagent) = &planned.subagent else { return Step::Tool { call, sandbox } };
+        Step::Subagent(Box::new(SubagentStep {
+            call,
+            subagent: subagent.clone(),
+            parent_provider: self.plan.sandbox.as_ref().map(|plan| plan.provider.clone()),
+            parent_sandbox: sandbox.map(|sandbox| sandbox.id),
+            base: self.estate.base(&subagent.name).cloned(),
+        }))
+    }
+}

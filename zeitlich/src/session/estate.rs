@@ -1,0 +1,130 @@
+//! Who cleans up: the sandboxes and snapshots that a run answers for, beside the one it works in.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ProviderRef, Step};
+use crate::sandbox::SandboxSnapshot;
+use crate::{Failure, Kept, SandboxId, ThreadId};
+
+/// A sandbox or a snapshot that exists at a provider.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Asset {
+    pub(crate) agent: String,
+    pub(crate) provider: ProviderRef,
+    pub(crate) item: Item,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Item {
+    Sandbox {
+        id: SandboxId,
+        paused: bool,
+    },
+    /// `latest_of` is set if a later snapshot of that thread makes this one useless.
+    Snapshot {
+        snapshot: SandboxSnapshot,
+        latest_of: Option<ThreadId>,
+    },
+}
+
+impl Asset {
+    fn is_sandbox(&self, taken: &SandboxId, provider: &str) -> bool {
+        self.provider.id == provider
+            && matches!(&self.item, Item::Sandbox { id, .. } if id == taken)
+    }
+
+    fn latest_of(&self) -> Option<&ThreadId> {
+        match &self.item {
+            Item::Snapshot { latest_of, .. } => latest_of.as_ref(),
+            Item::Sandbox { .. } => None,
+        }
+    }
+}
+
+impl From<Asset> for Kept {
+    fn from(Asset { agent, provider, item }: Asset) -> Self {
+        match item {
+            Item::Sandbox { id, paused } => {
+                Self::Sandbox { agent, provider: provider.id, id, paused }
+            }
+            Item::Snapshot { snapshot, .. } => Self::Snapshot { agent, snapshot },
+        }
+    }
+}
+
+/// What a child that has ended passes to its parent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Handover {
+    /// A sandbox of an earlier call, with its provider's id, that the child took over. The lists
+    /// below say what became of it.
+    pub(super) taken: Option<(String, SandboxId)>,
+    /// To remove when the parent ends.
+    pub(super) held: Vec<Asset>,
+    /// What later calls with `init: once` start from.
+    pub(super) base: Option<Asset>,
+    pub(super) kept: Vec<Kept>,
+    pub(super) later_failures: Vec<Failure>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Estate {
+    /// To remove when this run ends.
+    held: Vec<Asset>,
+    /// To remove now.
+    trash: Vec<Asset>,
+    /// By subagent.
+    bases: BTreeMap<String, Asset>,
+    pub(super) kept: Vec<Kept>,
+    pub(super) later_failures: Vec<Failure>,
+    pub(super) handover: Handover,
+}
+
+impl Estate {
+    pub(super) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(super) fn base(&self, subagent: &str) -> Option<&Asset> {
+        self.bases.get(subagent)
+    }
+
+    pub(super) fn hold(&mut self, asset: Asset) {
+        self.held.push(asset);
+    }
+
+    pub(super) fn discard(&mut self, asset: Asset) {
+        self.trash.push(asset);
+    }
+
+    pub(super) fn removals(&mut self) -> Vec<Step> {
+        self.trash.drain(..).map(Step::Remove).collect()
+    }
+
+    /// The steps that remove all that was held until the run's end.
+    pub(super) fn release(&mut self) -> Vec<Step> {
+        self.bases.clear();
+        self.held.drain(..).map(Step::Remove).collect()
+    }
+
+    pub(super) fn take_over(&mut self, subagent: &str, child: Handover) {
+        if let Some((from, taken)) = &child.taken {
+            self.held.retain(|asset| !asset.is_sandbox(taken, from));
+            self.bases.retain(|_, asset| !asset.is_sandbox(taken, from));
+            self.kept.retain(|kept| {
+                !matches!(kept, Kept::Sandbox { id, provider, .. } if id == taken && provider == from)
+            });
+        }
+        for thread in child.held.iter().filter_map(Asset::latest_of) {
+            self.trash.extend(self.held.extract_if(.., |older| older.latest_of() == Some(thread)));
+        }
+        self.held.extend(child.held);
+        self.bases.extend(child.base.map(|base| (subagent.to_owned(), base)));
+        self.kept.extend(child.kept);
+        self.later_failures.extend(child.later_failures);
+    }
+}

@@ -1,0 +1,297 @@
+//! The state machine of a run, which every engine drives.
+//!
+//! It does no I/O, reads no clock and draws no random number, and its whole state serialises. It
+//! never sees a message, only positions in the thread, so its size does not depend on theirs.
+
+mod calls;
+mod estate;
+pub(crate) mod origin;
+mod plan;
+mod protocol;
+mod sandbox;
+mod turn;
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use serde::{Deserialize, Serialize};
+
+use calls::Batch;
+use estate::Estate;
+pub(crate) use estate::{Asset, Handover, Item};
+pub(crate) use plan::{BaseSnapshot, Plan, ProviderRef, SandboxPlan, SandboxRef};
+pub(crate) use protocol::{
+    Acquired, CallRef, Command, Event, Next, Note, PlannedCall, Purpose, Receipt, Start, Step,
+    StepId, SubagentCall, SubagentStep,
+};
+use sandbox::OwnSandbox;
+
+use crate::session::origin::Left;
+use crate::{Exit, Failure, FailureKind, Kept, SandboxId, Usage};
+
+/// One run.
+///
+/// A driver passes every [`Event`] that it has to [`handle`](Self::handle), then carries out what
+/// [`poll`](Self::poll) returns, until the session [rests](Self::resting). A session that was
+/// stored with steps under way is first told [`Event::Resume`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Session {
+    plan: Plan,
+    next_step: StepId,
+    pending: BTreeMap<StepId, Pending>,
+    progress: turn::Progress,
+    #[serde(default, skip_serializing_if = "Batch::is_empty")]
+    batch: Batch,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sandbox: Option<OwnSandbox>,
+    #[serde(default, skip_serializing_if = "Estate::is_empty")]
+    estate: Estate,
+    /// Once this is set, the run only cleans up.
+    exit: Option<Exit>,
+    /// Whether the run must end without waiting for a person.
+    aborted: bool,
+    ended: bool,
+}
+
+/// A step that was handed out and has no receipt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Pending {
+    step: Step,
+    /// Whether an earlier attempt may have had an effect that nobody recorded.
+    interrupted: bool,
+    status: Status,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Due,
+    Running,
+    Cancelling,
+    Stalled(Failure),
+}
+
+impl Session {
+    pub(crate) fn new(plan: Plan) -> Self {
+        Self {
+            next_step: 0,
+            pending: BTreeMap::new(),
+            progress: turn::Progress::new(plan.first_position),
+            batch: Batch::default(),
+            sandbox: plan.sandbox.as_ref().map(|_| OwnSandbox::default()),
+            estate: Estate::default(),
+            exit: None,
+            aborted: false,
+            ended: false,
+            plan,
+        }
+    }
+
+    pub(crate) fn handle(&mut self, event: Event) {
+        match event {
+            Event::Done(id, receipt) => self.receive(id, receipt),
+            Event::Resume => {
+                for pending in self.pending.values_mut() {
+                    pending.interrupted |=
+                        matches!(pending.status, Status::Running | Status::Cancelling);
+                    pending.status = Status::Due;
+                }
+            }
+            Event::Cancel => self.abort(Exit::Cancelled),
+            Event::TimeUp(message) => {
+                self.abort(Exit::Failed(Failure::new(FailureKind::Timeout, message)));
+            }
+        }
+    }
+
+    pub(crate) fn poll(&mut self) -> Vec<Command> {
+        for step in self.next_steps() {
+            let pending = Pending { step, interrupted: false, status: Status::Due };
+            self.pending.insert(self.next_step, pending);
+            self.next_step += 1;
+        }
+        let mut commands = Vec::new();
+        for (&id, Pending { step, interrupted, status }) in &mut self.pending {
+            let cancelled = self.aborted && step.can_be_cancelled();
+            match status {
+                Status::Running if cancelled => commands.push(Command::Cancel(id)),
+                Status::Stalled(_) if !self.aborted => continue,
+                Status::Running | Status::Cancelling => continue,
+                Status::Due | Status::Stalled(_) => {
+                    let (step, interrupted) = (step.clone(), *interrupted);
+                    commands.push(Command::Start(Start { id, step, interrupted, cancelled }));
+                }
+            }
+            *status = if cancelled { Status::Cancelling } else { Status::Running };
+        }
+        commands
+    }
+
+    /// How the run ended or why it is stalled, if nothing is under way.
+    pub(crate) fn resting(&self) -> Option<Exit> {
+        if self.ended {
+            return self.exit.clone();
+        }
+        let mut causes = self.pending.values().map(|pending| match &pending.status {
+            Status::Stalled(cause) => Some(cause),
+            _ => None,
+        });
+        let first = causes.next()??;
+        causes.all(|cause| cause.is_some()).then(|| Exit::Stalled(first.clone()))
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    pub(crate) fn turns(&self) -> u32 {
+        self.progress.turns
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        self.progress.usage
+    }
+
+    /// How many messages the thread has, counting the results that are still to come.
+    pub(crate) fn position(&self) -> u32 {
+        self.progress.position
+    }
+
+    /// What outlives the run, apart from checkpoints, which belong to threads.
+    pub(crate) fn kept(&self) -> &[Kept] {
+        &self.estate.kept
+    }
+
+    /// Failures that came after the one in the exit.
+    pub(crate) fn later_failures(&self) -> &[Failure] {
+        &self.estate.later_failures
+    }
+
+    /// The sandbox that the run is working in.
+    fn live_sandbox(&self) -> Option<SandboxRef> {
+        let id = self.sandbox.as_ref()?.live.clone()?;
+        Some(SandboxRef { provider: self.plan.sandbox.as_ref()?.provider.clone(), id })
+    }
+
+    /// The sandbox that the run is working in, or that it left behind.
+    pub(crate) fn sandbox_id(&self) -> Option<SandboxId> {
+        match self.left() {
+            Some(Left::Sandbox { id, .. }) => Some(id.clone()),
+            _ => self.sandbox.as_ref()?.live.clone(),
+        }
+    }
+
+    /// What became of the run's own sandbox.
+    fn left(&self) -> Option<&Left> {
+        self.sandbox.as_ref()?.left.as_ref()
+    }
+
+    /// What the parent of an ended run takes over.
+    pub(crate) fn handover(&self) -> Handover {
+        let mut handover = self.estate.handover.clone();
+        handover.kept.clone_from(&self.estate.kept);
+        handover.later_failures.clone_from(&self.estate.later_failures);
+        handover
+    }
+
+    fn next_steps(&mut self) -> Vec<Step> {
+        let mut steps = self.estate.removals();
+        if self.exit.is_none() {
+            steps.extend(self.ready_calls());
+        }
+        if self.ended || !steps.is_empty() || !self.pending.is_empty() {
+            return steps;
+        }
+        let step = if self.exit.is_none() { self.next_in_turn() } else { None };
+        step.map_or_else(|| self.closing_steps(), |step| vec![step])
+    }
+
+    /// The end, on every path. Each part runs whatever became of the one before.
+    fn closing_steps(&mut self) -> Vec<Step> {
+        if let Some(step) = self.batch.abandon().or_else(|| self.shut_down_sandbox()) {
+            return vec![step];
+        }
+        let mut steps = self.estate.removals();
+        if steps.is_empty() {
+            steps = self.estate.release();
+        }
+        if steps.is_empty() {
+            let last_reply = self.progress.last_reply;
+            steps.push(Step::Close { last_reply, left: self.left().cloned() });
+        }
+        steps
+    }
+
+    fn receive(&mut self, id: StepId, receipt: Receipt) {
+        let may_stall = !self.aborted && (self.progress.turns > 0 || self.plan.depth > 0);
+        // A receipt that comes twice finds nothing here.
+        let Entry::Occupied(mut entry) = self.pending.entry(id) else { return };
+        if let Receipt::Failed { failure, mendable: true } = &receipt
+            // A child that stalled just as it was cancelled still has to clean up.
+            && (may_stall || matches!(entry.get().step, Step::Subagent(_)))
+        {
+            entry.get_mut().status = Status::Stalled(failure.clone());
+            return;
+        }
+        match (entry.remove().step, receipt) {
+            (step, Receipt::Failed { failure, .. }) => self.step_failed(step, failure),
+            (Step::Begin { note, .. }, _) => self.progress.begun(note),
+            (Step::Note { .. }, _) => self.progress.position += 1,
+            (Step::Model { .. }, Receipt::Replied { usage, stored, next }) => {
+                self.replied(usage, stored, next);
+            }
+            (Step::Tool { call, .. }, Receipt::Answered { usage, sandbox_lost }) => {
+                self.call_ended(call, usage);
+                if sandbox_lost {
+                    self.lose_sandbox();
+                }
+            }
+            (Step::Subagent(step), Receipt::ChildEnded { usage, handover }) => {
+                self.call_ended(step.call, usage);
+                self.estate.take_over(&step.subagent.name, *handover);
+            }
+            (Step::Acquire { .. }, Receipt::Acquired(acquired)) => self.acquired(acquired),
+            (Step::Snapshot { purpose, .. }, Receipt::Snapshot(snapshot)) => {
+                self.snapshot_taken(purpose, snapshot);
+            }
+            (Step::Pause(_), _) => self.leave_sandbox(true),
+            (Step::Close { .. }, _) => self.ended = true,
+            _ => {}
+        }
+    }
+
+    fn step_failed(&mut self, step: Step, failure: Failure) {
+        match step {
+            Step::Tool { call, .. } => self.batch.put_back(call),
+            Step::Subagent(step) => self.batch.put_back(step.call),
+            // It only costs money until the end, when it gets another try.
+            Step::Remove(asset) if self.exit.is_none() => return self.estate.hold(asset),
+            Step::Remove(asset) => self.estate.kept.push(asset.into()),
+            Step::Acquire { .. } | Step::Snapshot { .. } | Step::Pause(_) => {
+                return self.sandbox_step_failed(&step, failure);
+            }
+            Step::Close { .. } => self.ended = true,
+            _ => {}
+        }
+        self.fail(failure);
+    }
+
+    /// Ends the run with `failure`, unless it is already ending for a worse reason.
+    fn fail(&mut self, failure: Failure) {
+        self.aborted = true;
+        match &self.exit {
+            Some(Exit::Failed(_) | Exit::Cancelled) => self.estate.later_failures.push(failure),
+            _ => self.exit = Some(Exit::Failed(failure)),
+        }
+    }
+
+    /// Ends the run from outside. One that is already cleaning up keeps its exit.
+    fn abort(&mut self, exit: Exit) {
+        self.aborted = true;
+        self.exit.get_or_insert(exit);
+    }
+}

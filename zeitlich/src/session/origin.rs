@@ -1,0 +1,220 @@
+//! Which sandbox a run starts in, given its settings and what its thread's last run left.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Asset, Item};
+use crate::SandboxId;
+use crate::agent::rules::{Lifecycle, Start};
+use crate::agent::{Continuation, Mode};
+use crate::sandbox::{Capabilities, SandboxSnapshot};
+
+/// What a thread's last run left of its sandbox.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Left {
+    #[default]
+    Nothing,
+    /// Its files were meant to last and did not.
+    Lost,
+    Sandbox {
+        provider: String,
+        id: SandboxId,
+        borrowed: bool,
+    },
+    Snapshot(SandboxSnapshot),
+}
+
+/// A way to get a sandbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Origin {
+    New,
+    /// Work in it and answer for it.
+    Take(SandboxId),
+    /// Work in it and leave it alone.
+    Borrow(SandboxId),
+    Fork(SandboxId),
+    /// A fork by way of a snapshot, on a provider that has no other.
+    Copy(SandboxId),
+    Restore(SandboxSnapshot),
+    /// The parent's sandbox was skipped.
+    Skip,
+}
+
+/// The ways to try, in order, until one does not turn out to be gone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origins {
+    pub(crate) candidates: Vec<Origin>,
+    /// The index from which on they lack the files that the model remembers.
+    unfamiliar_from: Option<usize>,
+}
+
+impl Origins {
+    pub(super) fn lacks_files(&self, used: usize) -> bool {
+        self.unfamiliar_from.is_some_and(|from| used >= from)
+    }
+
+    fn only(origin: Origin) -> Self {
+        Self { candidates: vec![origin], unfamiliar_from: None }
+    }
+}
+
+/// The thread that a run goes on from.
+#[derive(Debug)]
+pub(crate) struct Past {
+    pub(crate) left: Left,
+    /// Whether the run works on a copy of it.
+    pub(crate) forked: bool,
+    /// The files as they were where the copy ends.
+    pub(crate) checkpoint: Option<SandboxSnapshot>,
+}
+
+/// What the start of a run names.
+#[derive(Clone, Debug)]
+pub(crate) enum Given {
+    Sandbox(SandboxId),
+    Snapshot(SandboxSnapshot),
+}
+
+/// The provider that a run gets its sandbox from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Offer<'a> {
+    pub(crate) provider: &'a str,
+    pub(crate) capabilities: Capabilities,
+}
+
+impl Offer<'_> {
+    fn copy(self, id: &SandboxId) -> Option<Origin> {
+        let by_snapshot = Capabilities::SNAPSHOT.and(Capabilities::RESTORE);
+        if self.capabilities.contains(Capabilities::FORK) {
+            return Some(Origin::Fork(id.clone()));
+        }
+        self.capabilities.contains(by_snapshot).then(|| Origin::Copy(id.clone()))
+    }
+
+    fn restore(self, snapshot: &SandboxSnapshot) -> Option<Origin> {
+        let able = self.capabilities.contains(Capabilities::RESTORE);
+        (able && snapshot.provider == self.provider).then(|| Origin::Restore(snapshot.clone()))
+    }
+}
+
+/// For an agent there is one way, so a sandbox that is gone is never silently replaced.
+///
+/// The error says why the run cannot start.
+pub(crate) fn for_agent(
+    mode: Mode,
+    lifecycle: Lifecycle,
+    offer: Offer<'_>,
+    given: Option<Given>,
+    past: Option<&Past>,
+) -> Result<Origins, String> {
+    if let Some(given) = given {
+        return from_given(mode, offer, given).map(Origins::only);
+    }
+    let checkpoint = past.and_then(|past| offer.restore(past.checkpoint.as_ref()?));
+    let carries_files =
+        lifecycle.checkpoint.is_some() || !matches!(mode, Mode::New | Mode::Inherit);
+    if let Some(checkpoint) = checkpoint.filter(|_| carries_files) {
+        return Ok(Origins::only(checkpoint));
+    }
+    let (left, forked) = past.map_or((&Left::Nothing, false), |past| (&past.left, past.forked));
+    let origin = match (mode, left) {
+        (Mode::New, _) => return Ok(Origins::only(Origin::New)),
+        (_, Left::Sandbox { provider, .. } | Left::Snapshot(SandboxSnapshot { provider, .. }))
+            if provider != offer.provider =>
+        {
+            return Err(format!(
+                "the thread's files are with the provider `{provider}`, and the agent runs on `{}`; \
+                 use that provider, or start a new thread",
+                offer.provider
+            ));
+        }
+        (Mode::Inherit, Left::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
+        (Mode::Inherit, _) => {
+            return Err("`mode: inherit` works in somebody else's sandbox, and none is named; \
+                pass its id with `RunRequest::sandbox`"
+                .to_owned());
+        }
+        (Mode::Continue, Left::Sandbox { id, borrowed: false, .. }) if !forked => {
+            Some(Origin::Take(id.clone()))
+        }
+        (_, Left::Sandbox { id, .. }) => match offer.copy(id) {
+            None if forked => {
+                return Err(format!(
+                    "a forked thread needs a copy of its source's sandbox, and the provider `{}` \
+                     can neither fork one nor snapshot and restore it; name a sandbox with \
+                     `RunRequest::sandbox`, or continue the thread instead",
+                    offer.provider
+                ));
+            }
+            copy => copy,
+        },
+        (_, Left::Snapshot(snapshot)) => offer.restore(snapshot),
+        (_, Left::Nothing) => Some(Origin::New),
+        (_, Left::Lost) => None,
+    };
+    Ok(origin
+        .map_or(Origins { candidates: vec![Origin::New], unfamiliar_from: Some(0) }, Origins::only))
+}
+
+fn from_given(mode: Mode, offer: Offer<'_>, given: Given) -> Result<Origin, String> {
+    match (mode, given) {
+        (Mode::Continue, Given::Sandbox(id)) => Ok(Origin::Take(id)),
+        (Mode::Fork, Given::Sandbox(id)) => Ok(Origin::Fork(id)),
+        (Mode::Inherit, Given::Sandbox(id)) => Ok(Origin::Borrow(id)),
+        (Mode::FromSnapshot, Given::Snapshot(snapshot)) => offer.restore(&snapshot).ok_or(format!(
+            "the snapshot was taken by the provider `{}`, and the agent runs on `{}`",
+            snapshot.provider, offer.provider
+        )),
+        (_, Given::Sandbox(_)) => Err("a sandbox is given, which only an agent with \
+            `mode: continue`, `fork` or `inherit` starts from"
+            .to_owned()),
+        (_, Given::Snapshot(_)) => Err("a snapshot is given, which only an agent with \
+            `mode: from_snapshot` starts from"
+            .to_owned()),
+    }
+}
+
+/// A subagent falls back to a new sandbox, and its model is told.
+pub(crate) fn for_subagent(
+    start: Start,
+    offer: Offer<'_>,
+    parent: Option<SandboxId>,
+    base: Option<Asset>,
+    past: Option<&Past>,
+) -> Origins {
+    use Continuation::{Continue, Fork, Snapshot};
+
+    let own = past.and_then(|past| match (start, &past.left) {
+        (_, Left::Sandbox { provider, .. }) if provider != offer.provider => None,
+        (Start::PerThread(Continue) | Start::Once(Continue), Left::Sandbox { id, .. }) => {
+            if past.forked && base.is_none() {
+                offer.copy(id)
+            } else {
+                Some(Origin::Take(id.clone()))
+            }
+        }
+        (Start::PerThread(Fork), Left::Sandbox { id, .. }) => Some(Origin::Fork(id.clone())),
+        (Start::Parent, Left::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
+        (_, Left::Snapshot(snapshot)) if start.travels_by_snapshot() => offer.restore(snapshot),
+        _ => None,
+    });
+    let shared = match (start, base.map(|base| base.item)) {
+        (Start::Parent, _) => Some(parent.map_or(Origin::Skip, Origin::Borrow)),
+        (Start::ForkOfParent, _) => Some(parent.map_or(Origin::Skip, Origin::Fork)),
+        (Start::Once(Continue), Some(Item::Sandbox { id, .. })) => Some(Origin::Take(id)),
+        (Start::Once(Fork), Some(Item::Sandbox { id, .. })) => Some(Origin::Fork(id)),
+        (Start::Once(Snapshot), Some(Item::Snapshot { snapshot, .. })) => offer.restore(&snapshot),
+        _ => None,
+    };
+    let mut candidates: Vec<_> = match (start, &shared) {
+        // There is one sandbox for all threads, whichever this one saw last.
+        (Start::Parent | Start::Once(Continue), Some(_)) => shared.into_iter().collect(),
+        _ => own.clone().into_iter().chain(shared).collect(),
+    };
+    let familiar = own.is_some() && candidates.first() == own.as_ref();
+    if !matches!(start, Start::Parent | Start::ForkOfParent) {
+        candidates.push(Origin::New);
+    }
+    Origins { candidates, unfamiliar_from: past.map(|_| usize::from(familiar)) }
+}

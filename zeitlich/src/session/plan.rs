@@ -1,0 +1,60 @@
+//! What steers a run. It is recorded at the start, so a deploy cannot change it in mid-run.
+
+use serde::{Deserialize, Serialize};
+
+use super::origin::Origins;
+use crate::agent::rules::Lifecycle;
+use crate::{SandboxId, ThreadId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    /// The version of the session's logic.
+    pub(crate) version: u32,
+    pub(crate) agent: String,
+    pub(crate) thread: ThreadId,
+    /// Where in the thread the prompt goes.
+    pub(crate) first_position: u32,
+    pub(crate) max_turns: u32,
+    /// How many runs are above this one.
+    pub(crate) depth: u32,
+    pub(crate) parallel_subagents: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sandbox: Option<SandboxPlan>,
+}
+
+impl Plan {
+    pub(crate) const VERSION: u32 = 1;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SandboxPlan {
+    pub(crate) provider: ProviderRef,
+    pub(crate) lifecycle: Lifecycle,
+    pub(crate) origins: Origins,
+    pub(crate) base_snapshot: BaseSnapshot,
+}
+
+/// Whether to take a snapshot before the first turn.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BaseSnapshot {
+    No,
+    /// For the user.
+    Requested,
+    /// For the later calls of a subagent, if this call does the set-up.
+    IfCreated,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ProviderRef {
+    /// The id of the provider or slot that the agent names.
+    pub(crate) name: String,
+    /// The id of the provider that stood behind that name.
+    pub(crate) id: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SandboxRef {
+    pub(crate) provider: ProviderRef,
+    pub(crate) id: SandboxId,
+}

@@ -1,0 +1,211 @@
+//! What a session and its driver say to each other.
+
+use serde::{Deserialize, Serialize};
+
+use super::origin::{Left, Origin};
+use super::{Asset, Handover, ProviderRef, SandboxRef};
+use crate::agent::rules;
+use crate::sandbox::SandboxSnapshot;
+use crate::tool::Access;
+use crate::{Failure, SandboxId, ThreadId, Usage};
+
+/// Numbers the steps of a run. Every attempt at a step has the same one.
+pub(crate) type StepId = u64;
+
+#[derive(Debug)]
+pub(crate) enum Event {
+    Done(StepId, Receipt),
+    /// A new driver has the run: what was under way was interrupted, and what stalled is due again.
+    Resume,
+    Cancel,
+    TimeUp(String),
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are the large one")]
+pub(crate) enum Command {
+    Start(Start),
+    /// Asks a step to end soon. It still gives a receipt.
+    Cancel(StepId),
+}
+
+#[derive(Debug)]
+pub(crate) struct Start {
+    pub(crate) id: StepId,
+    pub(crate) step: Step,
+    /// An earlier attempt began and gave no receipt.
+    pub(crate) interrupted: bool,
+    /// The step is cancelled from its outset.
+    pub(crate) cancelled: bool,
+}
+
+/// A unit of work, whose effects on the store commit together with its [`Receipt`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Step {
+    /// Gets a sandbox from the first of the origins that still exists.
+    Acquire {
+        provider: ProviderRef,
+        origins: Vec<Origin>,
+    },
+    /// Appends the prompt. `voids_checkpoints` marks that the thread's files go on unrecorded.
+    Begin {
+        position: u32,
+        note: Option<Note>,
+        voids_checkpoints: bool,
+    },
+    Note {
+        position: u32,
+        note: Note,
+    },
+    Model {
+        position: u32,
+        turn: u32,
+        may_correct_output: bool,
+    },
+    Tool {
+        call: CallRef,
+        sandbox: Option<SandboxRef>,
+    },
+    Subagent(Box<SubagentStep>),
+    /// Gives the calls that never started their results.
+    Abandon(Vec<CallRef>),
+    Snapshot {
+        sandbox: SandboxRef,
+        purpose: Purpose,
+    },
+    Pause(SandboxRef),
+    Remove(Asset),
+    /// Records the end, and releases the thread.
+    Close {
+        last_reply: Option<u32>,
+        left: Option<Left>,
+    },
+}
+
+impl Step {
+    /// A sandbox operation always runs to its end, or its effect could be neither known nor undone.
+    pub(super) fn can_be_cancelled(&self) -> bool {
+        matches!(self, Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_))
+    }
+}
+
+/// What the library tells the model about its sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Note {
+    NewSandbox,
+    Restored,
+}
+
+/// Why a snapshot is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    Base,
+    LatestCheckpoint,
+    /// The thread owns it. It has the files as they were when the thread had `position` messages.
+    ThreadCheckpoint {
+        position: u32,
+        turn: u32,
+    },
+    Exit,
+}
+
+/// One call of a stored reply.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CallRef {
+    pub(crate) reply: u32,
+    pub(crate) index: u32,
+}
+
+impl CallRef {
+    /// Each result has its place from the start, so results are in call order whenever they come.
+    pub(crate) fn result_position(self) -> u32 {
+        self.reply + 1 + self.index
+    }
+}
+
+/// A call that can be run, with what decides when.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PlannedCall {
+    pub(crate) call: CallRef,
+    pub(crate) sandbox: Access,
+    pub(crate) state: Access,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) subagent: Option<SubagentCall>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SubagentCall {
+    pub(crate) name: String,
+    pub(crate) start: Option<rules::Start>,
+    /// The thread of an earlier call to go on from.
+    pub(crate) thread: Option<ThreadId>,
+    /// Whether it goes on in that thread itself, not in a copy.
+    pub(crate) in_place: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SubagentStep {
+    pub(crate) call: CallRef,
+    pub(crate) subagent: SubagentCall,
+    pub(crate) parent_provider: Option<ProviderRef>,
+    pub(crate) parent_sandbox: Option<SandboxId>,
+    /// What an earlier call with `init: once` set up.
+    pub(crate) base: Option<Asset>,
+}
+
+/// All that the session learns of a step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Receipt {
+    /// There is nothing more to tell, or the model's request was cancelled.
+    Done,
+    Acquired(Acquired),
+    /// `stored` is false for a reply that said nothing.
+    Replied {
+        usage: Usage,
+        stored: bool,
+        next: Next,
+    },
+    Answered {
+        usage: Usage,
+        sandbox_lost: bool,
+    },
+    ChildEnded {
+        usage: Usage,
+        handover: Box<Handover>,
+    },
+    Snapshot(SandboxSnapshot),
+    /// The step wrote nothing. If it is `mendable`, it may work once a person has seen to the cause.
+    Failed {
+        failure: Failure,
+        mendable: bool,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Acquired {
+    /// The index of the origin that was used.
+    pub(crate) origin: usize,
+    /// None if a hook skipped it.
+    pub(crate) sandbox: Option<SandboxId>,
+    /// Set if the sandbox exists but could not be prepared, and so has to go.
+    pub(crate) failure: Option<Failure>,
+}
+
+/// What a reply leads to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Next {
+    /// It made `count` calls. Those that are not `planned` already have an error as their result.
+    Calls {
+        count: u32,
+        planned: Vec<PlannedCall>,
+    },
+    /// It is not the agent's output, and a message now says why.
+    Correction,
+    Complete,
+    Fail(Failure),
+}

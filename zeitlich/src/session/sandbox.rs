@@ -1,0 +1,242 @@
+//! The life of the sandbox that a run works in.
+
+use serde::{Deserialize, Serialize};
+
+use super::origin::{Left, Origin};
+use super::{Acquired, Asset, BaseSnapshot, Item, Note, Purpose, SandboxPlan, Session, Step};
+use crate::agent::rules::Start;
+use crate::agent::{Checkpoint, Continuation, Shutdown};
+use crate::sandbox::SandboxSnapshot;
+use crate::{Failure, FailureKind, Kept, SandboxId};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct OwnSandbox {
+    stage: Stage,
+    pub(super) live: Option<SandboxId>,
+    created: bool,
+    /// What to do with it at the end; nothing, if it is somebody else's.
+    shutdown: Option<Shutdown>,
+    wants_base_snapshot: bool,
+    /// Whether its files may differ from the checkpoint.
+    pub(super) changed: bool,
+    checkpoint: Option<SandboxSnapshot>,
+    /// What the model has yet to be told.
+    pub(super) note: Option<Note>,
+    /// What the thread's next run finds. None leaves that as it was.
+    pub(super) left: Option<Left>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stage {
+    #[default]
+    Wanted,
+    Ready,
+    Lost,
+}
+
+const LOST: &str = "the run's sandbox no longer exists, and there is no checkpoint to restore it \
+    from; `checkpoint: latest` lets a run survive this";
+
+impl Session {
+    /// What the sandbox needs between turns, if anything.
+    pub(super) fn tend_sandbox(&mut self) -> Option<Step> {
+        let (plan, own) = self.own()?;
+        let origins = match (own.stage, &own.checkpoint) {
+            (Stage::Wanted, _) => plan.origins.candidates.clone(),
+            (Stage::Lost, Some(checkpoint)) => vec![Origin::Restore(checkpoint.clone())],
+            (Stage::Lost, None) => {
+                self.fail(Failure::new(FailureKind::SandboxLost, LOST));
+                return None;
+            }
+            (Stage::Ready, _) if own.wants_base_snapshot => return self.snapshot(Purpose::Base),
+            (Stage::Ready, _) => return self.checkpoint(),
+        };
+        Some(Step::Acquire { provider: plan.provider.clone(), origins })
+    }
+
+    pub(super) fn acquired(&mut self, Acquired { origin, sandbox, failure }: Acquired) {
+        let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
+        own.live = sandbox;
+        if std::mem::replace(&mut own.stage, Stage::Ready) == Stage::Lost {
+            (own.changed, own.note) = (false, Some(Note::Restored));
+            return;
+        }
+        own.note = plan.origins.lacks_files(origin).then_some(Note::NewSandbox);
+        let (Some(id), Some(origin)) = (&own.live, plan.origins.candidates.get(origin)) else {
+            return;
+        };
+        let provider = plan.provider.id.clone();
+        match origin {
+            Origin::Borrow(_) => {
+                own.left = Some(Left::Sandbox { provider, id: id.clone(), borrowed: true });
+                return;
+            }
+            Origin::Take(_) => self.estate.handover.taken = Some((provider, id.clone())),
+            _ => {}
+        }
+        own.created = matches!(origin, Origin::New);
+        own.changed = true;
+        own.shutdown =
+            Some(if own.created { plan.lifecycle.if_created } else { plan.lifecycle.otherwise });
+        own.wants_base_snapshot = match plan.base_snapshot {
+            BaseSnapshot::No => false,
+            BaseSnapshot::Requested => true,
+            BaseSnapshot::IfCreated => own.created,
+        };
+        if let Some(failure) = failure {
+            (own.changed, own.shutdown) = (false, Some(Shutdown::Destroy));
+            self.fail(failure);
+        }
+    }
+
+    pub(super) fn lose_sandbox(&mut self) {
+        // Calls that are still to start keep the id, so each learns of the loss by itself.
+        if let Some(own) = &mut self.sandbox {
+            own.stage = Stage::Lost;
+        }
+    }
+
+    pub(super) fn snapshot_taken(&mut self, purpose: Purpose, snapshot: SandboxSnapshot) {
+        let agent = self.plan.agent.clone();
+        let thread = (purpose == Purpose::Exit).then(|| self.plan.thread.clone());
+        let asset = self.asset(Item::Snapshot { snapshot: snapshot.clone(), latest_of: thread });
+        let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
+        let estate = &mut self.estate;
+        match purpose {
+            Purpose::Base => {
+                own.wants_base_snapshot = false;
+                if plan.base_snapshot == BaseSnapshot::Requested {
+                    estate.kept.push(Kept::BaseSnapshot { agent, snapshot });
+                } else {
+                    estate.handover.base.clone_from(&asset);
+                    estate.handover.held.extend(asset);
+                }
+            }
+            Purpose::LatestCheckpoint | Purpose::ThreadCheckpoint { .. } => {
+                own.changed = false;
+                self.replace_checkpoint(Some(snapshot));
+            }
+            Purpose::Exit => {
+                own.shutdown = Some(Shutdown::Destroy);
+                own.left = Some(Left::Snapshot(snapshot.clone()));
+                match plan.lifecycle.start.travels_by_snapshot() {
+                    true => estate.handover.held.extend(asset),
+                    false => estate.kept.push(Kept::Snapshot { agent, snapshot }),
+                }
+            }
+        }
+    }
+
+    pub(super) fn sandbox_step_failed(&mut self, step: &Step, failure: Failure) {
+        let lost = failure.kind() == FailureKind::SandboxLost;
+        let Some(own) = &mut self.sandbox else { return };
+        match step {
+            Step::Acquire { .. } if lost => own.left = Some(Left::Lost),
+            Step::Acquire { .. } => {}
+            _ if lost => {
+                own.stage = Stage::Lost;
+                if self.exit.is_none() {
+                    return;
+                }
+            }
+            Step::Snapshot { purpose: Purpose::Exit, .. } => {
+                (own.shutdown, own.left) = (Some(Shutdown::Destroy), Some(Left::Lost));
+            }
+            // The files were meant to survive, so the sandbox runs on, and is listed.
+            Step::Pause(_) => self.leave_sandbox(false),
+            _ => (own.changed, own.wants_base_snapshot) = (false, false),
+        }
+        self.fail(failure);
+    }
+
+    /// The next step that the sandbox needs at the end of the run, if any.
+    pub(super) fn shut_down_sandbox(&mut self) -> Option<Step> {
+        let (plan, own) = self.own()?;
+        let keeps_every_turn = plan.lifecycle.checkpoint == Some(Checkpoint::EveryTurn);
+        if own.stage == Stage::Lost {
+            let own = self.sandbox.as_mut()?;
+            (own.live, own.left) = (None, Some(Left::Lost));
+        } else if own.changed && keeps_every_turn && self.progress.begun {
+            return self.checkpoint();
+        }
+        let sandbox = self.live_sandbox();
+        match sandbox.zip(self.sandbox.as_ref()?.shutdown) {
+            Some((_, Shutdown::Snapshot)) => return self.snapshot(Purpose::Exit),
+            Some((sandbox, Shutdown::Pause | Shutdown::PauseUntilParentClose)) => {
+                return Some(Step::Pause(sandbox));
+            }
+            Some((_, Shutdown::Keep | Shutdown::KeepUntilParentClose)) => self.leave_sandbox(false),
+            Some((sandbox, Shutdown::Destroy)) => {
+                let own = self.sandbox.as_mut()?;
+                own.live = None;
+                own.left.get_or_insert(Left::Nothing);
+                return self
+                    .asset(Item::Sandbox { id: sandbox.id, paused: false })
+                    .map(Step::Remove);
+            }
+            None => {}
+        }
+        self.replace_checkpoint(None);
+        None
+    }
+
+    /// Lets the sandbox outlive the run, for the user or until the parent ends.
+    pub(super) fn leave_sandbox(&mut self, paused: bool) {
+        let Some(sandbox) = self.live_sandbox() else { return };
+        let asset = self.asset(Item::Sandbox { id: sandbox.id.clone(), paused });
+        let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
+        own.live = None;
+        own.left =
+            Some(Left::Sandbox { provider: sandbox.provider.id, id: sandbox.id, borrowed: false });
+        let is_base = match plan.lifecycle.start {
+            Start::Once(Continuation::Continue) => true,
+            Start::Once(Continuation::Fork) => own.created,
+            _ => false,
+        };
+        if is_base {
+            self.estate.handover.base.clone_from(&asset);
+        }
+        match own.shutdown {
+            Some(Shutdown::Keep | Shutdown::Pause) => {
+                self.estate.kept.extend(asset.map(Kept::from))
+            }
+            _ => self.estate.handover.held.extend(asset),
+        }
+    }
+
+    fn checkpoint(&self) -> Option<Step> {
+        let (plan, own) = self.own()?;
+        self.snapshot(match plan.lifecycle.checkpoint.filter(|_| own.changed)? {
+            Checkpoint::Latest => Purpose::LatestCheckpoint,
+            // The first one holds from the prompt on, which is yet to be appended.
+            Checkpoint::EveryTurn => Purpose::ThreadCheckpoint {
+                position: self.progress.position + u32::from(!self.progress.begun),
+                turn: self.progress.turns,
+            },
+        })
+    }
+
+    fn replace_checkpoint(&mut self, newer: Option<SandboxSnapshot>) {
+        let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
+        let older = std::mem::replace(&mut own.checkpoint, newer);
+        if let (Some(snapshot), Some(Checkpoint::Latest)) = (older, plan.lifecycle.checkpoint)
+            && let Some(asset) = self.asset(Item::Snapshot { snapshot, latest_of: None })
+        {
+            self.estate.discard(asset);
+        }
+    }
+
+    fn snapshot(&self, purpose: Purpose) -> Option<Step> {
+        Some(Step::Snapshot { sandbox: self.live_sandbox()?, purpose })
+    }
+
+    fn asset(&self, item: Item) -> Option<Asset> {
+        let provider = self.plan.sandbox.as_ref()?.provider.clone();
+        Some(Asset { agent: self.plan.agent.clone(), provider, item })
+    }
+
+    fn own(&self) -> Option<(&SandboxPlan, &OwnSandbox)> {
+        self.plan.sandbox.as_ref().zip(self.sandbox.as_ref())
+    }
+}

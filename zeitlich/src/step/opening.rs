@@ -1,0 +1,153 @@
+//! Working out a new run's record from its request and its thread. Nothing here writes.
+
+use std::time::{Duration, SystemTime};
+
+use super::transcript::Transcript;
+use crate::message::{self, Content};
+use crate::registry::{Registered, Registry};
+use crate::sandbox::SandboxOptions;
+use crate::session::origin::{Left, Past};
+use crate::session::{Plan, SandboxPlan, Session};
+use crate::store::{Lease, NewRun, RunInput, RunKey, RunRecord, Store, ThreadClaim, ThreadKey};
+use crate::text::excerpt;
+use crate::{Error, RunContext, RunId, ThreadId};
+
+/// Which thread a run is to work on.
+#[derive(Clone, Debug)]
+pub(crate) enum ThreadChoice {
+    New,
+    Continue,
+    ContinueOrNew,
+    Fork { source: ThreadId, end: ForkEnd },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ForkEnd {
+    /// At most this many messages.
+    Length(u32),
+    /// A turn of the run that has the positions `first..end`.
+    Turn { first: u32, end: u32, turn: u32 },
+    /// Before the reply at this position, for a subagent that gets its parent's messages alone.
+    BeforeCall(u32),
+}
+
+/// A thread as a new run will find it.
+#[derive(Debug)]
+pub(crate) struct FoundThread {
+    claim: ThreadClaim,
+    length: u32,
+    pub(crate) past: Option<Past>,
+}
+
+pub(crate) async fn find_thread(
+    store: &dyn Store,
+    thread: &ThreadKey,
+    choice: &ThreadChoice,
+    owner: Option<ThreadId>,
+) -> Result<FoundThread, Error> {
+    let id = thread.id.clone();
+    match (choice, store.thread(thread).await?) {
+        (ThreadChoice::New | ThreadChoice::Fork { .. }, Some(_)) => Err(Error::ThreadExists(id)),
+        (ThreadChoice::Continue, None) => Err(Error::UnknownThread(id)),
+        (ThreadChoice::New | ThreadChoice::ContinueOrNew, None) => {
+            Ok(FoundThread { claim: ThreadClaim::New { owner }, length: 0, past: None })
+        }
+        (ThreadChoice::Fork { source, end }, None) => {
+            fork(store, &thread.sibling(source.clone()), *end, owner).await
+        }
+        (_, Some(found)) => match found.writer {
+            Some(run) => Err(Error::ThreadBusy { thread: id, run }),
+            None => Ok(FoundThread {
+                claim: ThreadClaim::Existing { version: found.version },
+                length: found.length,
+                past: Some(Past { left: found.left, forked: false, checkpoint: None }),
+            }),
+        },
+    }
+}
+
+async fn fork(
+    store: &dyn Store,
+    source: &ThreadKey,
+    end: ForkEnd,
+    owner: Option<ThreadId>,
+) -> Result<FoundThread, Error> {
+    let found =
+        store.thread(source).await?.ok_or_else(|| Error::UnknownThread(source.id.clone()))?;
+    let read = || Transcript::load(store, source);
+    let length = match end {
+        ForkEnd::BeforeCall(position) => position,
+        ForkEnd::Length(length) => read().await?.whole_turns(length),
+        ForkEnd::Turn { first, end, turn } => {
+            let transcript = read().await?;
+            transcript.whole_turns(transcript.end_of_turn(first, turn).min(end))
+        }
+    };
+    let whole = !matches!(end, ForkEnd::BeforeCall(_));
+    // Until the fork's first run has a sandbox of its own, it must not pass for having the files.
+    let left = if whole && found.left != Left::Nothing { Left::Lost } else { Left::Nothing };
+    let checkpoint = store.checkpoint(source, length).await?;
+    Ok(FoundThread {
+        claim: ThreadClaim::Fork {
+            owner,
+            source: source.id.clone(),
+            version: found.version,
+            with_state: whole,
+            left,
+        },
+        length,
+        past: whole.then_some(Past { left: found.left, forked: true, checkpoint }),
+    })
+}
+
+/// All that goes into a new run, apart from its thread.
+pub(crate) struct Opening<'a> {
+    pub(crate) key: RunKey,
+    pub(crate) agent: &'a Registered,
+    pub(crate) context: RunContext,
+    pub(crate) prompt: Vec<Content>,
+    pub(crate) max_turns: Option<u32>,
+    pub(crate) sandbox: Option<SandboxPlan>,
+    pub(crate) sandbox_options: SandboxOptions,
+    /// Its id, its depth and the lease that it works under.
+    pub(crate) parent: Option<(RunId, u32, Lease)>,
+}
+
+impl Opening<'_> {
+    pub(crate) fn on(self, thread: FoundThread, registry: &Registry) -> NewRun {
+        let definition = &self.agent.definition;
+        let session = Session::new(Plan {
+            version: Plan::VERSION,
+            agent: definition.outline.name.to_owned(),
+            thread: self.context.thread_id.clone(),
+            first_position: thread.length,
+            max_turns: self.max_turns.unwrap_or(definition.max_turns),
+            depth: self.parent.as_ref().map_or(0, |(_, depth, _)| depth + 1),
+            parallel_subagents: registry.limits.parallel_subagents.max(1),
+            sandbox: self.sandbox,
+        });
+        let input = RunInput {
+            nonce: uuid::Uuid::new_v4().simple().to_string(),
+            title: excerpt(message::text_of(&self.prompt).trim(), 100).into_owned(),
+            context: self.context,
+            sandbox_options: self.sandbox_options,
+            time_limit: self.parent.is_some().then_some(definition.timeout),
+        };
+        let (parent, lease) = self.parent.map(|(id, _, lease)| (id, lease)).unzip();
+        let record = RunRecord {
+            lease: lease.unwrap_or_else(|| Lease { root: self.key.clone(), fence: 1 }),
+            key: self.key,
+            parent,
+            driver: None,
+            input,
+            prompt: self.prompt,
+            session,
+            cancel_requested: false,
+            deadline: None,
+            worked: Duration::ZERO,
+            started_at: SystemTime::now(),
+            text: String::new(),
+        };
+        NewRun { record, claim: thread.claim }
+    }
+}

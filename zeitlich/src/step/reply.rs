@@ -1,0 +1,152 @@
+//! Making whatever a model sent into a valid turn of its thread.
+
+use std::collections::HashSet;
+
+use super::transcript::Transcript;
+use super::{Finished, Scope, result, subagent};
+use crate::agent::{check, output, subagent_tool};
+use crate::message::{AssistantMessage, Message, Part, ToolCall, ToolResult};
+use crate::model::{Reply, StopReason};
+use crate::registry::Registered;
+use crate::session::{CallRef, Next, PlannedCall, Receipt};
+use crate::store::Write;
+use crate::text::excerpt;
+use crate::tool::{Arguments, ToolError};
+use crate::{EventKind, Failure, FailureKind};
+
+/// The most calls of one reply that are run.
+const MAX_CALLS: u32 = 128;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Turn {
+    /// Where the reply goes.
+    pub(super) position: u32,
+    pub(super) number: u32,
+    pub(super) may_correct_output: bool,
+}
+
+pub(super) fn accept(
+    scope: &Scope,
+    agent: &Registered,
+    transcript: &Transcript,
+    model: &str,
+    Reply { mut parts, stop, usage }: Reply,
+    turn: Turn,
+) -> Finished {
+    scope.emit(|| EventKind::Replied { turn: turn.number, usage });
+    if stop == StopReason::Refused {
+        parts.retain(|part| !matches!(part, Part::Call(_)));
+    }
+    let (mut writes, mut planned, mut ids) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut count = 0;
+    for part in &mut parts {
+        let Part::Call(call) = part else { continue };
+        let at = CallRef { reply: turn.position, index: count };
+        count += 1;
+        let plan = plan(scope, agent, transcript, call, at, stop);
+        repair(call, at, |id| !transcript.has_call(id) && ids.insert(id.to_owned()));
+        match plan {
+            Ok(plan) => planned.push(plan),
+            Err(error) => {
+                writes.push(result::store(
+                    scope,
+                    at,
+                    call,
+                    ToolResult::error(&call.id, error.to_string()),
+                ));
+            }
+        }
+    }
+
+    let reply = AssistantMessage::new(model, parts);
+    let text = reply.text();
+    // No service takes back a reply that says nothing.
+    let stored = count > 0 || !text.trim().is_empty();
+    if stored {
+        writes.push(Write::Message(turn.position, Message::Assistant(reply)));
+    }
+    let fail = |kind, message: &str| Next::Fail(Failure::new(kind, message));
+    let next = match (stop, &agent.definition.output) {
+        _ if count > 0 => Next::Calls { count, planned },
+        (StopReason::Refused, _) => fail(FailureKind::Refused, "the model refused to answer"),
+        (StopReason::TokenLimit, _) => fail(
+            FailureKind::TokenLimit,
+            "the answer stopped at the token limit; raise the model's `max_tokens`, or continue the thread",
+        ),
+        (StopReason::Finished, None) => Next::Complete,
+        (StopReason::Finished, Some(format)) => match output::parse(&text)
+            .and_then(|it| (format.check)(&it))
+        {
+            Ok(()) => Next::Complete,
+            Err(why) if turn.may_correct_output => {
+                let why = excerpt(&why, 1000);
+                let ask = format!(
+                    "Your answer does not fit the schema: {why}\nReply with only the JSON."
+                );
+                writes.push(Write::Message(turn.position + u32::from(stored), Message::user(ask)));
+                Next::Correction
+            }
+            Err(why) => {
+                fail(FailureKind::Output, &format!("the answer is not the agent's output: {why}"))
+            }
+        },
+    };
+    Finished { receipt: Receipt::Replied { usage, stored, next }, writes }
+}
+
+/// How the call is to be run, or what the model must correct.
+fn plan(
+    scope: &Scope,
+    agent: &Registered,
+    transcript: &Transcript,
+    call: &ToolCall,
+    at: CallRef,
+    stop: StopReason,
+) -> Result<PlannedCall, ToolError> {
+    if stop == StopReason::TokenLimit {
+        return Err(ToolError::new(
+            "the reply stopped at the token limit, so none of its calls was run; send smaller ones",
+        ));
+    }
+    if at.index >= MAX_CALLS {
+        return Err(ToolError::new(format_args!(
+            "the call was not run, since one reply can make at most {MAX_CALLS}; send it again"
+        )));
+    }
+    let Some((spec, _)) = agent.tool(&call.name) else {
+        if call.name == subagent_tool::NAME && !agent.definition.subagents.is_empty() {
+            return subagent::plan(scope, agent, transcript, call, at);
+        }
+        return Err(unknown_tool(agent, &call.name));
+    };
+    if call.arguments_json().is_none() {
+        Arguments::of(call)?;
+    }
+    Ok(PlannedCall {
+        call: at,
+        sandbox: spec.needs.sandbox,
+        state: spec.needs.state,
+        subagent: None,
+    })
+}
+
+pub(super) fn unknown_tool(agent: &Registered, name: &str) -> ToolError {
+    let names: Vec<_> = agent.specs.iter().map(|spec| spec.name()).collect();
+    let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+    ToolError::new(format_args!(
+        "there is no tool `{}`; the tools are: {names}",
+        excerpt(name, 100)
+    ))
+}
+
+/// Gives a call an id and a name that every service takes back. `claim` says if an id is free.
+fn repair(call: &mut ToolCall, at: CallRef, mut claim: impl FnMut(&str) -> bool) {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+    if !((1..=40).contains(&call.id.len()) && call.id.bytes().all(plain) && claim(&call.id)) {
+        let mut ids = (0_u64..).map(|n| format!("call_{}_{n}", at.result_position()));
+        call.id = ids.find(|id| claim(id)).unwrap_or_default();
+    }
+    if check::name(&call.name).is_some() {
+        "unknown_tool".clone_into(&mut call.name);
+    }
+}

@@ -1,0 +1,73 @@
+//! The steps that are one operation on a sandbox or a snapshot.
+
+use super::{Fault, Finished, Scope};
+use crate::sandbox::{Sandbox, SandboxError, SandboxErrorKind, SandboxOptions, SandboxRequest};
+use crate::session::{Asset, Item, Purpose, Receipt, SandboxRef, StepId};
+use crate::store::Write;
+use crate::{Failure, FailureKind};
+
+pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, Fault> {
+    let manager = &scope.registry.provider(&sandbox.provider)?.manager;
+    retried(scope, "reach the sandbox", || manager.get(&sandbox.id)).await
+}
+
+pub(super) async fn snapshot(
+    scope: &Scope,
+    step: StepId,
+    sandbox: &SandboxRef,
+    purpose: Purpose,
+) -> Result<Finished, Fault> {
+    let manager = &scope.registry.provider(&sandbox.provider)?.manager;
+    let request = SandboxRequest { key: scope.step_key(step), options: SandboxOptions::new() };
+    let take = || manager.snapshot(&sandbox.id, request.clone());
+    let snapshot = retried(scope, "snapshot the sandbox", take).await?;
+    let mut writes = Vec::new();
+    if let Purpose::ThreadCheckpoint { position, turn } = purpose {
+        let item = Item::Snapshot { snapshot: snapshot.clone(), latest_of: None };
+        let asset =
+            Asset { agent: scope.run.agent.clone(), provider: sandbox.provider.clone(), item };
+        writes.push(Write::Checkpoint { position, taken: Some((asset, turn)) });
+    }
+    Ok(Finished { receipt: Receipt::Snapshot(snapshot), writes })
+}
+
+pub(super) async fn pause(scope: &Scope, sandbox: &SandboxRef) -> Result<Finished, Fault> {
+    let manager = &scope.registry.provider(&sandbox.provider)?.manager;
+    retried(scope, "pause the sandbox", || manager.pause(&sandbox.id)).await?;
+    Ok(Receipt::Done.into())
+}
+
+pub(super) async fn remove(scope: &Scope, asset: &Asset) -> Result<Finished, Fault> {
+    let provider = scope.registry.provider(&asset.provider)?;
+    let purpose = match asset.item {
+        Item::Sandbox { .. } => "destroy a sandbox",
+        Item::Snapshot { .. } => "delete a snapshot",
+    };
+    retried(scope, purpose, || provider.remove(&asset.item)).await?;
+    Ok(Receipt::Done.into())
+}
+
+/// Tries an operation until it works, fails for good or has spent its retries.
+pub(super) async fn retried<T, F: Future<Output = Result<T, SandboxError>>>(
+    scope: &Scope,
+    purpose: &str,
+    mut operation: impl FnMut() -> F,
+) -> Result<T, Fault> {
+    let mut failed = 0;
+    loop {
+        let error = match operation().await {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        failed += 1;
+        let message = format!("cannot {purpose}: {error}");
+        return Err(match error.kind() {
+            SandboxErrorKind::Transient if scope.back_off(failed, &message, None).await => continue,
+            SandboxErrorKind::Transient | SandboxErrorKind::Configuration => {
+                Failure::new(FailureKind::Sandbox, message).into()
+            }
+            SandboxErrorKind::Gone => Fault::fatal(FailureKind::SandboxLost, message),
+            _ => Fault::fatal(FailureKind::Sandbox, message),
+        });
+    }
+}

@@ -1,0 +1,96 @@
+//! A thread in memory.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::message::{Message, ToolCall};
+use crate::session::CallRef;
+use crate::store::{Store, ThreadKey};
+use crate::{StoreError, ThreadId};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Transcript {
+    /// Up to the first gap.
+    messages: Vec<Message>,
+    /// Results that came before those of earlier calls.
+    early: BTreeMap<u32, Message>,
+    call_ids: HashSet<String>,
+    pub(super) state: Option<Arc<Value>>,
+}
+
+impl Transcript {
+    pub(crate) async fn load(store: &dyn Store, thread: &ThreadKey) -> Result<Self, StoreError> {
+        let state = store.thread(thread).await?.and_then(|thread| thread.state);
+        let mut transcript = Self { state: state.map(Arc::new), ..Self::default() };
+        for (position, message) in store.messages(thread).await? {
+            transcript.put(position, message);
+        }
+        Ok(transcript)
+    }
+
+    pub(super) fn put(&mut self, position: u32, message: Message) {
+        if let Message::Assistant(reply) = &message {
+            self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
+        }
+        self.early.insert(position, message);
+        while let Some(next) = self.early.remove(&self.length()) {
+            self.messages.push(next);
+        }
+    }
+
+    pub(crate) fn length(&self) -> u32 {
+        u32::try_from(self.messages.len()).unwrap_or(u32::MAX)
+    }
+
+    pub(super) fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub(super) fn message(&self, position: u32) -> Option<&Message> {
+        self.messages.get(position as usize)
+    }
+
+    pub(super) fn call(&self, at: CallRef) -> Option<&ToolCall> {
+        match self.message(at.reply)? {
+            Message::Assistant(reply) => reply.calls().nth(at.index as usize),
+            _ => None,
+        }
+    }
+
+    pub(super) fn has_call(&self, id: &str) -> bool {
+        self.call_ids.contains(id)
+    }
+
+    /// Whether a call of `subagent` on this thread returned `thread`.
+    pub(super) fn knows_thread(&self, subagent: &str, thread: &ThreadId) -> bool {
+        self.messages.iter().rev().any(|message| {
+            let Message::Tool(result) = message else { return false };
+            result
+                .subagent
+                .as_ref()
+                .is_some_and(|run| run.agent == subagent && run.thread_id == *thread)
+        })
+    }
+
+    /// The longest start of at most `length` messages in which every call has its result.
+    pub(crate) fn whole_turns(&self, length: u32) -> u32 {
+        let start = &self.messages[..self.messages.len().min(length as usize)];
+        let results = start.iter().rev().take_while(|it| matches!(it, Message::Tool(_))).count();
+        let whole = match start[..start.len() - results].last() {
+            Some(Message::Assistant(reply)) if reply.calls().count() > results => {
+                start.len() - results - 1
+            }
+            _ => start.len(),
+        };
+        u32::try_from(whole).unwrap_or(length)
+    }
+
+    /// Where a turn ends, in the run that began at `first`. Turn 0 ends with the prompt.
+    pub(crate) fn end_of_turn(&self, first: u32, turn: u32) -> u32 {
+        let run = self.messages.iter().zip(0..).skip(first as usize);
+        let mut replies = run.filter(|(message, _)| matches!(message, Message::Assistant(_)));
+        replies.nth(turn as usize).map_or(self.length(), |(_, next_reply)| next_reply)
+    }
+}

@@ -1,0 +1,76 @@
+//! Where threads and runs are kept.
+//!
+//! Every operation is atomic by itself and none spans two calls, so a store needs no transaction
+//! that it could share with an engine. Races are settled by versions and fences.
+
+mod records;
+#[cfg(feature = "sqlite")]
+pub(crate) mod sqlite;
+
+use std::time::SystemTime;
+
+pub(crate) use records::{
+    Commit, Key, Lease, NewRun, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, ThreadKey,
+    ThreadRecord, Write,
+};
+
+use crate::message::Message;
+use crate::sandbox::SandboxSnapshot;
+use crate::session::Asset;
+use crate::{Kept, StoreError, ThreadId};
+
+pub(crate) type Result<T> = std::result::Result<T, StoreError>;
+
+#[async_trait::async_trait]
+pub(crate) trait Store: Send + Sync {
+    /// Stores a run and claims its thread. False if the id is taken, the thread is not as the claim
+    /// expects, or a child's lease has passed.
+    async fn create_run(&self, run: &NewRun) -> Result<bool>;
+
+    /// Applies the writes and stores the session. False if the lease has passed.
+    async fn commit(&self, commit: Commit<'_>) -> Result<bool>;
+
+    async fn run(&self, run: &RunKey) -> Result<Option<RunRecord>>;
+
+    /// Newest first.
+    async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>>;
+
+    /// Gives an open run to `driver` under a higher fence, unless that has risen past `lease`.
+    async fn take_over(&self, lease: &Lease, driver: &str) -> Result<Option<RunRecord>>;
+
+    /// Gives the run up, if the lease still holds.
+    async fn release(&self, lease: &Lease) -> Result<()>;
+
+    async fn request_cancel(&self, run: &RunKey) -> Result<()>;
+
+    /// The runs of `driver` that somebody has asked to cancel.
+    async fn cancel_requests(&self, driver: &str) -> Result<Vec<RunKey>>;
+
+    /// The stalled runs whose deadline is before `now`.
+    async fn overdue(&self, now: SystemTime) -> Result<Vec<RunKey>>;
+
+    async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>>;
+
+    /// The threads that no subagent owns, in the order of their ids.
+    async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
+
+    /// With their positions, which have gaps while calls are under way.
+    async fn messages(&self, thread: &ThreadKey) -> Result<Vec<(u32, Message)>>;
+
+    /// False if the thread is no longer at `version`.
+    async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
+
+    /// Deletes a thread with its subagents' threads. False if it is no longer at `version`.
+    async fn delete_thread(&self, thread: &ThreadKey, version: u64) -> Result<bool>;
+
+    /// The files as they were when the thread had `length` messages, if that was recorded.
+    async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>>;
+
+    /// The checkpoints that a run took, and for a root those of its whole tree.
+    async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>>;
+
+    /// The checkpoints that no thread needs any more, each with the number to forget it by.
+    async fn unused_checkpoints(&self, namespace: &str) -> Result<Vec<(i64, Asset)>>;
+
+    async fn forget_checkpoint(&self, number: i64) -> Result<()>;
+}

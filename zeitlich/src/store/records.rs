@@ -1,0 +1,141 @@
+//! What goes into a store and comes out of it.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::message::{Content, Message};
+use crate::sandbox::SandboxOptions;
+use crate::session::origin::Left;
+use crate::session::{Asset, Session};
+use crate::{RunContext, RunId, ThreadId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key<Id> {
+    pub(crate) namespace: Arc<str>,
+    pub(crate) id: Id,
+}
+
+pub(crate) type RunKey = Key<RunId>;
+pub(crate) type ThreadKey = Key<ThreadId>;
+
+impl<Id> Key<Id> {
+    /// Another key in the same namespace.
+    pub(crate) fn sibling<Other>(&self, id: Other) -> Key<Other> {
+        Key { namespace: Arc::clone(&self.namespace), id }
+    }
+}
+
+/// The right to write for a root run and every run below it.
+#[derive(Clone, Debug)]
+pub(crate) struct Lease {
+    pub(crate) root: RunKey,
+    pub(crate) fence: i64,
+}
+
+/// What a run was started with, apart from its prompt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunInput {
+    /// Random, so that step keys differ between stores that use the same run id.
+    pub(crate) nonce: String,
+    /// The start of the prompt.
+    pub(crate) title: String,
+    pub(crate) context: RunContext,
+    pub(crate) sandbox_options: SandboxOptions,
+    pub(crate) time_limit: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RunRecord {
+    pub(crate) key: RunKey,
+    pub(crate) parent: Option<RunId>,
+    /// The root's lease. Only a root's own record has the current fence.
+    pub(crate) lease: Lease,
+    pub(crate) driver: Option<String>,
+    pub(crate) input: RunInput,
+    /// Empty once it is in the thread.
+    pub(crate) prompt: Vec<Content>,
+    pub(crate) session: Session,
+    pub(crate) cancel_requested: bool,
+    /// When a stalled run is given up.
+    pub(crate) deadline: Option<SystemTime>,
+    /// How long it has been driven.
+    pub(crate) worked: Duration,
+    pub(crate) started_at: SystemTime,
+    /// The last reply's text, once it has ended.
+    pub(crate) text: String,
+}
+
+impl RunRecord {
+    pub(crate) fn thread(&self) -> ThreadKey {
+        self.key.sibling(self.session.plan().thread.clone())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NewRun {
+    pub(crate) record: RunRecord,
+    pub(crate) claim: ThreadClaim,
+}
+
+/// How a new run gets the thread in its plan.
+#[derive(Clone, Debug)]
+pub(crate) enum ThreadClaim {
+    New { owner: Option<ThreadId> },
+    Existing { version: u64 },
+    Fork { owner: Option<ThreadId>, source: ThreadId, version: u64, with_state: bool, left: Left },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ThreadRecord {
+    /// The thread whose subagent made this one.
+    pub(crate) owner: Option<ThreadId>,
+    pub(crate) writer: Option<RunId>,
+    /// Rises when a run claims or releases the thread, and when it is truncated.
+    pub(crate) version: u64,
+    /// One past its last message.
+    pub(crate) length: u32,
+    pub(crate) state: Option<Value>,
+    pub(crate) state_version: u64,
+    pub(crate) left: Left,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RunQuery {
+    /// The run whose children to list. Without one, the roots.
+    pub(crate) parent: Option<RunId>,
+    pub(crate) only_open: bool,
+    pub(crate) before: Option<RunId>,
+    pub(crate) limit: u32,
+}
+
+/// A step's effect on the store.
+#[derive(Clone, Debug)]
+pub(crate) enum Write {
+    /// Writing a position again changes nothing.
+    Message(u32, Message),
+    State(Arc<Value>),
+    ForgetPrompt,
+    /// From `position` on the thread's files are these, with their turn, or are unknown.
+    Checkpoint {
+        position: u32,
+        taken: Option<(Asset, u32)>,
+    },
+    End {
+        text: String,
+        left: Option<Left>,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Commit<'a> {
+    pub(crate) lease: &'a Lease,
+    pub(crate) run: &'a RunId,
+    pub(crate) writes: Vec<Write>,
+    pub(crate) session: &'a Session,
+    pub(crate) worked: Duration,
+    /// Set when a root stalls, which also gives up its lease.
+    pub(crate) deadline: Option<SystemTime>,
+}

@@ -1,0 +1,167 @@
+//! Opening the database file, and wording what can go wrong with it.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use crate::store::Result;
+use crate::{StoreError, StoreErrorKind};
+
+/// "zeit", in the file's header.
+const APPLICATION_ID: i64 = 0x7a65_6974;
+/// The version of the schema and of the JSON in it.
+const FORMAT: i64 = 1;
+const LOCK_WAIT: Duration = Duration::from_secs(10);
+
+pub(crate) const IN_MEMORY: &str = ":memory:";
+
+pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> {
+    let failed = |error| explain(path, &error);
+    let mut db = if path == Path::new(IN_MEMORY) {
+        Connection::open_in_memory().map_err(failed)?
+    } else {
+        // An absolute path is never taken for a URI.
+        let file = create(path).and_then(|()| std::path::absolute(path));
+        Connection::open(file.map_err(|error| explain_io(path, &error))?).map_err(failed)?
+    };
+    db.busy_timeout(LOCK_WAIT).map_err(failed)?;
+    db.set_prepared_statement_cache_capacity(64);
+
+    // Nothing is written before the file is known to be ours.
+    let is_new = identify(&db, path)?;
+    if is_new {
+        db.pragma_update(None, "auto_vacuum", "INCREMENTAL").map_err(failed)?;
+    }
+    use_write_ahead_log(&db).map_err(failed)?;
+    let sync = if survive_power_cuts { "FULL" } else { "NORMAL" };
+    db.pragma_update(None, "synchronous", sync).map_err(failed)?;
+    // On macOS a plain fsync does not reach the platter. Elsewhere this has no effect.
+    db.pragma_update(None, "fullfsync", survive_power_cuts).map_err(failed)?;
+    if is_new {
+        let tx = db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
+        // Another process may have been quicker.
+        if identify(&tx, path)? {
+            tx.execute_batch(include_str!("schema.sql")).map_err(failed)?;
+            tx.pragma_update(None, "application_id", APPLICATION_ID).map_err(failed)?;
+            tx.pragma_update(None, "user_version", FORMAT).map_err(failed)?;
+        }
+        tx.commit().map_err(failed)?;
+    }
+    Ok(db)
+}
+
+/// Creates the file for its owner alone, since it holds whole conversations.
+fn create(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the database is empty. One that is neither empty nor ours to read is an error.
+fn identify(db: &Connection, path: &Path) -> Result<bool> {
+    let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+               FROM pragma_application_id, pragma_user_version";
+    let header = db.query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row));
+    match header.map_err(|error| explain(path, &error))? {
+        (0, 0, 0) => Ok(true),
+        (APPLICATION_ID, FORMAT, _) => Ok(false),
+        (APPLICATION_ID, format, _) if format > FORMAT => Err(error(
+            StoreErrorKind::TooNew,
+            path,
+            format_args!("has format {format}, and this version of zeitlich reads up to {FORMAT}"),
+            "upgrade zeitlich, or use another file",
+        )),
+        _ => Err(error(
+            StoreErrorKind::Corrupt,
+            path,
+            "belongs to another program",
+            "use another file",
+        )),
+    }
+}
+
+/// Changing the journal mode does not wait for a lock as other statements do.
+fn use_write_ahead_log(db: &Connection) -> rusqlite::Result<()> {
+    let start = Instant::now();
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && start.elapsed() < LOCK_WAIT =>
+            {
+                thread::sleep(Duration::from_millis(5));
+            }
+            result => return result,
+        }
+    }
+}
+
+pub(super) fn explain(path: &Path, cause: &rusqlite::Error) -> StoreError {
+    use StoreErrorKind::Unavailable;
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => full(path),
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => error(
+            Unavailable,
+            path,
+            "is locked by another process",
+            "end that process, or try again",
+        ),
+        Some(ErrorCode::SystemIoFailure) => error(
+            Unavailable,
+            path,
+            format_args!("cannot be read or written ({cause})"),
+            "check that its disk works and has free space, then resume",
+        ),
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            unopenable(path, cause)
+        }
+        Some(ErrorCode::TooBig) => {
+            error(Unavailable, path, "holds no value over 1 GB", "store less")
+        }
+        _ => damaged(path, cause),
+    }
+}
+
+pub(crate) fn explain_io(path: &Path, cause: &io::Error) -> StoreError {
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => full(path),
+        _ => unopenable(path, cause),
+    }
+}
+
+pub(super) fn damaged(path: &Path, cause: impl Display) -> StoreError {
+    error(
+        StoreErrorKind::Corrupt,
+        path,
+        format_args!("is damaged, or is not a database ({cause})"),
+        "restore it from a backup, or use another file",
+    )
+}
+
+fn full(path: &Path) -> StoreError {
+    error(StoreErrorKind::Full, path, "is on a full disk", "free some space, then resume")
+}
+
+fn unopenable(path: &Path, cause: impl Display) -> StoreError {
+    error(
+        StoreErrorKind::Unavailable,
+        path,
+        format_args!("cannot be opened for writing ({cause})"),
+        "name a file in a directory that you can write to",
+    )
+}
+
+fn error(kind: StoreErrorKind, path: &Path, problem: impl Display, fix: &str) -> StoreError {
+    StoreError::new(kind, format_args!("the database `{}` {problem}; {fix}", path.display()))
+}

@@ -1,0 +1,128 @@
+//! The store in one SQLite file.
+
+mod columns;
+pub(crate) mod file;
+mod runs;
+mod threads;
+mod worker;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use columns::Cached;
+use worker::Worker;
+
+use super::{
+    Commit, Lease, NewRun, Result, RunKey, RunQuery, RunRecord, Store, ThreadKey, ThreadRecord,
+};
+use crate::message::Message;
+use crate::sandbox::SandboxSnapshot;
+use crate::session::Asset;
+use crate::{Kept, ThreadId};
+
+pub(crate) struct Sqlite {
+    path: Arc<Path>,
+    worker: Worker,
+}
+
+impl Sqlite {
+    pub(crate) async fn open(path: &Path, survive_power_cuts: bool) -> Result<Self> {
+        let path = Arc::from(path);
+        Ok(Self { worker: Worker::start(Arc::clone(&path), survive_power_cuts).await?, path })
+    }
+}
+
+#[async_trait::async_trait]
+impl Store for Sqlite {
+    async fn create_run(&self, run: &NewRun) -> Result<bool> {
+        let run = run.clone();
+        self.worker.write(move |db| runs::create(db, &run)).await
+    }
+
+    async fn commit(&self, commit: Commit<'_>) -> Result<bool> {
+        let commit =
+            runs::OwnedCommit::new(commit).map_err(|why| file::explain(&self.path, &why))?;
+        self.worker.write(move |db| commit.apply(db)).await
+    }
+
+    async fn run(&self, run: &RunKey) -> Result<Option<RunRecord>> {
+        let run = run.clone();
+        self.worker.read(move |db| runs::get(db, &run)).await
+    }
+
+    async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| runs::list(db, &namespace, &query)).await
+    }
+
+    async fn take_over(&self, lease: &Lease, driver: &str) -> Result<Option<RunRecord>> {
+        let (lease, driver) = (lease.clone(), driver.to_owned());
+        self.worker.write(move |db| runs::take_over(db, &lease, &driver)).await
+    }
+
+    async fn release(&self, lease: &Lease) -> Result<()> {
+        let lease = lease.clone();
+        self.worker.write(move |db| runs::release(db, &lease)).await
+    }
+
+    async fn request_cancel(&self, run: &RunKey) -> Result<()> {
+        let run = run.clone();
+        self.worker.write(move |db| runs::request_cancel(db, &run)).await
+    }
+
+    async fn cancel_requests(&self, driver: &str) -> Result<Vec<RunKey>> {
+        let driver = driver.to_owned();
+        self.worker.read(move |db| runs::cancel_requests(db, &driver)).await
+    }
+
+    async fn overdue(&self, now: SystemTime) -> Result<Vec<RunKey>> {
+        self.worker.read(move |db| runs::overdue(db, now)).await
+    }
+
+    async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {
+        let thread = thread.clone();
+        self.worker.read(move |db| threads::get(db, &thread)).await
+    }
+
+    async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>> {
+        let (namespace, after) = (namespace.to_owned(), after.to_owned());
+        self.worker.read(move |db| threads::list(db, &namespace, &after, limit)).await
+    }
+
+    async fn messages(&self, thread: &ThreadKey) -> Result<Vec<(u32, Message)>> {
+        let thread = thread.clone();
+        self.worker.read(move |db| threads::messages(db, &thread)).await
+    }
+
+    async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool> {
+        let thread = thread.clone();
+        self.worker.write(move |db| threads::truncate(db, &thread, version, length)).await
+    }
+
+    async fn delete_thread(&self, thread: &ThreadKey, version: u64) -> Result<bool> {
+        let thread = thread.clone();
+        self.worker.write(move |db| threads::delete(db, &thread, version)).await
+    }
+
+    async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
+        let thread = thread.clone();
+        let asset = self.worker.read(move |db| threads::checkpoint(db, &thread, length)).await?;
+        Ok(asset.and_then(|asset| Kept::from(asset).snapshot().cloned()))
+    }
+
+    async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
+        let run = run.clone();
+        self.worker.read(move |db| threads::checkpoints_by(db, &run)).await
+    }
+
+    async fn unused_checkpoints(&self, namespace: &str) -> Result<Vec<(i64, Asset)>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| threads::unused_checkpoints(db, &namespace)).await
+    }
+
+    async fn forget_checkpoint(&self, number: i64) -> Result<()> {
+        let sql = "DELETE FROM snapshots WHERE key = ?1";
+        self.worker.write(move |db| db.change(sql, [number]).map(drop)).await
+    }
+}

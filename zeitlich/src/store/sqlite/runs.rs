@@ -1,0 +1,211 @@
+//! The statements on runs.
+
+use std::time::SystemTime;
+
+use rusqlite::{Connection, Result, Row, params};
+
+use super::columns::{Cached, Json, duration, json, message_key, millis, time, timestamp};
+use super::threads;
+use crate::RunId;
+use crate::store::{Commit, Key, Lease, NewRun, RunKey, RunQuery, RunRecord, Write};
+
+const SELECT: &str = "SELECT namespace, id, parent, root, fence, driver, input, prompt, session,
+    cancel, deadline, worked, started_at, answer FROM runs JOIN run_texts ON run = key";
+
+fn key(row: &Row<'_>) -> Result<RunKey> {
+    Ok(Key { namespace: row.get::<_, String>(0)?.into(), id: row.get::<_, String>(1)?.into() })
+}
+
+fn record(row: &Row<'_>) -> Result<RunRecord> {
+    let key = key(row)?;
+    Ok(RunRecord {
+        parent: row.get::<_, Option<String>>(2)?.map(RunId::from),
+        lease: Lease { root: key.sibling(row.get::<_, String>(3)?.into()), fence: row.get(4)? },
+        driver: row.get(5)?,
+        input: row.get::<_, Json<_>>(6)?.0,
+        prompt: row.get::<_, Json<_>>(7)?.0,
+        session: row.get::<_, Json<_>>(8)?.0,
+        cancel_requested: row.get(9)?,
+        deadline: row.get::<_, Option<i64>>(10)?.map(time),
+        worked: duration(row.get(11)?),
+        started_at: time(row.get(12)?),
+        text: row.get(13)?,
+        key,
+    })
+}
+
+pub(super) fn get(db: &Connection, run: &RunKey) -> Result<Option<RunRecord>> {
+    let sql = format!("{SELECT} WHERE namespace = ?1 AND id = ?2");
+    db.one(&sql, params![run.namespace, run.id.as_str()], record)
+}
+
+pub(super) fn list(db: &Connection, namespace: &str, query: &RunQuery) -> Result<Vec<RunRecord>> {
+    let open = if query.only_open { "AND ended = 0" } else { "" };
+    let sql = format!(
+        "{SELECT} WHERE namespace = ?1 AND parent IS ?2 {open}
+         AND key < iif(?3 IS NULL, 1 << 62, (SELECT key FROM runs WHERE namespace = ?1 AND id = ?3))
+         ORDER BY key DESC LIMIT ?4"
+    );
+    let [parent, before] = [&query.parent, &query.before].map(|id| id.as_ref().map(RunId::as_str));
+    db.all(&sql, params![namespace, parent, before, query.limit], record)
+}
+
+fn holds(db: &Connection, Lease { root, fence }: &Lease) -> Result<bool> {
+    let sql = "SELECT 1 FROM runs WHERE namespace = ?1 AND id = ?2 AND fence = ?3";
+    Ok(db.one(sql, params![root.namespace, root.id.as_str(), fence], |_| Ok(()))?.is_some())
+}
+
+/// A run's row and its thread's.
+fn find(db: &Connection, namespace: &str, run: &RunId) -> Result<Option<(i64, Option<i64>)>> {
+    let sql = "SELECT key, thread FROM runs WHERE namespace = ?1 AND id = ?2";
+    db.one(sql, [namespace, run.as_str()], |row| row.try_into())
+}
+
+pub(super) fn create(db: &Connection, NewRun { record: run, claim }: &NewRun) -> Result<bool> {
+    let (namespace, id) = (&run.key.namespace, &run.key.id);
+    if find(db, namespace, id)?.is_some() || (run.parent.is_some() && !holds(db, &run.lease)?) {
+        return Ok(false);
+    }
+    let length = run.session.plan().first_position;
+    let Some(thread) = threads::claim(db, &run.thread(), claim, id, length)? else {
+        return Ok(false);
+    };
+    db.change(
+        "INSERT INTO runs (namespace, id, parent, root, thread, started_at, driver, fence, session)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+        params![
+            namespace,
+            id.as_str(),
+            run.parent.as_ref().map(RunId::as_str),
+            run.lease.root.id.as_str(),
+            thread,
+            timestamp(run.started_at),
+            run.driver,
+            run.lease.fence,
+            json(&run.session)?,
+        ],
+    )?;
+    db.change(
+        "INSERT INTO run_texts (run, input, prompt) VALUES (last_insert_rowid(), ?1, ?2)",
+        [json(&run.input)?, json(&run.prompt)?],
+    )?;
+    Ok(true)
+}
+
+/// A [`Commit`] that can cross to the database's thread.
+pub(super) struct OwnedCommit {
+    lease: Lease,
+    run: RunId,
+    writes: Vec<Write>,
+    session: String,
+    worked: i64,
+    deadline: Option<i64>,
+}
+
+impl OwnedCommit {
+    pub(super) fn new(commit: Commit<'_>) -> Result<Self> {
+        Ok(Self {
+            lease: commit.lease.clone(),
+            run: commit.run.clone(),
+            writes: commit.writes,
+            session: json(commit.session)?,
+            worked: millis(commit.worked),
+            deadline: commit.deadline.map(timestamp),
+        })
+    }
+
+    pub(super) fn apply(&self, db: &Connection) -> Result<bool> {
+        let found = find(db, &self.lease.root.namespace, &self.run)?;
+        let (Some((run, Some(thread))), true) = (found, holds(db, &self.lease)?) else {
+            return Ok(false);
+        };
+        let sql = "UPDATE runs SET session = ?2, worked = ?3 WHERE key = ?1";
+        db.change(sql, params![run, self.session, self.worked])?;
+        if let Some(deadline) = self.deadline {
+            db.change(
+                "UPDATE runs SET deadline = ?2, driver = NULL WHERE key = ?1",
+                [run, deadline],
+            )?;
+        }
+        for write in &self.writes {
+            self.write(db, run, thread, write)?;
+        }
+        Ok(true)
+    }
+
+    fn write(&self, db: &Connection, run: i64, thread: i64, write: &Write) -> Result<usize> {
+        match write {
+            Write::Message(position, message) => db.change(
+                "INSERT INTO messages VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+                params![message_key(thread, *position), json(message)?],
+            ),
+            Write::State(state) => db.change(
+                "INSERT INTO states VALUES (?1, 1, ?2)
+                 ON CONFLICT DO UPDATE SET version = version + 1, state = ?2",
+                params![thread, json(state)?],
+            ),
+            Write::ForgetPrompt => {
+                db.change("UPDATE run_texts SET prompt = '[]' WHERE run = ?1", [run])
+            }
+            Write::Checkpoint { position, taken } => {
+                let Key { namespace, id: root } = &self.lease.root;
+                let snapshot = taken.as_ref().map(|(asset, turn)| {
+                    db.change(
+                        "INSERT INTO snapshots (namespace, run, root, turn, asset)
+                         VALUES (?1, ?2, ?3, ?4, ?5)",
+                        params![namespace, self.run.as_str(), root.as_str(), turn, json(asset)?],
+                    )
+                    .map(|_| db.last_insert_rowid())
+                });
+                db.change(
+                    "INSERT INTO checkpoints (thread, position, snapshot) VALUES (?1, ?2, ?3)",
+                    params![thread, position, snapshot.transpose()?],
+                )
+            }
+            Write::End { text, left } => {
+                db.change("UPDATE runs SET ended = 1, driver = NULL WHERE key = ?1", [run])?;
+                db.change("UPDATE run_texts SET answer = ?2 WHERE run = ?1", params![run, text])?;
+                db.change(
+                    "UPDATE threads SET writer = NULL, version = version + 1,
+                         leftover = coalesce(?2, leftover) WHERE key = ?1",
+                    params![thread, left.as_ref().map(json).transpose()?],
+                )
+            }
+        }
+    }
+}
+
+pub(super) fn take_over(db: &Connection, lease: &Lease, driver: &str) -> Result<Option<RunRecord>> {
+    let Lease { root, fence } = lease;
+    // Read first, so that the new driver sees the deadline that it clears.
+    let Some(mut run) = get(db, root)? else { return Ok(None) };
+    let taken = db.change(
+        "UPDATE runs SET driver = ?4, fence = fence + 1, deadline = NULL
+         WHERE namespace = ?1 AND id = ?2 AND fence = ?3 AND ended = 0",
+        params![root.namespace, root.id.as_str(), fence, driver],
+    )?;
+    (run.lease.fence, run.driver) = (fence + 1, Some(driver.to_owned()));
+    Ok((taken == 1).then_some(run))
+}
+
+pub(super) fn release(db: &Connection, Lease { root, fence }: &Lease) -> Result<()> {
+    let sql = "UPDATE runs SET driver = NULL WHERE namespace = ?1 AND id = ?2 AND fence = ?3";
+    db.change(sql, params![root.namespace, root.id.as_str(), fence]).map(drop)
+}
+
+pub(super) fn request_cancel(db: &Connection, run: &RunKey) -> Result<()> {
+    let sql = "UPDATE runs SET cancel = 1 WHERE namespace = ?1 AND id = ?2 AND ended = 0";
+    db.change(sql, params![run.namespace, run.id.as_str()]).map(drop)
+}
+
+pub(super) fn cancel_requests(db: &Connection, driver: &str) -> Result<Vec<RunKey>> {
+    db.all(
+        "SELECT namespace, id FROM runs WHERE driver = ?1 AND cancel = 1 AND ended = 0",
+        [driver],
+        key,
+    )
+}
+
+pub(super) fn overdue(db: &Connection, now: SystemTime) -> Result<Vec<RunKey>> {
+    db.all("SELECT namespace, id FROM runs WHERE deadline < ?1", [timestamp(now)], key)
+}

@@ -1,0 +1,76 @@
+CREATE TABLE threads (
+    key           INTEGER PRIMARY KEY,
+    namespace     TEXT NOT NULL,
+    id            TEXT NOT NULL,
+    owner         TEXT,
+    writer        TEXT,
+    version       INTEGER NOT NULL,
+    leftover      TEXT NOT NULL,
+    UNIQUE (namespace, id)
+) STRICT;
+CREATE INDEX threads_by_owner ON threads (namespace, owner) WHERE owner IS NOT NULL;
+
+-- Apart from `threads`, since SQLite rewrites a whole row and a state can be large.
+CREATE TABLE states (
+    thread        INTEGER PRIMARY KEY,
+    version       INTEGER NOT NULL,
+    state         TEXT NOT NULL
+) STRICT;
+
+-- The key is `thread << 32 | position`: one tree to update, and a thread is one range of it.
+CREATE TABLE messages (
+    key           INTEGER PRIMARY KEY,
+    message       TEXT NOT NULL
+) STRICT;
+
+-- What each commit rewrites. The rest of a run is in `run_texts`.
+CREATE TABLE runs (
+    key           INTEGER PRIMARY KEY,
+    namespace     TEXT NOT NULL,
+    id            TEXT NOT NULL,
+    parent        TEXT,
+    root          TEXT NOT NULL,
+    thread        INTEGER,
+    started_at    INTEGER NOT NULL,
+    ended         INTEGER NOT NULL DEFAULT 0,
+    driver        TEXT,
+    fence         INTEGER NOT NULL,
+    cancel        INTEGER NOT NULL DEFAULT 0,
+    deadline      INTEGER,
+    worked        INTEGER NOT NULL DEFAULT 0,
+    session       TEXT NOT NULL,
+    UNIQUE (namespace, id)
+) STRICT;
+CREATE INDEX runs_by_parent ON runs (namespace, parent);
+CREATE INDEX runs_by_thread ON runs (thread);
+CREATE INDEX runs_open ON runs (namespace, parent) WHERE ended = 0;
+CREATE INDEX runs_to_cancel ON runs (driver) WHERE cancel = 1 AND ended = 0;
+CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
+
+CREATE TABLE run_texts (
+    run           INTEGER PRIMARY KEY,
+    input         TEXT NOT NULL,
+    prompt        TEXT NOT NULL,
+    answer        TEXT NOT NULL DEFAULT ''
+) STRICT;
+
+-- The snapshots of `checkpoint: every_turn`. Forked threads share them.
+CREATE TABLE snapshots (
+    key           INTEGER PRIMARY KEY AUTOINCREMENT,
+    namespace     TEXT NOT NULL,
+    run           TEXT NOT NULL,
+    root          TEXT NOT NULL,
+    turn          INTEGER NOT NULL,
+    asset         TEXT NOT NULL
+) STRICT;
+CREATE INDEX snapshots_by_root ON snapshots (namespace, root);
+
+-- Of the rows at or before a position, the newest holds. Without a snapshot the files are unknown.
+CREATE TABLE checkpoints (
+    key           INTEGER PRIMARY KEY,
+    thread        INTEGER NOT NULL,
+    position      INTEGER NOT NULL,
+    snapshot      INTEGER
+) STRICT;
+CREATE INDEX checkpoints_by_thread ON checkpoints (thread);
+CREATE INDEX checkpoints_by_snapshot ON checkpoints (snapshot) WHERE snapshot IS NOT NULL;

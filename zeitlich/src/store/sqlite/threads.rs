@@ -1,0 +1,201 @@
+//! The statements on threads and their checkpoints.
+
+use rusqlite::{Connection, Result, params};
+
+use super::columns::{Cached, Json, json, message_key};
+use crate::message::Message;
+use crate::session::origin::Left;
+use crate::session::{Asset, Item};
+use crate::store::{RunKey, ThreadClaim, ThreadKey, ThreadRecord};
+use crate::{Kept, RunId, ThreadId};
+
+/// The thread's row, if it exists at `version`, or at any without one.
+fn find(db: &Connection, thread: &ThreadKey, version: Option<u64>) -> Result<Option<i64>> {
+    db.one(
+        "SELECT key FROM threads WHERE namespace = ?1 AND id = ?2 AND version = coalesce(?3, version)",
+        params![thread.namespace, thread.id.as_str(), version.map(u64::cast_signed)],
+        |row| row.get(0),
+    )
+}
+
+pub(super) fn get(db: &Connection, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {
+    let sql = "SELECT owner, writer, threads.version, leftover, state, coalesce(states.version, 0),
+                   coalesce((SELECT (max(m.key) & 0xffffffff) + 1 FROM messages m
+                       WHERE m.key BETWEEN threads.key << 32 AND (threads.key << 32) + 0xffffffff), 0)
+               FROM threads LEFT JOIN states ON thread = key WHERE namespace = ?1 AND id = ?2";
+    db.one(sql, params![thread.namespace, thread.id.as_str()], |row| {
+        Ok(ThreadRecord {
+            owner: row.get::<_, Option<String>>(0)?.map(ThreadId::from),
+            writer: row.get::<_, Option<String>>(1)?.map(RunId::from),
+            version: row.get::<_, i64>(2)?.cast_unsigned(),
+            left: row.get::<_, Json<_>>(3)?.0,
+            state: row.get::<_, Option<Json<_>>>(4)?.map(|state| state.0),
+            state_version: row.get::<_, i64>(5)?.cast_unsigned(),
+            length: row.get(6)?,
+        })
+    })
+}
+
+pub(super) fn list(
+    db: &Connection,
+    namespace: &str,
+    after: &str,
+    limit: u32,
+) -> Result<Vec<ThreadId>> {
+    db.all(
+        "SELECT id FROM threads WHERE namespace = ?1 AND id > ?2 AND owner IS NULL
+         ORDER BY id LIMIT ?3",
+        params![namespace, after, limit],
+        |row| row.get::<_, String>(0).map(ThreadId::from),
+    )
+}
+
+pub(super) fn messages(db: &Connection, thread: &ThreadKey) -> Result<Vec<(u32, Message)>> {
+    let Some(thread) = find(db, thread, None)? else { return Ok(Vec::new()) };
+    db.all(
+        "SELECT key & 0xffffffff, message FROM messages WHERE key BETWEEN ?1 AND ?2 ORDER BY key",
+        [message_key(thread, 0), message_key(thread, u32::MAX)],
+        |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)),
+    )
+}
+
+/// Makes `run` the thread's writer. Returns its row, or none, with nothing changed, on a conflict.
+pub(super) fn claim(
+    db: &Connection,
+    thread: &ThreadKey,
+    claim: &ThreadClaim,
+    run: &RunId,
+    length: u32,
+) -> Result<Option<i64>> {
+    // A random first version tells a thread from a deleted one of the same id.
+    let insert = |owner: &Option<ThreadId>, left: &Left| {
+        let owner = owner.as_ref().map(ThreadId::as_str);
+        db.one(
+            "INSERT INTO threads (namespace, id, owner, writer, version, leftover)
+             VALUES (?1, ?2, ?3, ?4, random() & 0xffffffff, ?5) ON CONFLICT DO NOTHING RETURNING key",
+            params![thread.namespace, thread.id.as_str(), owner, run.as_str(), json(left)?],
+            |row| row.get(0),
+        )
+    };
+    match claim {
+        ThreadClaim::New { owner } => insert(owner, &Left::Nothing),
+        ThreadClaim::Existing { version } => {
+            let Some(key) = find(db, thread, Some(*version))? else { return Ok(None) };
+            let sql = "UPDATE threads SET writer = ?2, version = version + 1 WHERE key = ?1";
+            db.change(sql, params![key, run.as_str()])?;
+            Ok(Some(key))
+        }
+        ThreadClaim::Fork { owner, source, version, with_state, left } => {
+            let source = find(db, &thread.sibling(source.clone()), Some(*version))?;
+            let Some(source) = source else { return Ok(None) };
+            let Some(copy) = insert(owner, left)? else { return Ok(None) };
+            db.change(
+                "INSERT INTO messages SELECT key - ?1 + ?2, message FROM messages
+                 WHERE key >= ?1 AND key < ?1 + ?3",
+                params![message_key(source, 0), message_key(copy, 0), length],
+            )?;
+            if *with_state {
+                let sql =
+                    "INSERT INTO states SELECT ?2, version, state FROM states WHERE thread = ?1";
+                db.change(sql, [source, copy])?;
+                db.change(
+                    "INSERT INTO checkpoints (thread, position, snapshot)
+                     SELECT ?2, position, snapshot FROM checkpoints
+                     WHERE thread = ?1 AND position <= ?3 ORDER BY key",
+                    params![source, copy, length],
+                )?;
+            }
+            Ok(Some(copy))
+        }
+    }
+}
+
+pub(super) fn truncate(
+    db: &Connection,
+    thread: &ThreadKey,
+    version: u64,
+    length: u32,
+) -> Result<bool> {
+    let Some(thread) = find(db, thread, Some(version))? else { return Ok(false) };
+    cut(db, thread, length)?;
+    db.change("UPDATE threads SET version = version + 1 WHERE key = ?1", [thread])?;
+    Ok(true)
+}
+
+fn cut(db: &Connection, thread: i64, length: u32) -> Result<()> {
+    let range = [message_key(thread, length), message_key(thread, u32::MAX)];
+    db.change("DELETE FROM messages WHERE key BETWEEN ?1 AND ?2", range)?;
+    db.change(
+        "DELETE FROM checkpoints WHERE thread = ?1 AND position > ?2",
+        params![thread, length],
+    )?;
+    Ok(())
+}
+
+pub(super) fn delete(db: &Connection, thread: &ThreadKey, version: u64) -> Result<bool> {
+    if find(db, thread, Some(version))?.is_none() {
+        return Ok(false);
+    }
+    let family = db.all(
+        "WITH RECURSIVE family (key, id) AS (
+             SELECT key, id FROM threads WHERE namespace = ?1 AND id = ?2
+             UNION SELECT threads.key, threads.id FROM threads, family
+             WHERE namespace = ?1 AND owner = family.id)
+         SELECT key FROM family",
+        params![thread.namespace, thread.id.as_str()],
+        |row| row.get::<_, i64>(0),
+    )?;
+    for thread in family {
+        cut(db, thread, 0)?;
+        // Its runs stay, without their texts: they list the sandboxes that were kept.
+        for sql in [
+            "UPDATE run_texts SET prompt = '[]', answer = '', input = json_set(input, '$.title', '')
+             WHERE run IN (SELECT key FROM runs WHERE thread = ?1)",
+            "UPDATE runs SET thread = NULL WHERE thread = ?1",
+            "DELETE FROM states WHERE thread = ?1",
+            "DELETE FROM threads WHERE key = ?1",
+        ] {
+            db.change(sql, [thread])?;
+        }
+    }
+    db.all("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
+    Ok(true)
+}
+
+pub(super) fn checkpoint(
+    db: &Connection,
+    thread: &ThreadKey,
+    length: u32,
+) -> Result<Option<Asset>> {
+    let newest = db.one(
+        "SELECT asset FROM checkpoints LEFT JOIN snapshots ON snapshots.key = snapshot
+         WHERE thread = ?1 AND position <= ?2 ORDER BY checkpoints.key DESC LIMIT 1",
+        params![find(db, thread, None)?, length],
+        |row| row.get::<_, Option<Json<_>>>(0),
+    )?;
+    Ok(newest.flatten().map(|asset| asset.0))
+}
+
+pub(super) fn checkpoints_by(db: &Connection, run: &RunKey) -> Result<Vec<Kept>> {
+    let rows = db.all(
+        "SELECT turn, asset FROM snapshots WHERE namespace = ?1 AND ?2 IN (run, root)
+             AND root = (SELECT root FROM runs WHERE namespace = ?1 AND id = ?2)
+         ORDER BY key",
+        params![run.namespace, run.id.as_str()],
+        |row| Ok((row.get(0)?, row.get::<_, Json<Asset>>(1)?.0)),
+    )?;
+    let kept = rows.into_iter().filter_map(|(turn, Asset { agent, item, .. })| match item {
+        Item::Snapshot { snapshot, .. } => Some(Kept::Checkpoint { agent, turn, snapshot }),
+        Item::Sandbox { .. } => None,
+    });
+    Ok(kept.collect())
+}
+
+pub(super) fn unused_checkpoints(db: &Connection, namespace: &str) -> Result<Vec<(i64, Asset)>> {
+    db.all(
+        "SELECT key, asset FROM snapshots WHERE namespace = ?1
+             AND NOT EXISTS (SELECT 1 FROM checkpoints WHERE snapshot = snapshots.key)",
+        [namespace],
+        |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)),
+    )
+}

@@ -1,0 +1,138 @@
+//! The thread that owns the connection, and lets concurrent writers share one commit.
+
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::file;
+use crate::store::Result;
+use crate::{StoreError, StoreErrorKind};
+
+pub(super) struct Worker {
+    jobs: Option<mpsc::Sender<Box<dyn Job>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+trait Job: Send {
+    fn writes(&self) -> bool;
+    fn run(&mut self, db: &Connection) -> rusqlite::Result<()>;
+    /// Answers the caller, once the transaction has ended.
+    fn finish(self: Box<Self>, committed: Result<()>);
+}
+
+struct Work<F, T> {
+    work: F,
+    writes: bool,
+    value: Option<T>,
+    answer: oneshot::Sender<Result<T>>,
+}
+
+impl<F: FnMut(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Work<F, T> {
+    fn writes(&self) -> bool {
+        self.writes
+    }
+
+    fn run(&mut self, db: &Connection) -> rusqlite::Result<()> {
+        self.value = Some((self.work)(db)?);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, committed: Result<()>) {
+        // The caller may have stopped waiting.
+        let Self { value, answer, .. } = *self;
+        let _ = answer.send(committed.and_then(|()| value.ok_or_else(stopped)));
+    }
+}
+
+impl Worker {
+    pub(super) async fn start(path: Arc<Path>, survive_power_cuts: bool) -> Result<Self> {
+        let (jobs, queue) = mpsc::channel();
+        let (opened, is_open) = oneshot::channel();
+        let file = Arc::clone(&path);
+        let thread =
+            thread::Builder::new().name("zeitlich-sqlite".to_owned()).spawn(
+                move || match file::open(&file, survive_power_cuts) {
+                    Ok(db) => opened.send(Ok(())).map_or((), |()| serve(&db, &file, &queue)),
+                    Err(error) => drop(opened.send(Err(error))),
+                },
+            );
+        let thread = thread.map_err(|error| file::explain_io(&path, &error))?;
+        is_open.await.map_err(|_| stopped())??;
+        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+    }
+
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(work, false).await
+    }
+
+    /// Returns once the work is committed. It may be rolled back and run again before that.
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(work, true).await
+    }
+
+    async fn submit<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        writes: bool,
+    ) -> Result<T> {
+        let (answer, answered) = oneshot::channel();
+        let job = Box::new(Work { work, writes, value: None, answer });
+        self.jobs.as_ref().and_then(|jobs| jobs.send(job).ok()).ok_or_else(stopped)?;
+        answered.await.map_err(|_| stopped())?
+    }
+}
+
+/// Waits for the connection to close, which folds the write-ahead log into the one file.
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.jobs = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn serve(db: &Connection, path: &Path, queue: &mpsc::Receiver<Box<dyn Job>>) {
+    while let Ok(first) = queue.recv() {
+        let waiting = [first].into_iter().chain(queue.try_iter());
+        let (writes, reads): (Vec<_>, Vec<_>) = waiting.partition(|job| job.writes());
+        for read in reads {
+            settle(db, path, "BEGIN", vec![read]);
+        }
+        if !writes.is_empty() {
+            settle(db, path, "BEGIN IMMEDIATE", writes);
+        }
+    }
+}
+
+fn settle(db: &Connection, path: &Path, begin: &str, mut jobs: Vec<Box<dyn Job>>) {
+    let execute = |sql| db.prepare_cached(sql)?.execute([]).map(drop);
+    let mut result = execute(begin);
+    if result.is_ok() {
+        result = jobs.iter_mut().try_for_each(|job| job.run(db)).and_then(|()| execute("COMMIT"));
+        if result.is_err() {
+            // After some errors SQLite has rolled back by itself.
+            let _ = execute("ROLLBACK");
+            // One job's fault must not fail the others.
+            if jobs.len() > 1 {
+                return jobs.into_iter().for_each(|job| settle(db, path, begin, vec![job]));
+            }
+        }
+    }
+    let result = result.map_err(|error| file::explain(path, &error));
+    jobs.into_iter().for_each(|job| job.finish(result.clone()));
+}
+
+fn stopped() -> StoreError {
+    StoreError::new(
+        StoreErrorKind::Unavailable,
+        "the database thread has stopped; restart the program",
+    )
+}

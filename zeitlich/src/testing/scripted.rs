@@ -1,0 +1,207 @@
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::Usage;
+use crate::message::{Message, Part, ToolCall};
+use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
+use crate::sync::lock;
+
+type Script = dyn Fn(Request<'_>) -> Answer + Send + Sync;
+
+/// A model that says what a test tells it to, and refuses the threads that model services refuse.
+///
+/// Clones share their script and their counts.
+///
+/// ```
+/// use zeitlich::serde_json::json;
+/// use zeitlich::testing::{Answer, ScriptedModel};
+///
+/// let model = ScriptedModel::new([Answer::call("add", json!({"a": 1, "b": 2})), Answer::text("3")])
+///     .when("You review code.", [Answer::text("Looks fine.")]);
+/// ```
+#[derive(Clone)]
+pub struct ScriptedModel {
+    script: Arc<Script>,
+    seen: Arc<Mutex<Seen>>,
+}
+
+#[derive(Default)]
+struct Seen {
+    requests: usize,
+    messages: Vec<Message>,
+}
+
+impl ScriptedModel {
+    /// Gives a thread that has `n` replies the answer number `n`, counting from 0.
+    ///
+    /// So every thread goes through the whole script, and a resumed run goes on where it was.
+    pub fn new(answers: impl IntoIterator<Item = Answer>) -> Self {
+        let answers: Vec<_> = answers.into_iter().collect();
+        Self::from_fn(move |request| {
+            let replies = request.messages.iter().filter(|it| matches!(it, Message::Assistant(_)));
+            answers.get(replies.count()).cloned().unwrap_or_else(|| {
+                let message = format!("the script ends after {} answers; add one", answers.len());
+                Answer::error(ModelError::new(ModelErrorKind::Rejected, message))
+            })
+        })
+    }
+
+    /// Works out each answer from its request.
+    pub fn from_fn(script: impl Fn(Request<'_>) -> Answer + Send + Sync + 'static) -> Self {
+        Self { script: Arc::new(script), seen: Arc::default() }
+    }
+
+    /// Uses other answers for the agents whose system prompt contains `system`.
+    #[must_use]
+    pub fn when(self, system: &str, answers: impl IntoIterator<Item = Answer>) -> Self {
+        let (system, special, usual) = (system.to_owned(), Self::new(answers).script, self.script);
+        let script = move |request: Request<'_>| match request.system.contains(&system) {
+            true => special(request),
+            false => usual(request),
+        };
+        Self { script: Arc::new(script), seen: self.seen }
+    }
+
+    /// How many requests it has had.
+    pub fn requests(&self) -> usize {
+        lock(&self.seen).requests
+    }
+
+    /// The thread of the last request.
+    pub fn last_messages(&self) -> Vec<Message> {
+        lock(&self.seen).messages.clone()
+    }
+}
+
+impl fmt::Debug for ScriptedModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScriptedModel").field("requests", &self.requests()).finish_non_exhaustive()
+    }
+}
+
+impl Model for ScriptedModel {
+    fn name(&self) -> &str {
+        "scripted"
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        {
+            let mut seen = lock(&self.seen);
+            seen.requests += 1;
+            request.messages.clone_into(&mut seen.messages);
+        }
+        check(request.messages).map_err(|why| {
+            ModelError::new(
+                ModelErrorKind::Rejected,
+                format!("no service takes this thread: {why}"),
+            )
+        })?;
+        let Answer { reply, error, delay } = (self.script)(request);
+        for part in &reply.parts {
+            if let Part::Text(text) = part {
+                text.split_inclusive(' ').for_each(|word| request.stream_text(word));
+            }
+        }
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        error.map_or(Ok(reply), Err)
+    }
+}
+
+fn check(thread: &[Message]) -> Result<(), String> {
+    let (Some(Message::User(_)), Some(Message::User(_) | Message::Tool(_))) =
+        (thread.first(), thread.last())
+    else {
+        return Err("it must start with a prompt, and end with a prompt or a result".to_owned());
+    };
+    let (mut messages, mut ids) = (thread.iter(), HashSet::new());
+    while let Some(message) = messages.next() {
+        match message {
+            Message::Tool(result) => return Err(format!("`{}` answers no call", result.call_id)),
+            Message::Assistant(reply) if reply.calls().next().is_some() => {
+                for ToolCall { id, .. } in reply.calls() {
+                    if id.is_empty() || !ids.insert(id) {
+                        return Err(format!("the call id `{id}` is empty or repeated"));
+                    }
+                    if !matches!(messages.next(), Some(Message::Tool(it)) if it.call_id == *id) {
+                        return Err(format!("the call `{id}` lacks its result"));
+                    }
+                }
+            }
+            Message::Assistant(reply) if reply.text().trim().is_empty() => {
+                return Err("a reply is empty".to_owned());
+            }
+            Message::Assistant(_) | Message::User(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// What a [`ScriptedModel`] does with one request.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Answer {
+    reply: Reply,
+    error: Option<ModelError>,
+    delay: Duration,
+}
+
+impl Answer {
+    /// A reply with this text. Like every answer, it costs 10 input and 5 output tokens.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::of(vec![Part::Text(text.into())])
+    }
+
+    /// A reply that calls a tool.
+    pub fn call(tool: &str, arguments: Value) -> Self {
+        Self::of(Vec::new()).and_call(tool, arguments)
+    }
+
+    /// A reply that hands `prompt` to a subagent.
+    pub fn subagent(name: &str, prompt: &str) -> Self {
+        Self::of(Vec::new()).and_subagent(name, prompt)
+    }
+
+    /// A request that fails.
+    pub fn error(error: ModelError) -> Self {
+        Self::of(Vec::new()).then_fail(error)
+    }
+
+    /// Adds a call.
+    pub fn and_call(mut self, tool: &str, arguments: Value) -> Self {
+        self.reply.parts.push(Part::Call(ToolCall::new("", tool, &arguments.to_string())));
+        self
+    }
+
+    /// Adds a call of a subagent.
+    pub fn and_subagent(self, name: &str, prompt: &str) -> Self {
+        let task = serde_json::json!({"subagent": name, "description": name, "prompt": prompt});
+        self.and_call(crate::agent::subagent_tool::NAME, task)
+    }
+
+    /// Waits between streaming the text and ending the reply.
+    pub fn delay(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    /// Fails after streaming the text, as a cut connection does.
+    pub fn then_fail(self, error: ModelError) -> Self {
+        Self { error: Some(error), ..self }
+    }
+
+    fn of(parts: Vec<Part>) -> Self {
+        Reply::new(parts, StopReason::Finished, Usage::new(10, 5)).into()
+    }
+}
+
+/// For full control over ids, arguments, the stop reason and the usage.
+impl From<Reply> for Answer {
+    fn from(reply: Reply) -> Self {
+        Self { reply, error: None, delay: Duration::ZERO }
+    }
+}
