@@ -1,0 +1,61 @@
+use std::time::Duration;
+
+use super::page::{MAX_OUTPUT, counted};
+use super::within;
+use crate::sandbox::{Command, CommandOutput, Shell};
+use crate::text::keep_ends;
+use crate::tool;
+use crate::tool::ToolError;
+
+const DEFAULT_SECONDS: usize = 120;
+const MAX_SECONDS: usize = 1800;
+/// Longer than any command, so that the command's time-out comes first and its output is kept.
+const CALL_TIMEOUT: Duration = Duration::from_secs(MAX_SECONDS as u64 + 60);
+
+/// Runs a shell command, and gives its exit code, stdout and stderr.
+///
+/// Each call starts a new shell in the workspace, so `cd` and variables do not carry over. Standard
+/// input is closed. Long output loses its middle: send it to a file to see all of it.
+#[tool(timeout = CALL_TIMEOUT)]
+pub async fn Bash(
+    shell: &Shell,
+    /// The command, or a script of several lines.
+    command: String,
+    /// The seconds after which the command is killed. 120 by default, and at most 1800.
+    timeout_seconds: Option<usize>,
+) -> Result<String, ToolError> {
+    let seconds = timeout_seconds.unwrap_or(DEFAULT_SECONDS);
+    let seconds = within("timeout_seconds", seconds, 1..=MAX_SECONDS)?;
+    let command = Command::new(command).timeout(Duration::from_secs(seconds as u64));
+    // Not retried even if the error is transient, since the command may have begun.
+    Ok(report(&shell.exec(command).await?, seconds))
+}
+
+fn report(output: &CommandOutput, seconds: usize) -> String {
+    let CommandOutput { exit_code, stdout, stderr, timed_out } = output;
+    let mut report = format!("exit code {exit_code}");
+    if *timed_out {
+        let waited = counted(seconds, "second");
+        report +=
+            &format!("\n[killed after {waited}; raise `timeout_seconds`, or do less at once]");
+    }
+    for (name, stream, other) in [("stdout", stdout, stderr), ("stderr", stderr, stdout)] {
+        if !stream.is_empty() {
+            let share = MAX_OUTPUT - other.len().min(MAX_OUTPUT / 2);
+            let text = keep_ends(stream.strip_suffix('\n').unwrap_or(stream), share);
+            report += &format!("\n<{name}>\n{text}\n</{name}>");
+        }
+    }
+    report
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tool::Tool;
+
+    #[test]
+    fn the_call_outlasts_the_longest_command() {
+        assert!(Bash {}.spec().timeout > Duration::from_secs(MAX_SECONDS as u64));
+    }
+}

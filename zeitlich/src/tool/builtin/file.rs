@@ -1,0 +1,71 @@
+//! Reading and writing whole files, within one size limit and with errors that a model can act on.
+
+use std::borrow::Cow;
+use std::io::{self, ErrorKind};
+
+use super::page::quoted;
+use crate::sandbox::{FileKind, Files, Metadata};
+use crate::text::excerpt;
+use crate::tool::ToolError;
+
+/// The largest file that a tool reads, searches or writes. Each holds the whole of it in memory.
+pub(super) const MAX_FILE_BYTES: u64 = 20_000_000;
+
+/// A regular file's bytes. Anything else is refused unread, since a pipe may never end.
+pub(super) async fn read(files: &Files, path: &str, limit: u64) -> io::Result<Vec<u8>> {
+    check(&files.stat(path).await?, limit)?;
+    files.read(path).await
+}
+
+/// Refuses anything but a regular file of at most `limit` bytes.
+pub(super) fn check(metadata: &Metadata, limit: u64) -> io::Result<()> {
+    match metadata.kind {
+        FileKind::File => check_size(metadata.size, limit),
+        FileKind::Directory => Err(ErrorKind::IsADirectory.into()),
+        _ => Err(io::Error::other("it is a pipe, a socket or a device; name a regular file")),
+    }
+}
+
+fn check_size(size: u64, limit: u64) -> io::Result<()> {
+    if size <= limit {
+        return Ok(());
+    }
+    let message = format!("{size} bytes is over the limit of {limit}");
+    Err(io::Error::new(ErrorKind::FileTooLarge, message))
+}
+
+pub(super) async fn load(files: &Files, path: &str) -> Result<Vec<u8>, ToolError> {
+    read(files, path, MAX_FILE_BYTES).await.map_err(|error| failure(files, "read", path, &error))
+}
+
+pub(super) async fn save(files: &mut Files, path: &str, bytes: &[u8]) -> Result<(), ToolError> {
+    let written = match check_size(bytes.len() as u64, MAX_FILE_BYTES) {
+        Ok(()) => files.write(path, bytes).await,
+        Err(error) => Err(error),
+    };
+    written.map_err(|error| failure(files, "write", path, &error))
+}
+
+/// Says why `path` could not be used, and what to do about it.
+pub(super) fn failure(files: &Files, verb: &str, path: &str, error: &io::Error) -> ToolError {
+    let reason = match error.kind() {
+        ErrorKind::NotFound => {
+            format!("it does not exist; relative paths start at `{}`", files.workspace())
+        }
+        ErrorKind::IsADirectory => "it is a directory; name a file".to_owned(),
+        ErrorKind::NotADirectory => "one of its parents is a file; check the path".to_owned(),
+        ErrorKind::FileTooLarge => format!("{error}; work on it in parts, with a shell command"),
+        _ => excerpt(&error.to_string(), 1000).into_owned(),
+    };
+    ToolError::new(format_args!("cannot {verb} {}: {reason}", quoted(path)))
+}
+
+/// Whether there is a NUL among the first 8,000 bytes, which is how Git tells.
+pub(super) fn is_binary(bytes: &[u8]) -> bool {
+    bytes.iter().take(8000).any(|&byte| byte == 0)
+}
+
+/// A file's text as the model sees it: no byte-order mark, and U+FFFD for what is not UTF-8.
+pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+}

@@ -1,0 +1,194 @@
+use std::collections::VecDeque;
+use std::io;
+
+use futures_util::{StreamExt, stream};
+use regex::{Regex, RegexBuilder};
+
+use super::page::{Full, MAX_OUTPUT, Page, counted, listed, quoted, shorten};
+use super::pattern::Pattern;
+use super::root::Root;
+use super::skipped::Skipped;
+use super::walk::{CONCURRENCY, Found, walk};
+use super::{file, offload, within};
+use crate::sandbox::{FileKind, Files};
+use crate::text::keep_ends;
+use crate::tool;
+use crate::tool::ToolError;
+
+const DEFAULT_MATCHES: usize = 100;
+/// Small enough that the lines before a match leave room for the match.
+const MAX_CONTEXT: usize = 50;
+const MAX_LINE_BYTES: usize = 500;
+
+/// Searches files for lines that match a regular expression, and shows each as `path:number:line`.
+///
+/// In a directory it leaves out binary files, `.git` and what `.gitignore` and `.ignore` files
+/// exclude. To search something that is ignored, give it as `path`.
+#[tool(idempotent)]
+pub async fn Grep(
+    files: &Files,
+    /// A regular expression in Rust's syntax, without look-around or backreferences. It is matched
+    /// against one line at a time.
+    pattern: String,
+    /// The file or directory to search. The workspace by default.
+    path: Option<String>,
+    /// Which of the directory's files to search: by name at any depth (`*.{ts,tsx}`) or, with a
+    /// `/`, by the path below the directory (`src/**/*.rs`).
+    glob: Option<String>,
+    /// Ignores the difference between upper and lower case.
+    ignore_case: Option<bool>,
+    /// The lines to show before and after each match, as `path-number-line`. At most 50.
+    context: Option<usize>,
+    /// The most matching lines to show. 100 by default.
+    max_matches: Option<usize>,
+) -> Result<String, ToolError> {
+    let context = within("context", context.unwrap_or(0), 0..=MAX_CONTEXT)?;
+    let max_matches =
+        within("max_matches", max_matches.unwrap_or(DEFAULT_MATCHES), 1..=usize::MAX)?;
+    // Models fill an optional argument with nothing to say that they have no use for it.
+    let glob = glob.as_deref().filter(|glob| !glob.is_empty()).unwrap_or("*");
+    let glob = Pattern::by_name_or_path("glob", glob)?;
+    let regex = offload(move || compile(&pattern, ignore_case.unwrap_or(false))).await??;
+    let search = Search::new(regex, context, max_matches);
+
+    let root = Root::new(files.workspace(), &path.unwrap_or_default());
+    let metadata = files.stat(root.path()).await;
+    let metadata = metadata.map_err(|error| file::failure(files, "search", root.path(), &error))?;
+    if metadata.kind == FileKind::Directory {
+        let (found, skipped) = walk(files, &root, glob).await?;
+        return search_all(files, found, skipped, search).await;
+    }
+    let bytes = file::load(files, root.path()).await?;
+    if file::is_binary(&bytes) {
+        let name = quoted(root.path());
+        return Err(ToolError::new(format!("{name} is a binary file, and only text is searched")));
+    }
+    let search = search.through(root.path().to_owned(), bytes).await?;
+    Ok(search.finish(&Skipped::default()))
+}
+
+fn compile(pattern: &str, ignore_case: bool) -> Result<Regex, ToolError> {
+    RegexBuilder::new(pattern).case_insensitive(ignore_case).build().map_err(|error| {
+        ToolError::new(format_args!(
+            "`pattern` is not a usable regular expression; \
+             put `\\` before punctuation that stands for itself\n{}",
+            keep_ends(&error.to_string(), 2000)
+        ))
+    })
+}
+
+async fn search_all(
+    files: &Files,
+    found: Vec<Found>,
+    mut skipped: Skipped,
+    mut search: Search,
+) -> Result<String, ToolError> {
+    let mut fetched = stream::iter(found).map(|file| fetch(files, file)).buffered(CONCURRENCY);
+    while search.stop.is_none()
+        && let Some((path, bytes)) = fetched.next().await
+    {
+        match bytes {
+            Ok(bytes) if file::is_binary(&bytes) => {}
+            Ok(bytes) => search = search.through(path, bytes).await?,
+            Err(error) => skipped.add(&path, error),
+        }
+    }
+    Ok(search.finish(&skipped))
+}
+
+async fn fetch(files: &Files, Found { path, metadata }: Found) -> (String, io::Result<Vec<u8>>) {
+    let bytes = match file::check(&metadata, file::MAX_FILE_BYTES) {
+        Ok(()) => files.read(&path).await,
+        Err(error) => Err(error),
+    };
+    (path, bytes)
+}
+
+/// A search under way, which takes one file after another.
+struct Search {
+    regex: Regex,
+    context: usize,
+    max_matches: usize,
+    page: Page,
+    files: usize,
+    matches: usize,
+    stop: Option<Stop>,
+}
+
+enum Stop {
+    MoreMatches,
+    PageFull,
+}
+
+impl From<Full> for Stop {
+    fn from(_: Full) -> Self {
+        Self::PageFull
+    }
+}
+
+impl Search {
+    fn new(regex: Regex, context: usize, max_matches: usize) -> Self {
+        let page = Page::new(MAX_OUTPUT);
+        Self { regex, context, max_matches, page, files: 0, matches: 0, stop: None }
+    }
+
+    async fn through(mut self, path: String, bytes: Vec<u8>) -> Result<Self, ToolError> {
+        offload(move || {
+            self.files += 1;
+            self.stop = self.scan(&listed(&path), &file::text(&bytes)).err();
+            self
+        })
+        .await
+    }
+
+    fn scan(&mut self, path: &str, text: &str) -> Result<(), Stop> {
+        let row = |mark: char, number: usize, line: &str, focus: usize| {
+            format!("{path}{mark}{number}{mark}{}", shorten(line, focus, MAX_LINE_BYTES))
+        };
+        let mut before = VecDeque::new();
+        let mut last_match = None;
+        for (number, line) in (1..).zip(text.lines()) {
+            let distance = last_match.map_or(usize::MAX, |last| number - last);
+            if let Some(found) = self.regex.find(line) {
+                if self.matches == self.max_matches {
+                    return Err(Stop::MoreMatches);
+                }
+                if self.context > 0 && self.matches > 0 && distance > 2 * self.context + 1 {
+                    self.page.push("--".to_owned())?;
+                }
+                for (number, line) in before.drain(..) {
+                    self.page.push(row('-', number, line, 0))?;
+                }
+                self.page.push(row(':', number, line, found.start()))?;
+                self.matches += 1;
+                last_match = Some(number);
+            } else if distance <= self.context {
+                self.page.push(row('-', number, line, 0))?;
+            } else {
+                before.push_back((number, line));
+                if before.len() > self.context {
+                    before.pop_front();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, skipped: &Skipped) -> String {
+        let shown = counted(self.matches, "matching line");
+        match self.stop {
+            Some(Stop::MoreMatches) => self.page.note(format_args!(
+                "there are more than {shown}; raise `max_matches`, or narrow the search"
+            )),
+            Some(Stop::PageFull) => self.page.note(format_args!(
+                "the output is full after {shown}, and there may be more; narrow the search"
+            )),
+            None if self.matches == 0 => {
+                self.page.note(format_args!("no match in {}", counted(self.files, "text file")));
+            }
+            None => {}
+        }
+        skipped.report(&mut self.page);
+        self.page.into_text()
+    }
+}
