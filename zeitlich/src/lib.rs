@@ -7,6 +7,8 @@
 extern crate self as zeitlich;
 
 pub mod agent;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod context;
 mod engine;
 mod error;
@@ -15,6 +17,7 @@ mod exit;
 mod id;
 pub mod message;
 pub mod model;
+pub mod prelude;
 mod registry;
 mod retry;
 mod runtime;
