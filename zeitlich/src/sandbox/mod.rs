@@ -19,7 +19,7 @@ pub use exec::{Command, CommandOutput, Exec, Shell};
 pub use files::{DirEntry, FileKind, FileSystem, Files, Metadata};
 pub use handle::Sandbox;
 #[cfg(feature = "local")]
-pub use machine::InMemory;
+pub use machine::{InMemory, Local, ParseShellKindError, ShellKind, Workspace};
 pub(crate) use manager::AnyManager;
 pub use manager::{IntoManager, SandboxManager, Setup};
 pub use operations::Operations;

@@ -4,14 +4,21 @@
 
 mod disk;
 mod in_memory;
+mod local;
+mod platform;
 mod shell;
+mod workspace;
 
+use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use in_memory::InMemory;
+pub use local::Local;
+pub use shell::{ParseShellKindError, ShellKind};
+pub use workspace::Workspace;
 
-use super::SandboxError;
+use super::{SandboxError, SandboxErrorKind};
 use crate::SandboxId;
 
 /// Where commands see a workspace whose real place does not matter. It is the same in every fork,
@@ -29,6 +36,10 @@ where
     E: From<std::io::Error> + Send + 'static,
 {
     tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)?
+}
+
+fn misconfigured(message: impl Display) -> SandboxError {
+    SandboxError::new(SandboxErrorKind::Configuration, message)
 }
 
 fn paused(id: &SandboxId) -> SandboxError {

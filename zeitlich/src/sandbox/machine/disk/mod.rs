@@ -3,15 +3,18 @@
 //! A [`Disk`] only stores. The rules for paths and links are in [`Mount`], once for all disks and
 //! for both the file tools and the virtual shell.
 
+mod directory;
 mod files;
 mod memory;
 mod mount;
+mod replace;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+pub(super) use directory::{Directory, open_regular};
 pub(super) use memory::Memory;
 pub(super) use mount::{Last, Mount};
 

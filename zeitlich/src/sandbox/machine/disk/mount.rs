@@ -3,7 +3,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Disk, invalid};
-use crate::sandbox::FileKind;
+use crate::SandboxId;
+use crate::sandbox::{FileKind, SandboxError};
 
 // Linux's limits, so that every disk refuses the same paths.
 const LINK_LIMIT: usize = 40;
@@ -28,9 +29,11 @@ impl Mount {
         Self { disk, point: point.into() }
     }
 
-    /// Whether the sandbox has been destroyed.
-    pub(crate) fn is_gone(&self) -> bool {
-        self.disk.stat(Path::new("")).is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    pub(crate) fn check_alive(&self, id: &SandboxId) -> Result<(), SandboxError> {
+        match self.disk.stat(Path::new("")) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(SandboxError::gone(id)),
+            _ => Ok(()),
+        }
     }
 
     /// The place on the disk that `path` names. It need not exist.

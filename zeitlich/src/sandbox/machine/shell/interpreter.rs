@@ -57,10 +57,8 @@ impl Exec for Interpreter {
         let _stop_on_drop = run.stop.drop_guard_ref();
         let (id, shared) = (self.id.clone(), Arc::clone(&run));
         let work = unblock(move || {
-            if shared.mount.is_gone() {
-                return Err(SandboxError::gone(id));
-            }
-            Ok(shared.on_own_thread()?)
+            shared.mount.check_alive(&id)?;
+            shared.on_own_thread().map_err(SandboxError::from)
         });
         let exit_code = tokio::time::timeout(run.timeout, work).await.unwrap_or(Ok(None))?;
         let (stdout, stderr) = (lock(&run.stdout).text(), lock(&run.stderr).text());

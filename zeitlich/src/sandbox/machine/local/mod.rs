@@ -1,0 +1,200 @@
+mod claim;
+mod layout;
+mod objects;
+mod settings;
+mod store;
+mod tree;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use layout::Layout;
+use settings::Settings;
+use store::Store;
+
+use super::shell::{ShellKind, ShellSetup, View};
+use super::{paused, refuse_time_to_live, unblock};
+use crate::sandbox::{
+    Fork, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
+    SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+};
+use crate::{SandboxId, sandbox_provider};
+
+type Result<T> = std::result::Result<T, SandboxError>;
+
+const COPY_OF: &str = "copy_of";
+
+/// Sandboxes in directories that the library owns.
+///
+/// Everything is kept under one root, so it survives a crash and is shared by all processes that
+/// use that root. Snapshots share the files that they have in common. Commands run in the
+/// [virtual](ShellKind::Virtual) shell unless another is chosen.
+///
+/// It honours the options `env`, `metadata` and [`copy_of`](Self::copy_of), and with the isolated
+/// shell `internet`. They are written under the root, where only its owner can read them.
+///
+/// ```
+/// use zeitlich::sandbox::{Local, SandboxManager, SandboxOptions};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let root = tempfile::tempdir()?;
+/// let local = Local::new(root.path());
+/// let manager = SandboxManager::new(local.clone());
+/// let sandbox = manager.create(SandboxOptions::new()).await?.ok_or("skipped")?;
+///
+/// sandbox.shell()?.exec("echo hello > greeting").await?;
+/// assert_eq!(std::fs::read(local.path(sandbox.id()).join("greeting"))?, b"hello\n");
+/// # Ok(()) }
+/// ```
+#[sandbox_provider(caps = [pause, resume, snapshot, restore, fork])]
+#[derive(Clone, Debug)]
+pub struct Local {
+    layout: Layout,
+    shell: ShellSetup,
+}
+
+impl Local {
+    /// A provider that keeps everything under `root`, which is created when it is first needed.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { layout: Layout::new(root.into()), shell: ShellSetup::new(ShellKind::Virtual) }
+    }
+
+    /// Chooses how commands are run.
+    #[must_use]
+    pub fn shell(mut self, kind: ShellKind) -> Self {
+        self.shell.kind = kind;
+        self
+    }
+
+    /// Does what [`Workspace::read_only`](super::Workspace::read_only) does.
+    #[must_use]
+    pub fn read_only(mut self, path: impl Into<PathBuf>) -> Self {
+        self.shell.read_only.push(path.into());
+        self
+    }
+
+    /// Where a sandbox's files are on the host.
+    pub fn path(&self, id: &SandboxId) -> PathBuf {
+        self.layout.sandbox(id).files()
+    }
+
+    /// Options that make a created sandbox start as a copy of `directory`, whose path must be
+    /// UTF-8. A fork or a restored one has its source's files.
+    pub fn copy_of(directory: impl AsRef<Path>) -> SandboxOptions {
+        SandboxOptions::new().custom(COPY_OF, directory.as_ref().to_str())
+    }
+
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Store<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let layout = self.layout.clone();
+        unblock(move || work(Store(&layout))).await
+    }
+
+    /// The sandbox of the request's key. If there is none, `fill` makes its files and gives the
+    /// settings that it inherits.
+    async fn adopt_or_make(
+        &self,
+        request: &SandboxRequest,
+        fill: impl FnOnce(Store<'_>, &Path) -> Result<Settings> + Send + 'static,
+    ) -> Result<Sandbox> {
+        self.shell.probe(request.options.internet).await?;
+        let id = SandboxId::from(&request.key);
+        let (shell, options) = (self.shell.clone(), request.options.clone());
+        self.with_store(move |store| {
+            store.make_sandbox(&id, |files| {
+                let settings = fill(store, files)?.with(options)?;
+                shell.check(&settings.conditions)?;
+                Ok(settings)
+            })?;
+            open(store, &shell, id)
+        })
+        .await
+    }
+
+    async fn set_paused(&self, id: &SandboxId, paused: bool) -> Result<()> {
+        let id = id.clone();
+        self.with_store(move |store| store.set_paused(&id, paused)).await
+    }
+}
+
+fn open(store: Store<'_>, shell: &ShellSetup, id: SandboxId) -> Result<Sandbox> {
+    let (files, settings) = store.find(&id)?;
+    shell.open(id, files, View::Neutral, settings.conditions)
+}
+
+impl SandboxProvider for Local {
+    async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
+        let source = request.options.custom.get(COPY_OF).map(|path| {
+            let message = "the option `copy_of` must be the path of a directory, in UTF-8";
+            path.as_str().map(PathBuf::from).ok_or_else(|| SandboxError::other(message))
+        });
+        let source = source.transpose()?;
+        self.adopt_or_make(request, move |store, files| {
+            source.map(|source| store.import(&source, files)).transpose()?;
+            Ok(Settings::default())
+        })
+        .await
+    }
+
+    async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
+        let (id, shell) = (id.clone(), self.shell.clone());
+        self.with_store(move |store| {
+            if store.is_paused(&id)? { Err(paused(&id)) } else { open(store, &shell, id) }
+        })
+        .await
+    }
+
+    async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        let sandbox = self.layout.sandbox(id);
+        self.with_store(move |store| store.remove(&sandbox)).await
+    }
+
+    fn supports(&self, option: OptionName<'_>) -> bool {
+        match option {
+            OptionName::Env | OptionName::Metadata | OptionName::Custom(COPY_OF) => true,
+            OptionName::Internet => self.shell.kind == ShellKind::Isolated,
+            _ => false,
+        }
+    }
+}
+
+impl Pause for Local {
+    async fn pause(&self, id: &SandboxId, time_to_live: Option<Duration>) -> Result<()> {
+        refuse_time_to_live(time_to_live)?;
+        self.set_paused(id, true).await
+    }
+}
+
+impl Resume for Local {
+    async fn resume(&self, id: &SandboxId) -> Result<()> {
+        self.set_paused(id, false).await
+    }
+}
+
+impl Snapshot for Local {
+    async fn snapshot(&self, id: &SandboxId, request: &SandboxRequest) -> Result<SandboxSnapshot> {
+        let (id, request) = (id.clone(), request.clone());
+        self.with_store(move |store| store.snapshot(&id, request)).await
+    }
+
+    async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()> {
+        let snapshot = self.layout.snapshot(&snapshot.data);
+        self.with_store(move |store| store.remove(&snapshot)).await
+    }
+}
+
+impl Restore for Local {
+    async fn restore(&self, from: &SandboxSnapshot, request: &SandboxRequest) -> Result<Sandbox> {
+        let key = from.data.clone();
+        self.adopt_or_make(request, move |store, files| store.unpack(&key, files)).await
+    }
+}
+
+impl Fork for Local {
+    async fn fork(&self, source: &SandboxId, request: &SandboxRequest) -> Result<Sandbox> {
+        let source = source.clone();
+        self.adopt_or_make(request, move |store, files| store.duplicate(&source, files)).await
+    }
+}

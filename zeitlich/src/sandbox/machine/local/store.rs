@@ -1,0 +1,171 @@
+//! The provider's operations on disk. Each blocks, and may be cut short at any point.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::claim::{self, Claim, absent_is_fine};
+use super::layout::{DIGESTS, FILES, Folder, Layout, MANIFEST, OBJECTS, PAUSED, SETTINGS};
+use super::objects::Packer;
+use super::{Local, Result, Settings, tree};
+use crate::SandboxId;
+use crate::sandbox::machine::misconfigured;
+use crate::sandbox::{ProviderOrSlot, SandboxError, SandboxRequest, SandboxSnapshot};
+
+#[derive(Clone, Copy)]
+pub(super) struct Store<'a>(pub(super) &'a Layout);
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    snapshot: SandboxSnapshot,
+    settings: Settings,
+    entries: Vec<tree::Entry>,
+}
+
+impl Store<'_> {
+    /// Makes a sandbox unless it exists. `fill` is given the empty directory for its files.
+    pub(super) fn make_sandbox(
+        self,
+        id: &SandboxId,
+        fill: impl FnOnce(&Path) -> Result<Settings>,
+    ) -> Result<()> {
+        self.make(&self.0.sandbox(id), |place| {
+            fs::create_dir(place.join(FILES))?;
+            Ok(save(&place.join(SETTINGS), &fill(&place.join(FILES))?)?)
+        })
+    }
+
+    /// The canonical path of a sandbox's files, and its settings.
+    pub(super) fn find(self, id: &SandboxId) -> Result<(PathBuf, Settings)> {
+        let sandbox = self.0.sandbox(id);
+        using(&sandbox, id, || {
+            Ok((sandbox.files().canonicalize()?, load(&sandbox.join(SETTINGS))?))
+        })
+    }
+
+    pub(super) fn is_paused(self, id: &SandboxId) -> Result<bool> {
+        Ok(self.0.sandbox(id).join(PAUSED).try_exists()?)
+    }
+
+    pub(super) fn set_paused(self, id: &SandboxId, paused: bool) -> Result<()> {
+        let sandbox = self.0.sandbox(id);
+        let marker = sandbox.join(PAUSED);
+        using(&sandbox, id, || {
+            if paused { fs::write(marker, "") } else { absent_is_fine(fs::remove_file(marker)) }
+        })
+    }
+
+    /// Copies a directory of the user's, without this provider's folders if they lie inside it.
+    pub(super) fn import(self, source: &Path, to: &Path) -> Result<()> {
+        let opened = source.canonicalize().and_then(|path| Ok((tree::open(&path)?, path)));
+        let (from, path) = opened.map_err(|error| {
+            let source = source.display();
+            misconfigured(format_args!("cannot copy `{source}`: {error}; correct `copy_of`"))
+        })?;
+        let own = Layout::new(self.0.root.canonicalize()?);
+        let own = own.top_level().into_iter().chain([own.root]);
+        let skip: Vec<_> = own.filter_map(|it| Some(it.strip_prefix(&path).ok()?.into())).collect();
+        Ok(tree::copy(&from, &skip, to)?)
+    }
+
+    pub(super) fn duplicate(self, source: &SandboxId, to: &Path) -> Result<Settings> {
+        let sandbox = self.0.sandbox(source);
+        using(&sandbox, source, || {
+            tree::copy(&tree::open(&sandbox.files())?, &[], to)?;
+            load(&sandbox.join(SETTINGS))
+        })
+    }
+
+    pub(super) fn snapshot(
+        self,
+        id: &SandboxId,
+        request: SandboxRequest,
+    ) -> Result<SandboxSnapshot> {
+        let (sandbox, folder) = (self.0.sandbox(id), self.0.snapshot(&request.key));
+        self.make(&folder, |place| {
+            let (files, settings) = self.find(id)?;
+            let settings = settings.with(request.options)?;
+            using(&sandbox, id, || {
+                // Without the digests, files are only read again.
+                let known = load(&sandbox.join(DIGESTS)).unwrap_or_default();
+                let mut packer = Packer::new(place.join(OBJECTS), self.0.pool(), known)?;
+                let entries = tree::walk(&tree::open(&files)?, &[], |file| packer.add(file))?;
+                save(&place.join(DIGESTS), &packer.learnt)?;
+                fs::rename(place.join(DIGESTS), sandbox.join(DIGESTS))?;
+                let snapshot = SandboxSnapshot::new(Local::ID, id, &request.key);
+                save(&place.join(MANIFEST), &Manifest { snapshot, settings, entries })
+            })
+        })?;
+        using(&folder, &request.key, || Ok(load::<Manifest>(&folder.join(MANIFEST))?.snapshot))
+    }
+
+    pub(super) fn unpack(self, key: &str, to: &Path) -> Result<Settings> {
+        let folder = self.0.snapshot(key);
+        using(&folder, key, || {
+            let manifest: Manifest = load(&folder.join(MANIFEST))?;
+            let objects = tree::open(&folder.join(OBJECTS))?;
+            let object = |_: &Path, digest: &str| tree::read(&objects, digest.as_ref()).map(Some);
+            tree::build(&manifest.entries, to, object)?;
+            Ok(manifest.settings)
+        })
+    }
+
+    /// Removes a sandbox or a snapshot, and whatever crashes have left behind.
+    pub(super) fn remove(self, folder: &Folder) -> Result<()> {
+        if !self.0.root.try_exists()? {
+            return Ok(());
+        }
+        let claim = self.claim(folder)?;
+        absent_is_fine(fs::rename(&folder.path, &claim.place))?;
+        claim.clear()?;
+        Ok(claim::sweep(self.0)?)
+    }
+
+    /// Makes a folder, all at once, unless it exists.
+    fn make(self, folder: &Folder, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let claim = self.claim(folder)?;
+        if !folder.path.try_exists()? {
+            fs::create_dir(&claim.place)?;
+            fill(&claim.place)?;
+            fs::rename(&claim.place, &folder.path)?;
+        }
+        Ok(())
+    }
+
+    fn claim(&self, folder: &Folder) -> Result<Claim<'_>> {
+        self.0.create().map_err(|error| {
+            let root = self.0.root.display();
+            misconfigured(format_args!(
+                "cannot keep sandboxes in `{root}`: {error}; name a directory that can be written"
+            ))
+        })?;
+        Ok(Claim::take(self.0, &folder.work_name)?)
+    }
+}
+
+/// Works with a folder that another process may remove. A removal begins with a rename, so if the
+/// folder is still there afterwards, the work saw all of it.
+fn using<T>(
+    folder: &Folder,
+    name: impl Display,
+    work: impl FnOnce() -> io::Result<T>,
+) -> Result<T> {
+    let result = work();
+    if folder.path.try_exists()? { Ok(result?) } else { Err(SandboxError::gone(name)) }
+}
+
+fn save(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(&serde_json::to_vec(value)?)?;
+    file.sync_data()
+}
+
+fn load<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    // The parser's message could quote the value of a variable.
+    serde_json::from_slice(&fs::read(path)?)
+        .map_err(|_| io::Error::other(format!("`{}` is damaged", path.display())))
+}

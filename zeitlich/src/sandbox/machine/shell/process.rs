@@ -1,0 +1,106 @@
+//! The isolated and the host shell: real processes.
+
+use std::io;
+use std::pin::pin;
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures_util::future::{join3, maybe_done};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
+
+use super::capture::Capture;
+use super::launcher::Launcher;
+use super::script::{self, Environment, quote};
+use super::watchdog::Watchdog;
+use crate::SandboxId;
+use crate::sandbox::machine::disk::Mount;
+use crate::sandbox::machine::{platform, unblock};
+use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
+use crate::text::excerpt;
+
+/// The program comes through a pipe: an argument's size is limited, and other users can read one.
+const RUN_INPUT: &str = r#"eval "$(</dev/stdin)""#;
+/// How long a process that escaped the watchdog can hold the output open.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub(super) struct Processes {
+    pub(super) id: SandboxId,
+    pub(super) mount: Mount,
+    pub(super) env: Environment,
+    pub(super) launcher: Launcher,
+}
+
+impl Exec for Processes {
+    async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
+        let env = script::environment(command, &self.env)?;
+        let (mount, id) = (self.mount.clone(), self.id.clone());
+        unblock(move || mount.check_alive(&id)).await?;
+        run(&self.launcher, command, &env).await
+    }
+}
+
+pub(super) async fn probe(launcher: &Launcher) -> Result<(), SandboxError> {
+    if run(launcher, &Command::new(""), &Environment::new()).await?.timed_out {
+        return Err(SandboxError::transient("the shell did not start in time"));
+    }
+    Ok(())
+}
+
+async fn run(
+    launcher: &Launcher,
+    command: &Command,
+    env: &Environment,
+) -> Result<CommandOutput, SandboxError> {
+    let program = program(command, launcher.env.iter().chain(env));
+    let mut bash = launcher.bash(RUN_INPUT);
+    bash.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut child, watchdog) = Watchdog::spawn(&mut bash)
+        .map_err(|error| SandboxError::transient(format_args!("cannot start a shell: {error}")))?;
+    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+    let ((mut input, mut output), errors) =
+        pipes.ok_or(io::Error::other("the shell has no pipes"))?;
+
+    let (mut stdout, mut stderr, mut started) = (Capture::default(), Capture::default(), false);
+    let status = {
+        let send = async move { input.write_all(program.as_bytes()).await };
+        let receive = async {
+            started = output.read_u8().await.is_ok();
+            drain(output, &mut stdout).await;
+        };
+        let mut streams = pin!(maybe_done(join3(send, receive, drain(errors, &mut stderr))));
+        let mut exit = pin!(timeout(command.timeout, child.wait()));
+        let status = tokio::select! {
+            status = &mut exit => status,
+            () = &mut streams => exit.await,
+        };
+        watchdog.end_tree().await?;
+        _ = timeout(GRACE, streams).await;
+        status
+    };
+
+    let (stdout, stderr) = (stdout.text(), stderr.text());
+    let Ok(status) = status else { return Ok(CommandOutput::timed_out(stdout, stderr)) };
+    if !started {
+        return Err(launcher.cannot_start(excerpt(stderr.trim(), 500)));
+    }
+    let status = status?;
+    let code = status.code().unwrap_or_else(|| 128 + platform::signal(status).unwrap_or_default());
+    Ok(CommandOutput::exited(code, stdout, stderr))
+}
+
+/// The braces keep a program that was cut short from running at all. The first byte of output tells
+/// a shell that could not start from a script that failed.
+fn program<'a>(command: &Command, env: impl Iterator<Item = (&'a String, &'a String)>) -> String {
+    let exports: String =
+        env.map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
+    let (enter, script) = (script::enter_directory(command), quote(&command.script));
+    format!("{{ printf .; exec </dev/null; {exports}{enter}eval -- {script}; }}")
+}
+
+async fn drain(mut stream: impl AsyncRead + Unpin, capture: &mut Capture) {
+    let mut buffer = vec![0; 64 << 10];
+    while let Ok(length @ 1..) = stream.read(&mut buffer).await {
+        capture.push(&buffer[..length]);
+    }
+}

@@ -1,0 +1,118 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::shell::{Conditions, ShellKind, ShellSetup, View, as_text};
+use super::{misconfigured, unblock};
+use crate::sandbox::{Sandbox, SandboxError, SandboxProvider, SandboxRequest};
+use crate::{SandboxId, sandbox_provider};
+
+/// Lends agents a directory of the user's, which it never deletes and keeps nothing of its own in.
+///
+/// There is only this one sandbox, and its id is the directory's canonical path. With nowhere to
+/// keep options it refuses them all; use the setters. Commands run in the
+/// [isolated](ShellKind::Isolated) shell unless another is chosen.
+///
+/// ```
+/// use zeitlich::sandbox::Workspace;
+///
+/// let project = Workspace::new(".").env("CI", "true").internet(true).read_only("/opt/node");
+/// ```
+#[sandbox_provider(caps = [])]
+#[derive(Clone)]
+pub struct Workspace {
+    directory: PathBuf,
+    shell: ShellSetup,
+    conditions: Conditions,
+}
+
+impl Workspace {
+    /// A provider for this directory, which must exist by the time it is used.
+    pub fn new(directory: impl Into<PathBuf>) -> Self {
+        let shell = ShellSetup::new(ShellKind::Isolated);
+        Self { directory: directory.into(), shell, conditions: Conditions::default() }
+    }
+
+    /// Chooses how commands are run.
+    #[must_use]
+    pub fn shell(mut self, kind: ShellKind) -> Self {
+        self.shell.kind = kind;
+        self
+    }
+
+    /// Lets isolated commands read one more path of the host, such as a toolchain. If it has a
+    /// `bin` directory, that is put on their `PATH`.
+    #[must_use]
+    pub fn read_only(mut self, path: impl Into<PathBuf>) -> Self {
+        self.shell.read_only.push(path.into());
+        self
+    }
+
+    /// Sets a variable for every command.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.conditions.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Allows or forbids the network. A shell that cannot comply refuses to work.
+    #[must_use]
+    pub fn internet(mut self, allowed: bool) -> Self {
+        self.conditions.internet = Some(allowed);
+        self
+    }
+
+    async fn open(&self) -> Result<Sandbox, SandboxError> {
+        let Self { directory, shell, conditions } = self.clone();
+        unblock(move || {
+            let directory = canonical(&directory)?;
+            shell.open(as_text(&directory)?.into(), directory, View::InPlace, conditions)
+        })
+        .await
+    }
+}
+
+/// A missing directory is not a sandbox that is gone: a person can mount or move it back.
+fn canonical(directory: &Path) -> Result<PathBuf, SandboxError> {
+    directory.read_dir().and_then(|_| directory.canonicalize()).map_err(|error| {
+        misconfigured(format_args!(
+            "cannot work in `{}`: {error}; name a directory that exists",
+            directory.display()
+        ))
+    })
+}
+
+impl SandboxProvider for Workspace {
+    async fn create(&self, _: &SandboxRequest) -> Result<Sandbox, SandboxError> {
+        let sandbox = self.open().await?;
+        self.shell.probe(self.conditions.internet).await?;
+        Ok(sandbox)
+    }
+
+    async fn get(&self, id: &SandboxId) -> Result<Sandbox, SandboxError> {
+        let sandbox = self.open().await?;
+        if sandbox.id() != id {
+            return Err(misconfigured(format_args!(
+                "the sandbox `{id}` is not the workspace `{}`; use the directory that the work \
+                 began in",
+                sandbox.id()
+            )));
+        }
+        Ok(sandbox)
+    }
+
+    async fn destroy(&self, _: &SandboxId) -> Result<(), SandboxError> {
+        Ok(())
+    }
+}
+
+/// Shows the names of the variables, since their values may be secrets.
+impl fmt::Debug for Workspace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Workspace")
+            .field("directory", &self.directory)
+            .field("shell", &self.shell)
+            .field("env", &self.conditions.env.keys())
+            .field("internet", &self.conditions.internet)
+            .finish()
+    }
+}
