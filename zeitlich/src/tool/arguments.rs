@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::ToolError;
 use crate::message::ToolCall;
-use crate::text::excerpt;
+use crate::text::{excerpt, keep_ends};
 
 /// A type that a model can send to a tool: any that has `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(
@@ -40,17 +40,23 @@ impl Arguments {
     ///
     /// If it is missing or is not a `T`; the message tells the model what to correct.
     pub fn take<T: Argument>(&mut self, name: &str) -> Result<T, ToolError> {
-        let Some(value) = self.0.remove(name) else {
+        let Some(mut value) = self.0.remove(name) else {
             return T::deserialize(Value::Null).map_err(|_| {
                 ToolError::new(format_args!("the required argument `{name}` is missing"))
             });
         };
+        if let Ok(argument) = T::deserialize(&value) {
+            return Ok(argument);
+        }
+        make_integers(&mut value);
         serde_path_to_error::deserialize(value).map_err(|error| {
             let place = match error.path().iter().next() {
                 Some(_) => format!(" at `{}`", error.path()),
                 None => String::new(),
             };
-            ToolError::new(format_args!("the argument `{name}` is wrong{place}: {}", error.inner()))
+            // serde quotes a wrong string in full, and says what it expected after it.
+            let why = format!("{place}: {}", in_plain_words(error.inner().to_string()));
+            ToolError::new(format_args!("the argument `{name}` is wrong{}", keep_ends(&why, 500)))
         })
     }
 
@@ -74,6 +80,39 @@ impl Arguments {
     pub fn into_json(self) -> Map<String, Value> {
         self.0
     }
+}
+
+/// Turns each `2.0` into `2`. JSON Schema counts both as integers, and serde only the second.
+fn make_integers(value: &mut Value) {
+    /// Below this, every whole number has a float of its own.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_integers),
+        Value::Object(fields) => fields.values_mut().for_each(make_integers),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < EXACT) {
+                *value = (whole as i64).into();
+            }
+        }
+    }
+}
+
+/// Replaces the name of a Rust number type, which the schema does not show, in serde's complaint.
+fn in_plain_words(complaint: String) -> String {
+    let Some((found, expected)) = complaint.rsplit_once(", expected ") else { return complaint };
+    let expected = match expected {
+        "u8" => "a whole number from 0 to 255",
+        "u16" => "a whole number from 0 to 65535",
+        "u32" => "a whole number from 0 to 4294967295",
+        "u64" | "u128" | "usize" => "a whole number, 0 or more",
+        "i8" => "a whole number from -128 to 127",
+        "i16" => "a whole number from -32768 to 32767",
+        "i32" => "a whole number from -2147483648 to 2147483647",
+        "i64" | "i128" | "isize" => "a whole number",
+        "f32" | "f64" => "a number",
+        other => other,
+    };
+    format!("{found}, expected {expected}")
 }
 
 impl From<Map<String, Value>> for Arguments {
