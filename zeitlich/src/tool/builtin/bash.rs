@@ -24,6 +24,9 @@ pub async fn Bash(
     /// The seconds after which the command is killed. 120 by default, and at most 1800.
     timeout_seconds: Option<usize>,
 ) -> Result<String, ToolError> {
+    if command.trim().is_empty() {
+        return Err(ToolError::new("`command` is empty; give the command to run"));
+    }
     let seconds = timeout_seconds.unwrap_or(DEFAULT_SECONDS);
     let seconds = within("timeout_seconds", seconds, 1..=MAX_SECONDS)?;
     let command = Command::new(command).timeout(Duration::from_secs(seconds as u64));

@@ -64,9 +64,7 @@ pub async fn FileMultiEdit(
 /// The edited bytes, and what to tell the model.
 fn apply_all(name: &str, before: &[u8], edits: &[Edit]) -> Result<(Vec<u8>, String), ToolError> {
     let untouched = |why: &dyn Display| ToolError::new(format!("{name} is unchanged: {why}"));
-    if file::is_binary(before) {
-        return Err(untouched(&"it is a binary file, and only text can be edited"));
-    }
+    file::check_text(before).map_err(|why| untouched(&why))?;
     let (mut after, mut replacements) = (before.to_vec(), 0);
     for (number, edit) in (1..).zip(edits) {
         let (edited, count) = edit.apply(&after).map_err(|refusal| match edits.len() {

@@ -60,9 +60,22 @@ pub(super) fn failure(files: &Files, verb: &str, path: &str, error: &io::Error) 
     ToolError::new(format_args!("cannot {verb} {}: {reason}", quoted(path)))
 }
 
-/// Whether there is a NUL among the first 8,000 bytes, which is how Git tells.
-pub(super) fn is_binary(bytes: &[u8]) -> bool {
-    bytes.iter().take(8000).any(|&byte| byte == 0)
+/// Why a file's bytes are not taken as text.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NotText {
+    #[error("it is a binary file, and this tool takes only text")]
+    Binary,
+    #[error("it is UTF-16 text; convert it to UTF-8 first")]
+    Utf16,
+}
+
+/// A file is binary if there is a NUL among its first 8,000 bytes, which is how Git tells.
+pub(super) fn check_text(bytes: &[u8]) -> Result<(), NotText> {
+    match bytes {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(NotText::Utf16),
+        _ if bytes.iter().take(8000).any(|&byte| byte == 0) => Err(NotText::Binary),
+        _ => Ok(()),
+    }
 }
 
 /// A file's text as the model sees it: no byte-order mark, and U+FFFD for what is not UTF-8.

@@ -1,6 +1,6 @@
 use super::file;
 use super::page::{MAX_OUTPUT, Page, listed, quoted};
-use super::pattern::Pattern;
+use super::pattern::{Names, Pattern};
 use super::root::Root;
 use super::walk::walk;
 use crate::sandbox::{FileKind, Files};
@@ -22,7 +22,12 @@ pub async fn Glob(
     /// The directory to search. The workspace by default.
     root: Option<String>,
 ) -> Result<String, ToolError> {
-    let pattern = Pattern::new("pattern", &pattern)?;
+    let hint = if pattern.replace(r"\[", "").contains('[') {
+        r"write `\[` for a bracket that is part of a name"
+    } else {
+        "only `**/` goes to any depth"
+    };
+    let pattern = Pattern::new(Names { pattern: "pattern", directory: "root" }, &pattern)?;
     let root = Root::new(files.workspace(), &root.unwrap_or_default());
     let name = quoted(root.path());
     let metadata = files.stat(root.path()).await;
@@ -37,10 +42,12 @@ pub async fn Glob(
     let shown = paths.map_while(|path| page.push(path.into_owned()).ok()).count();
     match found.len() {
         0 => page.note(format_args!(
-            "no file in {name} matches; only `**/` goes to any depth, and ignored files are left out"
+            "no file in {name} matches, apart from any that are ignored; {hint}"
         )),
         total if shown < total => {
-            page.note(format_args!("the first {shown} of {total} files; narrow `pattern` or `root`"));
+            page.note(format_args!(
+                "the first {shown} of {total} files; narrow `pattern` or `root`"
+            ));
         }
         _ => {}
     }

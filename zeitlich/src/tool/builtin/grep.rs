@@ -4,8 +4,9 @@ use std::io;
 use futures_util::{StreamExt, stream};
 use regex::{Regex, RegexBuilder};
 
+use super::file::NotText;
 use super::page::{Full, MAX_OUTPUT, Page, counted, listed, quoted, shorten};
-use super::pattern::Pattern;
+use super::pattern::{Names, Pattern};
 use super::root::Root;
 use super::skipped::Skipped;
 use super::walk::{CONCURRENCY, Found, walk};
@@ -47,22 +48,25 @@ pub async fn Grep(
         within("max_matches", max_matches.unwrap_or(DEFAULT_MATCHES), 1..=usize::MAX)?;
     // Models fill an optional argument with nothing to say that they have no use for it.
     let glob = glob.as_deref().filter(|glob| !glob.is_empty()).unwrap_or("*");
-    let glob = Pattern::by_name_or_path("glob", glob)?;
+    let glob = Pattern::by_name_or_path(Names { pattern: "glob", directory: "path" }, glob)?;
     let regex = offload(move || compile(&pattern, ignore_case.unwrap_or(false))).await??;
     let search = Search::new(regex, context, max_matches);
 
     let root = Root::new(files.workspace(), &path.unwrap_or_default());
-    let metadata = files.stat(root.path()).await;
-    let metadata = metadata.map_err(|error| file::failure(files, "search", root.path(), &error))?;
+    let name = quoted(root.path());
+    let metadata = files.stat(root.path()).await.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound if root.path().contains('*') => {
+            ToolError::new(format!("{name} does not exist; give a pattern for files as `glob`"))
+        }
+        _ => file::failure(files, "search", root.path(), &error),
+    })?;
     if metadata.kind == FileKind::Directory {
         let (found, skipped) = walk(files, &root, glob).await?;
         return search_all(files, found, skipped, search).await;
     }
     let bytes = file::load(files, root.path()).await?;
-    if file::is_binary(&bytes) {
-        let name = quoted(root.path());
-        return Err(ToolError::new(format!("{name} is a binary file, and only text is searched")));
-    }
+    file::check_text(&bytes)
+        .map_err(|why| ToolError::new(format!("cannot search {name}: {why}")))?;
     let search = search.through(root.path().to_owned(), bytes).await?;
     Ok(search.finish(&Skipped::default()))
 }
@@ -87,9 +91,10 @@ async fn search_all(
     while search.stop.is_none()
         && let Some((path, bytes)) = fetched.next().await
     {
-        match bytes {
-            Ok(bytes) if file::is_binary(&bytes) => {}
-            Ok(bytes) => search = search.through(path, bytes).await?,
+        match bytes.map(|bytes| (file::check_text(&bytes), bytes)) {
+            Ok((Ok(()), bytes)) => search = search.through(path, bytes).await?,
+            Ok((Err(NotText::Binary), _)) => {}
+            Ok((Err(why), _)) => skipped.add(&path, why),
             Err(error) => skipped.add(&path, error),
         }
     }
@@ -174,6 +179,20 @@ impl Search {
         Ok(())
     }
 
+    /// The likely reason for finding nothing, if there is one.
+    fn hint(&self) -> &'static str {
+        let pattern = self.regex.as_str().replace(r"\\", "");
+        if self.files == 0 {
+            "; check `path` and `glob`"
+        } else if pattern.contains('\n') || pattern.contains(r"\n") {
+            "; `pattern` is matched against one line at a time, without its end"
+        } else if pattern.contains(r"\|") {
+            r"; `\|` is the character itself, so write `|` between alternatives"
+        } else {
+            ""
+        }
+    }
+
     fn finish(mut self, skipped: &Skipped) -> String {
         let shown = counted(self.matches, "matching line");
         match self.stop {
@@ -184,7 +203,8 @@ impl Search {
                 "the output is full after {shown}, and there may be more; narrow the search"
             )),
             None if self.matches == 0 => {
-                self.page.note(format_args!("no match in {}", counted(self.files, "text file")));
+                let (searched, hint) = (counted(self.files, "text file"), self.hint());
+                self.page.note(format_args!("no match in {searched}{hint}"));
             }
             None => {}
         }

@@ -37,6 +37,15 @@ impl Ignores {
         self.0.push(Arc::new(file));
     }
 
+    /// Whether the directory of this prefix is ignored, lies in one that is, or has a rule such as
+    /// `build/*` for whatever it holds.
+    pub(super) fn hide_all_in(&self, prefix: &str) -> bool {
+        // No file has this name, so only a rule for every name matches it.
+        let anything = format!("{prefix}\0");
+        prefix.match_indices('/').any(|(end, _)| self.hide(&prefix[..end], true))
+            || self.hide(&anything, true) && self.hide(&anything, false)
+    }
+
     /// The innermost file that has a rule for `path` decides.
     pub(super) fn hide(&self, path: &str, is_directory: bool) -> bool {
         let mut verdicts = self.0.iter().rev().filter_map(|file| {

@@ -7,6 +7,12 @@ use crate::tool::ToolError;
 
 const MAX_PATTERN_BYTES: usize = 1000;
 
+/// What a tool calls its arguments, for errors.
+pub(super) struct Names {
+    pub(super) pattern: &'static str,
+    pub(super) directory: &'static str,
+}
+
 pub(super) struct Pattern {
     matcher: GlobSet,
     /// The directories that every match starts with.
@@ -16,21 +22,21 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    /// A pattern for the whole path. `argument` names it in an error.
-    pub(super) fn new(argument: &str, pattern: &str) -> Result<Self, ToolError> {
-        Self::compile(argument, pattern, "")
+    /// A pattern for the whole path.
+    pub(super) fn new(names: Names, pattern: &str) -> Result<Self, ToolError> {
+        Self::compile(names, pattern, "")
     }
 
     /// Like [`new`](Self::new), but one without a `/` is for a file's name, at any depth.
-    pub(super) fn by_name_or_path(argument: &str, pattern: &str) -> Result<Self, ToolError> {
-        Self::compile(argument, pattern, if pattern.contains('/') { "" } else { "**/" })
+    pub(super) fn by_name_or_path(names: Names, pattern: &str) -> Result<Self, ToolError> {
+        Self::compile(names, pattern, if pattern.contains('/') { "" } else { "**/" })
     }
 
-    fn compile(argument: &str, given: &str, prefix: &str) -> Result<Self, ToolError> {
+    fn compile(names: Names, given: &str, prefix: &str) -> Result<Self, ToolError> {
         let wrong = |why: &dyn std::fmt::Display| {
-            ToolError::new(format_args!("`{argument}` cannot be {}: {why}", quoted(given)))
+            ToolError::new(format_args!("`{}` cannot be {}: {why}", names.pattern, quoted(given)))
         };
-        if let Some(why) = misuse(given) {
+        if let Some(why) = misuse(given, names.directory) {
             return Err(wrong(&why));
         }
         let pattern = format!("{prefix}{}", given.trim_start_matches("./"));
@@ -60,13 +66,13 @@ impl Pattern {
 }
 
 /// Catches what would otherwise match nothing, and so pass for an answer.
-fn misuse(pattern: &str) -> Option<String> {
+fn misuse(pattern: &str, directory: &str) -> Option<String> {
     let why = if pattern.len() > MAX_PATTERN_BYTES {
         return Some(format!("it is longer than {MAX_PATTERN_BYTES} bytes"));
     } else if pattern.is_empty() || pattern.ends_with('/') {
         "it matches only files; end it with `*`, or with `**` for any depth"
     } else if pattern.starts_with('/') || pattern.split('/').any(|name| name == "..") {
-        "it is relative to the directory that is searched; give that in its own argument"
+        return Some(format!("give the directory as `{directory}`, and a pattern relative to it"));
     } else if pattern.starts_with('!') {
         "it cannot exclude; say what to include, or write `\\!` for the character"
     } else {

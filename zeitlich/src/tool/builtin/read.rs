@@ -1,3 +1,6 @@
+use std::fmt::Display;
+
+use super::file::NotText;
 use super::image::{self, Verdict};
 use super::page::{MAX_OUTPUT, Page, counted, quoted, shorten};
 use super::{file, offload, within};
@@ -7,6 +10,8 @@ use crate::tool::{ToolError, ToolOutput};
 
 const DEFAULT_LIMIT: usize = 2000;
 const MAX_LINE_BYTES: usize = 2000;
+/// A line that is read alone gets the page, less room for its number and the mark of a cut.
+const MAX_LONE_LINE_BYTES: usize = MAX_OUTPUT - 100;
 
 /// Reads a file. Each line comes after its number and a tab, which are not part of the file.
 ///
@@ -22,26 +27,28 @@ pub async fn FileRead(
     /// The most lines to show. 2000 by default.
     limit: Option<usize>,
 ) -> Result<ToolOutput, ToolError> {
-    let offset = within("offset", offset.unwrap_or(1), 1..=usize::MAX)?;
+    // Models send 0 for the start, and it can mean nothing else.
+    let offset = offset.unwrap_or(1).max(1);
     let limit = within("limit", limit.unwrap_or(DEFAULT_LIMIT), 1..=usize::MAX)?;
     let bytes = file::load(files, &path).await?;
     offload(move || show(&quoted(&path), &bytes, offset, limit)).await?
 }
 
 fn show(name: &str, bytes: &[u8], offset: usize, limit: usize) -> Result<ToolOutput, ToolError> {
-    let what = match image::judge(bytes) {
-        Verdict::Fit(image) => return Ok(ToolOutput::image(image)),
-        Verdict::Unfit(why) => return Err(ToolError::new(format!("cannot show {name}: {why}"))),
-        _ if !file::is_binary(bytes) => {
-            return numbered(name, &file::text(bytes), offset, limit).map(ToolOutput::text);
-        }
-        Verdict::Damaged => "a damaged or incomplete image",
-        Verdict::NoImage => "a binary file",
+    let refuse = |why: &dyn Display| Err(ToolError::new(format!("cannot show {name}: {why}")));
+    let what = match (image::judge(bytes), file::check_text(bytes)) {
+        (Verdict::Fit(image), _) => return Ok(ToolOutput::image(image)),
+        (Verdict::Unfit(why), _) => return refuse(&why),
+        (_, Ok(())) => return numbered(name, bytes, offset, limit).map(ToolOutput::text),
+        (_, Err(why @ NotText::Utf16)) => return refuse(&why),
+        (Verdict::Damaged, _) => "a damaged or incomplete image",
+        (Verdict::NoImage, _) => "a binary file",
     };
     Ok(ToolOutput::text(format!("[{name} is {what} of {}]", counted(bytes.len(), "byte"))))
 }
 
-fn numbered(name: &str, text: &str, offset: usize, limit: usize) -> Result<String, ToolError> {
+fn numbered(name: &str, bytes: &[u8], offset: usize, limit: usize) -> Result<String, ToolError> {
+    let text = file::text(bytes);
     let total = text.lines().count();
     if total == 0 {
         return Ok(format!("[{name} is empty]"));
@@ -53,12 +60,22 @@ fn numbered(name: &str, text: &str, offset: usize, limit: usize) -> Result<Strin
         )));
     }
     let mut page = Page::new(MAX_OUTPUT);
-    let mut next = offset;
+    let width = if limit == 1 { MAX_LONE_LINE_BYTES } else { MAX_LINE_BYTES };
+    let (mut next, mut shortened) = (offset, false);
     for line in text.lines().skip(offset - 1).take(limit) {
-        if page.push(format!("{next}\t{}", shorten(line, 0, MAX_LINE_BYTES))).is_err() {
+        if page.push(format!("{next}\t{}", shorten(line, 0, width))).is_err() {
             break;
         }
         next += 1;
+        shortened |= line.len() > width;
+    }
+    if shortened && limit > 1 {
+        page.note("to see more of a shortened line, read it alone, with `limit` 1");
+    }
+    if str::from_utf8(bytes).is_err() {
+        page.note(
+            "\u{fffd} stands for bytes that are not UTF-8; an edit keeps them, a rewrite does not",
+        );
     }
     if next <= total {
         let last = next - 1;

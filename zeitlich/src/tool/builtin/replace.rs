@@ -13,7 +13,7 @@ const MAX_COUNTED: usize = 1000;
 
 /// One replacement in a file.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "an object with `old_string` and `new_string`")]
 pub struct Edit {
     /// The exact text to replace. It must occur once, unless `replace_all` is set.
     old_string: String,
@@ -26,7 +26,10 @@ pub struct Edit {
 /// Why an edit cannot be made.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Refusal {
-    #[error("`old_string` is empty; to insert, give the text next to that place in both strings")]
+    #[error(
+        "`old_string` is empty; to insert, give the text next to that place in both strings, \
+         or write the whole file"
+    )]
     Empty,
     #[error("`old_string` and `new_string` are the same, line ends aside; give the changed text")]
     Unchanged,

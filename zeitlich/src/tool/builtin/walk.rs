@@ -107,6 +107,10 @@ async fn visit(
             load_ignore_file(files, &prefix, name, &mut ignores, &mut visit.skipped).await?;
         }
     }
+    // Whoever names an ignored directory wants to see into it.
+    if !prefix.is_empty() && prefix == scope.root.prefix() && ignores.hide_all_in(&prefix) {
+        ignores = Ignores::default();
+    }
     let (scope, rules) = (Arc::clone(scope), ignores.clone());
     for Found { path, metadata } in offload(move || scope.sift(&prefix, entries, &rules)).await? {
         match metadata.kind {
