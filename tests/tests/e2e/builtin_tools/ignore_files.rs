@@ -1,3 +1,6 @@
+use std::fs;
+use std::process::Command;
+
 use serde_json::json;
 use zeitlich::tool::builtin::{Glob, Grep};
 
@@ -76,4 +79,42 @@ async fn an_ignore_file_that_cannot_be_used_is_named() {
     let project = project(&[(".gitignore", &"a.x\n".repeat(250_001))], &["a.x"]).await;
     let found = project.ok(Glob {}, json!({"pattern": "*.x"})).await;
     assert_says(&found, &["a.x\n[skipped `.gitignore`", "over the limit"]);
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn random_rules_hide_what_git_hides() {
+    const PARTS: [&str; 9] = ["a", "b", "a.x", "b.x", "*", "**", "*.x", "?", "[!a].x"];
+    let directories = ["", "a/", "b/", "a/a/", "a/b/", "b/a/", "a/b/a/"];
+    let paths = directories.map(|it| [format!("{it}a.x"), format!("{it}b.x")]).concat();
+    let (disk, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    let git = |arguments: &[&str]| {
+        let output = Command::new("git").args(arguments).current_dir(&disk).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    git(&["init"]);
+    let project = Project::empty().await;
+    let put = async |path: &str, text: &str| {
+        fs::create_dir_all(disk.path().join(path).parent().unwrap()).unwrap();
+        fs::write(disk.path().join(path), text).unwrap();
+        project.put(path, text).await;
+    };
+    for path in &paths {
+        put(path, "needle").await;
+    }
+    let mut pick = |from: &[&'static str]| from[random.usize(..from.len())];
+    let mut rule = || {
+        let start = pick(&["", "", "!", "/", "!/"]);
+        let middle = pick(&["", "", "", "a/", "b/", "*/", "**/", "a/**/"]);
+        [start, middle, pick(&PARTS), pick(&["", "", "/"]), "\n"].concat()
+    };
+    for _ in 0..500 {
+        let (outer, inner) = (rule() + &rule() + &rule(), rule() + &rule());
+        put(".gitignore", &outer).await;
+        put("a/.gitignore", &inner).await;
+        let kept = git(&["ls-files", "--others", "--exclude-per-directory=.gitignore", "*.x"]);
+        let kept: Vec<_> = kept.lines().collect();
+        assert_eq!(seen(&project, "").await, kept, "{outer:?}, and in `a` {inner:?}");
+    }
 }
