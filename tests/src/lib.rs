@@ -1,5 +1,7 @@
 //! What the end-to-end tests and their child processes share.
 
 mod service;
+mod world;
 
 pub use service::{Dialect, Service, script};
+pub use world::{World, builder, result_texts, results, until};

@@ -95,6 +95,12 @@ impl Registry {
         })
     }
 
+    /// The agents that are no subagents.
+    pub(crate) fn top_level_names(&self) -> Vec<&'static str> {
+        let outlines = self.agents.values().map(|agent| &agent.definition.outline);
+        outlines.filter(|outline| !outline.is_subagent).map(|outline| outline.name).collect()
+    }
+
     pub(crate) fn model(&self, agent: &Definition) -> Result<&dyn AnyModel, Failure> {
         let label = agent.outline.label;
         self.models.get(&agent.model).map(Arc::as_ref).ok_or_else(|| {

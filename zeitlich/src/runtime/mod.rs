@@ -14,6 +14,8 @@ use std::sync::Arc;
 pub use builder::RuntimeBuilder;
 pub use handle::RunHandle;
 pub use outcome::Outcome;
+#[cfg(feature = "cli")]
+pub(crate) use request::MAX_PROMPT_BYTES;
 pub use request::RunRequest;
 pub use runs::{RunFilter, RunInfo, RunStatus};
 pub use threads::Thread;

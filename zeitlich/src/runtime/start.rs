@@ -52,10 +52,9 @@ impl Runtime {
         agent: &str,
         request: impl Into<RunRequest>,
     ) -> Result<RunHandle, Error> {
-        let agents =
-            || self.registry.agents.values().filter(|it| !it.definition.outline.is_subagent);
-        let found = agents().find(|it| it.definition.outline.name == agent).ok_or_else(|| {
-            let names: Vec<_> = agents().map(|it| it.definition.outline.name).collect();
+        let names = self.registry.top_level_names();
+        let found = self.registry.agents.get(agent).filter(|_| names.contains(&agent));
+        let found = found.ok_or_else(|| {
             Error::Request(format!("there is no agent `{agent}`; they are: {}", names.join(", ")))
         })?;
         self.start_with_handle(found, request.into(), false).await

@@ -1,0 +1,79 @@
+//! A directory with a database, and ways to stage crashes on it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use zeitlich::agent::Agent;
+use zeitlich::message::{Message, ToolResult};
+use zeitlich::{Embedded, RetryPolicy, RunRequest, Runtime, RuntimeBuilder, ThreadId};
+
+/// What several runtimes share, as processes would.
+pub struct World {
+    directory: TempDir,
+}
+
+impl World {
+    #[expect(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self { directory: tempfile::tempdir().unwrap() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn database(&self) -> Embedded {
+        Embedded::new(self.path("test.db")).survive_power_cuts(false)
+    }
+
+    pub async fn open(&self, builder: RuntimeBuilder) -> Runtime {
+        builder.embedded(self.database()).await.unwrap()
+    }
+
+    /// Starts a run in an async runtime of its own, and tears that down once `ready` holds.
+    pub async fn crash<A: Agent>(
+        &self,
+        builder: RuntimeBuilder,
+        request: RunRequest,
+        ready: impl AsyncFnMut() -> bool,
+    ) {
+        let mut threads = tokio::runtime::Builder::new_multi_thread();
+        let doomed = threads.worker_threads(1).enable_all().build().unwrap();
+        let database = self.database();
+        doomed.spawn(async move {
+            builder.embedded(database).await.unwrap().start::<A>(request).await.unwrap();
+        });
+        until(ready).await;
+        tokio::task::spawn_blocking(move || drop(doomed)).await.unwrap();
+    }
+}
+
+/// A builder whose retries are few and quick.
+pub fn builder() -> RuntimeBuilder {
+    let wait = Duration::from_millis(1);
+    Runtime::builder().retry(RetryPolicy::new().attempts(3).waits(wait, wait))
+}
+
+/// Waits for something that must happen.
+pub async fn until(mut happened: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !happened().await {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), wait).await.expect("it never happened");
+}
+
+/// The tool results in a thread, or none if it does not exist yet.
+pub async fn results(runtime: &Runtime, thread: impl Into<ThreadId>) -> Vec<ToolResult> {
+    let messages = runtime.thread(thread).await.map(|thread| thread.messages).unwrap_or_default();
+    let result = |message| if let Message::Tool(result) = message { Some(result) } else { None };
+    messages.into_iter().filter_map(result).collect()
+}
+
+/// The same as text, with `!` before each error.
+pub async fn result_texts(runtime: &Runtime, thread: impl Into<ThreadId>) -> Vec<String> {
+    let text = |it: &ToolResult| format!("{}{}", if it.is_error { "!" } else { "" }, it.text());
+    results(runtime, thread).await.iter().map(text).collect()
+}

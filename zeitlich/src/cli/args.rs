@@ -1,0 +1,125 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use super::settings::ModelChoice;
+use crate::sandbox::ShellKind;
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 completed, 1 failed, 2 usage error, 4 max_turns, 5 stalled, 130 cancelled";
+
+/// Runs a coding agent that survives crashes
+#[derive(Debug, Parser)]
+#[command(version, after_help = EXIT_STATUS)]
+pub(super) struct Args {
+    /// The SQLite file [default: in your data directory]
+    #[arg(long, global = true, env = "ZEITLICH_DB", value_name = "FILE")]
+    pub(super) db: Option<PathBuf>,
+    /// Prints JSON on stdout
+    #[arg(long, global = true)]
+    pub(super) json: bool,
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Starts a run and waits for its answer
+    Run(Run),
+    /// Goes on with a run, or with all that were interrupted or have stalled
+    Resume {
+        /// The run's id
+        run: Option<String>,
+        /// Replaces the model that the run was started with
+        #[arg(long, value_name = "SERVICE:NAME")]
+        model: Option<ModelChoice>,
+    },
+    /// Branches off a run after one of its turns, with the files as they were then
+    Fork(Fork),
+    /// Lists runs, newest first
+    Runs {
+        /// How many to list
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: u32,
+    },
+    /// Shows a run with its messages
+    Show {
+        /// The run's id
+        run: String,
+    },
+    /// Cancels a run and waits until it has cleaned up
+    Cancel {
+        /// The run's id
+        run: String,
+    },
+    /// Lists the agents, their tools and the sandbox providers
+    Describe,
+}
+
+/// What `run` and `fork` share.
+#[derive(Debug, clap::Args)]
+pub(super) struct Task {
+    /// What to do, or - to read it from stdin
+    pub(super) prompt: String,
+    /// anthropic:NAME, or openai:NAME for any server that speaks chat completions
+    #[arg(long, value_name = "SERVICE:NAME")]
+    pub(super) model: Option<ModelChoice>,
+    /// The new run's id; the same id again gives the same run
+    #[arg(long, value_name = "RUN")]
+    pub(super) id: Option<String>,
+    /// How often the model may be called
+    #[arg(long, value_name = "N")]
+    pub(super) max_turns: Option<u32>,
+    /// How commands run: virtual, isolated or host [default: isolated in a workspace, else virtual]
+    #[arg(long)]
+    pub(super) shell: Option<ShellKind>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    pub(super) task: Task,
+    /// Continues this thread
+    #[arg(long, value_name = "ID")]
+    pub(super) thread: Option<String>,
+    /// Works in this directory itself
+    #[arg(long, value_name = "DIR")]
+    pub(super) workspace: Option<PathBuf>,
+    /// Works on a copy of this directory, which can be forked at any turn
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["workspace", "thread"])]
+    pub(super) copy: Option<PathBuf>,
+    /// Which agent to run, if there are several
+    #[arg(long, value_name = "NAME")]
+    pub(super) agent: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Fork {
+    /// The run to branch off
+    pub(super) run: String,
+    /// The last turn to keep; 0 keeps only the prompt [default: all]
+    #[arg(long, value_name = "N")]
+    pub(super) turn: Option<u32>,
+    #[command(flatten)]
+    pub(super) task: Task,
+}
+
+/// The help shows only the flags that apply to the program.
+pub(super) fn parse(own_agents: bool) -> Result<Args, clap::Error> {
+    let hide = |flags: &'static [&str]| {
+        move |command| {
+            let hide = |command: clap::Command, flag| command.mut_arg(flag, |it| it.hide(true));
+            flags.iter().fold(command, hide)
+        }
+    };
+    let command = match own_agents {
+        false => Args::command().mut_subcommand("run", hide(&["agent"])),
+        true => Args::command()
+            .about("Runs agents that survive crashes")
+            .mut_subcommand("run", hide(&["workspace", "copy", "shell"]))
+            .mut_subcommand("fork", hide(&["shell"])),
+    };
+    Args::from_arg_matches(&command.try_get_matches()?)
+}

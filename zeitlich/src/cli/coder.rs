@@ -1,0 +1,38 @@
+//! The built-in coding agent.
+
+use super::settings::Settings;
+use crate::agent::DeclaredAgent;
+use crate::sandbox::{Local, ShellKind, Workspace};
+use crate::tool::builtin::{Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep};
+use crate::{Runtime, RuntimeBuilder, agent};
+
+agent! {
+    /// Works in a sandbox that stays with its thread, and that can be forked at any turn.
+    Coder {
+        system: include_str!("coder.md"),
+        tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash],
+        sandbox: Local { mode: continue, shutdown: keep, checkpoint: every_turn },
+    }
+}
+
+agent! {
+    /// Works in the directory that `--workspace` names.
+    WorkspaceCoder {
+        system: include_str!("coder.md"),
+        tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash],
+        sandbox: Workspace,
+    }
+}
+
+pub(super) fn builder(local: Local, settings: &Settings) -> RuntimeBuilder {
+    let workspace = Workspace::new(settings.workspace.as_deref().unwrap_or("."));
+    Runtime::builder()
+        .agent::<Coder>()
+        .agent::<WorkspaceCoder>()
+        .provider(local.shell(settings.shell.unwrap_or(ShellKind::Virtual)))
+        .provider(workspace.shell(settings.shell.unwrap_or(ShellKind::Isolated)))
+}
+
+pub(super) fn name(settings: &Settings) -> &'static str {
+    if settings.workspace.is_some() { WorkspaceCoder::OUTLINE.name } else { Coder::OUTLINE.name }
+}

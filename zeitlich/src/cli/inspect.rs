@@ -1,0 +1,144 @@
+//! The commands that read runs.
+
+use std::fmt::Write as _;
+
+use serde_json::{Value, json};
+
+use super::progress::describe;
+use super::settings::Settings;
+use super::terminal::{self, one_line};
+use super::{Problem, Program, report};
+use crate::message::Message;
+use crate::text::keep_ends;
+use crate::{Error, RunFilter, RunInfo, RunStatus};
+
+/// How much of a result `show` prints. `--json` has all of it.
+const RESULT_BYTES: usize = 1000;
+
+pub(super) async fn runs(program: &Program, limit: u32, json: bool) -> Result<u8, Problem> {
+    let runtime = program.open(&Settings::default()).await?;
+    let runs = runtime.runs(RunFilter::new().limit(limit)).await?;
+    if json {
+        terminal::print_json(&runs.iter().map(|run| to_json(program, run)).collect())?;
+    } else if runs.is_empty() {
+        terminal::note("there are no runs yet\n");
+    } else {
+        terminal::print(&table(&runs))?;
+    }
+    Ok(0)
+}
+
+pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8, Problem> {
+    let runtime = program.open(&Settings::default()).await?;
+    let run = runtime.run_info(run).await?;
+    let thread = match runtime.thread(&run.thread_id).await {
+        Err(Error::UnknownThread(_)) => Vec::new(),
+        thread => thread?.messages,
+    };
+    let own = thread.iter().skip(run.messages.start as usize).take(run.messages.len());
+    let children = runtime.runs(RunFilter::new().children_of(&run.run_id).limit(u32::MAX)).await?;
+    if json {
+        let mut shown = to_json(program, &run);
+        shown["messages"] = json!(own.collect::<Vec<_>>());
+        shown["subagents"] = children.iter().map(|child| to_json(program, child)).collect();
+        terminal::print_json(&shown)?;
+    } else {
+        let subagents =
+            if children.is_empty() { String::new() } else { format!("\n{}", table(&children)) };
+        terminal::print(&format!("{}{}{subagents}", facts(program, &run), transcript(own)))?;
+    }
+    Ok(0)
+}
+
+fn failure(run: &RunInfo) -> Option<String> {
+    let RunStatus::Stopped(exit) = &run.status else { return None };
+    exit.failure().map(ToString::to_string)
+}
+
+fn started(run: &RunInfo) -> String {
+    humantime::format_rfc3339_seconds(run.started_at).to_string()
+}
+
+fn to_json(program: &Program, run: &RunInfo) -> Value {
+    let stopped = matches!(run.status, RunStatus::Stopped(_));
+    json!({
+        "run_id": run.run_id,
+        "thread_id": run.thread_id,
+        "parent": run.parent,
+        "agent": run.agent,
+        "title": run.title,
+        "status": run.status.name(),
+        "exit_reason": stopped.then(|| run.status.name()),
+        "error": failure(run),
+        "started_at": started(run),
+        "text": run.text,
+        "turns": run.turns,
+        "usage": run.usage,
+        "kept": run.kept,
+        "files": program.files(run).map(|path| path.display().to_string()),
+    })
+}
+
+fn table(runs: &[RunInfo]) -> String {
+    let row = |run: &RunInfo| {
+        let (id, status, turns) =
+            (run.run_id.to_string(), run.status.name(), run.turns.to_string());
+        [id, status.to_owned(), started(run), run.agent.clone(), turns, one_line(&run.title, 60)]
+    };
+    let head = ["RUN", "STATUS", "STARTED", "AGENT", "TURNS", "PROMPT"].map(str::to_owned);
+    let rows: Vec<_> = [head].into_iter().chain(runs.iter().map(row)).collect();
+    let widths: [_; 6] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
+    });
+    let line = |row: &[String; 6]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+fn facts(program: &Program, run: &RunInfo) -> String {
+    let files = program.files(run).map(|path| path.display().to_string());
+    let sandbox = run.sandbox_id.as_ref().filter(|_| files.is_none());
+    let facts = [
+        ("run", Some(run.run_id.to_string())),
+        ("parent", run.parent.as_ref().map(ToString::to_string)),
+        ("thread", Some(run.thread_id.to_string())),
+        ("agent", Some(run.agent.clone())),
+        ("model", Settings::of(&run.metadata).model.map(|model| model.to_string())),
+        ("status", Some(run.status.name().to_owned())),
+        ("error", failure(run)),
+        ("started", Some(started(run))),
+        ("turns", Some(run.turns.to_string())),
+        ("tokens", Some(report::tokens(&run.usage))),
+        ("sandbox", sandbox.map(ToString::to_string)),
+        ("files", files),
+    ];
+    facts.into_iter().filter_map(|(name, fact)| Some(format!("{name:9}{}\n", fact?))).collect()
+}
+
+fn transcript<'a>(messages: impl Iterator<Item = &'a Message>) -> String {
+    let indented =
+        |text: &str, by: &str| text.lines().map(|line| format!("{by}{line}\n")).collect::<String>();
+    let (mut shown, mut turn) = (String::new(), 0);
+    let mut calls = Vec::new();
+    for message in messages {
+        match message {
+            Message::User(_) => drop(write!(shown, "\nuser\n{}", indented(&message.text(), "  "))),
+            Message::Assistant(reply) => {
+                turn += 1;
+                calls = reply.calls().collect();
+                let _ = write!(shown, "\nturn {turn}\n{}", indented(&reply.text(), "  "));
+            }
+            Message::Tool(result) => {
+                let call = calls.extract_if(.., |call| call.id == result.call_id).next();
+                let failed = if result.is_error { " (failed)" } else { "" };
+                let text = indented(&keep_ends(&result.text(), RESULT_BYTES), "      ");
+                let _ =
+                    write!(shown, "  > {}{failed}\n{text}", call.map(describe).unwrap_or_default());
+            }
+        }
+    }
+    shown.extend(calls.into_iter().map(|call| format!("  > {} (no result yet)\n", describe(call))));
+    shown
+}

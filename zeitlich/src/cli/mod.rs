@@ -1,0 +1,68 @@
+//! The command line, for the built-in coding agent and for a program's own agents.
+
+mod args;
+mod coder;
+mod describe;
+mod inspect;
+mod problem;
+mod program;
+mod progress;
+mod report;
+mod settings;
+mod terminal;
+mod work;
+
+use std::process::ExitCode;
+
+use args::{Args, Command};
+use problem::Problem;
+use program::Program;
+
+use crate::RuntimeBuilder;
+
+/// Gives a program the commands of `zeitlich`, for the agents in `builder`.
+///
+/// It reads the program's arguments. `--model` replaces the builder's default model, and `--agent`
+/// chooses among several agents.
+///
+/// ```no_run
+/// use zeitlich::prelude::*;
+///
+/// agent! { Poet { system: "You answer in verse." } }
+///
+/// #[tokio::main]
+/// async fn main() -> std::process::ExitCode {
+///     zeitlich::cli::main(Runtime::builder().agent::<Poet>()).await
+/// }
+/// ```
+pub async fn main(builder: RuntimeBuilder) -> ExitCode {
+    run(Some(builder)).await
+}
+
+/// The `zeitlich` command itself, with its coding agent.
+pub async fn coder() -> ExitCode {
+    run(None).await
+}
+
+async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
+    let Args { db, json, command } = match args::parse(own.is_some()) {
+        Ok(args) => args,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { problem::USAGE } else { 0 }.into();
+        }
+    };
+    let done = async {
+        let program = Program::new(own, db)?;
+        match command {
+            Command::Run(run) => work::run(&program, run, json).await,
+            Command::Fork(fork) => work::fork(&program, fork, json).await,
+            Command::Resume { run, model } => work::resume(&program, run, model, json).await,
+            Command::Cancel { run } => work::cancel(&program, &run, json).await,
+            Command::Runs { limit } => inspect::runs(&program, limit, json).await,
+            Command::Show { run } => inspect::show(&program, &run, json).await,
+            Command::Describe => describe::print(&program, json),
+        }
+    };
+    done.await.unwrap_or_else(|problem: Problem| problem.report(json)).into()
+}

@@ -1,0 +1,34 @@
+//! Why a command could not do its work.
+
+use serde_json::json;
+
+use super::terminal;
+use crate::Error;
+
+pub(super) const FAILED: u8 = 1;
+pub(super) const USAGE: u8 = 2;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Problem {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Library(#[from] Error),
+    #[error("cannot write the output: {0}")]
+    Output(std::io::Error),
+}
+
+impl Problem {
+    /// Prints it, and returns the exit status.
+    pub(super) fn report(&self, json: bool) -> u8 {
+        terminal::note(format_args!("error: {self}\n"));
+        if json {
+            let _ = terminal::print_json(&json!({"error": self.to_string()}));
+        }
+        if matches!(self, Self::Usage(_) | Self::Library(Error::Request(_))) {
+            USAGE
+        } else {
+            FAILED
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The agents and the database that the commands work with.
+
+use std::path::{Path, PathBuf};
+
+use super::settings::{ModelChoice, Settings};
+use super::{Problem, coder};
+use crate::registry::Registry;
+use crate::sandbox::Local;
+use crate::{Error, RunInfo, Runtime, RuntimeBuilder, SandboxId};
+
+pub(super) struct Program {
+    /// None for the built-in coding agent.
+    own: Option<RuntimeBuilder>,
+    database: PathBuf,
+    database_was_named: bool,
+}
+
+impl Program {
+    pub(super) fn new(
+        own: Option<RuntimeBuilder>,
+        named: Option<PathBuf>,
+    ) -> Result<Self, Problem> {
+        let default = || {
+            let program = match own {
+                Some(_) => std::env::current_exe().ok()?.file_stem()?.to_owned(),
+                None => "zeitlich".into(),
+            };
+            Some(dirs::data_local_dir()?.join(program).join("zeitlich.db"))
+        };
+        let database_was_named = named.is_some();
+        let database = named.or_else(default).and_then(|path| std::path::absolute(path).ok());
+        let database = database.ok_or_else(|| {
+            Problem::Usage("there is no place for the database; name a file with --db".to_owned())
+        })?;
+        Ok(Self { own, database, database_was_named })
+    }
+
+    pub(super) fn is_built_in(&self) -> bool {
+        self.own.is_none()
+    }
+
+    pub(super) async fn open(&self, settings: &Settings) -> Result<Runtime, Error> {
+        let builder = self.builder(settings);
+        let builder = match &settings.model {
+            Some(model) => model.add_to(builder)?,
+            None => builder,
+        };
+        builder.embedded(&self.database).await
+    }
+
+    pub(super) fn registry(&self) -> Result<Registry, Error> {
+        self.builder(&Settings::default()).parts.assemble().map_err(Error::Setup)
+    }
+
+    /// The agent that `run` starts, once it is known to have a model.
+    pub(super) fn agent(
+        &self,
+        named: Option<String>,
+        settings: &Settings,
+    ) -> Result<String, Problem> {
+        let registry = self.registry()?;
+        let agent = match (named, &registry.top_level_names()[..]) {
+            (Some(_), _) if self.is_built_in() => {
+                return Err(Problem::Usage("--agent is for a program's own agents".to_owned()));
+            }
+            (None, _) if self.is_built_in() => coder::name(settings).to_owned(),
+            (Some(named), _) => named,
+            (None, [only]) => (*only).to_owned(),
+            (None, all) => {
+                return Err(Problem::Usage(format!(
+                    "choose with --agent among: {}",
+                    all.join(", ")
+                )));
+            }
+        };
+        let definition = registry.agent(&agent).map(|agent| &agent.definition);
+        if settings.model.is_none()
+            && definition.is_ok_and(|it| it.model.is_none() && registry.model(it).is_err())
+        {
+            return Err(Problem::Usage(format!(
+                "choose a model with --model {}",
+                ModelChoice::forms()
+            )));
+        }
+        Ok(agent)
+    }
+
+    /// The canonical path of the directory that `flag` names.
+    pub(super) fn directory(&self, flag: &str, path: &Path) -> Result<String, Problem> {
+        let refuse = |why: &dyn std::fmt::Display| {
+            Problem::Usage(format!("{flag} {}: {why}", path.display()))
+        };
+        let found = path.read_dir().and_then(|_| path.canonicalize());
+        let found = found.map_err(|error| refuse(&format_args!("{error}; name a directory")))?;
+        let mut places = self.database.ancestors().filter_map(|it| it.canonicalize().ok());
+        if !self.database_was_named && places.any(|place| place == found) {
+            return Err(refuse(&"it holds the default database; name one outside it with --db"));
+        }
+        found
+            .into_os_string()
+            .into_string()
+            .map_err(|_| refuse(&"its path is not UTF-8; rename it"))
+    }
+
+    /// Where the files of a built-in agent's run are.
+    pub(super) fn files(&self, run: &RunInfo) -> Option<PathBuf> {
+        let local = |id: &SandboxId| self.local().path(id);
+        let workspace = Settings::of(&run.metadata).workspace.map(PathBuf::from);
+        workspace.or_else(|| run.sandbox_id.as_ref().map(local)).filter(|_| self.is_built_in())
+    }
+
+    fn builder(&self, settings: &Settings) -> RuntimeBuilder {
+        self.own.clone().unwrap_or_else(|| coder::builder(self.local(), settings))
+    }
+
+    fn local(&self) -> Local {
+        let mut root = self.database.clone().into_os_string();
+        root.push("-files");
+        Local::new(root)
+    }
+}

@@ -1,0 +1,78 @@
+//! Showing a run on stderr while it works: its text as it streams, and a line for each call.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::io::{self, IsTerminal};
+
+use super::terminal::{note, one_line};
+use crate::message::ToolCall;
+use crate::{Event, EventKind, RunId};
+
+const WIDTH: usize = 160;
+
+#[derive(Default)]
+pub(super) struct Progress {
+    in_mid_line: bool,
+    /// Whether the root's text came after its last call.
+    text_came_last: bool,
+    started: HashSet<(RunId, String)>,
+}
+
+impl Progress {
+    pub(super) fn show(&mut self, Event { run_id, agent, depth, kind }: Event) {
+        let who = match depth {
+            0 => String::new(),
+            _ => format!("{}{agent}: ", "  ".repeat(depth as usize)),
+        };
+        match kind {
+            EventKind::Text(text) if depth == 0 => {
+                (self.in_mid_line, self.text_came_last) = (!text.ends_with('\n'), true);
+                note(text);
+            }
+            EventKind::DiscardText if depth == 0 => {
+                self.text_came_last = false;
+                self.line("[that reply was cut off, and is dropped]");
+            }
+            EventKind::Retrying { cause, wait } => {
+                self.line(format_args!(
+                    "{who}trying again in {wait:.1?}: {}",
+                    one_line(&cause, 400)
+                ));
+            }
+            EventKind::ToolStarted(call) => {
+                self.text_came_last = false;
+                self.line(format_args!("{who}> {}", describe(&call)));
+                self.started.insert((run_id, call.id));
+            }
+            EventKind::ToolProgress { message, .. } => {
+                self.line(format_args!("{who}  {}", one_line(&message, WIDTH)));
+            }
+            EventKind::ToolEnded { call, result } => {
+                if !self.started.remove(&(run_id, call.id.clone())) {
+                    self.line(format_args!("{who}> {}", describe(&call)));
+                }
+                if result.is_error {
+                    self.line(format_args!("{who}  error: {}", one_line(&result.text(), WIDTH)));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn line(&mut self, text: impl Display) {
+        let start = if std::mem::take(&mut self.in_mid_line) { "\n" } else { "" };
+        note(format_args!("{start}{text}\n"));
+    }
+
+    /// Ends the last line. True if the terminal to which the answer would go already shows it.
+    pub(super) fn finish(self) -> bool {
+        if self.in_mid_line {
+            note("\n");
+        }
+        self.text_came_last && io::stdout().is_terminal() && io::stderr().is_terminal()
+    }
+}
+
+pub(super) fn describe(call: &ToolCall) -> String {
+    format!("{} {}", call.name, one_line(call.arguments(), WIDTH))
+}

@@ -1,0 +1,87 @@
+//! The flags that are stored with a run, so that a later command needs none of them again.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::model::{Anthropic, OpenAi};
+use crate::sandbox::ShellKind;
+use crate::{Error, RunRequest, RuntimeBuilder};
+
+const MODEL: &str = "zeitlich.model";
+const WORKSPACE: &str = "zeitlich.workspace";
+const SHELL: &str = "zeitlich.shell";
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Settings {
+    pub(super) model: Option<ModelChoice>,
+    /// A canonical path.
+    pub(super) workspace: Option<String>,
+    pub(super) shell: Option<ShellKind>,
+}
+
+impl Settings {
+    pub(super) fn of(metadata: &BTreeMap<String, String>) -> Self {
+        Self {
+            model: metadata.get(MODEL).and_then(|model| model.parse().ok()),
+            workspace: metadata.get(WORKSPACE).cloned(),
+            shell: metadata.get(SHELL).and_then(|shell| shell.parse().ok()),
+        }
+    }
+
+    pub(super) fn store(&self, request: RunRequest) -> RunRequest {
+        let model = self.model.as_ref().map(ToString::to_string);
+        let shell = self.shell.map(|shell| shell.to_string());
+        let labels = [(MODEL, model), (WORKSPACE, self.workspace.clone()), (SHELL, shell)];
+        let labels = labels.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        labels.fold(request, |request, (key, value)| request.metadata(key, value))
+    }
+
+    /// For the commands that call no model, and so need no key.
+    pub(super) fn without_model(self) -> Self {
+        Self { model: None, ..self }
+    }
+}
+
+type Connect = fn(RuntimeBuilder, &str) -> Result<RuntimeBuilder, Error>;
+
+const SERVICES: [(&str, Connect); 2] = [
+    ("anthropic", |builder, name| Ok(builder.model(Anthropic::from_env(name)?))),
+    ("openai", |builder, name| Ok(builder.model(OpenAi::from_env(name)?))),
+];
+
+/// The value of `--model`.
+#[derive(Clone, Debug)]
+pub(super) struct ModelChoice {
+    service: (&'static str, Connect),
+    name: String,
+}
+
+impl ModelChoice {
+    pub(super) fn add_to(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder, Error> {
+        self.service.1(builder, &self.name)
+    }
+
+    pub(super) fn forms() -> String {
+        SERVICES.map(|(service, _)| format!("{service}:NAME")).join(" or ")
+    }
+}
+
+impl FromStr for ModelChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (service, name) = text.trim().split_once(':').unwrap_or_default();
+        let service = SERVICES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(service));
+        match (service, name.trim()) {
+            (None, _) | (_, "") => Err(format!("write {}", Self::forms())),
+            (Some(service), name) => Ok(Self { service, name: name.to_owned() }),
+        }
+    }
+}
+
+impl fmt::Display for ModelChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.service.0, self.name)
+    }
+}
