@@ -3,3 +3,4 @@
 mod builtin_tools;
 mod models;
 mod providers;
+mod runs;
