@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+const NOTE_START: &str = "\n[… ";
+const NOTE_END: &str = " bytes left out …]\n";
+
 /// `text` if it has at most `limit` bytes; else its two ends, with a note on what is left out.
 pub(crate) fn keep_ends(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
@@ -9,12 +12,21 @@ pub(crate) fn keep_ends(text: &str, limit: usize) -> Cow<'_, str> {
     }
     let head = text.floor_char_boundary(limit / 2);
     let tail = text.ceil_char_boundary(text.len() - limit / 2);
-    Cow::Owned(join_ends(&text[..head], (tail - head) as u64, &text[tail..]))
+    Cow::Owned(join_ends(&text[..head], bytes_behind(&text[head..tail]), &text[tail..]))
+}
+
+/// How many bytes `text` stands for, if [`join_ends`] has shortened it before.
+fn bytes_behind(text: &str) -> u64 {
+    let earlier = text.split_once(NOTE_END).and_then(|(before, after)| {
+        let (before, count) = before.rsplit_once(NOTE_START)?;
+        count.parse::<u64>().ok()?.checked_add((before.len() + after.len()) as u64)
+    });
+    earlier.unwrap_or(text.len() as u64)
 }
 
 /// The two ends of a text around the note that says how much stood between them.
 pub(crate) fn join_ends(head: &str, left_out: u64, tail: &str) -> String {
-    format!("{head}\n[… {left_out} bytes left out …]\n{tail}")
+    format!("{head}{NOTE_START}{left_out}{NOTE_END}{tail}")
 }
 
 /// The start of `text`, for quoting in a message.

@@ -46,3 +46,9 @@ async fn long_output_keeps_both_ends_of_each_stream() {
         assert!(said.ends_with("t\n</stderr>"));
     }
 }
+
+#[tokio::test]
+async fn the_count_includes_what_the_sandbox_left_out() {
+    let project = Project::with(&[("f", &"x".repeat(3_000_000))]).await;
+    assert!(run(&project, "cat f").await.contains("x\n[… 2960000 bytes left out …]\nx"));
+}
