@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
 use super::interpreter_files::InterpreterFiles;
+use super::interpreter_guard::{Unguarded, guarded};
 use super::script::{self, Environment};
 use crate::SandboxId;
 use crate::sandbox::machine::disk::Mount;
@@ -73,21 +74,23 @@ impl Run {
     /// Gives the exit status, or none if the command was stopped.
     ///
     /// A busy script never yields, so it gets a thread, and this one watches for the stop.
-    fn on_own_thread(&self) -> io::Result<Option<i32>> {
+    fn on_own_thread(self: Arc<Self>) -> io::Result<Option<i32>> {
         let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
         let (mut shell, watcher) = (self.shell()?, runtime()?);
         let cancelled: Arc<AtomicBool> = shell.cancellation_token();
-        let ended = self.stop.child_token();
-        thread::scope(|scope| {
-            let worker =
-                thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || {
-                    let _ended = ended.drop_guard_ref();
-                    Ok(runtime()?.block_on(self.interpret(&mut shell)))
-                })?;
-            watcher.block_on(ended.cancelled());
-            cancelled.store(true, Ordering::Relaxed);
-            worker.join().map_err(|_| io::Error::other("the virtual shell crashed"))?
-        })
+        let (stop, ended) = (self.stop.clone(), self.stop.child_token());
+        let end_on_drop = ended.clone().drop_guard();
+        let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
+            let _end_on_drop = end_on_drop;
+            Ok(runtime()?.block_on(self.interpret(&mut shell)))
+        })?;
+        watcher.block_on(ended.cancelled());
+        cancelled.store(true, Ordering::Relaxed);
+        // A script may be slow to notice, and a runtime cannot shut down while this thread waits.
+        if stop.is_cancelled() {
+            return Ok(None);
+        }
+        worker.join().map_err(|_| io::Error::other("the virtual shell crashed"))?
     }
 
     fn shell(&self) -> io::Result<Bash> {
@@ -107,11 +110,12 @@ impl Run {
             .max_live_intermediate_bytes(256 << 20)
             .max_stdout_bytes(usize::MAX)
             .max_stderr_bytes(usize::MAX);
-        let builder = Bash::builder()
-            .fs(Arc::new(files))
-            .cwd(point)
-            .limits(limits)
-            .session_limits(SessionLimits::unlimited());
+        let files = Arc::new(files);
+        let unguarded: Unguarded = Arc::new(move || {
+            let builder = Bash::builder().fs(files.clone()).limits(limits.clone());
+            builder.session_limits(SessionLimits::unlimited())
+        });
+        let builder = guarded(&unguarded, &self.mount).cwd(point);
         Ok(self.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value)).build())
     }
 

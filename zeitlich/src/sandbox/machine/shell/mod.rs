@@ -3,6 +3,7 @@
 mod capture;
 mod interpreter;
 mod interpreter_files;
+mod interpreter_guard;
 mod kind;
 mod launcher;
 mod process;
