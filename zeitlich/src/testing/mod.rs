@@ -1,5 +1,6 @@
 //! Stand-ins and conformance suites for testing agents and adapters.
 
+pub mod conformance;
 mod fake;
 mod fake_macro;
 mod scripted;
