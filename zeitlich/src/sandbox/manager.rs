@@ -29,7 +29,6 @@ pub struct SandboxManager<P> {
 /// What a [`before_create`](SandboxManager::before_create) hook decides.
 #[derive(Debug)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "made once for each sandbox")]
 pub enum Setup {
     /// Create the sandbox with these options. They override the defaults; the caller's override them.
     Create(SandboxOptions),
