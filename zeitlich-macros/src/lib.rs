@@ -7,9 +7,12 @@ mod agent;
 mod check;
 mod docs;
 mod library;
+mod lists;
 mod mistakes;
 mod provider;
+mod spans;
 mod tool;
+mod values;
 mod words;
 
 use proc_macro::TokenStream;

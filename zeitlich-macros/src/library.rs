@@ -22,15 +22,6 @@ impl Library {
             Path::into_token_stream,
         ))
     }
-
-    /// The path, placed at `span`, so that an error in an expression that it starts points there.
-    pub(crate) fn at(&self, span: Span) -> TokenStream {
-        let moved = self.0.clone().into_iter().map(|mut token| {
-            token.set_span(token.span().located_at(span));
-            token
-        });
-        moved.collect()
-    }
 }
 
 impl ToTokens for Library {

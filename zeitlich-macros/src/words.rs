@@ -1,11 +1,12 @@
-//! The bare words of the macros, the keys that they follow, and the errors for both.
+//! The bare words of the macros, and the errors for a wrong one.
 
-use proc_macro2::{Ident, Span, TokenTree};
+use std::fmt::Display;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
-use syn::{Error, Token};
-
-use crate::mistakes::Mistakes;
+use syn::{Error, LitStr, Token};
 
 /// The words that are valid in one place.
 #[derive(Clone, Copy)]
@@ -17,11 +18,33 @@ pub(crate) struct Vocabulary {
     pub(crate) elsewhere: &'static [(&'static [&'static str], &'static str)],
 }
 
+/// What other libraries call the same things.
+const SYNONYMS: &[(&[&str], &str)] = &[
+    (&["instructions", "preamble", "prompt"], "system"),
+    (&["max_iterations", "max_steps"], "max_turns"),
+    (&["handoffs"], "subagents"),
+    (&["provider"], "sandbox"),
+    (&["capabilities"], "caps"),
+    (&["shell"], "exec"),
+];
+
 /// A valid word, and where the user wrote it.
 #[derive(Clone, Copy)]
 pub(crate) struct Word {
     pub(crate) text: &'static str,
     pub(crate) span: Span,
+}
+
+/// A word that is not valid, and the one that was probably meant.
+pub(crate) struct WrongWord {
+    pub(crate) error: Error,
+    pub(crate) meant: Option<Word>,
+}
+
+impl From<WrongWord> for Error {
+    fn from(wrong: WrongWord) -> Self {
+        wrong.error
+    }
 }
 
 impl Word {
@@ -40,7 +63,7 @@ impl Word {
         Ident::new(&parts.collect::<String>(), Span::call_site())
     }
 
-    pub(crate) fn error(self, message: impl std::fmt::Display) -> Error {
+    pub(crate) fn error(self, message: impl Display) -> Error {
         Error::new(self.span, message)
     }
 }
@@ -51,139 +74,69 @@ impl Vocabulary {
     }
 
     /// Reads one of the words, which may be a keyword such as `continue`.
-    pub(crate) fn parse(self, input: ParseStream<'_>) -> syn::Result<Word> {
-        if let Ok(quoted) = input.fork().parse::<syn::LitStr>()
-            && let Some(word) = self.nearest(&quoted.value())
-        {
-            return Err(input.error(format!("write {} without quotes: `{word}`", self.what)));
-        }
-        if !input.peek(Ident::peek_any) {
-            return Err(input.error(format!("expected {}: {}", self.what, self.listed())));
-        }
-        let first = Ident::parse_any(input)?;
-        let mut text = first.unraw().to_string();
-        while input.peek(Token![-]) && input.peek2(Ident::peek_any) {
-            input.parse::<Token![-]>()?;
-            text = format!("{text}-{}", Ident::parse_any(input)?);
-        }
-        self.find(text, first.span())
-    }
-
-    fn find(self, text: String, span: Span) -> syn::Result<Word> {
-        if let Some(text) = self.words.iter().find(|word| **word == text) {
-            return Ok(Word { text, span });
-        }
-        let misplaced = self.elsewhere.iter().find(|(words, _)| words.contains(&text.as_str()));
-        let help = match (misplaced, self.nearest(&text)) {
-            (Some((_, help)), _) => (*help).to_owned(),
-            (None, Some(word)) => format!("did you mean `{word}`?"),
-            (None, None) => format!("write one of {}", self.listed()),
+    pub(crate) fn parse(self, input: ParseStream<'_>) -> Result<Word, WrongWord> {
+        let span = input.span();
+        let word = |text| Word { text, span };
+        let Ok((written, tokens)) = written(input) else {
+            let message = format!("expected {}\nhelp: {}", self.what, self.choices());
+            return Err(WrongWord { error: Error::new(span, message), meant: None });
         };
-        Err(Error::new(span, format!("`{text}` is not {}\nhelp: {help}", self.what)))
-    }
-
-    /// Reads `[word, word]`, noting each word that is wrong or repeated.
-    pub(crate) fn parse_list(
-        self,
-        input: ParseStream<'_>,
-        mistakes: &mut Mistakes,
-    ) -> syn::Result<Vec<Word>> {
-        if !input.peek(syn::token::Bracket) {
-            return Err(input.error(format!("expected a list, such as `[{}]`", self.words[0])));
+        if let Some(text) = self.words.iter().find(|word| **word == written) {
+            return Ok(word(text));
         }
-        let list;
-        syn::bracketed!(list in input);
-        let mut words: Vec<Word> = Vec::new();
-        each_entry(&list, mistakes, |entry, _| {
-            let word = self.parse(entry)?;
-            if words.iter().any(|earlier| earlier.text == word.text) {
-                return Err(
-                    word.error(format!("`{}` is listed twice\nhelp: remove one", word.text))
-                );
-            }
-            words.push(word);
-            Ok(())
-        });
-        Ok(words)
+        let misplaced = self.elsewhere.iter().find(|(words, _)| words.contains(&written.as_str()));
+        let bare = written.trim_matches('"');
+        let meant = self.nearest(bare).filter(|_| misplaced.is_none());
+        let help = match (misplaced, meant) {
+            (Some((_, help)), _) => (*help).to_owned(),
+            (None, Some(meant)) if bare != written => format!("write `{meant}`, without quotes"),
+            (None, Some(meant)) => format!("did you mean `{meant}`?"),
+            (None, None) => self.choices(),
+        };
+        let message = format!("`{written}` is not {}\nhelp: {help}", self.what);
+        Err(WrongWord { error: Error::new_spanned(tokens, message), meant: meant.map(word) })
     }
 
-    /// Reads entries that each begin with one of the words, and has `value` read the rest.
-    ///
-    /// Returns the keys that were given.
-    pub(crate) fn parse_keys(
-        self,
-        input: ParseStream<'_>,
-        mistakes: &mut Mistakes,
-        mut value: impl FnMut(Word, ParseStream<'_>, &mut Mistakes) -> syn::Result<()>,
-    ) -> Vec<&'static str> {
-        let mut given = Vec::new();
-        each_entry(input, mistakes, |entry, mistakes| {
-            let key = self.parse(entry)?;
-            if given.contains(&key.text) {
-                return Err(key.error(format!("`{}` is given twice\nhelp: remove one", key.text)));
-            }
-            given.push(key.text);
-            value(key, entry, mistakes)
-        });
-        given
+    /// The help that lists every word.
+    pub(crate) fn choices(self) -> String {
+        let words: Vec<_> = self.words.iter().map(|word| format!("`{word}`")).collect();
+        format!("write one of {}", words.join(", "))
     }
 
     fn nearest(self, written: &str) -> Option<&'static str> {
-        let written = written.to_lowercase();
-        let distances =
-            self.words.iter().map(|word| (strsim::damerau_levenshtein(&written, word), *word));
-        let close = distances.filter(|(distance, word)| *distance <= word.len().div_ceil(3));
-        let by_prefix = || {
-            let related = |word: &&str| written.starts_with(word) || word.starts_with(&written);
-            self.words.iter().copied().find(related).filter(|_| written.len() > 2)
-        };
-        close.min_by_key(|(distance, _)| *distance).map(|(_, word)| word).or_else(by_prefix)
-    }
-
-    fn listed(self) -> String {
-        self.words.iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
+        let written = written.rsplit("::").next().unwrap_or(written).to_lowercase();
+        let words = || self.words.iter().copied();
+        let synonym = SYNONYMS.iter().find(|(others, _)| others.contains(&written.as_str()));
+        let by_meaning = synonym.and_then(|(_, ours)| words().find(|word| word == ours));
+        let by_spelling = words()
+            .map(|word| (strsim::damerau_levenshtein(&written, word), word))
+            .filter(|(distance, word)| *distance <= word.len().div_ceil(3))
+            .min_by_key(|(distance, _)| *distance)
+            .map(|(_, word)| word);
+        let by_prefix = words()
+            .filter(|word| written.starts_with(word) || word.starts_with(&written))
+            .max_by_key(|word| word.len())
+            .filter(|_| written.len() > 2);
+        by_meaning.or(by_spelling).or(by_prefix)
     }
 }
 
-/// Has `entry` read each entry of a comma-separated list. A wrong one is noted and skipped.
-pub(crate) fn each_entry(
-    input: ParseStream<'_>,
-    mistakes: &mut Mistakes,
-    mut entry: impl FnMut(ParseStream<'_>, &mut Mistakes) -> syn::Result<()>,
-) {
-    while !input.is_empty() {
-        let read = entry(input, mistakes).and_then(|()| match input.is_empty() {
-            true => Ok(None),
-            false => input.parse::<Token![,]>().map(Some),
-        });
-        if mistakes.note(read).is_none() {
-            skip_entry(input);
+/// Reads what may be meant as one word: `keep`, `"keep"`, `per-call` or `Mode::Fork`.
+fn written(input: ParseStream<'_>) -> syn::Result<(String, TokenStream)> {
+    if let Some(quoted) = input.parse::<Option<LitStr>>()? {
+        return Ok((quoted.token().to_string(), quoted.into_token_stream()));
+    }
+    let (mut text, mut tokens) = (String::new(), TokenStream::new());
+    loop {
+        let part = Ident::parse_any(input)?;
+        text += &part.unraw().to_string();
+        part.to_tokens(&mut tokens);
+        if input.parse::<Option<Token![-]>>()?.is_some() {
+            text += "-";
+        } else if input.parse::<Option<Token![::]>>()?.is_some() {
+            text += "::";
+        } else {
+            return Ok((text, tokens));
         }
     }
-}
-
-/// Skips past the next comma that is not between the angle brackets of a type.
-fn skip_entry(input: ParseStream<'_>) {
-    let mut depth = 0_usize;
-    while let Ok(token) = input.parse::<TokenTree>() {
-        let TokenTree::Punct(mark) = token else { continue };
-        match mark.as_char() {
-            '<' => depth += 1,
-            '>' => depth = depth.saturating_sub(1),
-            ',' if depth == 0 => return,
-            _ => {}
-        }
-    }
-}
-
-/// Reads the `=` between a key and its value in an attribute.
-pub(crate) fn equals(key: Word, input: ParseStream<'_>) -> syn::Result<()> {
-    let missing = |_| key.error(format!("`{0}` takes a value\nhelp: write `{0} = ...`", key.text));
-    input.parse::<Token![=]>().map(drop).map_err(missing)
-}
-
-/// Reads the `:` between a field and its value.
-pub(crate) fn colon(key: Word, input: ParseStream<'_>) -> syn::Result<()> {
-    let missing = |_| key.error(format!("`{0}` takes a value\nhelp: write `{0}: ...`", key.text));
-    input.parse::<Token![:]>().map(drop).map_err(missing)
 }

@@ -1,12 +1,11 @@
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 use syn::{Expr, Type};
 
 use super::{Agent, Entry, Fields, Kind, Sandbox};
 use crate::library::Library;
-use crate::{check, docs};
+use crate::{docs, spans, values};
 
 impl Agent {
     pub(super) fn expand(mut self) -> TokenStream {
@@ -21,37 +20,47 @@ impl Agent {
             }
         };
         // What was understood of a declaration with a mistake may look wrong in further ways.
-        let checks = mistakes.is_empty().then(|| self.checks(&library));
+        let checks = if mistakes.is_empty() { self.checks(&library) } else { Vec::new() };
         let (outline, definition) = (self.outline(&library), self.definition(&library));
         let subagents = fields.subagents.iter().map(|Entry { attributes, ty }| {
-            quote!(#(#attributes)* #library::agent::SubagentEntry::of::<#ty>())
+            let kept = spans::kept(ty);
+            let entry = spans::over(ty, quote!(<#kept as #library::agent::Subagent>::ENTRY));
+            quote!(#(#attributes)* #entry)
         });
         let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        let cfgs = quote!(#(#cfgs)*);
         quote! {
             #(#attributes)*
             #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
             #visibility struct #ident;
 
-            #(#cfgs)*
-            const _: () = {
-                #[automatically_derived]
-                impl #library::agent::DeclaredAgent for #ident {
-                    const OUTLINE: #library::agent::Outline = #outline;
-                    const SUBAGENTS: &'static [#library::agent::SubagentEntry] = &[#(#subagents),*];
+            #cfgs
+            #[automatically_derived]
+            #[diagnostic::do_not_recommend]
+            impl #library::agent::DeclaredAgent for #ident {
+                const OUTLINE: #library::agent::Outline = #outline;
+                const SUBAGENTS: &'static [#library::agent::SubagentEntry] = &[#(#subagents),*];
 
-                    fn definition() -> #library::agent::Definition {
-                        #definition
-                    }
+                fn definition() -> #library::agent::Definition {
+                    #definition
                 }
+            }
 
-                #[automatically_derived]
-                #role
+            #cfgs
+            #[automatically_derived]
+            #[diagnostic::do_not_recommend]
+            #role
 
-                #checks
-            };
+            #(#cfgs const _: () = { #checks };)*
 
             #mistakes
         }
+    }
+
+    /// The method that is named like a field, placed at the field's key for the compiler to blame.
+    fn setter(&self, field: &str) -> Ident {
+        let key = self.keys.iter().find(|key| key.text == field);
+        Ident::new(field, key.map_or_else(Span::call_site, |key| key.span))
     }
 
     fn outline(&self, library: &Library) -> TokenStream {
@@ -63,24 +72,28 @@ impl Agent {
         if !self.mistakes.is_empty() {
             return self.mention_types(outline);
         }
-        outline.extend(state.as_ref().map(|state| quote!(.state::<#state>())));
+        let setter = self.setter("state");
+        outline.extend(state.as_ref().map(|state| quote!(.#setter::<#state>())));
         if !tools.is_empty() {
             let state = state.as_ref().map_or(quote!(()), Type::to_token_stream);
             let tools = tools.iter().map(|Entry { attributes, ty }| {
-                quote!(#(#attributes)* #library::agent::ToolEntry::of::<#ty, #state>())
+                let (kept, state) = (spans::kept(ty), spans::kept(&state));
+                let entry = quote!(<#kept as #library::agent::ToolFor<#state>>::ENTRY);
+                let entry = spans::over(ty, entry);
+                quote!(#(#attributes)* #entry)
             });
-            outline.extend(quote!(.tools(const { &[#(#tools),*] })));
+            outline.extend(quote!(.tools(&[#(#tools),*])));
         }
         outline.extend(sandbox.as_ref().map(|sandbox| match sandbox {
             Sandbox::Inherit => quote!(.inherit_sandbox()),
             Sandbox::Provider { ty, settings } => {
-                let label = ty.to_token_stream().to_string().replace(' ', "").replace(',', ", ");
+                let (label, method) = (spelling(ty), self.setter("sandbox"));
                 let settings = settings.iter().map(|(setting, value)| {
                     let setter = format_ident!("{}", setting.text);
                     let (ty, value) = (setting.variant(), value.variant());
                     quote!(.#setter(#library::agent::#ty::#value))
                 });
-                quote!(.sandbox::<#ty>(#label, #library::agent::SandboxSettings::new() #(#settings)*))
+                quote!(.#method::<#ty>(#label, #library::agent::SandboxSettings::new() #(#settings)*))
             }
         }));
         let thread = thread.map(|mode| mode.variant());
@@ -108,64 +121,33 @@ impl Agent {
     fn definition(&self, library: &Library) -> TokenStream {
         let Fields { system, model, max_turns, timeout, output, .. } = &self.fields;
         let mut definition = quote!(#library::agent::Definition::of::<Self>());
-        definition.extend(system.as_ref().map(|system| match system {
-            Expr::Closure(_) => quote!(.system_with(#system)),
-            _ => quote!(.system(#system)),
+        definition.extend(system.as_ref().map(|system| {
+            let (method, check) = match values::ungrouped(system) {
+                Expr::Closure(_) => (quote!(system_with), quote!(computed)),
+                _ => (quote!(system), quote!(fixed)),
+            };
+            let prompt = spans::over(system, quote!(#library::agent::prompt::#check(#system)));
+            quote!(.#method(#prompt))
         }));
-        definition.extend(model.as_ref().map(|model| quote!(.model(#model))));
-        definition.extend(max_turns.as_ref().map(|turns| quote!(.max_turns(#turns))));
-        definition.extend(timeout.as_ref().map(|timeout| quote!(.timeout(#timeout))));
-        definition.extend(output.as_ref().map(|output| quote!(.output::<#output>())));
-        definition
-    }
-
-    /// One constant for each field. It stops at its first mistake, which is often the cause of
-    /// any others there.
-    fn checks(&self, library: &Library) -> TokenStream {
-        let Fields { name, tools, subagents, sandbox, from_parent, .. } = &self.fields;
-        let ident = &self.ident;
-        let check = |at: Span, call| check::emit(at, quote!(#library::agent::check::#call));
-        let each = |entries: &[Entry], function| {
-            let checks = entries.iter().map(|Entry { attributes, ty }| {
-                let check = check(last_span(ty), quote!(#function(__OUTLINE, __SUBAGENTS, __next)));
-                quote!(#(#attributes)* let __next = { #check __next + 1 };)
-            });
-            (!entries.is_empty()).then(|| quote!(let __next = 0; #(#checks)*))
-        };
-        let settings = match sandbox {
-            Some(Sandbox::Provider { settings, .. }) => settings.as_slice(),
-            _ => &[],
-        };
-        let settings = settings.iter().map(|(setting, value)| {
-            let setting = setting.variant();
-            check(value.span, quote!(setting(__OUTLINE, #library::agent::Setting::#setting)))
-        });
-        let label = ident.unraw().to_string();
-        let fields = [
-            Some(match name {
-                Some(name) => check(name.span(), quote!(name(#name))),
-                None => check(ident.span(), quote!(name(#label))),
-            }),
-            Some(settings.collect::<TokenStream>()).filter(|checks| !checks.is_empty()),
-            from_parent.as_ref().map(|value| check(value.span, quote!(from_parent(__OUTLINE)))),
-            each(tools, quote!(tool)),
-            each(subagents, quote!(subagent)),
-        ];
-        let fields = fields.into_iter().flatten();
-        quote! {
-            const __OUTLINE: &#library::agent::Outline =
-                &<#ident as #library::agent::DeclaredAgent>::OUTLINE;
-            const __SUBAGENTS: &[#library::agent::SubagentEntry] =
-                <#ident as #library::agent::DeclaredAgent>::SUBAGENTS;
-            #(const _: () = { #fields };)*
+        for (field, value) in [("model", model), ("max_turns", max_turns), ("timeout", timeout)] {
+            let setter = self.setter(field);
+            definition.extend(value.as_ref().map(|value| quote!(.#setter(#value))));
         }
+        let setter = self.setter("output");
+        definition.extend(output.as_ref().map(|output| quote!(.#setter::<#output>())));
+        definition
     }
 }
 
-/// Where a type's own name stands. A stable compiler cannot span a whole path.
-fn last_span(ty: &Type) -> Span {
-    match ty {
-        Type::Path(ty) => ty.path.segments.last().map_or(ty.span(), |last| last.ident.span()),
-        _ => ty.span(),
+/// A type as a person writes it, without the spaces that a token stream puts around its marks.
+fn spelling(ty: &Type) -> String {
+    let in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut text = String::new();
+    for piece in ty.to_token_stream().to_string().split_whitespace() {
+        if text.ends_with(',') || text.ends_with(in_word) && piece.starts_with(in_word) {
+            text.push(' ');
+        }
+        text.push_str(piece);
     }
+    text
 }

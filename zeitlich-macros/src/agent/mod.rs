@@ -1,5 +1,6 @@
 //! `agent!` and `subagent!`.
 
+mod checks;
 mod expand;
 mod parse;
 mod sandbox;
@@ -25,6 +26,8 @@ struct Agent {
     visibility: Visibility,
     ident: Ident,
     fields: Fields,
+    /// The keys of the fields, as they were written.
+    keys: Vec<Word>,
     mistakes: Mistakes,
 }
 

@@ -1,10 +1,10 @@
 use syn::parse::ParseStream;
-use syn::{Attribute, Error, Token};
+use syn::{Attribute, Error, Token, Type};
 
 use super::{Agent, Entry, Fields, Kind, Sandbox};
-use crate::docs;
 use crate::mistakes::Mistakes;
-use crate::words::{Vocabulary, Word, colon, each_entry};
+use crate::words::{Vocabulary, Word};
+use crate::{docs, lists, values};
 
 const AGENT: Vocabulary = Vocabulary {
     what: "a field of `agent!`",
@@ -23,7 +23,7 @@ const AGENT: Vocabulary = Vocabulary {
     elsewhere: &[
         (&["thread", "from_parent", "timeout"], "it is a field of `subagent!`; remove it"),
         IN_SANDBOX_BLOCK,
-        DESCRIPTION,
+        docs::NOT_A_KEY,
     ],
 };
 
@@ -44,16 +44,15 @@ const SUBAGENT: Vocabulary = Vocabulary {
         "name",
         "crate",
     ],
-    elsewhere: &[IN_SANDBOX_BLOCK, DESCRIPTION],
+    elsewhere: &[IN_SANDBOX_BLOCK, docs::NOT_A_KEY],
 };
 
 const IN_SANDBOX_BLOCK: (&[&str], &str) = (
     &["mode", "source", "continuation", "init", "shutdown", "checkpoint"],
     "move it into the braces of `sandbox: Provider { ... }`",
 );
-const DESCRIPTION: (&[&str], &str) = (&["description"], "write a doc comment above the name");
 
-const THREAD: Vocabulary = Vocabulary::new("a `thread` mode", &["new", "continue", "fork"]);
+const THREAD: Vocabulary = Vocabulary::new("a value of `thread`", &["new", "continue", "fork"]);
 
 impl Agent {
     pub(super) fn parse(kind: Kind, input: ParseStream<'_>) -> syn::Result<Self> {
@@ -64,8 +63,16 @@ impl Agent {
         if let Some(keyword) = input.parse::<Option<Token![struct]>>()? {
             mistakes.add(keyword, format!("remove `struct`\n{SHAPE}"));
         }
-        let ident: syn::Ident =
-            input.parse().map_err(|_| input.error(format!("expected a name\n{SHAPE}")))?;
+        let unnamed = input.error(format!("expected the agent's name\n{SHAPE}"));
+        if lists::at_key(input) {
+            return Err(unnamed);
+        }
+        let ident: syn::Ident = input.parse().map_err(|_| unnamed)?;
+        if input.peek(Token![<]) {
+            let message = "an agent cannot be generic, since its runs are stored under one name\n\
+                help: to choose its provider at start-up, name a `#[sandbox_slot]`";
+            mistakes.add(input.parse::<syn::Generics>()?, message);
+        }
         if !input.peek(syn::token::Brace) {
             return Err(input.error(format!("expected the fields, in braces\n{SHAPE}")));
         }
@@ -73,20 +80,24 @@ impl Agent {
         syn::braced!(body in input);
 
         let mut fields = Fields::default();
-        let keys = if kind == Kind::Agent { AGENT } else { SUBAGENT };
-        let given = keys.parse_keys(&body, &mut mistakes, |key, input, mistakes| {
+        let valid = if kind == Kind::Agent { AGENT } else { SUBAGENT };
+        let keys = lists::keyed(valid, &body, &mut mistakes, |key, input, mistakes| {
             fields.parse(kind, key, input, mistakes)
         });
-        // After another mistake, `system` may well be there, misspelt or behind a missing comma.
-        if mistakes.is_empty() && !given.contains(&"system") {
-            let help = "help: add `system: \"...\"`";
-            mistakes.add(&ident, format!("`{ident}` has no system prompt\n{help}"));
+        // After another mistake, what seems to be missing may well be there under a wrong key.
+        if mistakes.is_empty() {
+            if fields.system.is_none() {
+                let help = "help: add `system: \"...\"`";
+                mistakes.add(&ident, format!("`{ident}` has no system prompt\n{help}"));
+            }
+            if kind == Kind::Subagent && !docs::has_text(&attributes) {
+                let help =
+                    "help: add a doc comment; the parent's model reads it to know when to call";
+                mistakes
+                    .add(&ident, format!("subagent `{ident}` does not say what it is for\n{help}"));
+            }
         }
-        if kind == Kind::Subagent && !attributes.iter().any(docs::is_doc) {
-            let help = "help: add a doc comment; the parent's model reads it to know when to call";
-            mistakes.add(&ident, format!("subagent `{ident}` does not say what it is for\n{help}"));
-        }
-        Ok(Self { kind, attributes, visibility, ident, fields, mistakes })
+        Ok(Self { kind, attributes, visibility, ident, fields, keys, mistakes })
     }
 }
 
@@ -98,21 +109,28 @@ impl Fields {
         input: ParseStream<'_>,
         mistakes: &mut Mistakes,
     ) -> syn::Result<()> {
-        colon(key, input)?;
+        const SYSTEM: &str = "`system` takes text\n\
+            help: write a string in quotes, `include_str!(\"...\")`, or a closure `|run| ...`";
+        const MODEL: &str = "`model` takes the name under which a model is registered\n\
+            help: put it in quotes";
+        const FROM_PARENT: &str = "`from_parent` takes `true` or `false`";
+        let ty = format!("`{0}` takes a type\nhelp: name one, as in `{0}: Report`", key.text);
+
+        values::sign(':', key, input, mistakes)?;
         match key.text {
-            "system" => self.system = Some(input.parse()?),
+            "system" => self.system = Some(values::expression(input, SYSTEM)?),
             "tools" => self.tools = entries(key, input, mistakes)?,
             "subagents" => self.subagents = entries(key, input, mistakes)?,
             "sandbox" => self.sandbox = Some(Sandbox::parse(kind, input, mistakes)?),
-            "max_turns" => self.max_turns = Some(input.parse()?),
-            "model" => self.model = Some(input.parse()?),
-            "output" => self.output = Some(input.parse()?),
-            "state" => self.state = Some(input.parse()?),
+            "max_turns" => self.max_turns = Some(values::turns(input)?),
+            "model" => self.model = Some(values::expression(input, MODEL)?),
+            "output" => self.output = Some(values::whole(input, &ty)?),
+            "state" => self.state = Some(values::whole(input, &ty)?),
             "thread" => self.thread = Some(THREAD.parse(input)?),
-            "from_parent" => self.from_parent = Some(input.parse()?),
-            "timeout" => self.timeout = Some(input.parse()?),
-            "name" => self.name = Some(input.parse()?),
-            _ => self.library = Some(input.parse()?),
+            "from_parent" => self.from_parent = Some(values::whole(input, FROM_PARENT)?),
+            "timeout" => self.timeout = Some(values::duration(input)?),
+            "name" => self.name = Some(values::string(key, input)?),
+            _ => self.library = Some(values::library(input)?),
         }
         Ok(())
     }
@@ -120,21 +138,34 @@ impl Fields {
 
 fn entries(key: Word, input: ParseStream<'_>, mistakes: &mut Mistakes) -> syn::Result<Vec<Entry>> {
     if !input.peek(syn::token::Bracket) {
-        return Err(input.error(format!("expected a list\nhelp: write `{}: [...]`", key.text)));
+        return Err(lists::not_a_list(key, input));
     }
     let list;
     syn::bracketed!(list in input);
     let mut entries = Vec::new();
-    each_entry(&list, mistakes, |input, _| {
-        let attributes = input.call(Attribute::parse_outer)?;
-        if let Some(other) = attributes.iter().find(|it| !it.path().is_ident("cfg")) {
-            return Err(Error::new_spanned(other, "only `#[cfg(...)]` can stand before an entry"));
+    lists::each_entry(&list, mistakes, |input, mistakes| {
+        let (attributes, others): (_, Vec<_>) = input
+            .call(Attribute::parse_outer)?
+            .into_iter()
+            .partition(|it| it.path().is_ident("cfg"));
+        if let Some(other) = others.first() {
+            mistakes.add(other, "only `#[cfg(...)]` can stand before an entry\nhelp: remove this");
         }
+        let by_name = format!("`{}` takes bare names", key.text);
         if input.peek(syn::LitStr) {
-            return Err(input.error("write the name without quotes"));
+            return Err(input.error(by_name + "\nhelp: remove the quotes"));
         }
-        entries.push(Entry { attributes, ty: input.parse()? });
-        Ok(())
+        let ty: Type = input.parse().map_err(|error| Error::new(error.span(), &by_name))?;
+        let called = input.peek(syn::token::Paren);
+        // `Type::new` would be a second error.
+        if !called || matches!(&ty, Type::Path(ty) if ty.path.get_ident().is_some()) {
+            entries.push(Entry { attributes, ty });
+        }
+        if called {
+            Err(input.error(by_name + "\nhelp: write the name alone, without a call"))
+        } else {
+            Ok(())
+        }
     });
     Ok(entries)
 }

@@ -1,11 +1,13 @@
 //! The value of the `sandbox` field.
 
+use quote::ToTokens;
 use syn::parse::ParseStream;
 use syn::{Error, Type};
 
 use super::Kind;
 use crate::mistakes::Mistakes;
-use crate::words::{Vocabulary, Word, colon};
+use crate::words::{Vocabulary, Word};
+use crate::{lists, values};
 
 pub(super) enum Sandbox {
     Inherit,
@@ -39,16 +41,19 @@ const SHUTDOWN: &[&str] = &[
     "pause_until_parent_close",
 ];
 
-fn values(setting: Word) -> Vocabulary {
+fn choices(setting: Word) -> Vocabulary {
     match setting.text {
-        "mode" => {
-            Vocabulary::new("a `mode`", &["new", "continue", "fork", "from_snapshot", "inherit"])
+        "mode" => Vocabulary::new(
+            "a value of `mode`",
+            &["new", "continue", "fork", "from_snapshot", "inherit"],
+        ),
+        "source" => Vocabulary::new("a value of `source`", &["own", "inherit"]),
+        "continuation" => {
+            Vocabulary::new("a value of `continuation`", &["continue", "fork", "snapshot"])
         }
-        "source" => Vocabulary::new("a `source`", &["own", "inherit"]),
-        "continuation" => Vocabulary::new("a `continuation`", &["continue", "fork", "snapshot"]),
-        "init" => Vocabulary::new("an `init`", &["per_call", "once"]),
-        "shutdown" => Vocabulary::new("a `shutdown`", SHUTDOWN),
-        _ => Vocabulary::new("a `checkpoint`", &["latest", "every_turn"]),
+        "init" => Vocabulary::new("a value of `init`", &["per_call", "once"]),
+        "shutdown" => Vocabulary::new("a value of `shutdown`", SHUTDOWN),
+        _ => Vocabulary::new("a value of `checkpoint`", &["latest", "every_turn"]),
     }
 }
 
@@ -58,10 +63,25 @@ impl Sandbox {
         input: ParseStream<'_>,
         mistakes: &mut Mistakes,
     ) -> syn::Result<Self> {
-        let expected = "expected a provider\nhelp: write its type, as in `sandbox: Local { ... }`";
+        let expected = "`sandbox` takes the type of a provider\n\
+            help: name one, as in `sandbox: Local` or `sandbox: Local { shutdown: keep }`";
         let at = input.span();
         let ty: Type = input.parse().map_err(|_| Error::new(at, expected))?;
-        if matches!(&ty, Type::Path(ty) if ty.path.is_ident("inherit")) {
+        if input.peek(syn::token::Paren) {
+            let message = "`sandbox` takes the type of a provider, not a value\n\
+                help: write the type alone, and give the value to the runtime's `.provider(...)`";
+            return Err(Error::new_spanned(ty, message));
+        }
+        let is = |word: &str| ty.to_token_stream().to_string() == word;
+        if is("None") || is("none") {
+            let message =
+                "`sandbox` takes the type of a provider\nhelp: for no sandbox, remove the field";
+            return Err(Error::new_spanned(ty, message));
+        }
+        if is("own") {
+            return Err(Error::new(at, expected));
+        }
+        if is("inherit") {
             let message = if kind == Kind::Agent {
                 "an agent has no parent to inherit a provider from\n\
                  help: name the provider, as in `sandbox: Local { mode: inherit }`"
@@ -79,9 +99,15 @@ impl Sandbox {
             let block;
             syn::braced!(block in input);
             let keys = if kind == Kind::Agent { AGENT } else { SUBAGENT };
-            keys.parse_keys(&block, mistakes, |setting, input, _| {
-                colon(setting, input)?;
-                settings.push((setting, values(setting).parse(input)?));
+            lists::keyed(keys, &block, mistakes, |setting, input, mistakes| {
+                if lists::at_end_of_entry(input) {
+                    let help = choices(setting).choices();
+                    let name = setting.text;
+                    return Err(setting
+                        .error(format!("`{name}` takes a value\nhelp: after `{name}:`, {help}")));
+                }
+                values::sign(':', setting, input, mistakes)?;
+                settings.push((setting, choices(setting).parse(input)?));
                 Ok(())
             });
         }

@@ -1,9 +1,9 @@
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::quote;
 
 use super::{Kind, Provider};
-use crate::check;
 use crate::words::Word;
+use crate::{check, spans};
 
 impl Provider {
     pub(super) fn expand(&self) -> TokenStream {
@@ -36,15 +36,17 @@ impl Provider {
                 quote!(#library::sandbox::Declares<#library::sandbox::capability::#marker>);
             self.implement(declares, quote!())
         });
-        let listed = self.capabilities.iter().filter(|_| self.checked).map(|word| word.ident());
-        let name = self.item.ident.span();
-        let here = library.at(name);
-        let required = quote_spanned!(name=> #here::sandbox::Operations::<Self>::required());
+        let operations = quote!(#library::sandbox::Operations::<Self>);
+        let required = spans::over(&self.item.ident, quote!(#operations::required));
+        let listed = self.capabilities.iter().filter(|_| self.checked).map(|capability| {
+            let capability = capability.ident();
+            spans::over(&capability, quote!(#operations::#capability))
+        });
         let table = self.implement(
             quote!(#library::sandbox::DeclaredProvider),
             quote! {
                 fn operations() -> #library::sandbox::Operations<Self> {
-                    #required #(.#listed())*
+                    #required() #(.and(#listed))*
                 }
             },
         );
@@ -56,6 +58,7 @@ impl Provider {
         let (parameters, arguments, bounds) = self.item.generics.split_for_impl();
         quote! {
             #[automatically_derived]
+            #[diagnostic::do_not_recommend]
             impl #parameters #path for #name #arguments #bounds { #body }
         }
     }

@@ -6,12 +6,34 @@ use syn::{DeriveInput, Error, LitStr};
 use super::{Kind, Provider};
 use crate::library::Library;
 use crate::mistakes::Mistakes;
-use crate::words::{Vocabulary, Word, equals};
+use crate::words::{Vocabulary, Word};
+use crate::{lists, values};
 
-const KEYS: Vocabulary = Vocabulary::new("a setting here", &["caps", "features", "id", "crate"]);
-const CAPABILITIES: Vocabulary =
-    Vocabulary::new("a capability", &["pause", "resume", "snapshot", "restore", "fork"]);
-const FEATURES: Vocabulary = Vocabulary::new("a feature", &["files", "exec", "persistent"]);
+const KEYS: Vocabulary = Vocabulary {
+    what: "a setting of this attribute",
+    words: &["caps", "features", "id", "crate"],
+    elsewhere: &[
+        (CAPABILITY_WORDS, "list it in `caps = [...]`"),
+        (FEATURE_WORDS, "list it in `features = [...]`"),
+    ],
+};
+
+const CAPABILITY_WORDS: &[&str] = &["pause", "resume", "snapshot", "restore", "fork"];
+const CAPABILITIES: Vocabulary = Vocabulary {
+    what: "a capability",
+    words: CAPABILITY_WORDS,
+    elsewhere: &[
+        (&["create", "get", "destroy"], "every provider can do this; remove it"),
+        (FEATURE_WORDS, "it is a feature; move it to `features = [...]`"),
+    ],
+};
+
+const FEATURE_WORDS: &[&str] = &["files", "exec", "persistent"];
+const FEATURES: Vocabulary = Vocabulary {
+    what: "a feature",
+    words: FEATURE_WORDS,
+    elsewhere: &[(CAPABILITY_WORDS, "it is a capability; move it to `caps = [...]`")],
+};
 
 impl Provider {
     pub(super) fn parse(
@@ -20,24 +42,32 @@ impl Provider {
         item: TokenStream,
         mistakes: &mut Mistakes,
     ) -> Option<Self> {
-        let misplaced = |_| Error::new(Span::call_site(), "this attribute belongs on a struct");
-        let item: DeriveInput = mistakes.note(syn::parse2(item).map_err(misplaced))?;
+        let misplaced =
+            "this attribute belongs on a struct\nhelp: move it to the type's declaration";
+        let item = syn::parse2(item).map_err(|_| Error::new(Span::call_site(), misplaced));
+        let item: DeriveInput = mistakes.note(item)?;
+        if let Some(lifetime) = item.generics.lifetimes().next() {
+            let message = "a provider cannot borrow, since the runtime keeps it\n\
+                help: remove the lifetime, and own the data or hold an `Arc`";
+            mistakes.add(lifetime, message);
+            return None;
+        }
 
         let (mut capabilities, mut features, mut id, mut library) = (Vec::new(), None, None, None);
         let parser = |input: ParseStream<'_>| {
-            Ok(KEYS.parse_keys(input, mistakes, |key, input, mistakes| {
-                equals(key, input)?;
+            Ok(lists::keyed(KEYS, input, mistakes, |key, input, mistakes| {
+                values::sign('=', key, input, mistakes)?;
                 match key.text {
-                    "caps" => capabilities = CAPABILITIES.parse_list(input, mistakes)?,
-                    "features" => features = Some(FEATURES.parse_list(input, mistakes)?),
-                    "id" => id = Some(input.parse()?),
-                    _ => library = Some(input.parse()?),
+                    "caps" => capabilities = lists::words(key, CAPABILITIES, input, mistakes)?,
+                    "features" => features = Some(lists::words(key, FEATURES, input, mistakes)?),
+                    "id" => id = Some(values::string(key, input)?),
+                    _ => library = Some(values::library(input)?),
                 }
                 Ok(())
             }))
         };
         let given = parser.parse2(arguments).unwrap_or_default();
-        if mistakes.is_empty() && !given.contains(&"caps") {
+        if mistakes.is_empty() && !given.iter().any(|key| key.text == "caps") {
             let message = "`caps` is missing\n\
                 help: list the optional operations, as in `caps = [pause, resume]`, or write `caps = []`";
             mistakes.note::<()>(Err(Error::new(Span::call_site(), message)));

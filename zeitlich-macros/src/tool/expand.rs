@@ -1,10 +1,28 @@
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::ReturnType;
-use syn::spanned::Spanned;
+use quote::{ToTokens, format_ident, quote};
+use syn::{FnArg, ReturnType};
 
 use super::{Function, Parameter, Source, Tool};
-use crate::{check, docs};
+use crate::{check, docs, spans};
+
+impl ToTokens for Function {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { attributes, visibility, signature, body } = self;
+        let mut signature = signature.clone();
+        for input in &mut signature.inputs {
+            // rustc allows no doc comment on a parameter.
+            if let FnArg::Typed(input) = input {
+                input.attrs.retain(|attribute| !docs::is_doc(attribute));
+            }
+        }
+        // A tool has no choice but to take the model's arguments by value.
+        tokens.extend(quote! {
+            #(#attributes)*
+            #[allow(clippy::needless_pass_by_value)]
+            #visibility #signature #body
+        });
+    }
+}
 
 impl Tool {
     pub(super) fn expand(&self) -> TokenStream {
@@ -23,7 +41,7 @@ impl Tool {
         call: TokenStream,
     ) -> TokenStream {
         let Self { library, name, .. } = self;
-        let Function { attributes, visibility, signature, body } = &self.function;
+        let Function { visibility, signature, .. } = &self.function;
         // A span of the macro's own keeps the naming lints off a type that is named like a function.
         let mut ty = signature.ident.clone();
         ty.set_span(Span::call_site().located_at(ty.span()));
@@ -34,9 +52,6 @@ impl Tool {
         let state = state.map_or(quote!(#library::tool::Stateless), |it| it.ty.to_token_stream());
         let valid_name = check::emit(name.span(), quote!(#library::agent::check::name(#name)));
         quote! {
-            #(#attributes)*
-            #visibility #signature #body
-
             #[doc = #doc]
             #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug, ::core::default::Default)]
             #visibility struct #ty {}
@@ -46,6 +61,7 @@ impl Tool {
                 #(#constants)*
 
                 #[automatically_derived]
+                #[diagnostic::do_not_recommend]
                 impl #library::tool::DeclaredTool for #ty {
                     type State = #state;
                     const NAME: &'static ::core::primitive::str = #name;
@@ -54,6 +70,7 @@ impl Tool {
                 }
 
                 #[automatically_derived]
+                #[diagnostic::do_not_recommend]
                 impl #library::tool::Tool for #ty {
                     fn spec(&self) -> #library::tool::ToolSpec {
                         #spec
@@ -83,10 +100,9 @@ impl Tool {
             Source::Library { mutable: true, .. } => ("Loan", "exclusive_state", quote!()),
         };
         let (kind, constructor) = (format_ident!("{kind}"), format_ident!("{constructor}"));
-        quote! {
-            const #constant: #library::tool::#kind<#ty> =
-                #library::tool::#kind::<#ty>::#constructor(#arguments);
-        }
+        let kept = spans::kept(ty);
+        let constructor = spans::over(ty, quote!(#library::tool::#kind::<#kept>::#constructor));
+        quote!(const #constant: #library::tool::#kind<#ty> = #constructor(#arguments);)
     }
 
     fn spec(&self) -> TokenStream {
@@ -129,17 +145,28 @@ impl Tool {
             }
         }
         let function = &signature.ident;
-        let wait = signature.asyncness.map(|_| quote!(.await));
-        let returned = match &signature.output {
-            ReturnType::Type(_, ty) => ty.span(),
-            ReturnType::Default => function.span(),
+        let mut value = quote!(#function(#(#arguments),*));
+        if signature.asyncness.is_some() {
+            // The cast puts the error for a future that is not `Send` on the function's name.
+            let boxed = spans::over(function, quote!(::std::boxed::Box::pin(#value)));
+            before.push(quote! {
+                let __future: ::core::pin::Pin<
+                    ::std::boxed::Box<dyn ::core::future::Future<Output = _> + ::core::marker::Send>,
+                > = #boxed;
+            });
+            value = quote!(__future.await);
+        }
+        let output = quote!(#library::tool::Returned(__value).into_output());
+        let output = match &signature.output {
+            ReturnType::Type(_, ty) => spans::over(ty, output),
+            ReturnType::Default => output,
         };
-        let into_output = quote_spanned!(Span::call_site().located_at(returned)=> into_output);
         quote! {
             use #library::tool::NotAResult as _;
             __arguments.expect_only(&[#(#names),*])?;
             #(#before)*
-            let __output = #library::tool::Returned(#function(#(#arguments),*) #wait).#into_output()?;
+            let __value = #value;
+            let __output = #output?;
             #(#after)*
             ::core::result::Result::Ok(__output)
         }
@@ -147,10 +174,6 @@ impl Tool {
 }
 
 impl Parameter {
-    pub(super) fn is_state(&self) -> bool {
-        matches!(self.source, Source::Library { state: true, .. })
-    }
-
     fn local(&self, at: usize) -> Ident {
         format_ident!("__{}_{at}", self.name)
     }
@@ -161,9 +184,9 @@ impl Parameter {
 }
 
 fn sent(parameters: &[Parameter]) -> impl Iterator<Item = (usize, &Parameter)> {
-    parameters.iter().enumerate().filter(|(_, it)| matches!(it.source, Source::Model { .. }))
+    parameters.iter().enumerate().filter(|(_, it)| it.is_sent())
 }
 
 fn lent(parameters: &[Parameter]) -> impl Iterator<Item = (usize, &Parameter)> {
-    parameters.iter().enumerate().filter(|(_, it)| matches!(it.source, Source::Library { .. }))
+    parameters.iter().enumerate().filter(|(_, it)| !it.is_sent())
 }

@@ -39,12 +39,27 @@ enum Source {
     Library { mutable: bool, state: bool },
 }
 
+impl Parameter {
+    fn is_sent(&self) -> bool {
+        matches!(self.source, Source::Model { .. })
+    }
+
+    fn is_state(&self) -> bool {
+        matches!(self.source, Source::Library { state: true, .. })
+    }
+}
+
 pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut mistakes = Mistakes::default();
-    let expansion = match Tool::parse(arguments, item.clone(), &mut mistakes) {
-        Some(tool) if mistakes.is_empty() => tool.expand(),
-        Some(tool) => tool.stand_in(),
-        None => item,
+    let Some(function) = mistakes.note(Function::parse_item(item.clone())) else {
+        return quote!(#item #mistakes);
     };
-    quote!(#expansion #mistakes)
+    let tool = Tool::parse(arguments, function, &mut mistakes);
+    let function = &tool.function;
+    // A method stands in an `impl`, where no type can be declared.
+    let declaration = function.signature.receiver().is_none().then(|| match mistakes.is_empty() {
+        true => tool.expand(),
+        false => tool.stand_in(),
+    });
+    quote!(#function #declaration #mistakes)
 }

@@ -1,16 +1,20 @@
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Error, FnArg, GenericParam, LitStr, Pat, PatType, Type};
+use syn::{Attribute, Error, FnArg, GenericParam, LitStr, Pat, PatType, Safety, Signature, Type};
 
 use super::{Function, Parameter, Source, Tool};
-use crate::docs;
 use crate::library::Library;
 use crate::mistakes::Mistakes;
-use crate::words::{Vocabulary, equals};
+use crate::words::Vocabulary;
+use crate::{docs, lists, values};
 
-const KEYS: Vocabulary =
-    Vocabulary::new("a setting of `#[tool]`", &["idempotent", "name", "timeout", "crate"]);
+const KEYS: Vocabulary = Vocabulary {
+    what: "a setting of `#[tool]`",
+    words: &["idempotent", "name", "timeout", "crate"],
+    elsewhere: &[docs::NOT_A_KEY],
+};
 
 impl Parse for Function {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
@@ -23,68 +27,86 @@ impl Parse for Function {
     }
 }
 
+impl Function {
+    pub(super) fn parse_item(item: TokenStream) -> syn::Result<Self> {
+        let misplaced = "`#[tool]` belongs on a function\n\
+            help: to make a tool of a struct, implement `Tool` for it";
+        syn::parse2(item).map_err(|_| Error::new(Span::call_site(), misplaced))
+    }
+}
+
 impl Tool {
     pub(super) fn parse(
         arguments: TokenStream,
-        item: TokenStream,
+        function: Function,
         mistakes: &mut Mistakes,
-    ) -> Option<Self> {
-        let misplaced = "`#[tool]` belongs on a function\n\
-            help: to make a tool of a struct, implement `Tool` for it";
-        let function = syn::parse2(item).map_err(|_| Error::new(Span::call_site(), misplaced));
-        let mut function: Function = mistakes.note(function)?;
-
+    ) -> Self {
         let (mut idempotent, mut name, mut timeout, mut library) = (false, None, None, None);
         let parser = |input: ParseStream<'_>| {
-            KEYS.parse_keys(input, mistakes, |key, input, _| {
+            Ok(lists::keyed(KEYS, input, mistakes, |key, input, mistakes| {
                 if key.text == "idempotent" {
                     idempotent = true;
-                    return Ok(());
+                    let message =
+                        "`idempotent` takes no value\nhelp: write it alone, or leave it out";
+                    return if input.peek(syn::Token![=]) {
+                        Err(input.error(message))
+                    } else {
+                        Ok(())
+                    };
                 }
-                equals(key, input)?;
+                values::sign('=', key, input, mistakes)?;
                 match key.text {
-                    "name" => name = Some(input.parse()?),
-                    "timeout" => timeout = Some(input.parse()?),
-                    _ => library = Some(input.parse()?),
+                    "name" => name = Some(values::string(key, input)?),
+                    "timeout" => timeout = Some(values::duration(input)?),
+                    _ => library = Some(values::library(input)?),
                 }
                 Ok(())
-            });
-            Ok(())
+            }))
         };
         let parsed = parser.parse2(arguments);
         mistakes.note(parsed);
 
-        let signature = &mut function.signature;
-        let mut generics = signature.generics.params.iter();
-        if let Some(generic) = generics.find(|it| !matches!(it, GenericParam::Lifetime(_))) {
-            mistakes.add(generic, GENERIC);
-        }
-        let mut parameters = Vec::new();
-        for input in &mut signature.inputs {
-            let FnArg::Typed(input) = input else {
-                let message = "a tool cannot take `self`\n\
-                    help: write a free function, and take the value as `&Resource<T>`";
-                mistakes.add(input, message);
-                return None;
-            };
-            parameters.extend(mistakes.note(Parameter::parse(input)));
-            // rustc allows no doc comment on a parameter.
-            input.attrs.retain(|attribute| !docs::is_doc(attribute));
-        }
-
-        if let Some(second) = parameters.iter().filter(|it| it.is_state()).nth(1) {
-            mistakes.add(&second.ty, "an agent has one state\nhelp: take it once");
-        }
-
-        let ident = &signature.ident;
+        let parameters = parameters(&function.signature, mistakes);
+        let ident = &function.signature.ident;
         let name = name.unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span()));
-        let library = Library::new(library);
-        Some(Self { library, function, name, idempotent, timeout, parameters })
+        Self { library: Library::new(library), function, name, idempotent, timeout, parameters }
     }
 }
 
+fn parameters(signature: &Signature, mistakes: &mut Mistakes) -> Vec<Parameter> {
+    if let Safety::Unsafe(keyword) = signature.safety {
+        let message = "a tool cannot be `unsafe`, since a model chooses its arguments\n\
+            help: check them in the body, and use an `unsafe` block there";
+        mistakes.add(keyword, message);
+    }
+    let mut generics = signature.generics.params.iter();
+    if let Some(generic) = generics.find(|it| !matches!(it, GenericParam::Lifetime(_))) {
+        mistakes.add(generic, GENERIC);
+    }
+    let mut parameters: Vec<Parameter> = Vec::new();
+    for input in &signature.inputs {
+        let FnArg::Typed(input) = input else {
+            let message = "a tool cannot take `self`\n\
+                help: write a free function, and take the value as `&Resource<T>`";
+            mistakes.add(input, message);
+            continue;
+        };
+        let Some(new) = mistakes.note(Parameter::parse(input)) else { continue };
+        if new.is_state() && parameters.iter().any(Parameter::is_state) {
+            mistakes.add(&input.ty, "an agent has one state\nhelp: take it once");
+        }
+        if new.is_sent() && parameters.iter().any(|it| it.is_sent() && it.name == new.name) {
+            let message = format!("the model would see two arguments named `{}`", new.name);
+            mistakes.add(&input.pat, message + "\nhelp: rename one");
+        }
+        parameters.push(new);
+    }
+    parameters
+}
+
+const BY_VALUE: &str = "the model's arguments are taken by value";
 const GENERIC: &str = "a tool cannot be generic, since the model needs one schema for it\n\
-    help: name the type";
+    help: write a concrete type, such as `String`";
 
 impl Parameter {
     fn parse(input: &PatType) -> syn::Result<Self> {
@@ -103,13 +125,17 @@ impl Parameter {
             Type::Reference(reference) => {
                 let ty = ungrouped(&reference.elem).clone();
                 if let Some(owned) = owned_form(&ty) {
-                    let message =
-                        format!("the model's arguments are taken by value\nhelp: write `{owned}`");
+                    let message = format!("{BY_VALUE}\nhelp: write `{owned}`");
                     return Err(Error::new_spanned(reference, message));
                 }
                 let state = is_state(&ty);
                 let source = Source::Library { mutable: reference.mutability.is_some(), state };
                 Ok(Self { name: name.unwrap_or_else(|| "lent".to_owned()), ty, source })
+            }
+            ty if holds_reference(ty.to_token_stream()) => {
+                let message =
+                    format!("{BY_VALUE}\nhelp: write an owned type, such as `String` for `&str`");
+                Err(Error::new_spanned(ty, message))
             }
             ty => {
                 let unnamed = "the model needs a name for this argument\nhelp: write `name: Type`";
@@ -127,6 +153,14 @@ fn ungrouped(ty: &Type) -> &Type {
         Type::Group(group) => ungrouped(&group.elem),
         _ => ty,
     }
+}
+
+fn holds_reference(ty: TokenStream) -> bool {
+    ty.into_iter().any(|token| match token {
+        TokenTree::Group(group) => holds_reference(group.stream()),
+        TokenTree::Punct(mark) => mark.as_char() == '&',
+        _ => false,
+    })
 }
 
 fn owned_form(ty: &Type) -> Option<&'static str> {

@@ -33,7 +33,7 @@ pub const fn setting(agent: &Outline, setting: Setting) -> Option<Mistake> {
     match (agent.rule(), agent.provider()) {
         (Some(Err(wrong)), _) if wrong.setting as u8 == setting as u8 => {
             let mut mistake = about(agent);
-            mistake.push(&[" has settings that contradict each other\n", wrong.problem]);
+            mistake.push(&[" cannot have this `", setting.key(), "`\n", wrong.problem]);
             mistake.push(&["\nhelp: ", wrong.help]);
             Some(mistake)
         }
@@ -55,24 +55,22 @@ const fn unmet_needs(
     let mut mistake = about(agent);
     mistake.push(&[" cannot run on `", provider.label, "`, which lacks: "]);
     mistake.push_capabilities(lacking);
-    let (mut needs, mut instead) = (rule.needs.as_slice(), None);
+    let (mut needs, mut help) = (rule.needs.as_slice(), Mistake::new(&[]));
     while let [need, rest @ ..] = needs {
         needs = rest;
         let Some(need) = need else { continue };
         if provider.info.capabilities.contains(need.capabilities) {
             continue;
         }
-        if instead.is_none() {
-            if need.setting as u8 != setting as u8 {
-                return None;
-            }
-            instead = Some(need.instead);
+        let first = help.as_str().is_empty();
+        if first && need.setting as u8 != setting as u8 {
+            return None;
         }
         mistake.push(&["\n", need.reason]);
+        help.push(&[if first { "\nhelp: " } else { ",\n      and " }, need.instead]);
     }
-    if let Some(instead) = instead {
-        mistake.push(&["\nhelp: ", instead, ", or use a provider that has what this one lacks"]);
-    }
+    mistake.push(&[help.as_str(), ",\n      or use a provider that has: "]);
+    mistake.push_capabilities(lacking);
     Some(mistake)
 }
 
@@ -83,7 +81,7 @@ pub const fn from_parent(agent: &Outline) -> Option<Mistake> {
     }
     let mut mistake = about(agent);
     mistake.push(&[
-        " has settings that contradict each other\n",
+        " cannot have `from_parent`\n",
         "`from_parent` starts a call in a copy of the parent's thread, which only `thread: fork` does\n",
         "help: write `thread: fork`, or remove `from_parent`",
     ]);
@@ -180,7 +178,8 @@ pub(crate) const fn inheritance(
     }
     let mut tools = child.tools;
     while let [tool, rest @ ..] = tools {
-        if let Some(mistake) = tool_needs(child, Some(provider), tool.name, tool.needs) {
+        if let Some(mut mistake) = tool_needs(child, Some(provider), tool.name, tool.needs) {
+            mistake.push(&["\nnote: `", child.label, "` inherits the sandbox of `", parent.label, "`"]);
             return Some(mistake);
         }
         tools = rest;

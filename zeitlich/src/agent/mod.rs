@@ -7,6 +7,7 @@ pub mod check;
 mod definition;
 mod outline;
 pub(crate) mod output;
+pub mod prompt;
 pub(crate) mod rules;
 mod settings;
 pub(crate) mod subagent_tool;
@@ -14,7 +15,7 @@ mod wording;
 
 pub use definition::{AgentOutput, Definition};
 pub(crate) use outline::NamedProvider;
-pub use outline::{Outline, SubagentEntry, ToolEntry};
+pub use outline::{Outline, SubagentEntry, ToolEntry, ToolFor};
 pub use settings::{
     Checkpoint, Continuation, Init, Mode, SandboxSettings, Setting, Shutdown, Source, ThreadMode,
 };
@@ -52,4 +53,7 @@ pub trait Agent: DeclaredAgent {
     label = "not declared with `subagent!`",
     note = "`subagents: [...]` takes what `subagent!` declares; a tool goes in `tools: [...]`"
 )]
-pub trait Subagent: DeclaredAgent {}
+pub trait Subagent: DeclaredAgent + Sized {
+    /// Its entry in a parent's `subagents`.
+    const ENTRY: SubagentEntry = SubagentEntry::of::<Self>();
+}

@@ -155,6 +155,16 @@ impl ToolEntry {
     }
 }
 
+/// A tool that an agent whose state is an `S` can list.
+pub trait ToolFor<S> {
+    /// Its entry in the agent's `tools`.
+    const ENTRY: ToolEntry;
+}
+
+impl<T: DeclaredTool<State: FitsState<S>>, S> ToolFor<S> for T {
+    const ENTRY: ToolEntry = ToolEntry::of::<T, S>();
+}
+
 /// An entry of `subagents: [...]`.
 #[derive(Clone, Copy, Debug)]
 pub struct SubagentEntry {

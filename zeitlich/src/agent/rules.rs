@@ -185,7 +185,7 @@ const fn exit(shutdown: Shutdown) -> Option<Need> {
     need(Setting::Shutdown, capabilities, reason, instead)
 }
 
-const NO_PARENT: &str = "this `shutdown` waits for a parent to end, and an agent has none";
+const NO_PARENT: &str = "it waits for a parent to end, and only a subagent has one";
 const KEEP_RUNNING: &str = "write `shutdown: keep_until_parent_close` to leave it running";
 
 const FORK_PARENT: Option<Need> = need(

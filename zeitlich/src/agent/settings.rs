@@ -120,6 +120,19 @@ words! {
     }
 }
 
+impl Setting {
+    pub(super) const fn key(self) -> &'static str {
+        match self {
+            Self::Mode => "mode",
+            Self::Source => "source",
+            Self::Continuation => "continuation",
+            Self::Init => "init",
+            Self::Shutdown => "shutdown",
+            Self::Checkpoint => "checkpoint",
+        }
+    }
+}
+
 /// The fields of a sandbox block, as they were written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SandboxSettings {

@@ -46,6 +46,13 @@ impl<P> Operations<P> {
         }
     }
 
+    /// Applies one of the functions below. Naming it, and not calling it, puts the error for a
+    /// missing impl on the capability's word.
+    #[must_use]
+    pub fn and(self, add: fn(Self) -> Self) -> Self {
+        add(self)
+    }
+
     /// Adds `pause`.
     #[must_use]
     pub fn pause(self) -> Self

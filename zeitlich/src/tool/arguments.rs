@@ -8,9 +8,9 @@ use crate::text::{excerpt, keep_ends};
 
 /// A type that a model can send to a tool: any that has `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(
-    message = "a model cannot send a `{Self}` to a tool",
+    message = "a model cannot send `{Self}` to a tool",
     label = "needs `Deserialize` and `JsonSchema`",
-    note = "add `#[derive(Deserialize, JsonSchema)]` to the type",
+    note = "if the type is yours, add `#[derive(Deserialize, JsonSchema)]` to it",
     note = "what the library provides is taken by reference, such as `&Files` or `&Resource<T>`"
 )]
 pub trait Argument: DeserializeOwned + JsonSchema {}

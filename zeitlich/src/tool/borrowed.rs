@@ -10,8 +10,9 @@ use crate::sandbox::{Features, Files, Sandbox, Shell};
 #[diagnostic::on_unimplemented(
     message = "a tool cannot take `&{Self}`",
     label = "not something that the library lends",
-    note = "the model's arguments are taken by value: `String`, not `&str`",
-    note = "by reference a tool takes `&CallContext`, `&Files`, `&Shell`, `&Sandbox`, `&State<T>` or `&Resource<T>`"
+    note = "if the model sends it, take it by value: remove the `&`",
+    note = "if your program provides it, register it on the runtime and take `&Resource<{Self}>`",
+    note = "the library lends `&CallContext`, `&Files`, `&Shell`, `&Sandbox` and `&State<T>`"
 )]
 pub trait Borrowed: Sized + Send + Sync {
     /// What taking `&Self` needs.
@@ -30,13 +31,14 @@ pub trait Borrowed: Sized + Send + Sync {
 #[diagnostic::on_unimplemented(
     message = "a tool cannot take `&mut {Self}`",
     label = "not something that a tool can change",
-    note = "only `&mut Files` and `&mut State<T>` are lent mutably"
+    note = "remove `mut`; only `&mut Files` and `&mut State<T>` are lent mutably"
 )]
 pub trait BorrowedMut: Borrowed {
     /// What taking `&mut Self` needs.
     const NEEDS_MUT: Needs;
 }
 
+#[diagnostic::do_not_recommend]
 impl Borrowed for CallContext {
     const NEEDS: Needs = Needs::NOTHING;
 
@@ -45,6 +47,7 @@ impl Borrowed for CallContext {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Borrowed for Sandbox {
     const NEEDS: Needs = Needs::sandbox(Features::NONE, Access::Write);
 
@@ -53,6 +56,7 @@ impl Borrowed for Sandbox {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Borrowed for Shell {
     const NEEDS: Needs = Needs::sandbox(Features::EXEC, Access::Write);
 
@@ -61,6 +65,7 @@ impl Borrowed for Shell {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Borrowed for Files {
     const NEEDS: Needs = Needs::sandbox(Features::FILES, Access::Read);
 
@@ -69,6 +74,7 @@ impl Borrowed for Files {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl BorrowedMut for Files {
     const NEEDS_MUT: Needs = Needs::sandbox(Features::FILES, Access::Write);
 }
@@ -92,6 +98,7 @@ impl<T> Deref for Resource<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Send + Sync + 'static> Borrowed for Resource<T> {
     const NEEDS: Needs = Needs::NOTHING;
 

@@ -16,9 +16,9 @@ impl<T: Default + Serialize + DeserializeOwned + Send + Sync + 'static> AgentSta
 
 /// Says that what a tool takes fits an agent whose state is an `S`. An agent without one has `()`.
 #[diagnostic::on_unimplemented(
-    message = "this tool takes `{Self}`, but the agent's state is `{S}`",
-    label = "needs another state",
-    note = "give the agent the tool's type with `state: ...`, or take the tool out of `tools`"
+    message = "this tool takes `{Self}`, which is not its agent's state",
+    label = "needs a `state` that the agent does not have",
+    note = "a tool that takes a `State<T>` needs `state: T` in its agent"
 )]
 pub trait FitsState<S> {}
 

@@ -1,0 +1,9 @@
+use zeitlich::prelude::*;
+
+agent! {
+    pub Coder;
+}
+
+fn main() {
+    let _ = Coder;
+}

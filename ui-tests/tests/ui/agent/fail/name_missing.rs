@@ -1,0 +1,7 @@
+use zeitlich::prelude::*;
+
+agent! {
+    system: "You write code.",
+}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use zeitlich::prelude::*;
+
+struct Report;
+
+agent! {
+    Coder {
+        system: "You write code.",
+        output: Report,
+    }
+}
+
+fn main() {
+    let _ = Coder;
+}

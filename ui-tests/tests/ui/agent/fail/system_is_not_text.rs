@@ -1,0 +1,11 @@
+use zeitlich::prelude::*;
+
+agent! {
+    Coder {
+        system: 42,
+    }
+}
+
+fn main() {
+    let _ = Coder;
+}

@@ -1,0 +1,12 @@
+use zeitlich::prelude::*;
+use zeitlich_ui_tests::search;
+
+agent! {
+    Coder {
+        tools: [search],
+    }
+}
+
+fn main() {
+    let _ = Coder;
+}

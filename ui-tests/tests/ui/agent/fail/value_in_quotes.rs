@@ -1,0 +1,13 @@
+use zeitlich::prelude::*;
+use zeitlich_ui_tests::Basic;
+
+agent! {
+    Coder {
+        system: "You write code.",
+        sandbox: Basic { shutdown: "keep" },
+    }
+}
+
+fn main() {
+    let _ = Coder;
+}

@@ -1,0 +1,10 @@
+use zeitlich::prelude::*;
+use zeitlich_ui_tests::methods;
+
+struct Lab;
+
+impl SandboxProvider for Lab {
+    methods!(SandboxProvider);
+}
+
+fn main() {}

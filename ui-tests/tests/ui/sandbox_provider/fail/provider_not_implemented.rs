@@ -1,0 +1,6 @@
+use zeitlich::prelude::*;
+
+#[sandbox_provider(caps = [])]
+struct Lab;
+
+fn main() {}

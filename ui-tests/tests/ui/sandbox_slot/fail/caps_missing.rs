@@ -1,0 +1,6 @@
+use zeitlich::prelude::*;
+
+#[sandbox_slot]
+struct Lab;
+
+fn main() {}

@@ -1,0 +1,8 @@
+use zeitlich::prelude::*;
+
+#[sandbox_slot(caps = [])]
+struct Anywhere;
+
+fn main() {
+    zeitlich::sandbox::SandboxManager::new(Anywhere);
+}

@@ -1,0 +1,19 @@
+use zeitlich::prelude::*;
+use zeitlich_ui_tests::ForkOnly;
+
+subagent! {
+    /// Runs the tests.
+    Tester {
+        system: "You run tests.",
+        sandbox: ForkOnly { continuation: fork, init: once },
+    }
+}
+
+agent! {
+    Coder {
+        system: "You write code.",
+        subagents: [Tester],
+    }
+}
+
+fn main() {}

@@ -1,0 +1,19 @@
+use zeitlich::prelude::*;
+use zeitlich_ui_tests::Pausing;
+
+subagent! {
+    /// Runs the tests.
+    Tester {
+        system: "You run tests.",
+        sandbox: Pausing { continuation: fork },
+    }
+}
+
+agent! {
+    Coder {
+        system: "You write code.",
+        subagents: [Tester],
+    }
+}
+
+fn main() {}

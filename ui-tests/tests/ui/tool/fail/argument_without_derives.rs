@@ -1,0 +1,16 @@
+use zeitlich::prelude::*;
+
+struct Order;
+
+/// Looks up an order.
+#[tool]
+async fn look_up(_order: Order) {}
+
+agent! {
+    Coder {
+        system: "You write code.",
+        tools: [look_up],
+    }
+}
+
+fn main() {}

@@ -1,0 +1,18 @@
+use zeitlich::prelude::*;
+
+struct Order;
+
+/// Looks up an order.
+#[tool]
+async fn look_up() -> Result<Order, ToolError> {
+    Ok(Order)
+}
+
+agent! {
+    Coder {
+        system: "You write code.",
+        tools: [look_up],
+    }
+}
+
+fn main() {}

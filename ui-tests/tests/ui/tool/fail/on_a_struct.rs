@@ -1,0 +1,6 @@
+use zeitlich::prelude::*;
+
+#[tool]
+struct LookUp;
+
+fn main() {}
