@@ -5,3 +5,6 @@ mod world;
 
 pub use service::{Dialect, Service, script};
 pub use world::{World, builder, result_texts, results, until};
+
+#[cfg(doctest)]
+include!(concat!(env!("OUT_DIR"), "/pages.rs"));

@@ -14,8 +14,9 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(MAX_SECONDS as u64 + 60);
 
 /// Runs a shell command, and gives its exit code, stdout and stderr.
 ///
-/// Each call starts a new shell in the workspace, so `cd` and variables do not carry over. Standard
-/// input is closed. Long output loses its middle: send it to a file to see all of it.
+/// Each call starts a new shell in the workspace, so `cd` and variables do not carry over, and `/tmp`
+/// and background processes may not. Standard input is closed. Long output loses its middle: send
+/// it to a file in the workspace to see all of it.
 #[tool(timeout = CALL_TIMEOUT)]
 pub async fn Bash(
     shell: &Shell,
