@@ -98,6 +98,8 @@ pub enum StoreErrorKind {
     TooNew,
     /// It cannot be opened, reached or locked.
     Unavailable,
+    /// Its settings are wrong or incomplete.
+    NotConfigured,
 }
 
 impl StoreError {

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::message::{ToolCall, ToolResult};
 use crate::{Exit, RunId, Usage};
 
 /// Something that happened in a run, or in a subagent below it.
 ///
 /// Events are for showing progress. They are sent as things happen, before these are stored.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Event {
     /// The run in which it happened.
@@ -22,7 +24,8 @@ pub struct Event {
 }
 
 /// The kinds of [`Event`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
     /// The next piece of a reply's text.

@@ -1,7 +1,7 @@
 //! Durable AI agents whose sandbox needs are checked by the compiler.
 
-// Without an engine nothing drives the session.
-#![cfg_attr(not(feature = "sqlite"), allow(dead_code, unused_imports))]
+// Each engine uses its own part of the session and the store.
+#![cfg_attr(not(all(feature = "sqlite", feature = "temporal")), allow(dead_code, unused_imports))]
 
 // Lets the library use its own macros, which name it `::zeitlich`.
 extern crate self as zeitlich;
@@ -19,6 +19,7 @@ pub mod message;
 pub mod model;
 pub mod prelude;
 mod registry;
+mod request;
 mod retry;
 mod runtime;
 pub mod sandbox;
@@ -27,20 +28,29 @@ mod step;
 mod store;
 mod sync;
 mod text;
+#[cfg(feature = "redis")]
+mod tls;
 pub mod tool;
 mod usage;
 
 pub use context::RunContext;
 #[cfg(feature = "sqlite")]
 pub use engine::embedded::Embedded;
+#[cfg(feature = "temporal")]
+pub use engine::temporal::{StepLimits, Temporal};
 pub use error::{Error, StoreError, StoreErrorKind};
 pub use event::{Event, EventKind};
 pub use exit::{Exit, Failure, FailureKind, Kept};
 pub use id::{RunId, SandboxId, ThreadId};
+pub use request::RunRequest;
 pub use retry::RetryPolicy;
 pub use runtime::{
-    Outcome, RunFilter, RunHandle, RunInfo, RunRequest, RunStatus, Runtime, RuntimeBuilder, Thread,
+    Outcome, RunFilter, RunHandle, RunInfo, RunStatus, Runtime, RuntimeBuilder, Thread,
 };
+#[cfg(feature = "s3")]
+pub use store::redis::Archive;
+#[cfg(feature = "redis")]
+pub use store::redis::Redis;
 pub use usage::Usage;
 pub use zeitlich_macros::{agent, sandbox_provider, sandbox_slot, subagent, tool};
 pub use {schemars, serde, serde_json};

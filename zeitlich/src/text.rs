@@ -37,6 +37,22 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(limit)]))
 }
 
+/// `text` with `~XX` for each byte that could have a meaning in a key or a path.
+#[cfg(feature = "redis")]
+pub(crate) fn escaped(text: &str) -> String {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    let escape =
+        |byte| if plain(byte) { char::from(byte).to_string() } else { format!("~{byte:02X}") };
+    text.bytes().map(escape).collect()
+}
+
+/// The reverse of [`escaped`].
+#[cfg(feature = "temporal")]
+pub(crate) fn unescaped(text: &str) -> String {
+    let percents = text.replace('%', "%25").replace('~', "%");
+    percent_encoding::percent_decode_str(&percents).decode_utf8_lossy().into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -179,7 +179,13 @@ pub(crate) const fn inheritance(
     let mut tools = child.tools;
     while let [tool, rest @ ..] = tools {
         if let Some(mut mistake) = tool_needs(child, Some(provider), tool.name, tool.needs) {
-            mistake.push(&["\nnote: `", child.label, "` inherits the sandbox of `", parent.label, "`"]);
+            mistake.push(&[
+                "\nnote: `",
+                child.label,
+                "` inherits the sandbox of `",
+                parent.label,
+                "`",
+            ]);
             return Some(mistake);
         }
         tools = rest;

@@ -9,7 +9,7 @@ use super::args::{Fork, Run, Task};
 use super::progress::Progress;
 use super::settings::{ModelChoice, Settings};
 use super::{Problem, Program, report, terminal};
-use crate::runtime::MAX_PROMPT_BYTES;
+use crate::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
 use crate::{Error, Exit, RunFilter, RunHandle, RunInfo, RunRequest, RunStatus, Runtime};
 

@@ -2,14 +2,22 @@
 
 #[cfg(feature = "sqlite")]
 pub(crate) mod embedded;
+#[cfg(feature = "temporal")]
+pub(crate) mod temporal;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use crate::Error;
-use crate::step::Events;
-use crate::store::{NewRun, RunKey, RunRecord};
+use crate::session::{Command, Event, Session, StepId};
+use crate::step::{self, Events, Finished, Scope};
+use crate::store::{NewRun, RunKey, RunRecord, Write};
+use crate::{Error, StoreError, StoreErrorKind};
+
+/// Longer than anybody waits, and short enough for every clock and timer.
+const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 /// The record of a run once it has ended or stalled. Dropping this leaves the run working.
 pub(crate) type Rest = BoxFuture<'static, Result<RunRecord, Error>>;
@@ -20,11 +28,68 @@ pub(crate) trait Engine: Send + Sync {
     async fn start(self: Arc<Self>, run: NewRun, events: Events) -> Result<Option<Rest>, Error>;
 
     /// Sets a root run going if it was interrupted or has stalled, and otherwise waits for it.
-    fn resume(self: Arc<Self>, run: RunKey, events: Events) -> Rest;
+    async fn resume(self: Arc<Self>, run: RunRecord, events: Events) -> Result<Rest, Error>;
 
-    /// Records the wish, and tells the run's driver if it has one.
-    async fn request_cancel(&self, run: &RunKey) -> Result<(), Error>;
+    /// Records the wish, and sees to it that a driver acts on it.
+    async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error>;
 
-    /// Whether some process is working on a root run.
-    fn is_driven(&self, run: &RunRecord) -> bool;
+    /// Whether an open root run goes on without being resumed.
+    async fn is_driven(&self, run: &RunKey) -> Result<bool, Error>;
+
+    /// Whether a run belongs to one process, so that no other can join in the work.
+    fn is_exclusive(&self) -> bool;
+
+    /// Waits until this process has no step under way.
+    async fn shut_down(&self);
+}
+
+/// A session, with what its next commit has to write.
+struct Round<'a> {
+    session: &'a mut Session,
+    scope: &'a Scope,
+    writes: &'a mut Vec<Write>,
+}
+
+impl Round<'_> {
+    fn finish(&mut self, id: StepId, Finished { receipt, writes }: Finished) {
+        self.scope.apply(&writes);
+        self.writes.extend(writes);
+        self.session.handle(Event::Done(id, receipt));
+    }
+
+    /// Does the steps that only write to the store, and returns the session's other commands.
+    fn settle(&mut self) -> Vec<Command> {
+        let mut others = Vec::new();
+        loop {
+            let commands = self.session.poll();
+            if commands.is_empty() {
+                return others;
+            }
+            for command in commands {
+                match &command {
+                    Command::Start(start)
+                        if let Some(done) = step::bookkeeping(self.scope, &start.step) =>
+                    {
+                        self.finish(start.id, done);
+                    }
+                    _ => others.push(command),
+                }
+            }
+        }
+    }
+}
+
+/// Runs `work` to its end, whether or not the caller keeps waiting.
+fn detach<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> BoxFuture<'static, Result<T, Error>> {
+    tokio::spawn(work).map(|joined| joined.unwrap_or_else(|_| Err(stopped()))).boxed()
+}
+
+fn stopped() -> Error {
+    unavailable("the task that drove the run has stopped; resume the run")
+}
+
+fn unavailable(message: impl std::fmt::Display) -> Error {
+    StoreError::new(StoreErrorKind::Unavailable, message).into()
 }

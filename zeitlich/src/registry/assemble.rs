@@ -19,6 +19,7 @@ pub(crate) struct Parts {
     pub(crate) providers: Vec<Provider>,
     pub(crate) resources: Resources,
     pub(crate) limits: Limits,
+    pub(crate) is_client: bool,
 }
 
 impl Parts {
@@ -28,7 +29,8 @@ impl Parts {
             models: self.models.clone(),
             providers: self.checked_providers()?,
             resources: Arc::new(self.resources.clone()),
-            limits: self.limits,
+            limits: self.limits.clone(),
+            is_client: self.is_client,
         };
         let mut waiting: Vec<_> = self.agents.clone();
         while let Some(definition) = waiting.pop() {
@@ -53,6 +55,11 @@ impl Parts {
             return Err(format!(
                 "the tool `{tool}` is added to `{agent}`, which is not registered"
             ));
+        }
+        let is_offered =
+            |tool: &str| registry.agents.values().any(|agent| agent.tool(tool).is_some());
+        if let Some(tool) = self.limits.tool_retries.keys().find(|tool| !is_offered(tool)) {
+            return Err(format!("a retry policy is set for `{tool}`, and no agent has that tool"));
         }
         check_sandboxes(&registry)?;
         Ok(registry)
@@ -101,8 +108,10 @@ impl Parts {
                     "the schema of the tool `{tool}` needs `\"type\": \"object\"`"
                 ));
             }
-            if let Some((_, ty)) =
-                spec.resources.iter().find(|(id, _)| !self.resources.contains(*id))
+            if let Some((_, ty)) = spec
+                .resources
+                .iter()
+                .find(|(id, _)| !(self.is_client || self.resources.contains(*id)))
             {
                 return Err(format!(
                     "the tool `{tool}` of `{agent}` needs a `{ty}`; add one with `.resource(…)`"
@@ -157,6 +166,7 @@ fn check_registered(registry: &Registry, agent: &str, named: NamedProvider) -> R
             "`{agent}` runs on `{label}`, but another provider is registered under its id `{}`",
             info.id
         )),
+        None if registry.is_client => Ok(()),
         None => Err(format!(
             "`{agent}` runs on `{label}`, which is not registered; \
              add it with `.provider(…)`, or `.slot::<{label}>(…)` if it is a slot"

@@ -26,11 +26,15 @@ pub(crate) struct Registry {
     pub(crate) providers: BTreeMap<&'static str, Provider>,
     pub(crate) resources: Arc<Resources>,
     pub(crate) limits: Limits,
+    /// Whether steps run elsewhere, so that models, providers and resources need not be here.
+    pub(crate) is_client: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Limits {
     pub(crate) retry: RetryPolicy,
+    pub(crate) agent_retries: BTreeMap<&'static str, RetryPolicy>,
+    pub(crate) tool_retries: BTreeMap<String, RetryPolicy>,
     pub(crate) parallel_subagents: usize,
     pub(crate) subagent_depth: u32,
     pub(crate) stall_deadline: Duration,
@@ -40,6 +44,8 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             retry: RetryPolicy::new(),
+            agent_retries: BTreeMap::new(),
+            tool_retries: BTreeMap::new(),
             parallel_subagents: 8,
             subagent_depth: 5,
             stall_deadline: Duration::from_secs(7 * 86_400),
@@ -95,6 +101,19 @@ impl Registry {
         })
     }
 
+    pub(crate) fn retry(&self, agent: &str, tool: Option<&str>) -> RetryPolicy {
+        let Limits { retry, agent_retries, tool_retries, .. } = &self.limits;
+        *tool.and_then(|tool| tool_retries.get(tool)).or(agent_retries.get(agent)).unwrap_or(retry)
+    }
+
+    /// An agent that a request can name.
+    pub(crate) fn top_level(&self, agent: &str) -> Result<&Registered, Error> {
+        self.agents.get(agent).filter(|it| !it.definition.outline.is_subagent).ok_or_else(|| {
+            let names = self.top_level_names().join(", ");
+            Error::Request(format!("there is no agent `{agent}`; they are: {names}"))
+        })
+    }
+
     /// The agents that are no subagents.
     pub(crate) fn top_level_names(&self) -> Vec<&'static str> {
         let outlines = self.agents.values().map(|agent| &agent.definition.outline);
@@ -139,7 +158,9 @@ impl Registry {
         let (mut names, mut next) = (vec![agent], 0);
         while let Some(name) = names.get(next) {
             let definition = &self.agent(name).map_err(setup)?.definition;
-            self.model(definition).map_err(setup)?;
+            if !self.is_client {
+                self.model(definition).map_err(setup)?;
+            }
             for child in definition.subagents {
                 if !names.contains(&child.outline.name) {
                     names.push(child.outline.name);

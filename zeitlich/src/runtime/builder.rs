@@ -68,6 +68,18 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Sets that for one agent or subagent.
+    pub fn agent_retry<A: DeclaredAgent>(mut self, policy: RetryPolicy) -> Self {
+        self.parts.limits.agent_retries.insert(A::OUTLINE.name, policy);
+        self
+    }
+
+    /// Sets that for one tool, in every agent.
+    pub fn tool_retry(mut self, tool: &str, policy: RetryPolicy) -> Self {
+        self.parts.limits.tool_retries.insert(tool.to_owned(), policy);
+        self
+    }
+
     /// Sets how many subagents one run has working at once. The default is 8.
     pub fn parallel_subagents(mut self, most: usize) -> Self {
         self.parts.limits.parallel_subagents = most;
@@ -104,8 +116,29 @@ impl RuntimeBuilder {
 
         let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
         let driver = Driver::open(database.into(), Arc::clone(&registry)).await?;
-        let store = Arc::clone(&driver.store);
+        let store = Arc::clone(&driver.store) as _;
         Ok(super::Runtime { registry, store, engine: driver, namespace: "".into() })
+    }
+
+    /// Makes a runtime whose runs are Temporal workflows, with their threads in Redis.
+    ///
+    /// Unless it is [`client_only`](crate::Temporal::client_only), it works on their steps from now
+    /// until it is dropped or [shut down](super::Runtime::shut_down).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setup`](crate::Error::Setup) if an agent lacks a provider or a resource.
+    /// [`Error::Store`](crate::Error::Store) if Temporal or Redis cannot be reached.
+    #[cfg(feature = "temporal")]
+    pub async fn temporal(
+        mut self,
+        temporal: crate::Temporal,
+    ) -> Result<super::Runtime, crate::Error> {
+        self.parts.is_client = !temporal.works;
+        let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
+        let client = crate::engine::temporal::Client::open(temporal, Arc::clone(&registry)).await?;
+        let store = Arc::clone(&client.store) as _;
+        Ok(super::Runtime { registry, store, engine: client, namespace: "".into() })
     }
 }
 

@@ -54,19 +54,15 @@ impl<T> RunHandle<T> {
 
     /// The next event of the run or a subagent below it; none once it has ended or stalled.
     ///
-    /// Events wait in memory until they are read. A handle gets those of the work that it set
-    /// going, not those of another process. This is safe to use in `select!`.
+    /// Events wait in memory until they are read. With the embedded engine a handle gets those
+    /// of the work that it set going, not those of another process. This is safe to use in `select!`.
     pub async fn next_event(&mut self) -> Option<Event> {
         self.events.recv().await
     }
 
     /// Asks the run to end, and returns once that is recorded. The outcome tells when it has.
     pub async fn cancel(&self) -> Result<(), Error> {
-        let (engine, key) = (&self.runtime.engine, self.runtime.key(self.run_id.clone()));
-        engine.request_cancel(&key).await?;
-        // A run that has stalled has no driver to clean up after it.
-        drop(Arc::clone(engine).resume(key, None));
-        Ok(())
+        Arc::clone(&self.runtime.engine).cancel(&self.runtime.key(self.run_id.clone())).await
     }
 
     /// Waits until the run has ended or stalled.

@@ -3,7 +3,6 @@
 mod builder;
 mod handle;
 mod outcome;
-mod request;
 mod runs;
 mod start;
 mod threads;
@@ -14,9 +13,6 @@ use std::sync::Arc;
 pub use builder::RuntimeBuilder;
 pub use handle::RunHandle;
 pub use outcome::Outcome;
-#[cfg(feature = "cli")]
-pub(crate) use request::MAX_PROMPT_BYTES;
-pub use request::RunRequest;
 pub use runs::{RunFilter, RunInfo, RunStatus};
 pub use threads::Thread;
 

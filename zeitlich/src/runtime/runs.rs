@@ -46,9 +46,9 @@ pub struct RunInfo {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum RunStatus {
-    /// A process is working on it.
+    /// A process is working on it. On Temporal: its workflow is open.
     Running,
-    /// The process that worked on it is gone. It can be resumed.
+    /// The process that worked on it is gone, or its workflow was terminated. It can be resumed.
     Interrupted,
     /// It has ended or stalled.
     Stopped(Exit),
@@ -124,7 +124,7 @@ impl Runtime {
         let rests = session.has_ended() || run.parent.is_some() || run.deadline.is_some();
         let status = match session.resting().filter(|_| rests) {
             Some(exit) => RunStatus::Stopped(exit),
-            None if self.is_working(&run).await? => RunStatus::Running,
+            None if self.engine.is_driven(&self.key(run.root.clone())).await? => RunStatus::Running,
             None => RunStatus::Interrupted,
         };
         Ok(RunInfo {
@@ -142,13 +142,6 @@ impl Runtime {
             started_at: run.started_at,
             text: run.text,
             metadata: run.input.context.metadata,
-        })
-    }
-
-    async fn is_working(&self, run: &RunRecord) -> Result<bool, Error> {
-        Ok(match run.parent {
-            None => self.engine.is_driven(run),
-            Some(_) => self.engine.is_driven(&self.record(&run.lease.root.id).await?),
         })
     }
 }

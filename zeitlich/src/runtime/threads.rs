@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Runtime;
 use crate::message::Message;
 use crate::step::transcript::Transcript;
-use crate::store::{ThreadKey, ThreadRecord};
+use crate::store::{self, ThreadKey, ThreadRecord};
 use crate::tool::AgentState;
 use crate::{Error, RunId, ThreadId};
 
@@ -38,7 +38,8 @@ impl Runtime {
     pub async fn thread(&self, thread: impl Into<ThreadId>) -> Result<Thread, Error> {
         let key = self.key(thread.into());
         let ThreadRecord { writer, state, state_version, .. } = self.thread_record(&key).await?;
-        let messages = self.store.messages(&key).await?.into_iter().map(|(_, it)| it).collect();
+        let messages =
+            self.store.messages(&key, store::ALL).await?.into_iter().map(|(_, it)| it).collect();
         Ok(Thread { messages, open_run: writer, state_version, state })
     }
 
@@ -104,7 +105,7 @@ impl Runtime {
         for (number, asset) in self.store.unused_checkpoints(&self.namespace).await? {
             let Ok(provider) = self.registry.provider(&asset.provider) else { continue };
             match provider.remove(&asset.item).await {
-                Ok(()) => self.store.forget_checkpoint(number).await?,
+                Ok(()) => self.store.forget_checkpoint(&self.namespace, number).await?,
                 Err(error) => drop(first_error.get_or_insert(error)),
             }
         }

@@ -116,15 +116,24 @@ pub struct Activity {
 }
 
 impl Activity {
+    pub(crate) const CREATE: &str = "CreateSandbox";
+    pub(crate) const DESTROY: &str = "DestroySandbox";
+    pub(crate) const PAUSE: &str = "PauseSandbox";
+    pub(crate) const RESUME: &str = "ResumeSandbox";
+    pub(crate) const SNAPSHOT: &str = "SnapshotSandbox";
+    pub(crate) const DELETE_SNAPSHOT: &str = "DeleteSandboxSnapshot";
+    pub(crate) const RESTORE: &str = "RestoreSandbox";
+    pub(crate) const FORK: &str = "ForkSandbox";
+
     const TABLE: [(Capabilities, &'static str); 8] = [
-        (Capabilities::NONE, "CreateSandbox"),
-        (Capabilities::NONE, "DestroySandbox"),
-        (Capabilities::PAUSE, "PauseSandbox"),
-        (Capabilities::RESUME, "ResumeSandbox"),
-        (Capabilities::SNAPSHOT, "SnapshotSandbox"),
-        (Capabilities::SNAPSHOT, "DeleteSandboxSnapshot"),
-        (Capabilities::RESTORE, "RestoreSandbox"),
-        (Capabilities::FORK, "ForkSandbox"),
+        (Capabilities::NONE, Self::CREATE),
+        (Capabilities::NONE, Self::DESTROY),
+        (Capabilities::PAUSE, Self::PAUSE),
+        (Capabilities::RESUME, Self::RESUME),
+        (Capabilities::SNAPSHOT, Self::SNAPSHOT),
+        (Capabilities::SNAPSHOT, Self::DELETE_SNAPSHOT),
+        (Capabilities::RESTORE, Self::RESTORE),
+        (Capabilities::FORK, Self::FORK),
     ];
 
     pub(super) fn table(provider: &'static str, declared: Capabilities) -> Vec<Self> {

@@ -31,6 +31,11 @@ pub(crate) enum Item {
 }
 
 impl Asset {
+    pub(crate) fn into_checkpoint(self, turn: u32) -> Option<Kept> {
+        let Item::Snapshot { snapshot, .. } = self.item else { return None };
+        Some(Kept::Checkpoint { agent: self.agent, turn, snapshot })
+    }
+
     fn is_sandbox(&self, taken: &SandboxId, provider: &str) -> bool {
         self.provider.id == provider
             && matches!(&self.item, Item::Sandbox { id, .. } if id == taken)

@@ -4,6 +4,8 @@
 //! never sees a message, only positions in the thread, so its size does not depend on theirs.
 
 mod calls;
+#[cfg(feature = "temporal")]
+mod claims;
 mod estate;
 pub(crate) mod origin;
 mod plan;
@@ -60,6 +62,9 @@ struct Pending {
     /// Whether an earlier attempt may have had an effect that nobody recorded.
     interrupted: bool,
     status: Status,
+    /// The attempt that may finish it, where several workers could.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    claim: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,21 +102,33 @@ impl Session {
                     pending.status = Status::Due;
                 }
             }
+            Event::Retry => {
+                let stalled =
+                    self.pending.values_mut().filter(|it| matches!(it.status, Status::Stalled(_)));
+                stalled.for_each(|pending| pending.status = Status::Due);
+            }
             Event::Cancel => self.abort(Exit::Cancelled),
-            Event::TimeUp(message) => {
-                self.abort(Exit::Failed(Failure::new(FailureKind::Timeout, message)));
+            Event::TimeUp(limit) => {
+                self.time_out(format_args!("it passed its time-out of {limit:?}"))
+            }
+            Event::Expired => {
+                if let Some(Exit::Stalled(cause)) = self.resting() {
+                    self.time_out(format_args!(
+                        "the run stalled, and nobody resumed it in time: {cause}"
+                    ));
+                }
             }
         }
     }
 
     pub(crate) fn poll(&mut self) -> Vec<Command> {
         for step in self.next_steps() {
-            let pending = Pending { step, interrupted: false, status: Status::Due };
+            let pending = Pending { step, interrupted: false, status: Status::Due, claim: None };
             self.pending.insert(self.next_step, pending);
             self.next_step += 1;
         }
         let mut commands = Vec::new();
-        for (&id, Pending { step, interrupted, status }) in &mut self.pending {
+        for (&id, Pending { step, interrupted, status, .. }) in &mut self.pending {
             let cancelled = self.aborted && step.can_be_cancelled();
             match status {
                 Status::Running if cancelled => commands.push(Command::Cancel(id)),
@@ -234,7 +251,8 @@ impl Session {
             // A child that stalled just as it was cancelled still has to clean up.
             && (may_stall || matches!(entry.get().step, Step::Subagent(_)))
         {
-            entry.get_mut().status = Status::Stalled(failure.clone());
+            let pending = entry.get_mut();
+            (pending.status, pending.claim) = (Status::Stalled(failure.clone()), None);
             return;
         }
         match (entry.remove().step, receipt) {
@@ -287,6 +305,10 @@ impl Session {
             Some(Exit::Failed(_) | Exit::Cancelled) => self.estate.later_failures.push(failure),
             _ => self.exit = Some(Exit::Failed(failure)),
         }
+    }
+
+    fn time_out(&mut self, message: impl std::fmt::Display) {
+        self.abort(Exit::Failed(Failure::new(FailureKind::Timeout, message)));
     }
 
     /// Ends the run from outside. One that is already cleaning up keeps its exit.

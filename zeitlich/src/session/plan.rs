@@ -49,7 +49,7 @@ pub(crate) enum BaseSnapshot {
 pub(crate) struct ProviderRef {
     /// The id of the provider or slot that the agent names.
     pub(crate) name: String,
-    /// The id of the provider that stood behind that name.
+    /// The id of the provider that stood behind that name. Empty until a worker has told.
     pub(crate) id: String,
 }
 

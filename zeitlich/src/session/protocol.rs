@@ -1,5 +1,7 @@
 //! What a session and its driver say to each other.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::origin::{Left, Origin};
@@ -12,13 +14,18 @@ use crate::{Failure, SandboxId, ThreadId, Usage};
 /// Numbers the steps of a run. Every attempt at a step has the same one.
 pub(crate) type StepId = u64;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Event {
     Done(StepId, Receipt),
     /// A new driver has the run: what was under way was interrupted, and what stalled is due again.
     Resume,
+    /// What stalled is due again.
+    Retry,
     Cancel,
-    TimeUp(String),
+    /// The run has worked for as long as it may.
+    TimeUp(Duration),
+    /// The deadline of a stalled run has passed.
+    Expired,
 }
 
 #[derive(Debug)]

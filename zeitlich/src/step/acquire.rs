@@ -19,8 +19,10 @@ pub(super) async fn first(
     origins: &[Origin],
 ) -> Result<Finished, Fault> {
     let manager = scope.registry.provider(provider)?.manager.as_ref();
-    let request =
-        SandboxRequest { key: scope.step_key(start.id), options: scope.sandbox_options.clone() };
+    let request = SandboxRequest {
+        key: scope.step_key(start.id),
+        options: SandboxOptions::clone(&scope.sandbox_options),
+    };
     let mut gone = Fault::fatal(FailureKind::SandboxLost, "there is no sandbox to start from");
     for (index, origin) in origins.iter().enumerate() {
         match from(scope, manager, origin, &request, start.interrupted).await {

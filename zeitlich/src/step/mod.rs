@@ -18,7 +18,7 @@ pub(crate) mod transcript;
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
-pub(crate) use scope::{Events, Scope};
+pub(crate) use scope::{Events, Scope, emit};
 use tokio_util::sync::CancellationToken;
 
 use crate::message::{Message, ToolResult};
@@ -27,7 +27,7 @@ use crate::store::Write;
 use crate::{Failure, FailureKind};
 
 /// A step's whole effect on its run.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Finished {
     pub(crate) receipt: Receipt,
     pub(crate) writes: Vec<Write>,
@@ -69,7 +69,7 @@ impl Fault {
 pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
     let writes = match step {
         Step::Begin { position, note, voids_checkpoints } => {
-            let prompt = Message::User(scope.take_prompt());
+            let prompt = Message::User(scope.prompt());
             let mut writes = vec![Write::Message(*position, prompt), Write::ForgetPrompt];
             writes.extend(note.map(|note| tell(position + 1, note)));
             let void = Write::Checkpoint { position: position + 1, taken: None };
@@ -85,12 +85,8 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
             answers.collect()
         }
         Step::Close { last_reply, left } => {
-            let transcript = scope.transcript();
-            let reply = last_reply.and_then(|position| transcript.message(position));
-            vec![Write::End {
-                text: reply.map(Message::text).unwrap_or_default(),
-                left: left.clone(),
-            }]
+            let text = last_reply.and_then(|position| scope.read(position, Message::text));
+            vec![Write::End { text: text.unwrap_or_default(), left: left.clone() }]
         }
         _ => return None,
     };

@@ -39,7 +39,7 @@ pub(super) async fn ask(scope: &Scope, turn: Turn) -> Result<Finished, Fault> {
             ModelErrorKind::Unreachable => !first_contact || failed < FIRST_CONTACT_ATTEMPTS,
             kind => kind == ModelErrorKind::Transient,
         };
-        if !(transient && scope.back_off(failed, &error, error.retry_after()).await) {
+        if !(transient && scope.back_off(None, failed, &error, error.retry_after()).await) {
             return Err(error.into());
         }
     }

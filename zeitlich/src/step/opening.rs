@@ -8,7 +8,7 @@ use crate::registry::{Registered, Registry};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::{Left, Past};
 use crate::session::{Plan, SandboxPlan, Session};
-use crate::store::{Lease, NewRun, RunInput, RunKey, RunRecord, Store, ThreadClaim, ThreadKey};
+use crate::store::{NewRun, RunInput, RunKey, RunRecord, Store, ThreadClaim, ThreadKey};
 use crate::text::excerpt;
 use crate::{Error, RunContext, RunId, ThreadId};
 
@@ -39,14 +39,17 @@ pub(crate) struct FoundThread {
     pub(crate) past: Option<Past>,
 }
 
+/// An id that was `generated` just now is not looked up, which spares the cold tier a request.
 pub(crate) async fn find_thread(
     store: &dyn Store,
     thread: &ThreadKey,
+    generated: bool,
     choice: &ThreadChoice,
     owner: Option<ThreadId>,
 ) -> Result<FoundThread, Error> {
     let id = thread.id.clone();
-    match (choice, store.thread(thread).await?) {
+    let found = if generated { None } else { store.thread(thread).await? };
+    match (choice, found) {
         (ThreadChoice::New | ThreadChoice::Fork { .. }, Some(_)) => Err(Error::ThreadExists(id)),
         (ThreadChoice::Continue, None) => Err(Error::UnknownThread(id)),
         (ThreadChoice::New | ThreadChoice::ContinueOrNew, None) => {
@@ -109,8 +112,8 @@ pub(crate) struct Opening<'a> {
     pub(crate) max_turns: Option<u32>,
     pub(crate) sandbox: Option<SandboxPlan>,
     pub(crate) sandbox_options: SandboxOptions,
-    /// Its id, its depth and the lease that it works under.
-    pub(crate) parent: Option<(RunId, u32, Lease)>,
+    /// Its id, its depth and its root.
+    pub(crate) parent: Option<(RunId, u32, RunId)>,
 }
 
 impl Opening<'_> {
@@ -133,9 +136,10 @@ impl Opening<'_> {
             sandbox_options: self.sandbox_options,
             time_limit: self.parent.is_some().then_some(definition.timeout),
         };
-        let (parent, lease) = self.parent.map(|(id, _, lease)| (id, lease)).unzip();
+        let (parent, root) = self.parent.map(|(id, _, root)| (id, root)).unzip();
         let record = RunRecord {
-            lease: lease.unwrap_or_else(|| Lease { root: self.key.clone(), fence: 1 }),
+            root: root.unwrap_or_else(|| self.key.id.clone()),
+            fence: 1,
             key: self.key,
             parent,
             driver: None,
@@ -148,6 +152,6 @@ impl Opening<'_> {
             started_at: SystemTime::now(),
             text: String::new(),
         };
-        NewRun { record, claim: thread.claim }
+        NewRun { record, claim: thread.claim, lease: None }
     }
 }

@@ -62,7 +62,9 @@ pub(super) async fn retried<T, F: Future<Output = Result<T, SandboxError>>>(
         failed += 1;
         let message = format!("cannot {purpose}: {error}");
         return Err(match error.kind() {
-            SandboxErrorKind::Transient if scope.back_off(failed, &message, None).await => continue,
+            SandboxErrorKind::Transient if scope.back_off(None, failed, &message, None).await => {
+                continue;
+            }
             SandboxErrorKind::Transient | SandboxErrorKind::Configuration => {
                 Failure::new(FailureKind::Sandbox, message).into()
             }

@@ -17,7 +17,7 @@ use crate::session::{
 use crate::store::{NewRun, RunKey, RunRecord, Store};
 use crate::text::excerpt;
 use crate::tool::{Access, ToolError};
-use crate::{Error, EventKind, Exit, FailureKind, RunContext, ThreadId, Usage};
+use crate::{Error, EventKind, Exit, FailureKind, RunContext, StoreError, ThreadId, Usage};
 
 /// Checks a call as the model sent it, and says what it must wait for.
 pub(super) fn plan(
@@ -71,7 +71,7 @@ pub(crate) fn child_key(scope: &Scope, step: StepId) -> RunKey {
 pub(crate) enum Unopened {
     /// The step is over without one.
     Finished(Box<Finished>),
-    Error(Error),
+    Store(StoreError),
 }
 
 impl<F: Into<Fault>> From<F> for Unopened {
@@ -100,10 +100,11 @@ pub(crate) async fn open(
     let child = scope.registry.agent(&task.subagent)?;
     let owner = scope.run.thread_id.clone();
     let (thread_id, choice) = choose_thread(scope, store, &key, step, child).await?;
-    let thread = key.sibling(thread_id.clone());
-    let thread = match opening::find_thread(store, &thread, &choice, Some(owner)).await {
+    let (thread, generated) =
+        (key.sibling(thread_id.clone()), thread_id.as_str() == key.id.as_str());
+    let thread = match opening::find_thread(store, &thread, generated, &choice, Some(owner)).await {
         Ok(thread) => thread,
-        Err(error @ Error::Store(_)) => return Err(Unopened::Error(error)),
+        Err(Error::Store(error)) => return Err(Unopened::Store(error)),
         Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id")),
     };
     scope.emit(|| EventKind::ToolStarted(call.clone()));
@@ -116,7 +117,7 @@ pub(crate) async fn open(
         prompt: vec![Content::Text(task.prompt)],
         max_turns: None,
         sandbox_options: SandboxOptions::new(),
-        parent: Some((scope.key.id.clone(), scope.depth, scope.lease.clone())),
+        parent: Some((scope.key.id.clone(), scope.depth, scope.root.clone())),
     };
     Ok(opening.on(thread, &scope.registry))
 }
@@ -137,7 +138,7 @@ async fn choose_thread(
         });
     };
     let found = store.thread(&key.sibling(earlier.clone())).await;
-    let found = found.map_err(|error| Unopened::Error(error.into()))?;
+    let found = found.map_err(Unopened::Store)?;
     // A forked parent knows its source's children, and must leave those as they are.
     if step.subagent.in_place && found.is_some_and(|found| found.owner.as_ref() == Some(parent)) {
         return Ok((earlier, ThreadChoice::Continue));

@@ -67,7 +67,10 @@ pub(super) async fn run(
         failed += 1;
         if let Err(error) = &outcome
             && error.is_transient()
-            && cancel.run_until_cancelled(scope.back_off(failed, error, None)).await == Some(true)
+            && cancel
+                .run_until_cancelled(scope.back_off(Some(&call.name), failed, error, None))
+                .await
+                == Some(true)
         {
             continue;
         }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::message::{Message, ToolCall};
-use crate::session::CallRef;
-use crate::store::{Store, ThreadKey};
+use crate::message::Message;
+use crate::store::{self, Store, ThreadKey};
 use crate::{StoreError, ThreadId};
 
 #[derive(Clone, Debug, Default)]
@@ -24,13 +23,16 @@ impl Transcript {
     pub(crate) async fn load(store: &dyn Store, thread: &ThreadKey) -> Result<Self, StoreError> {
         let state = store.thread(thread).await?.and_then(|thread| thread.state);
         let mut transcript = Self { state: state.map(Arc::new), ..Self::default() };
-        for (position, message) in store.messages(thread).await? {
+        for (position, message) in store.messages(thread, store::ALL).await? {
             transcript.put(position, message);
         }
         Ok(transcript)
     }
 
     pub(super) fn put(&mut self, position: u32, message: Message) {
+        if position < self.length() {
+            return;
+        }
         if let Message::Assistant(reply) = &message {
             self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
         }
@@ -50,13 +52,6 @@ impl Transcript {
 
     pub(super) fn message(&self, position: u32) -> Option<&Message> {
         self.messages.get(position as usize)
-    }
-
-    pub(super) fn call(&self, at: CallRef) -> Option<&ToolCall> {
-        match self.message(at.reply)? {
-            Message::Assistant(reply) => reply.calls().nth(at.index as usize),
-            _ => None,
-        }
     }
 
     pub(super) fn has_call(&self, id: &str) -> bool {

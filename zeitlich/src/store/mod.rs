@@ -4,14 +4,19 @@
 //! that it could share with an engine. Races are settled by versions and fences.
 
 mod records;
+#[cfg(feature = "redis")]
+pub(crate) mod redis;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
+pub(crate) mod time;
 
-use std::time::SystemTime;
+use std::ops::Range;
+
+use serde_json::Value;
 
 pub(crate) use records::{
-    Commit, Key, Lease, NewRun, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, ThreadKey,
-    ThreadRecord, Write,
+    Commit, Key, Lease, NewRun, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim,
+    ThreadKey, ThreadRecord, Write,
 };
 
 use crate::message::Message;
@@ -21,13 +26,16 @@ use crate::{Kept, StoreError, ThreadId};
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
 
+/// Every position of a thread.
+pub(crate) const ALL: Range<u32> = 0..u32::MAX;
+
 #[async_trait::async_trait]
 pub(crate) trait Store: Send + Sync {
     /// Stores a run and claims its thread. False if the id is taken, the thread is not as the claim
-    /// expects, or a child's lease has passed.
+    /// expects, or the lease that it is created under has passed.
     async fn create_run(&self, run: &NewRun) -> Result<bool>;
 
-    /// Applies the writes and stores the session. False if the lease has passed.
+    /// Applies the writes and stores the session. False if the lease has passed or the run has ended.
     async fn commit(&self, commit: Commit<'_>) -> Result<bool>;
 
     async fn run(&self, run: &RunKey) -> Result<Option<RunRecord>>;
@@ -35,19 +43,7 @@ pub(crate) trait Store: Send + Sync {
     /// Newest first.
     async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>>;
 
-    /// Gives an open run to `driver` under a higher fence, unless that has risen past `lease`.
-    async fn take_over(&self, lease: &Lease, driver: &str) -> Result<Option<RunRecord>>;
-
-    /// Gives the run up, if the lease still holds.
-    async fn release(&self, lease: &Lease) -> Result<()>;
-
     async fn request_cancel(&self, run: &RunKey) -> Result<()>;
-
-    /// The runs of `driver` that somebody has asked to cancel.
-    async fn cancel_requests(&self, driver: &str) -> Result<Vec<RunKey>>;
-
-    /// The stalled runs whose deadline is before `now`.
-    async fn overdue(&self, now: SystemTime) -> Result<Vec<RunKey>>;
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>>;
 
@@ -55,7 +51,15 @@ pub(crate) trait Store: Send + Sync {
     async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
 
     /// With their positions, which have gaps while calls are under way.
-    async fn messages(&self, thread: &ThreadKey) -> Result<Vec<(u32, Message)>>;
+    async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>>;
+
+    /// Stores a thread that no run made. False if the id is taken.
+    async fn import(
+        &self,
+        thread: &ThreadKey,
+        messages: &[Message],
+        state: Option<&Value>,
+    ) -> Result<bool>;
 
     /// False if the thread is no longer at `version`.
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
@@ -72,5 +76,5 @@ pub(crate) trait Store: Send + Sync {
     /// The checkpoints that no thread needs any more, each with the number to forget it by.
     async fn unused_checkpoints(&self, namespace: &str) -> Result<Vec<(i64, Asset)>>;
 
-    async fn forget_checkpoint(&self, number: i64) -> Result<()>;
+    async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()>;
 }

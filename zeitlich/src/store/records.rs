@@ -28,10 +28,10 @@ impl<Id> Key<Id> {
     }
 }
 
-/// The right to write for a root run and every run below it.
+/// The right to write, for as long as the fence of the run `holder` has this value.
 #[derive(Clone, Debug)]
 pub(crate) struct Lease {
-    pub(crate) root: RunKey,
+    pub(crate) holder: RunKey,
     pub(crate) fence: i64,
 }
 
@@ -51,8 +51,9 @@ pub(crate) struct RunInput {
 pub(crate) struct RunRecord {
     pub(crate) key: RunKey,
     pub(crate) parent: Option<RunId>,
-    /// The root's lease. Only a root's own record has the current fence.
-    pub(crate) lease: Lease,
+    /// The run at the top of its tree, which may be this one.
+    pub(crate) root: RunId,
+    pub(crate) fence: i64,
     pub(crate) driver: Option<String>,
     pub(crate) input: RunInput,
     /// Empty once it is in the thread.
@@ -69,6 +70,14 @@ pub(crate) struct RunRecord {
 }
 
 impl RunRecord {
+    pub(crate) fn lease(&self) -> Lease {
+        Lease { holder: self.key.clone(), fence: self.fence }
+    }
+
+    pub(crate) fn ids(&self) -> RunIds<'_> {
+        RunIds { id: &self.key.id, parent: self.parent.as_ref(), root: &self.root }
+    }
+
     pub(crate) fn thread(&self) -> ThreadKey {
         self.key.sibling(self.session.plan().thread.clone())
     }
@@ -78,6 +87,16 @@ impl RunRecord {
 pub(crate) struct NewRun {
     pub(crate) record: RunRecord,
     pub(crate) claim: ThreadClaim,
+    /// What a child is created under.
+    pub(crate) lease: Option<Lease>,
+}
+
+/// A run's place in its tree.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunIds<'a> {
+    pub(crate) id: &'a RunId,
+    pub(crate) parent: Option<&'a RunId>,
+    pub(crate) root: &'a RunId,
 }
 
 /// How a new run gets the thread in its plan.
@@ -88,14 +107,14 @@ pub(crate) enum ThreadClaim {
     Fork { owner: Option<ThreadId>, source: ThreadId, version: u64, with_state: bool, left: Left },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct ThreadRecord {
     /// The thread whose subagent made this one.
     pub(crate) owner: Option<ThreadId>,
     pub(crate) writer: Option<RunId>,
     /// Rises when a run claims or releases the thread, and when it is truncated.
     pub(crate) version: u64,
-    /// One past its last message.
+    /// How many messages it has, while no run has it.
     pub(crate) length: u32,
     pub(crate) state: Option<Value>,
     pub(crate) state_version: u64,
@@ -132,10 +151,12 @@ pub(crate) enum Write {
 #[derive(Debug)]
 pub(crate) struct Commit<'a> {
     pub(crate) lease: &'a Lease,
-    pub(crate) run: &'a RunId,
+    /// Whether the commit uses the lease up, so that of several who read a run one can write it.
+    pub(crate) raises_fence: bool,
+    pub(crate) run: RunIds<'a>,
     pub(crate) writes: Vec<Write>,
     pub(crate) session: &'a Session,
     pub(crate) worked: Duration,
-    /// Set when a root stalls, which also gives up its lease.
+    /// Set while a root is stalled, and so has no driver.
     pub(crate) deadline: Option<SystemTime>,
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -13,12 +13,13 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Driver, stopped};
+use super::Driver;
+use crate::engine::{CENTURY, Round, stopped};
 use crate::session::{Command, Event, Start, Step, StepId, SubagentStep};
 use crate::step::subagent::{self, Unopened};
 use crate::step::transcript::Transcript;
 use crate::step::{self, Events, Finished, Scope};
-use crate::store::{Commit, RunRecord, Write};
+use crate::store::{Commit, Lease, NewRun, RunRecord, Store, Write};
 use crate::{Error, EventKind, Exit, StoreError};
 
 /// Why a driver had to leave a run in the middle.
@@ -36,6 +37,7 @@ impl From<StoreError> for Halt {
 /// Works on a run until it has ended or stalled, and returns its record as it is then.
 pub(super) fn drive(
     driver: Arc<Driver>,
+    lease: Lease,
     mut run: RunRecord,
     cancel: CancellationToken,
     events: Events,
@@ -47,7 +49,7 @@ pub(super) fn drive(
         run.session.handle(Event::Resume);
         let (running, tokens, writes) = Default::default();
         let mut round =
-            Rounds { driver, scope, run, running, tokens, writes, since: Instant::now() };
+            Rounds { driver, lease, scope, run, running, tokens, writes, since: Instant::now() };
         let rested = round.until_rest(&cancel).await;
         round.running.shutdown().await;
         let exit = rested?;
@@ -59,6 +61,8 @@ pub(super) fn drive(
 
 struct Rounds {
     driver: Arc<Driver>,
+    /// The root's, so that a tree of runs has one driver.
+    lease: Lease,
     scope: Arc<Scope>,
     run: RunRecord,
     running: JoinSet<(StepId, Result<Finished, Halt>)>,
@@ -80,8 +84,7 @@ impl Rounds {
                 self.run.session.handle(Event::Cancel);
                 stopping = true;
             } else if time_up.is_some_and(|at| at <= Instant::now()) {
-                let message = format!("it passed its time-out of {:?}", limit.unwrap_or_default());
-                self.run.session.handle(Event::TimeUp(message));
+                self.run.session.handle(Event::TimeUp(limit.unwrap_or_default()));
                 stopping = true;
             }
             let starts = self.decide();
@@ -100,7 +103,8 @@ impl Rounds {
             };
             while let Some(next) = joined.take().or_else(|| self.running.try_join_next()) {
                 let (id, finished) = next.map_err(|_| Halt::Error(stopped()))?;
-                self.finish(id, finished?);
+                self.tokens.remove(&id);
+                self.round().finish(id, finished?);
             }
         }
     }
@@ -108,49 +112,37 @@ impl Rounds {
     /// Carries out the session's commands, apart from the steps that must be marked as begun first.
     fn decide(&mut self) -> Vec<(Start, CancellationToken)> {
         let mut starts = Vec::new();
-        loop {
-            let commands = self.run.session.poll();
-            if commands.is_empty() {
-                return starts;
-            }
-            for command in commands {
-                match command {
-                    Command::Cancel(id) => self.tokens.entry(id).or_default().cancel(),
-                    Command::Start(start) => match step::bookkeeping(&self.scope, &start.step) {
-                        Some(finished) => self.finish(start.id, finished),
-                        None => {
-                            let token = self.tokens.entry(start.id).or_default().clone();
-                            if start.cancelled {
-                                token.cancel();
-                            }
-                            starts.push((start, token));
-                        }
-                    },
+        for command in self.round().settle() {
+            match command {
+                Command::Cancel(id) => self.tokens.entry(id).or_default().cancel(),
+                Command::Start(start) => {
+                    let token = self.tokens.entry(start.id).or_default().clone();
+                    if start.cancelled {
+                        token.cancel();
+                    }
+                    starts.push((start, token));
                 }
             }
         }
+        starts
     }
 
-    fn finish(&mut self, id: StepId, Finished { receipt, writes }: Finished) {
-        self.tokens.remove(&id);
-        self.scope.apply(&writes);
-        self.writes.extend(writes);
-        self.run.session.handle(Event::Done(id, receipt));
+    fn round(&mut self) -> Round<'_> {
+        Round { session: &mut self.run.session, scope: &self.scope, writes: &mut self.writes }
     }
 
     async fn commit(&mut self, stalled: bool) -> Result<(), Halt> {
         let (run, now) = (&mut self.run, Instant::now());
         run.worked += now - std::mem::replace(&mut self.since, now);
-        run.deadline = (stalled && run.parent.is_none()).then(|| {
-            const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
-            SystemTime::now() + self.driver.registry.limits.stall_deadline.min(CENTURY)
-        });
+        run.deadline = (stalled && run.parent.is_none())
+            .then(|| SystemTime::now() + self.driver.registry.limits.stall_deadline.min(CENTURY));
         if let Some(Write::End { text, .. }) = self.writes.last() {
             run.text.clone_from(text);
         }
         let commit = Commit {
-            lease: &run.lease,
-            run: &run.key.id,
+            lease: &self.lease,
+            raises_fence: false,
+            run: run.ids(),
             writes: std::mem::take(&mut self.writes),
             session: &run.session,
             worked: run.worked,
@@ -162,8 +154,9 @@ impl Rounds {
     fn launch(&mut self, start: Start, cancel: CancellationToken) {
         let scope = Arc::clone(&self.scope);
         if let Step::Subagent(step) = start.step {
-            let driver = Arc::clone(&self.driver);
-            let call = async move { call_subagent(driver, &scope, start.id, &step, cancel).await };
+            let (driver, lease) = (Arc::clone(&self.driver), self.lease.clone());
+            let call =
+                async move { call_subagent(driver, lease, &scope, start.id, &step, cancel).await };
             self.running.spawn(call.map(move |finished| (start.id, finished)));
         } else {
             self.running
@@ -175,6 +168,7 @@ impl Rounds {
 /// Runs a child under its root's lease, from wherever an earlier attempt left it.
 async fn call_subagent(
     driver: Arc<Driver>,
+    lease: Lease,
     scope: &Scope,
     id: StepId,
     step: &SubagentStep,
@@ -186,19 +180,22 @@ async fn call_subagent(
             break child;
         }
         match subagent::open(scope, store, key.clone(), step, cancel.is_cancelled()).await {
-            Ok(new) if store.create_run(&new).await? => break new.record,
-            Ok(_) => {}
+            Ok(new) => {
+                let new = NewRun { lease: Some(lease.clone()), ..new };
+                if store.create_run(&new).await? {
+                    break new.record;
+                }
+            }
             Err(Unopened::Finished(finished)) => return Ok(*finished),
-            Err(Unopened::Error(error)) => return Err(Halt::Error(error)),
+            Err(Unopened::Store(error)) => return Err(error.into()),
         }
-        let root = store.run(&scope.lease.root).await?;
-        if root.is_none_or(|root| root.lease.fence != scope.lease.fence) {
+        let root = store.run(&lease.holder).await?;
+        if root.is_none_or(|root| root.fence != lease.fence) {
             return Err(Halt::LeaseLost);
         }
     };
     if !child.session.has_ended() {
-        child.lease = scope.lease.clone();
-        child = drive(driver, child, cancel, scope.events.clone()).await?;
+        child = drive(driver, lease, child, cancel, scope.events.clone()).await?;
     }
     let exit = child.session.resting().ok_or_else(|| Halt::Error(stopped()))?;
     Ok(subagent::conclude(scope, step, &child, exit))

@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 use super::drive::{Halt, drive};
 use super::watch::POLL;
 use super::{Claim, Driver};
+use crate::Error;
 use crate::session::Event;
 use crate::step::Events;
-use crate::store::{Lease, RunKey, RunRecord};
-use crate::{Error, Exit};
+use crate::store::{Lease, RunKey, RunRecord, Store};
 
 /// What to do with a run that is found stalled.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,12 +60,12 @@ pub(super) async fn stored_run(
                 continue;
             }
         };
-        let Some(mut run) = driver.store.take_over(&run.lease, driver.presence.id()).await? else {
+        let Some(mut run) = driver.store.take_over(&run.lease(), driver.presence.id()).await?
+        else {
             continue;
         };
-        if let (true, Some(Exit::Stalled(cause))) = (expires, run.session.resting()) {
-            let message = format!("the run stalled, and nobody resumed it in time: {cause}");
-            run.session.handle(Event::TimeUp(message));
+        if expires {
+            run.session.handle(Event::Expired);
         }
         work(claim, run, events.clone()).await?;
     }
@@ -78,11 +78,11 @@ fn must_go_on(run: &RunRecord) -> bool {
 
 /// Drives a run whose lease this driver holds. None if that passed to another.
 async fn work(claim: Claim, run: RunRecord, events: Events) -> Result<Option<RunRecord>, Error> {
-    let (driver, lease) = (Arc::clone(&claim.driver), run.lease.clone());
+    let (driver, lease) = (Arc::clone(&claim.driver), run.lease());
     if run.cancel_requested {
         claim.live.cancel.cancel();
     }
-    match drive(Arc::clone(&driver), run, claim.live.cancel.clone(), events).await {
+    match drive(Arc::clone(&driver), lease.clone(), run, claim.live.cancel.clone(), events).await {
         Ok(mut run) => {
             run.cancel_requested = claim.live.cancel.is_cancelled();
             Ok(Some(run))

@@ -10,22 +10,22 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
-use futures_util::FutureExt;
+use follow::IfStalled;
 pub use options::Embedded;
 use presence::Presence;
 use tokio_util::sync::CancellationToken;
 
-use super::{Engine, Rest};
+use super::{Engine, Rest, detach};
+use crate::Error;
 use crate::registry::Registry;
 use crate::step::Events;
 use crate::store::sqlite::Sqlite;
 use crate::store::{NewRun, RunKey, RunRecord, Store};
 use crate::sync::lock;
-use crate::{Error, StoreError, StoreErrorKind};
 
 pub(crate) struct Driver {
     registry: Arc<Registry>,
-    pub(crate) store: Arc<dyn Store>,
+    pub(crate) store: Arc<Sqlite>,
     presence: Presence,
     /// The root runs that this driver is working on.
     live: Mutex<HashMap<RunKey, Live>>,
@@ -105,29 +105,33 @@ impl Engine for Driver {
         .await
     }
 
-    fn resume(self: Arc<Self>, run: RunKey, events: Events) -> Rest {
-        detach(follow::stored_run(self, run, follow::IfStalled::Resume, events))
+    async fn resume(self: Arc<Self>, run: RunRecord, events: Events) -> Result<Rest, Error> {
+        Ok(detach(follow::stored_run(self, run.key, IfStalled::Resume, events)))
     }
 
-    async fn request_cancel(&self, run: &RunKey) -> Result<(), Error> {
+    async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {
         let recorded = self.store.request_cancel(run).await;
         // The work should stop even if the disk is full.
         self.cancel_here(run);
-        Ok(recorded?)
+        recorded?;
+        // A run that has stalled has no driver to clean up after it.
+        drop(detach(follow::stored_run(self, run.clone(), IfStalled::Leave, None)));
+        Ok(())
     }
 
-    fn is_driven(&self, run: &RunRecord) -> bool {
-        lock(&self.live).contains_key(&run.key) || self.is_driven_elsewhere(run)
+    async fn is_driven(&self, run: &RunKey) -> Result<bool, Error> {
+        let is_here = lock(&self.live).contains_key(run);
+        Ok(is_here || self.store.run(run).await?.is_some_and(|run| self.is_driven_elsewhere(&run)))
     }
-}
 
-fn detach<T: Send + 'static>(
-    work: impl Future<Output = Result<T, Error>> + Send + 'static,
-) -> futures_util::future::BoxFuture<'static, Result<T, Error>> {
-    tokio::spawn(work).map(|joined| joined.unwrap_or_else(|_| Err(stopped()))).boxed()
-}
+    fn is_exclusive(&self) -> bool {
+        true
+    }
 
-fn stopped() -> Error {
-    let message = "the task that drove the run has stopped; resume the run";
-    StoreError::new(StoreErrorKind::Unavailable, message).into()
+    async fn shut_down(&self) {
+        let any = || lock(&self.live).values().next().map(|live| live.done.clone());
+        while let Some(done) = any() {
+            done.cancelled().await;
+        }
+    }
 }

@@ -1,7 +1,5 @@
 //! How values become columns.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::Serialize;
@@ -19,22 +17,6 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
 pub(super) fn json(value: &impl Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value)
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
-}
-
-pub(super) fn millis(duration: Duration) -> i64 {
-    i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
-}
-
-pub(super) fn duration(millis: i64) -> Duration {
-    Duration::from_millis(millis.unsigned_abs())
-}
-
-pub(super) fn timestamp(time: SystemTime) -> i64 {
-    millis(time.duration_since(UNIX_EPOCH).unwrap_or_default())
-}
-
-pub(super) fn time(timestamp: i64) -> SystemTime {
-    UNIX_EPOCH.checked_add(duration(timestamp)).unwrap_or(UNIX_EPOCH)
 }
 
 /// The key of a thread's message. See `schema.sql`.

@@ -6,11 +6,13 @@ mod runs;
 mod threads;
 mod worker;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use columns::Cached;
+use serde_json::Value;
 use worker::Worker;
 
 use super::{
@@ -30,6 +32,29 @@ impl Sqlite {
     pub(crate) async fn open(path: &Path, survive_power_cuts: bool) -> Result<Self> {
         let path = Arc::from(path);
         Ok(Self { worker: Worker::start(Arc::clone(&path), survive_power_cuts).await?, path })
+    }
+
+    /// Gives an open run to `driver` under a higher fence, unless that has risen past `lease`.
+    pub(crate) async fn take_over(&self, lease: &Lease, driver: &str) -> Result<Option<RunRecord>> {
+        let (lease, driver) = (lease.clone(), driver.to_owned());
+        self.worker.write(move |db| runs::take_over(db, &lease, &driver)).await
+    }
+
+    /// Gives the run up, if the lease still holds.
+    pub(crate) async fn release(&self, lease: &Lease) -> Result<()> {
+        let lease = lease.clone();
+        self.worker.write(move |db| runs::release(db, &lease)).await
+    }
+
+    /// The runs of `driver` that somebody has asked to cancel.
+    pub(crate) async fn cancel_requests(&self, driver: &str) -> Result<Vec<RunKey>> {
+        let driver = driver.to_owned();
+        self.worker.read(move |db| runs::cancel_requests(db, &driver)).await
+    }
+
+    /// The stalled runs whose deadline is before `now`.
+    pub(crate) async fn overdue(&self, now: SystemTime) -> Result<Vec<RunKey>> {
+        self.worker.read(move |db| runs::overdue(db, now)).await
     }
 }
 
@@ -56,28 +81,9 @@ impl Store for Sqlite {
         self.worker.read(move |db| runs::list(db, &namespace, &query)).await
     }
 
-    async fn take_over(&self, lease: &Lease, driver: &str) -> Result<Option<RunRecord>> {
-        let (lease, driver) = (lease.clone(), driver.to_owned());
-        self.worker.write(move |db| runs::take_over(db, &lease, &driver)).await
-    }
-
-    async fn release(&self, lease: &Lease) -> Result<()> {
-        let lease = lease.clone();
-        self.worker.write(move |db| runs::release(db, &lease)).await
-    }
-
     async fn request_cancel(&self, run: &RunKey) -> Result<()> {
         let run = run.clone();
         self.worker.write(move |db| runs::request_cancel(db, &run)).await
-    }
-
-    async fn cancel_requests(&self, driver: &str) -> Result<Vec<RunKey>> {
-        let driver = driver.to_owned();
-        self.worker.read(move |db| runs::cancel_requests(db, &driver)).await
-    }
-
-    async fn overdue(&self, now: SystemTime) -> Result<Vec<RunKey>> {
-        self.worker.read(move |db| runs::overdue(db, now)).await
     }
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {
@@ -90,9 +96,19 @@ impl Store for Sqlite {
         self.worker.read(move |db| threads::list(db, &namespace, &after, limit)).await
     }
 
-    async fn messages(&self, thread: &ThreadKey) -> Result<Vec<(u32, Message)>> {
+    async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>> {
         let thread = thread.clone();
-        self.worker.read(move |db| threads::messages(db, &thread)).await
+        self.worker.read(move |db| threads::messages(db, &thread, &at)).await
+    }
+
+    async fn import(
+        &self,
+        thread: &ThreadKey,
+        messages: &[Message],
+        state: Option<&Value>,
+    ) -> Result<bool> {
+        let (thread, messages, state) = (thread.clone(), messages.to_vec(), state.cloned());
+        self.worker.write(move |db| threads::import(db, &thread, &messages, state.as_ref())).await
     }
 
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool> {
@@ -121,7 +137,7 @@ impl Store for Sqlite {
         self.worker.read(move |db| threads::unused_checkpoints(db, &namespace)).await
     }
 
-    async fn forget_checkpoint(&self, number: i64) -> Result<()> {
+    async fn forget_checkpoint(&self, _: &str, number: i64) -> Result<()> {
         let sql = "DELETE FROM snapshots WHERE key = ?1";
         self.worker.write(move |db| db.change(sql, [number]).map(drop)).await
     }

@@ -4,9 +4,10 @@ use std::time::SystemTime;
 
 use rusqlite::{Connection, Result, Row, params};
 
-use super::columns::{Cached, Json, duration, json, message_key, millis, time, timestamp};
+use super::columns::{Cached, Json, json, message_key};
 use super::threads;
 use crate::RunId;
+use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, Lease, NewRun, RunKey, RunQuery, RunRecord, Write};
 
 const SELECT: &str = "SELECT namespace, id, parent, root, fence, driver, input, prompt, session,
@@ -20,7 +21,8 @@ fn record(row: &Row<'_>) -> Result<RunRecord> {
     let key = key(row)?;
     Ok(RunRecord {
         parent: row.get::<_, Option<String>>(2)?.map(RunId::from),
-        lease: Lease { root: key.sibling(row.get::<_, String>(3)?.into()), fence: row.get(4)? },
+        root: row.get::<_, String>(3)?.into(),
+        fence: row.get(4)?,
         driver: row.get(5)?,
         input: row.get::<_, Json<_>>(6)?.0,
         prompt: row.get::<_, Json<_>>(7)?.0,
@@ -50,20 +52,23 @@ pub(super) fn list(db: &Connection, namespace: &str, query: &RunQuery) -> Result
     db.all(&sql, params![namespace, parent, before, query.limit], record)
 }
 
-fn holds(db: &Connection, Lease { root, fence }: &Lease) -> Result<bool> {
+fn holds(db: &Connection, Lease { holder, fence }: &Lease) -> Result<bool> {
     let sql = "SELECT 1 FROM runs WHERE namespace = ?1 AND id = ?2 AND fence = ?3";
-    Ok(db.one(sql, params![root.namespace, root.id.as_str(), fence], |_| Ok(()))?.is_some())
+    Ok(db.one(sql, params![holder.namespace, holder.id.as_str(), fence], |_| Ok(()))?.is_some())
 }
 
-/// A run's row and its thread's.
+/// A run's row, and its thread's while it is open.
 fn find(db: &Connection, namespace: &str, run: &RunId) -> Result<Option<(i64, Option<i64>)>> {
-    let sql = "SELECT key, thread FROM runs WHERE namespace = ?1 AND id = ?2";
+    let sql = "SELECT key, iif(ended, NULL, thread) FROM runs WHERE namespace = ?1 AND id = ?2";
     db.one(sql, [namespace, run.as_str()], |row| row.try_into())
 }
 
-pub(super) fn create(db: &Connection, NewRun { record: run, claim }: &NewRun) -> Result<bool> {
+pub(super) fn create(
+    db: &Connection,
+    NewRun { record: run, claim, lease }: &NewRun,
+) -> Result<bool> {
     let (namespace, id) = (&run.key.namespace, &run.key.id);
-    if find(db, namespace, id)?.is_some() || (run.parent.is_some() && !holds(db, &run.lease)?) {
+    if find(db, namespace, id)?.is_some() || !lease.as_ref().map_or(Ok(true), |it| holds(db, it))? {
         return Ok(false);
     }
     let length = run.session.plan().first_position;
@@ -77,11 +82,11 @@ pub(super) fn create(db: &Connection, NewRun { record: run, claim }: &NewRun) ->
             namespace,
             id.as_str(),
             run.parent.as_ref().map(RunId::as_str),
-            run.lease.root.id.as_str(),
+            run.root.as_str(),
             thread,
             timestamp(run.started_at),
             run.driver,
-            run.lease.fence,
+            run.fence,
             json(&run.session)?,
         ],
     )?;
@@ -95,7 +100,9 @@ pub(super) fn create(db: &Connection, NewRun { record: run, claim }: &NewRun) ->
 /// A [`Commit`] that can cross to the database's thread.
 pub(super) struct OwnedCommit {
     lease: Lease,
+    raises_fence: bool,
     run: RunId,
+    root: RunId,
     writes: Vec<Write>,
     session: String,
     worked: i64,
@@ -106,7 +113,9 @@ impl OwnedCommit {
     pub(super) fn new(commit: Commit<'_>) -> Result<Self> {
         Ok(Self {
             lease: commit.lease.clone(),
-            run: commit.run.clone(),
+            raises_fence: commit.raises_fence,
+            run: commit.run.id.clone(),
+            root: commit.run.root.clone(),
             writes: commit.writes,
             session: json(commit.session)?,
             worked: millis(commit.worked),
@@ -115,17 +124,20 @@ impl OwnedCommit {
     }
 
     pub(super) fn apply(&self, db: &Connection) -> Result<bool> {
-        let found = find(db, &self.lease.root.namespace, &self.run)?;
+        let found = find(db, &self.lease.holder.namespace, &self.run)?;
         let (Some((run, Some(thread))), true) = (found, holds(db, &self.lease)?) else {
             return Ok(false);
         };
         let sql = "UPDATE runs SET session = ?2, worked = ?3 WHERE key = ?1";
         db.change(sql, params![run, self.session, self.worked])?;
-        if let Some(deadline) = self.deadline {
-            db.change(
-                "UPDATE runs SET deadline = ?2, driver = NULL WHERE key = ?1",
-                [run, deadline],
-            )?;
+        // Apart, so that the usual commit leaves the indexes on these columns alone.
+        let sql = "UPDATE runs SET deadline = ?2, driver = iif(?2 IS NULL, driver, NULL)
+                   WHERE key = ?1 AND deadline IS NOT ?2";
+        db.change(sql, params![run, self.deadline])?;
+        if self.raises_fence {
+            let Key { namespace, id } = &self.lease.holder;
+            let sql = "UPDATE runs SET fence = fence + 1 WHERE namespace = ?1 AND id = ?2";
+            db.change(sql, params![namespace, id.as_str()])?;
         }
         for write in &self.writes {
             self.write(db, run, thread, write)?;
@@ -148,7 +160,7 @@ impl OwnedCommit {
                 db.change("UPDATE run_texts SET prompt = '[]' WHERE run = ?1", [run])
             }
             Write::Checkpoint { position, taken } => {
-                let Key { namespace, id: root } = &self.lease.root;
+                let (namespace, root) = (&self.lease.holder.namespace, &self.root);
                 let snapshot = taken.as_ref().map(|(asset, turn)| {
                     db.change(
                         "INSERT INTO snapshots (namespace, run, root, turn, asset)
@@ -176,21 +188,21 @@ impl OwnedCommit {
 }
 
 pub(super) fn take_over(db: &Connection, lease: &Lease, driver: &str) -> Result<Option<RunRecord>> {
-    let Lease { root, fence } = lease;
+    let Lease { holder, fence } = lease;
     // Read first, so that the new driver sees the deadline that it clears.
-    let Some(mut run) = get(db, root)? else { return Ok(None) };
+    let Some(mut run) = get(db, holder)? else { return Ok(None) };
     let taken = db.change(
         "UPDATE runs SET driver = ?4, fence = fence + 1, deadline = NULL
          WHERE namespace = ?1 AND id = ?2 AND fence = ?3 AND ended = 0",
-        params![root.namespace, root.id.as_str(), fence, driver],
+        params![holder.namespace, holder.id.as_str(), fence, driver],
     )?;
-    (run.lease.fence, run.driver) = (fence + 1, Some(driver.to_owned()));
+    (run.fence, run.driver) = (fence + 1, Some(driver.to_owned()));
     Ok((taken == 1).then_some(run))
 }
 
-pub(super) fn release(db: &Connection, Lease { root, fence }: &Lease) -> Result<()> {
+pub(super) fn release(db: &Connection, Lease { holder, fence }: &Lease) -> Result<()> {
     let sql = "UPDATE runs SET driver = NULL WHERE namespace = ?1 AND id = ?2 AND fence = ?3";
-    db.change(sql, params![root.namespace, root.id.as_str(), fence]).map(drop)
+    db.change(sql, params![holder.namespace, holder.id.as_str(), fence]).map(drop)
 }
 
 pub(super) fn request_cancel(db: &Connection, run: &RunKey) -> Result<()> {

@@ -1,11 +1,14 @@
 //! The statements on threads and their checkpoints.
 
+use std::ops::Range;
+
 use rusqlite::{Connection, Result, params};
+use serde_json::Value;
 
 use super::columns::{Cached, Json, json, message_key};
 use crate::message::Message;
+use crate::session::Asset;
 use crate::session::origin::Left;
-use crate::session::{Asset, Item};
 use crate::store::{RunKey, ThreadClaim, ThreadKey, ThreadRecord};
 use crate::{Kept, RunId, ThreadId};
 
@@ -50,13 +53,51 @@ pub(super) fn list(
     )
 }
 
-pub(super) fn messages(db: &Connection, thread: &ThreadKey) -> Result<Vec<(u32, Message)>> {
+pub(super) fn messages(
+    db: &Connection,
+    thread: &ThreadKey,
+    at: &Range<u32>,
+) -> Result<Vec<(u32, Message)>> {
     let Some(thread) = find(db, thread, None)? else { return Ok(Vec::new()) };
     db.all(
-        "SELECT key & 0xffffffff, message FROM messages WHERE key BETWEEN ?1 AND ?2 ORDER BY key",
-        [message_key(thread, 0), message_key(thread, u32::MAX)],
+        "SELECT key & 0xffffffff, message FROM messages WHERE key >= ?1 AND key < ?2 ORDER BY key",
+        [message_key(thread, at.start), message_key(thread, at.end)],
         |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)),
     )
+}
+
+/// None if the id is taken. A random first version tells a thread from a deleted one of its id.
+fn insert(
+    db: &Connection,
+    thread: &ThreadKey,
+    owner: Option<&ThreadId>,
+    writer: Option<&RunId>,
+    left: &Left,
+) -> Result<Option<i64>> {
+    let (owner, writer) = (owner.map(ThreadId::as_str), writer.map(RunId::as_str));
+    db.one(
+        "INSERT INTO threads (namespace, id, owner, writer, version, leftover)
+         VALUES (?1, ?2, ?3, ?4, random() & 0xffffffff, ?5) ON CONFLICT DO NOTHING RETURNING key",
+        params![thread.namespace, thread.id.as_str(), owner, writer, json(left)?],
+        |row| row.get(0),
+    )
+}
+
+pub(super) fn import(
+    db: &Connection,
+    thread: &ThreadKey,
+    messages: &[Message],
+    state: Option<&Value>,
+) -> Result<bool> {
+    let Some(thread) = insert(db, thread, None, None, &Left::Nothing)? else { return Ok(false) };
+    for (position, message) in (0..).zip(messages) {
+        let key = message_key(thread, position);
+        db.change("INSERT INTO messages VALUES (?1, ?2)", params![key, json(message)?])?;
+    }
+    if let Some(state) = state {
+        db.change("INSERT INTO states VALUES (?1, 1, ?2)", params![thread, json(state)?])?;
+    }
+    Ok(true)
 }
 
 /// Makes `run` the thread's writer. Returns its row, or none, with nothing changed, on a conflict.
@@ -67,16 +108,8 @@ pub(super) fn claim(
     run: &RunId,
     length: u32,
 ) -> Result<Option<i64>> {
-    // A random first version tells a thread from a deleted one of the same id.
-    let insert = |owner: &Option<ThreadId>, left: &Left| {
-        let owner = owner.as_ref().map(ThreadId::as_str);
-        db.one(
-            "INSERT INTO threads (namespace, id, owner, writer, version, leftover)
-             VALUES (?1, ?2, ?3, ?4, random() & 0xffffffff, ?5) ON CONFLICT DO NOTHING RETURNING key",
-            params![thread.namespace, thread.id.as_str(), owner, run.as_str(), json(left)?],
-            |row| row.get(0),
-        )
-    };
+    let insert =
+        |owner: &Option<ThreadId>, left| insert(db, thread, owner.as_ref(), Some(run), left);
     match claim {
         ThreadClaim::New { owner } => insert(owner, &Left::Nothing),
         ThreadClaim::Existing { version } => {
@@ -184,11 +217,7 @@ pub(super) fn checkpoints_by(db: &Connection, run: &RunKey) -> Result<Vec<Kept>>
         params![run.namespace, run.id.as_str()],
         |row| Ok((row.get(0)?, row.get::<_, Json<Asset>>(1)?.0)),
     )?;
-    let kept = rows.into_iter().filter_map(|(turn, Asset { agent, item, .. })| match item {
-        Item::Snapshot { snapshot, .. } => Some(Kept::Checkpoint { agent, turn, snapshot }),
-        Item::Sandbox { .. } => None,
-    });
-    Ok(kept.collect())
+    Ok(rows.into_iter().filter_map(|(turn, asset)| asset.into_checkpoint(turn)).collect())
 }
 
 pub(super) fn unused_checkpoints(db: &Connection, namespace: &str) -> Result<Vec<(i64, Asset)>> {

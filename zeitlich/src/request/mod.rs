@@ -1,5 +1,10 @@
+//! Asking for a run, and working out what that run will be.
+
+mod plan;
+
 use std::collections::BTreeMap;
 
+pub(crate) use plan::{Planned, plan, root};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -25,22 +30,22 @@ const MAX_FILE_BYTES: usize = 256 << 20;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RunRequest {
-    pub(super) prompt: Vec<Content>,
-    pub(super) id: Option<RunId>,
-    pub(super) thread_id: Option<ThreadId>,
-    pub(super) history: History,
-    pub(super) metadata: BTreeMap<String, String>,
+    prompt: Vec<Content>,
+    id: Option<RunId>,
+    thread_id: Option<ThreadId>,
+    history: History,
+    metadata: BTreeMap<String, String>,
     /// The error says why the value is not JSON.
-    pub(super) context: Result<Value, String>,
-    pub(super) max_turns: Option<u32>,
-    pub(super) given: Option<Given>,
-    pub(super) base_snapshot: bool,
-    pub(super) sandbox_options: SandboxOptions,
+    context: Result<Value, String>,
+    max_turns: Option<u32>,
+    given: Option<Given>,
+    base_snapshot: bool,
+    sandbox_options: SandboxOptions,
 }
 
 /// The messages that come before the prompt.
 #[derive(Clone, Debug)]
-pub(super) enum History {
+enum History {
     None,
     Own,
     OwnIfAny,
@@ -151,7 +156,7 @@ impl RunRequest {
     }
 
     /// Refuses what is wrong with the request whatever the agent, and drops blank text.
-    pub(super) fn checked(mut self) -> Result<Self, Error> {
+    pub(crate) fn checked(mut self) -> Result<Self, Error> {
         self.prompt.retain(|it| !matches!(it, Content::Text(text) if text.trim().is_empty()));
         self.problem().map_or(Ok(self), |problem| Err(Error::Request(problem)))
     }

@@ -1,0 +1,161 @@
+//! What every activity does around its job: beating, and finding its run.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use temporalio_sdk::ApplicationFailure;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::job::Run;
+use super::protocol::{self, Job, Order, View};
+use super::{Temporal, plain};
+use crate::engine::stopped;
+use crate::registry::Registry;
+use crate::step::Scope;
+use crate::step::transcript::Transcript;
+use crate::store::redis::{RedisStore, RunState};
+use crate::store::{RunKey, RunRecord, Store};
+use crate::sync::lock;
+use crate::{Error, Event, StoreError, StoreErrorKind};
+
+/// How long a worker keeps the thread of a run that it has had no step of.
+const CACHE_LIFE: Duration = Duration::from_secs(60);
+
+pub(super) struct Activities {
+    pub(super) options: Temporal,
+    pub(super) registry: Arc<Registry>,
+    pub(super) store: Arc<RedisStore>,
+    cache: Mutex<Cache>,
+}
+
+struct Cache {
+    runs: HashMap<RunKey, (Arc<Known>, Instant)>,
+    swept: Instant,
+}
+
+/// What a worker remembers of a run, so that a step reads only the messages that are new.
+pub(super) struct Known {
+    number: i64,
+    /// As it was first read. Only what never changes is of use.
+    pub(super) record: RunRecord,
+    scope: Scope,
+    /// Keeps this worker's own steps from racing each other for a commit.
+    pub(super) committing: tokio::sync::Mutex<()>,
+}
+
+impl Activities {
+    pub(super) fn new(options: Temporal, registry: Arc<Registry>, store: Arc<RedisStore>) -> Self {
+        let cache = Mutex::new(Cache { runs: HashMap::new(), swept: Instant::now() });
+        Self { options, registry, store, cache }
+    }
+
+    /// Temporal's own cancel is not heeded. It says that an attempt timed out or that the worker is
+    /// stopping, and in both cases a result that was paid for is better committed than dropped.
+    pub(super) async fn execute(
+        self: Arc<Self>,
+        context: ActivityContext,
+        order: Order,
+    ) -> Result<View, ActivityError> {
+        let info = context.info();
+        let key = protocol::run_key(info.workflow_id.as_deref().unwrap_or_default());
+        let agent = info.workflow_type.clone().unwrap_or_default();
+        let silence = info.heartbeat_timeout.unwrap_or(Duration::from_secs(5));
+        // In a task of its own, so that a tool that blocks its thread does not stop the beats.
+        let mut work = AbortOnDropHandle::new(tokio::spawn(self.work(key, agent, order, silence)));
+        let done = loop {
+            match tokio::time::timeout(silence / 5, &mut work).await {
+                Ok(done) => break done.unwrap_or_else(|_| Err(stopped())),
+                Err(_) => drop(context.record_heartbeat(()).await),
+            }
+        };
+        done.map_err(|error| {
+            let failure = ApplicationFailure::builder(error.to_string());
+            ActivityError::application(
+                failure.non_retryable(!matches!(error, Error::Store(_))).build(),
+            )
+        })
+    }
+
+    async fn work(
+        self: Arc<Self>,
+        key: RunKey,
+        agent: String,
+        order: Order,
+        silence: Duration,
+    ) -> Result<View, Error> {
+        if let Job::Start(request) = &order.job
+            && *request != protocol::stored()
+        {
+            plain::store(&self, &key, &agent, request).await?;
+        }
+        let state = self.state(&key).await?;
+        let known = self.known(&key, &state).await?;
+        let (sender, events): (_, UnboundedReceiver<Event>) = mpsc::unbounded_channel();
+        let mut scope = known.scope.clone();
+        scope.events = Some(sender);
+        let view =
+            Run { worker: &self, known, scope, events, state, silence }.carry_out(order).await?;
+        if view.rest.is_some() {
+            lock(&self.cache).runs.remove(&key);
+        }
+        Ok(view)
+    }
+
+    pub(super) async fn state(&self, key: &RunKey) -> Result<RunState, Error> {
+        patiently(|| self.store.run_state(key)).await?.ok_or_else(|| missing(key))
+    }
+
+    async fn known(&self, key: &RunKey, state: &RunState) -> Result<Arc<Known>, Error> {
+        let cached = lock(&self.cache).runs.get(key).map(|(known, _)| Arc::clone(known));
+        let known = match cached.filter(|known| known.number == state.number) {
+            Some(known) => known,
+            None => {
+                let mut record =
+                    patiently(|| self.store.run(key)).await?.ok_or_else(|| missing(key))?;
+                let own =
+                    self.options.registry_for.as_ref().and_then(|of| of(&record.input.context));
+                let registry = own.unwrap_or_else(|| Arc::clone(&self.registry));
+                let scope = Scope::new(registry, &mut record, Transcript::default(), None);
+                Arc::new(Known {
+                    number: state.number,
+                    record,
+                    scope,
+                    committing: Default::default(),
+                })
+            }
+        };
+        let (mut cache, now) = (lock(&self.cache), Instant::now());
+        if now - cache.swept > CACHE_LIFE {
+            cache.runs.retain(|_, (_, used)| now - *used < CACHE_LIFE);
+            cache.swept = now;
+        }
+        cache.runs.insert(key.clone(), (Arc::clone(&known), now));
+        Ok(known)
+    }
+}
+
+fn missing(key: &RunKey) -> Error {
+    Error::Setup(format!(
+        "this worker's Redis has no run `{}`; give clients and workers the same one",
+        key.id
+    ))
+}
+
+/// Waits for a store that is away or full, since giving up would drop a result that is in hand.
+pub(super) async fn patiently<T, F: Future<Output = Result<T, StoreError>>>(
+    mut operation: impl FnMut() -> F,
+) -> Result<T, StoreError> {
+    let mut wait = Duration::from_millis(50);
+    loop {
+        match operation().await {
+            Err(error)
+                if matches!(error.kind(), StoreErrorKind::Unavailable | StoreErrorKind::Full) => {}
+            result => return result,
+        }
+        tokio::time::sleep(wait).await;
+        wait = (wait * 2).min(Duration::from_secs(1));
+    }
+}

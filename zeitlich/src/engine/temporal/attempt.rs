@@ -1,0 +1,149 @@
+//! One attempt at a step that reaches outside.
+//!
+//! The attempt claims the step in the session before it works, and can commit only while the claim
+//! is still its own. It also holds a lease: if Temporal alone has lost sight of it, the next
+//! attempt waits for its result rather than report the outcome as unknown.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::activity::patiently;
+use super::job::Run;
+use crate::Error;
+use crate::engine::{Round, stopped, unavailable};
+use crate::session::{Start, Step, StepId};
+use crate::step::{self, Finished};
+use crate::store::redis::StepLease;
+use crate::tool::Access;
+
+/// How often events are sent on.
+const FLUSH: Duration = Duration::from_millis(50);
+/// How often an attempt renews its lease and looks for a cancel.
+const LOOK: Duration = Duration::from_millis(250);
+
+impl Run<'_> {
+    pub(super) async fn attempt(
+        &mut self,
+        id: StepId,
+        timeout: Duration,
+        worked: Duration,
+    ) -> Result<(), Error> {
+        let holder = uuid::Uuid::new_v4().as_u64_pair().1;
+        let lease =
+            StepLease { run: self.scope.key.clone(), step: id, holder, length: self.silence };
+        let Some(start) = self.claim(&lease, worked).await? else { return Ok(()) };
+        let finished = match self.perform(start, &lease, timeout).await {
+            Ok(Some(finished)) => finished,
+            Ok(None) => return Ok(()),
+            Err(error) => {
+                let _ = self.worker.store.end_lease(&lease).await;
+                return Err(error);
+            }
+        };
+        self.publish(Some(&lease)).await;
+        let commit = |round: &mut Round<'_>| {
+            let holds = round.session.claim_on(id) == Some(holder);
+            round.finish(id, finished.clone());
+            holds
+        };
+        self.update(worked, commit).await?;
+        // A step that stalled is tried again under its id, and should not wait for this.
+        let _ = self.worker.store.end_lease(&lease).await;
+        Ok(())
+    }
+
+    /// None if another attempt has finished the step.
+    async fn claim(&mut self, lease: &StepLease, worked: Duration) -> Result<Option<Start>, Error> {
+        while self.state.session.under_way().any(|start| start.id == lease.step) {
+            if !patiently(|| self.worker.store.take_lease(lease)).await? {
+                tokio::time::sleep(LOOK).await;
+                self.reload().await?;
+                continue;
+            }
+            // A worker that freezes here must not wake up and take the step from a later attempt.
+            let seen = self.state.session.claim_on(lease.step);
+            let claim = |round: &mut Round<'_>| {
+                let now = round.session.claim_on(lease.step);
+                (now == seen || now == Some(lease.holder))
+                    && round.session.claim(lease.step, lease.holder)
+            };
+            if self.update(worked, claim).await? {
+                return Ok(self.state.session.under_way().find(|start| start.id == lease.step));
+            }
+        }
+        Ok(None)
+    }
+
+    /// None if the claim has passed to another attempt.
+    async fn perform(
+        &mut self,
+        start: Start,
+        lease: &StepLease,
+        timeout: Duration,
+    ) -> Result<Option<Finished>, Error> {
+        let reads_state = match &start.step {
+            Step::Tool { call, .. } => {
+                self.scope.tool_spec(*call).is_some_and(|it| it.needs.state != Access::None)
+            }
+            _ => false,
+        };
+        self.catch_up(reads_state).await?;
+        let (scope, cancel) = (self.scope.clone(), CancellationToken::new());
+        if start.cancelled {
+            cancel.cancel();
+        }
+        let token = cancel.clone();
+        let mut work = AbortOnDropHandle::new(tokio::spawn(async move {
+            step::perform(&scope, &start, &token).await
+        }));
+        let (began, mut looked) = (Instant::now(), Instant::now());
+        let mut ticks = tokio::time::interval_at(began + FLUSH, FLUSH);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                finished = &mut work => return finished.map(Some).map_err(|_| stopped()),
+                _ = ticks.tick() => self.publish(Some(lease)).await,
+            }
+            if began.elapsed() > timeout {
+                return Err(unavailable(format_args!(
+                    "the attempt passed its time-out of {timeout:?}"
+                )));
+            }
+            if looked.elapsed() >= LOOK {
+                looked = Instant::now();
+                if !self.keep_up(lease, &cancel).await {
+                    return Ok(None);
+                }
+            }
+        }
+    }
+
+    /// Renews the lease and passes a cancel on. False only if the claim is known to be lost: while
+    /// the store is away, the work goes on.
+    async fn keep_up(&mut self, lease: &StepLease, cancel: &CancellationToken) -> bool {
+        let store = &self.worker.store;
+        let Ok((renewed, fence)) =
+            tokio::try_join!(store.renew_lease(lease), store.fence(&lease.run))
+        else {
+            return true;
+        };
+        if fence != Some(self.state.fence) {
+            let Ok(Some(state)) = store.run_state(&lease.run).await else { return true };
+            self.state = state;
+        }
+        if self.state.session.claim_on(lease.step) != Some(lease.holder) {
+            return false;
+        }
+        if self.state.session.under_way().any(|start| start.id == lease.step && start.cancelled) {
+            cancel.cancel();
+        }
+        if !renewed {
+            let _ = store.take_lease(lease).await;
+        }
+        true
+    }
+}

@@ -1,0 +1,136 @@
+//! The requests that a runtime makes of Temporal's server.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::time::Duration;
+
+use temporalio_client::envconfig::LoadClientConfigProfileOptions;
+use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError};
+use temporalio_client::{
+    Client, ClientOptions, Connection, ConnectionOptions, WorkflowCancelOptions,
+    WorkflowDescribeOptions, WorkflowExecutionStatus, WorkflowGetResultOptions, WorkflowHandle,
+    WorkflowIdConflictPolicy, WorkflowStartOptions,
+};
+use temporalio_common::envconfig::load_client_config_profile;
+use temporalio_common::search_attributes::{SearchAttributeKey, SearchAttributes};
+
+use super::sdk::{Named, stored_input};
+use super::{Temporal, protocol};
+use crate::Error;
+use crate::engine::unavailable;
+use crate::store::{RunKey, RunRecord};
+
+const CONNECT_WAIT: Duration = Duration::from_secs(10);
+
+pub(super) struct Server {
+    pub(super) client: Client,
+    address: String,
+    task_queue: String,
+    search_attributes: BTreeMap<String, String>,
+}
+
+impl Server {
+    pub(super) async fn connect(options: &Temporal) -> Result<Self, Error> {
+        crate::tls::choose_provider();
+        let invalid =
+            |why: &dyn Display| Error::Setup(format!("Temporal's settings are not valid: {why}"));
+        let profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None);
+        let mut profile = profile.map_err(|why| invalid(&why))?;
+        profile.address = options.address.clone().or(profile.address);
+        let namespace = profile.namespace.clone().unwrap_or_else(|| "default".to_owned());
+        let mut settings = ConnectionOptions::try_from(profile).map_err(|why| invalid(&why))?;
+        settings.connect_timeout = Some(CONNECT_WAIT);
+        let address = settings.target.origin().ascii_serialization();
+        let connection =
+            match tokio::time::timeout(CONNECT_WAIT, Connection::connect(settings)).await {
+                Ok(connected) => connected.map_err(|why| explain(&address, &why))?,
+                Err(silence) => return Err(explain(&address, &silence)),
+            };
+        let client = Client::new(connection, ClientOptions::new(namespace).build());
+        let (task_queue, search_attributes) =
+            (options.task_queue.clone(), options.search_attributes.clone());
+        Ok(Self {
+            client: client.map_err(|why| invalid(&why))?,
+            address,
+            task_queue,
+            search_attributes,
+        })
+    }
+
+    pub(super) fn explain(&self, error: &dyn std::error::Error) -> Error {
+        explain(&self.address, error)
+    }
+
+    /// Starts the run's workflow unless it is open, and wakes it if the run has stalled.
+    pub(super) async fn ensure_workflow(&self, run: &RunRecord) -> Result<(), Error> {
+        let attributes = self.search_attributes.iter().filter_map(|(attribute, key)| {
+            let value = run.input.context.metadata(key)?.to_owned();
+            Some(SearchAttributeKey::keyword(attribute).value_set(value))
+        });
+        let options = WorkflowStartOptions::new(&self.task_queue, protocol::workflow_id(&run.key))
+            .id_conflict_policy(WorkflowIdConflictPolicy::UseExisting)
+            .search_attributes(SearchAttributes::new(attributes))
+            .static_summary(format!("thread {}", run.thread().id))
+            .build();
+        let (agent, input) = (Named(run.session.plan().agent.clone()), stored_input());
+        let started = if run.deadline.is_some() && !run.cancel_requested {
+            let resume = Named(protocol::RESUME.to_owned());
+            self.client.signal_with_start_workflow(agent, input, resume, (), options).await
+        } else {
+            self.client.start_workflow(agent, input, options).await
+        };
+        started.map(drop).map_err(|why| {
+            unavailable(format_args!(
+                "{}. The run `{}` is stored: resume or cancel it then",
+                self.explain(&why),
+                run.key.id
+            ))
+        })
+    }
+
+    /// A run without an open workflow gets one, which finds the request in the store.
+    pub(super) async fn cancel(&self, run: &RunRecord) -> Result<(), Error> {
+        self.ensure_workflow(run).await?;
+        match self.handle(&run.key).cancel(WorkflowCancelOptions::default()).await {
+            Ok(()) | Err(WorkflowInteractionError::NotFound(_)) => Ok(()),
+            Err(why) => Err(self.explain(&why)),
+        }
+    }
+
+    pub(super) async fn is_open(&self, run: &RunKey) -> Result<bool, Error> {
+        match self.handle(run).describe(WorkflowDescribeOptions::default()).await {
+            Ok(workflow) => Ok(workflow.status() == WorkflowExecutionStatus::Running),
+            Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
+            Err(why) => Err(self.explain(&why)),
+        }
+    }
+
+    /// Waits until the run's workflow has closed, however long the server is away. Gives the
+    /// reason, for when the run has not ended with it.
+    pub(super) async fn closed(&self, run: &RunKey) -> String {
+        loop {
+            match self.handle(run).get_result(WorkflowGetResultOptions::default()).await {
+                Ok(_) => return "it completed".to_owned(),
+                Err(WorkflowGetResultError::Rpc(_) | WorkflowGetResultError::Other(_)) => {}
+                Err(why) => return causes(&why),
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    fn handle(&self, run: &RunKey) -> WorkflowHandle<Client, Named> {
+        self.client.get_workflow_handle(protocol::workflow_id(run))
+    }
+}
+
+fn explain(address: &str, error: &dyn std::error::Error) -> Error {
+    let fix = "check that it runs, and check its address and the TEMPORAL_* variables";
+    unavailable(format_args!("Temporal at {address} cannot be used ({}); {fix}", causes(error)))
+}
+
+/// The innermost cause, which is the one that says what happened.
+fn causes(error: &dyn std::error::Error) -> String {
+    let innermost = std::iter::successors(error.source(), |error| error.source()).last();
+    let text = innermost.map_or_else(|| error.to_string(), ToString::to_string);
+    crate::text::excerpt(&text, 500).into_owned()
+}

@@ -1,0 +1,247 @@
+//! Moves a stored session on by one job.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::activity::{Activities, Known, patiently};
+use super::protocol::{self, Child, Job, Order, Terms, View};
+use crate::engine::{CENTURY, Round};
+use crate::message::Content;
+use crate::session::{Event as Told, Receipt, Start, Step, StepId};
+use crate::step::subagent::{self, Unopened};
+use crate::step::{self, Finished, Scope};
+use crate::store::redis::{RunState, StepLease};
+use crate::store::time::millis;
+use crate::store::{Commit, Lease, NewRun, Store};
+use crate::{Error, Event, EventKind, Exit, Failure, FailureKind};
+
+/// A run, for the length of one activity.
+pub(super) struct Run<'a> {
+    pub(super) worker: &'a Activities,
+    pub(super) known: Arc<Known>,
+    pub(super) scope: Scope,
+    pub(super) events: UnboundedReceiver<Event>,
+    /// As it was last read or written.
+    pub(super) state: RunState,
+    /// How long this worker may be silent.
+    pub(super) silence: Duration,
+}
+
+impl Run<'_> {
+    pub(super) async fn carry_out(
+        mut self,
+        Order { job, known, worked_ms }: Order,
+    ) -> Result<View, Error> {
+        let worked = Duration::from_millis(worked_ms);
+        let (mut child, mut terms) = (None, None);
+        match job {
+            Job::Start(_) => {
+                let registry = Arc::clone(&self.scope.registry);
+                let start = |round: &mut Round<'_>| {
+                    round
+                        .session
+                        .bind_provider(|name| Some(registry.providers.get(name)?.reference().id));
+                    round.session.handle(Told::Retry);
+                    true
+                };
+                self.update(worked, start).await?;
+                terms = Some(Terms {
+                    history_limit: self.worker.options.history_limit,
+                    worked_ms: millis(self.state.worked).unsigned_abs(),
+                    time_limit_ms: self
+                        .known
+                        .record
+                        .input
+                        .time_limit
+                        .map(|it| millis(it.min(CENTURY)).unsigned_abs()),
+                });
+            }
+            Job::Step { id, timeout_ms } => {
+                self.attempt(id, Duration::from_millis(timeout_ms), worked).await?
+            }
+            Job::Subagent { id, returned } => child = self.subagent(id, returned, worked).await?,
+            Job::GiveUp { id, cause } => self.give_up(id, &cause, worked).await?,
+            Job::Look => {}
+            Job::Resume => self.tell(Told::Retry, worked).await?,
+            Job::Cancel => self.tell(Told::Cancel, worked).await?,
+            Job::TimeUp => {
+                let limit = self.known.record.input.time_limit.unwrap_or_default();
+                self.tell(Told::TimeUp(limit), worked).await?;
+            }
+            Job::Expire => self.tell(Told::Expired, worked).await?,
+        }
+        if self.state.session.has_ended() {
+            let thread = self.known.record.thread();
+            patiently(|| self.worker.store.archive(&thread)).await?;
+        }
+        Ok(View { child, terms, ..self.view(known).await? })
+    }
+
+    /// Commits a change together with all that follows from it, reading the run again as often as
+    /// another step commits first. False if `change` declined, or the run has ended.
+    pub(super) async fn update(
+        &mut self,
+        worked: Duration,
+        mut change: impl FnMut(&mut Round<'_>) -> bool,
+    ) -> Result<bool, Error> {
+        let known = Arc::clone(&self.known);
+        let (_turn, record) = (known.committing.lock().await, &known.record);
+        loop {
+            if self.state.session.has_ended() {
+                return Ok(false);
+            }
+            self.catch_up(false).await?;
+            let (mut session, mut writes) = (self.state.session.clone(), Vec::new());
+            let draft = self.scope.draft();
+            let mut round = Round { session: &mut session, scope: &draft, writes: &mut writes };
+            if !change(&mut round) {
+                return Ok(false);
+            }
+            if self.state.cancel_requested {
+                round.session.handle(Told::Cancel);
+            }
+            round.settle();
+            drop(draft);
+            let stalled =
+                record.parent.is_none() && matches!(session.resting(), Some(Exit::Stalled(_)));
+            let new_deadline =
+                || SystemTime::now() + self.scope.registry.limits.stall_deadline.min(CENTURY);
+            let deadline = stalled.then(|| self.state.deadline.unwrap_or_else(new_deadline));
+            let (lease, worked) = (self.lease(), worked.max(self.state.worked));
+            let commit = || {
+                let (run, writes, session) = (record.ids(), writes.clone(), &session);
+                self.worker.store.commit(Commit {
+                    lease: &lease,
+                    raises_fence: true,
+                    run,
+                    writes,
+                    session,
+                    worked,
+                    deadline,
+                })
+            };
+            if patiently(commit).await? {
+                self.scope.apply(&writes);
+                self.state =
+                    RunState { fence: lease.fence + 1, session, deadline, worked, ..self.state };
+                self.publish(None).await;
+                return Ok(true);
+            }
+            while self.events.try_recv().is_ok() {}
+            self.reload().await?;
+        }
+    }
+
+    async fn tell(&mut self, event: Told, worked: Duration) -> Result<(), Error> {
+        let tell = |round: &mut Round<'_>| {
+            round.session.handle(event.clone());
+            true
+        };
+        self.update(worked, tell).await.map(drop)
+    }
+
+    pub(super) async fn reload(&mut self) -> Result<(), Error> {
+        self.state = self.worker.state(&self.scope.key).await?;
+        Ok(())
+    }
+
+    /// Reads the messages that other workers have added, and on request the agent's state.
+    pub(super) async fn catch_up(&self, with_state: bool) -> Result<(), Error> {
+        let (thread, end) = (self.known.record.thread(), self.state.session.position());
+        let store = self.worker.store.as_ref();
+        Ok(patiently(|| self.scope.catch_up(store, &thread, end, with_state)).await?)
+    }
+
+    /// Events are for show: if they cannot be sent, the run goes on.
+    pub(super) async fn publish(&mut self, by: Option<&StepLease>) {
+        let mut events: Vec<_> = std::iter::from_fn(|| self.events.try_recv().ok()).collect();
+        for event in &mut events {
+            if let EventKind::ToolEnded { result, .. } = &mut event.kind {
+                result.content.retain(|it| matches!(it, Content::Text(_)));
+            }
+        }
+        if !events.is_empty() {
+            let root = self.scope.key.sibling(self.known.record.root.clone());
+            let _ = self.worker.store.publish(&root, &events, by).await;
+        }
+    }
+
+    fn lease(&self) -> Lease {
+        Lease { holder: self.scope.key.clone(), fence: self.state.fence }
+    }
+
+    async fn give_up(&mut self, id: StepId, cause: &str, worked: Duration) -> Result<(), Error> {
+        let message = format!("no worker finished a step ({cause}); check that they stay up");
+        let failure = Failure::new(FailureKind::Timeout, message);
+        let give_up = |round: &mut Round<'_>| {
+            // Claiming it marks it as interrupted, and refuses the attempts that may yet wake up.
+            let claimed = round.session.claim(id, fastrand::u64(..));
+            round.finish(id, Receipt::Failed { failure: failure.clone(), mendable: true }.into());
+            claimed
+        };
+        self.update(worked, give_up).await.map(drop)
+    }
+
+    /// The child whose workflow has to run, or none once the step has its result.
+    async fn subagent(
+        &mut self,
+        id: StepId,
+        returned: bool,
+        worked: Duration,
+    ) -> Result<Option<Child>, Error> {
+        let (store, key) = (self.worker.store.as_ref(), subagent::child_key(&self.scope, id));
+        let finished: Finished = loop {
+            let start = self.state.session.under_way().find(|start| start.id == id);
+            let Some(Start { step: Step::Subagent(step), cancelled, .. }) = start else {
+                return Ok(None);
+            };
+            self.catch_up(false).await?;
+            let Some(child) = patiently(|| store.run(&key)).await? else {
+                let open = || async {
+                    match subagent::open(&self.scope, store, key.clone(), &step, cancelled).await {
+                        Ok(new) => store
+                            .create_run(&NewRun { lease: Some(self.lease()), ..new })
+                            .await
+                            .map(|_| None),
+                        Err(Unopened::Finished(finished)) => Ok(Some(*finished)),
+                        Err(Unopened::Store(error)) => Err(error),
+                    }
+                };
+                if let Some(finished) = patiently(open).await? {
+                    break finished;
+                }
+                self.reload().await?;
+                continue;
+            };
+            if let Some(exit) =
+                child.session.resting().filter(|_| returned || child.session.has_ended())
+            {
+                let depth = child.session.plan().depth;
+                step::emit(&self.scope.events, &child.input.context, depth, || {
+                    EventKind::Ended(exit.clone())
+                });
+                break subagent::conclude(&self.scope, &step, &child, exit);
+            }
+            if cancelled {
+                patiently(|| store.request_cancel(&key)).await?;
+            }
+            self.publish(None).await;
+            let (agent, options) = (child.input.context.agent, &self.worker.options);
+            return Ok(Some(Child {
+                workflow_id: protocol::workflow_id(&key),
+                task_queue: options.subagent_queues.get(agent.as_str()).cloned(),
+                searchable: !options.unsearchable.contains(agent.as_str()),
+                agent,
+            }));
+        };
+        self.publish(None).await;
+        let conclude = |round: &mut Round<'_>| {
+            let is_open = round.session.under_way().any(|start| start.id == id);
+            round.finish(id, finished.clone());
+            is_open
+        };
+        self.update(worked, conclude).await.map(|_| None)
+    }
+}

@@ -1,0 +1,99 @@
+//! The engine that lets Temporal hand a run's steps to workers.
+//!
+//! The session stays in the store, where each activity moves it on in the same commit as its own
+//! result. The workflow only learns which steps are due. So a history holds no message, state or
+//! snapshot, and its replay does not depend on the session's logic.
+
+mod activity;
+mod attempt;
+mod client;
+mod dispatch;
+mod follow;
+mod job;
+mod options;
+mod plain;
+mod protocol;
+mod sdk;
+mod worker;
+mod workflow;
+
+use std::sync::Arc;
+
+use client::Server;
+pub use options::{StepLimits, Temporal};
+use worker::Worker;
+
+use super::{Engine, Rest, detach};
+use crate::Error;
+use crate::registry::Registry;
+use crate::step::Events;
+use crate::store::redis::RedisStore;
+use crate::store::{NewRun, RunKey, RunRecord, Store};
+
+pub(crate) struct Client {
+    server: Server,
+    pub(crate) store: Arc<RedisStore>,
+    worker: Option<Worker>,
+}
+
+impl Client {
+    pub(crate) async fn open(
+        options: Temporal,
+        registry: Arc<Registry>,
+    ) -> Result<Arc<Self>, Error> {
+        let store = Arc::new(RedisStore::open(options.redis.clone()).await?);
+        let server = Server::connect(&options).await?;
+        let worker = match options.works {
+            true => Some(Worker::start(&server, options, registry, Arc::clone(&store)).await?),
+            false => None,
+        };
+        Ok(Arc::new(Self { server, store, worker }))
+    }
+}
+
+#[async_trait::async_trait]
+impl Engine for Client {
+    async fn start(self: Arc<Self>, run: NewRun, events: Events) -> Result<Option<Rest>, Error> {
+        detach(async move {
+            match self.store.create_run(&run).await? {
+                true => self.resume(run.record, events).await.map(Some),
+                false => Ok(None),
+            }
+        })
+        .await
+    }
+
+    async fn resume(self: Arc<Self>, run: RunRecord, events: Events) -> Result<Rest, Error> {
+        if run.session.has_ended() {
+            return Ok(Box::pin(std::future::ready(Ok(run))));
+        }
+        let events = match events {
+            Some(sender) => Some((sender, self.store.end_of_events(&run.key).await?)),
+            None => None,
+        };
+        self.server.ensure_workflow(&run).await?;
+        Ok(detach(follow::until_rest(self, run, events)))
+    }
+
+    async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {
+        self.store.request_cancel(run).await?;
+        match self.store.run(run).await? {
+            Some(run) if !run.session.has_ended() => self.server.cancel(&run).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn is_driven(&self, run: &RunKey) -> Result<bool, Error> {
+        self.server.is_open(run).await
+    }
+
+    fn is_exclusive(&self) -> bool {
+        false
+    }
+
+    async fn shut_down(&self) {
+        if let Some(worker) = &self.worker {
+            worker.shut_down().await;
+        }
+    }
+}

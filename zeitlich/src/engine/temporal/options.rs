@@ -1,0 +1,169 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::agent::{DeclaredAgent, Subagent};
+use crate::registry::Registry;
+use crate::{Redis, RunContext};
+
+pub(crate) type RegistryFor = dyn Fn(&RunContext) -> Option<Arc<Registry>> + Send + Sync;
+
+/// The settings of the Temporal engine.
+///
+/// The server's address, its namespace, TLS and the API key come from Temporal's usual variables
+/// and profiles, such as `TEMPORAL_ADDRESS` and `TEMPORAL_API_KEY`.
+#[derive(Clone)]
+#[must_use]
+pub struct Temporal {
+    pub(super) redis: Redis,
+    pub(super) address: Option<String>,
+    pub(super) task_queue: String,
+    pub(crate) works: bool,
+    pub(super) parallel_steps: usize,
+    pub(super) history_limit: u32,
+    pub(super) limits: StepLimits,
+    pub(super) agent_limits: BTreeMap<&'static str, StepLimits>,
+    pub(super) tool_limits: BTreeMap<String, StepLimits>,
+    pub(super) subagent_queues: BTreeMap<&'static str, String>,
+    pub(super) unsearchable: BTreeSet<&'static str>,
+    /// Each attribute with the key of the metadata that fills it.
+    pub(super) search_attributes: BTreeMap<String, String>,
+    /// Lets the command line give each run the model and the workspace that it was started with.
+    pub(crate) registry_for: Option<Arc<RegistryFor>>,
+}
+
+impl Temporal {
+    /// A runtime that is both a client and a worker, and keeps threads and runs in `redis`.
+    pub fn new(redis: Redis) -> Self {
+        Self {
+            redis,
+            address: None,
+            task_queue: "zeitlich".to_owned(),
+            works: true,
+            parallel_steps: 1000,
+            history_limit: 2000,
+            limits: StepLimits::new(),
+            agent_limits: BTreeMap::new(),
+            tool_limits: BTreeMap::new(),
+            subagent_queues: BTreeMap::new(),
+            unsearchable: BTreeSet::new(),
+            search_attributes: BTreeMap::new(),
+            registry_for: None,
+        }
+    }
+
+    /// Sets the server's `HOST:PORT`, in place of `TEMPORAL_ADDRESS`.
+    pub fn address(self, address: impl Into<String>) -> Self {
+        Self { address: Some(address.into()), ..self }
+    }
+
+    /// Sets the queue on which runs start and which this worker serves. The default is `zeitlich`.
+    ///
+    /// All workers of one queue need the same agents and the same Redis.
+    pub fn task_queue(self, name: impl Into<String>) -> Self {
+        Self { task_queue: name.into(), ..self }
+    }
+
+    /// Takes no steps. Such a runtime needs its agents, but no model, provider or resource.
+    pub fn client_only(self) -> Self {
+        Self { works: false, ..self }
+    }
+
+    /// Sets how many steps this worker has under way at once. The default is 1,000.
+    pub fn parallel_steps(self, most: usize) -> Self {
+        Self { parallel_steps: most.max(1), ..self }
+    }
+
+    /// Sets after how many events a workflow continues as new. The default is 2,000.
+    pub fn history_limit(self, events: u32) -> Self {
+        Self { history_limit: events.max(30), ..self }
+    }
+
+    /// Sets the limits of all steps that have none of their own.
+    pub fn step_limits(self, limits: StepLimits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Sets the limits of one agent's or subagent's steps.
+    pub fn agent_limits<A: DeclaredAgent>(mut self, limits: StepLimits) -> Self {
+        self.agent_limits.insert(A::OUTLINE.name, limits);
+        self
+    }
+
+    /// Sets the limits of one tool's calls, in every agent.
+    pub fn tool_limits(mut self, tool: &str, limits: StepLimits) -> Self {
+        self.tool_limits.insert(tool.to_owned(), limits);
+        self
+    }
+
+    /// Starts a subagent's workflows on another queue than its parent's.
+    pub fn subagent_queue<S: Subagent>(mut self, name: impl Into<String>) -> Self {
+        self.subagent_queues.insert(S::OUTLINE.name, name.into());
+        self
+    }
+
+    /// Fills a keyword search attribute, which must exist on the server, from a run's metadata.
+    pub fn search_attribute(mut self, attribute: &str, metadata_key: &str) -> Self {
+        self.search_attributes.insert(attribute.to_owned(), metadata_key.to_owned());
+        self
+    }
+
+    /// Keeps a subagent's workflows from inheriting their parent's search attributes.
+    pub fn without_search_attributes<S: Subagent>(mut self) -> Self {
+        self.unsearchable.insert(S::OUTLINE.name);
+        self
+    }
+}
+
+impl fmt::Debug for Temporal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Temporal")
+            .field("redis", &self.redis)
+            .field("task_queue", &self.task_queue)
+            .finish_non_exhaustive()
+    }
+}
+
+/// When an attempt at a step counts as lost, and how often a lost one is made again.
+///
+/// Errors of models, tools and providers are retried within an attempt, by a
+/// [`RetryPolicy`](crate::RetryPolicy).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct StepLimits {
+    pub(super) heartbeat: Duration,
+    pub(super) timeout: Duration,
+    pub(super) attempts: u32,
+}
+
+impl StepLimits {
+    /// The defaults: five seconds, one hour and ten attempts.
+    pub const fn new() -> Self {
+        Self { heartbeat: Duration::from_secs(5), timeout: Duration::from_secs(3600), attempts: 10 }
+    }
+
+    /// Sets how long a worker may be silent before it is taken for dead: at least one second. A
+    /// worker beats by itself, however quiet its tool is.
+    pub fn heartbeat(self, silence: Duration) -> Self {
+        Self { heartbeat: silence.clamp(Duration::from_secs(1), LONGEST), ..self }
+    }
+
+    /// Sets how long an attempt may work. A tool always gets a little more than its own time-out.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.clamp(Duration::from_millis(1), LONGEST), ..self }
+    }
+
+    /// Sets how many attempts may be lost before the run stalls.
+    pub fn attempts(self, attempts: u32) -> Self {
+        Self { attempts: attempts.clamp(1, 1 << 30), ..self }
+    }
+}
+
+const LONGEST: Duration = Duration::from_secs(365 * 86_400);
+
+impl Default for StepLimits {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,70 @@
+//! Runs that are started with plain JSON, as by the `temporal` command.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::activity::Activities;
+use crate::sandbox::SandboxSnapshot;
+use crate::store::{RunKey, Store};
+use crate::{Error, RunRequest, request};
+
+const FORM: &str = r#"send a prompt as a JSON string, or {"prompt": "…"}"#;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Plain {
+    prompt: String,
+    thread: Option<String>,
+    fork_thread: Option<String>,
+    max_turns: Option<u32>,
+    #[serde(default)]
+    metadata: BTreeMap<String, String>,
+    #[serde(default)]
+    context: Value,
+    sandbox: Option<String>,
+    snapshot: Option<SandboxSnapshot>,
+}
+
+fn parse(input: &Value) -> Result<RunRequest, Error> {
+    let plain: Plain = match input {
+        Value::String(prompt) => return Ok(RunRequest::new(prompt)),
+        Value::Object(_) => serde_path_to_error::deserialize(input)
+            .map_err(|why| Error::Request(format!("the request is not valid: {why}")))?,
+        _ => return Err(Error::Request(format!("the request has no prompt; {FORM}"))),
+    };
+    if plain.sandbox.is_some() && plain.snapshot.is_some() {
+        return Err(Error::Request(
+            "the request has a `sandbox` and a `snapshot`; leave one out".to_owned(),
+        ));
+    }
+    let request = RunRequest::new(plain.prompt).context(&plain.context);
+    let request =
+        plain.metadata.into_iter().fold(request, |request, (key, it)| request.metadata(key, it));
+    let request = plain.thread.into_iter().fold(request, RunRequest::thread);
+    let request = plain.fork_thread.into_iter().fold(request, RunRequest::fork_thread);
+    let request = plain.max_turns.into_iter().fold(request, RunRequest::max_turns);
+    let request = plain.sandbox.into_iter().fold(request, RunRequest::sandbox);
+    Ok(plain.snapshot.into_iter().fold(request, RunRequest::snapshot))
+}
+
+/// Stores the run that `input` asks for, unless an earlier attempt has.
+pub(super) async fn store(
+    worker: &Activities,
+    key: &RunKey,
+    agent: &str,
+    input: &Value,
+) -> Result<(), Error> {
+    let request = parse(input)?.id(&key.id).checked()?;
+    let (registry, store) = (worker.registry.as_ref(), worker.store.as_ref());
+    let agent = registry.top_level(agent)?;
+    while let request::Planned::New(run) =
+        request::plan(registry, store, &key.namespace, agent, &request).await?
+    {
+        if store.create_run(&run).await? {
+            break;
+        }
+    }
+    Ok(())
+}

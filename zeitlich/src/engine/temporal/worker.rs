@@ -1,0 +1,123 @@
+//! Runs the SDK's worker, whose future cannot move between threads, on a thread of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use temporalio_common::worker::WorkerDeploymentOptions;
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{Runtime, WorkerOptions};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::activity::Activities;
+use super::client::Server;
+use super::sdk::{Named, named};
+use super::workflow::Signals;
+use super::{Temporal, protocol};
+use crate::Error;
+use crate::engine::stopped;
+use crate::registry::Registry;
+use crate::store::redis::RedisStore;
+
+/// How long a dead worker can hold up a workflow that it had in its cache.
+const STICKY_WAIT: Duration = Duration::from_secs(1);
+
+/// Dropping this has the worker finish its steps and take no more.
+pub(super) struct Worker {
+    stop: CancellationToken,
+    stopped: CancellationToken,
+}
+
+impl Worker {
+    pub(super) async fn start(
+        server: &Server,
+        options: Temporal,
+        registry: Arc<Registry>,
+        store: Arc<RedisStore>,
+    ) -> Result<Self, Error> {
+        let settings = settings(Arc::new(Activities::new(options, registry, store)))?;
+        let worker = Self { stop: CancellationToken::new(), stopped: CancellationToken::new() };
+        let (client, stop, done) =
+            (server.client.clone(), worker.stop.clone(), worker.stopped.clone());
+        let (report, started) = oneshot::channel();
+        // The thread must not outlive the async runtime, which drops this task when it stops.
+        let orphaned = CancellationToken::new();
+        let (guard, until) = (orphaned.clone().drop_guard(), done.clone());
+        tokio::spawn(async move { (until.cancelled().await, guard).0 });
+
+        let work = async move || {
+            let _done = done.drop_guard();
+            let runtime =
+                Runtime::from_current_tokio(Default::default()).map_err(|why| why.to_string());
+            let made = runtime.and_then(|runtime| {
+                let worker = temporalio_sdk::Worker::new(&runtime, client, settings);
+                Ok((worker.map_err(|why| why.to_string())?, runtime))
+            });
+            let (mut worker, _runtime) = match made {
+                Ok(made) => made,
+                Err(why) => return drop(report.send(Err(why))),
+            };
+            let _ = report.send(Ok(()));
+            let shut_down = worker.shutdown_handle();
+            let stopping = async {
+                stop.cancelled().await;
+                shut_down();
+                std::future::pending().await
+            };
+            tokio::select! {
+                biased;
+                () = orphaned.cancelled() => {}
+                () = stopping => {}
+                result = worker.run() => drop(result.inspect_err(|why| tracing::error!("the Temporal worker has stopped: {why}"))),
+            }
+        };
+        let handle = tokio::runtime::Handle::current();
+        let thread = std::thread::Builder::new().name("zeitlich-temporal".to_owned());
+        thread.spawn(move || handle.block_on(work())).map_err(|_| stopped())?;
+        let started = started.await.map_err(|_| stopped())?;
+        started
+            .map(|()| worker)
+            .map_err(|why| Error::Setup(format!("the Temporal worker cannot start: {why}")))
+    }
+
+    pub(super) async fn shut_down(&self) {
+        self.stop.cancel();
+        self.stopped.cancelled().await;
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}
+
+fn settings(activities: Arc<Activities>) -> Result<WorkerOptions, Error> {
+    let slots = FixedSizeSlotSupplier::new;
+    let tuner = TunerHolder::builder()
+        .activity_task_slot_supplier(slots(activities.options.parallel_steps))
+        .workflow_task_slot_supplier(slots(100))
+        .local_activity_task_slot_supplier(slots(1))
+        .nexus_task_slot_supplier(slots(1));
+    // The SDK's own build id is a hash of the whole executable, made at every start.
+    let build = WorkerDeploymentOptions::from_build_id(
+        concat!("zeitlich-", env!("CARGO_PKG_VERSION")).to_owned(),
+    );
+    let mut settings = WorkerOptions::new(activities.options.task_queue.clone())
+        .tuner(tuner.build())
+        .deployment_options(build)
+        .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
+        .max_heartbeat_throttle_interval(Duration::from_secs(1))
+        .build();
+    let mut names: Vec<_> = protocol::ACTIVITIES.map(str::to_owned).into();
+    for (agent, registered) in &activities.registry.agents {
+        let table = registered.definition.outline.provider().map(|it| it.info.activities());
+        names.extend(table.unwrap_or_default().iter().map(|row| row.name(agent)));
+        named(agent, || settings.register_workflow::<Signals>().map(drop))
+            .map_err(|why| Error::Setup(why.to_string()))?;
+    }
+    for name in names {
+        named(&name, || drop(settings.register_activity::<Named>(Arc::clone(&activities))));
+    }
+    Ok(settings)
+}

@@ -1,0 +1,172 @@
+//! Checks a request against its agent, its thread and its provider. Nothing here writes.
+
+use std::sync::Arc;
+
+use super::{History, RunRequest};
+use crate::agent::rules::Start;
+use crate::agent::{Mode, Shutdown};
+use crate::registry::{Registered, Registry};
+use crate::sandbox::SandboxOptions;
+use crate::session::origin::{self, Given, Left, Offer, Past};
+use crate::session::{BaseSnapshot, ProviderRef, SandboxPlan};
+use crate::step::opening::{self, ForkEnd, Opening, ThreadChoice};
+use crate::store::{Key, NewRun, RunRecord, Store};
+use crate::{Error, RunContext, id};
+
+pub(crate) enum Planned {
+    New(Box<NewRun>),
+    /// The run that already has the request's id.
+    Existing(Box<RunRecord>),
+}
+
+pub(crate) async fn plan(
+    registry: &Registry,
+    store: &dyn Store,
+    namespace: &Arc<str>,
+    agent: &Registered,
+    request: &RunRequest,
+) -> Result<Planned, Error> {
+    // This comes first, since a run that takes the id meanwhile also takes the thread.
+    let new = new_run(registry, store, namespace, agent, request).await;
+    if let Some(id) = &request.id
+        && let Some(run) = store.run(&key(namespace, id.clone())).await?
+    {
+        let owner = &run.session.plan().agent;
+        if run.parent.is_none() && owner != agent.definition.outline.name {
+            return Err(Error::Request(format!(
+                "the run `{id}` is one of `{owner}`; choose another id"
+            )));
+        }
+        return root(run).map(Box::new).map(Planned::Existing);
+    }
+    new.map(Box::new).map(Planned::New)
+}
+
+/// Refuses a subagent's run, which only its parent starts, resumes and cancels.
+pub(crate) fn root(run: RunRecord) -> Result<RunRecord, Error> {
+    let (id, root) = (&run.key.id, &run.root);
+    match run.parent {
+        Some(_) => {
+            Err(Error::Request(format!("`{id}` is a subagent's run; name its root, `{root}`")))
+        }
+        None => Ok(run),
+    }
+}
+
+fn key<Id>(namespace: &Arc<str>, id: Id) -> Key<Id> {
+    Key { namespace: Arc::clone(namespace), id }
+}
+
+async fn new_run(
+    registry: &Registry,
+    store: &dyn Store,
+    namespace: &Arc<str>,
+    agent: &Registered,
+    request: &RunRequest,
+) -> Result<NewRun, Error> {
+    let name = agent.definition.outline.name;
+    registry.check_models(name)?;
+    let run_id = request.id.clone().unwrap_or_else(|| id::random().into());
+    let thread_id = request.thread_id.clone().unwrap_or_else(|| id::random().into());
+    let (thread, generated) = (key(namespace, thread_id.clone()), request.thread_id.is_none());
+    let choice = choice(store, namespace, &request.history).await?;
+    let thread = opening::find_thread(store, &thread, generated, &choice, None).await?;
+    let opening = Opening {
+        key: key(namespace, run_id.clone()),
+        agent,
+        context: RunContext {
+            run_id,
+            thread_id,
+            agent: name.to_owned(),
+            metadata: request.metadata.clone(),
+            context: request.context.clone().unwrap_or_default(),
+        },
+        prompt: request.prompt.clone(),
+        max_turns: request.max_turns,
+        sandbox: sandbox_plan(registry, agent, request, thread.past.as_ref())
+            .map_err(Error::Request)?,
+        sandbox_options: request.sandbox_options.clone(),
+        parent: None,
+    };
+    Ok(opening.on(thread, registry))
+}
+
+async fn choice(
+    store: &dyn Store,
+    namespace: &Arc<str>,
+    history: &History,
+) -> Result<ThreadChoice, Error> {
+    Ok(match history {
+        History::None => ThreadChoice::New,
+        History::Own => ThreadChoice::Continue,
+        History::OwnIfAny => ThreadChoice::ContinueOrNew,
+        History::OfThread { source, length } => {
+            ThreadChoice::Fork { source: source.clone(), end: ForkEnd::Length(*length) }
+        }
+        History::OfRun { source, turn } => {
+            let run = store.run(&key(namespace, source.clone())).await?;
+            let run = run.ok_or_else(|| Error::UnknownRun(source.clone()))?;
+            let (session, turn) = (&run.session, *turn);
+            if turn > session.turns() {
+                return Err(Error::Request(format!(
+                    "the run `{source}` has no turn {turn}; choose one from 0 to {}",
+                    session.turns()
+                )));
+            }
+            let (first, end) = (session.plan().first_position, session.position());
+            ThreadChoice::Fork { source: run.thread().id, end: ForkEnd::Turn { first, end, turn } }
+        }
+    })
+}
+
+fn sandbox_plan(
+    registry: &Registry,
+    agent: &Registered,
+    request: &RunRequest,
+    past: Option<&Past>,
+) -> Result<Option<SandboxPlan>, String> {
+    let (label, named) = (agent.definition.outline.label, agent.definition.outline.provider());
+    let (Some(lifecycle), Some(named)) = (agent.lifecycle, named) else {
+        let has_options = request.sandbox_options != SandboxOptions::new();
+        if has_options || request.given.is_some() || request.base_snapshot {
+            return Err(format!("`{label}` has no sandbox, so the request cannot set one up"));
+        }
+        return Ok(None);
+    };
+    let Start::Agent(mode) = lifecycle.start else { return Ok(None) };
+    if request.base_snapshot && lifecycle.if_created != Shutdown::Snapshot {
+        return Err(format!("a base snapshot needs `shutdown: snapshot`, which `{label}` lacks"));
+    }
+    let id = match registry.providers.get(named.info.id) {
+        Some(provider) => {
+            provider.manager.check(&request.sandbox_options).map_err(|error| error.to_string())?;
+            provider.reference().id
+        }
+        None => holder_of_files(request, past)
+            .filter(|_| mode != Mode::New || lifecycle.checkpoint.is_some())
+            .unwrap_or_default(),
+    };
+    let offer = Offer { provider: &id, capabilities: named.info.capabilities };
+    let origins = origin::for_agent(mode, lifecycle, offer, request.given.clone(), past)?;
+    let base_snapshot =
+        if request.base_snapshot { BaseSnapshot::Requested } else { BaseSnapshot::No };
+    let provider = ProviderRef { name: named.info.id.to_owned(), id };
+    Ok(Some(SandboxPlan { provider, lifecycle, origins, base_snapshot }))
+}
+
+/// A client has no providers, so it takes the one that has the files. A worker checks that.
+fn holder_of_files(request: &RunRequest, past: Option<&Past>) -> Option<String> {
+    let provider = match (&request.given, past) {
+        (Some(Given::Snapshot(snapshot)), _)
+        | (
+            None,
+            Some(
+                Past { checkpoint: Some(snapshot), .. }
+                | Past { left: Left::Snapshot(snapshot), .. },
+            ),
+        ) => &snapshot.provider,
+        (None, Some(Past { left: Left::Sandbox { provider, .. }, .. })) => provider,
+        _ => return None,
+    };
+    Some(provider.clone())
+}

@@ -1,0 +1,27 @@
+-- Runs commands atomically, if some fields of hashes have the values that the caller expects.
+--
+-- KEYS[1] holds the version of the stored format; all other keys are in its slot.
+-- ARGV: the newest format that the caller reads; the number of expectations; for each a key, a
+-- field and a value, which is empty for a missing field; then commands, each after its length.
+
+if tonumber(redis.call("GET", KEYS[1]) or 0) > tonumber(ARGV[1]) then
+  return redis.error_reply("TOONEW the format is newer")
+end
+
+---@type integer
+local at = 3
+for _ = 1, tonumber(ARGV[2]) do
+  if (redis.call("HGET", ARGV[at], ARGV[at + 1]) or "") ~= ARGV[at + 2] then
+    return false
+  end
+  at = at + 3
+end
+
+---@type any[]
+local replies = {}
+while at <= #ARGV do
+  local last = at + ARGV[at]
+  replies[#replies + 1] = redis.call(unpack(ARGV, at + 1, last))
+  at = last + 1
+end
+return replies

@@ -1,0 +1,138 @@
+//! The snapshots of `checkpoint: every_turn`, which forked threads share.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::connection::{json, parse};
+use super::{Batch, Keys, RedisStore};
+use crate::Kept;
+use crate::sandbox::SandboxSnapshot;
+use crate::session::Asset;
+use crate::store::{Commit, Result, RunKey, ThreadKey};
+
+/// From a position on, the thread's files are those of the numbered snapshot, or are unknown.
+type Checkpoint = (u32, Option<i64>);
+
+#[derive(Serialize, Deserialize)]
+struct Taken {
+    turn: u32,
+    asset: Asset,
+}
+
+pub(super) fn record(
+    batch: &mut Batch<'_>,
+    keys: &Keys,
+    commit: &Commit<'_>,
+    position: u32,
+    taken: Option<&(Asset, u32)>,
+) -> Result<()> {
+    let number = taken.map(|_| uuid::Uuid::new_v4().as_u64_pair().1.cast_signed());
+    if let (Some(number), Some((asset, turn))) = (number, taken) {
+        batch.add((
+            "HSET",
+            keys.snapshots(),
+            number,
+            json(&Taken { turn: *turn, asset: asset.clone() })?,
+        ));
+        batch.add(("RPUSH", keys.snapshots_by(commit.run.root), number));
+        if commit.run.parent.is_some() {
+            batch.add(("RPUSH", keys.snapshots_by(commit.run.id), number));
+        }
+    }
+    add_all(batch, keys, commit.session.plan().thread.as_str(), &[(position, number)])
+}
+
+pub(super) fn add_all(
+    batch: &mut Batch<'_>,
+    keys: &Keys,
+    thread: &str,
+    all: &[Checkpoint],
+) -> Result<()> {
+    for checkpoint in all {
+        batch.add(("RPUSH", keys.thread_checkpoints(thread), json(checkpoint)?));
+        if let (_, Some(number)) = checkpoint {
+            batch.add(("SADD", keys.snapshot_users(*number), thread));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn remove_all(batch: &mut Batch<'_>, keys: &Keys, thread: &str, all: &[Checkpoint]) {
+    batch.add(("DEL", keys.thread_checkpoints(thread)));
+    for number in all.iter().filter_map(|(_, number)| *number) {
+        batch.add(("SREM", keys.snapshot_users(number), thread));
+    }
+}
+
+impl RedisStore {
+    pub(super) async fn checkpoints(&self, keys: &Keys, thread: &str) -> Result<Vec<Checkpoint>> {
+        let (all,): (Vec<String>,) =
+            self.batch(keys).add(("LRANGE", keys.thread_checkpoints(thread), 0, -1)).read().await?;
+        all.iter().map(|checkpoint| parse(checkpoint)).collect()
+    }
+
+    pub(super) async fn checkpoint_at(
+        &self,
+        thread: &ThreadKey,
+        length: u32,
+    ) -> Result<Option<SandboxSnapshot>> {
+        let keys = self.keys(&thread.namespace);
+        let all = self.checkpoints(&keys, thread.id.as_str()).await?;
+        let newest = all.into_iter().rfind(|(position, _)| *position <= length);
+        let taken =
+            self.taken(&keys, newest.and_then(|(_, number)| number).as_slice()).await?.pop();
+        Ok(taken.and_then(|taken| Kept::from(taken.asset).snapshot().cloned()))
+    }
+
+    pub(super) async fn checkpoints_taken_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
+        let keys = self.keys(&run.namespace);
+        let (numbers,): (Vec<i64>,) =
+            self.batch(&keys).add(("LRANGE", keys.snapshots_by(&run.id), 0, -1)).read().await?;
+        let taken = self.taken(&keys, &numbers).await?;
+        Ok(taken.into_iter().filter_map(|it| it.asset.into_checkpoint(it.turn)).collect())
+    }
+
+    /// A thread that has expired is still among a snapshot's users, so each is looked up.
+    pub(super) async fn checkpoints_without_users(
+        &self,
+        namespace: &str,
+    ) -> Result<Vec<(i64, Asset)>> {
+        let keys = self.keys(namespace);
+        let (mut unused, mut cursor) = (HashMap::new(), 0_u64);
+        loop {
+            let scan = ("HSCAN", keys.snapshots(), cursor, "COUNT", 500);
+            let ((next, page),): ((u64, Vec<(i64, String)>),) =
+                self.batch(&keys).add(scan).read().await?;
+            let mut batch = self.batch(&keys);
+            for (number, _) in &page {
+                batch.add(("SMEMBERS", keys.snapshot_users(*number)));
+            }
+            let users: Vec<Vec<String>> = batch.read().await?;
+            for thread in users.iter().flatten() {
+                batch.add(("EXISTS", keys.thread(thread)));
+            }
+            let mut exist = batch.read::<Vec<bool>>().await?.into_iter();
+            for ((number, taken), users) in page.into_iter().zip(&users) {
+                if exist.by_ref().take(users.len()).filter(|exists| *exists).count() == 0 {
+                    unused.insert(number, parse::<Taken>(&taken)?.asset);
+                }
+            }
+            cursor = next;
+            if cursor == 0 {
+                return Ok(unused.into_iter().collect());
+            }
+        }
+    }
+
+    async fn taken(&self, keys: &Keys, numbers: &[i64]) -> Result<Vec<Taken>> {
+        if numbers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut batch = self.batch(keys);
+        for number in numbers {
+            batch.add(("HGET", keys.snapshots(), number));
+        }
+        batch.read::<Vec<Option<String>>>().await?.iter().flatten().map(|it| parse(it)).collect()
+    }
+}

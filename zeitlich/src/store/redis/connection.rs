@@ -1,0 +1,154 @@
+//! Reaching a server or a cluster, and the one kind of request that the store makes of it.
+
+use std::fmt::Display;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use redis::aio::{ConnectionManager, ConnectionManagerConfig};
+use redis::cluster::ClusterClient;
+use redis::cluster_async::ClusterConnection;
+use redis::{Client, FromRedisValue, RedisError, Script, ToRedisArgs};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::store::Result;
+use crate::{StoreError, StoreErrorKind};
+
+/// The version of the key layout and of the JSON in it.
+pub(super) const FORMAT: u32 = 1;
+const CONNECT_WAIT: Duration = Duration::from_secs(5);
+const RESPONSE_WAIT: Duration = Duration::from_secs(30);
+
+static BATCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("batch.lua")));
+
+pub(super) struct Connection {
+    link: Link,
+    /// For messages. Unlike the URL it holds no password.
+    address: String,
+}
+
+#[derive(Clone)]
+enum Link {
+    Server(ConnectionManager),
+    Cluster(ClusterConnection),
+}
+
+impl Connection {
+    pub(super) async fn open(url: &str) -> Result<Self> {
+        crate::tls::choose_provider();
+        let client = Client::open(url).map_err(|_| {
+            let message = "the URL of Redis is not valid; write redis://HOST:PORT or rediss://…";
+            StoreError::new(StoreErrorKind::NotConfigured, message)
+        })?;
+        let address = client.get_connection_info().addr().to_string();
+        let link = link(client, url).await.map_err(|error| explain(&address, &error))?;
+        Ok(Self { link, address })
+    }
+
+    /// `format_key` also tells a cluster which node to ask.
+    pub(super) fn batch(&self, format_key: String) -> Batch<'_> {
+        Batch { connection: self, format_key, expected: Vec::new(), commands: Vec::new() }
+    }
+}
+
+async fn link(client: Client, url: &str) -> redis::RedisResult<Link> {
+    // Callers decide how long to keep trying.
+    let config = ConnectionManagerConfig::new()
+        .set_number_of_retries(1)
+        .set_connection_timeout(Some(CONNECT_WAIT))
+        .set_response_timeout(Some(RESPONSE_WAIT));
+    let mut server = ConnectionManager::new_with_config(client, config).await?;
+    let info: String = redis::cmd("INFO").arg("cluster").query_async(&mut server).await?;
+    if !info.contains("cluster_enabled:1") {
+        return Ok(Link::Server(server));
+    }
+    let cluster = ClusterClient::builder([url]).connection_timeout(CONNECT_WAIT);
+    let cluster = cluster.response_timeout(RESPONSE_WAIT).build()?;
+    cluster.get_async_connection().await.map(Link::Cluster)
+}
+
+/// Commands that run together and alone, or not at all if an expectation does not hold.
+///
+/// Running it uses up its commands. Its expectations stay.
+pub(super) struct Batch<'a> {
+    connection: &'a Connection,
+    format_key: String,
+    expected: Vec<[String; 3]>,
+    commands: Vec<Vec<u8>>,
+}
+
+impl Batch<'_> {
+    pub(super) fn expect(&mut self, key: &str, field: &str, value: impl Display) -> &mut Self {
+        self.expected.push([key.to_owned(), field.to_owned(), value.to_string()]);
+        self
+    }
+
+    pub(super) fn expect_none(&mut self, key: &str, field: &str) -> &mut Self {
+        self.expect(key, field, "")
+    }
+
+    /// Adds a command of at most a few thousand words, which is all that Lua can pass on.
+    pub(super) fn add(&mut self, command: impl ToRedisArgs) -> &mut Self {
+        let words = command.to_redis_args();
+        self.commands.push(words.len().to_string().into_bytes());
+        self.commands.extend(words);
+        self
+    }
+
+    /// False if an expectation did not hold.
+    pub(super) async fn write(&mut self) -> Result<bool> {
+        Ok(self.run::<redis::Value>().await?.is_some())
+    }
+
+    /// The replies, as a tuple or a vector, of a batch without expectations.
+    pub(super) async fn read<T: FromRedisValue>(&mut self) -> Result<T> {
+        self.run().await?.ok_or_else(|| damaged("a reply is missing"))
+    }
+
+    async fn run<T: FromRedisValue>(&mut self) -> Result<Option<T>> {
+        let mut call = BATCH.key(&self.format_key);
+        call.arg(FORMAT).arg(self.expected.len()).arg(self.expected.as_flattened());
+        call.arg(std::mem::take(&mut self.commands));
+        let reply = match self.connection.link.clone() {
+            Link::Server(mut server) => call.invoke_async(&mut server).await,
+            Link::Cluster(mut cluster) => call.invoke_async(&mut cluster).await,
+        };
+        reply.map_err(|error| explain(&self.connection.address, &error))
+    }
+}
+
+fn explain(address: &str, error: &RedisError) -> StoreError {
+    use StoreErrorKind::{Full, TooNew, Unavailable};
+    let (kind, problem) = match error.code() {
+        Some("TOONEW") => {
+            (TooNew, "holds data of a newer zeitlich; upgrade, or use another prefix".into())
+        }
+        Some("OOM" | "MISCONF") => {
+            (Full, format!("has no room ({error}); free its memory or disk"))
+        }
+        Some("WRONGTYPE") => return damaged(error),
+        _ if error.kind() == redis::ErrorKind::Parse => return damaged(error),
+        _ => (
+            Unavailable,
+            format!("cannot be used ({error}); check that it runs, and check its URL"),
+        ),
+    };
+    StoreError::new(kind, format_args!("Redis at {address} {problem}"))
+}
+
+pub(super) fn damaged(cause: impl Display) -> StoreError {
+    StoreError::new(
+        StoreErrorKind::Corrupt,
+        format_args!(
+            "stored data is damaged ({cause}); restore it from a backup, or use another prefix"
+        ),
+    )
+}
+
+pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(damaged)
+}
+
+pub(super) fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(damaged)
+}

@@ -1,0 +1,110 @@
+//! The key layout.
+//!
+//! Every key of a namespace starts with the same hash tag. A cluster therefore keeps a namespace on
+//! one node, where one batch can span its runs, threads and indexes.
+
+use std::fmt::Display;
+
+use crate::text::escaped;
+
+pub(super) struct Keys(String);
+
+impl Keys {
+    pub(super) fn new(prefix: &str, namespace: &str) -> Self {
+        Self(format!("{{{}:{}}}", escaped(prefix), escaped(namespace)))
+    }
+
+    /// The version of the format.
+    pub(super) fn format(&self) -> String {
+        self.key("format", "")
+    }
+
+    /// The last number that a run was given.
+    pub(super) fn counter(&self) -> String {
+        self.key("counter", "")
+    }
+
+    /// A hash.
+    pub(super) fn run(&self, run: impl Display) -> String {
+        self.key("run", run)
+    }
+
+    /// The children of a run, or for `""` the roots, sorted by their numbers.
+    pub(super) fn runs(&self, parent: impl Display, only_open: bool) -> String {
+        self.key(if only_open { "open-runs" } else { "runs" }, parent)
+    }
+
+    /// A list of all runs below a root.
+    pub(super) fn descendants(&self, root: impl Display) -> String {
+        self.key("descendants", root)
+    }
+
+    /// A stream of the recent events of a root and all runs below it.
+    pub(super) fn events(&self, root: impl Display) -> String {
+        self.key("events", root)
+    }
+
+    /// A hash that exists while some worker is doing a step.
+    pub(super) fn step(&self, run: impl Display, step: u64) -> String {
+        self.key("step", format_args!("{step}:{run}"))
+    }
+
+    /// A hash, with each message under its position.
+    pub(super) fn thread(&self, thread: impl Display) -> String {
+        self.key("thread", thread)
+    }
+
+    /// A list of the runs that have worked on a thread.
+    pub(super) fn thread_runs(&self, thread: impl Display) -> String {
+        self.key("thread-runs", thread)
+    }
+
+    /// A list of the threads of a thread's subagents.
+    pub(super) fn thread_children(&self, thread: impl Display) -> String {
+        self.key("thread-children", thread)
+    }
+
+    /// A list of positions, each with the number of a snapshot or none.
+    pub(super) fn thread_checkpoints(&self, thread: impl Display) -> String {
+        self.key("thread-checkpoints", thread)
+    }
+
+    /// The keys that expire together.
+    pub(super) fn of_thread(&self, id: &str) -> [String; 4] {
+        [
+            self.thread(id),
+            self.thread_runs(id),
+            self.thread_children(id),
+            self.thread_checkpoints(id),
+        ]
+    }
+
+    /// The threads that no subagent owns, sorted by id.
+    pub(super) fn threads(&self) -> String {
+        self.key("threads", "")
+    }
+
+    /// The set of deleted threads whose archives may still exist.
+    pub(super) fn deleted(&self) -> String {
+        self.key("deleted", "")
+    }
+
+    /// A hash of the snapshots of `checkpoint: every_turn`, by number.
+    pub(super) fn snapshots(&self) -> String {
+        self.key("snapshots", "")
+    }
+
+    /// A list of the snapshots that a run took; for a root, those of its whole tree.
+    pub(super) fn snapshots_by(&self, run: impl Display) -> String {
+        self.key("snapshots-by", run)
+    }
+
+    /// The set of threads that need a snapshot.
+    pub(super) fn snapshot_users(&self, number: i64) -> String {
+        self.key("snapshot-users", number)
+    }
+
+    fn key(&self, kind: &str, id: impl Display) -> String {
+        format!("{}:{kind}:{id}", self.0)
+    }
+}

@@ -1,0 +1,138 @@
+//! The store in Redis, with an optional cold tier for threads that rest.
+//!
+//! Each operation reads what it needs, and then writes in one [`Batch`] that holds only if the
+//! versions that it read still do.
+
+#[cfg(feature = "s3")]
+mod bucket;
+mod checkpoints;
+mod cold;
+mod connection;
+mod keys;
+mod live;
+mod options;
+mod runs;
+mod threads;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use connection::{Batch, Connection};
+use keys::Keys;
+pub(crate) use live::StepLease;
+#[cfg(feature = "s3")]
+pub use options::Archive;
+pub use options::Redis;
+pub(crate) use runs::RunState;
+use serde_json::Value;
+
+use super::{Commit, NewRun, Result, RunKey, RunQuery, RunRecord, Store, ThreadKey, ThreadRecord};
+use crate::message::Message;
+use crate::sandbox::SandboxSnapshot;
+use crate::session::Asset;
+use crate::{Kept, ThreadId};
+
+pub(crate) struct RedisStore {
+    connection: Connection,
+    prefix: String,
+    /// In milliseconds.
+    expiry: Option<u64>,
+    cold: Option<Arc<dyn cold::ColdTier>>,
+}
+
+impl RedisStore {
+    pub(crate) async fn open(options: Redis) -> Result<Self> {
+        let connection = Connection::open(&options.url).await?;
+        #[cfg(feature = "s3")]
+        let cold = match options.archive {
+            Some(archive) => Some(Arc::new(bucket::Bucket::open(archive)?) as _),
+            None => None,
+        };
+        #[cfg(not(feature = "s3"))]
+        let cold = None;
+        let millis = |it: std::time::Duration| it.as_millis().clamp(1, 1 << 50) as u64;
+        Ok(Self { connection, prefix: options.prefix, expiry: options.expiry.map(millis), cold })
+    }
+
+    fn keys(&self, namespace: &str) -> Keys {
+        Keys::new(&self.prefix, namespace)
+    }
+
+    fn batch(&self, keys: &Keys) -> Batch<'_> {
+        self.connection.batch(keys.format())
+    }
+}
+
+#[async_trait::async_trait]
+impl Store for RedisStore {
+    async fn create_run(&self, run: &NewRun) -> Result<bool> {
+        self.insert_run(run).await
+    }
+
+    async fn commit(&self, commit: Commit<'_>) -> Result<bool> {
+        self.update_run(commit).await
+    }
+
+    async fn run(&self, run: &RunKey) -> Result<Option<RunRecord>> {
+        Ok(self.read_runs(&run.namespace, &[run.id.to_string()]).await?.pop().flatten())
+    }
+
+    async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
+        self.list_runs(namespace, &query).await
+    }
+
+    async fn request_cancel(&self, run: &RunKey) -> Result<()> {
+        let keys = self.keys(&run.namespace);
+        let (mut batch, key) = (self.batch(&keys), keys.run(&run.id));
+        batch.expect(&key, "open", 1).add(("HSET", &key, "cancel", 1)).write().await.map(drop)
+    }
+
+    async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {
+        Ok(self.head(thread).await?.map(|head| head.record))
+    }
+
+    async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>> {
+        self.list_threads(namespace, after, limit).await
+    }
+
+    async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>> {
+        let stored = self.stored_messages(thread, at).await?;
+        stored.into_iter().map(|(at, json)| Ok((at, connection::parse(&json)?))).collect()
+    }
+
+    async fn import(
+        &self,
+        thread: &ThreadKey,
+        messages: &[Message],
+        state: Option<&Value>,
+    ) -> Result<bool> {
+        self.insert_thread(thread, messages, state).await
+    }
+
+    async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool> {
+        self.cut_thread(thread, version, length).await
+    }
+
+    async fn delete_thread(&self, thread: &ThreadKey, version: u64) -> Result<bool> {
+        self.remove_thread(thread, version).await
+    }
+
+    async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
+        self.checkpoint_at(thread, length).await
+    }
+
+    async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
+        self.checkpoints_taken_by(run).await
+    }
+
+    async fn unused_checkpoints(&self, namespace: &str) -> Result<Vec<(i64, Asset)>> {
+        self.checkpoints_without_users(namespace).await
+    }
+
+    async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()> {
+        let keys = self.keys(namespace);
+        let mut batch = self.batch(&keys);
+        batch.add(("HDEL", keys.snapshots(), number)).add(("DEL", keys.snapshot_users(number)));
+        batch.write().await.map(drop)
+    }
+}

@@ -1,0 +1,261 @@
+//! The operations on runs.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+use super::connection::{FORMAT, damaged, json, parse};
+use super::{Batch, Keys, RedisStore};
+use crate::RunId;
+use crate::session::Session;
+use crate::store::time::{duration, millis, time, timestamp};
+use crate::store::{Commit, Key, NewRun, Result, RunInput, RunKey, RunQuery, RunRecord, Write};
+
+/// How many runs one request reads.
+const PAGE: usize = 200;
+
+/// The part of a run that its steps change.
+#[derive(Clone, Debug)]
+pub(crate) struct RunState {
+    /// Tells the run from an expired one of the same id.
+    pub(crate) number: i64,
+    pub(crate) fence: i64,
+    pub(crate) session: Session,
+    pub(crate) cancel_requested: bool,
+    pub(crate) deadline: Option<SystemTime>,
+    pub(crate) worked: Duration,
+}
+
+const STATE: [&str; 6] = ["number", "fence", "session", "cancel", "deadline", "worked"];
+
+/// The fields of a hash.
+pub(super) struct Fields(HashMap<String, String>);
+
+impl Fields {
+    /// From the reply to an `HMGET` of `names`. None if it has no field at all.
+    pub(super) fn named(names: &[&str], values: Vec<Option<String>>) -> Option<Self> {
+        let fields =
+            names.iter().zip(values).filter_map(|(name, it)| Some(((*name).to_owned(), it?)));
+        Self::new(fields.collect())
+    }
+
+    fn new(fields: HashMap<String, String>) -> Option<Self> {
+        (!fields.is_empty()).then_some(Self(fields))
+    }
+
+    pub(super) fn text(&mut self, name: &str) -> Option<String> {
+        self.0.remove(name)
+    }
+
+    pub(super) fn required(&mut self, name: &str) -> Result<String> {
+        self.text(name).ok_or_else(|| damaged(format_args!("`{name}` is missing")))
+    }
+
+    pub(super) fn number<T: FromStr<Err: std::fmt::Display>>(
+        &mut self,
+        name: &str,
+    ) -> Result<Option<T>> {
+        self.text(name).map(|text| text.parse().map_err(damaged)).transpose()
+    }
+
+    fn state(&mut self) -> Result<RunState> {
+        Ok(RunState {
+            number: self.number("number")?.unwrap_or_default(),
+            fence: self.number("fence")?.unwrap_or_default(),
+            session: parse(&self.required("session")?)?,
+            cancel_requested: self.text("cancel").is_some(),
+            deadline: self.number("deadline")?.map(time),
+            worked: duration(self.number("worked")?.unwrap_or_default()),
+        })
+    }
+
+    fn record(mut self, key: RunKey) -> Result<RunRecord> {
+        let RunState { fence, session, cancel_requested, deadline, worked, .. } = self.state()?;
+        let title = self.text("title").unwrap_or_default();
+        Ok(RunRecord {
+            key,
+            parent: self.text("parent").map(RunId::from),
+            root: self.required("root")?.into(),
+            fence,
+            driver: None,
+            input: RunInput { title, ..parse(&self.required("input")?)? },
+            prompt: self.text("prompt").map_or(Ok(Vec::new()), |prompt| parse(&prompt))?,
+            session,
+            cancel_requested,
+            deadline,
+            worked,
+            started_at: time(self.number("started")?.unwrap_or_default()),
+            text: self.text("text").unwrap_or_default(),
+        })
+    }
+}
+
+impl RedisStore {
+    pub(crate) async fn run_state(&self, run: &RunKey) -> Result<Option<RunState>> {
+        let keys = self.keys(&run.namespace);
+        let (values,) = self.batch(&keys).add(("HMGET", keys.run(&run.id), &STATE)).read().await?;
+        Fields::named(&STATE, values).map(|mut fields| fields.state()).transpose()
+    }
+
+    pub(super) async fn read_runs(
+        &self,
+        namespace: &str,
+        ids: &[String],
+    ) -> Result<Vec<Option<RunRecord>>> {
+        let keys = self.keys(namespace);
+        let mut batch = self.batch(&keys);
+        for id in ids {
+            batch.add(("HGETALL", keys.run(id)));
+        }
+        let hashes: Vec<HashMap<String, String>> = batch.read().await?;
+        let key = |id: &String| Key { namespace: namespace.into(), id: RunId::from(id) };
+        let record = |(hash, id)| Fields::new(hash).map(|it| it.record(key(id))).transpose();
+        hashes.into_iter().zip(ids).map(record).collect()
+    }
+
+    pub(super) async fn list_runs(
+        &self,
+        namespace: &str,
+        query: &RunQuery,
+    ) -> Result<Vec<RunRecord>> {
+        let keys = self.keys(namespace);
+        let index = keys.runs(query.parent.as_ref().map_or("", RunId::as_str), query.only_open);
+        let mut below = i64::MAX;
+        if let Some(run) = &query.before {
+            let (number,): (Option<i64>,) =
+                self.batch(&keys).add(("HGET", keys.run(run), "number")).read().await?;
+            below = number.unwrap_or_default();
+        }
+        let mut runs = Vec::new();
+        loop {
+            let wanted = PAGE.min(query.limit as usize - runs.len());
+            let range = (format!("({below}"), "-inf", "WITHSCORES", "LIMIT", 0, wanted);
+            let (page,): (Vec<(String, i64)>,) =
+                self.batch(&keys).add(("ZREVRANGEBYSCORE", &index, range)).read().await?;
+            let Some((_, last)) = page.last() else { return Ok(runs) };
+            below = *last;
+            let ids: Vec<_> = page.into_iter().map(|(id, _)| id).collect();
+            runs.extend(self.read_runs(namespace, &ids).await?.into_iter().flatten());
+        }
+    }
+
+    pub(super) async fn insert_run(&self, new: &NewRun) -> Result<bool> {
+        let (run, keys) = (&new.record, self.keys(&new.record.key.namespace));
+        let (id, key) = (run.key.id.as_str(), keys.run(&run.key.id));
+        let number = self.next_number(&keys).await?;
+        let mut batch = self.batch(&keys);
+        batch.expect_none(&key, "fence");
+        if let Some(lease) = &new.lease {
+            batch.expect(&keys.run(&lease.holder.id), "fence", lease.fence);
+        }
+        if !self.claim_thread(&mut batch, &keys, new).await? {
+            return Ok(false);
+        }
+        // The title has a field of its own, so that deleting the thread can drop it.
+        let input = json(&RunInput { title: String::new(), ..run.input.clone() })?;
+        batch.add(("HSET", &key, ("number", number), ("fence", run.fence), ("open", 1)));
+        batch.add((
+            "HSET",
+            &key,
+            ("root", run.root.as_str()),
+            ("started", timestamp(run.started_at)),
+        ));
+        batch.add(("HSET", &key, ("input", input), ("title", &run.input.title)));
+        batch.add(("HSET", &key, ("prompt", json(&run.prompt)?), ("session", json(&run.session)?)));
+        let parent = run.parent.as_ref().map_or("", RunId::as_str);
+        if run.parent.is_some() {
+            batch.add(("HSET", &key, "parent", parent)).add((
+                "RPUSH",
+                keys.descendants(&run.root),
+                id,
+            ));
+        }
+        for only_open in [false, true] {
+            batch.add(("ZADD", keys.runs(parent, only_open), number, id));
+        }
+        batch.write().await
+    }
+
+    /// Also drops a few expired ids from the two indexes that would otherwise only grow.
+    pub(super) async fn next_number(&self, keys: &Keys) -> Result<i64> {
+        let (runs, threads) = (keys.runs("", false), keys.threads());
+        let mut batch = self.batch(keys);
+        batch.add(("SETNX", keys.format(), FORMAT)).add(("INCR", keys.counter()));
+        batch.add(("ZRANDMEMBER", &runs, 2)).add(("ZRANDMEMBER", &threads, 2));
+        let (_, number, some_runs, some_threads): (bool, i64, Vec<String>, Vec<String>) =
+            batch.read().await?;
+        let runs = some_runs.into_iter().map(|id| (&runs, keys.run(&id), "fence", id));
+        let threads =
+            some_threads.into_iter().map(|id| (&threads, keys.thread(&id), "version", id));
+        let tidy = runs.chain(threads).map(|(index, key, field, id)| async move {
+            self.batch(keys).expect_none(&key, field).add(("ZREM", index, id)).write().await
+        });
+        futures_util::future::try_join_all(tidy).await?;
+        Ok(number)
+    }
+
+    pub(super) async fn update_run(&self, commit: Commit<'_>) -> Result<bool> {
+        let Commit { lease, run, session, .. } = commit;
+        let keys = self.keys(&lease.holder.namespace);
+        let (key, holder) = (keys.run(run.id), keys.run(&lease.holder.id));
+        let thread = keys.thread(&session.plan().thread);
+        let mut batch = self.batch(&keys);
+        batch.expect(&holder, "fence", lease.fence).expect(&key, "open", 1);
+        batch.add(("HSET", &key, ("session", json(session)?), ("worked", millis(commit.worked))));
+        if commit.raises_fence {
+            batch.add(("HINCRBY", &holder, "fence", 1));
+        }
+        match commit.deadline {
+            Some(deadline) => batch.add(("HSET", &key, "deadline", timestamp(deadline))),
+            None => batch.add(("HDEL", &key, "deadline")),
+        };
+        for write in &commit.writes {
+            match write {
+                Write::Message(position, message) => {
+                    batch.add(("HSETNX", &thread, position, json(message)?));
+                }
+                Write::State(state) => {
+                    batch.add(("HSET", &thread, "state", json(state)?));
+                    batch.add(("HINCRBY", &thread, "state_version", 1));
+                }
+                Write::ForgetPrompt => drop(batch.add(("HDEL", &key, "prompt"))),
+                Write::Checkpoint { position, taken } => {
+                    super::checkpoints::record(
+                        &mut batch,
+                        &keys,
+                        &commit,
+                        *position,
+                        taken.as_ref(),
+                    )?;
+                }
+                Write::End { text, left } => {
+                    batch.add(("HSET", &key, "text", text)).add(("HDEL", &key, "open"));
+                    if let Some(left) = left {
+                        batch.add(("HSET", &thread, "left", json(left)?));
+                    }
+                    self.end(&mut batch, &keys, &commit).await?;
+                }
+            }
+        }
+        batch.write().await
+    }
+
+    /// Releases the thread. The end of a root also starts the expiry of all that is below it.
+    async fn end(&self, batch: &mut Batch<'_>, keys: &Keys, commit: &Commit<'_>) -> Result<()> {
+        let (run, thread_id) = (commit.run, &commit.session.plan().thread);
+        let thread = keys.thread(thread_id);
+        batch.add(("HDEL", &thread, "writer")).add(("HINCRBY", &thread, "version", 1));
+        batch.add(("HSET", &thread, "length", commit.session.position()));
+        batch.add(("ZREM", keys.runs(run.parent.map_or("", RunId::as_str), true), run.id.as_str()));
+        let (None, Some(expiry)) = (run.parent, self.expiry) else { return Ok(()) };
+        let (below,): (Vec<String>,) =
+            self.batch(keys).add(("LRANGE", keys.descendants(run.id), 0, -1)).read().await?;
+        for id in below.iter().map(String::as_str).chain([run.id.as_str()]) {
+            for key in [keys.run(id), keys.runs(id, false), keys.snapshots_by(id)] {
+                batch.add(("PEXPIRE", key, expiry));
+            }
+        }
+        batch.add(("DEL", keys.descendants(run.id)));
+        self.start_expiry(batch, keys, thread_id.as_str()).await
+    }
+}
