@@ -54,6 +54,7 @@ struct Record {
 
 #[derive(Clone, Debug)]
 enum Fault {
+    Pass,
     Fail(SandboxError),
     FailAfter(SandboxError),
     HangAfter,
@@ -93,6 +94,11 @@ impl Fake {
     /// The options that a sandbox was made with, also if it is gone by now.
     pub fn options(&self, id: &SandboxId) -> Option<SandboxOptions> {
         self.record().options.get(id).cloned()
+    }
+
+    /// Lets the next `times` calls of an operation work, so that a fault strikes a later one.
+    pub fn pass(&self, operation: Operation, times: usize) {
+        self.plan(operation, Fault::Pass, times);
     }
 
     /// Makes the next `times` calls of an operation fail with no effect.
@@ -141,7 +147,7 @@ impl Fake {
 
     async fn call<T>(&self, it: Operation, effect: impl Future<Output = Result<T>>) -> Result<T> {
         match self.begin(it) {
-            None => effect.await,
+            None | Some(Fault::Pass) => effect.await,
             Some(Fault::Fail(error)) => Err(error),
             Some(Fault::FailAfter(error)) => effect.await.and(Err(error)),
             Some(Fault::HangAfter) => {
