@@ -64,9 +64,9 @@ impl From<Asset> for Kept {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Handover {
-    /// A sandbox of an earlier call, with its provider's id, that the child took over. The lists
-    /// below say what became of it.
-    pub(super) taken: Option<(String, SandboxId)>,
+    /// Sandboxes of earlier calls, each with its provider's id, that the child or a run below it
+    /// took over or found gone. The lists below say what is left of them.
+    pub(super) taken: Vec<(String, SandboxId)>,
     /// To remove when the parent ends.
     pub(super) held: Vec<Asset>,
     /// What later calls with `init: once` start from.
@@ -117,12 +117,11 @@ impl Estate {
     }
 
     pub(super) fn take_over(&mut self, subagent: &str, child: Handover) {
-        if let Some((from, taken)) = &child.taken {
-            self.held.retain(|asset| !asset.is_sandbox(taken, from));
-            self.bases.retain(|_, asset| !asset.is_sandbox(taken, from));
-            self.kept.retain(|kept| {
-                !matches!(kept, Kept::Sandbox { id, provider, .. } if id == taken && provider == from)
-            });
+        for (provider, id) in child.taken {
+            // One that this run does not know is from before it, and a run above may list it.
+            if !self.forget(&provider, &id) {
+                self.handover.taken.push((provider, id));
+            }
         }
         for thread in child.held.iter().filter_map(Asset::latest_of) {
             self.trash.extend(self.held.extract_if(.., |older| older.latest_of() == Some(thread)));
@@ -131,5 +130,16 @@ impl Estate {
         self.bases.extend(child.base.map(|base| (subagent.to_owned(), base)));
         self.kept.extend(child.kept);
         self.later_failures.extend(child.later_failures);
+    }
+
+    /// Stops answering for a sandbox, and says whether this run did.
+    fn forget(&mut self, from: &str, taken: &SandboxId) -> bool {
+        let before = self.held.len() + self.kept.len();
+        self.held.retain(|asset| !asset.is_sandbox(taken, from));
+        self.bases.retain(|_, asset| !asset.is_sandbox(taken, from));
+        self.kept.retain(|kept| {
+            !matches!(kept, Kept::Sandbox { id, provider, .. } if id == taken && provider == from)
+        });
+        self.held.len() + self.kept.len() < before
     }
 }

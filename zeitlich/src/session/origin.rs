@@ -54,6 +54,15 @@ impl Origins {
         self.unfamiliar_from.is_some_and(|from| used >= from)
     }
 
+    /// The sandboxes that turned out to be gone, and the one that was taken over.
+    pub(super) fn used_up(&self, used: usize) -> impl Iterator<Item = &SandboxId> {
+        self.candidates.iter().enumerate().filter_map(move |(at, origin)| match origin {
+            Origin::Take(id) if at <= used => Some(id),
+            Origin::Fork(id) | Origin::Copy(id) if at < used => Some(id),
+            _ => None,
+        })
+    }
+
     fn only(origin: Origin) -> Self {
         Self { candidates: vec![origin], unfamiliar_from: None }
     }

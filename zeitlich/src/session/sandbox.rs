@@ -63,17 +63,15 @@ impl Session {
             return;
         }
         own.note = plan.origins.lacks_files(origin).then_some(Note::NewSandbox);
+        let provider = plan.provider.id.clone();
+        let used_up = plan.origins.used_up(origin).map(|id| (provider.clone(), id.clone()));
+        self.estate.handover.taken.extend(used_up);
         let (Some(id), Some(origin)) = (&own.live, plan.origins.candidates.get(origin)) else {
             return;
         };
-        let provider = plan.provider.id.clone();
-        match origin {
-            Origin::Borrow(_) => {
-                own.left = Some(Left::Sandbox { provider, id: id.clone(), borrowed: true });
-                return;
-            }
-            Origin::Take(_) => self.estate.handover.taken = Some((provider, id.clone())),
-            _ => {}
+        if let Origin::Borrow(_) = origin {
+            own.left = Some(Left::Sandbox { provider, id: id.clone(), borrowed: true });
+            return;
         }
         own.created = matches!(origin, Origin::New);
         own.changed = true;
