@@ -36,7 +36,7 @@ impl Asset {
         Some(Kept::Checkpoint { agent: self.agent, turn, snapshot })
     }
 
-    fn is_sandbox(&self, taken: &SandboxId, provider: &str) -> bool {
+    pub(super) fn is_sandbox(&self, taken: &SandboxId, provider: &str) -> bool {
         self.provider.id == provider
             && matches!(&self.item, Item::Sandbox { id, .. } if id == taken)
     }

@@ -47,6 +47,8 @@ pub(crate) struct Origins {
     pub(crate) candidates: Vec<Origin>,
     /// The index from which on they lack the files that the model remembers.
     unfamiliar_from: Option<usize>,
+    /// Whether the request names the origin, whose absence then says nothing about the thread's files.
+    pub(super) named: bool,
 }
 
 impl Origins {
@@ -64,7 +66,12 @@ impl Origins {
     }
 
     fn only(origin: Origin) -> Self {
-        Self { candidates: vec![origin], unfamiliar_from: None }
+        Self { candidates: vec![origin], unfamiliar_from: None, named: false }
+    }
+
+    /// A new sandbox for a model that remembers other files.
+    fn afresh() -> Self {
+        Self { unfamiliar_from: Some(0), ..Self::only(Origin::New) }
     }
 }
 
@@ -118,7 +125,8 @@ pub(crate) fn for_agent(
     past: Option<&Past>,
 ) -> Result<Origins, String> {
     if let Some(given) = given {
-        return from_given(mode, offer, given).map(Origins::only);
+        return from_given(mode, offer, given)
+            .map(|it| Origins { named: true, ..Origins::only(it) });
     }
     let checkpoint = past.and_then(|past| offer.restore(past.checkpoint.as_ref()?));
     let carries_files =
@@ -147,23 +155,20 @@ pub(crate) fn for_agent(
         (Mode::Continue, Left::Sandbox { id, borrowed: false, .. }) if !forked => {
             Some(Origin::Take(id.clone()))
         }
-        (_, Left::Sandbox { id, .. }) => match offer.copy(id) {
-            None if forked => {
-                return Err(format!(
-                    "a forked thread needs a copy of its source's sandbox, and the provider `{}` \
-                     can neither fork one nor snapshot and restore it; name a sandbox with \
-                     `RunRequest::sandbox`, or continue the thread instead",
-                    offer.provider
-                ));
-            }
-            copy => copy,
-        },
+        (_, Left::Sandbox { id, .. }) => offer.copy(id),
         (_, Left::Snapshot(snapshot)) => offer.restore(snapshot),
         (_, Left::Nothing) => Some(Origin::New),
-        (_, Left::Lost) => None,
+        (_, Left::Lost) => return Ok(Origins::afresh()),
     };
-    Ok(origin
-        .map_or(Origins { candidates: vec![Origin::New], unfamiliar_from: Some(0) }, Origins::only))
+    if forked && origin.is_none() {
+        return Err(format!(
+            "a forked thread needs a copy of its source's files, which takes `fork`, or `snapshot` \
+             and `restore`, and the provider `{}` cannot make one; name a sandbox with \
+             `RunRequest::sandbox`, or continue the thread instead",
+            offer.provider
+        ));
+    }
+    Ok(origin.map_or_else(Origins::afresh, Origins::only))
 }
 
 fn from_given(mode: Mode, offer: Offer<'_>, given: Given) -> Result<Origin, String> {
@@ -204,6 +209,11 @@ pub(crate) fn for_subagent(
             }
         }
         (Start::PerThread(Fork), Left::Sandbox { id, .. }) => Some(Origin::Fork(id.clone())),
+        (Start::Once(Fork), Left::Sandbox { id, .. })
+            if base.as_ref().is_some_and(|base| base.is_sandbox(id, offer.provider)) =>
+        {
+            Some(Origin::Fork(id.clone()))
+        }
         (Start::Parent, Left::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
         (_, Left::Snapshot(snapshot)) if start.travels_by_snapshot() => offer.restore(snapshot),
         _ => None,
@@ -221,9 +231,10 @@ pub(crate) fn for_subagent(
         (Start::Parent | Start::Once(Continue), Some(_)) => shared.into_iter().collect(),
         _ => own.clone().into_iter().chain(shared).collect(),
     };
+    candidates.dedup();
     let familiar = own.is_some() && candidates.first() == own.as_ref();
     if !matches!(start, Start::Parent | Start::ForkOfParent) {
         candidates.push(Origin::New);
     }
-    Origins { candidates, unfamiliar_from: past.map(|_| usize::from(familiar)) }
+    Origins { candidates, unfamiliar_from: past.map(|_| usize::from(familiar)), named: false }
 }

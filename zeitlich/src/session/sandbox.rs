@@ -128,9 +128,9 @@ impl Session {
 
     pub(super) fn sandbox_step_failed(&mut self, step: &Step, failure: Failure) {
         let lost = failure.kind() == FailureKind::SandboxLost;
-        let Some(own) = &mut self.sandbox else { return };
+        let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         match step {
-            Step::Acquire { .. } if lost => own.left = Some(Left::Lost),
+            Step::Acquire { .. } if lost && !plan.origins.named => own.left = Some(Left::Lost),
             Step::Acquire { .. } => {}
             _ if lost => {
                 own.stage = Stage::Lost;
