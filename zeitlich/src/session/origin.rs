@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Asset, Item};
 use crate::SandboxId;
 use crate::agent::rules::{Lifecycle, Start};
-use crate::agent::{Continuation, Mode};
+use crate::agent::{Checkpoint, Continuation, Mode};
 use crate::sandbox::{Capabilities, SandboxSnapshot};
 
 /// What a thread's last run left of its sandbox.
@@ -136,6 +136,9 @@ pub(crate) fn for_agent(
     }
     let (left, forked) = past.map_or((&Left::Nothing, false), |past| (&past.left, past.forked));
     let origin = match (mode, left) {
+        (Mode::New, _) if forked && lifecycle.checkpoint == Some(Checkpoint::EveryTurn) => {
+            return Ok(Origins::afresh());
+        }
         (Mode::New, _) => return Ok(Origins::only(Origin::New)),
         (_, Left::Sandbox { provider, .. } | Left::Snapshot(SandboxSnapshot { provider, .. }))
             if provider != offer.provider =>

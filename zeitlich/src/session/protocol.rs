@@ -184,7 +184,7 @@ pub(crate) enum Receipt {
         handover: Box<Handover>,
     },
     Snapshot(SandboxSnapshot),
-    /// The step wrote nothing. If it is `mendable`, it may work once a person has seen to the cause.
+    /// The step was not done. If it is `mendable`, it may work once a person has seen to the cause.
     Failed {
         failure: Failure,
         mendable: bool,

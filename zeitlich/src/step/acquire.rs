@@ -29,7 +29,7 @@ pub(super) async fn first(
             Ok((sandbox, failure)) => {
                 return Ok(Receipt::Acquired(Acquired { origin: index, sandbox, failure }).into());
             }
-            Err(fault) if fault.failure.kind() == FailureKind::SandboxLost => gone = fault,
+            Err(fault) if fault.is_loss() => gone = fault,
             Err(fault) => return Err(fault),
         }
     }

@@ -6,6 +6,13 @@ use crate::session::{Asset, Item, Purpose, Receipt, SandboxRef, StepId};
 use crate::store::Write;
 use crate::{Failure, FailureKind};
 
+impl Fault {
+    /// Whether the sandbox or snapshot no longer exists.
+    pub(super) fn is_loss(&self) -> bool {
+        self.failure.kind() == FailureKind::SandboxLost
+    }
+}
+
 pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
     retried(scope, "reach the sandbox", || manager.get(&sandbox.id)).await
@@ -20,7 +27,14 @@ pub(super) async fn snapshot(
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
     let request = SandboxRequest { key: scope.step_key(step), options: SandboxOptions::new() };
     let take = || manager.snapshot(&sandbox.id, request.clone());
-    let snapshot = retried(scope, "snapshot the sandbox", take).await?;
+    let snapshot = match (retried(scope, "snapshot the sandbox", take).await, purpose) {
+        // Or a fork from here would get an older turn's files. A lost sandbox does go back to those.
+        (Err(fault), Purpose::ThreadCheckpoint { position, .. }) if !fault.is_loss() => {
+            let writes = vec![Write::Checkpoint { position, taken: None }];
+            return Ok(Finished { writes, ..fault.into() });
+        }
+        (taken, _) => taken?,
+    };
     let mut writes = Vec::new();
     if let Purpose::ThreadCheckpoint { position, turn } = purpose {
         let item = Item::Snapshot { snapshot: snapshot.clone(), latest_of: None };
