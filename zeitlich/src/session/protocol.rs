@@ -191,7 +191,7 @@ pub(crate) enum Receipt {
     },
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Acquired {
     /// The index of the origin that was used.
     pub(crate) origin: usize,
@@ -199,6 +199,8 @@ pub(crate) struct Acquired {
     pub(crate) sandbox: Option<SandboxId>,
     /// Set if the sandbox exists but could not be prepared, and so has to go.
     pub(crate) failure: Option<Failure>,
+    /// A snapshot that only served to copy the sandbox, and so has to go.
+    pub(crate) temporary: Option<SandboxSnapshot>,
 }
 
 /// What a reply leads to.

@@ -55,7 +55,11 @@ impl Session {
         Some(Step::Acquire { provider: plan.provider.clone(), origins })
     }
 
-    pub(super) fn acquired(&mut self, Acquired { origin, sandbox, failure }: Acquired) {
+    pub(super) fn acquired(&mut self, acquired: Acquired) {
+        let Acquired { origin, sandbox, failure, temporary } = acquired;
+        if let Some(snapshot) = temporary {
+            self.discard(snapshot);
+        }
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         own.live = sandbox;
         if std::mem::replace(&mut own.stage, Stage::Ready) == Stage::Lost {
@@ -218,9 +222,13 @@ impl Session {
     fn replace_checkpoint(&mut self, newer: Option<SandboxSnapshot>) {
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         let older = std::mem::replace(&mut own.checkpoint, newer);
-        if let (Some(snapshot), Some(Checkpoint::Latest)) = (older, plan.lifecycle.checkpoint)
-            && let Some(asset) = self.asset(Item::Snapshot { snapshot, latest_of: None })
-        {
+        if let (Some(snapshot), Some(Checkpoint::Latest)) = (older, plan.lifecycle.checkpoint) {
+            self.discard(snapshot);
+        }
+    }
+
+    fn discard(&mut self, snapshot: SandboxSnapshot) {
+        if let Some(asset) = self.asset(Item::Snapshot { snapshot, latest_of: None }) {
             self.estate.discard(asset);
         }
     }

@@ -2,15 +2,12 @@
 //!
 //! Whatever this makes, it makes under the step's key, so a second attempt adopts the first one's.
 
-use super::sandbox::retried;
+use super::sandbox::{made, retried};
 use super::{Fault, Finished, Scope, caught};
 use crate::sandbox::{AnyManager, Capabilities, SandboxOptions, SandboxRequest};
 use crate::session::origin::Origin;
 use crate::session::{Acquired, ProviderRef, Receipt, Start};
 use crate::{Failure, FailureKind, SandboxId};
-
-/// The sandbox, unless it is skipped, and what went wrong after it came to exist.
-type Got = (Option<SandboxId>, Option<Failure>);
 
 pub(super) async fn first(
     scope: &Scope,
@@ -26,9 +23,7 @@ pub(super) async fn first(
     let mut gone = Fault::fatal(FailureKind::SandboxLost, "there is no sandbox to start from");
     for (index, origin) in origins.iter().enumerate() {
         match from(scope, manager, origin, &request, start.interrupted).await {
-            Ok((sandbox, failure)) => {
-                return Ok(Receipt::Acquired(Acquired { origin: index, sandbox, failure }).into());
-            }
+            Ok(got) => return Ok(Receipt::Acquired(Acquired { origin: index, ..got }).into()),
             Err(fault) if fault.is_loss() => gone = fault,
             Err(fault) => return Err(fault),
         }
@@ -42,27 +37,33 @@ async fn from(
     origin: &Origin,
     request: &SandboxRequest,
     interrupted: bool,
-) -> Result<Got, Fault> {
+) -> Result<Acquired, Fault> {
     let sandbox = match origin {
-        Origin::Skip => return Ok((None, None)),
+        Origin::Skip => return Ok(Acquired::default()),
         Origin::New => return create(scope, manager, request, interrupted).await,
         Origin::Copy(source) => return copy(scope, manager, source, request).await,
+        // Nothing that can fail follows, so a sandbox that was woken is always shut down.
+        Origin::Take(id) if manager.info().capabilities.contains(Capabilities::RESUME) => {
+            retried(scope, "resume the sandbox", || manager.resume(id)).await?;
+            return Ok(got(id));
+        }
         Origin::Take(id) | Origin::Borrow(id) => {
-            let can_resume = manager.info().capabilities.contains(Capabilities::RESUME);
-            if can_resume && matches!(origin, Origin::Take(_)) {
-                retried(scope, "resume the sandbox", || manager.resume(id)).await?;
-            }
             retried(scope, "reach the sandbox", || manager.get(id)).await?
         }
         Origin::Fork(source) => {
-            retried(scope, "fork the sandbox", || manager.fork(source, request.clone())).await?
+            made(scope, "fork the sandbox", request, || manager.fork(source, request.clone()))
+                .await?
         }
         Origin::Restore(snapshot) => {
             let restore = || manager.restore(snapshot, request.clone());
-            retried(scope, "restore the sandbox", restore).await?
+            made(scope, "restore the sandbox", request, restore).await?
         }
     };
-    Ok((Some(sandbox.id().clone()), None))
+    Ok(got(sandbox.id()))
+}
+
+fn got(sandbox: &SandboxId) -> Acquired {
+    Acquired { sandbox: Some(sandbox.clone()), ..Acquired::default() }
 }
 
 async fn create(
@@ -70,7 +71,7 @@ async fn create(
     manager: &dyn AnyManager,
     request: &SandboxRequest,
     interrupted: bool,
-) -> Result<Got, Fault> {
+) -> Result<Acquired, Fault> {
     const CREATE: &str = "create a sandbox";
     let plan = retried(scope, CREATE, || manager.plan_creation(request.clone(), &scope.run));
     let request = match caught(plan).await {
@@ -80,14 +81,14 @@ async fn create(
             if let Ok(stray) = retried(scope, CREATE, || manager.create(request)).await {
                 retried(scope, "destroy a sandbox", || manager.destroy(stray.id())).await?;
             }
-            return declined.map(|_| (None, None));
+            return declined.map(|_| Acquired::default());
         }
-        declined => return declined.map(|_| (None, None)),
+        declined => return declined.map(|_| Acquired::default()),
     };
-    let sandbox = retried(scope, CREATE, || manager.create(&request)).await?;
+    let sandbox = made(scope, CREATE, &request, || manager.create(&request)).await?;
     let prepare = || manager.prepare(&sandbox, &request, &scope.run);
     let unprepared = caught(retried(scope, "prepare the sandbox", prepare)).await.err();
-    Ok((Some(sandbox.id().clone()), unprepared.map(|fault| fault.failure)))
+    Ok(Acquired { failure: unprepared.map(|fault| fault.failure), ..got(sandbox.id()) })
 }
 
 async fn copy(
@@ -95,13 +96,21 @@ async fn copy(
     manager: &dyn AnyManager,
     source: &SandboxId,
     request: &SandboxRequest,
-) -> Result<Got, Fault> {
+) -> Result<Acquired, Fault> {
     const COPY: &str = "copy the sandbox";
     let between =
         SandboxRequest { key: format!("{}-s", request.key), options: SandboxOptions::new() };
-    let snapshot = retried(scope, COPY, || manager.snapshot(source, between.clone())).await?;
-    let copy = retried(scope, COPY, || manager.restore(&snapshot, request.clone())).await;
+    let snapshot =
+        made(scope, COPY, &between, || manager.snapshot(source, between.clone())).await?;
+    let fault =
+        match made(scope, COPY, request, || manager.restore(&snapshot, request.clone())).await {
+            Ok(copy) => return Ok(Acquired { temporary: Some(snapshot), ..got(copy.id()) }),
+            Err(fault) => fault,
+        };
     let purpose = format!("delete the temporary snapshot `{}`", snapshot.data);
-    let undeleted = retried(scope, &purpose, || manager.delete_snapshot(&snapshot)).await.err();
-    Ok((Some(copy?.id().clone()), undeleted.map(|fault| fault.failure)))
+    let Err(leak) = retried(scope, &purpose, || manager.delete_snapshot(&snapshot)).await else {
+        return Err(fault);
+    };
+    let message = format!("{}; {}", fault.failure, leak.failure);
+    Err(Fault { failure: Failure::new(FailureKind::Sandbox, message), ..fault })
 }

@@ -27,7 +27,7 @@ pub(super) async fn snapshot(
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
     let request = SandboxRequest { key: scope.step_key(step), options: SandboxOptions::new() };
     let take = || manager.snapshot(&sandbox.id, request.clone());
-    let snapshot = match (retried(scope, "snapshot the sandbox", take).await, purpose) {
+    let snapshot = match (made(scope, "snapshot the sandbox", &request, take).await, purpose) {
         // Or a fork from here would get an older turn's files. A lost sandbox does go back to those.
         (Err(fault), Purpose::ThreadCheckpoint { position, .. }) if !fault.is_loss() => {
             let writes = vec![Write::Checkpoint { position, taken: None }];
@@ -65,25 +65,54 @@ pub(super) async fn remove(scope: &Scope, asset: &Asset) -> Result<Finished, Fau
 pub(super) async fn retried<T, F: Future<Output = Result<T, SandboxError>>>(
     scope: &Scope,
     purpose: &str,
-    mut operation: impl FnMut() -> F,
+    operation: impl FnMut() -> F,
 ) -> Result<T, Fault> {
+    attempts(scope, purpose, operation).await.map_err(|error| fault(purpose, &error))
+}
+
+/// [`retried`], for an operation that makes something. If every answer is lost, only the request's
+/// key can lead a person to it.
+pub(super) async fn made<T, F: Future<Output = Result<T, SandboxError>>>(
+    scope: &Scope,
+    purpose: &str,
+    SandboxRequest { key, .. }: &SandboxRequest,
+    operation: impl FnMut() -> F,
+) -> Result<T, Fault> {
+    attempts(scope, purpose, operation).await.map_err(|mut error| {
+        if error.kind() == SandboxErrorKind::Transient {
+            let message =
+                format!("{error}; if the provider did so after all, it has the key `{key}`");
+            error = SandboxError::transient(message);
+        }
+        fault(purpose, &error)
+    })
+}
+
+async fn attempts<T, F: Future<Output = Result<T, SandboxError>>>(
+    scope: &Scope,
+    purpose: &str,
+    mut operation: impl FnMut() -> F,
+) -> Result<T, SandboxError> {
     let mut failed = 0;
     loop {
         let error = match operation().await {
-            Ok(value) => return Ok(value),
-            Err(error) => error,
+            Err(error) if error.kind() == SandboxErrorKind::Transient => error,
+            settled => return settled,
         };
         failed += 1;
-        let message = format!("cannot {purpose}: {error}");
-        return Err(match error.kind() {
-            SandboxErrorKind::Transient if scope.back_off(None, failed, &message, None).await => {
-                continue;
-            }
-            SandboxErrorKind::Transient | SandboxErrorKind::Configuration => {
-                Failure::new(FailureKind::Sandbox, message).into()
-            }
-            SandboxErrorKind::Gone => Fault::fatal(FailureKind::SandboxLost, message),
-            _ => Fault::fatal(FailureKind::Sandbox, message),
-        });
+        if !scope.back_off(None, failed, fault(purpose, &error).failure, None).await {
+            return Err(error);
+        }
+    }
+}
+
+fn fault(purpose: &str, error: &SandboxError) -> Fault {
+    let message = format!("cannot {purpose}: {error}");
+    match error.kind() {
+        SandboxErrorKind::Transient | SandboxErrorKind::Configuration => {
+            Failure::new(FailureKind::Sandbox, message).into()
+        }
+        SandboxErrorKind::Gone => Fault::fatal(FailureKind::SandboxLost, message),
+        _ => Fault::fatal(FailureKind::Sandbox, message),
     }
 }
