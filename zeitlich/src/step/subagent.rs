@@ -193,8 +193,8 @@ pub(crate) fn conclude(
     let typed = definition.is_some_and(|definition| definition.output.is_some());
     let mut text = match (&exit, output::parse(&child.text)) {
         (Exit::Completed, Ok(json)) if typed => json.to_string(),
-        (Exit::Completed, _) => child.text.clone(),
         _ if child.text.is_empty() => format!("the subagent {exit}"),
+        (Exit::Completed, _) => child.text.clone(),
         _ => format!("the subagent {exit}\nIts last words: {}", child.text),
     };
     if definition.is_some_and(|definition| definition.outline.thread_goes_on()) {
