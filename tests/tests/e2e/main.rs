@@ -4,3 +4,6 @@ mod builtin_tools;
 mod models;
 mod providers;
 mod runs;
+mod sandbox_lifecycle;
+mod stage;
+mod subagents;

@@ -1,0 +1,6 @@
+//! Subagents as durable child runs.
+
+mod calls;
+mod cancellation;
+mod failures;
+mod threads;
