@@ -145,6 +145,10 @@ pub trait Pause: SandboxProvider + Declares<capability::Pause> {
 )]
 pub trait Resume: SandboxProvider + Declares<capability::Resume> {
     /// Wakes a paused sandbox, and does nothing to a running one.
+    ///
+    /// # Errors
+    ///
+    /// [`SandboxError::gone`] if the sandbox no longer exists.
     fn resume(&self, id: &SandboxId) -> impl Future<Output = Result<(), SandboxError>> + Send;
 }
 
