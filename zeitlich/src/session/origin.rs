@@ -136,7 +136,9 @@ pub(crate) fn for_agent(
     }
     let (left, forked) = past.map_or((&Left::Nothing, false), |past| (&past.left, past.forked));
     let origin = match (mode, left) {
-        (Mode::New, _) if forked && lifecycle.checkpoint == Some(Checkpoint::EveryTurn) => {
+        (Mode::New, _) | (_, Left::Nothing)
+            if forked && lifecycle.checkpoint == Some(Checkpoint::EveryTurn) =>
+        {
             return Ok(Origins::afresh());
         }
         (Mode::New, _) => return Ok(Origins::only(Origin::New)),
