@@ -1,4 +1,5 @@
 use std::fmt;
+use std::pin::Pin;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -10,6 +11,8 @@ use super::{
 use crate::{RunContext, SandboxId};
 
 type Result<T> = std::result::Result<T, SandboxError>;
+/// An optional operation. As an `async fn`, calling an undeclared one would give three errors.
+type Optional<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 type BeforeCreate = dyn Fn(RunContext) -> BoxFuture<'static, Result<Setup>> + Send + Sync;
 type AfterCreate = dyn Fn(Sandbox, RunContext) -> BoxFuture<'static, Result<()>> + Send + Sync;
 
@@ -111,51 +114,67 @@ impl<P: SandboxProvider> SandboxManager<P> {
     }
 
     /// See [`Pause::pause`].
-    pub async fn pause(&self, id: &SandboxId, time_to_live: Option<Duration>) -> Result<()>
+    pub fn pause<'a>(
+        &'a self,
+        id: &'a SandboxId,
+        time_to_live: Option<Duration>,
+    ) -> Optional<'a, ()>
     where
         P: Pause,
     {
-        self.provider.pause(id, time_to_live).await
+        Box::pin(self.provider.pause(id, time_to_live))
     }
 
     /// See [`Resume::resume`].
-    pub async fn resume(&self, id: &SandboxId) -> Result<()>
+    pub fn resume<'a>(&'a self, id: &'a SandboxId) -> Optional<'a, ()>
     where
         P: Resume,
     {
-        self.provider.resume(id).await
+        Box::pin(self.provider.resume(id))
     }
 
     /// See [`Snapshot::snapshot`].
-    pub async fn snapshot(&self, id: &SandboxId, options: SandboxOptions) -> Result<SandboxSnapshot>
+    pub fn snapshot<'a>(
+        &'a self,
+        id: &'a SandboxId,
+        options: SandboxOptions,
+    ) -> Optional<'a, SandboxSnapshot>
     where
         P: Snapshot,
     {
-        AnyManager::snapshot(self, id, SandboxRequest::new(options)).await
+        AnyManager::snapshot(self, id, SandboxRequest::new(options))
     }
 
     /// See [`Snapshot::delete_snapshot`].
-    pub async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()>
+    pub fn delete_snapshot<'a>(&'a self, snapshot: &'a SandboxSnapshot) -> Optional<'a, ()>
     where
         P: Snapshot,
     {
-        AnyManager::delete_snapshot(self, snapshot).await
+        AnyManager::delete_snapshot(self, snapshot)
     }
 
     /// See [`Restore::restore`].
-    pub async fn restore(&self, from: &SandboxSnapshot, options: SandboxOptions) -> Result<Sandbox>
+    pub fn restore<'a>(
+        &'a self,
+        from: &'a SandboxSnapshot,
+        options: SandboxOptions,
+    ) -> Optional<'a, Sandbox>
     where
         P: Restore,
     {
-        AnyManager::restore(self, from, SandboxRequest::new(options)).await
+        AnyManager::restore(self, from, SandboxRequest::new(options))
     }
 
     /// See [`Fork::fork`].
-    pub async fn fork(&self, source: &SandboxId, options: SandboxOptions) -> Result<Sandbox>
+    pub fn fork<'a>(
+        &'a self,
+        source: &'a SandboxId,
+        options: SandboxOptions,
+    ) -> Optional<'a, Sandbox>
     where
         P: Fork,
     {
-        AnyManager::fork(self, source, SandboxRequest::new(options)).await
+        AnyManager::fork(self, source, SandboxRequest::new(options))
     }
 
     /// Fills in the defaults, and refuses what the provider would ignore.
