@@ -1,5 +1,8 @@
-//! Providers and tools that the cases in `tests/` name. They are there to be compiled, not run.
+//! What the cases in `tests/` share. The providers and tools are there to be compiled, not run.
 
+mod scratch;
+
+pub use scratch::{Diagnostic, Scratch};
 use zeitlich::prelude::*;
 
 /// Implements the listed provider traits, with methods that refuse.

@@ -1,15 +1,14 @@
 //! Turns a check of the library's into a compile error.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote;
 
-/// A statement for a `const` block that fails at `at` if `check` finds a mistake.
-pub(crate) fn emit(at: Span, check: TokenStream) -> TokenStream {
-    let text = quote!(__mistake.as_str());
-    let fail = quote_spanned!(at=> ::core::panic!("{}", #text));
-    quote! {
-        if let ::core::option::Option::Some(__mistake) = #check {
-            #fail
-        }
-    }
+use crate::library::Library;
+use crate::spans;
+
+/// A statement for a constant, which fails at `at` if `call`, of a check, finds a mistake.
+pub(crate) fn emit(library: &Library, at: Span, call: TokenStream) -> TokenStream {
+    let refuse = quote!(#library::agent::check::refuse(#library::agent::check::#call));
+    let refuse = spans::over(Ident::new("place", at), refuse);
+    quote!(#refuse;)
 }

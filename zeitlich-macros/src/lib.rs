@@ -11,6 +11,8 @@ mod lists;
 mod mistakes;
 mod provider;
 mod spans;
+#[cfg(test)]
+mod tests;
 mod tool;
 mod values;
 mod words;

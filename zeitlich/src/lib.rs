@@ -52,7 +52,16 @@ pub use store::redis::Archive;
 #[cfg(feature = "redis")]
 pub use store::redis::Redis;
 pub use usage::Usage;
-pub use zeitlich_macros::{agent, sandbox_provider, sandbox_slot, subagent, tool};
+#[doc = include_str!("../docs/agent.md")]
+pub use zeitlich_macros::agent;
+#[doc = include_str!("../docs/sandbox_provider.md")]
+pub use zeitlich_macros::sandbox_provider;
+#[doc = include_str!("../docs/sandbox_slot.md")]
+pub use zeitlich_macros::sandbox_slot;
+#[doc = include_str!("../docs/subagent.md")]
+pub use zeitlich_macros::subagent;
+#[doc = include_str!("../docs/tool.md")]
+pub use zeitlich_macros::tool;
 pub use {schemars, serde, serde_json};
 
 #[cfg(feature = "testing")]

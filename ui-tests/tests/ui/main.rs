@@ -1,7 +1,25 @@
 //! What the macros accept, and the errors they give.
+//!
+//! A file in `<macro>/fail/` makes one mistake, and the `.stderr` file beside it pins the error.
+//! The cases in `<macro>/pass/` are modules of this binary.
 
-#[rustversion::attr(not(stable(1.95)), ignore = "needs Rust 1.95, whose wording the files pin")]
-#[test]
-fn each_mistake_gives_its_pinned_error() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*/fail/*.rs");
+mod agent {
+    mod pass;
 }
+mod sandbox_provider {
+    mod pass;
+}
+mod sandbox_slot {
+    mod pass;
+}
+mod subagent {
+    mod pass;
+}
+mod tool {
+    mod pass;
+}
+
+mod capability_page;
+mod errors;
+mod foreign;
+mod matrix;

@@ -17,7 +17,7 @@ impl Agent {
         let Fields { name, tools, subagents, sandbox, from_parent, .. } = &self.fields;
         let ident = &self.ident;
         let declared = quote!(<#ident as #library::agent::DeclaredAgent>);
-        let check = |at: Span, call| check::emit(at, quote!(#library::agent::check::#call));
+        let check = |at: Span, call| check::emit(library, at, call);
 
         let label = ident.unraw().to_string();
         let mut checks = vec![match name {

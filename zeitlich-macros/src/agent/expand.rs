@@ -36,7 +36,6 @@ impl Agent {
 
             #cfgs
             #[automatically_derived]
-            #[diagnostic::do_not_recommend]
             impl #library::agent::DeclaredAgent for #ident {
                 const OUTLINE: #library::agent::Outline = #outline;
                 const SUBAGENTS: &'static [#library::agent::SubagentEntry] = &[#(#subagents),*];
@@ -48,7 +47,6 @@ impl Agent {
 
             #cfgs
             #[automatically_derived]
-            #[diagnostic::do_not_recommend]
             #role
 
             #(#cfgs const _: () = { #checks };)*

@@ -22,7 +22,7 @@ impl Provider {
             Kind::Slot => self.implement(quote!(#library::sandbox::Slot), quote!()),
             Kind::Provider => self.operations(),
         };
-        let valid_id = check::emit(id.span(), quote!(#library::agent::check::name(#id)));
+        let valid_id = check::emit(library, id.span(), quote!(name(#id)));
         quote!(#declaration #rest const _: () = { #valid_id };)
     }
 
@@ -37,7 +37,7 @@ impl Provider {
             self.implement(declares, quote!())
         });
         let operations = quote!(#library::sandbox::Operations::<Self>);
-        let required = spans::over(&self.item.ident, quote!(#operations::required));
+        let required = spans::over(&self.item.ident, quote!(#operations::required()));
         let listed = self.capabilities.iter().filter(|_| self.checked).map(|capability| {
             let capability = capability.ident();
             spans::over(&capability, quote!(#operations::#capability))
@@ -46,7 +46,7 @@ impl Provider {
             quote!(#library::sandbox::DeclaredProvider),
             quote! {
                 fn operations() -> #library::sandbox::Operations<Self> {
-                    #required() #(.and(#listed))*
+                    #required #(.and(#listed))*
                 }
             },
         );
@@ -58,7 +58,6 @@ impl Provider {
         let (parameters, arguments, bounds) = self.item.generics.split_for_impl();
         quote! {
             #[automatically_derived]
-            #[diagnostic::do_not_recommend]
             impl #parameters #path for #name #arguments #bounds { #body }
         }
     }

@@ -45,12 +45,12 @@ impl Tool {
         // A span of the macro's own keeps the naming lints off a type that is named like a function.
         let mut ty = signature.ident.clone();
         ty.set_span(Span::call_site().located_at(ty.span()));
-        let doc = format!("The tool [`{ty}()`], for an agent's `tools: [...]`.");
+        let doc = format!(" The tool [`{ty}()`], for an agent's `tools: [...]`.");
         let constants = parameters.iter().enumerate().map(|(at, it)| self.constant(at, it));
         let loans = lent(parameters).map(|(at, loan)| loan.constant(at));
         let state = parameters.iter().find(|parameter| parameter.is_state());
         let state = state.map_or(quote!(#library::tool::Stateless), |it| it.ty.to_token_stream());
-        let valid_name = check::emit(name.span(), quote!(#library::agent::check::name(#name)));
+        let valid_name = check::emit(library, name.span(), quote!(name(#name)));
         quote! {
             #[doc = #doc]
             #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug, ::core::default::Default)]
@@ -61,7 +61,6 @@ impl Tool {
                 #(#constants)*
 
                 #[automatically_derived]
-                #[diagnostic::do_not_recommend]
                 impl #library::tool::DeclaredTool for #ty {
                     type State = #state;
                     const NAME: &'static ::core::primitive::str = #name;
@@ -70,7 +69,6 @@ impl Tool {
                 }
 
                 #[automatically_derived]
-                #[diagnostic::do_not_recommend]
                 impl #library::tool::Tool for #ty {
                     fn spec(&self) -> #library::tool::ToolSpec {
                         #spec
@@ -101,8 +99,9 @@ impl Tool {
         };
         let (kind, constructor) = (format_ident!("{kind}"), format_ident!("{constructor}"));
         let kept = spans::kept(ty);
-        let constructor = spans::over(ty, quote!(#library::tool::#kind::<#kept>::#constructor));
-        quote!(const #constant: #library::tool::#kind<#ty> = #constructor(#arguments);)
+        let value =
+            spans::over(ty, quote!(#library::tool::#kind::<#kept>::#constructor(#arguments)));
+        quote!(const #constant: #library::tool::#kind<#ty> = #value;)
     }
 
     fn spec(&self) -> TokenStream {

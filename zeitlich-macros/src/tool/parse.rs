@@ -2,7 +2,10 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Error, FnArg, GenericParam, LitStr, Pat, PatType, Safety, Signature, Type};
+use syn::{
+    Attribute, Error, FnArg, GenericParam, LitStr, Pat, PatType, ReturnType, Safety, Signature,
+    Type,
+};
 
 use super::{Function, Parameter, Source, Tool};
 use crate::library::Library;
@@ -83,6 +86,13 @@ fn parameters(signature: &Signature, mistakes: &mut Mistakes) -> Vec<Parameter> 
     if let Some(generic) = generics.find(|it| !matches!(it, GenericParam::Lifetime(_))) {
         mistakes.add(generic, GENERIC);
     }
+    if let ReturnType::Type(_, ty) = &signature.output
+        && references(ty.to_token_stream()).contains(&Reference::Borrowed)
+    {
+        let message = "a tool cannot return what it borrows\n\
+            help: return an owned type, such as `String` for `&str`";
+        mistakes.add(ty, message);
+    }
     let mut parameters: Vec<Parameter> = Vec::new();
     for input in &signature.inputs {
         let FnArg::Typed(input) = input else {
@@ -132,7 +142,7 @@ impl Parameter {
                 let source = Source::Library { mutable: reference.mutability.is_some(), state };
                 Ok(Self { name: name.unwrap_or_else(|| "lent".to_owned()), ty, source })
             }
-            ty if holds_reference(ty.to_token_stream()) => {
+            ty if !references(ty.to_token_stream()).is_empty() => {
                 let message =
                     format!("{BY_VALUE}\nhelp: write an owned type, such as `String` for `&str`");
                 Err(Error::new_spanned(ty, message))
@@ -155,12 +165,24 @@ fn ungrouped(ty: &Type) -> &Type {
     }
 }
 
-fn holds_reference(ty: TokenStream) -> bool {
-    ty.into_iter().any(|token| match token {
-        TokenTree::Group(group) => holds_reference(group.stream()),
-        TokenTree::Punct(mark) => mark.as_char() == '&',
-        _ => false,
-    })
+#[derive(PartialEq)]
+enum Reference {
+    Static,
+    Borrowed,
+}
+
+/// The references that are spelt out anywhere in a type.
+fn references(ty: TokenStream) -> Vec<Reference> {
+    let tokens: Vec<_> = ty.into_iter().collect();
+    let found = tokens.iter().enumerate().flat_map(|(at, token)| match token {
+        TokenTree::Group(group) => references(group.stream()),
+        TokenTree::Punct(mark) if mark.as_char() == '&' => {
+            let rest = tokens[at + 1..].iter().cloned().collect::<TokenStream>().to_string();
+            vec![if rest.starts_with("'static") { Reference::Static } else { Reference::Borrowed }]
+        }
+        _ => Vec::new(),
+    });
+    found.collect()
 }
 
 fn owned_form(ty: &Type) -> Option<&'static str> {

@@ -1,13 +1,25 @@
 //! The checks that the macros have the compiler run.
 //!
-//! Each returns the [`Mistake`] that it finds, and the expansion panics with it at the token to
-//! change. The runtime's builder uses the same checks for what is only known at start-up.
+//! Each returns the [`Mistake`] that it finds, and the expansion has [`refuse`] report it at the
+//! token to change. The runtime's builder uses the same checks for what is only known at start-up.
 
 use super::outline::NamedProvider;
 use super::rules::Rule;
 use super::{Mistake, Outline, Setting, SubagentEntry, ThreadMode, subagent_tool};
 use crate::sandbox::Features;
 use crate::tool::Needs;
+
+/// Fails the evaluation of a constant if a check found a mistake.
+///
+/// # Panics
+///
+/// With the mistake, which the compiler shows as an error at the call.
+#[track_caller]
+pub const fn refuse(found: Option<Mistake>) {
+    if let Some(mistake) = found {
+        panic!("{}", mistake.as_str());
+    }
+}
 
 /// Checks the name of a tool, an agent or a provider, which services and activities will carry.
 pub const fn name(name: &str) -> Option<Mistake> {

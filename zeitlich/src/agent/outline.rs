@@ -156,6 +156,11 @@ impl ToolEntry {
 }
 
 /// A tool that an agent whose state is an `S` can list.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tool",
+    label = "not declared with `#[tool]`",
+    note = "`tools: [...]` takes functions under `#[tool]`; a subagent goes in `subagents: [...]`"
+)]
 pub trait ToolFor<S> {
     /// Its entry in the agent's `tools`.
     const ENTRY: ToolEntry;

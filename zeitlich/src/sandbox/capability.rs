@@ -1,4 +1,6 @@
 //! What a provider can do, as values and as the marker types of [`Declares`](super::Declares).
+//!
+#![doc = include_str!("../../docs/capabilities.md")]
 
 use std::fmt;
 

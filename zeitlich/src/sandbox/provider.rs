@@ -124,7 +124,7 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot pause a sandbox",
     label = "needs the capability `pause`",
-    note = "that takes both `pause` in its `caps = [...]` and an `impl Pause for {Self}`"
+    note = "a provider has it with both `pause` in its `caps = [...]` and an `impl Pause for {Self}`"
 )]
 pub trait Pause: SandboxProvider + Declares<capability::Pause> {
     /// Stops a sandbox and keeps its files, for `time_to_live` if that is given.
@@ -141,7 +141,7 @@ pub trait Pause: SandboxProvider + Declares<capability::Pause> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot resume a sandbox",
     label = "needs the capability `resume`",
-    note = "that takes both `resume` in its `caps = [...]` and an `impl Resume for {Self}`"
+    note = "a provider has it with both `resume` in its `caps = [...]` and an `impl Resume for {Self}`"
 )]
 pub trait Resume: SandboxProvider + Declares<capability::Resume> {
     /// Wakes a paused sandbox, and does nothing to a running one.
@@ -156,7 +156,7 @@ pub trait Resume: SandboxProvider + Declares<capability::Resume> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot snapshot a sandbox",
     label = "needs the capability `snapshot`",
-    note = "that takes both `snapshot` in its `caps = [...]` and an `impl Snapshot for {Self}`"
+    note = "a provider has it with both `snapshot` in its `caps = [...]` and an `impl Snapshot for {Self}`"
 )]
 pub trait Snapshot: SandboxProvider + Declares<capability::Snapshot> {
     /// Saves a sandbox, or returns the snapshot that was already taken under the request's key.
@@ -179,7 +179,7 @@ pub trait Snapshot: SandboxProvider + Declares<capability::Snapshot> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot restore a sandbox from a snapshot",
     label = "needs the capability `restore`",
-    note = "that takes both `restore` in its `caps = [...]` and an `impl Restore for {Self}`"
+    note = "a provider has it with both `restore` in its `caps = [...]` and an `impl Restore for {Self}`"
 )]
 pub trait Restore: SandboxProvider + Declares<capability::Restore> {
     /// Makes a sandbox from a snapshot, or returns the one already made under the request's key.
@@ -198,7 +198,7 @@ pub trait Restore: SandboxProvider + Declares<capability::Restore> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot fork a sandbox",
     label = "needs the capability `fork`",
-    note = "that takes both `fork` in its `caps = [...]` and an `impl Fork for {Self}`"
+    note = "a provider has it with both `fork` in its `caps = [...]` and an `impl Fork for {Self}`"
 )]
 pub trait Fork: SandboxProvider + Declares<capability::Fork> {
     /// Makes a running copy of a sandbox, or returns the one already made under the request's key.

@@ -47,11 +47,6 @@ pub trait Tool: Send + Sync + 'static {
 /// A tool that can stand in an agent's `tools: [...]`, where the compiler checks it.
 ///
 /// [`#[tool]`](macro@crate::tool) implements it.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a tool",
-    label = "not declared with `#[tool]`",
-    note = "`tools: [...]` takes functions under `#[tool]`; a subagent goes in `subagents: [...]`"
-)]
 pub trait DeclaredTool: Tool + Default {
     /// The [`State`] that it takes, or [`Stateless`].
     type State;

@@ -1,0 +1,4 @@
+//! What `agent!` accepts. Compiling is the test.
+
+mod forms;
+mod providers;

@@ -1,0 +1,204 @@
+//! A crate whose one dependency is `zeitlich`, under the name `durable`.
+
+/// Every macro, with all that it takes, written as a user would.
+pub mod usual {
+    use std::time::Duration;
+
+    use durable::prelude::*;
+    use durable::schemars::JsonSchema;
+    use durable::serde::{Deserialize, Serialize};
+
+    /// What a tester finds.
+    #[derive(Debug, Default, Deserialize, JsonSchema, Serialize)]
+    #[serde(crate = "durable::serde")]
+    #[schemars(crate = "durable::schemars")]
+    pub struct Report {
+        failures: Vec<String>,
+    }
+
+    /// A provider.
+    #[sandbox_provider(caps = [pause], features = [files, exec], id = "the-lab")]
+    #[derive(Clone, Copy, Debug)]
+    pub struct Lab;
+
+    impl SandboxProvider for Lab {
+        async fn create(&self, request: &SandboxRequest) -> Result<Sandbox, SandboxError> {
+            Ok(Sandbox::new(request.key.as_str()))
+        }
+
+        async fn get(&self, id: &SandboxId) -> Result<Sandbox, SandboxError> {
+            Ok(Sandbox::new(id.clone()))
+        }
+
+        async fn destroy(&self, _: &SandboxId) -> Result<(), SandboxError> {
+            Ok(())
+        }
+    }
+
+    impl Pause for Lab {
+        async fn pause(&self, _: &SandboxId, _: Option<Duration>) -> Result<(), SandboxError> {
+            Ok(())
+        }
+    }
+
+    /// Measures a file.
+    #[tool(idempotent, name = "Measure", timeout = Duration::from_secs(5))]
+    async fn measure(
+        /// Its path.
+        path: String,
+        files: &Files,
+        _call: &CallContext,
+    ) -> Result<usize, ToolError> {
+        Ok(files.read(&path).await?.len())
+    }
+
+    /// Notes a failure.
+    #[tool]
+    fn note(failure: String, report: &mut State<Report>) {
+        report.failures.push(failure.trim().to_owned());
+    }
+
+    /// Does nothing.
+    #[tool]
+    pub const fn rest() {}
+
+    subagent! {
+        /// Runs the tests.
+        pub Tester {
+            system: |run| format!("You are {}.", run.agent()),
+            tools: [measure, note],
+            subagents: [Tester],
+            sandbox: inherit,
+            state: Report,
+            output: Report,
+            thread: fork,
+            from_parent: true,
+            timeout: Duration::from_secs(5),
+        }
+    }
+
+    agent! {
+        /// Writes code.
+        pub Coder {
+            system: "You write code.",
+            name: "coder",
+            model: "large",
+            tools: [measure, rest, #[cfg(false)] missing],
+            subagents: [Tester],
+            sandbox: Lab { mode: continue, shutdown: pause },
+            max_turns: 5,
+        }
+    }
+}
+
+/// Every macro where no name means what it usually does.
+#[no_implicit_prelude]
+#[forbid(non_camel_case_types, non_snake_case, non_upper_case_globals, unsafe_code)]
+pub mod bare {
+    macro_rules! shadow {
+        ($($name:ident)*) => {$(
+            #[doc = "Not the usual one."]
+            #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+            pub struct $name;
+        )*};
+    }
+    shadow!(Box Default Err Future None Ok Option Pin Result Send Some String Tool Vec);
+
+    /// Not the usual one.
+    pub mod core {}
+    /// Not the usual one.
+    pub mod std {}
+    /// Not the usual one.
+    pub mod durable {}
+
+    /// A provider.
+    #[::durable::sandbox_provider(caps = [])]
+    #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+    pub struct Lab;
+
+    type Answer<T> = ::core::result::Result<T, ::durable::sandbox::SandboxError>;
+
+    impl ::durable::sandbox::SandboxProvider for Lab {
+        async fn create(
+            &self,
+            request: &::durable::sandbox::SandboxRequest,
+        ) -> Answer<::durable::sandbox::Sandbox> {
+            Answer::Ok(::durable::sandbox::Sandbox::new(request.key.as_str()))
+        }
+
+        async fn get(&self, _: &::durable::SandboxId) -> Answer<::durable::sandbox::Sandbox> {
+            Answer::Ok(::durable::sandbox::Sandbox::new("only"))
+        }
+
+        async fn destroy(&self, _: &::durable::SandboxId) -> Answer<()> {
+            Answer::Ok(())
+        }
+    }
+
+    /// A slot.
+    #[::durable::sandbox_slot(caps = [fork])]
+    #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+    pub struct Anywhere;
+
+    /// Counts bytes.
+    #[::durable::tool]
+    async fn count(
+        #[doc = ::core::concat!("A ", "path.")] path: ::std::string::String,
+        files: &::durable::sandbox::Files,
+        total: &mut ::durable::tool::State<usize>,
+    ) -> Answer<usize> {
+        total.0 = files.read(&path).await?.len();
+        Answer::Ok(total.0)
+    }
+
+    ::durable::subagent! {
+        /// Counts.
+        pub Counter {
+            system: |_| "You count.",
+            tools: [count],
+            state: usize,
+            sandbox: Anywhere { source: inherit, continuation: fork },
+        }
+    }
+
+    ::durable::agent! {
+        /// Leads.
+        pub Lead { system: "You lead.", subagents: [Counter], sandbox: Anywhere }
+    }
+}
+
+/// Every macro through a crate that passes the library on.
+pub mod passed_on {
+    pub use durable as library;
+
+    macro_rules! declare {
+        () => {
+            /// A slot.
+            #[durable::sandbox_slot(caps = [], crate = $crate::passed_on::library)]
+            #[derive(Clone, Copy, Debug)]
+            pub struct Anywhere;
+
+            /// Echoes.
+            #[durable::tool(crate = $crate::passed_on::library)]
+            const fn echo(number: u8) -> u8 {
+                number
+            }
+
+            durable::subagent! {
+                /// Echoes.
+                pub Echo { crate: $crate::passed_on::library, system: "", tools: [echo] }
+            }
+
+            durable::agent! {
+                /// Leads.
+                pub Lead {
+                    crate: $crate::passed_on::library,
+                    system: "",
+                    subagents: [Echo],
+                    sandbox: Anywhere,
+                }
+            }
+        };
+    }
+    declare!();
+}

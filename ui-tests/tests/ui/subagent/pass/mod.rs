@@ -1,0 +1,4 @@
+//! What `subagent!` accepts. Compiling is the test.
+
+mod families;
+mod providers;
