@@ -10,16 +10,30 @@ const AGENTS: usize = 100;
 const TOOLS: usize = 200;
 const ROUNDS: usize = 7;
 
+/// What happens to the prompt at the top of the file.
+enum Edit {
+    InPlace,
+    Longer,
+}
+
 fn main() -> io::Result<()> {
     let scratch = Scratch::new(env!("CARGO_TARGET_TMPDIR"), "recheck", "zeitlich")?;
     println!("{AGENTS} agents and {TOOLS} tools; median (least to most) of {ROUNDS} rounds");
-    for (what, incremental) in [("after an edit", true), ("with no incremental cache", false)] {
+    for (what, edit, incremental) in [
+        ("an edit that moves no other code", Edit::InPlace, true),
+        ("an edit that moves all code", Edit::Longer, true),
+        ("no incremental cache", Edit::Longer, false),
+    ] {
         let setting = format!("profile.dev.package.recheck.incremental={incremental}");
         let mut times = Vec::new();
         for round in 0..=ROUNDS {
-            times.push(check(&scratch, &source(round), &setting)?);
+            let prompt = match edit {
+                Edit::InPlace => round.to_string(),
+                Edit::Longer => "More.\n".repeat(round),
+            };
+            times.push(check(&scratch, &source(&prompt), &setting)?);
         }
-        // The first round compiles the dependencies.
+        // The first round fills the caches.
         let times = &mut times[1..];
         times.sort();
         let (median, least, most) = (times[ROUNDS / 2], times[0], times[ROUNDS - 1]);
@@ -36,14 +50,12 @@ fn check(scratch: &Scratch, source: &str, setting: &str) -> io::Result<Duration>
     }
 }
 
-/// The crate after `edit` edits. Each lengthens a prompt at the top, and so moves all other code.
-fn source(edit: usize) -> String {
+fn source(prompt: &str) -> String {
     let mut source = format!(
         "use zeitlich::prelude::*;
-        const PROMPT: &str = \"You work.{}\";
+        const PROMPT: &str = \"{prompt}\";
         #[sandbox_slot(caps = [pause, resume, fork])]
-        pub struct Lab;\n",
-        "\nHard.".repeat(edit)
+        pub struct Lab;\n"
     );
     for tool in 0..TOOLS {
         let _ = writeln!(

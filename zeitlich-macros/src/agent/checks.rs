@@ -37,14 +37,19 @@ impl Agent {
         if let Some(value) = from_parent {
             checks.push(check(value.span, quote!(from_parent(&#declared::OUTLINE))));
         }
+        let start = quote! {
+            let __outline = #declared::OUTLINE;
+            let __subagents = #declared::SUBAGENTS;
+            let __index = 0;
+        };
         for (entries, function) in [(tools, quote!(tool)), (subagents, quote!(subagent))] {
             // Only the compiler can count the entries, since it alone knows each `cfg`.
             let each = entries.iter().map(|Entry { attributes, ty }| {
-                let call = quote!(#function(&#declared::OUTLINE, #declared::SUBAGENTS, __index));
+                let call = quote!(#function(&__outline, __subagents, __index));
                 let check = check(last_span(ty), call);
                 quote!(#(#attributes)* let __index = { #check __index + 1 };)
             });
-            checks.extend((!entries.is_empty()).then(|| quote!(let __index = 0; #(#each)*)));
+            checks.extend((!entries.is_empty()).then(|| quote!(#start #(#each)*)));
         }
         checks.retain(|check| !check.is_empty());
         checks

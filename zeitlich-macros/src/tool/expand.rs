@@ -31,7 +31,8 @@ impl Tool {
 
     /// A tool that does nothing, so that the agents that list it raise no second error.
     pub(super) fn stand_in(&self) -> TokenStream {
-        self.assemble(&[], quote!(::core::unreachable!()), quote!(::core::unreachable!()))
+        let never = quote!(::core::unreachable!());
+        self.assemble(&[], never.clone(), quote!(async { #never }))
     }
 
     fn assemble(
@@ -74,11 +75,13 @@ impl Tool {
                         #spec
                     }
 
-                    async fn call(
+                    fn call(
                         &self,
-                        mut __arguments: #library::tool::Arguments,
+                        __arguments: #library::tool::Arguments,
                         __call: &#library::tool::CallContext,
-                    ) -> ::core::result::Result<#library::tool::ToolOutput, #library::tool::ToolError> {
+                    ) -> impl ::core::future::Future<
+                        Output = ::core::result::Result<#library::tool::ToolOutput, #library::tool::ToolError>,
+                    > + ::core::marker::Send {
                         #call
                     }
                 }
@@ -104,72 +107,50 @@ impl Tool {
         quote!(const #constant: #library::tool::#kind<#ty> = #value;)
     }
 
+    fn signature(&self) -> TokenStream {
+        let Self { library, parameters, .. } = self;
+        let sent = list(sent(parameters).map(|(at, parameter)| parameter.constant(at)));
+        let lent = list(lent(parameters).map(|(at, loan)| loan.constant(at)));
+        quote!(#library::tool::Signature(#sent, #lent))
+    }
+
     fn spec(&self) -> TokenStream {
-        let Self { library, name, parameters, .. } = self;
+        let (signature, name) = (self.signature(), &self.name);
         let description = docs::text(&self.function.attributes);
-        let sent = sent(parameters).map(|(at, parameter)| parameter.constant(at));
-        let loans = lent(parameters).map(|(at, loan)| loan.constant(at));
         let idempotent = self.idempotent.then(|| quote!(.idempotent()));
         let timeout = self.timeout.iter();
-        quote! {
-            let __schema = #library::tool::Schema::new();
-            #(let __schema = #sent.declare(__schema);)*
-            let __spec = #library::tool::ToolSpec::new(#name, #description, __schema);
-            #(let __spec = #loans.declare(__spec);)*
-            __spec #idempotent #(.timeout(#timeout))*
-        }
+        quote!(#signature.spec(#name, #description) #idempotent #(.timeout(#timeout))*)
     }
 
     fn call(&self) -> TokenStream {
-        let Self { library, parameters, .. } = self;
-        let signature = &self.function.signature;
-        let names = sent(parameters).map(|(_, parameter)| &parameter.name);
-        let (mut before, mut arguments, mut after) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, parameter) in parameters.iter().enumerate() {
-            let (constant, local) = (parameter.constant(at), parameter.local(at));
-            match parameter.source {
-                Source::Model { .. } => {
-                    before.push(quote!(let #local = #constant.take(&mut __arguments)?;));
-                    arguments.push(quote!(#local));
-                }
-                Source::Library { mutable: false, .. } => {
-                    before.push(quote!(let #local = #constant.borrow(__call)?;));
-                    arguments.push(quote!(&#local));
-                }
-                Source::Library { mutable: true, .. } => {
-                    before.push(quote!(let mut #local = #constant.borrow(__call)?;));
-                    arguments.push(quote!(&mut #local));
-                    after.push(quote!(#constant.give_back(#local, __call)?;));
-                }
-            }
-        }
+        let Self { library, parameters, function: Function { signature, .. }, .. } = self;
         let function = &signature.ident;
-        let mut value = quote!(#function(#(#arguments),*));
-        if signature.asyncness.is_some() {
-            // The cast puts the error for a future that is not `Send` on the function's name.
-            let boxed = spans::over(function, quote!(::std::boxed::Box::pin(#value)));
-            before.push(quote! {
-                let __future: ::core::pin::Pin<
-                    ::std::boxed::Box<dyn ::core::future::Future<Output = _> + ::core::marker::Send>,
-                > = #boxed;
-            });
-            value = quote!(__future.await);
-        }
+        let locals = parameters.iter().enumerate().map(|(at, parameter)| parameter.local(at));
+        let future = match signature.asyncness {
+            Some(_) => quote!(#function(#(#locals),*)),
+            None => quote!(::core::future::ready(#function(#(#locals),*))),
+        };
+        let future = spans::over(function, quote!(::std::boxed::Box::pin(#future)));
         let output = quote!(#library::tool::Returned(__value).into_output());
         let output = match &signature.output {
             ReturnType::Type(_, ty) => spans::over(ty, output),
             ReturnType::Default => output,
         };
+        let sent = list(sent(parameters).map(|(at, parameter)| parameter.local(at)));
+        let lent = list(lent(parameters).map(|(at, loan)| loan.local(at)));
+        let signature = self.signature();
         quote! {
             use #library::tool::NotAResult as _;
-            __arguments.expect_only(&[#(#names),*])?;
-            #(#before)*
-            let __value = #value;
-            let __output = #output?;
-            #(#after)*
-            ::core::result::Result::Ok(__output)
+            #signature.call(__arguments, __call, |#sent, #lent| #future, |__value| #output)
         }
     }
+}
+
+/// A list as the library takes it: `(first, (second, ()))`.
+fn list(mut names: impl Iterator<Item = Ident>) -> TokenStream {
+    let Some(first) = names.next() else { return quote!(()) };
+    let rest = list(names);
+    quote!((#first, #rest))
 }
 
 impl Parameter {

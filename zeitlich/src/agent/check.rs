@@ -26,7 +26,7 @@ pub const fn name(name: &str) -> Option<Mistake> {
     let mut valid = matches!(name.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z' | b'_', ..]);
     let mut bytes = name.as_bytes();
     while let [byte, rest @ ..] = bytes {
-        valid &= byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+        valid &= matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-');
         bytes = rest;
     }
     if valid && name.len() <= 64 {

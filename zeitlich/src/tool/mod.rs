@@ -12,6 +12,7 @@ mod error;
 mod needs;
 mod output;
 mod parameter;
+mod signature;
 mod spec;
 mod state;
 
@@ -23,6 +24,7 @@ pub use error::ToolError;
 pub use needs::{Access, Needs};
 pub use output::{NotAResult, Returned, ToolFailure, ToolOutput, ToolValue};
 pub use parameter::{Loan, Parameter};
+pub use signature::{Lent, Sent, Signature};
 pub(crate) use spec::schema_of;
 pub use spec::{Schema, ToolSpec};
 pub use state::{AgentState, FitsState, State, Stateless};

@@ -12,7 +12,7 @@ use super::{
 
 /// A parameter that a tool function takes by value, and that the model fills.
 pub struct Parameter<T> {
-    name: &'static str,
+    pub(super) name: &'static str,
     description: &'static str,
     declare: fn(Schema, &str, &str) -> Schema,
     take: fn(&mut Arguments, &str) -> Result<T, ToolError>,
@@ -28,12 +28,12 @@ impl<T> Parameter<T> {
     }
 
     /// Adds it to a schema.
-    pub fn declare(&self, schema: Schema) -> Schema {
+    pub(super) fn declare(&self, schema: Schema) -> Schema {
         (self.declare)(schema, self.name, self.description)
     }
 
     /// Takes it out of a call's arguments.
-    pub fn take(&self, arguments: &mut Arguments) -> Result<T, ToolError> {
+    pub(super) fn take(&self, arguments: &mut Arguments) -> Result<T, ToolError> {
         (self.take)(arguments, self.name)
     }
 }
@@ -75,17 +75,17 @@ impl<T> Loan<T> {
     }
 
     /// Adds it to a tool's spec.
-    pub fn declare(&self, spec: ToolSpec) -> ToolSpec {
+    pub(super) fn declare(&self, spec: ToolSpec) -> ToolSpec {
         (self.declare)(spec.needs(self.needs))
     }
 
     /// The value for one call.
-    pub fn borrow(&self, call: &CallContext) -> Result<T, ToolError> {
+    pub(super) fn borrow(&self, call: &CallContext) -> Result<T, ToolError> {
         (self.borrow)(call)
     }
 
     /// Hands the value back after the call.
-    pub fn give_back(&self, value: T, call: &CallContext) -> Result<(), ToolError> {
+    pub(super) fn give_back(&self, value: T, call: &CallContext) -> Result<(), ToolError> {
         (self.give_back)(value, call)
     }
 }
