@@ -20,6 +20,7 @@ pub mod model;
 pub mod prelude;
 mod registry;
 mod request;
+mod reserved;
 mod retry;
 mod runtime;
 pub mod sandbox;

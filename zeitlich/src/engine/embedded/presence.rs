@@ -11,10 +11,13 @@ use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
 use crate::StoreError;
+use crate::reserved::Reservation;
 use crate::store::sqlite::file::{IN_MEMORY, explain_io};
 
 /// How long past its lease a file that nobody holds is kept. A new one is not locked yet either.
 const KEEP_UNLOCKED: Duration = Duration::from_secs(60);
+
+const DRIVERS: &str = "-drivers";
 
 pub(super) struct Presence {
     id: String,
@@ -24,6 +27,7 @@ pub(super) struct Presence {
 
 struct Beacon {
     directory: PathBuf,
+    _reserved: Reservation,
     /// Dropping this ends the heartbeat.
     _beating: mpsc::Sender<()>,
 }
@@ -63,9 +67,13 @@ impl Drop for Presence {
 
 impl Beacon {
     fn light(database: &Path, id: &str, lease: Duration) -> io::Result<Self> {
-        let mut directory = database.canonicalize()?.into_os_string();
-        directory.push("-drivers");
-        let directory = PathBuf::from(directory);
+        let database = database.canonicalize()?;
+        let beside = |suffix| {
+            let mut path = database.clone().into_os_string();
+            path.push(suffix);
+            PathBuf::from(path)
+        };
+        let directory = beside(DRIVERS);
         let file = create(&directory, id)?;
         file.lock()?;
         let renew = move || file.set_modified(SystemTime::now() + lease);
@@ -83,7 +91,8 @@ impl Beacon {
                 let _ = fs::remove_file(entry.path());
             }
         }
-        Ok(Self { directory, _beating: beating })
+        let reserved = Reservation::of(["", "-wal", "-shm", DRIVERS].map(beside));
+        Ok(Self { directory, _reserved: reserved, _beating: beating })
     }
 }
 

@@ -12,6 +12,11 @@ pub(crate) struct Inode {
     pub(super) changed: (i64, i64),
 }
 
+/// Whether it is a part of a database that this process has open.
+pub(super) fn is_reserved(metadata: &cap_std::fs::Metadata) -> bool {
+    inode(metadata).is_some_and(|inode| crate::reserved::holds(inode.id))
+}
+
 #[cfg(unix)]
 mod imp {
     use std::io;

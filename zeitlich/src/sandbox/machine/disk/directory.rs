@@ -22,9 +22,16 @@ impl Directory {
     }
 }
 
+fn open(root: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    if root.metadata(dotted(path)).is_ok_and(|it| platform::is_reserved(&it)) {
+        return Err(invalid("it is a part of this program's own database; leave it alone"));
+    }
+    root.open_with(dotted(path), platform::never_wait(options))
+}
+
 /// Opens a file, and refuses whatever is not a regular one without waiting for it.
 pub(crate) fn open_regular(root: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    let file = root.open_with(dotted(path), platform::never_wait(options))?;
+    let file = open(root, path, options)?;
     match kind(&file.metadata()?) {
         FileKind::File => Ok(file),
         FileKind::Directory => Err(ErrorKind::IsADirectory.into()),
@@ -108,10 +115,7 @@ impl Disk for Directory {
     }
 
     fn set_modified(&self, path: &Path, time: SystemTime) -> io::Result<()> {
-        let mut options = OpenOptions::new();
-        let file =
-            self.root()?.open_with(dotted(path), platform::never_wait(options.read(true)))?;
-        file.into_std().set_modified(time)
+        open(&self.root()?, path, OpenOptions::new().read(true))?.into_std().set_modified(time)
     }
 }
 

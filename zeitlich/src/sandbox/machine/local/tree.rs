@@ -14,7 +14,7 @@ use super::claim::absent_is_fine;
 use crate::sandbox::machine::disk::open_regular;
 use crate::sandbox::machine::platform;
 
-/// One thing in a tree. Pipes, sockets and devices are left out.
+/// One thing in a tree. Pipes, sockets, devices and this process's databases are left out.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
     path: StoredPath,
@@ -76,7 +76,9 @@ pub(super) fn walk(
     while let Some(path) = pending.pop() {
         let mut visit = || {
             let metadata = root.symlink_metadata(&path)?;
-            let kind = if metadata.is_dir() {
+            let kind = if platform::is_reserved(&metadata) {
+                return Ok(());
+            } else if metadata.is_dir() {
                 for entry in root.read_dir(&path)? {
                     pending.push(path.join(entry?.file_name()));
                 }
