@@ -73,7 +73,7 @@ pub struct RunFilter(RunQuery);
 impl RunFilter {
     /// The default filter.
     pub fn new() -> Self {
-        Self(RunQuery { parent: None, only_open: false, before: None, limit: 100 })
+        Self(RunQuery { parent: None, thread: None, only_open: false, before: None, limit: 100 })
     }
 
     /// Only those that have not ended.
@@ -84,6 +84,11 @@ impl RunFilter {
     /// The runs of the subagents that `parent` called.
     pub fn children_of(self, parent: impl Into<RunId>) -> Self {
         Self(RunQuery { parent: Some(parent.into()), ..self.0 })
+    }
+
+    /// Only those on this thread.
+    pub fn on_thread(self, thread: impl Into<ThreadId>) -> Self {
+        Self(RunQuery { thread: Some(thread.into()), ..self.0 })
     }
 
     /// Only those that started before `run`, which is how to get the next page.

@@ -125,6 +125,7 @@ pub(crate) struct ThreadRecord {
 pub(crate) struct RunQuery {
     /// The run whose children to list. Without one, the roots.
     pub(crate) parent: Option<RunId>,
+    pub(crate) thread: Option<ThreadId>,
     pub(crate) only_open: bool,
     pub(crate) before: Option<RunId>,
     pub(crate) limit: u32,

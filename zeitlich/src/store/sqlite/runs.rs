@@ -43,13 +43,18 @@ pub(super) fn get(db: &Connection, run: &RunKey) -> Result<Option<RunRecord>> {
 
 pub(super) fn list(db: &Connection, namespace: &str, query: &RunQuery) -> Result<Vec<RunRecord>> {
     let open = if query.only_open { "AND ended = 0" } else { "" };
+    let thread = query.thread.as_ref().map(|id| id.as_str());
+    let on_thread = match thread {
+        Some(_) => "thread = (SELECT key FROM threads WHERE namespace = ?1 AND id = ?5)",
+        None => "?5 IS NULL",
+    };
     let sql = format!(
-        "{SELECT} WHERE namespace = ?1 AND parent IS ?2 {open}
+        "{SELECT} WHERE namespace = ?1 AND parent IS ?2 {open} AND {on_thread}
          AND key < iif(?3 IS NULL, 1 << 62, (SELECT key FROM runs WHERE namespace = ?1 AND id = ?3))
          ORDER BY key DESC LIMIT ?4"
     );
     let [parent, before] = [&query.parent, &query.before].map(|id| id.as_ref().map(RunId::as_str));
-    db.all(&sql, params![namespace, parent, before, query.limit], record)
+    db.all(&sql, params![namespace, parent, before, query.limit, thread], record)
 }
 
 fn holds(db: &Connection, Lease { holder, fence }: &Lease) -> Result<bool> {
