@@ -22,6 +22,9 @@ pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> 
     let failed = |error| explain(path, &error);
     let mut db = if path == Path::new(IN_MEMORY) {
         Connection::open_in_memory().map_err(failed)?
+    } else if path.metadata().is_ok_and(|file| file.is_file() && file.len() == 1) {
+        // SQLite would take it for empty, and overwrite it.
+        return Err(damaged(path, "it holds one byte"));
     } else {
         // An absolute path is never taken for a URI.
         let file = create(path).and_then(|()| std::path::absolute(path));
