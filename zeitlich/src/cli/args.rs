@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -17,6 +18,9 @@ pub(super) struct Args {
     /// The SQLite file [default: in your data directory]
     #[arg(long, global = true, env = "ZEITLICH_DB", value_name = "FILE")]
     pub(super) db: Option<PathBuf>,
+    /// How long this process may be frozen before another can take its runs [default: 30s]
+    #[arg(long, global = true, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(super) lease: Option<Duration>,
     /// Prints JSON on stdout
     #[arg(long, global = true)]
     pub(super) json: bool,
@@ -70,7 +74,7 @@ pub(super) struct Task {
     #[arg(long, value_name = "RUN")]
     pub(super) id: Option<String>,
     /// How often the model may be called
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub(super) max_turns: Option<u32>,
     /// How commands run: virtual, isolated or host [default: isolated in a workspace, else virtual]
     #[arg(long)]
@@ -81,7 +85,7 @@ pub(super) struct Task {
 pub(super) struct Run {
     #[command(flatten)]
     pub(super) task: Task,
-    /// Continues this thread
+    /// Continues this thread, with its last run's model, workspace and shell unless they are given
     #[arg(long, value_name = "ID")]
     pub(super) thread: Option<String>,
     /// Works in this directory itself

@@ -10,6 +10,7 @@ mod progress;
 mod report;
 mod settings;
 mod terminal;
+mod watch;
 mod work;
 
 use std::process::ExitCode;
@@ -45,7 +46,7 @@ pub async fn coder() -> ExitCode {
 }
 
 async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
-    let Args { db, json, command } = match args::parse(own.is_some()) {
+    let Args { db, lease, json, command } = match args::parse(own.is_some()) {
         Ok(args) => args,
         Err(error) => {
             let _ = error.print();
@@ -53,7 +54,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
         }
     };
     let done = async {
-        let program = Program::new(own, db)?;
+        let program = Program::new(own, db, lease)?;
         match command {
             Command::Run(run) => work::run(&program, run, json).await,
             Command::Fork(fork) => work::fork(&program, fork, json).await,

@@ -1,24 +1,27 @@
 //! The agents and the database that the commands work with.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::settings::{ModelChoice, Settings};
 use super::{Problem, coder};
 use crate::registry::Registry;
 use crate::sandbox::Local;
-use crate::{Error, RunInfo, Runtime, RuntimeBuilder, SandboxId};
+use crate::{Embedded, Error, RunInfo, Runtime, RuntimeBuilder, SandboxId};
 
 pub(super) struct Program {
     /// None for the built-in coding agent.
     own: Option<RuntimeBuilder>,
     database: PathBuf,
     database_was_named: bool,
+    lease: Option<Duration>,
 }
 
 impl Program {
     pub(super) fn new(
         own: Option<RuntimeBuilder>,
         named: Option<PathBuf>,
+        lease: Option<Duration>,
     ) -> Result<Self, Problem> {
         let default = || {
             let program = match own {
@@ -32,7 +35,7 @@ impl Program {
         let database = database.ok_or_else(|| {
             Problem::Usage("there is no place for the database; name a file with --db".to_owned())
         })?;
-        Ok(Self { own, database, database_was_named })
+        Ok(Self { own, database, database_was_named, lease })
     }
 
     pub(super) fn is_built_in(&self) -> bool {
@@ -45,11 +48,21 @@ impl Program {
             Some(model) => model.add_to(builder)?,
             None => builder,
         };
-        builder.embedded(&self.database).await
+        let database = self.lease.into_iter().fold(Embedded::new(&self.database), Embedded::lease);
+        builder.embedded(database).await
     }
 
     pub(super) fn registry(&self) -> Result<Registry, Error> {
         self.builder(&Settings::default()).parts.assemble().map_err(Error::Setup)
+    }
+
+    /// Refuses the flags that say where and how the built-in agent works.
+    pub(super) fn check_sandbox_flags(&self, any_is_given: bool) -> Result<(), Problem> {
+        if any_is_given && !self.is_built_in() {
+            let problem = "--workspace, --copy and --shell are for the built-in coding agent";
+            return Err(Problem::Usage(problem.to_owned()));
+        }
+        Ok(())
     }
 
     /// The agent that `run` starts, once it is known to have a model.

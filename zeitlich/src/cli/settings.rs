@@ -37,6 +37,14 @@ impl Settings {
         labels.fold(request, |request, (key, value)| request.metadata(key, value))
     }
 
+    /// Fills in what is not given from an earlier run. A shell goes with its workspace, so that
+    /// `host` never reaches a directory for which it was not named.
+    pub(super) fn or(self, earlier: Self) -> Self {
+        let workspace = self.workspace.or(earlier.workspace.clone());
+        let shell = self.shell.or(earlier.shell.filter(|_| workspace == earlier.workspace));
+        Self { model: self.model.or(earlier.model), workspace, shell }
+    }
+
     /// For the commands that call no model, and so need no key.
     pub(super) fn without_model(self) -> Self {
         Self { model: None, ..self }

@@ -1,26 +1,28 @@
 //! The commands that set runs going, or end them.
 
+use std::fmt::Display;
 use std::io::{self, Read};
-use std::pin::pin;
-
-use futures_util::FutureExt;
 
 use super::args::{Fork, Run, Task};
-use super::progress::Progress;
 use super::settings::{ModelChoice, Settings};
+use super::watch::watch;
 use super::{Problem, Program, report, terminal};
 use crate::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
-use crate::{Error, Exit, RunFilter, RunHandle, RunInfo, RunRequest, RunStatus, Runtime};
+use crate::{Error, Exit, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
 
 pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, Problem> {
-    let Run { task, thread, workspace, copy, agent } = run;
-    if !program.is_built_in() && (workspace.is_some() || copy.is_some() || task.shell.is_some()) {
-        let problem = "--workspace, --copy and --shell are for the built-in coding agent";
-        return Err(Problem::Usage(problem.to_owned()));
-    }
+    let Run { task, thread, workspace, copy, mut agent } = run;
+    program.check_sandbox_flags(workspace.is_some() || copy.is_some() || task.shell.is_some())?;
     let workspace = workspace.map(|path| program.directory("--workspace", &path)).transpose()?;
-    let settings = Settings { model: task.model.clone(), workspace, shell: task.shell };
+    if let Some(run) = started_before(program, &task).await? {
+        return repeat(program, run, task, json).await;
+    }
+    let mut settings = Settings { model: task.model.clone(), workspace, shell: task.shell };
+    if let Some(last) = last_run(program, thread.as_deref()).await? {
+        settings = settings.or(Settings::of(&last.metadata));
+        agent = agent.or((!program.is_built_in()).then_some(last.agent));
+    }
     let agent = program.agent(agent, &settings)?;
     let mut request = request(task, &settings)?;
     if let Some(directory) = copy {
@@ -35,6 +37,10 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, P
 
 pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8, Problem> {
     let Fork { run, turn, task } = fork;
+    program.check_sandbox_flags(task.shell.is_some())?;
+    if let Some(run) = started_before(program, &task).await? {
+        return repeat(program, run, task, json).await;
+    }
     let source = read(program, &run).await?;
     let stored = Settings::of(&source.metadata);
     if stored.workspace.is_some() {
@@ -43,8 +49,8 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
              start runs that you may want to fork with --copy"
         )));
     }
-    let (model, shell) = (task.model.clone().or(stored.model), task.shell.or(stored.shell));
-    let settings = Settings { model, workspace: None, shell };
+    let settings = Settings { model: task.model.clone(), workspace: None, shell: task.shell };
+    let settings = settings.or(stored);
     let request = request(task, &settings)?.fork_run(run, turn.unwrap_or(source.turns));
     let runtime = program.open(&settings).await?;
     watch(program, &runtime, runtime.start_named(&source.agent, request), json).await
@@ -85,15 +91,31 @@ async fn resume_one(
     model: Option<ModelChoice>,
     json: bool,
 ) -> Result<u8, Problem> {
+    let runtime = reopen(program, &run, model).await?;
+    watch(program, &runtime, runtime.resume(run.run_id), json).await
+}
+
+/// Unlike `resume`, this waits for a run that another process is working on.
+async fn repeat(program: &Program, run: RunInfo, task: Task, json: bool) -> Result<u8, Problem> {
+    let runtime = reopen(program, &run, task.model.clone()).await?;
+    let request = request(task, &Settings::default())?;
+    watch(program, &runtime, runtime.start_named(&run.agent, request), json).await
+}
+
+/// A runtime with the settings that `run` was started with.
+async fn reopen(
+    program: &Program,
+    run: &RunInfo,
+    model: Option<ModelChoice>,
+) -> Result<Runtime, Error> {
     let stored = Settings::of(&run.metadata);
     let settings = match run.status {
-        RunStatus::Interrupted | RunStatus::Stopped(Exit::Stalled(_)) => {
+        RunStatus::Running | RunStatus::Interrupted | RunStatus::Stopped(Exit::Stalled(_)) => {
             Settings { model: model.or(stored.model), ..stored }
         }
-        _ => stored.without_model(),
+        RunStatus::Stopped(_) => stored.without_model(),
     };
-    let runtime = program.open(&settings).await?;
-    watch(program, &runtime, runtime.resume(run.run_id), json).await
+    program.open(&settings).await
 }
 
 pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u8, Problem> {
@@ -110,6 +132,24 @@ async fn read(program: &Program, run: &str) -> Result<RunInfo, Error> {
     program.open(&Settings::default()).await?.run_info(run).await
 }
 
+async fn started_before(program: &Program, task: &Task) -> Result<Option<RunInfo>, Error> {
+    let Some(id) = &task.id else { return Ok(None) };
+    match read(program, id).await {
+        Err(Error::UnknownRun(_)) => Ok(None),
+        run => run.map(Some),
+    }
+}
+
+async fn last_run(program: &Program, thread: Option<&str>) -> Result<Option<RunInfo>, Error> {
+    let Some(thread) = thread else { return Ok(None) };
+    let runtime = program.open(&Settings::default()).await?;
+    let last = runtime.runs(RunFilter::new().on_thread(thread).limit(1)).await?.pop();
+    if last.is_none() {
+        runtime.thread(thread).await?;
+    }
+    Ok(last)
+}
+
 fn request(task: Task, settings: &Settings) -> Result<RunRequest, Problem> {
     let prompt = if task.prompt == "-" { prompt_from_stdin()? } else { task.prompt };
     let mut request = settings.store(RunRequest::new(prompt));
@@ -120,48 +160,15 @@ fn request(task: Task, settings: &Settings) -> Result<RunRequest, Problem> {
 }
 
 fn prompt_from_stdin() -> Result<String, Problem> {
-    // Reading a little past the limit is enough to have the prompt refused.
-    let prompt =
-        io::read_to_string(io::stdin().take(MAX_PROMPT_BYTES as u64 + 4)).map_err(|error| {
-            Problem::Usage(format!("cannot read the prompt: {error}; send at most 32 MiB of UTF-8"))
-        })?;
-    Ok(prompt.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
-}
-
-/// Shows a run until it rests. Ctrl-C cancels it, and a second one stops waiting for that.
-async fn watch(
-    program: &Program,
-    runtime: &Runtime,
-    start: impl Future<Output = Result<RunHandle, Error>>,
-    json: bool,
-) -> Result<u8, Problem> {
-    let mut interrupt = pin!(tokio::signal::ctrl_c().fuse());
-    // The first poll installs the handler, which has to be there before the run is.
-    let _ = interrupt.as_mut().now_or_never();
-    let mut handle = start.await?;
-    let run = handle.run_id().clone();
-    terminal::note(format_args!("run {run} on thread {}\n", handle.thread_id()));
-    let (mut progress, mut cancelling) = (Progress::default(), false);
-    loop {
-        tokio::select! {
-            biased;
-            Ok(()) = &mut interrupt => {
-                if std::mem::replace(&mut cancelling, true) {
-                    progress.line(format_args!("the clean-up is left for `resume {run}`"));
-                    return Ok(report::CANCELLED);
-                }
-                interrupt.set(tokio::signal::ctrl_c().fuse());
-                progress.line("cancelling; press Ctrl-C again to stop waiting");
-                handle.cancel().await?;
-            }
-            event = handle.next_event() => match event {
-                Some(event) => progress.show(event),
-                None => break,
-            },
-        }
+    let refuse = |why: &dyn Display| {
+        let limit = MAX_PROMPT_BYTES >> 20;
+        Problem::Usage(format!("cannot read the prompt: {why}; send at most {limit} MiB of UTF-8"))
+    };
+    let mut bytes = Vec::new();
+    let read = io::stdin().take(MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|error| refuse(&error))? > MAX_PROMPT_BYTES {
+        return Err(refuse(&"it is too long"));
     }
-    let answer_is_shown = progress.finish();
-    let outcome = handle.outcome().await?;
-    let files = runtime.run_info(&run).await.ok().and_then(|run| program.files(&run));
-    report::print(&outcome, files, answer_is_shown, json)
+    let prompt = String::from_utf8(bytes).map_err(|error| refuse(&error))?;
+    Ok(prompt.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }

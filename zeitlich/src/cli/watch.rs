@@ -1,0 +1,47 @@
+//! Following a run at the terminal.
+
+use std::pin::pin;
+
+use futures_util::FutureExt;
+
+use super::progress::Progress;
+use super::{Problem, Program, report, terminal};
+use crate::{Error, RunHandle, Runtime};
+
+/// Shows a run until it rests. Ctrl-C cancels it, and a second one stops waiting for that.
+pub(super) async fn watch(
+    program: &Program,
+    runtime: &Runtime,
+    start: impl Future<Output = Result<RunHandle, Error>>,
+    json: bool,
+) -> Result<u8, Problem> {
+    let mut interrupt = pin!(tokio::signal::ctrl_c().fuse());
+    // The first poll installs the handler, which has to be there before the run is.
+    let _ = interrupt.as_mut().now_or_never();
+    let mut handle = start.await?;
+    let run = handle.run_id().clone();
+    terminal::note(format_args!("run {run} on thread {}\n", handle.thread_id()));
+    let (mut progress, mut cancelling) = (Progress::default(), false);
+    loop {
+        tokio::select! {
+            biased;
+            Ok(()) = &mut interrupt => {
+                if std::mem::replace(&mut cancelling, true) {
+                    progress.line(format_args!("the clean-up is left for `resume {run}`"));
+                    return Ok(report::CANCELLED);
+                }
+                interrupt.set(tokio::signal::ctrl_c().fuse());
+                progress.line("cancelling; press Ctrl-C again to stop waiting");
+                handle.cancel().await?;
+            }
+            event = handle.next_event() => match event {
+                Some(event) => progress.show(event),
+                None => break,
+            },
+        }
+    }
+    let answer_is_shown = progress.finish();
+    let outcome = handle.outcome().await?;
+    let files = runtime.run_info(&run).await.ok().and_then(|run| program.files(&run));
+    report::print(&outcome, files, answer_is_shown, json)
+}
