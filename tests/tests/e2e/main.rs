@@ -1,8 +1,10 @@
 //! End-to-end tests through the public API.
 
 mod builtin_tools;
+mod cli;
 mod models;
 mod providers;
+mod real_model;
 mod runs;
 mod sandbox_lifecycle;
 mod stage;

@@ -1,0 +1,108 @@
+//! Database files that cannot be used, and a disk that fills up.
+
+use std::fs;
+
+use rusqlite::Connection;
+
+use super::scene::{AGENTS, CODER, Scene};
+use super::steps::{bash, then_done};
+
+const FILE: &str = "runs.db";
+
+fn with_a_run() -> Scene {
+    let scene = Scene::offline(AGENTS);
+    scene.done(&["run", "hi", "--agent", "Clerk", "--id", "r"]);
+    scene
+}
+
+fn execute(scene: &Scene, sql: &str) {
+    Connection::open(scene.path(FILE)).unwrap().execute_batch(sql).unwrap();
+}
+
+#[track_caller]
+fn assert_refused_and_untouched(scene: &Scene, parts: &[&str]) {
+    let before = fs::read(scene.path(FILE)).unwrap();
+    let commands = ["run hi --agent Clerk", "resume", "runs", "show r", "cancel r", "fork r hi"];
+    for command in commands {
+        let args: Vec<_> = command.split(' ').collect();
+        scene.command(&args).exits(1).says(&[FILE]).says(parts);
+        assert!(fs::read(scene.path(FILE)).unwrap() == before, "`{command}` changed the file");
+        assert_eq!(scene.files(""), [scene.path(FILE)], "after `{command}`");
+    }
+}
+
+#[test]
+fn a_file_that_is_no_database() {
+    for content in ["Dear diary,\n".repeat(500), "x".to_owned()] {
+        let scene = Scene::offline(AGENTS);
+        scene.write(FILE, content);
+        assert_refused_and_untouched(&scene, &["not a database", "use another file"]);
+    }
+}
+
+#[test]
+fn a_database_that_is_cut_short_or_overwritten() {
+    let scene = with_a_run();
+    let mut bytes = fs::read(scene.path(FILE)).unwrap();
+    scene.write(FILE, &bytes[..bytes.len() / 2]);
+    assert_refused_and_untouched(&scene, &["damaged", "backup"]);
+    bytes[4096..].fill(0x55);
+    scene.write(FILE, bytes);
+    assert_refused_and_untouched(&scene, &["damaged", "backup"]);
+}
+
+#[test]
+fn the_database_of_another_program() {
+    let scene = Scene::offline(AGENTS);
+    execute(&scene, "CREATE TABLE runs (miles); INSERT INTO runs VALUES (26)");
+    assert_refused_and_untouched(&scene, &["another program", "use another file"]);
+}
+
+#[test]
+fn a_database_from_a_newer_version() {
+    let scene = with_a_run();
+    execute(&scene, "PRAGMA user_version = 1000");
+    assert_refused_and_untouched(&scene, &["format 1000", "upgrade zeitlich"]);
+}
+
+#[test]
+fn a_place_where_no_database_can_be() {
+    let mut scene = Scene::offline(AGENTS);
+    scene.write("file", "");
+    for place in ["project", "file/runs.db"] {
+        scene.database = Some(place);
+        scene.command(&["runs"]).exits(1).says(&[place, "name a file in a directory"]);
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Node.js"]
+fn a_run_that_met_a_full_disk_resumes_once_there_is_space() {
+    // The disk lasts as long as its mount, so one script runs all the commands.
+    const SCRIPT: &str = r#"
+        "$@" run "$PROMPT" --id r --model openai:any $FLAGS; echo "full: $?"
+        head -c 4M /dev/zero >> disk/filler
+        "$@" resume r 2>&1; echo "still full: $?"
+        rm disk/filler
+        "$@" resume && "$@" show r"#;
+    for flags in ["--workspace project --shell host", "--shell host"] {
+        let mut scene = Scene::new(CODER);
+        scene.database = Some("disk/runs.db");
+        let [disk, ledger] = ["disk", "ledger"].map(|it| scene.path(it).display().to_string());
+        let prompt = then_done([
+            bash(&format!("echo first | tee -a '{ledger}'")),
+            bash(&format!("echo second >> '{ledger}'; head -c 4M /dev/zero > '{disk}/filler'")),
+        ]);
+        let mount = ["bwrap", "--dev-bind", "/", "/", "--size", "2000000", "--tmpfs", &disk];
+        let script = scene.wrapped(&[&mount[..], &["sh", "-c", SCRIPT, "sh"]].concat());
+        let ended = script.env("PROMPT", &prompt).env("FLAGS", flags).exits(0);
+        let ended = ended.says(&["is on a full disk; free some space, then resume"]);
+        ended.prints(&[
+            "full: 1\n",
+            "space, then resume\nstill full: 1\ndone\n",
+            "status   completed",
+            "<stdout>\n      first",
+        ]);
+        assert_eq!((scene.read("ledger").as_str(), scene.requests()), ("first\nsecond\n", 3));
+    }
+}

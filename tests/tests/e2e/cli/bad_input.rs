@@ -1,0 +1,98 @@
+//! Wrong flags, ids, keys and addresses: each message names the cause and the fix.
+
+use std::fs;
+
+use serde_json::json;
+use zeitlich_tests::{Dialect, script};
+
+use super::process::assert_has;
+use super::scene::{CODER, KEY, Scene, model, results};
+use super::steps::bash;
+
+#[test]
+fn a_wrong_flag_is_a_usage_error_and_starts_no_run() {
+    let scene = Scene::offline(CODER);
+    scene.write("file", "");
+    let forms = "anthropic:NAME or openai:NAME";
+    scene.command(&[]).exits(2).says(&["Usage"]);
+    scene.command(&["run", "hi"]).exits(2).says(&["--model", forms]);
+    for model in ["sonnet", "acme:large", "openai:", ""] {
+        scene.command(&["run", "hi", "--model", model]).exits(2).says(&[forms]);
+    }
+    for (flags, parts) in [
+        (&["--workspace", "absent"][..], ["absent", "name a directory"]),
+        (&["--copy", "file"], ["file", "name a directory"]),
+        (&["--copy", "project", "--workspace", "project"], ["--copy", "cannot be used with"]),
+        (&["--shell", "zsh"], ["zsh", "isolated"]),
+        (&["--max-turns", "many"], ["many", "--max-turns"]),
+        (&["--max-turns", "0"], ["--max-turns", "not in 1.."]),
+        (&["--lease", "5"], ["--lease", "unit"]),
+        (&["--agent", "Coder"], ["--agent", "own agents"]),
+        (&["--id", " "], ["id", "1 to 200 bytes"]),
+    ] {
+        let run = scene.command(&["run", "hi", "--model", "openai:any"]).args(flags);
+        assert_eq!(run.exits(2).says(&parts).stdout, "");
+    }
+    assert_eq!(scene.done(&["runs", "--json"]).json(), json!([]));
+}
+
+#[test]
+fn an_unknown_run_or_thread_is_named() {
+    let scene = Scene::offline(CODER);
+    for args in [&["show", "x"][..], &["resume", "x"], &["cancel", "x"], &["fork", "x", "hi"]] {
+        let ended = scene.command(args).args(&["--json"]).exits(1).says(&["no run `x`", "list"]);
+        assert_has(ended.json()["error"].as_str().unwrap(), &["no run `x`"]);
+    }
+    scene.command(&["run", "hi", "--thread", "x"]).exits(1).says(&["no thread `x`", "check"]);
+}
+
+#[test]
+fn a_missing_key_is_named_before_anything_is_stored() {
+    let scene = Scene::offline(CODER);
+    let run = scene.command(&["run", "hi", "--model", "anthropic:any"]);
+    run.env("ANTHROPIC_API_KEY", " ").exits(1).says(&["no key", "set ANTHROPIC_API_KEY"]);
+    assert!(scene.files("").is_empty());
+}
+
+#[test]
+fn an_unreachable_endpoint_fails_the_run_after_three_attempts() {
+    let scene = Scene::offline(CODER);
+    let parts = [&scene.url(), "cannot be reached", "ANTHROPIC_BASE_URL"];
+    let ended = scene.run("r", "hi").exits(1).says(&parts);
+    assert_eq!(ended.stderr.matches("trying again").count(), 2);
+    scene.done(&["show", "r"]).prints(&parts).prints(&["user\n  hi"]);
+}
+
+#[test]
+fn a_missing_bubblewrap_is_named_before_the_model_is_asked() {
+    let scene = Scene::offline(CODER);
+    let run = scene.run("r", "hi").args(&["--workspace", "project"]).env("PATH", "project");
+    run.exits(1).says(&["install bubblewrap", "virtual shell"]);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_model_that_the_service_does_not_know_is_named() {
+    for dialect in Dialect::BOTH {
+        let scene = Scene::new(CODER);
+        let run = ["run", &script(json!([{"fail": [404]}])), "--model", model(dialect)];
+        scene.command(&run).exits(1).says(&["404", "check the model's name, `scripted`"]);
+        assert_eq!(scene.requests(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_key_reaches_no_command_output_or_file() {
+    for dialect in Dialect::BOTH {
+        let scene = Scene::new(CODER);
+        let prompt = script(json!([bash("env | tee variables"), {"fail": [401]}]));
+        let run = ["run", &prompt, "--id", "r", "--model", model(dialect), "--shell", "host"];
+        let ended = scene.command(&run).exits(5).says(&["check the key"]);
+        assert_has(&results(&scene.show("r"))[0], &["PATH="]);
+        let stored = scene.files("").into_iter().flat_map(|file| fs::read(file).unwrap());
+        let stored = String::from_utf8_lossy(&stored.collect::<Vec<_>>()).into_owned();
+        assert!(stored.contains("check the key"));
+        assert!(!(stored + &ended.stderr + &ended.stdout).contains(KEY));
+    }
+}

@@ -1,0 +1,112 @@
+//! What the commands print, where, and with which exit status.
+
+use serde_json::json;
+use zeitlich_tests::script;
+
+use super::scene::{CODER, Scene};
+use super::steps::{bash, call, text, then_done};
+
+#[test]
+#[ignore = "needs Node.js"]
+fn the_answer_goes_to_stdout_and_progress_to_stderr() {
+    let scene = Scene::new(CODER);
+    let mut first = bash("echo hello");
+    first["text"] = json!("Let me see.");
+    let prompt = then_done([first, call("FileRead", json!({"path": "absent"}))]);
+    let ended = scene.run("r", &prompt).exits(0);
+    assert_eq!(ended.stdout, "done\n");
+    ended.says(&["run r on thread ", "Let me see.\n> Bash {", "\n  error: ", "run r completed"]);
+
+    let facts = ["status   completed", "model    anthropic:scripted", "turns    3"];
+    let transcript = ["turn 1\n  Let me see.\n  > Bash", "hello", "(failed)", "turn 3\n  done"];
+    scene.done(&["show", "r"]).prints(&facts).prints(&transcript);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn each_exit_has_its_status_and_one_json_object() {
+    let scene = Scene::new(CODER);
+    let exits = [
+        ("completed", 0, 2, text("done")),
+        ("failed", 1, 1, json!({"fail": [400]})),
+        ("max_turns", 4, 2, bash("true")),
+        ("stalled", 5, 1, json!({"fail": [401]})),
+    ];
+    for (reason, status, turns, second) in exits {
+        let run = scene.run(reason, &script(json!([bash("true"), second])));
+        let printed = run.args(&["--json", "--max-turns", "2"]).exits(status).json();
+        assert_eq!(printed["run_id"], reason);
+        assert_eq!(printed["exit_reason"], reason);
+        assert_eq!(printed["turns"], turns);
+        assert_eq!(printed["usage"]["output_tokens"], 10 * turns);
+        assert_eq!(printed["text"], if status == 0 { "done" } else { "" });
+        assert_eq!(printed["error"].is_string(), matches!(status, 1 | 5));
+        assert_eq!(printed["thread_id"], scene.show(reason)["thread_id"]);
+    }
+
+    let listed = scene.done(&["runs", "--json", "--limit", "3"]).json();
+    let statuses: Vec<_> = listed.as_array().unwrap().iter().map(|run| &run["status"]).collect();
+    assert_eq!(statuses, ["stalled", "max_turns", "failed"]);
+    let table = scene.done(&["runs"]).prints(&["RUN", "completed  completed", "SCRIPT ["]);
+    assert_eq!(table.stdout.lines().count(), 5);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn control_characters_from_a_model_are_shown_as_escapes() {
+    const ANSWER: &str = "a\u{1b}[2J\u{7}\u{9b}31m\u{7f}\rz";
+    let scene = Scene::new(CODER);
+    let steps = [bash(r"printf '\033[2J'"), call(ANSWER, json!({"a": ANSWER})), text(ANSWER)];
+    let ran = scene.run("r", &format!("{ANSWER} {}", script(json!(steps)))).exits(0);
+    assert_eq!(ran.stdout, format!("{ANSWER}\n"), "a file gets the answer as it is");
+
+    let shown = scene.done(&["show", "r"]).prints(&[r"a\u{1b}[2J"]);
+    let as_json = scene.done(&["show", "r", "--json"]);
+    assert_eq!(as_json.json()["text"], ANSWER);
+    for text in [ran.stderr, shown.stdout, as_json.stdout, scene.done(&["runs"]).stdout] {
+        assert!(!text.contains(|it: char| it.is_control() && it != '\n'), "{text:?}");
+    }
+}
+
+#[test]
+fn output_that_cannot_be_written_is_an_error() {
+    let full = Scene::offline(CODER);
+    let describe = full.wrapped(&["sh", "-c", r#""$@" describe >/dev/full"#, "sh"]);
+    describe.exits(1).says(&["cannot write the output"]);
+}
+
+#[test]
+fn describe_lists_agents_tools_and_providers_without_a_database() {
+    let scene = Scene::offline(CODER);
+    let parts = ["agent Coder", "Grep, Bash", "provider inMemory", "provider workspace", "fork"];
+    scene.done(&["describe"]).prints(&parts);
+    let described = scene.done(&["describe", "--json"]).json();
+    assert_eq!(described["agents"][0]["tools"].as_array().unwrap().len(), 7);
+    assert_eq!(described["providers"].as_array().unwrap().len(), 3);
+    assert!(scene.files("").is_empty());
+}
+
+#[test]
+fn help_and_version_go_to_stdout() {
+    let scene = Scene::offline(CODER);
+    scene.done(&["--help"]).prints(&["resume", "Exit status"]);
+    scene.done(&["--version"]).prints(&[env!("CARGO_PKG_VERSION")]);
+    assert!(!scene.done(&["run", "--help"]).prints(&["--workspace"]).stdout.contains("--agent"));
+}
+
+#[test]
+fn the_database_is_in_the_data_directory_unless_it_is_named() {
+    let mut scene = Scene::offline(CODER);
+    scene.database = None;
+    assert_eq!(scene.done(&["runs"]).says(&["no runs yet"]).stdout, "");
+    assert_eq!(scene.files(""), [scene.path("home/.local/share/zeitlich/zeitlich.db")]);
+    scene
+        .run("r", "hi")
+        .args(&["--workspace", "home"])
+        .exits(2)
+        .says(&["default database", "--db"]);
+
+    let listed = scene.command(&["runs", "--json"]).env("ZEITLICH_DB", "new/named.db").exits(0);
+    assert_eq!(listed.json(), json!([]));
+    assert_eq!(scene.files("new"), [scene.path("new/named.db")]);
+}

@@ -1,0 +1,129 @@
+//! A child process: before it starts, while it runs and once it has ended.
+
+use std::fs::{self, File};
+use std::io::{Seek, Write};
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+/// Waits for something that must happen.
+#[track_caller]
+pub fn eventually(mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+#[must_use]
+pub struct Launch(Command);
+
+impl Launch {
+    pub fn new(mut command: Command) -> Self {
+        command.stdin(Stdio::null());
+        Self(command)
+    }
+
+    pub fn args(mut self, args: &[&str]) -> Self {
+        self.0.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    pub fn served_by(self, url: &str) -> Self {
+        self.env("ANTHROPIC_BASE_URL", url).env("OPENAI_BASE_URL", &format!("{url}/v1"))
+    }
+
+    pub fn stdin(mut self, bytes: impl AsRef<[u8]>) -> Self {
+        let mut file: File = tempfile::tempfile().unwrap();
+        file.write_all(bytes.as_ref()).and_then(|()| file.rewind()).unwrap();
+        self.0.stdin(file);
+        self
+    }
+
+    pub fn start(mut self) -> Running {
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        self.0.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        Running { child: self.0.spawn().unwrap(), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Ended {
+        self.start().exits(status)
+    }
+}
+
+/// Dropping it kills the process with SIGKILL.
+pub struct Running {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+impl Running {
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into_owned()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    #[track_caller]
+    pub fn exits(mut self, status: i32) -> Ended {
+        eventually(|| self.has_ended());
+        let (stdout, stderr) = (fs::read_to_string(&self.stdout).unwrap(), self.stderr());
+        assert_eq!(self.child.wait().unwrap().code(), Some(status), "{stderr}{stdout}");
+        Ended { stdout, stderr }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+    }
+}
+
+pub struct Ended {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).expect(&self.stdout)
+    }
+
+    #[track_caller]
+    pub fn says(self, parts: &[&str]) -> Self {
+        assert_has(&self.stderr, parts);
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, parts: &[&str]) -> Self {
+        assert_has(&self.stdout, parts);
+        self
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}

@@ -1,0 +1,158 @@
+//! A directory, a model's address and a database, shared by the processes of one test.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::net::TcpSocket;
+use zeitlich::message::Message;
+use zeitlich_tests::{Dialect, Service};
+
+use super::process::{Ended, Launch, eventually};
+
+pub const CODER: &str = env!("CARGO_BIN_EXE_coder");
+pub const AGENTS: &str = env!("CARGO_BIN_EXE_agents");
+pub const KEY: &str = "dummy-key-7f3a9c51e2";
+
+pub struct Scene {
+    directory: TempDir,
+    program: &'static str,
+    model: Model,
+    /// What `--db` is set to, if anything.
+    pub database: Option<&'static str>,
+}
+
+enum Model {
+    Scripted(Service),
+    /// A port that is taken, and on which nothing listens.
+    Unreachable(TcpSocket),
+}
+
+/// The value of `--model`.
+pub fn model(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::Anthropic => "anthropic:scripted",
+        Dialect::OpenAi => "openai:scripted",
+    }
+}
+
+impl Scene {
+    pub fn new(program: &'static str) -> Self {
+        Self::with(program, Model::Scripted(Service::start()))
+    }
+
+    pub fn offline(program: &'static str) -> Self {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        Self::with(program, Model::Unreachable(socket))
+    }
+
+    fn with(program: &'static str, model: Model) -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        fs::create_dir(directory.path().join("project")).unwrap();
+        Self { directory, program, model, database: Some("runs.db") }
+    }
+
+    pub fn service(&self) -> &Service {
+        let Model::Scripted(service) = &self.model else { panic!("the scene is offline") };
+        service
+    }
+
+    pub fn url(&self) -> String {
+        match &self.model {
+            Model::Scripted(service) => service.url.clone(),
+            Model::Unreachable(socket) => format!("http://{}", socket.local_addr().unwrap()),
+        }
+    }
+
+    pub fn requests(&self) -> u64 {
+        self.service().stats()["requests"].as_u64().unwrap()
+    }
+
+    /// Every child starts here. `wrapper` is a command that is given the program and its flags.
+    pub fn wrapped(&self, wrapper: &[&str]) -> Launch {
+        let mut words = wrapper.iter().chain([&self.program]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).args(self.database.iter().flat_map(|file| ["--db", file]));
+        command.current_dir(self.directory.path()).env_clear();
+        let home = self.path("home").display().to_string();
+        Launch::new(command)
+            .env("PATH", &format!("{}:{home}/bin", std::env::var("PATH").unwrap()))
+            .env("HOME", &home)
+            .env("ANTHROPIC_API_KEY", KEY)
+            .env("OPENAI_API_KEY", KEY)
+            .served_by(&self.url())
+    }
+
+    pub fn command(&self, args: &[&str]) -> Launch {
+        self.wrapped(&[]).args(args)
+    }
+
+    /// `run`, with this id and the Anthropic dialect.
+    pub fn run(&self, id: &str, prompt: &str) -> Launch {
+        self.command(&["run", prompt, "--id", id, "--model", model(Dialect::Anthropic)])
+    }
+
+    #[track_caller]
+    pub fn done(&self, args: &[&str]) -> Ended {
+        self.command(args).exits(0)
+    }
+
+    #[track_caller]
+    pub fn show(&self, run: &str) -> Value {
+        self.done(&["show", run, "--json"]).json()
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// A file's text, which is empty if there is no such file.
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, name: &str, content: &str) {
+        eventually(|| self.read(name) == content);
+    }
+
+    /// Everything below a directory that is not a directory itself, sorted.
+    pub fn files(&self, directory: impl AsRef<Path>) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.path(directory)).into_iter().flatten();
+        let below = |path: PathBuf| if path.is_dir() { self.files(path) } else { vec![path] };
+        let mut files: Vec<_> = entries.flat_map(|entry| below(entry.unwrap().path())).collect();
+        files.sort();
+        files
+    }
+
+    /// How many processes name this scene in `PATH` or `HOME`, as its children and their shells
+    /// and commands do.
+    pub fn processes(&self) -> usize {
+        let home = self.path("home").display().to_string();
+        let all = fs::read_dir("/proc").unwrap().flatten();
+        all.filter_map(|process| fs::read(process.path().join("environ")).ok())
+            .filter(|variables| String::from_utf8_lossy(variables).contains(&home))
+            .count()
+    }
+}
+
+/// The messages of a run that `show --json` printed.
+pub fn messages(shown: &Value) -> Vec<Message> {
+    serde_json::from_str(&shown["messages"].to_string()).unwrap()
+}
+
+/// Its tool results, with `!` before each error.
+pub fn results(shown: &Value) -> Vec<String> {
+    let text = |message| match message {
+        Message::Tool(it) => Some(format!("{}{}", if it.is_error { "!" } else { "" }, it.text())),
+        _ => None,
+    };
+    messages(shown).into_iter().filter_map(text).collect()
+}

@@ -1,0 +1,58 @@
+//! `--thread` and `--id`.
+
+use serde_json::json;
+use zeitlich_tests::{Dialect, script};
+
+use super::process::assert_has;
+use super::scene::{CODER, Scene, model, results};
+use super::steps::{bash, then_done};
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_thread_keeps_its_messages_files_and_flags() {
+    for flags in [&[][..], &["--workspace", "project", "--shell", "host"]] {
+        let scene = Scene::new(CODER);
+        let first = scene.run("first", &then_done([bash("echo kept > file")])).args(flags);
+        let first = first.args(&["--max-turns", "1", "--json"]).exits(4);
+        let thread = first.json()["thread_id"].as_str().unwrap().to_owned();
+        first.says(&[&format!("run --thread {thread}")]);
+        scene.run("newer", &then_done([])).exits(0);
+
+        let prompt = then_done([bash("cat file")]);
+        scene.done(&["run", &prompt, "--id", "second", "--thread", &thread]);
+        let other = ["--model", model(Dialect::OpenAi)];
+        scene
+            .command(&["run", &prompt, "--id", "third", "--thread", &thread])
+            .args(&other)
+            .exits(0);
+        for run in ["second", "third"] {
+            assert_has(&results(&scene.show(run))[0], &["exit code 0", "kept"]);
+        }
+        let request = scene.service().last_request();
+        assert_eq!(request["messages"][0]["role"], "system");
+        assert_has(&request.to_string(), &["echo kept"]);
+        scene.service().assert_nothing_refused();
+    }
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn the_same_id_gives_the_same_run_and_needs_no_key() {
+    let scene = Scene::new(CODER);
+    let first = scene.run("r", &then_done([bash("true")])).args(&["--json"]).exits(0).json();
+    let again = scene.run("r", "something else").args(&["--json", "--workspace", "project"]);
+    assert_eq!(again.env("ANTHROPIC_API_KEY", "").exits(0).json(), first);
+    assert_eq!(scene.done(&["resume", "r", "--json"]).json(), first);
+    assert_eq!(scene.requests(), 2);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn the_same_id_goes_on_with_the_flags_of_the_first_start() {
+    let scene = Scene::new(CODER);
+    let prompt =
+        then_done([bash("true"), json!({"fail": [401], "calls": bash("touch made")["calls"]})]);
+    scene.run("r", &prompt).args(&["--workspace", "project", "--shell", "host"]).exits(5);
+    scene.done(&["run", &script(json!([])), "--id", "r"]);
+    assert!(scene.path("project/made").exists());
+}
