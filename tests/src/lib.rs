@@ -1,8 +1,10 @@
 //! What the end-to-end tests and their child processes share.
 
+mod servers;
 mod service;
 mod world;
 
+pub use servers::{on_temporal, server};
 pub use service::{Dialect, Service, script};
 pub use world::{World, builder, result_texts, results, until};
 

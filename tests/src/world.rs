@@ -11,12 +11,14 @@ use zeitlich::{Embedded, RetryPolicy, RunRequest, Runtime, RuntimeBuilder, Threa
 /// What several runtimes share, as processes would.
 pub struct World {
     directory: TempDir,
+    /// Keeps its runs apart from those of other tests on the same servers.
+    pub name: String,
 }
 
 impl World {
     #[expect(clippy::new_without_default)]
     pub fn new() -> Self {
-        Self { directory: tempfile::tempdir().unwrap() }
+        Self { directory: tempfile::tempdir().unwrap(), name: format!("w{:x}", fastrand::u64(..)) }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -27,8 +29,43 @@ impl World {
         Embedded::new(self.path("test.db")).survive_power_cuts(false)
     }
 
+    #[cfg(feature = "temporal")]
+    pub fn temporal(&self) -> zeitlich::Temporal {
+        zeitlich::Temporal::new(zeitlich::Redis::new(crate::server("REDIS")))
+            .address(crate::server("TEMPORAL"))
+            .task_queue(&self.name)
+            .step_limits(zeitlich::StepLimits::new().heartbeat(Duration::from_secs(2)))
+    }
+
+    /// A runtime that works on runs, with the engine under test.
     pub async fn open(&self, builder: RuntimeBuilder) -> Runtime {
-        builder.embedded(self.database()).await.unwrap()
+        self.connect(builder, true).await.unwrap()
+    }
+
+    /// One that only reads, starts and cancels them, where the engine has that distinction.
+    pub async fn client(&self, builder: RuntimeBuilder) -> Runtime {
+        self.connect(builder, false).await.unwrap()
+    }
+
+    #[cfg_attr(not(feature = "temporal"), expect(unused_variables))]
+    pub fn connect(
+        &self,
+        builder: RuntimeBuilder,
+        works: bool,
+    ) -> impl Future<Output = Result<Runtime, zeitlich::Error>> + use<> {
+        let (name, database) = (self.name.clone(), self.database());
+        #[cfg(feature = "temporal")]
+        let temporal = crate::on_temporal().then(|| self.temporal());
+        #[cfg(not(feature = "temporal"))]
+        assert!(!crate::on_temporal());
+        async move {
+            #[cfg(feature = "temporal")]
+            if let Some(temporal) = temporal {
+                let temporal = if works { temporal } else { temporal.client_only() };
+                return Ok(builder.temporal(temporal).await?.namespace(&name));
+            }
+            Ok(builder.embedded(database).await?.namespace(&name))
+        }
     }
 
     /// Starts a run in an async runtime of its own, and tears that down once `ready` holds.
@@ -40,9 +77,9 @@ impl World {
     ) {
         let mut threads = tokio::runtime::Builder::new_multi_thread();
         let doomed = threads.worker_threads(1).enable_all().build().unwrap();
-        let database = self.database();
+        let runtime = self.connect(builder, true);
         doomed.spawn(async move {
-            builder.embedded(database).await.unwrap().start::<A>(request).await.unwrap();
+            runtime.await.unwrap().start::<A>(request).await.unwrap();
         });
         until(ready).await;
         tokio::task::spawn_blocking(move || drop(doomed)).await.unwrap();

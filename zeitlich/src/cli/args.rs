@@ -74,7 +74,7 @@ pub(super) struct Task {
     #[arg(long, value_name = "RUN")]
     pub(super) id: Option<String>,
     /// How often the model may be called
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N")]
     pub(super) max_turns: Option<u32>,
     /// How commands run: virtual, isolated or host [default: isolated in a workspace, else virtual]
     #[arg(long)]

@@ -15,8 +15,8 @@ use std::ops::Range;
 use serde_json::Value;
 
 pub(crate) use records::{
-    Commit, Key, Lease, NewRun, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim,
-    ThreadKey, ThreadRecord, Write,
+    Commit, Key, Lease, NewRun, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, ThreadKey,
+    ThreadRecord, Write,
 };
 
 use crate::message::Message;

@@ -25,7 +25,6 @@ fn a_wrong_flag_is_a_usage_error_and_starts_no_run() {
         (&["--copy", "project", "--workspace", "project"], ["--copy", "cannot be used with"]),
         (&["--shell", "zsh"], ["zsh", "isolated"]),
         (&["--max-turns", "many"], ["many", "--max-turns"]),
-        (&["--max-turns", "0"], ["--max-turns", "not in 1.."]),
         (&["--lease", "5"], ["--lease", "unit"]),
         (&["--agent", "Coder"], ["--agent", "own agents"]),
         (&["--id", " "], ["id", "1 to 200 bytes"]),

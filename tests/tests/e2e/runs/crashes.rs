@@ -10,7 +10,7 @@ async fn crashed_in(second: &str) -> (World, ScriptedModel, Ledger) {
     let calls = Answer::call("mark", json!({})).and_call(second, json!({}));
     let model = ScriptedModel::new([calls, Answer::text("Done."), Answer::text("More.")]);
     let (world, ledger) = (World::new(), Ledger::default());
-    let reader = world.open(builder()).await;
+    let reader = world.client(builder()).await;
     let ready = async || result_texts(&reader, "t").await.len() == 1 && ledger.lines().len() == 2;
     world.crash::<Worker>(worker(&model, &ledger), named("r"), ready).await;
     (world, model, ledger)
@@ -55,7 +55,7 @@ async fn an_interrupted_run_can_be_cancelled_without_a_model() {
 #[tokio::test]
 async fn a_program_without_the_agent_leaves_the_run_alone() {
     let (world, ..) = crashed_in("hang").await;
-    let stranger = world.open(builder()).await;
+    let stranger = world.client(builder()).await;
     assert!(stranger.resume_all().await.unwrap().is_empty());
     assert!(
         matches!(stranger.resume("r").await, Err(Error::Setup(why)) if why.contains("`Worker`"))

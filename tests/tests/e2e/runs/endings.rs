@@ -127,7 +127,7 @@ async fn a_run_outlives_its_future_and_its_runtime() {
     let model = ScriptedModel::new([Answer::text("Late.").delay(Duration::from_millis(50))]);
     let world = World::new();
     drop(world.open(worker(&model, &Ledger::default())).await.start::<Worker>(named("r")).await);
-    let reader = world.open(builder()).await;
+    let reader = world.client(builder()).await;
     until(async || reader.run_info("r").await.unwrap().text == "Late.").await;
 }
 

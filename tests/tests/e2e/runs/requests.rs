@@ -27,7 +27,7 @@ async fn a_runtime_that_lacks_something_is_refused_before_the_file_exists() {
         (builder().provider(InMemory::new()).provider(InMemory::new()), "two providers"),
         (builder().agent::<Twin>().agent::<Worker>().resource(Ledger::default()), "two agents"),
     ] {
-        let error = builder.embedded(world.database()).await.unwrap_err();
+        let error = world.connect(builder, true).await.unwrap_err();
         assert!(matches!(&error, Error::Setup(why) if why.contains(cause)), "{error}");
     }
     assert!(!world.path("test.db").exists());

@@ -26,7 +26,7 @@ pub(super) struct Server {
     pub(super) client: Client,
     address: String,
     task_queue: String,
-    search_attributes: BTreeMap<String, String>,
+    search_attributes: BTreeMap<&'static str, String>,
 }
 
 impl Server {

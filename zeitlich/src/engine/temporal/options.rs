@@ -28,7 +28,7 @@ pub struct Temporal {
     pub(super) subagent_queues: BTreeMap<&'static str, String>,
     pub(super) unsearchable: BTreeSet<&'static str>,
     /// Each attribute with the key of the metadata that fills it.
-    pub(super) search_attributes: BTreeMap<String, String>,
+    pub(super) search_attributes: BTreeMap<&'static str, String>,
     /// Lets the command line give each run the model and the workspace that it was started with.
     pub(crate) registry_for: Option<Arc<RegistryFor>>,
 }
@@ -104,8 +104,8 @@ impl Temporal {
     }
 
     /// Fills a keyword search attribute, which must exist on the server, from a run's metadata.
-    pub fn search_attribute(mut self, attribute: &str, metadata_key: &str) -> Self {
-        self.search_attributes.insert(attribute.to_owned(), metadata_key.to_owned());
+    pub fn search_attribute(mut self, attribute: &'static str, metadata_key: &str) -> Self {
+        self.search_attributes.insert(attribute, metadata_key.to_owned());
         self
     }
 

@@ -117,7 +117,7 @@ fn settings(activities: Arc<Activities>) -> Result<WorkerOptions, Error> {
             .map_err(|why| Error::Setup(why.to_string()))?;
     }
     for name in names {
-        named(&name, || drop(settings.register_activity::<Named>(Arc::clone(&activities))));
+        named(&name, || settings.register_activity::<Named>(Arc::clone(&activities)));
     }
     Ok(settings)
 }

@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use super::connection::{FORMAT, damaged, json, parse};
 use super::{Batch, Keys, RedisStore};
-use crate::RunId;
 use crate::session::Session;
 use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, NewRun, Result, RunInput, RunKey, RunQuery, RunRecord, Write};
+use crate::{RunId, ThreadId};
 
 /// How many runs one request reads.
 const PAGE: usize = 200;
@@ -126,6 +126,9 @@ impl RedisStore {
                 self.batch(&keys).add(("HGET", keys.run(run), "number")).read().await?;
             below = number.unwrap_or_default();
         }
+        if let Some(thread) = &query.thread {
+            return self.runs_on_thread(namespace, thread, query, below).await;
+        }
         let mut runs = Vec::new();
         loop {
             let wanted = PAGE.min(query.limit as usize - runs.len());
@@ -137,6 +140,28 @@ impl RedisStore {
             let ids: Vec<_> = page.into_iter().map(|(id, _)| id).collect();
             runs.extend(self.read_runs(namespace, &ids).await?.into_iter().flatten());
         }
+    }
+
+    async fn runs_on_thread(
+        &self,
+        namespace: &str,
+        thread: &ThreadId,
+        query: &RunQuery,
+        below: i64,
+    ) -> Result<Vec<RunRecord>> {
+        let keys = self.keys(namespace);
+        let (ids,): (Vec<String>,) =
+            self.batch(&keys).add(("LRANGE", keys.thread_runs(thread), 0, -1)).read().await?;
+        let index = keys.runs(query.parent.as_ref().map_or("", RunId::as_str), query.only_open);
+        let mut batch = self.batch(&keys);
+        for id in &ids {
+            batch.add(("ZSCORE", &index, id));
+        }
+        let numbered = ids.into_iter().zip(batch.read::<Vec<Option<i64>>>().await?).rev();
+        let listed =
+            numbered.filter(|(_, number)| number.is_some_and(|it| it < below)).map(|(id, _)| id);
+        let ids: Vec<_> = listed.take(query.limit as usize).collect();
+        Ok(self.read_runs(namespace, &ids).await?.into_iter().flatten().collect())
     }
 
     pub(super) async fn insert_run(&self, new: &NewRun) -> Result<bool> {

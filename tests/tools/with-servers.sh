@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# with-servers.sh COMMAND...: runs a command with Temporal, Redis, a three-node Redis cluster and an
+# S3 server on 127.0.0.1, and stops them afterwards. The ZEITLICH_TEST_* variables say where they
+# are, and their programs are on the command's PATH.
+#
+# It needs redis-server, curl and python3, and installs the rest with micromamba.
+set -euo pipefail
+
+if [ $# -eq 0 ]; then
+  echo "usage: $0 COMMAND..." >&2
+  exit 2
+fi
+programs=${XDG_CACHE_HOME:-$HOME/.cache}/zeitlich-servers
+if [ ! -x "$programs/bin/temporal" ] || [ ! -x "$programs/bin/weed" ]; then
+  rm -rf "$programs"
+  micromamba create --yes --quiet --prefix "$programs" --channel conda-forge temporalio-cli seaweedfs >&2
+fi
+export PATH=$PATH:$programs/bin
+
+data=$(mktemp -d)
+servers=()
+trap 'kill -9 "${servers[@]}" 2>/dev/null || true; wait 2>/dev/null; rm -rf "$data"' EXIT
+
+start() {
+  "${@:2}" >"$data/$1.log" 2>&1 &
+  servers+=($!)
+}
+
+wait_for() {
+  for _ in $(seq 240); do
+    "${@:2}" >/dev/null 2>&1 && return
+    sleep 0.5
+  done
+  echo "$1 did not start:" >&2
+  tail -n 20 "$data/$1.log" >&2
+  exit 1
+}
+
+read -r -a port < <(python3 -c '
+import socket
+sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(16)]
+print(*(s.getsockname()[1] for s in sockets))')
+
+# Without the first setting, the server's own throttle sets the pace of every run.
+start temporal temporal server start-dev --headless --ip 127.0.0.1 --port "${port[0]}" --log-level error \
+  --dynamic-config-value history.transferProcessorMaxPollRPS=10000 \
+  --dynamic-config-value system.enableActivityEagerExecution=true \
+  --search-attribute Customer=Keyword
+start redis redis-server --bind 127.0.0.1 --port "${port[1]}" --dir "$data" --save ""
+nodes=()
+for node in 2 4 6; do
+  start "node$node" redis-server --bind 127.0.0.1 --port "${port[node]}" --dir "$data" --save "" \
+    --cluster-enabled yes --cluster-port "${port[node + 1]}" --cluster-config-file "node$node.conf"
+  nodes+=("127.0.0.1:${port[node]}")
+done
+export AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_REGION=us-east-1 AWS_ALLOW_HTTP=true
+export AWS_ENDPOINT_URL=http://127.0.0.1:${port[8]}
+unset AWS_SESSION_TOKEN AWS_PROFILE
+start s3 weed server -dir "$data" -ip 127.0.0.1 -ip.bind 127.0.0.1 -master.peers none -master.telemetry=false \
+  -master.volumeSizeLimitMB 64 -volume.max 100 -s3 -s3.port "${port[8]}" -s3.port.grpc "${port[9]}" -s3.port.iceberg 0 \
+  -master.port "${port[10]}" -master.port.grpc "${port[11]}" -volume.port "${port[12]}" \
+  -volume.port.grpc "${port[13]}" -filer.port "${port[14]}" -filer.port.grpc "${port[15]}"
+
+cluster_is_up() { redis-cli -p "$1" cluster info | grep -q cluster_state:ok; }
+wait_for redis redis-cli -p "${port[1]}" ping
+for node in 2 4 6; do wait_for "node$node" redis-cli -p "${port[node]}" ping; done
+redis-cli --cluster create "${nodes[@]}" --cluster-yes >/dev/null
+for node in 2 4 6; do wait_for "node$node" cluster_is_up "${port[node]}"; done
+wait_for temporal temporal operator namespace describe --address "127.0.0.1:${port[0]}" --namespace default
+wait_for s3 curl --silent --fail --noproxy '*' --request PUT --aws-sigv4 aws:amz:us-east-1:s3 --user test:test \
+  --header "x-amz-content-sha256: UNSIGNED-PAYLOAD" "$AWS_ENDPOINT_URL/threads"
+
+export ZEITLICH_TEST_TEMPORAL=127.0.0.1:${port[0]}
+export ZEITLICH_TEST_REDIS=redis://127.0.0.1:${port[1]}
+export ZEITLICH_TEST_REDIS_CLUSTER=redis://${nodes[0]}
+export ZEITLICH_TEST_S3=$AWS_ENDPOINT_URL
+"$@"
