@@ -3,6 +3,8 @@
 //! A file in `<macro>/fail/` makes one mistake, and the `.stderr` file beside it pins the error.
 //! The cases in `<macro>/pass/` are modules of this binary.
 
+#![cfg(test)]
+
 mod agent {
     mod pass;
 }
