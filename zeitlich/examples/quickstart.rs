@@ -36,11 +36,10 @@ async fn main() -> Result<(), zeitlich::Error> {
         }
     };
     let runtime = builder.embedded("target/quickstart.db").await?;
-    for interrupted in runtime.resume_all().await? {
-        println!("resumed: {}", interrupted.outcome().await?.text);
-    }
+    runtime.resume_all().await?; // Whatever a crash interrupted goes on.
 
     let outcome = runtime.run::<Clerk>("Two teas, please.").await?;
     println!("{}", outcome.into_output()?);
+    runtime.shut_down().await;
     Ok(())
 }

@@ -1,4 +1,19 @@
 //! Durable AI agents whose sandbox needs are checked by the compiler.
+//!
+//! Declare tools with [`#[tool]`](macro@tool), agents with [`agent!`](macro@agent) and
+//! [`subagent!`], and sandbox providers with [`#[sandbox_provider]`](sandbox_provider). Register
+//! them on a [`Runtime`], which runs them so that they survive crashes. Most programs import the
+//! [`prelude`].
+//!
+//! | Feature | Adds | Default |
+//! |---|---|---|
+//! | `sqlite` | the embedded engine | yes |
+//! | `anthropic`, `openai` | the clients in [`model`] | yes |
+//! | `local` | the providers in [`sandbox`] | yes |
+//! | `tools` | `tool::builtin` | yes |
+//! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
+//! | `cli` | the command line | |
+//! | `testing` | a scripted model, fake providers and conformance suites | |
 
 // Each engine uses its own part of the session and the store.
 #![cfg_attr(not(all(feature = "sqlite", feature = "temporal")), allow(dead_code, unused_imports))]

@@ -15,4 +15,4 @@ pub use crate::sandbox::{InMemory, Local, ShellKind, Workspace};
 #[cfg(feature = "tools")]
 pub use crate::tool::builtin::{Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep};
 pub use crate::tool::{CallContext, Resource, State, ToolError, ToolOutput};
-pub use crate::{Exit, RunContext, RunRequest, Runtime, SandboxId};
+pub use crate::{EventKind, Exit, RunContext, RunRequest, Runtime, SandboxId};

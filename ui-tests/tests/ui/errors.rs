@@ -31,3 +31,14 @@ fn each_pinned_error_is_one_error_in_the_users_file() {
         assert!(!text.contains("$RUST") && !text.contains("$CARGO"), "{name} quotes another crate");
     }
 }
+
+#[test]
+fn the_readme_shows_a_real_error() {
+    let (readme, error) = (
+        include_str!("../../../README.md"),
+        include_str!("subagent/fail/continue_without_pause.stderr"),
+    );
+    let without_path: String =
+        error.split_inclusive('\n').filter(|it| !it.contains("-->")).collect();
+    assert!(readme.contains(&without_path), "the README should show:\n{without_path}");
+}

@@ -100,7 +100,7 @@ async fn one_id_started_many_times_is_one_run() {
         world.open(worker(&model, &Ledger::default())).await,
     ];
     let mut starts = tokio::task::JoinSet::new();
-    for runtime in runtimes.iter().cycle().take(8).cloned() {
+    for runtime in runtimes.into_iter().cycle().take(8) {
         starts.spawn(async move { runtime.run::<Worker>(named("r")).await.unwrap().text });
     }
     assert_eq!(starts.join_all().await, ["Once."; 8]);

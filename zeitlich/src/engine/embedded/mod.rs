@@ -14,6 +14,7 @@ use follow::IfStalled;
 pub use options::Embedded;
 use presence::Presence;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::{Engine, Rest, detach};
 use crate::Error;
@@ -29,6 +30,8 @@ pub(crate) struct Driver {
     presence: Presence,
     /// The root runs that this driver is working on.
     live: Mutex<HashMap<RunKey, Live>>,
+    /// Counts the tasks that drive a run or may yet do so.
+    followers: TaskTracker,
 }
 
 #[derive(Clone, Default)]
@@ -58,7 +61,11 @@ impl Driver {
     ) -> Result<Arc<Self>, Error> {
         let store = Arc::new(Sqlite::open(&options.path, options.survive_power_cuts).await?);
         let presence = Presence::announce(&options.path, options.lease)?;
-        let driver = Arc::new(Self { registry, store, presence, live: Mutex::default() });
+        // A closed tracker still takes tasks, and can be waited for.
+        let followers = TaskTracker::new();
+        followers.close();
+        let driver =
+            Arc::new(Self { registry, store, presence, live: Mutex::default(), followers });
         watch::spawn(&driver);
         Ok(driver)
     }
@@ -72,6 +79,10 @@ impl Driver {
                 Ok(Claim { driver: Arc::clone(self), run: run.clone(), live })
             }
         }
+    }
+
+    fn follow(&self, run: impl Future<Output = Result<RunRecord, Error>> + Send + 'static) -> Rest {
+        detach(self.followers.track_future(run))
     }
 
     fn cancel_here(&self, run: &RunKey) {
@@ -100,13 +111,13 @@ impl Engine for Driver {
                 return Ok(None);
             };
             let created = self.store.create_run(&run).await?;
-            Ok(created.then(|| detach(follow::new_run(claim, run.record, events))))
+            Ok(created.then(|| self.follow(follow::new_run(claim, run.record, events))))
         })
         .await
     }
 
     async fn resume(self: Arc<Self>, run: RunRecord, events: Events) -> Result<Rest, Error> {
-        Ok(detach(follow::stored_run(self, run.key, IfStalled::Resume, events)))
+        Ok(self.follow(follow::stored_run(Arc::clone(&self), run.key, IfStalled::Resume, events)))
     }
 
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {
@@ -115,7 +126,12 @@ impl Engine for Driver {
         self.cancel_here(run);
         recorded?;
         // A run that has stalled has no driver to clean up after it.
-        drop(detach(follow::stored_run(self, run.clone(), IfStalled::Leave, None)));
+        drop(self.follow(follow::stored_run(
+            Arc::clone(&self),
+            run.clone(),
+            IfStalled::Leave,
+            None,
+        )));
         Ok(())
     }
 
@@ -129,9 +145,6 @@ impl Engine for Driver {
     }
 
     async fn shut_down(&self) {
-        let any = || lock(&self.live).values().next().map(|live| live.done.clone());
-        while let Some(done) = any() {
-            done.cancelled().await;
-        }
+        self.followers.wait().await;
     }
 }
