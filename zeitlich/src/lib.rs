@@ -30,6 +30,7 @@ mod error;
 mod event;
 mod exit;
 mod id;
+mod json;
 pub mod message;
 pub mod model;
 pub mod prelude;
@@ -61,7 +62,7 @@ pub use id::{RunId, SandboxId, ThreadId};
 pub use request::RunRequest;
 pub use retry::RetryPolicy;
 pub use runtime::{
-    Outcome, RunFilter, RunHandle, RunInfo, RunStatus, Runtime, RuntimeBuilder, Thread,
+    Outcome, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime, RuntimeBuilder, Thread,
 };
 #[cfg(feature = "s3")]
 pub use store::redis::Archive;

@@ -86,6 +86,12 @@ fn detach<T: Send + 'static>(
     tokio::spawn(work).map(|joined| joined.unwrap_or_else(|_| Err(stopped()))).boxed()
 }
 
+/// Runs `work` for as long as the caller keeps the result.
+fn attached(work: impl Future<Output = Result<RunRecord, Error>> + Send + 'static) -> Rest {
+    let task = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(work));
+    task.map(|joined| joined.unwrap_or_else(|_| Err(stopped()))).boxed()
+}
+
 fn stopped() -> Error {
     unavailable("the task that drove the run has stopped; resume the run")
 }

@@ -145,6 +145,7 @@ impl Registry {
 
     /// Checks that this program can take a stored run over, and clean up after it.
     pub(crate) fn check_run(&self, session: &Session) -> Result<(), Error> {
+        session.check_version()?;
         let plan = session.plan();
         self.agent(&plan.agent).map_err(setup)?;
         let provider = plan.sandbox.as_ref().map(|sandbox| self.provider(&sandbox.provider));

@@ -8,6 +8,7 @@ pub(crate) use plan::{Planned, plan, root};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::json::too_deep;
 use crate::message::{Content, Media};
 use crate::sandbox::{SandboxOptions, SandboxSnapshot};
 use crate::session::origin::Given;
@@ -174,6 +175,11 @@ impl RunRequest {
         }
         if self.prompt.is_empty() {
             return Some("the prompt is blank; say what the agent is to do".to_owned());
+        }
+        if let Some(why) =
+            self.context.iter().chain(self.sandbox_options.custom.values()).find_map(too_deep)
+        {
+            return Some(format!("the context or a sandbox option {why}"));
         }
         let context = match &self.context {
             Ok(context) => context.to_string().len(),

@@ -14,6 +14,7 @@ pub use builder::RuntimeBuilder;
 pub use handle::RunHandle;
 pub use outcome::Outcome;
 pub use runs::{RunFilter, RunInfo, RunStatus};
+pub use start::Resumed;
 pub use threads::Thread;
 
 use crate::engine::Engine;

@@ -14,6 +14,16 @@ use crate::step::Events;
 use crate::store::RunRecord;
 use crate::{Error, RunId, RunRequest, ThreadId};
 
+/// What [`Runtime::resume_all`] did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Resumed {
+    /// The runs that go on.
+    pub handles: Vec<RunHandle>,
+    /// Those that stay as they are, as for lack of a model or a provider.
+    pub refused: Vec<(RunId, Error)>,
+}
+
 impl Runtime {
     /// Runs an agent until it ends or stalls.
     ///
@@ -73,19 +83,20 @@ impl Runtime {
     /// Resumes every interrupted or stalled run of this runtime's agents, oldest first.
     ///
     /// Call it when the program starts. On Temporal it also follows the runs that are working. The runs go on whether or not their handles are kept.
-    pub async fn resume_all(&self) -> Result<Vec<RunHandle>, Error> {
-        let mut handles = Vec::new();
+    pub async fn resume_all(&self) -> Result<Resumed, Error> {
+        let mut resumed = Resumed { handles: Vec::new(), refused: Vec::new() };
         for run in self.runs(RunFilter::new().open().limit(u32::MAX)).await?.into_iter().rev() {
-            if (run.status != RunStatus::Running || !self.engine.is_exclusive())
-                && self.registry.agent(&run.agent).is_ok()
-            {
-                match self.resume(run.run_id).await {
-                    Err(Error::RunActive(_)) => {}
-                    resumed => handles.push(resumed?),
-                }
+            let is_taken = run.status == RunStatus::Running && self.engine.is_exclusive();
+            if is_taken || self.registry.agent(&run.agent).is_err() {
+                continue;
+            }
+            match self.resume(&run.run_id).await {
+                Ok(handle) => resumed.handles.push(handle),
+                Err(Error::RunActive(_)) => {}
+                Err(error) => resumed.refused.push((run.run_id, error)),
             }
         }
-        Ok(handles)
+        Ok(resumed)
     }
 
     /// Cancels a run, in whichever process it is working, and waits until it has cleaned up.

@@ -29,7 +29,7 @@ pub(crate) use protocol::{
 use sandbox::OwnSandbox;
 
 use crate::session::origin::Left;
-use crate::{Exit, Failure, FailureKind, Kept, SandboxId, Usage};
+use crate::{Exit, Failure, FailureKind, Kept, SandboxId, StoreError, StoreErrorKind, Usage};
 
 /// One run.
 ///
@@ -161,6 +161,15 @@ impl Session {
         self.ended
     }
 
+    /// Refuses a session of a newer library, whose fields this one would drop.
+    pub(crate) fn check_version(&self) -> Result<(), StoreError> {
+        if self.plan.version > Plan::VERSION {
+            let message = "a newer version of zeitlich started the run; upgrade this program";
+            return Err(StoreError::new(StoreErrorKind::TooNew, message));
+        }
+        Ok(())
+    }
+
     pub(crate) fn plan(&self) -> &Plan {
         &self.plan
     }
@@ -248,8 +257,17 @@ impl Session {
         // A receipt that comes twice finds nothing here.
         let Entry::Occupied(mut entry) = self.pending.entry(id) else { return };
         if let Receipt::Failed { failure, mendable: true } = &receipt
-            // A child that stalled just as it was cancelled still has to clean up.
-            && (may_stall || matches!(entry.get().step, Step::Subagent(_)))
+            && match entry.get() {
+                // A child that stalled just as it was cancelled still has to clean up.
+                Pending { step: Step::Subagent(_), .. } => true,
+                // An earlier attempt may have made something that only another can find.
+                Pending {
+                    step: Step::Acquire { .. } | Step::Snapshot { .. },
+                    interrupted: true,
+                    ..
+                } => !self.aborted,
+                _ => may_stall,
+            }
         {
             let pending = entry.get_mut();
             (pending.status, pending.claim) = (Status::Stalled(failure.clone()), None);

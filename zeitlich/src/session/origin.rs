@@ -81,7 +81,7 @@ pub(crate) struct Past {
     pub(crate) left: Left,
     /// Whether the run works on a copy of it.
     pub(crate) forked: bool,
-    /// The files as they were where the copy ends.
+    /// The files as they were where the thread, or its copy, ends.
     pub(crate) checkpoint: Option<SandboxSnapshot>,
 }
 
@@ -114,7 +114,7 @@ impl Offer<'_> {
     }
 }
 
-/// For an agent there is one way, so a sandbox that is gone is never silently replaced.
+/// An agent falls back only to a checkpoint, so a sandbox that is gone is never silently replaced.
 ///
 /// The error says why the run cannot start.
 pub(crate) fn for_agent(
@@ -131,10 +131,10 @@ pub(crate) fn for_agent(
     let checkpoint = past.and_then(|past| offer.restore(past.checkpoint.as_ref()?));
     let carries_files =
         lifecycle.checkpoint.is_some() || !matches!(mode, Mode::New | Mode::Inherit);
-    if let Some(checkpoint) = checkpoint.filter(|_| carries_files) {
+    let (left, forked) = past.map_or((&Left::Nothing, false), |past| (&past.left, past.forked));
+    if let Some(checkpoint) = checkpoint.clone().filter(|_| carries_files && forked) {
         return Ok(Origins::only(checkpoint));
     }
-    let (left, forked) = past.map_or((&Left::Nothing, false), |past| (&past.left, past.forked));
     let origin = match (mode, left) {
         (Mode::New, _) | (_, Left::Nothing)
             if forked && lifecycle.checkpoint == Some(Checkpoint::EveryTurn) =>
@@ -163,7 +163,7 @@ pub(crate) fn for_agent(
         (_, Left::Sandbox { id, .. }) => offer.copy(id),
         (_, Left::Snapshot(snapshot)) => offer.restore(snapshot),
         (_, Left::Nothing) => Some(Origin::New),
-        (_, Left::Lost) => return Ok(Origins::afresh()),
+        (_, Left::Lost) => return Ok(checkpoint.map_or_else(Origins::afresh, Origins::only)),
     };
     if forked && origin.is_none() {
         return Err(format!(
@@ -173,7 +173,11 @@ pub(crate) fn for_agent(
             offer.provider
         ));
     }
-    Ok(origin.map_or_else(Origins::afresh, Origins::only))
+    let mut origins = origin.map_or_else(Origins::afresh, Origins::only);
+    origins.candidates.extend(
+        checkpoint.filter(|_| matches!(left, Left::Sandbox { .. }) && mode != Mode::Inherit),
+    );
+    Ok(origins)
 }
 
 fn from_given(mode: Mode, offer: Offer<'_>, given: Given) -> Result<Origin, String> {

@@ -91,7 +91,7 @@ pub(crate) enum Step {
 
 impl Step {
     /// A sandbox operation always runs to its end, or its effect could be neither known nor undone.
-    pub(super) fn can_be_cancelled(&self) -> bool {
+    pub(crate) fn can_be_cancelled(&self) -> bool {
         matches!(self, Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_))
     }
 }

@@ -207,6 +207,12 @@ impl Session {
         }
     }
 
+    /// Whether the thread has turns whose files are yet to be saved.
+    pub(crate) fn checkpoint_is_due(&self) -> bool {
+        let due = self.checkpoint().filter(|_| self.batch.is_empty());
+        matches!(due, Some(Step::Snapshot { purpose: Purpose::ThreadCheckpoint { .. }, .. }))
+    }
+
     fn checkpoint(&self) -> Option<Step> {
         let (plan, own) = self.own()?;
         self.snapshot(match plan.lifecycle.checkpoint.filter(|_| own.changed)? {

@@ -58,12 +58,19 @@ pub(crate) async fn find_thread(
         (ThreadChoice::Fork { source, end }, None) => {
             fork(store, &thread.sibling(source.clone()), *end, owner).await
         }
+        (_, Some(found)) if found.owner != owner => {
+            Err(Error::Request(format!("the thread `{id}` is a subagent's; fork it instead")))
+        }
         (_, Some(found)) => match found.writer {
             Some(run) => Err(Error::ThreadBusy { thread: id, run }),
             None => Ok(FoundThread {
                 claim: ThreadClaim::Existing { version: found.version },
                 length: found.length,
-                past: Some(Past { left: found.left, forked: false, checkpoint: None }),
+                past: Some(Past {
+                    left: found.left,
+                    forked: false,
+                    checkpoint: store.checkpoint(thread, found.length).await?,
+                }),
             }),
         },
     }
@@ -87,6 +94,13 @@ async fn fork(
         }
     };
     let whole = !matches!(end, ForkEnd::BeforeCall(_));
+    if let Some(run) = found.writer.filter(|_| whole)
+        && let Some(RunRecord { session, .. }) = store.run(&source.sibling(run.clone())).await?
+        && session.checkpoint_is_due()
+        && length >= session.position()
+    {
+        return Err(Error::ThreadBusy { thread: source.id.clone(), run });
+    }
     // Until the fork's first run has a sandbox of its own, it must not pass for having the files.
     let left = if whole && found.left != Left::Nothing { Left::Lost } else { Left::Nothing };
     let checkpoint = store.checkpoint(source, length).await?;

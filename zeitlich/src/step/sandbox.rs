@@ -13,6 +13,9 @@ impl Fault {
     }
 }
 
+/// These steps cannot be cancelled, so one that hangs would hold its run for ever.
+const LONGEST_ATTEMPT: std::time::Duration = std::time::Duration::from_secs(1800);
+
 pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
     retried(scope, "reach the sandbox", || manager.get(&sandbox.id)).await
@@ -95,10 +98,13 @@ async fn attempts<T, F: Future<Output = Result<T, SandboxError>>>(
 ) -> Result<T, SandboxError> {
     let mut failed = 0;
     loop {
-        let error = match operation().await {
-            Err(error) if error.kind() == SandboxErrorKind::Transient => error,
-            settled => return settled,
-        };
+        let hung =
+            |_| Err(SandboxError::transient(format_args!("no answer came in {LONGEST_ATTEMPT:?}")));
+        let error =
+            match tokio::time::timeout(LONGEST_ATTEMPT, operation()).await.unwrap_or_else(hung) {
+                Err(error) if error.kind() == SandboxErrorKind::Transient => error,
+                settled => return settled,
+            };
         failed += 1;
         if !scope.back_off(None, failed, fault(purpose, &error).failure, None).await {
             return Err(error);

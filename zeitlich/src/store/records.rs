@@ -137,6 +137,7 @@ pub(crate) enum Write {
     /// Writing a position again changes nothing.
     Message(u32, Message),
     State(Arc<Value>),
+    /// The prompt is in the thread, and the initial files are in the sandbox.
     ForgetPrompt,
     /// From `position` on the thread's files are these, with their turn, or are unknown.
     Checkpoint {

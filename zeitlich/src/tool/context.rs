@@ -130,6 +130,9 @@ impl CallContext {
     /// [`Needs::state`]: super::Needs::state
     pub fn set_state<T: AgentState>(&self, state: &T) -> Result<(), ToolError> {
         let json = Arc::new(serde_json::to_value(state)?);
+        if let Some(why) = crate::json::too_deep(&json) {
+            return Err(ToolError::new(format_args!("the state {why}")));
+        }
         *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(json);
         Ok(())
     }

@@ -23,7 +23,7 @@ async fn an_interrupted_call_is_reported_unknown_and_not_repeated() {
     assert_eq!(runtime.run_info("r").await.unwrap().status, RunStatus::Interrupted);
     assert!(matches!(runtime.run::<Worker>(named("other")).await, Err(Error::ThreadBusy { .. })));
 
-    let [run] = <[_; 1]>::try_from(runtime.resume_all().await.unwrap()).unwrap();
+    let [run] = <[_; 1]>::try_from(runtime.resume_all().await.unwrap().handles).unwrap();
     assert_eq!(run.outcome().await.unwrap().text, "Done.");
     let results = result_texts(&runtime, "t").await;
     assert!(results[0] == "default" && results[1].contains("outcome is unknown"), "{results:?}");
@@ -56,7 +56,7 @@ async fn an_interrupted_run_can_be_cancelled_without_a_model() {
 async fn a_program_without_the_agent_leaves_the_run_alone() {
     let (world, ..) = crashed_in("hang").await;
     let stranger = world.client(builder()).await;
-    assert!(stranger.resume_all().await.unwrap().is_empty());
+    assert!(stranger.resume_all().await.unwrap().handles.is_empty());
     assert!(
         matches!(stranger.resume("r").await, Err(Error::Setup(why)) if why.contains("`Worker`"))
     );

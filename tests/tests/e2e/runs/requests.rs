@@ -126,3 +126,14 @@ fn the_runtime_and_its_futures_cross_threads() {
     shared::<(Runtime, zeitlich::RunHandle, zeitlich::Outcome, RuntimeBuilder, Error)>();
     sent(builder().embedded("never opened"));
 }
+
+#[tokio::test]
+async fn json_that_could_not_be_read_back_is_refused() {
+    let nested = |levels| (0..levels).fold(serde_json::json!(1), |it, _| serde_json::json!([it]));
+    let (world, model) = (World::new(), ScriptedModel::new([Answer::text("Done.")]));
+    let runtime = world.open(worker(&model, &Ledger::default())).await;
+    let error = runtime.run::<Worker>(named("r").context(&nested(101))).await.unwrap_err();
+    assert!(error.to_string().contains("more than 100 levels"), "{error}");
+    runtime.run::<Worker>(named("r").context(&nested(100))).await.unwrap();
+    assert_eq!(runtime.runs(RunFilter::new()).await.unwrap().len(), 1);
+}

@@ -34,7 +34,7 @@ async fn assert_wound_up(runtime: &Runtime) {
     let children = runtime.runs(RunFilter::new().children_of("r")).await.unwrap();
     let statuses = Vec::from_iter(children.into_iter().map(|child| child.status));
     assert_eq!(statuses, vec![RunStatus::Stopped(Exit::Cancelled); 2]);
-    assert!(runtime.resume_all().await.unwrap().is_empty());
+    assert!(runtime.resume_all().await.unwrap().handles.is_empty());
     let next = runtime.run::<Lead>(play("next", []).continue_thread("r")).await.unwrap();
     assert_eq!(next.exit, Exit::Completed);
 }

@@ -125,7 +125,7 @@ async fn a_crash_inside_a_grandchild_repeats_no_turn() {
 
     stage.gate.open();
     let runtime = stage.world.open(team(&stage, &lab)).await;
-    let mut resumed = runtime.resume_all().await.unwrap();
+    let mut resumed = runtime.resume_all().await.unwrap().handles;
     assert_eq!(resumed.len(), 1);
     let outcome = resumed.remove(0).outcome().await.unwrap();
 

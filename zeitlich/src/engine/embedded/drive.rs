@@ -20,7 +20,10 @@ use crate::step::subagent::{self, Unopened};
 use crate::step::transcript::Transcript;
 use crate::step::{self, Events, Finished, Scope};
 use crate::store::{Commit, Lease, NewRun, RunRecord, Store, Write};
-use crate::{Error, EventKind, Exit, StoreError};
+use crate::{Error, EventKind, Exit, StoreError, StoreErrorKind};
+
+/// Each waits up to ten seconds for a lock.
+const COMMIT_ATTEMPTS: u32 = 6;
 
 /// Why a driver had to leave a run in the middle.
 pub(super) enum Halt {
@@ -139,16 +142,31 @@ impl Rounds {
         if let Some(Write::End { text, .. }) = self.writes.last() {
             run.text.clone_from(text);
         }
-        let commit = Commit {
-            lease: &self.lease,
-            raises_fence: false,
-            run: run.ids(),
-            writes: std::mem::take(&mut self.writes),
-            session: &run.session,
-            worked: run.worked,
-            deadline: run.deadline,
-        };
-        self.driver.store.commit(commit).await?.then_some(()).ok_or(Halt::LeaseLost)
+        let mut attempts = 1;
+        loop {
+            let commit = Commit {
+                lease: &self.lease,
+                raises_fence: false,
+                run: run.ids(),
+                writes: self.writes.clone(),
+                session: &run.session,
+                worked: run.worked,
+                deadline: run.deadline,
+            };
+            match self.driver.store.commit(commit).await {
+                // Giving up drops results that were paid for, and a lock may pass.
+                Err(error)
+                    if error.kind() == StoreErrorKind::Unavailable
+                        && attempts < COMMIT_ATTEMPTS =>
+                {
+                    attempts += 1
+                }
+                committed => {
+                    self.writes.clear();
+                    return committed?.then_some(()).ok_or(Halt::LeaseLost);
+                }
+            }
+        }
     }
 
     fn launch(&mut self, start: Start, cancel: CancellationToken) {

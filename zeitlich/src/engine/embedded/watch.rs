@@ -35,6 +35,11 @@ async fn pass_on_cancels(driver: Arc<Driver>) {
 
 async fn end_overdue_runs(driver: Arc<Driver>) {
     for run in driver.store.overdue(SystemTime::now()).await.unwrap_or_default() {
-        tokio::spawn(follow::stored_run(Arc::clone(&driver), run, follow::IfStalled::Expire, None));
+        drop(driver.follow(follow::stored_run(
+            Arc::clone(&driver),
+            run,
+            follow::IfStalled::Expire,
+            None,
+        )));
     }
 }

@@ -105,7 +105,9 @@ impl Activities {
     }
 
     pub(super) async fn state(&self, key: &RunKey) -> Result<RunState, Error> {
-        patiently(|| self.store.run_state(key)).await?.ok_or_else(|| missing(key))
+        let state = patiently(|| self.store.run_state(key)).await?.ok_or_else(|| missing(key))?;
+        state.session.check_version()?;
+        Ok(state)
     }
 
     async fn known(&self, key: &RunKey, state: &RunState) -> Result<Arc<Known>, Error> {

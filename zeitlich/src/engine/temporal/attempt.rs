@@ -126,9 +126,11 @@ impl Run<'_> {
     /// the store is away, the work goes on.
     async fn keep_up(&mut self, lease: &StepLease, cancel: &CancellationToken) -> bool {
         let store = &self.worker.store;
-        let Ok((renewed, fence)) =
-            tokio::try_join!(store.renew_lease(lease), store.fence(&lease.run))
-        else {
+        let Ok((renewed, fence, requested)) = tokio::try_join!(
+            store.renew_lease(lease),
+            store.fence(&lease.run),
+            store.is_cancel_requested(&lease.run)
+        ) else {
             return true;
         };
         if fence != Some(self.state.fence) {
@@ -138,7 +140,12 @@ impl Run<'_> {
         if self.state.session.claim_on(lease.step) != Some(lease.holder) {
             return false;
         }
-        if self.state.session.under_way().any(|start| start.id == lease.step && start.cancelled) {
+        // The activity that tells the session of a cancel may be queued behind this very one.
+        self.state.cancel_requested |= requested;
+        let is_cancelled = |it: Start| {
+            it.id == lease.step && (it.cancelled || requested && it.step.can_be_cancelled())
+        };
+        if self.state.session.under_way().any(is_cancelled) {
             cancel.cancel();
         }
         if !renewed {

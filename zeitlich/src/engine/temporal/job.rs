@@ -74,7 +74,18 @@ impl Run<'_> {
         }
         if self.state.session.has_ended() {
             let thread = self.known.record.thread();
-            patiently(|| self.worker.store.archive(&thread)).await?;
+            // A parent waits for its child's workflow. Without its archive a thread just stays hot.
+            let patience = if self.known.record.parent.is_some() { 5 } else { 600 };
+            let archive = patiently(|| self.worker.store.archive(&thread));
+            if !matches!(
+                tokio::time::timeout(Duration::from_secs(patience), archive).await,
+                Ok(Ok(()))
+            ) {
+                tracing::warn!(
+                    "the thread `{}` could not be archived, and stays in Redis",
+                    thread.id
+                );
+            }
         }
         Ok(View { child, terms, ..self.view(known).await? })
     }

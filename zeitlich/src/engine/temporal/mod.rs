@@ -23,7 +23,7 @@ use client::Server;
 pub use options::{StepLimits, Temporal};
 use worker::Worker;
 
-use super::{Engine, Rest, detach};
+use super::{Engine, Rest, attached, detach};
 use crate::Error;
 use crate::registry::Registry;
 use crate::step::Events;
@@ -72,7 +72,10 @@ impl Engine for Client {
             None => None,
         };
         self.server.ensure_workflow(&run).await?;
-        Ok(detach(follow::until_rest(self, run, events)))
+        let works = self.worker.is_some();
+        let rest = follow::until_rest(self, run, events);
+        // The follower keeps this process's worker alive. A mere client has no use for it alone.
+        Ok(if works { detach(rest) } else { attached(rest) })
     }
 
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {

@@ -221,10 +221,18 @@ async fn subagent(
     mut order: Order,
     cancel: WorkflowCancellationToken,
 ) -> Result<View, String> {
+    let mut runs = 0;
     loop {
         let mut view = activity(context, &due, order.clone()).await?;
         let Some(child) = view.child.take() else { return Ok(view) };
+        if runs >= due.attempts {
+            return Err(format!(
+                "the workflow `{}` keeps closing before its run has ended",
+                child.workflow_id
+            ));
+        }
         let returned = child_workflow(context, child, &due.summary, &cancel).await;
+        runs += u32::from(returned);
         order.job = Job::Subagent { id: due.id, returned };
     }
 }

@@ -57,6 +57,12 @@ impl RedisStore {
         Ok(fence)
     }
 
+    pub(crate) async fn is_cancel_requested(&self, run: &RunKey) -> Result<bool> {
+        let keys = self.keys(&run.namespace);
+        let (is,) = self.batch(&keys).add(("HEXISTS", keys.run(&run.id), "cancel")).read().await?;
+        Ok(is)
+    }
+
     /// Those of a step whose lease has lapsed are dropped.
     pub(crate) async fn publish(
         &self,

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use super::connection::{FORMAT, damaged, json, parse};
 use super::{Batch, Keys, RedisStore};
+use crate::sandbox::SandboxOptions;
 use crate::session::Session;
 use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, NewRun, Result, RunInput, RunKey, RunQuery, RunRecord, Write};
@@ -72,13 +73,17 @@ impl Fields {
     fn record(mut self, key: RunKey) -> Result<RunRecord> {
         let RunState { fence, session, cancel_requested, deadline, worked, .. } = self.state()?;
         let title = self.text("title").unwrap_or_default();
+        let mut input = RunInput { title, ..parse(&self.required("input")?)? };
+        if let Some(files) = self.text("files") {
+            input.sandbox_options.files = parse::<SandboxOptions>(&files)?.files;
+        }
         Ok(RunRecord {
             key,
             parent: self.text("parent").map(RunId::from),
             root: self.required("root")?.into(),
             fence,
             driver: None,
-            input: RunInput { title, ..parse(&self.required("input")?)? },
+            input,
             prompt: self.text("prompt").map_or(Ok(Vec::new()), |prompt| parse(&prompt))?,
             session,
             cancel_requested,
@@ -176,8 +181,14 @@ impl RedisStore {
         if !self.claim_thread(&mut batch, &keys, new).await? {
             return Ok(false);
         }
-        // The title has a field of its own, so that deleting the thread can drop it.
-        let input = json(&RunInput { title: String::new(), ..run.input.clone() })?;
+        // These have fields of their own, so that they can be dropped.
+        let mut input = RunInput { title: String::new(), ..run.input.clone() };
+        let files = SandboxOptions {
+            files: std::mem::take(&mut input.sandbox_options.files),
+            ..SandboxOptions::new()
+        };
+        batch.add(("HSET", &key, "files", json(&files)?));
+        let input = json(&input)?;
         batch.add(("HSET", &key, ("number", number), ("fence", run.fence), ("open", 1)));
         batch.add((
             "HSET",
@@ -243,7 +254,7 @@ impl RedisStore {
                     batch.add(("HSET", &thread, "state", json(state)?));
                     batch.add(("HINCRBY", &thread, "state_version", 1));
                 }
-                Write::ForgetPrompt => drop(batch.add(("HDEL", &key, "prompt"))),
+                Write::ForgetPrompt => drop(batch.add(("HDEL", &key, "prompt", "files"))),
                 Write::Checkpoint { position, taken } => {
                     super::checkpoints::record(
                         &mut batch,

@@ -162,7 +162,8 @@ impl OwnedCommit {
                 params![thread, json(state)?],
             ),
             Write::ForgetPrompt => {
-                db.change("UPDATE run_texts SET prompt = '[]' WHERE run = ?1", [run])
+                db.change("UPDATE run_texts SET prompt = '[]', input = json_remove(input, '$.sandbox_options.files')
+                 WHERE run = ?1", [run])
             }
             Write::Checkpoint { position, taken } => {
                 let (namespace, root) = (&self.lease.holder.namespace, &self.root);
