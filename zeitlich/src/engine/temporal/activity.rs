@@ -117,8 +117,7 @@ impl Activities {
             None => {
                 let mut record =
                     patiently(|| self.store.run(key)).await?.ok_or_else(|| missing(key))?;
-                let own =
-                    self.options.registry_for.as_ref().and_then(|of| of(&record.input.context));
+                let own = self.options.registry_for.as_ref().and_then(|of| of(&record));
                 let registry = own.unwrap_or_else(|| Arc::clone(&self.registry));
                 let scope = Scope::new(registry, &mut record, Transcript::default(), None);
                 Arc::new(Known {

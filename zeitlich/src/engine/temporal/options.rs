@@ -3,11 +3,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Redis;
 use crate::agent::{DeclaredAgent, Subagent};
 use crate::registry::Registry;
-use crate::{Redis, RunContext};
+use crate::store::RunRecord;
 
-pub(crate) type RegistryFor = dyn Fn(&RunContext) -> Option<Arc<Registry>> + Send + Sync;
+pub(crate) type RegistryFor = dyn Fn(&RunRecord) -> Option<Arc<Registry>> + Send + Sync;
 
 /// The settings of the Temporal engine.
 ///
