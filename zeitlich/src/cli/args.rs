@@ -12,20 +12,51 @@ const EXIT_STATUS: &str =
     "Exit status: 0 completed, 1 failed, 2 usage error, 4 max_turns, 5 stalled, 130 cancelled";
 
 /// Runs a coding agent that survives crashes
-#[derive(Debug, Parser)]
+#[derive(Parser)]
 #[command(version, after_help = EXIT_STATUS)]
 pub(super) struct Args {
-    /// The SQLite file [default: in your data directory]
-    #[arg(long, global = true, env = "ZEITLICH_DB", value_name = "FILE")]
-    pub(super) db: Option<PathBuf>,
-    /// How long this process may be frozen before another can take its runs [default: 30s]
-    #[arg(long, global = true, value_name = "TIME", value_parser = humantime::parse_duration)]
-    pub(super) lease: Option<Duration>,
     /// Prints JSON on stdout
     #[arg(long, global = true)]
     pub(super) json: bool,
     #[command(subcommand)]
     pub(super) command: Command,
+    #[command(flatten)]
+    pub(super) engine: EngineFlags,
+}
+
+/// Where runs are kept, and what drives them.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Engine")]
+pub(super) struct EngineFlags {
+    /// The SQLite file [default: in your data directory]
+    #[arg(long, global = true, env = "ZEITLICH_DB", value_name = "FILE")]
+    pub(super) db: Option<PathBuf>,
+    /// How long this process may be frozen before another can take its runs
+    /// [default: 30s, and 5s on Temporal]
+    #[arg(long, global = true, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(super) lease: Option<Duration>,
+    /// Keeps runs and threads apart from those of other namespaces
+    #[arg(long, global = true, env = "ZEITLICH_NAMESPACE", value_name = "NAME")]
+    pub(super) namespace: Option<String>,
+    #[command(flatten)]
+    pub(super) servers: ServerFlags,
+}
+
+/// Not `Debug`, since the URL of Redis may hold a password.
+#[derive(clap::Args)]
+pub(super) struct ServerFlags {
+    /// Runs on the Temporal server at HOST:PORT; needs --redis
+    #[arg(long, global = true, env = "ZEITLICH_TEMPORAL", value_name = "ADDRESS")]
+    pub(super) temporal: Option<String>,
+    /// Where runs and threads are kept on Temporal; put a URL with a password in the variable
+    #[arg(long, global = true, env = "ZEITLICH_REDIS", hide_env_values = true, value_name = "URL")]
+    pub(super) redis: Option<String>,
+    /// Moves idle threads from Redis to s3://BUCKET/PREFIX
+    #[arg(long, global = true, env = "ZEITLICH_ARCHIVE", value_name = "URL")]
+    pub(super) archive: Option<String>,
+    /// The Temporal queue to start runs on and to take steps from [default: zeitlich]
+    #[arg(long, global = true, env = "ZEITLICH_TASK_QUEUE", value_name = "NAME")]
+    pub(super) task_queue: Option<String>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -57,6 +88,12 @@ pub(super) enum Command {
     Cancel {
         /// The run's id
         run: String,
+    },
+    /// Takes the steps of runs on Temporal until it is stopped
+    Worker {
+        /// The model of the runs that name none
+        #[arg(long, value_name = "SERVICE:NAME")]
+        model: Option<ModelChoice>,
     },
     /// Lists the agents, their tools and the sandbox providers
     Describe,

@@ -7,11 +7,15 @@ mod inspect;
 mod problem;
 mod program;
 mod progress;
+#[cfg(feature = "temporal")]
+mod registries;
 mod report;
+mod servers;
 mod settings;
 mod terminal;
 mod watch;
 mod work;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -46,7 +50,7 @@ pub async fn coder() -> ExitCode {
 }
 
 async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
-    let Args { db, lease, json, command } = match args::parse(own.is_some()) {
+    let Args { json, command, engine } = match args::parse(own.is_some()) {
         Ok(args) => args,
         Err(error) => {
             let _ = error.print();
@@ -54,7 +58,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
         }
     };
     let done = async {
-        let program = Program::new(own, db, lease)?;
+        let program = Program::new(own, engine)?;
         match command {
             Command::Run(run) => work::run(&program, run, json).await,
             Command::Fork(fork) => work::fork(&program, fork, json).await,
@@ -62,6 +66,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
+            Command::Worker { model } => worker::serve(&program, model).await,
             Command::Describe => describe::print(&program, json),
         }
     };

@@ -1,28 +1,35 @@
-//! The agents and the database that the commands work with.
+//! The agents and the engine that the commands work with.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::args::EngineFlags;
+use super::servers::Servers;
 use super::settings::{ModelChoice, Settings};
 use super::{Problem, coder};
 use crate::registry::Registry;
 use crate::sandbox::Local;
-use crate::{Embedded, Error, RunInfo, Runtime, RuntimeBuilder, SandboxId};
+use crate::{Embedded, Error, RunId, RunInfo, Runtime, RuntimeBuilder, SandboxId};
 
+#[derive(Clone)]
 pub(super) struct Program {
     /// None for the built-in coding agent.
     own: Option<RuntimeBuilder>,
+    /// On Temporal it is never opened, and only says where the built-in agent's files go.
     database: PathBuf,
     database_was_named: bool,
     lease: Option<Duration>,
+    namespace: String,
+    /// None on the embedded engine.
+    pub(super) servers: Option<Servers>,
+    /// What `resume --model` gives to these runs in place of their own.
+    replacement: Option<(ModelChoice, Vec<RunId>)>,
 }
 
 impl Program {
-    pub(super) fn new(
-        own: Option<RuntimeBuilder>,
-        named: Option<PathBuf>,
-        lease: Option<Duration>,
-    ) -> Result<Self, Problem> {
+    pub(super) fn new(own: Option<RuntimeBuilder>, flags: EngineFlags) -> Result<Self, Problem> {
+        let EngineFlags { db: named, lease, namespace, servers } = flags;
+        let (namespace, servers) = (namespace.unwrap_or_default(), Servers::new(servers, lease)?);
         let default = || {
             let program = match own {
                 Some(_) => std::env::current_exe().ok()?.file_stem()?.to_owned(),
@@ -35,13 +42,25 @@ impl Program {
         let database = database.ok_or_else(|| {
             Problem::Usage("there is no place for the database; name a file with --db".to_owned())
         })?;
-        Ok(Self { own, database, database_was_named, lease })
+        Ok(Self { own, database, database_was_named, lease, namespace, servers, replacement: None })
+    }
+
+    pub(super) fn replacing(&self, model: Option<ModelChoice>, runs: &[RunInfo]) -> Self {
+        let runs = runs.iter().map(|run| run.run_id.clone()).collect();
+        Self { replacement: model.map(|model| (model, runs)), ..self.clone() }
+    }
+
+    /// The model that replaces the one of the root run `run`.
+    pub(super) fn replacement_in(&self, run: &RunId) -> Option<ModelChoice> {
+        let (model, runs) = self.replacement.as_ref()?;
+        runs.contains(run).then(|| model.clone())
     }
 
     pub(super) fn is_built_in(&self) -> bool {
         self.own.is_none()
     }
 
+    /// On Temporal this is a client, which takes no steps.
     pub(super) async fn open(&self, settings: &Settings) -> Result<Runtime, Error> {
         let builder = self.builder(settings);
         let builder = match &settings.model {
@@ -49,7 +68,11 @@ impl Program {
             None => builder,
         };
         let database = self.lease.into_iter().fold(Embedded::new(&self.database), Embedded::lease);
-        builder.embedded(database).await
+        let runtime = match &self.servers {
+            Some(servers) => servers.client(builder).await?,
+            None => builder.embedded(database).await?,
+        };
+        Ok(runtime.namespace(&self.namespace))
     }
 
     pub(super) fn registry(&self) -> Result<Registry, Error> {
@@ -117,18 +140,30 @@ impl Program {
 
     /// Where the files of a built-in agent's run are.
     pub(super) fn files(&self, run: &RunInfo) -> Option<PathBuf> {
-        let local = |id: &SandboxId| self.local().path(id);
-        let workspace = Settings::of(&run.metadata).workspace.map(PathBuf::from);
+        let settings = Settings::of(&run.metadata);
+        let local = |id: &SandboxId| self.local(&settings).path(id);
+        let workspace = settings.workspace.as_ref().map(PathBuf::from);
         workspace.or_else(|| run.sandbox_id.as_ref().map(local)).filter(|_| self.is_built_in())
     }
 
-    fn builder(&self, settings: &Settings) -> RuntimeBuilder {
-        self.own.clone().unwrap_or_else(|| coder::builder(self.local(), settings))
+    /// The place that a new run names for its files, so that all workers use the same one.
+    pub(super) fn shared_files(&self) -> Option<String> {
+        let is_shared = self.is_built_in() && self.servers.is_some();
+        self.own_files().into_os_string().into_string().ok().filter(|_| is_shared)
     }
 
-    fn local(&self) -> Local {
+    /// Has no model from `settings` yet.
+    pub(super) fn builder(&self, settings: &Settings) -> RuntimeBuilder {
+        self.own.clone().unwrap_or_else(|| coder::builder(self.local(settings), settings))
+    }
+
+    fn local(&self, settings: &Settings) -> Local {
+        Local::new(settings.files.as_ref().map_or_else(|| self.own_files(), PathBuf::from))
+    }
+
+    fn own_files(&self) -> PathBuf {
         let mut root = self.database.clone().into_os_string();
         root.push("-files");
-        Local::new(root)
+        root.into()
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Problem, problem, terminal};
-use crate::{Exit, Outcome, Usage};
+use crate::{Exit, Outcome, RunInfo, RunStatus, Usage};
 
 pub(super) const CANCELLED: u8 = 130;
 
@@ -62,6 +62,10 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
         Exit::MaxTurns => terminal::note(format_args!("go on with `run --thread {thread_id}`\n")),
         _ => {}
     }
+}
+
+pub(super) fn has_ended(run: &RunInfo) -> bool {
+    matches!(&run.status, RunStatus::Stopped(exit) if !matches!(exit, Exit::Stalled(_)))
 }
 
 pub(super) fn tokens(usage: &Usage) -> String {

@@ -11,13 +11,16 @@ use crate::{Error, RunRequest, RuntimeBuilder};
 const MODEL: &str = "zeitlich.model";
 const WORKSPACE: &str = "zeitlich.workspace";
 const SHELL: &str = "zeitlich.shell";
+const FILES: &str = "zeitlich.files";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Settings {
     pub(super) model: Option<ModelChoice>,
     /// A canonical path.
     pub(super) workspace: Option<String>,
     pub(super) shell: Option<ShellKind>,
+    /// Where sandboxes and checkpoints are kept, if not beside each process's database.
+    pub(super) files: Option<String>,
 }
 
 impl Settings {
@@ -26,23 +29,45 @@ impl Settings {
             model: metadata.get(MODEL).and_then(|model| model.parse().ok()),
             workspace: metadata.get(WORKSPACE).cloned(),
             shell: metadata.get(SHELL).and_then(|shell| shell.parse().ok()),
+            files: metadata.get(FILES).cloned(),
+        }
+    }
+
+    /// Refuses a model or a shell that [`of`](Self::of) would pass over.
+    pub(super) fn check(metadata: &BTreeMap<String, String>) -> Result<(), String> {
+        let model = metadata.get(MODEL).and_then(|it| it.parse::<ModelChoice>().err());
+        let shell = metadata.get(SHELL).and_then(|it| it.parse::<ShellKind>().err());
+        match (model, shell) {
+            (Some(why), _) => Err(format!("the run's `{MODEL}` is not valid: {why}")),
+            (_, Some(why)) => Err(format!("the run's `{SHELL}` is not valid: {why}")),
+            (None, None) => Ok(()),
         }
     }
 
     pub(super) fn store(&self, request: RunRequest) -> RunRequest {
         let model = self.model.as_ref().map(ToString::to_string);
         let shell = self.shell.map(|shell| shell.to_string());
-        let labels = [(MODEL, model), (WORKSPACE, self.workspace.clone()), (SHELL, shell)];
+        let labels = [
+            (MODEL, model),
+            (WORKSPACE, self.workspace.clone()),
+            (SHELL, shell),
+            (FILES, self.files.clone()),
+        ];
         let labels = labels.into_iter().filter_map(|(key, value)| Some((key, value?)));
         labels.fold(request, |request, (key, value)| request.metadata(key, value))
     }
 
     /// Fills in what is not given from an earlier run. A shell goes with its workspace, so that
-    /// `host` never reaches a directory for which it was not named.
+    /// `host` never reaches a directory for which it was not named. Files stay where they are.
     pub(super) fn or(self, earlier: Self) -> Self {
         let workspace = self.workspace.or(earlier.workspace.clone());
         let shell = self.shell.or(earlier.shell.filter(|_| workspace == earlier.workspace));
-        Self { model: self.model.or(earlier.model), workspace, shell }
+        Self {
+            model: self.model.or(earlier.model),
+            workspace,
+            shell,
+            files: earlier.files.or(self.files),
+        }
     }
 
     /// For the commands that call no model, and so need no key.
@@ -72,6 +97,12 @@ impl ModelChoice {
 
     pub(super) fn forms() -> String {
         SERVICES.map(|(service, _)| format!("{service}:NAME")).join(" or ")
+    }
+}
+
+impl PartialEq for ModelChoice {
+    fn eq(&self, other: &Self) -> bool {
+        (self.service.0, &self.name) == (other.service.0, &other.name)
     }
 }
 

@@ -5,7 +5,7 @@ use std::pin::pin;
 use futures_util::FutureExt;
 
 use super::progress::Progress;
-use super::{Problem, Program, report, terminal};
+use super::{Problem, Program, report, terminal, worker};
 use crate::{Error, RunHandle, Runtime};
 
 /// Shows a run until it rests. Ctrl-C cancels it, and a second one stops waiting for that.
@@ -21,27 +21,31 @@ pub(super) async fn watch(
     let mut handle = start.await?;
     let run = handle.run_id().clone();
     terminal::note(format_args!("run {run} on thread {}\n", handle.thread_id()));
-    let (mut progress, mut cancelling) = (Progress::default(), false);
-    loop {
-        tokio::select! {
-            biased;
-            Ok(()) = &mut interrupt => {
-                if std::mem::replace(&mut cancelling, true) {
-                    progress.line(format_args!("the clean-up is left for `resume {run}`"));
-                    return Ok(report::CANCELLED);
+    let is_over = runtime.run_info(&run).await.is_ok_and(|run| report::has_ended(&run));
+    let follow = async {
+        let (mut progress, mut cancelling) = (Progress::default(), false);
+        loop {
+            tokio::select! {
+                biased;
+                Ok(()) = &mut interrupt => {
+                    if std::mem::replace(&mut cancelling, true) {
+                        progress.line(format_args!("the clean-up is left for `resume {run}`"));
+                        worker::exit_at_once();
+                    }
+                    interrupt.set(tokio::signal::ctrl_c().fuse());
+                    progress.line("cancelling; press Ctrl-C again to stop waiting");
+                    handle.cancel().await?;
                 }
-                interrupt.set(tokio::signal::ctrl_c().fuse());
-                progress.line("cancelling; press Ctrl-C again to stop waiting");
-                handle.cancel().await?;
+                event = handle.next_event() => match event {
+                    Some(event) => progress.show(event),
+                    None => break,
+                },
             }
-            event = handle.next_event() => match event {
-                Some(event) => progress.show(event),
-                None => break,
-            },
         }
-    }
-    let answer_is_shown = progress.finish();
-    let outcome = handle.outcome().await?;
-    let files = runtime.run_info(&run).await.ok().and_then(|run| program.files(&run));
-    report::print(&outcome, files, answer_is_shown, json)
+        let answer_is_shown = progress.finish();
+        let outcome = handle.outcome().await?;
+        let files = runtime.run_info(&run).await.ok().and_then(|run| program.files(&run));
+        report::print(&outcome, files, answer_is_shown, json)
+    };
+    if is_over { follow.await } else { worker::work_during(program, follow).await }
 }

@@ -2,14 +2,21 @@
 
 use std::fmt::Display;
 use std::io::{self, Read};
+use std::pin::pin;
+use std::slice;
+use std::time::Duration;
 
 use super::args::{Fork, Run, Task};
 use super::settings::{ModelChoice, Settings};
 use super::watch::watch;
+use super::worker;
 use super::{Problem, Program, report, terminal};
 use crate::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
-use crate::{Error, Exit, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
+use crate::{Error, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
+
+/// How long `cancel` leaves a run to Temporal's workers before it becomes one.
+const WORKERS_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, Problem> {
     let Run { task, thread, workspace, copy, mut agent } = run;
@@ -18,7 +25,7 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, P
     if let Some(run) = started_before(program, &task).await? {
         return repeat(program, run, task, json).await;
     }
-    let mut settings = Settings { model: task.model.clone(), workspace, shell: task.shell };
+    let mut settings = Settings { workspace, ..given(program, &task) };
     if let Some(last) = last_run(program, thread.as_deref()).await? {
         settings = settings.or(Settings::of(&last.metadata));
         agent = agent.or((!program.is_built_in()).then_some(last.agent));
@@ -49,8 +56,7 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
              start runs that you may want to fork with --copy"
         )));
     }
-    let settings = Settings { model: task.model.clone(), workspace: None, shell: task.shell };
-    let settings = settings.or(stored);
+    let settings = given(program, &task).or(stored);
     let request = request(task, &settings)?.fork_run(run, turn.unwrap_or(source.turns));
     let runtime = program.open(&settings).await?;
     watch(program, &runtime, runtime.start_named(&source.agent, request), json).await
@@ -63,18 +69,21 @@ pub(super) async fn resume(
     json: bool,
 ) -> Result<u8, Problem> {
     if let Some(run) = run {
-        return resume_one(program, read(program, &run).await?, model, json).await;
+        let run = read(program, &run).await?;
+        return resume_one(&program.replacing(model, slice::from_ref(&run)), run, json).await;
     }
     let registry = program.registry()?;
     let open = RunFilter::new().open().limit(u32::MAX);
     let mut runs = program.open(&Settings::default()).await?.runs(open).await?;
-    runs.retain(|run| run.status != RunStatus::Running && registry.agent(&run.agent).is_ok());
+    let can_join = |run: &RunInfo| run.status != RunStatus::Running || program.servers.is_some();
+    runs.retain(|run| can_join(run) && registry.agent(&run.agent).is_ok());
+    let program = &program.replacing(model, &runs);
     if runs.is_empty() {
         terminal::note("no run is interrupted or stalled\n");
     }
     let mut first_trouble = 0;
     for run in runs.into_iter().rev() {
-        let status = match resume_one(program, run, model.clone(), json).await {
+        let status = match resume_one(program, run, json).await {
             Ok(report::CANCELLED) => return Ok(report::CANCELLED),
             Ok(status) => status,
             Err(Problem::Library(Error::RunActive(_))) => 0,
@@ -85,47 +94,54 @@ pub(super) async fn resume(
     Ok(first_trouble)
 }
 
-async fn resume_one(
-    program: &Program,
-    run: RunInfo,
-    model: Option<ModelChoice>,
-    json: bool,
-) -> Result<u8, Problem> {
-    let runtime = reopen(program, &run, model).await?;
+async fn resume_one(program: &Program, run: RunInfo, json: bool) -> Result<u8, Problem> {
+    let runtime = reopen(program, &run).await?;
     watch(program, &runtime, runtime.resume(run.run_id), json).await
 }
 
 /// Unlike `resume`, this waits for a run that another process is working on.
 async fn repeat(program: &Program, run: RunInfo, task: Task, json: bool) -> Result<u8, Problem> {
-    let runtime = reopen(program, &run, task.model.clone()).await?;
+    let program = &program.replacing(task.model.clone(), slice::from_ref(&run));
+    let runtime = reopen(program, &run).await?;
     let request = request(task, &Settings::default())?;
     watch(program, &runtime, runtime.start_named(&run.agent, request), json).await
 }
 
 /// A runtime with the settings that `run` was started with.
-async fn reopen(
-    program: &Program,
-    run: &RunInfo,
-    model: Option<ModelChoice>,
-) -> Result<Runtime, Error> {
+async fn reopen(program: &Program, run: &RunInfo) -> Result<Runtime, Error> {
     let stored = Settings::of(&run.metadata);
-    let settings = match run.status {
-        RunStatus::Running | RunStatus::Interrupted | RunStatus::Stopped(Exit::Stalled(_)) => {
-            Settings { model: model.or(stored.model), ..stored }
-        }
-        RunStatus::Stopped(_) => stored.without_model(),
-    };
-    program.open(&settings).await
+    if report::has_ended(run) {
+        return program.open(&stored.without_model()).await;
+    }
+    let model = program.replacement_in(&run.run_id);
+    if program.servers.is_some() && model.is_some() && model != stored.model {
+        terminal::note(
+            "--model holds for the steps that this process takes, not for other workers\n",
+        );
+    }
+    program.open(&Settings { model: model.or(stored.model), ..stored }).await
 }
 
 pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u8, Problem> {
     let settings = Settings::of(&read(program, run).await?.metadata).without_model();
-    let outcome = program.open(&settings).await?.cancel(run).await?;
-    if json {
-        terminal::print_json(&report::json(&outcome))?;
+    let runtime = program.open(&settings).await?;
+    let mut cancelled = pin!(async {
+        let outcome = runtime.cancel(run).await?;
+        if json {
+            terminal::print_json(&report::json(&outcome))?;
+        }
+        report::summary(&outcome, None);
+        Ok(0)
+    });
+    match tokio::time::timeout(WORKERS_WAIT, &mut cancelled).await {
+        Ok(status) => status,
+        Err(_) => worker::work_during(program, cancelled).await,
     }
-    report::summary(&outcome, None);
-    Ok(0)
+}
+
+fn given(program: &Program, task: &Task) -> Settings {
+    let (model, files) = (task.model.clone(), program.shared_files());
+    Settings { model, workspace: None, shell: task.shell, files }
 }
 
 async fn read(program: &Program, run: &str) -> Result<RunInfo, Error> {

@@ -1,0 +1,88 @@
+//! Gives each run on a worker the model, the workspace and the shell that it was started with.
+
+use std::sync::{Arc, Mutex};
+
+use super::Program;
+use super::settings::{ModelChoice, Settings};
+use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request};
+use crate::registry::Registry;
+use crate::store::RunRecord;
+use crate::sync::lock;
+use crate::{Error, RuntimeBuilder};
+
+/// How many to keep, so that runs share a model's connections.
+const KEPT: usize = 64;
+
+pub(super) struct Registries {
+    program: Program,
+    /// For the runs that name no model.
+    model: Option<ModelChoice>,
+    /// The one that was used last comes last.
+    recent: Mutex<Vec<(Settings, Arc<Registry>)>>,
+}
+
+impl Registries {
+    pub(super) fn new(program: Program, model: Option<ModelChoice>) -> Self {
+        Self { program, model, recent: Mutex::default() }
+    }
+
+    /// What the worker itself is made of.
+    pub(super) fn default_builder(&self) -> Result<RuntimeBuilder, Error> {
+        self.builder(&Settings { model: self.model.clone(), ..Settings::default() })
+    }
+
+    /// None if the program's agents do not fit together, and then no worker has started.
+    pub(super) fn of(&self, run: &RunRecord) -> Option<Arc<Registry>> {
+        let metadata = &run.input.context.metadata;
+        let stored = Settings::of(metadata);
+        let model = self.program.replacement_in(&run.root).or(stored.model).or(self.model.clone());
+        let settings = Settings { model, ..stored };
+        let lacking = |why| self.program.builder(&settings).model(Lacking(why));
+        if let Err(why) = Settings::check(metadata) {
+            return assemble(&lacking(why));
+        }
+
+        let mut recent = lock(&self.recent);
+        let registry = match recent.iter().position(|(known, _)| *known == settings) {
+            Some(at) => recent.remove(at).1,
+            None => {
+                let builder = self.builder(&settings);
+                assemble(&builder.unwrap_or_else(|why| lacking(format!("on a worker: {why}"))))?
+            }
+        };
+        if recent.len() == KEPT {
+            recent.remove(0);
+        }
+        recent.push((settings, Arc::clone(&registry)));
+        Some(registry)
+    }
+
+    fn builder(&self, settings: &Settings) -> Result<RuntimeBuilder, Error> {
+        let builder = self.program.builder(settings);
+        match &settings.model {
+            Some(model) => model.add_to(builder),
+            None if builder.parts.models.contains_key(&None) => Ok(builder),
+            None => {
+                let why = "the run names no model; start the workers with --model";
+                Ok(builder.model(Lacking(why.to_owned())))
+            }
+        }
+    }
+}
+
+fn assemble(builder: &RuntimeBuilder) -> Option<Arc<Registry>> {
+    builder.parts.assemble().ok().map(Arc::new)
+}
+
+/// Stands for a model that this worker cannot make, and says why when a run asks it.
+struct Lacking(String);
+
+impl Model for Lacking {
+    fn name(&self) -> &str {
+        "none"
+    }
+
+    async fn reply(&self, _: Request<'_>) -> Result<Reply, ModelError> {
+        Err(ModelError::new(ModelErrorKind::Configuration, &self.0))
+    }
+}

@@ -1,0 +1,109 @@
+//! The servers that the commands use in place of the SQLite file.
+
+use std::time::Duration;
+
+use super::args::ServerFlags;
+use super::settings::ModelChoice;
+use super::{Problem, Program};
+use crate::{Error, Runtime, RuntimeBuilder};
+
+#[cfg(feature = "temporal")]
+#[derive(Clone)]
+pub(super) struct Servers(crate::Temporal);
+
+/// This build can reach none.
+#[cfg(not(feature = "temporal"))]
+#[derive(Clone)]
+pub(super) enum Servers {}
+
+/// The flags, once they are known to go together.
+struct Chosen {
+    temporal: String,
+    redis: String,
+    archive: Option<String>,
+    task_queue: Option<String>,
+}
+
+impl Servers {
+    /// None for the embedded engine.
+    pub(super) fn new(
+        flags: ServerFlags,
+        lease: Option<Duration>,
+    ) -> Result<Option<Self>, Problem> {
+        let ServerFlags { temporal, redis, archive, task_queue } = flags;
+        // A variable that is set to nothing counts as unset.
+        let given =
+            |flag: Option<String>| Some(flag?.trim().to_owned()).filter(|it| !it.is_empty());
+        let problem = match [temporal, redis, archive, task_queue].map(given) {
+            [None, None, None, None] => return Ok(None),
+            [Some(temporal), Some(redis), archive, task_queue] => {
+                return Self::of(Chosen { temporal, redis, archive, task_queue }, lease).map(Some);
+            }
+            [Some(_), None, ..] => "--temporal needs --redis URL, or ZEITLICH_REDIS",
+            [None, Some(_), ..] => "--redis needs --temporal ADDRESS, or ZEITLICH_TEMPORAL",
+            [None, None, ..] => "--archive and --task-queue need --temporal ADDRESS --redis URL",
+        };
+        Err(Problem::Usage(problem.to_owned()))
+    }
+}
+
+#[cfg(feature = "temporal")]
+impl Servers {
+    fn of(chosen: Chosen, lease: Option<Duration>) -> Result<Self, Problem> {
+        use crate::{Redis, StepLimits, Temporal};
+
+        let redis = Redis::new(chosen.redis);
+        let redis = match chosen.archive {
+            #[cfg(feature = "s3")]
+            Some(url) => redis.archive(crate::Archive::new(url)),
+            #[cfg(not(feature = "s3"))]
+            Some(_) => return Err(lacks("--archive", "s3")),
+            None => redis,
+        };
+        let limits = lease.into_iter().fold(StepLimits::new(), StepLimits::heartbeat);
+        let temporal = Temporal::new(redis).address(chosen.temporal).step_limits(limits);
+        Ok(Self(chosen.task_queue.into_iter().fold(temporal, Temporal::task_queue)))
+    }
+
+    pub(super) async fn client(&self, builder: RuntimeBuilder) -> Result<Runtime, Error> {
+        builder.temporal(self.0.clone().client_only()).await
+    }
+
+    /// `model` is for the runs that name none.
+    pub(super) async fn worker(
+        &self,
+        program: &Program,
+        model: Option<ModelChoice>,
+    ) -> Result<Runtime, Error> {
+        let registries = super::registries::Registries::new(program.clone(), model);
+        let (builder, mut temporal) = (registries.default_builder()?, self.0.clone());
+        temporal.registry_for = Some(std::sync::Arc::new(move |run| registries.of(run)));
+        builder.temporal(temporal).await
+    }
+}
+
+#[cfg(not(feature = "temporal"))]
+impl Servers {
+    fn of(_: Chosen, _: Option<Duration>) -> Result<Self, Problem> {
+        Err(lacks("--temporal", "temporal"))
+    }
+
+    pub(super) async fn client(&self, _: RuntimeBuilder) -> Result<Runtime, Error> {
+        match *self {}
+    }
+
+    pub(super) async fn worker(
+        &self,
+        _: &Program,
+        _: Option<ModelChoice>,
+    ) -> Result<Runtime, Error> {
+        match *self {}
+    }
+}
+
+#[cfg(not(all(feature = "temporal", feature = "s3")))]
+fn lacks(flag: &str, feature: &str) -> Problem {
+    Problem::Usage(format!(
+        "this build has no {flag}; build it with zeitlich's feature `{feature}`"
+    ))
+}

@@ -1,0 +1,82 @@
+//! Taking steps from Temporal: as the `worker` command, and while another command waits.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+
+use super::settings::ModelChoice;
+use super::{Problem, Program, report, terminal};
+use crate::Runtime;
+
+/// How long finishing may take before it is worth a word.
+const QUIET: Duration = Duration::from_secs(2);
+
+pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Result<u8, Problem> {
+    let Some(servers) = &program.servers else {
+        return Err(Problem::Usage("`worker` needs --temporal ADDRESS --redis URL".to_owned()));
+    };
+    let mut signals = pin!(stop_signals());
+    let worker = servers.worker(program, model).await?;
+    terminal::note("the worker is taking steps\n");
+    signals.next().await;
+    finish(worker, signals, Duration::ZERO).await;
+    terminal::note("the worker has stopped\n");
+    Ok(0)
+}
+
+/// Is a worker until `wait` is over, so that a run needs no other. The embedded engine needs none.
+pub(super) async fn work_during<T>(
+    program: &Program,
+    wait: impl Future<Output = Result<T, Problem>>,
+) -> Result<T, Problem> {
+    let Some(servers) = &program.servers else { return wait.await };
+    let worker = servers.worker(program, None).await?;
+    let result = wait.await;
+    finish(worker, stop_signals(), QUIET).await;
+    result
+}
+
+/// Waits for no step and no thread. What was under way is left as after a crash.
+pub(super) fn exit_at_once() -> ! {
+    std::process::exit(report::CANCELLED.into())
+}
+
+/// The steps that a worker holds may be those of any run on its queue.
+async fn finish(worker: Runtime, signals: impl Stream<Item = ()>, quiet: Duration) {
+    let explain = async {
+        tokio::time::sleep(quiet).await;
+        terminal::note("finishing the steps under way; press Ctrl-C to interrupt them\n");
+    };
+    let (mut explain, mut signals) = (pin!(explain.fuse()), pin!(signals));
+    let mut finished = pin!(worker.shut_down());
+    loop {
+        tokio::select! {
+            biased;
+            () = &mut finished => return,
+            () = &mut explain => {}
+            Some(()) = signals.next() => exit_at_once(),
+        }
+    }
+}
+
+/// SIGINT and SIGTERM from now on. One that cannot be caught keeps ending the process.
+#[cfg(unix)]
+fn stop_signals() -> impl Stream<Item = ()> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut caught = [SignalKind::interrupt(), SignalKind::terminate()].map(|it| signal(it).ok());
+    stream::poll_fn(move |task| {
+        let mut polls = caught.iter_mut().flatten().map(|signal| signal.poll_recv(task));
+        polls.find(|poll| poll.is_ready()).unwrap_or(std::task::Poll::Pending)
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signals() -> impl Stream<Item = ()> {
+    stream::repeat(()).then(|()| async {
+        if tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending().await
+        }
+    })
+}
