@@ -3,15 +3,25 @@
 -- KEYS[1] holds the version of the stored format; all other keys are in its slot.
 -- ARGV: the newest format that the caller reads; the number of expectations; for each a key, a
 -- field and a value, which is empty for a missing field; then commands, each after its length.
+-- A command that starts with IF and an expectation is skipped unless that holds.
 
-if tonumber(redis.call("GET", KEYS[1]) or 0) > tonumber(ARGV[1]) then
+---@param at integer
+---@return boolean
+local function holds(at)
+  return (redis.call("HGET", ARGV[at], ARGV[at + 1]) or "") == ARGV[at + 2]
+end
+
+local format = tonumber(redis.call("GET", KEYS[1]) or 0)
+if not format then
+  return redis.error_reply("WRONGTYPE the format is not a number")
+elseif format > tonumber(ARGV[1]) then
   return redis.error_reply("TOONEW the format is newer")
 end
 
 ---@type integer
 local at = 3
 for _ = 1, tonumber(ARGV[2]) do
-  if (redis.call("HGET", ARGV[at], ARGV[at + 1]) or "") ~= ARGV[at + 2] then
+  if not holds(at) then
     return false
   end
   at = at + 3
@@ -20,8 +30,12 @@ end
 ---@type any[]
 local replies = {}
 while at <= #ARGV do
-  local last = at + ARGV[at]
-  replies[#replies + 1] = redis.call(unpack(ARGV, at + 1, last))
+  local last = at + tonumber(ARGV[at], 10)
+  if ARGV[at + 1] ~= "IF" then
+    replies[#replies + 1] = redis.call(unpack(ARGV, at + 1, last))
+  elseif holds(at + 2) then
+    redis.call(unpack(ARGV, at + 5, last))
+  end
   at = last + 1
 end
 return replies

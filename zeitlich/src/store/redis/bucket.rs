@@ -10,6 +10,7 @@ use futures_util::TryStreamExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use sha2::{Digest, Sha256};
 
 use super::cold::ColdTier;
 use super::connection::damaged;
@@ -19,6 +20,7 @@ use crate::text::escaped;
 use crate::{StoreError, StoreErrorKind};
 
 const SUFFIX: &str = ".json.gz";
+const MAX_PLAIN_NAME: usize = 128;
 
 pub(super) struct Bucket {
     objects: AmazonS3,
@@ -55,8 +57,10 @@ impl Bucket {
     }
 
     fn directory(&self, thread: &ThreadKey) -> Path {
-        let namespace = format!("n-{}", escaped(&thread.namespace));
-        self.prefix.clone().join(namespace).join(format!("t-{}", escaped(thread.id.as_str())))
+        self.prefix
+            .clone()
+            .join(segment('n', &thread.namespace))
+            .join(segment('t', thread.id.as_str()))
     }
 
     fn object(&self, thread: &ThreadKey, version: u64) -> Path {
@@ -99,6 +103,14 @@ impl ColdTier for Bucket {
             Err(error) => Err(self.explain(&error)),
         }
     }
+}
+
+/// Services limit the length of a key and of its segments, so an awkward name becomes its hash.
+fn segment(kind: char, name: &str) -> String {
+    if name.len() <= MAX_PLAIN_NAME && escaped(name) == name {
+        return format!("{kind}-{name}");
+    }
+    Sha256::digest(name).iter().fold(format!("{kind}."), |hex, byte| format!("{hex}{byte:02x}"))
 }
 
 /// Packs or unpacks away from the async runtime's threads.

@@ -1,4 +1,4 @@
-//! Moving threads to the cold tier, finding them there, and deleting them from it.
+//! Moving threads to the cold tier, and finding them there.
 //!
 //! An archive is named after the version of the thread that it holds, so a slow writer can never
 //! replace a newer one. Messages leave Redis only after their archive exists.
@@ -11,7 +11,7 @@ use super::RedisStore;
 use super::connection::{FORMAT, damaged};
 use super::threads::{self, Head, Stored};
 use crate::session::origin::Left;
-use crate::store::{Key, Result, ThreadKey, ThreadRecord};
+use crate::store::{Result, ThreadKey, ThreadRecord};
 use crate::{StoreError, StoreErrorKind, ThreadId};
 
 const ARCHIVE_FORMAT: u32 = 1;
@@ -55,11 +55,16 @@ impl RedisStore {
         }
     }
 
-    /// Makes a thread that Redis has forgotten known again. False if there is no archive either.
+    /// Makes a thread that Redis has forgotten known again, or removes what a deleted one left.
+    /// False if there is no archive.
     async fn adopt(&self, cold: &dyn ColdTier, thread: &ThreadKey) -> Result<bool> {
         let Some(version) = cold.versions(thread).await?.into_iter().max() else {
             return Ok(false);
         };
+        let buried = self.buried(thread).await?;
+        if Some(version) <= buried {
+            return cold.delete(thread, version).await.map(|()| true);
+        }
         let Some(archived) = read(cold, thread, version).await? else { return Ok(true) };
         let Archived { owner, children, state, state_version, left, messages, .. } = archived;
         let length = u32::try_from(messages.len()).map_err(damaged)?;
@@ -67,10 +72,12 @@ impl RedisStore {
             ThreadRecord { owner, writer: None, version, length, state, state_version, left };
         let (keys, id) = (self.keys(&thread.namespace), thread.id.as_str());
         let mut batch = self.batch(&keys);
+        let buried = buried.map(|version| version.to_string()).unwrap_or_default();
+        batch.expect(&keys.grave(id), "version", buried);
         threads::create(&mut batch, &keys, id, &record)?;
         batch.add(("HSET", keys.thread(id), "cold", 1)).add(("SETNX", keys.format(), FORMAT));
         for child in children {
-            batch.add(("RPUSH", keys.thread_children(id), child));
+            batch.add(("SADD", keys.thread_children(id), child));
         }
         batch.write().await.map(|_| true)
     }
@@ -121,8 +128,7 @@ impl RedisStore {
         let keys = self.keys(&thread.namespace);
         let (key, mut batch) = (keys.thread(&thread.id), self.batch(&keys));
         let stored = self.stored_messages(thread, 0..length).await?;
-        let (children,) =
-            batch.add(("LRANGE", keys.thread_children(&thread.id), 0, -1)).read().await?;
+        let (children,) = batch.add(("SMEMBERS", keys.thread_children(&thread.id))).read().await?;
         // What was read is of this version only if that still stands.
         if !batch.expect(&key, "version", version).write().await? {
             return Ok(false);
@@ -146,37 +152,20 @@ impl RedisStore {
             batch.add(("PERSIST", key));
         }
         let moved = batch.add(("HSET", &key, "cold", 1)).write().await?;
-        if !moved {
-            // Redis or a later archive has all that the thread still holds.
+        if !moved && self.is_obsolete(thread, version).await? {
             cold.delete(thread, version).await?;
         }
         Ok(moved)
     }
 
-    /// Finishes every delete in a namespace, also those that a crash interrupted.
-    pub(super) async fn purge(&self, namespace: &str) -> Result<()> {
-        let keys = self.keys(namespace);
-        let (deleted,): (Vec<String>,) =
-            self.batch(&keys).add(("SMEMBERS", keys.deleted())).read().await?;
-        for id in deleted {
-            let (cold, thread) =
-                (self.cold_tier()?, Key { namespace: namespace.into(), id: ThreadId::from(&id) });
-            let versions = cold.versions(&thread).await?;
-            // Listed before this check, the versions cannot be a new thread's of the same id.
-            let Some(head) = self.hot_head(&thread).await?.filter(|head| head.deleted) else {
-                continue;
-            };
-            for version in versions {
-                cold.delete(&thread, version).await?;
-            }
-            let (key, mut batch) = (keys.thread(&id), self.batch(&keys));
-            batch.expect(&key, "version", head.record.version).add(("DEL", &key));
-            batch.add(("SREM", keys.deleted(), &id)).write().await?;
-        }
-        Ok(())
+    /// Until a later archive exists, this one may be all that is left if Redis loses the thread.
+    async fn is_obsolete(&self, thread: &ThreadKey, version: u64) -> Result<bool> {
+        let head = self.hot_head(thread).await?;
+        Ok(head.is_some_and(|head| head.cold && head.record.version > version)
+            || Some(version) <= self.buried(thread).await?)
     }
 
-    fn cold_tier(&self) -> Result<&dyn ColdTier> {
+    pub(super) fn cold_tier(&self) -> Result<&dyn ColdTier> {
         self.cold.as_deref().ok_or_else(|| {
             let message = "threads here are archived, and this program has no archive; name it";
             StoreError::new(StoreErrorKind::NotConfigured, message)

@@ -95,6 +95,15 @@ impl Batch<'_> {
         self
     }
 
+    /// Adds a command that gives no reply, and is skipped unless by then a field has this value.
+    pub(super) fn add_if(
+        &mut self,
+        (key, field, value): (&str, &str, &str),
+        command: impl ToRedisArgs,
+    ) -> &mut Self {
+        self.add(("IF", key, field, value, command))
+    }
+
     /// False if an expectation did not hold.
     pub(super) async fn write(&mut self) -> Result<bool> {
         Ok(self.run::<redis::Value>().await?.is_some())
@@ -118,7 +127,8 @@ impl Batch<'_> {
 }
 
 fn explain(address: &str, error: &RedisError) -> StoreError {
-    use StoreErrorKind::{Full, TooNew, Unavailable};
+    use StoreErrorKind::{Full, NotConfigured, TooNew, Unavailable};
+    let refused = || (NotConfigured, "refuses the user or the password; check its URL".into());
     let (kind, problem) = match error.code() {
         Some("TOONEW") => {
             (TooNew, "holds data of a newer zeitlich; upgrade, or use another prefix".into())
@@ -126,6 +136,8 @@ fn explain(address: &str, error: &RedisError) -> StoreError {
         Some("OOM" | "MISCONF") => {
             (Full, format!("has no room ({error}); free its memory or disk"))
         }
+        Some("NOAUTH" | "WRONGPASS") => refused(),
+        _ if error.kind() == redis::ErrorKind::AuthenticationFailed => refused(),
         Some("WRONGTYPE") => return damaged(error),
         _ if error.kind() == redis::ErrorKind::Parse => return damaged(error),
         _ => (

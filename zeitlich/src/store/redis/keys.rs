@@ -59,7 +59,7 @@ impl Keys {
         self.key("thread-runs", thread)
     }
 
-    /// A list of the threads of a thread's subagents.
+    /// The set of the threads of a thread's subagents.
     pub(super) fn thread_children(&self, thread: impl Display) -> String {
         self.key("thread-children", thread)
     }
@@ -69,7 +69,7 @@ impl Keys {
         self.key("thread-checkpoints", thread)
     }
 
-    /// The keys that expire together.
+    /// The keys that expire together. The hash is first, so that it outlives none of the others.
     pub(super) fn of_thread(&self, id: &str) -> [String; 4] {
         [
             self.thread(id),
@@ -87,6 +87,11 @@ impl Keys {
     /// The set of deleted threads whose archives may still exist.
     pub(super) fn deleted(&self) -> String {
         self.key("deleted", "")
+    }
+
+    /// A hash with the last version of a thread that was deleted lately.
+    pub(super) fn grave(&self, thread: impl Display) -> String {
+        self.key("grave", thread)
     }
 
     /// A hash of the snapshots of `checkpoint: every_turn`, by number.

@@ -8,6 +8,8 @@ mod bucket;
 mod checkpoints;
 mod cold;
 mod connection;
+mod delete;
+mod expiry;
 mod keys;
 mod live;
 mod options;

@@ -1,6 +1,6 @@
 //! The operations on runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
@@ -160,12 +160,17 @@ impl RedisStore {
         let index = keys.runs(query.parent.as_ref().map_or("", RunId::as_str), query.only_open);
         let mut batch = self.batch(&keys);
         for id in &ids {
-            batch.add(("ZSCORE", &index, id));
+            batch.add(("ZSCORE", &index, id)).add(("HGET", keys.run(id), "thread"));
         }
-        let numbered = ids.into_iter().zip(batch.read::<Vec<Option<i64>>>().await?).rev();
-        let listed =
-            numbered.filter(|(_, number)| number.is_some_and(|it| it < below)).map(|(id, _)| id);
-        let ids: Vec<_> = listed.take(query.limit as usize).collect();
+        // The id of a run that has expired may have gone to a later one, on any thread.
+        let found: Vec<(Option<i64>, Option<String>)> = batch.read().await?;
+        let here = ids
+            .into_iter()
+            .zip(found)
+            .filter_map(|(id, (number, on))| (on? == thread.as_str()).then_some((number?, id)));
+        let numbered: BTreeMap<_, _> = here.collect();
+        let newest = numbered.range(..below).rev().take(query.limit as usize);
+        let ids: Vec<_> = newest.map(|(_, id)| id.clone()).collect();
         Ok(self.read_runs(namespace, &ids).await?.into_iter().flatten().collect())
     }
 
@@ -196,6 +201,7 @@ impl RedisStore {
             ("root", run.root.as_str()),
             ("started", timestamp(run.started_at)),
         ));
+        batch.add(("HSET", &key, "thread", run.session.plan().thread.as_str()));
         batch.add(("HSET", &key, ("input", input), ("title", &run.input.title)));
         batch.add(("HSET", &key, ("prompt", json(&run.prompt)?), ("session", json(&run.session)?)));
         let parent = run.parent.as_ref().map_or("", RunId::as_str);
@@ -237,6 +243,8 @@ impl RedisStore {
         let thread = keys.thread(&session.plan().thread);
         let mut batch = self.batch(&keys);
         batch.expect(&holder, "fence", lease.fence).expect(&key, "open", 1);
+        // A subagent's thread goes with its owner, even while a run has it.
+        batch.expect(&thread, "writer", run.id);
         batch.add(("HSET", &key, ("session", json(session)?), ("worked", millis(commit.worked))));
         if commit.raises_fence {
             batch.add(("HINCRBY", &holder, "fence", 1));
@@ -269,29 +277,20 @@ impl RedisStore {
                     if let Some(left) = left {
                         batch.add(("HSET", &thread, "left", json(left)?));
                     }
-                    self.end(&mut batch, &keys, &commit).await?;
+                    release(&mut batch, &keys, &commit);
                 }
             }
         }
+        if run.parent.is_none() && commit.writes.iter().any(|it| matches!(it, Write::End { .. })) {
+            self.expire_tree(&mut batch, &keys, &commit).await?;
+        }
         batch.write().await
     }
+}
 
-    /// Releases the thread. The end of a root also starts the expiry of all that is below it.
-    async fn end(&self, batch: &mut Batch<'_>, keys: &Keys, commit: &Commit<'_>) -> Result<()> {
-        let (run, thread_id) = (commit.run, &commit.session.plan().thread);
-        let thread = keys.thread(thread_id);
-        batch.add(("HDEL", &thread, "writer")).add(("HINCRBY", &thread, "version", 1));
-        batch.add(("HSET", &thread, "length", commit.session.position()));
-        batch.add(("ZREM", keys.runs(run.parent.map_or("", RunId::as_str), true), run.id.as_str()));
-        let (None, Some(expiry)) = (run.parent, self.expiry) else { return Ok(()) };
-        let (below,): (Vec<String>,) =
-            self.batch(keys).add(("LRANGE", keys.descendants(run.id), 0, -1)).read().await?;
-        for id in below.iter().map(String::as_str).chain([run.id.as_str()]) {
-            for key in [keys.run(id), keys.runs(id, false), keys.snapshots_by(id)] {
-                batch.add(("PEXPIRE", key, expiry));
-            }
-        }
-        batch.add(("DEL", keys.descendants(run.id)));
-        self.start_expiry(batch, keys, thread_id.as_str()).await
-    }
+fn release(batch: &mut Batch<'_>, keys: &Keys, Commit { run, session, .. }: &Commit<'_>) {
+    let thread = keys.thread(&session.plan().thread);
+    batch.add(("HDEL", &thread, "writer")).add(("HINCRBY", &thread, "version", 1));
+    batch.add(("HSET", &thread, "length", session.position()));
+    batch.add(("ZREM", keys.runs(run.parent.map_or("", RunId::as_str), true), run.id.as_str()));
 }

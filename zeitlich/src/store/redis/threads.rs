@@ -59,7 +59,7 @@ impl RedisStore {
         Ok(Some(Head { record, cold, deleted }))
     }
 
-    async fn head_at(&self, thread: &ThreadKey, version: u64) -> Result<Option<Head>> {
+    pub(super) async fn head_at(&self, thread: &ThreadKey, version: u64) -> Result<Option<Head>> {
         Ok(self.head(thread).await?.filter(|head| head.record.version == version))
     }
 
@@ -142,9 +142,7 @@ impl RedisStore {
                 let Some(head) = self.head_at(&thread, *version).await? else { return Ok(false) };
                 batch.expect(&key, "version", version).add(("HINCRBY", &key, "version", 1));
                 self.warm(batch, &key, &thread, &head, length).await?;
-                for key in self.family(keys, id).await?.iter().flat_map(|id| keys.of_thread(id)) {
-                    batch.add(("PERSIST", key));
-                }
+                self.stop_expiry(batch, keys, id).await?;
             }
             ThreadClaim::Fork { owner, source, version, with_state, left } => {
                 let source = thread.sibling(source.clone());
@@ -209,7 +207,15 @@ impl RedisStore {
             &ThreadRecord { length, state, state_version, ..new_record() },
         )?;
         put_messages(&mut batch, &keys.thread(id), stored);
-        self.rest(batch, &keys, thread).await
+        self.start_expiry(&mut batch, &keys, vec![id.to_owned()]).await?;
+        if !batch.write().await? {
+            return Ok(false);
+        }
+        // An error would tell the caller that the thread is not stored.
+        if let Err(error) = self.archive(thread).await {
+            tracing::warn!(thread = id, %error, "the thread stays in Redis until its next run ends");
+        }
+        Ok(true)
     }
 
     pub(super) async fn cut_thread(
@@ -229,79 +235,12 @@ impl RedisStore {
         super::checkpoints::remove_all(&mut batch, &keys, id, &checkpoints);
         checkpoints.retain(|(position, _)| *position <= length);
         super::checkpoints::add_all(&mut batch, &keys, id, &checkpoints)?;
-        self.rest(batch, &keys, thread).await
-    }
-
-    /// Writes a change to a thread that no run has.
-    async fn rest(&self, mut batch: Batch<'_>, keys: &Keys, thread: &ThreadKey) -> Result<bool> {
-        self.start_expiry(&mut batch, keys, thread.id.as_str()).await?;
+        self.start_expiry(&mut batch, &keys, vec![id.to_owned()]).await?;
         let written = batch.write().await?;
         if written {
             self.archive(thread).await?;
         }
         Ok(written)
-    }
-
-    pub(super) async fn remove_thread(&self, thread: &ThreadKey, version: u64) -> Result<bool> {
-        let keys = self.keys(&thread.namespace);
-        let mut batch = self.batch(&keys);
-        batch.expect(&keys.thread(&thread.id), "version", version);
-        for id in self.family(&keys, thread.id.as_str()).await? {
-            let (runs,): (Vec<String>,) =
-                self.batch(&keys).add(("LRANGE", keys.thread_runs(&id), 0, -1)).read().await?;
-            for run in runs {
-                batch.add(("HDEL", keys.run(run), "title", "prompt", "text"));
-            }
-            super::checkpoints::remove_all(
-                &mut batch,
-                &keys,
-                &id,
-                &self.checkpoints(&keys, &id).await?,
-            );
-            batch.add(("DEL", &keys.of_thread(&id))).add(("ZREM", keys.threads(), &id));
-            if self.cold.is_some() {
-                // Until its archive is gone too, this keeps the thread from being found there.
-                batch.add((
-                    "HSET",
-                    keys.thread(&id),
-                    ("deleted", 1),
-                    ("version", new_record().version),
-                ));
-                batch.add(("SADD", keys.deleted(), &id));
-            }
-        }
-        let deleted = batch.write().await?;
-        self.purge(&thread.namespace).await?;
-        Ok(deleted)
-    }
-
-    /// With a cold tier, what stays in Redis is small and is how threads are listed, so it stays.
-    pub(super) async fn start_expiry(
-        &self,
-        batch: &mut Batch<'_>,
-        keys: &Keys,
-        thread: &str,
-    ) -> Result<()> {
-        if let (Some(expiry), None) = (self.expiry, &self.cold) {
-            for key in self.family(keys, thread).await?.iter().flat_map(|id| keys.of_thread(id)) {
-                batch.add(("PEXPIRE", key, expiry));
-            }
-        }
-        Ok(())
-    }
-
-    /// A thread, and those of all subagents below it.
-    async fn family(&self, keys: &Keys, thread: &str) -> Result<Vec<String>> {
-        let (mut family, mut next) = (vec![thread.to_owned()], 0);
-        while next < family.len() {
-            let mut batch = self.batch(keys);
-            for id in &family[next..] {
-                batch.add(("LRANGE", keys.thread_children(id), 0, -1));
-            }
-            next = family.len();
-            family.extend(batch.read::<Vec<Vec<String>>>().await?.into_iter().flatten());
-        }
-        Ok(family)
     }
 }
 
@@ -332,11 +271,9 @@ pub(super) fn create(
         batch.add(("HSET", &key, "state", json(state)?));
     }
     match thread.owner.as_ref().map(ThreadId::as_str) {
-        Some(owner) => batch.add(("HSET", &key, "owner", owner)).add((
-            "RPUSH",
-            keys.thread_children(owner),
-            id,
-        )),
+        Some(owner) => {
+            batch.add(("HSET", &key, "owner", owner)).add(("SADD", keys.thread_children(owner), id))
+        }
         None => batch.add(("ZADD", keys.threads(), 0, id)),
     };
     Ok(())
