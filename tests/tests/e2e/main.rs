@@ -9,3 +9,4 @@ mod runs;
 mod sandbox_lifecycle;
 mod stage;
 mod subagents;
+mod virtual_files;

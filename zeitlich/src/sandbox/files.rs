@@ -126,6 +126,17 @@ impl fmt::Debug for Files {
     }
 }
 
+/// Refuses what Linux would, so that every file system refuses the same paths.
+pub(super) fn check_path(path: &[u8]) -> io::Result<()> {
+    if path.len() > 4096 {
+        return Err(io::Error::new(io::ErrorKind::InvalidFilename, "the path is too long"));
+    }
+    if path.contains(&0) {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "the path holds a NUL character"));
+    }
+    Ok(())
+}
+
 /// The kinds of thing that a path can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

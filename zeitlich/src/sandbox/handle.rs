@@ -4,26 +4,46 @@ use std::sync::Arc;
 use super::exec::AnyExec;
 use super::files::AnyFileSystem;
 use super::{Exec, FileSystem, Files, SandboxError, Shell};
-use crate::SandboxId;
+use crate::{RunContext, SandboxId};
+
+type OpenFiles = dyn Fn(Option<&Arc<RunContext>>) -> Arc<dyn AnyFileSystem> + Send + Sync;
 
 /// A live sandbox. Dropping the handle does nothing to it.
 #[derive(Clone)]
 pub struct Sandbox {
     id: SandboxId,
-    files: Option<Arc<dyn AnyFileSystem>>,
+    run: Option<Arc<RunContext>>,
+    files: Option<Arc<OpenFiles>>,
     exec: Option<Arc<dyn AnyExec>>,
 }
 
 impl Sandbox {
     /// A handle that offers nothing yet.
     pub fn new(id: impl Into<SandboxId>) -> Self {
-        Self { id: id.into(), files: None, exec: None }
+        Self { id: id.into(), run: None, files: None, exec: None }
     }
 
     /// Adds the feature `files`.
     #[must_use]
     pub fn with_files(self, files: impl FileSystem) -> Self {
-        Self { files: Some(Arc::new(files)), ..self }
+        let files: Arc<dyn AnyFileSystem> = Arc::new(files);
+        Self { files: Some(Arc::new(move |_| Arc::clone(&files))), ..self }
+    }
+
+    /// The same, for files that depend on who asks. Outside a run, that is a detached one.
+    pub(super) fn with_files_of_run<F: FileSystem>(
+        self,
+        open: impl Fn(Arc<RunContext>) -> F + Send + Sync + 'static,
+    ) -> Self {
+        let detached = || Arc::new(RunContext::detached());
+        let files: Arc<OpenFiles> =
+            Arc::new(move |run| Arc::new(open(run.map_or_else(detached, Arc::clone))));
+        Self { files: Some(files), ..self }
+    }
+
+    /// Says on whose behalf the handle is used.
+    pub(crate) fn for_run(self, run: Arc<RunContext>) -> Self {
+        Self { run: Some(run), ..self }
     }
 
     /// Adds the feature `exec`.
@@ -43,7 +63,8 @@ impl Sandbox {
     ///
     /// If it has no file system.
     pub fn files(&self) -> Result<Files, SandboxError> {
-        self.files.clone().map(Files).ok_or_else(|| self.lacks("has no file system"))
+        let open = self.files.as_ref().ok_or_else(|| self.lacks("has no file system"))?;
+        Ok(Files(open(self.run.as_ref())))
     }
 
     /// Its shell.

@@ -301,14 +301,18 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
     }
 
     async fn prepare(&self, new: &Sandbox, with: &SandboxRequest, run: &RunContext) -> Result<()> {
-        for (path, content) in &with.options.files {
-            new.files()?.write(path, content).await.map_err(|error| {
-                let message = format!("cannot write the initial file `{path}`: {error}");
-                std::io::Error::new(error.kind(), message)
-            })?;
+        let new = new.clone().for_run(run.clone().into());
+        if !with.options.files.is_empty() {
+            let mut files = new.files()?;
+            for (path, content) in &with.options.files {
+                files.write(path, content).await.map_err(|error| {
+                    let message = format!("cannot write the initial file `{path}`: {error}");
+                    std::io::Error::new(error.kind(), message)
+                })?;
+            }
         }
         match &self.after_create {
-            Some(hook) => hook(new.clone(), run.clone()).await,
+            Some(hook) => hook(new, run.clone()).await,
             None => Ok(()),
         }
     }

@@ -12,6 +12,7 @@ mod operations;
 mod options;
 mod provider;
 mod snapshot;
+mod virtual_files;
 
 pub use capability::{Activity, Capabilities, Features};
 pub use error::{SandboxError, SandboxErrorKind};
@@ -29,3 +30,4 @@ pub use provider::{
     SandboxProvider, SandboxRequest, Slot, Snapshot,
 };
 pub use snapshot::SandboxSnapshot;
+pub use virtual_files::{FileEntry, FileResolver, VirtualFiles};

@@ -18,7 +18,8 @@ const LONGEST_ATTEMPT: std::time::Duration = std::time::Duration::from_secs(1800
 
 pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
-    retried(scope, "reach the sandbox", || manager.get(&sandbox.id)).await
+    let live = retried(scope, "reach the sandbox", || manager.get(&sandbox.id)).await?;
+    Ok(live.for_run(scope.run.clone()))
 }
 
 pub(super) async fn snapshot(

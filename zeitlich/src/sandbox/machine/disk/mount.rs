@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::{Disk, invalid};
 use crate::SandboxId;
+use crate::sandbox::files::check_path;
 use crate::sandbox::{FileKind, SandboxError};
 
-// Linux's limits, so that every disk refuses the same paths.
+// Linux's limit, so that every disk refuses the same paths.
 const LINK_LIMIT: usize = 40;
-const PATH_LIMIT: usize = 4096;
 
 /// A disk, and the absolute path at which commands see it.
 #[derive(Clone)]
@@ -42,13 +42,7 @@ impl Mount {
     /// a command. Nothing outside the disk is ever looked at.
     pub(crate) fn resolve(&self, path: impl AsRef<Path>, last: Last) -> io::Result<PathBuf> {
         let (point, mut rest) = (Path::new(&*self.point), path.as_ref().to_owned());
-        let bytes = rest.as_os_str().as_encoded_bytes();
-        if bytes.len() > PATH_LIMIT {
-            return Err(io::Error::new(ErrorKind::InvalidFilename, "the path is too long"));
-        }
-        if bytes.contains(&0) {
-            return Err(invalid("the path holds a NUL character"));
-        }
+        check_path(rest.as_os_str().as_encoded_bytes())?;
 
         let mut here = point.to_owned();
         'links: for _ in 0..=LINK_LIMIT {

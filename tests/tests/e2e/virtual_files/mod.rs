@@ -1,0 +1,5 @@
+//! The file tools on an application's own storage.
+
+mod operations;
+mod runs;
+mod storage;

@@ -1,0 +1,138 @@
+//! The directories that a flat list of files implies.
+//!
+//! A *place* is a path in its one plain spelling, such as `a/b`. The root's is empty.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::ops::Bound::{Included, Unbounded};
+
+use super::FileEntry;
+use crate::sandbox::files::check_path;
+use crate::sandbox::{DirEntry, FileKind, Metadata};
+
+const DIRECTORY: Metadata = Metadata { kind: FileKind::Directory, size: 0, modified: None };
+
+pub(super) fn place(path: &str) -> io::Result<String> {
+    check_path(path.as_bytes())?;
+    let mut names = Vec::new();
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop().ok_or_else(|| {
+                io::Error::new(
+                    ErrorKind::PermissionDenied,
+                    "the path leads outside the workspace `/`",
+                )
+            })?),
+            _ => names.push(name),
+        }
+    }
+    Ok(names.join("/"))
+}
+
+/// Files by their place.
+pub(super) struct Tree(pub(super) BTreeMap<String, FileEntry>);
+
+impl Tree {
+    /// An entry that fits in no tree is left out, so that it does not cost a user all other files.
+    pub(super) fn of(entries: Vec<FileEntry>) -> Self {
+        let leave_out = |entry: &FileEntry, why: &str| {
+            tracing::warn!(id = entry.id, path = entry.path, "a file is left out, since {why}");
+        };
+        let mut tree = Self(BTreeMap::new());
+        for entry in entries {
+            match place(&entry.path) {
+                Ok(place) if tree.0.contains_key(&place) => leave_out(&entry, "its path is taken"),
+                Ok(place) => drop(tree.0.insert(place, entry)),
+                Err(error) => leave_out(&entry, &error.to_string()),
+            }
+        }
+        let hidden: Vec<_> = tree.0.keys().filter(|it| tree.is_directory(it)).cloned().collect();
+        for entry in hidden.iter().filter_map(|place| tree.0.remove(place)) {
+            leave_out(&entry, "its path is a directory's");
+        }
+        tree
+    }
+
+    pub(super) fn is_directory(&self, place: &str) -> bool {
+        place.is_empty() || self.first_from(&prefix(place), &prefix(place)).is_some()
+    }
+
+    pub(super) fn file(&self, place: &str) -> io::Result<&FileEntry> {
+        self.0.get(place).ok_or_else(|| {
+            let mut parents = place.match_indices('/').map(|(slash, _)| &place[..slash]);
+            if self.is_directory(place) {
+                ErrorKind::IsADirectory.into()
+            } else if parents.any(|parent| self.0.contains_key(parent)) {
+                ErrorKind::NotADirectory.into()
+            } else {
+                ErrorKind::NotFound.into()
+            }
+        })
+    }
+
+    /// The file at a place that can be written, if there is one yet.
+    pub(super) fn writable(&self, place: &str) -> io::Result<Option<&FileEntry>> {
+        match self.file(place) {
+            Ok(FileEntry { inline: Some(_), .. }) => {
+                let message = format!("`{place}` is read-only");
+                Err(io::Error::new(ErrorKind::PermissionDenied, message))
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    pub(super) fn stat(&self, place: &str) -> io::Result<Metadata> {
+        if self.is_directory(place) { Ok(DIRECTORY) } else { self.file(place).map(metadata) }
+    }
+
+    pub(super) fn list(&self, place: &str) -> io::Result<Vec<DirEntry>> {
+        if self.stat(place)?.kind != FileKind::Directory {
+            return Err(ErrorKind::NotADirectory.into());
+        }
+        let (prefix, mut entries) = (prefix(place), Vec::new());
+        let mut next = prefix.clone();
+        while let Some((found, file)) = self.first_from(&next, &prefix) {
+            let rest = &found[prefix.len()..];
+            next = if let Some((name, _)) = rest.split_once('/') {
+                entries.push(DirEntry::new(name, DIRECTORY));
+                // `0` follows `/`, so this skips all that the directory holds.
+                format!("{prefix}{name}0")
+            } else {
+                entries.push(DirEntry::new(rest, metadata(file)));
+                format!("{found}\0")
+            };
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    /// The file at a place, or all files below it.
+    pub(super) fn places_at(&self, place: &str) -> io::Result<Vec<String>> {
+        if self.stat(place)?.kind == FileKind::File {
+            return Ok(vec![place.to_owned()]);
+        }
+        let prefix = prefix(place);
+        let later = self.0.range(prefix.clone()..).map(|(place, _)| place);
+        Ok(later.take_while(|it| it.starts_with(&prefix)).cloned().collect())
+    }
+
+    fn first_from(&self, start: &str, prefix: &str) -> Option<(&String, &FileEntry)> {
+        let first = self.0.range::<str, _>((Included(start), Unbounded)).next();
+        first.filter(|(place, _)| place.starts_with(prefix))
+    }
+}
+
+/// Whether `inner` is `outer` or lies below it.
+pub(super) fn holds(outer: &str, inner: &str) -> bool {
+    inner == outer || inner.starts_with(&prefix(outer))
+}
+
+fn prefix(place: &str) -> String {
+    if place.is_empty() { String::new() } else { format!("{place}/") }
+}
+
+fn metadata(file: &FileEntry) -> Metadata {
+    Metadata::new(FileKind::File, file.size, file.modified)
+}
