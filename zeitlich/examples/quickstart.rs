@@ -21,10 +21,9 @@ agent! {
 #[tokio::main]
 async fn main() -> Result<(), zeitlich::Error> {
     let builder = Runtime::builder().agent::<Clerk>().provider(Local::new("target/quickstart"));
-    let builder = match std::env::var("ZEITLICH_MODEL").unwrap_or_default().split_once(':') {
-        Some(("anthropic", name)) => builder.model(Anthropic::from_env(name)?),
-        Some(("openai", name)) => builder.model(OpenAi::from_env(name)?),
-        _ => {
+    let builder = match AnyService::from_variable("ZEITLICH_MODEL")? {
+        Some(model) => builder.model(model),
+        None => {
             println!(
                 "The model is scripted. For a real one, set ZEITLICH_MODEL=anthropic:NAME or openai:NAME."
             );

@@ -26,10 +26,9 @@ agent! {
 #[tokio::main]
 async fn main() -> Result<(), zeitlich::Error> {
     let builder = Runtime::builder().agent::<Lead>().provider(Local::new("target/team"));
-    let builder = match std::env::var("ZEITLICH_MODEL").unwrap_or_default().split_once(':') {
-        Some(("anthropic", name)) => builder.model(Anthropic::from_env(name)?),
-        Some(("openai", name)) => builder.model(OpenAi::from_env(name)?),
-        _ => builder.model(scripted()),
+    let builder = match AnyService::from_variable("ZEITLICH_MODEL")? {
+        Some(model) => builder.model(model),
+        None => builder.model(scripted()),
     };
     let runtime = builder.embedded("target/team.db").await?;
 

@@ -49,6 +49,10 @@ pub enum Error {
     #[error("the run `{0}` is being worked on; wait for it, or cancel it")]
     RunActive(RunId),
 
+    /// The run is ending or has ended, so nothing can be sent to it.
+    #[error("the run `{0}` has ended; start another on its thread")]
+    RunEnded(RunId),
+
     /// The run did not complete, so it has no output.
     #[error("the run `{run}` {exit}")]
     #[non_exhaustive]

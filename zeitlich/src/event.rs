@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::message::{ToolCall, ToolResult};
+use crate::message::{Content, ToolCall, ToolResult};
 use crate::{Exit, RunId, Usage};
 
 /// Something that happened in a run, or in a subagent below it.
@@ -21,6 +21,16 @@ pub struct Event {
     pub depth: u32,
     /// What happened.
     pub kind: EventKind,
+}
+
+impl Event {
+    /// For sending on to another process.
+    pub(crate) fn without_media(mut self) -> Self {
+        if let EventKind::ToolEnded { result, .. } = &mut self.kind {
+            result.content.retain(|it| matches!(it, Content::Text(_)));
+        }
+        self
+    }
 }
 
 /// The kinds of [`Event`].
@@ -66,6 +76,14 @@ pub enum EventKind {
         /// Its result.
         result: ToolResult,
     },
-    /// The run has ended or stalled.
+    /// A tool rejected the turn. Drop its reply and its results.
+    Rewound,
+    /// From now on the model reads a summary in place of the thread's first messages.
+    #[non_exhaustive]
+    Compacted {
+        /// How many.
+        messages: usize,
+    },
+    /// The run has ended, has stalled or waits for input.
     Ended(Exit),
 }

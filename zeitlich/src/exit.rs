@@ -16,6 +16,10 @@ pub enum Exit {
     Completed,
     /// The agent's `max_turns` are spent.
     MaxTurns,
+    /// Its budget, or that of a run above it, is spent.
+    Budget,
+    /// Not an end: the run goes on when one of its [pending items](crate::PendingItem) is decided.
+    WaitingForInput,
     /// Not an end: the run keeps its thread and its sandbox, and can be resumed once a person has
     /// mended the cause.
     Stalled(Failure),
@@ -26,11 +30,13 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// One of `completed`, `max_turns`, `stalled`, `failed` and `cancelled`.
+    /// One of `completed`, `max_turns`, `budget`, `waiting_for_input`, `stalled`, `failed` and `cancelled`.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Completed => "completed",
             Self::MaxTurns => "max_turns",
+            Self::Budget => "budget",
+            Self::WaitingForInput => "waiting_for_input",
             Self::Stalled(_) => "stalled",
             Self::Failed(_) => "failed",
             Self::Cancelled => "cancelled",
@@ -52,6 +58,8 @@ impl fmt::Display for Exit {
         match self {
             Self::Completed => f.write_str("completed"),
             Self::MaxTurns => f.write_str("used all its turns"),
+            Self::Budget => f.write_str("spent its budget"),
+            Self::WaitingForInput => f.write_str("waits for input"),
             Self::Stalled(failure) => write!(f, "stalled: {failure}"),
             Self::Failed(failure) => write!(f, "failed: {failure}"),
             Self::Cancelled => f.write_str("was cancelled"),
@@ -84,6 +92,8 @@ pub enum FailureKind {
     Output,
     /// A sandbox operation or a manager's hook failed.
     Sandbox,
+    /// One of the agent's hooks failed.
+    Hook,
     /// The sandbox or snapshot no longer exists.
     SandboxLost,
     /// A subagent passed its `timeout`, or a stalled run its deadline.

@@ -29,10 +29,12 @@ mod engine;
 mod error;
 mod event;
 mod exit;
+pub mod hook;
 mod id;
 mod json;
 pub mod message;
 pub mod model;
+mod pending;
 pub mod prelude;
 mod registry;
 mod request;
@@ -45,6 +47,7 @@ mod step;
 mod store;
 mod sync;
 mod text;
+mod thread_state;
 #[cfg(feature = "redis")]
 mod tls;
 pub mod tool;
@@ -59,6 +62,7 @@ pub use error::{Error, StoreError, StoreErrorKind};
 pub use event::{Event, EventKind};
 pub use exit::{Exit, Failure, FailureKind, Kept};
 pub use id::{RunId, SandboxId, ThreadId};
+pub use pending::{PendingItem, PendingKind};
 pub use request::RunRequest;
 pub use retry::RetryPolicy;
 pub use runtime::{
@@ -68,6 +72,7 @@ pub use runtime::{
 pub use store::redis::Archive;
 #[cfg(feature = "redis")]
 pub use store::redis::Redis;
+pub use thread_state::{Task, TaskStatus};
 pub use usage::Usage;
 #[doc = include_str!("../docs/agent.md")]
 pub use zeitlich_macros::agent;

@@ -2,8 +2,12 @@
 
 pub use zeitlich_macros::{agent, sandbox_provider, sandbox_slot, subagent, tool};
 
+pub use crate::agent::{Budget, Compaction};
+pub use crate::hook::{Before, HookResult, Hooks, ToolHooks, ToolUse, for_tool};
 #[cfg(feature = "anthropic")]
 pub use crate::model::Anthropic;
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+pub use crate::model::AnyService;
 #[cfg(feature = "openai")]
 pub use crate::model::OpenAi;
 pub use crate::sandbox::{
@@ -13,6 +17,9 @@ pub use crate::sandbox::{
 #[cfg(feature = "local")]
 pub use crate::sandbox::{InMemory, Local, ShellKind, Workspace};
 #[cfg(feature = "tools")]
-pub use crate::tool::builtin::{Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep};
+pub use crate::tool::builtin::{
+    AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, TaskCreate,
+    TaskGet, TaskList, TaskUpdate,
+};
 pub use crate::tool::{CallContext, Resource, State, ToolError, ToolOutput};
 pub use crate::{EventKind, Exit, RunContext, RunRequest, Runtime, SandboxId};

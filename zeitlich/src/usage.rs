@@ -25,6 +25,17 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// All input, cached or not, and all output.
+    pub fn total_tokens(&self) -> u64 {
+        let counts = [
+            self.input_tokens,
+            self.cache_write_tokens,
+            self.cache_read_tokens,
+            self.output_tokens,
+        ];
+        counts.into_iter().fold(0, u64::saturating_add)
+    }
+
     /// Usage with no cached or reasoning tokens.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self { input_tokens, output_tokens, ..Self::default() }

@@ -2,6 +2,7 @@
 
 mod builtin_tools;
 mod cli;
+mod in_a_run;
 mod models;
 mod providers;
 mod real_model;

@@ -117,7 +117,8 @@ impl Agent {
     }
 
     fn definition(&self, library: &Library) -> TokenStream {
-        let Fields { system, model, max_turns, timeout, output, .. } = &self.fields;
+        let Fields { system, model, max_turns, timeout, output, budget, compaction, hooks, .. } =
+            &self.fields;
         let mut definition = quote!(#library::agent::Definition::of::<Self>());
         definition.extend(system.as_ref().map(|system| {
             let (method, check) = match values::ungrouped(system) {
@@ -127,10 +128,18 @@ impl Agent {
             let prompt = spans::over(system, quote!(#library::agent::prompt::#check(#system)));
             quote!(.#method(#prompt))
         }));
-        for (field, value) in [("model", model), ("max_turns", max_turns), ("timeout", timeout)] {
+        for (field, value) in [
+            ("model", model),
+            ("max_turns", max_turns),
+            ("timeout", timeout),
+            ("budget", budget),
+            ("compaction", compaction),
+        ] {
             let setter = self.setter(field);
             definition.extend(value.as_ref().map(|value| quote!(.#setter(#value))));
         }
+        let setter = self.setter("hooks");
+        definition.extend(hooks.iter().map(|hooks| quote!(.#setter(#hooks))));
         let setter = self.setter("output");
         definition.extend(output.as_ref().map(|output| quote!(.#setter::<#output>())));
         definition

@@ -17,6 +17,9 @@ const AGENT: Vocabulary = Vocabulary {
         "model",
         "output",
         "state",
+        "hooks",
+        "budget",
+        "compaction",
         "name",
         "crate",
     ],
@@ -38,6 +41,9 @@ const SUBAGENT: Vocabulary = Vocabulary {
         "model",
         "output",
         "state",
+        "hooks",
+        "budget",
+        "compaction",
         "thread",
         "from_parent",
         "timeout",
@@ -113,6 +119,10 @@ impl Fields {
             help: write a string in quotes, `include_str!(\"...\")`, or a closure `|run| ...`";
         const MODEL: &str = "`model` takes the name under which a model is registered\n\
             help: put it in quotes";
+        const BUDGET: &str =
+            "`budget` takes a `Budget`\nhelp: write `Budget::new().tokens(100_000)`";
+        const COMPACTION: &str =
+            "`compaction` takes a `Compaction`\nhelp: write `Compaction::past_tokens(100_000)`";
         const FROM_PARENT: &str = "`from_parent` takes `true` or `false`";
         let ty = format!("`{0}` takes a type\nhelp: name one, as in `{0}: Report`", key.text);
 
@@ -126,6 +136,9 @@ impl Fields {
             "model" => self.model = Some(values::expression(input, MODEL)?),
             "output" => self.output = Some(values::whole(input, &ty)?),
             "state" => self.state = Some(values::whole(input, &ty)?),
+            "hooks" => self.hooks = hooks(key, input, mistakes)?,
+            "budget" => self.budget = Some(values::expression(input, BUDGET)?),
+            "compaction" => self.compaction = Some(values::expression(input, COMPACTION)?),
             "thread" => self.thread = Some(THREAD.parse(input)?),
             "from_parent" => self.from_parent = Some(values::whole(input, FROM_PARENT)?),
             "timeout" => self.timeout = Some(values::duration(input)?),
@@ -134,6 +147,26 @@ impl Fields {
         }
         Ok(())
     }
+}
+
+fn hooks(
+    key: Word,
+    input: ParseStream<'_>,
+    mistakes: &mut Mistakes,
+) -> syn::Result<Vec<syn::Expr>> {
+    const HOOKS: &str = "`hooks` takes values that implement `Hooks`\n\
+        help: write a unit struct, a call, or `for_tool(\"name\", ...)`";
+    if !input.peek(syn::token::Bracket) {
+        return Err(lists::not_a_list(key, input));
+    }
+    let (list, mut hooks);
+    syn::bracketed!(list in input);
+    hooks = Vec::new();
+    lists::each_entry(&list, mistakes, |input, _| {
+        hooks.push(values::expression(input, HOOKS)?);
+        Ok(())
+    });
+    Ok(hooks)
 }
 
 fn entries(key: Word, input: ParseStream<'_>, mistakes: &mut Mistakes) -> syn::Result<Vec<Entry>> {

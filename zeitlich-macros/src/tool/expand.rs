@@ -117,9 +117,8 @@ impl Tool {
     fn spec(&self) -> TokenStream {
         let (signature, name) = (self.signature(), &self.name);
         let description = docs::text(&self.function.attributes);
-        let idempotent = self.idempotent.then(|| quote!(.idempotent()));
-        let timeout = self.timeout.iter();
-        quote!(#signature.spec(#name, #description) #idempotent #(.timeout(#timeout))*)
+        let settings = &self.settings;
+        quote!(#signature.spec(#name, #description) #(#settings)*)
     }
 
     fn call(&self) -> TokenStream {

@@ -5,7 +5,7 @@ mod parse;
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Attribute, Expr, LitStr, Signature, Type, Visibility};
+use syn::{Attribute, LitStr, Signature, Type, Visibility};
 
 use crate::library::Library;
 use crate::mistakes::Mistakes;
@@ -14,8 +14,8 @@ struct Tool {
     library: Library,
     function: Function,
     name: LitStr,
-    idempotent: bool,
-    timeout: Option<Expr>,
+    /// The calls on the spec that its settings stand for.
+    settings: Vec<TokenStream>,
     parameters: Vec<Parameter>,
 }
 

@@ -15,7 +15,7 @@ use crate::{docs, lists, values};
 
 const KEYS: Vocabulary = Vocabulary {
     what: "a setting of `#[tool]`",
-    words: &["idempotent", "name", "timeout", "crate"],
+    words: &["idempotent", "approval", "by_caller", "name", "timeout", "deadline", "crate"],
     elsewhere: &[docs::NOT_A_KEY],
 };
 
@@ -44,13 +44,14 @@ impl Tool {
         function: Function,
         mistakes: &mut Mistakes,
     ) -> Self {
-        let (mut idempotent, mut name, mut timeout, mut library) = (false, None, None, None);
+        let (mut settings, mut name, mut library) = (Vec::new(), None, None);
         let parser = |input: ParseStream<'_>| {
             Ok(lists::keyed(KEYS, input, mistakes, |key, input, mistakes| {
-                if key.text == "idempotent" {
-                    idempotent = true;
+                let setter = quote::format_ident!("{}", key.text);
+                if matches!(key.text, "idempotent" | "approval" | "by_caller") {
+                    settings.push(quote::quote!(.#setter()));
                     let message =
-                        "`idempotent` takes no value\nhelp: write it alone, or leave it out";
+                        format!("`{setter}` takes no value\nhelp: write it alone, or leave it out");
                     return if input.peek(syn::Token![=]) {
                         Err(input.error(message))
                     } else {
@@ -60,7 +61,10 @@ impl Tool {
                 values::sign('=', key, input, mistakes)?;
                 match key.text {
                     "name" => name = Some(values::string(key, input)?),
-                    "timeout" => timeout = Some(values::duration(input)?),
+                    "timeout" | "deadline" => {
+                        let wait = values::duration(input)?;
+                        settings.push(quote::quote!(.#setter(#wait)));
+                    }
                     _ => library = Some(values::library(input)?),
                 }
                 Ok(())
@@ -72,7 +76,7 @@ impl Tool {
         let parameters = parameters(&function.signature, mistakes);
         let ident = &function.signature.ident;
         let name = name.unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span()));
-        Self { library: Library::new(library), function, name, idempotent, timeout, parameters }
+        Self { library: Library::new(library), function, name, settings, parameters }
     }
 }
 

@@ -1,14 +1,16 @@
 use std::any::TypeId;
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{DeclaredAgent, Outline, SubagentEntry};
+use super::{Budget, Compaction, DeclaredAgent, Outline, SubagentEntry};
 use crate::RunContext;
+use crate::hook::{AnyHooks, Hooks};
 use crate::tool::schema_of;
 
 /// A type that can be an agent's `output`: any that has `Deserialize` and `JsonSchema`.
@@ -32,6 +34,9 @@ pub struct Definition {
     pub(crate) max_turns: u32,
     pub(crate) timeout: Duration,
     pub(crate) output: Option<OutputFormat>,
+    pub(crate) hooks: Vec<Arc<dyn AnyHooks>>,
+    pub(crate) budget: Budget,
+    pub(crate) compaction: Compaction,
 }
 
 enum System {
@@ -57,6 +62,9 @@ impl Definition {
             max_turns: 50,
             timeout: Duration::from_secs(3600),
             output: None,
+            hooks: Vec::new(),
+            budget: Budget::new(),
+            compaction: Compaction::ON_OVERFLOW,
         }
     }
 
@@ -91,6 +99,25 @@ impl Definition {
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Adds a set of hooks.
+    #[must_use]
+    pub fn hooks(mut self, hooks: impl Hooks) -> Self {
+        self.hooks.push(Arc::new(hooks));
+        self
+    }
+
+    /// Sets what a run and its subagents may spend.
+    #[must_use]
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// Has older messages summarised before the thread outgrows the model.
+    #[must_use]
+    pub fn compaction(self, compaction: Compaction) -> Self {
+        Self { compaction, ..self }
     }
 
     /// Has the model answer with a `T`.

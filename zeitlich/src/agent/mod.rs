@@ -5,6 +5,7 @@
 
 pub mod check;
 mod definition;
+mod long_runs;
 mod outline;
 pub(crate) mod output;
 pub mod prompt;
@@ -14,6 +15,8 @@ pub(crate) mod subagent_tool;
 mod wording;
 
 pub use definition::{AgentOutput, Definition};
+pub(crate) use long_runs::Spent;
+pub use long_runs::{Budget, Compaction};
 pub(crate) use outline::NamedProvider;
 pub use outline::{Outline, SubagentEntry, ToolEntry, ToolFor};
 pub use settings::{

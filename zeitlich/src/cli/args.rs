@@ -8,8 +8,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use super::settings::ModelChoice;
 use crate::sandbox::ShellKind;
 
-const EXIT_STATUS: &str =
-    "Exit status: 0 completed, 1 failed, 2 usage error, 4 max_turns, 5 stalled, 130 cancelled";
+const EXIT_STATUS: &str = "Exit status: 0 completed, 1 failed, 2 usage error, 3 waiting_for_input, 4 max_turns or budget, 5 stalled, 130 cancelled";
 
 /// Runs a coding agent that survives crashes
 #[derive(Parser)]
@@ -71,6 +70,25 @@ pub(super) enum Command {
         #[arg(long, value_name = "SERVICE:NAME")]
         model: Option<ModelChoice>,
     },
+    /// Answers a question, and goes on with the run
+    Answer {
+        #[command(flatten)]
+        on: Item,
+        /// The answer
+        text: String,
+    },
+    /// Approves a call, and goes on with the run
+    Approve {
+        #[command(flatten)]
+        on: Item,
+    },
+    /// Denies a call or a question, and goes on with the run
+    Deny {
+        #[command(flatten)]
+        on: Item,
+        /// What to tell the model
+        reason: Option<String>,
+    },
     /// Branches off a run after one of its turns, with the files as they were then
     Fork(Fork),
     /// Lists runs, newest first
@@ -99,6 +117,16 @@ pub(super) enum Command {
     Describe,
 }
 
+/// Something that a run waits for.
+#[derive(Debug, clap::Args)]
+pub(super) struct Item {
+    /// The run's id
+    pub(super) run: String,
+    /// Which item, if the run waits for several
+    #[arg(long, value_name = "ID")]
+    pub(super) item: Option<String>,
+}
+
 /// What `run` and `fork` share.
 #[derive(Debug, clap::Args)]
 pub(super) struct Task {
@@ -113,6 +141,9 @@ pub(super) struct Task {
     /// How often the model may be called
     #[arg(long, value_name = "N")]
     pub(super) max_turns: Option<u32>,
+    /// Has the calls that write or execute wait for approval
+    #[arg(long)]
+    pub(super) ask: bool,
     /// How commands run: virtual, isolated or host [default: isolated in a workspace, else virtual]
     #[arg(long)]
     pub(super) shell: Option<ShellKind>,

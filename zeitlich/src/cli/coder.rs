@@ -3,14 +3,18 @@
 use super::settings::Settings;
 use crate::agent::DeclaredAgent;
 use crate::sandbox::{Local, ShellKind, Workspace};
-use crate::tool::builtin::{Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep};
+use crate::tool::builtin::{
+    AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, TaskCreate,
+    TaskGet, TaskList, TaskUpdate,
+};
 use crate::{Runtime, RuntimeBuilder, agent};
 
 agent! {
     /// Works in a sandbox that stays with its thread, and that can be forked at any turn.
     Coder {
         system: include_str!("coder.md"),
-        tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash],
+        tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash,
+                AskUserQuestion, TaskCreate, TaskGet, TaskList, TaskUpdate],
         sandbox: Local { mode: continue, shutdown: keep, checkpoint: every_turn },
     }
 }
@@ -19,7 +23,8 @@ agent! {
     /// Works in the directory that `--workspace` names.
     WorkspaceCoder {
         system: include_str!("coder.md"),
-        tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash],
+        tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash,
+                AskUserQuestion, TaskCreate, TaskGet, TaskList, TaskUpdate],
         sandbox: Workspace,
     }
 }

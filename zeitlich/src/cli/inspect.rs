@@ -45,7 +45,14 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
     } else {
         let subagents =
             if children.is_empty() { String::new() } else { format!("\n{}", table(&children)) };
-        terminal::print(&format!("{}{}{subagents}", facts(program, &run), transcript(own)))?;
+        let root = run.parent.is_none();
+        let pending =
+            if root { super::decide::list(&run.run_id, &run.pending) } else { String::new() };
+        terminal::print(&format!(
+            "{}{}{subagents}{pending}",
+            facts(program, &run),
+            transcript(own)
+        ))?;
     }
     Ok(0)
 }
@@ -74,6 +81,7 @@ fn to_json(program: &Program, run: &RunInfo) -> Value {
         "text": run.text,
         "turns": run.turns,
         "usage": run.usage,
+        "pending": run.pending,
         "kept": run.kept,
         "files": program.files(run).map(|path| path.display().to_string()),
     })

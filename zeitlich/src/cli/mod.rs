@@ -2,6 +2,7 @@
 
 mod args;
 mod coder;
+mod decide;
 mod describe;
 mod inspect;
 mod problem;
@@ -24,6 +25,7 @@ use problem::Problem;
 use program::Program;
 
 use crate::RuntimeBuilder;
+use crate::pending::Decision;
 
 /// Gives a program the commands of `zeitlich`, for the agents in `builder`.
 ///
@@ -63,6 +65,13 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Run(run) => work::run(&program, run, json).await,
             Command::Fork(fork) => work::fork(&program, fork, json).await,
             Command::Resume { run, model } => work::resume(&program, run, model, json).await,
+            Command::Answer { on, text } => {
+                work::decide(&program, on, Decision::Answer(text), json).await
+            }
+            Command::Approve { on } => work::decide(&program, on, Decision::Approve, json).await,
+            Command::Deny { on, reason } => {
+                work::decide(&program, on, Decision::Deny(reason.unwrap_or_default()), json).await
+            }
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,

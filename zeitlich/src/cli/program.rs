@@ -154,7 +154,13 @@ impl Program {
 
     /// Has no model from `settings` yet.
     pub(super) fn builder(&self, settings: &Settings) -> RuntimeBuilder {
-        self.own.clone().unwrap_or_else(|| coder::builder(self.local(settings), settings))
+        let mut builder =
+            self.own.clone().unwrap_or_else(|| coder::builder(self.local(settings), settings));
+        builder
+            .parts
+            .shared_hooks
+            .extend(settings.ask.then(|| std::sync::Arc::new(super::decide::AskFirst) as _));
+        builder
     }
 
     fn local(&self, settings: &Settings) -> Local {

@@ -33,6 +33,12 @@ impl Progress {
                 self.text_came_last = false;
                 self.line("[that reply was cut off, and is dropped]");
             }
+            EventKind::Rewound => {
+                self.line(format_args!("{who}[that turn was rejected, and is dropped]"))
+            }
+            EventKind::Compacted { messages } => {
+                self.line(format_args!("{who}[{messages} messages are now a summary]"))
+            }
             EventKind::Retrying { cause, wait } => {
                 self.line(format_args!(
                     "{who}trying again in {wait:.1?}: {}",

@@ -26,7 +26,8 @@ pub(super) fn print(
     Ok(match outcome.exit {
         Exit::Completed => 0,
         Exit::Failed(_) => problem::FAILED,
-        Exit::MaxTurns => 4,
+        Exit::WaitingForInput => 3,
+        Exit::MaxTurns | Exit::Budget => 4,
         Exit::Stalled(_) => 5,
         Exit::Cancelled => CANCELLED,
     })
@@ -41,6 +42,7 @@ pub(super) fn json(outcome: &Outcome) -> Value {
         "turns": outcome.turns,
         "usage": outcome.usage,
         "error": outcome.exit.failure().map(ToString::to_string),
+        "pending": outcome.pending,
         "kept": outcome.kept,
     })
 }
@@ -57,6 +59,7 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
     if let Some(files) = files {
         terminal::note(format_args!("files: {}\n", files.display()));
     }
+    terminal::note(super::decide::list(run_id, &outcome.pending));
     match exit {
         Exit::Stalled(_) => terminal::note(format_args!("mend that, then `resume {run_id}`\n")),
         Exit::MaxTurns => terminal::note(format_args!("go on with `run --thread {thread_id}`\n")),
@@ -65,7 +68,7 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
 }
 
 pub(super) fn has_ended(run: &RunInfo) -> bool {
-    matches!(&run.status, RunStatus::Stopped(exit) if !matches!(exit, Exit::Stalled(_)))
+    matches!(&run.status, RunStatus::Stopped(exit) if !matches!(exit, Exit::Stalled(_) | Exit::WaitingForInput))
 }
 
 pub(super) fn tokens(usage: &Usage) -> String {

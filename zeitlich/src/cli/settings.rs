@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::{Anthropic, OpenAi};
+use crate::model::AnyService;
 use crate::sandbox::ShellKind;
 use crate::{Error, RunRequest, RuntimeBuilder};
 
 const MODEL: &str = "zeitlich.model";
 const WORKSPACE: &str = "zeitlich.workspace";
 const SHELL: &str = "zeitlich.shell";
+const ASK: &str = "zeitlich.ask";
 const FILES: &str = "zeitlich.files";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +20,7 @@ pub(super) struct Settings {
     /// A canonical path.
     pub(super) workspace: Option<String>,
     pub(super) shell: Option<ShellKind>,
+    pub(super) ask: bool,
     /// Where sandboxes and checkpoints are kept, if not beside each process's database.
     pub(super) files: Option<String>,
 }
@@ -29,6 +31,7 @@ impl Settings {
             model: metadata.get(MODEL).and_then(|model| model.parse().ok()),
             workspace: metadata.get(WORKSPACE).cloned(),
             shell: metadata.get(SHELL).and_then(|shell| shell.parse().ok()),
+            ask: metadata.contains_key(ASK),
             files: metadata.get(FILES).cloned(),
         }
     }
@@ -51,6 +54,7 @@ impl Settings {
             (MODEL, model),
             (WORKSPACE, self.workspace.clone()),
             (SHELL, shell),
+            (ASK, self.ask.then(|| true.to_string())),
             (FILES, self.files.clone()),
         ];
         let labels = labels.into_iter().filter_map(|(key, value)| Some((key, value?)));
@@ -66,6 +70,7 @@ impl Settings {
             model: self.model.or(earlier.model),
             workspace,
             shell,
+            ask: self.ask || earlier.ask,
             files: earlier.files.or(self.files),
         }
     }
@@ -76,33 +81,17 @@ impl Settings {
     }
 }
 
-type Connect = fn(RuntimeBuilder, &str) -> Result<RuntimeBuilder, Error>;
-
-const SERVICES: [(&str, Connect); 2] = [
-    ("anthropic", |builder, name| Ok(builder.model(Anthropic::from_env(name)?))),
-    ("openai", |builder, name| Ok(builder.model(OpenAi::from_env(name)?))),
-];
-
 /// The value of `--model`.
-#[derive(Clone, Debug)]
-pub(super) struct ModelChoice {
-    service: (&'static str, Connect),
-    name: String,
-}
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct ModelChoice(String);
 
 impl ModelChoice {
     pub(super) fn add_to(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder, Error> {
-        self.service.1(builder, &self.name)
+        Ok(builder.model(AnyService::from_env(&self.0)?))
     }
 
     pub(super) fn forms() -> String {
-        SERVICES.map(|(service, _)| format!("{service}:NAME")).join(" or ")
-    }
-}
-
-impl PartialEq for ModelChoice {
-    fn eq(&self, other: &Self) -> bool {
-        (self.service.0, &self.name) == (other.service.0, &other.name)
+        AnyService::forms()
     }
 }
 
@@ -110,17 +99,12 @@ impl FromStr for ModelChoice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (service, name) = text.trim().split_once(':').unwrap_or_default();
-        let service = SERVICES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(service));
-        match (service, name.trim()) {
-            (None, _) | (_, "") => Err(format!("write {}", Self::forms())),
-            (Some(service), name) => Ok(Self { service, name: name.to_owned() }),
-        }
+        AnyService::normalise(text).map(Self)
     }
 }
 
 impl fmt::Display for ModelChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.service.0, self.name)
+        f.write_str(&self.0)
     }
 }

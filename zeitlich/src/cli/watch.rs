@@ -1,12 +1,20 @@
 //! Following a run at the terminal.
 
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::FutureExt;
 
 use super::progress::Progress;
-use super::{Problem, Program, report, terminal, worker};
-use crate::{Error, RunHandle, Runtime};
+use super::{Problem, Program, decide, report, terminal, worker};
+use crate::{Error, Exit, RunHandle, Runtime};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process has had a Ctrl-C.
+pub(super) fn was_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
 
 /// Shows a run until it rests. Ctrl-C cancels it, and a second one stops waiting for that.
 pub(super) async fn watch(
@@ -23,27 +31,45 @@ pub(super) async fn watch(
     terminal::note(format_args!("run {run} on thread {}\n", handle.thread_id()));
     let is_over = runtime.run_info(&run).await.is_ok_and(|run| report::has_ended(&run));
     let follow = async {
-        let (mut progress, mut cancelling) = (Progress::default(), false);
-        loop {
-            tokio::select! {
-                biased;
-                Ok(()) = &mut interrupt => {
-                    if std::mem::replace(&mut cancelling, true) {
-                        progress.line(format_args!("the clean-up is left for `resume {run}`"));
-                        worker::exit_at_once();
+        let (outcome, answer_is_shown) = loop {
+            let mut progress = Progress::default();
+            loop {
+                tokio::select! {
+                    biased;
+                    Ok(()) = &mut interrupt => {
+                        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+                            progress.line(format_args!("the clean-up is left for `resume {run}`"));
+                            worker::exit_at_once();
+                        }
+                        interrupt.set(tokio::signal::ctrl_c().fuse());
+                        progress.line("cancelling; press Ctrl-C again to stop waiting");
+                        handle.cancel().await?;
                     }
-                    interrupt.set(tokio::signal::ctrl_c().fuse());
-                    progress.line("cancelling; press Ctrl-C again to stop waiting");
-                    handle.cancel().await?;
+                    event = handle.next_event() => match event {
+                        Some(event) => progress.show(event),
+                        None => break,
+                    },
                 }
-                event = handle.next_event() => match event {
-                    Some(event) => progress.show(event),
-                    None => break,
-                },
             }
-        }
-        let answer_is_shown = progress.finish();
-        let outcome = handle.outcome().await?;
+            let answer_is_shown = progress.finish();
+            let outcome = handle.outcome().await?;
+            let asks = outcome.exit == Exit::WaitingForInput && !json && decide::can_ask();
+            let Some(item) = outcome.pending.first().filter(|_| asks) else {
+                break (outcome, answer_is_shown);
+            };
+            let next = tokio::select! {
+                next = decide::in_place(runtime, &run, item) => next?,
+                Ok(()) = &mut interrupt => {
+                    terminal::note("\n");
+                    // The read of the terminal cannot be stopped, and would hold up an orderly exit.
+                    std::process::exit(report::print(&outcome, None, true, json)?.into());
+                }
+            };
+            match next {
+                Some(next) => handle = next,
+                None => break (outcome, answer_is_shown),
+            }
+        };
         let files = runtime.run_info(&run).await.ok().and_then(|run| program.files(&run));
         report::print(&outcome, files, answer_is_shown, json)
     };

@@ -6,11 +6,12 @@ use std::pin::pin;
 use std::slice;
 use std::time::Duration;
 
-use super::args::{Fork, Run, Task};
+use super::args::{Fork, Item, Run, Task};
 use super::settings::{ModelChoice, Settings};
 use super::watch::watch;
 use super::worker;
 use super::{Problem, Program, report, terminal};
+use crate::pending::Decision;
 use crate::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
 use crate::{Error, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
@@ -76,7 +77,8 @@ pub(super) async fn resume(
     let open = RunFilter::new().open().limit(u32::MAX);
     let mut runs = program.open(&Settings::default()).await?.runs(open).await?;
     let can_join = |run: &RunInfo| run.status != RunStatus::Running || program.servers.is_some();
-    runs.retain(|run| can_join(run) && registry.agent(&run.agent).is_ok());
+    let waits = |run: &RunInfo| run.status == RunStatus::Stopped(crate::Exit::WaitingForInput);
+    runs.retain(|run| can_join(run) && !waits(run) && registry.agent(&run.agent).is_ok());
     let program = &program.replacing(model, &runs);
     if runs.is_empty() {
         terminal::note("no run is interrupted or stalled\n");
@@ -84,7 +86,7 @@ pub(super) async fn resume(
     let mut first_trouble = 0;
     for run in runs.into_iter().rev() {
         let status = match resume_one(program, run, json).await {
-            Ok(report::CANCELLED) => return Ok(report::CANCELLED),
+            Ok(_) if super::watch::was_interrupted() => return Ok(report::CANCELLED),
             Ok(status) => status,
             Err(Problem::Library(Error::RunActive(_))) => 0,
             Err(problem) => problem.report(json),
@@ -97,6 +99,18 @@ pub(super) async fn resume(
 async fn resume_one(program: &Program, run: RunInfo, json: bool) -> Result<u8, Problem> {
     let runtime = reopen(program, &run).await?;
     watch(program, &runtime, runtime.resume(run.run_id), json).await
+}
+
+pub(super) async fn decide(
+    program: &Program,
+    on: Item,
+    decision: Decision,
+    json: bool,
+) -> Result<u8, Problem> {
+    let run = read(program, &on.run).await?;
+    let item = on.item.map_or_else(|| super::decide::only_item(&run, &decision), Ok)?;
+    let runtime = reopen(program, &run).await?;
+    watch(program, &runtime, runtime.decide(run.run_id, &item, decision), json).await
 }
 
 /// Unlike `resume`, this waits for a run that another process is working on.
@@ -141,7 +155,7 @@ pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u
 
 fn given(program: &Program, task: &Task) -> Settings {
     let (model, files) = (task.model.clone(), program.shared_files());
-    Settings { model, workspace: None, shell: task.shell, files }
+    Settings { model, workspace: None, shell: task.shell, ask: task.ask, files }
 }
 
 async fn read(program: &Program, run: &str) -> Result<RunInfo, Error> {

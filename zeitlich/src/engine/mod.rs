@@ -6,29 +6,43 @@ pub(crate) mod embedded;
 pub(crate) mod temporal;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
+use crate::pending::Letter;
+use crate::registry::Registry;
 use crate::session::{Command, Event, Session, StepId};
 use crate::step::{self, Events, Finished, Scope};
-use crate::store::{NewRun, RunKey, RunRecord, Write};
-use crate::{Error, StoreError, StoreErrorKind};
+use crate::store::{NewRun, RunKey, RunRecord, Store, Write};
+use crate::{Error, Exit, StoreError, StoreErrorKind};
 
 /// Longer than anybody waits, and short enough for every clock and timer.
-const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
+const LONGEST_WAIT: Duration = Duration::from_secs(30 * 365 * 86_400);
 
 /// The record of a run once it has ended or stalled. Dropping this leaves the run working.
 pub(crate) type Rest = BoxFuture<'static, Result<RunRecord, Error>>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Intent {
+    /// Sets it going if it was interrupted, has stalled or has a letter.
+    Resume,
+    Watch,
+}
 
 #[async_trait::async_trait]
 pub(crate) trait Engine: Send + Sync {
     /// Stores a run and sets it going. None if its id or its thread was taken meanwhile.
     async fn start(self: Arc<Self>, run: NewRun, events: Events) -> Result<Option<Rest>, Error>;
 
-    /// Sets a root run going if it was interrupted or has stalled, and otherwise waits for it.
-    async fn resume(self: Arc<Self>, run: RunRecord, events: Events) -> Result<Rest, Error>;
+    /// Waits for a root run, as it was just read.
+    async fn join(
+        self: Arc<Self>,
+        run: RunRecord,
+        intent: Intent,
+        events: Events,
+    ) -> Result<Rest, Error>;
 
     /// Records the wish, and sees to it that a driver acts on it.
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error>;
@@ -59,6 +73,7 @@ impl Round<'_> {
 
     /// Does the steps that only write to the store, and returns the session's other commands.
     fn settle(&mut self) -> Vec<Command> {
+        self.scope.show_letters(self.session);
         let mut others = Vec::new();
         loop {
             let commands = self.session.poll();
@@ -77,6 +92,37 @@ impl Round<'_> {
             }
         }
     }
+}
+
+/// When a root that stands still is next to be looked at. A stall keeps its `earlier` deadline.
+fn deadline(
+    session: &Session,
+    registry: &Registry,
+    earlier: Option<SystemTime>,
+) -> Option<SystemTime> {
+    let after = |wait: Duration| SystemTime::now() + wait.min(LONGEST_WAIT);
+    match session.resting().filter(|_| session.plan().depth == 0)? {
+        Exit::Stalled(_) => {
+            Some(earlier.unwrap_or(after(LONGEST_WAIT)).min(after(registry.limits.stall_deadline)))
+        }
+        Exit::WaitingForInput => {
+            session.items().filter_map(|it| it.deadline).chain([after(LONGEST_WAIT)]).min()
+        }
+        _ => None,
+    }
+}
+
+/// Denies what a root has waited for past its deadline.
+async fn deny_overdue(
+    store: &dyn Store,
+    run: &RunKey,
+    session: &Session,
+) -> Result<(), StoreError> {
+    let denials: Vec<_> = session.items().filter_map(Letter::if_overdue).collect();
+    for denial in denials {
+        store.post(run, &session.plan().thread, &denial).await?;
+    }
+    Ok(())
 }
 
 /// Runs `work` to its end, whether or not the caller keeps waiting.

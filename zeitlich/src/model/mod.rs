@@ -8,6 +8,8 @@ mod openai;
 mod reply;
 mod request;
 #[cfg(any(feature = "anthropic", feature = "openai"))]
+mod service;
+#[cfg(any(feature = "anthropic", feature = "openai"))]
 mod wire;
 
 #[cfg(feature = "anthropic")]
@@ -17,6 +19,8 @@ pub use error::{ModelError, ModelErrorKind};
 pub use openai::OpenAi;
 pub use reply::{Reply, StopReason};
 pub use request::Request;
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+pub use service::AnyService;
 
 /// A language model.
 ///

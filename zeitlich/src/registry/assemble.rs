@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::{Limits, Provider, Registered, Registry};
 use crate::agent::{Definition, NamedProvider, check, subagent_tool};
+use crate::hook::AnyHooks;
 use crate::model::AnyModel;
 use crate::tool::{AnyTool, Resources, ToolSpec};
 
@@ -15,6 +16,9 @@ pub(crate) struct Parts {
     pub(crate) agents: Vec<fn() -> Definition>,
     /// Each with the type and the label of its agent.
     pub(crate) tools: Vec<(TypeId, &'static str, ToolSpec, Arc<dyn AnyTool>)>,
+    pub(crate) hooks: Vec<(TypeId, &'static str, Arc<dyn AnyHooks>)>,
+    /// For every agent and subagent.
+    pub(crate) shared_hooks: Vec<Arc<dyn AnyHooks>>,
     pub(crate) models: BTreeMap<Option<String>, Arc<dyn AnyModel>>,
     pub(crate) providers: Vec<Provider>,
     pub(crate) resources: Resources,
@@ -55,6 +59,9 @@ impl Parts {
             return Err(format!(
                 "the tool `{tool}` is added to `{agent}`, which is not registered"
             ));
+        }
+        if let Some((_, agent, _)) = self.hooks.iter().find(|(agent, ..)| !registered(*agent)) {
+            return Err(format!("hooks are added to `{agent}`, which is not registered"));
         }
         let is_offered =
             |tool: &str| registry.agents.values().any(|agent| agent.tool(tool).is_some());
@@ -119,7 +126,29 @@ impl Parts {
             }
         }
         let rule = outline.rule().transpose().map_err(|wrong| wrong.problem)?;
-        Ok(Registered { lifecycle: rule.map(|rule| rule.lifecycle), definition, specs, tools })
+        let added = self.hooks.iter().filter(|(agent, ..)| *agent == definition.declared_as);
+        let hooks = definition
+            .hooks
+            .iter()
+            .chain(added.map(|(.., hooks)| hooks))
+            .chain(&self.shared_hooks)
+            .cloned()
+            .collect();
+        let agent = Registered {
+            lifecycle: rule.map(|rule| rule.lifecycle),
+            definition,
+            specs,
+            tools,
+            hooks,
+        };
+        let is_missing = |name: &&str| !self.is_client && !agent.callables().any(|it| it == *name);
+        if let Some(name) = agent.hooks.iter().filter_map(|hooks| hooks.tool()).find(is_missing) {
+            let label = agent.definition.outline.label;
+            return Err(format!(
+                "`{label}` has hooks for `{name}`, which is none of its tools or subagents"
+            ));
+        }
+        Ok(agent)
     }
 }
 

@@ -2,14 +2,16 @@
 
 mod assemble;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use assemble::Parts;
 
-use crate::agent::Definition;
 use crate::agent::rules::Lifecycle;
+use crate::agent::{Definition, subagent_tool};
+use crate::hook::AnyHooks;
 use crate::model::AnyModel;
 use crate::sandbox::{AnyManager, ProviderInfo, SandboxError};
 use crate::session::origin::Offer;
@@ -38,6 +40,7 @@ pub(crate) struct Limits {
     pub(crate) parallel_subagents: usize,
     pub(crate) subagent_depth: u32,
     pub(crate) stall_deadline: Duration,
+    pub(crate) answer_deadline: Option<Duration>,
 }
 
 impl Default for Limits {
@@ -48,6 +51,7 @@ impl Default for Limits {
             tool_retries: BTreeMap::new(),
             parallel_subagents: 8,
             subagent_depth: 5,
+            answer_deadline: None,
             stall_deadline: Duration::from_secs(7 * 86_400),
         }
     }
@@ -60,6 +64,8 @@ pub(crate) struct Registered {
     /// What the model is offered: one for each of `tools`, then the one for subagents, if any.
     pub(crate) specs: Vec<ToolSpec>,
     tools: Vec<Arc<dyn AnyTool>>,
+    /// Those that it declares, then those that the builder added.
+    pub(crate) hooks: Vec<Arc<dyn AnyHooks>>,
 }
 
 #[derive(Clone)]
@@ -89,6 +95,23 @@ impl Provider {
 }
 
 impl Registered {
+    /// The names of its tools and subagents.
+    pub(crate) fn callables(&self) -> impl Iterator<Item = &str> {
+        let tools = self.specs[..self.tools.len()].iter().map(ToolSpec::name);
+        tools.chain(self.definition.subagents.iter().map(|entry| entry.outline.name))
+    }
+
+    pub(crate) fn specs_without(&self, disabled: &[String]) -> Cow<'_, [ToolSpec]> {
+        if disabled.is_empty() {
+            return Cow::Borrowed(&self.specs);
+        }
+        let is_enabled = |name: &str| !disabled.iter().any(|it| it == name);
+        let subagents = self.definition.subagents.iter().filter(|it| is_enabled(it.outline.name));
+        let tools =
+            self.specs[..self.tools.len()].iter().filter(|it| is_enabled(it.name())).cloned();
+        tools.chain(subagent_tool::spec(&subagents.copied().collect::<Vec<_>>())).collect()
+    }
+
     pub(crate) fn tool(&self, name: &str) -> Option<(&ToolSpec, &Arc<dyn AnyTool>)> {
         self.specs.iter().zip(&self.tools).find(|(spec, _)| spec.name() == name)
     }

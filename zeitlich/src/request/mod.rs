@@ -8,8 +8,10 @@ pub(crate) use plan::{Planned, plan, root};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::agent::Budget;
 use crate::json::too_deep;
 use crate::message::{Content, Media};
+use crate::pending::Letter;
 use crate::sandbox::{SandboxOptions, SandboxSnapshot};
 use crate::session::origin::Given;
 use crate::{Error, RunId, SandboxId, ThreadId};
@@ -39,6 +41,8 @@ pub struct RunRequest {
     /// The error says why the value is not JSON.
     context: Result<Value, String>,
     max_turns: Option<u32>,
+    budget: Option<Budget>,
+    message_id: Option<String>,
     given: Option<Given>,
     base_snapshot: bool,
     sandbox_options: SandboxOptions,
@@ -65,6 +69,8 @@ impl RunRequest {
             metadata: BTreeMap::new(),
             context: Ok(Value::Null),
             max_turns: None,
+            budget: None,
+            message_id: None,
             given: None,
             base_snapshot: false,
             sandbox_options: SandboxOptions::new(),
@@ -136,6 +142,22 @@ impl RunRequest {
         Self { max_turns: Some(max_turns), ..self }
     }
 
+    /// Replaces the agent's `budget` for this run.
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget: Some(budget), ..self }
+    }
+
+    /// Names the message, so that a thread that gets it twice takes it once.
+    pub fn message_id(self, id: impl Into<String>) -> Self {
+        Self { message_id: Some(id.into()), ..self }
+    }
+
+    /// The prompt, as a message to a run that is open already.
+    pub(crate) fn letter(&self) -> Letter {
+        let id = self.message_id.clone().unwrap_or_else(crate::id::random);
+        Letter::Message { id, content: self.prompt.clone() }
+    }
+
     /// Names the sandbox for an agent with `mode: continue`, `fork` or `inherit`.
     pub fn sandbox(self, id: impl Into<SandboxId>) -> Self {
         Self { given: Some(Given::Sandbox(id.into())), ..self }
@@ -163,14 +185,17 @@ impl RunRequest {
     }
 
     fn problem(&self) -> Option<String> {
-        let ids =
-            [self.id.as_ref().map(RunId::as_str), self.thread_id.as_ref().map(ThreadId::as_str)];
+        let ids = [
+            self.id.as_ref().map(RunId::as_str),
+            self.thread_id.as_ref().map(ThreadId::as_str),
+            self.message_id.as_deref(),
+        ];
         let unfit = |id: &str| {
             id.trim().is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control)
         };
         if ids.into_iter().flatten().any(unfit) {
             return Some(format!(
-                "the id of a run or a thread needs 1 to {MAX_ID_BYTES} bytes, and no control character"
+                "the id of a run, a thread or a message needs 1 to {MAX_ID_BYTES} bytes, and no control character"
             ));
         }
         if self.prompt.is_empty() {

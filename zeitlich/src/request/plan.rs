@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{History, RunRequest};
 use crate::agent::rules::Start;
 use crate::agent::{Mode, Shutdown};
+use crate::pending::Letter;
 use crate::registry::{Registered, Registry};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::{self, Given, Left, Offer, Past};
@@ -15,7 +16,7 @@ use crate::{Error, RunContext, id};
 
 pub(crate) enum Planned {
     New(Box<NewRun>),
-    /// The run that already has the request's id.
+    /// The run that already has the request's id, or its message.
     Existing(Box<RunRecord>),
 }
 
@@ -28,7 +29,13 @@ pub(crate) async fn plan(
 ) -> Result<Planned, Error> {
     // This comes first, since a run that takes the id meanwhile also takes the thread.
     let new = new_run(registry, store, namespace, agent, request).await;
-    if let Some(id) = &request.id
+    let recipient = match request.thread_id.as_ref().zip(request.message_id.as_ref()) {
+        Some((thread, message)) => {
+            store.recipient(&key(namespace, thread.clone()), &Letter::message_key(message)).await?
+        }
+        None => None,
+    };
+    if let Some(id) = recipient.as_ref().or(request.id.as_ref())
         && let Some(run) = store.run(&key(namespace, id.clone())).await?
     {
         let owner = &run.session.plan().agent;
@@ -38,6 +45,9 @@ pub(crate) async fn plan(
             )));
         }
         return root(run).map(Box::new).map(Planned::Existing);
+    }
+    if let Some(expired) = recipient {
+        return Err(Error::RunEnded(expired));
     }
     new.map(Box::new).map(Planned::New)
 }
@@ -83,12 +93,15 @@ async fn new_run(
         },
         prompt: request.prompt.clone(),
         max_turns: request.max_turns,
+        budget: request.budget,
+        budgets_above: Vec::new(),
         sandbox: sandbox_plan(registry, agent, request, thread.past.as_ref())
             .map_err(Error::Request)?,
         sandbox_options: request.sandbox_options.clone(),
         parent: None,
     };
-    Ok(opening.on(thread, registry))
+    let letter_key = request.message_id.as_deref().map(Letter::message_key);
+    Ok(NewRun { letter_key, ..opening.on(thread, registry) })
 }
 
 async fn choice(
@@ -150,8 +163,9 @@ fn sandbox_plan(
     let origins = origin::for_agent(mode, lifecycle, offer, request.given.clone(), past)?;
     let base_snapshot =
         if request.base_snapshot { BaseSnapshot::Requested } else { BaseSnapshot::No };
+    let can_doze = offer.can_doze();
     let provider = ProviderRef { name: named.info.id.to_owned(), id };
-    Ok(Some(SandboxPlan { provider, lifecycle, origins, base_snapshot }))
+    Ok(Some(SandboxPlan { provider, lifecycle, origins, base_snapshot, can_doze }))
 }
 
 /// A client has no providers, so it takes the one that has the files. A worker checks that.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::RetryPolicy;
 use crate::agent::{Agent, DeclaredAgent};
+use crate::hook::Hooks;
 use crate::model::Model;
 use crate::registry::{Parts, Provider};
 use crate::sandbox::{AnyManager, IntoManager, ProviderInfo, Slot};
@@ -59,6 +60,20 @@ impl RuntimeBuilder {
     /// Gives the agent or subagent `A` a tool that is only known at run time.
     pub fn tool<A: DeclaredAgent>(mut self, tool: impl Tool) -> Self {
         self.parts.tools.push((TypeId::of::<A>(), A::OUTLINE.label, tool.spec(), Arc::new(tool)));
+        self
+    }
+
+    /// Gives the agent or subagent `A` hooks that are only known at run time. They come after those
+    /// that it declares. A client that starts its runs needs them too.
+    pub fn hooks<A: DeclaredAgent>(mut self, hooks: impl Hooks) -> Self {
+        self.parts.hooks.push((TypeId::of::<A>(), A::OUTLINE.label, Arc::new(hooks)));
+        self
+    }
+
+    /// Denies a call that has waited this long for a person, unless its tool has its own deadline.
+    /// By default it waits for ever.
+    pub fn answer_deadline(mut self, wait: Duration) -> Self {
+        self.parts.limits.answer_deadline = Some(wait);
         self
     }
 

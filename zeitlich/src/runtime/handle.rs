@@ -54,8 +54,8 @@ impl<T> RunHandle<T> {
 
     /// The next event of the run or a subagent below it; none once it has ended or stalled.
     ///
-    /// Events wait in memory until they are read. With the embedded engine a handle gets those
-    /// of the work that it set going, not those of another process. This is safe to use in `select!`.
+    /// Events wait in memory until they are read. A handle gets those from the time when it was
+    /// made. This is safe to use in `select!`.
     pub async fn next_event(&mut self) -> Option<Event> {
         self.events.recv().await
     }

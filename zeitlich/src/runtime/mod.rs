@@ -5,6 +5,7 @@ mod handle;
 mod outcome;
 mod runs;
 mod start;
+mod steer;
 mod threads;
 
 use std::fmt;

@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::Runtime;
 use crate::agent::output;
 use crate::store::RunRecord;
-use crate::{Error, Exit, Failure, FailureKind, Kept, RunId, SandboxId, ThreadId, Usage};
+use crate::{
+    Error, Exit, Failure, FailureKind, Kept, PendingItem, RunId, SandboxId, ThreadId, Usage,
+};
 
 /// What came of a run. `T` is its agent's output.
 #[non_exhaustive]
@@ -16,7 +18,7 @@ pub struct Outcome<T = String> {
     pub run_id: RunId,
     /// Its thread.
     pub thread_id: ThreadId,
-    /// How it ended, or why it stalled.
+    /// How it ended, or why it stands still.
     pub exit: Exit,
     /// The text of its last reply, once it has ended.
     pub text: String,
@@ -24,6 +26,8 @@ pub struct Outcome<T = String> {
     pub turns: u32,
     /// The tokens of the run, its subagents and its tools.
     pub usage: Usage,
+    /// What it waits for, and its subagents do.
+    pub pending: Vec<PendingItem>,
     /// Everything that outlives it.
     pub kept: Vec<Kept>,
     /// What else failed after the cause of the exit, or while subagents cleaned up.
@@ -66,6 +70,7 @@ impl<T> fmt::Debug for Outcome<T> {
             .field("text", &self.text)
             .field("turns", &self.turns)
             .field("usage", &self.usage)
+            .field("pending", &self.pending)
             .field("kept", &self.kept)
             .field("later_failures", &self.later_failures)
             .finish_non_exhaustive()
@@ -87,6 +92,7 @@ impl Runtime {
         Ok(Outcome {
             thread_id: run.thread().id,
             exit,
+            pending: session.items().cloned().collect(),
             turns: session.turns(),
             usage: session.usage(),
             kept: [session.kept(), &self.store.checkpoints_by(&run.key).await?].concat(),

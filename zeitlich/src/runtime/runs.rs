@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::Runtime;
 use crate::store::{RunQuery, RunRecord};
-use crate::{Error, Exit, Kept, RunId, SandboxId, ThreadId, Usage};
+use crate::{Error, Exit, Kept, PendingItem, RunId, SandboxId, ThreadId, Usage};
 
 /// A run as it is stored.
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ pub struct RunInfo {
     pub messages: Range<u32>,
     /// The labels that it was started with.
     pub metadata: BTreeMap<String, String>,
+    /// What it waits for, and its subagents do.
+    pub pending: Vec<PendingItem>,
     /// What outlives it, apart from checkpoints.
     pub kept: Vec<Kept>,
     /// The sandbox that it works in, or that it left behind.
@@ -50,7 +52,7 @@ pub enum RunStatus {
     Running,
     /// The process that worked on it is gone, or its workflow was terminated. It can be resumed.
     Interrupted,
-    /// It has ended or stalled.
+    /// It has ended, has stalled or waits for input.
     Stopped(Exit),
 }
 
@@ -127,7 +129,7 @@ impl Runtime {
         let session = &run.session;
         // A root that was woken has no deadline any more, whatever its stored session says.
         let rests = session.has_ended() || run.parent.is_some() || run.deadline.is_some();
-        let status = match session.resting().filter(|_| rests) {
+        let status = match run.resting().filter(|_| rests) {
             Some(exit) => RunStatus::Stopped(exit),
             None if self.engine.is_driven(&self.key(run.root.clone())).await? => RunStatus::Running,
             None => RunStatus::Interrupted,
@@ -135,6 +137,7 @@ impl Runtime {
         Ok(RunInfo {
             thread_id: run.thread().id,
             status,
+            pending: session.items().cloned().collect(),
             turns: session.turns(),
             usage: session.usage(),
             messages: session.plan().first_position..session.position(),

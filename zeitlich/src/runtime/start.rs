@@ -7,12 +7,12 @@ use tokio::sync::mpsc;
 
 use super::{Outcome, RunFilter, RunHandle, RunStatus, Runtime};
 use crate::agent::Agent;
-use crate::engine::Rest;
+use crate::engine::{Intent, Rest};
 use crate::registry::Registered;
 use crate::request::{self, Planned};
 use crate::step::Events;
 use crate::store::RunRecord;
-use crate::{Error, RunId, RunRequest, ThreadId};
+use crate::{Error, Exit, RunId, RunRequest, ThreadId};
 
 /// What [`Runtime::resume_all`] did.
 #[derive(Debug)]
@@ -75,9 +75,8 @@ impl Runtime {
         {
             return Err(Error::RunActive(run.key.id));
         }
-        let (sender, events) = mpsc::unbounded_channel();
-        let (id, thread, rest) = self.rejoin(run, Some(sender)).await?;
-        Ok(RunHandle::new(self.clone(), id, thread, rest, events, false))
+        self.check_can_drive(&run)?;
+        self.handle_on(run, Intent::Resume, false).await
     }
 
     /// Resumes every interrupted or stalled run of this runtime's agents, oldest first.
@@ -87,7 +86,8 @@ impl Runtime {
         let mut resumed = Resumed { handles: Vec::new(), refused: Vec::new() };
         for run in self.runs(RunFilter::new().open().limit(u32::MAX)).await?.into_iter().rev() {
             let is_taken = run.status == RunStatus::Running && self.engine.is_exclusive();
-            if is_taken || self.registry.agent(&run.agent).is_err() {
+            let waits = run.status == RunStatus::Stopped(Exit::WaitingForInput);
+            if is_taken || waits || self.registry.agent(&run.agent).is_err() {
                 continue;
             }
             match self.resume(&run.run_id).await {
@@ -105,7 +105,9 @@ impl Runtime {
     pub async fn cancel(&self, run: impl Into<RunId>) -> Result<Outcome, Error> {
         let run = self.root(&run.into()).await?;
         Arc::clone(&self.engine).cancel(&run.key).await?;
-        let rest = Arc::clone(&self.engine).resume(self.record(&run.key.id).await?, None).await?;
+        let rest = Arc::clone(&self.engine)
+            .join(self.record(&run.key.id).await?, Intent::Resume, None)
+            .await?;
         self.outcome(rest.await?, false).await
     }
 
@@ -117,7 +119,7 @@ impl Runtime {
         self.engine.shut_down().await;
     }
 
-    fn declared<A: Agent>(&self) -> Result<&Registered, Error> {
+    pub(super) fn declared<A: Agent>(&self) -> Result<&Registered, Error> {
         let found = self.registry.agents.get(A::OUTLINE.name);
         found.filter(|it| it.definition.declared_as == TypeId::of::<A>()).ok_or_else(|| {
             let label = A::OUTLINE.label;
@@ -125,11 +127,11 @@ impl Runtime {
         })
     }
 
-    async fn root(&self, id: &RunId) -> Result<RunRecord, Error> {
+    pub(super) async fn root(&self, id: &RunId) -> Result<RunRecord, Error> {
         request::root(self.record(id).await?)
     }
 
-    async fn start_with_handle<T>(
+    pub(super) async fn start_with_handle<T>(
         &self,
         agent: &Registered,
         request: RunRequest,
@@ -140,16 +142,19 @@ impl Runtime {
         Ok(RunHandle::new(self.clone(), id, thread, rest, events, typed))
     }
 
+    pub(super) fn check_can_drive(&self, run: &RunRecord) -> Result<(), Error> {
+        let calls_no_model = run.session.has_ended() || run.cancel_requested;
+        if calls_no_model { Ok(()) } else { self.registry.check_models(&run.session.plan().agent) }
+    }
+
     async fn rejoin(
         &self,
         run: RunRecord,
         events: Events,
     ) -> Result<(RunId, ThreadId, Rest), Error> {
-        if !(run.session.has_ended() || run.cancel_requested) {
-            self.registry.check_models(&run.session.plan().agent)?;
-        }
+        self.check_can_drive(&run)?;
         let (id, thread) = (run.key.id.clone(), run.thread().id);
-        Ok((id, thread, Arc::clone(&self.engine).resume(run, events).await?))
+        Ok((id, thread, Arc::clone(&self.engine).join(run, Intent::Resume, events).await?))
     }
 
     /// The loop goes round again when another start got to the id or the thread first.

@@ -6,8 +6,12 @@ use super::Runtime;
 use crate::message::Message;
 use crate::step::transcript::Transcript;
 use crate::store::{self, ThreadKey, ThreadRecord};
+use crate::thread_state::{Holdings, ThreadState};
 use crate::tool::AgentState;
-use crate::{Error, RunId, ThreadId};
+use crate::{Error, RunId, Task, ThreadId};
+
+/// How often a state is read while somebody waits for it to change.
+const LOOK: std::time::Duration = std::time::Duration::from_millis(50);
 
 /// A thread as it is stored.
 #[derive(Clone, Debug)]
@@ -19,6 +23,8 @@ pub struct Thread {
     pub open_run: Option<RunId>,
     /// Rises with each change of the state.
     pub state_version: u64,
+    /// The list of the task tools.
+    pub tasks: Vec<Task>,
     state: Option<Value>,
 }
 
@@ -40,7 +46,21 @@ impl Runtime {
         let ThreadRecord { writer, state, state_version, .. } = self.thread_record(&key).await?;
         let messages =
             self.store.messages(&key, store::ALL).await?.into_iter().map(|(_, it)| it).collect();
-        Ok(Thread { messages, open_run: writer, state_version, state })
+        let Holdings { own, tasks } = ThreadState::read(state.as_ref())?.current;
+        Ok(Thread { messages, open_run: writer, state_version, tasks, state: own })
+    }
+
+    /// Waits until a thread's state is past `version`, and reads the thread.
+    pub async fn next_state(
+        &self,
+        thread: impl Into<ThreadId>,
+        version: u64,
+    ) -> Result<Thread, Error> {
+        let key = self.key(thread.into());
+        while self.thread_record(&key).await?.state_version <= version {
+            tokio::time::sleep(LOOK).await;
+        }
+        self.thread(key.id).await
     }
 
     /// Lists up to `limit` threads in the order of their ids, without those of subagents.

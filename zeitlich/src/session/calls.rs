@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallRef, PlannedCall, Session, Step, SubagentCall, SubagentStep};
+use super::{CallRef, PlannedCall, Point, Session, Step, SubagentCall, SubagentStep, Then};
 use crate::Usage;
 use crate::agent::Continuation;
 use crate::agent::rules::Start;
@@ -64,9 +64,42 @@ impl Session {
         steps
     }
 
-    pub(super) fn call_ended(&mut self, call: CallRef, usage: Usage) {
+    pub(super) fn call_ended(&mut self, call: CallRef, usage: Usage, then: Option<Then>) {
         self.batch.0.retain(|open| open.planned.call != call);
         self.progress.usage += usage;
+        match then {
+            Some(Then::SandboxLost) => self.lose_sandbox(),
+            Some(Then::Rewind) if self.exit.is_none() => self.rewinding = Some(call.reply),
+            Some(Then::EndRun) if !self.progress.answered => {
+                let answer = Some(call.result_position());
+                (self.progress.answered, self.progress.last_reply) = (true, answer);
+                self.queue_hook(Point::Finish { answer });
+            }
+            Some(Then::Fail(failure)) => self.fail(failure),
+            _ => {}
+        }
+    }
+
+    pub(super) fn vetted(&mut self, call: CallRef, prompt: Option<String>) {
+        self.batch.put_back(call);
+        let open = self.batch.0.iter_mut().find(|open| open.planned.call == call);
+        if let Some(subagent) = open.and_then(|open| open.planned.subagent.as_mut()) {
+            (subagent.vetted, subagent.prompt) = (true, prompt);
+        }
+    }
+
+    /// The step that takes a rejected turn back, once its calls have ended.
+    pub(super) fn rewind(&self) -> Option<Step> {
+        self.rewinding.map(Step::Rewind)
+    }
+
+    pub(super) fn rewound(&mut self, reply: u32) {
+        (self.rewinding, self.batch) = (None, Batch::default());
+        let progress = &mut self.progress;
+        (progress.position, progress.last_reply, progress.answered) = (reply, None, false);
+        progress.cuts += 1;
+        progress.hooks_due.clear();
+        self.rewind_sandbox();
     }
 
     fn conflict(&self, earlier: &PlannedCall, later: &PlannedCall) -> bool {
@@ -90,6 +123,9 @@ impl Session {
         let call = planned.call;
         let sandbox = self.live_sandbox().filter(|_| planned.sandbox != Access::None);
         let Some(subagent) = &planned.subagent else { return Step::Tool { call, sandbox } };
+        if !subagent.vetted {
+            return Step::Tool { call, sandbox: None };
+        }
         Step::Subagent(Box::new(SubagentStep {
             call,
             subagent: subagent.clone(),

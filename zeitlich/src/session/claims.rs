@@ -9,14 +9,9 @@ impl Session {
             let cancelled = match pending.status {
                 Status::Running => false,
                 Status::Cancelling => true,
-                Status::Due | Status::Stalled(_) => return None,
+                Status::Due | Status::Waiting | Status::Stalled(_) => return None,
             };
-            Some(Start {
-                id,
-                step: pending.step.clone(),
-                interrupted: pending.interrupted,
-                cancelled,
-            })
+            Some(pending.start(id, cancelled))
         })
     }
 
@@ -30,6 +25,11 @@ impl Session {
         pending.interrupted |=
             pending.claim.replace(attempt).is_some_and(|earlier| earlier != attempt);
         true
+    }
+
+    /// Rises whenever messages leave the thread.
+    pub(crate) fn cuts(&self) -> u32 {
+        self.progress.cuts
     }
 
     pub(crate) fn claim_on(&self, step: StepId) -> Option<u64> {

@@ -12,6 +12,7 @@ mod plan;
 mod protocol;
 mod sandbox;
 mod turn;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -23,13 +24,15 @@ use estate::Estate;
 pub(crate) use estate::{Asset, Handover, Item};
 pub(crate) use plan::{BaseSnapshot, Plan, ProviderRef, SandboxPlan, SandboxRef};
 pub(crate) use protocol::{
-    Acquired, CallRef, Command, Event, Next, Note, PlannedCall, Purpose, Receipt, Start, Step,
-    StepId, SubagentCall, SubagentStep,
+    Acquired, CallRef, Command, Event, Next, Note, PlannedCall, Point, Purpose, Receipt, Start,
+    Step, StepId, SubagentCall, SubagentStep, Then,
 };
 use sandbox::OwnSandbox;
 
 use crate::session::origin::Left;
-use crate::{Exit, Failure, FailureKind, Kept, SandboxId, StoreError, StoreErrorKind, Usage};
+use crate::{
+    Exit, Failure, FailureKind, Kept, PendingItem, SandboxId, StoreError, StoreErrorKind, Usage,
+};
 
 /// One run.
 ///
@@ -48,6 +51,17 @@ pub(crate) struct Session {
     sandbox: Option<OwnSandbox>,
     #[serde(default, skip_serializing_if = "Estate::is_empty")]
     estate: Estate,
+    #[serde(default, skip_serializing_if = "waiting::Inbox::is_unused")]
+    inbox: waiting::Inbox,
+    /// The position of the reply that a tool has rejected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rewinding: Option<u32>,
+    /// Whether the sandbox may be paused, so that no step can start until it is resumed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    dozing: bool,
+    /// Whether the hook at the end has been called.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    said_farewell: bool,
     /// Once this is set, the run only cleans up.
     exit: Option<Exit>,
     /// Whether the run must end without waiting for a person.
@@ -65,6 +79,24 @@ struct Pending {
     /// The attempt that may finish it, where several workers could.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     claim: Option<u64>,
+    /// What it waits for, or its child does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    items: Vec<PendingItem>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    decided: Vec<(PendingItem, u32)>,
+}
+
+impl Pending {
+    fn start(&self, id: StepId, cancelled: bool) -> Start {
+        let Self { step, interrupted, decided, .. } = self;
+        Start {
+            id,
+            step: step.clone(),
+            interrupted: *interrupted,
+            cancelled,
+            decided: decided.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,15 +105,24 @@ enum Status {
     Due,
     Running,
     Cancelling,
+    Waiting,
     Stalled(Failure),
 }
 
 impl Session {
-    pub(crate) fn new(plan: Plan) -> Self {
+    /// `forked` says that the thread is a new copy of another.
+    pub(crate) fn new(plan: Plan, forked: bool) -> Self {
+        let mut progress = turn::Progress::default();
+        progress.position = plan.first_position;
+        progress.hooks_due.extend((forked && plan.has_hooks).then_some(Point::Forked));
         Self {
             next_step: 0,
             pending: BTreeMap::new(),
-            progress: turn::Progress::new(plan.first_position),
+            progress,
+            inbox: waiting::Inbox::default(),
+            rewinding: None,
+            dozing: false,
+            said_farewell: false,
             batch: Batch::default(),
             sandbox: plan.sandbox.as_ref().map(|_| OwnSandbox::default()),
             estate: Estate::default(),
@@ -96,7 +137,7 @@ impl Session {
         match event {
             Event::Done(id, receipt) => self.receive(id, receipt),
             Event::Resume => {
-                for pending in self.pending.values_mut() {
+                for pending in self.pending.values_mut().filter(|it| it.status != Status::Waiting) {
                     pending.interrupted |=
                         matches!(pending.status, Status::Running | Status::Cancelling);
                     pending.status = Status::Due;
@@ -122,39 +163,53 @@ impl Session {
     }
 
     pub(crate) fn poll(&mut self) -> Vec<Command> {
-        for step in self.next_steps() {
-            let pending = Pending { step, interrupted: false, status: Status::Due, claim: None };
-            self.pending.insert(self.next_step, pending);
-            self.next_step += 1;
-        }
-        let mut commands = Vec::new();
-        for (&id, Pending { step, interrupted, status, .. }) in &mut self.pending {
-            let cancelled = self.aborted && step.can_be_cancelled();
-            match status {
+        self.next_steps().into_iter().for_each(|step| self.hand_out(step));
+        self.pause_or_wake().into_iter().for_each(|step| self.hand_out(step));
+        let (mut commands, stops_calls) = (Vec::new(), self.stops_calls());
+        for (&id, pending) in &mut self.pending {
+            let cancelled = stops_calls && pending.step.can_be_cancelled();
+            match pending.status {
                 Status::Running if cancelled => commands.push(Command::Cancel(id)),
-                Status::Stalled(_) if !self.aborted => continue,
                 Status::Running | Status::Cancelling => continue,
-                Status::Due | Status::Stalled(_) => {
-                    let (step, interrupted) = (step.clone(), *interrupted);
-                    commands.push(Command::Start(Start { id, step, interrupted, cancelled }));
+                Status::Stalled(_) | Status::Waiting if !(self.aborted || cancelled) => continue,
+                _ if self.dozing && !matches!(pending.step, Step::Doze(_) | Step::Wake(_)) => {
+                    continue;
                 }
+                _ => commands.push(Command::Start(pending.start(id, cancelled))),
             }
-            *status = if cancelled { Status::Cancelling } else { Status::Running };
+            pending.status = if cancelled { Status::Cancelling } else { Status::Running };
         }
         commands
     }
 
-    /// How the run ended or why it is stalled, if nothing is under way.
+    fn hand_out(&mut self, step: Step) {
+        let (claim, items, decided) = Default::default();
+        let pending =
+            Pending { step, interrupted: false, status: Status::Due, claim, items, decided };
+        self.pending.insert(self.next_step, pending);
+        self.next_step += 1;
+    }
+
+    fn stops_calls(&self) -> bool {
+        self.aborted || self.rewinding.is_some()
+    }
+
+    /// How the run ended, why it is stalled or that it waits, if nothing is under way.
     pub(crate) fn resting(&self) -> Option<Exit> {
         if self.ended {
             return self.exit.clone();
         }
-        let mut causes = self.pending.values().map(|pending| match &pending.status {
-            Status::Stalled(cause) => Some(cause),
-            _ => None,
-        });
-        let first = causes.next()??;
-        causes.all(|cause| cause.is_some()).then(|| Exit::Stalled(first.clone()))
+        let (mut stall, mut held) = (None, false);
+        for pending in self.pending.values() {
+            match &pending.status {
+                Status::Stalled(cause) => stall = stall.or(Some(cause)),
+                Status::Waiting => {}
+                Status::Due if self.dozing => held = true,
+                Status::Due | Status::Running | Status::Cancelling => return None,
+            }
+        }
+        let waits = !(held || self.pending.is_empty());
+        stall.cloned().map(Exit::Stalled).or(waits.then_some(Exit::WaitingForInput))
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -226,7 +281,7 @@ impl Session {
 
     fn next_steps(&mut self) -> Vec<Step> {
         let mut steps = self.estate.removals();
-        if self.exit.is_none() {
+        if self.exit.is_none() && self.rewinding.is_none() {
             steps.extend(self.ready_calls());
         }
         if self.ended || !steps.is_empty() || !self.pending.is_empty() {
@@ -238,7 +293,9 @@ impl Session {
 
     /// The end, on every path. Each part runs whatever became of the one before.
     fn closing_steps(&mut self) -> Vec<Step> {
-        if let Some(step) = self.batch.abandon().or_else(|| self.shut_down_sandbox()) {
+        if let Some(step) =
+            self.batch.abandon().or_else(|| self.last_words()).or_else(|| self.shut_down_sandbox())
+        {
             return vec![step];
         }
         let mut steps = self.estate.removals();
@@ -252,10 +309,23 @@ impl Session {
         steps
     }
 
+    /// Keeps the messages that came too late for this run's model, and calls the hook at the end.
+    fn last_words(&mut self) -> Option<Step> {
+        let exit = self.exit.clone().filter(|_| self.progress.begun)?;
+        if let Some(&letter) = self.inbox.messages.front() {
+            return Some(Step::Deliver { position: self.progress.position, letter });
+        }
+        let is_due = self.plan.has_hooks && !std::mem::replace(&mut self.said_farewell, true);
+        is_due.then(|| self.hook_step(vec![Point::End(exit)]))
+    }
+
     fn receive(&mut self, id: StepId, receipt: Receipt) {
         let may_stall = !self.aborted && (self.progress.turns > 0 || self.plan.depth > 0);
         // A receipt that comes twice finds nothing here.
         let Entry::Occupied(mut entry) = self.pending.entry(id) else { return };
+        if let Receipt::Waits(items) = receipt {
+            return entry.get_mut().wait_for(items);
+        }
         if let Receipt::Failed { failure, mendable: true } = &receipt
             && match entry.get() {
                 // A child that stalled just as it was cancelled still has to clean up.
@@ -266,6 +336,7 @@ impl Session {
                     interrupted: true,
                     ..
                 } => !self.aborted,
+                Pending { step: Step::Doze(_), .. } => false,
                 _ => may_stall,
             }
         {
@@ -275,19 +346,27 @@ impl Session {
         }
         match (entry.remove().step, receipt) {
             (step, Receipt::Failed { failure, .. }) => self.step_failed(step, failure),
-            (Step::Begin { note, .. }, _) => self.progress.begun(note),
+            (Step::Begin { note, .. }, _) => self.begun(note),
             (Step::Note { .. }, _) => self.progress.position += 1,
+            (Step::Deliver { .. }, _) => self.delivered(),
+            (Step::Hooks { .. }, Receipt::Hooked { length, rewritten }) => {
+                self.hooked(length, rewritten)
+            }
+            (Step::Rewind(reply), _) => self.rewound(reply),
+            (Step::Wake(_), _) => self.dozing = false,
             (Step::Model { .. }, Receipt::Replied { usage, stored, next }) => {
-                self.replied(usage, stored, next);
+                self.replied(usage, stored, next)
             }
-            (Step::Tool { call, .. }, Receipt::Answered { usage, sandbox_lost }) => {
-                self.call_ended(call, usage);
-                if sandbox_lost {
-                    self.lose_sandbox();
-                }
+            (Step::Model { .. }, Receipt::Compacted { usage }) => self.progress.usage += usage,
+            (Step::Model { .. }, Receipt::OverBudget) => {
+                drop(self.exit.get_or_insert(Exit::Budget))
             }
-            (Step::Subagent(step), Receipt::ChildEnded { usage, handover }) => {
-                self.call_ended(step.call, usage);
+            (Step::Tool { call, .. }, Receipt::Answered { usage, then }) => {
+                self.call_ended(call, usage, then)
+            }
+            (Step::Tool { call, .. }, Receipt::Vetted(prompt)) => self.vetted(call, prompt),
+            (Step::Subagent(step), Receipt::ChildEnded { usage, handover, then }) => {
+                self.call_ended(step.call, usage, then);
                 self.estate.take_over(&step.subagent.name, *handover);
             }
             (Step::Acquire { .. }, Receipt::Acquired(acquired)) => self.acquired(acquired),
@@ -304,6 +383,14 @@ impl Session {
         match step {
             Step::Tool { call, .. } => self.batch.put_back(call),
             Step::Subagent(step) => self.batch.put_back(step.call),
+            // A sandbox that could not be paused only costs money.
+            Step::Doze(_) => return,
+            Step::Wake(_) => {
+                self.dozing = false;
+                if failure.kind() == FailureKind::SandboxLost {
+                    return self.lose_sandbox();
+                }
+            }
             // It only costs money until the end, when it gets another try.
             Step::Remove(asset) if self.exit.is_none() => return self.estate.hold(asset),
             Step::Remove(asset) => self.estate.kept.push(asset.into()),

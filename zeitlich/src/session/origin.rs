@@ -100,6 +100,10 @@ pub(crate) struct Offer<'a> {
 }
 
 impl Offer<'_> {
+    pub(crate) fn can_doze(self) -> bool {
+        self.capabilities.contains(Capabilities::PAUSE.and(Capabilities::RESUME))
+    }
+
     fn copy(self, id: &SandboxId) -> Option<Origin> {
         let by_snapshot = Capabilities::SNAPSHOT.and(Capabilities::RESTORE);
         if self.capabilities.contains(Capabilities::FORK) {

@@ -18,6 +18,8 @@ pub(crate) struct Plan {
     /// How many runs are above this one.
     pub(crate) depth: u32,
     pub(crate) parallel_subagents: usize,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_hooks: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) sandbox: Option<SandboxPlan>,
 }
@@ -32,6 +34,8 @@ pub(crate) struct SandboxPlan {
     pub(crate) lifecycle: Lifecycle,
     pub(crate) origins: Origins,
     pub(crate) base_snapshot: BaseSnapshot,
+    /// Whether the provider can pause and resume, so that a run that waits holds nothing.
+    pub(crate) can_doze: bool,
 }
 
 /// Whether to take a snapshot before the first turn.

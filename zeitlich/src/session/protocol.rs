@@ -9,7 +9,7 @@ use super::{Asset, Handover, ProviderRef, SandboxRef};
 use crate::agent::rules;
 use crate::sandbox::SandboxSnapshot;
 use crate::tool::Access;
-use crate::{Failure, SandboxId, ThreadId, Usage};
+use crate::{Exit, Failure, PendingItem, SandboxId, ThreadId, Usage};
 
 /// Numbers the steps of a run. Every attempt at a step has the same one.
 pub(crate) type StepId = u64;
@@ -43,6 +43,8 @@ pub(crate) struct Start {
     pub(crate) interrupted: bool,
     /// The step is cancelled from its outset.
     pub(crate) cancelled: bool,
+    /// What it waited for, each with the number of the letter that decides it.
+    pub(crate) decided: Vec<(PendingItem, u32)>,
 }
 
 /// A unit of work, whose effects on the store commit together with its [`Receipt`].
@@ -64,6 +66,19 @@ pub(crate) enum Step {
         position: u32,
         note: Note,
     },
+    /// Appends the message in a letter.
+    Deliver {
+        position: u32,
+        letter: u32,
+    },
+    /// `position` is where the next message goes.
+    Hooks {
+        points: Vec<Point>,
+        position: u32,
+        sandbox: Option<SandboxRef>,
+    },
+    /// Takes back the turn whose reply is at this position.
+    Rewind(u32),
     Model {
         position: u32,
         turn: u32,
@@ -81,6 +96,9 @@ pub(crate) enum Step {
         purpose: Purpose,
     },
     Pause(SandboxRef),
+    /// Pauses the sandbox while the run waits.
+    Doze(SandboxRef),
+    Wake(SandboxRef),
     Remove(Asset),
     /// Records the end, and releases the thread.
     Close {
@@ -92,8 +110,43 @@ pub(crate) enum Step {
 impl Step {
     /// A sandbox operation always runs to its end, or its effect could be neither known nor undone.
     pub(crate) fn can_be_cancelled(&self) -> bool {
-        matches!(self, Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_))
+        match self {
+            Self::Hooks { points, .. } => !matches!(points[..], [Point::End(_)]),
+            step => matches!(step, Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_)),
+        }
     }
+}
+
+/// Where in a run its agent's hooks are called.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Point {
+    Forked,
+    /// Without a letter, the message is the prompt.
+    BeforeMessage {
+        letter: Option<u32>,
+    },
+    AfterMessage {
+        position: u32,
+    },
+    Start,
+    TurnEnd {
+        turn: u32,
+    },
+    Finish {
+        answer: Option<u32>,
+    },
+    End(Exit),
+}
+
+/// What a call brings about, beside its result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Then {
+    SandboxLost,
+    Rewind,
+    EndRun,
+    Fail(Failure),
 }
 
 /// What the library tells the model about its sandbox.
@@ -150,6 +203,10 @@ pub(crate) struct SubagentCall {
     pub(crate) thread: Option<ThreadId>,
     /// Whether it goes on in that thread itself, not in a copy.
     pub(crate) in_place: bool,
+    /// Whether the parent's hooks have let it pass.
+    pub(crate) vetted: bool,
+    /// What they put in place of the model's prompt.
+    pub(crate) prompt: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -177,12 +234,27 @@ pub(crate) enum Receipt {
     },
     Answered {
         usage: Usage,
-        sandbox_lost: bool,
+        then: Option<Then>,
     },
     ChildEnded {
         usage: Usage,
         handover: Box<Handover>,
+        then: Option<Then>,
     },
+    /// A call of a subagent may go ahead, perhaps with another prompt.
+    Vetted(Option<String>),
+    /// The step goes on once one of these is decided.
+    Waits(Vec<PendingItem>),
+    /// The thread has `length` messages now.
+    Hooked {
+        length: u32,
+        rewritten: bool,
+    },
+    /// The model wrote a summary, and is yet to be asked for its reply.
+    Compacted {
+        usage: Usage,
+    },
+    OverBudget,
     Snapshot(SandboxSnapshot),
     /// The step was not done. If it is `mendable`, it may work once a person has seen to the cause.
     Failed {

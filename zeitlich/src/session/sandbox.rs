@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::origin::{Left, Origin};
-use super::{Acquired, Asset, BaseSnapshot, Item, Note, Purpose, SandboxPlan, Session, Step};
+use super::{Acquired, Asset, BaseSnapshot, Item, Note, Purpose, SandboxPlan, SandboxRef, Session, Step};
 use crate::agent::rules::Start;
 use crate::agent::{Checkpoint, Continuation, Shutdown};
 use crate::sandbox::SandboxSnapshot;
@@ -33,6 +33,8 @@ enum Stage {
     Wanted,
     Ready,
     Lost,
+    /// It has the changes of a turn that was taken back.
+    Rewound,
 }
 
 const LOST: &str = "the run's sandbox no longer exists, and there is no checkpoint to restore it \
@@ -44,8 +46,10 @@ impl Session {
         let (plan, own) = self.own()?;
         let origins = match (own.stage, &own.checkpoint) {
             (Stage::Wanted, _) => plan.origins.candidates.clone(),
-            (Stage::Lost, Some(checkpoint)) => vec![Origin::Restore(checkpoint.clone())],
-            (Stage::Lost, None) => {
+            (Stage::Lost | Stage::Rewound, Some(checkpoint)) => {
+                vec![Origin::Restore(checkpoint.clone())]
+            }
+            (Stage::Lost | Stage::Rewound, None) => {
                 self.fail(Failure::new(FailureKind::SandboxLost, LOST));
                 return None;
             }
@@ -61,10 +65,15 @@ impl Session {
             self.discard(snapshot);
         }
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
-        own.live = sandbox;
-        if std::mem::replace(&mut own.stage, Stage::Ready) == Stage::Lost {
-            (own.changed, own.note) = (false, Some(Note::Restored));
-            return;
+        let before = std::mem::replace(&mut own.live, sandbox);
+        match std::mem::replace(&mut own.stage, Stage::Ready) {
+            Stage::Lost => return (own.changed, own.note) = (false, Some(Note::Restored)),
+            Stage::Rewound => {
+                own.changed = false;
+                let spoilt = before.and_then(|id| self.asset(Item::Sandbox { id, paused: false }));
+                return spoilt.into_iter().for_each(|it| self.estate.discard(it));
+            }
+            Stage::Wanted | Stage::Ready => {}
         }
         own.note = plan.origins.lacks_files(origin).then_some(Note::NewSandbox);
         let provider = plan.provider.id.clone();
@@ -90,6 +99,21 @@ impl Session {
             (own.changed, own.shutdown) = (false, Some(Shutdown::Destroy));
             self.fail(failure);
         }
+    }
+
+    pub(super) fn rewind_sandbox(&mut self) {
+        let changed = |own: &&mut OwnSandbox| {
+            own.stage == Stage::Ready && own.changed && own.checkpoint.is_some()
+        };
+        if let Some(own) = self.sandbox.as_mut().filter(changed) {
+            own.stage = Stage::Rewound;
+        }
+    }
+
+    /// The run's sandbox, if it is the run's own to pause and the provider can wake it again.
+    pub(super) fn pausable_sandbox(&self) -> Option<SandboxRef> {
+        let (plan, own) = self.own()?;
+        self.live_sandbox().filter(|_| plan.can_doze && own.shutdown.is_some())
     }
 
     pub(super) fn lose_sandbox(&mut self) {

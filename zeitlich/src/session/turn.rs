@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Next, Note, Session, Step};
+use super::{Next, Note, Point, Session, Step};
 use crate::agent::Checkpoint;
 use crate::{Exit, Usage};
 
@@ -16,29 +16,43 @@ pub(super) struct Progress {
     pub(super) position: u32,
     pub(super) turns: u32,
     corrections: u32,
+    /// The message whose text is the run's answer.
     pub(super) last_reply: Option<u32>,
     pub(super) usage: Usage,
-}
-
-impl Progress {
-    pub(super) fn new(position: u32) -> Self {
-        Self { position, ..Self::default() }
-    }
-
-    pub(super) fn begun(&mut self, note: Option<Note>) {
-        self.begun = true;
-        self.position += 1 + u32::from(note.is_some());
-    }
+    /// Whether the run completes, unless a message or a hook sends the model back.
+    pub(super) answered: bool,
+    /// The model gets to see a message that was sent to it, even if its turns are spent.
+    owed_turn: bool,
+    /// Whether the hooks before the next message have run.
+    announced: bool,
+    /// How often messages were taken out of the thread, which makes other copies of it useless.
+    pub(super) cuts: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) hooks_due: Vec<Point>,
 }
 
 impl Session {
     /// The next step when none is under way. Without one, the run has its exit.
     pub(super) fn next_in_turn(&mut self) -> Option<Step> {
+        if let Some(step) = self.rewind() {
+            return Some(step);
+        }
         let upkeep = self.tend_sandbox();
         if upkeep.is_some() || self.exit.is_some() {
             return upkeep;
         }
         let Progress { begun, position, turns, corrections, .. } = self.progress;
+        let letter = self.inbox.messages.front().copied().filter(|_| begun);
+        let adds = !begun || letter.is_some();
+        if adds
+            && self.progress.hooks_due.is_empty()
+            && !std::mem::replace(&mut self.progress.announced, true)
+        {
+            self.queue_hook(Point::BeforeMessage { letter });
+        }
+        if let Some(step) = self.hooks() {
+            return Some(step);
+        }
         let note = self.sandbox.as_mut().and_then(|sandbox| sandbox.note.take());
         if !begun {
             let plan = self.plan.sandbox.as_ref();
@@ -49,20 +63,46 @@ impl Session {
         if let Some(note) = note {
             return Some(Step::Note { position, note });
         }
-        if turns >= self.plan.max_turns {
-            self.exit = Some(Exit::MaxTurns);
+        if let Some(letter) = letter {
+            return Some(Step::Deliver { position, letter });
+        }
+        let spent = turns >= self.plan.max_turns && !self.progress.owed_turn;
+        if self.progress.answered || spent {
+            self.exit = Some(if self.progress.answered { Exit::Completed } else { Exit::MaxTurns });
             return None;
         }
         let may_correct_output = corrections < MAX_CORRECTIONS;
         Some(Step::Model { position, turn: turns + 1, may_correct_output })
     }
 
+    pub(super) fn begun(&mut self, note: Option<Note>) {
+        self.progress.begun = true;
+        self.message_added();
+        self.progress.position += u32::from(note.is_some());
+        self.queue_hook(Point::Start);
+    }
+
+    pub(super) fn delivered(&mut self) {
+        self.inbox.messages.pop_front();
+        (self.progress.answered, self.progress.owed_turn) = (false, true);
+        self.message_added();
+    }
+
+    fn message_added(&mut self) {
+        self.queue_hook(Point::AfterMessage { position: self.progress.position });
+        self.progress.position += 1;
+        self.progress.announced = false;
+    }
+
     pub(super) fn replied(&mut self, usage: Usage, stored: bool, next: Next) {
         let progress = &mut self.progress;
         progress.turns += 1;
         progress.usage += usage;
+        progress.owed_turn = false;
         progress.last_reply = stored.then_some(progress.position);
         progress.position += u32::from(stored);
+        self.queue_hook(Point::TurnEnd { turn: self.progress.turns });
+        let progress = &mut self.progress;
         match next {
             Next::Calls { count, planned } => {
                 progress.position += count;
@@ -72,8 +112,40 @@ impl Session {
                 progress.position += 1;
                 progress.corrections += 1;
             }
-            Next::Complete => drop(self.exit.get_or_insert(Exit::Completed)),
+            Next::Complete => {
+                progress.answered = true;
+                self.queue_hook(Point::Finish { answer: self.progress.last_reply });
+            }
             Next::Fail(failure) => self.fail(failure),
         }
+    }
+
+    pub(super) fn queue_hook(&mut self, point: Point) {
+        if self.plan.has_hooks && self.exit.is_none() {
+            self.progress.hooks_due.push(point);
+        }
+    }
+
+    /// One step for all the hooks that are due.
+    fn hooks(&mut self) -> Option<Step> {
+        let points = std::mem::take(&mut self.progress.hooks_due);
+        (!points.is_empty()).then(|| self.hook_step(points))
+    }
+
+    pub(super) fn hook_step(&self, points: Vec<Point>) -> Step {
+        let wants_sandbox =
+            |it: &Point| matches!(it, Point::Start | Point::Finish { .. } | Point::End(_));
+        let sandbox = self.live_sandbox().filter(|_| points.iter().any(wants_sandbox));
+        Step::Hooks { points, position: self.progress.position, sandbox }
+    }
+
+    /// The hooks left the thread with `length` messages.
+    pub(super) fn hooked(&mut self, length: u32, rewritten: bool) {
+        if rewritten {
+            self.plan.first_position = length;
+            self.progress.cuts += 1;
+        }
+        self.progress.answered &= length == self.progress.position;
+        self.progress.position = length;
     }
 }

@@ -5,6 +5,12 @@
 //! began, which is how a later attempt knows that it was [interrupted](Start::interrupted).
 
 mod acquire;
+mod audience;
+mod budget;
+mod compaction;
+mod context;
+mod gate;
+mod hooks;
 mod model;
 pub(crate) mod opening;
 mod reply;
@@ -17,14 +23,15 @@ pub(crate) mod transcript;
 
 use std::panic::AssertUnwindSafe;
 
+pub(crate) use audience::{Audience, Events};
 use futures_util::FutureExt;
-pub(crate) use scope::{Events, Scope, emit};
+pub(crate) use scope::Scope;
 use tokio_util::sync::CancellationToken;
 
 use crate::message::{Message, ToolResult};
 use crate::session::{Note, Receipt, Start, Step};
 use crate::store::Write;
-use crate::{Failure, FailureKind};
+use crate::{EventKind, Failure, FailureKind};
 
 /// A step's whole effect on its run.
 #[derive(Clone, Debug)]
@@ -77,6 +84,11 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
             writes
         }
         Step::Note { position, note } => vec![tell(*position, *note)],
+        Step::Deliver { position, letter } => scope
+            .sent_message(*letter)
+            .map(|message| Write::Message(*position, message))
+            .into_iter()
+            .collect(),
         Step::Abandon(calls) => {
             let known = calls.iter().filter_map(|at| Some((*at, scope.call(*at).ok()?)));
             let answers = known.map(|(at, call)| {
@@ -116,9 +128,22 @@ pub(crate) async fn perform(scope: &Scope, start: &Start, cancel: &CancellationT
                     number: *turn,
                     may_correct_output: *may_correct_output,
                 };
-                let asked = cancel.run_until_cancelled(model::ask(scope, turn)).await;
+                let asked =
+                    cancel.run_until_cancelled(model::ask(scope, start.id, turn, cancel)).await;
                 asked.unwrap_or(Ok(Receipt::Done.into()))
             }
+            Step::Hooks { points, position, sandbox } => {
+                let hooks =
+                    hooks::at_points(scope, start.id, points, *position, sandbox.as_ref(), cancel);
+                cancel.run_until_cancelled(hooks).await.unwrap_or(Ok(Receipt::Done.into()))
+            }
+            Step::Rewind(reply) => {
+                scope.emit(|| EventKind::Rewound);
+                let writes =
+                    [Write::Truncate(*reply)].into_iter().chain(scope.undone_state(*reply));
+                Ok(Finished { receipt: Receipt::Done, writes: writes.collect() })
+            }
+            Step::Wake(sandbox) => sandbox::resume(scope, sandbox).await,
             Step::Tool { call, sandbox } => tool::run(scope, start, *call, sandbox, cancel).await,
             Step::Acquire { provider, origins } => {
                 acquire::first(scope, start, provider, origins).await
@@ -126,12 +151,15 @@ pub(crate) async fn perform(scope: &Scope, start: &Start, cancel: &CancellationT
             Step::Snapshot { sandbox, purpose } => {
                 sandbox::snapshot(scope, start.id, sandbox, *purpose).await
             }
-            Step::Pause(sandbox) => sandbox::pause(scope, sandbox).await,
+            Step::Pause(sandbox) | Step::Doze(sandbox) => sandbox::pause(scope, sandbox).await,
             Step::Remove(asset) => sandbox::remove(scope, asset).await,
             other => Ok(bookkeeping(scope, other).unwrap_or(Receipt::Done.into())),
         }
     };
-    caught(work).await.unwrap_or_else(Finished::from)
+    let began = tokio::time::Instant::now();
+    let mut finished = caught(work).await.unwrap_or_else(Finished::from);
+    scope.charge(&mut finished, began.elapsed());
+    finished
 }
 
 /// Turns a panic in a model, a provider, a hook or a computed prompt into a failure.

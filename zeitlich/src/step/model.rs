@@ -1,46 +1,102 @@
 //! Asking the model for a reply.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::reply::{self, Turn};
-use super::{Fault, Finished, Scope};
-use crate::model::{ModelError, ModelErrorKind, Request};
+use tokio_util::sync::CancellationToken;
+
+use super::compaction::Window;
+use super::reply::{self, Offer, Turn};
+use super::{Fault, Finished, Scope, hooks};
+use crate::hook::Draft;
+use crate::model::{AnyModel, ModelError, ModelErrorKind, Reply, Request};
+use crate::session::{Receipt, StepId};
 use crate::{EventKind, Failure, FailureKind};
 
 /// How often to try an address that has never answered this run.
 const FIRST_CONTACT_ATTEMPTS: u32 = 3;
 
-pub(super) async fn ask(scope: &Scope, turn: Turn) -> Result<Finished, Fault> {
+pub(super) async fn ask(
+    scope: &Scope,
+    step: StepId,
+    turn: Turn,
+    cancel: &CancellationToken,
+) -> Result<Finished, Fault> {
+    if scope.is_over_budget().await? {
+        return Ok(Receipt::OverBudget.into());
+    }
     let agent = scope.registry.agent(&scope.run.agent)?;
-    let model = scope.registry.model(&agent.definition)?;
-    let system = agent.definition.system_prompt(&scope.run);
+    let (model, policy) = (scope.registry.model(&agent.definition)?, agent.definition.compaction);
     let transcript = scope.transcript();
+    let window = Window::of(&transcript);
+    if policy.threshold.is_some_and(|threshold| window.tokens() > threshold)
+        && let Some(cut) = window.cut(policy.keep)
+    {
+        return window.compact(scope, model, cut).await;
+    }
+
+    let context = scope.context(step, "", None, cancel);
+    let disabled = hooks::disabled(agent, &context).await?;
+    let specs = agent.specs_without(&disabled);
+    let mut draft =
+        Draft { system: agent.definition.system_prompt(&scope.run), messages: window.messages() };
+    for hooks in &agent.hooks {
+        hooks::hook("before_request", hooks.before_request(&mut draft, &context)).await?;
+    }
+    let first_contact = turn.number == 1 && scope.depth == 0;
+    match request(
+        scope,
+        model,
+        Request::new(&draft.system, &draft.messages, &specs),
+        true,
+        first_contact,
+    )
+    .await
+    {
+        Ok(reply) => {
+            let offer = Offer { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
+            Ok(reply::accept(scope, offer, &transcript, model.name(), reply, turn))
+        }
+        Err(error) => {
+            let cut = window.cut(policy.keep).or_else(|| window.cut(1));
+            match cut.filter(|_| error.kind() == ModelErrorKind::ContextOverflow) {
+                Some(cut) => window.compact(scope, model, cut).await,
+                None => Err(error.into()),
+            }
+        }
+    }
+}
+
+/// Makes a request until it has a reply or its retries are spent.
+pub(super) async fn request(
+    scope: &Scope,
+    model: &dyn AnyModel,
+    request: Request<'_>,
+    shows_text: bool,
+    first_contact: bool,
+) -> Result<Reply, ModelError> {
     let streamed = AtomicBool::new(false);
     let on_text = |text: &str| {
         streamed.store(true, Ordering::Relaxed);
         scope.emit(|| EventKind::Text(text.to_owned()));
     };
-    let request = Request::new(&system, transcript.messages(), &agent.specs).on_text(&on_text);
-
+    let request = if shows_text { request.on_text(&on_text) } else { request };
     let mut failed = 0;
     loop {
         let error = match model.reply(request).await {
-            Ok(reply) => {
-                return Ok(reply::accept(scope, agent, &transcript, model.name(), reply, turn));
-            }
+            Ok(reply) => return Ok(reply),
             Err(error) => error,
         };
         failed += 1;
         if streamed.swap(false, Ordering::Relaxed) {
             scope.emit(|| EventKind::DiscardText);
         }
-        let first_contact = turn.number == 1 && scope.depth == 0;
         let transient = match error.kind() {
             ModelErrorKind::Unreachable => !first_contact || failed < FIRST_CONTACT_ATTEMPTS,
             kind => kind == ModelErrorKind::Transient,
         };
         if !(transient && scope.back_off(None, failed, &error, error.retry_after()).await) {
-            return Err(error.into());
+            return Err(error);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::transcript::Transcript;
+use crate::agent::Budget;
 use crate::message::{self, Content};
 use crate::registry::{Registered, Registry};
 use crate::sandbox::SandboxOptions;
@@ -124,6 +125,8 @@ pub(crate) struct Opening<'a> {
     pub(crate) context: RunContext,
     pub(crate) prompt: Vec<Content>,
     pub(crate) max_turns: Option<u32>,
+    pub(crate) budget: Option<Budget>,
+    pub(crate) budgets_above: Vec<(RunId, Budget)>,
     pub(crate) sandbox: Option<SandboxPlan>,
     pub(crate) sandbox_options: SandboxOptions,
     /// Its id, its depth and its root.
@@ -133,20 +136,28 @@ pub(crate) struct Opening<'a> {
 impl Opening<'_> {
     pub(crate) fn on(self, thread: FoundThread, registry: &Registry) -> NewRun {
         let definition = &self.agent.definition;
-        let session = Session::new(Plan {
-            version: Plan::VERSION,
-            agent: definition.outline.name.to_owned(),
-            thread: self.context.thread_id.clone(),
-            first_position: thread.length,
-            max_turns: self.max_turns.unwrap_or(definition.max_turns),
-            depth: self.parent.as_ref().map_or(0, |(_, depth, _)| depth + 1),
-            parallel_subagents: registry.limits.parallel_subagents.max(1),
-            sandbox: self.sandbox,
-        });
+        let session = Session::new(
+            Plan {
+                version: Plan::VERSION,
+                agent: definition.outline.name.to_owned(),
+                thread: self.context.thread_id.clone(),
+                first_position: thread.length,
+                max_turns: self.max_turns.unwrap_or(definition.max_turns),
+                depth: self.parent.as_ref().map_or(0, |(_, depth, _)| depth + 1),
+                parallel_subagents: registry.limits.parallel_subagents.max(1),
+                has_hooks: !self.agent.hooks.is_empty(),
+                sandbox: self.sandbox,
+            },
+            matches!(thread.claim, ThreadClaim::Fork { .. }),
+        );
+        let mut budgets = self.budgets_above;
+        let own = Some(self.budget.unwrap_or(definition.budget)).filter(|it| *it != Budget::new());
+        budgets.extend(own.map(|budget| (self.key.id.clone(), budget)));
         let input = RunInput {
             nonce: uuid::Uuid::new_v4().simple().to_string(),
             title: excerpt(message::text_of(&self.prompt).trim(), 100).into_owned(),
             context: self.context,
+            budgets,
             sandbox_options: self.sandbox_options,
             time_limit: self.parent.is_some().then_some(definition.timeout),
         };
@@ -161,11 +172,12 @@ impl Opening<'_> {
             prompt: self.prompt,
             session,
             cancel_requested: false,
+            posted: 0,
             deadline: None,
             worked: Duration::ZERO,
             started_at: SystemTime::now(),
             text: String::new(),
         };
-        NewRun { record, claim: thread.claim, lease: None }
+        NewRun { record, claim: thread.claim, lease: None, letter_key: None }
     }
 }

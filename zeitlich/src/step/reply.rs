@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use super::transcript::Transcript;
 use super::{Finished, Scope, result, subagent};
-use crate::agent::{check, output, subagent_tool};
+use crate::agent::{check, output};
 use crate::message::{AssistantMessage, Message, Part, ToolCall, ToolResult};
 use crate::model::{Reply, StopReason};
 use crate::registry::Registered;
 use crate::session::{CallRef, Next, PlannedCall, Receipt};
 use crate::store::Write;
 use crate::text::excerpt;
-use crate::tool::{Arguments, ToolError};
+use crate::tool::{Arguments, ToolError, ToolSpec};
 use crate::{EventKind, Failure, FailureKind};
 
 /// The most calls of one reply that are run.
@@ -25,9 +25,17 @@ pub(super) struct Turn {
     pub(super) may_correct_output: bool,
 }
 
+/// What the model could call in a turn.
+#[derive(Clone, Copy)]
+pub(super) struct Offer<'a> {
+    pub(super) agent: &'a Registered,
+    pub(super) specs: &'a [ToolSpec],
+    pub(super) disabled: &'a [String],
+}
+
 pub(super) fn accept(
     scope: &Scope,
-    agent: &Registered,
+    offer: Offer<'_>,
     transcript: &Transcript,
     model: &str,
     Reply { mut parts, stop, usage }: Reply,
@@ -43,7 +51,7 @@ pub(super) fn accept(
         let Part::Call(call) = part else { continue };
         let at = CallRef { reply: turn.position, index: count };
         count += 1;
-        let plan = plan(scope, agent, transcript, call, at, stop);
+        let plan = plan(scope, offer, transcript, call, at, stop);
         repair(call, at, |id| !transcript.has_call(id) && ids.insert(id.to_owned()));
         match plan {
             Ok(plan) => planned.push(plan),
@@ -66,7 +74,7 @@ pub(super) fn accept(
         writes.push(Write::Message(turn.position, Message::Assistant(reply)));
     }
     let fail = |kind, message: &str| Next::Fail(Failure::new(kind, message));
-    let next = match (stop, &agent.definition.output) {
+    let next = match (stop, &offer.agent.definition.output) {
         _ if count > 0 => Next::Calls { count, planned },
         (StopReason::Refused, _) => fail(FailureKind::Refused, "the model refused to answer"),
         (StopReason::TokenLimit, _) => fail(
@@ -97,7 +105,7 @@ pub(super) fn accept(
 /// How the call is to be run, or what the model must correct.
 fn plan(
     scope: &Scope,
-    agent: &Registered,
+    Offer { agent, specs, disabled }: Offer<'_>,
     transcript: &Transcript,
     call: &ToolCall,
     at: CallRef,
@@ -113,11 +121,11 @@ fn plan(
             "the call was not run, since one reply can make at most {MAX_CALLS}; send it again"
         )));
     }
+    if !specs.iter().any(|spec| spec.name() == call.name) {
+        return Err(unknown_tool(specs, &call.name));
+    }
     let Some((spec, _)) = agent.tool(&call.name) else {
-        if call.name == subagent_tool::NAME && !agent.definition.subagents.is_empty() {
-            return subagent::plan(scope, agent, transcript, call, at);
-        }
-        return Err(unknown_tool(agent, &call.name));
+        return subagent::plan(scope, agent, disabled, transcript, call, at);
     };
     if call.arguments_json().is_none() {
         Arguments::of(call)?;
@@ -130,8 +138,8 @@ fn plan(
     })
 }
 
-pub(super) fn unknown_tool(agent: &Registered, name: &str) -> ToolError {
-    let names: Vec<_> = agent.specs.iter().map(|spec| spec.name()).collect();
+pub(super) fn unknown_tool(specs: &[ToolSpec], name: &str) -> ToolError {
+    let names: Vec<_> = specs.iter().map(ToolSpec::name).collect();
     let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
     ToolError::new(format_args!(
         "there is no tool `{}`; the tools are: {names}",

@@ -55,6 +55,12 @@ pub(super) async fn pause(scope: &Scope, sandbox: &SandboxRef) -> Result<Finishe
     Ok(Receipt::Done.into())
 }
 
+pub(super) async fn resume(scope: &Scope, sandbox: &SandboxRef) -> Result<Finished, Fault> {
+    let manager = &scope.registry.provider(&sandbox.provider)?.manager;
+    retried(scope, "resume the sandbox", || manager.resume(&sandbox.id)).await?;
+    Ok(Receipt::Done.into())
+}
+
 pub(super) async fn remove(scope: &Scope, asset: &Asset) -> Result<Finished, Fault> {
     let provider = scope.registry.provider(&asset.provider)?;
     let purpose = match asset.item {

@@ -5,33 +5,34 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::mpsc::UnboundedSender;
-
-use super::Fault;
 use super::transcript::Transcript;
+use super::{Audience, Fault};
+use crate::agent::Budget;
 use crate::message::{Content, Message, ToolCall};
+use crate::pending::{Decision, Letter};
 use crate::registry::Registry;
 use crate::sandbox::SandboxOptions;
-use crate::session::{CallRef, StepId};
-use crate::store::{RunKey, RunRecord, Write};
+use crate::session::{CallRef, Session, StepId};
+use crate::store::{RunKey, RunRecord, Store, Write};
 use crate::sync::lock;
-use crate::{Event, EventKind, FailureKind, RunContext, RunId};
-
-/// Where the events of a run and its subagents go, if anywhere.
-pub(crate) type Events = Option<UnboundedSender<Event>>;
+use crate::thread_state::ThreadState;
+use crate::{EventKind, FailureKind, RunContext, RunId, StoreError};
 
 #[derive(Clone)]
 pub(crate) struct Scope {
     pub(crate) registry: Arc<Registry>,
     pub(crate) key: RunKey,
-    pub(crate) events: Events,
+    pub(crate) audience: Audience,
+    pub(super) store: Arc<dyn Store>,
+    pub(super) budgets: Arc<[(RunId, Budget)]>,
     pub(super) root: RunId,
     pub(super) run: Arc<RunContext>,
     pub(super) depth: u32,
     pub(super) sandbox_options: Arc<SandboxOptions>,
     nonce: Arc<str>,
+    letters: Arc<Mutex<Vec<Letter>>>,
     prompt: Arc<Mutex<Vec<Content>>>,
-    /// A stored message never changes, so this copy only ever lacks the newest ones.
+    /// Until the thread is cut, this copy only ever lacks the newest messages.
     transcript: Arc<Mutex<Arc<Transcript>>>,
     /// Set in a [draft](Self::draft): the messages of a commit that may yet be refused.
     drafted: Option<Arc<Mutex<BTreeMap<u32, Message>>>>,
@@ -41,14 +42,18 @@ impl Scope {
     /// Takes what is large out of `record`.
     pub(crate) fn new(
         registry: Arc<Registry>,
+        store: Arc<dyn Store>,
         record: &mut RunRecord,
         transcript: Transcript,
-        events: Events,
+        audience: Audience,
     ) -> Self {
         Self {
             registry,
             key: record.key.clone(),
-            events,
+            audience,
+            store,
+            budgets: record.input.budgets.as_slice().into(),
+            letters: Arc::default(),
             root: record.root.clone(),
             run: Arc::new(record.input.context.clone()),
             depth: record.session.plan().depth,
@@ -105,15 +110,56 @@ impl Scope {
                     drop(lock(drafted).insert(*at, message.clone()))
                 }
                 (Write::Message(at, message), None) => change(&|it| it.put(*at, message.clone())),
-                (Write::State(state), None) => change(&|it| it.state = Some(Arc::clone(state))),
+                (Write::State(state), None) => {
+                    if let Ok(state) = ThreadState::read(Some(state)).map(Arc::new) {
+                        change(&|it| it.state = Arc::clone(&state));
+                    }
+                }
+                (Write::Truncate(length), None) => change(&|it| it.truncate(*length)),
                 (Write::ForgetPrompt, None) => *lock(&self.prompt) = Vec::new(),
                 _ => {}
             }
         }
     }
 
+    /// A scope whose [`apply`](Self::apply) leaves this one as it is.
+    pub(crate) fn draft(&self) -> Self {
+        Self { drafted: Some(Arc::default()), ..self.clone() }
+    }
+
+    /// Reads the letters that it lacks of the `posted` ones.
+    pub(crate) async fn fetch_letters(&self, posted: u32) -> Result<(), StoreError> {
+        let known = u32::try_from(lock(&self.letters).len()).unwrap_or(u32::MAX);
+        if known < posted {
+            let fetched = self.store.letters(&self.key, known).await?;
+            let mut letters = lock(&self.letters);
+            let fetched_meanwhile = letters.len() - known as usize;
+            letters.extend(fetched.into_iter().skip(fetched_meanwhile));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn show_letters(&self, session: &mut Session) {
+        let unread = session.letters_read() as usize;
+        lock(&self.letters).iter().skip(unread).for_each(|letter| session.read(letter));
+    }
+
+    pub(super) fn letter(&self, number: u32) -> Option<Letter> {
+        lock(&self.letters).get(number as usize).cloned()
+    }
+
+    pub(super) fn sent_message(&self, number: u32) -> Option<Message> {
+        let Letter::Message { content, .. } = self.letter(number)? else { return None };
+        Some(Message::User(content))
+    }
+
+    pub(super) fn decision(&self, number: u32) -> Option<Decision> {
+        let Letter::Decision { decision, .. } = self.letter(number)? else { return None };
+        Some(decision)
+    }
+
     pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {
-        emit(&self.events, &self.run, self.depth, kind);
+        self.audience.tell(&self.run, self.depth, kind);
     }
 
     /// Waits before another attempt, unless `failed` attempts have spent the retries.
@@ -138,26 +184,21 @@ impl Scope {
 /// For an engine whose workers each have a copy of the thread.
 #[cfg(feature = "temporal")]
 impl Scope {
-    /// A scope whose [`apply`](Self::apply) leaves this one as it is.
-    pub(crate) fn draft(&self) -> Self {
-        Self { drafted: Some(Arc::default()), ..self.clone() }
-    }
-
     /// Reads the messages below `end` that the copy lacks, and on request the state.
     pub(crate) async fn catch_up(
         &self,
-        store: &dyn crate::store::Store,
         thread: &crate::store::ThreadKey,
         end: u32,
         with_state: bool,
-    ) -> Result<(), crate::StoreError> {
+    ) -> Result<(), StoreError> {
         let (mut writes, missing) = (Vec::new(), self.inspect(Transcript::length)..end);
         if !missing.is_empty() {
-            let messages = store.messages(thread, missing).await?;
+            let messages = self.store.messages(thread, missing).await?;
             writes.extend(messages.into_iter().map(|(at, message)| Write::Message(at, message)));
         }
         if with_state {
-            let state = store.thread(thread).await?.and_then(|thread| thread.state);
+            let state = self.store.thread(thread).await?.and_then(|thread| thread.state);
+            ThreadState::read(state.as_ref())?;
             writes.extend(state.map(|state| Write::State(Arc::new(state))));
         }
         self.apply(&writes);
@@ -167,18 +208,5 @@ impl Scope {
     pub(crate) fn tool_spec(&self, at: CallRef) -> Option<&crate::tool::ToolSpec> {
         let agent = self.registry.agent(&self.run.agent).ok()?;
         agent.tool(&self.call(at).ok()?.name).map(|(spec, _)| spec)
-    }
-}
-
-pub(crate) fn emit(
-    events: &Events,
-    run: &RunContext,
-    depth: u32,
-    kind: impl FnOnce() -> EventKind,
-) {
-    if let Some(events) = events.as_ref().filter(|events| !events.is_closed()) {
-        let (run_id, agent) = (run.run_id.clone(), run.agent.clone());
-        // The follower may leave at any time.
-        let _ = events.send(Event { run_id, agent, depth, kind: kind() });
     }
 }

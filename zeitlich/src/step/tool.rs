@@ -3,19 +3,20 @@
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Fault, Finished, Scope, reply, result, sandbox, scope};
+use super::gate::{self, Gate};
+use super::{Fault, Finished, Scope, hooks, reply, result, sandbox, subagent};
+use crate::agent::subagent_tool;
+use crate::hook::ToolUse;
 use crate::message::{ToolCall, ToolResult};
-use crate::sandbox::Sandbox;
-use crate::session::{CallRef, Receipt, SandboxRef, Start};
-use crate::store::Write;
+use crate::session::{CallRef, Receipt, SandboxRef, Start, Then};
 use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
-use crate::{EventKind, FailureKind, Usage};
+use crate::{EventKind, Failure, FailureKind, PendingKind};
 
 /// How long a tool that watches its cancellation has to react to it.
 const GRACE: Duration = Duration::from_secs(2);
@@ -33,102 +34,141 @@ pub(super) async fn run(
     cancel: &CancellationToken,
 ) -> Result<Finished, Fault> {
     let call = scope.call(at)?;
-    let refuse = |why: &str, sandbox_lost| Finished {
-        receipt: Receipt::Answered { usage: Usage::default(), sandbox_lost },
-        writes: vec![result::store(scope, at, &call, ToolResult::error(&call.id, why))],
-    };
+    let refuse = |why: &str, then| Ok(answer(scope, at, &call, Err(ToolError::new(why)), then));
     let unstarted = if start.interrupted { UNKNOWN } else { result::NOT_RUN };
     if cancel.is_cancelled() {
-        return Ok(refuse(unstarted, false));
+        return refuse(unstarted, None);
     }
     let agent = scope.registry.agent(&scope.run.agent)?;
     let (spec, tool) = match agent.tool(&call.name) {
-        Some((spec, tool)) if spec.idempotent || !start.interrupted => (spec, tool),
-        _ if start.interrupted => return Ok(refuse(UNKNOWN, false)),
-        _ => return Ok(refuse(&reply::unknown_tool(agent, &call.name).to_string(), false)),
+        Some(found) => found,
+        None if call.name == subagent_tool::NAME => {
+            return subagent::vet(scope, agent, start, at, cancel).await;
+        }
+        None if start.interrupted => return refuse(UNKNOWN, None),
+        None if start.decided.is_empty() => {
+            return refuse(&reply::unknown_tool(&agent.specs, &call.name).to_string(), None);
+        }
+        None => {
+            let message = format!(
+                "the tool `{}` is no longer registered; put it back, or cancel the run",
+                call.name
+            );
+            return Err(Failure::new(FailureKind::Program, message).into());
+        }
     };
+    let could_have_run = start.interrupted && !(spec.needs_approval && start.decided.is_empty());
+    if could_have_run && !(spec.idempotent || spec.by_caller) {
+        return refuse(UNKNOWN, None);
+    }
     let sandbox = match sandbox {
         None => None,
         Some(sandbox) => match cancel.run_until_cancelled(sandbox::get(scope, sandbox)).await {
-            None => return Ok(refuse(unstarted, false)),
+            None => return refuse(unstarted, None),
             Some(Err(fault)) if fault.failure.kind() == FailureKind::SandboxLost => {
-                return Ok(refuse(LOST, true));
+                return refuse(LOST, Some(Then::SandboxLost));
             }
             Some(live) => Some(live?),
         },
     };
+    let fresh_context = || scope.context(start.id, &call.id, sandbox.clone(), cancel);
 
-    scope.emit(|| EventKind::ToolStarted(call.clone()));
-    let state = scope.inspect(|transcript| transcript.state.clone());
-    let mut failed = 0;
-    let (context, outcome) = loop {
-        let context = context(scope, start, &call, sandbox.clone(), state.clone(), cancel);
-        let outcome = attempt(spec, tool.as_ref(), &call, &context, cancel).await;
-        failed += 1;
-        if let Err(error) = &outcome
-            && error.is_transient()
-            && cancel
-                .run_until_cancelled(scope.back_off(Some(&call.name), failed, error, None))
-                .await
-                == Some(true)
-        {
-            continue;
+    let arguments = serde_json::from_str(call.arguments()).unwrap_or_default();
+    let mut used = ToolUse {
+        name: call.name.clone(),
+        arguments,
+        changes_sandbox: spec.needs.sandbox == Access::Write,
+    };
+    let mut context = fresh_context();
+    let passed = gate::pass(scope, agent, start, &mut used, spec.needs_approval, &context);
+    let mut outcome = match cancel.run_until_cancelled(passed).await.transpose()? {
+        None => return refuse(unstarted, None),
+        Some(Gate::Shut(Err(why))) => return refuse(&why, None),
+        Some(Gate::Shut(Ok(text))) => Ok(ToolOutput::text(text)),
+        Some(Gate::NeedsApproval(reason)) => {
+            return Ok(gate::wait(
+                scope,
+                start,
+                used,
+                PendingKind::Approval,
+                reason,
+                spec.deadline,
+            )
+            .into());
         }
-        break (context, outcome);
+        Some(Gate::Open) => {
+            scope.emit(|| EventKind::ToolStarted(call.clone()));
+            let mut failed = 0;
+            let outcome = loop {
+                context = fresh_context();
+                let outcome = attempt(spec, tool.as_ref(), &used.arguments, &context, cancel).await;
+                failed += 1;
+                let Err(error) = outcome.as_ref().map_err(Clone::clone) else { break outcome };
+                let wait = scope.back_off(Some(&call.name), failed, &error, None);
+                if !error.is_transient() || cancel.run_until_cancelled(wait).await != Some(true) {
+                    break outcome;
+                }
+            };
+            if spec.by_caller && outcome.is_ok() {
+                return Ok(gate::wait(
+                    scope,
+                    start,
+                    used,
+                    PendingKind::Answer,
+                    None,
+                    spec.deadline,
+                )
+                .into());
+            }
+            outcome
+        }
     };
 
-    let (mut writes, mut usage) = (Vec::new(), Usage::default());
-    let result = match outcome {
-        Ok(output) => {
-            let changed = context.state_json().filter(|now| Some(now) != state.as_ref());
-            writes.extend(changed.filter(|_| spec.needs.state == Access::Write).map(Write::State));
-            usage = output.usage;
-            ToolResult::new(&call.id, output.content)
-        }
-        Err(error) => ToolResult::error(&call.id, error.to_string()),
+    let may_change = outcome.is_ok() && spec.needs.state == Access::Write;
+    let state = may_change.then(|| scope.changed_state(&context, Some(at.reply))).flatten();
+    let rewinds = outcome.as_ref().is_err_and(ToolError::is_rewind);
+    let then = match hooks::after(agent, &used, &mut outcome, &context).await {
+        Err(fault) => Some(Then::Fail(fault.failure)),
+        Ok(()) if rewinds => Some(Then::Rewind),
+        Ok(()) => outcome.as_ref().is_ok_and(|output| output.ends_run).then_some(Then::EndRun),
     };
-    writes.push(result::store(scope, at, &call, result));
-    Ok(Finished { receipt: Receipt::Answered { usage, sandbox_lost: false }, writes })
+    let mut finished = answer(scope, at, &call, outcome, then);
+    finished.writes.extend(state);
+    Ok(finished)
 }
 
-fn context(
+/// The end of a step whose call has this outcome.
+pub(super) fn answer(
     scope: &Scope,
-    start: &Start,
+    at: CallRef,
     call: &ToolCall,
-    sandbox: Option<Sandbox>,
-    state: Option<Arc<serde_json::Value>>,
-    cancel: &CancellationToken,
-) -> CallContext {
-    // A tool may keep its context, which must not keep the run's event stream open.
-    let events = scope.events.as_ref().map(|events| events.downgrade());
-    let (run, depth, call_id) = (Arc::clone(&scope.run), scope.depth, call.id.clone());
-    CallContext {
-        run: Arc::clone(&scope.run),
-        call_id: call.id.clone(),
-        key: scope.step_key(start.id),
-        sandbox,
-        resources: Arc::clone(&scope.registry.resources),
-        state: Arc::new(Mutex::new(state)),
-        cancellation: cancel.child_token(),
-        watches_cancellation: Arc::default(),
-        progress: Arc::new(move |message| {
-            let events = events.as_ref().and_then(|events| events.upgrade());
-            let call_id = call_id.clone();
-            scope::emit(&events, &run, depth, || EventKind::ToolProgress { call_id, message });
-        }),
+    outcome: Result<ToolOutput, ToolError>,
+    then: Option<Then>,
+) -> Finished {
+    let (result, usage) = match outcome {
+        Ok(output) => (ToolResult::new(&call.id, output.content), output.usage),
+        Err(error) => (ToolResult::error(&call.id, error.to_string()), crate::Usage::default()),
+    };
+    Finished {
+        receipt: Receipt::Answered { usage, then },
+        writes: vec![result::store(scope, at, call, result)],
     }
 }
 
 async fn attempt(
     spec: &ToolSpec,
     tool: &dyn AnyTool,
-    call: &ToolCall,
+    arguments: &Value,
     context: &CallContext,
     cancel: &CancellationToken,
 ) -> Result<ToolOutput, ToolError> {
+    let arguments = arguments
+        .as_object()
+        .ok_or_else(|| ToolError::new("the arguments are not a JSON object"))?;
     // A panic's message is for the program's log. It may hold what the model must not see.
     let panicked = |_| Err(ToolError::new("the tool failed with an internal error"));
-    let work = AssertUnwindSafe(tool.call(Arguments::of(call)?, context)).catch_unwind();
+    let work =
+        AssertUnwindSafe(tool.call(Arguments::from(arguments.clone()), context)).catch_unwind();
     let mut work = pin!(work.map(|outcome| outcome.unwrap_or_else(panicked)));
     let why = tokio::select! {
         biased;

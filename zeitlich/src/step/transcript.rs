@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use crate::message::Message;
+use crate::message::{Message, ToolCall};
 use crate::store::{self, Store, ThreadKey};
+use crate::thread_state::ThreadState;
 use crate::{StoreError, ThreadId};
 
 #[derive(Clone, Debug, Default)]
@@ -16,13 +15,14 @@ pub(crate) struct Transcript {
     /// Results that came before those of earlier calls.
     early: BTreeMap<u32, Message>,
     call_ids: HashSet<String>,
-    pub(super) state: Option<Arc<Value>>,
+    pub(super) state: Arc<ThreadState>,
 }
 
 impl Transcript {
     pub(crate) async fn load(store: &dyn Store, thread: &ThreadKey) -> Result<Self, StoreError> {
         let state = store.thread(thread).await?.and_then(|thread| thread.state);
-        let mut transcript = Self { state: state.map(Arc::new), ..Self::default() };
+        let mut transcript =
+            Self { state: Arc::new(ThreadState::read(state.as_ref())?), ..Self::default() };
         for (position, message) in store.messages(thread, store::ALL).await? {
             transcript.put(position, message);
         }
@@ -40,6 +40,12 @@ impl Transcript {
         while let Some(next) = self.early.remove(&self.length()) {
             self.messages.push(next);
         }
+    }
+
+    pub(super) fn truncate(&mut self, length: u32) {
+        let kept = std::mem::take(&mut self.messages).into_iter().take(length as usize);
+        (self.early, self.call_ids) = Default::default();
+        (0..).zip(kept).for_each(|(position, message)| self.put(position, message));
     }
 
     pub(crate) fn length(&self) -> u32 {
@@ -88,4 +94,32 @@ impl Transcript {
         let mut replies = run.filter(|(message, _)| matches!(message, Message::Assistant(_)));
         replies.nth(turn as usize).map_or(self.length(), |(_, next_reply)| next_reply)
     }
+}
+
+/// Says why model services would refuse a thread that starts with these messages.
+pub(crate) fn is_valid(thread: &[Message]) -> Result<(), String> {
+    if !matches!(thread.first(), None | Some(Message::User(_))) {
+        return Err("a thread must start with a prompt".to_owned());
+    }
+    let (mut messages, mut ids) = (thread.iter(), HashSet::new());
+    while let Some(message) = messages.next() {
+        match message {
+            Message::Tool(result) => return Err(format!("`{}` answers no call", result.call_id)),
+            Message::Assistant(reply) if reply.calls().next().is_some() => {
+                for ToolCall { id, .. } in reply.calls() {
+                    if id.is_empty() || !ids.insert(id) {
+                        return Err(format!("the call id `{id}` is empty or repeated"));
+                    }
+                    if !matches!(messages.next(), Some(Message::Tool(it)) if it.call_id == *id) {
+                        return Err(format!("the call `{id}` lacks its result"));
+                    }
+                }
+            }
+            Message::Assistant(reply) if reply.text().trim().is_empty() => {
+                return Err("a reply is empty".to_owned());
+            }
+            Message::Assistant(_) | Message::User(_) => {}
+        }
+    }
+    Ok(())
 }

@@ -15,11 +15,14 @@ use std::ops::Range;
 use serde_json::Value;
 
 pub(crate) use records::{
-    Commit, Key, Lease, NewRun, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, ThreadKey,
-    ThreadRecord, Write,
+    Commit, Key, Lease, NewRun, Posted, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim,
+    ThreadKey, ThreadRecord, Write,
 };
 
+use crate::RunId;
+use crate::agent::Spent;
 use crate::message::Message;
+use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
 use crate::session::Asset;
 use crate::{Kept, StoreError, ThreadId};
@@ -35,7 +38,8 @@ pub(crate) trait Store: Send + Sync {
     /// expects, or the lease that it is created under has passed.
     async fn create_run(&self, run: &NewRun) -> Result<bool>;
 
-    /// Applies the writes and stores the session. False if the lease has passed or the run has ended.
+    /// Applies the writes and stores the session. False if the lease has passed, the run has ended, or it
+    /// has a letter that the session has not read.
     async fn commit(&self, commit: Commit<'_>) -> Result<bool>;
 
     async fn run(&self, run: &RunKey) -> Result<Option<RunRecord>>;
@@ -44,6 +48,17 @@ pub(crate) trait Store: Send + Sync {
     async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>>;
 
     async fn request_cancel(&self, run: &RunKey) -> Result<()>;
+
+    /// `thread` is the run's.
+    async fn post(&self, run: &RunKey, thread: &ThreadId, letter: &Letter) -> Result<Posted>;
+
+    async fn letters(&self, run: &RunKey, from: u32) -> Result<Vec<Letter>>;
+
+    /// The run that got the thread's letter with this key.
+    async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>>;
+
+    /// What counts against the run's budget.
+    async fn spent(&self, run: &RunKey) -> Result<Spent>;
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>>;
 

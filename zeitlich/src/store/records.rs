@@ -6,11 +6,12 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agent::{Budget, Spent};
 use crate::message::{Content, Message};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::Left;
 use crate::session::{Asset, Session};
-use crate::{RunContext, RunId, ThreadId};
+use crate::{Exit, RunContext, RunId, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key<Id> {
@@ -45,6 +46,9 @@ pub(crate) struct RunInput {
     pub(crate) context: RunContext,
     pub(crate) sandbox_options: SandboxOptions,
     pub(crate) time_limit: Option<Duration>,
+    /// Its own and those above it, each with the run that counts what is spent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) budgets: Vec<(RunId, Budget)>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +64,9 @@ pub(crate) struct RunRecord {
     pub(crate) prompt: Vec<Content>,
     pub(crate) session: Session,
     pub(crate) cancel_requested: bool,
-    /// When a stalled run is given up.
+    /// How many letters it has been sent.
+    pub(crate) posted: u32,
+    /// Set while a root is stalled or waits: when it is next to be looked at.
     pub(crate) deadline: Option<SystemTime>,
     /// How long it has been driven.
     pub(crate) worked: Duration,
@@ -70,6 +76,11 @@ pub(crate) struct RunRecord {
 }
 
 impl RunRecord {
+    /// How it ended or why it stands still, unless a letter is about to move it.
+    pub(crate) fn resting(&self) -> Option<Exit> {
+        self.session.resting().filter(|_| self.posted == self.session.letters_read())
+    }
+
     pub(crate) fn lease(&self) -> Lease {
         Lease { holder: self.key.clone(), fence: self.fence }
     }
@@ -89,6 +100,8 @@ pub(crate) struct NewRun {
     pub(crate) claim: ThreadClaim,
     /// What a child is created under.
     pub(crate) lease: Option<Lease>,
+    /// The key of the letter that its prompt stands for, which its thread must not have yet.
+    pub(crate) letter_key: Option<String>,
 }
 
 /// A run's place in its tree.
@@ -136,7 +149,11 @@ pub(crate) struct RunQuery {
 pub(crate) enum Write {
     /// Writing a position again changes nothing.
     Message(u32, Message),
+    /// Drops the messages from this position on, with the checkpoints behind it.
+    Truncate(u32),
     State(Arc<Value>),
+    /// Counts against the budget of this run, which is in the same tree.
+    Spend(RunId, Spent),
     /// The prompt is in the thread, and the initial files are in the sandbox.
     ForgetPrompt,
     /// From `position` on the thread's files are these, with their turn, or are unknown.
@@ -159,6 +176,16 @@ pub(crate) struct Commit<'a> {
     pub(crate) writes: Vec<Write>,
     pub(crate) session: &'a Session,
     pub(crate) worked: Duration,
-    /// Set while a root is stalled, and so has no driver.
+    /// Set while a root is stalled or waits, and so has no driver.
     pub(crate) deadline: Option<SystemTime>,
+}
+
+/// What became of a letter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Posted {
+    Accepted,
+    /// The thread already has one under its key.
+    Repeated,
+    /// The run is ending or has ended.
+    Closed,
 }

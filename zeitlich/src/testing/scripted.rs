@@ -1,4 +1,3 @@
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -8,6 +7,7 @@ use serde_json::Value;
 use crate::Usage;
 use crate::message::{Message, Part, ToolCall};
 use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
+use crate::step::transcript::is_valid;
 use crate::sync::lock;
 
 type Script = dyn Fn(Request<'_>) -> Answer + Send + Sync;
@@ -119,27 +119,7 @@ fn check(thread: &[Message]) -> Result<(), String> {
     else {
         return Err("it must start with a prompt, and end with a prompt or a result".to_owned());
     };
-    let (mut messages, mut ids) = (thread.iter(), HashSet::new());
-    while let Some(message) = messages.next() {
-        match message {
-            Message::Tool(result) => return Err(format!("`{}` answers no call", result.call_id)),
-            Message::Assistant(reply) if reply.calls().next().is_some() => {
-                for ToolCall { id, .. } in reply.calls() {
-                    if id.is_empty() || !ids.insert(id) {
-                        return Err(format!("the call id `{id}` is empty or repeated"));
-                    }
-                    if !matches!(messages.next(), Some(Message::Tool(it)) if it.call_id == *id) {
-                        return Err(format!("the call `{id}` lacks its result"));
-                    }
-                }
-            }
-            Message::Assistant(reply) if reply.text().trim().is_empty() => {
-                return Err("a reply is empty".to_owned());
-            }
-            Message::Assistant(_) | Message::User(_) => {}
-        }
-    }
-    Ok(())
+    is_valid(thread)
 }
 
 /// What a [`ScriptedModel`] does with one request.

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::{Access, CallContext, Needs, ToolError, ToolSpec};
+use crate::Task;
 use crate::sandbox::{Features, Files, Sandbox, Shell};
 
 /// Something that the library lends to a tool function that takes a `&Self`.
@@ -77,6 +78,34 @@ impl Borrowed for Files {
 #[diagnostic::do_not_recommend]
 impl BorrowedMut for Files {
     const NEEDS_MUT: Needs = Needs::sandbox(Features::FILES, Access::Write);
+}
+
+/// The thread's task list. It is part of the state, whatever the agent's own type is.
+#[derive(Debug)]
+pub struct Tasks(CallContext);
+
+impl Tasks {
+    /// The tasks, oldest first.
+    pub fn list(&self) -> Vec<Task> {
+        self.0.thread_state().current.tasks.clone()
+    }
+
+    /// Changes the list, if the call succeeds.
+    pub fn replace(&mut self, tasks: Vec<Task>) {
+        self.0.change(|holdings| holdings.tasks = tasks);
+    }
+}
+
+impl Borrowed for Tasks {
+    const NEEDS: Needs = Needs::state(Access::Read);
+
+    fn borrow(call: &CallContext) -> Result<Self, ToolError> {
+        Ok(Self(call.clone()))
+    }
+}
+
+impl BorrowedMut for Tasks {
+    const NEEDS_MUT: Needs = Needs::state(Access::Write);
 }
 
 /// A value registered on the runtime, such as a database pool.

@@ -2,14 +2,15 @@ use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{AgentState, Borrowed, ToolError};
 use crate::RunContext;
 use crate::sandbox::Sandbox;
+use crate::sync::lock;
+use crate::thread_state::{Holdings, ThreadState};
 
 /// The values registered on a runtime, by type.
 #[derive(Clone, Default)]
@@ -25,7 +26,7 @@ impl Resources {
     }
 }
 
-/// One call of a tool: its ids, its cancellation and its progress.
+/// One call of a tool or a hook: its ids, its cancellation and its progress.
 #[derive(Clone)]
 pub struct CallContext {
     pub(crate) run: Arc<RunContext>,
@@ -33,7 +34,7 @@ pub struct CallContext {
     pub(crate) key: String,
     pub(crate) sandbox: Option<Sandbox>,
     pub(crate) resources: Arc<Resources>,
-    pub(crate) state: Arc<Mutex<Option<Arc<Value>>>>,
+    pub(crate) state: Arc<Mutex<Arc<ThreadState>>>,
     pub(crate) cancellation: CancellationToken,
     /// Whether the tool has looked at its cancellation, and so gets time to react.
     pub(crate) watches_cancellation: Arc<AtomicBool>,
@@ -67,7 +68,7 @@ impl CallContext {
         &self.run
     }
 
-    /// The call's id, which is unique in its thread.
+    /// The call's id, which is unique in its thread. Empty for a hook that belongs to no call.
     pub fn call_id(&self) -> &str {
         &self.call_id
     }
@@ -114,13 +115,17 @@ impl CallContext {
     ///
     /// If the stored state is not a `T`.
     pub fn state<T: AgentState>(&self) -> Result<T, ToolError> {
-        let stored = self.state_json();
-        stored.map_or_else(|| Ok(T::default()), |json| T::deserialize(&*json)).map_err(|error| {
-            ToolError::new(format_args!("the stored state does not fit its type: {error}"))
-        })
+        self.thread_state()
+            .current
+            .own
+            .as_ref()
+            .map_or_else(|| Ok(T::default()), T::deserialize)
+            .map_err(|error| {
+                ToolError::new(format_args!("the stored state does not fit its type: {error}"))
+            })
     }
 
-    /// Changes the agent's state, if the call succeeds and its tool declares [`Needs::state`] with
+    /// Changes the agent's state, in a hook that may, or if the call succeeds and its tool declares [`Needs::state`] with
     /// [`Access::Write`](super::Access::Write).
     ///
     /// # Errors
@@ -129,11 +134,11 @@ impl CallContext {
     ///
     /// [`Needs::state`]: super::Needs::state
     pub fn set_state<T: AgentState>(&self, state: &T) -> Result<(), ToolError> {
-        let json = Arc::new(serde_json::to_value(state)?);
+        let json = serde_json::to_value(state)?;
         if let Some(why) = crate::json::too_deep(&json) {
             return Err(ToolError::new(format_args!("the state {why}")));
         }
-        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(json);
+        self.change(|holdings| holdings.own = Some(json));
         Ok(())
     }
 
@@ -144,8 +149,12 @@ impl CallContext {
         })
     }
 
-    pub(crate) fn state_json(&self) -> Option<Arc<Value>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub(crate) fn thread_state(&self) -> Arc<ThreadState> {
+        Arc::clone(&lock(&self.state))
+    }
+
+    pub(super) fn change(&self, change: impl FnOnce(&mut Holdings)) {
+        change(&mut Arc::make_mut(&mut lock(&self.state)).current);
     }
 }
 

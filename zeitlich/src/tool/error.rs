@@ -6,25 +6,45 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolError {
     message: String,
-    transient: bool,
+    effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Effect {
+    Result,
+    Retry,
+    Rewind,
 }
 
 impl ToolError {
     /// An error that tells the model what went wrong and what to do instead.
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), transient: false }
+        Self { message: message.to_string(), effect: Effect::Result }
     }
 
     /// An error after which the call is tried again, with the same idempotency key.
     ///
     /// The model reads the message only when the retries are spent.
     pub fn transient(message: impl fmt::Display) -> Self {
-        Self { transient: true, ..Self::new(message) }
+        Self { effect: Effect::Retry, ..Self::new(message) }
+    }
+
+    /// Rejects the whole turn. Its other calls are cancelled; its reply, its results and its changes
+    /// to the state go; and the model is asked again. With a `checkpoint` the files go back too.
+    ///
+    /// The model does not read the reason, but hooks and followers do.
+    pub fn rewind(reason: impl fmt::Display) -> Self {
+        Self { effect: Effect::Rewind, ..Self::new(reason) }
+    }
+
+    /// Whether it rejects the turn.
+    pub fn is_rewind(&self) -> bool {
+        self.effect == Effect::Rewind
     }
 
     /// Whether the call is tried again.
     pub fn is_transient(&self) -> bool {
-        self.transient
+        self.effect == Effect::Retry
     }
 }
 

@@ -17,7 +17,7 @@ mod spec;
 mod state;
 
 pub use arguments::{Argument, Arguments};
-pub use borrowed::{Borrowed, BorrowedMut, Resource};
+pub use borrowed::{Borrowed, BorrowedMut, Resource, Tasks};
 pub use context::CallContext;
 pub(crate) use context::Resources;
 pub use error::ToolError;

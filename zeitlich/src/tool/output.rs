@@ -2,6 +2,8 @@ use std::any::Any;
 use std::fmt::Display;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::ToolError;
 use crate::Usage;
@@ -12,6 +14,8 @@ use crate::message::{self, Content, Media};
 pub struct ToolOutput {
     pub(crate) content: Vec<Content>,
     pub(crate) usage: Usage,
+    data: Option<Value>,
+    pub(crate) ends_run: bool,
 }
 
 impl ToolOutput {
@@ -37,6 +41,32 @@ impl ToolOutput {
     pub fn with_usage(mut self, usage: Usage) -> Self {
         self.usage += usage;
         self
+    }
+
+    /// Adds a value for hooks, which the model does not see.
+    #[must_use]
+    pub fn with_data(self, data: impl Into<Value>) -> Self {
+        Self { data: Some(data.into()), ..self }
+    }
+
+    /// Completes the run with this as its answer, once the reply's other calls are done.
+    #[must_use]
+    pub fn ending_run(self) -> Self {
+        Self { ends_run: true, ..self }
+    }
+
+    /// What [`with_data`](Self::with_data) added, or else the value that the tool returned.
+    ///
+    /// # Errors
+    ///
+    /// If that is not a `T`.
+    pub fn data<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        match &self.data {
+            Some(data) => T::deserialize(data),
+            // A string is the one value that is not shown as JSON.
+            None => serde_json::from_str(&self.to_text())
+                .or_else(|_| T::deserialize(Value::from(self.to_text()))),
+        }
     }
 
     /// What the model will see.
@@ -74,7 +104,7 @@ impl<T: Serialize + 'static> ToolValue for T {
             return Ok(ToolOutput::text(std::mem::take(text)));
         }
         if value.is::<()>() {
-            return Ok(ToolOutput::text("done"));
+            return Ok(ToolOutput::text("done").with_data(()));
         }
         let json = serde_json::to_string(&self)?;
         Ok(ToolOutput::text(serde_json::from_str::<String>(&json).unwrap_or(json)))

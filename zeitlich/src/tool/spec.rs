@@ -15,6 +15,9 @@ pub struct ToolSpec {
     description: String,
     schema: Value,
     pub(crate) idempotent: bool,
+    pub(crate) needs_approval: bool,
+    pub(crate) by_caller: bool,
+    pub(crate) deadline: Option<Duration>,
     pub(crate) timeout: Duration,
     pub(crate) needs: Needs,
     pub(crate) resources: Vec<(TypeId, &'static str)>,
@@ -34,6 +37,9 @@ impl ToolSpec {
             description: description.into(),
             schema: schema.into(),
             idempotent: false,
+            needs_approval: false,
+            by_caller: false,
+            deadline: None,
             timeout: Duration::from_secs(600),
             needs: Needs::NOTHING,
             resources: Vec::new(),
@@ -46,6 +52,25 @@ impl ToolSpec {
     #[must_use]
     pub fn idempotent(self) -> Self {
         Self { idempotent: true, ..self }
+    }
+
+    /// Has every call wait for [approval](crate::Runtime::approve).
+    #[must_use]
+    pub fn approval(self) -> Self {
+        Self { needs_approval: true, ..self }
+    }
+
+    /// Leaves the work to the application. The tool only checks the arguments; the call then waits
+    /// for the [answer](crate::Runtime::answer) that is its result.
+    #[must_use]
+    pub fn by_caller(self) -> Self {
+        Self { by_caller: true, ..self }
+    }
+
+    /// Denies a call that has waited this long for its approval or its answer.
+    #[must_use]
+    pub fn deadline(self, wait: Duration) -> Self {
+        Self { deadline: Some(wait), ..self }
     }
 
     /// Sets how long a call may take. Ten minutes unless set.

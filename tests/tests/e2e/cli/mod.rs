@@ -15,4 +15,5 @@ mod steps;
 mod stopping;
 mod threads;
 mod two_processes;
+mod waiting;
 mod workspace;

@@ -5,20 +5,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Driver;
-use crate::engine::{CENTURY, Round, stopped};
+use crate::engine::{Round, deadline, stopped};
 use crate::session::{Command, Event, Start, Step, StepId, SubagentStep};
 use crate::step::subagent::{self, Unopened};
 use crate::step::transcript::Transcript;
-use crate::step::{self, Events, Finished, Scope};
+use crate::step::{self, Audience, Finished, Scope};
 use crate::store::{Commit, Lease, NewRun, RunRecord, Store, Write};
 use crate::{Error, EventKind, Exit, StoreError, StoreErrorKind};
 
@@ -43,17 +43,24 @@ pub(super) fn drive(
     lease: Lease,
     mut run: RunRecord,
     cancel: CancellationToken,
-    events: Events,
+    post: Arc<Notify>,
+    audience: Audience,
 ) -> BoxFuture<'static, Result<RunRecord, Halt>> {
     async move {
         let transcript = Transcript::load(driver.store.as_ref(), &run.thread()).await?;
-        let scope =
-            Arc::new(Scope::new(Arc::clone(&driver.registry), &mut run, transcript, events));
+        let scope = Arc::new(Scope::new(
+            Arc::clone(&driver.registry),
+            Arc::clone(&driver.store) as _,
+            &mut run,
+            transcript,
+            audience,
+        ));
+        scope.fetch_letters(run.posted).await?;
         run.session.handle(Event::Resume);
         let (running, tokens, writes) = Default::default();
         let mut round =
             Rounds { driver, lease, scope, run, running, tokens, writes, since: Instant::now() };
-        let rested = round.until_rest(&cancel).await;
+        let rested = round.until_rest(&cancel, &post).await;
         round.running.shutdown().await;
         let exit = rested?;
         round.scope.emit(|| EventKind::Ended(exit));
@@ -77,7 +84,11 @@ struct Rounds {
 }
 
 impl Rounds {
-    async fn until_rest(&mut self, cancel: &CancellationToken) -> Result<Exit, Halt> {
+    async fn until_rest(
+        &mut self,
+        cancel: &CancellationToken,
+        post: &Notify,
+    ) -> Result<Exit, Halt> {
         let limit = self.run.input.time_limit;
         let time_up =
             limit.and_then(|it| self.since.checked_add(it.saturating_sub(self.run.worked)));
@@ -90,17 +101,21 @@ impl Rounds {
                 self.run.session.handle(Event::TimeUp(limit.unwrap_or_default()));
                 stopping = true;
             }
-            let starts = self.decide();
-            let exit = self.run.session.resting();
-            self.commit(matches!(exit, Some(Exit::Stalled(_)))).await?;
-            if let Some(exit) = exit {
+            let commands = self.commit().await?;
+            if let Some(exit) = self.run.session.resting() {
                 return Ok(exit);
             }
-            starts.into_iter().for_each(|(start, token)| self.launch(start, token));
+            for command in commands {
+                match command {
+                    Command::Cancel(id) => self.tokens.entry(id).or_default().cancel(),
+                    Command::Start(start) => self.launch(start),
+                }
+            }
 
             let mut joined = tokio::select! {
                 biased;
                 () = cancel.cancelled(), if !stopping => None,
+                () = post.notified() => None,
                 () = sleep_until(time_up), if !stopping => None,
                 joined = self.running.join_next() => Some(joined.ok_or_else(|| Halt::Error(stopped()))?),
             };
@@ -112,48 +127,49 @@ impl Rounds {
         }
     }
 
-    /// Carries out the session's commands, apart from the steps that must be marked as begun first.
-    fn decide(&mut self) -> Vec<(Start, CancellationToken)> {
-        let mut starts = Vec::new();
-        for command in self.round().settle() {
-            match command {
-                Command::Cancel(id) => self.tokens.entry(id).or_default().cancel(),
-                Command::Start(start) => {
-                    let token = self.tokens.entry(start.id).or_default().clone();
-                    if start.cancelled {
-                        token.cancel();
-                    }
-                    starts.push((start, token));
-                }
-            }
-        }
-        starts
-    }
-
     fn round(&mut self) -> Round<'_> {
         Round { session: &mut self.run.session, scope: &self.scope, writes: &mut self.writes }
     }
 
-    async fn commit(&mut self, stalled: bool) -> Result<(), Halt> {
-        let (run, now) = (&mut self.run, Instant::now());
+    /// Commits what has finished with what the session decides from it. A letter that arrives
+    /// meanwhile has it decide again.
+    async fn commit(&mut self) -> Result<Vec<Command>, Halt> {
+        let (run, store, now) = (&mut self.run, &self.driver.store, Instant::now());
         run.worked += now - std::mem::replace(&mut self.since, now);
-        run.deadline = (stalled && run.parent.is_none())
-            .then(|| SystemTime::now() + self.driver.registry.limits.stall_deadline.min(CENTURY));
-        if let Some(Write::End { text, .. }) = self.writes.last() {
-            run.text.clone_from(text);
-        }
         let mut attempts = 1;
         loop {
+            let (mut session, mut decided) = (run.session.clone(), Vec::new());
+            let commands =
+                Round { session: &mut session, scope: &self.scope.draft(), writes: &mut decided }
+                    .settle();
+            let deadline = deadline(&session, &self.driver.registry, None);
+            let (lease, writes) = (&self.lease, [&self.writes[..], &decided].concat());
             let commit = Commit {
-                lease: &self.lease,
+                lease,
                 raises_fence: false,
                 run: run.ids(),
-                writes: self.writes.clone(),
-                session: &run.session,
+                writes,
+                session: &session,
                 worked: run.worked,
-                deadline: run.deadline,
+                deadline,
             };
-            match self.driver.store.commit(commit).await {
+            match store.commit(commit).await {
+                Ok(true) => {
+                    self.writes.clear();
+                    self.scope.apply(&decided);
+                    if let Some(Write::End { text, .. }) = decided.pop() {
+                        run.text = text;
+                    }
+                    (run.posted, run.session, run.deadline) =
+                        (session.letters_read(), session, deadline);
+                    return Ok(commands);
+                }
+                Ok(false) => match store.run(&run.key).await? {
+                    Some(now) if now.posted > session.letters_read() => {
+                        self.scope.fetch_letters(now.posted).await?
+                    }
+                    _ => return Err(Halt::LeaseLost),
+                },
                 // Giving up drops results that were paid for, and a lock may pass.
                 Err(error)
                     if error.kind() == StoreErrorKind::Unavailable
@@ -161,21 +177,22 @@ impl Rounds {
                 {
                     attempts += 1
                 }
-                committed => {
-                    self.writes.clear();
-                    return committed?.then_some(()).ok_or(Halt::LeaseLost);
-                }
+                Err(error) => return Err(error.into()),
             }
         }
     }
 
-    fn launch(&mut self, start: Start, cancel: CancellationToken) {
-        let scope = Arc::clone(&self.scope);
-        if let Step::Subagent(step) = start.step {
+    fn launch(&mut self, start: Start) {
+        let (scope, cancel) =
+            (Arc::clone(&self.scope), self.tokens.entry(start.id).or_default().clone());
+        if start.cancelled {
+            cancel.cancel();
+        }
+        if let Step::Subagent(step) = start.step.clone() {
             let (driver, lease) = (Arc::clone(&self.driver), self.lease.clone());
-            let call =
-                async move { call_subagent(driver, lease, &scope, start.id, &step, cancel).await };
-            self.running.spawn(call.map(move |finished| (start.id, finished)));
+            self.running.spawn(async move {
+                (start.id, call_subagent(driver, lease, &scope, &start, &step, cancel).await)
+            });
         } else {
             self.running
                 .spawn(async move { (start.id, Ok(step::perform(&scope, &start, &cancel).await)) });
@@ -188,11 +205,11 @@ async fn call_subagent(
     driver: Arc<Driver>,
     lease: Lease,
     scope: &Scope,
-    id: StepId,
+    start: &Start,
     step: &SubagentStep,
     cancel: CancellationToken,
 ) -> Result<Finished, Halt> {
-    let (store, key) = (driver.store.as_ref(), subagent::child_key(scope, id));
+    let (store, key) = (driver.store.as_ref(), subagent::child_key(scope, start.id));
     let mut child = loop {
         if let Some(child) = store.run(&key).await? {
             break child;
@@ -213,10 +230,11 @@ async fn call_subagent(
         }
     };
     if !child.session.has_ended() {
-        child = drive(driver, lease, child, cancel, scope.events.clone()).await?;
+        subagent::forward(scope, start, &mut child).await?;
+        child = drive(driver, lease, child, cancel, Arc::default(), scope.audience.clone()).await?;
     }
     let exit = child.session.resting().ok_or_else(|| Halt::Error(stopped()))?;
-    Ok(subagent::conclude(scope, step, &child, exit))
+    Ok(subagent::conclude(scope, start, step, &child, exit).await)
 }
 
 async fn sleep_until(instant: Option<Instant>) {

@@ -4,20 +4,26 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::drive::{Halt, drive};
+use super::relay::Receiver;
 use super::watch::POLL;
-use super::{Claim, Driver};
+use super::{Claim, Driver, Live};
 use crate::Error;
+use crate::Exit;
+use crate::engine::deny_overdue;
 use crate::session::Event;
 use crate::step::Events;
 use crate::store::{Lease, RunKey, RunRecord, Store};
+use crate::sync::lock;
 
-/// What to do with a run that is found stalled.
+/// What to do with a run that stands still.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum IfStalled {
     Leave,
     Resume,
-    /// End it, if it is past its deadline.
+    /// End it or deny its items, if it is past its deadline.
     Expire,
+    /// Leave it, and leave an interrupted one too.
+    Watch,
 }
 
 pub(super) async fn new_run(
@@ -26,8 +32,8 @@ pub(super) async fn new_run(
     events: Events,
 ) -> Result<RunRecord, Error> {
     let (driver, key) = (Arc::clone(&claim.driver), run.key.clone());
-    match work(claim, run, events.clone()).await? {
-        Some(run) if !must_go_on(&run) => Ok(run),
+    match work(claim, run).await? {
+        Some(run) if run.session.has_ended() => Ok(run),
         _ => stored_run(driver, key, IfStalled::Leave, events).await,
     }
 }
@@ -38,55 +44,69 @@ pub(super) async fn stored_run(
     mut if_stalled: IfStalled,
     events: Events,
 ) -> Result<RunRecord, Error> {
+    let (store, mut relay) = (driver.store.as_ref(), None::<Receiver>);
     loop {
-        let run = driver.store.run(&key).await?.ok_or_else(|| Error::UnknownRun(key.id.clone()))?;
+        let run = store.run(&key).await?.ok_or_else(|| Error::UnknownRun(key.id.clone()))?;
         let overdue = run.deadline.is_some_and(|deadline| deadline < SystemTime::now());
         let expires = if_stalled == IfStalled::Expire && overdue;
-        let wakes = if_stalled == IfStalled::Resume || expires;
-        if !(must_go_on(&run) || (wakes && run.deadline.is_some())) {
+        let resumes =
+            if_stalled == IfStalled::Resume && matches!(run.resting(), Some(Exit::Stalled(_)));
+        if !(must_go_on(&run) || expires || resumes) {
+            if let Some(relay) = relay {
+                relay.finish(store, &key).await;
+            }
             return Ok(run);
         }
         // Whoever drives it next has tried again, so one stall is woken once.
-        if_stalled = IfStalled::Leave;
-        if driver.is_driven_elsewhere(&run) {
+        let watches = if_stalled == IfStalled::Watch;
+        if_stalled = if watches { if_stalled } else { IfStalled::Leave };
+        if driver.is_driven_elsewhere(&run) || (watches && !lock(&driver.live).contains_key(&key)) {
+            match (&mut relay, &events) {
+                (Some(relay), _) => relay.pass_on(store, &key).await,
+                (None, Some(to)) => relay = Some(Receiver::new(store, &key, to.clone()).await?),
+                (None, None) => {}
+            }
             tokio::time::sleep(POLL).await;
             continue;
         }
-        driver.registry.check_run(&run.session)?;
-        let claim = match driver.claim(&key) {
+        relay = None;
+        let claim = match driver.claim(&key, &events) {
+            Ok(_) if watches => continue,
             Ok(claim) => claim,
             Err(done) => {
                 done.cancelled().await;
                 continue;
             }
         };
-        let Some(mut run) = driver.store.take_over(&run.lease(), driver.presence.id()).await?
-        else {
+        driver.registry.check_run(&run.session)?;
+        if expires {
+            deny_overdue(store, &key, &run.session).await?;
+        }
+        let Some(mut run) = store.take_over(&run.lease(), driver.presence.id()).await? else {
             continue;
         };
         if expires {
             run.session.handle(Event::Expired);
         }
-        work(claim, run, events.clone()).await?;
+        work(claim, run).await?;
     }
 }
 
-/// A stalled run does not, unless a cancel arrived for it.
+/// One that stands still does not, unless a cancel or a letter arrived for it.
 fn must_go_on(run: &RunRecord) -> bool {
-    !run.session.has_ended() && (run.deadline.is_none() || run.cancel_requested)
+    !run.session.has_ended()
+        && (run.deadline.is_none() || run.cancel_requested || run.resting().is_none())
 }
 
 /// Drives a run whose lease this driver holds. None if that passed to another.
-async fn work(claim: Claim, run: RunRecord, events: Events) -> Result<Option<RunRecord>, Error> {
+async fn work(claim: Claim, run: RunRecord) -> Result<Option<RunRecord>, Error> {
     let (driver, lease) = (Arc::clone(&claim.driver), run.lease());
     if run.cancel_requested {
         claim.live.cancel.cancel();
     }
-    match drive(Arc::clone(&driver), lease.clone(), run, claim.live.cancel.clone(), events).await {
-        Ok(mut run) => {
-            run.cancel_requested = claim.live.cancel.is_cancelled();
-            Ok(Some(run))
-        }
+    let Live { cancel, post, audience, .. } = claim.live.clone();
+    match drive(Arc::clone(&driver), lease.clone(), run, cancel, post, audience).await {
+        Ok(run) => Ok(Some(run)),
         Err(Halt::LeaseLost) => Ok(None),
         Err(Halt::Error(error)) => {
             if driver.store.release(&lease).await.is_err() {

@@ -4,6 +4,7 @@ mod drive;
 mod follow;
 mod options;
 mod presence;
+mod relay;
 mod watch;
 
 use std::collections::HashMap;
@@ -13,13 +14,14 @@ use std::sync::{Arc, Mutex};
 use follow::IfStalled;
 pub use options::Embedded;
 use presence::Presence;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Engine, Rest, detach};
+use super::{Engine, Intent, Rest, attached, detach};
 use crate::Error;
 use crate::registry::Registry;
-use crate::step::Events;
+use crate::step::{Audience, Events};
 use crate::store::sqlite::Sqlite;
 use crate::store::{NewRun, RunKey, RunRecord, Store};
 use crate::sync::lock;
@@ -37,6 +39,11 @@ pub(crate) struct Driver {
 #[derive(Clone, Default)]
 struct Live {
     cancel: CancellationToken,
+    /// Tells of a letter.
+    post: Arc<Notify>,
+    audience: Audience,
+    /// Whether its events are written down for other processes.
+    is_relayed: bool,
     done: CancellationToken,
 }
 
@@ -70,15 +77,19 @@ impl Driver {
         Ok(driver)
     }
 
-    /// The error is the token that tells when the task that has the run is done with it.
-    fn claim(self: &Arc<Self>, run: &RunKey) -> Result<Claim, CancellationToken> {
-        match lock(&self.live).entry(run.clone()) {
+    /// If another task has the run, `events` joins that one's audience, and the error is the token
+    /// that tells when it is done.
+    fn claim(self: &Arc<Self>, run: &RunKey, events: &Events) -> Result<Claim, CancellationToken> {
+        let mut live = lock(&self.live);
+        let claim = match live.entry(run.clone()) {
             Entry::Occupied(other) => Err(other.get().done.clone()),
             Entry::Vacant(free) => {
                 let live = free.insert(Live::default()).clone();
                 Ok(Claim { driver: Arc::clone(self), run: run.clone(), live })
             }
-        }
+        };
+        live.get(run).inspect(|live| live.audience.join(events.clone()));
+        claim
     }
 
     fn follow(&self, run: impl Future<Output = Result<RunRecord, Error>> + Send + 'static) -> Rest {
@@ -106,18 +117,35 @@ impl Engine for Driver {
         run.record.driver = Some(self.presence.id().to_owned());
         // In a task of its own, so that a caller who stops waiting cannot strand a stored run.
         detach(async move {
-            let Ok(claim) = self.claim(&run.record.key) else {
+            let Ok(claim) = self.claim(&run.record.key, &None) else {
                 tokio::task::yield_now().await;
                 return Ok(None);
             };
+            claim.live.audience.join(events.clone());
             let created = self.store.create_run(&run).await?;
             Ok(created.then(|| self.follow(follow::new_run(claim, run.record, events))))
         })
         .await
     }
 
-    async fn resume(self: Arc<Self>, run: RunRecord, events: Events) -> Result<Rest, Error> {
-        Ok(self.follow(follow::stored_run(Arc::clone(&self), run.key, IfStalled::Resume, events)))
+    async fn join(
+        self: Arc<Self>,
+        run: RunRecord,
+        intent: Intent,
+        events: Events,
+    ) -> Result<Rest, Error> {
+        if run.posted > run.session.letters_read() {
+            lock(&self.live).get(&run.key).inspect(|live| live.post.notify_one());
+        }
+        Ok(match intent {
+            Intent::Resume => self.follow(follow::stored_run(
+                Arc::clone(&self),
+                run.key,
+                IfStalled::Resume,
+                events,
+            )),
+            Intent::Watch => attached(follow::stored_run(self, run.key, IfStalled::Watch, events)),
+        })
     }
 
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {

@@ -1,18 +1,17 @@
-//! What a driver looks out for: cancels from other processes, and stalled runs past their deadline.
+//! What a driver looks out for: what other processes want of its runs, and deadlines.
 
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
-use super::{Driver, follow};
+use super::{Driver, follow, relay};
 use crate::sync::lock;
 
 pub(super) const POLL: Duration = Duration::from_millis(100);
-const SWEEP: Duration = Duration::from_secs(60);
+const SWEEP: Duration = Duration::from_secs(1);
 
 pub(super) fn spawn(driver: &Arc<Driver>) {
-    let sweep = driver.registry.limits.stall_deadline.clamp(POLL, SWEEP);
-    tokio::spawn(every(POLL, Arc::downgrade(driver), pass_on_cancels));
-    tokio::spawn(every(sweep, Arc::downgrade(driver), end_overdue_runs));
+    tokio::spawn(every(POLL, Arc::downgrade(driver), attend));
+    tokio::spawn(every(SWEEP, Arc::downgrade(driver), wake_overdue_runs));
 }
 
 /// Both jobs ignore the store's errors: the next round tries again, and runs report their own.
@@ -24,16 +23,30 @@ async fn every<F: Future>(pause: Duration, driver: Weak<Driver>, job: fn(Arc<Dri
     }
 }
 
-async fn pass_on_cancels(driver: Arc<Driver>) {
+async fn attend(driver: Arc<Driver>) {
     if lock(&driver.live).is_empty() {
         return;
     }
-    for run in driver.store.cancel_requests(driver.presence.id()).await.unwrap_or_default() {
-        driver.cancel_here(&run);
+    for wish in driver.store.attention(driver.presence.id()).await.unwrap_or_default() {
+        let mut runs = lock(&driver.live);
+        let Some(live) = runs.get_mut(&wish.run) else { continue };
+        if wish.cancel {
+            live.cancel.cancel();
+        }
+        if wish.unread {
+            live.post.notify_one();
+        }
+        if wish.watched && !std::mem::replace(&mut live.is_relayed, true) {
+            driver.followers.spawn(relay::send(
+                Arc::clone(&driver.store),
+                wish.run,
+                &live.audience,
+            ));
+        }
     }
 }
 
-async fn end_overdue_runs(driver: Arc<Driver>) {
+async fn wake_overdue_runs(driver: Arc<Driver>) {
     for run in driver.store.overdue(SystemTime::now()).await.unwrap_or_default() {
         drop(driver.follow(follow::stored_run(
             Arc::clone(&driver),

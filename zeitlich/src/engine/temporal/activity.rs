@@ -38,7 +38,8 @@ struct Cache {
 
 /// What a worker remembers of a run, so that a step reads only the messages that are new.
 pub(super) struct Known {
-    number: i64,
+    /// The run's number, and how often its thread had been cut.
+    edition: (i64, u32),
     /// As it was first read. Only what never changes is of use.
     pub(super) record: RunRecord,
     scope: Scope,
@@ -95,7 +96,7 @@ impl Activities {
         let known = self.known(&key, &state).await?;
         let (sender, events): (_, UnboundedReceiver<Event>) = mpsc::unbounded_channel();
         let mut scope = known.scope.clone();
-        scope.events = Some(sender);
+        scope.audience = Some(sender).into();
         let view =
             Run { worker: &self, known, scope, events, state, silence }.carry_out(order).await?;
         if view.rest.is_some() {
@@ -112,16 +113,22 @@ impl Activities {
 
     async fn known(&self, key: &RunKey, state: &RunState) -> Result<Arc<Known>, Error> {
         let cached = lock(&self.cache).runs.get(key).map(|(known, _)| Arc::clone(known));
-        let known = match cached.filter(|known| known.number == state.number) {
+        let known = match cached.filter(|known| known.edition == edition(state)) {
             Some(known) => known,
             None => {
                 let mut record =
                     patiently(|| self.store.run(key)).await?.ok_or_else(|| missing(key))?;
                 let own = self.options.registry_for.as_ref().and_then(|of| of(&record));
                 let registry = own.unwrap_or_else(|| Arc::clone(&self.registry));
-                let scope = Scope::new(registry, &mut record, Transcript::default(), None);
+                let scope = Scope::new(
+                    registry,
+                    Arc::clone(&self.store) as _,
+                    &mut record,
+                    Transcript::default(),
+                    None.into(),
+                );
                 Arc::new(Known {
-                    number: state.number,
+                    edition: edition(state),
                     record,
                     scope,
                     committing: Default::default(),
@@ -135,6 +142,16 @@ impl Activities {
         }
         cache.runs.insert(key.clone(), (Arc::clone(&known), now));
         Ok(known)
+    }
+}
+
+fn edition(state: &RunState) -> (i64, u32) {
+    (state.number, state.session.cuts())
+}
+
+impl Known {
+    pub(super) fn fits(&self, state: &RunState) -> bool {
+        self.edition == edition(state)
     }
 }
 

@@ -14,10 +14,9 @@ use super::activity::patiently;
 use super::job::Run;
 use crate::Error;
 use crate::engine::{Round, stopped, unavailable};
-use crate::session::{Start, Step, StepId};
+use crate::session::{Start, StepId};
 use crate::step::{self, Finished};
 use crate::store::redis::StepLease;
-use crate::tool::Access;
 
 /// How often events are sent on.
 const FLUSH: Duration = Duration::from_millis(50);
@@ -84,13 +83,7 @@ impl Run<'_> {
         lease: &StepLease,
         timeout: Duration,
     ) -> Result<Option<Finished>, Error> {
-        let reads_state = match &start.step {
-            Step::Tool { call, .. } => {
-                self.scope.tool_spec(*call).is_some_and(|it| it.needs.state != Access::None)
-            }
-            _ => false,
-        };
-        self.catch_up(reads_state).await?;
+        self.catch_up(true).await?;
         let (scope, cancel) = (self.scope.clone(), CancellationToken::new());
         if start.cancelled {
             cancel.cancel();

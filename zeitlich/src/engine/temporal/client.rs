@@ -61,7 +61,7 @@ impl Server {
         explain(&self.address, error)
     }
 
-    /// Starts the run's workflow unless it is open, and wakes it if the run has stalled.
+    /// Starts the run's workflow unless it is open, and wakes it if the run has stalled or has letters.
     pub(super) async fn ensure_workflow(&self, run: &RunRecord) -> Result<(), Error> {
         let attributes = self.search_attributes.iter().filter_map(|(attribute, key)| {
             let value = run.input.context.metadata(key)?.to_owned();
@@ -73,7 +73,7 @@ impl Server {
             .static_summary(format!("thread {}", run.thread().id))
             .build();
         let (agent, input) = (Named(run.session.plan().agent.clone()), stored_input());
-        let started = if run.deadline.is_some() && !run.cancel_requested {
+        let started = if (run.deadline.is_some() || run.posted > 0) && !run.cancel_requested {
             let resume = Named(protocol::RESUME.to_owned());
             self.client.signal_with_start_workflow(agent, input, resume, (), options).await
         } else {

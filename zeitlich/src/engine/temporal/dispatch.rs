@@ -53,6 +53,11 @@ impl Run<'_> {
 
     async fn resting(&self, exit: &Exit) -> Result<Resting, Error> {
         let text = match exit.failure() {
+            None if *exit == Exit::WaitingForInput => {
+                let items =
+                    self.state.session.items().map(|it| format!("{} for {}", it.id, it.tool));
+                format!("it waits on {}", items.collect::<Vec<_>>().join(", "))
+            }
             Some(failure) => failure.to_string(),
             None => patiently(|| self.worker.store.run(&self.scope.key))
                 .await?
@@ -107,7 +112,10 @@ impl Run<'_> {
                 },
             ),
             Step::Snapshot { sandbox: it, .. } => sandbox(&it.provider, agent, Activity::SNAPSHOT),
-            Step::Pause(it) => sandbox(&it.provider, agent, Activity::PAUSE),
+            Step::Wake(it) => sandbox(&it.provider, agent, Activity::RESUME),
+            Step::Hooks { .. } => (protocol::UPDATE_RUN.to_owned(), "hooks".to_owned()),
+            Step::Rewind(_) => (protocol::UPDATE_RUN.to_owned(), "rewind".to_owned()),
+            Step::Pause(it) | Step::Doze(it) => sandbox(&it.provider, agent, Activity::PAUSE),
             Step::Remove(asset) => sandbox(
                 &asset.provider,
                 &asset.agent,
@@ -116,9 +124,11 @@ impl Run<'_> {
                     Item::Snapshot { .. } => Activity::DELETE_SNAPSHOT,
                 },
             ),
-            Step::Begin { .. } | Step::Note { .. } | Step::Abandon(_) | Step::Close { .. } => {
-                (protocol::UPDATE_RUN.to_owned(), String::new())
-            }
+            Step::Begin { .. }
+            | Step::Deliver { .. }
+            | Step::Note { .. }
+            | Step::Abandon(_)
+            | Step::Close { .. } => (protocol::UPDATE_RUN.to_owned(), String::new()),
         };
         let StepLimits { heartbeat, timeout, attempts } = limits;
         let [heartbeat_ms, timeout_ms] = [heartbeat, timeout].map(|it| millis(it).unsigned_abs());

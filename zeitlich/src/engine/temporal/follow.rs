@@ -11,8 +11,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::Client;
 use super::activity::patiently;
 use crate::engine::unavailable;
+use crate::step::Audience;
 use crate::store::{RunKey, RunRecord, Store};
-use crate::{Error, Event, EventKind, step};
+use crate::{Error, Event, EventKind};
 
 const QUICK: Duration = Duration::from_millis(50);
 const SLOW: Duration = Duration::from_millis(250);
@@ -50,9 +51,10 @@ pub(super) async fn until_rest(
         if state.session.has_ended() || stalled {
             let run = patiently(|| store.run(key)).await?.ok_or_else(unknown)?;
             // Somebody else may have woken it by now.
-            let Some(exit) = run.session.resting() else { continue };
+            let Some(exit) = run.resting() else { continue };
             pass_on(&client, key, &mut feed).await;
-            step::emit(&feed.map(|(to, _)| to), &run.input.context, 0, || EventKind::Ended(exit));
+            Audience::from(feed.map(|(to, _)| to))
+                .tell(&run.input.context, 0, || EventKind::Ended(exit));
             return Ok(run);
         }
         if let Some(reason) = reason {

@@ -1,21 +1,20 @@
 //! Moves a stored session on by one job.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::activity::{Activities, Known, patiently};
 use super::protocol::{self, Child, Job, Order, Terms, View};
-use crate::engine::{CENTURY, Round};
-use crate::message::Content;
+use crate::engine::{LONGEST_WAIT, Round, deadline, deny_overdue, unavailable};
 use crate::session::{Event as Told, Receipt, Start, Step, StepId};
 use crate::step::subagent::{self, Unopened};
-use crate::step::{self, Finished, Scope};
+use crate::step::{Finished, Scope};
 use crate::store::redis::{RunState, StepLease};
 use crate::store::time::millis;
 use crate::store::{Commit, Lease, NewRun, Store};
-use crate::{Error, Event, EventKind, Exit, Failure, FailureKind};
+use crate::{Error, Event, EventKind, Failure, FailureKind};
 
 /// A run, for the length of one activity.
 pub(super) struct Run<'a> {
@@ -55,7 +54,7 @@ impl Run<'_> {
                         .record
                         .input
                         .time_limit
-                        .map(|it| millis(it.min(CENTURY)).unsigned_abs()),
+                        .map(|it| millis(it.min(LONGEST_WAIT)).unsigned_abs()),
                 });
             }
             Job::Step { id, timeout_ms } => {
@@ -70,7 +69,11 @@ impl Run<'_> {
                 let limit = self.known.record.input.time_limit.unwrap_or_default();
                 self.tell(Told::TimeUp(limit), worked).await?;
             }
-            Job::Expire => self.tell(Told::Expired, worked).await?,
+            Job::Expire => {
+                let store = self.worker.store.as_ref();
+                patiently(|| deny_overdue(store, &self.scope.key, &self.state.session)).await?;
+                self.tell(Told::Expired, worked).await?;
+            }
         }
         if self.state.session.has_ended() {
             let thread = self.known.record.thread();
@@ -103,6 +106,11 @@ impl Run<'_> {
             if self.state.session.has_ended() {
                 return Ok(false);
             }
+            if !known.fits(&self.state) {
+                return Err(unavailable(
+                    "the thread was rewound meanwhile; the next attempt reads it again",
+                ));
+            }
             self.catch_up(false).await?;
             let (mut session, mut writes) = (self.state.session.clone(), Vec::new());
             let draft = self.scope.draft();
@@ -115,11 +123,7 @@ impl Run<'_> {
             }
             round.settle();
             drop(draft);
-            let stalled =
-                record.parent.is_none() && matches!(session.resting(), Some(Exit::Stalled(_)));
-            let new_deadline =
-                || SystemTime::now() + self.scope.registry.limits.stall_deadline.min(CENTURY);
-            let deadline = stalled.then(|| self.state.deadline.unwrap_or_else(new_deadline));
+            let deadline = deadline(&session, &self.scope.registry, self.state.deadline);
             let (lease, worked) = (self.lease(), worked.max(self.state.worked));
             let commit = || {
                 let (run, writes, session) = (record.ids(), writes.clone(), &session);
@@ -161,18 +165,14 @@ impl Run<'_> {
     /// Reads the messages that other workers have added, and on request the agent's state.
     pub(super) async fn catch_up(&self, with_state: bool) -> Result<(), Error> {
         let (thread, end) = (self.known.record.thread(), self.state.session.position());
-        let store = self.worker.store.as_ref();
-        Ok(patiently(|| self.scope.catch_up(store, &thread, end, with_state)).await?)
+        patiently(|| self.scope.fetch_letters(self.state.posted)).await?;
+        Ok(patiently(|| self.scope.catch_up(&thread, end, with_state)).await?)
     }
 
     /// Events are for show: if they cannot be sent, the run goes on.
     pub(super) async fn publish(&mut self, by: Option<&StepLease>) {
-        let mut events: Vec<_> = std::iter::from_fn(|| self.events.try_recv().ok()).collect();
-        for event in &mut events {
-            if let EventKind::ToolEnded { result, .. } = &mut event.kind {
-                result.content.retain(|it| matches!(it, Content::Text(_)));
-            }
-        }
+        let events: Vec<_> =
+            std::iter::from_fn(|| self.events.try_recv().ok()).map(Event::without_media).collect();
         if !events.is_empty() {
             let root = self.scope.key.sibling(self.known.record.root.clone());
             let _ = self.worker.store.publish(&root, &events, by).await;
@@ -205,13 +205,14 @@ impl Run<'_> {
         let (store, key) = (self.worker.store.as_ref(), subagent::child_key(&self.scope, id));
         let finished: Finished = loop {
             let start = self.state.session.under_way().find(|start| start.id == id);
-            let Some(Start { step: Step::Subagent(step), cancelled, .. }) = start else {
+            let Some(ref start @ Start { step: Step::Subagent(ref step), cancelled, .. }) = start
+            else {
                 return Ok(None);
             };
-            self.catch_up(false).await?;
-            let Some(child) = patiently(|| store.run(&key)).await? else {
+            self.catch_up(true).await?;
+            let Some(mut child) = patiently(|| store.run(&key)).await? else {
                 let open = || async {
-                    match subagent::open(&self.scope, store, key.clone(), &step, cancelled).await {
+                    match subagent::open(&self.scope, store, key.clone(), step, cancelled).await {
                         Ok(new) => store
                             .create_run(&NewRun { lease: Some(self.lease()), ..new })
                             .await
@@ -226,14 +227,13 @@ impl Run<'_> {
                 self.reload().await?;
                 continue;
             };
-            if let Some(exit) =
-                child.session.resting().filter(|_| returned || child.session.has_ended())
-            {
+            subagent::forward(&self.scope, start, &mut child).await?;
+            if let Some(exit) = child.resting().filter(|_| returned || child.session.has_ended()) {
                 let depth = child.session.plan().depth;
-                step::emit(&self.scope.events, &child.input.context, depth, || {
-                    EventKind::Ended(exit.clone())
-                });
-                break subagent::conclude(&self.scope, &step, &child, exit);
+                self.scope
+                    .audience
+                    .tell(&child.input.context, depth, || EventKind::Ended(exit.clone()));
+                break subagent::conclude(&self.scope, start, step, &child, exit).await;
             }
             if cancelled {
                 patiently(|| store.request_cancel(&key)).await?;

@@ -23,12 +23,12 @@ use client::Server;
 pub use options::{StepLimits, Temporal};
 use worker::Worker;
 
-use super::{Engine, Rest, attached, detach};
-use crate::Error;
+use super::{Engine, Intent, Rest, attached, detach};
 use crate::registry::Registry;
 use crate::step::Events;
 use crate::store::redis::RedisStore;
 use crate::store::{NewRun, RunKey, RunRecord, Store};
+use crate::{Error, Exit};
 
 pub(crate) struct Client {
     server: Server,
@@ -56,23 +56,35 @@ impl Engine for Client {
     async fn start(self: Arc<Self>, run: NewRun, events: Events) -> Result<Option<Rest>, Error> {
         detach(async move {
             match self.store.create_run(&run).await? {
-                true => self.resume(run.record, events).await.map(Some),
+                true => self.join(run.record, Intent::Resume, events).await.map(Some),
                 false => Ok(None),
             }
         })
         .await
     }
 
-    async fn resume(self: Arc<Self>, run: RunRecord, events: Events) -> Result<Rest, Error> {
-        if run.session.has_ended() {
+    async fn join(
+        self: Arc<Self>,
+        run: RunRecord,
+        intent: Intent,
+        events: Events,
+    ) -> Result<Rest, Error> {
+        let stands_still =
+            match run.resting().filter(|_| run.deadline.is_some() && !run.cancel_requested) {
+                Some(Exit::Stalled(_)) => intent == Intent::Watch,
+                rest => rest.is_some(),
+            };
+        if run.session.has_ended() || stands_still {
             return Ok(Box::pin(std::future::ready(Ok(run))));
         }
         let events = match events {
             Some(sender) => Some((sender, self.store.end_of_events(&run.key).await?)),
             None => None,
         };
-        self.server.ensure_workflow(&run).await?;
-        let works = self.worker.is_some();
+        if intent == Intent::Resume {
+            self.server.ensure_workflow(&run).await?;
+        }
+        let works = self.worker.is_some() && intent == Intent::Resume;
         let rest = follow::until_rest(self, run, events);
         // The follower keeps this process's worker alive. A mere client has no use for it alone.
         Ok(if works { detach(rest) } else { attached(rest) })

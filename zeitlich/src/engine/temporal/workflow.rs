@@ -98,7 +98,7 @@ impl<'a> Flow<'a> {
                     _ if self.is_long() => match context
                         .continue_as_new(stored_input(), ContinueAsNewOptions::default())? {},
                     Some(Resting { wait_ms: Some(wait), text, .. }) => {
-                        context.set_current_details(format!("Stalled: {text}"));
+                        context.set_current_details(format!("Standing still: {text}"));
                         deadline = Some(timer(context, *wait, "deadline", forget_deadline.clone()));
                     }
                     None => self.control(Job::Look),

@@ -27,9 +27,13 @@ impl RedisStore {
             batch.expect(&key, "version", record.version).expect_none(&key, "deleted");
             let (runs,): (Vec<String>,) =
                 self.batch(&keys).add(("LRANGE", keys.thread_runs(id), 0, -1)).read().await?;
-            for run in runs.iter().map(|run| keys.run(run)) {
+            for (run, letters) in runs.iter().map(|run| (keys.run(run), keys.letters(run))) {
                 // The id of a run that has expired may have gone to a run on another thread.
-                batch.add_if((&run, "thread", id), ("HDEL", &run, "title", "prompt", "text"));
+                batch.add_if(
+                    (&run, "thread", id),
+                    ("HDEL", &run, "title", "prompt", "files", "text"),
+                );
+                batch.add_if((&run, "thread", id), ("DEL", letters));
             }
             checkpoints::remove_all(&mut batch, &keys, id, &self.checkpoints(&keys, id).await?);
             batch.add(("DEL", &keys.of_thread(id))).add(("ZREM", keys.threads(), id));

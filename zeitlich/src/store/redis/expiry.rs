@@ -20,7 +20,8 @@ impl RedisStore {
         runs.push(root.to_string());
         for id in &runs {
             read.add(("HGET", keys.run(id), "thread"));
-            for key in [keys.run(id), keys.runs(id, false), keys.snapshots_by(id)] {
+            for key in [keys.run(id), keys.runs(id, false), keys.snapshots_by(id), keys.letters(id)]
+            {
                 batch.add(("PEXPIRE", key, expiry));
             }
         }

@@ -39,6 +39,16 @@ impl Keys {
         self.key("descendants", root)
     }
 
+    /// A list of what was sent to a run.
+    pub(super) fn letters(&self, run: impl Display) -> String {
+        self.key("letters", run)
+    }
+
+    /// A hash from the keys of a thread's letters to the runs that got them.
+    pub(super) fn thread_letters(&self, thread: impl Display) -> String {
+        self.key("thread-letters", thread)
+    }
+
     /// A stream of the recent events of a root and all runs below it.
     pub(super) fn events(&self, root: impl Display) -> String {
         self.key("events", root)
@@ -70,12 +80,13 @@ impl Keys {
     }
 
     /// The keys that expire together. The hash is first, so that it outlives none of the others.
-    pub(super) fn of_thread(&self, id: &str) -> [String; 4] {
+    pub(super) fn of_thread(&self, id: &str) -> [String; 5] {
         [
             self.thread(id),
             self.thread_runs(id),
             self.thread_children(id),
             self.thread_checkpoints(id),
+            self.thread_letters(id),
         ]
     }
 

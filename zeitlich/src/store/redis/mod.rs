@@ -10,6 +10,7 @@ mod cold;
 mod connection;
 mod delete;
 mod expiry;
+mod inbox;
 mod keys;
 mod live;
 mod options;
@@ -28,8 +29,13 @@ pub use options::Redis;
 pub(crate) use runs::RunState;
 use serde_json::Value;
 
-use super::{Commit, NewRun, Result, RunKey, RunQuery, RunRecord, Store, ThreadKey, ThreadRecord};
+use super::{
+    Commit, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store, ThreadKey, ThreadRecord,
+};
+use crate::RunId;
+use crate::agent::Spent;
 use crate::message::Message;
+use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
 use crate::session::Asset;
 use crate::{Kept, ThreadId};
@@ -87,6 +93,26 @@ impl Store for RedisStore {
         let keys = self.keys(&run.namespace);
         let (mut batch, key) = (self.batch(&keys), keys.run(&run.id));
         batch.expect(&key, "open", 1).add(("HSET", &key, "cancel", 1)).write().await.map(drop)
+    }
+
+    async fn post(&self, run: &RunKey, thread: &ThreadId, letter: &Letter) -> Result<Posted> {
+        self.post_letter(run, thread, letter).await
+    }
+
+    async fn letters(&self, run: &RunKey, from: u32) -> Result<Vec<Letter>> {
+        self.read_letters(run, from).await
+    }
+
+    async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
+        self.letter_recipient(thread, key).await
+    }
+
+    async fn spent(&self, run: &RunKey) -> Result<Spent> {
+        let keys = self.keys(&run.namespace);
+        let read = ("HMGET", keys.run(&run.id), "spent_tokens", "spent_millis");
+        let ((tokens, millis),): ((Option<u64>, Option<u64>),) =
+            self.batch(&keys).add(read).read().await?;
+        Ok(Spent { tokens: tokens.unwrap_or_default(), millis: millis.unwrap_or_default() })
     }
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {

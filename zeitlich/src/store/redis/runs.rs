@@ -23,11 +23,12 @@ pub(crate) struct RunState {
     pub(crate) fence: i64,
     pub(crate) session: Session,
     pub(crate) cancel_requested: bool,
+    pub(crate) posted: u32,
     pub(crate) deadline: Option<SystemTime>,
     pub(crate) worked: Duration,
 }
 
-const STATE: [&str; 6] = ["number", "fence", "session", "cancel", "deadline", "worked"];
+const STATE: [&str; 7] = ["posted", "number", "fence", "session", "cancel", "deadline", "worked"];
 
 /// The fields of a hash.
 pub(super) struct Fields(HashMap<String, String>);
@@ -65,13 +66,15 @@ impl Fields {
             fence: self.number("fence")?.unwrap_or_default(),
             session: parse(&self.required("session")?)?,
             cancel_requested: self.text("cancel").is_some(),
+            posted: self.number("posted")?.unwrap_or_default(),
             deadline: self.number("deadline")?.map(time),
             worked: duration(self.number("worked")?.unwrap_or_default()),
         })
     }
 
     fn record(mut self, key: RunKey) -> Result<RunRecord> {
-        let RunState { fence, session, cancel_requested, deadline, worked, .. } = self.state()?;
+        let RunState { fence, session, cancel_requested, posted, deadline, worked, .. } =
+            self.state()?;
         let title = self.text("title").unwrap_or_default();
         let mut input = RunInput { title, ..parse(&self.required("input")?)? };
         if let Some(files) = self.text("files") {
@@ -87,6 +90,7 @@ impl Fields {
             prompt: self.text("prompt").map_or(Ok(Vec::new()), |prompt| parse(&prompt))?,
             session,
             cancel_requested,
+            posted,
             deadline,
             worked,
             started_at: time(self.number("started")?.unwrap_or_default()),
@@ -194,7 +198,18 @@ impl RedisStore {
         };
         batch.add(("HSET", &key, "files", json(&files)?));
         let input = json(&input)?;
-        batch.add(("HSET", &key, ("number", number), ("fence", run.fence), ("open", 1)));
+        batch.add((
+            "HSET",
+            &key,
+            ("number", number),
+            ("fence", run.fence),
+            ("open", 1),
+            ("posted", 0),
+        ));
+        if let Some(letter) = &new.letter_key {
+            let taken = keys.thread_letters(&run.session.plan().thread);
+            batch.expect_none(&taken, letter).add(("HSET", &taken, letter, id));
+        }
         batch.add((
             "HSET",
             &key,
@@ -246,6 +261,10 @@ impl RedisStore {
         // A subagent's thread goes with its owner, even while a run has it.
         batch.expect(&thread, "writer", run.id);
         batch.add(("HSET", &key, ("session", json(session)?), ("worked", millis(commit.worked))));
+        batch.expect(&key, "posted", session.letters_read());
+        if !session.takes_letters() {
+            batch.add(("HSET", &key, "closed", 1));
+        }
         if commit.raises_fence {
             batch.add(("HINCRBY", &holder, "fence", 1));
         }
@@ -257,6 +276,13 @@ impl RedisStore {
             match write {
                 Write::Message(position, message) => {
                     batch.add(("HSETNX", &thread, position, json(message)?));
+                }
+                Write::Truncate(length) => {
+                    self.cut_open_thread(&mut batch, &keys, &session.plan().thread, *length).await?
+                }
+                Write::Spend(run, spent) => {
+                    batch.add(("HINCRBY", keys.run(run), "spent_tokens", spent.tokens));
+                    batch.add(("HINCRBY", keys.run(run), "spent_millis", spent.millis));
                 }
                 Write::State(state) => {
                     batch.add(("HSET", &thread, "state", json(state)?));

@@ -218,6 +218,35 @@ impl RedisStore {
         Ok(true)
     }
 
+    /// Adds what cuts the thread of the run that is committing, whose length only it knows.
+    pub(super) async fn cut_open_thread(
+        &self,
+        batch: &mut Batch<'_>,
+        keys: &Keys,
+        id: &ThreadId,
+        length: u32,
+    ) -> Result<()> {
+        let (key, id) = (keys.thread(id), id.as_str());
+        let (fields,): (Vec<String>,) = self.batch(keys).add(("HKEYS", &key)).read().await?;
+        let end =
+            fields.iter().filter_map(|field| field.parse::<u32>().ok()).max().unwrap_or_default();
+        drop_messages(batch, &key, length..end + 1);
+        self.cut_checkpoints(batch, keys, id, length).await
+    }
+
+    async fn cut_checkpoints(
+        &self,
+        batch: &mut Batch<'_>,
+        keys: &Keys,
+        id: &str,
+        length: u32,
+    ) -> Result<()> {
+        let mut checkpoints = self.checkpoints(keys, id).await?;
+        super::checkpoints::remove_all(batch, keys, id, &checkpoints);
+        checkpoints.retain(|(position, _)| *position <= length);
+        super::checkpoints::add_all(batch, keys, id, &checkpoints)
+    }
+
     pub(super) async fn cut_thread(
         &self,
         thread: &ThreadKey,
@@ -231,10 +260,7 @@ impl RedisStore {
         batch.add(("HSET", &key, "length", length.min(head.record.length)));
         self.warm(&mut batch, &key, thread, &head, length).await?;
         drop_messages(&mut batch, &key, length..head.record.length);
-        let mut checkpoints = self.checkpoints(&keys, id).await?;
-        super::checkpoints::remove_all(&mut batch, &keys, id, &checkpoints);
-        checkpoints.retain(|(position, _)| *position <= length);
-        super::checkpoints::add_all(&mut batch, &keys, id, &checkpoints)?;
+        self.cut_checkpoints(&mut batch, &keys, id, length).await?;
         self.start_expiry(&mut batch, &keys, vec![id.to_owned()]).await?;
         let written = batch.write().await?;
         if written {

@@ -2,6 +2,7 @@
 
 mod columns;
 pub(crate) mod file;
+mod inbox;
 mod runs;
 mod threads;
 mod worker;
@@ -16,9 +17,14 @@ use serde_json::Value;
 use worker::Worker;
 
 use super::{
-    Commit, Lease, NewRun, Result, RunKey, RunQuery, RunRecord, Store, ThreadKey, ThreadRecord,
+    Commit, Lease, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store, ThreadKey,
+    ThreadRecord,
 };
+use crate::Event;
+use crate::RunId;
+use crate::agent::Spent;
 use crate::message::Message;
+use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
 use crate::session::Asset;
 use crate::{Kept, ThreadId};
@@ -46,13 +52,28 @@ impl Sqlite {
         self.worker.write(move |db| runs::release(db, &lease)).await
     }
 
-    /// The runs of `driver` that somebody has asked to cancel.
-    pub(crate) async fn cancel_requests(&self, driver: &str) -> Result<Vec<RunKey>> {
+    /// The runs of `driver` that somebody has cancelled, written to or begun to follow.
+    pub(crate) async fn attention(&self, driver: &str) -> Result<Vec<runs::Attention>> {
         let driver = driver.to_owned();
-        self.worker.read(move |db| runs::cancel_requests(db, &driver)).await
+        self.worker.read(move |db| runs::attention(db, &driver)).await
     }
 
-    /// The stalled runs whose deadline is before `now`.
+    pub(crate) async fn watch(&self, run: &RunKey) -> Result<i64> {
+        let run = run.clone();
+        self.worker.write(move |db| inbox::watch(db, &run)).await
+    }
+
+    pub(crate) async fn publish(&self, run: &RunKey, events: Vec<Event>) -> Result<()> {
+        let run = run.clone();
+        self.worker.write(move |db| inbox::publish(db, &run, &events)).await
+    }
+
+    pub(crate) async fn events(&self, run: &RunKey, cursor: i64) -> Result<Vec<(i64, Vec<Event>)>> {
+        let run = run.clone();
+        self.worker.read(move |db| inbox::events(db, &run, cursor)).await
+    }
+
+    /// The stalled and waiting runs whose deadline is before `now`.
     pub(crate) async fn overdue(&self, now: SystemTime) -> Result<Vec<RunKey>> {
         self.worker.read(move |db| runs::overdue(db, now)).await
     }
@@ -84,6 +105,26 @@ impl Store for Sqlite {
     async fn request_cancel(&self, run: &RunKey) -> Result<()> {
         let run = run.clone();
         self.worker.write(move |db| runs::request_cancel(db, &run)).await
+    }
+
+    async fn post(&self, run: &RunKey, _: &ThreadId, letter: &Letter) -> Result<Posted> {
+        let (run, letter) = (run.clone(), letter.clone());
+        self.worker.write(move |db| inbox::post(db, &run, &letter)).await
+    }
+
+    async fn letters(&self, run: &RunKey, from: u32) -> Result<Vec<Letter>> {
+        let run = run.clone();
+        self.worker.read(move |db| inbox::letters(db, &run, from)).await
+    }
+
+    async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
+        let (thread, key) = (thread.clone(), key.to_owned());
+        self.worker.read(move |db| inbox::recipient(db, &thread, &key)).await
+    }
+
+    async fn spent(&self, run: &RunKey) -> Result<Spent> {
+        let run = run.clone();
+        self.worker.read(move |db| runs::spent(db, &run)).await
     }
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {

@@ -7,11 +7,12 @@ use rusqlite::{Connection, Result, Row, params};
 use super::columns::{Cached, Json, json, message_key};
 use super::threads;
 use crate::RunId;
+use crate::agent::Spent;
 use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, Lease, NewRun, RunKey, RunQuery, RunRecord, Write};
 
 const SELECT: &str = "SELECT namespace, id, parent, root, fence, driver, input, prompt, session,
-    cancel, deadline, worked, started_at, answer FROM runs JOIN run_texts ON run = key";
+    cancel, deadline, worked, started_at, answer, posted FROM runs JOIN run_texts ON run = key";
 
 fn key(row: &Row<'_>) -> Result<RunKey> {
     Ok(Key { namespace: row.get::<_, String>(0)?.into(), id: row.get::<_, String>(1)?.into() })
@@ -32,6 +33,7 @@ fn record(row: &Row<'_>) -> Result<RunRecord> {
         worked: duration(row.get(11)?),
         started_at: time(row.get(12)?),
         text: row.get(13)?,
+        posted: row.get(14)?,
         key,
     })
 }
@@ -70,10 +72,15 @@ fn find(db: &Connection, namespace: &str, run: &RunId) -> Result<Option<(i64, Op
 
 pub(super) fn create(
     db: &Connection,
-    NewRun { record: run, claim, lease }: &NewRun,
+    NewRun { record: run, claim, lease, letter_key }: &NewRun,
 ) -> Result<bool> {
     let (namespace, id) = (&run.key.namespace, &run.key.id);
     if find(db, namespace, id)?.is_some() || !lease.as_ref().map_or(Ok(true), |it| holds(db, it))? {
+        return Ok(false);
+    }
+    if let Some(key) = letter_key
+        && super::inbox::recipient(db, &run.thread(), key)?.is_some()
+    {
         return Ok(false);
     }
     let length = run.session.plan().first_position;
@@ -99,6 +106,12 @@ pub(super) fn create(
         "INSERT INTO run_texts (run, input, prompt) VALUES (last_insert_rowid(), ?1, ?2)",
         [json(&run.input)?, json(&run.prompt)?],
     )?;
+    if let Some(key) = letter_key {
+        db.change(
+            "INSERT INTO letters (thread, id, run) VALUES (?1, ?2, last_insert_rowid())",
+            params![thread, key],
+        )?;
+    }
     Ok(true)
 }
 
@@ -110,6 +123,8 @@ pub(super) struct OwnedCommit {
     root: RunId,
     writes: Vec<Write>,
     session: String,
+    letters_read: u32,
+    closed: bool,
     worked: i64,
     deadline: Option<i64>,
 }
@@ -123,6 +138,8 @@ impl OwnedCommit {
             root: commit.run.root.clone(),
             writes: commit.writes,
             session: json(commit.session)?,
+            letters_read: commit.session.letters_read(),
+            closed: !commit.session.takes_letters(),
             worked: millis(commit.worked),
             deadline: commit.deadline.map(timestamp),
         })
@@ -133,11 +150,19 @@ impl OwnedCommit {
         let (Some((run, Some(thread))), true) = (found, holds(db, &self.lease)?) else {
             return Ok(false);
         };
-        let sql = "UPDATE runs SET session = ?2, worked = ?3 WHERE key = ?1";
-        db.change(sql, params![run, self.session, self.worked])?;
+        let sql =
+            "UPDATE runs SET session = ?2, worked = ?3, closed = ?4 WHERE key = ?1 AND posted = ?5";
+        if db
+            .change(sql, params![run, self.session, self.worked, self.closed, self.letters_read])?
+            == 0
+        {
+            return Ok(false);
+        }
         // Apart, so that the usual commit leaves the indexes on these columns alone.
-        let sql = "UPDATE runs SET deadline = ?2, driver = iif(?2 IS NULL, driver, NULL)
-                   WHERE key = ?1 AND deadline IS NOT ?2";
+        let sql =
+            "UPDATE runs SET deadline = ?2, driver = iif(?2 IS NULL, driver, NULL), unread = 0,
+                       watched = watched AND ?2 IS NULL
+                   WHERE key = ?1 AND (deadline IS NOT ?2 OR unread)";
         db.change(sql, params![run, self.deadline])?;
         if self.raises_fence {
             let Key { namespace, id } = &self.lease.holder;
@@ -155,6 +180,12 @@ impl OwnedCommit {
             Write::Message(position, message) => db.change(
                 "INSERT INTO messages VALUES (?1, ?2) ON CONFLICT DO NOTHING",
                 params![message_key(thread, *position), json(message)?],
+            ),
+            Write::Truncate(length) => threads::cut(db, thread, *length).map(|()| 0),
+            Write::Spend(run, Spent { tokens, millis }) => db.change(
+                "UPDATE runs SET spent_tokens = spent_tokens + ?3, spent_millis = spent_millis + ?4
+                 WHERE namespace = ?1 AND id = ?2",
+                params![self.lease.holder.namespace, run.as_str(), tokens.cast_signed(), millis.cast_signed()],
             ),
             Write::State(state) => db.change(
                 "INSERT INTO states VALUES (?1, 1, ?2)
@@ -216,12 +247,33 @@ pub(super) fn request_cancel(db: &Connection, run: &RunKey) -> Result<()> {
     db.change(sql, params![run.namespace, run.id.as_str()]).map(drop)
 }
 
-pub(super) fn cancel_requests(db: &Connection, driver: &str) -> Result<Vec<RunKey>> {
-    db.all(
-        "SELECT namespace, id FROM runs WHERE driver = ?1 AND cancel = 1 AND ended = 0",
-        [driver],
-        key,
-    )
+/// What other processes want of a run's driver.
+pub(crate) struct Attention {
+    pub(crate) run: RunKey,
+    pub(crate) cancel: bool,
+    pub(crate) unread: bool,
+    pub(crate) watched: bool,
+}
+
+pub(super) fn attention(db: &Connection, driver: &str) -> Result<Vec<Attention>> {
+    let sql = "SELECT namespace, id, cancel, unread, watched FROM runs
+               WHERE driver = ?1 AND cancel + unread + watched > 0 AND ended = 0";
+    db.all(sql, [driver], |row| {
+        Ok(Attention {
+            run: key(row)?,
+            cancel: row.get(2)?,
+            unread: row.get(3)?,
+            watched: row.get(4)?,
+        })
+    })
+}
+
+pub(super) fn spent(db: &Connection, run: &RunKey) -> Result<Spent> {
+    let sql = "SELECT spent_tokens, spent_millis FROM runs WHERE namespace = ?1 AND id = ?2";
+    let found =
+        db.one(sql, params![run.namespace, run.id.as_str()], |row| <(i64, i64)>::try_from(row))?;
+    let (tokens, millis) = found.unwrap_or_default();
+    Ok(Spent { tokens: tokens.unsigned_abs(), millis: millis.unsigned_abs() })
 }
 
 pub(super) fn overdue(db: &Connection, now: SystemTime) -> Result<Vec<RunKey>> {

@@ -36,6 +36,12 @@ CREATE TABLE runs (
     driver        TEXT,
     fence         INTEGER NOT NULL,
     cancel        INTEGER NOT NULL DEFAULT 0,
+    posted        INTEGER NOT NULL DEFAULT 0,
+    unread        INTEGER NOT NULL DEFAULT 0,
+    closed        INTEGER NOT NULL DEFAULT 0,
+    watched       INTEGER NOT NULL DEFAULT 0,
+    spent_tokens  INTEGER NOT NULL DEFAULT 0,
+    spent_millis  INTEGER NOT NULL DEFAULT 0,
     deadline      INTEGER,
     worked        INTEGER NOT NULL DEFAULT 0,
     session       TEXT NOT NULL,
@@ -44,7 +50,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_parent ON runs (namespace, parent);
 CREATE INDEX runs_by_thread ON runs (thread);
 CREATE INDEX runs_open ON runs (namespace, parent) WHERE ended = 0;
-CREATE INDEX runs_to_cancel ON runs (driver) WHERE cancel = 1 AND ended = 0;
+CREATE INDEX runs_to_attend ON runs (driver) WHERE cancel + unread + watched > 0 AND ended = 0;
 CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 
 CREATE TABLE run_texts (
@@ -74,3 +80,22 @@ CREATE TABLE checkpoints (
 ) STRICT;
 CREATE INDEX checkpoints_by_thread ON checkpoints (thread);
 CREATE INDEX checkpoints_by_snapshot ON checkpoints (snapshot) WHERE snapshot IS NOT NULL;
+
+-- What was sent to runs. A row without a number only keeps the id of a message that became a prompt.
+CREATE TABLE letters (
+    thread        INTEGER NOT NULL,
+    id            TEXT NOT NULL,
+    run           INTEGER NOT NULL,
+    number        INTEGER,
+    letter        TEXT,
+    UNIQUE (thread, id)
+) STRICT;
+CREATE INDEX letters_by_run ON letters (run, number);
+
+-- Batches of events, for a few minutes, of the runs that another process follows.
+CREATE TABLE events (
+    key           INTEGER PRIMARY KEY AUTOINCREMENT,
+    run           INTEGER NOT NULL,
+    at            INTEGER NOT NULL,
+    events        TEXT NOT NULL
+) STRICT;

@@ -155,7 +155,7 @@ pub(super) fn truncate(
     Ok(true)
 }
 
-fn cut(db: &Connection, thread: i64, length: u32) -> Result<()> {
+pub(super) fn cut(db: &Connection, thread: i64, length: u32) -> Result<()> {
     let range = [message_key(thread, length), message_key(thread, u32::MAX)];
     db.change("DELETE FROM messages WHERE key BETWEEN ?1 AND ?2", range)?;
     db.change(
@@ -184,6 +184,8 @@ pub(super) fn delete(db: &Connection, thread: &ThreadKey, version: u64) -> Resul
         for sql in [
             "UPDATE run_texts SET prompt = '[]', answer = '', input = json_set(input, '$.title', '')
              WHERE run IN (SELECT key FROM runs WHERE thread = ?1)",
+            "DELETE FROM events WHERE run IN (SELECT key FROM runs WHERE thread = ?1)",
+            "DELETE FROM letters WHERE thread = ?1",
             "UPDATE runs SET thread = NULL WHERE thread = ?1",
             "DELETE FROM states WHERE thread = ?1",
             "DELETE FROM threads WHERE key = ?1",

@@ -7,7 +7,7 @@ use super::page::{Page, counted, quoted, shorten};
 use super::{Edit, file, offload};
 use crate::sandbox::Files;
 use crate::tool;
-use crate::tool::ToolError;
+use crate::tool::{ToolError, ToolOutput};
 
 /// Each edit takes a pass over the file.
 const MAX_EDITS: usize = 200;
@@ -33,7 +33,7 @@ pub async fn FileEdit(
     new_string: String,
     /// Replaces every occurrence.
     replace_all: Option<bool>,
-) -> Result<String, ToolError> {
+) -> Result<ToolOutput, ToolError> {
     let edit = Edit::new(old_string, new_string).replace_all(replace_all.unwrap_or(false));
     FileMultiEdit(files, path, vec![edit]).await
 }
@@ -49,7 +49,7 @@ pub async fn FileMultiEdit(
     path: String,
     /// The edits, in order. At most 200.
     edits: Vec<Edit>,
-) -> Result<String, ToolError> {
+) -> Result<ToolOutput, ToolError> {
     if !(1..=MAX_EDITS).contains(&edits.len()) {
         let count = edits.len();
         return Err(ToolError::new(format!("`edits` has {count} items; give 1 to {MAX_EDITS}")));
@@ -62,7 +62,11 @@ pub async fn FileMultiEdit(
 }
 
 /// The edited bytes, and what to tell the model.
-fn apply_all(name: &str, before: &[u8], edits: &[Edit]) -> Result<(Vec<u8>, String), ToolError> {
+fn apply_all(
+    name: &str,
+    before: &[u8],
+    edits: &[Edit],
+) -> Result<(Vec<u8>, ToolOutput), ToolError> {
     let untouched = |why: &dyn Display| ToolError::new(format!("{name} is unchanged: {why}"));
     file::check_text(before).map_err(|why| untouched(&why))?;
     let (mut after, mut replacements) = (before.to_vec(), 0);
@@ -77,7 +81,9 @@ fn apply_all(name: &str, before: &[u8], edits: &[Edit]) -> Result<(Vec<u8>, Stri
         return Err(untouched(&"the edits undo one another; give only those that should stay"));
     }
     let summary = format!("made {} in {name}", counted(replacements, "replacement"));
-    let report = format!("{summary}\n{}", hunks(before, &after));
+    let diff = hunks(before, &after);
+    let data = serde_json::json!({"replacements": replacements, "diff": diff});
+    let report = ToolOutput::text(format!("{summary}\n{diff}")).with_data(data);
     Ok((after, report))
 }
 

@@ -1,10 +1,11 @@
-//! The built-in tools, which work on the agent's sandbox.
+//! The built-in tools.
 //!
 //! | Tools | Need |
 //! |---|---|
 //! | [`FileRead()`], [`Glob()`], [`Grep()`] | files, to read |
 //! | [`FileWrite()`], [`FileEdit()`], [`FileMultiEdit()`] | files, to write |
 //! | [`Bash()`] | command execution |
+//! | [`AskUserQuestion()`], [`TaskCreate()`], [`TaskGet()`], [`TaskList()`], [`TaskUpdate()`] | no sandbox |
 //!
 //! Each function's documentation is what the model reads.
 
@@ -19,10 +20,12 @@ mod ignores;
 mod image;
 mod page;
 mod pattern;
+mod question;
 mod read;
 mod replace;
 mod root;
 mod skipped;
+mod tasks;
 mod walk;
 mod write;
 
@@ -32,8 +35,10 @@ pub use bash::Bash;
 pub use edit::{FileEdit, FileMultiEdit};
 pub use glob::Glob;
 pub use grep::Grep;
+pub use question::{AskUserQuestion, Choice, Question};
 pub use read::FileRead;
 pub use replace::Edit;
+pub use tasks::{TaskCreate, TaskGet, TaskList, TaskUpdate};
 pub use write::FileWrite;
 
 use super::ToolError;

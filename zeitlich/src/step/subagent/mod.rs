@@ -1,34 +1,40 @@
-//! A call of a subagent: planning it, opening its run, and making a result of that run's end.
+//! A call of a subagent: planning it, and opening its run.
+
+mod around;
+
+pub(super) use around::vet;
+pub(crate) use around::{conclude, forward};
 
 use super::opening::{self, ForkEnd, Opening, ThreadChoice};
 use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, result};
 use crate::agent::rules::Start;
 use crate::agent::subagent_tool::Task;
-use crate::agent::{Continuation, ThreadMode, output};
-use crate::message::{Content, SubagentRun, ToolCall, ToolResult};
+use crate::agent::{Continuation, ThreadMode};
+use crate::message::{Content, ToolCall, ToolResult};
 use crate::registry::Registered;
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::{self, Past};
 use crate::session::{
-    BaseSnapshot, CallRef, Handover, PlannedCall, Receipt, SandboxPlan, StepId, SubagentCall,
-    SubagentStep,
+    BaseSnapshot, CallRef, PlannedCall, Receipt, SandboxPlan, StepId, SubagentCall, SubagentStep,
 };
-use crate::store::{NewRun, RunKey, RunRecord, Store};
+use crate::store::{NewRun, RunKey, Store};
 use crate::text::excerpt;
 use crate::tool::{Access, ToolError};
-use crate::{Error, EventKind, Exit, FailureKind, RunContext, StoreError, ThreadId, Usage};
+use crate::{Error, EventKind, FailureKind, RunContext, StoreError, ThreadId, Usage};
 
 /// Checks a call as the model sent it, and says what it must wait for.
 pub(super) fn plan(
     scope: &Scope,
     parent: &Registered,
+    disabled: &[String],
     transcript: &Transcript,
     call: &ToolCall,
     at: CallRef,
 ) -> Result<PlannedCall, ToolError> {
     let Task { subagent: name, thread, .. } = Task::parse(call)?;
-    let names: Vec<_> = parent.definition.subagents.iter().map(|it| it.outline.name).collect();
+    let mut names: Vec<_> = parent.definition.subagents.iter().map(|it| it.outline.name).collect();
+    names.retain(|name| !disabled.iter().any(|it| it == name));
     let child = scope.registry.agents.get(name.as_str()).filter(|_| names.contains(&name.as_str()));
     let Some(child) = child else {
         let (name, names) = (excerpt(&name, 100), names.join(", "));
@@ -58,7 +64,14 @@ pub(super) fn plan(
         _ => Access::None,
     };
     let in_place = thread.is_some() && outline.thread == ThreadMode::Continue;
-    let subagent = Some(SubagentCall { name, start, thread, in_place });
+    let subagent = Some(SubagentCall {
+        name,
+        start,
+        thread,
+        in_place,
+        vetted: parent.hooks.is_empty(),
+        prompt: None,
+    });
     Ok(PlannedCall { call: at, sandbox, state: Access::None, subagent })
 }
 
@@ -90,7 +103,10 @@ pub(crate) async fn open(
     let call = scope.call(step.call)?;
     let refuse = |why: &str| {
         let result = ToolResult::error(&call.id, why);
-        let finished = finish(scope, step, &call, result, Usage::default(), Handover::default());
+        let receipt =
+            Receipt::ChildEnded { usage: Usage::default(), handover: Box::default(), then: None };
+        let finished =
+            Finished { receipt, writes: vec![result::store(scope, step.call, &call, result)] };
         Unopened::Finished(Box::new(finished))
     };
     if cancelled {
@@ -114,8 +130,10 @@ pub(crate) async fn open(
         context: RunContext { run_id, thread_id, agent, ..RunContext::clone(&scope.run) },
         key,
         agent: child,
-        prompt: vec![Content::Text(task.prompt)],
+        prompt: vec![Content::Text(step.subagent.prompt.clone().unwrap_or(task.prompt))],
         max_turns: None,
+        budget: None,
+        budgets_above: scope.budgets.to_vec(),
         sandbox_options: SandboxOptions::new(),
         parent: Some((scope.key.id.clone(), scope.depth, scope.root.clone())),
     };
@@ -167,6 +185,7 @@ fn sandbox_plan(
     let (parent, base) = (step.parent_sandbox.clone(), step.base.clone());
     Ok(Some(SandboxPlan {
         provider: provider.reference(),
+        can_doze: provider.offer().can_doze(),
         lifecycle,
         origins: origin::for_subagent(lifecycle.start, provider.offer(), parent, base, past),
         base_snapshot: match lifecycle.start {
@@ -174,48 +193,4 @@ fn sandbox_plan(
             _ => BaseSnapshot::No,
         },
     }))
-}
-
-/// The end of the step, once its child rests with `exit`.
-pub(crate) fn conclude(
-    scope: &Scope,
-    step: &SubagentStep,
-    child: &RunRecord,
-    exit: Exit,
-) -> Finished {
-    let call = match (scope.call(step.call), &exit) {
-        (Err(fault), _) => return fault.into(),
-        (_, Exit::Stalled(cause)) => return Fault::from(cause.clone()).into(),
-        (Ok(call), _) => call,
-    };
-    let RunContext { run_id, thread_id, agent, .. } = child.input.context.clone();
-    let definition = scope.registry.agent(&agent).ok().map(|child| &child.definition);
-    let typed = definition.is_some_and(|definition| definition.output.is_some());
-    let mut text = match (&exit, output::parse(&child.text)) {
-        (Exit::Completed, Ok(json)) if typed => json.to_string(),
-        _ if child.text.is_empty() => format!("the subagent {exit}"),
-        (Exit::Completed, _) => child.text.clone(),
-        _ => format!("the subagent {exit}\nIts last words: {}", child.text),
-    };
-    if definition.is_some_and(|definition| definition.outline.thread_goes_on()) {
-        text = format!("{text}\n\nthread_id: {thread_id}");
-    }
-    let mut result = ToolResult::new(&call.id, vec![Content::Text(text)]);
-    result.is_error = exit != Exit::Completed;
-    result.subagent = Some(Box::new(SubagentRun { agent, run_id, thread_id }));
-    finish(scope, step, &call, result, child.session.usage(), child.session.handover())
-}
-
-fn finish(
-    scope: &Scope,
-    step: &SubagentStep,
-    call: &ToolCall,
-    result: ToolResult,
-    usage: Usage,
-    handover: Handover,
-) -> Finished {
-    Finished {
-        receipt: Receipt::ChildEnded { usage, handover: Box::new(handover) },
-        writes: vec![result::store(scope, step.call, call, result)],
-    }
 }

@@ -1,0 +1,110 @@
+//! Deciding on what a run waits for: by a command, or in place on a terminal.
+
+use std::io::{self, IsTerminal};
+
+use serde_json::Value;
+
+use super::{Problem, terminal};
+use crate::hook::{Before, HookResult, Hooks, ToolUse};
+use crate::pending::Decision;
+use crate::tool::CallContext;
+use crate::tool::builtin::Question;
+use crate::{Error, PendingItem, PendingKind, RunHandle, RunId, RunInfo, Runtime};
+
+/// What `--ask` adds to every agent.
+pub(super) struct AskFirst;
+
+impl Hooks for AskFirst {
+    async fn before_tool(&self, call: &ToolUse, _: &CallContext) -> HookResult<Before<Value>> {
+        let why = || Before::Ask("it may change files or run a command".to_owned());
+        Ok(if call.changes_sandbox { why() } else { Before::Run })
+    }
+}
+
+/// The item that a command is meant for, if it names none.
+pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, Problem> {
+    let fits = |item: &&PendingItem| match decision {
+        Decision::Approve => item.kind == PendingKind::Approval,
+        Decision::Answer(_) => item.kind == PendingKind::Answer,
+        Decision::Deny(_) => true,
+    };
+    match run.pending.iter().filter(fits).collect::<Vec<_>>()[..] {
+        [only] => Ok(only.id.clone()),
+        [] if run.pending.is_empty() => {
+            Err(Problem::Usage(format!("the run `{}` waits for nothing", run.run_id)))
+        }
+        [] => Err(Problem::Usage(format!(
+            "the run waits for something else:\n{}",
+            list(&run.run_id, &run.pending)
+        ))),
+        _ => {
+            Err(Problem::Usage(format!("choose with --item:\n{}", list(&run.run_id, &run.pending))))
+        }
+    }
+}
+
+/// Each item with the command that decides it.
+pub(super) fn list(run: &RunId, items: &[PendingItem]) -> String {
+    let entry = |item: &PendingItem| {
+        let command = match item.kind {
+            PendingKind::Approval => format!("approve {run}"),
+            PendingKind::Answer => format!("answer {run} TEXT"),
+        };
+        format!("{}  `{command} --item {}`, or `deny`\n", describe(item), item.id)
+    };
+    items.iter().map(entry).collect()
+}
+
+/// The arguments are never shortened, since an approval is for all of them.
+fn describe(item: &PendingItem) -> String {
+    let questions = questions(item);
+    if questions.is_empty() {
+        let reason = item.reason.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+        return format!("{} wants to call {}{reason}: {}\n", item.agent, item.tool, item.arguments);
+    }
+    let question = |question: &Question| {
+        let options = question
+            .options
+            .iter()
+            .flatten()
+            .map(|it| format!("  - {}: {}\n", it.label, it.description));
+        format!("{} asks: {}\n{}", item.agent, question.question, options.collect::<String>())
+    };
+    questions.iter().map(question).collect()
+}
+
+fn questions(item: &PendingItem) -> Vec<Question> {
+    let arguments = serde_json::from_str::<Value>(&item.arguments).ok();
+    let arguments =
+        arguments.filter(|_| item.tool == "AskUserQuestion" && item.kind == PendingKind::Answer);
+    arguments
+        .and_then(|mut it| serde_json::from_value(it["questions"].take()).ok())
+        .unwrap_or_default()
+}
+
+pub(super) fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks about one item. None at the end of the input, which leaves the run waiting.
+pub(super) async fn in_place(
+    runtime: &Runtime,
+    run: &RunId,
+    item: &PendingItem,
+) -> Result<Option<RunHandle>, Error> {
+    terminal::note(describe(item));
+    let decision = loop {
+        let is_approval = item.kind == PendingKind::Approval;
+        terminal::note(if is_approval { "allow? [y, n, or why not] " } else { "> " });
+        let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok()).await;
+        let Ok(Some(line)) = line else { return Ok(None) };
+        match line.trim().to_lowercase().as_str() {
+            "" => {}
+            "y" | "yes" if is_approval => break Decision::Approve,
+            "n" | "no" if is_approval => break Decision::Deny(String::new()),
+            _ if is_approval => break Decision::Deny(line),
+            _ => break Decision::Answer(line),
+        }
+    };
+    runtime.decide(run.clone(), &item.id, decision).await.map(Some)
+}

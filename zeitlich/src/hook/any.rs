@@ -1,0 +1,43 @@
+//! [`Hooks`], usable behind a pointer.
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::{Before, Draft, HookResult, Hooks, ToolUse};
+use crate::Exit;
+use crate::message::Message;
+use crate::tool::{CallContext, ToolError, ToolOutput};
+
+macro_rules! erase {
+    ($($hook:ident($($argument:ident: $type:ty),*) -> $value:ty;)*) => {
+        pub(crate) trait AnyHooks: Send + Sync {
+            fn tool(&self) -> Option<&str>;
+            $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>>;)*
+        }
+
+        impl<H: Hooks> AnyHooks for H {
+            fn tool(&self) -> Option<&str> {
+                Hooks::tool(self)
+            }
+
+            $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>> {
+                Box::pin(Hooks::$hook(self, $($argument,)* context))
+            })*
+        }
+    };
+}
+
+erase! {
+    forked(messages: &'a mut Vec<Message>) -> ();
+    before_message(message: &'a Message) -> ();
+    after_message(message: &'a Message) -> ();
+    run_started() -> ();
+    enabled(name: &'a str) -> bool;
+    before_request(draft: &'a mut Draft<'_>) -> ();
+    before_tool(call: &'a ToolUse) -> Before<Value>;
+    after_tool(call: &'a ToolUse, output: &'a ToolOutput) -> ();
+    tool_failed(call: &'a ToolUse, error: &'a ToolError) -> Option<ToolOutput>;
+    turn_ended(turn: u32) -> ();
+    before_finish(answer: &'a str) -> Option<String>;
+    run_ended(exit: &'a Exit) -> ();
+}

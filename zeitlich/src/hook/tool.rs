@@ -1,0 +1,120 @@
+//! The hooks of one tool, with its arguments and its result as types.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Before, HookResult, Hooks, ToolUse};
+use crate::tool::{CallContext, ToolError, ToolOutput};
+
+/// The hooks of one tool or subagent. [`for_tool`] says which.
+#[expect(unused_variables, reason = "the names are documentation")]
+pub trait ToolHooks: Send + Sync + 'static {
+    /// The arguments that the hooks look at. A call whose arguments do not fit is not run, and
+    /// the model is told why.
+    type Arguments: Serialize + DeserializeOwned + Send;
+    /// What [`ToolOutput::data`] gives for the tool's result.
+    type Output: DeserializeOwned + Send;
+
+    /// Whether the model is offered it in this turn.
+    fn enabled(&self, context: &CallContext) -> impl Future<Output = HookResult<bool>> + Send {
+        async { Ok(true) }
+    }
+
+    /// It is about to be called. A replacement leaves the arguments that its type lacks as they are.
+    fn before(
+        &self,
+        arguments: Self::Arguments,
+        context: &CallContext,
+    ) -> impl Future<Output = HookResult<Before<Self::Arguments>>> + Send {
+        async { Ok(Before::Run) }
+    }
+
+    /// It has succeeded.
+    fn after(
+        &self,
+        arguments: Self::Arguments,
+        output: Self::Output,
+        context: &CallContext,
+    ) -> impl Future<Output = HookResult> + Send {
+        async { Ok(()) }
+    }
+
+    /// It has failed. An output takes the error's place.
+    fn failed(
+        &self,
+        arguments: Self::Arguments,
+        error: &ToolError,
+        context: &CallContext,
+    ) -> impl Future<Output = HookResult<Option<ToolOutput>>> + Send {
+        async { Ok(None) }
+    }
+}
+
+/// Makes `hooks` the own hooks of the tool or subagent `name`, for an agent's `hooks: [...]`.
+///
+/// A runtime whose agent has nothing of that name is refused.
+pub fn for_tool<H: ToolHooks>(name: &str, hooks: H) -> ForTool<H> {
+    ForTool { name: name.to_owned(), hooks }
+}
+
+/// What [`for_tool`] returns.
+#[derive(Debug)]
+pub struct ForTool<H> {
+    name: String,
+    hooks: H,
+}
+
+impl<H: ToolHooks> Hooks for ForTool<H> {
+    fn tool(&self) -> Option<&str> {
+        Some(&self.name)
+    }
+
+    async fn enabled(&self, _: &str, context: &CallContext) -> HookResult<bool> {
+        self.hooks.enabled(context).await
+    }
+
+    async fn before_tool(
+        &self,
+        call: &ToolUse,
+        context: &CallContext,
+    ) -> HookResult<Before<Value>> {
+        let arguments = match serde_path_to_error::deserialize(&call.arguments) {
+            Ok(arguments) => arguments,
+            Err(why) => return Ok(Before::Skip(format!("the arguments are wrong: {why}"))),
+        };
+        Ok(match self.hooks.before(arguments, context).await? {
+            Before::Run => Before::Run,
+            Before::Skip(why) => Before::Skip(why),
+            Before::Ask(why) => Before::Ask(why),
+            Before::Replace(new) => {
+                Before::Replace(match (call.arguments.clone(), serde_json::to_value(new)?) {
+                    (Value::Object(old), Value::Object(new)) => {
+                        old.into_iter().chain(new).collect()
+                    }
+                    (_, new) => new,
+                })
+            }
+        })
+    }
+
+    async fn after_tool(
+        &self,
+        call: &ToolUse,
+        output: &ToolOutput,
+        context: &CallContext,
+    ) -> HookResult {
+        let (arguments, output) = (serde_json::from_value(call.arguments.clone())?, output.data()?);
+        self.hooks.after(arguments, output, context).await
+    }
+
+    async fn tool_failed(
+        &self,
+        call: &ToolUse,
+        error: &ToolError,
+        context: &CallContext,
+    ) -> HookResult<Option<ToolOutput>> {
+        let arguments = serde_json::from_value(call.arguments.clone())?;
+        self.hooks.failed(arguments, error, context).await
+    }
+}

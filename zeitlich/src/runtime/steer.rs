@@ -1,0 +1,175 @@
+//! Following an open run, sending it messages, and deciding on what it waits for.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+use super::{RunHandle, Runtime};
+use crate::agent::Agent;
+use crate::engine::Intent;
+use crate::pending::{Decision, Letter};
+use crate::request::MAX_PROMPT_BYTES;
+use crate::store::{Posted, RunRecord};
+use crate::{Error, Exit, PendingKind, RunId, RunRequest, ThreadId};
+
+impl Runtime {
+    /// Follows a run from now on, in whichever process it works, without setting it going.
+    pub async fn follow(&self, run: impl Into<RunId>) -> Result<RunHandle, Error> {
+        self.handle_on(self.root(&run.into()).await?, Intent::Watch, false).await
+    }
+
+    /// Sends an open run a message, which lands between two turns. The run goes on if it can.
+    ///
+    /// Of a [`RunRequest`], only the prompt and the [message id](RunRequest::message_id) count.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::RunEnded`] if the run is ending or has ended.
+    pub async fn send(
+        &self,
+        run: impl Into<RunId>,
+        message: impl Into<RunRequest>,
+    ) -> Result<RunHandle, Error> {
+        let (run, letter) = (self.root(&run.into()).await?, message.into().checked()?.letter());
+        self.post(run, &letter, false).await
+    }
+
+    /// Sends a message to a thread: to its open run if it has one, and else as the prompt of a new
+    /// run, on a new thread if need be.
+    ///
+    /// With a [message id](RunRequest::message_id), a repeat only gives the run that got the first.
+    pub async fn chat<A: Agent>(
+        &self,
+        thread: impl Into<ThreadId>,
+        message: impl Into<RunRequest>,
+    ) -> Result<RunHandle<A::Output>, Error> {
+        let (agent, thread) = (self.declared::<A>()?, self.key(thread.into()));
+        let request = message.into().thread(&thread.id).checked()?;
+        let letter = request.letter();
+        loop {
+            let open = match self.start_with_handle(agent, request.clone(), true).await {
+                Err(Error::ThreadBusy { run, .. }) => self.root(&run).await?,
+                started => return started,
+            };
+            let id = open.key.id.clone();
+            if open.session.plan().agent != A::OUTLINE.name {
+                return Err(Error::ThreadBusy { thread: thread.id, run: id });
+            }
+            match self.post(open, &letter, true).await {
+                // If a crash interrupted its clean-up, nobody else may finish that.
+                Err(Error::RunEnded(_)) => {
+                    if let Exit::Stalled(_) =
+                        self.go_on::<()>(&id, false).await?.outcome().await?.exit
+                    {
+                        return Err(Error::ThreadBusy { thread: thread.id, run: id });
+                    }
+                }
+                sent => return sent,
+            }
+        }
+    }
+
+    /// Lets a call that waits for approval run. `run` is the root, also for a subagent's call.
+    ///
+    /// Like [`deny`](Self::deny) and [`answer`](Self::answer), this sets the run going, and
+    /// repeating it changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Request`] if there is no such item, it is of the other kind, or it was decided
+    /// otherwise.
+    pub async fn approve(&self, run: impl Into<RunId>, item: &str) -> Result<RunHandle, Error> {
+        self.decide(run.into(), item, Decision::Approve).await
+    }
+
+    /// Refuses a pending item of either kind. The model gets the reason, which may be empty.
+    pub async fn deny(
+        &self,
+        run: impl Into<RunId>,
+        item: &str,
+        reason: &str,
+    ) -> Result<RunHandle, Error> {
+        self.decide(run.into(), item, Decision::Deny(reason.to_owned())).await
+    }
+
+    /// Gives a question, or a call that the application runs itself, its result.
+    pub async fn answer(
+        &self,
+        run: impl Into<RunId>,
+        item: &str,
+        text: &str,
+    ) -> Result<RunHandle, Error> {
+        self.decide(run.into(), item, Decision::Answer(text.to_owned())).await
+    }
+
+    pub(crate) async fn decide(
+        &self,
+        id: RunId,
+        item: &str,
+        decision: Decision,
+    ) -> Result<RunHandle, Error> {
+        let run = self.root(&id).await?;
+        let refuse =
+            |why: &str| Err(Error::Request(format!("the item `{item}` of the run `{id}` {why}")));
+        let pending = run.session.items().find(|pending| pending.id == item);
+        match (pending.map(|pending| pending.kind), &decision) {
+            (Some(PendingKind::Approval), Decision::Answer(_)) => {
+                return refuse("needs no answer; approve or deny it");
+            }
+            (Some(PendingKind::Answer), Decision::Approve) => {
+                return refuse("needs no approval; answer or deny it");
+            }
+            (_, Decision::Answer(text) | Decision::Deny(text)) if text.len() > MAX_PROMPT_BYTES => {
+                return refuse(&format!("takes at most {} MiB", MAX_PROMPT_BYTES >> 20));
+            }
+            _ => {}
+        }
+        let letter = Letter::Decision { item: item.to_owned(), decision };
+        let handle = match pending.map(Letter::if_overdue) {
+            Some(denial) => {
+                self.post(run.clone(), denial.as_ref().unwrap_or(&letter), false).await.map(Some)?
+            }
+            None => None,
+        };
+        let letters = self.store.letters(&run.key, 0).await?;
+        match (letters.into_iter().find(|it| it.key() == letter.key()), handle) {
+            (None, _) => refuse("is not pending; read the run to find what is"),
+            (Some(first), _) if first != letter => {
+                refuse("was already decided otherwise, or is past its deadline")
+            }
+            (_, Some(handle)) => Ok(handle),
+            (_, None) => self.go_on(&id, false).await,
+        }
+    }
+
+    async fn post<T>(
+        &self,
+        run: RunRecord,
+        letter: &Letter,
+        typed: bool,
+    ) -> Result<RunHandle<T>, Error> {
+        self.check_can_drive(&run)?;
+        match self.store.post(&run.key, &run.thread().id, letter).await? {
+            Posted::Closed => Err(Error::RunEnded(run.key.id)),
+            Posted::Accepted | Posted::Repeated => self.go_on(&run.key.id, typed).await,
+        }
+    }
+
+    async fn go_on<T>(&self, run: &RunId, typed: bool) -> Result<RunHandle<T>, Error> {
+        let run = self.record(run).await?;
+        self.check_can_drive(&run)?;
+        self.handle_on(run, Intent::Resume, typed).await
+    }
+
+    pub(super) async fn handle_on<T>(
+        &self,
+        run: RunRecord,
+        intent: Intent,
+        typed: bool,
+    ) -> Result<RunHandle<T>, Error> {
+        let (sender, events) = mpsc::unbounded_channel();
+        let (id, thread) = (run.key.id.clone(), run.thread().id);
+        let rest = Arc::clone(&self.engine).join(run, intent, Some(sender)).await?;
+        Ok(RunHandle::new(self.clone(), id, thread, rest, events, typed))
+    }
+}

@@ -1,0 +1,76 @@
+//! What tools and hooks are handed, and storing what they change through it.
+
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use super::Scope;
+use crate::EventKind;
+use crate::sandbox::Sandbox;
+use crate::session::StepId;
+use crate::store::Write;
+use crate::thread_state::ThreadState;
+use crate::tool::CallContext;
+
+impl Scope {
+    /// `call_id` is empty for a hook that belongs to no call.
+    pub(super) fn context(
+        &self,
+        step: StepId,
+        call_id: &str,
+        sandbox: Option<Sandbox>,
+        cancel: &CancellationToken,
+    ) -> CallContext {
+        let (audience, run, depth, id) =
+            (self.audience.weak(), Arc::clone(&self.run), self.depth, call_id.to_owned());
+        CallContext {
+            run: Arc::clone(&self.run),
+            call_id: call_id.to_owned(),
+            key: self.step_key(step),
+            sandbox,
+            resources: Arc::clone(&self.registry.resources),
+            state: Arc::new(Mutex::new(self.state())),
+            cancellation: cancel.child_token(),
+            watches_cancellation: Arc::default(),
+            progress: Arc::new(move |message| {
+                let progress = || EventKind::ToolProgress { call_id: id.clone(), message };
+                audience().inspect(|audience| audience.tell(&run, depth, progress));
+            }),
+        }
+    }
+
+    pub(super) fn state(&self) -> Arc<ThreadState> {
+        self.inspect(|transcript| Arc::clone(&transcript.state))
+    }
+
+    /// The write for what was changed through `context`, if anything was. A change by a call of the
+    /// reply at `turn` can be undone by a rewind.
+    pub(super) fn changed_state(&self, context: &CallContext, turn: Option<u32>) -> Option<Write> {
+        let (before, after) = (self.state(), context.thread_state());
+        if Arc::ptr_eq(&before, &after) || before.current == after.current {
+            return None;
+        }
+        let undo = turn.map(|reply| match before.undo.clone() {
+            Some((key, holdings)) if key == self.turn_key(reply) => (key, holdings),
+            _ => (self.turn_key(reply), before.current.clone()),
+        });
+        Some(ThreadState { undo, ..ThreadState::clone(&after) }.into())
+    }
+
+    /// The write that takes back what the calls of the reply at `turn` changed, if they did.
+    pub(super) fn undone_state(&self, turn: u32) -> Option<Write> {
+        let mut state = ThreadState::clone(&self.state());
+        let (_, holdings) = state.undo.take().filter(|(key, _)| *key == self.turn_key(turn))?;
+        Some(ThreadState { current: holdings, ..state }.into())
+    }
+
+    fn turn_key(&self, reply: u32) -> String {
+        self.step_key(reply.into())
+    }
+}
+
+impl From<ThreadState> for Write {
+    fn from(state: ThreadState) -> Self {
+        Self::State(Arc::new(serde_json::json!(state)))
+    }
+}

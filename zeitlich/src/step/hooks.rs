@@ -1,0 +1,186 @@
+//! Running an agent's hooks: at the points of a run, and around a call.
+
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::transcript::is_valid;
+use super::{Fault, Finished, Scope, caught, sandbox};
+use crate::FailureKind;
+use crate::hook::{AnyHooks, Before, HookResult, ToolUse};
+use crate::message::Message;
+use crate::registry::Registered;
+use crate::session::{Point, Receipt, SandboxRef, StepId};
+use crate::store::Write;
+use crate::tool::{CallContext, ToolError, ToolOutput};
+
+const LONGEST_HOOK: Duration = Duration::from_secs(600);
+
+/// Waits for one hook. Its error, its panic and its silence each fail the run.
+pub(super) async fn hook<T>(
+    name: &str,
+    work: impl Future<Output = HookResult<T>>,
+) -> Result<T, Fault> {
+    let failed = |why: &dyn std::fmt::Display| {
+        Fault::fatal(FailureKind::Hook, format_args!("the hook `{name}` failed: {why}"))
+    };
+    caught(async {
+        match tokio::time::timeout(LONGEST_HOOK, work).await {
+            Ok(done) => done.map_err(|why| failed(&why)),
+            Err(_) => Err(failed(&format_args!("it took over {LONGEST_HOOK:?}"))),
+        }
+    })
+    .await
+}
+
+/// `position` is where the next message goes.
+pub(super) async fn at_points(
+    scope: &Scope,
+    step: StepId,
+    points: &[Point],
+    position: u32,
+    sandbox: Option<&SandboxRef>,
+    cancel: &CancellationToken,
+) -> Result<Finished, Fault> {
+    let agent = scope.registry.agent(&scope.run.agent)?;
+    let sandbox = match sandbox {
+        None => None,
+        Some(sandbox) => match sandbox::get(scope, sandbox).await {
+            Err(fault) if fault.failure.kind() == FailureKind::SandboxLost => None,
+            live => Some(live?),
+        },
+    };
+    let context = &scope.context(step, "", sandbox, cancel);
+    let (mut writes, mut length, mut rewritten) = (Vec::new(), position, false);
+    for point in points {
+        if let Point::Forked = point {
+            if let Some(messages) = rewrite(scope, agent, context).await? {
+                writes.push(Write::Truncate(0));
+                writes.extend((0..).zip(messages).map(|(at, message)| Write::Message(at, message)));
+                (length, rewritten) = (u32::try_from(writes.len() - 1).unwrap_or(u32::MAX), true);
+            }
+            continue;
+        }
+        let message = match *point {
+            Point::BeforeMessage { letter: None } => Some(Message::User(scope.prompt())),
+            Point::BeforeMessage { letter: Some(number) } => scope.sent_message(number),
+            Point::AfterMessage { position } | Point::Finish { answer: Some(position) } => {
+                scope.read(position, Clone::clone)
+            }
+            _ => None,
+        };
+        let message = &message.unwrap_or_else(|| Message::user(""));
+        for hooks in &agent.hooks {
+            match point {
+                Point::Forked => {}
+                Point::BeforeMessage { .. } => {
+                    hook("before_message", hooks.before_message(message, context)).await?
+                }
+                Point::AfterMessage { .. } => {
+                    hook("after_message", hooks.after_message(message, context)).await?
+                }
+                Point::Start => hook("run_started", hooks.run_started(context)).await?,
+                Point::TurnEnd { turn } => {
+                    hook("turn_ended", hooks.turn_ended(*turn, context)).await?
+                }
+                Point::End(exit) => hook("run_ended", hooks.run_ended(exit, context)).await?,
+                Point::Finish { .. } => {
+                    if let Some(objection) =
+                        hook("before_finish", hooks.before_finish(&message.text(), context)).await?
+                    {
+                        writes.push(Write::Message(length, Message::user(objection)));
+                        length += 1;
+                        break;
+                    }
+                }
+            }
+        }
+    }
+    writes.extend(scope.changed_state(context, None));
+    Ok(Finished { receipt: Receipt::Hooked { length, rewritten }, writes })
+}
+
+/// The forked thread as the hooks leave it, unless that is as it was.
+async fn rewrite(
+    scope: &Scope,
+    agent: &Registered,
+    context: &CallContext,
+) -> Result<Option<Vec<Message>>, Fault> {
+    let copied = scope.transcript();
+    let mut messages = copied.messages().to_vec();
+    for hooks in &agent.hooks {
+        hook("forked", hooks.forked(&mut messages, context)).await?;
+    }
+    if messages == copied.messages() {
+        return Ok(None);
+    }
+    hook("forked", async { is_valid(&messages).map_err(ToolError::new) }).await?;
+    Ok(Some(messages))
+}
+
+/// The names of the tools and subagents that the model is not offered in this turn.
+pub(super) async fn disabled(
+    agent: &Registered,
+    context: &CallContext,
+) -> Result<Vec<String>, Fault> {
+    let mut disabled = Vec::new();
+    for name in agent.callables().filter(|_| !agent.hooks.is_empty()) {
+        for hooks in concerned(agent, name, false) {
+            if !hook("enabled", hooks.enabled(name, context)).await? {
+                disabled.push(name.to_owned());
+                break;
+            }
+        }
+    }
+    Ok(disabled)
+}
+
+/// What the hooks decide together. `call` gets their replacements, so this is never `Replace`.
+pub(super) async fn before(
+    agent: &Registered,
+    call: &mut ToolUse,
+    context: &CallContext,
+) -> Result<Before<()>, Fault> {
+    let mut decided = Before::Run;
+    for hooks in concerned(agent, &call.name.clone(), false) {
+        match hook("before_tool", hooks.before_tool(call, context)).await? {
+            Before::Replace(arguments) => call.arguments = arguments,
+            Before::Skip(why) => return Ok(Before::Skip(why)),
+            Before::Ask(why) if decided == Before::Run => decided = Before::Ask(why),
+            Before::Ask(_) | Before::Run => {}
+        }
+    }
+    Ok(decided)
+}
+
+/// Lets the hooks see how a call went, and give an output in place of its error.
+pub(super) async fn after(
+    agent: &Registered,
+    call: &ToolUse,
+    outcome: &mut Result<ToolOutput, ToolError>,
+    context: &CallContext,
+) -> Result<(), Fault> {
+    for hooks in concerned(agent, &call.name, true) {
+        match outcome {
+            Ok(output) => hook("after_tool", hooks.after_tool(call, output, context)).await?,
+            Err(error) => {
+                if let Some(fallback) =
+                    hook("tool_failed", hooks.tool_failed(call, error, context)).await?
+                {
+                    *outcome = Ok(fallback);
+                    break;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The agent's hooks and the named tool's own, either of them first.
+fn concerned<'a>(agent: &'a Registered, name: &str, own_first: bool) -> Vec<&'a dyn AnyHooks> {
+    let all = agent.hooks.iter().map(AsRef::as_ref);
+    let mut concerned: Vec<_> =
+        all.filter(|hooks| hooks.tool().is_none_or(|own| own == name)).collect();
+    concerned.sort_by_key(|hooks| hooks.tool().is_some() != own_first);
+    concerned
+}
