@@ -187,6 +187,7 @@ pub(super) fn delete(db: &Connection, thread: &ThreadKey, version: u64) -> Resul
             "DELETE FROM events WHERE run IN (SELECT key FROM runs WHERE thread = ?1)",
             "DELETE FROM letters WHERE thread = ?1",
             "UPDATE runs SET thread = NULL WHERE thread = ?1",
+            "DELETE FROM checkpoints WHERE thread = ?1",
             "DELETE FROM states WHERE thread = ?1",
             "DELETE FROM threads WHERE key = ?1",
         ] {
