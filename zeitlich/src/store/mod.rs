@@ -8,6 +8,8 @@ mod records;
 pub(crate) mod redis;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
+#[cfg(all(test, feature = "sqlite"))]
+mod suite;
 pub(crate) mod time;
 
 use std::ops::Range;

@@ -15,6 +15,8 @@ mod keys;
 mod live;
 mod options;
 mod runs;
+#[cfg(all(test, feature = "sqlite"))]
+mod tests;
 mod threads;
 
 use std::ops::Range;

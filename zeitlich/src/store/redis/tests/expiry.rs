@@ -1,0 +1,128 @@
+use std::time::Duration;
+
+use super::{raw, server, until};
+use crate::Redis;
+use crate::store::suite::Subject;
+use crate::store::suite::records::{checkpoint, end, roots};
+use crate::store::{RunQuery, ThreadClaim};
+
+const MOMENT: Duration = Duration::from_millis(20);
+
+async fn with_expiry(expiry: Option<Duration>) -> Subject {
+    Subject::on(Redis::new(server("REDIS")).expiry(expiry)).await
+}
+
+/// When a key expires, or -1.
+fn end_of(key: &str) -> i64 {
+    raw(("PEXPIRETIME", key))
+}
+
+/// The keys without a time to live, apart from those that serve a whole namespace.
+fn lasting(it: &Subject) -> Vec<String> {
+    let keys = it.all_keys().into_iter().filter(|key| end_of(key) == -1);
+    let names = keys.map(|key| key.split_once("}:").unwrap().1.to_owned());
+    names.filter(|name| !name.ends_with(':') && !name.starts_with("snapshot-users")).collect()
+}
+
+/// Gives the thread `t` every kind of key, and two subagents' threads below it.
+async fn grow_tree(it: &Subject) {
+    let root = it.start("root", "t").await.say(&["a"]).await;
+    let child = root.child("child").await.say(&["b"]).await;
+    let grandchild = child.child("grandchild").await;
+    for run in [grandchild, child, root] {
+        assert!(it.all_keys().iter().all(|key| end_of(key) == -1));
+        assert!(run.commit(vec![end(), checkpoint(0, Some(run.thread()))]).await);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_busy_thread_outlives_its_expiry() {
+    let it = with_expiry(Some(MOMENT)).await;
+    let mut run = it.start("r", "t").await;
+    for _ in 0..10 {
+        run = run.say(&["a"]).await;
+        tokio::time::sleep(MOMENT * 2).await;
+    }
+    assert_eq!(it.texts("t").await, ["a"; 10]);
+    run.end().await;
+    until(async || it.find("t").await.is_none()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn the_keys_of_a_thread_expire_together_and_not_under_a_run() {
+    let it = Subject::redis().await;
+    grow_tree(&it).await;
+    let ends = |thread| it.keys().of_thread(thread).map(|key| end_of(&key));
+    let run = it.start("again", "t").await;
+    assert_eq!([ends("t"), ends("child")], [[-1; 4]; 2]);
+    run.end().await;
+    it.fork("t", 1, "fork", true).await.end().await;
+    it.truncate("t", 0).await;
+    assert!(it.import("imported", &["a"]).await);
+
+    assert_eq!(lasting(&it), [""; 0]);
+    for [hash, others @ ..] in [ends("t"), ends("child")] {
+        assert!(others.iter().all(|end| (hash..hash + 5000).contains(end)), "{hash} {others:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_subagents_thread_does_not_expire_under_a_run_of_its_own() {
+    let it = Subject::redis().await;
+    grow_tree(&it).await;
+    let direct = it.start("direct", "child").await;
+    it.write("t", &["more"]).await;
+    assert_eq!(end_of(&it.keys().thread("child")), -1);
+    direct.end().await;
+    assert_eq!(lasting(&it), [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_thread_that_another_owners_subagent_continued_expires_again() {
+    let it = Subject::redis().await;
+    grow_tree(&it).await;
+    let fork = it.fork("t", 1, "fork", true).await;
+    let claim = ThreadClaim::Existing { version: it.thread("child").await.version };
+    let guest = it.try_start(("guest", Some(&fork)), ("child", 1), claim).await.unwrap().unwrap();
+    guest.end().await;
+    fork.end().await;
+    assert_eq!(lasting(&it), [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn what_has_expired_leaves_only_its_checkpoints_to_remove() {
+    let it = with_expiry(Some(MOMENT)).await;
+    grow_tree(&it).await;
+    until(async || it.all_keys().iter().all(|key| end_of(key) == -1)).await;
+    assert_eq!(lasting(&it), [""; 0]);
+    assert!(it.threads("", 9).await.is_empty() && it.runs(roots()).await.is_empty());
+    assert_eq!(it.sweep().await, ["child", "grandchild", "t"]);
+
+    it.inner().next_number(&it.keys()).await.unwrap();
+    assert_eq!(it.all_keys(), [it.keys().counter(), it.keys().format()].into());
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn the_id_of_an_expired_run_is_no_longer_its_threads() {
+    let it = Subject::redis().await;
+    it.start("r", "old").await.end().await;
+    raw::<()>(("PEXPIRE", it.keys().run("r"), 0));
+    it.start("r", "new").await;
+    assert!(it.runs(RunQuery { thread: Some("old".into()), ..roots() }).await.is_empty());
+    it.delete("old").await;
+    assert!(!it.run("r").await.unwrap().prompt.is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn without_an_expiry_everything_stays() {
+    let it = with_expiry(None).await;
+    grow_tree(&it).await;
+    assert!(it.all_keys().iter().all(|key| end_of(key) == -1));
+}

@@ -1,0 +1,55 @@
+//! What every store must do, checked on each from one body.
+
+/// Makes a test on each store of each `async fn(Subject)`.
+macro_rules! on_every_store {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use crate::store::suite::Subject;
+
+            #[tokio::test]
+            async fn sqlite() {
+                super::$test(Subject::sqlite().await).await;
+            }
+
+            on_every_server!($test);
+        }
+    )*};
+}
+
+macro_rules! on_every_server {
+    ($test:ident) => {
+        #[cfg(feature = "redis")]
+        #[tokio::test]
+        #[ignore = "needs Redis"]
+        async fn redis() {
+            super::$test(Subject::redis().await).await;
+        }
+
+        #[cfg(feature = "redis")]
+        #[tokio::test]
+        #[ignore = "needs a Redis cluster"]
+        async fn cluster() {
+            super::$test(Subject::cluster().await).await;
+        }
+
+        #[cfg(feature = "s3")]
+        #[tokio::test]
+        #[ignore = "needs Redis and S3"]
+        async fn archived() {
+            super::$test(Subject::archived().await).await;
+        }
+    };
+}
+
+#[cfg(feature = "redis")]
+mod agreement;
+mod checkpoints;
+mod races;
+pub(super) mod records;
+mod runs;
+#[cfg(feature = "redis")]
+pub(super) mod servers;
+mod subject;
+mod threads;
+
+pub(super) use subject::{Run, Subject};

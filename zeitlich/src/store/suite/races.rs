@@ -1,0 +1,72 @@
+use futures_util::future::join_all;
+
+use super::Subject;
+use super::records::{NEW, commit, message};
+use crate::store::{Commit, ThreadClaim};
+
+on_every_store!(
+    one_of_many_gets_an_id,
+    one_of_many_uses_up_a_lease,
+    one_change_of_a_version_wins,
+    rival_runs_neither_lose_nor_double_a_message,
+);
+
+const RIVALS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
+
+fn winner(won: impl IntoIterator<Item = bool>) -> &'static str {
+    let winners: Vec<_> = RIVALS.into_iter().zip(won).filter(|(_, won)| *won).collect();
+    assert_eq!(winners.len(), 1, "{winners:?}");
+    winners[0].0
+}
+
+async fn one_of_many_gets_an_id(it: Subject) {
+    let runs = join_all(RIVALS.map(|thread| it.try_start(("r", None), (thread, 0), NEW))).await;
+    let thread = winner(runs.into_iter().map(|run| run.unwrap().is_some()));
+    assert_eq!(it.threads("", 9).await, [thread]);
+
+    let text = winner(join_all(RIVALS.map(async |text| it.import("t", &[text]).await)).await);
+    assert_eq!(it.texts("t").await, [text]);
+}
+
+async fn one_of_many_uses_up_a_lease(it: Subject) {
+    let run = it.start("r", "t").await.record;
+    let lease = run.lease();
+    let commits = RIVALS.map(|text| {
+        let commit = commit(&run, &lease, vec![message(0, text)]);
+        it.store.commit(Commit { raises_fence: true, ..commit })
+    });
+    let text = winner(join_all(commits).await.into_iter().map(Result::unwrap));
+    assert_eq!(it.texts("t").await, [text]);
+}
+
+async fn one_change_of_a_version_wins(it: Subject) {
+    for shift in 0..3 {
+        let id = format!("t{shift}");
+        it.write(&id, &["1", "2"]).await;
+        let (key, version) = (it.key(&id), it.thread(&id).await.version);
+        let change = async |number: usize| match (number + shift) % 3 {
+            0 => {
+                let (run, claim) = (format!("{id}-{number}"), ThreadClaim::Existing { version });
+                (it.try_start((&run, None), (&id, 2), claim).await.unwrap().is_some(), 2)
+            }
+            1 => (it.store.truncate(&key, version, 1).await.unwrap(), 1),
+            _ => (it.store.delete_thread(&key, version).await.unwrap(), 0),
+        };
+        let mut changes = join_all((0..6).map(change)).await;
+        changes.retain(|(won, _)| *won);
+        let [(_, length)] = changes[..] else { panic!("{changes:?}") };
+        assert_eq!(it.texts(&id).await, ["1", "2"][..length]);
+    }
+}
+
+async fn rival_runs_neither_lose_nor_double_a_message(it: Subject) {
+    let add = async |text| loop {
+        if let Some(run) = it.try_continue(text, "t").await.unwrap() {
+            break run.say(&[text]).await.end().await;
+        }
+    };
+    join_all(RIVALS.map(add)).await;
+    let mut texts = it.texts("t").await;
+    texts.sort();
+    assert_eq!(texts, RIVALS);
+}

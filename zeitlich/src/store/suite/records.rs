@@ -1,0 +1,99 @@
+//! The only place where the suite spells out records.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use crate::message::{Content, Message};
+use crate::sandbox::{SandboxOptions, SandboxSnapshot};
+use crate::session::origin::Left;
+use crate::session::{Asset, Item, Plan, ProviderRef, Session};
+use crate::store::{Commit, Lease, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, Write};
+use crate::{RunContext, RunId};
+
+pub(crate) const NEW: ThreadClaim = ThreadClaim::New { owner: None };
+
+pub(crate) fn owned_by(owner: &str) -> ThreadClaim {
+    ThreadClaim::New { owner: Some(owner.into()) }
+}
+
+pub(crate) fn fork(source: &str, version: u64, with_state: bool) -> ThreadClaim {
+    ThreadClaim::Fork { owner: None, source: source.into(), version, with_state, left: Left::Lost }
+}
+
+/// A session whose next message goes to `position`.
+pub(crate) fn session(thread: &str, position: u32) -> Session {
+    Session::new(Plan {
+        version: Plan::VERSION,
+        agent: "agent".to_owned(),
+        thread: thread.into(),
+        first_position: position,
+        max_turns: 10,
+        depth: 0,
+        parallel_subagents: 1,
+        sandbox: None,
+    })
+}
+
+pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> RunRecord {
+    RunRecord {
+        parent: parent.map(|parent| parent.key.id.clone()),
+        root: parent.map_or(&key.id, |parent| &parent.root).clone(),
+        key,
+        fence: 1,
+        driver: None,
+        input: RunInput {
+            nonce: "nonce".to_owned(),
+            title: "title".to_owned(),
+            context: RunContext::detached(),
+            sandbox_options: SandboxOptions::default(),
+            time_limit: None,
+        },
+        prompt: vec![Content::Text("prompt".to_owned())],
+        session,
+        cancel_requested: false,
+        deadline: None,
+        worked: Duration::ZERO,
+        started_at: UNIX_EPOCH + Duration::from_secs(1),
+        text: String::new(),
+    }
+}
+
+pub(crate) fn commit<'a>(run: &'a RunRecord, lease: &'a Lease, writes: Vec<Write>) -> Commit<'a> {
+    Commit {
+        lease,
+        raises_fence: false,
+        run: run.ids(),
+        writes,
+        session: &run.session,
+        worked: run.worked,
+        deadline: run.deadline,
+    }
+}
+
+pub(crate) fn roots() -> RunQuery {
+    RunQuery { parent: None, thread: None, only_open: false, before: None, limit: u32::MAX }
+}
+
+pub(crate) fn children(parent: impl Into<RunId>) -> RunQuery {
+    RunQuery { parent: Some(parent.into()), ..roots() }
+}
+
+pub(crate) fn message(position: u32, text: &str) -> Write {
+    Write::Message(position, Message::user(text))
+}
+
+pub(crate) fn end() -> Write {
+    Write::End { text: "answer".to_owned(), left: None }
+}
+
+/// A checkpoint whose snapshot has this `data`, or one that says that the files are unknown.
+pub(crate) fn checkpoint(position: u32, data: Option<&str>) -> Write {
+    let asset = |data| {
+        let snapshot = SandboxSnapshot::new("provider", &"sandbox".into(), data);
+        Asset {
+            agent: "agent".to_owned(),
+            provider: ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() },
+            item: Item::Snapshot { snapshot, latest_of: None },
+        }
+    };
+    Write::Checkpoint { position, taken: data.map(|data| (asset(data), position)) }
+}

@@ -1,0 +1,46 @@
+//! The stores on the servers of `tests/tools/with-servers.sh`.
+
+use std::sync::Arc;
+
+use super::Subject;
+use crate::Redis;
+use crate::store::redis::RedisStore;
+
+pub(crate) fn server(name: &str) -> String {
+    let variable = format!("ZEITLICH_TEST_{name}");
+    std::env::var(&variable)
+        .unwrap_or_else(|_| panic!("{variable} is not set; run under tests/tools/with-servers.sh"))
+}
+
+#[cfg(feature = "s3")]
+pub(crate) fn archive_at(endpoint: &str) -> crate::Archive {
+    crate::Archive::new("s3://threads/suite")
+        .setting("AWS_ENDPOINT_URL", endpoint)
+        .setting("AWS_ALLOW_HTTP", "true")
+        .setting("AWS_ACCESS_KEY_ID", "test")
+        .setting("AWS_SECRET_ACCESS_KEY", "test")
+}
+
+impl Subject {
+    pub(crate) fn of_redis(store: RedisStore) -> Self {
+        let store = Arc::new(store);
+        Self { redis: Some(Arc::clone(&store)), ..Self::new(store) }
+    }
+
+    pub(crate) async fn on(options: Redis) -> Self {
+        Self::of_redis(RedisStore::open(options).await.unwrap())
+    }
+
+    pub(crate) async fn redis() -> Self {
+        Self::on(Redis::new(server("REDIS"))).await
+    }
+
+    pub(crate) async fn cluster() -> Self {
+        Self::on(Redis::new(server("REDIS_CLUSTER"))).await
+    }
+
+    #[cfg(feature = "s3")]
+    pub(crate) async fn archived() -> Self {
+        Self::on(Redis::new(server("REDIS")).archive(archive_at(&server("S3")))).await
+    }
+}

@@ -1,0 +1,218 @@
+//! A store under test, and short ways to use it as an engine does.
+
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::records;
+use crate::Kept;
+use crate::message::Message;
+use crate::store::sqlite::Sqlite;
+use crate::store::{
+    ALL, Key, NewRun, Result, RunQuery, RunRecord, Store, ThreadClaim, ThreadRecord, Write,
+};
+
+#[derive(Clone)]
+pub(crate) struct Subject {
+    pub(crate) store: Arc<dyn Store>,
+    /// Random, so that tests can share a server.
+    pub(crate) namespace: Arc<str>,
+    #[cfg(feature = "redis")]
+    pub(crate) redis: Option<Arc<crate::store::redis::RedisStore>>,
+    pub(super) _directory: Option<Arc<TempDir>>,
+}
+
+impl Subject {
+    pub(super) fn new(store: Arc<dyn Store>) -> Self {
+        Self {
+            store,
+            namespace: crate::id::random().into(),
+            #[cfg(feature = "redis")]
+            redis: None,
+            _directory: None,
+        }
+    }
+
+    pub(crate) async fn sqlite() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Sqlite::open(&directory.path().join("test.db"), false).await.unwrap();
+        Self { _directory: Some(Arc::new(directory)), ..Self::new(Arc::new(store)) }
+    }
+
+    pub(crate) fn within(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
+    pub(crate) fn key<Id: for<'a> From<&'a str>>(&self, id: &str) -> Key<Id> {
+        Key { namespace: Arc::clone(&self.namespace), id: id.into() }
+    }
+
+    /// Starts a run whose first message goes to `position`, unless the store declines.
+    pub(crate) async fn try_start(
+        &self,
+        (id, parent): (&str, Option<&Run>),
+        (thread, position): (&str, u32),
+        claim: ThreadClaim,
+    ) -> Result<Option<Run>> {
+        let parent = parent.map(|parent| &parent.record);
+        let record = records::run(self.key(id), parent, records::session(thread, position));
+        let new = NewRun { record, claim, lease: parent.map(RunRecord::lease) };
+        let created = self.store.create_run(&new).await?;
+        Ok(created.then(|| Run { subject: self.clone(), record: new.record }))
+    }
+
+    /// Starts a root on a thread, which is made if need be.
+    pub(crate) async fn try_continue(&self, id: &str, thread: &str) -> Result<Option<Run>> {
+        let (length, claim) = match self.store.thread(&self.key(thread)).await? {
+            Some(ThreadRecord { writer: Some(_), .. }) => return Ok(None),
+            Some(found) => (found.length, ThreadClaim::Existing { version: found.version }),
+            None => (0, records::NEW),
+        };
+        self.try_start((id, None), (thread, length), claim).await
+    }
+
+    pub(crate) async fn start(&self, id: &str, thread: &str) -> Run {
+        self.try_continue(id, thread).await.unwrap().unwrap()
+    }
+
+    /// Has a whole run add messages to a thread.
+    pub(crate) async fn write(&self, thread: &str, texts: &[&str]) {
+        self.start(&crate::id::random(), thread).await.say(texts).await.end().await;
+    }
+
+    pub(crate) async fn fork(
+        &self,
+        source: &str,
+        length: u32,
+        copy: &str,
+        with_state: bool,
+    ) -> Run {
+        let claim = records::fork(source, self.thread(source).await.version, with_state);
+        self.try_start((copy, None), (copy, length), claim).await.unwrap().unwrap()
+    }
+
+    pub(crate) async fn truncate(&self, thread: &str, length: u32) {
+        let version = self.thread(thread).await.version;
+        assert!(self.store.truncate(&self.key(thread), version, length).await.unwrap());
+    }
+
+    pub(crate) async fn delete(&self, thread: &str) {
+        let version = self.thread(thread).await.version;
+        assert!(self.store.delete_thread(&self.key(thread), version).await.unwrap());
+    }
+
+    pub(crate) async fn import(&self, thread: &str, texts: &[&str]) -> bool {
+        let messages: Vec<_> = texts.iter().copied().map(Message::user).collect();
+        self.store.import(&self.key(thread), &messages, None).await.unwrap()
+    }
+
+    pub(crate) async fn find(&self, thread: &str) -> Option<ThreadRecord> {
+        self.store.thread(&self.key(thread)).await.unwrap()
+    }
+
+    pub(crate) async fn thread(&self, thread: &str) -> ThreadRecord {
+        self.find(thread).await.unwrap()
+    }
+
+    pub(crate) async fn texts(&self, thread: &str) -> Vec<String> {
+        self.find(thread).await;
+        let messages = self.store.messages(&self.key(thread), ALL).await.unwrap();
+        messages.iter().map(|(_, message)| message.text()).collect()
+    }
+
+    pub(crate) async fn threads(&self, after: &str, limit: u32) -> Vec<String> {
+        let threads = self.store.threads(&self.namespace, after, limit).await.unwrap();
+        threads.iter().map(ToString::to_string).collect()
+    }
+
+    pub(crate) async fn run(&self, id: &str) -> Option<RunRecord> {
+        self.store.run(&self.key(id)).await.unwrap()
+    }
+
+    pub(crate) async fn runs(&self, query: RunQuery) -> Vec<String> {
+        let runs = self.store.runs(&self.namespace, query).await.unwrap();
+        runs.iter().map(|run| run.key.id.to_string()).collect()
+    }
+
+    pub(crate) async fn checkpoint(&self, thread: &str, length: u32) -> Option<String> {
+        self.store.checkpoint(&self.key(thread), length).await.unwrap().map(|it| it.data)
+    }
+
+    pub(crate) async fn checkpoints_by(&self, run: &str) -> Vec<String> {
+        self.store.checkpoints_by(&self.key(run)).await.unwrap().into_iter().map(data).collect()
+    }
+
+    /// Forgets the unused checkpoints, and returns them sorted.
+    pub(crate) async fn sweep(&self) -> Vec<String> {
+        let mut swept = Vec::new();
+        for (number, asset) in self.store.unused_checkpoints(&self.namespace).await.unwrap() {
+            self.store.forget_checkpoint(&self.namespace, number).await.unwrap();
+            swept.push(data(asset.into()));
+        }
+        swept.sort();
+        swept
+    }
+
+    /// What an engine does once a run has ended.
+    #[cfg_attr(not(feature = "redis"), expect(unused_variables))]
+    pub(crate) async fn archive(&self, thread: &str) -> Result<()> {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = &self.redis {
+            redis.archive(&self.key(thread)).await?;
+        }
+        Ok(())
+    }
+}
+
+fn data(kept: Kept) -> String {
+    kept.snapshot().unwrap().data.clone()
+}
+
+/// A run as its driver knows it.
+pub(crate) struct Run {
+    subject: Subject,
+    pub(crate) record: RunRecord,
+}
+
+impl Run {
+    pub(crate) fn thread(&self) -> &str {
+        self.record.session.plan().thread.as_str()
+    }
+
+    pub(crate) fn position(&self) -> u32 {
+        self.record.session.position()
+    }
+
+    pub(crate) async fn try_commit(&self, writes: Vec<Write>) -> Result<bool> {
+        let lease = self.record.lease();
+        self.subject.store.commit(records::commit(&self.record, &lease, writes)).await
+    }
+
+    pub(crate) async fn commit(&self, writes: Vec<Write>) -> bool {
+        self.try_commit(writes).await.unwrap()
+    }
+
+    /// Moves the session past these messages, and returns their writes.
+    pub(crate) fn append(&mut self, texts: &[&str]) -> Vec<Write> {
+        let (first, count) = (self.position(), u32::try_from(texts.len()).unwrap());
+        self.record.session = records::session(self.thread(), first + count);
+        (first..).zip(texts).map(|(at, text)| records::message(at, text)).collect()
+    }
+
+    pub(crate) async fn say(mut self, texts: &[&str]) -> Self {
+        let writes = self.append(texts);
+        assert!(self.commit(writes).await);
+        self
+    }
+
+    /// Starts a subagent's run, on a new thread that has the same id.
+    pub(crate) async fn child(&self, id: &str) -> Self {
+        let claim = records::owned_by(self.thread());
+        self.subject.try_start((id, Some(self)), (id, 0), claim).await.unwrap().unwrap()
+    }
+
+    pub(crate) async fn end(&self) {
+        assert!(self.commit(vec![records::end()]).await);
+        self.subject.archive(self.thread()).await.unwrap();
+    }
+}
