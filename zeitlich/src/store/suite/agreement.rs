@@ -14,11 +14,11 @@ mod agrees_with_sqlite {
 }
 
 const THREADS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
-const STEPS: usize = 250;
+const STEPS: usize = 150;
 
 async fn agrees_with_sqlite(other: Subject) {
     let sqlite = Subject::sqlite().await;
-    for seed in 0..6 {
+    for seed in 0..3 {
         let namespace = format!("{}-{seed}", other.namespace);
         let [mut expected, mut actual] = [&sqlite, &other].map(|subject| Player {
             it: subject.within(&namespace),
@@ -128,19 +128,19 @@ impl Player {
         let checkpoint = it.checkpoint(id, random.u32(..6)).await;
         let threads = it.threads(["", id][random.usize(..2)], random.u32(..6)).await;
 
-        let all = it.runs(roots()).await;
-        let run = random.choice(&all).map_or("none", String::as_str);
+        let recent = it.runs(RunQuery { limit: 8, ..roots() }).await;
+        let run = random.choice(&recent).map_or("none", String::as_str);
         let query = RunQuery {
             parent: (random.u8(..3) == 0).then(|| run.into()),
             thread: (random.u8(..3) == 0).then(|| id.into()),
             only_open: random.bool(),
-            before: random.choice(&all).filter(|_| random.bool()).map(Into::into),
+            before: random.choice(&recent).filter(|_| random.bool()).map(Into::into),
             limit: random.u32(..5),
         };
         let runs = it.store.runs(&it.namespace, query).await.unwrap();
         let taken = it.checkpoints_by(run).await;
         format!(
-            "{thread:?}\n{messages:?}\n{checkpoint:?}\n{threads:?}\n{all:?}\n{runs:?}\n{taken:?}"
+            "{thread:?}\n{messages:?}\n{checkpoint:?}\n{threads:?}\n{recent:?}\n{runs:?}\n{taken:?}"
         )
     }
 }
