@@ -114,7 +114,8 @@ impl std::fmt::Debug for Media {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AssistantMessage {
-    /// The [name](crate::model::Model::name) of the model that wrote it.
+    /// The [name](crate::model::Model::name) of the model that wrote it. Where only its
+    /// start is known, as in an imported thread, `*` follows that: `anthropic:*`.
     pub model: String,
     /// Its parts, in the order they were written.
     pub parts: Vec<Part>,
@@ -124,6 +125,11 @@ impl AssistantMessage {
     /// A reply by the model of this name.
     pub fn new(model: impl Into<String>, parts: Vec<Part>) -> Self {
         Self { model: model.into(), parts }
+    }
+
+    /// Whether the model of this name gets the reply's [`Part::Native`] back.
+    pub fn is_by(&self, model: &str) -> bool {
+        self.model.strip_suffix('*').map_or(self.model == model, |start| model.starts_with(start))
     }
 
     /// The reply's text.

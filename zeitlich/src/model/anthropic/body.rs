@@ -210,7 +210,7 @@ fn turns<'a>(messages: &'a [Message], model: &str) -> Vec<Turn<'a>> {
 }
 
 fn reply_blocks<'a>(reply: &'a AssistantMessage, model: &str) -> impl Iterator<Item = Block<'a>> {
-    let is_own = reply.model == model;
+    let is_own = reply.is_by(model);
     reply.parts.iter().filter_map(move |part| match part {
         Part::Text(text) => non_blank(text).map(|text| Block::Text { text }),
         Part::Call(call) => Some(Block::ToolUse {

@@ -162,7 +162,7 @@ fn prompt(content: &[Content]) -> Prompt<'_> {
 }
 
 fn assistant<'a>(reply: &'a AssistantMessage, model: &str) -> Option<Entry<'a>> {
-    let own = |native: &'a Value, field| native.get(field).filter(|_| reply.model == model);
+    let own = |native: &'a Value, field| native.get(field).filter(|_| reply.is_by(model));
     let call = |call: &'a ToolCall| Call {
         id: &call.id,
         function: Invocation { name: wire::call_name(call), arguments: wire::arguments(call) },
