@@ -12,11 +12,15 @@
 //! | `local` | the providers in [`sandbox`] | yes |
 //! | `tools` | `tool::builtin` | yes |
 //! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
+//! | `import` | reading the threads of the TypeScript package | |
 //! | `cli` | the command line | |
 //! | `testing` | a scripted model, fake providers and conformance suites | |
 
 // Each engine uses its own part of the session and the store.
-#![cfg_attr(not(all(feature = "sqlite", feature = "temporal")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(all(feature = "import", feature = "sqlite", feature = "temporal")),
+    allow(dead_code, unused_imports)
+)]
 
 // Lets the library use its own macros, which name it `::zeitlich`.
 extern crate self as zeitlich;
@@ -32,6 +36,8 @@ mod exit;
 pub mod hook;
 mod id;
 mod json;
+#[cfg(feature = "import")]
+pub mod import;
 pub mod message;
 pub mod model;
 mod pending;

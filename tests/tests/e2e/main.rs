@@ -3,6 +3,7 @@
 mod builtin_tools;
 mod cli;
 mod in_a_run;
+mod import;
 mod models;
 mod providers;
 mod real_model;

@@ -113,6 +113,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "SERVICE:NAME")]
         model: Option<ModelChoice>,
     },
+    /// Imports a thread that the TypeScript package stored
+    Import(super::import::Import),
     /// Lists the agents, their tools and the sandbox providers
     Describe,
 }

@@ -4,6 +4,7 @@ mod args;
 mod coder;
 mod decide;
 mod describe;
+mod import;
 mod inspect;
 mod problem;
 mod program;
@@ -76,6 +77,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
             Command::Worker { model } => worker::serve(&program, model).await,
+            Command::Import(import) => import::run(&program, import, json).await,
             Command::Describe => describe::print(&program, json),
         }
     };

@@ -185,18 +185,10 @@ impl RunRequest {
     }
 
     fn problem(&self) -> Option<String> {
-        let ids = [
-            self.id.as_ref().map(RunId::as_str),
-            self.thread_id.as_ref().map(ThreadId::as_str),
-            self.message_id.as_deref(),
-        ];
-        let unfit = |id: &str| {
-            id.trim().is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control)
-        };
-        if ids.into_iter().flatten().any(unfit) {
-            return Some(format!(
-                "the id of a run, a thread or a message needs 1 to {MAX_ID_BYTES} bytes, and no control character"
-            ));
+        let ids =
+            [self.id.as_ref().map(RunId::as_str), self.thread_id.as_ref().map(ThreadId::as_str), self.message_id.as_deref()];
+        if let Some(problem) = ids.into_iter().flatten().find_map(id_problem) {
+            return Some(problem);
         }
         if self.prompt.is_empty() {
             return Some("the prompt is blank; say what the agent is to do".to_owned());
@@ -224,6 +216,15 @@ impl RunRequest {
             })
             .or_else(|| self.prompt.iter().find_map(Content::problem))
     }
+}
+
+pub(crate) fn id_problem(id: &str) -> Option<String> {
+    let unfit = id.trim().is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control);
+    unfit.then(|| {
+        format!(
+            "the id of a run or a thread needs 1 to {MAX_ID_BYTES} bytes, and no control character"
+        )
+    })
 }
 
 impl<T: Into<String>> From<T> for RunRequest {

@@ -2,6 +2,8 @@
 
 mod builder;
 mod handle;
+#[cfg(feature = "import")]
+mod import;
 mod outcome;
 mod runs;
 mod start;

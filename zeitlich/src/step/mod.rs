@@ -13,7 +13,7 @@ mod gate;
 mod hooks;
 mod model;
 pub(crate) mod opening;
-mod reply;
+pub(crate) mod reply;
 mod result;
 mod sandbox;
 mod scope;

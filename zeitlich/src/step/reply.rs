@@ -148,7 +148,7 @@ pub(super) fn unknown_tool(specs: &[ToolSpec], name: &str) -> ToolError {
 }
 
 /// Gives a call an id and a name that every service takes back. `claim` says if an id is free.
-fn repair(call: &mut ToolCall, at: CallRef, mut claim: impl FnMut(&str) -> bool) {
+pub(crate) fn repair(call: &mut ToolCall, at: CallRef, mut claim: impl FnMut(&str) -> bool) {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
     if !((1..=40).contains(&call.id.len()) && call.id.bytes().all(plain) && claim(&call.id)) {
         let mut ids = (0_u64..).map(|n| format!("call_{}_{n}", at.result_position()));

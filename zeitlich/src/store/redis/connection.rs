@@ -21,7 +21,7 @@ const RESPONSE_WAIT: Duration = Duration::from_secs(30);
 
 static BATCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("batch.lua")));
 
-pub(super) struct Connection {
+pub(crate) struct Connection {
     link: Link,
     /// For messages. Unlike the URL it holds no password.
     address: String,
@@ -34,7 +34,7 @@ enum Link {
 }
 
 impl Connection {
-    pub(super) async fn open(url: &str) -> Result<Self> {
+    pub(crate) async fn open(url: &str) -> Result<Self> {
         crate::tls::choose_provider();
         let client = Client::open(url).map_err(|_| {
             let message = "the URL of Redis is not valid; write redis://HOST:PORT or rediss://…";
@@ -43,6 +43,16 @@ impl Connection {
         let address = client.get_connection_info().addr().to_string();
         let link = link(client, url).await.map_err(|error| explain(&address, &error))?;
         Ok(Self { link, address })
+    }
+
+    /// Runs one command on keys that are not the store's.
+    #[cfg(feature = "import")]
+    pub(crate) async fn query<T: FromRedisValue>(&self, command: redis::Cmd) -> Result<T> {
+        let reply = match self.link.clone() {
+            Link::Server(mut server) => command.query_async(&mut server).await,
+            Link::Cluster(mut cluster) => command.query_async(&mut cluster).await,
+        };
+        reply.map_err(|error| explain(&self.address, &error))
     }
 
     /// `format_key` also tells a cluster which node to ask.

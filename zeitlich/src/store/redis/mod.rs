@@ -22,7 +22,8 @@ mod threads;
 use std::ops::Range;
 use std::sync::Arc;
 
-use connection::{Batch, Connection};
+use connection::Batch;
+pub(crate) use connection::Connection;
 use keys::Keys;
 pub(crate) use live::StepLease;
 #[cfg(feature = "s3")]

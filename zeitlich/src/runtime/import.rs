@@ -1,0 +1,26 @@
+//! Storing threads that no run made.
+
+use super::Runtime;
+use crate::import::TypeScriptThread;
+use crate::request::id_problem;
+use crate::{Error, ThreadId};
+
+impl Runtime {
+    /// Stores a thread of the TypeScript package under `id`, whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ThreadExists`] if the id is taken.
+    pub async fn import_thread(
+        &self,
+        id: impl Into<ThreadId>,
+        thread: &TypeScriptThread,
+    ) -> Result<(), Error> {
+        let key = self.key(id.into());
+        if let Some(problem) = id_problem(key.id.as_str()) {
+            return Err(Error::Request(problem));
+        }
+        let stored = self.store.import(&key, thread.messages(), thread.state.as_ref()).await?;
+        if stored { Ok(()) } else { Err(Error::ThreadExists(key.id)) }
+    }
+}
