@@ -10,7 +10,7 @@ use super::steps::{bash, then_done};
 const FILE: &str = "runs.db";
 
 fn with_a_run() -> Scene {
-    let scene = Scene::offline(AGENTS);
+    let scene = Scene::offline(AGENTS).embedded();
     scene.done(&["run", "hi", "--agent", "Clerk", "--id", "r"]);
     scene
 }
@@ -34,7 +34,7 @@ fn assert_refused_and_untouched(scene: &Scene, parts: &[&str]) {
 #[test]
 fn a_file_that_is_no_database() {
     for content in ["Dear diary,\n".repeat(500), "x".to_owned()] {
-        let scene = Scene::offline(AGENTS);
+        let scene = Scene::offline(AGENTS).embedded();
         scene.write(FILE, content);
         assert_refused_and_untouched(&scene, &["not a database", "use another file"]);
     }
@@ -53,7 +53,7 @@ fn a_database_that_is_cut_short_or_overwritten() {
 
 #[test]
 fn the_database_of_another_program() {
-    let scene = Scene::offline(AGENTS);
+    let scene = Scene::offline(AGENTS).embedded();
     execute(&scene, "CREATE TABLE runs (miles); INSERT INTO runs VALUES (26)");
     assert_refused_and_untouched(&scene, &["another program", "use another file"]);
 }
@@ -67,7 +67,7 @@ fn a_database_from_a_newer_version() {
 
 #[test]
 fn a_place_where_no_database_can_be() {
-    let mut scene = Scene::offline(AGENTS);
+    let mut scene = Scene::offline(AGENTS).embedded();
     scene.write("file", "");
     for place in ["project", "file/runs.db"] {
         scene.database = Some(place);
@@ -86,7 +86,7 @@ fn a_run_that_met_a_full_disk_resumes_once_there_is_space() {
         rm disk/filler
         "$@" resume && "$@" show r"#;
     for flags in ["--workspace project --shell host", "--shell host"] {
-        let mut scene = Scene::new(CODER);
+        let mut scene = Scene::new(CODER).embedded();
         scene.database = Some("disk/runs.db");
         let [disk, ledger] = ["disk", "ledger"].map(|it| scene.path(it).display().to_string());
         let prompt = then_done([

@@ -1,7 +1,5 @@
 //! Wrong flags, ids, keys and addresses: each message names the cause and the fix.
 
-use std::fs;
-
 use serde_json::json;
 use zeitlich_tests::{Dialect, script};
 
@@ -51,6 +49,7 @@ fn a_missing_key_is_named_before_anything_is_stored() {
     let run = scene.command(&["run", "hi", "--model", "anthropic:any"]);
     run.env("ANTHROPIC_API_KEY", " ").exits(1).says(&["no key", "set ANTHROPIC_API_KEY"]);
     assert!(scene.files("").is_empty());
+    assert_eq!(scene.done(&["runs", "--json"]).json(), json!([]));
 }
 
 #[test]
@@ -89,9 +88,8 @@ fn a_key_reaches_no_command_output_or_file() {
         let run = ["run", &prompt, "--id", "r", "--model", model(dialect), "--shell", "host"];
         let ended = scene.command(&run).exits(5).says(&["check the key"]);
         assert_has(&results(&scene.show("r"))[0], &["PATH="]);
-        let stored = scene.files("").into_iter().flat_map(|file| fs::read(file).unwrap());
-        let stored = String::from_utf8_lossy(&stored.collect::<Vec<_>>()).into_owned();
-        assert!(stored.contains("check the key"));
+        let stored = scene.stored("r");
+        assert_has(&stored, &["check the key", "env | tee variables"]);
         assert!(!(stored + &ended.stderr + &ended.stdout).contains(KEY));
     }
 }

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use zeitlich_tests::{Dialect, Service};
+use zeitlich_tests::{Dialect, Service, on_temporal};
 
 use super::process::{Launch, Running, eventually};
 use super::scene::{AGENTS, CODER, Scene, model, results};
@@ -17,7 +17,30 @@ use super::steps::{bash, call, then_done};
 const TURNS: u64 = 8;
 /// The start of the process, the run's first line, a line for each call, and the answer.
 const STRETCHES: usize = 10;
-const KILLS_A_STRETCH: usize = 4;
+
+/// How closely the instants lie, and what they must hit between them.
+struct Density {
+    kills_a_stretch: usize,
+    turns_hit: usize,
+    calls_hit: usize,
+    /// Ends each command.
+    linger: &'static str,
+    flags: &'static [&'static str],
+}
+
+/// On Temporal a kill costs seconds, and a quick command would be a small share of its stretch.
+fn density() -> Density {
+    match on_temporal() {
+        false => Density { kills_a_stretch: 4, turns_hit: 7, calls_hit: 3, linger: "", flags: &[] },
+        true => Density {
+            kills_a_stretch: 1,
+            turns_hit: 5,
+            calls_hit: 1,
+            linger: "; sleep 0.4",
+            flags: &["--lease", "2s"],
+        },
+    }
+}
 
 struct Subject {
     scene: Scene,
@@ -37,7 +60,9 @@ struct Aftermath {
 impl Subject {
     fn launch(&self, id: &str, dialect: Dialect) -> Launch {
         let ledger = self.scene.path(format!("project/{id}.ledger"));
-        let command = |name| bash(&format!("echo {name} >> '{}'; cat {id}", ledger.display()));
+        let Density { linger, flags, .. } = density();
+        let command =
+            |name| bash(&format!("echo {name} >> '{}'; cat {id}{linger}", ledger.display()));
         let prompt = then_done([
             call("FileWrite", json!({"path": id, "content": "draft"})),
             command("a"),
@@ -50,6 +75,7 @@ impl Subject {
         self.scene
             .command(&["run", &prompt, "--id", id, "--model", model(dialect)])
             .args(self.flags)
+            .args(flags)
     }
 
     fn time_stretches(&self) -> Vec<Duration> {
@@ -133,9 +159,10 @@ fn survives_kills(
 ) -> Vec<Aftermath> {
     let subject = Subject { scene: Scene::new(program), flags, later: Service::start() };
     let (times, mut random) = (subject.time_stretches(), fastrand::Rng::with_seed(seed));
+    let Density { kills_a_stretch, turns_hit, calls_hit, .. } = density();
     let kill = |number: usize| {
-        let (stretch, part) = (number / KILLS_A_STRETCH, number % KILLS_A_STRETCH);
-        let share = (part as f64 + random.f64()) / KILLS_A_STRETCH as f64;
+        let (stretch, part) = (number / kills_a_stretch, number % kills_a_stretch);
+        let share = (part as f64 + random.f64()) / kills_a_stretch as f64;
         let dialect = Dialect::BOTH[random.usize(..2)];
         subject.kill_and_resume(
             &format!("k{number}"),
@@ -144,7 +171,7 @@ fn survives_kills(
             times[stretch].mul_f64(share),
         )
     };
-    let kills: Vec<_> = (0..STRETCHES * KILLS_A_STRETCH).map(kill).collect();
+    let kills: Vec<_> = (0..STRETCHES * kills_a_stretch).map(kill).collect();
     subject.scene.service().assert_nothing_refused();
     subject.later.assert_nothing_refused();
     // A killed process has asked for at most one reply that it did not store.
@@ -153,8 +180,10 @@ fn survives_kills(
 
     let places: Vec<_> = kills.iter().map(|it| (it.turns, it.unknown_call)).collect();
     println!("turns stored, and whether a call was interrupted: {places:?}");
-    assert!(places.iter().map(|(turns, _)| turns).collect::<BTreeSet<_>>().len() >= 7);
-    assert!(places.iter().filter(|(_, unknown)| *unknown).collect::<BTreeSet<_>>().len() >= 3);
+    assert!(places.iter().map(|(turns, _)| turns).collect::<BTreeSet<_>>().len() >= turns_hit);
+    assert!(
+        places.iter().filter(|(_, unknown)| *unknown).collect::<BTreeSet<_>>().len() >= calls_hit
+    );
     kills
 }
 

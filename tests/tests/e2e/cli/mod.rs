@@ -6,15 +6,28 @@ mod bad_input;
 mod copies;
 mod import;
 mod kill;
+#[cfg(feature = "temporal")]
+mod outages;
 mod output;
 mod own_agents;
 mod process;
 mod prompts;
+#[cfg(feature = "temporal")]
+mod proxy;
 mod recovery;
+#[cfg(feature = "temporal")]
+mod redis;
 mod scene;
+mod server_flags;
 mod steps;
 mod stopping;
+#[cfg(feature = "temporal")]
+mod temporal;
 mod threads;
 mod two_processes;
 mod waiting;
+#[cfg(feature = "temporal")]
+mod worker;
+#[cfg(feature = "temporal")]
+mod worker_faults;
 mod workspace;

@@ -96,7 +96,7 @@ fn help_and_version_go_to_stdout() {
 
 #[test]
 fn the_database_is_in_the_data_directory_unless_it_is_named() {
-    let mut scene = Scene::offline(CODER);
+    let mut scene = Scene::offline(CODER).embedded();
     scene.database = None;
     assert_eq!(scene.done(&["runs"]).says(&["no runs yet"]).stdout, "");
     assert_eq!(scene.files(""), [scene.path("home/.local/share/zeitlich/zeitlich.db")]);

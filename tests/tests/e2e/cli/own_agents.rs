@@ -6,12 +6,18 @@ use super::scene::{AGENTS, Scene};
 use super::steps::{call, then_done};
 
 #[test]
-fn the_program_s_model_is_the_default_and_its_name_places_the_database() {
-    let mut scene = Scene::offline(AGENTS);
-    scene.database = None;
+fn the_program_s_model_is_the_default() {
+    let scene = Scene::offline(AGENTS);
     let ran = scene.done(&["run", "hi", "--agent", "Clerk", "--id", "r"]);
     assert_eq!(ran.stdout, "the default model\n");
     assert_eq!(scene.done(&["fork", "r", "again", "--json"]).json()["text"], "the default model");
+}
+
+#[test]
+fn the_program_s_name_places_the_database() {
+    let mut scene = Scene::offline(AGENTS).embedded();
+    scene.database = None;
+    scene.done(&["run", "hi", "--agent", "Clerk"]);
     assert_eq!(scene.files(""), [scene.path("home/.local/share/agents/zeitlich.db")]);
 }
 

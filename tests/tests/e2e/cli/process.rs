@@ -10,14 +10,33 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
 /// Waits for something that must happen.
 #[track_caller]
-pub fn eventually(mut happened: impl FnMut() -> bool) {
+pub fn eventually(happened: impl FnMut() -> bool) {
+    assert!(in_time(happened), "it never happened");
+}
+
+fn in_time(mut happened: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !happened() {
-        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
-        thread::sleep(Duration::from_millis(1));
+        if start.elapsed() > Duration::from_secs(60) {
+            return false;
+        }
+        thread::sleep((start.elapsed() / 50).clamp(Duration::from_millis(1), LONGEST_PAUSE));
     }
+    true
+}
+
+/// Runs one of the servers' own programs, and gives what it prints.
+#[track_caller]
+pub fn ask(program: &str, args: &[&str]) -> String {
+    let mut command = Command::new(program);
+    command.args(args).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    let output = command.output().unwrap_or_else(|why| panic!("this test needs {program}: {why}"));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
 #[must_use]
@@ -74,8 +93,17 @@ impl Running {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    pub fn stdout(&self) -> String {
+        fs::read_to_string(&self.stdout).unwrap()
+    }
+
     pub fn stderr(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_until_it_says(&self, part: &str) {
+        eventually(|| self.stderr().contains(part));
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -84,8 +112,8 @@ impl Running {
 
     #[track_caller]
     pub fn exits(mut self, status: i32) -> Ended {
-        eventually(|| self.has_ended());
-        let (stdout, stderr) = (fs::read_to_string(&self.stdout).unwrap(), self.stderr());
+        assert!(in_time(|| self.has_ended()), "it never ended: {}", self.stderr());
+        let (stdout, stderr) = (self.stdout(), self.stderr());
         assert_eq!(self.child.wait().unwrap().code(), Some(status), "{stderr}{stdout}");
         Ended { stdout, stderr }
     }

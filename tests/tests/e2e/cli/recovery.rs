@@ -1,34 +1,37 @@
 //! `resume`, and replies that break off.
 
 use serde_json::json;
-use zeitlich_tests::{Dialect, script};
+use zeitlich_tests::{Dialect, on_temporal, script};
 
 use super::process::{assert_has, eventually};
 use super::scene::{AGENTS, Scene, messages, model, results};
 use super::steps::{call, slow_charge, then_done};
 
-const CLERK: &[&str] = &["--agent", "Clerk"];
+const CLERK: &[&str] = &["--agent", "Clerk", "--lease", "2s"];
 
 #[test]
 #[ignore = "needs Node.js"]
 fn resume_with_no_flags_goes_on_with_every_run_that_needs_it() {
     let scene = Scene::new(AGENTS);
-    let calls = [json!({"item": "fast"}), json!({"item": "slow", "gate": "gate"})];
-    let calls = calls.map(|input| json!({"name": "charge", "input": input}));
-    let killed = scene.run("killed", &then_done([json!({"calls": calls})])).args(CLERK).start();
-    eventually(|| scene.read("ledger").lines().count() == 2);
-    eventually(|| results(&scene.show("killed")) == ["charged fast"]);
-    drop(killed);
-    assert_eq!(scene.show("killed")["status"], "interrupted");
-    scene.done(&["show", "killed"]).prints(&["(no result yet)"]);
     let stalls =
         script(json!([call("charge", json!({"item": "x"})), {"fail": [401], "text": "ok"}]));
     let run = ["run", &stalls, "--id", "stalled", "--model", model(Dialect::OpenAi)];
     scene.command(&run).args(CLERK).exits(5).says(&["OPENAI_API_KEY", "resume stalled"]);
+    let calls = [json!({"item": "fast"}), json!({"item": "slow", "gate": "gate"})];
+    let calls = calls.map(|input| json!({"name": "charge", "input": input}));
+    let killed = scene.run("killed", &then_done([json!({"calls": calls})])).args(CLERK).start();
+    eventually(|| scene.read("ledger").lines().count() == 3);
+    eventually(|| results(&scene.show("killed")) == ["charged fast"]);
+    drop(killed);
+    assert_eq!(
+        scene.show("killed")["status"],
+        if on_temporal() { "running" } else { "interrupted" }
+    );
+    scene.done(&["show", "killed"]).prints(&["(no result yet)"]);
 
     let without_a_key = scene.command(&["resume", "killed"]).env("ANTHROPIC_API_KEY", "");
     without_a_key.exits(1).says(&["set ANTHROPIC_API_KEY"]);
-    assert_eq!(scene.done(&["resume"]).stdout, "done\nok\n");
+    assert_eq!(scene.done(&["resume"]).stdout, "ok\ndone\n");
     let results = results(&scene.show("killed"));
     assert_eq!(results[0], "charged fast");
     assert_has(&results[1], &["!", "outcome is unknown"]);

@@ -1,5 +1,6 @@
-//! A directory, a model's address and a database, shared by the processes of one test.
+//! A directory, a model's address and an engine, shared by the processes of one test.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,13 +9,24 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 use zeitlich::message::Message;
-use zeitlich_tests::{Dialect, Service};
+use zeitlich_tests::{Dialect, Service, on_temporal, server};
 
-use super::process::{Ended, Launch, eventually};
+use super::process::{Ended, Launch, ask, eventually};
 
 pub const CODER: &str = env!("CARGO_BIN_EXE_coder");
 pub const AGENTS: &str = env!("CARGO_BIN_EXE_agents");
 pub const KEY: &str = "dummy-key-7f3a9c51e2";
+
+/// Gives the content of all keys that match a pattern.
+const DUMP: &str = "
+    local read = {string = {'GET'}, hash = {'HGETALL'}, set = {'SMEMBERS'},
+        list = {'LRANGE', 0, -1}, zset = {'ZRANGE', 0, -1}, stream = {'XRANGE', '-', '+'}}
+    local all = {}
+    for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
+        local command = read[redis.call('TYPE', key).ok]
+        table.insert(all, redis.call(command[1], key, unpack(command, 2)))
+    end
+    return all";
 
 pub struct Scene {
     directory: TempDir,
@@ -22,6 +34,10 @@ pub struct Scene {
     model: Model,
     /// What `--db` is set to, if anything.
     pub database: Option<&'static str>,
+    /// Its namespace, and on Temporal its task queue.
+    pub name: String,
+    /// What tells its processes of the servers. It is empty on the embedded engine.
+    pub servers: BTreeMap<&'static str, String>,
 }
 
 enum Model {
@@ -52,7 +68,24 @@ impl Scene {
     fn with(program: &'static str, model: Model) -> Self {
         let directory = tempfile::tempdir().unwrap();
         fs::create_dir(directory.path().join("project")).unwrap();
-        Self { directory, program, model, database: Some("runs.db") }
+        let (name, servers) = (format!("s{:016x}", fastrand::u64(..)), BTreeMap::new());
+        let scene = Self { directory, program, model, database: Some("runs.db"), name, servers };
+        if on_temporal() { scene.temporal() } else { scene }
+    }
+
+    /// On the embedded engine, whichever is under test.
+    pub fn embedded(self) -> Self {
+        Self { servers: BTreeMap::new(), ..self }
+    }
+
+    /// On Temporal, whichever engine is under test.
+    pub fn temporal(self) -> Self {
+        let servers = [
+            ("ZEITLICH_TEMPORAL", server("TEMPORAL")),
+            ("ZEITLICH_REDIS", server("REDIS")),
+            ("ZEITLICH_TASK_QUEUE", self.name.clone()),
+        ];
+        Self { servers: servers.into(), ..self }
     }
 
     pub fn service(&self) -> &Service {
@@ -78,7 +111,9 @@ impl Scene {
         command.args(words).args(self.database.iter().flat_map(|file| ["--db", file]));
         command.current_dir(self.directory.path()).env_clear();
         let home = self.path("home").display().to_string();
+        command.envs(&self.servers);
         Launch::new(command)
+            .env("ZEITLICH_NAMESPACE", &self.name)
             .env("PATH", &format!("{}:{home}/bin", std::env::var("PATH").unwrap()))
             .env("HOME", &home)
             .env("ANTHROPIC_API_KEY", KEY)
@@ -130,6 +165,26 @@ impl Scene {
         let mut files: Vec<_> = entries.flat_map(|entry| below(entry.unwrap().path())).collect();
         files.sort();
         files
+    }
+
+    /// The text of all its files; on Temporal also of its keys in Redis and of one run's history.
+    pub fn stored(&self, run: &str) -> String {
+        let bytes = self.files("").into_iter().flat_map(|file| fs::read(file).unwrap());
+        let mut stored = String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned();
+        if let Some(redis) = self.servers.get("ZEITLICH_REDIS") {
+            let keys = format!("{{zeitlich:{}}}:*", self.name);
+            stored += &ask("redis-cli", &["-u", redis, "EVAL", DUMP, "0", &keys]);
+            stored += &self.workflow("show", run, &["--detailed"]);
+        }
+        stored
+    }
+
+    /// Runs `temporal workflow COMMAND` on a run.
+    #[track_caller]
+    pub fn workflow(&self, command: &str, run: &str, args: &[&str]) -> String {
+        let (address, id) = (server("TEMPORAL"), format!("{}::{run}", self.name));
+        let place = ["workflow", command, "--address", &address, "--workflow-id", &id];
+        ask("temporal", &[&place[..], args].concat())
     }
 
     /// How many processes name this scene in `PATH` or `HOME`, as its children and their shells

@@ -12,7 +12,11 @@ pub fn bash(command: &str) -> Value {
 
 /// A call of the ledger's tool, which returns once the file `gate` exists.
 pub fn slow_charge(item: &str) -> Value {
-    call("charge", json!({"item": item, "gate": "gate"}))
+    charge_until(item, "gate")
+}
+
+pub fn charge_until(item: &str, gate: &str) -> Value {
+    call("charge", json!({"item": item, "gate": gate}))
 }
 
 pub fn text(text: &str) -> Value {

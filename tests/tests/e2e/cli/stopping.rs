@@ -1,6 +1,7 @@
 //! Ctrl-C and `cancel`.
 
 use rustix::process::Signal;
+use zeitlich_tests::on_temporal;
 
 use super::process::{Running, assert_has, eventually};
 use super::scene::{AGENTS, CODER, Scene, results};
@@ -56,10 +57,17 @@ fn cancel_reaches_another_process_and_needs_no_key() {
     let scene = Scene::new(AGENTS);
     let running = in_a_command(&scene, &["--agent", "Builder"]);
     assert_eq!(scene.show("r")["status"], "running");
-    scene.command(&["resume", "r"]).exits(1).says(&["being worked on", "cancel it"]);
+    // On Temporal it joins in, and on the embedded engine it is refused.
+    let (status, words) = match on_temporal() {
+        true => (130, ["run r on thread", "run r was cancelled"]),
+        false => (1, ["being worked on", "cancel it"]),
+    };
+    let resume = scene.command(&["resume", "r"]).start();
+    resume.wait_until_it_says(words[0]);
     let cancel = scene.command(&["cancel", "r", "--json"]).env("ANTHROPIC_API_KEY", "");
     assert_eq!(cancel.exits(0).json()["exit_reason"], "cancelled");
     running.exits(130);
+    resume.exits(status).says(&words);
     assert_cleaned_up(&scene);
 }
 

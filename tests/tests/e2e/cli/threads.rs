@@ -1,10 +1,10 @@
-//! `--thread` and `--id`.
+//! `--thread`, `--id` and `--namespace`.
 
 use serde_json::json;
 use zeitlich_tests::{Dialect, script};
 
 use super::process::assert_has;
-use super::scene::{CODER, Scene, model, results};
+use super::scene::{AGENTS, CODER, Scene, messages, model, results};
 use super::steps::{bash, then_done};
 
 #[test]
@@ -55,4 +55,19 @@ fn the_same_id_goes_on_with_the_flags_of_the_first_start() {
     scene.run("r", &prompt).args(&["--workspace", "project", "--shell", "host"]).exits(5);
     scene.done(&["run", &script(json!([])), "--id", "r"]);
     assert!(scene.path("project/made").exists());
+}
+
+#[test]
+fn a_namespace_has_runs_and_threads_of_its_own() {
+    let scene = Scene::offline(AGENTS);
+    let other = format!("{}::other", scene.name);
+    let elsewhere = |args| scene.command(args).args(&["--namespace", &other]);
+    let first = scene.done(&["run", "here", "--id", "r", "--agent", "Clerk", "--json"]).json();
+    elsewhere(&["show", "r"]).exits(1).says(&["no run `r`"]);
+    let continued = ["run", "hi", "--thread", first["thread_id"].as_str().unwrap()];
+    elsewhere(&continued).exits(1).says(&["no thread"]);
+
+    elsewhere(&["run", "there", "--id", "r", "--agent", "Clerk"]).exits(0);
+    assert_eq!(messages(&elsewhere(&["show", "r", "--json"]).exits(0).json())[0].text(), "there");
+    assert_eq!(messages(&scene.show("r"))[0].text(), "here");
 }

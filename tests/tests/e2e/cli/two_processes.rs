@@ -12,10 +12,10 @@ use super::steps::{slow_charge, then_done};
 /// Two processes on one run, of which the first is in the middle of the tool.
 fn workers(scene: &Scene) -> [Running; 2] {
     let run = || scene.run("r", &then_done([slow_charge("tea")])).args(&["--agent", "Clerk"]);
-    let first = run().args(&["--lease", "1s"]).start();
+    let first = run().args(&["--lease", "2s"]).start();
     scene.wait_for("ledger", "tea\n");
     let second = run().start();
-    eventually(|| second.stderr().contains("run r"));
+    second.wait_until_it_says("run r");
     [first, second]
 }
 
@@ -24,7 +24,7 @@ fn workers(scene: &Scene) -> [Running; 2] {
 fn a_tool_that_is_silent_past_the_lease_is_not_taken_for_dead() {
     let scene = Scene::new(AGENTS);
     let workers = workers(&scene);
-    thread::sleep(Duration::from_secs(3));
+    thread::sleep(Duration::from_secs(5));
     scene.write("gate", "");
     for worker in workers {
         assert_eq!(worker.exits(0).stdout, "done\n");
@@ -75,7 +75,7 @@ fn of_two_runs_on_one_thread_one_is_refused() {
 }
 
 #[test]
-fn processes_that_create_the_database_together_all_succeed() {
+fn processes_that_start_together_on_an_empty_store_all_succeed() {
     let scene = Scene::offline(AGENTS);
     let ids = ["a", "b", "c", "same", "same", "same"];
     for run in ids.map(|id| scene.command(&["run", "hi", "--agent", "Clerk", "--id", id]).start()) {

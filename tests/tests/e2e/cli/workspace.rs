@@ -78,7 +78,7 @@ fn only_a_shell_that_is_named_sees_outside_the_workspace() {
 #[test]
 #[ignore = "needs Node.js"]
 fn tools_do_not_open_a_database_that_lies_in_the_workspace() {
-    let mut scene = Scene::new(CODER);
+    let mut scene = Scene::new(CODER).embedded();
     scene.database = Some("project/runs.db");
     scene.write("project/notes", "a needle\n");
     let prompt = then_done([
@@ -86,7 +86,7 @@ fn tools_do_not_open_a_database_that_lies_in_the_workspace() {
         call("FileRead", json!({"path": "runs.db-shm"})),
         call("FileWrite", json!({"path": "runs.db", "content": ""})),
         // If the locks were gone, this second process would delete the log when it ends.
-        bash(&format!("'{CODER}' --db runs.db runs && ls")),
+        bash(&format!("'{CODER}' --db runs.db --namespace {} runs && ls", scene.name)),
     ]);
     scene.run("r", &prompt).args(&["--workspace", "project", "--shell", "host"]).exits(0);
     let results = results(&scene.show("r"));

@@ -1,0 +1,51 @@
+//! A Redis server of one test's own, which syncs every write and has a password.
+
+use std::net::TcpListener;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::process::{Launch, Running, ask, eventually};
+
+pub const PASSWORD: &str = "dummy-password-5d1e08";
+
+pub struct OwnRedis {
+    process: Option<Running>,
+    directory: TempDir,
+    port: String,
+}
+
+impl OwnRedis {
+    pub fn new() -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let directory = tempfile::tempdir().unwrap();
+        let mut redis = Self { process: None, directory, port: port.to_string() };
+        redis.start();
+        redis
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://default:{PASSWORD}@127.0.0.1:{}", self.port)
+    }
+
+    pub fn start(&mut self) {
+        let process = Launch::new(Command::new("redis-server"))
+            .args(&["--bind", "127.0.0.1", "--port", &self.port, "--requirepass", PASSWORD])
+            .args(&["--dir", self.directory.path().to_str().unwrap(), "--save", ""])
+            .args(&["--appendonly", "yes", "--appendfsync", "always"])
+            .start();
+        eventually(|| process.stdout().contains("Ready to accept connections"));
+        self.process = Some(process);
+    }
+
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// How many changes it has made since it started.
+    pub fn writes(&self) -> u64 {
+        let info = ask("redis-cli", &["-u", &self.url(), "INFO", "persistence"]);
+        let count = info.lines().find_map(|it| it.strip_prefix("rdb_changes_since_last_save:"));
+        count.unwrap().parse().unwrap()
+    }
+}

@@ -1,0 +1,147 @@
+//! `worker`, and the commands that are workers while they wait.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::process::{assert_has, eventually};
+use super::scene::{AGENTS, CODER, Scene, results};
+use super::steps::{bash, charge_until, slow_charge, then_done};
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn a_signal_has_a_worker_finish_its_step_and_take_no_other() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let scene = Scene::new(AGENTS).temporal();
+        let worker = scene.worker().works();
+        scene.start_plainly("r", "Clerk", then_done([slow_charge("tea")]));
+        scene.wait_for("ledger", "tea\n");
+        worker.signal(signal);
+        worker.wait_until_it_says("finishing");
+        scene.write("gate", "");
+        worker.exits(0).says(&["has stopped"]);
+        let shown = scene.show("r");
+        assert_eq!(results(&shown), ["charged tea"]);
+        assert_eq!((&shown["status"], scene.requests()), (&json!("running"), 1));
+
+        assert_eq!(scene.done(&["resume", "--model", "anthropic:scripted"]).stdout, "done\n");
+        assert_eq!((scene.read("ledger").as_str(), scene.requests()), ("tea\n", 2));
+    }
+}
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn a_second_signal_ends_a_worker_and_its_commands() {
+    let scene = Scene::new(AGENTS).temporal();
+    let worker = scene.worker().works();
+    let command = format!("printf yes > '{}'; sleep 600", scene.path("started").display());
+    scene.start_plainly("r", "Builder", then_done([bash(&command)]));
+    scene.wait_for("started", "yes");
+    worker.signal(Signal::TERM);
+    worker.wait_until_it_says("finishing");
+    worker.signal(Signal::INT);
+    worker.exits(130);
+    eventually(|| scene.processes() == 0);
+    assert!(results(&scene.show("r")).is_empty());
+}
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn run_prints_its_answer_and_then_finishes_the_step_of_another_run() {
+    let scene = Scene::new(AGENTS).temporal();
+    let run = scene.run("own", &then_done([charge_until("own", "first")]));
+    let run = run.args(&["--agent", "Clerk"]).start();
+    scene.wait_for("ledger", "own\n");
+    let metadata = json!({"zeitlich.model": "openai:scripted"});
+    let prompt = then_done([charge_until("other", "second")]);
+    scene.start_plainly("other", "Clerk", json!({"prompt": prompt, "metadata": metadata}));
+    scene.wait_for("ledger", "own\nother\n");
+
+    scene.write("first", "");
+    run.wait_until_it_says("finishing");
+    assert_eq!(run.stdout(), "done\n");
+    scene.write("second", "");
+    run.exits(0);
+    assert_eq!(results(&scene.show("other")), ["charged other"]);
+}
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn each_run_has_its_own_model_workspace_and_shell() {
+    let scene = Scene::new(CODER).temporal();
+    let _worker = scene.command(&["worker", "--model", "anthropic:the-workers"]).works();
+    scene.write("outside", "seen");
+    for (run, model, shell) in [("a", Some("openai:a"), "host"), ("b", None, "virtual")] {
+        std::fs::create_dir(scene.path(run)).unwrap();
+        let mut metadata = json!({"zeitlich.workspace": scene.path(run), "zeitlich.shell": shell});
+        model.inspect(|model| metadata["zeitlich.model"] = json!(model));
+        let prompt = then_done([bash("echo made > file; cat ../outside")]);
+        scene.start_plainly(run, "WorkspaceCoder", json!({"prompt": prompt, "metadata": metadata}));
+
+        assert_eq!(results(&scene.at_rest(run))[0].contains("seen"), shell == "host");
+        assert_eq!(scene.read(format!("{run}/file")), "made\n");
+        assert_eq!(scene.service().last_request()["model"], model.map_or("the-workers", |_| "a"));
+    }
+}
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn a_worker_finds_a_run_s_files_and_stalls_it_for_a_missing_key() {
+    let mut scene = Scene::new(CODER).temporal();
+    let later = json!({"fail": [401], "calls": bash("cat file")["calls"]});
+    scene.run("r", &then_done([bash("echo kept > file"), later])).exits(5);
+    scene.database = Some("elsewhere/runs.db");
+    let wake = || scene.workflow("signal", "r", &["--name", "resume"]);
+
+    let keyless = scene.command(&["worker", "--model", "openai:scripted"]);
+    let keyless = keyless.env("ANTHROPIC_API_KEY", "").works();
+    wake();
+    eventually(|| scene.show("r")["error"].to_string().contains("set ANTHROPIC_API_KEY"));
+    assert_eq!((&scene.show("r")["status"], scene.requests()), (&json!("stalled"), 2));
+    keyless.signal(Signal::TERM);
+    keyless.exits(0);
+
+    let _worker = scene.command(&["worker"]).works();
+    wake();
+    eventually(|| scene.show("r")["status"] == "completed");
+    assert_has(&results(&scene.show("r"))[1], &["exit code 0", "kept"]);
+}
+
+#[test]
+#[ignore = "needs Temporal and Redis"]
+fn a_model_that_is_unknown_or_not_named_is_never_replaced_in_silence() {
+    let scene = Scene::offline(CODER).temporal();
+    let keyless = scene.worker().env("ANTHROPIC_API_KEY", "");
+    keyless.exits(1).says(&["set ANTHROPIC_API_KEY"]);
+    let _worker = scene.command(&["worker"]).works();
+    for (run, metadata, words) in [
+        ("none", json!({}), "start the workers with --model"),
+        ("model", json!({"zeitlich.model": "acme:large"}), "write anthropic:NAME"),
+        ("shell", json!({"zeitlich.shell": "zsh"}), "`zsh` is not a shell"),
+    ] {
+        scene.start_plainly(run, "Coder", json!({"prompt": "hi", "metadata": metadata}));
+        let shown = scene.at_rest(run);
+        assert_eq!(shown["status"], "failed");
+        assert_has(shown["error"].as_str().unwrap(), &[words]);
+    }
+}
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn a_cancel_ends_a_command_on_a_worker_and_leaves_no_sandbox() {
+    let scene = Scene::new(AGENTS).temporal();
+    let _worker = scene.worker().works();
+    for run in ["ours", "temporal's"] {
+        let command = format!("sleep 600 & printf yes > \"{}\"; wait", scene.path(run).display());
+        scene.start_plainly(run, "Builder", then_done([bash(&command)]));
+        scene.wait_for(run, "yes");
+        assert!(scene.processes() >= 3 && !scene.files("local").is_empty());
+        match run {
+            "ours" => drop(scene.done(&["cancel", run])),
+            _ => drop(scene.workflow("cancel", run, &[])),
+        }
+        assert_eq!(scene.at_rest(run)["status"], "cancelled");
+        assert!(scene.files("local").is_empty());
+        eventually(|| scene.processes() == 1);
+    }
+    assert_eq!(scene.requests(), 2);
+}
