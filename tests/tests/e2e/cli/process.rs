@@ -32,8 +32,9 @@ fn in_time(mut happened: impl FnMut() -> bool) -> bool {
 /// Runs one of the servers' own programs, and gives what it prints.
 #[track_caller]
 pub fn ask(program: &str, args: &[&str]) -> String {
-    let mut command = Command::new(program);
+    let (mut command, home) = (Command::new(program), tempfile::tempdir().unwrap());
     command.args(args).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.env("HOME", home.path());
     let output = command.output().unwrap_or_else(|why| panic!("this test needs {program}: {why}"));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
