@@ -33,7 +33,8 @@ pub(super) async fn work_during<T>(
     let Some(servers) = &program.servers else { return wait.await };
     let worker = servers.worker(program, None).await?;
     let result = wait.await;
-    finish(worker, stop_signals(), QUIET).await;
+    // A signal stays caught for good, and SIGTERM must still end a command that goes on after this.
+    finish(worker, interrupts(), QUIET).await;
     result
 }
 
@@ -73,7 +74,9 @@ fn stop_signals() -> impl Stream<Item = ()> {
 }
 
 #[cfg(not(unix))]
-fn stop_signals() -> impl Stream<Item = ()> {
+use interrupts as stop_signals;
+
+fn interrupts() -> impl Stream<Item = ()> {
     stream::repeat(()).then(|()| async {
         if tokio::signal::ctrl_c().await.is_err() {
             std::future::pending().await

@@ -1,11 +1,12 @@
-//! Ctrl-C and `cancel`.
+//! Signals and `cancel`.
 
 use rustix::process::Signal;
+use serde_json::json;
 use zeitlich_tests::on_temporal;
 
 use super::process::{Running, assert_has, eventually};
 use super::scene::{AGENTS, CODER, Scene, results};
-use super::steps::{bash, then_done};
+use super::steps::{bash, slow_charge, then_done};
 
 /// A run in the middle of a command that has a child of its own.
 fn in_a_command(scene: &Scene, flags: &[&str]) -> Running {
@@ -87,4 +88,21 @@ fn cancel_leaves_a_run_that_has_ended_as_it_is() {
     let scene = Scene::offline(AGENTS);
     scene.done(&["run", "hi", "--id", "r", "--agent", "Clerk"]);
     scene.done(&["cancel", "r"]).says(&["run r completed"]);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn sigterm_ends_resume_also_after_its_first_run() {
+    let scene = Scene::new(AGENTS);
+    let refused = json!({"fail": [401], "calls": slow_charge("tea")["calls"]});
+    for (id, second) in [("first", json!({"fail": [401], "text": "ok"})), ("second", refused)] {
+        let prompt = then_done([bash("true"), second]);
+        scene.run(id, &prompt).args(&["--agent", "Clerk"]).exits(5);
+    }
+    let mut resume = scene.command(&["resume"]).start();
+    resume.wait_until_it_says("run second on thread");
+    scene.wait_for("ledger", "tea\n");
+    resume.signal(Signal::TERM);
+    eventually(|| resume.has_ended());
+    assert_eq!(resume.stdout(), "ok\n");
 }
