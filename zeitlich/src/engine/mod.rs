@@ -53,6 +53,11 @@ pub(crate) trait Engine: Send + Sync {
     /// Whether a run belongs to one process, so that no other can join in the work.
     fn is_exclusive(&self) -> bool;
 
+    /// Waits until an error keeps this process from taking steps.
+    async fn failure(&self) -> Error {
+        std::future::pending().await
+    }
+
     /// Waits until this process has no step under way.
     async fn shut_down(&self);
 }

@@ -63,9 +63,7 @@ impl Parts {
         if let Some((_, agent, _)) = self.hooks.iter().find(|(agent, ..)| !registered(*agent)) {
             return Err(format!("hooks are added to `{agent}`, which is not registered"));
         }
-        let is_offered =
-            |tool: &str| registry.agents.values().any(|agent| agent.tool(tool).is_some());
-        if let Some(tool) = self.limits.tool_retries.keys().find(|tool| !is_offered(tool)) {
+        if let Some(tool) = self.limits.tool_retries.keys().find(|tool| !registry.offers(tool)) {
             return Err(format!("a retry policy is set for `{tool}`, and no agent has that tool"));
         }
         check_sandboxes(&registry)?;

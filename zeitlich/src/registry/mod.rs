@@ -124,6 +124,10 @@ impl Registry {
         })
     }
 
+    pub(crate) fn offers(&self, tool: &str) -> bool {
+        self.agents.values().any(|agent| agent.tool(tool).is_some())
+    }
+
     pub(crate) fn retry(&self, agent: &str, tool: Option<&str>) -> RetryPolicy {
         let Limits { retry, agent_retries, tool_retries, .. } = &self.limits;
         *tool.and_then(|tool| tool_retries.get(tool)).or(agent_retries.get(agent)).unwrap_or(retry)

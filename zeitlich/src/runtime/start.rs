@@ -111,6 +111,14 @@ impl Runtime {
         self.outcome(rest.await?, false).await
     }
 
+    /// Waits until this runtime's Temporal worker stops with an error, as when its key is revoked.
+    ///
+    /// A program that is only a worker waits on this, and exits. The handles of this runtime give
+    /// the same error. For a client and for the embedded engine, this never returns.
+    pub async fn worker_failure(&self) -> Error {
+        self.engine.failure().await
+    }
+
     /// Waits until this process has no step under way, so that it can exit and interrupt nothing.
     ///
     /// A Temporal worker takes no more steps, and leaves its runs to the others. The embedded

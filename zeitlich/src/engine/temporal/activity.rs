@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::job::Run;
-use super::protocol::{self, Job, Order, View};
+use super::protocol::{self, Job, Order, Stored, View};
 use super::{Temporal, plain};
 use crate::engine::stopped;
 use crate::registry::Registry;
@@ -19,6 +19,7 @@ use crate::step::transcript::Transcript;
 use crate::store::redis::{RedisStore, RunState};
 use crate::store::{RunKey, RunRecord, Store};
 use crate::sync::lock;
+use crate::text::excerpt;
 use crate::{Error, Event, StoreError, StoreErrorKind};
 
 /// How long a worker keeps the thread of a run that it has had no step of.
@@ -61,11 +62,11 @@ impl Activities {
         order: Order,
     ) -> Result<View, ActivityError> {
         let info = context.info();
-        let key = protocol::run_key(info.workflow_id.as_deref().unwrap_or_default());
+        let id = info.workflow_id.clone().unwrap_or_default();
         let agent = info.workflow_type.clone().unwrap_or_default();
         let silence = info.heartbeat_timeout.unwrap_or(Duration::from_secs(5));
         // In a task of its own, so that a tool that blocks its thread does not stop the beats.
-        let mut work = AbortOnDropHandle::new(tokio::spawn(self.work(key, agent, order, silence)));
+        let mut work = AbortOnDropHandle::new(tokio::spawn(self.work(id, agent, order, silence)));
         let done = loop {
             match tokio::time::timeout(silence / 5, &mut work).await {
                 Ok(done) => break done.unwrap_or_else(|_| Err(stopped())),
@@ -73,7 +74,8 @@ impl Activities {
             }
         };
         done.map_err(|error| {
-            let failure = ApplicationFailure::builder(error.to_string());
+            let failure =
+                ApplicationFailure::builder(excerpt(&error.to_string(), 2000).into_owned());
             ActivityError::application(
                 failure.non_retryable(!matches!(error, Error::Store(_))).build(),
             )
@@ -82,13 +84,21 @@ impl Activities {
 
     async fn work(
         self: Arc<Self>,
-        key: RunKey,
+        workflow_id: String,
         agent: String,
         order: Order,
         silence: Duration,
     ) -> Result<View, Error> {
+        let key = protocol::run_key(&workflow_id);
+        // Under any other id, clients would not find the workflow and would start a second one.
+        let expected = protocol::workflow_id(&key);
+        if expected != workflow_id {
+            return Err(Error::Request(format!(
+                "a workflow id with `::` names a namespace and a run; write this one as `{expected}`"
+            )));
+        }
         if let Job::Start(request) = &order.job
-            && *request != protocol::stored()
+            && Stored::read(request).is_none()
         {
             plain::store(&self, &key, &agent, request).await?;
         }

@@ -14,7 +14,7 @@ use super::activity::patiently;
 use super::job::Run;
 use crate::Error;
 use crate::engine::{Round, stopped, unavailable};
-use crate::session::{Start, StepId};
+use crate::session::{Event, Start, StepId};
 use crate::step::{self, Finished};
 use crate::store::redis::StepLease;
 
@@ -64,7 +64,11 @@ impl Run<'_> {
             }
             // A worker that freezes here must not wake up and take the step from a later attempt.
             let seen = self.state.session.claim_on(lease.step);
+            let is_cancelled = self.root_is_cancelled().await?;
             let claim = |round: &mut Round<'_>| {
+                if is_cancelled {
+                    round.session.handle(Event::Cancel);
+                }
                 let now = round.session.claim_on(lease.step);
                 (now == seen || now == Some(lease.holder))
                     && round.session.claim(lease.step, lease.holder)
@@ -74,6 +78,18 @@ impl Run<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// A cancel goes down a tree one workflow at a time, and no step may begin ahead of it.
+    async fn root_is_cancelled(&self) -> Result<bool, Error> {
+        let record = &self.known.record;
+        if record.parent.is_none() {
+            return Ok(self.state.cancel_requested);
+        }
+        let root = record.key.sibling(record.root.clone());
+        Ok(patiently(|| self.worker.store.run_state(&root))
+            .await?
+            .is_some_and(|it| it.cancel_requested))
     }
 
     /// None if the claim has passed to another attempt.

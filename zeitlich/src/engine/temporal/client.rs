@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError};
+use temporalio_client::tonic::{Code, Request};
 use temporalio_client::{
     Client, ClientOptions, Connection, ConnectionOptions, WorkflowCancelOptions,
     WorkflowDescribeOptions, WorkflowExecutionStatus, WorkflowGetResultOptions, WorkflowHandle,
     WorkflowIdConflictPolicy, WorkflowStartOptions,
 };
 use temporalio_common::envconfig::load_client_config_profile;
+use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
 use temporalio_common::search_attributes::{SearchAttributeKey, SearchAttributes};
 
 use super::sdk::{Named, stored_input};
@@ -41,11 +43,13 @@ impl Server {
         let mut settings = ConnectionOptions::try_from(profile).map_err(|why| invalid(&why))?;
         settings.connect_timeout = Some(CONNECT_WAIT);
         let address = settings.target.origin().ascii_serialization();
-        let connection =
-            match tokio::time::timeout(CONNECT_WAIT, Connection::connect(settings)).await {
-                Ok(connected) => connected.map_err(|why| explain(&address, &why))?,
-                Err(silence) => return Err(explain(&address, &silence)),
-            };
+        let connect = async {
+            let connection = Connection::connect(settings).await;
+            let connection = connection.map_err(|why| explain(&address, &why))?;
+            check_namespace(&connection, &address, &namespace).await.map(|()| connection)
+        };
+        let connection = tokio::time::timeout(CONNECT_WAIT, connect).await;
+        let connection = connection.map_err(|silence| explain(&address, &silence))??;
         let client = Client::new(connection, ClientOptions::new(namespace).build());
         let (task_queue, search_attributes) =
             (options.task_queue.clone(), options.search_attributes.clone());
@@ -72,7 +76,7 @@ impl Server {
             .search_attributes(SearchAttributes::new(attributes))
             .static_summary(format!("thread {}", run.thread().id))
             .build();
-        let (agent, input) = (Named(run.session.plan().agent.clone()), stored_input());
+        let (agent, input) = (Named(run.session.plan().agent.clone()), stored_input(None));
         let started = if (run.deadline.is_some() || run.posted > 0) && !run.cancel_requested {
             let resume = Named(protocol::RESUME.to_owned());
             self.client.signal_with_start_workflow(agent, input, resume, (), options).await
@@ -123,13 +127,25 @@ impl Server {
     }
 }
 
+/// A wrong one would otherwise show only once a run is stored, or in a worker's log.
+async fn check_namespace(connection: &Connection, address: &str, name: &str) -> Result<(), Error> {
+    let request = DescribeNamespaceRequest { namespace: name.to_owned(), ..Default::default() };
+    match connection.workflow_service().describe_namespace(Request::new(request)).await {
+        Ok(_) => Ok(()),
+        Err(status) if status.code() == Code::NotFound => Err(Error::Setup(format!(
+            "Temporal at {address} has no namespace `{name}`; create it, or set TEMPORAL_NAMESPACE"
+        ))),
+        Err(status) => Err(explain(address, &status)),
+    }
+}
+
 fn explain(address: &str, error: &dyn std::error::Error) -> Error {
     let fix = "check that it runs, and check its address and the TEMPORAL_* variables";
     unavailable(format_args!("Temporal at {address} cannot be used ({}); {fix}", causes(error)))
 }
 
 /// The innermost cause, which is the one that says what happened.
-fn causes(error: &dyn std::error::Error) -> String {
+pub(super) fn causes(error: &dyn std::error::Error) -> String {
     let innermost = std::iter::successors(error.source(), |error| error.source()).last();
     let text = innermost.map_or_else(|| error.to_string(), ToString::to_string);
     crate::text::excerpt(&text, 500).into_owned()

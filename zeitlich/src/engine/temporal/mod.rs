@@ -7,6 +7,7 @@
 mod activity;
 mod attempt;
 mod client;
+mod commands;
 mod dispatch;
 mod follow;
 mod job;
@@ -85,7 +86,13 @@ impl Engine for Client {
             self.server.ensure_workflow(&run).await?;
         }
         let works = self.worker.is_some() && intent == Intent::Resume;
-        let rest = follow::until_rest(self, run, events);
+        let rest = async move {
+            tokio::select! {
+                biased;
+                rest = follow::until_rest(Arc::clone(&self), run, events) => rest,
+                error = self.failure() => Err(error),
+            }
+        };
         // The follower keeps this process's worker alive. A mere client has no use for it alone.
         Ok(if works { detach(rest) } else { attached(rest) })
     }
@@ -104,6 +111,13 @@ impl Engine for Client {
 
     fn is_exclusive(&self) -> bool {
         false
+    }
+
+    async fn failure(&self) -> Error {
+        match &self.worker {
+            Some(worker) => worker.failure().await,
+            None => std::future::pending().await,
+        }
     }
 
     async fn shut_down(&self) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::Redis;
 use crate::agent::{DeclaredAgent, Subagent};
 use crate::registry::Registry;
+use crate::Error;
 use crate::store::RunRecord;
 
 pub(crate) type RegistryFor = dyn Fn(&RunRecord) -> Option<Arc<Registry>> + Send + Sync;
@@ -114,6 +115,16 @@ impl Temporal {
     pub fn without_search_attributes<S: Subagent>(mut self) -> Self {
         self.unsearchable.insert(S::OUTLINE.name);
         self
+    }
+
+    /// Refuses a tool's name that is mistyped.
+    pub(super) fn check(&self, registry: &Registry) -> Result<(), Error> {
+        match self.tool_limits.keys().find(|tool| !registry.offers(tool)) {
+            Some(tool) => Err(Error::Setup(format!(
+                "step limits are set for `{tool}`, and no agent has that tool"
+            ))),
+            None => Ok(()),
+        }
     }
 }
 

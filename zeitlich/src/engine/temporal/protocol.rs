@@ -11,6 +11,9 @@ use crate::text::{escaped, unescaped};
 /// The signal that wakes a stalled run.
 pub(super) const RESUME: &str = "resume";
 
+/// The type of the failure of a workflow that has no run to work on.
+pub(super) const BAD_REQUEST: &str = "BadRequest";
+
 pub(super) const CALL_MODEL: &str = "CallModel";
 pub(super) const CALL_TOOL: &str = "CallTool";
 pub(super) const CALL_SUBAGENT: &str = "CallSubagent";
@@ -22,9 +25,30 @@ pub(super) const UPDATE_RUN: &str = "UpdateRun";
 pub(super) const ACTIVITIES: [&str; 6] =
     [CALL_MODEL, CALL_TOOL, CALL_SUBAGENT, USE_SANDBOX, START_RUN, UPDATE_RUN];
 
-/// The input of a workflow whose run is in the store already. The number is this format's version.
-pub(super) fn stored() -> Value {
-    json!({"zeitlich": 1})
+/// Half of what Temporal allows in a payload.
+const MAX_REQUEST_BYTES: usize = 1 << 20;
+const UNREADABLE: &str = "the request is missing, is not JSON or is nested too deeply; \
+                          send a prompt as a JSON string, or {\"prompt\": \"…\"}";
+
+/// The input of a workflow whose run is in the store already.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stored {
+    /// This format's version.
+    zeitlich: u32,
+    /// After continue-as-new: the moment from which the run's time limit counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) origin_ms: Option<u64>,
+}
+
+impl Stored {
+    pub(super) fn new(origin_ms: Option<u64>) -> Self {
+        Self { zeitlich: 1, origin_ms }
+    }
+
+    /// None for a plain request.
+    pub(super) fn read(input: &Value) -> Option<Self> {
+        input.get("zeitlich").and_then(|_| Self::deserialize(input).ok())
+    }
 }
 
 /// In the namespace `""` that is the run's id, and in any other `NAMESPACE::ID`.
@@ -50,6 +74,18 @@ pub(super) struct Order {
     /// How long a run with a time limit has worked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) worked_ms: u64,
+}
+
+impl Order {
+    /// Passes a workflow's input on. One that no activity could be given would hang the workflow.
+    pub(super) fn start(input: &[u8]) -> Result<Self, &'static str> {
+        let request = serde_json::from_slice(input).map_err(|_| UNREADABLE)?;
+        let order = json!(Self { job: Job::Start(request), known: 0, worked_ms: 0 }).to_string();
+        if order.len() > MAX_REQUEST_BYTES {
+            return Err("a plain request may take at most 1 MiB; start the run with a client");
+        }
+        serde_json::from_str(&order).map_err(|_| UNREADABLE)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -25,7 +25,7 @@ use temporalio_sdk::workflows::{
 use temporalio_sdk::{WorkflowContext, WorkflowContextView, WorkflowTermination};
 
 use super::activity::Activities;
-use super::protocol::{self, Order, View};
+use super::protocol::{self, Order, Stored, View};
 use super::workflow::{self, Signals};
 
 thread_local!(static NAME: RefCell<String> = const { RefCell::new(String::new()) });
@@ -41,8 +41,8 @@ pub(super) fn named<T>(name: &str, register: impl FnOnce() -> T) -> T {
 pub(super) struct Named(pub(super) String);
 
 /// The input of a workflow whose run is in the store.
-pub(super) fn stored_input() -> RawValue {
-    RawValue::from_value(&protocol::stored(), &PayloadConverter::default())
+pub(super) fn stored_input(origin_ms: Option<u64>) -> RawValue {
+    RawValue::from_value(&Stored::new(origin_ms), &PayloadConverter::default())
 }
 
 impl WorkflowDefinition for Named {

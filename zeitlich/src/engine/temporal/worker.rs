@@ -1,6 +1,6 @@
 //! Runs the SDK's worker, whose future cannot move between threads, on a thread of its own.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use temporalio_common::worker::WorkerDeploymentOptions;
@@ -10,12 +10,12 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::activity::Activities;
-use super::client::Server;
+use super::client::{Server, causes};
 use super::sdk::{Named, named};
 use super::workflow::Signals;
 use super::{Temporal, protocol};
 use crate::Error;
-use crate::engine::stopped;
+use crate::engine::{stopped, unavailable};
 use crate::registry::Registry;
 use crate::store::redis::RedisStore;
 
@@ -26,6 +26,8 @@ const STICKY_WAIT: Duration = Duration::from_secs(1);
 pub(super) struct Worker {
     stop: CancellationToken,
     stopped: CancellationToken,
+    /// Why it stopped, if that was an error.
+    cause: Arc<OnceLock<String>>,
 }
 
 impl Worker {
@@ -35,8 +37,14 @@ impl Worker {
         registry: Arc<Registry>,
         store: Arc<RedisStore>,
     ) -> Result<Self, Error> {
+        options.check(&registry)?;
         let settings = settings(Arc::new(Activities::new(options, registry, store)))?;
-        let worker = Self { stop: CancellationToken::new(), stopped: CancellationToken::new() };
+        let cause = Arc::new(OnceLock::new());
+        let worker = Self {
+            stop: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+            cause: Arc::clone(&cause),
+        };
         let (client, stop, done) =
             (server.client.clone(), worker.stop.clone(), worker.stopped.clone());
         let (report, started) = oneshot::channel();
@@ -64,11 +72,15 @@ impl Worker {
                 shut_down();
                 std::future::pending().await
             };
-            tokio::select! {
+            let result = tokio::select! {
                 biased;
-                () = orphaned.cancelled() => {}
-                () = stopping => {}
-                result = worker.run() => drop(result.inspect_err(|why| tracing::error!("the Temporal worker has stopped: {why}"))),
+                () = orphaned.cancelled() => Ok(()),
+                () = stopping => Ok(()),
+                result = worker.run() => result,
+            };
+            if let Err(why) = result {
+                let why = cause.get_or_init(|| causes(&why));
+                tracing::error!("the Temporal worker has stopped: {why}");
             }
         };
         let handle = tokio::runtime::Handle::current();
@@ -78,6 +90,18 @@ impl Worker {
         started
             .map(|()| worker)
             .map_err(|why| Error::Setup(format!("the Temporal worker cannot start: {why}")))
+    }
+
+    /// Waits until the worker has stopped although nobody asked it to.
+    pub(super) async fn failure(&self) -> Error {
+        self.stopped.cancelled().await;
+        if self.stop.is_cancelled() {
+            return std::future::pending().await;
+        }
+        let cause = self.cause.get().map_or("its thread ended", String::as_str);
+        unavailable(format_args!(
+            "this process's Temporal worker has stopped ({cause}); its runs go on at any other"
+        ))
     }
 
     pub(super) async fn shut_down(&self) {

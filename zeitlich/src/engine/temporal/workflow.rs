@@ -4,31 +4,26 @@
 //! Any change to the order of its commands strands runs in flight, unless it is behind `patched`.
 
 use std::collections::BTreeMap;
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::pin::pin;
 use std::task::Poll;
-use std::time::{Duration, SystemTime};
+use std::time::UNIX_EPOCH;
 
 use futures_util::FutureExt;
-use futures_util::future::{Either, LocalBoxFuture, select};
+use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
-use temporalio_common::RetryPolicy;
 use temporalio_sdk::{
-    ActivityOptions, ApplicationFailure, ChildWorkflowOptions, ContinueAsNewOptions,
-    ParentClosePolicy, TimerOptions, WaitConditionOptions, WorkflowCancellationToken,
+    ApplicationFailure, ContinueAsNewOptions, WaitConditionOptions, WorkflowCancellationToken,
     WorkflowContext, WorkflowTermination,
 };
 
-use super::protocol::{self, Child, Due, Job, Order, Resting, Terms, View};
-use super::sdk::{Named, stored_input};
+use super::commands::{activity, control, detached, subagent, timer};
+use super::protocol::{self, BAD_REQUEST, Due, Job, Order, Resting, Stored, Terms, View};
+use super::sdk::stored_input;
 use crate::session::StepId;
+use crate::store::time::millis;
 
-/// Half of what Temporal allows, since the request is passed on inside an activity's input.
-const MAX_REQUEST_BYTES: usize = 1 << 20;
-/// Beyond an attempt's own time-out, for its commit.
-const COMMIT_TIME: Duration = Duration::from_secs(3600);
-
-type Context = WorkflowContext<Signals>;
+pub(super) type Context = WorkflowContext<Signals>;
 
 #[derive(Default)]
 pub(super) struct Signals {
@@ -36,23 +31,21 @@ pub(super) struct Signals {
 }
 
 pub(super) async fn run(context: &Context, input: &[u8]) -> Result<Value, WorkflowTermination> {
-    if input.len() > MAX_REQUEST_BYTES {
-        return Err(failed(
-            "BadRequest",
-            "a plain request may take at most 1 MiB; start the run with a client",
-        ));
-    }
-    let request = serde_json::from_slice(input).unwrap_or_default();
+    let order = Order::start(input).map_err(|why| failed(BAD_REQUEST, why))?;
+    let carried = match &order.job {
+        Job::Start(input) => Stored::read(input).and_then(|stored| stored.origin_ms),
+        _ => None,
+    };
     // Starting resumes the run anyway.
     context.state_mut(|signals| signals.resume = false);
-    let order = Order { job: Job::Start(request), known: 0, worked_ms: 0 };
     let view = control(context, protocol::START_RUN, order)
         .await
-        .map_err(|why| failed("BadRequest", &why))?;
+        .map_err(|why| failed(BAD_REQUEST, &why))?;
+    let terms = view.terms.unwrap_or_default();
     let mut flow = Flow {
         context,
-        terms: view.terms.unwrap_or_default(),
-        began: context.workflow_time(),
+        terms,
+        origin_ms: carried.unwrap_or(now_ms(context).saturating_sub(terms.worked_ms)),
         version: 0,
         known: 0,
         rest: None,
@@ -74,7 +67,8 @@ enum Wait {
 struct Flow<'a> {
     context: &'a Context,
     terms: Terms,
-    began: Option<SystemTime>,
+    /// The moment from which the time limit counts.
+    origin_ms: u64,
     version: i64,
     known: StepId,
     rest: Option<Resting>,
@@ -87,19 +81,25 @@ impl<'a> Flow<'a> {
     async fn until_end(&mut self) -> Result<Value, WorkflowTermination> {
         let context = self.context;
         let mut cancel = pin!(context.cancelled());
-        let time_left =
-            self.terms.time_limit_ms.map(|limit| limit.saturating_sub(self.terms.worked_ms));
-        let mut time_up = time_left.map(|left| timer(context, left, "time-out", detached()));
+        let mut time_up =
+            self.terms.time_limit_ms.map(|limit| match limit.saturating_sub(self.worked_ms()) {
+                // The workflow might continue as new each time before even the shortest timer fires.
+                0 => ready(()).boxed_local(),
+                left => timer(context, left, "time-out", detached()),
+            });
         loop {
             let (mut deadline, forget_deadline) = (None, detached());
             if self.under_way.is_empty() {
                 match &self.rest {
                     Some(Resting { wait_ms: None, .. }) => return self.result(),
-                    _ if self.is_long() => match context
-                        .continue_as_new(stored_input(), ContinueAsNewOptions::default())? {},
+                    // However long the history is, since a new workflow would wake the run.
                     Some(Resting { wait_ms: Some(wait), text, .. }) => {
                         context.set_current_details(format!("Standing still: {text}"));
                         deadline = Some(timer(context, *wait, "deadline", forget_deadline.clone()));
+                    }
+                    None if self.is_long() => {
+                        let input = stored_input(Some(self.origin_ms));
+                        match context.continue_as_new(input, ContinueAsNewOptions::default())? {}
                     }
                     None => self.control(Job::Look),
                 }
@@ -188,12 +188,12 @@ impl<'a> Flow<'a> {
     }
 
     fn order(&self, job: Job, known: StepId) -> Order {
-        let since = self.began.zip(self.context.workflow_time());
-        let since =
-            since.and_then(|(began, now)| now.duration_since(began).ok()).unwrap_or_default();
-        let worked =
-            self.terms.time_limit_ms.map(|_| self.terms.worked_ms + since.as_millis() as u64);
+        let worked = self.terms.time_limit_ms.map(|_| self.worked_ms());
         Order { job, known, worked_ms: worked.unwrap_or_default() }
+    }
+
+    fn worked_ms(&self) -> u64 {
+        now_ms(self.context).saturating_sub(self.origin_ms)
     }
 
     /// Whether to continue as new. A request to cancel would not carry over, and ends it anyway.
@@ -214,111 +214,9 @@ impl<'a> Flow<'a> {
     }
 }
 
-/// Runs the child's workflow as often as the step's activity asks for it.
-async fn subagent(
-    context: &Context,
-    due: Due,
-    mut order: Order,
-    cancel: WorkflowCancellationToken,
-) -> Result<View, String> {
-    let mut runs = 0;
-    loop {
-        let mut view = activity(context, &due, order.clone()).await?;
-        let Some(child) = view.child.take() else { return Ok(view) };
-        if runs >= due.attempts {
-            return Err(format!(
-                "the workflow `{}` keeps closing before its run has ended",
-                child.workflow_id
-            ));
-        }
-        let returned = child_workflow(context, child, &due.summary, &cancel).await;
-        runs += u32::from(returned);
-        order.job = Job::Subagent { id: due.id, returned };
-    }
-}
-
-/// False if it could not start, as while the one of a terminated parent is still cleaning up.
-async fn child_workflow(
-    context: &Context,
-    child: Child,
-    summary: &str,
-    cancel: &WorkflowCancellationToken,
-) -> bool {
-    // With the step's own token, a child that is cancelled first would not start, nor clean up.
-    let token = detached();
-    let options = ChildWorkflowOptions::builder()
-        .workflow_id(child.workflow_id)
-        .maybe_task_queue(child.task_queue)
-        .maybe_search_attributes(child.searchable.then(|| context.search_attributes()))
-        .parent_close_policy(ParentClosePolicy::RequestCancel)
-        .cancellation_token(token.clone())
-        .static_summary(summary.to_owned());
-    let Ok(started) =
-        context.start_child_workflow(Named(child.agent), stored_input(), options.build()).await
-    else {
-        timer(context, 1000, "child not started", detached()).await;
-        return false;
-    };
-    // However it ended, the store tells the rest.
-    if let Either::Right(((), result)) =
-        select(pin!(started.result()), pin!(cancel.cancelled())).await
-    {
-        token.cancel();
-        drop(result.await);
-    }
-    true
-}
-
-async fn control(context: &Context, name: &str, order: Order) -> Result<View, String> {
-    let summary = match json!(order.job) {
-        Value::String(job) => job,
-        job => job.as_object().and_then(|it| it.keys().next().cloned()).unwrap_or_default(),
-    };
-    // Zero attempts are Temporal's word for no limit.
-    let due = Due {
-        id: 0,
-        activity: name.to_owned(),
-        summary,
-        heartbeat_ms: 5000,
-        timeout_ms: 0,
-        attempts: 0,
-    };
-    activity(context, &due, order).await
-}
-
-/// The error is the cause of the last attempt's failure.
-async fn activity(context: &Context, due: &Due, order: Order) -> Result<View, String> {
-    let retry = RetryPolicy::builder()
-        .maximum_attempts(due.attempts)
-        .maximum_interval(Duration::from_secs(10));
-    // A cancel reaches a step through the store, so that it still commits its result.
-    let options = ActivityOptions::with_start_to_close_timeout(
-        Duration::from_millis(due.timeout_ms) + COMMIT_TIME,
-    )
-    .heartbeat_timeout(Duration::from_millis(due.heartbeat_ms))
-    .retry_policy(retry.build())
-    .cancellation_token(detached())
-    .summary(due.summary.clone());
-    let result =
-        context.execute_activity(Named(due.activity.clone()), order, options.build()).await;
-    result.map_err(|error| {
-        error.cause().map_or_else(|| error.to_string(), |cause| cause.failure().message.clone())
-    })
-}
-
-fn timer<'a>(
-    context: &'a Context,
-    ms: u64,
-    summary: &str,
-    token: WorkflowCancellationToken,
-) -> LocalBoxFuture<'a, ()> {
-    let options = TimerOptions::builder(Duration::from_millis(ms.max(1))).cancellation_token(token);
-    context.timer(options.summary(summary.to_owned()).build()).map(drop).boxed_local()
-}
-
-/// A token that the workflow's own cancellation does not reach.
-fn detached() -> WorkflowCancellationToken {
-    WorkflowCancellationToken::new()
+fn now_ms(context: &Context) -> u64 {
+    let since = context.workflow_time().and_then(|now| now.duration_since(UNIX_EPOCH).ok());
+    millis(since.unwrap_or_default()).unsigned_abs()
 }
 
 fn failed(kind: &str, message: &str) -> WorkflowTermination {
