@@ -4,7 +4,7 @@ mod servers;
 mod service;
 mod world;
 
-pub use servers::{on_temporal, server};
+pub use servers::{on_temporal, paced, sample, server};
 pub use service::{Dialect, Service, script};
 pub use world::{World, builder, result_texts, results, until};
 

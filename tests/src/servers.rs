@@ -1,5 +1,7 @@
 //! Where the servers of `tools/with-servers.sh` are, and which engine the tests are to use.
 
+use std::time::Duration;
+
 /// The address in `ZEITLICH_TEST_{name}`.
 pub fn server(name: &str) -> String {
     let variable = format!("ZEITLICH_TEST_{name}");
@@ -14,4 +16,20 @@ pub fn on_temporal() -> bool {
         Ok("temporal") if cfg!(feature = "temporal") => true,
         Ok(other) => panic!("the engine `{other}` is unknown, or needs `--all-features`"),
     }
+}
+
+/// A time in which the embedded engine takes some steps, stretched for the engine under test.
+pub fn paced(time: Duration) -> Duration {
+    if on_temporal() { time * 10 } else { time }
+}
+
+/// Every case; but on Temporal, where a step costs far more, only `size` of them, which `seed`
+/// chooses. `ZEITLICH_TEST_CASES=all` has all of them run there too.
+pub fn sample<T>(mut cases: Vec<T>, size: usize, seed: u64) -> Vec<T> {
+    if on_temporal() && !std::env::var("ZEITLICH_TEST_CASES").is_ok_and(|it| it == "all") {
+        fastrand::Rng::with_seed(seed).shuffle(&mut cases);
+        cases.truncate(size);
+    }
+    assert!(!cases.is_empty());
+    cases
 }

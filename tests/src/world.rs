@@ -6,7 +6,9 @@ use std::time::Duration;
 use tempfile::TempDir;
 use zeitlich::agent::Agent;
 use zeitlich::message::{Message, ToolResult};
-use zeitlich::{Embedded, RetryPolicy, RunRequest, Runtime, RuntimeBuilder, ThreadId};
+use zeitlich::{
+    Embedded, Error, Outcome, RetryPolicy, RunRequest, RunStatus, Runtime, RuntimeBuilder, ThreadId,
+};
 
 /// What several runtimes share, as processes would.
 pub struct World {
@@ -52,7 +54,7 @@ impl World {
         &self,
         builder: RuntimeBuilder,
         works: bool,
-    ) -> impl Future<Output = Result<Runtime, zeitlich::Error>> + use<> {
+    ) -> impl Future<Output = Result<Runtime, Error>> + use<> {
         let (name, database) = (self.name.clone(), self.database());
         #[cfg(feature = "temporal")]
         let temporal = crate::on_temporal().then(|| self.temporal());
@@ -83,6 +85,36 @@ impl World {
         });
         until(ready).await;
         tokio::task::spawn_blocking(move || drop(doomed)).await.unwrap();
+    }
+
+    /// The status of a run whose process died. On Temporal, its workflow waits for a worker.
+    pub fn status_after_crash(&self) -> RunStatus {
+        if crate::on_temporal() { RunStatus::Running } else { RunStatus::Interrupted }
+    }
+
+    /// Cancels a run after a crash, before it takes another step. A Temporal worker takes steps as
+    /// soon as it is up, so there a client asks first.
+    pub async fn cancel_after_crash(
+        &self,
+        builder: RuntimeBuilder,
+        run: &str,
+    ) -> (Runtime, Outcome) {
+        if crate::on_temporal() {
+            let client = self.client(builder.clone()).await;
+            client.resume(run).await.unwrap().cancel().await.unwrap();
+        }
+        let runtime = self.open(builder).await;
+        let outcome = runtime.cancel(run).await.unwrap();
+        (runtime, outcome)
+    }
+
+    /// Asserts that a run is working, so that `resume` is refused or, on Temporal, follows it.
+    pub async fn assert_working(&self, runtime: &Runtime, run: &str) {
+        assert_eq!(runtime.run_info(run).await.unwrap().status, RunStatus::Running);
+        match (runtime.resume(run).await, crate::on_temporal()) {
+            (Err(Error::RunActive(_)), false) | (Ok(_), true) => {}
+            (resumed, _) => panic!("{resumed:?}"),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 use serde_json::json;
+use zeitlich::Error;
 use zeitlich::testing::Answer;
-use zeitlich::{Error, RunStatus};
 use zeitlich_tests::{World, builder, result_texts};
 
 use super::*;
@@ -20,7 +20,7 @@ async fn crashed_in(second: &str) -> (World, ScriptedModel, Ledger) {
 async fn an_interrupted_call_is_reported_unknown_and_not_repeated() {
     let (world, model, ledger) = crashed_in("hang").await;
     let runtime = world.open(worker(&model, &ledger)).await;
-    assert_eq!(runtime.run_info("r").await.unwrap().status, RunStatus::Interrupted);
+    assert_eq!(runtime.run_info("r").await.unwrap().status, world.status_after_crash());
     assert!(matches!(runtime.run::<Worker>(named("other")).await, Err(Error::ThreadBusy { .. })));
 
     let [run] = <[_; 1]>::try_from(runtime.resume_all().await.unwrap().handles).unwrap();
@@ -41,13 +41,20 @@ async fn an_idempotent_call_runs_again_under_its_key() {
 }
 
 #[tokio::test]
-async fn an_interrupted_run_can_be_cancelled_without_a_model() {
-    let (world, _, ledger) = crashed_in("hang_once").await;
+async fn an_interrupted_run_is_not_resumed_without_a_model() {
+    let (world, _, ledger) = crashed_in("hang").await;
     let runtime = world.open(builder().agent::<Worker>().resource(ledger.clone())).await;
     assert!(
         matches!(runtime.resume("r").await, Err(Error::Setup(why)) if why.contains("no model"))
     );
-    assert_eq!(runtime.cancel("r").await.unwrap().exit, Exit::Cancelled);
+}
+
+#[tokio::test]
+async fn an_interrupted_run_can_be_cancelled_without_a_model() {
+    let (world, _, ledger) = crashed_in("hang_once").await;
+    let builder = builder().agent::<Worker>().resource(ledger.clone());
+    let (runtime, outcome) = world.cancel_after_crash(builder, "r").await;
+    assert_eq!(outcome.exit, Exit::Cancelled);
     assert!(result_texts(&runtime, "t").await[1].contains("outcome is unknown"));
     assert_eq!(ledger.lines().len(), 2);
 }
@@ -60,7 +67,7 @@ async fn a_program_without_the_agent_leaves_the_run_alone() {
     assert!(
         matches!(stranger.resume("r").await, Err(Error::Setup(why)) if why.contains("`Worker`"))
     );
-    assert_eq!(stranger.run_info("r").await.unwrap().status, RunStatus::Interrupted);
+    assert_eq!(stranger.run_info("r").await.unwrap().status, world.status_after_crash());
 }
 
 agent! { Renamed { name: "Worker", system: "A new prompt.", tools: [add] } }

@@ -95,9 +95,8 @@ async fn a_cancel_gives_every_call_a_result_and_frees_the_thread() {
     until(async || result_texts(&runtime, "t").await == ["3"] && ledger.lines() == ["hang"]).await;
 
     // A second runtime with no model stands for another process.
-    let other = world.open(builder().agent::<Worker>().resource(Ledger::default())).await;
-    assert_eq!(other.run_info("r").await.unwrap().status, RunStatus::Running);
-    assert!(matches!(other.resume("r").await, Err(Error::RunActive(_))));
+    let other = world.client(builder().agent::<Worker>().resource(Ledger::default())).await;
+    world.assert_working(&other, "r").await;
     assert_eq!(other.cancel("r").await.unwrap().exit, Exit::Cancelled);
     assert_eq!(run.outcome().await.unwrap().exit, Exit::Cancelled);
     assert_eq!(model.requests(), 1);
@@ -116,6 +115,7 @@ async fn a_cancel_reaches_a_model_request_and_leaves_an_ended_run_alone() {
     run.cancel().await.unwrap();
     assert_eq!(run.outcome().await.unwrap().exit, Exit::Cancelled);
     assert_eq!(runtime.thread("t").await.unwrap().messages.len(), 1);
+    runtime.shut_down().await;
 
     let runtime = world.open(worker(&adding(), &Ledger::default())).await;
     runtime.run::<Worker>(named("done")).await.unwrap();

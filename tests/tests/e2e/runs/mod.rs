@@ -5,6 +5,7 @@ mod crashes;
 mod endings;
 mod replies;
 mod requests;
+mod retries;
 mod stalls;
 mod threads;
 

@@ -42,7 +42,9 @@ async fn an_agent_gets_its_named_model_and_its_slot() {
         .agent::<Slotted>()
         .slot::<Machine>(InMemory::new())
         .model(small);
-    let error = world.open(base.clone()).await.run::<Choosy>("Go.").await.unwrap_err();
+    let lacking = world.open(base.clone()).await;
+    let error = lacking.run::<Choosy>("Go.").await.unwrap_err();
+    lacking.shut_down().await;
     assert!(error.to_string().contains(r#".named_model("large", …)"#), "{error}");
 
     let runtime = world.open(base.named_model("large", large)).await;

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::json;
 use zeitlich::testing::Answer;
 use zeitlich::{Error, EventKind, FailureKind, RunStatus};
-use zeitlich_tests::{World, until};
+use zeitlich_tests::{World, paced, until};
 
 use super::*;
 
@@ -91,7 +91,8 @@ async fn a_stalled_run_can_be_cancelled() {
 #[tokio::test]
 async fn a_stalled_run_ends_at_its_deadline() {
     let (world, model) = (World::new(), failing(9, error(ModelErrorKind::Configuration)));
-    let builder = worker(&model, &Ledger::default()).stall_deadline(Duration::from_millis(300));
+    let builder =
+        worker(&model, &Ledger::default()).stall_deadline(paced(Duration::from_millis(300)));
     let runtime = world.open(builder).await;
     assert_eq!(runtime.run::<Worker>(named("r")).await.unwrap().exit.reason(), "stalled");
     until(async || runtime.run_info("r").await.unwrap().status.name() == "failed").await;

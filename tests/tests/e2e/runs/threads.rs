@@ -104,7 +104,8 @@ async fn namespaces_keep_the_same_ids_apart() {
     let runtime = world.open(worker(&noting(), &Ledger::default())).await;
     for tenant in ["a", "b"] {
         let request = RunRequest::new(tenant).id("r").thread("t");
-        assert_eq!(say(&runtime.namespace(tenant), request).await, format!("{tenant},."));
+        let view = runtime.namespace(&format!("{} {tenant}", world.name));
+        assert_eq!(say(&view, request).await, format!("{tenant},."));
     }
     assert!(matches!(runtime.run_info("r").await, Err(Error::UnknownRun(_))));
     assert!(runtime.threads(None, 9).await.unwrap().is_empty());
@@ -119,7 +120,7 @@ async fn the_file_grows_in_step_with_the_turns_and_shrinks_on_a_delete() {
             _ => Answer::call("fill", json!({"bytes": 1000})),
         });
         let world = World::new();
-        let runtime = world.open(worker(&model, &Ledger::default())).await;
+        let runtime = worker(&model, &Ledger::default()).embedded(world.database()).await.unwrap();
         runtime.run::<Worker>(named("r").max_turns(turns)).await.unwrap();
         if delete {
             runtime.delete_thread("t").await.unwrap();

@@ -1,9 +1,13 @@
 //! A provider that fails or a process that dies, at each call of a run that uses every operation.
+//!
+//! On Temporal, each test takes one call of each operation, which its seed chooses.
 
+use futures_util::future::join_all;
 use zeitlich::RuntimeBuilder;
 use zeitlich::prelude::*;
 use zeitlich::sandbox::SandboxErrorKind;
 use zeitlich::testing::Operation::*;
+use zeitlich_tests::sample;
 
 use super::*;
 use crate::stage::*;
@@ -54,32 +58,38 @@ async fn assert_unharmed(runtime: &Runtime, fake: &Full, label: &str) {
     assert_eq!(Alive::listed(fake, &outcome), Alive::snapshots(1), "{label}");
 }
 
-/// Each call of a tour, as its operation and the number of earlier calls of that.
-async fn calls() -> Vec<(Operation, usize)> {
+/// Checks each call of a tour that `operations` make, given as its operation and the number of
+/// earlier calls of that.
+async fn at_each_call(operations: &[Operation], seed: u64, check: impl AsyncFn(Operation, usize)) {
     let (stage, fake) = (Stage::new(), Full::new());
     let runtime = stage.world.open(team(&stage, &fake)).await;
     runtime.run::<Lead>(tour()).await.unwrap();
     assert_unharmed(&runtime, &fake, "without a fault").await;
     assert!(OPERATIONS.iter().all(|operation| count(&fake, *operation) > 0));
-    OPERATIONS.into_iter().flat_map(|it| (0..count(&fake, it)).map(move |nth| (it, nth))).collect()
+    let calls_of = |&it| sample((0..count(&fake, it)).map(|nth| (it, nth)).collect(), 1, seed);
+    for some in Vec::from_iter(operations.iter().flat_map(calls_of)).chunks(3) {
+        join_all(some.iter().map(|&(operation, nth)| check(operation, nth))).await;
+    }
 }
 
 #[tokio::test]
 async fn a_lost_answer_is_asked_for_again_and_makes_nothing_twice() {
-    for (operation, nth) in calls().await {
+    at_each_call(&OPERATIONS, 1, async |operation, nth| {
         let (stage, fake) = (Stage::new(), Full::new());
         fake.pass(operation, nth);
         fake.fail_after(operation, 2, SandboxError::transient("the answer was lost"));
         let runtime = stage.world.open(team(&stage, &fake)).await;
         assert_eq!(runtime.run::<Lead>(tour()).await.unwrap().exit, Exit::Completed);
         assert_unharmed(&runtime, &fake, &format!("{operation:?} {nth}")).await;
-    }
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_crash_after_any_call_leaks_nothing_and_repeats_no_turn() {
     // A crash in a tool's `get` leaves that call's outcome unknown, as any crash in a tool does.
-    for (operation, nth) in calls().await.into_iter().filter(|(operation, _)| *operation != Get) {
+    let operations = Vec::from_iter(OPERATIONS.into_iter().filter(|it| *it != Get));
+    at_each_call(&operations, 2, async |operation, nth| {
         let (stage, fake) = (Stage::new(), Full::new());
         fake.pass(operation, nth);
         fake.hang_after(operation);
@@ -89,26 +99,28 @@ async fn a_crash_after_any_call_leaks_nothing_and_repeats_no_turn() {
         let runtime = stage.world.open(team(&stage, &fake)).await;
         assert_unharmed(&runtime, &fake, &format!("{operation:?} {nth}")).await;
         assert_eq!(stage.model.requests(), 17, "{operation:?} {nth}");
-    }
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_cancel_after_a_crash_at_any_call_leaks_nothing() {
-    for (operation, nth) in calls().await {
+    at_each_call(&OPERATIONS, 3, async |operation, nth| {
         let (stage, fake) = (Stage::new(), Full::new());
         fake.pass(operation, nth);
         fake.hang_after(operation);
         let hangs = async || count(&fake, operation) > nth;
         stage.world.crash::<Lead>(team(&stage, &fake), tour(), hangs).await;
 
-        let outcome = stage.world.open(team(&stage, &fake)).await.cancel("r").await.unwrap();
+        let (_, outcome) = stage.world.cancel_after_crash(team(&stage, &fake), "r").await;
         assert_eq!(Alive::listed(&fake, &outcome), Alive::snapshots(1), "{operation:?} {nth}");
-    }
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn what_a_person_can_mend_stalls_the_run_once_it_has_had_a_reply() {
-    for (operation, nth) in calls().await {
+    at_each_call(&OPERATIONS, 4, async |operation, nth| {
         let (stage, fake, label) = (Stage::new(), Full::new(), format!("{operation:?} {nth}"));
         fake.pass(operation, nth);
         fake.fail(operation, 1, SandboxError::new(SandboxErrorKind::Configuration, "revoked"));
@@ -123,12 +135,13 @@ async fn what_a_person_can_mend_stalls_the_run_once_it_has_had_a_reply() {
             assert_eq!(outcome.exit.reason(), "stalled", "{label}");
             assert_unharmed(&runtime, &fake, &label).await;
         }
-    }
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn after_an_error_for_good_the_run_ends_and_lists_all_that_is_left() {
-    for (operation, nth) in calls().await {
+    at_each_call(&OPERATIONS, 5, async |operation, nth| {
         for times in [1, usize::MAX] {
             let (stage, fake) = (Stage::new(), Full::new());
             fake.pass(operation, nth);
@@ -142,7 +155,8 @@ async fn after_an_error_for_good_the_run_ends_and_lists_all_that_is_left() {
                 assert_eq!(alive.running + alive.paused, 0, "{operation:?} {nth}");
             }
         }
-    }
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -3,6 +3,8 @@
 //! An operation that the provider lacks would fail its run, so each run's exit shows that none is
 //! asked for. The lead marks `lead`, and its calls mark `a`, `b` and `c`. The third call goes on
 //! from the first if the subagent's threads can.
+//!
+//! On Temporal, each row runs a seeded sample of its cases for each ending.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -11,6 +13,7 @@ use futures_util::future::join_all;
 use zeitlich::agent::{Shutdown, ThreadMode};
 use zeitlich::prelude::*;
 use zeitlich::{RunStatus, RuntimeBuilder};
+use zeitlich_tests::{paced, sample};
 
 use super::*;
 use crate::stage::*;
@@ -176,8 +179,13 @@ impl Case {
 
 async fn check_all(cases: &[(Case, Register)]) {
     for ending in [Ending::Success, Ending::Failure, Ending::TimeOut, Ending::Cancel] {
-        TIMEOUT.set(if ending == Ending::TimeOut { Duration::from_millis(50) } else { HOUR });
-        for some in cases.chunks(7) {
+        TIMEOUT.set(if ending == Ending::TimeOut {
+            paced(Duration::from_millis(50))
+        } else {
+            HOUR
+        });
+        let seed = 4 * cases[0].0.row as u64 + ending as u64;
+        for some in sample(cases.to_vec(), 2, seed).chunks(7) {
             join_all(some.iter().map(|(case, register)| check(*case, *register, ending))).await;
         }
     }
@@ -203,7 +211,8 @@ async fn check(case: Case, register: Register, ending: Ending) {
     }
     exits.push(outcome.exit.to_string());
     let (done, cancelled) = ("completed", "was cancelled");
-    let (failed, late) = ("failed: rejected", "failed: it passed its time-out of 50ms");
+    let late = format!("failed: it passed its time-out of {:?}", TIMEOUT.get());
+    let (failed, late) = ("failed: rejected", late.as_str());
     let expected = match ending {
         Ending::Success => [done; 4],
         Ending::Failure => [failed, failed, failed, done],

@@ -66,15 +66,18 @@ async fn the_commands_of_children_end() {
 #[tokio::test]
 async fn a_crash_after_the_cancel_revives_nothing() {
     let (stage, lab) = (Stage::new(), Lab::new());
-    let survivor = stage.world.open(team(&stage, &lab)).await;
+    let survivor = stage.world.client(team(&stage, &lab)).await;
     lab.hang_after(Operation::Destroy);
     let cleaning_up = async || lab.calls().contains(&Operation::Destroy);
-    let crash = stage.world.crash::<Lead>(team(&stage, &lab), busy_tree(), cleaning_up);
+    let crash = async {
+        stage.world.crash::<Lead>(team(&stage, &lab), busy_tree(), cleaning_up).await;
+        stage.world.open(team(&stage, &lab)).await
+    };
     let cancel = async {
         stage.gate.reached_by(2).await;
         survivor.cancel("r").await.unwrap()
     };
-    let ((), outcome) = tokio::join!(crash, cancel);
+    let (_restarted, outcome) = tokio::join!(crash, cancel);
 
     assert_eq!(outcome.exit, Exit::Cancelled);
     assert_eq!((stage.model.requests(), stage.gate.arrivals()), (4, 2));
@@ -87,8 +90,7 @@ async fn a_cancel_after_a_crash_revives_nothing() {
     let (stage, lab) = (Stage::new(), Lab::new());
     let busy = async || stage.gate.arrivals() == 2;
     stage.world.crash::<Lead>(team(&stage, &lab), busy_tree(), busy).await;
-    let runtime = stage.world.open(team(&stage, &lab)).await;
-    let outcome = runtime.cancel("r").await.unwrap();
+    let (runtime, outcome) = stage.world.cancel_after_crash(team(&stage, &lab), "r").await;
 
     assert_eq!(outcome.exit, Exit::Cancelled);
     assert_eq!((stage.model.requests(), stage.gate.arrivals()), (4, 2));

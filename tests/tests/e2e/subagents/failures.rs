@@ -5,7 +5,7 @@ use std::time::Duration;
 use zeitlich::prelude::*;
 use zeitlich::testing::{Operation, fake_provider};
 use zeitlich::{FailureKind, RunFilter, RunStatus, RuntimeBuilder, Usage};
-use zeitlich_tests::{result_texts, until};
+use zeitlich_tests::{paced, result_texts, until};
 
 use crate::stage::*;
 
@@ -18,10 +18,14 @@ subagent! {
 
 subagent! {
     /// Has little time.
-    Hasty { system: "", subagents: [Worker], sandbox: Lab, timeout: Duration::from_millis(200) }
+    Hasty { system: "", subagents: [Worker], sandbox: Lab, timeout: little_time() }
 }
 
 agent! { Lead { system: "", subagents: [Worker, Hasty] } }
+
+fn little_time() -> Duration {
+    paced(Duration::from_millis(200))
+}
 
 fn team(stage: &Stage, lab: &Lab) -> RuntimeBuilder {
     stage.builder().agent::<Lead>().provider(lab.clone())
@@ -55,10 +59,8 @@ async fn a_time_out_ends_all_below_the_child_and_the_parent_goes_on() {
 
     assert_eq!(outcome.exit, Exit::Completed);
     let result = result_texts(&runtime, "r").await.remove(0);
-    assert!(
-        result.starts_with("!the subagent failed: it passed its time-out of 200ms"),
-        "{result}"
-    );
+    let late = format!("!the subagent failed: it passed its time-out of {:?}", little_time());
+    assert!(result.starts_with(&late), "{result}");
     let child = children(&runtime, "r").await.remove(0).run_id;
     assert!(runtime.runs(RunFilter::new().children_of(child).open()).await.unwrap().is_empty());
     assert_eq!(Alive::listed(&lab, &outcome), Alive::NOTHING);
