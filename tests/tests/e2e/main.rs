@@ -12,3 +12,5 @@ mod sandbox_lifecycle;
 mod stage;
 mod subagents;
 mod virtual_files;
+#[cfg(feature = "temporal")]
+mod temporal;
