@@ -14,6 +14,8 @@ mod job;
 mod options;
 mod plain;
 mod protocol;
+#[cfg(test)]
+mod replay;
 mod sdk;
 mod worker;
 mod workflow;
