@@ -29,6 +29,7 @@ pub mod agent;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod context;
+mod document;
 mod engine;
 mod error;
 mod event;

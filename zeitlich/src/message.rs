@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub use crate::document::{Document, DocumentSource};
 use crate::{RunId, ThreadId};
 
 /// One entry of a thread.
@@ -29,7 +30,7 @@ impl Message {
         Self::User(vec![Content::Text(text.into())])
     }
 
-    /// The message's text, without images, thinking or calls.
+    /// The message's text, without images, documents, thinking or calls.
     pub fn text(&self) -> String {
         match self {
             Self::User(content) => text_of(content),
@@ -48,6 +49,8 @@ pub enum Content {
     Text(String),
     /// A picture.
     Image(Media),
+    /// A PDF or a text file.
+    Document(Document),
 }
 
 impl Content {
@@ -56,13 +59,18 @@ impl Content {
         match self {
             Self::Text(text) => text.len(),
             Self::Image(image) => image.base64.len(),
+            Self::Document(document) => document.size(),
         }
     }
 
     /// Why model services would refuse it, and with it every later request on its thread.
     pub(crate) fn problem(&self) -> Option<String> {
         const TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-        let Self::Image(image) = self else { return None };
+        let image = match self {
+            Self::Text(_) => return None,
+            Self::Document(document) => return document.problem(),
+            Self::Image(image) => image,
+        };
         if !TYPES.contains(&image.media_type()) {
             return Some(format!("an image's type must be one of {}", TYPES.join(", ")));
         }
@@ -74,7 +82,7 @@ impl Content {
 pub(crate) fn text_of(content: &[Content]) -> String {
     let texts = content.iter().filter_map(|content| match content {
         Content::Text(text) => Some(text.as_str()),
-        Content::Image(_) => None,
+        Content::Image(_) | Content::Document(_) => None,
     });
     texts.collect::<Vec<_>>().join("\n")
 }
@@ -248,7 +256,7 @@ impl ToolResult {
         Self { is_error: true, ..Self::new(call_id, vec![Content::Text(message.into())]) }
     }
 
-    /// The result's text, without images.
+    /// The result's text, without images and documents.
     pub fn text(&self) -> String {
         text_of(&self.content)
     }

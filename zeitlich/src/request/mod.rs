@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::agent::Budget;
 use crate::json::too_deep;
-use crate::message::{Content, Media};
 use crate::pending::Letter;
+use crate::message::{Content, Document, Media};
 use crate::sandbox::{SandboxOptions, SandboxSnapshot};
 use crate::session::origin::Given;
 use crate::{Error, RunId, SandboxId, ThreadId};
@@ -80,6 +80,12 @@ impl RunRequest {
     /// Adds a picture to the prompt.
     pub fn image(mut self, image: Media) -> Self {
         self.prompt.push(Content::Image(image));
+        self
+    }
+
+    /// Adds a PDF or a text file to the prompt.
+    pub fn document(mut self, document: Document) -> Self {
+        self.prompt.push(Content::Document(document));
         self
     }
 

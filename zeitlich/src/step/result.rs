@@ -8,20 +8,28 @@ use crate::store::Write;
 use crate::text::keep_ends;
 
 const MAX_TEXT_BYTES: usize = 50_000;
-const MAX_IMAGES: usize = 20;
+const MAX_FILES: usize = 20;
+/// As they are sent, which is mostly in base64. A request may have 32 MB.
+const MAX_FILE_BYTES: usize = 24 << 20;
 
 pub(super) const NOT_RUN: &str = "the run ended before this call started, so it was not run";
 
 pub(super) fn store(scope: &Scope, at: CallRef, call: &ToolCall, mut result: ToolResult) -> Write {
     let text = result.text();
     let mut content = vec![Content::Text(keep_ends(&text, MAX_TEXT_BYTES).into_owned())];
-    let images = result.content.into_iter().filter(|it| !matches!(it, Content::Text(_)));
-    for (number, image) in images.enumerate().take(MAX_IMAGES + 1) {
-        let too_many =
-            (number == MAX_IMAGES).then(|| format!("a result holds {MAX_IMAGES} images"));
-        content.push(match too_many.or_else(|| image.problem()) {
+    let files = result.content.into_iter().filter(|it| !matches!(it, Content::Text(_)));
+    let mut room = MAX_FILE_BYTES;
+    for (number, file) in files.enumerate().take(MAX_FILES + 1) {
+        let too_much = (number == MAX_FILES || file.size() > room).then(|| {
+            let mebibytes = (MAX_FILE_BYTES / 4 * 3) >> 20;
+            format!("a result holds {MAX_FILES} images and documents, of {mebibytes} MiB in all")
+        });
+        content.push(match file.problem().or(too_much) {
             Some(why) => Content::Text(format!("[left out, since {why}]")),
-            None => image,
+            None => {
+                room -= file.size();
+                file
+            }
         });
     }
     if text.is_empty() && content.len() > 1 {

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::ToolError;
 use crate::Usage;
-use crate::message::{self, Content, Media};
+use crate::message::{self, Content, Document, Media};
 
-/// What a tool gives back. Return this, rather than a plain value, for images or usage.
+/// What a tool gives back. Return this, rather than a plain value, for images, documents or usage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ToolOutput {
     pub(crate) content: Vec<Content>,
@@ -33,6 +33,18 @@ impl ToolOutput {
     #[must_use]
     pub fn with_image(mut self, image: Media) -> Self {
         self.content.push(Content::Image(image));
+        self
+    }
+
+    /// A PDF or a text file.
+    pub fn document(document: Document) -> Self {
+        Self::default().with_document(document)
+    }
+
+    /// Adds a document.
+    #[must_use]
+    pub fn with_document(mut self, document: Document) -> Self {
+        self.content.push(Content::Document(document));
         self
     }
 
@@ -74,7 +86,7 @@ impl ToolOutput {
         &self.content
     }
 
-    /// The text that the model will see, without images.
+    /// The text that the model will see, without images and documents.
     pub fn to_text(&self) -> String {
         message::text_of(&self.content)
     }

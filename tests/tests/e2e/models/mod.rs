@@ -2,6 +2,7 @@
 
 mod anthropic_requests;
 mod client;
+mod documents;
 mod environment;
 mod errors;
 mod fake;

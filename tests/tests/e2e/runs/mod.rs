@@ -2,6 +2,7 @@
 
 mod calls;
 mod crashes;
+mod documents;
 mod endings;
 mod replies;
 mod requests;

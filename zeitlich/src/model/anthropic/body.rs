@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::message::{AssistantMessage, Content, Message, Part};
+use crate::message::{AssistantMessage, Content, Media, Message, Part};
 use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
 use crate::model::{ModelError, Request};
 use crate::tool::ToolSpec;
@@ -143,6 +143,10 @@ enum Block<'a> {
     Image {
         source: Source<'a>,
     },
+    Document {
+        title: &'a str,
+        source: Source<'a>,
+    },
     ToolUse {
         id: &'a str,
         name: Cow<'a, str>,
@@ -160,18 +164,27 @@ enum Block<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "base64")]
-struct Source<'a> {
-    media_type: &'a str,
-    data: &'a str,
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Source<'a> {
+    Base64 { media_type: &'a str, data: &'a str },
+    Text { media_type: &'a str, data: &'a str },
+}
+
+impl<'a> From<&'a Media> for Source<'a> {
+    fn from(media: &'a Media) -> Self {
+        Self::Base64 { media_type: media.media_type(), data: media.base64() }
+    }
 }
 
 impl<'a> From<Piece<'a>> for Block<'a> {
     fn from(piece: Piece<'a>) -> Self {
         match piece {
             Piece::Text(text) => Self::Text { text },
-            Piece::Image(image) => Self::Image {
-                source: Source { media_type: image.media_type(), data: image.base64() },
+            Piece::Image(image) => Self::Image { source: image.into() },
+            Piece::Pdf { name, pdf } => Self::Document { title: name, source: pdf.into() },
+            Piece::TextFile { name, text } => Self::Document {
+                title: name,
+                source: Source::Text { media_type: "text/plain", data: text },
             },
         }
     }

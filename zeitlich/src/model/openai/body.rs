@@ -90,6 +90,14 @@ enum Prompt<'a> {
 enum Block<'a> {
     Text { text: Cow<'a, str> },
     ImageUrl { image_url: Image<'a> },
+    File { file: File<'a> },
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    filename: Cow<'a, str>,
+    #[serde(serialize_with = "data_url")]
+    file_data: &'a Media,
 }
 
 #[derive(Serialize)]
@@ -98,14 +106,19 @@ struct Image<'a> {
     url: &'a Media,
 }
 
-fn data_url<S: Serializer>(image: &Media, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("data:{};base64,{}", image.media_type(), image.base64()))
+fn data_url<S: Serializer>(media: &Media, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("data:{};base64,{}", media.media_type(), media.base64()))
 }
 
 impl<'a> From<Piece<'a>> for Block<'a> {
     fn from(piece: Piece<'a>) -> Self {
         match piece {
-            Piece::Text(text) => Self::Text { text: text.into() },
+            Piece::Text(_) | Piece::TextFile { .. } => Self::Text { text: as_text(piece) },
+            Piece::Pdf { name, pdf } => {
+                let has_suffix = name.to_ascii_lowercase().ends_with(".pdf");
+                let filename = if has_suffix { name.into() } else { format!("{name}.pdf").into() };
+                Self::File { file: File { filename, file_data: pdf } }
+            }
             Piece::Image(url) => Self::ImageUrl { image_url: Image { url } },
         }
     }
@@ -135,7 +148,7 @@ fn entries<'a>(request: Request<'a>, model: &str) -> Vec<Entry<'a>> {
     let mut entries = Vec::with_capacity(request.messages.len() + 1);
     entries.extend(non_blank(request.system).map(|content| Entry::System { content }));
     // A tool message holds only text, and nothing may stand between those of one reply.
-    let mut images = Vec::new();
+    let mut media = Vec::new();
     let mut messages = request.messages.iter().peekable();
     while let Some(message) = messages.next() {
         match message {
@@ -143,18 +156,18 @@ fn entries<'a>(request: Request<'a>, model: &str) -> Vec<Entry<'a>> {
             Message::Assistant(reply) => entries.extend(assistant(reply, model)),
             Message::Tool(result) => {
                 entries.push(tool(result));
-                images.extend(labelled_images(result));
+                media.extend(labelled_media(result));
             }
         }
-        if !images.is_empty() && !matches!(messages.peek(), Some(Message::Tool(_))) {
-            entries.push(Entry::User { content: Prompt::Blocks(std::mem::take(&mut images)) });
+        if !media.is_empty() && !matches!(messages.peek(), Some(Message::Tool(_))) {
+            entries.push(Entry::User { content: Prompt::Blocks(std::mem::take(&mut media)) });
         }
     }
     entries
 }
 
 fn prompt(content: &[Content]) -> Prompt<'_> {
-    if pieces_or(content, EMPTY_PROMPT).any(is_image) {
+    if pieces_or(content, EMPTY_PROMPT).any(is_media) {
         Prompt::Blocks(pieces_or(content, EMPTY_PROMPT).map(Block::from).collect())
     } else {
         Prompt::Text(text_of(content, EMPTY_PROMPT))
@@ -190,21 +203,31 @@ fn tool(result: &ToolResult) -> Entry<'_> {
     Entry::Tool { tool_call_id: &result.call_id, content }
 }
 
-fn labelled_images(result: &ToolResult) -> impl Iterator<Item = Block<'_>> {
-    pieces_or(&result.content, EMPTY_RESULT).filter(|&piece| is_image(piece)).flat_map(|image| {
-        let label = format!("An image from the result of call {}:", result.call_id);
-        [Block::Text { text: label.into() }, image.into()]
+fn labelled_media(result: &ToolResult) -> impl Iterator<Item = Block<'_>> {
+    pieces_or(&result.content, EMPTY_RESULT).filter(|&piece| is_media(piece)).flat_map(|piece| {
+        let what = if matches!(piece, Piece::Image(_)) { "An image" } else { "A document" };
+        let label = format!("{what} from the result of call {}:", result.call_id);
+        [Block::Text { text: label.into() }, piece.into()]
     })
 }
 
 fn text_of<'a>(content: &'a [Content], placeholder: &'a str) -> Cow<'a, str> {
-    let lines = pieces_or(content, placeholder).map(|piece| match piece {
-        Piece::Text(text) => Cow::Borrowed(text),
-        Piece::Image(_) => Cow::Borrowed("(an image, which follows the results)"),
-    });
+    let lines = pieces_or(content, placeholder).map(as_text);
     lines.reduce(|text, line| text + "\n" + line).unwrap_or_default()
 }
 
-fn is_image(piece: Piece<'_>) -> bool {
-    matches!(piece, Piece::Image(_))
+/// A `file` part takes only a PDF, so a text file goes as text.
+fn as_text(piece: Piece<'_>) -> Cow<'_, str> {
+    match piece {
+        Piece::Text(text) => text.into(),
+        Piece::TextFile { name, text } => {
+            format!("<document name={}>\n{text}\n</document>", Value::from(name)).into()
+        }
+        Piece::Image(_) => "(an image, which follows the results)".into(),
+        Piece::Pdf { .. } => "(a document, which follows the results)".into(),
+    }
+}
+
+fn is_media(piece: Piece<'_>) -> bool {
+    matches!(piece, Piece::Image(_) | Piece::Pdf { .. })
 }

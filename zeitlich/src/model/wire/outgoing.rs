@@ -8,7 +8,7 @@ use std::iter::once;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::message::{Content, Media, ToolCall};
+use crate::message::{Content, DocumentSource, Media, ToolCall};
 use crate::model::{ModelError, ModelErrorKind};
 use crate::tool::ToolSpec;
 
@@ -16,6 +16,7 @@ pub(crate) const EMPTY_PROMPT: &str = "(empty message)";
 pub(crate) const EMPTY_RESULT: &str = "(no output)";
 const UNREADABLE_IMAGE: &str =
     "(an image that cannot be shown: it is not a PNG, JPEG, GIF or WebP)";
+const UNREADABLE_DOCUMENT: &str = "(a document that cannot be shown)";
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const NAME_LIMIT: usize = 64;
 
@@ -24,6 +25,8 @@ const NAME_LIMIT: usize = 64;
 pub(crate) enum Piece<'a> {
     Text(&'a str),
     Image(&'a Media),
+    Pdf { name: &'a str, pdf: &'a Media },
+    TextFile { name: &'a str, text: &'a str },
 }
 
 pub(crate) fn non_blank(text: &str) -> Option<&str> {
@@ -39,6 +42,11 @@ pub(crate) fn pieces_or<'a>(
         Content::Text(text) => non_blank(text).map(Piece::Text),
         Content::Image(image) if is_readable(image) => Some(Piece::Image(image)),
         Content::Image(_) => Some(Piece::Text(UNREADABLE_IMAGE)),
+        Content::Document(document) => Some(match (document.name(), document.source()) {
+            _ if document.problem().is_some() => Piece::Text(UNREADABLE_DOCUMENT),
+            (name, DocumentSource::Pdf(pdf)) => Piece::Pdf { name, pdf },
+            (name, DocumentSource::Text(text)) => Piece::TextFile { name, text },
+        }),
     });
     once(pieces.next().unwrap_or(Piece::Text(placeholder))).chain(pieces)
 }
