@@ -13,6 +13,7 @@ mod options;
 mod provider;
 mod snapshot;
 mod virtual_files;
+mod tree;
 
 pub use capability::{Activity, Capabilities, Features};
 pub use error::{SandboxError, SandboxErrorKind};

@@ -32,6 +32,7 @@ mod manager;
 mod paths;
 mod shells;
 mod snapshots;
+mod tree;
 mod virtual_shell;
 mod workspace;
 
