@@ -11,6 +11,7 @@
 //! | `anthropic`, `openai` | the clients in [`model`] | yes |
 //! | `local` | the providers in [`sandbox`] | yes |
 //! | `tools` | `tool::builtin` | yes |
+//! | `skills` | loading a [`skill`] from `SKILL.md` | yes |
 //! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
 //! | `import` | reading the threads of the TypeScript package | |
 //! | `cli` | the command line | |
@@ -50,6 +51,7 @@ mod retry;
 mod runtime;
 pub mod sandbox;
 mod session;
+pub mod skill;
 mod step;
 mod store;
 mod sync;

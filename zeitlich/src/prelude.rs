@@ -16,6 +16,7 @@ pub use crate::sandbox::{
 };
 #[cfg(feature = "local")]
 pub use crate::sandbox::{InMemory, Local, ShellKind, Workspace};
+pub use crate::skill::{Skill, Skills};
 #[cfg(feature = "tools")]
 pub use crate::tool::builtin::{
     AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, TaskCreate,

@@ -9,6 +9,7 @@ mod providers;
 mod real_model;
 mod runs;
 mod sandbox_lifecycle;
+mod skills;
 mod stage;
 mod subagents;
 mod virtual_files;

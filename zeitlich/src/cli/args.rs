@@ -155,7 +155,7 @@ pub(super) struct Task {
 pub(super) struct Run {
     #[command(flatten)]
     pub(super) task: Task,
-    /// Continues this thread, with its last run's model, workspace and shell unless they are given
+    /// Continues this thread, with its last run's model, workspace, shell and skills unless given
     #[arg(long, value_name = "ID")]
     pub(super) thread: Option<String>,
     /// Works in this directory itself
@@ -164,6 +164,9 @@ pub(super) struct Run {
     /// Works on a copy of this directory, which can be forked at any turn
     #[arg(long, value_name = "DIR", conflicts_with_all = ["workspace", "thread"])]
     pub(super) copy: Option<PathBuf>,
+    /// Gives the agent the skills in this directory
+    #[arg(long, value_name = "DIR")]
+    pub(super) skills: Option<PathBuf>,
     /// Which agent to run, if there are several
     #[arg(long, value_name = "NAME")]
     pub(super) agent: Option<String>,

@@ -62,7 +62,7 @@ impl Program {
 
     /// On Temporal this is a client, which takes no steps.
     pub(super) async fn open(&self, settings: &Settings) -> Result<Runtime, Error> {
-        let builder = self.builder(settings);
+        let builder = settings.add_skills(self.builder(settings))?;
         let builder = match &settings.model {
             Some(model) => model.add_to(builder)?,
             None => builder,

@@ -6,10 +6,12 @@ use std::str::FromStr;
 
 use crate::model::AnyService;
 use crate::sandbox::ShellKind;
+use crate::skill::Skills;
 use crate::{Error, RunRequest, RuntimeBuilder};
 
 const MODEL: &str = "zeitlich.model";
 const WORKSPACE: &str = "zeitlich.workspace";
+const SKILLS: &str = "zeitlich.skills";
 const SHELL: &str = "zeitlich.shell";
 const ASK: &str = "zeitlich.ask";
 const FILES: &str = "zeitlich.files";
@@ -21,6 +23,8 @@ pub(super) struct Settings {
     pub(super) workspace: Option<String>,
     pub(super) shell: Option<ShellKind>,
     pub(super) ask: bool,
+    /// A canonical path.
+    pub(super) skills: Option<String>,
     /// Where sandboxes and checkpoints are kept, if not beside each process's database.
     pub(super) files: Option<String>,
 }
@@ -32,6 +36,7 @@ impl Settings {
             workspace: metadata.get(WORKSPACE).cloned(),
             shell: metadata.get(SHELL).and_then(|shell| shell.parse().ok()),
             ask: metadata.contains_key(ASK),
+skills: metadata.get(SKILLS).cloned(),
             files: metadata.get(FILES).cloned(),
         }
     }
@@ -54,6 +59,7 @@ impl Settings {
             (MODEL, model),
             (WORKSPACE, self.workspace.clone()),
             (SHELL, shell),
+(SKILLS, self.skills.clone()),
             (ASK, self.ask.then(|| true.to_string())),
             (FILES, self.files.clone()),
         ];
@@ -71,13 +77,26 @@ impl Settings {
             workspace,
             shell,
             ask: self.ask || earlier.ask,
+skills: self.skills.or(earlier.skills),
             files: earlier.files.or(self.files),
         }
     }
 
-    /// For the commands that call no model, and so need no key.
+    /// For the commands that call no model, and so need no key and no skills.
     pub(super) fn without_model(self) -> Self {
-        Self { model: None, ..self }
+        Self { model: None, skills: None, ..self }
+    }
+
+    /// Gives every top-level agent the skills, as they are now.
+    pub(super) fn add_skills(&self, mut builder: RuntimeBuilder) -> Result<RuntimeBuilder, Error> {
+        let Some(directory) = &self.skills else { return Ok(builder) };
+        let skills = Skills::load(directory)?;
+        let agents = builder.parts.agents.iter().map(|definition| definition());
+        let agents: BTreeMap<_, _> = agents.map(|it| (it.declared_as, it.outline.label)).collect();
+        for (agent, label) in agents {
+            builder.parts.skills.give(agent, label, skills.clone());
+        }
+        Ok(builder)
     }
 }
 

@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::skills::GivenSkills;
 use super::{Limits, Provider, Registered, Registry};
 use crate::agent::{Definition, NamedProvider, check, subagent_tool};
 use crate::hook::AnyHooks;
@@ -19,6 +20,7 @@ pub(crate) struct Parts {
     pub(crate) hooks: Vec<(TypeId, &'static str, Arc<dyn AnyHooks>)>,
     /// For every agent and subagent.
     pub(crate) shared_hooks: Vec<Arc<dyn AnyHooks>>,
+    pub(crate) skills: GivenSkills,
     pub(crate) models: BTreeMap<Option<String>, Arc<dyn AnyModel>>,
     pub(crate) providers: Vec<Provider>,
     pub(crate) resources: Resources,
@@ -63,6 +65,7 @@ impl Parts {
         if let Some((_, agent, _)) = self.hooks.iter().find(|(agent, ..)| !registered(*agent)) {
             return Err(format!("hooks are added to `{agent}`, which is not registered"));
         }
+        self.skills.check(registered)?;
         if let Some(tool) = self.limits.tool_retries.keys().find(|tool| !registry.offers(tool)) {
             return Err(format!("a retry policy is set for `{tool}`, and no agent has that tool"));
         }
@@ -98,6 +101,7 @@ impl Parts {
         let declared = outline.tools.iter().map(|entry| (entry.make)());
         let added = self.tools.iter().filter(|(agent, ..)| *agent == definition.declared_as);
         let added = added.map(|(_, _, spec, tool)| (spec.clone(), Arc::clone(tool)));
+        let added = added.chain(self.skills.tool(&definition)?);
         let (mut specs, tools): (Vec<_>, Vec<_>) = declared.chain(added).unzip();
         specs.extend(subagent_tool::spec(definition.subagents));
 
@@ -133,6 +137,7 @@ impl Parts {
             .cloned()
             .collect();
         let agent = Registered {
+sandbox_skills: self.skills.in_sandbox_of(&definition)?,
             lifecycle: rule.map(|rule| rule.lifecycle),
             definition,
             specs,

@@ -1,6 +1,7 @@
 //! What a program has registered: its agents, models, providers and resources.
 
 mod assemble;
+mod skills;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use crate::model::AnyModel;
 use crate::sandbox::{AnyManager, ProviderInfo, SandboxError};
 use crate::session::origin::Offer;
 use crate::session::{Item, ProviderRef, Session};
+use crate::skill::Skills;
 use crate::tool::{AnyTool, Resources, ToolSpec};
 use crate::{Error, Failure, FailureKind, RetryPolicy};
 
@@ -66,6 +68,8 @@ pub(crate) struct Registered {
     tools: Vec<Arc<dyn AnyTool>>,
     /// Those that it declares, then those that the builder added.
     pub(crate) hooks: Vec<Arc<dyn AnyHooks>>,
+    /// The skills whose resources go into a sandbox that is created for it.
+    pub(crate) sandbox_skills: Skills,
 }
 
 #[derive(Clone)]

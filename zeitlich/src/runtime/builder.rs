@@ -9,6 +9,7 @@ use crate::hook::Hooks;
 use crate::model::Model;
 use crate::registry::{Parts, Provider};
 use crate::sandbox::{AnyManager, IntoManager, ProviderInfo, Slot};
+use crate::skill::Skills;
 use crate::tool::Tool;
 
 /// Collects what a [`Runtime`](super::Runtime) needs. Choosing an engine checks it all.
@@ -60,6 +61,12 @@ impl RuntimeBuilder {
     /// Gives the agent or subagent `A` a tool that is only known at run time.
     pub fn tool<A: DeclaredAgent>(mut self, tool: impl Tool) -> Self {
         self.parts.tools.push((TypeId::of::<A>(), A::OUTLINE.label, tool.spec(), Arc::new(tool)));
+        self
+    }
+
+    /// Gives the agent or subagent `A` skills, beside any that it has, and so the tool `ReadSkill`.
+    pub fn skills<A: DeclaredAgent>(mut self, skills: Skills) -> Self {
+        self.parts.skills.give(TypeId::of::<A>(), A::OUTLINE.label, skills);
         self
     }
 

@@ -15,12 +15,13 @@ pub struct Sandbox {
     run: Option<Arc<RunContext>>,
     files: Option<Arc<OpenFiles>>,
     exec: Option<Arc<dyn AnyExec>>,
+    is_lent: bool,
 }
 
 impl Sandbox {
     /// A handle that offers nothing yet.
     pub fn new(id: impl Into<SandboxId>) -> Self {
-        Self { id: id.into(), run: None, files: None, exec: None }
+        Self { id: id.into(), run: None, files: None, exec: None, is_lent: false }
     }
 
     /// Adds the feature `files`.
@@ -50,6 +51,16 @@ impl Sandbox {
     #[must_use]
     pub fn with_exec(self, exec: impl Exec) -> Self {
         Self { exec: Some(Arc::new(exec)), ..self }
+    }
+
+    /// Says that its files are somebody's own, so that the library puts no skills among them.
+    #[must_use]
+    pub fn lent(self) -> Self {
+        Self { is_lent: true, ..self }
+    }
+
+    pub(crate) fn is_lent(&self) -> bool {
+        self.is_lent
     }
 
     /// The id by which its provider finds it.

@@ -73,6 +73,7 @@ async fn create(
     interrupted: bool,
 ) -> Result<Acquired, Fault> {
     const CREATE: &str = "create a sandbox";
+    let skills = &scope.registry.agent(&scope.run.agent)?.sandbox_skills;
     let plan = retried(scope, CREATE, || manager.plan_creation(request.clone(), &scope.run));
     let request = match caught(plan).await {
         Ok(Some(request)) => request,
@@ -86,7 +87,10 @@ async fn create(
         declined => return declined.map(|_| Acquired::default()),
     };
     let sandbox = made(scope, CREATE, &request, || manager.create(&request)).await?;
-    let prepare = || manager.prepare(&sandbox, &request, &scope.run);
+    let prepare = || async {
+        skills.place(&sandbox).await?;
+        manager.prepare(&sandbox, &request, &scope.run).await
+    };
     let unprepared = caught(retried(scope, "prepare the sandbox", prepare)).await.err();
     Ok(Acquired { failure: unprepared.map(|fault| fault.failure), ..got(sandbox.id()) })
 }

@@ -19,6 +19,7 @@ mod recovery;
 mod redis;
 mod scene;
 mod server_flags;
+mod skills;
 mod steps;
 mod stopping;
 #[cfg(feature = "temporal")]

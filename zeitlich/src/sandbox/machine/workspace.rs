@@ -68,6 +68,7 @@ impl Workspace {
             shell.open(as_text(&directory)?.into(), directory, View::InPlace, conditions)
         })
         .await
+        .map(Sandbox::lent)
     }
 }
 

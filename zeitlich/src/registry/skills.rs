@@ -1,0 +1,68 @@
+//! Which skills each agent reads, and whose resources each sandbox holds.
+
+use std::any::TypeId;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::agent::Definition;
+use crate::skill::{ReadSkill, Skills};
+use crate::tool::{AnyTool, Tool, ToolSpec};
+
+/// The skills that a builder has collected, each set with the type and the label of its agent.
+#[derive(Clone, Default)]
+pub(crate) struct GivenSkills(Vec<(TypeId, &'static str, Skills)>);
+
+impl GivenSkills {
+    pub(crate) fn give(&mut self, agent: TypeId, label: &'static str, skills: Skills) {
+        self.0.push((agent, label, skills));
+    }
+
+    pub(super) fn check(&self, is_registered: impl Fn(TypeId) -> bool) -> Result<(), String> {
+        match self.0.iter().find(|(agent, ..)| !is_registered(*agent)) {
+            Some((_, agent, _)) => {
+                Err(format!("skills are given to `{agent}`, which is not registered"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// `ReadSkill`, if the agent has skills.
+    pub(super) fn tool(
+        &self,
+        agent: &Definition,
+    ) -> Result<Option<(ToolSpec, Arc<dyn AnyTool>)>, String> {
+        let has_sandbox = agent.outline.sandbox.is_some();
+        let tool = ReadSkill { skills: self.of(agent)?, has_sandbox };
+        Ok((!tool.skills.is_empty()).then(|| (tool.spec(), Arc::new(tool) as _)))
+    }
+
+    /// The skills of an agent, and of the subagents that work in its sandbox or in a fork of it.
+    pub(super) fn in_sandbox_of(&self, owner: &Definition) -> Result<Skills, String> {
+        let (mut shared, mut seen, mut waiting) = (Skills::default(), BTreeSet::new(), Vec::new());
+        let mut visit = |agent: &Definition, waiting: &mut Vec<fn() -> Definition>| {
+            if !seen.insert(agent.declared_as) {
+                return Ok(());
+            }
+            let children = agent.subagents.iter();
+            let heirs = children.filter(|it| it.outline.inherits() || it.outline.from_parent);
+            waiting.extend(heirs.map(|heir| heir.definition));
+            shared.share_with(&self.of(agent)?).map_err(|error| {
+                let (agent, owner) = (agent.outline.label, owner.outline.label);
+                format!("`{agent}` gets its files from `{owner}`, and between them {error}")
+            })
+        };
+        visit(owner, &mut waiting)?;
+        while let Some(heir) = waiting.pop() {
+            visit(&heir(), &mut waiting)?;
+        }
+        Ok(shared)
+    }
+
+    fn of(&self, agent: &Definition) -> Result<Skills, String> {
+        let mut all = Skills::default();
+        for (_, label, skills) in self.0.iter().filter(|(it, ..)| *it == agent.declared_as) {
+            all.extend(skills).map_err(|error| format!("in `{label}`, {error}"))?;
+        }
+        Ok(all)
+    }
+}
