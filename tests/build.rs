@@ -11,6 +11,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let pages = fs::read_dir(root.join("docs"))?.map(|entry| entry.map(|entry| entry.path()));
     let mut pages = pages.collect::<Result<Vec<_>, _>>()?;
     pages.retain(|page| page.extension().is_some_and(|it| it == "md"));
+    pages.retain(|page| cfg!(feature = "mcp") || !page.ends_with("mcp.md"));
     pages.push(root.join("README.md"));
 
     let mut modules = String::new();

@@ -74,6 +74,11 @@ pub enum Error {
     /// A sandbox operation outside a run failed.
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
+
+    /// An MCP server could not be set up.
+    #[cfg(feature = "mcp")]
+    #[error(transparent)]
+    Mcp(#[from] crate::mcp::McpError),
 }
 
 impl fmt::Debug for Error {

@@ -14,6 +14,7 @@
 //! | `skills` | loading a [`skill`] from `SKILL.md` | yes |
 //! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
 //! | `import` | reading the threads of the TypeScript package | |
+//! | `mcp` | the tools of MCP servers | |
 //! | `cli` | the command line | |
 //! | `testing` | a scripted model, fake providers and conformance suites | |
 
@@ -40,6 +41,8 @@ mod id;
 mod json;
 #[cfg(feature = "import")]
 pub mod import;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 pub mod message;
 pub mod model;
 mod pending;
@@ -50,6 +53,8 @@ mod reserved;
 mod retry;
 mod runtime;
 pub mod sandbox;
+#[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]
+mod secrets;
 mod session;
 pub mod skill;
 mod step;
@@ -61,6 +66,8 @@ mod thread_state;
 mod tls;
 pub mod tool;
 mod usage;
+#[cfg(any(feature = "local", feature = "mcp"))]
+mod watchdog;
 
 pub use context::RunContext;
 #[cfg(feature = "sqlite")]

@@ -4,6 +4,8 @@ mod builtin_tools;
 mod cli;
 mod in_a_run;
 mod import;
+#[cfg(all(feature = "mcp", target_os = "linux"))]
+mod mcp;
 mod models;
 mod providers;
 mod real_model;

@@ -167,6 +167,9 @@ pub(super) struct Run {
     /// Gives the agent the skills in this directory
     #[arg(long, value_name = "DIR")]
     pub(super) skills: Option<PathBuf>,
+    /// Adds the tools of the servers in this mcpServers file
+    #[arg(long, value_name = "FILE", value_parser = super::mcp::file)]
+    pub(super) mcp: Option<String>,
     /// Which agent to run, if there are several
     #[arg(long, value_name = "NAME")]
     pub(super) agent: Option<String>,

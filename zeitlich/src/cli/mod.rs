@@ -6,6 +6,7 @@ mod decide;
 mod describe;
 mod import;
 mod inspect;
+mod mcp;
 mod problem;
 mod program;
 mod progress;

@@ -67,6 +67,7 @@ impl Program {
             Some(model) => model.add_to(builder)?,
             None => builder,
         };
+        let builder = super::mcp::add(builder, settings.mcp.as_deref()).await?;
         let database = self.lease.into_iter().fold(Embedded::new(&self.database), Embedded::lease);
         let runtime = match &self.servers {
             Some(servers) => servers.client(builder).await?,

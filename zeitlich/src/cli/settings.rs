@@ -14,6 +14,7 @@ const WORKSPACE: &str = "zeitlich.workspace";
 const SKILLS: &str = "zeitlich.skills";
 const SHELL: &str = "zeitlich.shell";
 const ASK: &str = "zeitlich.ask";
+const MCP: &str = "zeitlich.mcp";
 const FILES: &str = "zeitlich.files";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +24,8 @@ pub(super) struct Settings {
     pub(super) workspace: Option<String>,
     pub(super) shell: Option<ShellKind>,
     pub(super) ask: bool,
+    /// A canonical path. What the file says is never stored, since it holds keys.
+    pub(super) mcp: Option<String>,
     /// A canonical path.
     pub(super) skills: Option<String>,
     /// Where sandboxes and checkpoints are kept, if not beside each process's database.
@@ -36,6 +39,7 @@ impl Settings {
             workspace: metadata.get(WORKSPACE).cloned(),
             shell: metadata.get(SHELL).and_then(|shell| shell.parse().ok()),
             ask: metadata.contains_key(ASK),
+mcp: metadata.get(MCP).cloned(),
 skills: metadata.get(SKILLS).cloned(),
             files: metadata.get(FILES).cloned(),
         }
@@ -59,6 +63,7 @@ skills: metadata.get(SKILLS).cloned(),
             (MODEL, model),
             (WORKSPACE, self.workspace.clone()),
             (SHELL, shell),
+(MCP, self.mcp.clone()),
 (SKILLS, self.skills.clone()),
             (ASK, self.ask.then(|| true.to_string())),
             (FILES, self.files.clone()),
@@ -77,14 +82,15 @@ skills: metadata.get(SKILLS).cloned(),
             workspace,
             shell,
             ask: self.ask || earlier.ask,
+mcp: self.mcp.or(earlier.mcp),
 skills: self.skills.or(earlier.skills),
             files: earlier.files.or(self.files),
         }
     }
 
-    /// For the commands that call no model, and so need no key and no skills.
+    /// For the commands that call no model, and so need no key, no skills and no MCP server.
     pub(super) fn without_model(self) -> Self {
-        Self { model: None, skills: None, ..self }
+        Self { model: None, skills: None, mcp: None, ..self }
     }
 
     /// Gives every top-level agent the skills, as they are now.

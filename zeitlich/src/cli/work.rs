@@ -20,14 +20,14 @@ use crate::{Error, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
 const WORKERS_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, Problem> {
-    let Run { task, thread, workspace, copy, skills, mut agent } = run;
+    let Run { task, thread, workspace, copy, skills, mcp, mut agent } = run;
     program.check_sandbox_flags(workspace.is_some() || copy.is_some() || task.shell.is_some())?;
     let workspace = workspace.map(|path| program.directory("--workspace", &path)).transpose()?;
     if let Some(run) = started_before(program, &task).await? {
         return repeat(program, run, task, json).await;
     }
     let skills = skills.map(|path| program.directory("--skills", &path)).transpose()?;
-    let mut settings = Settings { workspace, skills, ..given(program, &task) };
+    let mut settings = Settings { workspace, skills, mcp, ..given(program, &task) };
     if let Some(last) = last_run(program, thread.as_deref()).await? {
         settings = settings.or(Settings::of(&last.metadata));
         agent = agent.or((!program.is_built_in()).then_some(last.agent));

@@ -108,9 +108,16 @@ impl Parts {
         let mut names = BTreeSet::new();
         for spec in &specs {
             let (tool, agent) = (spec.name(), outline.label);
-            let repeated = (!names.insert(tool)).then(|| check::twice(outline, "tool", tool));
+            let repeated_name = !names.insert(tool);
+            let repeated = repeated_name.then(|| check::twice(outline, "tool", tool));
             if let Some(mistake) = check::name(tool).or(repeated) {
-                return Err(mistake.to_string());
+                let is_added = self.tools.iter().any(|(_, _, it, _)| it.name() == tool);
+                let or_prefix = if cfg!(feature = "mcp") && is_added && repeated_name {
+                    "; if one is an MCP server's, give that server a `prefix`"
+                } else {
+                    ""
+                };
+                return Err(format!("{mistake}{or_prefix}"));
             }
             if spec.schema()["type"] != "object" {
                 return Err(format!(

@@ -8,6 +8,7 @@ mod import;
 mod kill;
 #[cfg(feature = "temporal")]
 mod outages;
+mod mcp;
 mod output;
 mod own_agents;
 mod process;

@@ -5,9 +5,9 @@ use reqwest::{Response, Url, redirect};
 
 use super::failure::causes;
 use super::retry::Advice;
-use super::secrets::Secrets;
 use super::{Assembler, Complaint, Failure, Settings, misconfigured, stream};
 use crate::model::{ModelError, Reply, Request};
+use crate::secrets::Secrets;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// reqwest adds the time-out to the clock, and panics if that overflows.

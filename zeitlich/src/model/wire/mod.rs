@@ -9,7 +9,6 @@ mod env;
 mod failure;
 mod outgoing;
 mod retry;
-mod secrets;
 mod setters;
 mod settings;
 mod stream;

@@ -7,8 +7,8 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
 use super::misconfigured;
-use super::secrets::REDACTED;
 use crate::model::ModelError;
+use crate::secrets::REDACTED;
 
 /// The fixed facts of a model service.
 pub(crate) struct Service {

@@ -67,10 +67,6 @@ mod imp {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
     }
 
-    pub(crate) fn start_own_group(command: &mut tokio::process::Command) {
-        command.process_group(0);
-    }
-
     pub(crate) fn signal(status: ExitStatus) -> Option<i32> {
         status.signal()
     }
@@ -113,8 +109,6 @@ mod imp {
     pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
         std::fs::create_dir_all(path)
     }
-
-    pub(crate) fn start_own_group(_: &mut tokio::process::Command) {}
 
     pub(crate) fn signal(_: ExitStatus) -> Option<i32> {
         None

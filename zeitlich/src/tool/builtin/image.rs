@@ -13,7 +13,7 @@ const MAX_BYTES: usize = 3_750_000;
 /// The longest side that Anthropic and Bedrock take.
 const MAX_SIDE: usize = 8000;
 
-pub(super) enum Verdict {
+pub(crate) enum Verdict {
     Fit(Media),
     /// A sound image that a service would refuse, with the reason and the remedy.
     Unfit(String),
@@ -22,7 +22,7 @@ pub(super) enum Verdict {
     NoImage,
 }
 
-pub(super) fn judge(bytes: &[u8]) -> Verdict {
+pub(crate) fn judge(bytes: &[u8]) -> Verdict {
     let (media_type, frames) = match imagesize::image_type(bytes) {
         Ok(ImageType::Png) => ("image/png", whole_png(bytes).map(|()| 1)),
         Ok(ImageType::Jpeg) => ("image/jpeg", whole_jpeg(bytes).map(|()| 1)),

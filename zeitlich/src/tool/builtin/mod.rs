@@ -17,7 +17,7 @@ mod file;
 mod glob;
 mod grep;
 mod ignores;
-mod image;
+pub(crate) mod image;
 mod page;
 mod pattern;
 mod question;

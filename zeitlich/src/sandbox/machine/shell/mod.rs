@@ -8,7 +8,6 @@ mod kind;
 mod launcher;
 mod process;
 mod script;
-mod watchdog;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

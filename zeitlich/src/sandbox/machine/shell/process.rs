@@ -12,12 +12,12 @@ use tokio::time::timeout;
 use super::capture::Capture;
 use super::launcher::Launcher;
 use super::script::{self, Environment, quote};
-use super::watchdog::Watchdog;
 use crate::SandboxId;
 use crate::sandbox::machine::disk::Mount;
 use crate::sandbox::machine::{platform, unblock};
 use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
 use crate::text::excerpt;
+use crate::watchdog::Watchdog;
 
 /// The program comes through a pipe: an argument's size is limited, and other users can read one.
 const RUN_INPUT: &str = r#"eval "$(</dev/stdin)""#;
@@ -55,7 +55,7 @@ async fn run(
     let program = program(command, launcher.env.iter().chain(env));
     let mut bash = launcher.bash(RUN_INPUT);
     bash.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (mut child, watchdog) = Watchdog::spawn(&mut bash)
+    let (mut child, watchdog) = Watchdog::spawn(&mut bash, 0)
         .map_err(|error| SandboxError::transient(format_args!("cannot start a shell: {error}")))?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
     let ((mut input, mut output), errors) =

@@ -1,3 +1,5 @@
+//! Keeping keys out of messages.
+
 use std::cmp::Reverse;
 
 use base64::Engine as _;
@@ -6,16 +8,16 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use reqwest::header::HeaderMap;
 
-pub(super) const REDACTED: &str = "[redacted]";
+pub(crate) const REDACTED: &str = "[redacted]";
 
 /// Shorter secrets, such as a local server's dummy key, turn up inside ordinary words.
-const DISTINCT_LENGTH: usize = 8;
+pub(crate) const DISTINCT_LENGTH: usize = 8;
 
 /// Everything confidential that a request carries, in each form that a service may echo.
-pub(super) struct Secrets(Vec<String>);
+pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
-    pub(super) fn of(url: &Url, headers: &HeaderMap) -> Self {
+    pub(crate) fn of(url: &Url, headers: &HeaderMap) -> Self {
         let mut secrets = Vec::new();
         for value in headers.values().filter(|value| value.is_sensitive()) {
             let value = String::from_utf8_lossy(value.as_bytes());
@@ -31,14 +33,17 @@ impl Secrets {
         if !(user.is_empty() && password.is_empty()) {
             secrets.push(STANDARD.encode(format!("{}:{}", decode(user), decode(password))));
         }
+        Self::new(secrets)
+    }
 
+    pub(crate) fn new(mut secrets: Vec<String>) -> Self {
         secrets.retain(|secret| !secret.is_empty());
         // One secret may hold another.
         secrets.sort_by_key(|secret| Reverse(secret.len()));
         Self(secrets)
     }
 
-    pub(super) fn redact(&self, text: &str) -> String {
+    pub(crate) fn redact(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| without(&text, secret))
     }
 }

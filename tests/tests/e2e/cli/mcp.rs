@@ -1,0 +1,83 @@
+//! `--mcp`.
+
+use super::scene::{CODER, Scene};
+
+#[test]
+#[cfg(not(feature = "mcp"))]
+fn a_program_without_the_feature_says_which_to_add() {
+    let scene = Scene::offline(CODER);
+    scene.run("r", "hello").args(&["--mcp", "mcp.json"]).exits(2).says(&["add the feature `mcp`"]);
+}
+
+#[cfg(feature = "mcp")]
+mod with_the_feature {
+    use rustix::process::Signal;
+    use serde_json::json;
+
+    use super::super::process::{assert_has, eventually};
+    use super::super::scene::{KEY, results};
+    use super::super::steps::{call, then_done};
+    use super::*;
+
+    const TOKEN: &str = "dummy-token-5be1d2";
+
+    #[test]
+    #[ignore = "needs Node.js"]
+    fn the_servers_die_with_the_process_and_come_back_with_the_run() {
+        let scene = Scene::new(CODER);
+        let odd = json!({
+            "command": "node",
+            "args": [concat!(env!("CARGO_MANIFEST_DIR"), "/tools/mcp-server.mjs"), "stubborn"],
+            "env": {"LOG": "log", "TOKEN": TOKEN, "MIXED": "${GIVEN}/${UNSET:-b}/$c/${d e}", "N": 1},
+            "prefix": "odd_",
+            "autoApprove": [],
+        });
+        let file =
+            json!({"mcpServers": {"odd": odd, "off": {"command": "none", "disabled": true}}});
+        scene.write("project/mcp.json", format!("\u{feff}{file:#}\n\n").replace('\n', "\r\n"));
+        let variable = |name| call("odd_variable", json!({"name": name}));
+        let steps = [call("odd_hang", json!({})), variable("MIXED"), variable("OPENAI_API_KEY")];
+
+        let run = scene.run("r", &then_done(steps)).args(&["--mcp", "project/mcp.json"]);
+        let running = run.env("GIVEN", "a").start();
+        eventually(|| scene.read("project/log").contains("call hang"));
+        running.signal(Signal::KILL);
+        eventually(|| scene.processes() == 0);
+
+        scene.command(&["resume", "r"]).exits(1).says(&["set the variable `GIVEN`"]);
+        scene.command(&["resume", "r"]).env("GIVEN", "a").exits(0);
+        let results = results(&scene.show("r"));
+        assert_has(&results[0], &["!", "outcome is unknown"]);
+        assert_eq!(results[1..], ["a/b/$c/${d e}", "unset"]);
+        scene.service().assert_nothing_refused();
+        eventually(|| scene.processes() == 0);
+        for file in scene.files("").into_iter().filter(|it| !it.ends_with("mcp.json")) {
+            let text = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
+            assert!(!text.contains(TOKEN) && !text.contains(KEY), "{}", file.display());
+        }
+    }
+
+    #[test]
+    fn a_wrong_file_is_a_usage_error_that_quotes_no_value() {
+        let scene = Scene::offline(CODER);
+        let run = |file| scene.run("r", "hello").args(&["--mcp", file]).exits(2);
+        let with = |server| json!({"mcpServers": {"a": server}}).to_string().into_bytes();
+        for (content, why) in [
+            (format!("{{\"a\": \"{TOKEN}\",}}").into_bytes(), "not JSON: trailing comma at line 1"),
+            (b"[]".to_vec(), "an object `mcpServers`"),
+            (b"\xff\xfe{\0}\0".to_vec(), "not UTF-8"),
+            (vec![b' '; 2 << 20], "larger than 1 MiB"),
+            (with(json!(TOKEN)), "the server `a`: it must be an object"),
+            (with(json!({})), "either a `command` or a `url`"),
+            (with(json!({"command": "true", "args": TOKEN})), "`args` must be a list"),
+            (with(json!({"command": "true", "env": {"A": [TOKEN]}})), "where a string belongs"),
+            (with(json!({"command": "true", "disabled": "true"})), "true or false"),
+            (with(json!({"type": "sse", "url": TOKEN})), "streamable HTTP"),
+        ] {
+            scene.write("mcp.json", content);
+            assert!(!run("mcp.json").says(&[why]).stderr.contains(TOKEN));
+        }
+        run("missing.json").says(&["name a JSON file"]);
+        run("project").says(&["name a JSON file"]);
+    }
+}

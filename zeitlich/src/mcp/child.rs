@@ -1,0 +1,92 @@
+//! A server that is a child process.
+
+use std::env;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{McpError, McpServer};
+use crate::secrets::{DISTINCT_LENGTH, Secrets};
+use crate::watchdog::Watchdog;
+
+/// What programs need to run at all. None of it is a key.
+const INHERITED: &[&str] = if cfg!(windows) {
+    &["APPDATA", "LOCALAPPDATA", "PATH", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"]
+} else {
+    &["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMPDIR", "USER"]
+};
+/// How long a server has to end by itself once its input is closed.
+const GRACE_SECONDS: u8 = 2;
+/// How much is kept of what it writes to stderr.
+const TAIL_BYTES: usize = 4096;
+
+/// Ends the server, and all that it started, when dropped.
+pub(super) struct Process {
+    _child: Child,
+    _watchdog: Option<Watchdog>,
+    stderr: AbortOnDropHandle<String>,
+}
+
+impl Process {
+    pub(super) fn start(
+        server: &McpServer,
+        program: &Path,
+    ) -> Result<(Self, (ChildStdout, ChildStdin)), McpError> {
+        let inherited = INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?)));
+        let mut command = Command::new(program);
+        command.args(&server.args).env_clear().envs(inherited).envs(&server.env);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(directory) = &server.directory {
+            if !directory.is_dir() {
+                let how = format!("cannot start in `{}`; name a directory", directory.display());
+                return Err(server.misconfigured(how));
+            }
+            command.current_dir(directory);
+        }
+        let started = if cfg!(unix) {
+            Watchdog::spawn(&mut command, GRACE_SECONDS).map(|(child, dog)| (child, Some(dog)))
+        } else {
+            command.kill_on_drop(true).spawn().map(|child| (child, None))
+        };
+        let (mut child, _watchdog) = started.map_err(|error| {
+            let program = program.display();
+            server.unavailable(format!("cannot start `{program}`: {error}; is it installed?"))
+        })?;
+        let (Some(stdout), Some(stdin), Some(stderr)) =
+            (child.stdout.take(), child.stdin.take(), child.stderr.take())
+        else {
+            return Err(server.unavailable("its pipes are missing"));
+        };
+        let stderr = AbortOnDropHandle::new(tokio::spawn(tail(stderr)));
+        Ok((Self { _child: child, _watchdog, stderr }, (stdout, stdin)))
+    }
+
+    /// Ends it, and gives the last lines on its stderr, which tell why a server did not start.
+    pub(super) async fn last_words(self) -> String {
+        drop(self._watchdog);
+        let wait = Duration::from_secs(u64::from(GRACE_SECONDS) + 1);
+        tokio::time::timeout(wait, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default()
+    }
+}
+
+/// The values of its variables, but for those too short to be keys, such as `1`.
+pub(super) fn secrets(server: &McpServer) -> Secrets {
+    let values = server.env.values().map(|value| value.to_string_lossy().into_owned());
+    Secrets::new(values.filter(|value| value.len() >= DISTINCT_LENGTH).collect())
+}
+
+/// Reads to the end, since a server whose stderr is full stops.
+async fn tail(mut stderr: ChildStderr) -> String {
+    let (mut kept, mut is_cut) = (Vec::new(), false);
+    while let Ok(1..) = stderr.read_buf(&mut kept).await {
+        is_cut |= kept.len() > TAIL_BYTES;
+        kept.drain(..kept.len().saturating_sub(TAIL_BYTES));
+    }
+    // The rest of a key that was cut in two would not be recognised.
+    let text = String::from_utf8_lossy(&kept);
+    text.lines().skip(is_cut.into()).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,70 @@
+//! The tools of Model Context Protocol servers, as tools like any other.
+//!
+//! ```no_run
+//! use zeitlich::mcp::McpServer;
+//! use zeitlich::prelude::*;
+//!
+//! agent! { Librarian { system: "You look things up." } }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), zeitlich::Error> {
+//! let catalogue = McpServer::command("catalogue-server").prefix("catalogue_").connect().await?;
+//! let builder = Runtime::builder().agent::<Librarian>().mcp::<Librarian>(&catalogue);
+//! # Ok(()) }
+//! ```
+
+mod child;
+mod error;
+mod file;
+mod http;
+mod link;
+mod names;
+mod result;
+mod server;
+mod session;
+mod tool;
+
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+
+pub use error::{McpError, McpErrorKind};
+pub use server::McpServer;
+use tool::McpTool;
+
+use crate::RuntimeBuilder;
+use crate::agent::DeclaredAgent;
+use crate::tool::ToolSpec;
+
+/// The tools of a connected server.
+///
+/// Its clones, and the runtimes that it is added to, share one connection. A child process ends
+/// when the last of them is dropped.
+#[derive(Clone)]
+pub struct McpTools(Vec<Arc<McpTool>>);
+
+impl McpTools {
+    /// What a model is told about each tool.
+    pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.0.iter().map(|tool| &tool.spec)
+    }
+
+    pub(crate) fn add_to(&self, builder: &mut RuntimeBuilder, agent: TypeId, label: &'static str) {
+        for tool in &self.0 {
+            builder.parts.tools.push((agent, label, tool.spec.clone(), Arc::clone(tool) as _));
+        }
+    }
+}
+
+impl fmt::Debug for McpTools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.specs().map(ToolSpec::name)).finish()
+    }
+}
+
+impl RuntimeBuilder {
+    /// Gives the agent or subagent `A` the tools of an MCP server.
+    pub fn mcp<A: DeclaredAgent>(mut self, tools: &McpTools) -> Self {
+        tools.add_to(&mut self, TypeId::of::<A>(), A::OUTLINE.label);
+        self
+    }
+}
