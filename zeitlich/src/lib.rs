@@ -38,9 +38,9 @@ mod event;
 mod exit;
 pub mod hook;
 mod id;
-mod json;
 #[cfg(feature = "import")]
 pub mod import;
+mod json;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 pub mod message;

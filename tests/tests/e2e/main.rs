@@ -2,8 +2,8 @@
 
 mod builtin_tools;
 mod cli;
-mod in_a_run;
 mod import;
+mod in_a_run;
 #[cfg(all(feature = "mcp", target_os = "linux"))]
 mod mcp;
 mod models;
@@ -14,6 +14,6 @@ mod sandbox_lifecycle;
 mod skills;
 mod stage;
 mod subagents;
-mod virtual_files;
 #[cfg(feature = "temporal")]
 mod temporal;
+mod virtual_files;

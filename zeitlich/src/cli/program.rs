@@ -62,12 +62,7 @@ impl Program {
 
     /// On Temporal this is a client, which takes no steps.
     pub(super) async fn open(&self, settings: &Settings) -> Result<Runtime, Error> {
-        let builder = settings.add_skills(self.builder(settings))?;
-        let builder = match &settings.model {
-            Some(model) => model.add_to(builder)?,
-            None => builder,
-        };
-        let builder = super::mcp::add(builder, settings.mcp.as_deref()).await?;
+        let builder = self.equipped(settings).await?;
         let database = self.lease.into_iter().fold(Embedded::new(&self.database), Embedded::lease);
         let runtime = match &self.servers {
             Some(servers) => servers.client(builder).await?,
@@ -151,6 +146,16 @@ impl Program {
     pub(super) fn shared_files(&self) -> Option<String> {
         let is_shared = self.is_built_in() && self.servers.is_some();
         self.own_files().into_os_string().into_string().ok().filter(|_| is_shared)
+    }
+
+    /// With the model, the skills and the MCP servers that `settings` name.
+    pub(super) async fn equipped(&self, settings: &Settings) -> Result<RuntimeBuilder, Error> {
+        let builder = settings.add_skills(self.builder(settings))?;
+        let builder = match &settings.model {
+            Some(model) => model.add_to(builder)?,
+            None => builder,
+        };
+        super::mcp::add(builder, settings.mcp.as_deref()).await
     }
 
     /// Has no model from `settings` yet.

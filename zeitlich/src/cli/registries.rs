@@ -1,13 +1,14 @@
-//! Gives each run on a worker the model, the workspace and the shell that it was started with.
+//! Gives each run on a worker the settings that it was started with.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
 
 use super::Program;
 use super::settings::{ModelChoice, Settings};
 use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request};
 use crate::registry::Registry;
 use crate::store::RunRecord;
-use crate::sync::lock;
 use crate::{Error, RuntimeBuilder};
 
 /// How many to keep, so that runs share a model's connections.
@@ -27,12 +28,12 @@ impl Registries {
     }
 
     /// What the worker itself is made of.
-    pub(super) fn default_builder(&self) -> Result<RuntimeBuilder, Error> {
-        self.builder(&Settings { model: self.model.clone(), ..Settings::default() })
+    pub(super) async fn default_builder(&self) -> Result<RuntimeBuilder, Error> {
+        self.builder(&Settings { model: self.model.clone(), ..Settings::default() }).await
     }
 
     /// None if the program's agents do not fit together, and then no worker has started.
-    pub(super) fn of(&self, run: &RunRecord) -> Option<Arc<Registry>> {
+    pub(super) async fn of(&self, run: &RunRecord) -> Option<Arc<Registry>> {
         let metadata = &run.input.context.metadata;
         let stored = Settings::of(metadata);
         let model = self.program.replacement_in(&run.root).or(stored.model).or(self.model.clone());
@@ -42,11 +43,11 @@ impl Registries {
             return assemble(&lacking(why));
         }
 
-        let mut recent = lock(&self.recent);
+        let mut recent = self.recent.lock().await;
         let registry = match recent.iter().position(|(known, _)| *known == settings) {
             Some(at) => recent.remove(at).1,
             None => {
-                let builder = self.builder(&settings);
+                let builder = self.builder(&settings).await;
                 assemble(&builder.unwrap_or_else(|why| lacking(format!("on a worker: {why}"))))?
             }
         };
@@ -57,16 +58,13 @@ impl Registries {
         Some(registry)
     }
 
-    fn builder(&self, settings: &Settings) -> Result<RuntimeBuilder, Error> {
-        let builder = self.program.builder(settings);
-        match &settings.model {
-            Some(model) => model.add_to(builder),
-            None if builder.parts.models.contains_key(&None) => Ok(builder),
-            None => {
-                let why = "the run names no model; start the workers with --model";
-                Ok(builder.model(Lacking(why.to_owned())))
-            }
+    async fn builder(&self, settings: &Settings) -> Result<RuntimeBuilder, Error> {
+        let builder = self.program.equipped(settings).await?;
+        if builder.parts.models.contains_key(&None) {
+            return Ok(builder);
         }
+        Ok(builder
+            .model(Lacking("the run names no model; start the workers with --model".to_owned())))
     }
 }
 

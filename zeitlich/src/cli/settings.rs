@@ -39,8 +39,8 @@ impl Settings {
             workspace: metadata.get(WORKSPACE).cloned(),
             shell: metadata.get(SHELL).and_then(|shell| shell.parse().ok()),
             ask: metadata.contains_key(ASK),
-mcp: metadata.get(MCP).cloned(),
-skills: metadata.get(SKILLS).cloned(),
+            mcp: metadata.get(MCP).cloned(),
+            skills: metadata.get(SKILLS).cloned(),
             files: metadata.get(FILES).cloned(),
         }
     }
@@ -63,8 +63,8 @@ skills: metadata.get(SKILLS).cloned(),
             (MODEL, model),
             (WORKSPACE, self.workspace.clone()),
             (SHELL, shell),
-(MCP, self.mcp.clone()),
-(SKILLS, self.skills.clone()),
+            (MCP, self.mcp.clone()),
+            (SKILLS, self.skills.clone()),
             (ASK, self.ask.then(|| true.to_string())),
             (FILES, self.files.clone()),
         ];
@@ -82,8 +82,8 @@ skills: metadata.get(SKILLS).cloned(),
             workspace,
             shell,
             ask: self.ask || earlier.ask,
-mcp: self.mcp.or(earlier.mcp),
-skills: self.skills.or(earlier.skills),
+            mcp: self.mcp.or(earlier.mcp),
+            skills: self.skills.or(earlier.skills),
             files: earlier.files.or(self.files),
         }
     }

@@ -144,7 +144,7 @@ impl Parts {
             .cloned()
             .collect();
         let agent = Registered {
-sandbox_skills: self.skills.in_sandbox_of(&definition)?,
+            sandbox_skills: self.skills.in_sandbox_of(&definition)?,
             lifecycle: rule.map(|rule| rule.lifecycle),
             definition,
             specs,

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::agent::Budget;
 use crate::json::too_deep;
-use crate::pending::Letter;
 use crate::message::{Content, Document, Media};
+use crate::pending::Letter;
 use crate::sandbox::{SandboxOptions, SandboxSnapshot};
 use crate::session::origin::Given;
 use crate::{Error, RunId, SandboxId, ThreadId};
@@ -191,8 +191,11 @@ impl RunRequest {
     }
 
     fn problem(&self) -> Option<String> {
-        let ids =
-            [self.id.as_ref().map(RunId::as_str), self.thread_id.as_ref().map(ThreadId::as_str), self.message_id.as_deref()];
+        let ids = [
+            self.id.as_ref().map(RunId::as_str),
+            self.thread_id.as_ref().map(ThreadId::as_str),
+            self.message_id.as_deref(),
+        ];
         if let Some(problem) = ids.into_iter().flatten().find_map(id_problem) {
             return Some(problem);
         }

@@ -12,8 +12,8 @@ mod operations;
 mod options;
 mod provider;
 mod snapshot;
-mod virtual_files;
 mod tree;
+mod virtual_files;
 
 pub use capability::{Activity, Capabilities, Features};
 pub use error::{SandboxError, SandboxErrorKind};

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::origin::{Left, Origin};
-use super::{Acquired, Asset, BaseSnapshot, Item, Note, Purpose, SandboxPlan, SandboxRef, Session, Step};
+use super::{
+    Acquired, Asset, BaseSnapshot, Item, Note, Purpose, SandboxPlan, SandboxRef, Session, Step,
+};
 use crate::agent::rules::Start;
 use crate::agent::{Checkpoint, Continuation, Shutdown};
 use crate::sandbox::SandboxSnapshot;

@@ -6,9 +6,9 @@ mod bad_input;
 mod copies;
 mod import;
 mod kill;
+mod mcp;
 #[cfg(feature = "temporal")]
 mod outages;
-mod mcp;
 mod output;
 mod own_agents;
 mod process;

@@ -128,7 +128,10 @@ impl Activities {
             None => {
                 let mut record =
                     patiently(|| self.store.run(key)).await?.ok_or_else(|| missing(key))?;
-                let own = self.options.registry_for.as_ref().and_then(|of| of(&record));
+                let own = match &self.options.registry_for {
+                    Some(of) => of(&record).await,
+                    None => None,
+                };
                 let registry = own.unwrap_or_else(|| Arc::clone(&self.registry));
                 let scope = Scope::new(
                     registry,

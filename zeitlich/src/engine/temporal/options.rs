@@ -3,13 +3,16 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+
+use crate::Error;
 use crate::Redis;
 use crate::agent::{DeclaredAgent, Subagent};
 use crate::registry::Registry;
-use crate::Error;
 use crate::store::RunRecord;
 
-pub(crate) type RegistryFor = dyn Fn(&RunRecord) -> Option<Arc<Registry>> + Send + Sync;
+pub(crate) type RegistryFor =
+    dyn Fn(&RunRecord) -> BoxFuture<'_, Option<Arc<Registry>>> + Send + Sync;
 
 /// The settings of the Temporal engine.
 ///

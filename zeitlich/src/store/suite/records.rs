@@ -21,16 +21,20 @@ pub(crate) fn fork(source: &str, version: u64, with_state: bool) -> ThreadClaim 
 
 /// A session whose next message goes to `position`.
 pub(crate) fn session(thread: &str, position: u32) -> Session {
-    Session::new(Plan {
-        version: Plan::VERSION,
-        agent: "agent".to_owned(),
-        thread: thread.into(),
-        first_position: position,
-        max_turns: 10,
-        depth: 0,
-        parallel_subagents: 1,
-        sandbox: None,
-    })
+    Session::new(
+        Plan {
+            version: Plan::VERSION,
+            agent: "agent".to_owned(),
+            thread: thread.into(),
+            first_position: position,
+            max_turns: 10,
+            depth: 0,
+            parallel_subagents: 1,
+            has_hooks: false,
+            sandbox: None,
+        },
+        false,
+    )
 }
 
 pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> RunRecord {
@@ -46,10 +50,12 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
             context: RunContext::detached(),
             sandbox_options: SandboxOptions::default(),
             time_limit: None,
+            budgets: Vec::new(),
         },
         prompt: vec![Content::Text("prompt".to_owned())],
         session,
         cancel_requested: false,
+        posted: 0,
         deadline: None,
         worked: Duration::ZERO,
         started_at: UNIX_EPOCH + Duration::from_secs(1),
