@@ -56,6 +56,19 @@ impl Settings {
         }
     }
 
+    /// The file is read again on `resume`, and names commands that run outside every sandbox.
+    pub(super) fn check_mcp_file(&self) -> Result<(), String> {
+        let is_inside = |(file, workspace): (&String, &String)| {
+            std::path::Path::new(file).starts_with(workspace)
+        };
+        if self.shell != Some(ShellKind::Host)
+            && self.mcp.as_ref().zip(self.workspace.as_ref()).is_some_and(is_inside)
+        {
+            return Err("the agent could rewrite the --mcp file, and so run any command; copy it out of the workspace".to_owned());
+        }
+        Ok(())
+    }
+
     pub(super) fn store(&self, request: RunRequest) -> RunRequest {
         let model = self.model.as_ref().map(ToString::to_string);
         let shell = self.shell.map(|shell| shell.to_string());

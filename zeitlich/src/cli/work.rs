@@ -32,6 +32,7 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, P
         settings = settings.or(Settings::of(&last.metadata));
         agent = agent.or((!program.is_built_in()).then_some(last.agent));
     }
+    settings.check_mcp_file().map_err(Problem::Usage)?;
     let agent = program.agent(agent, &settings)?;
     let mut request = request(task, &settings)?;
     if let Some(directory) = copy {

@@ -4,15 +4,17 @@ use std::sync::Arc;
 use super::exec::AnyExec;
 use super::files::AnyFileSystem;
 use super::{Exec, FileSystem, Files, SandboxError, Shell};
+use crate::skill::Skills;
 use crate::{RunContext, SandboxId};
 
-type OpenFiles = dyn Fn(Option<&Arc<RunContext>>) -> Arc<dyn AnyFileSystem> + Send + Sync;
+type OpenFiles = dyn Fn(Option<&Arc<RunContext>>, &Skills) -> Arc<dyn AnyFileSystem> + Send + Sync;
 
 /// A live sandbox. Dropping the handle does nothing to it.
 #[derive(Clone)]
 pub struct Sandbox {
     id: SandboxId,
     run: Option<Arc<RunContext>>,
+    skills: Skills,
     files: Option<Arc<OpenFiles>>,
     exec: Option<Arc<dyn AnyExec>>,
     is_lent: bool,
@@ -21,30 +23,43 @@ pub struct Sandbox {
 impl Sandbox {
     /// A handle that offers nothing yet.
     pub fn new(id: impl Into<SandboxId>) -> Self {
-        Self { id: id.into(), run: None, files: None, exec: None, is_lent: false }
+        Self {
+            id: id.into(),
+            run: None,
+            skills: Skills::default(),
+            files: None,
+            exec: None,
+            is_lent: false,
+        }
     }
 
     /// Adds the feature `files`.
     #[must_use]
     pub fn with_files(self, files: impl FileSystem) -> Self {
         let files: Arc<dyn AnyFileSystem> = Arc::new(files);
-        Self { files: Some(Arc::new(move |_| Arc::clone(&files))), ..self }
+        Self { files: Some(Arc::new(move |_, _| Arc::clone(&files))), ..self }
     }
 
     /// The same, for files that depend on who asks. Outside a run, that is a detached one.
     pub(super) fn with_files_of_run<F: FileSystem>(
         self,
-        open: impl Fn(Arc<RunContext>) -> F + Send + Sync + 'static,
+        open: impl Fn(Arc<RunContext>, Skills) -> F + Send + Sync + 'static,
     ) -> Self {
         let detached = || Arc::new(RunContext::detached());
-        let files: Arc<OpenFiles> =
-            Arc::new(move |run| Arc::new(open(run.map_or_else(detached, Arc::clone))));
+        let files: Arc<OpenFiles> = Arc::new(move |run, skills| {
+            Arc::new(open(run.map_or_else(detached, Arc::clone), skills.clone()))
+        });
         Self { files: Some(files), ..self }
     }
 
     /// Says on whose behalf the handle is used.
     pub(crate) fn for_run(self, run: Arc<RunContext>) -> Self {
         Self { run: Some(run), ..self }
+    }
+
+    /// Says which skills it shows, if its files are made anew for each handle.
+    pub(crate) fn with_skills(self, skills: Skills) -> Self {
+        Self { skills, ..self }
     }
 
     /// Adds the feature `exec`.
@@ -75,7 +90,7 @@ impl Sandbox {
     /// If it has no file system.
     pub fn files(&self) -> Result<Files, SandboxError> {
         let open = self.files.as_ref().ok_or_else(|| self.lacks("has no file system"))?;
-        Ok(Files(open(self.run.as_ref())))
+        Ok(Files(open(self.run.as_ref(), &self.skills)))
     }
 
     /// Its shell.

@@ -359,7 +359,7 @@ impl Session {
             }
             (Step::Model { .. }, Receipt::Compacted { usage }) => self.progress.usage += usage,
             (Step::Model { .. }, Receipt::OverBudget) => {
-                drop(self.exit.get_or_insert(Exit::Budget))
+                self.exit = self.exit.take().or(Some(Exit::Budget))
             }
             (Step::Tool { call, .. }, Receipt::Answered { usage, then }) => {
                 self.call_ended(call, usage, then)

@@ -19,7 +19,9 @@ const LONGEST_ATTEMPT: std::time::Duration = std::time::Duration::from_secs(1800
 pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
     let live = retried(scope, "reach the sandbox", || manager.get(&sandbox.id)).await?;
-    Ok(live.for_run(scope.run.clone()))
+    Ok(live
+        .for_run(scope.run.clone())
+        .with_skills(scope.registry.agent(&scope.run.agent)?.sandbox_skills.clone()))
 }
 
 pub(super) async fn snapshot(

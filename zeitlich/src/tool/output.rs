@@ -14,7 +14,7 @@ use crate::message::{self, Content, Document, Media};
 pub struct ToolOutput {
     pub(crate) content: Vec<Content>,
     pub(crate) usage: Usage,
-    data: Option<Value>,
+    pub(crate) data: Option<Value>,
     pub(crate) ends_run: bool,
 }
 

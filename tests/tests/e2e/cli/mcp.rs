@@ -22,6 +22,14 @@ mod with_the_feature {
     const TOKEN: &str = "dummy-token-5be1d2";
 
     #[test]
+    fn a_file_that_the_agent_could_rewrite_is_refused() {
+        let scene = Scene::offline(CODER);
+        scene.write("project/mcp.json", r#"{"mcpServers": {}}"#);
+        let flags = ["--mcp", "project/mcp.json", "--workspace", "project"];
+        scene.run("r", "hello").args(&flags).exits(2).says(&["copy it out of the workspace"]);
+    }
+
+    #[test]
     #[ignore = "needs Node.js"]
     fn the_servers_die_with_the_process_and_come_back_with_the_run() {
         let scene = Scene::new(CODER);

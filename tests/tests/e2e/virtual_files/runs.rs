@@ -150,3 +150,19 @@ async fn the_resolvers_error_is_the_calls_and_the_run_goes_on() {
     assert_eq!(results[0], "!cannot write `a`: the database is down");
     assert_eq!(storage.of("ada"), ["b=2"]);
 }
+
+#[tokio::test]
+async fn the_resources_of_skills_are_there_read_only() {
+    use zeitlich::skill::{Skill, Skills};
+
+    let (stage, storage) = (Stage::new(), Storage::default());
+    let skills = Skills::new([
+        Skill::new("forms", "Fills forms.", "See the list.").resource("list.md", "A1")
+    ]);
+    let runtime =
+        stage.world.open(builder(&stage, &storage).skills::<Clerk>(skills.unwrap())).await;
+    let acts = [read(".skills/forms/list.md"), write(".skills/forms/list.md", "x")];
+    runtime.run::<Clerk>(play("r", acts).context(&"ada")).await.unwrap();
+    let results = result_texts(&runtime, "r").await;
+    assert!(results[0].ends_with("A1") && results[1].contains("read-only"), "{results:?}");
+}

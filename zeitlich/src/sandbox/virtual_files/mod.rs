@@ -44,7 +44,9 @@ impl SandboxProvider for VirtualFiles {
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox, SandboxError> {
         let resolver = Arc::clone(&self.resolver);
-        Ok(Sandbox::new(id.clone()).with_files_of_run(move |run| View::new(&resolver, run)))
+        Ok(Sandbox::new(id.clone())
+            .lent()
+            .with_files_of_run(move |run, skills| View::new(&resolver, run, skills)))
     }
 
     async fn destroy(&self, _: &SandboxId) -> Result<(), SandboxError> {

@@ -5,26 +5,36 @@ use std::sync::Arc;
 
 use tokio::sync::{OnceCell, RwLock};
 
-use super::AnyResolver;
 use super::tree::{Tree, holds, place};
+use super::{AnyResolver, FileEntry};
 use crate::RunContext;
 use crate::sandbox::{DirEntry, FileSystem, Metadata};
+use crate::skill::Skills;
 
 /// Lists the files on first use, and keeps that list in step with its own changes. A search of many
 /// directories then costs one listing.
 pub(super) struct View {
     resolver: Arc<dyn AnyResolver>,
     run: Arc<RunContext>,
+    skills: Skills,
     tree: OnceCell<RwLock<Tree>>,
 }
 
 impl View {
-    pub(super) fn new(resolver: &Arc<dyn AnyResolver>, run: Arc<RunContext>) -> Self {
-        Self { resolver: Arc::clone(resolver), run, tree: OnceCell::new() }
+    pub(super) fn new(
+        resolver: &Arc<dyn AnyResolver>,
+        run: Arc<RunContext>,
+        skills: Skills,
+    ) -> Self {
+        Self { resolver: Arc::clone(resolver), run, skills, tree: OnceCell::new() }
     }
 
     async fn tree(&self) -> io::Result<&RwLock<Tree>> {
-        let list = async || Ok(RwLock::new(Tree::of(self.resolver.list(&self.run).await?)));
+        let list = async || {
+            let own = self.resolver.list(&self.run).await?;
+            let resources = self.skills.files().map(|(path, bytes)| FileEntry::inline(path, bytes));
+            Ok(RwLock::new(Tree::of(resources.chain(own).collect())))
+        };
         self.tree.get_or_try_init(list).await
     }
 
