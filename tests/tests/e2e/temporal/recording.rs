@@ -4,7 +4,7 @@
 
 use std::io::Write;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use zeitlich_tests::until;
 
 use super::server::History;
@@ -34,6 +34,9 @@ fn scrub(value: &mut Value) {
 fn record(name: &str, event: &str, mut history: History) {
     assert!(!history.all(event).is_empty(), "{name} has no {event}");
     history.events.iter_mut().for_each(scrub);
+    // The one queue that a replay needs.
+    let start = &mut history.events[0]["workflowExecutionStartedEventAttributes"];
+    start["taskQueue"] = json!({"name": "zeitlich"});
     // A worker's identity is `PID@HOST`.
     let text = history.plain_text();
     assert!(!text.contains(['@', '/']), "{name} names a host or a path: {text}");
