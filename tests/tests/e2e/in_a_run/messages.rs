@@ -46,7 +46,9 @@ impl Model for Slow {
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let reply = self.0.reply(request).await;
-        until(async || self.1.load(Ordering::SeqCst)).await;
+        while !self.1.load(Ordering::SeqCst) {
+tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+}
         reply
     }
 }

@@ -9,7 +9,9 @@ async fn reject(
     _state: &State<Count>,
     gate: &Resource<Gate>,
 ) -> Result<(), ToolError> {
-    gate.reached_by(1).await;
+    while gate.arrivals() == 0 {
+tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+}
     Err(ToolError::rewind("no"))
 }
 

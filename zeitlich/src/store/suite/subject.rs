@@ -56,7 +56,7 @@ impl Subject {
     ) -> Result<Option<Run>> {
         let parent = parent.map(|parent| &parent.record);
         let record = records::run(self.key(id), parent, records::session(thread, position));
-        let new = NewRun { record, claim, lease: parent.map(RunRecord::lease) };
+        let new = NewRun { record, claim, lease: parent.map(RunRecord::lease), letter_key: None };
         let created = self.store.create_run(&new).await?;
         Ok(created.then(|| Run { subject: self.clone(), record: new.record }))
     }
