@@ -46,6 +46,8 @@ pub(super) struct Known {
     scope: Scope,
     /// Keeps this worker's own steps from racing each other for a commit.
     pub(super) committing: tokio::sync::Mutex<()>,
+    /// What this worker last committed, so that its other steps need not each read that back.
+    pub(super) committed: Mutex<Option<RunState>>,
 }
 
 impl Activities {
@@ -145,6 +147,7 @@ impl Activities {
                     record,
                     scope,
                     committing: Default::default(),
+                    committed: Default::default(),
                 })
             }
         };

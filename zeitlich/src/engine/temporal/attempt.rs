@@ -142,7 +142,8 @@ impl Run<'_> {
         ) else {
             return true;
         };
-        if fence != Some(self.state.fence) {
+        self.take_committed();
+        if fence.is_none_or(|fence| fence > self.state.fence) {
             let Ok(Some(state)) = store.run_state(&lease.run).await else { return true };
             self.state = state;
         }

@@ -14,6 +14,7 @@ use crate::step::{Finished, Scope};
 use crate::store::redis::{RunState, StepLease};
 use crate::store::time::millis;
 use crate::store::{Commit, Lease, NewRun, Store};
+use crate::sync::lock;
 use crate::{Error, Event, EventKind, Failure, FailureKind};
 
 /// A run, for the length of one activity.
@@ -102,6 +103,7 @@ impl Run<'_> {
     ) -> Result<bool, Error> {
         let known = Arc::clone(&self.known);
         let (_turn, record) = (known.committing.lock().await, &known.record);
+        self.take_committed();
         loop {
             if self.state.session.has_ended() {
                 return Ok(false);
@@ -141,6 +143,7 @@ impl Run<'_> {
                 self.scope.apply(&writes);
                 self.state =
                     RunState { fence: lease.fence + 1, session, deadline, worked, ..self.state };
+                *lock(&known.committed) = Some(self.state.clone());
                 self.publish(None).await;
                 return Ok(true);
             }
@@ -155,6 +158,15 @@ impl Run<'_> {
             true
         };
         self.update(worked, tell).await.map(drop)
+    }
+
+    /// Moves on to what another step of this worker has committed since.
+    pub(super) fn take_committed(&mut self) {
+        let committed = lock(&self.known.committed);
+        if let Some(newer) = committed.as_ref().filter(|it| it.fence > self.state.fence) {
+            let cancel_requested = newer.cancel_requested || self.state.cancel_requested;
+            self.state = RunState { cancel_requested, ..newer.clone() };
+        }
     }
 
     pub(super) async fn reload(&mut self) -> Result<(), Error> {
