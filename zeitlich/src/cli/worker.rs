@@ -19,7 +19,10 @@ pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Resu
     let mut signals = pin!(stop_signals());
     let worker = servers.worker(program, model).await?;
     terminal::note("the worker is taking steps\n");
-    signals.next().await;
+    tokio::select! {
+        _ = signals.next() => {}
+        error = worker.worker_failure() => return Err(error.into()),
+    }
     finish(worker, signals, Duration::ZERO).await;
     terminal::note("the worker has stopped\n");
     Ok(0)

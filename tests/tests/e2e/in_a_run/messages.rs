@@ -47,8 +47,8 @@ impl Model for Slow {
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let reply = self.0.reply(request).await;
         while !self.1.load(Ordering::SeqCst) {
-tokio::time::sleep(std::time::Duration::from_millis(5)).await;
-}
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
         reply
     }
 }

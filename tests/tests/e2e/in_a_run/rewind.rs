@@ -10,8 +10,8 @@ async fn reject(
     gate: &Resource<Gate>,
 ) -> Result<(), ToolError> {
     while gate.arrivals() == 0 {
-tokio::time::sleep(std::time::Duration::from_millis(5)).await;
-}
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    }
     Err(ToolError::rewind("no"))
 }
 

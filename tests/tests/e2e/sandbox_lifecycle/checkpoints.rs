@@ -175,3 +175,45 @@ async fn a_subagents_checkpoints_are_listed_by_the_root_and_go_with_its_thread()
     runtime.delete_thread("r").await.unwrap();
     assert_eq!(Alive::at(&fake), Alive::NOTHING);
 }
+
+agent! {
+    Lasting {
+        system: "",
+        tools: [leave_mark],
+        subagents: [Sharer],
+        sandbox: SnapsRestores { mode: continue, shutdown: keep, checkpoint: every_turn },
+    }
+}
+
+#[tokio::test]
+async fn a_thread_whose_kept_sandbox_vanished_goes_on_from_its_checkpoint() {
+    let (stage, fake) = (Stage::new(), SnapsRestores::new());
+    let runtime = stage.world.open(stage.builder().agent::<Lasting>().provider(fake.clone())).await;
+    let first = runtime.run::<Lasting>(play("r", [mark("a"), ask("Sharer", [])])).await.unwrap();
+    fake.lose(&first.sandbox_id.unwrap());
+    runtime.run::<Lasting>(play("next", [mark("b")]).continue_thread("r")).await.unwrap();
+    assert_eq!(sights(&runtime, "next").await, "[a]");
+
+    // It goes with its owner, so no run may depend on it.
+    let child = children(&runtime, "r").await.remove(0).thread_id;
+    let error = runtime.run::<Lasting>(play("x", []).continue_thread(child)).await.unwrap_err();
+    assert!(error.to_string().contains("is a subagent's"), "{error}");
+}
+
+#[tokio::test]
+async fn an_interrupted_create_stalls_rather_than_leak_while_the_provider_is_down() {
+    use zeitlich::testing::Operation::Create;
+
+    let (stage, fake) = (Stage::new(), SnapsRestores::new());
+    let builder = stage.builder().agent::<Latest>().provider(fake.clone());
+    fake.hang_after(Create);
+    let exists = async || !fake.sandboxes().is_empty();
+    stage.world.crash::<Latest>(builder.clone(), play("r", []), exists).await;
+    fake.fail(Create, 3, SandboxError::transient("down"));
+    let runtime = stage.world.open(builder).await;
+    for reason in ["stalled", "completed"] {
+        let outcome = runtime.resume("r").await.unwrap().outcome().await.unwrap();
+        assert_eq!(outcome.exit.reason(), reason);
+    }
+    assert_eq!(Alive::at(&fake), Alive::NOTHING);
+}

@@ -44,6 +44,7 @@ macro_rules! on_every_server {
 #[cfg(feature = "redis")]
 mod agreement;
 mod checkpoints;
+mod inbox;
 mod races;
 pub(super) mod records;
 mod runs;

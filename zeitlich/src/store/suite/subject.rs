@@ -183,6 +183,11 @@ impl Run {
         self.record.session.position()
     }
 
+    pub(crate) async fn post(&self, id: &str) -> crate::store::Posted {
+        let letter = crate::pending::Letter::Message { id: id.to_owned(), content: Vec::new() };
+        self.subject.store.post(&self.record.key, &self.thread().into(), &letter).await.unwrap()
+    }
+
     pub(crate) async fn try_commit(&self, writes: Vec<Write>) -> Result<bool> {
         let lease = self.record.lease();
         self.subject.store.commit(records::commit(&self.record, &lease, writes)).await

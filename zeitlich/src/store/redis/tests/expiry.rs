@@ -29,7 +29,9 @@ async fn grow_tree(it: &Subject) {
     let root = it.start("root", "t").await.say(&["a"]).await;
     let child = root.child("child").await.say(&["b"]).await;
     let grandchild = child.child("grandchild").await;
-    for run in [grandchild, child, root] {
+    for mut run in [grandchild, child, root] {
+        run.post("letter").await;
+        run.record.session.read(&it.store.letters(&run.record.key, 0).await.unwrap()[0]);
         assert!(it.all_keys().iter().all(|key| end_of(key) == -1));
         assert!(run.commit(vec![end(), checkpoint(0, Some(run.thread()))]).await);
     }
@@ -56,7 +58,7 @@ async fn the_keys_of_a_thread_expire_together_and_not_under_a_run() {
     grow_tree(&it).await;
     let ends = |thread| it.keys().of_thread(thread).map(|key| end_of(&key));
     let run = it.start("again", "t").await;
-    assert_eq!([ends("t"), ends("child")], [[-1; 4]; 2]);
+    assert_eq!([ends("t"), ends("child")], [[-1; 5]; 2]);
     run.end().await;
     it.fork("t", 1, "fork", true).await.end().await;
     it.truncate("t", 0).await;
