@@ -81,7 +81,7 @@ fn describe_lists_agents_tools_and_providers_without_a_database() {
     let parts = ["agent Coder", "Grep, Bash", "provider inMemory", "provider workspace", "fork"];
     scene.done(&["describe"]).prints(&parts);
     let described = scene.done(&["describe", "--json"]).json();
-    assert_eq!(described["agents"][0]["tools"].as_array().unwrap().len(), 7);
+    assert_eq!(described["agents"][0]["tools"].as_array().unwrap().len(), 12);
     assert_eq!(described["providers"].as_array().unwrap().len(), 3);
     assert!(scene.files("").is_empty());
 }
