@@ -8,6 +8,8 @@ use crate::agent::Definition;
 use crate::skill::{ReadSkill, Skills};
 use crate::tool::{AnyTool, Tool, ToolSpec};
 
+type MadeTool = (ToolSpec, Arc<dyn AnyTool>);
+
 /// The skills that a builder has collected, each set with the type and the label of its agent.
 #[derive(Clone, Default)]
 pub(crate) struct GivenSkills(Vec<(TypeId, &'static str, Skills)>);
@@ -27,10 +29,7 @@ impl GivenSkills {
     }
 
     /// `ReadSkill`, if the agent has skills.
-    pub(super) fn tool(
-        &self,
-        agent: &Definition,
-    ) -> Result<Option<(ToolSpec, Arc<dyn AnyTool>)>, String> {
+    pub(super) fn tool(&self, agent: &Definition) -> Result<Option<MadeTool>, String> {
         let has_sandbox = agent.outline.sandbox.is_some();
         let tool = ReadSkill { skills: self.of(agent)?, has_sandbox };
         Ok((!tool.skills.is_empty()).then(|| (tool.spec(), Arc::new(tool) as _)))

@@ -29,6 +29,7 @@ pub(crate) enum Event {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are the large one")]
 pub(crate) enum Command {
     Start(Start),
     /// Asks a step to end soon. It still gives a receipt.

@@ -65,7 +65,7 @@ async fn each_decision_reaches_its_own_call_once() {
 
     rest(runtime.deny("r", &z, "")).await;
     rest(runtime.approve("r", &y)).await;
-    assert_eq!(ids(&rest(runtime.approve("r", &y)).await), [x.clone()]);
+    assert_eq!(ids(&rest(runtime.approve("r", &y)).await), [x.as_str()]);
     for (refused, cause) in [
         (runtime.approve("r", &z).await, "already decided otherwise"),
         (runtime.approve("r", "nope").await, "is not pending"),

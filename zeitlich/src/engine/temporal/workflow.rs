@@ -58,11 +58,14 @@ pub(super) async fn run(context: &Context, input: &[u8]) -> Result<Value, Workfl
 }
 
 /// What the workflow waits for.
+#[expect(clippy::large_enum_variant, reason = "one exists at a time")]
 enum Wait {
     /// An activity or a child, and the step that it is for, if any.
     Work(Option<StepId>, Result<View, String>),
     Due(Job),
 }
+
+type Work<'a> = LocalBoxFuture<'a, Result<View, String>>;
 
 struct Flow<'a> {
     context: &'a Context,
@@ -72,7 +75,7 @@ struct Flow<'a> {
     version: i64,
     known: StepId,
     rest: Option<Resting>,
-    under_way: Vec<(Option<StepId>, LocalBoxFuture<'a, Result<View, String>>)>,
+    under_way: Vec<(Option<StepId>, Work<'a>)>,
     children: BTreeMap<StepId, WorkflowCancellationToken>,
     cancelled: bool,
 }

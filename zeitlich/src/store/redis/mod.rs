@@ -15,7 +15,8 @@ mod keys;
 mod live;
 mod options;
 mod runs;
-#[cfg(all(test, feature = "sqlite"))]
+#[cfg(test)]
+#[cfg(feature = "sqlite")]
 mod tests;
 mod threads;
 

@@ -108,7 +108,8 @@ fn inode(path: &Path) -> Option<Inode> {
     platform::inode(&Metadata::from_just_metadata(fs::metadata(path).ok()?))
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
 
