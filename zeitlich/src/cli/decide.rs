@@ -16,8 +16,8 @@ pub(super) struct AskFirst;
 
 impl Hooks for AskFirst {
     async fn before_tool(&self, call: &ToolUse, _: &CallContext) -> HookResult<Before<Value>> {
-        let why = || Before::Ask("it may change files or run a command".to_owned());
-        Ok(if call.changes_sandbox { why() } else { Before::Run })
+        let why = || Before::Ask("it may write or execute".to_owned());
+        Ok(if call.changes_sandbox || call.is_unrepeatable { why() } else { Before::Run })
     }
 }
 

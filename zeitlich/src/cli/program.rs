@@ -63,7 +63,9 @@ impl Program {
     /// On Temporal this is a client, which takes no steps.
     pub(super) async fn open(&self, settings: &Settings) -> Result<Runtime, Error> {
         let builder = self.equipped(settings).await?;
-        let database = self.lease.into_iter().fold(Embedded::new(&self.database), Embedded::lease);
+        let mut database =
+            self.lease.into_iter().fold(Embedded::new(&self.database), Embedded::lease);
+        database.keeps_deadlines = false;
         let runtime = match &self.servers {
             Some(servers) => servers.client(builder).await?,
             None => builder.embedded(database).await?,

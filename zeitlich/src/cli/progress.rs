@@ -29,7 +29,7 @@ impl Progress {
                 (self.in_mid_line, self.text_came_last) = (!text.ends_with('\n'), true);
                 note(text);
             }
-            EventKind::DiscardText if depth == 0 => {
+            EventKind::DiscardText if depth == 0 && self.text_came_last => {
                 self.text_came_last = false;
                 self.line("[that reply was cut off, and is dropped]");
             }

@@ -11,7 +11,7 @@ use super::settings::{ModelChoice, Settings};
 use super::watch::watch;
 use super::worker;
 use super::{Problem, Program, report, terminal};
-use crate::pending::Decision;
+use crate::pending::{Decision, Letter};
 use crate::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
 use crate::{Error, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
@@ -79,7 +79,10 @@ pub(super) async fn resume(
     let open = RunFilter::new().open().limit(u32::MAX);
     let mut runs = program.open(&Settings::default()).await?.runs(open).await?;
     let can_join = |run: &RunInfo| run.status != RunStatus::Running || program.servers.is_some();
-    let waits = |run: &RunInfo| run.status == RunStatus::Stopped(crate::Exit::WaitingForInput);
+    let waits = |run: &RunInfo| {
+        run.status == RunStatus::Stopped(crate::Exit::WaitingForInput)
+            && run.pending.iter().all(|item| Letter::if_overdue(item).is_none())
+    };
     runs.retain(|run| can_join(run) && !waits(run) && registry.agent(&run.agent).is_ok());
     let program = &program.replacing(model, &runs);
     if runs.is_empty() {

@@ -152,6 +152,9 @@ pub struct ToolUse {
     pub arguments: Value,
     /// Whether it may change the sandbox.
     pub changes_sandbox: bool,
+    /// Whether nothing is known of its effects: its tool is not `idempotent`, and is not run by the
+    /// application. A subagent has none but through its own calls.
+    pub is_unrepeatable: bool,
 }
 
 /// What a hook decides about a call. No later hook can undo a `Skip` or an `Ask`.

@@ -309,16 +309,6 @@ impl Session {
         steps
     }
 
-    /// Keeps the messages that came too late for this run's model, and calls the hook at the end.
-    fn last_words(&mut self) -> Option<Step> {
-        let exit = self.exit.clone().filter(|_| self.progress.begun)?;
-        if let Some(&letter) = self.inbox.messages.front() {
-            return Some(Step::Deliver { position: self.progress.position, letter });
-        }
-        let is_due = self.plan.has_hooks && !std::mem::replace(&mut self.said_farewell, true);
-        is_due.then(|| self.hook_step(vec![Point::End(exit)]))
-    }
-
     fn receive(&mut self, id: StepId, receipt: Receipt) {
         let may_stall = !self.aborted && (self.progress.turns > 0 || self.plan.depth > 0);
         // A receipt that comes twice finds nothing here.
@@ -349,8 +339,8 @@ impl Session {
             (Step::Begin { note, .. }, _) => self.begun(note),
             (Step::Note { .. }, _) => self.progress.position += 1,
             (Step::Deliver { .. }, _) => self.delivered(),
-            (Step::Hooks { .. }, Receipt::Hooked { length, rewritten }) => {
-                self.hooked(length, rewritten)
+            (Step::Hooks { sandbox, .. }, Receipt::Hooked { length, rewritten }) => {
+                self.hooked(length, rewritten, sandbox.is_some())
             }
             (Step::Rewind(reply), _) => self.rewound(reply),
             (Step::Wake(_), _) => self.dozing = false,
@@ -383,6 +373,11 @@ impl Session {
         match step {
             Step::Tool { call, .. } => self.batch.put_back(call),
             Step::Subagent(step) => self.batch.put_back(step.call),
+            Step::Hooks { points, .. }
+                if matches!(points[..], [Point::BeforeMessage { letter: Some(_) }]) =>
+            {
+                self.inbox.messages.pop_front();
+            }
             // A sandbox that could not be paused only costs money.
             Step::Doze(_) => return,
             Step::Wake(_) => {

@@ -112,7 +112,9 @@ impl Step {
     /// A sandbox operation always runs to its end, or its effect could be neither known nor undone.
     pub(crate) fn can_be_cancelled(&self) -> bool {
         match self {
-            Self::Hooks { points, .. } => !matches!(points[..], [Point::End(_)]),
+            Self::Hooks { points, .. } => {
+                !matches!(points[..], [Point::End(_) | Point::BeforeMessage { letter: Some(_) }])
+            }
             step => matches!(step, Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_)),
         }
     }

@@ -160,6 +160,10 @@ impl Session {
         let lost = failure.kind() == FailureKind::SandboxLost;
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         match step {
+            // The rejected turn's files stay, and are not recorded as the thread's.
+            Step::Acquire { .. } if own.stage == Stage::Rewound => {
+                (own.stage, own.changed) = (Stage::Ready, false)
+            }
             Step::Acquire { .. } if lost && !plan.origins.named => own.left = Some(Left::Lost),
             Step::Acquire { .. } => {}
             _ if lost => {
@@ -182,7 +186,11 @@ impl Session {
     pub(super) fn shut_down_sandbox(&mut self) -> Option<Step> {
         let (plan, own) = self.own()?;
         let keeps_every_turn = plan.lifecycle.checkpoint == Some(Checkpoint::EveryTurn);
-        if own.stage == Stage::Lost {
+        if own.stage == Stage::Rewound {
+            if own.live.is_some() && own.shutdown != Some(Shutdown::Destroy) {
+                return self.tend_sandbox();
+            }
+        } else if own.stage == Stage::Lost {
             let own = self.sandbox.as_mut()?;
             (own.live, own.left) = (None, Some(Left::Lost));
         } else if own.changed && keeps_every_turn && self.progress.begun {

@@ -23,8 +23,8 @@ pub(super) struct Progress {
     pub(super) answered: bool,
     /// The model gets to see a message that was sent to it, even if its turns are spent.
     owed_turn: bool,
-    /// Whether the hooks before the next message have run.
-    announced: bool,
+    /// The last message that the hooks were told is coming: 1 for the prompt, then by its letter.
+    announced: u32,
     /// How often messages were taken out of the thread, which makes other copies of it useless.
     pub(super) cuts: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -37,6 +37,10 @@ impl Session {
         if let Some(step) = self.rewind() {
             return Some(step);
         }
+        // The first checkpoint must be of the thread as this leaves it.
+        if let [Point::Forked] = self.progress.hooks_due[..] {
+            return self.hooks();
+        }
         let upkeep = self.tend_sandbox();
         if upkeep.is_some() || self.exit.is_some() {
             return upkeep;
@@ -44,10 +48,7 @@ impl Session {
         let Progress { begun, position, turns, corrections, .. } = self.progress;
         let letter = self.inbox.messages.front().copied().filter(|_| begun);
         let adds = !begun || letter.is_some();
-        if adds
-            && self.progress.hooks_due.is_empty()
-            && !std::mem::replace(&mut self.progress.announced, true)
-        {
+        if adds && self.progress.hooks_due.is_empty() && !self.announce(letter) {
             self.queue_hook(Point::BeforeMessage { letter });
         }
         if let Some(step) = self.hooks() {
@@ -75,6 +76,27 @@ impl Session {
         Some(Step::Model { position, turn: turns + 1, may_correct_output })
     }
 
+    /// Keeps the messages that came too late for this run's model, and calls the hook at the end.
+    pub(super) fn last_words(&mut self) -> Option<Step> {
+        let exit = self.exit.clone()?;
+        if let Some(&letter) = self.inbox.messages.front() {
+            if self.plan.has_hooks && !self.announce(Some(letter)) {
+                return Some(self.hook_step(vec![Point::BeforeMessage { letter: Some(letter) }]));
+            }
+            return Some(Step::Deliver { position: self.progress.position, letter });
+        }
+        let is_due = self.plan.has_hooks
+            && self.progress.begun
+            && !std::mem::replace(&mut self.said_farewell, true);
+        is_due.then(|| self.hook_step(vec![Point::End(exit)]))
+    }
+
+    /// Notes that the hooks hear of the prompt or of a letter now. True if they already have.
+    fn announce(&mut self, letter: Option<u32>) -> bool {
+        let number = letter.map_or(1, |letter| letter + 2);
+        std::mem::replace(&mut self.progress.announced, number) == number
+    }
+
     pub(super) fn begun(&mut self, note: Option<Note>) {
         self.progress.begun = true;
         self.message_added();
@@ -91,7 +113,6 @@ impl Session {
     fn message_added(&mut self) {
         self.queue_hook(Point::AfterMessage { position: self.progress.position });
         self.progress.position += 1;
-        self.progress.announced = false;
     }
 
     pub(super) fn replied(&mut self, usage: Usage, stored: bool, next: Next) {
@@ -140,7 +161,10 @@ impl Session {
     }
 
     /// The hooks left the thread with `length` messages.
-    pub(super) fn hooked(&mut self, length: u32, rewritten: bool) {
+    pub(super) fn hooked(&mut self, length: u32, rewritten: bool, had_sandbox: bool) {
+        if let Some(sandbox) = &mut self.sandbox {
+            sandbox.changed |= had_sandbox;
+        }
         if rewritten {
             self.plan.first_position = length;
             self.progress.cuts += 1;

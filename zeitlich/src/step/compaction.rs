@@ -4,12 +4,15 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 
 use super::transcript::Transcript;
-use super::{Fault, Finished, Scope, model};
+use super::{Fault, Finished, Scope, hooks, model};
+use crate::hook::Draft;
 use crate::message::{AssistantMessage, Content, Message};
-use crate::model::{AnyModel, ModelErrorKind, Request};
+use crate::model::{ModelErrorKind, Request, StopReason};
+use crate::registry::Registered;
 use crate::session::Receipt;
 use crate::text::{excerpt, keep_ends};
 use crate::thread_state::{Summary, ThreadState};
+use crate::tool::CallContext;
 use crate::{EventKind, Failure, FailureKind};
 
 const SYSTEM: &str = "You summarise the earlier part of a conversation between a user and an agent, \
@@ -74,10 +77,18 @@ impl<'a> Window<'a> {
     pub(super) async fn compact(
         &self,
         scope: &Scope,
-        model: &dyn AnyModel,
+        agent: &Registered,
+        context: &CallContext,
         cut: usize,
     ) -> Result<Finished, Fault> {
-        let whole = self.as_text(cut);
+        let model = scope.registry.model(&agent.definition)?;
+        // What a hook keeps from the model, it must be able to keep from this request too.
+        let mut draft = Draft {
+            system: agent.definition.system_prompt(&scope.run),
+            messages: self.recent()[..cut].into(),
+        };
+        hooks::shape(agent, &mut draft, context).await?;
+        let whole = self.as_text(&draft.messages);
         let mut limit = whole.len();
         let reply = loop {
             let messages = [Message::user(keep_ends(&whole, limit))];
@@ -93,10 +104,10 @@ impl<'a> Window<'a> {
             }
         };
         let text = AssistantMessage::new("", reply.parts).text();
-        if text.trim().is_empty() {
+        if text.trim().is_empty() || reply.stop != StopReason::Finished {
             return Err(Failure::new(
                 FailureKind::Model,
-                "the model gave an empty summary; resume the run",
+                "the model's summary of the thread was empty, cut off or refused; resume the run",
             )
             .into());
         }
@@ -112,12 +123,12 @@ impl<'a> Window<'a> {
         })
     }
 
-    fn as_text(&self, cut: usize) -> String {
+    fn as_text(&self, messages: &[Message]) -> String {
         let mut text = self
             .summary
             .map(|it| format!("Summary of what came before: {}\n\n", it.text))
             .unwrap_or_default();
-        for message in &self.recent()[..cut] {
+        for message in messages {
             let _ = match message {
                 Message::User(_) => writeln!(text, "User: {}\n", message.text()),
                 Message::Tool(result) if result.is_error => {

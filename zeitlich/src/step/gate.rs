@@ -40,11 +40,16 @@ pub(super) async fn pass(
     Ok(match scope.decision(*letter) {
         Some(Decision::Approve) => Gate::Open,
         Some(Decision::Answer(text)) => Gate::Shut(Ok(text)),
-        Some(Decision::Deny(why)) if !why.trim().is_empty() => {
-            Gate::Shut(Err(format!("the call was denied: {why}")))
-        }
-        _ => Gate::Shut(Err("the call was denied".to_owned())),
+        Some(Decision::Deny(why)) => Gate::Shut(Err(denial(&why))),
+        None => Gate::Shut(Err(denial(""))),
     })
+}
+
+pub(super) fn denial(reason: &str) -> String {
+    match reason.trim() {
+        "" => "the call was denied".to_owned(),
+        reason => format!("the call was denied: {reason}"),
+    }
 }
 
 /// Parks a step until somebody decides.

@@ -7,20 +7,18 @@ use tokio_util::sync::CancellationToken;
 use super::transcript::is_valid;
 use super::{Fault, Finished, Scope, caught, sandbox};
 use crate::FailureKind;
-use crate::hook::{AnyHooks, Before, HookResult, ToolUse};
+use crate::hook::{AnyHooks, Before, Draft, HookResult, ToolUse};
 use crate::message::Message;
 use crate::registry::Registered;
 use crate::session::{Point, Receipt, SandboxRef, StepId};
 use crate::store::Write;
+use crate::thread_state::ThreadState;
 use crate::tool::{CallContext, ToolError, ToolOutput};
 
 const LONGEST_HOOK: Duration = Duration::from_secs(600);
 
 /// Waits for one hook. Its error, its panic and its silence each fail the run.
-pub(super) async fn hook<T>(
-    name: &str,
-    work: impl Future<Output = HookResult<T>>,
-) -> Result<T, Fault> {
+async fn hook<T>(name: &str, work: impl Future<Output = HookResult<T>>) -> Result<T, Fault> {
     let failed = |why: &dyn std::fmt::Display| {
         Fault::fatal(FailureKind::Hook, format_args!("the hook `{name}` failed: {why}"))
     };
@@ -96,7 +94,14 @@ pub(super) async fn at_points(
             }
         }
     }
-    writes.extend(scope.changed_state(context, None));
+    let mut state = scope.changed_state(context, None);
+    if rewritten && context.thread_state().summary.is_some() {
+        // The summary may tell of what the hook took out.
+        state = Some(
+            ThreadState { summary: None, ..ThreadState::clone(&context.thread_state()) }.into(),
+        );
+    }
+    writes.extend(state);
     Ok(Finished { receipt: Receipt::Hooked { length, rewritten }, writes })
 }
 
@@ -116,6 +121,18 @@ async fn rewrite(
     }
     hook("forked", async { is_valid(&messages).map_err(ToolError::new) }).await?;
     Ok(Some(messages))
+}
+
+/// Lets the hooks shape what is about to go to the model.
+pub(super) async fn shape(
+    agent: &Registered,
+    draft: &mut Draft<'_>,
+    context: &CallContext,
+) -> Result<(), Fault> {
+    for hooks in &agent.hooks {
+        hook("before_request", hooks.before_request(draft, context)).await?;
+    }
+    Ok(())
 }
 
 /// The names of the tools and subagents that the model is not offered in this turn.

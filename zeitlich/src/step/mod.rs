@@ -123,6 +123,9 @@ pub(crate) async fn perform(scope: &Scope, start: &Start, cancel: &CancellationT
     let work = async {
         match &start.step {
             Step::Model { position, turn, may_correct_output } => {
+                if start.interrupted {
+                    scope.emit(|| EventKind::DiscardText);
+                }
                 let turn = reply::Turn {
                     position: *position,
                     number: *turn,

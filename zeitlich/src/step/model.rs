@@ -28,21 +28,18 @@ pub(super) async fn ask(
     let agent = scope.registry.agent(&scope.run.agent)?;
     let (model, policy) = (scope.registry.model(&agent.definition)?, agent.definition.compaction);
     let transcript = scope.transcript();
-    let window = Window::of(&transcript);
+    let (window, context) = (Window::of(&transcript), scope.context(step, "", None, cancel));
     if policy.threshold.is_some_and(|threshold| window.tokens() > threshold)
         && let Some(cut) = window.cut(policy.keep)
     {
-        return window.compact(scope, model, cut).await;
+        return window.compact(scope, agent, &context, cut).await;
     }
 
-    let context = scope.context(step, "", None, cancel);
     let disabled = hooks::disabled(agent, &context).await?;
     let specs = agent.specs_without(&disabled);
     let mut draft =
         Draft { system: agent.definition.system_prompt(&scope.run), messages: window.messages() };
-    for hooks in &agent.hooks {
-        hooks::hook("before_request", hooks.before_request(&mut draft, &context)).await?;
-    }
+    hooks::shape(agent, &mut draft, &context).await?;
     let first_contact = turn.number == 1 && scope.depth == 0;
     match request(
         scope,
@@ -60,7 +57,7 @@ pub(super) async fn ask(
         Err(error) => {
             let cut = window.cut(policy.keep).or_else(|| window.cut(1));
             match cut.filter(|_| error.kind() == ModelErrorKind::ContextOverflow) {
-                Some(cut) => window.compact(scope, model, cut).await,
+                Some(cut) => window.compact(scope, agent, &context, cut).await,
                 None => Err(error.into()),
             }
         }

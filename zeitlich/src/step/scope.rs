@@ -30,6 +30,8 @@ pub(crate) struct Scope {
     pub(super) depth: u32,
     pub(super) sandbox_options: Arc<SandboxOptions>,
     nonce: Arc<str>,
+    /// Keeps a slow read of the state from undoing a later one.
+    state_version: Arc<Mutex<u64>>,
     letters: Arc<Mutex<Vec<Letter>>>,
     prompt: Arc<Mutex<Vec<Content>>>,
     /// Until the thread is cut, this copy only ever lacks the newest messages.
@@ -54,6 +56,7 @@ impl Scope {
             store,
             budgets: record.input.budgets.as_slice().into(),
             letters: Arc::default(),
+            state_version: Arc::default(),
             root: record.root.clone(),
             run: Arc::new(record.input.context.clone()),
             depth: record.session.plan().depth,
@@ -196,12 +199,15 @@ impl Scope {
             let messages = self.store.messages(thread, missing).await?;
             writes.extend(messages.into_iter().map(|(at, message)| Write::Message(at, message)));
         }
-        if with_state {
-            let state = self.store.thread(thread).await?.and_then(|thread| thread.state);
-            ThreadState::read(state.as_ref())?;
-            writes.extend(state.map(|state| Write::State(Arc::new(state))));
-        }
         self.apply(&writes);
+        if with_state && let Some(thread) = self.store.thread(thread).await? {
+            let state = Arc::new(ThreadState::read(thread.state.as_ref())?);
+            let mut known = lock(&self.state_version);
+            if thread.state_version > *known {
+                *known = thread.state_version;
+                Arc::make_mut(&mut lock(&self.transcript)).state = state;
+            }
+        }
         Ok(())
     }
 

@@ -14,6 +14,7 @@ use super::{Fault, Finished, Scope, hooks, reply, result, sandbox, subagent};
 use crate::agent::subagent_tool;
 use crate::hook::ToolUse;
 use crate::message::{ToolCall, ToolResult};
+use crate::pending::Decision;
 use crate::session::{CallRef, Receipt, SandboxRef, Start, Then};
 use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
 use crate::{EventKind, Failure, FailureKind, PendingKind};
@@ -35,6 +36,10 @@ pub(super) async fn run(
 ) -> Result<Finished, Fault> {
     let call = scope.call(at)?;
     let refuse = |why: &str, then| Ok(answer(scope, at, &call, Err(ToolError::new(why)), then));
+    let decision = start.decided.last().and_then(|(_, letter)| scope.decision(*letter));
+    if let Some(Decision::Deny(why)) = &decision {
+        return refuse(&gate::denial(why), None);
+    }
     let unstarted = if start.interrupted { UNKNOWN } else { result::NOT_RUN };
     if cancel.is_cancelled() {
         return refuse(unstarted, None);
@@ -61,7 +66,8 @@ pub(super) async fn run(
     if could_have_run && !(spec.idempotent || spec.by_caller) {
         return refuse(UNKNOWN, None);
     }
-    let sandbox = match sandbox {
+    let sandbox = match sandbox.as_ref().filter(|_| !matches!(decision, Some(Decision::Answer(_))))
+    {
         None => None,
         Some(sandbox) => match cancel.run_until_cancelled(sandbox::get(scope, sandbox)).await {
             None => return refuse(unstarted, None),
@@ -78,6 +84,7 @@ pub(super) async fn run(
         name: call.name.clone(),
         arguments,
         changes_sandbox: spec.needs.sandbox == Access::Write,
+        is_unrepeatable: !(spec.idempotent || spec.by_caller),
     };
     let mut context = fresh_context();
     let passed = gate::pass(scope, agent, start, &mut used, spec.needs_approval, &context);

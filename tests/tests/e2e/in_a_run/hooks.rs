@@ -329,3 +329,51 @@ async fn hooks_for_a_tool_that_does_not_exist_are_refused() {
     let error = set.stage.world.connect(builder, true).await.unwrap_err();
     assert!(error.to_string().contains("hooks for `craete`"), "{error}");
 }
+
+/// Sets the sandbox up, and keeps one word from the thread.
+struct Censor;
+
+impl Hooks for Censor {
+    async fn run_started(&self, context: &CallContext) -> HookResult {
+        Ok(context.borrow::<Files>()?.write("set-up", "").await?)
+    }
+
+    async fn before_message(&self, message: &Message, _: &CallContext) -> HookResult {
+        if message.text() == "rude" { Err(ToolError::new("no")) } else { Ok(()) }
+    }
+}
+
+/// Rejects the first turn in which it is called.
+#[tool]
+async fn reject_once(_files: &mut Files, ledger: &Resource<Ledger>) -> Result<(), ToolError> {
+    ledger.add("called");
+    if ledger.lines().len() == 1 { Err(ToolError::rewind("again")) } else { Ok(()) }
+}
+
+agent! {
+    Censored { system: "", tools: [wait_at_gate, reject_once, leave_mark], sandbox: Lab { checkpoint: latest }, hooks: [Censor] }
+}
+
+#[tokio::test]
+async fn a_message_that_a_hook_rejects_stays_out_and_the_next_one_stays_in() {
+    let set = Set::new();
+    let runtime = set.open::<Censored>().await;
+    let run = runtime.start::<Censored>(play("r", [wait()])).await.unwrap();
+    set.stage.gate.reached_by(1).await;
+    for text in ["rude", "rude", "kind"] {
+        runtime.send("r", text).await.unwrap();
+    }
+    set.stage.gate.open();
+    assert_eq!(run.outcome().await.unwrap().exit.reason(), "failed");
+    let texts =
+        Vec::from_iter(runtime.thread("r").await.unwrap().messages.iter().map(Message::text));
+    assert_eq!(texts[2..], ["passed", "kind"]);
+}
+
+#[tokio::test]
+async fn what_a_hook_sets_up_survives_a_rewind() {
+    let set = Set::new();
+    let runtime = set.open::<Censored>().await;
+    runtime.run::<Censored>(play("r", [bare("reject_once"), mark("m")])).await.unwrap();
+    assert_eq!(result_texts(&runtime, "r").await, ["done", "[set-up]"]);
+}

@@ -176,3 +176,33 @@ async fn a_thread_that_overflows_is_compacted_until_nothing_more_can_go() {
         );
     }
 }
+
+struct Redactor;
+
+impl Hooks for Redactor {
+    async fn before_request(
+        &self,
+        draft: &mut zeitlich::hook::Draft<'_>,
+        _: &CallContext,
+    ) -> HookResult {
+        draft.messages.to_mut()[0] = Message::user("redacted");
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_summary_goes_through_the_hooks_and_counts_only_if_it_is_whole() {
+    use zeitlich::message::Part;
+    use zeitlich::model::{Reply, StopReason};
+
+    let cut = |_: Request<'_>| {
+        Reply::new(vec![Part::Text("the gi".into())], StopReason::TokenLimit, Default::default())
+            .into()
+    };
+    let (set, model) = (Set::new(), summarising(cut));
+    let builder =
+        set.builder().agent::<Keeping<2>>().hooks::<Keeping<2>>(Redactor).model(model.clone());
+    let outcome = set.stage.world.open(builder).await.run::<Keeping<2>>("secret").await.unwrap();
+    assert_eq!(outcome.exit.reason(), "stalled");
+    assert!(model.last_messages()[0].text().starts_with("User: redacted\n"));
+}

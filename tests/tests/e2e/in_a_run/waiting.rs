@@ -192,6 +192,16 @@ async fn a_tool_that_a_deploy_removed_stalls_the_run_until_it_is_back() {
 }
 
 #[tokio::test]
+async fn a_call_whose_tool_is_gone_can_still_be_denied() {
+    let set = Set::new();
+    let runtime = set.open::<Clerk>().await;
+    let items = ids(&runtime.run::<Clerk>(play("r", [with("gated", "a")])).await.unwrap());
+    runtime.shut_down().await;
+    let stripped = set.open::<Stripped>().await;
+    assert_eq!(rest(stripped.deny("r", &items[0], "no")).await.exit, Exit::Completed);
+}
+
+#[tokio::test]
 async fn a_sandbox_that_is_lost_in_the_wait_fails_the_run_clearly() {
     let set = Set::new();
     let runtime = set.open::<Clerk>().await;

@@ -48,7 +48,9 @@ pub(super) async fn stored_run(
     loop {
         let run = store.run(&key).await?.ok_or_else(|| Error::UnknownRun(key.id.clone()))?;
         let overdue = run.deadline.is_some_and(|deadline| deadline < SystemTime::now());
-        let expires = if_stalled == IfStalled::Expire && overdue;
+        let waits = run.resting() == Some(Exit::WaitingForInput);
+        let expires = overdue
+            && (if_stalled == IfStalled::Expire || (if_stalled == IfStalled::Resume && waits));
         let resumes =
             if_stalled == IfStalled::Resume && matches!(run.resting(), Some(Exit::Stalled(_)));
         if !(must_go_on(&run) || expires || resumes) {

@@ -73,7 +73,7 @@ impl Driver {
         followers.close();
         let driver =
             Arc::new(Self { registry, store, presence, live: Mutex::default(), followers });
-        watch::spawn(&driver);
+        watch::spawn(&driver, options.keeps_deadlines);
         Ok(driver)
     }
 

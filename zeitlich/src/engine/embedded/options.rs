@@ -7,6 +7,9 @@ pub struct Embedded {
     pub(super) path: PathBuf,
     pub(super) survive_power_cuts: bool,
     pub(super) lease: Duration,
+    /// Whether to go on with any run whose deadline has passed. The command line must not, since
+    /// each of its runs has settings of its own.
+    pub(crate) keeps_deadlines: bool,
 }
 
 impl Embedded {
@@ -15,7 +18,12 @@ impl Embedded {
     /// Several processes on one machine can share the file. It must not be on a network drive.
     pub fn new(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref().to_owned();
-        Self { path, survive_power_cuts: true, lease: Duration::from_secs(30) }
+        Self {
+            path,
+            survive_power_cuts: true,
+            keeps_deadlines: true,
+            lease: Duration::from_secs(30),
+        }
     }
 
     /// Keeps everything in memory, for tests. Nothing survives the runtime.

@@ -9,9 +9,11 @@ use crate::sync::lock;
 pub(super) const POLL: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_secs(1);
 
-pub(super) fn spawn(driver: &Arc<Driver>) {
+pub(super) fn spawn(driver: &Arc<Driver>, keeps_deadlines: bool) {
     tokio::spawn(every(POLL, Arc::downgrade(driver), attend));
-    tokio::spawn(every(SWEEP, Arc::downgrade(driver), wake_overdue_runs));
+    if keeps_deadlines {
+        tokio::spawn(every(SWEEP, Arc::downgrade(driver), wake_overdue_runs));
+    }
 }
 
 /// Both jobs ignore the store's errors: the next round tries again, and runs report their own.

@@ -13,7 +13,7 @@ use crate::step::subagent::{self, Unopened};
 use crate::step::{Finished, Scope};
 use crate::store::redis::{RunState, StepLease};
 use crate::store::time::millis;
-use crate::store::{Commit, Lease, NewRun, Store};
+use crate::store::{Commit, Lease, NewRun, Store, Write};
 use crate::sync::lock;
 use crate::{Error, Event, EventKind, Failure, FailureKind};
 
@@ -140,6 +140,8 @@ impl Run<'_> {
                 })
             };
             if patiently(commit).await? {
+                // The state is read again, with its version, by each step that needs it.
+                writes.retain(|write| !matches!(write, Write::State(_)));
                 self.scope.apply(&writes);
                 self.state =
                     RunState { fence: lease.fence + 1, session, deadline, worked, ..self.state };

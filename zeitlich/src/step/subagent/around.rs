@@ -18,7 +18,7 @@ use crate::{Exit, PendingKind, RunContext, StoreError};
 fn used(call: &ToolCall) -> ToolUse {
     let arguments: serde_json::Value = serde_json::from_str(call.arguments()).unwrap_or_default();
     let name = arguments["subagent"].as_str().unwrap_or_default().to_owned();
-    ToolUse { name, arguments, changes_sandbox: false }
+    ToolUse { name, arguments, changes_sandbox: false, is_unrepeatable: false }
 }
 
 /// Lets the parent's hooks see a call before its run is opened.
