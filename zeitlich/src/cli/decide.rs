@@ -62,15 +62,15 @@ fn describe(item: &PendingItem) -> String {
         let reason = item.reason.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
         return format!("{} wants to call {}{reason}: {}\n", item.agent, item.tool, item.arguments);
     }
-    let question = |question: &Question| {
-        let options = question
-            .options
-            .iter()
-            .flatten()
-            .map(|it| format!("  - {}: {}\n", it.label, it.description));
-        format!("{} asks: {}\n{}", item.agent, question.question, options.collect::<String>())
-    };
-    questions.iter().map(question).collect()
+    questions.iter().map(|question| pose(item, question)).collect()
+}
+
+fn pose(item: &PendingItem, question: &Question) -> String {
+    let several = if question.multi_select == Some(true) { " (one or more)" } else { "" };
+    let options = question.options.iter().flatten();
+    let options: String =
+        options.map(|it| format!("  - {}: {}\n", it.label, it.description)).collect();
+    format!("{} asks: {}{several}\n{options}", item.agent, question.question)
 }
 
 fn questions(item: &PendingItem) -> Vec<Question> {
@@ -92,19 +92,57 @@ pub(super) async fn in_place(
     run: &RunId,
     item: &PendingItem,
 ) -> Result<Option<RunHandle>, Error> {
-    terminal::note(describe(item));
-    let decision = loop {
-        let is_approval = item.kind == PendingKind::Approval;
-        terminal::note(if is_approval { "allow? [y, n, or why not] " } else { "> " });
-        let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok()).await;
-        let Ok(Some(line)) = line else { return Ok(None) };
-        match line.trim().to_lowercase().as_str() {
-            "" => {}
-            "y" | "yes" if is_approval => break Decision::Approve,
-            "n" | "no" if is_approval => break Decision::Deny(String::new()),
-            _ if is_approval => break Decision::Deny(line),
-            _ => break Decision::Answer(line),
-        }
+    let decision = match item.kind {
+        PendingKind::Approval => approval(item).await,
+        PendingKind::Answer => answer(item).await.map(Decision::Answer),
     };
+    let Some(decision) = decision else { return Ok(None) };
     runtime.decide(run.clone(), &item.id, decision).await.map(Some)
+}
+
+async fn approval(item: &PendingItem) -> Option<Decision> {
+    terminal::note(describe(item));
+    loop {
+        let line = ask("allow? [y, n, or why not] ").await?;
+        match line.trim().to_lowercase().as_str() {
+            "y" | "yes" => return Some(Decision::Approve),
+            "n" | "no" => return Some(Decision::Deny(String::new())),
+            // "Yes, but ..." is neither.
+            unclear if unclear.starts_with("yes") => {}
+            _ => return Some(Decision::Deny(line)),
+        }
+    }
+}
+
+async fn answer(item: &PendingItem) -> Option<String> {
+    const PROMPT: &str = "answer: ";
+    let questions = questions(item);
+    if questions.len() < 2 {
+        terminal::note(describe(item));
+        return ask(PROMPT).await;
+    }
+    let mut answers = Vec::new();
+    for question in &questions {
+        terminal::note(pose(item, question));
+        answers.push(format!("{} {}", question.question, ask(PROMPT).await?));
+    }
+    Some(answers.join("\n"))
+}
+
+/// The first line with text that is typed after the prompt.
+async fn ask(prompt: &str) -> Option<String> {
+    loop {
+        // What was typed earlier is no answer to what the user had not seen.
+        #[cfg(unix)]
+        rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush).ok()?;
+        terminal::note(prompt);
+        match tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok()).await {
+            Ok(Some(line)) if line.trim().is_empty() => {}
+            Ok(Some(line)) => return Some(line),
+            _ => {
+                terminal::note("\n");
+                return None;
+            }
+        }
+    }
 }

@@ -12,12 +12,17 @@ macro_rules! erase {
     ($($hook:ident($($argument:ident: $type:ty),*) -> $value:ty;)*) => {
         pub(crate) trait AnyHooks: Send + Sync {
             fn tool(&self) -> Option<&str>;
+            fn arguments(&self) -> Vec<String>;
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>>;)*
         }
 
         impl<H: Hooks> AnyHooks for H {
             fn tool(&self) -> Option<&str> {
                 Hooks::tool(self)
+            }
+
+            fn arguments(&self) -> Vec<String> {
+                Hooks::arguments(self)
             }
 
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>> {

@@ -140,6 +140,11 @@ pub trait Hooks: Send + Sync + 'static {
     fn tool(&self) -> Option<&str> {
         None
     }
+
+    /// The arguments of that tool which the hooks rely on. [`for_tool`] sets them.
+    fn arguments(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// A call, as an agent's hooks see it.

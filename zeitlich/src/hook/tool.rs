@@ -1,5 +1,6 @@
 //! The hooks of one tool, with its arguments and its result as types.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -10,9 +11,9 @@ use crate::tool::{CallContext, ToolError, ToolOutput};
 /// The hooks of one tool or subagent. [`for_tool`] says which.
 #[expect(unused_variables, reason = "the names are documentation")]
 pub trait ToolHooks: Send + Sync + 'static {
-    /// The arguments that the hooks look at. A call whose arguments do not fit is not run, and
-    /// the model is told why.
-    type Arguments: Serialize + DeserializeOwned + Send;
+    /// The arguments that the hooks look at. A runtime is refused if the tool lacks one of them.
+    /// A call whose arguments do not fit is not run, and the model is told why.
+    type Arguments: Serialize + DeserializeOwned + JsonSchema + Send;
     /// What [`ToolOutput::data`] gives for the tool's result.
     type Output: DeserializeOwned + Send;
 
@@ -70,6 +71,12 @@ impl<H: ToolHooks> Hooks for ForTool<H> {
         Some(&self.name)
     }
 
+    fn arguments(&self) -> Vec<String> {
+        let schema = schemars::schema_for!(H::Arguments);
+        let fields = schema.get("properties").and_then(Value::as_object);
+        fields.into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+    }
+
     async fn enabled(&self, _: &str, context: &CallContext) -> HookResult<bool> {
         self.hooks.enabled(context).await
     }
@@ -104,7 +111,14 @@ impl<H: ToolHooks> Hooks for ForTool<H> {
         output: &ToolOutput,
         context: &CallContext,
     ) -> HookResult {
-        let (arguments, output) = (serde_json::from_value(call.arguments.clone())?, output.data()?);
+        let arguments = serde_json::from_value(call.arguments.clone())?;
+        let output = output.data().map_err(|why| {
+            let hooks = std::any::type_name::<H>();
+            let tool = &self.name;
+            ToolError::new(format!(
+                "the `Output` of `{hooks}` does not fit the result of `{tool}`: {why}"
+            ))
+        })?;
         self.hooks.after(arguments, output, context).await
     }
 

@@ -151,15 +151,34 @@ impl Parts {
             tools,
             hooks,
         };
-        let is_missing = |name: &&str| !self.is_client && !agent.callables().any(|it| it == *name);
-        if let Some(name) = agent.hooks.iter().filter_map(|hooks| hooks.tool()).find(is_missing) {
-            let label = agent.definition.outline.label;
+        if !self.is_client {
+            check_hooks(&agent)?;
+        }
+        Ok(agent)
+    }
+}
+
+/// A misspelt name would keep a rule, such as one that asks for approval, from ever applying.
+fn check_hooks(agent: &Registered) -> Result<(), String> {
+    let label = agent.definition.outline.label;
+    for hooks in &agent.hooks {
+        let Some(name) = hooks.tool() else { continue };
+        if !agent.callables().any(|it| it == name) {
             return Err(format!(
                 "`{label}` has hooks for `{name}`, which is none of its tools or subagents"
             ));
         }
-        Ok(agent)
+        let known = agent.tool(name).and_then(|(spec, _)| spec.schema()["properties"].as_object());
+        let Some(known) = known else { continue };
+        if let Some(unknown) = hooks.arguments().iter().find(|it| !known.contains_key(*it)) {
+            let known = known.keys().map(|it| format!("`{it}`")).collect::<Vec<_>>().join(", ");
+            return Err(format!(
+                "the hooks of `{label}` for `{name}` read the argument `{unknown}`, which it does \
+                 not take; it takes: {known}"
+            ));
+        }
     }
+    Ok(())
 }
 
 /// Follows each sandbox from its owner down through all who inherit it.

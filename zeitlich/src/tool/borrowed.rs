@@ -32,7 +32,7 @@ pub trait Borrowed: Sized + Send + Sync {
 #[diagnostic::on_unimplemented(
     message = "a tool cannot take `&mut {Self}`",
     label = "not something that a tool can change",
-    note = "remove `mut`; only `&mut Files` and `&mut State<T>` are lent mutably"
+    note = "remove `mut`, or take the agent's state as `&mut State<T>`"
 )]
 pub trait BorrowedMut: Borrowed {
     /// What taking `&mut Self` needs.

@@ -78,7 +78,7 @@ impl Hooks for Diary {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
 struct Named {
     name: String,
 }
@@ -114,7 +114,7 @@ impl ToolHooks for Guard {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
 struct Prompted {
     prompt: String,
 }
@@ -328,6 +328,14 @@ async fn hooks_for_a_tool_that_does_not_exist_are_refused() {
     let builder = set.builder().agent::<Led>().hooks::<Led>(for_tool("craete", Guard));
     let error = set.stage.world.connect(builder, true).await.unwrap_err();
     assert!(error.to_string().contains("hooks for `craete`"), "{error}");
+}
+
+#[tokio::test]
+async fn hooks_for_an_argument_that_does_not_exist_are_refused() {
+    let set = Set::new();
+    let builder = set.builder().agent::<Watched>().hooks::<Watched>(for_tool("create", Minder));
+    let error = set.stage.world.connect(builder, true).await.unwrap_err().to_string();
+    assert!(error.contains("`prompt`, which it does not take; it takes: `name`"), "{error}");
 }
 
 /// Sets the sandbox up, and keeps one word from the thread.
