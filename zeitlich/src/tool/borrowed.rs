@@ -13,7 +13,7 @@ use crate::sandbox::{Features, Files, Sandbox, Shell};
     label = "not something that the library lends",
     note = "if the model sends it, take it by value: remove the `&`",
     note = "if your program provides it, register it on the runtime and take `&Resource<{Self}>`",
-    note = "the library lends `&CallContext`, `&Files`, `&Shell`, `&Sandbox` and `&State<T>`"
+    note = "the library lends `&CallContext`, `&Files`, `&Shell`, `&Sandbox`, `&State<T>` and `&Tasks`"
 )]
 pub trait Borrowed: Sized + Send + Sync {
     /// What taking `&Self` needs.
@@ -96,6 +96,7 @@ impl Tasks {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Borrowed for Tasks {
     const NEEDS: Needs = Needs::state(Access::Read);
 
@@ -104,6 +105,7 @@ impl Borrowed for Tasks {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl BorrowedMut for Tasks {
     const NEEDS_MUT: Needs = Needs::state(Access::Write);
 }

@@ -87,7 +87,7 @@ async fn a_stalled_run_shows_its_cause_and_a_signal_wakes_it() {
     runtime.run::<Lead>(play("r", [echoing(1), Act::Outage])).await.unwrap();
     until(async || {
         workflow.command(&["metadata"]).await["queryResult"][0]["currentDetails"]
-            == "Stalled: outage"
+            == "Standing still: outage"
     })
     .await;
 

@@ -37,6 +37,7 @@ impl VirtualFiles {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl SandboxProvider for VirtualFiles {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox, SandboxError> {
         self.get(&request.key.as_str().into()).await
