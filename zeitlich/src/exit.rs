@@ -43,6 +43,11 @@ impl Exit {
         }
     }
 
+    /// Whether the run is over. One that stalled or waits for input is not.
+    pub fn is_end(&self) -> bool {
+        !matches!(self, Self::Stalled(_) | Self::WaitingForInput)
+    }
+
     /// What went wrong, if the run stalled or failed.
     pub fn failure(&self) -> Option<&Failure> {
         match self {

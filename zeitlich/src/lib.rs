@@ -15,6 +15,7 @@
 //! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
 //! | `import` | reading the threads of the TypeScript package | |
 //! | `mcp` | the tools of MCP servers | |
+//! | `server` | the HTTP API and the inspector | |
 //! | `cli` | the command line | |
 //! | `testing` | a scripted model, fake providers and conformance suites | |
 
@@ -40,6 +41,7 @@ pub mod hook;
 mod id;
 #[cfg(feature = "import")]
 pub mod import;
+mod journal;
 mod json;
 #[cfg(feature = "mcp")]
 pub mod mcp;
@@ -55,6 +57,8 @@ mod runtime;
 pub mod sandbox;
 #[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]
 mod secrets;
+#[cfg(feature = "server")]
+pub mod server;
 mod session;
 pub mod skill;
 mod step;

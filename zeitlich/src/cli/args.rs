@@ -113,6 +113,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "SERVICE:NAME")]
         model: Option<ModelChoice>,
     },
+    /// Serves the HTTP API and the inspector, and resumes interrupted runs
+    Serve(super::serve::Serve),
     /// Imports a thread that the TypeScript package stored
     Import(super::import::Import),
     /// Lists the agents, their tools and the sandbox providers
@@ -134,15 +136,22 @@ pub(super) struct Item {
 pub(super) struct Task {
     /// What to do, or - to read it from stdin
     pub(super) prompt: String,
-    /// anthropic:NAME, or openai:NAME for any server that speaks chat completions
-    #[arg(long, value_name = "SERVICE:NAME")]
-    pub(super) model: Option<ModelChoice>,
+    #[command(flatten)]
+    pub(super) equipment: Equipment,
     /// The new run's id; the same id again gives the same run
     #[arg(long, value_name = "RUN")]
     pub(super) id: Option<String>,
     /// How often the model may be called
     #[arg(long, value_name = "N")]
     pub(super) max_turns: Option<u32>,
+}
+
+/// The settings that a fork can change too.
+#[derive(Debug, clap::Args)]
+pub(super) struct Equipment {
+    /// anthropic:NAME, or openai:NAME for any server that speaks chat completions
+    #[arg(long, value_name = "SERVICE:NAME")]
+    pub(super) model: Option<ModelChoice>,
     /// Has the calls that write or execute wait for approval
     #[arg(long)]
     pub(super) ask: bool,
@@ -158,21 +167,28 @@ pub(super) struct Run {
     /// Continues this thread, with its last run's model, workspace, shell and skills unless given
     #[arg(long, value_name = "ID")]
     pub(super) thread: Option<String>,
-    /// Works in this directory itself
-    #[arg(long, value_name = "DIR")]
-    pub(super) workspace: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) place: Place,
     /// Works on a copy of this directory, which can be forked at any turn
     #[arg(long, value_name = "DIR", conflicts_with_all = ["workspace", "thread"])]
     pub(super) copy: Option<PathBuf>,
+    /// Which agent to run, if there are several
+    #[arg(long, value_name = "NAME")]
+    pub(super) agent: Option<String>,
+}
+
+/// The settings that name something on this machine.
+#[derive(Debug, Default, clap::Args)]
+pub(super) struct Place {
+    /// Works in this directory itself
+    #[arg(long, value_name = "DIR")]
+    pub(super) workspace: Option<PathBuf>,
     /// Gives the agent the skills in this directory
     #[arg(long, value_name = "DIR")]
     pub(super) skills: Option<PathBuf>,
     /// Adds the tools of the servers in this mcpServers file
     #[arg(long, value_name = "FILE", value_parser = super::mcp::file)]
     pub(super) mcp: Option<String>,
-    /// Which agent to run, if there are several
-    #[arg(long, value_name = "NAME")]
-    pub(super) agent: Option<String>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -199,7 +215,8 @@ pub(super) fn parse(own_agents: bool) -> Result<Args, clap::Error> {
         true => Args::command()
             .about("Runs agents that survive crashes")
             .mut_subcommand("run", hide(&["workspace", "copy", "shell"]))
-            .mut_subcommand("fork", hide(&["shell"])),
+            .mut_subcommand("fork", hide(&["shell"]))
+            .mut_subcommand("serve", hide(&["workspace", "shell"])),
     };
     Args::from_arg_matches(&command.try_get_matches()?)
 }

@@ -67,24 +67,9 @@ fn started(run: &RunInfo) -> String {
 }
 
 fn to_json(program: &Program, run: &RunInfo) -> Value {
-    let stopped = matches!(run.status, RunStatus::Stopped(_));
-    json!({
-        "run_id": run.run_id,
-        "thread_id": run.thread_id,
-        "parent": run.parent,
-        "agent": run.agent,
-        "title": run.title,
-        "status": run.status.name(),
-        "exit_reason": stopped.then(|| run.status.name()),
-        "error": failure(run),
-        "started_at": started(run),
-        "text": run.text,
-        "turns": run.turns,
-        "usage": run.usage,
-        "pending": run.pending,
-        "kept": run.kept,
-        "files": program.files(run).map(|path| path.display().to_string()),
-    })
+    let mut shown = crate::server::view::run(run);
+    shown["files"] = program.files(run).map(|path| path.display().to_string()).into();
+    shown
 }
 
 fn table(runs: &[RunInfo]) -> String {

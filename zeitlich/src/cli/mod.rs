@@ -13,6 +13,7 @@ mod progress;
 #[cfg(feature = "temporal")]
 mod registries;
 mod report;
+mod serve;
 mod servers;
 mod settings;
 mod terminal;
@@ -78,6 +79,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
             Command::Worker { model } => worker::serve(&program, model).await,
+            Command::Serve(serve) => serve::run(&program, serve, json).await,
             Command::Import(import) => import::run(&program, import, json).await,
             Command::Describe => describe::print(&program, json),
         }

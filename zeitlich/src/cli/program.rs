@@ -107,16 +107,22 @@ impl Program {
                 )));
             }
         };
-        let definition = registry.agent(&agent).map(|agent| &agent.definition);
-        if settings.model.is_none()
-            && definition.is_ok_and(|it| it.model.is_none() && registry.model(it).is_err())
-        {
+        if self.lacks_model(&agent, settings)? {
             return Err(Problem::Usage(format!(
                 "choose a model with --model {}",
                 ModelChoice::forms()
             )));
         }
         Ok(agent)
+    }
+
+    pub(super) fn lacks_model(&self, agent: &str, settings: &Settings) -> Result<bool, Error> {
+        if settings.model.is_some() {
+            return Ok(false);
+        }
+        let registry = self.registry()?;
+        let definition = registry.agent(agent).map(|agent| &agent.definition);
+        Ok(definition.is_ok_and(|it| it.model.is_none() && registry.model(it).is_err()))
     }
 
     /// The canonical path of the directory that `flag` names.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Problem, problem, terminal};
-use crate::{Exit, Outcome, RunInfo, RunStatus, Usage};
+use crate::{Exit, Outcome, Usage};
 
 pub(super) const CANCELLED: u8 = 130;
 
@@ -42,7 +42,7 @@ pub(super) fn json(outcome: &Outcome) -> Value {
         "turns": outcome.turns,
         "usage": outcome.usage,
         "error": outcome.exit.failure().map(ToString::to_string),
-        "pending": outcome.pending,
+        "pending": crate::server::view::pending(&outcome.pending),
         "kept": outcome.kept,
     })
 }
@@ -65,10 +65,6 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
         Exit::MaxTurns => terminal::note(format_args!("go on with `run --thread {thread_id}`\n")),
         _ => {}
     }
-}
-
-pub(super) fn has_ended(run: &RunInfo) -> bool {
-    matches!(&run.status, RunStatus::Stopped(exit) if !matches!(exit, Exit::Stalled(_) | Exit::WaitingForInput))
 }
 
 pub(super) fn tokens(usage: &Usage) -> String {

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use super::args::{Equipment, Place};
+use super::{Problem, Program};
 use crate::model::AnyService;
 use crate::sandbox::ShellKind;
 use crate::skill::Skills;
-use crate::{Error, RunRequest, RuntimeBuilder};
+use crate::{Error, RunId, RunRequest, RuntimeBuilder};
 
 const MODEL: &str = "zeitlich.model";
 const WORKSPACE: &str = "zeitlich.workspace";
@@ -33,6 +35,25 @@ pub(super) struct Settings {
 }
 
 impl Settings {
+    /// What the flags of this command say.
+    pub(super) fn given(
+        program: &Program,
+        equipment: &Equipment,
+        place: Place,
+    ) -> Result<Self, Problem> {
+        let Place { workspace, skills, mcp } = place;
+        program.check_sandbox_flags(workspace.is_some() || equipment.shell.is_some())?;
+        Ok(Self {
+            model: equipment.model.clone(),
+            workspace: workspace.map(|path| program.directory("--workspace", &path)).transpose()?,
+            shell: equipment.shell,
+            ask: equipment.ask,
+            mcp,
+            skills: skills.map(|path| program.directory("--skills", &path)).transpose()?,
+            files: program.shared_files(),
+        })
+    }
+
     pub(super) fn of(metadata: &BTreeMap<String, String>) -> Self {
         Self {
             model: metadata.get(MODEL).and_then(|model| model.parse().ok()),
@@ -69,7 +90,23 @@ impl Settings {
         Ok(())
     }
 
+    pub(super) fn check_can_fork(&self, run: &RunId) -> Result<(), String> {
+        match self.workspace {
+            Some(_) => Err(format!(
+                "the run `{run}` worked in its directory itself, so its earlier files are gone; \
+                 start runs that you may want to fork with --copy"
+            )),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn store(&self, request: RunRequest) -> RunRequest {
+        self.labels()
+            .into_iter()
+            .fold(request, |request, (key, value)| request.metadata(key, value))
+    }
+
+    pub(super) fn labels(&self) -> BTreeMap<String, String> {
         let model = self.model.as_ref().map(ToString::to_string);
         let shell = self.shell.map(|shell| shell.to_string());
         let labels = [
@@ -81,8 +118,7 @@ impl Settings {
             (ASK, self.ask.then(|| true.to_string())),
             (FILES, self.files.clone()),
         ];
-        let labels = labels.into_iter().filter_map(|(key, value)| Some((key, value?)));
-        labels.fold(request, |request, (key, value)| request.metadata(key, value))
+        labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
     }
 
     /// Fills in what is not given from an earlier run. A shell goes with its workspace, so that

@@ -29,7 +29,7 @@ pub(super) async fn watch(
     let mut handle = start.await?;
     let run = handle.run_id().clone();
     terminal::note(format_args!("run {run} on thread {}\n", handle.thread_id()));
-    let is_over = runtime.run_info(&run).await.is_ok_and(|run| report::has_ended(&run));
+    let is_over = runtime.run_info(&run).await.is_ok_and(|run| run.status.has_ended());
     let follow = async {
         let (outcome, answer_is_shown) = loop {
             let mut progress = Progress::default();

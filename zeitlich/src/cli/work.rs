@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::slice;
 use std::time::Duration;
 
-use super::args::{Fork, Item, Run, Task};
+use super::args::{Fork, Item, Place, Run, Task};
 use super::settings::{ModelChoice, Settings};
 use super::watch::watch;
 use super::worker;
@@ -20,14 +20,12 @@ use crate::{Error, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
 const WORKERS_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, Problem> {
-    let Run { task, thread, workspace, copy, skills, mcp, mut agent } = run;
-    program.check_sandbox_flags(workspace.is_some() || copy.is_some() || task.shell.is_some())?;
-    let workspace = workspace.map(|path| program.directory("--workspace", &path)).transpose()?;
+    let Run { task, thread, place, copy, mut agent } = run;
+    program.check_sandbox_flags(copy.is_some())?;
+    let mut settings = Settings::given(program, &task.equipment, place)?;
     if let Some(run) = started_before(program, &task).await? {
         return repeat(program, run, task, json).await;
     }
-    let skills = skills.map(|path| program.directory("--skills", &path)).transpose()?;
-    let mut settings = Settings { workspace, skills, mcp, ..given(program, &task) };
     if let Some(last) = last_run(program, thread.as_deref()).await? {
         settings = settings.or(Settings::of(&last.metadata));
         agent = agent.or((!program.is_built_in()).then_some(last.agent));
@@ -47,19 +45,14 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, P
 
 pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8, Problem> {
     let Fork { run, turn, task } = fork;
-    program.check_sandbox_flags(task.shell.is_some())?;
+    let given = Settings::given(program, &task.equipment, Place::default())?;
     if let Some(run) = started_before(program, &task).await? {
         return repeat(program, run, task, json).await;
     }
     let source = read(program, &run).await?;
     let stored = Settings::of(&source.metadata);
-    if stored.workspace.is_some() {
-        return Err(Problem::Usage(format!(
-            "the run `{run}` worked in its directory itself, so its earlier files are gone; \
-             start runs that you may want to fork with --copy"
-        )));
-    }
-    let settings = given(program, &task).or(stored);
+    stored.check_can_fork(&source.run_id).map_err(Problem::Usage)?;
+    let settings = given.or(stored);
     let request = request(task, &settings)?.fork_run(run, turn.unwrap_or(source.turns));
     let runtime = program.open(&settings).await?;
     watch(program, &runtime, runtime.start_named(&source.agent, request), json).await
@@ -120,7 +113,7 @@ pub(super) async fn decide(
 
 /// Unlike `resume`, this waits for a run that another process is working on.
 async fn repeat(program: &Program, run: RunInfo, task: Task, json: bool) -> Result<u8, Problem> {
-    let program = &program.replacing(task.model.clone(), slice::from_ref(&run));
+    let program = &program.replacing(task.equipment.model.clone(), slice::from_ref(&run));
     let runtime = reopen(program, &run).await?;
     let request = request(task, &Settings::default())?;
     watch(program, &runtime, runtime.start_named(&run.agent, request), json).await
@@ -129,7 +122,7 @@ async fn repeat(program: &Program, run: RunInfo, task: Task, json: bool) -> Resu
 /// A runtime with the settings that `run` was started with.
 async fn reopen(program: &Program, run: &RunInfo) -> Result<Runtime, Error> {
     let stored = Settings::of(&run.metadata);
-    if report::has_ended(run) {
+    if run.status.has_ended() {
         return program.open(&stored.without_model()).await;
     }
     let model = program.replacement_in(&run.run_id);
@@ -156,11 +149,6 @@ pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u
         Ok(status) => status,
         Err(_) => worker::work_during(program, cancelled).await,
     }
-}
-
-fn given(program: &Program, task: &Task) -> Settings {
-    let (model, files) = (task.model.clone(), program.shared_files());
-    Settings { model, shell: task.shell, ask: task.ask, files, ..Settings::default() }
 }
 
 async fn read(program: &Program, run: &str) -> Result<RunInfo, Error> {

@@ -7,10 +7,9 @@ use futures_util::{FutureExt, Stream, StreamExt, stream};
 
 use super::settings::ModelChoice;
 use super::{Problem, Program, report, terminal};
-use crate::Runtime;
 
 /// How long finishing may take before it is worth a word.
-const QUIET: Duration = Duration::from_secs(2);
+pub(super) const QUIET: Duration = Duration::from_secs(2);
 
 pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Result<u8, Problem> {
     let Some(servers) = &program.servers else {
@@ -23,7 +22,7 @@ pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Resu
         _ = signals.next() => {}
         error = worker.worker_failure() => return Err(error.into()),
     }
-    finish(worker, signals, Duration::ZERO).await;
+    finish(worker.shut_down(), signals, Duration::ZERO).await;
     terminal::note("the worker has stopped\n");
     Ok(0)
 }
@@ -37,7 +36,7 @@ pub(super) async fn work_during<T>(
     let worker = servers.worker(program, None).await?;
     let result = wait.await;
     // A signal stays caught for good, and SIGTERM must still end a command that goes on after this.
-    finish(worker, interrupts(), QUIET).await;
+    finish(worker.shut_down(), interrupts(), QUIET).await;
     result
 }
 
@@ -47,13 +46,17 @@ pub(super) fn exit_at_once() -> ! {
 }
 
 /// The steps that a worker holds may be those of any run on its queue.
-async fn finish(worker: Runtime, signals: impl Stream<Item = ()>, quiet: Duration) {
+pub(super) async fn finish(
+    finished: impl Future<Output = ()>,
+    signals: impl Stream<Item = ()>,
+    quiet: Duration,
+) {
     let explain = async {
         tokio::time::sleep(quiet).await;
         terminal::note("finishing the steps under way; press Ctrl-C to interrupt them\n");
     };
     let (mut explain, mut signals) = (pin!(explain.fuse()), pin!(signals));
-    let mut finished = pin!(worker.shut_down());
+    let mut finished = pin!(finished);
     loop {
         tokio::select! {
             biased;
@@ -66,7 +69,7 @@ async fn finish(worker: Runtime, signals: impl Stream<Item = ()>, quiet: Duratio
 
 /// SIGINT and SIGTERM from now on. One that cannot be caught keeps ending the process.
 #[cfg(unix)]
-fn stop_signals() -> impl Stream<Item = ()> {
+pub(super) fn stop_signals() -> impl Stream<Item = ()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     let mut caught = [SignalKind::interrupt(), SignalKind::terminate()].map(|it| signal(it).ok());
@@ -77,7 +80,9 @@ fn stop_signals() -> impl Stream<Item = ()> {
 }
 
 #[cfg(not(unix))]
-use interrupts as stop_signals;
+pub(super) fn stop_signals() -> impl Stream<Item = ()> {
+    interrupts()
+}
 
 fn interrupts() -> impl Stream<Item = ()> {
     stream::repeat(()).then(|()| async {

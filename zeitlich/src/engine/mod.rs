@@ -11,10 +11,11 @@ use std::time::{Duration, SystemTime};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
+use crate::journal::Fact;
 use crate::pending::Letter;
 use crate::registry::Registry;
 use crate::session::{Command, Event, Session, StepId};
-use crate::step::{self, Events, Finished, Scope};
+use crate::step::{self, Events, Finished, Scope, journal};
 use crate::store::{NewRun, RunKey, RunRecord, Store, Write};
 use crate::{Error, Exit, StoreError, StoreErrorKind};
 
@@ -28,6 +29,9 @@ pub(crate) type Rest = BoxFuture<'static, Result<RunRecord, Error>>;
 pub(crate) enum Intent {
     /// Sets it going if it was interrupted, has stalled or has a letter.
     Resume,
+    /// The same, but a stall is left until its deadline.
+    #[cfg(feature = "server")]
+    Tend,
     Watch,
 }
 
@@ -50,6 +54,12 @@ pub(crate) trait Engine: Send + Sync {
     /// Whether an open root run goes on without being resumed.
     async fn is_driven(&self, run: &RunKey) -> Result<bool, Error>;
 
+    /// The roots of every namespace that have work to do and nobody to do it.
+    #[cfg(feature = "server")]
+    async fn neglected(&self) -> Result<Vec<RunKey>, Error> {
+        Ok(Vec::new())
+    }
+
     /// Whether a run belongs to one process, so that no other can join in the work.
     fn is_exclusive(&self) -> bool;
 
@@ -70,10 +80,16 @@ struct Round<'a> {
 }
 
 impl Round<'_> {
-    fn finish(&mut self, id: StepId, Finished { receipt, writes }: Finished) {
-        self.scope.apply(&writes);
-        self.writes.extend(writes);
-        self.session.handle(Event::Done(id, receipt));
+    fn finish(&mut self, id: StepId, finished: Finished, took: Duration) {
+        let facts = self.session.step(id).map(|step| journal::finished(step, &finished));
+        self.scope.apply(&finished.writes);
+        self.writes.extend(finished.writes);
+        self.note(facts.unwrap_or_default(), took);
+        self.session.handle(Event::Done(id, finished.receipt));
+    }
+
+    fn note(&mut self, facts: impl IntoIterator<Item = Fact>, took: Duration) {
+        self.writes.extend(facts.into_iter().map(|fact| journal::entry(self.scope, fact, took)));
     }
 
     /// Does the steps that only write to the store, and returns the session's other commands.
@@ -83,17 +99,21 @@ impl Round<'_> {
         loop {
             let commands = self.session.poll();
             if commands.is_empty() {
+                self.note(
+                    self.session.resting().map(|exit| Fact::Stopped { exit }),
+                    Duration::ZERO,
+                );
                 return others;
             }
             for command in commands {
-                match &command {
-                    Command::Start(start)
-                        if let Some(done) = step::bookkeeping(self.scope, &start.step) =>
-                    {
-                        self.finish(start.id, done);
+                if let Command::Start(start) = &command {
+                    if let Some(done) = step::bookkeeping(self.scope, &start.step) {
+                        self.finish(start.id, done, Duration::ZERO);
+                        continue;
                     }
-                    _ => others.push(command),
+                    self.note(journal::started(self.scope, start), Duration::ZERO);
                 }
+                others.push(command);
             }
         }
     }

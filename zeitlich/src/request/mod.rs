@@ -228,6 +228,9 @@ impl RunRequest {
 }
 
 pub(crate) fn id_problem(id: &str) -> Option<String> {
+    if matches!(id, "." | "..") {
+        return Some(format!("`{id}` cannot be an id, since no URL can hold it"));
+    }
     let unfit = id.trim().is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control);
     unfit.then(|| {
         format!(

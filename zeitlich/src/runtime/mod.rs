@@ -6,6 +6,8 @@ mod handle;
 mod import;
 mod outcome;
 mod runs;
+#[cfg(feature = "server")]
+mod served;
 mod start;
 mod steer;
 mod threads;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::Runtime;
 use crate::store::{RunQuery, RunRecord};
@@ -18,6 +18,8 @@ pub struct RunInfo {
     pub thread_id: ThreadId,
     /// The run that called it, if it is a subagent's.
     pub parent: Option<RunId>,
+    /// The run at the top of its tree, which may be this one.
+    pub root: RunId,
     /// Its agent's name.
     pub agent: String,
     /// The start of its prompt.
@@ -26,6 +28,8 @@ pub struct RunInfo {
     pub status: RunStatus,
     /// When it started.
     pub started_at: SystemTime,
+    /// How long it has worked, without the time for which it stood still.
+    pub worked: Duration,
     /// How often its own model has replied.
     pub turns: u32,
     /// Its tokens, with those of the subagents that have ended.
@@ -57,6 +61,11 @@ pub enum RunStatus {
 }
 
 impl RunStatus {
+    /// Whether the run is over. One that stalled or waits for input is not.
+    pub fn has_ended(&self) -> bool {
+        matches!(self, Self::Stopped(exit) if exit.is_end())
+    }
+
     /// `running`, `interrupted`, or the exit's [reason](Exit::reason).
     pub fn name(&self) -> &'static str {
         match self {
@@ -145,6 +154,8 @@ impl Runtime {
             sandbox_id: session.sandbox_id(),
             run_id: run.key.id,
             parent: run.parent,
+            root: run.root,
+            worked: run.worked,
             agent: run.input.context.agent,
             title: run.input.title,
             started_at: run.started_at,

@@ -225,6 +225,11 @@ impl Session {
         Ok(())
     }
 
+    /// A step that has no receipt yet.
+    pub(crate) fn step(&self, id: StepId) -> Option<&Step> {
+        self.pending.get(&id).map(|pending| &pending.step)
+    }
+
     pub(crate) fn plan(&self) -> &Plan {
         &self.plan
     }

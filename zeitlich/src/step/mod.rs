@@ -11,6 +11,7 @@ mod compaction;
 mod context;
 mod gate;
 mod hooks;
+pub(crate) mod journal;
 mod model;
 pub(crate) mod opening;
 pub(crate) mod reply;

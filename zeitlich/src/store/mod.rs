@@ -24,6 +24,7 @@ pub(crate) use records::{
 
 use crate::RunId;
 use crate::agent::Spent;
+use crate::journal::Entry;
 use crate::message::Message;
 use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
@@ -59,6 +60,10 @@ pub(crate) trait Store: Send + Sync {
 
     /// The run that got the thread's letter with this key.
     async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>>;
+
+    /// Up to `limit` entries of a root's journal, from the one numbered `after + 1`.
+    #[cfg_attr(not(feature = "server"), allow(dead_code))]
+    async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>>;
 
     /// What counts against the run's budget.
     async fn spent(&self, run: &RunKey) -> Result<Spent>;

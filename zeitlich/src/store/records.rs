@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agent::{Budget, Spent};
+use crate::journal::Entry;
 use crate::message::{Content, Message};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::Left;
@@ -161,6 +162,7 @@ pub(crate) enum Write {
         position: u32,
         taken: Option<(Asset, u32)>,
     },
+    Journal(Entry),
     End {
         text: String,
         left: Option<Left>,

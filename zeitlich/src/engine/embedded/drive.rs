@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -75,7 +76,7 @@ struct Rounds {
     lease: Lease,
     scope: Arc<Scope>,
     run: RunRecord,
-    running: JoinSet<(StepId, Result<Finished, Halt>)>,
+    running: JoinSet<(StepId, Result<Finished, Halt>, Duration)>,
     tokens: HashMap<StepId, CancellationToken>,
     /// What the next commit has to write.
     writes: Vec<Write>,
@@ -120,9 +121,9 @@ impl Rounds {
                 joined = self.running.join_next() => Some(joined.ok_or_else(|| Halt::Error(stopped()))?),
             };
             while let Some(next) = joined.take().or_else(|| self.running.try_join_next()) {
-                let (id, finished) = next.map_err(|_| Halt::Error(stopped()))?;
+                let (id, finished, took) = next.map_err(|_| Halt::Error(stopped()))?;
                 self.tokens.remove(&id);
-                self.round().finish(id, finished?);
+                self.round().finish(id, finished?, took);
             }
         }
     }
@@ -157,8 +158,10 @@ impl Rounds {
                 Ok(true) => {
                     self.writes.clear();
                     self.scope.apply(&decided);
-                    if let Some(Write::End { text, .. }) = decided.pop() {
-                        run.text = text;
+                    for write in decided {
+                        if let Write::End { text, .. } = write {
+                            run.text = text;
+                        }
                     }
                     (run.posted, run.session, run.deadline) =
                         (session.letters_read(), session, deadline);
@@ -188,14 +191,17 @@ impl Rounds {
         if start.cancelled {
             cancel.cancel();
         }
+        let began = Instant::now();
         if let Step::Subagent(step) = start.step.clone() {
             let (driver, lease) = (Arc::clone(&self.driver), self.lease.clone());
             self.running.spawn(async move {
-                (start.id, call_subagent(driver, lease, &scope, &start, &step, cancel).await)
+                let called = call_subagent(driver, lease, &scope, &start, &step, cancel).await;
+                (start.id, called, began.elapsed())
             });
         } else {
-            self.running
-                .spawn(async move { (start.id, Ok(step::perform(&scope, &start, &cancel).await)) });
+            self.running.spawn(async move {
+                (start.id, Ok(step::perform(&scope, &start, &cancel).await), began.elapsed())
+            });
         }
     }
 }

@@ -137,15 +137,14 @@ impl Engine for Driver {
         if run.posted > run.session.letters_read() {
             lock(&self.live).get(&run.key).inspect(|live| live.post.notify_one());
         }
-        Ok(match intent {
-            Intent::Resume => self.follow(follow::stored_run(
-                Arc::clone(&self),
-                run.key,
-                IfStalled::Resume,
-                events,
-            )),
-            Intent::Watch => attached(follow::stored_run(self, run.key, IfStalled::Watch, events)),
-        })
+        let if_stalled = match intent {
+            Intent::Resume => IfStalled::Resume,
+            #[cfg(feature = "server")]
+            Intent::Tend => IfStalled::Expire,
+            Intent::Watch => IfStalled::Watch,
+        };
+        let rest = follow::stored_run(Arc::clone(&self), run.key, if_stalled, events);
+        Ok(if intent == Intent::Watch { attached(rest) } else { self.follow(rest) })
     }
 
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {
@@ -166,6 +165,18 @@ impl Engine for Driver {
     async fn is_driven(&self, run: &RunKey) -> Result<bool, Error> {
         let is_here = lock(&self.live).contains_key(run);
         Ok(is_here || self.store.run(run).await?.is_some_and(|run| self.is_driven_elsewhere(&run)))
+    }
+
+    #[cfg(feature = "server")]
+    async fn neglected(&self) -> Result<Vec<RunKey>, Error> {
+        let mut due = self.store.due(std::time::SystemTime::now()).await?;
+        due.retain(|(run, _)| !lock(&self.live).contains_key(run));
+        let mut is_alive = HashMap::new();
+        due.retain(|(_, driver)| {
+            let look = |driver: &String| self.presence.is_another_alive(driver);
+            driver.clone().is_none_or(|driver| !*is_alive.entry(driver).or_insert_with_key(look))
+        });
+        Ok(due.into_iter().map(|(run, _)| run).collect())
     }
 
     fn is_exclusive(&self) -> bool {

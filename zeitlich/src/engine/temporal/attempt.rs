@@ -34,6 +34,7 @@ impl Run<'_> {
         let lease =
             StepLease { run: self.scope.key.clone(), step: id, holder, length: self.silence };
         let Some(start) = self.claim(&lease, worked).await? else { return Ok(()) };
+        let began = Instant::now();
         let finished = match self.perform(start, &lease, timeout).await {
             Ok(Some(finished)) => finished,
             Ok(None) => return Ok(()),
@@ -42,10 +43,11 @@ impl Run<'_> {
                 return Err(error);
             }
         };
+        let took = began.elapsed();
         self.publish(Some(&lease)).await;
         let commit = |round: &mut Round<'_>| {
             let holds = round.session.claim_on(id) == Some(holder);
-            round.finish(id, finished.clone());
+            round.finish(id, finished.clone(), took);
             holds
         };
         self.update(worked, commit).await?;

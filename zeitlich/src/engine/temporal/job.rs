@@ -203,7 +203,8 @@ impl Run<'_> {
         let give_up = |round: &mut Round<'_>| {
             // Claiming it marks it as interrupted, and refuses the attempts that may yet wake up.
             let claimed = round.session.claim(id, fastrand::u64(..));
-            round.finish(id, Receipt::Failed { failure: failure.clone(), mendable: true }.into());
+            let failed = Receipt::Failed { failure: failure.clone(), mendable: true };
+            round.finish(id, failed.into(), Duration::ZERO);
             claimed
         };
         self.update(worked, give_up).await.map(drop)
@@ -217,6 +218,7 @@ impl Run<'_> {
         worked: Duration,
     ) -> Result<Option<Child>, Error> {
         let (store, key) = (self.worker.store.as_ref(), subagent::child_key(&self.scope, id));
+        let mut took = Duration::ZERO;
         let finished: Finished = loop {
             let start = self.state.session.under_way().find(|start| start.id == id);
             let Some(ref start @ Start { step: Step::Subagent(ref step), cancelled, .. }) = start
@@ -243,6 +245,7 @@ impl Run<'_> {
             };
             subagent::forward(&self.scope, start, &mut child).await?;
             if let Some(exit) = child.resting().filter(|_| returned || child.session.has_ended()) {
+                took = child.worked;
                 let depth = child.session.plan().depth;
                 self.scope
                     .audience
@@ -264,7 +267,7 @@ impl Run<'_> {
         self.publish(None).await;
         let conclude = |round: &mut Round<'_>| {
             let is_open = round.session.under_way().any(|start| start.id == id);
-            round.finish(id, finished.clone());
+            round.finish(id, finished.clone(), took);
             is_open
         };
         self.update(worked, conclude).await.map(|_| None)

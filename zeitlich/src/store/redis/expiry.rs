@@ -25,7 +25,7 @@ impl RedisStore {
                 batch.add(("PEXPIRE", key, expiry));
             }
         }
-        batch.add(("DEL", keys.descendants(root)));
+        batch.add(("PEXPIRE", keys.journal(root), expiry)).add(("DEL", keys.descendants(root)));
         let threads: Vec<Option<String>> = read.read().await?;
         self.start_expiry(batch, keys, threads.into_iter().flatten().collect()).await
     }

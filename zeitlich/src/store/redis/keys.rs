@@ -49,6 +49,11 @@ impl Keys {
         self.key("thread-letters", thread)
     }
 
+    /// A list of the entries of a root and all runs below it.
+    pub(super) fn journal(&self, root: impl Display) -> String {
+        self.key("journal", root)
+    }
+
     /// A stream of the recent events of a root and all runs below it.
     pub(super) fn events(&self, root: impl Display) -> String {
         self.key("events", root)

@@ -38,6 +38,7 @@ use super::{
 };
 use crate::RunId;
 use crate::agent::Spent;
+use crate::journal::Entry;
 use crate::message::Message;
 use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
@@ -109,6 +110,18 @@ impl Store for RedisStore {
 
     async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
         self.letter_recipient(thread, key).await
+    }
+
+    async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>> {
+        let keys = self.keys(&root.namespace);
+        let range = (
+            "LRANGE",
+            keys.journal(&root.id),
+            after,
+            u64::from(after) + u64::from(limit.max(1)) - 1,
+        );
+        let (entries,): (Vec<String>,) = self.batch(&keys).add(range).read().await?;
+        entries.iter().take(limit as usize).map(|entry| connection::parse(entry)).collect()
     }
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {

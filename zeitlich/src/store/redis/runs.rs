@@ -298,6 +298,9 @@ impl RedisStore {
                         taken.as_ref(),
                     )?;
                 }
+                Write::Journal(entry) => {
+                    batch.add(("RPUSH", keys.journal(run.root), json(entry)?));
+                }
                 Write::End { text, left } => {
                     batch.add(("HSET", &key, "text", text)).add(("HDEL", &key, "open"));
                     if let Some(left) = left {

@@ -3,6 +3,7 @@
 mod columns;
 pub(crate) mod file;
 mod inbox;
+mod journal;
 mod runs;
 mod threads;
 mod worker;
@@ -23,6 +24,7 @@ use super::{
 use crate::Event;
 use crate::RunId;
 use crate::agent::Spent;
+use crate::journal::Entry;
 use crate::message::Message;
 use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
@@ -73,6 +75,12 @@ impl Sqlite {
         self.worker.read(move |db| inbox::events(db, &run, cursor)).await
     }
 
+    /// The roots that have work to do at `now`, each with its driver, which may be dead.
+    #[cfg(feature = "server")]
+    pub(crate) async fn due(&self, now: SystemTime) -> Result<Vec<(RunKey, Option<String>)>> {
+        self.worker.read(move |db| runs::due(db, now)).await
+    }
+
     /// The stalled and waiting runs whose deadline is before `now`.
     pub(crate) async fn overdue(&self, now: SystemTime) -> Result<Vec<RunKey>> {
         self.worker.read(move |db| runs::overdue(db, now)).await
@@ -120,6 +128,11 @@ impl Store for Sqlite {
     async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
         let (thread, key) = (thread.clone(), key.to_owned());
         self.worker.read(move |db| inbox::recipient(db, &thread, &key)).await
+    }
+
+    async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>> {
+        let root = root.clone();
+        self.worker.read(move |db| journal::read(db, &root, after, limit)).await
     }
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {

@@ -211,6 +211,9 @@ impl OwnedCommit {
                     params![thread, position, snapshot.transpose()?],
                 )
             }
+            Write::Journal(entry) => {
+                super::journal::append(db, &self.lease.holder.namespace, &self.root, entry)
+            }
             Write::End { text, left } => {
                 db.change("UPDATE runs SET ended = 1, driver = NULL WHERE key = ?1", [run])?;
                 db.change("UPDATE run_texts SET answer = ?2 WHERE run = ?1", params![run, text])?;
@@ -278,4 +281,17 @@ pub(super) fn spent(db: &Connection, run: &RunKey) -> Result<Spent> {
 
 pub(super) fn overdue(db: &Connection, now: SystemTime) -> Result<Vec<RunKey>> {
     db.all("SELECT namespace, id FROM runs WHERE deadline < ?1", [timestamp(now)], key)
+}
+
+#[cfg(feature = "server")]
+pub(super) fn due(db: &Connection, now: SystemTime) -> Result<Vec<(RunKey, Option<String>)>> {
+    db.all(
+        "SELECT namespace, id, driver FROM runs INDEXED BY runs_working
+             WHERE ended = 0 AND deadline IS NULL AND parent IS NULL
+         UNION SELECT namespace, id, driver FROM runs INDEXED BY runs_to_attend
+             WHERE cancel + unread + watched > 0 AND ended = 0 AND cancel + unread > 0 AND parent IS NULL
+         UNION SELECT namespace, id, driver FROM runs WHERE deadline < ?1",
+        [timestamp(now)],
+        |row| Ok((key(row)?, row.get(2)?)),
+    )
 }

@@ -50,6 +50,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_parent ON runs (namespace, parent);
 CREATE INDEX runs_by_thread ON runs (thread);
 CREATE INDEX runs_open ON runs (namespace, parent) WHERE ended = 0;
+CREATE INDEX runs_working ON runs (key) WHERE ended = 0 AND deadline IS NULL AND parent IS NULL;
 CREATE INDEX runs_to_attend ON runs (driver) WHERE cancel + unread + watched > 0 AND ended = 0;
 CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 
@@ -91,6 +92,12 @@ CREATE TABLE letters (
     UNIQUE (thread, id)
 ) STRICT;
 CREATE INDEX letters_by_run ON letters (run, number);
+
+-- The key is `root run << 32 | number`.
+CREATE TABLE journal (
+    key           INTEGER PRIMARY KEY,
+    entry         TEXT NOT NULL
+) STRICT;
 
 -- Batches of events, for a few minutes, of the runs that another process follows.
 CREATE TABLE events (

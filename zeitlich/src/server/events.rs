@@ -1,0 +1,165 @@
+//! Following a run by server-sent events.
+//!
+//! The journal's entries have ids, and none is missed across a reconnect. What passes between
+//! them, such as the pieces of a reply, has none, and goes only to those who are listening.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::response::sse::{self, KeepAlive};
+use axum::response::{IntoResponse, Response, Sse};
+use futures_util::stream;
+use http::{HeaderMap, StatusCode};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::time::MissedTickBehavior;
+
+use super::caller::Access;
+use super::extract::{Options, Run};
+use super::feed::Feed;
+use super::host::Purpose;
+use super::{Refusal, view};
+use crate::journal::Fact;
+use crate::{Error, Event, EventKind, RunHandle, RunId, Runtime};
+
+/// How often the journal is read.
+const LOOK: Duration = Duration::from_millis(100);
+/// How many events a client may be behind. It then misses passing ones, and no numbered one.
+const BACKLOG: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Since {
+    #[serde(default)]
+    after: u32,
+}
+
+pub(super) async fn follow(
+    access: Access,
+    Run(root): Run,
+    Options(Since { after }): Options<Since>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let after = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
+        Some(id) => id.to_str().ok().and_then(|id| id.parse().ok()).ok_or_else(|| {
+            Refusal::invalid("`Last-Event-ID` must be the id of an event of this run")
+        })?,
+        None => after,
+    };
+    access.runtime.check_root(&root).await?;
+    let (run, runtime) = access.open(&root, Purpose::Watch).await?;
+    let known = runtime.journal(&root, after.saturating_sub(1), 2).await?.len();
+    if known == 0 && after > 0 {
+        return Err(Refusal::invalid(format_args!("the run has no event {after}; start from 0")));
+    }
+    // This status is what stops a browser from reconnecting.
+    if run.status.has_ended() && known <= usize::from(after > 0) {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    let (client, mut events) = mpsc::channel(BACKLOG);
+    let feed = Feed::after(runtime.clone(), root.clone(), after);
+    tokio::spawn(Follower { runtime, root, feed, client, replies: HashMap::new() }.serve());
+    let events =
+        stream::poll_fn(move |task| events.poll_recv(task).map(|it| it.map(Ok::<_, Infallible>)));
+    // Or nginx holds the events back.
+    let unbuffered = [("x-accel-buffering", "no")];
+    Ok((unbuffered, Sse::new(events).keep_alive(KeepAlive::new())).into_response())
+}
+
+struct Follower {
+    runtime: Runtime,
+    root: RunId,
+    feed: Feed,
+    client: mpsc::Sender<sse::Event>,
+    /// By run: how many more replies the journal has told of than the passing events have. Those
+    /// may come later by another way, and the pieces of a reply must not follow the whole.
+    replies: HashMap<RunId, i32>,
+}
+
+impl Follower {
+    async fn serve(mut self) {
+        let client = self.client.clone();
+        // Sends the head of the response, which some clients wait for.
+        let _ = client.try_send(sse::Event::default().retry(Duration::from_secs(1)));
+        tokio::select! {
+            () = client.closed() => {}
+            ended = self.until_the_end() => if let Err(error) = ended {
+                let mut refusal = Refusal::from(error).json();
+                refusal["type"] = "failure".into();
+                let _ = client.send(event(&refusal)).await;
+            },
+        }
+    }
+
+    async fn until_the_end(&mut self) -> Result<(), Error> {
+        let mut looks = tokio::time::interval(LOOK);
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            looks.tick().await;
+            if self.catch_up().await? {
+                return Ok(());
+            }
+            // For a run that stands still, this has no events.
+            let mut live: RunHandle = self.runtime.follow(&self.root).await?;
+            self.replies.clear();
+            let mut is_behind = false;
+            loop {
+                let passing = tokio::select! {
+                    passing = live.next_event() => match passing {
+                        Some(passing) => Some(passing),
+                        None => break,
+                    },
+                    _ = looks.tick() => None,
+                };
+                let shown = passing.as_ref().and_then(view::passing);
+                // What a step shows comes after what the steps before it stored.
+                if passing.is_none() || (shown.is_some() && std::mem::take(&mut is_behind)) {
+                    if self.catch_up().await? {
+                        return Ok(());
+                    }
+                }
+                is_behind |= passing.is_some() && shown.is_none();
+                passing.inspect(|passing| self.pass_on(passing, shown));
+            }
+        }
+    }
+
+    fn pass_on(&mut self, passing: &Event, shown: Option<Value>) {
+        let ahead = self.replies.entry(passing.run_id.clone()).or_default();
+        match (&passing.kind, shown) {
+            (EventKind::Replied { .. }, _) => *ahead = (*ahead - 1).max(-1),
+            (EventKind::Text(_) | EventKind::DiscardText, _) if *ahead > 0 => {}
+            (_, Some(shown)) => drop(self.client.try_send(event(&shown))),
+            (_, None) => {}
+        }
+    }
+
+    /// Sends what the journal has gained, and says whether that was the run's end.
+    async fn catch_up(&mut self) -> Result<bool, Error> {
+        loop {
+            let entries = self.feed.next().await?;
+            if entries.is_empty() {
+                return Ok(false);
+            }
+            for (entry, shown) in entries {
+                let _ = self.client.send(event(&shown).id(shown["id"].to_string())).await;
+                match entry.fact {
+                    Fact::Stopped { exit } if entry.run.is_none() && exit.is_end() => {
+                        return Ok(true);
+                    }
+                    Fact::Reply { .. } => {
+                        let run = entry.run.unwrap_or_else(|| self.root.clone());
+                        *self.replies.entry(run).or_default() += 1;
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+fn event(shown: &Value) -> sse::Event {
+    sse::Event::default().event(shown["type"].as_str().unwrap_or_default()).data(shown.to_string())
+}

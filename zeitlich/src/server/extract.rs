@@ -1,0 +1,79 @@
+//! Reading the parts of a request, with refusals in the API's own form.
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use bytes::Bytes;
+use http::StatusCode;
+use http::header::{CONTENT_TYPE, ORIGIN};
+use http::request::Parts;
+use http_body::Body as _;
+use serde::de::DeserializeOwned;
+
+use super::{Refusal, Shared};
+use crate::RunId;
+use crate::request::MAX_PROMPT_BYTES;
+
+pub(super) const MAX_BODY_BYTES: usize = MAX_PROMPT_BYTES;
+
+/// The run in the path.
+pub(super) struct Run(pub(super) RunId);
+
+impl FromRequestParts<Shared> for Run {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Refusal> {
+        // An application may mount the API below parameters of its own.
+        let path = Path::<Vec<(String, String)>>::from_request_parts(parts, shared).await;
+        let run = path.map_err(|why| Refusal::invalid(why.body_text()))?.0.pop();
+        run.map(|(_, id)| Self(id.into())).ok_or_else(Refusal::no_route)
+    }
+}
+
+/// The query string.
+pub(super) struct Options<T>(pub(super) T);
+
+impl<T: DeserializeOwned> FromRequestParts<Shared> for Options<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Result<Self, Refusal> {
+        let query = Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|why| Refusal::invalid(why.body_text()))
+    }
+}
+
+/// A JSON body. An empty one stands for `{}`.
+pub(super) struct Body<T>(pub(super) T);
+
+impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, shared: &Shared) -> Result<Self, Refusal> {
+        let too_large = || {
+            let message =
+                format!("a body may take at most {} MiB; send less", MAX_BODY_BYTES >> 20);
+            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+        };
+        if request.body().size_hint().lower() > MAX_BODY_BYTES as u64 {
+            return Err(too_large());
+        }
+        // A page of another site can post any other type without asking the server first.
+        let is_bare = request.body().is_end_stream() && !request.headers().contains_key(ORIGIN);
+        if !(is_bare || is_json(&request)) {
+            let message = "send JSON, with the header `Content-Type: application/json`";
+            return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "not_json", message));
+        }
+        let bytes =
+            Bytes::from_request(request, shared).await.map_err(|why| match why.status() {
+                StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+                _ => Refusal::invalid(why.body_text()),
+            })?;
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        let parsed = axum::Json::from_bytes(if json.is_empty() { b"{}" } else { json });
+        parsed.map(|json| Self(json.0)).map_err(|why| Refusal::invalid(why.body_text()))
+    }
+}
+
+fn is_json(request: &Request) -> bool {
+    let named = request.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    let essence = named.and_then(|it| it.split(';').next());
+    essence.is_some_and(|it| it.trim().eq_ignore_ascii_case("application/json"))
+}

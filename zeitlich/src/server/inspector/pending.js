@@ -1,0 +1,59 @@
+// What a run waits for, with the buttons that decide it.
+
+import { pathOf, post } from "./api.js";
+import { argumentsOf, parse } from "./calls.js";
+import { button, h } from "./dom.js";
+
+/** @typedef {{question: string, options?: {label: string, description?: string}[] | null, multi_select?: boolean | null}} Question */
+
+/**
+ * @param {Question} question
+ * @param {string} group
+ */
+function field({ question, options, multi_select }, group) {
+  const free = h("input", { type: "text", placeholder: options?.length ? "Or write your own" : "Your answer", ariaLabel: question });
+  const choices = (options ?? []).map(({ label, description }) => {
+    const input = h("input", { type: multi_select ? "checkbox" : "radio", name: group, value: label });
+    return { input, element: h("label", "choice", input, h("span", "", h("b", "", label), description && h("small", "", description))) };
+  });
+  const element = h("fieldset", "", h("legend", "", question), h("div", "choices", ...choices.map((it) => it.element)), free);
+  const chosen = () => choices.filter(({ input }) => input.checked).map(({ input }) => input.value);
+  return { question, element, answer: () => [...chosen(), free.value.trim()].filter(Boolean).join(", ") };
+}
+
+/**
+ * @param {string} root
+ * @param {import("./api.js").Pending} item
+ * @param {() => Promise<void>} decided
+ */
+export function pendingView(root, item, decided) {
+  const send = (/** @type {string} */ verb, /** @type {object} */ body) =>
+    post(`${pathOf(root)}/${verb}`, { item: item.id, ...body }).then(decided);
+  const isApproval = item.kind === "approval";
+  /** @type {Question[] | undefined} */
+  const asked = !isApproval && item.tool === "AskUserQuestion" ? parse(item.arguments)?.questions : undefined;
+  const questions = asked ?? (isApproval ? [] : [{ question: "The call's result" }]);
+  const fields = questions.map((question, index) => field(question, `${item.id} ${index}`));
+  const answer = () => {
+    if (fields.some((it) => !it.answer())) throw new Error("Choose or write an answer to each question.");
+    const answers = fields.map((it) => (fields.length > 1 ? `${it.question} ${it.answer()}` : it.answer()));
+    return send("answer", { text: answers.join("\n") });
+  };
+  const reason = h("input", { type: "text", placeholder: "If you deny it, tell the model why", ariaLabel: "Reason for a denial" });
+  const yes = isApproval ? button("primary", "Approve", () => send("approve", {})) : button("primary", "Answer", answer);
+  for (const { element } of fields) element.onkeydown = (event) => void (event.key === "Enter" && yes.click());
+  const deadline = item.deadline && `denied at ${new Date(item.deadline).toLocaleString()}`;
+  return h(
+    "section",
+    "pending",
+    h(
+      "header",
+      "",
+      h("b", "", asked ? `${item.agent} asks` : `${item.agent} wants to call ${item.tool}`),
+      h("span", "meta", [item.reason, deadline].filter(Boolean).join(" · ")),
+    ),
+    !asked && h("div", "body", ...argumentsOf(item.tool, item.arguments)),
+    ...fields.map((it) => it.element),
+    h("footer", "", isApproval && reason, button("", isApproval ? "Deny" : "Decline", () => send("deny", { reason: reason.value })), yes),
+  );
+}

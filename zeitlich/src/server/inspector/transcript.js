@@ -1,0 +1,210 @@
+// A run's messages. Only a stretch of them is on the page, however long the thread is.
+
+import { get, pathOf } from "./api.js";
+import { attachments, callView } from "./calls.js";
+import { arrange, button, complain, h, Kept } from "./dom.js";
+import { counted, duration, tokens } from "./format.js";
+import { clipped, prose } from "./prose.js";
+
+/** @typedef {import("./api.js").Message} Message */
+/** @typedef {import("./api.js").Run} Run */
+
+/** How many messages are fetched at a time, and how many stay. */
+const [PAGE, MOST] = [80, 320];
+
+export class Transcript {
+  #list = h("div", "messages");
+  #draft = h("div", "draft");
+  #notice = h("div", "notice");
+  element = h("div", { className: "transcript", tabIndex: 0, role: "region", ariaLabel: "Transcript" }, this.#list);
+  /** @type {Map<number, Message>} */
+  #messages = new Map();
+  /** The stretch that is loaded. `#to` is infinite while it reaches the thread's end. */
+  #from = 0;
+  #to = Number.POSITIVE_INFINITY;
+  /** Messages that arrive while a stretch is being fetched. @type {Message[] | null} */
+  #late = null;
+  #follows = true;
+  /** @type {Map<string, boolean>} */
+  #opened = new Map();
+  /** @type {Map<string, string>} */
+  #progress = new Map();
+  #kept = new Kept();
+  #view;
+
+  /**
+   * @param {{run: Run, root: Run, story: import("./history.js").Story, signal: AbortSignal,
+   *   fork: (turn: number) => void}} view
+   */
+  constructor(view) {
+    this.#view = view;
+    const scroller = this.element;
+    scroller.onscroll = () => {
+      this.#follows = this.#to > this.#end && scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+    };
+    new ResizeObserver(() => this.#stayAtEnd()).observe(scroller);
+  }
+
+  get #end() {
+    return Math.max(this.#view.run.positions.to, this.#view.story.end);
+  }
+
+  showLatest() {
+    this.#follows = true;
+    return this.#load(Math.max(this.#view.run.positions.from, this.#end - PAGE), this.#end);
+  }
+
+  /** @param {number} position */
+  async show(position) {
+    if (!this.#messages.has(position)) await this.#load(Math.max(0, position - PAGE / 4), position + PAGE);
+    this.#follows = false;
+    const target = this.#list.querySelector(`[data-position="${position}"]`);
+    target?.scrollIntoView();
+    target?.animate({ backgroundColor: ["var(--tint)", "transparent"] }, 1500);
+  }
+
+  /**
+   * Makes these the messages that are shown, and begins with a whole turn.
+   * @param {number} start
+   * @param {number} end
+   */
+  async #load(start, end) {
+    const { run, story, signal } = this.#view;
+    const from = story.turns.findLast((turn) => turn.position <= start)?.position ?? start;
+    const reachesEnd = end >= this.#end;
+    /** @type {Message[]} */
+    const late = [];
+    this.#late = late;
+    const limit = Math.min(1000, end - from + (reachesEnd ? PAGE : 0));
+    const page = await get(`${pathOf(run.run_id)}/messages?from=${from}&limit=${limit}`, signal);
+    if (this.#late !== late) return;
+    [this.#from, this.#to, this.#late] = [from, page.next ?? Number.POSITIVE_INFINITY, null];
+    this.#messages.clear();
+    for (const message of [...page.messages, ...late]) this.#put(message);
+    this.draw();
+  }
+
+  /** @param {Message} message */
+  #put(message) {
+    this.#late?.push(message);
+    if (message.position >= this.#from && message.position < this.#to) this.#messages.set(message.position, message);
+  }
+
+  /** @param {import("./api.js").Entry | import("./api.js").Passing} event */
+  receive(event) {
+    this.#notice.textContent = event.type === "retrying" ? `Trying again in ${duration(event.wait_ms)}: ${event.cause}` : "";
+    if (event.type === "text") this.#draft.append(event.text);
+    if (["discard_text", "reply", "stopped"].includes(event.type)) this.dropDraft();
+    if (event.type === "tool_progress") this.#progress.set(event.call_id, event.text);
+    if (event.type === "rewound") this.#drop((position) => position >= event.position);
+    if (event.id && event.message) this.#put(event.message);
+    if (this.#messages.size <= MOST) return;
+    // What the user is reading stays. Otherwise the oldest go.
+    if (this.#follows) this.#from = this.#view.story.turns.findLast((it) => it.position <= this.#end - PAGE)?.position ?? this.#from;
+    else this.#to = Math.min(this.#to, this.#from + MOST);
+    this.#drop((position) => position < this.#from || position >= this.#to);
+  }
+
+  dropDraft() {
+    this.#draft.replaceChildren();
+  }
+
+  /** @param {(position: number) => boolean} goes */
+  #drop(goes) {
+    for (const position of this.#messages.keys()) if (goes(position)) this.#messages.delete(position);
+  }
+
+  draw() {
+    const { run, story } = this.#view;
+    const numbers = new Map(story.turns.map((turn, index) => [turn.position, index + 1]));
+    const messages = [...this.#messages.values()].sort((a, b) => a.position - b.position);
+    const blocks = messages.flatMap((message) => {
+      const notes = [...(story.notes.get(message.position) ?? [])];
+      if (message.position === run.positions.from && message.position > this.#from) notes.unshift("This run begins here");
+      const rules = notes.map((note) => this.#kept.get(`${message.position} ${note}`, 0, () => h("div", "rule", note)));
+      if (message.role === "tool") return rules;
+      return [...rules, message.role === "user" ? this.#user(message) : this.#turn(message, numbers.get(message.position))];
+    });
+    const isAtEnd = this.#to >= this.#end;
+    arrange(this.#list, [
+      this.#from > 0 && messages.length > 0 && this.#earlier(),
+      ...blocks,
+      messages.length === 0 && run.status !== "running" && this.#kept.get("none", 0, () => h("div", "rule", "The run has no messages")),
+      ...(isAtEnd ? [this.#draft, this.#notice] : this.#later()),
+    ]);
+    this.#kept.sweep();
+    this.#stayAtEnd();
+  }
+
+  #stayAtEnd() {
+    if (this.#follows) this.element.scrollTop = this.element.scrollHeight;
+  }
+
+  #earlier() {
+    const label = `${counted(this.#from, "earlier message")}${this.#from <= this.#view.run.positions.from ? " on this thread" : ""}`;
+    return this.#kept.get("earlier", label, () =>
+      button("more", label, async () => {
+        const first = this.#list.querySelector("[data-position]");
+        const [top, from] = [first?.getBoundingClientRect().top ?? 0, Math.max(0, this.#from - PAGE)];
+        this.#follows = false;
+        await this.#load(from, Math.min(this.#to, this.#end, from + MOST));
+        this.element.scrollTop += (first?.getBoundingClientRect().top ?? 0) - top;
+      }),
+    );
+  }
+
+  #later() {
+    const label = counted(this.#end - this.#to, "later message");
+    const next = () => this.#load(Math.max(this.#from, this.#to + PAGE - MOST), this.#to + PAGE).catch(complain);
+    return [
+      this.#kept.get("later", label, () => button("more", label, next)),
+      this.#kept.get("latest", 0, () => button("latest", "Go to the end ↓", () => this.showLatest())),
+    ];
+  }
+
+  /** @param {Message} message */
+  #user(message) {
+    return this.#kept.get(`user ${message.position}`, message.text.length, () => {
+      const text = clipped(message.text, (shown) => h("div", { className: "said", dir: "auto" }, shown));
+      const element = h("article", "user", text, ...attachments(message));
+      element.dataset.position = `${message.position}`;
+      return element;
+    });
+  }
+
+  /**
+   * @param {Message} reply
+   * @param {number | undefined} number None for a turn of an earlier run.
+   */
+  #turn(reply, number) {
+    const { run, root, story } = this.#view;
+    const [{ position }, turn] = [reply, story.turns[(number ?? 0) - 1]];
+    // A rewind gives a position to another reply, and that has another time.
+    const version = [reply.text.length, reply.calls?.[0]?.id, turn?.modelMs];
+    const head = this.#kept.get(`head ${position}`, [version, turn?.toolMs], () =>
+      h(
+        "header",
+        "",
+        h("b", { title: reply.model }, number ? `Turn ${number}` : "Earlier"),
+        turn && h("span", "meta", `${tokens(turn.usage)} · ${duration(turn.modelMs + turn.toolMs)}`),
+        number !== undefined && !run.parent && button("fork", "Fork from this turn", () => this.#view.fork(number)),
+      ),
+    );
+    const waiting = root.pending.filter((item) => item.run_id === run.run_id);
+    const calls = (reply.calls ?? []).map((call, index) => {
+      const at = position + 1 + index;
+      const [result, callee] = [this.#messages.get(at), story.callees.get(at)];
+      const waits = run.status === "waiting_for_input" || waiting.some((item) => item.tool === call.name);
+      const unfinished = at >= this.#to ? "unknown" : waits ? "waiting_for_input" : run.status;
+      const status = result ? (result.is_error ? "failed" : "completed") : unfinished;
+      const known = callee ?? (result?.subagent && { id: result.subagent.run_id, agent: result.subagent.agent });
+      const child = known ? { id: known.id, agent: known.agent } : undefined;
+      const state = { status, child, tookMs: result && story.took.get(at), progress: result ? undefined : this.#progress.get(call.id) };
+      return this.#kept.get(`call ${at}`, [version, state], () => callView(call, { ...state, result }, this.#opened));
+    });
+    const element = this.#kept.get(`turn ${position}`, version, () => h("article", "turn"));
+    element.dataset.position = `${position}`;
+    arrange(element, [head, reply.text.trim() !== "" && this.#kept.get(`text ${position}`, version, () => prose(reply.text)), ...calls]);
+    return element;
+  }
+}

@@ -1,0 +1,107 @@
+//! The routes that change nothing.
+
+use axum::Json;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::caller::Access;
+use super::extract::{Options, Run};
+use super::{Refusal, view};
+use crate::{RunFilter, RunId, ThreadId};
+
+type Answer = Result<Json<Value>, Refusal>;
+
+/// A page's size if none is asked for, and the largest that can be.
+struct Paging(u32, u32);
+
+const RUNS: Paging = Paging(50, 1000);
+const MESSAGES: Paging = Paging(200, 1000);
+const ENTRIES: Paging = Paging(10_000, 10_000);
+
+impl Paging {
+    fn limit(&self, asked: Option<u32>) -> Result<u32, Refusal> {
+        let Self(usual, most) = *self;
+        let limit = Some(asked.unwrap_or(usual)).filter(|limit| (1..=most).contains(limit));
+        limit.ok_or_else(|| Refusal::invalid(format_args!("`limit` must be from 1 to {most}")))
+    }
+}
+
+pub(super) async fn agents(access: Access) -> Json<Value> {
+    let agents = access.host.agents().into_iter().map(|name| json!({"name": name}));
+    Json(json!({"agents": agents.collect::<Value>()}))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WhichRuns {
+    limit: Option<u32>,
+    before: Option<RunId>,
+    thread_id: Option<ThreadId>,
+    parent: Option<RunId>,
+    #[serde(default)]
+    open: bool,
+}
+
+pub(super) async fn runs(access: Access, Options(which): Options<WhichRuns>) -> Answer {
+    let limit = RUNS.limit(which.limit)?;
+    // An unknown one would look like the end of the list.
+    for run in which.before.iter().chain(&which.parent) {
+        access.runtime.context_of(run).await?;
+    }
+    let mut filter = RunFilter::new().limit(limit + 1);
+    filter = which.before.into_iter().fold(filter, RunFilter::before);
+    filter = which.thread_id.into_iter().fold(filter, RunFilter::on_thread);
+    filter = which.parent.into_iter().fold(filter, RunFilter::children_of);
+    let mut runs = access.runtime.runs(if which.open { filter.open() } else { filter }).await?;
+    let has_more = runs.len() > limit as usize;
+    runs.truncate(limit as usize);
+    let next = runs.last().filter(|_| has_more).map(|run| &run.run_id);
+    Ok(Json(json!({"runs": runs.iter().map(view::run).collect::<Value>(), "next": next})))
+}
+
+pub(super) async fn run(access: Access, Run(run): Run) -> Answer {
+    Ok(Json(view::run(&access.runtime.run_info(run).await?)))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WhichMessages {
+    from: Option<u32>,
+    limit: Option<u32>,
+}
+
+pub(super) async fn messages(
+    access: Access,
+    Run(run): Run,
+    Options(which): Options<WhichMessages>,
+) -> Answer {
+    let (limit, run) = (MESSAGES.limit(which.limit)?, access.runtime.run_info(run).await?);
+    let from = which.from.unwrap_or(run.messages.start).min(run.messages.end);
+    let to = from.saturating_add(limit).min(run.messages.end);
+    let messages = access.runtime.messages(&run.thread_id, from..to).await?;
+    let messages = messages.iter().map(|(position, message)| view::message(*position, message));
+    let next = (to < run.messages.end).then_some(to);
+    Ok(Json(json!({"messages": messages.collect::<Value>(), "next": next})))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WhichEntries {
+    #[serde(default)]
+    after: u32,
+    limit: Option<u32>,
+}
+
+pub(super) async fn timeline(
+    access: Access,
+    Run(root): Run,
+    Options(WhichEntries { after, limit }): Options<WhichEntries>,
+) -> Answer {
+    let limit = ENTRIES.limit(limit)?;
+    access.runtime.check_root(&root).await?;
+    let entries = access.runtime.journal(&root, after, limit + 1).await?;
+    let next = (entries.len() > limit as usize).then(|| after + limit);
+    let numbered = entries.iter().zip(1..=limit);
+    let events = numbered.map(|(entry, nth)| view::entry(&root, after + nth, entry));
+    Ok(Json(json!({"events": events.collect::<Value>(), "next": next})))
+}

@@ -1,0 +1,142 @@
+//! Runs, messages and events as the API shows them, which is apart from how they are stored.
+
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+
+use crate::journal::{Entry, Fact};
+use crate::message::{Content, DocumentSource, Message, ToolCall};
+use crate::store::time::{millis, time};
+use crate::{Event, EventKind, Exit, PendingItem, RunId, RunInfo, RunStatus};
+
+pub(crate) fn run(run: &RunInfo) -> Value {
+    let exit = if let RunStatus::Stopped(exit) = &run.status { Some(exit) } else { None };
+    json!({
+        "run_id": run.run_id,
+        "thread_id": run.thread_id,
+        "parent": run.parent,
+        "root": run.root,
+        "agent": run.agent,
+        "title": run.title,
+        "status": run.status.name(),
+        "exit_reason": exit.map(Exit::reason),
+        "error": exit.and_then(Exit::failure).map(ToString::to_string),
+        "started_at": instant(run.started_at),
+        "worked_ms": millis(run.worked),
+        "text": run.text,
+        "turns": run.turns,
+        "usage": run.usage,
+        "positions": {"from": run.messages.start, "to": run.messages.end},
+        "metadata": run.metadata,
+        "pending": pending(&run.pending),
+        "sandbox_id": run.sandbox_id,
+        "kept": run.kept,
+    })
+}
+
+pub(crate) fn pending(items: &[PendingItem]) -> Value {
+    let item = |item: &PendingItem| {
+        json!({
+            "id": item.id,
+            "kind": item.kind,
+            "run_id": item.run_id,
+            "agent": item.agent,
+            "tool": item.tool,
+            "arguments": item.arguments,
+            "reason": item.reason,
+            "deadline": item.deadline.map(instant),
+        })
+    };
+    items.iter().map(item).collect()
+}
+
+/// Leaves out what only a model service understands, such as signed thinking.
+pub(super) fn message(position: u32, message: &Message) -> Value {
+    match message {
+        Message::User(content) => json!({
+            "position": position,
+            "role": "user",
+            "text": message.text(),
+            "attachments": attachments(content),
+        }),
+        Message::Assistant(reply) => json!({
+            "position": position,
+            "role": "assistant",
+            "text": reply.text(),
+            "model": reply.model,
+            "calls": reply.calls().map(call).collect::<Value>(),
+        }),
+        Message::Tool(result) => json!({
+            "position": position,
+            "role": "tool",
+            "text": result.text(),
+            "attachments": attachments(&result.content),
+            "call_id": result.call_id,
+            "is_error": result.is_error,
+            "subagent": result.subagent,
+        }),
+    }
+}
+
+/// The arguments stay text: they may not be JSON, and a browser would round their numbers.
+fn call(call: &ToolCall) -> Value {
+    json!({"id": call.id, "name": call.name, "arguments": call.arguments()})
+}
+
+fn attachments(content: &[Content]) -> Value {
+    let attachment = |content: &Content| match content {
+        Content::Text(_) => None,
+        Content::Image(image) => {
+            Some(json!({"type": "image", "media_type": image.media_type(), "data": image.base64()}))
+        }
+        Content::Document(document) => Some(match document.source() {
+            DocumentSource::Pdf(pdf) => {
+                json!({"type": "pdf", "name": document.name(), "data": pdf.base64()})
+            }
+            DocumentSource::Text(text) => {
+                json!({"type": "text", "name": document.name(), "text": text})
+            }
+        }),
+    };
+    content.iter().filter_map(attachment).collect()
+}
+
+pub(super) fn entry(root: &RunId, number: u32, entry: &Entry) -> Value {
+    let mut shown = match &entry.fact {
+        Fact::Stopped { exit } => json!({
+            "type": "stopped",
+            "exit_reason": exit.reason(),
+            "error": exit.failure().map(ToString::to_string),
+        }),
+        fact => json!(fact),
+    };
+    shown["id"] = number.into();
+    shown["run_id"] = json!(entry.run.as_ref().unwrap_or(root));
+    shown["at"] = instant(time(entry.at)).into();
+    shown["took_ms"] = entry.took.into();
+    shown
+}
+
+/// None for an event that the journal tells of too.
+pub(super) fn passing(Event { run_id, kind, .. }: &Event) -> Option<Value> {
+    let mut shown = match kind {
+        EventKind::Text(text) => json!({"type": "text", "text": text}),
+        EventKind::DiscardText => json!({"type": "discard_text"}),
+        EventKind::Retrying { cause, wait } => {
+            json!({"type": "retrying", "cause": cause, "wait_ms": millis(*wait)})
+        }
+        EventKind::ToolStarted(call) => json!({"type": "tool_started", "call_id": call.id}),
+        EventKind::ToolProgress { call_id, message } => {
+            json!({"type": "tool_progress", "call_id": call_id, "text": message})
+        }
+        _ => return None,
+    };
+    shown["run_id"] = json!(run_id);
+    Some(shown)
+}
+
+fn instant(time: SystemTime) -> String {
+    // The format ends with the year 9999, and a deadline may not.
+    let last = crate::store::time::time(253_402_300_799_999);
+    humantime::format_rfc3339_millis(time.clamp(SystemTime::UNIX_EPOCH, last)).to_string()
+}
