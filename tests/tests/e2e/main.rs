@@ -11,6 +11,7 @@ mod providers;
 mod real_model;
 mod runs;
 mod sandbox_lifecycle;
+mod server;
 mod skills;
 mod stage;
 mod subagents;

@@ -71,7 +71,7 @@ pub fn together(acts: impl IntoIterator<Item = Act>) -> Act {
     Act::Calls(calls.collect())
 }
 
-fn script(acts: impl IntoIterator<Item = Act>) -> String {
+pub fn script(acts: impl IntoIterator<Item = Act>) -> String {
     serde_json::to_string(&Vec::from_iter(acts)).unwrap()
 }
 
@@ -91,7 +91,7 @@ fn answer(thread: &[Message], gate: &Gate) -> Answer {
         Act::Say(text) => Answer::text(text),
         Act::Ramble(bytes) => Answer::text("x".repeat(bytes)),
         Act::Fail => Answer::error(ModelError::new(ModelErrorKind::Rejected, "rejected")),
-        Act::Outage if *gate.open.borrow() => Answer::text("mended"),
+        Act::Outage if gate.is_open() => Answer::text("mended"),
         Act::Outage => Answer::error(ModelError::new(ModelErrorKind::Transient, "outage")),
         Act::Calls(calls) => {
             calls.into_iter().fold(Answer::text("."), |reply, (tool, mut args)| {
@@ -121,6 +121,10 @@ pub struct Gate {
 impl Gate {
     pub fn open(&self) {
         self.open.send_replace(true);
+    }
+
+    pub fn is_open(&self) -> bool {
+        *self.open.borrow()
     }
 
     pub fn arrivals(&self) -> usize {

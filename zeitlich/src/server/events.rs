@@ -22,12 +22,14 @@ use super::feed::Feed;
 use super::host::Purpose;
 use super::{Refusal, view};
 use crate::journal::Fact;
-use crate::{Error, Event, EventKind, RunHandle, RunId, Runtime};
+use crate::{Error, Event, EventKind, RunId, Runtime};
 
 /// How often the journal is read.
 const LOOK: Duration = Duration::from_millis(100);
 /// How many events a client may be behind. It then misses passing ones, and no numbered one.
 const BACKLOG: usize = 256;
+/// A client that takes nothing for this long has to reconnect, so that nothing piles up for it.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,7 +62,7 @@ pub(super) async fn follow(
     }
     let (client, mut events) = mpsc::channel(BACKLOG);
     let feed = Feed::after(runtime.clone(), root.clone(), after);
-    tokio::spawn(Follower { runtime, root, feed, client, replies: HashMap::new() }.serve());
+    tokio::spawn(Follower { runtime, root, feed, client, turns: HashMap::new() }.serve());
     let events =
         stream::poll_fn(move |task| events.poll_recv(task).map(|it| it.map(Ok::<_, Infallible>)));
     // Or nginx holds the events back.
@@ -73,9 +75,15 @@ struct Follower {
     root: RunId,
     feed: Feed,
     client: mpsc::Sender<sse::Event>,
-    /// By run: how many more replies the journal has told of than the passing events have. Those
-    /// may come later by another way, and the pieces of a reply must not follow the whole.
-    replies: HashMap<RunId, i32>,
+    turns: HashMap<RunId, Turns>,
+}
+
+/// A run's last reply by each account. Passing events may come later than the journal's, and the
+/// pieces of a reply must not follow the whole.
+#[derive(Default)]
+struct Turns {
+    stored: u32,
+    passed: u32,
 }
 
 impl Follower {
@@ -102,8 +110,8 @@ impl Follower {
                 return Ok(());
             }
             // For a run that stands still, this has no events.
-            let mut live: RunHandle = self.runtime.follow(&self.root).await?;
-            self.replies.clear();
+            let mut live = self.runtime.follow(&self.root).await?;
+            self.turns.clear();
             let mut is_behind = false;
             loop {
                 let passing = tokio::select! {
@@ -115,28 +123,27 @@ impl Follower {
                 };
                 let shown = passing.as_ref().and_then(view::passing);
                 // What a step shows comes after what the steps before it stored.
-                if passing.is_none() || (shown.is_some() && std::mem::take(&mut is_behind)) {
-                    if self.catch_up().await? {
-                        return Ok(());
-                    }
+                let is_due = passing.is_none() || (shown.is_some() && is_behind);
+                if is_due && self.catch_up().await? {
+                    return Ok(());
                 }
-                is_behind |= passing.is_some() && shown.is_none();
+                is_behind = shown.is_none();
                 passing.inspect(|passing| self.pass_on(passing, shown));
             }
         }
     }
 
     fn pass_on(&mut self, passing: &Event, shown: Option<Value>) {
-        let ahead = self.replies.entry(passing.run_id.clone()).or_default();
+        let turns = self.turns.entry(passing.run_id.clone()).or_default();
         match (&passing.kind, shown) {
-            (EventKind::Replied { .. }, _) => *ahead = (*ahead - 1).max(-1),
-            (EventKind::Text(_) | EventKind::DiscardText, _) if *ahead > 0 => {}
+            (EventKind::Replied { turn, .. }, _) => turns.passed = *turn,
+            (EventKind::Text(_) | EventKind::DiscardText, _) if turns.passed < turns.stored => {}
             (_, Some(shown)) => drop(self.client.try_send(event(&shown))),
             (_, None) => {}
         }
     }
 
-    /// Sends what the journal has gained, and says whether that was the run's end.
+    /// Sends what the journal has gained, and says whether the stream is over.
     async fn catch_up(&mut self) -> Result<bool, Error> {
         loop {
             let entries = self.feed.next().await?;
@@ -144,14 +151,17 @@ impl Follower {
                 return Ok(false);
             }
             for (entry, shown) in entries {
-                let _ = self.client.send(event(&shown).id(shown["id"].to_string())).await;
+                let numbered = event(&shown).id(shown["id"].to_string());
+                if self.client.send_timeout(numbered, PATIENCE).await.is_err() {
+                    return Ok(true);
+                }
                 match entry.fact {
                     Fact::Stopped { exit } if entry.run.is_none() && exit.is_end() => {
                         return Ok(true);
                     }
-                    Fact::Reply { .. } => {
+                    Fact::Reply { turn, .. } => {
                         let run = entry.run.unwrap_or_else(|| self.root.clone());
-                        *self.replies.entry(run).or_default() += 1;
+                        self.turns.entry(run).or_default().stored = turn;
                     }
                     _ => {}
                 }

@@ -19,6 +19,7 @@ mod recovery;
 #[cfg(feature = "temporal")]
 mod redis;
 mod scene;
+mod serve;
 mod server_flags;
 mod skills;
 mod steps;

@@ -53,7 +53,9 @@ async function request(path, init) {
   if (response.ok) return response;
   // An application's own middleware may refuse in any form.
   const body = await response.json().catch(() => null);
-  throw new Refusal(body?.error?.code ? body.error : { code: "other", message: `the server answered ${response.status}` });
+  throw new Refusal(
+    body?.error?.code ? body.error : { code: "other", message: `the server answered ${response.status}` },
+  );
 }
 
 /**

@@ -41,7 +41,10 @@ async function route() {
   try {
     const id = decodeURIComponent(/^#\/runs\/(.+)/.exec(location.hash)?.[1] ?? "");
     const view = id ? await RunView.open(id, signal) : void (await get("agents", signal));
-    frame(view?.root.run_id ?? "", view?.elements ?? [placard("Choose a run", h("p", "", "Or start one with “New run”."))]);
+    frame(
+      view?.root.run_id ?? "",
+      view?.elements ?? [placard("Choose a run", h("p", "", "Or start one with “New run”."))],
+    );
     view?.start();
   } catch (error) {
     if (signal.aborted) return;

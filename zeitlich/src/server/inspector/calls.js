@@ -57,10 +57,17 @@ function proposed(edit) {
   const [head, tail] = /** @type {string[][]} */ ([[], []]);
   while (old.length > head.length && old[head.length] === next[head.length]) head.push(` ${old[head.length]}`);
   const room = Math.min(old.length, next.length) - head.length;
-  while (tail.length < room && old.at(-1 - tail.length) === next.at(-1 - tail.length)) tail.push(` ${old.at(-1 - tail.length)}`);
+  while (tail.length < room && old.at(-1 - tail.length) === next.at(-1 - tail.length))
+    tail.push(` ${old.at(-1 - tail.length)}`);
   const middle = (/** @type {string[]} */ lines, /** @type {string} */ sign) =>
     lines.slice(head.length, lines.length - tail.length).map((line) => sign + line);
-  return [edit.replace_all ? "every match" : "one match", ...head, ...middle(old, "-"), ...middle(next, "+"), ...tail.reverse()];
+  return [
+    edit.replace_all ? "every match" : "one match",
+    ...head,
+    ...middle(old, "-"),
+    ...middle(next, "+"),
+    ...tail.reverse(),
+  ];
 }
 
 /** @param {any} it */
@@ -86,7 +93,9 @@ export function argumentsOf(tool, text, headline) {
     change = given.edits.flatMap(proposed);
     rest = { ...given, edits: undefined };
   }
-  const fields = Object.entries(rest).filter(([, value]) => value !== undefined && (headline === undefined || value !== headline));
+  const fields = Object.entries(rest).filter(
+    ([, value]) => value !== undefined && (headline === undefined || value !== headline),
+  );
   const cells = fields.flatMap(([name, value]) => [
     h("dt", "", visible(name)),
     h("dd", "", visible(typeof value === "string" ? value : JSON.stringify(value, null, 2))),
@@ -105,8 +114,17 @@ export const attachments = (message) =>
 /** @param {import("./api.js").Call} call */
 function headlineOf(call) {
   const given = parse(call.arguments) ?? {};
-  const likely = [given.command, given.pattern, given.path, given.description, given.subject, given.questions?.[0]?.question];
-  return /** @type {string} */ ([...likely, ...Object.values(given)].find((it) => typeof it === "string") ?? call.arguments);
+  const likely = [
+    given.command,
+    given.pattern,
+    given.path,
+    given.description,
+    given.subject,
+    given.questions?.[0]?.question,
+  ];
+  return /** @type {string} */ (
+    [...likely, ...Object.values(given)].find((it) => typeof it === "string") ?? call.arguments
+  );
 }
 
 /**
@@ -116,7 +134,8 @@ function headlineOf(call) {
  * @param {Map<string, boolean>} opened What the user has opened or closed, by call.
  */
 export function callView(call, { result, status, tookMs, progress, child }, opened) {
-  const [headline, succeeded] = [headlineOf(call), result !== undefined && !result.is_error];
+  const headline = headlineOf(call);
+  const succeeded = result !== undefined && !result.is_error;
   const madeDiff = succeeded && EDITS.includes(call.name) ? linesOf(result.text).slice(1) : [];
   const changed = (/** @type {string} */ sign) => madeDiff.filter((line) => line.startsWith(sign)).length;
   const summary = h(

@@ -53,4 +53,7 @@ export const dot = (status) => h("span", { className: `dot ${status}`, role: "im
 export const visible = (text) =>
   text
     .replaceAll("\r\n", "\n")
-    .replace(/[^\P{Cc}\n\t]|[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069]/gu, (hidden) => `\\u{${hidden.charCodeAt(0).toString(16)}}`);
+    .replace(
+      /[^\P{Cc}\n\t]|[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069]/gu,
+      (hidden) => `\\u{${hidden.charCodeAt(0).toString(16)}}`,
+    );

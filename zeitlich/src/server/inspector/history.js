@@ -65,7 +65,13 @@ export class History {
         break;
       case "reply":
         if (entry.position === null) break;
-        story.turns.push({ position: entry.position, usage: entry.usage, modelMs: entry.took_ms, toolMs: 0, until: at });
+        story.turns.push({
+          position: entry.position,
+          usage: entry.usage,
+          modelMs: entry.took_ms,
+          toolMs: 0,
+          until: at,
+        });
         story.end = entry.position + 1;
         break;
       case "result": {

@@ -11,9 +11,12 @@ async function newRun() {
   /** @type {{agents: {name: string}[]}} */
   const { agents } = await get("agents");
   const choice = h("select", { ariaLabel: "Agent" }, ...agents.map(({ name }) => h("option", "", name)));
-  ask({ title: "New run", hint: "It starts on a new thread.", label: "Start", extra: agents.length > 1 && choice }, async (prompt) => {
-    location.assign(linkTo((await post("runs", { prompt, agent: choice.value })).run_id));
-  });
+  ask(
+    { title: "New run", hint: "It starts on a new thread.", label: "Start", extra: agents.length > 1 && choice },
+    async (prompt) => {
+      location.assign(linkTo((await post("runs", { prompt, agent: choice.value })).run_id));
+    },
+  );
 }
 
 export class RunList {
@@ -33,7 +36,13 @@ export class RunList {
   element = h(
     "nav",
     { className: "list", ariaLabel: "Runs" },
-    h("header", "", h("img", { src: "inspector/icon.svg", alt: "" }), h("b", "", "zeitlich"), button("primary", "New run", newRun)),
+    h(
+      "header",
+      "",
+      h("img", { src: "inspector/icon.svg", alt: "" }),
+      h("b", "", "zeitlich"),
+      button("primary", "New run", newRun),
+    ),
     h("div", "tabs", ...this.#tabs),
     this.#trouble,
     this.#scroller,
@@ -43,7 +52,9 @@ export class RunList {
     const scroller = this.#scroller;
     const isNearEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 600;
     scroller.onscroll = () => this.#inTurn(async () => (isNearEnd() ? this.#older() : undefined)).catch(complain);
-    repeat(1000, new AbortController().signal, () => (document.hidden ? Promise.resolve() : this.#inTurn(() => this.#refresh())));
+    repeat(1000, new AbortController().signal, () =>
+      document.hidden ? Promise.resolve() : this.#inTurn(() => this.#refresh()),
+    );
   }
 
   /** @param {string} run */
@@ -108,7 +119,9 @@ export class RunList {
   #draw() {
     const rows = this.#runs.map((run) => {
       const [isSelected, when] = [run.run_id === this.#selected, ago(run.started_at)];
-      return this.#kept.get(run.run_id, [run.status, run.turns, run.title.length, when, isSelected], () => row(run, when, isSelected));
+      return this.#kept.get(run.run_id, [run.status, run.turns, run.title.length, when, isSelected], () =>
+        row(run, when, isSelected),
+      );
     });
     arrange(this.#rows, rows);
     this.#kept.sweep();

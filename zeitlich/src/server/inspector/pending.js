@@ -11,12 +11,30 @@ import { button, h } from "./dom.js";
  * @param {string} group
  */
 function field({ question, options, multi_select }, group) {
-  const free = h("input", { type: "text", placeholder: options?.length ? "Or write your own" : "Your answer", ariaLabel: question });
+  const free = h("input", {
+    type: "text",
+    placeholder: options?.length ? "Or write your own" : "Your answer",
+    ariaLabel: question,
+  });
   const choices = (options ?? []).map(({ label, description }) => {
     const input = h("input", { type: multi_select ? "checkbox" : "radio", name: group, value: label });
-    return { input, element: h("label", "choice", input, h("span", "", h("b", "", label), description && h("small", "", description))) };
+    return {
+      input,
+      element: h(
+        "label",
+        "choice",
+        input,
+        h("span", "", h("b", "", label), description && h("small", "", description)),
+      ),
+    };
   });
-  const element = h("fieldset", "", h("legend", "", question), h("div", "choices", ...choices.map((it) => it.element)), free);
+  const element = h(
+    "fieldset",
+    "",
+    h("legend", "", question),
+    h("div", "choices", ...choices.map((it) => it.element)),
+    free,
+  );
   const chosen = () => choices.filter(({ input }) => input.checked).map(({ input }) => input.value);
   return { question, element, answer: () => [...chosen(), free.value.trim()].filter(Boolean).join(", ") };
 }
@@ -39,8 +57,14 @@ export function pendingView(root, item, decided) {
     const answers = fields.map((it) => (fields.length > 1 ? `${it.question} ${it.answer()}` : it.answer()));
     return send("answer", { text: answers.join("\n") });
   };
-  const reason = h("input", { type: "text", placeholder: "If you deny it, tell the model why", ariaLabel: "Reason for a denial" });
-  const yes = isApproval ? button("primary", "Approve", () => send("approve", {})) : button("primary", "Answer", answer);
+  const reason = h("input", {
+    type: "text",
+    placeholder: "If you deny it, tell the model why",
+    ariaLabel: "Reason for a denial",
+  });
+  const yes = isApproval
+    ? button("primary", "Approve", () => send("approve", {}))
+    : button("primary", "Answer", answer);
   for (const { element } of fields) element.onkeydown = (event) => void (event.key === "Enter" && yes.click());
   const deadline = item.deadline && `denied at ${new Date(item.deadline).toLocaleString()}`;
   return h(
@@ -54,6 +78,12 @@ export function pendingView(root, item, decided) {
     ),
     !asked && h("div", "body", ...argumentsOf(item.tool, item.arguments)),
     ...fields.map((it) => it.element),
-    h("footer", "", isApproval && reason, button("", isApproval ? "Deny" : "Decline", () => send("deny", { reason: reason.value })), yes),
+    h(
+      "footer",
+      "",
+      isApproval && reason,
+      button("", isApproval ? "Deny" : "Decline", () => send("deny", { reason: reason.value })),
+      yes,
+    ),
   );
 }

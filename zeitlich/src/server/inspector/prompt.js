@@ -30,7 +30,13 @@ export function ask({ title, hint, label, extra }, send) {
   const dialog = h("dialog", { ariaLabel: title });
   const { box, submit } = composer(label, (text) => send(text).then(() => dialog.close()));
   Object.assign(box, { rows: 5, autofocus: true, placeholder: "What should the agent do?" });
-  const footer = h("footer", "", extra, button("", "Close", () => dialog.close()), submit);
+  const footer = h(
+    "footer",
+    "",
+    extra,
+    button("", "Close", () => dialog.close()),
+    submit,
+  );
   dialog.append(h("h2", "", title), h("p", "meta", hint), box, footer);
   dialog.onclose = () => dialog.remove();
   document.body.append(dialog);

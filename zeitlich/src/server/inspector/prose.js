@@ -18,7 +18,12 @@ function paragraph(line) {
   const content = spans(line.slice(start.length));
   if (!mark) return h("p", { dir: "auto" }, ...content);
   if (mark.startsWith("#")) return h("p", "heading", ...content);
-  return h("p", indent ? "item inner" : "item", h("span", "mark", mark.endsWith(".") ? mark : "•"), h("span", "", ...content));
+  return h(
+    "p",
+    indent ? "item inner" : "item",
+    h("span", "mark", mark.endsWith(".") ? mark : "•"),
+    h("span", "", ...content),
+  );
 }
 
 /** @param {string} text */

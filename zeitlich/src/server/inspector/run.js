@@ -32,7 +32,8 @@ export class RunView {
   static async open(id, signal) {
     /** @type {Run} */
     const { root } = await get(pathOf(id), signal);
-    const [history, entries] = [new History(), []];
+    const history = new History();
+    const entries = [];
     for (let after = 0; after !== null; ) {
       const page = await get(`${pathOf(root)}/timeline?after=${after}`, signal);
       entries.push(...page.events);
@@ -54,7 +55,10 @@ export class RunView {
    * @param {AbortSignal} signal
    */
   constructor(run, root, history, signal) {
-    [this.run, this.root, this.#history, this.signal] = [run, root, history, signal];
+    this.run = run;
+    this.root = root;
+    this.signal = signal;
+    this.#history = history;
     this.story = history.of(run.run_id);
     this.#transcript = new Transcript(this);
     this.#side = new Side(history, this.story, (turn) => this.#transcript.show(turn.position).catch(complain));
@@ -63,7 +67,14 @@ export class RunView {
         ? post(`${pathOf(run.run_id)}/messages`, { text }).then(() => this.#refresh())
         : post("runs", { prompt: text, thread_id: run.thread_id }).then(go),
     );
-    const column = h("div", "column", this.#head, this.#transcript.element, this.#waits, !run.parent && this.#composer.element);
+    const column = h(
+      "div",
+      "column",
+      this.#head,
+      this.#transcript.element,
+      this.#waits,
+      !run.parent && this.#composer.element,
+    );
     this.elements = [column, this.#side.element];
   }
 
@@ -74,7 +85,8 @@ export class RunView {
     const untilOver = AbortSignal.any([this.signal, over.signal]);
     repeat(1000, untilOver, async () => {
       this.#transcript.dropDraft();
-      if (await follow(this.root.run_id, this.#history.last, this.signal, (event) => this.#receive(event))) over.abort();
+      if (await follow(this.root.run_id, this.#history.last, this.signal, (event) => this.#receive(event)))
+        over.abort();
     });
     // No event tells that a run was interrupted or resumed.
     let rounds = 0;
@@ -94,7 +106,10 @@ export class RunView {
   async #refresh() {
     this.#isStale = false;
     const root = get(pathOf(this.root.run_id), this.signal);
-    [this.root, this.run] = await Promise.all([root, this.run.parent ? get(pathOf(this.run.run_id), this.signal) : root]);
+    [this.root, this.run] = await Promise.all([
+      root,
+      this.run.parent ? get(pathOf(this.run.run_id), this.signal) : root,
+    ]);
     this.draw();
   }
 
@@ -121,10 +136,15 @@ export class RunView {
       this.#kept.get("actions", root.status, () => this.#actions()),
     ]);
     arrange(this.#waits, [
-      run.error !== null && this.#kept.get("error", run.error, () => h("div", { className: "error", role: "alert" }, run.error)),
-      ...root.pending.map((item) => this.#kept.get(`item ${item.id}`, 0, () => pendingView(root.run_id, item, () => this.#refresh()))),
+      run.error !== null &&
+        this.#kept.get("error", run.error, () => h("div", { className: "error", role: "alert" }, run.error)),
+      ...root.pending.map((item) =>
+        this.#kept.get(`item ${item.id}`, 0, () => pendingView(root.run_id, item, () => this.#refresh())),
+      ),
     ]);
-    this.#composer.box.placeholder = isOpen(run) ? "Send a message, which lands between two turns" : "Continue this thread in a new run";
+    this.#composer.box.placeholder = isOpen(run)
+      ? "Send a message, which lands between two turns"
+      : "Continue this thread in a new run";
     this.#kept.sweep();
     this.#transcript.draw();
     this.#side.draw(run, root);
@@ -132,7 +152,8 @@ export class RunView {
 
   #actions() {
     const { run, root } = this;
-    const act = (/** @type {string} */ verb) => () => post(`${pathOf(root.run_id)}/${verb}`).then(() => this.#refresh());
+    const act = (/** @type {string} */ verb) => () =>
+      post(`${pathOf(root.run_id)}/${verb}`).then(() => this.#refresh());
     return h(
       "div",
       "actions",

@@ -11,7 +11,12 @@ import { clock, count, counted, dot, inputOf } from "./format.js";
 const MOST = 100;
 
 /** @type {Record<string, string>} */
-const CHANGES = { left: "left by", snapshot_deleted: "snapshot deleted", shared: "shared with", continued: "taken over by" };
+const CHANGES = {
+  left: "left by",
+  snapshot_deleted: "snapshot deleted",
+  shared: "shared with",
+  continued: "taken over by",
+};
 /** What a sandbox is after a change, where that is not "live". @type {Record<string, string>} */
 const STATES = { destroyed: "destroyed", lost: "lost", paused: "paused", left: "kept" };
 
@@ -28,7 +33,9 @@ export class Side {
    * @param {(turn: import("./history.js").Turn) => void} go
    */
   constructor(history, story, go) {
-    [this.#history, this.#story, this.#charts] = [history, story, charts(() => story.turns, go)];
+    this.#history = history;
+    this.#story = story;
+    this.#charts = charts(() => story.turns, go);
   }
 
   /**
@@ -70,7 +77,11 @@ export class Side {
       const spent = story.turns.reduce((sum, turn) => sum + inputOf(turn.usage) + turn.usage.output_tokens, 0);
       const link = h(
         "a",
-        { className: depth > 0 ? "branch child" : "branch", href: linkTo(story.id), ariaCurrent: `${story === this.#story}` },
+        {
+          className: depth > 0 ? "branch child" : "branch",
+          href: linkTo(story.id),
+          ariaCurrent: `${story === this.#story}`,
+        },
         dot(status),
         h("span", "name", story.agent),
         h("span", "meta", `${counted(story.turns.length, "turn")} · ${count(spent)}`),
@@ -85,13 +96,20 @@ export class Side {
 /** @param {import("./history.js").Sandbox} sandbox */
 function card({ id, provider, happenings }) {
   const changes = happenings.map((it) => it.change).filter((it) => !it.includes("snapshot") && it !== "checkpointed");
-  const state = STATES[changes.at(-1) === "left" && changes.at(-2) === "paused" ? "paused" : (changes.at(-1) ?? "")] ?? "live";
+  const state =
+    STATES[changes.at(-1) === "left" && changes.at(-2) === "paused" ? "paused" : (changes.at(-1) ?? "")] ?? "live";
   const rows = happenings.slice(-20).map(({ change, at, times, agent }, index) => {
     const verb = CHANGES[change] ?? change;
     const who = / (by|with)$/.test(verb) ? ` ${agent}` : index === 0 ? ` for ${agent}` : "";
     return h("li", "", h("span", "", `${verb}${who}${times > 1 ? ` ×${times}` : ""}`), h("time", "", clock(at)));
   });
-  const head = h("header", "", h("span", "name", provider), h("code", { title: id }, id), h("span", `chip ${state}`, state));
+  const head = h(
+    "header",
+    "",
+    h("span", "name", provider),
+    h("code", { title: id }, id),
+    h("span", `chip ${state}`, state),
+  );
   return h("div", "sandbox", head, h("ol", "", ...rows));
 }
 

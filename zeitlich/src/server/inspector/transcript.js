@@ -92,7 +92,8 @@ export class Transcript {
 
   /** @param {import("./api.js").Entry | import("./api.js").Passing} event */
   receive(event) {
-    this.#notice.textContent = event.type === "retrying" ? `Trying again in ${duration(event.wait_ms)}: ${event.cause}` : "";
+    this.#notice.textContent =
+      event.type === "retrying" ? `Trying again in ${duration(event.wait_ms)}: ${event.cause}` : "";
     if (event.type === "text") this.#draft.append(event.text);
     if (["discard_text", "reply", "stopped"].includes(event.type)) this.dropDraft();
     if (event.type === "tool_progress") this.#progress.set(event.call_id, event.text);
@@ -100,7 +101,8 @@ export class Transcript {
     if (event.id && event.message) this.#put(event.message);
     if (this.#messages.size <= MOST) return;
     // What the user is reading stays. Otherwise the oldest go.
-    if (this.#follows) this.#from = this.#view.story.turns.findLast((it) => it.position <= this.#end - PAGE)?.position ?? this.#from;
+    if (this.#follows)
+      this.#from = this.#view.story.turns.findLast((it) => it.position <= this.#end - PAGE)?.position ?? this.#from;
     else this.#to = Math.min(this.#to, this.#from + MOST);
     this.#drop((position) => position < this.#from || position >= this.#to);
   }
@@ -120,16 +122,22 @@ export class Transcript {
     const messages = [...this.#messages.values()].sort((a, b) => a.position - b.position);
     const blocks = messages.flatMap((message) => {
       const notes = [...(story.notes.get(message.position) ?? [])];
-      if (message.position === run.positions.from && message.position > this.#from) notes.unshift("This run begins here");
+      if (message.position === run.positions.from && message.position > this.#from)
+        notes.unshift("This run begins here");
       const rules = notes.map((note) => this.#kept.get(`${message.position} ${note}`, 0, () => h("div", "rule", note)));
       if (message.role === "tool") return rules;
-      return [...rules, message.role === "user" ? this.#user(message) : this.#turn(message, numbers.get(message.position))];
+      return [
+        ...rules,
+        message.role === "user" ? this.#user(message) : this.#turn(message, numbers.get(message.position)),
+      ];
     });
     const isAtEnd = this.#to >= this.#end;
     arrange(this.#list, [
       this.#from > 0 && messages.length > 0 && this.#earlier(),
       ...blocks,
-      messages.length === 0 && run.status !== "running" && this.#kept.get("none", 0, () => h("div", "rule", "The run has no messages")),
+      messages.length === 0 &&
+        run.status !== "running" &&
+        this.#kept.get("none", 0, () => h("div", "rule", "The run has no messages")),
       ...(isAtEnd ? [this.#draft, this.#notice] : this.#later()),
     ]);
     this.#kept.sweep();
@@ -199,12 +207,21 @@ export class Transcript {
       const status = result ? (result.is_error ? "failed" : "completed") : unfinished;
       const known = callee ?? (result?.subagent && { id: result.subagent.run_id, agent: result.subagent.agent });
       const child = known ? { id: known.id, agent: known.agent } : undefined;
-      const state = { status, child, tookMs: result && story.took.get(at), progress: result ? undefined : this.#progress.get(call.id) };
+      const state = {
+        status,
+        child,
+        tookMs: result && story.took.get(at),
+        progress: result ? undefined : this.#progress.get(call.id),
+      };
       return this.#kept.get(`call ${at}`, [version, state], () => callView(call, { ...state, result }, this.#opened));
     });
     const element = this.#kept.get(`turn ${position}`, version, () => h("article", "turn"));
     element.dataset.position = `${position}`;
-    arrange(element, [head, reply.text.trim() !== "" && this.#kept.get(`text ${position}`, version, () => prose(reply.text)), ...calls]);
+    arrange(element, [
+      head,
+      reply.text.trim() !== "" && this.#kept.get(`text ${position}`, version, () => prose(reply.text)),
+      ...calls,
+    ]);
     return element;
   }
 }

@@ -1,8 +1,9 @@
-//! Letters, cuts in mid-run and budgets.
+//! Letters, cuts in mid-run, budgets and journals.
 
 use super::Subject;
 use super::records::{end, message};
 use crate::agent::Spent;
+use crate::journal::{Entry, Fact};
 use crate::session::Event;
 use crate::store::{Posted, Write};
 
@@ -10,6 +11,7 @@ on_every_store!(
     no_letter_slips_past_a_commit_or_the_end,
     a_cut_and_what_follows_it_are_one_commit,
     what_is_spent_adds_up,
+    a_tree_has_one_journal_in_the_order_of_its_commits,
 );
 
 async fn no_letter_slips_past_a_commit_or_the_end(it: Subject) {
@@ -43,4 +45,16 @@ async fn what_is_spent_adds_up(it: Subject) {
     let spend = || vec![Write::Spend("r".into(), Spent { tokens: 3, millis: 5 })];
     assert!(root.child("child").await.commit(spend()).await && root.commit(spend()).await);
     assert_eq!(it.store.spent(&it.key("r")).await.unwrap(), Spent { tokens: 6, millis: 10 });
+}
+
+async fn a_tree_has_one_journal_in_the_order_of_its_commits(it: Subject) {
+    let entry = |at| Entry { run: None, at, took: 0, fact: Fact::Pending };
+    let write = |times: &[i64]| times.iter().map(|at| Write::Journal(entry(*at))).collect();
+    let (root, other) = (it.start("r", "t").await, it.start("other", "u").await);
+    assert!(root.commit(write(&[1, 2])).await && other.commit(write(&[9])).await);
+    assert!(root.child("child").await.commit(write(&[3])).await && root.commit(write(&[4])).await);
+    let read = async |after, limit| it.store.journal(&it.key("r"), after, limit).await.unwrap();
+    assert_eq!(read(0, u32::MAX).await, [1, 2, 3, 4].map(entry));
+    assert_eq!(read(1, 2).await, [2, 3].map(entry));
+    assert!(read(4, 1).await.is_empty() && read(u32::MAX, u32::MAX).await.is_empty());
 }

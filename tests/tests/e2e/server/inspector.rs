@@ -1,0 +1,90 @@
+//! The inspector in a real browser. `tools/web/inspector.mjs` has the scenarios.
+
+use futures_util::{StreamExt, stream};
+use zeitlich::message::{Part, ToolCall};
+use zeitlich::model::{Model, ModelError, Reply, Request, StopReason};
+
+use super::*;
+
+/// Runs a scenario against the page at `url`.
+pub async fn browse(scenario: &str, url: &str) {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tools/web/inspector.mjs");
+    let status = tokio::process::Command::new("node").args([script, scenario, url]).status().await;
+    assert!(status.expect("this test needs Node.js").success(), "it needs `npm ci` in tools/web");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn a_user_follows_decides_forks_and_cancels() {
+    let set = Set::new();
+    let (runtime, site) = set.serve().await;
+    let options = json!([{"label": "Tea", "description": "hot"}, {"label": "Milk"}]);
+    let acts = [
+        call("FileWrite", json!({"path": "menu", "content": "one\ntwo\n"})),
+        call("FileEdit", json!({"path": "menu", "old_string": "two", "new_string": "three"})),
+        ask("Helper", [paying("ann")]),
+        paying("bob"),
+        call("AskUserQuestion", json!({"questions": [{"question": "Which?", "options": options}]})),
+        say("All **done**."),
+    ];
+    runtime.run::<Desk>(play("r", acts)).await.unwrap();
+    runtime.start::<Desk>(play("slow", [wait()])).await.unwrap();
+    browse("steer", &site.api.url).await;
+    assert_eq!(site.api.texts("r", "tool").await[3..], ["the call was denied: too dear", "Tea"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn text_stays_text() {
+    let set = Set::new();
+    let (runtime, site) = set.serve().await;
+    let evil =
+        "<img src=x onerror=alert(1)></script><script>alert(2)</script> [a](javascript:alert(3))";
+    let acts = [
+        call("FileWrite", json!({"path": "a", "content": evil})),
+        call("FileEdit", json!({"path": "a", "old_string": "alert(1)", "new_string": evil})),
+        ask("Helper", [say(evil)]),
+        call(evil, json!({evil: evil})),
+        together([
+            paying(&format!("\u{202e}{evil}")),
+            call(
+                "AskUserQuestion",
+                json!({"questions": [{"question": evil, "options": [{"label": evil}]}]}),
+            ),
+        ]),
+    ];
+    runtime.run::<Desk>(play(evil, acts).metadata(evil, evil)).await.unwrap();
+    browse("escape", &site.api.url).await;
+}
+
+/// Calls a tool as often as its prompt says, at a cost that does not grow with the thread.
+struct Counter;
+
+impl Model for Counter {
+    fn name(&self) -> &str {
+        "counter"
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        let turn = request.messages.len() / 2 + 1;
+        let mut parts = vec![Part::Text(format!("Reply {turn}."))];
+        if turn < request.messages[0].text().parse().unwrap() {
+            parts.push(Part::Call(ToolCall::new("", "whoami", "")));
+        }
+        Ok(Reply::new(parts, StopReason::Finished, zeitlich::Usage::new(turn as u64, 5)))
+    }
+}
+
+agent! { Long { system: "", tools: [whoami], max_turns: 2000 } }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn the_page_stays_small_with_ten_thousand_runs_and_two_thousand_turns() {
+    let world = zeitlich_tests::World::new();
+    let builder = Runtime::builder().model(Counter).agent::<Long>();
+    let runtime = builder.embedded(world.database()).await.unwrap();
+    let short = async |n| drop(runtime.run::<Long>(RunRequest::new("1").id(format!("n{n}"))).await);
+    stream::iter(0..10_000).for_each_concurrent(100, short).await;
+    runtime.run::<Long>(RunRequest::new("2000").id("long")).await.unwrap();
+    browse("scale", &Site::serving(&runtime).await.api.url).await;
+}

@@ -1,0 +1,148 @@
+// Drives the inspector in Chromium: `node inspector.mjs SCENARIO URL`. The end-to-end tests set up the runs.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { chromium } from "playwright-core";
+
+/** @typedef {import("playwright-core").Page} Page */
+
+const [scenario, url] = process.argv.slice(2);
+
+/**
+ * @param {Page} page
+ * @param {string} name
+ */
+const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+
+/**
+ * @param {Page} page
+ * @param {string} selector
+ * @param {string | RegExp} hasText
+ */
+const sees = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
+
+/** @type {Record<string, (page: Page) => Promise<void>>} */
+const scenarios = {
+  async steer(page) {
+    await page.goto(url);
+    await page.locator("a.run", { hasText: "waiting" }).click();
+    await sees(page, ".diff .removed", "two");
+    await sees(page, ".diff .added", "three");
+    await sees(page, ".turn header", /Turn 2\s*10 in · 5 out · \d/);
+    await sees(page, ".pending", /Helper wants to call pay.*ann/);
+    await press(page, "Approve");
+    await sees(page, ".pending", "bob");
+    await page.getByLabel("Reason for a denial").fill("too dear");
+    await press(page, "Deny");
+    await page.getByRole("radio", { name: "Tea" }).check();
+    await press(page, "Answer");
+    await sees(page, ".prose strong", "done");
+    await sees(page, ".status", "completed");
+    await sees(page, ".sandbox", /destroyed.*created for Desk.*paused.*resumed/);
+    await sees(page, ".sandbox", /forked for Helper/);
+
+    await page.locator(".branch", { hasText: "Helper" }).click();
+    await page.locator("summary", { hasText: "ann" }).click();
+    await sees(page, ".output", "paid ann");
+    await page.getByRole("link", { name: "Parent" }).click();
+
+    await page.locator(".turn", { hasText: "Turn 4" }).waitFor();
+    await page.locator(".turn", { hasText: "Turn 1" }).getByRole("button").click();
+    await page.locator("dialog textarea").fill('[{"Say": "forked"}]');
+    await press(page, "Fork");
+    await sees(page, ".prose", "forked");
+    await press(page, "3 earlier messages on this thread");
+    await sees(page, ".rule", "This run begins here");
+    assert.deepEqual(await page.locator(".tool").allTextContents(), ["FileWrite"]);
+
+    await page.evaluate(() => location.assign("#/runs/slow"));
+    await sees(page, ".call.running", "wait_at_gate");
+    await press(page, "Cancel run");
+    await sees(page, ".status", "cancelled");
+    await page.getByLabel("Message").fill('[{"Say": "carried on"}]');
+    await page.keyboard.press("Enter");
+    await sees(page, ".prose", "carried on");
+  },
+
+  async escape(page) {
+    await page.goto(url);
+    await page.locator("a.run").click();
+    await sees(page, ".pending dd", "\\u{202e}<img src=x");
+    for (const closed of await page.locator("details").all())
+      await closed.evaluate((it) => it.setAttribute("open", ""));
+    for (const place of [".said", ".added", ".answer", ".output", "dt", "legend", ".choice", ".facts dd"]) {
+      await sees(page, place, "<img src=x");
+    }
+    assert.equal(await page.locator("main img, body script, a:not([href^='#/'])").count(), 0);
+    const markUp = () => Object.assign(document.body, { innerHTML: "<b>" });
+    await assert.rejects(page.evaluate(markUp), /TrustedHTML/);
+  },
+
+  async scale(page) {
+    const size = () => page.locator("*").count();
+    await page.goto(`${url}/#/runs/long`);
+    await sees(page, ".prose", "Reply 2000.");
+    await sees(page, "a.run", "2,000 turns");
+    assert.ok((await size()) < 2000, `${await size()} elements`);
+    const fetched = await page.evaluate(() =>
+      performance.getEntriesByType("resource").reduce((sum, it) => sum + it.toJSON().decodedBodySize, 0),
+    );
+    assert.ok(fetched < 1.5e6, `${fetched} bytes`);
+
+    await page.getByRole("img", { name: "Tokens per turn" }).click({ position: { x: 0, y: 10 } });
+    await sees(page, ".prose", "Reply 5.");
+    for (let more = 0; more < 8; more++) await page.getByRole("button", { name: "later messages" }).click();
+    await sees(page, ".prose", "Reply 340.");
+    assert.ok((await size()) < 5000, `${await size()} elements`);
+    await press(page, "Go to the end ↓");
+    await sees(page, ".prose", "Reply 2000.");
+
+    const rows = page.locator("a.run");
+    for (const shown of [50, 100]) {
+      await rows.nth(shown - 1).scrollIntoViewIfNeeded();
+      await rows.nth(shown).waitFor({ state: "attached" });
+    }
+    const links = await rows.evaluateAll((all) => all.map((it) => it.id));
+    assert.equal(new Set(links).size, links.length);
+  },
+
+  async token(page) {
+    const [bare, token] = url.split("#token=");
+    await page.goto(bare);
+    await page.getByLabel("Token").fill("wrong");
+    await press(page, "Open");
+    await sees(page, ".toast", "token");
+    await page.goto(url);
+    await sees(page, ".foot", "no runs yet");
+    assert.ok(!page.url().includes(token));
+    await page.reload();
+    await press(page, "New run");
+    await page.locator("dialog textarea").fill('SCRIPT [{"text": "hello there", "delay_ms": 300}]');
+    await press(page, "Start");
+    await sees(page, ".prose", "hello there");
+    await sees(page, "a.run", "1 turn");
+  },
+};
+
+const browser = await chromium.launch({
+  executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+  args: ["--disable-gpu", "--disable-quic", "--disable-sync"],
+});
+const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+/** @type {string[]} */
+const trouble = [];
+page.setDefaultTimeout(60_000);
+page.on("pageerror", (error) => trouble.push(`${error.stack}`));
+page.on("dialog", (dialog) => trouble.push(`a script ran: ${dialog.message()}`));
+page.on("request", (request) => {
+  if (new URL(request.url()).origin !== new URL(url).origin) trouble.push(`it loaded ${request.url()}`);
+});
+try {
+  await scenarios[scenario](page);
+  assert.deepEqual(trouble, []);
+} catch (error) {
+  console.error(trouble, await page.locator("body").innerText());
+  throw error;
+} finally {
+  await browser.close();
+}
