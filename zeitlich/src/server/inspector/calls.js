@@ -93,9 +93,8 @@ export function argumentsOf(tool, text, headline) {
     change = given.edits.flatMap(proposed);
     rest = { ...given, edits: undefined };
   }
-  const fields = Object.entries(rest).filter(
-    ([, value]) => value !== undefined && (headline === undefined || value !== headline),
-  );
+  const shown = Object.keys(rest).find((name) => rest[name] === headline);
+  const fields = Object.entries(rest).filter(([name, value]) => value !== undefined && name !== shown);
   const cells = fields.flatMap(([name, value]) => [
     h("dt", "", visible(name)),
     h("dd", "", visible(typeof value === "string" ? value : JSON.stringify(value, null, 2))),
@@ -118,7 +117,7 @@ function headlineOf(call) {
     given.command,
     given.pattern,
     given.path,
-    given.description,
+    given.description === given.subagent ? given.prompt : given.description,
     given.subject,
     given.questions?.[0]?.question,
   ];
@@ -138,6 +137,7 @@ export function callView(call, { result, status, tookMs, progress, child }, open
   const succeeded = result !== undefined && !result.is_error;
   const madeDiff = succeeded && EDITS.includes(call.name) ? linesOf(result.text).slice(1) : [];
   const changed = (/** @type {string} */ sign) => madeDiff.filter((line) => line.startsWith(sign)).length;
+  const failedExit = call.name === "Bash" && /^exit code [^0]\d*/.exec(result?.text ?? "")?.[0];
   const summary = h(
     "summary",
     "",
@@ -145,6 +145,7 @@ export function callView(call, { result, status, tookMs, progress, child }, open
     h("span", "tool", child?.agent ?? call.name),
     h("span", "headline", visible((progress ?? headline).slice(0, 300))),
     madeDiff.length > 0 && h("span", "stat", h("ins", "", `+${changed("+")}`), h("del", "", `−${changed("-")}`)),
+    failedExit && h("del", "", failedExit),
     child && h("a", { href: linkTo(child.id) }, "Open run"),
     tookMs !== undefined && h("span", "took", duration(tookMs)),
   );

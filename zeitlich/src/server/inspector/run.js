@@ -143,7 +143,7 @@ export class RunView {
       ),
     ]);
     this.#composer.box.placeholder = isOpen(run)
-      ? "Send a message, which lands between two turns"
+      ? "Send a message to this run"
       : "Continue this thread in a new run";
     this.#kept.sweep();
     this.#transcript.draw();

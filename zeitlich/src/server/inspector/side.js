@@ -84,7 +84,7 @@ export class Side {
         },
         dot(status),
         h("span", "name", story.agent),
-        h("span", "meta", `${counted(story.turns.length, "turn")} · ${count(spent)}`),
+        h("span", "meta", `${counted(story.turns.length, "turn")} · ${count(spent)} tokens`),
       );
       link.style.setProperty("--depth", `${depth}`);
       return link;
