@@ -1,7 +1,7 @@
 //! An HTTP API for runs, and a page that shows them.
 //!
 //! [`Api`] is a `tower` service. It checks no identity, and its routes can run commands: mount it
-//! behind your own authentication. `docs/server.md` has the routes.
+//! behind your own authentication. The manual's page on the server has the routes.
 
 mod actions;
 mod caller;

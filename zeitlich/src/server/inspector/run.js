@@ -142,9 +142,7 @@ export class RunView {
         this.#kept.get(`item ${item.id}`, 0, () => pendingView(root.run_id, item, () => this.#refresh())),
       ),
     ]);
-    this.#composer.box.placeholder = isOpen(run)
-      ? "Send a message to this run"
-      : "Continue this thread in a new run";
+    this.#composer.box.placeholder = isOpen(run) ? "Send a message to this run" : "Continue this thread in a new run";
     this.#kept.sweep();
     this.#transcript.draw();
     this.#side.draw(run, root);
