@@ -82,7 +82,8 @@ pub use pending::{PendingItem, PendingKind};
 pub use request::RunRequest;
 pub use retry::RetryPolicy;
 pub use runtime::{
-    Outcome, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime, RuntimeBuilder, Thread,
+    KeptInfo, Outcome, Prune, Pruned, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime,
+    RuntimeBuilder, Thread,
 };
 #[cfg(feature = "s3")]
 pub use store::redis::Archive;

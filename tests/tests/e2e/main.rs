@@ -2,6 +2,7 @@
 
 mod builtin_tools;
 mod cli;
+mod housekeeping;
 mod import;
 mod in_a_run;
 #[cfg(all(feature = "mcp", target_os = "linux"))]

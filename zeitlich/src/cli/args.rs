@@ -115,6 +115,8 @@ pub(super) enum Command {
     },
     /// Imports a thread that the TypeScript package stored
     Import(super::import::Import),
+    #[command(flatten)]
+    Housekeeping(super::housekeeping::Housekeeping),
     /// Lists the agents, their tools and the sandbox providers
     Describe,
 }

@@ -93,16 +93,7 @@ fn table(runs: &[RunInfo]) -> String {
             (run.run_id.to_string(), run.status.name(), run.turns.to_string());
         [id, status.to_owned(), started(run), run.agent.clone(), turns, one_line(&run.title, 60)]
     };
-    let head = ["RUN", "STATUS", "STARTED", "AGENT", "TURNS", "PROMPT"].map(str::to_owned);
-    let rows: Vec<_> = [head].into_iter().chain(runs.iter().map(row)).collect();
-    let widths: [_; 6] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
-    });
-    let line = |row: &[String; 6]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+    terminal::table(["RUN", "STATUS", "STARTED", "AGENT", "TURNS", "PROMPT"], runs.iter().map(row))
 }
 
 fn facts(program: &Program, run: &RunInfo) -> String {

@@ -4,6 +4,7 @@ mod args;
 mod coder;
 mod decide;
 mod describe;
+mod housekeeping;
 mod import;
 mod inspect;
 mod mcp;
@@ -79,6 +80,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Show { run } => inspect::show(&program, &run, json).await,
             Command::Worker { model } => worker::serve(&program, model).await,
             Command::Import(import) => import::run(&program, import, json).await,
+            Command::Housekeeping(command) => housekeeping::run(&program, command, json).await,
             Command::Describe => describe::print(&program, json),
         }
     };

@@ -25,6 +25,22 @@ pub(super) fn one_line(text: &str, limit: usize) -> String {
     crate::text::excerpt(text.trim(), limit).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Rows in columns that are as wide as their longest cells.
+pub(super) fn table<const N: usize>(
+    head: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = [head.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths: [_; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
+    });
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
 /// Writes to stderr. A run does not stop because nobody is watching it.
 pub(super) fn note(text: impl Display) {
     let _ = io::stderr().write_all(harmless(&text.to_string()).as_bytes());

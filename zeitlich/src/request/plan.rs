@@ -1,10 +1,12 @@
 //! Checks a request against its agent, its thread and its provider. Nothing here writes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{History, RunRequest};
 use crate::agent::rules::Start;
 use crate::agent::{Mode, Shutdown};
+use crate::message::Message;
 use crate::pending::Letter;
 use crate::registry::{Registered, Registry};
 use crate::sandbox::SandboxOptions;
@@ -119,17 +121,28 @@ async fn choice(
         History::OfRun { source, turn } => {
             let run = store.run(&key(namespace, source.clone())).await?;
             let run = run.ok_or_else(|| Error::UnknownRun(source.clone()))?;
-            let (session, turn) = (&run.session, *turn);
-            if turn > session.turns() {
-                return Err(Error::Request(format!(
-                    "the run `{source}` has no turn {turn}; choose one from 0 to {}",
-                    session.turns()
-                )));
+            let (turn, Range { start: first, end }) = (*turn, run.messages());
+            let problem = match last_turn(store, &run).await? {
+                Some(last) if turn <= last => None,
+                Some(last) => Some(format!("has no turn {turn}; choose one from 0 to {last}")),
+                None => Some("has been cut from its thread; fork the thread instead".to_owned()),
+            };
+            if let Some(problem) = problem {
+                return Err(Error::Request(format!("the run `{source}` {problem}")));
             }
-            let (first, end) = (session.plan().first_position, session.position());
             ThreadChoice::Fork { source: run.thread().id, end: ForkEnd::Turn { first, end, turn } }
         }
     })
+}
+
+/// The last of a run's turns that its thread still has, if that has even its prompt.
+async fn last_turn(store: &dyn Store, run: &RunRecord) -> Result<Option<u32>, Error> {
+    if run.cut_at.is_none_or(|cut| cut >= run.session.position()) {
+        return Ok(Some(run.session.turns()));
+    }
+    let left = store.messages(&run.thread(), run.messages()).await?;
+    let replies = left.iter().map(|(_, it)| u32::from(matches!(it, Message::Assistant(_))));
+    Ok(replies.reduce(|sum, one| sum + one))
 }
 
 fn sandbox_plan(

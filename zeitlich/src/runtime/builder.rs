@@ -139,7 +139,13 @@ impl RuntimeBuilder {
         let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
         let driver = Driver::open(database.into(), Arc::clone(&registry)).await?;
         let store = Arc::clone(&driver.store) as _;
-        Ok(super::Runtime { registry, store, engine: driver, namespace: "".into() })
+        Ok(super::Runtime {
+            registry,
+            store,
+            engine: driver,
+            namespace: "".into(),
+            registries: None,
+        })
     }
 
     /// Makes a runtime whose runs are Temporal workflows, with their threads in Redis.
@@ -160,7 +166,13 @@ impl RuntimeBuilder {
         let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
         let client = crate::engine::temporal::Client::open(temporal, Arc::clone(&registry)).await?;
         let store = Arc::clone(&client.store) as _;
-        Ok(super::Runtime { registry, store, engine: client, namespace: "".into() })
+        Ok(super::Runtime {
+            registry,
+            store,
+            engine: client,
+            namespace: "".into(),
+            registries: None,
+        })
     }
 }
 

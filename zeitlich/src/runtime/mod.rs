@@ -4,7 +4,9 @@ mod builder;
 mod handle;
 #[cfg(feature = "import")]
 mod import;
+mod kept;
 mod outcome;
+mod prune;
 mod runs;
 mod start;
 mod steer;
@@ -15,7 +17,9 @@ use std::sync::Arc;
 
 pub use builder::RuntimeBuilder;
 pub use handle::RunHandle;
+pub use kept::KeptInfo;
 pub use outcome::Outcome;
+pub use prune::{Prune, Pruned};
 pub use runs::{RunFilter, RunInfo, RunStatus};
 pub use start::Resumed;
 pub use threads::Thread;
@@ -36,6 +40,8 @@ pub struct Runtime {
     store: Arc<dyn Store>,
     engine: Arc<dyn Engine>,
     namespace: Arc<str>,
+    /// Set where each run has providers of its own.
+    registries: Option<Arc<kept::Registries>>,
 }
 
 impl Runtime {
@@ -50,6 +56,11 @@ impl Runtime {
     #[must_use]
     pub fn namespace(&self, name: &str) -> Self {
         Self { namespace: name.into(), ..self.clone() }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_registries(self, registries: Arc<kept::Registries>) -> Self {
+        Self { registries: Some(registries), ..self }
     }
 
     fn key<Id>(&self, id: Id) -> Key<Id> {

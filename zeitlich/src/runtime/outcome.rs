@@ -95,7 +95,7 @@ impl Runtime {
             pending: session.items().cloned().collect(),
             turns: session.turns(),
             usage: session.usage(),
-            kept: [session.kept(), &self.store.checkpoints_by(&run.key).await?].concat(),
+            kept: [session.kept(), self.store.checkpoints_by(&run.key).await?].concat(),
             later_failures: session.later_failures().to_vec(),
             sandbox_id: session.sandbox_id(),
             json: json.map(|json| if typed { json } else { json.to_string().into() }),

@@ -32,13 +32,13 @@ pub struct RunInfo {
     pub usage: Usage,
     /// The text of its last reply, once it has ended.
     pub text: String,
-    /// Where its messages are in the thread.
+    /// Where its messages are in the thread, without those that a truncation has cut.
     pub messages: Range<u32>,
     /// The labels that it was started with.
     pub metadata: BTreeMap<String, String>,
     /// What it waits for, and its subagents do.
     pub pending: Vec<PendingItem>,
-    /// What outlives it, apart from checkpoints.
+    /// What outlived it, apart from checkpoints. [`Runtime::kept`] tells what still exists.
     pub kept: Vec<Kept>,
     /// The sandbox that it works in, or that it left behind.
     pub sandbox_id: Option<SandboxId>,
@@ -140,8 +140,8 @@ impl Runtime {
             pending: session.items().cloned().collect(),
             turns: session.turns(),
             usage: session.usage(),
-            messages: session.plan().first_position..session.position(),
-            kept: session.kept().to_vec(),
+            messages: run.messages(),
+            kept: session.kept(),
             sandbox_id: session.sandbox_id(),
             run_id: run.key.id,
             parent: run.parent,

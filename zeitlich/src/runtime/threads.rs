@@ -1,4 +1,4 @@
-//! Reading, listing, truncating and deleting threads.
+//! Reading, listing and truncating threads.
 
 use serde_json::Value;
 
@@ -88,22 +88,9 @@ impl Runtime {
             let version = self.idle_version(&key).await?;
             let length = Transcript::load(self.store.as_ref(), &key).await?.whole_turns(length);
             if self.store.truncate(&key, version, length).await? {
-                return self.delete_unused_checkpoints().await.map(|()| length);
+                return self.tidy().await.map(|()| length);
             }
         }
-    }
-
-    /// Deletes a thread, the threads of its subagents, and the checkpoints that no other thread
-    /// needs. Its forks stay whole. Its runs stay listed, without their texts.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::ThreadBusy`] while a run has the thread. [`Error::Sandbox`] if the thread is
-    /// deleted but a checkpoint is not; the next delete tries that again.
-    pub async fn delete_thread(&self, thread: impl Into<ThreadId>) -> Result<(), Error> {
-        let key = self.key(thread.into());
-        while !self.store.delete_thread(&key, self.idle_version(&key).await?).await? {}
-        self.delete_unused_checkpoints().await
     }
 
     async fn thread_record(&self, thread: &ThreadKey) -> Result<ThreadRecord, Error> {
@@ -117,18 +104,5 @@ impl Runtime {
             }
             ThreadRecord { version, .. } => Ok(version),
         }
-    }
-
-    /// Those of a provider that this runtime lacks wait for one that has it.
-    async fn delete_unused_checkpoints(&self) -> Result<(), Error> {
-        let mut first_error = None;
-        for (number, asset) in self.store.unused_checkpoints(&self.namespace).await? {
-            let Ok(provider) = self.registry.provider(&asset.provider) else { continue };
-            match provider.remove(&asset.item).await {
-                Ok(()) => self.store.forget_checkpoint(&self.namespace, number).await?,
-                Err(error) => drop(first_error.get_or_insert(error)),
-            }
-        }
-        first_error.map_or(Ok(()), |error| Err(error.into()))
     }
 }

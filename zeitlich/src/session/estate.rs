@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ProviderRef, Step};
 use crate::sandbox::SandboxSnapshot;
+use crate::store::KeptId;
 use crate::{Failure, Kept, SandboxId, ThreadId};
 
 /// A sandbox or a snapshot that exists at a provider.
@@ -31,11 +32,6 @@ pub(crate) enum Item {
 }
 
 impl Asset {
-    pub(crate) fn into_checkpoint(self, turn: u32) -> Option<Kept> {
-        let Item::Snapshot { snapshot, .. } = self.item else { return None };
-        Some(Kept::Checkpoint { agent: self.agent, turn, snapshot })
-    }
-
     pub(super) fn is_sandbox(&self, taken: &SandboxId, provider: &str) -> bool {
         self.provider.id == provider
             && matches!(&self.item, Item::Sandbox { id, .. } if id == taken)
@@ -49,13 +45,39 @@ impl Asset {
     }
 }
 
-impl From<Asset> for Kept {
+impl From<Asset> for Keepsake {
     fn from(Asset { agent, provider, item }: Asset) -> Self {
-        match item {
+        let kept = match item {
             Item::Sandbox { id, paused } => {
-                Self::Sandbox { agent, provider: provider.id, id, paused }
+                Kept::Sandbox { agent, provider: provider.id.clone(), id, paused }
             }
-            Item::Snapshot { snapshot, .. } => Self::Snapshot { agent, snapshot },
+            Item::Snapshot { snapshot, .. } => Kept::Snapshot { agent, snapshot },
+        };
+        Self { kept, provider }
+    }
+}
+
+/// Something that outlives a run, with where to remove it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Keepsake {
+    pub(crate) kept: Kept,
+    pub(crate) provider: ProviderRef,
+}
+
+impl Keepsake {
+    pub(crate) fn item(&self) -> Item {
+        match self.kept.clone() {
+            Kept::Sandbox { id, paused, .. } => Item::Sandbox { id, paused },
+            Kept::Snapshot { snapshot, .. }
+            | Kept::BaseSnapshot { snapshot, .. }
+            | Kept::Checkpoint { snapshot, .. } => Item::Snapshot { snapshot, latest_of: None },
+        }
+    }
+
+    pub(crate) fn id(&self) -> KeptId {
+        match self.item() {
+            Item::Sandbox { id, .. } => KeptId::of_sandbox(&self.provider.id, &id),
+            Item::Snapshot { snapshot, .. } => KeptId::of_snapshot(&snapshot),
         }
     }
 }
@@ -71,7 +93,7 @@ pub(crate) struct Handover {
     pub(super) held: Vec<Asset>,
     /// What later calls with `init: once` start from.
     pub(super) base: Option<Asset>,
-    pub(super) kept: Vec<Kept>,
+    pub(super) kept: Vec<Keepsake>,
     pub(super) later_failures: Vec<Failure>,
 }
 
@@ -84,7 +106,7 @@ pub(super) struct Estate {
     trash: Vec<Asset>,
     /// By subagent.
     bases: BTreeMap<String, Asset>,
-    pub(super) kept: Vec<Kept>,
+    pub(super) kept: Vec<Keepsake>,
     pub(super) later_failures: Vec<Failure>,
     pub(super) handover: Handover,
 }
@@ -137,7 +159,7 @@ impl Estate {
         let before = self.held.len() + self.kept.len();
         self.held.retain(|asset| !asset.is_sandbox(taken, from));
         self.bases.retain(|_, asset| !asset.is_sandbox(taken, from));
-        self.kept.retain(|kept| {
+        self.kept.retain(|Keepsake { kept, .. }| {
             !matches!(kept, Kept::Sandbox { id, provider, .. } if id == taken && provider == from)
         });
         self.held.len() + self.kept.len() < before

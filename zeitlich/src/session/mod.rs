@@ -7,6 +7,7 @@ mod calls;
 #[cfg(feature = "temporal")]
 mod claims;
 mod estate;
+mod needs;
 pub(crate) mod origin;
 mod plan;
 mod protocol;
@@ -21,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use calls::Batch;
 use estate::Estate;
-pub(crate) use estate::{Asset, Handover, Item};
+pub(crate) use estate::{Asset, Handover, Item, Keepsake};
 pub(crate) use plan::{BaseSnapshot, Plan, ProviderRef, SandboxPlan, SandboxRef};
 pub(crate) use protocol::{
     Acquired, CallRef, Command, Event, Next, Note, PlannedCall, Point, Purpose, Receipt, Start,
@@ -243,8 +244,8 @@ impl Session {
     }
 
     /// What outlives the run, apart from checkpoints, which belong to threads.
-    pub(crate) fn kept(&self) -> &[Kept] {
-        &self.estate.kept
+    pub(crate) fn kept(&self) -> Vec<Kept> {
+        self.estate.kept.iter().map(|it| it.kept.clone()).collect()
     }
 
     /// Failures that came after the one in the exit.
@@ -304,7 +305,10 @@ impl Session {
         }
         if steps.is_empty() {
             let last_reply = self.progress.last_reply;
-            steps.push(Step::Close { last_reply, left: self.left().cloned() });
+            // A subagent's pass to its parent, and so to the root.
+            let Handover { taken, kept, .. } =
+                if self.plan.depth == 0 { self.handover() } else { Handover::default() };
+            steps.push(Step::Close { last_reply, left: self.left().cloned(), taken, kept });
         }
         steps
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::origin::{Left, Origin};
-use super::{Asset, Handover, ProviderRef, SandboxRef};
+use super::{Asset, Handover, Keepsake, ProviderRef, SandboxRef};
 use crate::agent::rules;
 use crate::sandbox::SandboxSnapshot;
 use crate::tool::Access;
@@ -105,6 +105,9 @@ pub(crate) enum Step {
     Close {
         last_reply: Option<u32>,
         left: Option<Left>,
+        /// The sandboxes of earlier runs that it took over or found gone, with their providers' ids.
+        taken: Vec<(String, SandboxId)>,
+        kept: Vec<Keepsake>,
     },
 }
 

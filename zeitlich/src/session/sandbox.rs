@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::origin::{Left, Origin};
 use super::{
-    Acquired, Asset, BaseSnapshot, Item, Note, Purpose, SandboxPlan, SandboxRef, Session, Step,
+    Acquired, Asset, BaseSnapshot, Item, Keepsake, Note, Purpose, SandboxPlan, SandboxRef, Session,
+    Step,
 };
 use crate::agent::rules::Start;
 use crate::agent::{Checkpoint, Continuation, Shutdown};
@@ -131,11 +132,12 @@ impl Session {
         let asset = self.asset(Item::Snapshot { snapshot: snapshot.clone(), latest_of: thread });
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         let estate = &mut self.estate;
+        let keepsake = |kept| Keepsake { kept, provider: plan.provider.clone() };
         match purpose {
             Purpose::Base => {
                 own.wants_base_snapshot = false;
                 if plan.base_snapshot == BaseSnapshot::Requested {
-                    estate.kept.push(Kept::BaseSnapshot { agent, snapshot });
+                    estate.kept.push(keepsake(Kept::BaseSnapshot { agent, snapshot }));
                 } else {
                     estate.handover.base.clone_from(&asset);
                     estate.handover.held.extend(asset);
@@ -150,7 +152,7 @@ impl Session {
                 own.left = Some(Left::Snapshot(snapshot.clone()));
                 match plan.lifecycle.start.travels_by_snapshot() {
                     true => estate.handover.held.extend(asset),
-                    false => estate.kept.push(Kept::Snapshot { agent, snapshot }),
+                    false => estate.kept.push(keepsake(Kept::Snapshot { agent, snapshot })),
                 }
             }
         }
@@ -235,7 +237,7 @@ impl Session {
         }
         match own.shutdown {
             Some(Shutdown::Keep | Shutdown::Pause) => {
-                self.estate.kept.extend(asset.map(Kept::from))
+                self.estate.kept.extend(asset.map(Keepsake::from))
             }
             _ => self.estate.handover.held.extend(asset),
         }

@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::message::{Message, ToolResult};
 use crate::session::{Note, Receipt, Start, Step};
-use crate::store::Write;
+use crate::store::{KeptId, KeptRecord, Write};
 use crate::{EventKind, Failure, FailureKind};
 
 /// A step's whole effect on its run.
@@ -96,9 +96,13 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
             });
             answers.collect()
         }
-        Step::Close { last_reply, left } => {
+        Step::Close { last_reply, left, taken, kept } => {
             let text = last_reply.and_then(|position| scope.read(position, Message::text));
-            vec![Write::End { text: text.unwrap_or_default(), left: left.clone() }]
+            let taken = taken.iter().map(|(from, id)| Write::Unkeep(KeptId::of_sandbox(from, id)));
+            let kept =
+                kept.iter().map(|it| Write::Keep(KeptRecord::new(it.clone(), &scope.run).into()));
+            let end = Write::End { text: text.unwrap_or_default(), left: left.clone() };
+            taken.chain(kept).chain([end]).collect()
         }
         _ => return None,
     };

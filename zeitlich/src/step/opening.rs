@@ -164,7 +164,8 @@ impl Opening<'_> {
         let (parent, root) = self.parent.map(|(id, _, root)| (id, root)).unzip();
         let record = RunRecord {
             root: root.unwrap_or_else(|| self.key.id.clone()),
-            fence: 1,
+            // So that a late driver of a deleted run with this id has no right to this one.
+            fence: crate::store::time::timestamp(SystemTime::now()),
             key: self.key,
             parent,
             driver: None,
@@ -177,6 +178,7 @@ impl Opening<'_> {
             worked: Duration::ZERO,
             started_at: SystemTime::now(),
             text: String::new(),
+            cut_at: None,
         };
         NewRun { record, claim: thread.claim, lease: None, letter_key: None }
     }

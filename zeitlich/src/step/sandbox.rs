@@ -2,9 +2,9 @@
 
 use super::{Fault, Finished, Scope};
 use crate::sandbox::{Sandbox, SandboxError, SandboxErrorKind, SandboxOptions, SandboxRequest};
-use crate::session::{Asset, Item, Purpose, Receipt, SandboxRef, StepId};
-use crate::store::Write;
-use crate::{Failure, FailureKind};
+use crate::session::{Asset, Item, Keepsake, Purpose, Receipt, SandboxRef, StepId};
+use crate::store::{KeptRecord, Write};
+use crate::{Failure, FailureKind, Kept};
 
 impl Fault {
     /// Whether the sandbox or snapshot no longer exists.
@@ -43,10 +43,11 @@ pub(super) async fn snapshot(
     };
     let mut writes = Vec::new();
     if let Purpose::ThreadCheckpoint { position, turn } = purpose {
-        let item = Item::Snapshot { snapshot: snapshot.clone(), latest_of: None };
-        let asset =
-            Asset { agent: scope.run.agent.clone(), provider: sandbox.provider.clone(), item };
-        writes.push(Write::Checkpoint { position, taken: Some((asset, turn)) });
+        let kept =
+            Kept::Checkpoint { agent: scope.run.agent.clone(), turn, snapshot: snapshot.clone() };
+        let record =
+            KeptRecord::new(Keepsake { kept, provider: sandbox.provider.clone() }, &scope.run);
+        writes.push(Write::Checkpoint { position, taken: Some(record.into()) });
     }
     Ok(Finished { receipt: Receipt::Snapshot(snapshot), writes })
 }

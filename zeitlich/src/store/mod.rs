@@ -3,6 +3,8 @@
 //! Every operation is atomic by itself and none spans two calls, so a store needs no transaction
 //! that it could share with an engine. Races are settled by versions and fences.
 
+mod family;
+mod kept;
 mod records;
 #[cfg(feature = "redis")]
 pub(crate) mod redis;
@@ -14,9 +16,12 @@ mod suite;
 pub(crate) mod time;
 
 use std::ops::Range;
+use std::time::SystemTime;
 
 use serde_json::Value;
 
+pub(crate) use family::{Family, Ties};
+pub(crate) use kept::{KeptId, KeptRecord, StoredCheckpoint};
 pub(crate) use records::{
     Commit, Key, Lease, NewRun, Posted, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim,
     ThreadKey, ThreadRecord, Write,
@@ -27,7 +32,6 @@ use crate::agent::Spent;
 use crate::message::Message;
 use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
-use crate::session::Asset;
 use crate::{Kept, StoreError, ThreadId};
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
@@ -82,8 +86,23 @@ pub(crate) trait Store: Send + Sync {
     /// False if the thread is no longer at `version`.
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
 
-    /// Deletes a thread with its subagents' threads. False if it is no longer at `version`.
-    async fn delete_thread(&self, thread: &ThreadKey, version: u64) -> Result<bool>;
+    async fn ties(&self, thread: &ThreadKey) -> Result<Option<Ties>>;
+
+    /// Deletes the doomed threads, their runs and all runs below those. False if a thread of the
+    /// family is no longer as it was read.
+    async fn delete_family(&self, family: &Family) -> Result<bool>;
+
+    /// The threads that no subagent owns, and that have had no run after `since`.
+    async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>>;
+
+    /// The roots that had ended `by` then, oldest first.
+    async fn ended_runs(&self, namespace: &str, by: SystemTime) -> Result<Vec<RunId>>;
+
+    /// Deletes those of the roots that had ended `by` then, with all runs below them.
+    async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()>;
+
+    /// Gives back the space of what was deleted, also by calls that a crash cut short.
+    async fn reclaim(&self, namespace: &str) -> Result<()>;
 
     /// The files as they were when the thread had `length` messages, if that was recorded.
     async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>>;
@@ -91,8 +110,19 @@ pub(crate) trait Store: Send + Sync {
     /// The checkpoints that a run took, and for a root those of its whole tree.
     async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>>;
 
-    /// The checkpoints that no thread needs any more, each with the number to forget it by.
-    async fn unused_checkpoints(&self, namespace: &str) -> Result<Vec<(i64, Asset)>>;
+    async fn stored_checkpoints(
+        &self,
+        namespace: &str,
+        only_unused: bool,
+    ) -> Result<Vec<StoredCheckpoint>>;
 
     async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()>;
+
+    /// What runs have left at providers, apart from checkpoints.
+    async fn kept(&self, namespace: &str) -> Result<Vec<KeptRecord>>;
+
+    async fn forget_kept(&self, namespace: &str, id: &KeptId) -> Result<()>;
+
+    /// The threads whose last runs left a sandbox or a snapshot, each with that.
+    async fn leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>>;
 }

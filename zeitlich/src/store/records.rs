@@ -1,16 +1,18 @@
 //! What goes into a store and comes out of it.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{KeptId, KeptRecord};
 use crate::agent::{Budget, Spent};
 use crate::message::{Content, Message};
 use crate::sandbox::SandboxOptions;
+use crate::session::Session;
 use crate::session::origin::Left;
-use crate::session::{Asset, Session};
 use crate::{Exit, RunContext, RunId, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -73,12 +75,20 @@ pub(crate) struct RunRecord {
     pub(crate) started_at: SystemTime,
     /// The last reply's text, once it has ended.
     pub(crate) text: String,
+    /// The shortest length that its thread has been truncated to since it ended.
+    pub(crate) cut_at: Option<u32>,
 }
 
 impl RunRecord {
     /// How it ended or why it stands still, unless a letter is about to move it.
     pub(crate) fn resting(&self) -> Option<Exit> {
         self.session.resting().filter(|_| self.posted == self.session.letters_read())
+    }
+
+    /// Where its messages are in its thread.
+    pub(crate) fn messages(&self) -> Range<u32> {
+        let end = self.session.position().min(self.cut_at.unwrap_or(u32::MAX));
+        self.session.plan().first_position.min(end)..end
     }
 
     pub(crate) fn lease(&self) -> Lease {
@@ -156,11 +166,14 @@ pub(crate) enum Write {
     Spend(RunId, Spent),
     /// The prompt is in the thread, and the initial files are in the sandbox.
     ForgetPrompt,
-    /// From `position` on the thread's files are these, with their turn, or are unknown.
+    /// From `position` on the thread's files are these, or are unknown.
     Checkpoint {
         position: u32,
-        taken: Option<(Asset, u32)>,
+        taken: Option<Box<KeptRecord>>,
     },
+    /// Lists something as kept, in place of an earlier entry for it.
+    Keep(Box<KeptRecord>),
+    Unkeep(KeptId),
     End {
         text: String,
         left: Option<Left>,

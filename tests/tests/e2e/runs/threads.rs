@@ -110,24 +110,3 @@ async fn namespaces_keep_the_same_ids_apart() {
     assert!(matches!(runtime.run_info("r").await, Err(Error::UnknownRun(_))));
     assert!(runtime.threads(None, 9).await.unwrap().is_empty());
 }
-
-#[tokio::test]
-async fn the_file_grows_in_step_with_the_turns_and_shrinks_on_a_delete() {
-    let mut sizes = Vec::new();
-    for (turns, delete) in [(200, false), (400, false), (400, true)] {
-        let model = ScriptedModel::from_fn(|request| match request.messages.len() {
-            1 => Answer::call("note", json!({"text": "s".repeat(200_000)})),
-            _ => Answer::call("fill", json!({"bytes": 1000})),
-        });
-        let world = World::new();
-        let runtime = worker(&model, &Ledger::default()).embedded(world.database()).await.unwrap();
-        runtime.run::<Worker>(named("r").max_turns(turns)).await.unwrap();
-        if delete {
-            runtime.delete_thread("t").await.unwrap();
-        }
-        let db = rusqlite::Connection::open(world.path("test.db")).unwrap();
-        let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-        sizes.push(db.query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap());
-    }
-    assert!(sizes[1] - sizes[0] < 200 * 2000 && sizes[2] < 150_000, "{sizes:?}");
-}

@@ -1,40 +1,25 @@
 //! The snapshots of `checkpoint: every_turn`, which forked threads share.
 
-use std::collections::HashMap;
-
-use serde::{Deserialize, Serialize};
-
-use super::connection::{json, parse};
+use super::connection::{damaged, json, parse};
+use super::kept::PAGE;
 use super::{Batch, Keys, RedisStore};
-use crate::Kept;
 use crate::sandbox::SandboxSnapshot;
-use crate::session::Asset;
-use crate::store::{Commit, Result, RunKey, ThreadKey};
+use crate::store::{Commit, KeptRecord, Result, RunKey, StoredCheckpoint, ThreadKey};
+use crate::{Kept, ThreadId};
 
 /// From a position on, the thread's files are those of the numbered snapshot, or are unknown.
 type Checkpoint = (u32, Option<i64>);
-
-#[derive(Serialize, Deserialize)]
-struct Taken {
-    turn: u32,
-    asset: Asset,
-}
 
 pub(super) fn record(
     batch: &mut Batch<'_>,
     keys: &Keys,
     commit: &Commit<'_>,
     position: u32,
-    taken: Option<&(Asset, u32)>,
+    taken: Option<&KeptRecord>,
 ) -> Result<()> {
     let number = taken.map(|_| uuid::Uuid::new_v4().as_u64_pair().1.cast_signed());
-    if let (Some(number), Some((asset, turn))) = (number, taken) {
-        batch.add((
-            "HSET",
-            keys.snapshots(),
-            number,
-            json(&Taken { turn: *turn, asset: asset.clone() })?,
-        ));
+    if let (Some(number), Some(record)) = (number, taken) {
+        batch.add(("HSET", keys.snapshots(), number, json(record)?));
         batch.add(("RPUSH", keys.snapshots_by(commit.run.root), number));
         if commit.run.parent.is_some() {
             batch.add(("RPUSH", keys.snapshots_by(commit.run.id), number));
@@ -82,7 +67,7 @@ impl RedisStore {
         let newest = all.into_iter().rfind(|(position, _)| *position <= length);
         let taken =
             self.taken(&keys, newest.and_then(|(_, number)| number).as_slice()).await?.pop();
-        Ok(taken.and_then(|taken| Kept::from(taken.asset).snapshot().cloned()))
+        Ok(taken.and_then(|taken| taken.item.kept.snapshot().cloned()))
     }
 
     pub(super) async fn checkpoints_taken_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
@@ -90,22 +75,20 @@ impl RedisStore {
         let (numbers,): (Vec<i64>,) =
             self.batch(&keys).add(("LRANGE", keys.snapshots_by(&run.id), 0, -1)).read().await?;
         let taken = self.taken(&keys, &numbers).await?;
-        Ok(taken.into_iter().filter_map(|it| it.asset.into_checkpoint(it.turn)).collect())
+        Ok(taken.into_iter().map(|it| it.item.kept).collect())
     }
 
     /// A thread that has expired is still among a snapshot's users, so each is looked up.
-    pub(super) async fn checkpoints_without_users(
+    pub(super) async fn list_checkpoints(
         &self,
         namespace: &str,
-    ) -> Result<Vec<(i64, Asset)>> {
-        let keys = self.keys(namespace);
-        let (mut unused, mut cursor) = (HashMap::new(), 0_u64);
-        loop {
-            let scan = ("HSCAN", keys.snapshots(), cursor, "COUNT", 500);
-            let ((next, page),): ((u64, Vec<(i64, String)>),) =
-                self.batch(&keys).add(scan).read().await?;
-            let mut batch = self.batch(&keys);
-            for (number, _) in &page {
+        only_unused: bool,
+    ) -> Result<Vec<StoredCheckpoint>> {
+        let (keys, mut found) = (self.keys(namespace), Vec::new());
+        for page in self.scan(&keys, &keys.snapshots()).await?.chunks(PAGE) {
+            let numbers = page.iter().map(|(number, _)| number.parse().map_err(damaged));
+            let (numbers, mut batch) = (numbers.collect::<Result<Vec<i64>>>()?, self.batch(&keys));
+            for number in &numbers {
                 batch.add(("SMEMBERS", keys.snapshot_users(*number)));
             }
             let users: Vec<Vec<String>> = batch.read().await?;
@@ -113,19 +96,18 @@ impl RedisStore {
                 batch.add(("EXISTS", keys.thread(thread)));
             }
             let mut exist = batch.read::<Vec<bool>>().await?.into_iter();
-            for ((number, taken), users) in page.into_iter().zip(&users) {
-                if exist.by_ref().take(users.len()).filter(|exists| *exists).count() == 0 {
-                    unused.insert(number, parse::<Taken>(&taken)?.asset);
+            for ((number, (_, record)), mut users) in numbers.into_iter().zip(page).zip(users) {
+                users.retain(|_| exist.next() == Some(true));
+                if users.is_empty() || !only_unused {
+                    let users = users.into_iter().map(ThreadId::from).collect();
+                    found.push(StoredCheckpoint { number, record: parse(record)?, users });
                 }
             }
-            cursor = next;
-            if cursor == 0 {
-                return Ok(unused.into_iter().collect());
-            }
         }
+        Ok(found)
     }
 
-    async fn taken(&self, keys: &Keys, numbers: &[i64]) -> Result<Vec<Taken>> {
+    async fn taken(&self, keys: &Keys, numbers: &[i64]) -> Result<Vec<KeptRecord>> {
         if numbers.is_empty() {
             return Ok(Vec::new());
         }

@@ -20,8 +20,8 @@ impl RedisStore {
         runs.push(root.to_string());
         for id in &runs {
             read.add(("HGET", keys.run(id), "thread"));
-            for key in [keys.run(id), keys.runs(id, false), keys.snapshots_by(id), keys.letters(id)]
-            {
+            // Recent events have a shorter life of their own.
+            for key in keys.of_run(id).into_iter().filter(|key| *key != keys.events(id)) {
                 batch.add(("PEXPIRE", key, expiry));
             }
         }
@@ -52,9 +52,9 @@ impl RedisStore {
         &self,
         batch: &mut Batch<'_>,
         keys: &Keys,
-        thread: &str,
+        threads: Vec<String>,
     ) -> Result<()> {
-        let family = self.with_descendants(keys, vec![thread.to_owned()]).await?;
+        let family = self.with_descendants(keys, threads).await?;
         for key in family.iter().flat_map(|id| keys.of_thread(id)) {
             batch.add(("PERSIST", key));
         }

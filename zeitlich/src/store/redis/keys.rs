@@ -59,6 +59,19 @@ impl Keys {
         self.key("step", format_args!("{step}:{run}"))
     }
 
+    /// Everything that belongs to a run. It expires together, and is deleted together.
+    pub(super) fn of_run(&self, id: &str) -> Vec<String> {
+        vec![
+            self.run(id),
+            self.runs(id, false),
+            self.runs(id, true),
+            self.descendants(id),
+            self.letters(id),
+            self.events(id),
+            self.snapshots_by(id),
+        ]
+    }
+
     /// A hash, with each message under its position.
     pub(super) fn thread(&self, thread: impl Display) -> String {
         self.key("thread", thread)
@@ -69,9 +82,14 @@ impl Keys {
         self.key("thread-runs", thread)
     }
 
-    /// The set of the threads of a thread's subagents.
+    /// The set of the threads of a thread's subagents, with those that it knows as a fork.
     pub(super) fn thread_children(&self, thread: impl Display) -> String {
         self.key("thread-children", thread)
+    }
+
+    /// The set of the forks whose messages name a subagent's thread.
+    pub(super) fn thread_holders(&self, thread: impl Display) -> String {
+        self.key("thread-holders", thread)
     }
 
     /// A list of positions, each with the number of a snapshot or none.
@@ -80,11 +98,12 @@ impl Keys {
     }
 
     /// The keys that expire together. The hash is first, so that it outlives none of the others.
-    pub(super) fn of_thread(&self, id: &str) -> [String; 5] {
+    pub(super) fn of_thread(&self, id: &str) -> [String; 6] {
         [
             self.thread(id),
             self.thread_runs(id),
             self.thread_children(id),
+            self.thread_holders(id),
             self.thread_checkpoints(id),
             self.thread_letters(id),
         ]
@@ -118,6 +137,16 @@ impl Keys {
     /// The set of threads that need a snapshot.
     pub(super) fn snapshot_users(&self, number: i64) -> String {
         self.key("snapshot-users", number)
+    }
+
+    /// A hash of the other sandboxes and snapshots that runs have left, by their short ids.
+    pub(super) fn kept(&self) -> String {
+        self.key("kept", "")
+    }
+
+    /// A hash from threads to the short ids of what their last runs left.
+    pub(super) fn leftovers(&self) -> String {
+        self.key("leftovers", "")
     }
 
     fn key(&self, kind: &str, id: impl Display) -> String {

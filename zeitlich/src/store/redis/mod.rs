@@ -11,6 +11,7 @@ mod connection;
 mod delete;
 mod expiry;
 mod inbox;
+mod kept;
 mod keys;
 mod live;
 mod options;
@@ -22,6 +23,7 @@ mod threads;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use connection::Batch;
 pub(crate) use connection::Connection;
@@ -34,14 +36,14 @@ pub(crate) use runs::RunState;
 use serde_json::Value;
 
 use super::{
-    Commit, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store, ThreadKey, ThreadRecord,
+    Commit, Family, KeptId, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
+    StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
 };
 use crate::RunId;
 use crate::agent::Spent;
 use crate::message::Message;
 use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
-use crate::session::Asset;
 use crate::{Kept, ThreadId};
 
 pub(crate) struct RedisStore {
@@ -145,8 +147,28 @@ impl Store for RedisStore {
         self.cut_thread(thread, version, length).await
     }
 
-    async fn delete_thread(&self, thread: &ThreadKey, version: u64) -> Result<bool> {
-        self.remove_thread(thread, version).await
+    async fn ties(&self, thread: &ThreadKey) -> Result<Option<Ties>> {
+        self.read_ties(thread).await
+    }
+
+    async fn delete_family(&self, family: &Family) -> Result<bool> {
+        self.remove_family(family).await
+    }
+
+    async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>> {
+        self.threads_idle_since(namespace, since).await
+    }
+
+    async fn ended_runs(&self, namespace: &str, by: SystemTime) -> Result<Vec<RunId>> {
+        self.runs_ended_by(namespace, by).await
+    }
+
+    async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()> {
+        self.remove_runs(namespace, runs, by).await
+    }
+
+    async fn reclaim(&self, namespace: &str) -> Result<()> {
+        self.purge(namespace).await
     }
 
     async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
@@ -157,8 +179,25 @@ impl Store for RedisStore {
         self.checkpoints_taken_by(run).await
     }
 
-    async fn unused_checkpoints(&self, namespace: &str) -> Result<Vec<(i64, Asset)>> {
-        self.checkpoints_without_users(namespace).await
+    async fn stored_checkpoints(
+        &self,
+        namespace: &str,
+        only_unused: bool,
+    ) -> Result<Vec<StoredCheckpoint>> {
+        self.list_checkpoints(namespace, only_unused).await
+    }
+
+    async fn kept(&self, namespace: &str) -> Result<Vec<KeptRecord>> {
+        self.list_kept(namespace).await
+    }
+
+    async fn forget_kept(&self, namespace: &str, id: &KeptId) -> Result<()> {
+        let keys = self.keys(namespace);
+        self.batch(&keys).add(("HDEL", keys.kept(), &id.0)).write().await.map(drop)
+    }
+
+    async fn leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
+        self.list_leftovers(namespace).await
     }
 
     async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()> {

@@ -75,8 +75,7 @@ impl Fields {
     fn record(mut self, key: RunKey) -> Result<RunRecord> {
         let RunState { fence, session, cancel_requested, posted, deadline, worked, .. } =
             self.state()?;
-        let title = self.text("title").unwrap_or_default();
-        let mut input = RunInput { title, ..parse(&self.required("input")?)? };
+        let mut input: RunInput = parse(&self.required("input")?)?;
         if let Some(files) = self.text("files") {
             input.sandbox_options.files = parse::<SandboxOptions>(&files)?.files;
         }
@@ -95,6 +94,7 @@ impl Fields {
             worked,
             started_at: time(self.number("started")?.unwrap_or_default()),
             text: self.text("text").unwrap_or_default(),
+            cut_at: self.number("cut")?,
         })
     }
 }
@@ -190,8 +190,8 @@ impl RedisStore {
         if !self.claim_thread(&mut batch, &keys, new).await? {
             return Ok(false);
         }
-        // These have fields of their own, so that they can be dropped.
-        let mut input = RunInput { title: String::new(), ..run.input.clone() };
+        // The files have a field of their own, so that they can be dropped.
+        let mut input = run.input.clone();
         let files = SandboxOptions {
             files: std::mem::take(&mut input.sandbox_options.files),
             ..SandboxOptions::new()
@@ -217,7 +217,7 @@ impl RedisStore {
             ("started", timestamp(run.started_at)),
         ));
         batch.add(("HSET", &key, "thread", run.session.plan().thread.as_str()));
-        batch.add(("HSET", &key, ("input", input), ("title", &run.input.title)));
+        batch.add(("HSET", &key, "input", input));
         batch.add(("HSET", &key, ("prompt", json(&run.prompt)?), ("session", json(&run.session)?)));
         let parent = run.parent.as_ref().map_or("", RunId::as_str);
         if run.parent.is_some() {
@@ -295,13 +295,22 @@ impl RedisStore {
                         &keys,
                         &commit,
                         *position,
-                        taken.as_ref(),
+                        taken.as_deref(),
                     )?;
                 }
+                Write::Keep(record) => {
+                    batch.add(("HSET", keys.kept(), record.item.id().0, json(record)?));
+                }
+                Write::Unkeep(id) => drop(batch.add(("HDEL", keys.kept(), &id.0))),
                 Write::End { text, left } => {
                     batch.add(("HSET", &key, "text", text)).add(("HDEL", &key, "open"));
                     if let Some(left) = left {
                         batch.add(("HSET", &thread, "left", json(left)?));
+                        let thread = session.plan().thread.as_str();
+                        match left.id() {
+                            Some(id) => batch.add(("HSET", keys.leftovers(), thread, id.0)),
+                            None => batch.add(("HDEL", keys.leftovers(), thread)),
+                        };
                     }
                     release(&mut batch, &keys, &commit);
                 }
@@ -317,6 +326,8 @@ impl RedisStore {
 fn release(batch: &mut Batch<'_>, keys: &Keys, Commit { run, session, .. }: &Commit<'_>) {
     let thread = keys.thread(&session.plan().thread);
     batch.add(("HDEL", &thread, "writer")).add(("HINCRBY", &thread, "version", 1));
-    batch.add(("HSET", &thread, "length", session.position()));
+    let now = timestamp(SystemTime::now());
+    batch.add(("HSET", &thread, ("length", session.position()), ("rested", now)));
+    batch.add(("HSET", keys.run(run.id), "ended", now));
     batch.add(("ZREM", keys.runs(run.parent.map_or("", RunId::as_str), true), run.id.as_str()));
 }

@@ -1,6 +1,6 @@
 //! The operations on threads.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::connection::{json, parse};
 use super::runs::Fields;
 use super::{Batch, Keys, RedisStore};
-use crate::message::Message;
+use crate::message::{Message, ToolResult};
 use crate::session::origin::Left;
+use crate::store::time::timestamp;
 use crate::store::{NewRun, Result, ThreadClaim, ThreadKey, ThreadRecord};
 use crate::{RunId, ThreadId};
 
@@ -142,7 +143,7 @@ impl RedisStore {
                 let Some(head) = self.head_at(&thread, *version).await? else { return Ok(false) };
                 batch.expect(&key, "version", version).add(("HINCRBY", &key, "version", 1));
                 self.warm(batch, &key, &thread, &head, length).await?;
-                self.stop_expiry(batch, keys, id).await?;
+                self.stop_expiry(batch, keys, vec![id.to_owned()]).await?;
             }
             ThreadClaim::Fork { owner, source, version, with_state, left } => {
                 let source = thread.sibling(source.clone());
@@ -157,12 +158,41 @@ impl RedisStore {
                     super::checkpoints::add_all(batch, keys, id, &checkpoints)?;
                 }
                 create(batch, keys, id, &copy)?;
-                put_messages(batch, &key, self.stored_messages(&source, 0..length).await?);
+                let messages = self.stored_messages(&source, 0..length).await?;
+                self.hold_named(batch, keys, &thread, &messages).await?;
+                put_messages(batch, &key, messages);
             }
         }
         let run = run.key.id.as_str();
         batch.add(("HSET", &key, "writer", run)).add(("RPUSH", keys.thread_runs(id), run));
         Ok(true)
+    }
+
+    /// Adds what keeps the subagents' threads that a fork's messages name for as long as the fork.
+    async fn hold_named(
+        &self,
+        batch: &mut Batch<'_>,
+        keys: &Keys,
+        fork: &ThreadKey,
+        messages: &Stored,
+    ) -> Result<()> {
+        let mut named = BTreeSet::new();
+        for (_, json) in messages.iter().filter(|(_, json)| json.contains(r#""subagent":"#)) {
+            if let Message::Tool(ToolResult { subagent: Some(run), .. }) = parse(json)? {
+                named.insert(run.thread_id);
+            }
+        }
+        let mut held = Vec::new();
+        for id in named {
+            let head = self.head(&fork.sibling(id.clone())).await?;
+            let Some(owner) = head.and_then(|head| head.record.owner) else { continue };
+            let key = keys.thread(&id);
+            batch.expect(&key, "owner", owner).add(("HINCRBY", &key, "edition", 1));
+            batch.add(("SADD", keys.thread_children(&fork.id), id.as_str()));
+            batch.add(("SADD", keys.thread_holders(&id), fork.id.as_str()));
+            held.push(id.to_string());
+        }
+        self.stop_expiry(batch, keys, held).await
     }
 
     /// Brings the first `length` messages back in the same batch that needs them, so that a restore
@@ -247,6 +277,27 @@ impl RedisStore {
         super::checkpoints::add_all(batch, keys, id, &checkpoints)
     }
 
+    /// Adds what tells a thread's runs that their messages end at `length`.
+    async fn cut_runs(
+        &self,
+        batch: &mut Batch<'_>,
+        keys: &Keys,
+        id: &str,
+        length: u32,
+    ) -> Result<()> {
+        let mut read = self.batch(keys);
+        let (runs,): (Vec<String>,) =
+            read.add(("LRANGE", keys.thread_runs(id), 0, -1)).read().await?;
+        for run in &runs {
+            read.add(("HGET", keys.run(run), "cut"));
+        }
+        for (run, earlier) in runs.iter().zip(read.read::<Vec<Option<u32>>>().await?) {
+            let (key, cut) = (keys.run(run), earlier.unwrap_or(length).min(length));
+            batch.add_if((&key, "thread", id), ("HSET", &key, "cut", cut));
+        }
+        Ok(())
+    }
+
     pub(super) async fn cut_thread(
         &self,
         thread: &ThreadKey,
@@ -261,6 +312,7 @@ impl RedisStore {
         self.warm(&mut batch, &key, thread, &head, length).await?;
         drop_messages(&mut batch, &key, length..head.record.length);
         self.cut_checkpoints(&mut batch, &keys, id, length).await?;
+        self.cut_runs(&mut batch, &keys, id, length).await?;
         self.start_expiry(&mut batch, &keys, vec![id.to_owned()]).await?;
         let written = batch.write().await?;
         if written {
@@ -287,6 +339,8 @@ pub(super) fn create(
     let key = keys.thread(id);
     batch.expect_none(&key, "version");
     batch.add(("HSET", &key, ("version", thread.version), ("length", thread.length)));
+    batch.add(("HSET", &key, ("edition", 0), ("rested", timestamp(SystemTime::now()))));
+    batch.add(("HDEL", keys.leftovers(), id));
     batch.add((
         "HSET",
         &key,

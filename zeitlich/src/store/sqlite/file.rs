@@ -41,6 +41,8 @@ pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> 
     use_write_ahead_log(&db).map_err(failed)?;
     // A sync costs more while the log still grows, so it is reused after 1 MB rather than 4 MB.
     db.pragma_update(None, "wal_autocheckpoint", 256).map_err(failed)?;
+    // Zeroes what is deleted from a page that stays in use.
+    db.pragma_update(None, "secure_delete", "FAST").map_err(failed)?;
     let sync = if survive_power_cuts { "FULL" } else { "NORMAL" };
     db.pragma_update(None, "synchronous", sync).map_err(failed)?;
     // On macOS a plain fsync does not reach the platter. Elsewhere this has no effect.

@@ -1,8 +1,10 @@
 //! The store in one SQLite file.
 
 mod columns;
+mod delete;
 pub(crate) mod file;
 mod inbox;
+mod kept;
 mod runs;
 mod threads;
 mod worker;
@@ -17,8 +19,8 @@ use serde_json::Value;
 use worker::Worker;
 
 use super::{
-    Commit, Lease, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store, ThreadKey,
-    ThreadRecord,
+    Commit, Family, KeptId, KeptRecord, Lease, NewRun, Posted, Result, RunKey, RunQuery, RunRecord,
+    Store, StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
 };
 use crate::Event;
 use crate::RunId;
@@ -26,7 +28,6 @@ use crate::agent::Spent;
 use crate::message::Message;
 use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
-use crate::session::Asset;
 use crate::{Kept, ThreadId};
 
 pub(crate) struct Sqlite {
@@ -157,29 +158,71 @@ impl Store for Sqlite {
         self.worker.write(move |db| threads::truncate(db, &thread, version, length)).await
     }
 
-    async fn delete_thread(&self, thread: &ThreadKey, version: u64) -> Result<bool> {
+    async fn ties(&self, thread: &ThreadKey) -> Result<Option<Ties>> {
         let thread = thread.clone();
-        self.worker.write(move |db| threads::delete(db, &thread, version)).await
+        self.worker.read(move |db| delete::ties(db, &thread)).await
+    }
+
+    async fn delete_family(&self, family: &Family) -> Result<bool> {
+        let family = family.clone();
+        self.worker.write(move |db| delete::family(db, &family)).await
+    }
+
+    async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| delete::idle_threads(db, &namespace, since)).await
+    }
+
+    async fn ended_runs(&self, namespace: &str, by: SystemTime) -> Result<Vec<RunId>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| delete::ended_runs(db, &namespace, by)).await
+    }
+
+    async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()> {
+        let (namespace, runs) = (namespace.to_owned(), runs.to_vec());
+        self.worker.write(move |db| delete::runs(db, &namespace, &runs, by)).await
+    }
+
+    async fn reclaim(&self, _: &str) -> Result<()> {
+        self.worker.maintain(delete::shrink).await
     }
 
     async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
         let thread = thread.clone();
-        let asset = self.worker.read(move |db| threads::checkpoint(db, &thread, length)).await?;
-        Ok(asset.and_then(|asset| Kept::from(asset).snapshot().cloned()))
+        self.worker.read(move |db| kept::checkpoint(db, &thread, length)).await
     }
 
     async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
         let run = run.clone();
-        self.worker.read(move |db| threads::checkpoints_by(db, &run)).await
+        self.worker.read(move |db| kept::checkpoints_by(db, &run)).await
     }
 
-    async fn unused_checkpoints(&self, namespace: &str) -> Result<Vec<(i64, Asset)>> {
+    async fn stored_checkpoints(
+        &self,
+        namespace: &str,
+        only_unused: bool,
+    ) -> Result<Vec<StoredCheckpoint>> {
         let namespace = namespace.to_owned();
-        self.worker.read(move |db| threads::unused_checkpoints(db, &namespace)).await
+        self.worker.read(move |db| kept::checkpoints(db, &namespace, only_unused)).await
     }
 
     async fn forget_checkpoint(&self, _: &str, number: i64) -> Result<()> {
         let sql = "DELETE FROM snapshots WHERE key = ?1";
         self.worker.write(move |db| db.change(sql, [number]).map(drop)).await
+    }
+
+    async fn kept(&self, namespace: &str) -> Result<Vec<KeptRecord>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| kept::list(db, &namespace)).await
+    }
+
+    async fn forget_kept(&self, namespace: &str, id: &KeptId) -> Result<()> {
+        let (namespace, id) = (namespace.to_owned(), id.clone());
+        self.worker.write(move |db| kept::forget(db, &namespace, &id).map(drop)).await
+    }
+
+    async fn leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| kept::leftovers(db, &namespace)).await
     }
 }

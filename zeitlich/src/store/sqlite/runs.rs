@@ -5,14 +5,15 @@ use std::time::SystemTime;
 use rusqlite::{Connection, Result, Row, params};
 
 use super::columns::{Cached, Json, json, message_key};
-use super::threads;
+use super::{kept, threads};
 use crate::RunId;
 use crate::agent::Spent;
 use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, Lease, NewRun, RunKey, RunQuery, RunRecord, Write};
 
 const SELECT: &str = "SELECT namespace, id, parent, root, fence, driver, input, prompt, session,
-    cancel, deadline, worked, started_at, answer, posted FROM runs JOIN run_texts ON run = key";
+    cancel, deadline, worked, started_at, answer, posted, cut_at
+    FROM runs JOIN run_texts ON run = key";
 
 fn key(row: &Row<'_>) -> Result<RunKey> {
     Ok(Key { namespace: row.get::<_, String>(0)?.into(), id: row.get::<_, String>(1)?.into() })
@@ -34,6 +35,7 @@ fn record(row: &Row<'_>) -> Result<RunRecord> {
         started_at: time(row.get(12)?),
         text: row.get(13)?,
         posted: row.get(14)?,
+        cut_at: row.get(15)?,
         key,
     })
 }
@@ -198,11 +200,10 @@ impl OwnedCommit {
             }
             Write::Checkpoint { position, taken } => {
                 let (namespace, root) = (&self.lease.holder.namespace, &self.root);
-                let snapshot = taken.as_ref().map(|(asset, turn)| {
+                let snapshot = taken.as_ref().map(|record| {
                     db.change(
-                        "INSERT INTO snapshots (namespace, run, root, turn, asset)
-                         VALUES (?1, ?2, ?3, ?4, ?5)",
-                        params![namespace, self.run.as_str(), root.as_str(), turn, json(asset)?],
+                        "INSERT INTO snapshots (namespace, run, root, record) VALUES (?1, ?2, ?3, ?4)",
+                        params![namespace, self.run.as_str(), root.as_str(), json(record)?],
                     )
                     .map(|_| db.last_insert_rowid())
                 });
@@ -211,13 +212,17 @@ impl OwnedCommit {
                     params![thread, position, snapshot.transpose()?],
                 )
             }
+            Write::Keep(record) => kept::add(db, &self.lease.holder.namespace, record),
+            Write::Unkeep(id) => kept::forget(db, &self.lease.holder.namespace, id),
             Write::End { text, left } => {
-                db.change("UPDATE runs SET ended = 1, driver = NULL WHERE key = ?1", [run])?;
+                let now = timestamp(SystemTime::now());
+                let sql = "UPDATE runs SET ended = 1, ended_at = ?2, driver = NULL WHERE key = ?1";
+                db.change(sql, [run, now])?;
                 db.change("UPDATE run_texts SET answer = ?2 WHERE run = ?1", params![run, text])?;
                 db.change(
-                    "UPDATE threads SET writer = NULL, version = version + 1,
+                    "UPDATE threads SET writer = NULL, version = version + 1, rested_at = ?3,
                          leftover = coalesce(?2, leftover) WHERE key = ?1",
-                    params![thread, left.as_ref().map(json).transpose()?],
+                    params![thread, left.as_ref().map(json).transpose()?, now],
                 )
             }
         }

@@ -6,9 +6,17 @@ CREATE TABLE threads (
     writer        TEXT,
     version       INTEGER NOT NULL,
     leftover      TEXT NOT NULL,
+    rested_at     INTEGER NOT NULL,
     UNIQUE (namespace, id)
 ) STRICT;
-CREATE INDEX threads_by_owner ON threads (namespace, owner) WHERE owner IS NOT NULL;
+
+-- A subagent's thread stays while its owner does, or a fork whose messages name it.
+CREATE TABLE holds (
+    holder        INTEGER NOT NULL,
+    thread        INTEGER NOT NULL,
+    PRIMARY KEY (holder, thread)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX holds_by_thread ON holds (thread);
 
 -- Apart from `threads`, since SQLite rewrites a whole row and a state can be large.
 CREATE TABLE states (
@@ -23,16 +31,18 @@ CREATE TABLE messages (
     message       TEXT NOT NULL
 ) STRICT;
 
--- What each commit rewrites. The rest of a run is in `run_texts`.
+-- What each commit rewrites. The rest of a run is in `run_texts`, and `delete.rs` lists all that is a run's.
 CREATE TABLE runs (
     key           INTEGER PRIMARY KEY,
     namespace     TEXT NOT NULL,
     id            TEXT NOT NULL,
     parent        TEXT,
     root          TEXT NOT NULL,
-    thread        INTEGER,
+    thread        INTEGER NOT NULL,
     started_at    INTEGER NOT NULL,
     ended         INTEGER NOT NULL DEFAULT 0,
+    ended_at      INTEGER,
+    cut_at        INTEGER,
     driver        TEXT,
     fence         INTEGER NOT NULL,
     cancel        INTEGER NOT NULL DEFAULT 0,
@@ -65,9 +75,8 @@ CREATE TABLE snapshots (
     key           INTEGER PRIMARY KEY AUTOINCREMENT,
     namespace     TEXT NOT NULL,
     run           TEXT NOT NULL,
-    root          TEXT NOT NULL,
-    turn          INTEGER NOT NULL,
-    asset         TEXT NOT NULL
+    root          TEXT,
+    record        TEXT NOT NULL
 ) STRICT;
 CREATE INDEX snapshots_by_root ON snapshots (namespace, root);
 
@@ -80,6 +89,14 @@ CREATE TABLE checkpoints (
 ) STRICT;
 CREATE INDEX checkpoints_by_thread ON checkpoints (thread);
 CREATE INDEX checkpoints_by_snapshot ON checkpoints (snapshot) WHERE snapshot IS NOT NULL;
+
+-- The other sandboxes and snapshots that runs have left.
+CREATE TABLE kept (
+    namespace     TEXT NOT NULL,
+    id            TEXT NOT NULL,
+    record        TEXT NOT NULL,
+    PRIMARY KEY (namespace, id)
+) STRICT, WITHOUT ROWID;
 
 -- What was sent to runs. A row without a number only keeps the id of a message that became a prompt.
 CREATE TABLE letters (

@@ -1,19 +1,24 @@
-//! The statements on threads and their checkpoints.
+//! The statements on threads.
 
 use std::ops::Range;
+use std::time::SystemTime;
 
 use rusqlite::{Connection, Result, params};
 use serde_json::Value;
 
 use super::columns::{Cached, Json, json, message_key};
 use crate::message::Message;
-use crate::session::Asset;
 use crate::session::origin::Left;
-use crate::store::{RunKey, ThreadClaim, ThreadKey, ThreadRecord};
-use crate::{Kept, RunId, ThreadId};
+use crate::store::time::timestamp;
+use crate::store::{ThreadClaim, ThreadKey, ThreadRecord};
+use crate::{RunId, ThreadId};
 
 /// The thread's row, if it exists at `version`, or at any without one.
-fn find(db: &Connection, thread: &ThreadKey, version: Option<u64>) -> Result<Option<i64>> {
+pub(super) fn find(
+    db: &Connection,
+    thread: &ThreadKey,
+    version: Option<u64>,
+) -> Result<Option<i64>> {
     db.one(
         "SELECT key FROM threads WHERE namespace = ?1 AND id = ?2 AND version = coalesce(?3, version)",
         params![thread.namespace, thread.id.as_str(), version.map(u64::cast_signed)],
@@ -75,12 +80,18 @@ fn insert(
     left: &Left,
 ) -> Result<Option<i64>> {
     let (owner, writer) = (owner.map(ThreadId::as_str), writer.map(RunId::as_str));
-    db.one(
-        "INSERT INTO threads (namespace, id, owner, writer, version, leftover)
-         VALUES (?1, ?2, ?3, ?4, random() & 0xffffffff, ?5) ON CONFLICT DO NOTHING RETURNING key",
-        params![thread.namespace, thread.id.as_str(), owner, writer, json(left)?],
+    let now = timestamp(SystemTime::now());
+    let key = db.one(
+        "INSERT INTO threads (namespace, id, owner, writer, version, leftover, rested_at)
+         VALUES (?1, ?2, ?3, ?4, random() & 0xffffffff, ?5, ?6) ON CONFLICT DO NOTHING RETURNING key",
+        params![thread.namespace, thread.id.as_str(), owner, writer, json(left)?, now],
         |row| row.get(0),
-    )
+    )?;
+    if let Some((key, owner)) = key.zip(owner) {
+        let sql = "INSERT INTO holds SELECT key, ?3 FROM threads WHERE namespace = ?1 AND id = ?2";
+        db.change(sql, params![thread.namespace, owner, key])?;
+    }
+    Ok(key)
 }
 
 pub(super) fn import(
@@ -127,6 +138,12 @@ pub(super) fn claim(
                  WHERE key >= ?1 AND key < ?1 + ?3",
                 params![message_key(source, 0), message_key(copy, 0), length],
             )?;
+            db.change(
+                "INSERT OR IGNORE INTO holds SELECT ?1, threads.key FROM messages CROSS JOIN threads
+                 ON namespace = ?2 AND id = message ->> '$.tool.subagent.thread_id'
+                 WHERE messages.key >= ?3 AND messages.key < ?3 + ?4 AND owner IS NOT NULL",
+                params![copy, thread.namespace, message_key(copy, 0), length],
+            )?;
             if *with_state {
                 let sql =
                     "INSERT INTO states SELECT ?2, version, state FROM states WHERE thread = ?1";
@@ -151,6 +168,8 @@ pub(super) fn truncate(
 ) -> Result<bool> {
     let Some(thread) = find(db, thread, Some(version))? else { return Ok(false) };
     cut(db, thread, length)?;
+    let sql = "UPDATE runs SET cut_at = min(coalesce(cut_at, ?2), ?2) WHERE thread = ?1";
+    db.change(sql, params![thread, length])?;
     db.change("UPDATE threads SET version = version + 1 WHERE key = ?1", [thread])?;
     Ok(true)
 }
@@ -163,71 +182,4 @@ pub(super) fn cut(db: &Connection, thread: i64, length: u32) -> Result<()> {
         params![thread, length],
     )?;
     Ok(())
-}
-
-pub(super) fn delete(db: &Connection, thread: &ThreadKey, version: u64) -> Result<bool> {
-    if find(db, thread, Some(version))?.is_none() {
-        return Ok(false);
-    }
-    let family = db.all(
-        "WITH RECURSIVE family (key, id) AS (
-             SELECT key, id FROM threads WHERE namespace = ?1 AND id = ?2
-             UNION SELECT threads.key, threads.id FROM threads, family
-             WHERE namespace = ?1 AND owner = family.id)
-         SELECT key FROM family",
-        params![thread.namespace, thread.id.as_str()],
-        |row| row.get::<_, i64>(0),
-    )?;
-    for thread in family {
-        cut(db, thread, 0)?;
-        // Its runs stay, without their texts: they list the sandboxes that were kept.
-        for sql in [
-            "UPDATE run_texts SET prompt = '[]', answer = '', input = json_set(input, '$.title', '')
-             WHERE run IN (SELECT key FROM runs WHERE thread = ?1)",
-            "DELETE FROM events WHERE run IN (SELECT key FROM runs WHERE thread = ?1)",
-            "DELETE FROM letters WHERE thread = ?1",
-            "UPDATE runs SET thread = NULL WHERE thread = ?1",
-            "DELETE FROM checkpoints WHERE thread = ?1",
-            "DELETE FROM states WHERE thread = ?1",
-            "DELETE FROM threads WHERE key = ?1",
-        ] {
-            db.change(sql, [thread])?;
-        }
-    }
-    db.all("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
-    Ok(true)
-}
-
-pub(super) fn checkpoint(
-    db: &Connection,
-    thread: &ThreadKey,
-    length: u32,
-) -> Result<Option<Asset>> {
-    let newest = db.one(
-        "SELECT asset FROM checkpoints LEFT JOIN snapshots ON snapshots.key = snapshot
-         WHERE thread = ?1 AND position <= ?2 ORDER BY checkpoints.key DESC LIMIT 1",
-        params![find(db, thread, None)?, length],
-        |row| row.get::<_, Option<Json<_>>>(0),
-    )?;
-    Ok(newest.flatten().map(|asset| asset.0))
-}
-
-pub(super) fn checkpoints_by(db: &Connection, run: &RunKey) -> Result<Vec<Kept>> {
-    let rows = db.all(
-        "SELECT turn, asset FROM snapshots WHERE namespace = ?1 AND ?2 IN (run, root)
-             AND root = (SELECT root FROM runs WHERE namespace = ?1 AND id = ?2)
-         ORDER BY key",
-        params![run.namespace, run.id.as_str()],
-        |row| Ok((row.get(0)?, row.get::<_, Json<Asset>>(1)?.0)),
-    )?;
-    Ok(rows.into_iter().filter_map(|(turn, asset)| asset.into_checkpoint(turn)).collect())
-}
-
-pub(super) fn unused_checkpoints(db: &Connection, namespace: &str) -> Result<Vec<(i64, Asset)>> {
-    db.all(
-        "SELECT key, asset FROM snapshots WHERE namespace = ?1
-             AND NOT EXISTS (SELECT 1 FROM checkpoints WHERE snapshot = snapshots.key)",
-        [namespace],
-        |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)),
-    )
 }

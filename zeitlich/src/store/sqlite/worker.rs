@@ -16,8 +16,15 @@ pub(super) struct Worker {
     thread: Option<JoinHandle<()>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Transaction {
+    Read,
+    Write,
+    None,
+}
+
 trait Job: Send {
-    fn writes(&self) -> bool;
+    fn transaction(&self) -> Transaction;
     fn run(&mut self, db: &Connection) -> rusqlite::Result<()>;
     /// Answers the caller, once the transaction has ended.
     fn finish(self: Box<Self>, committed: Result<()>);
@@ -25,14 +32,14 @@ trait Job: Send {
 
 struct Work<F, T> {
     work: F,
-    writes: bool,
+    transaction: Transaction,
     value: Option<T>,
     answer: oneshot::Sender<Result<T>>,
 }
 
 impl<F: FnMut(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Work<F, T> {
-    fn writes(&self) -> bool {
-        self.writes
+    fn transaction(&self) -> Transaction {
+        self.transaction
     }
 
     fn run(&mut self, db: &Connection) -> rusqlite::Result<()> {
@@ -68,7 +75,7 @@ impl Worker {
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.submit(work, false).await
+        self.submit(work, Transaction::Read).await
     }
 
     /// Returns once the work is committed. It may be rolled back and run again before that.
@@ -76,16 +83,24 @@ impl Worker {
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.submit(work, true).await
+        self.submit(work, Transaction::Write).await
+    }
+
+    /// For the statements that SQLite refuses inside a transaction.
+    pub(super) async fn maintain(
+        &self,
+        work: fn(&Connection) -> rusqlite::Result<()>,
+    ) -> Result<()> {
+        self.submit(work, Transaction::None).await
     }
 
     async fn submit<T: Send + 'static>(
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
-        writes: bool,
+        transaction: Transaction,
     ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
-        let job = Box::new(Work { work, writes, value: None, answer });
+        let job = Box::new(Work { work, transaction, value: None, answer });
         self.jobs.as_ref().and_then(|jobs| jobs.send(job).ok()).ok_or_else(stopped)?;
         answered.await.map_err(|_| stopped())?
     }
@@ -102,9 +117,15 @@ impl Drop for Worker {
 fn serve(db: &Connection, path: &Path, queue: &mpsc::Receiver<Box<dyn Job>>) {
     while let Ok(first) = queue.recv() {
         let waiting = [first].into_iter().chain(queue.try_iter());
-        let (writes, reads): (Vec<_>, Vec<_>) = waiting.partition(|job| job.writes());
-        for read in reads {
-            settle(db, path, "BEGIN", vec![read]);
+        let (writes, others): (Vec<_>, Vec<_>) =
+            waiting.partition(|job| job.transaction() == Transaction::Write);
+        for mut job in others {
+            if job.transaction() == Transaction::Read {
+                settle(db, path, "BEGIN", vec![job]);
+            } else {
+                let result = job.run(db).map_err(|error| file::explain(path, &error));
+                job.finish(result);
+            }
         }
         if !writes.is_empty() {
             settle(db, path, "BEGIN IMMEDIATE", writes);

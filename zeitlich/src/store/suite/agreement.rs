@@ -1,10 +1,13 @@
 //! The same random operations get the same answers from SQLite and from each other store.
 
+use std::time::SystemTime;
+
 use fastrand::Rng;
 use serde_json::json;
 
 use super::records::{self, roots};
 use super::{Run, Subject};
+use crate::RunId;
 use crate::store::{Commit, RunQuery, ThreadClaim, ThreadRecord, Write};
 
 mod agrees_with_sqlite {
@@ -57,13 +60,23 @@ impl Player {
                 format!("cut {:?}", store.truncate(&key, it.version, self.random.u32(..5)).await)
             }
             (2 | 3, Some(it)) => {
-                format!("delete {:?}", store.delete_thread(&key, it.version).await)
+                format!("delete {:?}", self.it.try_delete(&key, it.version).await)
             }
+            (9, _) => format!("prune {:?}", self.prune().await),
             (4, _) => format!("sweep {:?}", self.it.sweep().await),
             (5..=8, idle) => format!("start {}", self.start(step, id, idle).await),
             _ if self.runs.is_empty() => String::new(),
             _ => format!("commit {}", self.commit(step).await),
         }
+    }
+
+    /// Deletes the older half of the roots that have ended.
+    async fn prune(&self) -> Vec<RunId> {
+        let (Subject { store, namespace, .. }, now) = (&self.it, SystemTime::now());
+        let mut ended = store.ended_runs(namespace, now).await.unwrap();
+        ended.truncate(ended.len() / 2);
+        store.delete_runs(namespace, &ended, now).await.unwrap();
+        ended
     }
 
     async fn start(&mut self, step: usize, id: &str, idle: Option<ThreadRecord>) -> bool {

@@ -42,7 +42,8 @@ async fn a_checkpoint_goes_with_its_last_thread(it: Subject) {
     it.delete("t").await;
     assert_eq!(it.sweep().await, ["b"]);
     assert_eq!(it.checkpoint("fork", 9).await.as_deref(), Some("a"));
-    assert_eq!(it.checkpoints_by("r").await, ["a"]);
+    it.start("r", "other").await;
+    assert!(it.checkpoints_by("r").await.is_empty());
     it.delete("fork").await;
     assert_eq!(it.sweep().await, ["a"]);
 }

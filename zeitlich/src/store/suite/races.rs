@@ -2,12 +2,14 @@ use futures_util::future::join_all;
 
 use super::Subject;
 use super::records::{NEW, commit, message};
-use crate::store::{Commit, ThreadClaim};
+use crate::message::{Message, SubagentRun, ToolResult};
+use crate::store::{Commit, Family, ThreadClaim, Write};
 
 on_every_store!(
     one_of_many_gets_an_id,
     one_of_many_uses_up_a_lease,
     one_change_of_a_version_wins,
+    a_delete_minds_the_forks_that_come_and_go_meanwhile,
     rival_runs_neither_lose_nor_double_a_message,
 );
 
@@ -50,13 +52,39 @@ async fn one_change_of_a_version_wins(it: Subject) {
                 (it.try_start((&run, None), (&id, 2), claim).await.unwrap().is_some(), 2)
             }
             1 => (it.store.truncate(&key, version, 1).await.unwrap(), 1),
-            _ => (it.store.delete_thread(&key, version).await.unwrap(), 0),
+            _ => (it.try_delete(&key, version).await.unwrap(), 0),
         };
         let mut changes = join_all((0..6).map(change)).await;
         changes.retain(|(won, _)| *won);
         let [(_, length)] = changes[..] else { panic!("{changes:?}") };
         assert_eq!(it.texts(&id).await, ["1", "2"][..length]);
     }
+}
+
+async fn a_delete_minds_the_forks_that_come_and_go_meanwhile(it: Subject) {
+    let mut root = it.start("r", "t").await;
+    root.child("child").await.end().await;
+    let run =
+        SubagentRun { agent: "a".to_owned(), run_id: "child".into(), thread_id: "child".into() };
+    let result = ToolResult { subagent: Some(run.into()), ..ToolResult::error("call", "") };
+    root.append(&[""]);
+    assert!(root.commit(vec![Write::Message(0, Message::Tool(result))]).await);
+    root.end().await;
+    let family = async |id| {
+        let head = it.store.ties(&it.key(id)).await.unwrap().unwrap();
+        Family::of(it.store.as_ref(), &it.namespace, vec![head]).await.unwrap()
+    };
+
+    let before_the_fork = family("t").await;
+    it.fork("t", 1, "fork", true).await.end().await;
+    assert!(!it.store.delete_family(&before_the_fork).await.unwrap());
+
+    let before_the_delete = family("fork").await;
+    it.delete("t").await;
+    assert!(it.find("child").await.is_some());
+    assert!(!it.store.delete_family(&before_the_delete).await.unwrap());
+    it.delete("fork").await;
+    assert!(it.find("child").await.is_none());
 }
 
 async fn rival_runs_neither_lose_nor_double_a_message(it: Subject) {

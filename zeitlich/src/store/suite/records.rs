@@ -5,9 +5,11 @@ use std::time::{Duration, UNIX_EPOCH};
 use crate::message::{Content, Message};
 use crate::sandbox::{SandboxOptions, SandboxSnapshot};
 use crate::session::origin::Left;
-use crate::session::{Asset, Item, Plan, ProviderRef, Session};
-use crate::store::{Commit, Lease, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, Write};
-use crate::{RunContext, RunId};
+use crate::session::{Keepsake, Plan, ProviderRef, Session};
+use crate::store::{
+    Commit, KeptRecord, Lease, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, Write,
+};
+use crate::{Kept, RunContext, RunId};
 
 pub(crate) const NEW: ThreadClaim = ThreadClaim::New { owner: None };
 
@@ -60,6 +62,7 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
         worked: Duration::ZERO,
         started_at: UNIX_EPOCH + Duration::from_secs(1),
         text: String::new(),
+        cut_at: None,
     }
 }
 
@@ -93,13 +96,11 @@ pub(crate) fn end() -> Write {
 
 /// A checkpoint whose snapshot has this `data`, or one that says that the files are unknown.
 pub(crate) fn checkpoint(position: u32, data: Option<&str>) -> Write {
-    let asset = |data| {
+    let record = |data| {
         let snapshot = SandboxSnapshot::new("provider", &"sandbox".into(), data);
-        Asset {
-            agent: "agent".to_owned(),
-            provider: ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() },
-            item: Item::Snapshot { snapshot, latest_of: None },
-        }
+        let kept = Kept::Checkpoint { agent: "agent".to_owned(), turn: position, snapshot };
+        let provider = ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() };
+        KeptRecord::new(Keepsake { kept, provider }, &RunContext::detached()).into()
     };
-    Write::Checkpoint { position, taken: data.map(|data| (asset(data), position)) }
+    Write::Checkpoint { position, taken: data.map(record) }
 }

@@ -9,7 +9,8 @@ use crate::Kept;
 use crate::message::Message;
 use crate::store::sqlite::Sqlite;
 use crate::store::{
-    ALL, Key, NewRun, Result, RunQuery, RunRecord, Store, ThreadClaim, ThreadRecord, Write,
+    ALL, Family, Key, NewRun, Result, RunQuery, RunRecord, Store, ThreadClaim, ThreadKey,
+    ThreadRecord, Write,
 };
 
 #[derive(Clone)]
@@ -98,7 +99,15 @@ impl Subject {
 
     pub(crate) async fn delete(&self, thread: &str) {
         let version = self.thread(thread).await.version;
-        assert!(self.store.delete_thread(&self.key(thread), version).await.unwrap());
+        assert!(self.try_delete(&self.key(thread), version).await.unwrap());
+    }
+
+    /// False if the thread is no longer at `version`.
+    pub(crate) async fn try_delete(&self, thread: &ThreadKey, version: u64) -> Result<bool> {
+        let Some(head) = self.store.ties(thread).await? else { return Ok(false) };
+        let heads = vec![crate::store::Ties { version, ..head }];
+        let family = Family::of(self.store.as_ref(), &self.namespace, heads).await?;
+        self.store.delete_family(&family).await
     }
 
     pub(crate) async fn import(&self, thread: &str, texts: &[&str]) -> bool {
@@ -145,9 +154,9 @@ impl Subject {
     /// Forgets the unused checkpoints, and returns them sorted.
     pub(crate) async fn sweep(&self) -> Vec<String> {
         let mut swept = Vec::new();
-        for (number, asset) in self.store.unused_checkpoints(&self.namespace).await.unwrap() {
-            self.store.forget_checkpoint(&self.namespace, number).await.unwrap();
-            swept.push(data(asset.into()));
+        for unused in self.store.stored_checkpoints(&self.namespace, true).await.unwrap() {
+            self.store.forget_checkpoint(&self.namespace, unused.number).await.unwrap();
+            swept.push(data(unused.record.item.kept));
         }
         swept.sort();
         swept

@@ -12,7 +12,7 @@ on_every_store!(
     a_fork_is_independent_of_its_source,
     a_truncated_thread_grows_again,
     an_old_version_changes_nothing,
-    a_delete_takes_subagents_and_texts_along,
+    a_delete_takes_subagents_and_runs_along,
     a_delete_spares_a_new_thread_with_a_subagents_id,
     a_deleted_thread_takes_no_more_writes,
     a_long_thread_is_imported_read_and_continued,
@@ -80,12 +80,12 @@ async fn an_old_version_changes_nothing(it: Subject) {
     it.truncate("t", 1).await;
     for version in [deleted, truncated] {
         assert!(!it.store.truncate(&it.key("t"), version, 0).await.unwrap());
-        assert!(!it.store.delete_thread(&it.key("t"), version).await.unwrap());
+        assert!(!it.try_delete(&it.key("t"), version).await.unwrap());
     }
     assert_eq!(it.texts("t").await, ["b"]);
 }
 
-async fn a_delete_takes_subagents_and_texts_along(it: Subject) {
+async fn a_delete_takes_subagents_and_runs_along(it: Subject) {
     let root = it.start("t", "t").await.say(&["a"]).await;
     let child = root.child("child").await.say(&["b"]).await;
     child.child("grandchild").await.say(&["c"]).await.end().await;
@@ -97,8 +97,7 @@ async fn a_delete_takes_subagents_and_texts_along(it: Subject) {
     it.delete("t").await;
     for id in ["t", "child", "grandchild"] {
         assert!(it.find(id).await.is_none() && it.texts(id).await.is_empty());
-        let run = it.run(id).await.unwrap();
-        assert!(run.input.title.is_empty() && run.prompt.is_empty() && run.text.is_empty());
+        assert!(it.run(id).await.is_none());
     }
     assert_eq!(it.threads("", 9).await, ["other"]);
     assert!(it.import("t", &[]).await);

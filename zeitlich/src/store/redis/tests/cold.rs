@@ -61,7 +61,7 @@ impl Work {
             Self::Archive => it.archive("t").await,
             Self::Recover => it.store.messages(&key, ALL).await.map(drop),
             Self::Truncate => it.store.truncate(&key, thread.version, 2).await.map(drop),
-            Self::Delete => it.store.delete_thread(&key, thread.version).await.map(drop),
+            Self::Delete => it.try_delete(&key, thread.version).await.map(drop),
             Self::Restore => match it.try_continue(&crate::id::random(), "t").await? {
                 Some(run) => run.try_commit(vec![end()]).await.map(drop),
                 None => Ok(()),
@@ -232,7 +232,7 @@ async fn an_archive_that_cannot_be_used_is_reported() {
 
     let without = Subject::redis().await.within(&it.namespace);
     fails(without.try_continue("r", "t").await, NotConfigured, "no archive");
-    fails(without.store.delete_thread(&key, version).await, NotConfigured, "no archive");
+    fails(without.try_delete(&key, version).await, NotConfigured, "no archive");
     assert_eq!(it.texts("t").await, ["a"]);
 
     let cold = it.inner().cold_tier().unwrap();

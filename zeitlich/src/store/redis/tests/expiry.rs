@@ -56,7 +56,10 @@ async fn a_busy_thread_outlives_its_expiry() {
 async fn the_keys_of_a_thread_expire_together_and_not_under_a_run() {
     let it = Subject::redis().await;
     grow_tree(&it).await;
-    let ends = |thread| it.keys().of_thread(thread).map(|key| end_of(&key));
+    let ends = |thread| {
+        let keys = it.keys().of_thread(thread).into_iter().filter(|key| !key.contains("holders"));
+        <[_; 5]>::try_from(Vec::from_iter(keys.map(|key| end_of(&key)))).unwrap()
+    };
     let run = it.start("again", "t").await;
     assert_eq!([ends("t"), ends("child")], [[-1; 5]; 2]);
     run.end().await;

@@ -1,0 +1,187 @@
+//! The commands that delete threads, old runs, and what runs have kept.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::problem::FAILED;
+use super::settings::Settings;
+use super::{Problem, Program, terminal};
+use crate::sync::lock;
+use crate::{Error, Kept, KeptInfo, Prune, Pruned, Runtime};
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Housekeeping {
+    /// Deletes a thread with its runs
+    Delete {
+        /// The thread's id
+        thread: String,
+        #[command(flatten)]
+        extent: Extent,
+    },
+    /// Deletes the runs that ended long ago, and the threads that have had no run since
+    Prune {
+        /// How long ago, such as 30d
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        older_than: Duration,
+        #[command(flatten)]
+        extent: Extent,
+    },
+    /// Lists the sandboxes and snapshots that runs have kept
+    Kept {
+        /// Also lists each checkpoint
+        #[arg(long)]
+        checkpoints: bool,
+    },
+    /// Removes a sandbox or a snapshot that `kept` lists
+    Remove {
+        /// Its id in that list
+        id: String,
+        /// Removes it even if a thread goes on from it
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Extent {
+    /// Also removes what the runs were asked to keep; the coding agent's copies always go
+    #[arg(long)]
+    kept: bool,
+    /// Only says what would go
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(super) async fn run(
+    program: &Program,
+    command: Housekeeping,
+    json: bool,
+) -> Result<u8, Problem> {
+    let runtime = open(program).await?;
+    let (prune, Extent { kept, dry_run }) = match command {
+        Housekeeping::Delete { thread, extent } => (Prune::thread(thread), extent),
+        Housekeeping::Prune { older_than, extent } => (Prune::older_than(older_than), extent),
+        Housekeeping::Kept { checkpoints } => {
+            return list(runtime.kept().await?, checkpoints, json);
+        }
+        Housekeeping::Remove { id, force } => {
+            let removed = match force {
+                true => runtime.force_remove_kept(&id).await?,
+                false => runtime.remove_kept(&id).await?,
+            };
+            return report(&Pruned { kept: vec![removed], ..Pruned::default() }, false, json);
+        }
+    };
+    let prune = prune.with_kept(kept || program.is_built_in()).dry_run(dry_run);
+    report(&runtime.prune(prune).await?, dry_run, json)
+}
+
+/// A runtime that removes each thing with the provider that its run had.
+async fn open(program: &Program) -> Result<Runtime, Error> {
+    let runtime = program.open(&Settings::default()).await?;
+    let (program, made) = (program.clone(), Mutex::new(BTreeMap::new()));
+    Ok(runtime.with_registries(Arc::new(move |labels| {
+        let assemble = || program.builder(&Settings::of(labels)).parts.assemble();
+        let mut made = lock(&made);
+        made.entry(labels.clone())
+            .or_insert_with(|| assemble().map(Arc::new).map_err(Error::Setup))
+            .clone()
+    })))
+}
+
+fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8, Problem> {
+    let before = all.len();
+    all.retain(|it| with_checkpoints || !matches!(it.kept, Kept::Checkpoint { .. }));
+    if json {
+        return terminal::print_json(&all.iter().map(to_json).collect()).map(|()| 0);
+    }
+    let row = |it: &KeptInfo| {
+        let runs = it.needed_by_runs.iter().map(|run| format!("run {run}"));
+        let threads = it.needed_by_threads.iter().map(|thread| format!("thread {thread}"));
+        let needed = terminal::one_line(&runs.chain(threads).collect::<Vec<_>>().join(", "), 80);
+        let (kind, provider) = describe(&it.kept);
+        [
+            it.id.clone(),
+            kind.to_owned(),
+            provider.to_owned(),
+            kept_at(it),
+            it.run_id.to_string(),
+            needed,
+        ]
+    };
+    if before == 0 {
+        terminal::note("nothing is kept\n");
+    } else if !all.is_empty() {
+        let head = ["ID", "KIND", "PROVIDER", "KEPT", "RUN", "NEEDED BY"];
+        terminal::print(&terminal::table(head, all.iter().map(row)))?;
+    }
+    if before > all.len() {
+        terminal::note(format_args!(
+            "checkpoints: {}; --checkpoints lists them\n",
+            before - all.len()
+        ));
+    }
+    Ok(0)
+}
+
+fn report(pruned: &Pruned, dry_run: bool, json: bool) -> Result<u8, Problem> {
+    let Pruned { threads, runs, kept, failures } = pruned;
+    for (it, error) in failures {
+        terminal::note(format_args!(
+            "error: the {} {} stays: {error}\n",
+            describe(&it.kept).0,
+            it.id
+        ));
+    }
+    if json {
+        let failure = |(it, error): &(KeptInfo, Error)| json!({"kept": to_json(it), "error": error.to_string()});
+        terminal::print_json(&json!({
+            "dry_run": dry_run,
+            "threads": threads,
+            "runs": runs,
+            "kept": kept.iter().map(to_json).collect::<Value>(),
+            "failures": failures.iter().map(failure).collect::<Value>(),
+        }))?;
+    } else {
+        let threads = threads.iter().map(|id| ("thread", id.as_str()));
+        let kept = kept.iter().map(|it| (describe(&it.kept).0, it.id.as_str()));
+        let all = threads.chain(runs.iter().map(|id| ("run", id.as_str()))).chain(kept);
+        let verb = if dry_run { "would delete" } else { "deleted" };
+        let lines: String = all.map(|(kind, id)| format!("{verb} {kind} {id}\n")).collect();
+        if lines.is_empty() && failures.is_empty() {
+            terminal::note("there is nothing to delete\n");
+        }
+        terminal::print(&lines)?;
+    }
+    Ok(if failures.is_empty() { 0 } else { FAILED })
+}
+
+/// Its kind and its provider.
+fn describe(kept: &Kept) -> (&'static str, &str) {
+    match kept {
+        Kept::Sandbox { provider, .. } => ("sandbox", provider),
+        Kept::Checkpoint { snapshot, .. } => ("checkpoint", &snapshot.provider),
+        Kept::Snapshot { snapshot, .. } | Kept::BaseSnapshot { snapshot, .. } => {
+            ("snapshot", &snapshot.provider)
+        }
+    }
+}
+
+fn kept_at(it: &KeptInfo) -> String {
+    humantime::format_rfc3339_seconds(it.kept_at).to_string()
+}
+
+fn to_json(it: &KeptInfo) -> Value {
+    json!({
+        "id": it.id,
+        "kept": it.kept,
+        "run_id": it.run_id,
+        "thread_id": it.thread_id,
+        "kept_at": kept_at(it),
+        "needed_by_threads": it.needed_by_threads,
+        "needed_by_runs": it.needed_by_runs,
+    })
+}

@@ -1,0 +1,193 @@
+//! Listing and removing what outlives runs at providers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::Runtime;
+use crate::registry::{Provider, Registry};
+use crate::store::{KeptId, KeptRecord, RunQuery, StoredCheckpoint};
+use crate::{Error, Kept, RunId, ThreadId};
+
+/// Makes the registry of a run from the settings that the command line stored with it.
+pub(crate) type Registries =
+    dyn Fn(&BTreeMap<String, String>) -> Result<Arc<Registry>, Error> + Send + Sync;
+
+/// A sandbox or a snapshot that a run left at a provider.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KeptInfo {
+    /// What [`Runtime::remove_kept`] knows it by.
+    pub id: String,
+    /// What it is.
+    pub kept: Kept,
+    /// The last run that kept it, which may have been deleted since.
+    pub run_id: RunId,
+    /// That run's thread.
+    pub thread_id: ThreadId,
+    /// When that run ended, or took the checkpoint.
+    pub kept_at: SystemTime,
+    /// The threads whose next run or fork may start from it.
+    pub needed_by_threads: Vec<ThreadId>,
+    /// The open runs that work in it or started from it.
+    pub needed_by_runs: Vec<RunId>,
+}
+
+impl KeptInfo {
+    /// Whether a thread or an open run needs it.
+    pub fn is_needed(&self) -> bool {
+        !(self.needed_by_threads.is_empty() && self.needed_by_runs.is_empty())
+    }
+}
+
+pub(super) struct Entry {
+    pub(super) info: KeptInfo,
+    record: KeptRecord,
+    /// Its number, if it is a checkpoint.
+    checkpoint: Option<i64>,
+}
+
+impl Entry {
+    fn new(record: KeptRecord, checkpoint: Option<i64>, users: Vec<ThreadId>) -> Self {
+        let info = KeptInfo {
+            id: record.item.id().0,
+            kept: record.item.kept.clone(),
+            run_id: record.run.clone(),
+            thread_id: record.thread.clone(),
+            kept_at: record.at,
+            needed_by_threads: users,
+            needed_by_runs: Vec::new(),
+        };
+        Self { info, record, checkpoint }
+    }
+}
+
+impl Runtime {
+    /// Lists the sandboxes, snapshots and checkpoints that this namespace's runs have left, oldest
+    /// first. No provider is asked, so one that has timed out there is listed until it is removed.
+    pub async fn kept(&self) -> Result<Vec<KeptInfo>, Error> {
+        Ok(self.entries(false, true).await?.into_iter().map(|entry| entry.info).collect())
+    }
+
+    /// Destroys a sandbox or deletes a snapshot, by its [`KeptInfo::id`] or its sandbox id.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Request`] if nothing has the id, or a thread or an open run needs it.
+    /// [`Error::Setup`] if its provider is not registered, and [`Error::Sandbox`] if that fails.
+    pub async fn remove_kept(&self, id: &str) -> Result<KeptInfo, Error> {
+        self.remove_by_id(id, false).await
+    }
+
+    /// [`remove_kept`](Self::remove_kept), also for what a thread goes on from. To that thread's
+    /// next run it is a lost sandbox. Checkpoints that are needed, and open runs, stay protected.
+    pub async fn force_remove_kept(&self, id: &str) -> Result<KeptInfo, Error> {
+        self.remove_by_id(id, true).await
+    }
+
+    async fn remove_by_id(&self, id: &str, force: bool) -> Result<KeptInfo, Error> {
+        let has_id = |Entry { info, .. }: &Entry| {
+            info.id == id || info.kept.sandbox_id().is_some_and(|it| it.as_str() == id)
+        };
+        let found: Vec<_> = self.entries(false, true).await?.into_iter().filter(has_id).collect();
+        let problem = match &found[..] {
+            [] => "is not kept; list what is to find its id".to_owned(),
+            [entry] => {
+                match (entry.info.needed_by_runs.first(), entry.info.needed_by_threads.first()) {
+                    (Some(run), _) => {
+                        format!("is needed by the run `{run}`; wait for that, or cancel it")
+                    }
+                    (_, Some(thread)) if entry.checkpoint.is_some() => {
+                        format!("is a checkpoint of the thread `{thread}`; delete or truncate that")
+                    }
+                    (_, Some(thread)) if !force => {
+                        format!(
+                            "has the files of the thread `{thread}`; delete that, or force the removal"
+                        )
+                    }
+                    _ => return self.remove_entry(entry).await.map(|()| entry.info.clone()),
+                }
+            }
+            _ => "is the id of several; name one by its id in the list".to_owned(),
+        };
+        Err(Error::Request(format!("`{}` {problem}", crate::text::excerpt(id, 200))))
+    }
+
+    /// `only_unused` leaves out the checkpoints that a thread has, and `asked_for` adds the rest.
+    pub(super) async fn entries(
+        &self,
+        only_unused: bool,
+        asked_for: bool,
+    ) -> Result<Vec<Entry>, Error> {
+        let (store, namespace) = (&self.store, &self.namespace);
+        let checkpoints = store.stored_checkpoints(namespace, only_unused).await?.into_iter();
+        let mut entries: Vec<_> = checkpoints
+            .map(|StoredCheckpoint { number, record, users }| {
+                Entry::new(record, Some(number), users)
+            })
+            .collect();
+        if asked_for {
+            let kept = store.kept(namespace).await?;
+            entries.extend(kept.into_iter().map(|record| Entry::new(record, None, Vec::new())));
+        }
+        if entries.is_empty() {
+            return Ok(entries);
+        }
+        // In this order, since a run that ends passes what it needs on to its thread.
+        let runs = self.needs_of_open_runs().await?;
+        let mut threads = BTreeMap::<_, Vec<_>>::new();
+        if asked_for {
+            for (thread, id) in store.leftovers(namespace).await? {
+                threads.entry(id).or_default().push(thread);
+            }
+        }
+        for Entry { info, record, .. } in &mut entries {
+            let id = record.item.id();
+            info.needed_by_runs.extend(runs.get(&id).into_iter().flatten().cloned());
+            info.needed_by_threads.extend(threads.get(&id).into_iter().flatten().cloned());
+            info.needed_by_threads.sort();
+        }
+        entries.sort_by_key(|entry| entry.info.kept_at);
+        Ok(entries)
+    }
+
+    /// The roots whose trees need each sandbox or snapshot.
+    async fn needs_of_open_runs(&self) -> Result<BTreeMap<KeptId, Vec<RunId>>, Error> {
+        let (mut needs, mut parents) = (BTreeMap::<_, Vec<_>>::new(), vec![None]);
+        while let Some(parent) = parents.pop() {
+            let query =
+                RunQuery { parent, thread: None, only_open: true, before: None, limit: u32::MAX };
+            for run in self.store.runs(&self.namespace, query).await? {
+                for id in run.session.needs() {
+                    let roots = needs.entry(id).or_default();
+                    if !roots.contains(&run.root) {
+                        roots.push(run.root.clone());
+                    }
+                }
+                parents.push(Some(run.key.id));
+            }
+        }
+        Ok(needs)
+    }
+
+    pub(super) fn provider_of(&self, Entry { record, .. }: &Entry) -> Result<Provider, Error> {
+        let registry = match &self.registries {
+            Some(of) => of(&record.settings)?,
+            None => Arc::clone(&self.registry),
+        };
+        registry
+            .provider(&record.item.provider)
+            .cloned()
+            .map_err(|lack| Error::Setup(lack.to_string()))
+    }
+
+    /// The entry goes last, so that a crash in between forgets nothing that exists.
+    pub(super) async fn remove_entry(&self, entry: &Entry) -> Result<(), Error> {
+        self.provider_of(entry)?.remove(&entry.record.item.item()).await?;
+        let forgotten = match entry.checkpoint {
+            Some(number) => self.store.forget_checkpoint(&self.namespace, number).await,
+            None => self.store.forget_kept(&self.namespace, &entry.record.item.id()).await,
+        };
+        Ok(forgotten?)
+    }
+}

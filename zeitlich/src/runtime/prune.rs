@@ -1,0 +1,245 @@
+//! Deleting threads and old runs.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::{KeptInfo, Runtime};
+use crate::store::{Family, RunQuery, Ties};
+use crate::{Error, RunId, ThreadId};
+
+/// How many threads or runs go in one write, which the commits of working runs wait for.
+const AT_ONCE: usize = 50;
+
+/// What [`Runtime::prune`] is to delete.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Prune {
+    target: Target,
+    with_kept: bool,
+    dry_run: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Target {
+    Thread(ThreadId),
+    OlderThan(Duration),
+}
+
+impl Prune {
+    /// The runs that ended at least `age` ago, and the threads that have had no run since.
+    pub fn older_than(age: Duration) -> Self {
+        Self { target: Target::OlderThan(age), with_kept: false, dry_run: false }
+    }
+
+    /// One thread, with its runs.
+    pub fn thread(thread: impl Into<ThreadId>) -> Self {
+        Self { target: Target::Thread(thread.into()), with_kept: false, dry_run: false }
+    }
+
+    /// Sets whether to remove the sandboxes and snapshots that those runs were asked to keep, where
+    /// nothing that stays needs them. By default they stay, and [`Runtime::kept`] lists them.
+    pub fn with_kept(self, with_kept: bool) -> Self {
+        Self { with_kept, ..self }
+    }
+
+    /// Sets whether to only report what would go.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+}
+
+/// What [`Runtime::prune`] deleted, or in a dry run would delete.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// The threads, without those of subagents that went with them.
+    pub threads: Vec<ThreadId>,
+    /// The runs, without those of subagents.
+    pub runs: Vec<RunId>,
+    /// The checkpoints, sandboxes and snapshots.
+    pub kept: Vec<KeptInfo>,
+    /// What was due but still exists, because its provider failed or is not registered. The next
+    /// call tries again.
+    pub failures: Vec<(KeptInfo, Error)>,
+}
+
+impl Runtime {
+    /// Deletes runs and threads of this namespace, and gives their space back.
+    ///
+    /// Subagents' threads and checkpoints go with the last thread that needs them. Nothing goes that
+    /// an open run or a remaining thread needs. If a call is cut short, the same call finishes it.
+    ///
+    /// # Errors
+    ///
+    /// For [`Prune::thread`]: [`Error::UnknownThread`], or [`Error::ThreadBusy`] while a run has it.
+    pub async fn prune(&self, prune: Prune) -> Result<Pruned, Error> {
+        let Prune { target, with_kept, dry_run } = prune;
+        let mut job =
+            Job { runtime: self, dry_run, pruned: Pruned::default(), gone: BTreeSet::new() };
+        let cutoff = |age| SystemTime::now().checked_sub(age).unwrap_or(UNIX_EPOCH);
+        let is_due: Box<dyn Fn(&KeptInfo) -> bool + Send + Sync> = match target.clone() {
+            Target::Thread(thread) => {
+                job.thread(&thread).await?;
+                Box::new(move |it| it.thread_id == thread)
+            }
+            Target::OlderThan(age) => {
+                let cutoff = cutoff(age);
+                job.all_by(cutoff).await?;
+                Box::new(move |it| it.kept_at <= cutoff)
+            }
+        };
+        job.sweep(with_kept.then_some(is_due.as_ref())).await?;
+        let Pruned { threads, kept, failures, .. } = &job.pruned;
+        match target {
+            // With something left to remove, this was the repeat of a call that was cut short.
+            Target::Thread(thread)
+                if threads.is_empty()
+                    && !kept
+                        .iter()
+                        .chain(failures.iter().map(|(it, _)| it))
+                        .any(|it| it.thread_id == thread) =>
+            {
+                Err(Error::UnknownThread(thread))
+            }
+            _ => Ok(job.pruned),
+        }
+    }
+
+    /// Deletes a thread with its runs: short for [`prune`](Self::prune) with [`Prune::thread`].
+    ///
+    /// # Errors
+    ///
+    /// Also [`Error::Sandbox`] if the thread is deleted but a checkpoint is not; the next delete
+    /// tries that again.
+    pub async fn delete_thread(&self, thread: impl Into<ThreadId>) -> Result<(), Error> {
+        self.prune(Prune::thread(thread)).await?.into_provider_error()
+    }
+
+    /// Removes the checkpoints that no thread needs any more.
+    pub(super) async fn tidy(&self) -> Result<(), Error> {
+        let mut job =
+            Job { runtime: self, dry_run: false, pruned: Pruned::default(), gone: BTreeSet::new() };
+        job.sweep(None).await?;
+        job.pruned.into_provider_error()
+    }
+}
+
+impl Pruned {
+    /// What belongs to a provider that this runtime lacks waits for one that has it.
+    fn into_provider_error(self) -> Result<(), Error> {
+        let mut errors = self.failures.into_iter().map(|(_, error)| error);
+        errors.find(|error| !matches!(error, Error::Setup(_))).map_or(Ok(()), Err)
+    }
+}
+
+struct Job<'a> {
+    runtime: &'a Runtime,
+    dry_run: bool,
+    pruned: Pruned,
+    /// The threads that a dry run takes for deleted.
+    gone: BTreeSet<ThreadId>,
+}
+
+impl Job<'_> {
+    async fn thread(&mut self, id: &ThreadId) -> Result<(), Error> {
+        let Runtime { store, namespace, .. } = self.runtime;
+        while let Some(head) = self.ties(id).await? {
+            // A run on a holder may be about to go on in this thread, or to read its last run.
+            for holder in &head.holders {
+                self.ties(holder).await?.as_ref().map_or(Ok(()), check_idle)?;
+            }
+            let family = Family::of(store.as_ref(), namespace, vec![head]).await?;
+            family.doomed.iter().try_for_each(check_idle)?;
+            let thread = Some(id.clone());
+            let query =
+                RunQuery { parent: None, thread, only_open: false, before: None, limit: u32::MAX };
+            let runs = store.runs(namespace, query).await?;
+            if self.delete(family).await? {
+                self.pruned.threads.push(id.clone());
+                self.pruned.runs.extend(runs.into_iter().rev().map(|run| run.key.id));
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn all_by(&mut self, cutoff: SystemTime) -> Result<(), Error> {
+        let Runtime { store, namespace, .. } = self.runtime;
+        self.pruned.runs = store.ended_runs(namespace, cutoff).await?;
+        // A dry run deletes nothing, so only in one piece does it see what a thread's last holder frees.
+        let at_once = if self.dry_run { usize::MAX } else { AT_ONCE };
+        for threads in store.idle_threads(namespace, cutoff).await?.chunks(at_once) {
+            while !self.still_idle(threads, cutoff).await? {}
+        }
+        for runs in self.pruned.runs.chunks(AT_ONCE).filter(|_| !self.dry_run) {
+            store.delete_runs(namespace, runs, cutoff).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes those of the threads that no run has taken up. False if one changed meanwhile.
+    async fn still_idle(
+        &mut self,
+        threads: &[ThreadId],
+        cutoff: SystemTime,
+    ) -> Result<bool, Error> {
+        let mut heads = Vec::new();
+        for id in threads {
+            heads.extend(
+                self.ties(id).await?.filter(|it| it.writer.is_none() && it.rested_at <= cutoff),
+            );
+        }
+        let ids: Vec<_> = heads.iter().map(|head| head.id.clone()).collect();
+        let Runtime { store, namespace, .. } = self.runtime;
+        let deleted = self.delete(Family::of(store.as_ref(), namespace, heads).await?).await?;
+        self.pruned.threads.extend(ids.into_iter().filter(|_| deleted));
+        Ok(deleted)
+    }
+
+    async fn delete(&mut self, family: Family) -> Result<bool, Error> {
+        if self.dry_run {
+            self.gone.extend(family.doomed.into_iter().map(|it| it.id));
+            return Ok(true);
+        }
+        Ok(self.runtime.store.delete_family(&family).await?)
+    }
+
+    /// Removes the checkpoints, and whatever else `is_due`, that nothing needs. The lists in the
+    /// store decide that, so this also finishes what an earlier call began.
+    async fn sweep(
+        &mut self,
+        is_due: Option<&(dyn Fn(&KeptInfo) -> bool + Send + Sync)>,
+    ) -> Result<(), Error> {
+        let runtime = self.runtime;
+        for mut entry in runtime.entries(!self.dry_run, is_due.is_some()).await? {
+            let info = &mut entry.info;
+            info.needed_by_threads.retain(|thread| !self.gone.contains(thread));
+            let is_checkpoint = matches!(info.kept, crate::Kept::Checkpoint { .. });
+            if info.is_needed() || !(is_checkpoint || is_due.is_some_and(|is_due| is_due(info))) {
+                continue;
+            }
+            let removed = match self.dry_run {
+                true => runtime.provider_of(&entry).map(drop),
+                false => runtime.remove_entry(&entry).await,
+            };
+            match removed {
+                Ok(()) => self.pruned.kept.push(entry.info),
+                Err(error @ Error::Store(_)) => return Err(error),
+                Err(error) => self.pruned.failures.push((entry.info, error)),
+            }
+        }
+        if !self.dry_run {
+            runtime.store.reclaim(&runtime.namespace).await?;
+        }
+        Ok(())
+    }
+
+    async fn ties(&self, id: &ThreadId) -> Result<Option<Ties>, Error> {
+        Ok(self.runtime.store.ties(&self.runtime.key(id.clone())).await?)
+    }
+}
+
+fn check_idle(thread: &Ties) -> Result<(), Error> {
+    let busy = |run| Err(Error::ThreadBusy { thread: thread.id.clone(), run });
+    thread.writer.clone().map_or(Ok(()), busy)
+}
