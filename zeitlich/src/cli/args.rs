@@ -117,6 +117,8 @@ pub(super) enum Command {
     Serve(super::serve::Serve),
     /// Imports a thread that the TypeScript package stored
     Import(super::import::Import),
+    #[command(flatten)]
+    Housekeeping(super::housekeeping::Housekeeping),
     /// Lists the agents, their tools and the sandbox providers
     Describe,
 }

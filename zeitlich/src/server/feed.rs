@@ -82,7 +82,10 @@ impl Feed {
         }
         let mut messages = HashMap::new();
         for (child, at) in wanted {
-            let run = self.runtime.run_info(child.as_ref().unwrap_or(&self.root)).await?;
+            let run = match self.runtime.run_info(child.as_ref().unwrap_or(&self.root)).await {
+                Err(Error::UnknownRun(_)) if child.is_some() => continue,
+                run => run?,
+            };
             let own = at.start.max(run.messages.start)..at.end.min(run.messages.end);
             for (position, message) in self.runtime.messages(&run.thread_id, own).await? {
                 messages.insert((child.clone(), position), message);

@@ -57,4 +57,13 @@ async fn a_tree_has_one_journal_in_the_order_of_its_commits(it: Subject) {
     assert_eq!(read(0, u32::MAX).await, [1, 2, 3, 4].map(entry));
     assert_eq!(read(1, 2).await, [2, 3].map(entry));
     assert!(read(4, 1).await.is_empty() && read(u32::MAX, u32::MAX).await.is_empty());
+
+    assert!(other.commit(vec![end()]).await);
+    let later = std::time::SystemTime::now() + std::time::Duration::from_secs(60);
+    it.store
+        .delete_runs(&it.key::<crate::RunId>("other").namespace, &["other".into()], later)
+        .await
+        .unwrap();
+    it.start("other", "v").await;
+    assert!(it.store.journal(&it.key("other"), 0, 9).await.unwrap().is_empty());
 }
