@@ -74,35 +74,26 @@ impl Runtime {
     /// For [`Prune::thread`]: [`Error::UnknownThread`], or [`Error::ThreadBusy`] while a run has it.
     pub async fn prune(&self, prune: Prune) -> Result<Pruned, Error> {
         let Prune { target, with_kept, dry_run } = prune;
-        let mut job =
-            Job { runtime: self, dry_run, pruned: Pruned::default(), gone: BTreeSet::new() };
-        let cutoff = |age| SystemTime::now().checked_sub(age).unwrap_or(UNIX_EPOCH);
-        let is_due: Box<dyn Fn(&KeptInfo) -> bool + Send + Sync> = match target.clone() {
-            Target::Thread(thread) => {
-                job.thread(&thread).await?;
-                Box::new(move |it| it.thread_id == thread)
-            }
-            Target::OlderThan(age) => {
-                let cutoff = cutoff(age);
-                job.all_by(cutoff).await?;
-                Box::new(move |it| it.kept_at <= cutoff)
-            }
-        };
-        job.sweep(with_kept.then_some(is_due.as_ref())).await?;
-        let Pruned { threads, kept, failures, .. } = &job.pruned;
+        let mut job = Job::new(self, dry_run);
         match target {
-            // With something left to remove, this was the repeat of a call that was cut short.
-            Target::Thread(thread)
-                if threads.is_empty()
-                    && !kept
-                        .iter()
-                        .chain(failures.iter().map(|(it, _)| it))
-                        .any(|it| it.thread_id == thread) =>
-            {
-                Err(Error::UnknownThread(thread))
+            Target::OlderThan(age) => {
+                let cutoff = SystemTime::now().checked_sub(age).unwrap_or(UNIX_EPOCH);
+                job.all_by(cutoff).await?;
+                job.sweep(with_kept.then_some(&|it: &KeptInfo| it.kept_at <= cutoff)).await?;
             }
-            _ => Ok(job.pruned),
+            Target::Thread(thread) => {
+                let is_its = |it: &KeptInfo| it.thread_id == thread;
+                job.thread(&thread).await?;
+                job.sweep(with_kept.then_some(&is_its)).await?;
+                let Pruned { threads, kept, failures, .. } = &job.pruned;
+                // The repeat of a call that was cut short finds only what the thread left.
+                let mut found = kept.iter().chain(failures.iter().map(|(it, _)| it));
+                if threads.is_empty() && !found.any(is_its) {
+                    return Err(Error::UnknownThread(thread));
+                }
+            }
         }
+        Ok(job.pruned)
     }
 
     /// Deletes a thread with its runs: short for [`prune`](Self::prune) with [`Prune::thread`].
@@ -117,8 +108,7 @@ impl Runtime {
 
     /// Removes the checkpoints that no thread needs any more.
     pub(super) async fn tidy(&self) -> Result<(), Error> {
-        let mut job =
-            Job { runtime: self, dry_run: false, pruned: Pruned::default(), gone: BTreeSet::new() };
+        let mut job = Job::new(self, false);
         job.sweep(None).await?;
         job.pruned.into_provider_error()
     }
@@ -140,7 +130,11 @@ struct Job<'a> {
     gone: BTreeSet<ThreadId>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(runtime: &'a Runtime, dry_run: bool) -> Self {
+        Self { runtime, dry_run, pruned: Pruned::default(), gone: BTreeSet::new() }
+    }
+
     async fn thread(&mut self, id: &ThreadId) -> Result<(), Error> {
         let Runtime { store, namespace, .. } = self.runtime;
         while let Some(head) = self.ties(id).await? {

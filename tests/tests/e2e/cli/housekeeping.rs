@@ -24,7 +24,7 @@ fn copies_and_checkpoints_go_with_their_threads() {
         scene.database = Some("elsewhere.db");
     }
 
-    scene.done(&["kept"]).prints(&["sandbox", &format!("thread {fork}")]).says(&["checkpoints: 3"]);
+    scene.done(&["kept"]).prints(&["sandbox", &format!("thread {fork}")]).says(&["checkpoints: 4"]);
     let kept = scene.done(&["kept", "--json"]).json();
     scene.command(&["remove", kept[0]["id"].as_str().unwrap()]).exits(2).says(&[&source, "force"]);
     let foreseen = scene.done(&["delete", &source, "--dry-run", "--json"]).json();

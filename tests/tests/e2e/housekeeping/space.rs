@@ -125,7 +125,7 @@ async fn the_keys_in_redis_and_the_objects_in_s3_go() {
         ask_server("redis-cli", &args).trim().parse::<u64>().unwrap()
     };
     let in_s3 = || {
-        let url = format!("{}/threads?list-type=2&prefix={name}/", server("S3"));
+        let url = format!("{}/threads?list-type=2&prefix={name}", server("S3"));
         let args = [
             "-sf",
             "--noproxy",
