@@ -16,6 +16,7 @@
 //! | `import` | reading the threads of the TypeScript package | |
 //! | `mcp` | the tools of MCP servers | |
 //! | `server` | the HTTP API and the inspector | |
+//! | `opentelemetry` | one trace for a run, across processes | |
 //! | `cli` | the command line | |
 //! | `testing` | a scripted model, fake providers and conformance suites | |
 
@@ -69,6 +70,7 @@ mod thread_state;
 #[cfg(feature = "redis")]
 mod tls;
 pub mod tool;
+mod trace;
 mod usage;
 #[cfg(any(feature = "local", feature = "mcp"))]
 mod watchdog;

@@ -18,4 +18,5 @@ mod stage;
 mod subagents;
 #[cfg(feature = "temporal")]
 mod temporal;
+mod traces;
 mod virtual_files;

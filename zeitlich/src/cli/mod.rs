@@ -18,6 +18,7 @@ mod serve;
 mod servers;
 mod settings;
 mod terminal;
+mod traces;
 mod watch;
 mod work;
 mod worker;
@@ -86,5 +87,5 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Describe => describe::print(&program, json),
         }
     };
-    done.await.unwrap_or_else(|problem: Problem| problem.report(json)).into()
+    traces::around(done).await.unwrap_or_else(|problem: Problem| problem.report(json)).into()
 }

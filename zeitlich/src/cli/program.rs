@@ -170,6 +170,7 @@ impl Program {
     pub(super) fn builder(&self, settings: &Settings) -> RuntimeBuilder {
         let mut builder =
             self.own.clone().unwrap_or_else(|| coder::builder(self.local(settings), settings));
+        builder.parts.limits.trace_content |= super::traces::wants_content();
         builder
             .parts
             .shared_hooks

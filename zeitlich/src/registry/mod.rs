@@ -43,6 +43,7 @@ pub(crate) struct Limits {
     pub(crate) subagent_depth: u32,
     pub(crate) stall_deadline: Duration,
     pub(crate) answer_deadline: Option<Duration>,
+    pub(crate) trace_content: bool,
 }
 
 impl Default for Limits {
@@ -54,6 +55,7 @@ impl Default for Limits {
             parallel_subagents: 8,
             subagent_depth: 5,
             answer_deadline: None,
+            trace_content: false,
             stall_deadline: Duration::from_secs(7 * 86_400),
         }
     }

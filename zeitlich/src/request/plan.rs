@@ -51,7 +51,9 @@ pub(crate) async fn plan(
     if let Some(expired) = recipient {
         return Err(Error::RunEnded(expired));
     }
-    new.map(Box::new).map(Planned::New)
+    let mut new = new?;
+    crate::trace::begin(&mut new.record, None);
+    Ok(Planned::New(Box::new(new)))
 }
 
 /// Refuses a subagent's run, which only its parent starts, resumes and cancels.

@@ -121,6 +121,13 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Sets whether spans hold prompts, replies, arguments, results and the messages of errors. By
+    /// default they do not.
+    pub fn trace_content(mut self, trace_content: bool) -> Self {
+        self.parts.limits.trace_content = trace_content;
+        self
+    }
+
     /// Makes a runtime that drives its runs in this process and keeps them in one SQLite file.
     ///
     /// This resumes nothing by itself: see [`resume_all`](super::Runtime::resume_all).

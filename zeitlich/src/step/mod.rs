@@ -28,6 +28,7 @@ pub(crate) use audience::{Audience, Events};
 use futures_util::FutureExt;
 pub(crate) use scope::Scope;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::message::{Message, ToolResult};
 use crate::session::{Note, Receipt, Start, Step};
@@ -165,7 +166,9 @@ pub(crate) async fn perform(scope: &Scope, start: &Start, cancel: &CancellationT
         }
     };
     let began = tokio::time::Instant::now();
-    let mut finished = caught(work).await.unwrap_or_else(Finished::from);
+    let span = scope.trace.step(&start.step);
+    let mut finished = caught(work).instrument(span.clone()).await.unwrap_or_else(Finished::from);
+    scope.trace.finished(span, &finished);
     scope.charge(&mut finished, began.elapsed());
     finished
 }

@@ -80,7 +80,7 @@ pub(super) async fn request(
     let request = if shows_text { request.on_text(&on_text) } else { request };
     let mut failed = 0;
     loop {
-        let error = match model.reply(request).await {
+        let error = match scope.trace.chat(model, request).await {
             Ok(reply) => return Ok(reply),
             Err(error) => error,
         };

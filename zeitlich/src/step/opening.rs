@@ -158,6 +158,7 @@ impl Opening<'_> {
             title: excerpt(message::text_of(&self.prompt).trim(), 100).into_owned(),
             context: self.context,
             budgets,
+            trace: Default::default(),
             sandbox_options: self.sandbox_options,
             time_limit: self.parent.is_some().then_some(definition.timeout),
         };

@@ -16,6 +16,7 @@ use crate::session::{CallRef, Session, StepId};
 use crate::store::{RunKey, RunRecord, Store, Write};
 use crate::sync::lock;
 use crate::thread_state::ThreadState;
+use crate::trace::RunSpan;
 use crate::{EventKind, FailureKind, RunContext, RunId, StoreError};
 
 #[derive(Clone)]
@@ -23,6 +24,7 @@ pub(crate) struct Scope {
     pub(crate) registry: Arc<Registry>,
     pub(crate) key: RunKey,
     pub(crate) audience: Audience,
+    pub(crate) trace: RunSpan,
     pub(super) store: Arc<dyn Store>,
     pub(super) budgets: Arc<[(RunId, Budget)]>,
     pub(super) root: RunId,
@@ -49,7 +51,9 @@ impl Scope {
         transcript: Transcript,
         audience: Audience,
     ) -> Self {
+        let run = Arc::new(record.input.context.clone());
         Self {
+            trace: RunSpan::take(record, Arc::clone(&run), registry.limits.trace_content),
             registry,
             key: record.key.clone(),
             audience,
@@ -58,7 +62,7 @@ impl Scope {
             letters: Arc::default(),
             state_version: Arc::default(),
             root: record.root.clone(),
-            run: Arc::new(record.input.context.clone()),
+            run,
             depth: record.session.plan().depth,
             sandbox_options: Arc::new(std::mem::take(&mut record.input.sandbox_options)),
             nonce: record.input.nonce.as_str().into(),

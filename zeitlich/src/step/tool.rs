@@ -108,7 +108,8 @@ pub(super) async fn run(
             let mut failed = 0;
             let outcome = loop {
                 context = fresh_context();
-                let outcome = attempt(spec, tool.as_ref(), &used.arguments, &context, cancel).await;
+                let attempt = attempt(spec, tool.as_ref(), &used.arguments, &context, cancel);
+                let outcome = scope.trace.tool(&call, &used.arguments, attempt).await;
                 failed += 1;
                 let Err(error) = outcome.as_ref().map_err(Clone::clone) else { break outcome };
                 let wait = scope.back_off(Some(&call.name), failed, &error, None);

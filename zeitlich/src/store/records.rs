@@ -14,6 +14,7 @@ use crate::message::{Content, Message};
 use crate::sandbox::SandboxOptions;
 use crate::session::Session;
 use crate::session::origin::Left;
+use crate::trace::RunTrace;
 use crate::{Exit, RunContext, RunId, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -52,6 +53,8 @@ pub(crate) struct RunInput {
     /// Its own and those above it, each with the run that counts what is spent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) budgets: Vec<(RunId, Budget)>,
+    #[serde(default)]
+    pub(crate) trace: RunTrace,
 }
 
 #[derive(Clone, Debug)]

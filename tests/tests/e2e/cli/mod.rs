@@ -28,6 +28,7 @@ mod stopping;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod threads;
+mod traces;
 mod two_processes;
 mod waiting;
 #[cfg(feature = "temporal")]

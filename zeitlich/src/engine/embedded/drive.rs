@@ -64,6 +64,7 @@ pub(super) fn drive(
         let rested = round.until_rest(&cancel, &post).await;
         round.running.shutdown().await;
         let exit = rested?;
+        round.scope.trace.rested(&round.run.session);
         round.scope.emit(|| EventKind::Ended(exit));
         Ok(round.run)
     }

@@ -143,6 +143,7 @@ impl Run<'_> {
                 // The state is read again, with its version, by each step that needs it.
                 writes.retain(|write| !matches!(write, Write::State(_)));
                 self.scope.apply(&writes);
+                self.scope.trace.rested(&session);
                 self.state =
                     RunState { fence: lease.fence + 1, session, deadline, worked, ..self.state };
                 *lock(&known.committed) = Some(self.state.clone());

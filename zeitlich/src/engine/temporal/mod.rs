@@ -23,6 +23,7 @@ mod workflow;
 use std::sync::Arc;
 
 use client::Server;
+use futures_util::{FutureExt, TryFutureExt};
 pub use options::{StepLimits, Temporal};
 use worker::Worker;
 
@@ -31,12 +32,14 @@ use crate::registry::Registry;
 use crate::step::Events;
 use crate::store::redis::RedisStore;
 use crate::store::{NewRun, RunKey, RunRecord, Store};
+use crate::trace::RunSpan;
 use crate::{Error, Exit};
 
 pub(crate) struct Client {
     server: Server,
     pub(crate) store: Arc<RedisStore>,
     worker: Option<Worker>,
+    traces_content: bool,
 }
 
 impl Client {
@@ -46,22 +49,30 @@ impl Client {
     ) -> Result<Arc<Self>, Error> {
         let store = Arc::new(RedisStore::open(options.redis.clone()).await?);
         let server = Server::connect(&options).await?;
+        let traces_content = registry.limits.trace_content;
         let worker = match options.works {
             true => Some(Worker::start(&server, options, registry, Arc::clone(&store)).await?),
             false => None,
         };
-        Ok(Arc::new(Self { server, store, worker }))
+        Ok(Arc::new(Self { server, store, worker, traces_content }))
     }
 }
 
 #[async_trait::async_trait]
 impl Engine for Client {
-    async fn start(self: Arc<Self>, run: NewRun, events: Events) -> Result<Option<Rest>, Error> {
+    async fn start(
+        self: Arc<Self>,
+        mut run: NewRun,
+        events: Events,
+    ) -> Result<Option<Rest>, Error> {
+        let context = Arc::new(run.record.input.context.clone());
+        let span = RunSpan::take(&mut run.record, context, self.traces_content);
         detach(async move {
-            match self.store.create_run(&run).await? {
-                true => self.join(run.record, Intent::Resume, events).await.map(Some),
-                false => Ok(None),
+            if !self.store.create_run(&run).await? {
+                return Ok(None);
             }
+            let rest = self.join(run.record, Intent::Resume, events).await?;
+            Ok(Some(rest.inspect_ok(move |run| span.followed(&run.session)).boxed()))
         })
         .await
     }

@@ -137,7 +137,9 @@ pub(crate) async fn open(
         sandbox_options: SandboxOptions::new(),
         parent: Some((scope.key.id.clone(), scope.depth, scope.root.clone())),
     };
-    Ok(opening.on(thread, &scope.registry))
+    let mut run = opening.on(thread, &scope.registry);
+    crate::trace::begin(&mut run.record, Some(&scope.trace));
+    Ok(run)
 }
 
 async fn choose_thread(

@@ -53,6 +53,7 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
             sandbox_options: SandboxOptions::default(),
             time_limit: None,
             budgets: Vec::new(),
+            trace: Default::default(),
         },
         prompt: vec![Content::Text("prompt".to_owned())],
         session,

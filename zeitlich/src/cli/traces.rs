@@ -1,0 +1,92 @@
+//! Exporting spans by OTLP, if the usual variables ask for that.
+
+use opentelemetry::Context;
+use opentelemetry::context::FutureExt;
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+
+use super::terminal;
+use crate::trace::{self, WholeRuns};
+
+/// Does a command's work, and then sends the spans that are still waiting. A fault in that is no
+/// reason to stop a run, so it is only a warning.
+pub(super) async fn around<T>(work: impl Future<Output = T>) -> T {
+    let warn = |problem: &str| {
+        terminal::note(format_args!("warning: traces are not exported: {problem}\n"))
+    };
+    let Ok(Some(provider)) = start().inspect_err(|problem| warn(problem)) else {
+        return work.await;
+    };
+    let caller = variable("TRACEPARENT").and_then(|it| trace::context_of(&it));
+    let result = work.with_context(caller.unwrap_or_else(Context::current)).await;
+    // The cause would show the address, which may hold a password.
+    let flush = move || provider.force_flush().and(provider.shutdown());
+    if !matches!(tokio::task::spawn_blocking(flush).await, Ok(Ok(()))) {
+        warn("the collector did not take them; check OTEL_EXPORTER_OTLP_ENDPOINT and its headers");
+    }
+    result
+}
+
+pub(super) fn wants_content() -> bool {
+    variable("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")
+        .is_some_and(|it| ["true", "span_only", "span_and_event"].contains(&it.as_str()))
+}
+
+fn start() -> Result<Option<SdkTracerProvider>, &'static str> {
+    let is_wanted = match variable("OTEL_TRACES_EXPORTER") {
+        Some(exporters) => exporters.split(',').any(|it| it.trim() == "otlp"),
+        None => otlp("ENDPOINT").is_some(),
+    };
+    // A program with a subscriber of its own gets the spans there.
+    if !is_wanted
+        || variable("OTEL_SDK_DISABLED").as_deref() == Some("true")
+        || tracing::dispatcher::has_been_set()
+    {
+        return Ok(None);
+    }
+    let protocol = match otlp("PROTOCOL").as_deref() {
+        None | Some("http/protobuf") => Protocol::HttpBinary,
+        Some("http/json") => Protocol::HttpJson,
+        Some(_) => return Err("set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf or http/json"),
+    };
+    let exporter = SpanExporter::builder().with_http().with_protocol(protocol).build();
+    let exporter =
+        exporter.map_err(|_| "check OTEL_EXPORTER_OTLP_ENDPOINT, and ask for no compression")?;
+    let is_named = variable("OTEL_SERVICE_NAME").is_some()
+        || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|it| it.contains("service.name="));
+    let resource = Resource::builder();
+    let resource = if is_named { resource } else { resource.with_service_name("zeitlich") };
+    let provider = SdkTracerProvider::builder()
+        .with_resource(resource.build())
+        .with_batch_exporter(WholeRuns::install(exporter))
+        .build();
+    let layer = tracing_opentelemetry::layer()
+        .with_tracer(provider.tracer("zeitlich"))
+        .with_location(false)
+        .with_threads(false)
+        .with_target(false)
+        .with_tracked_inactivity(false);
+    // What other crates log is not known to be free of keys.
+    let only_ours = Targets::new().with_target(trace::TARGET, Level::INFO);
+    tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(layer).with(only_ours),
+    )
+    .map_err(|_| "the program has a subscriber of its own")?;
+    Ok(Some(provider))
+}
+
+/// A setting for traces, or else the one for all signals.
+fn otlp(setting: &str) -> Option<String> {
+    let of = |signal| variable(&format!("OTEL_EXPORTER_OTLP_{signal}{setting}"));
+    of("TRACES_").or_else(|| of(""))
+}
+
+/// In lower case. One that is set to nothing counts as unset.
+fn variable(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_lowercase()).filter(|it| !it.is_empty())
+}
