@@ -57,7 +57,12 @@ async fn what_a_thread_or_an_open_run_needs_is_refused() {
 
     runtime.force_remove_kept(sandbox.as_str()).await.unwrap();
     assert_eq!(Alive::at(&host), Alive::NOTHING);
+    let next = |id| runtime.run::<Chat>(play(id, [mark("c")]).continue_thread("b"));
+    assert_eq!(next("lost").await.unwrap().exit.reason(), "failed");
+    next("anew").await.unwrap();
+    assert_eq!(sights(&runtime, "anew").await, "new []");
+
     runtime.run::<Lead>(play("l", [ask("Scribe", [])])).await.unwrap();
-    let checkpoint = runtime.kept().await.unwrap().remove(0);
+    let checkpoint = runtime.kept().await.unwrap().pop().unwrap();
     refused(runtime.force_remove_kept(&checkpoint.id).await, "is a checkpoint of the thread");
 }

@@ -82,6 +82,22 @@ async fn the_database_grows_with_the_turns_and_shrinks_to_its_fork() {
 }
 
 #[tokio::test]
+async fn a_reader_only_puts_off_the_shrinking() {
+    let stage = Stage::new();
+    let runtime = writer(&stage).embedded(stage.world.database()).await.unwrap();
+    let size = || bytes(stage.world.path("test.db")) + bytes(stage.world.path("test.db-wal"));
+    runtime.run::<Writer>(play("r", [Act::Ramble(10 << 20)])).await.unwrap();
+    let reader = rusqlite::Connection::open(stage.world.path("test.db")).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM runs").unwrap();
+
+    runtime.delete_thread("r").await.unwrap();
+    assert!(size() > 20 << 20);
+    reader.execute_batch("COMMIT").unwrap();
+    refused(runtime.delete_thread("r").await, "there is no thread");
+    assert!(size() < 200_000, "{}", size());
+}
+
+#[tokio::test]
 async fn an_object_of_local_goes_with_the_last_snapshot_that_has_it() {
     let stage = Stage::new();
     let runtime = stage.world.open(writer(&stage)).await;

@@ -20,6 +20,7 @@ mod runs;
 #[cfg(feature = "sqlite")]
 mod tests;
 mod threads;
+mod truncate;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! The statements that delete runs and threads.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, Result, Row, params};
 
@@ -104,8 +104,14 @@ fn trees(db: &Connection, mut runs: Vec<i64>) -> Result<()> {
     Ok(())
 }
 
-/// Gives free pages back to the disk. It must run outside a transaction.
-pub(super) fn shrink(db: &Connection) -> Result<()> {
-    db.all("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
-    db.all("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map(drop)
+/// Gives some free pages back, so that no writer waits long. False once there are none.
+pub(super) fn free_pages(db: &Connection) -> Result<bool> {
+    Ok(!db.all("PRAGMA incremental_vacuum(4096)", [], |_| Ok(()))?.is_empty())
+}
+
+/// Writers wait while this waits for a reader, so it soon leaves the log for the next call.
+pub(super) fn empty_log(db: &Connection) -> Result<()> {
+    db.busy_timeout(Duration::from_millis(500))?;
+    let emptied = db.all("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+    db.busy_timeout(super::file::LOCK_WAIT).and(emptied.map(drop))
 }

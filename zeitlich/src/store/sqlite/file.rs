@@ -14,7 +14,7 @@ use crate::{StoreError, StoreErrorKind};
 const APPLICATION_ID: i64 = 0x7a65_6974;
 /// The version of the schema and of the JSON in it.
 const FORMAT: i64 = 1;
-const LOCK_WAIT: Duration = Duration::from_secs(10);
+pub(super) const LOCK_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) const IN_MEMORY: &str = ":memory:";
 

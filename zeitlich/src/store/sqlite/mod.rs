@@ -197,7 +197,8 @@ impl Store for Sqlite {
     }
 
     async fn reclaim(&self, _: &str) -> Result<()> {
-        self.worker.maintain(delete::shrink).await
+        while self.worker.write(delete::free_pages).await? {}
+        self.worker.maintain(delete::empty_log).await
     }
 
     async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
