@@ -28,6 +28,7 @@ use std::process::ExitCode;
 use args::{Args, Command};
 use problem::Problem;
 use program::Program;
+pub use traces::with_traces;
 
 use crate::RuntimeBuilder;
 use crate::pending::Decision;
@@ -87,5 +88,5 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Describe => describe::print(&program, json),
         }
     };
-    traces::around(done).await.unwrap_or_else(|problem: Problem| problem.report(json)).into()
+    with_traces(done).await.unwrap_or_else(|problem: Problem| problem.report(json)).into()
 }

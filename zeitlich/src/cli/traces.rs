@@ -13,9 +13,12 @@ use tracing_subscriber::layer::SubscriberExt;
 use super::terminal;
 use crate::trace::{self, WholeRuns};
 
-/// Does a command's work, and then sends the spans that are still waiting. A fault in that is no
-/// reason to stop a run, so it is only a warning.
-pub(super) async fn around<T>(work: impl Future<Output = T>) -> T {
+/// Exports the spans of all runs by OTLP while `work` goes on, as the `OTEL_*` variables say, and
+/// then sends those that are still waiting. The commands do this by themselves.
+///
+/// It sets the process's `tracing` subscriber, so it works once. Without those variables, or if
+/// there is a subscriber, it only does `work`. A fault in exporting is a warning on stderr.
+pub async fn with_traces<T>(work: impl Future<Output = T>) -> T {
     let warn = |problem: &str| {
         terminal::note(format_args!("warning: traces are not exported: {problem}\n"))
     };

@@ -127,3 +127,20 @@ async fn content_does_not_grow_with_the_thread() {
     let messages: Vec<serde_json::Value> = serde_json::from_str(&input).unwrap();
     assert!(input.len() < 85_000 && messages.last().unwrap()["role"] == "tool");
 }
+
+struct Greeter;
+
+impl Hooks for Greeter {
+    async fn run_started(&self, _: &zeitlich::tool::CallContext) -> zeitlich::hook::HookResult {
+        tracing::info_span!("inside the hook").in_scope(|| Ok(()))
+    }
+}
+
+#[tokio::test]
+async fn the_spans_of_a_hook_are_in_its_runs_trace() {
+    let stage = Stage::new();
+    let runtime = stage.world.open(chief(&stage, &Traced::new()).hooks::<Chief>(Greeter)).await;
+    runtime.run::<Chief>(play(&stage.world.name, [])).await.unwrap();
+    let outline = Trace::of(&stage.world.name).await.outline().join("\n");
+    assert!(outline.contains("\n  hooks\n    inside the hook\n"), "{outline}");
+}
