@@ -8,7 +8,9 @@
 //! | Feature | Adds | Default |
 //! |---|---|---|
 //! | `sqlite` | the embedded engine | yes |
-//! | `anthropic`, `openai` | the clients in [`model`] | yes |
+//! | `anthropic`, `openai` | those clients in [`model`] | yes |
+//! | `gemini`, `openai-responses`, `bedrock` | the other clients | |
+//! | `http-model` | the clients' transport, for a service of your own | yes |
 //! | `local` | the providers in [`sandbox`] | yes |
 //! | `tools` | `tool::builtin` | yes |
 //! | `skills` | loading a [`skill`] from `SKILL.md` | yes |
@@ -53,7 +55,7 @@ mod reserved;
 mod retry;
 mod runtime;
 pub mod sandbox;
-#[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]
+#[cfg(any(feature = "http-model", feature = "mcp"))]
 mod secrets;
 mod session;
 pub mod skill;

@@ -127,12 +127,19 @@ pub struct AssistantMessage {
     pub model: String,
     /// Its parts, in the order they were written.
     pub parts: Vec<Part>,
+    /// Tells the summary that the model saw in place of the thread's start, if it saw one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) summary: Option<u32>,
 }
+
+/// The author of an imported Gemini reply. Its signatures are stored as chat completions has them,
+/// and the Gemini client reads that form too.
+pub(crate) const IMPORTED_GEMINI: &str = "openai:gemini*";
 
 impl AssistantMessage {
     /// A reply by the model of this name.
     pub fn new(model: impl Into<String>, parts: Vec<Part>) -> Self {
-        Self { model: model.into(), parts }
+        Self { model: model.into(), parts, summary: None }
     }
 
     /// Whether the model of this name gets the reply's [`Part::Native`] back.

@@ -6,10 +6,15 @@ pub use crate::agent::{Budget, Compaction};
 pub use crate::hook::{Before, HookResult, Hooks, ToolHooks, ToolUse, for_tool};
 #[cfg(feature = "anthropic")]
 pub use crate::model::Anthropic;
-#[cfg(any(feature = "anthropic", feature = "openai"))]
-pub use crate::model::AnyService;
+#[cfg(feature = "bedrock")]
+pub use crate::model::Bedrock;
+#[cfg(feature = "gemini")]
+pub use crate::model::Gemini;
 #[cfg(feature = "openai")]
 pub use crate::model::OpenAi;
+#[cfg(feature = "openai-responses")]
+pub use crate::model::OpenAiResponses;
+pub use crate::model::{AnyService, Fallback, Limited};
 pub use crate::sandbox::{
     Files, Fork, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError, SandboxManager,
     SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Shell, Snapshot,

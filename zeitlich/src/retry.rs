@@ -14,7 +14,7 @@ pub struct RetryPolicy {
     longest_wait: Duration,
 }
 
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
+pub(crate) const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 impl RetryPolicy {
     /// The default policy.

@@ -128,8 +128,9 @@ impl Agent {
             let prompt = spans::over(system, quote!(#library::agent::prompt::#check(#system)));
             quote!(.#method(#prompt))
         }));
+        let is_computed = matches!(model.as_ref().map(values::ungrouped), Some(Expr::Closure(_)));
         for (field, value) in [
-            ("model", model),
+            (if is_computed { "model_with" } else { "model" }, model),
             ("max_turns", max_turns),
             ("timeout", timeout),
             ("budget", budget),

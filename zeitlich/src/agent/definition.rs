@@ -30,7 +30,7 @@ pub struct Definition {
     pub(crate) outline: Outline,
     pub(crate) subagents: &'static [SubagentEntry],
     system: System,
-    pub(crate) model: Option<String>,
+    pub(crate) model: ModelName,
     pub(crate) max_turns: u32,
     pub(crate) timeout: Duration,
     pub(crate) output: Option<OutputFormat>,
@@ -41,6 +41,12 @@ pub struct Definition {
 
 enum System {
     Fixed(String),
+    Computed(Box<dyn Fn(&RunContext) -> String + Send + Sync>),
+}
+
+/// The name that an agent's model is registered under. The default one has none.
+pub(crate) enum ModelName {
+    Fixed(Option<String>),
     Computed(Box<dyn Fn(&RunContext) -> String + Send + Sync>),
 }
 
@@ -58,7 +64,7 @@ impl Definition {
             outline: A::OUTLINE,
             subagents: A::SUBAGENTS,
             system: System::Fixed(String::new()),
-            model: None,
+            model: ModelName::Fixed(None),
             max_turns: 50,
             timeout: Duration::from_secs(3600),
             output: None,
@@ -86,7 +92,16 @@ impl Definition {
     /// Uses the model that is registered under this name, not the runtime's default.
     #[must_use]
     pub fn model(self, name: &str) -> Self {
-        Self { model: Some(name.to_owned()), ..self }
+        Self { model: ModelName::Fixed(Some(name.to_owned())), ..self }
+    }
+
+    /// Computes that name from the run, before each request. An empty one means the default.
+    #[must_use]
+    pub fn model_with<T: Into<String>>(
+        self,
+        name: impl Fn(&RunContext) -> T + Send + Sync + 'static,
+    ) -> Self {
+        Self { model: ModelName::Computed(Box::new(move |run| name(run).into())), ..self }
     }
 
     /// Sets how often one run may call the model.

@@ -14,6 +14,7 @@ mod settings;
 pub(crate) mod subagent_tool;
 mod wording;
 
+pub(crate) use definition::ModelName;
 pub use definition::{AgentOutput, Definition};
 pub(crate) use long_runs::Spent;
 pub use long_runs::{Budget, Compaction};

@@ -1,11 +1,12 @@
 //! The commands and their flags.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use super::settings::ModelChoice;
+use super::models::ModelChoice;
 use crate::sandbox::ShellKind;
 
 const EXIT_STATUS: &str = "Exit status: 0 completed, 1 failed, 2 usage error, 3 waiting_for_input, 4 max_turns or budget, 5 stalled, 130 cancelled";
@@ -37,6 +38,15 @@ pub(super) struct EngineFlags {
     /// Keeps runs and threads apart from those of other namespaces
     #[arg(long, global = true, env = "ZEITLICH_NAMESPACE", value_name = "NAME")]
     pub(super) namespace: Option<String>,
+    /// How many requests this process sends to each --model at once
+    #[arg(
+        long,
+        global = true,
+        env = "ZEITLICH_MAX_REQUESTS",
+        value_name = "N",
+        default_value = "64"
+    )]
+    pub(super) max_requests: NonZeroUsize,
     #[command(flatten)]
     pub(super) servers: ServerFlags,
 }
@@ -68,7 +78,7 @@ pub(super) enum Command {
         run: Option<String>,
         /// Replaces the model that the run was started with
         #[arg(long, value_name = "SERVICE:NAME")]
-        model: Option<ModelChoice>,
+        model: Vec<ModelChoice>,
     },
     /// Answers a question, and goes on with the run
     Answer {
@@ -111,7 +121,7 @@ pub(super) enum Command {
     Worker {
         /// The model of the runs that name none
         #[arg(long, value_name = "SERVICE:NAME")]
-        model: Option<ModelChoice>,
+        model: Vec<ModelChoice>,
     },
     /// Imports a thread that the TypeScript package stored
     Import(super::import::Import),
@@ -134,9 +144,10 @@ pub(super) struct Item {
 pub(super) struct Task {
     /// What to do, or - to read it from stdin
     pub(super) prompt: String,
-    /// anthropic:NAME, or openai:NAME for any server that speaks chat completions
+    /// SERVICE is anthropic, openai (any server with chat completions), openai-responses, gemini,
+    /// bedrock, azure or azure-responses; with several, each falls back on the next
     #[arg(long, value_name = "SERVICE:NAME")]
-    pub(super) model: Option<ModelChoice>,
+    pub(super) model: Vec<ModelChoice>,
     /// The new run's id; the same id again gives the same run
     #[arg(long, value_name = "RUN")]
     pub(super) id: Option<String>,

@@ -7,6 +7,7 @@ mod describe;
 mod import;
 mod inspect;
 mod mcp;
+mod models;
 mod problem;
 mod program;
 mod progress;
@@ -23,6 +24,7 @@ mod worker;
 use std::process::ExitCode;
 
 use args::{Args, Command};
+use models::ModelChoice;
 use problem::Problem;
 use program::Program;
 
@@ -66,7 +68,9 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
         match command {
             Command::Run(run) => work::run(&program, run, json).await,
             Command::Fork(fork) => work::fork(&program, fork, json).await,
-            Command::Resume { run, model } => work::resume(&program, run, model, json).await,
+            Command::Resume { run, model } => {
+                work::resume(&program, run, ModelChoice::of(&model), json).await
+            }
             Command::Answer { on, text } => {
                 work::decide(&program, on, Decision::Answer(text), json).await
             }
@@ -77,7 +81,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
-            Command::Worker { model } => worker::serve(&program, model).await,
+            Command::Worker { model } => worker::serve(&program, ModelChoice::of(&model)).await,
             Command::Import(import) => import::run(&program, import, json).await,
             Command::Describe => describe::print(&program, json),
         }

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::args::EngineFlags;
+use super::models::{Clients, ModelChoice};
 use super::servers::Servers;
-use super::settings::{ModelChoice, Settings};
+use super::settings::Settings;
 use super::{Problem, coder};
 use crate::registry::Registry;
 use crate::sandbox::Local;
@@ -20,6 +21,7 @@ pub(super) struct Program {
     database_was_named: bool,
     lease: Option<Duration>,
     namespace: String,
+    clients: Clients,
     /// None on the embedded engine.
     pub(super) servers: Option<Servers>,
     /// What `resume --model` gives to these runs in place of their own.
@@ -28,7 +30,7 @@ pub(super) struct Program {
 
 impl Program {
     pub(super) fn new(own: Option<RuntimeBuilder>, flags: EngineFlags) -> Result<Self, Problem> {
-        let EngineFlags { db: named, lease, namespace, servers } = flags;
+        let EngineFlags { db: named, lease, namespace, max_requests, servers } = flags;
         let (namespace, servers) = (namespace.unwrap_or_default(), Servers::new(servers, lease)?);
         let default = || {
             let program = match own {
@@ -42,7 +44,17 @@ impl Program {
         let database = database.ok_or_else(|| {
             Problem::Usage("there is no place for the database; name a file with --db".to_owned())
         })?;
-        Ok(Self { own, database, database_was_named, lease, namespace, servers, replacement: None })
+        let clients = Clients::new(max_requests);
+        Ok(Self {
+            own,
+            database,
+            database_was_named,
+            lease,
+            namespace,
+            clients,
+            servers,
+            replacement: None,
+        })
     }
 
     pub(super) fn replacing(&self, model: Option<ModelChoice>, runs: &[RunInfo]) -> Self {
@@ -108,9 +120,7 @@ impl Program {
             }
         };
         let definition = registry.agent(&agent).map(|agent| &agent.definition);
-        if settings.model.is_none()
-            && definition.is_ok_and(|it| it.model.is_none() && registry.model(it).is_err())
-        {
+        if settings.model.is_none() && definition.is_ok_and(|it| registry.lacks_default_model(it)) {
             return Err(Problem::Usage(format!(
                 "choose a model with --model {}",
                 ModelChoice::forms()
@@ -154,7 +164,7 @@ impl Program {
     pub(super) async fn equipped(&self, settings: &Settings) -> Result<RuntimeBuilder, Error> {
         let builder = settings.add_skills(self.builder(settings))?;
         let builder = match &settings.model {
-            Some(model) => model.add_to(builder)?,
+            Some(model) => builder.model(self.clients.get(model)?),
             None => builder,
         };
         super::mcp::add(builder, settings.mcp.as_deref()).await

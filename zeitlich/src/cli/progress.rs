@@ -39,6 +39,9 @@ impl Progress {
             EventKind::Compacted { messages } => {
                 self.line(format_args!("{who}[{messages} messages are now a summary]"))
             }
+            EventKind::Retrying { cause, wait } if wait.is_zero() => {
+                self.line(format_args!("{who}trying again: {}", one_line(&cause, 400)));
+            }
             EventKind::Retrying { cause, wait } => {
                 self.line(format_args!(
                     "{who}trying again in {wait:.1?}: {}",

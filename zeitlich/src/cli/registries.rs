@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use super::Program;
-use super::settings::{ModelChoice, Settings};
+use super::models::ModelChoice;
+use super::settings::Settings;
 use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request};
 use crate::registry::Registry;
 use crate::store::RunRecord;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::args::ServerFlags;
-use super::settings::ModelChoice;
+use super::models::ModelChoice;
 use super::{Problem, Program};
 use crate::{Error, Runtime, RuntimeBuilder};
 

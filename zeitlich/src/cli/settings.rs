@@ -1,10 +1,8 @@
 //! The flags that are stored with a run, so that a later command needs none of them again.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
-use crate::model::AnyService;
+use super::models::ModelChoice;
 use crate::sandbox::ShellKind;
 use crate::skill::Skills;
 use crate::{Error, RunRequest, RuntimeBuilder};
@@ -116,33 +114,5 @@ impl Settings {
             builder.parts.skills.give(agent, label, skills.clone());
         }
         Ok(builder)
-    }
-}
-
-/// The value of `--model`.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct ModelChoice(String);
-
-impl ModelChoice {
-    pub(super) fn add_to(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder, Error> {
-        Ok(builder.model(AnyService::from_env(&self.0)?))
-    }
-
-    pub(super) fn forms() -> String {
-        AnyService::forms()
-    }
-}
-
-impl FromStr for ModelChoice {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        AnyService::normalise(text).map(Self)
-    }
-}
-
-impl fmt::Display for ModelChoice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }

@@ -7,7 +7,8 @@ use std::slice;
 use std::time::Duration;
 
 use super::args::{Fork, Item, Run, Task};
-use super::settings::{ModelChoice, Settings};
+use super::models::ModelChoice;
+use super::settings::Settings;
 use super::watch::watch;
 use super::worker;
 use super::{Problem, Program, report, terminal};
@@ -120,7 +121,7 @@ pub(super) async fn decide(
 
 /// Unlike `resume`, this waits for a run that another process is working on.
 async fn repeat(program: &Program, run: RunInfo, task: Task, json: bool) -> Result<u8, Problem> {
-    let program = &program.replacing(task.model.clone(), slice::from_ref(&run));
+    let program = &program.replacing(ModelChoice::of(&task.model), slice::from_ref(&run));
     let runtime = reopen(program, &run).await?;
     let request = request(task, &Settings::default())?;
     watch(program, &runtime, runtime.start_named(&run.agent, request), json).await
@@ -159,7 +160,7 @@ pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u
 }
 
 fn given(program: &Program, task: &Task) -> Settings {
-    let (model, files) = (task.model.clone(), program.shared_files());
+    let (model, files) = (ModelChoice::of(&task.model), program.shared_files());
     Settings { model, shell: task.shell, ask: task.ask, files, ..Settings::default() }
 }
 

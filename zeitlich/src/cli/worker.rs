@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 
-use super::settings::ModelChoice;
+use super::models::ModelChoice;
 use super::{Problem, Program, report, terminal};
 use crate::Runtime;
 

@@ -8,10 +8,7 @@ use super::Flaw;
 use super::content::{self, Omissions};
 use super::json::parse;
 use super::turns::{Call, Entry};
-use crate::message::{AssistantMessage, Content, Part, ToolCall, ToolResult};
-
-/// Gemini is reached through chat completions.
-const MODEL: &str = "openai:gemini*";
+use crate::message::{AssistantMessage, Content, IMPORTED_GEMINI, Part, ToolCall, ToolResult};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a role and parts")]
@@ -86,7 +83,7 @@ fn reply(stored: &[Box<RawValue>]) -> Result<AssistantMessage, Flaw> {
             _ => parts.push(Part::Native(parse(raw.get())?)),
         }
     }
-    Ok(AssistantMessage::new(MODEL, parts))
+    Ok(AssistantMessage::new(IMPORTED_GEMINI, parts))
 }
 
 /// What follows a result in its message is part of it.

@@ -2,25 +2,55 @@
 
 #[cfg(feature = "anthropic")]
 mod anthropic;
+#[cfg(feature = "bedrock")]
+mod bedrock;
 mod error;
+mod fallback;
+#[cfg(feature = "gemini")]
+mod gemini;
+#[cfg(feature = "http-model")]
+mod http;
+mod limited;
 #[cfg(feature = "openai")]
 mod openai;
+mod pause;
 mod reply;
 mod request;
-#[cfg(any(feature = "anthropic", feature = "openai"))]
+#[cfg(feature = "openai-responses")]
+mod responses;
 mod service;
-#[cfg(any(feature = "anthropic", feature = "openai"))]
+#[cfg(feature = "http-model")]
+// Each client uses its own part of it.
+#[cfg_attr(
+    not(all(feature = "bedrock", feature = "gemini", feature = "openai-responses")),
+    allow(dead_code, unused_imports)
+)]
 mod wire;
+
+use std::sync::Arc;
 
 #[cfg(feature = "anthropic")]
 pub use anthropic::{Anthropic, Thinking};
+#[cfg(feature = "bedrock")]
+pub use bedrock::Bedrock;
 pub use error::{ModelError, ModelErrorKind};
+pub use fallback::Fallback;
+#[cfg(feature = "gemini")]
+pub use gemini::Gemini;
+#[cfg(feature = "http-model")]
+pub use http::{HttpModel, PartialReply, Protocol};
+pub use limited::Limited;
 #[cfg(feature = "openai")]
 pub use openai::OpenAi;
 pub use reply::{Reply, StopReason};
 pub use request::Request;
-#[cfg(any(feature = "anthropic", feature = "openai"))]
+#[cfg(feature = "openai-responses")]
+pub use responses::OpenAiResponses;
 pub use service::AnyService;
+#[cfg(feature = "http-model")]
+pub use wire::schema::SchemaStyle;
+
+use crate::tool::ToolSpec;
 
 /// A language model.
 ///
@@ -33,6 +63,16 @@ pub trait Model: Send + Sync + 'static {
     /// blocks those are.
     fn name(&self) -> &str;
 
+    /// Says whether the model can be offered these tools. It is asked before a run starts.
+    ///
+    /// # Errors
+    ///
+    /// If a schema has no form that the service takes. The message names the tool and the field.
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        let _ = tools;
+        Ok(())
+    }
+
     /// Asks for the next reply, passing text to [`Request::stream_text`] as it arrives.
     ///
     /// Dropping the future abandons the request.
@@ -44,10 +84,25 @@ pub trait Model: Send + Sync + 'static {
     -> impl Future<Output = Result<Reply, ModelError>> + Send;
 }
 
+impl<M: Model> Model for Arc<M> {
+    fn name(&self) -> &str {
+        <M as Model>::name(self)
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        <M as Model>::check(self, tools)
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        <M as Model>::reply(self, request).await
+    }
+}
+
 /// [`Model`], usable behind a pointer.
 #[async_trait::async_trait]
 pub(crate) trait AnyModel: Send + Sync {
     fn name(&self) -> &str;
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError>;
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError>;
 }
 
@@ -55,6 +110,10 @@ pub(crate) trait AnyModel: Send + Sync {
 impl<M: Model> AnyModel for M {
     fn name(&self) -> &str {
         Model::name(self)
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        Model::check(self, tools)
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

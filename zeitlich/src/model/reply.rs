@@ -11,12 +11,15 @@ pub struct Reply {
     pub stop: StopReason,
     /// What it cost.
     pub usage: Usage,
+    /// The [name](super::Model::name) of the model that wrote it, if the one that was asked passed
+    /// the request on, as a [`Fallback`](super::Fallback) does.
+    pub model: Option<String>,
 }
 
 impl Reply {
     /// Puts a reply together.
     pub fn new(parts: Vec<Part>, stop: StopReason, usage: Usage) -> Self {
-        Self { parts, stop, usage }
+        Self { parts, stop, usage, model: None }
     }
 }
 

@@ -1,6 +1,7 @@
 use std::fmt;
 
-use crate::message::Message;
+use super::ModelError;
+use crate::message::{AssistantMessage, Message};
 use crate::tool::ToolSpec;
 
 /// What a [`Model`](super::Model) is asked.
@@ -17,12 +18,15 @@ pub struct Request<'a> {
     /// The tools on offer.
     pub tools: &'a [ToolSpec],
     on_text: &'a (dyn Fn(&str) + Send + Sync),
+    on_start_over: &'a (dyn Fn(&ModelError) + Send + Sync),
+    /// Tells the summary that stands for the thread's start, if one does.
+    summary: Option<u32>,
 }
 
 impl<'a> Request<'a> {
     /// A request whose streamed text goes nowhere.
     pub fn new(system: &'a str, messages: &'a [Message], tools: &'a [ToolSpec]) -> Self {
-        Self { system, messages, tools, on_text: &|_| {} }
+        Self { system, messages, tools, on_text: &|_| {}, on_start_over: &|_| {}, summary: None }
     }
 
     /// Sends the streamed text to `listener`.
@@ -36,6 +40,26 @@ impl<'a> Request<'a> {
         if !text.is_empty() {
             (self.on_text)(text);
         }
+    }
+
+    /// Sends the causes given to [`start_over`](Self::start_over) to `listener`.
+    #[must_use]
+    pub fn on_start_over(self, listener: &'a (dyn Fn(&ModelError) + Send + Sync)) -> Self {
+        Self { on_start_over: listener, ..self }
+    }
+
+    /// Tells whoever is watching that the text so far is void, and that another try follows.
+    pub fn start_over(&self, cause: &ModelError) {
+        (self.on_start_over)(cause);
+    }
+
+    pub(crate) fn after_summary(self, summary: Option<u32>) -> Self {
+        Self { summary, ..self }
+    }
+
+    /// Whether `model` gets back thinking that it ties to all that came before, as Claude does.
+    pub(crate) fn takes_thinking(&self, reply: &AssistantMessage, model: &str) -> bool {
+        reply.is_by(model) && reply.summary == self.summary
     }
 }
 

@@ -2,18 +2,47 @@
 
 use std::fmt;
 
-use super::{AnyModel, Model, ModelError, ModelErrorKind, Reply, Request};
+use super::{AnyModel, Fallback, Model, ModelError, ModelErrorKind, Reply, Request};
+use crate::text::excerpt;
+use crate::tool::ToolSpec;
 
-type Connect = fn(&str) -> Result<Box<dyn AnyModel>, ModelError>;
+struct Service {
+    name: &'static str,
+    connect: fn(&str) -> Result<Box<dyn AnyModel>, ModelError>,
+}
 
-const SERVICES: &[(&str, Connect)] = &[
-    #[cfg(feature = "anthropic")]
-    ("anthropic", |name| Ok(Box::new(super::Anthropic::from_env(name)?))),
-    #[cfg(feature = "openai")]
-    ("openai", |name| Ok(Box::new(super::OpenAi::from_env(name)?))),
+macro_rules! services {
+    ($($name:literal needs $feature:literal: $client:ident::$constructor:ident,)*) => {
+        &[$(Service {
+            name: $name,
+            #[cfg(feature = $feature)]
+            connect: |model| Ok(Box::new(super::$client::$constructor(model)?)),
+            #[cfg(not(feature = $feature))]
+            connect: |_| Err(ModelError::new(
+                ModelErrorKind::Configuration,
+                concat!(
+                    "this build has no client for ", $name,
+                    "; build it with zeitlich's feature `", $feature, "`",
+                ),
+            )),
+        }),*]
+    };
+}
+
+const SERVICES: &[Service] = services![
+    "anthropic" needs "anthropic": Anthropic::from_env,
+    "openai" needs "openai": OpenAi::from_env,
+    "openai-responses" needs "openai-responses": OpenAiResponses::from_env,
+    "gemini" needs "gemini": Gemini::from_env,
+    "bedrock" needs "bedrock": Bedrock::from_env,
+    "azure" needs "openai": OpenAi::from_azure_env,
+    "azure-responses" needs "openai-responses": OpenAiResponses::from_azure_env,
 ];
 
-/// One of the built-in clients, chosen by a text such as `anthropic:claude-sonnet-4-5`.
+/// A built-in client, chosen by a text such as `anthropic:claude-sonnet-4-5`.
+///
+/// The services are `anthropic`, `openai`, `openai-responses`, `gemini`, `bedrock`, `azure` and
+/// `azure-responses`. Several models with commas between them make a [`Fallback`].
 pub struct AnyService(Box<dyn AnyModel>);
 
 impl AnyService {
@@ -21,15 +50,15 @@ impl AnyService {
     ///
     /// # Errors
     ///
-    /// If there is no such service in this build, or its key is missing.
-    pub fn from_env(model: &str) -> Result<Self, ModelError> {
-        let ((_, connect), name) = Self::parse(model).map_err(|fix| {
-            ModelError::new(
-                ModelErrorKind::Configuration,
-                format!("`{model}` names no model; {fix}"),
-            )
-        })?;
-        connect(name).map(Self)
+    /// If there is no such service, its feature is off, or its key is missing.
+    pub fn from_env(models: &str) -> Result<Self, ModelError> {
+        Self::list(models, |model| {
+            let (service, name) = Self::parse(model).map_err(|fix| {
+                let message = format!("`{}` names no model; {fix}", excerpt(model, 200));
+                ModelError::new(ModelErrorKind::Configuration, message)
+            })?;
+            (service.connect)(name).map(Self)
+        })
     }
 
     /// The client for the `SERVICE:NAME` in a variable, unless that is unset or blank.
@@ -38,26 +67,46 @@ impl AnyService {
         model.as_deref().map(Self::from_env).transpose()
     }
 
-    /// The text in its usual spelling. The error says what to write.
-    pub(crate) fn normalise(model: &str) -> Result<String, String> {
-        Self::parse(model).map(|((service, _), name)| format!("{service}:{name}"))
+    /// Has `connect` make each model of a list.
+    pub(crate) fn list<M: Model>(
+        models: &str,
+        connect: impl Fn(&str) -> Result<M, ModelError>,
+    ) -> Result<Self, ModelError> {
+        let Some((first, others)) = models.split_once(',') else {
+            return Ok(Self(Box::new(connect(models)?)));
+        };
+        let mut list = Fallback::new(connect(first)?);
+        for model in others.split(',') {
+            list = list.or(connect(model)?);
+        }
+        Ok(Self(Box::new(list)))
     }
 
-    fn parse(model: &str) -> Result<((&'static str, Connect), &str), String> {
+    /// The text in its usual spelling. The error says what to write.
+    pub(crate) fn normalise(models: &str) -> Result<String, String> {
+        let usual = |model| Self::parse(model).map(|(it, name)| format!("{}:{name}", it.name));
+        Ok(models.split(',').map(usual).collect::<Result<Vec<_>, _>>()?.join(","))
+    }
+
+    fn parse(model: &str) -> Result<(&'static Service, &str), String> {
         let (service, name) = model.trim().split_once(':').unwrap_or_default();
-        let service = SERVICES.iter().find(|(known, _)| known.eq_ignore_ascii_case(service));
-        let found = service.copied().zip(Some(name.trim()).filter(|name| !name.is_empty()));
+        let service = SERVICES.iter().find(|known| known.name.eq_ignore_ascii_case(service));
+        let found = service.zip(Some(name.trim()).filter(|name| !name.is_empty()));
         found.ok_or_else(|| format!("write {}", Self::forms()))
     }
 
     pub(crate) fn forms() -> String {
-        Vec::from_iter(SERVICES.iter().map(|(service, _)| format!("{service}:NAME"))).join(" or ")
+        Vec::from_iter(SERVICES.iter().map(|it| format!("{}:NAME", it.name))).join(" or ")
     }
 }
 
 impl Model for AnyService {
     fn name(&self) -> &str {
         self.0.name()
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        self.0.check(tools)
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

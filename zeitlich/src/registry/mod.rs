@@ -11,15 +11,16 @@ use std::time::Duration;
 pub(crate) use assemble::Parts;
 
 use crate::agent::rules::Lifecycle;
-use crate::agent::{Definition, subagent_tool};
+use crate::agent::{Definition, ModelName, subagent_tool};
 use crate::hook::AnyHooks;
 use crate::model::AnyModel;
 use crate::sandbox::{AnyManager, ProviderInfo, SandboxError};
 use crate::session::origin::Offer;
 use crate::session::{Item, ProviderRef, Session};
 use crate::skill::Skills;
+use crate::text::excerpt;
 use crate::tool::{AnyTool, Resources, ToolSpec};
-use crate::{Error, Failure, FailureKind, RetryPolicy};
+use crate::{Error, Failure, FailureKind, RetryPolicy, RunContext};
 
 /// Steps look things up here by name each time, so all of it may change while runs are in flight.
 pub(crate) struct Registry {
@@ -151,10 +152,32 @@ impl Registry {
         outlines.filter(|outline| !outline.is_subagent).map(|outline| outline.name).collect()
     }
 
-    pub(crate) fn model(&self, agent: &Definition) -> Result<&dyn AnyModel, Failure> {
+    pub(crate) fn model(
+        &self,
+        agent: &Definition,
+        run: &RunContext,
+    ) -> Result<&dyn AnyModel, Failure> {
+        match &agent.model {
+            ModelName::Fixed(name) => self.named_model(agent, name),
+            ModelName::Computed(name) => {
+                self.named_model(agent, &Some(name(run)).filter(|name| !name.is_empty()))
+            }
+        }
+    }
+
+    /// Whether an agent takes the default model, and there is none.
+    pub(crate) fn lacks_default_model(&self, agent: &Definition) -> bool {
+        matches!(agent.model, ModelName::Fixed(None)) && !self.models.contains_key(&None)
+    }
+
+    fn named_model(
+        &self,
+        agent: &Definition,
+        name: &Option<String>,
+    ) -> Result<&dyn AnyModel, Failure> {
         let label = agent.outline.label;
-        self.models.get(&agent.model).map(Arc::as_ref).ok_or_else(|| {
-            missing(match &agent.model {
+        self.models.get(name).map(Arc::as_ref).ok_or_else(|| {
+            missing(match name.as_deref().map(|name| excerpt(name, 100)) {
                 Some(name) => format!(
                     "`{label}` uses the model `{name}`; add it with `.named_model(\"{name}\", …)`"
                 ),
@@ -183,15 +206,17 @@ impl Registry {
         provider.transpose().map(drop).map_err(setup)
     }
 
-    /// Checks that an agent and every subagent below it has a model.
+    /// Checks that an agent and every subagent below it has a model that takes its tools.
     ///
     /// This waits until a run is to work, so that a program can read and cancel runs without keys.
     pub(crate) fn check_models(&self, agent: &str) -> Result<(), Error> {
         let (mut names, mut next) = (vec![agent], 0);
         while let Some(name) = names.get(next) {
-            let definition = &self.agent(name).map_err(setup)?.definition;
-            if !self.is_client {
-                self.model(definition).map_err(setup)?;
+            let Registered { definition, specs, .. } = self.agent(name).map_err(setup)?;
+            if let (ModelName::Fixed(model), false) = (&definition.model, self.is_client) {
+                let model = self.named_model(definition, model).map_err(setup)?;
+                let label = definition.outline.label;
+                model.check(specs).map_err(|why| Error::Setup(format!("in `{label}`, {why}")))?;
             }
             for child in definition.subagents {
                 if !names.contains(&child.outline.name) {

@@ -46,6 +46,13 @@ impl<'a> Window<'a> {
         [summary].into_iter().chain(self.recent().iter().cloned()).collect()
     }
 
+    /// Tells this summary from others. It is stored with replies, so it must never change.
+    pub(super) fn summary_mark(&self) -> Option<u32> {
+        let Summary { covers, text, .. } = self.summary?;
+        let mix = |mark: u32, byte| mark.wrapping_mul(31).wrapping_add(u32::from(byte));
+        Some(text.bytes().fold(u32::try_from(*covers).unwrap_or(u32::MAX), mix))
+    }
+
     pub(super) fn tokens(&self) -> usize {
         let content = |content: &[Content]| -> usize {
             content
@@ -81,7 +88,7 @@ impl<'a> Window<'a> {
         context: &CallContext,
         cut: usize,
     ) -> Result<Finished, Fault> {
-        let model = scope.registry.model(&agent.definition)?;
+        let model = scope.registry.model(&agent.definition, &scope.run)?;
         // What a hook keeps from the model, it must be able to keep from this request too.
         let mut draft = Draft {
             system: agent.definition.system_prompt(&scope.run),

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -26,7 +27,8 @@ pub(super) async fn ask(
         return Ok(Receipt::OverBudget.into());
     }
     let agent = scope.registry.agent(&scope.run.agent)?;
-    let (model, policy) = (scope.registry.model(&agent.definition)?, agent.definition.compaction);
+    let (model, policy) =
+        (scope.registry.model(&agent.definition, &scope.run)?, agent.definition.compaction);
     let transcript = scope.transcript();
     let (window, context) = (Window::of(&transcript), scope.context(step, "", None, cancel));
     if policy.threshold.is_some_and(|threshold| window.tokens() > threshold)
@@ -44,7 +46,7 @@ pub(super) async fn ask(
     match request(
         scope,
         model,
-        Request::new(&draft.system, &draft.messages, &specs),
+        Request::new(&draft.system, &draft.messages, &specs).after_summary(window.summary_mark()),
         true,
         first_contact,
     )
@@ -77,6 +79,16 @@ pub(super) async fn request(
         streamed.store(true, Ordering::Relaxed);
         scope.emit(|| EventKind::Text(text.to_owned()));
     };
+    let discard_text = || {
+        if streamed.swap(false, Ordering::Relaxed) {
+            scope.emit(|| EventKind::DiscardText);
+        }
+    };
+    let on_start_over = |cause: &ModelError| {
+        discard_text();
+        scope.emit(|| EventKind::Retrying { cause: cause.to_string(), wait: Duration::ZERO });
+    };
+    let request = request.on_start_over(&on_start_over);
     let request = if shows_text { request.on_text(&on_text) } else { request };
     let mut failed = 0;
     loop {
@@ -85,9 +97,7 @@ pub(super) async fn request(
             Err(error) => error,
         };
         failed += 1;
-        if streamed.swap(false, Ordering::Relaxed) {
-            scope.emit(|| EventKind::DiscardText);
-        }
+        discard_text();
         let transient = match error.kind() {
             ModelErrorKind::Unreachable => !first_contact || failed < FIRST_CONTACT_ATTEMPTS,
             kind => kind == ModelErrorKind::Transient,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::compaction::Window;
 use super::transcript::Transcript;
 use super::{Finished, Scope, result, subagent};
 use crate::agent::{check, output};
@@ -38,7 +39,7 @@ pub(super) fn accept(
     offer: Offer<'_>,
     transcript: &Transcript,
     model: &str,
-    Reply { mut parts, stop, usage }: Reply,
+    Reply { mut parts, stop, usage, model: author }: Reply,
     turn: Turn,
 ) -> Finished {
     scope.emit(|| EventKind::Replied { turn: turn.number, usage });
@@ -66,7 +67,8 @@ pub(super) fn accept(
         }
     }
 
-    let reply = AssistantMessage::new(model, parts);
+    let mut reply = AssistantMessage::new(author.as_deref().unwrap_or(model), parts);
+    reply.summary = Window::of(transcript).summary_mark();
     let text = reply.text();
     // No service takes back a reply that says nothing.
     let stored = count > 0 || !text.trim().is_empty();

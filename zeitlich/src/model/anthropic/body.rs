@@ -8,7 +8,9 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::message::{AssistantMessage, Content, Media, Message, Part};
-use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
+use crate::model::wire::{
+    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, Settings, non_blank, pieces_or,
+};
 use crate::model::{ModelError, Request};
 use crate::tool::ToolSpec;
 
@@ -38,25 +40,20 @@ impl<'a> Body<'a> {
         let extra = settings.extra_fields(!request.tools.is_empty());
         let budget = extra.get("thinking").and_then(|thinking| thinking["budget_tokens"].as_u64());
         let max_tokens = ANSWER_TOKENS.saturating_add(budget.unwrap_or(0));
-        let tools = request.tools.iter().map(|tool| Tool::new(tool).map(Cacheable::new));
+        let placeholder = wire::placeholder_tool(request);
+        let tools = request.tools.iter().chain(placeholder);
+        let tools = tools.map(|tool| Tool::new(tool, settings).map(Cacheable::new));
         let system = non_blank(request.system).map(|text| Cacheable::new(Block::Text { text }));
-        let mut body = Self {
+        Ok(Self {
             model: &settings.model,
             stream: true,
             max_tokens: (!extra.contains_key("max_tokens")).then_some(max_tokens),
             extra,
-            tool_choice: None,
+            tool_choice: placeholder.map(|_| json!({ "type": "none" })),
             tools: tools.collect::<Result<_, _>>()?,
             system: system.into_iter().collect(),
-            messages: turns(request.messages, client.name()),
-        };
-        // Calls in a thread are reported to be refused unless the request declares some tool.
-        if body.tools.is_empty() && request.messages.iter().any(|it| matches!(it, Message::Tool(_)))
-        {
-            body.tools.push(Cacheable::new(Tool::placeholder()));
-            body.tool_choice = Some(json!({ "type": "none" }));
-        }
-        Ok(body)
+            messages: turns(request, client.name()),
+        })
     }
 
     /// Spends the four marks that a request may have.
@@ -107,17 +104,9 @@ struct Tool<'a> {
 }
 
 impl<'a> Tool<'a> {
-    fn new(tool: &'a ToolSpec) -> Result<Self, ModelError> {
+    fn new(tool: &'a ToolSpec, settings: &Settings) -> Result<Self, ModelError> {
         let description = non_blank(tool.description());
-        Ok(Self { name: tool.name(), description, input_schema: wire::schema(tool)? })
-    }
-
-    fn placeholder() -> Self {
-        Self {
-            name: "unavailable",
-            description: Some("No tool can be called now."),
-            input_schema: Cow::Owned(json!({ "type": "object", "properties": {} })),
-        }
+        Ok(Self { name: tool.name(), description, input_schema: settings.schema(tool)? })
     }
 }
 
@@ -195,19 +184,20 @@ fn result_blocks<S: Serializer>(content: &[Content], serializer: S) -> Result<S:
 }
 
 /// The thread as alternating turns: all results of a reply must stand in the one turn after it.
-fn turns<'a>(messages: &'a [Message], model: &str) -> Vec<Turn<'a>> {
-    let mut turns = Vec::<Turn<'a>>::with_capacity(messages.len());
+fn turns<'a>(request: Request<'a>, model: &str) -> Vec<Turn<'a>> {
+    let mut turns = Vec::<Turn<'a>>::with_capacity(request.messages.len());
     let mut push = |role, block| match turns.last_mut() {
         Some(turn) if turn.role == role => turn.content.push(Cacheable::new(block)),
         _ => turns.push(Turn { role, content: vec![Cacheable::new(block)] }),
     };
-    for message in messages {
+    for message in request.messages {
         match message {
             Message::User(content) => {
                 pieces_or(content, EMPTY_PROMPT).for_each(|piece| push(Role::User, piece.into()));
             }
             Message::Assistant(reply) => {
-                reply_blocks(reply, model).for_each(|block| push(Role::Assistant, block));
+                let blocks = reply_blocks(reply, request.takes_thinking(reply, model));
+                blocks.for_each(|block| push(Role::Assistant, block));
             }
             Message::Tool(result) => {
                 let block = Block::ToolResult {
@@ -222,8 +212,7 @@ fn turns<'a>(messages: &'a [Message], model: &str) -> Vec<Turn<'a>> {
     turns
 }
 
-fn reply_blocks<'a>(reply: &'a AssistantMessage, model: &str) -> impl Iterator<Item = Block<'a>> {
-    let is_own = reply.is_by(model);
+fn reply_blocks(reply: &AssistantMessage, with_thinking: bool) -> impl Iterator<Item = Block<'_>> {
     reply.parts.iter().filter_map(move |part| match part {
         Part::Text(text) => non_blank(text).map(|text| Block::Text { text }),
         Part::Call(call) => Some(Block::ToolUse {
@@ -231,6 +220,6 @@ fn reply_blocks<'a>(reply: &'a AssistantMessage, model: &str) -> impl Iterator<I
             name: wire::call_name(call),
             input: wire::arguments(call),
         }),
-        Part::Native(block) => block.as_object().filter(|_| is_own).map(Block::Native),
+        Part::Native(block) => block.as_object().filter(|_| with_thinking).map(Block::Native),
     })
 }

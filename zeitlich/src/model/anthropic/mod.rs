@@ -7,8 +7,10 @@ use serde_json::json;
 
 use self::body::Body;
 use self::events::Events;
-use super::wire::{Client, Service, Settings, missing_key, shared_setters, variable};
+use super::wire::schema::plain_argument_names;
+use super::wire::{Client, Framing, Service, Settings, missing_key, shared_setters, variable};
 use super::{Model, ModelError, Reply, Request};
+use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
     name: "anthropic",
@@ -18,6 +20,8 @@ static SERVICE: Service = Service {
     url_variable: "ANTHROPIC_BASE_URL",
     headers_variable: "ANTHROPIC_CUSTOM_HEADERS",
     own_fields: &["model", "system", "messages", "tools", "stream"],
+    framing: Framing::ServerSentEvents,
+    schema_rules: plain_argument_names,
 };
 
 const API_VERSION: &str = "2026-10-21";
@@ -113,6 +117,10 @@ impl Anthropic {
 impl Model for Anthropic {
     fn name(&self) -> &str {
         self.client.name()
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        self.client.check(tools)
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::message::{AssistantMessage, Content, Media, Message, Part, ToolCall, ToolResult};
-use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
-use crate::model::{ModelError, Request};
+use crate::model::wire::{
+    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, Settings, non_blank, pieces_or,
+};
+use crate::model::{ModelError, Request, SchemaStyle};
 use crate::tool::ToolSpec;
 
 #[derive(Serialize)]
@@ -29,7 +31,11 @@ impl<'a> Body<'a> {
             model: &client.settings().model,
             stream: true,
             extra: client.settings().extra_fields(!request.tools.is_empty()),
-            tools: request.tools.iter().map(Tool::new).collect::<Result<_, _>>()?,
+            tools: request
+                .tools
+                .iter()
+                .map(|tool| Tool::new(tool, client.settings()))
+                .collect::<Result<_, _>>()?,
             messages: entries(request, client.name()),
         })
     }
@@ -46,12 +52,17 @@ struct Declaration<'a> {
     name: &'a str,
     description: &'a str,
     parameters: Cow<'a, Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    strict: bool,
 }
 
 impl<'a> Tool<'a> {
-    fn new(tool: &'a ToolSpec) -> Result<Self, ModelError> {
+    fn new(tool: &'a ToolSpec, settings: &Settings) -> Result<Self, ModelError> {
         let (name, description) = (tool.name(), tool.description());
-        Ok(Self { function: Declaration { name, description, parameters: wire::schema(tool)? } })
+        let strict = settings.schema_style == SchemaStyle::Closed;
+        Ok(Self {
+            function: Declaration { name, description, parameters: settings.schema(tool)?, strict },
+        })
     }
 }
 
@@ -68,6 +79,8 @@ enum Entry<'a> {
         content: Option<Cow<'a, str>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         reasoning_content: Option<&'a Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reasoning_details: Option<&'a Value>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<Call<'a>>,
     },
@@ -96,28 +109,22 @@ enum Block<'a> {
 #[derive(Serialize)]
 struct File<'a> {
     filename: Cow<'a, str>,
-    #[serde(serialize_with = "data_url")]
+    #[serde(serialize_with = "wire::data_url")]
     file_data: &'a Media,
 }
 
 #[derive(Serialize)]
 struct Image<'a> {
-    #[serde(serialize_with = "data_url")]
+    #[serde(serialize_with = "wire::data_url")]
     url: &'a Media,
-}
-
-fn data_url<S: Serializer>(media: &Media, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("data:{};base64,{}", media.media_type(), media.base64()))
 }
 
 impl<'a> From<Piece<'a>> for Block<'a> {
     fn from(piece: Piece<'a>) -> Self {
         match piece {
-            Piece::Text(_) | Piece::TextFile { .. } => Self::Text { text: as_text(piece) },
+            Piece::Text(_) | Piece::TextFile { .. } => Self::Text { text: piece.as_text() },
             Piece::Pdf { name, pdf } => {
-                let has_suffix = name.to_ascii_lowercase().ends_with(".pdf");
-                let filename = if has_suffix { name.into() } else { format!("{name}.pdf").into() };
-                Self::File { file: File { filename, file_data: pdf } }
+                Self::File { file: File { filename: wire::pdf_name(name), file_data: pdf } }
             }
             Piece::Image(url) => Self::ImageUrl { image_url: Image { url } },
         }
@@ -136,12 +143,8 @@ struct Call<'a> {
 #[derive(Serialize)]
 struct Invocation<'a> {
     name: Cow<'a, str>,
-    #[serde(serialize_with = "json_text")]
+    #[serde(serialize_with = "wire::json_text")]
     arguments: Cow<'a, RawValue>,
-}
-
-fn json_text<S: Serializer>(json: &RawValue, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(json.get())
 }
 
 fn entries<'a>(request: Request<'a>, model: &str) -> Vec<Entry<'a>> {
@@ -155,7 +158,8 @@ fn entries<'a>(request: Request<'a>, model: &str) -> Vec<Entry<'a>> {
             Message::User(content) => entries.push(Entry::User { content: prompt(content) }),
             Message::Assistant(reply) => entries.extend(assistant(reply, model)),
             Message::Tool(result) => {
-                entries.push(tool(result));
+                let content = wire::marked_text(result);
+                entries.push(Entry::Tool { tool_call_id: &result.call_id, content });
                 media.extend(labelled_media(result));
             }
         }
@@ -167,10 +171,10 @@ fn entries<'a>(request: Request<'a>, model: &str) -> Vec<Entry<'a>> {
 }
 
 fn prompt(content: &[Content]) -> Prompt<'_> {
-    if pieces_or(content, EMPTY_PROMPT).any(is_media) {
+    if pieces_or(content, EMPTY_PROMPT).any(Piece::is_media) {
         Prompt::Blocks(pieces_or(content, EMPTY_PROMPT).map(Block::from).collect())
     } else {
-        Prompt::Text(text_of(content, EMPTY_PROMPT))
+        Prompt::Text(wire::text_of(pieces_or(content, EMPTY_PROMPT)))
     }
 }
 
@@ -181,53 +185,29 @@ fn assistant<'a>(reply: &'a AssistantMessage, model: &str) -> Option<Entry<'a>> 
         function: Invocation { name: wire::call_name(call), arguments: wire::arguments(call) },
         extra_content: call.native.as_ref().and_then(|native| own(native, "extra_content")),
     };
-    let (mut text, mut reasoning_content, mut tool_calls) = (Cow::Borrowed(""), None, Vec::new());
+    let (mut text, mut tool_calls) = (Cow::Borrowed(""), Vec::new());
+    let (mut reasoning_content, mut reasoning_details) = (None, None);
     for part in &reply.parts {
         match part {
             Part::Text(more) => text += more.as_str(),
             Part::Call(each) => tool_calls.push(call(each)),
             Part::Native(native) => {
                 reasoning_content = reasoning_content.or(own(native, "reasoning_content"));
+                reasoning_details = reasoning_details.or(own(native, "reasoning_details"));
             }
         }
     }
     let content = non_blank(&text).is_some().then_some(text);
     let says_something = content.is_some() || !tool_calls.is_empty();
-    says_something.then_some(Entry::Assistant { content, reasoning_content, tool_calls })
-}
-
-fn tool(result: &ToolResult) -> Entry<'_> {
-    let text = text_of(&result.content, EMPTY_RESULT);
-    // The format has no flag for a failure.
-    let content = if result.is_error { format!("Error: {text}").into() } else { text };
-    Entry::Tool { tool_call_id: &result.call_id, content }
-}
-
-fn labelled_media(result: &ToolResult) -> impl Iterator<Item = Block<'_>> {
-    pieces_or(&result.content, EMPTY_RESULT).filter(|&piece| is_media(piece)).flat_map(|piece| {
-        let what = if matches!(piece, Piece::Image(_)) { "An image" } else { "A document" };
-        let label = format!("{what} from the result of call {}:", result.call_id);
-        [Block::Text { text: label.into() }, piece.into()]
+    says_something.then_some(Entry::Assistant {
+        content,
+        reasoning_content,
+        reasoning_details,
+        tool_calls,
     })
 }
 
-fn text_of<'a>(content: &'a [Content], placeholder: &'a str) -> Cow<'a, str> {
-    let lines = pieces_or(content, placeholder).map(as_text);
-    lines.reduce(|text, line| text + "\n" + line).unwrap_or_default()
-}
-
-/// A `file` part takes only a PDF, so a text file goes as text.
-fn as_text(piece: Piece<'_>) -> Cow<'_, str> {
-    match piece {
-        Piece::Text(text) => text.into(),
-        Piece::TextFile { name, text } => {
-            format!("<document name={}>\n{text}\n</document>", Value::from(name)).into()
-        }
-        Piece::Image(_) => "(an image, which follows the results)".into(),
-        Piece::Pdf { .. } => "(a document, which follows the results)".into(),
-    }
-}
-
-fn is_media(piece: Piece<'_>) -> bool {
-    matches!(piece, Piece::Image(_) | Piece::Pdf { .. })
+fn labelled_media(result: &ToolResult) -> impl Iterator<Item = Block<'_>> {
+    let media = pieces_or(&result.content, EMPTY_RESULT).filter(|piece| piece.is_media());
+    media.flat_map(|piece| [Block::Text { text: piece.label(result).into() }, piece.into()])
 }

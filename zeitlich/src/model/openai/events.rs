@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::calls::{Calls, Fragment};
 use crate::Usage;
 use crate::message::Part;
-use crate::model::wire::{Assembler, Complaint, Failure, Progress};
+use crate::model::wire::openai::Counts;
+use crate::model::wire::{Assembler, Complaint, Failure, PART_SIZE, Progress};
 use crate::model::{Reply, Request, StopReason};
 
 // Compatible servers send `null` for anything, hence all the options.
@@ -32,50 +33,18 @@ struct Delta<'a> {
     refusal: Option<String>,
     /// Not OpenAI's. Servers that send it may need it back with the calls.
     reasoning_content: Option<String>,
+    /// OpenRouter's, with the signatures of the model behind it.
+    reasoning_details: Option<Vec<Value>>,
+    /// The text of the reasoning at OpenRouter, Ollama and vLLM, which need none of it back.
+    reasoning: Option<Value>,
     #[serde(borrow)]
     tool_calls: Option<Vec<Fragment<'a>>>,
-}
-
-#[derive(Deserialize)]
-struct Counts {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    total_tokens: Option<u64>,
-    prompt_tokens_details: Option<Details>,
-    completion_tokens_details: Option<Details>,
-}
-
-#[derive(Default, Deserialize)]
-struct Details {
-    cached_tokens: Option<u64>,
-    cache_write_tokens: Option<u64>,
-    reasoning_tokens: Option<u64>,
-}
-
-impl From<Counts> for Usage {
-    fn from(counts: Counts) -> Self {
-        let prompt = counts.prompt_tokens.unwrap_or(0);
-        let input = counts.prompt_tokens_details.unwrap_or_default();
-        let cache_read_tokens = input.cached_tokens.unwrap_or(0).min(prompt);
-        let uncached = prompt - cache_read_tokens;
-        let cache_write_tokens = input.cache_write_tokens.unwrap_or(0).min(uncached);
-        // Some servers count reasoning in the total alone.
-        let beyond_prompt = counts.total_tokens.unwrap_or(0).saturating_sub(prompt);
-        let output_tokens = counts.completion_tokens.unwrap_or(0).max(beyond_prompt);
-        let output = counts.completion_tokens_details.unwrap_or_default();
-        Self {
-            input_tokens: uncached - cache_write_tokens,
-            output_tokens,
-            cache_write_tokens,
-            cache_read_tokens,
-            reasoning_tokens: output.reasoning_tokens.unwrap_or(0).min(output_tokens),
-        }
-    }
 }
 
 #[derive(Default)]
 pub(super) struct Events {
     reasoning: String,
+    details: Vec<Value>,
     text: String,
     calls: Calls,
     refused: bool,
@@ -95,10 +64,39 @@ impl Events {
             self.text.push_str(text);
         }
         let mut size = reasoning.len() + text.len() + refusal.len();
+        size += delta.reasoning.as_ref().and_then(Value::as_str).map_or(0, str::len);
+        for detail in delta.reasoning_details.into_iter().flatten() {
+            size += self.add_detail(detail);
+        }
         for fragment in delta.tool_calls.into_iter().flatten() {
             size += self.calls.add(fragment)?;
         }
         Ok(size)
+    }
+
+    /// Joins the fragments of a text or a summary, which a signature ends. Returns the added bytes.
+    fn add_detail(&mut self, detail: Value) -> usize {
+        let is_unsigned = |it: &Value| it["signature"].as_str().is_none_or(str::is_empty);
+        let goes_on = |last: &&mut Value| {
+            (detail["type"] == "reasoning.text" || detail["type"] == "reasoning.summary")
+                && ["type", "index"].iter().all(|field| last[field] == detail[field])
+                && is_unsigned(last)
+        };
+        let Some(last) = self.details.last_mut().filter(goes_on) else {
+            let size = PART_SIZE + detail.to_string().len();
+            self.details.push(detail);
+            return size;
+        };
+        let mut size = 0;
+        for field in ["text", "summary", "signature"] {
+            let Some(more) = detail[field].as_str() else { continue };
+            size += more.len();
+            match &mut last[field] {
+                Value::String(so_far) => so_far.push_str(more),
+                absent => *absent = more.into(),
+            }
+        }
+        size
     }
 }
 
@@ -136,6 +134,9 @@ impl Assembler for Events {
         let mut parts = Vec::new();
         if !self.reasoning.is_empty() {
             parts.push(Part::Native(json!({ "reasoning_content": self.reasoning })));
+        }
+        if !self.details.is_empty() {
+            parts.push(Part::Native(json!({ "reasoning_details": self.details })));
         }
         if !self.text.is_empty() {
             parts.push(Part::Text(self.text));

@@ -8,24 +8,20 @@ use serde_json::json;
 
 use self::body::Body;
 use self::events::Events;
-use super::wire::{Client, Service, Settings, missing_key, shared_setters, variable};
+use super::wire::{Client, Service, Settings, openai, shared_setters};
 use super::{Model, ModelError, Reply, Request};
+use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
     name: "openai",
-    base_url: "https://api.openai.com/v1",
     path: "/chat/completions",
-    key_variable: "OPENAI_API_KEY",
-    url_variable: "OPENAI_BASE_URL",
-    headers_variable: "OPENAI_CUSTOM_HEADERS",
     own_fields: &["model", "messages", "tools", "stream"],
+    ..openai::SERVICE
 };
+static AZURE: Service = openai::on_azure("azure", &SERVICE);
 
-const HEADER_VARIABLES: [(&str, &str); 2] =
-    [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")];
-
-/// A model behind OpenAI's chat completions API, which llama.cpp, Ollama and vLLM serve too.
-/// Clones share their connections.
+/// A model behind OpenAI's chat completions API, which Azure, llama.cpp, Ollama, vLLM and
+/// OpenRouter serve too. Clones share their connections.
 ///
 /// ```
 /// use zeitlich::model::{Model, OpenAi};
@@ -45,30 +41,12 @@ impl OpenAi {
         Self::with(Settings::new(&SERVICE, model.into(), key.as_ref()))
     }
 
-    /// A client set up from `OPENAI_API_KEY`, `OPENAI_BASE_URL`, `OPENAI_ORG_ID`,
-    /// `OPENAI_PROJECT_ID` and `OPENAI_CUSTOM_HEADERS`.
-    ///
-    /// # Errors
-    ///
-    /// If a variable is invalid, or there is no key and the server is OpenAI's own.
-    pub fn from_env(model: impl Into<String>) -> Result<Self, ModelError> {
-        let mut settings = Settings::from_env(&SERVICE, model.into())?;
-        if !settings.has_credentials() && settings.url()?.as_str().starts_with(SERVICE.base_url) {
-            return Err(missing_key(&SERVICE, "OPENAI_BASE_URL for a server that needs none"));
-        }
-        for (header, name) in HEADER_VARIABLES {
-            if let Some(value) = variable(name)? {
-                settings.headers.entry(header.to_owned()).or_insert(value);
-            }
-        }
-        Ok(Self::with(settings))
-    }
-
     fn with(settings: Settings) -> Self {
         let client = Client::new(settings);
         Self { client }.body_field("stream_options", json!({ "include_usage": true }))
     }
 
+    openai::constructors!();
     shared_setters!();
 
     /// Limits the length of a reply, reasoning included. Unless set, the server decides.
@@ -84,6 +62,10 @@ impl OpenAi {
 impl Model for OpenAi {
     fn name(&self) -> &str {
         self.client.name()
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        self.client.check(tools)
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

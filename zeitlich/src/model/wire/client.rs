@@ -1,12 +1,22 @@
 use std::fmt;
 use std::sync::Arc;
 
+use reqwest::Url;
+use reqwest::header::HeaderMap;
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
 use super::connection::Connection;
 use super::{Assembler, Settings};
 use crate::model::{ModelError, ModelErrorKind, Reply, Request};
+use crate::tool::ToolSpec;
+
+/// An account that knows where its service is, and signs the requests that have no key.
+#[async_trait::async_trait]
+pub(crate) trait Cloud: Send + Sync {
+    async fn base_url(&self) -> Result<String, ModelError>;
+    async fn sign(&self, url: &Url, body: &[u8]) -> Result<HeaderMap, ModelError>;
+}
 
 /// A model's settings, and the connections that its clones share.
 #[derive(Clone)]
@@ -19,8 +29,7 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(settings: Settings) -> Self {
-        let name = format!("{}:{}", settings.service.name, settings.model);
-        Self { name, settings: Arc::new(settings), connection: Arc::default() }
+        Self { name: settings.name(), settings: Arc::new(settings), connection: Arc::default() }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -37,6 +46,15 @@ impl Client {
         Arc::make_mut(&mut self.settings)
     }
 
+    pub(crate) fn set_service_name(&mut self, name: String) {
+        self.settings_mut().service_name = name;
+        self.name = self.settings.name();
+    }
+
+    pub(crate) fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        tools.iter().try_for_each(|tool| self.settings.schema(tool).map(drop))
+    }
+
     /// Makes one attempt.
     pub(crate) async fn reply<A: Assembler>(
         &self,
@@ -44,13 +62,37 @@ impl Client {
         request: Request<'_>,
     ) -> Result<Reply, ModelError> {
         let json = self.serialize(body)?;
-        let open = || async { Connection::new(&self.settings) };
-        let connection = self.connection.get_or_try_init(open).await?;
-        let reply = connection.exchange::<A>(json, request).await;
-        reply.map_err(|failure| failure.explain(&self.settings, connection))
+        self.post::<A>(json, request).await
     }
 
-    fn serialize(&self, body: impl Serialize) -> Result<Vec<u8>, ModelError> {
+    pub(crate) async fn post<A: Assembler>(
+        &self,
+        json: Vec<u8>,
+        request: Request<'_>,
+    ) -> Result<Reply, ModelError> {
+        let settings = &*self.settings;
+        let connection = self.connection.get_or_try_init(|| self.connect()).await?;
+        let signature = match &settings.cloud {
+            Some(cloud) if !settings.has_credentials() => {
+                cloud.sign(&connection.url, &json).await?
+            }
+            _ => HeaderMap::new(),
+        };
+        let reply = connection.exchange::<A>(settings, json, &signature, request).await;
+        reply.map_err(|failure| failure.explain(settings, connection, &signature))
+    }
+
+    async fn connect(&self) -> Result<Connection, ModelError> {
+        let settings = &*self.settings;
+        match &settings.cloud {
+            Some(cloud) if settings.base_url == settings.service.base_url => {
+                Connection::new(&Settings { base_url: cloud.base_url().await?, ..settings.clone() })
+            }
+            _ => Connection::new(settings),
+        }
+    }
+
+    pub(crate) fn serialize(&self, body: impl Serialize) -> Result<Vec<u8>, ModelError> {
         serde_json::to_vec(&body).map_err(|error| {
             let message = format!("the request to {} cannot be written: {error}", self.name);
             ModelError::new(ModelErrorKind::Rejected, message)

@@ -1,14 +1,18 @@
 //! What a service says is wrong, and what that means.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 /// An error in a service's own words, from a body or an event.
 pub(crate) struct Complaint {
     pub(super) message: String,
-    /// Its `code` and `type`, the more specific first.
+    /// Its `code`, `type` and `status`, the more specific first.
     labels: Vec<String>,
     /// The HTTP status that some servers give as the `code`.
     status: Option<u16>,
+    /// The wait that Google's services name in the body.
+    pub(super) wait: Option<Duration>,
 }
 
 #[derive(Clone, Copy)]
@@ -29,6 +33,15 @@ const PHRASES: &[(&str, Cause)] = &[
     ("exceed context limit", Cause::Overflow),
     ("maximum context length", Cause::Overflow),
     ("exceeds the maximum number of tokens", Cause::Overflow),
+    ("exceeds the context window", Cause::Overflow),
+    ("input is too long", Cause::Overflow),
+    ("too many input tokens", Cause::Overflow),
+    ("api key not valid", Cause::Key),
+    ("api key expired", Cause::Key),
+    ("security token included in the request", Cause::Key),
+    ("request signature we calculated", Cause::Key),
+    ("model identifier is invalid", Cause::NotFound),
+    ("with on-demand throughput", Cause::NotFound),
     ("credit balance is too low", Cause::Quota),
     ("api usage limits", Cause::Quota),
 ];
@@ -36,24 +49,37 @@ const PHRASES: &[(&str, Cause)] = &[
 impl Complaint {
     /// Reads the value of an `error` field: an object or a bare message.
     pub(crate) fn new(error: &Value) -> Self {
-        let message = error.as_str().or(error["message"].as_str());
-        let labels = ["code", "type"].into_iter().filter_map(|field| error[field].as_str());
+        let message = error.as_str().or(error["message"].as_str()).or(error["Message"].as_str());
+        let labels =
+            ["code", "type", "status"].into_iter().filter_map(|field| error[field].as_str());
+        let mut details = error["details"].as_array().into_iter().flatten();
+        let delay =
+            details.find_map(|it| it["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
         Self {
             message: message.map_or_else(|| error.to_string(), str::to_owned),
             labels: labels.map(str::to_owned).collect(),
             status: error["code"].as_u64().and_then(|code| code.try_into().ok()),
+            wait: delay.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
         }
     }
 
-    pub(super) fn plain(message: String) -> Self {
-        Self { message, labels: Vec::new(), status: None }
+    /// Reads a body, which is the message if it holds no other.
+    pub(super) fn in_text(body: String) -> Self {
+        Self::in_body(&body).unwrap_or_else(|| Self::new(&body.into()))
+    }
+
+    #[cfg(feature = "bedrock")]
+    pub(super) fn labelled(mut self, label: &str) -> Self {
+        self.labels.push(label.to_owned());
+        self
     }
 
     pub(super) fn in_body(body: &str) -> Option<Self> {
         let json: Value = serde_json::from_str(body).ok()?;
         let json = json.get(0).unwrap_or(&json);
         let wrapped = [&json["error"], &json["detail"]].into_iter().find(|error| !error.is_null());
-        wrapped.or(json["message"].is_string().then_some(json)).map(Self::new)
+        let is_bare = json["message"].is_string() || json["Message"].is_string();
+        wrapped.or(is_bare.then_some(json)).map(Self::new)
     }
 
     /// `status` is the response's, unless that was a success.
@@ -61,8 +87,9 @@ impl Complaint {
         let labelled =
             |table: fn(&str) -> Option<Cause>| self.labels.iter().find_map(|it| table(it));
         let status = status.or(self.status);
+        let is_throttled = matches!(labelled(by_general_label), Some(Cause::Busy));
         // A rate limit on tokens may be worded like an overflow, and passes with time.
-        let phrased = || self.phrased().filter(|_| status != Some(429));
+        let phrased = || self.phrased().filter(|_| status != Some(429) && !is_throttled);
         labelled(by_specific_label)
             .or_else(phrased)
             .or_else(|| by_status(status?))
@@ -83,6 +110,7 @@ fn by_specific_label(label: &str) -> Option<Cause> {
         "insufficient_quota" | "billing_error" => Cause::Quota,
         "model_not_found" => Cause::NotFound,
         "invalid_api_key" => Cause::Key,
+        "FAILED_PRECONDITION" => Cause::Permission,
         _ => return None,
     })
 }
@@ -95,7 +123,7 @@ fn by_status(status: u16) -> Option<Cause> {
         403 => Cause::Permission,
         404 | 405 | 410 => Cause::NotFound,
         413 => Cause::Overflow,
-        408 | 409 | 429 | 500..=599 => Cause::Busy,
+        408 | 409 | 424 | 429 | 499 | 500..=599 => Cause::Busy,
         400..=499 => Cause::Invalid,
         _ => return None,
     })
@@ -104,11 +132,13 @@ fn by_status(status: u16) -> Option<Cause> {
 /// The labels that stand for a status, where an error has none.
 fn by_general_label(label: &str) -> Option<Cause> {
     Some(match label {
-        "rate_limit_exceeded" => Cause::Busy,
+        "rate_limit_exceeded" | "throttlingException" => Cause::Busy,
         "authentication_error" => Cause::Key,
         "permission_error" => Cause::Permission,
         "not_found_error" => Cause::NotFound,
-        "invalid_request_error" => Cause::Invalid,
+        "validationException" | "data_residency_mismatch" => Cause::Invalid,
+        // The Responses API has a code for each way in which a prompt or an image is refused.
+        _ if ["invalid_", "image", "_policy"].iter().any(|it| label.contains(it)) => Cause::Invalid,
         _ => return None,
     })
 }

@@ -10,8 +10,6 @@ use crate::model::{ModelError, Reply, Request};
 use crate::secrets::Secrets;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// reqwest adds the time-out to the clock, and panics if that overflows.
-const LONGEST_TIMEOUT: Duration = Duration::from_hours(365 * 24);
 const ERROR_BODY_LIMIT: usize = 64 << 10;
 
 /// Checked settings and a pool of HTTP connections.
@@ -30,7 +28,7 @@ impl Connection {
             // A redirect would take the thread, and any key in a custom header, to another host.
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(settings.idle_timeout.min(LONGEST_TIMEOUT));
+            .read_timeout(settings.longest_silence());
         if url.scheme() == "http" {
             // A local server is then reached at once, even on a system without certificates.
             builder = builder.tls_certs_only([]);
@@ -38,7 +36,7 @@ impl Connection {
         let http = builder.build().map_err(|error| {
             misconfigured(format!(
                 "cannot set up HTTPS for {}: {}; install the system's CA certificates",
-                settings.service.name,
+                settings.service_name,
                 causes(&error)
             ))
         })?;
@@ -47,24 +45,23 @@ impl Connection {
 
     pub(super) async fn exchange<A: Assembler>(
         &self,
+        settings: &Settings,
         json: Vec<u8>,
+        signature: &HeaderMap,
         request: Request<'_>,
     ) -> Result<Reply, Failure> {
         let post = self.http.post(self.url.clone()).headers(self.headers.clone());
-        let response = post.body(json).send().await?;
+        let response = post.headers(signature.clone()).body(json).send().await?;
         let status = response.status();
         if status.is_success() && !is_document(&response) {
-            return stream::read::<A>(response, request).await;
+            return stream::read::<A>(response, settings, request).await;
         }
         let advice = Advice::from_headers(response.headers());
         let body = read_start(response).await;
-        match Complaint::in_body(&body) {
-            None if status.is_success() => Err(Failure::NotAStream(body)),
-            complaint => {
-                let complaint = complaint.unwrap_or_else(|| Complaint::plain(body));
-                Err(Failure::Refused { status, complaint, advice })
-            }
+        if status.is_success() && Complaint::in_body(&body).is_none() {
+            return Err(Failure::NotAStream(body));
         }
+        Err(Failure::Refused { status, complaint: Complaint::in_text(body), advice })
     }
 }
 

@@ -2,21 +2,25 @@
 
 use std::error::Error;
 use std::iter::successors;
+use std::time::Duration;
 
 use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
 
 use super::complaint::Cause;
 use super::connection::Connection;
 use super::retry::Advice;
 use super::settings::origin;
-use super::{Complaint, Service, Settings};
+use super::{Complaint, Settings};
 use crate::model::ModelError;
 use crate::model::ModelErrorKind::{
     self, Configuration, ContextOverflow, Rejected, Transient, Unreachable,
 };
+use crate::secrets::Secrets;
 use crate::text::excerpt;
 
 const QUOTE_LIMIT: usize = 1000;
+const RAISE_TIMEOUT: &str = "try again, or raise `idle_timeout`";
 const TRY_LATER: &str = "try again later";
 
 /// A failed attempt. Its texts may hold secrets, so it has no `Debug` or `Display`.
@@ -34,6 +38,8 @@ pub(crate) enum Failure {
     NotAStream(String),
     /// The stream ended before the reply did.
     Cut,
+    /// The stream went on for this long without adding to the reply.
+    Stalled(Duration),
     /// The service stopped for this reason, which voids the reply.
     Abandoned(String),
     /// An event made no sense.
@@ -66,12 +72,23 @@ struct Account {
 }
 
 impl Failure {
-    pub(super) fn explain(self, settings: &Settings, connection: &Connection) -> ModelError {
-        let wait = if let Self::Refused { advice, .. } = &self { advice.wait } else { None };
+    pub(super) fn explain(
+        self,
+        settings: &Settings,
+        connection: &Connection,
+        signature: &HeaderMap,
+    ) -> ModelError {
+        let wait = match &self {
+            Self::Refused { advice, complaint, .. } => advice.wait.or(complaint.wait),
+            Self::Reported(complaint) => complaint.wait,
+            _ => None,
+        };
         let Account { kind, event, quote, fix } = self.account(settings);
-        let quote = one_line(&connection.secrets.redact(&quote));
+        let quote =
+            Secrets::of(&connection.url, signature).redact(&connection.secrets.redact(&quote));
+        let quote = one_line(&quote);
         let colon = if quote.is_empty() { "" } else { ": " };
-        let (service, origin) = (settings.service.name, origin(&connection.url));
+        let (service, origin) = (&settings.service_name, origin(&connection.url));
         let error =
             ModelError::new(kind, format!("{service} at {origin} {event}{colon}{quote}; {fix}"));
         match wait {
@@ -87,7 +104,7 @@ impl Failure {
             quote,
             fix: fix.to_owned(),
         };
-        let check_url = check_url(settings.service);
+        let check_url = check_url(settings);
         match self {
             Self::Transport(error) if error.is_connect() || error.is_builder() => {
                 let fix = format!("see that it is up, and {check_url}");
@@ -95,7 +112,7 @@ impl Failure {
             }
             Self::Transport(error) if error.is_timeout() => {
                 let event = format!("was silent for {:?}", settings.idle_timeout);
-                account(Transient, &event, String::new(), "try again, or raise `idle_timeout`")
+                account(Transient, &event, String::new(), RAISE_TIMEOUT)
             }
             Self::Transport(error) => {
                 account(Transient, "lost the connection", causes(&error), TRY_LATER)
@@ -123,6 +140,10 @@ impl Failure {
             Self::Cut => {
                 account(Transient, "ended its stream in mid-reply", String::new(), TRY_LATER)
             }
+            Self::Stalled(time) => {
+                let event = format!("added nothing to its reply for {time:?}");
+                account(Transient, &event, String::new(), RAISE_TIMEOUT)
+            }
             Self::Abandoned(reason) => account(Transient, "gave up its reply", reason, TRY_LATER),
             Self::Garbled(why) => {
                 let fix = format!("if this recurs, {check_url}");
@@ -140,15 +161,18 @@ fn remedy(cause: Cause, settings: &Settings) -> (ModelErrorKind, String) {
     let Settings { service, model, .. } = settings;
     match cause {
         Cause::Busy => (Transient, TRY_LATER.to_owned()),
+        Cause::Key if settings.cloud.is_some() && !settings.has_credentials() => {
+            (Configuration, "check the account's credentials".to_owned())
+        }
         Cause::Key => (Configuration, format!("check the key ({})", service.key_variable)),
         Cause::Permission => (Configuration, format!("check that the key may use `{model}`")),
         Cause::Quota => (Configuration, "add credit, or raise the account's limit".to_owned()),
         Cause::NotFound => (
             Configuration,
-            format!("check the model's name, `{model}`, and {}", check_url(service)),
+            format!("check the model's name, `{model}`, and {}", check_url(settings)),
         ),
         Cause::Redirect => {
-            (Configuration, format!("redirects are not followed, so {}", check_url(service)))
+            (Configuration, format!("redirects are not followed, so {}", check_url(settings)))
         }
         Cause::Overflow => {
             (ContextOverflow, "shorten the thread, or use a model with a larger context".to_owned())
@@ -157,8 +181,9 @@ fn remedy(cause: Cause, settings: &Settings) -> (ModelErrorKind, String) {
     }
 }
 
-fn check_url(Service { url_variable, path, .. }: &Service) -> String {
-    format!("check the base URL ({url_variable}), to which {path} is added")
+fn check_url(Settings { service, path, .. }: &Settings) -> String {
+    let added = if path.is_empty() { String::new() } else { format!(", to which {path} is added") };
+    format!("check the base URL ({}){added}", service.url_variable)
 }
 
 /// The start of `text`, without the line breaks and escape codes that would disturb a log.
@@ -167,7 +192,7 @@ fn one_line(text: &str) -> String {
 }
 
 /// The messages of an error and all its causes.
-pub(super) fn causes(error: &dyn Error) -> String {
+pub(crate) fn causes(error: &dyn Error) -> String {
     let chain = successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

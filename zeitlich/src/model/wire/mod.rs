@@ -7,25 +7,31 @@ mod complaint;
 mod connection;
 mod env;
 mod failure;
+#[cfg(feature = "bedrock")]
+mod frames;
+#[cfg(any(feature = "openai", feature = "openai-responses"))]
+pub(super) mod openai;
 mod outgoing;
 mod retry;
+pub(super) mod schema;
 mod setters;
 mod settings;
 mod stream;
 
-pub(super) use client::Client;
+pub(super) use client::{Client, Cloud};
 pub(super) use complaint::Complaint;
 pub(super) use env::{missing_key, variable};
-pub(super) use failure::Failure;
+pub(super) use failure::{Failure, causes};
 pub(super) use outgoing::{
-    EMPTY_PROMPT, EMPTY_RESULT, Piece, arguments, call_name, non_blank, pieces_or, schema,
+    EMPTY_PROMPT, EMPTY_RESULT, ERROR_MARK, Piece, arguments, call_name, data_url, json_text,
+    marked_text, non_blank, pdf_name, pieces_or, placeholder_tool, text_of,
 };
 pub(super) use setters::shared_setters;
-pub(super) use settings::{Service, Settings};
-pub(super) use stream::{Assembler, PART_SIZE, Progress};
+pub(super) use settings::{Service, Settings, segment};
+pub(super) use stream::{Assembler, Framing, PART_SIZE, Progress};
 
 use super::{ModelError, ModelErrorKind};
 
-fn misconfigured(message: String) -> ModelError {
+pub(super) fn misconfigured(message: String) -> ModelError {
     ModelError::new(ModelErrorKind::Configuration, message)
 }

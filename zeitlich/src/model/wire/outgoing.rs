@@ -4,16 +4,19 @@
 
 use std::borrow::Cow;
 use std::iter::once;
+use std::sync::LazyLock;
 
+use serde::Serializer;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::message::{Content, DocumentSource, Media, ToolCall};
-use crate::model::{ModelError, ModelErrorKind};
+use crate::message::{Content, DocumentSource, Media, Message, ToolCall, ToolResult};
+use crate::model::Request;
 use crate::tool::ToolSpec;
 
 pub(crate) const EMPTY_PROMPT: &str = "(empty message)";
 pub(crate) const EMPTY_RESULT: &str = "(no output)";
+pub(crate) const ERROR_MARK: &str = "Error:";
 const UNREADABLE_IMAGE: &str =
     "(an image that cannot be shown: it is not a PNG, JPEG, GIF or WebP)";
 const UNREADABLE_DOCUMENT: &str = "(a document that cannot be shown)";
@@ -27,6 +30,30 @@ pub(crate) enum Piece<'a> {
     Image(&'a Media),
     Pdf { name: &'a str, pdf: &'a Media },
     TextFile { name: &'a str, text: &'a str },
+}
+
+impl<'a> Piece<'a> {
+    pub(crate) fn is_media(self) -> bool {
+        matches!(self, Self::Image(_) | Self::Pdf { .. })
+    }
+
+    /// For where only text can stand.
+    pub(crate) fn as_text(self) -> Cow<'a, str> {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::TextFile { name, text } => {
+                format!("<document name={}>\n{text}\n</document>", Value::from(name)).into()
+            }
+            Self::Image(_) => "(an image, which follows the results)".into(),
+            Self::Pdf { .. } => "(a document, which follows the results)".into(),
+        }
+    }
+
+    /// What goes before media that is sent apart from its result.
+    pub(crate) fn label(self, result: &ToolResult) -> String {
+        let what = if matches!(self, Self::Image(_)) { "An image" } else { "A document" };
+        format!("{what} from the result of call {}:", result.call_id)
+    }
 }
 
 pub(crate) fn non_blank(text: &str) -> Option<&str> {
@@ -73,29 +100,36 @@ pub(crate) fn call_name(call: &ToolCall) -> Cow<'_, str> {
     }
 }
 
-/// A tool's schema with the top level that services demand: an object with `properties`.
-pub(crate) fn schema(tool: &ToolSpec) -> Result<Cow<'_, Value>, ModelError> {
-    let refuse = |fault: &str| {
-        let message = format!(
-            "the schema of the tool `{}` {fault}, which model services refuse; \
-             make it an object, with each argument under `properties`",
-            tool.name()
-        );
-        Err(ModelError::new(ModelErrorKind::Rejected, message))
-    };
-    let Some(object) = tool.schema().as_object() else { return refuse("is not a JSON object") };
-    let combinators = ["oneOf", "anyOf", "allOf", "enum", "not"];
-    if let Some(keyword) = combinators.into_iter().find(|keyword| object.contains_key(*keyword)) {
-        return refuse(&format!("has `{keyword}` at its top level"));
-    }
-    match object.get("type") {
-        Some(kind) if kind != "object" => refuse(&format!("has the `type` {kind}")),
-        Some(_) if object.contains_key("properties") => Ok(Cow::Borrowed(tool.schema())),
-        _ => {
-            let mut object = object.clone();
-            object.insert("type".to_owned(), "object".into());
-            object.entry("properties").or_insert_with(|| json!({}));
-            Ok(Cow::Owned(object.into()))
-        }
-    }
+/// The tool to declare when none is on offer, for the services that refuse calls in a thread then.
+pub(crate) fn placeholder_tool<'a>(request: Request<'_>) -> Option<&'a ToolSpec> {
+    static TOOL: LazyLock<ToolSpec> = LazyLock::new(|| {
+        let schema = json!({ "type": "object", "properties": {} });
+        ToolSpec::new("unavailable", "No tool can be called now.", schema)
+    });
+    let has_calls = || request.messages.iter().any(|it| matches!(it, Message::Tool(_)));
+    (request.tools.is_empty() && has_calls()).then(|| &*TOOL)
+}
+
+pub(crate) fn text_of<'a>(pieces: impl Iterator<Item = Piece<'a>>) -> Cow<'a, str> {
+    pieces.map(Piece::as_text).reduce(|text, line| text + "\n" + line).unwrap_or_default()
+}
+
+/// A result's text, for a format that has no flag for a failure.
+pub(crate) fn marked_text(result: &ToolResult) -> Cow<'_, str> {
+    let text = text_of(pieces_or(&result.content, EMPTY_RESULT));
+    if result.is_error { format!("{ERROR_MARK} {text}").into() } else { text }
+}
+
+/// OpenAI tells a file's type by its name.
+pub(crate) fn pdf_name(name: &str) -> Cow<'_, str> {
+    let has_suffix = name.to_ascii_lowercase().ends_with(".pdf");
+    if has_suffix { name.into() } else { format!("{name}.pdf").into() }
+}
+
+pub(crate) fn data_url<S: Serializer>(media: &Media, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("data:{};base64,{}", media.media_type(), media.base64()))
+}
+
+pub(crate) fn json_text<S: Serializer>(json: &RawValue, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(json.get())
 }

@@ -1,10 +1,45 @@
 /// The setters that every client has, for a type with a [`Client`](super::Client) in `client`.
 macro_rules! shared_setters {
     () => {
+        shared_setters!(transport);
+
+        /// Sets a field of every request's body, such as `temperature`. `null` removes it. Dots
+        /// lead into objects, as in `reasoning.effort`.
+        ///
+        /// The model, the thread, the tools and `stream` are the client's to write. Setting one of
+        /// them makes requests fail with a configuration error.
+        #[must_use]
+        pub fn body_field(
+            mut self,
+            name: impl AsRef<str>,
+            value: impl Into<serde_json::Value>,
+        ) -> Self {
+            self.client.settings_mut().set_field(name.as_ref(), value.into());
+            self
+        }
+
+        /// Sets the form in which the schemas of tools are sent.
+        #[must_use]
+        pub fn schema_style(mut self, style: crate::model::SchemaStyle) -> Self {
+            self.client.settings_mut().schema_style = style;
+            self
+        }
+    };
+    (transport) => {
         /// Sends requests to another address. A query in it is kept.
         #[must_use]
         pub fn base_url(mut self, url: impl Into<String>) -> Self {
             self.client.settings_mut().base_url = url.into();
+            self
+        }
+
+        /// Sets what stands before the colon in the model's [name](crate::model::Model::name).
+        ///
+        /// Signatures go back only to the name that wrote them, so two servers or accounts with the
+        /// same model need different ones.
+        #[must_use]
+        pub fn service_name(mut self, name: impl Into<String>) -> Self {
+            self.client.set_service_name(name.into());
             self
         }
 
@@ -17,29 +52,15 @@ macro_rules! shared_setters {
             self
         }
 
-        /// Sends the bare key in this header, such as `x-api-key`, and not as a bearer token.
+        /// Sends the bare key in this header, such as `x-api-key`.
         #[must_use]
         pub fn key_header(mut self, name: impl Into<String>) -> Self {
             self.client.settings_mut().key_header = Some(name.into());
             self
         }
 
-        /// Adds a field, such as `temperature`, to the body of every request. `null` removes it.
-        ///
-        /// The model, the thread, the tools and `stream` are the client's to write. Setting one of
-        /// them makes requests fail with a configuration error.
-        #[must_use]
-        pub fn body_field(
-            mut self,
-            name: impl Into<String>,
-            value: impl Into<serde_json::Value>,
-        ) -> Self {
-            self.client.settings_mut().fields.insert(name.into(), value.into());
-            self
-        }
-
         /// Sets how long the service may stay silent before an attempt is given up. Ten minutes
-        /// unless set.
+        /// unless set. A stream of nothing but keep-alives gets three times as long.
         #[must_use]
         pub fn idle_timeout(mut self, timeout: std::time::Duration) -> Self {
             self.client.settings_mut().idle_timeout = timeout;

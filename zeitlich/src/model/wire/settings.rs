@@ -1,35 +1,47 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use super::misconfigured;
+use super::schema::{Rules, SchemaStyle};
+use super::{Cloud, Framing, misconfigured};
 use crate::model::ModelError;
 use crate::secrets::REDACTED;
+
+/// A time-out is added to the clock, and that panics if it overflows.
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(365 * 24);
 
 /// The fixed facts of a model service.
 pub(crate) struct Service {
     /// What stands before the colon in a model's name.
     pub(crate) name: &'static str,
     pub(crate) base_url: &'static str,
-    /// What follows the base URL.
+    /// What follows the base URL, unless that depends on the model.
     pub(crate) path: &'static str,
     pub(crate) key_variable: &'static str,
     pub(crate) url_variable: &'static str,
     pub(crate) headers_variable: &'static str,
     /// The fields of the body that only the client may write.
     pub(crate) own_fields: &'static [&'static str],
+    pub(crate) framing: Framing,
+    pub(crate) schema_rules: Rules,
 }
 
 /// What the user has set. It is checked when it is first used, so that setters cannot fail.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) service: &'static Service,
+    pub(crate) service_name: String,
     pub(crate) model: String,
     pub(crate) base_url: String,
+    /// What follows the base URL, perhaps with a query. It is percent-encoded.
+    pub(crate) path: String,
+    pub(crate) cloud: Option<Arc<dyn Cloud>>,
     /// Empty for none.
     pub(crate) key: String,
     /// The header for the bare key, if it is not a bearer token.
@@ -39,6 +51,7 @@ pub(crate) struct Settings {
     /// The client's own headers, which hold none.
     pub(crate) protocol_headers: BTreeMap<&'static str, String>,
     pub(crate) fields: Map<String, Value>,
+    pub(crate) schema_style: SchemaStyle,
     pub(crate) idle_timeout: Duration,
 }
 
@@ -51,16 +64,45 @@ impl Settings {
         ];
         Self {
             service,
+            service_name: service.name.to_owned(),
             model,
             base_url: service.base_url.to_owned(),
+            path: service.path.to_owned(),
+            cloud: None,
             key: key.trim().to_owned(),
             key_header: None,
             headers: BTreeMap::new(),
             protocol_headers: protocol_headers.map(|(name, value)| (name, value.into())).into(),
             fields: Map::new(),
+            schema_style: SchemaStyle::default(),
             // A model may think for minutes before it sends a byte.
             idle_timeout: Duration::from_secs(600),
         }
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("{}:{}", self.service_name, self.model)
+    }
+
+    pub(super) fn longest_silence(&self) -> Duration {
+        self.idle_timeout.min(LONGEST_TIMEOUT)
+    }
+
+    pub(crate) fn set_field(&mut self, path: &str, value: Value) {
+        let mut names = path.split('.');
+        let (last, mut fields) = (names.next_back().unwrap_or(path), &mut self.fields);
+        for name in names {
+            let inner = fields.entry(name).or_insert(Value::Null);
+            if !inner.is_object() {
+                *inner = Map::new().into();
+            }
+            let Value::Object(inner) = inner else { return };
+            fields = inner;
+        }
+        match value {
+            Value::Null => fields.remove(last),
+            value => fields.insert(last.to_owned(), value),
+        };
     }
 
     pub(crate) fn set_header(&mut self, name: &str, value: &str) {
@@ -69,13 +111,13 @@ impl Settings {
 
     /// Whether a key will be sent, as such or in one of the user's headers.
     pub(crate) fn has_credentials(&self) -> bool {
-        !self.key.is_empty()
-            || ["authorization", "x-api-key"].iter().any(|name| self.headers.contains_key(*name))
+        let key_headers = ["authorization", "api-key", "x-api-key", "x-goog-api-key"];
+        !self.key.is_empty() || key_headers.iter().any(|name| self.headers.contains_key(*name))
     }
 
     /// Where requests go. The error does not quote the URL, which may hold a password.
     pub(crate) fn url(&self) -> Result<Url, ModelError> {
-        let Service { name, base_url, path, url_variable, .. } = self.service;
+        let (name, Service { base_url, url_variable, .. }) = (&self.service_name, self.service);
         let url = Url::parse(&self.base_url).ok();
         let mut url =
             url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
@@ -84,13 +126,21 @@ impl Settings {
                  set {url_variable} or `base_url` to one such as {base_url}"
                 ))
             })?;
-        url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
+        let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
+        if !path.is_empty() {
+            url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
+        }
+        if !query.is_empty() {
+            let both = url.query().map(|own| format!("{own}&{query}"));
+            url.set_query(Some(both.as_deref().unwrap_or(query)));
+        }
         Ok(url)
     }
 
     /// Every header of a request. The user's replace the client's.
     pub(super) fn header_map(&self) -> Result<HeaderMap, ModelError> {
-        let Service { name: service, key_variable, headers_variable, .. } = self.service;
+        let Service { key_variable, headers_variable, .. } = self.service;
+        let service = &self.service_name;
         let mut map = HeaderMap::new();
         let mut add = |name: &str, value: &str, secret: bool| {
             // Not quoted: a bad name is often a whole header, value and all.
@@ -136,12 +186,18 @@ impl Settings {
 
     /// The body's extra fields, less those that services refuse when no tool is on offer.
     pub(crate) fn extra_fields(&self, has_tools: bool) -> BTreeMap<&str, &Value> {
-        let needs_tools = |name| matches!(name, "tool_choice" | "parallel_tool_calls");
+        let needs_tools =
+            |name| matches!(name, "tool_choice" | "parallel_tool_calls" | "toolConfig");
         let fields = self.fields.iter().map(|(name, value)| (name.as_str(), value));
-        fields
-            .filter(|(name, value)| !value.is_null() && (has_tools || !needs_tools(name)))
-            .collect()
+        fields.filter(|(name, _)| has_tools || !needs_tools(name)).collect()
     }
+}
+
+/// `text` as one segment of a path, or as a value in a query.
+pub(crate) fn segment(text: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// The part of a URL that is safe to show: credentials, path and query may all hold a secret.

@@ -1,14 +1,15 @@
-//! Reading a stream of server-sent events into a reply.
+//! Reading a stream of events into a reply.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use reqwest::Response;
 use sse_stream::SseByteStream;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Failure, non_blank};
+use super::{Failure, Settings, non_blank};
 use crate::model::{Reply, Request};
 
 const EVENT_LIMIT: usize = 8 << 20;
@@ -22,12 +23,26 @@ pub(crate) const PART_SIZE: usize = 256;
 /// How long the end of the body is awaited once the reply is whole.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
 
+/// A model may think for long behind keep-alives, so they stretch the time-out by this factor.
+const KEEP_ALIVE_FACTOR: u32 = 3;
+
+/// How a service's events are told apart.
+#[derive(Clone, Copy)]
+pub(crate) enum Framing {
+    ServerSentEvents,
+    #[cfg(feature = "bedrock")]
+    Aws,
+}
+
 /// Puts a reply together from the events of one service.
 pub(crate) trait Assembler: Default + Send {
+    /// If not, the end of the body may close the reply too.
+    const HAS_CLOSING_EVENT: bool = true;
+
     /// Takes the data of the next event, and streams any text in it.
     fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure>;
 
-    /// Called once [`Progress::Closed`] was reported.
+    /// Called once the reply is closed.
     fn finish(self) -> Result<Reply, Failure>;
 }
 
@@ -49,6 +64,7 @@ enum Halt {
 
 pub(super) async fn read<A: Assembler>(
     response: Response,
+    settings: &Settings,
     request: Request<'_>,
 ) -> Result<Reply, Failure> {
     // The decoder buffers without limit, so bytes are counted on their way in.
@@ -61,23 +77,48 @@ pub(super) async fn read<A: Assembler>(
         within("an event", buffered.fetch_add(chunk.len(), Relaxed), EVENT_LIMIT)?;
         Ok::<_, Halt>(chunk)
     });
-    let mut events = pin!(SseByteStream::new(chunks));
+    let patience = settings.longest_silence() * KEEP_ALIVE_FACTOR;
+    match settings.service.framing {
+        Framing::ServerSentEvents => {
+            let events = SseByteStream::new(chunks).map(|event| Ok(event?.data));
+            assemble::<A>(events, &buffered, patience, request).await
+        }
+        #[cfg(feature = "bedrock")]
+        Framing::Aws => {
+            assemble::<A>(super::frames::events(chunks), &buffered, patience, request).await
+        }
+    }
+}
 
-    let (mut assembler, mut size) = (A::default(), 0);
+async fn assemble<A: Assembler>(
+    events: impl Stream<Item = Result<Option<String>, Failure>>,
+    buffered: &AtomicUsize,
+    patience: Duration,
+    request: Request<'_>,
+) -> Result<Reply, Failure> {
+    let mut events = pin!(events);
+    let (mut assembler, mut size, mut grew) = (A::default(), 0, Instant::now());
     loop {
-        let event = events.next().await.ok_or(Failure::Cut)??;
+        let event = timeout_at(grew + patience, events.next()).await;
+        let data = match event.map_err(|_| Failure::Stalled(patience))? {
+            Some(data) => data?,
+            None if A::HAS_CLOSING_EVENT => return Err(Failure::Cut),
+            None => return assembler.finish(),
+        };
         buffered.store(0, Relaxed);
-        let Some(data) = event.data.as_deref().and_then(non_blank) else { continue };
+        let Some(data) = data.as_deref().and_then(non_blank) else { continue };
         within("an event", data.len(), EVENT_LIMIT)?;
         match assembler.add(data, &request)? {
-            Progress::Grew(bytes) => size += bytes,
+            Progress::Grew(0) => {}
+            Progress::Grew(bytes) => (size, grew) = (size + bytes, Instant::now()),
             Progress::Closed => break,
         }
         within("a reply", size, REPLY_LIMIT)?;
     }
 
     // A connection is reused only if its body was read to the end. The reply stands either way.
-    let _ = tokio::time::timeout(DRAIN_TIMEOUT, events.count()).await;
+    let rest = events.take_while(|event| std::future::ready(event.is_ok()));
+    let _ = timeout(DRAIN_TIMEOUT, rest.count()).await;
     assembler.finish()
 }
 

@@ -1,0 +1,67 @@
+//! `--model`, and the clients that it names.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::model::{AnyService, Limited, ModelError};
+use crate::sync::lock;
+
+/// A model, or several with commas between them.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct ModelChoice(String);
+
+impl ModelChoice {
+    /// The one list that the values of a repeated flag make.
+    pub(super) fn of(values: &[Self]) -> Option<Self> {
+        let values: Vec<_> = values.iter().map(|it| it.0.as_str()).collect();
+        (!values.is_empty()).then(|| Self(values.join(",")))
+    }
+
+    pub(super) fn forms() -> String {
+        AnyService::forms()
+    }
+}
+
+impl FromStr for ModelChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        AnyService::normalise(text).map(Self)
+    }
+}
+
+impl fmt::Display for ModelChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// One client for each model in use, so that its limit holds for all the runs of the process.
+#[derive(Clone)]
+pub(super) struct Clients {
+    max_requests: NonZeroUsize,
+    in_use: Arc<Mutex<BTreeMap<String, Weak<Limited<AnyService>>>>>,
+}
+
+impl Clients {
+    pub(super) fn new(max_requests: NonZeroUsize) -> Self {
+        Self { max_requests, in_use: Arc::default() }
+    }
+
+    pub(super) fn get(&self, choice: &ModelChoice) -> Result<AnyService, ModelError> {
+        AnyService::list(&choice.0, |model| {
+            let mut in_use = lock(&self.in_use);
+            if let Some(client) = in_use.get(model).and_then(Weak::upgrade) {
+                return Ok(client);
+            }
+            let client =
+                Arc::new(Limited::new(AnyService::from_env(model)?, self.max_requests.get()));
+            in_use.retain(|_, client| client.strong_count() > 0);
+            in_use.insert(model.to_owned(), Arc::downgrade(&client));
+            Ok(client)
+        })
+    }
+}

@@ -1,0 +1,119 @@
+use std::fmt;
+use std::sync::Arc;
+
+use super::pause::Pause;
+use super::{AnyModel, Model, ModelError, ModelErrorKind, Reply, Request};
+use crate::tool::ToolSpec;
+
+/// A list of models, each of which is asked if those before it have failed.
+///
+/// Every request starts at the top, but passes over a model whose `Retry-After` has not run out.
+/// If all fail, the library retries the list as it would one model. The list has its first model's
+/// name, and [`Reply::model`] tells which one answered. Clones share their models.
+///
+/// ```
+/// use zeitlich::model::{Fallback, Model};
+/// use zeitlich::testing::{Answer, ScriptedModel};
+///
+/// let [first, second] = ["one", "two"].map(|text| ScriptedModel::new([Answer::text(text)]));
+/// assert_eq!(Fallback::new(first).or(second).name(), "scripted");
+/// ```
+#[derive(Clone)]
+pub struct Fallback {
+    first: Arc<Entry>,
+    others: Vec<Arc<Entry>>,
+}
+
+struct Entry {
+    model: Box<dyn AnyModel>,
+    pause: Pause,
+}
+
+impl Fallback {
+    /// A list that starts with this model.
+    pub fn new(first: impl Model) -> Self {
+        Self { first: Entry::new(first), others: Vec::new() }
+    }
+
+    /// Adds a model to the end.
+    #[must_use]
+    pub fn or(mut self, next: impl Model) -> Self {
+        self.others.push(Entry::new(next));
+        self
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        [&self.first].into_iter().chain(&self.others).map(Arc::as_ref)
+    }
+}
+
+impl Entry {
+    fn new(model: impl Model) -> Arc<Self> {
+        Arc::new(Self { model: Box::new(model), pause: Pause::default() })
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        let name = self.model.name();
+        if let Some(wait) = self.pause.left() {
+            let message = format!("{name} has asked for a pause; try again later");
+            return Err(ModelError::new(ModelErrorKind::Transient, message).with_retry_after(wait));
+        }
+        let mut reply = self.model.reply(request).await.inspect_err(|error| {
+            if let Some(wait) = error.retry_after() {
+                self.pause.extend(wait);
+            }
+        })?;
+        reply.model.get_or_insert_with(|| name.to_owned());
+        Ok(reply)
+    }
+}
+
+impl Model for Fallback {
+    fn name(&self) -> &str {
+        self.first.model.name()
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        self.entries().try_for_each(|entry| entry.model.check(tools))
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        let mut errors = Vec::new();
+        for entry in self.entries() {
+            if let Some(cause) = errors.last() {
+                request.start_over(cause);
+            }
+            match entry.reply(request).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => errors.push(error),
+            }
+        }
+        Err(combine(&errors))
+    }
+}
+
+/// One error with all the messages, of the kind that leaves the run the most hope.
+fn combine(errors: &[ModelError]) -> ModelError {
+    let kinds = errors.iter().map(ModelError::kind);
+    let kind = kinds.min_by_key(|kind| match kind {
+        ModelErrorKind::Transient | ModelErrorKind::ContextOverflow => 0,
+        ModelErrorKind::Unreachable => 1,
+        ModelErrorKind::Configuration => 2,
+        ModelErrorKind::Rejected => 3,
+    });
+    let messages: Vec<_> = errors.iter().map(ToString::to_string).collect();
+    let error = ModelError::new(kind.unwrap_or(ModelErrorKind::Rejected), messages.join("; then "));
+    // A model that names no wait may be asked again first, and `None` is the least.
+    let alike = errors.iter().filter(|it| it.kind() == error.kind());
+    match alike.map(ModelError::retry_after).min().flatten() {
+        Some(wait) => error.with_retry_after(wait),
+        None => error,
+    }
+}
+
+impl fmt::Debug for Fallback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.entries().map(|entry| entry.model.name()).collect();
+        f.debug_tuple("Fallback").field(&names).finish()
+    }
+}

@@ -1,0 +1,165 @@
+//! The transport of the built-in clients, for any other service.
+
+use std::marker::PhantomData;
+use std::{fmt, mem};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::wire::{
+    Assembler, Client, Complaint, Failure, Framing, PART_SIZE, Progress, Service, Settings,
+    shared_setters,
+};
+use super::{Model, ModelError, Reply, Request, StopReason};
+use crate::Usage;
+use crate::message::{Part, ToolCall};
+use crate::tool::ToolSpec;
+
+static SERVICE: Service = Service {
+    name: "",
+    base_url: "https://example.com/chat",
+    path: "",
+    key_variable: "the argument `key`",
+    url_variable: "the argument `url`",
+    headers_variable: "the argument `key`",
+    own_fields: &[],
+    framing: Framing::ServerSentEvents,
+    schema_rules: |_| Ok(()),
+};
+
+/// The format of a service that takes JSON in a POST, and answers with server-sent events.
+///
+/// A value reads one reply, and holds what it must remember from event to event.
+pub trait Protocol: Default + Send + 'static {
+    /// What stands before the colon in a model's [name](Model::name).
+    const SERVICE: &'static str;
+
+    /// The body of a request to `model`: a JSON object.
+    ///
+    /// A reply's [`Part::Native`] belongs in it only if the reply
+    /// [is by](crate::message::AssistantMessage::is_by) `SERVICE:model`, which is `name`.
+    fn body(model: &str, name: &str, request: Request<'_>) -> impl Serialize;
+
+    /// Adds the data of the next event to the reply.
+    ///
+    /// # Errors
+    ///
+    /// If the data cannot be read, which voids the reply.
+    fn read(&mut self, data: &str, reply: &mut PartialReply) -> serde_json::Result<()>;
+}
+
+/// What a [`Protocol`] has read of a reply.
+#[derive(Debug, Default)]
+pub struct PartialReply {
+    parts: Vec<Part>,
+    /// What the current event has added: text to stream, and bytes in all.
+    text: String,
+    size: usize,
+    end: Option<Result<(StopReason, Usage), Value>>,
+}
+
+impl PartialReply {
+    /// Adds text, and streams it.
+    pub fn text(&mut self, text: &str) {
+        self.text.push_str(text);
+        self.size += text.len();
+        match self.parts.last_mut() {
+            Some(Part::Text(so_far)) => so_far.push_str(text),
+            _ if text.is_empty() => {}
+            _ => self.parts.push(Part::Text(text.to_owned())),
+        }
+    }
+
+    /// Adds a whole call.
+    pub fn call(&mut self, call: ToolCall) {
+        self.size += PART_SIZE + call.id.len() + call.name.len() + call.arguments().len();
+        self.parts.push(Part::Call(call));
+    }
+
+    /// Adds something that the service needs back.
+    pub fn native(&mut self, block: Value) {
+        self.size += PART_SIZE + block.to_string().len();
+        self.parts.push(Part::Native(block));
+    }
+
+    /// Ends the reply. A stream that ends before this counts as cut.
+    pub fn stop(&mut self, reason: StopReason, usage: Usage) {
+        self.end = Some(Ok((reason, usage)));
+    }
+
+    /// Voids the reply with the service's error: a text, or an object with a `message`, and perhaps
+    /// a `code` or a `type`. It is classified like the body of a refusal.
+    pub fn fail(&mut self, error: Value) {
+        self.end = Some(Err(error));
+    }
+}
+
+/// A model behind the protocol `P`. Clones share their connections.
+///
+/// It has the time-outs, limits, errors and care for keys of the built-in clients.
+pub struct HttpModel<P> {
+    client: Client,
+    protocol: PhantomData<fn() -> P>,
+}
+
+impl<P: Protocol> HttpModel<P> {
+    /// A client that posts to `url`, with the key as a bearer token unless it is empty.
+    pub fn new(model: impl Into<String>, url: impl Into<String>, key: impl AsRef<str>) -> Self {
+        let client = Client::new(Settings::new(&SERVICE, model.into(), key.as_ref()));
+        Self { client, protocol: PhantomData }.base_url(url).service_name(P::SERVICE)
+    }
+
+    shared_setters!(transport);
+}
+
+impl<P: Protocol> Model for HttpModel<P> {
+    fn name(&self) -> &str {
+        self.client.name()
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        self.client.check(tools)
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        let model = &self.client.settings().model;
+        let json = self.client.serialize(P::body(model, self.name(), request))?;
+        self.client.post::<Events<P>>(json, request).await
+    }
+}
+
+impl<P> Clone for HttpModel<P> {
+    fn clone(&self) -> Self {
+        Self { client: self.client.clone(), protocol: PhantomData }
+    }
+}
+
+impl<P> fmt::Debug for HttpModel<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("HttpModel").field(&self.client).finish()
+    }
+}
+
+#[derive(Default)]
+struct Events<P> {
+    protocol: P,
+    reply: PartialReply,
+}
+
+impl<P: Protocol> Assembler for Events<P> {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+        self.protocol.read(data, &mut self.reply)?;
+        request.stream_text(&mem::take(&mut self.reply.text));
+        Ok(match self.reply.end {
+            Some(_) => Progress::Closed,
+            None => Progress::Grew(mem::take(&mut self.reply.size)),
+        })
+    }
+
+    fn finish(self) -> Result<Reply, Failure> {
+        match self.reply.end.ok_or(Failure::Cut)? {
+            Ok((stop, usage)) => Ok(Reply::new(self.reply.parts, stop, usage)),
+            Err(error) => Err(Failure::Reported(Complaint::new(&error))),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::retry::LONGEST_RETRY_AFTER;
+use crate::sync::lock;
+
+/// A time in which a model is left alone, by all the runs that share it.
+#[derive(Debug, Default)]
+pub(super) struct Pause(Mutex<Option<Instant>>);
+
+impl Pause {
+    pub(super) fn extend(&self, wait: Duration) {
+        let mut end = lock(&self.0);
+        *end = (*end).max(Some(Instant::now() + wait.min(LONGEST_RETRY_AFTER)));
+    }
+
+    pub(super) fn left(&self) -> Option<Duration> {
+        let end = (*lock(&self.0))?;
+        end.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+    }
+}

@@ -1,0 +1,57 @@
+//! [`SchemaStyle::Closed`](super::SchemaStyle::Closed).
+
+use serde_json::{Value, json};
+
+use super::walk::Node;
+use super::{Flaw, has_type};
+
+const OR_PLAIN: &str = "or use another `schema_style`";
+
+/// An `Option` stays optional, since its schema allows `null`.
+pub(super) fn close(node: &mut Node) -> Result<(), Flaw> {
+    let refuse = |what: &str, fix: &str| {
+        Err(Flaw::new(format!("{what}, which a closed schema cannot hold; {fix}, {OR_PLAIN}")))
+    };
+    if node.contains_key("$ref") {
+        node.retain(|keyword, _| keyword == "$ref");
+        return Ok(());
+    }
+    if let Some(choices) = node.remove("oneOf") {
+        node.insert("anyOf".to_owned(), choices);
+    }
+    node.remove("default");
+    if !has_type(node, "string") {
+        node.remove("format");
+    }
+    if let Some(keyword) = ["allOf", "not", "if"].into_iter().find(|it| node.contains_key(*it)) {
+        return refuse(&format!("has `{keyword}`"), "simplify it");
+    }
+    if !["type", "anyOf", "enum", "const"].iter().any(|it| node.contains_key(*it)) {
+        return refuse("may be any value", "give it a type");
+    }
+    if has_type(node, "array") && !node.get("items").is_some_and(Value::is_object) {
+        return refuse("is a tuple or a list of anything", "give its items one type");
+    }
+    if !has_type(node, "object") {
+        return Ok(());
+    }
+    let is_map = match node.get("additionalProperties") {
+        Some(others) => *others != false,
+        None => !node.contains_key("properties"),
+    };
+    if is_map || node.contains_key("patternProperties") {
+        return refuse("is a map", "make it a list of entries");
+    }
+    let fields = node.entry("properties").or_insert_with(|| json!({})).as_object_mut();
+    let mut names = Vec::new();
+    for (name, field) in fields.into_iter().flatten() {
+        names.push(Value::from(name.as_str()));
+        if *field == true {
+            // The same schema, in the form that is visited.
+            *field = json!({});
+        }
+    }
+    node.insert("required".to_owned(), names.into());
+    node.insert("additionalProperties".to_owned(), false.into());
+    Ok(())
+}
