@@ -3,11 +3,18 @@
 mod commands;
 mod files;
 mod lifecycle;
+mod model;
 mod suite;
 mod trial;
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
 
+use futures_util::FutureExt;
+pub use model::{
+    Dialect, FakeService, ModelSuite, Received, Refusal, Script, ScriptedCall, Trouble,
+};
 pub use suite::ProviderSuite;
 
 /// The checks that an adapter failed, each with what it did wrong.
@@ -37,6 +44,13 @@ impl fmt::Debug for Failures {
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 type Verdict<T = ()> = Result<T, Fault>;
+
+async fn guarded(timeout: Duration, subject: &str, work: impl Future<Output = Verdict>) -> Verdict {
+    tokio::time::timeout(timeout, AssertUnwindSafe(work).catch_unwind())
+        .await
+        .map_err(|_| format!("it did not end within {timeout:?}"))?
+        .map_err(|_| format!("the {subject} panicked"))?
+}
 
 fn ensure(holds: bool, fault: impl fmt::Display) -> Verdict {
     if holds { Ok(()) } else { Err(fault.to_string().into()) }

@@ -1,12 +1,10 @@
 use std::fmt;
-use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::trial::Trial;
-use super::{Failures, Verdict, commands, files, lifecycle};
+use super::{Failures, Verdict, commands, files, guarded, lifecycle};
 use crate::sandbox::{AnyManager, Capabilities, Features, IntoManager, SandboxOptions};
 
 /// The conformance suite for sandbox providers.
@@ -64,19 +62,12 @@ impl<'a> ProviderSuite<'a> {
             if !check.needs.iter().all(|need| need.is_met(&trial)) {
                 continue;
             }
-            let verdict = self.guarded((check.run)(&trial)).await;
-            let verdict = verdict.and(self.guarded(trial.clean_up()).await);
+            let verdict = guarded(self.timeout, "provider", (check.run)(&trial)).await;
+            let verdict = verdict.and(guarded(self.timeout, "provider", trial.clean_up()).await);
             failures.extend(verdict.err().map(|fault| (check.name, fault.to_string())));
             ran.push(check.name);
         }
         if failures.is_empty() { Ok(ran) } else { Err(Failures(failures)) }
-    }
-
-    async fn guarded(&self, work: impl Future<Output = Verdict>) -> Verdict {
-        tokio::time::timeout(self.timeout, AssertUnwindSafe(work).catch_unwind())
-            .await
-            .map_err(|_| format!("it did not end within {:?}", self.timeout))?
-            .map_err(|_| "the provider panicked")?
     }
 }
 
