@@ -11,10 +11,10 @@ use super::steps::bash;
 fn a_wrong_flag_is_a_usage_error_and_starts_no_run() {
     let scene = Scene::offline(CODER);
     scene.write("file", "");
-    let forms = "anthropic:NAME or openai:NAME";
+    let forms = "anthropic:NAME or openai:NAME or openai-responses:NAME or gemini:NAME";
     scene.command(&[]).exits(2).says(&["Usage"]);
     scene.command(&["run", "hi"]).exits(2).says(&["--model", forms]);
-    for model in ["sonnet", "acme:large", "openai:", ""] {
+    for model in ["sonnet", "acme:large", "openai:", "", "openai:a,", "openai:a,b"] {
         scene.command(&["run", "hi", "--model", model]).exits(2).says(&[forms]);
     }
     for (flags, parts) in [

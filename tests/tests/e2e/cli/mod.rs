@@ -7,6 +7,7 @@ mod copies;
 mod import;
 mod kill;
 mod mcp;
+mod models;
 #[cfg(feature = "temporal")]
 mod outages;
 mod output;

@@ -26,7 +26,7 @@ fn stored(adapter: &str) -> Vec<String> {
     serde_json::from_value(sample(adapter, "thread")).unwrap()
 }
 
-fn read(messages: &[impl ToString]) -> Result<TypeScriptThread, Error> {
+pub fn read(messages: &[impl ToString]) -> Result<TypeScriptThread, Error> {
     let messages: Vec<_> = messages.iter().map(ToString::to_string).collect();
     let archive = json!({ "v": 1, "messages": messages, "state": null, "dedupIds": [] });
     TypeScriptThread::from_archive(archive.to_string().as_bytes())

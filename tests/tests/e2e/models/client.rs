@@ -1,42 +1,111 @@
-//! Either client behind one type, and what tests ask of it.
+//! Any client behind one type, and what tests ask of it.
 
 use zeitlich::message::{AssistantMessage, Message, Part, ToolCall};
-use zeitlich::model::{Anthropic, Model, ModelError, ModelErrorKind, OpenAi, Reply, Request};
+#[cfg(feature = "bedrock")]
+use zeitlich::model::Bedrock;
+use zeitlich::model::{
+    Anthropic, Gemini, Model, ModelError, ModelErrorKind, OpenAi, OpenAiResponses, Reply, Request,
+};
+use zeitlich::testing::conformance::{FakeService, Received, Script};
 use zeitlich::tool::{Schema, ToolSpec};
 use zeitlich_tests::Dialect;
 
 use super::fake::{Fake, Seen, events};
+use super::services::Api;
 use super::wire;
 
-pub const KEY: &str = "sk-0123456789abcdef";
+pub const KEY: &str = FakeService::KEY;
 
 #[derive(Clone, Debug)]
 pub enum Client {
     Anthropic(Anthropic),
     OpenAi(OpenAi),
+    Responses(OpenAiResponses),
+    Gemini(Gemini),
+    #[cfg(feature = "bedrock")]
+    Bedrock(Bedrock),
 }
 
-/// Calls setters that both clients have.
+/// Calls setters that all clients have.
 macro_rules! set {
     ($client:expr, $($setters:tt)+) => {
         match $client {
             Client::Anthropic(model) => Client::Anthropic(model.$($setters)+),
             Client::OpenAi(model) => Client::OpenAi(model.$($setters)+),
+            Client::Responses(model) => Client::Responses(model.$($setters)+),
+            Client::Gemini(model) => Client::Gemini(model.$($setters)+),
+            #[cfg(feature = "bedrock")]
+            Client::Bedrock(model) => Client::Bedrock(model.$($setters)+),
         }
     };
 }
 pub(super) use set;
 
-impl Client {
-    pub fn new(dialect: Dialect, origin: &str) -> Self {
-        Self::with_key(dialect, origin, KEY)
+macro_rules! inner {
+    ($client:expr, $($call:tt)+) => {
+        match $client {
+            Client::Anthropic(model) => model.$($call)+,
+            Client::OpenAi(model) => model.$($call)+,
+            Client::Responses(model) => model.$($call)+,
+            Client::Gemini(model) => model.$($call)+,
+            #[cfg(feature = "bedrock")]
+            Client::Bedrock(model) => model.$($call)+,
+        }
+    };
+}
+
+impl Api {
+    pub fn client(self, origin: &str) -> Client {
+        self.client_with_key(origin, KEY)
     }
 
-    pub fn with_key(dialect: Dialect, origin: &str, key: &str) -> Self {
-        match dialect {
-            Dialect::Anthropic => Self::Anthropic(Anthropic::new("m", key).base_url(origin)),
-            Dialect::OpenAi => Self::OpenAi(OpenAi::new("m", key).base_url(format!("{origin}/v1"))),
+    fn client_with_key(self, origin: &str, key: &str) -> Client {
+        let v1 = format!("{origin}/v1");
+        match self {
+            Self::Anthropic => Client::Anthropic(Anthropic::new("m", key).base_url(origin)),
+            Self::Chat => Client::OpenAi(OpenAi::new("m", key).base_url(v1)),
+            Self::Responses => Client::Responses(OpenAiResponses::new("m", key).base_url(v1)),
+            Self::Gemini => Client::Gemini(Gemini::new("m", key).base_url(origin)),
+            #[cfg(feature = "bedrock")]
+            Self::Bedrock => {
+                let model = Bedrock::new("eu.anthropic.claude-v1:0", "eu-west-1", key);
+                Client::Bedrock(model.base_url(origin))
+            }
         }
+    }
+
+    /// What the model that `connect` makes sends for this request, which the fake must accept.
+    pub async fn accepted<M: Model>(
+        self,
+        connect: impl FnOnce(&str) -> M,
+        request: Request<'_>,
+    ) -> Received {
+        let service = self.serve(|_| Script::new().say("Hello")).await;
+        connect(service.url()).reply(request).await.unwrap();
+        service.take_requests().remove(0)
+    }
+
+    /// What its client makes of this stream.
+    pub async fn read(self, stream: impl Into<axum::body::Body>) -> Result<Reply, ModelError> {
+        let fake = Fake::start().await;
+        fake.answer(events(stream));
+        self.client(&fake.url).ask().await
+    }
+}
+
+impl From<Dialect> for Api {
+    fn from(dialect: Dialect) -> Self {
+        if dialect == Dialect::Anthropic { Self::Anthropic } else { Self::Chat }
+    }
+}
+
+impl Client {
+    pub fn new(api: impl Into<Api>, origin: &str) -> Self {
+        api.into().client(origin)
+    }
+
+    pub fn with_key(api: impl Into<Api>, origin: &str, key: &str) -> Self {
+        api.into().client_with_key(origin, key)
     }
 
     pub async fn ask(&self) -> Result<Reply, ModelError> {
@@ -46,25 +115,20 @@ impl Client {
 
 impl Model for Client {
     fn name(&self) -> &str {
-        match self {
-            Self::Anthropic(model) => model.name(),
-            Self::OpenAi(model) => model.name(),
-        }
+        inner!(self, name())
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        inner!(self, check(tools))
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        match self {
-            Self::Anthropic(model) => model.reply(request).await,
-            Self::OpenAi(model) => model.reply(request).await,
-        }
+        inner!(self, reply(request).await)
     }
 }
 
-/// What a client makes of this stream.
 pub async fn read(dialect: Dialect, stream: String) -> Result<Reply, ModelError> {
-    let fake = Fake::start().await;
-    fake.answer(events(stream));
-    Client::new(dialect, &fake.url).ask().await
+    Api::from(dialect).read(stream).await
 }
 
 /// What `model` sends to `fake` for this request.

@@ -9,15 +9,16 @@ use zeitlich_tests::Dialect;
 
 use super::client::{Client, assert_error, read};
 use super::fake::{Fake, status};
+use super::services::Api;
 use super::wire;
 
 /// Each client's error for this answer.
 async fn errors(code: u16, headers: &[(&str, &str)], body: impl ToString) -> Vec<ModelError> {
     let mut errors = Vec::new();
-    for dialect in Dialect::BOTH {
+    for &api in Api::ALL {
         let fake = Fake::start().await;
         fake.answer(status(code, headers, body.to_string()));
-        errors.push(Client::new(dialect, &fake.url).ask().await.unwrap_err());
+        errors.push(api.client(&fake.url).ask().await.unwrap_err());
         assert_eq!(fake.seen().len(), 1, "a client makes one attempt");
     }
     errors
@@ -52,13 +53,13 @@ async fn statuses_and_bodies_are_classified() {
         (400, "context_length_exceeded", "no room", ContextOverflow, "shorten"),
         (500, "exceed_context_size_error", "no room", ContextOverflow, "shorten"),
         (413, "request_too_large", "too many bytes", ContextOverflow, "shorten"),
-        (401, invalid, "who are you", Configuration, "_API_KEY"),
-        (403, "permission_error", "not for you", Configuration, "may use `m`"),
+        (401, invalid, "who are you", Configuration, "check the key"),
+        (403, "permission_error", "not for you", Configuration, "may use `"),
         (402, "", "pay", Configuration, "add credit"),
         (400, invalid, "Your credit balance is too low", Configuration, "add credit"),
         (429, "insufficient_quota", "all spent", Configuration, "add credit"),
-        (404, "not_found_error", "model: m", Configuration, "the model's name, `m`"),
-        (400, "model_not_found", "no such model", Configuration, "the model's name, `m`"),
+        (404, "not_found_error", "model: m", Configuration, "the model's name, `"),
+        (400, "model_not_found", "no such model", Configuration, "the model's name, `"),
         (408, "", "too slow", Transient, "try again"),
         (409, "", "locked", Transient, "try again"),
         (429, "rate_limit_error", "maximum context length a minute", Transient, "try again"),
@@ -157,6 +158,6 @@ async fn a_document_with_status_200_is_an_error() {
         assert_error(&error, Transient, &["answered 200: Overloaded"]);
     }
     for error in errors(200, &[("content-type", "text/html")], "<h1>Sign in</h1>").await {
-        assert_error(&error, Configuration, &["without an event stream", "Sign in", "_BASE_URL"]);
+        assert_error(&error, Configuration, &["without an event stream", "Sign in", "base URL"]);
     }
 }

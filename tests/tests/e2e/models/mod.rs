@@ -1,15 +1,23 @@
 //! The model clients.
 
 mod anthropic_requests;
+#[cfg(feature = "bedrock")]
+mod bedrock;
 mod client;
+mod conformance;
 mod documents;
 mod environment;
 mod errors;
 mod fake;
+mod gemini;
+mod in_runs;
 mod openai_calls;
 mod openai_requests;
+mod responses;
 mod schemas;
+mod sdks;
 mod secrets;
+pub mod services;
 mod stand_in;
 mod streams;
 mod transport;

@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 use zeitlich::message::{Content, Media, Message, ToolResult};
 use zeitlich::model::{Model, OpenAi, Request};
+use zeitlich::testing::conformance::Script;
 use zeitlich_tests::Dialect;
 
 use super::client::{Client, KEY, call, said, sent, text, tool};
 use super::fake::{Fake, events};
+use super::services::Api;
 use super::wire;
 
 #[tokio::test]
@@ -106,4 +108,19 @@ async fn reasoning_and_signatures_go_back_to_their_author_and_to_no_other_model(
     for other in [sibling, Client::new(Dialect::Anthropic, &fake.url)] {
         assert!(!sent(&fake, &other, request).await.text.contains("SECRET"));
     }
+}
+
+#[tokio::test]
+async fn a_server_under_another_name_gets_no_signature() {
+    let service = Api::Chat.serve(|_| Script::new().signed("Sealed").say("Hello")).await;
+    let model = OpenAi::new("m", KEY).base_url(format!("{}/v1", service.url()));
+    let router = model.clone().service_name("openrouter");
+    assert_eq!(router.name(), "openrouter:m");
+    let parts = Client::OpenAi(router.clone()).ask().await.unwrap().parts;
+    let thread = [Message::user("Hi"), said(router.name(), parts), Message::user("More")];
+    for client in [router, model] {
+        client.reply(Request::new("", &thread, &[])).await.unwrap();
+    }
+    let seals = service.take_requests().into_iter().map(|it| it.body.contains("Sealed"));
+    assert_eq!(seals.collect::<Vec<_>>(), [false, true, false]);
 }

@@ -7,74 +7,195 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use zeitlich::message::Message;
 use zeitlich::model::ModelErrorKind::Rejected;
+use zeitlich::model::SchemaStyle::{self, Closed, Inlined, Plain};
 use zeitlich::model::{Model, Request};
+use zeitlich::testing::conformance::Script;
 use zeitlich::tool::{Schema, ToolSpec};
-use zeitlich_tests::Dialect;
 
-use super::client::{Client, assert_error, sent};
-use super::fake::Fake;
+use super::client::{Client, assert_error, set};
+use super::services::{Api, closed, nodes};
 
 /// A node.
 #[derive(Deserialize, Serialize, JsonSchema)]
-struct Tree {
+pub struct Tree {
     colour: Option<Colour>,
-    labels: BTreeMap<String, u32>,
     children: Vec<Tree>,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
-enum Colour {
+pub enum Colour {
+    /// Like a rose.
     Red,
     Black,
 }
 
-async fn as_sent(dialect: Dialect, schema: &Value) -> Value {
-    let fake = Fake::start().await;
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Bed {
+    labels: BTreeMap<String, u32>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+enum Sum {
+    Number(u32),
+    Add(Box<Sum>, Box<Sum>),
+}
+
+fn of<T: zeitlich::tool::Argument>() -> Value {
+    Schema::new().argument::<T>("it", "What to plant.").into()
+}
+
+fn object(field: Value, definitions: Value) -> Value {
+    json!({ "type": "object", "properties": { "it": field }, "required": ["it"], "$defs": definitions })
+}
+
+/// The schema as the service got it, or the words with which it was refused before any request.
+async fn adapted(api: Api, style: SchemaStyle, schema: &Value) -> Result<Value, String> {
+    let service = api.serve(|_| Script::new()).await;
+    let model = set!(api.client(service.url()), schema_style(style));
     let (thread, tools) = ([Message::user("Hi")], [ToolSpec::new("plant", "", schema.clone())]);
-    let seen =
-        sent(&fake, &Client::new(dialect, &fake.url), Request::new("", &thread, &tools)).await;
-    assert!(!seen.text.contains("strict"), "strict mode refuses maps and optional fields");
-    match dialect {
-        Dialect::Anthropic => seen.body["tools"][0]["input_schema"].clone(),
-        Dialect::OpenAi => seen.body["tools"][0]["function"]["parameters"].clone(),
+    let reply = model.reply(Request::new("", &thread, &tools)).await;
+    let requests = service.take_requests();
+    match model.check(&tools) {
+        Ok(()) => {
+            reply.unwrap_or_else(|error| panic!("{error} for {schema} in the style {style:?}"));
+            Ok(api.schema(&requests[0]))
+        }
+        Err(error) => {
+            assert_error(&error, Rejected, &["`plant`"]);
+            assert_eq!((reply.unwrap_err().to_string(), requests.len()), (error.to_string(), 0));
+            Err(error.to_string())
+        }
     }
+}
+
+async fn assert_refused(api: Api, style: SchemaStyle, schema: &Value, words: &str) {
+    let why = adapted(api, style, schema).await.unwrap_err();
+    assert!(why.contains(words), "{why}");
 }
 
 #[tokio::test]
 async fn nested_and_recursive_types_arrive_whole() {
-    let schema = Value::from(Schema::new().argument::<Tree>("tree", "What to plant."));
-    assert!(schema["$defs"]["Tree"].is_object());
-    for dialect in Dialect::BOTH {
-        assert_eq!(as_sent(dialect, &schema).await, schema);
+    for &api in Api::ALL {
+        for schema in [of::<Tree>(), of::<Bed>()] {
+            let mut expected = schema.to_string();
+            if api == Api::Gemini {
+                expected = expected.replace(r#""const":"Red""#, r#""enum":["Red"]"#);
+            }
+            let expected: Value = serde_json::from_str(&expected).unwrap();
+            assert_eq!(adapted(api, Plain, &schema).await.unwrap(), expected);
+        }
     }
 }
 
 #[tokio::test]
-async fn a_bare_top_level_is_completed() {
-    for dialect in Dialect::BOTH {
+async fn a_top_level_is_completed_or_refused() {
+    for &api in Api::ALL {
         for bare in [json!({}), json!({ "type": "object" }), json!({ "properties": {} })] {
-            assert_eq!(
-                as_sent(dialect, &bare).await,
-                json!({ "type": "object", "properties": {} })
-            );
+            let completed = adapted(api, Plain, &bare).await.unwrap();
+            assert_eq!(completed, json!({ "type": "object", "properties": {} }));
+        }
+        assert_refused(api, Plain, &json!({ "type": "object", "oneOf": [] }), "`oneOf`").await;
+        assert_refused(api, Plain, &json!({ "type": "array" }), "\"array\"").await;
+        assert_refused(api, Plain, &json!(true), "not a JSON object").await;
+    }
+    let spaced = json!({ "properties": { "a b": {} } });
+    assert_refused(Api::Anthropic, Plain, &spaced, "its field `a b` needs a name").await;
+}
+
+#[tokio::test]
+async fn references_are_written_out_for_a_server_that_takes_none() {
+    let shared = object(
+        json!({ "$ref": "#/$defs/a%20b", "description": "Mine." }),
+        json!({ "a b": { "type": "array", "items": { "$ref": "#/$defs/c" }, "description": "Its." }, "c": { "type": "string" } }),
+    );
+    let doubling = (0..40).map(|n| {
+        let next = json!({ "$ref": format!("#/$defs/{}", n + 1) });
+        (n.to_string(), if n < 39 { json!({ "anyOf": [next, next] }) } else { json!({}) })
+    });
+    let doubling = object(json!({ "$ref": "#/$defs/20" }), doubling.collect());
+    for &api in Api::ALL {
+        let field =
+            json!({ "type": "array", "items": { "type": "string" }, "description": "Mine." });
+        let expected =
+            json!({ "type": "object", "properties": { "it": field }, "required": ["it"] });
+        assert_eq!(adapted(api, Inlined, &shared).await.unwrap(), expected);
+        assert_refused(api, Inlined, &of::<Tree>(), "`it.children.children` is recursive").await;
+        assert_refused(api, Inlined, &doubling, "`it` is too large").await;
+    }
+}
+
+#[tokio::test]
+async fn objects_are_closed_for_a_server_that_demands_it() {
+    for &api in Api::ALL {
+        let schema = adapted(api, Closed, &of::<Tree>()).await.unwrap();
+        closed(&schema).unwrap();
+        assert!(schema["$defs"]["Tree"]["properties"]["colour"].to_string().contains("null"));
+        assert_refused(api, Closed, &of::<Bed>(), "`it.labels` is a map").await;
+        assert_refused(api, Closed, &of::<Value>(), "`it` may be any value").await;
+        assert_refused(api, Closed, &of::<(u8, String)>(), "`it` is a tuple").await;
+    }
+}
+
+#[tokio::test]
+async fn gemini_gets_no_loop_of_required_fields() {
+    let schema = adapted(Api::Gemini, Plain, &of::<Sum>()).await.unwrap();
+    let required = |at: usize| schema["$defs"]["Sum"]["oneOf"][at]["required"].clone();
+    assert_eq!([required(0), required(1)], [json!(["Number"]), json!([])]);
+    assert_eq!(schema["required"], json!(["it"]));
+
+    let reference = json!({ "$ref": "#/$defs/a" });
+    let alias = object(reference.clone(), json!({ "a": { "anyOf": [reference] } }));
+    assert_refused(Api::Gemini, Plain, &alias, "`it` holds itself").await;
+    assert_refused(
+        Api::Gemini,
+        Plain,
+        &object(reference, json!({})),
+        "`it` has a `$ref` to nothing",
+    )
+    .await;
+}
+
+fn generate(random: &mut fastrand::Rng, depth: u32) -> Value {
+    let kind = random.usize(..if depth == 0 { 5 } else { 11 });
+    let target = ["#/$defs/a", "#/$defs/b", "#"][random.usize(..3)];
+    let required = [json!([]), json!(["x"]), json!(["x", "y/~"])][random.usize(..3)].clone();
+    let mut inner = || generate(random, depth - 1);
+    match kind {
+        0 => json!({ "type": ["integer", "null"], "format": "uint32", "default": 1 }),
+        1 => json!({ "type": "string", "const": "only" }),
+        2 => json!({ "type": "string", "enum": ["a", "b"] }),
+        3 => json!({ "type": "boolean" }),
+        4 => json!({ "$ref": target, "title": "Another" }),
+        5 => json!({ "type": "array", "items": inner() }),
+        6 => json!({ "type": "array", "prefixItems": [inner(), inner()] }),
+        7 => json!({ "type": "object", "additionalProperties": inner() }),
+        8 => json!({ "oneOf": [inner(), inner()] }),
+        _ => {
+            json!({ "type": "object", "properties": { "x": inner(), "y/~": inner() }, "required": required })
         }
     }
 }
 
 #[tokio::test]
-async fn a_top_level_that_services_refuse_is_named_before_any_request() {
-    let fake = Fake::start().await;
-    for (schema, fault) in [
-        (json!({ "type": "object", "oneOf": [] }), "`oneOf`"),
-        (json!({ "type": "array" }), "\"array\""),
-        (json!(true), "not a JSON object"),
-    ] {
-        let (thread, tools) = ([Message::user("Hi")], [ToolSpec::new("plant", "", schema)]);
-        for dialect in Dialect::BOTH {
-            let model = Client::new(dialect, &fake.url);
-            let error = model.reply(Request::new("", &thread, &tools)).await.unwrap_err();
-            assert_error(&error, Rejected, &["`plant`", fault]);
+async fn a_generated_schema_is_accepted_or_refused_with_its_field() {
+    let (mut random, mut counts) = (fastrand::Rng::with_seed(9), [0, 0]);
+    for _ in 0..40 {
+        let [field, a, b] = [(); 3].map(|()| generate(&mut random, 2));
+        let schema = object(field, json!({ "a": a, "b": b }));
+        for (&api, style) in
+            Api::ALL.iter().flat_map(|api| [Plain, Inlined, Closed].map(|it| (api, it)))
+        {
+            let outcome = adapted(api, style, &schema).await;
+            counts[usize::from(outcome.is_ok())] += 1;
+            match (outcome, style) {
+                (Err(why), _) => assert!(why.contains("its field `"), "{why}"),
+                (Ok(sent), Inlined) => {
+                    assert!(nodes(&sent).iter().all(|it| it.get("$ref").is_none()))
+                }
+                (Ok(sent), Closed) if api != Api::Gemini => closed(&sent).unwrap(),
+                (Ok(_), _) => {}
+            }
         }
     }
-    assert_eq!(fake.seen().len(), 0);
+    assert!(counts[0] > 20 && counts[1] > 200, "{counts:?}");
 }

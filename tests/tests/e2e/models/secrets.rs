@@ -6,15 +6,16 @@ use zeitlich_tests::Dialect;
 
 use super::client::{Client, KEY, assert_error, set};
 use super::fake::{Fake, events, status, then_reset};
+use super::services::Api;
 use super::wire;
 
 /// `ann:p@ss-word`, as HTTP's basic scheme writes it.
 const BASIC: &str = "YW5uOnBAc3Mtd29yZA==";
 const SECRETS: [&str; 6] = [KEY, "p%40ss-word", "p@ss-word", BASIC, "query-token", "header-token"];
 
-fn laden(dialect: Dialect, origin: &str) -> Client {
+fn laden(api: impl Into<Api>, origin: &str) -> Client {
     let url = origin.replace("//", "//ann:p%40ss-word@") + "/v1?key=query-token";
-    set!(Client::new(dialect, origin), base_url(url).header("x-gateway", "Token header-token"))
+    set!(Client::new(api, origin), base_url(url).header("x-gateway", "Token header-token"))
 }
 
 #[track_caller]
@@ -59,8 +60,8 @@ async fn a_short_key_is_redacted_without_garbling_other_words() {
 #[tokio::test]
 async fn debug_and_errors_about_settings_show_no_secret() {
     let fake = Fake::start().await;
-    for dialect in Dialect::BOTH {
-        let model = laden(dialect, &fake.url);
+    for &api in Api::ALL {
+        let model = laden(api, &fake.url);
         assert!(format!("{model:?}").contains("x-gateway"));
         assert_clean(&model);
         for broken in [
@@ -105,9 +106,9 @@ async fn the_key_goes_in_one_header() {
 #[tokio::test]
 async fn a_redirect_is_not_followed() {
     let (fake, elsewhere) = (Fake::start().await, Fake::start().await);
-    for dialect in Dialect::BOTH {
+    for &api in Api::ALL {
         fake.answer(status(307, &[("location", &elsewhere.url)], ""));
-        let error = laden(dialect, &fake.url).ask().await.unwrap_err();
+        let error = laden(api, &fake.url).ask().await.unwrap_err();
         assert_error(&error, Configuration, &["307", "redirects are not followed"]);
     }
     assert_eq!(elsewhere.seen().len(), 0);

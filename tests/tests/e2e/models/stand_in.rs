@@ -1,14 +1,11 @@
 //! Both clients against the strict stand-in, which refuses what the services refuse.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use zeitlich::message::{AssistantMessage, Content, Media, Message, ToolResult};
-use zeitlich::model::ModelErrorKind::{Configuration, Transient};
-use zeitlich::model::{Model, Request, StopReason};
+use zeitlich::model::{Model, Request};
 use zeitlich_tests::{Dialect, Service, script};
 
-use super::client::{Client, assert_error, text, tool};
+use super::client::{Client, tool};
 
 /// Adds the model's reply to the thread, and a result for each of its calls.
 async fn turn(model: &Client, thread: &mut Vec<Message>, offers_tools: bool) {
@@ -60,44 +57,5 @@ async fn thinking_and_awkward_calls_are_accepted_back() {
         for (echoed, result) in echo.iter().zip(results) {
             assert!(echoed["text"].as_str().unwrap().contains(result), "{echoed}");
         }
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs Node.js"]
-async fn a_thread_moves_freely_between_the_dialects() {
-    let mut random = fastrand::Rng::with_seed(4);
-    let service = Service::start();
-    let models = Dialect::BOTH.map(|dialect| Client::new(dialect, &service.url));
-    let step = json!({ "thinking": "Hm.", "calls": awkward_calls(), "repeat": 20 });
-    let mut thread = vec![Message::user(script(json!([step, { "text": "Done" }])))];
-    for _ in 0..=20 {
-        if random.bool() {
-            thread.push(Message::user(["", "A note"][random.usize(..2)]));
-        }
-        turn(&models[random.usize(..2)], &mut thread, random.bool()).await;
-    }
-    assert_eq!(thread.last().unwrap().text(), "Done");
-    service.assert_nothing_refused();
-}
-
-#[tokio::test]
-#[ignore = "needs Node.js"]
-async fn each_failure_is_one_attempt() {
-    for dialect in Dialect::BOTH {
-        let service = Service::start();
-        let model = Client::new(dialect, &service.url);
-        let step =
-            json!({ "text": "So far", "fail": [429, 529, 401], "cut": 1, "truncated": true });
-        let thread = [Message::user(script(json!([step])))];
-        let attempt = || model.reply(Request::new("", &thread, &[]));
-
-        assert_eq!(attempt().await.unwrap_err().retry_after(), Some(Duration::from_secs(1)));
-        assert_error(&attempt().await.unwrap_err(), Transient, &["529: scripted failure"]);
-        assert_error(&attempt().await.unwrap_err(), Configuration, &["401"]);
-        assert_error(&attempt().await.unwrap_err(), Transient, &["lost the connection"]);
-        let reply = attempt().await.unwrap();
-        assert_eq!((reply.stop, reply.parts), (StopReason::TokenLimit, vec![text("So far")]));
-        assert_eq!(service.stats()["requests"], 5);
     }
 }

@@ -1,17 +1,12 @@
-//! From events to a reply.
+//! What the streams of Anthropic and of chat completions may hold beyond the conformance suite.
 
-use std::sync::Mutex;
-
-use futures_util::stream;
 use serde_json::json;
-use zeitlich::Usage;
-use zeitlich::message::{Message, Part};
+use zeitlich::message::Part;
 use zeitlich::model::ModelErrorKind::Transient;
-use zeitlich::model::{Model, Request, StopReason};
+use zeitlich::model::StopReason;
 use zeitlich_tests::Dialect::{self, Anthropic, OpenAi};
 
-use super::client::{Client, assert_error, call, read, text};
-use super::fake::{Fake, events, pieces};
+use super::client::{assert_error, call, read, text};
 use super::wire::{self, event};
 
 const WORDS: [&str; 4] = ["Grüße, ", "🦀", "\n\ndata: [DONE]\n\n", "\"\\"];
@@ -39,40 +34,11 @@ fn rich(dialect: Dialect) -> (String, Vec<Part>) {
 }
 
 #[tokio::test]
-async fn a_stream_split_at_any_bytes_gives_the_same_reply() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let fake = Fake::start().await;
+async fn comments_unknown_events_and_any_line_ending_are_taken() {
     for dialect in Dialect::BOTH {
-        let model = Client::new(dialect, &fake.url);
         let (body, parts) = rich(dialect);
-        for round in 0..30 {
-            let body = body.replace('\n', ["\n", "\r\n", "\r"][random.usize(..3)]);
-            let (mut rest, mut split) = (body.as_bytes(), Vec::new());
-            while !rest.is_empty() {
-                let size = random.usize(1..=1 + round * 8).min(rest.len());
-                split.push(Ok(rest.split_off(..size).unwrap().to_vec().into()));
-            }
-            fake.answer(events(pieces(stream::iter(split))));
-
-            let heard = Mutex::new(Vec::new());
-            let listener = |text: &str| heard.lock().unwrap().push(text.to_owned());
-            let thread = [Message::user("Hi")];
-            let reply = model.reply(Request::new("", &thread, &[]).on_text(&listener)).await;
-            assert_eq!(reply.unwrap().parts, parts);
-            assert_eq!(*heard.lock().unwrap(), WORDS);
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_stream_that_ends_at_any_earlier_byte_is_transient() {
-    let fake = Fake::start().await;
-    for dialect in Dialect::BOTH {
-        let model = Client::new(dialect, &fake.url);
-        let (body, _) = rich(dialect);
-        for length in 0..body.len() {
-            fake.answer(events(body.as_bytes()[..length].to_vec()));
-            assert_error(&model.ask().await.unwrap_err(), Transient, &["in mid-reply"]);
+        for ending in ["\n", "\r\n", "\r"] {
+            assert_eq!(read(dialect, body.replace('\n', ending)).await.unwrap().parts, parts);
         }
     }
 }
@@ -98,27 +64,6 @@ async fn an_unreadable_event_is_never_skipped() {
     for (dialect, event) in [(Anthropic, orphan), (Anthropic, broken.clone()), (OpenAi, broken)] {
         let error = read(dialect, wire::whole(dialect, &[event])).await.unwrap_err();
         assert_error(&error, Transient, &["cannot be read"]);
-    }
-}
-
-#[tokio::test]
-async fn absent_arguments_are_an_empty_object_and_malformed_ones_are_not() {
-    for dialect in Dialect::BOTH {
-        let calls = [
-            wire::call(dialect, 0, "a", "now", &[""]),
-            wire::call(dialect, 1, "b", "now", &[]),
-            wire::call(dialect, 2, "c", "purge", &["{\"filter\":", " \"old"]),
-            wire::call(dialect, 3, "c", "add", &["{\"a\":1}"]),
-            wire::call(dialect, 4, "", "add", &["{\"a\":2}"]),
-        ];
-        let expected = [
-            call("a", "now", "{}"),
-            call("b", "now", "{}"),
-            call("c", "purge", "{\"filter\": \"old"),
-            call("c", "add", "{\"a\":1}"),
-            call("", "add", "{\"a\":2}"),
-        ];
-        assert_eq!(read(dialect, wire::whole(dialect, &calls)).await.unwrap().parts, expected);
     }
 }
 
@@ -175,32 +120,11 @@ async fn an_openai_refusal_keeps_its_text() {
 }
 
 #[tokio::test]
-async fn the_input_counts_of_usage_do_not_overlap() {
-    let mut expected = Usage::new(10, 50);
-    (expected.cache_read_tokens, expected.cache_write_tokens) = (700, 290);
-    expected.reasoning_tokens = 20;
-
-    let anthropic = [
-        json!({ "type": "message_start", "message": { "usage": {
-            "input_tokens": 10, "output_tokens": 1,
-            "cache_read_input_tokens": 700, "cache_creation_input_tokens": 290,
-        } } }),
-        json!({ "type": "message_delta", "delta": {}, "usage": {
-            "input_tokens": null, "output_tokens": 50,
-            "output_tokens_details": { "thinking_tokens": 20 },
-        } }),
-    ];
-    let reply = read(Anthropic, wire::whole(Anthropic, &anthropic.map(event))).await;
-    assert_eq!(reply.unwrap().usage, expected);
-
-    // With and without the reasoning in `completion_tokens`.
-    for completion_tokens in [50, 30] {
-        let usage = event(json!({ "choices": [], "usage": {
-            "prompt_tokens": 1000, "completion_tokens": completion_tokens, "total_tokens": 1050,
-            "prompt_tokens_details": { "cached_tokens": 700, "cache_write_tokens": 290 },
-            "completion_tokens_details": { "reasoning_tokens": 20 },
-        } }));
-        let stream = wire::stop(OpenAi, "stop") + &usage + wire::DONE;
-        assert_eq!(read(OpenAi, stream).await.unwrap().usage, expected);
-    }
+async fn reasoning_that_is_only_in_the_total_counts_as_output() {
+    let usage = event(json!({ "choices": [], "usage": {
+        "prompt_tokens": 10, "completion_tokens": 30, "total_tokens": 60,
+        "completion_tokens_details": { "reasoning_tokens": 20 },
+    } }));
+    let usage = read(OpenAi, wire::stop(OpenAi, "stop") + &usage + wire::DONE).await.unwrap().usage;
+    assert_eq!((usage.input_tokens, usage.output_tokens, usage.reasoning_tokens), (10, 50, 20));
 }

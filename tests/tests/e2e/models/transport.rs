@@ -10,6 +10,7 @@ use zeitlich_tests::Dialect;
 
 use super::client::{Client, assert_error, set, text};
 use super::fake::{Fake, events, pieces, status, then_forever, then_reset, then_silence};
+use super::services::Api;
 use super::wire;
 
 const MIB: usize = 1 << 20;
@@ -60,15 +61,31 @@ async fn a_port_without_a_listener_is_unreachable() {
 }
 
 #[tokio::test]
-async fn silence_before_or_within_the_stream_times_out() {
+async fn silence_before_the_stream_times_out() {
     let mute = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", mute.local_addr().unwrap());
+    for api in Api::ALL {
+        let model = set!(api.client(&url), idle_timeout(Duration::from_millis(100)));
+        assert_error(&model.ask().await.unwrap_err(), Transient, &["silent for 100ms"]);
+    }
+}
+
+#[tokio::test]
+async fn a_stream_of_nothing_but_keep_alives_times_out() {
     let fake = Fake::start().await;
-    for dialect in Dialect::BOTH {
-        fake.answer(events(then_silence(wire::opening(dialect))));
-        for url in [&format!("http://{}", mute.local_addr().unwrap()), &fake.url] {
-            let model = set!(Client::new(dialect, url), idle_timeout(Duration::from_millis(100)));
-            assert_error(&model.ask().await.unwrap_err(), Transient, &["silent for 100ms"]);
-        }
+    for keep_alive in [": processing\n\n".to_owned(), wire::event(json!({ "type": "ping" }))] {
+        let slowly = stream::repeat(keep_alive).then(|piece| async {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            Ok(piece.into())
+        });
+        fake.answer(events(pieces(slowly)));
+        let model =
+            set!(Api::Anthropic.client(&fake.url), idle_timeout(Duration::from_millis(500)));
+        assert_error(
+            &model.ask().await.unwrap_err(),
+            Transient,
+            &["added nothing to its reply for 1.5s"],
+        );
     }
 }
 

@@ -1,0 +1,168 @@
+use serde_json::{Value, json};
+use zeitlich::model::StopReason;
+use zeitlich::testing::conformance::{Dialect, Received, Refusal, Script, Trouble};
+
+use super::chat::{Completions, check_function, check_route, counts};
+use super::rules::*;
+
+/// Ends the id of an item that came straight after reasoning.
+const REASONED: &str = "_reasoned";
+
+pub struct Responses;
+
+impl Dialect for Responses {
+    fn stream(&self, request: &Received, script: &Script) -> Checked<Vec<u8>> {
+        check_route(request, "/responses", "")?;
+        let body = request.json();
+        check(&body)?;
+        let numbered = events(&body, script).into_iter().enumerate().map(|(number, mut event)| {
+            event["sequence_number"] = number.into();
+            event
+        });
+        Ok(server_sent(numbered))
+    }
+
+    fn refuse(&self, trouble: &Trouble) -> Refusal {
+        Completions.refuse(trouble)
+    }
+}
+
+fn check(body: &Value) -> Checked {
+    only(body, "model stream store include instructions input tools max_output_tokens reasoning")?;
+    require(body["stream"] == true && body["store"] == false, "this service stores nothing")?;
+    for tool in each(&body["tools"]) {
+        only(tool, "type name description parameters strict")?;
+        check_function(tool, tool["strict"] != false)?;
+    }
+    let (mut pairing, mut follows_reasoning) = (Pairing::default(), false);
+    for item in some(body, "input")? {
+        let was_reasoned = item["id"].as_str().is_some_and(|id| id.ends_with(REASONED));
+        require(was_reasoned == follows_reasoning, "reasoning and its item must come together")?;
+        follows_reasoning = item["type"] == "reasoning";
+        match (item["type"].as_str().unwrap_or("message"), item["role"].as_str()) {
+            ("reasoning", _) => {
+                only(item, "type id summary encrypted_content")?;
+                require(item["summary"].is_array(), "`summary` is required")?;
+                check_seal(&item["encrypted_content"], ("responses", &body["model"]))?;
+            }
+            ("function_call", _) => {
+                only(item, "type id call_id name arguments status")?;
+                identifier(item, "name").and(words(item, "arguments"))?;
+                pairing.call(identifier(item, "call_id")?)?;
+            }
+            ("function_call_output", _) => {
+                only(item, "type call_id output").and(check_contents(item, "output"))?;
+                pairing.result(words(item, "call_id")?)?;
+            }
+            ("message", Some("assistant")) => {
+                only(item, "type role id content status phase")?;
+                require(
+                    item["id"].is_null() || item["phase"].is_string(),
+                    "the phase was dropped",
+                )?;
+                let is_output =
+                    |it: &Value| it["type"] == "output_text" && it["annotations"].is_array();
+                let is_list = some(item, "content").is_ok_and(|all| all.iter().all(is_output));
+                require(is_list || item["content"].is_string(), "a reply holds `output_text`")?;
+            }
+            ("message", Some("user")) => {
+                only(item, "type role content").and(check_contents(item, "content"))?;
+                pairing.settled()?;
+            }
+            _ => return Err(format!("{item} is no item")),
+        }
+    }
+    require(!follows_reasoning, "reasoning lacks its following item").and(pairing.settled())
+}
+
+fn check_contents(item: &Value, field: &str) -> Checked {
+    if item[field].is_string() {
+        return Ok(());
+    }
+    some(item, field)?.iter().try_for_each(|part| match words(part, "type")? {
+        "input_text" => words(part, "text").map(drop),
+        "input_image" => words(part, "detail").and(data_url(&part["image_url"], IMAGES)),
+        "input_file" => {
+            words(part, "filename").and(data_url(&part["file_data"], "application/pdf"))
+        }
+        other => Err(format!("`{other}` is no type of input")),
+    })
+}
+
+/// An item when it is whole, how it begins, and the events between.
+type Item = (Value, Value, Vec<Value>);
+
+fn items(body: &Value, script: &Script) -> Vec<Item> {
+    let mut items = Vec::new();
+    let id = |kind: &str, index: usize| {
+        let mark = if index == 1 && script.signature.is_some() { REASONED } else { "" };
+        format!("{kind}_{}_{index}{mark}", each(&body["input"]).len())
+    };
+    if let Some(token) = &script.signature {
+        let sealed = seal(token, ("responses", &body["model"]));
+        let item = json!({ "type": "reasoning", "id": id("rs", 0), "summary": [], "encrypted_content": sealed });
+        items.push((item, json!({ "encrypted_content": sealed[..4] }), Vec::new()));
+    }
+    if !script.text.is_empty() {
+        let part = |text: &str| json!({ "type": "output_text", "text": text, "annotations": [] });
+        let mut between = vec![
+            json!({ "type": "response.content_part.added", "content_index": 0, "part": part("") }),
+        ];
+        between.extend(script.text.iter().map(|text| {
+            json!({ "type": "response.output_text.delta", "content_index": 0, "delta": text, "logprobs": [] })
+        }));
+        let item = json!({
+            "type": "message", "id": id("msg", items.len()), "role": "assistant", "status": "completed",
+            "phase": if script.calls.is_empty() { "final_answer" } else { "commentary" },
+            "content": [part(&script.text.concat())],
+        });
+        items.push((item, json!({ "status": "in_progress", "content": [] }), between));
+    }
+    for call in &script.calls {
+        let item = json!({
+            "type": "function_call", "id": id("fc", items.len()), "status": "completed",
+            "call_id": call.id, "name": call.name, "arguments": call.arguments.concat(),
+        });
+        let delta = |it| json!({ "type": "response.function_call_arguments.delta", "delta": it });
+        let start = json!({ "status": "in_progress", "arguments": "" });
+        items.push((item, start, call.arguments.iter().map(delta).collect()));
+    }
+    items
+}
+
+fn with(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+}
+
+fn events(body: &Value, script: &Script) -> Vec<Value> {
+    let response = json!({
+        "id": "resp_1", "object": "response", "created_at": 1, "model": body["model"], "output": [],
+        "parallel_tool_calls": true, "tool_choice": "auto", "tools": [], "error": null,
+    });
+    let (mut events, mut output) =
+        (vec![json!({ "type": "response.created", "response": response })], Vec::new());
+    for (index, (item, start, between)) in items(body, script).into_iter().enumerate() {
+        let start = with(item.clone(), start);
+        events.push(
+            json!({ "type": "response.output_item.added", "output_index": index, "item": start }),
+        );
+        let place = json!({ "output_index": index, "item_id": item["id"] });
+        events.extend(between.into_iter().map(|event| with(event, place.clone())));
+        events.push(
+            json!({ "type": "response.output_item.done", "output_index": index, "item": item }),
+        );
+        output.push(item);
+    }
+    let incomplete = |reason| ("incomplete", json!({ "incomplete_details": { "reason": reason } }));
+    let (status, details) = match script.stop {
+        None => ("failed", json!({ "error": { "code": "server_error", "message": "Overloaded" } })),
+        Some(StopReason::TokenLimit) => incomplete("max_output_tokens"),
+        Some(StopReason::Refused) => incomplete("content_filter"),
+        Some(_) => ("completed", json!({})),
+    };
+    let end = json!({ "status": status, "output": output, "usage": counts(script.usage, "input", "output") });
+    let response = with(with(response, end), details);
+    events.push(json!({ "type": format!("response.{status}"), "response": response }));
+    events
+}
