@@ -8,6 +8,7 @@ mod housekeeping;
 mod import;
 mod inspect;
 mod mcp;
+mod models;
 mod problem;
 mod program;
 mod progress;
@@ -26,6 +27,7 @@ mod worker;
 use std::process::ExitCode;
 
 use args::{Args, Command};
+use models::ModelChoice;
 use problem::Problem;
 use program::Program;
 pub use traces::with_traces;
@@ -70,7 +72,9 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
         match command {
             Command::Run(run) => work::run(&program, run, json).await,
             Command::Fork(fork) => work::fork(&program, fork, json).await,
-            Command::Resume { run, model } => work::resume(&program, run, model, json).await,
+            Command::Resume { run, model } => {
+                work::resume(&program, run, ModelChoice::of(&model), json).await
+            }
             Command::Answer { on, text } => {
                 work::decide(&program, on, Decision::Answer(text), json).await
             }
@@ -81,7 +85,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
-            Command::Worker { model } => worker::serve(&program, model).await,
+            Command::Worker { model } => worker::serve(&program, ModelChoice::of(&model)).await,
             Command::Serve(serve) => serve::run(&program, serve, json).await,
             Command::Import(import) => import::run(&program, import, json).await,
             Command::Housekeeping(command) => housekeeping::run(&program, command, json).await,

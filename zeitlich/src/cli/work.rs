@@ -7,7 +7,8 @@ use std::slice;
 use std::time::Duration;
 
 use super::args::{Fork, Item, Place, Run, Task};
-use super::settings::{ModelChoice, Settings};
+use super::models::ModelChoice;
+use super::settings::Settings;
 use super::watch::watch;
 use super::worker;
 use super::{Problem, Program, report, terminal};
@@ -113,7 +114,7 @@ pub(super) async fn decide(
 
 /// Unlike `resume`, this waits for a run that another process is working on.
 async fn repeat(program: &Program, run: RunInfo, task: Task, json: bool) -> Result<u8, Problem> {
-    let program = &program.replacing(task.equipment.model.clone(), slice::from_ref(&run));
+    let program = &program.replacing(ModelChoice::of(&task.equipment.model), slice::from_ref(&run));
     let runtime = reopen(program, &run).await?;
     let request = request(task, &Settings::default())?;
     watch(program, &runtime, runtime.start_named(&run.agent, request), json).await

@@ -8,6 +8,7 @@ mod housekeeping;
 mod import;
 mod kill;
 mod mcp;
+mod models;
 #[cfg(feature = "temporal")]
 mod outages;
 mod output;
