@@ -13,6 +13,7 @@
 //! | `tools` | `tool::builtin` | yes |
 //! | `skills` | loading a [`skill`] from `SKILL.md` | yes |
 //! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
+//! | `e2b`, `daytona`, `bedrock-code-interpreter`, `bedrock-runtime` | the hosted providers in [`sandbox`] | |
 //! | `import` | reading the threads of the TypeScript package | |
 //! | `mcp` | the tools of MCP servers | |
 //! | `cli` | the command line | |
@@ -53,7 +54,13 @@ mod reserved;
 mod retry;
 mod runtime;
 pub mod sandbox;
-#[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]
+#[cfg(any(
+    feature = "anthropic",
+    feature = "daytona",
+    feature = "e2b",
+    feature = "mcp",
+    feature = "openai"
+))]
 mod secrets;
 mod session;
 pub mod skill;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use super::hosted::SandboxChoice;
 use super::settings::ModelChoice;
 use crate::sandbox::ShellKind;
 
@@ -155,7 +156,7 @@ pub(super) struct Task {
 pub(super) struct Run {
     #[command(flatten)]
     pub(super) task: Task,
-    /// Continues this thread, with its last run's model, workspace, shell and skills unless given
+    /// Continues this thread, with its last run's model, workspace, sandbox, shell and skills unless given
     #[arg(long, value_name = "ID")]
     pub(super) thread: Option<String>,
     /// Works in this directory itself
@@ -164,6 +165,10 @@ pub(super) struct Run {
     /// Works on a copy of this directory, which can be forked at any turn
     #[arg(long, value_name = "DIR", conflicts_with_all = ["workspace", "thread"])]
     pub(super) copy: Option<PathBuf>,
+    /// Where to work: local, e2b[:TEMPLATE], daytona[:IMAGE], bedrock-code-interpreter[:ID] or
+    /// bedrock-runtime:ARN[,MOUNT] [default: local]
+    #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
+    pub(super) sandbox: Option<SandboxChoice>,
     /// Gives the agent the skills in this directory
     #[arg(long, value_name = "DIR")]
     pub(super) skills: Option<PathBuf>,
@@ -198,7 +203,7 @@ pub(super) fn parse(own_agents: bool) -> Result<Args, clap::Error> {
         false => Args::command().mut_subcommand("run", hide(&["agent"])),
         true => Args::command()
             .about("Runs agents that survive crashes")
-            .mut_subcommand("run", hide(&["workspace", "copy", "shell"]))
+            .mut_subcommand("run", hide(&["workspace", "copy", "sandbox", "shell"]))
             .mut_subcommand("fork", hide(&["shell"])),
     };
     Args::from_arg_matches(&command.try_get_matches()?)

@@ -11,7 +11,7 @@ use crate::{Runtime, RuntimeBuilder, agent};
 
 agent! {
     /// Works in a sandbox that stays with its thread, and that can be forked at any turn.
-    Coder {
+    pub(super) Coder {
         system: include_str!("coder.md"),
         tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash,
                 AskUserQuestion, TaskCreate, TaskGet, TaskList, TaskUpdate],
@@ -31,7 +31,7 @@ agent! {
 
 pub(super) fn builder(local: Local, settings: &Settings) -> RuntimeBuilder {
     let workspace = Workspace::new(settings.workspace.as_deref().unwrap_or("."));
-    Runtime::builder()
+    super::hosted::add(Runtime::builder(), settings.sandbox.as_ref())
         .agent::<Coder>()
         .agent::<WorkspaceCoder>()
         .provider(local.shell(settings.shell.unwrap_or(ShellKind::Virtual)))
@@ -39,5 +39,9 @@ pub(super) fn builder(local: Local, settings: &Settings) -> RuntimeBuilder {
 }
 
 pub(super) fn name(settings: &Settings) -> &'static str {
-    if settings.workspace.is_some() { WorkspaceCoder::OUTLINE.name } else { Coder::OUTLINE.name }
+    match (&settings.workspace, &settings.sandbox) {
+        (Some(_), _) => WorkspaceCoder::OUTLINE.name,
+        (None, Some(choice)) => choice.agent,
+        (None, None) => Coder::OUTLINE.name,
+    }
 }

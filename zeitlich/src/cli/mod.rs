@@ -4,6 +4,7 @@ mod args;
 mod coder;
 mod decide;
 mod describe;
+mod hosted;
 mod import;
 mod inspect;
 mod mcp;
@@ -82,5 +83,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Describe => describe::print(&program, json),
         }
     };
-    done.await.unwrap_or_else(|problem: Problem| problem.report(json)).into()
+    let status = done.await.unwrap_or_else(|problem: Problem| problem.report(json));
+    crate::sandbox::hosted::cancels_sent(None).await;
+    status.into()
 }

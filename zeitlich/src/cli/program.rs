@@ -80,7 +80,8 @@ impl Program {
     /// Refuses the flags that say where and how the built-in agent works.
     pub(super) fn check_sandbox_flags(&self, any_is_given: bool) -> Result<(), Problem> {
         if any_is_given && !self.is_built_in() {
-            let problem = "--workspace, --copy and --shell are for the built-in coding agent";
+            let problem =
+                "--workspace, --copy, --sandbox and --shell are for the built-in coding agent";
             return Err(Problem::Usage(problem.to_owned()));
         }
         Ok(())
@@ -141,7 +142,8 @@ impl Program {
         let settings = Settings::of(&run.metadata);
         let local = |id: &SandboxId| self.local(&settings).path(id);
         let workspace = settings.workspace.as_ref().map(PathBuf::from);
-        workspace.or_else(|| run.sandbox_id.as_ref().map(local)).filter(|_| self.is_built_in())
+        let is_here = self.is_built_in() && !settings.is_hosted();
+        workspace.or_else(|| run.sandbox_id.as_ref().map(local)).filter(|_| is_here)
     }
 
     /// The place that a new run names for its files, so that all workers use the same one.

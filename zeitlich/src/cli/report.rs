@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Problem, problem, terminal};
-use crate::{Exit, Outcome, RunInfo, RunStatus, Usage};
+use crate::sandbox::{Local, ProviderOrSlot};
+use crate::{Exit, Kept, Outcome, RunInfo, RunStatus, Usage};
 
 pub(super) const CANCELLED: u8 = 130;
 
@@ -58,6 +59,14 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
     }
     if let Some(files) = files {
         terminal::note(format_args!("files: {}\n", files.display()));
+    }
+    for kept in &outcome.kept {
+        if let Kept::Sandbox { provider, id, paused, .. } = kept
+            && provider != Local::ID
+        {
+            let state = if *paused { "paused" } else { "running" };
+            terminal::note(format_args!("sandbox: {id} at {provider}, left {state}\n"));
+        }
     }
     terminal::note(super::decide::list(run_id, &outcome.pending));
     match exit {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use super::hosted::SandboxChoice;
 use crate::model::AnyService;
 use crate::sandbox::ShellKind;
 use crate::skill::Skills;
@@ -11,6 +12,7 @@ use crate::{Error, RunRequest, RuntimeBuilder};
 
 const MODEL: &str = "zeitlich.model";
 const WORKSPACE: &str = "zeitlich.workspace";
+const SANDBOX: &str = "zeitlich.sandbox";
 const SKILLS: &str = "zeitlich.skills";
 const SHELL: &str = "zeitlich.shell";
 const ASK: &str = "zeitlich.ask";
@@ -22,6 +24,7 @@ pub(super) struct Settings {
     pub(super) model: Option<ModelChoice>,
     /// A canonical path.
     pub(super) workspace: Option<String>,
+    pub(super) sandbox: Option<SandboxChoice>,
     pub(super) shell: Option<ShellKind>,
     pub(super) ask: bool,
     /// A canonical path. What the file says is never stored, since it holds keys.
@@ -37,6 +40,7 @@ impl Settings {
         Self {
             model: metadata.get(MODEL).and_then(|model| model.parse().ok()),
             workspace: metadata.get(WORKSPACE).cloned(),
+            sandbox: metadata.get(SANDBOX).and_then(|sandbox| sandbox.parse().ok()),
             shell: metadata.get(SHELL).and_then(|shell| shell.parse().ok()),
             ask: metadata.contains_key(ASK),
             mcp: metadata.get(MCP).cloned(),
@@ -45,8 +49,9 @@ impl Settings {
         }
     }
 
-    /// Refuses a model or a shell that [`of`](Self::of) would pass over.
+    /// Refuses a model, a sandbox or a shell that [`of`](Self::of) would pass over.
     pub(super) fn check(metadata: &BTreeMap<String, String>) -> Result<(), String> {
+        Self::check_sandbox(metadata)?;
         let model = metadata.get(MODEL).and_then(|it| it.parse::<ModelChoice>().err());
         let shell = metadata.get(SHELL).and_then(|it| it.parse::<ShellKind>().err());
         match (model, shell) {
@@ -54,6 +59,24 @@ impl Settings {
             (_, Some(why)) => Err(format!("the run's `{SHELL}` is not valid: {why}")),
             (None, None) => Ok(()),
         }
+    }
+
+    /// Refuses a run whose provider this program was built without.
+    pub(super) fn check_sandbox(metadata: &BTreeMap<String, String>) -> Result<(), String> {
+        let parsed = metadata.get(SANDBOX).map(|it| it.parse::<SandboxChoice>()).transpose();
+        parsed.map(drop).map_err(|why| format!("the run's `{SANDBOX}` is not valid: {why}"))
+    }
+
+    pub(super) fn is_hosted(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(SandboxChoice::is_hosted)
+    }
+
+    /// Refuses the flags that only a sandbox on this machine could honour.
+    pub(super) fn check_hosted(&self, copies: bool) -> Result<(), String> {
+        if self.is_hosted() && (copies || self.shell.is_some()) {
+            return Err("--copy and --shell are for sandboxes on this machine".to_owned());
+        }
+        Ok(())
     }
 
     /// The file is read again on `resume`, and names commands that run outside every sandbox.
@@ -75,6 +98,7 @@ impl Settings {
         let labels = [
             (MODEL, model),
             (WORKSPACE, self.workspace.clone()),
+            (SANDBOX, self.sandbox.as_ref().map(ToString::to_string)),
             (SHELL, shell),
             (MCP, self.mcp.clone()),
             (SKILLS, self.skills.clone()),
@@ -88,11 +112,17 @@ impl Settings {
     /// Fills in what is not given from an earlier run. A shell goes with its workspace, so that
     /// `host` never reaches a directory for which it was not named. Files stay where they are.
     pub(super) fn or(self, earlier: Self) -> Self {
-        let workspace = self.workspace.or(earlier.workspace.clone());
-        let shell = self.shell.or(earlier.shell.filter(|_| workspace == earlier.workspace));
+        let (workspace, sandbox) = match (self.workspace, self.sandbox) {
+            (None, None) => (earlier.workspace.clone(), earlier.sandbox),
+            given => given,
+        };
+        let is_hosted = sandbox.as_ref().is_some_and(SandboxChoice::is_hosted);
+        let is_same_place = workspace == earlier.workspace && !is_hosted;
+        let shell = self.shell.or(earlier.shell.filter(|_| is_same_place));
         Self {
             model: self.model.or(earlier.model),
             workspace,
+            sandbox,
             shell,
             ask: self.ask || earlier.ask,
             mcp: self.mcp.or(earlier.mcp),

@@ -20,18 +20,21 @@ use crate::{Error, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
 const WORKERS_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, Problem> {
-    let Run { task, thread, workspace, copy, skills, mcp, mut agent } = run;
-    program.check_sandbox_flags(workspace.is_some() || copy.is_some() || task.shell.is_some())?;
+    let Run { task, thread, workspace, copy, sandbox, skills, mcp, mut agent } = run;
+    let names_a_place = workspace.is_some() || copy.is_some() || sandbox.is_some();
+    program.check_sandbox_flags(names_a_place || task.shell.is_some())?;
     let workspace = workspace.map(|path| program.directory("--workspace", &path)).transpose()?;
     if let Some(run) = started_before(program, &task).await? {
         return repeat(program, run, task, json).await;
     }
     let skills = skills.map(|path| program.directory("--skills", &path)).transpose()?;
-    let mut settings = Settings { workspace, skills, mcp, ..given(program, &task) };
+    let mut settings = Settings { workspace, sandbox, skills, mcp, ..given(program, &task) };
     if let Some(last) = last_run(program, thread.as_deref()).await? {
+        Settings::check_sandbox(&last.metadata).map_err(Error::Setup)?;
         settings = settings.or(Settings::of(&last.metadata));
         agent = agent.or((!program.is_built_in()).then_some(last.agent));
     }
+    settings.check_hosted(copy.is_some()).map_err(Problem::Usage)?;
     settings.check_mcp_file().map_err(Problem::Usage)?;
     let agent = program.agent(agent, &settings)?;
     let mut request = request(task, &settings)?;
@@ -52,6 +55,7 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
         return repeat(program, run, task, json).await;
     }
     let source = read(program, &run).await?;
+    Settings::check_sandbox(&source.metadata).map_err(Error::Setup)?;
     let stored = Settings::of(&source.metadata);
     if stored.workspace.is_some() {
         return Err(Problem::Usage(format!(
@@ -59,7 +63,13 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
              start runs that you may want to fork with --copy"
         )));
     }
+    if stored.is_hosted() && turn.is_some_and(|turn| turn < source.turns) {
+        return Err(Problem::Usage(format!(
+            "the run `{run}` worked in a hosted sandbox, which has no checkpoints; leave out --turn"
+        )));
+    }
     let settings = given(program, &task).or(stored);
+    settings.check_hosted(false).map_err(Problem::Usage)?;
     let request = request(task, &settings)?.fork_run(run, turn.unwrap_or(source.turns));
     let runtime = program.open(&settings).await?;
     watch(program, &runtime, runtime.start_named(&source.agent, request), json).await
@@ -132,6 +142,7 @@ async fn reopen(program: &Program, run: &RunInfo) -> Result<Runtime, Error> {
     if report::has_ended(run) {
         return program.open(&stored.without_model()).await;
     }
+    Settings::check_sandbox(&run.metadata).map_err(Error::Setup)?;
     let model = program.replacement_in(&run.run_id);
     if program.servers.is_some() && model.is_some() && model != stored.model {
         terminal::note(

@@ -72,6 +72,7 @@ impl From<io::Error> for SandboxError {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                 Self::new(SandboxErrorKind::Configuration, format_args!("{error}; free some space"))
             }
+            io::ErrorKind::NetworkUnreachable => Self::transient(error),
             _ => Self::other(error),
         }
     }

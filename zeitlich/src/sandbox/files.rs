@@ -2,10 +2,16 @@ use std::sync::Arc;
 use std::time::SystemTime;
 use std::{fmt, io};
 
+use futures_util::{StreamExt, stream};
+
+/// How many single requests a bulk operation has under way at once, unless it has its own way.
+const CONCURRENCY: usize = 16;
+
 /// Declares each operation once, for the trait, its twin behind a pointer and [`Files`].
 macro_rules! file_operations {
     (
         reading { $($(#[$read_doc:meta])* fn $read:ident($($r:ident),*) -> $value:ty;)* }
+        in_bulk { $(fn $many:ident = $one:ident -> $each:ty;)* }
         writing { $($(#[$write_doc:meta])* fn $write:ident($($w:ident),* $(; $bytes:ident)?);)* }
     ) => {
         /// A sandbox's file system. A provider implements this; tools use [`Files`].
@@ -20,6 +26,16 @@ macro_rules! file_operations {
                 fn $read(&self, $($r: &str),*) -> impl Future<Output = io::Result<$value>> + Send;
             )*
             $(
+                #[doc = concat!("[`", stringify!($one), "`](Self::", stringify!($one), ") for each path, in order.")]
+                ///
+                /// Searches use this. Override it where one request can do the work of many.
+                fn $many(&self, paths: &[String])
+                -> impl Future<Output = Vec<io::Result<$each>>> + Send {
+                    let each = move |at: usize| self.$one(&paths[at]);
+                    stream::iter(0..paths.len()).map(each).buffered(CONCURRENCY).collect()
+                }
+            )*
+            $(
                 $(#[$write_doc])*
                 fn $write(&self, $($w: &str,)* $($bytes: &[u8])?)
                 -> impl Future<Output = io::Result<()>> + Send;
@@ -30,6 +46,7 @@ macro_rules! file_operations {
         pub(super) trait AnyFileSystem: Send + Sync {
             fn workspace(&self) -> &str;
             $(async fn $read(&self, $($r: &str),*) -> io::Result<$value>;)*
+            $(async fn $many(&self, paths: &[String]) -> Vec<io::Result<$each>>;)*
             $(async fn $write(&self, $($w: &str,)* $($bytes: &[u8])?) -> io::Result<()>;)*
         }
 
@@ -41,6 +58,9 @@ macro_rules! file_operations {
             $(async fn $read(&self, $($r: &str),*) -> io::Result<$value> {
                 FileSystem::$read(self, $($r),*).await
             })*
+            $(async fn $many(&self, paths: &[String]) -> Vec<io::Result<$each>> {
+                FileSystem::$many(self, paths).await
+            })*
             $(async fn $write(&self, $($w: &str,)* $($bytes: &[u8])?) -> io::Result<()> {
                 FileSystem::$write(self, $($w,)* $($bytes)?).await
             })*
@@ -51,6 +71,12 @@ macro_rules! file_operations {
                 $(#[$read_doc])*
                 pub async fn $read(&self, $($r: &str),*) -> io::Result<$value> {
                     self.0.$read($($r),*).await
+                }
+            )*
+            $(
+                #[doc = concat!("[`", stringify!($one), "`](Self::", stringify!($one), ") for each path, in order, and in few requests.")]
+                pub async fn $many(&self, paths: &[String]) -> Vec<io::Result<$each>> {
+                    self.0.$many(paths).await
                 }
             )*
             $(
@@ -74,6 +100,11 @@ file_operations! {
         fn list(path) -> Vec<DirEntry>;
         /// Where a symbolic link points.
         fn read_link(path) -> String;
+    }
+    in_bulk {
+        fn read_many = read -> Vec<u8>;
+        fn stat_many = stat -> Metadata;
+        fn list_many = list -> Vec<DirEntry>;
     }
     writing {
         /// Replaces a file atomically, keeping its permissions, or creates it and its parents.

@@ -92,15 +92,20 @@ impl<P: SandboxProvider> SandboxManager<P> {
         let Some(request) = self.plan_creation(SandboxRequest::new(options), &run).await? else {
             return Ok(None);
         };
-        let sandbox = self.provider.create(&request).await?;
-        if let Err(error) = self.prepare(&sandbox, &request, &run).await {
-            let leak = self.provider.destroy(sandbox.id()).await.err();
-            return Err(leak.map_or(error.clone(), |leak| {
-                let message = format!("{error}; `{}` is left, since {leak}", sandbox.id());
-                SandboxError::new(error.kind(), message)
-            }));
+        let (error, made) = match self.provider.create(&request).await {
+            Ok(sandbox) => match self.prepare(&sandbox, &request, &run).await {
+                Ok(()) => return Ok(Some(sandbox)),
+                Err(error) => (error, Some(sandbox.id().clone())),
+            },
+            Err(error) => (error, self.provider.find(&request.key).await.ok().flatten()),
+        };
+        if let Some(id) = made
+            && let Err(leak) = self.provider.destroy(&id).await
+        {
+            let message = format!("{error}; `{id}` is left, since {leak}");
+            return Err(SandboxError::new(error.kind(), message));
         }
-        Ok(Some(sandbox))
+        Err(error)
     }
 
     /// See [`SandboxProvider::get`].
@@ -111,6 +116,11 @@ impl<P: SandboxProvider> SandboxManager<P> {
     /// See [`SandboxProvider::destroy`].
     pub async fn destroy(&self, id: &SandboxId) -> Result<()> {
         self.provider.destroy(id).await
+    }
+
+    /// See [`SandboxProvider::keep_alive`]. A run calls it by itself.
+    pub async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>> {
+        self.provider.keep_alive(id).await
     }
 
     /// See [`Pause::pause`].
@@ -259,6 +269,8 @@ pub(crate) trait AnyManager: Send + Sync {
     async fn prepare(&self, new: &Sandbox, with: &SandboxRequest, run: &RunContext) -> Result<()>;
     async fn get(&self, id: &SandboxId) -> Result<Sandbox>;
     async fn destroy(&self, id: &SandboxId) -> Result<()>;
+    async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>>;
+    async fn find(&self, key: &str) -> Result<Option<SandboxId>>;
     async fn pause(&self, id: &SandboxId) -> Result<()>;
     async fn resume(&self, id: &SandboxId) -> Result<()>;
     async fn snapshot(&self, id: &SandboxId, request: SandboxRequest) -> Result<SandboxSnapshot>;
@@ -323,6 +335,14 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         self.provider.destroy(id).await
+    }
+
+    async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>> {
+        self.provider.keep_alive(id).await
+    }
+
+    async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
+        self.provider.find(key).await
     }
 
     async fn pause(&self, id: &SandboxId) -> Result<()> {

@@ -5,12 +5,27 @@ mod error;
 mod exec;
 mod files;
 mod handle;
+#[cfg(any(
+    feature = "bedrock-code-interpreter",
+    feature = "bedrock-runtime",
+    feature = "daytona",
+    feature = "e2b"
+))]
+pub(crate) mod hosted;
 #[cfg(feature = "local")]
 mod machine;
 mod manager;
 mod operations;
 mod options;
 mod provider;
+#[cfg(any(
+    feature = "bedrock-code-interpreter",
+    feature = "bedrock-runtime",
+    feature = "daytona",
+    feature = "e2b",
+    feature = "local"
+))]
+mod script;
 mod snapshot;
 mod tree;
 mod virtual_files;
@@ -20,6 +35,14 @@ pub use error::{SandboxError, SandboxErrorKind};
 pub use exec::{Command, CommandOutput, Exec, Shell};
 pub use files::{DirEntry, FileKind, FileSystem, Files, Metadata};
 pub use handle::Sandbox;
+#[cfg(feature = "bedrock-code-interpreter")]
+pub use hosted::bedrock::BedrockCodeInterpreter;
+#[cfg(feature = "bedrock-runtime")]
+pub use hosted::bedrock::BedrockRuntime;
+#[cfg(feature = "daytona")]
+pub use hosted::daytona::Daytona;
+#[cfg(feature = "e2b")]
+pub use hosted::e2b::E2b;
 #[cfg(feature = "local")]
 pub use machine::{InMemory, Local, ParseShellKindError, ShellKind, Workspace};
 pub(crate) use manager::AnyManager;

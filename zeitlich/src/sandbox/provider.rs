@@ -102,7 +102,8 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
         request: &SandboxRequest,
     ) -> impl Future<Output = Result<Sandbox, SandboxError>> + Send;
 
-    /// A live handle. A provider without [`Resume`] wakes a paused sandbox here.
+    /// A live handle. A provider without [`Resume`] wakes a paused sandbox here, as does one whose
+    /// sandboxes pause by themselves.
     ///
     /// # Errors
     ///
@@ -117,6 +118,29 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
     fn supports(&self, option: OptionName<'_>) -> bool {
         let _ = option;
         false
+    }
+
+    /// Starts a running sandbox's lifetime anew, and says how long that is. None, the default,
+    /// means that it does not expire or cannot be renewed. A paused sandbox stays paused.
+    ///
+    /// A run that works calls this again when a third of the time has passed.
+    fn keep_alive(
+        &self,
+        id: &SandboxId,
+    ) -> impl Future<Output = Result<Option<Duration>, SandboxError>> + Send {
+        let _ = id;
+        async { Ok(None) }
+    }
+
+    /// The sandbox that was made under a request's key, if there is one. The default finds none.
+    ///
+    /// It is asked when making one has failed, so that a sandbox whose id never arrived is removed.
+    fn find(
+        &self,
+        key: &str,
+    ) -> impl Future<Output = Result<Option<SandboxId>, SandboxError>> + Send {
+        let _ = key;
+        async { Ok(None) }
     }
 }
 

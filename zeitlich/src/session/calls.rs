@@ -132,6 +132,7 @@ impl Session {
             parent_provider: self.plan.sandbox.as_ref().map(|plan| plan.provider.clone()),
             parent_sandbox: sandbox.map(|sandbox| sandbox.id),
             base: self.estate.base(&subagent.name).cloned(),
+            running: self.running_sandboxes().collect(),
         }))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ProviderRef, Step};
+use super::{ProviderRef, SandboxRef, Step};
 use crate::sandbox::SandboxSnapshot;
 use crate::{Failure, Kept, SandboxId, ThreadId};
 
@@ -96,6 +96,15 @@ impl Estate {
 
     pub(super) fn base(&self, subagent: &str) -> Option<&Asset> {
         self.bases.get(subagent)
+    }
+
+    pub(super) fn running(&self) -> impl Iterator<Item = SandboxRef> {
+        self.held.iter().filter_map(|Asset { provider, item, .. }| match item {
+            Item::Sandbox { id, paused: false } => {
+                Some(SandboxRef { provider: provider.clone(), id: id.clone() })
+            }
+            _ => None,
+        })
     }
 
     pub(super) fn hold(&mut self, asset: Asset) {

@@ -10,6 +10,7 @@ mod estate;
 pub(crate) mod origin;
 mod plan;
 mod protocol;
+mod running;
 mod sandbox;
 mod turn;
 mod waiting;
@@ -51,6 +52,9 @@ pub(crate) struct Session {
     sandbox: Option<OwnSandbox>,
     #[serde(default, skip_serializing_if = "Estate::is_empty")]
     estate: Estate,
+    /// The running sandboxes of the runs above this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    above: Vec<SandboxRef>,
     #[serde(default, skip_serializing_if = "waiting::Inbox::is_unused")]
     inbox: waiting::Inbox,
     /// The position of the reply that a tool has rejected.
@@ -126,6 +130,7 @@ impl Session {
             batch: Batch::default(),
             sandbox: plan.sandbox.as_ref().map(|_| OwnSandbox::default()),
             estate: Estate::default(),
+            above: Vec::new(),
             exit: None,
             aborted: false,
             ended: false,
@@ -316,7 +321,8 @@ impl Session {
         if let Receipt::Waits(items) = receipt {
             return entry.get_mut().wait_for(items);
         }
-        if let Receipt::Failed { failure, mendable: true } = &receipt
+        if let Receipt::Failed { failure, mendable: true }
+        | Receipt::Strayed { failure, mendable: true, .. } = &receipt
             && match entry.get() {
                 // A child that stalled just as it was cancelled still has to clean up.
                 Pending { step: Step::Subagent(_), .. } => true,
@@ -336,6 +342,10 @@ impl Session {
         }
         match (entry.remove().step, receipt) {
             (step, Receipt::Failed { failure, .. }) => self.step_failed(step, failure),
+            (step, Receipt::Strayed { sandbox, failure, .. }) => {
+                self.discard_sandbox(sandbox);
+                self.step_failed(step, failure);
+            }
             (Step::Begin { note, .. }, _) => self.begun(note),
             (Step::Note { .. }, _) => self.progress.position += 1,
             (Step::Deliver { .. }, _) => self.delivered(),

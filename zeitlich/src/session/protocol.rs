@@ -220,6 +220,9 @@ pub(crate) struct SubagentStep {
     pub(crate) parent_sandbox: Option<SandboxId>,
     /// What an earlier call with `init: once` set up.
     pub(crate) base: Option<Asset>,
+    /// The sandboxes that the child keeps alive for the runs above, which take no step meanwhile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) running: Vec<SandboxRef>,
 }
 
 /// All that the session learns of a step.
@@ -261,6 +264,12 @@ pub(crate) enum Receipt {
     Snapshot(SandboxSnapshot),
     /// The step was not done. If it is `mendable`, it may work once a person has seen to the cause.
     Failed {
+        failure: Failure,
+        mendable: bool,
+    },
+    /// As `Failed`, but the provider has made a sandbox. It has to go if the step is given up.
+    Strayed {
+        sandbox: SandboxId,
         failure: Failure,
         mendable: bool,
     },

@@ -72,8 +72,7 @@ impl Session {
             Stage::Lost => return (own.changed, own.note) = (false, Some(Note::Restored)),
             Stage::Rewound => {
                 own.changed = false;
-                let spoilt = before.and_then(|id| self.asset(Item::Sandbox { id, paused: false }));
-                return spoilt.into_iter().for_each(|it| self.estate.discard(it));
+                return before.into_iter().for_each(|spoilt| self.discard_sandbox(spoilt));
             }
             Stage::Wanted | Stage::Ready => {}
         }
@@ -269,6 +268,12 @@ impl Session {
 
     fn discard(&mut self, snapshot: SandboxSnapshot) {
         if let Some(asset) = self.asset(Item::Snapshot { snapshot, latest_of: None }) {
+            self.estate.discard(asset);
+        }
+    }
+
+    pub(super) fn discard_sandbox(&mut self, id: SandboxId) {
+        if let Some(asset) = self.asset(Item::Sandbox { id, paused: false }) {
             self.estate.discard(asset);
         }
     }

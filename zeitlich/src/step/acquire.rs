@@ -6,7 +6,7 @@ use super::sandbox::{made, retried};
 use super::{Fault, Finished, Scope, caught};
 use crate::sandbox::{AnyManager, Capabilities, SandboxOptions, SandboxRequest};
 use crate::session::origin::Origin;
-use crate::session::{Acquired, ProviderRef, Receipt, Start};
+use crate::session::{Acquired, ProviderRef, Receipt, SandboxRef, Start};
 use crate::{Failure, FailureKind, SandboxId};
 
 pub(super) async fn first(
@@ -22,25 +22,45 @@ pub(super) async fn first(
     };
     let mut gone = Fault::fatal(FailureKind::SandboxLost, "there is no sandbox to start from");
     for (index, origin) in origins.iter().enumerate() {
-        match from(scope, manager, origin, &request, start.interrupted).await {
+        match from(scope, provider, origin, &request, start.interrupted).await {
             Ok(got) => return Ok(Receipt::Acquired(Acquired { origin: index, ..got }).into()),
             Err(fault) if fault.is_loss() => gone = fault,
-            Err(fault) => return Err(fault),
+            Err(fault) if matches!(origin, Origin::Take(_) | Origin::Borrow(_)) => {
+                return Err(fault);
+            }
+            Err(fault) => return stray(scope, manager, &request, fault).await,
         }
     }
     Err(gone)
 }
 
-async fn from(
+/// A request that failed may have made a sandbox all the same.
+async fn stray(
     scope: &Scope,
     manager: &dyn AnyManager,
+    request: &SandboxRequest,
+    fault: Fault,
+) -> Result<Finished, Fault> {
+    match retried(scope, "look for the sandbox", || manager.find(&request.key)).await {
+        Ok(Some(sandbox)) => {
+            let Fault { failure, mendable } = fault;
+            Ok(Receipt::Strayed { sandbox, failure, mendable }.into())
+        }
+        Ok(None) | Err(_) => Err(fault),
+    }
+}
+
+async fn from(
+    scope: &Scope,
+    provider: &ProviderRef,
     origin: &Origin,
     request: &SandboxRequest,
     interrupted: bool,
 ) -> Result<Acquired, Fault> {
+    let manager = scope.registry.provider(provider)?.manager.as_ref();
     let sandbox = match origin {
         Origin::Skip => return Ok(Acquired::default()),
-        Origin::New => return create(scope, manager, request, interrupted).await,
+        Origin::New => return create(scope, provider, request, interrupted).await,
         Origin::Copy(source) => return copy(scope, manager, source, request).await,
         // Nothing that can fail follows, so a sandbox that was woken is always shut down.
         Origin::Take(id) if manager.info().capabilities.contains(Capabilities::RESUME) => {
@@ -68,11 +88,12 @@ fn got(sandbox: &SandboxId) -> Acquired {
 
 async fn create(
     scope: &Scope,
-    manager: &dyn AnyManager,
+    provider: &ProviderRef,
     request: &SandboxRequest,
     interrupted: bool,
 ) -> Result<Acquired, Fault> {
     const CREATE: &str = "create a sandbox";
+    let manager = scope.registry.provider(provider)?.manager.as_ref();
     let skills = &scope.registry.agent(&scope.run.agent)?.sandbox_skills;
     let plan = retried(scope, CREATE, || manager.plan_creation(request.clone(), &scope.run));
     let request = match caught(plan).await {
@@ -91,7 +112,9 @@ async fn create(
         skills.place(&sandbox).await?;
         manager.prepare(&sandbox, &request, &scope.run).await
     };
-    let unprepared = caught(retried(scope, "prepare the sandbox", prepare)).await.err();
+    let new = vec![SandboxRef { provider: provider.clone(), id: sandbox.id().clone() }];
+    let prepared = caught(retried(scope, "prepare the sandbox", prepare));
+    let unprepared = scope.keeping_alive(new, prepared).await.err();
     Ok(Acquired { failure: unprepared.map(|fault| fault.failure), ..got(sandbox.id()) })
 }
 

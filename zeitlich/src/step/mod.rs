@@ -11,6 +11,7 @@ mod compaction;
 mod context;
 mod gate;
 mod hooks;
+mod keep_alive;
 mod model;
 pub(crate) mod opening;
 pub(crate) mod reply;
@@ -29,7 +30,7 @@ pub(crate) use scope::Scope;
 use tokio_util::sync::CancellationToken;
 
 use crate::message::{Message, ToolResult};
-use crate::session::{Note, Receipt, Start, Step};
+use crate::session::{Note, Receipt, SandboxRef, Start, Step};
 use crate::store::Write;
 use crate::{EventKind, Failure, FailureKind};
 
@@ -119,7 +120,12 @@ fn tell(position: u32, note: Note) -> Write {
 }
 
 /// Does a step that reaches outside. A subagent's is the engine's to do, as a run of its own.
-pub(crate) async fn perform(scope: &Scope, start: &Start, cancel: &CancellationToken) -> Finished {
+pub(crate) async fn perform(
+    scope: &Scope,
+    start: &Start,
+    alive: Vec<SandboxRef>,
+    cancel: &CancellationToken,
+) -> Finished {
     let work = async {
         match &start.step {
             Step::Model { position, turn, may_correct_output } => {
@@ -160,7 +166,8 @@ pub(crate) async fn perform(scope: &Scope, start: &Start, cancel: &CancellationT
         }
     };
     let began = tokio::time::Instant::now();
-    let mut finished = caught(work).await.unwrap_or_else(Finished::from);
+    let mut finished =
+        scope.keeping_alive(alive, Box::pin(caught(work))).await.unwrap_or_else(Finished::from);
     scope.charge(&mut finished, began.elapsed());
     finished
 }

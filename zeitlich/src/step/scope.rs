@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::keep_alive::Renewals;
 use super::transcript::Transcript;
 use super::{Audience, Fault};
 use crate::agent::Budget;
@@ -29,6 +30,7 @@ pub(crate) struct Scope {
     pub(super) run: Arc<RunContext>,
     pub(super) depth: u32,
     pub(super) sandbox_options: Arc<SandboxOptions>,
+    pub(super) renewals: Arc<Renewals>,
     nonce: Arc<str>,
     /// Keeps a slow read of the state from undoing a later one.
     state_version: Arc<Mutex<u64>>,
@@ -56,6 +58,7 @@ impl Scope {
             store,
             budgets: record.input.budgets.as_slice().into(),
             letters: Arc::default(),
+            renewals: Arc::default(),
             state_version: Arc::default(),
             root: record.root.clone(),
             run: Arc::new(record.input.context.clone()),

@@ -194,8 +194,10 @@ impl Rounds {
                 (start.id, call_subagent(driver, lease, &scope, &start, &step, cancel).await)
             });
         } else {
-            self.running
-                .spawn(async move { (start.id, Ok(step::perform(&scope, &start, &cancel).await)) });
+            let alive = self.run.session.kept_alive_by(&start.step);
+            self.running.spawn(async move {
+                (start.id, Ok(step::perform(&scope, &start, alive, &cancel).await))
+            });
         }
     }
 }

@@ -104,9 +104,9 @@ impl Run<'_> {
         if start.cancelled {
             cancel.cancel();
         }
-        let token = cancel.clone();
+        let (token, alive) = (cancel.clone(), self.state.session.kept_alive_by(&start.step));
         let mut work = AbortOnDropHandle::new(tokio::spawn(async move {
-            step::perform(&scope, &start, &token).await
+            step::perform(&scope, &start, alive, &token).await
         }));
         let (began, mut looked) = (Instant::now(), Instant::now());
         let mut ticks = tokio::time::interval_at(began + FLUSH, FLUSH);

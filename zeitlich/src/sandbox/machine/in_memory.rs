@@ -121,6 +121,7 @@ impl Contents {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl SandboxProvider for InMemory {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
         let empty = Contents { disk: Arc::new(Memory::new()), env: Environment::new() };

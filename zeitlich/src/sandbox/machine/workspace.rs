@@ -82,6 +82,7 @@ fn canonical(directory: &Path) -> Result<PathBuf, SandboxError> {
     })
 }
 
+#[diagnostic::do_not_recommend]
 impl SandboxProvider for Workspace {
     async fn create(&self, _: &SandboxRequest) -> Result<Sandbox, SandboxError> {
         let sandbox = self.open().await?;

@@ -137,7 +137,9 @@ pub(crate) async fn open(
         sandbox_options: SandboxOptions::new(),
         parent: Some((scope.key.id.clone(), scope.depth, scope.root.clone())),
     };
-    Ok(opening.on(thread, &scope.registry))
+    let mut new = opening.on(thread, &scope.registry);
+    new.record.session.keep_alive_for_parent(step.running.clone());
+    Ok(new)
 }
 
 async fn choose_thread(

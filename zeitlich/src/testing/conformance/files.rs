@@ -111,6 +111,25 @@ pub(super) async fn no_shell_interprets_a_path(trial: &Trial) -> Verdict {
     Ok(())
 }
 
+pub(super) async fn bulk_operations_agree_with_single_ones(trial: &Trial) -> Verdict {
+    fn kind<T>(result: io::Result<T>) -> Result<T, ErrorKind> {
+        result.map_err(|error| error.kind())
+    }
+    let mut files = trial.sandbox().await?.files()?;
+    files.write("d/-a\nb", b"\0\xff").await?;
+    files.write("d/empty", "").await?;
+    let paths = ["d/-a\nb", "missing", "d", "d/empty", "d/empty/below", "d"].map(str::to_owned);
+    let (mut read, mut stat, mut list) = (Vec::new(), Vec::new(), Vec::new());
+    for path in &paths {
+        read.push(kind(files.read(path).await));
+        stat.push(kind(files.stat(path).await));
+        list.push(kind(files.list(path).await));
+    }
+    same("`read_many`", Vec::from_iter(files.read_many(&paths).await.into_iter().map(kind)), read)?;
+    same("`stat_many`", Vec::from_iter(files.stat_many(&paths).await.into_iter().map(kind)), stat)?;
+    same("`list_many`", Vec::from_iter(files.list_many(&paths).await.into_iter().map(kind)), list)
+}
+
 pub(super) async fn commands_see_the_same_files(trial: &Trial) -> Verdict {
     let sandbox = trial.sandbox().await?;
     let mut files = sandbox.files()?;

@@ -118,9 +118,14 @@ pub(super) async fn a_deleted_snapshot_is_gone(trial: &Trial) -> Verdict {
     let deleted = trial.snapshot(source.id(), request()).await?;
     let twin = trial.snapshot(source.id(), request()).await?;
     let restored = trial.restore(&deleted, request()).await?;
+    if trial.pins_snapshots {
+        trial.manager.destroy(restored.id()).await?;
+    }
     trial.manager.delete_snapshot(&deleted).await?;
     expect_gone("restoring a deleted snapshot", trial.restore(&deleted, request()).await)?;
-    expect_mark("a sandbox whose snapshot was deleted", &restored, "kept").await?;
+    if !trial.pins_snapshots {
+        expect_mark("a sandbox whose snapshot was deleted", &restored, "kept").await?;
+    }
     expect_mark("another snapshot", &trial.restore(&twin, request()).await?, "kept").await
 }
 

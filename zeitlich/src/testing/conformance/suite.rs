@@ -26,6 +26,7 @@ use crate::sandbox::{AnyManager, Capabilities, Features, IntoManager, SandboxOpt
 pub struct ProviderSuite<'a> {
     connect: Box<dyn Fn() -> Box<dyn AnyManager> + Send + Sync + 'a>,
     lent: bool,
+    pins_snapshots: bool,
     timeout: Duration,
 }
 
@@ -36,7 +37,7 @@ impl<'a> ProviderSuite<'a> {
     /// process and must find the sandboxes of the others.
     pub fn new<P: IntoManager>(connect: impl Fn() -> P + Send + Sync + 'a) -> Self {
         let connect = Box::new(move || Box::new(connect().into_manager()) as Box<dyn AnyManager>);
-        Self { connect, lent: false, timeout: Duration::from_secs(120) }
+        Self { connect, lent: false, pins_snapshots: false, timeout: Duration::from_secs(120) }
     }
 
     /// Says that the provider lends one sandbox which it never destroys, as
@@ -44,6 +45,12 @@ impl<'a> ProviderSuite<'a> {
     #[must_use]
     pub fn lent(self) -> Self {
         Self { lent: true, ..self }
+    }
+
+    /// Says that a snapshot cannot be deleted while a sandbox that was restored from it exists.
+    #[must_use]
+    pub fn pins_snapshots(self) -> Self {
+        Self { pins_snapshots: true, ..self }
     }
 
     /// Sets how long one check may take. Two minutes unless set.
@@ -60,7 +67,8 @@ impl<'a> ProviderSuite<'a> {
     pub async fn run(&self) -> Result<Vec<&'static str>, Failures> {
         let (mut ran, mut failures) = (Vec::new(), Vec::new());
         for check in CHECKS {
-            let trial = Trial::new((self.connect)(), (self.connect)(), self.lent);
+            let mut trial = Trial::new((self.connect)(), (self.connect)(), self.lent);
+            trial.pins_snapshots = self.pins_snapshots;
             if !check.needs.iter().all(|need| need.is_met(&trial)) {
                 continue;
             }
@@ -159,6 +167,7 @@ const CHECKS: &[Check] = checks![
     files::copies_and_moves_take_whole_trees[FILES],
     files::nothing_is_lost_to_a_move_onto_itself[FILES],
     files::no_shell_interprets_a_path[FILES],
+    files::bulk_operations_agree_with_single_ones[FILES],
     files::commands_see_the_same_files[FILES, EXEC],
     files::links_and_permissions_survive_a_write[FILES, EXEC],
     commands::any_exit_status_is_a_result[EXEC],

@@ -15,6 +15,7 @@ pub(super) struct Trial {
     /// Stands for another process.
     pub(super) other: Box<dyn AnyManager>,
     pub(super) lent: bool,
+    pub(super) pins_snapshots: bool,
     sandboxes: Mutex<Vec<Sandbox>>,
     snapshots: Mutex<Vec<SandboxSnapshot>>,
 }
@@ -25,7 +26,14 @@ impl Trial {
         other: Box<dyn AnyManager>,
         lent: bool,
     ) -> Self {
-        Self { manager, other, lent, sandboxes: Mutex::default(), snapshots: Mutex::default() }
+        Self {
+            manager,
+            other,
+            lent,
+            pins_snapshots: false,
+            sandboxes: Mutex::default(),
+            snapshots: Mutex::default(),
+        }
     }
 
     pub(super) async fn sandbox(&self) -> Verdict<Sandbox> {
@@ -93,14 +101,14 @@ impl Trial {
     /// Tries everything, and reports the first failure.
     pub(super) async fn clean_up(&self) -> Verdict {
         let mut verdict = Ok(());
-        for snapshot in self.snapshots.lock().await.iter() {
-            verdict = verdict.and(self.manager.delete_snapshot(snapshot).await);
-        }
         for sandbox in self.sandboxes.lock().await.iter() {
             if self.lent {
                 verdict = verdict.and(empty(sandbox).await);
             }
             verdict = verdict.and(self.manager.destroy(sandbox.id()).await);
+        }
+        for snapshot in self.snapshots.lock().await.iter() {
+            verdict = verdict.and(self.manager.delete_snapshot(snapshot).await);
         }
         Ok(verdict.map_err(|error| format!("cleaning up failed: {error}"))?)
     }

@@ -17,8 +17,22 @@ pub(super) async fn read(files: &Files, path: &str, limit: u64) -> io::Result<Ve
     files.read(path).await
 }
 
+/// [`read`] for many files whose metadata is at hand, in order and in few requests.
+pub(super) async fn read_all(
+    files: &Files,
+    wanted: Vec<(String, io::Result<Metadata>)>,
+    limit: u64,
+) -> Vec<(String, io::Result<Vec<u8>>)> {
+    let checked = wanted.into_iter().map(|(path, it)| (path, it.and_then(|it| check(&it, limit))));
+    let checked = Vec::from_iter(checked);
+    let fit = checked.iter().filter(|(_, verdict)| verdict.is_ok()).map(|(path, _)| path.clone());
+    let mut read = files.read_many(&Vec::from_iter(fit)).await.into_iter();
+    let mut next = || read.next().unwrap_or_else(|| Err(ErrorKind::UnexpectedEof.into()));
+    checked.into_iter().map(|(path, verdict)| (path, verdict.and_then(|()| next()))).collect()
+}
+
 /// Refuses anything but a regular file of at most `limit` bytes.
-pub(super) fn check(metadata: &Metadata, limit: u64) -> io::Result<()> {
+fn check(metadata: &Metadata, limit: u64) -> io::Result<()> {
     match metadata.kind {
         FileKind::File => check_size(metadata.size, limit),
         FileKind::Directory => Err(ErrorKind::IsADirectory.into()),

@@ -1,7 +1,6 @@
 use std::collections::VecDeque;
 use std::io;
 
-use futures_util::{StreamExt, stream};
 use regex::{Regex, RegexBuilder};
 
 use super::file::NotText;
@@ -9,7 +8,7 @@ use super::page::{Full, MAX_OUTPUT, Page, counted, listed, quoted, shorten};
 use super::pattern::{Names, Pattern};
 use super::root::Root;
 use super::skipped::Skipped;
-use super::walk::{CONCURRENCY, Found, walk};
+use super::walk::{Found, walk};
 use super::{file, offload, within};
 use crate::sandbox::{FileKind, Files};
 use crate::text::keep_ends;
@@ -20,6 +19,10 @@ const DEFAULT_MATCHES: usize = 100;
 /// Small enough that the lines before a match leave room for the match.
 const MAX_CONTEXT: usize = 50;
 const MAX_LINE_BYTES: usize = 500;
+/// How many files are read at once: few at first, since a search may stop early.
+const BATCHES: [usize; 3] = [64, 512, 4096];
+/// A batch ends with the file that takes it past this.
+const BATCH_BYTES: u64 = 8 << 20;
 
 /// Searches files for lines that match a regular expression, and shows each as `path:number:line`.
 ///
@@ -87,26 +90,26 @@ async fn search_all(
     mut skipped: Skipped,
     mut search: Search,
 ) -> Result<String, ToolError> {
-    let mut fetched = stream::iter(found).map(|file| fetch(files, file)).buffered(CONCURRENCY);
-    while search.stop.is_none()
-        && let Some((path, bytes)) = fetched.next().await
-    {
-        match bytes.map(|bytes| (file::check_text(&bytes), bytes)) {
-            Ok((Ok(()), bytes)) => search = search.through(path, bytes).await?,
-            Ok((Err(NotText::Binary), _)) => {}
-            Ok((Err(why), _)) => skipped.add(&path, why),
-            Err(error) => skipped.add(&path, error),
+    let (mut found, mut sizes) = (found.into_iter().peekable(), BATCHES.into_iter());
+    let mut most = 0;
+    while search.stop.is_none() && found.peek().is_some() {
+        most = sizes.next().unwrap_or(most);
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while let Some(file) = found.next_if(|_| batch.len() < most && bytes < BATCH_BYTES) {
+            bytes = file.metadata.size.saturating_add(bytes);
+            batch.push((file.path, Ok(file.metadata)));
+        }
+        for (path, bytes) in file::read_all(files, batch, file::MAX_FILE_BYTES).await {
+            match bytes.map(|bytes| (file::check_text(&bytes), bytes)) {
+                _ if search.stop.is_some() => break,
+                Ok((Ok(()), bytes)) => search = search.through(path, bytes).await?,
+                Ok((Err(NotText::Binary), _)) => {}
+                Ok((Err(why), _)) => skipped.add(&path, why),
+                Err(error) => skipped.add(&path, error),
+            }
         }
     }
     Ok(search.finish(&skipped))
-}
-
-async fn fetch(files: &Files, Found { path, metadata }: Found) -> (String, io::Result<Vec<u8>>) {
-    let bytes = match file::check(&metadata, file::MAX_FILE_BYTES) {
-        Ok(()) => files.read(&path).await,
-        Err(error) => Err(error),
-    };
-    (path, bytes)
 }
 
 /// A search under way, which takes one file after another.

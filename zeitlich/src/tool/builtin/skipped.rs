@@ -17,10 +17,6 @@ impl Skipped {
         self.0.insert(path.to_owned(), excerpt(&reason.to_string(), 300).into_owned());
     }
 
-    pub(super) fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
-
     pub(super) fn report(&self, page: &mut Page) {
         for (path, reason) in self.0.iter().take(MAX_NAMED) {
             page.note(format_args!("skipped {}: {reason}", quoted(path)));

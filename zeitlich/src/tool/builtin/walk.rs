@@ -1,9 +1,10 @@
 //! Finds the files below a directory, a level at a time.
+//!
+//! A level costs a remote sandbox one request for its listings and one for its ignore files.
 
-use std::io::ErrorKind;
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
-
-use futures_util::{StreamExt, stream};
 
 use super::ignores::{IGNORE_FILES, IgnoreFile, Ignores, MAX_IGNORE_FILE_BYTES};
 use super::page::quoted;
@@ -14,8 +15,8 @@ use super::{file, offload};
 use crate::sandbox::{DirEntry, FileKind, Files, Metadata};
 use crate::tool::ToolError;
 
-/// How many requests to the sandbox a search has under way at once.
-pub(super) const CONCURRENCY: usize = 16;
+/// How many directories are listed at once.
+const BATCH: usize = 500;
 /// The most files and directories that a search takes on.
 const MAX_ENTRIES: usize = 100_000;
 
@@ -35,30 +36,35 @@ pub(super) async fn walk(
     pattern: Pattern,
 ) -> Result<(Vec<Found>, Skipped), ToolError> {
     let scope = Arc::new(Scope { root: root.clone(), pattern });
-    let (mut found, mut skipped, mut ignores) =
-        (Vec::new(), Skipped::default(), Ignores::default());
-    for prefix in root.ancestors() {
-        for name in IGNORE_FILES {
-            load_ignore_file(files, prefix, name, &mut ignores, &mut skipped).await?;
+    let mut walk = Walk::default();
+    let above = root.ancestors().into_iter().flat_map(|it| IGNORE_FILES.map(|name| (it, name)));
+    let (mut ignores, above) = (Ignores::default(), Vec::from_iter(above));
+    let paths = above.iter().map(|(prefix, name)| format!("{prefix}{name}")).collect();
+    let mut texts = read_ignore_files(files, paths, Vec::new(), &mut walk.skipped).await;
+    for (prefix, name) in above {
+        walk.add_rules(&mut ignores, &mut texts, prefix, name);
+    }
+    walk.next.push(Directory { prefix: root.prefix().to_owned(), ignores });
+    while !walk.next.is_empty() {
+        let batch = walk.next.drain(..walk.next.len().min(BATCH)).collect();
+        walk = walk.visit(files, &scope, batch).await?;
+        if walk.entries > MAX_ENTRIES {
+            return Err(ToolError::new(format_args!(
+                "there are more than {MAX_ENTRIES} files and directories to search in {}; \
+                 choose a directory below it, or a narrower glob pattern",
+                quoted(root.path())
+            )));
         }
     }
-    let mut level = vec![Directory { prefix: root.prefix().to_owned(), ignores }];
-    let mut entries = 0;
-    while !level.is_empty() {
-        let visits = stream::iter(std::mem::take(&mut level)).map(|it| visit(files, &scope, it));
-        let mut visits = visits.buffer_unordered(CONCURRENCY);
-        while let Some(visit) = visits.next().await.transpose()? {
-            entries += visit.files.len() + visit.directories.len();
-            if entries > MAX_ENTRIES {
-                return Err(ToolError::new(format_args!(
-                    "there are more than {MAX_ENTRIES} files and directories to search in {}; \
-                     choose a directory below it, or a narrower glob pattern",
-                    quoted(root.path())
-                )));
+    let Walk { mut found, links, mut skipped, .. } = walk;
+    for (target, path) in files.stat_many(&links).await.into_iter().zip(links) {
+        match target {
+            Ok(metadata) if metadata.kind == FileKind::File => found.push(Found { path, metadata }),
+            Err(error) if error.kind() == ErrorKind::NetworkUnreachable => {
+                skipped.add(&path, error)
             }
-            found.extend(visit.files);
-            level.extend(visit.directories);
-            skipped.extend(visit.skipped);
+            // A link that leads nowhere, or out of the sandbox, is no file.
+            _ => {}
         }
     }
     offload(move || {
@@ -78,55 +84,85 @@ struct Directory {
     ignores: Ignores,
 }
 
-/// What one directory holds for the search.
 #[derive(Default)]
-struct Visit {
-    files: Vec<Found>,
-    directories: Vec<Directory>,
+struct Walk {
+    found: Vec<Found>,
+    links: Vec<String>,
+    next: Vec<Directory>,
     skipped: Skipped,
+    entries: usize,
 }
 
-async fn visit(
-    files: &Files,
-    scope: &Arc<Scope>,
-    Directory { prefix, mut ignores }: Directory,
-) -> Result<Visit, ToolError> {
-    let mut visit = Visit::default();
-    let entries = match files.list(path_of(&prefix)).await {
-        Ok(entries) => entries,
-        Err(error) if prefix == scope.root.prefix() => {
-            return Err(file::failure(files, "search", scope.root.path(), &error));
-        }
-        Err(error) => {
-            visit.skipped.add(path_of(&prefix), error);
-            return Ok(visit);
-        }
-    };
-    for name in IGNORE_FILES {
-        if entries.iter().any(|entry| entry.name == name) {
-            load_ignore_file(files, &prefix, name, &mut ignores, &mut visit.skipped).await?;
-        }
-    }
-    // Whoever names an ignored directory wants to see into it.
-    if !prefix.is_empty() && prefix == scope.root.prefix() && ignores.hide_all_in(&prefix) {
-        ignores = Ignores::default();
-    }
-    let (scope, rules) = (Arc::clone(scope), ignores.clone());
-    for Found { path, metadata } in offload(move || scope.sift(&prefix, entries, &rules)).await? {
-        match metadata.kind {
-            FileKind::Directory => {
-                visit.directories.push(Directory { prefix: path + "/", ignores: ignores.clone() });
+/// The ignore files that could be read, by path.
+type Texts = BTreeMap<String, Vec<u8>>;
+
+impl Walk {
+    async fn visit(
+        mut self,
+        files: &Files,
+        scope: &Arc<Scope>,
+        batch: Vec<Directory>,
+    ) -> Result<Self, ToolError> {
+        let paths = Vec::from_iter(batch.iter().map(|it| path_of(&it.prefix).to_owned()));
+        let (mut listed, mut linked, mut regular) = (Vec::new(), Vec::new(), Vec::new());
+        for (directory, entries) in batch.into_iter().zip(files.list_many(&paths).await) {
+            match entries {
+                Ok(entries) => listed.push((directory, entries)),
+                Err(error) if directory.prefix == scope.root.prefix() => {
+                    return Err(file::failure(files, "search", scope.root.path(), &error));
+                }
+                Err(error) => self.skipped.add(path_of(&directory.prefix), error),
             }
-            FileKind::File => visit.files.push(Found { path, metadata }),
-            FileKind::Symlink => {
-                // A link that leads nowhere, or out of the sandbox, is no file.
-                let target = files.stat(&path).await.ok().filter(|it| it.kind == FileKind::File);
-                visit.files.extend(target.map(|metadata| Found { path, metadata }));
+        }
+        for (Directory { prefix, .. }, entries) in &listed {
+            for entry in entries.iter().filter(|it| IGNORE_FILES.contains(&it.name.as_str())) {
+                let path = format!("{prefix}{}", entry.name);
+                match entry.metadata.kind {
+                    FileKind::Symlink => linked.push(path),
+                    _ => regular.push((path, Ok(entry.metadata.clone()))),
+                }
             }
-            FileKind::Other => {}
+        }
+        let mut texts = read_ignore_files(files, linked, regular, &mut self.skipped).await;
+        let scope = Arc::clone(scope);
+        offload(move || {
+            for (directory, entries) in listed {
+                self.enter(&scope, directory, entries, &mut texts);
+            }
+            self
+        })
+        .await
+    }
+
+    fn enter(&mut self, scope: &Scope, at: Directory, entries: Vec<DirEntry>, texts: &mut Texts) {
+        let Directory { prefix, mut ignores } = at;
+        for name in IGNORE_FILES {
+            self.add_rules(&mut ignores, texts, &prefix, name);
+        }
+        // Whoever names an ignored directory wants to see into it.
+        if !prefix.is_empty() && prefix == scope.root.prefix() && ignores.hide_all_in(&prefix) {
+            ignores = Ignores::default();
+        }
+        for Found { path, metadata } in scope.sift(&prefix, entries, &ignores) {
+            match metadata.kind {
+                FileKind::Directory => {
+                    self.next.push(Directory { prefix: path + "/", ignores: ignores.clone() });
+                }
+                FileKind::File => self.found.push(Found { path, metadata }),
+                FileKind::Symlink => self.links.push(path),
+                FileKind::Other => continue,
+            }
+            self.entries += 1;
         }
     }
-    Ok(visit)
+
+    fn add_rules(&mut self, ignores: &mut Ignores, texts: &mut Texts, prefix: &str, name: &str) {
+        let Some((path, text)) = texts.remove_entry(&format!("{prefix}{name}")) else { return };
+        match IgnoreFile::parse(prefix.to_owned(), &text) {
+            Ok(file) => ignores.push(file),
+            Err(error) => self.skipped.add(&path, error),
+        }
+    }
 }
 
 impl Scope {
@@ -144,21 +180,23 @@ impl Scope {
     }
 }
 
-async fn load_ignore_file(
+/// Reads the files at `unknown`, and those whose metadata is at hand.
+async fn read_ignore_files(
     files: &Files,
-    prefix: &str,
-    name: &str,
-    ignores: &mut Ignores,
+    unknown: Vec<String>,
+    mut known: Vec<(String, io::Result<Metadata>)>,
     skipped: &mut Skipped,
-) -> Result<(), ToolError> {
-    let (path, prefix) = (format!("{prefix}{name}"), prefix.to_owned());
-    match file::read(files, &path, MAX_IGNORE_FILE_BYTES).await {
-        Ok(bytes) => match offload(move || IgnoreFile::parse(prefix, &bytes)).await? {
-            Ok(file) => ignores.push(file),
+) -> Texts {
+    let metadata = files.stat_many(&unknown).await;
+    known.extend(unknown.into_iter().zip(metadata));
+    let mut texts = Texts::new();
+    for (path, text) in file::read_all(files, known, MAX_IGNORE_FILE_BYTES).await {
+        match text {
+            Ok(text) => drop(texts.insert(path, text)),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+            }
             Err(error) => skipped.add(&path, error),
-        },
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {}
-        Err(error) => skipped.add(&path, error),
+        }
     }
-    Ok(())
+    texts
 }

@@ -124,6 +124,7 @@ fn open(store: Store<'_>, shell: &ShellSetup, id: SandboxId) -> Result<Sandbox> 
     shell.open(id, files, View::Neutral, settings.conditions)
 }
 
+#[diagnostic::do_not_recommend]
 impl SandboxProvider for Local {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
         let source = request.options.custom.get(COPY_OF).map(|path| {

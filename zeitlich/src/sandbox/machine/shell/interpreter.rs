@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 use super::capture::Capture;
 use super::interpreter_files::InterpreterFiles;
 use super::interpreter_guard::{Unguarded, guarded};
-use super::script::{self, Environment};
 use crate::SandboxId;
 use crate::sandbox::machine::disk::Mount;
 use crate::sandbox::machine::{lock, unblock};
+use crate::sandbox::script::{self, Environment};
 use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
 
 /// The interpreter recurses with the script, and a stack overflow would end the process.

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use bashkit::{BashBuilder, Builtin, BuiltinContext, ExecResult};
 
-use super::script::quote;
 use crate::sandbox::FileKind;
 use crate::sandbox::machine::disk::{Last, Mount};
+use crate::sandbox::script::quote;
 
 /// Makes a shell over the same files, with the interpreter's own commands.
 pub(super) type Unguarded = Arc<dyn Fn() -> BashBuilder + Send + Sync>;

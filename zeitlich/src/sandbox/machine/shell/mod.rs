@@ -7,7 +7,6 @@ mod interpreter_guard;
 mod kind;
 mod launcher;
 mod process;
-mod script;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,12 +15,12 @@ pub(super) use interpreter::Interpreter;
 pub use kind::{ParseShellKindError, ShellKind};
 use launcher::Launcher;
 use process::Processes;
-pub(super) use script::{Environment, check_environment};
 use serde::{Deserialize, Serialize};
 
 use super::disk::{Directory, Mount};
 use super::{WORKSPACE, misconfigured};
 use crate::SandboxId;
+pub(super) use crate::sandbox::script::{Environment, check_environment};
 use crate::sandbox::{Sandbox, SandboxError};
 
 /// A provider's choice of shell for its directories.

@@ -11,10 +11,10 @@ use tokio::time::timeout;
 
 use super::capture::Capture;
 use super::launcher::Launcher;
-use super::script::{self, Environment, quote};
 use crate::SandboxId;
 use crate::sandbox::machine::disk::Mount;
 use crate::sandbox::machine::{platform, unblock};
+use crate::sandbox::script::{self, Environment, quote};
 use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
 use crate::text::excerpt;
 use crate::watchdog::Watchdog;

@@ -1,0 +1,146 @@
+//! `--sandbox`: the built-in coding agent in a sandbox at a service.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::agent::DeclaredAgent;
+#[cfg(feature = "bedrock-code-interpreter")]
+use crate::sandbox::BedrockCodeInterpreter;
+#[cfg(feature = "bedrock-runtime")]
+use crate::sandbox::BedrockRuntime;
+use crate::sandbox::{Daytona, E2b};
+use crate::tool::builtin::{
+    AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, TaskCreate,
+    TaskGet, TaskList, TaskUpdate,
+};
+use crate::{RuntimeBuilder, agent};
+
+const LOCAL: &str = "local";
+
+/// Each name, which for a hosted provider is also its feature, with its agent if that is built in.
+const CHOICES: [(&str, Option<&str>); 5] = [
+    (LOCAL, Some(super::coder::Coder::OUTLINE.name)),
+    ("e2b", Some(E2bCoder::OUTLINE.name)),
+    ("daytona", Some(DaytonaCoder::OUTLINE.name)),
+    #[cfg(feature = "bedrock-code-interpreter")]
+    ("bedrock-code-interpreter", Some(InterpreterCoder::OUTLINE.name)),
+    #[cfg(not(feature = "bedrock-code-interpreter"))]
+    ("bedrock-code-interpreter", None),
+    #[cfg(feature = "bedrock-runtime")]
+    ("bedrock-runtime", Some(RuntimeCoder::OUTLINE.name)),
+    #[cfg(not(feature = "bedrock-runtime"))]
+    ("bedrock-runtime", None),
+];
+
+macro_rules! coder {
+    ($(#[doc = $doc:tt])* $name:ident on $($sandbox:tt)*) => {
+        agent! {
+            $(#[doc = $doc])*
+            $name {
+                system: include_str!("coder.md"),
+                tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash,
+                        AskUserQuestion, TaskCreate, TaskGet, TaskList, TaskUpdate],
+                sandbox: $($sandbox)*,
+            }
+        }
+    };
+}
+
+// No sandbox may go on running, and costing, after its run.
+coder! {
+    /// Works at E2B, in a sandbox that is paused between the runs of its thread.
+    E2bCoder on E2b { mode: continue, shutdown: pause }
+}
+
+coder! {
+    /// Works at Daytona, in a sandbox that pauses five minutes after each run of its thread.
+    DaytonaCoder on Daytona { mode: continue, shutdown: keep }
+}
+
+#[cfg(feature = "bedrock-code-interpreter")]
+coder! {
+    /// Works in a session of Bedrock's Code Interpreter, which ends with the run.
+    InterpreterCoder on BedrockCodeInterpreter
+}
+
+#[cfg(feature = "bedrock-runtime")]
+coder! {
+    /// Works in a session of a Bedrock runtime, which is stopped between the runs of its thread.
+    RuntimeCoder on BedrockRuntime { mode: continue, shutdown: pause }
+}
+
+/// Adds every hosted provider with its agent. None looks at its key before it is used.
+pub(super) fn add(builder: RuntimeBuilder, choice: Option<&SandboxChoice>) -> RuntimeBuilder {
+    let detail = |name| choice.filter(|it| it.name == name).and_then(|it| it.detail.as_deref());
+    let builder = builder
+        .agent::<E2bCoder>()
+        .provider(detail("e2b").into_iter().fold(E2b::from_env_unchecked(), E2b::template))
+        .agent::<DaytonaCoder>()
+        .provider(
+            detail("daytona").into_iter().fold(Daytona::from_env_unchecked(), Daytona::image),
+        );
+    #[cfg(feature = "bedrock-code-interpreter")]
+    let builder = {
+        let ids = detail("bedrock-code-interpreter").into_iter();
+        let provider = ids.fold(BedrockCodeInterpreter::new(), BedrockCodeInterpreter::interpreter);
+        builder.agent::<InterpreterCoder>().provider(provider)
+    };
+    #[cfg(feature = "bedrock-runtime")]
+    let builder = {
+        let mut parts = detail("bedrock-runtime").unwrap_or_default().splitn(2, ',');
+        let provider = BedrockRuntime::new(parts.next().unwrap_or_default());
+        builder.agent::<RuntimeCoder>().provider(parts.fold(provider, BedrockRuntime::mount))
+    };
+    builder
+}
+
+/// The value of `--sandbox`.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct SandboxChoice {
+    name: &'static str,
+    pub(super) agent: &'static str,
+    /// The template, the image, the interpreter, or the runtime's ARN and mount.
+    detail: Option<String>,
+}
+
+impl SandboxChoice {
+    pub(super) fn is_hosted(&self) -> bool {
+        self.name != LOCAL
+    }
+}
+
+impl FromStr for SandboxChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, detail) = text.split_once(':').unwrap_or((text, ""));
+        // `describe` shows the providers' ids, so those work too.
+        let name = match name {
+            "bedrock" => "bedrock-code-interpreter",
+            "bedrockRuntime" => "bedrock-runtime",
+            name => name,
+        };
+        let Some((name, agent)) = CHOICES.into_iter().find(|(known, _)| *known == name) else {
+            return Err(format!("choose among: {}", CHOICES.map(|(name, _)| name).join(", ")));
+        };
+        let agent = agent.ok_or_else(|| {
+            format!("this program was built without the feature `{name}`; install it with that")
+        })?;
+        match (name, detail) {
+            (LOCAL, detail) if !detail.is_empty() => {
+                Err("`local` takes nothing after it".to_owned())
+            }
+            ("bedrock-runtime", "") => {
+                Err("name the runtime: bedrock-runtime:ARN[,MOUNT]".to_owned())
+            }
+            _ => Ok(Self { name, agent, detail: (!detail.is_empty()).then(|| detail.to_owned()) }),
+        }
+    }
+}
+
+impl fmt::Display for SandboxChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)?;
+        self.detail.iter().try_for_each(|detail| write!(f, ":{detail}"))
+    }
+}
