@@ -11,7 +11,7 @@ impl Session {
 
     /// The sandboxes to keep alive during `step`.
     pub(crate) fn kept_alive_by(&self, step: &Step) -> Vec<SandboxRef> {
-        let is_paused = |it: &SandboxRef| matches!(step, Step::Pause(paused) if paused == it);
+        let is_paused = |it: &SandboxRef| matches!(step, Step::Pause(paused) | Step::Doze(paused) if paused == it);
         self.running_sandboxes().filter(|it| !is_paused(it)).collect()
     }
 

@@ -97,7 +97,7 @@ impl Service {
             SdkError::ServiceError(refusal) => refusal.err().to_string(),
             // The request was never sent.
             SdkError::DispatchFailure(it)
-                if it.is_other() && causes(&error).contains("credentials") =>
+                if it.is_other() && causes(&error).contains("credential") =>
             {
                 let (name, causes) = (self.name, causes(&error));
                 return misconfigured(format!("cannot call {name}: {causes}; {IF_DENIED}")).into();

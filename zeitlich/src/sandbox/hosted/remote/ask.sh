@@ -8,7 +8,8 @@ reply() {
   {
     error=$(input | ask 2>&1 >&3 3>&-)
     status=$?
-    printf '\0%s\0%s' "${error: -2000}" "$status"
+    ((${#error} < 2000)) || error=${error: -2000}
+    printf '\0%s\0%s' "$error" "$status"
   } 3>&1 | head -c "$most" | base64 -w0 | {
     head -c "$inline"
     # Services cut long output, so what does not fit is fetched as a file.

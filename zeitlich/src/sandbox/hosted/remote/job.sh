@@ -61,22 +61,25 @@ is_running() {
 
 ask() {
   job=$scratch/$name
-  if $may_start && [ ! -e "$job" ] && mkdir -- "$job"; then
+  if ! $may_start || [ -e "$job" ]; then
+    :
+  elif mkdir -- "$job"; then
     cat >"$job/input" || return
     # In a group of its own, so that it outlives this request.
     read -rt "$round" < <(set -m; supervise 8>&1 </dev/null >/dev/null 2>&1 &)
+  else
+    # An earlier attempt may have won the race.
+    [ -d "$job" ] || return
   fi
-  while is_running && ((SECONDS < round)); do sleep 0.2; done
+  local state=running
+  while ((SECONDS < round)) && is_running; do sleep 0.2; done
+  is_running || state=lost
   if [ -s "$job/status" ]; then
     cd -- "$job" || return
     printf '%s %s %s ' "$(<status)" "$(<out.rest)" "$(<err.rest)"
     stat --printf '%s ' out.head out.tail err.head err.tail && echo
     cat out.head out.tail err.head err.tail
-  elif is_running; then
-    echo running
-  elif [ -d "$job" ] || ! $may_start; then
-    echo lost
   else
-    return 1
+    echo "$state"
   fi
 }
