@@ -2,6 +2,8 @@
 
 mod builtin_tools;
 mod cli;
+#[cfg(target_os = "linux")]
+mod hosted;
 mod import;
 mod in_a_run;
 #[cfg(all(feature = "mcp", target_os = "linux"))]

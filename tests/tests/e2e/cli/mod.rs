@@ -4,6 +4,7 @@
 mod bad_databases;
 mod bad_input;
 mod copies;
+mod hosted;
 mod import;
 mod kill;
 mod mcp;

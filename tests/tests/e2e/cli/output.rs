@@ -82,7 +82,8 @@ fn describe_lists_agents_tools_and_providers_without_a_database() {
     scene.done(&["describe"]).prints(&parts);
     let described = scene.done(&["describe", "--json"]).json();
     assert_eq!(described["agents"][0]["tools"].as_array().unwrap().len(), 12);
-    assert_eq!(described["providers"].as_array().unwrap().len(), 3);
+    let providers = if cfg!(feature = "bedrock") { 7 } else { 5 };
+    assert_eq!(described["providers"].as_array().unwrap().len(), providers);
     assert!(scene.files("").is_empty());
 }
 
