@@ -3,7 +3,13 @@
 import os
 import unittest
 
-from daytona import Daytona, DaytonaAuthenticationError, DaytonaConfig, DaytonaConflictError, DaytonaNotFoundError
+from daytona import (
+    Daytona,
+    DaytonaAuthenticationError,
+    DaytonaConfig,
+    DaytonaConflictError,
+    DaytonaNotFoundError,
+)
 from daytona.v2 import Sandbox
 
 check = unittest.TestCase()

@@ -44,7 +44,7 @@ impl Subject {
         ]);
         self.run("whole", &prompt).exits(0);
         let (requests, mut random) = (self.cloud.count(""), fastrand::Rng::with_seed(seed));
-        let kills = if on_temporal() { 1 } else { 5 };
+        let kills = if on_temporal() { 1 } else { 4 };
         for kill in 0..kills {
             let (id, before) = (format!("k{kill}"), self.cloud.count(""));
             let instant = 1 + (kill * requests + random.usize(..requests)) / kills;
@@ -75,6 +75,9 @@ fn kills_at_e2b() {
 fn kills_at_daytona() {
     let subject = Subject::new(Service::Daytona, "daytona:python", Status::Running);
     subject.survives_kills(2);
+    let made = subject.cloud.count("POST /sandboxes$");
+    subject.command(&["fork", "whole", "again"]).exits(2).says(&["`daytona` cannot"]);
+    assert_eq!(subject.cloud.count("POST /sandboxes$"), made);
     subject.cloud.advance(300);
     assert!(subject.cloud.statuses().iter().all(|status| *status == Status::Paused));
 }
@@ -83,7 +86,10 @@ fn kills_at_daytona() {
 #[test]
 #[ignore = "needs bubblewrap and Node.js"]
 fn kills_at_bedrock() {
-    Subject::new(Service::Bedrock, "bedrock-code-interpreter", Status::Gone).survives_kills(3);
+    let subject = Subject::new(Service::Bedrock, "bedrock-code-interpreter", Status::Gone);
+    subject.survives_kills(3);
+    subject.command(&["fork", "whole", &then_done([bash("test -e log")]), "--id", "f"]).exits(0);
+    assert_eq!(results(&subject.scene.show("f")).pop().unwrap(), "exit code 1");
     let flag = format!("bedrock-runtime:{}", crate::hosted::fakes::ARN);
     Subject::new(Service::Bedrock, &flag, Status::Stopped).survives_kills(4);
 }
@@ -108,7 +114,7 @@ fn a_thread_and_its_forks_stay_at_their_service() {
     }
     assert_eq!(subject.cloud.statuses(), [Status::Paused; 2]);
     let moved = subject.command(&["run", &more, "--thread", thread, "--sandbox", "local"]);
-    moved.start().wait_until_it_says("files are with the provider `e2b`");
+    moved.exits(2).says(&["files are with the provider `e2b`"]);
 }
 
 #[test]

@@ -109,6 +109,26 @@ async fn a_lost_sandbox_fails_the_run<P: Hosted>() {
     assert!(!cloud.statuses().contains(&Status::Running));
 }
 
+subagent! {
+    /// Has a sandbox of its own.
+    Helper { system: "", tools: [leave_mark], sandbox: Plain { source: own } }
+}
+
+agent! { Boss { system: "", subagents: [Helper] } }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_run_that_can_stall_adopts_the_sandbox_whose_id_never_arrived() {
+    use zeitlich::sandbox::Daytona;
+    let ((cloud, daytona), stage) = (Daytona::start(), Stage::new());
+    cloud.inject(Daytona::CREATE, 9, Fault::Lose);
+    let runtime = stage.world.open(stage.builder().agent::<Boss>().slot::<Plain>(daytona)).await;
+    let stalled = runtime.run::<Boss>(play("r", [ask("Helper", [mark("a")])])).await.unwrap();
+    assert_eq!((stalled.exit.reason(), cloud.statuses()), ("stalled", vec![Status::Booting]));
+    let outcome = runtime.resume("r").await.unwrap().outcome().await.unwrap();
+    assert_eq!((outcome.exit.reason(), cloud.statuses()), ("completed", vec![Status::Gone]));
+}
+
 mod pausing {
     use super::*;
 

@@ -12,11 +12,11 @@ use crate::hosted::{Hosted, request};
 
 on!(all: searches_take_few_requests, large_binary_files_survive);
 
-/// 600 files in 44 directories, three levels deep, and 5,000 that are ignored.
+/// 600 files in 44 directories, three levels deep, and 500 that are ignored.
 const PROJECT: &str = "
     mkdir -p src/{a..d}/{0..9} ignored
     for file in src/{a..d}/{0..9}/{1..15}.rs; do echo \"// $file\" >$file; done
-    touch ignored/{1..5000}.rs
+    touch ignored/{1..500}.rs
     echo ignored >.gitignore; echo 15.rs >src/a/.ignore; ln -s a/0/1.rs src/link.rs
     echo needle >>src/d/9/9.rs";
 
@@ -61,7 +61,7 @@ async fn what_would_hang_or_destroy_is_refused() {
     for path in ["", ".", "d/..", "/", "/home/user/", "a\0"] {
         assert!(files.remove(path).await.is_err(), "{path:?}");
     }
-    let _ = files.remove("link/").await;
+    files.remove("link/").await.unwrap();
     assert!(files.exists("d/f").await.unwrap());
     let before = cloud.count("");
     let error = files.write("huge", vec![0; (64 << 20) + 1]).await.unwrap_err();

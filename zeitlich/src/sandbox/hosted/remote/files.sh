@@ -13,9 +13,11 @@ resolve() { IFS= read -rd '' resolved < <(realpath -zm -- "$1") || exit; }
 
 # The same, but a link at the end is itself meant.
 resolve_parent() {
-  case ${1##*/} in
-    '' | . | ..) resolve "$1" ;;
-    *) resolve "${1%/*}/" && resolved=${resolved%/}/${1##*/} ;;
+  local path=$1
+  while [[ $path == ?*/ ]]; do path=${path%/}; done
+  case ${path##*/} in
+    '' | . | ..) resolve "$path" ;;
+    *) resolve "${path%/*}/" && resolved=${resolved%/}/${path##*/} ;;
   esac
 }
 
