@@ -15,6 +15,7 @@
 //! | `tools` | `tool::builtin` | yes |
 //! | `skills` | loading a [`skill`] from `SKILL.md` | yes |
 //! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
+//! | `e2b`, `daytona`, `bedrock-code-interpreter`, `bedrock-runtime` | the hosted providers in [`sandbox`] | |
 //! | `import` | reading the threads of the TypeScript package | |
 //! | `mcp` | the tools of MCP servers | |
 //! | `server` | the HTTP API and the inspector | |
@@ -58,7 +59,7 @@ mod reserved;
 mod retry;
 mod runtime;
 pub mod sandbox;
-#[cfg(any(feature = "http-model", feature = "mcp"))]
+#[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model", feature = "mcp"))]
 mod secrets;
 #[cfg(feature = "server")]
 pub mod server;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use super::hosted::SandboxChoice;
 use super::models::ModelChoice;
 use crate::sandbox::ShellKind;
 
@@ -177,7 +178,7 @@ pub(super) struct Equipment {
 pub(super) struct Run {
     #[command(flatten)]
     pub(super) task: Task,
-    /// Continues this thread, with its last run's model, workspace, shell and skills unless given
+    /// Continues this thread, with its last run's model, workspace, sandbox, shell and skills unless given
     #[arg(long, value_name = "ID")]
     pub(super) thread: Option<String>,
     #[command(flatten)]
@@ -190,12 +191,16 @@ pub(super) struct Run {
     pub(super) agent: Option<String>,
 }
 
-/// The settings that name something on this machine.
+/// Where a run works, and with what.
 #[derive(Debug, Default, clap::Args)]
 pub(super) struct Place {
     /// Works in this directory itself
     #[arg(long, value_name = "DIR")]
     pub(super) workspace: Option<PathBuf>,
+    /// Where to work: local, e2b[:TEMPLATE], daytona[:IMAGE], bedrock-code-interpreter[:ID] or
+    /// bedrock-runtime:ARN[,MOUNT] [default: local]
+    #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
+    pub(super) sandbox: Option<SandboxChoice>,
     /// Gives the agent the skills in this directory
     #[arg(long, value_name = "DIR")]
     pub(super) skills: Option<PathBuf>,
@@ -227,9 +232,9 @@ pub(super) fn parse(own_agents: bool) -> Result<Args, clap::Error> {
         false => Args::command().mut_subcommand("run", hide(&["agent"])),
         true => Args::command()
             .about("Runs agents that survive crashes")
-            .mut_subcommand("run", hide(&["workspace", "copy", "shell"]))
+            .mut_subcommand("run", hide(&["workspace", "sandbox", "copy", "shell"]))
             .mut_subcommand("fork", hide(&["shell"]))
-            .mut_subcommand("serve", hide(&["workspace", "shell"])),
+            .mut_subcommand("serve", hide(&["workspace", "sandbox", "shell"])),
     };
     Args::from_arg_matches(&command.try_get_matches()?)
 }

@@ -4,6 +4,7 @@ mod args;
 mod coder;
 mod decide;
 mod describe;
+mod hosted;
 mod housekeeping;
 mod import;
 mod inspect;
@@ -92,5 +93,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Describe => describe::print(&program, json),
         }
     };
-    with_traces(done).await.unwrap_or_else(|problem: Problem| problem.report(json)).into()
+    let status = with_traces(done).await.unwrap_or_else(|problem: Problem| problem.report(json));
+    crate::sandbox::hosted::cancels_sent(None).await;
+    status.into()
 }

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::args::{Equipment, Place};
+use super::hosted::SandboxChoice;
 use super::models::ModelChoice;
 use super::{Problem, Program};
 use crate::sandbox::ShellKind;
 use crate::skill::Skills;
-use crate::{Error, RunId, RunRequest, RuntimeBuilder};
+use crate::{Error, RunInfo, RunRequest, RuntimeBuilder};
 
 const MODEL: &str = "zeitlich.model";
 const WORKSPACE: &str = "zeitlich.workspace";
+const SANDBOX: &str = "zeitlich.sandbox";
 const SKILLS: &str = "zeitlich.skills";
 const SHELL: &str = "zeitlich.shell";
 const ASK: &str = "zeitlich.ask";
@@ -22,6 +24,7 @@ pub(super) struct Settings {
     pub(super) model: Option<ModelChoice>,
     /// A canonical path.
     pub(super) workspace: Option<String>,
+    pub(super) sandbox: Option<SandboxChoice>,
     pub(super) shell: Option<ShellKind>,
     pub(super) ask: bool,
     /// A canonical path. What the file says is never stored, since it holds keys.
@@ -39,11 +42,13 @@ impl Settings {
         equipment: &Equipment,
         place: Place,
     ) -> Result<Self, Problem> {
-        let Place { workspace, skills, mcp } = place;
-        program.check_sandbox_flags(workspace.is_some() || equipment.shell.is_some())?;
+        let Place { workspace, sandbox, skills, mcp } = place;
+        let names_a_place = workspace.is_some() || sandbox.is_some();
+        program.check_sandbox_flags(names_a_place || equipment.shell.is_some())?;
         Ok(Self {
-            model: equipment.model.clone(),
+            model: ModelChoice::of(&equipment.model),
             workspace: workspace.map(|path| program.directory("--workspace", &path)).transpose()?,
+            sandbox,
             shell: equipment.shell,
             ask: equipment.ask,
             mcp,
@@ -56,6 +61,7 @@ impl Settings {
         Self {
             model: metadata.get(MODEL).and_then(|model| model.parse().ok()),
             workspace: metadata.get(WORKSPACE).cloned(),
+            sandbox: metadata.get(SANDBOX).and_then(|sandbox| sandbox.parse().ok()),
             shell: metadata.get(SHELL).and_then(|shell| shell.parse().ok()),
             ask: metadata.contains_key(ASK),
             mcp: metadata.get(MCP).cloned(),
@@ -64,8 +70,9 @@ impl Settings {
         }
     }
 
-    /// Refuses a model or a shell that [`of`](Self::of) would pass over.
+    /// Refuses a model, a sandbox or a shell that [`of`](Self::of) would pass over.
     pub(super) fn check(metadata: &BTreeMap<String, String>) -> Result<(), String> {
+        Self::check_sandbox(metadata)?;
         let model = metadata.get(MODEL).and_then(|it| it.parse::<ModelChoice>().err());
         let shell = metadata.get(SHELL).and_then(|it| it.parse::<ShellKind>().err());
         match (model, shell) {
@@ -73,6 +80,24 @@ impl Settings {
             (_, Some(why)) => Err(format!("the run's `{SHELL}` is not valid: {why}")),
             (None, None) => Ok(()),
         }
+    }
+
+    /// Refuses a run whose provider this program was built without.
+    pub(super) fn check_sandbox(metadata: &BTreeMap<String, String>) -> Result<(), String> {
+        let parsed = metadata.get(SANDBOX).map(|it| it.parse::<SandboxChoice>()).transpose();
+        parsed.map(drop).map_err(|why| format!("the run's `{SANDBOX}` is not valid: {why}"))
+    }
+
+    pub(super) fn is_hosted(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(SandboxChoice::is_hosted)
+    }
+
+    /// Refuses the flags that only a sandbox on this machine could honour.
+    pub(super) fn check_hosted(&self, copies: bool) -> Result<(), String> {
+        if self.is_hosted() && (copies || self.shell.is_some()) {
+            return Err("--copy and --shell are for sandboxes on this machine".to_owned());
+        }
+        Ok(())
     }
 
     /// The file is read again on `resume`, and names commands that run outside every sandbox.
@@ -88,14 +113,21 @@ impl Settings {
         Ok(())
     }
 
-    pub(super) fn check_can_fork(&self, run: &RunId) -> Result<(), String> {
-        match self.workspace {
-            Some(_) => Err(format!(
+    /// Refuses a fork of `source`, which has these settings, whose files cannot be had.
+    pub(super) fn check_can_fork(&self, source: &RunInfo, turn: u32) -> Result<(), String> {
+        let run = &source.run_id;
+        if self.workspace.is_some() {
+            return Err(format!(
                 "the run `{run}` worked in its directory itself, so its earlier files are gone; \
                  start runs that you may want to fork with --copy"
-            )),
-            None => Ok(()),
+            ));
         }
+        if self.is_hosted() && turn < source.turns {
+            return Err(format!(
+                "the run `{run}` worked in a hosted sandbox, which has no checkpoints; leave out --turn"
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn store(&self, request: RunRequest) -> RunRequest {
@@ -110,6 +142,7 @@ impl Settings {
         let labels = [
             (MODEL, model),
             (WORKSPACE, self.workspace.clone()),
+            (SANDBOX, self.sandbox.as_ref().map(ToString::to_string)),
             (SHELL, shell),
             (MCP, self.mcp.clone()),
             (SKILLS, self.skills.clone()),
@@ -122,11 +155,17 @@ impl Settings {
     /// Fills in what is not given from an earlier run. A shell goes with its workspace, so that
     /// `host` never reaches a directory for which it was not named. Files stay where they are.
     pub(super) fn or(self, earlier: Self) -> Self {
-        let workspace = self.workspace.or(earlier.workspace.clone());
-        let shell = self.shell.or(earlier.shell.filter(|_| workspace == earlier.workspace));
+        let (workspace, sandbox) = match (self.workspace, self.sandbox) {
+            (None, None) => (earlier.workspace.clone(), earlier.sandbox),
+            given => given,
+        };
+        let is_hosted = sandbox.as_ref().is_some_and(SandboxChoice::is_hosted);
+        let is_same_place = workspace == earlier.workspace && !is_hosted;
+        let shell = self.shell.or(earlier.shell.filter(|_| is_same_place));
         Self {
             model: self.model.or(earlier.model),
             workspace,
+            sandbox,
             shell,
             ask: self.ask || earlier.ask,
             mcp: self.mcp.or(earlier.mcp),

@@ -28,9 +28,11 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, P
         return repeat(program, run, task, json).await;
     }
     if let Some(last) = last_run(program, thread.as_deref()).await? {
+        Settings::check_sandbox(&last.metadata).map_err(Error::Setup)?;
         settings = settings.or(Settings::of(&last.metadata));
         agent = agent.or((!program.is_built_in()).then_some(last.agent));
     }
+    settings.check_hosted(copy.is_some()).map_err(Problem::Usage)?;
     settings.check_mcp_file().map_err(Problem::Usage)?;
     let agent = program.agent(agent, &settings)?;
     let mut request = request(task, &settings)?;
@@ -51,10 +53,13 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
         return repeat(program, run, task, json).await;
     }
     let source = read(program, &run).await?;
+    Settings::check_sandbox(&source.metadata).map_err(Error::Setup)?;
     let stored = Settings::of(&source.metadata);
-    stored.check_can_fork(&source.run_id).map_err(Problem::Usage)?;
+    let turn = turn.unwrap_or(source.turns);
+    stored.check_can_fork(&source, turn).map_err(Problem::Usage)?;
     let settings = given.or(stored);
-    let request = request(task, &settings)?.fork_run(run, turn.unwrap_or(source.turns));
+    settings.check_hosted(false).map_err(Problem::Usage)?;
+    let request = request(task, &settings)?.fork_run(run, turn);
     let runtime = program.open(&settings).await?;
     watch(program, &runtime, runtime.start_named(&source.agent, request), json).await
 }
@@ -126,6 +131,7 @@ async fn reopen(program: &Program, run: &RunInfo) -> Result<Runtime, Error> {
     if run.status.has_ended() {
         return program.open(&stored.without_model()).await;
     }
+    Settings::check_sandbox(&run.metadata).map_err(Error::Setup)?;
     let model = program.replacement_in(&run.run_id);
     if program.servers.is_some() && model.is_some() && model != stored.model {
         terminal::note(

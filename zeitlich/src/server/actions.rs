@@ -151,7 +151,7 @@ pub(super) async fn fork(
         let request = labels.fold(request, |request, (key, value)| request.metadata(key, value));
         thread.into_iter().fold(request, RunRequest::new_thread)
     };
-    let handle = new.start(&access, Earlier::Fork(&source), place).await?;
+    let handle = new.start(&access, Earlier::Fork(&source, turn), place).await?;
     patience.answer(&access, StatusCode::CREATED, handle).await
 }
 

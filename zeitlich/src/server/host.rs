@@ -25,14 +25,15 @@ pub(crate) enum Earlier<'a> {
     Nothing,
     /// The last run on its thread.
     Thread(&'a RunInfo),
-    Fork(&'a RunInfo),
+    /// The run to branch off, and the last turn to keep.
+    Fork(&'a RunInfo, u32),
 }
 
 impl<'a> Earlier<'a> {
     pub(crate) fn run(self) -> Option<&'a RunInfo> {
         match self {
             Self::Nothing => None,
-            Self::Thread(run) | Self::Fork(run) => Some(run),
+            Self::Thread(run) | Self::Fork(run, _) => Some(run),
         }
     }
 }

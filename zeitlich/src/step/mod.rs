@@ -12,6 +12,7 @@ mod context;
 mod gate;
 mod hooks;
 pub(crate) mod journal;
+mod keep_alive;
 mod model;
 pub(crate) mod opening;
 pub(crate) mod reply;
@@ -31,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::message::{Message, ToolResult};
-use crate::session::{Note, Receipt, Start, Step};
+use crate::session::{Note, Receipt, SandboxRef, Start, Step};
 use crate::store::{KeptId, KeptRecord, Write};
 use crate::{EventKind, Failure, FailureKind};
 
@@ -125,7 +126,12 @@ fn tell(position: u32, note: Note) -> Write {
 }
 
 /// Does a step that reaches outside. A subagent's is the engine's to do, as a run of its own.
-pub(crate) async fn perform(scope: &Scope, start: &Start, cancel: &CancellationToken) -> Finished {
+pub(crate) async fn perform(
+    scope: &Scope,
+    start: &Start,
+    alive: Vec<SandboxRef>,
+    cancel: &CancellationToken,
+) -> Finished {
     let work = async {
         match &start.step {
             Step::Model { position, turn, may_correct_output } => {
@@ -167,7 +173,8 @@ pub(crate) async fn perform(scope: &Scope, start: &Start, cancel: &CancellationT
     };
     let began = tokio::time::Instant::now();
     let span = scope.trace.step(&start.step);
-    let mut finished = caught(work).instrument(span.clone()).await.unwrap_or_else(Finished::from);
+    let work = scope.keeping_alive(alive, Box::pin(caught(work))).instrument(span.clone());
+    let mut finished = work.await.unwrap_or_else(Finished::from);
     scope.trace.finished(span, &finished);
     scope.charge(&mut finished, began.elapsed());
     finished

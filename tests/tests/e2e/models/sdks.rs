@@ -1,4 +1,4 @@
-//! The vendors' own SDKs against the fakes, through `tools/sdks/drive.py`.
+//! The vendors' own SDKs against the fakes, through `tools/vendor-sdks/drive_models.py`.
 
 use std::time::Duration;
 
@@ -31,12 +31,12 @@ fn answer(request: &Received) -> Script {
 
 /// `stops` and `errors` are the SDK's words for how the exchanges ended.
 async fn drive(api: Api, sdk: &str, stops: [&str; 3], errors: [&str; 5]) {
-    let python = std::env::var("ZEITLICH_TEST_SDK_PYTHON")
-        .expect("set ZEITLICH_TEST_SDK_PYTHON to a Python that has tools/sdks/requirements.txt");
+    let python = std::env::var("ZEITLICH_TEST_PYTHON")
+        .expect("set ZEITLICH_TEST_PYTHON to a Python that has tools/vendor-sdks/requirements.txt");
     let (service, home) = (api.serve(answer).await, tempfile::tempdir().unwrap());
     let mut command = Command::new(python);
     command.args([
-        concat!(env!("CARGO_MANIFEST_DIR"), "/tools/sdks/drive.py"),
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tools/vendor-sdks/drive_models.py"),
         sdk,
         service.url(),
         FakeService::KEY,

@@ -58,6 +58,9 @@ impl Host for Runtimes {
     }
 
     async fn runtime(&self, labels: &Labels, purpose: Purpose) -> Result<Runtime, Error> {
+        if matches!(purpose, Purpose::Work | Purpose::Cancel) {
+            Settings::check_sandbox(labels).map_err(Error::Setup)?;
+        }
         let settings = self.stored(labels);
         // The one that drives a run has its events first, and cancels it at once.
         match (self.cell(&settings).get(), purpose) {
@@ -81,11 +84,14 @@ impl Host for Runtimes {
         named: Option<String>,
         earlier: Earlier<'_>,
     ) -> Result<(String, Labels), Error> {
+        if let Some(run) = earlier.run() {
+            Settings::check_sandbox(&run.metadata).map_err(Error::Setup)?;
+        }
         let mut settings =
             earlier.run().map_or_else(|| self.settings.clone(), |run| self.stored(&run.metadata));
         settings.ask |= self.settings.ask;
-        if let Earlier::Fork(source) = earlier {
-            settings.check_can_fork(&source.run_id).map_err(Error::Request)?;
+        if let Earlier::Fork(source, turn) = earlier {
+            settings.check_can_fork(source, turn).map_err(Error::Request)?;
         }
         let agent = choose_agent(&self.agents(), named, earlier)?;
         let built_in = Some(coder::name(&settings)).filter(|_| self.program.is_built_in());

@@ -37,6 +37,7 @@ pub(super) struct Serve {
 pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u8, Problem> {
     let Serve { listen, allow_host, equipment, place } = serve;
     let settings = Settings::given(program, &equipment, place)?;
+    settings.check_hosted(false).map_err(Problem::Usage)?;
     settings.check_mcp_file().map_err(Problem::Usage)?;
     let (token, is_new) = guard::token()?;
     let unusable = |why| Problem::Usage(format!("--listen {listen}: {why}; name a free IP:PORT"));

@@ -200,8 +200,9 @@ impl Rounds {
                 (start.id, called, began.elapsed())
             });
         } else {
+            let alive = self.run.session.kept_alive_by(&start.step);
             self.running.spawn(async move {
-                (start.id, Ok(step::perform(&scope, &start, &cancel).await), began.elapsed())
+                (start.id, Ok(step::perform(&scope, &start, alive, &cancel).await), began.elapsed())
             });
         }
     }

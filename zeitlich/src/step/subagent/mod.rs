@@ -138,6 +138,7 @@ pub(crate) async fn open(
         parent: Some((scope.key.id.clone(), scope.depth, scope.root.clone())),
     };
     let mut run = opening.on(thread, &scope.registry);
+    run.record.session.keep_alive_for_parent(step.running.clone());
     crate::trace::begin(&mut run.record, Some(&scope.trace));
     Ok(run)
 }
