@@ -2,6 +2,8 @@
 
 #[cfg(feature = "sqlite")]
 pub(crate) mod embedded;
+#[cfg(test)]
+mod simulation;
 #[cfg(feature = "temporal")]
 pub(crate) mod temporal;
 

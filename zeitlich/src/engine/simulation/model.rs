@@ -1,0 +1,93 @@
+//! A model that makes random calls, and fails.
+
+use super::tools::Kind;
+use super::world::{Shared, World};
+use crate::Usage;
+use crate::agent::subagent_tool;
+use crate::message::{Message, Part, ToolCall};
+use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
+use crate::step::transcript::is_valid;
+
+/// A call that the model made, and what became of it. Its id is `c` and its number.
+#[derive(Debug, Default)]
+pub(super) struct Call {
+    pub(super) run: usize,
+    /// The number of the first call in its reply.
+    pub(super) first: usize,
+    /// None for a subagent's.
+    pub(super) kind: Option<Kind>,
+    /// Its idempotency key, once it has run.
+    pub(super) key: Option<String>,
+    pub(super) had_effect: bool,
+    pub(super) is_approved: bool,
+    /// Once its result is stored: whether that is a success.
+    pub(super) succeeded: Option<bool>,
+    pub(super) is_rewound: bool,
+}
+
+pub(super) fn number(id: &str) -> usize {
+    id[1..].parse().unwrap()
+}
+
+impl Model for Shared {
+    fn name(&self) -> &str {
+        "simulated"
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        self.slowly(|world| world.reply(request)).await
+    }
+}
+
+impl World {
+    fn reply(&mut self, request: Request<'_>) -> Result<Reply, ModelError> {
+        use ModelErrorKind::{Configuration, ContextOverflow, Rejected, Transient};
+
+        let awaits_reply = !matches!(request.messages.last(), None | Some(Message::Assistant(_)));
+        self.check(awaits_reply && is_valid(request.messages).is_ok(), "a request is valid");
+        if self.one_in(self.odds.model_fault) {
+            let kinds = [Transient, Transient, Transient, Configuration, ContextOverflow, Rejected];
+            return Err(ModelError::new(self.dice.choice(kinds).unwrap(), "injected"));
+        }
+        let reply = |parts| Ok(Reply::new(parts, StopReason::Finished, Usage::new(10, 5)));
+        let id = request.system.lines().next().unwrap_or_default();
+        let Some(run) = self.runs.iter().position(|run| run.record.key.id.as_str() == id) else {
+            self.meet("compaction");
+            return reply(vec![Part::Text("A summary.".to_owned())]);
+        };
+        let stored = &self.threads[self.runs[run].thread].messages;
+        let is_stored = stored.values().next_back() == request.messages.last();
+        self.runs[run].asked_up_to = stored.len();
+        self.check(is_stored, "a request ends as the stored thread does");
+
+        if self.fuel == 0 || self.one_in(6) {
+            let text = self.dice.choice(["true", "true", "true", "Done.", ""]).unwrap();
+            return reply(vec![Part::Text(text.to_owned())]);
+        }
+        let (first, count) = (self.calls.len(), self.dice.u32(1..=3).min(self.fuel));
+        self.fuel -= count;
+        reply((0..count).map(|_| Part::Call(self.call(run, first, request.messages))).collect())
+    }
+
+    fn call(&mut self, run: usize, first: usize, messages: &[Message]) -> ToolCall {
+        let (shape, id) = (self.shape.clone(), format!("c{}", self.calls.len()));
+        let node = shape.node(&self.runs[run].record.input.context.agent);
+        let child = self.dice.choice(&node.children).filter(|_| !self.one_in(2));
+        let kind = self.dice.choice(Kind::of(node)).copied().filter(|_| child.is_none());
+        self.calls.push(Call { run, first, kind, ..Call::default() });
+        let Some(&child) = child else {
+            let name = if self.one_in(30) { "misspelt" } else { kind.unwrap().name() };
+            return ToolCall::new(id, name, "{}");
+        };
+        let name = shape.nodes[child].outline.name;
+        let earlier = Vec::from_iter(messages.iter().filter_map(|message| match message {
+            Message::Tool(result) => result.subagent.as_ref().filter(|it| it.agent == name),
+            _ => None,
+        }));
+        let goes_on = shape.nodes[child].outline.thread_goes_on() && !self.one_in(4);
+        let thread = self.dice.choice(earlier).filter(|_| goes_on);
+        let thread = thread.map_or("", |it| it.thread_id.as_str());
+        let task = format!(r#"{{"subagent":"{name}","prompt":"Go.","thread_id":"{thread}"}}"#);
+        ToolCall::new(id, subagent_tool::NAME, &task)
+    }
+}

@@ -1,0 +1,126 @@
+//! Tools that check whether they may run, and what they find.
+
+use serde_json::json;
+
+use super::model::{Call, number};
+use super::tree::Node;
+use super::world::{Shared, World};
+use crate::sandbox::Features;
+use crate::tool::{Access, Arguments, CallContext, Needs, Tool, ToolError, ToolOutput, ToolSpec};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    /// Must not run twice.
+    Charge,
+    Idempotent,
+    Gated,
+    Question,
+    /// Adds its number to the state.
+    Count,
+    Read,
+    /// Adds its number to the sandbox.
+    Write,
+}
+
+impl Kind {
+    pub(super) fn of(node: &Node) -> &'static [Self] {
+        use Kind::*;
+        let all = &[Charge, Idempotent, Gated, Question, Count, Read, Write];
+        if node.outline.sandbox.is_some() { all } else { &all[..5] }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        ["charge", "idempotent", "gated", "question", "count", "read", "write"][self as usize]
+    }
+
+    pub(super) fn may_repeat(self) -> bool {
+        matches!(self, Self::Idempotent | Self::Question | Self::Read)
+    }
+
+    pub(super) fn is_ordered_with(self, other: Self) -> bool {
+        use Kind::{Count, Read, Write};
+        matches!((self, other), (Count, Count) | (Write, Read | Write) | (Read, Write))
+    }
+}
+
+pub(super) struct Played(pub(super) Kind, pub(super) Shared);
+
+impl Tool for Played {
+    fn spec(&self) -> ToolSpec {
+        let spec = ToolSpec::new(self.0.name(), "", json!({"type": "object"}));
+        match self.0 {
+            Kind::Charge => spec,
+            Kind::Idempotent => spec.idempotent(),
+            Kind::Gated => spec.approval(),
+            Kind::Question => spec.by_caller(),
+            Kind::Count => spec.needs(Needs::state(Access::Write)),
+            Kind::Read => spec.needs(Needs::sandbox(Features::FILES, Access::Read)).idempotent(),
+            Kind::Write => spec.needs(Needs::sandbox(Features::FILES, Access::Write)),
+        }
+    }
+
+    async fn call(&self, _: Arguments, context: &CallContext) -> Result<ToolOutput, ToolError> {
+        self.1.slowly(|world| world.run_tool(self.0, context)).await
+    }
+}
+
+impl World {
+    fn run_tool(&mut self, kind: Kind, context: &CallContext) -> Result<ToolOutput, ToolError> {
+        let (at, key) = (number(context.call_id()), context.idempotency_key());
+        self.trace(format_args!("  {kind:?} c{at} runs in {:?}", context.sandbox));
+        self.check_may_run(at, kind, key);
+        self.calls[at].key = Some(key.to_owned());
+        if self.one_in(12) {
+            return Err(ToolError::transient("own: busy"));
+        }
+        self.calls[at].had_effect = true;
+        if kind == Kind::Count {
+            let mut numbers: Vec<usize> = context.state()?;
+            numbers.push(at);
+            context.set_state(&numbers)?;
+        }
+        if let Some(sandbox) = &context.sandbox {
+            let sandbox = number(sandbox.id().as_str());
+            self.check_files(self.calls[at].run, sandbox);
+            self.things[sandbox].files.extend((kind == Kind::Write).then_some(at));
+        }
+        match self.dice.u8(..60) {
+            0..4 => Err(ToolError::rewind("own: rejected")),
+            4..8 => Err(ToolError::new("own: failed")),
+            8..10 => Ok(ToolOutput::text("true").ending_run()),
+            10 => std::panic::resume_unwind(Box::new(())),
+            _ => Ok(ToolOutput::text("done")),
+        }
+    }
+
+    fn check_may_run(&mut self, at: usize, kind: Kind, key: &str) {
+        let Call { first, had_effect, is_approved, succeeded, .. } = self.calls[at];
+        self.check(succeeded.is_none(), "a call with a stored result does not run again");
+        self.check(!had_effect || kind.may_repeat(), "a call has its effect at most once");
+        self.check(is_approved || kind != Kind::Gated, "a gated call waits for its approval");
+        let mut keys = self.calls.iter().map(|it| it.key.as_deref()).enumerate();
+        let is_own = keys.all(|(of, it)| it.is_none_or(|it| (it == key) == (of == at)));
+        self.check(is_own, "a call keeps its key, and shares it with no other");
+        let holds_up = |earlier: &Call| {
+            earlier.succeeded.is_none() && earlier.kind.is_some_and(|it| it.is_ordered_with(kind))
+        };
+        let is_next = !self.calls[first..at].iter().any(holds_up);
+        self.check(is_next, "an ordered call waits for the earlier ones");
+    }
+
+    fn check_files(&mut self, run: usize, sandbox: usize) {
+        let sandbox = &self.things[sandbox];
+        let plan = self.runs[run].record.session.plan().sandbox.as_ref();
+        let has_checkpoint = plan.is_some_and(|it| it.lifecycle.checkpoint.is_some());
+        let is_right = |(at, call): (usize, &Call)| match call.succeeded {
+            _ if call.run != run || call.kind != Some(Kind::Write) => true,
+            _ if call.is_rewound => !(has_checkpoint && sandbox.files.contains(&at)),
+            Some(true) => sandbox.files.contains(&at),
+            _ => true,
+        };
+        let is_whole = self.odds.loss != 0 || self.calls.iter().enumerate().all(is_right);
+        let is_awake = !sandbox.is_paused;
+        self.check(is_whole, "the files are those that the thread tells of");
+        self.check(is_awake, "no call runs in a paused sandbox");
+    }
+}
