@@ -21,7 +21,7 @@
 //! | `server` | the HTTP API and the inspector | |
 //! | `opentelemetry` | one trace for a run, across processes | |
 //! | `cli` | the command line | |
-//! | `testing` | a scripted model, fake providers and conformance suites | |
+//! | `testing` | a scripted model, fake providers, a crash test and conformance suites | |
 
 // Each engine uses its own part of the session and the store.
 #![cfg_attr(

@@ -2,6 +2,7 @@
 
 mod builtin_tools;
 mod cli;
+mod crash_test;
 #[cfg(target_os = "linux")]
 mod hosted;
 mod housekeeping;

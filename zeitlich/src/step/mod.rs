@@ -20,7 +20,7 @@ mod result;
 mod sandbox;
 mod scope;
 pub(crate) mod subagent;
-mod tool;
+pub(crate) mod tool;
 pub(crate) mod transcript;
 
 use std::panic::AssertUnwindSafe;

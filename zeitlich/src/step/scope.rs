@@ -29,7 +29,7 @@ pub(crate) struct Scope {
     pub(super) store: Arc<dyn Store>,
     pub(super) budgets: Arc<[(RunId, Budget)]>,
     pub(super) root: RunId,
-    pub(super) run: Arc<RunContext>,
+    pub(crate) run: Arc<RunContext>,
     pub(super) depth: u32,
     pub(super) sandbox_options: Arc<SandboxOptions>,
     pub(super) renewals: Arc<Renewals>,
@@ -99,7 +99,7 @@ impl Scope {
         drafted.or_else(|| self.inspect(|transcript| transcript.message(position).map(read)))
     }
 
-    pub(super) fn call(&self, at: CallRef) -> Result<ToolCall, Fault> {
+    pub(crate) fn call(&self, at: CallRef) -> Result<ToolCall, Fault> {
         let call = self.read(at.reply, |message| match message {
             Message::Assistant(reply) => reply.calls().nth(at.index as usize).cloned(),
             _ => None,

@@ -22,7 +22,7 @@ use crate::{EventKind, Failure, FailureKind, PendingKind};
 /// How long a tool that watches its cancellation has to react to it.
 const GRACE: Duration = Duration::from_secs(2);
 
-const UNKNOWN: &str = "the process was interrupted during this call, so its outcome is unknown: it \
+pub(crate) const UNKNOWN: &str = "the process was interrupted during this call, so its outcome is unknown: it \
     may have had all of its effect, some or none; check before you repeat it";
 const CANCELLED: &str = "the call was cancelled while it ran, so its outcome is unknown";
 const LOST: &str = "the sandbox no longer exists, so the call was not run";

@@ -1,10 +1,14 @@
-//! Stand-ins and conformance suites for testing agents and adapters.
+//! Stand-ins, a crash test and conformance suites for testing agents and adapters.
 
 pub mod conformance;
+#[cfg(feature = "sqlite")]
+mod crash;
 mod fake;
 mod fake_macro;
 mod scripted;
 
+#[cfg(feature = "sqlite")]
+pub use crash::{CrashFailure, CrashReport, Trial, crash_test};
 pub use fake::{Fake, Operation};
 pub use scripted::{Answer, ScriptedModel};
 

@@ -7,6 +7,7 @@ mod endings;
 mod replies;
 mod requests;
 mod retries;
+mod sizes;
 mod stalls;
 mod threads;
 

@@ -4,6 +4,7 @@
 //! session that marks the next ones as begun. Only then do those start.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ use crate::{Error, EventKind, Exit, StoreError, StoreErrorKind};
 const COMMIT_ATTEMPTS: u32 = 6;
 
 /// Why a driver had to leave a run in the middle.
-pub(super) enum Halt {
+pub(crate) enum Halt {
     LeaseLost,
     Error(Error),
 }
@@ -192,19 +193,24 @@ impl Rounds {
         if start.cancelled {
             cancel.cancel();
         }
-        let began = Instant::now();
-        if let Step::Subagent(step) = start.step.clone() {
-            let (driver, lease) = (Arc::clone(&self.driver), self.lease.clone());
-            self.running.spawn(async move {
-                let called = call_subagent(driver, lease, &scope, &start, &step, cancel).await;
-                (start.id, called, began.elapsed())
+        let (began, alive) = (Instant::now(), self.run.session.kept_alive_by(&start.step));
+        let (driver, lease) = (Arc::clone(&self.driver), self.lease.clone());
+        self.running.spawn(async move {
+            let (tripwire, fence) = (driver.tripwire.clone(), lease.fence);
+            let work = pin!(async {
+                match &start.step {
+                    Step::Subagent(step) => {
+                        call_subagent(driver, lease, &scope, &start, step, cancel).await
+                    }
+                    _ => Ok(step::perform(&scope, &start, alive, &cancel).await),
+                }
             });
-        } else {
-            let alive = self.run.session.kept_alive_by(&start.step);
-            self.running.spawn(async move {
-                (start.id, Ok(step::perform(&scope, &start, alive, &cancel).await), began.elapsed())
-            });
-        }
+            let finished = match tripwire {
+                Some(tripwire) => tripwire.watch(&scope, &start, fence, work).await,
+                None => work.await,
+            };
+            (start.id, finished, began.elapsed())
+        });
     }
 }
 

@@ -5,6 +5,7 @@ mod follow;
 mod options;
 mod presence;
 mod relay;
+pub(crate) mod tripwire;
 mod watch;
 
 use std::collections::HashMap;
@@ -34,6 +35,7 @@ pub(crate) struct Driver {
     live: Mutex<HashMap<RunKey, Live>>,
     /// Counts the tasks that drive a run or may yet do so.
     followers: TaskTracker,
+    tripwire: Option<Arc<dyn tripwire::Tripwire>>,
 }
 
 #[derive(Clone, Default)]
@@ -71,8 +73,8 @@ impl Driver {
         // A closed tracker still takes tasks, and can be waited for.
         let followers = TaskTracker::new();
         followers.close();
-        let driver =
-            Arc::new(Self { registry, store, presence, live: Mutex::default(), followers });
+        let (live, tripwire) = (Mutex::default(), options.tripwire);
+        let driver = Arc::new(Self { registry, store, presence, live, followers, tripwire });
         watch::spawn(&driver, options.keeps_deadlines);
         Ok(driver)
     }

@@ -1,5 +1,8 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
+
+use super::tripwire::Tripwire;
 
 /// The settings of the embedded engine. A path converts to this, with the defaults.
 #[derive(Clone, Debug)]
@@ -10,6 +13,7 @@ pub struct Embedded {
     /// Whether to go on with any run whose deadline has passed. The command line must not, since
     /// each of its runs has settings of its own.
     pub(crate) keeps_deadlines: bool,
+    pub(crate) tripwire: Option<Arc<dyn Tripwire>>,
 }
 
 impl Embedded {
@@ -22,6 +26,7 @@ impl Embedded {
             path,
             survive_power_cuts: true,
             keeps_deadlines: true,
+            tripwire: None,
             lease: Duration::from_secs(30),
         }
     }

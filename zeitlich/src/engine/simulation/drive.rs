@@ -140,7 +140,7 @@ impl<'a> Driver<'a> {
             let is_spent = tree.shared.world().is_over_budget(run);
             let finished = match &start.step {
                 Step::Subagent(step) => call_subagent(tree, &scope, &start, step, token).await?,
-                _ => step::perform(&scope, &start, &token).await,
+                _ => step::perform(&scope, &start, Vec::new(), &token).await,
             };
             tree.shared.world().check_receipt(run, &start, &finished.receipt, is_spent);
             Ok(finished)

@@ -1,0 +1,105 @@
+//! Watching the steps of one run, and crashing it at one point.
+
+use std::collections::BTreeSet;
+use std::future::poll_fn;
+use std::sync::Mutex;
+
+use super::inventory::Inventory;
+use super::point::{Moment, Point, Site, Task};
+use crate::engine::embedded::tripwire::{Halt, Tripwire, Work};
+use crate::message::Message;
+use crate::session::Start;
+use crate::step::tool::UNKNOWN;
+use crate::step::{Finished, Scope};
+use crate::store::Write;
+use crate::sync::lock;
+use crate::{StoreError, StoreErrorKind};
+
+/// A step that streams or polls waits any number of times, and each point costs a run.
+const MOST_WAITS: u32 = 8;
+
+#[derive(Debug, Default)]
+pub(super) struct Saboteur {
+    target: Option<Point>,
+    pub(super) log: Mutex<Log>,
+    pub(super) inventory: Inventory,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Log {
+    pub(super) points: Vec<Point>,
+    /// The fence of the driver that has crashed.
+    pub(super) crashed: Option<i64>,
+    /// The tools whose outcome the model was told is unknown.
+    pub(super) unknown: BTreeSet<String>,
+    sites: Vec<Site>,
+}
+
+impl Saboteur {
+    pub(super) fn new(target: Option<Point>) -> Self {
+        Self { target, ..Self::default() }
+    }
+
+    /// No step of a driver that has crashed moves again, as none would in a dead process.
+    fn check_alive(&self, fence: i64) -> Result<(), Halt> {
+        match lock(&self.log).crashed.is_some_and(|crashed| fence <= crashed) {
+            true => Err(StoreError::new(StoreErrorKind::Unavailable, "a staged crash").into()),
+            false => Ok(()),
+        }
+    }
+
+    fn reach(&self, point: Point, fence: i64) -> Result<(), Halt> {
+        {
+            let mut log = lock(&self.log);
+            if self.target.as_ref() == Some(&point) {
+                log.crashed.get_or_insert(fence);
+            }
+            log.points.push(point);
+        }
+        self.check_alive(fence)
+    }
+}
+
+#[async_trait::async_trait]
+impl Tripwire for Saboteur {
+    async fn watch(
+        &self,
+        scope: &Scope,
+        start: &Start,
+        fence: i64,
+        mut work: Work<'_>,
+    ) -> Result<Finished, Halt> {
+        let site = Site::of(scope, &start.step);
+        let repeat = {
+            let sites = &mut lock(&self.log).sites;
+            sites.push(site.clone());
+            sites.iter().filter(|it| **it == site).count() - 1
+        };
+        let reach = |moment| self.reach(Point { site: site.clone(), repeat, moment }, fence);
+        reach(Moment::Begun)?;
+        self.inventory.before(&start.step).await;
+
+        // A subagent's step waits for that run's steps, which have points of their own.
+        let mut waits = if matches!(site.task, Task::Subagent(_)) { MOST_WAITS } else { 0 };
+        let finished = poll_fn(|context| {
+            self.check_alive(fence)?;
+            let polled = work.as_mut().poll(context);
+            if polled.is_pending() && waits < MOST_WAITS {
+                waits += 1;
+                reach(Moment::Waiting(waits))?;
+            }
+            polled
+        })
+        .await?;
+
+        self.inventory.after(scope, &start.step, &finished.receipt);
+        let is_unknown = |write: &Write| matches!(write, Write::Message(_, Message::Tool(result)) if result.text() == UNKNOWN);
+        if let Task::Call(tool, _) = &site.task
+            && finished.writes.iter().any(is_unknown)
+        {
+            lock(&self.log).unknown.insert(tool.clone());
+        }
+        reach(Moment::Worked)?;
+        Ok(finished)
+    }
+}
