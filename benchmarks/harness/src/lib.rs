@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::task::JoinSet;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -20,14 +21,31 @@ static ECHOED: Mutex<BTreeMap<String, usize>> = Mutex::new(BTreeMap::new());
 pub struct Job {
     pub url: String,
     pub database: PathBuf,
+    #[serde(flatten)]
+    pub workload: Workload,
+    pub servers: Option<Servers>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Workload {
     pub turns: usize,
+    /// How many run at once.
     pub runs: usize,
+    /// How long the model takes.
+    pub delay_ms: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Servers {
+    pub temporal: String,
+    pub redis: String,
 }
 
 /// What a contender prints, as JSON.
 #[derive(Serialize, Deserialize)]
 pub struct Measurement {
     pub seconds: f64,
+    pub cpu_seconds: f64,
     pub peak_mb: f64,
 }
 
@@ -35,6 +53,43 @@ pub struct Measurement {
 pub fn echo(n: String) -> String {
     *ECHOED.lock().unwrap().entry(n.clone()).or_default() += 1;
     n
+}
+
+impl Workload {
+    pub const fn new(turns: usize, runs: usize) -> Self {
+        Self { turns, runs, delay_ms: 0 }
+    }
+
+    /// Has the scripted model call `tool` in every turn.
+    pub fn prompt(self, tool: &str) -> String {
+        let (call, delay) = (json!({"name": tool, "input": {"n": "{i}"}}), self.delay_ms);
+        let mut steps = [json!({"calls": [call], "repeat": self.turns}), json!({"text": "done"})];
+        if delay > 0 {
+            steps.iter_mut().for_each(|step| step["delay_ms"] = delay.into());
+        }
+        format!("SCRIPT {}", json!(steps))
+    }
+
+    async fn time<F>(self, run: &impl Fn(String) -> F) -> Result<Measurement>
+    where
+        F: Future<Output = Result<String>> + Send + 'static,
+    {
+        let Self { turns, runs, delay_ms } = self;
+        let prompt = self.prompt("echo");
+        ECHOED.lock().unwrap().clear();
+        let (cpu_before, start) = (cpu_seconds()?, Instant::now());
+        let mut tasks: JoinSet<_> = (0..runs).map(|_| run(prompt.clone())).collect();
+        while let Some(answer) = tasks.join_next().await {
+            assert_eq!(answer??, "done");
+            if delay_ms > 0 {
+                assert_eq!(ECHOED.lock().unwrap()["0"], runs, "a run ended before all had begun");
+            }
+        }
+        let (seconds, cpu_seconds) = (start.elapsed().as_secs_f64(), cpu_seconds()? - cpu_before);
+        let expected: BTreeMap<_, _> = (0..turns).map(|n| (n.to_string(), runs)).collect();
+        assert_eq!(*ECHOED.lock().unwrap(), expected);
+        Ok(Measurement { seconds, cpu_seconds, peak_mb: peak_mb()? })
+    }
 }
 
 impl Job {
@@ -47,33 +102,21 @@ impl Job {
     where
         F: Future<Output = Result<String>> + Send + 'static,
     {
-        time(&run, 1, 1).await?;
-        let seconds = time(&run, self.turns, self.runs).await?;
-        println!("{}", json!(Measurement { seconds, peak_mb: peak_mb()? }));
+        Workload::new(1, 1).time(&run).await?;
+        println!("{}", json!(self.workload.time(&run).await?));
         Ok(())
     }
 }
 
-async fn time<F>(run: &impl Fn(String) -> F, turns: usize, runs: usize) -> Result<f64>
-where
-    F: Future<Output = Result<String>> + Send + 'static,
-{
-    let call = json!({"name": "echo", "input": {"n": "{i}"}});
-    let prompt =
-        format!("SCRIPT {}", json!([{"calls": [call], "repeat": turns}, {"text": "done"}]));
-    ECHOED.lock().unwrap().clear();
-    let start = Instant::now();
-    let tasks: Vec<_> = (0..runs).map(|_| tokio::spawn(run(prompt.clone()))).collect();
-    for task in tasks {
-        assert_eq!(task.await??, "done");
-    }
-    let seconds = start.elapsed().as_secs_f64();
-    let expected: BTreeMap<_, _> = (0..turns).map(|n| (n.to_string(), runs)).collect();
-    assert_eq!(*ECHOED.lock().unwrap(), expected);
-    Ok(seconds)
+/// Of all threads, in user space and in the kernel. Linux counts it in hundredths.
+fn cpu_seconds() -> Result<f64> {
+    let stat = std::fs::read_to_string("/proc/self/stat")?;
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let ticks = fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()?));
+    Ok(ticks.sum::<Result<f64>>()? / 100.0)
 }
 
-fn peak_mb() -> Result<f64> {
+pub fn peak_mb() -> Result<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let kb = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
     Ok(kb.ok_or("the peak memory is unknown")?.parse::<f64>()? / 1024.0)

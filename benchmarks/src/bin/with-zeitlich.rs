@@ -1,7 +1,15 @@
-//! zeitlich with its defaults: replies are streamed, and every commit waits for the disk.
+//! zeitlich on SQLite with its defaults: replies are streamed, and every commit is synced.
+//!
+//! A second argument names something to do in place of the timed workload.
 
-use harness::{Job, MODEL, Result};
+use harness::{Job, MODEL, Measurement, Result, Workload};
+use serde_json::json;
+use tokio::task::JoinSet;
+use zeitlich::Exit;
 use zeitlich::prelude::*;
+
+/// How many runs are brought to their wait at once.
+const BATCH: usize = 100;
 
 /// Return `n`.
 #[tool]
@@ -9,19 +17,65 @@ async fn echo(n: String) -> String {
     harness::echo(n)
 }
 
-agent! {
-    Follower { system: "Follow the script.", tools: [echo], max_turns: 10_000 }
+/// Return `n`, once a person agrees.
+#[tool(approval)]
+async fn ask(n: String) -> String {
+    n
 }
+
+/// End the process on the spot, if `n` is the last turn.
+#[tool]
+async fn die(n: String) -> String {
+    let turns = Job::from_args().unwrap().workload.turns;
+    if n == (turns - 1).to_string() {
+        std::process::exit(0);
+    }
+    n
+}
+
+agent! { Follower { system: "Follow the script.", tools: [echo], max_turns: 10_000 } }
+agent! { Unlucky { system: "Follow the script.", tools: [ask, die], max_turns: 10_000 } }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let job = Job::from_args()?;
     let model = Anthropic::new(MODEL, "unused").base_url(&job.url);
-    let runtime =
-        Runtime::builder().model(model).agent::<Follower>().embedded(&job.database).await?;
-    job.measure(|prompt| {
-        let runtime = runtime.clone();
-        async move { Ok(runtime.run::<Follower>(prompt).await?.into_output()?) }
-    })
-    .await
+    let runtime = Runtime::builder().model(model).agent::<Follower>().agent::<Unlucky>();
+    let runtime = runtime.embedded(&job.database).await?;
+    // As a service does when it starts.
+    let resumed = runtime.resume_all().await?;
+    match std::env::args().nth(2).as_deref() {
+        Some("park") => park(&runtime, job.workload).await,
+        Some("die") => {
+            let outcome = runtime.run::<Unlucky>(job.workload.prompt("die")).await?;
+            Err(format!("the run survived: {outcome:?}").into())
+        }
+        Some("resume") => {
+            runtime.shut_down().await;
+            Err(format!("nothing more to do after {resumed:?}").into())
+        }
+        _ => {
+            job.measure(|prompt| {
+                let runtime = runtime.clone();
+                async move { Ok(runtime.run::<Follower>(prompt).await?.into_output()?) }
+            })
+            .await
+        }
+    }
+}
+
+/// Leaves that many runs waiting for an approval.
+async fn park(runtime: &Runtime, workload: Workload) -> Result<()> {
+    for _ in 0..workload.runs / BATCH {
+        let start = |_| {
+            let runtime = runtime.clone();
+            async move { runtime.run::<Unlucky>(workload.prompt("ask")).await }
+        };
+        for outcome in (0..BATCH).map(start).collect::<JoinSet<_>>().join_all().await {
+            assert_eq!(outcome?.exit, Exit::WaitingForInput);
+        }
+    }
+    let peak_mb = harness::peak_mb()?;
+    println!("{}", json!(Measurement { seconds: 0.0, cpu_seconds: 0.0, peak_mb }));
+    Ok(())
 }

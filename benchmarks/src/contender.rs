@@ -1,0 +1,95 @@
+//! The programs under test: how each is built and started.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use harness::{Job, Result};
+
+use crate::ROOT;
+
+#[derive(Clone, Copy)]
+pub struct Contender {
+    pub name: &'static str,
+    program: Program,
+    /// What follows the job on the command line.
+    mode: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Program {
+    Own(&'static str),
+    Salvor,
+    Python,
+}
+
+pub const FLOOR: Contender = Contender::new("floor", Program::Own("floor"));
+pub const SYNCED_FLOOR: Contender =
+    Contender::new("synced floor", Program::Own("floor")).mode("--sync");
+pub const SALVOR: Contender = Contender::new("Salvor", Program::Salvor);
+pub const LANGGRAPH: Contender = Contender::new("LangGraph", Program::Python).mode("langgraph");
+pub const PYDANTIC_ON_DBOS: Contender =
+    Contender::new("Pydantic AI on DBOS", Program::Python).mode("pydantic_dbos");
+pub const PYDANTIC_ON_TEMPORAL: Contender =
+    Contender::new("Pydantic AI", Program::Python).mode("pydantic_temporal");
+pub const ZEITLICH: Contender = Contender::new("zeitlich", Program::Own("with-zeitlich"));
+pub const ZEITLICH_ON_TEMPORAL: Contender = Contender::new("zeitlich", Program::Own("on-temporal"));
+
+/// Keeps the peers from reporting anywhere.
+const QUIET: [(&str, &str); 3] = [
+    ("LANGSMITH_TRACING_V2", "false"),
+    ("OTEL_SDK_DISABLED", "true"),
+    ("PYDANTIC_AI_NO_BANNER", "1"),
+];
+
+impl Contender {
+    const fn new(name: &'static str, program: Program) -> Self {
+        Self { name, program, mode: None }
+    }
+
+    pub const fn mode(self, mode: &'static str) -> Self {
+        Self { mode: Some(mode), ..self }
+    }
+
+    pub fn install(self) -> Result<()> {
+        let build = |manifest, target| {
+            let flags = ["build", "--quiet", "--release", "--locked", "--target-dir", target];
+            succeed(Command::new(env!("CARGO")).args(flags).args(["--manifest-path", manifest]))
+        };
+        match self.program {
+            Program::Own(_) => build("Cargo.toml", "target"),
+            Program::Salvor => build("salvor/Cargo.toml", "target/salvor"),
+            Program::Python => {
+                succeed(Command::new("python3").args(["-m", "venv", "target/python"]))?;
+                let flags = ["install", "--quiet", "--disable-pip-version-check", "--requirement"];
+                let mut pip = Command::new(target().join("python/bin/pip"));
+                succeed(pip.args(flags).arg("python/requirements.txt"))
+            }
+        }
+    }
+
+    pub fn command(self, job: &Job) -> Result<Command> {
+        let mut command = Command::new(target().join(match self.program {
+            Program::Own(name) => format!("release/{name}"),
+            Program::Salvor => "salvor/release/with-salvor".to_owned(),
+            Program::Python => "python/bin/python".to_owned(),
+        }));
+        if self.program == Program::Python {
+            command.arg(Path::new(ROOT).join("python/peers.py"));
+        }
+        command.arg(serde_json::to_string(job)?).args(self.mode);
+        command.env_clear().envs(QUIET).stderr(Stdio::inherit());
+        Ok(command)
+    }
+}
+
+pub fn target() -> PathBuf {
+    Path::new(ROOT).join("target")
+}
+
+fn succeed(command: &mut Command) -> Result<()> {
+    let status = command.current_dir(ROOT).status();
+    match status.map_err(|error| format!("cannot start {command:?}: {error}"))? {
+        status if status.success() => Ok(()),
+        _ => Err(format!("{command:?} failed").into()),
+    }
+}

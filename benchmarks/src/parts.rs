@@ -1,0 +1,181 @@
+//! The parts of the benchmark. Each prints its figures and returns its targets.
+
+use std::io::{BufRead, BufReader, Read};
+use std::net::TcpListener;
+use std::time::{Duration, Instant};
+
+use harness::{Job, Result, Workload};
+use serde_json::Value;
+
+use crate::bench::{Bench, Sample, median, scratch};
+use crate::contender::*;
+use crate::report::{Target, heading, row};
+
+pub struct Part {
+    pub name: &'static str,
+    /// One contender for each program to be built or installed.
+    pub needs: &'static [Contender],
+    pub measure: fn(&Bench) -> Result<Vec<Target>>,
+}
+
+pub const PARTS: [Part; 7] = [
+    Part { name: "embedded", needs: &[SALVOR], measure: embedded },
+    Part { name: "python", needs: &[LANGGRAPH], measure: python },
+    Part { name: "growth", needs: &[], measure: growth },
+    Part { name: "scale", needs: &[], measure: scale },
+    Part { name: "waiting", needs: &[], measure: waiting },
+    Part { name: "resume", needs: &[], measure: resume },
+    Part { name: "temporal", needs: &[PYDANTIC_ON_TEMPORAL], measure: temporal },
+];
+
+const SHORT: Workload = Workload::new(20, 1);
+const LONG: Workload = Workload::new(200, 1);
+const WIDE: Workload = Workload::new(20, 50);
+const HUGE: Workload = Workload::new(2000, 1);
+const ALL_ROUNDS: usize = usize::MAX;
+
+const COLUMNS: [&str; 5] = ["20×1", "200×1", "20×50", "peak MB at 20×50", "KB stored at 200×1"];
+
+fn on_sqlite<const N: usize>(
+    bench: &Bench,
+    title: &str,
+    contenders: [Contender; N],
+    rounds: usize,
+) -> Result<[[f64; COLUMNS.len()]; N]> {
+    let [short, long, wide] = [SHORT, LONG, WIDE].map(|it| bench.compare(contenders, it, rounds));
+    let (short, long, wide, mut rows) = (short?, long?, wide?, [[0.0; _]; N]);
+    heading(title, &COLUMNS);
+    for (at, contender) in contenders.into_iter().enumerate() {
+        let [short, long, wide] = [short[at], long[at], wide[at]];
+        let stored = bench.stored_kb(contender, long)?;
+        rows[at] = [short.ms_a_turn, long.ms_a_turn, wide.ms_a_turn, wide.peak_mb, stored];
+        row(contender.name, &rows[at]);
+    }
+    Ok(rows)
+}
+
+fn embedded(bench: &Bench) -> Result<Vec<Target>> {
+    let contenders = [FLOOR, SYNCED_FLOOR, SALVOR, ZEITLICH];
+    let [.., salvor, ours] = on_sqlite(bench, "embedded", contenders, ALL_ROUNDS)?;
+    Ok(vec![
+        Target::at_least("20×1: times as fast as Salvor", salvor[0] / ours[0], 2.0),
+        Target::at_least("200×1: times as fast as Salvor", salvor[1] / ours[1], 2.0),
+        Target::at_least("20×50: times as fast as Salvor", salvor[2] / ours[2], 4.0),
+        Target::at_most("20×50: peak MB", ours[3], 20.0),
+        Target::at_most("200×1: KB stored", ours[4], 400.0),
+    ])
+}
+
+/// No target names these, and they are far enough behind for one round.
+fn python(bench: &Bench) -> Result<Vec<Target>> {
+    on_sqlite(bench, "embedded, in Python", [LANGGRAPH, PYDANTIC_ON_DBOS], 1).map(|_| Vec::new())
+}
+
+fn growth(bench: &Bench) -> Result<Vec<Target>> {
+    let contenders = [FLOOR, SYNCED_FLOOR, ZEITLICH];
+    let (long, huge) = (bench.compare(contenders, LONG, 1)?, bench.compare(contenders, HUGE, 3)?);
+    heading("2,000×1", &["ms a turn", "CPU ms a turn", "peak MB", "KB stored", "KB at 200×1"]);
+    let mut bytes_ratio = 0.0;
+    for ((contender, long), huge) in contenders.into_iter().zip(long).zip(huge) {
+        let (small, large) = (bench.stored_kb(contender, long)?, bench.stored_kb(contender, huge)?);
+        row(contender.name, &[huge.ms_a_turn, huge.cpu_ms_a_turn, huge.peak_mb, large, small]);
+        bytes_ratio = large / small;
+    }
+    let [floor, _, ours] = huge.map(|it| it.cpu_ms_a_turn);
+    Ok(vec![
+        Target::at_most("2,000×1: times the floor's CPU time", ours / floor, 3.0),
+        Target::at_most("2,000×1: times the bytes of 200×1", bytes_ratio, 10.0),
+    ])
+}
+
+fn scale(bench: &Bench) -> Result<Vec<Target>> {
+    let workload = Workload { turns: 4, runs: 10_000, delay_ms: 1000 };
+    let [ours] = bench.compare([ZEITLICH], workload, 1)?;
+    heading("4×10,000 on a model that takes 1 s", &["seconds", "CPU ms a turn", "peak MB"]);
+    row(ZEITLICH.name, &[ours.process_ms / 1000.0, ours.cpu_ms_a_turn, ours.peak_mb]);
+    Ok(vec![Target::at_most("10,000 runs at once: peak MB", ours.peak_mb, 500.0)])
+}
+
+/// "No cost" allows for SQLite's page cache of 2 MB, and for noise.
+fn waiting(bench: &Bench) -> Result<Vec<Target>> {
+    let databases = [(1000, scratch()?), (100_000, scratch()?)];
+    let (mut parking, mut starts) = (Vec::new(), [Vec::new(), Vec::new()]);
+    for (runs, database) in &databases {
+        parking.push(bench.sample(ZEITLICH.mode("park"), Workload::new(1, *runs), database)?);
+    }
+    // A start takes milliseconds, so it can have more rounds.
+    for _ in 0..5 * bench.rounds {
+        for ((_, database), starts) in databases.iter().zip(&mut starts) {
+            starts.push(bench.sample(ZEITLICH, Workload::new(0, 0), database)?);
+        }
+    }
+    let [few, many] = starts.map(|starts| Sample::median(&starts));
+    heading("waiting runs", &["peak MB to start them", "ms of a new process", "its peak MB"]);
+    row("1,000", &[parking[0].peak_mb, few.process_ms, few.peak_mb]);
+    row("100,000", &[parking[1].peak_mb, many.process_ms, many.peak_mb]);
+    let more_mb = (parking[1].peak_mb - parking[0].peak_mb).max(many.peak_mb - few.peak_mb);
+    let slower = many.process_ms / few.process_ms;
+    Ok(vec![
+        Target::at_most("100,000 waiting: MB more than with 1,000", more_mb, 3.0),
+        Target::at_most("100,000 waiting: times as long to start as with 1,000", slower, 1.2),
+    ])
+}
+
+fn resume(bench: &Bench) -> Result<Vec<Target>> {
+    let database = scratch()?;
+    if !ZEITLICH.mode("die").command(&bench.job(HUGE, &database))?.status()?.success() {
+        return Err("the run to be resumed failed".into());
+    }
+    let mut times = Vec::new();
+    for _ in 0..bench.rounds {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let mut command =
+            ZEITLICH.mode("resume").command(&Job { url, ..bench.job(HUGE, &database) })?;
+        let (received, request) = std::sync::mpsc::channel();
+        std::thread::spawn(move || received.send((read_request(&listener), Instant::now())));
+        let start = Instant::now();
+        let mut process = command.spawn()?;
+        let request = request.recv_timeout(Duration::from_secs(30));
+        process.kill().and_then(|()| process.wait())?;
+        let (body, at) = request.map_err(|_| "the resumed run made no request")?;
+        let body: Value = serde_json::from_slice(&body?)?;
+        assert_eq!(body["messages"].as_array().map(Vec::len), Some(2 * HUGE.turns + 1));
+        times.push(1000.0 * (at - start).as_secs_f64());
+    }
+    Ok(vec![Target::at_most("resume at turn 2,000: ms to the next request", median(times), 100.0)])
+}
+
+fn read_request(listener: &TcpListener) -> Result<Vec<u8>> {
+    let (mut stream, mut length) = (BufReader::new(listener.accept()?.0), 0);
+    for line in stream.by_ref().lines() {
+        match line?.split_once(": ") {
+            Some(("content-length", value)) => length = value.parse()?,
+            None if length > 0 => break,
+            _ => {}
+        }
+    }
+    let mut body = vec![0; length];
+    stream.read_exact(&mut body)?;
+    Ok(body)
+}
+
+fn temporal(bench: &Bench) -> Result<Vec<Target>> {
+    let contenders = [PYDANTIC_ON_TEMPORAL, ZEITLICH_ON_TEMPORAL];
+    let [short, long, wide] = [SHORT, LONG, WIDE].map(|it| bench.compare(contenders, it, 3));
+    let (short, long, wide) = (short?, long?, wide?);
+    heading("on Temporal", &[&COLUMNS[..4], &["CPU ms a turn at 20×50"]].concat());
+    for (at, contender) in contenders.into_iter().enumerate() {
+        let [short, long, wide] = [short[at], long[at], wide[at]];
+        let times = [short, long, wide].map(|it| it.ms_a_turn);
+        row(contender.name, &[&times[..], &[wide.peak_mb, wide.cpu_ms_a_turn]].concat());
+    }
+    let faster = |[theirs, ours]: [Sample; 2]| theirs.ms_a_turn / ours.ms_a_turn;
+    let memory = wide[1].peak_mb / wide[0].peak_mb;
+    Ok(vec![
+        Target::at_least("Temporal, 20×1: times as fast as Pydantic AI", faster(short), 1.5),
+        Target::at_least("Temporal, 200×1: times as fast as Pydantic AI", faster(long), 2.5),
+        Target::at_least("Temporal, 20×50: times as fast as Pydantic AI", faster(wide), 1.5),
+        Target::at_most("Temporal, 20×50: share of Pydantic AI's memory", memory, 0.25),
+    ])
+}
