@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use zeitlich::RuntimeBuilder;
 use zeitlich::agent::Agent;
+use zeitlich::prelude::*;
 use zeitlich::testing::{Answer, ScriptedModel, Trial, crash_test, fake_provider};
 
 use crate::stage::{Act, Stage, ask, call, play, together};

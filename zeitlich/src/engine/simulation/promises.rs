@@ -184,8 +184,8 @@ impl World {
         let session = self.runs[root].record.session.clone();
         let is_calm = self.odds.provider_fault == 0;
         self.trace(format_args!("kept: {:?}\nthere: {:?}", session.kept(), self.things));
-        let mut listed = Vec::new();
-        for kept in session.kept() {
+        let (all_kept, mut listed) = (session.kept(), Vec::new());
+        for kept in &all_kept {
             let (agent, id, paused) = match kept {
                 Kept::Sandbox { agent, id, paused, .. } => (agent, id.as_str(), *paused),
                 Kept::Snapshot { agent, snapshot }

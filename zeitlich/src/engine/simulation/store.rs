@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::SystemTime;
 
 use serde_json::Value;
 
@@ -14,10 +15,10 @@ use crate::journal::Entry;
 use crate::message::Message;
 use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
-use crate::session::{Asset, Session};
+use crate::session::Session;
 use crate::store::{
-    Commit, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store, ThreadClaim, ThreadKey,
-    ThreadRecord, Write,
+    Commit, Family, KeptId, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
+    StoredCheckpoint, ThreadClaim, ThreadKey, ThreadRecord, Ties, Write,
 };
 use crate::{Kept, RunId, StoreError, StoreErrorKind, ThreadId};
 
@@ -114,7 +115,7 @@ impl World {
             }
             Write::ForgetPrompt => self.runs[run].record.prompt.clear(),
             Write::Checkpoint { position, taken } => {
-                let taken = taken.and_then(|(it, _)| Kept::from(it).snapshot().cloned());
+                let taken = taken.and_then(|it| it.item.kept.snapshot().cloned());
                 taken.iter().for_each(|it| self.things[number(&it.data)].is_listed = true);
                 self.threads[at].checkpoints.push((position, taken));
             }
@@ -190,9 +191,17 @@ store! {
         async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
         async fn import(&self, thread: &ThreadKey, all: &[Message], state: Option<&Value>) -> Result<bool>;
         async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
-        async fn delete_thread(&self, thread: &ThreadKey, version: u64) -> Result<bool>;
+        async fn ties(&self, thread: &ThreadKey) -> Result<Option<Ties>>;
+        async fn delete_family(&self, family: &Family) -> Result<bool>;
+        async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>>;
+        async fn ended_runs(&self, namespace: &str, by: SystemTime) -> Result<Vec<RunId>>;
+        async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()>;
+        async fn reclaim(&self, namespace: &str) -> Result<()>;
         async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>>;
-        async fn unused_checkpoints(&self, namespace: &str) -> Result<Vec<(i64, Asset)>>;
+        async fn stored_checkpoints(&self, namespace: &str, unused: bool) -> Result<Vec<StoredCheckpoint>>;
+        async fn kept(&self, namespace: &str) -> Result<Vec<KeptRecord>>;
+        async fn forget_kept(&self, namespace: &str, id: &KeptId) -> Result<()>;
+        async fn leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>>;
         async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()>;
     }
 
