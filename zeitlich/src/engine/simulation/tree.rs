@@ -66,9 +66,9 @@ impl Shape {
 
     fn generate(dice: &mut Rng) -> Self {
         let mut nodes = vec![Node::generate(dice, NAMES[0], None)];
-        for at in 1..dice.usize(1..=NAMES.len()) {
+        for (at, name) in NAMES.into_iter().enumerate().take(dice.usize(1..=NAMES.len())).skip(1) {
             let parent = dice.usize(..at);
-            let mut node = Node::generate(dice, NAMES[at], Some(&nodes[parent]));
+            let mut node = Node::generate(dice, name, Some(&nodes[parent]));
             node.children.extend((dice.u8(..8) == 0).then_some(at));
             nodes[parent].children.push(at);
             // A subagent with two parents.
