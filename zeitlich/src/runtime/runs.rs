@@ -134,7 +134,7 @@ impl Runtime {
         Ok(runs)
     }
 
-    async fn info(&self, run: RunRecord) -> Result<RunInfo, Error> {
+    pub(super) async fn info(&self, run: RunRecord) -> Result<RunInfo, Error> {
         let session = &run.session;
         // A root that was woken has no deadline any more, whatever its stored session says.
         let rests = session.has_ended() || run.parent.is_some() || run.deadline.is_some();

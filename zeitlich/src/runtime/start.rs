@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use super::{Outcome, RunFilter, RunHandle, RunStatus, Runtime};
+use super::{Outcome, RunHandle, RunStatus, Runtime};
 use crate::agent::Agent;
 use crate::engine::{Intent, Rest};
 use crate::registry::Registered;
@@ -81,12 +81,15 @@ impl Runtime {
 
     /// Resumes every interrupted or stalled run of this runtime's agents, oldest first.
     ///
-    /// Call it when the program starts. On Temporal it also follows the runs that are working. The runs go on whether or not their handles are kept.
+    /// Call it when the program starts. On Temporal it also follows the runs that are working.
+    /// The runs go on whether or not their handles are kept.
     pub async fn resume_all(&self) -> Result<Resumed, Error> {
         let mut resumed = Resumed { handles: Vec::new(), refused: Vec::new() };
-        for run in self.runs(RunFilter::new().open().limit(u32::MAX)).await?.into_iter().rev() {
+        for run in self.store.resumable(&self.namespace).await?.into_iter().rev() {
+            let is_cancelled = run.cancel_requested;
+            let run = self.info(run).await?;
             let is_taken = run.status == RunStatus::Running && self.engine.is_exclusive();
-            let waits = run.status == RunStatus::Stopped(Exit::WaitingForInput);
+            let waits = run.status == RunStatus::Stopped(Exit::WaitingForInput) && !is_cancelled;
             if is_taken || waits || self.registry.agent(&run.agent).is_err() {
                 continue;
             }

@@ -55,6 +55,13 @@ pub(crate) trait Store: Send + Sync {
     /// Newest first.
     async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>>;
 
+    /// The open roots, newest first. It may leave out those that only wait for input.
+    async fn resumable(&self, namespace: &str) -> Result<Vec<RunRecord>> {
+        let (parent, thread, before) = (None, None, None);
+        self.runs(namespace, RunQuery { parent, thread, only_open: true, before, limit: u32::MAX })
+            .await
+    }
+
     async fn request_cancel(&self, run: &RunKey) -> Result<()>;
 
     /// `thread` is the run's.

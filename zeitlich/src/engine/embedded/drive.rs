@@ -156,7 +156,12 @@ impl Rounds {
                 worked: run.worked,
                 deadline,
             };
-            match store.commit(commit).await {
+            let committed = if only_asks_the_model(&commands) {
+                store.commit_ahead(commit).await
+            } else {
+                store.commit(commit).await
+            };
+            match committed {
                 Ok(true) => {
                     self.writes.clear();
                     self.scope.apply(&decided);
@@ -212,6 +217,11 @@ impl Rounds {
             (start.id, finished, began.elapsed())
         });
     }
+}
+
+/// A request that a power cut interrupts is made again, so it need not wait for the disk.
+fn only_asks_the_model(commands: &[Command]) -> bool {
+    matches!(commands, [Command::Start(Start { step: Step::Model { .. }, .. })])
 }
 
 /// Runs a child under its root's lease, from wherever an earlier attempt left it.

@@ -156,6 +156,15 @@ pub(super) fn damaged(path: &Path, cause: impl Display) -> StoreError {
     )
 }
 
+pub(super) fn unsynced(path: &Path, cause: &io::Error) -> StoreError {
+    error(
+        StoreErrorKind::Unavailable,
+        path,
+        format_args!("could not be synced ({cause})"),
+        "check that its disk works and has free space, then restart the program",
+    )
+}
+
 fn full(path: &Path) -> StoreError {
     error(StoreErrorKind::Full, path, "is on a full disk", "free some space, then resume")
 }

@@ -6,6 +6,7 @@ pub(crate) mod file;
 mod inbox;
 mod journal;
 mod kept;
+mod log;
 mod runs;
 mod threads;
 mod worker;
@@ -41,6 +42,17 @@ impl Sqlite {
     pub(crate) async fn open(path: &Path, survive_power_cuts: bool) -> Result<Self> {
         let path = Arc::from(path);
         Ok(Self { worker: Worker::start(Arc::clone(&path), survive_power_cuts).await?, path })
+    }
+
+    /// Like [`Store::commit`], for a commit after which only repeatable work begins. It may return
+    /// while the disk still syncs.
+    pub(crate) async fn commit_ahead(&self, commit: Commit<'_>) -> Result<bool> {
+        let commit = self.own(commit)?;
+        self.worker.write_ahead(move |db| commit.apply(db)).await
+    }
+
+    fn own(&self, commit: Commit<'_>) -> Result<runs::OwnedCommit> {
+        runs::OwnedCommit::new(commit).map_err(|why| file::explain(&self.path, &why))
     }
 
     /// Gives an open run to `driver` under a higher fence, unless that has risen past `lease`.
@@ -96,8 +108,7 @@ impl Store for Sqlite {
     }
 
     async fn commit(&self, commit: Commit<'_>) -> Result<bool> {
-        let commit =
-            runs::OwnedCommit::new(commit).map_err(|why| file::explain(&self.path, &why))?;
+        let commit = self.own(commit)?;
         self.worker.write(move |db| commit.apply(db)).await
     }
 
@@ -109,6 +120,11 @@ impl Store for Sqlite {
     async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
         let namespace = namespace.to_owned();
         self.worker.read(move |db| runs::list(db, &namespace, &query)).await
+    }
+
+    async fn resumable(&self, namespace: &str) -> Result<Vec<RunRecord>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| runs::resumable(db, &namespace)).await
     }
 
     async fn request_cancel(&self, run: &RunKey) -> Result<()> {

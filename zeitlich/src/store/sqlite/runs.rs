@@ -6,10 +6,10 @@ use rusqlite::{Connection, Result, Row, params};
 
 use super::columns::{Cached, Json, json, message_key};
 use super::{kept, threads};
-use crate::RunId;
 use crate::agent::Spent;
 use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, Lease, NewRun, RunKey, RunQuery, RunRecord, Write};
+use crate::{Exit, RunId};
 
 const SELECT: &str = "SELECT namespace, id, parent, root, fence, driver, input, prompt, session,
     cancel, deadline, worked, started_at, answer, posted, cut_at
@@ -59,6 +59,15 @@ pub(super) fn list(db: &Connection, namespace: &str, query: &RunQuery) -> Result
     );
     let [parent, before] = [&query.parent, &query.before].map(|id| id.as_ref().map(RunId::as_str));
     db.all(&sql, params![namespace, parent, before, query.limit, thread], record)
+}
+
+pub(super) fn resumable(db: &Connection, namespace: &str) -> Result<Vec<RunRecord>> {
+    let sql = format!(
+        "{SELECT} WHERE key IN (SELECT key FROM runs INDEXED BY runs_to_resume WHERE namespace = ?1
+             AND ended = 0 AND parent IS NULL AND waits <= unread + cancel)
+         ORDER BY key DESC"
+    );
+    db.all(&sql, [namespace], record)
 }
 
 fn holds(db: &Connection, Lease { holder, fence }: &Lease) -> Result<bool> {
@@ -127,6 +136,7 @@ pub(super) struct OwnedCommit {
     session: String,
     letters_read: u32,
     closed: bool,
+    waits: bool,
     worked: i64,
     deadline: Option<i64>,
 }
@@ -142,6 +152,7 @@ impl OwnedCommit {
             session: json(commit.session)?,
             letters_read: commit.session.letters_read(),
             closed: !commit.session.takes_letters(),
+            waits: commit.session.resting() == Some(Exit::WaitingForInput),
             worked: millis(commit.worked),
             deadline: commit.deadline.map(timestamp),
         })
@@ -163,9 +174,9 @@ impl OwnedCommit {
         // Apart, so that the usual commit leaves the indexes on these columns alone.
         let sql =
             "UPDATE runs SET deadline = ?2, driver = iif(?2 IS NULL, driver, NULL), unread = 0,
-                       watched = watched AND ?2 IS NULL
-                   WHERE key = ?1 AND (deadline IS NOT ?2 OR unread)";
-        db.change(sql, params![run, self.deadline])?;
+                       watched = watched AND ?2 IS NULL, waits = ?3
+                   WHERE key = ?1 AND (deadline IS NOT ?2 OR unread OR waits != ?3)";
+        db.change(sql, params![run, self.deadline, self.waits])?;
         if self.raises_fence {
             let Key { namespace, id } = &self.lease.holder;
             let sql = "UPDATE runs SET fence = fence + 1 WHERE namespace = ?1 AND id = ?2";
@@ -237,7 +248,7 @@ pub(super) fn take_over(db: &Connection, lease: &Lease, driver: &str) -> Result<
     // Read first, so that the new driver sees the deadline that it clears.
     let Some(mut run) = get(db, holder)? else { return Ok(None) };
     let taken = db.change(
-        "UPDATE runs SET driver = ?4, fence = fence + 1, deadline = NULL
+        "UPDATE runs SET driver = ?4, fence = fence + 1, deadline = NULL, waits = 0
          WHERE namespace = ?1 AND id = ?2 AND fence = ?3 AND ended = 0",
         params![holder.namespace, holder.id.as_str(), fence, driver],
     )?;

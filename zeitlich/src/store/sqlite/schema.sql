@@ -49,6 +49,7 @@ CREATE TABLE runs (
     posted        INTEGER NOT NULL DEFAULT 0,
     unread        INTEGER NOT NULL DEFAULT 0,
     closed        INTEGER NOT NULL DEFAULT 0,
+    waits         INTEGER NOT NULL DEFAULT 0,
     watched       INTEGER NOT NULL DEFAULT 0,
     spent_tokens  INTEGER NOT NULL DEFAULT 0,
     spent_millis  INTEGER NOT NULL DEFAULT 0,
@@ -61,6 +62,7 @@ CREATE INDEX runs_by_parent ON runs (namespace, parent);
 CREATE INDEX runs_by_thread ON runs (thread);
 CREATE INDEX runs_open ON runs (namespace, parent) WHERE ended = 0;
 CREATE INDEX runs_working ON runs (key) WHERE ended = 0 AND deadline IS NULL AND parent IS NULL;
+CREATE INDEX runs_to_resume ON runs (namespace) WHERE ended = 0 AND parent IS NULL AND waits <= unread + cancel;
 CREATE INDEX runs_to_attend ON runs (driver) WHERE cancel + unread + watched > 0 AND ended = 0;
 CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 

@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::file;
+use super::log::Log;
 use crate::store::Result;
 use crate::{StoreError, StoreErrorKind};
 
@@ -20,6 +21,8 @@ pub(super) struct Worker {
 enum Transaction {
     Read,
     Write,
+    /// A write whose caller goes on while it is synced.
+    WriteAhead,
     None,
 }
 
@@ -59,13 +62,12 @@ impl Worker {
         let (jobs, queue) = mpsc::channel();
         let (opened, is_open) = oneshot::channel();
         let file = Arc::clone(&path);
-        let thread =
-            thread::Builder::new().name("zeitlich-sqlite".to_owned()).spawn(
-                move || match file::open(&file, survive_power_cuts) {
-                    Ok(db) => opened.send(Ok(())).map_or((), |()| serve(&db, &file, &queue)),
-                    Err(error) => drop(opened.send(Err(error))),
-                },
-            );
+        let thread = thread::Builder::new().name("zeitlich-sqlite".to_owned()).spawn(move || {
+            match Server::open(&file, survive_power_cuts) {
+                Ok(server) => opened.send(Ok(())).map_or((), |()| server.serve(&queue)),
+                Err(error) => drop(opened.send(Err(error))),
+            }
+        });
         let thread = thread.map_err(|error| file::explain_io(&path, &error))?;
         is_open.await.map_err(|_| stopped())??;
         Ok(Self { jobs: Some(jobs), thread: Some(thread) })
@@ -84,6 +86,15 @@ impl Worker {
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         self.submit(work, Transaction::Write).await
+    }
+
+    /// Like [`write`](Self::write), but may return before the work is safe from a power cut. It is
+    /// safe before any later job runs.
+    pub(super) async fn write_ahead<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(work, Transaction::WriteAhead).await
     }
 
     /// For the statements that SQLite refuses inside a transaction.
@@ -114,41 +125,68 @@ impl Drop for Worker {
     }
 }
 
-fn serve(db: &Connection, path: &Path, queue: &mpsc::Receiver<Box<dyn Job>>) {
-    while let Ok(first) = queue.recv() {
-        let waiting = [first].into_iter().chain(queue.try_iter());
-        let (writes, others): (Vec<_>, Vec<_>) =
-            waiting.partition(|job| job.transaction() == Transaction::Write);
-        for mut job in others {
-            if job.transaction() == Transaction::Read {
-                settle(db, path, "BEGIN", vec![job]);
-            } else {
-                let result = job.run(db).map_err(|error| file::explain(path, &error));
-                job.finish(result);
-            }
-        }
-        if !writes.is_empty() {
-            settle(db, path, "BEGIN IMMEDIATE", writes);
-        }
-    }
+struct Server<'a> {
+    /// First, so that it is closed before SQLite deletes its file.
+    log: Log,
+    db: Connection,
+    path: &'a Path,
 }
 
-fn settle(db: &Connection, path: &Path, begin: &str, mut jobs: Vec<Box<dyn Job>>) {
-    let execute = |sql| db.prepare_cached(sql)?.execute([]).map(drop);
-    let mut result = execute(begin);
-    if result.is_ok() {
-        result = jobs.iter_mut().try_for_each(|job| job.run(db)).and_then(|()| execute("COMMIT"));
-        if result.is_err() {
-            // After some errors SQLite has rolled back by itself.
-            let _ = execute("ROLLBACK");
-            // One job's fault must not fail the others.
-            if jobs.len() > 1 {
-                return jobs.into_iter().for_each(|job| settle(db, path, begin, vec![job]));
+impl<'a> Server<'a> {
+    fn open(path: &'a Path, survive_power_cuts: bool) -> Result<Self> {
+        let db = file::open(path, survive_power_cuts)?;
+        Ok(Self { log: Log::open(&db, path, survive_power_cuts)?, db, path })
+    }
+
+    fn serve(mut self, queue: &mpsc::Receiver<Box<dyn Job>>) {
+        while let Ok(first) = queue.recv() {
+            let mut writes = Vec::new();
+            let waiting: Vec<_> = [first].into_iter().chain(queue.try_iter()).collect();
+            for mut job in waiting {
+                match job.transaction() {
+                    Transaction::Write | Transaction::WriteAhead => writes.push(job),
+                    Transaction::Read => self.settle("BEGIN", vec![job]),
+                    Transaction::None => {
+                        let result = job.run(&self.db);
+                        job.finish(result.map_err(|error| file::explain(self.path, &error)));
+                    }
+                }
+            }
+            if !writes.is_empty() {
+                self.write(writes);
             }
         }
     }
-    let result = result.map_err(|error| file::explain(path, &error));
-    jobs.into_iter().for_each(|job| job.finish(result.clone()));
+
+    fn write(&mut self, jobs: Vec<Box<dyn Job>>) {
+        let is_ahead = jobs.iter().all(|job| job.transaction() == Transaction::WriteAhead);
+        match self.log.before_commit(&self.db, self.path, is_ahead) {
+            Ok(()) => {
+                self.settle("BEGIN IMMEDIATE", jobs);
+                self.log.after_commit(self.path);
+            }
+            Err(error) => jobs.into_iter().for_each(|job| job.finish(Err(error.clone()))),
+        }
+    }
+
+    fn settle(&self, begin: &str, mut jobs: Vec<Box<dyn Job>>) {
+        let execute = |sql| self.db.prepare_cached(sql)?.execute([]).map(drop);
+        let mut result = execute(begin);
+        if result.is_ok() {
+            let ran = jobs.iter_mut().try_for_each(|job| job.run(&self.db));
+            result = ran.and_then(|()| execute("COMMIT"));
+            if result.is_err() {
+                // After some errors SQLite has rolled back by itself.
+                let _ = execute("ROLLBACK");
+                // One job's fault must not fail the others.
+                if jobs.len() > 1 {
+                    return jobs.into_iter().for_each(|job| self.settle(begin, vec![job]));
+                }
+            }
+        }
+        let result = result.map_err(|error| file::explain(self.path, &error));
+        jobs.into_iter().for_each(|job| job.finish(result.clone()));
+    }
 }
 
 fn stopped() -> StoreError {
