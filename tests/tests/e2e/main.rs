@@ -18,6 +18,7 @@ mod sandbox_lifecycle;
 mod server;
 mod skills;
 mod stage;
+mod stored;
 mod subagents;
 #[cfg(feature = "temporal")]
 mod temporal;

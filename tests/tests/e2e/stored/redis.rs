@@ -1,0 +1,31 @@
+//! A namespace's keys as a file, in the form of Redis's `DUMP`, which later servers read too.
+
+use std::process::Command;
+
+use zeitlich_tests::{World, server};
+
+use super::output;
+
+const FILE: &str = "redis.json";
+
+fn redis(world: &World, script: &str, more: &str) -> Vec<u8> {
+    let prefix = format!("{{zeitlich:{}}}:", world.name);
+    let mut command = Command::new("redis-cli");
+    command.args(["-e", "-u", &server("REDIS"), "--eval"]);
+    command
+        .arg(format!("{}/tools/{script}", env!("CARGO_MANIFEST_DIR")))
+        .args([",", &prefix, more]);
+    output(&mut command)
+}
+
+pub fn dump(world: &World) {
+    std::fs::write(world.path(FILE), redis(world, "dump-keys.lua", "")).unwrap();
+}
+
+pub fn restore(world: &World) {
+    let keys: Vec<serde_json::Value> =
+        serde_json::from_slice(&std::fs::read(world.path(FILE)).unwrap()).unwrap();
+    for key in keys {
+        redis(world, "restore-key.lua", &key.to_string());
+    }
+}
