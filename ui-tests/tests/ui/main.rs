@@ -25,3 +25,4 @@ mod capability_page;
 mod errors;
 mod foreign;
 mod matrix;
+mod public_api;

@@ -3,9 +3,11 @@
 //! Each step renews what is due, so that this needs nothing of an engine between steps.
 
 use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -39,7 +41,12 @@ impl Scope {
             let key = (provider.id, id);
             if lock(&self.renewals.0).get(&key) != Some(&None) {
                 let (renewals, manager) = (Arc::clone(&self.renewals), Arc::clone(&found.manager));
-                keepers.spawn(renewals.keep(manager, key, done.clone()));
+                let keeper = AssertUnwindSafe(renewals.keep(manager, key, done.clone()));
+                let mut keeper = Box::pin(keeper.catch_unwind());
+                // A provider whose sandboxes never expire says so at once, and needs no task.
+                if keeper.as_mut().now_or_never().is_none() {
+                    keepers.spawn(keeper);
+                }
             }
         }
         let result = work.await;

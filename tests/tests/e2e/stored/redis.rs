@@ -13,7 +13,7 @@ fn redis(world: &World, script: &str, more: &str) -> Vec<u8> {
     let mut command = Command::new("redis-cli");
     command.args(["-e", "-u", &server("REDIS"), "--eval"]);
     command
-        .arg(format!("{}/tools/{script}", env!("CARGO_MANIFEST_DIR")))
+        .arg(format!("{}/tools/redis/{script}", env!("CARGO_MANIFEST_DIR")))
         .args([",", &prefix, more]);
     output(&mut command)
 }

@@ -25,8 +25,12 @@ fn clerk(thread: Option<&str>, call: (&str, Value)) -> (&'static str, Value) {
     )
 }
 
-fn attachments() -> [Content; 2] {
-    [Media::new("image/png", "a picture").into(), Document::text("note", "grüß dich").into()]
+fn image() -> Media {
+    Media::new("image/png", "a picture")
+}
+
+fn document() -> Document {
+    Document::text("note", "grüß dich")
 }
 
 pub async fn make_completed(runtime: &Runtime) {
@@ -36,9 +40,8 @@ pub async fn make_completed(runtime: &Runtime) {
         bash("echo tea > order"),
         clerk(None, bash("echo cake > own")),
     ]);
-    let [Content::Image(image), Content::Document(document)] = attachments() else { panic!() };
     let request =
-        request("completed", prompt).image(image).document(document).metadata("table", "7");
+        request("completed", prompt).image(image()).document(document()).metadata("table", "7");
     assert_eq!(runtime.run::<Shop>(request).await.unwrap().exit, Exit::Completed);
 }
 
@@ -48,7 +51,8 @@ pub async fn check_completed_thread(runtime: &Runtime) {
     let [Message::User(prompt), Message::Assistant(reply), .., last] = &thread.messages[..] else {
         panic!("{thread:?}");
     };
-    assert!(attachments().iter().all(|it| prompt.contains(it)), "{prompt:?}");
+    let attachments = [Content::Image(image()), Content::Document(document())];
+    assert!(attachments.iter().all(|it| prompt.contains(it)), "{prompt:?}");
     assert_eq!((&reply.parts[0], reply.calls().count()), (&thinking(), 4));
     assert_eq!((thread.messages.len(), last.text().as_str()), (7, "done"));
     assert_eq!(thread.state::<Till>().unwrap(), Till(350));

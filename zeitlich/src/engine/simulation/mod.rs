@@ -20,7 +20,6 @@ use std::ops::Range;
 use std::pin::pin;
 use std::task::{Context, Waker};
 
-use tokio::runtime::Runtime;
 use tree::Tree;
 use world::World;
 
@@ -30,24 +29,18 @@ const SEEDS_PER_TREE: u64 = 8;
 const MOST_TICKS: u32 = 100_000;
 
 /// Plays one seed on its tree, and returns the world as it is left.
-fn play(clock: &Runtime, tree: &Tree, seed: u64, traces: bool) -> World {
+fn play(tree: &Tree, seed: u64, traces: bool) -> World {
     *tree.shared.world() = World::new(seed, tree.shape.clone(), traces);
     let mut story = pin!(person::converse(tree));
     let mut context = Context::from_waker(Waker::noop());
-    let ends = (0..MOST_TICKS).any(|_| {
-        // Steps renew their sandboxes in tasks of their own.
-        if clock.metrics().num_alive_tasks() > 0 {
-            clock.block_on(tokio::task::yield_now());
-        }
-        story.as_mut().poll(&mut context).is_ready()
-    });
+    let ends = (0..MOST_TICKS).any(|_| story.as_mut().poll(&mut context).is_ready());
     let mut world = tree.shared.world();
     world.check(ends, "a run comes to its end");
     std::mem::take(&mut world)
 }
 
 /// Steps need a clock for their time-outs. This one stands still, and no retry waits.
-fn still_clock() -> Runtime {
+fn still_clock() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap()
 }
 
@@ -59,7 +52,7 @@ fn play_all(seeds: Range<u64>, mut played: impl FnMut(u64, World)) {
         if seed % SEEDS_PER_TREE == 0 {
             tree = Tree::grow(seed / SEEDS_PER_TREE);
         }
-        played(seed, play(&clock, &tree, seed, seeds.end - seeds.start == 1));
+        played(seed, play(&tree, seed, seeds.end - seeds.start == 1));
     }
 }
 
