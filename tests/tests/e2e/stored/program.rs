@@ -14,13 +14,15 @@ use crate::stage::{Gate, wait_at_gate};
 pub const SUMMARY: &str = "Much happened.";
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Till(pub u32);
+pub struct Till {
+    pub cents: u32,
+}
 
 /// Takes money.
 #[tool]
 async fn charge(cents: u32, till: &mut State<Till>) -> u32 {
-    till.0 += cents;
-    till.0
+    till.cents += cents;
+    till.cents
 }
 
 /// Pays money back.
@@ -51,7 +53,7 @@ agent! {
         tools: [charge, refund, hang, wait_at_gate, Bash, AskUserQuestion, TaskCreate],
         subagents: [Clerk],
         state: Till,
-        budget: Budget::tokens(1_000_000),
+        budget: Budget::new().tokens(1_000_000),
         sandbox: Local { mode: continue, shutdown: pause, checkpoint: every_turn },
     }
     pub Brief { system: "", tools: [charge], state: Till, compaction: Compaction::past_tokens(200).keep(2) }

@@ -55,7 +55,7 @@ pub async fn check_completed_thread(runtime: &Runtime) {
     assert!(attachments.iter().all(|it| prompt.contains(it)), "{prompt:?}");
     assert_eq!((&reply.parts[0], reply.calls().count()), (&thinking(), 4));
     assert_eq!((thread.messages.len(), last.text().as_str()), (7, "done"));
-    assert_eq!(thread.state::<Till>().unwrap(), Till(350));
+    assert_eq!(thread.state::<Till>().unwrap(), Till { cents: 350 });
     assert_eq!(thread.tasks[0].subject, "Count");
 
     let child = children(runtime, "completed").await.remove(0).thread_id;
@@ -113,7 +113,7 @@ pub async fn check(world: &World) {
     assert!(result_texts(&runtime, fork).await[4].contains("tea"));
     check_completed_thread(&runtime).await;
 
-    assert!(matches!(exit("failed").await, Exit::Failed(it) if it.kind == FailureKind::Model));
+    assert!(matches!(exit("failed").await, Exit::Failed(it) if it.kind() == FailureKind::Model));
     assert_eq!(exit("cancelled").await, Exit::Cancelled);
     assert!(matches!(exit("stalled").await, Exit::Stalled(_)));
     assert_eq!(resume("stalled").await, Exit::Completed);
