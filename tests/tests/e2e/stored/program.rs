@@ -43,7 +43,7 @@ subagent! {
         system: "",
         tools: [Bash, refund],
         thread: continue,
-        sandbox: Local { continuation: snapshot },
+        sandbox: Local { continuation: continue, shutdown: pause },
     }
 }
 
