@@ -3,6 +3,8 @@
 //! Entries are committed with the steps that they tell of. They hold positions in threads and no
 //! text of a message, so they are small, and deleting a thread leaves nothing of it here.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Exit, RunId, SandboxId, Usage};
@@ -97,4 +99,19 @@ impl Fact {
             _ => None,
         }
     }
+}
+
+/// The turn of each reply that a run has left in its thread, by position. `child` is none for the root.
+///
+/// Counting the thread's replies would not do, since rejected and empty ones are turns too.
+pub(crate) fn turns(entries: &[Entry], child: Option<&RunId>) -> BTreeMap<u32, u32> {
+    let mut turns = BTreeMap::new();
+    for entry in entries.iter().filter(|entry| entry.run.as_ref() == child) {
+        match entry.fact {
+            Fact::Reply { position: Some(at), turn, .. } => drop(turns.insert(at, turn)),
+            Fact::Rewound { position } => drop(turns.split_off(&position)),
+            _ => {}
+        }
+    }
+    turns
 }

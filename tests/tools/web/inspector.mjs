@@ -64,6 +64,20 @@ const scenarios = {
     await sees(page, ".prose", "carried on");
   },
 
+  async rewound(page) {
+    await page.goto(`${url}/#/runs/r`);
+    await sees(page, ".rule", "rejected a turn");
+    assert.deepEqual(await page.locator(".turn b[title]").allTextContents(), ["Turn 2", "Turn 3", "Turn 4"]);
+    assert.equal(await page.locator(".turn", { hasText: "Turn 4" }).getByRole("button").count(), 0);
+    await page.locator(".turn", { hasText: "Turn 2" }).getByRole("button").click();
+    await page.locator("dialog textarea").fill('[{"Say": "forked"}]');
+    await press(page, "Fork");
+    await sees(page, ".prose", "forked");
+    await press(page, "3 earlier messages on this thread");
+    await sees(page, ".rule", "This run begins here");
+    assert.deepEqual(await page.locator(".tool").allTextContents(), ["object"]);
+  },
+
   async escape(page) {
     await page.goto(url);
     await page.locator("a.run").click();

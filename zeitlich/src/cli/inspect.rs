@@ -1,5 +1,6 @@
 //! The commands that read runs.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use super::terminal::{self, one_line};
 use super::{Problem, Program, report};
 use crate::message::Message;
 use crate::text::keep_ends;
-use crate::{Error, RunFilter, RunInfo, RunStatus};
+use crate::{Error, RunFilter, RunInfo, RunStatus, journal};
 
 /// How much of a result `show` prints. `--json` has all of it.
 const RESULT_BYTES: usize = 1000;
@@ -48,10 +49,12 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
         let root = run.parent.is_none();
         let pending =
             if root { super::decide::list(&run.run_id, &run.pending) } else { String::new() };
+        let entries = runtime.journal(&run.root, 0, u32::MAX).await?;
+        let turns = journal::turns(&entries, (!root).then_some(&run.run_id));
         terminal::print(&format!(
             "{}{}{subagents}{pending}",
             facts(program, &run),
-            transcript(own)
+            transcript(run.messages.clone().zip(own), &turns)
         ))?;
     }
     Ok(0)
@@ -101,16 +104,19 @@ fn facts(program: &Program, run: &RunInfo) -> String {
     facts.into_iter().filter_map(|(name, fact)| Some(format!("{name:9}{}\n", fact?))).collect()
 }
 
-fn transcript<'a>(messages: impl Iterator<Item = &'a Message>) -> String {
+fn transcript<'a>(
+    messages: impl Iterator<Item = (u32, &'a Message)>,
+    turns: &BTreeMap<u32, u32>,
+) -> String {
     let indented =
         |text: &str, by: &str| text.lines().map(|line| format!("{by}{line}\n")).collect::<String>();
     let (mut shown, mut turn) = (String::new(), 0);
     let mut calls = Vec::new();
-    for message in messages {
+    for (position, message) in messages {
         match message {
             Message::User(_) => drop(write!(shown, "\nuser\n{}", indented(&message.text(), "  "))),
             Message::Assistant(reply) => {
-                turn += 1;
+                turn = turns.get(&position).copied().unwrap_or(turn + 1);
                 calls = reply.calls().collect();
                 let _ = write!(shown, "\nturn {turn}\n{}", indented(&reply.text(), "  "));
             }

@@ -126,7 +126,8 @@ impl RunRequest {
 
     /// Goes on in a copy of a run's thread as it was after `turn`. Turn 0 ends with the prompt.
     ///
-    /// If that run had `checkpoint: every_turn`, the files are also as they were then.
+    /// Turns are numbered as in the run's events, so one that a tool rejected counts, and adds
+    /// nothing. If that run had `checkpoint: every_turn`, the files are also as they were then.
     pub fn fork_run(self, source: impl Into<RunId>, turn: u32) -> Self {
         Self { history: History::OfRun { source: source.into(), turn }, ..self }
     }

@@ -1,12 +1,10 @@
 //! Checks a request against its agent, its thread and its provider. Nothing here writes.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::{History, RunRequest};
 use crate::agent::rules::Start;
 use crate::agent::{Mode, Shutdown};
-use crate::message::Message;
 use crate::pending::Letter;
 use crate::registry::{Registered, Registry};
 use crate::sandbox::SandboxOptions;
@@ -14,7 +12,7 @@ use crate::session::origin::{self, Given, Left, Offer, Past};
 use crate::session::{BaseSnapshot, ProviderRef, SandboxPlan};
 use crate::step::opening::{self, ForkEnd, Opening, ThreadChoice};
 use crate::store::{Key, NewRun, RunRecord, Store};
-use crate::{Error, RunContext, id};
+use crate::{Error, RunContext, id, journal};
 
 pub(crate) enum Planned {
     New(Box<NewRun>),
@@ -123,28 +121,30 @@ async fn choice(
         History::OfRun { source, turn } => {
             let run = store.run(&key(namespace, source.clone())).await?;
             let run = run.ok_or_else(|| Error::UnknownRun(source.clone()))?;
-            let (turn, Range { start: first, end }) = (*turn, run.messages());
-            let problem = match last_turn(store, &run).await? {
-                Some(last) if turn <= last => None,
-                Some(last) => Some(format!("has no turn {turn}; choose one from 0 to {last}")),
-                None => Some("has been cut from its thread; fork the thread instead".to_owned()),
-            };
-            if let Some(problem) = problem {
-                return Err(Error::Request(format!("the run `{source}` {problem}")));
-            }
-            ThreadChoice::Fork { source: run.thread().id, end: ForkEnd::Turn { first, end, turn } }
+            let end = ForkEnd::Length(end_of_turn(store, &run, *turn).await?);
+            ThreadChoice::Fork { source: run.thread().id, end }
         }
     })
 }
 
-/// The last of a run's turns that its thread still has, if that has even its prompt.
-async fn last_turn(store: &dyn Store, run: &RunRecord) -> Result<Option<u32>, Error> {
-    if run.cut_at.is_none_or(|cut| cut >= run.session.position()) {
-        return Ok(Some(run.session.turns()));
+/// How long a run's thread was when the reply after `turn` was asked for.
+async fn end_of_turn(store: &dyn Store, run: &RunRecord, turn: u32) -> Result<u32, Error> {
+    let refuse = |why: &str| Err(Error::Request(format!("the run `{}` {why}", run.key.id)));
+    let entries = store.journal(&run.key.sibling(run.root.clone()), 0, u32::MAX).await?;
+    let turns = journal::turns(&entries, run.parent.as_ref().and(Some(&run.key.id)));
+    let left = run.messages();
+    let mut turns = turns.range(left.clone());
+    let last = match run.cut_at.filter(|cut| *cut < run.session.position()) {
+        None => run.session.turns(),
+        Some(_) if left.is_empty() => {
+            return refuse("has been cut from its thread; fork the thread instead");
+        }
+        Some(_) => turns.clone().next_back().map_or(0, |(_, last)| *last),
+    };
+    if turn > last {
+        return refuse(&format!("has no turn {turn}; choose one from 0 to {last}"));
     }
-    let left = store.messages(&run.thread(), run.messages()).await?;
-    let replies = left.iter().map(|(_, it)| u32::from(matches!(it, Message::Assistant(_))));
-    Ok(replies.reduce(|sum, one| sum + one))
+    Ok(turns.find(|(_, next)| **next > turn).map_or(left.end, |(position, _)| *position))
 }
 
 fn sandbox_plan(

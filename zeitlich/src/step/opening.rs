@@ -26,8 +26,6 @@ pub(crate) enum ThreadChoice {
 pub(crate) enum ForkEnd {
     /// At most this many messages.
     Length(u32),
-    /// A turn of the run that has the positions `first..end`.
-    Turn { first: u32, end: u32, turn: u32 },
     /// Before the reply at this position, for a subagent that gets its parent's messages alone.
     BeforeCall(u32),
 }
@@ -85,14 +83,9 @@ async fn fork(
 ) -> Result<FoundThread, Error> {
     let found =
         store.thread(source).await?.ok_or_else(|| Error::UnknownThread(source.id.clone()))?;
-    let read = || Transcript::load(store, source);
     let length = match end {
         ForkEnd::BeforeCall(position) => position,
-        ForkEnd::Length(length) => read().await?.whole_turns(length),
-        ForkEnd::Turn { first, end, turn } => {
-            let transcript = read().await?;
-            transcript.whole_turns(transcript.end_of_turn(first, turn).min(end))
-        }
+        ForkEnd::Length(length) => Transcript::load(store, source).await?.whole_turns(length),
     };
     let whole = !matches!(end, ForkEnd::BeforeCall(_));
     if let Some(run) = found.writer.filter(|_| whole)

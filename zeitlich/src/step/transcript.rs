@@ -87,13 +87,6 @@ impl Transcript {
         };
         u32::try_from(whole).unwrap_or(length)
     }
-
-    /// Where a turn ends, in the run that began at `first`. Turn 0 ends with the prompt.
-    pub(crate) fn end_of_turn(&self, first: u32, turn: u32) -> u32 {
-        let run = self.messages.iter().zip(0..).skip(first as usize);
-        let mut replies = run.filter(|(message, _)| matches!(message, Message::Assistant(_)));
-        replies.nth(turn as usize).map_or(self.length(), |(_, next_reply)| next_reply)
-    }
 }
 
 /// Says why model services would refuse a thread that starts with these messages.

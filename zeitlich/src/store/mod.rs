@@ -66,7 +66,6 @@ pub(crate) trait Store: Send + Sync {
     async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>>;
 
     /// Up to `limit` entries of a root's journal, from the one numbered `after + 1`.
-    #[cfg_attr(not(feature = "server"), allow(dead_code))]
     async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>>;
 
     /// What counts against the run's budget.

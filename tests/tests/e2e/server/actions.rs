@@ -119,3 +119,22 @@ async fn a_run_that_a_crash_interrupted_goes_on_by_itself() {
     assert_eq!(api.once("r", "completed").await["text"], "whole");
     assert_eq!(api.get("runs/s").await.ok(), stalled, "a stall is left to a person");
 }
+
+#[tokio::test]
+async fn a_fork_counts_turns_as_the_events_do_after_a_rewind() {
+    let set = Set::new();
+    let (_runtime, Site { ref api, .. }) = set.serve().await;
+    let acts = [mark("a"), call("object", json!({})), mark("b"), mark("c")];
+    api.post("runs?wait=true", starting("r", acts)).await.ok();
+    let mut replies = api.follow("r", 0).await.rest().await;
+    replies.retain(|event| event["type"] == "reply");
+    assert_eq!(column(&json!(replies), "turn"), [1, 2, 3, 4, 5, 6]);
+    assert_eq!(column(&json!(replies), "position"), [1, 3, 3, 5, 7, 9]);
+    for (turn, length, files) in [(1, 3, "[a]"), (2, 3, "[a]"), (3, 5, "[a]"), (4, 7, "[a b]")] {
+        let id = format!("f{turn}");
+        let fork = json!({"run_id": id, "turn": turn, "prompt": script([mark("x")])});
+        let run = api.post("runs/r/fork?wait=true", fork).await.ok();
+        assert_eq!(run["positions"]["from"], length, "turn {turn}");
+        assert_eq!(api.texts(&id, "tool").await, [files], "turn {turn}");
+    }
+}

@@ -35,6 +35,16 @@ async fn a_user_follows_decides_forks_and_cancels() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Chromium"]
+async fn after_a_rewind_a_fork_starts_from_the_turn_that_was_chosen() {
+    let set = Set::new();
+    let (runtime, site) = set.serve().await;
+    let acts = [call("object", json!({})), mark("a"), paying("x")];
+    runtime.run::<Desk>(play("r", acts)).await.unwrap();
+    browse("rewound", &site.api.url).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
 async fn text_stays_text() {
     let set = Set::new();
     let (runtime, site) = set.serve().await;

@@ -12,7 +12,7 @@
  * @typedef {{position: number, role: "user" | "assistant" | "tool", text: string, model?: string, calls?: Call[],
  *   attachments?: Attachment[], is_error?: boolean, subagent?: {run_id: string, agent: string} | null}} Message
  * @typedef {{id: number, run_id: string, at: string, took_ms: number, message?: Message | null} & (
- *   {type: "user" | "result" | "rewound", position: number} | {type: "reply", position: number | null, usage: Usage} |
+ *   {type: "user" | "result" | "rewound", position: number} | {type: "reply", position: number | null, turn: number, usage: Usage} |
  *   {type: "compacted" | "pending"} | {type: "subagent", position: number, child_run_id: string, agent: string} |
  *   {type: "sandbox", provider: string, sandbox_id: string, change: string} |
  *   {type: "stopped", exit_reason: string})} Entry

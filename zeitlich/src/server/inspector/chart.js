@@ -46,7 +46,7 @@ function figure({ title, format, series }, turns, go) {
   const draw = () => {
     const [all, pen, ratio] = [turns(), canvas.getContext("2d"), devicePixelRatio];
     const [highest, turn] = [all.reduce((most, it) => Math.max(most, total(it)), 0), all[pointedAt ?? -1]];
-    scale.textContent = turn ? `turn ${(pointedAt ?? 0) + 1}` : `up to ${format(highest)}`;
+    scale.textContent = turn ? `turn ${turn.number}` : `up to ${format(highest)}`;
     const keys = series.map(({ name, colour, of }) => {
       const swatch = h("i", "");
       swatch.style.background = `var(${colour})`;

@@ -1,7 +1,9 @@
 // What a root's timeline says of each run below it, and of their sandboxes.
 
+import { inputOf } from "./format.js";
+
 /**
- * @typedef {{position: number, usage: import("./api.js").Usage, modelMs: number, toolMs: number, until: number}} Turn
+ * @typedef {{number: number, position: number, usage: import("./api.js").Usage, modelMs: number, toolMs: number, until: number}} Turn
  * @typedef {{change: string, at: string, times: number, agent: string}} Happening
  * @typedef {{id: string, provider: string, happenings: Happening[]}} Sandbox
  */
@@ -10,6 +12,9 @@ export class Story {
   status = "running";
   /** The turns that stand. @type {Turn[]} */
   turns = [];
+  /** Like `tokens`, with the turns that were rejected or empty. */
+  replies = 0;
+  tokens = 0;
   /** How long the call took whose result is at a position. @type {Map<number, number>} */
   took = new Map();
   /** The child that works on the result at a position. @type {Map<number, Story>} */
@@ -64,8 +69,11 @@ export class History {
         story.end = entry.position + 1;
         break;
       case "reply":
+        story.replies = entry.turn;
+        story.tokens += inputOf(entry.usage) + entry.usage.output_tokens;
         if (entry.position === null) break;
         story.turns.push({
+          number: entry.turn,
           position: entry.position,
           usage: entry.usage,
           modelMs: entry.took_ms,

@@ -3,7 +3,7 @@
 import { linkTo } from "./api.js";
 import { charts } from "./chart.js";
 import { arrange, h, Kept } from "./dom.js";
-import { clock, count, counted, dot, inputOf } from "./format.js";
+import { clock, count, counted, dot } from "./format.js";
 
 /** @typedef {import("./history.js").Story} Story */
 
@@ -73,8 +73,7 @@ export class Side {
    * @returns {HTMLElement[]}
    */
   #branch(story, depth, status) {
-    const row = this.#kept.get(`run ${story.id}`, [status, story.turns.length], () => {
-      const spent = story.turns.reduce((sum, turn) => sum + inputOf(turn.usage) + turn.usage.output_tokens, 0);
+    const row = this.#kept.get(`run ${story.id}`, [status, story.replies], () => {
       const link = h(
         "a",
         {
@@ -84,12 +83,14 @@ export class Side {
         },
         dot(status),
         h("span", "name", story.agent),
-        h("span", "meta", `${counted(story.turns.length, "turn")} · ${count(spent)} tokens`),
+        h("span", "meta", `${counted(story.replies, "turn")} · ${count(story.tokens)} tokens`),
       );
       link.style.setProperty("--depth", `${depth}`);
       return link;
     });
-    return [row, ...[...story.children].slice(-MOST).flatMap((child) => this.#branch(child, depth + 1, child.status))];
+    // No event tells that a child was interrupted with its parent.
+    const of = (/** @type {Story} */ it) => (it.status === "running" && status === "interrupted" ? status : it.status);
+    return [row, ...[...story.children].slice(-MOST).flatMap((child) => this.#branch(child, depth + 1, of(child)))];
   }
 }
 

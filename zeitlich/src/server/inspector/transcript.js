@@ -118,7 +118,7 @@ export class Transcript {
 
   draw() {
     const { run, story } = this.#view;
-    const numbers = new Map(story.turns.map((turn, index) => [turn.position, index + 1]));
+    const turns = new Map(story.turns.map((turn) => [turn.position, turn]));
     const messages = [...this.#messages.values()].sort((a, b) => a.position - b.position);
     const blocks = messages.flatMap((message) => {
       const notes = [...(story.notes.get(message.position) ?? [])];
@@ -128,7 +128,7 @@ export class Transcript {
       if (message.role === "tool") return rules;
       return [
         ...rules,
-        message.role === "user" ? this.#user(message) : this.#turn(message, numbers.get(message.position)),
+        message.role === "user" ? this.#user(message) : this.#turn(message, turns.get(message.position)),
       ];
     });
     const isAtEnd = this.#to >= this.#end;
@@ -182,20 +182,23 @@ export class Transcript {
 
   /**
    * @param {Message} reply
-   * @param {number | undefined} number None for a turn of an earlier run.
+   * @param {import("./history.js").Turn | undefined} turn None for a turn of an earlier run.
    */
-  #turn(reply, number) {
+  #turn(reply, turn) {
     const { run, root, story } = this.#view;
-    const [{ position }, turn] = [reply, story.turns[(number ?? 0) - 1]];
-    // A rewind gives a position to another reply, and that has another time.
-    const version = [reply.text.length, reply.calls?.[0]?.id, turn?.modelMs];
-    const head = this.#kept.get(`head ${position}`, [version, turn?.toolMs], () =>
+    const { position } = reply;
+    // A rewind gives a position to another reply.
+    const version = [reply.text.length, reply.calls?.[0]?.id, turn?.number];
+    // A fork would leave out a turn whose calls lack results.
+    const isWhole = (reply.calls ?? []).every((_, index) => this.#messages.has(position + 1 + index));
+    const canFork = turn !== undefined && isWhole && !run.parent;
+    const head = this.#kept.get(`head ${position}`, [version, turn?.toolMs, canFork], () =>
       h(
         "header",
         "",
-        h("b", { title: reply.model }, number ? `Turn ${number}` : "Earlier"),
+        h("b", { title: reply.model }, turn ? `Turn ${turn.number}` : "Earlier"),
         turn && h("span", "meta", `${tokens(turn.usage)} · ${duration(turn.modelMs + turn.toolMs)}`),
-        number !== undefined && !run.parent && button("fork", "Fork from this turn", () => this.#view.fork(number)),
+        canFork && button("fork", "Fork from this turn", () => this.#view.fork(turn.number)),
       ),
     );
     const waiting = root.pending.filter((item) => item.run_id === run.run_id);
