@@ -39,7 +39,7 @@ impl Caller {
         Self::default()
     }
 
-    /// Sets the [namespace](Runtime::namespace) that the request reads and writes.
+    /// Sets the [namespace](Runtime::namespace) that the request reads and writes. An empty one is refused.
     pub fn tenant(self, namespace: impl Into<String>) -> Self {
         Self { tenant: Some(namespace.into()), ..self }
     }
@@ -108,8 +108,9 @@ impl FromRequestParts<Shared> for Access {
 
     async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Refusal> {
         let caller = parts.extensions.remove::<Caller>().unwrap_or_default();
-        match (shared.per_tenant, &caller.tenant) {
-            (true, None) => Err(Refusal::new(
+        match (shared.per_tenant, caller.tenant.as_deref()) {
+            // The empty namespace has the application's own runs.
+            (true, None | Some("")) => Err(Refusal::new(
                 StatusCode::UNAUTHORIZED,
                 "no_tenant",
                 "the request has no tenant; the server's middleware must add a `Caller` with one",

@@ -36,6 +36,7 @@ async fn a_tenant_reaches_nothing_of_another() {
     for path in ["runs/r", "runs/r/messages", "runs/r/timeline", "runs/r/events", "runs?parent=r"] {
         other.get(path).await.refused(404, "unknown_run", "`r`");
         api.get(path).await.refused(401, "no_tenant", "`Caller`");
+        api.with("tenant", "").get(path).await.refused(401, "no_tenant", "`Caller`");
     }
     let item = &run["pending"][0]["id"];
     for (action, body) in [
