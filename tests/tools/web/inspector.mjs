@@ -81,7 +81,8 @@ const scenarios = {
   async escape(page) {
     await page.goto(url);
     await page.locator("a.run").click();
-    await sees(page, ".pending dd", "\\u{202e}<img src=x");
+    await sees(page, ".pending dd", "\\u{e0041}\\u{61c}\\u{202e}<img src=x");
+    await sees(page, ".choice", "\\u{2067}<img src=x");
     for (const closed of await page.locator("details").all())
       await closed.evaluate((it) => it.setAttribute("open", ""));
     for (const place of [".said", ".added", ".answer", ".output", "dt", "legend", ".choice", ".facts dd"]) {

@@ -7,13 +7,22 @@ use serde_json::Value;
 
 use super::Problem;
 
-/// Shows control characters as escapes, so that no text can command the terminal.
+/// Whether it could command the terminal, or hide or reorder text, such as a command to approve.
+///
+/// Joiners and variation selectors pass, since scripts and emoji need them.
+fn is_hidden(letter: char) -> bool {
+    let sets_direction = matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let has_no_width = matches!(letter, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+    letter.is_control() || sets_direction || has_no_width
+}
+
+/// Shows what is [hidden](is_hidden) as escapes.
 pub(super) fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.replace("\r\n", "\n").chars() {
         match letter {
             '\n' | '\t' => shown.push(letter),
-            _ if letter.is_control() => shown.extend(letter.escape_default()),
+            _ if is_hidden(letter) => shown.extend(letter.escape_default()),
             _ => shown.push(letter),
         }
     }
@@ -57,9 +66,8 @@ pub(super) fn print_answer(text: &str) -> Result<(), Problem> {
 }
 
 pub(super) fn print_json(json: &Value) -> Result<(), Problem> {
-    // JSON escapes the other control characters by itself.
-    let escape = |letter: char| match letter.is_control() {
-        true => format!("\\u{:04x}", u32::from(letter)),
+    let escape = |letter: char| match is_hidden(letter) {
+        true => letter.encode_utf16(&mut [0; 2]).iter().map(|it| format!("\\u{it:04x}")).collect(),
         false => letter.to_string(),
     };
     write(&(json.to_string().chars().map(escape).collect::<String>() + "\n"))

@@ -54,17 +54,21 @@ fn each_exit_has_its_status_and_one_json_object() {
 #[test]
 #[ignore = "needs Node.js"]
 fn control_characters_from_a_model_are_shown_as_escapes() {
-    const ANSWER: &str = "a\u{1b}[2J\u{7}\u{9b}31m\u{7f}\rz";
+    const ANSWER: &str =
+        "a\u{1b}[2J\u{7}\u{9b}31m\u{7f}\rz\u{202e}\u{2067}\u{61c}\u{200b}\u{e0041}";
     let scene = Scene::new(CODER);
     let steps = [bash(r"printf '\033[2J'"), call(ANSWER, json!({"a": ANSWER})), text(ANSWER)];
     let ran = scene.run("r", &format!("{ANSWER} {}", script(json!(steps)))).exits(0);
     assert_eq!(ran.stdout, format!("{ANSWER}\n"), "a file gets the answer as it is");
 
-    let shown = scene.done(&["show", "r"]).prints(&[r"a\u{1b}[2J"]);
+    let shown = scene.done(&["show", "r"]).prints(&[r"a\u{1b}[2J", r"z\u{202e}\u{2067}"]);
     let as_json = scene.done(&["show", "r", "--json"]);
     assert_eq!(as_json.json()["text"], ANSWER);
     for text in [ran.stderr, shown.stdout, as_json.stdout, scene.done(&["runs"]).stdout] {
-        assert!(!text.contains(|it: char| it.is_control() && it != '\n'), "{text:?}");
+        assert!(
+            !text.contains(|it: char| ANSWER.contains(it) && !it.is_ascii_graphic()),
+            "{text:?}"
+        );
     }
 }
 

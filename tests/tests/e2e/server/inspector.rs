@@ -56,10 +56,10 @@ async fn text_stays_text() {
         ask("Helper", [say(evil)]),
         call(evil, json!({evil: evil})),
         together([
-            paying(&format!("\u{202e}{evil}")),
+            paying(&format!("\u{e0041}\u{61c}\u{202e}{evil}")),
             call(
                 "AskUserQuestion",
-                json!({"questions": [{"question": evil, "options": [{"label": evil}]}]}),
+                json!({"questions": [{"question": evil, "options": [{"label": format!("\u{2067}{evil}")}]}]}),
             ),
         ]),
     ];

@@ -142,7 +142,7 @@ export function callView(call, { result, status, tookMs, progress, child }, open
     "summary",
     "",
     dot(status),
-    h("span", "tool", child?.agent ?? call.name),
+    h("span", "tool", visible(child?.agent ?? call.name)),
     h("span", "headline", visible((progress ?? headline).slice(0, 300))),
     madeDiff.length > 0 && h("span", "stat", h("ins", "", `+${changed("+")}`), h("del", "", `−${changed("-")}`)),
     failedExit && h("del", "", failedExit),

@@ -55,6 +55,6 @@ export const visible = (text) =>
   text
     .replaceAll("\r\n", "\n")
     .replace(
-      /[^\P{Cc}\n\t]|[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069]/gu,
-      (hidden) => `\\u{${hidden.charCodeAt(0).toString(16)}}`,
+      /[^\P{Cc}\n\t]|[\p{Bidi_Control}\u200b\u2060-\u2064\ufeff\u{e0000}-\u{e007f}]/gu,
+      (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
     );

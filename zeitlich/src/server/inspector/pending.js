@@ -3,6 +3,7 @@
 import { pathOf, post } from "./api.js";
 import { argumentsOf, parse } from "./calls.js";
 import { button, h } from "./dom.js";
+import { visible } from "./format.js";
 
 /** @typedef {{question: string, options?: {label: string, description?: string}[] | null, multi_select?: boolean | null}} Question */
 
@@ -24,14 +25,14 @@ function field({ question, options, multi_select }, group) {
         "label",
         "choice",
         input,
-        h("span", "", h("b", "", label), description && h("small", "", description)),
+        h("span", "", h("b", "", visible(label)), description && h("small", "", visible(description))),
       ),
     };
   });
   const element = h(
     "fieldset",
     "",
-    h("legend", "", question),
+    h("legend", "", visible(question)),
     h("div", "choices", ...choices.map((it) => it.element)),
     free,
   );
@@ -74,7 +75,7 @@ export function pendingView(root, item, decided) {
       "header",
       "",
       h("b", "", asked ? `${item.agent} asks` : `${item.agent} wants to call ${item.tool}`),
-      h("span", "meta", [item.reason, deadline].filter(Boolean).join(" · ")),
+      h("span", "meta", visible([item.reason, deadline].filter(Boolean).join(" · "))),
     ),
     !asked && h("div", "body", ...argumentsOf(item.tool, item.arguments)),
     ...fields.map((it) => it.element),

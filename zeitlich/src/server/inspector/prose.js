@@ -1,6 +1,7 @@
 // A model's text, with code, emphasis, headings and lists set off. Links and HTML stay plain text.
 
 import { button, h } from "./dom.js";
+import { visible } from "./format.js";
 
 /** How much of a text is laid out before somebody asks for the rest. */
 const FIRST = 20_000;
@@ -31,7 +32,7 @@ export const prose = (text) =>
   clipped(text, (shown) => {
     const element = h("div", "prose");
     for (const [index, part] of shown.split(/^ *```.*\n?/m).entries()) {
-      if (index % 2 === 1) element.append(h("pre", "", part.trimEnd()));
+      if (index % 2 === 1) element.append(h("pre", "", visible(part.trimEnd())));
       else for (const line of part.split("\n")) if (line.trim()) element.append(paragraph(line));
     }
     return element;
@@ -45,6 +46,6 @@ export function clipped(text, show) {
   if (text.length <= FIRST) return show(text);
   const element = h("div", "", show(text.slice(0, FIRST)));
   const all = `Show all ${text.length.toLocaleString("en")} characters`;
-  element.append(button("more", all, () => element.replaceChildren(h("pre", "plain", text))));
+  element.append(button("more", all, () => element.replaceChildren(h("pre", "plain", visible(text)))));
   return element;
 }
