@@ -177,7 +177,7 @@ fn kept_at(it: &KeptInfo) -> String {
 fn to_json(it: &KeptInfo) -> Value {
     json!({
         "id": it.id,
-        "kept": it.kept,
+        "kept": crate::server::view::kept(&it.kept),
         "run_id": it.run_id,
         "thread_id": it.thread_id,
         "kept_at": kept_at(it),

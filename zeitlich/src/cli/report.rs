@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Problem, problem, terminal};
 use crate::sandbox::{Local, ProviderOrSlot};
+use crate::server::view;
 use crate::{Exit, Kept, Outcome, Usage};
 
 pub(super) const CANCELLED: u8 = 130;
@@ -43,8 +44,8 @@ pub(super) fn json(outcome: &Outcome) -> Value {
         "turns": outcome.turns,
         "usage": outcome.usage,
         "error": outcome.exit.failure().map(ToString::to_string),
-        "pending": crate::server::view::pending(&outcome.pending),
-        "kept": outcome.kept,
+        "pending": view::pending(&outcome.pending),
+        "kept": outcome.kept.iter().map(view::kept).collect::<Value>(),
     })
 }
 

@@ -229,9 +229,14 @@ async fn decide(
     item: Option<String>,
     decision: Decision,
 ) -> Answer {
+    access.runtime.check_root(run).await?;
     let (run, runtime) = access.open(run, Purpose::Work).await?;
     let item = item.ok_or_else(|| no_item(&run))?;
-    let handle = runtime.decide(run.run_id, &item, decision).await?;
+    let handle = runtime.decide(run.run_id, &item, decision).await.map_err(|why| match why {
+        // A client that was overtaken by another has made no mistake, and needs to know that.
+        Error::Request(_) => Refusal::new(StatusCode::CONFLICT, "not_pending", why),
+        _ => why.into(),
+    })?;
     patience.answer(access, StatusCode::OK, handle).await
 }
 

@@ -96,6 +96,7 @@ impl Follower {
             ended = self.until_the_end() => if let Err(error) = ended {
                 let mut refusal = Refusal::from(error).json();
                 refusal["type"] = "failure".into();
+                refusal["run_id"] = self.root.as_str().into();
                 let _ = client.send(event(&refusal)).await;
             },
         }

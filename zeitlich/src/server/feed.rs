@@ -44,6 +44,8 @@ impl Feed {
             if let Some(position) = entry.fact.message() {
                 let message = messages.get(&(entry.run.clone(), position)).filter(|_| !is_dropped);
                 shown["message"] = message.map(|it| view::message(position, it)).into();
+            } else if let Fact::Reply { .. } = entry.fact {
+                shown["message"] = Value::Null;
             }
             (entry, shown)
         };

@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use crate::journal::{Entry, Fact};
-use crate::message::{Content, DocumentSource, Message, ToolCall};
+use crate::message::{Content, DocumentSource, Message, SubagentRun, ToolCall};
 use crate::store::time::{millis, time};
-use crate::{Event, EventKind, Exit, PendingItem, RunId, RunInfo, RunStatus};
+use crate::{Event, EventKind, Exit, Failure, Kept, PendingItem, RunId, RunInfo, RunStatus};
 
 pub(crate) fn run(run: &RunInfo) -> Value {
     let exit = if let RunStatus::Stopped(exit) = &run.status { Some(exit) } else { None };
@@ -20,7 +20,7 @@ pub(crate) fn run(run: &RunInfo) -> Value {
         "title": run.title,
         "status": run.status.name(),
         "exit_reason": exit.map(Exit::reason),
-        "error": exit.and_then(Exit::failure).map(ToString::to_string),
+        "error": exit.and_then(Exit::failure).map(failure),
         "started_at": instant(run.started_at),
         "worked_ms": millis(run.worked),
         "text": run.text,
@@ -30,7 +30,38 @@ pub(crate) fn run(run: &RunInfo) -> Value {
         "metadata": run.metadata,
         "pending": pending(&run.pending),
         "sandbox_id": run.sandbox_id,
-        "kept": run.kept,
+        "kept": run.kept.iter().map(kept).collect::<Value>(),
+    })
+}
+
+/// In the form of a refusal's error.
+fn failure(failure: &Failure) -> Value {
+    json!({"code": failure.kind(), "message": failure.to_string()})
+}
+
+/// Leaves out a snapshot's data, which only its provider understands.
+pub(crate) fn kept(kept: &Kept) -> Value {
+    let (kind, agent, snapshot, turn) = match kept {
+        Kept::Sandbox { agent, provider, id, paused } => {
+            return json!({
+                "kind": "sandbox",
+                "agent": agent,
+                "provider": provider,
+                "sandbox_id": id,
+                "paused": paused,
+            });
+        }
+        Kept::Snapshot { agent, snapshot } => ("snapshot", agent, snapshot, None),
+        Kept::BaseSnapshot { agent, snapshot } => ("base_snapshot", agent, snapshot, None),
+        Kept::Checkpoint { agent, snapshot, turn } => ("checkpoint", agent, snapshot, Some(turn)),
+    };
+    json!({
+        "kind": kind,
+        "agent": agent,
+        "provider": snapshot.provider,
+        "sandbox_id": snapshot.sandbox_id,
+        "taken_at": instant(snapshot.taken_at),
+        "turn": turn,
     })
 }
 
@@ -73,7 +104,7 @@ pub(super) fn message(position: u32, message: &Message) -> Value {
             "attachments": attachments(&result.content),
             "call_id": result.call_id,
             "is_error": result.is_error,
-            "subagent": result.subagent,
+            "subagent": result.subagent.as_deref().map(subagent),
         }),
     }
 }
@@ -81,6 +112,10 @@ pub(super) fn message(position: u32, message: &Message) -> Value {
 /// The arguments stay text: they may not be JSON, and a browser would round their numbers.
 fn call(call: &ToolCall) -> Value {
     json!({"id": call.id, "name": call.name, "arguments": call.arguments()})
+}
+
+fn subagent(child: &SubagentRun) -> Value {
+    json!({"agent": child.agent, "run_id": child.run_id, "thread_id": child.thread_id})
 }
 
 fn attachments(content: &[Content]) -> Value {
@@ -106,7 +141,7 @@ pub(super) fn entry(root: &RunId, number: u32, entry: &Entry) -> Value {
         Fact::Stopped { exit } => json!({
             "type": "stopped",
             "exit_reason": exit.reason(),
-            "error": exit.failure().map(ToString::to_string),
+            "error": exit.failure().map(failure),
         }),
         fact => json!(fact),
     };

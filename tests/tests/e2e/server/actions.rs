@@ -33,10 +33,12 @@ async fn items_are_approved_denied_and_answered_by_their_ids() {
 
     api.post("runs/r/approve", json!({})).await.refused(400, "invalid_request", "an answer for");
     let wrong = api.post("runs/r/approve", json!({"item": items[2]})).await;
-    wrong.refused(400, "invalid_request", "needs no approval");
+    wrong.refused(409, "not_pending", "needs no approval");
     for _ in 0..2 {
         api.post("runs/r/approve", json!({"item": items[0]})).await.ok();
     }
+    let late = api.post("runs/r/deny", json!({"item": items[0]})).await;
+    late.refused(409, "not_pending", "decided otherwise");
     api.post("runs/r/deny", json!({"item": items[1], "reason": "no"})).await.ok();
     let answer = json!({"item": items[2], "text": "that"});
     let run = api.post("runs/r/answer?wait=true", answer).await.ok();
@@ -75,7 +77,8 @@ async fn a_cancel_cleans_up_and_a_stall_is_resumed() {
     assert!(set.lab.sandboxes().is_empty());
 
     let run = api.post("runs?wait=true", starting("s", [mark("x"), Act::Outage])).await.ok();
-    assert_eq!((&run["status"], &run["error"]), (&json!("stalled"), &json!("outage")));
+    assert_eq!(run["status"], "stalled");
+    assert_eq!(run["error"], json!({"code": "model", "message": "outage"}));
     set.stage.gate.open();
     assert_eq!(api.post("runs/s/resume?wait=true", json!({})).await.ok()["text"], "mended");
 }

@@ -6,6 +6,7 @@ pub mod client;
 mod events;
 pub mod inspector;
 mod reads;
+mod shapes;
 mod tenants;
 
 use axum::Router;

@@ -5,8 +5,8 @@
  * @typedef {{id: string, kind: "approval" | "answer", run_id: string, agent: string, tool: string,
  *   arguments: string, reason: string | null, deadline: string | null}} Pending
  * @typedef {{run_id: string, thread_id: string, parent: string | null, root: string, agent: string, title: string,
- *   status: string, error: string | null, started_at: string, worked_ms: number, turns: number, usage: Usage,
- *   positions: {from: number, to: number}, metadata: Record<string, string>, pending: Pending[]}} Run
+ *   status: string, error: {message: string} | null, started_at: string, worked_ms: number, turns: number,
+ *   usage: Usage, positions: {from: number, to: number}, metadata: Record<string, string>, pending: Pending[]}} Run
  * @typedef {{id: string, name: string, arguments: string}} Call
  * @typedef {{type: string, name?: string, media_type?: string, data?: string}} Attachment
  * @typedef {{position: number, role: "user" | "assistant" | "tool", text: string, model?: string, calls?: Call[],

@@ -135,9 +135,10 @@ export class RunView {
       ),
       this.#kept.get("actions", root.status, () => this.#actions()),
     ]);
+    const error = run.error?.message;
     arrange(this.#waits, [
-      run.error !== null &&
-        this.#kept.get("error", run.error, () => h("div", { className: "error", role: "alert" }, run.error)),
+      error !== undefined &&
+        this.#kept.get("error", error, () => h("div", { className: "error", role: "alert" }, error)),
       ...root.pending.map((item) =>
         this.#kept.get(`item ${item.id}`, 0, () => pendingView(root.run_id, item, () => this.#refresh())),
       ),
