@@ -74,6 +74,9 @@ async fn a_chosen_token_is_not_printed_and_bad_flags_are_refused() {
 
     let taken = api.url.trim_start_matches("http://");
     scene.command(&["serve", "--listen", taken]).exits(2).says(&[taken, "free"]);
+    for name in ["https://agents.test", "*.agents.test", "a.test b.test", ""] {
+        serve(&scene, &["--allow-host", name]).exits(2).says(&["give one name"]);
+    }
     serve(&scene, &[]).env("ZEITLICH_TOKEN", "short").exits(2).says(&["at least 16"]);
     serve(&scene, &MODEL).env("ANTHROPIC_API_KEY", "").exits(1).says(&["ANTHROPIC_API_KEY"]);
 }

@@ -32,6 +32,13 @@ pub(super) fn token() -> Result<(String, bool), Problem> {
     }
 }
 
+/// The name in a value of `--allow-host`.
+pub(super) fn host_name(given: &str) -> Result<String, &'static str> {
+    let host = given.parse::<Authority>().ok().filter(|_| !given.contains(['@', '*']));
+    let name = host.map(|it| it.host().to_owned()).filter(|it| !it.is_empty());
+    name.ok_or("give one name, such as agents.example.com, with no scheme, path or wildcard")
+}
+
 /// Not `Debug`, since it holds the token.
 pub(super) struct Guard {
     token: String,
@@ -54,9 +61,7 @@ impl Guard {
     /// Any other name may be one that a hostile page has pointed at this machine. The port does
     /// not count, so that a tunnel works.
     fn is_own(&self, host: &Authority) -> bool {
-        let is_named = |name: &String| {
-            name.parse::<Authority>().is_ok_and(|it| it.host().eq_ignore_ascii_case(host.host()))
-        };
+        let is_named = |name: &String| name.eq_ignore_ascii_case(host.host());
         let address = host.host().trim_matches(['[', ']']).parse::<IpAddr>();
         address.is_ok_and(|it| it.is_loopback() || !self.is_loopback)
             || self.names.iter().any(is_named)

@@ -26,7 +26,7 @@ pub(super) struct Serve {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7878")]
     listen: String,
     /// A name by which clients reach the server, beside localhost and its address
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = guard::host_name)]
     allow_host: Vec<String>,
     #[command(flatten, next_help_heading = "New runs")]
     equipment: Equipment,
