@@ -32,3 +32,22 @@ async fn a_resumed_run_goes_on_in_its_trace_and_repeats_no_span() {
         assert_eq!(attribute(end, "gen_ai.usage.input_tokens"), tokens);
     }
 }
+
+#[tokio::test]
+async fn a_wait_closes_the_runs_span_and_the_rest_follows_below_it() {
+    let (stage, fake) = (Stage::new(), Traced::new());
+    let (runtime, id) = (stage.world.open(chief(&stage, &fake)).await, &stage.world.name);
+    let request = play(id, [call("sign", zeitlich::serde_json::json!({}))]);
+    let waiting = runtime.run::<Chief>(request).await.unwrap();
+    runtime.approve(id, &waiting.pending[0].id).await.unwrap().outcome().await.unwrap();
+
+    let trace = Trace::of(id).await;
+    let spans =
+        [("invoke_agent Chief", "waiting_for_input", "10"), ("end_run Chief", "completed", "20")];
+    for (name, exit, tokens) in spans {
+        let [span] = trace.all(name)[..] else { panic!("{name} is not there once") };
+        assert_eq!(attribute(span, "zeitlich.run.exit"), exit);
+        assert_eq!(attribute(span, "gen_ai.usage.input_tokens"), tokens);
+    }
+    assert!(trace.outline().contains(&"  execute_tool sign".to_owned()), "{:?}", trace.outline());
+}

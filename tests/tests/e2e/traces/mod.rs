@@ -25,6 +25,12 @@ async fn echo(text: String, fails: bool) -> Result<String, ToolError> {
         .in_scope(|| if fails { Err(ToolError::new(text)) } else { Ok(text) })
 }
 
+/// Waits for approval.
+#[tool(approval)]
+async fn sign() -> &'static str {
+    "signed"
+}
+
 fn echoes(text: &str, fails: bool) -> Act {
     call("echo", zeitlich::serde_json::json!({"text": text, "fails": fails}))
 }
@@ -35,7 +41,7 @@ subagent! {
 }
 
 agent! {
-    Chief { system: "private orders", tools: [echo], subagents: [Helper], sandbox: Traced { shutdown: snapshot } }
+    Chief { system: "private orders", tools: [echo, sign], subagents: [Helper], sandbox: Traced { shutdown: snapshot } }
 }
 
 static EXPORTER: LazyLock<InMemorySpanExporter> = LazyLock::new(|| {
