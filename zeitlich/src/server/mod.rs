@@ -68,7 +68,7 @@ impl Api {
     ///
     /// Outside a Tokio runtime.
     pub fn new(runtime: Runtime) -> Self {
-        Self::of(Arc::new(runtime), false)
+        Self::of(Arc::new(runtime), false, CancellationToken::new())
     }
 
     /// Serves each request the namespace of its [`Caller::tenant`], and refuses one that has none.
@@ -77,11 +77,12 @@ impl Api {
     ///
     /// Outside a Tokio runtime.
     pub fn per_tenant(runtime: Runtime) -> Self {
-        Self::of(Arc::new(runtime), true)
+        Self::of(Arc::new(runtime), true, CancellationToken::new())
     }
 
-    pub(crate) fn of(host: Arc<dyn Host>, per_tenant: bool) -> Self {
-        let (shared, stop) = (Shared { host, per_tenant }, CancellationToken::new());
+    /// `stop` ends the resuming of runs even while open connections hold clones.
+    pub(crate) fn of(host: Arc<dyn Host>, per_tenant: bool, stop: CancellationToken) -> Self {
+        let shared = Shared { host, per_tenant };
         tokio::spawn(stop.clone().run_until_cancelled_owned(keeper::keep(shared.clone())));
         let router = Router::new()
             .route("/", get(inspector::page))

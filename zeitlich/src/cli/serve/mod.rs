@@ -53,7 +53,7 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
     let stop = CancellationToken::new();
     let guard = Arc::new(Guard::new(&token, address, allow_host, stop.clone()));
     let app = Router::new()
-        .fallback_service(Api::of(Arc::clone(&runtimes) as _, false))
+        .fallback_service(Api::of(Arc::clone(&runtimes) as _, false, stop.child_token()))
         .layer(middleware::from_fn_with_state(guard, guard::admit));
     announce(address, is_new.then_some(&token), json)?;
 
