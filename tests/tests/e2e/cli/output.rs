@@ -1,6 +1,8 @@
 //! What the commands print, where, and with which exit status.
 
 use serde_json::json;
+use zeitlich::prelude::*;
+use zeitlich::testing::{Answer, ScriptedModel};
 use zeitlich_tests::script;
 
 use super::scene::{CODER, Scene};
@@ -70,6 +72,24 @@ fn control_characters_from_a_model_are_shown_as_escapes() {
             "{text:?}"
         );
     }
+}
+
+/// Rejects its turn.
+#[tool]
+async fn reject() -> Result<(), ToolError> {
+    Err(ToolError::rewind("no"))
+}
+
+agent! { Fussy { system: "", tools: [reject] } }
+
+#[tokio::test]
+async fn show_numbers_turns_as_fork_takes_them() {
+    let scene = Scene::offline(CODER).embedded();
+    let model = ScriptedModel::new([Answer::call("reject", json!({})), Answer::text("kept")]);
+    let builder = Runtime::builder().agent::<Fussy>().model(model);
+    let runtime = builder.embedded(scene.path("runs.db")).await.unwrap().namespace(&scene.name);
+    runtime.run::<Fussy>(RunRequest::new("Go.").id("r")).await.unwrap();
+    scene.done(&["show", "r"]).prints(&["turn 2\n  kept"]);
 }
 
 #[test]

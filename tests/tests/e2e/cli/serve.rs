@@ -6,6 +6,7 @@ use zeitlich_tests::script;
 
 use super::process::{Launch, Running, eventually};
 use super::scene::{AGENTS, CODER, KEY, Scene};
+use crate::hosted::fakes::{Cloud, Service};
 use crate::server::client::Client;
 use crate::server::inspector::browse;
 
@@ -108,6 +109,18 @@ async fn each_run_keeps_its_own_settings_and_new_ones_get_the_servers() {
     assert_eq!(scene.files("project"), [scene.path("project/new")]);
     let stored = scene.stored("new");
     assert!(!stored.contains(KEY) && !stored.contains(&announced(&server, "token:")));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and Node.js"]
+async fn new_runs_work_in_the_servers_hosted_sandbox() {
+    let (scene, cloud) = (Scene::new(CODER), Cloud::start(Service::E2b));
+    let launch = serve(&scene, &["--sandbox", "e2b"]).args(&MODEL);
+    let server =
+        cloud.variables().into_iter().fold(launch, |it, (name, value)| it.env(name, value)).start();
+    let body = json!({"run_id": "r", "prompt": writing("a")});
+    let run = client(&server).post("runs?wait=true", body).await.ok();
+    assert_eq!([&run["status"], &run["kept"][0]["provider"]], ["completed", "e2b"]);
 }
 
 #[tokio::test]
