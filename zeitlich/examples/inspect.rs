@@ -4,9 +4,11 @@
 
 use std::time::Duration;
 
-use zeitlich::message::Message;
+use zeitlich::Usage;
+use zeitlich::message::{Message, Part, ToolCall};
+use zeitlich::model::{Reply, StopReason};
 use zeitlich::prelude::*;
-use zeitlich::serde_json::json;
+use zeitlich::serde_json::{Value, json};
 use zeitlich::testing::{Answer, ScriptedModel};
 
 /// Publishes the work under a version number.
@@ -43,20 +45,41 @@ fn answer(thread: &[Message]) -> Answer {
     let script = "total=0\nfor price in \"$@\"; do\n  total=$price\ndone\necho \"$total\"\n";
     let fix = json!({"path": "total.sh", "old_string": "total=$price", "new_string": "total=$((total + price))"});
     let turn = thread.iter().filter(|it| matches!(it, Message::Assistant(_))).count();
-    let answer = match (thread[0].text().strip_prefix("Run "), turn) {
-        (Some(command), 0) => Answer::call("Bash", json!({"command": command})),
-        (Some(_), _) => Answer::text("It prints the right sum."),
-        (None, 0) => Answer::call("FileWrite", json!({"path": "total.sh", "content": script}))
-            .and_call("Bash", json!({"command": "bash total.sh 350 420"})),
-        (None, 1) => Answer::text("It prints `420`: the loop keeps only the last price.")
-            .and_call("FileEdit", fix),
-        (None, 2) => Answer::text("Two testers check the fix, each in a fork of the sandbox.")
-            .and_subagent("Tester", "Run bash total.sh 350 420")
-            .and_subagent("Tester", "Run bash total.sh"),
-        (None, 3) => {
-            Answer::call("release", json!({"version": "1.0.1", "notes": "Add up all prices"}))
+    let parts = match (thread[0].text().strip_prefix("Run "), turn) {
+        (Some(command), 0) => vec![call("Bash", json!({"command": command}))],
+        (Some(_), _) => vec![say("It prints the right sum.")],
+        (None, 0) => vec![
+            call("FileWrite", json!({"path": "total.sh", "content": script})),
+            call("Bash", json!({"command": "bash total.sh 350 420"})),
+        ],
+        (None, 1) => {
+            vec![say("It prints `420`: the loop keeps only the last price."), call("FileEdit", fix)]
         }
-        (None, _) => Answer::text("`total.sh` now adds up every price."),
+        (None, 2) => vec![
+            say("Two testers check the fix, each in a fork of the sandbox."),
+            test("Try two prices", "Run bash total.sh 350 420"),
+            test("Try no price", "Run bash total.sh"),
+        ],
+        (None, 3) => {
+            vec![call("release", json!({"version": "1.0.1", "notes": "Add up all prices"}))]
+        }
+        (None, _) => vec![say("`total.sh` now adds up every price.")],
     };
-    answer.delay(Duration::from_millis(fastrand::u64(400..1200)))
+    // About four bytes make a token.
+    let usage =
+        Usage::new(format!("{thread:?}").len() as u64 / 4, format!("{parts:?}").len() as u64 / 4);
+    let reply = Reply::new(parts, StopReason::Finished, usage);
+    Answer::from(reply).delay(Duration::from_millis(fastrand::u64(400..1200)))
+}
+
+fn say(text: &str) -> Part {
+    Part::Text(text.to_owned())
+}
+
+fn call(tool: &str, arguments: Value) -> Part {
+    Part::Call(ToolCall::new("", tool, &arguments.to_string()))
+}
+
+fn test(description: &str, prompt: &str) -> Part {
+    call("Subagent", json!({"subagent": "Tester", "description": description, "prompt": prompt}))
 }

@@ -136,6 +136,8 @@ const scenarios = {
     await press(page, "Start");
     await sees(page, ".prose", "hello there");
     await sees(page, "a.run", "1 turn");
+    await page.evaluate(() => localStorage.setItem("zeitlich.token", "outdated"));
+    await sees(page, ".trouble", "a new token");
   },
 };
 

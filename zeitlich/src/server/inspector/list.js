@@ -1,6 +1,6 @@
 // The runs, newest first. Older ones are fetched as they scroll into view.
 
-import { get, isOpen, linkTo, pathOf, post } from "./api.js";
+import { get, isOpen, linkTo, pathOf, post, Refusal } from "./api.js";
 import { arrange, button, complain, h, Kept, messageOf, repeat } from "./dom.js";
 import { ago, counted, dot, statusName } from "./format.js";
 import { ask } from "./prompt.js";
@@ -17,6 +17,13 @@ async function newRun() {
       location.assign(linkTo((await post("runs", { prompt, agent: choice.value })).run_id));
     },
   );
+}
+
+/** @param {unknown} error */
+function troubleOf(error) {
+  if (error instanceof TypeError) return "The server does not answer.";
+  const isLockedOut = error instanceof Refusal && error.code === "no_token";
+  return isLockedOut ? "The server has a new token. Open the address that it printed." : messageOf(error);
 }
 
 export class RunList {
@@ -88,7 +95,7 @@ export class RunList {
 
   async #refresh() {
     const { runs, next } = await this.#page().catch((error) => {
-      this.#trouble.textContent = error instanceof TypeError ? "The server does not answer." : messageOf(error);
+      this.#trouble.textContent = troubleOf(error);
       throw error;
     });
     const joint = this.#runs.findIndex((run) => run.run_id === next);
