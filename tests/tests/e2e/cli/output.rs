@@ -1,5 +1,7 @@
 //! What the commands print, where, and with which exit status.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::json;
 use zeitlich::prelude::*;
 use zeitlich::testing::{Answer, ScriptedModel};
@@ -85,7 +87,11 @@ agent! { Fussy { system: "", tools: [reject] } }
 #[tokio::test]
 async fn show_numbers_turns_as_fork_takes_them() {
     let scene = Scene::offline(CODER).embedded();
-    let model = ScriptedModel::new([Answer::call("reject", json!({})), Answer::text("kept")]);
+    let was_asked = AtomicBool::new(false);
+    let model = ScriptedModel::from_fn(move |_| match was_asked.swap(true, Ordering::Relaxed) {
+        false => Answer::call("reject", json!({})),
+        true => Answer::text("kept"),
+    });
     let builder = Runtime::builder().agent::<Fussy>().model(model);
     let runtime = builder.embedded(scene.path("runs.db")).await.unwrap().namespace(&scene.name);
     runtime.run::<Fussy>(RunRequest::new("Go.").id("r")).await.unwrap();
