@@ -27,10 +27,13 @@ export function parse(text) {
   }
 }
 
-/** @param {string[]} lines Those of a unified diff. */
-function diff(lines) {
+/**
+ * @param {string[]} lines Those of a unified diff.
+ * @param {number} first The number of the first new line, if no hunk says it.
+ */
+function diff(lines, first = 0) {
   if (lines.length > MOST_ROWS) return h("pre", "plain", visible(lines.join("\n")));
-  let [before, after] = [0, 0];
+  let [before, after] = [0, first];
   const rows = lines.map((line) => {
     const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
     if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
@@ -84,7 +87,7 @@ export function argumentsOf(tool, text, headline) {
   if (!given) return [h("pre", "plain", visible(text))];
   let [rest, change] = [given, /** @type {string[]} */ ([])];
   if (tool === "FileWrite" && typeof given.content === "string") {
-    change = ["@@ -0 +1 @@", ...linesOf(given.content).map((line) => `+${line}`)];
+    change = ["the whole file", ...linesOf(given.content).map((line) => `+${line}`)];
     rest = { ...given, content: undefined };
   } else if (tool === "FileEdit" && isEdit(given)) {
     change = proposed(/** @type {any} */ (given));
@@ -99,7 +102,10 @@ export function argumentsOf(tool, text, headline) {
     h("dt", "", visible(name)),
     h("dd", "", visible(typeof value === "string" ? value : JSON.stringify(value, null, 2))),
   ]);
-  return [cells.length > 0 && h("dl", "arguments", ...cells), change.length > 0 && diff(change)];
+  return [
+    cells.length > 0 && h("dl", "arguments", ...cells),
+    change.length > 0 && diff(change, tool === "FileWrite" ? 1 : 0),
+  ];
 }
 
 /** @param {import("./api.js").Message} message */

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { count, duration, inputOf } from "./format.js";
 
-const WIDEST_BAR = 22;
+const WIDEST_BAR = 36;
 
 /** @typedef {import("./history.js").Turn} Turn */
 /** @typedef {{name: string, colour: string, of: (turn: Turn) => number}} Series */
