@@ -64,10 +64,25 @@ const scenarios = {
     await sees(page, ".prose", "carried on");
   },
 
+  async rewound(page) {
+    await page.goto(`${url}/#/runs/r`);
+    await sees(page, ".rule", "rejected a turn");
+    assert.deepEqual(await page.locator(".turn b[title]").allTextContents(), ["Turn 2", "Turn 3", "Turn 4"]);
+    assert.equal(await page.locator(".turn", { hasText: "Turn 4" }).getByRole("button").count(), 0);
+    await page.locator(".turn", { hasText: "Turn 2" }).getByRole("button").click();
+    await page.locator("dialog textarea").fill('[{"Say": "forked"}]');
+    await press(page, "Fork");
+    await sees(page, ".prose", "forked");
+    await press(page, "3 earlier messages on this thread");
+    await sees(page, ".rule", "This run begins here");
+    assert.deepEqual(await page.locator(".tool").allTextContents(), ["object"]);
+  },
+
   async escape(page) {
     await page.goto(url);
     await page.locator("a.run").click();
-    await sees(page, ".pending dd", "\\u{202e}<img src=x");
+    await sees(page, ".pending dd", "\\u{e0041}\\u{61c}\\u{202e}<img src=x");
+    await sees(page, ".choice", "\\u{2067}<img src=x");
     for (const closed of await page.locator("details").all())
       await closed.evaluate((it) => it.setAttribute("open", ""));
     for (const place of [".said", ".added", ".answer", ".output", "dt", "legend", ".choice", ".facts dd"]) {
@@ -121,6 +136,8 @@ const scenarios = {
     await press(page, "Start");
     await sees(page, ".prose", "hello there");
     await sees(page, "a.run", "1 turn");
+    await page.evaluate(() => localStorage.setItem("zeitlich.token", "outdated"));
+    await sees(page, ".trouble", "a new token");
   },
 };
 

@@ -33,10 +33,12 @@ async fn items_are_approved_denied_and_answered_by_their_ids() {
 
     api.post("runs/r/approve", json!({})).await.refused(400, "invalid_request", "an answer for");
     let wrong = api.post("runs/r/approve", json!({"item": items[2]})).await;
-    wrong.refused(400, "invalid_request", "needs no approval");
+    wrong.refused(409, "not_pending", "needs no approval");
     for _ in 0..2 {
         api.post("runs/r/approve", json!({"item": items[0]})).await.ok();
     }
+    let late = api.post("runs/r/deny", json!({"item": items[0]})).await;
+    late.refused(409, "not_pending", "decided otherwise");
     api.post("runs/r/deny", json!({"item": items[1], "reason": "no"})).await.ok();
     let answer = json!({"item": items[2], "text": "that"});
     let run = api.post("runs/r/answer?wait=true", answer).await.ok();
@@ -75,7 +77,8 @@ async fn a_cancel_cleans_up_and_a_stall_is_resumed() {
     assert!(set.lab.sandboxes().is_empty());
 
     let run = api.post("runs?wait=true", starting("s", [mark("x"), Act::Outage])).await.ok();
-    assert_eq!((&run["status"], &run["error"]), (&json!("stalled"), &json!("outage")));
+    assert_eq!(run["status"], "stalled");
+    assert_eq!(run["error"], json!({"code": "model", "message": "outage"}));
     set.stage.gate.open();
     assert_eq!(api.post("runs/s/resume?wait=true", json!({})).await.ok()["text"], "mended");
 }
@@ -118,4 +121,23 @@ async fn a_run_that_a_crash_interrupted_goes_on_by_itself() {
     gate.open();
     assert_eq!(api.once("r", "completed").await["text"], "whole");
     assert_eq!(api.get("runs/s").await.ok(), stalled, "a stall is left to a person");
+}
+
+#[tokio::test]
+async fn a_fork_counts_turns_as_the_events_do_after_a_rewind() {
+    let set = Set::new();
+    let (_runtime, Site { ref api, .. }) = set.serve().await;
+    let acts = [mark("a"), call("object", json!({})), mark("b"), mark("c")];
+    api.post("runs?wait=true", starting("r", acts)).await.ok();
+    let mut replies = api.follow("r", 0).await.rest().await;
+    replies.retain(|event| event["type"] == "reply");
+    assert_eq!(column(&json!(replies), "turn"), [1, 2, 3, 4, 5, 6]);
+    assert_eq!(column(&json!(replies), "position"), [1, 3, 3, 5, 7, 9]);
+    for (turn, length, files) in [(1, 3, "[a]"), (2, 3, "[a]"), (3, 5, "[a]"), (4, 7, "[a b]")] {
+        let id = format!("f{turn}");
+        let fork = json!({"run_id": id, "turn": turn, "prompt": script([mark("x")])});
+        let run = api.post("runs/r/fork?wait=true", fork).await.ok();
+        assert_eq!(run["positions"]["from"], length, "turn {turn}");
+        assert_eq!(api.texts(&id, "tool").await, [files], "turn {turn}");
+    }
 }

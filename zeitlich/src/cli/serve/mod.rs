@@ -26,7 +26,7 @@ pub(super) struct Serve {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7878")]
     listen: String,
     /// A name by which clients reach the server, beside localhost and its address
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = guard::host_name)]
     allow_host: Vec<String>,
     #[command(flatten, next_help_heading = "New runs")]
     equipment: Equipment,
@@ -53,7 +53,7 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
     let stop = CancellationToken::new();
     let guard = Arc::new(Guard::new(&token, address, allow_host, stop.clone()));
     let app = Router::new()
-        .fallback_service(Api::of(Arc::clone(&runtimes) as _, false))
+        .fallback_service(Api::of(Arc::clone(&runtimes) as _, false, stop.child_token()))
         .layer(middleware::from_fn_with_state(guard, guard::admit));
     announce(address, is_new.then_some(&token), json)?;
 
