@@ -26,7 +26,7 @@ pub enum Error {
     UnknownRun(RunId),
 
     /// There is no thread with this id.
-    #[error("there is no thread `{0}`; check the id, or leave it out to start a new thread")]
+    #[error("there is no thread `{0}`; check that it is a thread's id, and in this namespace")]
     UnknownThread(ThreadId),
 
     /// A new thread cannot have this id.

@@ -40,7 +40,8 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
     let children = runtime.runs(RunFilter::new().children_of(&run.run_id).limit(u32::MAX)).await?;
     if json {
         let mut shown = to_json(program, &run);
-        shown["messages"] = json!(own.collect::<Vec<_>>());
+        let messages = run.messages.clone().zip(own);
+        shown["messages"] = messages.map(|(at, it)| crate::server::view::message(at, it)).collect();
         shown["subagents"] = children.iter().map(|child| to_json(program, child)).collect();
         terminal::print_json(&shown)?;
     } else {

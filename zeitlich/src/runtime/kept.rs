@@ -91,7 +91,7 @@ impl Runtime {
         };
         let found: Vec<_> = self.entries(false, true).await?.into_iter().filter(has_id).collect();
         let problem = match &found[..] {
-            [] => "is not kept; list what is to find its id".to_owned(),
+            [] => "is not among what runs have kept; take an id from that list".to_owned(),
             [entry] => {
                 match (entry.info.needed_by_runs.first(), entry.info.needed_by_threads.first()) {
                     (Some(run), _) => {

@@ -20,6 +20,10 @@ impl Runtime {
         self.registry.top_level_names()
     }
 
+    pub(crate) fn max_turns_of(&self, agent: &str) -> Option<u32> {
+        Some(self.registry.agent(agent).ok()?.definition.max_turns)
+    }
+
     /// Refuses a run that is unknown or is a subagent's.
     pub(crate) async fn check_root(&self, run: &RunId) -> Result<(), Error> {
         self.root(run).await.map(drop)

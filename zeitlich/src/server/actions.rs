@@ -96,6 +96,11 @@ impl NewRun {
         request = self.run_id.into_iter().fold(request, RunRequest::id);
         request = self.max_turns.into_iter().fold(request, RunRequest::max_turns);
         let runtime = access.runtime_with(&labels, Purpose::Work).await?;
+        if let Some(most) = runtime.max_turns_of(&agent).filter(|it| Some(*it) < self.max_turns) {
+            return Err(Refusal::invalid(format_args!(
+                "`max_turns` can only lower the agent's own, which is {most}"
+            )));
+        }
         Ok(runtime.start_named(&agent, access.sign(request)?).await?)
     }
 

@@ -82,7 +82,7 @@ pub(crate) fn pending(items: &[PendingItem]) -> Value {
 }
 
 /// Leaves out what only a model service understands, such as signed thinking.
-pub(super) fn message(position: u32, message: &Message) -> Value {
+pub(crate) fn message(position: u32, message: &Message) -> Value {
     match message {
         Message::User(content) => json!({
             "position": position,

@@ -13,7 +13,7 @@ fn run(scene: &Scene, stdin: impl AsRef<[u8]>) -> Launch {
 fn a_byte_order_mark_and_crlf_are_dropped() {
     let scene = Scene::offline(AGENTS);
     run(&scene, "\u{feff}Grüße\r\n\r\n$HOME `x`\r\n").exits(0);
-    assert_eq!(messages(&scene.show("r"))[0].text(), "Grüße\n\n$HOME `x`\n");
+    assert_eq!(messages(&scene.show("r"))[0]["text"], "Grüße\n\n$HOME `x`\n");
 }
 
 #[test]

@@ -72,8 +72,11 @@ fn nothing_of_a_reply_that_breaks_off_is_run_or_kept() {
             run.args(CLERK).exits(0).says(&["Charging.\n[that reply was cut off", "again in"]);
         assert_eq!(ran.stdout, "done\n");
         assert_eq!(scene.read("ledger").lines().count(), 2);
-        let messages = messages(&scene.show("r"));
-        assert_eq!((messages.len(), messages[1].text()), (5, "Charging.".to_owned()));
+        let shown = scene.show("r");
+        assert_eq!(
+            (messages(&shown).len(), messages(&shown)[1]["text"].as_str()),
+            (5, Some("Charging."))
+        );
         scene.service().assert_nothing_refused();
     }
 }

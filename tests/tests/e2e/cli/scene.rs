@@ -8,7 +8,6 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
-use zeitlich::message::Message;
 use zeitlich_tests::{Dialect, Service, on_temporal, server};
 
 use super::process::{Ended, Launch, ask, eventually};
@@ -199,15 +198,14 @@ impl Scene {
 }
 
 /// The messages of a run that `show --json` printed.
-pub fn messages(shown: &Value) -> Vec<Message> {
-    serde_json::from_str(&shown["messages"].to_string()).unwrap()
+pub fn messages(shown: &Value) -> &[Value] {
+    shown["messages"].as_array().unwrap()
 }
 
 /// Its tool results, with `!` before each error.
 pub fn results(shown: &Value) -> Vec<String> {
-    let text = |message| match message {
-        Message::Tool(it) => Some(format!("{}{}", if it.is_error { "!" } else { "" }, it.text())),
-        _ => None,
+    let text = |it: &Value| {
+        format!("{}{}", if it["is_error"] == true { "!" } else { "" }, it["text"].as_str().unwrap())
     };
-    messages(shown).into_iter().filter_map(text).collect()
+    messages(shown).iter().filter(|it| it["role"] == "tool").map(text).collect()
 }

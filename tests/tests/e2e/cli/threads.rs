@@ -68,6 +68,6 @@ fn a_namespace_has_runs_and_threads_of_its_own() {
     elsewhere(&continued).exits(1).says(&["no thread"]);
 
     elsewhere(&["run", "there", "--id", "r", "--agent", "Clerk"]).exits(0);
-    assert_eq!(messages(&elsewhere(&["show", "r", "--json"]).exits(0).json())[0].text(), "there");
-    assert_eq!(messages(&scene.show("r"))[0].text(), "here");
+    assert_eq!(messages(&elsewhere(&["show", "r", "--json"]).exits(0).json())[0]["text"], "there");
+    assert_eq!(messages(&scene.show("r"))[0]["text"], "here");
 }

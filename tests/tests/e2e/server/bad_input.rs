@@ -19,6 +19,7 @@ async fn a_bad_request_is_told_why_and_starts_nothing() {
         (r#"{"promt": "x"}"#, "unknown field `promt`"),
         (r#"{"prompt": " "}"#, "blank"),
         (r#"{"prompt": "x", "max_turns": -1}"#, "max_turns"),
+        (r#"{"prompt": "x", "max_turns": 51}"#, "only lower the agent's own, which is 50"),
         (r#"{"prompt": "x", "agent": "Helper"}"#, "they are: Desk"),
         (r#"{"prompt": "x", "turn": 1}"#, "fork"),
         (r#"{"prompt": "x", "metadata": {"zeitlich.shell": "host"}}"#, "the server's to set"),
