@@ -13,3 +13,5 @@ pub(super) fn caller() -> Option<String> {
 pub(super) fn set_parent(_: &Span, _: &str) {}
 
 pub(super) fn set_list(_: &Span, _: &'static str, _: &'static str) {}
+
+pub(super) fn rename(_: &Span, _: String) {}

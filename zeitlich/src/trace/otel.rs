@@ -26,6 +26,11 @@ pub(super) fn set_list(span: &Span, name: &'static str, only: &'static str) {
     span.set_attribute(name, Value::Array(Array::String(vec![only.into()])));
 }
 
+/// Recording `otel.name` has no effect once the span has started.
+pub(super) fn rename(span: &Span, name: String) {
+    span.context().span().update_name(name);
+}
+
 fn write(context: &Context) -> Option<String> {
     let span = context.span();
     let it = Some(span.span_context()).filter(|it| it.is_valid())?;

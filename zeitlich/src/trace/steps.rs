@@ -1,5 +1,7 @@
 //! The spans of the work in a run. Each attempt at a request or a call has its own.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
@@ -18,7 +20,7 @@ impl RunSpan {
         model: &dyn AnyModel,
         request: Request<'_>,
     ) -> Result<Reply, ModelError> {
-        let (service, name) = model.name().split_once(':').unwrap_or((model.name(), model.name()));
+        let (_, name) = provider_and_model(model.name());
         let span = self.adopt(span!(
             self.open.id(),
             self.run,
@@ -26,17 +28,27 @@ impl RunSpan {
             "otel.name" = format!("chat {name}"),
             "otel.kind" = "client",
             "gen_ai.operation.name" = "chat",
-            "gen_ai.provider.name" = provider_name(service),
+            "gen_ai.provider.name" = Empty,
             "gen_ai.request.model" = name,
+            "gen_ai.response.model" = Empty,
             "gen_ai.system_instructions" =
                 self.with_content.then(|| content::system(request.system)),
             "gen_ai.input.messages" = self.with_content.then(|| content::input(request.messages)),
             "gen_ai.output.messages" = Empty
         ));
+        let mut provider = Provider { span: &span, of: model.name().into() };
         let result = model.reply(request).instrument(span.clone()).await;
         match &result {
             _ if span.is_disabled() => {}
             Ok(reply) => {
+                if let Some(author) = &reply.model {
+                    provider.of = author.clone().into();
+                }
+                let (_, author) = provider_and_model(&provider.of);
+                span.record("gen_ai.response.model", author);
+                if author != name {
+                    otel::rename(&span, format!("chat {author}"));
+                }
                 let reason = finish_reason(reply);
                 otel::set_list(&span, "gen_ai.response.finish_reasons", reason);
                 record_usage(&span, reply.usage);
@@ -138,14 +150,31 @@ impl RunSpan {
     }
 }
 
-/// The conventions' name for the service in a model's name.
-fn provider_name(service: &str) -> &str {
-    match service {
+/// Names a request's provider once it ends or is abandoned. A list of models may change it until
+/// then, and an attribute that is recorded twice is exported twice.
+struct Provider<'a> {
+    span: &'a Span,
+    /// The model that has answered, or else the one that was asked.
+    of: Cow<'a, str>,
+}
+
+impl Drop for Provider<'_> {
+    fn drop(&mut self) {
+        self.span.record("gen_ai.provider.name", provider_and_model(&self.of).0);
+    }
+}
+
+/// The two parts of a model's name, as the conventions spell them.
+fn provider_and_model(name: &str) -> (&str, &str) {
+    let (service, model) = name.split_once(':').unwrap_or((name, name));
+    let provider = match service {
+        "azure" | "azure-responses" => "azure.ai.openai",
         "bedrock" => "aws.bedrock",
         "gemini" => "gcp.gemini",
         "openai-responses" => "openai",
         other => other,
-    }
+    };
+    (provider, model)
 }
 
 fn finish_reason(reply: &Reply) -> &'static str {

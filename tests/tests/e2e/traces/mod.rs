@@ -2,6 +2,7 @@
 
 mod across;
 mod conventions;
+mod models;
 
 use std::sync::LazyLock;
 
