@@ -44,7 +44,7 @@ fn of<T: zeitlich::tool::Argument>() -> Value {
     Schema::new().argument::<T>("it", "What to plant.").into()
 }
 
-fn object(field: Value, definitions: Value) -> Value {
+pub fn object(field: Value, definitions: Value) -> Value {
     json!({ "type": "object", "properties": { "it": field }, "required": ["it"], "$defs": definitions })
 }
 
@@ -155,7 +155,63 @@ async fn gemini_gets_no_loop_of_required_fields() {
     .await;
 }
 
-fn generate(random: &mut fastrand::Rng, depth: u32) -> Value {
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(tag = "kind")]
+enum Shape {
+    Dot,
+    Group(Group),
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Group {
+    shapes: Vec<Shape>,
+}
+
+#[tokio::test]
+async fn what_stands_beside_a_reference_is_kept() {
+    let reference = json!({ "$ref": "#/$defs/a" });
+    let fields = |name: &str| json!({ "type": "object", "properties": { name: { "type": "string" } }, "required": [name] });
+    let mut tagged = fields("tag");
+    tagged["$ref"] = reference["$ref"].clone();
+    let tagged = object(tagged, json!({ "a": fields("own") }));
+    let described = json!({ "$ref": "#/$defs/a", "description": "Mine." });
+    let described = object(described, json!({ "a": fields("own") }));
+
+    let it = async |api, style, schema| {
+        adapted(api, style, schema).await.unwrap()["properties"]["it"].take()
+    };
+    let inlined = it(Api::Chat, Inlined, &tagged).await;
+    assert_eq!(inlined["required"], json!(["own", "tag"]));
+    assert_eq!(Vec::from_iter(inlined["properties"].as_object().unwrap().keys()), ["own", "tag"]);
+    let apart = it(Api::Gemini, Plain, &tagged).await;
+    assert_eq!([&apart["required"], &apart["anyOf"]], [&json!(["tag"]), &json!([reference])]);
+    assert_refused(Api::Chat, Closed, &tagged, "`it` mixes the fields of two types").await;
+    for (api, style) in [(Api::Gemini, Plain), (Api::Chat, Closed)] {
+        let expected = json!({ "anyOf": [reference], "description": "Mine." });
+        assert_eq!(it(api, style, &described).await, expected);
+    }
+
+    let tags = |schema: &Value| schema.to_string().matches("\"kind\"").count();
+    let shapes = of::<Group>();
+    assert_eq!(tags(&adapted(Api::Gemini, Plain, &shapes).await.unwrap()), tags(&shapes));
+}
+
+#[tokio::test]
+async fn a_reference_at_the_top_level_is_written_out() {
+    let arguments = json!({ "type": "object", "properties": { "it": { "type": "string" } }, "required": ["it"] });
+    let named = json!({ "$ref": "#/$defs/a", "$defs": { "a": arguments } });
+    for &api in Api::ALL {
+        for style in [Plain, Inlined, Closed] {
+            let sent = adapted(api, style, &named).await.unwrap();
+            assert_eq!((&sent["properties"], sent.get("$ref")), (&arguments["properties"], None));
+        }
+        assert_refused(api, Plain, &json!({ "$ref": "#" }), "leads only to others").await;
+    }
+    let dangling = object(json!({ "$ref": "#/$defs/a" }), json!({}));
+    assert_refused(Api::Chat, Closed, &dangling, "`it` has a `$ref` to nothing").await;
+}
+
+pub fn generate(random: &mut fastrand::Rng, depth: u32) -> Value {
     let kind = random.usize(..if depth == 0 { 5 } else { 11 });
     let target = ["#/$defs/a", "#/$defs/b", "#"][random.usize(..3)];
     let required = [json!([]), json!(["x"]), json!(["x", "y/~"])][random.usize(..3)].clone();

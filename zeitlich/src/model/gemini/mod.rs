@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use self::body::Body;
 use self::events::Events;
-use super::wire::schema::{Flaw, arrays_with_items, loosen_loops, mend};
+use super::wire::schema::{Flaw, arrays_with_items, loosen_loops, mend, set_apart};
 use super::wire::{
     Client, Framing, Service, Settings, missing_key, segment, shared_setters, variable,
 };
@@ -118,9 +118,7 @@ fn schema_rules(schema: &mut Cow<'_, Value>) -> Result<(), Flaw> {
             if let Some(only) = node.remove("const") {
                 node.insert("enum".to_owned(), vec![only].into());
             }
-            if node.contains_key("$ref") {
-                node.retain(|keyword, _| keyword.starts_with('$') || keyword == "definitions");
-            }
+            set_apart(node)
         },
     )?;
     arrays_with_items(schema)?;

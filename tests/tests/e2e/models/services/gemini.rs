@@ -130,7 +130,7 @@ fn check_schema(schema: &Value) -> Checked {
             "a keyword is unknown",
         )?;
         if node.get("$ref").is_some() {
-            only(node, "$ref description default")?;
+            only(node, "$ref")?;
             check_loops(schema, node, 0)?;
         }
     }

@@ -2,24 +2,34 @@
 
 use serde_json::{Value, json};
 
-use super::walk::Node;
+use super::references::{self, set_apart};
+use super::walk::{self, Node};
 use super::{Flaw, has_type};
 
 const OR_PLAIN: &str = "or use another `schema_style`";
 
+pub(super) fn close(schema: &mut Value) -> Result<(), Flaw> {
+    walk::rewrite(schema, &close_node)?;
+    references::all(schema).into_iter().try_for_each(|it| references::follow(schema, it).map(drop))
+}
+
 /// An `Option` stays optional, since its schema allows `null`.
-pub(super) fn close(node: &mut Node) -> Result<(), Flaw> {
+fn close_node(node: &mut Node) -> Result<(), Flaw> {
     let refuse = |what: &str, fix: &str| {
         Err(Flaw::new(format!("{what}, which a closed schema cannot hold; {fix}, {OR_PLAIN}")))
     };
+    node.remove("default");
+    set_apart(node)?;
     if node.contains_key("$ref") {
-        node.retain(|keyword, _| keyword == "$ref");
         return Ok(());
+    }
+    // Each would be closed against the fields of the other, and no value would fit both.
+    if ["properties", "anyOf", "oneOf"].iter().filter(|it| node.contains_key(**it)).count() > 1 {
+        return refuse("mixes the fields of two types", "give the inner one a field of its own");
     }
     if let Some(choices) = node.remove("oneOf") {
         node.insert("anyOf".to_owned(), choices);
     }
-    node.remove("default");
     if !has_type(node, "string") {
         node.remove("format");
     }

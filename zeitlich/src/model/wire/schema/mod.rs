@@ -1,6 +1,8 @@
 //! Adapting a tool's schema to a service, or saying why that cannot be done.
 
 mod closed;
+mod inlined;
+mod loops;
 mod references;
 mod walk;
 
@@ -8,7 +10,8 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::references::loosen_loops;
+pub(crate) use self::loops::loosen_loops;
+pub(crate) use self::references::set_apart;
 pub(crate) use self::walk::mend;
 use super::Settings;
 use crate::json::too_deep;
@@ -71,11 +74,11 @@ impl Settings {
         if let Some(problem) = too_deep(schema) {
             return Err(Flaw::new(problem));
         }
-        let mut schema = as_object(schema)?;
+        let mut schema = as_object(references::open_top(schema)?)?;
         match self.schema_style {
             SchemaStyle::Plain => {}
-            SchemaStyle::Inlined => references::inline(&mut schema)?,
-            SchemaStyle::Closed => walk::rewrite(schema.to_mut(), &closed::close)?,
+            SchemaStyle::Inlined => inlined::inline(&mut schema)?,
+            SchemaStyle::Closed => closed::close(schema.to_mut())?,
         }
         (self.service.schema_rules)(&mut schema)?;
         Ok(schema)
@@ -83,7 +86,7 @@ impl Settings {
 }
 
 /// With the top level that all services demand: an object with `properties`.
-fn as_object(schema: &Value) -> Result<Cow<'_, Value>, Flaw> {
+fn as_object(schema: Cow<'_, Value>) -> Result<Cow<'_, Value>, Flaw> {
     let refuse = |fault: &str| {
         Err(Flaw::new(format!("{fault}; make it an object, with each argument under `properties`")))
     };
@@ -94,7 +97,7 @@ fn as_object(schema: &Value) -> Result<Cow<'_, Value>, Flaw> {
     }
     match object.get("type") {
         Some(kind) if kind != "object" => refuse(&format!("has the `type` {kind}")),
-        Some(_) if object.contains_key("properties") => Ok(Cow::Borrowed(schema)),
+        Some(_) if object.contains_key("properties") => Ok(schema),
         _ => {
             let mut object = object.clone();
             object.insert("type".to_owned(), "object".into());
@@ -127,6 +130,7 @@ pub(crate) fn arrays_with_items(schema: &mut Cow<'_, Value>) -> Result<(), Flaw>
             if let Some(members @ Value::Array(_)) = node.insert("items".to_owned(), json!({})) {
                 node.insert("prefixItems".to_owned(), members);
             }
+            Ok(())
         },
     )
 }

@@ -57,15 +57,10 @@ pub(super) fn rewrite(
 pub(crate) fn mend(
     schema: &mut Cow<'_, Value>,
     needs_it: fn(&Node) -> bool,
-    change: fn(&mut Node),
+    change: fn(&mut Node) -> Result<(), Flaw>,
 ) -> Result<(), Flaw> {
     if !any(schema, &mut |node| needs_it(node)) {
         return Ok(());
     }
-    rewrite(schema.to_mut(), &|node| {
-        if needs_it(node) {
-            change(node);
-        }
-        Ok(())
-    })
+    rewrite(schema.to_mut(), &|node| if needs_it(node) { change(node) } else { Ok(()) })
 }
