@@ -84,7 +84,7 @@ impl PartialReply {
 
     /// Ends the reply. A stream that ends before this counts as cut.
     pub fn stop(&mut self, reason: StopReason, usage: Usage) {
-        self.end = Some(Ok((reason, usage)));
+        self.end.get_or_insert(Ok((reason, usage)));
     }
 
     /// Voids the reply with the service's error: a text, or an object with a `message`, and perhaps

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use zeitlich::model::ModelError;
 use zeitlich::model::ModelErrorKind::{Configuration, ContextOverflow, Rejected, Transient};
+use zeitlich::model::{HttpModel, Model, ModelError, PartialReply, Protocol, Request, StopReason};
 use zeitlich_tests::Dialect;
 
 use super::client::{Client, assert_error, read};
-use super::fake::{Fake, status};
+use super::fake::{Fake, events, status};
 use super::services::Api;
 use super::wire;
 
@@ -149,6 +149,40 @@ async fn an_error_in_mid_stream_voids_the_reply() {
             assert_error(&error, kind, &["mid-stream: no luck; "]);
         }
     }
+}
+
+#[tokio::test]
+async fn a_rate_limit_in_mid_stream_is_no_overflow_however_it_is_worded() {
+    let event = wire::event(error("rate_limit_error", "Too many input tokens a minute"));
+    assert_error(&read(Dialect::Anthropic, event).await.unwrap_err(), Transient, &["a minute"]);
+}
+
+/// Each of its events has a stop reason, and perhaps an error.
+#[derive(Default)]
+struct Terse;
+
+impl Protocol for Terse {
+    const SERVICE: &str = "terse";
+
+    fn body(_: &str, _: &str, _: Request<'_>) -> impl serde::Serialize {
+        json!({})
+    }
+
+    fn read(&mut self, data: &str, reply: &mut PartialReply) -> serde_json::Result<()> {
+        if let Some(error) = serde_json::from_str::<Value>(data)?.get("error") {
+            reply.fail(error.clone());
+        }
+        reply.stop(StopReason::Finished, zeitlich::Usage::default());
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_protocols_stop_does_not_undo_its_failure() {
+    let fake = Fake::start().await;
+    fake.answer(events(wire::event(json!({ "error": "no luck" }))));
+    let reply = HttpModel::<Terse>::new("m", &fake.url, "").reply(Request::new("", &[], &[])).await;
+    assert_error(&reply.unwrap_err(), Transient, &["no luck"]);
 }
 
 #[tokio::test]

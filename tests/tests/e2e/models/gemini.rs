@@ -133,3 +133,14 @@ async fn the_counts_may_follow_the_reason() {
     let reply = Api::Gemini.read(chunk(json!([]), Some("STOP")) + &counts).await;
     assert_eq!(reply.unwrap().usage.output_tokens, 7);
 }
+
+#[tokio::test]
+async fn an_error_that_follows_the_events_as_plain_json_is_read() {
+    let details = json!([{ "retryDelay": "7s" }]);
+    let error = json!({ "error": { "code": 429, "message": "Slow down", "details": details } });
+    for start in [String::new(), chunk(json!([{ "text": "So".repeat(10_000) }]), None)] {
+        let error = Api::Gemini.read(format!("{start}{error:#}\n")).await.unwrap_err();
+        assert!(error.kind() == Transient && error.to_string().contains("Slow down"), "{error}");
+        assert_eq!(error.retry_after(), Some(std::time::Duration::from_secs(7)));
+    }
+}

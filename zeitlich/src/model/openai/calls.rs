@@ -122,7 +122,9 @@ impl Draft {
         }
         starts.push(self.arguments.len());
         let call = |span: &[usize]| {
-            let mut call = ToolCall::new(&self.id, &self.name, &self.arguments[span[0]..span[1]]);
+            // The library replaces a repeated id anyway, and copies of a long one fill the memory.
+            let id = std::mem::take(&mut self.id);
+            let mut call = ToolCall::new(id, &self.name, &self.arguments[span[0]..span[1]]);
             call.native = self.native.take();
             call
         };

@@ -132,7 +132,7 @@ fn by_status(status: u16) -> Option<Cause> {
 /// The labels that stand for a status, where an error has none.
 fn by_general_label(label: &str) -> Option<Cause> {
     Some(match label {
-        "rate_limit_exceeded" | "throttlingException" => Cause::Busy,
+        "rate_limit_error" | "rate_limit_exceeded" | "throttlingException" => Cause::Busy,
         "authentication_error" => Cause::Key,
         "permission_error" => Cause::Permission,
         "not_found_error" => Cause::NotFound,

@@ -1,5 +1,6 @@
 //! Reading a stream of events into a reply.
 
+use std::collections::VecDeque;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -9,7 +10,9 @@ use reqwest::Response;
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Failure, Settings, non_blank};
+use super::{Complaint, Failure, Settings, non_blank};
+use crate::json::too_deep;
+use crate::message::Part;
 use crate::model::{Reply, Request};
 
 const EVENT_LIMIT: usize = 8 << 20;
@@ -19,6 +22,9 @@ const STREAM_LIMIT: usize = 256 << 20;
 
 /// What a part of a reply counts for besides its text, so that empty ones are bounded too.
 pub(crate) const PART_SIZE: usize = 256;
+
+/// How much of a stream's end is kept, to look for an error in it.
+const TAIL_SIZE: usize = 8 << 10;
 
 /// How long the end of the body is awaited once the reply is whole.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
@@ -69,16 +75,18 @@ pub(super) async fn read<A: Assembler>(
 ) -> Result<Reply, Failure> {
     // The decoder buffers without limit, so bytes are counted on their way in.
     let buffered = AtomicUsize::new(0);
-    let mut received = 0;
+    let (mut received, mut tail) = (0, VecDeque::<u8>::new());
     let chunks = response.bytes_stream().map(|chunk| {
         let chunk = chunk.map_err(Halt::Transport)?;
         received += chunk.len();
         within("a stream", received, STREAM_LIMIT)?;
         within("an event", buffered.fetch_add(chunk.len(), Relaxed), EVENT_LIMIT)?;
+        tail.extend(&chunk[chunk.len().saturating_sub(TAIL_SIZE)..]);
+        tail.drain(..tail.len().saturating_sub(TAIL_SIZE));
         Ok::<_, Halt>(chunk)
     });
     let patience = settings.longest_silence() * KEEP_ALIVE_FACTOR;
-    match settings.service.framing {
+    let reply = match settings.service.framing {
         Framing::ServerSentEvents => {
             let events = SseByteStream::new(chunks).map(|event| Ok(event?.data));
             assemble::<A>(events, &buffered, patience, request).await
@@ -87,7 +95,33 @@ pub(super) async fn read<A: Assembler>(
         Framing::Aws => {
             assemble::<A>(super::frames::events(chunks), &buffered, patience, request).await
         }
+    };
+    match reply {
+        Err(Failure::Cut) => {
+            Err(bare_error(tail.make_contiguous()).map_or(Failure::Cut, Failure::Reported))
+        }
+        reply => reply.and_then(storable),
     }
+}
+
+/// Gemini ends a stream with an error that is plain JSON, and no event.
+fn bare_error(tail: &[u8]) -> Option<Complaint> {
+    let tail = String::from_utf8_lossy(tail);
+    Complaint::in_body(&tail[tail.rfind("\n{").unwrap_or(0)..])
+}
+
+/// Checks what shows only in the whole reply, since the last event may add any number of parts.
+fn storable(reply: Reply) -> Result<Reply, Failure> {
+    within("a reply", reply.parts.len().saturating_mul(PART_SIZE), REPLY_LIMIT)?;
+    let mut natives = reply.parts.iter().filter_map(|part| match part {
+        Part::Native(native) => Some(native),
+        Part::Call(call) => call.native.as_ref(),
+        Part::Text(_) => None,
+    });
+    if natives.any(|native| too_deep(native).is_some()) {
+        return Err(Failure::Garbled("it nests too deeply to be stored".to_owned()));
+    }
+    Ok(reply)
 }
 
 async fn assemble<A: Assembler>(
