@@ -1,5 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::pause::Pause;
 use super::{AnyModel, Model, ModelError, ModelErrorKind, Reply, Request};
@@ -54,10 +55,7 @@ impl Entry {
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let name = self.model.name();
-        if let Some(wait) = self.pause.left() {
-            let message = format!("{name} has asked for a pause; try again later");
-            return Err(ModelError::new(ModelErrorKind::Transient, message).with_retry_after(wait));
-        }
+        self.pause.check(name, Duration::ZERO)?;
         let mut reply = self.model.reply(request).await.inspect_err(|error| {
             if let Some(wait) = error.retry_after() {
                 self.pause.extend(wait);
@@ -83,6 +81,8 @@ impl Model for Fallback {
             if let Some(cause) = errors.last() {
                 request.start_over(cause);
             }
+            let mut request = request;
+            request.has_fallback |= errors.len() < self.others.len();
             match entry.reply(request).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => errors.push(error),

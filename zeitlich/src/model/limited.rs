@@ -1,10 +1,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::pause::Pause;
-use super::{Model, ModelError, ModelErrorKind, Reply, Request};
+use super::{Model, ModelError, ModelErrorKind, Reply, Request, WorkClock};
 use crate::tool::ToolSpec;
 
 /// Refusals come back at once, so without a pause the whole queue would collect one each.
@@ -12,8 +12,9 @@ const PAUSE_IF_NONE_IS_NAMED: Duration = Duration::from_millis(250);
 
 /// A model that is sent only so many requests at once. Clones share the limit.
 ///
-/// The others wait in the order that they came, and that is no part of a client's `idle_timeout`.
-/// After a transient error they also wait for its `Retry-After`, or else for a quarter of a second.
+/// The others wait in the order that they came, which is no part of a client's `idle_timeout` or of
+/// a run's budget. After a transient error they also wait for a quarter of a second, or for its
+/// `Retry-After` unless a [`Fallback`](super::Fallback) has another model for them.
 ///
 /// ```
 /// use zeitlich::model::{Limited, Model};
@@ -35,6 +36,19 @@ impl<M: Model> Limited<M> {
         let permits = Arc::new(Semaphore::new(requests.clamp(1, Semaphore::MAX_PERMITS)));
         Self { model, permits, pause: Arc::default() }
     }
+
+    async fn turn(&self, request: Request<'_>) -> Result<Option<SemaphorePermit<'_>>, ModelError> {
+        let patience = if request.has_fallback { PAUSE_IF_NONE_IS_NAMED } else { Duration::MAX };
+        self.pause.check(self.name(), patience)?;
+        let _queued = request.clock.map(WorkClock::stop);
+        // The semaphore is never closed.
+        let permit = self.permits.acquire().await.ok();
+        while let Some(left) = self.pause.left() {
+            self.pause.check(self.name(), patience)?;
+            tokio::time::sleep(left).await;
+        }
+        Ok(permit)
+    }
 }
 
 impl<M: Model> Model for Limited<M> {
@@ -47,11 +61,7 @@ impl<M: Model> Model for Limited<M> {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        // The semaphore is never closed.
-        let _permit = self.permits.acquire().await;
-        while let Some(left) = self.pause.left() {
-            tokio::time::sleep(left).await;
-        }
+        let _permit = self.turn(request).await?;
         self.model.reply(request).await.inspect_err(|error| {
             if error.kind() == ModelErrorKind::Transient {
                 self.pause.extend(error.retry_after().unwrap_or(PAUSE_IF_NONE_IS_NAMED));

@@ -4,6 +4,7 @@
 mod anthropic;
 #[cfg(feature = "bedrock")]
 mod bedrock;
+mod clock;
 mod error;
 mod fallback;
 #[cfg(feature = "gemini")]
@@ -33,6 +34,7 @@ use std::sync::Arc;
 pub use anthropic::{Anthropic, Thinking};
 #[cfg(feature = "bedrock")]
 pub use bedrock::Bedrock;
+pub(crate) use clock::WorkClock;
 pub use error::{ModelError, ModelErrorKind};
 pub use fallback::Fallback;
 #[cfg(feature = "gemini")]

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::{ModelError, ModelErrorKind};
 use crate::retry::LONGEST_RETRY_AFTER;
 use crate::sync::lock;
 
@@ -19,5 +20,12 @@ impl Pause {
     pub(super) fn left(&self) -> Option<Duration> {
         let end = (*lock(&self.0))?;
         end.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+    }
+
+    /// Fails in the name of `model` if more than `patience` is left.
+    pub(super) fn check(&self, model: &str, patience: Duration) -> Result<(), ModelError> {
+        let Some(left) = self.left().filter(|left| *left > patience) else { return Ok(()) };
+        let message = format!("{model} has asked for a pause; try again later");
+        Err(ModelError::new(ModelErrorKind::Transient, message).with_retry_after(left))
     }
 }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::ModelError;
+use super::{ModelError, WorkClock};
 use crate::message::{AssistantMessage, Message};
 use crate::tool::ToolSpec;
 
@@ -21,12 +21,24 @@ pub struct Request<'a> {
     on_start_over: &'a (dyn Fn(&ModelError) + Send + Sync),
     /// Tells the summary that stands for the thread's start, if one does.
     summary: Option<u32>,
+    pub(super) clock: Option<&'a WorkClock>,
+    /// Whether another model is asked if this one fails.
+    pub(super) has_fallback: bool,
 }
 
 impl<'a> Request<'a> {
     /// A request whose streamed text goes nowhere.
     pub fn new(system: &'a str, messages: &'a [Message], tools: &'a [ToolSpec]) -> Self {
-        Self { system, messages, tools, on_text: &|_| {}, on_start_over: &|_| {}, summary: None }
+        Self {
+            system,
+            messages,
+            tools,
+            on_text: &|_| {},
+            on_start_over: &|_| {},
+            summary: None,
+            clock: None,
+            has_fallback: false,
+        }
     }
 
     /// Sends the streamed text to `listener`.
@@ -55,6 +67,10 @@ impl<'a> Request<'a> {
 
     pub(crate) fn after_summary(self, summary: Option<u32>) -> Self {
         Self { summary, ..self }
+    }
+
+    pub(crate) fn timed_by(self, clock: &'a WorkClock) -> Self {
+        Self { clock: Some(clock), ..self }
     }
 
     /// Whether `model` gets back thinking that it ties to all that came before, as Claude does.

@@ -171,12 +171,12 @@ pub(crate) async fn perform(
             other => Ok(bookkeeping(scope, other).unwrap_or(Receipt::Done.into())),
         }
     };
-    let began = tokio::time::Instant::now();
+    let began = scope.clock.read();
     let span = scope.trace.step(&start.step);
     let work = scope.keeping_alive(alive, Box::pin(caught(work))).instrument(span.clone());
     let mut finished = work.await.unwrap_or_else(Finished::from);
     scope.trace.finished(span, &finished);
-    scope.charge(&mut finished, began.elapsed());
+    scope.charge(&mut finished, scope.clock.since(began));
     finished
 }
 

@@ -88,7 +88,7 @@ pub(super) async fn request(
         discard_text();
         scope.emit(|| EventKind::Retrying { cause: cause.to_string(), wait: Duration::ZERO });
     };
-    let request = request.on_start_over(&on_start_over);
+    let request = request.on_start_over(&on_start_over).timed_by(&scope.clock);
     let request = if shows_text { request.on_text(&on_text) } else { request };
     let mut failed = 0;
     loop {

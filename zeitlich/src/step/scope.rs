@@ -10,6 +10,7 @@ use super::transcript::Transcript;
 use super::{Audience, Fault};
 use crate::agent::Budget;
 use crate::message::{Content, Message, ToolCall};
+use crate::model::WorkClock;
 use crate::pending::{Decision, Letter};
 use crate::registry::Registry;
 use crate::sandbox::SandboxOptions;
@@ -26,6 +27,7 @@ pub(crate) struct Scope {
     pub(crate) key: RunKey,
     pub(crate) audience: Audience,
     pub(crate) trace: RunSpan,
+    pub(crate) clock: Arc<WorkClock>,
     pub(super) store: Arc<dyn Store>,
     pub(super) budgets: Arc<[(RunId, Budget)]>,
     pub(super) root: RunId,
@@ -59,6 +61,7 @@ impl Scope {
             registry,
             key: record.key.clone(),
             audience,
+            clock: Arc::new(WorkClock::new()),
             store,
             budgets: record.input.budgets.as_slice().into(),
             letters: Arc::default(),

@@ -110,8 +110,8 @@ impl Run<'_> {
         let mut work = AbortOnDropHandle::new(tokio::spawn(async move {
             step::perform(&scope, &start, alive, &token).await
         }));
-        let (began, mut looked) = (Instant::now(), Instant::now());
-        let mut ticks = tokio::time::interval_at(began + FLUSH, FLUSH);
+        let (began, mut looked) = (self.scope.clock.read(), Instant::now());
+        let mut ticks = tokio::time::interval_at(looked + FLUSH, FLUSH);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
@@ -119,7 +119,7 @@ impl Run<'_> {
                 finished = &mut work => return finished.map(Some).map_err(|_| stopped()),
                 _ = ticks.tick() => self.publish(Some(lease)).await,
             }
-            if began.elapsed() > timeout {
+            if self.scope.clock.since(began) > timeout {
                 return Err(unavailable(format_args!(
                     "the attempt passed its time-out of {timeout:?}"
                 )));
