@@ -9,6 +9,7 @@ mod documents;
 mod environment;
 mod errors;
 mod fake;
+mod fuzz;
 mod gemini;
 mod in_runs;
 mod openai_calls;

@@ -1,6 +1,5 @@
 //! The limit on a model's requests.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use futures_util::future::join_all;
@@ -8,6 +7,7 @@ use tokio::time::Instant;
 use zeitlich::Usage;
 use zeitlich::message::{Message, Part};
 use zeitlich::model::{ModelError, ModelErrorKind, Reply, Request, StopReason};
+use zeitlich::testing::{Answer, ScriptedModel};
 use zeitlich_tests::{on_temporal, until};
 
 use super::*;
@@ -85,4 +85,57 @@ async fn waiting_for_a_turn_is_no_stall_and_can_be_cancelled() {
     let ((outcome, events), ()) = tokio::join!(watched(&runtime), outwait);
     assert_eq!((outcome.exit, service.take_requests().len()), (Exit::Completed, 1));
     assert!(!events.iter().any(|it| matches!(it, EventKind::Retrying { .. })));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queue_moves_on_to_the_next_model_rather_than_wait_out_a_rate_limit() {
+    let closed_until = Some(Instant::now() + Duration::from_secs(100));
+    let first = Arc::new(Crowded { closed_until, ..Crowded::default() });
+    let list = Fallback::new(Limited::new(Arc::clone(&first), CAPACITY))
+        .or(Limited::new(Crowded::default(), CAPACITY));
+    let thread = [Message::user("Hi")];
+    let replies = join_all((0..1000).map(|_| list.reply(Request::new("", &thread, &[])))).await;
+    assert!(replies.iter().all(Result::is_ok) && Some(Instant::now()) < closed_until);
+    assert_eq!(first.refused.load(Ordering::SeqCst), CAPACITY);
+}
+
+#[tokio::test]
+async fn waiting_for_a_turn_spends_neither_the_budget_nor_an_attempt() {
+    const ALLOWED: Duration = Duration::from_secs(3);
+    let world = World::new();
+    let model =
+        ScriptedModel::new([Answer::call("now", serde_json::json!({})), Answer::text("Done.")]);
+    let model = Limited::new(Slow(model), 1);
+    let runtime = match on_temporal() {
+        #[cfg(feature = "temporal")]
+        true => {
+            let limits = zeitlich::StepLimits::new().timeout(ALLOWED).attempts(1);
+            let runtime = clerk(model.clone()).temporal(world.temporal().step_limits(limits));
+            runtime.await.unwrap().namespace(&world.name)
+        }
+        _ => world.open(clerk(model.clone())).await,
+    };
+
+    let thread = [Message::user("Hi")];
+    let mut holder = Box::pin(model.reply(Request::new("", &thread, &[])));
+    assert!(futures_util::FutureExt::now_or_never(&mut holder).is_none());
+    let handle = runtime.start::<Clerk>(go().budget(Budget::new().time(ALLOWED))).await.unwrap();
+    tokio::time::sleep(2 * ALLOWED).await;
+    drop(holder);
+    assert_eq!(handle.outcome().await.unwrap().exit, Exit::Completed);
+}
+
+/// Gives no reply at the first poll.
+#[derive(Clone)]
+struct Slow(ScriptedModel);
+
+impl Model for Slow {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        tokio::task::yield_now().await;
+        self.0.reply(request).await
+    }
 }

@@ -1,12 +1,16 @@
 //! The clients in whole runs, on the engine under test.
 
-mod cases;
+mod calls;
+mod cuts;
 mod fallback;
 mod limits;
 mod moving;
+mod prefix;
+mod schemas;
+mod signatures;
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use zeitlich::model::Model;
@@ -37,7 +41,7 @@ async fn purge(filter: Option<String>) -> String {
 
 /// Never returns the first time.
 #[tool(idempotent)]
-async fn hang_once(has_hung: &Resource<std::sync::Arc<AtomicBool>>) -> &'static str {
+async fn hang_once(has_hung: &Resource<Arc<AtomicBool>>) -> &'static str {
     if !has_hung.swap(true, Ordering::SeqCst) {
         std::future::pending::<()>().await;
     }
@@ -60,6 +64,16 @@ fn go() -> RunRequest {
 async fn scripted(api: Api, scripts: impl IntoIterator<Item = Script>) -> FakeService {
     let scripts = Mutex::new(Vec::from_iter(scripts).into_iter());
     api.serve(move |_| scripts.lock().unwrap().next().unwrap_or(Script::new().say("Done."))).await
+}
+
+/// Kills a run of the sleeper in `hang_once`, and has another runtime finish it.
+async fn crash_and_resume(model: impl Model + Clone) {
+    let (world, has_hung) = (World::new(), Arc::<AtomicBool>::default());
+    let builder = zeitlich_tests::builder().agent::<Sleeper>().model(model);
+    let builder = builder.resource(Arc::clone(&has_hung));
+    world.crash::<Sleeper>(builder.clone(), go(), async || has_hung.load(Ordering::SeqCst)).await;
+    let runtime = world.open(builder).await;
+    assert_eq!(runtime.resume("r").await.unwrap().outcome().await.unwrap().text, "Done.");
 }
 
 /// Runs the clerk, and gives its events too.

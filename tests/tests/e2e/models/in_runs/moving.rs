@@ -1,7 +1,6 @@
 //! Generated threads move among all the services, whose fakes judge every request.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use fastrand::Rng;
 use zeitlich::message::{Document, Media};

@@ -6,12 +6,14 @@ mod aws;
 #[cfg(feature = "bedrock")]
 mod bedrock;
 mod chat;
+mod framing;
 mod gemini;
 mod responses;
 mod rules;
 
 #[cfg(feature = "bedrock")]
 pub use aws::{KEY_ID, SECRET, frame};
+pub use framing::Event;
 pub use rules::{closed, nodes};
 use serde_json::Value;
 use zeitlich::testing::conformance::{Dialect, FakeService, Received, Refusal, Script, Trouble};
