@@ -34,11 +34,15 @@ pub trait Protocol: Default + Send + 'static {
     /// What stands before the colon in a model's [name](Model::name).
     const SERVICE: &'static str;
 
-    /// The body of a request to `model`: a JSON object.
+    /// The body of a request: a JSON object.
     ///
     /// A reply's [`Part::Native`] belongs in it only if the reply
-    /// [is by](crate::message::AssistantMessage::is_by) `SERVICE:model`, which is `name`.
-    fn body(model: &str, name: &str, request: Request<'_>) -> impl Serialize;
+    /// [is by](crate::message::AssistantMessage::is_by) the target's `name`.
+    ///
+    /// # Errors
+    ///
+    /// If the service cannot take the request.
+    fn body(target: Target<'_>, request: Request<'_>) -> Result<impl Serialize, ModelError>;
 
     /// Adds the data of the next event to the reply.
     ///
@@ -46,6 +50,16 @@ pub trait Protocol: Default + Send + 'static {
     ///
     /// If the data cannot be read, which voids the reply.
     fn read(&mut self, data: &str, reply: &mut PartialReply) -> serde_json::Result<()>;
+}
+
+/// The model that a [`Protocol`] writes a request for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Target<'a> {
+    /// What the service calls it.
+    pub model: &'a str,
+    /// Its [name](Model::name) in a thread: `SERVICE:model`.
+    pub name: &'a str,
 }
 
 /// What a [`Protocol`] has read of a reply.
@@ -122,8 +136,8 @@ impl<P: Protocol> Model for HttpModel<P> {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let model = &self.client.settings().model;
-        let json = self.client.serialize(P::body(model, self.name(), request))?;
+        let target = Target { model: &self.client.settings().model, name: self.name() };
+        let json = self.client.serialize(P::body(target, request)?)?;
         self.client.post::<Events<P>>(json, request).await
     }
 }

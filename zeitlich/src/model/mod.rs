@@ -40,7 +40,7 @@ pub use fallback::Fallback;
 #[cfg(feature = "gemini")]
 pub use gemini::Gemini;
 #[cfg(feature = "http-model")]
-pub use http::{HttpModel, PartialReply, Protocol};
+pub use http::{HttpModel, PartialReply, Protocol, Target};
 pub use limited::Limited;
 #[cfg(feature = "openai")]
 pub use openai::OpenAi;

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use zeitlich::model::ModelErrorKind::{Configuration, ContextOverflow, Rejected, Transient};
-use zeitlich::model::{HttpModel, Model, ModelError, PartialReply, Protocol, Request, StopReason};
+use zeitlich::model::{
+    HttpModel, Model, ModelError, PartialReply, Protocol, Request, StopReason, Target,
+};
 use zeitlich_tests::Dialect;
 
 use super::client::{Client, assert_error, read};
@@ -164,8 +166,8 @@ struct Terse;
 impl Protocol for Terse {
     const SERVICE: &str = "terse";
 
-    fn body(_: &str, _: &str, _: Request<'_>) -> impl serde::Serialize {
-        json!({})
+    fn body(_: Target<'_>, _: Request<'_>) -> Result<impl serde::Serialize, ModelError> {
+        Ok(json!({}))
     }
 
     fn read(&mut self, data: &str, reply: &mut PartialReply) -> serde_json::Result<()> {
