@@ -8,7 +8,7 @@ use crate::spans;
 
 /// A statement for a constant, which fails at `at` if `call`, of a check, finds a mistake.
 pub(crate) fn emit(library: &Library, at: Span, call: TokenStream) -> TokenStream {
-    let refuse = quote!(#library::agent::check::refuse(#library::agent::check::#call));
+    let refuse = quote!(#library::__private::check::refuse(#library::__private::check::#call));
     let refuse = spans::over(Ident::new("place", at), refuse);
     quote!(#refuse;)
 }

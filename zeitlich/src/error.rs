@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::model::ModelError;
 use crate::sandbox::SandboxError;
+use crate::skill::SkillError;
 use crate::{Exit, RunId, ThreadId};
 
 /// Why the runtime could not do what it was asked.
@@ -75,6 +76,10 @@ pub enum Error {
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
 
+    /// A skill could not be loaded.
+    #[error(transparent)]
+    Skill(#[from] SkillError),
+
     /// An MCP server could not be set up.
     #[cfg(feature = "mcp")]
     #[error(transparent)]
@@ -108,7 +113,7 @@ pub enum StoreErrorKind {
     /// It cannot be opened, reached or locked.
     Unavailable,
     /// Its settings are wrong or incomplete.
-    NotConfigured,
+    Configuration,
 }
 
 impl StoreError {

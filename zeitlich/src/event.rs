@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::message::{Content, ToolCall, ToolResult};
 use crate::{Exit, RunId, Usage};
@@ -24,6 +25,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// Reads a batch from another process, which may be newer and send kinds that this one lacks.
+    pub(crate) fn known(batch: &[Box<RawValue>]) -> Vec<Self> {
+        batch.iter().filter_map(|event| serde_json::from_str(event.get()).ok()).collect()
+    }
+
     /// For sending on to another process.
     pub(crate) fn without_media(mut self) -> Self {
         if let EventKind::ToolEnded { result, .. } = &mut self.kind {
@@ -59,7 +65,11 @@ pub enum EventKind {
         usage: Usage,
     },
     /// A tool or a subagent is about to be called.
-    ToolStarted(ToolCall),
+    #[non_exhaustive]
+    ToolStarted {
+        /// The call.
+        call: ToolCall,
+    },
     /// A tool reported its progress.
     #[non_exhaustive]
     ToolProgress {
@@ -77,7 +87,8 @@ pub enum EventKind {
         result: ToolResult,
     },
     /// A tool rejected the turn. Drop its reply and its results.
-    Rewound,
+    #[non_exhaustive]
+    Rewound {},
     /// From now on the model reads a summary in place of the thread's first messages.
     #[non_exhaustive]
     Compacted {
@@ -86,4 +97,26 @@ pub enum EventKind {
     },
     /// The run has ended, has stalled or waits for input.
     Ended(Exit),
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use serde_json::value::to_raw_value;
+
+    use super::*;
+    use crate::FailureKind;
+
+    #[test]
+    fn what_a_newer_process_sends_is_read_as_far_as_it_is_known() {
+        let ended = json!({"ended": {"failed": {"kind": "novel", "message": "why"}}});
+        let batch = [json!({"novel": {}}), ended].map(|kind| {
+            to_raw_value(&json!({"run_id": "r", "agent": "A", "depth": 0, "kind": kind})).unwrap()
+        });
+        let known = Event::known(&batch);
+        let [Event { kind: EventKind::Ended(Exit::Failed(failure)), .. }] = &known[..] else {
+            panic!("{known:?}")
+        };
+        assert_eq!((failure.kind(), failure.to_string()), (FailureKind::Other, "why".to_owned()));
+    }
 }

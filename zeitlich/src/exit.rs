@@ -44,7 +44,7 @@ impl Exit {
     }
 
     /// Whether the run is over. One that stalled or waits for input is not.
-    pub fn is_end(&self) -> bool {
+    pub fn has_ended(&self) -> bool {
         !matches!(self, Self::Stalled(_) | Self::WaitingForInput)
     }
 
@@ -105,6 +105,9 @@ pub enum FailureKind {
     Timeout,
     /// The program lacks an agent, a model or a provider that the run needs, or its code panicked.
     Program,
+    /// A kind that only a newer version of the library knows.
+    #[serde(other)]
+    Other,
 }
 
 impl Failure {

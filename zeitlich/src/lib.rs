@@ -22,7 +22,19 @@
 //! | `opentelemetry` | one trace for a run, across processes | |
 //! | `cli` | the command line | |
 //! | `testing` | a scripted model, fake providers, a crash test and conformance suites | |
+//!
+//! # Outside the promise of compatibility
+//!
+//! A minor release may change these:
+//!
+//! - What the macros expand to, and every item that is hidden from these pages.
+//! - The versions that the feature `opentelemetry` works with, now `opentelemetry` 0.33 and
+//!   `tracing-opentelemetry` 0.34. A program with other versions gets no joined traces.
+//! - The names that `Archive::setting` takes, apart from those that start with `AWS_`.
+//! - The conformance suites, which gain checks.
+//! - The serde forms of [`RunContext`], [`Budget`](agent::Budget) and [`Access`](tool::Access).
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 // Each engine uses its own part of the session and the store.
 #![cfg_attr(
     not(all(feature = "import", feature = "sqlite", feature = "temporal")),
@@ -32,6 +44,9 @@
 // Lets the library use its own macros, which name it `::zeitlich`.
 extern crate self as zeitlich;
 
+// Hidden from rustdoc alone, or the compiler would spell this path out in its errors.
+#[cfg_attr(doc, doc(hidden))]
+pub mod __private;
 pub mod agent;
 #[cfg(feature = "cli")]
 pub mod cli;
@@ -92,7 +107,7 @@ pub use request::RunRequest;
 pub use retry::RetryPolicy;
 pub use runtime::{
     KeptInfo, Outcome, Prune, Pruned, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime,
-    RuntimeBuilder, Thread,
+    RuntimeBuilder, Thread, ThreadFilter,
 };
 #[cfg(feature = "s3")]
 pub use store::redis::Archive;

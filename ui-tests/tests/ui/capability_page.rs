@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use zeitlich::agent::{Outline, SandboxSettings, Setting, check};
+use zeitlich::__private::{Outline, SandboxSettings, Setting, check};
 use zeitlich_ui_tests::Basic;
 
 const SHUTDOWNS: [&str; 6] =

@@ -29,7 +29,7 @@ impl Agent {
                 let setting = setting.variant();
                 check(
                     value.span,
-                    quote!(setting(&#declared::OUTLINE, #library::agent::Setting::#setting)),
+                    quote!(setting(&#declared::OUTLINE, #library::__private::Setting::#setting)),
                 )
             });
             checks.push(settings.collect());

@@ -37,10 +37,10 @@ impl Agent {
             #cfgs
             #[automatically_derived]
             impl #library::agent::DeclaredAgent for #ident {
-                const OUTLINE: #library::agent::Outline = #outline;
-                const SUBAGENTS: &'static [#library::agent::SubagentEntry] = &[#(#subagents),*];
+                const OUTLINE: #library::__private::Outline = #outline;
+                const SUBAGENTS: &'static [#library::__private::SubagentEntry] = &[#(#subagents),*];
 
-                fn definition() -> #library::agent::Definition {
+                fn definition() -> #library::__private::Definition {
                     #definition
                 }
             }
@@ -65,7 +65,7 @@ impl Agent {
         let Fields { name, tools, sandbox, state, thread, from_parent, .. } = &self.fields;
         let kind = if self.kind == Kind::Agent { quote!(agent) } else { quote!(subagent) };
         let (label, description) = (self.ident.unraw().to_string(), docs::text(&self.attributes));
-        let mut outline = quote!(#library::agent::Outline::#kind(#label, #description));
+        let mut outline = quote!(#library::__private::Outline::#kind(#label, #description));
         outline.extend(name.as_ref().map(|name| quote!(.name(#name))));
         if !self.mistakes.is_empty() {
             return self.mention_types(outline);
@@ -76,7 +76,7 @@ impl Agent {
             let state = state.as_ref().map_or(quote!(()), Type::to_token_stream);
             let tools = tools.iter().map(|Entry { attributes, ty }| {
                 let (kept, state) = (spans::kept(ty), spans::kept(&state));
-                let entry = quote!(<#kept as #library::agent::ToolFor<#state>>::ENTRY);
+                let entry = quote!(<#kept as #library::__private::ToolFor<#state>>::ENTRY);
                 let entry = spans::over(ty, entry);
                 quote!(#(#attributes)* #entry)
             });
@@ -89,13 +89,13 @@ impl Agent {
                 let settings = settings.iter().map(|(setting, value)| {
                     let setter = format_ident!("{}", setting.text);
                     let (ty, value) = (setting.variant(), value.variant());
-                    quote!(.#setter(#library::agent::#ty::#value))
+                    quote!(.#setter(#library::__private::#ty::#value))
                 });
-                quote!(.#method::<#ty>(#label, #library::agent::SandboxSettings::new() #(#settings)*))
+                quote!(.#method::<#ty>(#label, #library::__private::SandboxSettings::new() #(#settings)*))
             }
         }));
         let thread = thread.map(|mode| mode.variant());
-        outline.extend(thread.map(|mode| quote!(.thread(#library::agent::ThreadMode::#mode))));
+        outline.extend(thread.map(|mode| quote!(.thread(#library::__private::ThreadMode::#mode))));
         outline.extend(from_parent.as_ref().map(|value| quote!(.from_parent(#value))));
         outline
     }
@@ -119,13 +119,13 @@ impl Agent {
     fn definition(&self, library: &Library) -> TokenStream {
         let Fields { system, model, max_turns, timeout, output, budget, compaction, hooks, .. } =
             &self.fields;
-        let mut definition = quote!(#library::agent::Definition::of::<Self>());
+        let mut definition = quote!(#library::__private::Definition::of::<Self>());
         definition.extend(system.as_ref().map(|system| {
             let (method, check) = match values::ungrouped(system) {
                 Expr::Closure(_) => (quote!(system_with), quote!(computed)),
                 _ => (quote!(system), quote!(fixed)),
             };
-            let prompt = spans::over(system, quote!(#library::agent::prompt::#check(#system)));
+            let prompt = spans::over(system, quote!(#library::__private::prompt::#check(#system)));
             quote!(.#method(#prompt))
         }));
         let is_computed = matches!(model.as_ref().map(values::ungrouped), Some(Expr::Closure(_)));

@@ -36,16 +36,16 @@ impl Provider {
                 quote!(#library::sandbox::Declares<#library::sandbox::capability::#marker>);
             self.implement(declares, quote!())
         });
-        let operations = quote!(#library::sandbox::Operations::<Self>);
+        let operations = quote!(#library::__private::Operations::<Self>);
         let required = spans::over(&self.item.ident, quote!(#operations::required()));
         let listed = self.capabilities.iter().filter(|_| self.checked).map(|capability| {
             let capability = capability.ident();
             spans::over(&capability, quote!(#operations::#capability))
         });
         let table = self.implement(
-            quote!(#library::sandbox::DeclaredProvider),
+            quote!(#library::__private::DeclaredProvider),
             quote! {
-                fn operations() -> #library::sandbox::Operations<Self> {
+                fn operations() -> #library::__private::Operations<Self> {
                     #required #(.and(#listed))*
                 }
             },

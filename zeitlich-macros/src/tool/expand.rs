@@ -50,7 +50,8 @@ impl Tool {
         let constants = parameters.iter().enumerate().map(|(at, it)| self.constant(at, it));
         let loans = lent(parameters).map(|(at, loan)| loan.constant(at));
         let state = parameters.iter().find(|parameter| parameter.is_state());
-        let state = state.map_or(quote!(#library::tool::Stateless), |it| it.ty.to_token_stream());
+        let state =
+            state.map_or(quote!(#library::__private::Stateless), |it| it.ty.to_token_stream());
         let valid_name = check::emit(library, name.span(), quote!(name(#name)));
         quote! {
             #[doc = #doc]
@@ -62,7 +63,7 @@ impl Tool {
                 #(#constants)*
 
                 #[automatically_derived]
-                impl #library::tool::DeclaredTool for #ty {
+                impl #library::__private::DeclaredTool for #ty {
                     type State = #state;
                     const NAME: &'static ::core::primitive::str = #name;
                     const NEEDS: #library::tool::Needs =
@@ -103,15 +104,15 @@ impl Tool {
         let (kind, constructor) = (format_ident!("{kind}"), format_ident!("{constructor}"));
         let kept = spans::kept(ty);
         let value =
-            spans::over(ty, quote!(#library::tool::#kind::<#kept>::#constructor(#arguments)));
-        quote!(const #constant: #library::tool::#kind<#ty> = #value;)
+            spans::over(ty, quote!(#library::__private::#kind::<#kept>::#constructor(#arguments)));
+        quote!(const #constant: #library::__private::#kind<#ty> = #value;)
     }
 
     fn signature(&self) -> TokenStream {
         let Self { library, parameters, .. } = self;
         let sent = list(sent(parameters).map(|(at, parameter)| parameter.constant(at)));
         let lent = list(lent(parameters).map(|(at, loan)| loan.constant(at)));
-        quote!(#library::tool::Signature(#sent, #lent))
+        quote!(#library::__private::Signature(#sent, #lent))
     }
 
     fn spec(&self) -> TokenStream {
@@ -130,7 +131,7 @@ impl Tool {
             None => quote!(::core::future::ready(#function(#(#locals),*))),
         };
         let future = spans::over(function, quote!(::std::boxed::Box::pin(#future)));
-        let output = quote!(#library::tool::Returned(__value).into_output());
+        let output = quote!(#library::__private::Returned(__value).into_output());
         let output = match &signature.output {
             ReturnType::Type(_, ty) => spans::over(ty, output),
             ReturnType::Default => output,
@@ -139,7 +140,7 @@ impl Tool {
         let lent = list(lent(parameters).map(|(at, loan)| loan.local(at)));
         let signature = self.signature();
         quote! {
-            use #library::tool::NotAResult as _;
+            use #library::__private::NotAResult as _;
             #signature.call(__arguments, __call, |#sent, #lent| #future, |__value| #output)
         }
     }

@@ -43,10 +43,10 @@ pub(crate) struct Spent {
 }
 
 /// When older messages are summarised for the model. The stored thread stays whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Compaction {
-    pub(crate) threshold: Option<usize>,
+    pub(crate) threshold: Option<u64>,
     pub(crate) keep: usize,
 }
 
@@ -55,7 +55,7 @@ impl Compaction {
     pub(crate) const ON_OVERFLOW: Self = Self { threshold: None, keep: 10 };
 
     /// Once the messages of a request would pass about this many tokens, at four bytes each.
-    pub const fn past_tokens(tokens: usize) -> Self {
+    pub const fn past_tokens(tokens: u64) -> Self {
         Self { threshold: Some(tokens), ..Self::ON_OVERFLOW }
     }
 

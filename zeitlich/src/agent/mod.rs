@@ -1,46 +1,45 @@
-//! What [`agent!`](macro@crate::agent) and [`subagent!`](crate::subagent) expand to.
-//!
-//! An agent is an [`Outline`], which the compiler checks, and a [`Definition`], which adds what
-//! only exists at run time. Few programs name these types: the macros do.
+//! The traits that [`agent!`](macro@crate::agent) and [`subagent!`](crate::subagent) implement, and
+//! the settings of long runs.
 
-pub mod check;
-mod definition;
+pub(crate) mod check;
+pub(crate) mod definition;
 mod long_runs;
-mod outline;
+pub(crate) mod outline;
 pub(crate) mod output;
-pub mod prompt;
+pub(crate) mod prompt;
 pub(crate) mod rules;
-mod settings;
+pub(crate) mod settings;
 pub(crate) mod subagent_tool;
-mod wording;
+pub(crate) mod wording;
 
-pub(crate) use definition::ModelName;
-pub use definition::{AgentOutput, Definition};
+pub(crate) use definition::{Definition, ModelName};
 pub(crate) use long_runs::Spent;
 pub use long_runs::{Budget, Compaction};
-pub(crate) use outline::NamedProvider;
-pub use outline::{Outline, SubagentEntry, ToolEntry, ToolFor};
-pub use settings::{
+pub(crate) use outline::{NamedProvider, Outline, SubagentEntry};
+pub(crate) use settings::{
     Checkpoint, Continuation, Init, Mode, SandboxSettings, Setting, Shutdown, Source, ThreadMode,
 };
-pub use wording::Mistake;
+pub(crate) use wording::Mistake;
 
-/// What both macros declare.
+/// What both macros declare. Only they may implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an agent or a subagent",
     note = "declare it with `agent!` or `subagent!`"
 )]
 pub trait DeclaredAgent: 'static {
     /// What the compiler checks.
+    #[doc(hidden)]
     const OUTLINE: Outline;
     /// Its subagents. They are apart from the outline, so that a subagent can list itself.
+    #[doc(hidden)]
     const SUBAGENTS: &'static [SubagentEntry];
 
     /// Everything about it.
+    #[doc(hidden)]
     fn definition() -> Definition;
 }
 
-/// An agent that a runtime can run. [`agent!`](macro@crate::agent) implements it.
+/// An agent that a runtime can run. Only [`agent!`](macro@crate::agent) may implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an agent",
     label = "not declared with `agent!`",
@@ -51,7 +50,7 @@ pub trait Agent: DeclaredAgent {
     type Output;
 }
 
-/// An agent that another one can call. [`subagent!`](crate::subagent) implements it.
+/// An agent that another one can call. Only [`subagent!`](crate::subagent) may implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a subagent",
     label = "not declared with `subagent!`",
@@ -59,5 +58,6 @@ pub trait Agent: DeclaredAgent {
 )]
 pub trait Subagent: DeclaredAgent + Sized {
     /// Its entry in a parent's `subagents`.
+    #[doc(hidden)]
     const ENTRY: SubagentEntry = SubagentEntry::of::<Self>();
 }

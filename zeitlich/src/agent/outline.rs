@@ -3,7 +3,9 @@ use std::sync::Arc;
 use super::rules::{self, Contradiction, Rule};
 use super::{Definition, SandboxSettings, Source, Subagent, ThreadMode};
 use crate::sandbox::{ProviderInfo, ProviderOrSlot};
-use crate::tool::{AgentState, AnyTool, DeclaredTool, FitsState, Needs, ToolSpec};
+use crate::tool::declared::DeclaredTool;
+use crate::tool::state::FitsState;
+use crate::tool::{AgentState, AnyTool, Needs, ToolSpec};
 
 /// The part of an agent or a subagent that is known at compile time.
 #[derive(Clone, Copy, Debug)]

@@ -33,7 +33,7 @@ impl Progress {
                 self.text_came_last = false;
                 self.line("[that reply was cut off, and is dropped]");
             }
-            EventKind::Rewound => {
+            EventKind::Rewound {} => {
                 self.line(format_args!("{who}[that turn was rejected, and is dropped]"))
             }
             EventKind::Compacted { messages } => {
@@ -48,7 +48,7 @@ impl Progress {
                     one_line(&cause, 400)
                 ));
             }
-            EventKind::ToolStarted(call) => {
+            EventKind::ToolStarted { call } => {
                 self.text_came_last = false;
                 self.line(format_args!("{who}> {}", describe(&call)));
                 self.started.insert((run_id, call.id));

@@ -3,6 +3,7 @@
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
+use super::tool::ToolScope;
 use super::{Before, Draft, HookResult, Hooks, ToolUse};
 use crate::Exit;
 use crate::message::Message;
@@ -11,18 +12,13 @@ use crate::tool::{CallContext, ToolError, ToolOutput};
 macro_rules! erase {
     ($($hook:ident($($argument:ident: $type:ty),*) -> $value:ty;)*) => {
         pub(crate) trait AnyHooks: Send + Sync {
-            fn tool(&self) -> Option<&str>;
-            fn arguments(&self) -> Vec<String>;
+            fn scope(&self) -> Option<ToolScope<'_>>;
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>>;)*
         }
 
         impl<H: Hooks> AnyHooks for H {
-            fn tool(&self) -> Option<&str> {
-                Hooks::tool(self)
-            }
-
-            fn arguments(&self) -> Vec<String> {
-                Hooks::arguments(self)
+            fn scope(&self) -> Option<ToolScope<'_>> {
+                self.__scope()
             }
 
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>> {

@@ -1,7 +1,7 @@
 //! Code that runs at fixed points of a run: [`Hooks`] for an agent, [`ToolHooks`] for one tool.
 
 mod any;
-mod tool;
+pub(crate) mod tool;
 
 use std::borrow::Cow;
 
@@ -136,14 +136,10 @@ pub trait Hooks: Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// The one tool or subagent whose own hooks these are. [`for_tool`] sets it.
-    fn tool(&self) -> Option<&str> {
+    /// Set by [`for_tool`].
+    #[doc(hidden)]
+    fn __scope(&self) -> Option<tool::ToolScope<'_>> {
         None
-    }
-
-    /// The arguments of that tool which the hooks rely on. [`for_tool`] sets them.
-    fn arguments(&self) -> Vec<String> {
-        Vec::new()
     }
 }
 
@@ -160,6 +156,13 @@ pub struct ToolUse {
     /// Whether nothing is known of its effects: its tool is not `idempotent`, and is not run by the
     /// application. A subagent has none but through its own calls.
     pub is_unrepeatable: bool,
+}
+
+impl ToolUse {
+    /// A call of a tool that has no settings and does not change the sandbox, for testing hooks.
+    pub fn new(name: impl Into<String>, arguments: Value) -> Self {
+        Self { name: name.into(), arguments, changes_sandbox: false, is_unrepeatable: true }
+    }
 }
 
 /// What a hook decides about a call. No later hook can undo a `Skip` or an `Ask`.
@@ -184,4 +187,11 @@ pub struct Draft<'a> {
     pub system: Cow<'a, str>,
     /// The messages. Every call in them must keep its result.
     pub messages: Cow<'a, [Message]>,
+}
+
+impl<'a> Draft<'a> {
+    /// A request, for testing hooks.
+    pub fn new(system: impl Into<Cow<'a, str>>, messages: impl Into<Cow<'a, [Message]>>) -> Self {
+        Self { system: system.into(), messages: messages.into() }
+    }
 }

@@ -66,15 +66,23 @@ pub struct ForTool<H> {
     hooks: H,
 }
 
-impl<H: ToolHooks> Hooks for ForTool<H> {
-    fn tool(&self) -> Option<&str> {
-        Some(&self.name)
-    }
+/// The one tool or subagent whose own hooks a set is.
+#[derive(Debug)]
+pub struct ToolScope<'a> {
+    pub(crate) name: &'a str,
+    /// Its arguments that the hooks rely on.
+    pub(crate) arguments: fn() -> Vec<String>,
+}
 
-    fn arguments(&self) -> Vec<String> {
-        let schema = schemars::schema_for!(H::Arguments);
-        let fields = schema.get("properties").and_then(Value::as_object);
-        fields.into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+fn fields_of<T: JsonSchema>() -> Vec<String> {
+    let schema = schemars::schema_for!(T);
+    let fields = schema.get("properties").and_then(Value::as_object);
+    fields.into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+}
+
+impl<H: ToolHooks> Hooks for ForTool<H> {
+    fn __scope(&self) -> Option<ToolScope<'_>> {
+        Some(ToolScope { name: &self.name, arguments: fields_of::<H::Arguments> })
     }
 
     async fn enabled(&self, _: &str, context: &CallContext) -> HookResult<bool> {

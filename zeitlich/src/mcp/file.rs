@@ -55,7 +55,7 @@ impl Entry<'_> {
                 let directory = base.join(self.text("cwd")?.unwrap_or_default());
                 let is_path = program.contains(std::path::is_separator);
                 let program = if is_path { directory.join(program) } else { program.into() };
-                McpServer::command(program).current_dir(directory)
+                McpServer::command(program).cwd(directory)
             }
             (None, Some(url)) => McpServer::url(url),
             _ => return Err("it needs either a `command` or a `url`".to_owned()),

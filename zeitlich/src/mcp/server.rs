@@ -103,7 +103,7 @@ impl McpServer {
     }
 
     /// Sets the directory in which the program starts.
-    pub fn current_dir(self, directory: impl Into<PathBuf>) -> Self {
+    pub fn cwd(self, directory: impl Into<PathBuf>) -> Self {
         Self { directory: Some(directory.into()), ..self }
     }
 

@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::time::Duration;
 
 /// Why a model gave no reply. The message names the cause and the fix, and never holds a key.
@@ -29,8 +30,8 @@ pub enum ModelErrorKind {
 
 impl ModelError {
     /// An error of this kind.
-    pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+    pub fn new(kind: ModelErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string(), retry_after: None }
     }
 
     /// Adds the wait that the service asked for.

@@ -1,6 +1,7 @@
 //! Choosing among the built-in clients at run time.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::{AnyModel, Fallback, Model, ModelError, ModelErrorKind, Reply, Request};
 use crate::text::excerpt;
@@ -8,7 +9,7 @@ use crate::tool::ToolSpec;
 
 struct Service {
     name: &'static str,
-    connect: fn(&str) -> Result<Box<dyn AnyModel>, ModelError>,
+    connect: fn(&str) -> Result<Arc<dyn AnyModel>, ModelError>,
 }
 
 macro_rules! services {
@@ -16,7 +17,7 @@ macro_rules! services {
         &[$(Service {
             name: $name,
             #[cfg(feature = $feature)]
-            connect: |model| Ok(Box::new(super::$client::$constructor(model)?)),
+            connect: |model| Ok(Arc::new(super::$client::$constructor(model)?)),
             #[cfg(not(feature = $feature))]
             connect: |_| Err(ModelError::new(
                 ModelErrorKind::Configuration,
@@ -43,7 +44,8 @@ const SERVICES: &[Service] = services![
 ///
 /// The services are `anthropic`, `openai`, `openai-responses`, `gemini`, `bedrock`, `azure` and
 /// `azure-responses`. Several models with commas between them make a [`Fallback`].
-pub struct AnyService(Box<dyn AnyModel>);
+#[derive(Clone)]
+pub struct AnyService(Arc<dyn AnyModel>);
 
 impl AnyService {
     /// The client for `SERVICE:NAME`, set up from that service's usual variables.
@@ -73,13 +75,13 @@ impl AnyService {
         connect: impl Fn(&str) -> Result<M, ModelError>,
     ) -> Result<Self, ModelError> {
         let Some((first, others)) = models.split_once(',') else {
-            return Ok(Self(Box::new(connect(models)?)));
+            return Ok(Self(Arc::new(connect(models)?)));
         };
         let mut list = Fallback::new(connect(first)?);
         for model in others.split(',') {
             list = list.or(connect(model)?);
         }
-        Ok(Self(Box::new(list)))
+        Ok(Self(Arc::new(list)))
     }
 
     /// The text in its usual spelling. The error says what to write.

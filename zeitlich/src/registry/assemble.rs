@@ -8,6 +8,7 @@ use super::skills::GivenSkills;
 use super::{Limits, Provider, Registered, Registry};
 use crate::agent::{Definition, NamedProvider, check, subagent_tool};
 use crate::hook::AnyHooks;
+use crate::hook::tool::ToolScope;
 use crate::model::AnyModel;
 use crate::tool::{AnyTool, Resources, ToolSpec};
 
@@ -162,7 +163,7 @@ impl Parts {
 fn check_hooks(agent: &Registered) -> Result<(), String> {
     let label = agent.definition.outline.label;
     for hooks in &agent.hooks {
-        let Some(name) = hooks.tool() else { continue };
+        let Some(ToolScope { name, arguments }) = hooks.scope() else { continue };
         if !agent.callables().any(|it| it == name) {
             return Err(format!(
                 "`{label}` has hooks for `{name}`, which is none of its tools or subagents"
@@ -170,7 +171,7 @@ fn check_hooks(agent: &Registered) -> Result<(), String> {
         }
         let known = agent.tool(name).and_then(|(spec, _)| spec.schema()["properties"].as_object());
         let Some(known) = known else { continue };
-        if let Some(unknown) = hooks.arguments().iter().find(|it| !known.contains_key(*it)) {
+        if let Some(unknown) = arguments().iter().find(|it| !known.contains_key(*it)) {
             let known = known.keys().map(|it| format!("`{it}`")).collect::<Vec<_>>().join(", ");
             return Err(format!(
                 "the hooks of `{label}` for `{name}` read the argument `{unknown}`, which it does \

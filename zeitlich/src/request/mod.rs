@@ -239,8 +239,20 @@ pub(crate) fn id_problem(id: &str) -> Option<String> {
     })
 }
 
-impl<T: Into<String>> From<T> for RunRequest {
-    fn from(prompt: T) -> Self {
+impl From<&str> for RunRequest {
+    fn from(prompt: &str) -> Self {
+        Self::new(prompt)
+    }
+}
+
+impl From<String> for RunRequest {
+    fn from(prompt: String) -> Self {
+        Self::new(prompt)
+    }
+}
+
+impl From<&String> for RunRequest {
+    fn from(prompt: &String) -> Self {
         Self::new(prompt)
     }
 }

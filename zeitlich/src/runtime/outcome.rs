@@ -61,6 +61,25 @@ impl<T> Outcome<T> {
     }
 }
 
+impl<T> Clone for Outcome<T> {
+    fn clone(&self) -> Self {
+        Self {
+            run_id: self.run_id.clone(),
+            thread_id: self.thread_id.clone(),
+            exit: self.exit.clone(),
+            text: self.text.clone(),
+            turns: self.turns,
+            usage: self.usage,
+            pending: self.pending.clone(),
+            kept: self.kept.clone(),
+            later_failures: self.later_failures.clone(),
+            sandbox_id: self.sandbox_id.clone(),
+            json: self.json.clone(),
+            output: PhantomData,
+        }
+    }
+}
+
 impl<T> fmt::Debug for Outcome<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Outcome")

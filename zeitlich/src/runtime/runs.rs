@@ -63,7 +63,7 @@ pub enum RunStatus {
 impl RunStatus {
     /// Whether the run is over. One that stalled or waits for input is not.
     pub fn has_ended(&self) -> bool {
-        matches!(self, Self::Stopped(exit) if exit.is_end())
+        matches!(self, Self::Stopped(exit) if exit.has_ended())
     }
 
     /// `running`, `interrupted`, or the exit's [reason](Exit::reason).

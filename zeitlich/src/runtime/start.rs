@@ -21,7 +21,7 @@ pub struct Resumed {
     /// The runs that go on.
     pub handles: Vec<RunHandle>,
     /// Those that stay as they are, as for lack of a model or a provider.
-    pub refused: Vec<(RunId, Error)>,
+    pub failures: Vec<(RunId, Error)>,
 }
 
 impl Runtime {
@@ -83,7 +83,7 @@ impl Runtime {
     ///
     /// Call it when the program starts. On Temporal it also follows the runs that are working. The runs go on whether or not their handles are kept.
     pub async fn resume_all(&self) -> Result<Resumed, Error> {
-        let mut resumed = Resumed { handles: Vec::new(), refused: Vec::new() };
+        let mut resumed = Resumed { handles: Vec::new(), failures: Vec::new() };
         for run in self.runs(RunFilter::new().open().limit(u32::MAX)).await?.into_iter().rev() {
             let is_taken = run.status == RunStatus::Running && self.engine.is_exclusive();
             let waits = run.status == RunStatus::Stopped(Exit::WaitingForInput);
@@ -93,7 +93,7 @@ impl Runtime {
             match self.resume(&run.run_id).await {
                 Ok(handle) => resumed.handles.push(handle),
                 Err(Error::RunActive(_)) => {}
-                Err(error) => resumed.refused.push((run.run_id, error)),
+                Err(error) => resumed.failures.push((run.run_id, error)),
             }
         }
         Ok(resumed)

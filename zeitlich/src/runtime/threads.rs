@@ -39,6 +39,37 @@ impl Thread {
     }
 }
 
+/// Which threads to list. By default: the first 100.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ThreadFilter {
+    after: Option<ThreadId>,
+    limit: u32,
+}
+
+impl ThreadFilter {
+    /// The default filter.
+    pub fn new() -> Self {
+        Self { after: None, limit: 100 }
+    }
+
+    /// Only those whose id comes after `thread`, which is how to get the next page.
+    pub fn after(self, thread: impl Into<ThreadId>) -> Self {
+        Self { after: Some(thread.into()), ..self }
+    }
+
+    /// At most this many.
+    pub fn limit(self, limit: u32) -> Self {
+        Self { limit, ..self }
+    }
+}
+
+impl Default for ThreadFilter {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Runtime {
     /// Reads a thread.
     pub async fn thread(&self, thread: impl Into<ThreadId>) -> Result<Thread, Error> {
@@ -63,13 +94,10 @@ impl Runtime {
         self.thread(key.id).await
     }
 
-    /// Lists up to `limit` threads in the order of their ids, without those of subagents.
-    pub async fn threads(
-        &self,
-        after: Option<&ThreadId>,
-        limit: u32,
-    ) -> Result<Vec<ThreadId>, Error> {
-        Ok(self.store.threads(&self.namespace, after.map_or("", ThreadId::as_str), limit).await?)
+    /// Lists threads in the order of their ids, without those of subagents.
+    pub async fn threads(&self, filter: ThreadFilter) -> Result<Vec<ThreadId>, Error> {
+        let after = filter.after.as_ref().map_or("", ThreadId::as_str);
+        Ok(self.store.threads(&self.namespace, after, filter.limit).await?)
     }
 
     /// Keeps a thread's first `length` messages, or fewer where that would part a call from its

@@ -220,12 +220,19 @@ impl<P> fmt::Debug for SandboxManager<P> {
     }
 }
 
-/// A provider, or a [`SandboxManager`] that holds one.
+mod sealed {
+    pub trait Sealed {}
+
+    impl<P: super::SandboxProvider> Sealed for P {}
+    impl<P> Sealed for super::SandboxManager<P> {}
+}
+
+/// A provider, or a [`SandboxManager`] that holds one. It is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a sandbox provider",
     note = "pass a struct declared with `#[sandbox_provider]`, or a `SandboxManager` that holds one"
 )]
-pub trait IntoManager {
+pub trait IntoManager: sealed::Sealed {
     /// The provider's type.
     type Provider: SandboxProvider;
 

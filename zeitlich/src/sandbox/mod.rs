@@ -15,9 +15,9 @@ pub(crate) mod hosted;
 #[cfg(feature = "local")]
 mod machine;
 mod manager;
-mod operations;
+pub(crate) mod operations;
 mod options;
-mod provider;
+pub(crate) mod provider;
 #[cfg(any(
     feature = "bedrock-code-interpreter",
     feature = "bedrock-runtime",
@@ -47,11 +47,12 @@ pub use hosted::e2b::E2b;
 pub use machine::{InMemory, Local, ParseShellKindError, ShellKind, Workspace};
 pub(crate) use manager::AnyManager;
 pub use manager::{IntoManager, SandboxManager, Setup};
-pub use operations::Operations;
+pub(crate) use operations::Operations;
 pub use options::{OnTimeout, OptionName, SandboxOptions};
+pub(crate) use provider::ProviderInfo;
 pub use provider::{
-    DeclaredProvider, Declares, Fork, Pause, ProviderInfo, ProviderOrSlot, Restore, Resume,
-    SandboxProvider, SandboxRequest, Slot, Snapshot,
+    Declares, Fork, Pause, ProviderOrSlot, Restore, Resume, SandboxProvider, SandboxRequest, Slot,
+    Snapshot,
 };
 pub use snapshot::SandboxSnapshot;
 pub use virtual_files::{FileEntry, FileResolver, VirtualFiles};

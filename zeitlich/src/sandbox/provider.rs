@@ -32,8 +32,8 @@ impl ProviderInfo {
 
 /// A type that an agent can name as its `sandbox`.
 ///
-/// [`#[sandbox_provider]`](crate::sandbox_provider) and [`#[sandbox_slot]`](crate::sandbox_slot)
-/// implement it.
+/// Only [`#[sandbox_provider]`](crate::sandbox_provider) and
+/// [`#[sandbox_slot]`](crate::sandbox_slot) may implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a sandbox provider or a slot",
     label = "not declared with `#[sandbox_provider]` or `#[sandbox_slot]`",
@@ -55,7 +55,7 @@ pub trait ProviderOrSlot: 'static {
 
 /// A stand-in for a provider that is chosen at start-up.
 ///
-/// [`#[sandbox_slot]`](crate::sandbox_slot) implements it.
+/// Only [`#[sandbox_slot]`](crate::sandbox_slot) may implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a slot",
     note = "declare one with `#[sandbox_slot(caps = [...])]`, or register a provider with `.provider(...)`"
@@ -75,7 +75,7 @@ pub trait DeclaredProvider: Sized + 'static {
 
 /// Says that a provider lists the capability `C` in its `caps`.
 ///
-/// Only [`#[sandbox_provider]`](crate::sandbox_provider) should implement it. Each capability's
+/// Only [`#[sandbox_provider]`](crate::sandbox_provider) may implement it. Each capability's
 /// trait requires it, so a provider cannot implement what it does not list.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` implements `{C}`, but its `caps` do not list it",

@@ -156,7 +156,7 @@ impl Follower {
                     return Ok(true);
                 }
                 match entry.fact {
-                    Fact::Stopped { exit } if entry.run.is_none() && exit.is_end() => {
+                    Fact::Stopped { exit } if entry.run.is_none() && exit.has_ended() => {
                         return Ok(true);
                     }
                     Fact::Reply { turn, .. } => {

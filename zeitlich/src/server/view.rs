@@ -125,7 +125,7 @@ pub(super) fn passing(Event { run_id, kind, .. }: &Event) -> Option<Value> {
         EventKind::Retrying { cause, wait } => {
             json!({"type": "retrying", "cause": cause, "wait_ms": millis(*wait)})
         }
-        EventKind::ToolStarted(call) => json!({"type": "tool_started", "call_id": call.id}),
+        EventKind::ToolStarted { call } => json!({"type": "tool_started", "call_id": call.id}),
         EventKind::ToolProgress { call_id, message } => {
             json!({"type": "tool_progress", "call_id": call_id, "text": message})
         }

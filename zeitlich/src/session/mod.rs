@@ -14,6 +14,7 @@ mod protocol;
 mod running;
 mod sandbox;
 mod turn;
+mod version;
 mod waiting;
 
 use std::collections::BTreeMap;
@@ -32,9 +33,7 @@ pub(crate) use protocol::{
 use sandbox::OwnSandbox;
 
 use crate::session::origin::Left;
-use crate::{
-    Exit, Failure, FailureKind, Kept, PendingItem, SandboxId, StoreError, StoreErrorKind, Usage,
-};
+use crate::{Exit, Failure, FailureKind, Kept, PendingItem, SandboxId, Usage};
 
 /// One run.
 ///
@@ -220,15 +219,6 @@ impl Session {
 
     pub(crate) fn has_ended(&self) -> bool {
         self.ended
-    }
-
-    /// Refuses a session of a newer library, whose fields this one would drop.
-    pub(crate) fn check_version(&self) -> Result<(), StoreError> {
-        if self.plan.version > Plan::VERSION {
-            let message = "a newer version of zeitlich started the run; upgrade this program";
-            return Err(StoreError::new(StoreErrorKind::TooNew, message));
-        }
-        Ok(())
     }
 
     /// A step that has no receipt yet.

@@ -32,9 +32,3 @@ impl fmt::Display for SkillError {
         f.write_str(&self.problem)
     }
 }
-
-impl From<SkillError> for crate::Error {
-    fn from(error: SkillError) -> Self {
-        Self::Setup(error.to_string())
-    }
-}

@@ -197,7 +197,7 @@ pub(super) async fn after(
 fn concerned<'a>(agent: &'a Registered, name: &str, own_first: bool) -> Vec<&'a dyn AnyHooks> {
     let all = agent.hooks.iter().map(AsRef::as_ref);
     let mut concerned: Vec<_> =
-        all.filter(|hooks| hooks.tool().is_none_or(|own| own == name)).collect();
-    concerned.sort_by_key(|hooks| hooks.tool().is_some() != own_first);
+        all.filter(|hooks| hooks.scope().is_none_or(|own| own.name == name)).collect();
+    concerned.sort_by_key(|hooks| hooks.scope().is_some() != own_first);
     concerned
 }

@@ -153,7 +153,7 @@ pub(crate) async fn perform(
                 cancel.run_until_cancelled(hooks).await.unwrap_or(Ok(Receipt::Done.into()))
             }
             Step::Rewind(reply) => {
-                scope.emit(|| EventKind::Rewound);
+                scope.emit(|| EventKind::Rewound {});
                 let writes =
                     [Write::Truncate(*reply)].into_iter().chain(scope.undone_state(*reply));
                 Ok(Finished { receipt: Receipt::Done, writes: writes.collect() })

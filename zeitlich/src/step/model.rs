@@ -28,10 +28,10 @@ pub(super) async fn ask(
     }
     let agent = scope.registry.agent(&scope.run.agent)?;
     let (model, policy) =
-        (scope.registry.model(&agent.definition, &scope.run)?, agent.definition.compaction);
+        (scope.registry.model(&agent.definition, &scope.run)?, &agent.definition.compaction);
     let transcript = scope.transcript();
     let (window, context) = (Window::of(&transcript), scope.context(step, "", None, cancel));
-    if policy.threshold.is_some_and(|threshold| window.tokens() > threshold)
+    if policy.threshold.is_some_and(|threshold| window.tokens() as u64 > threshold)
         && let Some(cut) = window.cut(policy.keep)
     {
         return window.compact(scope, agent, &context, cut).await;

@@ -104,7 +104,7 @@ pub(super) async fn run(
             .into());
         }
         Some(Gate::Open) => {
-            scope.emit(|| EventKind::ToolStarted(call.clone()));
+            scope.emit(|| EventKind::ToolStarted { call: call.clone() });
             let mut failed = 0;
             let outcome = loop {
                 context = fresh_context();

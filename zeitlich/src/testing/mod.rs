@@ -3,8 +3,7 @@
 pub mod conformance;
 #[cfg(feature = "sqlite")]
 mod crash;
-mod fake;
-mod fake_macro;
+pub(crate) mod fake;
 mod scripted;
 
 #[cfg(feature = "sqlite")]

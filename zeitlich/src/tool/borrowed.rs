@@ -7,7 +7,20 @@ use super::{Access, CallContext, Needs, ToolError, ToolSpec};
 use crate::Task;
 use crate::sandbox::{Features, Files, Sandbox, Shell};
 
-/// Something that the library lends to a tool function that takes a `&Self`.
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for super::CallContext {}
+    impl Sealed for super::Sandbox {}
+    impl Sealed for super::Shell {}
+    impl Sealed for super::Files {}
+    impl Sealed for super::Tasks {}
+    impl<T> Sealed for super::Resource<T> {}
+}
+
+/// Something that the library lends to a tool function that takes a `&Self`. It is sealed.
+///
+/// A tool that is written by hand uses [`ToolSpec::borrows`] and [`CallContext::borrow`].
 #[diagnostic::on_unimplemented(
     message = "a tool cannot take `&{Self}`",
     label = "not something that the library lends",
@@ -15,14 +28,17 @@ use crate::sandbox::{Features, Files, Sandbox, Shell};
     note = "if your program provides it, register it on the runtime and take `&Resource<{Self}>`",
     note = "the library lends `&CallContext`, `&Files`, `&Shell`, `&Sandbox`, `&State<T>` and `&Tasks`"
 )]
-pub trait Borrowed: Sized + Send + Sync {
+pub trait Borrowed: sealed::Sealed + Sized + Send + Sync {
     /// What taking `&Self` needs.
+    #[doc(hidden)]
     const NEEDS: Needs;
 
     /// The value for one call.
+    #[doc(hidden)]
     fn borrow(call: &CallContext) -> Result<Self, ToolError>;
 
     /// Adds to `spec` what only the runtime can check.
+    #[doc(hidden)]
     fn declare(spec: ToolSpec) -> ToolSpec {
         spec
     }
@@ -118,6 +134,12 @@ impl<T> Resource<T> {
     /// Wraps a value, for calling a tool function by hand.
     pub fn new(value: T) -> Self {
         Self(Arc::new(value))
+    }
+}
+
+impl<T> Clone for Resource<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
     }
 }
 

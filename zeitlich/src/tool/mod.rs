@@ -4,30 +4,29 @@
 //! one that holds data, or that is only known at run time.
 
 mod arguments;
-mod borrowed;
+pub(crate) mod borrowed;
 #[cfg(feature = "tools")]
 pub mod builtin;
 mod context;
+pub(crate) mod declared;
 mod error;
 mod needs;
-mod output;
-mod parameter;
-mod signature;
+pub(crate) mod output;
+pub(crate) mod parameter;
+pub(crate) mod signature;
 mod spec;
-mod state;
+pub(crate) mod state;
 
 pub use arguments::{Argument, Arguments};
-pub use borrowed::{Borrowed, BorrowedMut, Resource, Tasks};
+pub use borrowed::{Borrowed, Resource, Tasks};
 pub use context::CallContext;
 pub(crate) use context::Resources;
 pub use error::ToolError;
 pub use needs::{Access, Needs};
-pub use output::{NotAResult, Returned, ToolFailure, ToolOutput, ToolValue};
-pub use parameter::{Loan, Parameter};
-pub use signature::{Lent, Sent, Signature};
+pub use output::ToolOutput;
 pub(crate) use spec::schema_of;
 pub use spec::{Schema, ToolSpec};
-pub use state::{AgentState, FitsState, State, Stateless};
+pub use state::{AgentState, State};
 
 /// Something that a model can call.
 pub trait Tool: Send + Sync + 'static {
@@ -44,18 +43,6 @@ pub trait Tool: Send + Sync + 'static {
         arguments: Arguments,
         context: &CallContext,
     ) -> impl Future<Output = Result<ToolOutput, ToolError>> + Send;
-}
-
-/// A tool that can stand in an agent's `tools: [...]`, where the compiler checks it.
-///
-/// [`#[tool]`](macro@crate::tool) implements it.
-pub trait DeclaredTool: Tool + Default {
-    /// The [`State`] that it takes, or [`Stateless`].
-    type State;
-    /// The name in its [`spec`](Tool::spec).
-    const NAME: &'static str;
-    /// The needs in its [`spec`](Tool::spec).
-    const NEEDS: Needs;
 }
 
 /// [`Tool`], usable behind a pointer.

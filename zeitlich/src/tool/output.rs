@@ -1,8 +1,8 @@
 use std::any::Any;
 use std::fmt::Display;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::ToolError;
@@ -10,7 +10,7 @@ use crate::Usage;
 use crate::message::{self, Content, Document, Media};
 
 /// What a tool gives back. Return this, rather than a plain value, for images, documents or usage.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolOutput {
     pub(crate) content: Vec<Content>,
     pub(crate) usage: Usage,
@@ -92,6 +92,13 @@ impl ToolOutput {
     }
 }
 
+/// Inside another value, such as an `Option`, it is its [text](ToolOutput::to_text) alone.
+impl Serialize for ToolOutput {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.to_text())
+    }
+}
+
 /// What a tool function can return: anything that serialises.
 ///
 /// The model reads a string as it is, `()` as "done", and any other value as JSON.
@@ -102,12 +109,12 @@ impl ToolOutput {
 )]
 pub trait ToolValue {
     /// The value as the model reads it.
-    fn into_output(self) -> Result<ToolOutput, ToolError>;
+    fn shown(self) -> Result<ToolOutput, ToolError>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + 'static> ToolValue for T {
-    fn into_output(mut self) -> Result<ToolOutput, ToolError> {
+    fn shown(mut self) -> Result<ToolOutput, ToolError> {
         let value: &mut dyn Any = &mut self;
         if let Some(output) = value.downcast_mut::<ToolOutput>() {
             return Ok(std::mem::take(output));
@@ -157,7 +164,7 @@ impl<T, E> Returned<Result<T, E>> {
         T: ToolValue,
         E: ToolFailure,
     {
-        self.0.map_err(E::into_error)?.into_output()
+        self.0.map_err(E::into_error)?.shown()
     }
 }
 
@@ -174,6 +181,17 @@ impl<T> NotAResult<T> for Returned<T> {
     where
         T: ToolValue,
     {
-        self.0.into_output()
+        self.0.shown()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_output_inside_another_value_shows_only_its_text() {
+        let output = ToolOutput::text("seen").with_data("unseen");
+        assert_eq!(Some(output).shown().unwrap(), ToolOutput::text("seen"));
     }
 }

@@ -5,9 +5,10 @@
 
 use std::fmt;
 
+use super::borrowed::BorrowedMut;
 use super::{
-    Access, AgentState, Argument, Arguments, Borrowed, BorrowedMut, CallContext, Needs, Schema,
-    State, ToolError, ToolSpec,
+    Access, AgentState, Argument, Arguments, Borrowed, CallContext, Needs, Schema, State,
+    ToolError, ToolSpec,
 };
 
 /// A parameter that a tool function takes by value, and that the model fills.

@@ -4,7 +4,8 @@
 
 use std::pin::Pin;
 
-use super::{Arguments, CallContext, Loan, Parameter, Schema, ToolError, ToolOutput, ToolSpec};
+use super::parameter::{Loan, Parameter};
+use super::{Arguments, CallContext, Schema, ToolError, ToolOutput, ToolSpec};
 
 type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 type Outcome = Result<ToolOutput, ToolError>;

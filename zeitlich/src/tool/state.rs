@@ -28,7 +28,7 @@ impl<S> FitsState<S> for State<S> {}
 #[diagnostic::do_not_recommend]
 impl<S> FitsState<S> for Stateless {}
 
-/// The [`State`](super::DeclaredTool::State) of a tool that uses none, and so fits any agent.
+/// The [`State`](super::declared::DeclaredTool::State) of a tool that uses none, and so fits any agent.
 #[derive(Debug)]
 pub enum Stateless {}
 

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use zeitlich::ThreadId;
 use zeitlich::sandbox::SandboxError;
 use zeitlich::testing::Operation;
+use zeitlich::{ThreadFilter, ThreadId};
 use zeitlich_tests::{results, until};
 
 use super::*;
@@ -33,7 +33,10 @@ async fn old_runs_go_and_so_do_the_threads_that_have_had_none_since() {
         );
         assert_eq!(run_ids(&runtime).await, left);
     }
-    assert_eq!(runtime.threads(None, 9).await.unwrap(), ["chat", "open"].map(ThreadId::from));
+    assert_eq!(
+        runtime.threads(ThreadFilter::new()).await.unwrap(),
+        ["chat", "open"].map(ThreadId::from)
+    );
     refused(runtime.run_info(child.run_id).await, "there is no run");
     let again = play("old", [ask_on("Scribe", 0, [])]).continue_thread("chat");
     runtime.run::<Lead>(again).await.unwrap();

@@ -1,10 +1,10 @@
 //! Threads that the package itself wrote, continued against the strict stand-in.
 
 use serde_json::{Value, json};
-use zeitlich::Error;
 use zeitlich::import::TypeScriptThread;
 use zeitlich::message::Message;
 use zeitlich::prelude::*;
+use zeitlich::{Error, ThreadFilter};
 use zeitlich_tests::{Dialect, Service, World, builder, result_texts, script};
 
 use super::{ADAPTERS, ARCHIVE, read, stored};
@@ -111,5 +111,5 @@ async fn an_id_must_be_fit_and_free() {
     assert!(matches!(runtime.import_thread(" ", &empty).await, Err(Error::Request(_))));
     let thread = runtime.thread("t").await.unwrap();
     assert_eq!((thread.messages.len(), thread.state_version), (9, 1));
-    assert_eq!(runtime.threads(None, 9).await.unwrap(), ["t".into()]);
+    assert_eq!(runtime.threads(ThreadFilter::new()).await.unwrap(), ["t".into()]);
 }

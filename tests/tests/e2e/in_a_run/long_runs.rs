@@ -82,11 +82,11 @@ struct Keeping<const N: usize>;
 agent! { Plain { system: "Work.", tools: [create] } }
 
 impl<const N: usize> zeitlich::agent::DeclaredAgent for Keeping<N> {
-    const OUTLINE: zeitlich::agent::Outline = Plain::OUTLINE;
-    const SUBAGENTS: &'static [zeitlich::agent::SubagentEntry] = &[];
+    const OUTLINE: zeitlich::__private::Outline = Plain::OUTLINE;
+    const SUBAGENTS: &'static [zeitlich::__private::SubagentEntry] = &[];
 
-    fn definition() -> zeitlich::agent::Definition {
-        zeitlich::agent::Definition::of::<Self>()
+    fn definition() -> zeitlich::__private::Definition {
+        zeitlich::__private::Definition::of::<Self>()
             .system("Work.")
             .compaction(Compaction::past_tokens(250).keep(N))
     }

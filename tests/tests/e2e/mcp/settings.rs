@@ -66,7 +66,7 @@ async fn wrong_settings_are_refused_before_anything_is_reached() {
         (url().header(format!("Bearer {KEY}"), ""), "name is not valid"),
         (McpServer::command("true").header("a", KEY), "give it variables"),
         (McpServer::command("true").prefix("a."), "needs a prefix of"),
-        (McpServer::command("true").current_dir("missing"), "cannot start in `missing`"),
+        (McpServer::command("true").cwd("missing"), "cannot start in `missing`"),
     ] {
         assert_has(&refusal(server, Configuration).await, &[why]);
     }

@@ -65,6 +65,18 @@ async fn an_id_is_never_a_path() {
 }
 
 #[tokio::test]
+async fn a_sandbox_of_a_newer_format_is_refused() {
+    let (_root, local) = local();
+    let sandbox = create(&local).await;
+    let settings = local.path(sandbox.id()).with_file_name("settings.json");
+    let stored = fs::read_to_string(&settings).unwrap();
+    fs::write(&settings, stored.replace(r#""format":1"#, r#""format":2"#)).unwrap();
+    let error = local.get(sandbox.id()).await.unwrap_err();
+    assert_eq!(error.kind(), SandboxErrorKind::Configuration);
+    assert!(error.to_string().contains("upgrade"), "{error}");
+}
+
+#[tokio::test]
 async fn a_fault_of_the_disk_does_not_pass_for_a_sandbox_that_is_gone() {
     let (root, local) = local();
     let sandbox = create(&local).await;

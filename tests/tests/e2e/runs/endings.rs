@@ -76,7 +76,7 @@ async fn events_tell_the_run_in_order() {
         told += &match event.kind {
             EventKind::Text(text) => text,
             EventKind::Replied { turn, .. } => format!("[{turn}]"),
-            EventKind::ToolStarted(call) => format!("<{}", call.name),
+            EventKind::ToolStarted { call, .. } => format!("<{}", call.name),
             EventKind::ToolEnded { result, .. } => format!("={}>", result.text()),
             EventKind::Ended(exit) => format!("({exit})"),
             other => panic!("{other:?}"),

@@ -2,7 +2,7 @@
 
 use zeitlich::message::Media;
 use zeitlich::testing::Answer;
-use zeitlich::{Error, RunFilter};
+use zeitlich::{Error, RunFilter, ThreadFilter};
 use zeitlich_tests::{World, builder};
 
 use super::*;
@@ -90,7 +90,10 @@ async fn a_bad_request_changes_nothing() {
     }
     assert!(matches!(runtime.run::<Twin>("Go.").await, Err(Error::Setup(_))));
     assert_eq!(runtime.runs(RunFilter::new()).await.unwrap().len(), 1);
-    assert_eq!((runtime.threads(None, 9).await.unwrap().len(), model.requests()), (1, 1));
+    assert_eq!(
+        (runtime.threads(ThreadFilter::new()).await.unwrap().len(), model.requests()),
+        (1, 1)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -127,6 +130,15 @@ fn the_runtime_and_its_futures_cross_threads() {
     fn sent(_: impl Send) {}
     shared::<(Runtime, zeitlich::RunHandle, zeitlich::Outcome, RuntimeBuilder, Error)>();
     sent(builder().embedded("never opened"));
+    let _never_called = |runtime: &Runtime, handle: zeitlich::RunHandle, prune: zeitlich::Prune| {
+        sent(runtime.run::<Worker>("a"));
+        sent(runtime.start::<Worker>("a"));
+        sent(runtime.chat::<Worker>("t", "a"));
+        sent(runtime.approve("r", "item"));
+        sent(runtime.resume_all());
+        sent(runtime.prune(prune));
+        sent(handle.outcome());
+    };
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 use serde_json::json;
 use zeitlich::message::Message;
 use zeitlich::testing::Answer;
-use zeitlich::{Error, ThreadId};
+use zeitlich::{Error, ThreadFilter, ThreadId};
 use zeitlich_tests::{World, until};
 
 use super::*;
@@ -34,8 +34,10 @@ async fn a_thread_goes_on_with_its_state_and_a_fork_is_independent() {
         "a,.,b,."
     );
     assert_eq!(say(&runtime, RunRequest::new("c").continue_thread("t")).await, "a,.,c,.");
-    assert_eq!(runtime.threads(None, 9).await.unwrap(), ["f", "t"].map(ThreadId::from));
-    assert_eq!(runtime.threads(Some(&"f".into()), 9).await.unwrap(), [ThreadId::from("t")]);
+    assert_eq!(runtime.threads(ThreadFilter::new()).await.unwrap(), ["f", "t"].map(ThreadId::from));
+    let page = ThreadFilter::new().limit(1);
+    assert_eq!(runtime.threads(page.clone()).await.unwrap(), [ThreadId::from("f")]);
+    assert_eq!(runtime.threads(page.after("f")).await.unwrap(), [ThreadId::from("t")]);
 
     runtime.delete_thread("t").await.unwrap();
     assert!(matches!(runtime.thread("t").await, Err(Error::UnknownThread(_))));
@@ -108,5 +110,5 @@ async fn namespaces_keep_the_same_ids_apart() {
         assert_eq!(say(&view, request).await, format!("{tenant},."));
     }
     assert!(matches!(runtime.run_info("r").await, Err(Error::UnknownRun(_))));
-    assert!(runtime.threads(None, 9).await.unwrap().is_empty());
+    assert!(runtime.threads(ThreadFilter::new()).await.unwrap().is_empty());
 }

@@ -1,7 +1,7 @@
 //! Every `mode` with every `shutdown` of `agent!`, on a provider that has its needs and no more.
 
+use zeitlich::__private::{Mode, Shutdown};
 use zeitlich::RuntimeBuilder;
-use zeitlich::agent::{Mode, Shutdown};
 use zeitlich::prelude::*;
 
 use super::*;

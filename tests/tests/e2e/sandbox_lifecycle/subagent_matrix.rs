@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use zeitlich::agent::{Shutdown, ThreadMode};
+use zeitlich::__private::{Shutdown, ThreadMode};
 use zeitlich::prelude::*;
 use zeitlich::{RunStatus, RuntimeBuilder};
 use zeitlich_tests::{paced, sample};

@@ -1,6 +1,7 @@
 //! Runs that the `temporal` command starts with plain JSON.
 
 use serde_json::{Value, json};
+use zeitlich::ThreadFilter;
 use zeitlich_tests::result_texts;
 
 use super::*;
@@ -98,7 +99,7 @@ async fn a_bad_request_fails_its_workflow_before_any_side_effect() {
         assert!(!succeeded && message.contains(cause), "{cause}: {printed}");
     }
     assert!(runtime.runs(RunFilter::new()).await.unwrap().is_empty());
-    assert!(runtime.threads(None, 9).await.unwrap().is_empty());
+    assert!(runtime.threads(ThreadFilter::new()).await.unwrap().is_empty());
     assert_eq!((site.stage.model.requests(), site.lab.calls()), (0, vec![]));
 }
 

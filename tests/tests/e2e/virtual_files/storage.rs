@@ -32,8 +32,8 @@ struct Row {
 impl Row {
     fn entry(&self, id: &str) -> FileEntry {
         FileEntry::new(id, &self.path, self.bytes.len() as u64)
-            .with_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(self.version))
-            .with_metadata("version", self.version.to_string())
+            .modified(SystemTime::UNIX_EPOCH + Duration::from_secs(self.version))
+            .metadata("version", self.version.to_string())
     }
 }
 
@@ -103,7 +103,7 @@ impl FileResolver for Storage {
         Ok(self.put(&self.enter(run, format!("create {path}"))?, path, bytes))
     }
 
-    async fn delete(&self, run: &RunContext, file: &FileEntry) -> io::Result<()> {
+    async fn remove(&self, run: &RunContext, file: &FileEntry) -> io::Result<()> {
         self.check(run, "delete", file)?;
         self.table().rows.remove(&file.id);
         Ok(())

@@ -41,7 +41,7 @@ async fn see_through(tree: &Tree, run: usize, request: &RunRequest) {
     let (cancel, mut first) = (CancellationToken::new(), None);
     loop {
         let Some(exit) = disturb(tree, run, first.take(), &cancel).await else { continue };
-        if exit.is_end() {
+        if exit.has_ended() {
             return tree.shared.world().check_nothing_leaks(run);
         }
         check_is_held(tree, run, request).await;
@@ -74,7 +74,7 @@ async fn disturb(
     let mut grace = tree.shared.world().dice.u32(..30);
     loop {
         if let Poll::Ready(exit) = driver.poll_unpin(&mut Context::from_waker(Waker::noop())) {
-            let rests = exit.as_ref().is_ok_and(|exit| !exit.is_end());
+            let rests = exit.as_ref().is_ok_and(|exit| !exit.has_ended());
             tree.shared.world().check(!(was_cancelled && rests), "a cancelled run ends");
             return exit.ok();
         }

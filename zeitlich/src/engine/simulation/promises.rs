@@ -95,7 +95,7 @@ impl World {
         let hides_stall = self.children(run).any(is_stalled) && !matches!(exit, Exit::Stalled(_));
         self.check(!hides_stall, "a stalled child stalls its parent");
         let session = &self.runs[run].record.session;
-        if exit.is_end() {
+        if exit.has_ended() {
             self.check_thread(run, exit);
             self.check_accounts(run);
         } else if let (Exit::WaitingForInput, Some(plan), Some(id)) =

@@ -99,10 +99,11 @@ impl Activities {
                 "a workflow id with `::` names a namespace and a run; write this one as `{expected}`"
             )));
         }
-        if let Job::Start(request) = &order.job
-            && Stored::read(request).is_none()
-        {
-            plain::store(&self, &key, &agent, request).await?;
+        if let Job::Start(request) = &order.job {
+            Stored::check_version(request)?;
+            if Stored::read(request).is_none() {
+                plain::store(&self, &key, &agent, request).await?;
+            }
         }
         let state = self.state(&key).await?;
         let known = self.known(&key, &state).await?;

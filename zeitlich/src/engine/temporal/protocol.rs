@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::session::StepId;
 use crate::store::{Key, RunKey};
 use crate::text::{escaped, unescaped};
+use crate::{StoreError, StoreErrorKind};
 
 /// The signal that wakes a stalled run.
 pub(super) const RESUME: &str = "resume";
@@ -41,8 +42,19 @@ pub(super) struct Stored {
 }
 
 impl Stored {
+    const VERSION: u32 = 1;
+
     pub(super) fn new(origin_ms: Option<u64>) -> Self {
-        Self { zeitlich: 1, origin_ms }
+        Self { zeitlich: Self::VERSION, origin_ms }
+    }
+
+    /// Refuses the input of a newer client, whatever its other fields are.
+    pub(super) fn check_version(input: &Value) -> Result<(), StoreError> {
+        if input["zeitlich"].as_u64().is_some_and(|version| version > Self::VERSION.into()) {
+            let message = "a newer version of zeitlich started the workflow; upgrade this worker";
+            return Err(StoreError::new(StoreErrorKind::TooNew, message));
+        }
+        Ok(())
     }
 
     /// None for a plain request.
@@ -198,5 +210,14 @@ mod tests {
             assert_eq!(run_key(&workflow_id(&run)), run);
         }
         assert_eq!(workflow_id(&run_key("order-17")), "order-17");
+    }
+
+    #[test]
+    fn only_the_input_of_a_newer_client_is_too_new() {
+        let check = |input| Stored::check_version(&input).map_err(|error| error.kind());
+        assert_eq!(check(json!({"zeitlich": 2, "origin_ms": []})), Err(StoreErrorKind::TooNew));
+        for input in [json!(Stored::new(None)), json!("a prompt"), json!({"prompt": "a"})] {
+            assert_eq!(check(input), Ok(()));
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::RunContext;
 
 /// The application's storage, as [`VirtualFiles`](super::VirtualFiles) reaches it.
 ///
-/// Write each method as an `async fn`. A run can only read, write and delete what `list` gave it.
+/// Write each method as an `async fn`. A run can only read, write and remove what `list` gave it.
 /// The model reads an error's message.
 pub trait FileResolver: Send + Sync + 'static {
     /// Every file that the run may see, without its contents. Called once for each tool call.
@@ -36,8 +36,8 @@ pub trait FileResolver: Send + Sync + 'static {
         bytes: &[u8],
     ) -> impl Future<Output = io::Result<FileEntry>> + Send;
 
-    /// Deletes a file.
-    fn delete(
+    /// Removes a file.
+    fn remove(
         &self,
         run: &RunContext,
         file: &FileEntry,
@@ -75,13 +75,13 @@ impl FileEntry {
 
     /// Sets when it last changed.
     #[must_use]
-    pub fn with_modified(self, time: SystemTime) -> Self {
+    pub fn modified(self, time: SystemTime) -> Self {
         Self { modified: Some(time), ..self }
     }
 
     /// Adds to its metadata.
     #[must_use]
-    pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.metadata.insert(key.into(), value.into());
         self
     }
@@ -94,7 +94,7 @@ pub(super) trait AnyResolver: Send + Sync {
     async fn read(&self, run: &RunContext, file: &FileEntry) -> io::Result<Vec<u8>>;
     async fn write(&self, run: &RunContext, file: &FileEntry, new: &[u8]) -> io::Result<FileEntry>;
     async fn create(&self, run: &RunContext, path: &str, bytes: &[u8]) -> io::Result<FileEntry>;
-    async fn delete(&self, run: &RunContext, file: &FileEntry) -> io::Result<()>;
+    async fn remove(&self, run: &RunContext, file: &FileEntry) -> io::Result<()>;
 }
 
 #[async_trait::async_trait]
@@ -115,7 +115,7 @@ impl<R: FileResolver> AnyResolver for R {
         FileResolver::create(self, run, path, bytes).await
     }
 
-    async fn delete(&self, run: &RunContext, file: &FileEntry) -> io::Result<()> {
-        FileResolver::delete(self, run, file).await
+    async fn remove(&self, run: &RunContext, file: &FileEntry) -> io::Result<()> {
+        FileResolver::remove(self, run, file).await
     }
 }

@@ -57,7 +57,7 @@ impl View {
 
     async fn delete(&self, tree: &mut Tree, places: Vec<String>) -> io::Result<()> {
         for place in places {
-            self.resolver.delete(&self.run, tree.file(&place)?).await?;
+            self.resolver.remove(&self.run, tree.file(&place)?).await?;
             tree.0.remove(&place);
         }
         Ok(())

@@ -123,7 +123,7 @@ pub(crate) async fn open(
         Err(Error::Store(error)) => return Err(Unopened::Store(error)),
         Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id")),
     };
-    scope.emit(|| EventKind::ToolStarted(call.clone()));
+    scope.emit(|| EventKind::ToolStarted { call: call.clone() });
     let (run_id, agent) = (key.id.clone(), task.subagent);
     let opening = Opening {
         sandbox: sandbox_plan(scope, child, step, thread.past.as_ref())?,

@@ -32,7 +32,7 @@ impl Bucket {
     pub(super) fn open(Archive { url, settings }: Archive) -> Result<Self> {
         let invalid = |why: &dyn Display| {
             StoreError::new(
-                StoreErrorKind::NotConfigured,
+                StoreErrorKind::Configuration,
                 format_args!("the archive `{url}` {why}"),
             )
         };

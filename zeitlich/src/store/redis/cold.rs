@@ -168,7 +168,7 @@ impl RedisStore {
     pub(super) fn cold_tier(&self) -> Result<&dyn ColdTier> {
         self.cold.as_deref().ok_or_else(|| {
             let message = "threads here are archived, and this program has no archive; name it";
-            StoreError::new(StoreErrorKind::NotConfigured, message)
+            StoreError::new(StoreErrorKind::Configuration, message)
         })
     }
 }

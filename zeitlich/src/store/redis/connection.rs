@@ -38,7 +38,7 @@ impl Connection {
         crate::tls::choose_provider();
         let client = Client::open(url).map_err(|_| {
             let message = "the URL of Redis is not valid; write redis://HOST:PORT or rediss://…";
-            StoreError::new(StoreErrorKind::NotConfigured, message)
+            StoreError::new(StoreErrorKind::Configuration, message)
         })?;
         let address = client.get_connection_info().addr().to_string();
         let link = link(client, url).await.map_err(|error| explain(&address, &error))?;
@@ -137,8 +137,8 @@ impl Batch<'_> {
 }
 
 fn explain(address: &str, error: &RedisError) -> StoreError {
-    use StoreErrorKind::{Full, NotConfigured, TooNew, Unavailable};
-    let refused = || (NotConfigured, "refuses the user or the password; check its URL".into());
+    use StoreErrorKind::{Configuration, Full, TooNew, Unavailable};
+    let refused = || (Configuration, "refuses the user or the password; check its URL".into());
     let (kind, problem) = match error.code() {
         Some("TOONEW") => {
             (TooNew, "holds data of a newer zeitlich; upgrade, or use another prefix".into())

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::RedisStore;
-use super::connection::json;
+use super::connection::{json, parse};
 use crate::Event;
 use crate::session::StepId;
 use crate::store::time::millis;
@@ -95,9 +95,7 @@ impl RedisStore {
         let mut events = Vec::new();
         for Entry(id, batch) in entries {
             *cursor = id;
-            // A newer worker may send kinds that this program does not know.
-            let batch: Vec<Box<serde_json::value::RawValue>> = super::connection::parse(&batch)?;
-            events.extend(batch.iter().filter_map(|event| serde_json::from_str(event.get()).ok()));
+            events.extend(Event::known(&parse::<Vec<_>>(&batch)?));
         }
         Ok(events)
     }

@@ -64,7 +64,7 @@ impl Fields {
         Ok(RunState {
             number: self.number("number")?.unwrap_or_default(),
             fence: self.number("fence")?.unwrap_or_default(),
-            session: parse(&self.required("session")?)?,
+            session: Session::read(&self.required("session")?)?.map_err(damaged)?,
             cancel_requested: self.text("cancel").is_some(),
             posted: self.number("posted")?.unwrap_or_default(),
             deadline: self.number("deadline")?.map(time),

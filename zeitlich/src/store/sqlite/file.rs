@@ -116,6 +116,9 @@ fn use_write_ahead_log(db: &Connection) -> rusqlite::Result<()> {
 
 pub(super) fn explain(path: &Path, cause: &rusqlite::Error) -> StoreError {
     use StoreErrorKind::Unavailable;
+    if let Some(own) = std::error::Error::source(cause).and_then(|it| it.downcast_ref()) {
+        return StoreError::clone(own);
+    }
     match cause.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => full(path),
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => error(

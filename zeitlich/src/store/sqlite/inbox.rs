@@ -78,6 +78,6 @@ pub(super) fn events(db: &Connection, run: &RunKey, cursor: i64) -> Result<Vec<(
         "SELECT key, events FROM events WHERE key > ?3
              AND run = (SELECT key FROM runs WHERE namespace = ?1 AND id = ?2) ORDER BY key",
         params![run.namespace, run.id.as_str(), cursor],
-        |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)),
+        |row| Ok((row.get(0)?, Event::known(&row.get::<_, Json<Vec<_>>>(1)?.0))),
     )
 }

@@ -2,12 +2,14 @@
 
 use std::time::SystemTime;
 
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, Result, Row, params};
 
 use super::columns::{Cached, Json, json, message_key};
 use super::{kept, threads};
 use crate::RunId;
 use crate::agent::Spent;
+use crate::session::Session;
 use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, Lease, NewRun, RunKey, RunQuery, RunRecord, Write};
 
@@ -28,7 +30,7 @@ fn record(row: &Row<'_>) -> Result<RunRecord> {
         driver: row.get(5)?,
         input: row.get::<_, Json<_>>(6)?.0,
         prompt: row.get::<_, Json<_>>(7)?.0,
-        session: row.get::<_, Json<_>>(8)?.0,
+        session: row.get(8)?,
         cancel_requested: row.get(9)?,
         deadline: row.get::<_, Option<i64>>(10)?.map(time),
         worked: duration(row.get(11)?),
@@ -38,6 +40,12 @@ fn record(row: &Row<'_>) -> Result<RunRecord> {
         cut_at: row.get(15)?,
         key,
     })
+}
+
+impl FromSql for Session {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Self::read(value.as_str()?).map_err(FromSqlError::other)?.map_err(FromSqlError::other)
+    }
 }
 
 pub(super) fn get(db: &Connection, run: &RunKey) -> Result<Option<RunRecord>> {

@@ -1,4 +1,5 @@
 mod claim;
+mod json;
 mod layout;
 mod objects;
 mod settings;

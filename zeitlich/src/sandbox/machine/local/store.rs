@@ -1,14 +1,13 @@
 //! The provider's operations on disk. Each blocks, and may be cut short at any point.
 
 use std::fmt::Display;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::claim::{self, Claim, absent_is_fine};
+use super::json::{load, save};
 use super::layout::{DIGESTS, FILES, Folder, Layout, MANIFEST, OBJECTS, PAUSED, SETTINGS};
 use super::objects::Packer;
 use super::{Local, Result, Settings, tree};
@@ -55,7 +54,12 @@ impl Store<'_> {
         let sandbox = self.0.sandbox(id);
         let marker = sandbox.join(PAUSED);
         using(&sandbox, id, || {
-            if paused { fs::write(marker, "") } else { absent_is_fine(fs::remove_file(marker)) }
+            let set = if paused {
+                fs::write(marker, "")
+            } else {
+                absent_is_fine(fs::remove_file(marker))
+            };
+            Ok(set?)
         })
     }
 
@@ -97,7 +101,7 @@ impl Store<'_> {
                 save(&place.join(DIGESTS), &packer.learnt)?;
                 fs::rename(place.join(DIGESTS), sandbox.join(DIGESTS))?;
                 let snapshot = SandboxSnapshot::new(Local::ID, id, &request.key);
-                save(&place.join(MANIFEST), &Manifest { snapshot, settings, entries })
+                Ok(save(&place.join(MANIFEST), &Manifest { snapshot, settings, entries })?)
             })
         })?;
         using(&folder, &request.key, || Ok(load::<Manifest>(&folder.join(MANIFEST))?.snapshot))
@@ -149,23 +153,7 @@ impl Store<'_> {
 
 /// Works with a folder that another process may remove. A removal begins with a rename, so if the
 /// folder is still there afterwards, the work saw all of it.
-fn using<T>(
-    folder: &Folder,
-    name: impl Display,
-    work: impl FnOnce() -> io::Result<T>,
-) -> Result<T> {
+fn using<T>(folder: &Folder, name: impl Display, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = work();
-    if folder.path.try_exists()? { Ok(result?) } else { Err(SandboxError::gone(name)) }
-}
-
-fn save(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let mut file = File::create(path)?;
-    file.write_all(&serde_json::to_vec(value)?)?;
-    file.sync_data()
-}
-
-fn load<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
-    // The parser's message could quote the value of a variable.
-    serde_json::from_slice(&fs::read(path)?)
-        .map_err(|_| io::Error::other(format!("`{}` is damaged", path.display())))
+    if folder.path.try_exists()? { result } else { Err(SandboxError::gone(name)) }
 }

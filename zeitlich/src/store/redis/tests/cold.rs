@@ -5,7 +5,7 @@ use serde_json::json;
 use super::faults::fails;
 use super::raw;
 use super::tripwire::{interrupt, with_archive_at};
-use crate::StoreErrorKind::{Corrupt, NotConfigured, TooNew, Unavailable};
+use crate::StoreErrorKind::{Configuration, Corrupt, TooNew, Unavailable};
 use crate::store::suite::Subject;
 use crate::store::suite::records::end;
 use crate::store::{ALL, Result, Write};
@@ -231,8 +231,8 @@ async fn an_archive_that_cannot_be_used_is_reported() {
     fails(cut_off.try_continue("r", "t").await, Unavailable, "s3://threads/suite");
 
     let without = Subject::redis().await.within(&it.namespace);
-    fails(without.try_continue("r", "t").await, NotConfigured, "no archive");
-    fails(without.try_delete(&key, version).await, NotConfigured, "no archive");
+    fails(without.try_continue("r", "t").await, Configuration, "no archive");
+    fails(without.try_delete(&key, version).await, Configuration, "no archive");
     assert_eq!(it.texts("t").await, ["a"]);
 
     let cold = it.inner().cold_tier().unwrap();

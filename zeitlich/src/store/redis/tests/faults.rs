@@ -4,7 +4,7 @@ use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
 use super::{RedisStore, ask, raw, until};
-use crate::StoreErrorKind::{self, Corrupt, Full, NotConfigured, TooNew, Unavailable};
+use crate::StoreErrorKind::{self, Configuration, Corrupt, Full, TooNew, Unavailable};
 use crate::store::suite::Subject;
 use crate::store::suite::records::{NEW, end, message, roots};
 use crate::store::{ALL, Result};
@@ -102,6 +102,16 @@ async fn damaged_data_is_reported() {
 }
 
 #[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_newer_session_that_cannot_be_read_is_not_called_damaged() {
+    let it = Subject::redis().await;
+    it.start("r", "t").await;
+    let key = format!("{{zeitlich:{}}}:run:r", it.namespace);
+    raw::<()>(("HSET", key, "session", r#"{"plan": {"version": 2}, "pending": "unknown"}"#));
+    fails(it.store.run(&it.key("r")).await, TooNew, "upgrade");
+}
+
+#[tokio::test]
 #[ignore = "needs redis-server"]
 async fn a_full_server_writes_nothing_and_still_reads_and_deletes() {
     let server = OwnServer::new().await;
@@ -156,7 +166,7 @@ async fn a_wrong_password_is_named_and_never_shown() {
     ];
     for (url, says) in urls {
         let options = Redis::new(url);
-        let error = fails(RedisStore::open(options.clone()).await, NotConfigured, says);
+        let error = fails(RedisStore::open(options.clone()).await, Configuration, says);
         assert!(!format!("{error:?}{options:?}").contains("9e2b"));
     }
 }

@@ -1,11 +1,15 @@
+pub(crate) mod calls;
+mod declare;
+
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::SandboxId;
 use crate::sandbox::{
-    Capabilities, Files, Fork, InMemory, Pause, ProviderInfo, Restore, Resume, Sandbox,
-    SandboxError, SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+    Files, InMemory, ProviderInfo, Sandbox, SandboxError, SandboxOptions, SandboxRequest,
+    SandboxSnapshot,
 };
+use crate::sync::lock;
 
 type Result<T> = std::result::Result<T, SandboxError>;
 
@@ -13,23 +17,23 @@ type Result<T> = std::result::Result<T, SandboxError>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Operation {
-    /// [`SandboxProvider::create`].
+    /// [`SandboxProvider::create`](crate::sandbox::SandboxProvider::create).
     Create,
-    /// [`SandboxProvider::get`].
+    /// [`SandboxProvider::get`](crate::sandbox::SandboxProvider::get).
     Get,
-    /// [`SandboxProvider::destroy`].
+    /// [`SandboxProvider::destroy`](crate::sandbox::SandboxProvider::destroy).
     Destroy,
-    /// [`Pause::pause`].
+    /// [`Pause::pause`](crate::sandbox::Pause::pause).
     Pause,
-    /// [`Resume::resume`].
+    /// [`Resume::resume`](crate::sandbox::Resume::resume).
     Resume,
-    /// [`Snapshot::snapshot`].
+    /// [`Snapshot::snapshot`](crate::sandbox::Snapshot::snapshot).
     Snapshot,
-    /// [`Snapshot::delete_snapshot`].
+    /// [`Snapshot::delete_snapshot`](crate::sandbox::Snapshot::delete_snapshot).
     DeleteSnapshot,
-    /// [`Restore::restore`].
+    /// [`Restore::restore`](crate::sandbox::Restore::restore).
     Restore,
-    /// [`Fork::fork`].
+    /// [`Fork::fork`](crate::sandbox::Fork::fork).
     Fork,
 }
 
@@ -63,7 +67,7 @@ enum Fault {
 impl Fake {
     /// Every call so far, in the order in which they began, failed ones too.
     pub fn calls(&self) -> Vec<Operation> {
-        self.record().calls.clone()
+        lock(&self.record).calls.clone()
     }
 
     /// The sandboxes that exist, running or paused, sorted by id.
@@ -93,7 +97,7 @@ impl Fake {
 
     /// The options that a sandbox was made with, also if it is gone by now.
     pub fn options(&self, id: &SandboxId) -> Option<SandboxOptions> {
-        self.record().options.get(id).cloned()
+        lock(&self.record).options.get(id).cloned()
     }
 
     /// Lets the next `times` calls of an operation work, so that a fault strikes a later one.
@@ -123,19 +127,15 @@ impl Fake {
         self.sandboxes.remove(id);
     }
 
-    fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn plan(&self, operation: Operation, fault: Fault, times: usize) {
         if times > 0 {
-            self.record().faults.entry(operation).or_default().push_back((fault, times));
+            lock(&self.record).faults.entry(operation).or_default().push_back((fault, times));
         }
     }
 
     /// Records a call, and gives the fault that it meets.
     fn begin(&self, operation: Operation) -> Option<Fault> {
-        let mut record = self.record();
+        let mut record = lock(&self.record);
         record.calls.push(operation);
         let planned = record.faults.get_mut(&operation)?;
         let (fault, times) = planned.pop_front()?;
@@ -166,7 +166,7 @@ impl Fake {
         self.call(operation, async {
             let sandbox = effect.await?;
             let options = || request.options.clone();
-            self.record().options.entry(sandbox.id().clone()).or_insert_with(options);
+            lock(&self.record).options.entry(sandbox.id().clone()).or_insert_with(options);
             Ok(sandbox)
         })
         .await
@@ -174,69 +174,5 @@ impl Fake {
 
     fn signed(&self, snapshot: SandboxSnapshot) -> SandboxSnapshot {
         SandboxSnapshot { provider: self.info.id.to_owned(), ..snapshot }
-    }
-}
-
-/// What the macro's impls call. None takes `self`, so that an undeclared operation cannot be
-/// reached through `Deref`.
-#[doc(hidden)]
-impl Fake {
-    pub fn declared(info: ProviderInfo) -> Self {
-        Self { info, sandboxes: InMemory::new(), record: Arc::default() }
-    }
-
-    pub async fn on_create(fake: &Self, request: &SandboxRequest) -> Result<Sandbox> {
-        fake.make(Operation::Create, request, fake.sandboxes.create(request)).await
-    }
-
-    pub async fn on_get(fake: &Self, id: &SandboxId) -> Result<Sandbox> {
-        fake.call(Operation::Get, async {
-            if !fake.info.capabilities.contains(Capabilities::RESUME) {
-                fake.sandboxes.resume(id).await?;
-            }
-            fake.sandboxes.get(id).await
-        })
-        .await
-    }
-
-    pub async fn on_destroy(fake: &Self, id: &SandboxId) -> Result<()> {
-        fake.call(Operation::Destroy, fake.sandboxes.destroy(id)).await
-    }
-
-    pub async fn on_pause(fake: &Self, id: &SandboxId) -> Result<()> {
-        fake.call(Operation::Pause, fake.sandboxes.pause(id, None)).await
-    }
-
-    pub async fn on_resume(fake: &Self, id: &SandboxId) -> Result<()> {
-        fake.call(Operation::Resume, fake.sandboxes.resume(id)).await
-    }
-
-    pub async fn on_snapshot(
-        fake: &Self,
-        id: &SandboxId,
-        request: &SandboxRequest,
-    ) -> Result<SandboxSnapshot> {
-        let snapshot = fake.call(Operation::Snapshot, fake.sandboxes.snapshot(id, request)).await?;
-        Ok(fake.signed(snapshot))
-    }
-
-    pub async fn on_delete_snapshot(fake: &Self, snapshot: &SandboxSnapshot) -> Result<()> {
-        fake.call(Operation::DeleteSnapshot, fake.sandboxes.delete_snapshot(snapshot)).await
-    }
-
-    pub async fn on_restore(
-        fake: &Self,
-        snapshot: &SandboxSnapshot,
-        request: &SandboxRequest,
-    ) -> Result<Sandbox> {
-        fake.make(Operation::Restore, request, fake.sandboxes.restore(snapshot, request)).await
-    }
-
-    pub async fn on_fork(
-        fake: &Self,
-        source: &SandboxId,
-        request: &SandboxRequest,
-    ) -> Result<Sandbox> {
-        fake.make(Operation::Fork, request, fake.sandboxes.fork(source, request)).await
     }
 }

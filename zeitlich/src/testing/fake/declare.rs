@@ -46,7 +46,7 @@ macro_rules! __fake_provider {
         impl $name {
             /// A provider with no sandboxes and no calls yet.
             $visibility fn new() -> Self {
-                Self($crate::testing::Fake::declared($crate::sandbox::ProviderInfo::of::<Self>()))
+                Self($crate::__private::fake::declared($crate::__private::ProviderInfo::of::<Self>()))
             }
         }
 
@@ -65,9 +65,9 @@ macro_rules! __fake_provider {
         }
 
         impl $crate::sandbox::SandboxProvider for $name {
-            $crate::__fake_operation!(create => on_create(request: SandboxRequest) -> $crate::sandbox::Sandbox);
-            $crate::__fake_operation!(get => on_get(id: SandboxId) -> $crate::sandbox::Sandbox);
-            $crate::__fake_operation!(destroy => on_destroy(id: SandboxId) -> ());
+            $crate::__fake_provider!(@operation create(request: SandboxRequest) -> $crate::sandbox::Sandbox);
+            $crate::__fake_provider!(@operation get(id: SandboxId) -> $crate::sandbox::Sandbox);
+            $crate::__fake_provider!(@operation destroy(id: SandboxId) -> ());
 
             fn supports(&self, option: $crate::sandbox::OptionName<'_>) -> bool {
                 ::core::matches!(
@@ -77,69 +77,59 @@ macro_rules! __fake_provider {
             }
         }
 
-        $($crate::__fake_capability!($name, $capability);)*
+        $($crate::__fake_provider!(@capability $name, $capability);)*
     };
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __fake_capability {
-    ($name:ident, pause) => {
+    (@capability $name:ident, pause) => {
         impl $crate::sandbox::Pause for $name {
             async fn pause(
                 &self,
                 id: &$crate::SandboxId,
                 _: ::core::option::Option<::core::time::Duration>,
             ) -> ::core::result::Result<(), $crate::sandbox::SandboxError> {
-                $crate::testing::Fake::on_pause(self, id).await
+                $crate::__private::fake::pause(self, id).await
             }
         }
     };
-    ($name:ident, resume) => {
+    (@capability $name:ident, resume) => {
         impl $crate::sandbox::Resume for $name {
-            $crate::__fake_operation!(resume => on_resume(id: SandboxId) -> ());
+            $crate::__fake_provider!(@operation resume(id: SandboxId) -> ());
         }
     };
-    ($name:ident, snapshot) => {
+    (@capability $name:ident, snapshot) => {
         impl $crate::sandbox::Snapshot for $name {
-            $crate::__fake_operation!(
-                snapshot => on_snapshot(id: SandboxId, request: SandboxRequest)
+            $crate::__fake_provider!(
+                @operation snapshot(id: SandboxId, request: SandboxRequest)
                 -> $crate::sandbox::SandboxSnapshot
             );
-            $crate::__fake_operation!(
-                delete_snapshot => on_delete_snapshot(snapshot: SandboxSnapshot) -> ()
+            $crate::__fake_provider!(
+                @operation delete_snapshot(snapshot: SandboxSnapshot) -> ()
             );
         }
     };
-    ($name:ident, restore) => {
+    (@capability $name:ident, restore) => {
         impl $crate::sandbox::Restore for $name {
-            $crate::__fake_operation!(
-                restore => on_restore(snapshot: SandboxSnapshot, request: SandboxRequest)
+            $crate::__fake_provider!(
+                @operation restore(snapshot: SandboxSnapshot, request: SandboxRequest)
                 -> $crate::sandbox::Sandbox
             );
         }
     };
-    ($name:ident, fork) => {
+    (@capability $name:ident, fork) => {
         impl $crate::sandbox::Fork for $name {
-            $crate::__fake_operation!(
-                fork => on_fork(source: SandboxId, request: SandboxRequest)
+            $crate::__fake_provider!(
+                @operation fork(source: SandboxId, request: SandboxRequest)
                 -> $crate::sandbox::Sandbox
             );
         }
     };
     // `#[sandbox_provider]` reports a misspelt word, and then demands no impl.
-    ($name:ident, $misspelt:ident) => {};
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __fake_operation {
-    ($method:ident => $handler:ident($($argument:ident: $type:ident),*) -> $value:ty) => {
-        async fn $method(&self, $($argument: &$crate::__fake_operation!($type)),*)
+    (@capability $name:ident, $misspelt:ident) => {};
+    (@operation $method:ident($($argument:ident: $type:ident),*) -> $value:ty) => {
+        async fn $method(&self, $($argument: &$crate::__fake_provider!(@type $type)),*)
         -> ::core::result::Result<$value, $crate::sandbox::SandboxError> {
-            $crate::testing::Fake::$handler(self, $($argument),*).await
+            $crate::__private::fake::$method(self, $($argument),*).await
         }
     };
-    (SandboxId) => { $crate::SandboxId };
-    ($type:ident) => { $crate::sandbox::$type };
+    (@type SandboxId) => { $crate::SandboxId };
+    (@type $type:ident) => { $crate::sandbox::$type };
 }

@@ -1,0 +1,36 @@
+//! What the macros expand to. None of it is API: any release may change it.
+//!
+//! An agent is an [`Outline`], which the compiler checks, and a [`Definition`], which adds what
+//! only exists at run time.
+
+pub use crate::agent::definition::{AgentOutput, Definition};
+pub use crate::agent::outline::{Outline, SubagentEntry, ToolEntry, ToolFor};
+pub use crate::agent::settings::{
+    Checkpoint, Continuation, Init, Mode, SandboxSettings, Setting, Shutdown, Source, ThreadMode,
+};
+pub use crate::agent::wording::Mistake;
+pub use crate::hook::tool::ToolScope;
+pub use crate::sandbox::operations::Operations;
+pub use crate::sandbox::provider::{DeclaredProvider, ProviderInfo};
+pub use crate::tool::borrowed::BorrowedMut;
+pub use crate::tool::declared::DeclaredTool;
+pub use crate::tool::output::{NotAResult, Returned, ToolFailure, ToolValue};
+pub use crate::tool::parameter::{Loan, Parameter};
+pub use crate::tool::signature::{Lent, Sent, Signature};
+pub use crate::tool::state::{FitsState, Stateless};
+
+/// The checks that the macros have the compiler run.
+pub mod check {
+    pub use crate::agent::check::*;
+}
+
+/// The two forms of an agent's `system`.
+pub mod prompt {
+    pub use crate::agent::prompt::*;
+}
+
+/// What the impls of a fake provider call.
+#[cfg(feature = "testing")]
+pub mod fake {
+    pub use crate::testing::fake::calls::*;
+}

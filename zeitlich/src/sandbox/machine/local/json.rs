@@ -1,0 +1,43 @@
+//! The JSON files beside sandboxes and snapshots, which outlive the program that wrote them.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Result;
+use crate::sandbox::SandboxError;
+use crate::sandbox::machine::misconfigured;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    content: T,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    format: u32,
+}
+
+pub(super) fn save(path: &Path, content: &impl Serialize) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, content })?)?;
+    file.sync_data()
+}
+
+pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let (json, path) = (fs::read(path)?, path.display());
+    // The parser's message could quote the value of a variable.
+    let damaged = |_| SandboxError::other(format_args!("`{path}` is damaged"));
+    if serde_json::from_slice::<Head>(&json).map_err(damaged)?.format > FORMAT {
+        return Err(misconfigured(format_args!(
+            "a newer version of zeitlich wrote `{path}`; upgrade this program"
+        )));
+    }
+    Ok(serde_json::from_slice::<Versioned<T>>(&json).map_err(damaged)?.content)
+}
