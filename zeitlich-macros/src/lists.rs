@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, TokenTree};
 use syn::ext::IdentExt;
-use syn::parse::ParseStream;
+use syn::parse::{ParseBuffer, ParseStream};
 use syn::{Error, Token};
 
 use crate::mistakes::Mistakes;
@@ -30,11 +30,7 @@ pub(crate) fn words(
     input: ParseStream<'_>,
     mistakes: &mut Mistakes,
 ) -> syn::Result<Vec<Word>> {
-    if !input.peek(syn::token::Bracket) {
-        return Err(not_a_list(key, input));
-    }
-    let list;
-    syn::bracketed!(list in input);
+    let list = bracketed(key, input)?;
     let mut words: Vec<Word> = Vec::new();
     each_entry(&list, mistakes, |entry, _| {
         let word = valid.parse(entry)?;
@@ -47,9 +43,15 @@ pub(crate) fn words(
     Ok(words)
 }
 
-pub(crate) fn not_a_list(key: Word, input: ParseStream<'_>) -> Error {
-    let help = "help: put the entries in brackets, as in `[first, second]`";
-    Error::new(input.span(), format!("`{}` takes a list\n{help}", key.text))
+/// What stands between the brackets after `key`.
+pub(crate) fn bracketed<'a>(key: Word, input: &ParseBuffer<'a>) -> syn::Result<ParseBuffer<'a>> {
+    if !input.peek(syn::token::Bracket) {
+        let help = "help: put the entries in brackets, as in `[first, second]`";
+        return Err(Error::new(input.span(), format!("`{}` takes a list\n{help}", key.text)));
+    }
+    let list;
+    syn::bracketed!(list in input);
+    Ok(list)
 }
 
 /// Reads entries that each begin with a key, has `value` read the rest, and returns the keys.

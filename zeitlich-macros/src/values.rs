@@ -45,9 +45,10 @@ pub(crate) fn string(key: Word, input: ParseStream<'_>) -> syn::Result<LitStr> {
     whole(input, &format!("`{}` takes a string literal\nhelp: put it in quotes", key.text))
 }
 
-pub(crate) fn duration(input: ParseStream<'_>) -> syn::Result<Expr> {
-    let message = "`timeout` takes a `Duration`\nhelp: write one, as in `Duration::from_secs(30)`";
-    let value = expression(input, message)?;
+pub(crate) fn duration(key: Word, input: ParseStream<'_>) -> syn::Result<Expr> {
+    let help = "help: write one, as in `Duration::from_secs(30)`";
+    let message = format!("`{}` takes a `Duration`\n{help}", key.text);
+    let value = expression(input, &message)?;
     match ungrouped(&value) {
         Expr::Lit(_) => Err(Error::new_spanned(value, message)),
         _ => Ok(value),

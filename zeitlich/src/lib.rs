@@ -62,6 +62,7 @@ mod id;
 pub mod import;
 mod journal;
 mod json;
+mod letter;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 pub mod message;
@@ -85,6 +86,7 @@ mod store;
 mod sync;
 mod text;
 mod thread_state;
+mod time;
 #[cfg(feature = "redis")]
 mod tls;
 pub mod tool;

@@ -1,11 +1,10 @@
-//! What a run waits for from a person, and what is sent to a run while it is open.
+//! What a run waits for from a person.
 
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::RunId;
-use crate::message::Content;
 
 /// A call that waits for a person or for the application.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,45 +37,4 @@ pub enum PendingKind {
     Approval,
     /// The [answer](crate::Runtime::answer) is the call's result, as for `AskUserQuestion`.
     Answer,
-}
-
-/// One entry of a run's inbox.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Letter {
-    Message { id: String, content: Vec<Content> },
-    Decision { item: String, decision: Decision },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
-    Approve,
-    Deny(String),
-    Answer(String),
-}
-
-impl Letter {
-    /// A thread takes one letter under each key, which makes a repeat harmless.
-    pub(crate) fn key(&self) -> String {
-        match self {
-            Self::Message { id, .. } => Self::message_key(id),
-            Self::Decision { item, .. } => Self::decision_key(item),
-        }
-    }
-
-    pub(crate) fn message_key(id: &str) -> String {
-        format!("message:{id}")
-    }
-
-    pub(crate) fn decision_key(item: &str) -> String {
-        format!("decision:{item}")
-    }
-
-    /// The denial of an item that is past its deadline.
-    pub(crate) fn if_overdue(item: &PendingItem) -> Option<Self> {
-        let decision = Decision::Deny("nobody answered in time".to_owned());
-        let overdue = item.deadline.is_some_and(|deadline| deadline <= SystemTime::now());
-        overdue.then(|| Self::Decision { item: item.id.clone(), decision })
-    }
 }

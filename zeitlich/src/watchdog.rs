@@ -34,7 +34,7 @@ impl Watchdog {
     /// Starts `command` under watch. It must do nothing until it is told to, since for a moment it
     /// is alone. It gets `grace_seconds` to end by itself.
     pub(crate) fn spawn(command: &mut Command, grace_seconds: u8) -> io::Result<(Child, Self)> {
-        let mark = uuid::Uuid::new_v4().simple().to_string();
+        let mark = crate::id::token();
         start_own_group(command);
         let child = command.env(MARK, &mark).spawn()?;
         let group = child.id().ok_or_else(|| io::Error::other("the command has no process id"))?;

@@ -6,23 +6,19 @@ use crate::mistakes::Mistakes;
 use crate::words::{Vocabulary, Word};
 use crate::{docs, lists, values};
 
+/// The fields of both macros, around a macro's own.
+macro_rules! fields {
+    ($($own:literal),*) => {
+        &[
+            "system", "tools", "subagents", "sandbox", "max_turns", "model", "output", "state",
+            "hooks", "budget", "compaction", $($own,)* "name", "crate",
+        ]
+    };
+}
+
 const AGENT: Vocabulary = Vocabulary {
     what: "a field of `agent!`",
-    words: &[
-        "system",
-        "tools",
-        "subagents",
-        "sandbox",
-        "max_turns",
-        "model",
-        "output",
-        "state",
-        "hooks",
-        "budget",
-        "compaction",
-        "name",
-        "crate",
-    ],
+    words: fields![],
     elsewhere: &[
         (&["thread", "from_parent", "timeout"], "it is a field of `subagent!`; remove it"),
         IN_SANDBOX_BLOCK,
@@ -32,24 +28,7 @@ const AGENT: Vocabulary = Vocabulary {
 
 const SUBAGENT: Vocabulary = Vocabulary {
     what: "a field of `subagent!`",
-    words: &[
-        "system",
-        "tools",
-        "subagents",
-        "sandbox",
-        "max_turns",
-        "model",
-        "output",
-        "state",
-        "hooks",
-        "budget",
-        "compaction",
-        "thread",
-        "from_parent",
-        "timeout",
-        "name",
-        "crate",
-    ],
+    words: fields!["thread", "from_parent", "timeout"],
     elsewhere: &[IN_SANDBOX_BLOCK, docs::NOT_A_KEY],
 };
 
@@ -141,7 +120,7 @@ impl Fields {
             "compaction" => self.compaction = Some(values::expression(input, COMPACTION)?),
             "thread" => self.thread = Some(THREAD.parse(input)?),
             "from_parent" => self.from_parent = Some(values::whole(input, FROM_PARENT)?),
-            "timeout" => self.timeout = Some(values::duration(input)?),
+            "timeout" => self.timeout = Some(values::duration(key, input)?),
             "name" => self.name = Some(values::string(key, input)?),
             _ => self.library = Some(values::library(input)?),
         }
@@ -156,12 +135,8 @@ fn hooks(
 ) -> syn::Result<Vec<syn::Expr>> {
     const HOOKS: &str = "`hooks` takes values that implement `Hooks`\n\
         help: write a unit struct, a call, or `for_tool(\"name\", ...)`";
-    if !input.peek(syn::token::Bracket) {
-        return Err(lists::not_a_list(key, input));
-    }
-    let (list, mut hooks);
-    syn::bracketed!(list in input);
-    hooks = Vec::new();
+    let list = lists::bracketed(key, input)?;
+    let mut hooks = Vec::new();
     lists::each_entry(&list, mistakes, |input, _| {
         hooks.push(values::expression(input, HOOKS)?);
         Ok(())
@@ -170,11 +145,7 @@ fn hooks(
 }
 
 fn entries(key: Word, input: ParseStream<'_>, mistakes: &mut Mistakes) -> syn::Result<Vec<Entry>> {
-    if !input.peek(syn::token::Bracket) {
-        return Err(lists::not_a_list(key, input));
-    }
-    let list;
-    syn::bracketed!(list in input);
+    let list = lists::bracketed(key, input)?;
     let mut entries = Vec::new();
     lists::each_entry(&list, mistakes, |input, mistakes| {
         let (attributes, others): (_, Vec<_>) = input

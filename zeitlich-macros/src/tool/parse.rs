@@ -62,7 +62,7 @@ impl Tool {
                 match key.text {
                     "name" => name = Some(values::string(key, input)?),
                     "timeout" | "deadline" => {
-                        let wait = values::duration(input)?;
+                        let wait = values::duration(key, input)?;
                         settings.push(quote::quote!(.#setter(#wait)));
                     }
                     _ => library = Some(values::library(input)?),

@@ -6,6 +6,7 @@
 use super::outline::NamedProvider;
 use super::rules::Rule;
 use super::{Mistake, Outline, Setting, SubagentEntry, ThreadMode, subagent_tool};
+use crate::message::valid::is_name;
 use crate::sandbox::Features;
 use crate::tool::Needs;
 
@@ -23,13 +24,7 @@ pub const fn refuse(found: Option<Mistake>) {
 
 /// Checks the name of a tool, an agent or a provider, which services and activities will carry.
 pub const fn name(name: &str) -> Option<Mistake> {
-    let mut valid = matches!(name.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z' | b'_', ..]);
-    let mut bytes = name.as_bytes();
-    while let [byte, rest @ ..] = bytes {
-        valid &= matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-');
-        bytes = rest;
-    }
-    if valid && name.len() <= 64 {
+    if is_name(name) {
         return None;
     }
     Some(Mistake::new(&[

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Problem, terminal};
 use crate::hook::{Before, HookResult, Hooks, ToolUse};
-use crate::pending::Decision;
+use crate::letter::Decision;
 use crate::tool::CallContext;
 use crate::tool::builtin::Question;
 use crate::{Error, PendingItem, PendingKind, RunHandle, RunId, RunInfo, Runtime};

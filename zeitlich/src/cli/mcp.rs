@@ -24,13 +24,10 @@ pub(super) async fn add(
     mut builder: RuntimeBuilder,
     file: Option<&str>,
 ) -> Result<RuntimeBuilder, Error> {
-    use std::collections::BTreeMap;
-
     use crate::mcp::McpServer;
 
     let Some(file) = file else { return Ok(builder) };
-    let agents = builder.parts.agents.iter().map(|definition| definition());
-    let agents: BTreeMap<_, _> = agents.map(|it| (it.declared_as, it.outline.label)).collect();
+    let agents = builder.parts.top_level();
     let servers = McpServer::from_file(file)?.into_iter().map(McpServer::connect);
     for tools in futures_util::future::try_join_all(servers).await? {
         for (&agent, label) in &agents {

@@ -34,7 +34,7 @@ use program::Program;
 pub use traces::with_traces;
 
 use crate::RuntimeBuilder;
-use crate::pending::Decision;
+use crate::letter::Decision;
 
 /// Gives a program the commands of `zeitlich`, for the agents in `builder`.
 ///

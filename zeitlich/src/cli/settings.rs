@@ -183,11 +183,22 @@ impl Settings {
     pub(super) fn add_skills(&self, mut builder: RuntimeBuilder) -> Result<RuntimeBuilder, Error> {
         let Some(directory) = &self.skills else { return Ok(builder) };
         let skills = Skills::load(directory)?;
-        let agents = builder.parts.agents.iter().map(|definition| definition());
-        let agents: BTreeMap<_, _> = agents.map(|it| (it.declared_as, it.outline.label)).collect();
-        for (agent, label) in agents {
+        for (agent, label) in builder.parts.top_level() {
             builder.parts.skills.give(agent, label, skills.clone());
         }
         Ok(builder)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::KeptRecord;
+
+    #[test]
+    fn every_setting_is_stored_with_what_a_run_keeps() {
+        for label in [MODEL, WORKSPACE, SANDBOX, SKILLS, SHELL, ASK, MCP, FILES] {
+            assert!(label.starts_with(KeptRecord::SETTINGS), "{label}");
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::settings::Settings;
 use super::watch::watch;
 use super::worker;
 use super::{Problem, Program, report, terminal};
-use crate::pending::{Decision, Letter};
+use crate::letter::{Decision, Letter};
 use crate::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
 use crate::{Error, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};

@@ -1,28 +1,24 @@
 //! What drives sessions.
 
+mod deadline;
 #[cfg(feature = "sqlite")]
 pub(crate) mod embedded;
+mod round;
 #[cfg(test)]
 mod simulation;
 #[cfg(feature = "temporal")]
 pub(crate) mod temporal;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
+use deadline::{deadline, deny_overdue};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use round::Round;
 
-use crate::journal::Fact;
-use crate::pending::Letter;
-use crate::registry::Registry;
-use crate::session::{Command, Event, Session, StepId};
-use crate::step::{self, Events, Finished, Scope, journal};
-use crate::store::{NewRun, RunKey, RunRecord, Store, Write};
-use crate::{Error, Exit, StoreError, StoreErrorKind};
-
-/// Longer than anybody waits, and short enough for every clock and timer.
-const LONGEST_WAIT: Duration = Duration::from_secs(30 * 365 * 86_400);
+use crate::step::Events;
+use crate::store::{NewRun, RunKey, RunRecord};
+use crate::{Error, StoreError, StoreErrorKind};
 
 /// The record of a run once it has ended or stalled. Dropping this leaves the run working.
 pub(crate) type Rest = BoxFuture<'static, Result<RunRecord, Error>>;
@@ -72,84 +68,6 @@ pub(crate) trait Engine: Send + Sync {
 
     /// Waits until this process has no step under way.
     async fn shut_down(&self);
-}
-
-/// A session, with what its next commit has to write.
-struct Round<'a> {
-    session: &'a mut Session,
-    scope: &'a Scope,
-    writes: &'a mut Vec<Write>,
-}
-
-impl Round<'_> {
-    fn finish(&mut self, id: StepId, finished: Finished, took: Duration) {
-        let facts = self.session.step(id).map(|step| journal::finished(step, &finished));
-        self.scope.apply(&finished.writes);
-        self.writes.extend(finished.writes);
-        self.note(facts.unwrap_or_default(), took);
-        self.session.handle(Event::Done(id, finished.receipt));
-    }
-
-    fn note(&mut self, facts: impl IntoIterator<Item = Fact>, took: Duration) {
-        self.writes.extend(facts.into_iter().map(|fact| journal::entry(self.scope, fact, took)));
-    }
-
-    /// Does the steps that only write to the store, and returns the session's other commands.
-    fn settle(&mut self) -> Vec<Command> {
-        self.scope.show_letters(self.session);
-        let mut others = Vec::new();
-        loop {
-            let commands = self.session.poll();
-            if commands.is_empty() {
-                self.note(
-                    self.session.resting().map(|exit| Fact::Stopped { exit }),
-                    Duration::ZERO,
-                );
-                return others;
-            }
-            for command in commands {
-                if let Command::Start(start) = &command {
-                    if let Some(done) = step::bookkeeping(self.scope, &start.step) {
-                        self.finish(start.id, done, Duration::ZERO);
-                        continue;
-                    }
-                    self.note(journal::started(self.scope, start), Duration::ZERO);
-                }
-                others.push(command);
-            }
-        }
-    }
-}
-
-/// When a root that stands still is next to be looked at. A stall keeps its `earlier` deadline.
-fn deadline(
-    session: &Session,
-    registry: &Registry,
-    earlier: Option<SystemTime>,
-) -> Option<SystemTime> {
-    let after = |wait: Duration| SystemTime::now() + wait.min(LONGEST_WAIT);
-    match session.resting().filter(|_| session.plan().depth == 0)? {
-        Exit::Stalled(_) => {
-            Some(earlier.unwrap_or(after(LONGEST_WAIT)).min(after(registry.limits.stall_deadline)))
-        }
-        Exit::WaitingForInput => {
-            session.items().filter_map(|it| it.deadline).chain([after(LONGEST_WAIT)]).min()
-        }
-        _ => None,
-    }
-}
-
-/// Denies what a root has waited for past its deadline.
-async fn deny_overdue(
-    store: &dyn Store,
-    run: &RunKey,
-    session: &Session,
-) -> Result<(), StoreError> {
-    let denials: Vec<_> = session.items().filter_map(Letter::if_overdue).collect();
-    for denial in denials {
-        store.post(run, &session.plan().thread, &denial).await?;
-    }
-    Ok(())
 }
 
 /// Runs `work` to its end, whether or not the caller keeps waiting.

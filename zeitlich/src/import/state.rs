@@ -1,11 +1,14 @@
 //! The package's state slice.
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::Flaw;
 use super::json::{parse, well_formed};
+use crate::TaskStatus;
+use crate::json::too_deep;
+use crate::thread_state::{Holdings, ThreadState};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
@@ -16,16 +19,15 @@ struct Slice {
     custom: Map<String, Value>,
 }
 
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all(deserialize = "camelCase"), expecting = "a task")]
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a task")]
 struct Task {
     id: String,
     subject: String,
     #[serde(default)]
     description: String,
-    #[serde(default)]
-    active_form: String,
-    status: String,
+    active_form: Option<String>,
+    status: TaskStatus,
     #[serde(default)]
     metadata: Map<String, Value>,
     #[serde(default)]
@@ -36,12 +38,30 @@ struct Task {
 
 pub(super) fn convert(slice: &str) -> Result<Value, Flaw> {
     let Slice { tasks, custom } = parse(&well_formed(slice))?;
-    let tasks: Vec<_> = tasks.into_iter().map(|(_, task)| task).collect();
-    let mut state = json!({ "tasks": tasks });
-    if !custom.is_empty() {
-        state["own"] = custom.into();
+    check_depth("`custom`", &custom)?;
+    let own = (!custom.is_empty()).then(|| custom.into());
+    let tasks = tasks.into_iter().map(|(_, task)| task.convert()).collect::<Result<_, _>>()?;
+    Ok(json!(ThreadState { current: Holdings { own, tasks }, ..ThreadState::default() }))
+}
+
+impl Task {
+    fn convert(self) -> Result<crate::Task, Flaw> {
+        check_depth("a task's `metadata`", &self.metadata)?;
+        Ok(crate::Task {
+            id: self.id,
+            subject: self.subject,
+            description: self.description,
+            active_form: self.active_form,
+            status: self.status,
+            metadata: self.metadata.into_iter().collect(),
+            blocked_by: self.blocked_by,
+            blocks: self.blocks,
+        })
     }
-    Ok(state)
+}
+
+fn check_depth(what: &str, fields: &Map<String, Value>) -> Result<(), Flaw> {
+    too_deep(&fields.clone().into()).map_or(Ok(()), |why| Err(format!("{what} {why}")))
 }
 
 #[cfg(test)]
@@ -60,7 +80,24 @@ mod tests {
     }
 
     #[test]
+    fn what_could_not_be_read_back_is_refused() {
+        let deep = json!({ "a": (0..100).fold(json!(0), |it, _| json!([it])) });
+        let task = |status, metadata| {
+            let task = json!({ "id": "1", "subject": "s", "status": status, "metadata": metadata });
+            json!({ "tasks": [["1", task]] })
+        };
+        for (slice, cause) in [
+            (task("deleted", json!({})), "unknown variant `deleted`"),
+            (task("pending", deep.clone()), "`metadata` nests more than 100 levels"),
+            (json!({ "custom": deep }), "`custom` nests more than 100 levels"),
+        ] {
+            let flaw = convert(&slice.to_string()).unwrap_err();
+            assert!(flaw.contains(cause), "{flaw}");
+        }
+    }
+
+    #[test]
     fn an_empty_custom_state_is_left_out() {
-        assert_eq!(convert(r#"{"tasks":[],"custom":{}}"#), Ok(json!({ "tasks": [] })));
+        assert_eq!(convert(r#"{"tasks":[],"custom":{}}"#), Ok(json!({})));
     }
 }

@@ -5,9 +5,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::message::valid::repair;
 use crate::message::{AssistantMessage, Content, Message, Part, ToolCall, ToolResult};
-use crate::session::CallRef;
-use crate::step::reply::repair;
 
 const NO_RESULT: &str = "no result of this call was stored, so its outcome is unknown";
 const NO_CALL: &str = "(the result of an earlier tool call follows)";
@@ -86,9 +85,9 @@ impl Turns {
                 "" => Link::Tool(call.name.clone()),
                 id => Link::Id(id.to_owned()),
             };
-            awaited.entry(link).or_default().push_back(position + 1 + results.len());
-            let at = CallRef { reply: position as u32, index: results.len() as u32 };
-            repair(call, at, |id| self.call_ids.insert(id.to_owned()));
+            let at = position + 1 + results.len();
+            awaited.entry(link).or_default().push_back(at);
+            repair(call, at as u32, |id| self.call_ids.insert(id.to_owned()));
             results.push(Message::Tool(ToolResult::error(&call.id, NO_RESULT)));
         }
         // An id that is used again means the newer call.

@@ -6,7 +6,7 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value, json};
 
 use crate::message::Content;
-use crate::tool::builtin::image::{self, Verdict};
+use crate::tool::image::{self, Verdict};
 use crate::tool::{ToolError, ToolOutput};
 
 pub(super) fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {
@@ -36,7 +36,7 @@ fn part(block: ContentBlock) -> Content {
     match block {
         ContentBlock::Text(it) => Content::Text(it.text),
         ContentBlock::Image(it) => picture(&it.data),
-        ContentBlock::Audio(_) => left_out("it is audio"),
+        ContentBlock::Audio(_) => Content::left_out("it is audio"),
         ContentBlock::ResourceLink(it) => Content::Text(format!("[{}]({})", it.name, it.uri)),
         ContentBlock::Resource(it) => match it.resource {
             ResourceContents::TextResourceContents { uri, text, .. } => {
@@ -44,11 +44,15 @@ fn part(block: ContentBlock) -> Content {
             }
             ResourceContents::BlobResourceContents { uri, mime_type, blob, .. } => {
                 let is_image = mime_type.is_some_and(|it| it.starts_with("image/"));
-                if is_image { picture(&blob) } else { left_out(&format!("`{uri}` is binary")) }
+                if is_image {
+                    picture(&blob)
+                } else {
+                    Content::left_out(&format!("`{uri}` is binary"))
+                }
             }
-            _ => left_out("its kind is unknown"),
+            _ => Content::left_out("its kind is unknown"),
         },
-        _ => left_out("its kind is unknown"),
+        _ => Content::left_out("its kind is unknown"),
     }
 }
 
@@ -56,11 +60,7 @@ fn part(block: ContentBlock) -> Content {
 fn picture(base64: &str) -> Content {
     match STANDARD_PAD_INDIFFERENT.decode(base64).map(|bytes| image::judge(&bytes)) {
         Ok(Verdict::Fit(image)) => Content::Image(image),
-        Ok(Verdict::Unfit(why)) => left_out(&why),
-        _ => left_out("it is not a whole PNG, JPEG, GIF or WebP image"),
+        Ok(Verdict::Unfit(why)) => Content::left_out(&why),
+        _ => Content::left_out("it is not a whole PNG, JPEG, GIF or WebP image"),
     }
-}
-
-fn left_out(why: &str) -> Content {
-    Content::Text(format!("[left out, since {why}]"))
 }

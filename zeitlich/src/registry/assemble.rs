@@ -30,6 +30,13 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
+    /// The type and the label of each agent that is no subagent, once.
+    #[cfg(feature = "cli")]
+    pub(crate) fn top_level(&self) -> BTreeMap<TypeId, &'static str> {
+        let agents = self.agents.iter().map(|definition| definition());
+        agents.map(|it| (it.declared_as, it.outline.label)).collect()
+    }
+
     pub(crate) fn assemble(&self) -> Result<Registry, String> {
         let mut registry = Registry {
             agents: BTreeMap::new(),

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::agent::Budget;
 use crate::json::too_deep;
+use crate::letter::Letter;
 use crate::message::{Content, Document, Media};
-use crate::pending::Letter;
 use crate::sandbox::{SandboxOptions, SandboxSnapshot};
 use crate::session::origin::Given;
 use crate::{Error, RunId, SandboxId, ThreadId};

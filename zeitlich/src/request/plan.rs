@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{History, RunRequest};
-use crate::agent::rules::Start;
+use crate::agent::rules::Supply;
 use crate::agent::{Mode, Shutdown};
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
 use crate::registry::{Registered, Registry};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::{self, Given, Left, Offer, Past};
@@ -33,12 +33,14 @@ pub(crate) async fn plan(
     let new = new_run(registry, store, namespace, agent, request).await;
     let recipient = match request.thread_id.as_ref().zip(request.message_id.as_ref()) {
         Some((thread, message)) => {
-            store.recipient(&key(namespace, thread.clone()), &Letter::message_key(message)).await?
+            store
+                .recipient(&Key::new(namespace, thread.clone()), &Letter::message_key(message))
+                .await?
         }
         None => None,
     };
     if let Some(id) = recipient.as_ref().or(request.id.as_ref())
-        && let Some(run) = store.run(&key(namespace, id.clone())).await?
+        && let Some(run) = store.run(&Key::new(namespace, id.clone())).await?
     {
         let owner = &run.session.plan().agent;
         if run.parent.is_none() && owner != agent.definition.outline.name {
@@ -52,7 +54,7 @@ pub(crate) async fn plan(
         return Err(Error::RunEnded(expired));
     }
     let mut new = new?;
-    crate::trace::begin(&mut new.record, None);
+    new.record.begin_trace(None);
     Ok(Planned::New(Box::new(new)))
 }
 
@@ -67,10 +69,6 @@ pub(crate) fn root(run: RunRecord) -> Result<RunRecord, Error> {
     }
 }
 
-fn key<Id>(namespace: &Arc<str>, id: Id) -> Key<Id> {
-    Key { namespace: Arc::clone(namespace), id }
-}
-
 async fn new_run(
     registry: &Registry,
     store: &dyn Store,
@@ -82,11 +80,11 @@ async fn new_run(
     registry.check_models(name)?;
     let run_id = request.id.clone().unwrap_or_else(|| id::random().into());
     let thread_id = request.thread_id.clone().unwrap_or_else(|| id::random().into());
-    let (thread, generated) = (key(namespace, thread_id.clone()), request.thread_id.is_none());
+    let (thread, generated) = (Key::new(namespace, thread_id.clone()), request.thread_id.is_none());
     let choice = choice(store, namespace, &request.history).await?;
     let thread = opening::find_thread(store, &thread, generated, &choice, None).await?;
     let opening = Opening {
-        key: key(namespace, run_id.clone()),
+        key: Key::new(namespace, run_id.clone()),
         agent,
         context: RunContext {
             run_id,
@@ -121,7 +119,7 @@ async fn choice(
             ThreadChoice::Fork { source: source.clone(), end: ForkEnd::Length(*length) }
         }
         History::OfRun { source, turn } => {
-            let run = store.run(&key(namespace, source.clone())).await?;
+            let run = store.run(&Key::new(namespace, source.clone())).await?;
             let run = run.ok_or_else(|| Error::UnknownRun(source.clone()))?;
             let (turn, Range { start: first, end }) = (*turn, run.messages());
             let problem = match last_turn(store, &run).await? {
@@ -161,7 +159,7 @@ fn sandbox_plan(
         }
         return Ok(None);
     };
-    let Start::Agent(mode) = lifecycle.start else { return Ok(None) };
+    let Supply::Agent(mode) = lifecycle.start else { return Ok(None) };
     if request.base_snapshot && lifecycle.if_created != Shutdown::Snapshot {
         return Err(format!("a base snapshot needs `shutdown: snapshot`, which `{label}` lacks"));
     }

@@ -146,13 +146,7 @@ impl RuntimeBuilder {
         let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
         let driver = Driver::open(database.into(), Arc::clone(&registry)).await?;
         let store = Arc::clone(&driver.store) as _;
-        Ok(super::Runtime {
-            registry,
-            store,
-            engine: driver,
-            namespace: "".into(),
-            registries: None,
-        })
+        Ok(super::Runtime::new(registry, store, driver))
     }
 
     /// Makes a runtime whose runs are Temporal workflows, with their threads in Redis.
@@ -173,13 +167,7 @@ impl RuntimeBuilder {
         let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
         let client = crate::engine::temporal::Client::open(temporal, Arc::clone(&registry)).await?;
         let store = Arc::clone(&client.store) as _;
-        Ok(super::Runtime {
-            registry,
-            store,
-            engine: client,
-            namespace: "".into(),
-            registries: None,
-        })
+        Ok(super::Runtime::new(registry, store, client))
     }
 }
 

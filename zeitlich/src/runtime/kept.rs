@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use super::Runtime;
 use crate::registry::{Provider, Registry};
-use crate::store::{KeptId, KeptRecord, RunQuery, StoredCheckpoint};
+use crate::session::KeptId;
+use crate::store::{KeptRecord, RunQuery, StoredCheckpoint};
 use crate::{Error, Kept, RunId, ThreadId};
 
 /// Makes the registry of a run from the settings that the command line stored with it.

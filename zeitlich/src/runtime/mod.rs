@@ -47,6 +47,10 @@ pub struct Runtime {
 }
 
 impl Runtime {
+    fn new(registry: Arc<Registry>, store: Arc<dyn Store>, engine: Arc<dyn Engine>) -> Self {
+        Self { registry, store, engine, namespace: "".into(), registries: None }
+    }
+
     /// Begins to collect a runtime's agents, models and providers.
     pub fn builder() -> RuntimeBuilder {
         RuntimeBuilder::default()
@@ -66,7 +70,7 @@ impl Runtime {
     }
 
     fn key<Id>(&self, id: Id) -> Key<Id> {
-        Key { namespace: Arc::clone(&self.namespace), id }
+        Key::new(&self.namespace, id)
     }
 
     async fn record(&self, run: &RunId) -> Result<RunRecord, Error> {

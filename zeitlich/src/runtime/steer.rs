@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use super::{RunHandle, Runtime};
 use crate::agent::Agent;
 use crate::engine::Intent;
-use crate::pending::{Decision, Letter};
+use crate::letter::{Decision, Letter};
 use crate::request::MAX_PROMPT_BYTES;
 use crate::store::{Posted, RunRecord};
 use crate::{Error, Exit, PendingKind, RunId, RunRequest, ThreadId};

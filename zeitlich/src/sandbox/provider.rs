@@ -250,6 +250,6 @@ pub struct SandboxRequest {
 impl SandboxRequest {
     /// A request with a new key.
     pub fn new(options: SandboxOptions) -> Self {
-        Self { key: uuid::Uuid::new_v4().simple().to_string(), options }
+        Self { key: crate::id::token(), options }
     }
 }

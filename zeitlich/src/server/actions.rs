@@ -11,8 +11,8 @@ use super::caller::Access;
 use super::extract::{Body, Options, Run};
 use super::host::{Earlier, Labels, Purpose, RESERVED};
 use super::{Refusal, view};
+use crate::letter::Decision;
 use crate::message::{Document, Media};
-use crate::pending::Decision;
 use crate::{Error, PendingKind, RunFilter, RunHandle, RunId, RunInfo, RunRequest, ThreadId};
 
 type Answer = Result<(StatusCode, Json<Value>), Refusal>;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{CallRef, PlannedCall, Point, Session, Step, SubagentCall, SubagentStep, Then};
 use crate::Usage;
 use crate::agent::Continuation;
-use crate::agent::rules::Start;
+use crate::agent::rules::Supply;
 use crate::tool::Access;
 
 /// The calls that have no result yet, in call order.
@@ -111,8 +111,8 @@ impl Session {
     /// Whether two subagent calls would work on one thread, in one sandbox, or on one set-up.
     fn share(&self, earlier: &SubagentCall, later: &SubagentCall) -> bool {
         let one_sandbox = match later.start {
-            Some(Start::Once(Continuation::Continue)) => true,
-            Some(Start::Once(_)) => self.estate.base(&later.name).is_none(),
+            Some(Supply::Once(Continuation::Continue)) => true,
+            Some(Supply::Once(_)) => self.estate.base(&later.name).is_none(),
             _ => false,
         };
         let one_thread = later.in_place && earlier.thread == later.thread;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::KeptId;
 use super::{ProviderRef, SandboxRef, Step};
 use crate::sandbox::SandboxSnapshot;
-use crate::store::KeptId;
 use crate::{Failure, Kept, SandboxId, ThreadId};
 
 /// A sandbox or a snapshot that exists at a provider.

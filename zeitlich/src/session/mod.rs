@@ -11,6 +11,7 @@ mod needs;
 pub(crate) mod origin;
 mod plan;
 mod protocol;
+mod receipts;
 mod running;
 mod sandbox;
 mod turn;
@@ -18,28 +19,28 @@ mod version;
 mod waiting;
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
 use calls::Batch;
 use estate::Estate;
 pub(crate) use estate::{Asset, Handover, Item, Keepsake};
+pub(crate) use needs::KeptId;
 pub(crate) use plan::{BaseSnapshot, Plan, ProviderRef, SandboxPlan, SandboxRef};
 pub(crate) use protocol::{
-    Acquired, CallRef, Command, Event, Next, Note, PlannedCall, Point, Purpose, Receipt, Start,
+    Acquired, CallRef, Command, Input, Next, Note, PlannedCall, Point, Purpose, Receipt, Start,
     Step, StepId, SubagentCall, SubagentStep, Then,
 };
 use sandbox::OwnSandbox;
 
 use crate::session::origin::Left;
-use crate::{Exit, Failure, FailureKind, Kept, PendingItem, SandboxId, Usage};
+use crate::{Exit, Failure, Kept, PendingItem, SandboxId, Usage};
 
 /// One run.
 ///
-/// A driver passes every [`Event`] that it has to [`handle`](Self::handle), then carries out what
+/// A driver passes every [`Input`] that it has to [`handle`](Self::handle), then carries out what
 /// [`poll`](Self::poll) returns, until the session [rests](Self::resting). A session that was
-/// stored with steps under way is first told [`Event::Resume`].
+/// stored with steps under way is first told [`Input::Resume`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Session {
     plan: Plan,
@@ -138,26 +139,26 @@ impl Session {
         }
     }
 
-    pub(crate) fn handle(&mut self, event: Event) {
-        match event {
-            Event::Done(id, receipt) => self.receive(id, receipt),
-            Event::Resume => {
+    pub(crate) fn handle(&mut self, input: Input) {
+        match input {
+            Input::Done(id, receipt) => self.receive(id, receipt),
+            Input::Resume => {
                 for pending in self.pending.values_mut().filter(|it| it.status != Status::Waiting) {
                     pending.interrupted |=
                         matches!(pending.status, Status::Running | Status::Cancelling);
                     pending.status = Status::Due;
                 }
             }
-            Event::Retry => {
+            Input::Retry => {
                 let stalled =
                     self.pending.values_mut().filter(|it| matches!(it.status, Status::Stalled(_)));
                 stalled.for_each(|pending| pending.status = Status::Due);
             }
-            Event::Cancel => self.abort(Exit::Cancelled),
-            Event::TimeUp(limit) => {
+            Input::Cancel => self.abort(Exit::Cancelled),
+            Input::TimeUp(limit) => {
                 self.time_out(format_args!("it passed its time-out of {limit:?}"))
             }
-            Event::Expired => {
+            Input::Expired => {
                 if let Some(Exit::Stalled(cause)) = self.resting() {
                     self.time_out(format_args!(
                         "the run stalled, and nobody resumed it in time: {cause}"
@@ -311,118 +312,5 @@ impl Session {
             steps.push(Step::Close { last_reply, left: self.left().cloned(), taken, kept });
         }
         steps
-    }
-
-    fn receive(&mut self, id: StepId, receipt: Receipt) {
-        let may_stall = !self.aborted && (self.progress.turns > 0 || self.plan.depth > 0);
-        // A receipt that comes twice finds nothing here.
-        let Entry::Occupied(mut entry) = self.pending.entry(id) else { return };
-        if let Receipt::Waits(items) = receipt {
-            return entry.get_mut().wait_for(items);
-        }
-        if let Receipt::Failed { failure, mendable: true }
-        | Receipt::Strayed { failure, mendable: true, .. } = &receipt
-            && match entry.get() {
-                // A child that stalled just as it was cancelled still has to clean up.
-                Pending { step: Step::Subagent(_), .. } => true,
-                // An earlier attempt may have made something that only another can find.
-                Pending {
-                    step: Step::Acquire { .. } | Step::Snapshot { .. },
-                    interrupted: true,
-                    ..
-                } => !self.aborted,
-                Pending { step: Step::Doze(_), .. } => false,
-                _ => may_stall,
-            }
-        {
-            let pending = entry.get_mut();
-            (pending.status, pending.claim) = (Status::Stalled(failure.clone()), None);
-            return;
-        }
-        match (entry.remove().step, receipt) {
-            (step, Receipt::Failed { failure, .. }) => self.step_failed(step, failure),
-            (step, Receipt::Strayed { sandbox, failure, .. }) => {
-                self.discard_sandbox(sandbox);
-                self.step_failed(step, failure);
-            }
-            (Step::Begin { note, .. }, _) => self.begun(note),
-            (Step::Note { .. }, _) => self.progress.position += 1,
-            (Step::Deliver { .. }, _) => self.delivered(),
-            (Step::Hooks { sandbox, .. }, Receipt::Hooked { length, rewritten }) => {
-                self.hooked(length, rewritten, sandbox.is_some())
-            }
-            (Step::Rewind(reply), _) => self.rewound(reply),
-            (Step::Wake(_), _) => self.dozing = false,
-            (Step::Model { .. }, Receipt::Replied { usage, stored, next }) => {
-                self.replied(usage, stored, next)
-            }
-            (Step::Model { .. }, Receipt::Compacted { usage }) => self.progress.usage += usage,
-            (Step::Model { .. }, Receipt::OverBudget) => {
-                self.exit = self.exit.take().or(Some(Exit::Budget))
-            }
-            (Step::Tool { call, .. }, Receipt::Answered { usage, then }) => {
-                self.call_ended(call, usage, then)
-            }
-            (Step::Tool { call, .. }, Receipt::Vetted(prompt)) => self.vetted(call, prompt),
-            (Step::Subagent(step), Receipt::ChildEnded { usage, handover, then }) => {
-                self.call_ended(step.call, usage, then);
-                self.estate.take_over(&step.subagent.name, *handover);
-            }
-            (Step::Acquire { .. }, Receipt::Acquired(acquired)) => self.acquired(acquired),
-            (Step::Snapshot { purpose, .. }, Receipt::Snapshot(snapshot)) => {
-                self.snapshot_taken(purpose, snapshot);
-            }
-            (Step::Pause(_), _) => self.leave_sandbox(true),
-            (Step::Close { .. }, _) => self.ended = true,
-            _ => {}
-        }
-    }
-
-    fn step_failed(&mut self, step: Step, failure: Failure) {
-        match step {
-            Step::Tool { call, .. } => self.batch.put_back(call),
-            Step::Subagent(step) => self.batch.put_back(step.call),
-            Step::Hooks { points, .. }
-                if matches!(points[..], [Point::BeforeMessage { letter: Some(_) }]) =>
-            {
-                self.inbox.messages.pop_front();
-            }
-            // A sandbox that could not be paused only costs money.
-            Step::Doze(_) => return,
-            Step::Wake(_) => {
-                self.dozing = false;
-                if failure.kind() == FailureKind::SandboxLost {
-                    return self.lose_sandbox();
-                }
-            }
-            // It only costs money until the end, when it gets another try.
-            Step::Remove(asset) if self.exit.is_none() => return self.estate.hold(asset),
-            Step::Remove(asset) => self.estate.kept.push(asset.into()),
-            Step::Acquire { .. } | Step::Snapshot { .. } | Step::Pause(_) => {
-                return self.sandbox_step_failed(&step, failure);
-            }
-            Step::Close { .. } => self.ended = true,
-            _ => {}
-        }
-        self.fail(failure);
-    }
-
-    /// Ends the run with `failure`, unless it is already ending for a worse reason.
-    fn fail(&mut self, failure: Failure) {
-        self.aborted = true;
-        match &self.exit {
-            Some(Exit::Failed(_) | Exit::Cancelled) => self.estate.later_failures.push(failure),
-            _ => self.exit = Some(Exit::Failed(failure)),
-        }
-    }
-
-    fn time_out(&mut self, message: impl std::fmt::Display) {
-        self.abort(Exit::Failed(Failure::new(FailureKind::Timeout, message)));
-    }
-
-    /// Ends the run from outside. One that is already cleaning up keeps its exit.
-    fn abort(&mut self, exit: Exit) {
-        self.aborted = true;
-        self.exit.get_or_insert(exit);
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Asset, Item};
 use crate::SandboxId;
-use crate::agent::rules::{Lifecycle, Start};
+use crate::agent::rules::{Lifecycle, Supply};
 use crate::agent::{Checkpoint, Continuation, Mode};
 use crate::sandbox::{Capabilities, SandboxSnapshot};
 
@@ -204,7 +204,7 @@ fn from_given(mode: Mode, offer: Offer<'_>, given: Given) -> Result<Origin, Stri
 
 /// A subagent falls back to a new sandbox, and its model is told.
 pub(crate) fn for_subagent(
-    start: Start,
+    start: Supply,
     offer: Offer<'_>,
     parent: Option<SandboxId>,
     base: Option<Asset>,
@@ -214,39 +214,39 @@ pub(crate) fn for_subagent(
 
     let own = past.and_then(|past| match (start, &past.left) {
         (_, Left::Sandbox { provider, .. }) if provider != offer.provider => None,
-        (Start::PerThread(Continue) | Start::Once(Continue), Left::Sandbox { id, .. }) => {
+        (Supply::PerThread(Continue) | Supply::Once(Continue), Left::Sandbox { id, .. }) => {
             if past.forked && base.is_none() {
                 offer.copy(id)
             } else {
                 Some(Origin::Take(id.clone()))
             }
         }
-        (Start::PerThread(Fork), Left::Sandbox { id, .. }) => Some(Origin::Fork(id.clone())),
-        (Start::Once(Fork), Left::Sandbox { id, .. })
+        (Supply::PerThread(Fork), Left::Sandbox { id, .. }) => Some(Origin::Fork(id.clone())),
+        (Supply::Once(Fork), Left::Sandbox { id, .. })
             if base.as_ref().is_some_and(|base| base.is_sandbox(id, offer.provider)) =>
         {
             Some(Origin::Fork(id.clone()))
         }
-        (Start::Parent, Left::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
+        (Supply::Parent, Left::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
         (_, Left::Snapshot(snapshot)) if start.travels_by_snapshot() => offer.restore(snapshot),
         _ => None,
     });
     let shared = match (start, base.map(|base| base.item)) {
-        (Start::Parent, _) => Some(parent.map_or(Origin::Skip, Origin::Borrow)),
-        (Start::ForkOfParent, _) => Some(parent.map_or(Origin::Skip, Origin::Fork)),
-        (Start::Once(Continue), Some(Item::Sandbox { id, .. })) => Some(Origin::Take(id)),
-        (Start::Once(Fork), Some(Item::Sandbox { id, .. })) => Some(Origin::Fork(id)),
-        (Start::Once(Snapshot), Some(Item::Snapshot { snapshot, .. })) => offer.restore(&snapshot),
+        (Supply::Parent, _) => Some(parent.map_or(Origin::Skip, Origin::Borrow)),
+        (Supply::ForkOfParent, _) => Some(parent.map_or(Origin::Skip, Origin::Fork)),
+        (Supply::Once(Continue), Some(Item::Sandbox { id, .. })) => Some(Origin::Take(id)),
+        (Supply::Once(Fork), Some(Item::Sandbox { id, .. })) => Some(Origin::Fork(id)),
+        (Supply::Once(Snapshot), Some(Item::Snapshot { snapshot, .. })) => offer.restore(&snapshot),
         _ => None,
     };
     let mut candidates: Vec<_> = match (start, &shared) {
         // There is one sandbox for all threads, whichever this one saw last.
-        (Start::Parent | Start::Once(Continue), Some(_)) => shared.into_iter().collect(),
+        (Supply::Parent | Supply::Once(Continue), Some(_)) => shared.into_iter().collect(),
         _ => own.clone().into_iter().chain(shared).collect(),
     };
     candidates.dedup();
     let familiar = own.is_some() && candidates.first() == own.as_ref();
-    if !matches!(start, Start::Parent | Start::ForkOfParent) {
+    if !matches!(start, Supply::Parent | Supply::ForkOfParent) {
         candidates.push(Origin::New);
     }
     Origins { candidates, unfamiliar_from: past.map(|_| usize::from(familiar)), named: false }

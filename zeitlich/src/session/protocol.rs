@@ -15,7 +15,7 @@ use crate::{Exit, Failure, PendingItem, SandboxId, ThreadId, Usage};
 pub(crate) type StepId = u64;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Event {
+pub(crate) enum Input {
     Done(StepId, Receipt),
     /// A new driver has the run: what was under way was interrupted, and what stalled is due again.
     Resume,
@@ -204,7 +204,7 @@ pub(crate) struct PlannedCall {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SubagentCall {
     pub(crate) name: String,
-    pub(crate) start: Option<rules::Start>,
+    pub(crate) start: Option<rules::Supply>,
     /// The thread of an earlier call to go on from.
     pub(crate) thread: Option<ThreadId>,
     /// Whether it goes on in that thread itself, not in a copy.

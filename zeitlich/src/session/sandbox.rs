@@ -7,7 +7,7 @@ use super::{
     Acquired, Asset, BaseSnapshot, Item, Keepsake, Note, Purpose, SandboxPlan, SandboxRef, Session,
     Step,
 };
-use crate::agent::rules::Start;
+use crate::agent::rules::Supply;
 use crate::agent::{Checkpoint, Continuation, Shutdown};
 use crate::sandbox::SandboxSnapshot;
 use crate::{Failure, FailureKind, Kept, SandboxId};
@@ -227,8 +227,8 @@ impl Session {
         own.left =
             Some(Left::Sandbox { provider: sandbox.provider.id, id: sandbox.id, borrowed: false });
         let is_base = match plan.lifecycle.start {
-            Start::Once(Continuation::Continue) => true,
-            Start::Once(Continuation::Fork) => own.created,
+            Supply::Once(Continuation::Continue) => true,
+            Supply::Once(Continuation::Fork) => own.created,
             _ => false,
         };
         if is_base {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pending, Session, Status, Step};
 use crate::PendingItem;
-use crate::pending::Letter;
+use crate::letter::Letter;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Inbox {

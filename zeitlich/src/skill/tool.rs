@@ -5,11 +5,9 @@ use std::fmt::Write as _;
 use super::{Skill, Skills};
 use crate::sandbox::Features;
 use crate::text::excerpt;
+use crate::tool::output::MAX_OUTPUT;
 use crate::tool::{Access, Arguments, CallContext, Needs, Schema, Tool, ToolError};
 use crate::tool::{ToolOutput, ToolSpec};
-
-/// Stays below the library's cap on a result, which would cut out its middle.
-const PAGE_BYTES: usize = 40_000;
 
 pub(crate) struct ReadSkill {
     pub(crate) skills: Skills,
@@ -106,7 +104,7 @@ fn page(text: &str, offset: usize) -> Result<String, ToolError> {
         )));
     }
     let start = text.floor_char_boundary(offset);
-    let end = text.floor_char_boundary(start + PAGE_BYTES);
+    let end = text.floor_char_boundary(start + MAX_OUTPUT);
     let shown = &text[start..end];
     Ok(match end < total {
         true => format!("{shown}\n[{end} of {total} bytes; continue with offset {end}]"),

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::{Fault, Scope, hooks};
 use crate::hook::{Before, ToolUse};
-use crate::pending::Decision;
+use crate::letter::Decision;
 use crate::registry::Registered;
 use crate::session::{Receipt, Start};
 use crate::tool::CallContext;

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::transcript::is_valid;
 use super::{Fault, Finished, Scope, caught, sandbox};
 use crate::FailureKind;
 use crate::hook::{AnyHooks, Before, Draft, HookResult, ToolUse};
 use crate::message::Message;
+use crate::message::valid::is_valid;
 use crate::registry::Registered;
 use crate::session::{Point, Receipt, SandboxRef, StepId};
 use crate::store::Write;
@@ -44,7 +44,7 @@ pub(super) async fn at_points(
     let sandbox = match sandbox {
         None => None,
         Some(sandbox) => match sandbox::get(scope, sandbox).await {
-            Err(fault) if fault.failure.kind() == FailureKind::SandboxLost => None,
+            Err(fault) if fault.is_loss() => None,
             live => Some(live?),
         },
     };

@@ -8,7 +8,7 @@ use crate::message::Message;
 use crate::session::origin::{Left, Origin};
 use crate::session::{Acquired, Asset, Item, Purpose, Receipt, SandboxRef, Start, Step, Then};
 use crate::store::Write;
-use crate::store::time::{millis, timestamp};
+use crate::time::{millis, timestamp};
 use crate::{FailureKind, SandboxId};
 
 pub(crate) fn entry(scope: &Scope, fact: Fact, took: Duration) -> Write {

@@ -154,7 +154,7 @@ impl Opening<'_> {
         let own = Some(self.budget.unwrap_or(definition.budget)).filter(|it| *it != Budget::new());
         budgets.extend(own.map(|budget| (self.key.id.clone(), budget)));
         let input = RunInput {
-            nonce: uuid::Uuid::new_v4().simple().to_string(),
+            nonce: crate::id::token(),
             title: excerpt(message::text_of(&self.prompt).trim(), 100).into_owned(),
             context: self.context,
             budgets,
@@ -166,7 +166,7 @@ impl Opening<'_> {
         let record = RunRecord {
             root: root.unwrap_or_else(|| self.key.id.clone()),
             // So that a late driver of a deleted run with this id has no right to this one.
-            fence: crate::store::time::timestamp(SystemTime::now()),
+            fence: crate::time::timestamp(SystemTime::now()),
             key: self.key,
             parent,
             driver: None,

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::compaction::Window;
 use super::transcript::Transcript;
 use super::{Finished, Scope, result, subagent};
-use crate::agent::{check, output};
+use crate::agent::output;
+use crate::message::valid::repair;
 use crate::message::{AssistantMessage, Message, Part, ToolCall, ToolResult};
 use crate::model::{Reply, StopReason};
 use crate::registry::Registered;
@@ -53,7 +54,9 @@ pub(super) fn accept(
         let at = CallRef { reply: turn.position, index: count };
         count += 1;
         let plan = plan(scope, offer, transcript, call, at, stop);
-        repair(call, at, |id| !transcript.has_call(id) && ids.insert(id.to_owned()));
+        repair(call, at.result_position(), |id| {
+            !transcript.has_call(id) && ids.insert(id.to_owned())
+        });
         match plan {
             Ok(plan) => planned.push(plan),
             Err(error) => {
@@ -147,16 +150,4 @@ pub(super) fn unknown_tool(specs: &[ToolSpec], name: &str) -> ToolError {
         "there is no tool `{}`; the tools are: {names}",
         excerpt(name, 100)
     ))
-}
-
-/// Gives a call an id and a name that every service takes back. `claim` says if an id is free.
-pub(crate) fn repair(call: &mut ToolCall, at: CallRef, mut claim: impl FnMut(&str) -> bool) {
-    let plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
-    if !((1..=40).contains(&call.id.len()) && call.id.bytes().all(plain) && claim(&call.id)) {
-        let mut ids = (0_u64..).map(|n| format!("call_{}_{n}", at.result_position()));
-        call.id = ids.find(|id| claim(id)).unwrap_or_default();
-    }
-    if check::name(&call.name).is_some() {
-        "unknown_tool".clone_into(&mut call.name);
-    }
 }

@@ -6,8 +6,8 @@ use crate::message::{Content, Message, ToolCall, ToolResult};
 use crate::session::CallRef;
 use crate::store::Write;
 use crate::text::keep_ends;
+use crate::tool::output::MAX_TEXT_BYTES;
 
-const MAX_TEXT_BYTES: usize = 50_000;
 const MAX_FILES: usize = 20;
 /// As they are sent, which is mostly in base64. A request may have 32 MB.
 const MAX_FILE_BYTES: usize = 24 << 20;
@@ -25,7 +25,7 @@ pub(super) fn store(scope: &Scope, at: CallRef, call: &ToolCall, mut result: Too
             format!("a result holds {MAX_FILES} images and documents, of {mebibytes} MiB in all")
         });
         content.push(match file.problem().or(too_much) {
-            Some(why) => Content::Text(format!("[left out, since {why}]")),
+            Some(why) => Content::left_out(&why),
             None => {
                 room -= file.size();
                 file

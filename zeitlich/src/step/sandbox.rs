@@ -6,13 +6,6 @@ use crate::session::{Asset, Item, Keepsake, Purpose, Receipt, SandboxRef, StepId
 use crate::store::{KeptRecord, Write};
 use crate::{Failure, FailureKind, Kept};
 
-impl Fault {
-    /// Whether the sandbox or snapshot no longer exists.
-    pub(super) fn is_loss(&self) -> bool {
-        self.failure.kind() == FailureKind::SandboxLost
-    }
-}
-
 /// These steps cannot be cancelled, so one that hangs would hold its run for ever.
 const LONGEST_ATTEMPT: std::time::Duration = std::time::Duration::from_secs(1800);
 

@@ -9,8 +9,8 @@ use super::keep_alive::Renewals;
 use super::transcript::Transcript;
 use super::{Audience, Fault};
 use crate::agent::Budget;
+use crate::letter::{Decision, Letter};
 use crate::message::{Content, Message, ToolCall};
-use crate::pending::{Decision, Letter};
 use crate::registry::Registry;
 use crate::sandbox::SandboxOptions;
 use crate::session::{CallRef, Session, StepId};
@@ -55,7 +55,7 @@ impl Scope {
     ) -> Self {
         let run = Arc::new(record.input.context.clone());
         Self {
-            trace: RunSpan::take(record, Arc::clone(&run), registry.limits.trace_content),
+            trace: record.take_span(Arc::clone(&run), registry.limits.trace_content),
             registry,
             key: record.key.clone(),
             audience,

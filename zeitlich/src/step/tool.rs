@@ -13,8 +13,8 @@ use super::gate::{self, Gate};
 use super::{Fault, Finished, Scope, hooks, reply, result, sandbox, subagent};
 use crate::agent::subagent_tool;
 use crate::hook::ToolUse;
+use crate::letter::Decision;
 use crate::message::{ToolCall, ToolResult};
-use crate::pending::Decision;
 use crate::session::{CallRef, Receipt, SandboxRef, Start, Then};
 use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
 use crate::{EventKind, Failure, FailureKind, PendingKind};
@@ -71,7 +71,7 @@ pub(super) async fn run(
         None => None,
         Some(sandbox) => match cancel.run_until_cancelled(sandbox::get(scope, sandbox)).await {
             None => return refuse(unstarted, None),
-            Some(Err(fault)) if fault.failure.kind() == FailureKind::SandboxLost => {
+            Some(Err(fault)) if fault.is_loss() => {
                 return refuse(LOST, Some(Then::SandboxLost));
             }
             Some(live) => Some(live?),

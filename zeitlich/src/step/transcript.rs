@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use crate::message::{Message, ToolCall};
+use crate::message::Message;
 use crate::store::{self, Store, ThreadKey};
 use crate::thread_state::ThreadState;
 use crate::{StoreError, ThreadId};
@@ -94,32 +94,4 @@ impl Transcript {
         let mut replies = run.filter(|(message, _)| matches!(message, Message::Assistant(_)));
         replies.nth(turn as usize).map_or(self.length(), |(_, next_reply)| next_reply)
     }
-}
-
-/// Says why model services would refuse a thread that starts with these messages.
-pub(crate) fn is_valid(thread: &[Message]) -> Result<(), String> {
-    if !matches!(thread.first(), None | Some(Message::User(_))) {
-        return Err("a thread must start with a prompt".to_owned());
-    }
-    let (mut messages, mut ids) = (thread.iter(), HashSet::new());
-    while let Some(message) = messages.next() {
-        match message {
-            Message::Tool(result) => return Err(format!("`{}` answers no call", result.call_id)),
-            Message::Assistant(reply) if reply.calls().next().is_some() => {
-                for ToolCall { id, .. } in reply.calls() {
-                    if id.is_empty() || !ids.insert(id) {
-                        return Err(format!("the call id `{id}` is empty or repeated"));
-                    }
-                    if !matches!(messages.next(), Some(Message::Tool(it)) if it.call_id == *id) {
-                        return Err(format!("the call `{id}` lacks its result"));
-                    }
-                }
-            }
-            Message::Assistant(reply) if reply.text().trim().is_empty() => {
-                return Err("a reply is empty".to_owned());
-            }
-            Message::Assistant(_) | Message::User(_) => {}
-        }
-    }
-    Ok(())
 }

@@ -6,12 +6,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sandbox::SandboxSnapshot;
 use crate::session::Keepsake;
-use crate::{RunContext, RunId, SandboxId, ThreadId};
-
-/// The start of the labels in which the command line stores a run's settings.
-const SETTINGS: &str = "zeitlich.";
+use crate::{RunContext, RunId, ThreadId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KeptRecord {
@@ -25,8 +21,11 @@ pub(crate) struct KeptRecord {
 }
 
 impl KeptRecord {
+    /// The start of the labels in which the command line stores a run's settings.
+    pub(crate) const SETTINGS: &str = "zeitlich.";
+
     pub(crate) fn new(item: Keepsake, run: &RunContext) -> Self {
-        let settings = run.metadata.iter().filter(|(label, _)| label.starts_with(SETTINGS));
+        let settings = run.metadata.iter().filter(|(label, _)| label.starts_with(Self::SETTINGS));
         Self {
             item,
             run: run.run_id.clone(),
@@ -44,27 +43,4 @@ pub(crate) struct StoredCheckpoint {
     pub(crate) number: i64,
     pub(crate) record: KeptRecord,
     pub(crate) users: Vec<ThreadId>,
-}
-
-/// A short name for a sandbox or a snapshot, which is the same whoever keeps it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct KeptId(pub(crate) String);
-
-impl KeptId {
-    pub(crate) fn of_sandbox(provider: &str, id: &SandboxId) -> Self {
-        Self::of(["sandbox", provider, id.as_str()])
-    }
-
-    pub(crate) fn of_snapshot(snapshot: &SandboxSnapshot) -> Self {
-        Self::of(["snapshot", &snapshot.provider, &snapshot.data])
-    }
-
-    /// FNV-1a, since the hashes of the standard library may change between releases.
-    fn of(parts: [&str; 3]) -> Self {
-        let bytes = parts.into_iter().flat_map(|part| part.bytes().chain([0xff]));
-        let hash = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-        });
-        Self(format!("{hash:016x}"))
-    }
 }

@@ -13,7 +13,6 @@ pub(crate) mod sqlite;
 #[cfg(test)]
 #[cfg(feature = "sqlite")]
 mod suite;
-pub(crate) mod time;
 
 use std::ops::Range;
 use std::time::SystemTime;
@@ -21,7 +20,7 @@ use std::time::SystemTime;
 use serde_json::Value;
 
 pub(crate) use family::{Family, Ties};
-pub(crate) use kept::{KeptId, KeptRecord, StoredCheckpoint};
+pub(crate) use kept::{KeptRecord, StoredCheckpoint};
 pub(crate) use records::{
     Commit, Key, Lease, NewRun, Posted, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim,
     ThreadKey, ThreadRecord, Write,
@@ -30,8 +29,8 @@ pub(crate) use records::{
 use crate::RunId;
 use crate::agent::Spent;
 use crate::journal::Entry;
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
 use crate::{Kept, StoreError, ThreadId};
 

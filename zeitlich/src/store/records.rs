@@ -7,14 +7,14 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{KeptId, KeptRecord};
+use super::KeptRecord;
 use crate::agent::{Budget, Spent};
 use crate::journal::Entry;
 use crate::message::{Content, Message};
 use crate::sandbox::SandboxOptions;
-use crate::session::Session;
 use crate::session::origin::Left;
-use crate::trace::RunTrace;
+use crate::session::{KeptId, Session};
+use crate::trace::{self, RunSpan, RunTrace};
 use crate::{Exit, RunContext, RunId, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -27,9 +27,13 @@ pub(crate) type RunKey = Key<RunId>;
 pub(crate) type ThreadKey = Key<ThreadId>;
 
 impl<Id> Key<Id> {
+    pub(crate) fn new(namespace: &Arc<str>, id: Id) -> Self {
+        Self { namespace: Arc::clone(namespace), id }
+    }
+
     /// Another key in the same namespace.
     pub(crate) fn sibling<Other>(&self, id: Other) -> Key<Other> {
-        Key { namespace: Arc::clone(&self.namespace), id }
+        Key::new(&self.namespace, id)
     }
 }
 
@@ -84,6 +88,14 @@ pub(crate) struct RunRecord {
 }
 
 impl RunRecord {
+    pub(crate) fn begin_trace(&mut self, parent: Option<&RunSpan>) {
+        self.input.trace = trace::begin(&self.input.context, parent);
+    }
+
+    pub(crate) fn take_span(&mut self, run: Arc<RunContext>, with_content: bool) -> RunSpan {
+        RunSpan::take(&mut self.input.trace, &self.input.nonce, self.started_at, run, with_content)
+    }
+
     /// How it ended or why it stands still, unless a letter is about to move it.
     pub(crate) fn resting(&self) -> Option<Exit> {
         self.session.resting().filter(|_| self.posted == self.session.letters_read())

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::Usage;
+use crate::message::valid::is_valid;
 use crate::message::{Message, Part, ToolCall};
 use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
-use crate::step::transcript::is_valid;
 use crate::sync::lock;
 
 type Script = dyn Fn(Request<'_>) -> Answer + Send + Sync;

@@ -47,7 +47,7 @@ impl CallContext {
         Self {
             run: Arc::new(RunContext::detached()),
             call_id: "detached".to_owned(),
-            key: uuid::Uuid::new_v4().simple().to_string(),
+            key: crate::id::token(),
             sandbox: None,
             resources: Arc::default(),
             state: Arc::default(),

@@ -10,6 +10,8 @@ pub mod builtin;
 mod context;
 pub(crate) mod declared;
 mod error;
+#[cfg(any(feature = "mcp", feature = "tools"))]
+pub(crate) mod image;
 mod needs;
 pub(crate) mod output;
 pub(crate) mod parameter;

@@ -9,6 +9,11 @@ use super::ToolError;
 use crate::Usage;
 use crate::message::{self, Content, Document, Media};
 
+/// The most text that a result holds. Of a longer one the middle is cut out.
+pub(crate) const MAX_TEXT_BYTES: usize = 50_000;
+/// The most that the library's own tools show, which leaves room for their notes.
+pub(crate) const MAX_OUTPUT: usize = MAX_TEXT_BYTES - 10_000;
+
 /// What a tool gives back. Return this, rather than a plain value, for images, documents or usage.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolOutput {

@@ -15,8 +15,7 @@ use tracing::field::Empty;
 use super::{name_of, otel, record_error, record_usage, span};
 use crate::RunContext;
 use crate::session::Session;
-use crate::store::RunRecord;
-use crate::store::time::timestamp;
+use crate::time::timestamp;
 
 /// Whether this process's exporter holds back an `invoke_agent` that lacks its run's end.
 pub(super) static HOLDS_BACK: AtomicBool = AtomicBool::new(false);
@@ -37,13 +36,12 @@ pub(crate) struct RunTrace {
 }
 
 /// Opens the span of a run that is about to be stored, below its parent's or else the caller's.
-pub(crate) fn begin(run: &mut RunRecord, parent: Option<&RunSpan>) {
+pub(crate) fn begin(context: &RunContext, parent: Option<&RunSpan>) -> RunTrace {
     let (above, parent) = match parent {
         Some(parent) => (parent.open.id(), Some(parent.id.to_string())),
         // A `tracing` child would keep the caller's span from being exported until the run ends.
         None => otel::caller().map_or_else(|| (Span::current().id(), None), |id| (None, Some(id))),
     };
-    let context = &run.input.context;
     let span = span!(
         above.clone(),
         context,
@@ -59,7 +57,7 @@ pub(crate) fn begin(run: &mut RunRecord, parent: Option<&RunSpan>) {
     }
     let own = otel::id_of(&span);
     let is_exported = own.is_some() && !HOLDS_BACK.load(Ordering::Relaxed);
-    run.input.trace = RunTrace { parent, own, is_exported, open: Some(span) };
+    RunTrace { parent, own, is_exported, open: Some(span) }
 }
 
 /// What makes the spans of one run in this process.
@@ -76,15 +74,21 @@ pub(crate) struct RunSpan {
 }
 
 impl RunSpan {
-    /// Takes the open span out of `record`, so that it closes with this.
-    pub(crate) fn take(record: &mut RunRecord, run: Arc<RunContext>, with_content: bool) -> Self {
-        let RunTrace { parent, own, is_exported, open } = &mut record.input.trace;
-        let id = own.clone().unwrap_or_else(|| made_up(parent.as_deref(), &record.input.nonce));
+    /// Takes the open span out of `trace`, so that it closes with this.
+    pub(crate) fn take(
+        trace: &mut RunTrace,
+        nonce: &str,
+        started_at: SystemTime,
+        run: Arc<RunContext>,
+        with_content: bool,
+    ) -> Self {
+        let RunTrace { parent, own, is_exported, open } = trace;
+        let id = own.clone().unwrap_or_else(|| made_up(parent.as_deref(), nonce));
         Self {
             open: open.take().unwrap_or_else(Span::none),
             id: id.into(),
             stands_in_below: (!*is_exported).then(|| parent.as_deref().unwrap_or_default().into()),
-            started_at: record.started_at,
+            started_at,
             run,
             with_content,
         }

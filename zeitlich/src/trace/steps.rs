@@ -8,7 +8,6 @@ use super::{RunSpan, content, name_of, otel, record_error, record_usage, span};
 use crate::message::{Part, ToolCall};
 use crate::model::{AnyModel, ModelError, Reply, Request, StopReason};
 use crate::session::{Acquired, Asset, Item, ProviderRef, Receipt, Step};
-use crate::step::Finished;
 use crate::tool::{ToolError, ToolOutput};
 
 impl RunSpan {
@@ -126,12 +125,12 @@ impl RunSpan {
     }
 
     /// Records what came of a [`step`](Self::step).
-    pub(crate) fn finished(&self, span: Span, finished: &Finished) {
-        if let Receipt::Acquired(Acquired { sandbox: Some(id), .. }) = &finished.receipt {
+    pub(crate) fn finished(&self, span: Span, receipt: &Receipt) {
+        if let Receipt::Acquired(Acquired { sandbox: Some(id), .. }) = receipt {
             span.record("zeitlich.sandbox.id", id.as_str());
         }
         if let Receipt::Failed { failure, .. }
-        | Receipt::Acquired(Acquired { failure: Some(failure), .. }) = &finished.receipt
+        | Receipt::Acquired(Acquired { failure: Some(failure), .. }) = receipt
         {
             record_error(&span, &name_of(failure.kind()), self.with_content.then_some(failure));
         }

@@ -14,7 +14,7 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter};
 
 use super::{context_of, run};
-use crate::store::time::time;
+use crate::time::time;
 
 #[derive(Debug)]
 pub(crate) struct WholeRuns<E>(E);

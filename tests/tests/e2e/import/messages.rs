@@ -66,7 +66,7 @@ fn what_a_thread_cannot_hold_is_named() {
     let inline = |kind, media_type, data: &str| json!({ "type": kind, "source": { "media_type": media_type, "data": data } });
     let blocks = [
         (inline("document", "application/pdf", "cG5n"), "application/pdf"),
-        (inline("image", "image/png", &"AAAA".repeat(1_400_000)), "3.75 MiB"),
+        (inline("image", "image/png", &"AAAA".repeat(1_400_000)), "3.75 MB"),
         (json!({ "type": "image", "source": { "url": "https://example.com/a" } }), "example.com/a"),
         (json!({ "type": "novel" }), "`novel`"),
     ];

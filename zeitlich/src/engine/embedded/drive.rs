@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Driver;
 use crate::engine::{Round, deadline, stopped};
-use crate::session::{Command, Event, Start, Step, StepId, SubagentStep};
+use crate::session::{Command, Input, Start, Step, StepId, SubagentStep};
 use crate::step::subagent::{self, Unopened};
 use crate::step::transcript::Transcript;
 use crate::step::{self, Audience, Finished, Scope};
@@ -58,7 +58,7 @@ pub(super) fn drive(
             audience,
         ));
         scope.fetch_letters(run.posted).await?;
-        run.session.handle(Event::Resume);
+        run.session.handle(Input::Resume);
         let (running, tokens, writes) = Default::default();
         let mut round =
             Rounds { driver, lease, scope, run, running, tokens, writes, since: Instant::now() };
@@ -98,10 +98,10 @@ impl Rounds {
         let mut stopping = false;
         loop {
             if cancel.is_cancelled() {
-                self.run.session.handle(Event::Cancel);
+                self.run.session.handle(Input::Cancel);
                 stopping = true;
             } else if time_up.is_some_and(|at| at <= Instant::now()) {
-                self.run.session.handle(Event::TimeUp(limit.unwrap_or_default()));
+                self.run.session.handle(Input::TimeUp(limit.unwrap_or_default()));
                 stopping = true;
             }
             let commands = self.commit().await?;

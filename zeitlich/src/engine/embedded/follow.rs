@@ -10,7 +10,7 @@ use super::{Claim, Driver, Live};
 use crate::Error;
 use crate::Exit;
 use crate::engine::deny_overdue;
-use crate::session::Event;
+use crate::session::Input;
 use crate::step::Events;
 use crate::store::{Lease, RunKey, RunRecord, Store};
 use crate::sync::lock;
@@ -88,7 +88,7 @@ pub(super) async fn stored_run(
             continue;
         };
         if expires {
-            run.session.handle(Event::Expired);
+            run.session.handle(Input::Expired);
         }
         work(claim, run).await?;
     }

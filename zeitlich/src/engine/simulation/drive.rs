@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::tree::Tree;
 use super::world::tick;
 use crate::engine::Round;
-use crate::session::{Command, Event, Receipt, Session, Start, Step, StepId, SubagentStep};
+use crate::session::{Command, Input, Receipt, Session, Start, Step, StepId, SubagentStep};
 use crate::step::subagent::{self, Unopened};
 use crate::step::transcript::Transcript;
 use crate::step::{self, Audience, Finished, Scope};
@@ -43,7 +43,7 @@ struct Driver<'a> {
 pub(super) fn drive<'a>(
     tree: &'a Tree,
     run: usize,
-    first: Option<Event>,
+    first: Option<Input>,
     cancel: CancellationToken,
 ) -> LocalBoxFuture<'a, Result<Exit>> {
     async move {
@@ -52,7 +52,7 @@ pub(super) fn drive<'a>(
         let (registry, store) = (Arc::clone(&tree.registry), Arc::new(tree.shared.clone()));
         let scope = Scope::new(registry, store, &mut record, transcript, Audience::default());
         let (scope, mut session) = (Arc::new(scope), record.session);
-        first.into_iter().chain([Event::Resume]).for_each(|event| session.handle(event));
+        first.into_iter().chain([Input::Resume]).for_each(|input| session.handle(input));
         let (writes, tasks, receipts, tokens) = Default::default();
         let mut driver = Driver { tree, run, scope, session, writes, tasks, receipts, tokens };
         loop {
@@ -77,16 +77,16 @@ impl<'a> Driver<'a> {
         let mut world = self.tree.shared.world();
         let odds = world.odds.time_out;
         if cancel.is_cancelled() {
-            self.session.handle(Event::Cancel);
+            self.session.handle(Input::Cancel);
         } else if self.session.plan().depth > 0 && world.one_in(odds) {
             world.meet("time-out");
-            self.session.handle(Event::TimeUp(Duration::ZERO));
+            self.session.handle(Input::TimeUp(Duration::ZERO));
         }
         if world.one_in(6)
             && let Some((id, receipt)) = world.dice.choice(&self.receipts).cloned()
         {
             world.meet("duplicate");
-            self.session.handle(Event::Done(id, receipt));
+            self.session.handle(Input::Done(id, receipt));
         }
     }
 

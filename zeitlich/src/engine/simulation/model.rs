@@ -4,9 +4,9 @@ use super::tools::Kind;
 use super::world::{Shared, World};
 use crate::Usage;
 use crate::agent::subagent_tool;
+use crate::message::valid::is_valid;
 use crate::message::{Message, Part, ToolCall};
 use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
-use crate::step::transcript::is_valid;
 
 /// A call that the model made, and what became of it. Its id is `c` and its number.
 #[derive(Debug, Default)]

@@ -9,12 +9,12 @@ use super::drive::drive;
 use super::model::number;
 use super::tree::Tree;
 use super::world::{World, tick};
-use crate::agent::rules::Start;
+use crate::agent::rules::Supply;
 use crate::agent::{Mode, Shutdown};
+use crate::letter::{Decision, Letter};
 use crate::message::{Content, Message};
-use crate::pending::{Decision, Letter};
 use crate::request::{self, Planned};
-use crate::session::{Event, Step};
+use crate::session::{Input, Step};
 use crate::store::Posted;
 use crate::{Error, Exit, PendingItem, PendingKind, RunRequest};
 
@@ -56,7 +56,7 @@ async fn see_through(tree: &Tree, run: usize, request: &RunRequest) {
             world.check(can_go_on, "a run that waits lists something to decide");
         } else if world.one_in(6) {
             world.meet("expiry");
-            first = Some(Event::Expired);
+            first = Some(Input::Expired);
         }
     }
 }
@@ -65,7 +65,7 @@ async fn see_through(tree: &Tree, run: usize, request: &RunRequest) {
 async fn disturb(
     tree: &Tree,
     run: usize,
-    first: Option<Event>,
+    first: Option<Input>,
     cancel: &CancellationToken,
 ) -> Option<Exit> {
     let was_cancelled = cancel.is_cancelled();
@@ -131,10 +131,10 @@ impl World {
         }
         if let Some(Ok(rule)) = self.shape.nodes[0].outline.rule() {
             match rule.lifecycle.start {
-                Start::Agent(Mode::Inherit) if last.is_none() => {
+                Supply::Agent(Mode::Inherit) if last.is_none() => {
                     request = request.sandbox(self.lend())
                 }
-                Start::Agent(Mode::Fork) if self.one_in(3) => {
+                Supply::Agent(Mode::Fork) if self.one_in(3) => {
                     request = request.sandbox(self.lend())
                 }
                 _ => {}

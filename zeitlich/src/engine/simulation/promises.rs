@@ -6,10 +6,10 @@ use super::model::{Call, number};
 use super::tools::Kind;
 use super::world::World;
 use crate::agent::Shutdown;
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
+use crate::message::valid::is_valid;
 use crate::session::{Command, Receipt, Start, Step};
-use crate::step::transcript::is_valid;
 use crate::store::RunRecord;
 use crate::{Exit, FailureKind, Kept};
 

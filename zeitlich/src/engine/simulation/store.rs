@@ -12,8 +12,8 @@ use super::model::number;
 use super::world::{Shared, World};
 use crate::agent::Spent;
 use crate::journal::Entry;
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
 use crate::session::Session;
 use crate::store::{

@@ -14,7 +14,7 @@ use super::activity::patiently;
 use super::job::Run;
 use crate::Error;
 use crate::engine::{Round, stopped, unavailable};
-use crate::session::{Event, Start, StepId};
+use crate::session::{Input, Start, StepId};
 use crate::step::{self, Finished};
 use crate::store::redis::StepLease;
 
@@ -69,7 +69,7 @@ impl Run<'_> {
             let is_cancelled = self.root_is_cancelled().await?;
             let claim = |round: &mut Round<'_>| {
                 if is_cancelled {
-                    round.session.handle(Event::Cancel);
+                    round.session.handle(Input::Cancel);
                 }
                 let now = round.session.claim_on(lease.step);
                 (now == seen || now == Some(lease.holder))

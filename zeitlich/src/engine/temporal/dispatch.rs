@@ -10,8 +10,8 @@ use crate::sandbox::Activity;
 use crate::session::origin::Origin;
 use crate::session::{Item, ProviderRef, Start, Step, StepId};
 use crate::store::Store;
-use crate::store::time::millis;
 use crate::text::keep_ends;
+use crate::time::millis;
 use crate::{Error, Exit};
 
 const RESULT_BYTES: usize = 16_000;

@@ -7,14 +7,15 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::activity::{Activities, Known, patiently};
 use super::protocol::{self, Child, Job, Order, Terms, View};
-use crate::engine::{LONGEST_WAIT, Round, deadline, deny_overdue, unavailable};
-use crate::session::{Event as Told, Receipt, Start, Step, StepId};
+use crate::engine::deadline::LONGEST_WAIT;
+use crate::engine::{Round, deadline, deny_overdue, unavailable};
+use crate::session::{Input, Receipt, Start, Step, StepId};
 use crate::step::subagent::{self, Unopened};
 use crate::step::{Finished, Scope};
 use crate::store::redis::{RunState, StepLease};
-use crate::store::time::millis;
 use crate::store::{Commit, Lease, NewRun, Store, Write};
 use crate::sync::lock;
+use crate::time::millis;
 use crate::{Error, Event, EventKind, Failure, FailureKind};
 
 /// A run, for the length of one activity.
@@ -43,7 +44,7 @@ impl Run<'_> {
                     round
                         .session
                         .bind_provider(|name| Some(registry.providers.get(name)?.reference().id));
-                    round.session.handle(Told::Retry);
+                    round.session.handle(Input::Retry);
                     true
                 };
                 self.update(worked, start).await?;
@@ -64,16 +65,16 @@ impl Run<'_> {
             Job::Subagent { id, returned } => child = self.subagent(id, returned, worked).await?,
             Job::GiveUp { id, cause } => self.give_up(id, &cause, worked).await?,
             Job::Look => {}
-            Job::Resume => self.tell(Told::Retry, worked).await?,
-            Job::Cancel => self.tell(Told::Cancel, worked).await?,
+            Job::Resume => self.tell(Input::Retry, worked).await?,
+            Job::Cancel => self.tell(Input::Cancel, worked).await?,
             Job::TimeUp => {
                 let limit = self.known.record.input.time_limit.unwrap_or_default();
-                self.tell(Told::TimeUp(limit), worked).await?;
+                self.tell(Input::TimeUp(limit), worked).await?;
             }
             Job::Expire => {
                 let store = self.worker.store.as_ref();
                 patiently(|| deny_overdue(store, &self.scope.key, &self.state.session)).await?;
-                self.tell(Told::Expired, worked).await?;
+                self.tell(Input::Expired, worked).await?;
             }
         }
         if self.state.session.has_ended() {
@@ -121,7 +122,7 @@ impl Run<'_> {
                 return Ok(false);
             }
             if self.state.cancel_requested {
-                round.session.handle(Told::Cancel);
+                round.session.handle(Input::Cancel);
             }
             round.settle();
             drop(draft);
@@ -155,9 +156,9 @@ impl Run<'_> {
         }
     }
 
-    async fn tell(&mut self, event: Told, worked: Duration) -> Result<(), Error> {
+    async fn tell(&mut self, input: Input, worked: Duration) -> Result<(), Error> {
         let tell = |round: &mut Round<'_>| {
-            round.session.handle(event.clone());
+            round.session.handle(input.clone());
             true
         };
         self.update(worked, tell).await.map(drop)

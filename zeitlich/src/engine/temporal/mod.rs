@@ -32,7 +32,6 @@ use crate::registry::Registry;
 use crate::step::Events;
 use crate::store::redis::RedisStore;
 use crate::store::{NewRun, RunKey, RunRecord, Store};
-use crate::trace::RunSpan;
 use crate::{Error, Exit};
 
 pub(crate) struct Client {
@@ -66,7 +65,7 @@ impl Engine for Client {
         events: Events,
     ) -> Result<Option<Rest>, Error> {
         let context = Arc::new(run.record.input.context.clone());
-        let span = RunSpan::take(&mut run.record, context, self.traces_content);
+        let span = run.record.take_span(context, self.traces_content);
         detach(async move {
             if !self.store.create_run(&run).await? {
                 return Ok(None);

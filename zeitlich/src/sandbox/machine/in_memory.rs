@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use super::disk::{Memory, Mount};
 use super::shell::{Environment, Interpreter, check_environment};
-use super::{WORKSPACE, lock, paused, refuse_time_to_live};
+use super::{WORKSPACE, paused, refuse_time_to_live};
 use crate::sandbox::{
     Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
     SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
 };
+use crate::sync::lock;
 use crate::{SandboxId, sandbox_provider};
 
 type Result<T> = std::result::Result<T, SandboxError>;

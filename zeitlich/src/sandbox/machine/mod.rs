@@ -10,7 +10,6 @@ mod shell;
 mod workspace;
 
 use std::fmt::Display;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use in_memory::InMemory;
@@ -24,10 +23,6 @@ use crate::SandboxId;
 /// Where commands see a workspace whose real place does not matter. It is the same in every fork,
 /// so absolute paths in files and links stay valid.
 const WORKSPACE: &str = "/workspace";
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Does blocking work off the async threads.
 async fn unblock<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>

@@ -8,7 +8,7 @@ pub(crate) use around::{conclude, forward};
 use super::opening::{self, ForkEnd, Opening, ThreadChoice};
 use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, result};
-use crate::agent::rules::Start;
+use crate::agent::rules::Supply;
 use crate::agent::subagent_tool::Task;
 use crate::agent::{Continuation, ThreadMode};
 use crate::message::{Content, ToolCall, ToolResult};
@@ -56,11 +56,11 @@ pub(super) fn plan(
     }
     let start = child.lifecycle.map(|lifecycle| lifecycle.start);
     let sandbox = match start {
-        Some(Start::ForkOfParent) => Access::Read,
-        Some(Start::Parent) if child.definition.subagents.is_empty() => {
+        Some(Supply::ForkOfParent) => Access::Read,
+        Some(Supply::Parent) if child.definition.subagents.is_empty() => {
             child.specs.iter().map(|spec| spec.needs.sandbox).fold(Access::Read, Access::max)
         }
-        Some(Start::Parent) => Access::Write,
+        Some(Supply::Parent) => Access::Write,
         _ => Access::None,
     };
     let in_place = thread.is_some() && outline.thread == ThreadMode::Continue;
@@ -139,7 +139,7 @@ pub(crate) async fn open(
     };
     let mut run = opening.on(thread, &scope.registry);
     run.record.session.keep_alive_for_parent(step.running.clone());
-    crate::trace::begin(&mut run.record, Some(&scope.trace));
+    run.record.begin_trace(Some(&scope.trace));
     Ok(run)
 }
 
@@ -192,7 +192,7 @@ fn sandbox_plan(
         lifecycle,
         origins: origin::for_subagent(lifecycle.start, provider.offer(), parent, base, past),
         base_snapshot: match lifecycle.start {
-            Start::Once(Continuation::Snapshot) => BaseSnapshot::IfCreated,
+            Supply::Once(Continuation::Snapshot) => BaseSnapshot::IfCreated,
             _ => BaseSnapshot::No,
         },
     }))

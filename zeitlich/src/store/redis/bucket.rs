@@ -13,7 +13,7 @@ use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
 use sha2::{Digest, Sha256};
 
 use super::cold::ColdTier;
-use super::connection::damaged;
+use super::fields::damaged;
 use super::options::Archive;
 use crate::store::{Result, ThreadKey};
 use crate::text::escaped;

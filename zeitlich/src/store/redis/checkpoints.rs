@@ -1,6 +1,6 @@
 //! The snapshots of `checkpoint: every_turn`, which forked threads share.
 
-use super::connection::{damaged, json, parse};
+use super::fields::{damaged, json, parse};
 use super::kept::PAGE;
 use super::{Batch, Keys, RedisStore};
 use crate::sandbox::SandboxSnapshot;

@@ -8,7 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::RedisStore;
-use super::connection::{FORMAT, damaged};
+use super::connection::FORMAT;
+use super::fields::damaged;
 use super::threads::{self, Head, Stored};
 use crate::session::origin::Left;
 use crate::store::{Result, ThreadKey, ThreadRecord};

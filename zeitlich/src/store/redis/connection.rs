@@ -8,9 +8,8 @@ use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::{Client, FromRedisValue, RedisError, Script, ToRedisArgs};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
+use super::fields::damaged;
 use crate::store::Result;
 use crate::{StoreError, StoreErrorKind};
 
@@ -156,21 +155,4 @@ fn explain(address: &str, error: &RedisError) -> StoreError {
         ),
     };
     StoreError::new(kind, format_args!("Redis at {address} {problem}"))
-}
-
-pub(super) fn damaged(cause: impl Display) -> StoreError {
-    StoreError::new(
-        StoreErrorKind::Corrupt,
-        format_args!(
-            "stored data is damaged ({cause}); restore it from a backup, or use another prefix"
-        ),
-    )
-}
-
-pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(damaged)
-}
-
-pub(super) fn json(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(damaged)
 }

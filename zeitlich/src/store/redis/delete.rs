@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
 
 use super::{Batch, Keys, RedisStore, checkpoints};
-use crate::store::time::{millis, time, timestamp};
 use crate::store::{Family, Key, Result, ThreadKey, Ties};
+use crate::time::{millis, time, timestamp};
 use crate::{RunId, ThreadId};
 
 /// How long after a delete an upload that began before it is still known to be void.

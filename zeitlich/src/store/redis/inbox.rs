@@ -1,8 +1,8 @@
 //! The operations on what is sent to runs.
 
 use super::RedisStore;
-use super::connection::{json, parse};
-use crate::pending::Letter;
+use super::fields::{json, parse};
+use crate::letter::Letter;
 use crate::store::{Posted, Result, RunKey, ThreadKey};
 use crate::{RunId, ThreadId};
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::connection::parse;
+use super::fields::parse;
 use super::{Keys, RedisStore};
 use crate::ThreadId;
-use crate::store::{KeptId, KeptRecord, Result};
+use crate::session::KeptId;
+use crate::store::{KeptRecord, Result};
 
 /// How many entries one request reads.
 pub(super) const PAGE: usize = 500;

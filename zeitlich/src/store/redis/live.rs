@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::RedisStore;
-use super::connection::{json, parse};
+use super::fields::{json, parse};
 use crate::Event;
 use crate::session::StepId;
-use crate::store::time::millis;
 use crate::store::{Result, RunKey};
+use crate::time::millis;
 
 /// About how many batches of events are kept, and for how long after the last.
 const EVENT_BATCHES: u32 = 1000;

@@ -10,6 +10,7 @@ mod cold;
 mod connection;
 mod delete;
 mod expiry;
+mod fields;
 mod inbox;
 mod kept;
 mod keys;
@@ -43,8 +44,8 @@ use super::{
 use crate::RunId;
 use crate::agent::Spent;
 use crate::journal::Entry;
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
 use crate::{Kept, ThreadId};
 
@@ -124,7 +125,7 @@ impl Store for RedisStore {
             u64::from(after) + u64::from(limit.max(1)) - 1,
         );
         let (entries,): (Vec<String>,) = self.batch(&keys).add(range).read().await?;
-        entries.iter().take(limit as usize).map(|entry| connection::parse(entry)).collect()
+        entries.iter().take(limit as usize).map(|entry| fields::parse(entry)).collect()
     }
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {
@@ -145,7 +146,7 @@ impl Store for RedisStore {
 
     async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>> {
         let stored = self.stored_messages(thread, at).await?;
-        stored.into_iter().map(|(at, json)| Ok((at, connection::parse(&json)?))).collect()
+        stored.into_iter().map(|(at, json)| Ok((at, fields::parse(&json)?))).collect()
     }
 
     async fn import(

@@ -1,15 +1,15 @@
 //! The operations on runs.
 
 use std::collections::{BTreeMap, HashMap};
-use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use super::connection::{FORMAT, damaged, json, parse};
+use super::connection::FORMAT;
+use super::fields::{Fields, damaged, json, parse};
 use super::{Batch, Keys, RedisStore};
 use crate::sandbox::SandboxOptions;
 use crate::session::Session;
-use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, NewRun, Result, RunInput, RunKey, RunQuery, RunRecord, Write};
+use crate::time::{duration, millis, time, timestamp};
 use crate::{RunId, ThreadId};
 
 /// How many runs one request reads.
@@ -30,36 +30,7 @@ pub(crate) struct RunState {
 
 const STATE: [&str; 7] = ["posted", "number", "fence", "session", "cancel", "deadline", "worked"];
 
-/// The fields of a hash.
-pub(super) struct Fields(HashMap<String, String>);
-
 impl Fields {
-    /// From the reply to an `HMGET` of `names`. None if it has no field at all.
-    pub(super) fn named(names: &[&str], values: Vec<Option<String>>) -> Option<Self> {
-        let fields =
-            names.iter().zip(values).filter_map(|(name, it)| Some(((*name).to_owned(), it?)));
-        Self::new(fields.collect())
-    }
-
-    fn new(fields: HashMap<String, String>) -> Option<Self> {
-        (!fields.is_empty()).then_some(Self(fields))
-    }
-
-    pub(super) fn text(&mut self, name: &str) -> Option<String> {
-        self.0.remove(name)
-    }
-
-    pub(super) fn required(&mut self, name: &str) -> Result<String> {
-        self.text(name).ok_or_else(|| damaged(format_args!("`{name}` is missing")))
-    }
-
-    pub(super) fn number<T: FromStr<Err: std::fmt::Display>>(
-        &mut self,
-        name: &str,
-    ) -> Result<Option<T>> {
-        self.text(name).map(|text| text.parse().map_err(damaged)).transpose()
-    }
-
     fn state(&mut self) -> Result<RunState> {
         Ok(RunState {
             number: self.number("number")?.unwrap_or_default(),

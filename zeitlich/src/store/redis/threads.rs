@@ -6,13 +6,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::Value;
 
-use super::connection::{json, parse};
-use super::runs::Fields;
+use super::fields::{Fields, json, parse};
 use super::{Batch, Keys, RedisStore};
 use crate::message::{Message, ToolResult};
 use crate::session::origin::Left;
-use crate::store::time::timestamp;
 use crate::store::{NewRun, Result, ThreadClaim, ThreadKey, ThreadRecord};
+use crate::time::timestamp;
 use crate::{RunId, ThreadId};
 
 /// Messages as they are stored, with their positions.

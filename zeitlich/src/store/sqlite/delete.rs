@@ -6,8 +6,8 @@ use rusqlite::{Connection, Result, Row, params};
 
 use super::columns::Cached;
 use super::threads;
-use crate::store::time::{time, timestamp};
 use crate::store::{Family, Key, ThreadKey, Ties};
+use crate::time::{time, timestamp};
 use crate::{RunId, ThreadId};
 
 /// Everything that belongs to the run with the key `?1`.

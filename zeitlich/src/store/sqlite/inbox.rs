@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 use rusqlite::{Connection, Result, params};
 
 use super::columns::{Cached, Json, json};
-use crate::pending::Letter;
-use crate::store::time::timestamp;
+use crate::letter::Letter;
 use crate::store::{Posted, RunKey, ThreadKey};
+use crate::time::timestamp;
 use crate::{Event, RunId};
 
 const EVENT_LIFE: Duration = Duration::from_secs(600);

@@ -5,8 +5,9 @@ use rusqlite::{Connection, Result, params};
 use super::columns::{Cached, Json, json};
 use super::threads;
 use crate::sandbox::SandboxSnapshot;
+use crate::session::KeptId;
 use crate::session::origin::Left;
-use crate::store::{KeptId, KeptRecord, RunKey, StoredCheckpoint, ThreadKey};
+use crate::store::{KeptRecord, RunKey, StoredCheckpoint, ThreadKey};
 use crate::{Kept, ThreadId};
 
 pub(super) fn checkpoint(

@@ -27,8 +27,8 @@ use crate::Event;
 use crate::RunId;
 use crate::agent::Spent;
 use crate::journal::Entry;
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
 use crate::{Kept, ThreadId};
 

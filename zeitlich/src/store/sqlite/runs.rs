@@ -10,8 +10,8 @@ use super::{kept, threads};
 use crate::RunId;
 use crate::agent::Spent;
 use crate::session::Session;
-use crate::store::time::{duration, millis, time, timestamp};
 use crate::store::{Commit, Key, Lease, NewRun, RunKey, RunQuery, RunRecord, Write};
+use crate::time::{duration, millis, time, timestamp};
 
 const SELECT: &str = "SELECT namespace, id, parent, root, fence, driver, input, prompt, session,
     cancel, deadline, worked, started_at, answer, posted, cut_at

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::columns::{Cached, Json, json, message_key};
 use crate::message::Message;
 use crate::session::origin::Left;
-use crate::store::time::timestamp;
 use crate::store::{ThreadClaim, ThreadKey, ThreadRecord};
+use crate::time::timestamp;
 use crate::{RunId, ThreadId};
 
 /// The thread's row, if it exists at `version`, or at any without one.

@@ -193,7 +193,7 @@ impl Run {
     }
 
     pub(crate) async fn post(&self, id: &str) -> crate::store::Posted {
-        let letter = crate::pending::Letter::Message { id: id.to_owned(), content: Vec::new() };
+        let letter = crate::letter::Letter::Message { id: id.to_owned(), content: Vec::new() };
         self.subject.store.post(&self.record.key, &self.thread().into(), &letter).await.unwrap()
     }
 

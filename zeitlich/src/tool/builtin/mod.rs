@@ -17,7 +17,6 @@ mod file;
 mod glob;
 mod grep;
 mod ignores;
-pub(crate) mod image;
 mod page;
 mod pattern;
 mod question;

@@ -4,9 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use crate::text::excerpt;
-
-/// The most bytes that a tool shows, apart from its notes.
-pub(super) const MAX_OUTPUT: usize = 40_000;
+pub(super) use crate::tool::output::MAX_OUTPUT;
 
 /// Whole lines, up to a size.
 pub(super) struct Page {

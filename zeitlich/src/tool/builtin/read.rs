@@ -1,11 +1,11 @@
 use std::fmt::Display;
 
 use super::file::NotText;
-use super::image::{self, Verdict};
 use super::page::{MAX_OUTPUT, Page, counted, quoted, shorten};
 use super::{file, offload, within};
 use crate::sandbox::Files;
 use crate::tool;
+use crate::tool::image::{self, Verdict};
 use crate::tool::{ToolError, ToolOutput};
 
 const DEFAULT_LIMIT: usize = 2000;

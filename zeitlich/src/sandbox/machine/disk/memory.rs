@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::{Disk, Status, check_readable_size, invalid};
 use crate::sandbox::FileKind;
-use crate::sandbox::machine::lock;
+use crate::sync::lock;
 
 /// How many bytes one disk holds, so that a runaway command cannot use up the machine's memory.
 const CAPACITY: usize = 512 << 20;

@@ -36,7 +36,7 @@ pub(super) fn replace(
         file.sync_data()
     };
 
-    let temporary = format!(".{}.tmp", uuid::Uuid::new_v4().simple());
+    let temporary = format!(".{}.tmp", crate::id::token());
     let mut linked = false;
     if let Ok(file) = unnamed::create(&parent) {
         complete(&file)?;

@@ -14,9 +14,10 @@ use super::interpreter_files::InterpreterFiles;
 use super::interpreter_guard::{Unguarded, guarded};
 use crate::SandboxId;
 use crate::sandbox::machine::disk::Mount;
-use crate::sandbox::machine::{lock, unblock};
+use crate::sandbox::machine::unblock;
 use crate::sandbox::script::{self, Environment};
 use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
+use crate::sync::lock;
 
 /// The interpreter recurses with the script, and a stack overflow would end the process.
 const STACK_SIZE: usize = 32 << 20;

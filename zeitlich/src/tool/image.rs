@@ -6,10 +6,8 @@
 use bstr::ByteSlice;
 use imagesize::{ImageSize, ImageType};
 
-use crate::message::Media;
+use crate::message::{MAX_IMAGE_BYTES, Media};
 
-/// Bedrock's limit. In base64 it is 5 MB, which is Anthropic's.
-const MAX_BYTES: usize = 3_750_000;
 /// The longest side that Anthropic and Bedrock take.
 const MAX_SIDE: usize = 8000;
 
@@ -35,10 +33,10 @@ pub(crate) fn judge(bytes: &[u8]) -> Verdict {
     else {
         return Verdict::Damaged;
     };
-    if bytes.len() > MAX_BYTES || width.max(height) > MAX_SIDE {
+    if bytes.len() > MAX_IMAGE_BYTES || width.max(height) > MAX_SIDE {
         return Verdict::Unfit(format!(
             "the image has {width}x{height} pixels and {} bytes; \
-             read a copy of at most {MAX_SIDE}x{MAX_SIDE} pixels and {MAX_BYTES} bytes",
+             read a copy of at most {MAX_SIDE}x{MAX_SIDE} pixels and {MAX_IMAGE_BYTES} bytes",
             bytes.len()
         ));
     }

@@ -1,4 +1,4 @@
-//! Times and durations as the stores keep them: in milliseconds.
+//! Times and durations as they are stored and sent: in milliseconds.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 

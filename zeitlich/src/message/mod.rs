@@ -3,6 +3,8 @@
 //! These types are a storage format. They keep what a service needs back ([`Part::Native`]), so a
 //! thread can move between models.
 
+pub(crate) mod valid;
+
 use base64::Engine as _;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,6 +12,9 @@ use serde_json::value::RawValue;
 
 pub use crate::document::{Document, DocumentSource};
 use crate::{RunId, ThreadId};
+
+/// Bedrock's limit. In base64 it is 5 MB, which is within Anthropic's.
+pub(crate) const MAX_IMAGE_BYTES: usize = 3_750_000;
 
 /// One entry of a thread.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +59,11 @@ pub enum Content {
 }
 
 impl Content {
+    /// What the model reads in place of a piece that it cannot be sent.
+    pub(crate) fn left_out(why: &str) -> Self {
+        Self::Text(format!("[left out, since {why}]"))
+    }
+
     /// How many bytes it takes in a request.
     pub(crate) fn size(&self) -> usize {
         match self {
@@ -74,8 +84,10 @@ impl Content {
         if !TYPES.contains(&image.media_type()) {
             return Some(format!("an image's type must be one of {}", TYPES.join(", ")));
         }
-        let fits = (1..=5 << 20).contains(&image.base64.len());
-        (!fits).then(|| "an image must be neither empty nor over 3.75 MiB".to_owned())
+        let fits = (1..=MAX_IMAGE_BYTES / 3 * 4).contains(&image.base64.len());
+        (!fits).then(|| {
+            format!("an image must be neither empty nor over {} MB", MAX_IMAGE_BYTES as f64 / 1e6)
+        })
     }
 }
 

@@ -1,0 +1,7 @@
+use zeitlich::prelude::*;
+
+/// Refunds an order.
+#[tool(approval, deadline = 5)]
+async fn refund() {}
+
+fn main() {}

@@ -1,0 +1,55 @@
+//! Moving a session on between two commits.
+
+use std::time::Duration;
+
+use crate::journal::Fact;
+use crate::session::{Command, Input, Session, StepId};
+use crate::step::{self, Finished, Scope, journal};
+use crate::store::Write;
+
+/// A session, with what its next commit has to write.
+pub(super) struct Round<'a> {
+    pub(super) session: &'a mut Session,
+    pub(super) scope: &'a Scope,
+    pub(super) writes: &'a mut Vec<Write>,
+}
+
+impl Round<'_> {
+    pub(super) fn finish(&mut self, id: StepId, finished: Finished, took: Duration) {
+        let facts = self.session.step(id).map(|step| journal::finished(step, &finished));
+        self.scope.apply(&finished.writes);
+        self.writes.extend(finished.writes);
+        self.note(facts.unwrap_or_default(), took);
+        self.session.handle(Input::Done(id, finished.receipt));
+    }
+
+    pub(super) fn note(&mut self, facts: impl IntoIterator<Item = Fact>, took: Duration) {
+        self.writes.extend(facts.into_iter().map(|fact| journal::entry(self.scope, fact, took)));
+    }
+
+    /// Does the steps that only write to the store, and returns the session's other commands.
+    pub(super) fn settle(&mut self) -> Vec<Command> {
+        self.scope.show_letters(self.session);
+        let mut others = Vec::new();
+        loop {
+            let commands = self.session.poll();
+            if commands.is_empty() {
+                self.note(
+                    self.session.resting().map(|exit| Fact::Stopped { exit }),
+                    Duration::ZERO,
+                );
+                return others;
+            }
+            for command in commands {
+                if let Command::Start(start) = &command {
+                    if let Some(done) = step::bookkeeping(self.scope, &start.step) {
+                        self.finish(start.id, done, Duration::ZERO);
+                        continue;
+                    }
+                    self.note(journal::started(self.scope, start), Duration::ZERO);
+                }
+                others.push(command);
+            }
+        }
+    }
+}
