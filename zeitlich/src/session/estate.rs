@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::KeptId;
-use super::{ProviderRef, SandboxRef, Step};
+use super::{KeptId, ProviderRef, SandboxRef, Step};
 use crate::sandbox::SandboxSnapshot;
 use crate::{Failure, Kept, SandboxId, ThreadId};
 

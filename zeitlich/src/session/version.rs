@@ -18,7 +18,7 @@ struct VersionedPlan {
 
 impl Session {
     /// Parses a stored session. The outer error says that it is too new, the inner one damaged.
-    pub(crate) fn read(json: &str) -> Result<serde_json::Result<Self>, StoreError> {
+    pub(crate) fn parse(json: &str) -> Result<serde_json::Result<Self>, StoreError> {
         let session = serde_json::from_str(json);
         if session.is_err()
             && let Ok(Versioned { plan }) = serde_json::from_str(json)

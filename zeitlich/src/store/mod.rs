@@ -32,6 +32,7 @@ use crate::journal::Entry;
 use crate::letter::Letter;
 use crate::message::Message;
 use crate::sandbox::SandboxSnapshot;
+use crate::session::KeptId;
 use crate::{Kept, StoreError, ThreadId};
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;

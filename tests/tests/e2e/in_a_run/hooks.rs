@@ -385,3 +385,26 @@ async fn what_a_hook_sets_up_survives_a_rewind() {
     runtime.run::<Censored>(play("r", [bare("reject_once"), mark("m")])).await.unwrap();
     assert_eq!(result_texts(&runtime, "r").await, ["done", "[set-up]"]);
 }
+
+#[tokio::test]
+async fn hooks_can_be_called_without_a_run() {
+    struct Strict;
+
+    impl Hooks for Strict {
+        async fn before_request(&self, draft: &mut Draft<'_>, _: &CallContext) -> HookResult {
+            draft.system.to_mut().push_str(" Be brief.");
+            Ok(())
+        }
+
+        async fn before_tool(&self, call: &ToolUse, _: &CallContext) -> HookResult<Before<Value>> {
+            Ok(if call.is_unrepeatable { Before::Ask(call.name.clone()) } else { Before::Run })
+        }
+    }
+
+    let context = CallContext::detached();
+    let mut draft = Draft::new("You work.", vec![Message::user("hi")]);
+    Strict.before_request(&mut draft, &context).await.unwrap();
+    assert_eq!((&*draft.system, draft.messages.len()), ("You work. Be brief.", 1));
+    let decided = Strict.before_tool(&ToolUse::new("pay", json!({})), &context).await;
+    assert_eq!(decided.unwrap(), Before::Ask("pay".to_owned()));
+}

@@ -15,9 +15,9 @@ use crate::journal::Entry;
 use crate::letter::Letter;
 use crate::message::Message;
 use crate::sandbox::SandboxSnapshot;
-use crate::session::Session;
+use crate::session::{KeptId, Session};
 use crate::store::{
-    Commit, Family, KeptId, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
+    Commit, Family, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
     StoredCheckpoint, ThreadClaim, ThreadKey, ThreadRecord, Ties, Write,
 };
 use crate::{Kept, RunId, StoreError, StoreErrorKind, ThreadId};

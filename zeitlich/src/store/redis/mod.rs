@@ -38,7 +38,7 @@ pub(crate) use runs::RunState;
 use serde_json::Value;
 
 use super::{
-    Commit, Family, KeptId, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
+    Commit, Family, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
     StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
 };
 use crate::RunId;
@@ -47,6 +47,7 @@ use crate::journal::Entry;
 use crate::letter::Letter;
 use crate::message::Message;
 use crate::sandbox::SandboxSnapshot;
+use crate::session::KeptId;
 use crate::{Kept, ThreadId};
 
 pub(crate) struct RedisStore {

@@ -35,7 +35,7 @@ impl Fields {
         Ok(RunState {
             number: self.number("number")?.unwrap_or_default(),
             fence: self.number("fence")?.unwrap_or_default(),
-            session: Session::read(&self.required("session")?)?.map_err(damaged)?,
+            session: Session::parse(&self.required("session")?)?.map_err(damaged)?,
             cancel_requested: self.text("cancel").is_some(),
             posted: self.number("posted")?.unwrap_or_default(),
             deadline: self.number("deadline")?.map(time),

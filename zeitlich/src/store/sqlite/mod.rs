@@ -20,8 +20,8 @@ use serde_json::Value;
 use worker::Worker;
 
 use super::{
-    Commit, Family, KeptId, KeptRecord, Lease, NewRun, Posted, Result, RunKey, RunQuery, RunRecord,
-    Store, StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
+    Commit, Family, KeptRecord, Lease, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
+    StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
 };
 use crate::Event;
 use crate::RunId;
@@ -30,6 +30,7 @@ use crate::journal::Entry;
 use crate::letter::Letter;
 use crate::message::Message;
 use crate::sandbox::SandboxSnapshot;
+use crate::session::KeptId;
 use crate::{Kept, ThreadId};
 
 pub(crate) struct Sqlite {

@@ -44,7 +44,7 @@ fn record(row: &Row<'_>) -> Result<RunRecord> {
 
 impl FromSql for Session {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        Self::read(value.as_str()?).map_err(FromSqlError::other)?.map_err(FromSqlError::other)
+        Self::parse(value.as_str()?).map_err(FromSqlError::other)?.map_err(FromSqlError::other)
     }
 }
 
