@@ -50,7 +50,7 @@ impl Stored {
 
     /// Refuses the input of a newer client, whatever its other fields are.
     pub(super) fn check_version(input: &Value) -> Result<(), StoreError> {
-        if input["zeitlich"].as_u64().is_some_and(|version| version > Self::VERSION.into()) {
+        if input["zeitlich"].as_u64().is_some_and(|version| version > u64::from(Self::VERSION)) {
             let message = "a newer version of zeitlich started the workflow; upgrade this worker";
             return Err(StoreError::new(StoreErrorKind::TooNew, message));
         }

@@ -116,8 +116,10 @@ fn use_write_ahead_log(db: &Connection) -> rusqlite::Result<()> {
 
 pub(super) fn explain(path: &Path, cause: &rusqlite::Error) -> StoreError {
     use StoreErrorKind::Unavailable;
-    if let Some(own) = std::error::Error::source(cause).and_then(|it| it.downcast_ref()) {
-        return StoreError::clone(own);
+    if let rusqlite::Error::FromSqlConversionFailure(_, _, why) = cause
+        && let Some(refusal) = why.downcast_ref::<StoreError>()
+    {
+        return refusal.clone();
     }
     match cause.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => full(path),
