@@ -6,10 +6,11 @@ use super::model::number;
 use super::tree::GROWING;
 use super::world::{Shared, World};
 use crate::SandboxId;
+use crate::sandbox::provider::DeclaredProvider;
 use crate::sandbox::{
-    Capabilities as Caps, DeclaredProvider, Declares, Features, Fork, Operations, Pause,
-    ProviderOrSlot, Restore, Resume, Sandbox, SandboxError, SandboxErrorKind, SandboxProvider,
-    SandboxRequest, SandboxSnapshot, Snapshot,
+    Capabilities as Caps, Declares, Features, Fork, Operations, Pause, ProviderOrSlot, Restore,
+    Resume, Sandbox, SandboxError, SandboxErrorKind, SandboxProvider, SandboxRequest,
+    SandboxSnapshot, Snapshot,
 };
 
 type Result<T> = std::result::Result<T, SandboxError>;

@@ -4,7 +4,7 @@ use super::Subject;
 use super::records::{end, message};
 use crate::agent::Spent;
 use crate::journal::{Entry, Fact};
-use crate::session::Event;
+use crate::session::Input;
 use crate::store::{Posted, Write};
 
 on_every_store!(
@@ -24,7 +24,7 @@ async fn no_letter_slips_past_a_commit_or_the_end(it: Subject) {
     let letters = it.store.letters(&run.record.key, 0).await.unwrap();
     assert_eq!(letters.len(), 1);
     run.record.session.read(&letters[0]);
-    run.record.session.handle(Event::Cancel);
+    run.record.session.handle(Input::Cancel);
     assert!(run.commit(Vec::new()).await);
     assert_eq!(run.post("b").await, Posted::Closed);
     assert!(run.commit(vec![end()]).await);
