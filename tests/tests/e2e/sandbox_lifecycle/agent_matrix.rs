@@ -1,6 +1,6 @@
 //! Every `mode` with every `shutdown` of `agent!`, on a provider that has its needs and no more.
 
-use zeitlich::__private::{Mode, Shutdown};
+use zeitlich::__private::{Mode, Shutdown, fake};
 use zeitlich::RuntimeBuilder;
 use zeitlich::prelude::*;
 
@@ -46,9 +46,9 @@ async fn check(mode: Mode, shutdown: Shutdown, register: Register) {
         let runtime = stage.world.open(builder).await;
         // Made behind the provider's back, since one with `restore` alone can take no snapshot.
         let key = || SandboxRequest::new(SandboxOptions::new());
-        let given = Fake::on_create(&fake, &key()).await.unwrap();
+        let given = fake::create(&fake, &key()).await.unwrap();
         given.files().unwrap().write("given", "").await.unwrap();
-        let saved = Fake::on_snapshot(&fake, given.id(), &key()).await.unwrap();
+        let saved = fake::snapshot(&fake, given.id(), &key()).await.unwrap();
 
         let request = play("r", [mark("a"), last]);
         let request = match mode {
@@ -67,7 +67,7 @@ async fn check(mode: Mode, shutdown: Shutdown, register: Register) {
         let sight = if mode == Mode::New { "[]" } else { "[given]" };
         assert_eq!(sights(&runtime, "r").await, sight, "{label}");
         assert!(fake.snapshots().contains(&saved), "{label}");
-        Fake::on_delete_snapshot(&fake, &saved).await.unwrap();
+        fake::delete_snapshot(&fake, &saved).await.unwrap();
         if mode != Mode::Continue {
             let files = if mode == Mode::Inherit { "a given" } else { "given" };
             assert_eq!(names(&fake.files(given.id()).unwrap()).await, files, "{label}");
