@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::agent::Budget;
 use crate::json::too_deep;
+use crate::letter::Letter;
 use crate::message::{Content, Document, Media};
-use crate::pending::Letter;
 use crate::sandbox::{SandboxOptions, SandboxSnapshot};
 use crate::session::origin::Given;
 use crate::{Error, RunId, SandboxId, ThreadId};
@@ -240,8 +240,20 @@ pub(crate) fn id_problem(id: &str) -> Option<String> {
     })
 }
 
-impl<T: Into<String>> From<T> for RunRequest {
-    fn from(prompt: T) -> Self {
+impl From<&str> for RunRequest {
+    fn from(prompt: &str) -> Self {
+        Self::new(prompt)
+    }
+}
+
+impl From<String> for RunRequest {
+    fn from(prompt: String) -> Self {
+        Self::new(prompt)
+    }
+}
+
+impl From<&String> for RunRequest {
+    fn from(prompt: &String) -> Self {
         Self::new(prompt)
     }
 }

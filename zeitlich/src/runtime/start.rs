@@ -21,7 +21,7 @@ pub struct Resumed {
     /// The runs that go on.
     pub handles: Vec<RunHandle>,
     /// Those that stay as they are, as for lack of a model or a provider.
-    pub refused: Vec<(RunId, Error)>,
+    pub failures: Vec<(RunId, Error)>,
 }
 
 impl Runtime {
@@ -84,7 +84,7 @@ impl Runtime {
     /// Call it when the program starts. On Temporal it also follows the runs that are working.
     /// The runs go on whether or not their handles are kept.
     pub async fn resume_all(&self) -> Result<Resumed, Error> {
-        let mut resumed = Resumed { handles: Vec::new(), refused: Vec::new() };
+        let mut resumed = Resumed { handles: Vec::new(), failures: Vec::new() };
         for run in self.store.resumable(&self.namespace).await?.into_iter().rev() {
             let is_cancelled = run.cancel_requested;
             let run = self.info(run).await?;
@@ -96,7 +96,7 @@ impl Runtime {
             match self.resume(&run.run_id).await {
                 Ok(handle) => resumed.handles.push(handle),
                 Err(Error::RunActive(_)) => {}
-                Err(error) => resumed.refused.push((run.run_id, error)),
+                Err(error) => resumed.failures.push((run.run_id, error)),
             }
         }
         Ok(resumed)

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::transcript::is_valid;
 use super::{Fault, Finished, Scope, caught, sandbox};
 use crate::FailureKind;
 use crate::hook::{AnyHooks, Before, Draft, HookResult, ToolUse};
 use crate::message::Message;
+use crate::message::valid::is_valid;
 use crate::registry::Registered;
 use crate::session::{Point, Receipt, SandboxRef, StepId};
 use crate::store::Write;
@@ -44,7 +44,7 @@ pub(super) async fn at_points(
     let sandbox = match sandbox {
         None => None,
         Some(sandbox) => match sandbox::get(scope, sandbox).await {
-            Err(fault) if fault.failure.kind() == FailureKind::SandboxLost => None,
+            Err(fault) if fault.is_loss() => None,
             live => Some(live?),
         },
     };
@@ -197,7 +197,7 @@ pub(super) async fn after(
 fn concerned<'a>(agent: &'a Registered, name: &str, own_first: bool) -> Vec<&'a dyn AnyHooks> {
     let all = agent.hooks.iter().map(AsRef::as_ref);
     let mut concerned: Vec<_> =
-        all.filter(|hooks| hooks.tool().is_none_or(|own| own == name)).collect();
-    concerned.sort_by_key(|hooks| hooks.tool().is_some() != own_first);
+        all.filter(|hooks| hooks.scope().is_none_or(|own| own.name == name)).collect();
+    concerned.sort_by_key(|hooks| hooks.scope().is_some() != own_first);
     concerned
 }

@@ -9,12 +9,12 @@ use super::drive::drive;
 use super::model::number;
 use super::tree::Tree;
 use super::world::{World, tick};
-use crate::agent::rules::Start;
+use crate::agent::rules::Supply;
 use crate::agent::{Mode, Shutdown};
+use crate::letter::{Decision, Letter};
 use crate::message::{Content, Message};
-use crate::pending::{Decision, Letter};
 use crate::request::{self, Planned};
-use crate::session::{Event, Step};
+use crate::session::{Input, Step};
 use crate::store::Posted;
 use crate::{Error, Exit, PendingItem, PendingKind, RunRequest};
 
@@ -41,7 +41,7 @@ async fn see_through(tree: &Tree, run: usize, request: &RunRequest) {
     let (cancel, mut first) = (CancellationToken::new(), None);
     loop {
         let Some(exit) = disturb(tree, run, first.take(), &cancel).await else { continue };
-        if exit.is_end() {
+        if exit.has_ended() {
             return tree.shared.world().check_nothing_leaks(run);
         }
         check_is_held(tree, run, request).await;
@@ -56,7 +56,7 @@ async fn see_through(tree: &Tree, run: usize, request: &RunRequest) {
             world.check(can_go_on, "a run that waits lists something to decide");
         } else if world.one_in(6) {
             world.meet("expiry");
-            first = Some(Event::Expired);
+            first = Some(Input::Expired);
         }
     }
 }
@@ -65,7 +65,7 @@ async fn see_through(tree: &Tree, run: usize, request: &RunRequest) {
 async fn disturb(
     tree: &Tree,
     run: usize,
-    first: Option<Event>,
+    first: Option<Input>,
     cancel: &CancellationToken,
 ) -> Option<Exit> {
     let was_cancelled = cancel.is_cancelled();
@@ -74,7 +74,7 @@ async fn disturb(
     let mut grace = tree.shared.world().dice.u32(..30);
     loop {
         if let Poll::Ready(exit) = driver.poll_unpin(&mut Context::from_waker(Waker::noop())) {
-            let rests = exit.as_ref().is_ok_and(|exit| !exit.is_end());
+            let rests = exit.as_ref().is_ok_and(|exit| !exit.has_ended());
             tree.shared.world().check(!(was_cancelled && rests), "a cancelled run ends");
             return exit.ok();
         }
@@ -131,10 +131,10 @@ impl World {
         }
         if let Some(Ok(rule)) = self.shape.nodes[0].outline.rule() {
             match rule.lifecycle.start {
-                Start::Agent(Mode::Inherit) if last.is_none() => {
+                Supply::Agent(Mode::Inherit) if last.is_none() => {
                     request = request.sandbox(self.lend())
                 }
-                Start::Agent(Mode::Fork) if self.one_in(3) => {
+                Supply::Agent(Mode::Fork) if self.one_in(3) => {
                     request = request.sandbox(self.lend())
                 }
                 _ => {}

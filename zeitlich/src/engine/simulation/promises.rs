@@ -6,10 +6,10 @@ use super::model::{Call, number};
 use super::tools::Kind;
 use super::world::World;
 use crate::agent::Shutdown;
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
+use crate::message::valid::is_valid;
 use crate::session::{Command, Receipt, Start, Step};
-use crate::step::transcript::is_valid;
 use crate::store::RunRecord;
 use crate::{Exit, FailureKind, Kept};
 
@@ -95,7 +95,7 @@ impl World {
         let hides_stall = self.children(run).any(is_stalled) && !matches!(exit, Exit::Stalled(_));
         self.check(!hides_stall, "a stalled child stalls its parent");
         let session = &self.runs[run].record.session;
-        if exit.is_end() {
+        if exit.has_ended() {
             self.check_thread(run, exit);
             self.check_accounts(run);
         } else if let (Exit::WaitingForInput, Some(plan), Some(id)) =

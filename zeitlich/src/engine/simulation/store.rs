@@ -12,12 +12,12 @@ use super::model::number;
 use super::world::{Shared, World};
 use crate::agent::Spent;
 use crate::journal::Entry;
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
-use crate::session::Session;
+use crate::session::{KeptId, Session};
 use crate::store::{
-    Commit, Family, KeptId, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
+    Commit, Family, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
     StoredCheckpoint, ThreadClaim, ThreadKey, ThreadRecord, Ties, Write,
 };
 use crate::{Kept, RunId, StoreError, StoreErrorKind, ThreadId};

@@ -13,7 +13,7 @@ use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
 use sha2::{Digest, Sha256};
 
 use super::cold::ColdTier;
-use super::connection::damaged;
+use super::fields::damaged;
 use super::options::Archive;
 use crate::store::{Result, ThreadKey};
 use crate::text::escaped;
@@ -32,7 +32,7 @@ impl Bucket {
     pub(super) fn open(Archive { url, settings }: Archive) -> Result<Self> {
         let invalid = |why: &dyn Display| {
             StoreError::new(
-                StoreErrorKind::NotConfigured,
+                StoreErrorKind::Configuration,
                 format_args!("the archive `{url}` {why}"),
             )
         };

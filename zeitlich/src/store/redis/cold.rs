@@ -8,7 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::RedisStore;
-use super::connection::{FORMAT, damaged};
+use super::connection::FORMAT;
+use super::fields::damaged;
 use super::threads::{self, Head, Stored};
 use crate::session::origin::Left;
 use crate::store::{Result, ThreadKey, ThreadRecord};
@@ -168,7 +169,7 @@ impl RedisStore {
     pub(super) fn cold_tier(&self) -> Result<&dyn ColdTier> {
         self.cold.as_deref().ok_or_else(|| {
             let message = "threads here are archived, and this program has no archive; name it";
-            StoreError::new(StoreErrorKind::NotConfigured, message)
+            StoreError::new(StoreErrorKind::Configuration, message)
         })
     }
 }

@@ -8,9 +8,8 @@ use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::{Client, FromRedisValue, RedisError, Script, ToRedisArgs};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
+use super::fields::damaged;
 use crate::store::Result;
 use crate::{StoreError, StoreErrorKind};
 
@@ -38,7 +37,7 @@ impl Connection {
         crate::tls::choose_provider();
         let client = Client::open(url).map_err(|_| {
             let message = "the URL of Redis is not valid; write redis://HOST:PORT or rediss://…";
-            StoreError::new(StoreErrorKind::NotConfigured, message)
+            StoreError::new(StoreErrorKind::Configuration, message)
         })?;
         let address = client.get_connection_info().addr().to_string();
         let link = link(client, url).await.map_err(|error| explain(&address, &error))?;
@@ -137,8 +136,8 @@ impl Batch<'_> {
 }
 
 fn explain(address: &str, error: &RedisError) -> StoreError {
-    use StoreErrorKind::{Full, NotConfigured, TooNew, Unavailable};
-    let refused = || (NotConfigured, "refuses the user or the password; check its URL".into());
+    use StoreErrorKind::{Configuration, Full, TooNew, Unavailable};
+    let refused = || (Configuration, "refuses the user or the password; check its URL".into());
     let (kind, problem) = match error.code() {
         Some("TOONEW") => {
             (TooNew, "holds data of a newer zeitlich; upgrade, or use another prefix".into())
@@ -156,21 +155,4 @@ fn explain(address: &str, error: &RedisError) -> StoreError {
         ),
     };
     StoreError::new(kind, format_args!("Redis at {address} {problem}"))
-}
-
-pub(super) fn damaged(cause: impl Display) -> StoreError {
-    StoreError::new(
-        StoreErrorKind::Corrupt,
-        format_args!(
-            "stored data is damaged ({cause}); restore it from a backup, or use another prefix"
-        ),
-    )
-}
-
-pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(damaged)
-}
-
-pub(super) fn json(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(damaged)
 }

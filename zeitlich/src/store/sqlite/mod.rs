@@ -21,16 +21,17 @@ use serde_json::Value;
 use worker::Worker;
 
 use super::{
-    Commit, Family, KeptId, KeptRecord, Lease, NewRun, Posted, Result, RunKey, RunQuery, RunRecord,
-    Store, StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
+    Commit, Family, KeptRecord, Lease, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
+    StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
 };
 use crate::Event;
 use crate::RunId;
 use crate::agent::Spent;
 use crate::journal::Entry;
+use crate::letter::Letter;
 use crate::message::Message;
-use crate::pending::Letter;
 use crate::sandbox::SandboxSnapshot;
+use crate::session::KeptId;
 use crate::{Kept, ThreadId};
 
 pub(crate) struct Sqlite {
