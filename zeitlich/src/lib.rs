@@ -57,6 +57,8 @@ mod registry;
 mod request;
 mod reserved;
 mod retry;
+#[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model"))]
+mod retry_after;
 mod runtime;
 pub mod sandbox;
 #[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model", feature = "mcp"))]

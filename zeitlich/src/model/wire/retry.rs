@@ -1,6 +1,8 @@
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use reqwest::header::HeaderMap;
+
+use crate::retry_after::retry_after;
 
 /// What a response's headers say about trying again.
 #[derive(Clone, Copy, Default)]
@@ -11,17 +13,10 @@ pub(crate) struct Advice {
 
 impl Advice {
     pub(super) fn from_headers(headers: &HeaderMap) -> Self {
-        let header = |name| headers.get(name)?.to_str().ok();
-        let span = |name, per_second: f64| {
-            Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
-        };
-        let until_date = || {
-            let date = httpdate::parse_http_date(header("retry-after")?).ok()?;
-            Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-        };
+        let should_retry = headers.get("x-should-retry").and_then(|it| it.to_str().ok());
         Self {
-            should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
-            wait: span("retry-after-ms", 1e3).or(span("retry-after", 1.0)).or_else(until_date),
+            should_retry: should_retry.and_then(|it| it.parse().ok()),
+            wait: retry_after(headers),
         }
     }
 }

@@ -3,13 +3,14 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::misconfigured;
 use super::setback::{Attempt, Service, Setback, causes};
+use crate::retry_after::retry_after;
 use crate::sandbox::SandboxError;
 use crate::secrets::Secrets;
 
@@ -106,9 +107,9 @@ impl Endpoint {
 
     async fn refusal(&self, response: Response) -> Setback {
         let status = response.status().as_u16();
-        let header = |name: &str| response.headers().get(name)?.to_str().ok();
-        let wait = header(RETRY_AFTER.as_str()).and_then(|it| it.parse().ok());
-        let passes = header("should-retry").and_then(|it| it.parse().ok());
+        let wait = retry_after(response.headers());
+        let passes = response.headers().get("should-retry");
+        let passes = passes.map(|it| it.as_bytes().eq_ignore_ascii_case(b"true"));
         let body = self.body(response, 64 << 10).await.unwrap_or_default();
         let body = self.redact(&String::from_utf8_lossy(&body));
         let fields: Value = serde_json::from_str(&body).unwrap_or_default();
@@ -116,7 +117,7 @@ impl Endpoint {
         let passes = passes.or(CODES.iter().find(|it| it.0 == code).map(|it| it.1));
         let message = fields["message"].as_str().unwrap_or(&body);
         let refused = self.service.refused(status, code, message, passes);
-        let wait = wait.or(fields["retry_after_seconds"].as_u64()).map(Duration::from_secs);
+        let wait = wait.or(fields["retry_after_seconds"].as_u64().map(Duration::from_secs));
         Setback { status: refused.status.filter(|_| !fields["code"].is_null()), wait, ..refused }
     }
 

@@ -216,9 +216,13 @@ impl Shared {
             Service::Bedrock => aws::word(&refusal),
         };
         if refusal.status == 429 {
-            // `slow` stands for a wait that no client would sit through.
-            let seconds = if refusal.code == "slow" { 3600 } else { 0 };
-            response.headers_mut().insert("retry-after", seconds.into());
+            // The codes stand for waits that no client would sit through.
+            let wait = match &*refusal.code {
+                "slow" => "3600",
+                "dated" => "Fri, 01 Jan 2100 00:00:00 GMT",
+                _ => "0",
+            };
+            response.headers_mut().insert("retry-after", wait.parse().unwrap());
         }
         response
     }

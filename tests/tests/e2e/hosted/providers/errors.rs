@@ -73,7 +73,9 @@ async fn lost_answers_make_one_sandbox<P: Hosted>() {
 #[ignore = "needs bubblewrap"]
 async fn the_services_word_on_trying_again_is_kept() {
     let (cloud, daytona) = Daytona::start();
-    for (code, kind) in [("LIMIT_EXCEEDED", Configuration), ("slow", Transient)] {
+    for (code, kind) in
+        [("LIMIT_EXCEEDED", Configuration), ("slow", Transient), ("dated", Transient)]
+    {
         cloud.inject(Daytona::CREATE, 1, Fault::Refuse(429, code));
         assert_eq!(daytona.create(&request()).await.unwrap_err().kind(), kind);
     }
