@@ -137,7 +137,7 @@ pub enum Kept {
         /// Whether it is paused.
         paused: bool,
     },
-    /// A snapshot from the end of a run.
+    /// A snapshot from the end of a run, or one that the run could not delete.
     #[non_exhaustive]
     Snapshot {
         /// The agent or subagent whose sandbox it saves.

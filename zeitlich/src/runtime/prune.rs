@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::{KeptInfo, Runtime};
+use crate::sandbox::SandboxErrorKind;
 use crate::store::{Family, RunQuery, Ties};
 use crate::{Error, RunId, ThreadId};
 
@@ -205,7 +206,10 @@ impl<'a> Job<'a> {
         is_due: Option<&(dyn Fn(&KeptInfo) -> bool + Send + Sync)>,
     ) -> Result<(), Error> {
         let runtime = self.runtime;
-        for mut entry in runtime.entries(!self.dry_run, is_due.is_some()).await? {
+        let mut entries = runtime.entries(!self.dry_run, is_due.is_some()).await?;
+        // Sandboxes go first, since they may be using the snapshots.
+        entries.sort_by_key(|entry| !matches!(entry.info.kept, crate::Kept::Sandbox { .. }));
+        for mut entry in entries {
             let info = &mut entry.info;
             info.needed_by_threads.retain(|thread| !self.gone.contains(thread));
             let is_checkpoint = matches!(info.kept, crate::Kept::Checkpoint { .. });
@@ -219,6 +223,7 @@ impl<'a> Job<'a> {
             match removed {
                 Ok(()) => self.pruned.kept.push(entry.info),
                 Err(error @ Error::Store(_)) => return Err(error),
+                Err(Error::Sandbox(error)) if error.kind() == SandboxErrorKind::InUse => {}
                 Err(error) => self.pruned.failures.push((entry.info, error)),
             }
         }

@@ -24,6 +24,9 @@ pub enum SandboxErrorKind {
     /// A revoked key, a spent quota, a full disk or a missing program. Not retried; the run stalls
     /// until a person has mended it.
     Configuration,
+    /// The snapshot cannot be deleted while a sandbox that was restored from it exists. It stays
+    /// among what is [kept](crate::Runtime::kept), and no run fails for it.
+    InUse,
     /// Anything else. Not retried.
     Other,
 }

@@ -141,10 +141,13 @@ impl Estate {
         self.trash.drain(..).map(Step::Remove).collect()
     }
 
-    /// The steps that remove all that was held until the run's end.
+    /// The next steps that remove what was held until the run's end. Sandboxes go first, since they
+    /// may be using the snapshots.
     pub(super) fn release(&mut self) -> Vec<Step> {
         self.bases.clear();
-        self.held.drain(..).map(Step::Remove).collect()
+        let is_sandbox = |asset: &Asset| matches!(asset.item, Item::Sandbox { .. });
+        let sandboxes = self.held.iter().any(is_sandbox);
+        self.held.extract_if(.., |it| is_sandbox(it) == sandboxes).map(Step::Remove).collect()
     }
 
     pub(super) fn take_over(&mut self, subagent: &str, child: Handover) {

@@ -382,6 +382,7 @@ impl Session {
             (Step::Snapshot { purpose, .. }, Receipt::Snapshot(snapshot)) => {
                 self.snapshot_taken(purpose, snapshot);
             }
+            (Step::Remove(snapshot), Receipt::InUse) => self.still_in_use(snapshot),
             (Step::Pause(_), _) => self.leave_sandbox(true),
             (Step::Close { .. }, _) => self.ended = true,
             _ => {}

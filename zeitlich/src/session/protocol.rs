@@ -265,6 +265,8 @@ pub(crate) enum Receipt {
     },
     OverBudget,
     Snapshot(SandboxSnapshot),
+    /// The snapshot cannot go before the sandboxes that were restored from it.
+    InUse,
     /// The step was not done. If it is `mendable`, it may work once a person has seen to the cause.
     Failed {
         failure: Failure,

@@ -274,6 +274,15 @@ impl Session {
         }
     }
 
+    /// A snapshot that is in use waits for this run's end, then for its parent's, and then is listed.
+    pub(super) fn still_in_use(&mut self, snapshot: Asset) {
+        match (&self.exit, self.plan.depth) {
+            (None, _) => self.estate.hold(snapshot),
+            (Some(_), 1..) => self.estate.handover.held.push(snapshot),
+            (Some(_), 0) => self.estate.kept.push(snapshot.into()),
+        }
+    }
+
     pub(super) fn discard_sandbox(&mut self, id: SandboxId) {
         if let Some(asset) = self.asset(Item::Sandbox { id, paused: false }) {
             self.estate.discard(asset);

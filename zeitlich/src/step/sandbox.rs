@@ -70,8 +70,11 @@ pub(super) async fn remove(scope: &Scope, asset: &Asset) -> Result<Finished, Fau
         Item::Sandbox { .. } => "destroy a sandbox",
         Item::Snapshot { .. } => "delete a snapshot",
     };
-    retried(scope, purpose, || provider.remove(&asset.item)).await?;
-    Ok(Receipt::Done.into())
+    match attempts(scope, purpose, || provider.remove(&asset.item)).await {
+        Ok(()) => Ok(Receipt::Done.into()),
+        Err(error) if error.kind() == SandboxErrorKind::InUse => Ok(Receipt::InUse.into()),
+        Err(error) => Err(fault(purpose, &error)),
+    }
 }
 
 /// Tries an operation until it works, fails for good or has spent its retries.

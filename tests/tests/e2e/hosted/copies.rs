@@ -2,9 +2,10 @@
 
 use zeitlich::prelude::*;
 use zeitlich::sandbox::E2b;
+use zeitlich::{Kept, Outcome, Prune};
 
 use super::Hosted;
-use super::fakes::{Fault, Status};
+use super::fakes::{Cloud, Fault, Status};
 use crate::stage::*;
 
 subagent! {
@@ -72,5 +73,91 @@ async fn a_lost_sandbox_comes_back_from_its_checkpoint() {
     let outcome = run.unwrap().outcome().await.unwrap();
     assert_eq!((outcome.exit.reason(), outcome.kept.len()), ("completed", 0), "{outcome:?}");
     assert_eq!(sights(&runtime, "r").await, "[] restored [a]");
+    assert_eq!((cloud.statuses(), cloud.snapshots()), (vec![Status::Gone; 2], 0));
+}
+
+agent! {
+    Pauser {
+        system: "",
+        tools: [leave_mark, wait_at_gate],
+        sandbox: E2b { mode: continue, shutdown: pause, checkpoint: latest },
+    }
+}
+
+agent! {
+    Historian {
+        system: "",
+        tools: [leave_mark, wait_at_gate],
+        sandbox: E2b { mode: continue, shutdown: keep, checkpoint: every_turn },
+    }
+}
+
+subagent! {
+    /// Its sandbox stays until its parent ends.
+    Stayer {
+        system: "",
+        tools: [leave_mark, wait_at_gate],
+        thread: continue,
+        sandbox: E2b { source: own, continuation: continue, checkpoint: latest },
+    }
+}
+
+agent! { Host { system: "", subagents: [Stayer] } }
+
+fn interrupted() -> [Act; 3] {
+    [mark("a"), wait(), mark("b")]
+}
+
+/// Completes the run `r`, whose sandboxes are lost while it waits at the gate.
+async fn restored<A: zeitlich::agent::Agent>(
+    stage: &Stage,
+    acts: impl IntoIterator<Item = Act>,
+) -> (Cloud, Runtime, Outcome) {
+    let (cloud, e2b) = E2b::start();
+    let runtime = stage.world.open(stage.builder().agent::<A>().provider(e2b)).await;
+    let run = runtime.start::<A>(play("r", acts)).await.unwrap();
+    stage.gate.reached_by(1).await;
+    cloud.lose_all();
+    stage.gate.open();
+    let outcome = run.outcome().await.unwrap();
+    assert_eq!(outcome.exit.reason(), "completed", "{outcome:?}");
+    (cloud, runtime, outcome)
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_restored_sandbox_that_is_kept_keeps_its_snapshot_until_it_goes() {
+    let stage = Stage::new();
+    let (cloud, runtime, outcome) = restored::<Pauser>(&stage, interrupted()).await;
+    assert!(
+        matches!(outcome.kept[..], [Kept::Sandbox { paused: true, .. }, Kept::Snapshot { .. }]),
+        "{outcome:?}"
+    );
+    runtime.run::<Pauser>(play("next", [mark("c")]).continue_thread("r")).await.unwrap();
+    assert_eq!((sights(&runtime, "next").await.as_str(), cloud.snapshots()), ("[a]", 1));
+
+    let pruned = runtime.prune(Prune::thread("r").with_kept(true)).await.unwrap();
+    assert_eq!((pruned.kept.len(), pruned.failures.len()), (2, 0), "{pruned:?}");
+    assert_eq!((cloud.statuses(), cloud.snapshots()), (vec![Status::Gone; 2], 0));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_checkpoint_in_use_fails_no_delete() {
+    let stage = Stage::new();
+    let (cloud, runtime, outcome) = restored::<Historian>(&stage, interrupted()).await;
+    runtime.delete_thread("r").await.unwrap();
+    assert_eq!((runtime.kept().await.unwrap().len(), cloud.snapshots()), (2, 1));
+    runtime.remove_kept(outcome.sandbox_id.unwrap().as_str()).await.unwrap();
+    runtime.prune(Prune::older_than(std::time::Duration::MAX)).await.unwrap();
+    assert_eq!((runtime.kept().await.unwrap().len(), cloud.snapshots()), (0, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_parent_removes_the_snapshot_of_a_restored_sandbox_that_it_holds() {
+    let stage = Stage::new();
+    let (cloud, _, outcome) = restored::<Host>(&stage, [ask("Stayer", interrupted())]).await;
+    assert_eq!(outcome.kept, []);
     assert_eq!((cloud.statuses(), cloud.snapshots()), (vec![Status::Gone; 2], 0));
 }

@@ -11,7 +11,7 @@ use crate::SandboxId;
 use crate::sandbox::hosted::http::Endpoint;
 use crate::sandbox::hosted::setback::{Attempt, Service};
 use crate::sandbox::hosted::{DEFAULT_LIFETIME, KEY_LABEL, seconds};
-use crate::sandbox::{SandboxError, SandboxOptions};
+use crate::sandbox::{SandboxError, SandboxErrorKind, SandboxOptions};
 
 pub(super) const E2B: Service = Service {
     name: "E2B",
@@ -167,11 +167,11 @@ impl Api {
     pub(super) async fn delete_snapshot(&self, id: &SandboxId) -> Attempt<()> {
         self.delete("templates", id).await.map_err(|setback| match setback.status {
             Some(400) if setback.error.to_string().contains("sandboxes using it") => {
-                SandboxError::other(format_args!(
+                let message = format!(
                     "E2B answered 400: the snapshot `{id}` is in use; \
                      first destroy the sandboxes that were restored from it"
-                ))
-                .into()
+                );
+                SandboxError::new(SandboxErrorKind::InUse, message).into()
             }
             _ => setback,
         })
