@@ -49,6 +49,8 @@ check.assertEqual(sandbox.get_info().state, "paused")
 sandbox.connect()
 
 snapshot = sandbox.create_snapshot(name="saved").snapshot_id
+check.assertEqual([it.snapshot_id for it in Sandbox.list_snapshots(name="saved").next_items()], [snapshot])
+check.assertEqual(Sandbox.list_snapshots(name="other").next_items(), [])
 [fork] = sandbox.fork(timeout=60)
 assert isinstance(fork, Sandbox)
 for copy in (fork, Sandbox.create(snapshot)):

@@ -4,8 +4,8 @@ use zeitlich::prelude::*;
 use zeitlich::sandbox::E2b;
 use zeitlich::{Kept, Outcome, Prune};
 
-use super::Hosted;
 use super::fakes::{Cloud, Fault, Status};
+use super::{Hosted, request};
 use crate::stage::*;
 
 subagent! {
@@ -160,4 +160,36 @@ async fn a_parent_removes_the_snapshot_of_a_restored_sandbox_that_it_holds() {
     let (cloud, _, outcome) = restored::<Host>(&stage, [ask("Stayer", interrupted())]).await;
     assert_eq!(outcome.kept, []);
     assert_eq!((cloud.statuses(), cloud.snapshots()), (vec![Status::Gone; 2], 0));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_snapshot_whose_every_answer_is_lost_is_found_by_its_name() {
+    let (cloud, e2b, sandbox) = E2b::with_sandbox().await;
+    sandbox.files().unwrap().write("file", "saved").await.unwrap();
+    cloud.inject("/snapshots", 3, Fault::Lose);
+    let snapshot = e2b.snapshot(sandbox.id(), &request()).await.unwrap();
+    let copy = e2b.restore(&snapshot, &request()).await.unwrap();
+    assert_eq!(copy.files().unwrap().read("file").await.unwrap(), b"saved");
+
+    cloud.inject("/snapshots", 3, Fault::Refuse(503, ""));
+    let error = e2b.snapshot(sandbox.id(), &request()).await.unwrap_err();
+    assert!(error.to_string().contains("E2B answered 503"), "{error}");
+    assert_eq!((cloud.count("GET /snapshots"), cloud.snapshots()), (2, 1));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_fork_that_cannot_be_reached_is_removed() {
+    let ((cloud, e2b), stage) = (E2b::start(), Stage::new());
+    let runtime = stage.world.open(stage.builder().agent::<Pauser>().provider(e2b)).await;
+    runtime.run::<Pauser>(play("r", [mark("a")])).await.unwrap();
+    cloud.inject(E2b::COMMAND, 99, Fault::Refuse(503, ""));
+    let outcome = runtime.run::<Pauser>(RunRequest::new("[]").fork_thread("r")).await.unwrap();
+    assert_eq!((outcome.exit.reason(), outcome.kept.len()), ("failed", 0), "{outcome:?}");
+    let statuses = cloud.statuses();
+    assert!(matches!(
+        statuses[..],
+        [Status::Gone, Status::Paused] | [Status::Paused, Status::Gone]
+    ));
 }

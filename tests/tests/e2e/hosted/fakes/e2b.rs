@@ -63,8 +63,15 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
         }
         ("DELETE", ["sandboxes", id]) => state.get(id).map(|it| it.enter(Status::Gone)).and(done()),
         ("POST", ["v2", "sandboxes", id, "connect"]) => {
-            let (life, sandbox) = (life(&call.json(&["timeout"])?, 300)?, state.get(id)?);
+            let body = call.json(&["timeout", "memory"])?;
+            let (life, sandbox) = (life(&body, 300)?, state.get(id)?);
             let was_paused = sandbox.status == Status::Paused;
+            if was_paused && body["memory"] == false {
+                sandbox.enter(Status::Stopped);
+                sandbox.is_hung = false;
+            } else if was_paused && sandbox.is_hung {
+                return refuse(409, "sandbox_snapshot_guest_agent_unresponsive", "it had hung");
+            }
             sandbox.expires = (now + life).max(if was_paused { 0 } else { sandbox.expires });
             sandbox.enter(Status::Running);
             wire::json(if was_paused { 201 } else { 200 }, info(state, id))
@@ -94,6 +101,11 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
                 Ok(format!("{name}:default"))
             })?;
             wire::json(201, json!({"snapshotID": snapshot, "names": [snapshot]}))
+        }
+        ("GET", ["snapshots"]) => {
+            let name = format!("/{}:", call.query("name"));
+            let found = state.snapshots.keys().filter(|id| name == "/:" || id.contains(&name));
+            wire::json(200, found.map(|id| json!({"snapshotID": id, "names": [id]})).collect())
         }
         ("POST", ["sandboxes", id, "fork"]) => {
             let (body, source) = (call.json(&["count", "timeout"])?, running(state, id, 409)?);
@@ -169,6 +181,7 @@ fn info(state: &State, id: &str) -> Value {
         "cpuCount": 2, "memoryMB": 512, "diskSizeMB": 10240,
         "state": if sandbox.status == Status::Paused { "paused" } else { "running" },
         "metadata": sandbox.spec["metadata"],
+        "envdUnresponsiveAtPause": sandbox.is_hung && sandbox.status == Status::Paused,
         "pausedRetentionSeconds": sandbox.spec["pausedRetentionSeconds"],
     })
 }

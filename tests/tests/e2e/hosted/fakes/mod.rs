@@ -153,6 +153,11 @@ impl Cloud {
         paths.filter_map(|path| std::fs::read_to_string(path).ok()).collect()
     }
 
+    /// Has E2B take the agent in every sandbox for hung.
+    pub fn hang_all(&self) {
+        self.shared.state().instances.values_mut().for_each(|it| it.is_hung = true);
+    }
+
     /// Takes every sandbox away, with its storage.
     pub fn lose_all(&self) {
         self.shared.state().instances.values_mut().for_each(|it| it.enter(Status::Gone));

@@ -26,6 +26,8 @@ pub struct Instance {
     pub at_expiry: Status,
     /// The request that made it, as later ones have changed it.
     pub spec: Value,
+    /// Whether the service's agent in it has stopped answering.
+    pub is_hung: bool,
 }
 
 impl Instance {
@@ -79,7 +81,8 @@ impl State {
         spec: Value,
     ) {
         let (machine, expires) = (self.machine(image), self.now + life);
-        let instance = Instance { machine, status: Status::Running, expires, at_expiry, spec };
+        let instance =
+            Instance { machine, status: Status::Running, expires, at_expiry, spec, is_hung: false };
         self.instances.insert(id.to_owned(), instance);
     }
 

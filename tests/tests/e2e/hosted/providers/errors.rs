@@ -94,6 +94,16 @@ async fn a_sandbox_that_cannot_be_set_up_is_not_left() {
 }
 
 #[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_sandbox_that_had_hung_when_it_was_paused_comes_back_with_its_files() {
+    let (cloud, e2b, sandbox) = E2b::with_sandbox().await;
+    super::stdout(&sandbox, "echo kept >file").await;
+    cloud.hang_all();
+    cloud.advance(300);
+    assert_eq!(super::stdout(&e2b.get(sandbox.id()).await.unwrap(), "cat file").await, "kept\n");
+}
+
+#[tokio::test]
 async fn bad_settings_are_refused_before_any_request() {
     let cloud = Cloud::start(Service::E2b);
     for key in ["", "line\nbreak"] {

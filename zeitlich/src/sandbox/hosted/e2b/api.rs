@@ -45,6 +45,18 @@ pub(super) struct Info {
     #[serde(default)]
     pub(super) metadata: Value,
     pub(super) paused_retention_seconds: Option<u64>,
+    envd_unresponsive_at_pause: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Taken {
+    #[serde(rename = "snapshotID")]
+    id: String,
+}
+
+/// With a name, a snapshot can be found, and a repeat makes no second one once its key is forgotten.
+fn snapshot_name(key: &str) -> String {
+    format!("zeitlich-{key}")
 }
 
 impl Info {
@@ -97,8 +109,12 @@ impl Api {
         }
         let id = &info.access.id;
         let path = ["v2", "sandboxes", id.as_str(), "connect"];
-        let request = self.endpoint.request(Method::POST, &path)?;
-        let request = request.json(&json!({"timeout": seconds(info.lifetime())}));
+        let mut body = json!({"timeout": seconds(info.lifetime())});
+        if info.envd_unresponsive_at_pause == Some(true) {
+            // E2B refuses to restore such a sandbox's memory, so it boots from its disk.
+            body["memory"] = false.into();
+        }
+        let request = self.endpoint.request(Method::POST, &path)?.json(&body);
         let access = self.endpoint.json(request).await.map_err(|it| match it.status {
             // It is being paused or snapshotted.
             Some(409) if it.code.is_empty() => it.passing(),
@@ -132,14 +148,16 @@ impl Api {
     }
 
     pub(super) async fn snapshot(&self, id: &SandboxId, key: &str) -> Attempt<String> {
-        #[derive(Deserialize)]
-        struct Taken {
-            #[serde(rename = "snapshotID")]
-            id: String,
-        }
-        // With a name, a repeat makes no second snapshot even once the key is forgotten.
-        let request = self.post(id, "snapshots", json!({"name": format!("zeitlich-{key}")}))?;
+        let request = self.post(id, "snapshots", json!({"name": snapshot_name(key)}))?;
         Ok(self.endpoint.json::<Taken>(request.header("idempotency-key", key)).await?.id)
+    }
+
+    pub(super) async fn find_snapshot(&self, key: &str) -> Attempt<Option<String>> {
+        let name = snapshot_name(key);
+        let request = self.endpoint.request(Method::GET, &["snapshots"])?.query(&[("name", &name)]);
+        let found: Vec<Taken> = self.endpoint.json(request).await?;
+        // An id is `TEAM/NAME:TAG`.
+        Ok(found.into_iter().map(|it| it.id).find(|id| id.split(['/', ':']).any(|it| it == name)))
     }
 
     pub(super) async fn fork(&self, id: &SandboxId, key: &str, life: Duration) -> Attempt<Access> {

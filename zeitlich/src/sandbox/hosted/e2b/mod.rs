@@ -4,8 +4,10 @@ mod api;
 mod envd;
 mod settings;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use api::{Access, Api, Info};
@@ -20,6 +22,7 @@ use crate::sandbox::{
     Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
     SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
 };
+use crate::sync::lock;
 use crate::{RetryPolicy, SandboxId, sandbox_provider};
 
 type Result<T> = std::result::Result<T, SandboxError>;
@@ -44,6 +47,8 @@ pub struct E2b {
     template: String,
     workspace: String,
     retry: RetryPolicy,
+    /// The forks that were made but not handed out, by key. Their labels are those of their sources.
+    unreached_forks: Arc<Mutex<BTreeMap<String, SandboxId>>>,
 }
 
 /// The `data` of a snapshot. E2B keeps no settings with one.
@@ -57,7 +62,8 @@ impl E2b {
     /// A provider that uses this API key, and the template `base`.
     pub fn new(key: impl AsRef<str>) -> Self {
         let (template, workspace) = ("base".to_owned(), ".".to_owned());
-        Self { api: Api::new(key.as_ref().trim()), template, workspace, retry: RETRY }
+        let (api, unreached_forks) = (Api::new(key.as_ref().trim()), Arc::default());
+        Self { api, template, workspace, retry: RETRY, unreached_forks }
     }
 
     /// A provider set up by `E2B_API_KEY` and, if they are set, `E2B_DOMAIN`, `E2B_API_URL` and
@@ -184,7 +190,9 @@ impl SandboxProvider for E2b {
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         cancels_sent(Some(id)).await;
-        unless_gone(retried(self.retry, || self.api.delete("sandboxes", id)).await)
+        unless_gone(retried(self.retry, || self.api.delete("sandboxes", id)).await)?;
+        lock(&self.unreached_forks).retain(|_, fork| fork != id);
+        Ok(())
     }
 
     fn supports(&self, option: OptionName<'_>) -> bool {
@@ -199,6 +207,9 @@ impl SandboxProvider for E2b {
     }
 
     async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
+        if let Some(fork) = lock(&self.unreached_forks).get(key) {
+            return Ok(Some(fork.clone()));
+        }
         retried(self.retry, || self.api.find(key)).await
     }
 }
@@ -229,11 +240,20 @@ impl Resume for E2b {
 
 impl Snapshot for E2b {
     async fn snapshot(&self, id: &SandboxId, request: &SandboxRequest) -> Result<SandboxSnapshot> {
-        let take = |source: Info| async move {
-            let id = self.api.snapshot(id, &request.key).await?;
-            Ok(Saved { id, settings: source.settings() })
+        let (key, settings) = (&request.key, OnceLock::new());
+        let take = |source: Info| {
+            settings.get_or_init(|| source.settings());
+            self.api.snapshot(id, key)
         };
-        let saved = self.while_running(id, take).await?;
+        let taken = match self.while_running(id, take).await {
+            // It was asked for, so it may have been taken all the same.
+            Err(error) if settings.get().is_some() => {
+                let found = retried(self.retry, || self.api.find_snapshot(key)).await;
+                found.ok().flatten().ok_or(error)
+            }
+            settled => settled,
+        };
+        let saved = Saved { id: taken?, settings: settings.into_inner().unwrap_or_default() };
         Ok(SandboxSnapshot::new(Self::ID, id, serde_json::json!(saved).to_string()))
     }
 
@@ -263,11 +283,12 @@ impl Fork for E2b {
         };
         let fork = self.while_running(id, fork).await?;
         let fork_id = fork.id.clone();
-        let opened = self.open(fork, options).await;
-        // A fork has its source's labels, so `find` could not lead to it.
-        opened.map_err(|error| {
+        lock(&self.unreached_forks).insert(key.clone(), fork_id.clone());
+        let opened = self.open(fork, options).await.map_err(|error| {
             SandboxError::new(error.kind(), format_args!("{error}; the fork is `{fork_id}`"))
-        })
+        })?;
+        lock(&self.unreached_forks).remove(key);
+        Ok(opened)
     }
 }
 
