@@ -10,7 +10,8 @@ pub trait Exec: Send + Sync + 'static {
     /// Runs a command in a new shell, with standard input closed.
     ///
     /// Output is bounded as it is read, and a background child cannot hold the call. Passing the
-    /// time-out, or dropping the future, ends the whole process tree.
+    /// time-out, or dropping the future, ends the whole process tree. Output is also passed to
+    /// [`Command::emit`], as early as the provider can.
     ///
     /// # Errors
     ///
@@ -65,13 +66,26 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     /// How long it may take. Two minutes unless set.
     pub timeout: Duration,
+    watcher: Option<Watcher>,
+}
+
+type Watcher = Arc<dyn Fn(OutputStream, &[u8]) + Send + Sync>;
+
+/// Where a command wrote a piece of its output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OutputStream {
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
 }
 
 impl Command {
     /// A script that runs in the workspace.
     pub fn new(script: impl Into<String>) -> Self {
         let timeout = Duration::from_secs(120);
-        Self { script: script.into(), cwd: None, env: BTreeMap::new(), timeout }
+        Self { script: script.into(), cwd: None, env: BTreeMap::new(), timeout, watcher: None }
     }
 
     /// Starts in this directory.
@@ -91,6 +105,27 @@ impl Command {
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Calls `watch` with each piece of output while the command runs. It must not block.
+    ///
+    /// A piece may end within a line or a character. A stream's pieces come in order and add up to
+    /// it, but may lack the middle of one that is too long for the [`CommandOutput`].
+    #[must_use]
+    pub fn on_output(self, watch: impl Fn(OutputStream, &[u8]) + Send + Sync + 'static) -> Self {
+        Self { watcher: Some(Arc::new(watch)), ..self }
+    }
+
+    /// For providers: whether anybody gets what is [emitted](Self::emit).
+    pub fn is_watched(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    /// For providers: passes a piece of output to the function given to [`on_output`](Self::on_output).
+    pub fn emit(&self, stream: OutputStream, piece: &[u8]) {
+        if let Some(watch) = self.watcher.as_ref().filter(|_| !piece.is_empty()) {
+            watch(stream, piece);
+        }
     }
 }
 
@@ -114,7 +149,7 @@ impl fmt::Debug for Command {
             .field("cwd", &self.cwd)
             .field("env", &self.env.keys())
             .field("timeout", &self.timeout)
-            .finish()
+            .finish_non_exhaustive()
     }
 }
 

@@ -32,7 +32,7 @@ mod virtual_files;
 
 pub use capability::{Activity, Capabilities, Features};
 pub use error::{SandboxError, SandboxErrorKind};
-pub use exec::{Command, CommandOutput, Exec, Shell};
+pub use exec::{Command, CommandOutput, Exec, OutputStream, Shell};
 pub use files::{DirEntry, FileKind, FileSystem, Files, Metadata};
 pub use handle::Sandbox;
 #[cfg(feature = "bedrock-code-interpreter")]

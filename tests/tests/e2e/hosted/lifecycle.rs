@@ -129,6 +129,22 @@ async fn a_run_that_can_stall_adopts_the_sandbox_whose_id_never_arrived() {
     assert_eq!((outcome.exit.reason(), cloud.statuses()), ("completed", vec![Status::Gone]));
 }
 
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn followers_see_the_newest_line_of_a_command_that_runs() {
+    let ((_cloud, e2b), stage) = (zeitlich::sandbox::E2b::start(), Stage::new());
+    let runtime = open(&stage, e2b).await;
+    let acts = [bash(r"printf 'first\n10%%\r20%%\n\n'; sleep 600")];
+    let mut run = runtime.start::<Solo>(play("r", acts)).await.unwrap();
+    loop {
+        if let EventKind::ToolProgress { message, .. } = run.next_event().await.unwrap().kind {
+            break assert_eq!(message, "20%");
+        }
+    }
+    run.cancel().await.unwrap();
+    assert_eq!(run.outcome().await.unwrap().exit.reason(), "cancelled");
+}
+
 mod pausing {
     use super::*;
 

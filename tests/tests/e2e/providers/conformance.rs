@@ -9,20 +9,20 @@ with_shells!([Virtual, Isolated, Host]: local_conforms, workspace_conforms);
 async fn local_conforms(shell: ShellKind) {
     let root = temporary();
     let passed = ProviderSuite::new(|| Local::new(root.path()).shell(shell)).run().await.unwrap();
-    assert_eq!(passed.len(), 33);
+    assert_eq!(passed.len(), 34);
     assert_nothing_left(root.path());
 }
 
 async fn workspace_conforms(shell: ShellKind) {
     let directory = temporary();
     let suite = ProviderSuite::new(|| Workspace::new(directory.path()).shell(shell)).lent();
-    assert_eq!(suite.run().await.unwrap().len(), 20);
+    assert_eq!(suite.run().await.unwrap().len(), 21);
     assert!(walk(directory.path()).is_empty());
 }
 
 #[tokio::test]
 async fn in_memory_conforms() {
-    assert_eq!(ProviderSuite::new(InMemory::new).run().await.unwrap().len(), 32);
+    assert_eq!(ProviderSuite::new(InMemory::new).run().await.unwrap().len(), 33);
 }
 
 #[tokio::test]
@@ -34,7 +34,7 @@ async fn the_fakes_conform_in_what_they_declare() {
         ProviderSuite::new(|| full.clone()),
     );
     let passed = tokio::try_join!(suites.0.run(), suites.1.run(), suites.2.run()).unwrap();
-    assert_eq!([passed.0.len(), passed.1.len(), passed.2.len()], [21, 23, 33]);
+    assert_eq!([passed.0.len(), passed.1.len(), passed.2.len()], [22, 24, 34]);
     assert_eq!((full.sandboxes(), full.snapshots()), (vec![], vec![]));
 }
 

@@ -12,6 +12,7 @@ use super::{child, request, stdout, temporary, workspace};
 with_shells!([Virtual, Isolated, Host]:
     the_hosts_input_and_variables_stay_its_own,
     a_busy_script_ends_at_its_timeout,
+    output_comes_while_the_command_runs,
     bad_commands_are_refused_and_long_ones_run,
 );
 with_shells!([Isolated, Host]:
@@ -48,6 +49,16 @@ async fn a_busy_script_ends_at_its_timeout(shell: ShellKind) {
         let output = shell.exec(Command::new(script).timeout(Duration::from_millis(200))).await;
         assert!(output.as_ref().unwrap().timed_out, "{script}: {output:?}");
     }
+}
+
+async fn output_comes_while_the_command_runs(shell: ShellKind) {
+    let directory = temporary();
+    let (shell, go) =
+        (workspace(&directory, shell).await.shell().unwrap(), directory.path().join("go"));
+    let command =
+        Command::new("printf ready; until [ -e go ]; do sleep 0.05; done; echo ' and done'")
+            .on_output(move |_, _| drop(File::create(&go).unwrap()));
+    assert_eq!(shell.exec(command).await.unwrap().stdout, "ready and done\n");
 }
 
 async fn bad_commands_are_refused_and_long_ones_run(shell: ShellKind) {

@@ -1,10 +1,11 @@
 //! The feature `exec`.
 
+use std::sync::mpsc;
 use std::time::Duration;
 
 use super::trial::{Trial, stdout};
 use super::{Verdict, ensure, same};
-use crate::sandbox::{Command, Sandbox, SandboxOptions, SandboxRequest};
+use crate::sandbox::{Command, OutputStream, Sandbox, SandboxOptions, SandboxRequest};
 
 /// Any careless quoting changes it.
 const AWKWARD: &str = "it's \"$HOME\" `a` \\ \n*";
@@ -41,6 +42,19 @@ pub(super) async fn the_env_option_reaches_commands(trial: &Trial) -> Verdict {
 pub(super) async fn standard_input_is_closed(trial: &Trial) -> Verdict {
     let script = "cat\ncat <<END\nhere\nEND\nread line\necho \"$? $line.\"";
     same("the output", stdout(&trial.sandbox().await?, script).await?, "here\n1 .\n")
+}
+
+pub(super) async fn a_watcher_gets_the_output(trial: &Trial) -> Verdict {
+    let (sender, pieces) = mpsc::channel();
+    let command = Command::new("echo one; echo wrong >&2; sleep 0.1; echo two")
+        .on_output(move |stream, piece| drop(sender.send((stream, piece.to_vec()))));
+    stdout(&trial.sandbox().await?, command).await?;
+    let (mut out, mut err) = (String::new(), String::new());
+    for (stream, piece) in pieces.try_iter() {
+        let text = if stream == OutputStream::Stdout { &mut out } else { &mut err };
+        text.push_str(&String::from_utf8_lossy(&piece));
+    }
+    same("what was passed to `Command::emit`", (&*out, &*err), ("one\ntwo\n", "wrong\n"))
 }
 
 pub(super) async fn output_is_bounded(trial: &Trial) -> Verdict {

@@ -165,6 +165,7 @@ const CHECKS: &[Check] = checks![
     commands::directory_and_variables_last_for_one_command[EXEC],
     commands::the_env_option_reaches_commands[EXEC, ENV],
     commands::standard_input_is_closed[EXEC],
+    commands::a_watcher_gets_the_output[EXEC],
     commands::output_is_bounded[EXEC],
     commands::a_background_child_does_not_hold_the_call[EXEC],
     commands::a_timeout_ends_the_whole_tree[EXEC],

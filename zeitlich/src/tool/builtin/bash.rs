@@ -1,16 +1,22 @@
+use std::convert::Infallible;
 use std::time::Duration;
+
+use tokio::sync::watch;
 
 use super::page::{MAX_OUTPUT, counted};
 use super::within;
 use crate::sandbox::{Command, CommandOutput, Shell};
 use crate::text::keep_ends;
 use crate::tool;
-use crate::tool::ToolError;
+use crate::tool::{CallContext, ToolError};
 
 const DEFAULT_SECONDS: usize = 120;
 const MAX_SECONDS: usize = 1800;
 /// Longer than any command, so that the command's time-out comes first and its output is kept.
 const CALL_TIMEOUT: Duration = Duration::from_secs(MAX_SECONDS as u64 + 60);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+/// How many of the newest bytes of output are searched for a line to show.
+const RECENT: usize = 1000;
 
 /// Runs a shell command, and gives its exit code, stdout and stderr.
 ///
@@ -20,6 +26,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(MAX_SECONDS as u64 + 60);
 #[tool(timeout = CALL_TIMEOUT)]
 pub async fn Bash(
     shell: &Shell,
+    call: &CallContext,
     /// The command, or a script of several lines.
     command: String,
     /// The seconds after which the command is killed. 120 by default, and at most 1800.
@@ -31,8 +38,32 @@ pub async fn Bash(
     let seconds = timeout_seconds.unwrap_or(DEFAULT_SECONDS);
     let seconds = within("timeout_seconds", seconds, 1..=MAX_SECONDS)?;
     let command = Command::new(command).timeout(Duration::from_secs(seconds as u64));
-    // Not retried even if the error is transient, since the command may have begun.
-    Ok(report(&shell.exec(command).await?, seconds))
+    let (recent, changes) = watch::channel(Vec::new());
+    let command = command.on_output(move |_, piece| {
+        recent.send_modify(|recent| {
+            recent.extend_from_slice(piece);
+            recent.drain(..recent.len().saturating_sub(RECENT));
+        });
+    });
+    let output = tokio::select! {
+        biased;
+        // Not retried even if the error is transient, since the command may have begun.
+        output = shell.exec(command) => output?,
+        never = show_progress(call, changes) => match never {},
+    };
+    Ok(report(&output, seconds))
+}
+
+/// Tells of the newest line now and then, so that a flood of output is no flood of events.
+async fn show_progress(call: &CallContext, mut recent: watch::Receiver<Vec<u8>>) -> Infallible {
+    while recent.changed().await.is_ok() {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        let text = String::from_utf8_lossy(&recent.borrow_and_update()).into_owned();
+        if let Some(line) = text.rsplit(['\n', '\r']).find(|line| !line.trim().is_empty()) {
+            call.progress(line);
+        }
+    }
+    std::future::pending().await
 }
 
 fn report(output: &CommandOutput, seconds: usize) -> String {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use zeitlich::sandbox::OutputStream::{Stderr, Stdout};
 use zeitlich::sandbox::{Command, Daytona, E2b, Pause, SandboxProvider};
 use zeitlich_tests::until;
 
@@ -9,7 +10,44 @@ use super::{assert_says, stdout};
 use crate::hosted::Hosted;
 use crate::hosted::fakes::{Fault, Status};
 
-on!(all: a_lost_answer_repeats_nothing, a_command_in_a_lost_sandbox_is_an_error);
+on!(all: a_lost_answer_repeats_nothing, a_command_in_a_lost_sandbox_is_an_error, output_streams_through_an_outage);
+
+async fn output_streams_through_an_outage<P: Hosted>() {
+    let (cloud, _, sandbox) = P::with_sandbox().await;
+    let (sender, mut pieces) = tokio::sync::mpsc::unbounded_channel();
+    let script = r"after() { until [ -e $1 ]; do sleep 0.1; done; }
+        printf 'a\377'; after one; echo b >&2; after two; echo c";
+    let command = Command::new(script)
+        .on_output(move |stream, piece| sender.send((stream, piece.to_vec())).unwrap());
+    let (shell, mut files) = (sandbox.shell().unwrap(), sandbox.files().unwrap());
+    let follow = async {
+        assert_eq!(pieces.recv().await.unwrap(), (Stdout, b"a\xff".into()));
+        files.write("one", "").await.unwrap();
+        assert_eq!(pieces.recv().await.unwrap(), (Stderr, b"b\n".into()));
+        // More than the attempts at one request.
+        let before = cloud.count(P::COMMAND);
+        cloud.inject(P::COMMAND, 4, Fault::Refuse(503, ""));
+        until(async || cloud.count(P::COMMAND) > before + 4).await;
+        files.write("two", "").await.unwrap();
+        assert_eq!(pieces.recv().await.unwrap(), (Stdout, b"c\n".into()));
+        assert_eq!(pieces.recv().await, None);
+    };
+    let (output, ()) = tokio::join!(async { shell.exec(command).await.unwrap() }, follow);
+    assert_eq!((&*output.stdout, &*output.stderr), ("a\u{fffd}c\n", "b\n"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_watcher_gets_the_two_ends_of_a_flood() {
+    let (_cloud, _, sandbox) = E2b::with_sandbox().await;
+    let (sender, pieces) = std::sync::mpsc::channel();
+    let command = Command::new("seq 50000; sleep 1.5; seq 50001 400000")
+        .on_output(move |_, piece| sender.send(piece.to_vec()).unwrap());
+    stdout(&sandbox, command).await;
+    let all: String = (1..=400_000).map(|number| format!("{number}\n")).collect();
+    let ends = [&all[..512 << 10], &all[all.len() - (512 << 10)..]].concat();
+    assert!(Vec::from_iter(pieces.into_iter().flatten()) == ends.as_bytes());
+}
 
 async fn a_lost_answer_repeats_nothing<P: Hosted>() {
     let (cloud, _, sandbox) = P::with_sandbox().await;

@@ -7,19 +7,21 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::{Machine, Remote};
+use super::report::Report;
+use super::{Machine, Remote, Reply};
 use crate::SandboxId;
+use crate::sandbox::OutputStream::{Stderr, Stdout};
 use crate::sandbox::script::{self, Environment, quote};
-use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
-use crate::text::{excerpt, join_ends};
+use crate::sandbox::{Command, CommandOutput, Exec, SandboxError, SandboxErrorKind};
+use crate::text::excerpt;
 
 /// How many bytes are kept of each end of a stream.
 const KEEP: usize = 512 << 10;
 /// How many seconds one request waits for a job.
 const ROUND: u32 = 240;
-/// How long after its time-out a job is given up.
+/// How long after its time-out, or into an outage, a job is given up.
 const GRACE: Duration = Duration::from_secs(60);
 const CANCEL_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -48,74 +50,75 @@ impl<M: Machine> Exec for Remote<M> {
             quote(&command.script)
         );
         let work = r#"work() { exec "$BASH" -c 'eval "$(cat)" </dev/null' bash "$scratch/env"; }"#;
-        self.once(work, whole.as_bytes(), command.timeout).await
+        self.once(work, whole.as_bytes(), command).await
     }
 }
 
 impl<M: Machine> Remote<M> {
     /// Calls the shell function `work` that `code` defines in the workspace, with `input` on stdin.
+    /// `terms` has its time-out and its watcher.
     pub(super) async fn once(
         &self,
         code: &str,
         input: &[u8],
-        limit: Duration,
+        terms: &Command,
     ) -> Result<CommandOutput, SandboxError> {
         let (name, began) = (crate::id::random(), Instant::now());
         let mut cancel = CancelOnDrop(Some((self.clone(), name.clone())));
-        let script = |code: &str, may_start: bool| {
+        let script = |code: &str, may_start: bool, [seen_out, seen_err]: [usize; 2]| {
             format!(
-                "name={name} may_start={may_start} limit={:.3} round={ROUND} keep={KEEP} workspace={}\n{code}\n{}",
-                limit.as_secs_f64(),
+                "name={name} may_start={may_start} limit={:.3} round={ROUND} keep={KEEP} workspace={}\n\
+                 watched={} seen_out={seen_out} seen_err={seen_err}\n{code}\n{}",
+                terms.timeout.as_secs_f64(),
                 quote(&self.workspace),
+                terms.is_watched(),
                 include_str!("job.sh")
             )
         };
-        let mut reply = self.ask(&script(code, true), input).await?;
-        while reply.as_deref() == Ok(b"running\n") && began.elapsed() < limit.saturating_add(GRACE)
-        {
-            reply = self.ask(&script("", false), &[]).await?;
+        let (service, id, mut seen) = (M::SERVICE.name, &self.id, [0; 2]);
+        let mut reply = self.ask(&script(code, true, seen), input).await?;
+        loop {
+            let bytes = reply.map_err(|why| {
+                let why = excerpt(&why, 500);
+                SandboxError::other(format!(
+                    "cannot start work in `{id}` at {service}: {why}; check its disk"
+                ))
+            })?;
+            let Some(Report { pieces, output }) = Report::read(&bytes, seen) else { break };
+            for ((stream, piece), seen) in [Stdout, Stderr].into_iter().zip(pieces).zip(&mut seen) {
+                terms.emit(stream, piece);
+                *seen += piece.len();
+            }
+            if let Some(output) = output {
+                cancel.0 = None;
+                return Ok(output);
+            }
+            if began.elapsed() >= terms.timeout.saturating_add(GRACE) {
+                break;
+            }
+            reply = self.ask_patiently(&script("", false, seen)).await?;
         }
-        let (service, id) = (M::SERVICE.name, &self.id);
-        let reply = reply.map_err(|why| {
-            let why = excerpt(&why, 500);
-            SandboxError::other(format!(
-                "cannot start work in `{id}` at {service}: {why}; check its disk"
-            ))
-        })?;
-        let output = parse(&reply).ok_or_else(|| {
-            SandboxError::other(format_args!(
-                "`{id}` at {service} lost track of the work, so its outcome is unknown; \
-                 check before you repeat it"
-            ))
-        })?;
-        cancel.0 = None;
-        Ok(output)
+        Err(SandboxError::other(format_args!(
+            "`{id}` at {service} lost track of the work, so its outcome is unknown; \
+             check before you repeat it"
+        )))
     }
-}
 
-/// A line with the status and the sizes, then the two ends of each stream.
-fn parse(reply: &[u8]) -> Option<CommandOutput> {
-    let (line, mut bytes) = reply.split_at(reply.iter().position(|byte| *byte == b'\n')? + 1);
-    let mut words = str::from_utf8(line).ok()?.split_ascii_whitespace();
-    let status = words.next()?;
-    let sizes: Option<Vec<u64>> = words.map(|word| word.parse().ok()).collect();
-    let [out_rest, err_rest, out_head, out_tail, err_head, err_tail] = sizes?[..] else {
-        return None;
-    };
-    let mut text = |head: u64, tail: u64, rest: u64| {
-        let ends = bytes.split_off(..usize::try_from(head.checked_add(tail)?).ok()?)?;
-        if rest <= tail {
-            return Some(String::from_utf8_lossy(ends).into_owned());
+    /// Sits out a short outage, since giving up would end work that is under way.
+    async fn ask_patiently(&self, code: &str) -> Result<Reply, SandboxError> {
+        let mut down_since = None;
+        loop {
+            match self.ask(code, &[]).await {
+                Err(error)
+                    if error.kind() == SandboxErrorKind::Transient
+                        && down_since.get_or_insert_with(Instant::now).elapsed() < GRACE =>
+                {
+                    sleep(Duration::from_secs(1)).await;
+                }
+                settled => return settled,
+            }
         }
-        let (start, end) = ends.split_at(usize::try_from(head).ok()?);
-        Some(join_ends(&String::from_utf8_lossy(start), rest - tail, &String::from_utf8_lossy(end)))
-    };
-    let (stdout, stderr) =
-        (text(out_head, out_tail, out_rest)?, text(err_head, err_tail, err_rest)?);
-    Some(match status {
-        "stopped" => CommandOutput::timed_out(stdout, stderr),
-        code => CommandOutput::exited(code.parse().ok()?, stdout, stderr),
-    })
+    }
 }
 
 /// Ends the job of this name, or keeps it from starting.

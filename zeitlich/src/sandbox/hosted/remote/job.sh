@@ -1,11 +1,12 @@
 # shellcheck shell=bash disable=SC2154
 # Does `work` at most once, however often this is sent, and apart from any one connection.
-# The caller sets scratch, workspace, name, may_start, limit, round and keep.
+# The caller sets scratch, workspace, name, may_start, limit, round, keep and watched; and seen_out
+# and seen_err, which say how many bytes of each stream it has.
 
 # Keeps the two ends of a stream, and then drains it for the children that stay behind.
 relay() {
   { echo "$BASHPID" >"$1.pid" && exec cat; } | {
-    head -c "$keep" >"$1.head"
+    stdbuf -o0 head -c "$keep" >"$1.head"
     { tee /dev/fd/6 | tail -c "$keep" >"$1.tail"; } 6>&1 | wc -c >"$1.rest"
   }
   exec cat 5>&-
@@ -59,27 +60,47 @@ is_running() {
   if [ -s "$job/supervisor" ]; then kill -0 "$(<"$job/supervisor")" 2>/dev/null; else ((SECONDS < 30)); fi
 }
 
+# Sets new_out and new_err to the number of bytes that the caller lacks.
+has_news() {
+  local sizes
+  $watched && mapfile -t sizes < <(stat -c %s -- "$job/out.head" "$job/err.head") &&
+    ((${#sizes[@]} == 2)) || return
+  new_out=$((sizes[0] - seen_out)) new_err=$((sizes[1] - seen_err))
+  ((new_out + new_err > 0))
+}
+
 ask() {
+  # A watcher hears no more than once a second, so a quick command still takes one request.
+  local ticks=0 patience=$round new_out=0 new_err=0
+  if $watched; then patience=1; fi
   job=$scratch/$name
   if ! $may_start || [ -e "$job" ]; then
     :
   elif mkdir -- "$job"; then
     cat >"$job/input" || return
     # In a group of its own, so that it outlives this request.
-    read -rt "$round" < <(set -m; supervise 8>&1 </dev/null >/dev/null 2>&1 &)
+    read -rt "$patience" < <(set -m; supervise 8>&1 </dev/null >/dev/null 2>&1 &)
+    ticks=5
   else
     # An earlier attempt may have won the race.
     [ -d "$job" ] || return
   fi
+  while ((SECONDS < round)) && is_running; do
+    if ((ticks++ >= 5)) && has_news; then break; fi
+    sleep 0.2
+  done
   local state=running
-  while ((SECONDS < round)) && is_running; do sleep 0.2; done
   is_running || state=lost
   if [ -s "$job/status" ]; then
     cd -- "$job" || return
     printf '%s %s %s ' "$(<status)" "$(<out.rest)" "$(<err.rest)"
     stat --printf '%s ' out.head out.tail err.head err.tail && echo
     cat out.head out.tail err.head err.tail
+  elif [ $state = running ]; then
+    echo "running $new_out $new_err"
+    ((new_out == 0)) || tail -c "+$((seen_out + 1))" -- "$job/out.head" | head -c "$new_out"
+    ((new_err == 0)) || tail -c "+$((seen_err + 1))" -- "$job/err.head" | head -c "$new_err"
   else
-    echo "$state"
+    echo lost
   fi
 }

@@ -6,6 +6,7 @@
 mod files;
 mod job;
 mod listing;
+mod report;
 
 use std::sync::Arc;
 

@@ -13,6 +13,7 @@ use super::capture::Capture;
 use super::interpreter_files::InterpreterFiles;
 use super::interpreter_guard::{Unguarded, guarded};
 use crate::SandboxId;
+use crate::sandbox::OutputStream::{self, Stderr, Stdout};
 use crate::sandbox::machine::disk::Mount;
 use crate::sandbox::machine::{lock, unblock};
 use crate::sandbox::script::{self, Environment};
@@ -35,9 +36,8 @@ pub(crate) struct Interpreter {
 
 /// One command, shared between its caller and the thread that runs it.
 struct Run {
-    script: String,
-    env: Environment,
-    timeout: Duration,
+    /// As the interpreter gets it.
+    command: Command,
     mount: Mount,
     stop: CancellationToken,
     stdout: Mutex<Capture>,
@@ -46,10 +46,12 @@ struct Run {
 
 impl Exec for Interpreter {
     async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
+        let env = script::environment(command, &self.env)?;
+        let mut command = command.clone().timeout(command.timeout.min(LONGEST));
+        command.script = [END_JOBS, &script::enter_directory(&command), &command.script].concat();
+        command.env = env;
         let run = Arc::new(Run {
-            env: script::environment(command, &self.env)?,
-            script: [END_JOBS, &script::enter_directory(command), &command.script].concat(),
-            timeout: command.timeout.min(LONGEST),
+            command,
             mount: self.mount.clone(),
             stop: CancellationToken::new(),
             stdout: Mutex::default(),
@@ -61,7 +63,8 @@ impl Exec for Interpreter {
             shared.mount.check_alive(&id)?;
             shared.on_own_thread().map_err(SandboxError::from)
         });
-        let exit_code = tokio::time::timeout(run.timeout, work).await.unwrap_or(Ok(None))?;
+        let exit_code =
+            tokio::time::timeout(run.command.timeout, work).await.unwrap_or(Ok(None))?;
         let (stdout, stderr) = (lock(&run.stdout).text(), lock(&run.stderr).text());
         Ok(match exit_code {
             Some(code) => CommandOutput::exited(code, stdout, stderr),
@@ -103,7 +106,7 @@ impl Run {
 
         // The time-out bounds the work and the captures bound the output. Memory limits stay.
         let limits = ExecutionLimits::cli()
-            .timeout(self.timeout)
+            .timeout(self.command.timeout)
             .max_loop_iterations(LOOP_LIMIT)
             .max_work_units(u64::MAX)
             .max_aggregate_input_bytes(u64::MAX)
@@ -116,24 +119,37 @@ impl Run {
             builder.session_limits(SessionLimits::unlimited())
         });
         let builder = guarded(&unguarded, &self.mount).cwd(point);
-        Ok(self.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value)).build())
+        Ok(self
+            .command
+            .env
+            .iter()
+            .fold(builder, |builder, (name, value)| builder.env(name, value))
+            .build())
+    }
+
+    fn push(&self, stream: OutputStream, bytes: &[u8]) {
+        // The thread may outlive the call.
+        if !self.stop.is_cancelled() {
+            lock(if stream == Stdout { &self.stdout } else { &self.stderr }).push(bytes);
+            self.command.emit(stream, bytes);
+        }
     }
 
     async fn interpret(&self, shell: &mut Bash) -> Option<i32> {
-        let keep = |capture: &Mutex<Capture>, bytes: Vec<u8>| {
-            lock(capture).push(&bytes);
+        let keep = |stream, bytes: Vec<u8>| {
+            self.push(stream, &bytes);
             ready(Ok(()))
         };
         let execution = shell
-            .execute(&self.script)
-            .stdout_fn(|bytes| keep(&self.stdout, bytes))
-            .stderr_fn(|bytes| keep(&self.stderr, bytes));
+            .execute(&self.command.script)
+            .stdout_fn(|bytes| keep(Stdout, bytes))
+            .stderr_fn(|bytes| keep(Stderr, bytes));
         match self.stop.run_until_cancelled(execution.into_future()).await? {
             Ok(result) => Some(result.exit_code),
             Err(bashkit::Error::Cancelled) => None,
             Err(bashkit::Error::ResourceLimit(LimitExceeded::Timeout(_))) => None,
             Err(error) => {
-                lock(&self.stderr).push(format!("bash: {error}\n").as_bytes());
+                self.push(Stderr, format!("bash: {error}\n").as_bytes());
                 Some(if matches!(error, bashkit::Error::Parse { .. }) { 2 } else { 1 })
             }
         }

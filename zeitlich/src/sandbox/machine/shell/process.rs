@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::capture::Capture;
 use super::launcher::Launcher;
 use crate::SandboxId;
+use crate::sandbox::OutputStream::{Stderr, Stdout};
 use crate::sandbox::machine::disk::Mount;
 use crate::sandbox::machine::{platform, unblock};
 use crate::sandbox::script::{self, Environment, quote};
@@ -66,9 +67,10 @@ async fn run(
         let send = async move { input.write_all(program.as_bytes()).await };
         let receive = async {
             started = output.read_u8().await.is_ok();
-            drain(output, &mut stdout).await;
+            drain(output, &mut stdout, |it| command.emit(Stdout, it)).await;
         };
-        let mut streams = pin!(maybe_done(join3(send, receive, drain(errors, &mut stderr))));
+        let receive_errors = drain(errors, &mut stderr, |it| command.emit(Stderr, it));
+        let mut streams = pin!(maybe_done(join3(send, receive, receive_errors)));
         let mut exit = pin!(timeout(command.timeout, child.wait()));
         let status = tokio::select! {
             status = &mut exit => status,
@@ -98,9 +100,10 @@ fn program<'a>(command: &Command, env: impl Iterator<Item = (&'a String, &'a Str
     format!("{{ printf .; exec </dev/null; {exports}{enter}eval -- {script}; }}")
 }
 
-async fn drain(mut stream: impl AsyncRead + Unpin, capture: &mut Capture) {
+async fn drain(mut stream: impl AsyncRead + Unpin, capture: &mut Capture, emit: impl Fn(&[u8])) {
     let mut buffer = vec![0; 64 << 10];
     while let Ok(length @ 1..) = stream.read(&mut buffer).await {
         capture.push(&buffer[..length]);
+        emit(&buffer[..length]);
     }
 }
