@@ -8,7 +8,7 @@ use crate::agent::DeclaredAgent;
 use crate::sandbox::BedrockCodeInterpreter;
 #[cfg(feature = "bedrock-runtime")]
 use crate::sandbox::BedrockRuntime;
-use crate::sandbox::{Daytona, E2b};
+use crate::sandbox::{Daytona, E2b, SandboxError};
 use crate::tool::builtin::{
     AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, TaskCreate,
     TaskGet, TaskList, TaskUpdate,
@@ -107,6 +107,15 @@ impl SandboxChoice {
     pub(super) fn is_hosted(&self) -> bool {
         self.name != LOCAL
     }
+
+    /// Refuses a service whose key is not set. AWS's chain is only tried by a request.
+    pub(super) fn check_key(&self) -> Result<(), SandboxError> {
+        match self.name {
+            "e2b" => E2b::from_env().map(drop),
+            "daytona" => Daytona::from_env().map(drop),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl FromStr for SandboxChoice {
@@ -124,7 +133,9 @@ impl FromStr for SandboxChoice {
             return Err(format!("choose among: {}", CHOICES.map(|(name, _)| name).join(", ")));
         };
         let agent = agent.ok_or_else(|| {
-            format!("this program was built without the feature `{name}`; install it with that")
+            format!(
+                "this program lacks the feature `{name}`; install it with `--features cli,{name}`"
+            )
         })?;
         match (name, detail) {
             (LOCAL, detail) if !detail.is_empty() => {

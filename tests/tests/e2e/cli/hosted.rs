@@ -6,8 +6,9 @@ use zeitlich_tests::on_temporal;
 
 use super::process::{Launch, eventually};
 use super::scene::{AGENTS, CODER, Scene, results};
+use super::serve::{MODEL, client, serve};
 use super::steps::{bash, call, then_done};
-use crate::hosted::fakes::{Cloud, KEY, Service, Status};
+use crate::hosted::fakes::{Cloud, Fault, KEY, Service, Status};
 
 struct Subject {
     scene: Scene,
@@ -128,6 +129,83 @@ fn ctrl_c_ends_the_command_in_a_sandbox_that_is_kept() {
     eventually(|| subject.cloud.processes() == 0);
 }
 
+#[tokio::test]
+#[ignore = "needs bubblewrap and Node.js"]
+async fn a_server_starts_its_runs_at_the_service() {
+    let subject = Subject::new(Service::E2b, "e2b:python", Status::Paused);
+    let launch = || {
+        let launch = serve(&subject.scene, &["--sandbox", &subject.flag]).args(&MODEL);
+        subject.with_keys(launch)
+    };
+    launch().env("E2B_API_KEY", "").exits(1).says(&["E2B_API_KEY"]);
+    launch().args(&["--shell", "host"]).exits(2).says(&["on this machine"]);
+
+    let server = launch().start();
+    let (api, prompt) = (client(&server), then_done([bash("echo line >>log")]));
+    let first = api.post("runs?wait=true", json!({"prompt": prompt})).await.ok();
+    let next = json!({"thread_id": first["thread_id"], "prompt": prompt});
+    assert_eq!(api.post("runs?wait=true", next).await.ok()["status"], "completed");
+    assert_eq!(subject.cloud.files("log"), ["line\nline\n"]);
+    assert_eq!(subject.cloud.statuses(), [Status::Paused]);
+    let id = subject.command(&["kept", "--json"]).exits(0).json()[0]["kept"]["id"].take();
+    assert_eq!(subject.cloud.spec(&id.as_str().unwrap().into())["templateID"], "python");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Node.js"]
+fn what_is_kept_at_a_service_is_listed_and_removed() {
+    let runtime = format!("bedrock-runtime:{}", crate::hosted::fakes::ARN);
+    let subjects = [
+        (Service::E2b, "e2b", Status::Paused, Status::Gone),
+        (Service::Daytona, "daytona", Status::Running, Status::Gone),
+        (Service::Bedrock, &runtime, Status::Stopped, Status::Stopped),
+    ];
+    let built = subjects.into_iter().filter(|it| cfg!(feature = "bedrock") || it.1 != runtime);
+    for (service, flag, left, destroyed) in built {
+        let subject = Subject::new(service, flag, left);
+        for run in ["one", "two"] {
+            subject.run(run, &then_done([bash("touch mine")])).exits(0);
+        }
+        // Listing takes no key.
+        let listed = subject.scene.done(&["kept", "--json"]).json();
+        let id = listed[0]["kept"]["id"].as_str().unwrap();
+        subject.scene.done(&["kept"]).prints(&[id, "sandbox"]);
+        assert_eq!(subject.cloud.statuses(), [left; 2]);
+
+        subject.command(&["remove", id]).exits(2).says(&["force the removal"]);
+        subject.cloud.inject("", 1, Fault::Refuse(403, ""));
+        subject.command(&["remove", id, "--force"]).exits(1).says(&["answered 403"]);
+        subject.command(&["remove", id, "--force"]).exits(0).prints(&["deleted sandbox"]);
+        let thread = listed[1]["thread_id"].as_str().unwrap();
+        subject.command(&["delete", thread]).exits(0).prints(&["deleted sandbox"]);
+        subject.scene.done(&["kept"]).says(&["nothing is kept"]);
+        assert_eq!(subject.cloud.statuses(), [destroyed; 2]);
+        assert!(
+            destroyed == Status::Gone
+                || subject.cloud.files("/mnt/workspace/files/mine").is_empty()
+        );
+    }
+}
+
+#[cfg(feature = "bedrock")]
+#[test]
+fn what_aws_lacks_is_named_before_any_request() {
+    let (scene, cloud) = (Scene::offline(CODER).embedded(), Cloud::start(Service::Bedrock));
+    let runtime = format!("bedrock-runtime:{}", crate::hosted::fakes::ARN);
+    let lacks: [(&[&str], _); 2] = [
+        (&["AWS_REGION"], "needs a region; set AWS_REGION"),
+        (&["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "found no AWS credentials"),
+    ];
+    for (number, flag) in ["bedrock-code-interpreter", &runtime].into_iter().enumerate() {
+        for (unset, says) in lacks {
+            let run = scene.run(&format!("{number}{}", unset[0]), "hi").args(&["--sandbox", flag]);
+            let set = cloud.variables().into_iter().filter(|(name, _)| !unset.contains(name));
+            set.fold(run, |run, (name, value)| run.env(name, value)).exits(1).says(&[says]);
+        }
+    }
+    assert_eq!(cloud.count(""), 0);
+}
+
 #[cfg(feature = "temporal")]
 #[test]
 #[ignore = "needs bubblewrap, Node.js, Temporal and Redis"]
@@ -155,7 +233,7 @@ fn a_wrong_choice_says_what_to_do() {
     run(&["e2b", "--copy", "project"]).exits(2).says(&["on this machine"]);
     run(&["e2b", "--shell", "host"]).exits(2).says(&["on this machine"]);
     let lack =
-        if cfg!(feature = "bedrock") { "ARN[,MOUNT]" } else { "the feature `bedrock-runtime`" };
+        if cfg!(feature = "bedrock") { "ARN[,MOUNT]" } else { "--features cli,bedrock-runtime" };
     run(&["bedrock-runtime"]).exits(2).says(&[lack]);
     run(&["e2b"]).env("E2B_API_URL", &scene.url()).exits(1).says(&["E2B_API_KEY"]);
     scene.done(&["describe"]).prints(&[

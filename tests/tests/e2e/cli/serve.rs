@@ -9,9 +9,9 @@ use super::scene::{AGENTS, CODER, KEY, Scene};
 use crate::server::client::Client;
 use crate::server::inspector::browse;
 
-const MODEL: [&str; 2] = ["--model", "anthropic:scripted"];
+pub(super) const MODEL: [&str; 2] = ["--model", "anthropic:scripted"];
 
-fn serve(scene: &Scene, flags: &[&str]) -> Launch {
+pub(super) fn serve(scene: &Scene, flags: &[&str]) -> Launch {
     scene.command(&["serve", "--listen", "127.0.0.1:0"]).args(flags)
 }
 
@@ -22,7 +22,7 @@ fn announced(server: &Running, label: &str) -> String {
     server.stdout().lines().find_map(value).unwrap()
 }
 
-fn client(server: &Running) -> Client {
+pub(super) fn client(server: &Running) -> Client {
     let token = format!("Bearer {}", announced(server, "token:"));
     Client::new(announced(server, "api:").trim_end_matches("/api/runs"))
         .with("authorization", &token)

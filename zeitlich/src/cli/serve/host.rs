@@ -22,6 +22,7 @@ pub(super) struct Runtimes {
 impl Runtimes {
     /// Fails now if new runs would, as for lack of a key.
     pub(super) async fn open(program: Program, settings: Settings) -> Result<Self, Error> {
+        settings.sandbox.iter().try_for_each(|sandbox| sandbox.check_key())?;
         let reader = program.open(&Settings::default()).await?;
         let runtimes = Self { program, settings, reader, opened: Mutex::default() };
         runtimes.with(runtimes.settings.clone()).await?;
