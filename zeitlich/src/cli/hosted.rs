@@ -18,7 +18,9 @@ use crate::{RuntimeBuilder, agent};
 const LOCAL: &str = "local";
 
 /// Each name, which for a hosted provider is also its feature, with its agent if that is built in.
-const CHOICES: [(&str, Option<&str>); 5] = [
+type Choices = [(&'static str, Option<&'static str>); 5];
+
+const CHOICES: Choices = [
     (LOCAL, Some(super::coder::Coder::OUTLINE.name)),
     ("e2b", Some(E2bCoder::OUTLINE.name)),
     ("daytona", Some(DaytonaCoder::OUTLINE.name)),
@@ -116,12 +118,8 @@ impl SandboxChoice {
             _ => Ok(()),
         }
     }
-}
 
-impl FromStr for SandboxChoice {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn among(choices: Choices, text: &str) -> Result<Self, String> {
         let (name, detail) = text.split_once(':').unwrap_or((text, ""));
         // `describe` shows the providers' ids, so those work too.
         let name = match name {
@@ -129,8 +127,8 @@ impl FromStr for SandboxChoice {
             "bedrockRuntime" => "bedrock-runtime",
             name => name,
         };
-        let Some((name, agent)) = CHOICES.into_iter().find(|(known, _)| *known == name) else {
-            return Err(format!("choose among: {}", CHOICES.map(|(name, _)| name).join(", ")));
+        let Some((name, agent)) = choices.into_iter().find(|(known, _)| *known == name) else {
+            return Err(format!("choose among: {}", choices.map(|(name, _)| name).join(", ")));
         };
         let agent = agent.ok_or_else(|| {
             format!(
@@ -149,9 +147,35 @@ impl FromStr for SandboxChoice {
     }
 }
 
+impl FromStr for SandboxChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::among(CHOICES, text)
+    }
+}
+
 impl fmt::Display for SandboxChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)?;
         self.detail.iter().try_for_each(|detail| write!(f, ":{detail}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_provider_that_is_not_built_in_names_its_feature() {
+        let without = CHOICES.map(|(name, _)| (name, None));
+        for (text, feature) in [
+            ("bedrock", "bedrock-code-interpreter"),
+            ("bedrock-runtime:arn:aws", "bedrock-runtime"),
+        ] {
+            let error = SandboxChoice::among(without, text).unwrap_err();
+            assert!(error.ends_with(&format!("`--features cli,{feature}`")), "{error}");
+            assert!(include_str!("../../Cargo.toml").contains(&format!("\n{feature} = [")));
+        }
     }
 }

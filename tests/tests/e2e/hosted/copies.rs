@@ -109,7 +109,7 @@ fn interrupted() -> [Act; 3] {
 }
 
 /// Completes the run `r`, whose sandboxes are lost while it waits at the gate.
-async fn restored<A: zeitlich::agent::Agent>(
+async fn restored<A: zeitlich::agent::Agent<Output = String>>(
     stage: &Stage,
     acts: impl IntoIterator<Item = Act>,
 ) -> (Cloud, Runtime, Outcome) {
