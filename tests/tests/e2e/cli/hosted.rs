@@ -169,7 +169,7 @@ fn what_is_kept_at_a_service_is_listed_and_removed() {
         // Listing takes no key.
         let listed = subject.scene.done(&["kept", "--json"]).json();
         let id = listed[0]["kept"]["id"].as_str().unwrap();
-        subject.scene.done(&["kept"]).prints(&[id, "sandbox"]);
+        subject.scene.done(&["kept"]).prints(&[listed[0]["id"].as_str().unwrap(), "sandbox"]);
         assert_eq!(subject.cloud.statuses(), [left; 2]);
 
         subject.command(&["remove", id]).exits(2).says(&["force the removal"]);

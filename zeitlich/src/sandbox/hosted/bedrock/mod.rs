@@ -14,6 +14,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_bedrockagentcore::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_bedrockagentcore::{Client, config};
 #[cfg(feature = "bedrock-code-interpreter")]
@@ -79,6 +80,14 @@ fn long_name(key: &str) -> String {
     format!("zeitlich-{key}-{}", "0".repeat(23_usize.saturating_sub(key.len()).max(1)))
 }
 
+fn lacks_credentials(error: &(dyn Error + 'static)) -> bool {
+    let mut chain = std::iter::successors(Some(error), |&error| error.source());
+    matches!(
+        chain.find_map(|it| it.downcast_ref()),
+        Some(CredentialsError::CredentialsNotLoaded(_))
+    )
+}
+
 impl Service {
     fn failed_call<E>(&self, error: SdkError<E>) -> Setback
     where
@@ -95,6 +104,14 @@ impl Service {
     {
         let said = match &error {
             SdkError::ServiceError(refusal) => refusal.err().to_string(),
+            _ if lacks_credentials(&error) => {
+                return misconfigured(format_args!(
+                    "found no AWS credentials for {}; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and \
+                     AWS_SECRET_ACCESS_KEY",
+                    self.name
+                ))
+                .into();
+            }
             // The request was never sent.
             SdkError::DispatchFailure(it)
                 if it.is_other() && causes(&error).contains("credential") =>
