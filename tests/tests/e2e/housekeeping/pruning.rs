@@ -96,6 +96,7 @@ async fn a_repeat_finishes_a_delete_that_was_cut_short() {
     let (_stage, host, runtime) = start().await;
     runtime.run::<Lead>(play("r", [ask("Scribe", [mark("a")]), ask("Hoarder", [])])).await.unwrap();
     let delete = || runtime.prune(Prune::thread("r").with_kept(true));
+    host.fail(Operation::Destroy, 2, SandboxError::other("the provider is away"));
     host.hang_after(Operation::DeleteSnapshot);
     tokio::select! {
         ended = delete() => panic!("{ended:?}"),
@@ -103,7 +104,6 @@ async fn a_repeat_finishes_a_delete_that_was_cut_short() {
     }
     assert_eq!(runtime.kept().await.unwrap().len(), 3);
 
-    host.fail(Operation::Destroy, 1, SandboxError::other("the provider is away"));
     let second = delete().await.unwrap();
     assert_eq!(
         (second.kept.len(), second.failures[0].1.to_string()),
