@@ -153,6 +153,11 @@ impl Cloud {
         paths.filter_map(|path| std::fs::read_to_string(path).ok()).collect()
     }
 
+    /// Has E2B take the agent in every sandbox for hung.
+    pub fn hang_all(&self) {
+        self.shared.state().instances.values_mut().for_each(|it| it.is_hung = true);
+    }
+
     /// Takes every sandbox away, with its storage.
     pub fn lose_all(&self) {
         self.shared.state().instances.values_mut().for_each(|it| it.enter(Status::Gone));
@@ -216,9 +221,13 @@ impl Shared {
             Service::Bedrock => aws::word(&refusal),
         };
         if refusal.status == 429 {
-            // `slow` stands for a wait that no client would sit through.
-            let seconds = if refusal.code == "slow" { 3600 } else { 0 };
-            response.headers_mut().insert("retry-after", seconds.into());
+            // The codes stand for waits that no client would sit through.
+            let wait = match &*refusal.code {
+                "slow" => "3600",
+                "dated" => "Fri, 01 Jan 2100 00:00:00 GMT",
+                _ => "0",
+            };
+            response.headers_mut().insert("retry-after", wait.parse().unwrap());
         }
         response
     }

@@ -73,7 +73,9 @@ async fn lost_answers_make_one_sandbox<P: Hosted>() {
 #[ignore = "needs bubblewrap"]
 async fn the_services_word_on_trying_again_is_kept() {
     let (cloud, daytona) = Daytona::start();
-    for (code, kind) in [("LIMIT_EXCEEDED", Configuration), ("slow", Transient)] {
+    for (code, kind) in
+        [("LIMIT_EXCEEDED", Configuration), ("slow", Transient), ("dated", Transient)]
+    {
         cloud.inject(Daytona::CREATE, 1, Fault::Refuse(429, code));
         assert_eq!(daytona.create(&request()).await.unwrap_err().kind(), kind);
     }
@@ -89,6 +91,16 @@ async fn a_sandbox_that_cannot_be_set_up_is_not_left() {
     let error = manager.create(SandboxOptions::new()).await.unwrap_err();
     assert_says(&error, &["E2B", "Read-only file system", "check its workspace"]);
     assert_eq!(cloud.statuses(), [Status::Gone]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_sandbox_that_had_hung_when_it_was_paused_comes_back_with_its_files() {
+    let (cloud, e2b, sandbox) = E2b::with_sandbox().await;
+    super::stdout(&sandbox, "echo kept >file").await;
+    cloud.hang_all();
+    cloud.advance(300);
+    assert_eq!(super::stdout(&e2b.get(sandbox.id()).await.unwrap(), "cat file").await, "kept\n");
 }
 
 #[tokio::test]
