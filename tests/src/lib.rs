@@ -1,9 +1,11 @@
 //! What the end-to-end tests and their child processes share.
 
+mod fuzz;
 mod servers;
 mod service;
 mod world;
 
+pub use fuzz::Fuzzer;
 pub use servers::{on_temporal, paced, sample, server};
 pub use service::{Dialect, Service, script};
 pub use world::{World, builder, result_texts, results, until};

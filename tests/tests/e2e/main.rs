@@ -3,6 +3,7 @@
 mod builtin_tools;
 mod cli;
 mod crash_test;
+mod fuzz;
 #[cfg(target_os = "linux")]
 mod hosted;
 mod housekeeping;

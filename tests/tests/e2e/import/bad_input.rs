@@ -50,6 +50,24 @@ fn a_bad_archive_is_refused_with_its_cause() {
 }
 
 #[test]
+fn what_could_be_stored_but_not_read_back_is_refused() {
+    let deep = (0..101).fold(json!(0), |it, _| json!([it]));
+    let gemini = json!({ "role": "model", "parts": [{ "text": "a" }, { "other": deep }] });
+    let blocks = json!([{ "type": "text", "text": "a" }, { "type": "other", "data": deep }]);
+    for message in [anthropic("assistant", blocks), json!({ "content": gemini })] {
+        assert_refused(read(&[message]), &["message 1 of 1", "100 levels"]);
+    }
+    let task = json!({ "id": "1", "subject": "s", "status": "dropped" });
+    for (state, cause) in [
+        (json!({ "custom": { "a": deep } }), "100 levels"),
+        (json!({ "tasks": [["1", task]] }), "unknown variant `dropped`"),
+    ] {
+        let archive = json!({ "v": 1, "messages": [], "state": state }).to_string();
+        assert_refused(TypeScriptThread::from_archive(archive.as_bytes()), &["its state", cause]);
+    }
+}
+
+#[test]
 fn an_endless_archive_is_refused() {
     assert_refused(TypeScriptThread::from_archive(io::repeat(b' ')), &["256 MiB"]);
 

@@ -1,6 +1,7 @@
 //! Importing the threads of the TypeScript package.
 
 mod bad_input;
+mod fuzz;
 mod messages;
 #[cfg(feature = "temporal")]
 mod redis;

@@ -139,22 +139,28 @@ async fn compaction_never_parts_a_call_from_its_result() {
     tokio::join!(compacts::<5>(), compacts::<6>(), compacts::<7>(), compacts::<8>());
 }
 
-#[tokio::test]
-async fn a_crash_during_the_summary_loses_no_turn() {
+async fn crashes_in_the_summary<const N: usize>() {
     let (set, asked) = (Set::new(), Arc::new(AtomicBool::new(false)));
     let was_asked = Arc::clone(&asked);
     let model = summarising(move |_| match was_asked.swap(true, Ordering::SeqCst) {
         false => Answer::text("never").delay(Duration::from_secs(3600)),
         true => Answer::text("the gist"),
     });
-    let builder = set.builder().agent::<Keeping<2>>().model(model);
+    let builder = set.builder().agent::<Keeping<N>>().model(model);
     let request = RunRequest::new("Go.").id("r").max_turns(5);
     set.stage
         .world
-        .crash::<Keeping<2>>(builder.clone(), request, async || asked.load(Ordering::SeqCst))
+        .crash::<Keeping<N>>(builder.clone(), request, async || asked.load(Ordering::SeqCst))
         .await;
     assert_eq!(rest(set.stage.world.open(builder).await.resume("r")).await.exit, Exit::MaxTurns);
-    assert_eq!(set.ledger.lines().len(), 15);
+    assert_eq!(set.ledger.lines().len(), 15, "keep {N}");
+}
+
+#[tokio::test]
+async fn a_crash_during_the_summary_loses_no_turn() {
+    use crashes_in_the_summary as crash;
+    tokio::join!(crash::<1>(), crash::<2>(), crash::<3>(), crash::<4>());
+    tokio::join!(crash::<5>(), crash::<6>(), crash::<7>(), crash::<8>());
 }
 
 #[tokio::test]

@@ -30,6 +30,8 @@ agent! {
     }
 }
 
+agent! { Saving { system: "", tools: [gated, leave_mark], sandbox: Lab { checkpoint: latest } } }
+
 agent! { Stripped { name: "Clerk", system: "A new prompt.", tools: [create], sandbox: Lab } }
 
 fn ids(outcome: &Outcome) -> Vec<String> {
@@ -111,6 +113,22 @@ async fn items_deep_in_subagents_are_decided_from_the_root_while_all_sandboxes_a
     lines.sort();
     assert_eq!(lines, ["lookup", "near", "p", "q"]);
     assert_eq!((set.stage.model.requests(), Alive::at(&set.lab)), (2 + 2 + 3 + 2, Alive::NOTHING));
+}
+
+#[tokio::test]
+async fn an_approval_in_a_subagent_outlasts_a_crash() {
+    let set = Set::new();
+    let reader = set.stage.world.client(zeitlich_tests::builder()).await;
+    let request = play("r", [ask("Junior", [with("create", "lookup"), with("gated", "rename")])]);
+    let waits = async || reader.run_info("r").await.is_ok_and(|run| !run.pending.is_empty());
+    set.stage.world.crash::<Clerk>(set.builder().agent::<Clerk>(), request, waits).await;
+
+    let runtime = set.open::<Clerk>().await;
+    let item = runtime.run_info("r").await.unwrap().pending.remove(0);
+    assert_eq!((&*item.agent, &*item.tool), ("Junior", "gated"));
+    assert_eq!(rest(runtime.approve("r", &item.id)).await.exit, Exit::Completed);
+    assert_eq!(set.ledger.lines(), ["lookup", "rename"]);
+    assert_eq!((set.stage.model.requests(), Alive::at(&set.lab)), (2 + 3, Alive::NOTHING));
 }
 
 #[tokio::test]
@@ -210,4 +228,16 @@ async fn a_sandbox_that_is_lost_in_the_wait_fails_the_run_clearly() {
     set.lab.lose(&set.lab.sandboxes()[0]);
     let exit = rest(runtime.approve("r", &items[0])).await.exit;
     assert_eq!(exit.failure().unwrap().kind(), zeitlich::FailureKind::SandboxLost);
+}
+
+#[tokio::test]
+async fn a_sandbox_that_is_lost_in_the_wait_comes_back_from_its_checkpoint() {
+    let set = Set::new();
+    let runtime = set.open::<Saving>().await;
+    let acts = [mark("a"), with("gated", "b"), mark("c")];
+    let items = ids(&runtime.run::<Saving>(play("r", acts)).await.unwrap());
+    set.lab.lose(&set.lab.sandboxes()[0]);
+    assert_eq!(rest(runtime.approve("r", &items[0])).await.exit, Exit::Completed);
+    assert_eq!(sights(&runtime, "r").await, "[] restored [a]");
+    assert_eq!((set.ledger.lines().len(), Alive::at(&set.lab)), (1, Alive::NOTHING));
 }

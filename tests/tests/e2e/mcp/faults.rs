@@ -129,3 +129,15 @@ async fn a_dropped_server_is_asked_to_end_and_then_ended_with_its_children() {
     odd.logs("closed").await;
     until(async || alive() == 0).await;
 }
+
+#[tokio::test]
+#[ignore = "needs Node.js"]
+async fn an_answer_past_the_limit_is_an_error_and_the_next_call_works() {
+    let odd = Odd::new();
+    let tools = odd.server().connect().await.unwrap();
+    let says = |text: &str| json!({"result": {"content": [{"type": "text", "text": text}]}});
+    let replies = [says(&"x".repeat(16 << 20)), says("next")];
+    let results = results_of(&tools, replies.map(|reply| call("answer", reply))).await;
+    assert_has(&results[0], &["!", "larger than 16 MiB"]);
+    assert_eq!(results[1], "next");
+}

@@ -59,6 +59,23 @@ async fn what_cannot_be_read_or_resolved_is_refused_at_once() {
     assert_eq!(files.list(".").await.unwrap().len(), 3);
 }
 
+#[tokio::test]
+async fn a_sandbox_in_memory_counts_content_and_paths_against_its_capacity() {
+    let mut files = create(&InMemory::new()).await.files().unwrap();
+    // Copies share their bytes, so this fills all but 1 MiB at little cost.
+    files.write("0", vec![0; 1 << 20]).await.unwrap();
+    for copy in 1..511 {
+        files.copy("0", &format!("d/{copy}")).await.unwrap();
+    }
+    assert_eq!(files.copy("0", "more").await.unwrap_err().kind(), ErrorKind::StorageFull);
+    let long = vec!["n".repeat(250); 15].join("/");
+    assert_eq!(files.rename("d", &long).await.unwrap_err().kind(), ErrorKind::StorageFull);
+    assert_eq!(files.list("d").await.unwrap().len(), 510);
+
+    files.remove("d").await.unwrap();
+    files.copy("0", "more").await.unwrap();
+}
+
 async fn tree(files: &Files) -> Vec<(String, FileKind, Vec<u8>)> {
     let (mut found, mut pending) = (Vec::new(), vec![".".to_owned()]);
     while let Some(directory) = pending.pop() {

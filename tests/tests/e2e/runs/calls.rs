@@ -32,6 +32,14 @@ async fn flaky(
     if attempt <= times { Err(ToolError::transient("busy")) } else { Ok(attempt) }
 }
 
+/// Has an effect, and returns 5 MiB as its value or as its error.
+#[tool]
+async fn flood(fails: bool, ledger: &Resource<Ledger>) -> Result<String, String> {
+    ledger.add("flood");
+    let text = fill(5 << 20).await;
+    if fails { Err(text) } else { Ok(text) }
+}
+
 /// Tells what it knows of its run.
 #[tool]
 async fn whoami(call: &CallContext) -> Result<ToolOutput, ToolError> {
@@ -61,7 +69,7 @@ impl Tool for Slow {
 agent! {
     Caller {
         system: "You call.",
-        tools: [meet, explode, flaky, whoami, mark, note, fill, FileWrite, FileEdit, Bash],
+        tools: [meet, explode, flaky, whoami, mark, note, flood, FileWrite, FileEdit, Bash],
         state: Notes,
         sandbox: InMemory,
     }
@@ -136,10 +144,28 @@ async fn a_tool_knows_its_run_and_adds_to_its_usage() {
 
 #[tokio::test]
 async fn an_oversized_result_or_error_keeps_its_ends() {
-    let huge = "y".repeat(5 << 20);
-    let (_, results, ..) =
-        run(&[("fill", json!({"bytes": 5 << 20})), ("fill", json!({"bytes": huge}))]).await;
-    assert!(results[0].starts_with("startx") && results[0].ends_with("xend"));
-    assert!(results[0].contains("bytes left out") && results[1].starts_with('!'));
+    let calls = [json!(false), json!(true), json!("y".repeat(5 << 20))];
+    let (_, results, ledger, _) = run(&calls.map(|it| ("flood", json!({"fails": it})))).await;
+    for (result, start) in results.iter().zip(["startx", "!startx"]) {
+        assert!(result.starts_with(start) && result.ends_with("xend"));
+        assert!(result.contains("bytes left out"));
+    }
+    assert!(results[2].starts_with("!the argument `fails` is wrong"));
     assert!(results.iter().all(|result| result.len() < 51_000));
+    assert_eq!(ledger.lines(), ["flood"; 2]);
+}
+
+#[tokio::test]
+async fn dollar_signs_reach_the_file_and_survive_a_move_onto_itself() {
+    let new = r"$$ $& $1 ${x} $' $` \1";
+    let edit = |old, all| {
+        (
+            "FileEdit",
+            json!({"path": "d/f", "old_string": old, "new_string": new, "replace_all": all}),
+        )
+    };
+    let write = ("FileWrite", json!({"path": "d/f", "content": "ONCE,MARK,MARK"}));
+    let read = ("Bash", json!({"command": "mv d/f d/f; cp -r d d/inner; cat d/f"}));
+    let (_, results, ..) = run(&[write, edit("ONCE", false), edit("MARK", true), read]).await;
+    assert!(results[3].contains(&[new; 3].join(",")), "{results:?}");
 }

@@ -67,6 +67,21 @@ async fn calls_past_the_limit_are_refused() {
 }
 
 #[tokio::test]
+async fn json_of_any_depth_in_a_reply_leaves_a_thread_that_can_be_read() {
+    let nested = |levels| format!(r#"{{"line":{}{}}}"#, "[".repeat(levels), "]".repeat(levels));
+    let deep: serde_json::Value = serde_json::from_str(&nested(126)).unwrap();
+    let mut signed = ToolCall::new("a", "mark", "");
+    signed.native = Some(deep.clone());
+    let calls =
+        [126, 100_000].map(|levels| Part::Call(ToolCall::new("b", "mark", &nested(levels))));
+    let parts = [Part::Native(deep), Part::Call(signed)].into_iter().chain(calls).collect();
+    let (_, results, ledger) =
+        after(Reply::new(parts, StopReason::Finished, Usage::default()).into()).await;
+    assert_eq!((results.len(), ledger.len()), (3, 1));
+    assert!(results[2].contains("recursion limit"), "{results:?}");
+}
+
+#[tokio::test]
 async fn a_reply_cut_at_the_token_limit_runs_nothing_and_is_no_success() {
     let (outcome, results, ledger) =
         after(reply(StopReason::TokenLimit, "", &[("a", "mark", "")])).await;

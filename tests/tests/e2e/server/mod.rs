@@ -4,6 +4,7 @@ mod actions;
 mod bad_input;
 pub mod client;
 mod events;
+mod fuzz;
 pub mod inspector;
 mod reads;
 mod tenants;

@@ -116,3 +116,20 @@ async fn an_id_under_which_no_client_would_find_the_workflow_is_refused() {
     assert!(workflow.history().await.failure().ends_with(&format!("`{name}~20a::r`")));
     assert_eq!(site.stage.model.requests(), 0);
 }
+
+#[tokio::test]
+#[ignore = "needs Temporal and Redis"]
+async fn a_fuzzed_request_is_refused_as_bad_or_its_run_completes() {
+    let site = Site::new();
+    let model = zeitlich::testing::ScriptedModel::from_fn(|_| zeitlich::testing::Answer::text("."));
+    let runtime = site.open(site.builder().model(model), site.settings()).await;
+    let valid = json!({
+        "prompt": "Go.", "thread": "t", "max_turns": 2, "metadata": {"k": "v"}, "context": {"a": [1]},
+    });
+    for (run, mut fuzzer) in zeitlich_tests::Fuzzer::rounds(10).enumerate() {
+        let (run, input) = (run.to_string(), fuzzer.json(&valid).to_string());
+        let (succeeded, printed) = send(&site, "execute", "Lead", &run, Some(&input)).await;
+        assert!(succeeded || printed.to_string().contains("BadRequest"), "{input}: {printed}");
+        assert_eq!(runtime.run_info(&*run).await.is_ok(), succeeded, "{input}");
+    }
+}

@@ -2,4 +2,4 @@
 
 mod operations;
 mod runs;
-mod storage;
+pub mod storage;

@@ -121,3 +121,18 @@ async fn random_changes_end_as_they_do_in_a_sandbox() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_search_of_too_many_files_is_refused() {
+    use zeitlich::tool::Tool;
+
+    let storage = Storage::default();
+    for number in 0..100_001 {
+        storage.put("", &number.to_string(), "");
+    }
+    let request = SandboxRequest::new(SandboxOptions::new());
+    let sandbox = VirtualFiles::new(storage).create(&request).await.unwrap();
+    let with = serde_json::Map::from_iter([("pattern".to_owned(), "*".into())]);
+    let error = Glob {}.call(with.into(), &CallContext::detached().with_sandbox(sandbox)).await;
+    assert!(error.unwrap_err().to_string().contains("more than 100000 files"));
+}

@@ -75,6 +75,7 @@ async fn an_edit_that_cannot_be_made_says_what_to_correct() {
         ("a a\r\na", "a", "b", ["occurs 3 times", "set `replace_all`"]),
         ("aaa", "aa", "b", ["occurs 2 times", "add text around"]),
         (&"a".repeat(5000), "a", "b", ["more than 1000 times", "add text around"]),
+        (&"a".repeat(500_000), &"a".repeat(400_000), "b", ["more than 50 times", "add text"]),
         ("a", "", "b", ["is empty", "to insert"]),
         ("", "", "b", ["is empty", "write"]),
         ("a", "a", "a", ["are the same", "give the changed text"]),

@@ -105,6 +105,7 @@ async fn a_search_that_cannot_work_says_what_to_correct() {
         (json!({"pattern": "one("}), "put `\\` before punctuation"),
         (json!({"pattern": "fn(?= one)"}), "look-around"),
         (json!({"pattern": "((a{1000}){1000}){1000}"}), "size limit"),
+        (json!({"pattern": "a".repeat(10_001)}), "longer than 10000 bytes"),
         (json!({"pattern": "fn", "path": "program"}), "a binary file"),
         (json!({"pattern": "fn", "path": "src/*.rs"}), "as `glob`"),
         (json!({"pattern": "fn", "glob": "/src/*.rs"}), "give the directory as `path`"),
