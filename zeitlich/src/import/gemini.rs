@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Flaw;
 use super::content::{self, Omissions};
-use super::json::parse;
+use super::json::{parse, storable};
 use super::turns::{Call, Entry};
 use crate::message::{AssistantMessage, Content, IMPORTED_GEMINI, Part, ToolCall, ToolResult};
 
@@ -80,7 +80,7 @@ fn reply(stored: &[Box<RawValue>]) -> Result<AssistantMessage, Flaw> {
                 let native = |it| Part::Native(json!({ "thoughtSignature": it }));
                 parts.extend(thought_signature.map(native));
             }
-            _ => parts.push(Part::Native(parse(raw.get())?)),
+            _ => parts.push(Part::Native(storable(parse(raw.get())?)?)),
         }
     }
     Ok(AssistantMessage::new(IMPORTED_GEMINI, parts))

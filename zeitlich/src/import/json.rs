@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::Flaw;
 use crate::text::keep_ends;
@@ -13,6 +14,11 @@ pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Flaw> {
     let value = serde_path_to_error::deserialize(&mut reader);
     let value = value.map_err(|error| keep_ends(&error.to_string(), 300).replace('\n', " "))?;
     reader.end().map(|()| value).map_err(|error| error.to_string())
+}
+
+/// Refuses a value that a thread could not be read back with.
+pub(super) fn storable(value: Value) -> Result<Value, Flaw> {
+    crate::json::too_deep(&value).map_or(Ok(value), |why| Err(format!("a value {why}")))
 }
 
 /// Replaces each half of a surrogate pair that stands alone, as it does in a string that

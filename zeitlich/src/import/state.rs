@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::Flaw;
-use super::json::{parse, well_formed};
+use super::json::{parse, storable, well_formed};
+use crate::TaskStatus;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
@@ -25,7 +26,7 @@ struct Task {
     description: String,
     #[serde(default)]
     active_form: String,
-    status: String,
+    status: TaskStatus,
     #[serde(default)]
     metadata: Map<String, Value>,
     #[serde(default)]
@@ -41,7 +42,7 @@ pub(super) fn convert(slice: &str) -> Result<Value, Flaw> {
     if !custom.is_empty() {
         state["own"] = custom.into();
     }
-    Ok(state)
+    storable(state)
 }
 
 #[cfg(test)]

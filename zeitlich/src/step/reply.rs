@@ -6,6 +6,7 @@ use super::compaction::Window;
 use super::transcript::Transcript;
 use super::{Finished, Scope, result, subagent};
 use crate::agent::{check, output};
+use crate::json::too_deep;
 use crate::message::{AssistantMessage, Message, Part, ToolCall, ToolResult};
 use crate::model::{Reply, StopReason};
 use crate::registry::Registered;
@@ -46,6 +47,7 @@ pub(super) fn accept(
     if stop == StopReason::Refused {
         parts.retain(|part| !matches!(part, Part::Call(_)));
     }
+    drop_unreadable(&mut parts);
     let (mut writes, mut planned, mut ids) = (Vec::new(), Vec::new(), HashSet::new());
     let mut count = 0;
     for part in &mut parts {
@@ -102,6 +104,16 @@ pub(super) fn accept(
         },
     };
     Finished { receipt: Receipt::Replied { usage, stored, next }, writes }
+}
+
+/// A service's own JSON that could be stored but not read back would cost the whole thread.
+fn drop_unreadable(parts: &mut Vec<Part>) {
+    parts.retain(|part| !matches!(part, Part::Native(native) if too_deep(native).is_some()));
+    for part in parts {
+        if let Part::Call(call) = part {
+            call.native.take_if(|native| too_deep(native).is_some());
+        }
+    }
 }
 
 /// How the call is to be run, or what the model must correct.
