@@ -15,6 +15,8 @@ use crate::text::keep_ends;
 use crate::tool;
 use crate::tool::ToolError;
 
+/// Each `\w` takes kilobytes, and that before the size limit of `regex` applies.
+const MAX_PATTERN_BYTES: usize = 10_000;
 const DEFAULT_MATCHES: usize = 100;
 /// Small enough that the lines before a match leave room for the match.
 const MAX_CONTEXT: usize = 50;
@@ -75,6 +77,11 @@ pub async fn Grep(
 }
 
 fn compile(pattern: &str, ignore_case: bool) -> Result<Regex, ToolError> {
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(ToolError::new(format_args!(
+            "`pattern` is longer than {MAX_PATTERN_BYTES} bytes; search for a part of it"
+        )));
+    }
     RegexBuilder::new(pattern).case_insensitive(ignore_case).build().map_err(|error| {
         ToolError::new(format_args!(
             "`pattern` is not a usable regular expression; \

@@ -8,7 +8,6 @@ use serde::Deserialize;
 
 use super::file::MAX_FILE_BYTES;
 
-/// Counting matches that overlap takes quadratic time, so it stops here.
 const MAX_COUNTED: usize = 1000;
 
 /// One replacement in a file.
@@ -100,13 +99,15 @@ impl Edit {
     fn check_matches(&self, text: &[u8], old: &[u8]) -> Result<(), Refusal> {
         let finder = Finder::new(old);
         let next = |last: &usize| finder.find(&text[last + 1..]).map(|at| last + 1 + at);
-        let enough = if self.replace_all == Some(true) { 1 } else { MAX_COUNTED + 1 };
+        // Matches may overlap, so counting all could read the file once for each of its bytes.
+        let most = (MAX_FILE_BYTES as usize / old.len()).clamp(1, MAX_COUNTED);
+        let enough = if self.replace_all == Some(true) { 1 } else { most + 1 };
         match successors(finder.find(text), next).take(enough).count() {
             0 if self.old_string.contains('\u{fffd}') => Err(Refusal::MissingReplacementCharacter),
             0 => Err(Refusal::Missing),
             1 => Ok(()),
-            count @ ..=MAX_COUNTED => Err(Refusal::Ambiguous(count.to_string())),
-            _ => Err(Refusal::Ambiguous(format!("more than {MAX_COUNTED}"))),
+            count if count <= most => Err(Refusal::Ambiguous(count.to_string())),
+            _ => Err(Refusal::Ambiguous(format!("more than {most}"))),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The tools with which an agent keeps a list of tasks in its thread's state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -60,10 +60,10 @@ pub async fn TaskGet(
 #[tool(idempotent)]
 pub async fn TaskList(tasks: &Tasks) -> Value {
     let list = tasks.list();
-    let is_open =
-        |id: &&String| list.iter().any(|it| it.id == **id && it.status != TaskStatus::Completed);
+    let open = list.iter().filter(|task| task.status != TaskStatus::Completed);
+    let open: BTreeSet<_> = open.map(|task| &task.id).collect();
     let row = |task: &Task| {
-        let blocked_by: Vec<_> = task.blocked_by.iter().filter(is_open).collect();
+        let blocked_by: Vec<_> = task.blocked_by.iter().filter(|id| open.contains(id)).collect();
         json!({"id": task.id, "subject": task.subject, "status": task.status, "blocked_by": blocked_by})
     };
     list.iter().map(row).collect()
@@ -87,32 +87,32 @@ pub async fn TaskUpdate(
     let at = find(&list, &task_id)?;
     list[at].status = status.unwrap_or(list[at].status);
     let (before, after) = (add_blocked_by.unwrap_or_default(), add_blocks.unwrap_or_default());
-    for (first, second) in
-        before.iter().map(|it| (it, &task_id)).chain(after.iter().map(|it| (&task_id, it)))
-    {
+    let mut seen = BTreeSet::new();
+    let links = before.iter().map(|it| (it, &task_id)).chain(after.iter().map(|it| (&task_id, it)));
+    for (first, second) in links.filter(|link| seen.insert(*link)) {
         let (blocker, blocked) = (find(&list, first)?, find(&list, second)?);
-        if waits_for(&list, first, second) {
-            return Err(ToolError::new(format_args!(
-                "nothing was changed: the task {second} would wait for itself"
-            )));
-        }
         if !list[blocker].blocks.contains(second) {
             list[blocker].blocks.push(second.clone());
             list[blocked].blocked_by.push(first.clone());
         }
+    }
+    // Every new link has this task at one end, so any new circle goes through it.
+    if !seen.is_empty() && waits_for_itself(&list, &list[at]) {
+        return Err(ToolError::new(format_args!(
+            "nothing was changed: the task {task_id} would wait for itself"
+        )));
     }
     let task = list[at].clone();
     tasks.replace(list);
     Ok(task)
 }
 
-/// Whether `task` is `other`, or waits for it by way of any others.
-fn waits_for(list: &[Task], task: &str, other: &str) -> bool {
+fn waits_for_itself(list: &[Task], task: &Task) -> bool {
     let mut unseen: BTreeMap<_, _> =
         list.iter().map(|it| (it.id.as_str(), &it.blocked_by)).collect();
-    let mut next = vec![task];
+    let mut next = Vec::from_iter(task.blocked_by.iter().map(String::as_str));
     while let Some(id) = next.pop() {
-        if id == other {
+        if id == task.id {
             return true;
         }
         next.extend(unseen.remove(id).into_iter().flatten().map(String::as_str));
