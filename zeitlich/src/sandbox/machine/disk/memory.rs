@@ -12,7 +12,7 @@ use crate::sandbox::machine::lock;
 
 /// How many bytes one disk holds, so that a runaway command cannot use up the machine's memory.
 const CAPACITY: usize = 512 << 20;
-/// What an entry counts for besides its content.
+/// What an entry counts for besides its path and its content.
 const ENTRY_SIZE: usize = 512;
 
 /// A disk in memory. A clone is a separate disk that shares the bytes of unchanged files.
@@ -71,6 +71,10 @@ impl Node {
         }
     }
 
+    fn size_at(&self, path: &Path) -> usize {
+        ENTRY_SIZE + path.as_os_str().len() + self.len()
+    }
+
     fn is_dir(&self) -> bool {
         matches!(self.content, Content::Directory)
     }
@@ -96,8 +100,12 @@ impl Node {
 impl Tree {
     fn get(&self, path: &Path) -> io::Result<&Node> {
         self.nodes.get(path).ok_or_else(|| {
-            match path.ancestors().find_map(|above| self.nodes.get(above)) {
-                Some(nearest) if !nearest.is_dir() => ErrorKind::NotADirectory.into(),
+            // Nothing lies below a file, so one that is in the way comes right before the path.
+            let before = (Bound::Unbounded, Bound::Excluded(path));
+            match self.nodes.range::<Path, _>(before).next_back() {
+                Some((above, node)) if !node.is_dir() && path.starts_with(above) => {
+                    ErrorKind::NotADirectory.into()
+                }
                 _ => io::Error::new(ErrorKind::NotFound, "no such file or directory"),
             }
         })
@@ -118,6 +126,18 @@ impl Tree {
         after.take_while(move |(other, _)| other.starts_with(path))
     }
 
+    /// What a directory itself holds, found without a look at what lies deeper.
+    fn inside<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Node)> {
+        let next = move |(last, _): &(&PathBuf, &Node)| {
+            // No name lies between one and the same with a NUL added.
+            let mut past = last.as_os_str().to_owned();
+            past.push("\0");
+            self.nodes.range(PathBuf::from(past)..).next()
+        };
+        std::iter::successors(self.below(path).next(), next)
+            .take_while(move |(other, _)| other.parent() == Some(path))
+    }
+
     fn reserve(&self, bytes: usize) -> io::Result<()> {
         (self.used + bytes <= CAPACITY).then_some(()).ok_or_else(|| {
             let message = format!("a sandbox in memory holds at most {} MiB", CAPACITY >> 20);
@@ -126,10 +146,9 @@ impl Tree {
     }
 
     fn insert(&mut self, path: PathBuf, node: Node) {
-        self.used += ENTRY_SIZE + node.len();
-        if let Some(old) = self.nodes.insert(path, node) {
-            self.used -= ENTRY_SIZE + old.len();
-        }
+        self.used += node.size_at(&path);
+        self.used -= self.nodes.get(&path).map_or(0, |old| old.size_at(&path));
+        self.nodes.insert(path, node);
     }
 
     /// Takes out a path and everything below it.
@@ -137,7 +156,7 @@ impl Tree {
         let mut paths: Vec<_> = self.below(path).map(|(path, _)| path.clone()).collect();
         paths.push(path.to_owned());
         let taken: Vec<_> = paths.iter().filter_map(|it| self.nodes.remove_entry(it)).collect();
-        self.used -= taken.iter().map(|(_, node)| ENTRY_SIZE + node.len()).sum::<usize>();
+        self.used -= taken.iter().map(|(path, node)| node.size_at(path)).sum::<usize>();
         taken
     }
 
@@ -145,7 +164,7 @@ impl Tree {
         if self.occupant(path)?.is_some() {
             return Err(ErrorKind::AlreadyExists.into());
         }
-        self.reserve(ENTRY_SIZE + node.len())?;
+        self.reserve(node.size_at(path))?;
         self.insert(path.to_owned(), node);
         Ok(())
     }
@@ -174,7 +193,7 @@ impl Disk for Memory {
     fn list(&self, path: &Path) -> io::Result<Vec<(OsString, Status)>> {
         let tree = lock(&self.0);
         tree.directory(path)?;
-        let inside = tree.below(path).filter(|(other, _)| other.parent() == Some(path));
+        let inside = tree.inside(path);
         Ok(inside.filter_map(|(it, node)| Some((it.file_name()?.into(), node.status()))).collect())
     }
 
@@ -242,6 +261,8 @@ impl Disk for Memory {
             _ if tree.below(to).next().is_some() => return Err(ErrorKind::DirectoryNotEmpty.into()),
             _ => {}
         }
+        let longer = to.as_os_str().len().saturating_sub(from.as_os_str().len());
+        tree.reserve(longer * (1 + tree.below(from).count()))?;
         let depth = from.iter().count();
         for (path, node) in tree.take(from) {
             tree.insert(to.iter().chain(path.iter().skip(depth)).collect(), node);
