@@ -12,6 +12,9 @@ use crate::request::MAX_PROMPT_BYTES;
 use crate::store::{Posted, RunRecord};
 use crate::{Error, Exit, PendingKind, RunId, RunRequest, ThreadId};
 
+/// A run holds them all in memory, and reads them again each time it wakes.
+const MAX_WAITING_MESSAGES: usize = 100;
+
 impl Runtime {
     /// Follows a run from now on, in whichever process it works, without setting it going.
     pub async fn follow(&self, run: impl Into<RunId>) -> Result<RunHandle, Error> {
@@ -24,7 +27,8 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// [`Error::RunEnded`] if the run is ending or has ended.
+    /// [`Error::RunEnded`] if the run is ending or has ended, and [`Error::Request`] if 100
+    /// messages are waiting for their turn already.
     pub async fn send(
         &self,
         run: impl Into<RunId>,
@@ -131,7 +135,9 @@ impl Runtime {
             }
             None => None,
         };
-        let letters = self.store.letters(&run.key, 0).await?;
+        // A session that still has the item has read no decision on it.
+        let first = if pending.is_some() { run.session.letters_read() } else { 0 };
+        let letters = self.store.letters(&run.key, first).await?;
         match (letters.into_iter().find(|it| it.key() == letter.key()), handle) {
             (None, _) => refuse("is not pending; read the run to find what is"),
             (Some(first), _) if first != letter => {
@@ -149,6 +155,16 @@ impl Runtime {
         typed: bool,
     ) -> Result<RunHandle<T>, Error> {
         self.check_can_drive(&run)?;
+        if matches!(letter, Letter::Message { .. })
+            && run.session.takes_letters()
+            && run.session.letters_waiting(run.posted) >= MAX_WAITING_MESSAGES
+            && self.store.recipient(&run.thread(), &letter.key()).await?.is_none()
+        {
+            return Err(Error::Request(format!(
+                "the run `{}` has {MAX_WAITING_MESSAGES} messages waiting; send this one after its turn",
+                run.key.id
+            )));
+        }
         match self.store.post(&run.key, &run.thread().id, letter).await? {
             Posted::Closed => Err(Error::RunEnded(run.key.id)),
             Posted::Accepted | Posted::Repeated => self.go_on(&run.key.id, typed).await,

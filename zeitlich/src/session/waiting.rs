@@ -27,6 +27,11 @@ impl Session {
         self.inbox.read
     }
 
+    /// How many of the `posted` letters are unread, or are messages that have yet to land.
+    pub(crate) fn letters_waiting(&self, posted: u32) -> usize {
+        posted.saturating_sub(self.inbox.read) as usize + self.inbox.messages.len()
+    }
+
     pub(crate) fn takes_letters(&self) -> bool {
         self.exit.is_none()
     }
