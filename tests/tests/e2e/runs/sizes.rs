@@ -56,13 +56,14 @@ async fn growth(world: &World, runtime: &Runtime, turns: u32) -> u64 {
 }
 
 #[tokio::test]
-async fn a_turn_on_a_long_thread_stores_little_more_than_its_result() {
+async fn what_a_turn_stores_depends_on_its_result_and_not_on_its_thread() {
     let world = World::new();
     let runtime = world.open(worker(&filling(5000), &Ledger::default())).await;
     let long = RunRequest::new("p".repeat(800_000)).thread("t").max_turns(1);
     runtime.run::<Worker>(long).await.unwrap();
     let bytes = growth(&world, &runtime, 100).await / 100;
-    assert!((5000..12_000).contains(&bytes), "{bytes}");
+    // Redis keeps the events of the last hour too, and they hold the results.
+    assert!((5000..20_000).contains(&bytes), "{bytes}");
 }
 
 /// With the sample on Temporal, the turns are a tenth.
