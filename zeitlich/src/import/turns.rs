@@ -59,7 +59,7 @@ impl Turns {
     pub(super) fn push(&mut self, entry: Entry) {
         match entry {
             Entry::User(content) if content.is_empty() => {}
-            Entry::User(content) => self.messages.push(Message::User(content)),
+            Entry::User(content) => self.messages.push(Message::from(content)),
             Entry::Reply(reply) => self.reply(reply),
             Entry::Result { result, tool } => self.result(result, tool),
         }
@@ -107,7 +107,7 @@ impl Turns {
             (place.content, place.is_error) = (content, is_error);
         } else {
             content.insert(0, Content::Text(NO_CALL.to_owned()));
-            self.messages.push(Message::User(content));
+            self.messages.push(Message::from(content));
         }
     }
 }

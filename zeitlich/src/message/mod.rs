@@ -22,7 +22,7 @@ pub(crate) const MAX_IMAGE_BYTES: usize = 3_750_000;
 #[non_exhaustive]
 pub enum Message {
     /// A prompt, or a note from the library to the model.
-    User(Vec<Content>),
+    User(UserMessage),
     /// A reply of the model. One result for each of its calls follows it, in the calls' order.
     Assistant(AssistantMessage),
     /// The result of one call.
@@ -32,16 +32,38 @@ pub enum Message {
 impl Message {
     /// A user message that is plain text.
     pub fn user(text: impl Into<String>) -> Self {
-        Self::User(vec![Content::Text(text.into())])
+        Self::User(UserMessage::new(vec![Content::Text(text.into())]))
     }
 
     /// The message's text, without images, documents, thinking or calls.
     pub fn text(&self) -> String {
         match self {
-            Self::User(content) => text_of(content),
+            Self::User(prompt) => text_of(&prompt.content),
             Self::Assistant(reply) => reply.text(),
             Self::Tool(result) => result.text(),
         }
+    }
+}
+
+/// What a user, or the library, said to the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct UserMessage {
+    /// What the model reads.
+    pub content: Vec<Content>,
+}
+
+impl UserMessage {
+    /// A message of these pieces.
+    pub fn new(content: Vec<Content>) -> Self {
+        Self { content }
+    }
+}
+
+impl From<Vec<Content>> for Message {
+    /// A user message of these pieces.
+    fn from(content: Vec<Content>) -> Self {
+        Self::User(UserMessage::new(content))
     }
 }
 

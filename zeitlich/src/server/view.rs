@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use crate::journal::{Entry, Fact};
-use crate::message::{Content, DocumentSource, Message, SubagentRun, ToolCall};
+use crate::message::{Content, DocumentSource, Message, SubagentRun, ToolCall, UserMessage};
 use crate::time::{millis, time};
 use crate::{Event, EventKind, Exit, Failure, Kept, PendingItem, RunId, RunInfo, RunStatus};
 
@@ -84,7 +84,7 @@ pub(crate) fn pending(items: &[PendingItem]) -> Value {
 /// Leaves out what only a model service understands, such as signed thinking.
 pub(crate) fn message(position: u32, message: &Message) -> Value {
     match message {
-        Message::User(content) => json!({
+        Message::User(UserMessage { content }) => json!({
             "position": position,
             "role": "user",
             "text": message.text(),

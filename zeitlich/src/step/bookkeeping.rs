@@ -9,7 +9,7 @@ use crate::store::{KeptRecord, Write};
 pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
     let writes = match step {
         Step::Begin { position, note, voids_checkpoints } => {
-            let prompt = Message::User(scope.prompt());
+            let prompt = Message::from(scope.prompt());
             let mut writes = vec![Write::Message(*position, prompt), Write::ForgetPrompt];
             writes.extend(note.map(|note| tell(position + 1, note)));
             let void = Write::Checkpoint { position: position + 1, taken: None };

@@ -61,7 +61,7 @@ impl<'a> Window<'a> {
                 .sum()
         };
         let bytes = self.recent().iter().map(|message| match message {
-            Message::User(prompt) => content(prompt),
+            Message::User(prompt) => content(&prompt.content),
             Message::Tool(result) => content(&result.content),
             Message::Assistant(reply) => {
                 reply.text().len() + reply.calls().map(|it| it.arguments().len()).sum::<usize>()

@@ -60,7 +60,7 @@ pub(super) async fn at_points(
             continue;
         }
         let message = match *point {
-            Point::BeforeMessage { letter: None } => Some(Message::User(scope.prompt())),
+            Point::BeforeMessage { letter: None } => Some(Message::from(scope.prompt())),
             Point::BeforeMessage { letter: Some(number) } => scope.sent_message(number),
             Point::AfterMessage { position } | Point::Finish { answer: Some(position) } => {
                 scope.read(position, Clone::clone)

@@ -163,7 +163,7 @@ impl Scope {
 
     pub(super) fn sent_message(&self, number: u32) -> Option<Message> {
         let Letter::Message { content, .. } = self.letter(number)? else { return None };
-        Some(Message::User(content))
+        Some(Message::from(content))
     }
 
     pub(super) fn decision(&self, number: u32) -> Option<Decision> {

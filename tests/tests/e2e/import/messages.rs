@@ -17,7 +17,7 @@ fn langchain(kind: &str, data: Value) -> Value {
 
 fn content(message: &Message) -> &[Content] {
     match message {
-        Message::User(content) => content,
+        Message::User(prompt) => &prompt.content,
         Message::Tool(result) => &result.content,
         _ => &[],
     }

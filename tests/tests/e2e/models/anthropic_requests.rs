@@ -21,7 +21,7 @@ async fn a_thread_becomes_alternating_turns() {
     let png = Content::Image(Media::new("image/png", "png"));
     let svg = Content::Image(Media::new("image/svg+xml", "svg"));
     let thread = [
-        Message::User(vec![Content::Text("Look".into()), png.clone()]),
+        Message::from(vec![Content::Text("Look".into()), png.clone()]),
         Message::user(" "),
         said(
             "x",

@@ -83,9 +83,9 @@ async fn images_and_documents_are_kept_within_the_limits() {
         Content::Document(Document::pdf(name, format!("%PDF-{}%%EOF", " ".repeat(size))))
     };
     let mut thread = with_results().to_vec();
-    thread[0] = Message::User(vec![pdf("old.pdf", 0), pdf("large.pdf", 4_500_000)]);
+    thread[0] = Message::from(vec![pdf("old.pdf", 0), pdf("large.pdf", 4_500_000)]);
     thread[3] = Message::Tool(ToolResult::new("b", vec![pdf("é/é.pdf", 0); 5]));
-    thread.push(Message::User(vec![Content::Image(Media::new("image/gif", "gif")); 20]));
+    thread.push(Message::from(vec![Content::Image(Media::new("image/gif", "gif")); 20]));
     let sent =
         Api::Bedrock.accepted(|url| Api::Bedrock.client(url), Request::new("", &thread, &[])).await;
     let counts = ["\"document\":", "\"image\":", "newer ones", "over 4.5 MB", "too many"];
@@ -97,7 +97,7 @@ async fn images_and_documents_are_kept_within_the_limits() {
 async fn thinking_stays_behind_once_a_document_before_it_is_left_out() {
     let service = Api::Bedrock.serve(|_| Script::new().signed("Sealed").say("Read.")).await;
     let (model, mut thread) = (Api::Bedrock.client(service.url()), Vec::new());
-    let pdf = Message::User(vec![Content::Document(Document::pdf("a.pdf", "%PDF-%%EOF"))]);
+    let pdf = Message::from(vec![Content::Document(Document::pdf("a.pdf", "%PDF-%%EOF"))]);
     for prompt in std::iter::repeat_n(pdf, 6).chain([Message::user("More")]) {
         thread.push(prompt);
         let reply = model.reply(Request::new("", &thread, &[])).await.unwrap();

@@ -19,7 +19,7 @@ async fn messages(dialect: Dialect) -> Value {
     ];
     let content = documents.map(Content::Document).to_vec();
     let thread = [
-        Message::User(content.clone()),
+        Message::from(content.clone()),
         said("x", [call("a", "now", "")]),
         Message::Tool(ToolResult::new("a", content)),
     ];

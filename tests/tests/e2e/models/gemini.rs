@@ -21,7 +21,7 @@ async fn a_thread_and_the_settings_reach_the_request() {
     let [png, gif] = ["image/png", "image/gif"].map(|it| Content::Image(Media::new(it, "png")));
     let pdf = Content::Document(Document::pdf("a.pdf", "%PDF-%%EOF"));
     let thread = [
-        Message::User(vec![pdf, gif]),
+        Message::from(vec![pdf, gif]),
         said("x", [text("So."), call("a", "now", ""), call("b", "now", "[]")]),
         Message::Tool(ToolResult::new("a", vec![png])),
         Message::Tool(ToolResult::error("b", "bad JSON")),

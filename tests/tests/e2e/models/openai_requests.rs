@@ -17,7 +17,7 @@ async fn images_of_results_follow_the_last_tool_message() {
     let model = Client::new(Dialect::OpenAi, &fake.url);
     let png = Content::Image(Media::new("image/png", "png"));
     let thread = [
-        Message::User(vec![Content::Text("Look".into()), png.clone()]),
+        Message::from(vec![Content::Text("Look".into()), png.clone()]),
         said("x", [text("One"), text(" moment")]),
         Message::user(" "),
         said(

@@ -18,7 +18,7 @@ fn completed(output: Value) -> String {
 async fn a_thread_and_the_settings_reach_the_request() {
     let png = Content::Image(Media::new("image/png", "png"));
     let thread = [
-        Message::User(vec![Content::Document(Document::pdf("a", "%PDF-%%EOF"))]),
+        Message::from(vec![Content::Document(Document::pdf("a", "%PDF-%%EOF"))]),
         said("x", [text("So."), call("a", "now", ""), call("b", "now", "")]),
         Message::Tool(ToolResult::new("a", vec![png])),
         Message::Tool(ToolResult::error("b", "no clock")),

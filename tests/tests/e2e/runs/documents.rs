@@ -29,7 +29,7 @@ async fn documents_reach_the_model_and_the_thread_within_the_limits() {
     let request = RunRequest::new("Read.").document(pdf(5001)).thread("t");
     assert_eq!(runtime.run::<Reader>(request).await.unwrap().exit, Exit::Completed);
 
-    let prompt = Message::User(vec![Content::Text("Read.".into()), Content::Document(pdf(5001))]);
+    let prompt = Message::from(vec![Content::Text("Read.".into()), Content::Document(pdf(5001))]);
     assert_eq!(model.last_messages()[0], prompt);
     let results = results(&runtime, "t").await;
     let left_out = |why| Content::Text(format!("[left out, since {why}]"));

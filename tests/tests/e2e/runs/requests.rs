@@ -69,7 +69,7 @@ async fn a_bad_request_changes_nothing() {
         ("Worker", go().context(&"x".repeat(1 << 20)), "at most 1 MiB"),
         ("Worker", go().metadata("k", "x".repeat(1 << 20)), "at most 1 MiB"),
         ("Worker", go().image(Media::new("image/bmp", "BM")), "image/png"),
-        ("Worker", go().image(Media::new("image/png", vec![0; 4 << 20])), "3.75 MiB"),
+        ("Worker", go().image(Media::new("image/png", vec![0; 4 << 20])), "3.75 MB"),
         (
             "Boxed",
             go().sandbox_options(SandboxOptions::new().file("a", vec![0; (256 << 20) + 1])),
@@ -129,7 +129,7 @@ async fn a_large_prompt_and_a_picture_reach_the_model_whole() {
     let [zeitlich::message::Message::User(prompt)] = &model.last_messages()[..] else {
         panic!("no prompt")
     };
-    assert_eq!((prompt.len(), model.last_messages()[0].text().len()), (2, 5 << 20));
+    assert_eq!((prompt.content.len(), model.last_messages()[0].text().len()), (2, 5 << 20));
 }
 
 #[test]

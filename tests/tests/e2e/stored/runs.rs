@@ -52,7 +52,7 @@ pub async fn check_completed_thread(runtime: &Runtime) {
         panic!("{thread:?}");
     };
     let attachments = [Content::Image(image()), Content::Document(document())];
-    assert!(attachments.iter().all(|it| prompt.contains(it)), "{prompt:?}");
+    assert!(attachments.iter().all(|it| prompt.content.contains(it)), "{prompt:?}");
     assert_eq!((&reply.parts[0], reply.calls().count()), (&thinking(), 4));
     assert_eq!((thread.messages.len(), last.text().as_str()), (7, "done"));
     assert_eq!(thread.state::<Till>().unwrap(), Till { cents: 350 });

@@ -137,7 +137,7 @@ impl World {
         let is_free = thread.record.writer.is_none();
 
         let sent = stored.letters.iter().filter_map(|letter| match letter {
-            Letter::Message { content, .. } => Some(Message::User(content.clone())),
+            Letter::Message { content, .. } => Some(Message::from(content.clone())),
             Letter::Decision { .. } => None,
         });
         let places =

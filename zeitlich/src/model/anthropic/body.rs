@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::message::{AssistantMessage, Content, Media, Message, Part};
+use crate::message::{AssistantMessage, Content, Media, Message, Part, UserMessage};
 use crate::model::wire::{
     self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, Settings, non_blank, pieces_or,
 };
@@ -192,7 +192,7 @@ fn turns<'a>(request: Request<'a>, model: &str) -> Vec<Turn<'a>> {
     };
     for message in request.messages {
         match message {
-            Message::User(content) => {
+            Message::User(UserMessage { content }) => {
                 pieces_or(content, EMPTY_PROMPT).for_each(|piece| push(Role::User, piece.into()));
             }
             Message::Assistant(reply) => {

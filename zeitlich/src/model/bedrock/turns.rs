@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::body::{Block, Role, Source, Turn};
-use crate::message::{AssistantMessage, Content, Media, Message, Part, ToolResult};
+use crate::message::{AssistantMessage, Content, Media, Message, Part, ToolResult, UserMessage};
 use crate::model::Request;
 use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
 
@@ -30,7 +30,7 @@ pub(super) fn turns<'a>(request: Request<'a>, client: &Client) -> Vec<Turn<'a>> 
         writer.images = 0;
         for message in group {
             match message {
-                Message::User(prompt) => {
+                Message::User(UserMessage { content: prompt }) => {
                     pieces_or(prompt, EMPTY_PROMPT)
                         .for_each(|it| writer.add(&mut after_results, it));
                 }
@@ -50,7 +50,9 @@ pub(super) fn turns<'a>(request: Request<'a>, client: &Client) -> Vec<Turn<'a>> 
 
 fn contents(message: &Message) -> &[Content] {
     match message {
-        Message::User(content) | Message::Tool(ToolResult { content, .. }) => content,
+        Message::User(UserMessage { content }) | Message::Tool(ToolResult { content, .. }) => {
+            content
+        }
         Message::Assistant(_) => &[],
     }
 }

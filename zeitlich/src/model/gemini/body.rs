@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::message::{
-    AssistantMessage, IMPORTED_GEMINI, Media, Message, Part, ToolCall, ToolResult,
+    AssistantMessage, IMPORTED_GEMINI, Media, Message, Part, ToolCall, ToolResult, UserMessage,
 };
 use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
 use crate::model::{ModelError, Request};
@@ -152,7 +152,7 @@ fn turns<'a>(messages: &'a [Message], client: &Client) -> Vec<Turn<'a>> {
         let (mut role, mut parts, mut media) = ("user", Vec::new(), Vec::new());
         for (position, message) in group.iter().enumerate() {
             match message {
-                Message::User(content) => {
+                Message::User(UserMessage { content }) => {
                     let pieces = pieces_or(content, EMPTY_PROMPT).map(readable);
                     parts.extend(pieces.map(|piece| Signed::from(Data::from(piece))));
                 }

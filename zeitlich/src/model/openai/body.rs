@@ -7,7 +7,9 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::message::{AssistantMessage, Content, Media, Message, Part, ToolCall, ToolResult};
+use crate::message::{
+    AssistantMessage, Content, Media, Message, Part, ToolCall, ToolResult, UserMessage,
+};
 use crate::model::wire::{
     self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, Settings, non_blank, pieces_or,
 };
@@ -155,7 +157,9 @@ fn entries<'a>(request: Request<'a>, model: &str) -> Vec<Entry<'a>> {
     let mut messages = request.messages.iter().peekable();
     while let Some(message) = messages.next() {
         match message {
-            Message::User(content) => entries.push(Entry::User { content: prompt(content) }),
+            Message::User(UserMessage { content }) => {
+                entries.push(Entry::User { content: prompt(content) })
+            }
             Message::Assistant(reply) => entries.extend(assistant(reply, model)),
             Message::Tool(result) => {
                 let content = wire::marked_text(result);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::message::{AssistantMessage, Media, Message, Part, ToolResult};
+use crate::message::{AssistantMessage, Media, Message, Part, ToolResult, UserMessage};
 use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
 use crate::model::{ModelError, Request, SchemaStyle};
 
@@ -35,7 +35,7 @@ impl<'a> Body<'a> {
         let mut input = Vec::with_capacity(request.messages.len());
         for message in request.messages {
             match message {
-                Message::User(content) => {
+                Message::User(UserMessage { content }) => {
                     let content = pieces_or(content, EMPTY_PROMPT).map(Block::from).collect();
                     input.push(Item::message("user", Contents::Blocks(content)));
                 }

@@ -35,7 +35,7 @@ pub(super) async fn an_awkward_thread_is_accepted(trial: &Trial<'_>) -> Verdict 
     let svg = Content::Image(Media::new("image/svg+xml", "<svg/>"));
     let thread = [
         Message::user(" "),
-        Message::User(vec![svg]),
+        Message::from(vec![svg]),
         foreign("\n", &[("a", "now", ""), ("b", "gone", "{\"open\":"), ("c", "add", "[]")]),
         result("a", ""),
         Message::Tool(ToolResult::error("b", "Bad JSON.")),
@@ -52,7 +52,7 @@ pub(super) async fn images_are_sent(trial: &Trial<'_>) -> Verdict {
     let [prompt, shown] =
         images.clone().map(|it| vec![Content::Text("See.".into()), Content::Image(it)]);
     let thread = [
-        Message::User(prompt),
+        Message::from(prompt),
         foreign("", &[("a", "now", ""), ("b", "now", "")]),
         Message::Tool(ToolResult::new("a", shown)),
         result("b", "Done."),
