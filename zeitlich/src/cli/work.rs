@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use super::args::{Fork, Item, Place, Run, Task};
 use super::models::ModelChoice;
+use super::progress::Progress;
 use super::settings::Settings;
 use super::watch::watch;
 use super::worker;
 use super::{Problem, Program, report, terminal};
-use crate::letter::{Decision, Letter};
+use crate::letter::Decision;
 use crate::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
-use crate::{Error, RunFilter, RunInfo, RunRequest, RunStatus, Runtime};
+use crate::{Error, EventKind, RunFilter, RunInfo, RunRequest, Runtime};
 
 /// How long `cancel` leaves a run to Temporal's workers before it becomes one.
 const WORKERS_WAIT: Duration = Duration::from_secs(3);
@@ -75,20 +76,14 @@ pub(super) async fn resume(
         return resume_one(&program.replacing(model, slice::from_ref(&run)), run, json).await;
     }
     let registry = program.registry()?;
-    let open = RunFilter::new().open().limit(u32::MAX);
-    let mut runs = program.open(&Settings::default()).await?.runs(open).await?;
-    let can_join = |run: &RunInfo| run.status != RunStatus::Running || program.servers.is_some();
-    let waits = |run: &RunInfo| {
-        run.status == RunStatus::Stopped(crate::Exit::WaitingForInput)
-            && run.pending.iter().all(|item| Letter::if_overdue(item).is_none())
-    };
-    runs.retain(|run| can_join(run) && !waits(run) && registry.agent(&run.agent).is_ok());
+    let mut runs = program.open(&Settings::default()).await?.resumable_or_overdue().await?;
+    runs.retain(|run| registry.agent(&run.agent).is_ok());
     let program = &program.replacing(model, &runs);
     if runs.is_empty() {
         terminal::note("no run is interrupted or stalled\n");
     }
     let mut first_trouble = 0;
-    for run in runs.into_iter().rev() {
+    for run in runs {
         let status = match resume_one(program, run, json).await {
             Ok(_) if super::watch::was_interrupted() => return Ok(report::CANCELLED),
             Ok(status) => status,
@@ -145,7 +140,15 @@ pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u
     let settings = Settings::of(&read(program, run).await?.metadata).without_model();
     let runtime = program.open(&settings).await?;
     let mut cancelled = pin!(async {
-        let outcome = runtime.cancel(run).await?;
+        let (mut handle, mut progress) =
+            (runtime.begin_cancel(&run.into()).await?, Progress::default());
+        // A provider that is out of reach holds the clean-up for minutes.
+        while let Some(event) = handle.next_event().await {
+            if matches!(event.kind, EventKind::Retrying { .. }) {
+                progress.show(event);
+            }
+        }
+        let outcome = handle.outcome().await?;
         if json {
             terminal::print_json(&report::json(&outcome))?;
         }

@@ -156,9 +156,7 @@ impl Runtime {
     async fn needs_of_open_runs(&self) -> Result<BTreeMap<KeptId, Vec<RunId>>, Error> {
         let (mut needs, mut parents) = (BTreeMap::<_, Vec<_>>::new(), vec![None]);
         while let Some(parent) = parents.pop() {
-            let query =
-                RunQuery { parent, thread: None, only_open: true, before: None, limit: u32::MAX };
-            for run in self.store.runs(&self.namespace, query).await? {
+            for run in self.store.runs(&self.namespace, RunQuery::open(parent)).await? {
                 for id in run.session.needs() {
                     let roots = needs.entry(id).or_default();
                     if !roots.contains(&run.root) {

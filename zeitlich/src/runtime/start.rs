@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use super::{Outcome, RunHandle, RunStatus, Runtime};
+use super::{Outcome, RunHandle, RunInfo, RunStatus, Runtime};
 use crate::agent::Agent;
 use crate::engine::{Intent, Rest};
 use crate::registry::Registered;
 use crate::request::{self, Planned};
 use crate::step::Events;
 use crate::store::RunRecord;
-use crate::{Error, Exit, RunId, RunRequest, ThreadId};
+use crate::{Error, Exit, PendingItem, RunId, RunRequest, ThreadId};
 
 /// What [`Runtime::resume_all`] did.
 #[derive(Debug)]
@@ -85,12 +85,8 @@ impl Runtime {
     /// The runs go on whether or not their handles are kept.
     pub async fn resume_all(&self) -> Result<Resumed, Error> {
         let mut resumed = Resumed { handles: Vec::new(), failures: Vec::new() };
-        for run in self.store.resumable(&self.namespace).await?.into_iter().rev() {
-            let is_cancelled = run.cancel_requested;
-            let run = self.info(run).await?;
-            let is_taken = run.status == RunStatus::Running && self.engine.is_exclusive();
-            let waits = run.status == RunStatus::Stopped(Exit::WaitingForInput) && !is_cancelled;
-            if is_taken || waits || self.registry.agent(&run.agent).is_err() {
+        for run in self.resumable(self.store.resumable(&self.namespace).await?, |_| false).await? {
+            if self.registry.agent(&run.agent).is_err() {
                 continue;
             }
             match self.resume(&run.run_id).await {
@@ -102,16 +98,47 @@ impl Runtime {
         Ok(resumed)
     }
 
+    /// Those of the open `runs` that can go on, oldest first. One that waits for input can if it
+    /// is cancelled, or if one of its items `is_due`.
+    async fn resumable(
+        &self,
+        runs: Vec<RunRecord>,
+        is_due: fn(&PendingItem) -> bool,
+    ) -> Result<Vec<RunInfo>, Error> {
+        let mut resumable = Vec::new();
+        for run in runs.into_iter().rev() {
+            let is_cancelled = run.cancel_requested;
+            let run = self.info(run).await?;
+            let can_go_on = match run.status {
+                RunStatus::Running => !self.engine.is_exclusive(),
+                RunStatus::Stopped(Exit::WaitingForInput) => {
+                    is_cancelled || run.pending.iter().any(is_due)
+                }
+                _ => true,
+            };
+            resumable.extend(can_go_on.then_some(run));
+        }
+        Ok(resumable)
+    }
+
+    /// [`resume_all`](Self::resume_all)'s runs, and those with an overdue item, for a program that
+    /// keeps no deadlines.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn resumable_or_overdue(&self) -> Result<Vec<RunInfo>, Error> {
+        let open = self.store.runs(&self.namespace, crate::store::RunQuery::open(None)).await?;
+        self.resumable(open, |item| crate::letter::Letter::if_overdue(item).is_some()).await
+    }
+
     /// Cancels a run, in whichever process it is working, and waits until it has cleaned up.
     ///
     /// A run that was already ending keeps its exit.
     pub async fn cancel(&self, run: impl Into<RunId>) -> Result<Outcome, Error> {
-        let run = self.root(&run.into()).await?;
-        Arc::clone(&self.engine).cancel(&run.key).await?;
-        let rest = Arc::clone(&self.engine)
-            .join(self.record(&run.key.id).await?, Intent::Resume, None)
-            .await?;
-        self.outcome(rest.await?, false).await
+        self.begin_cancel(&run.into()).await?.outcome().await
+    }
+
+    pub(crate) async fn begin_cancel(&self, run: &RunId) -> Result<RunHandle, Error> {
+        Arc::clone(&self.engine).cancel(&self.root(run).await?.key).await?;
+        self.handle_on(self.record(run).await?, Intent::Resume, false).await
     }
 
     /// Waits until this runtime's Temporal worker stops with an error, as when its key is revoked.

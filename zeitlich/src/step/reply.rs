@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::compaction::Window;
 use super::transcript::Transcript;
 use super::{Finished, Scope, result, subagent};
-use crate::agent::{check, output};
+use crate::agent::output;
 use crate::json::too_deep;
 use crate::message::valid::repair;
 use crate::message::{AssistantMessage, Message, Part, ToolCall, ToolResult};

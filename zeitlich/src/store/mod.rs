@@ -57,9 +57,7 @@ pub(crate) trait Store: Send + Sync {
 
     /// The open roots, newest first. It may leave out those that only wait for input.
     async fn resumable(&self, namespace: &str) -> Result<Vec<RunRecord>> {
-        let (parent, thread, before) = (None, None, None);
-        self.runs(namespace, RunQuery { parent, thread, only_open: true, before, limit: u32::MAX })
-            .await
+        self.runs(namespace, RunQuery::open(None)).await
     }
 
     async fn request_cancel(&self, run: &RunKey) -> Result<()>;

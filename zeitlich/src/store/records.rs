@@ -170,6 +170,13 @@ pub(crate) struct RunQuery {
     pub(crate) limit: u32,
 }
 
+impl RunQuery {
+    /// All open children of `parent`, or all open roots.
+    pub(crate) fn open(parent: Option<RunId>) -> Self {
+        Self { parent, thread: None, only_open: true, before: None, limit: u32::MAX }
+    }
+}
+
 /// A step's effect on the store.
 #[derive(Clone, Debug)]
 pub(crate) enum Write {

@@ -147,8 +147,17 @@ async fn a_server_starts_its_runs_at_the_service() {
     assert_eq!(api.post("runs?wait=true", next).await.ok()["status"], "completed");
     assert_eq!(subject.cloud.files("log"), ["line\nline\n"]);
     assert_eq!(subject.cloud.statuses(), [Status::Paused]);
-    let id = subject.command(&["kept", "--json"]).exits(0).json()[0]["kept"]["id"].take();
+    let id = subject.command(&["kept", "--json"]).exits(0).json()[0]["kept"]["sandbox_id"].take();
     assert_eq!(subject.cloud.spec(&id.as_str().unwrap().into())["templateID"], "python");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Node.js"]
+fn a_cancel_says_why_its_clean_up_waits() {
+    let subject = Subject::new(Service::E2b, "e2b", Status::Paused);
+    subject.run("r", &then_done([bash("true")])).args(&["--ask"]).exits(3);
+    subject.cloud.inject("", 1, Fault::Refuse(503, ""));
+    subject.command(&["cancel", "r"]).exits(0).says(&["trying again", "answered 503"]);
 }
 
 #[test]
@@ -168,7 +177,7 @@ fn what_is_kept_at_a_service_is_listed_and_removed() {
         }
         // Listing takes no key.
         let listed = subject.scene.done(&["kept", "--json"]).json();
-        let id = listed[0]["kept"]["id"].as_str().unwrap();
+        let id = listed[0]["kept"]["sandbox_id"].as_str().unwrap();
         subject.scene.done(&["kept"]).prints(&[listed[0]["id"].as_str().unwrap(), "sandbox"]);
         assert_eq!(subject.cloud.statuses(), [left; 2]);
 

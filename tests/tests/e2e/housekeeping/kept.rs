@@ -28,7 +28,7 @@ async fn what_was_asked_for_outlives_its_run_until_that_is_asked_for_too() {
     assert_eq!(Alive::at(&host), Alive { running: 1, paused: 0, snapshots: 2 });
 
     let other = runtime.namespace(&format!("{}-other", stage.world.name));
-    refused(other.remove_kept(&kept[0].id).await, "is not kept");
+    refused(other.remove_kept(&kept[0].id).await, "is not among what runs have kept");
     let lacking = stage.world.client(stage.builder()).await;
     refused(lacking.remove_kept(&kept[0].id).await, "not registered");
     assert_eq!(lacking.prune(everything().with_kept(true)).await.unwrap().failures.len(), 3);

@@ -176,7 +176,11 @@ async fn when_every_answer_is_lost_the_failure_names_the_key_to_look_for() {
 
 #[tokio::test]
 async fn clean_up_in_one_store_spares_the_same_run_id_in_another() {
-    let (here, there, fake) = (Stage::new(), Stage::new(), Full::new());
+    let (here, mut there, fake) = (Stage::new(), Stage::new(), Full::new());
+    // On Temporal, the namespace is all that keeps the two apart.
+    if !zeitlich_tests::on_temporal() {
+        there.world.name.clone_from(&here.world.name);
+    }
     let runtime = there.world.open(team(&there, &fake)).await;
     let waiting = runtime.start::<Lead>(play("r", [mark("a"), wait(), mark("b")])).await.unwrap();
     there.gate.reached_by(1).await;

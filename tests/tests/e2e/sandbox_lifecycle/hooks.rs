@@ -85,6 +85,19 @@ async fn a_failed_exit_snapshot_leaves_no_sandbox_and_hides_no_earlier_error() {
 }
 
 #[tokio::test]
+async fn an_exit_snapshot_that_is_retried_in_vain_leaves_no_sandbox() {
+    let (stage, fake) = (Stage::new(), Full::new());
+    fake.fail(Operation::Snapshot, usize::MAX, SandboxError::transient("no room"));
+    let runtime = stage.world.open(team(&stage, SandboxManager::new(fake.clone()))).await;
+    let stalled = runtime.run::<Saver>(play("r", [mark("a")])).await.unwrap();
+    assert!(matches!(&stalled.exit, Exit::Stalled(why) if why.to_string().contains("no room")));
+
+    let outcome = runtime.cancel("r").await.unwrap();
+    assert!(outcome.exit.to_string().contains("no room"), "{outcome:?}");
+    assert_eq!(Alive::listed(&fake, &outcome), Alive::NOTHING);
+}
+
+#[tokio::test]
 async fn a_skipped_sandbox_makes_its_tools_answer_with_an_error() {
     let (stage, fake) = (Stage::new(), Full::new());
     let manager = SandboxManager::new(fake.clone()).before_create(async |_| Ok(Setup::Skip));

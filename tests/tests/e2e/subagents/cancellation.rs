@@ -1,5 +1,7 @@
 //! A cancel reaches every run below, and their commands.
 
+use std::time::Duration;
+
 use rustix::process::{Pid, test_kill_process};
 use zeitlich::prelude::*;
 use zeitlich::testing::{Operation, fake_provider};
@@ -55,7 +57,9 @@ async fn the_commands_of_children_end() {
     let paths = Vec::from_iter(children.into_iter().map(|it| local.path(&it.sandbox_id.unwrap())));
     assert!(paths.iter().all(|path| path.exists()));
 
-    assert_eq!(runtime.cancel("r").await.unwrap().exit, Exit::Cancelled);
+    // Sooner than the commands' own time-out.
+    let cancelled = tokio::time::timeout(Duration::from_secs(60), runtime.cancel("r")).await;
+    assert_eq!(cancelled.unwrap().unwrap().exit, Exit::Cancelled);
 
     until(async || files.iter().all(|file| test_kill_process(pid(file).unwrap()).is_err())).await;
     assert!(!paths.iter().any(|path| path.exists()));
@@ -83,6 +87,25 @@ async fn a_crash_after_the_cancel_revives_nothing() {
     assert_eq!((stage.model.requests(), stage.gate.arrivals()), (4, 2));
     assert_eq!(Alive::listed(&lab, &outcome), Alive::NOTHING);
     assert_wound_up(&survivor).await;
+}
+
+#[tokio::test]
+async fn a_cancel_that_was_only_accepted_outlasts_a_crash() {
+    let (stage, lab) = (Stage::new(), Lab::new());
+    let survivor = stage.world.client(team(&stage, &lab)).await;
+    let cancelled = async || {
+        stage.gate.reached_by(2).await;
+        survivor.follow("r").await.unwrap().cancel().await.unwrap();
+        true
+    };
+    stage.world.crash::<Lead>(team(&stage, &lab), busy_tree(), cancelled).await;
+    let runtime = stage.world.open(team(&stage, &lab)).await;
+    let outcome = runtime.resume("r").await.unwrap().outcome().await.unwrap();
+
+    assert_eq!(outcome.exit, Exit::Cancelled);
+    assert_eq!((stage.model.requests(), stage.gate.arrivals()), (4, 2));
+    assert_eq!(Alive::listed(&lab, &outcome), Alive::NOTHING);
+    assert_wound_up(&runtime).await;
 }
 
 #[tokio::test]

@@ -95,7 +95,9 @@ impl Endpoint {
     }
 
     pub(super) fn lost(&self, error: reqwest::Error) -> Setback {
-        self.service.unreachable(&error.without_url())
+        // A path or a query may hold what a message should not.
+        let origin = error.url().map(|url| url.origin().ascii_serialization());
+        self.service.unreachable(origin.as_deref(), &error.without_url())
     }
 
     pub(super) fn redact(&self, text: &str) -> String {

@@ -64,9 +64,14 @@ impl Service {
         Setback { error, status: Some(status), code: code.to_owned(), wait: None }
     }
 
-    pub(super) fn unreachable(&self, cause: &(dyn Error + 'static)) -> Setback {
+    pub(super) fn unreachable(
+        &self,
+        origin: Option<&str>,
+        cause: &(dyn Error + 'static),
+    ) -> Setback {
         let (name, causes) = (self.name, causes(cause));
-        let message = format!("no answer came from {name}: {causes}; check the network");
+        let at = origin.map(|origin| format!(" at {origin}")).unwrap_or_default();
+        let message = format!("no answer came from {name}{at}: {causes}; check the network");
         SandboxError::transient(message).into()
     }
 

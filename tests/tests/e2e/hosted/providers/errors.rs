@@ -130,7 +130,7 @@ async fn a_closed_port_is_a_passing_fault() {
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let url = format!("http://{}", socket.local_addr().unwrap());
     let error = Daytona::new(KEY).api_url(url).retry(RETRY).get(&"a".into()).await.unwrap_err();
-    assert_says(&error, &["no answer came from Daytona", "check the network"]);
+    assert_says(&error, &["no answer came from Daytona at http://127.0.0.1:", "check the network"]);
     assert_eq!(error.kind(), Transient);
 }
 

@@ -127,7 +127,7 @@ impl Service {
                 ))
                 .into();
             }
-            _ => return self.unreachable(&error),
+            _ => return self.unreachable(None, &error),
         };
         // An error in a stream has no code, but its text starts with its name.
         let known = STATUSES.iter().find(|(name, _)| said.starts_with(name));
