@@ -155,8 +155,11 @@ async fn a_server_starts_its_runs_at_the_service() {
 #[ignore = "needs bubblewrap and Node.js"]
 fn a_cancel_says_why_its_clean_up_waits() {
     let subject = Subject::new(Service::E2b, "e2b", Status::Paused);
-    subject.run("r", &then_done([bash("true")])).args(&["--ask"]).exits(3);
-    subject.cloud.inject("", 1, Fault::Refuse(503, ""));
+    let running = subject.run("r", &then_done([bash("touch begun; sleep 60")])).start();
+    eventually(|| !subject.cloud.files("begun").is_empty());
+    drop(running);
+    // As many as the provider tries by itself.
+    subject.cloud.inject("pause", 4, Fault::Refuse(503, ""));
     subject.command(&["cancel", "r"]).exits(0).says(&["trying again", "answered 503"]);
 }
 
