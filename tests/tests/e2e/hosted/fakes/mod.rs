@@ -222,7 +222,7 @@ impl Shared {
         };
         if refusal.status == 429 {
             // The codes stand for waits that no client would sit through.
-            let wait = match &*refusal.code {
+            let wait = match refusal.code {
                 "slow" => "3600",
                 "dated" => "Fri, 01 Jan 2100 00:00:00 GMT",
                 _ => "0",
