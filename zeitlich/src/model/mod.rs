@@ -12,6 +12,7 @@ mod gemini;
 #[cfg(feature = "http-model")]
 mod http;
 mod limited;
+mod memo;
 #[cfg(feature = "openai")]
 mod openai;
 mod pause;
@@ -42,6 +43,7 @@ pub use gemini::Gemini;
 #[cfg(feature = "http-model")]
 pub use http::{HttpModel, PartialReply, Protocol, Target};
 pub use limited::Limited;
+pub(crate) use memo::Memo;
 #[cfg(feature = "openai")]
 pub use openai::OpenAi;
 pub use reply::{Reply, StopReason};

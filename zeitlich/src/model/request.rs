@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{ModelError, WorkClock};
+use super::{Memo, ModelError, WorkClock};
 use crate::message::{AssistantMessage, Message};
 use crate::tool::ToolSpec;
 
@@ -21,6 +21,8 @@ pub struct Request<'a> {
     on_start_over: &'a (dyn Fn(&ModelError) + Send + Sync),
     /// Tells the summary that stands for the thread's start, if one does.
     summary: Option<u32>,
+    /// With the messages that it belongs to.
+    memo: Option<(&'a Memo, &'a [Message])>,
     pub(super) clock: Option<&'a WorkClock>,
     /// Whether another model is asked if this one fails.
     pub(super) has_fallback: bool,
@@ -36,6 +38,7 @@ impl<'a> Request<'a> {
             on_text: &|_| {},
             on_start_over: &|_| {},
             summary: None,
+            memo: None,
             clock: None,
             has_fallback: false,
         }
@@ -67,6 +70,16 @@ impl<'a> Request<'a> {
 
     pub(crate) fn after_summary(self, summary: Option<u32>) -> Self {
         Self { summary, ..self }
+    }
+
+    pub(crate) fn with_memo(self, memo: &'a Memo, thread: &'a [Message]) -> Self {
+        Self { memo: Some((memo, thread)), ..self }
+    }
+
+    /// None if a summary, a hook or a model that wraps another has changed the messages.
+    #[cfg_attr(not(feature = "http-model"), expect(dead_code))]
+    pub(super) fn memo(&self) -> Option<&'a Memo> {
+        self.memo.filter(|(_, thread)| std::ptr::eq(*thread, self.messages)).map(|(memo, _)| memo)
     }
 
     pub(crate) fn timed_by(self, clock: &'a WorkClock) -> Self {

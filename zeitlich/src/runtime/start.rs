@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use tokio::sync::mpsc;
 
 use super::{Outcome, RunHandle, RunInfo, RunStatus, Runtime};
@@ -35,8 +36,10 @@ impl Runtime {
         &self,
         request: impl Into<RunRequest>,
     ) -> Result<Outcome<A::Output>, Error> {
-        let (_, _, rest) = self.launch(self.declared::<A>()?, request.into(), None).await?;
-        self.outcome(rest.await?, true).await
+        // Boxed, since a caller holds this future for as long as the run takes.
+        let (_, _, rest) =
+            Box::pin(self.launch(self.declared::<A>()?, request.into(), None)).await?;
+        rest.and_then(|run| Box::pin(self.outcome(run, true))).await
     }
 
     /// Starts a run, and returns once it is stored.

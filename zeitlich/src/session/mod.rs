@@ -45,7 +45,8 @@ use crate::{Exit, Failure, Kept, PendingItem, SandboxId, Usage};
 pub(crate) struct Session {
     plan: Plan,
     next_step: StepId,
-    pending: BTreeMap<StepId, Pending>,
+    /// Boxed, since the map makes room for eleven at once.
+    pending: BTreeMap<StepId, Box<Pending>>,
     progress: turn::Progress,
     #[serde(default, skip_serializing_if = "Batch::is_empty")]
     batch: Batch,
@@ -190,8 +191,14 @@ impl Session {
 
     fn hand_out(&mut self, step: Step) {
         let (claim, items, decided) = Default::default();
-        let pending =
-            Pending { step, interrupted: false, status: Status::Due, claim, items, decided };
+        let pending = Box::new(Pending {
+            step,
+            interrupted: false,
+            status: Status::Due,
+            claim,
+            items,
+            decided,
+        });
         self.pending.insert(self.next_step, pending);
         self.next_step += 1;
     }

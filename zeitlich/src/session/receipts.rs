@@ -15,7 +15,7 @@ impl Session {
         }
         if let Receipt::Failed { failure, mendable: true }
         | Receipt::Strayed { failure, mendable: true, .. } = &receipt
-            && match entry.get() {
+            && match entry.get().as_ref() {
                 // A child that stalled just as it was cancelled still has to clean up.
                 Pending { step: Step::Subagent(_), .. } => true,
                 // An earlier attempt may have made something that only another can find.

@@ -25,6 +25,8 @@ pub(crate) mod subagent;
 pub(crate) mod tool;
 pub(crate) mod transcript;
 
+use std::pin::pin;
+
 pub(crate) use audience::{Audience, Events};
 pub(crate) use bookkeeping::bookkeeping;
 pub(crate) use fault::Fault;
@@ -68,14 +70,18 @@ pub(crate) async fn perform(
                     number: *turn,
                     may_correct_output: *may_correct_output,
                 };
-                let asked =
-                    cancel.run_until_cancelled(model::ask(scope, start.id, turn, cancel)).await;
+                let asked = cancel
+                    .run_until_cancelled(pin!(model::ask(scope, start.id, turn, cancel)))
+                    .await;
                 asked.unwrap_or(Ok(Receipt::Done.into()))
             }
             Step::Hooks { points, position, sandbox } => {
                 let hooks =
                     hooks::at_points(scope, start.id, points, *position, sandbox.as_ref(), cancel);
-                cancel.run_until_cancelled(hooks).await.unwrap_or(Ok(Receipt::Done.into()))
+                cancel
+                    .run_until_cancelled(Box::pin(hooks))
+                    .await
+                    .unwrap_or(Ok(Receipt::Done.into()))
             }
             Step::Rewind(reply) => {
                 scope.emit(|| EventKind::Rewound {});
@@ -84,9 +90,11 @@ pub(crate) async fn perform(
                 Ok(Finished { receipt: Receipt::Done, writes: writes.collect() })
             }
             Step::Wake(sandbox) => sandbox::resume(scope, sandbox).await,
-            Step::Tool { call, sandbox } => tool::run(scope, start, *call, sandbox, cancel).await,
+            Step::Tool { call, sandbox } => {
+                Box::pin(tool::run(scope, start, *call, sandbox, cancel)).await
+            }
             Step::Acquire { provider, origins } => {
-                acquire::first(scope, start, provider, origins).await
+                Box::pin(acquire::first(scope, start, provider, origins)).await
             }
             Step::Snapshot { sandbox, purpose } => {
                 sandbox::snapshot(scope, start.id, sandbox, *purpose).await
@@ -98,7 +106,7 @@ pub(crate) async fn perform(
     };
     let began = scope.clock.read();
     let span = scope.trace.step(&start.step);
-    let work = scope.keeping_alive(alive, Box::pin(caught(work))).instrument(span.clone());
+    let work = scope.keeping_alive(alive, caught(Box::pin(work))).instrument(span.clone());
     let mut finished = work.await.unwrap_or_else(Finished::from);
     scope.trace.finished(span, &finished.receipt);
     scope.charge(&mut finished, scope.clock.since(began));

@@ -34,7 +34,7 @@ pub(super) async fn ask(
     if policy.threshold.is_some_and(|threshold| window.tokens() as u64 > threshold)
         && let Some(cut) = window.cut(policy.keep)
     {
-        return window.compact(scope, agent, &context, cut).await;
+        return Box::pin(window.compact(scope, agent, &context, cut)).await;
     }
 
     let disabled = hooks::disabled(agent, &context).await?;
@@ -43,15 +43,10 @@ pub(super) async fn ask(
         Draft { system: agent.definition.system_prompt(&scope.run), messages: window.messages() };
     hooks::shape(agent, &mut draft, &context).await?;
     let first_contact = turn.number == 1 && scope.depth == 0;
-    match request(
-        scope,
-        model,
-        Request::new(&draft.system, &draft.messages, &specs).after_summary(window.summary_mark()),
-        true,
-        first_contact,
-    )
-    .await
-    {
+    let asked = Request::new(&draft.system, &draft.messages, &specs)
+        .after_summary(window.summary_mark())
+        .with_memo(&transcript.memo, transcript.messages());
+    match request(scope, model, asked, true, first_contact).await {
         Ok(reply) => {
             let offer = Offer { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
             Ok(reply::accept(scope, offer, &transcript, model.name(), reply, turn))
@@ -59,7 +54,7 @@ pub(super) async fn ask(
         Err(error) => {
             let cut = window.cut(policy.keep).or_else(|| window.cut(1));
             match cut.filter(|_| error.kind() == ModelErrorKind::ContextOverflow) {
-                Some(cut) => window.compact(scope, agent, &context, cut).await,
+                Some(cut) => Box::pin(window.compact(scope, agent, &context, cut)).await,
                 None => Err(error.into()),
             }
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use crate::message::Message;
+use crate::model::Memo;
 use crate::store::{self, Store, ThreadKey};
 use crate::thread_state::ThreadState;
 use crate::{StoreError, ThreadId};
@@ -16,6 +17,7 @@ pub(crate) struct Transcript {
     early: BTreeMap<u32, Message>,
     call_ids: HashSet<String>,
     pub(super) state: Arc<ThreadState>,
+    pub(super) memo: Memo,
 }
 
 impl Transcript {
@@ -36,7 +38,10 @@ impl Transcript {
         if let Message::Assistant(reply) = &message {
             self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
         }
-        self.early.insert(position, message);
+        if position > self.length() {
+            return drop(self.early.insert(position, message));
+        }
+        self.messages.push(message);
         while let Some(next) = self.early.remove(&self.length()) {
             self.messages.push(next);
         }
@@ -44,7 +49,7 @@ impl Transcript {
 
     pub(super) fn truncate(&mut self, length: u32) {
         let kept = std::mem::take(&mut self.messages).into_iter().take(length as usize);
-        (self.early, self.call_ids) = Default::default();
+        (self.early, self.call_ids, self.memo) = Default::default();
         (0..).zip(kept).for_each(|(position, message)| self.put(position, message));
     }
 

@@ -174,3 +174,13 @@ async fn a_kept_sandbox_that_a_call_finds_gone_is_no_longer_listed() {
     assert_eq!(sights_of_children(&runtime, "r").await, ["[]", "new []"]);
     assert_eq!(Alive::listed(&fake, &outcome), Alive::running(1));
 }
+
+#[tokio::test]
+async fn a_sandbox_that_several_calls_used_is_destroyed_once_and_before_the_snapshots() {
+    let (_stage, fake, runtime) = start().await;
+    let acts = [ask("Paused", []), ask_on("Paused", 0, []), ask("Saved", [])];
+    runtime.run::<Lead>(play("r", acts)).await.unwrap();
+
+    assert_eq!(count(&fake, Operation::Destroy), count(&fake, Operation::Create));
+    assert_eq!(fake.calls().last(), Some(&Operation::DeleteSnapshot));
+}

@@ -104,6 +104,19 @@ async fn a_crash_after_any_call_leaks_nothing_and_repeats_no_turn() {
 }
 
 #[tokio::test]
+async fn a_creation_that_a_crash_interrupted_stalls_even_before_the_first_reply() {
+    let (stage, fake) = (Stage::new(), Full::new());
+    fake.hang_after(Create);
+    let created = async || !fake.sandboxes().is_empty();
+    stage.world.crash::<Lead>(team(&stage, &fake), play("r", []), created).await;
+    fake.fail(Create, usize::MAX, SandboxError::new(SandboxErrorKind::Configuration, "revoked"));
+
+    let runtime = stage.world.open(team(&stage, &fake)).await;
+    let outcome = runtime.resume("r").await.unwrap().outcome().await.unwrap();
+    assert_eq!(outcome.exit.reason(), "stalled");
+}
+
+#[tokio::test]
 async fn a_cancel_after_a_crash_at_any_call_leaks_nothing() {
     at_each_call(&OPERATIONS, 3, async |operation, nth| {
         let (stage, fake) = (Stage::new(), Full::new());

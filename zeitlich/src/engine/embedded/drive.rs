@@ -2,6 +2,9 @@
 //!
 //! Each round is one commit. It holds the results of the steps that have just finished, and the
 //! session that marks the next ones as begun. Only then do those start.
+//!
+//! A future is as large as its largest state. So large ones that are rare or brief are boxed, here
+//! and in the steps, and a run that waits for its model holds little.
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -43,11 +46,11 @@ impl From<StoreError> for Halt {
 pub(super) fn drive(
     driver: Arc<Driver>,
     lease: Lease,
-    mut run: RunRecord,
+    mut run: Box<RunRecord>,
     cancel: CancellationToken,
     post: Arc<Notify>,
     audience: Audience,
-) -> BoxFuture<'static, Result<RunRecord, Halt>> {
+) -> BoxFuture<'static, Result<Box<RunRecord>, Halt>> {
     async move {
         let transcript = Transcript::load(driver.store.as_ref(), &run.thread()).await?;
         let scope = Arc::new(Scope::new(
@@ -77,7 +80,7 @@ struct Rounds {
     /// The root's, so that a tree of runs has one driver.
     lease: Lease,
     scope: Arc<Scope>,
-    run: RunRecord,
+    run: Box<RunRecord>,
     running: JoinSet<(StepId, Result<Finished, Halt>, Duration)>,
     tokens: HashMap<StepId, CancellationToken>,
     /// What the next commit has to write.
@@ -104,7 +107,7 @@ impl Rounds {
                 self.run.session.handle(Input::TimeUp(limit.unwrap_or_default()));
                 stopping = true;
             }
-            let commands = self.commit().await?;
+            let commands = Box::pin(self.commit()).await?;
             if let Some(exit) = self.run.session.resting() {
                 return Ok(exit);
             }
@@ -205,13 +208,13 @@ impl Rounds {
             let work = pin!(async {
                 match &start.step {
                     Step::Subagent(step) => {
-                        call_subagent(driver, lease, &scope, &start, step, cancel).await
+                        Box::pin(call_subagent(driver, lease, &scope, &start, step, cancel)).await
                     }
                     _ => Ok(step::perform(&scope, &start, alive, &cancel).await),
                 }
             });
             let finished = match tripwire {
-                Some(tripwire) => tripwire.watch(&scope, &start, fence, work).await,
+                Some(tripwire) => Box::pin(tripwire.watch(&scope, &start, fence, work)).await,
                 None => work.await,
             };
             (start.id, finished, began.elapsed())
@@ -255,7 +258,8 @@ async fn call_subagent(
     };
     if !child.session.has_ended() {
         subagent::forward(scope, start, &mut child).await?;
-        child = drive(driver, lease, child, cancel, Arc::default(), scope.audience.clone()).await?;
+        let audience = scope.audience.clone();
+        child = *drive(driver, lease, Box::new(child), cancel, Arc::default(), audience).await?;
     }
     let exit = child.session.resting().ok_or_else(|| Halt::Error(stopped()))?;
     Ok(subagent::conclude(scope, start, step, &child, exit).await)

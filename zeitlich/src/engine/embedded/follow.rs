@@ -28,13 +28,13 @@ pub(super) enum IfStalled {
 
 pub(super) async fn new_run(
     claim: Claim,
-    run: RunRecord,
+    run: Box<RunRecord>,
     events: Events,
 ) -> Result<RunRecord, Error> {
     let (driver, key) = (Arc::clone(&claim.driver), run.key.clone());
     match work(claim, run).await? {
-        Some(run) if run.session.has_ended() => Ok(run),
-        _ => stored_run(driver, key, IfStalled::Leave, events).await,
+        Some(run) if run.session.has_ended() => Ok(*run),
+        _ => Box::pin(stored_run(driver, key, IfStalled::Leave, events)).await,
     }
 }
 
@@ -90,7 +90,7 @@ pub(super) async fn stored_run(
         if expires {
             run.session.handle(Input::Expired);
         }
-        work(claim, run).await?;
+        work(claim, Box::new(run)).await?;
     }
 }
 
@@ -101,7 +101,7 @@ fn must_go_on(run: &RunRecord) -> bool {
 }
 
 /// Drives a run whose lease this driver holds. None if that passed to another.
-async fn work(claim: Claim, run: RunRecord) -> Result<Option<RunRecord>, Error> {
+async fn work(claim: Claim, run: Box<RunRecord>) -> Result<Option<Box<RunRecord>>, Error> {
     let (driver, lease) = (Arc::clone(&claim.driver), run.lease());
     if run.cancel_requested {
         claim.live.cancel.cancel();

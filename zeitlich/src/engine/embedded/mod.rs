@@ -125,7 +125,7 @@ impl Engine for Driver {
             };
             claim.live.audience.join(events.clone());
             let created = self.store.create_run(&run).await?;
-            Ok(created.then(|| self.follow(follow::new_run(claim, run.record, events))))
+            Ok(created.then(|| self.follow(follow::new_run(claim, Box::new(run.record), events))))
         })
         .await
     }

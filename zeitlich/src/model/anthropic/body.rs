@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::message::{AssistantMessage, Content, Media, Message, Part, UserMessage};
 use crate::model::wire::{
-    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, Settings, non_blank, pieces_or,
+    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, Settings, non_blank, pieces_or,
 };
 use crate::model::{ModelError, Request};
 use crate::tool::ToolSpec;
@@ -31,7 +31,7 @@ pub(super) struct Body<'a> {
     tools: Vec<Cacheable<Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Cacheable<Block<'a>>>,
-    messages: Vec<Turn<'a>>,
+    messages: Entries<Turn<'a>>,
 }
 
 impl<'a> Body<'a> {
@@ -52,7 +52,7 @@ impl<'a> Body<'a> {
             tool_choice: placeholder.map(|_| json!({ "type": "none" })),
             tools: tools.collect::<Result<_, _>>()?,
             system: system.into_iter().collect(),
-            messages: turns(request, client.name()),
+            messages: Entries::new(client, request, |part| turns(part, request, client.name())),
         })
     }
 
@@ -63,7 +63,8 @@ impl<'a> Body<'a> {
     pub(super) fn mark_for_caching(&mut self) {
         mark_last(&mut self.tools);
         mark_last(&mut self.system);
-        for turn in self.messages.iter_mut().rev().filter(|turn| turn.role == Role::User).take(2) {
+        let recent = self.messages.recent.iter_mut().rev();
+        for turn in recent.filter(|turn| turn.role == Role::User).take(2) {
             mark_last(&mut turn.content);
         }
     }
@@ -184,13 +185,13 @@ fn result_blocks<S: Serializer>(content: &[Content], serializer: S) -> Result<S:
 }
 
 /// The thread as alternating turns: all results of a reply must stand in the one turn after it.
-fn turns<'a>(request: Request<'a>, model: &str) -> Vec<Turn<'a>> {
-    let mut turns = Vec::<Turn<'a>>::with_capacity(request.messages.len());
+fn turns<'a>(messages: &'a [Message], request: Request<'_>, model: &str) -> Vec<Turn<'a>> {
+    let mut turns = Vec::<Turn<'a>>::with_capacity(messages.len());
     let mut push = |role, block| match turns.last_mut() {
         Some(turn) if turn.role == role => turn.content.push(Cacheable::new(block)),
         _ => turns.push(Turn { role, content: vec![Cacheable::new(block)] }),
     };
-    for message in request.messages {
+    for message in messages {
         match message {
             Message::User(UserMessage { content }) => {
                 pieces_or(content, EMPTY_PROMPT).for_each(|piece| push(Role::User, piece.into()));

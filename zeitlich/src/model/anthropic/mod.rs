@@ -36,7 +36,7 @@ const API_VERSION: &str = "2026-10-21";
 /// ```
 #[derive(Clone, Debug)]
 pub struct Anthropic {
-    client: Client,
+    pub(super) client: Client,
     prompt_caching: bool,
 }
 

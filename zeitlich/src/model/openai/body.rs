@@ -11,7 +11,7 @@ use crate::message::{
     AssistantMessage, Content, Media, Message, Part, ToolCall, ToolResult, UserMessage,
 };
 use crate::model::wire::{
-    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, Settings, non_blank, pieces_or,
+    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, Settings, non_blank, pieces_or,
 };
 use crate::model::{ModelError, Request, SchemaStyle};
 use crate::tool::ToolSpec;
@@ -24,7 +24,7 @@ pub(super) struct Body<'a> {
     extra: BTreeMap<&'a str, &'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
-    messages: Vec<Entry<'a>>,
+    messages: Entries<Entry<'a>>,
 }
 
 impl<'a> Body<'a> {
@@ -38,7 +38,8 @@ impl<'a> Body<'a> {
                 .iter()
                 .map(|tool| Tool::new(tool, client.settings()))
                 .collect::<Result<_, _>>()?,
-            messages: entries(request, client.name()),
+            messages: Entries::new(client, request, |part| entries(part, client.name()))
+                .led_by(non_blank(request.system).map(|content| Entry::System { content })),
         })
     }
 }
@@ -149,12 +150,11 @@ struct Invocation<'a> {
     arguments: Cow<'a, RawValue>,
 }
 
-fn entries<'a>(request: Request<'a>, model: &str) -> Vec<Entry<'a>> {
-    let mut entries = Vec::with_capacity(request.messages.len() + 1);
-    entries.extend(non_blank(request.system).map(|content| Entry::System { content }));
+fn entries<'a>(messages: &'a [Message], model: &str) -> Vec<Entry<'a>> {
+    let mut entries = Vec::with_capacity(messages.len());
     // A tool message holds only text, and nothing may stand between those of one reply.
     let mut media = Vec::new();
-    let mut messages = request.messages.iter().peekable();
+    let mut messages = messages.iter().peekable();
     while let Some(message) = messages.next() {
         match message {
             Message::User(UserMessage { content }) => {

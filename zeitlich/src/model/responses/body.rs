@@ -8,7 +8,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::message::{AssistantMessage, Media, Message, Part, ToolResult, UserMessage};
-use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
+use crate::model::wire::{
+    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, non_blank, pieces_or,
+};
 use crate::model::{ModelError, Request, SchemaStyle};
 
 #[derive(Serialize)]
@@ -21,7 +23,7 @@ pub(super) struct Body<'a> {
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<&'a str>,
-    input: Vec<Item<'a>>,
+    input: Entries<Item<'a>>,
 }
 
 impl<'a> Body<'a> {
@@ -32,26 +34,30 @@ impl<'a> Body<'a> {
             let (name, description) = (tool.name(), tool.description());
             Ok(Tool { name, description, parameters: settings.schema(tool)?, strict })
         });
-        let mut input = Vec::with_capacity(request.messages.len());
-        for message in request.messages {
-            match message {
-                Message::User(UserMessage { content }) => {
-                    let content = pieces_or(content, EMPTY_PROMPT).map(Block::from).collect();
-                    input.push(Item::message("user", Contents::Blocks(content)));
-                }
-                Message::Assistant(reply) => add_reply(&mut input, reply, client.name()),
-                Message::Tool(result) => input.push(output(result)),
-            }
-        }
         Ok(Self {
             model: &settings.model,
             stream: true,
             extra: settings.extra_fields(!request.tools.is_empty()),
             tools: tools.collect::<Result<_, ModelError>>()?,
             instructions: non_blank(request.system),
-            input,
+            input: Entries::new(client, request, |part| items(part, client.name())),
         })
     }
+}
+
+fn items<'a>(messages: &'a [Message], model: &str) -> Vec<Item<'a>> {
+    let mut input = Vec::with_capacity(messages.len());
+    for message in messages {
+        match message {
+            Message::User(UserMessage { content }) => {
+                let content = pieces_or(content, EMPTY_PROMPT).map(Block::from).collect();
+                input.push(Item::message("user", Contents::Blocks(content)));
+            }
+            Message::Assistant(reply) => add_reply(&mut input, reply, model),
+            Message::Tool(result) => input.push(output(result)),
+        }
+    }
+    input
 }
 
 #[derive(Serialize)]

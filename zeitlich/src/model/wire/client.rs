@@ -40,6 +40,10 @@ impl Client {
         &self.settings
     }
 
+    pub(super) fn shared_settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings)
+    }
+
     /// Changes apply to this client alone, not to its earlier clones.
     pub(crate) fn settings_mut(&mut self) -> &mut Settings {
         self.connection = Arc::default();
@@ -71,7 +75,7 @@ impl Client {
         request: Request<'_>,
     ) -> Result<Reply, ModelError> {
         let settings = &*self.settings;
-        let connection = self.connection.get_or_try_init(|| self.connect()).await?;
+        let connection = self.connection.get_or_try_init(|| Box::pin(self.connect())).await?;
         let signature = match &settings.cloud {
             Some(cloud) if !settings.has_credentials() => {
                 cloud.sign(&connection.url, &json).await?

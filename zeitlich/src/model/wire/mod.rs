@@ -5,6 +5,7 @@
 mod client;
 mod complaint;
 mod connection;
+mod entries;
 mod env;
 mod failure;
 #[cfg(feature = "bedrock")]
@@ -20,6 +21,7 @@ mod stream;
 
 pub(super) use client::{Client, Cloud};
 pub(super) use complaint::Complaint;
+pub(super) use entries::Entries;
 pub(super) use env::{missing_key, variable};
 pub(super) use failure::{Failure, causes};
 pub(super) use outgoing::{
