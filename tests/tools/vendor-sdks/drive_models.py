@@ -1,13 +1,13 @@
 """Has a vendor's SDK talk to a fake service on loopback, and prints what it saw as JSON.
 
-    drive.py SDK URL KEY
+    drive_models.py SDK URL KEY
 
 A word in the last prompt or result tells the fake what to answer. Each SDK validates what it reads
 as strictly as it can, and sends its own form of a reply back.
 """
 
-# The SDKs are installed only where this runs.
-# mypy: disable-error-code="import-not-found, import-untyped"
+# boto3 has no types.
+# mypy: disable-error-code="import-untyped"
 
 import base64
 import json
@@ -15,7 +15,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "number"}}, "required": ["a"]}
 PNG = b"png"
@@ -44,6 +46,11 @@ class Sdk(Protocol):
     def ask(self, thread: list[Any]) -> Reply: ...
 
 
+def given(value: T | None) -> T:
+    assert value is not None, "the fake left a field out"
+    return value
+
+
 @contextmanager
 def named_by_class(errors: Any) -> Iterator[None]:
     try:
@@ -69,16 +76,16 @@ class Anthropic:
         return [{"role": "user", "content": blocks}]
 
     def ask(self, thread: list[Any]) -> Reply:
-        tools = [{"name": "add", "input_schema": SCHEMA}]
+        tools: list[Any] = [{"name": "add", "input_schema": SCHEMA}]
         request = self.client.messages.stream(model="m", max_tokens=99, tools=tools, messages=thread)
         with named_by_class(self.errors), request as stream:
             text = "".join(stream.text_stream)
             message = stream.get_final_message()
         calls = [(it.id, it.name, it.input) for it in message.content if it.type == "tool_use"]
         usage = message.usage
-        tokens = [usage.input_tokens, usage.cache_read_input_tokens, usage.output_tokens]
+        tokens = [usage.input_tokens, given(usage.cache_read_input_tokens), usage.output_tokens]
         content = [it.to_dict(exclude_none=True) for it in message.content]
-        return Reply(message.stop_reason, text, calls, tokens, [{"role": "assistant", "content": content}])
+        return Reply(given(message.stop_reason), text, calls, tokens, [{"role": "assistant", "content": content}])
 
 
 class OpenAi:
@@ -105,7 +112,7 @@ class Chat(OpenAi):
     def ask(self, thread: list[Any]) -> Reply:
         from openai.lib.streaming.chat import ChatCompletionStreamState
 
-        tools = [{"type": "function", "function": {"name": "add", "parameters": SCHEMA}}]
+        tools: list[Any] = [{"type": "function", "function": {"name": "add", "parameters": SCHEMA}}]
         state = ChatCompletionStreamState()
         with named_by_class(self.errors):
             for chunk in self.client.chat.completions.create(
@@ -113,15 +120,15 @@ class Chat(OpenAi):
             ):
                 state.handle_chunk(chunk)
         completion = state.current_completion_snapshot
-        choice, usage = completion.choices[0], completion.usage
+        choice, usage = completion.choices[0], given(completion.usage)
         made = choice.message.tool_calls or []
         calls = [(it.id, it.function.name, json.loads(it.function.arguments)) for it in made]
-        entry = choice.message.to_dict(exclude_none=True)
+        entry: dict[str, Any] = choice.message.to_dict(exclude_none=True)
         for call in entry.get("tool_calls", []):
             del call["index"]
-        cached = usage.prompt_tokens_details.cached_tokens
+        cached = given(given(usage.prompt_tokens_details).cached_tokens)
         tokens = [usage.prompt_tokens - cached, cached, usage.completion_tokens]
-        return Reply(choice.finish_reason, choice.message.content, calls, tokens, [entry])
+        return Reply(choice.finish_reason, choice.message.content or "", calls, tokens, [entry])
 
 
 class Responses(OpenAi):
@@ -134,20 +141,23 @@ class Responses(OpenAi):
         return [{"type": "function_call_output", "call_id": it, "output": output} for it in ids]
 
     def ask(self, thread: list[Any]) -> Reply:
-        tools = [{"type": "function", "name": "add", "parameters": SCHEMA, "strict": False}]
+        tools: list[Any] = [{"type": "function", "name": "add", "parameters": SCHEMA, "strict": False}]
         request = self.client.responses.stream(model="m", tools=tools, input=thread, store=False)
         with named_by_class(self.errors), request as stream:
             events = list(stream)
-        response = events[-1].response
+        last = events[-1]
+        assert last.type == "response.completed" or last.type == "response.incomplete" or last.type == "response.failed"
+        response = last.response
         if response.error:
             raise Failed(response.error.code)
         text = "".join(it.delta for it in events if it.type == "response.output_text.delta")
         items = [it.item for it in events if it.type == "response.output_item.done"]
         calls = [(it.call_id, it.name, json.loads(it.arguments)) for it in items if it.type == "function_call"]
-        usage, cached = response.usage, response.usage.input_tokens_details.cached_tokens
+        usage = given(response.usage)
+        cached = usage.input_tokens_details.cached_tokens
         stop = response.incomplete_details.reason if response.incomplete_details else response.status
         tokens = [usage.input_tokens - cached, cached, usage.output_tokens]
-        return Reply(stop, text, calls, tokens, [it.to_dict(exclude_none=True) for it in items])
+        return Reply(given(stop), text, calls, tokens, [it.to_dict(exclude_none=True) for it in items])
 
 
 class Gemini:
@@ -166,19 +176,19 @@ class Gemini:
     def ask(self, thread: list[Any]) -> Reply:
         from google.genai.errors import APIError
 
-        config = {"tools": [{"function_declarations": [{"name": "add", "parameters_json_schema": SCHEMA}]}]}
+        config: Any = {"tools": [{"function_declarations": [{"name": "add", "parameters_json_schema": SCHEMA}]}]}
         try:
             chunks = list(self.client.models.generate_content_stream(model="m", contents=thread, config=config))
         except APIError as error:
             raise Failed(error.status) from error
         parts = [part for chunk in chunks for part in chunk.parts or []]
         text = "".join(it.text or "" for it in parts if not it.thought)
-        calls = [(it.id, it.name, it.args) for chunk in chunks for it in chunk.function_calls or []]
-        usage = chunks[-1].usage_metadata
-        cached = usage.cached_content_token_count
-        tokens = [usage.prompt_token_count - cached, cached, usage.candidates_token_count]
+        calls = [(it.id or "", given(it.name), it.args) for chunk in chunks for it in chunk.function_calls or []]
+        usage = given(chunks[-1].usage_metadata)
+        cached = given(usage.cached_content_token_count)
+        tokens = [given(usage.prompt_token_count) - cached, cached, given(usage.candidates_token_count)]
         entry = {"role": "model", "parts": [it.model_dump(mode="json", exclude_none=True) for it in parts]}
-        return Reply(chunks[-1].candidates[0].finish_reason.value, text, calls, tokens, [entry])
+        return Reply(given(given(chunks[-1].candidates)[0].finish_reason).value, text, calls, tokens, [entry])
 
 
 class Bedrock:
