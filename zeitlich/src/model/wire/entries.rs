@@ -82,7 +82,8 @@ impl<T: Serialize> Serialize for Entries<T> {
     }
 }
 
-#[cfg(all(test, feature = "anthropic"))]
+#[cfg(test)]
+#[cfg(feature = "anthropic")]
 mod tests {
     use super::*;
     use crate::message::{AssistantMessage, Part};
