@@ -67,13 +67,15 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// [`Error::RunActive`] if the embedded engine is working on it, here or in another process;
-    /// on Temporal the handle then follows it. [`Error::Setup`] if this runtime lacks its
-    /// agent, its model or its provider; the run stays as it is.
+    /// [`Error::RunActive`] if the embedded engine is working on it, here or in another process.
+    /// On Temporal the handle then follows it, as it does for a run that is being cancelled.
+    /// [`Error::Setup`] if this runtime lacks its agent, its model or its provider; the run stays
+    /// as it is.
     pub async fn resume(&self, run: impl Into<RunId>) -> Result<RunHandle, Error> {
         let run = self.root(&run.into()).await?;
         if self.engine.is_exclusive()
             && !run.session.has_ended()
+            && !run.cancel_requested
             && self.engine.is_driven(&run.key).await?
         {
             return Err(Error::RunActive(run.key.id));

@@ -109,6 +109,19 @@ async fn a_cancel_that_was_only_accepted_outlasts_a_crash() {
 }
 
 #[tokio::test]
+async fn resuming_a_run_that_cleans_up_after_a_cancel_follows_it() {
+    let (stage, lab) = (Stage::new(), Lab::new());
+    let runtime = stage.world.open(team(&stage, &lab)).await;
+    let run = runtime.start::<Lead>(busy_tree()).await.unwrap();
+    stage.gate.reached_by(2).await;
+    lab.hang_after(Operation::Destroy);
+    run.cancel().await.unwrap();
+    until(async || lab.calls().contains(&Operation::Destroy)).await;
+
+    assert_eq!(runtime.resume("r").await.unwrap().run_id(), run.run_id());
+}
+
+#[tokio::test]
 async fn a_cancel_after_a_crash_revives_nothing() {
     let (stage, lab) = (Stage::new(), Lab::new());
     let busy = async || stage.gate.arrivals() == 2;
