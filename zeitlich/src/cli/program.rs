@@ -72,6 +72,14 @@ impl Program {
         self.own.is_none()
     }
 
+    /// Refuses a missing sandbox key before a run uses up its id. Workers have keys of their own.
+    pub(super) async fn open_for_new_runs(&self, settings: &Settings) -> Result<Runtime, Error> {
+        if let (Some(sandbox), None) = (&settings.sandbox, &self.servers) {
+            sandbox.check_key()?;
+        }
+        self.open(settings).await
+    }
+
     /// On Temporal this is a client, which takes no steps.
     pub(super) async fn open(&self, settings: &Settings) -> Result<Runtime, Error> {
         let builder = self.equipped(settings).await?;

@@ -43,7 +43,7 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, P
     if let Some(thread) = thread {
         request = request.continue_thread(thread);
     }
-    let runtime = program.open(&settings).await?;
+    let runtime = program.open_for_new_runs(&settings).await?;
     watch(program, &runtime, runtime.start_named(&agent, request), json).await
 }
 
@@ -61,7 +61,7 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
     let settings = given.or(stored);
     settings.check_hosted(false).map_err(Problem::Usage)?;
     let request = request(task, &settings)?.fork_run(run, turn);
-    let runtime = program.open(&settings).await?;
+    let runtime = program.open_for_new_runs(&settings).await?;
     watch(program, &runtime, runtime.start_named(&source.agent, request), json).await
 }
 

@@ -248,6 +248,7 @@ fn a_wrong_choice_says_what_to_do() {
         if cfg!(feature = "bedrock") { "ARN[,MOUNT]" } else { "--features cli,bedrock-runtime" };
     run(&["bedrock-runtime"]).exits(2).says(&[lack]);
     run(&["e2b"]).env("E2B_API_URL", &scene.url()).exits(1).says(&["E2B_API_KEY"]);
+    scene.command(&["show", "r"]).exits(1).says(&["no run"]);
     scene.done(&["describe"]).prints(&[
         "provider e2b",
         "provider daytona",
