@@ -3,30 +3,37 @@
 use super::settings::Settings;
 use crate::agent::DeclaredAgent;
 use crate::sandbox::{Local, ShellKind, Workspace};
-use crate::tool::builtin::{
-    AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, TaskCreate,
-    TaskGet, TaskList, TaskUpdate,
-};
-use crate::{Runtime, RuntimeBuilder, agent};
+use crate::tool::builtin;
+use crate::{Runtime, RuntimeBuilder};
 
-agent! {
-    /// Works in a sandbox that stays with its thread, and that can be forked at any turn.
-    pub(super) Coder {
-        system: include_str!("coder.md"),
-        tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash,
-                AskUserQuestion, TaskCreate, TaskGet, TaskList, TaskUpdate],
-        sandbox: Local { mode: continue, shutdown: keep, checkpoint: every_turn },
-    }
+/// Declares the agent for one kind of sandbox.
+macro_rules! coder {
+    ($(#[doc = $doc:tt])* $name:ident on $($sandbox:tt)*) => {
+        crate::agent! {
+            $(#[doc = $doc])*
+            pub(super) $name {
+                system: include_str!("coder.md"),
+                tools: [
+                    builtin::FileRead, builtin::FileWrite, builtin::FileEdit, builtin::FileMultiEdit,
+                    builtin::Glob, builtin::Grep, builtin::Bash, builtin::AskUserQuestion,
+                    builtin::TaskCreate, builtin::TaskGet, builtin::TaskList, builtin::TaskUpdate,
+                ],
+                sandbox: $($sandbox)*,
+            }
+        }
+    };
 }
 
-agent! {
+pub(super) use coder;
+
+coder! {
+    /// Works in a sandbox that stays with its thread, and that can be forked at any turn.
+    Coder on Local { mode: continue, shutdown: keep, checkpoint: every_turn }
+}
+
+coder! {
     /// Works in the directory that `--workspace` names.
-    WorkspaceCoder {
-        system: include_str!("coder.md"),
-        tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash,
-                AskUserQuestion, TaskCreate, TaskGet, TaskList, TaskUpdate],
-        sandbox: Workspace,
-    }
+    WorkspaceCoder on Workspace
 }
 
 pub(super) fn builder(local: Local, settings: &Settings) -> RuntimeBuilder {

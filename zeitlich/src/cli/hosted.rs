@@ -3,17 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::coder::{Coder, coder};
+use crate::RuntimeBuilder;
 use crate::agent::DeclaredAgent;
 #[cfg(feature = "bedrock-code-interpreter")]
 use crate::sandbox::BedrockCodeInterpreter;
 #[cfg(feature = "bedrock-runtime")]
 use crate::sandbox::BedrockRuntime;
 use crate::sandbox::{Daytona, E2b, SandboxError};
-use crate::tool::builtin::{
-    AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, TaskCreate,
-    TaskGet, TaskList, TaskUpdate,
-};
-use crate::{RuntimeBuilder, agent};
+use crate::tool::builtin;
 
 const LOCAL: &str = "local";
 
@@ -21,7 +19,7 @@ const LOCAL: &str = "local";
 type Choices = [(&'static str, Option<&'static str>); 5];
 
 const CHOICES: Choices = [
-    (LOCAL, Some(super::coder::Coder::OUTLINE.name)),
+    (LOCAL, Some(Coder::OUTLINE.name)),
     ("e2b", Some(E2bCoder::OUTLINE.name)),
     ("daytona", Some(DaytonaCoder::OUTLINE.name)),
     #[cfg(feature = "bedrock-code-interpreter")]
@@ -33,20 +31,6 @@ const CHOICES: Choices = [
     #[cfg(not(feature = "bedrock-runtime"))]
     ("bedrock-runtime", None),
 ];
-
-macro_rules! coder {
-    ($(#[doc = $doc:tt])* $name:ident on $($sandbox:tt)*) => {
-        agent! {
-            $(#[doc = $doc])*
-            $name {
-                system: include_str!("coder.md"),
-                tools: [FileRead, FileWrite, FileEdit, FileMultiEdit, Glob, Grep, Bash,
-                        AskUserQuestion, TaskCreate, TaskGet, TaskList, TaskUpdate],
-                sandbox: $($sandbox)*,
-            }
-        }
-    };
-}
 
 // No sandbox may go on running, and costing, after its run.
 coder! {

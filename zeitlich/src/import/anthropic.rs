@@ -64,7 +64,7 @@ fn part(Block { raw, value }: Block) -> Result<Option<Part>, Flaw> {
         "tool_use" => Some(Part::Call(json::parse::<Call>(raw.get())?.into())),
         // The service refuses thinking that it has not signed.
         "thinking" if !is_signed(&value) => None,
-        _ => Some(Part::Native(json::storable(value)?)),
+        _ => Some(Part::Native(json::storable("a block", value)?)),
     })
 }
 

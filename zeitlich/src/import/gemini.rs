@@ -80,7 +80,7 @@ fn reply(stored: &[Box<RawValue>]) -> Result<AssistantMessage, Flaw> {
                 let native = |it| Part::Native(json!({ "thoughtSignature": it }));
                 parts.extend(thought_signature.map(native));
             }
-            _ => parts.push(Part::Native(storable(parse(raw.get())?)?)),
+            _ => parts.push(Part::Native(storable("a part", parse(raw.get())?)?)),
         }
     }
     Ok(AssistantMessage::new(IMPORTED_GEMINI, parts))

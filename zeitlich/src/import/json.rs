@@ -17,8 +17,8 @@ pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Flaw> {
 }
 
 /// Refuses a value that a thread could not be read back with.
-pub(super) fn storable(value: Value) -> Result<Value, Flaw> {
-    crate::json::too_deep(&value).map_or(Ok(value), |why| Err(format!("a value {why}")))
+pub(super) fn storable(what: &str, value: Value) -> Result<Value, Flaw> {
+    crate::json::too_deep(&value).map_or(Ok(value), |why| Err(format!("{what} {why}")))
 }
 
 /// Replaces each half of a surrogate pair that stands alone, as it does in a string that

@@ -5,9 +5,8 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::Flaw;
-use super::json::{parse, well_formed};
+use super::json::{parse, storable, well_formed};
 use crate::TaskStatus;
-use crate::json::too_deep;
 use crate::thread_state::{Holdings, ThreadState};
 
 #[derive(Deserialize)]
@@ -38,15 +37,14 @@ struct Task {
 
 pub(super) fn convert(slice: &str) -> Result<Value, Flaw> {
     let Slice { tasks, custom } = parse(&well_formed(slice))?;
-    check_depth("`custom`", &custom)?;
-    let own = (!custom.is_empty()).then(|| custom.into());
+    let own = (!custom.is_empty()).then(|| storable("`custom`", custom.into())).transpose()?;
     let tasks = tasks.into_iter().map(|(_, task)| task.convert()).collect::<Result<_, _>>()?;
     Ok(json!(ThreadState { current: Holdings { own, tasks }, ..ThreadState::default() }))
 }
 
 impl Task {
     fn convert(self) -> Result<crate::Task, Flaw> {
-        check_depth("a task's `metadata`", &self.metadata)?;
+        storable("a task's `metadata`", self.metadata.clone().into())?;
         Ok(crate::Task {
             id: self.id,
             subject: self.subject,
@@ -58,10 +56,6 @@ impl Task {
             blocks: self.blocks,
         })
     }
-}
-
-fn check_depth(what: &str, fields: &Map<String, Value>) -> Result<(), Flaw> {
-    too_deep(&fields.clone().into()).map_or(Ok(()), |why| Err(format!("{what} {why}")))
 }
 
 #[cfg(test)]

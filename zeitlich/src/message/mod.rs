@@ -15,6 +15,8 @@ use crate::{RunId, ThreadId};
 
 /// Bedrock's limit. In base64 it is 5 MB, which is within Anthropic's.
 pub(crate) const MAX_IMAGE_BYTES: usize = 3_750_000;
+/// Those that model services take.
+pub(crate) const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /// One entry of a thread.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,14 +99,13 @@ impl Content {
 
     /// Why model services would refuse it, and with it every later request on its thread.
     pub(crate) fn problem(&self) -> Option<String> {
-        const TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
         let image = match self {
             Self::Text(_) => return None,
             Self::Document(document) => return document.problem(),
             Self::Image(image) => image,
         };
-        if !TYPES.contains(&image.media_type()) {
-            return Some(format!("an image's type must be one of {}", TYPES.join(", ")));
+        if !IMAGE_TYPES.contains(&image.media_type()) {
+            return Some(format!("an image's type must be one of {}", IMAGE_TYPES.join(", ")));
         }
         let fits = (1..=MAX_IMAGE_BYTES / 3 * 4).contains(&image.base64.len());
         (!fits).then(|| {

@@ -10,7 +10,7 @@ use serde::Serializer;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::message::{Content, DocumentSource, Media, Message, ToolCall, ToolResult};
+use crate::message::{Content, DocumentSource, IMAGE_TYPES, Media, Message, ToolCall, ToolResult};
 use crate::model::Request;
 use crate::tool::ToolSpec;
 
@@ -20,7 +20,6 @@ pub(crate) const ERROR_MARK: &str = "Error:";
 const UNREADABLE_IMAGE: &str =
     "(an image that cannot be shown: it is not a PNG, JPEG, GIF or WebP)";
 const UNREADABLE_DOCUMENT: &str = "(a document that cannot be shown)";
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const NAME_LIMIT: usize = 64;
 
 /// [`Content`] that every service accepts.

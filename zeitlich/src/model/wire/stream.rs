@@ -11,8 +11,6 @@ use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Complaint, Failure, Settings, non_blank};
-use crate::json::too_deep;
-use crate::message::Part;
 use crate::model::{Reply, Request};
 
 const EVENT_LIMIT: usize = 8 << 20;
@@ -100,7 +98,7 @@ pub(super) async fn read<A: Assembler>(
         Err(Failure::Cut) => {
             Err(bare_error(tail.make_contiguous()).map_or(Failure::Cut, Failure::Reported))
         }
-        reply => reply.and_then(storable),
+        reply => reply.and_then(of_bounded_parts),
     }
 }
 
@@ -110,17 +108,9 @@ fn bare_error(tail: &[u8]) -> Option<Complaint> {
     Complaint::in_body(&tail[tail.rfind("\n{").unwrap_or(0)..])
 }
 
-/// Checks what shows only in the whole reply, since the last event may add any number of parts.
-fn storable(reply: Reply) -> Result<Reply, Failure> {
+/// The last event may add any number of parts.
+fn of_bounded_parts(reply: Reply) -> Result<Reply, Failure> {
     within("a reply", reply.parts.len().saturating_mul(PART_SIZE), REPLY_LIMIT)?;
-    let mut natives = reply.parts.iter().filter_map(|part| match part {
-        Part::Native(native) => Some(native),
-        Part::Call(call) => call.native.as_ref(),
-        Part::Text(_) => None,
-    });
-    if natives.any(|native| too_deep(native).is_some()) {
-        return Err(Failure::Garbled("it nests too deeply to be stored".to_owned()));
-    }
     Ok(reply)
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{LARGEST_FILE, Machine, Remote, listing};
 use crate::sandbox::files::check_path;
 use crate::sandbox::script::quote;
-use crate::sandbox::{Command, DirEntry, FileSystem, Metadata, SandboxError, SandboxErrorKind};
+use crate::sandbox::{DirEntry, FileSystem, Metadata, SandboxError, SandboxErrorKind};
 use crate::text::excerpt;
 
 const LONGEST_CHANGE: Duration = Duration::from_secs(600);
@@ -111,8 +111,7 @@ impl<M: Machine> Remote<M> {
             return Err(io::Error::new(ErrorKind::FileTooLarge, message));
         }
         let code = self.define("work", operation, paths)?;
-        let terms = Command::new("").timeout(LONGEST_CHANGE);
-        match self.once(&code, bytes, &terms).await.map_err(unanswered)? {
+        match self.once(&code, bytes, LONGEST_CHANGE, None).await.map_err(unanswered)? {
             output if output.timed_out => Err(ErrorKind::TimedOut.into()),
             output if output.exit_code != 0 => Err(complaint(&output.stderr)),
             _ => Ok(()),

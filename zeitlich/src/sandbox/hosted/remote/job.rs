@@ -50,18 +50,19 @@ impl<M: Machine> Exec for Remote<M> {
             quote(&command.script)
         );
         let work = r#"work() { exec "$BASH" -c 'eval "$(cat)" </dev/null' bash "$scratch/env"; }"#;
-        self.once(work, whole.as_bytes(), command).await
+        self.once(work, whole.as_bytes(), command.timeout, Some(command)).await
     }
 }
 
 impl<M: Machine> Remote<M> {
     /// Calls the shell function `work` that `code` defines in the workspace, with `input` on stdin.
-    /// `terms` has its time-out and its watcher.
+    /// Its output is passed on to the watcher of `command`.
     pub(super) async fn once(
         &self,
         code: &str,
         input: &[u8],
-        terms: &Command,
+        limit: Duration,
+        command: Option<&Command>,
     ) -> Result<CommandOutput, SandboxError> {
         let (name, began) = (crate::id::random(), Instant::now());
         let mut cancel = CancelOnDrop(Some((self.clone(), name.clone())));
@@ -69,9 +70,9 @@ impl<M: Machine> Remote<M> {
             format!(
                 "name={name} may_start={may_start} limit={:.3} round={ROUND} keep={KEEP} workspace={}\n\
                  watched={} seen_out={seen_out} seen_err={seen_err}\n{code}\n{}",
-                terms.timeout.as_secs_f64(),
+                limit.as_secs_f64(),
                 quote(&self.workspace),
-                terms.is_watched(),
+                command.is_some_and(Command::is_watched),
                 include_str!("job.sh")
             )
         };
@@ -86,14 +87,14 @@ impl<M: Machine> Remote<M> {
             })?;
             let Some(Report { pieces, output }) = Report::read(&bytes, seen) else { break };
             for ((stream, piece), seen) in [Stdout, Stderr].into_iter().zip(pieces).zip(&mut seen) {
-                terms.emit(stream, piece);
+                command.inspect(|command| command.emit(stream, piece));
                 *seen += piece.len();
             }
             if let Some(output) = output {
                 cancel.0 = None;
                 return Ok(output);
             }
-            if began.elapsed() >= terms.timeout.saturating_add(GRACE) {
+            if began.elapsed() >= limit.saturating_add(GRACE) {
                 break;
             }
             reply = self.ask_patiently(&script("", false, seen)).await?;
