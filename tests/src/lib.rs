@@ -6,9 +6,9 @@ mod service;
 mod world;
 
 pub use fuzz::Fuzzer;
-pub use servers::{on_temporal, paced, sample, server};
+pub use servers::{HeldPort, on_temporal, paced, sample, server};
 pub use service::{Dialect, Service, script};
-pub use world::{World, builder, result_texts, results, until};
+pub use world::{World, builder, result_texts, results, thread_ids, until};
 
 #[cfg(doctest)]
 include!(concat!(env!("OUT_DIR"), "/pages.rs"));

@@ -33,3 +33,24 @@ pub fn sample<T>(mut cases: Vec<T>, size: usize, seed: u64) -> Vec<T> {
     assert!(!cases.is_empty());
     cases
 }
+
+/// A port that no other test gets, while a server on it starts, dies and starts again.
+#[derive(Debug)]
+pub struct HeldPort(tokio::net::TcpSocket);
+
+impl HeldPort {
+    /// It is bound but does not listen, so a server that sets `SO_REUSEADDR` can bind it too.
+    #[expect(clippy::new_without_default)]
+    pub fn new() -> Self {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.set_reuseaddr(true).unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        Self(socket)
+    }
+}
+
+impl std::fmt::Display for HeldPort {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.0.local_addr().unwrap().port())
+    }
+}

@@ -15,12 +15,23 @@ pub struct World {
     directory: TempDir,
     /// Keeps its runs apart from those of other tests on the same servers.
     pub name: String,
+    /// On Temporal: how long a worker may be silent before it counts as dead.
+    pub heartbeat: Duration,
 }
 
 impl World {
     #[expect(clippy::new_without_default)]
     pub fn new() -> Self {
-        Self { directory: tempfile::tempdir().unwrap(), name: format!("w{:x}", fastrand::u64(..)) }
+        Self {
+            directory: tempfile::tempdir().unwrap(),
+            name: format!("w{:x}", fastrand::u64(..)),
+            heartbeat: Duration::from_secs(2),
+        }
+    }
+
+    /// For megabytes of JSON, which unoptimised keep the test's one thread from its heartbeats.
+    pub fn patient() -> Self {
+        Self { heartbeat: Duration::from_secs(60), ..Self::new() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -36,7 +47,7 @@ impl World {
         zeitlich::Temporal::new(zeitlich::Redis::new(crate::server("REDIS")))
             .address(crate::server("TEMPORAL"))
             .task_queue(&self.name)
-            .step_limits(zeitlich::StepLimits::new().heartbeat(Duration::from_secs(2)))
+            .step_limits(zeitlich::StepLimits::new().heartbeat(self.heartbeat))
     }
 
     /// A runtime that works on runs, with the engine under test.
@@ -145,4 +156,9 @@ pub async fn results(runtime: &Runtime, thread: impl Into<ThreadId>) -> Vec<Tool
 pub async fn result_texts(runtime: &Runtime, thread: impl Into<ThreadId>) -> Vec<String> {
     let text = |it: &ToolResult| format!("{}{}", if it.is_error { "!" } else { "" }, it.text());
     results(runtime, thread).await.iter().map(text).collect()
+}
+
+/// The ids of the threads that `filter` lists.
+pub async fn thread_ids(runtime: &Runtime, filter: zeitlich::ThreadFilter) -> Vec<ThreadId> {
+    runtime.threads(filter).await.unwrap().into_iter().map(|it| it.thread_id).collect()
 }

@@ -36,14 +36,14 @@ pub enum Error {
 
     /// Another run has the thread until it ends.
     #[error(
-        "the thread `{thread}` belongs to the run `{run}`; wait for that, resume it or cancel it"
+        "the thread `{thread_id}` belongs to the run `{run_id}`; wait for that, resume it or cancel it"
     )]
     #[non_exhaustive]
     ThreadBusy {
         /// The thread.
-        thread: ThreadId,
+        thread_id: ThreadId,
         /// The run that has it.
-        run: RunId,
+        run_id: RunId,
     },
 
     /// The run is being worked on, here or in another process.
@@ -55,11 +55,11 @@ pub enum Error {
     RunEnded(RunId),
 
     /// The run did not complete, so it has no output.
-    #[error("the run `{run}` {exit}")]
+    #[error("the run `{run_id}` {exit}")]
     #[non_exhaustive]
     NoOutput {
         /// The run.
-        run: RunId,
+        run_id: RunId,
         /// What it did instead.
         exit: Exit,
     },

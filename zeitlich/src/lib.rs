@@ -25,14 +25,15 @@
 //!
 //! # Outside the promise of compatibility
 //!
-//! A minor release may change these:
+//! A later release may change these:
 //!
 //! - What the macros expand to, and every item that is hidden from these pages.
 //! - The versions that the feature `opentelemetry` works with, now `opentelemetry` 0.33 and
 //!   `tracing-opentelemetry` 0.34. A program with other versions gets no joined traces.
 //! - The names that `Archive::setting` takes, apart from those that start with `AWS_`.
 //! - The conformance suites, which gain checks.
-//! - The serde forms of [`RunContext`], [`Budget`](agent::Budget) and [`Access`](tool::Access).
+//! - Which other features `cli` turns on. Name each feature whose items you use.
+//! - The oldest Rust version that works, which stays at least six months old.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 // Each engine uses its own part of the session and the store.
@@ -111,7 +112,7 @@ pub use request::RunRequest;
 pub use retry::RetryPolicy;
 pub use runtime::{
     KeptInfo, Outcome, Prune, Pruned, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime,
-    RuntimeBuilder, Thread, ThreadFilter,
+    RuntimeBuilder, Thread, ThreadFilter, ThreadInfo,
 };
 #[cfg(feature = "s3")]
 pub use store::redis::Archive;

@@ -7,7 +7,7 @@ use std::time::Duration;
 /// By default there are 8 attempts. The wait starts at half a second and doubles up to 30 seconds,
 /// each less up to a quarter at random. A service's `Retry-After` replaces it; if that is over two
 /// minutes, the retries count as spent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RetryPolicy {
     attempts: u32,
     first_wait: Duration,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 ///
 /// The three input counts do not overlap, whatever the service reports: their sum is the whole
 /// input. `reasoning_tokens` is the part of `output_tokens` that was spent on thinking.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {

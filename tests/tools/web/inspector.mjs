@@ -114,7 +114,7 @@ const scenarios = {
 
     const rows = page.locator("a.run");
     for (const shown of [50, 100]) {
-      await rows.nth(shown - 1).scrollIntoViewIfNeeded();
+      await rows.nth(shown - 1).hover();
       await rows.nth(shown).waitFor({ state: "attached" });
     }
     const links = await rows.evaluateAll((all) => all.map((it) => it.id));

@@ -29,6 +29,19 @@ fn the_public_api_is_as_in_the_snapshot() {
             ["Freeze", "Unpin", "UnwindSafe", "Structural"].iter().any(|it| line.contains(it));
         own.contains(line) || (line.starts_with("impl") && !is_noise)
     };
-    let api = String::from_iter(lines(false).into_iter().filter(counts).map(|line| line + "\n"));
+    let api = features().into_iter().chain(lines(false).into_iter().filter(counts));
+    let api = String::from_iter(api.map(|line| line + "\n"));
     expect_test::expect_file!["../../public-api.txt"].assert_eq(&api);
+}
+
+/// Each feature's name, and those that are on by default.
+fn features() -> Vec<String> {
+    let metadata = ["metadata", "--no-deps", "--format-version=1"];
+    let metadata = Command::new(env!("CARGO")).args(metadata).output().unwrap().stdout;
+    let metadata: serde_json::Value = serde_json::from_slice(&metadata).unwrap();
+    let mut packages = metadata["packages"].as_array().unwrap().iter();
+    let features = &packages.find(|it| it["name"] == "zeitlich").unwrap()["features"];
+    let names = features.as_object().unwrap().keys().map(|name| format!("feature {name}"));
+    let defaults = features["default"].as_array().unwrap().iter();
+    names.chain(defaults.map(|name| format!("default feature {name}"))).collect()
 }

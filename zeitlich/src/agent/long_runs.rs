@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// What a run and all its subagents may spend together.
 ///
 /// It is checked before each model request, so the calls in flight may overshoot it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[must_use]
 pub struct Budget {
     tokens: Option<u64>,

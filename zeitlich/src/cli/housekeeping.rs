@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::problem::FAILED;
 use super::settings::Settings;
 use super::{Problem, Program, terminal};
+use crate::server::Refusal;
 use crate::sync::lock;
 use crate::{Error, Kept, KeptInfo, Prune, Pruned, Runtime};
 
@@ -137,7 +138,11 @@ fn report(pruned: &Pruned, dry_run: bool, json: bool) -> Result<u8, Problem> {
         ));
     }
     if json {
-        let failure = |(it, error): &(KeptInfo, Error)| json!({"kept": to_json(it), "error": error.to_string()});
+        let failure = |(it, error): &(KeptInfo, Error)| {
+            let mut shown = Refusal::from(error).json();
+            shown["kept"] = to_json(it);
+            shown
+        };
         terminal::print_json(&json!({
             "dry_run": dry_run,
             "threads": threads,

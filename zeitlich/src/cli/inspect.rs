@@ -72,7 +72,6 @@ fn started(run: &RunInfo) -> String {
 
 fn to_json(program: &Program, run: &RunInfo) -> Value {
     let mut shown = crate::server::view::run(run);
-    shown["error"] = failure(run).into();
     shown["files"] = program.files(run).map(|path| path.display().to_string()).into();
     shown
 }

@@ -1,9 +1,8 @@
 //! Why a command could not do its work.
 
-use serde_json::json;
-
 use super::terminal;
 use crate::Error;
+use crate::server::Refusal;
 
 pub(super) const FAILED: u8 = 1;
 pub(super) const USAGE: u8 = 2;
@@ -23,7 +22,11 @@ impl Problem {
     pub(super) fn report(&self, json: bool) -> u8 {
         terminal::note(format_args!("error: {self}\n"));
         if json {
-            let _ = terminal::print_json(&json!({"error": self.to_string()}));
+            let refusal = match self {
+                Self::Usage(_) | Self::Output(_) => Refusal::invalid(self),
+                Self::Library(error) => error.into(),
+            };
+            let _ = terminal::print_json(&refusal.json());
         }
         if matches!(self, Self::Usage(_) | Self::Library(Error::Request(_))) {
             USAGE

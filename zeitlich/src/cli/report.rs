@@ -43,7 +43,7 @@ pub(super) fn json(outcome: &Outcome) -> Value {
         "text": outcome.text,
         "turns": outcome.turns,
         "usage": outcome.usage,
-        "error": outcome.exit.failure().map(ToString::to_string),
+        "error": outcome.exit.failure().map(view::failure),
         "pending": view::pending(&outcome.pending),
         "kept": outcome.kept.iter().map(view::kept).collect::<Value>(),
     })

@@ -1,11 +1,14 @@
 //! The flags that are stored with a run, so that a later command needs none of them again.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
 
 use super::args::{Equipment, Place};
 use super::hosted::SandboxChoice;
 use super::models::ModelChoice;
 use super::{Problem, Program};
+use crate::request::RESERVED_LABELS;
 use crate::sandbox::ShellKind;
 use crate::skill::Skills;
 use crate::{Error, RunInfo, RunRequest, RuntimeBuilder};
@@ -18,6 +21,7 @@ const SHELL: &str = "zeitlich.shell";
 const ASK: &str = "zeitlich.ask";
 const MCP: &str = "zeitlich.mcp";
 const FILES: &str = "zeitlich.files";
+const KEYS: [&str; 8] = [MODEL, WORKSPACE, SANDBOX, SKILLS, SHELL, ASK, MCP, FILES];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Settings {
@@ -70,22 +74,22 @@ impl Settings {
         }
     }
 
-    /// Refuses a model, a sandbox or a shell that [`of`](Self::of) would pass over.
+    /// Refuses what [`of`](Self::of) would pass over.
     pub(super) fn check(metadata: &BTreeMap<String, String>) -> Result<(), String> {
-        Self::check_sandbox(metadata)?;
-        let model = metadata.get(MODEL).and_then(|it| it.parse::<ModelChoice>().err());
-        let shell = metadata.get(SHELL).and_then(|it| it.parse::<ShellKind>().err());
-        match (model, shell) {
-            (Some(why), _) => Err(format!("the run's `{MODEL}` is not valid: {why}")),
-            (_, Some(why)) => Err(format!("the run's `{SHELL}` is not valid: {why}")),
-            (None, None) => Ok(()),
-        }
+        Self::check_but_model(metadata)?;
+        valid::<ModelChoice>(metadata, MODEL)
     }
 
-    /// Refuses a run whose provider this program was built without.
-    pub(super) fn check_sandbox(metadata: &BTreeMap<String, String>) -> Result<(), String> {
-        let parsed = metadata.get(SANDBOX).map(|it| it.parse::<SandboxChoice>()).transpose();
-        parsed.map(drop).map_err(|why| format!("the run's `{SANDBOX}` is not valid: {why}"))
+    /// For commands whose flags can replace the model. A setting that this program lacks may be a
+    /// restriction, so the run must not go on without it.
+    pub(super) fn check_but_model(metadata: &BTreeMap<String, String>) -> Result<(), String> {
+        let is_unknown =
+            |key: &&String| key.starts_with(RESERVED_LABELS) && !KEYS.contains(&&***key);
+        if let Some(key) = metadata.keys().find(is_unknown) {
+            return Err(format!("the run has the unknown setting `{key}`; upgrade this program"));
+        }
+        valid::<SandboxChoice>(metadata, SANDBOX)?;
+        valid::<ShellKind>(metadata, SHELL)
     }
 
     pub(super) fn is_hosted(&self) -> bool {
@@ -190,15 +194,22 @@ impl Settings {
     }
 }
 
+fn valid<T: FromStr<Err: Display>>(
+    metadata: &BTreeMap<String, String>,
+    key: &str,
+) -> Result<(), String> {
+    let parsed = metadata.get(key).map(|it| it.parse::<T>()).transpose();
+    parsed.map(drop).map_err(|why| format!("the run's `{key}` is not valid: {why}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::KeptRecord;
 
     #[test]
     fn every_setting_is_stored_with_what_a_run_keeps() {
-        for label in [MODEL, WORKSPACE, SANDBOX, SKILLS, SHELL, ASK, MCP, FILES] {
-            assert!(label.starts_with(KeptRecord::SETTINGS), "{label}");
+        for label in KEYS {
+            assert!(label.starts_with(RESERVED_LABELS), "{label}");
         }
     }
 }

@@ -29,7 +29,7 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, P
         return repeat(program, run, task, json).await;
     }
     if let Some(last) = last_run(program, thread.as_deref()).await? {
-        Settings::check_sandbox(&last.metadata).map_err(Error::Setup)?;
+        Settings::check_but_model(&last.metadata).map_err(Error::Setup)?;
         settings = settings.or(Settings::of(&last.metadata));
         agent = agent.or((!program.is_built_in()).then_some(last.agent));
     }
@@ -54,7 +54,7 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
         return repeat(program, run, task, json).await;
     }
     let source = read(program, &run).await?;
-    Settings::check_sandbox(&source.metadata).map_err(Error::Setup)?;
+    Settings::check_but_model(&source.metadata).map_err(Error::Setup)?;
     let stored = Settings::of(&source.metadata);
     let turn = turn.unwrap_or(source.turns);
     stored.check_can_fork(&source, turn).map_err(Problem::Usage)?;
@@ -126,7 +126,7 @@ async fn reopen(program: &Program, run: &RunInfo) -> Result<Runtime, Error> {
     if run.status.has_ended() {
         return program.open(&stored.without_model()).await;
     }
-    Settings::check_sandbox(&run.metadata).map_err(Error::Setup)?;
+    Settings::check_but_model(&run.metadata).map_err(Error::Setup)?;
     let model = program.replacement_in(&run.run_id);
     if program.servers.is_some() && model.is_some() && model != stored.model {
         terminal::note(

@@ -1,6 +1,5 @@
 //! The transport of the built-in clients, for any other service.
 
-use std::marker::PhantomData;
 use std::{fmt, mem};
 
 use serde::Serialize;
@@ -29,8 +28,9 @@ static SERVICE: Service = Service {
 
 /// The format of a service that takes JSON in a POST, and answers with server-sent events.
 ///
-/// A value reads one reply, and holds what it must remember from event to event.
-pub trait Protocol: Default + Send + 'static {
+/// A value holds the client's settings. Each reply is read by a clone of it, which can also
+/// remember things from event to event.
+pub trait Protocol: Clone + Send + Sync + 'static {
     /// What stands before the colon in a model's [name](Model::name).
     const SERVICE: &'static str;
 
@@ -42,7 +42,7 @@ pub trait Protocol: Default + Send + 'static {
     /// # Errors
     ///
     /// If the service cannot take the request.
-    fn body(target: Target<'_>, request: Request<'_>) -> Result<impl Serialize, ModelError>;
+    fn body(&self, target: Target<'_>, request: Request<'_>) -> Result<impl Serialize, ModelError>;
 
     /// Adds the data of the next event to the reply.
     ///
@@ -111,16 +111,22 @@ impl PartialReply {
 /// A model behind the protocol `P`. Clones share their connections.
 ///
 /// It has the time-outs, limits, errors and care for keys of the built-in clients.
+#[derive(Clone)]
 pub struct HttpModel<P> {
     client: Client,
-    protocol: PhantomData<fn() -> P>,
+    protocol: P,
 }
 
 impl<P: Protocol> HttpModel<P> {
     /// A client that posts to `url`, with the key as a bearer token unless it is empty.
-    pub fn new(model: impl Into<String>, url: impl Into<String>, key: impl AsRef<str>) -> Self {
+    pub fn new(
+        protocol: P,
+        model: impl Into<String>,
+        url: impl Into<String>,
+        key: impl AsRef<str>,
+    ) -> Self {
         let client = Client::new(Settings::new(&SERVICE, model.into(), key.as_ref()));
-        Self { client, protocol: PhantomData }.base_url(url).service_name(P::SERVICE)
+        Self { client, protocol }.base_url(url).service_name(P::SERVICE)
     }
 
     shared_setters!(transport);
@@ -137,14 +143,9 @@ impl<P: Protocol> Model for HttpModel<P> {
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let target = Target { model: &self.client.settings().model, name: self.name() };
-        let json = self.client.serialize(P::body(target, request)?)?;
-        self.client.post::<Events<P>>(json, request).await
-    }
-}
-
-impl<P> Clone for HttpModel<P> {
-    fn clone(&self) -> Self {
-        Self { client: self.client.clone(), protocol: PhantomData }
+        let json = self.client.serialize(self.protocol.body(target, request)?)?;
+        let events = || Events { protocol: self.protocol.clone(), reply: PartialReply::default() };
+        self.client.post(json, events, request).await
     }
 }
 
@@ -154,7 +155,6 @@ impl<P> fmt::Debug for HttpModel<P> {
     }
 }
 
-#[derive(Default)]
 struct Events<P> {
     protocol: P,
     reply: PartialReply,

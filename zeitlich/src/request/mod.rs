@@ -19,6 +19,8 @@ use crate::{Error, RunId, SandboxId, ThreadId};
 const MAX_ID_BYTES: usize = 200;
 /// No model service takes a larger request.
 pub(crate) const MAX_PROMPT_BYTES: usize = 32 << 20;
+/// The start of the labels in which the command line stores a run's settings.
+pub(crate) const RESERVED_LABELS: &str = "zeitlich.";
 /// Every subagent's run gets a copy of these.
 const MAX_CONTEXT_BYTES: usize = 1 << 20;
 const MAX_FILE_BYTES: usize = 256 << 20;
@@ -132,7 +134,8 @@ impl RunRequest {
         Self { history: History::OfRun { source: source.into(), turn }, ..self }
     }
 
-    /// Adds a label, which is stored with the run.
+    /// Adds a label, which is stored with the run. Keys that start with `zeitlich.` are the
+    /// command line's.
     pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.metadata.insert(key.into(), value.into());
         self

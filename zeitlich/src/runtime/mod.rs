@@ -24,7 +24,7 @@ pub use outcome::Outcome;
 pub use prune::{Prune, Pruned};
 pub use runs::{RunFilter, RunInfo, RunStatus};
 pub use start::Resumed;
-pub use threads::{Thread, ThreadFilter};
+pub use threads::{Thread, ThreadFilter, ThreadInfo};
 
 use crate::engine::Engine;
 use crate::registry::Registry;

@@ -50,7 +50,7 @@ impl<T> Outcome<T> {
     where
         T: DeserializeOwned,
     {
-        let missing = |exit| Error::NoOutput { run: self.run_id, exit };
+        let missing = |exit| Error::NoOutput { run_id: self.run_id, exit };
         if self.exit != Exit::Completed {
             return Err(missing(self.exit));
         }

@@ -239,6 +239,6 @@ impl<'a> Job<'a> {
 }
 
 fn check_idle(thread: &Ties) -> Result<(), Error> {
-    let busy = |run| Err(Error::ThreadBusy { thread: thread.id.clone(), run });
+    let busy = |run| Err(Error::ThreadBusy { thread_id: thread.id.clone(), run_id: run });
     thread.writer.clone().map_or(Ok(()), busy)
 }

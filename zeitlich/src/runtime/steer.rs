@@ -52,12 +52,12 @@ impl Runtime {
         let letter = request.letter();
         loop {
             let open = match self.start_with_handle(agent, request.clone(), true).await {
-                Err(Error::ThreadBusy { run, .. }) => self.root(&run).await?,
+                Err(Error::ThreadBusy { run_id: run, .. }) => self.root(&run).await?,
                 started => return started,
             };
             let id = open.key.id.clone();
             if open.session.plan().agent != A::OUTLINE.name {
-                return Err(Error::ThreadBusy { thread: thread.id, run: id });
+                return Err(Error::ThreadBusy { thread_id: thread.id, run_id: id });
             }
             match self.post(open, &letter, true).await {
                 // If a crash interrupted its clean-up, nobody else may finish that.
@@ -65,7 +65,7 @@ impl Runtime {
                     if let Exit::Stalled(_) =
                         self.go_on::<()>(&id, false).await?.outcome().await?.exit
                     {
-                        return Err(Error::ThreadBusy { thread: thread.id, run: id });
+                        return Err(Error::ThreadBusy { thread_id: thread.id, run_id: id });
                     }
                 }
                 sent => return sent,

@@ -39,6 +39,14 @@ impl Thread {
     }
 }
 
+/// A thread in a list.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ThreadInfo {
+    /// Its id.
+    pub thread_id: ThreadId,
+}
+
 /// Which threads to list. By default: the first 100.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -95,9 +103,10 @@ impl Runtime {
     }
 
     /// Lists threads in the order of their ids, without those of subagents.
-    pub async fn threads(&self, filter: ThreadFilter) -> Result<Vec<ThreadId>, Error> {
+    pub async fn threads(&self, filter: ThreadFilter) -> Result<Vec<ThreadInfo>, Error> {
         let after = filter.after.as_ref().map_or("", ThreadId::as_str);
-        Ok(self.store.threads(&self.namespace, after, filter.limit).await?)
+        let ids = self.store.threads(&self.namespace, after, filter.limit).await?;
+        Ok(ids.into_iter().map(|thread_id| ThreadInfo { thread_id }).collect())
     }
 
     /// Keeps a thread's first `length` messages, or fewer where that would part a call from its
@@ -128,7 +137,7 @@ impl Runtime {
     async fn idle_version(&self, thread: &ThreadKey) -> Result<u64, Error> {
         match self.thread_record(thread).await? {
             ThreadRecord { writer: Some(run), .. } => {
-                Err(Error::ThreadBusy { thread: thread.id.clone(), run })
+                Err(Error::ThreadBusy { thread_id: thread.id.clone(), run_id: run })
             }
             ThreadRecord { version, .. } => Ok(version),
         }

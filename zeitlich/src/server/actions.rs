@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::caller::Access;
 use super::extract::{Body, Options, Run};
-use super::host::{Earlier, Labels, Purpose, RESERVED};
+use super::host::{Earlier, Labels, Purpose};
 use super::{Refusal, view};
 use crate::letter::Decision;
 use crate::message::{Document, Media};
+use crate::request::RESERVED_LABELS;
 use crate::{Error, PendingKind, RunFilter, RunHandle, RunId, RunInfo, RunRequest, ThreadId};
 
 type Answer = Result<(StatusCode, Json<Value>), Refusal>;
@@ -83,9 +84,9 @@ impl NewRun {
         earlier: Earlier<'_>,
         place: impl FnOnce(RunRequest) -> RunRequest,
     ) -> Result<RunHandle, Refusal> {
-        if let Some(key) = self.metadata.keys().find(|key| key.starts_with(RESERVED)) {
+        if let Some(key) = self.metadata.keys().find(|key| key.starts_with(RESERVED_LABELS)) {
             return Err(Refusal::invalid(format_args!(
-                "the label `{key}` is the server's to set; choose one without `{RESERVED}`"
+                "the label `{key}` is the server's to set; choose one without `{RESERVED_LABELS}`"
             )));
         }
         let (agent, labels) = access.host.new_run(self.agent, earlier)?;

@@ -7,9 +7,6 @@ use crate::{Error, RunInfo, Runtime};
 /// A run's metadata.
 pub(crate) type Labels = BTreeMap<String, String>;
 
-/// The start of the labels that say where a run may work, and which no client may set.
-pub(crate) const RESERVED: &str = "zeitlich.";
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Purpose {
     Work,

@@ -25,7 +25,7 @@ impl Refusal {
         Self { status, code, message: excerpt(&message.to_string(), MAX_MESSAGE_BYTES).into() }
     }
 
-    pub(super) fn invalid(message: impl Display) -> Self {
+    pub(crate) fn invalid(message: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "invalid_request", message)
     }
 
@@ -38,13 +38,19 @@ impl Refusal {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", message)
     }
 
-    pub(super) fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         json!({"error": {"code": self.code, "message": self.message}})
     }
 }
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
+        Self::from(&error)
+    }
+}
+
+impl From<&Error> for Refusal {
+    fn from(error: &Error) -> Self {
         let (status, code) = match error {
             Error::Request(_) => return Self::invalid(error),
             Error::UnknownRun(_) => (StatusCode::NOT_FOUND, "unknown_run"),

@@ -35,7 +35,7 @@ pub(crate) fn run(run: &RunInfo) -> Value {
 }
 
 /// In the form of a refusal's error.
-fn failure(failure: &Failure) -> Value {
+pub(crate) fn failure(failure: &Failure) -> Value {
     json!({"code": failure.kind(), "message": failure.to_string()})
 }
 

@@ -61,7 +61,7 @@ pub(crate) async fn find_thread(
             Err(Error::Request(format!("the thread `{id}` is a subagent's; fork it instead")))
         }
         (_, Some(found)) => match found.writer {
-            Some(run) => Err(Error::ThreadBusy { thread: id, run }),
+            Some(run) => Err(Error::ThreadBusy { thread_id: id, run_id: run }),
             None => Ok(FoundThread {
                 claim: ThreadClaim::Existing { version: found.version },
                 length: found.length,
@@ -93,7 +93,7 @@ async fn fork(
         && session.checkpoint_is_due()
         && length >= session.position()
     {
-        return Err(Error::ThreadBusy { thread: source.id.clone(), run });
+        return Err(Error::ThreadBusy { thread_id: source.id.clone(), run_id: run });
     }
     // Until the fork's first run has a sandbox of its own, it must not pass for having the files.
     let left = if whole && found.left != Left::Nothing { Left::Lost } else { Left::Nothing };

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::request::RESERVED_LABELS;
 use crate::session::Keepsake;
 use crate::{RunContext, RunId, ThreadId};
 
@@ -21,11 +22,8 @@ pub(crate) struct KeptRecord {
 }
 
 impl KeptRecord {
-    /// The start of the labels in which the command line stores a run's settings.
-    pub(crate) const SETTINGS: &str = "zeitlich.";
-
     pub(crate) fn new(item: Keepsake, run: &RunContext) -> Self {
-        let settings = run.metadata.iter().filter(|(label, _)| label.starts_with(Self::SETTINGS));
+        let settings = run.metadata.iter().filter(|(label, _)| label.starts_with(RESERVED_LABELS));
         Self {
             item,
             run: run.run_id.clone(),

@@ -38,7 +38,8 @@ fn an_unknown_run_or_thread_is_named() {
     let scene = Scene::offline(CODER);
     for args in [&["show", "x"][..], &["resume", "x"], &["cancel", "x"], &["fork", "x", "hi"]] {
         let ended = scene.command(args).args(&["--json"]).exits(1).says(&["no run `x`", "list"]);
-        assert_has(ended.json()["error"].as_str().unwrap(), &["no run `x`"]);
+        assert_eq!(ended.json()["error"]["code"], "unknown_run");
+        assert_has(ended.json()["error"]["message"].as_str().unwrap(), &["no run `x`"]);
     }
     scene.command(&["run", "hi", "--thread", "x"]).exits(1).says(&["no thread `x`", "check"]);
 }

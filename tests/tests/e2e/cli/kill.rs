@@ -160,9 +160,10 @@ fn survives_kills(
     let subject = Subject { scene: Scene::new(program), flags, later: Service::start() };
     let (times, mut random) = (subject.time_stretches(), fastrand::Rng::with_seed(seed));
     let Density { kills_a_stretch, turns_hit, calls_hit, .. } = density();
-    let kill = |number: usize| {
-        let (stretch, part) = (number / kills_a_stretch, number % kills_a_stretch);
-        let share = (part as f64 + random.f64()) / kills_a_stretch as f64;
+    let round = STRETCHES * kills_a_stretch;
+    let mut kill = |number: usize| {
+        let (stretch, part) = (number % round / kills_a_stretch, number % kills_a_stretch);
+        let share = (part as f64 + random.f64()) / (kills_a_stretch * (1 + number / round)) as f64;
         let dialect = Dialect::BOTH[random.usize(..2)];
         subject.kill_and_resume(
             &format!("k{number}"),
@@ -171,7 +172,17 @@ fn survives_kills(
             times[stretch].mul_f64(share),
         )
     };
-    let kills: Vec<_> = (0..STRETCHES * kills_a_stretch).map(kill).collect();
+    let covers = |kills: &[Aftermath]| {
+        let turns = BTreeSet::from_iter(kills.iter().map(|it| it.turns));
+        let calls =
+            BTreeSet::from_iter(kills.iter().filter(|it| it.unknown_call).map(|it| it.turns));
+        turns.len() >= turns_hit && calls.len() >= calls_hit
+    };
+    // If the timed run was slow, the kills come late. Further rounds then kill sooner.
+    let mut kills = Vec::new();
+    while kills.len() < round || (kills.len() < 4 * round && !covers(&kills)) {
+        kills.push(kill(kills.len()));
+    }
     subject.scene.service().assert_nothing_refused();
     subject.later.assert_nothing_refused();
     // A killed process has asked for at most one reply that it did not store.
@@ -180,10 +191,7 @@ fn survives_kills(
 
     let places: Vec<_> = kills.iter().map(|it| (it.turns, it.unknown_call)).collect();
     println!("turns stored, and whether a call was interrupted: {places:?}");
-    assert!(places.iter().map(|(turns, _)| turns).collect::<BTreeSet<_>>().len() >= turns_hit);
-    assert!(
-        places.iter().filter(|(_, unknown)| *unknown).collect::<BTreeSet<_>>().len() >= calls_hit
-    );
+    assert!(covers(&kills));
     kills
 }
 

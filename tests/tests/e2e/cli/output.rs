@@ -44,7 +44,7 @@ fn each_exit_has_its_status_and_one_json_object() {
         assert_eq!(printed["turns"], turns);
         assert_eq!(printed["usage"]["output_tokens"], 10 * turns);
         assert_eq!(printed["text"], if status == 0 { "done" } else { "" });
-        assert_eq!(printed["error"].is_string(), matches!(status, 1 | 5));
+        assert_eq!(printed["error"]["code"].is_string(), matches!(status, 1 | 5));
         assert_eq!(printed["thread_id"], scene.show(reason)["thread_id"]);
     }
 

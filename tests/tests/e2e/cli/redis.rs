@@ -1,9 +1,9 @@
 //! A Redis server of one test's own, which syncs every write and has a password.
 
-use std::net::TcpListener;
 use std::process::Command;
 
 use tempfile::TempDir;
+use zeitlich_tests::HeldPort;
 
 use super::process::{Launch, Running, ask, eventually};
 
@@ -12,14 +12,14 @@ pub const PASSWORD: &str = "dummy-password-5d1e08";
 pub struct OwnRedis {
     process: Option<Running>,
     directory: TempDir,
-    port: String,
+    port: HeldPort,
 }
 
 impl OwnRedis {
     pub fn new() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = HeldPort::new();
         let directory = tempfile::tempdir().unwrap();
-        let mut redis = Self { process: None, directory, port: port.to_string() };
+        let mut redis = Self { process: None, directory, port };
         redis.start();
         redis
     }
@@ -30,7 +30,14 @@ impl OwnRedis {
 
     pub fn start(&mut self) {
         let process = Launch::new(Command::new("redis-server"))
-            .args(&["--bind", "127.0.0.1", "--port", &self.port, "--requirepass", PASSWORD])
+            .args(&[
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &self.port.to_string(),
+                "--requirepass",
+                PASSWORD,
+            ])
             .args(&["--dir", self.directory.path().to_str().unwrap(), "--save", ""])
             .args(&["--appendonly", "yes", "--appendfsync", "always"])
             .start();

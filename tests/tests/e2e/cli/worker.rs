@@ -116,12 +116,13 @@ fn a_model_that_is_unknown_or_not_named_is_never_replaced_in_silence() {
     for (run, metadata, words) in [
         ("none", json!({}), "start the workers with --model"),
         ("model", json!({"zeitlich.model": "acme:large"}), "write anthropic:NAME"),
+        ("later", json!({"zeitlich.fence": "high"}), "unknown setting `zeitlich.fence`"),
         ("shell", json!({"zeitlich.shell": "zsh"}), "`zsh` is not a shell"),
     ] {
         scene.start_plainly(run, "Coder", json!({"prompt": "hi", "metadata": metadata}));
         let shown = scene.at_rest(run);
         assert_eq!(shown["status"], "failed");
-        assert_has(shown["error"].as_str().unwrap(), &[words]);
+        assert_has(shown["error"]["message"].as_str().unwrap(), &[words]);
     }
 }
 

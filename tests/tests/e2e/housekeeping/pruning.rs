@@ -34,7 +34,7 @@ async fn old_runs_go_and_so_do_the_threads_that_have_had_none_since() {
         assert_eq!(run_ids(&runtime).await, left);
     }
     assert_eq!(
-        runtime.threads(ThreadFilter::new()).await.unwrap(),
+        zeitlich_tests::thread_ids(&runtime, ThreadFilter::new()).await,
         ["chat", "open"].map(ThreadId::from)
     );
     refused(runtime.run_info(child.run_id).await, "there is no run");

@@ -140,7 +140,7 @@ async fn the_keys_in_redis_and_the_objects_in_s3_go() {
         let args = ["-u", &server("REDIS"), "EVAL", sum, "0", &format!("{{zeitlich:{name}}}:*")];
         ask_server("redis-cli", &args).trim().parse::<u64>().unwrap()
     };
-    let in_s3 = || {
+    let objects = || {
         let url = format!("{}/threads?list-type=2&prefix={name}", server("S3"));
         let args = [
             "-sf",
@@ -154,11 +154,14 @@ async fn the_keys_in_redis_and_the_objects_in_s3_go() {
         ];
         let listing = ask_server("curl", &args);
         let size = |rest: &str| rest.split_once('<').unwrap().0.parse::<u64>().unwrap();
-        listing.split("<Size>").skip(1).map(size).sum::<u64>()
+        Vec::from_iter(listing.split("<Size>").skip(1).map(size))
     };
+    let in_s3 = || objects().iter().sum::<u64>();
     let acts = notes(2).into_iter().chain([ask("Scribe", [mark("a")])]);
     runtime.run::<Writer>(play("r", acts).message_id("m")).await.unwrap();
     runtime.run::<Writer>(play("fork", []).fork_thread("r")).await.unwrap();
+    // A thread is archived after its run has ended.
+    zeitlich_tests::until(async || objects().len() == 3).await;
     let before = (in_redis(), in_s3());
 
     runtime.delete_thread("r").await.unwrap();

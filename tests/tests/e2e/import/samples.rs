@@ -111,5 +111,5 @@ async fn an_id_must_be_fit_and_free() {
     assert!(matches!(runtime.import_thread(" ", &empty).await, Err(Error::Request(_))));
     let thread = runtime.thread("t").await.unwrap();
     assert_eq!((thread.messages.len(), thread.state_version), (9, 1));
-    assert_eq!(runtime.threads(ThreadFilter::new()).await.unwrap(), ["t".into()]);
+    assert_eq!(zeitlich_tests::thread_ids(&runtime, ThreadFilter::new()).await, ["t".into()]);
 }

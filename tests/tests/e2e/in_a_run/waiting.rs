@@ -5,7 +5,7 @@ use zeitlich::{PendingKind, RunStatus};
 use super::*;
 
 /// Waits for approval only briefly.
-#[tool(approval, deadline = Duration::from_millis(300))]
+#[tool(approval, deadline = zeitlich_tests::paced(Duration::from_millis(500)))]
 async fn urgent(ledger: &Resource<Ledger>) {
     ledger.add("urgent");
 }

@@ -49,7 +49,7 @@ async fn every_kind_of_result_arrives(server: McpServer) {
         call("get-sum", json!({"a": "two"})),
         call("get-resource-links", json!({"count": 1})),
         call("get-resource-reference", json!({})),
-        call(SLOW, json!({"duration": 0.6, "steps": 2})),
+        call(SLOW, json!({"duration": 3, "steps": 2})),
     ];
     let mut run = runtime.start::<User>(play("r", acts)).await.unwrap();
     let mut progress = Vec::new();
@@ -102,7 +102,8 @@ async fn a_child_gets_only_what_it_is_given_and_the_bare_minimum() {
 #[tokio::test]
 #[ignore = "needs the MCP reference server"]
 async fn a_server_that_restarts_between_calls_is_not_noticed() {
-    let (mut first, port) = listen("0").await;
+    let held = zeitlich_tests::HeldPort::new();
+    let (mut first, port) = listen(&held.to_string()).await;
     let tools = at(&port).connect().await.unwrap();
     first.kill().await.unwrap();
     let (mut second, _) = listen(&port).await;
@@ -115,7 +116,8 @@ async fn a_server_that_restarts_between_calls_is_not_noticed() {
 #[ignore = "needs the MCP reference server"]
 async fn a_call_during_which_an_http_server_dies_has_an_unknown_outcome() {
     // A test sees that the call has arrived only by its progress, which Temporal does not carry.
-    let ((mut first, port), stage) = (listen("0").await, Stage::new());
+    let held = zeitlich_tests::HeldPort::new();
+    let ((mut first, port), stage) = (listen(&held.to_string()).await, Stage::new());
     let tools = at(&port).connect().await.unwrap();
     let builder = stage.builder().agent::<User>().mcp::<User>(&tools);
     let runtime = builder.embedded(stage.world.database()).await.unwrap();

@@ -19,7 +19,7 @@ async fn open(stage: &Stage, tools: &McpTools) -> Runtime {
 }
 
 async fn results_of(tools: &McpTools, acts: impl IntoIterator<Item = Act>) -> Vec<String> {
-    let stage = Stage::new();
+    let stage = Stage { world: zeitlich_tests::World::patient(), ..Stage::new() };
     let runtime = open(&stage, tools).await;
     assert_eq!(runtime.run::<User>(play("r", acts)).await.unwrap().exit, Exit::Completed);
     result_texts(&runtime, "r").await

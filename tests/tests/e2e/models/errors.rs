@@ -160,13 +160,13 @@ async fn a_rate_limit_in_mid_stream_is_no_overflow_however_it_is_worded() {
 }
 
 /// Each of its events has a stop reason, and perhaps an error.
-#[derive(Default)]
+#[derive(Clone)]
 struct Terse;
 
 impl Protocol for Terse {
     const SERVICE: &str = "terse";
 
-    fn body(_: Target<'_>, _: Request<'_>) -> Result<impl serde::Serialize, ModelError> {
+    fn body(&self, _: Target<'_>, _: Request<'_>) -> Result<impl serde::Serialize, ModelError> {
         Ok(json!({}))
     }
 
@@ -183,7 +183,7 @@ impl Protocol for Terse {
 async fn a_protocols_stop_does_not_undo_its_failure() {
     let fake = Fake::start().await;
     fake.answer(events(wire::event(json!({ "error": "no luck" }))));
-    let reply = HttpModel::<Terse>::new("m", &fake.url, "").reply(Request::new("", &[], &[])).await;
+    let reply = HttpModel::new(Terse, "m", &fake.url, "").reply(Request::new("", &[], &[])).await;
     assert_error(&reply.unwrap_err(), Transient, &["no luck"]);
 }
 

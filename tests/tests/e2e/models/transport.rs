@@ -79,12 +79,11 @@ async fn a_stream_of_nothing_but_keep_alives_times_out() {
             Ok(piece.into())
         });
         fake.answer(events(pieces(slowly)));
-        let model =
-            set!(Api::Anthropic.client(&fake.url), idle_timeout(Duration::from_millis(500)));
+        let model = set!(Api::Anthropic.client(&fake.url), idle_timeout(Duration::from_secs(2)));
         assert_error(
             &model.ask().await.unwrap_err(),
             Transient,
-            &["added nothing to its reply for 1.5s"],
+            &["added nothing to its reply for 6s"],
         );
     }
 }

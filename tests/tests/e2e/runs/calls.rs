@@ -78,7 +78,7 @@ agent! {
 async fn run(calls: &[(&str, serde_json::Value)]) -> (Runtime, Vec<String>, Ledger, World) {
     let first =
         calls.iter().fold(Answer::text(""), |all, (name, json)| all.and_call(name, json.clone()));
-    let (world, ledger) = (World::new(), Ledger::default());
+    let (world, ledger) = (World::patient(), Ledger::default());
     let builder = builder()
         .agent::<Caller>()
         .tool::<Caller>(Slow)

@@ -21,7 +21,7 @@ agent!(Reader { system: "You read.", tools: [fetch] });
 
 #[tokio::test]
 async fn documents_reach_the_model_and_the_thread_within_the_limits() {
-    let world = World::new();
+    let world = World::patient();
     let ask = |sizes: &[usize]| Answer::call("fetch", json!({ "sizes": sizes }));
     let large = [(15 << 20) + 1, 5 << 20, 14 << 20, 5000];
     let model = ScriptedModel::new([ask(&[13; 25]), ask(&large), Answer::text("done")]);

@@ -145,6 +145,12 @@ fn the_runtime_and_its_futures_cross_threads() {
         sent(runtime.approve("r", "item"));
         sent(runtime.resume_all());
         sent(runtime.prune(prune));
+        sent((runtime.resume("r"), runtime.cancel("r"), runtime.follow("r")));
+        sent((runtime.run_info("r"), runtime.runs(zeitlich::RunFilter::new())));
+        sent((runtime.thread("t"), runtime.threads(ThreadFilter::new())));
+        sent((runtime.delete_thread("t"), runtime.truncate_thread("t", 0)));
+        sent((runtime.worker_failure(), runtime.clone().shut_down()));
+        sent(handle.cancel());
         sent(handle.outcome());
     };
 }

@@ -34,10 +34,13 @@ async fn a_thread_goes_on_with_its_state_and_a_fork_is_independent() {
         "a,.,b,."
     );
     assert_eq!(say(&runtime, RunRequest::new("c").continue_thread("t")).await, "a,.,c,.");
-    assert_eq!(runtime.threads(ThreadFilter::new()).await.unwrap(), ["f", "t"].map(ThreadId::from));
+    assert_eq!(
+        zeitlich_tests::thread_ids(&runtime, ThreadFilter::new()).await,
+        ["f", "t"].map(ThreadId::from)
+    );
     let page = ThreadFilter::new().limit(1);
-    assert_eq!(runtime.threads(page.clone()).await.unwrap(), [ThreadId::from("f")]);
-    assert_eq!(runtime.threads(page.after("f")).await.unwrap(), [ThreadId::from("t")]);
+    assert_eq!(zeitlich_tests::thread_ids(&runtime, page.clone()).await, [ThreadId::from("f")]);
+    assert_eq!(zeitlich_tests::thread_ids(&runtime, page.after("f")).await, [ThreadId::from("t")]);
 
     runtime.delete_thread("t").await.unwrap();
     assert!(matches!(runtime.thread("t").await, Err(Error::UnknownThread(_))));
@@ -89,7 +92,7 @@ async fn a_thread_has_one_writer() {
     let ((Ok(winner), Err(refusal)) | (Err(refusal), Ok(winner))) = (a, b) else {
         panic!("not one")
     };
-    assert!(matches!(refusal, Error::ThreadBusy { run, .. } if run == *winner.run_id()));
+    assert!(matches!(refusal, Error::ThreadBusy { run_id: run, .. } if run == *winner.run_id()));
     until(async || ledger.lines().len() == 1).await;
     assert!(matches!(one.delete_thread("t").await, Err(Error::ThreadBusy { .. })));
     assert!(matches!(two.truncate_thread("t", 0).await, Err(Error::ThreadBusy { .. })));

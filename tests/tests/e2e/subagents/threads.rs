@@ -136,7 +136,10 @@ async fn the_threads_of_subagents_are_unlisted_and_go_with_their_parents() {
     let (_stage, runtime) = start().await;
     runtime.run::<Lead>(play("r", [ask("Scribe", [])])).await.unwrap();
     let child = children(&runtime, "r").await.remove(0).thread_id;
-    assert_eq!(runtime.threads(ThreadFilter::new()).await.unwrap(), [ThreadId::from("r")]);
+    assert_eq!(
+        zeitlich_tests::thread_ids(&runtime, ThreadFilter::new()).await,
+        [ThreadId::from("r")]
+    );
 
     runtime.delete_thread("r").await.unwrap();
     assert!(matches!(runtime.thread(child).await, Err(Error::UnknownThread(_))));

@@ -54,7 +54,7 @@ async fn start_takes_a_request_and_a_client_can_follow_it() {
     runtime.run::<Lead>(play("t", [echoing("earlier")])).await.unwrap();
     let request = json!({
         "prompt": prompt(&[wait(), say("never")]),
-        "fork_thread": "t", "thread": "f", "max_turns": 1, "metadata": {"k": "v"}, "context": 7,
+        "fork_thread": "t", "thread_id": "f", "max_turns": 1, "metadata": {"k": "v"}, "context": 7,
     });
     assert!(send(&site, "start", "Lead", "r", Some(&request.to_string())).await.0);
     site.stage.gate.reached_by(1).await;
@@ -125,7 +125,7 @@ async fn a_fuzzed_request_is_refused_as_bad_or_its_run_completes() {
     let model = zeitlich::testing::ScriptedModel::from_fn(|_| zeitlich::testing::Answer::text("."));
     let runtime = site.open(site.builder().model(model), site.settings()).await;
     let valid = json!({
-        "prompt": "Go.", "thread": "t", "max_turns": 2, "metadata": {"k": "v"}, "context": {"a": [1]},
+        "prompt": "Go.", "thread_id": "t", "max_turns": 2, "metadata": {"k": "v"}, "context": {"a": [1]},
     });
     for (run, mut fuzzer) in zeitlich_tests::Fuzzer::rounds(10).enumerate() {
         let (run, input) = (run.to_string(), fuzzer.json(&valid).to_string());

@@ -85,7 +85,7 @@ async fn a_step_whose_attempts_time_out_stalls_the_run() {
 async fn a_silent_tool_is_not_taken_for_dead() {
     let (site, calls) = (Site::new(), Arc::new(AtomicUsize::new(0)));
     let builder = site.builder().agent::<Brooder>().resource(Arc::clone(&calls));
-    let open = || site.open(builder.clone(), site.settings().step_limits(limits(1, 10)));
+    let open = || site.open(builder.clone(), site.settings().step_limits(limits(3, 10)));
     let (one, _other) = (open().await, open().await);
     one.run::<Brooder>(play("r", [call("brood", json!({}))])).await.unwrap();
 

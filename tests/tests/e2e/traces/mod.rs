@@ -54,6 +54,8 @@ static EXPORTER: LazyLock<InMemorySpanExporter> = LazyLock::new(|| {
         tracing_subscriber::registry().with(layer).with(targets),
     )
     .unwrap();
+    // Another test may have reached a span while there was no subscriber yet.
+    tracing::callsite::rebuild_interest_cache();
     exporter
 });
 

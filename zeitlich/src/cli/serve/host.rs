@@ -60,7 +60,7 @@ impl Host for Runtimes {
 
     async fn runtime(&self, labels: &Labels, purpose: Purpose) -> Result<Runtime, Error> {
         if matches!(purpose, Purpose::Work | Purpose::Cancel) {
-            Settings::check_sandbox(labels).map_err(Error::Setup)?;
+            Settings::check_but_model(labels).map_err(Error::Setup)?;
         }
         let settings = self.stored(labels);
         // The one that drives a run has its events first, and cancels it at once.
@@ -86,7 +86,7 @@ impl Host for Runtimes {
         earlier: Earlier<'_>,
     ) -> Result<(String, Labels), Error> {
         if let Some(run) = earlier.run() {
-            Settings::check_sandbox(&run.metadata).map_err(Error::Setup)?;
+            Settings::check_but_model(&run.metadata).map_err(Error::Setup)?;
         }
         let mut settings =
             earlier.run().map_or_else(|| self.settings.clone(), |run| self.stored(&run.metadata));

@@ -144,7 +144,7 @@ impl fmt::Debug for Temporal {
 ///
 /// Errors of models, tools and providers are retried within an attempt, by a
 /// [`RetryPolicy`](crate::RetryPolicy).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct StepLimits {
     pub(super) heartbeat: Duration,

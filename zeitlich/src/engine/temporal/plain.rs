@@ -16,7 +16,7 @@ const FORM: &str = r#"send a prompt as a JSON string, or {"prompt": "…"}"#;
 #[serde(deny_unknown_fields)]
 struct Plain {
     prompt: String,
-    thread: Option<String>,
+    thread_id: Option<String>,
     fork_thread: Option<String>,
     max_turns: Option<u32>,
     #[serde(default)]
@@ -42,7 +42,7 @@ fn parse(input: &Value) -> Result<RunRequest, Error> {
     let request = RunRequest::new(plain.prompt).context(&plain.context);
     let request =
         plain.metadata.into_iter().fold(request, |request, (key, it)| request.metadata(key, it));
-    let request = plain.thread.into_iter().fold(request, RunRequest::thread);
+    let request = plain.thread_id.into_iter().fold(request, RunRequest::thread);
     let request = plain.fork_thread.into_iter().fold(request, RunRequest::fork_thread);
     let request = plain.max_turns.into_iter().fold(request, RunRequest::max_turns);
     let request = plain.sandbox.into_iter().fold(request, RunRequest::sandbox);

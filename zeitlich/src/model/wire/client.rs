@@ -60,18 +60,19 @@ impl Client {
     }
 
     /// Makes one attempt.
-    pub(crate) async fn reply<A: Assembler>(
+    pub(crate) async fn reply<A: Assembler + Default>(
         &self,
         body: impl Serialize,
         request: Request<'_>,
     ) -> Result<Reply, ModelError> {
         let json = self.serialize(body)?;
-        self.post::<A>(json, request).await
+        self.post(json, A::default, request).await
     }
 
     pub(crate) async fn post<A: Assembler>(
         &self,
         json: Vec<u8>,
+        assembler: impl FnOnce() -> A,
         request: Request<'_>,
     ) -> Result<Reply, ModelError> {
         let settings = &*self.settings;
@@ -82,7 +83,7 @@ impl Client {
             }
             _ => HeaderMap::new(),
         };
-        let reply = connection.exchange::<A>(settings, json, &signature, request).await;
+        let reply = connection.exchange(settings, json, &signature, assembler, request).await;
         reply.map_err(|failure| failure.explain(settings, connection, &signature))
     }
 

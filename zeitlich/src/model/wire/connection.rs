@@ -48,13 +48,14 @@ impl Connection {
         settings: &Settings,
         json: Vec<u8>,
         signature: &HeaderMap,
+        assembler: impl FnOnce() -> A,
         request: Request<'_>,
     ) -> Result<Reply, Failure> {
         let post = self.http.post(self.url.clone()).headers(self.headers.clone());
         let response = post.headers(signature.clone()).body(json).send().await?;
         let status = response.status();
         if status.is_success() && !is_document(&response) {
-            return stream::read::<A>(response, settings, request).await;
+            return stream::read(response, settings, assembler, request).await;
         }
         let advice = Advice::from_headers(response.headers());
         let body = read_start(response).await;

@@ -39,7 +39,7 @@ pub(crate) enum Framing {
 }
 
 /// Puts a reply together from the events of one service.
-pub(crate) trait Assembler: Default + Send {
+pub(crate) trait Assembler: Send {
     /// If not, the end of the body may close the reply too.
     const HAS_CLOSING_EVENT: bool = true;
 
@@ -69,6 +69,7 @@ enum Halt {
 pub(super) async fn read<A: Assembler>(
     response: Response,
     settings: &Settings,
+    assembler: impl FnOnce() -> A,
     request: Request<'_>,
 ) -> Result<Reply, Failure> {
     // The decoder buffers without limit, so bytes are counted on their way in.
@@ -87,11 +88,11 @@ pub(super) async fn read<A: Assembler>(
     let reply = match settings.service.framing {
         Framing::ServerSentEvents => {
             let events = SseByteStream::new(chunks).map(|event| Ok(event?.data));
-            assemble::<A>(events, &buffered, patience, request).await
+            assemble(assembler, events, &buffered, patience, request).await
         }
         #[cfg(feature = "bedrock")]
         Framing::Aws => {
-            assemble::<A>(super::frames::events(chunks), &buffered, patience, request).await
+            assemble(assembler, super::frames::events(chunks), &buffered, patience, request).await
         }
     };
     match reply {
@@ -115,13 +116,14 @@ fn of_bounded_parts(reply: Reply) -> Result<Reply, Failure> {
 }
 
 async fn assemble<A: Assembler>(
+    assembler: impl FnOnce() -> A,
     events: impl Stream<Item = Result<Option<String>, Failure>>,
     buffered: &AtomicUsize,
     patience: Duration,
     request: Request<'_>,
 ) -> Result<Reply, Failure> {
     let mut events = pin!(events);
-    let (mut assembler, mut size, mut grew) = (A::default(), 0, Instant::now());
+    let (mut assembler, mut size, mut grew) = (assembler(), 0, Instant::now());
     loop {
         let event = timeout_at(grew + patience, events.next()).await;
         let data = match event.map_err(|_| Failure::Stalled(patience))? {

@@ -20,6 +20,8 @@ export class RunView {
   #kept = new Kept();
   #isDue = false;
   #isStale = false;
+  #asked = 0;
+  #applied = 0;
   #history;
   #transcript;
   #side;
@@ -105,11 +107,13 @@ export class RunView {
 
   async #refresh() {
     this.#isStale = false;
+    const number = ++this.#asked;
     const root = get(pathOf(this.root.run_id), this.signal);
-    [this.root, this.run] = await Promise.all([
-      root,
-      this.run.parent ? get(pathOf(this.run.run_id), this.signal) : root,
-    ]);
+    const fresh = await Promise.all([root, this.run.parent ? get(pathOf(this.run.run_id), this.signal) : root]);
+    // A button's request can overtake the poll's.
+    if (number < this.#applied) return;
+    this.#applied = number;
+    [this.root, this.run] = fresh;
     this.draw();
   }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
 
 use crate::store::Result;
 use crate::{StoreError, StoreErrorKind};
@@ -83,12 +83,7 @@ fn identify(db: &Connection, path: &Path) -> Result<bool> {
     match header.map_err(|error| explain(path, &error))? {
         (0, 0, 0) => Ok(true),
         (APPLICATION_ID, FORMAT, _) => Ok(false),
-        (APPLICATION_ID, format, _) if format > FORMAT => Err(error(
-            StoreErrorKind::TooNew,
-            path,
-            format_args!("has format {format}, and this version of zeitlich reads up to {FORMAT}"),
-            "upgrade zeitlich, or use another file",
-        )),
+        (APPLICATION_ID, format, _) if format > FORMAT => Err(too_new(path, format)),
         _ => Err(error(
             StoreErrorKind::Corrupt,
             path,
@@ -96,6 +91,24 @@ fn identify(db: &Connection, path: &Path) -> Result<bool> {
             "use another file",
         )),
     }
+}
+
+/// A later version may migrate the file while this one has it open.
+pub(super) fn check_format(db: &Connection, path: &Path) -> Result<()> {
+    let read = |mut it: CachedStatement<'_>| it.query_row([], |row| row.get(0));
+    match db.prepare_cached("PRAGMA user_version").and_then(read) {
+        Ok(format) if format > FORMAT => Err(too_new(path, format)),
+        other => other.map(drop).map_err(|error| explain(path, &error)),
+    }
+}
+
+fn too_new(path: &Path, format: i64) -> StoreError {
+    error(
+        StoreErrorKind::TooNew,
+        path,
+        format_args!("has format {format}, and this version of zeitlich reads up to {FORMAT}"),
+        "upgrade zeitlich, or use another file",
+    )
 }
 
 /// Changing the journal mode does not wait for a lock as other statements do.

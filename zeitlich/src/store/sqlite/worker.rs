@@ -170,11 +170,17 @@ impl<'a> Server<'a> {
     }
 
     fn settle(&self, begin: &str, mut jobs: Vec<Box<dyn Job>>) {
-        let execute = |sql| self.db.prepare_cached(sql)?.execute([]).map(drop);
+        let explain = |error| file::explain(self.path, &error);
+        let execute = |sql| {
+            self.db.prepare_cached(sql).and_then(|mut it| it.execute([])).map(drop).map_err(explain)
+        };
         let mut result = execute(begin);
         if result.is_ok() {
-            let ran = jobs.iter_mut().try_for_each(|job| job.run(&self.db));
-            result = ran.and_then(|()| execute("COMMIT"));
+            result = file::check_format(&self.db, self.path)
+                .and_then(|()| {
+                    jobs.iter_mut().try_for_each(|job| job.run(&self.db)).map_err(explain)
+                })
+                .and_then(|()| execute("COMMIT"));
             if result.is_err() {
                 // After some errors SQLite has rolled back by itself.
                 let _ = execute("ROLLBACK");
@@ -184,7 +190,6 @@ impl<'a> Server<'a> {
                 }
             }
         }
-        let result = result.map_err(|error| file::explain(self.path, &error));
         jobs.into_iter().for_each(|job| job.finish(result.clone()));
     }
 }
@@ -194,4 +199,23 @@ fn stopped() -> StoreError {
         StoreErrorKind::Unavailable,
         "the database thread has stopped; restart the program",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_file_that_was_migrated_meanwhile_is_neither_read_nor_written() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("db");
+        let worker = Worker::start(path.as_path().into(), false).await.unwrap();
+        let write = || worker.write(|db| db.execute("DELETE FROM kept", []));
+        write().await.unwrap();
+
+        Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
+        for refused in [write().await, worker.read(|_| Ok(0)).await] {
+            assert_eq!(refused.unwrap_err().kind(), StoreErrorKind::TooNew);
+        }
+    }
 }

@@ -86,11 +86,15 @@ async fn is_beating(sandbox: &Sandbox) -> Verdict<bool> {
 }
 
 async fn expect_stillness(sandbox: &Sandbox) -> Verdict {
+    let mut was_still = false;
     for _ in 0..10 {
         stdout(sandbox, "rm -f beat; sleep 0.5").await?;
-        if !is_beating(sandbox).await? {
+        let is_still = !is_beating(sandbox).await?;
+        // On a busy machine, one quiet round may be chance.
+        if is_still && was_still {
             return Ok(());
         }
+        was_still = is_still;
     }
     Err("a child of the command is still running".into())
 }

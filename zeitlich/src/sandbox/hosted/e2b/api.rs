@@ -65,13 +65,14 @@ impl Info {
     }
 
     /// A sandbox that another program made has none.
-    pub(super) fn settings(&self) -> SandboxOptions {
+    pub(super) fn settings(&self) -> Result<SandboxOptions, SandboxError> {
         let label = self.metadata[settings::LABEL].as_str();
-        label.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default()
+        label.map_or_else(|| Ok(SandboxOptions::new()), |it| super::stored::read("label", it))
     }
 
     pub(super) fn lifetime(&self) -> Duration {
-        self.settings().lifetime.unwrap_or(DEFAULT_LIFETIME).max(Duration::from_secs(1))
+        let lifetime = self.settings().ok().and_then(|it| it.lifetime);
+        lifetime.unwrap_or(DEFAULT_LIFETIME).max(Duration::from_secs(1))
     }
 }
 

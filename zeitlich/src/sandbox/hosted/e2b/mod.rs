@@ -3,6 +3,7 @@
 mod api;
 mod envd;
 mod settings;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -170,8 +171,7 @@ impl E2b {
 }
 
 fn saved(snapshot: &SandboxSnapshot) -> Result<Saved> {
-    serde_json::from_str(&snapshot.data)
-        .map_err(|error| SandboxError::other(format_args!("this is no snapshot of E2B's: {error}")))
+    stored::read("snapshot", &snapshot.data)
 }
 
 #[diagnostic::do_not_recommend]
@@ -242,8 +242,12 @@ impl Snapshot for E2b {
     async fn snapshot(&self, id: &SandboxId, request: &SandboxRequest) -> Result<SandboxSnapshot> {
         let (key, settings) = (&request.key, OnceLock::new());
         let take = |source: Info| {
-            settings.get_or_init(|| source.settings());
-            self.api.snapshot(id, key)
+            let settings = &settings;
+            async move {
+                let read = source.settings()?;
+                settings.get_or_init(|| read);
+                self.api.snapshot(id, key).await
+            }
         };
         let taken = match self.while_running(id, take).await {
             // It was asked for, so it may have been taken all the same.
@@ -254,7 +258,7 @@ impl Snapshot for E2b {
             settled => settled,
         };
         let saved = Saved { id: taken?, settings: settings.into_inner().unwrap_or_default() };
-        Ok(SandboxSnapshot::new(Self::ID, id, serde_json::json!(saved).to_string()))
+        Ok(SandboxSnapshot::new(Self::ID, id, stored::write(serde_json::json!(saved))))
     }
 
     async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()> {

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::api::Info;
+use super::stored;
 use crate::sandbox::hosted::{DEFAULT_LIFETIME, KEY_LABEL, is_address, seconds};
 use crate::sandbox::script::check_environment;
 use crate::sandbox::{OnTimeout, SandboxError, SandboxOptions};
@@ -42,7 +43,7 @@ pub(super) fn creation(
     check_environment(&options.env)?;
     let mut metadata = options.metadata.clone();
     metadata.insert(KEY_LABEL.to_owned(), key.to_owned());
-    metadata.insert(LABEL.to_owned(), Value::Object(lasting(options)).to_string());
+    metadata.insert(LABEL.to_owned(), stored::write(lasting(options).into()));
     let mut body = json!({
         "templateID": template,
         "timeout": seconds(options.lifetime.unwrap_or(DEFAULT_LIFETIME)),
@@ -81,7 +82,7 @@ pub(super) fn creation(
 
 /// Refuses what a fork would ignore: E2B gives it the settings and labels of its source.
 pub(super) fn check_fork(wanted: &SandboxOptions, source: &Info) -> Result<(), SandboxError> {
-    let (given, labels) = (lasting(&source.settings()), &source.metadata);
+    let (given, labels) = (lasting(&source.settings()?), &source.metadata);
     let differs = lasting(wanted).into_iter().find(|(name, value)| given.get(name) != Some(value));
     let has_labels = wanted.metadata.iter().all(|(key, value)| labels[key] == *value);
     let differs = differs.map(|(name, _)| name).or((!has_labels).then(|| "metadata".to_owned()));

@@ -1,7 +1,7 @@
-use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
+use tokio::net::TcpSocket;
 
 use super::{RedisStore, ask, raw, until};
 use crate::StoreErrorKind::{self, Configuration, Corrupt, Full, TooNew, Unavailable};
@@ -16,13 +16,17 @@ const PASSWORD: &str = "right-5f1c";
 struct OwnServer {
     directory: TempDir,
     port: u16,
+    /// Keeps the port from other tests while the server is down.
+    _held: TcpSocket,
     process: Option<Child>,
 }
 
 impl OwnServer {
     async fn new() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut server = Self { directory: tempfile::tempdir().unwrap(), port, process: None };
+        let held = TcpSocket::new_v4().unwrap();
+        held.set_reuseaddr(true).and_then(|()| held.bind(([127, 0, 0, 1], 0).into())).unwrap();
+        let (directory, port) = (tempfile::tempdir().unwrap(), held.local_addr().unwrap().port());
+        let mut server = Self { directory, port, _held: held, process: None };
         server.start().await;
         server
     }
