@@ -77,6 +77,7 @@ impl Parts {
         if let Some(tool) = self.limits.tool_retries.keys().find(|tool| !registry.offers(tool)) {
             return Err(format!("a retry policy is set for `{tool}`, and no agent has that tool"));
         }
+        check_providers(&registry)?;
         check_sandboxes(&registry)?;
         Ok(registry)
     }
@@ -189,27 +190,32 @@ fn check_hooks(agent: &Registered) -> Result<(), String> {
     Ok(())
 }
 
+fn check_providers(registry: &Registry) -> Result<(), String> {
+    let mut activities = BTreeMap::new();
+    for outline in registry.agents.values().map(|agent| &agent.definition.outline) {
+        let Some(named) = outline.provider() else { continue };
+        check_registered(registry, outline.label, named)?;
+        for name in named.info.activities().into_iter().map(|it| it.name(outline.name)) {
+            if let Some(other) = activities.insert(name.clone(), outline.label) {
+                return Err(format!(
+                    "`{other}` and `{}` both have the activity `{name}`; give one another `name`",
+                    outline.label
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Follows each sandbox from its owner down through all who inherit it.
 fn check_sandboxes(registry: &Registry) -> Result<(), String> {
     let own = |agent: &Registered| agent.definition.outline.provider();
     let mut waiting: Vec<_> = registry.agents.values().map(|agent| (agent, own(agent))).collect();
-    let (mut seen, mut activities) = (BTreeSet::new(), BTreeMap::new());
+    let mut seen = BTreeSet::new();
     while let Some((agent, provider)) = waiting.pop() {
         let outline = &agent.definition.outline;
         if !seen.insert((outline.name, provider.map(|provider| provider.info.id))) {
             continue;
-        }
-        if let Some(named) = own(agent) {
-            check_registered(registry, outline.label, named)?;
-            for activity in named.info.activities() {
-                let name = activity.name(outline.name);
-                if let Some(other) = activities.insert(name.clone(), outline.label) {
-                    return Err(format!(
-                        "`{other}` and `{}` both have the activity `{name}`; give one another `name`",
-                        outline.label
-                    ));
-                }
-            }
         }
         let tools = agent.specs.iter();
         let tools = tools.map(|it| check::tool_needs(outline, provider, it.name(), it.needs));

@@ -10,6 +10,7 @@ use super::*;
 agent! { Boxed { system: "You work.", sandbox: InMemory } }
 agent! { Choosy { system: "You work.", model: "large" } }
 agent! { Twin { name: "Worker", system: "You work." } }
+agent! { LowerBoxed { name: "boxed", system: "You work.", sandbox: InMemory } }
 
 #[sandbox_slot(caps = [fork])]
 struct Machine;
@@ -26,11 +27,32 @@ async fn a_runtime_that_lacks_something_is_refused_before_the_file_exists() {
         (builder().slot::<Machine>(Workspace::new(".")), "since it lacks: fork"),
         (builder().provider(InMemory::new()).provider(InMemory::new()), "two providers"),
         (builder().agent::<Twin>().agent::<Worker>().resource(Ledger::default()), "two agents"),
+        (
+            builder().agent::<Boxed>().agent::<LowerBoxed>().provider(InMemory::new()),
+            "`Boxed` and `LowerBoxed` both have the activity",
+        ),
     ] {
         let error = world.connect(builder, true).await.unwrap_err();
         assert!(matches!(&error, Error::Setup(why) if why.contains(cause)), "{error}");
     }
     assert!(!world.path("test.db").exists());
+}
+
+#[tokio::test]
+async fn a_subagent_that_names_its_provider_can_inherit_through_one_that_does_not() {
+    subagent! {
+        /// Works in a copy.
+        Copier { system: "You work.", sandbox: InMemory { source: inherit, continuation: fork } }
+    }
+    subagent! {
+        /// Passes the work on.
+        Middle { system: "You work.", sandbox: inherit, subagents: [Copier] }
+    }
+    agent! { Top { system: "You work.", sandbox: InMemory, subagents: [Middle] } }
+
+    let (world, model) = (World::new(), ScriptedModel::new([Answer::text("Done.")]));
+    let runtime = world.open(builder().agent::<Top>().provider(InMemory::new()).model(model)).await;
+    assert_eq!(runtime.run::<Top>("Go.").await.unwrap().text, "Done.");
 }
 
 #[tokio::test]
