@@ -36,10 +36,7 @@ wait_for() {
   exit 1
 }
 
-read -r -a port < <(python3 -c '
-import socket
-sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(16)]
-print(*(s.getsockname()[1] for s in sockets))')
+read -r -a port < <(python3 "$(dirname "$0")/free_ports.py" 16)
 
 # Without the first setting, the server's own throttle sets the pace of every run.
 start temporal temporal server start-dev --headless --ip 127.0.0.1 --port "${port[0]}" --log-level error \
