@@ -28,7 +28,7 @@ const scenarios = {
     await page.locator("a.run", { hasText: "waiting" }).click();
     await sees(page, ".diff .removed", "two");
     await sees(page, ".diff .added", "three");
-    await sees(page, ".turn header", /Turn 2\s*10 in · 5 out · \d/);
+    await sees(page, ".turn header", /Turn 2\s*10 in · 5 out · <?\d/);
     await sees(page, ".pending", /Helper wants to call pay.*ann/);
     await press(page, "Approve");
     await sees(page, ".pending", "bob");

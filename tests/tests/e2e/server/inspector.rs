@@ -10,7 +10,8 @@ use super::*;
 pub async fn browse(scenario: &str, url: &str) {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tools/web/inspector.mjs");
     let status = tokio::process::Command::new("node").args([script, scenario, url]).status().await;
-    assert!(status.expect("this test needs Node.js").success(), "it needs `npm ci` in tools/web");
+    let passed = status.expect("this test needs Node.js and `npm ci` in tools/web").success();
+    assert!(passed, "the scenario `{scenario}` failed; Node.js printed why");
 }
 
 #[tokio::test(flavor = "multi_thread")]
