@@ -67,6 +67,27 @@ async fn what_the_library_holds_goes_however_the_parent_ends() {
 }
 
 #[tokio::test]
+async fn between_calls_only_what_a_later_call_could_use_is_held() {
+    // The lead's own sandbox is one of those that run.
+    for (name, running, paused, snapshots) in [
+        ("Paused", 1, 2, 0),
+        ("Forked", 3, 0, 0),
+        ("Saved", 1, 0, 2),
+        ("PausedOnce", 1, 1, 0),
+        ("ForkedOnce", 1, 1, 0),
+        ("SavedOnce", 1, 0, 3),
+        ("Sharer", 1, 0, 0),
+        ("Copier", 1, 0, 0),
+    ] {
+        let (stage, fake, runtime) = start().await;
+        runtime.start::<Lead>(play("r", [ask(name, []), ask(name, []), wait()])).await.unwrap();
+        stage.gate.reached_by(1).await;
+        assert_eq!(Alive::at(&fake), Alive { running, paused, snapshots }, "{name}");
+        runtime.cancel("r").await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn a_superseded_snapshot_is_deleted_at_once() {
     let (stage, fake, runtime) = start().await;
     let again = |name| ask_on("Saved", 0, [mark(name)]);
@@ -178,7 +199,7 @@ async fn a_kept_sandbox_that_a_call_finds_gone_is_no_longer_listed() {
 #[tokio::test]
 async fn a_sandbox_that_several_calls_used_is_destroyed_once_and_before_the_snapshots() {
     let (_stage, fake, runtime) = start().await;
-    let acts = [ask("Paused", []), ask_on("Paused", 0, []), ask("Saved", [])];
+    let acts = [ask("Saved", []), ask("Paused", []), ask_on("Paused", 1, [])];
     runtime.run::<Lead>(play("r", acts)).await.unwrap();
 
     assert_eq!(count(&fake, Operation::Destroy), count(&fake, Operation::Create));
