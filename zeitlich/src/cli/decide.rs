@@ -31,9 +31,9 @@ pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, Pr
     match run.pending.iter().filter(fits).collect::<Vec<_>>()[..] {
         [only] => Ok(only.id.clone()),
         [] if run.pending.is_empty() => {
-            Err(Problem::Usage(format!("the run `{}` waits for nothing", run.run_id)))
+            Err(Problem::NotPending(format!("the run `{}` waits for nothing", run.run_id)))
         }
-        [] => Err(Problem::Usage(format!(
+        [] => Err(Problem::NotPending(format!(
             "the run waits for something else:\n{}",
             list(&run.run_id, &run.pending)
         ))),

@@ -11,6 +11,8 @@ pub(super) const USAGE: u8 = 2;
 pub(super) enum Problem {
     #[error("{0}")]
     Usage(String),
+    #[error("{0}")]
+    NotPending(String),
     #[error(transparent)]
     Library(#[from] Error),
     #[error("cannot write the output: {0}")]
@@ -24,11 +26,12 @@ impl Problem {
         if json {
             let refusal = match self {
                 Self::Usage(_) | Self::Output(_) => Refusal::invalid(self),
+                Self::NotPending(_) => Refusal::not_pending(self),
                 Self::Library(error) => error.into(),
             };
             let _ = terminal::print_json(&refusal.json());
         }
-        if matches!(self, Self::Usage(_) | Self::Library(Error::Request(_))) {
+        if matches!(self, Self::Usage(_) | Self::NotPending(_) | Self::Library(Error::Request(_))) {
             USAGE
         } else {
             FAILED

@@ -72,7 +72,9 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
     terminal::note(super::decide::list(run_id, &outcome.pending));
     match exit {
         Exit::Stalled(_) => terminal::note(format_args!("mend that, then `resume {run_id}`\n")),
-        Exit::MaxTurns => terminal::note(format_args!("go on with `run --thread {thread_id}`\n")),
+        Exit::MaxTurns => {
+            terminal::note(format_args!("go on with `run PROMPT --thread {thread_id}`\n"))
+        }
         _ => {}
     }
 }

@@ -80,7 +80,9 @@ pub(super) async fn resume(
     runs.retain(|run| registry.agent(&run.agent).is_ok());
     let program = &program.replacing(model, &runs);
     if runs.is_empty() {
-        terminal::note("no run is interrupted or stalled\n");
+        terminal::note(
+            "no run is interrupted or stalled; `runs` shows whether one waits for input\n",
+        );
     }
     let mut first_trouble = 0;
     for run in runs {
@@ -109,7 +111,10 @@ pub(super) async fn decide(
     let run = read(program, &on.run).await?;
     let item = on.item.map_or_else(|| super::decide::only_item(&run, &decision), Ok)?;
     let runtime = reopen(program, &run).await?;
-    watch(program, &runtime, runtime.decide(run.run_id, &item, decision), json).await
+    match watch(program, &runtime, runtime.decide(run.run_id, &item, decision), json).await {
+        Err(Problem::Library(why @ Error::Request(_))) => Err(Problem::NotPending(why.to_string())),
+        other => other,
+    }
 }
 
 /// Unlike `resume`, this waits for a run that another process is working on.

@@ -240,7 +240,7 @@ async fn decide(
     let item = item.ok_or_else(|| no_item(&run))?;
     let handle = runtime.decide(run.run_id, &item, decision).await.map_err(|why| match why {
         // A client that was overtaken by another has made no mistake, and needs to know that.
-        Error::Request(_) => Refusal::new(StatusCode::CONFLICT, "not_pending", why),
+        Error::Request(_) => Refusal::not_pending(why),
         _ => why.into(),
     })?;
     patience.answer(access, StatusCode::OK, handle).await

@@ -29,6 +29,10 @@ impl Refusal {
         Self::new(StatusCode::BAD_REQUEST, "invalid_request", message)
     }
 
+    pub(crate) fn not_pending(message: impl Display) -> Self {
+        Self::new(StatusCode::CONFLICT, "not_pending", message)
+    }
+
     pub(super) fn no_route() -> Self {
         Self::new(StatusCode::NOT_FOUND, "no_route", "there is no such route; start at /api/runs")
     }

@@ -15,7 +15,7 @@ fn a_thread_keeps_its_messages_files_and_flags() {
         let first = scene.run("first", &then_done([bash("echo kept > file")])).args(flags);
         let first = first.args(&["--max-turns", "1", "--json"]).exits(4);
         let thread = first.json()["thread_id"].as_str().unwrap().to_owned();
-        first.says(&[&format!("run --thread {thread}")]);
+        first.says(&[&format!("run PROMPT --thread {thread}")]);
         scene.run("newer", &then_done([])).exits(0);
 
         let prompt = then_done([bash("cat file")]);
