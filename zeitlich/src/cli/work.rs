@@ -111,6 +111,7 @@ pub(super) async fn decide(
     let run = read(program, &on.run).await?;
     let item = on.item.map_or_else(|| super::decide::only_item(&run, &decision), Ok)?;
     let runtime = reopen(program, &run).await?;
+    runtime.check_root(&run.run_id).await?;
     match watch(program, &runtime, runtime.decide(run.run_id, &item, decision), json).await {
         Err(Problem::Library(why @ Error::Request(_))) => Err(Problem::NotPending(why.to_string())),
         other => other,

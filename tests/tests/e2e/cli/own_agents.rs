@@ -58,5 +58,7 @@ fn a_subagent_shows_in_the_progress_and_below_its_parent() {
     scene.done(&["show", "r"]).prints(&[child]);
     scene.done(&["show", child]).prints(&["parent   r", "charged tea"]);
     scene.command(&["cancel", child]).exits(2).says(&["name its root, `r`"]);
+    let refused = scene.command(&["approve", child, "--item", "any", "--json"]).exits(2);
+    assert_eq!(refused.json()["error"]["code"], "invalid_request");
     assert_eq!(scene.done(&["runs", "--json"]).json().as_array().unwrap().len(), 1);
 }
