@@ -1,6 +1,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 use super::shell::{Conditions, ShellKind, ShellSetup, View, as_text};
 use super::{misconfigured, unblock};
 use crate::sandbox::{Sandbox, SandboxError, SandboxProvider, SandboxRequest};
@@ -21,6 +23,7 @@ use crate::{SandboxId, sandbox_provider};
 #[derive(Clone)]
 pub struct Workspace {
     directory: PathBuf,
+    data_dir: Option<PathBuf>,
     shell: ShellSetup,
     conditions: Conditions,
 }
@@ -29,7 +32,15 @@ impl Workspace {
     /// A provider for this directory, which must exist by the time it is used.
     pub fn new(directory: impl Into<PathBuf>) -> Self {
         let shell = ShellSetup::new(ShellKind::Isolated);
-        Self { directory: directory.into(), shell, conditions: Conditions::default() }
+        Self { directory: directory.into(), data_dir: None, shell, conditions: Conditions::default() }
+    }
+
+    /// Chooses where to keep what does not belong in the directory, such as the commands' `/tmp`.
+    /// The default is `zeitlich/workspaces` in the user's data directory. Workspaces can share one.
+    #[must_use]
+    pub fn data_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.data_dir = Some(path.into());
+        self
     }
 
     /// Chooses how commands are run.
@@ -61,8 +72,20 @@ impl Workspace {
         self
     }
 
+    /// This workspace's own part of the data directory. `directory` is canonical.
+    #[expect(dead_code, reason = "nothing is kept there yet")]
+    fn data(&self, directory: &Path) -> Result<PathBuf, SandboxError> {
+        let default = || Some(dirs::data_local_dir()?.join("zeitlich/workspaces"));
+        let shared = self.data_dir.clone().or_else(default).ok_or_else(|| {
+            misconfigured("this user has no data directory; name one with `Workspace::data_dir`")
+        })?;
+        let digest = Sha256::digest(directory.as_os_str().as_encoded_bytes());
+        let name: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        Ok(shared.join(name))
+    }
+
     async fn open(&self) -> Result<Sandbox, SandboxError> {
-        let Self { directory, shell, conditions } = self.clone();
+        let Self { directory, shell, conditions, .. } = self.clone();
         unblock(move || {
             let directory = canonical(&directory)?;
             shell.open(as_text(&directory)?.into(), directory, View::InPlace, conditions)
