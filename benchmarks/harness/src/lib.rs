@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-pub const MODEL: &str = "claude-sonnet-4-5";
+pub const MODEL: &str = "claude-haiku-4-5";
 
 /// How often the tool was called with each argument.
 static ECHOED: Mutex<BTreeMap<String, usize>> = Mutex::new(BTreeMap::new());

@@ -61,7 +61,7 @@ use crate::tool::ToolSpec;
 /// An implementation makes one attempt and reports how it went. The library retries, gives calls
 /// their ids and keeps the thread valid.
 pub trait Model: Send + Sync + 'static {
-    /// The service and the model, such as `anthropic:claude-sonnet-4-5`.
+    /// The service and the model, such as `anthropic:claude-sonnet-5-6`.
     ///
     /// It is stored with each reply, and tells whose [`Part::Native`](crate::message::Part::Native)
     /// blocks those are.

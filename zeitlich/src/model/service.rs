@@ -40,7 +40,7 @@ const SERVICES: &[Service] = services![
     "azure-responses" needs "openai-responses": OpenAiResponses::from_azure_env,
 ];
 
-/// A built-in client, chosen by a text such as `anthropic:claude-sonnet-4-5`.
+/// A built-in client, chosen by a text such as `anthropic:claude-sonnet-5-6`.
 ///
 /// The services are `anthropic`, `openai`, `openai-responses`, `gemini`, `bedrock`, `azure` and
 /// `azure-responses`. Several models with commas between them make a [`Fallback`].

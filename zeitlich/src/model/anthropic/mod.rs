@@ -31,8 +31,8 @@ const API_VERSION: &str = "2026-10-21";
 /// ```
 /// use zeitlich::model::{Anthropic, Model, Thinking};
 ///
-/// let model = Anthropic::new("claude-sonnet-4-5", "a-key").thinking(Thinking::Budget(4096));
-/// assert_eq!(model.name(), "anthropic:claude-sonnet-4-5");
+/// let model = Anthropic::new("claude-sonnet-5-6", "a-key").thinking(Thinking::Budget(4096));
+/// assert_eq!(model.name(), "anthropic:claude-sonnet-5-6");
 /// ```
 #[derive(Clone, Debug)]
 pub struct Anthropic {

@@ -33,9 +33,9 @@ static SERVICE: Service = Service {
 /// ```
 /// use zeitlich::model::{Gemini, Model};
 ///
-/// let model = Gemini::new("gemini-3-pro", "a-key")
+/// let model = Gemini::new("gemini-3.8-flash", "a-key")
 ///     .body_field("generationConfig.thinkingConfig.thinkingLevel", "LOW");
-/// assert_eq!(model.name(), "gemini:gemini-3-pro");
+/// assert_eq!(model.name(), "gemini:gemini-3.8-flash");
 /// ```
 #[derive(Clone, Debug)]
 pub struct Gemini {

@@ -26,8 +26,8 @@ static AZURE: Service = openai::on_azure("azure-responses", &SERVICE);
 /// ```
 /// use zeitlich::model::{Model, OpenAiResponses};
 ///
-/// let model = OpenAiResponses::new("gpt-5", "a-key").body_field("reasoning.effort", "low");
-/// assert_eq!(model.name(), "openai-responses:gpt-5");
+/// let model = OpenAiResponses::new("gpt-6.2-sol", "a-key").body_field("reasoning.effort", "low");
+/// assert_eq!(model.name(), "openai-responses:gpt-6.2-sol");
 /// ```
 #[derive(Clone, Debug)]
 pub struct OpenAiResponses {
