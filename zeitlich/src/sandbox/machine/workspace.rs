@@ -1,9 +1,8 @@
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::shell::{Conditions, ShellKind, ShellSetup, View, as_text};
+use super::shell::{Conditions, Scratch, ShellKind, ShellSetup, View, as_text};
 use super::{misconfigured, unblock};
 use crate::sandbox::{Sandbox, SandboxError, SandboxProvider, SandboxRequest};
 use crate::{SandboxId, sandbox_provider};
@@ -20,7 +19,7 @@ use crate::{SandboxId, sandbox_provider};
 /// let project = Workspace::new(".").env("CI", "true").internet(true).read_only("/opt/node");
 /// ```
 #[sandbox_provider(caps = [])]
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Workspace {
     directory: PathBuf,
     data_dir: Option<PathBuf>,
@@ -32,7 +31,12 @@ impl Workspace {
     /// A provider for this directory, which must exist by the time it is used.
     pub fn new(directory: impl Into<PathBuf>) -> Self {
         let shell = ShellSetup::new(ShellKind::Isolated);
-        Self { directory: directory.into(), data_dir: None, shell, conditions: Conditions::default() }
+        Self {
+            directory: directory.into(),
+            data_dir: None,
+            shell,
+            conditions: Conditions::default(),
+        }
     }
 
     /// Chooses where to keep what does not belong in the directory, such as the commands' `/tmp`.
@@ -72,8 +76,17 @@ impl Workspace {
         self
     }
 
+    /// Where on the host to find what commands have left in their `/tmp` and `HOME`, apart from
+    /// programs' caches. It stays there for later runs.
+    ///
+    /// # Errors
+    ///
+    /// If the directory does not exist, or there is no [data directory](Self::data_dir).
+    pub fn scratch_files(&self) -> Result<Vec<PathBuf>, SandboxError> {
+        Ok(Scratch::beside_workspace(&self.data(&canonical(&self.directory)?)?).files())
+    }
+
     /// This workspace's own part of the data directory. `directory` is canonical.
-    #[expect(dead_code, reason = "nothing is kept there yet")]
     fn data(&self, directory: &Path) -> Result<PathBuf, SandboxError> {
         let default = || Some(dirs::data_local_dir()?.join("zeitlich/workspaces"));
         let shared = self.data_dir.clone().or_else(default).ok_or_else(|| {
@@ -85,10 +98,12 @@ impl Workspace {
     }
 
     async fn open(&self) -> Result<Sandbox, SandboxError> {
-        let Self { directory, shell, conditions, .. } = self.clone();
+        let this = self.clone();
         unblock(move || {
-            let directory = canonical(&directory)?;
-            shell.open(as_text(&directory)?.into(), directory, View::InPlace, conditions)
+            let directory = canonical(&this.directory)?;
+            let scratch = Scratch::beside_workspace(&this.data(&directory)?);
+            let id = as_text(&directory)?.into();
+            this.shell.open(id, directory, scratch, View::InPlace, this.conditions)
         })
         .await
         .map(Sandbox::lent)
@@ -127,17 +142,5 @@ impl SandboxProvider for Workspace {
 
     async fn destroy(&self, _: &SandboxId) -> Result<(), SandboxError> {
         Ok(())
-    }
-}
-
-/// Shows the names of the variables, since their values may be secrets.
-impl fmt::Debug for Workspace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Workspace")
-            .field("directory", &self.directory)
-            .field("shell", &self.shell)
-            .field("env", &self.conditions.env.keys())
-            .field("internet", &self.conditions.internet)
-            .finish()
     }
 }

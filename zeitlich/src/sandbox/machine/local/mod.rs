@@ -13,7 +13,7 @@ use layout::Layout;
 use settings::Settings;
 use store::Store;
 
-use super::shell::{ShellKind, ShellSetup, View};
+use super::shell::{Conditions, Scratch, ShellKind, ShellSetup, View};
 use super::{paused, refuse_time_to_live, unblock};
 use crate::sandbox::{
     Fork, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
@@ -52,12 +52,15 @@ const COPY_OF: &str = "copy_of";
 pub struct Local {
     layout: Layout,
     shell: ShellSetup,
+    /// What holds for every sandbox, unless its options say otherwise. It is never stored.
+    conditions: Conditions,
 }
 
 impl Local {
     /// A provider that keeps everything under `root`, which is created when it is first needed.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { layout: Layout::new(root.into()), shell: ShellSetup::new(ShellKind::Virtual) }
+        let shell = ShellSetup::new(ShellKind::Virtual);
+        Self { layout: Layout::new(root.into()), shell, conditions: Conditions::default() }
     }
 
     /// Chooses how commands are run.
@@ -74,6 +77,26 @@ impl Local {
         self
     }
 
+    /// Sets a variable for every command. Unlike the option `env`, it is not written to disk.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.conditions.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Allows or forbids the network, in each sandbox that was made without the option `internet`.
+    #[must_use]
+    pub fn internet(mut self, allowed: bool) -> Self {
+        self.conditions.internet = Some(allowed);
+        self
+    }
+
+    /// Where on the host to find what commands have left in a sandbox's `/tmp` and `HOME`, apart
+    /// from programs' caches. It goes with the sandbox, and is in no snapshot or fork.
+    pub fn scratch_files(&self, id: &SandboxId) -> Vec<PathBuf> {
+        self.scratch(id).files()
+    }
+
     /// Where a sandbox's files are on the host.
     pub fn path(&self, id: &SandboxId) -> PathBuf {
         self.layout.sandbox(id).files()
@@ -83,6 +106,16 @@ impl Local {
     /// UTF-8. A fork or a restored one has its source's files.
     pub fn copy_of(directory: impl AsRef<Path>) -> SandboxOptions {
         SandboxOptions::new().custom(COPY_OF, directory.as_ref().to_str())
+    }
+
+    fn scratch(&self, id: &SandboxId) -> Scratch {
+        Scratch::within(&self.layout.sandbox(id).path)
+    }
+
+    fn open(&self, store: Store<'_>, id: SandboxId) -> Result<Sandbox> {
+        let (files, settings) = store.find(&id)?;
+        let (scratch, conditions) = (self.scratch(&id), settings.conditions.or(&self.conditions));
+        self.shell.open(id, files, scratch, View::Neutral, conditions)
     }
 
     async fn with_store<T: Send + 'static>(
@@ -102,14 +135,14 @@ impl Local {
     ) -> Result<Sandbox> {
         self.shell.probe(request.options.internet).await?;
         let id = SandboxId::from(&request.key);
-        let (shell, options) = (self.shell.clone(), request.options.clone());
+        let (this, options) = (self.clone(), request.options.clone());
         self.with_store(move |store| {
             store.make_sandbox(&id, |files| {
                 let settings = fill(store, files)?.with(options)?;
-                shell.check(&settings.conditions)?;
+                this.shell.check(&settings.conditions.clone().or(&this.conditions))?;
                 Ok(settings)
             })?;
-            open(store, &shell, id)
+            this.open(store, id)
         })
         .await
     }
@@ -118,11 +151,6 @@ impl Local {
         let id = id.clone();
         self.with_store(move |store| store.set_paused(&id, paused)).await
     }
-}
-
-fn open(store: Store<'_>, shell: &ShellSetup, id: SandboxId) -> Result<Sandbox> {
-    let (files, settings) = store.find(&id)?;
-    shell.open(id, files, View::Neutral, settings.conditions)
 }
 
 #[diagnostic::do_not_recommend]
@@ -141,10 +169,12 @@ impl SandboxProvider for Local {
     }
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
-        let (id, shell) = (id.clone(), self.shell.clone());
-        self.with_store(move |store| {
-            if store.is_paused(&id)? { Err(paused(&id)) } else { open(store, &shell, id) }
-        })
+        let (id, this) = (id.clone(), self.clone());
+        self.with_store(
+            move |store| {
+                if store.is_paused(&id)? { Err(paused(&id)) } else { this.open(store, id) }
+            },
+        )
         .await
     }
 

@@ -7,7 +7,9 @@ mod interpreter_guard;
 mod kind;
 mod launcher;
 mod process;
+mod scratch;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,6 +17,7 @@ pub(super) use interpreter::Interpreter;
 pub use kind::{ParseShellKindError, ShellKind};
 use launcher::Launcher;
 use process::Processes;
+pub(super) use scratch::Scratch;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{Directory, Mount};
@@ -37,6 +40,24 @@ pub(super) struct Conditions {
     pub(super) internet: Option<bool>,
 }
 
+impl Conditions {
+    /// These conditions, with `defaults` for what they leave open.
+    pub(super) fn or(self, defaults: &Self) -> Self {
+        let env = defaults.env.clone().into_iter().chain(self.env).collect();
+        Self { env, internet: self.internet.or(defaults.internet) }
+    }
+}
+
+/// Shows the names of the variables, since their values may be secrets.
+impl fmt::Debug for Conditions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Conditions")
+            .field("env", &self.env.keys())
+            .field("internet", &self.internet)
+            .finish()
+    }
+}
+
 /// Where commands should see a directory.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum View {
@@ -56,10 +77,12 @@ impl ShellSetup {
         &self,
         id: SandboxId,
         directory: PathBuf,
+        scratch: Scratch,
         view: View,
         conditions: Conditions,
     ) -> Result<Sandbox, SandboxError> {
         self.check(&conditions)?;
+        scratch.create()?;
         let movable = self.kind == ShellKind::Virtual
             || self.kind == ShellKind::Isolated && cfg!(target_os = "linux");
         // A virtual shell understands only Unix paths.

@@ -1,0 +1,102 @@
+//! What a sandbox's commands keep outside its workspace.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::sandbox::machine::{misconfigured, platform};
+use crate::sandbox::{SandboxError, SandboxErrorKind};
+
+/// What programs keep for themselves in `/tmp` and `HOME`, by the start of its name.
+const CACHES: &[&str] = &[
+    ".cache",
+    ".gradle",
+    ".m2",
+    ".npm",
+    "go-build",
+    "hsperfdata_",
+    "jest_",
+    "node-compile-cache",
+    "pytest-of-",
+    "tsx-",
+];
+
+/// A private directory of the host that lasts as long as one sandbox.
+///
+/// Commands can write to its folders, but never to the directory itself.
+#[derive(Clone, Debug)]
+pub(crate) struct Scratch {
+    root: PathBuf,
+    makes_parents: bool,
+}
+
+impl Scratch {
+    /// In a directory that exists for as long as the sandbox does.
+    pub(crate) fn within(sandbox: &Path) -> Self {
+        Self { root: sandbox.join("scratch"), makes_parents: false }
+    }
+
+    /// In a directory that is made when it is first needed.
+    pub(crate) fn beside_workspace(data: &Path) -> Self {
+        Self { makes_parents: true, ..Self::within(data) }
+    }
+
+    /// Makes the directory with its `tmp` and `home`, unless they exist.
+    pub(crate) fn create(&self) -> Result<(), SandboxError> {
+        if !self.makes_parents && !self.root.parent().is_some_and(Path::exists) {
+            return Err(SandboxError::new(SandboxErrorKind::Gone, "the sandbox no longer exists"));
+        }
+        let made = [self.tmp(), self.home()].map(|it| platform::create_private_dir(&it));
+        made.into_iter().collect::<io::Result<()>>().map_err(|error| {
+            misconfigured(format_args!(
+                "cannot keep the commands' `/tmp` in `{}`: {error}; let this user write there, or \
+                 name another place with `Workspace::data_dir`",
+                self.root.display()
+            ))
+        })
+    }
+
+    /// What commands see as `/tmp`.
+    pub(crate) fn tmp(&self) -> PathBuf {
+        self.join("tmp")
+    }
+
+    /// What commands see as `HOME`.
+    pub(crate) fn home(&self) -> PathBuf {
+        self.join("home")
+    }
+
+    pub(crate) fn join(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    /// The entries of `/tmp` and `HOME` that hold something, apart from programs' caches.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let entries = [self.tmp(), self.home()].into_iter().flat_map(fs::read_dir).flatten();
+        let mut kept: Vec<_> = entries
+            .flatten()
+            .filter(|it| {
+                !CACHES.iter().any(|name| it.file_name().to_string_lossy().starts_with(name))
+            })
+            .map(|it| it.path())
+            .filter(|path| holds_data(path))
+            .collect();
+        kept.sort();
+        kept
+    }
+}
+
+/// The places at which toolchains are shown stay behind as empty files and directories.
+fn holds_data(path: &Path) -> bool {
+    let mut pending = vec![path.to_owned()];
+    while let Some(path) = pending.pop() {
+        match path.symlink_metadata() {
+            Ok(it) if it.is_dir() => {
+                pending
+                    .extend(fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path()));
+            }
+            Ok(it) if it.is_file() && it.len() > 0 => return true,
+            _ => {}
+        }
+    }
+    false
+}
