@@ -63,6 +63,9 @@ pub enum EventKind {
         turn: u32,
         /// What the reply cost.
         usage: Usage,
+        /// Whether it stopped at the token limit, so that the next text joins this one's.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        continued: bool,
     },
     /// A tool or a subagent is about to be called.
     #[non_exhaustive]

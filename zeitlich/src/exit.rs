@@ -89,7 +89,7 @@ pub enum FailureKind {
     Model,
     /// The thread no longer fits the model.
     ContextOverflow,
-    /// The answer stopped at the token limit. The outcome has the text so far.
+    /// Too many replies in a row stopped at the token limit. The outcome has the text so far.
     TokenLimit,
     /// The model refused to answer.
     Refused,

@@ -17,3 +17,8 @@ pub(crate) fn too_deep(value: &Value) -> Option<String> {
     (!fits(value, MAX_DEPTH))
         .then(|| format!("nests more than {MAX_DEPTH} levels deep; flatten it"))
 }
+
+/// For `skip_serializing_if`.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

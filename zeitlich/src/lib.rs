@@ -8,8 +8,8 @@
 //! | Feature | Adds | Default |
 //! |---|---|---|
 //! | `sqlite` | the embedded engine | yes |
-//! | `anthropic`, `openai` | those clients in [`model`] | yes |
-//! | `gemini`, `openai-responses`, `bedrock` | the other clients | |
+//! | `anthropic`, `openai`, `openai-responses` | those clients in [`model`] | yes |
+//! | `gemini`, `bedrock` | the other clients | |
 //! | `http-model` | the clients' transport, for a service of your own | yes |
 //! | `local` | the providers in [`sandbox`] | yes |
 //! | `tools` | `tool::builtin` | yes |

@@ -165,6 +165,9 @@ pub struct AssistantMessage {
     /// Tells the summary that the model saw in place of the thread's start, if it saw one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) summary: Option<u32>,
+    /// How often its model had refused the thread's earlier thinking when it wrote this.
+    #[serde(default, skip_serializing_if = "crate::json::is_default")]
+    pub(crate) series: u32,
 }
 
 /// The author of an imported Gemini reply. Its signatures are stored as chat completions has them,
@@ -174,7 +177,7 @@ pub(crate) const IMPORTED_GEMINI: &str = "openai:gemini*";
 impl AssistantMessage {
     /// A reply by the model of this name.
     pub fn new(model: impl Into<String>, parts: Vec<Part>) -> Self {
-        Self { model: model.into(), parts, summary: None }
+        Self { model: model.into(), parts, summary: None, series: 0 }
     }
 
     /// Whether the model of this name gets the reply's [`Part::Native`] back.

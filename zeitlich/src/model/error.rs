@@ -8,6 +8,16 @@ pub struct ModelError {
     kind: ModelErrorKind,
     message: String,
     retry_after: Option<Duration>,
+    #[cfg(feature = "http-model")]
+    pub(super) repair: Option<Repair>,
+}
+
+/// How a client can change a refused request so that the service takes it.
+#[cfg(feature = "http-model")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Repair {
+    DropThinking,
+    UseResponses,
 }
 
 /// What the library does about a [`ModelError`].
@@ -31,7 +41,13 @@ pub enum ModelErrorKind {
 impl ModelError {
     /// An error of this kind.
     pub fn new(kind: ModelErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), retry_after: None }
+        Self {
+            kind,
+            message: message.to_string(),
+            retry_after: None,
+            #[cfg(feature = "http-model")]
+            repair: None,
+        }
     }
 
     /// Adds the wait that the service asked for.

@@ -21,6 +21,7 @@ mod request;
 #[cfg(feature = "openai-responses")]
 mod responses;
 mod service;
+mod settings;
 #[cfg(feature = "http-model")]
 // Each client uses its own part of it.
 #[cfg_attr(
@@ -51,6 +52,7 @@ pub use request::Request;
 #[cfg(feature = "openai-responses")]
 pub use responses::OpenAiResponses;
 pub use service::AnyService;
+pub use settings::{Effort, ModelSettings};
 #[cfg(feature = "http-model")]
 pub use wire::schema::SchemaStyle;
 

@@ -14,12 +14,14 @@ pub struct Reply {
     /// The [name](super::Model::name) of the model that wrote it, if the one that was asked passed
     /// the request on, as a [`Fallback`](super::Fallback) does.
     pub model: Option<String>,
+    /// The series of its thinking, which is stored with it.
+    pub(crate) series: u32,
 }
 
 impl Reply {
     /// Puts a reply together.
     pub fn new(parts: Vec<Part>, stop: StopReason, usage: Usage) -> Self {
-        Self { parts, stop, usage, model: None }
+        Self { parts, stop, usage, model: None, series: 0 }
     }
 }
 
@@ -29,7 +31,7 @@ impl Reply {
 pub enum StopReason {
     /// It was done, with or without calls.
     Finished,
-    /// It ran out of tokens. None of its calls is run.
+    /// It ran out of tokens. None of its calls is run, and the model is asked to go on.
     TokenLimit,
     /// It refused, or a filter stopped it. None of its calls is run.
     Refused,

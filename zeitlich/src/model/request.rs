@@ -21,6 +21,9 @@ pub struct Request<'a> {
     on_start_over: &'a (dyn Fn(&ModelError) + Send + Sync),
     /// Tells the summary that stands for the thread's start, if one does.
     summary: Option<u32>,
+    /// The series of replies whose thinking goes back.
+    #[cfg_attr(not(feature = "http-model"), allow(dead_code))]
+    pub(super) series: u32,
     /// With the messages that it belongs to.
     memo: Option<(&'a Memo, &'a [Message])>,
     pub(super) clock: Option<&'a WorkClock>,
@@ -38,6 +41,7 @@ impl<'a> Request<'a> {
             on_text: &|_| {},
             on_start_over: &|_| {},
             summary: None,
+            series: 0,
             memo: None,
             clock: None,
             has_fallback: false,
@@ -86,9 +90,14 @@ impl<'a> Request<'a> {
         Self { clock: Some(clock), ..self }
     }
 
+    /// Whether `model` wrote the reply, and has not refused its thinking since.
+    pub(super) fn is_in_series(&self, reply: &AssistantMessage, model: &str) -> bool {
+        reply.is_by(model) && reply.series == self.series
+    }
+
     /// Whether `model` gets back thinking that it ties to all that came before, as Claude does.
     pub(crate) fn takes_thinking(&self, reply: &AssistantMessage, model: &str) -> bool {
-        reply.is_by(model) && reply.summary == self.summary
+        self.is_in_series(reply, model) && reply.summary == self.summary
     }
 }
 

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{AnyModel, Fallback, Model, ModelError, ModelErrorKind, Reply, Request};
+use super::{AnyModel, Fallback, Model, ModelError, ModelErrorKind, ModelSettings, Reply, Request};
 use crate::text::excerpt;
 use crate::tool::ToolSpec;
 
 struct Service {
     name: &'static str,
-    connect: fn(&str) -> Result<Arc<dyn AnyModel>, ModelError>,
+    connect: fn(&str, &ModelSettings) -> Result<AnyService, ModelError>,
 }
 
 macro_rules! services {
@@ -17,9 +17,11 @@ macro_rules! services {
         &[$(Service {
             name: $name,
             #[cfg(feature = $feature)]
-            connect: |model| Ok(Arc::new(super::$client::$constructor(model)?)),
+            connect: |model, settings| {
+                Ok(AnyService(Arc::new(super::$client::$constructor(model)?.apply(settings))))
+            },
             #[cfg(not(feature = $feature))]
-            connect: |_| Err(ModelError::new(
+            connect: |_, _| Err(ModelError::new(
                 ModelErrorKind::Configuration,
                 concat!(
                     "this build has no client for ", $name,
@@ -54,12 +56,21 @@ impl AnyService {
     ///
     /// If there is no such service, its feature is off, or its key is missing.
     pub fn from_env(models: &str) -> Result<Self, ModelError> {
+        Self::from_env_with(models, &ModelSettings::new())
+    }
+
+    /// The same, with settings that apply to every model of a list.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_env`](Self::from_env).
+    pub fn from_env_with(models: &str, settings: &ModelSettings) -> Result<Self, ModelError> {
         Self::list(models, |model| {
             let (service, name) = Self::parse(model).map_err(|fix| {
                 let message = format!("`{}` names no model; {fix}", excerpt(model, 200));
                 ModelError::new(ModelErrorKind::Configuration, message)
             })?;
-            (service.connect)(name).map(Self)
+            (service.connect)(name, settings)
         })
     }
 

@@ -73,7 +73,7 @@ impl Session {
             Some(Then::EndRun) if !self.progress.answered => {
                 let answer = Some(call.result_position());
                 (self.progress.answered, self.progress.last_reply) = (true, answer);
-                self.queue_hook(Point::Finish { answer });
+                self.queue_hook(Point::Finish { answer, answer_start: None });
             }
             Some(Then::Fail(failure)) => self.fail(failure),
             _ => {}

@@ -28,8 +28,8 @@ pub(crate) use estate::{Asset, Handover, Item, Keepsake};
 pub(crate) use needs::KeptId;
 pub(crate) use plan::{BaseSnapshot, Plan, ProviderRef, SandboxPlan, SandboxRef};
 pub(crate) use protocol::{
-    Acquired, CallRef, Command, Input, Next, Note, PlannedCall, Point, Purpose, Receipt, Start,
-    Step, StepId, SubagentCall, SubagentStep, Then,
+    Acquired, CallRef, Command, Input, Next, Note, Overrun, PlannedCall, Point, Purpose, Receipt,
+    Start, Step, StepId, SubagentCall, SubagentStep, Then,
 };
 use sandbox::OwnSandbox;
 
@@ -312,11 +312,17 @@ impl Session {
             steps = self.estate.release();
         }
         if steps.is_empty() {
-            let last_reply = self.progress.last_reply;
+            let turn::Progress { last_reply, answer_start, .. } = self.progress;
             // A subagent's pass to its parent, and so to the root.
             let Handover { taken, kept, .. } =
                 if self.plan.depth == 0 { self.handover() } else { Handover::default() };
-            steps.push(Step::Close { last_reply, left: self.left().cloned(), taken, kept });
+            steps.push(Step::Close {
+                last_reply,
+                answer_start,
+                left: self.left().cloned(),
+                taken,
+                kept,
+            });
         }
         steps
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::origin::{Left, Origin};
 use super::{Asset, Handover, Keepsake, ProviderRef, SandboxRef};
 use crate::agent::rules;
+use crate::json::is_default;
 use crate::sandbox::SandboxSnapshot;
 use crate::tool::Access;
 use crate::{Exit, Failure, PendingItem, SandboxId, ThreadId, Usage};
@@ -84,6 +85,8 @@ pub(crate) enum Step {
         position: u32,
         turn: u32,
         may_correct_output: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        overrun: Overrun,
     },
     Tool {
         call: CallRef,
@@ -104,6 +107,8 @@ pub(crate) enum Step {
     /// Records the end, and releases the thread.
     Close {
         last_reply: Option<u32>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answer_start: Option<u32>,
         left: Option<Left>,
         /// The sandboxes of earlier runs that it took over or found gone, with their providers' ids.
         taken: Vec<(String, SandboxId)>,
@@ -141,6 +146,8 @@ pub(crate) enum Point {
     },
     Finish {
         answer: Option<u32>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answer_start: Option<u32>,
     },
     End(Exit),
 }
@@ -240,6 +247,8 @@ pub(crate) enum Receipt {
         usage: Usage,
         stored: bool,
         next: Next,
+        #[serde(default, skip_serializing_if = "is_default")]
+        overrun: Overrun,
     },
     Answered {
         usage: Usage,
@@ -292,6 +301,16 @@ pub(crate) struct Acquired {
     pub(crate) temporary: Option<SandboxSnapshot>,
 }
 
+/// The latest replies, as far as each of them stopped at the token limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Overrun {
+    pub(crate) replies: u32,
+    /// Those that added nothing to the answer.
+    pub(crate) fruitless: u32,
+    /// Where the first piece of the unfinished answer is.
+    pub(crate) answer_start: Option<u32>,
+}
+
 /// What a reply leads to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -303,6 +322,8 @@ pub(crate) enum Next {
     },
     /// It is not the agent's output, and a message now says why.
     Correction,
+    /// It stopped at the token limit, and a message now asks for the rest.
+    Continuation,
     Complete,
     Fail(Failure),
 }

@@ -46,8 +46,8 @@ impl Session {
             }
             (Step::Rewind(reply), _) => self.rewound(reply),
             (Step::Wake(_), _) => self.dozing = false,
-            (Step::Model { .. }, Receipt::Replied { usage, stored, next }) => {
-                self.replied(usage, stored, next)
+            (Step::Model { .. }, Receipt::Replied { usage, stored, next, overrun }) => {
+                self.replied(usage, stored, next, overrun)
             }
             (Step::Model { .. }, Receipt::Compacted { usage }) => self.progress.usage += usage,
             (Step::Model { .. }, Receipt::OverBudget) => {

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Next, Note, Point, Session, Step};
+use super::{Next, Note, Overrun, Point, Session, Step};
 use crate::agent::Checkpoint;
+use crate::json::is_default;
 use crate::{Exit, Usage};
 
 /// How often an answer that is not the agent's output goes back to the model.
@@ -18,6 +19,11 @@ pub(super) struct Progress {
     corrections: u32,
     /// The message whose text is the run's answer.
     pub(super) last_reply: Option<u32>,
+    /// The first of the earlier replies that `last_reply` continues.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) answer_start: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    overrun: Overrun,
     pub(super) usage: Usage,
     /// Whether the run completes, unless a message or a hook sends the model back.
     pub(super) answered: bool,
@@ -45,7 +51,7 @@ impl Session {
         if upkeep.is_some() || self.exit.is_some() {
             return upkeep;
         }
-        let Progress { begun, position, turns, corrections, .. } = self.progress;
+        let Progress { begun, position, turns, corrections, overrun, .. } = self.progress;
         let letter = self.inbox.messages.front().copied().filter(|_| begun);
         let adds = !begun || letter.is_some();
         if adds && self.progress.hooks_due.is_empty() && !self.announce(letter) {
@@ -73,7 +79,7 @@ impl Session {
             return None;
         }
         let may_correct_output = corrections < MAX_CORRECTIONS;
-        Some(Step::Model { position, turn: turns + 1, may_correct_output })
+        Some(Step::Model { position, turn: turns + 1, may_correct_output, overrun })
     }
 
     /// Keeps the messages that came too late for this run's model, and calls the hook at the end.
@@ -115,12 +121,15 @@ impl Session {
         self.progress.position += 1;
     }
 
-    pub(super) fn replied(&mut self, usage: Usage, stored: bool, next: Next) {
+    pub(super) fn replied(&mut self, usage: Usage, stored: bool, next: Next, overrun: Overrun) {
         let progress = &mut self.progress;
         progress.turns += 1;
         progress.usage += usage;
         progress.owed_turn = false;
-        progress.last_reply = stored.then_some(progress.position);
+        let before = std::mem::replace(&mut progress.overrun, overrun);
+        progress.answer_start = before.answer_start.filter(|_| !matches!(next, Next::Calls { .. }));
+        let last_piece = progress.answer_start.and(progress.last_reply);
+        progress.last_reply = stored.then_some(progress.position).or(last_piece);
         progress.position += u32::from(stored);
         self.queue_hook(Point::TurnEnd { turn: self.progress.turns });
         let progress = &mut self.progress;
@@ -133,9 +142,11 @@ impl Session {
                 progress.position += 1;
                 progress.corrections += 1;
             }
+            Next::Continuation => progress.position += 1,
             Next::Complete => {
                 progress.answered = true;
-                self.queue_hook(Point::Finish { answer: self.progress.last_reply });
+                let (answer, answer_start) = (progress.last_reply, progress.answer_start);
+                self.queue_hook(Point::Finish { answer, answer_start });
             }
             Next::Fail(failure) => self.fail(failure),
         }

@@ -29,12 +29,12 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
             });
             answers.collect()
         }
-        Step::Close { last_reply, left, taken, kept } => {
-            let text = last_reply.and_then(|position| scope.read(position, Message::text));
+        Step::Close { last_reply, answer_start, left, taken, kept } => {
+            let text = scope.answer(*answer_start, *last_reply);
             let taken = taken.iter().map(|(from, id)| Write::Unkeep(KeptId::of_sandbox(from, id)));
             let kept =
                 kept.iter().map(|it| Write::Keep(KeptRecord::new(it.clone(), &scope.run).into()));
-            let end = Write::End { text: text.unwrap_or_default(), left: left.clone() };
+            let end = Write::End { text, left: left.clone() };
             taken.chain(kept).chain([end]).collect()
         }
         _ => return None,

@@ -3,17 +3,18 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
+use super::overrun::{GO_ON, MAX_CUT_REPLIES};
 use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, hooks, model};
 use crate::hook::Draft;
-use crate::message::{AssistantMessage, Content, Message};
-use crate::model::{ModelErrorKind, Request, StopReason};
+use crate::message::{AssistantMessage, Content, Message, Part};
+use crate::model::{AnyModel, ModelError, ModelErrorKind, Request, StopReason};
 use crate::registry::Registered;
 use crate::session::Receipt;
 use crate::text::{excerpt, keep_ends};
 use crate::thread_state::{Summary, ThreadState};
 use crate::tool::CallContext;
-use crate::{EventKind, Failure, FailureKind};
+use crate::{EventKind, Failure, FailureKind, Usage};
 
 const SYSTEM: &str = "You summarise the earlier part of a conversation between a user and an agent, \
     which goes on from your summary alone. Keep the user's requests word for word, and every \
@@ -97,11 +98,8 @@ impl<'a> Window<'a> {
         hooks::shape(agent, &mut draft, context).await?;
         let whole = self.as_text(&draft.messages);
         let mut limit = whole.len();
-        let reply = loop {
-            let messages = [Message::user(keep_ends(&whole, limit))];
-            match model::request(scope, model, Request::new(SYSTEM, &messages, &[]), false, false)
-                .await
-            {
+        let (text, stop, usage) = loop {
+            match summarise(scope, model, Message::user(keep_ends(&whole, limit))).await {
                 Err(error)
                     if error.kind() == ModelErrorKind::ContextOverflow && limit > SHORTEST_TEXT =>
                 {
@@ -110,8 +108,7 @@ impl<'a> Window<'a> {
                 reply => break reply?,
             }
         };
-        let text = AssistantMessage::new("", reply.parts).text();
-        if text.trim().is_empty() || reply.stop != StopReason::Finished {
+        if text.trim().is_empty() || stop != StopReason::Finished {
             return Err(Failure::new(
                 FailureKind::Model,
                 "the model's summary of the thread was empty, cut off or refused; resume the run",
@@ -124,10 +121,7 @@ impl<'a> Window<'a> {
             Summary { covers, anchor: anchor(&self.transcript.messages()[..covers]), text };
         let state =
             ThreadState { summary: Some(summary), ..ThreadState::clone(&self.transcript.state) };
-        Ok(Finished {
-            receipt: Receipt::Compacted { usage: reply.usage },
-            writes: vec![state.into()],
-        })
+        Ok(Finished { receipt: Receipt::Compacted { usage }, writes: vec![state.into()] })
     }
 
     fn as_text(&self, messages: &[Message]) -> String {
@@ -160,6 +154,30 @@ impl<'a> Window<'a> {
 
     fn recent(&self) -> &'a [Message] {
         &self.transcript.messages()[self.covered()..]
+    }
+}
+
+/// Asks for a summary, and for the rest of it while it stops at the token limit.
+async fn summarise(
+    scope: &Scope,
+    model: &dyn AnyModel,
+    thread: Message,
+) -> Result<(String, StopReason, Usage), ModelError> {
+    let (mut messages, mut text, mut usage) = (vec![thread], String::new(), Usage::default());
+    let mut cut_replies = 0;
+    loop {
+        let request = Request::new(SYSTEM, &messages, &[]);
+        let reply = model::request(scope, model, request, false, false).await?;
+        let piece = AssistantMessage::new("", reply.parts).text();
+        text += &piece;
+        usage += reply.usage;
+        let goes_on = reply.stop == StopReason::TokenLimit && !piece.trim().is_empty();
+        if !goes_on || cut_replies == MAX_CUT_REPLIES {
+            return Ok((text, reply.stop, usage));
+        }
+        cut_replies += 1;
+        let piece = AssistantMessage::new("", vec![Part::Text(piece)]);
+        messages.extend([Message::Assistant(piece), Message::user(GO_ON)]);
     }
 }
 

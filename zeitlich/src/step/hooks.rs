@@ -62,9 +62,7 @@ pub(super) async fn at_points(
         let message = match *point {
             Point::BeforeMessage { letter: None } => Some(Message::from(scope.prompt())),
             Point::BeforeMessage { letter: Some(number) } => scope.sent_message(number),
-            Point::AfterMessage { position } | Point::Finish { answer: Some(position) } => {
-                scope.read(position, Clone::clone)
-            }
+            Point::AfterMessage { position } => scope.read(position, Clone::clone),
             _ => None,
         };
         let message = &message.unwrap_or_else(|| Message::user(""));
@@ -82,9 +80,10 @@ pub(super) async fn at_points(
                     hook("turn_ended", hooks.turn_ended(*turn, context)).await?
                 }
                 Point::End(exit) => hook("run_ended", hooks.run_ended(exit, context)).await?,
-                Point::Finish { .. } => {
+                Point::Finish { answer, answer_start } => {
+                    let answer = scope.answer(*answer_start, *answer);
                     if let Some(objection) =
-                        hook("before_finish", hooks.before_finish(&message.text(), context)).await?
+                        hook("before_finish", hooks.before_finish(&answer, context)).await?
                     {
                         writes.push(Write::Message(length, Message::user(objection)));
                         length += 1;

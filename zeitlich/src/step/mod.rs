@@ -17,6 +17,7 @@ pub(crate) mod journal;
 mod keep_alive;
 mod model;
 pub(crate) mod opening;
+mod overrun;
 mod reply;
 mod result;
 mod sandbox;
@@ -61,7 +62,7 @@ pub(crate) async fn perform(
 ) -> Finished {
     let work = async {
         match &start.step {
-            Step::Model { position, turn, may_correct_output } => {
+            Step::Model { position, turn, may_correct_output, overrun } => {
                 if start.interrupted {
                     scope.emit(|| EventKind::DiscardText);
                 }
@@ -69,6 +70,7 @@ pub(crate) async fn perform(
                     position: *position,
                     number: *turn,
                     may_correct_output: *may_correct_output,
+                    overrun: *overrun,
                 };
                 let asked = cancel
                     .run_until_cancelled(pin!(model::ask(scope, start.id, turn, cancel)))

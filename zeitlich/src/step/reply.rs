@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::compaction::Window;
+use super::overrun::{GO_ON, THINK_LESS};
 use super::transcript::Transcript;
 use super::{Finished, Scope, result, subagent};
 use crate::agent::output;
@@ -11,7 +12,7 @@ use crate::message::valid::repair;
 use crate::message::{AssistantMessage, Message, Part, ToolCall, ToolResult};
 use crate::model::{Reply, StopReason};
 use crate::registry::Registered;
-use crate::session::{CallRef, Next, PlannedCall, Receipt};
+use crate::session::{CallRef, Next, Overrun, PlannedCall, Receipt};
 use crate::store::Write;
 use crate::text::excerpt;
 use crate::tool::{Arguments, ToolError, ToolSpec};
@@ -26,6 +27,7 @@ pub(super) struct Turn {
     pub(super) position: u32,
     pub(super) number: u32,
     pub(super) may_correct_output: bool,
+    pub(super) overrun: Overrun,
 }
 
 /// What the model could call in a turn.
@@ -41,17 +43,23 @@ pub(super) fn accept(
     offer: Offer<'_>,
     transcript: &Transcript,
     model: &str,
-    Reply { mut parts, stop, usage, model: author }: Reply,
+    Reply { parts, stop, usage, model: author, series }: Reply,
     turn: Turn,
 ) -> Finished {
-    scope.emit(|| EventKind::Replied { turn: turn.number, usage });
-    if stop == StopReason::Refused {
-        parts.retain(|part| !matches!(part, Part::Call(_)));
+    let mut reply = AssistantMessage::new(author.as_deref().unwrap_or(model), parts);
+    (reply.summary, reply.series) = (Window::of(transcript).summary_mark(), series);
+    let is_cut = stop == StopReason::TokenLimit;
+    let overrun = is_cut.then(|| turn.overrun.with(&reply, turn.position)).flatten();
+    let continued = overrun.is_some_and(|it| it.answer_start.is_some());
+    scope.emit(|| EventKind::Replied { turn: turn.number, usage, continued });
+    if stop != StopReason::Finished && overrun.is_none() {
+        // The run ends here, so no model would read their results.
+        reply.parts.retain(|part| !matches!(part, Part::Call(_)));
     }
-    drop_unreadable(&mut parts);
+    drop_unreadable(&mut reply.parts);
     let (mut writes, mut planned, mut ids) = (Vec::new(), Vec::new(), HashSet::new());
     let mut count = 0;
-    for part in &mut parts {
+    for part in &mut reply.parts {
         let Part::Call(call) = part else { continue };
         let at = CallRef { reply: turn.position, index: count };
         count += 1;
@@ -72,8 +80,6 @@ pub(super) fn accept(
         }
     }
 
-    let mut reply = AssistantMessage::new(author.as_deref().unwrap_or(model), parts);
-    reply.summary = Window::of(transcript).summary_mark();
     let text = reply.text();
     // No service takes back a reply that says nothing.
     let stored = count > 0 || !text.trim().is_empty();
@@ -81,24 +87,32 @@ pub(super) fn accept(
         writes.push(Write::Message(turn.position, Message::Assistant(reply)));
     }
     let fail = |kind, message: &str| Next::Fail(Failure::new(kind, message));
+    let mut tell = |note: &str| {
+        writes.push(Write::Message(turn.position + u32::from(stored), Message::user(note)));
+    };
+    let answer = || scope.earlier_pieces(turn.overrun.answer_start, turn.position) + &text;
     let next = match (stop, &offer.agent.definition.output) {
         _ if count > 0 => Next::Calls { count, planned },
         (StopReason::Refused, _) => fail(FailureKind::Refused, "the model refused to answer"),
+        (StopReason::TokenLimit, _) if overrun.is_some() => {
+            tell(if stored { GO_ON } else { THINK_LESS });
+            Next::Continuation
+        }
         (StopReason::TokenLimit, _) => fail(
             FailureKind::TokenLimit,
-            "the answer stopped at the token limit; raise the model's `max_tokens`, or continue the thread",
+            "one reply after another stopped at the token limit; \
+             raise the model's `max_tokens`, lower its `effort`, or continue the thread",
         ),
         (StopReason::Finished, None) => Next::Complete,
-        (StopReason::Finished, Some(format)) => match output::parse(&text)
+        (StopReason::Finished, Some(format)) => match output::parse(&answer())
             .and_then(|it| (format.check)(&it))
         {
             Ok(()) => Next::Complete,
             Err(why) if turn.may_correct_output => {
                 let why = excerpt(&why, 1000);
-                let ask = format!(
+                tell(&format!(
                     "Your answer does not fit the schema: {why}\nReply with only the JSON."
-                );
-                writes.push(Write::Message(turn.position + u32::from(stored), Message::user(ask)));
+                ));
                 Next::Correction
             }
             Err(why) => {
@@ -106,7 +120,8 @@ pub(super) fn accept(
             }
         },
     };
-    Finished { receipt: Receipt::Replied { usage, stored, next }, writes }
+    let overrun = overrun.unwrap_or_default();
+    Finished { receipt: Receipt::Replied { usage, stored, next, overrun }, writes }
 }
 
 /// A service's own JSON that could be stored but not read back would cost the whole thread.

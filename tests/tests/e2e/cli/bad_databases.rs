@@ -54,7 +54,7 @@ fn a_database_that_is_cut_short_or_overwritten() {
 #[test]
 fn a_session_that_cannot_be_read_is_damaged_only_if_it_is_not_newer() {
     let scene = with_a_run();
-    for (version, cause) in [(1, "damaged"), (2, "upgrade this program")] {
+    for (version, cause) in [(1, "damaged"), (1000, "upgrade this program")] {
         let session = format!(r#"{{"plan": {{"version": {version}}}, "pending": "unknown"}}"#);
         execute(&scene, &format!("UPDATE runs SET session = '{session}'"));
         let shown = scene.command(&["show", "r"]).exits(1).says(&[cause]);

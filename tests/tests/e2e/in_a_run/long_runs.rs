@@ -212,3 +212,24 @@ async fn a_summary_goes_through_the_hooks_and_counts_only_if_it_is_whole() {
     assert_eq!(outcome.exit.reason(), "stalled");
     assert!(model.last_messages()[0].text().starts_with("User: redacted\n"));
 }
+
+#[tokio::test]
+async fn a_summary_that_stops_at_the_token_limit_is_continued() {
+    use zeitlich::message::Part;
+    use zeitlich::model::{Reply, StopReason};
+
+    let model = summarising(|request| match request.messages.len() {
+        1 => {
+            let parts = vec![Part::Text("the gi".into())];
+            Reply::new(parts, StopReason::TokenLimit, zeitlich::Usage::new(10, 5)).into()
+        }
+        _ => Answer::text("st"),
+    });
+    let set = Set::new();
+    let builder = set.builder().agent::<Keeping<2>>().model(model.clone());
+    let runtime = set.stage.world.open(builder).await;
+    let outcome = runtime.run::<Keeping<2>>(RunRequest::new("Go.").max_turns(6)).await.unwrap();
+    assert_eq!(outcome.exit, Exit::MaxTurns);
+    assert_eq!(outcome.usage.output_tokens, 5 * model.requests() as u64);
+    assert!(model.last_messages()[0].text().ends_with("the gist"));
+}

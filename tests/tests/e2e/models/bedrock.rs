@@ -136,7 +136,7 @@ async fn sealed_reasoning_goes_back_in_order_and_other_reasoning_stays() {
 async fn stop_reasons_and_exceptions_are_translated() {
     for (reason, expected) in [
         ("guardrail_intervened", Ok(StopReason::Refused)),
-        ("model_context_window_exceeded", Ok(StopReason::TokenLimit)),
+        ("model_context_window_exceeded", Err(ContextOverflow)),
         ("malformed_tool_use", Err(Transient)),
     ] {
         let reply = Api::Bedrock.read(stopped(&[], reason)).await;

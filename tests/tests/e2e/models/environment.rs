@@ -3,11 +3,12 @@
 use std::{env, thread};
 
 use tokio::process::Command;
-use zeitlich::model::{Anthropic, OpenAi};
+use zeitlich::message::Message;
+use zeitlich::model::{Anthropic, AnyService, Effort, Model, ModelSettings, OpenAi, Request};
 use zeitlich_tests::Dialect;
 
 use super::client::Client;
-use super::fake::{Fake, events};
+use super::fake::{Fake, events, status};
 use super::wire;
 
 const CHILD: &str = "ZEITLICH_TEST_CHILD";
@@ -69,6 +70,26 @@ async fn variables_become_the_address_and_the_headers() {
     let names = ["authorization", "openai-organization", "openai-project"];
     assert_eq!(names.map(|name| &seen.headers[name]), ["Bearer key", "o", "p"]);
     assert!(!sent(Dialect::OpenAi, &[]).await.headers.contains_key("authorization"));
+}
+
+#[tokio::test]
+async fn settings_reach_every_model_of_a_list() {
+    if env::var(CHILD).is_ok() {
+        let settings = ModelSettings::new().body_field("top_p", 0.5).effort(Effort::Low);
+        let model = AnyService::from_env_with("openai:m,anthropic:m", &settings.max_tokens(99));
+        model.unwrap().reply(Request::new("", &[Message::user("Hi")], &[])).await.unwrap();
+        return;
+    }
+    let fake = Fake::start().await;
+    fake.answer(status(503, &[], "Overloaded"));
+    fake.answer(events(wire::hello(Dialect::Anthropic)));
+    let urls = ["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"].map(|name| (name, fake.url.as_str()));
+    child(Dialect::Anthropic, &[urls[0], urls[1], ("ANTHROPIC_API_KEY", "key")]).await;
+
+    let [chat, claude] = [0, 1].map(|at| fake.seen().remove(at).body);
+    assert_eq!([&chat["max_completion_tokens"], &claude["max_tokens"]], [99, 99]);
+    assert_eq!([&chat["reasoning_effort"], &claude["output_config"]["effort"]], ["low", "low"]);
+    assert_eq!([&chat["top_p"], &claude["top_p"]], [0.5, 0.5]);
 }
 
 #[tokio::test]

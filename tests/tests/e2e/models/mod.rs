@@ -19,6 +19,7 @@ mod schemas;
 mod sdks;
 mod secrets;
 pub mod services;
+mod settings;
 mod stand_in;
 mod streams;
 mod transport;

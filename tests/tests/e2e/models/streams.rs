@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use zeitlich::message::Part;
+use zeitlich::model::ModelErrorKind::ContextOverflow;
 use zeitlich::model::ModelErrorKind::Transient;
 use zeitlich::model::StopReason;
 use zeitlich_tests::Dialect::{self, Anthropic, OpenAi};
@@ -97,7 +98,7 @@ async fn stop_reasons_are_translated() {
         (Anthropic, "tool_use", Ok(StopReason::Finished)),
         (Anthropic, "a_new_reason", Ok(StopReason::Finished)),
         (Anthropic, "max_tokens", Ok(StopReason::TokenLimit)),
-        (Anthropic, "model_context_window_exceeded", Ok(StopReason::TokenLimit)),
+        (Anthropic, "model_context_window_exceeded", Err(ContextOverflow)),
         (Anthropic, "refusal", Ok(StopReason::Refused)),
         (Anthropic, "schema_enforcement_failed", Err(Transient)),
         (OpenAi, "stop", Ok(StopReason::Finished)),

@@ -82,15 +82,14 @@ async fn json_of_any_depth_in_a_reply_leaves_a_thread_that_can_be_read() {
 }
 
 #[tokio::test]
-async fn a_reply_cut_at_the_token_limit_runs_nothing_and_is_no_success() {
+async fn a_reply_cut_at_the_token_limit_runs_nothing_and_is_continued() {
     let (outcome, results, ledger) =
         after(reply(StopReason::TokenLimit, "", &[("a", "mark", "")])).await;
     assert!(results[0].contains("token limit") && ledger.is_empty());
     assert_eq!(outcome.exit, Exit::Completed);
 
     let (outcome, ..) = after(reply(StopReason::TokenLimit, "Half", &[])).await;
-    assert_eq!(outcome.exit.failure().unwrap().kind(), FailureKind::TokenLimit);
-    assert_eq!(outcome.text, "Half");
+    assert_eq!((outcome.exit, outcome.text.as_str()), (Exit::Completed, "HalfDone."));
 }
 
 #[tokio::test]

@@ -88,7 +88,7 @@ fn every_promise_holds() {
     // A generator that no longer reaches these would pass anything.
     let situations = "budget cancelled completed failed max_turns stalled waiting_for_input \
         child compaction copy crash duplicate expiry fork grandchild loss message restore rewind \
-        time-out unknown";
+        time-out token-limit unknown";
     for situation in situations.split(' ').filter(|_| chosen_seeds().is_none()) {
         assert!(met.contains_key(situation), "no seed met `{situation}`");
     }

@@ -60,6 +60,11 @@ impl World {
         self.runs[run].asked_up_to = stored.len();
         self.check(is_stored, "a request ends as the stored thread does");
 
+        if self.one_in(12) {
+            self.meet("token-limit");
+            let parts = vec![Part::Text(self.dice.choice(["tr", ""]).unwrap().to_owned())];
+            return Ok(Reply::new(parts, StopReason::TokenLimit, Usage::new(10, 5)));
+        }
         if self.fuel == 0 || self.one_in(6) {
             let text = self.dice.choice(["true", "true", "true", "Done.", ""]).unwrap();
             return reply(vec![Part::Text(text.to_owned())]);

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::json::is_default;
 use crate::session::StepId;
 use crate::store::{Key, RunKey};
 use crate::text::{escaped, unescaped};
@@ -187,10 +188,6 @@ pub(super) struct Resting {
     /// How long a stalled root waits to be resumed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) wait_ms: Option<u64>,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 #[cfg(test)]

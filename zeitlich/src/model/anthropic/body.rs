@@ -14,6 +14,7 @@ use crate::model::wire::{
 use crate::model::{ModelError, Request};
 use crate::tool::ToolSpec;
 
+/// For a model whose limit is not known, such as a compatible server's.
 const ANSWER_TOKENS: u64 = 16_384;
 
 #[derive(Serialize)]
@@ -39,7 +40,8 @@ impl<'a> Body<'a> {
         let settings = client.settings();
         let extra = settings.extra_fields(!request.tools.is_empty());
         let budget = extra.get("thinking").and_then(|thinking| thinking["budget_tokens"].as_u64());
-        let max_tokens = ANSWER_TOKENS.saturating_add(budget.unwrap_or(0));
+        let max_tokens = wire::claude::output_limit(&settings.model)
+            .unwrap_or(ANSWER_TOKENS.saturating_add(budget.unwrap_or(0)));
         let placeholder = wire::placeholder_tool(request);
         let tools = request.tools.iter().chain(placeholder);
         let tools = tools.map(|tool| Tool::new(tool, settings).map(Cacheable::new));

@@ -224,7 +224,9 @@ impl Assembler for Events {
 
     fn finish(self) -> Result<Reply, Failure> {
         let reason = self.stop_reason.ok_or(Failure::Cut)?;
+        let only_thought = self.blocks.iter().all(|it| matches!(it, Block::Native { .. }));
         let stop = match reason.as_str() {
+            "model_context_window_exceeded" if only_thought => return Err(Failure::ContextFull),
             "max_tokens" | "model_context_window_exceeded" | "pause_turn" => StopReason::TokenLimit,
             "refusal" => StopReason::Refused,
             "schema_enforcement_failed" => return Err(Failure::Abandoned(reason)),

@@ -8,8 +8,10 @@ use serde_json::json;
 use self::body::Body;
 use self::events::Events;
 use super::wire::schema::plain_argument_names;
-use super::wire::{Client, Framing, Service, Settings, missing_key, shared_setters, variable};
-use super::{Model, ModelError, Reply, Request};
+use super::wire::{
+    Client, Framing, Service, Settings, in_series, missing_key, shared_setters, variable,
+};
+use super::{Effort, Model, ModelError, Reply, Request};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -29,9 +31,9 @@ const API_VERSION: &str = "2026-10-21";
 /// A model behind Anthropic's messages API. Clones share their connections.
 ///
 /// ```
-/// use zeitlich::model::{Anthropic, Model, Thinking};
+/// use zeitlich::model::{Anthropic, Effort, Model};
 ///
-/// let model = Anthropic::new("claude-sonnet-5-6", "a-key").thinking(Thinking::Budget(4096));
+/// let model = Anthropic::new("claude-sonnet-5-6", "a-key").effort(Effort::High);
 /// assert_eq!(model.name(), "anthropic:claude-sonnet-5-6");
 /// ```
 #[derive(Clone, Debug)]
@@ -40,7 +42,8 @@ pub struct Anthropic {
     prompt_caching: bool,
 }
 
-/// How much an [`Anthropic`] model thinks before it answers. Not every model takes every form.
+/// How much an [`Anthropic`] model thinks before it answers. Not every model takes every form:
+/// the newest take only `Adaptive`, and are steered with [`Anthropic::effort`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Thinking {
@@ -81,11 +84,17 @@ impl Anthropic {
 
     shared_setters!();
 
-    /// Limits the length of a reply, thinking included. Unless set, it is 16,384 tokens on top of
-    /// any thinking budget.
+    /// Limits the length of a reply, thinking included. Unless set, it is the model's own limit
+    /// from Claude 4.5 on, and otherwise 16,384 tokens on top of any thinking budget.
     #[must_use]
     pub fn max_tokens(self, tokens: u32) -> Self {
         self.body_field("max_tokens", tokens)
+    }
+
+    /// Sets how much work the model puts into a reply. Unless set, that depends on the model.
+    #[must_use]
+    pub fn effort(self, effort: Effort) -> Self {
+        self.body_field("output_config.effort", effort.as_str())
     }
 
     /// Sets how much the model thinks. Unless set, that depends on the model.
@@ -124,10 +133,13 @@ impl Model for Anthropic {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let mut body = Body::new(&self.client, request)?;
-        if self.prompt_caching {
-            body.mark_for_caching();
-        }
-        self.client.reply::<Events>(body, request).await
+        let ask = |request| async move {
+            let mut body = Body::new(&self.client, request)?;
+            if self.prompt_caching {
+                body.mark_for_caching();
+            }
+            self.client.reply::<Events>(body, request).await
+        };
+        in_series(self.name(), request, ask).await
     }
 }

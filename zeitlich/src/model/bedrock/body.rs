@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::turns::turns;
 use crate::model::wire::{self, Client, non_blank};
@@ -17,6 +17,8 @@ use crate::tool::ToolSpec;
 pub(super) struct Body<'a> {
     #[serde(flatten)]
     extra: BTreeMap<&'a str, &'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inference_config: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_config: Option<ToolConfig<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -36,8 +38,17 @@ impl<'a> Body<'a> {
         };
         let offered = request.tools.iter().chain(wire::placeholder_tool(request));
         let tools = offered.map(declare).collect::<Result<Vec<_>, ModelError>>()?;
+        let mut extra = settings.extra_fields(!request.tools.is_empty());
+        let mut inference_config = extra.remove("inferenceConfig").cloned();
+        // AWS documents the model's own limit as the default, but gives Claude 4,096 tokens.
+        if let Some(limit) = wire::claude::output_limit(&settings.model)
+            && let Value::Object(config) = inference_config.get_or_insert_with(|| json!({}))
+        {
+            config.entry("maxTokens").or_insert(limit.into());
+        }
         Ok(Self {
-            extra: settings.extra_fields(!request.tools.is_empty()),
+            extra,
+            inference_config,
             tool_config: (!tools.is_empty()).then_some(ToolConfig { tools }),
             system: Vec::from_iter(non_blank(request.system).map(|it| Block::Text(it.into()))),
             messages: turns(request, client),

@@ -172,7 +172,9 @@ impl Assembler for Events {
 
     fn finish(self) -> Result<Reply, Failure> {
         let (reason, counts) = self.stop_reason.zip(self.usage).ok_or(Failure::Cut)?;
+        let only_thought = self.blocks.iter().all(|it| it.text.is_empty() && it.call.is_none());
         let stop = match reason.as_str() {
+            "model_context_window_exceeded" if only_thought => return Err(Failure::ContextFull),
             "max_tokens" | "model_context_window_exceeded" => StopReason::TokenLimit,
             "guardrail_intervened" | "content_filtered" | "refusal" => StopReason::Refused,
             "malformed_model_output" | "malformed_tool_use" => {

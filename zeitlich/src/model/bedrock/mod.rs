@@ -11,8 +11,10 @@ use self::account::Account;
 use self::body::Body;
 use self::events::Events;
 use super::wire::schema::plain_argument_names;
-use super::wire::{Client, Framing, Service, Settings, segment, shared_setters, variable};
-use super::{Model, ModelError, Reply, Request};
+use super::wire::{
+    Client, Framing, Service, Settings, in_series, segment, shared_setters, variable,
+};
+use super::{Effort, Model, ModelError, Reply, Request};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -91,10 +93,17 @@ impl Bedrock {
 
     shared_setters!();
 
-    /// Limits the length of a reply. Unless set, the service decides.
+    /// Limits the length of a reply. Unless set, it is the model's own limit if the id names Claude
+    /// 4.5 or later, and otherwise the service decides.
     #[must_use]
     pub fn max_tokens(self, tokens: u32) -> Self {
         self.body_field("inferenceConfig.maxTokens", tokens)
+    }
+
+    /// Sets how much work the model puts into a reply. Unless set, that depends on the model.
+    #[must_use]
+    pub fn effort(self, effort: Effort) -> Self {
+        self.body_field("outputConfig.effort", effort.as_str())
     }
 
     /// Sets whether requests ask for the system prompt and the thread to be cached. Unless set, it
@@ -115,10 +124,13 @@ impl Model for Bedrock {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let mut body = Body::new(&self.client, request)?;
-        if self.prompt_caching {
-            body.mark_for_caching();
-        }
-        self.client.reply::<Events>(body, request).await
+        let ask = |request| async move {
+            let mut body = Body::new(&self.client, request)?;
+            if self.prompt_caching {
+                body.mark_for_caching();
+            }
+            self.client.reply::<Events>(body, request).await
+        };
+        in_series(self.name(), request, ask).await
     }
 }

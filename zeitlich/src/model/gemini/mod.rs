@@ -13,7 +13,7 @@ use super::wire::schema::{Flaw, arrays_with_items, loosen_loops, mend, set_apart
 use super::wire::{
     Client, Framing, Service, Settings, missing_key, segment, shared_setters, variable,
 };
-use super::{Model, ModelError, Reply, Request};
+use super::{Effort, Model, ModelError, Reply, Request};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -31,10 +31,9 @@ static SERVICE: Service = Service {
 /// A model behind Google's Gemini API. Clones share their connections.
 ///
 /// ```
-/// use zeitlich::model::{Gemini, Model};
+/// use zeitlich::model::{Effort, Gemini, Model};
 ///
-/// let model = Gemini::new("gemini-3.8-flash", "a-key")
-///     .body_field("generationConfig.thinkingConfig.thinkingLevel", "LOW");
+/// let model = Gemini::new("gemini-3.8-flash", "a-key").effort(Effort::Low);
 /// assert_eq!(model.name(), "gemini:gemini-3.8-flash");
 /// ```
 #[derive(Clone, Debug)]
@@ -78,6 +77,15 @@ impl Gemini {
     #[must_use]
     pub fn max_tokens(self, tokens: u32) -> Self {
         self.body_field("generationConfig.maxOutputTokens", tokens)
+    }
+
+    /// Sets how much work the model puts into a reply. Unless set, that depends on the model.
+    #[must_use]
+    pub fn effort(self, effort: Effort) -> Self {
+        self.body_field(
+            "generationConfig.thinkingConfig.thinkingLevel",
+            effort.as_str().to_uppercase(),
+        )
     }
 
     /// Sets the version in the path, such as `v1beta`. `v1` unless set.

@@ -3,13 +3,15 @@
 mod body;
 mod calls;
 mod events;
+mod moving;
 
 use serde_json::json;
 
 use self::body::Body;
 use self::events::Events;
+use super::error::Repair;
 use super::wire::{Client, Service, Settings, openai, shared_setters};
-use super::{Model, ModelError, Reply, Request};
+use super::{Effort, Model, ModelError, Reply, Request, responses};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -22,6 +24,9 @@ static AZURE: Service = openai::on_azure("azure", &SERVICE);
 
 /// A model behind OpenAI's chat completions API, which Azure, llama.cpp, Ollama, vLLM and
 /// OpenRouter serve too. Clones share their connections.
+///
+/// GPT-5.6 and later take tools only in the Responses API. When a server says so, the client asks
+/// there under the same name, and keeps to it.
 ///
 /// ```
 /// use zeitlich::model::{Model, OpenAi};
@@ -57,6 +62,12 @@ impl OpenAi {
     pub fn max_tokens(self, tokens: u32) -> Self {
         self.body_field("max_completion_tokens", tokens)
     }
+
+    /// Sets how much work the model puts into a reply. Unless set, that depends on the model.
+    #[must_use]
+    pub fn effort(self, effort: Effort) -> Self {
+        self.body_field("reasoning_effort", effort.as_str())
+    }
 }
 
 impl Model for OpenAi {
@@ -69,6 +80,19 @@ impl Model for OpenAi {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        self.client.reply::<Events>(Body::new(&self.client, request)?, request).await
+        let client = &self.client;
+        if let Some(successor) = client.successor.get() {
+            return Box::pin(responses::reply(successor, request)).await;
+        }
+        match client.reply::<Events>(Body::new(client, request)?, request).await {
+            Err(error) if error.repair == Some(Repair::UseResponses) => {
+                tracing::debug!(%error, "asking again in the Responses API");
+                let successor = Client::new(moving::to_responses(client.settings()));
+                let reply = Box::pin(responses::reply(&successor, request)).await?;
+                client.successor.get_or_init(|| successor);
+                Ok(reply)
+            }
+            reply => reply,
+        }
     }
 }

@@ -40,12 +40,12 @@ impl<'a> Body<'a> {
             extra: settings.extra_fields(!request.tools.is_empty()),
             tools: tools.collect::<Result<_, ModelError>>()?,
             instructions: non_blank(request.system),
-            input: Entries::new(client, request, |part| items(part, client.name())),
+            input: Entries::new(client, request, |part| items(part, request, client.name())),
         })
     }
 }
 
-fn items<'a>(messages: &'a [Message], model: &str) -> Vec<Item<'a>> {
+fn items<'a>(messages: &'a [Message], request: Request<'_>, model: &str) -> Vec<Item<'a>> {
     let mut input = Vec::with_capacity(messages.len());
     for message in messages {
         match message {
@@ -53,7 +53,9 @@ fn items<'a>(messages: &'a [Message], model: &str) -> Vec<Item<'a>> {
                 let content = pieces_or(content, EMPTY_PROMPT).map(Block::from).collect();
                 input.push(Item::message("user", Contents::Blocks(content)));
             }
-            Message::Assistant(reply) => add_reply(&mut input, reply, model),
+            Message::Assistant(reply) => {
+                add_reply(&mut input, reply, request.is_in_series(reply, model))
+            }
             Message::Tool(result) => input.push(output(result)),
         }
     }
@@ -155,8 +157,8 @@ fn output(result: &ToolResult) -> Item<'_> {
 
 /// The service refuses reasoning without the item that followed it, and that item's id without the
 /// reasoning. Where the reasoning cannot go back, the reply is sent like another model's.
-fn add_reply<'a>(input: &mut Vec<Item<'a>>, reply: &'a AssistantMessage, model: &str) {
-    let is_own = reply.is_by(model) && !reply.parts.iter().any(is_hollow_reasoning);
+fn add_reply<'a>(input: &mut Vec<Item<'a>>, reply: &'a AssistantMessage, is_in_series: bool) {
+    let is_own = is_in_series && !reply.parts.iter().any(is_hollow_reasoning);
     let mut rest = reply.parts.iter().peekable();
     while let Some(part) = rest.next() {
         match part {

@@ -7,11 +7,11 @@ use serde_json::json;
 
 use self::body::Body;
 use self::events::Events;
-use super::wire::{Client, Service, Settings, openai, shared_setters};
-use super::{Model, ModelError, Reply, Request};
+use super::wire::{Client, Service, Settings, in_series, openai, shared_setters};
+use super::{Effort, Model, ModelError, Reply, Request};
 use crate::tool::ToolSpec;
 
-static SERVICE: Service = Service {
+pub(super) static SERVICE: Service = Service {
     name: "openai-responses",
     path: "/responses",
     own_fields: &["model", "instructions", "input", "tools", "stream", "previous_response_id"],
@@ -24,9 +24,9 @@ static AZURE: Service = openai::on_azure("azure-responses", &SERVICE);
 /// The service is asked to store nothing. Its reasoning is kept in the thread, encrypted.
 ///
 /// ```
-/// use zeitlich::model::{Model, OpenAiResponses};
+/// use zeitlich::model::{Effort, Model, OpenAiResponses};
 ///
-/// let model = OpenAiResponses::new("gpt-6.2-sol", "a-key").body_field("reasoning.effort", "low");
+/// let model = OpenAiResponses::new("gpt-6.2-sol", "a-key").effort(Effort::Low);
 /// assert_eq!(model.name(), "openai-responses:gpt-6.2-sol");
 /// ```
 #[derive(Clone, Debug)]
@@ -41,12 +41,9 @@ impl OpenAiResponses {
         Self::with(Settings::new(&SERVICE, model.into(), key.as_ref()))
     }
 
-    fn with(settings: Settings) -> Self {
-        let reasons = !["gpt-3", "gpt-4"].iter().any(|old| settings.model.starts_with(old));
-        // OpenAI includes it unasked, but not every server with its API does.
-        let include = reasons.then(|| json!(["reasoning.encrypted_content"]));
-        let client = Client::new(settings);
-        Self { client }.body_field("store", false).body_field("include", include)
+    fn with(mut settings: Settings) -> Self {
+        set_defaults(&mut settings);
+        Self { client: Client::new(settings) }
     }
 
     openai::constructors!();
@@ -56,6 +53,12 @@ impl OpenAiResponses {
     #[must_use]
     pub fn max_tokens(self, tokens: u32) -> Self {
         self.body_field("max_output_tokens", tokens)
+    }
+
+    /// Sets how much work the model puts into a reply. Unless set, that depends on the model.
+    #[must_use]
+    pub fn effort(self, effort: Effort) -> Self {
+        self.body_field("reasoning.effort", effort.as_str())
     }
 }
 
@@ -69,6 +72,21 @@ impl Model for OpenAiResponses {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        self.client.reply::<Events>(Body::new(&self.client, request)?, request).await
+        reply(&self.client, request).await
     }
+}
+
+pub(super) fn set_defaults(settings: &mut Settings) {
+    settings.set_field("store", false.into());
+    let reasons = !["gpt-3", "gpt-4"].iter().any(|old| settings.model.starts_with(old));
+    if reasons {
+        // OpenAI includes it unasked, but not every server with its API does.
+        settings.set_field("include", json!(["reasoning.encrypted_content"]));
+    }
+}
+
+pub(super) async fn reply(client: &Client, request: Request<'_>) -> Result<Reply, ModelError> {
+    let ask =
+        |request| async move { client.reply::<Events>(Body::new(client, request)?, request).await };
+    in_series(client.name(), request, ask).await
 }

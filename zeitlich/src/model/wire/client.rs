@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use reqwest::Url;
 use reqwest::header::HeaderMap;
@@ -25,11 +25,14 @@ pub(crate) struct Client {
     settings: Arc<Settings>,
     /// Made on first use, since loading the system's certificates is slow and can fail.
     connection: Arc<OnceCell<Connection>>,
+    /// The client for another API of the same server, once the server has asked for that.
+    pub(crate) successor: Arc<OnceLock<Self>>,
 }
 
 impl Client {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { name: settings.name(), settings: Arc::new(settings), connection: Arc::default() }
+        let (name, settings) = (settings.name(), Arc::new(settings));
+        Self { name, settings, connection: Arc::default(), successor: Arc::default() }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -46,7 +49,7 @@ impl Client {
 
     /// Changes apply to this client alone, not to its earlier clones.
     pub(crate) fn settings_mut(&mut self) -> &mut Settings {
-        self.connection = Arc::default();
+        (self.connection, self.successor) = Default::default();
         Arc::make_mut(&mut self.settings)
     }
 

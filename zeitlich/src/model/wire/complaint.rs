@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::model::error::Repair;
+
 /// An error in a service's own words, from a body or an event.
 pub(crate) struct Complaint {
     pub(super) message: String,
@@ -26,6 +28,17 @@ pub(super) enum Cause {
     Overflow,
     Invalid,
 }
+
+/// The wordings and labels of the refusals that a client can get round.
+const REPAIRS: &[(&str, Repair)] = &[
+    ("bound to a different conversation", Repair::DropThinking),
+    ("invalid `signature` in `thinking` block", Repair::DropThinking),
+    ("invalid `data` in `redacted_thinking` block", Repair::DropThinking),
+    ("invalid_encrypted_content", Repair::DropThinking),
+    ("use /v1/responses", Repair::UseResponses),
+    ("only supported in v1/responses", Repair::UseResponses),
+    ("'reasoning_effort' does not support 'max'", Repair::UseResponses),
+];
 
 /// Wordings that say more than the status they come with, which is mostly a plain 400.
 const PHRASES: &[(&str, Cause)] = &[
@@ -96,6 +109,12 @@ impl Complaint {
             .or_else(|| labelled(by_general_label))
             // The request was accepted, so what broke later is the service.
             .unwrap_or(Cause::Busy)
+    }
+
+    pub(super) fn repair(&self) -> Option<Repair> {
+        let message = self.message.to_ascii_lowercase();
+        let is_said = |words| message.contains(words) || self.labels.iter().any(|it| it == words);
+        REPAIRS.iter().find(|(words, _)| is_said(*words)).map(|&(_, repair)| repair)
     }
 
     fn phrased(&self) -> Option<Cause> {

@@ -24,6 +24,7 @@ pub(crate) struct Entries<T> {
 /// The entries of a thread's first `messages`, as the client with `settings` writes them.
 struct Written {
     settings: Arc<Settings>,
+    series: u32,
     messages: usize,
     entries: Arc<Vec<Box<RawValue>>>,
 }
@@ -41,10 +42,12 @@ impl<T: Serialize> Entries<T> {
         let resumed = memo.and_then(|memo| {
             let kept = lock(&memo.0).take().and_then(|kept| kept.downcast::<Written>().ok());
             let settings = client.shared_settings();
-            let mut written =
-                kept.filter(|it| Arc::ptr_eq(&it.settings, &settings)).unwrap_or_else(|| {
-                    Box::new(Written { settings, messages: 0, entries: Arc::default() })
-                });
+            let series = request.series;
+            let kept =
+                kept.filter(|it| Arc::ptr_eq(&it.settings, &settings) && it.series == series);
+            let mut written = kept.unwrap_or_else(|| {
+                Box::new(Written { settings, series, messages: 0, entries: Arc::default() })
+            });
             let cut = last_reply_but_one(messages)?;
             for entry in convert(messages.get(written.messages..cut)?) {
                 Arc::make_mut(&mut written.entries).push(to_raw_value(&entry).ok()?);

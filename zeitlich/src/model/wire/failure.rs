@@ -42,6 +42,8 @@ pub(crate) enum Failure {
     Stalled(Duration),
     /// The service stopped for this reason, which voids the reply.
     Abandoned(String),
+    /// The model had no room in its context for more than thinking.
+    ContextFull,
     /// An event made no sense.
     Garbled(String),
     TooLarge {
@@ -78,10 +80,12 @@ impl Failure {
         connection: &Connection,
         signature: &HeaderMap,
     ) -> ModelError {
-        let wait = match &self {
-            Self::Refused { advice, complaint, .. } => advice.wait.or(complaint.wait),
-            Self::Reported(complaint) => complaint.wait,
-            _ => None,
+        let (wait, repair) = match &self {
+            Self::Refused { advice, complaint, .. } => {
+                (advice.wait.or(complaint.wait), complaint.repair())
+            }
+            Self::Reported(complaint) => (complaint.wait, complaint.repair()),
+            _ => (None, None),
         };
         let Account { kind, event, quote, fix } = self.account(settings);
         let quote =
@@ -89,8 +93,9 @@ impl Failure {
         let quote = one_line(&quote);
         let colon = if quote.is_empty() { "" } else { ": " };
         let (service, origin) = (&settings.service_name, origin(&connection.url));
-        let error =
+        let mut error =
             ModelError::new(kind, format!("{service} at {origin} {event}{colon}{quote}; {fix}"));
+        error.repair = repair;
         match wait {
             Some(wait) => error.with_retry_after(wait),
             None => error,
@@ -145,6 +150,10 @@ impl Failure {
                 account(Transient, &event, String::new(), RAISE_TIMEOUT)
             }
             Self::Abandoned(reason) => account(Transient, "gave up its reply", reason, TRY_LATER),
+            Self::ContextFull => {
+                let (kind, fix) = remedy(Cause::Overflow, settings);
+                account(kind, "filled its context before it answered", String::new(), &fix)
+            }
             Self::Garbled(why) => {
                 let fix = format!("if this recurs, {check_url}");
                 account(Transient, "sent an event that cannot be read", why, &fix)

@@ -2,6 +2,7 @@
 //!
 //! A client adds its [`Service`], a request body and an [`Assembler`].
 
+pub(super) mod claude;
 mod client;
 mod complaint;
 mod connection;
@@ -18,6 +19,7 @@ pub(super) mod schema;
 mod setters;
 mod settings;
 mod stream;
+mod thinking;
 
 pub(super) use client::{Client, Cloud};
 pub(super) use complaint::Complaint;
@@ -31,6 +33,7 @@ pub(super) use outgoing::{
 pub(super) use setters::shared_setters;
 pub(super) use settings::{Service, Settings, segment};
 pub(super) use stream::{Assembler, Framing, PART_SIZE, Progress};
+pub(super) use thinking::in_series;
 
 use super::{ModelError, ModelErrorKind};
 

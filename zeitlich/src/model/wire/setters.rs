@@ -1,4 +1,5 @@
 /// The setters that every client has, for a type with a [`Client`](super::Client) in `client`.
+/// The type adds `max_tokens` and `effort`, whose fields each service names in its own way.
 macro_rules! shared_setters {
     () => {
         shared_setters!(transport);
@@ -15,6 +16,19 @@ macro_rules! shared_setters {
             value: impl Into<serde_json::Value>,
         ) -> Self {
             self.client.settings_mut().set_field(name.as_ref(), value.into());
+            self
+        }
+
+        pub(super) fn apply(mut self, settings: &crate::model::ModelSettings) -> Self {
+            if let Some(tokens) = settings.max_tokens {
+                self = self.max_tokens(tokens);
+            }
+            if let Some(effort) = settings.effort {
+                self = self.effort(effort);
+            }
+            for (name, value) in &settings.body_fields {
+                self = self.body_field(name, value.clone());
+            }
             self
         }
 

@@ -1,10 +1,13 @@
 //! The clients in whole runs, on the engine under test.
 
+mod binding;
 mod calls;
 mod cuts;
 mod fallback;
+mod gpt;
 mod limits;
 mod moving;
+mod overrun;
 mod prefix;
 mod schemas;
 mod signatures;

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 use zeitlich::model::StopReason;
 use zeitlich::testing::conformance::{Dialect, FakeService, Received, Refusal, Script, Trouble};
 
+use super::claude::{self, Conversation};
 use super::rules::*;
 
 const THOUGHT: &str = "Hm, é";
@@ -16,7 +17,7 @@ impl Dialect for Messages {
         require(request.body.matches("\"cache_control\"").count() <= 4, "too many cache marks")?;
         let body = self.cached(request.json());
         check(&body)?;
-        Ok(server_sent(events(&body, script)))
+        Ok(server_sent(events(&body, &within(script, body["max_tokens"].as_u64()))))
     }
 
     fn refuse(&self, trouble: &Trouble) -> Refusal {
@@ -55,7 +56,10 @@ fn error(kind: &str, message: &str) -> Value {
 }
 
 fn check(body: &Value) -> Checked {
-    only(body, "model stream max_tokens system messages tools tool_choice thinking")?;
+    only(body, "model stream max_tokens system messages tools tool_choice thinking output_config")?;
+    let model = words(body, "model")?;
+    claude::check_settings(model, &body["max_tokens"], &body["output_config"]["effort"])?;
+    claude::check_thinking(model, &body["thinking"])?;
     require(body["stream"] == true && body["max_tokens"].is_u64(), "`max_tokens` is required")?;
     each(&body["system"]).iter().try_for_each(check_content)?;
     for tool in each(&body["tools"]) {
@@ -67,7 +71,7 @@ fn check(body: &Value) -> Checked {
     require(messages.len() % 2 == 1, "the last turn must be the user's")?;
     for (at, message) in messages.iter().enumerate() {
         require(message["role"] == ["user", "assistant"][at % 2], "roles must alternate")?;
-        let (is_reply, context) = (at % 2 == 1, (&body["model"], &messages[..at]));
+        let is_reply = at % 2 == 1;
         if is_reply {
             pairing.settled()?;
         }
@@ -76,7 +80,7 @@ fn check(body: &Value) -> Checked {
                 ("thinking", true) => {
                     only(block, "type thinking signature")?;
                     require(block["thinking"] == THOUGHT, "thinking was changed")?;
-                    check_seal(&block["signature"], context)?;
+                    conversation(body).check(at, &block["signature"])?;
                 }
                 ("tool_use", true) => {
                     only(block, "type id name input")?;
@@ -98,6 +102,14 @@ fn check(body: &Value) -> Checked {
     pairing.settled()
 }
 
+fn conversation(body: &Value) -> Conversation<'_> {
+    Conversation {
+        head: json!([body["model"], body["system"], body["tools"]]),
+        turns: each(&body["messages"]),
+        signature: "/signature",
+    }
+}
+
 fn check_content(block: &Value) -> Checked {
     let source = &block["source"];
     match (words(block, "type")?, source["type"].as_str()) {
@@ -114,7 +126,7 @@ fn check_content(block: &Value) -> Checked {
 fn events(body: &Value, script: &Script) -> Vec<Value> {
     let mut blocks = Vec::new();
     if let Some(token) = &script.signature {
-        let signature = seal(token, (&body["model"], each(&body["messages"])));
+        let signature = conversation(body).sign(token);
         let deltas = vec![
             json!({ "type": "thinking_delta", "thinking": THOUGHT }),
             json!({ "type": "signature_delta", "signature": signature }),

@@ -5,6 +5,7 @@ use zeitlich::model::StopReason;
 use zeitlich::testing::conformance::{Dialect, Received, Refusal, Script, Trouble};
 
 use super::aws::{check_signature, frame};
+use super::claude::{self, Conversation};
 use super::rules::*;
 
 const THOUGHT: &str = "Hm, é";
@@ -29,6 +30,9 @@ impl Dialect for Converse {
         )?;
         let body = self.cached(request.json());
         check(&body, model)?;
+        let default_limit = model.contains("claude").then_some(4096);
+        let script =
+            &within(script, body["inferenceConfig"]["maxTokens"].as_u64().or(default_limit));
         Ok(events(&body, model, script).iter().flat_map(|(kind, it)| frame(kind, it)).collect())
     }
 
@@ -81,7 +85,13 @@ fn member(block: &Value) -> Checked<(&str, &Value)> {
 }
 
 fn check(body: &Value, model: &str) -> Checked {
-    only(body, "system messages toolConfig inferenceConfig additionalModelRequestFields")?;
+    only(
+        body,
+        "system messages toolConfig inferenceConfig additionalModelRequestFields outputConfig",
+    )?;
+    let (limit, effort) = (&body["inferenceConfig"]["maxTokens"], &body["outputConfig"]["effort"]);
+    claude::check_settings(model, limit, effort)?;
+    claude::check_thinking(model, &body["additionalModelRequestFields"]["thinking"])?;
     each(&body["system"]).iter().try_for_each(|block| words(block, "text").map(drop))?;
     for tool in body.get("toolConfig").map_or(Ok(&[][..]), |it| some(it, "tools"))? {
         let spec = &tool["toolSpec"];
@@ -109,7 +119,8 @@ fn check(body: &Value, model: &str) -> Checked {
                         reasoning["reasoningText"]["text"] == THOUGHT,
                         "reasoning was changed",
                     )?;
-                    check_seal(&reasoning["reasoningText"]["signature"], (model, &messages[..at]))?;
+                    conversation(body, model)
+                        .check(at, &reasoning["reasoningText"]["signature"])?;
                 }
                 (("toolUse", call), true) => {
                     only(call, "toolUseId name input").and(identifier(call, "name"))?;
@@ -146,6 +157,14 @@ fn check(body: &Value, model: &str) -> Checked {
     pairing.settled()
 }
 
+fn conversation<'a>(body: &'a Value, model: &str) -> Conversation<'a> {
+    Conversation {
+        head: json!([model, body["system"], body["toolConfig"]]),
+        turns: each(&body["messages"]),
+        signature: "/reasoningContent/reasoningText/signature",
+    }
+}
+
 fn check_content(block: &Value) -> Checked {
     match member(block)? {
         ("image", image) => {
@@ -169,7 +188,7 @@ fn check_document<'a>(document: &'a Value, names: &mut HashSet<&'a str>) -> Chec
 fn events(body: &Value, model: &str, script: &Script) -> Vec<(&'static str, Value)> {
     let mut blocks = Vec::new();
     if let Some(token) = &script.signature {
-        let signature = seal(token, (model, each(&body["messages"])));
+        let signature = conversation(body, model).sign(token);
         let deltas = [json!({ "text": THOUGHT }), json!({ "signature": signature })];
         blocks.push((None, deltas.map(|it| json!({ "reasoningContent": it })).to_vec()));
     }

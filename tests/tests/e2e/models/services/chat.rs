@@ -12,8 +12,9 @@ pub struct Completions;
 
 impl Dialect for Completions {
     fn stream(&self, request: &Received, script: &Script) -> Checked<Vec<u8>> {
-        check_route(request, "/chat/completions", "/deployments/m")?;
         let body = request.json();
+        let deployment = format!("/deployments/{}", words(&body, "model")?);
+        check_route(request, "/chat/completions", &deployment)?;
         check(&body)?;
         let done = if script.stop.is_some() { DONE } else { "" };
         Ok([server_sent(chunks(&body, script)), done.into()].concat())
@@ -41,7 +42,7 @@ impl Dialect for Completions {
     }
 }
 
-fn error(kind: &str, code: Option<&str>, message: &str) -> Value {
+pub fn error(kind: &str, code: Option<&str>, message: &str) -> Value {
     json!({ "error": { "message": message, "type": kind, "param": null, "code": code } })
 }
 
@@ -74,7 +75,11 @@ pub fn counts(usage: Usage, input: &str, output: &str) -> Value {
 }
 
 fn check(body: &Value) -> Checked {
-    only(body, "model stream stream_options messages tools max_completion_tokens")?;
+    only(
+        body,
+        "model stream stream_options messages tools max_completion_tokens reasoning_effort response_format tool_choice",
+    )?;
+    check_effort(body)?;
     require(body["stream"] == true && body["tools"] != json!([]), "`tools` is empty")?;
     for tool in each(&body["tools"]) {
         only(&tool["function"], "name description parameters strict")?;
@@ -100,6 +105,24 @@ fn check(body: &Value) -> Checked {
         }
     }
     pairing.settled()
+}
+
+fn check_effort(body: &Value) -> Checked {
+    let (model, effort) = (words(body, "model")?, &body["reasoning_effort"]);
+    require(
+        effort != "max",
+        "Unsupported value: 'reasoning_effort' does not support 'max' with this model.",
+    )?;
+    let reasons = (model.starts_with("gpt-5.6") && effort != "none") || model.starts_with("gpt-6");
+    require(
+        !reasons || body["tools"].is_null(),
+        format_args!(
+            "Function tools with reasoning_effort are not supported for {model} in \
+             /v1/chat/completions. To use function tools, use /v1/responses or set \
+             reasoning_effort to 'none'."
+        ),
+    )?;
+    among(effort, "none minimal low medium high xhigh")
 }
 
 fn check_reply<'a>(body: &Value, reply: &'a Value, pairing: &mut Pairing<'a>) -> Checked {

@@ -51,6 +51,8 @@ fn overloaded() -> Value {
 
 fn check(body: &Value, model: &str) -> Checked {
     only(body, "contents systemInstruction tools toolConfig generationConfig")?;
+    let level = &body["generationConfig"]["thinkingConfig"]["thinkingLevel"];
+    among(level, "MINIMAL LOW MEDIUM HIGH XHIGH")?;
     for declaration in each(&body["tools"][0]["functionDeclarations"]) {
         // The service takes a field's name in either case, and the SDK sends this one as it is.
         only(declaration, "name description parametersJsonSchema parameters_json_schema")?;

@@ -6,6 +6,7 @@ mod aws;
 #[cfg(feature = "bedrock")]
 mod bedrock;
 mod chat;
+mod claude;
 mod framing;
 mod gemini;
 mod responses;
@@ -72,6 +73,20 @@ impl Api {
             #[cfg(feature = "bedrock")]
             Self::Bedrock => &bedrock::Converse,
         }
+    }
+}
+
+/// Both of OpenAI's APIs at one address, as OpenAI and Azure serve them.
+pub struct OpenAiServer;
+
+impl Dialect for OpenAiServer {
+    fn stream(&self, request: &Received, script: &Script) -> Result<Vec<u8>, String> {
+        let api = if request.target.contains("/responses") { Api::Responses } else { Api::Chat };
+        api.stream(request, script)
+    }
+
+    fn refuse(&self, trouble: &Trouble) -> Refusal {
+        Api::Responses.refuse(trouble)
     }
 }
 

@@ -2,11 +2,12 @@ use serde_json::{Value, json};
 use zeitlich::model::StopReason;
 use zeitlich::testing::conformance::{Dialect, Received, Refusal, Script, Trouble};
 
-use super::chat::{Completions, check_function, check_route, counts};
+use super::chat::{Completions, check_function, check_route, counts, error};
 use super::rules::*;
 
 /// Ends the id of an item that came straight after reasoning.
 const REASONED: &str = "_reasoned";
+const UNVERIFIED: &str = "The encrypted content could not be verified.";
 
 pub struct Responses;
 
@@ -23,12 +24,22 @@ impl Dialect for Responses {
     }
 
     fn refuse(&self, trouble: &Trouble) -> Refusal {
-        Completions.refuse(trouble)
+        match trouble {
+            Trouble::Invalid(why) if why == UNVERIFIED => Refusal::new(
+                400,
+                error("invalid_request_error", Some("invalid_encrypted_content"), why),
+            ),
+            _ => Completions.refuse(trouble),
+        }
     }
 }
 
 fn check(body: &Value) -> Checked {
-    only(body, "model stream store include instructions input tools max_output_tokens reasoning")?;
+    only(
+        body,
+        "model stream store include instructions input tools max_output_tokens reasoning text tool_choice",
+    )?;
+    among(&body["reasoning"]["effort"], "none minimal low medium high xhigh max")?;
     require(body["stream"] == true && body["store"] == false, "this service stores nothing")?;
     for tool in each(&body["tools"]) {
         only(tool, "type name description parameters strict")?;
@@ -43,7 +54,8 @@ fn check(body: &Value) -> Checked {
             ("reasoning", _) => {
                 only(item, "type id summary encrypted_content")?;
                 require(item["summary"].is_array(), "`summary` is required")?;
-                check_seal(&item["encrypted_content"], ("responses", &body["model"]))?;
+                check_seal(&item["encrypted_content"], ("responses", &body["model"]))
+                    .or(Err(UNVERIFIED))?;
             }
             ("function_call", _) => {
                 only(item, "type id call_id name arguments status")?;

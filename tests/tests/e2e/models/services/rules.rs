@@ -5,7 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use base64::Engine as _;
 use serde_json::Value;
-use zeitlich::testing::conformance::{FakeService, Received};
+use zeitlich::model::StopReason;
+use zeitlich::testing::conformance::{FakeService, Received, Script};
 
 pub type Checked<T = ()> = Result<T, String>;
 
@@ -22,6 +23,22 @@ pub fn only(object: &Value, known: &str) -> Checked {
     let mut fields = object.as_object().ok_or_else(|| format!("{object} is no object"))?.keys();
     let unknown = fields.find(|field| !known.split(' ').any(|it| it == *field));
     unknown.map_or(Ok(()), |field| Err(format!("the field `{field}` is unknown")))
+}
+
+/// A value that is absent, or one of the words of `known`.
+pub fn among(value: &Value, known: &str) -> Checked {
+    let is_known = value.is_null() || known.split(' ').any(|it| value == it);
+    require(is_known, format_args!("{value} is not one of: {known}"))
+}
+
+/// What is left of `script` if it may have `limit` tokens. Thinking comes first, and uses them up.
+pub fn within(script: &Script, limit: Option<u64>) -> Script {
+    let mut script = script.clone();
+    if let Some(limit) = limit.filter(|limit| script.usage.output_tokens > *limit) {
+        (script.text, script.calls) = Default::default();
+        (script.usage.output_tokens, script.stop) = (limit, Some(StopReason::TokenLimit));
+    }
+    script
 }
 
 pub fn each(list: &Value) -> &[Value] {

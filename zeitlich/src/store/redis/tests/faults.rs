@@ -111,7 +111,7 @@ async fn a_newer_session_that_cannot_be_read_is_not_called_damaged() {
     let it = Subject::redis().await;
     it.start("r", "t").await;
     let key = format!("{{zeitlich:{}}}:run:r", it.namespace);
-    raw::<()>(("HSET", key, "session", r#"{"plan": {"version": 2}, "pending": "unknown"}"#));
+    raw::<()>(("HSET", key, "session", r#"{"plan": {"version": 1000}, "pending": "unknown"}"#));
     fails(it.store.run(&it.key("r")).await, TooNew, "upgrade");
 }
 
