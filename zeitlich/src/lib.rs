@@ -49,6 +49,7 @@ extern crate self as zeitlich;
 #[cfg_attr(doc, doc(hidden))]
 pub mod __private;
 pub mod agent;
+mod changes;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod context;
@@ -98,6 +99,7 @@ mod usage;
 #[cfg(any(feature = "local", feature = "mcp"))]
 mod watchdog;
 
+pub use changes::{Applied, ChangeKind, Conflict, Diff, FileChange};
 pub use context::RunContext;
 #[cfg(feature = "sqlite")]
 pub use engine::embedded::Embedded;

@@ -1,6 +1,7 @@
 //! End-to-end tests through the public API.
 
 mod builtin_tools;
+mod changes;
 mod cli;
 mod crash_test;
 mod fuzz;

@@ -43,13 +43,13 @@ impl KeptInfo {
 
 pub(super) struct Entry {
     pub(super) info: KeptInfo,
-    record: KeptRecord,
+    pub(super) record: KeptRecord,
     /// Its number, if it is a checkpoint.
     checkpoint: Option<i64>,
 }
 
 impl Entry {
-    fn new(record: KeptRecord, checkpoint: Option<i64>, users: Vec<ThreadId>) -> Self {
+    pub(super) fn new(record: KeptRecord, checkpoint: Option<i64>, users: Vec<ThreadId>) -> Self {
         let info = KeptInfo {
             id: record.item.id().0,
             kept: record.item.kept.clone(),
@@ -128,8 +128,8 @@ impl Runtime {
             })
             .collect();
         if asked_for {
-            let kept = store.kept(namespace).await?;
-            entries.extend(kept.into_iter().map(|record| Entry::new(record, None, Vec::new())));
+            let kept = store.kept(namespace).await?.into_iter().filter(|it| it.history().is_none());
+            entries.extend(kept.map(|record| Entry::new(record, None, Vec::new())));
         }
         if entries.is_empty() {
             return Ok(entries);
@@ -169,7 +169,7 @@ impl Runtime {
         Ok(needs)
     }
 
-    pub(super) fn provider_of(&self, Entry { record, .. }: &Entry) -> Result<Provider, Error> {
+    pub(super) fn provider_of(&self, record: &KeptRecord) -> Result<Provider, Error> {
         let registry = match &self.registries {
             Some(of) => of(&record.settings)?,
             None => Arc::clone(&self.registry),
@@ -182,7 +182,7 @@ impl Runtime {
 
     /// The entry goes last, so that a crash in between forgets nothing that exists.
     pub(super) async fn remove_entry(&self, entry: &Entry) -> Result<(), Error> {
-        self.provider_of(entry)?.remove(&entry.record.item.item()).await?;
+        self.provider_of(&entry.record)?.remove(&entry.record.item.item()).await?;
         let forgotten = match entry.checkpoint {
             Some(number) => self.store.forget_checkpoint(&self.namespace, number).await,
             None => self.store.forget_kept(&self.namespace, &entry.record.item.id()).await,

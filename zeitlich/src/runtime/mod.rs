@@ -1,6 +1,7 @@
 //! The object through which a program starts, follows and reads runs.
 
 mod builder;
+mod changes;
 mod handle;
 #[cfg(feature = "import")]
 mod import;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::kept::Entry;
 use super::{KeptInfo, Runtime};
 use crate::sandbox::SandboxErrorKind;
-use crate::store::{Family, RunQuery, Ties};
+use crate::store::{Family, KeptRecord, RunQuery, Ties};
 use crate::{Error, RunId, ThreadId};
 
 /// How many threads or runs go in one write, which the commits of working runs wait for.
@@ -67,7 +68,8 @@ pub struct Pruned {
 impl Runtime {
     /// Deletes runs and threads of this namespace, and gives their space back.
     ///
-    /// Subagents' threads and checkpoints go with the last thread that needs them. Nothing goes that
+    /// The history of a run's changes goes with the run. Subagents' threads and checkpoints go
+    /// with the last thread that needs them. Nothing goes that
     /// an open run or a remaining thread needs. If a call is cut short, the same call finishes it.
     ///
     /// # Errors
@@ -80,16 +82,18 @@ impl Runtime {
             Target::OlderThan(age) => {
                 let cutoff = SystemTime::now().checked_sub(age).unwrap_or(UNIX_EPOCH);
                 job.all_by(cutoff).await?;
+                job.histories(|it| it.at <= cutoff).await?;
                 job.sweep(with_kept.then_some(&|it: &KeptInfo| it.kept_at <= cutoff)).await?;
             }
             Target::Thread(thread) => {
                 let is_its = |it: &KeptInfo| it.thread_id == thread;
                 job.thread(&thread).await?;
+                let had_histories = job.histories(|it| it.thread == thread).await?;
                 job.sweep(with_kept.then_some(&is_its)).await?;
                 let Pruned { threads, kept, failures, .. } = &job.pruned;
                 // The repeat of a call that was cut short finds only what the thread left.
                 let mut found = kept.iter().chain(failures.iter().map(|(it, _)| it));
-                if threads.is_empty() && !found.any(is_its) {
+                if threads.is_empty() && !had_histories && !found.any(is_its) {
                     return Err(Error::UnknownThread(thread));
                 }
             }
@@ -199,6 +203,28 @@ impl<'a> Job<'a> {
         Ok(self.runtime.store.delete_family(&family).await?)
     }
 
+    /// Deletes those of some histories whose runs are gone, and says whether there were any.
+    async fn histories(&mut self, among: impl Fn(&KeptRecord) -> bool) -> Result<bool, Error> {
+        let (runtime @ Runtime { store, namespace, .. }, mut found) = (self.runtime, false);
+        for entry in runtime.histories().await? {
+            if self.dry_run || !among(&entry) {
+                continue;
+            }
+            let run = store.run(&runtime.key(entry.run.clone())).await?;
+            if run.is_some_and(|run| entry.is_history_of(&run)) {
+                continue;
+            }
+            found = true;
+            match async { Ok(runtime.history(&entry)?.delete().await?) }.await {
+                Ok(()) => store.forget_kept(namespace, &entry.item.id()).await?,
+                Err(error) => {
+                    self.pruned.failures.push((Entry::new(entry, None, Vec::new()).info, error))
+                }
+            }
+        }
+        Ok(found)
+    }
+
     /// Removes the checkpoints, and whatever else `is_due`, that nothing needs. The lists in the
     /// store decide that, so this also finishes what an earlier call began.
     async fn sweep(
@@ -217,7 +243,7 @@ impl<'a> Job<'a> {
                 continue;
             }
             let removed = match self.dry_run {
-                true => runtime.provider_of(&entry).map(drop),
+                true => runtime.provider_of(&entry.record).map(drop),
                 false => runtime.remove_entry(&entry).await,
             };
             match removed {

@@ -27,6 +27,9 @@ pub enum SandboxErrorKind {
     /// The snapshot cannot be deleted while a sandbox that was restored from it exists. It stays
     /// among what is [kept](crate::Runtime::kept), and no run fails for it.
     InUse,
+    /// The provider gave up a request that [was cancelled](super::SandboxRequest::is_cancelled),
+    /// and has left nothing behind.
+    Cancelled,
     /// Anything else. Not retried.
     Other,
 }
@@ -50,6 +53,11 @@ impl SandboxError {
     /// An error of the kind [`SandboxErrorKind::Transient`].
     pub fn transient(message: impl Display) -> Self {
         Self::new(SandboxErrorKind::Transient, message)
+    }
+
+    /// An error of the kind [`SandboxErrorKind::Cancelled`].
+    pub fn cancelled() -> Self {
+        Self::new(SandboxErrorKind::Cancelled, "the request was cancelled")
     }
 
     /// An error of the kind [`SandboxErrorKind::Other`].

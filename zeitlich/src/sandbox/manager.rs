@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use super::history::History;
 use super::{
     Fork, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
     SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
@@ -278,6 +279,7 @@ pub(crate) trait AnyManager: Send + Sync {
     async fn destroy(&self, id: &SandboxId) -> Result<()>;
     async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>>;
     async fn find(&self, key: &str) -> Result<Option<SandboxId>>;
+    fn history(&self, id: &SandboxId, key: &str) -> Option<History>;
     async fn pause(&self, id: &SandboxId) -> Result<()>;
     async fn resume(&self, id: &SandboxId) -> Result<()>;
     async fn snapshot(&self, id: &SandboxId, request: SandboxRequest) -> Result<SandboxSnapshot>;
@@ -350,6 +352,10 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
 
     async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
         self.provider.find(key).await
+    }
+
+    fn history(&self, id: &SandboxId, key: &str) -> Option<History> {
+        self.provider.history(id, key)
     }
 
     async fn pause(&self, id: &SandboxId) -> Result<()> {

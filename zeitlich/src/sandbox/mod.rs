@@ -5,6 +5,7 @@ mod error;
 mod exec;
 mod files;
 mod handle;
+pub(crate) mod history;
 #[cfg(any(
     feature = "bedrock-code-interpreter",
     feature = "bedrock-runtime",

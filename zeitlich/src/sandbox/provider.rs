@@ -1,5 +1,8 @@
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
+
+use super::history::History;
 use super::{
     Activity, Capabilities, Features, Operations, OptionName, Sandbox, SandboxError,
     SandboxOptions, SandboxSnapshot, capability,
@@ -142,6 +145,13 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
         let _ = key;
         async { Ok(None) }
     }
+
+    /// The history under `key` of a run that works in a sandbox. It does no I/O.
+    #[doc(hidden)]
+    fn history(&self, id: &SandboxId, key: &str) -> Option<History> {
+        let _ = (id, key);
+        None
+    }
 }
 
 /// The capability `pause`.
@@ -245,11 +255,22 @@ pub struct SandboxRequest {
     pub key: String,
     /// The options, all of which the provider [supports](SandboxProvider::supports).
     pub options: SandboxOptions,
+    pub(crate) cancellation: CancellationToken,
 }
 
 impl SandboxRequest {
     /// A request with a new key.
     pub fn new(options: SandboxOptions) -> Self {
-        Self { key: crate::id::token(), options }
+        Self::with_key(crate::id::token(), options)
+    }
+
+    pub(crate) fn with_key(key: String, options: SandboxOptions) -> Self {
+        Self { key, options, cancellation: CancellationToken::new() }
+    }
+
+    /// Whether this asks for a checkpoint that its run no longer needs. The provider may then stop,
+    /// leave nothing behind, and return [`SandboxError::cancelled`].
+    pub fn is_cancelled(&self) -> bool {
+        self.cancellation.is_cancelled()
     }
 }

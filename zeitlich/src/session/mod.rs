@@ -174,7 +174,8 @@ impl Session {
         self.pause_or_wake().into_iter().for_each(|step| self.hand_out(step));
         let (mut commands, stops_calls) = (Vec::new(), self.stops_calls());
         for (&id, pending) in &mut self.pending {
-            let cancelled = stops_calls && pending.step.can_be_cancelled();
+            let cancelled = stops_calls && pending.step.can_be_cancelled()
+                || self.exit == Some(Exit::Cancelled) && pending.step.is_checkpoint();
             match pending.status {
                 Status::Running if cancelled => commands.push(Command::Cancel(id)),
                 Status::Running | Status::Cancelling => continue,

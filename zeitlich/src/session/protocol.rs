@@ -126,6 +126,12 @@ impl Step {
             step => matches!(step, Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_)),
         }
     }
+
+    /// Whether its provider is told that the run was cancelled, and may then give it up.
+    pub(crate) fn is_checkpoint(&self) -> bool {
+        use Purpose::{LatestCheckpoint, ThreadCheckpoint};
+        matches!(self, Self::Snapshot { purpose: LatestCheckpoint | ThreadCheckpoint { .. }, .. })
+    }
 }
 
 /// Where in a run its agent's hooks are called.
@@ -239,7 +245,7 @@ pub(crate) struct SubagentStep {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Receipt {
-    /// There is nothing more to tell, or the model's request was cancelled.
+    /// There is nothing more to tell, or the model's request or a checkpoint was cancelled.
     Done,
     Acquired(Acquired),
     /// `stored` is false for a reply that said nothing.

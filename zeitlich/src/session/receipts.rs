@@ -65,6 +65,7 @@ impl Session {
             (Step::Snapshot { purpose, .. }, Receipt::Snapshot(snapshot)) => {
                 self.snapshot_taken(purpose, snapshot);
             }
+            (Step::Snapshot { .. }, Receipt::Done) => self.checkpoint_given_up(),
             (Step::Remove(snapshot), Receipt::InUse) => self.still_in_use(snapshot),
             (Step::Pause(_), _) => self.leave_sandbox(true),
             (Step::Close { .. }, _) => self.ended = true,

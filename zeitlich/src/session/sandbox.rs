@@ -157,6 +157,12 @@ impl Session {
         }
     }
 
+    pub(super) fn checkpoint_given_up(&mut self) {
+        if let Some(own) = &mut self.sandbox {
+            own.changed = false;
+        }
+    }
+
     pub(super) fn sandbox_step_failed(&mut self, step: &Step, failure: Failure) {
         let lost = failure.kind() == FailureKind::SandboxLost;
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };

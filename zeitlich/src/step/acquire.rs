@@ -3,7 +3,7 @@
 //! Whatever this makes, it makes under the step's key, so a second attempt adopts the first one's.
 
 use super::sandbox::{made, retried};
-use super::{Fault, Finished, Scope, caught};
+use super::{Fault, Finished, Scope, caught, history};
 use crate::sandbox::{AnyManager, Capabilities, SandboxOptions, SandboxRequest};
 use crate::session::origin::Origin;
 use crate::session::{Acquired, ProviderRef, Receipt, SandboxRef, Start};
@@ -16,14 +16,20 @@ pub(super) async fn first(
     origins: &[Origin],
 ) -> Result<Finished, Fault> {
     let manager = scope.registry.provider(provider)?.manager.as_ref();
-    let request = SandboxRequest {
-        key: scope.step_key(start.id),
-        options: SandboxOptions::clone(&scope.sandbox_options),
-    };
+    let options = SandboxOptions::clone(&scope.sandbox_options);
+    let request = SandboxRequest::with_key(scope.step_key(start.id), options);
     let mut gone = Fault::fatal(FailureKind::SandboxLost, "there is no sandbox to start from");
     for (index, origin) in origins.iter().enumerate() {
         match from(scope, provider, origin, &request, start.interrupted).await {
-            Ok(got) => return Ok(Receipt::Acquired(Acquired { origin: index, ..got }).into()),
+            Ok(got) => {
+                let mut writes = Vec::new();
+                if let Some(id) = got.sandbox.clone() {
+                    let sandbox = SandboxRef { provider: provider.clone(), id };
+                    writes.extend(history::list(scope, &sandbox).await);
+                }
+                let receipt = Receipt::Acquired(Acquired { origin: index, ..got });
+                return Ok(Finished { receipt, writes });
+            }
             Err(fault) if fault.is_loss() => gone = fault,
             Err(fault) if matches!(origin, Origin::Take(_) | Origin::Borrow(_)) => {
                 return Err(fault);
@@ -125,8 +131,7 @@ async fn copy(
     request: &SandboxRequest,
 ) -> Result<Acquired, Fault> {
     const COPY: &str = "copy the sandbox";
-    let between =
-        SandboxRequest { key: format!("{}-s", request.key), options: SandboxOptions::new() };
+    let between = SandboxRequest::with_key(format!("{}-s", request.key), SandboxOptions::new());
     let snapshot =
         made(scope, COPY, &between, || manager.snapshot(source, between.clone())).await?;
     let fault =

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Fault, Finished, Scope, caught, sandbox};
+use super::{Fault, Finished, Scope, caught, history, sandbox};
 use crate::FailureKind;
 use crate::hook::{AnyHooks, Before, Draft, HookResult, ToolUse};
 use crate::message::Message;
@@ -41,14 +41,15 @@ pub(super) async fn at_points(
     cancel: &CancellationToken,
 ) -> Result<Finished, Fault> {
     let agent = scope.registry.agent(&scope.run.agent)?;
-    let sandbox = match sandbox {
+    let live = match sandbox {
         None => None,
         Some(sandbox) => match sandbox::get(scope, sandbox).await {
             Err(fault) if fault.is_loss() => None,
             live => Some(live?),
         },
     };
-    let context = &scope.context(step, "", sandbox, cancel);
+    let recorded = history::Call::begin(scope, sandbox.filter(|_| live.is_some())).await?;
+    let context = &scope.context(step, "", live, cancel);
     let (mut writes, mut length, mut rewritten) = (Vec::new(), position, false);
     for point in points {
         if let Point::Forked = point {
@@ -100,7 +101,7 @@ pub(super) async fn at_points(
             ThreadState { summary: None, ..ThreadState::clone(&context.thread_state()) }.into(),
         );
     }
-    writes.extend(state);
+    writes.extend(state.into_iter().chain(recorded.end(cancel).await));
     Ok(Finished { receipt: Receipt::Hooked { length, rewritten }, writes })
 }
 

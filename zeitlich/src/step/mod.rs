@@ -12,6 +12,7 @@ mod compaction;
 mod context;
 mod fault;
 mod gate;
+mod history;
 mod hooks;
 pub(crate) mod journal;
 mod keep_alive;
@@ -99,7 +100,7 @@ pub(crate) async fn perform(
                 Box::pin(acquire::first(scope, start, provider, origins)).await
             }
             Step::Snapshot { sandbox, purpose } => {
-                sandbox::snapshot(scope, start.id, sandbox, *purpose).await
+                Box::pin(sandbox::snapshot(scope, start, sandbox, *purpose, cancel)).await
             }
             Step::Pause(sandbox) | Step::Doze(sandbox) => sandbox::pause(scope, sandbox).await,
             Step::Remove(asset) => sandbox::remove(scope, asset).await,

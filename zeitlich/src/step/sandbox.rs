@@ -1,13 +1,19 @@
 //! The steps that are one operation on a sandbox or a snapshot.
 
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
 use super::{Fault, Finished, Scope};
 use crate::sandbox::{Sandbox, SandboxError, SandboxErrorKind, SandboxOptions, SandboxRequest};
-use crate::session::{Asset, Item, Keepsake, Purpose, Receipt, SandboxRef, StepId};
+use crate::session::{Asset, Item, Keepsake, Purpose, Receipt, SandboxRef, Start};
 use crate::store::{KeptRecord, Write};
 use crate::{Failure, FailureKind, Kept};
 
 /// These steps cannot be cancelled, so one that hangs would hold its run for ever.
-const LONGEST_ATTEMPT: std::time::Duration = std::time::Duration::from_secs(1800);
+const LONGEST_ATTEMPT: Duration = Duration::from_secs(1800);
+/// How long a run that was cancelled waits for the checkpoint of its last turn.
+const LAST_CHECKPOINT: Duration = Duration::from_millis(500);
 
 pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
@@ -19,20 +25,41 @@ pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, 
 
 pub(super) async fn snapshot(
     scope: &Scope,
-    step: StepId,
+    start: &Start,
     sandbox: &SandboxRef,
     purpose: Purpose,
+    cancel: &CancellationToken,
 ) -> Result<Finished, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
-    let request = SandboxRequest { key: scope.step_key(step), options: SandboxOptions::new() };
-    let take = || manager.snapshot(&sandbox.id, request.clone());
-    let snapshot = match (made(scope, "snapshot the sandbox", &request, take).await, purpose) {
-        // Or a fork from here would get an older turn's files. A lost sandbox does go back to those.
-        (Err(fault), Purpose::ThreadCheckpoint { position, .. }) if !fault.is_loss() => {
-            let writes = vec![Write::Checkpoint { position, taken: None }];
-            return Ok(Finished { writes, ..fault.into() });
+    let request = SandboxRequest::with_key(scope.step_key(start.id), SandboxOptions::new());
+    let take = || async {
+        match manager.snapshot(&sandbox.id, request.clone()).await {
+            Err(error) if error.kind() == SandboxErrorKind::Cancelled && request.is_cancelled() => {
+                Ok(None)
+            }
+            taken => taken.map(Some),
         }
-        (taken, _) => taken?,
+    };
+    // The step still waits for the provider, which alone knows whether it has made anything.
+    let tell_of_cancel = async {
+        cancel.cancelled().await;
+        if start.cancelled {
+            tokio::time::sleep(LAST_CHECKPOINT).await;
+        }
+        request.cancellation.cancel();
+        std::future::pending().await
+    };
+    let taken = tokio::select! {
+        biased;
+        taken = made(scope, "snapshot the sandbox", &request, take) => taken,
+        never = tell_of_cancel => never,
+    };
+    let snapshot = match taken {
+        Ok(Some(snapshot)) => snapshot,
+        // A lost sandbox goes back to the last checkpoint.
+        Err(fault) if fault.is_loss() => return Err(fault),
+        Ok(None) => return Ok(without_checkpoint(Receipt::Done.into(), purpose)),
+        Err(fault) => return Ok(without_checkpoint(fault.into(), purpose)),
     };
     let mut writes = Vec::new();
     if let Purpose::ThreadCheckpoint { position, turn } = purpose {
@@ -43,6 +70,14 @@ pub(super) async fn snapshot(
         writes.push(Write::Checkpoint { position, taken: Some(record.into()) });
     }
     Ok(Finished { receipt: Receipt::Snapshot(snapshot), writes })
+}
+
+/// Records that a turn has no checkpoint, or a fork from there would get an older turn's files.
+fn without_checkpoint(mut finished: Finished, purpose: Purpose) -> Finished {
+    if let Purpose::ThreadCheckpoint { position, .. } = purpose {
+        finished.writes.push(Write::Checkpoint { position, taken: None });
+    }
+    finished
 }
 
 pub(super) async fn pause(scope: &Scope, sandbox: &SandboxRef) -> Result<Finished, Fault> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::gate::{self, Gate};
-use super::{Fault, Finished, Scope, hooks, reply, result, sandbox, subagent};
+use super::{Fault, Finished, Scope, history, hooks, reply, result, sandbox, subagent};
 use crate::agent::subagent_tool;
 use crate::hook::ToolUse;
 use crate::letter::Decision;
@@ -66,6 +66,8 @@ pub(super) async fn run(
     if could_have_run && !(spec.idempotent || spec.by_caller) {
         return refuse(UNKNOWN, None);
     }
+    let written =
+        sandbox.as_ref().filter(|_| spec.needs.sandbox == Access::Write && !spec.by_caller);
     let sandbox = match sandbox.as_ref().filter(|_| !matches!(decision, Some(Decision::Answer(_))))
     {
         None => None,
@@ -86,7 +88,7 @@ pub(super) async fn run(
         changes_sandbox: spec.needs.sandbox == Access::Write,
         is_unrepeatable: !(spec.idempotent || spec.by_caller),
     };
-    let mut context = fresh_context();
+    let (mut context, mut recorded) = (fresh_context(), history::Call::default());
     let passed = gate::pass(scope, agent, start, &mut used, spec.needs_approval, &context);
     let mut outcome = match cancel.run_until_cancelled(passed).await.transpose()? {
         None => return refuse(unstarted, None),
@@ -104,6 +106,11 @@ pub(super) async fn run(
             .into());
         }
         Some(Gate::Open) => {
+            let begun = Box::pin(history::Call::begin(scope, written));
+            let Some(begun) = cancel.run_until_cancelled(begun).await else {
+                return refuse(unstarted, None);
+            };
+            recorded = begun?;
             scope.emit(|| EventKind::ToolStarted { call: call.clone() });
             let mut failed = 0;
             let outcome = loop {
@@ -141,7 +148,7 @@ pub(super) async fn run(
         Ok(()) => outcome.as_ref().is_ok_and(|output| output.ends_run).then_some(Then::EndRun),
     };
     let mut finished = answer(scope, at, &call, outcome, then);
-    finished.writes.extend(state);
+    finished.writes.extend(state.into_iter().chain(recorded.end(cancel).await));
     Ok(finished)
 }
 

@@ -6,9 +6,11 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::RunRecord;
 use crate::request::RESERVED_LABELS;
-use crate::session::Keepsake;
-use crate::{RunContext, RunId, ThreadId};
+use crate::sandbox::SandboxSnapshot;
+use crate::session::{Keepsake, SandboxRef};
+use crate::{Kept, RunContext, RunId, ThreadId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KeptRecord {
@@ -19,6 +21,9 @@ pub(crate) struct KeptRecord {
     /// What the command line needs to make the provider again.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) settings: BTreeMap<String, String>,
+    /// Whether its snapshot stands for the history of the run's changes, which goes with the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_history: bool,
 }
 
 impl KeptRecord {
@@ -30,7 +35,26 @@ impl KeptRecord {
             thread: run.thread_id.clone(),
             at: SystemTime::now(),
             settings: settings.map(|(label, value)| (label.clone(), value.clone())).collect(),
+            is_history: false,
         }
+    }
+
+    /// The entry for a run's history, whose key is the run's nonce. `thread` is that of its root.
+    pub(crate) fn of_history(run: &RunRecord, sandbox: &SandboxRef, thread: ThreadId) -> Self {
+        let (SandboxRef { provider, id }, input) = (sandbox, &run.input);
+        let snapshot = SandboxSnapshot::new(&provider.id, id, &input.nonce);
+        let kept = Kept::Snapshot { agent: input.context.agent.clone(), snapshot };
+        let item = Keepsake { kept, provider: provider.clone() };
+        Self { thread, at: run.started_at, is_history: true, ..Self::new(item, &input.context) }
+    }
+
+    /// What names the history, if this is the entry for one.
+    pub(crate) fn history(&self) -> Option<&SandboxSnapshot> {
+        self.item.kept.snapshot().filter(|_| self.is_history)
+    }
+
+    pub(crate) fn is_history_of(&self, run: &RunRecord) -> bool {
+        self.history().is_some_and(|history| history.data == run.input.nonce)
     }
 }
 

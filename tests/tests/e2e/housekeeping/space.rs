@@ -102,15 +102,16 @@ async fn an_object_of_local_goes_with_the_last_snapshot_that_has_it() {
     let stage = Stage::new();
     let runtime = stage.world.open(writer(&stage)).await;
     let size = |part: &str| bytes(stage.world.path("local").join(part));
-    let options = SandboxOptions::new().file("shared", "s".repeat(100_000));
+    let options = SandboxOptions::new().file("shared", "s".repeat(300_000));
     let request = play("r", [bash("cat shared shared > own")]).sandbox_options(options);
     runtime.run::<Writer>(request).await.unwrap();
     runtime.run::<Writer>(play("fork", []).fork_run("r", 0)).await.unwrap();
-    assert_eq!(size("objects"), 300_000);
+    // The lists of files take a little more.
+    assert_eq!(size("objects") / 10_000, 90);
 
     runtime.delete_thread("r").await.unwrap();
-    assert_eq!(size("objects"), 100_000);
-    assert!(size("sandboxes") > 400_000);
+    assert_eq!(size("objects") / 10_000, 30);
+    assert!(size("sandboxes") > 1_200_000);
     runtime.prune(everything().with_kept(true)).await.unwrap();
     assert_eq!(size(""), 0);
 }

@@ -6,7 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use futures_util::future::join_all;
-use zeitlich::sandbox::{Fork, Restore, SandboxProvider, ShellKind, Snapshot};
+use zeitlich::sandbox::{
+    Fork, Local, Restore, SandboxProvider, SandboxRequest, ShellKind, Snapshot,
+};
 
 use super::{assert_nothing_left, contents, create, local, request, stdout, walk};
 
@@ -19,13 +21,13 @@ fn stored(root: &Path) -> u64 {
 
 #[tokio::test]
 async fn a_checkpoint_stores_what_changed_and_deleting_it_frees_that() {
-    const FILE: u64 = 100_000;
+    const FILE: u64 = 300_000;
     let (root, local) = local();
     // The manifests together are smaller than one file.
     let files_stored = || stored(root.path()) / FILE;
     let sandbox = create(&local).await;
     let mut files = sandbox.files().unwrap();
-    for number in 0..20 {
+    for number in 1..=20 {
         files.write(&number.to_string(), vec![number; FILE as usize]).await.unwrap();
     }
     let first = local.snapshot(sandbox.id(), &request()).await.unwrap();
@@ -36,7 +38,7 @@ async fn a_checkpoint_stores_what_changed_and_deleting_it_frees_that() {
     let second = local.snapshot(sandbox.id(), &request()).await.unwrap();
     assert_eq!(files_stored(), 20);
 
-    files.write("0", vec![99; FILE as usize]).await.unwrap();
+    files.write("3", vec![99; FILE as usize]).await.unwrap();
     let third = local.snapshot(sandbox.id(), &request()).await.unwrap();
     assert_eq!(files_stored(), 21);
 
@@ -45,6 +47,48 @@ async fn a_checkpoint_stores_what_changed_and_deleting_it_frees_that() {
         assert_eq!(files_stored(), left);
     }
     assert_eq!(stored(root.path()), 0);
+}
+
+#[tokio::test]
+async fn small_files_are_shared_between_copies_and_a_change_to_one_stores_little() {
+    let ((root, local), mut random) = (local(), fastrand::Rng::with_seed(1));
+    let sandbox = create(&local).await;
+    for number in 0..5000 {
+        let bytes: Vec<_> = (0..1000).map(|_| random.u8(..)).collect();
+        fs::write(local.path(sandbox.id()).join(number.to_string()), bytes).unwrap();
+    }
+    let fork = local.fork(sandbox.id(), &request()).await.unwrap();
+    local.snapshot(sandbox.id(), &request()).await.unwrap();
+    let first = stored(root.path());
+    assert!(walk(&root.path().join("objects")).len() < 50);
+
+    fs::write(local.path(sandbox.id()).join("7"), "changed").unwrap();
+    let second = local.snapshot(sandbox.id(), &request()).await.unwrap();
+    assert!(stored(root.path()) - first < first / 20);
+    local.snapshot(fork.id(), &request()).await.unwrap();
+    assert!(stored(root.path()) - first < first / 4);
+
+    let restored = local.restore(&second, &request()).await.unwrap();
+    assert!(contents(&local.path(restored.id())) == contents(&local.path(sandbox.id())));
+}
+
+#[tokio::test]
+async fn a_sparse_file_stays_sparse() {
+    let (root, local) = local();
+    let local = local.shell(ShellKind::Host);
+    let source = create(&local).await;
+    stdout(&source, "truncate -s 20G disk; echo middle >> disk; truncate -s 40G disk").await;
+    let snapshot = local.snapshot(source.id(), &request()).await.unwrap();
+    let copy_of = SandboxRequest::new(Local::copy_of(local.path(source.id())));
+    for copy in [
+        local.restore(&snapshot, &request()).await,
+        local.fork(source.id(), &request()).await,
+        local.create(&copy_of).await,
+    ] {
+        let script = "stat -c %s disk; dd if=disk bs=1 skip=20G count=6 status=none";
+        assert_eq!(stdout(&copy.unwrap(), script).await, format!("{}\nmiddle", 40_u64 << 30));
+    }
+    assert!(walk(root.path()).values().map(|it| it.blocks() * 512).sum::<u64>() < 1 << 20);
 }
 
 #[tokio::test]

@@ -2,8 +2,10 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use super::local::history::Site;
 use super::shell::{Conditions, Scratch, ShellKind, ShellSetup, View, as_text};
 use super::{misconfigured, unblock};
+use crate::sandbox::history::History;
 use crate::sandbox::{Sandbox, SandboxError, SandboxProvider, SandboxRequest};
 use crate::{SandboxId, sandbox_provider};
 
@@ -25,6 +27,7 @@ pub struct Workspace {
     data_dir: Option<PathBuf>,
     shell: ShellSetup,
     conditions: Conditions,
+    keeps_history: bool,
 }
 
 impl Workspace {
@@ -36,6 +39,7 @@ impl Workspace {
             data_dir: None,
             shell,
             conditions: Conditions::default(),
+            keeps_history: true,
         }
     }
 
@@ -44,6 +48,15 @@ impl Workspace {
     #[must_use]
     pub fn data_dir(mut self, path: impl Into<PathBuf>) -> Self {
         self.data_dir = Some(path.into());
+        self
+    }
+
+    /// Sets whether to record what runs change, which [`Runtime::diff`](crate::Runtime::diff) and
+    /// [`undo`](crate::Runtime::undo) need. By default it is recorded, in the
+    /// [data directory](Self::data_dir), until the run is deleted.
+    #[must_use]
+    pub fn keep_history(mut self, keep: bool) -> Self {
+        self.keeps_history = keep;
         self
     }
 
@@ -126,6 +139,12 @@ impl SandboxProvider for Workspace {
         let sandbox = self.open().await?;
         self.shell.probe(self.conditions.internet).await?;
         Ok(sandbox)
+    }
+
+    fn history(&self, id: &SandboxId, key: &str) -> Option<History> {
+        let directory = PathBuf::from(id.as_str());
+        let data = self.data(&directory).ok()?;
+        Some(Site::of_workspace(directory, &data).history(key, self.keeps_history))
     }
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox, SandboxError> {

@@ -111,7 +111,7 @@ impl BedrockCodeInterpreter {
 #[diagnostic::do_not_recommend]
 impl SandboxProvider for BedrockCodeInterpreter {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
-        let SandboxRequest { key, options } = request;
+        let SandboxRequest { key, options, .. } = request;
         check_environment(&options.env)?;
         let life = options.lifetime.unwrap_or(LONGEST_LIFE);
         if life > LONGEST_LIFE {

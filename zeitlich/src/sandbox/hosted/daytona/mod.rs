@@ -91,7 +91,7 @@ impl Daytona {
         Self { retry, ..self }
     }
 
-    fn creation(&self, SandboxRequest { key, options }: &SandboxRequest) -> Value {
+    fn creation(&self, SandboxRequest { key, options, .. }: &SandboxRequest) -> Value {
         let pauses = options.on_timeout != Some(OnTimeout::Kill);
         let mut labels = options.metadata.clone();
         labels.insert(KEY_LABEL.to_owned(), key.clone());

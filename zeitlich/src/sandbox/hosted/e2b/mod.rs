@@ -177,7 +177,7 @@ fn saved(snapshot: &SandboxSnapshot) -> Result<Saved> {
 #[diagnostic::do_not_recommend]
 impl SandboxProvider for E2b {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
-        let SandboxRequest { key, options } = request;
+        let SandboxRequest { key, options, .. } = request;
         let mut body = settings::creation(&self.template, key, options)?;
         super::add_custom(&mut body, options, &settings::CUSTOM);
         self.open(retried(self.retry, || self.make(key, &body)).await?, options).await
@@ -279,7 +279,7 @@ impl Restore for E2b {
 
 impl Fork for E2b {
     async fn fork(&self, id: &SandboxId, request: &SandboxRequest) -> Result<Sandbox> {
-        let SandboxRequest { key, options } = request;
+        let SandboxRequest { key, options, .. } = request;
         check_environment(&options.env)?;
         let fork = |source: Info| async move {
             settings::check_fork(options, &source)?;

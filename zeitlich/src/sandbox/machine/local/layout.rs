@@ -1,19 +1,19 @@
 //! Where things are under the root.
 //!
 //! ```text
-//! sandboxes/<id>/    files/  settings.json  digests.json  paused
+//! sandboxes/<id>/    files/  settings.json  last-snapshot.json  last-recorded.json  paused
 //! snapshots/<key>/   objects/<digest>  manifest.json
-//! objects/<digest>   one more link to each object, by which the next snapshot finds it
-//! work/<name>/       a sandbox or snapshot that is being made or removed
+//! histories/<key>/   objects/<digest>  calls/<number>.json
+//! objects/<digest>   one more link to each object, by which the next scan finds it
+//! work/<name>/       a folder that is being made, written or removed
 //! work/<name>.lock   held by whoever does that
 //! ```
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
-use super::objects::hex;
+use super::entry::Digest;
+use super::tree;
 use crate::SandboxId;
 use crate::sandbox::machine::platform;
 
@@ -22,7 +22,7 @@ pub(super) struct Layout {
     pub(super) root: PathBuf,
 }
 
-/// The folder of one sandbox or snapshot.
+/// The folder of one sandbox, snapshot or history.
 pub(super) struct Folder {
     pub(super) path: PathBuf,
     /// What it is called in `work`.
@@ -31,12 +31,15 @@ pub(super) struct Folder {
 
 const SANDBOXES: &str = "sandboxes";
 const SNAPSHOTS: &str = "snapshots";
+const HISTORIES: &str = "histories";
 pub(super) const OBJECTS: &str = "objects";
 const WORK: &str = "work";
 
 pub(super) const FILES: &str = "files";
 pub(super) const SETTINGS: &str = "settings.json";
-pub(super) const DIGESTS: &str = "digests.json";
+pub(super) const LAST_SNAPSHOT: &str = "last-snapshot.json";
+pub(super) const LAST_RECORDED: &str = "last-recorded.json";
+pub(super) const CALLS: &str = "calls";
 pub(super) const PAUSED: &str = "paused";
 pub(super) const MANIFEST: &str = "manifest.json";
 
@@ -45,12 +48,17 @@ impl Layout {
         Self { root }
     }
 
-    pub(super) fn top_level(&self) -> [PathBuf; 4] {
-        [SANDBOXES, SNAPSHOTS, OBJECTS, WORK].map(|name| self.root.join(name))
+    pub(super) fn top_level(&self) -> [PathBuf; 5] {
+        [SANDBOXES, SNAPSHOTS, HISTORIES, OBJECTS, WORK].map(|name| self.root.join(name))
     }
 
     pub(super) fn create(&self) -> io::Result<()> {
-        self.top_level().iter().try_for_each(|path| platform::create_private_dir(path))
+        for path in self.top_level().iter().filter(|path| !path.is_dir()) {
+            platform::create_private_dir(path)?;
+            // The root may be new too.
+            path.canonicalize()?.ancestors().skip(1).take(2).try_for_each(tree::sync_directory)?;
+        }
+        Ok(())
     }
 
     pub(super) fn sandbox(&self, id: &SandboxId) -> Folder {
@@ -59,6 +67,14 @@ impl Layout {
 
     pub(super) fn snapshot(&self, key: &str) -> Folder {
         self.folder(SNAPSHOTS, key)
+    }
+
+    pub(super) fn history(&self, key: &str) -> Folder {
+        self.folder(HISTORIES, key)
+    }
+
+    pub(super) fn histories(&self) -> PathBuf {
+        self.root.join(HISTORIES)
     }
 
     pub(super) fn pool(&self) -> PathBuf {
@@ -73,7 +89,8 @@ impl Layout {
     fn folder(&self, kind: &str, name: &str) -> Folder {
         let plain = (1..=64).contains(&name.len())
             && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-        let name = if plain { name.to_owned() } else { format!("_{}", hex(&Sha256::digest(name))) };
+        let name =
+            if plain { name.to_owned() } else { format!("_{}", Digest::of("", name.as_bytes())) };
         Folder { path: self.root.join(kind).join(&name), work_name: format!("{kind}-{name}") }
     }
 }
@@ -81,6 +98,11 @@ impl Layout {
 impl Folder {
     pub(super) fn join(&self, name: impl AsRef<Path>) -> PathBuf {
         self.path.join(name)
+    }
+
+    /// Waits until the folder's name is on disk.
+    pub(super) fn sync_name(&self) -> io::Result<()> {
+        self.path.parent().map_or(Ok(()), tree::sync_directory)
     }
 
     pub(super) fn files(&self) -> PathBuf {

@@ -1,20 +1,31 @@
 mod claim;
+mod entry;
+pub(super) mod history;
+mod ignores;
 mod json;
 mod layout;
+mod manifest;
 mod objects;
+mod page;
+mod parallel;
+mod scan;
 mod settings;
+mod sparse;
 mod store;
 mod tree;
+mod walk;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use history::Site;
 use layout::Layout;
 use settings::Settings;
 use store::Store;
 
 use super::shell::{Conditions, Scratch, ShellKind, ShellSetup, View};
 use super::{paused, refuse_time_to_live, unblock};
+use crate::sandbox::history::History;
 use crate::sandbox::{
     Fork, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
     SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
@@ -54,13 +65,19 @@ pub struct Local {
     shell: ShellSetup,
     /// What holds for every sandbox, unless its options say otherwise. It is never stored.
     conditions: Conditions,
+    keeps_history: bool,
 }
 
 impl Local {
     /// A provider that keeps everything under `root`, which is created when it is first needed.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         let shell = ShellSetup::new(ShellKind::Virtual);
-        Self { layout: Layout::new(root.into()), shell, conditions: Conditions::default() }
+        Self {
+            layout: Layout::new(root.into()),
+            shell,
+            conditions: Conditions::default(),
+            keeps_history: true,
+        }
     }
 
     /// Chooses how commands are run.
@@ -95,6 +112,14 @@ impl Local {
     /// from programs' caches. It goes with the sandbox, and is in no snapshot or fork.
     pub fn scratch_files(&self, id: &SandboxId) -> Vec<PathBuf> {
         self.scratch(id).files()
+    }
+
+    /// Does what [`Workspace::keep_history`](super::Workspace::keep_history) does. A history is
+    /// kept under the root, and outlives its sandbox.
+    #[must_use]
+    pub fn keep_history(mut self, keep: bool) -> Self {
+        self.keeps_history = keep;
+        self
     }
 
     /// Where a sandbox's files are on the host.
@@ -162,8 +187,7 @@ impl SandboxProvider for Local {
         });
         let source = source.transpose()?;
         self.adopt_or_make(request, move |store, files| {
-            source.map(|source| store.import(&source, files)).transpose()?;
-            Ok(Settings::default())
+            source.map_or_else(|| Ok(Settings::default()), |source| store.import(&source, files))
         })
         .await
     }
@@ -189,6 +213,10 @@ impl SandboxProvider for Local {
             OptionName::Internet => self.shell.kind == ShellKind::Isolated,
             _ => false,
         }
+    }
+
+    fn history(&self, id: &SandboxId, key: &str) -> Option<History> {
+        Some(Site::of_sandbox(&self.layout, id).history(key, self.keeps_history))
     }
 }
 

@@ -1,88 +1,109 @@
-//! The contents of snapshots' files, each stored once.
+//! What snapshots and histories are made of: files that are named by a digest, each stored once.
 //!
-//! A snapshot holds a hard link to every object that it uses, so the file system counts the users
-//! and no race or crash can take an object from a snapshot. The pool only makes objects findable.
+//! An object is a large file, a pack of small ones, or a page of a tree's list. Each holder has a
+//! hard link to every object that it uses, so the file system counts the users and no race or
+//! crash can take an object from one. The pool only makes objects findable.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Metadata;
-use sha2::{Digest, Sha256};
 
 use super::claim::absent_is_fine;
+use super::entry::{Content, Digest, Entry, Packed};
+use super::{page, parallel, sparse, tree};
 use crate::sandbox::machine::platform::{self, Inode};
 
-/// The digests of a sandbox's files, by stamps that any change to a file alters.
-pub(super) type Digests = BTreeMap<String, String>;
-
-/// Fills the `objects` folder of one new snapshot.
-pub(super) struct Packer {
-    own: PathBuf,
-    pool: PathBuf,
-    /// When packing began, by the file system's clock.
-    began: Option<(i64, i64)>,
-    known: Digests,
-    pub(super) learnt: Digests,
+/// The objects of one holder.
+pub(super) struct Objects {
+    pub(super) own: PathBuf,
+    pub(super) pool: PathBuf,
 }
 
-impl Packer {
-    pub(super) fn new(own: PathBuf, pool: PathBuf, known: Digests) -> io::Result<Self> {
-        fs::create_dir(&own)?;
-        let began = inode(&own).map(|it| it.changed);
-        Ok(Self { own, pool, began, known, learnt: Digests::new() })
+impl Objects {
+    /// Whether the holder has this object after trying to get it from the pool.
+    pub(super) fn share(&self, object: Digest) -> bool {
+        let name = object.to_string();
+        let own = self.own.join(&name);
+        fs::hard_link(self.pool.join(name), &own).is_ok() || own.exists()
     }
 
-    /// Adds a file's content, and gives its digest.
-    pub(super) fn add(&mut self, file: File) -> io::Result<String> {
-        let stamp = self.stamp(&Metadata::from_file(&file)?);
-        let digest = match stamp.as_ref().and_then(|stamp| self.known.get(stamp)) {
-            Some(digest) if self.share(digest) => digest.clone(),
-            _ => self.store(file)?,
+    /// Adds an object whose name is known. It is written in `scratch`, unless it exists.
+    pub(super) fn add_bytes(&self, name: Digest, bytes: &[u8], scratch: &Path) -> io::Result<()> {
+        if !self.share(name) {
+            self.add(scratch, |mut file| file.write_all(bytes).map(|()| name))?;
+        }
+        Ok(())
+    }
+
+    /// Adds the object that `fill` writes and names.
+    pub(super) fn add(
+        &self,
+        scratch: &Path,
+        fill: impl FnOnce(&File) -> io::Result<Digest>,
+    ) -> io::Result<Digest> {
+        let incoming = scratch.join(crate::id::token());
+        let file = File::create(&incoming)?;
+        let object = fill(&file)?;
+        if self.share(object) {
+            return fs::remove_file(incoming).map(|()| object);
+        }
+        // An object that a power cut emptied would spoil later holders too.
+        file.sync_data()?;
+        let name = object.to_string();
+        fs::rename(incoming, self.own.join(&name))?;
+        // Another process may have been first, or the disk has no hard links: it is not shared.
+        _ = fs::hard_link(self.own.join(&name), self.pool.join(&name));
+        Ok(object)
+    }
+
+    /// Waits until the holder's links are on disk.
+    pub(super) fn sync(&self) -> io::Result<()> {
+        tree::sync_directory(&self.own)
+    }
+
+    /// The entries on these pages.
+    pub(super) fn entries(&self, pages: &[Digest]) -> io::Result<Vec<Entry>> {
+        let pages = parallel::map(pages, |name| {
+            let mut bytes = Vec::new();
+            self.open(*name)?.read_to_end(&mut bytes)?;
+            page::decode(&bytes)
+        })?;
+        let mut entries = Vec::with_capacity(pages.iter().map(Vec::len).sum());
+        pages.into_iter().for_each(|page| entries.extend(page));
+        Ok(entries)
+    }
+
+    pub(super) fn read(&self, content: &Content) -> io::Result<Vec<u8>> {
+        let mut file = self.open(content.object())?;
+        let Some(Packed { offset, length, .. }) = content.packed else {
+            let mut bytes = Vec::new();
+            return file.read_to_end(&mut bytes).map(|_| bytes);
         };
-        self.learnt.extend(stamp.map(|stamp| (stamp, digest.clone())));
-        Ok(digest)
+        let mut bytes = vec![0; length as usize];
+        file.seek(SeekFrom::Start(offset.into()))?;
+        file.read_exact(&mut bytes).map(|()| bytes)
     }
 
-    /// A file that changed in the present tick of the clock could change again and look the same,
-    /// so it gets no stamp.
-    fn stamp(&self, metadata: &Metadata) -> Option<String> {
-        let Inode { id: (device, number), changed, .. } = platform::inode(metadata)?;
-        let (size, (seconds, nanos)) = (metadata.len(), changed);
-        (changed < self.began?).then(|| format!("{device}:{number}:{size}:{seconds}.{nanos}"))
-    }
-
-    /// Whether the snapshot holds this object after trying to get it from the pool.
-    fn share(&self, digest: &str) -> bool {
-        let own = self.own.join(digest);
-        fs::hard_link(self.pool.join(digest), &own).is_ok() || own.exists()
-    }
-
-    /// Copies while it hashes, so that name and content agree even if the file is being written.
-    fn store(&self, mut file: File) -> io::Result<String> {
-        let incoming = self.own.join("incoming");
-        let (mut copy, mut hasher) = (File::create(&incoming)?, Sha256::new());
-        let mut buffer = vec![0; 64 << 10];
-        while let length @ 1.. = file.read(&mut buffer)? {
-            hasher.update(&buffer[..length]);
-            copy.write_all(&buffer[..length])?;
+    /// Writes a content into an empty file.
+    pub(super) fn copy(&self, content: &Content, mut to: &File) -> io::Result<()> {
+        match content.packed {
+            Some(_) => to.write_all(&self.read(content)?),
+            None => sparse::copy(&self.open(content.digest)?, to),
         }
-        let digest = hex(&hasher.finalize());
-        if self.share(&digest) {
-            fs::remove_file(incoming)?;
-        } else {
-            // An object that a power cut emptied would spoil later snapshots too.
-            copy.sync_data()?;
-            fs::rename(incoming, self.own.join(&digest))?;
-            // Another process may have been first, or the disk has no hard links: it is not shared.
-            _ = fs::hard_link(self.own.join(&digest), self.pool.join(&digest));
+    }
+
+    fn open(&self, object: Digest) -> io::Result<File> {
+        let name = object.to_string();
+        match File::open(self.own.join(&name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => File::open(self.pool.join(name)),
+            opened => opened,
         }
-        Ok(digest)
     }
 }
 
-/// Empties a snapshot's `objects` folder, and takes from the pool what no other snapshot uses.
+/// Empties a holder's `objects` folder, and takes from the pool what no other holder uses.
 ///
 /// Two of these at once could each leave an object to the other, so the caller holds a lock.
 pub(super) fn release(own: &Path, pool: &Path) -> io::Result<()> {
@@ -100,38 +121,6 @@ pub(super) fn release(own: &Path, pool: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 fn inode(path: &Path) -> Option<Inode> {
     platform::inode(&Metadata::from_just_metadata(fs::metadata(path).ok()?))
-}
-
-#[cfg(test)]
-#[cfg(unix)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_file_that_is_older_than_the_last_packing_is_not_read_again() {
-        let root = tempfile::tempdir().unwrap();
-        let (path, pool) = (root.path().join("file"), root.path().join("pool"));
-        fs::create_dir(&pool).unwrap();
-        fs::write(&path, "content").unwrap();
-        let (seconds, nanos) = inode(&path).unwrap().changed;
-        let packer = |name, began, known| Packer {
-            began: Some(began),
-            ..Packer::new(root.path().join(name), pool.clone(), known).unwrap()
-        };
-        let unreadable = || File::options().append(true).open(&path).unwrap();
-
-        let mut same_tick = packer("a", (seconds, nanos), Digests::new());
-        let digest = same_tick.add(File::open(&path).unwrap()).unwrap();
-        let mut later = packer("b", (seconds + 1, 0), same_tick.learnt);
-        assert!(later.add(unreadable()).is_err());
-
-        later.add(File::open(&path).unwrap()).unwrap();
-        assert_eq!(packer("c", (seconds + 2, 0), later.learnt).add(unreadable()).unwrap(), digest);
-    }
 }

@@ -2,6 +2,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::json::Format;
+use super::manifest::StoredPath;
 use crate::sandbox::machine::shell::{Conditions, check_environment};
 use crate::sandbox::{SandboxError, SandboxOptions};
 
@@ -11,9 +13,29 @@ pub(super) struct Settings {
     #[serde(flatten)]
     pub(super) conditions: Conditions,
     metadata: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) copy_of: Option<CopyOf>,
+}
+
+impl Format for Settings {
+    const FORMAT: u32 = 1;
+}
+
+/// Where a sandbox's files first came from.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct CopyOf {
+    /// Canonical.
+    pub(super) directory: StoredPath,
+    /// Tells this copy from others of that directory.
+    id: String,
 }
 
 impl Settings {
+    pub(super) fn of_copy(directory: std::path::PathBuf) -> Self {
+        let copy_of = CopyOf { directory: directory.into(), id: crate::id::token() };
+        Self { copy_of: Some(copy_of), ..Self::default() }
+    }
+
     /// These settings, with `options` on top.
     pub(super) fn with(mut self, options: SandboxOptions) -> Result<Self, SandboxError> {
         check_environment(&options.env)?;

@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::claim::{self, Claim, absent_is_fine};
 use super::json::{load, save};
-use super::layout::{DIGESTS, FILES, Folder, Layout, MANIFEST, OBJECTS, PAUSED, SETTINGS};
-use super::objects::Packer;
+use super::layout::{FILES, Folder, LAST_SNAPSHOT, Layout, MANIFEST, OBJECTS, PAUSED, SETTINGS};
+use super::manifest::{Manifest, Tree};
+use super::objects::Objects;
+use super::scan::Scan;
+use super::walk::Walk;
 use super::{Local, Result, Settings, tree};
 use crate::SandboxId;
 use crate::sandbox::machine::misconfigured;
@@ -18,14 +19,7 @@ use crate::sandbox::{ProviderOrSlot, SandboxError, SandboxRequest, SandboxSnapsh
 #[derive(Clone, Copy)]
 pub(super) struct Store<'a>(pub(super) &'a Layout);
 
-#[derive(Serialize, Deserialize)]
-struct Manifest {
-    snapshot: SandboxSnapshot,
-    settings: Settings,
-    entries: Vec<tree::Entry>,
-}
-
-impl Store<'_> {
+impl<'a> Store<'a> {
     /// Makes a sandbox unless it exists. `fill` is given the empty directory for its files.
     pub(super) fn make_sandbox(
         self,
@@ -64,7 +58,7 @@ impl Store<'_> {
     }
 
     /// Copies a directory of the user's, without this provider's folders if they lie inside it.
-    pub(super) fn import(self, source: &Path, to: &Path) -> Result<()> {
+    pub(super) fn import(self, source: &Path, to: &Path) -> Result<Settings> {
         let opened = source.canonicalize().and_then(|path| Ok((tree::open(&path)?, path)));
         let (from, path) = opened.map_err(|error| {
             let source = source.display();
@@ -73,17 +67,19 @@ impl Store<'_> {
         let own = Layout::new(self.0.root.canonicalize()?);
         let own = own.top_level().into_iter().chain([own.root]);
         let skip: Vec<_> = own.filter_map(|it| Some(it.strip_prefix(&path).ok()?.into())).collect();
-        Ok(tree::copy(&from, &skip, to)?)
+        tree::copy(&from, &Walk { skip, is_strict: true, ..Walk::default() }, to)?;
+        Ok(Settings::of_copy(path))
     }
 
     pub(super) fn duplicate(self, source: &SandboxId, to: &Path) -> Result<Settings> {
         let sandbox = self.0.sandbox(source);
         using(&sandbox, source, || {
-            tree::copy(&tree::open(&sandbox.files())?, &[], to)?;
+            tree::copy(&tree::open(&sandbox.files())?, &Walk::default(), to)?;
             load(&sandbox.join(SETTINGS))
         })
     }
 
+    /// Nothing is left of a snapshot that is given up because the request is cancelled.
     pub(super) fn snapshot(
         self,
         id: &SandboxId,
@@ -94,14 +90,20 @@ impl Store<'_> {
             let (files, settings) = self.find(id)?;
             let settings = settings.with(request.options)?;
             using(&sandbox, id, || {
-                // Without the digests, files are only read again.
-                let known = load(&sandbox.join(DIGESTS)).unwrap_or_default();
-                let mut packer = Packer::new(place.join(OBJECTS), self.0.pool(), known)?;
-                let entries = tree::walk(&tree::open(&files)?, &[], |file| packer.add(file))?;
-                save(&place.join(DIGESTS), &packer.learnt)?;
-                fs::rename(place.join(DIGESTS), sandbox.join(DIGESTS))?;
+                let objects = &self.objects(place);
+                fs::create_dir(&objects.own)?;
+                let walk = Walk { stop: request.cancellation, ..Walk::default() };
+                let last = &sandbox.join(LAST_SNAPSHOT);
+                let scan = Scan { walk, objects, scratch: place, last, largest: u64::MAX };
+                let tree = Tree::Pages(scan.run(&tree::open(&files)?).map_err(|error| {
+                    match scan.walk.stop.is_cancelled() {
+                        true => SandboxError::cancelled(),
+                        false => error.into(),
+                    }
+                })?);
                 let snapshot = SandboxSnapshot::new(Local::ID, id, &request.key);
-                Ok(save(&place.join(MANIFEST), &Manifest { snapshot, settings, entries })?)
+                save(&place.join(MANIFEST), &Manifest { snapshot, settings, tree })?;
+                Ok(objects.sync()?)
             })
         })?;
         using(&folder, &request.key, || Ok(load::<Manifest>(&folder.join(MANIFEST))?.snapshot))
@@ -111,14 +113,23 @@ impl Store<'_> {
         let folder = self.0.snapshot(key);
         using(&folder, key, || {
             let manifest: Manifest = load(&folder.join(MANIFEST))?;
-            let objects = tree::open(&folder.join(OBJECTS))?;
-            let object = |_: &Path, digest: &str| tree::read(&objects, digest.as_ref()).map(Some);
-            tree::build(&manifest.entries, to, object)?;
+            let objects = self.objects(&folder.path);
+            tree::build(&manifest.tree.entries(&objects)?, to, |entry, file| {
+                Ok(entry
+                    .content()
+                    .map(|content| objects.copy(content, file))
+                    .transpose()?
+                    .is_some())
+            })?;
             Ok(manifest.settings)
         })
     }
 
-    /// Removes a sandbox or a snapshot, and whatever crashes have left behind.
+    fn objects(self, holder: &Path) -> Objects {
+        Objects { own: holder.join(OBJECTS), pool: self.0.pool() }
+    }
+
+    /// Removes a sandbox, a snapshot or a history, and whatever crashes have left behind.
     pub(super) fn remove(self, folder: &Folder) -> Result<()> {
         if !self.0.root.try_exists()? {
             return Ok(());
@@ -129,18 +140,19 @@ impl Store<'_> {
         Ok(claim::sweep(self.0)?)
     }
 
-    /// Makes a folder, all at once, unless it exists.
+    /// Makes a folder, all at once, unless it exists. `fill` syncs what it puts in it.
     fn make(self, folder: &Folder, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let claim = self.claim(folder)?;
         if !folder.path.try_exists()? {
             fs::create_dir(&claim.place)?;
             fill(&claim.place)?;
+            tree::sync_directory(&claim.place)?;
             fs::rename(&claim.place, &folder.path)?;
         }
-        Ok(())
+        Ok(folder.sync_name()?)
     }
 
-    fn claim(&self, folder: &Folder) -> Result<Claim<'_>> {
+    pub(super) fn claim(self, folder: &Folder) -> Result<Claim<'a>> {
         self.0.create().map_err(|error| {
             let root = self.0.root.display();
             misconfigured(format_args!(

@@ -1,0 +1,194 @@
+//! Working out from a run's calls what it did to each path.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::super::Result;
+use super::super::entry::{Digest, Entry, Kind};
+use super::super::objects::Objects;
+use super::calls::{Call, Calls};
+use super::patch;
+use crate::{ChangeKind, Diff, FileChange};
+
+/// What is at a path at one time.
+#[derive(Clone)]
+pub(super) struct Version {
+    /// None if nothing is there.
+    pub(super) entry: Option<Entry>,
+    pub(super) objects: Arc<Objects>,
+}
+
+impl Version {
+    pub(super) fn kind(&self) -> Option<&Kind> {
+        self.entry.as_ref().map(|entry| &entry.kind)
+    }
+
+    pub(super) fn is_directory(&self) -> bool {
+        self.kind() == Some(&Kind::Directory)
+    }
+
+    /// Whether it is a file or a link.
+    pub(super) fn is_file(&self) -> bool {
+        self.entry.is_some() && !self.is_directory()
+    }
+
+    /// Whether `other` is the same to a user. Times count only where the content is unknown.
+    pub(super) fn is(&self, other: Option<&Entry>) -> bool {
+        let (Some(a), Some(b)) = (&self.entry, other) else {
+            return self.entry.is_none() && other.is_none();
+        };
+        let same_mode = a.mode & 0o777 == b.mode & 0o777;
+        match (&a.kind, &b.kind) {
+            (Kind::File(_, Some(a)), Kind::File(_, Some(b))) => same_mode && a.digest == b.digest,
+            (Kind::File(a, None), Kind::File(b, None)) => {
+                same_mode && (a.length, a.modified) == (b.length, b.modified)
+            }
+            (a, b) => a == b,
+        }
+    }
+}
+
+/// What one call did to one path.
+#[derive(Clone)]
+pub(super) struct Change {
+    pub(super) call: usize,
+    pub(super) turn: u32,
+    pub(super) before: Version,
+    pub(super) after: Version,
+    pub(super) is_undone: bool,
+    pub(super) is_applied: bool,
+}
+
+impl Change {
+    /// Whether nobody else changed the path between this change and `next`.
+    pub(super) fn leads_to(&self, next: &Self) -> bool {
+        self.after.is(next.before.entry.as_ref())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Changes {
+    /// The run's own, oldest first.
+    pub(super) by_path: BTreeMap<PathBuf, Vec<Change>>,
+    /// The files that changed between its calls.
+    pub(super) others: BTreeSet<PathBuf>,
+    /// The files that changed after a call was cut off, and perhaps in it too, with its turn.
+    pub(super) unsure: BTreeMap<PathBuf, u32>,
+}
+
+impl Changes {
+    pub(super) fn of(calls: &Calls<'_>) -> Result<Self> {
+        calls.settle()?;
+        let (mut changes, objects) = (Self::default(), Arc::new(calls.objects()));
+        let mut last: Option<Call> = None;
+        for number in 0..calls.count {
+            let call = calls.get(number)?;
+            let [unsure, undone, applied] = [&call.unsure, &call.undone, &call.applied]
+                .map(|paths| paths.iter().cloned().map(PathBuf::from).collect::<HashSet<_>>());
+            let mut own = Vec::new();
+            if let Some(Call { after: Some(left), sandbox, .. }) = &last {
+                let between = compare(&objects, left, &call.before)?;
+                // In another sandbox, the run has gone back to a checkpoint.
+                if *sandbox != call.sandbox {
+                    own = between;
+                } else {
+                    let files = between.into_iter().filter(|(_, a, b)| a.is_file() || b.is_file());
+                    changes.others.extend(files.map(|(path, ..)| path));
+                }
+            }
+            own.extend(compare(
+                &objects,
+                &call.before,
+                call.after.as_ref().unwrap_or(&call.before),
+            )?);
+            for (path, before, after) in own {
+                if unsure.contains(&path) {
+                    changes.unsure.extend(after.is_file().then_some((path, call.turn)));
+                    continue;
+                }
+                let (is_undone, is_applied) = (undone.contains(&path), applied.contains(&path));
+                let change =
+                    Change { call: number, turn: call.turn, before, after, is_undone, is_applied };
+                changes.by_path.entry(path).or_default().push(change);
+            }
+            last = Some(call);
+        }
+        Ok(changes)
+    }
+
+    /// Adds those of a later run.
+    pub(super) fn append(&mut self, later: Self) {
+        for (path, changes) in later.by_path {
+            self.by_path.entry(path).or_default().extend(changes);
+        }
+        self.others.extend(later.others);
+        self.unsure.extend(later.unsure);
+    }
+
+    /// The call and the path of each change that is neither undone nor applied.
+    pub(super) fn unapplied(&self) -> Vec<(usize, PathBuf)> {
+        let all = self.by_path.iter().flat_map(|(path, all)| all.iter().map(move |it| (it, path)));
+        let open = all.filter(|(change, _)| !(change.is_undone || change.is_applied));
+        open.map(|(change, path)| (change.call, path.clone())).collect()
+    }
+
+    /// The files whose changes are not known to be the run's.
+    pub(super) fn not_own(&self) -> Vec<PathBuf> {
+        let all: BTreeSet<_> = self.others.iter().chain(self.unsure.keys()).collect();
+        all.into_iter().cloned().collect()
+    }
+
+    pub(super) fn diff(&self) -> io::Result<Diff> {
+        let mut diff = Diff { others: self.not_own(), ..Diff::default() };
+        for (path, changes) in &self.by_path {
+            for chain in changes.chunk_by(|a, b| a.leads_to(b) && a.is_undone == b.is_undone) {
+                let list = if chain[0].is_undone { &mut diff.undone } else { &mut diff.files };
+                list.extend(describe(path, chain)?);
+            }
+        }
+        Ok(diff)
+    }
+}
+
+/// What a chain of changes comes to, unless that is nothing or concerns only a directory.
+fn describe(path: &Path, chain: &[Change]) -> io::Result<Option<FileChange>> {
+    let (before, after) = (&chain[0].before, &chain[chain.len() - 1].after);
+    let kind = match (before.is_file(), after.is_file()) {
+        (false, true) => ChangeKind::Added,
+        (true, false) => ChangeKind::Deleted,
+        (true, true) if !before.is(after.entry.as_ref()) => ChangeKind::Modified,
+        _ => return Ok(None),
+    };
+    let mut turns: Vec<_> = chain.iter().map(|change| change.turn).collect();
+    turns.dedup();
+    Ok(Some(FileChange { path: path.into(), kind, turns, patch: patch::of(path, before, after)? }))
+}
+
+/// The paths that differ between two trees, apart from those that either omits. So a file that
+/// stops being ignored does not pass for a new one.
+pub(super) fn compare(
+    objects: &Arc<Objects>,
+    before: &[Digest],
+    after: &[Digest],
+) -> io::Result<Vec<(PathBuf, Version, Version)>> {
+    let mut sides = BTreeMap::<PathBuf, [Option<Entry>; 2]>::new();
+    for (side, (pages, other)) in [(before, after), (after, before)].into_iter().enumerate() {
+        let other: HashSet<_> = other.iter().collect();
+        let own: Vec<_> = pages.iter().filter(|page| !other.contains(page)).copied().collect();
+        for entry in objects.entries(&own)? {
+            let both = sides.entry(entry.path.clone()).or_default();
+            both[side] = Some(entry);
+        }
+    }
+    let is_omitted = |entry: &Entry| entry.kind == Kind::Omitted;
+    let omitted = sides.iter().filter(|(_, both)| both.iter().flatten().any(is_omitted));
+    let omitted: HashSet<_> = omitted.map(|(path, _)| path.clone()).collect();
+    let version = |entry| Version { entry, objects: Arc::clone(objects) };
+    let pairs = sides.into_iter().map(|(path, [a, b])| (path, version(a), version(b)));
+    let differs = |(path, a, b): &(PathBuf, Version, Version)| {
+        !a.is(b.entry.as_ref()) && !path.ancestors().any(|it| omitted.contains(it))
+    };
+    Ok(pairs.filter(differs).collect())
+}

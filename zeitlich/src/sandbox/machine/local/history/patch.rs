@@ -1,0 +1,141 @@
+//! A file's change in the form of `git diff`.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag};
+
+use super::super::entry::{Entry, Kind};
+use super::changes::Version;
+
+const CONTEXT_LINES: usize = 3;
+/// After this long the search for the shortest patch settles for a longer one.
+const PATIENCE: Duration = Duration::from_secs(1);
+const LINK_MODE: u32 = 0o120_000;
+
+/// A file or a link, as git sees it.
+struct Side {
+    mode: u32,
+    /// None if it was too large to keep.
+    bytes: Option<Vec<u8>>,
+}
+
+impl Side {
+    fn of(Version { entry, objects }: &Version) -> io::Result<Option<Self>> {
+        Ok(match entry {
+            Some(Entry { kind: Kind::Link(target), .. }) => {
+                let bytes = target.as_os_str().as_encoded_bytes().to_vec();
+                Some(Self { mode: LINK_MODE, bytes: Some(bytes) })
+            }
+            Some(Entry { kind: Kind::File(_, content), mode, .. }) => Some(Self {
+                mode: if mode & 0o100 == 0 { 0o100_644 } else { 0o100_755 },
+                bytes: content.as_ref().map(|it| objects.read(it)).transpose()?,
+            }),
+            _ => None,
+        })
+    }
+}
+
+pub(super) fn of(path: &Path, before: &Version, after: &Version) -> io::Result<Vec<u8>> {
+    let mut patch = Vec::new();
+    match (Side::of(before)?, Side::of(after)?) {
+        (Some(old), Some(new)) if (old.mode == LINK_MODE) != (new.mode == LINK_MODE) => {
+            write_file(&mut patch, path, Some(old), None)?;
+            write_file(&mut patch, path, None, Some(new))?;
+        }
+        (old, new) => write_file(&mut patch, path, old, new)?,
+    }
+    Ok(patch)
+}
+
+fn write_file(
+    patch: &mut Vec<u8>,
+    path: &Path,
+    old: Option<Side>,
+    new: Option<Side>,
+) -> io::Result<()> {
+    let modes = match (&old, &new) {
+        (None, Some(new)) => format!("new file mode {:o}\n", new.mode),
+        (Some(old), None) => format!("deleted file mode {:o}\n", old.mode),
+        (Some(old), Some(new)) if old.mode != new.mode => {
+            format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode)
+        }
+        _ => String::new(),
+    };
+    let (a, b) = (name("a", path), name("b", path));
+    let label = |side: &Option<Side>, name| if side.is_some() { name } else { "/dev/null" };
+    let (from, to) = (label(&old, a.as_str()), label(&new, b.as_str()));
+    let [old, new] = [old, new].map(|side| side.map_or(Some(Vec::new()), |it| it.bytes));
+    let is_same = old.is_some() && old == new;
+    // Git has no form for a change of the other permissions.
+    if is_same && modes.is_empty() {
+        return Ok(());
+    }
+    write!(patch, "diff --git {a} {b}\n{modes}")?;
+    match (old, new) {
+        _ if is_same => Ok(()),
+        (Some(old), Some(new)) if !old.contains(&0) && !new.contains(&0) => {
+            // The tab shows where a name with spaces ends.
+            let end = |name: &str| if name.contains(' ') { "\t" } else { "" };
+            writeln!(patch, "--- {from}{}\n+++ {to}{}", end(from), end(to))?;
+            write_hunks(patch, &old, &new)
+        }
+        _ => writeln!(patch, "Binary files {from} and {to} differ"),
+    }
+}
+
+/// The crate's own writer takes only UTF-8, and ends a line at a lone CR, which git does not.
+fn write_hunks(patch: &mut Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let [old, new] = [old, new].map(|it| Vec::from_iter(it.split_inclusive(|byte| *byte == b'\n')));
+    let deadline = Some(Instant::now() + PATIENCE);
+    let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
+    // Where each step begins is counted here, as a step that only adds or removes may not know.
+    let span = |start: usize, length| format!("{},{length}", start + usize::from(length > 0));
+    let mut shift = 0_isize;
+    for hunk in similar::group_diff_ops(steps, CONTEXT_LINES) {
+        let parts: Vec<_> = hunk.iter().map(|step| step.as_tag_tuple()).collect();
+        let starts = parts.iter().map(|(_, old, _)| old).filter(|old| !Range::is_empty(old));
+        let start = starts.map(|old| old.start).next().unwrap_or(0);
+        let removed: usize = parts.iter().map(|(_, old, _)| old.len()).sum();
+        let added: usize = parts.iter().map(|(_, _, new)| new.len()).sum();
+        let (from, to) = (span(start, removed), span(start.saturating_add_signed(shift), added));
+        writeln!(patch, "@@ -{from} +{to} @@")?;
+        shift += added.cast_signed() - removed.cast_signed();
+        for (tag, in_old, in_new) in parts {
+            if tag == DiffTag::Equal {
+                write_lines(patch, b' ', &old[in_old]);
+            } else {
+                write_lines(patch, b'-', old.get(in_old).unwrap_or_default());
+                write_lines(patch, b'+', new.get(in_new).unwrap_or_default());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_lines(patch: &mut Vec<u8>, sign: u8, lines: &[&[u8]]) {
+    for line in lines {
+        patch.push(sign);
+        patch.extend(*line);
+        if !line.ends_with(b"\n") {
+            patch.extend(b"\n\\ No newline at end of file\n");
+        }
+    }
+}
+
+/// A path with a prefix, in quotes and with octal escapes if it is not plain text.
+fn name(prefix: &str, path: &Path) -> String {
+    let parts: Vec<_> = path.iter().map(|part| part.as_encoded_bytes()).collect();
+    let bytes = [prefix.as_bytes(), &parts.join(&b'/')].join(&b'/');
+    let is_plain = |it: char| !it.is_control() && it != '"' && it != '\\';
+    if let Some(text) = str::from_utf8(&bytes).ok().filter(|text| text.chars().all(is_plain)) {
+        return text.to_owned();
+    }
+    let escape = |byte: u8| match char::from(byte) {
+        it if it.is_ascii() && is_plain(it) => it.to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", String::from_iter(bytes.into_iter().map(escape)))
+}
