@@ -25,7 +25,7 @@ mod settings;
 #[cfg(feature = "http-model")]
 // Each client uses its own part of it.
 #[cfg_attr(
-    not(all(feature = "bedrock", feature = "gemini", feature = "openai-responses")),
+    not(all(feature = "bedrock", feature = "gemini", feature = "openai")),
     allow(dead_code, unused_imports)
 )]
 mod wire;

@@ -48,7 +48,8 @@ async fn thinking_and_awkward_calls_are_accepted_back() {
         for offers_tools in [true, true, false] {
             turn(&model, &mut thread, offers_tools).await;
         }
-        service.assert_nothing_refused();
+        // The last request has other tools, to which Claude's thinking is bound.
+        assert_eq!(service.stats()["refused"], u8::from(dialect == Dialect::Anthropic));
 
         let echo: Vec<Value> = serde_json::from_str(&thread.last().unwrap().text()).unwrap();
         let results =

@@ -7,7 +7,7 @@ use super::rules::*;
 
 /// Ends the id of an item that came straight after reasoning.
 const REASONED: &str = "_reasoned";
-const UNVERIFIED: &str = "The encrypted content could not be verified.";
+const UNVERIFIED: &str = "The signature of the encrypted content is not valid here.";
 
 pub struct Responses;
 
