@@ -13,12 +13,17 @@ macro_rules! erase {
     ($($hook:ident($($argument:ident: $type:ty),*) -> $value:ty;)*) => {
         pub(crate) trait AnyHooks: Send + Sync {
             fn scope(&self) -> Option<ToolScope<'_>>;
+            fn only_reads(&self) -> bool;
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>>;)*
         }
 
         impl<H: Hooks> AnyHooks for H {
             fn scope(&self) -> Option<ToolScope<'_>> {
                 self.__scope()
+            }
+
+            fn only_reads(&self) -> bool {
+                self.__only_reads()
             }
 
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>> {

@@ -136,6 +136,12 @@ pub trait Hooks: Send + Sync + 'static {
         async { Ok(()) }
     }
 
+    /// Whether these hooks never change the sandbox, so that no checkpoint has to follow them.
+    #[doc(hidden)]
+    fn __only_reads(&self) -> bool {
+        false
+    }
+
     /// Set by [`for_tool`].
     #[doc(hidden)]
     fn __scope(&self) -> Option<tool::ToolScope<'_>> {

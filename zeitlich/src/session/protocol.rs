@@ -273,6 +273,9 @@ pub(crate) enum Receipt {
     Hooked {
         length: u32,
         rewritten: bool,
+        /// Whether the hooks are known to have left the sandbox as it was.
+        #[serde(default)]
+        only_read: bool,
     },
     /// The model wrote a summary, and is yet to be asked for its reply.
     Compacted {

@@ -41,8 +41,8 @@ impl Session {
             (Step::Begin { note, .. }, _) => self.begun(note),
             (Step::Note { .. }, _) => self.progress.position += 1,
             (Step::Deliver { .. }, _) => self.delivered(),
-            (Step::Hooks { sandbox, .. }, Receipt::Hooked { length, rewritten }) => {
-                self.hooked(length, rewritten, sandbox.is_some())
+            (Step::Hooks { sandbox, .. }, Receipt::Hooked { length, rewritten, only_read }) => {
+                self.hooked(length, rewritten, sandbox.is_some() && !only_read)
             }
             (Step::Rewind(reply), _) => self.rewound(reply),
             (Step::Wake(_), _) => self.dozing = false,

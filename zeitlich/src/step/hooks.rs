@@ -48,7 +48,9 @@ pub(super) async fn at_points(
             live => Some(live?),
         },
     };
-    let recorded = history::Call::begin(scope, sandbox.filter(|_| live.is_some())).await?;
+    let only_read = agent.hooks.iter().all(|hooks| hooks.only_reads());
+    let may_change = sandbox.filter(|_| live.is_some() && !only_read);
+    let recorded = history::Call::begin(scope, may_change).await?;
     let context = &scope.context(step, "", live, cancel);
     let (mut writes, mut length, mut rewritten) = (Vec::new(), position, false);
     for point in points {
@@ -102,7 +104,7 @@ pub(super) async fn at_points(
         );
     }
     writes.extend(state.into_iter().chain(recorded.end(cancel).await));
-    Ok(Finished { receipt: Receipt::Hooked { length, rewritten }, writes })
+    Ok(Finished { receipt: Receipt::Hooked { length, rewritten, only_read }, writes })
 }
 
 /// The forked thread as the hooks leave it, unless that is as it was.
