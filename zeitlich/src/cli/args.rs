@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use super::access::{AccessFlags, EnvFlag};
+use super::allow::Pattern;
 use super::hosted::SandboxChoice;
 use super::models::ModelChoice;
+use super::tuning::Tuning;
 use crate::sandbox::ShellKind;
 
 const EXIT_STATUS: &str = "Exit status: 0 completed, 1 failed, 2 usage error, 3 waiting_for_input, 4 max_turns or budget, 5 stalled, 130 cancelled";
@@ -71,7 +74,7 @@ pub(super) struct ServerFlags {
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
-    /// Starts a run and waits for its answer
+    /// Starts a run and waits for its answer; with no prompt, holds a conversation
     Run(Run),
     /// Goes on with a run, or with all that were interrupted or have stalled
     Resume {
@@ -80,6 +83,8 @@ pub(super) enum Command {
         /// Replaces the model that the run was started with
         #[arg(long, value_name = "SERVICE:NAME")]
         model: Vec<ModelChoice>,
+        #[command(flatten)]
+        env: EnvFlag,
     },
     /// Answers a question, and goes on with the run
     Answer {
@@ -113,6 +118,8 @@ pub(super) enum Command {
         /// The run's id
         run: String,
     },
+    #[command(flatten)]
+    Changes(super::changes::Changes),
     /// Cancels a run and waits until it has cleaned up
     Cancel {
         /// The run's id
@@ -120,9 +127,11 @@ pub(super) enum Command {
     },
     /// Takes the steps of runs on Temporal until it is stopped
     Worker {
-        /// The model of the runs that name none
+        /// The model of the runs that name none [default: ZEITLICH_MODEL]
         #[arg(long, value_name = "SERVICE:NAME")]
         model: Vec<ModelChoice>,
+        #[command(flatten, next_help_heading = "What runs may ask for")]
+        access: AccessFlags,
     },
     /// Serves the HTTP API and the inspector, and resumes interrupted runs
     Serve(super::serve::Serve),
@@ -142,15 +151,21 @@ pub(super) struct Item {
     /// Which item, if the run waits for several
     #[arg(long, value_name = "ID")]
     pub(super) item: Option<String>,
+    #[command(flatten)]
+    pub(super) env: EnvFlag,
 }
 
 /// What `run` and `fork` share.
 #[derive(Debug, clap::Args)]
 pub(super) struct Task {
-    /// What to do, or - to read it from stdin
-    pub(super) prompt: String,
     #[command(flatten)]
     pub(super) equipment: Equipment,
+    /// Goes on without the thread's --ask
+    #[arg(long, conflicts_with_all = ["ask", "allow"])]
+    pub(super) no_ask: bool,
+    /// Goes on without the thread's --internet
+    #[arg(long, conflicts_with = "internet")]
+    pub(super) no_internet: bool,
     /// The new run's id; the same id again gives the same run
     #[arg(long, value_name = "RUN")]
     pub(super) id: Option<String>,
@@ -162,25 +177,40 @@ pub(super) struct Task {
 /// The settings that a fork can change too.
 #[derive(Debug, clap::Args)]
 pub(super) struct Equipment {
-    /// SERVICE is anthropic, openai (any server with chat completions), openai-responses, gemini,
+    /// SERVICE is anthropic, openai (also for compatible servers), openai-responses, gemini,
     /// bedrock, azure or azure-responses; with several, each falls back on the next
+    /// [default: the thread's, or ZEITLICH_MODEL]
     #[arg(long, value_name = "SERVICE:NAME")]
     pub(super) model: Vec<ModelChoice>,
+    #[command(flatten)]
+    pub(super) tuning: Tuning,
     /// Has the calls that write or execute wait for approval
     #[arg(long)]
     pub(super) ask: bool,
-    /// How commands run: virtual, isolated or host [default: isolated in a workspace, else virtual]
+    /// Like --ask, but these need no approval: a command such as 'cargo test*', a tool such as
+    /// FileEdit, or a tool on some paths such as 'FileEdit(src/*)'
+    #[arg(long, value_name = "PATTERN")]
+    pub(super) allow: Vec<Pattern>,
+    /// How commands run: virtual, isolated or host [default: isolated with --workspace, --copy,
+    /// --read-only or --internet, else virtual]
     #[arg(long)]
     pub(super) shell: Option<ShellKind>,
+    #[command(flatten)]
+    pub(super) access: AccessFlags,
 }
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Run {
+    /// What to do, or - to read it from stdin
+    pub(super) prompt: Option<String>,
     #[command(flatten)]
     pub(super) task: Task,
-    /// Continues this thread, with its last run's model, workspace, sandbox, shell and skills unless given
+    /// Continues this thread, or this run's, with the flags of its last run unless given
     #[arg(long, value_name = "ID")]
     pub(super) thread: Option<String>,
+    /// Continues this directory's last thread, as --thread does
+    #[arg(long = "continue", short, conflicts_with = "thread")]
+    pub(super) continues: bool,
     #[command(flatten)]
     pub(super) place: Place,
     /// Works on a copy of this directory, which can be forked at any turn
@@ -213,6 +243,8 @@ pub(super) struct Place {
 pub(super) struct Fork {
     /// The run to branch off
     pub(super) run: String,
+    /// What to do, or - to read it from stdin
+    pub(super) prompt: String,
     /// The last turn to keep; 0 keeps only the prompt [default: all]
     #[arg(long, value_name = "N")]
     pub(super) turn: Option<u32>,
@@ -223,18 +255,19 @@ pub(super) struct Fork {
 /// The help shows only the flags that apply to the program.
 pub(super) fn parse(own_agents: bool) -> Result<Args, clap::Error> {
     let hide = |flags: &'static [&str]| {
-        move |command| {
-            let hide = |command: clap::Command, flag| command.mut_arg(flag, |it| it.hide(true));
-            flags.iter().fold(command, hide)
+        move |command: clap::Command| {
+            command.mut_args(
+                |it| if flags.contains(&it.get_id().as_str()) { it.hide(true) } else { it },
+            )
         }
     };
     let command = match own_agents {
         false => Args::command().mut_subcommand("run", hide(&["agent"])),
         true => Args::command()
             .about("Runs agents that survive crashes")
-            .mut_subcommand("run", hide(&["workspace", "sandbox", "copy", "shell"]))
-            .mut_subcommand("fork", hide(&["shell"]))
-            .mut_subcommand("serve", hide(&["workspace", "sandbox", "shell"])),
+            .mut_subcommand("run", hide(&["workspace", "sandbox", "copy"]))
+            .mut_subcommand("serve", hide(&["workspace", "sandbox"]))
+            .mut_subcommands(hide(&["shell", "read_only", "internet", "no_internet", "env"])),
     };
     Args::from_arg_matches(&command.try_get_matches()?)
 }

@@ -18,6 +18,7 @@ macro_rules! coder {
                     builtin::Glob, builtin::Grep, builtin::Bash, builtin::AskUserQuestion,
                     builtin::TaskCreate, builtin::TaskGet, builtin::TaskList, builtin::TaskUpdate,
                 ],
+                hooks: [super::instructions::ProjectInstructions],
                 sandbox: $($sandbox)*,
             }
         }
@@ -36,8 +37,7 @@ coder! {
     WorkspaceCoder on Workspace
 }
 
-pub(super) fn builder(local: Local, settings: &Settings) -> RuntimeBuilder {
-    let workspace = Workspace::new(settings.workspace.as_deref().unwrap_or("."));
+pub(super) fn builder(local: Local, workspace: Workspace, settings: &Settings) -> RuntimeBuilder {
     super::hosted::add(Runtime::builder(), settings.sandbox.as_ref())
         .agent::<Coder>()
         .agent::<WorkspaceCoder>()

@@ -1,25 +1,14 @@
 //! Deciding on what a run waits for: by a command, or in place on a terminal.
 
-use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Problem, terminal};
-use crate::hook::{Before, HookResult, Hooks, ToolUse};
+use super::approval::{Alike, Always};
+use super::{Problem, keyboard, preview, terminal};
 use crate::letter::Decision;
-use crate::tool::CallContext;
 use crate::tool::builtin::Question;
-use crate::{Error, PendingItem, PendingKind, RunHandle, RunId, RunInfo, Runtime};
-
-/// What `--ask` adds to every agent.
-pub(super) struct AskFirst;
-
-impl Hooks for AskFirst {
-    async fn before_tool(&self, call: &ToolUse, _: &CallContext) -> HookResult<Before<Value>> {
-        let why = || Before::Ask("it may write or execute".to_owned());
-        Ok(if call.changes_sandbox || call.is_unrepeatable { why() } else { Before::Run })
-    }
-}
+use crate::{Outcome, PendingItem, PendingKind, RunId, RunInfo, ThreadId};
 
 /// The item that a command is meant for, if it names none.
 pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, Problem> {
@@ -35,32 +24,31 @@ pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, Pr
         }
         [] => Err(Problem::NotPending(format!(
             "the run waits for something else:\n{}",
-            list(&run.run_id, &run.pending)
+            list(&run.run_id, &run.pending, None)
         ))),
-        _ => {
-            Err(Problem::Usage(format!("choose with --item:\n{}", list(&run.run_id, &run.pending))))
-        }
+        _ => Err(Problem::Usage(format!(
+            "choose with --item:\n{}",
+            list(&run.run_id, &run.pending, None)
+        ))),
     }
 }
 
 /// Each item with the command that decides it.
-pub(super) fn list(run: &RunId, items: &[PendingItem]) -> String {
+pub(super) fn list(run: &RunId, items: &[PendingItem], files: Option<&Path>) -> String {
     let entry = |item: &PendingItem| {
         let command = match item.kind {
             PendingKind::Approval => format!("approve {run}"),
             PendingKind::Answer => format!("answer {run} TEXT"),
         };
-        format!("{}  `{command} --item {}`, or `deny`\n", describe(item), item.id)
+        format!("{}  `{command} --item {}`, or `deny`\n", describe(item, files), item.id)
     };
     items.iter().map(entry).collect()
 }
 
-/// The arguments are never shortened, since an approval is for all of them.
-fn describe(item: &PendingItem) -> String {
+fn describe(item: &PendingItem, files: Option<&Path>) -> String {
     let questions = questions(item);
     if questions.is_empty() {
-        let reason = item.reason.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
-        return format!("{} wants to call {}{reason}: {}\n", item.agent, item.tool, item.arguments);
+        return preview::describe(item, files);
     }
     questions.iter().map(|question| pose(item, question)).collect()
 }
@@ -82,30 +70,39 @@ fn questions(item: &PendingItem) -> Vec<Question> {
         .unwrap_or_default()
 }
 
-pub(super) fn can_ask() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
-}
-
-/// Asks about one item. None at the end of the input, which leaves the run waiting.
+/// Asks about one item of `outcome`. None at the end of the input, which leaves the run waiting.
 pub(super) async fn in_place(
-    runtime: &Runtime,
-    run: &RunId,
+    outcome: &Outcome,
     item: &PendingItem,
-) -> Result<Option<RunHandle>, Error> {
-    let decision = match item.kind {
-        PendingKind::Approval => approval(item).await,
+    files: Option<&Path>,
+    always: &Always,
+) -> Option<Decision> {
+    match item.kind {
+        PendingKind::Approval => approval(item, files, &outcome.thread_id, always).await,
         PendingKind::Answer => answer(item).await.map(Decision::Answer),
-    };
-    let Some(decision) = decision else { return Ok(None) };
-    runtime.decide(run.clone(), &item.id, decision).await.map(Some)
+    }
 }
 
-async fn approval(item: &PendingItem) -> Option<Decision> {
-    terminal::note(describe(item));
+async fn approval(
+    item: &PendingItem,
+    files: Option<&Path>,
+    thread: &ThreadId,
+    always: &Always,
+) -> Option<Decision> {
+    let alike = Alike::to(&item.tool, &serde_json::from_str(&item.arguments).unwrap_or_default());
+    if always.covers(thread, &alike) {
+        return Some(Decision::Approve);
+    }
+    terminal::note_diff(&describe(item, files));
+    let prompt = format!("allow? [y, n, a = always allow {}, or why not] ", alike.name());
     loop {
-        let line = ask("allow? [y, n, or why not] ").await?;
+        let line = keyboard::answer(&prompt).await?;
         match line.trim().to_lowercase().as_str() {
             "y" | "yes" => return Some(Decision::Approve),
+            "a" | "always" => {
+                always.add(thread, alike);
+                return Some(Decision::Approve);
+            }
             "n" | "no" => return Some(Decision::Deny(String::new())),
             // "Yes, but ..." is neither.
             unclear if unclear.starts_with("yes") => {}
@@ -118,31 +115,13 @@ async fn answer(item: &PendingItem) -> Option<String> {
     const PROMPT: &str = "answer: ";
     let questions = questions(item);
     if questions.len() < 2 {
-        terminal::note(describe(item));
-        return ask(PROMPT).await;
+        terminal::note(describe(item, None));
+        return keyboard::answer(PROMPT).await;
     }
     let mut answers = Vec::new();
     for question in &questions {
         terminal::note(pose(item, question));
-        answers.push(format!("{} {}", question.question, ask(PROMPT).await?));
+        answers.push(format!("{} {}", question.question, keyboard::answer(PROMPT).await?));
     }
     Some(answers.join("\n"))
-}
-
-/// The first line with text that is typed after the prompt.
-async fn ask(prompt: &str) -> Option<String> {
-    loop {
-        // What was typed earlier is no answer to what the user had not seen.
-        #[cfg(unix)]
-        rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush).ok()?;
-        terminal::note(prompt);
-        match tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok()).await {
-            Ok(Some(line)) if line.trim().is_empty() => {}
-            Ok(Some(line)) => return Some(line),
-            _ => {
-                terminal::note("\n");
-                return None;
-            }
-        }
-    }
 }

@@ -80,8 +80,8 @@ pub(super) async fn run(
     report(&runtime.prune(prune).await?, dry_run, json)
 }
 
-/// A runtime that removes each thing with the provider that its run had.
-async fn open(program: &Program) -> Result<Runtime, Error> {
+/// A runtime that reaches what each run left with the provider that it had.
+pub(super) async fn open(program: &Program) -> Result<Runtime, Error> {
     let runtime = program.open(&Settings::default()).await?;
     let (program, made) = (program.clone(), Mutex::new(BTreeMap::new()));
     Ok(runtime.with_registries(Arc::new(move |labels| {

@@ -38,23 +38,26 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
     };
     let own = thread.iter().skip(run.messages.start as usize).take(run.messages.len());
     let children = runtime.runs(RunFilter::new().children_of(&run.run_id).limit(u32::MAX)).await?;
+    let places = report::Places::of(program, &run);
     if json {
         let mut shown = to_json(program, &run);
         let messages = run.messages.clone().zip(own);
         shown["messages"] = messages.map(|(at, it)| crate::server::view::message(at, it)).collect();
         shown["subagents"] = children.iter().map(|child| to_json(program, child)).collect();
+        shown["scratch_files"] = places.scratch_json();
         terminal::print_json(&shown)?;
     } else {
         let subagents =
             if children.is_empty() { String::new() } else { format!("\n{}", table(&children)) };
         let root = run.parent.is_none();
-        let pending =
-            if root { super::decide::list(&run.run_id, &run.pending) } else { String::new() };
+        let pending = if root { &run.pending[..] } else { &[] };
+        let pending = super::decide::list(&run.run_id, pending, places.files.as_deref());
         let entries = runtime.journal(&run.root, 0, u32::MAX).await?;
         let turns = journal::turns(&entries, (!root).then_some(&run.run_id));
         terminal::print(&format!(
-            "{}{}{subagents}{pending}",
+            "{}{}{}{subagents}{pending}",
             facts(program, &run),
+            places.scratch_text(),
             transcript(run.messages.clone().zip(own), &turns)
         ))?;
     }
@@ -80,9 +83,13 @@ fn table(runs: &[RunInfo]) -> String {
     let row = |run: &RunInfo| {
         let (id, status, turns) =
             (run.run_id.to_string(), run.status.name(), run.turns.to_string());
-        [id, status.to_owned(), started(run), run.agent.clone(), turns, one_line(&run.title, 60)]
+        let (thread, title) = (run.thread_id.to_string(), one_line(&run.title, 60));
+        [id, status.to_owned(), started(run), thread, run.agent.clone(), turns, title]
     };
-    terminal::table(["RUN", "STATUS", "STARTED", "AGENT", "TURNS", "PROMPT"], runs.iter().map(row))
+    terminal::table(
+        ["RUN", "STATUS", "STARTED", "THREAD", "AGENT", "TURNS", "PROMPT"],
+        runs.iter().map(row),
+    )
 }
 
 fn facts(program: &Program, run: &RunInfo) -> String {

@@ -1,15 +1,26 @@
 //! The command line, for the built-in coding agent and for a program's own agents.
 
+mod access;
+mod allow;
+mod approval;
 mod args;
+mod changes;
 mod coder;
+mod command_result;
+mod conversation;
 mod decide;
 mod describe;
+mod earlier;
 mod hosted;
 mod housekeeping;
 mod import;
 mod inspect;
+mod instructions;
+mod keyboard;
 mod mcp;
 mod models;
+mod new_runs;
+mod preview;
 mod problem;
 mod program;
 mod progress;
@@ -21,12 +32,14 @@ mod servers;
 mod settings;
 mod terminal;
 mod traces;
+mod tuning;
 mod watch;
 mod work;
 mod worker;
 
 use std::process::ExitCode;
 
+use access::Offer;
 use args::{Args, Command};
 use models::ModelChoice;
 use problem::Problem;
@@ -71,9 +84,10 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
     let done = async {
         let program = Program::new(own, engine)?;
         match command {
-            Command::Run(run) => work::run(&program, run, json).await,
-            Command::Fork(fork) => work::fork(&program, fork, json).await,
-            Command::Resume { run, model } => {
+            Command::Run(run) => new_runs::run(&program, run, json).await,
+            Command::Fork(fork) => new_runs::fork(&program, fork, json).await,
+            Command::Resume { run, model, env } => {
+                let program = program.offering(Offer::of(&env.into())?)?;
                 work::resume(&program, run, ModelChoice::of(&model), json).await
             }
             Command::Answer { on, text } => {
@@ -86,7 +100,11 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
-            Command::Worker { model } => worker::serve(&program, ModelChoice::of(&model)).await,
+            Command::Changes(command) => changes::run(&program, command, json).await,
+            Command::Worker { model, access } => {
+                worker::serve(&program.offering(Offer::of(&access)?)?, ModelChoice::of(&model))
+                    .await
+            }
             Command::Serve(serve) => serve::run(&program, serve, json).await,
             Command::Import(import) => import::run(&program, import, json).await,
             Command::Housekeeping(command) => housekeeping::run(&program, command, json).await,

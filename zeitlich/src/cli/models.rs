@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, Weak};
 
+use super::tuning::Tuning;
 use crate::model::{AnyService, Limited, ModelError};
 use crate::sync::lock;
 
@@ -51,16 +52,21 @@ impl Clients {
         Self { max_requests, in_use: Arc::default() }
     }
 
-    pub(super) fn get(&self, choice: &ModelChoice) -> Result<AnyService, ModelError> {
+    pub(super) fn get(
+        &self,
+        choice: &ModelChoice,
+        tuning: &Tuning,
+    ) -> Result<AnyService, ModelError> {
         AnyService::list(&choice.0, |model| {
+            let key = format!("{model} {tuning:?}");
             let mut in_use = lock(&self.in_use);
-            if let Some(client) = in_use.get(model).and_then(Weak::upgrade) {
+            if let Some(client) = in_use.get(&key).and_then(Weak::upgrade) {
                 return Ok(client);
             }
-            let client =
-                Arc::new(Limited::new(AnyService::from_env(model)?, self.max_requests.get()));
+            let client = AnyService::from_env_with(model, &tuning.settings())?;
+            let client = Arc::new(Limited::new(client, self.max_requests.get()));
             in_use.retain(|_, client| client.strong_count() > 0);
-            in_use.insert(model.to_owned(), Arc::downgrade(&client));
+            in_use.insert(key, Arc::downgrade(&client));
             Ok(client)
         })
     }

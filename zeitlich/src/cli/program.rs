@@ -1,16 +1,21 @@
 //! The agents and the engine that the commands work with.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::access::{Access, Offer};
+use super::approval::{Always, AskFirst};
 use super::args::EngineFlags;
 use super::models::{Clients, ModelChoice};
 use super::servers::Servers;
 use super::settings::Settings;
 use super::{Problem, coder};
 use crate::registry::Registry;
-use crate::sandbox::Local;
+use crate::sandbox::{Local, Workspace};
 use crate::{Embedded, Error, RunId, RunInfo, Runtime, RuntimeBuilder, SandboxId};
+
+const MODEL_VARIABLE: &str = "ZEITLICH_MODEL";
 
 #[derive(Clone)]
 pub(super) struct Program {
@@ -26,6 +31,10 @@ pub(super) struct Program {
     pub(super) servers: Option<Servers>,
     /// What `resume --model` gives to these runs in place of their own.
     replacement: Option<(ModelChoice, Vec<RunId>)>,
+    pub(super) offer: Offer,
+    /// The run that the offer is for, in a command that also takes the steps of other runs.
+    pub(super) own_run: Option<RunId>,
+    pub(super) always: Always,
 }
 
 impl Program {
@@ -54,7 +63,36 @@ impl Program {
             clients,
             servers,
             replacement: None,
+            offer: Offer::default(),
+            own_run: None,
+            always: Always::default(),
         })
+    }
+
+    pub(super) fn offering(&self, offer: Offer) -> Result<Self, Problem> {
+        self.check_sandbox_flags(!offer.access.is_empty())?;
+        Ok(Self { offer, ..self.clone() })
+    }
+
+    /// Also offers what a run or a thread that the user has chosen was started with.
+    pub(super) fn trusting(&self, access: &Access) -> Result<Self, Problem> {
+        Ok(Self { offer: self.offer.clone().widened_to(access)?, ..self.clone() })
+    }
+
+    pub(super) fn working_for(&self, run: &RunId) -> Self {
+        Self { own_run: Some(run.clone()), ..self.clone() }
+    }
+
+    /// The one in `ZEITLICH_MODEL`, unless the program has a default model of its own.
+    pub(super) fn default_model(&self) -> Result<Option<ModelChoice>, Problem> {
+        let has_its_own = self.own.as_ref().is_some_and(|it| it.parts.models.contains_key(&None));
+        let named = std::env::var_os(MODEL_VARIABLE).unwrap_or_default();
+        let named = named.to_string_lossy();
+        if has_its_own || named.trim().is_empty() {
+            return Ok(None);
+        }
+        let refuse = |fix| Problem::Usage(format!("{MODEL_VARIABLE} names no model; {fix}"));
+        named.parse().map(Some).map_err(refuse)
     }
 
     pub(super) fn replacing(&self, model: Option<ModelChoice>, runs: &[RunInfo]) -> Self {
@@ -100,8 +138,7 @@ impl Program {
     /// Refuses the flags that say where and how the built-in agent works.
     pub(super) fn check_sandbox_flags(&self, any_is_given: bool) -> Result<(), Problem> {
         if any_is_given && !self.is_built_in() {
-            let problem =
-                "--workspace, --copy, --sandbox and --shell are for the built-in coding agent";
+            let problem = "--read-only, --internet, --env, --workspace, --copy, --sandbox and --shell are for the built-in coding agent";
             return Err(Problem::Usage(problem.to_owned()));
         }
         Ok(())
@@ -130,7 +167,7 @@ impl Program {
         };
         if self.lacks_model(&agent, settings)? {
             return Err(Problem::Usage(format!(
-                "choose a model with --model {}",
+                "choose a model with --model {}, or set {MODEL_VARIABLE}",
                 ModelChoice::forms()
             )));
         }
@@ -163,6 +200,33 @@ impl Program {
             .map_err(|_| refuse(&"its path is not UTF-8; rename it"))
     }
 
+    /// The canonical path of `--workspace`. It is checked before a database is made inside it.
+    pub(super) fn workspace(&self, path: &Path) -> Result<String, Problem> {
+        let directory = self.directory("--workspace", path)?;
+        self.check_database_is_outside(&directory).map(|()| directory)
+    }
+
+    /// One `git clean` in the workspace would take every run with it.
+    pub(super) fn check_database_is_outside(&self, workspace: &str) -> Result<(), Problem> {
+        let is_inside = |path: &&PathBuf| {
+            // A link in the workspace can be removed too, so the directory that holds it counts.
+            let mut ends = [Some(path.as_path()), path.parent()].into_iter().flatten();
+            ends.any(|end| {
+                let nearest = end.ancestors().find_map(|it| it.canonicalize().ok());
+                nearest.is_some_and(|it| it.starts_with(workspace))
+            })
+        };
+        let files = self.own_files();
+        let Some(inside) = [&self.database, &files].into_iter().find(is_inside) else {
+            return Ok(());
+        };
+        Err(Problem::Usage(format!(
+            "{} is inside the workspace, where the agent could delete it; name a database outside \
+             it with --db, and move an existing one there with the files whose names start like its own",
+            inside.display()
+        )))
+    }
+
     /// Where the files of a built-in agent's run are.
     pub(super) fn files(&self, run: &RunInfo) -> Option<PathBuf> {
         let settings = Settings::of(&run.metadata);
@@ -170,6 +234,17 @@ impl Program {
         let workspace = settings.workspace.as_ref().map(PathBuf::from);
         let is_here = self.is_built_in() && !settings.is_hosted();
         workspace.or_else(|| run.sandbox_id.as_ref().map(local)).filter(|_| is_here)
+    }
+
+    /// What commands of a built-in agent's run have left in their `/tmp` and `HOME`.
+    pub(super) fn scratch_files(&self, run: &RunInfo) -> Vec<PathBuf> {
+        let settings = Settings::of(&run.metadata);
+        match (&settings.workspace, &run.sandbox_id) {
+            _ if !self.is_built_in() || settings.is_hosted() => Vec::new(),
+            (Some(_), _) => self.in_place(&settings).scratch_files().unwrap_or_default(),
+            (None, Some(id)) => self.local(&settings).scratch_files(id),
+            (None, None) => Vec::new(),
+        }
     }
 
     /// The place that a new run names for its files, so that all workers use the same one.
@@ -180,9 +255,10 @@ impl Program {
 
     /// With the model, the skills and the MCP servers that `settings` name.
     pub(super) async fn equipped(&self, settings: &Settings) -> Result<RuntimeBuilder, Error> {
+        self.offer.check(&settings.access).map_err(Error::Setup)?;
         let builder = settings.add_skills(self.builder(settings))?;
         let builder = match &settings.model {
-            Some(model) => builder.model(self.clients.get(model)?),
+            Some(model) => builder.model(self.clients.get(model, &settings.tuning)?),
             None => builder,
         };
         super::mcp::add(builder, settings.mcp.as_deref()).await
@@ -190,18 +266,36 @@ impl Program {
 
     /// Has no model from `settings` yet.
     pub(super) fn builder(&self, settings: &Settings) -> RuntimeBuilder {
-        let mut builder =
-            self.own.clone().unwrap_or_else(|| coder::builder(self.local(settings), settings));
+        let mut builder = self.own.clone().unwrap_or_else(|| {
+            coder::builder(self.local(settings), self.in_place(settings), settings)
+        });
         builder.parts.limits.trace_content |= super::traces::wants_content();
-        builder
-            .parts
-            .shared_hooks
-            .extend(settings.ask.then(|| std::sync::Arc::new(super::decide::AskFirst) as _));
+        if settings.ask {
+            let ask = AskFirst { allowed: settings.allow.clone(), always: self.always.clone() };
+            builder.parts.shared_hooks.push(Arc::new(ask));
+        }
         builder
     }
 
-    fn local(&self, settings: &Settings) -> Local {
-        Local::new(settings.files.as_ref().map_or_else(|| self.own_files(), PathBuf::from))
+    pub(super) fn local(&self, settings: &Settings) -> Local {
+        let Offer { access, values } = self.offer.meet(&settings.access).0;
+        let local = Local::new(self.files_root(settings));
+        let local = access.read_only.into_iter().fold(local, Local::read_only);
+        let local = values.into_iter().fold(local, |local, (name, value)| local.env(name, value));
+        if access.internet { local.internet(true) } else { local }
+    }
+
+    pub(super) fn in_place(&self, settings: &Settings) -> Workspace {
+        let Offer { access, values } = self.offer.meet(&settings.access).0;
+        let workspace = Workspace::new(settings.workspace.as_deref().unwrap_or("."))
+            .data_dir(self.files_root(settings).join("workspaces"));
+        let workspace = access.read_only.into_iter().fold(workspace, Workspace::read_only);
+        let workspace = values.into_iter().fold(workspace, |it, (name, value)| it.env(name, value));
+        if access.internet { workspace.internet(true) } else { workspace }
+    }
+
+    fn files_root(&self, settings: &Settings) -> PathBuf {
+        settings.files.as_ref().map_or_else(|| self.own_files(), PathBuf::from)
     }
 
     fn own_files(&self) -> PathBuf {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
 
+use super::command_result;
 use super::terminal::{note, one_line};
 use crate::message::ToolCall;
 use crate::{Event, EventKind, RunId};
@@ -62,6 +63,10 @@ impl Progress {
                 }
                 if result.is_error {
                     self.line(format_args!("{who}  error: {}", one_line(&result.text(), WIDTH)));
+                } else if call.name == "Bash" {
+                    for line in command_result::lines(&result.text()) {
+                        self.line(format_args!("{who}  {line}"));
+                    }
                 }
             }
             _ => {}

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::Program;
+use super::access::Offer;
 use super::models::ModelChoice;
 use super::settings::Settings;
+use crate::hook::{Before, HookResult, Hooks, ToolUse};
 use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request};
 use crate::registry::Registry;
 use crate::store::RunRecord;
+use crate::tool::CallContext;
 use crate::{Error, RuntimeBuilder};
 
 /// How many to keep, so that runs share a model's connections.
@@ -36,13 +40,15 @@ impl Registries {
     /// None if the program's agents do not fit together, and then no worker has started.
     pub(super) async fn of(&self, run: &RunRecord) -> Option<Arc<Registry>> {
         let metadata = &run.input.context.metadata;
-        let stored = Settings::of(metadata);
-        let model = self.program.replacement_in(&run.root).or(stored.model).or(self.model.clone());
-        let settings = Settings { model, ..stored };
-        let lacking = |why| self.program.builder(&settings).model(Lacking(why));
-        if let Err(why) = Settings::check(metadata) {
-            return assemble(&lacking(why));
+        let mut settings =
+            Settings::of(metadata).with_model(self.program.replacement_in(&run.root));
+        settings.model = settings.model.or(self.model.clone());
+        if let Err(why) = Settings::check(metadata).and(self.check_offers(run, &settings)) {
+            let mut builder = self.program.builder(&settings.without_model());
+            builder.parts.shared_hooks.push(Arc::new(Lacking(why.clone())));
+            return assemble(&builder.model(Lacking(why)));
         }
+        let lacking = |why| self.program.builder(&settings).model(Lacking(why));
 
         let mut recent = self.recent.lock().await;
         let registry = match recent.iter().position(|(known, _)| *known == settings) {
@@ -57,6 +63,14 @@ impl Registries {
         }
         recent.push((settings, Arc::clone(&registry)));
         Some(registry)
+    }
+
+    /// A command offers nothing to the other runs whose steps it takes while it waits.
+    fn check_offers(&self, run: &RunRecord, settings: &Settings) -> Result<(), String> {
+        match &self.program.own_run {
+            Some(own) if *own != run.root => Offer::default().check(&settings.access),
+            _ => self.program.offer.check(&settings.access),
+        }
     }
 
     async fn builder(&self, settings: &Settings) -> Result<RuntimeBuilder, Error> {
@@ -75,6 +89,13 @@ fn assemble(builder: &RuntimeBuilder) -> Option<Arc<Registry>> {
 
 /// Stands for a model that this worker cannot make, and says why when a run asks it.
 struct Lacking(String);
+
+/// No call runs without a setting of its run.
+impl Hooks for Lacking {
+    async fn before_tool(&self, _: &ToolUse, _: &CallContext) -> HookResult<Before<Value>> {
+        Ok(Before::Skip(format!("the call was not run: {}", self.0)))
+    }
+}
 
 impl Model for Lacking {
     fn name(&self) -> &str {

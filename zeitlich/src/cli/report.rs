@@ -1,30 +1,66 @@
 //! Printing how a run ended.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Problem, problem, terminal};
+use super::settings::Settings;
+use super::{Problem, Program, problem, terminal};
 use crate::sandbox::{Local, ProviderOrSlot};
 use crate::server::view;
-use crate::{Exit, Kept, Outcome, Usage};
+use crate::{Exit, Kept, Outcome, RunId, RunInfo, Usage};
 
 pub(super) const CANCELLED: u8 = 130;
+
+/// How many of the files in `/tmp` and `HOME` are named.
+const NAMED_SCRATCH_FILES: usize = 5;
+
+/// Where a run's files are on this machine.
+#[derive(Default)]
+pub(super) struct Places {
+    pub(super) files: Option<PathBuf>,
+    /// What is left in the commands' `/tmp` and `HOME`.
+    scratch_files: Vec<PathBuf>,
+}
+
+impl Places {
+    pub(super) fn of(program: &Program, run: &RunInfo) -> Self {
+        Self { files: program.files(run), scratch_files: program.scratch_files(run) }
+    }
+
+    pub(super) fn scratch_json(&self) -> Value {
+        self.scratch_files.iter().map(|path| path.display().to_string()).collect()
+    }
+
+    pub(super) fn scratch_text(&self) -> String {
+        if self.scratch_files.is_empty() {
+            return String::new();
+        }
+        let (named, others) =
+            self.scratch_files.split_at(self.scratch_files.len().min(NAMED_SCRATCH_FILES));
+        let named: String = named.iter().map(|path| format!("  {}\n", path.display())).collect();
+        let folders = BTreeSet::from_iter(others.iter().filter_map(|path| path.parent()));
+        let others: String =
+            folders.iter().map(|it| format!("  and more in {}\n", it.display())).collect();
+        format!("left in the commands' /tmp and HOME:\n{named}{others}")
+    }
+}
 
 /// Returns the exit status.
 pub(super) fn print(
     outcome: &Outcome,
-    files: Option<PathBuf>,
+    places: &Places,
     answer_is_shown: bool,
     as_json: bool,
 ) -> Result<u8, Problem> {
     if as_json {
-        terminal::print_json(&json(outcome))?;
+        terminal::print_json(&json(outcome, places))?;
     } else if !answer_is_shown && !outcome.text.is_empty() {
         let end = if outcome.text.ends_with('\n') { "" } else { "\n" };
         terminal::print_answer(&format!("{}{end}", outcome.text))?;
     }
-    summary(outcome, files);
+    summary(outcome, places);
     Ok(match outcome.exit {
         Exit::Completed => 0,
         Exit::Failed(_) => problem::FAILED,
@@ -35,7 +71,7 @@ pub(super) fn print(
     })
 }
 
-pub(super) fn json(outcome: &Outcome) -> Value {
+pub(super) fn json(outcome: &Outcome, places: &Places) -> Value {
     json!({
         "run_id": outcome.run_id,
         "thread_id": outcome.thread_id,
@@ -46,10 +82,11 @@ pub(super) fn json(outcome: &Outcome) -> Value {
         "error": outcome.exit.failure().map(view::failure),
         "pending": view::pending(&outcome.pending),
         "kept": outcome.kept.iter().map(view::kept).collect::<Value>(),
+        "scratch_files": places.scratch_json(),
     })
 }
 
-pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
+pub(super) fn summary(outcome: &Outcome, places: &Places) {
     let Outcome { run_id, thread_id, exit, turns, usage, .. } = outcome;
     terminal::note(format_args!(
         "run {run_id} {exit}\nturns: {turns}; tokens: {}\n",
@@ -58,9 +95,10 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
     for failure in &outcome.later_failures {
         terminal::note(format_args!("also: {failure}\n"));
     }
-    if let Some(files) = files {
+    if let Some(files) = &places.files {
         terminal::note(format_args!("files: {}\n", files.display()));
     }
+    terminal::note(places.scratch_text());
     for kept in &outcome.kept {
         if let Kept::Sandbox { provider, id, paused, .. } = kept
             && provider != Local::ID
@@ -69,7 +107,7 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
             terminal::note(format_args!("sandbox: {id} at {provider}, left {state}\n"));
         }
     }
-    terminal::note(super::decide::list(run_id, &outcome.pending));
+    terminal::note_diff(&super::decide::list(run_id, &outcome.pending, places.files.as_deref()));
     match exit {
         Exit::Stalled(_) => terminal::note(format_args!("mend that, then `resume {run_id}`\n")),
         Exit::MaxTurns => {
@@ -77,6 +115,16 @@ pub(super) fn summary(outcome: &Outcome, files: Option<PathBuf>) {
         }
         _ => {}
     }
+}
+
+/// For a run that had a directory of the user's to work on.
+pub(super) fn note_how_to_review(settings: &Settings, run: &RunId) {
+    let then = match (&settings.workspace, &settings.copy_of) {
+        (Some(_), _) => format!("`undo {run}` takes them back"),
+        (_, Some(directory)) => format!("`apply {run}` makes them in {directory}"),
+        _ => return,
+    };
+    terminal::note(format_args!("`diff {run}` shows its changes, and {then}\n"));
 }
 
 pub(super) fn tokens(usage: &Usage) -> String {

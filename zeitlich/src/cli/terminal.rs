@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use clap::builder::styling::{AnsiColor, Style};
 use serde_json::Value;
 
 use super::Problem;
@@ -55,9 +56,41 @@ pub(super) fn note(text: impl Display) {
     let _ = io::stderr().write_all(harmless(&text.to_string()).as_bytes());
 }
 
+/// [`note`], with the lines of a diff in colour where a terminal shows them.
+pub(super) fn note_diff(text: &str) {
+    let _ = io::stderr().write_all(coloured(text, &io::stderr()).as_bytes());
+}
+
+/// Writes a patch to stdout. A file or a pipe gets it untouched.
+pub(super) fn print_patch(patch: &[u8]) -> Result<(), Problem> {
+    match io::stdout().is_terminal() {
+        true => write(coloured(&String::from_utf8_lossy(patch), &io::stdout())),
+        false => write(patch),
+    }
+}
+
+/// [`harmless`], with a diff's colours if `stream` shows them.
+fn coloured(diff: &str, stream: &impl IsTerminal) -> String {
+    let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
+    let is_dumb = variable("TERM").is_none_or(|it| it == "dumb");
+    if !stream.is_terminal() || is_dumb || variable("NO_COLOR").is_some() {
+        return harmless(diff);
+    }
+    let paint = |line: &str| {
+        let style = match line.chars().next() {
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('-') => AnsiColor::Red.on_default(),
+            Some('@') => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
+        format!("{style}{line}{style:#}\n")
+    };
+    harmless(diff).lines().map(paint).collect()
+}
+
 /// Writes what the command has to say about runs to stdout.
 pub(super) fn print(text: &str) -> Result<(), Problem> {
-    write(&harmless(text))
+    write(harmless(text))
 }
 
 /// Writes an answer to stdout. A file or a pipe gets it untouched.
@@ -70,12 +103,12 @@ pub(super) fn print_json(json: &Value) -> Result<(), Problem> {
         true => letter.encode_utf16(&mut [0; 2]).iter().map(|it| format!("\\u{it:04x}")).collect(),
         false => letter.to_string(),
     };
-    write(&(json.to_string().chars().map(escape).collect::<String>() + "\n"))
+    write(json.to_string().chars().map(escape).collect::<String>() + "\n")
 }
 
-fn write(text: &str) -> Result<(), Problem> {
+fn write(text: impl AsRef<[u8]>) -> Result<(), Problem> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Problem::Output(error)),
         _ => Ok(()),
     }

@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::FutureExt;
 
 use super::progress::Progress;
-use super::{Problem, Program, decide, report, terminal, worker};
-use crate::{Error, Exit, RunHandle, Runtime};
+use super::report::Places;
+use super::settings::Settings;
+use super::{Problem, Program, decide, keyboard, report, terminal, worker};
+use crate::{Error, Exit, RunHandle, Runtime, ThreadId};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -16,20 +18,41 @@ pub(super) fn was_interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
+/// Lets the next Ctrl-C be a first one again.
+pub(super) fn forget_interrupt() {
+    INTERRUPTED.store(false, Ordering::Relaxed);
+}
+
+/// How a run came to rest.
+pub(super) struct Watched {
+    /// The exit status that stands for it.
+    pub(super) status: u8,
+    pub(super) thread: ThreadId,
+    pub(super) has_ended: bool,
+}
+
 /// Shows a run until it rests. Ctrl-C cancels it, and a second one stops waiting for that.
 pub(super) async fn watch(
     program: &Program,
     runtime: &Runtime,
     start: impl Future<Output = Result<RunHandle, Error>>,
     json: bool,
-) -> Result<u8, Problem> {
+) -> Result<Watched, Problem> {
     let mut interrupt = pin!(tokio::signal::ctrl_c().fuse());
     // The first poll installs the handler, which has to be there before the run is.
     let _ = interrupt.as_mut().now_or_never();
     let mut handle = start.await?;
     let run = handle.run_id().clone();
     terminal::note(format_args!("run {run} on thread {}\n", handle.thread_id()));
-    let is_over = runtime.run_info(&run).await.is_ok_and(|run| run.status.has_ended());
+    let info = runtime.run_info(&run).await.ok();
+    let is_over = info.as_ref().is_some_and(|run| run.status.has_ended());
+    let settings = info.map(|run| Settings::of(&run.metadata)).unwrap_or_default();
+    if !(settings.access.is_empty() || is_over) {
+        terminal::note(format_args!("commands have {}\n", settings.access.flags()));
+    }
+    let places = async || {
+        runtime.run_info(&run).await.map(|run| Places::of(program, &run)).unwrap_or_default()
+    };
     let follow = async {
         let (outcome, answer_is_shown) = loop {
             let mut progress = Progress::default();
@@ -53,25 +76,33 @@ pub(super) async fn watch(
             }
             let answer_is_shown = progress.finish();
             let outcome = handle.outcome().await?;
-            let asks = outcome.exit == Exit::WaitingForInput && !json && decide::can_ask();
+            let asks = outcome.exit == Exit::WaitingForInput && !json && keyboard::is_there();
             let Some(item) = outcome.pending.first().filter(|_| asks) else {
                 break (outcome, answer_is_shown);
             };
-            let next = tokio::select! {
-                next = decide::in_place(runtime, &run, item) => next?,
+            let places = places().await;
+            let decision = tokio::select! {
+                decision = decide::in_place(&outcome, item, places.files.as_deref(), &program.always) => decision,
                 Ok(()) = &mut interrupt => {
                     terminal::note("\n");
                     // The read of the terminal cannot be stopped, and would hold up an orderly exit.
-                    std::process::exit(report::print(&outcome, None, true, json)?.into());
+                    std::process::exit(report::print(&outcome, &places, true, json)?.into());
                 }
             };
-            match next {
-                Some(next) => handle = next,
+            match decision {
+                Some(decision) => handle = runtime.decide(run.clone(), &item.id, decision).await?,
                 None => break (outcome, answer_is_shown),
             }
         };
-        let files = runtime.run_info(&run).await.ok().and_then(|run| program.files(&run));
-        report::print(&outcome, files, answer_is_shown, json)
+        let status = report::print(&outcome, &places().await, answer_is_shown, json)?;
+        if outcome.exit.has_ended() && !json {
+            report::note_how_to_review(&settings, &run);
+        }
+        Ok(Watched { status, has_ended: outcome.exit.has_ended(), thread: outcome.thread_id })
     };
-    if is_over { follow.await } else { worker::work_during(program, follow).await }
+    if is_over {
+        follow.await
+    } else {
+        worker::work_during(&program.working_for(&run), follow).await
+    }
 }

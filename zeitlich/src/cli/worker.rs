@@ -15,6 +15,7 @@ pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Resu
     let Some(servers) = &program.servers else {
         return Err(Problem::Usage("`worker` needs --temporal ADDRESS --redis URL".to_owned()));
     };
+    let model = if model.is_some() { model } else { program.default_model()? };
     let mut signals = pin!(stop_signals());
     let worker = servers.worker(program, model).await?;
     terminal::note("the worker is taking steps\n");

@@ -14,7 +14,7 @@ pub(crate) mod history;
 ))]
 pub(crate) mod hosted;
 #[cfg(feature = "local")]
-mod machine;
+pub(crate) mod machine;
 mod manager;
 pub(crate) mod operations;
 mod options;
@@ -26,7 +26,7 @@ pub(crate) mod provider;
     feature = "e2b",
     feature = "local"
 ))]
-mod script;
+pub(crate) mod script;
 mod snapshot;
 mod tree;
 mod virtual_files;

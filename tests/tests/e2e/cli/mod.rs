@@ -1,12 +1,17 @@
 //! The command line, in real processes.
 #![cfg(target_os = "linux")]
 
+mod access;
+mod approvals;
 mod bad_databases;
 mod bad_input;
+mod changes;
+mod conversation;
 mod copies;
 mod hosted;
 mod housekeeping;
 mod import;
+mod instructions;
 mod kill;
 mod mcp;
 mod models;
@@ -29,8 +34,11 @@ mod steps;
 mod stopping;
 #[cfg(feature = "temporal")]
 mod temporal;
+mod terminal;
 mod threads;
+
 mod traces;
+mod tuning;
 mod two_processes;
 mod waiting;
 #[cfg(feature = "temporal")]

@@ -76,6 +76,16 @@ fn control_characters_from_a_model_are_shown_as_escapes() {
     }
 }
 
+#[test]
+#[ignore = "needs Node.js"]
+fn a_command_shows_the_end_of_its_output_and_its_exit_code() {
+    let scene = Scene::new(CODER);
+    let prompt = then_done([bash("seq 100"), bash("echo broken >&2; exit 7")]);
+    let ended = scene.run("r", &prompt).exits(0);
+    assert!(!ended.stderr.contains("| 50\n"));
+    ended.says(&["  | 99\n  | 100\n  exit code 0\n", "  | broken\n  exit code 7\n"]);
+}
+
 /// Rejects its turn.
 #[tool]
 async fn reject() -> Result<(), ToolError> {

@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{Seek, Write};
-use std::process::{Child, Command, Stdio};
+use std::path::Path;
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,7 +19,7 @@ pub fn eventually(happened: impl FnMut() -> bool) {
     assert!(in_time(happened), "it never happened");
 }
 
-fn in_time(mut happened: impl FnMut() -> bool) -> bool {
+pub(super) fn in_time(mut happened: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !happened() {
         if start.elapsed() > Duration::from_secs(60) {
@@ -68,6 +69,25 @@ impl Launch {
         file.write_all(bytes.as_ref()).and_then(|()| file.rewind()).unwrap();
         self.0.stdin(file);
         self
+    }
+
+    pub fn current_dir(mut self, directory: &Path) -> Self {
+        self.0.current_dir(directory);
+        self
+    }
+
+    /// Starts it on a pseudo-terminal, which util-linux's `script` makes. All that the terminal
+    /// shows is on stdout.
+    pub(super) fn start_on_terminal(self) -> (Running, ChildStdin) {
+        let words = [self.0.get_program()].into_iter().chain(self.0.get_args());
+        let quoted = words.map(|it| format!(" '{}'", it.to_str().unwrap().replace('\'', r"'\''")));
+        let mut script = Command::new("script");
+        script.args(["-qefc", &format!("exec{}", quoted.collect::<String>()), "/dev/null"]);
+        script.env_clear().envs(self.0.get_envs().filter_map(|(name, it)| Some((name, it?))));
+        script.current_dir(self.0.get_current_dir().unwrap()).stdin(Stdio::piped());
+        let mut running = Self(script).start();
+        let keys = running.child.stdin.take().unwrap();
+        (running, keys)
     }
 
     pub fn start(mut self) -> Running {

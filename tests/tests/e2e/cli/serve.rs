@@ -6,6 +6,7 @@ use zeitlich_tests::script;
 
 use super::process::{Launch, Running, eventually};
 use super::scene::{AGENTS, CODER, KEY, Scene};
+use super::steps::{bash, then_done};
 use crate::hosted::fakes::{Cloud, Service};
 use crate::server::client::Client;
 use crate::server::inspector::browse;
@@ -168,4 +169,17 @@ async fn the_printed_address_opens_the_inspector() {
     let scene = Scene::new(CODER);
     let server = serve(&scene, &MODEL).start();
     browse("token", &announced(&server, "inspector:")).await;
+}
+
+#[tokio::test]
+async fn a_thread_gets_no_variable_that_the_server_does_not_offer() {
+    let scene = Scene::new(CODER).embedded();
+    let old = scene.run("old", "hi").args(&["--env", "TOKEN", "--json"]).env("TOKEN", "mine");
+    let thread = old.exits(0).json()["thread_id"].take();
+    let server = serve(&scene, &["--env", "OFFERED=open"]).args(&MODEL).env("TOKEN", "its").start();
+    let (api, prompt) = (client(&server), then_done([bash("echo \"<$OFFERED$TOKEN>\"")]));
+    let continued = json!({"thread_id": thread, "prompt": prompt});
+    api.post("runs", continued).await.refused(500, "setup", "--env TOKEN");
+    api.post("runs?wait=true", json!({"run_id": "new", "prompt": prompt})).await.ok();
+    assert!(super::scene::results(&scene.show("new"))[0].contains("<open>"));
 }

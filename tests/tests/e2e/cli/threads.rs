@@ -1,4 +1,4 @@
-//! `--thread`, `--id` and `--namespace`.
+//! `--thread`, `--continue`, `--id` and `--namespace`.
 
 use serde_json::json;
 use zeitlich_tests::{Dialect, script};
@@ -70,4 +70,45 @@ fn a_namespace_has_runs_and_threads_of_its_own() {
     elsewhere(&["run", "there", "--id", "r", "--agent", "Clerk"]).exits(0);
     assert_eq!(messages(&elsewhere(&["show", "r", "--json"]).exits(0).json())[0]["text"], "there");
     assert_eq!(messages(&scene.show("r"))[0]["text"], "here");
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_run_s_id_stands_for_its_thread_which_runs_lists() {
+    let scene = Scene::new(CODER);
+    let first = scene.run("first", "hi").args(&["--json"]).exits(0).json();
+    let second = scene.done(&["run", "again", "--thread", "first", "--json"]).json();
+    assert_eq!(first["thread_id"], second["thread_id"]);
+    let table = scene.done(&["runs"]).prints(&["THREAD"]).stdout;
+    assert_eq!(table.matches(first["thread_id"].as_str().unwrap()).count(), 2);
+    scene.command(&["run", "hi", "--thread", "neither"]).exits(1).says(&["no thread `neither`"]);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn continue_finds_the_last_thread_of_its_directory() {
+    let mut scene = Scene::new(CODER);
+    scene.database = None;
+    for name in ["copied", "typed-in", "unused"] {
+        std::fs::create_dir(scene.path(name)).unwrap();
+    }
+    let run = |directory: &str, flags: &[&str]| {
+        let launch = scene.command(&["run", "hi", "--json", "--shell", "virtual"]).args(flags);
+        launch.env("ZEITLICH_MODEL", "anthropic:scripted").current_dir(&scene.path(directory))
+    };
+    let thread =
+        |directory, flags: &[&str]| run(directory, flags).exits(0).json()["thread_id"].take();
+    let older = thread("", &["--workspace", "project"]);
+    let in_place = thread("", &["--workspace", "project"]);
+    let copy = thread("", &["--copy", "copied"]);
+    let empty = thread("typed-in", &[]);
+    assert_ne!(older, in_place);
+
+    assert_eq!(thread("", &["--continue"]), copy);
+    assert_eq!(thread("project", &["--continue"]), in_place);
+    assert_eq!(thread("copied", &["--continue"]), copy);
+    assert_eq!(thread("typed-in", &["-c"]), empty);
+    assert_eq!(thread("", &["--continue", "--workspace", "project"]), in_place);
+    assert_eq!(thread("", &["--continue", "--copy", "copied"]), copy);
+    run("unused", &["--continue"]).exits(2).says(&["no thread to continue in", "unused"]);
 }

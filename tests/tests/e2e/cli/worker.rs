@@ -146,3 +146,55 @@ fn a_cancel_ends_a_command_on_a_worker_and_leaves_no_sandbox() {
     }
     assert_eq!(scene.requests(), 2);
 }
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn a_worker_gives_a_request_only_what_its_own_flags_offer() {
+    let scene = Scene::new(CODER).temporal();
+    let _worker = scene.worker().args(&["--env", "OFFERED=open", "--env", "UNASKED=no"]).works();
+    let start = |run, access: serde_json::Value| {
+        let metadata = json!({"zeitlich.access": access.to_string()});
+        let prompt = then_done([bash("echo \"<$OFFERED$UNASKED$ANTHROPIC_API_KEY>\"")]);
+        scene.start_plainly(run, "Coder", json!({"prompt": prompt, "metadata": metadata}));
+        scene.at_rest(run)
+    };
+    let offered = start("offered", json!({"env": {"OFFERED": "flag"}}));
+    assert_has(&results(&offered)[0], &["<open>"]);
+    for (run, access, flag) in [
+        ("key", json!({"env": {"ANTHROPIC_API_KEY": "environment"}}), "--env ANTHROPIC_API_KEY"),
+        ("path", json!({"read_only": [scene.path("project")]}), "--read-only /"),
+        ("network", json!({"internet": true}), "--internet"),
+    ] {
+        let refused = start(run, access);
+        assert_has(refused["error"]["message"].as_str().unwrap(), &[flag, "start each worker"]);
+        assert!(results(&refused).is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn a_command_s_variables_are_for_its_own_run_alone() {
+    let scene = Scene::new(CODER).temporal();
+    let wait = bash("touch started; until [ -e gate ]; do sleep 0.05; done");
+    let own = scene.run("own", &then_done([wait])).args(&["--env", "TOKEN=mine"]);
+    let own = own.args(&["--workspace", "project", "--shell", "host"]).start();
+    eventually(|| scene.path("project/started").exists());
+    let access = json!({"env": {"TOKEN": "environment"}}).to_string();
+    let metadata = json!({"zeitlich.model": "anthropic:scripted", "zeitlich.access": access});
+    let request = json!({"prompt": then_done([bash("echo $TOKEN")]), "metadata": metadata});
+    scene.start_plainly("other", "Coder", request);
+    assert_has(&scene.at_rest("other")["error"].to_string(), &["asks for --env TOKEN"]);
+    scene.write("project/gate", "");
+    own.exits(0);
+}
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn resume_takes_a_variable_from_its_environment_only_for_a_run_that_it_names() {
+    let scene = Scene::new(CODER).temporal();
+    let later = json!({"fail": [401], "calls": bash("echo $TOKEN")["calls"]});
+    let run = scene.run("r", &then_done([bash("true"), later])).args(&["--env", "TOKEN"]);
+    run.env("TOKEN", "first").exits(5);
+    scene.command(&["resume"]).env("TOKEN", "second").exits(2).says(&["`resume r`"]);
+    scene.command(&["resume", "r"]).env("TOKEN", "third").exits(0).says(&["| third"]);
+}

@@ -1,6 +1,10 @@
 //! `--workspace`: real code in a real directory.
 
+use std::os::unix::fs::symlink;
+
 use serde_json::json;
+use zeitlich::prelude::*;
+use zeitlich::testing::{Answer, ScriptedModel};
 use zeitlich_tests::Dialect;
 
 use super::process::assert_has;
@@ -76,21 +80,62 @@ fn only_a_shell_that_is_named_sees_outside_the_workspace() {
 }
 
 #[test]
-#[ignore = "needs Node.js"]
-fn tools_do_not_open_a_database_that_lies_in_the_workspace() {
-    let mut scene = Scene::new(CODER).embedded();
-    scene.database = Some("project/runs.db");
+fn a_database_in_the_workspace_is_refused_before_it_is_made() {
+    let mut scene = Scene::offline(CODER);
+    symlink(scene.path("project"), scene.path("link")).unwrap();
+    symlink(scene.path("project"), scene.path("other.db-files")).unwrap();
+    for database in ["project/runs.db", "project/new/runs.db", "link/runs.db", "other.db"] {
+        scene.database = Some(database);
+        for command in [&["run", "hi"][..], &["serve"]] {
+            let refused = scene.command(command).args(&["--workspace", "project"]).exits(2);
+            refused.says(&[database, "inside the workspace", "--db"]);
+        }
+    }
+    assert_eq!(scene.path("project").read_dir().unwrap().count(), 0);
+}
+
+agent! { InPlace { system: "", tools: [Grep, FileRead, FileWrite, Bash], sandbox: Workspace } }
+
+#[tokio::test]
+async fn tools_do_not_open_a_program_s_database_that_lies_in_its_workspace() {
+    let scene = Scene::offline(CODER);
     scene.write("project/notes", "a needle\n");
-    let prompt = then_done([
-        call("Grep", json!({"pattern": "needle"})),
-        call("FileRead", json!({"path": "runs.db-shm"})),
-        call("FileWrite", json!({"path": "runs.db", "content": ""})),
+    let model = ScriptedModel::new([
+        Answer::call("Grep", json!({"pattern": "needle"})),
+        Answer::call("FileRead", json!({"path": "runs.db-shm"})),
+        Answer::call("FileWrite", json!({"path": "runs.db", "content": ""})),
         // If the locks were gone, this second process would delete the log when it ends.
-        bash(&format!("'{CODER}' --db runs.db --namespace {} runs && ls", scene.name)),
+        Answer::call("Bash", json!({"command": format!("'{CODER}' --db runs.db runs && ls")})),
+        Answer::text("done"),
     ]);
-    scene.run("r", &prompt).args(&["--workspace", "project", "--shell", "host"]).exits(0);
-    let results = results(&scene.show("r"));
-    assert_has(&results[0], &["notes:1:a needle"]);
-    results[1..3].iter().for_each(|result| assert_has(result, &["!", "own database"]));
-    assert_has(&results[3], &["running", "runs.db-wal"]);
+    let workspace = Workspace::new(scene.path("project")).data_dir(scene.path("data"));
+    let builder = Runtime::builder().agent::<InPlace>().provider(workspace.shell(ShellKind::Host));
+    let runtime = builder.model(model).embedded(scene.path("project/runs.db")).await.unwrap();
+    let thread = runtime.run::<InPlace>("Go.").await.unwrap().thread_id;
+    let messages = runtime.thread(thread).await.unwrap().messages;
+    assert_has(&messages[2].text(), &["notes:1:a needle"]);
+    [4, 6].iter().for_each(|at| assert_has(&messages[*at].text(), &["own database"]));
+    assert_has(&messages[8].text(), &["running", "runs.db-wal"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Node.js"]
+fn files_that_are_left_in_tmp_and_home_are_named_at_the_end() {
+    for place in ["--workspace", "--copy"] {
+        let scene = Scene::new(CODER);
+        scene.write("project/notes", "only copy");
+        let tidy = scene.run("tidy", &then_done([bash("ls")])).args(&[place, "project"]).exits(0);
+        assert!(!tidy.stderr.contains("left in"), "{}", tidy.stderr);
+
+        let prompt = then_done([bash("cp notes ~/ && mv notes /tmp/")]);
+        let ended = scene.run("r", &prompt).args(&[place, "project", "--json"]).exits(0);
+        let left = ended.json()["scratch_files"].as_array().unwrap().clone();
+        assert_eq!(left.len(), 2, "{}", ended.stderr);
+        for path in left.iter().map(|it| it.as_str().unwrap()) {
+            assert_eq!(scene.read(path), "only copy");
+            assert_has(path, &["runs.db-files/"]);
+            assert_has(&ended.stderr, &["left in the commands' /tmp and HOME", path]);
+            scene.done(&["show", "r"]).prints(&[path]);
+        }
+    }
 }

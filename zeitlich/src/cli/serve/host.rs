@@ -90,7 +90,9 @@ impl Host for Runtimes {
         }
         let mut settings =
             earlier.run().map_or_else(|| self.settings.clone(), |run| self.stored(&run.metadata));
-        settings.ask |= self.settings.ask;
+        if self.settings.ask {
+            (settings.ask, settings.allow) = (true, self.settings.allow.clone());
+        }
         if let Earlier::Fork(source, turn) = earlier {
             settings.check_can_fork(source, turn).map_err(Error::Request)?;
         }

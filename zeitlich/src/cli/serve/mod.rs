@@ -15,6 +15,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use super::access::Offer;
 use super::args::{Equipment, Place};
 use super::settings::Settings;
 use super::{Problem, Program, terminal, worker};
@@ -36,9 +37,8 @@ pub(super) struct Serve {
 
 pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u8, Problem> {
     let Serve { listen, allow_host, equipment, place } = serve;
-    let settings = Settings::given(program, &equipment, place)?;
-    settings.check_hosted(false).map_err(Problem::Usage)?;
-    settings.check_mcp_file().map_err(Problem::Usage)?;
+    let program = &program.offering(Offer::of(&equipment.access)?)?;
+    let settings = Settings::given(program, &equipment, place)?.settle(program)?;
     let (token, is_new) = guard::token()?;
     let unusable = |why| Problem::Usage(format!("--listen {listen}: {why}; name a free IP:PORT"));
     let listener = TcpListener::bind(&listen).await.map_err(unusable)?;

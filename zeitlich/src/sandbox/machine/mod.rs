@@ -22,7 +22,7 @@ use crate::SandboxId;
 
 /// Where commands see a workspace whose real place does not matter. It is the same in every fork,
 /// so absolute paths in files and links stay valid.
-const WORKSPACE: &str = "/workspace";
+pub(crate) const WORKSPACE: &str = "/workspace";
 
 /// Does blocking work off the async threads.
 async fn unblock<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>

@@ -24,7 +24,7 @@ pub struct Edit {
 
 /// Why an edit cannot be made.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(crate) enum Refusal {
     #[error(
         "`old_string` is empty; to insert, give the text next to that place in both strings, \
          or write the whole file"
@@ -63,7 +63,7 @@ impl Edit {
     }
 
     /// The edited bytes, and the number of replacements.
-    pub(super) fn apply(&self, bytes: &[u8]) -> Result<(Vec<u8>, usize), Refusal> {
+    pub(crate) fn apply(&self, bytes: &[u8]) -> Result<(Vec<u8>, usize), Refusal> {
         let [old, new] = [&self.old_string, &self.new_string].map(|it| it.replace("\r\n", "\n"));
         let (old, new) = (old.as_bytes(), new.as_bytes());
         if old.is_empty() {

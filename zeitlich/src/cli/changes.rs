@@ -1,0 +1,105 @@
+//! The commands that show, take back and apply what a run did to files.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::problem::FAILED;
+use super::{Problem, Program, housekeeping, terminal};
+use crate::{Applied, Conflict, Diff, FileChange};
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Changes {
+    /// Shows what a run changed in its files, as a patch
+    Diff {
+        /// The run's id
+        run: String,
+        /// Shows what `undo` has taken back instead
+        #[arg(long)]
+        undone: bool,
+    },
+    /// Takes back what a run changed in its files
+    Undo {
+        /// The run's id
+        run: String,
+        /// The last turn whose changes stay, as `show` numbers it; 0 keeps none
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        turn: u32,
+    },
+    /// Makes the changes of a run with --copy in the directory that was copied
+    Apply {
+        /// The run's id
+        run: String,
+    },
+}
+
+pub(super) async fn run(program: &Program, command: Changes, json: bool) -> Result<u8, Problem> {
+    let runtime = housekeeping::open(program).await?;
+    match command {
+        Changes::Diff { run, undone } => show(&runtime.diff(run).await?, undone, json),
+        Changes::Undo { run, turn } => {
+            report(&runtime.undo_after_turn(run, turn).await?, "took back", json)
+        }
+        Changes::Apply { run } => report(&runtime.apply(run).await?, "applied", json),
+    }
+}
+
+fn show(diff: &Diff, undone: bool, json: bool) -> Result<u8, Problem> {
+    let files = if undone { &diff.undone } else { &diff.files };
+    if json {
+        let file = |it: &FileChange| {
+            let (path, patch) = (it.path.display().to_string(), String::from_utf8_lossy(&it.patch));
+            json!({"path": path, "kind": it.kind.name(), "turns": it.turns, "patch": patch})
+        };
+        let files: Value = files.iter().map(file).collect();
+        terminal::print_json(&json!({"files": files, "others": names(&diff.others)}))?;
+        return Ok(0);
+    }
+    files.iter().try_for_each(|file| terminal::print_patch(&file.patch))?;
+    if files.is_empty() {
+        terminal::note("there are no changes\n");
+    }
+    if !(undone || diff.undone.is_empty()) {
+        terminal::note("--undone shows the changes that were taken back\n");
+    }
+    note_others(&diff.others);
+    Ok(0)
+}
+
+fn report(applied: &Applied, verb: &str, json: bool) -> Result<u8, Problem> {
+    let Applied { directory, changed, conflicts, others } = applied;
+    for conflict in conflicts {
+        terminal::note(format_args!("conflict: {conflict}\n"));
+    }
+    if json {
+        let conflict =
+            |it: &Conflict| json!({"path": it.path.display().to_string(), "reason": it.reason});
+        terminal::print_json(&json!({
+            "directory": directory.display().to_string(),
+            "changed": names(changed),
+            "conflicts": conflicts.iter().map(conflict).collect::<Value>(),
+            "others": names(others),
+        }))?;
+    } else {
+        let line = |path: &PathBuf| format!("{verb} {}\n", directory.join(path).display());
+        terminal::print(&changed.iter().map(line).collect::<String>())?;
+        if changed.is_empty() && conflicts.is_empty() {
+            terminal::note(format_args!("there is nothing to change in {}\n", directory.display()));
+        }
+        note_others(others);
+    }
+    Ok(if conflicts.is_empty() { 0 } else { FAILED })
+}
+
+fn note_others(others: &[PathBuf]) {
+    if !others.is_empty() {
+        terminal::note(format_args!(
+            "left out, since a person or a background job made them: changes to {}\n",
+            terminal::one_line(&names(others).join(", "), 1000)
+        ));
+    }
+}
+
+fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.display().to_string()).collect()
+}
