@@ -26,6 +26,7 @@ const SYNONYMS: &[(&[&str], &str)] = &[
     (&["provider"], "sandbox"),
     (&["capabilities"], "caps"),
     (&["shell"], "exec"),
+    (&["background"], "jobs"),
 ];
 
 /// A valid word, and where the user wrote it.

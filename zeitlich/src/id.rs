@@ -14,6 +14,12 @@ pub(crate) fn token() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
+/// Whether `name` looks like a request's key, and so is safe as a file's name.
+pub(crate) fn is_plain(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*

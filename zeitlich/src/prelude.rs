@@ -16,16 +16,17 @@ pub use crate::model::OpenAi;
 pub use crate::model::OpenAiResponses;
 pub use crate::model::{AnyService, Fallback, Limited};
 pub use crate::sandbox::{
-    Files, Fork, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError, SandboxManager,
-    SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Shell, Snapshot,
+    Files, Fork, Jobs, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
+    SandboxManager, SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Shell,
+    Snapshot,
 };
 #[cfg(feature = "local")]
 pub use crate::sandbox::{InMemory, Local, ShellKind, Workspace};
 pub use crate::skill::{Skill, Skills};
 #[cfg(feature = "tools")]
 pub use crate::tool::builtin::{
-    AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, TaskCreate,
-    TaskGet, TaskList, TaskUpdate,
+    AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, JobRead,
+    JobStop, JobWait, TaskCreate, TaskGet, TaskList, TaskUpdate,
 };
 pub use crate::tool::{CallContext, Resource, State, ToolError, ToolOutput};
 pub use crate::{EventKind, Exit, RunContext, RunRequest, Runtime, SandboxId};

@@ -4,7 +4,7 @@
 //! read the database, another process would take itself for the only user and delete the
 //! write-ahead log. Locks belong to the whole process, so this list does too.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crate::sync::lock;
@@ -12,15 +12,15 @@ use crate::sync::lock;
 /// A device, and a file's number on it.
 type FileId = (u64, u64);
 
-static RESERVED: Mutex<Vec<FileId>> = Mutex::new(Vec::new());
+static RESERVED: Mutex<Vec<(FileId, PathBuf)>> = Mutex::new(Vec::new());
 
 /// Keeps files reserved until it is dropped.
-pub(crate) struct Reservation(Vec<FileId>);
+pub(crate) struct Reservation(Vec<(FileId, PathBuf)>);
 
 impl Reservation {
     pub(crate) fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
-        let ids: Vec<_> = paths.into_iter().filter_map(id).collect();
-        lock(&RESERVED).extend(&ids);
+        let ids: Vec<_> = paths.into_iter().filter_map(|path| Some((id(&path)?, path))).collect();
+        lock(&RESERVED).extend(ids.iter().cloned());
         Self(ids)
     }
 }
@@ -38,16 +38,22 @@ impl Drop for Reservation {
 
 #[cfg(feature = "local")]
 pub(crate) fn holds(id: FileId) -> bool {
-    lock(&RESERVED).contains(&id)
+    lock(&RESERVED).iter().any(|(it, _)| *it == id)
+}
+
+/// They are canonical.
+#[cfg(feature = "local")]
+pub(crate) fn paths() -> Vec<PathBuf> {
+    lock(&RESERVED).iter().map(|(_, path)| path.clone()).collect()
 }
 
 #[cfg(unix)]
-fn id(path: PathBuf) -> Option<FileId> {
+fn id(path: &Path) -> Option<FileId> {
     use std::os::unix::fs::MetadataExt;
     path.metadata().ok().map(|it| (it.dev(), it.ino()))
 }
 
 #[cfg(not(unix))]
-fn id(_: PathBuf) -> Option<FileId> {
+fn id(_: &Path) -> Option<FileId> {
     None
 }

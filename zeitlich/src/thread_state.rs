@@ -1,6 +1,7 @@
 //! The one state of a thread. It is a stored format.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,27 @@ pub(crate) struct Holdings {
     pub(crate) own: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) tasks: Vec<Task>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) jobs: Vec<KnownJob>,
+}
+
+/// A background command whose end the model has not been told of.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct KnownJob {
+    pub(crate) id: String,
+    /// The start of its script.
+    pub(crate) command: String,
+    /// How many bytes of its output the model has been given.
+    pub(crate) seen: u64,
+    /// How many of them an earlier wait for a line has used up.
+    pub(crate) waited: u64,
+}
+
+impl fmt::Display for KnownJob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {:?}", self.id, self.command)
+    }
 }
 
 /// What the model reads in place of a thread's first messages.

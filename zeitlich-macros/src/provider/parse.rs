@@ -28,7 +28,7 @@ const CAPABILITIES: Vocabulary = Vocabulary {
     ],
 };
 
-const FEATURE_WORDS: &[&str] = &["files", "exec", "persistent"];
+const FEATURE_WORDS: &[&str] = &["files", "exec", "persistent", "jobs"];
 const FEATURES: Vocabulary = Vocabulary {
     what: "a feature",
     words: FEATURE_WORDS,
@@ -75,7 +75,7 @@ impl Provider {
 
         let checked = mistakes.is_empty();
         // A slot promises its agents only what they can use, and none can use persistence.
-        let usual = if kind == Kind::Slot { &FEATURES.words[..2] } else { FEATURES.words };
+        let usual = &FEATURES.words[..if kind == Kind::Slot { 2 } else { 3 }];
         let default_id =
             || LitStr::new(&lower_camel(&item.ident.unraw().to_string()), item.ident.span());
         Some(Self {

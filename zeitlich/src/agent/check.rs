@@ -129,6 +129,7 @@ pub(crate) const fn tool_needs(
         Features::NONE => return None,
         _ if lacking.contains(Features::EXEC) => ("exec", "` runs commands"),
         _ if lacking.contains(Features::FILES) => ("files", "` works with files"),
+        _ if lacking.contains(Features::JOBS) => ("jobs", "` works with background commands"),
         _ => ("persistent", "` needs a sandbox that outlives the process"),
     };
     let mut mistake = about(agent);

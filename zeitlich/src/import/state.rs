@@ -39,7 +39,10 @@ pub(super) fn convert(slice: &str) -> Result<Value, Flaw> {
     let Slice { tasks, custom } = parse(&well_formed(slice))?;
     let own = (!custom.is_empty()).then(|| storable("`custom`", custom.into())).transpose()?;
     let tasks = tasks.into_iter().map(|(_, task)| task.convert()).collect::<Result<_, _>>()?;
-    Ok(json!(ThreadState { current: Holdings { own, tasks }, ..ThreadState::default() }))
+    Ok(json!(ThreadState {
+        current: Holdings { own, tasks, ..Holdings::default() },
+        ..ThreadState::default()
+    }))
 }
 
 impl Task {

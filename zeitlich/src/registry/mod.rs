@@ -14,7 +14,7 @@ use crate::agent::rules::Lifecycle;
 use crate::agent::{Definition, ModelName, subagent_tool};
 use crate::hook::AnyHooks;
 use crate::model::AnyModel;
-use crate::sandbox::{AnyManager, ProviderInfo, SandboxError};
+use crate::sandbox::{AnyManager, JobOwner, ProviderInfo, SandboxError};
 use crate::session::origin::Offer;
 use crate::session::{Item, ProviderRef, Session};
 use crate::skill::Skills;
@@ -88,10 +88,15 @@ impl Provider {
     }
 
     /// Destroys a sandbox or deletes a snapshot. One that is gone already is no error.
-    pub(crate) async fn remove(&self, item: &Item) -> Result<(), SandboxError> {
-        let removed = match item {
-            Item::Sandbox { id, .. } => self.manager.destroy(id).await,
-            Item::Snapshot { snapshot, .. } => self.manager.delete_snapshot(snapshot).await,
+    pub(crate) async fn remove(
+        &self,
+        item: &Item,
+        by: Option<&JobOwner>,
+    ) -> Result<(), SandboxError> {
+        let removed = match (item, by) {
+            (Item::Sandbox { id, .. }, Some(run)) => self.manager.release(id, run).await,
+            (Item::Sandbox { id, .. }, None) => self.manager.destroy(id).await,
+            (Item::Snapshot { snapshot, .. }, _) => self.manager.delete_snapshot(snapshot).await,
         };
         removed.or_else(|error| if error.is_gone() { Ok(()) } else { Err(error) })
     }

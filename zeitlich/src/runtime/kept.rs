@@ -182,7 +182,7 @@ impl Runtime {
 
     /// The entry goes last, so that a crash in between forgets nothing that exists.
     pub(super) async fn remove_entry(&self, entry: &Entry) -> Result<(), Error> {
-        self.provider_of(&entry.record)?.remove(&entry.record.item.item()).await?;
+        self.provider_of(&entry.record)?.remove(&entry.record.item.item(), None).await?;
         let forgotten = match entry.checkpoint {
             Some(number) => self.store.forget_checkpoint(&self.namespace, number).await,
             None => self.store.forget_kept(&self.namespace, &entry.record.item.id()).await,

@@ -85,7 +85,7 @@ impl Runtime {
         let ThreadRecord { writer, state, state_version, .. } = self.thread_record(&key).await?;
         let messages =
             self.store.messages(&key, store::ALL).await?.into_iter().map(|(_, it)| it).collect();
-        let Holdings { own, tasks } = ThreadState::read(state.as_ref())?.current;
+        let Holdings { own, tasks, .. } = ThreadState::read(state.as_ref())?.current;
         Ok(Thread { messages, open_run: writer, state_version, tasks, state: own })
     }
 

@@ -107,6 +107,8 @@ set! {
         EXEC = 1 "exec",
         /// A life beyond the process that made them.
         PERSISTENT = 2 "persistent",
+        /// Commands that run in the background.
+        JOBS = 3 "jobs",
     }
 }
 

@@ -165,16 +165,19 @@ pub struct CommandOutput {
     pub stderr: String,
     /// Whether the time-out ended it.
     pub timed_out: bool,
+    /// What the sandbox withheld from the command, such as the network, and how a person grants it.
+    /// It is a guess from the output.
+    pub hint: Option<String>,
 }
 
 impl CommandOutput {
     /// The output of a command that ended by itself.
     pub fn exited(exit_code: i32, stdout: String, stderr: String) -> Self {
-        Self { exit_code, stdout, stderr, timed_out: false }
+        Self { exit_code, stdout, stderr, timed_out: false, hint: None }
     }
 
     /// The output so far of a command that its time-out ended.
     pub fn timed_out(stdout: String, stderr: String) -> Self {
-        Self { exit_code: 124, stdout, stderr, timed_out: true }
+        Self { exit_code: 124, stdout, stderr, timed_out: true, hint: None }
     }
 }

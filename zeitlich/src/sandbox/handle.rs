@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use super::exec::AnyExec;
 use super::files::AnyFileSystem;
-use super::{Exec, FileSystem, Files, SandboxError, Shell};
+use super::jobs::AnyBackground;
+use super::{Background, Exec, FileSystem, Files, JobOwner, Jobs, SandboxError, Shell};
 use crate::skill::Skills;
 use crate::{RunContext, SandboxId};
 
@@ -17,6 +18,10 @@ pub struct Sandbox {
     skills: Skills,
     files: Option<Arc<OpenFiles>>,
     exec: Option<Arc<dyn AnyExec>>,
+    background: Option<Arc<dyn AnyBackground>>,
+    job_owner: Option<JobOwner>,
+    /// Where the program's initial files go, if `files` refuses what an agent must not write.
+    unguarded: Option<Arc<dyn AnyFileSystem>>,
     is_lent: bool,
 }
 
@@ -29,6 +34,9 @@ impl Sandbox {
             skills: Skills::default(),
             files: None,
             exec: None,
+            background: None,
+            job_owner: None,
+            unguarded: None,
             is_lent: false,
         }
     }
@@ -68,6 +76,26 @@ impl Sandbox {
         Self { exec: Some(Arc::new(exec)), ..self }
     }
 
+    /// Adds the feature `jobs`.
+    #[must_use]
+    pub fn with_jobs(self, background: impl Background) -> Self {
+        Self { background: Some(Arc::new(background)), ..self }
+    }
+
+    /// Says which run answers for the jobs that are started through this handle.
+    pub(crate) fn with_job_owner(self, owner: JobOwner) -> Self {
+        Self { job_owner: Some(owner), ..self }
+    }
+
+    #[cfg(feature = "local")]
+    pub(super) fn with_unguarded_files(self, files: impl FileSystem) -> Self {
+        Self { unguarded: Some(Arc::new(files)), ..self }
+    }
+
+    pub(super) fn unguarded_files(&self) -> Result<Files, SandboxError> {
+        self.unguarded.clone().map_or_else(|| self.files(), |files| Ok(Files(files)))
+    }
+
     /// Says that its files are somebody's own, so that the library puts no skills among them.
     #[must_use]
     pub fn lent(self) -> Self {
@@ -100,6 +128,17 @@ impl Sandbox {
     /// If it cannot run commands.
     pub fn shell(&self) -> Result<Shell, SandboxError> {
         self.exec.clone().map(Shell).ok_or_else(|| self.lacks("cannot run commands"))
+    }
+
+    /// Its background commands.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot run any.
+    pub fn jobs(&self) -> Result<Jobs, SandboxError> {
+        let background = self.background.clone();
+        let background = background.ok_or_else(|| self.lacks("cannot run background commands"))?;
+        Ok(Jobs { background, owner: self.job_owner.clone() })
     }
 
     fn lacks(&self, what: &str) -> SandboxError {

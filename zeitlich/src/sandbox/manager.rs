@@ -6,8 +6,8 @@ use futures_util::future::BoxFuture;
 
 use super::history::History;
 use super::{
-    Fork, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
-    SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+    Fork, JobOwner, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox, SandboxError,
+    SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
 };
 use crate::{RunContext, SandboxId};
 
@@ -277,6 +277,7 @@ pub(crate) trait AnyManager: Send + Sync {
     async fn prepare(&self, new: &Sandbox, with: &SandboxRequest, run: &RunContext) -> Result<()>;
     async fn get(&self, id: &SandboxId) -> Result<Sandbox>;
     async fn destroy(&self, id: &SandboxId) -> Result<()>;
+    async fn release(&self, id: &SandboxId, run: &JobOwner) -> Result<()>;
     async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>>;
     async fn find(&self, key: &str) -> Result<Option<SandboxId>>;
     fn history(&self, id: &SandboxId, key: &str) -> Option<History>;
@@ -324,7 +325,7 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
     async fn prepare(&self, new: &Sandbox, with: &SandboxRequest, run: &RunContext) -> Result<()> {
         let new = new.clone().for_run(run.clone().into());
         if !with.options.files.is_empty() {
-            let mut files = new.files()?;
+            let mut files = new.unguarded_files()?;
             for (path, content) in &with.options.files {
                 files.write(path, content).await.map_err(|error| {
                     let message = format!("cannot write the initial file `{path}`: {error}");
@@ -344,6 +345,10 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         self.provider.destroy(id).await
+    }
+
+    async fn release(&self, id: &SandboxId, run: &JobOwner) -> Result<()> {
+        self.provider.release(id, run).await
     }
 
     async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>> {

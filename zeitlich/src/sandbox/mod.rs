@@ -13,6 +13,7 @@ pub(crate) mod history;
     feature = "e2b"
 ))]
 pub(crate) mod hosted;
+mod jobs;
 #[cfg(feature = "local")]
 pub(crate) mod machine;
 mod manager;
@@ -44,6 +45,7 @@ pub use hosted::bedrock::BedrockRuntime;
 pub use hosted::daytona::Daytona;
 #[cfg(feature = "e2b")]
 pub use hosted::e2b::E2b;
+pub use jobs::{Background, JobOwner, JobReport, JobRequest, JobState, Jobs};
 #[cfg(feature = "local")]
 pub use machine::{InMemory, Local, ParseShellKindError, ShellKind, Workspace};
 pub(crate) use manager::AnyManager;

@@ -4,7 +4,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::history::History;
 use super::{
-    Activity, Capabilities, Features, Operations, OptionName, Sandbox, SandboxError,
+    Activity, Capabilities, Features, JobOwner, Operations, OptionName, Sandbox, SandboxError,
     SandboxOptions, SandboxSnapshot, capability,
 };
 use crate::SandboxId;
@@ -115,6 +115,18 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
 
     /// Destroys a sandbox, paused or not. Destroying one that is gone succeeds.
     fn destroy(&self, id: &SandboxId) -> impl Future<Output = Result<(), SandboxError>> + Send;
+
+    /// What a run calls in place of [`destroy`](Self::destroy), which is also the default.
+    ///
+    /// A provider that lends one sandbox to several runs at a time ends only that run's jobs here.
+    fn release(
+        &self,
+        id: &SandboxId,
+        run: &JobOwner,
+    ) -> impl Future<Output = Result<(), SandboxError>> + Send {
+        let _ = run;
+        self.destroy(id)
+    }
 
     /// Whether this provider honours an option. The manager refuses every other one, so that none
     /// is ever ignored.

@@ -10,6 +10,9 @@ pub(crate) type Environment = BTreeMap<String, String>;
 /// The size of the largest script.
 pub(super) const SCRIPT_LIMIT: usize = 8 << 20;
 
+/// A job's output is kept in files of this size, of which the newest two stay.
+pub(super) const JOB_LOG_PART: u64 = 1 << 20;
+
 /// Refuses variables that no shell can hold.
 pub(crate) fn check_environment(env: &Environment) -> Result<(), SandboxError> {
     for (name, value) in env {

@@ -87,6 +87,9 @@ pub(crate) enum Step {
         may_correct_output: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         overrun: Overrun,
+        /// Where to look for the jobs that the thread tells of.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sandbox: Option<SandboxRef>,
     },
     Tool {
         call: CallRef,
@@ -281,6 +284,8 @@ pub(crate) enum Receipt {
     Compacted {
         usage: Usage,
     },
+    /// A note was appended for the model, which is yet to be asked for its reply.
+    Noted,
     OverBudget,
     Snapshot(SandboxSnapshot),
     /// The snapshot cannot go before the sandboxes that were restored from it.

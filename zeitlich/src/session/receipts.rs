@@ -39,7 +39,9 @@ impl Session {
                 self.step_failed(step, failure);
             }
             (Step::Begin { note, .. }, _) => self.begun(note),
-            (Step::Note { .. }, _) => self.progress.position += 1,
+            (Step::Note { .. }, _) | (Step::Model { .. }, Receipt::Noted) => {
+                self.progress.position += 1
+            }
             (Step::Deliver { .. }, _) => self.delivered(),
             (Step::Hooks { sandbox, .. }, Receipt::Hooked { length, rewritten, only_read }) => {
                 self.hooked(length, rewritten, sandbox.is_some() && !only_read)

@@ -79,7 +79,8 @@ impl Session {
             return None;
         }
         let may_correct_output = corrections < MAX_CORRECTIONS;
-        Some(Step::Model { position, turn: turns + 1, may_correct_output, overrun })
+        let sandbox = self.live_sandbox();
+        Some(Step::Model { position, turn: turns + 1, may_correct_output, overrun, sandbox })
     }
 
     /// Keeps the messages that came too late for this run's model, and calls the hook at the end.

@@ -114,6 +114,7 @@ async fn create(
         declined => return declined.map(|_| Acquired::default()),
     };
     let sandbox = made(scope, CREATE, &request, || manager.create(&request)).await?;
+    let sandbox = sandbox.with_job_owner(scope.job_owner());
     let prepare = || async {
         skills.place(&sandbox).await?;
         manager.prepare(&sandbox, &request, &scope.run).await

@@ -14,6 +14,7 @@ mod fault;
 mod gate;
 mod history;
 mod hooks;
+mod jobs;
 pub(crate) mod journal;
 mod keep_alive;
 mod model;
@@ -63,9 +64,13 @@ pub(crate) async fn perform(
 ) -> Finished {
     let work = async {
         match &start.step {
-            Step::Model { position, turn, may_correct_output, overrun } => {
+            Step::Model { position, turn, may_correct_output, overrun, sandbox } => {
                 if start.interrupted {
                     scope.emit(|| EventKind::DiscardText);
+                }
+                let told = Box::pin(jobs::tell_of_gone(scope, *position, sandbox.as_ref()));
+                if let Some(Some(noted)) = cancel.run_until_cancelled(told).await {
+                    return Ok(noted);
                 }
                 let turn = reply::Turn {
                     position: *position,

@@ -20,6 +20,7 @@ pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, 
     let live = retried(scope, "reach the sandbox", || manager.get(&sandbox.id)).await?;
     Ok(live
         .for_run(scope.run.clone())
+        .with_job_owner(scope.job_owner())
         .with_skills(scope.registry.agent(&scope.run.agent)?.sandbox_skills.clone()))
 }
 
@@ -98,7 +99,8 @@ pub(super) async fn remove(scope: &Scope, asset: &Asset) -> Result<Finished, Fau
         Item::Sandbox { .. } => "destroy a sandbox",
         Item::Snapshot { .. } => "delete a snapshot",
     };
-    match attempts(scope, purpose, || provider.remove(&asset.item)).await {
+    let run = scope.job_owner();
+    match attempts(scope, purpose, || provider.remove(&asset.item, Some(&run))).await {
         Ok(()) => Ok(Receipt::Done.into()),
         Err(error) if error.kind() == SandboxErrorKind::InUse => Ok(Receipt::InUse.into()),
         Err(error) => Err(fault(purpose, &error)),

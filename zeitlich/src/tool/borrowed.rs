@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Access, CallContext, Needs, ToolError, ToolSpec};
 use crate::Task;
-use crate::sandbox::{Features, Files, Sandbox, Shell};
+use crate::sandbox::{Features, Files, Jobs, Sandbox, Shell};
 
 mod sealed {
     pub trait Sealed {}
@@ -14,6 +14,9 @@ mod sealed {
     impl Sealed for super::Sandbox {}
     impl Sealed for super::Shell {}
     impl Sealed for super::Files {}
+    impl Sealed for super::Jobs {}
+    #[cfg(feature = "tools")]
+    impl Sealed for super::KnownJobs {}
     impl Sealed for super::Tasks {}
     impl<T> Sealed for super::Resource<T> {}
 }
@@ -26,7 +29,7 @@ mod sealed {
     label = "not something that the library lends",
     note = "if the model sends it, take it by value: remove the `&`",
     note = "if your program provides it, register it on the runtime and take `&Resource<{Self}>`",
-    note = "the library lends `&CallContext`, `&Files`, `&Shell`, `&Sandbox`, `&State<T>` and `&Tasks`"
+    note = "the library lends `&CallContext`, `&Files`, `&Shell`, `&Jobs`, `&Sandbox`, `&State<T>` and `&Tasks`"
 )]
 pub trait Borrowed: sealed::Sealed + Sized + Send + Sync {
     /// What taking `&Self` needs.
@@ -83,6 +86,15 @@ impl Borrowed for Shell {
 }
 
 #[diagnostic::do_not_recommend]
+impl Borrowed for Jobs {
+    const NEEDS: Needs = Needs::sandbox(Features::JOBS, Access::Write);
+
+    fn borrow(call: &CallContext) -> Result<Self, ToolError> {
+        Ok(Sandbox::borrow(call)?.jobs()?)
+    }
+}
+
+#[diagnostic::do_not_recommend]
 impl Borrowed for Files {
     const NEEDS: Needs = Needs::sandbox(Features::FILES, Access::Read);
 
@@ -123,6 +135,39 @@ impl Borrowed for Tasks {
 
 #[diagnostic::do_not_recommend]
 impl BorrowedMut for Tasks {
+    const NEEDS_MUT: Needs = Needs::state(Access::Write);
+}
+
+/// The background commands that the model has been told are running. It is part of the thread's
+/// state, and only the built-in tools can use it.
+#[cfg(feature = "tools")]
+#[derive(Debug)]
+pub struct KnownJobs(CallContext);
+
+#[cfg(feature = "tools")]
+impl KnownJobs {
+    pub(crate) fn list(&self) -> Vec<crate::thread_state::KnownJob> {
+        self.0.thread_state().current.jobs.clone()
+    }
+
+    pub(crate) fn replace(&mut self, jobs: Vec<crate::thread_state::KnownJob>) {
+        self.0.change(|holdings| holdings.jobs = jobs);
+    }
+}
+
+#[cfg(feature = "tools")]
+#[diagnostic::do_not_recommend]
+impl Borrowed for KnownJobs {
+    const NEEDS: Needs = Needs::state(Access::Read);
+
+    fn borrow(call: &CallContext) -> Result<Self, ToolError> {
+        Ok(Self(call.clone()))
+    }
+}
+
+#[cfg(feature = "tools")]
+#[diagnostic::do_not_recommend]
+impl BorrowedMut for KnownJobs {
     const NEEDS_MUT: Needs = Needs::state(Access::Write);
 }
 

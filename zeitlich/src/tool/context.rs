@@ -153,7 +153,7 @@ impl CallContext {
         Arc::clone(&lock(&self.state))
     }
 
-    pub(super) fn change(&self, change: impl FnOnce(&mut Holdings)) {
+    pub(crate) fn change(&self, change: impl FnOnce(&mut Holdings)) {
         change(&mut Arc::make_mut(&mut lock(&self.state)).current);
     }
 }

@@ -20,6 +20,8 @@ mod spec;
 pub(crate) mod state;
 
 pub use arguments::{Argument, Arguments};
+#[cfg(feature = "tools")]
+pub use borrowed::KnownJobs;
 pub use borrowed::{Borrowed, Resource, Tasks};
 pub use context::CallContext;
 pub(crate) use context::Resources;

@@ -2,6 +2,7 @@
 
 mod deploys;
 mod hooks;
+mod jobs;
 mod limits;
 mod long_runs;
 mod messages;

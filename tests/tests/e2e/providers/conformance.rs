@@ -9,14 +9,14 @@ with_shells!([Virtual, Isolated, Host]: local_conforms, workspace_conforms);
 async fn local_conforms(shell: ShellKind) {
     let root = temporary();
     let passed = ProviderSuite::new(|| Local::new(root.path()).shell(shell)).run().await.unwrap();
-    assert_eq!(passed.len(), 34);
+    assert_eq!(passed.len(), 40);
     assert_nothing_left(root.path());
 }
 
 async fn workspace_conforms(shell: ShellKind) {
     let directory = temporary();
     let suite = ProviderSuite::new(|| Workspace::new(directory.path()).shell(shell)).lent();
-    assert_eq!(suite.run().await.unwrap().len(), 21);
+    assert_eq!(suite.run().await.unwrap().len(), 27);
     assert!(walk(directory.path()).is_empty());
 }
 

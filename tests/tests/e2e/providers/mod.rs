@@ -26,12 +26,15 @@ mod conformance;
 mod containment;
 mod crashes;
 mod fake;
+mod git;
 mod isolation;
+pub mod jobs;
 mod local;
 mod manager;
 mod paths;
 mod shells;
 mod snapshots;
+mod toolchains;
 mod tree;
 mod virtual_shell;
 mod workspace;
@@ -73,6 +76,15 @@ async fn stdout(sandbox: &Sandbox, script: &str) -> String {
     let output = sandbox.shell().unwrap().exec(script).await.unwrap();
     assert_eq!(output.exit_code, 0, "{script}: {output:?}");
     output.stdout
+}
+
+/// The output of a script that must succeed outside any sandbox, without the user's git settings.
+fn on_host(directory: &Path, script: &str) -> String {
+    let mut bash = std::process::Command::new("bash");
+    bash.args(["-ec", script]).current_dir(directory).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let output = bash.output().unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
 /// Everything below a directory, by relative path. No link is followed.

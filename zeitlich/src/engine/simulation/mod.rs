@@ -6,6 +6,7 @@
 
 mod drive;
 mod hooks;
+mod jobs;
 mod model;
 mod person;
 mod promises;
@@ -88,7 +89,7 @@ fn every_promise_holds() {
     // A generator that no longer reaches these would pass anything.
     let situations = "budget cancelled completed failed max_turns stalled waiting_for_input \
         child compaction copy crash duplicate expiry fork grandchild loss message restore rewind \
-        time-out token-limit unknown";
+        time-out token-limit unknown gone-job";
     for situation in situations.split(' ').filter(|_| chosen_seeds().is_none()) {
         assert!(met.contains_key(situation), "no seed met `{situation}`");
     }

@@ -59,6 +59,7 @@ impl World {
         let is_stored = stored.values().next_back() == request.messages.last();
         self.runs[run].asked_up_to = stored.len();
         self.check(is_stored, "a request ends as the stored thread does");
+        self.check_known_jobs(run);
 
         if self.one_in(12) {
             self.meet("token-limit");

@@ -208,5 +208,6 @@ impl World {
         }
         let is_known = self.things.iter().all(|it| it.is_gone || it.is_listed || it.is_untold);
         self.check(is_known, "nothing stays that no outcome lists");
+        self.check_no_job_leaks();
     }
 }

@@ -2,14 +2,15 @@
 
 use std::time::{Duration, SystemTime};
 
+use super::jobs::Job;
 use super::model::number;
 use super::tree::GROWING;
 use super::world::{Shared, World};
 use crate::SandboxId;
 use crate::sandbox::provider::DeclaredProvider;
 use crate::sandbox::{
-    Capabilities as Caps, Declares, Features, Fork, Operations, Pause, ProviderOrSlot, Restore,
-    Resume, Sandbox, SandboxError, SandboxErrorKind, SandboxProvider, SandboxRequest,
+    Capabilities as Caps, Declares, Features, Fork, JobOwner, Operations, Pause, ProviderOrSlot,
+    Restore, Resume, Sandbox, SandboxError, SandboxErrorKind, SandboxProvider, SandboxRequest,
     SandboxSnapshot, Snapshot,
 };
 
@@ -21,6 +22,8 @@ pub(super) struct Thing {
     pub(super) key: String,
     /// The numbers of the calls that wrote to it.
     pub(super) files: Vec<usize>,
+    /// Those that run.
+    pub(super) jobs: Vec<Job>,
     pub(super) is_paused: bool,
     pub(super) is_gone: bool,
     /// It went behind the library's back.
@@ -66,6 +69,7 @@ impl World {
         let alive = self.things.iter_mut().filter(|it| !(it.is_gone || it.is_snapshot));
         if let Some(sandbox) = self.dice.choice(Vec::from_iter(alive)) {
             (sandbox.is_gone, sandbox.is_lost) = (true, true);
+            sandbox.jobs.clear();
             self.meet("loss");
         }
     }
@@ -100,7 +104,7 @@ impl Shared {
 impl ProviderOrSlot for Shared {
     const ID: &'static str = "simulated";
     const CAPABILITIES: Caps = Caps::NONE;
-    const FEATURES: Features = Features::FILES;
+    const FEATURES: Features = Features::FILES.and(Features::JOBS);
 }
 
 impl<C> Declares<C> for Shared {}
@@ -116,7 +120,7 @@ impl DeclaredProvider for Shared {
 impl SandboxProvider for Shared {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
         let create = |world: &mut World| world.make(&request.key, None, false);
-        self.operate(Caps::NONE, create).await.map(Sandbox::new)
+        self.operate(Caps::NONE, create).await.map(|id| self.handle(&id))
     }
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
@@ -126,21 +130,35 @@ impl SandboxProvider for Shared {
             sandbox.is_paused &= needs_resume;
             match sandbox.is_paused {
                 true => Err(SandboxError::other("it is paused")),
-                false => Ok(Sandbox::new(id.clone())),
+                false => Ok(self.handle(id.as_str())),
             }
         })
         .await
     }
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
-        self.operate(Caps::NONE, |world| world.remove(id.as_str())).await
+        let destroy = |world: &mut World| {
+            world.things[number(id.as_str())].jobs.clear();
+            world.remove(id.as_str())
+        };
+        self.operate(Caps::NONE, destroy).await
+    }
+
+    async fn release(&self, id: &SandboxId, run: &JobOwner) -> Result<()> {
+        let release = |world: &mut World| {
+            world.end_jobs(id.as_str(), run);
+            world.remove(id.as_str())
+        };
+        self.operate(Caps::NONE, release).await
     }
 }
 
 impl Pause for Shared {
     async fn pause(&self, id: &SandboxId, _: Option<Duration>) -> Result<()> {
-        self.operate(Caps::PAUSE, |world| world.find(id.as_str()).map(|it| it.is_paused = true))
-            .await
+        let pause = |world: &mut World| {
+            world.find(id.as_str()).map(|it| (it.is_paused, it.jobs) = (true, Vec::new()))
+        };
+        self.operate(Caps::PAUSE, pause).await
     }
 }
 

@@ -20,17 +20,20 @@ pub(super) enum Kind {
     Read,
     /// Adds its number to the sandbox.
     Write,
+    /// Starts a job.
+    Job,
 }
 
 impl Kind {
     pub(super) fn of(node: &Node) -> &'static [Self] {
         use Kind::*;
-        let all = &[Charge, Idempotent, Gated, Question, Count, Read, Write];
+        let all = &[Charge, Idempotent, Gated, Question, Count, Read, Write, Job];
         if node.outline.sandbox.is_some() { all } else { &all[..5] }
     }
 
     pub(super) fn name(self) -> &'static str {
-        ["charge", "idempotent", "gated", "question", "count", "read", "write"][self as usize]
+        ["charge", "idempotent", "gated", "question", "count", "read", "write", "job"]
+            [self as usize]
     }
 
     pub(super) fn may_repeat(self) -> bool {
@@ -38,8 +41,11 @@ impl Kind {
     }
 
     pub(super) fn is_ordered_with(self, other: Self) -> bool {
-        use Kind::{Count, Read, Write};
-        matches!((self, other), (Count, Count) | (Write, Read | Write) | (Read, Write))
+        use Kind::{Count, Job, Read, Write};
+        matches!(
+            (self, other),
+            (Count | Job, Count | Job) | (Write | Job, Read | Write | Job) | (Read, Write | Job)
+        )
     }
 }
 
@@ -56,11 +62,18 @@ impl Tool for Played {
             Kind::Count => spec.needs(Needs::state(Access::Write)),
             Kind::Read => spec.needs(Needs::sandbox(Features::FILES, Access::Read)).idempotent(),
             Kind::Write => spec.needs(Needs::sandbox(Features::FILES, Access::Write)),
+            Kind::Job => spec.needs(
+                Needs::sandbox(Features::JOBS, Access::Write).and(Needs::state(Access::Write)),
+            ),
         }
     }
 
     async fn call(&self, _: Arguments, context: &CallContext) -> Result<ToolOutput, ToolError> {
-        self.1.slowly(|world| world.run_tool(self.0, context)).await
+        let output = self.1.slowly(|world| world.run_tool(self.0, context)).await?;
+        if self.0 == Kind::Job {
+            super::jobs::start(context).await?;
+        }
+        Ok(output)
     }
 }
 

@@ -3,13 +3,16 @@
 //! Each puts a [`disk`] together with a [`shell`].
 
 mod disk;
+mod git;
 mod in_memory;
 mod local;
 mod platform;
+mod programs;
 mod shell;
 mod workspace;
 
 use std::fmt::Display;
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 pub use in_memory::InMemory;
@@ -28,9 +31,13 @@ pub(crate) const WORKSPACE: &str = "/workspace";
 async fn unblock<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
 where
     T: Send + 'static,
-    E: From<std::io::Error> + Send + 'static,
+    E: From<io::Error> + Send + 'static,
 {
-    tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)?
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
+}
+
+fn absent_is_fine(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 fn misconfigured(message: impl Display) -> SandboxError {

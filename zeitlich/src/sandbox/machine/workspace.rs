@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::local::history::Site;
-use super::shell::{Conditions, Scratch, ShellKind, ShellSetup, View, as_text};
+use super::shell::{self, Conditions, Location, Scratch, ShellKind, ShellSetup, as_text};
 use super::{misconfigured, unblock};
 use crate::sandbox::history::History;
-use crate::sandbox::{Sandbox, SandboxError, SandboxProvider, SandboxRequest};
+use crate::sandbox::{JobOwner, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
 use crate::{SandboxId, sandbox_provider};
 
 /// Lends agents a directory of the user's, which it never deletes and keeps nothing of its own in.
@@ -20,7 +20,7 @@ use crate::{SandboxId, sandbox_provider};
 ///
 /// let project = Workspace::new(".").env("CI", "true").internet(true).read_only("/opt/node");
 /// ```
-#[sandbox_provider(caps = [])]
+#[sandbox_provider(caps = [], features = [files, exec, persistent, jobs])]
 #[derive(Clone, Debug)]
 pub struct Workspace {
     directory: PathBuf,
@@ -67,8 +67,8 @@ impl Workspace {
         self
     }
 
-    /// Lets isolated commands read one more path of the host, such as a toolchain. If it has a
-    /// `bin` directory, that is put on their `PATH`.
+    /// Lets isolated commands read one more path of the host. If it has a `bin` directory, that is
+    /// put on their `PATH`. A path inside the workspace becomes read-only.
     #[must_use]
     pub fn read_only(mut self, path: impl Into<PathBuf>) -> Self {
         self.shell.read_only.push(path.into());
@@ -110,13 +110,29 @@ impl Workspace {
         Ok(shared.join(name))
     }
 
+    /// Ends the jobs of one run, or of all. The files stay, also those in `/tmp` and `HOME`.
+    async fn give_back(&self, id: &SandboxId, run: Option<&JobOwner>) -> Result<(), SandboxError> {
+        let scratch = Scratch::beside_workspace(&self.data(id.as_str().as_ref())?);
+        shell::end_jobs(&scratch, run).await?;
+        shell::forget_repositories(&scratch);
+        Ok(())
+    }
+
     async fn open(&self) -> Result<Sandbox, SandboxError> {
         let this = self.clone();
         unblock(move || {
             let directory = canonical(&this.directory)?;
-            let scratch = Scratch::beside_workspace(&this.data(&directory)?);
             let id = as_text(&directory)?.into();
-            this.shell.open(id, directory, scratch, View::InPlace, this.conditions)
+            let data = this.data(&directory)?;
+            let location = Location {
+                point: directory.clone(),
+                directory,
+                scratch: Scratch::beside_workspace(&data),
+                private: data.parent().unwrap_or(&data).to_owned(),
+                origin: None,
+                is_lent: true,
+            };
+            this.shell.open(id, location, this.conditions)
         })
         .await
         .map(Sandbox::lent)
@@ -159,7 +175,11 @@ impl SandboxProvider for Workspace {
         Ok(sandbox)
     }
 
-    async fn destroy(&self, _: &SandboxId) -> Result<(), SandboxError> {
-        Ok(())
+    async fn destroy(&self, id: &SandboxId) -> Result<(), SandboxError> {
+        self.give_back(id, None).await
+    }
+
+    async fn release(&self, id: &SandboxId, run: &JobOwner) -> Result<(), SandboxError> {
+        self.give_back(id, Some(run)).await
     }
 }

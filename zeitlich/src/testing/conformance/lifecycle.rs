@@ -11,6 +11,8 @@ pub(super) async fn handles_offer_the_declared_features(trial: &Trial) -> Verdic
     for handle in [created, found] {
         same("having files", handle.files().is_ok(), declared.contains(Features::FILES))?;
         same("having a shell", handle.shell().is_ok(), declared.contains(Features::EXEC))?;
+        // A provider that wraps another may leave the other's jobs undeclared.
+        ensure(handle.jobs().is_ok() || !declared.contains(Features::JOBS), "it has no jobs")?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod jobs;
 mod lifecycle;
 mod model;
 mod suite;

@@ -4,7 +4,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::trial::Trial;
-use super::{Failures, Verdict, commands, files, guarded, lifecycle};
+use super::{Failures, Verdict, commands, files, guarded, jobs, lifecycle};
 use crate::sandbox::{AnyManager, Capabilities, Features, IntoManager, SandboxOptions};
 
 /// The conformance suite for sandbox providers.
@@ -117,6 +117,7 @@ const LENT: Need = Need::Lent(true);
 const ENV: Need = Need::EnvOption;
 const FILES: Need = Need::Feature(Features::FILES);
 const EXEC: Need = Need::Feature(Features::EXEC);
+const JOBS: Need = Need::Feature(Features::JOBS);
 const PERSISTENT: Need = Need::Feature(Features::PERSISTENT);
 const PAUSE: Need = Need::Capability(Capabilities::PAUSE);
 const RESUME: Need = Need::Capability(Capabilities::RESUME);
@@ -170,4 +171,11 @@ const CHECKS: &[Check] = checks![
     commands::a_background_child_does_not_hold_the_call[EXEC],
     commands::a_timeout_ends_the_whole_tree[EXEC],
     commands::a_cancel_ends_the_whole_tree[EXEC],
+    jobs::a_job_gives_its_output_and_status[EXEC, JOBS],
+    jobs::a_job_is_started_once_by_its_id[EXEC, JOBS],
+    jobs::a_job_keeps_its_newest_output[JOBS],
+    jobs::stop_ends_the_whole_tree[EXEC, JOBS],
+    jobs::another_process_stops_a_job[EXEC, JOBS, PERSISTENT],
+    jobs::a_job_ends_with_a_lent_sandbox[EXEC, JOBS, LENT],
+    jobs::a_job_is_running_or_gone_after_a_pause[EXEC, JOBS, PAUSE],
 ];

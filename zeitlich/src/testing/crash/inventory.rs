@@ -129,7 +129,7 @@ impl Inventory {
         let entries = std::mem::take(&mut *lock(&self.0));
         for entry in entries.iter().filter(|it| !(it.is_removed || it.is_given)) {
             // The comparison is over, and must not be hidden by a fault here.
-            let _ = entry.provider.remove(&entry.item).await;
+            let _ = entry.provider.remove(&entry.item, None).await;
         }
     }
 }

@@ -4,39 +4,45 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::page::{MAX_OUTPUT, counted};
-use super::within;
+use super::{job, within};
 use crate::sandbox::{Command, CommandOutput, Shell};
 use crate::text::keep_ends;
 use crate::tool;
-use crate::tool::{CallContext, ToolError};
+use crate::tool::{CallContext, KnownJobs, ToolError};
 
 const DEFAULT_SECONDS: usize = 120;
 const MAX_SECONDS: usize = 1800;
 /// Longer than any command, so that the command's time-out comes first and its output is kept.
-const CALL_TIMEOUT: Duration = Duration::from_secs(MAX_SECONDS as u64 + 60);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(MAX_SECONDS as u64 + 60);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// How many of the newest bytes of output are searched for a line to show.
 const RECENT: usize = 1000;
 
 /// Runs a shell command, and gives its exit code, stdout and stderr.
 ///
-/// Each call starts a new shell in the workspace, so `cd` and variables do not carry over, and `/tmp`
-/// and background processes may not. Standard input is closed. Long output loses its middle: send
-/// it to a file in the workspace to see all of it.
+/// Each call starts a new shell in the workspace, so `cd` and variables do not carry over, and what
+/// it starts with `&` may end with it. Files in `/tmp` and `~` last, but are no part of your result.
+/// Standard input is closed. Long output loses its middle: send it to a file to see all of it.
 #[tool(timeout = CALL_TIMEOUT)]
 pub async fn Bash(
     shell: &Shell,
     call: &CallContext,
+    known: &mut KnownJobs,
     /// The command, or a script of several lines.
     command: String,
     /// The seconds after which the command is killed. 120 by default, and at most 1800.
     timeout_seconds: Option<usize>,
+    /// True runs the command as a background job, with no time-out, and gives the job's id. Use it
+    /// for a server or a watcher, without `&`. Later commands can reach the job's ports.
+    background: Option<bool>,
 ) -> Result<String, ToolError> {
     if command.trim().is_empty() {
         return Err(ToolError::new("`command` is empty; give the command to run"));
     }
-    let seconds = timeout_seconds.unwrap_or(DEFAULT_SECONDS);
-    let seconds = within("timeout_seconds", seconds, 1..=MAX_SECONDS)?;
+    if background == Some(true) {
+        return job::start(call, known, command).await;
+    }
+    let seconds = seconds_to_wait(timeout_seconds)?;
     let command = Command::new(command).timeout(Duration::from_secs(seconds as u64));
     let (recent, changes) = watch::channel(Vec::new());
     let command = command.on_output(move |_, piece| {
@@ -54,6 +60,10 @@ pub async fn Bash(
     Ok(report(&output, seconds))
 }
 
+pub(super) fn seconds_to_wait(asked: Option<usize>) -> Result<usize, ToolError> {
+    within("timeout_seconds", asked.unwrap_or(DEFAULT_SECONDS), 1..=MAX_SECONDS)
+}
+
 /// Tells of the newest line now and then, so that a flood of output is no flood of events.
 async fn show_progress(call: &CallContext, mut recent: watch::Receiver<Vec<u8>>) -> Infallible {
     while recent.changed().await.is_ok() {
@@ -67,13 +77,14 @@ async fn show_progress(call: &CallContext, mut recent: watch::Receiver<Vec<u8>>)
 }
 
 fn report(output: &CommandOutput, seconds: usize) -> String {
-    let CommandOutput { exit_code, stdout, stderr, timed_out } = output;
+    let CommandOutput { exit_code, stdout, stderr, timed_out, hint } = output;
     let mut report = format!("exit code {exit_code}");
     if *timed_out {
         let waited = counted(seconds, "second");
         report +=
             &format!("\n[killed after {waited}; raise `timeout_seconds`, or do less at once]");
     }
+    report.extend(hint.iter().map(|hint| format!("\n[{hint}]")));
     for (name, stream, other) in [("stdout", stdout, stderr), ("stderr", stderr, stdout)] {
         if !stream.is_empty() {
             let share = MAX_OUTPUT - other.len().min(MAX_OUTPUT / 2);

@@ -5,6 +5,7 @@
 //! | [`FileRead()`], [`Glob()`], [`Grep()`] | files, to read |
 //! | [`FileWrite()`], [`FileEdit()`], [`FileMultiEdit()`] | files, to write |
 //! | [`Bash()`] | command execution |
+//! | [`JobRead()`], [`JobWait()`], [`JobStop()`] | background commands |
 //! | [`AskUserQuestion()`], [`TaskCreate()`], [`TaskGet()`], [`TaskList()`], [`TaskUpdate()`] | no sandbox |
 //!
 //! Each function's documentation is what the model reads.
@@ -17,6 +18,7 @@ mod file;
 mod glob;
 mod grep;
 mod ignores;
+mod job;
 mod page;
 mod pattern;
 mod question;
@@ -34,6 +36,7 @@ pub use bash::Bash;
 pub use edit::{FileEdit, FileMultiEdit};
 pub use glob::Glob;
 pub use grep::Grep;
+pub use job::{JobRead, JobStop, JobWait};
 pub use question::{AskUserQuestion, Choice, Question};
 pub use read::FileRead;
 pub use replace::Edit;

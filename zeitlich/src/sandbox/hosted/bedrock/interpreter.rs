@@ -31,7 +31,7 @@ const LONGEST_LIFE: Duration = Duration::from_hours(8);
 ///
 /// A session's lifetime is fixed when it starts, so by default it is the longest: eight hours.
 /// Credentials and the region come from the AWS SDK's usual chain.
-#[sandbox_provider(id = "bedrock", caps = [])]
+#[sandbox_provider(id = "bedrock", caps = [], features = [files, exec, persistent, jobs])]
 #[derive(Clone)]
 pub struct BedrockCodeInterpreter {
     aws: Aws,

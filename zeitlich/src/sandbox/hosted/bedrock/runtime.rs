@@ -39,7 +39,7 @@ const PIECES_AT_ONCE: usize = 4;
 /// The runtime needs session storage, which holds the workspace. Pausing stops the session: the
 /// workspace stays, while processes and all other files go. Credentials and the region come from
 /// the AWS SDK's usual chain.
-#[sandbox_provider(caps = [pause, resume])]
+#[sandbox_provider(caps = [pause, resume], features = [files, exec, persistent, jobs])]
 #[derive(Clone)]
 pub struct BedrockRuntime {
     aws: Aws,

@@ -35,7 +35,7 @@ const CUSTOM: [(&str, &str); 4] =
 /// let daytona = zeitlich::sandbox::Daytona::from_env()?.image("python:3.13");
 /// # Ok(()) }
 /// ```
-#[sandbox_provider(caps = [])]
+#[sandbox_provider(caps = [], features = [files, exec, persistent, jobs])]
 #[derive(Clone)]
 pub struct Daytona {
     api: Api,

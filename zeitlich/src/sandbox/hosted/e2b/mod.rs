@@ -41,7 +41,11 @@ type Result<T> = std::result::Result<T, SandboxError>;
 ///     .defaults(SandboxOptions::new().allow_host("pypi.org"));
 /// # Ok(()) }
 /// ```
-#[sandbox_provider(id = "e2b", caps = [pause, resume, snapshot, restore, fork])]
+#[sandbox_provider(
+    id = "e2b",
+    caps = [pause, resume, snapshot, restore, fork],
+    features = [files, exec, persistent, jobs]
+)]
 #[derive(Clone)]
 pub struct E2b {
     api: Api,

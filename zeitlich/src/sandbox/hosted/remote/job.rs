@@ -39,18 +39,25 @@ pub(super) fn exports(env: &Environment) -> String {
     env.iter().map(|(name, value)| format!("export {name}={}; ", quote(value))).collect()
 }
 
+/// Defines the shell function `work`, which runs the [`program`] on its standard input.
+pub(super) const RUN_PROGRAM: &str =
+    r#"work() { exec "$BASH" -c 'eval "$(cat)" </dev/null' bash "$scratch/env"; }"#;
+
+/// A command with its directory and its variables.
+pub(super) fn program(command: &Command) -> Result<String, SandboxError> {
+    let env = script::environment(command, &Environment::new())?;
+    // Behind `eval`, a syntax error cannot quote the line with the variables.
+    Ok(format!(
+        "{}. \"$1\"; shift; {}eval {}",
+        script::enter_directory(command),
+        exports(&env),
+        quote(&command.script)
+    ))
+}
+
 impl<M: Machine> Exec for Remote<M> {
     async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
-        let env = script::environment(command, &Environment::new())?;
-        // Behind `eval`, a syntax error cannot quote the line with the variables.
-        let whole = format!(
-            "{}. \"$1\"; shift; {}eval {}",
-            script::enter_directory(command),
-            exports(&env),
-            quote(&command.script)
-        );
-        let work = r#"work() { exec "$BASH" -c 'eval "$(cat)" </dev/null' bash "$scratch/env"; }"#;
-        self.once(work, whole.as_bytes(), command.timeout, Some(command)).await
+        self.once(RUN_PROGRAM, program(command)?.as_bytes(), command.timeout, Some(command)).await
     }
 }
 

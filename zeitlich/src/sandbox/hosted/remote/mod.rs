@@ -3,6 +3,7 @@
 //! Everything is a bash script whose reply is one line of base64, so no service's handling of
 //! encodings, line ends or the two streams can change a byte.
 
+mod background;
 mod files;
 mod job;
 mod listing;
@@ -123,7 +124,8 @@ impl<M: Machine> Remote<M> {
             ))
         })?;
         let remote = Self { workspace: String::from_utf8_lossy(&workspace).into(), ..self };
-        Ok(Sandbox::new(remote.id.clone()).with_files(remote.clone()).with_exec(remote))
+        let sandbox = Sandbox::new(remote.id.clone()).with_files(remote.clone());
+        Ok(sandbox.with_exec(remote.clone()).with_jobs(remote))
     }
 
     /// Calls the shell function `ask` that `code` defines. It may be called more than once.

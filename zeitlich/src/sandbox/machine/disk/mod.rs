@@ -5,6 +5,7 @@
 
 mod directory;
 mod files;
+mod guarded;
 mod memory;
 mod mount;
 mod replace;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub(super) use directory::{Directory, open_regular};
+pub(super) use guarded::Guarded;
 pub(super) use memory::Memory;
 pub(super) use mount::{Last, Mount};
 

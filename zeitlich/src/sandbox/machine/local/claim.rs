@@ -1,14 +1,14 @@
 //! Keeping processes out of each other's way, and clearing up after those that died.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Metadata;
 
 use super::layout::{Layout, OBJECTS};
 use super::{objects, tree};
-use crate::sandbox::machine::platform;
+use crate::sandbox::machine::{absent_is_fine, platform};
 
 /// The sole right to make or remove one folder, with a place in `work` to do it in.
 ///
@@ -56,10 +56,6 @@ pub(super) fn sweep(layout: &Layout) -> io::Result<()> {
         _ = Claim::with(layout, entry?.path().with_extension(""), |file| Ok(file.try_lock()?));
     }
     Ok(())
-}
-
-pub(super) fn absent_is_fine(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 type Acquire = fn(&File) -> io::Result<()>;

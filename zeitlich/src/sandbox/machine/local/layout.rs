@@ -1,7 +1,7 @@
 //! Where things are under the root.
 //!
 //! ```text
-//! sandboxes/<id>/    files/  settings.json  last-snapshot.json  last-recorded.json  paused
+//! sandboxes/<id>/    files/  settings.json  last-snapshot.json  last-recorded.json  paused  scratch/
 //! snapshots/<key>/   objects/<digest>  manifest.json
 //! histories/<key>/   objects/<digest>  calls/<number>.json
 //! objects/<digest>   one more link to each object, by which the next scan finds it
@@ -87,8 +87,7 @@ impl Layout {
 
     /// A name is input. Only one that looks like a request's key is used as it is.
     fn folder(&self, kind: &str, name: &str) -> Folder {
-        let plain = (1..=64).contains(&name.len())
-            && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        let plain = crate::id::is_plain(name);
         let name =
             if plain { name.to_owned() } else { format!("_{}", Digest::of("", name.as_bytes())) };
         Folder { path: self.root.join(kind).join(&name), work_name: format!("{kind}-{name}") }

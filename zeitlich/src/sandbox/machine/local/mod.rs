@@ -23,8 +23,8 @@ use layout::Layout;
 use settings::Settings;
 use store::Store;
 
-use super::shell::{Conditions, Scratch, ShellKind, ShellSetup, View};
-use super::{paused, refuse_time_to_live, unblock};
+use super::shell::{Conditions, Location, Scratch, ShellKind, ShellSetup, end_jobs};
+use super::{WORKSPACE, paused, refuse_time_to_live, unblock};
 use crate::sandbox::history::History;
 use crate::sandbox::{
     Fork, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
@@ -58,7 +58,10 @@ const COPY_OF: &str = "copy_of";
 /// assert_eq!(std::fs::read(local.path(sandbox.id()).join("greeting"))?, b"hello\n");
 /// # Ok(()) }
 /// ```
-#[sandbox_provider(caps = [pause, resume, snapshot, restore, fork])]
+#[sandbox_provider(
+    caps = [pause, resume, snapshot, restore, fork],
+    features = [files, exec, persistent, jobs]
+)]
 #[derive(Clone, Debug)]
 pub struct Local {
     layout: Layout,
@@ -115,7 +118,7 @@ impl Local {
     }
 
     /// Does what [`Workspace::keep_history`](super::Workspace::keep_history) does. A history is
-    /// kept under the root, and outlives its sandbox.
+    /// kept under the root. Only that of a copy outlives its sandbox.
     #[must_use]
     pub fn keep_history(mut self, keep: bool) -> Self {
         self.keeps_history = keep;
@@ -139,8 +142,15 @@ impl Local {
 
     fn open(&self, store: Store<'_>, id: SandboxId) -> Result<Sandbox> {
         let (files, settings) = store.find(&id)?;
-        let (scratch, conditions) = (self.scratch(&id), settings.conditions.or(&self.conditions));
-        self.shell.open(id, files, scratch, View::Neutral, conditions)
+        let location = Location {
+            directory: files,
+            point: WORKSPACE.into(),
+            scratch: self.scratch(&id),
+            private: self.layout.root.clone(),
+            origin: settings.copy_of.map(|it| it.directory.into()),
+            is_lent: false,
+        };
+        self.shell.open(id, location, settings.conditions.or(&self.conditions))
     }
 
     async fn with_store<T: Send + 'static>(
@@ -203,6 +213,7 @@ impl SandboxProvider for Local {
     }
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        end_jobs(&self.scratch(id), None).await?;
         let sandbox = self.layout.sandbox(id);
         self.with_store(move |store| store.remove(&sandbox)).await
     }
@@ -223,7 +234,8 @@ impl SandboxProvider for Local {
 impl Pause for Local {
     async fn pause(&self, id: &SandboxId, time_to_live: Option<Duration>) -> Result<()> {
         refuse_time_to_live(time_to_live)?;
-        self.set_paused(id, true).await
+        self.set_paused(id, true).await?;
+        end_jobs(&self.scratch(id), None).await
     }
 }
 

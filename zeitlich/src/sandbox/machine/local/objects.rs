@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Metadata;
 
-use super::claim::absent_is_fine;
 use super::entry::{Content, Digest, Entry, Packed};
 use super::{page, parallel, sparse, tree};
+use crate::sandbox::machine::absent_is_fine;
 use crate::sandbox::machine::platform::{self, Inode};
 
 /// The objects of one holder.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::claim::{self, Claim, absent_is_fine};
+use super::claim::{self, Claim};
 use super::json::{load, save};
 use super::layout::{FILES, Folder, LAST_SNAPSHOT, Layout, MANIFEST, OBJECTS, PAUSED, SETTINGS};
 use super::manifest::{Manifest, Tree};
@@ -13,7 +13,7 @@ use super::scan::Scan;
 use super::walk::Walk;
 use super::{Local, Result, Settings, tree};
 use crate::SandboxId;
-use crate::sandbox::machine::misconfigured;
+use crate::sandbox::machine::{absent_is_fine, git, misconfigured};
 use crate::sandbox::{ProviderOrSlot, SandboxError, SandboxRequest, SandboxSnapshot};
 
 #[derive(Clone, Copy)]
@@ -68,6 +68,9 @@ impl<'a> Store<'a> {
         let own = own.top_level().into_iter().chain([own.root]);
         let skip: Vec<_> = own.filter_map(|it| Some(it.strip_prefix(&path).ok()?.into())).collect();
         tree::copy(&from, &Walk { skip, is_strict: true, ..Walk::default() }, to)?;
+        git::detach_copy(&path, to, |from, skip, to| {
+            tree::copy(&tree::open(from)?, &Walk { skip, ..Walk::default() }, to)
+        })?;
         Ok(Settings::of_copy(path))
     }
 

@@ -1,12 +1,17 @@
 //! How a sandbox's commands are run.
 
 mod capture;
+mod hint;
 mod interpreter;
 mod interpreter_files;
 mod interpreter_guard;
+mod isolation;
+mod jobs;
 mod kind;
 mod launcher;
+mod location;
 mod process;
+mod runner;
 mod scratch;
 
 use std::fmt;
@@ -14,13 +19,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use interpreter::Interpreter;
+pub(super) use isolation::forget_repositories;
+use jobs::LocalJobs;
+pub(super) use jobs::end_jobs;
 pub use kind::{ParseShellKindError, ShellKind};
 use launcher::Launcher;
+pub(super) use location::Location;
 use process::Processes;
+use runner::Runner;
 pub(super) use scratch::Scratch;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{Directory, Mount};
+use super::disk::{Directory, Guarded, Mount};
 use super::{WORKSPACE, misconfigured};
 use crate::SandboxId;
 pub(super) use crate::sandbox::script::{Environment, check_environment};
@@ -58,45 +68,43 @@ impl fmt::Debug for Conditions {
     }
 }
 
-/// Where commands should see a directory.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum View {
-    /// Where it is.
-    InPlace,
-    /// At [`WORKSPACE`], if the shell can arrange that.
-    Neutral,
-}
-
 impl ShellSetup {
     pub(super) fn new(kind: ShellKind) -> Self {
         Self { kind, read_only: Vec::new() }
     }
 
-    /// A handle of the sandbox whose files are in `directory`, a canonical path.
+    /// A handle of the sandbox at `location`.
     pub(super) fn open(
         &self,
         id: SandboxId,
-        directory: PathBuf,
-        scratch: Scratch,
-        view: View,
+        mut location: Location,
         conditions: Conditions,
     ) -> Result<Sandbox, SandboxError> {
         self.check(&conditions)?;
+        let scratch = location.scratch.clone();
         scratch.create()?;
-        let movable = self.kind == ShellKind::Virtual
-            || self.kind == ShellKind::Isolated && cfg!(target_os = "linux");
-        // A virtual shell understands only Unix paths.
-        let neutral = movable && (view == View::Neutral || cfg!(not(unix)));
-        let point = if neutral { WORKSPACE } else { as_text(&directory)? };
-        let mount = Mount::new(Arc::new(Directory(directory.clone())), point);
+        match self.kind {
+            // It understands only Unix paths.
+            ShellKind::Virtual if cfg!(not(unix)) => location.point = WORKSPACE.into(),
+            ShellKind::Virtual => {}
+            ShellKind::Isolated if cfg!(target_os = "linux") => {}
+            _ => location.point = location.directory.clone(),
+        }
+        let (directory, point) =
+            (|| Directory(location.directory.clone()), as_text(&location.point)?);
+        let guarded = Guarded::new(directory(), self.read_only.clone(), location.private.clone());
+        let mount = Mount::new(Arc::new(guarded), point);
         let sandbox = Sandbox::new(&id).with_files(mount.clone());
+        let sandbox = sandbox.with_unguarded_files(Mount::new(Arc::new(directory()), point));
 
         let (env, internet) = (conditions.env, conditions.internet == Some(true));
-        if self.kind == ShellKind::Virtual {
-            return Ok(sandbox.with_exec(Interpreter { id, mount, env }));
-        }
-        let launcher = Launcher::new(self, Some((&directory, point)), internet)?;
-        Ok(sandbox.with_exec(Processes { id, mount, env, launcher }))
+        let runner = if self.kind == ShellKind::Virtual {
+            Runner::Virtual(Arc::new(Interpreter { id, mount, env }))
+        } else {
+            let launcher = Launcher::new(self, Some(location), internet)?;
+            Runner::Processes(Arc::new(Processes { id, mount, env, launcher }))
+        };
+        Ok(sandbox.with_exec(runner.clone()).with_jobs(LocalJobs { scratch, runner }))
     }
 
     /// Tries the shell, so that a fault in the machine's set-up shows before anything is made.

@@ -10,13 +10,14 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 use super::capture::Capture;
-use super::launcher::Launcher;
+use super::isolation::Aftermath;
+use super::launcher::{Launch, Launcher};
 use crate::SandboxId;
 use crate::sandbox::OutputStream::{Stderr, Stdout};
 use crate::sandbox::machine::disk::Mount;
 use crate::sandbox::machine::{platform, unblock};
 use crate::sandbox::script::{self, Environment, quote};
-use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
+use crate::sandbox::{Command, CommandOutput, SandboxError};
 use crate::text::excerpt;
 use crate::watchdog::Watchdog;
 
@@ -24,6 +25,8 @@ use crate::watchdog::Watchdog;
 const RUN_INPUT: &str = r#"eval "$(</dev/stdin)""#;
 /// How long a process that escaped the watchdog can hold the output open.
 const GRACE: Duration = Duration::from_secs(1);
+/// How long the watchdog takes to end a dropped command.
+const TIME_TO_DIE: Duration = Duration::from_millis(100);
 
 pub(super) struct Processes {
     pub(super) id: SandboxId,
@@ -32,17 +35,24 @@ pub(super) struct Processes {
     pub(super) launcher: Launcher,
 }
 
-impl Exec for Processes {
-    async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
+impl Processes {
+    pub(super) async fn run(
+        &self,
+        command: &Command,
+        stop: impl Future<Output = ()>,
+    ) -> Result<CommandOutput, SandboxError> {
         let env = script::environment(command, &self.env)?;
         let (mount, id) = (self.mount.clone(), self.id.clone());
         unblock(move || mount.check_alive(&id)).await?;
-        run(&self.launcher, command, &env).await
+        run(&self.launcher, command, &env, stop).await
     }
 }
 
 pub(super) async fn probe(launcher: &Launcher) -> Result<(), SandboxError> {
-    if run(launcher, &Command::new(""), &Environment::new()).await?.timed_out {
+    if run(launcher, &Command::new(""), &Environment::new(), std::future::pending())
+        .await?
+        .timed_out
+    {
         return Err(SandboxError::transient("the shell did not start in time"));
     }
     Ok(())
@@ -52,11 +62,45 @@ async fn run(
     launcher: &Launcher,
     command: &Command,
     env: &Environment,
+    stop: impl Future<Output = ()>,
 ) -> Result<CommandOutput, SandboxError> {
-    let program = program(command, launcher.env.iter().chain(env));
-    let mut bash = launcher.bash(RUN_INPUT);
+    let preparer = launcher.clone();
+    let mut launch = unblock(move || preparer.prepare()).await?;
+    let mut unfinished = ClearUpOnDrop(launch.aftermath.take());
+    let mut output = supervise(launcher, launch, command, env, stop).await?;
+    if let Some(aftermath) = unfinished.0.take() {
+        output.hint = unblock(move || io::Result::Ok(aftermath.clear_up())).await?;
+    }
+    Ok(output)
+}
+
+/// For a command that is cancelled.
+struct ClearUpOnDrop(Option<Aftermath>);
+
+impl Drop for ClearUpOnDrop {
+    fn drop(&mut self) {
+        if let (Some(aftermath), Ok(runtime)) =
+            (self.0.take(), tokio::runtime::Handle::try_current())
+        {
+            runtime.spawn_blocking(move || {
+                std::thread::sleep(TIME_TO_DIE);
+                aftermath.clear_up()
+            });
+        }
+    }
+}
+
+async fn supervise(
+    launcher: &Launcher,
+    mut launch: Launch,
+    command: &Command,
+    env: &Environment,
+    stop: impl Future<Output = ()>,
+) -> Result<CommandOutput, SandboxError> {
+    let program = program(command, launch.env.iter().chain(env));
+    let bash = launch.bash.args(["-c", RUN_INPUT, "bash"]);
     bash.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (mut child, watchdog) = Watchdog::spawn(&mut bash, 0)
+    let (mut child, watchdog) = Watchdog::spawn(bash, 0)
         .map_err(|error| SandboxError::transient(format_args!("cannot start a shell: {error}")))?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
     let ((mut input, mut output), errors) =
@@ -71,7 +115,12 @@ async fn run(
         };
         let receive_errors = drain(errors, &mut stderr, |it| command.emit(Stderr, it));
         let mut streams = pin!(maybe_done(join3(send, receive, receive_errors)));
-        let mut exit = pin!(timeout(command.timeout, child.wait()));
+        let mut exit = pin!(async {
+            tokio::select! {
+                status = timeout(command.timeout, child.wait()) => status.ok(),
+                () = stop => None,
+            }
+        });
         let status = tokio::select! {
             status = &mut exit => status,
             () = &mut streams => exit.await,
@@ -82,7 +131,7 @@ async fn run(
     };
 
     let (stdout, stderr) = (stdout.text(), stderr.text());
-    let Ok(status) = status else { return Ok(CommandOutput::timed_out(stdout, stderr)) };
+    let Some(status) = status else { return Ok(CommandOutput::timed_out(stdout, stderr)) };
     if !started {
         return Err(launcher.cannot_start(excerpt(stderr.trim(), 500)));
     }

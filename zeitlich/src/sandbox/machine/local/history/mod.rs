@@ -19,14 +19,13 @@ use tokio_util::sync::CancellationToken;
 use self::calls::{Calls, Heartbeat};
 use self::changes::Changes;
 use super::Result;
-use super::claim::absent_is_fine;
 use super::json::load;
 use super::layout::{LAST_RECORDED, Layout, SETTINGS};
 use super::settings::{CopyOf, Settings};
 use super::store::Store;
 use crate::sandbox::SandboxError;
 use crate::sandbox::history::{History, Record, Recording};
-use crate::sandbox::machine::unblock;
+use crate::sandbox::machine::{absent_is_fine, unblock};
 use crate::{Applied, Diff, SandboxId};
 
 /// A directory, and where its histories are kept.

@@ -1,0 +1,83 @@
+//! Jobs that, as in a lent sandbox, end only if the run that removes it answers for them.
+
+use super::model::number;
+use super::world::{Shared, World};
+use crate::sandbox::{
+    Background, JobOwner, JobReport, JobRequest, JobState, Sandbox, SandboxError,
+};
+use crate::thread_state::{KnownJob, ThreadState};
+use crate::tool::{CallContext, ToolError};
+
+#[derive(Debug)]
+pub(super) struct Job {
+    id: String,
+    owner: JobOwner,
+}
+
+struct InSandbox(Shared, usize);
+
+impl Shared {
+    pub(super) fn handle(&self, id: &str) -> Sandbox {
+        Sandbox::new(id).with_jobs(InSandbox(self.clone(), number(id)))
+    }
+}
+
+impl Background for InSandbox {
+    async fn start(&self, request: &JobRequest) -> Result<(), SandboxError> {
+        let job = Job { id: request.id.clone(), owner: request.owner.clone().unwrap() };
+        let sandbox = &mut self.0.world().things[self.1];
+        sandbox.jobs.extend((!sandbox.is_lost).then_some(job));
+        Ok(())
+    }
+
+    async fn read(&self, id: &str, from: u64) -> Result<JobReport, SandboxError> {
+        let mut world = self.0.world();
+        let is_running = world.things[self.1].jobs.iter().any(|job| job.id == id);
+        world.met.extend((!is_running).then_some("gone-job"));
+        Ok(JobReport::new(
+            if is_running { JobState::Running } else { JobState::Gone },
+            from,
+            Vec::new(),
+        ))
+    }
+
+    async fn stop(&self, _: &str) -> Result<(), SandboxError> {
+        unreachable!("no simulated tool stops a job")
+    }
+}
+
+/// What `Bash` does with `background: true`.
+pub(super) async fn start(context: &CallContext) -> Result<(), ToolError> {
+    let Some(sandbox) = &context.sandbox else { return Ok(()) };
+    let id = context.call_id().to_owned();
+    sandbox.jobs()?.start(&id, "").await?;
+    context.change(|holdings| holdings.jobs.push(KnownJob { id, ..KnownJob::default() }));
+    Ok(())
+}
+
+impl World {
+    /// Those of an earlier run count as ended with its process.
+    pub(super) fn end_jobs(&mut self, sandbox: &str, run: &JobOwner) {
+        let jobs = &mut self.things[number(sandbox)].jobs;
+        jobs.retain(|job| job.owner.root == run.root && !run.answers_for(&job.owner));
+    }
+
+    pub(super) fn check_no_job_leaks(&mut self) {
+        let have_ended = self.things.iter().all(|it| !it.is_gone || it.jobs.is_empty());
+        self.check(have_ended, "no job outlives its sandbox");
+    }
+
+    /// Before the model of `run` is asked.
+    pub(super) fn check_known_jobs(&mut self, run: usize) {
+        let stored = &self.runs[run];
+        let state = ThreadState::read(self.threads[stored.thread].record.state.as_ref()).unwrap();
+        let sandbox =
+            stored.record.session.sandbox_id().map(|id| &self.things[number(id.as_str())]);
+        let is_running = |known: &KnownJob| {
+            sandbox.is_some_and(|it| it.jobs.iter().any(|job| job.id == known.id))
+        };
+        let is_excused = self.odds.loss != 0 || self.odds.provider_fault != 0;
+        let is_true = is_excused || state.current.jobs.iter().all(is_running);
+        self.check(is_true, "the model is told of each job that is gone");
+    }
+}
