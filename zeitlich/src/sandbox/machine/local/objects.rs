@@ -45,7 +45,7 @@ impl Objects {
     ) -> io::Result<Digest> {
         let incoming = scratch.join(crate::id::token());
         let file = File::create(&incoming)?;
-        let object = fill(&file)?;
+        let object = fill(&file).inspect_err(|_| _ = fs::remove_file(&incoming))?;
         if self.share(object) {
             return fs::remove_file(incoming).map(|()| object);
         }

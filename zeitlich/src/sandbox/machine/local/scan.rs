@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::entry::{Content, Digest, Entry, Kind, Packed, nanos};
 use super::objects::Objects;
-use super::walk::{Walk, about, check};
+use super::walk::{Walk, check};
 use super::{page, parallel, sparse, tree};
 
 /// A larger file is an object by itself.
@@ -112,25 +112,22 @@ impl Scan<'_> {
                 continue;
             }
             check(&self.walk.stop)?;
-            let body = match Body::read(root, path) {
-                Ok(body) => body,
-                Err(error) => {
-                    *kind = self.walk.omit(path, error)?;
-                    continue;
+            let taken = Body::read(root, path).and_then(|body| match body {
+                Body::Small(digest, bytes) => Ok((digest, Some(bytes))),
+                Body::Large(file) => {
+                    let fill = |copy: &File| sparse::digest(&file, Some(copy), &self.walk.stop);
+                    Ok((self.objects.add(self.scratch, fill)?, None))
                 }
-            };
-            let Kind::File(_, content) = kind else { continue };
-            match body {
-                Body::Small(digest, bytes) => match stored(digest) {
+            });
+            match (taken, kind) {
+                (Ok((digest, Some(bytes))), Kind::File(_, content)) => match stored(digest) {
                     Some(known) => *content = Some(known),
                     None => pack.add(digest, &bytes, content),
                 },
-                Body::Large(file) => {
-                    let fill = |copy: &File| sparse::digest(&file, Some(copy), &self.walk.stop);
-                    let digest = self.objects.add(self.scratch, fill);
-                    let digest = digest.map_err(|error| about(path, &error))?;
-                    *content = Some(Content { digest, packed: None });
+                (Ok((digest, _)), kind) => {
+                    *kind = Kind::File(stamp, Some(Content { digest, packed: None }))
                 }
+                (Err(error), kind) => *kind = self.walk.omit(path, error)?,
             }
             if pack.bytes.len() >= FULL_PACK {
                 std::mem::take(&mut pack).store(self)?;

@@ -91,13 +91,14 @@ impl Walk {
         Ok((children, ignores))
     }
 
-    /// What stands for a thing that could not be read, unless the fault is this process's own.
+    /// What stands for a thing that could not be read, unless any other would fail as well.
     pub(super) fn omit(&self, path: &Path, error: io::Error) -> io::Result<Kind> {
+        use ErrorKind::{Interrupted, OutOfMemory, QuotaExceeded, StorageFull};
         // Both numbers mean "too many open files", for which there is no kind.
-        let is_own = matches!(error.raw_os_error(), Some(23 | 24) if cfg!(unix))
-            || matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Interrupted);
+        let is_general = matches!(error.raw_os_error(), Some(23 | 24) if cfg!(unix))
+            || matches!(error.kind(), Interrupted | OutOfMemory | QuotaExceeded | StorageFull);
         if error.kind() != ErrorKind::NotFound {
-            if is_own || self.is_strict {
+            if is_general || self.is_strict {
                 return Err(about(path, &error));
             }
             tracing::warn!(path = %path.display(), %error, "left out a file that cannot be read");
