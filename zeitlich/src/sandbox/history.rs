@@ -23,6 +23,8 @@ impl fmt::Debug for History {
 
 #[async_trait::async_trait]
 pub(crate) trait Record: Send + Sync {
+    /// Notes that the run has got this sandbox, after this many turns.
+    async fn enter(&self, turn: u32) -> Result<()>;
     /// Saves the files as they are before a call of this turn.
     async fn begin(&self, turn: u32) -> Result<Box<dyn Recording>>;
     async fn diff(&self) -> Result<Diff>;

@@ -54,11 +54,8 @@ impl Call {
 /// It cannot fail, or the sandbox would be lost with the step.
 pub(super) async fn list(scope: &Scope, sandbox: &SandboxRef) -> Option<Write> {
     let Owner { record, turn, listing } = Owner::of(scope, sandbox).await.ok()??;
-    // The run has gone back to a checkpoint, which changes its files as a call does.
-    if turn > 0
-        && let Ok(recording) = record.begin(turn).await
-    {
-        _ = recording.end().await;
+    if let Err(error) = record.enter(turn).await {
+        tracing::warn!(%error, "cannot yet record the run's sandbox");
     }
     Some(listing)
 }

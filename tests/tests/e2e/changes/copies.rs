@@ -53,10 +53,22 @@ async fn a_threads_earlier_runs_are_applied_once_and_what_was_undone_is_not() {
 async fn only_a_copy_can_be_applied() {
     let project = Project::new("");
     let runtime = project.run([bash("touch a")]).await;
-    runtime.run::<ByDefault>(play("empty", [bash("touch a")])).await.unwrap();
+    runtime.run::<OnCopy>(play("empty", [bash("touch a")])).await.unwrap();
     for run in ["r", "empty"] {
         refused(runtime.apply(run).await, "did not work on a copy");
     }
+}
+
+#[tokio::test]
+async fn a_destroyed_sandbox_that_was_no_copy_leaves_no_history() {
+    let project = Project::new("");
+    let runtime = project.open().await;
+    runtime.run::<ByDefault>(play("empty", [bash("echo secret > a")])).await.unwrap();
+    assert_eq!(project.sh("find ../local -type f"), "");
+    refused(runtime.diff("empty").await, "was destroyed");
+
+    runtime.run::<ByDefault>(on_copy(&project, [])).await.unwrap();
+    assert_eq!(done(runtime.apply("r").await), ["", ""]);
 }
 
 /// Writes a file, and has its turn taken back.

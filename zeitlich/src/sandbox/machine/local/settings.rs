@@ -30,6 +30,10 @@ pub(super) struct CopyOf {
     id: String,
 }
 
+impl Format for CopyOf {
+    const FORMAT: u32 = 1;
+}
+
 impl Settings {
     pub(super) fn of_copy(directory: std::path::PathBuf) -> Self {
         let copy_of = CopyOf { directory: directory.into(), id: crate::id::token() };

@@ -11,7 +11,7 @@ use super::manifest::{Manifest, Tree};
 use super::objects::Objects;
 use super::scan::Scan;
 use super::walk::Walk;
-use super::{Local, Result, Settings, tree};
+use super::{Local, Result, Settings, history, tree};
 use crate::SandboxId;
 use crate::sandbox::machine::{absent_is_fine, git, misconfigured};
 use crate::sandbox::{ProviderOrSlot, SandboxError, SandboxRequest, SandboxSnapshot};
@@ -137,6 +137,7 @@ impl<'a> Store<'a> {
         if !self.0.root.try_exists()? {
             return Ok(());
         }
+        history::delete_with(self.0, folder)?;
         let claim = self.claim(folder)?;
         absent_is_fine(fs::rename(&folder.path, &claim.place))?;
         claim.clear()?;

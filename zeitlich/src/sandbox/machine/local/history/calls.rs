@@ -1,11 +1,8 @@
 //! The stored calls of one run, each with the tree as it was before and after.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -14,7 +11,7 @@ use super::super::claim::Claim;
 use super::super::entry::{Digest, Stamp, nanos};
 use super::super::ignores::Ignores;
 use super::super::json::{Format, load, save};
-use super::super::layout::{CALLS, Folder, OBJECTS};
+use super::super::layout::{CALLS, COPY_OF, Folder, HISTORIES, OBJECTS};
 use super::super::manifest::StoredPath;
 use super::super::objects::Objects;
 use super::super::scan::Scan;
@@ -24,19 +21,18 @@ use super::super::walk::Walk;
 use super::super::{Result, tree};
 use super::Site;
 use super::changes::compare;
+use super::heartbeat::Heartbeat;
 use crate::sandbox::machine::platform;
+use crate::sandbox::{SandboxError, SandboxErrorKind};
 
 /// A larger file's changes are noticed, but its content is not kept.
 pub(super) const LARGEST_FILE: u64 = 100 << 20;
-/// How often a call that is under way shows that its process lives.
-const BEAT: Duration = Duration::from_millis(40);
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Call {
     pub(super) turn: u32,
     /// Names the directory, which is another one after a restore from a checkpoint.
     pub(super) sandbox: Option<String>,
-    copy_of: Option<CopyOf>,
     pub(super) before: Vec<Digest>,
     /// None while it is under way.
     pub(super) after: Option<Vec<Digest>>,
@@ -59,6 +55,8 @@ pub(super) struct Calls<'a> {
     claim: Claim<'a>,
     stop: CancellationToken,
     pub(super) count: usize,
+    /// What the directory was copied from, which the history remembers when it is gone.
+    pub(super) copy_of: Option<CopyOf>,
 }
 
 impl<'a> Calls<'a> {
@@ -70,7 +68,9 @@ impl<'a> Calls<'a> {
             Err(error) if error.kind() == ErrorKind::NotFound => 0,
             names => names?.filter_map(|it| number(&it.ok()?.path())).max().map_or(0, |it| it + 1),
         };
-        Ok(Self { site, folder, claim, stop, count })
+        let stored = folder.join(COPY_OF);
+        let copy_of = if stored.try_exists()? { Some(load(&stored)?) } else { site.copy_of() };
+        Ok(Self { site, folder, claim, stop, count, copy_of })
     }
 
     pub(super) fn objects(&self) -> Objects {
@@ -81,34 +81,56 @@ impl<'a> Calls<'a> {
         load(&self.path(number))
     }
 
-    /// What the directory was copied from, which the calls remember when it is gone.
-    pub(super) fn copy_of(&self) -> Result<Option<CopyOf>> {
-        Ok(if self.count > 0 { self.get(0)?.copy_of } else { self.site.copy_of() })
+    /// Whether the history goes when its sandbox is destroyed. A copy's is still needed to apply
+    /// it, and one whose run has moved to a restored sandbox goes with that.
+    pub(super) fn goes_with_sandbox(&self) -> bool {
+        let last = self.count.checked_sub(1).and_then(|number| self.get(number).ok());
+        self.copy_of.is_none() && last.is_none_or(|call| call.sandbox == self.sandbox())
+    }
+
+    /// Makes the history's folder, and names it in that of a sandbox that it is to go with.
+    pub(super) fn create(&self) -> Result<()> {
+        if let Some(sandbox) = self.site.sandbox.as_ref().filter(|_| self.copy_of.is_none())
+            && let Some(name) = self.folder.path.file_name()
+        {
+            // If the sandbox is gone, this must not bring its folder back.
+            _ = fs::create_dir(sandbox.join(HISTORIES));
+            fs::write(sandbox.join(HISTORIES).join(name), "")?;
+        }
+        if self.count > 0 {
+            return Ok(());
+        }
+        for name in [OBJECTS, CALLS] {
+            platform::create_private_dir(&self.folder.join(name))?;
+        }
+        if let Some(copy_of) = &self.copy_of {
+            let incoming = self.claim.place.join(COPY_OF);
+            save(&incoming, copy_of)?;
+            fs::rename(incoming, self.folder.join(COPY_OF))?;
+        }
+        tree::sync_directory(&self.folder.path)?;
+        Ok(self.folder.sync_name()?)
     }
 
     pub(super) fn begin(&mut self, turn: u32) -> Result<Heartbeat> {
-        if self.count == 0 {
-            for name in [OBJECTS, CALLS] {
-                platform::create_private_dir(&self.folder.join(name))?;
-            }
-            tree::sync_directory(&self.folder.path)?;
-            self.folder.sync_name()?;
-        }
-        let copy_of = self.site.copy_of();
-        let before = self.scan(copy_of.as_ref())?;
-        self.close_last(|_| Ok(before.clone()))?;
-        let call = Call { turn, sandbox: self.sandbox(), copy_of, before, ..Call::default() };
-        self.put(self.count, &call)?;
-        Ok(Heartbeat::start(self.count, &self.path(self.count))?)
+        self.create()?;
+        let before = self.scan()?;
+        self.close_last(|| Ok(before.clone()))?;
+        let call = Call { turn, sandbox: self.sandbox(), before, ..Call::default() };
+        let number = self.count;
+        self.put(number, &call)?;
+        self.count += 1;
+        Ok(Heartbeat::start(number, &self.path(number))?)
     }
 
     pub(super) fn end(&mut self, heartbeat: Heartbeat) -> Result<()> {
         let (number, mut call) = (heartbeat.number, self.get(heartbeat.number)?);
         drop(heartbeat);
-        let after = self.scan(call.copy_of.as_ref())?;
+        let after = self.scan()?;
         if after == call.before && number > 0 && number + 1 == self.count {
             let previous = self.get(number - 1)?;
             if previous.after.as_ref() == Some(&after) && previous.sandbox == call.sandbox {
+                self.count -= 1;
                 return Ok(fs::remove_file(self.path(number))?);
             }
         }
@@ -118,7 +140,12 @@ impl<'a> Calls<'a> {
 
     /// Ends the last call, if a crash or a cancel kept it from ending.
     pub(super) fn settle(&self) -> Result<()> {
-        self.close_last(|call| self.scan(call.copy_of.as_ref()))
+        if self.site.is_gone() && !self.folder.path.try_exists()? {
+            let message = "the run's sandbox was destroyed, and its history with it; write \
+                `shutdown: keep` to keep both";
+            return Err(SandboxError::new(SandboxErrorKind::Gone, message));
+        }
+        self.close_last(|| self.scan())
     }
 
     /// Adds paths to one of the lists of the calls with these numbers.
@@ -136,7 +163,7 @@ impl<'a> Calls<'a> {
         Ok(())
     }
 
-    fn close_last(&self, now: impl FnOnce(&Call) -> io::Result<Vec<Digest>>) -> Result<()> {
+    fn close_last(&self, now: impl FnOnce() -> io::Result<Vec<Digest>>) -> Result<()> {
         let Some(number) = self.count.checked_sub(1) else { return Ok(()) };
         let mut call = self.get(number)?;
         if call.after.is_some() {
@@ -144,11 +171,10 @@ impl<'a> Calls<'a> {
         }
         let Some(end) = Heartbeat::stopped_at(&self.path(number))? else { return Ok(()) };
         // A local sandbox that is gone has taken the call's changes with it.
-        let is_gone = self.site.sandbox.as_ref().is_some_and(|folder| !folder.exists());
-        if is_gone || call.sandbox != self.sandbox() {
+        if self.site.is_gone() || call.sandbox != self.sandbox() {
             call.after = Some(call.before.clone());
         } else {
-            let (after, root) = (now(&call)?, tree::open(&self.site.directory)?);
+            let (after, root) = (now()?, tree::open(&self.site.directory)?);
             for (path, ..) in compare(&self.objects().into(), &call.before, &after)? {
                 let stamp = root.symlink_metadata(&path).map(|it| Stamp::of(&it));
                 if stamp.is_ok_and(|stamp| stamp.last_touched() > nanos(end)) {
@@ -160,9 +186,9 @@ impl<'a> Calls<'a> {
         self.put(number, &call)
     }
 
-    fn scan(&self, copy_of: Option<&CopyOf>) -> io::Result<Vec<Digest>> {
+    fn scan(&self) -> io::Result<Vec<Digest>> {
         let Site { directory, sandbox, own, .. } = self.site;
-        let ignores = match (copy_of, sandbox) {
+        let ignores = match (&self.copy_of, sandbox) {
             (Some(copy_of), _) => Ignores::around(&PathBuf::from(copy_of.directory.clone())),
             // What lies around a sandbox has nothing to do with it.
             (None, Some(_)) => Ignores::within(directory),
@@ -197,47 +223,4 @@ impl<'a> Calls<'a> {
 
 fn number(path: &Path) -> Option<usize> {
     path.file_stem()?.to_str()?.parse().ok()
-}
-
-/// Keeps a call's file locked and its time fresh. After a crash, that time tells the call's changes
-/// from those that a person has made since.
-pub(super) struct Heartbeat {
-    number: usize,
-    file: File,
-    _stop: mpsc::Sender<()>,
-}
-
-impl Heartbeat {
-    fn start(number: usize, path: &Path) -> io::Result<Self> {
-        let (file, (_stop, stopped)) = (File::options().append(true).open(path)?, mpsc::channel());
-        // Elsewhere a lock would also keep readers out.
-        if cfg!(unix) {
-            file.lock()?;
-        }
-        let beating = file.try_clone()?;
-        file.set_modified(SystemTime::now() + BEAT)?;
-        thread::Builder::new().spawn(move || {
-            while stopped.recv_timeout(BEAT / 2) == Err(RecvTimeoutError::Timeout) {
-                // Ahead of the clock, to cover the time until the next beat.
-                _ = beating.set_modified(SystemTime::now() + BEAT);
-            }
-        })?;
-        Ok(Self { number, file, _stop })
-    }
-
-    /// When the call of this file ended. None while it is under way.
-    fn stopped_at(path: &Path) -> io::Result<Option<SystemTime>> {
-        let file = File::open(path)?;
-        let time = file.metadata()?.modified()?;
-        let has_stopped =
-            if cfg!(unix) { file.try_lock_shared().is_ok() } else { time < SystemTime::now() };
-        Ok(has_stopped.then_some(time))
-    }
-}
-
-impl Drop for Heartbeat {
-    fn drop(&mut self) {
-        _ = self.file.set_modified(SystemTime::now());
-        _ = self.file.unlock();
-    }
 }

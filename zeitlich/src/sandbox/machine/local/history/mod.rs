@@ -6,6 +6,7 @@
 
 mod calls;
 mod changes;
+mod heartbeat;
 mod patch;
 mod rewrite;
 
@@ -16,11 +17,12 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use self::calls::{Calls, Heartbeat};
+use self::calls::Calls;
 use self::changes::Changes;
+use self::heartbeat::Heartbeat;
 use super::Result;
 use super::json::load;
-use super::layout::{LAST_RECORDED, Layout, SETTINGS};
+use super::layout::{Folder, HISTORIES, LAST_RECORDED, Layout, SETTINGS};
 use super::settings::{CopyOf, Settings};
 use super::store::Store;
 use crate::sandbox::SandboxError;
@@ -41,9 +43,12 @@ pub(in crate::sandbox::machine) struct Site {
 
 impl Site {
     pub(super) fn of_sandbox(layout: &Layout, id: &SandboxId) -> Self {
-        let folder = layout.sandbox(id);
-        let layout = layout.clone();
-        Self { layout, directory: folder.files(), sandbox: Some(folder.path), own: None }
+        Self::in_folder(layout, &layout.sandbox(id))
+    }
+
+    fn in_folder(layout: &Layout, folder: &Folder) -> Self {
+        let (layout, sandbox) = (layout.clone(), Some(folder.path.clone()));
+        Self { layout, directory: folder.files(), sandbox, own: None }
     }
 
     /// `data` is the workspace's own part of the data directory.
@@ -60,9 +65,25 @@ impl Site {
         self.sandbox.as_ref().unwrap_or(&self.layout.root).join(LAST_RECORDED)
     }
 
+    fn is_gone(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(|folder| !folder.exists())
+    }
+
     fn copy_of(&self) -> Option<CopyOf> {
         load::<Settings>(&self.sandbox.as_ref()?.join(SETTINGS)).ok()?.copy_of
     }
+}
+
+/// Deletes the histories that go with a folder, if that is a sandbox's and has any.
+pub(super) fn delete_with(layout: &Layout, folder: &Folder) -> Result<()> {
+    for found in fs::read_dir(folder.join(HISTORIES)).into_iter().flatten() {
+        let (site, name) = (Site::in_folder(layout, folder), found?.file_name());
+        let key = name.to_string_lossy();
+        if Calls::open(&site, &key, CancellationToken::new())?.goes_with_sandbox() {
+            Store(layout).remove(&layout.history(&key))?;
+        }
+    }
+    Ok(())
 }
 
 #[derive(Clone)]
@@ -81,14 +102,23 @@ impl RunHistory {
         let _stop = stop.clone().drop_guard();
         unblock(move || work(&mut Calls::open(&site, &key, stop)?)).await
     }
-
-    async fn changes(&self) -> Result<(Changes, Option<CopyOf>)> {
-        self.with_calls(|calls| Ok((Changes::of(calls)?, calls.copy_of()?))).await
-    }
 }
 
 #[async_trait::async_trait]
 impl Record for RunHistory {
+    async fn enter(&self, turn: u32) -> Result<()> {
+        self.with_calls(move |calls| match turn {
+            0 if calls.copy_of.is_none() => Ok(()),
+            0 => calls.create(),
+            // The run has gone back to a checkpoint, which changes its files as a call does.
+            _ => {
+                let heartbeat = calls.begin(turn)?;
+                calls.end(heartbeat)
+            }
+        })
+        .await
+    }
+
     async fn begin(&self, turn: u32) -> Result<Box<dyn Recording>> {
         let heartbeat = self.with_calls(move |calls| calls.begin(turn)).await?;
         Ok(Box::new((self.clone(), heartbeat)))
@@ -108,13 +138,17 @@ impl Record for RunHistory {
     }
 
     async fn apply(&self, earlier: Vec<String>) -> Result<Option<Applied>> {
-        let (own, copy_of) = self.changes().await?;
+        let (own, copy_of) =
+            self.with_calls(|calls| Ok((Changes::of(calls)?, calls.copy_of.clone()))).await?;
         let Some(copy_of) = copy_of else { return Ok(None) };
         let (mut all, mut carried) = (Changes::default(), Vec::new());
         for key in earlier {
             let history = Self { key, ..self.clone() };
-            let (mut changes, of) = history.changes().await?;
-            if of.as_ref() == Some(&copy_of) {
+            let this = Some(copy_of.clone());
+            let changes = history.with_calls(move |calls| {
+                (calls.count > 0 && calls.copy_of == this).then(|| Changes::of(calls)).transpose()
+            });
+            if let Some(mut changes) = changes.await? {
                 // What a person has since taken out of the directory again stays out.
                 changes.by_path.values_mut().for_each(|it| it.retain(|change| !change.is_applied));
                 carried.push((history, changes.unapplied()));
