@@ -14,7 +14,13 @@ pub(super) fn directory() -> Option<PathBuf> {
 }
 
 pub(super) fn command(directory: &Path) -> Command {
-    let mut command = Command::new(env::current_exe().unwrap());
+    wrapped(&["env"], directory)
+}
+
+/// `wrapper` is a command that is given the test's command line.
+pub(super) fn wrapped(wrapper: &[&str], directory: &Path) -> Command {
+    let mut command = Command::new(Path::new("/usr/bin").join(wrapper[0]));
+    command.args(&wrapper[1..]).arg(env::current_exe().unwrap());
     command.args([thread::current().name().unwrap(), "--exact", "--include-ignored"]);
     command.env(DIRECTORY, directory).stdout(std::process::Stdio::piped()).kill_on_drop(true);
     command

@@ -24,7 +24,7 @@ async fn fails(sandbox: &Sandbox, script: &str) -> bool {
 
 /// Whether the user's git finds a program to run in a checkout.
 fn is_armed(checkout: &Path) -> bool {
-    let script = "git config core.fsmonitor; ls \"$(git rev-parse --git-path hooks)\" | grep -x pre-commit; true";
+    let script = "set +e; git config core.fsmonitor; ls \"$(git rev-parse --git-path hooks)\" | grep -x pre-commit; true";
     !on_host(checkout, script).is_empty()
 }
 

@@ -141,10 +141,12 @@ async fn processes_end_with_their_shell(shell: ShellKind) {
 }
 
 #[tokio::test]
+#[ignore = "needs bubblewrap"]
 async fn a_missing_bubblewrap_is_named_with_its_package() {
     let Some(directory) = child::directory() else {
         let empty = temporary();
-        return child::assert_passes(child::command(empty.path()).env("PATH", empty.path())).await;
+        let hiding = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", "/dev/null", "/usr/bin/bwrap"];
+        return child::assert_passes(&mut child::wrapped(&hiding, empty.path())).await;
     };
     let error = Workspace::new(directory).create(&request()).await.unwrap_err();
     assert_eq!(error.kind(), SandboxErrorKind::Configuration);

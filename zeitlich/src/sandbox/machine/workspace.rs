@@ -11,8 +11,8 @@ use crate::{SandboxId, sandbox_provider};
 
 /// Lends agents a directory of the user's, which it never deletes and keeps nothing of its own in.
 ///
-/// There is only this one sandbox, and its id is the directory's canonical path. With nowhere to
-/// keep options it refuses them all; use the setters. Commands run in the
+/// There is only this one sandbox, and its id is the directory's canonical path. It refuses
+/// all options; use the setters. Commands run in the
 /// [isolated](ShellKind::Isolated) shell unless another is chosen.
 ///
 /// ```

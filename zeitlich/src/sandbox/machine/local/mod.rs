@@ -214,6 +214,10 @@ impl SandboxProvider for Local {
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         end_jobs(&self.scratch(id), None).await?;
+        let files = self.scratch_files(id);
+        if !files.is_empty() {
+            tracing::warn!(sandbox = %id, ?files, "files in /tmp and HOME go with their sandbox");
+        }
         let sandbox = self.layout.sandbox(id);
         self.with_store(move |store| store.remove(&sandbox)).await
     }
