@@ -15,6 +15,11 @@ use crate::{SandboxId, sandbox_provider};
 
 type Result<T> = std::result::Result<T, SandboxError>;
 
+/// How many bytes a workspace holds, so that a runaway command cannot use up the machine's memory.
+const CAPACITY: usize = 512 << 20;
+/// The same for `/tmp`, and for `HOME`.
+const SCRATCH_CAPACITY: usize = 128 << 20;
+
 /// Sandboxes that keep their files in memory and run a virtual shell. Nothing touches the host.
 ///
 /// Sandboxes and snapshots last as long as the provider, and its clones share them. It honours
@@ -48,6 +53,8 @@ struct Live {
 
 struct Contents {
     disk: Arc<Memory>,
+    tmp: Arc<Memory>,
+    home: Arc<Memory>,
     env: Environment,
 }
 
@@ -73,7 +80,8 @@ impl InMemory {
 
     pub(crate) fn remove(&self, id: &SandboxId) {
         if let Some(live) = lock(&self.state).sandboxes.remove(id) {
-            live.contents.disk.erase();
+            let Contents { disk, tmp, home, .. } = live.contents;
+            [disk, tmp, home].iter().for_each(|disk| disk.erase());
         }
     }
 
@@ -112,12 +120,15 @@ impl Contents {
     fn copy_for(&self, request: &SandboxRequest) -> Result<Self> {
         check_environment(&request.options.env)?;
         let env = self.env.clone().into_iter().chain(request.options.env.clone()).collect();
-        Ok(Self { disk: Arc::new(Memory::clone(&self.disk)), env })
+        let [disk, tmp, home] =
+            [&self.disk, &self.tmp, &self.home].map(|it| Arc::new(Memory::clone(it)));
+        Ok(Self { disk, tmp, home, env })
     }
 
     fn handle(&self, id: &SandboxId) -> Sandbox {
         let mount = Mount::new(self.disk.clone(), WORKSPACE);
-        let shell = Interpreter { id: id.clone(), mount: mount.clone(), env: self.env.clone() };
+        let (tmp, home, env) = (self.tmp.clone(), self.home.clone(), self.env.clone());
+        let shell = Interpreter { id: id.clone(), mount: mount.clone(), tmp, home, env };
         Sandbox::new(id).with_files(mount).with_exec(shell)
     }
 }
@@ -125,7 +136,9 @@ impl Contents {
 #[diagnostic::do_not_recommend]
 impl SandboxProvider for InMemory {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
-        let empty = Contents { disk: Arc::new(Memory::new()), env: Environment::new() };
+        let [disk, tmp, home] =
+            [CAPACITY, SCRATCH_CAPACITY, SCRATCH_CAPACITY].map(|it| Arc::new(Memory::new(it)));
+        let empty = Contents { disk, tmp, home, env: Environment::new() };
         self.adopt_or_make(request, |_| empty.copy_for(request))
     }
 

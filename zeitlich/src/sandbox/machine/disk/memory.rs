@@ -10,8 +10,6 @@ use super::{Disk, Status, check_readable_size, invalid};
 use crate::sandbox::FileKind;
 use crate::sync::lock;
 
-/// How many bytes one disk holds, so that a runaway command cannot use up the machine's memory.
-const CAPACITY: usize = 512 << 20;
 /// What an entry counts for besides its path and its content.
 const ENTRY_SIZE: usize = 512;
 
@@ -23,6 +21,7 @@ struct Tree {
     /// Paths are ordered name by name, so what a directory holds comes right after it.
     nodes: BTreeMap<PathBuf, Node>,
     used: usize,
+    capacity: usize,
 }
 
 #[derive(Clone)]
@@ -40,8 +39,9 @@ enum Content {
 }
 
 impl Memory {
-    pub(crate) fn new() -> Self {
-        let mut tree = Tree::default();
+    /// A disk that holds at most `capacity` bytes.
+    pub(crate) fn new(capacity: usize) -> Self {
+        let mut tree = Tree { capacity, ..Tree::default() };
         tree.insert(PathBuf::new(), Node::new(Content::Directory, 0o755));
         Self(Mutex::new(tree))
     }
@@ -139,8 +139,8 @@ impl Tree {
     }
 
     fn reserve(&self, bytes: usize) -> io::Result<()> {
-        (self.used + bytes <= CAPACITY).then_some(()).ok_or_else(|| {
-            let message = format!("a sandbox in memory holds at most {} MiB", CAPACITY >> 20);
+        (self.used + bytes <= self.capacity).then_some(()).ok_or_else(|| {
+            let message = format!("this disk in memory holds at most {} MiB", self.capacity >> 20);
             io::Error::new(ErrorKind::StorageFull, message)
         })
     }

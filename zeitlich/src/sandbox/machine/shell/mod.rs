@@ -3,8 +3,6 @@
 mod capture;
 mod hint;
 mod interpreter;
-mod interpreter_files;
-mod interpreter_guard;
 mod isolation;
 mod jobs;
 mod kind;
@@ -99,7 +97,9 @@ impl ShellSetup {
 
         let (env, internet) = (conditions.env, conditions.internet == Some(true));
         let runner = if self.kind == ShellKind::Virtual {
-            Runner::Virtual(Arc::new(Interpreter { id, mount, env }))
+            let (tmp, home) =
+                (Arc::new(Directory(scratch.tmp())), Arc::new(Directory(scratch.home())));
+            Runner::Virtual(Arc::new(Interpreter { id, mount, tmp, home, env }))
         } else {
             let launcher = Launcher::new(self, Some(location), internet)?;
             Runner::Processes(Arc::new(Processes { id, mount, env, launcher }))

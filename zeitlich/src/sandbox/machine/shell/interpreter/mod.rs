@@ -1,20 +1,26 @@
 //! The virtual shell: bashkit's interpreter, in this process.
 
+mod awk;
+mod files;
+mod guard;
+mod memory;
+mod meter;
+mod moves;
+
 use std::future::ready;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use std::{io, thread};
 
-use bashkit::{Bash, ExecutionLimits, InMemoryFs, LimitExceeded, MountableFs, SessionLimits};
+use bashkit::{Bash, LimitExceeded};
+use guard::Shells;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
-use super::interpreter_files::InterpreterFiles;
-use super::interpreter_guard::{Unguarded, guarded};
 use crate::SandboxId;
 use crate::sandbox::OutputStream::{self, Stderr, Stdout};
-use crate::sandbox::machine::disk::Mount;
+use crate::sandbox::machine::disk::{Disk, Mount};
 use crate::sandbox::machine::unblock;
 use crate::sandbox::script::{self, Environment};
 use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
@@ -24,14 +30,19 @@ use crate::sync::lock;
 const STACK_SIZE: usize = 32 << 20;
 /// The interpreter adds its time-out to the time of day, which must not overflow.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-/// A loop with an empty body in `awk` notices neither the time-out nor a stop. Only this ends it.
-const LOOP_LIMIT: usize = 10_000_000;
 /// Left alone, the interpreter waits for background jobs.
 const END_JOBS: &str = "trap 'kill -9 $(jobs -p) 2>/dev/null' EXIT; ";
+const TMP: &str = "/tmp";
+/// That of the interpreter's user.
+const HOME: &str = "/home/sandbox";
 
 pub(crate) struct Interpreter {
     pub(crate) id: SandboxId,
     pub(crate) mount: Mount,
+    /// What commands see as `/tmp`.
+    pub(crate) tmp: Arc<dyn Disk>,
+    /// What commands see as `HOME`.
+    pub(crate) home: Arc<dyn Disk>,
     pub(crate) env: Environment,
 }
 
@@ -39,8 +50,12 @@ pub(crate) struct Interpreter {
 struct Run {
     /// As the interpreter gets it.
     command: Command,
-    mount: Mount,
+    workspace: Mount,
+    tmp: Mount,
+    home: Mount,
     stop: CancellationToken,
+    /// What the script's shells look at to see a stop.
+    flags: Mutex<Vec<Weak<AtomicBool>>>,
     stdout: Mutex<Capture>,
     stderr: Mutex<Capture>,
 }
@@ -51,17 +66,21 @@ impl Exec for Interpreter {
         let mut command = command.clone().timeout(command.timeout.min(LONGEST));
         command.script = [END_JOBS, &script::enter_directory(&command), &command.script].concat();
         command.env = env;
+        command.env.entry("HOME".to_owned()).or_insert_with(|| HOME.to_owned());
         let run = Arc::new(Run {
             command,
-            mount: self.mount.clone(),
+            workspace: self.mount.clone(),
+            tmp: Mount::new(Arc::clone(&self.tmp), TMP),
+            home: Mount::new(Arc::clone(&self.home), HOME),
             stop: CancellationToken::new(),
+            flags: Mutex::default(),
             stdout: Mutex::default(),
             stderr: Mutex::default(),
         });
         let _stop_on_drop = run.stop.drop_guard_ref();
         let (id, shared) = (self.id.clone(), Arc::clone(&run));
         let work = unblock(move || {
-            shared.mount.check_alive(&id)?;
+            shared.workspace.check_alive(&id)?;
             shared.on_own_thread().map_err(SandboxError::from)
         });
         let exit_code =
@@ -80,52 +99,33 @@ impl Run {
     /// A busy script never yields, so it gets a thread, and this one watches for the stop.
     fn on_own_thread(self: Arc<Self>) -> io::Result<Option<i32>> {
         let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
-        let (mut shell, watcher) = (self.shell()?, runtime()?);
-        let cancelled: Arc<AtomicBool> = shell.cancellation_token();
-        let (stop, ended) = (self.stop.clone(), self.stop.child_token());
+        let (mut shell, watcher) = (Shells::outermost(&self), runtime()?);
+        let (run, ended) = (Arc::clone(&self), self.stop.child_token());
         let end_on_drop = ended.clone().drop_guard();
-        let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
-            let _end_on_drop = end_on_drop;
-            Ok(runtime()?.block_on(self.interpret(&mut shell)))
-        })?;
+        let worker = thread::Builder::new()
+            .name("virtual-shell".to_owned())
+            .stack_size(STACK_SIZE)
+            .spawn(move || {
+                let _end_on_drop = end_on_drop;
+                Ok(runtime()?.block_on(run.interpret(&mut shell)))
+            })?;
         watcher.block_on(ended.cancelled());
-        cancelled.store(true, Ordering::Relaxed);
+        for flag in lock(&self.flags).iter().filter_map(Weak::upgrade) {
+            flag.store(true, Ordering::Relaxed);
+        }
         // A script may be slow to notice, and a runtime cannot shut down while this thread waits.
-        if stop.is_cancelled() {
+        if self.stop.is_cancelled() {
             return Ok(None);
         }
         worker.join().map_err(|_| io::Error::other("the virtual shell crashed"))?
     }
 
-    fn shell(&self) -> io::Result<Bash> {
-        let point = &*self.mount.point;
-        let scratch = InMemoryFs::new();
-        scratch.add_dir(point, 0o755);
-        let files = MountableFs::new(Arc::new(scratch));
-        let workspace = InterpreterFiles { mount: self.mount.clone(), stop: self.stop.clone() };
-        files.mount(point, Arc::new(workspace)).map_err(io::Error::other)?;
-
-        // The time-out bounds the work and the captures bound the output. Memory limits stay.
-        let limits = ExecutionLimits::cli()
-            .timeout(self.command.timeout)
-            .max_loop_iterations(LOOP_LIMIT)
-            .max_work_units(u64::MAX)
-            .max_aggregate_input_bytes(u64::MAX)
-            .max_live_intermediate_bytes(256 << 20)
-            .max_stdout_bytes(usize::MAX)
-            .max_stderr_bytes(usize::MAX);
-        let files = Arc::new(files);
-        let unguarded: Unguarded = Arc::new(move || {
-            let builder = Bash::builder().fs(files.clone()).limits(limits.clone());
-            builder.session_limits(SessionLimits::unlimited())
-        });
-        let builder = guarded(&unguarded, &self.mount).cwd(point);
-        Ok(self
-            .command
-            .env
-            .iter()
-            .fold(builder, |builder, (name, value)| builder.env(name, value))
-            .build())
+    /// Makes a stop reach what runs in `shell`.
+    fn watch(&self, shell: &Bash) {
+        let (mut flags, flag) = (lock(&self.flags), shell.cancellation_token());
+        flags.retain(|it| it.strong_count() > 0);
+        flags.push(Arc::downgrade(&flag));
+        flag.store(self.stop.is_cancelled(), Ordering::Relaxed);
     }
 
     fn push(&self, stream: OutputStream, bytes: &[u8]) {
