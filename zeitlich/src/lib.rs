@@ -81,6 +81,7 @@ mod runtime;
 pub mod sandbox;
 #[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model", feature = "mcp"))]
 mod secrets;
+mod seen;
 #[cfg(feature = "server")]
 pub mod server;
 mod session;

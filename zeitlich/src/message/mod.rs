@@ -11,6 +11,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub use crate::document::{Document, DocumentSource};
+use crate::seen::Seen;
 use crate::{RunId, ThreadId};
 
 /// Bedrock's limit. In base64 it is 5 MB, which is within Anthropic's.
@@ -288,12 +289,20 @@ pub struct ToolResult {
     /// The run that answered, if the call went to a subagent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subagent: Option<Box<SubagentRun>>,
+    #[serde(default, skip_serializing_if = "Seen::is_empty")]
+    pub(crate) seen: Box<Seen>,
 }
 
 impl ToolResult {
     /// The result of a call that succeeded.
     pub fn new(call_id: impl Into<String>, content: Vec<Content>) -> Self {
-        Self { call_id: call_id.into(), content, is_error: false, subagent: None }
+        Self {
+            call_id: call_id.into(),
+            content,
+            is_error: false,
+            subagent: None,
+            seen: Box::default(),
+        }
     }
 
     /// The result of a call that failed.

@@ -4,6 +4,8 @@ use std::{fmt, io};
 
 use futures_util::{StreamExt, stream};
 
+use crate::seen::Sight;
+
 /// How many single requests a bulk operation has under way at once, unless it has its own way.
 const CONCURRENCY: usize = 16;
 
@@ -70,20 +72,20 @@ macro_rules! file_operations {
             $(
                 $(#[$read_doc])*
                 pub async fn $read(&self, $($r: &str),*) -> io::Result<$value> {
-                    self.0.$read($($r),*).await
+                    self.system.$read($($r),*).await
                 }
             )*
             $(
                 #[doc = concat!("[`", stringify!($one), "`](Self::", stringify!($one), ") for each path, in order, and in few requests.")]
                 pub async fn $many(&self, paths: &[String]) -> Vec<io::Result<$each>> {
-                    self.0.$many(paths).await
+                    self.system.$many(paths).await
                 }
             )*
             $(
                 $(#[$write_doc])*
                 pub async fn $write(&mut self, $($w: &str,)* $($bytes: impl AsRef<[u8]>)?)
                 -> io::Result<()> {
-                    self.0.$write($($w,)* $($bytes.as_ref())?).await
+                    self.system.$write($($w,)* $($bytes.as_ref())?).await
                 }
             )*
         }
@@ -126,12 +128,16 @@ file_operations! {
 ///
 /// A tool that takes `&Files` can only read, and runs beside other readers. One that takes
 /// `&mut Files` can write, and runs in its turn.
-pub struct Files(pub(super) Arc<dyn AnyFileSystem>);
+pub struct Files {
+    pub(super) system: Arc<dyn AnyFileSystem>,
+    /// What the thread has seen of them, during a call of a tool.
+    pub(crate) sight: Option<Arc<Sight>>,
+}
 
 impl Files {
     /// The workspace's absolute path, as commands see it. Relative paths start there.
     pub fn workspace(&self) -> &str {
-        self.0.workspace()
+        self.system.workspace()
     }
 
     /// A file's text, which must be UTF-8.
@@ -192,12 +198,28 @@ pub struct Metadata {
     pub size: u64,
     /// When it last changed, if the file system tells.
     pub modified: Option<SystemTime>,
+    /// How many more hard links a file has, if the file system tells.
+    pub(crate) other_names: u64,
 }
 
 impl Metadata {
     /// Puts metadata together.
     pub fn new(kind: FileKind, size: u64, modified: Option<SystemTime>) -> Self {
-        Self { kind, size, modified }
+        Self { kind, size, modified, other_names: 0 }
+    }
+
+    /// What to say after this file was replaced, if that parted it from its other names.
+    ///
+    /// Writing through the link would not be atomic, and could change a file outside the workspace,
+    /// such as one in a package manager's store.
+    #[cfg(any(feature = "local", feature = "tools"))]
+    pub(crate) fn parting_remark(&self) -> Option<String> {
+        let others = match self.other_names {
+            0 => return None,
+            1 => "its other name keeps".to_owned(),
+            count => format!("its {count} other names keep"),
+        };
+        Some(format!("it was a hard link and is now a file of its own; {others} the old content"))
     }
 }
 

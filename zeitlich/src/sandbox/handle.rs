@@ -93,7 +93,7 @@ impl Sandbox {
     }
 
     pub(super) fn unguarded_files(&self) -> Result<Files, SandboxError> {
-        self.unguarded.clone().map_or_else(|| self.files(), |files| Ok(Files(files)))
+        self.unguarded.clone().map_or_else(|| self.files(), |system| Ok(Files { system, sight: None }))
     }
 
     /// Says that its files are somebody's own, so that the library puts no skills among them.
@@ -118,7 +118,7 @@ impl Sandbox {
     /// If it has no file system.
     pub fn files(&self) -> Result<Files, SandboxError> {
         let open = self.files.as_ref().ok_or_else(|| self.lacks("has no file system"))?;
-        Ok(Files(open(self.run.as_ref(), &self.skills)))
+        Ok(Files { system: open(self.run.as_ref(), &self.skills), sight: None })
     }
 
     /// Its shell.

@@ -1,6 +1,7 @@
 //! Loading skills from a disk.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs;
 use std::io::Read as _;
@@ -52,25 +53,26 @@ impl Loader {
             return Ok(());
         }
         let (manifests, others): (Vec<_>, Vec<_>) =
-            self.list(directory, depth)?.into_iter().partition(|path| {
-                path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MANIFEST))
-            });
+            self.list(directory, depth)?.into_iter().partition(|path| is_manifest(path));
         match &manifests[..] {
             [] => {
                 let mut below = others.iter().filter(|path| path.is_dir() || !path.exists());
                 below.try_for_each(|path| self.search(path, depth + 1))
             }
             [manifest] => {
-                let mut skill = self.manifest(manifest, &root)?;
-                self.gather(&mut skill, others, "", &root, depth)?;
+                let real = manifest.canonicalize().map_err(|error| unreadable(manifest, error))?;
+                let bounds = Bounds::new(root, &real);
+                let mut skill = self.manifest(manifest, &real)?;
+                self.gather(&mut skill, others, "", &bounds, depth)?;
                 self.add(skill, manifest)
             }
             _ => Err(refuse(directory, format_args!("it has {MANIFEST} twice; remove one"))),
         }
     }
 
-    fn manifest(&mut self, path: &Path, root: &Path) -> Result<Skill, SkillError> {
-        let text = String::from_utf8(self.read(path, &within(root, path)?)?).ok();
+    /// It may be a link to anywhere, since a file with no skill's front matter is refused.
+    fn manifest(&mut self, path: &Path, real: &Path) -> Result<Skill, SkillError> {
+        let text = String::from_utf8(self.read(path, real)?).ok();
         let text = text.filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| refuse(path, "it is not UTF-8; save it as that"))?;
         Skill::parse(&text).map_err(|error| error.at(path))
@@ -81,16 +83,16 @@ impl Loader {
         skill: &mut Skill,
         paths: Vec<PathBuf>,
         prefix: &str,
-        root: &Path,
+        bounds: &Bounds,
         depth: usize,
     ) -> Result<(), SkillError> {
         for path in paths {
             let name = path.file_name().and_then(|name| name.to_str());
             let name = name.ok_or_else(|| refuse(&path, "its name is not UTF-8; rename it"))?;
-            let real = within(root, &path)?;
+            let real = bounds.resolve(&path)?;
             if real.is_dir() {
                 let below = self.list(&path, depth + 1)?;
-                self.gather(skill, below, &format!("{prefix}{name}/"), root, depth + 1)?;
+                self.gather(skill, below, &format!("{prefix}{name}/"), bounds, depth + 1)?;
             } else {
                 skill.resources.insert(format!("{prefix}{name}"), self.read(&path, &real)?);
             }
@@ -123,7 +125,7 @@ impl Loader {
             if self.entries > MAX_RESOURCES {
                 return Err(set::too_large().at(directory));
             }
-            if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            if !is_hidden(&entry.file_name()) {
                 paths.push(entry.path());
             }
         }
@@ -147,13 +149,39 @@ impl Loader {
     }
 }
 
-/// Where `path` really is. A downloaded skill must not hand the host's files to a model.
-fn within(root: &Path, path: &Path) -> Result<PathBuf, SkillError> {
-    let real = path.canonicalize().map_err(|error| unreadable(path, error))?;
-    match real.starts_with(root) {
-        true => Ok(real),
-        false => Err(refuse(path, "it is a link that leads out of its skill; copy the file in")),
+fn is_manifest(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MANIFEST))
+}
+
+/// Where a skill's links may lead. A downloaded skill must not hand the host's files to a model.
+struct Bounds {
+    root: PathBuf,
+    /// The skill whose manifest this one's is a link to. GNU Stow links each file by itself.
+    source: Option<PathBuf>,
+}
+
+impl Bounds {
+    fn new(root: PathBuf, manifest: &Path) -> Self {
+        let source = manifest.parent().filter(|_| is_manifest(manifest));
+        Self { root, source: source.map(Path::to_owned) }
     }
+
+    /// Where `path` really is.
+    fn resolve(&self, path: &Path) -> Result<PathBuf, SkillError> {
+        let real = path.canonicalize().map_err(|error| unreadable(path, error))?;
+        let in_source = self.source.as_ref().and_then(|source| real.strip_prefix(source).ok());
+        let is_resource = in_source.is_some_and(|below| !below.iter().any(is_hidden));
+        match real.starts_with(&self.root) || is_resource {
+            true => Ok(real),
+            false => {
+                Err(refuse(path, "it is a link that leads out of its skill; copy the file in"))
+            }
+        }
+    }
+}
+
+fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 fn unreadable(path: &Path, error: std::io::Error) -> SkillError {

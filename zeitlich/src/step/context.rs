@@ -5,10 +5,13 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 use super::Scope;
+use super::transcript::Transcript;
 use crate::EventKind;
 use crate::sandbox::Sandbox;
-use crate::session::StepId;
+use crate::seen::{Seen, Sight};
+use crate::session::{CallRef, StepId};
 use crate::store::Write;
+use crate::sync::lock;
 use crate::thread_state::ThreadState;
 use crate::tool::CallContext;
 
@@ -28,6 +31,7 @@ impl Scope {
             call_id: call_id.to_owned(),
             key: self.step_key(step),
             sandbox,
+            sight: None,
             resources: Arc::clone(&self.registry.resources),
             state: Arc::new(Mutex::new(self.state())),
             cancellation: cancel.child_token(),
@@ -37,6 +41,18 @@ impl Scope {
                 audience().inspect(|audience| audience.tell(&run, depth, progress));
             }),
         }
+    }
+
+    /// What the thread has seen of its files, for the call at `at`.
+    pub(super) fn sight(&self, at: CallRef, sandbox: &Sandbox, can_read: bool) -> Arc<Sight> {
+        let mut own = Seen::default();
+        let since = sandbox.is_lent().then(|| {
+            let stored = self.inspect(|it| it.results().find_map(|(_, result)| result.seen.since));
+            stored.unwrap_or_else(|| *own.since.insert(self.started_at))
+        });
+        let transcript = Arc::clone(&self.transcript);
+        let earlier = Box::new(move |path: &str| last_seen(&lock(&transcript), at, path));
+        Arc::new(Sight { earlier, since, can_read, own: Mutex::new(own) })
     }
 
     pub(super) fn state(&self) -> Arc<ThreadState> {
@@ -67,6 +83,14 @@ impl Scope {
     fn turn_key(&self, reply: u32) -> String {
         self.step_key(reply.into())
     }
+}
+
+/// The model made this call before it got what the other calls of its reply read.
+fn last_seen(transcript: &Transcript, at: CallRef, path: &str) -> Option<String> {
+    transcript.results().rev().find_map(|(position, result)| {
+        let seen = &result.seen;
+        if position < at.reply { seen.digest(path) } else { seen.written.get(path) }.cloned()
+    })
 }
 
 impl From<ThreadState> for Write {

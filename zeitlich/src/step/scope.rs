@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::keep_alive::Renewals;
 use super::transcript::Transcript;
@@ -33,6 +33,7 @@ pub(crate) struct Scope {
     pub(super) root: RunId,
     pub(crate) run: Arc<RunContext>,
     pub(super) depth: u32,
+    pub(super) started_at: SystemTime,
     pub(super) sandbox_options: Arc<SandboxOptions>,
     pub(super) renewals: Arc<Renewals>,
     nonce: Arc<str>,
@@ -41,7 +42,7 @@ pub(crate) struct Scope {
     letters: Arc<Mutex<Vec<Letter>>>,
     prompt: Arc<Mutex<Vec<Content>>>,
     /// Until the thread is cut, this copy only ever lacks the newest messages.
-    transcript: Arc<Mutex<Arc<Transcript>>>,
+    pub(super) transcript: Arc<Mutex<Arc<Transcript>>>,
     /// Set in a [draft](Self::draft): the messages of a commit that may yet be refused.
     drafted: Option<Arc<Mutex<BTreeMap<u32, Message>>>>,
 }
@@ -70,6 +71,7 @@ impl Scope {
             root: record.root.clone(),
             run,
             depth: record.session.plan().depth,
+            started_at: record.started_at,
             sandbox_options: Arc::new(std::mem::take(&mut record.input.sandbox_options)),
             nonce: record.input.nonce.as_str().into(),
             prompt: Arc::new(Mutex::new(std::mem::take(&mut record.prompt))),

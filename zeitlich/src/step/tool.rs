@@ -15,12 +15,15 @@ use crate::agent::subagent_tool;
 use crate::hook::ToolUse;
 use crate::letter::Decision;
 use crate::message::{ToolCall, ToolResult};
+use crate::seen::Seen;
 use crate::session::{CallRef, Receipt, SandboxRef, Start, Then};
+use crate::sync::lock;
 use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
 use crate::{EventKind, Failure, FailureKind, PendingKind};
 
 /// How long a tool that watches its cancellation has to react to it.
 const GRACE: Duration = Duration::from_secs(2);
+const FILE_READ: &str = "FileRead";
 
 pub(crate) const UNKNOWN: &str = "the process was interrupted during this call, so its outcome is unknown: it \
     may have had all of its effect, some or none; check before you repeat it";
@@ -79,7 +82,11 @@ pub(super) async fn run(
             Some(live) => Some(live?),
         },
     };
-    let fresh_context = || scope.context(start.id, &call.id, sandbox.clone(), cancel);
+    let sight = sandbox.as_ref().map(|it| scope.sight(at, it, agent.tool(FILE_READ).is_some()));
+    let fresh_context = || CallContext {
+        sight: sight.clone(),
+        ..scope.context(start.id, &call.id, sandbox.clone(), cancel)
+    };
 
     let arguments = serde_json::from_str(call.arguments()).unwrap_or_default();
     let mut used = ToolUse {
@@ -147,7 +154,8 @@ pub(super) async fn run(
         Ok(()) if rewinds => Some(Then::Rewind),
         Ok(()) => outcome.as_ref().is_ok_and(|output| output.ends_run).then_some(Then::EndRun),
     };
-    let mut finished = answer(scope, at, &call, outcome, then);
+    let seen = sight.map(|sight| lock(&sight.own).clone()).unwrap_or_default();
+    let mut finished = answer_with(scope, at, &call, outcome, then, seen);
     finished.writes.extend(state.into_iter().chain(recorded.end(cancel).await));
     Ok(finished)
 }
@@ -160,13 +168,24 @@ pub(super) fn answer(
     outcome: Result<ToolOutput, ToolError>,
     then: Option<Then>,
 ) -> Finished {
+    answer_with(scope, at, call, outcome, then, Seen::default())
+}
+
+fn answer_with(
+    scope: &Scope,
+    at: CallRef,
+    call: &ToolCall,
+    outcome: Result<ToolOutput, ToolError>,
+    then: Option<Then>,
+    seen: Seen,
+) -> Finished {
     let (result, usage) = match outcome {
         Ok(output) => (ToolResult::new(&call.id, output.content), output.usage),
         Err(error) => (ToolResult::error(&call.id, error.to_string()), crate::Usage::default()),
     };
     Finished {
         receipt: Receipt::Answered { usage, then },
-        writes: vec![result::store(scope, at, call, result)],
+        writes: vec![result::store(scope, at, call, ToolResult { seen: seen.into(), ..result })],
     }
 }
 

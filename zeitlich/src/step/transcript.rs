@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use crate::message::Message;
+use crate::message::{Message, ToolResult};
 use crate::model::Memo;
 use crate::store::{self, Store, ThreadKey};
 use crate::thread_state::ThreadState;
@@ -63,6 +63,15 @@ impl Transcript {
 
     pub(super) fn message(&self, position: u32) -> Option<&Message> {
         self.messages.get(position as usize)
+    }
+
+    /// The results with their positions, in order, also those beyond a gap.
+    pub(super) fn results(&self) -> impl DoubleEndedIterator<Item = (u32, &ToolResult)> {
+        let early = self.early.iter().map(|(position, message)| (*position, message));
+        (0..self.length()).zip(&self.messages).chain(early).filter_map(|(at, it)| match it {
+            Message::Tool(result) => Some((at, result)),
+            _ => None,
+        })
     }
 
     pub(super) fn has_call(&self, id: &str) -> bool {

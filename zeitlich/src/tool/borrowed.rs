@@ -99,7 +99,9 @@ impl Borrowed for Files {
     const NEEDS: Needs = Needs::sandbox(Features::FILES, Access::Read);
 
     fn borrow(call: &CallContext) -> Result<Self, ToolError> {
-        Ok(Sandbox::borrow(call)?.files()?)
+        let mut files = Sandbox::borrow(call)?.files()?;
+        files.sight.clone_from(&call.sight);
+        Ok(files)
     }
 }
 

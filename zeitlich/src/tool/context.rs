@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{AgentState, Borrowed, ToolError};
 use crate::RunContext;
 use crate::sandbox::Sandbox;
+use crate::seen::Sight;
 use crate::sync::lock;
 use crate::thread_state::{Holdings, ThreadState};
 
@@ -33,6 +34,8 @@ pub struct CallContext {
     pub(crate) call_id: String,
     pub(crate) key: String,
     pub(crate) sandbox: Option<Sandbox>,
+    /// What the thread has seen of the sandbox's files, in a call of a tool.
+    pub(crate) sight: Option<Arc<Sight>>,
     pub(crate) resources: Arc<Resources>,
     pub(crate) state: Arc<Mutex<Arc<ThreadState>>>,
     pub(crate) cancellation: CancellationToken,
@@ -49,6 +52,7 @@ impl CallContext {
             call_id: "detached".to_owned(),
             key: crate::id::token(),
             sandbox: None,
+            sight: None,
             resources: Arc::default(),
             state: Arc::default(),
             cancellation: CancellationToken::new(),

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use zeitlich::sandbox::{
     Sandbox, SandboxOptions, SandboxProvider, SandboxRequest, ShellKind, Workspace,
 };
-use zeitlich::tool::builtin::{FileEdit, FileRead, Glob, Grep};
+use zeitlich::tool::builtin::{FileEdit, FileRead, FileWrite, Glob, Grep};
 
 async fn sandbox() -> (Sandbox, Option<TempDir>) {
     let directory = tempfile::tempdir().unwrap();
@@ -34,6 +34,19 @@ async fn no_tool_waits_on_a_pipe() {
         project.ok(Glob {}, json!({"pattern": "*"})).await.starts_with("f\n[skipped `.ignore`")
     );
     assert!(project.ok(Grep {}, json!({"pattern": "a"})).await.starts_with("f:1:a\n[skipped"));
+}
+
+#[tokio::test]
+#[cfg(unix)]
+async fn a_hard_link_that_is_parted_is_reported() {
+    let project = Project::with(&[("f", "old")]).await;
+    project.run("ln f g && ln f h").await;
+    let edit = json!({"path": "f", "old_string": "old", "new_string": "new"});
+    assert_says(&project.ok(FileEdit {}, edit).await, &["hard link", "2 other names keep the old"]);
+    let write = json!({"path": "g", "content": "new"});
+    assert_says(&project.ok(FileWrite {}, write.clone()).await, &["its other name keeps the old"]);
+    assert_eq!(project.ok(FileWrite {}, write).await, "wrote 3 bytes to `g`");
+    assert_eq!([project.text("f").await, project.text("h").await], ["new", "old"]);
 }
 
 #[tokio::test]

@@ -200,3 +200,13 @@ async fn a_stopped_command_frees_its_thread() {
         child::until(script, || !is_running()).await;
     }
 }
+
+#[tokio::test]
+async fn a_hard_link_that_is_parted_is_reported() {
+    let directory = temporary();
+    fs::write(directory.path().join("a"), "old").unwrap();
+    fs::hard_link(directory.path().join("a"), directory.path().join("b")).unwrap();
+    let shell = workspace(&directory, ShellKind::Virtual).await.shell().unwrap();
+    let output = shell.exec("echo new > a").await.unwrap();
+    assert!(output.stderr.contains("/a: it was a hard link"), "{output:?}");
+}

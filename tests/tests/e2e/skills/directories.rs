@@ -33,6 +33,38 @@ fn skills_are_found_at_any_level_with_their_visible_files() {
 }
 
 #[test]
+fn files_that_are_linked_one_by_one_load_but_reach_no_further_than_their_skill() {
+    let world = World::new();
+    write(world.path("dotfiles/tea/SKILL.md"), manifest("tea"));
+    write(world.path("dotfiles/coffee.md"), manifest("coffee"));
+    for file in ["dotfiles/tea/menu.md", "dotfiles/tea/.env", "dotfiles/key"] {
+        write(world.path(file), "text");
+    }
+    let link = |target: &str, name: &str| {
+        fs::create_dir_all(world.path(name).parent().unwrap()).unwrap();
+        symlink(world.path(target), world.path(name)).unwrap();
+    };
+    link("dotfiles/tea/SKILL.md", "all/tea/SKILL.md");
+    link("dotfiles/tea/menu.md", "all/tea/menu.md");
+    link("dotfiles/coffee.md", "all/coffee/SKILL.md");
+
+    let skills = Skills::load(world.path("all")).unwrap();
+    assert_eq!(skills.iter().map(Skill::name).collect::<Vec<_>>(), ["coffee", "tea"]);
+    assert!(skills.get("tea").unwrap().resources().eq([("menu.md", &b"text"[..])]));
+
+    for (target, name, says) in [
+        ("dotfiles/tea/.env", "all/tea/env", "leads out"),
+        ("dotfiles/key", "all/tea/key", "leads out"),
+        ("dotfiles/key", "all/coffee/key", "leads out"),
+        ("dotfiles/key", "all/key/SKILL.md", "no front matter"),
+    ] {
+        link(target, name);
+        assert_refused(Skills::load(world.path("all")), &[name, says]);
+        fs::remove_file(world.path(name)).unwrap();
+    }
+}
+
+#[test]
 fn a_fault_is_refused_with_its_path() {
     type Damage = fn(&World);
     let cases: [(Damage, &[&str]); 10] = [

@@ -10,7 +10,8 @@ use super::FileEntry;
 use crate::sandbox::files::check_path;
 use crate::sandbox::{DirEntry, FileKind, Metadata};
 
-const DIRECTORY: Metadata = Metadata { kind: FileKind::Directory, size: 0, modified: None };
+const DIRECTORY: Metadata =
+    Metadata { kind: FileKind::Directory, size: 0, modified: None, other_names: 0 };
 
 pub(super) fn place(path: &str) -> io::Result<String> {
     check_path(path.as_bytes())?;

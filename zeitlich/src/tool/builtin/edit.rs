@@ -3,7 +3,10 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::page::{Page, counted, quoted, shorten};
+use super::file::Loaded;
+use super::page::{Page, counted, quoted, shorten, with_remarks};
+use super::replace::shared;
+use super::version::Versions;
 use super::{Edit, file, offload};
 use crate::sandbox::Files;
 use crate::tool;
@@ -54,11 +57,22 @@ pub async fn FileMultiEdit(
         let count = edits.len();
         return Err(ToolError::new(format!("`edits` has {count} items; give 1 to {MAX_EDITS}")));
     }
-    let before = file::load(files, &path).await?;
-    let name = quoted(&path);
-    let (after, report) = offload(move || apply_all(&name, &before, &edits)).await??;
+    let Loaded { path, metadata, bytes: before, remark } = file::load(files, &path).await?;
+    let (name, versions, parted) =
+        (quoted(&path), Versions::of(files, &path), metadata.parting_remark());
+    let (edited, is_unseen, versions) = offload(move || {
+        (apply_all(&name, &before, &edits), versions.is_unseen(&metadata, &before), versions)
+    })
+    .await?;
+    let (after, report) = edited?;
     file::save(files, &path, &after).await?;
-    Ok(report)
+    let changed = (is_unseen && versions.was_seen())
+        .then(|| "the file has other changes since you last saw it, which were kept".to_owned());
+    // An edit keeps another's change without showing it, so a write must still be refused.
+    if !is_unseen {
+        versions.wrote(after).await?;
+    }
+    Ok(with_remarks(report, [remark, changed, parted]))
 }
 
 /// The edited bytes, and what to tell the model.
@@ -97,9 +111,28 @@ fn hunks(before: &[u8], after: &[u8]) -> String {
     let (before, after) = (file::text(before), file::text(after));
     let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_lines(&*before, &*after);
     let diff = diff.unified_diff().context_radius(2).to_string();
-    let mut lines = diff.lines().map(|line| shorten(line, 0, MAX_DIFF_LINE_BYTES).into_owned());
-    if lines.try_for_each(|line| page.push(line)).is_err() {
+    if shortened(&Vec::from_iter(diff.lines())).try_for_each(|line| page.push(line)).is_err() {
         page.note("the rest of the diff is left out");
     }
     page.into_text()
+}
+
+/// A diff's lines, with each long one shortened around the place where it changes.
+fn shortened<'a>(lines: &'a [&str]) -> impl Iterator<Item = String> + 'a {
+    let is_change = |line: &&str| line.starts_with(['-', '+', '\\']);
+    lines.chunk_by(move |one, next| is_change(one) && is_change(next)).flat_map(|block| {
+        let side = |sign| Vec::from_iter(block.iter().filter_map(|line| line.strip_prefix(sign)));
+        let sides = [side('-'), side('+')];
+        let mut taken = [0, 0];
+        block.iter().map(move |line| {
+            let Some(own) = ['-', '+'].iter().position(|&sign| line.starts_with(sign)) else {
+                return shorten(line, 0, MAX_DIFF_LINE_BYTES).into_owned();
+            };
+            let (sign, text) = line.split_at(1);
+            let counterpart = sides[1 - own].get(taken[own]).map_or(&[][..], |it| it.as_bytes());
+            taken[own] += 1;
+            let focus = shared(text.as_bytes().iter(), counterpart.iter());
+            format!("{sign}{}", shorten(text, focus, MAX_DIFF_LINE_BYTES))
+        })
+    })
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, ErrorKind};
 
 use super::page::quoted;
+use super::{look_alike, pdf};
 use crate::sandbox::{FileKind, Files, Metadata};
 use crate::text::excerpt;
 use crate::tool::ToolError;
@@ -12,12 +13,17 @@ use crate::tool::ToolError;
 pub(super) const MAX_FILE_BYTES: u64 = 20_000_000;
 
 /// A regular file's bytes. Anything else is refused unread, since a pipe may never end.
-pub(super) async fn read(files: &Files, path: &str, limit: u64) -> io::Result<Vec<u8>> {
-    check(&files.stat(path).await?, limit)?;
+pub(super) async fn read_known(
+    files: &Files,
+    path: &str,
+    metadata: &Metadata,
+    limit: u64,
+) -> io::Result<Vec<u8>> {
+    check(metadata, limit)?;
     files.read(path).await
 }
 
-/// [`read`] for many files whose metadata is at hand, in order and in few requests.
+/// [`read_known`] for many files, in order and in few requests.
 pub(super) async fn read_all(
     files: &Files,
     wanted: Vec<(String, io::Result<Metadata>)>,
@@ -48,8 +54,39 @@ fn check_size(size: u64, limit: u64) -> io::Result<()> {
     Err(io::Error::new(ErrorKind::FileTooLarge, message))
 }
 
-pub(super) async fn load(files: &Files, path: &str) -> Result<Vec<u8>, ToolError> {
-    read(files, path, MAX_FILE_BYTES).await.map_err(|error| failure(files, "read", path, &error))
+/// What is at `path`, or at the one path that looks like it, and which of the two.
+pub(super) async fn locate(files: &Files, path: &str) -> io::Result<(String, Metadata)> {
+    let missing = match files.stat(path).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => error,
+        found => return Ok((path.to_owned(), found?)),
+    };
+    match &look_alike::find(files, path).await[..] {
+        [] => Err(missing),
+        [only] => Ok((only.clone(), files.stat(only).await?)),
+        several => Err(io::Error::other(format!(
+            "it does not exist, but the JSON strings {} look like it; give one of them",
+            look_alike::spelt_out(several)
+        ))),
+    }
+}
+
+pub(super) struct Loaded {
+    pub(super) path: String,
+    pub(super) metadata: Metadata,
+    pub(super) bytes: Vec<u8>,
+    /// What the model must be told if the path is not the one that it gave.
+    pub(super) remark: Option<String>,
+}
+
+pub(super) async fn load(files: &Files, given: &str) -> Result<Loaded, ToolError> {
+    let failure = |error| failure(files, "read", given, &error);
+    let (path, metadata) = locate(files, given).await.map_err(failure)?;
+    let bytes = read_known(files, &path, &metadata, MAX_FILE_BYTES).await.map_err(failure)?;
+    let remark = (path != given).then(|| {
+        let real = look_alike::spelt_out(std::slice::from_ref(&path));
+        format!("the path only looks like the one you gave; in JSON it is {real}")
+    });
+    Ok(Loaded { path, metadata, bytes, remark })
 }
 
 pub(super) async fn save(files: &mut Files, path: &str, bytes: &[u8]) -> Result<(), ToolError> {
@@ -81,18 +118,28 @@ pub(super) enum NotText {
     Binary,
     #[error("it is UTF-16 text; convert it to UTF-8 first")]
     Utf16,
+    #[error("it is a PDF, which can only be read as a whole")]
+    Pdf,
 }
 
 /// A file is binary if there is a NUL among its first 8,000 bytes, which is how Git tells.
 pub(super) fn check_text(bytes: &[u8]) -> Result<(), NotText> {
     match bytes {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(NotText::Utf16),
+        _ if pdf::is_pdf(bytes) => Err(NotText::Pdf),
         _ if bytes.iter().take(8000).any(|&byte| byte == 0) => Err(NotText::Binary),
         _ => Ok(()),
     }
 }
 
-/// A file's text as the model sees it: no byte-order mark, and U+FFFD for what is not UTF-8.
+/// Whether a CR alone ends the file's lines. Beside any LF it does not, as for `grep -n`.
+pub(super) fn ends_lines_in_cr(bytes: &[u8]) -> bool {
+    !bytes.contains(&b'\n') && bytes.contains(&b'\r')
+}
+
+/// A file's text as the model sees it: no byte-order mark, U+FFFD for what is not UTF-8, and LF
+/// where CR ends the lines.
 pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+    let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    if ends_lines_in_cr(bytes) { text.replace('\r', "\n").into() } else { text }
 }

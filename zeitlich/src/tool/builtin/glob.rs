@@ -29,9 +29,10 @@ pub async fn Glob(
     };
     let pattern = Pattern::new(Names { pattern: "pattern", directory: "root" }, &pattern)?;
     let root = Root::new(files.workspace(), &root.unwrap_or_default());
-    let name = quoted(root.path());
-    let metadata = files.stat(root.path()).await;
-    let metadata = metadata.map_err(|error| file::failure(files, "search", root.path(), &error))?;
+    let located = file::locate(files, root.path()).await;
+    let (path, metadata) =
+        located.map_err(|it| file::failure(files, "search", root.path(), &it))?;
+    let (root, name) = (Root::new(files.workspace(), &path), quoted(&path));
     if metadata.kind != FileKind::Directory {
         return Err(ToolError::new(format_args!("`root` must be a directory, and {name} is not")));
     }

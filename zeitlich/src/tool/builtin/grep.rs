@@ -59,17 +59,19 @@ pub async fn Grep(
 
     let root = Root::new(files.workspace(), &path.unwrap_or_default());
     let name = quoted(root.path());
-    let metadata = files.stat(root.path()).await.map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound if root.path().contains('*') => {
-            ToolError::new(format!("{name} does not exist; give a pattern for files as `glob`"))
-        }
-        _ => file::failure(files, "search", root.path(), &error),
-    })?;
+    let (path, metadata) =
+        file::locate(files, root.path()).await.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if root.path().contains('*') => {
+                ToolError::new(format!("{name} does not exist; give a pattern for files as `glob`"))
+            }
+            _ => file::failure(files, "search", root.path(), &error),
+        })?;
+    let root = Root::new(files.workspace(), &path);
     if metadata.kind == FileKind::Directory {
         let (found, skipped) = walk(files, &root, glob).await?;
         return search_all(files, found, skipped, search).await;
     }
-    let bytes = file::load(files, root.path()).await?;
+    let bytes = file::load(files, root.path()).await?.bytes;
     file::check_text(&bytes)
         .map_err(|why| ToolError::new(format!("cannot search {name}: {why}")))?;
     let search = search.through(root.path().to_owned(), bytes).await?;

@@ -19,14 +19,17 @@ mod glob;
 mod grep;
 mod ignores;
 mod job;
+mod look_alike;
 mod page;
 mod pattern;
+mod pdf;
 mod question;
 mod read;
 mod replace;
 mod root;
 mod skipped;
 mod tasks;
+mod version;
 mod walk;
 mod write;
 

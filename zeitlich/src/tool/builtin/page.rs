@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use crate::message::Content;
 use crate::text::excerpt;
+use crate::tool::ToolOutput;
 pub(super) use crate::tool::output::MAX_OUTPUT;
 
 /// Whole lines, up to a size.
@@ -34,6 +36,15 @@ impl Page {
     pub(super) fn into_text(self) -> String {
         self.lines.join("\n")
     }
+}
+
+/// Adds those of the tool's own remarks that it has to make.
+pub(super) fn with_remarks(
+    mut output: ToolOutput,
+    remarks: impl IntoIterator<Item = Option<String>>,
+) -> ToolOutput {
+    output.content.extend(remarks.into_iter().flatten().map(|it| Content::Text(format!("[{it}]"))));
+    output
 }
 
 /// `line`, or `limit` bytes of it around the byte `focus`, with notes on what is left out.

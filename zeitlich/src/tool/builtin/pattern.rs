@@ -58,6 +58,11 @@ impl Pattern {
         self.matcher.is_match(file)
     }
 
+    /// Whether every match lies below `directory`.
+    pub(super) fn spells_out(&self, directory: &str) -> bool {
+        directory.split('/').count() <= self.literal.len() && self.may_match_below(directory)
+    }
+
     /// False only if nothing below `directory` can match.
     pub(super) fn may_match_below(&self, directory: &str) -> bool {
         directory.split('/').count() <= self.depth

@@ -1,8 +1,9 @@
 use std::fmt::Display;
 
-use super::file::NotText;
-use super::page::{MAX_OUTPUT, Page, counted, quoted, shorten};
-use super::{file, offload, within};
+use super::file::{Loaded, NotText};
+use super::page::{MAX_OUTPUT, Page, counted, quoted, shorten, with_remarks};
+use super::version::Versions;
+use super::{file, offload, pdf, within};
 use crate::sandbox::Files;
 use crate::tool;
 use crate::tool::image::{self, Verdict};
@@ -16,7 +17,7 @@ const MAX_LONE_LINE_BYTES: usize = MAX_OUTPUT - 100;
 /// Reads a file. Each line comes after its number and a tab, which are not part of the file.
 ///
 /// If there is more, a last note gives the offset to continue from. Very long lines are shortened.
-/// A PNG, JPEG, GIF or WebP file is shown as an image.
+/// A PNG, JPEG, GIF or WebP file is shown as an image, and a PDF as a document.
 #[tool(idempotent)]
 pub async fn FileRead(
     files: &Files,
@@ -30,17 +31,30 @@ pub async fn FileRead(
     // Models send 0 for the start, and it can mean nothing else.
     let offset = offset.unwrap_or(1).max(1);
     let limit = within("limit", limit.unwrap_or(DEFAULT_LIMIT), 1..=usize::MAX)?;
-    let bytes = file::load(files, &path).await?;
-    offload(move || show(&quoted(&path), &bytes, offset, limit)).await?
+    let Loaded { path, bytes, remark, .. } = file::load(files, &path).await?;
+    let versions = Versions::of(files, &path);
+    offload(move || {
+        let output = show(&path, &bytes, offset, limit)?;
+        // A part of the file may not show what is new in it.
+        let changed = versions.read(&bytes).then(|| "it has changed since you last saw it".into());
+        Ok(with_remarks(output, [remark, changed]))
+    })
+    .await?
 }
 
-fn show(name: &str, bytes: &[u8], offset: usize, limit: usize) -> Result<ToolOutput, ToolError> {
-    let refuse = |why: &dyn Display| Err(ToolError::new(format!("cannot show {name}: {why}")));
+fn show(path: &str, bytes: &[u8], offset: usize, limit: usize) -> Result<ToolOutput, ToolError> {
+    let name = &quoted(path);
+    let refusal = |why: &dyn Display| ToolError::new(format!("cannot show {name}: {why}"));
     let what = match (image::judge(bytes), file::check_text(bytes)) {
         (Verdict::Fit(image), _) => return Ok(ToolOutput::image(image)),
-        (Verdict::Unfit(why), _) => return refuse(&why),
+        (Verdict::Unfit(why), _) => return Err(refusal(&why)),
         (_, Ok(())) => return numbered(name, bytes, offset, limit).map(ToolOutput::text),
-        (_, Err(why @ NotText::Utf16)) => return refuse(&why),
+        (_, Err(why @ NotText::Utf16)) => return Err(refusal(&why)),
+        (_, Err(NotText::Pdf)) => {
+            let (document, pages) = pdf::document(path, bytes).map_err(|why| refusal(&why))?;
+            let remark = format!("[{name} is a PDF of {}]", counted(pages, "page"));
+            return Ok(ToolOutput::text(remark).with_document(document));
+        }
         (Verdict::Damaged, _) => "a damaged or incomplete image",
         (Verdict::NoImage, _) => "a binary file",
     };
@@ -61,16 +75,22 @@ fn numbered(name: &str, bytes: &[u8], offset: usize, limit: usize) -> Result<Str
     }
     let mut page = Page::new(MAX_OUTPUT);
     let width = if limit == 1 { MAX_LONE_LINE_BYTES } else { MAX_LINE_BYTES };
-    let (mut next, mut shortened) = (offset, false);
+    let (mut next, mut longest) = (offset, 0);
     for line in text.lines().skip(offset - 1).take(limit) {
         if page.push(format!("{next}\t{}", shorten(line, 0, width))).is_err() {
             break;
         }
         next += 1;
-        shortened |= line.len() > width;
+        longest = longest.max(line.len());
     }
-    if shortened && limit > 1 {
+    if longest > width && limit > 1 {
         page.note("to see more of a shortened line, read it alone, with `limit` 1");
+    }
+    if longest > MAX_LONE_LINE_BYTES {
+        page.note(format_args!(
+            "no read shows more than {MAX_LONE_LINE_BYTES} bytes of a line; a search shows \
+             the text around its match, and the command `cut -b FROM-TO` any part"
+        ));
     }
     if str::from_utf8(bytes).is_err() {
         page.note(

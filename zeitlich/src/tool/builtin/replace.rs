@@ -1,4 +1,4 @@
-//! Literal replacement in a file's bytes, with LF and CRLF taken as the same.
+//! Literal replacement in a file's bytes, with LF standing for the file's own line end.
 
 use std::iter::successors;
 
@@ -6,7 +6,7 @@ use bstr::{ByteSlice, Finder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::file::MAX_FILE_BYTES;
+use super::file::{MAX_FILE_BYTES, ends_lines_in_cr};
 
 const MAX_COUNTED: usize = 1000;
 
@@ -43,6 +43,16 @@ pub(crate) enum Refusal {
     )]
     MissingReplacementCharacter,
     #[error(
+        "`old_string` is not in the file, which has a CR alone where `old_string` ends a line; \
+         write that as `\\r`, or edit one line at a time"
+    )]
+    MissingCarriageReturn,
+    #[error(
+        "the file is not UTF-8, so the `{0}` in `new_string` would be saved in another encoding \
+         than the rest; use only ASCII, or first convert the file with `iconv`"
+    )]
+    Encoding(char),
+    #[error(
         "`old_string` occurs {0} times; add text around the one to change, or set `replace_all`"
     )]
     Ambiguous(String),
@@ -64,8 +74,11 @@ impl Edit {
 
     /// The edited bytes, and the number of replacements.
     pub(crate) fn apply(&self, bytes: &[u8]) -> Result<(Vec<u8>, usize), Refusal> {
-        let [old, new] = [&self.old_string, &self.new_string].map(|it| it.replace("\r\n", "\n"));
-        let (old, new) = (old.as_bytes(), new.as_bytes());
+        let mut strings = [&self.old_string, &self.new_string].map(|it| it.replace("\r\n", "\n"));
+        if ends_lines_in_cr(bytes) {
+            strings = strings.map(|it| it.replace('\n', "\r"));
+        }
+        let [old, new] = strings.each_ref().map(String::as_bytes);
         if old.is_empty() {
             return Err(Refusal::Empty);
         }
@@ -79,6 +92,10 @@ impl Edit {
         let head = shared(old.iter(), new.iter());
         let tail = shared(old[head..].iter().rev(), new[head..].iter().rev());
         let with_lf = &new[head..new.len() - tail];
+        if !with_lf.is_ascii() && !bytes.is_utf8() {
+            let text = &strings[1][strings[1].floor_char_boundary(head)..];
+            return Err(Refusal::Encoding(text.chars().find(|it| !it.is_ascii()).unwrap_or('?')));
+        }
         let with_crlf = with_lf.replace("\n", "\r\n");
 
         let mut ends_in_crlf = file.ends_in_crlf();
@@ -104,6 +121,9 @@ impl Edit {
         let enough = if self.replace_all == Some(true) { 1 } else { most + 1 };
         match successors(finder.find(text), next).take(enough).count() {
             0 if self.old_string.contains('\u{fffd}') => Err(Refusal::MissingReplacementCharacter),
+            0 if finder.find(&text.replace("\r", "\n")).is_some() => {
+                Err(Refusal::MissingCarriageReturn)
+            }
             0 => Err(Refusal::Missing),
             1 => Ok(()),
             count if count <= most => Err(Refusal::Ambiguous(count.to_string())),
@@ -112,7 +132,10 @@ impl Edit {
     }
 }
 
-fn shared<'a>(one: impl Iterator<Item = &'a u8>, other: impl Iterator<Item = &'a u8>) -> usize {
+pub(super) fn shared<'a>(
+    one: impl Iterator<Item = &'a u8>,
+    other: impl Iterator<Item = &'a u8>,
+) -> usize {
     one.zip(other).take_while(|(one, other)| one == other).count()
 }
 

@@ -3,6 +3,7 @@
 //! A level costs a remote sandbox one request for its listings and one for its ignore files.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind::{NetworkUnreachable, PermissionDenied};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
@@ -29,7 +30,8 @@ pub(super) struct Found {
 
 /// The files below `root` that match and are not ignored, sorted by path.
 ///
-/// Links to directories are not followed, so there is no loop and no file comes twice that way.
+/// A link to a directory is followed only where the pattern spells it out, so there is no loop and
+/// no file comes twice that way.
 pub(super) async fn walk(
     files: &Files,
     root: &Root,
@@ -58,12 +60,18 @@ pub(super) async fn walk(
     }
     let Walk { mut found, links, mut skipped, .. } = walk;
     for (target, path) in files.stat_many(&links).await.into_iter().zip(links) {
+        let relative = root.relative(&path);
         match target {
-            Ok(metadata) if metadata.kind == FileKind::File => found.push(Found { path, metadata }),
-            Err(error) if error.kind() == ErrorKind::NetworkUnreachable => {
-                skipped.add(&path, error)
+            Ok(metadata) if metadata.kind == FileKind::File && scope.pattern.matches(relative) => {
+                found.push(Found { path, metadata });
             }
-            // A link that leads nowhere, or out of the sandbox, is no file.
+            Ok(it) if it.kind == FileKind::Directory && scope.pattern.may_match_below(relative) => {
+                skipped.add(&path, "it is a link to a directory; name it to search there");
+            }
+            Err(error) if matches!(error.kind(), NetworkUnreachable | PermissionDenied) => {
+                skipped.add(&path, format_args!("it is a link, and {error}"));
+            }
+            // Such as a link that leads nowhere.
             _ => {}
         }
     }
@@ -148,6 +156,9 @@ impl Walk {
                 FileKind::Directory => {
                     self.next.push(Directory { prefix: path + "/", ignores: ignores.clone() });
                 }
+                FileKind::Symlink if scope.pattern.spells_out(scope.root.relative(&path)) => {
+                    self.next.push(Directory { prefix: path + "/", ignores: ignores.clone() });
+                }
                 FileKind::File => self.found.push(Found { path, metadata }),
                 FileKind::Symlink => self.links.push(path),
                 FileKind::Other => continue,
@@ -171,9 +182,13 @@ impl Scope {
         let entries = entries.into_iter().filter(|entry| entry.name != ".git");
         let wanted = entries.filter_map(|DirEntry { name, metadata }| {
             let path = format!("{prefix}{name}");
-            let is_directory = metadata.kind == FileKind::Directory;
-            let fits = if is_directory { Pattern::may_match_below } else { Pattern::matches };
-            (fits(&self.pattern, self.root.relative(&path)) && !ignores.hide(&path, is_directory))
+            let (pattern, relative) = (&self.pattern, self.root.relative(&path));
+            let fits = match metadata.kind {
+                FileKind::Directory => pattern.may_match_below(relative),
+                FileKind::Symlink => pattern.may_match_below(relative) || pattern.matches(relative),
+                _ => pattern.matches(relative),
+            };
+            (fits && !ignores.hide(&path, metadata.kind == FileKind::Directory))
                 .then_some(Found { path, metadata })
         });
         wanted.collect()

@@ -93,6 +93,32 @@ async fn an_edit_that_cannot_be_made_says_what_to_correct() {
 }
 
 #[tokio::test]
+async fn a_file_in_another_encoding_takes_only_ascii() {
+    let latin1 = b"caf\xe9 = 5 EUR";
+    assert_says(
+        &refused(latin1, edit("5 EUR", "5 €", false)).await,
+        &["`€`", "not UTF-8", "iconv"],
+    );
+    let project = Project::empty().await;
+    project.put("f", latin1).await;
+    project.ok(FileEdit {}, edit("5", "6", false)).await;
+    assert_eq!(project.bytes("f").await, b"caf\xe9 = 6 EUR");
+}
+
+#[tokio::test]
+async fn a_lone_cr_among_other_line_ends_is_named() {
+    assert_says(&refused("a\rb\n", edit("a\nb", "c", false)).await, &["CR alone", r"`\r`"]);
+}
+
+#[tokio::test]
+async fn the_diff_of_a_long_line_shows_the_change() {
+    let line = format!("{0} before {0}\n", "é".repeat(50_000));
+    let project = Project::with(&[("f", &line.repeat(2))]).await;
+    let said = project.ok(FileEdit {}, edit("before", "after", true)).await;
+    assert_eq!([said.matches("é before é").count(), said.matches("é after é").count()], [2, 2]);
+}
+
+#[tokio::test]
 async fn an_edit_cannot_grow_a_file_past_the_limit() {
     let error = refused("a".repeat(100_000), edit("a", &"b".repeat(1_000_000), true)).await;
     assert_says(&error, &["past the limit of 20000000 bytes"]);

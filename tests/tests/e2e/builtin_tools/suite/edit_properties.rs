@@ -26,12 +26,20 @@ async fn an_edit_keeps_every_byte_outside_the_match() {
             [pieces(&mut random, &INSIDE, 5), format!("<{}", pieces(&mut random, &INSIDE, 5))];
         let new = &new[random.usize(..2)];
         let (head, tail) = (noise(&mut random), noise(&mut random));
+        // The first line keeps a lone CR from being the file's line end.
+        let head = [b"\n", &*head].concat();
         let before = [&head, matched.as_bytes(), &tail].concat();
         project.put("f", &before).await;
 
-        project.ok(FileEdit {}, json!({"path": "f", "old_string": old, "new_string": new})).await;
+        let edit = json!({"path": "f", "old_string": old, "new_string": new});
+        let result = project.call(FileEdit {}, edit).await;
 
         let after = project.bytes("f").await;
+        if let Err(error) = result {
+            assert!(!new.is_ascii() && str::from_utf8(&before).is_err(), "{error}");
+            assert_eq!(after, before);
+            continue;
+        }
         let middle = after.strip_prefix(&*head).and_then(|rest| rest.strip_suffix(&*tail));
         let middle = middle.map(|it| String::from_utf8_lossy(it).replace("\r\n", "\n"));
         assert_eq!(middle, Some(new.replace("\r\n", "\n")), "{}", before.escape_ascii());
@@ -46,7 +54,7 @@ async fn an_edit_is_a_plain_replacement_in_the_line_ends_of_the_file() {
     for _ in 0..2000 {
         let text = pieces(&mut random, &LETTERS, 8) + "\n" + &pieces(&mut random, &LETTERS, 8);
         let (old, new) = (pieces(&mut random, &LETTERS, 3), pieces(&mut random, &LETTERS, 4));
-        let (end, all) = (["\n", "\r\n"][random.usize(..2)], random.bool());
+        let (end, all) = (["\n", "\r\n", "\r"][random.usize(..3)], random.bool());
         project.put("f", text.replace('\n', end)).await;
 
         let call = json!({"path": "f", "old_string": old, "new_string": new, "replace_all": all});

@@ -63,10 +63,28 @@ async fn a_pattern_or_root_that_cannot_work_is_an_error() {
 }
 
 #[tokio::test]
-async fn only_links_to_files_are_followed() {
+async fn a_link_to_a_directory_is_followed_where_it_is_named_and_else_reported() {
     let project = Project::with(&[("dir/f", "")]).await;
     project.run("ln -s dir/f file && ln -s .. dir/up && ln -s nowhere broken && ln -s me me").await;
-    assert_eq!(project.ok(Glob {}, json!({"pattern": "**"})).await, "dir/f\nfile");
+    project.run("ln -s dir docs").await;
+    let glob = async |pattern: &str| project.ok(Glob {}, json!({"pattern": pattern})).await;
+    let skipped =
+        |path| format!("[skipped `{path}`: it is a link to a directory; name it to search there]");
+    assert_eq!(
+        glob("**").await,
+        format!("dir/f\nfile\n{}\n{}", skipped("dir/up"), skipped("docs"))
+    );
+    assert_eq!(glob("*").await, "file");
+    assert_eq!(glob("docs/*").await, "docs/f");
+    assert_eq!(glob("docs/up/docs/f").await, "docs/up/docs/f");
+    assert_eq!(glob("docs/**").await, format!("docs/f\n{}", skipped("docs/up")));
+    assert_eq!(project.ok(Glob {}, json!({"pattern": "*", "root": "docs"})).await, "f");
+
+    project.run("ln -s /usr outside").await;
+    assert!(glob("outside/*").await.contains("skipped `outside`: the path leads outside"));
+    assert!(
+        glob("*/f").await.contains("skipped `outside`: it is a link, and the path leads outside")
+    );
 }
 
 #[tokio::test]

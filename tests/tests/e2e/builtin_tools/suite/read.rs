@@ -11,7 +11,9 @@ async fn read(bytes: impl AsRef<[u8]>) -> String {
 
 #[tokio::test]
 async fn lines_are_numbered_however_the_file_was_saved() {
-    for text in ["a\n\nb\n", "a\n\nb", "a\r\n\r\nb\r\n", "a\r\n\nb\r\n", "\u{feff}a\r\n\r\nb"] {
+    for text in
+        ["a\n\nb\n", "a\n\nb", "a\r\n\r\nb\r\n", "a\r\n\nb\r\n", "a\r\rb\r", "\u{feff}a\r\n\r\nb"]
+    {
         assert_eq!(read(text).await, "1\ta\n2\t\n3\tb", "{text:?}");
     }
 }
@@ -92,7 +94,8 @@ async fn a_long_line_is_shortened_unless_it_is_read_alone() {
 async fn a_file_is_read_up_to_the_size_limit() {
     let project = Project::with(&[("f", &"x".repeat(20_000_000))]).await;
     let line = project.ok(FileRead {}, json!({"path": "f", "limit": 1})).await;
-    assert!(line.starts_with("1\txxx") && line.ends_with("bytes …]") && line.len() <= 40_000);
+    assert!(line.starts_with("1\txxx") && line.len() <= 40_200);
+    assert_says(&line, &["bytes …]\n[no read shows more than 39900 bytes", "cut -b"]);
     project.put("f", "x".repeat(20_000_001)).await;
     let error = project.error(FileRead {}, json!({"path": "f"})).await;
     assert_says(&error, &["20000001 bytes is over the limit of 20000000", "in parts"]);

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 
-use super::replace::replace;
+use super::replace::{replace, sync_entries};
 use super::{Disk, READ_LIMIT, Status, check_readable_size, invalid};
 use crate::sandbox::FileKind;
 use crate::sandbox::machine::platform;
@@ -88,7 +88,10 @@ impl Disk for Directory {
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
-        self.root()?.create_dir(dotted(path))
+        let root = self.root()?;
+        root.create_dir(dotted(path))?;
+        // A file that is written into it is only on the disk once the directory is.
+        sync_entries(&root.open_dir(dotted(path.parent().unwrap_or(path)))?)
     }
 
     fn symlink(&self, target: &Path, link: &Path) -> io::Result<()> {
@@ -134,10 +137,12 @@ fn kind(metadata: &Metadata) -> FileKind {
 }
 
 fn status(metadata: &Metadata) -> io::Result<Status> {
+    let inode = platform::inode(metadata).filter(|_| metadata.is_file());
     Ok(Status {
         kind: kind(metadata),
         size: metadata.len(),
         mode: platform::mode(metadata),
         modified: metadata.modified()?.into_std(),
+        other_names: inode.map_or(0, |it| it.links.saturating_sub(1)),
     })
 }

@@ -38,7 +38,8 @@ impl FileSystem for Mount {
     }
 
     async fn stat(&self, path: &str) -> io::Result<Metadata> {
-        self.at(path, |it, path| it.disk.stat(&it.resolve(path, Last::Follow)?).map(metadata)).await
+        self.at(path, |it, path| it.disk.stat(&it.resolve(path, Last::Follow)?).map(Metadata::from))
+            .await
     }
 
     async fn list(&self, path: &str) -> io::Result<Vec<DirEntry>> {
@@ -46,7 +47,7 @@ impl FileSystem for Mount {
             self.at(path, |it, path| it.disk.list(&it.resolve(path, Last::Follow)?)).await?;
         let mut entries: Vec<_> = found
             .into_iter()
-            .map(|(name, status)| DirEntry::new(name.to_string_lossy(), metadata(status)))
+            .map(|(name, status)| DirEntry::new(name.to_string_lossy(), status.into()))
             .collect();
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
@@ -97,6 +98,8 @@ impl FileSystem for Mount {
     }
 }
 
-fn metadata(status: Status) -> Metadata {
-    Metadata::new(status.kind, status.size, Some(status.modified))
+impl From<Status> for Metadata {
+    fn from(Status { kind, size, modified, other_names, .. }: Status) -> Self {
+        Self { other_names, ..Self::new(kind, size, Some(modified)) }
+    }
 }

@@ -93,7 +93,13 @@ impl Node {
             Content::Directory => FileKind::Directory,
             Content::Link(_) => FileKind::Symlink,
         };
-        Status { kind, size: self.len() as u64, mode: self.mode, modified: self.modified }
+        Status {
+            kind,
+            size: self.len() as u64,
+            mode: self.mode,
+            modified: self.modified,
+            other_names: 0,
+        }
     }
 }
 

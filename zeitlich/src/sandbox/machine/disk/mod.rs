@@ -53,6 +53,8 @@ pub(crate) struct Status {
     pub(super) size: u64,
     pub(super) mode: u32,
     pub(super) modified: SystemTime,
+    /// How many more hard links a file has.
+    pub(super) other_names: u64,
 }
 
 fn check_readable_size(size: u64) -> io::Result<()> {

@@ -1,10 +1,11 @@
-//! Writing a file so that a crash leaves its old or its new content.
+//! Writing a file so that a crash leaves its old or its new content, and a power cut after the
+//! write leaves the new.
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use cap_std::fs::{Dir, File, OpenOptions, Permissions};
+use cap_std::fs::{Dir, File, Metadata, OpenOptions, Permissions};
 
 use super::directory::{dotted, open_regular};
 use crate::sandbox::machine::platform;
@@ -25,15 +26,14 @@ pub(super) fn replace(
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::IsADirectory)?;
     let parent = root.open_dir(dotted(parent))?;
     let complete = |file: &File| {
-        let Some(old) = &old else {
-            if_new.clone().map(|it| file.set_permissions(it)).transpose()?;
-            return fill(file);
-        };
-        platform::try_to_keep_owner(file, old);
-        file.set_permissions(old.permissions())?;
+        if let Some(old) = &old {
+            platform::try_to_keep_owner(file, old);
+        }
+        if let Some(permissions) = old.as_ref().map(Metadata::permissions).or(if_new.clone()) {
+            file.set_permissions(permissions)?;
+        }
         fill(file)?;
-        // Without this, a power cut could lose the old content and the new.
-        file.sync_data()
+        file.sync_all()
     };
 
     let temporary = format!(".{}.tmp", crate::id::token());
@@ -41,7 +41,8 @@ pub(super) fn replace(
     if let Ok(file) = unnamed::create(&parent) {
         complete(&file)?;
         if old.is_none() && unnamed::link(&file, &parent, name).is_ok() {
-            return Ok(());
+            // Some file systems keep the count of its names with the file.
+            return file.sync_all().and_then(|()| sync_entries(&parent));
         }
         linked = unnamed::link(&file, &parent, OsStr::new(&temporary)).is_ok();
     }
@@ -53,7 +54,26 @@ pub(super) fn replace(
         }
         parent.rename(&temporary, &parent, name)
     };
-    finish().inspect_err(|_| _ = parent.remove_file(&temporary))
+    finish().inspect_err(|_| _ = parent.remove_file(&temporary))?;
+    sync_entries(&parent)
+}
+
+/// Waits until a directory's entries are on the disk, where the system offers that.
+pub(super) fn sync_entries(directory: &Dir) -> io::Result<()> {
+    if cfg!(not(unix)) {
+        return Ok(());
+    }
+    // A `Dir` may be open only as a path, which cannot be synced.
+    match directory.open(".").and_then(|it| it.sync_all()) {
+        Err(error) => match error.kind() {
+            // It may not be listed, or its file system has no such operation.
+            ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::Unsupported => {
+                Ok(())
+            }
+            _ => Err(error),
+        },
+        synced => synced,
+    }
 }
 
 /// A file without a name vanishes with its process, so a crash while filling it leaves nothing.

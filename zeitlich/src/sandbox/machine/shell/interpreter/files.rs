@@ -11,8 +11,9 @@ use bashkit::{
 
 use super::memory::Size;
 use super::{HOME, Run, TMP, moves};
-use crate::sandbox::FileKind;
+use crate::sandbox::OutputStream::Stderr;
 use crate::sandbox::machine::disk::{Last, Mount, Status};
+use crate::sandbox::{self, FileKind};
 use crate::sync::lock;
 
 const NULL: &str = "/dev/null";
@@ -96,7 +97,12 @@ impl FileSystem for InterpreterFiles {
             return Ok(());
         }
         let (mount, place) = self.place(path, Last::Follow)?;
-        Ok(mount.disk.write(&place, content)?)
+        let old = mount.disk.stat(&place).map(sandbox::Metadata::from);
+        mount.disk.write(&place, content)?;
+        if let Some(remark) = old.ok().and_then(|it| it.parting_remark()) {
+            self.run.push(Stderr, format!("bash: {}: {remark}\n", path.display()).as_bytes());
+        }
+        Ok(())
     }
 
     async fn append_file(&self, path: &Path, content: &[u8]) -> Result<()> {
@@ -201,7 +207,7 @@ impl FileSystem for InterpreterFiles {
     }
 }
 
-fn metadata(Status { kind, size, mode, modified }: Status) -> Metadata {
+fn metadata(Status { kind, size, mode, modified, .. }: Status) -> Metadata {
     let file_type = match kind {
         FileKind::File => FileType::File,
         FileKind::Directory => FileType::Directory,

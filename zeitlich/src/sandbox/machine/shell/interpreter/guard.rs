@@ -23,7 +23,7 @@ use crate::sync::lock;
 /// What the interpreter itself may hold of pipes, expansions and redirections.
 const BUFFER_LIMIT: u64 = 256 << 20;
 /// `shuf` can print any amount from no input, and refuses only what is over its shell's limit.
-const SHUF_LIMIT: usize = 80 << 20;
+const SHUF_LIMIT: usize = 24 << 20;
 /// Each shell counts only its own recursion, and `xargs` and `awk` can start each other.
 const MAX_DEPTH: usize = 4;
 
