@@ -93,7 +93,9 @@ impl Sandbox {
     }
 
     pub(super) fn unguarded_files(&self) -> Result<Files, SandboxError> {
-        self.unguarded.clone().map_or_else(|| self.files(), |system| Ok(Files { system, sight: None }))
+        self.unguarded
+            .clone()
+            .map_or_else(|| self.files(), |system| Ok(Files { system, sight: None }))
     }
 
     /// Says that its files are somebody's own, so that the library puts no skills among them.

@@ -97,7 +97,8 @@ impl Desk {
     /// The results of a run. If it waits, a person saves `f`, and another runtime goes on.
     async fn run<A: zeitlich::agent::Agent<Output = String>>(&self) -> Vec<String> {
         let mut runtime = self.world.open(self.builder(false)).await;
-        let mut outcome = runtime.run::<A>(RunRequest::new("Go.").id("r").new_thread("r")).await.unwrap();
+        let mut outcome =
+            runtime.run::<A>(RunRequest::new("Go.").id("r").new_thread("r")).await.unwrap();
         if let Some(item) = outcome.pending.pop() {
             runtime.shut_down().await;
             self.save("first person", SystemTime::now());

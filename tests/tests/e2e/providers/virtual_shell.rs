@@ -120,7 +120,14 @@ async fn a_guarded_command_gets_its_input_its_variables_and_its_directory() {
     }
 }
 
-/// Each script would take gigabytes, and the process may have one.
+#[cfg(target_os = "linux")]
+fn is_running() -> bool {
+    let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
+    let mut names = threads.flat_map(|it| fs::read_to_string(it.path().join("comm")));
+    names.any(|name| name == "virtual-shell\n")
+}
+
+/// Each script would take gigabytes, and the process may reserve one and a half.
 #[tokio::test]
 #[cfg(target_os = "linux")]
 async fn no_command_takes_the_memory_of_the_process() {
@@ -128,7 +135,7 @@ async fn no_command_takes_the_memory_of_the_process() {
         let directory = temporary();
         let test = child::command(directory.path());
         let mut limited = tokio::process::Command::new("sh");
-        limited.args(["-c", "ulimit -d 1048576 && exec \"$@\"", "sh"]);
+        limited.args(["-c", "ulimit -d 1572864 && exec \"$@\"", "sh"]);
         limited.arg(test.as_std().get_program()).args(test.as_std().get_args());
         limited.envs(test.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
         return child::assert_passes(limited.stdout(std::process::Stdio::piped())).await;
@@ -154,10 +161,14 @@ async fn no_command_takes_the_memory_of_the_process() {
         "{ seq 99999; head -1 log; } | sed 's/$/ x/' | column -t",
         "printf %10000s $(seq 99999)",
         "find . -printf %2000000000s",
+        &format!("for file in {logs}; do cat $file; done > all"),
+        &format!("find {logs} -exec cat {{}} ';' | wc -c"),
+        &format!("cat {logs} | wc -l"),
     ] {
         let output = sandbox.shell().unwrap().exec(script).await.unwrap();
         assert!(output.stderr.contains("more than the 512 MiB"), "{script:.40}: {}", output.stderr);
         assert!(output.exit_code != 0 && output.stdout.is_empty(), "{script:.40}");
+        child::until("its memory is free", || !is_running()).await;
     }
     for script in ["truncate -s 3G sparse", "shuf -i 1-3000000000", "shuf -r -n 3000000000 log"] {
         assert_ne!(sandbox.shell().unwrap().exec(script).await.unwrap().exit_code, 0, "{script}");
@@ -172,11 +183,6 @@ async fn a_stopped_command_frees_its_thread() {
     if child::directory().is_none() {
         return child::assert_passes(&mut child::command(temporary().path())).await;
     }
-    let is_running = || {
-        let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
-        let mut names = threads.flat_map(|it| fs::read_to_string(it.path().join("comm")));
-        names.any(|name| name == "virtual-shell\n")
-    };
     let shell = create(&InMemory::new()).await.shell().unwrap();
     for script in [
         "while :; do :; done",

@@ -2,6 +2,7 @@
 
 mod awk;
 mod files;
+mod growth;
 mod guard;
 mod memory;
 mod meter;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use bashkit::{Bash, LimitExceeded};
+use growth::Growth;
 use guard::Shells;
 use tokio_util::sync::CancellationToken;
 
@@ -32,6 +34,8 @@ const STACK_SIZE: usize = 32 << 20;
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// Left alone, the interpreter waits for background jobs.
 const END_JOBS: &str = "trap 'kill -9 $(jobs -p) 2>/dev/null' EXIT; ";
+/// The exit status of a process that the system ends for lack of memory.
+const KILLED: i32 = 137;
 const TMP: &str = "/tmp";
 /// That of the interpreter's user.
 const HOME: &str = "/home/sandbox";
@@ -56,6 +60,7 @@ struct Run {
     stop: CancellationToken,
     /// What the script's shells look at to see a stop.
     flags: Mutex<Vec<Weak<AtomicBool>>>,
+    growth: Growth,
     stdout: Mutex<Capture>,
     stderr: Mutex<Capture>,
 }
@@ -74,6 +79,7 @@ impl Exec for Interpreter {
             home: Mount::new(Arc::clone(&self.home), HOME),
             stop: CancellationToken::new(),
             flags: Mutex::default(),
+            growth: Growth::default(),
             stdout: Mutex::default(),
             stderr: Mutex::default(),
         });
@@ -96,7 +102,8 @@ impl Exec for Interpreter {
 impl Run {
     /// Gives the exit status, or none if the command was stopped.
     ///
-    /// A busy script never yields, so it gets a thread, and this one watches for the stop.
+    /// A busy script never yields, so it gets a thread, and this one watches for the stop and
+    /// the memory.
     fn on_own_thread(self: Arc<Self>) -> io::Result<Option<i32>> {
         let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
         let (mut shell, watcher) = (Shells::outermost(&self), runtime()?);
@@ -107,15 +114,20 @@ impl Run {
             .stack_size(STACK_SIZE)
             .spawn(move || {
                 let _end_on_drop = end_on_drop;
-                Ok(runtime()?.block_on(run.interpret(&mut shell)))
+                Ok(runtime()?.block_on(run.growth.during(run.interpret(&mut shell))))
             })?;
-        watcher.block_on(ended.cancelled());
+        let is_too_large =
+            watcher.block_on(ended.run_until_cancelled(self.growth.is_excessive())).is_some();
+        if is_too_large {
+            self.push(Stderr, memory::refusal("bash").as_bytes());
+            self.stop.cancel();
+        }
         for flag in lock(&self.flags).iter().filter_map(Weak::upgrade) {
             flag.store(true, Ordering::Relaxed);
         }
         // A script may be slow to notice, and a runtime cannot shut down while this thread waits.
         if self.stop.is_cancelled() {
-            return Ok(None);
+            return Ok(is_too_large.then_some(KILLED));
         }
         worker.join().map_err(|_| io::Error::other("the virtual shell crashed"))?
     }
