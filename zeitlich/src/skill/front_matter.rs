@@ -75,6 +75,8 @@ fn aliases(yaml: &str) -> usize {
 
 /// Quotes each top-level value that is prose but not YAML, such as `Use when: …`.
 fn mended(yaml: &str) -> String {
+    // Text that was copied from a web page has no-break spaces, which YAML takes as letters.
+    let yaml = yaml.replace('\u{a0}', " ");
     let lines: Vec<_> = yaml.lines().collect();
     let entries = lines.chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t']));
     let mend = |lines: &[&str]| {

@@ -21,6 +21,7 @@ fn every_way_to_save_a_file_gives_the_same_skill() {
     for saved in [
         plain.replace('\n', "\r\n"),
         plain.replace('\n', "\r"),
+        plain.replace("description: ", "description:\u{a0}"),
         format!("\u{feff}{plain}"),
         format!("\n \n{plain}\n\n"),
         plain.replacen("---", "--- \t", 2),
