@@ -121,7 +121,7 @@ impl Edit {
         let enough = if self.replace_all == Some(true) { 1 } else { most + 1 };
         match successors(finder.find(text), next).take(enough).count() {
             0 if self.old_string.contains('\u{fffd}') => Err(Refusal::MissingReplacementCharacter),
-            0 if finder.find(&text.replace("\r", "\n")).is_some() => {
+            0 if finder.find(text.replace("\r", "\n")).is_some() => {
                 Err(Refusal::MissingCarriageReturn)
             }
             0 => Err(Refusal::Missing),

@@ -29,7 +29,7 @@ fn names_and_arguments_are_wire_format() {
     assert_eq!(outline(Glob {}), "Glob(pattern root?) again");
     let grep = "Grep(context? glob? ignore_case? max_matches? path? pattern) again";
     assert_eq!(outline(Grep {}), grep);
-    assert_eq!(outline(Bash {}), "Bash(command timeout_seconds? background?)");
+    assert_eq!(outline(Bash {}), "Bash(background? command timeout_seconds?)");
 }
 
 /// Asserts a short error with these words, after which the file `f` is as it was.
