@@ -175,3 +175,23 @@ async fn isolated_commands_are_told_what_was_withheld() {
         );
     }
 }
+
+/// Only root can make such a project, or work on it. For any other user it stays the user's own.
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn root_works_on_another_users_project_and_is_confined() {
+    let directory = temporary();
+    super::on_host(
+        directory.path(),
+        "git init -q; echo old > file; [ $UID != 0 ] || chown -R 65534 .",
+    );
+    let sandbox = create(&Workspace::new(directory.path())).await;
+    sandbox.jobs().unwrap().start("a", "sleep 600").await.unwrap();
+    stdout(&sandbox, "echo new > file && chmod +x file && git add file").await;
+    for script in
+        ["touch /usr/a", "touch .git/hooks/a", "umount .git/hooks", "mount -o remount,rw /usr"]
+    {
+        assert_ne!(sandbox.shell().unwrap().exec(script).await.unwrap().exit_code, 0, "{script}");
+    }
+    sandbox.jobs().unwrap().stop("a").await.unwrap();
+}

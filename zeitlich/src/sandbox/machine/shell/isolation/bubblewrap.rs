@@ -12,7 +12,10 @@ use crate::sandbox::SandboxError;
 use crate::sandbox::machine::shell::launcher::{Launch, find};
 
 /// Run by root, bubblewrap keeps the capabilities unless told otherwise.
-const FIXED: &str = "--unshare-all --die-with-parent --new-session --clearenv --cap-drop ALL";
+const FIXED: &str = "--die-with-parent --new-session --clearenv --cap-drop ALL \
+    --unshare-ipc --unshare-pid --unshare-uts --unshare-cgroup-try";
+/// In a user namespace, root would have no rights to another user's files.
+const FOR_OTHERS_FILES: &str = "--cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER";
 
 pub(super) fn launch(
     view: View<'_>,
@@ -22,12 +25,14 @@ pub(super) fn launch(
     let workspace = view.workspace();
     let bash = find("bash", workspace)?;
     let mut line = Line::default();
+    let needs_root = workspace.is_some_and(is_root_among_others_files);
     if let Some(network) = &network {
-        line.words.extend(network.enter(workspace)?);
+        line.words.extend(network.enter(workspace, needs_root)?);
     }
     line.words.push(find("bwrap", workspace)?.into());
-    line.words.extend(FIXED.split(' ').map(Into::into));
-    line.words.extend((internet || network.is_some()).then(|| "--share-net".into()));
+    let user = if needs_root { FOR_OTHERS_FILES } else { "--unshare-user-try" };
+    line.words.extend([FIXED, user].iter().flat_map(|it| it.split(' ')).map(Into::into));
+    line.words.extend((!internet && network.is_none()).then(|| "--unshare-net".into()));
     line.add("--setenv", &["PATH".as_ref(), system::PATH.as_ref()]);
     line.mount(&view)?;
     line.add("--chdir", &[view.location.map_or(Path::new("/"), |location| &location.point)]);
@@ -44,6 +49,29 @@ pub(super) fn launch(
     command.current_dir("/").env_clear();
     let held = line.held.into_iter().chain(network.into_iter().flat_map(Network::into_files));
     Ok(Launch { bash: command, env: view.env, _held: held.collect(), aftermath: None })
+}
+
+/// Whether root works on another user's project, as in a container or after unpacking an archive,
+/// and may make namespaces without one for users.
+#[cfg(target_os = "linux")]
+fn is_root_among_others_files(workspace: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    const CAP_SYS_ADMIN: u64 = 1 << 21;
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let held = status
+        .lines()
+        .find_map(|it| u64::from_str_radix(it.strip_prefix("CapEff:")?.trim(), 16).ok());
+    let is_root =
+        rustix::process::geteuid().is_root() && held.is_some_and(|it| it & CAP_SYS_ADMIN != 0);
+    let entries = std::fs::read_dir(workspace).into_iter().flatten().flatten();
+    let mut statuses = entries.flat_map(|it| it.metadata()).chain(workspace.metadata());
+    is_root && statuses.any(|it| it.uid() != 0)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_root_among_others_files(_: &Path) -> bool {
+    false
 }
 
 const FIRST_DESCRIPTOR: usize = 20;

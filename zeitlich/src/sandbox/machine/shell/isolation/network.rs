@@ -53,12 +53,16 @@ impl Network {
     }
 
     /// The start of a command line that runs the rest inside.
-    pub(super) fn enter(&self, workspace: Option<&Path>) -> Result<Vec<OsString>, SandboxError> {
+    pub(super) fn enter(
+        &self,
+        workspace: Option<&Path>,
+        stays_root: bool,
+    ) -> Result<Vec<OsString>, SandboxError> {
         let [user, net] = self.paths()?;
         let mut words =
             vec![find("nsenter", workspace)?.into(), format!("--net={}", net.display()).into()];
         // Root needs no user namespace, and may have got none.
-        if std::fs::read_link(&user)? != std::fs::read_link("/proc/self/ns/user")? {
+        if !stays_root && std::fs::read_link(&user)? != std::fs::read_link("/proc/self/ns/user")? {
             words.extend([
                 format!("--user={}", user.display()).into(),
                 "--preserve-credentials".into(),

@@ -99,6 +99,8 @@ pub(super) fn lend_settings(view: &mut View<'_>, internet: bool) {
         }
     }
     view.set("LANG", "C.UTF-8");
+    // Root's `tar` would try to give files away, and fail.
+    view.set("TAR_OPTIONS", "--no-same-owner");
     view.env.extend(inherited(&["LOGNAME", "TZ", "USER"]));
     if internet {
         // An address with `@` in it has a password.
