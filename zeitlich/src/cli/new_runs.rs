@@ -62,12 +62,14 @@ pub(super) struct NewRuns {
 
 impl NewRuns {
     pub(super) async fn start(&mut self, prompt: String, json: bool) -> Result<Watched, Problem> {
-        let request = request(prompt, &self.task, &self.settings);
-        let request = match (&self.thread, &self.settings.copy_of) {
-            (Some(thread), _) => request.continue_thread(thread),
-            (None, Some(directory)) => request.sandbox_options(Local::copy_of(directory)),
-            (None, None) => request,
-        };
+        let mut request = request(prompt, &self.task, &self.settings);
+        if let Some(thread) = &self.thread {
+            request = request.continue_thread(thread);
+        }
+        // Every run says so, since the thread's first may have ended before it had its copy.
+        if let Some(directory) = &self.settings.copy_of {
+            request = request.sandbox_options(Local::copy_of(directory));
+        }
         let start = self.runtime.start_named(&self.agent, request);
         let watched = watch(&self.program, &self.runtime, start, json).await?;
         self.thread = Some(watched.thread.clone());

@@ -44,6 +44,23 @@ fn each_message_is_a_run_on_one_thread_and_one_copy() {
 
 #[test]
 #[ignore = "needs Node.js"]
+fn a_copy_that_the_first_run_did_not_get_is_made_for_the_next() {
+    let scene = Scene::new(CODER);
+    scene.write("project/log", "copied");
+    let mut terminal = talk(&scene, &["--copy", "project", "--shell", "virtual"]);
+    terminal.shows(YOU);
+    std::fs::rename(scene.path("project"), scene.path("away")).unwrap();
+    terminal.types("hi\r");
+    assert_has(&terminal.shows(YOU), &["cannot copy"]);
+    std::fs::rename(scene.path("away"), scene.path("project")).unwrap();
+    terminal.types(&format!("{}\r", then_done([bash("cat log")])));
+    assert_has(&terminal.shows(YOU), &["| copied\n"]);
+    terminal.types(CTRL_D);
+    terminal.exits(0);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
 fn ctrl_c_stops_only_the_run_and_a_stall_ends_the_conversation() {
     let scene = Scene::new(CODER);
     let mut terminal = talk(&scene, &["--workspace", "project", "--shell", "host"]);
