@@ -15,7 +15,8 @@ macro_rules! coder {
                 system: include_str!("coder.md"),
                 tools: [
                     builtin::FileRead, builtin::FileWrite, builtin::FileEdit, builtin::FileMultiEdit,
-                    builtin::Glob, builtin::Grep, builtin::Bash, builtin::AskUserQuestion,
+                    builtin::Glob, builtin::Grep, builtin::Bash,
+                    builtin::JobRead, builtin::JobWait, builtin::JobStop, builtin::AskUserQuestion,
                     builtin::TaskCreate, builtin::TaskGet, builtin::TaskList, builtin::TaskUpdate,
                 ],
                 hooks: [super::instructions::ProjectInstructions],

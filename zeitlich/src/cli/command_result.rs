@@ -1,6 +1,8 @@
-//! What a person sees of a command's result: the end of its output, and how it ended.
+//! What a person sees of a command's or a job's result: the end of its output, and how it ended.
 
 use crate::text::excerpt;
+
+pub(super) const TOOLS: [&str; 4] = ["Bash", "JobRead", "JobWait", "JobStop"];
 
 /// How many lines of each stream are shown, and how many after a failure.
 const LINES: usize = 5;
@@ -15,6 +17,7 @@ pub(super) fn lines(report: &str) -> Vec<String> {
         let end = match line {
             "<stdout>" => "</stdout>",
             "<stderr>" => "</stderr>",
+            "<output>" => "</output>",
             remark => {
                 remarks.push(remark);
                 continue;
@@ -23,8 +26,10 @@ pub(super) fn lines(report: &str) -> Vec<String> {
         let stream = lines.by_ref().take_while(|line| *line != end);
         streams.push(Vec::from_iter(stream.filter_map(as_left_on_screen)));
     }
-    let has_failed =
-        remarks.first().and_then(|it| it.strip_prefix("exit code ")).is_some_and(|it| it != "0");
+    let has_failed = remarks
+        .first()
+        .and_then(|it| it.split_once("exit code "))
+        .is_some_and(|(_, code)| code != "0");
     let limit = if has_failed { LINES_AFTER_FAILURE } else { LINES };
     let mut shown = Vec::new();
     for stream in streams {

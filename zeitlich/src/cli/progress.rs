@@ -63,7 +63,7 @@ impl Progress {
                 }
                 if result.is_error {
                     self.line(format_args!("{who}  error: {}", one_line(&result.text(), WIDTH)));
-                } else if call.name == "Bash" {
+                } else if command_result::TOOLS.contains(&call.name.as_str()) {
                     for line in command_result::lines(&result.text()) {
                         self.line(format_args!("{who}  {line}"));
                     }

@@ -83,6 +83,19 @@ fn variables_reach_commands_and_their_values_are_never_stored() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap and Node.js"]
+fn a_command_that_lacks_a_program_or_the_network_names_the_flag() {
+    let scene = Scene::new(CODER);
+    let prompt =
+        then_done([bash("absent-program"), bash("echo 'Could not resolve host' >&2; exit 6")]);
+    let ended = scene.run("r", &prompt).args(&["--workspace", "project"]).exits(0);
+    for (result, flag) in results(&scene.show("r")).iter().zip(["--read-only DIR", "--internet"]) {
+        assert_has(result, &[flag]);
+        assert_has(&ended.stderr, &[flag]);
+    }
+}
+
+#[test]
 #[ignore = "needs Node.js"]
 fn a_run_can_be_cancelled_without_its_variables() {
     let scene = Scene::new(CODER);

@@ -63,10 +63,15 @@ fn an_unreachable_endpoint_fails_the_run_after_three_attempts() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_missing_bubblewrap_is_named_before_the_model_is_asked() {
     let scene = Scene::offline(CODER);
-    let run = scene.run("r", "hi").args(&["--workspace", "project"]).env("PATH", "project");
-    run.exits(1).says(&["install bubblewrap", "virtual shell"]);
+    let hidden = r#"exec bwrap --dev-bind / / --ro-bind /dev/null "$(command -v bwrap)" "$@""#;
+    for place in ["--workspace", "--copy"] {
+        let run = scene.wrapped(&["sh", "-c", hidden, "sh"]).args(&["run", "hi", place, "project"]);
+        let run = run.args(&["--model", "anthropic:scripted"]);
+        run.exits(1).says(&["install bubblewrap", "virtual shell"]);
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ use zeitlich::prelude::*;
 use zeitlich::testing::{Answer, ScriptedModel};
 use zeitlich_tests::script;
 
+use super::process::eventually;
 use super::scene::{CODER, Scene};
 use super::steps::{bash, call, text, then_done};
 
@@ -86,6 +87,28 @@ fn a_command_shows_the_end_of_its_output_and_its_exit_code() {
     ended.says(&["  | 99\n  | 100\n  exit code 0\n", "  | broken\n  exit code 7\n"]);
 }
 
+#[test]
+#[ignore = "needs bubblewrap and Node.js"]
+fn a_job_shows_its_output_and_its_state() {
+    let scene = Scene::new(CODER);
+    let start = |command| call("Bash", json!({"command": command, "background": true}));
+    let prompt = script(json!([
+        start("echo refused; exit 3"),
+        start("echo serving; sleep 600"),
+        call("JobStop", json!({"job": "wrong"})),
+        text("done")
+    ]));
+    let ended = scene.run("r", &prompt).args(&["--workspace", "project"]).exits(0);
+    ended.says(&[
+        "  | refused\n  job j",
+        "with exit code 3\n",
+        "  | serving\n  job j",
+        "is running\n",
+        "there is no job",
+    ]);
+    eventually(|| scene.processes() == 0);
+}
+
 /// Rejects its turn.
 #[tool]
 async fn reject() -> Result<(), ToolError> {
@@ -121,7 +144,7 @@ fn describe_lists_agents_tools_and_providers_without_a_database() {
     let parts = ["agent Coder", "Grep, Bash", "provider inMemory", "provider workspace", "fork"];
     scene.done(&["describe"]).prints(&parts);
     let described = scene.done(&["describe", "--json"]).json();
-    assert_eq!(described["agents"][0]["tools"].as_array().unwrap().len(), 12);
+    assert_eq!(described["agents"][0]["tools"].as_array().unwrap().len(), 15);
     let providers = if cfg!(feature = "bedrock") { 7 } else { 5 };
     assert_eq!(described["providers"].as_array().unwrap().len(), providers);
     assert!(scene.files("").is_empty());

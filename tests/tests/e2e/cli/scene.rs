@@ -157,11 +157,12 @@ impl Scene {
         eventually(|| self.read(name) == content);
     }
 
-    /// Everything below a directory that is not a directory itself, sorted.
+    /// Everything below a directory that is neither a directory nor a link, sorted.
     pub fn files(&self, directory: impl AsRef<Path>) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.path(directory)).into_iter().flatten();
+        let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| !path.is_symlink());
         let below = |path: PathBuf| if path.is_dir() { self.files(path) } else { vec![path] };
-        let mut files: Vec<_> = entries.flat_map(|entry| below(entry.unwrap().path())).collect();
+        let mut files: Vec<_> = paths.flat_map(below).collect();
         files.sort();
         files
     }
@@ -186,14 +187,16 @@ impl Scene {
         ask("temporal", &[&place[..], args].concat())
     }
 
-    /// How many processes name this scene in `PATH` or `HOME`, as its children and their shells
-    /// and commands do.
+    /// How many processes name this scene in `PATH` or `HOME`, or work in its `project`, as its
+    /// children and their shells and commands do.
     pub fn processes(&self) -> usize {
         let home = self.path("home").display().to_string();
-        let all = fs::read_dir("/proc").unwrap().flatten();
-        all.filter_map(|process| fs::read(process.path().join("environ")).ok())
-            .filter(|variables| String::from_utf8_lossy(variables).contains(&home))
-            .count()
+        let is_ours = |process: &PathBuf| {
+            let variables = fs::read(process.join("environ")).unwrap_or_default();
+            String::from_utf8_lossy(&variables).contains(&home)
+                || process.join("cwd").read_link().is_ok_and(|it| it == self.path("project"))
+        };
+        fs::read_dir("/proc").unwrap().flatten().map(|it| it.path()).filter(is_ours).count()
     }
 }
 
