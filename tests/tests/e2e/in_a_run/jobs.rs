@@ -59,7 +59,7 @@ async fn told(runtime: &Runtime, thread: &str) -> Vec<String> {
 async fn a_job_is_started_awaited_read_and_stopped() {
     let world = World::new();
     let runtime = in_copy(&world).await;
-    let script = "until test -e go; do sleep 0.1; done; echo Ready; until test -e more; do sleep 0.1; done; echo again; touch said; sleep 600";
+    let script = "until test -e go; do sleep 0.1; done; echo Ready; until test -e more; do sleep 0.1; done; echo again; echo last; touch said; sleep 600";
     let wait = |line, seconds| json!(["JobWait", {"job": "JOB", "line": line, "timeout_seconds": seconds}]);
     let calls = json!([
         background(script),
@@ -69,6 +69,7 @@ async fn a_job_is_started_awaited_read_and_stopped() {
         ["Bash", {"command": "touch more; until test -e said; do sleep 0.1; done; sleep 1"}],
         ["JobRead", {"job": "JOB"}],
         wait("again", 100),
+        wait("last", 100),
         wait("(", 1),
         ["JobStop", {"job": "JOB"}],
         ["JobRead", {"job": "../JOB"}],
@@ -76,18 +77,18 @@ async fn a_job_is_started_awaited_read_and_stopped() {
     assert_eq!(runtime.run::<InCopy>(play("r", calls)).await.unwrap().exit, Exit::Completed);
     let told = told(&runtime, "r").await;
     assert_eq!(
-        [0, 2, 3, 5, 6, 8].map(|at| &*told[at]),
+        [0, 2, 3, 5, 7, 9].map(|at| &*told[at]),
         [
             "job JOB is running",
             "job JOB is running\n[it has printed the line]\n<output>\nReady\n</output>",
             "job JOB is running\n[the wait ended after 1 second]",
-            "job JOB is running\n<output>\nagain\n</output>",
+            "job JOB is running\n<output>\nagain\nlast\n</output>",
             "job JOB is running\n[it has printed the line]",
             "job JOB was stopped",
         ]
     );
     assert!(
-        told[7].starts_with("!`line` is not") && told[9].starts_with("!there is no job"),
+        told[8].starts_with("!`line` is not") && told[10].starts_with("!there is no job"),
         "{told:?}"
     );
 }

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use zeitlich::sandbox::{
-    Local, Sandbox, SandboxManager, SandboxOptions, SandboxProvider, SandboxRequest, ShellKind,
+    JobState, Local, Sandbox, SandboxManager, SandboxOptions, SandboxProvider, SandboxRequest,
+    ShellKind,
 };
 
 use super::{on_host, stdout, temporary, workspace};
@@ -69,9 +70,11 @@ async fn isolated_commits_work_in_each_kind_of_checkout_and_arm_none() {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn isolated_commands_in_a_copy_commit_to_the_copy() {
+    let linked = "git -C main worktree add -q ../linked";
+    let submodule = "git clone -q main lib; git -C linked -c protocol.file.allow=always submodule -q add ../lib a/sub";
     for directory in ["main", "linked"] {
         let top = temporary();
-        on_host(top.path(), &format!("{REPOSITORY}\ngit -C main worktree add -q ../linked"));
+        on_host(top.path(), &format!("{REPOSITORY}\n{linked}\n{submodule}"));
         let (source, local) = (top.path().join(directory), Local::new(top.path().join("root")));
         let request = SandboxRequest::new(Local::copy_of(&source));
         let sandbox = local.shell(ShellKind::Isolated).create(&request).await.unwrap();
@@ -112,6 +115,7 @@ async fn isolated_commands_leave_no_program_for_the_users_git_by_a_detour() {
             "a/inner",
         ),
         ("", &format!("git init -q inner; cd inner; {arm}"), "inner"),
+        ("echo .envrc >> .gitignore", "echo a > .envrc", "."),
         ("rm -rf .git", &format!("git init -q; {arm}"), "."),
         (
             "git worktree add -q ../w",
@@ -211,4 +215,56 @@ async fn the_programs_initial_files_may_be_gits() {
     let options = SandboxOptions::new().file(".git/config", "[core]\n");
     let sandbox = SandboxManager::new(local.clone()).create(options).await.unwrap().unwrap();
     assert_eq!(fs::read(local.path(sandbox.id()).join(".git/config")).unwrap(), b"[core]\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn isolated_commands_in_a_subdirectory_see_what_git_tracks_and_no_secret() {
+    let top = temporary();
+    let making = "cd main; mkdir other keys node_modules; echo tracked > a.local; git add a.local
+        printf '*.local\\nkeys\\nnode_modules\\n' >> .gitignore; echo token > other/.gitignore
+        git add -A; git commit -qm second; git remote add origin https://me:hunter2@example.org/a
+        echo hunter2 | tee other/token > keys/key; echo needed > node_modules/a";
+    on_host(top.path(), &format!("{REPOSITORY}\n{making}"));
+    let sandbox = workspace(top.path().join("main/part"), ShellKind::Isolated).await;
+    let script =
+        "git status -s; grep -rl hunter2 ..; cat ../node_modules/a; git remote get-url origin";
+    assert_eq!(stdout(&sandbox, script).await, "needed\nhttps://example.org/a\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn isolated_commands_work_in_the_users_inner_repositories_and_keep_their_hooks() {
+    let top = temporary();
+    let making = "cd main; echo inner >> .gitignore; git worktree add -q linked; git init -q inner
+        git -C inner config core.sshCommand mine; echo mine > inner/.git/hooks/pre-push";
+    on_host(top.path(), &format!("{REPOSITORY}\n{making}"));
+    let checkout = top.path().join("main");
+    let sandbox = workspace(&checkout, ShellKind::Isolated).await;
+    stdout(&sandbox, &format!("cd linked && {COMMIT}")).await;
+    stdout(
+        &sandbox,
+        "cd inner; chmod -R u+w .; git remote add a b; git config core.fsmonitor true",
+    )
+    .await;
+    let kept = on_host(
+        &checkout.join("inner"),
+        "git config core.sshCommand; git remote; cat .git/hooks/pre-push",
+    );
+    assert_eq!((&*kept, is_armed(&checkout.join("inner"))), ("mine\na\nmine\n", false));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn isolated_jobs_end_when_the_users_change_lifts_a_mount() {
+    let top = temporary();
+    on_host(top.path(), REPOSITORY);
+    let sandbox = workspace(top.path().join("main"), ShellKind::Isolated).await;
+    let jobs = sandbox.jobs().unwrap();
+    jobs.start("a", "touch begun; sleep 600").await.unwrap();
+    stdout(&sandbox, "until test -e begun; do sleep 0.1; done").await;
+    on_host(&top.path().join("main"), "git config alias.mine '!true'");
+    zeitlich_tests::until(async || jobs.read("a", 0).await.unwrap().state == JobState::Exited(137))
+        .await;
+    assert_eq!(on_host(&top.path().join("main"), "git config alias.mine"), "!true\n");
 }

@@ -52,3 +52,12 @@ fn refuse_time_to_live(time_to_live: Option<Duration>) -> Result<(), SandboxErro
     let message = "a sandbox on this machine stays until it is destroyed; give no time to live";
     time_to_live.map_or(Ok(()), |_| Err(SandboxError::unsupported(message)))
 }
+
+/// A setting's value, without the user and the password if it is a URL.
+fn without_password(text: &str) -> String {
+    let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
+    let host = rest.split('/').next().and_then(|it| it.rfind('@')).map_or(0, |at| at + 1);
+    // `git@` names no person, and Cargo's name for a registry depends on it.
+    let start = if rest.starts_with("git@") { 0 } else { host };
+    format!("{scheme}://{}", &rest[start..])
+}

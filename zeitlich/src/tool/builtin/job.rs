@@ -60,14 +60,14 @@ pub async fn JobWait(
     let limit = Duration::from_secs(seconds as u64);
     let (report, matched) = watch(jobs, &job.id, searched, line.as_ref(), limit).await?;
     let remark = match (matched, report.state) {
-        (true, _) => {
-            job.waited = report.end();
+        (Some(line_end), _) => {
+            job.waited = line_end;
             Some("it has printed the line".to_owned())
         }
-        (false, JobState::Running) => {
+        (None, JobState::Running) => {
             Some(format!("the wait ended after {}", counted(seconds, "second")))
         }
-        (false, _) => None,
+        (None, _) => None,
     };
     Ok(tell(known, job, &report, remark))
 }
@@ -141,22 +141,26 @@ fn pattern(text: &str) -> Result<Regex, ToolError> {
     })
 }
 
-/// Reads until the job ends, `line` matches or the time is up, and says whether it matched.
+/// Reads until the job ends, `line` matches or the time is up, and says where that line ends.
 async fn watch(
     jobs: &Jobs,
     id: &str,
     from: u64,
     line: Option<&Regex>,
     limit: Duration,
-) -> Result<(JobReport, bool), ToolError> {
+) -> Result<(JobReport, Option<u64>), ToolError> {
     let (deadline, mut pause) = (Instant::now() + limit, SHORTEST_PAUSE);
     let (mut all, mut fresh) = (jobs.read(id, from).await?, 0);
     loop {
-        let unsearched =
-            &all.output[all.output[..fresh].rfind_byte(b'\n').map_or(0, |at| at + 1)..];
-        let matched = line.is_some_and(|line| unsearched.lines().any(|it| line.is_match(it)));
+        let mut end = all.output[..fresh].rfind_byte(b'\n').map_or(0, |at| at + 1);
+        let matched = line.and_then(|line| {
+            all.output[end..].lines_with_terminator().find_map(|it| {
+                end += it.len();
+                line.is_match(it.trim_ascii_end()).then_some(all.start + end as u64)
+            })
+        });
         let left = deadline.saturating_duration_since(Instant::now());
-        if matched || all.state != JobState::Running || left.is_zero() {
+        if matched.is_some() || all.state != JobState::Running || left.is_zero() {
             return Ok((all, matched));
         }
         sleep(pause.min(left)).await;

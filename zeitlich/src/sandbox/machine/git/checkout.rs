@@ -1,8 +1,9 @@
 //! Finding a workspace's repository.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Settings, git, named_by, small_file};
+use super::{Settings, git, named_by, small_file, working_tree_of};
 use crate::sandbox::machine::programs;
 
 /// The repository that a workspace is, or is a part of. Its paths are canonical.
@@ -60,22 +61,38 @@ impl Checkout {
 
     /// A directory that only happens to lie in a checkout, such as one for data, is no part of it.
     fn tracks(&self, directory: &Path) -> bool {
-        let Some(mut git) = git(directory) else { return false };
+        let arguments = ["--".as_ref(), directory.as_os_str()];
+        self.files(directory, arguments).is_some_and(|files| !files.is_empty())
+    }
+
+    /// The files that git ignores and does not track. A directory of such files stands for them.
+    pub(crate) fn ignored_files(&self, workspace: &Path) -> Option<Vec<PathBuf>> {
+        self.files(workspace, ["--others", "--ignored", "--exclude-standard", "--directory"])
+    }
+
+    fn files(
+        &self,
+        workspace: &Path,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Option<Vec<PathBuf>> {
+        let mut git = git(workspace)?;
         git.current_dir(&self.top).arg("--git-dir").arg(&self.git_dir);
-        git.args(["--literal-pathspecs", "ls-files", "--"]).arg(directory);
-        git.output().is_ok_and(|output| !output.stdout.is_empty())
+        let output =
+            git.args(["--literal-pathspecs", "ls-files", "-z"]).args(arguments).output().ok()?;
+        let names = String::from_utf8_lossy(&output.stdout);
+        let paths =
+            names.split_terminator('\0').map(|name| self.top.join(name.trim_end_matches('/')));
+        output.status.success().then(|| paths.collect())
     }
 
     /// A linked worktree's git directory does so in a file, and a submodule's in its settings.
     fn names_its_top(&self) -> bool {
-        let leads_to = |named: &str, path: &Path| {
-            self.git_dir.join(named.trim()).canonicalize().is_ok_and(|it| it == path)
-        };
-        match small_file(&self.git_dir.join("gitdir")) {
-            Some(named) => leads_to(&named, &self.top.join(".git")),
-            None => Settings::read(&self.top, Some(&self.git_dir))
-                .last("core.worktree")
-                .is_some_and(|named| leads_to(named, &self.top)),
+        if let Some(named) = working_tree_of(&self.git_dir) {
+            return named == self.top.join(".git");
         }
+        let settings = Settings::read(&self.top, Some(&self.git_dir));
+        let named =
+            settings.last("core.worktree").and_then(|it| self.git_dir.join(it).canonicalize().ok());
+        named.is_some_and(|named| named == self.top)
     }
 }

@@ -9,7 +9,7 @@ mod sweep;
 
 pub(super) use checkout::{Checkout, Reach};
 pub(super) use copy::detach_copy;
-pub(super) use protected::{OWN_FILES, is_protected_name, protected_paths};
+pub(super) use protected::{OWN_FILES, is_protected_name, is_written_by_hand, protected_paths};
 pub(super) use settings::Settings;
 pub(super) use sweep::{Repositories, Sweep};
 
@@ -18,6 +18,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::programs::system_program;
+
+const SMALL: u64 = 1 << 20;
 
 /// The system's `git`, for subcommands that start no program whatever a repository's settings say.
 fn git(workspace: &Path) -> Option<Command> {
@@ -34,12 +36,17 @@ fn git(workspace: &Path) -> Option<Command> {
 fn small_file(path: &Path) -> Option<String> {
     let mut text = String::new();
     let file = std::fs::File::open(Some(path).filter(|it| it.is_file())?).ok()?;
-    file.take(64 << 10).read_to_string(&mut text).ok()?;
-    Some(text)
+    (file.take(SMALL).read_to_string(&mut text).ok()? < SMALL as usize).then_some(text)
+}
+
+/// The `.git` of the linked worktree whose git directory this is.
+pub(super) fn working_tree_of(git_dir: &Path) -> Option<PathBuf> {
+    let named = git_dir.join(small_file(&git_dir.join("gitdir"))?.trim());
+    Some(named.canonicalize().unwrap_or(named))
 }
 
 /// What a `.git` says its git directory is: itself, or what it names if it is a file or a link.
-fn named_by(dot_git: &Path) -> Option<PathBuf> {
+pub(super) fn named_by(dot_git: &Path) -> Option<PathBuf> {
     let named = match (std::fs::read_link(dot_git), dot_git.is_dir()) {
         (Ok(target), _) => target,
         (_, true) => return Some(dot_git.to_owned()),

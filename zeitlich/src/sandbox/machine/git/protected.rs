@@ -12,7 +12,16 @@ pub(crate) const OWN_FILES: &[&str] =
     &["commondir", "config", "config.worktree", "gitdir", "hooks", "info"];
 
 /// Settings that name programs for other tools. They are protected where git ignores them.
-const OF_TOOLS: &[&str] = &[".claude", ".devcontainer", ".envrc", ".idea", ".mcp.json", ".vscode"];
+const OF_TOOLS: &[&str] = &[".devcontainer", ".envrc", ".mcp.json", ".vscode/tasks.json"];
+
+/// More of them. An editor makes these by itself, at any time.
+const OF_EDITORS: &[&str] = &[
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".idea",
+    ".vscode/launch.json",
+    ".vscode/settings.json",
+];
 
 /// The same for other systems of version control, which no diff shows.
 const OF_OTHER_SYSTEMS: &[&str] = &[".hg/hgrc", ".jj/repo/config.toml"];
@@ -45,6 +54,11 @@ pub(crate) fn is_protected_name(path: &Path) -> bool {
     })
 }
 
+/// Whether a protected file that appears during a command is the command's, and not an editor's.
+pub(crate) fn is_written_by_hand(path: &Path) -> bool {
+    OF_TOOLS.iter().any(|name| path.ends_with(name))
+}
+
 /// The places that only this workspace's settings or layout tell. They need not exist.
 pub(crate) struct ProtectedPaths {
     /// Where git takes hooks and settings from.
@@ -64,9 +78,8 @@ pub(crate) fn protected_paths(
             [git_dir, common].iter().flat_map(|it| OWN_FILES.iter().map(|name| it.join(name))),
         );
         let is_ignored = checkout.ignores(settings);
-        let all = OF_TOOLS.iter().map(|name| workspace.join(name));
-        // `.vscode/*` is a usual way to ignore a directory.
-        of_tools.extend(all.filter(|it| is_ignored(it) || is_ignored(&it.join("any"))));
+        let all = OF_TOOLS.iter().chain(OF_EDITORS).map(|name| workspace.join(name));
+        of_tools.extend(all.filter(|it| is_ignored(it)));
     }
     of_tools.extend(OF_OTHER_SYSTEMS.iter().map(|name| workspace.join(name)));
     if let Some(home) = programs::home() {

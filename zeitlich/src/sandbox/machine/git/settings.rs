@@ -1,15 +1,20 @@
 //! Git's settings, as git itself reads them.
 
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use super::git;
-use crate::sandbox::machine::programs;
+use crate::sandbox::machine::{programs, without_password};
 
 /// Settings that neither name a program nor hold a secret. `*` stands for any name.
 const HARMLESS: &[&str] = &[
     "author.*",
+    "branch.*.description",
     "branch.*.merge",
+    "branch.*.pushremote",
+    "branch.*.vscode-merge-base",
     "branch.*.rebase",
     "branch.*.remote",
     "branch.sort",
@@ -99,8 +104,20 @@ impl Settings {
     }
 
     /// The settings in one file, without those that it includes.
-    pub(super) fn in_file(workspace: &Path, file: File) -> Option<Self> {
-        Self::listed_by(git(workspace)?.stdin(file).args(["config", "--no-includes", "--file=-"]))
+    pub(crate) fn of_file(workspace: &Path, file: &Path) -> Option<Self> {
+        Self::in_input(workspace, File::open(Some(file).filter(|it| it.is_file())?).ok()?)
+    }
+
+    pub(super) fn in_text(workspace: &Path, text: &str) -> Option<Self> {
+        let (reader, mut writer) = std::io::pipe().ok()?;
+        std::thread::scope(|scope| {
+            scope.spawn(move || writer.write_all(text.as_bytes()));
+            Self::in_input(workspace, reader)
+        })
+    }
+
+    pub(super) fn in_input(workspace: &Path, input: impl Into<Stdio>) -> Option<Self> {
+        Self::listed_by(git(workspace)?.stdin(input).args(["config", "--no-includes", "--file=-"]))
     }
 
     fn listed_by(git: &mut std::process::Command) -> Option<Self> {
@@ -159,11 +176,26 @@ impl Settings {
         text
     }
 
-    /// A repository's file with only what starts no program, and the keys that were left out.
-    pub(super) fn without_programs(&self, is_submodule: bool) -> (String, Vec<&str>) {
+    /// A repository's file without its passwords and tokens, if it has any.
+    pub(crate) fn without_tokens(&self) -> Option<String> {
+        let is_secret = |it: &&Setting| it.is_one_of(&["credential.*", "http.*", "url.*"]);
+        let has_any =
+            self.0.iter().any(|it| is_secret(&it) || without_password(&it.value) != it.value);
+        let kept = self.0.iter().filter(|it| !is_secret(it));
+        has_any.then(|| kept.map(|it| entry(&it.key, &without_password(&it.value))).collect())
+    }
+
+    /// A repository's file with only what starts no program or is among the `earlier` settings, and
+    /// the keys that were left out.
+    pub(super) fn without_programs(
+        &self,
+        is_submodule: bool,
+        earlier: &Self,
+    ) -> (String, Vec<&str>) {
         let (kept, dropped): (Vec<_>, Vec<_>) = self.0.iter().partition(|it| {
             it.is_one_of(HARMLESS)
                 || it.is_one_of(OF_A_REPOSITORY)
+                || earlier.0.iter().any(|old| old.key == it.key && old.value == it.value)
                 || is_submodule && it.key == "core.worktree" && it.value.starts_with("../")
         });
         let text = kept.iter().map(|it| entry(&it.key, &it.value)).collect();

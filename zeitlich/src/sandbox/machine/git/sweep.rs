@@ -3,7 +3,7 @@
 //! Only what exists can be mounted read-only. So after each command, the hooks and settings that it
 //! made are set aside: in a new repository, and where an old one lacked such a file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -30,8 +30,7 @@ pub(crate) struct Repositories {
 
 impl Repositories {
     pub(crate) fn add_git_dir(&mut self, path: PathBuf) {
-        let id = path.metadata().ok().map(Metadata::from_just_metadata);
-        self.git_dirs.extend(id.and_then(|it| platform::inode(&it)).map(|it| (path, it.id)));
+        self.git_dirs.extend(inode(&path).map(|it| (path, it.id)));
     }
 
     pub(crate) fn add_pointer(&mut self, path: PathBuf, trees: &[PathBuf]) {
@@ -52,27 +51,43 @@ pub(crate) struct Sweep {
     pub(crate) began: SystemTime,
     pub(crate) before: Repositories,
     /// What it cannot write. A change there is the user's.
-    pub(crate) read_only: BTreeSet<PathBuf>,
+    pub(crate) read_only: BTreeMap<PathBuf, Option<FileId>>,
+    /// The text of the hooks and settings that it can write. That much is the user's.
+    pub(crate) earlier: BTreeMap<PathBuf, String>,
     /// Protected places with nothing at them.
     pub(crate) absent: Vec<PathBuf>,
 }
 
 impl Sweep {
+    pub(crate) fn add_read_only(&mut self, path: PathBuf) {
+        let id = inode(&path).filter(|_| path.is_file()).map(|it| it.id);
+        self.read_only.insert(path, id);
+    }
+
+    /// Once all that is read-only has been added.
+    pub(crate) fn remember_the_rest(&mut self) {
+        let files = self.before.git_dirs.keys().flat_map(|it| hooks_and_settings(it));
+        let writable = files.filter(|it| !self.is_read_only(it));
+        self.earlier = writable.filter_map(|it| small_file(&it).map(|text| (it, text))).collect();
+    }
+
+    /// A read-only file that another has taken the place of.
+    pub(crate) fn replaced(&self) -> Option<&Path> {
+        let is_other = |path: &Path, id| inode(path).is_some_and(|now| now.id != id);
+        let mut files = self.read_only.iter();
+        files
+            .find(|(path, id)| id.is_some_and(|id| is_other(path, id)))
+            .map(|(path, _)| path.as_path())
+    }
+
     /// Sets aside what the command made, and gives the paths.
     pub(crate) fn run(&self, now: &Repositories) -> Vec<PathBuf> {
         let mut suspects = Vec::new();
         for (git_dir, id) in &now.git_dirs {
             // One that was moved here has old files that nobody has looked at.
             let is_new = !self.before.git_dirs.values().any(|it| it == id);
-            let hooks = git_dir.join("hooks");
-            let mut files =
-                Vec::from(["commondir", "config", "config.worktree"].map(|it| git_dir.join(it)));
-            match hooks.is_symlink() {
-                true => files.push(hooks),
-                false => files
-                    .extend(hooks.read_dir().into_iter().flatten().flatten().map(|it| it.path())),
-            }
-            suspects.extend(files.into_iter().filter(|it| is_new || self.is_changed(it)));
+            let files = hooks_and_settings(git_dir);
+            suspects.extend(files.filter(|it| is_new || self.is_changed(it)));
         }
         let pointers =
             now.pointers.iter().filter(|it| self.is_changed(it) && self.leads_outside(it));
@@ -90,9 +105,13 @@ impl Sweep {
     fn is_changed(&self, path: &Path) -> bool {
         let since = (self.began - TICK).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let since = (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()));
-        let status = path.symlink_metadata().ok().map(Metadata::from_just_metadata);
-        !path.ancestors().any(|it| self.read_only.contains(it))
-            && status.and_then(|it| platform::inode(&it)).is_some_and(|it| it.changed >= since)
+        !self.is_read_only(path)
+            && inode(path).is_some_and(|it| it.changed >= since)
+            && self.earlier.get(path).is_none_or(|text| small_file(path).as_ref() != Some(text))
+    }
+
+    fn is_read_only(&self, path: &Path) -> bool {
+        path.ancestors().any(|it| self.read_only.contains_key(it))
     }
 
     fn leads_outside(&self, pointer: &Path) -> bool {
@@ -112,7 +131,6 @@ impl Sweep {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_below = |folder| path.iter().any(|it| it == folder);
         let replacement = match &*name {
-            _ if name.ends_with(".sample") || name.ends_with(".refused") => return Ok(false),
             "commondir"
                 if is_below("worktrees")
                     && small_file(path).is_some_and(|it| it.trim() == "../..") =>
@@ -120,12 +138,13 @@ impl Sweep {
                 return Ok(false);
             }
             "config" | "config.worktree" if is_file => {
+                let earlier = self.earlier.get(path).and_then(|it| Settings::in_text(tree, it));
                 let file = open_regular(&root, place, OpenOptions::new().read(true))?;
                 // If git cannot read it, it runs nothing from it either.
-                let Some(settings) = Settings::in_file(tree, file.into_std()) else {
+                let Some(settings) = Settings::in_input(tree, file.into_std()) else {
                     return Ok(false);
                 };
-                match settings.without_programs(is_below("modules")) {
+                match settings.without_programs(is_below("modules"), &earlier.unwrap_or_default()) {
                     (_, dropped) if dropped.is_empty() => return Ok(false),
                     (kept, _) => Some(kept),
                 }
@@ -144,4 +163,21 @@ impl Sweep {
         }
         Ok(true)
     }
+}
+
+fn hooks_and_settings(git_dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut files =
+        Vec::from(["commondir", "config", "config.worktree"].map(|it| git_dir.join(it)));
+    let hooks = git_dir.join("hooks");
+    match hooks.is_symlink() {
+        true => files.push(hooks),
+        false => files.extend(hooks.read_dir().into_iter().flatten().flatten().map(|it| it.path())),
+    }
+    files
+        .into_iter()
+        .filter(|it| it.extension().is_none_or(|end| end != "sample" && end != "refused"))
+}
+
+fn inode(path: &Path) -> Option<platform::Inode> {
+    platform::inode(&Metadata::from_just_metadata(path.symlink_metadata().ok()?))
 }

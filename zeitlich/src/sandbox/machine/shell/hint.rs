@@ -34,6 +34,9 @@ const REAL_PROGRAM: &str = "this virtual shell runs no real programs; the user c
 const READ_ONLY: &str = "only the workspace, /tmp and ~ can be written, and git's hooks and \
     settings cannot";
 
+const HALF_SWITCHED: &str = "git could not change files that are read-only here, such as those \
+    outside the workspace, so they do not match HEAD; go back to the commit that you were on";
+
 /// What a shell keeps from its commands.
 #[derive(Clone, Copy)]
 pub(super) enum Withheld {
@@ -59,6 +62,7 @@ impl Withheld {
             Self::RealPrograms => lacks_program.then_some(REAL_PROGRAM)?,
             Self::FilesAndNetwork if NO_NETWORK.iter().any(|words| says(words)) => NETWORK,
             _ if lacks_program => PROGRAM,
+            _ if says("unable to unlink") && says("Read-only file system") => HALF_SWITCHED,
             _ => (says("Read-only file system") || says("could not write config file"))
                 .then_some(READ_ONLY)?,
         };

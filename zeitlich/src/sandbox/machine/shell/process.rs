@@ -25,6 +25,8 @@ use crate::watchdog::Watchdog;
 const RUN_INPUT: &str = r#"eval "$(</dev/stdin)""#;
 /// How long a process that escaped the watchdog can hold the output open.
 const GRACE: Duration = Duration::from_secs(1);
+/// The exit status after `SIGKILL`.
+const KILLED: i32 = 137;
 /// How long the watchdog takes to end a dropped command.
 const TIME_TO_DIE: Duration = Duration::from_millis(100);
 
@@ -67,9 +69,20 @@ async fn run(
     let preparer = launcher.clone();
     let mut launch = unblock(move || preparer.prepare()).await?;
     let mut unfinished = ClearUpOnDrop(launch.aftermath.take());
+    let mut why_ended = None;
+    let stop = async {
+        let Some(aftermath) = &unfinished.0 else { return stop.await };
+        tokio::select! {
+            () = stop => {}
+            why = aftermath.protection_lost() => why_ended = Some(why),
+        }
+    };
     let mut output = supervise(launcher, launch, command, env, stop).await?;
+    if why_ended.is_some() {
+        output = CommandOutput::exited(KILLED, output.stdout, output.stderr);
+    }
     if let Some(aftermath) = unfinished.0.take() {
-        output.hint = unblock(move || io::Result::Ok(aftermath.clear_up())).await?;
+        output.hint = why_ended.or(unblock(move || io::Result::Ok(aftermath.clear_up())).await?);
     }
     Ok(output)
 }

@@ -6,19 +6,20 @@ use std::{fs, io};
 use crate::sandbox::machine::{misconfigured, platform};
 use crate::sandbox::{SandboxError, SandboxErrorKind};
 
-/// What programs keep for themselves in `/tmp` and `HOME`, by the start of its name.
+/// What programs keep for themselves. A name that ends in `_` or `-` is followed by a user's.
 const CACHES: &[&str] = &[
     ".cache",
     ".gradle",
     ".m2",
     ".npm",
-    "go-build",
+    "go",
     "hsperfdata_",
     "jest_",
     "node-compile-cache",
     "pytest-of-",
     "tsx-",
 ];
+const OF_CARGO: &[&str] = &[".global-cache", ".global-cache-journal", "git", "registry"];
 
 /// A private directory of the host that lasts as long as one sandbox.
 ///
@@ -65,21 +66,40 @@ impl Scratch {
         self.join("home")
     }
 
+    /// What isolated commands see as `/dev/shm`.
+    pub(super) fn shm(&self) -> PathBuf {
+        self.join("shm")
+    }
+
+    /// What isolated commands see as `CARGO_HOME`, which need not lie in `HOME`.
+    pub(super) fn cargo(&self) -> PathBuf {
+        self.join("cargo")
+    }
+
     pub(crate) fn join(&self, name: &str) -> PathBuf {
         self.root.join(name)
     }
 
     /// The entries of `/tmp` and `HOME` that hold something, apart from programs' caches.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let entries = [self.tmp(), self.home()].into_iter().flat_map(fs::read_dir).flatten();
-        let mut kept: Vec<_> = entries
-            .flatten()
-            .filter(|it| {
-                !CACHES.iter().any(|name| it.file_name().to_string_lossy().starts_with(name))
-            })
-            .map(|it| it.path())
-            .filter(|path| holds_data(path))
-            .collect();
+        let folders = [
+            (self.tmp(), CACHES),
+            (self.home(), CACHES),
+            (self.shm(), &[]),
+            (self.cargo(), OF_CARGO),
+        ];
+        let mut kept = Vec::new();
+        for (folder, caches) in folders {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                let is_it = |cache: &&str| {
+                    name == *cache || cache.ends_with(['_', '-']) && name.starts_with(cache)
+                };
+                kept.extend(
+                    Some(entry.path()).filter(|path| !caches.iter().any(is_it) && holds_data(path)),
+                );
+            }
+        }
         kept.sort();
         kept
     }

@@ -8,6 +8,7 @@ use toml::{Table, Value};
 use super::toolchains::in_home;
 use super::view::{Shown, View};
 use crate::sandbox::machine::programs::path_in;
+use crate::sandbox::machine::without_password;
 
 /// The tables that say where crates come from and how they are built.
 const TABLES: &[&str] =
@@ -31,7 +32,7 @@ pub(super) fn lend(view: &mut View<'_>, internet: bool) {
     };
     // At the same path as on the host, or Cargo would build every dependency again.
     view.set("CARGO_HOME", &home);
-    view.keep(&real, location.scratch.join("cargo"));
+    view.keep(&real, location.scratch.cargo());
     view.lend(&real.join("bin"));
     if !internet {
         DOWNLOADS.iter().for_each(|name| drop(view.lend(&real.join(name))));
@@ -58,12 +59,4 @@ fn drop_secrets(table: &mut Table) {
             _ => {}
         }
     }
-}
-
-fn without_password(text: &str) -> String {
-    let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
-    let host = rest.split('/').next().and_then(|it| it.rfind('@')).map_or(0, |at| at + 1);
-    // `git@` names no person, and is a part of the name of Cargo's directory for the registry.
-    let start = if rest.starts_with("git@") { 0 } else { host };
-    format!("{scheme}://{}", &rest[start..])
 }

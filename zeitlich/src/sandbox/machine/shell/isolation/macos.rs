@@ -69,7 +69,7 @@ pub(super) fn launch(mut view: View<'_>, internet: bool) -> Result<Launch, Sandb
     if let Some(location) = view.location {
         view.set("HOME", location.scratch.home().canonicalize()?);
         view.set("TMPDIR", location.scratch.tmp().canonicalize()?);
-        view.set("CARGO_HOME", std::path::absolute(location.scratch.join("cargo"))?);
+        view.set("CARGO_HOME", std::path::absolute(location.scratch.cargo())?);
     }
     Ok(Launch { bash: command, env: view.env, _held: Vec::new(), aftermath: None })
 }

@@ -9,6 +9,7 @@ mod macos;
 mod mount_points;
 mod network;
 mod repository;
+mod surroundings;
 mod survey;
 mod system;
 mod toolchains;
@@ -67,7 +68,7 @@ impl Isolation {
         view.set("HOME", &home);
         view.keep(&home, location.scratch.home());
         view.keep(Path::new("/tmp"), location.scratch.tmp());
-        view.keep(Path::new("/dev/shm"), location.scratch.join("shm"));
+        view.keep(Path::new("/dev/shm"), location.scratch.shm());
         view.show(&location.point, Shown::Writable(location.directory.clone()));
         if let Some(origin) = location.origin.as_ref().filter(|origin| !home.starts_with(origin)) {
             view.alias_workspace(origin);

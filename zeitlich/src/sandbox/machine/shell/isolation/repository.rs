@@ -1,12 +1,13 @@
 //! Making git work in a sandbox, without letting a command change what the user's git runs.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::inherited;
+use super::surroundings::{cover_tokens, lend_rest_of};
 use super::survey::Survey;
 use super::view::{Shown, View};
 use crate::sandbox::SandboxError;
@@ -18,11 +19,13 @@ use crate::sandbox::machine::shell::{Location, Scratch};
 /// In the scratch directory: the git directories that commands made, one to a line. They stay
 /// writable, so that later commands can set them up and remove them.
 const MADE: &str = "made-repositories";
-/// In the scratch directory: the workspace once had no `.git`, so a command may have made it.
-const HAD_NO_GIT: &str = "had-no-git";
+/// In the scratch directory: what `.git` named before the first command. A command can change that.
+const FIRST_NAMED: &str = "first-git-dir";
 
 /// Each takes a few mounts, and a mount takes longer the more there are.
 const MOST_REPOSITORIES: usize = 100;
+
+const GLANCE: Duration = Duration::from_millis(50);
 
 const IDENTITY: &[&str] =
     &["EMAIL", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_NAME"];
@@ -47,15 +50,9 @@ pub(super) struct Lent {
 /// Gives commands the user's name, and the parts of the repository that lie outside the workspace.
 pub(super) fn lend(view: &mut View<'_>, location: &Location) -> Result<Lent, SandboxError> {
     let workspace = &location.directory;
-    if workspace.join(".git").symlink_metadata().is_err() {
-        fs::write(location.scratch.join(HAD_NO_GIT), "")?;
-    }
-    let reach = match location.is_lent {
-        false => Reach::Inside,
-        true if location.scratch.join(HAD_NO_GIT).exists() => Reach::Confirmed,
-        true => Reach::Anywhere,
-    };
-    let checkout = Checkout::find(workspace, reach);
+    let reach = if location.is_lent { reach_of(location) } else { Reach::Inside };
+    let checkout = Checkout::find(workspace, reach)
+        .filter(|it| it.top == *workspace || lend_rest_of(view, it, workspace));
     let settings = Settings::read(workspace, checkout.as_ref().map(|it| it.git_dir.as_path()));
     // The user's name can depend on where a repository is.
     let original = location.origin.as_ref().and_then(|it| Checkout::find(it, Reach::Anywhere));
@@ -65,9 +62,6 @@ pub(super) fn lend(view: &mut View<'_>, location: &Location) -> Result<Lent, San
 
     let mut trees = vec![workspace.clone()];
     if let Some(checkout @ Checkout { top, common, .. }) = &checkout {
-        if top != workspace {
-            lend_rest_of(view, checkout, &settings, workspace);
-        }
         if !common.starts_with(workspace) {
             view.show(common, Shown::Writable(common.clone()));
             trees.push(common.clone());
@@ -92,17 +86,14 @@ fn lend_settings(view: &mut View<'_>, settings: &Settings) -> Result<(), Sandbox
     Ok(())
 }
 
-/// Without the rest of its checkout, git in a subdirectory would take all other files for deleted.
-fn lend_rest_of(view: &mut View<'_>, checkout: &Checkout, settings: &Settings, workspace: &Path) {
-    view.lend(&checkout.top);
-    let is_ignored = checkout.ignores(settings);
-    let above = workspace.ancestors().skip(1).take_while(|it| it.starts_with(&checkout.top));
-    for entry in above.flat_map(fs::read_dir).flatten().flatten() {
-        // Such as `.env`. An ignored directory holds what builds need, such as `node_modules`.
-        if entry.file_type().is_ok_and(|it| it.is_file()) && is_ignored(&entry.path()) {
-            view.hide(&entry.path());
-        }
-    }
+fn reach_of(location: &Location) -> Reach {
+    let named =
+        git::named_by(&location.directory.join(".git")).and_then(|it| it.canonicalize().ok());
+    let named = named.unwrap_or_default().into_os_string().into_encoded_bytes();
+    let record = location.scratch.join(FIRST_NAMED);
+    let is_first = fs::File::create_new(&record).and_then(|mut it| it.write_all(&named)).is_ok();
+    let is_the_users = is_first || fs::read(record).is_ok_and(|first| first == named);
+    if is_the_users { Reach::Anywhere } else { Reach::Confirmed }
 }
 
 impl Lent {
@@ -119,7 +110,8 @@ impl Lent {
             point: location.point.clone(),
             began: SystemTime::now(),
             before: found,
-            read_only: BTreeSet::new(),
+            read_only: BTreeMap::new(),
+            earlier: BTreeMap::new(),
             absent: Vec::new(),
         };
         let made = fs::read_to_string(location.scratch.join(MADE)).unwrap_or_default();
@@ -135,7 +127,10 @@ impl Lent {
             named.of_git.into_iter().partition(|it| it.exists());
         // Git makes `info` by itself, and what is in it starts no program.
         sweep.absent = absent.into_iter().filter(|it: &PathBuf| !it.ends_with("info")).collect();
-        protected.extend(named.of_tools.into_iter().filter(|it| it.exists()));
+        let (of_tools, absent): (Vec<_>, Vec<_>) =
+            named.of_tools.into_iter().partition(|it| it.exists());
+        sweep.absent.extend(absent.into_iter().filter(|it| git::is_written_by_hand(it)));
+        protected.extend(of_tools);
         protected.extend(
             checkout.iter().map(|it| it.common.join("objects/info")).filter(|it| it.exists()),
         );
@@ -149,7 +144,8 @@ impl Lent {
         let Repositories { git_dirs, pointers } = &sweep.before;
         for git_dir in git_dirs.keys().filter(is_the_users).take(MOST_REPOSITORIES) {
             let is_own = checkout.as_ref().is_some_and(|it| it.git_dir == *git_dir);
-            if git_dir.join("commondir").exists() && !is_own {
+            let is_unseen = git::working_tree_of(git_dir).is_some_and(|it| !view.shows(&it));
+            if is_unseen && !is_own {
                 // Its working tree is out of sight, so `git worktree prune` would remove it.
                 protected.push(git_dir.clone());
             } else {
@@ -161,8 +157,12 @@ impl Lent {
         for path in protected {
             if path.symlink_metadata().is_ok_and(|it| it.is_dir() || it.is_file()) {
                 view.make_read_only(&path);
-                sweep.read_only.insert(path);
+                sweep.add_read_only(path);
             }
+        }
+        sweep.remember_the_rest();
+        for common in sweep.trees.iter().skip(1) {
+            cover_tokens(view, common, &location.directory);
         }
         Aftermath { sweep, scratch: location.scratch.clone() }
     }
@@ -175,6 +175,20 @@ pub(in crate::sandbox::machine::shell) struct Aftermath {
 }
 
 impl Aftermath {
+    /// Waits until the user replaces a read-only file, as `git config` does. That lifts its mount.
+    pub(in crate::sandbox::machine::shell) async fn protection_lost(&self) -> String {
+        loop {
+            tokio::time::sleep(GLANCE).await;
+            if let Some(file) = self.sweep.replaced() {
+                return format!(
+                    "the command was ended, since {} was replaced outside the sandbox and is no \
+                     longer protected from it; run it again",
+                    file.display()
+                );
+            }
+        }
+    }
+
     /// Sets aside the hooks and settings that the command made, and words that for it. It blocks.
     pub(in crate::sandbox::machine::shell) fn clear_up(&self) -> Option<String> {
         let (before, now) = (&self.sweep.before, Survey::of(&self.sweep.trees).repositories);
@@ -198,7 +212,7 @@ impl Aftermath {
         }
         tracing::warn!(files = names, "set aside git hooks or settings that a command made");
         Some(format!(
-            "git's hooks and settings would run outside this sandbox, so what the command put in \
+            "hooks and settings would run outside this sandbox, so what the command put in \
              {names} was moved to a name that ends in `.refused`"
         ))
     }
@@ -206,5 +220,7 @@ impl Aftermath {
 
 /// From now on, the repositories that commands have made count as the user's.
 pub(crate) fn forget_repositories(scratch: &Scratch) {
-    _ = fs::remove_file(scratch.join(MADE));
+    for name in [MADE, FIRST_NAMED] {
+        _ = fs::remove_file(scratch.join(name));
+    }
 }

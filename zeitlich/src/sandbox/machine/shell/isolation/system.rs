@@ -64,6 +64,9 @@ const OF_PROGRAMS: &[&str] = &[
     "texmf",
 ];
 
+/// Where package managers that are installed for all users keep their registries' tokens.
+const TOKENS: &[&str] = &["/usr/etc/npmrc", "/usr/local/etc/npmrc", "/usr/local/pip.conf"];
+
 /// They name the certificates to trust.
 const CERTIFICATES: &[&str] = &[
     "CARGO_HTTP_CAINFO",
@@ -98,6 +101,7 @@ pub(super) fn lend_settings(view: &mut View<'_>, internet: bool) {
             lend_without_secrets(view, &entry.path());
         }
     }
+    TOKENS.iter().for_each(|path| view.hide(Path::new(path)));
     view.set("LANG", "C.UTF-8");
     // Root's `tar` would try to give files away, and fail.
     view.set("TAR_OPTIONS", "--no-same-owner");

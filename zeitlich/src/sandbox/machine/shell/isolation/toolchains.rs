@@ -119,10 +119,12 @@ impl Lender<'_, '_> {
             return;
         }
         self.beside(&directory);
+        // Where everything is private, that is no sign.
+        let is_public = directory.metadata().is_ok_and(|it| !system::is_private(&it));
         for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
             if entry.file_type().is_ok_and(|it| it.is_symlink()) {
                 self.linked_program(&entry.path());
-            } else if !is_the_systems && looks_secret(&entry) {
+            } else if !is_the_systems && looks_secret(&entry, is_public) {
                 self.view.hide(&entry.path());
             }
         }
@@ -175,6 +177,8 @@ impl Lender<'_, '_> {
         let on_path = Vec::from_iter(env::var_os("PATH").iter().flat_map(env::split_paths));
         let active = on_path.iter().filter_map(|it| it.parent().map(Path::to_owned));
         for environment in own.chain(active).filter(|it| it.join("pyvenv.cfg").is_file()) {
+            // One that is a link, as many tools make them, may lie outside the workspace.
+            environment.canonicalize().into_iter().for_each(|it| self.programs(&it.join("bin")));
             let python = environment.join("bin/python");
             // A command can make this lead anywhere, so it counts only if it leads to a Python.
             let Some(bin) = python.canonicalize().ok().and_then(|it| installed_python(&it)) else {
@@ -200,11 +204,17 @@ fn installed_python(program: &Path) -> Option<PathBuf> {
     libraries.any(|it| it.path().join("os.py").is_file()).then(|| bin.to_owned())
 }
 
-/// A file among programs that is none itself, and is hidden or private, such as `~/bin/.env`.
-fn looks_secret(entry: &fs::DirEntry) -> bool {
-    let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-    entry.metadata().is_ok_and(|it| match it.is_dir() {
-        true => entry.file_name() == ".git",
-        false => system::mode(&it) & 0o111 == 0 && (is_hidden || system::is_private(&it)),
+/// Something among programs that is none itself, and is hidden or private, such as `~/bin/.env`.
+fn looks_secret(entry: &fs::DirEntry, among_public: bool) -> bool {
+    let name = entry.file_name();
+    entry.metadata().is_ok_and(|it| {
+        let is_private = among_public && system::is_private(&it);
+        match it.is_dir() {
+            true => is_private || name == ".git",
+            false => {
+                system::mode(&it) & 0o111 == 0
+                    && (is_private || name.as_encoded_bytes().starts_with(b"."))
+            }
+        }
     })
 }
