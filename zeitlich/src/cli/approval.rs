@@ -1,5 +1,6 @@
 //! `--ask`: which calls wait for a person.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -7,6 +8,7 @@ use serde_json::Value;
 use super::allow::{Pattern, allows};
 use crate::ThreadId;
 use crate::hook::{Before, HookResult, Hooks, ToolUse};
+use crate::sandbox::Files;
 use crate::sync::lock;
 use crate::tool::CallContext;
 
@@ -16,6 +18,22 @@ pub(super) struct AskFirst {
     pub(super) always: Always,
 }
 
+impl AskFirst {
+    /// A path that fits a pattern could lead through a link to one that does not.
+    async fn is_allowed(&self, call: &ToolUse, at: &CallContext) -> bool {
+        let fits = |arguments| allows(&self.allowed, &call.name, arguments);
+        let path = call.arguments["path"].as_str().filter(|_| !fits(&Value::Null));
+        if let Some((path, files)) = path.zip(at.borrow::<Files>().ok()) {
+            for part in Path::new(path).ancestors().filter_map(Path::to_str) {
+                if files.read_link(part).await.is_ok() {
+                    return false;
+                }
+            }
+        }
+        fits(&call.arguments)
+    }
+}
+
 impl Hooks for AskFirst {
     fn __only_reads(&self) -> bool {
         true
@@ -23,7 +41,7 @@ impl Hooks for AskFirst {
 
     async fn before_tool(&self, call: &ToolUse, at: &CallContext) -> HookResult<Before<Value>> {
         let runs = !(call.changes_sandbox || call.is_unrepeatable)
-            || allows(&self.allowed, &call.name, &call.arguments)
+            || self.is_allowed(call, at).await
             || self.always.covers(at.run().thread_id(), &Alike::to(&call.name, &call.arguments));
         Ok(if runs { Before::Run } else { Before::Ask("it may write or execute".to_owned()) })
     }

@@ -200,12 +200,14 @@ pub struct Metadata {
     pub modified: Option<SystemTime>,
     /// How many more hard links a file has, if the file system tells.
     pub(crate) other_names: u64,
+    /// When it was last changed, copied or moved, if the file system tells. No program can set it.
+    pub(crate) touched: Option<SystemTime>,
 }
 
 impl Metadata {
     /// Puts metadata together.
     pub fn new(kind: FileKind, size: u64, modified: Option<SystemTime>) -> Self {
-        Self { kind, size, modified, other_names: 0 }
+        Self { kind, size, modified, other_names: 0, touched: None }
     }
 
     /// What to say after this file was replaced, if that parted it from its other names.

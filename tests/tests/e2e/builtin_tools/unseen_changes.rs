@@ -101,7 +101,8 @@ impl Desk {
             runtime.run::<A>(RunRequest::new("Go.").id("r").new_thread("r")).await.unwrap();
         if let Some(item) = outcome.pending.pop() {
             runtime.shut_down().await;
-            self.save("first person", SystemTime::now());
+            // With an old time of modification, as `cp -p` and `mv` leave it.
+            self.save("first person", SystemTime::UNIX_EPOCH);
             runtime = self.world.open(self.builder(false)).await;
             outcome = runtime.approve("r", &item.id).await.unwrap().outcome().await.unwrap();
         }

@@ -115,3 +115,15 @@ fn allow_lets_only_what_fits_run_and_stays_with_the_thread() {
     next("still-free", "ls", &[]).exits(0);
     next("bad", "ls", &["--allow", "ls* | sh"]).exits(2).says(&["one plain command"]);
 }
+
+#[test]
+#[ignore = "needs Node.js"]
+fn an_allowed_path_does_not_lead_through_a_link() {
+    let scene = Scene::new(CODER);
+    scene.write("project/build.rs", "kept");
+    std::fs::create_dir(scene.path("project/docs")).unwrap();
+    std::os::unix::fs::symlink("../build.rs", scene.path("project/docs/a")).unwrap();
+    let run = scene.run("r", &then_done([write("docs/a", "changed")])).args(&IN_PLACE);
+    run.args(&["--allow", "FileWrite(docs/*)"]).exits(3);
+    assert_eq!(scene.read("project/build.rs"), "kept");
+}

@@ -40,6 +40,7 @@ async fn isolated_commits_work_in_each_kind_of_checkout_and_arm_none() {
         ("rm -r main/.git/hooks", "main"),
         ("", "main/part"),
         ("git -C main worktree add -q ../linked", "linked"),
+        ("git -C main worktree add -q ../linked", "main"),
         ("git clone -q --shared main shared", "shared"),
         ("git clone -q --separate-git-dir apart.git main apart", "apart"),
         (submodule, "outer/sub"),
@@ -49,11 +50,8 @@ async fn isolated_commits_work_in_each_kind_of_checkout_and_arm_none() {
         let checkout = top.path().join(directory);
         let sandbox = workspace(&checkout, ShellKind::Isolated).await;
         assert_eq!(stdout(&sandbox, COMMIT).await, "", "{directory}");
-        stdout(
-            &sandbox,
-            "git switch -qc other && git stash list && git gc -q && git branch -d other -q; true",
-        )
-        .await;
+        stdout(&sandbox, "git switch -qc other && git stash list && git gc -q && git switch -q -")
+            .await;
         let last = on_host(&checkout, "git show --format='%an %s' --name-status --relative");
         assert_eq!(last, "Tester second\n\nA\tnew\n", "{directory}");
 

@@ -1,5 +1,7 @@
 //! What differs between Unix and other systems.
 
+use std::time::{Duration, SystemTime};
+
 pub(super) use imp::*;
 
 /// Which file something is, and when it last changed in any way. Only Unix tells.
@@ -10,6 +12,14 @@ pub(crate) struct Inode {
     pub(super) links: u64,
     /// Seconds and nanoseconds. Unlike the time of modification, no program can set it.
     pub(super) changed: (i64, i64),
+}
+
+impl Inode {
+    pub(super) fn touched(self) -> Option<SystemTime> {
+        let (seconds, nanoseconds) = self.changed;
+        SystemTime::UNIX_EPOCH
+            .checked_add(Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?))
+    }
 }
 
 /// Whether it is a part of a database that this process has open.

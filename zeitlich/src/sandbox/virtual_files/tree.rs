@@ -11,7 +11,7 @@ use crate::sandbox::files::check_path;
 use crate::sandbox::{DirEntry, FileKind, Metadata};
 
 const DIRECTORY: Metadata =
-    Metadata { kind: FileKind::Directory, size: 0, modified: None, other_names: 0 };
+    Metadata { kind: FileKind::Directory, size: 0, modified: None, other_names: 0, touched: None };
 
 pub(super) fn place(path: &str) -> io::Result<String> {
     check_path(path.as_bytes())?;

@@ -45,7 +45,8 @@ impl Versions {
 
     fn is_recent(&self, metadata: &Metadata) -> bool {
         let since = self.sight.as_ref().and_then(|sight| sight.since);
-        since.zip(metadata.modified).is_some_and(|(since, modified)| {
+        // `mv` and `cp -p` keep the time of modification.
+        since.zip(metadata.touched.or(metadata.modified)).is_some_and(|(since, modified)| {
             modified.duration_since(since).is_ok_and(|later| later > ROUNDING)
         })
     }

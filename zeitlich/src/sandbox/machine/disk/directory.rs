@@ -144,5 +144,6 @@ fn status(metadata: &Metadata) -> io::Result<Status> {
         mode: platform::mode(metadata),
         modified: metadata.modified()?.into_std(),
         other_names: inode.map_or(0, |it| it.links.saturating_sub(1)),
+        touched: inode.and_then(platform::Inode::touched),
     })
 }

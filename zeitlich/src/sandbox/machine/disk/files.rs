@@ -99,7 +99,7 @@ impl FileSystem for Mount {
 }
 
 impl From<Status> for Metadata {
-    fn from(Status { kind, size, modified, other_names, .. }: Status) -> Self {
-        Self { other_names, ..Self::new(kind, size, Some(modified)) }
+    fn from(Status { kind, size, modified, other_names, touched, .. }: Status) -> Self {
+        Self { other_names, touched, ..Self::new(kind, size, Some(modified)) }
     }
 }

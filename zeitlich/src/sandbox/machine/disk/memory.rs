@@ -99,6 +99,7 @@ impl Node {
             mode: self.mode,
             modified: self.modified,
             other_names: 0,
+            touched: None,
         }
     }
 }

@@ -55,6 +55,8 @@ pub(crate) struct Status {
     pub(super) modified: SystemTime,
     /// How many more hard links a file has.
     pub(super) other_names: u64,
+    /// When a file was last changed, copied or moved.
+    pub(super) touched: Option<SystemTime>,
 }
 
 fn check_readable_size(size: u64) -> io::Result<()> {

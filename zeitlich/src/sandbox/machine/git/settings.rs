@@ -76,6 +76,9 @@ const LFS: &str = "filter.lfs.*";
 const IN_A_SANDBOX: &[(&str, &str)] = &[
     ("branch.autosetupmerge", "false"),
     ("gc.auto", "0"),
+    ("gc.reflogexpire", "never"),
+    ("gc.reflogexpireunreachable", "never"),
+    ("gc.worktreepruneexpire", "never"),
     ("gc.writecommitgraph", "false"),
     ("maintenance.auto", "false"),
     ("repack.updateserverinfo", "false"),

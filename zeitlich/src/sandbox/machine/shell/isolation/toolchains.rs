@@ -90,6 +90,10 @@ pub(super) fn lend(view: &mut View<'_>, named: &[PathBuf], internet: bool) {
 
 fn lend_downloads(view: &mut View<'_>) {
     OFFLINE.iter().for_each(|(name, value)| view.set(name, value));
+    // `uv run` would build the project again when it has moved, with tools that it must download.
+    if view.workspace().is_some_and(|it| it.join(".venv").exists()) {
+        view.set("UV_NO_SYNC", "1");
+    }
     for path in DOWNLOADS.iter().filter_map(|it| in_home(it)) {
         view.lend(&path);
     }
