@@ -35,8 +35,7 @@ pub struct FileChange {
     pub kind: ChangeKind,
     /// The turns that changed it.
     pub turns: Vec<u32>,
-    /// The change as `git diff` would show it, with the file's own bytes. A binary file's is only
-    /// named.
+    /// The change as `git diff --binary` would show it, with the file's own bytes.
     pub patch: Vec<u8>,
 }
 
@@ -72,6 +71,11 @@ pub struct Applied {
     pub directory: PathBuf,
     /// The files and links that it wrote or removed.
     pub changed: Vec<PathBuf>,
+    /// Those of [`changed`](Self::changed) that it removed.
+    pub removed: Vec<PathBuf>,
+    /// The folder with a copy of each file that it removed or replaced, if there was any. It is
+    /// deleted with the run's history.
+    pub saved: Option<PathBuf>,
     /// What it had to leave as it is.
     pub conflicts: Vec<Conflict>,
     /// The files that a person or a background job changed between the run's calls. Those changes

@@ -1,5 +1,6 @@
 //! The commands that show, take back and apply what a run did to files.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -40,7 +41,14 @@ pub(super) async fn run(program: &Program, command: Changes, json: bool) -> Resu
         Changes::Undo { run, turn } => {
             report(&runtime.undo_after_turn(run, turn).await?, "took back", json)
         }
-        Changes::Apply { run } => report(&runtime.apply(run).await?, "applied", json),
+        Changes::Apply { run } => {
+            let applied = runtime.apply(run).await?;
+            let status = report(&applied, "applied", json)?;
+            if !json && applied.directory.join(".git").exists() {
+                terminal::note("only files are applied, not commits that were made in the copy\n");
+            }
+            Ok(status)
+        }
     }
 }
 
@@ -55,7 +63,7 @@ fn show(diff: &Diff, undone: bool, json: bool) -> Result<u8, Problem> {
         terminal::print_json(&json!({"files": files, "others": names(&diff.others)}))?;
         return Ok(0);
     }
-    files.iter().try_for_each(|file| terminal::print_patch(&file.patch))?;
+    files.iter().try_for_each(|file| terminal::print_patch(readable(&file.patch)))?;
     if files.is_empty() {
         terminal::note("there are no changes\n");
     }
@@ -66,8 +74,17 @@ fn show(diff: &Diff, undone: bool, json: bool) -> Result<u8, Problem> {
     Ok(0)
 }
 
+/// A patch, without a binary file's data if a person is to read it.
+fn readable(patch: &[u8]) -> &[u8] {
+    const MARK: &[u8] = b"\nGIT binary patch\n";
+    match patch.windows(MARK.len()).position(|it| it == MARK) {
+        Some(at) if io::stdout().is_terminal() => &patch[..at + MARK.len()],
+        _ => patch,
+    }
+}
+
 fn report(applied: &Applied, verb: &str, json: bool) -> Result<u8, Problem> {
-    let Applied { directory, changed, conflicts, others } = applied;
+    let Applied { directory, changed, removed, saved, conflicts, others } = applied;
     for conflict in conflicts {
         terminal::note(format_args!("conflict: {conflict}\n"));
     }
@@ -77,14 +94,25 @@ fn report(applied: &Applied, verb: &str, json: bool) -> Result<u8, Problem> {
         terminal::print_json(&json!({
             "directory": directory.display().to_string(),
             "changed": names(changed),
+            "removed": names(removed),
+            "saved": saved.as_ref().map(|it| it.display().to_string()),
             "conflicts": conflicts.iter().map(conflict).collect::<Value>(),
             "others": names(others),
         }))?;
     } else {
-        let line = |path: &PathBuf| format!("{verb} {}\n", directory.join(path).display());
+        let line = |path: &PathBuf| {
+            let verb = if removed.binary_search(path).is_ok() { "deleted" } else { verb };
+            format!("{verb} {}\n", directory.join(path).display())
+        };
         terminal::print(&changed.iter().map(line).collect::<String>())?;
         if changed.is_empty() && conflicts.is_empty() {
             terminal::note(format_args!("there is nothing to change in {}\n", directory.display()));
+        }
+        if let Some(saved) = saved {
+            terminal::note(format_args!(
+                "what was deleted or replaced is saved in {}\n",
+                saved.display()
+            ));
         }
         note_others(others);
     }

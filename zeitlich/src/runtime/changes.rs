@@ -22,6 +22,9 @@ impl Runtime {
     /// Takes back all that [`diff`](Self::diff) shows. A file that somebody else has changed since
     /// is left, and named among the conflicts. If a call is cut short, the same call finishes it.
     ///
+    /// What was [applied](Self::apply) is also taken back in the directory that was copied, and
+    /// the result is then about that directory.
+    ///
     /// # Errors
     ///
     /// As `diff`, and [`Error::RunActive`] while the run works.

@@ -26,6 +26,8 @@ async fn changes_are_applied_around_a_persons_even_after_the_copy_is_destroyed()
     assert_eq!(done(runtime.apply("r").await), ["a c new", "b"]);
     assert_eq!(project.sh("cat *; git config core.bare"), "run\nmine\nmine\nrun\nfalse\n");
     assert_eq!(done(runtime.apply("r").await), ["", "b"]);
+    assert_eq!(done(runtime.undo("r").await), ["a c new", ""]);
+    assert_eq!(project.sh("cat *"), "old\nmine\nold\nmine\n");
     refused(runtime.undo("r").await, "cannot change the files");
 
     runtime.delete_thread("r").await.unwrap();
@@ -47,6 +49,35 @@ async fn a_threads_earlier_runs_are_applied_once_and_what_was_undone_is_not() {
     assert_eq!(project.sh("cat file; rm first"), "0\n1\n2\n");
     assert_eq!(done(runtime.apply("t").await), ["file", ""]);
     assert_eq!(project.sh("ls; cat file"), "file\n0\n1\n2\n3\n");
+}
+
+#[tokio::test]
+async fn undo_after_apply_takes_back_in_both_directories() {
+    let project = Project::new("echo old | tee a b");
+    let runtime = project.open().await;
+    runtime.run::<OnCopy>(on_copy(&project, [bash("echo run | tee a b new")])).await.unwrap();
+    assert_eq!(done(runtime.apply("r").await), ["a b new", ""]);
+    project.sh("echo mine > b");
+    assert_eq!(done(runtime.undo("r").await), ["a new", "b"]);
+    assert_eq!(project.sh("cat * ../local/sandboxes/*/files/*"), "old\nmine\nold\nold\n");
+    project.sh("echo run > b");
+    assert_eq!(done(runtime.undo("r").await), ["b", ""]);
+    assert_eq!(done(runtime.apply("r").await), ["", ""]);
+}
+
+#[tokio::test]
+async fn half_a_move_is_not_applied() {
+    let project =
+        Project::new("for it in a b c d; do echo $it > $it; done; echo old/ > .gitignore");
+    let runtime = project.open().await;
+    let acts = [bash("mkdir -p old/er; mv a old/er; mv b taken; mv c c2; rm d"), bash("mv c2 old")];
+    runtime.run::<ByDefault>(on_copy(&project, acts)).await.unwrap();
+    project.sh("echo mine > taken");
+    let applied = runtime.apply("r").await.unwrap();
+    assert_eq!(super::names(&applied.removed), "d");
+    assert_eq!(sh(applied.saved.as_ref().unwrap(), "cat *"), "d\n");
+    assert_eq!(done(Ok(applied)), ["d", "a b c taken"]);
+    assert_eq!(project.sh("cat *"), "a\nb\nc\nmine\n");
 }
 
 #[tokio::test]

@@ -92,11 +92,41 @@ async fn the_rules_of_a_repository_above_hold_unless_they_hide_the_whole_workspa
 }
 
 #[tokio::test]
-async fn a_change_through_a_hard_link_is_taken_back_under_all_its_names() {
-    let project = Project::new("echo old > a; ln a ../outside; echo b > b; echo c > c");
+async fn nothing_is_written_through_a_hard_link() {
+    let project = Project::new("echo old > a; ln a twin; echo b > b; echo c > c");
     let runtime = project.run([bash("echo new >> a; ln -f b c")]).await;
-    assert_eq!(done(runtime.undo("r").await), ["a c", ""]);
-    assert_eq!(project.sh("cat a ../outside b c"), "old\nold\nb\nc\n");
+    project.sh("ln a ../backup");
+    assert_eq!(done(runtime.undo("r").await), ["a c twin", ""]);
+    assert_eq!(project.sh("cat a twin ../backup b c"), "old\nold\nold\nnew\nb\nc\n");
+}
+
+#[tokio::test]
+async fn a_file_that_the_run_begins_to_ignore_stays_watched() {
+    let project = Project::new("mkdir src lib; echo old | tee a b src/c lib/d");
+    let acts = [
+        bash("echo run > a; printf 'a\\nb\\nlib/' > .gitignore; echo '*' > src/.gitignore"),
+        bash("echo run | tee b src/c lib/d lib/ignored"),
+    ];
+    let runtime = project.run(acts).await;
+    assert_eq!(done(runtime.undo("r").await), [".gitignore a b lib/d src/.gitignore src/c", ""]);
+    assert_eq!(project.sh("cat a b src/c lib/*"), "old\nold\nold\nold\nrun\n");
+}
+
+#[tokio::test]
+async fn git_takes_a_patch_with_binary_files_in_both_directions() {
+    let start = "printf '\\0a' | tee changed removed; echo a > text; truncate -s 101M large";
+    let [project, other] = [(); 2].map(|()| Project::new(start));
+    let script = "(printf '\\0'; seq 999) | tee -a changed added; rm removed large; touch empty
+        echo b > text";
+    let runtime = project.run([bash(script)]).await;
+    let patch = runtime.diff("r").await.unwrap().patch();
+    std::fs::write(other.stage.world.path("patch"), patch).unwrap();
+    other.sh("rm large");
+    let before = other.files();
+    other.sh("git apply ../patch");
+    assert_eq!(other.files(), project.files());
+    other.sh("git apply --reverse ../patch");
+    assert_eq!(other.files(), before);
 }
 
 #[tokio::test]

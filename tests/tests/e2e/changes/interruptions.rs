@@ -34,6 +34,20 @@ async fn after_a_crash_the_calls_changes_are_told_from_later_ones() {
 }
 
 #[tokio::test]
+async fn a_directory_that_was_moved_in_after_a_crash_is_not_the_runs() {
+    let project = Project::new("touch removed");
+    let request =
+        play("r", [bash(&format!("mkdir -p ../photos/may; echo 1 > ../photos/may/a; {HANGS}"))]);
+    let reached = async || project.stage.world.path("reached").exists();
+    project.stage.world.crash::<InPlace>(project.builder(), request, reached).await;
+    tokio::time::sleep(Duration::from_millis(100)).await;
+    project.sh("mv ../photos .");
+    let (runtime, _) = project.stage.world.cancel_after_crash(project.builder(), "r").await;
+    assert_eq!(done(runtime.undo("r").await), ["both changed removed", "photos/may/a"]);
+    assert_eq!(project.sh("cat photos/may/a"), "1\n");
+}
+
+#[tokio::test]
 async fn a_resumed_run_goes_on_with_its_history() {
     let project = crashed().await;
     let runtime = project.open().await;

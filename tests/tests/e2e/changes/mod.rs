@@ -3,6 +3,7 @@
 mod copies;
 mod in_place;
 mod interruptions;
+mod moves;
 mod people;
 mod properties;
 

@@ -5,7 +5,8 @@ use crate::stage::{bash, play};
 use zeitlich::prelude::Local;
 
 const PATHS: [&str; 7] = ["a", "b", "a/c", "a/c/d", "b/e", "'f g'", r#"$'h\xff"\n'"#];
-const TEXTS: [&str; 6] = ["", r"1\n2\n", "1", r"1\r\n2\r3\r\n", r"caf\xe9\n", r"-- a\n\\ b\n"];
+const TEXTS: [&str; 7] =
+    ["", r"\0\xff", r"1\n2\n", "1", r"1\r\n2\r3\r\n", r"caf\xe9\n", r"-- a\n\\ b\n"];
 
 /// Commands that may fail, and that turn files, links and directories into each other.
 fn commands(random: &mut fastrand::Rng) -> String {

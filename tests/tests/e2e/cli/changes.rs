@@ -36,7 +36,10 @@ fn a_run_in_place_is_shown_taken_back_by_turns_and_redone_by_git() {
     assert_has(&shown, &["-old a\n+new a\n", r"+\u{1b}[2J"]);
 
     scene.command(&["undo", "r", "--turn", "9"]).exits(2).says(&["no turn 9"]);
-    scene.done(&["undo", "r", "--turn", "1"]).prints(&["took back", "project/c"]);
+    scene
+        .done(&["undo", "r", "--turn", "1"])
+        .prints(&["deleted", "project/c"])
+        .says(&["is saved in"]);
     assert_eq!(scene.files("project"), [scene.path("project/a")]);
     scene.command(&["undo", "r"]).env("ANTHROPIC_API_KEY", "").exits(0);
     assert_eq!(texts(&scene), ["old a\n", "old b\n"]);

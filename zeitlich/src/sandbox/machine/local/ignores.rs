@@ -19,12 +19,14 @@ pub(super) struct Ignores {
     top: Arc<Path>,
     /// From the weakest to the strongest.
     files: Vec<Arc<Gitignore>>,
+    /// Whether the directory is ignored itself, and so all that it holds.
+    hides_all: bool,
 }
 
 impl Ignores {
     /// No rules but those that are in the tree at `top`.
     pub(super) fn within(top: &Path) -> Self {
-        Self { top: top.into(), files: Vec::new() }
+        Self { top: top.into(), files: Vec::new(), hides_all: false }
     }
 
     /// The rules that reach into the canonical directory `top` from the repository that it is in.
@@ -58,8 +60,14 @@ impl Ignores {
         inner
     }
 
+    /// Goes into the directory at `path`, even if it is ignored.
+    pub(super) fn enter(&mut self, path: &Path) {
+        self.hides_all = self.hide(path, true);
+    }
+
     pub(super) fn hide(&self, path: &Path, is_directory: bool) -> bool {
-        path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"))
+        self.hides_all
+            || path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"))
             || !self.files.is_empty() && self.matches(&self.top.join(path), is_directory)
     }
 

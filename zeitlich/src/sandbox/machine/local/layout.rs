@@ -4,7 +4,7 @@
 //! sandboxes/<id>/    files/  settings.json  last-snapshot.json  last-recorded.json  paused  scratch/
 //!                    histories/<key>, an empty file for each history that goes with it
 //! snapshots/<key>/   objects/<digest>  manifest.json
-//! histories/<key>/   objects/<digest>  calls/<number>.json  copy-of.json
+//! histories/<key>/   objects/<digest>  calls/<number>.json  copy-of.json  saved/<name>/
 //! objects/<digest>   one more link to each object, by which the next scan finds it
 //! work/<name>/       a folder that is being made, written or removed
 //! work/<name>.lock   held by whoever does that
@@ -42,6 +42,7 @@ pub(super) const LAST_SNAPSHOT: &str = "last-snapshot.json";
 pub(super) const LAST_RECORDED: &str = "last-recorded.json";
 pub(super) const COPY_OF: &str = "copy-of.json";
 pub(super) const CALLS: &str = "calls";
+pub(super) const SAVED: &str = "saved";
 pub(super) const PAUSED: &str = "paused";
 pub(super) const MANIFEST: &str = "manifest.json";
 

@@ -17,6 +17,8 @@ pub(super) struct Walk {
     /// Paths that are left out.
     pub(super) skip: Vec<PathBuf>,
     pub(super) ignores: Option<Ignores>,
+    /// An earlier list. What that held is listed even if it is ignored by now.
+    pub(super) watched: Vec<Entry>,
     /// Whether what cannot be read is an error. Otherwise it is omitted.
     pub(super) is_strict: bool,
     pub(super) stop: CancellationToken,
@@ -77,11 +79,23 @@ impl Walk {
             }
         }
         if let Some(ignores) = &mut ignores {
+            if self.is_watched(path) {
+                ignores.enter(path);
+            }
             if has_rules {
                 *ignores = ignores.with_file_in(directory, path);
             }
             for child in &mut children {
-                if ignores.hide(&child.path, child.kind == Kind::Directory) {
+                // New rules may hide their own file.
+                let is_rules = || {
+                    child.path.ends_with(IGNORE_FILE)
+                        && (self.is_watched(path)
+                            || path.as_os_str().is_empty() && !self.watched.is_empty())
+                };
+                if ignores.hide(&child.path, child.kind == Kind::Directory)
+                    && !self.is_watched(&child.path)
+                    && !is_rules()
+                {
                     (child.mode, child.kind) = (0, Kind::Omitted);
                 }
             }
@@ -89,6 +103,12 @@ impl Walk {
         // The sort of the whole list then only has to merge.
         children.sort_unstable_by(|a, b| a.key().cmp(b.key()));
         Ok((children, ignores))
+    }
+
+    fn is_watched(&self, path: &Path) -> bool {
+        let key = path.as_os_str().as_encoded_bytes();
+        let found = self.watched.binary_search_by(|entry| entry.key().cmp(key));
+        found.is_ok_and(|at| self.watched[at].kind != Kind::Omitted)
     }
 
     /// What stands for a thing that could not be read, unless any other would fail as well.

@@ -1,8 +1,10 @@
 //! The stored calls of one run, each with the tree as it was before and after.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -22,6 +24,7 @@ use super::super::{Result, tree};
 use super::Site;
 use super::changes::compare;
 use super::heartbeat::Heartbeat;
+use super::moves::Moves;
 use crate::sandbox::machine::platform;
 use crate::sandbox::{SandboxError, SandboxErrorKind};
 
@@ -33,11 +36,20 @@ pub(super) struct Call {
     pub(super) turn: u32,
     /// Names the directory, which is another one after a restore from a checkpoint.
     pub(super) sandbox: Option<String>,
+    /// By the clock of the file system.
+    #[serde(default)]
+    pub(super) began: u64,
     pub(super) before: Vec<Digest>,
     /// None while it is under way.
     pub(super) after: Option<Vec<Digest>>,
     /// The paths that changed after the call was cut off, and before `after` was scanned.
     pub(super) unsure: Vec<StoredPath>,
+    /// The files that it moved here from somewhere that is left out.
+    #[serde(default)]
+    pub(super) arrived: Vec<StoredPath>,
+    /// The files of a copy that it moved to an ignored path.
+    #[serde(default)]
+    pub(super) departed: Vec<StoredPath>,
     /// The paths whose changes by this call were taken back.
     pub(super) undone: Vec<StoredPath>,
     /// Those whose changes have reached the directory that the sandbox is a copy of.
@@ -114,9 +126,12 @@ impl<'a> Calls<'a> {
 
     pub(super) fn begin(&mut self, turn: u32) -> Result<Heartbeat> {
         self.create()?;
-        let before = self.scan()?;
-        self.close_last(|| Ok(before.clone()))?;
-        let call = Call { turn, sandbox: self.sandbox(), before, ..Call::default() };
+        let began = nanos(fs::metadata(&self.claim.place)?.modified()?);
+        let last = self.count.checked_sub(1).map(|number| self.get(number)).transpose()?;
+        let before =
+            self.scan(&last.map(|it| it.after.unwrap_or(it.before)).unwrap_or_default())?;
+        self.close_last(|_| Ok(before.clone()))?;
+        let call = Call { turn, sandbox: self.sandbox(), began, before, ..Call::default() };
         let number = self.count;
         self.put(number, &call)?;
         self.count += 1;
@@ -126,7 +141,7 @@ impl<'a> Calls<'a> {
     pub(super) fn end(&mut self, heartbeat: Heartbeat) -> Result<()> {
         let (number, mut call) = (heartbeat.number, self.get(heartbeat.number)?);
         drop(heartbeat);
-        let after = self.scan()?;
+        let after = self.scan(&call.before)?;
         if after == call.before && number > 0 && number + 1 == self.count {
             let previous = self.get(number - 1)?;
             if previous.after.as_ref() == Some(&after) && previous.sandbox == call.sandbox {
@@ -134,8 +149,21 @@ impl<'a> Calls<'a> {
                 return Ok(fs::remove_file(self.path(number))?);
             }
         }
-        call.after = Some(after);
+        self.finish(&mut call, after)?;
         self.put(number, &call)
+    }
+
+    fn finish(&self, call: &mut Call, after: Vec<Digest>) -> io::Result<()> {
+        let objects = Arc::new(self.objects());
+        let changed = &compare(&objects, &call.before, &after)?;
+        let moves = Moves { directory: &self.site.directory, began: call.began, changed };
+        let stored = |paths: Vec<PathBuf>| paths.into_iter().map(StoredPath::from).collect();
+        call.arrived = stored(moves.arrived(|| objects.entries(&call.before))?);
+        if self.copy_of.is_some() {
+            call.departed = stored(moves.departed(|| objects.entries(&after))?);
+        }
+        call.after = Some(after);
+        Ok(())
     }
 
     /// Ends the last call, if a crash or a cancel kept it from ending.
@@ -145,25 +173,32 @@ impl<'a> Calls<'a> {
                 `shutdown: keep` to keep both";
             return Err(SandboxError::new(SandboxErrorKind::Gone, message));
         }
-        self.close_last(|| self.scan())
+        self.close_last(|before| self.scan(before))
     }
 
-    /// Adds paths to one of the lists of the calls with these numbers.
+    /// Puts paths on one of the lists of the calls with these numbers, or takes them off it.
     pub(super) fn mark(
         &self,
         mut paths: Vec<(usize, PathBuf)>,
         list: impl Fn(&mut Call) -> &mut Vec<StoredPath>,
+        is_on: bool,
     ) -> Result<()> {
         paths.sort();
         for paths in paths.chunk_by(|a, b| a.0 == b.0) {
             let (number, mut call) = (paths[0].0, self.get(paths[0].0)?);
-            list(&mut call).extend(paths.iter().map(|(_, path)| path.clone().into()));
+            let list = list(&mut call);
+            if is_on {
+                list.extend(paths.iter().map(|(_, path)| path.clone().into()));
+            } else {
+                let off: HashSet<_> = paths.iter().map(|(_, path)| path).collect();
+                list.retain(|path| !off.contains(&PathBuf::from(path.clone())));
+            }
             self.put(number, &call)?;
         }
         Ok(())
     }
 
-    fn close_last(&self, now: impl FnOnce() -> io::Result<Vec<Digest>>) -> Result<()> {
+    fn close_last(&self, now: impl FnOnce(&[Digest]) -> io::Result<Vec<Digest>>) -> Result<()> {
         let Some(number) = self.count.checked_sub(1) else { return Ok(()) };
         let mut call = self.get(number)?;
         if call.after.is_some() {
@@ -174,19 +209,25 @@ impl<'a> Calls<'a> {
         if self.site.is_gone() || call.sandbox != self.sandbox() {
             call.after = Some(call.before.clone());
         } else {
-            let (after, root) = (now()?, tree::open(&self.site.directory)?);
-            for (path, ..) in compare(&self.objects().into(), &call.before, &after)? {
+            let (after, root) = (now(&call.before)?, tree::open(&self.site.directory)?);
+            // What a directory holds keeps its times when that is moved.
+            let mut moved_in = HashSet::new();
+            for (path, _, new) in compare(&self.objects().into(), &call.before, &after)? {
                 let stamp = root.symlink_metadata(&path).map(|it| Stamp::of(&it));
-                if stamp.is_ok_and(|stamp| stamp.last_touched() > nanos(end)) {
+                if stamp.is_ok_and(|stamp| stamp.last_touched() > nanos(end))
+                    || path.parent().is_some_and(|it| moved_in.contains(it))
+                {
+                    moved_in.extend(new.is_directory().then(|| path.clone()));
                     call.unsure.push(path.into());
                 }
             }
-            call.after = Some(after);
+            self.finish(&mut call, after)?;
         }
         self.put(number, &call)
     }
 
-    fn scan(&self) -> io::Result<Vec<Digest>> {
+    /// What the `previous` scan held stays watched, so that new ignore rules hide no change.
+    fn scan(&self, previous: &[Digest]) -> io::Result<Vec<Digest>> {
         let Site { directory, sandbox, own, .. } = self.site;
         let ignores = match (&self.copy_of, sandbox) {
             (Some(copy_of), _) => Ignores::around(&PathBuf::from(copy_of.directory.clone())),
@@ -197,7 +238,8 @@ impl<'a> Calls<'a> {
         let own = own.as_ref().and_then(|own| own.canonicalize().ok());
         let skip = own.iter().filter_map(|own| own.strip_prefix(directory).ok()).map(PathBuf::from);
         let (ignores, stop) = (Some(ignores), self.stop.clone());
-        let walk = Walk { skip: skip.collect(), ignores, is_strict: false, stop };
+        let watched = self.objects().entries(previous)?;
+        let walk = Walk { skip: skip.collect(), ignores, watched, is_strict: false, stop };
         let (objects, last) = (&self.objects(), &self.site.last_scan());
         Scan { walk, objects, scratch: &self.claim.place, last, largest: LARGEST_FILE }
             .run(&tree::open(directory)?)

@@ -34,6 +34,10 @@ impl Version {
         self.entry.is_some() && !self.is_directory()
     }
 
+    pub(super) fn body(&self) -> Option<Digest> {
+        self.entry.as_ref().and_then(body)
+    }
+
     /// Whether `other` is the same to a user. Times count only where the content is unknown.
     pub(super) fn is(&self, other: Option<&Entry>) -> bool {
         let (Some(a), Some(b)) = (&self.entry, other) else {
@@ -50,6 +54,15 @@ impl Version {
     }
 }
 
+/// What a file or a link is known by under any name. None if it holds nothing that could be lost.
+pub(super) fn body(entry: &Entry) -> Option<Digest> {
+    match &entry.kind {
+        Kind::File(stamp, Some(content)) if stamp.length > 0 => Some(content.digest),
+        Kind::Link(target) => Some(Digest::of("link", target.as_os_str().as_encoded_bytes())),
+        _ => None,
+    }
+}
+
 /// What one call did to one path.
 #[derive(Clone)]
 pub(super) struct Change {
@@ -59,6 +72,10 @@ pub(super) struct Change {
     pub(super) after: Version,
     pub(super) is_undone: bool,
     pub(super) is_applied: bool,
+    /// Whether the file was moved here from somewhere that is left out.
+    pub(super) has_arrived: bool,
+    /// Whether the file was moved from here to an ignored path.
+    pub(super) has_departed: bool,
 }
 
 impl Change {
@@ -85,8 +102,9 @@ impl Changes {
         let mut last: Option<Call> = None;
         for number in 0..calls.count {
             let call = calls.get(number)?;
-            let [unsure, undone, applied] = [&call.unsure, &call.undone, &call.applied]
-                .map(|paths| paths.iter().cloned().map(PathBuf::from).collect::<HashSet<_>>());
+            let [unsure, undone, applied, arrived, departed] =
+                [&call.unsure, &call.undone, &call.applied, &call.arrived, &call.departed]
+                    .map(|paths| paths.iter().cloned().map(PathBuf::from).collect::<HashSet<_>>());
             let mut own = Vec::new();
             if let Some(Call { after: Some(left), sandbox, .. }) = &last {
                 let between = compare(&objects, left, &call.before)?;
@@ -109,8 +127,16 @@ impl Changes {
                     continue;
                 }
                 let (is_undone, is_applied) = (undone.contains(&path), applied.contains(&path));
-                let change =
-                    Change { call: number, turn: call.turn, before, after, is_undone, is_applied };
+                let change = Change {
+                    call: number,
+                    turn: call.turn,
+                    before,
+                    after,
+                    is_undone,
+                    is_applied,
+                    has_arrived: arrived.contains(&path),
+                    has_departed: departed.contains(&path),
+                };
                 changes.by_path.entry(path).or_default().push(change);
             }
             last = Some(call);
@@ -132,6 +158,18 @@ impl Changes {
         let all = self.by_path.iter().flat_map(|(path, all)| all.iter().map(move |it| (it, path)));
         let open = all.filter(|(change, _)| !(change.is_undone || change.is_applied));
         open.map(|(change, path)| (change.call, path.clone())).collect()
+    }
+
+    /// What `apply` has made of the turns after one, as changes to the directory that was copied.
+    pub(super) fn applied_after(&self, turn: u32) -> Self {
+        let mut applied = Self::default();
+        for (path, all) in &self.by_path {
+            for change in all.iter().filter(|it| it.is_applied && it.turn > turn) {
+                let change = Change { is_undone: false, has_arrived: false, ..change.clone() };
+                applied.by_path.entry(path.clone()).or_default().push(change);
+            }
+        }
+        applied
     }
 
     /// The files whose changes are not known to be the run's.

@@ -7,8 +7,10 @@
 mod calls;
 mod changes;
 mod heartbeat;
+mod moves;
 mod patch;
 mod rewrite;
+mod saved;
 
 use std::collections::HashSet;
 use std::fs;
@@ -20,15 +22,16 @@ use tokio_util::sync::CancellationToken;
 use self::calls::Calls;
 use self::changes::Changes;
 use self::heartbeat::Heartbeat;
+use self::saved::Saved;
 use super::Result;
 use super::json::load;
-use super::layout::{Folder, HISTORIES, LAST_RECORDED, Layout, SETTINGS};
+use super::layout::{Folder, HISTORIES, LAST_RECORDED, Layout, SAVED, SETTINGS};
 use super::settings::{CopyOf, Settings};
 use super::store::Store;
 use crate::sandbox::SandboxError;
 use crate::sandbox::history::{History, Record, Recording};
 use crate::sandbox::machine::{absent_is_fine, unblock};
-use crate::{Applied, Diff, SandboxId};
+use crate::{Applied, Conflict, Diff, SandboxId};
 
 /// A directory, and where its histories are kept.
 #[derive(Clone)]
@@ -93,6 +96,10 @@ struct RunHistory {
 }
 
 impl RunHistory {
+    fn saved(&self) -> Saved {
+        Saved::within(&self.site.layout.history(&self.key).join(SAVED))
+    }
+
     /// Works with the run's calls, alone. Dropping the future gives up a scan that is under way.
     async fn with_calls<T: Send + 'static>(
         &self,
@@ -129,10 +136,28 @@ impl Record for RunHistory {
     }
 
     async fn undo(&self, after_turn: u32) -> Result<Applied> {
-        let directory = self.site.directory.clone();
+        let this = self.clone();
         self.with_calls(move |calls| {
-            let (applied, undone) = rewrite::undo(&Changes::of(calls)?, after_turn, directory)?;
-            calls.mark(undone, |call| &mut call.undone).map(|()| applied)
+            let changes = Changes::of(calls)?;
+            let in_place = || -> Result<Applied> {
+                let directory = this.site.directory.clone();
+                let (done, undone) = rewrite::undo(&changes, after_turn, directory, &this.saved())?;
+                calls.mark(undone, |call| &mut call.undone, true).map(|()| done)
+            };
+            let applied = changes.applied_after(after_turn);
+            let copy_of = calls.copy_of.clone().filter(|_| !applied.by_path.is_empty());
+            let Some(CopyOf { directory, .. }) = copy_of else { return in_place() };
+            let (mut done, undone) =
+                rewrite::undo(&applied, after_turn, directory.into(), &this.saved())?;
+            calls.mark(undone, |call| &mut call.applied, false)?;
+            if !this.site.is_gone() {
+                let Applied { conflicts, others, .. } = in_place()?;
+                done.others = others;
+                done.conflicts.extend(conflicts.into_iter().map(|Conflict { path, reason }| {
+                    Conflict { path, reason: format!("in the copy, {reason}") }
+                }));
+            }
+            Ok(done)
         })
         .await
     }
@@ -157,11 +182,13 @@ impl Record for RunHistory {
         }
         carried.push((self.clone(), own.unapplied()));
         all.append(own);
-        let applied = unblock(move || rewrite::apply(&all, copy_of.directory.into())).await?;
+        let saved = self.saved();
+        let applied =
+            unblock(move || rewrite::apply(&all, copy_of.directory.into(), &saved)).await?;
         let left: HashSet<_> = applied.conflicts.iter().map(|it| it.path.clone()).collect();
         for (history, mut paths) in carried {
             paths.retain(|(_, path)| !left.contains(path));
-            history.with_calls(|calls| calls.mark(paths, |call| &mut call.applied)).await?;
+            history.with_calls(|calls| calls.mark(paths, |call| &mut call.applied, true)).await?;
         }
         Ok(Some(applied))
     }

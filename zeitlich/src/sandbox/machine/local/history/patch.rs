@@ -5,15 +5,22 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use sha1::{Digest, Sha1};
 use similar::{Algorithm, DiffTag};
 
 use super::super::entry::{Entry, Kind};
+use super::calls::LARGEST_FILE;
 use super::changes::Version;
 
 const CONTEXT_LINES: usize = 3;
 /// After this long the search for the shortest patch settles for a longer one.
 const PATIENCE: Duration = Duration::from_secs(1);
 const LINK_MODE: u32 = 0o120_000;
+/// Git's digits for base 85.
+const DIGITS: &[u8; 85] =
+    b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 
 /// A file or a link, as git sees it.
 struct Side {
@@ -67,23 +74,57 @@ fn write_file(
     let (a, b) = (name("a", path), name("b", path));
     let label = |side: &Option<Side>, name| if side.is_some() { name } else { "/dev/null" };
     let (from, to) = (label(&old, a.as_str()), label(&new, b.as_str()));
-    let [old, new] = [old, new].map(|side| side.map_or(Some(Vec::new()), |it| it.bytes));
-    let is_same = old.is_some() && old == new;
+    let exists = [old.is_some(), new.is_some()];
+    let [Some(old), Some(new)] =
+        [old, new].map(|side| side.map_or(Some(Vec::new()), |it| it.bytes))
+    else {
+        // Git skips this line. A header without content would make it reject the other files too.
+        let limit = LARGEST_FILE >> 20;
+        return writeln!(patch, "# {b} has changed, and has no patch: it is over {limit} MiB");
+    };
+    let is_same = old == new;
     // Git has no form for a change of the other permissions.
     if is_same && modes.is_empty() {
         return Ok(());
     }
     write!(patch, "diff --git {a} {b}\n{modes}")?;
-    match (old, new) {
-        _ if is_same => Ok(()),
-        (Some(old), Some(new)) if !old.contains(&0) && !new.contains(&0) => {
-            // The tab shows where a name with spaces ends.
-            let end = |name: &str| if name.contains(' ') { "\t" } else { "" };
-            writeln!(patch, "--- {from}{}\n+++ {to}{}", end(from), end(to))?;
-            write_hunks(patch, &old, &new)
-        }
-        _ => writeln!(patch, "Binary files {from} and {to} differ"),
+    if is_same {
+        return Ok(());
     }
+    if old.contains(&0) || new.contains(&0) {
+        let id = |bytes: &[u8], exists: bool| if exists { blob_id(bytes) } else { "0".repeat(40) };
+        let (from, to) = (id(&old, exists[0]), id(&new, exists[1]));
+        writeln!(patch, "index {from}..{to}\nGIT binary patch")?;
+        // The second is for `git apply --reverse`.
+        return write_literal(patch, &new).and_then(|()| write_literal(patch, &old));
+    }
+    // The tab shows where a name with spaces ends.
+    let end = |name: &str| if name.contains(' ') { "\t" } else { "" };
+    writeln!(patch, "--- {from}{}\n+++ {to}{}", end(from), end(to))?;
+    write_hunks(patch, &old, &new)
+}
+
+fn blob_id(bytes: &[u8]) -> String {
+    let hash = Sha1::new_with_prefix(format!("blob {}\0", bytes.len())).chain_update(bytes);
+    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A whole binary file, compressed. Each line begins with a letter for how many bytes it holds.
+fn write_literal(patch: &mut Vec<u8>, bytes: &[u8]) -> io::Result<()> {
+    let mut compressed = ZlibEncoder::new(Vec::new(), Compression::fast());
+    compressed.write_all(bytes)?;
+    writeln!(patch, "literal {}", bytes.len())?;
+    for line in compressed.finish()?.chunks(52) {
+        patch.push(DIGITS[9 + line.len()]);
+        for group in line.chunks(4) {
+            let mut padded = [0; 4];
+            padded[..group.len()].copy_from_slice(group);
+            let number = u32::from_be_bytes(padded);
+            patch.extend((0..5).rev().map(|at| DIGITS[(number / 85_u32.pow(at) % 85) as usize]));
+        }
+        patch.push(b'\n');
+    }
+    writeln!(patch)
 }
 
 /// The crate's own writer takes only UTF-8, and ends a line at a lone CR, which git does not.

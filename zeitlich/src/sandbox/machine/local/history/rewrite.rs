@@ -1,16 +1,17 @@
 //! Taking changes back, or carrying them to another directory. A path is rewritten only while it
-//! holds a version that the history has too, so nothing is lost.
+//! holds a version that the history has too, and a copy of that is saved first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::super::entry::{Content, Entry, Kind, Stamp};
+use super::super::entry::{Content, Digest, Entry, Kind, Stamp};
 use super::super::{Result, scan, tree};
 use super::calls::LARGEST_FILE;
 use super::changes::{Change, Changes, Version};
+use super::saved::Saved;
 use crate::sandbox::machine::{misconfigured, platform};
 use crate::{Applied, Conflict};
 
@@ -22,6 +23,8 @@ struct Goal<'a> {
     expected: Vec<&'a Version>,
     /// Why it is left if it is none of those. None if that is no conflict.
     otherwise: Option<&'static str>,
+    /// Why what is there has to stay, if it has.
+    stays: Option<String>,
 }
 
 /// Takes back the changes of the turns after one. Also gives the paths that are now as they were,
@@ -30,10 +33,13 @@ pub(super) fn undo(
     changes: &Changes,
     after_turn: u32,
     directory: PathBuf,
+    saved: &Saved,
 ) -> Result<(Applied, Vec<(usize, PathBuf)>)> {
+    let is_due = |change: &&Change| !change.is_undone && change.turn > after_turn;
+    let arrived = arrived(changes.by_path.values().flatten().filter(is_due).collect());
     let (mut goals, mut undone) = (Vec::new(), Vec::new());
     for (path, all) in &changes.by_path {
-        let due: Vec<_> = all.iter().filter(|it| !it.is_undone && it.turn > after_turn).collect();
+        let due: Vec<_> = all.iter().filter(is_due).collect();
         // Past another's change, every version has that change in it.
         let Some(chain) = due.chunk_by(|a, b| a.leads_to(b)).next() else { continue };
         let otherwise = match chain.len() == due.len() {
@@ -43,10 +49,21 @@ pub(super) fn undo(
         let (wanted, last) = (&chain[0].before, &chain[chain.len() - 1].after);
         undone.extend(due.iter().map(|change| (change.call, path.clone())));
         if chain.len() < due.len() || !wanted.is(last.entry.as_ref()) {
-            goals.push(Goal { path, wanted, expected: vec![last], otherwise: Some(otherwise) });
+            let has_arrived = last.is_file() && due.iter().any(|it| it.has_arrived)
+                || last.body().is_some_and(|it| arrived.contains(&it));
+            let stays = has_arrived.then(|| {
+                "it was moved here from an ignored path or from outside; move it back".to_owned()
+            });
+            goals.push(Goal {
+                path,
+                wanted,
+                expected: vec![last],
+                otherwise: Some(otherwise),
+                stays,
+            });
         }
     }
-    let mut applied = rewrite(directory, &goals)?;
+    let mut applied = rewrite(directory, goals, saved)?;
     let left: BTreeSet<_> = applied.conflicts.iter().map(|it| it.path.clone()).collect();
     undone.retain(|(_, path)| !left.contains(path));
     for (path, turn) in &changes.unsure {
@@ -59,8 +76,22 @@ pub(super) fn undo(
     Ok((applied, undone))
 }
 
+/// The bodies that came from somewhere that is left out, and what later calls made of them.
+fn arrived(mut changes: Vec<&Change>) -> HashSet<Digest> {
+    changes.sort_by_key(|change| change.call);
+    let mut bodies = HashSet::new();
+    for change in changes {
+        if change.has_arrived || change.before.body().is_some_and(|it| bodies.contains(&it)) {
+            bodies.extend(change.after.body());
+        }
+    }
+    bodies
+}
+
 /// Makes in `directory` the changes that were made to its copy.
-pub(super) fn apply(changes: &Changes, directory: PathBuf) -> Result<Applied> {
+pub(super) fn apply(changes: &Changes, directory: PathBuf, saved: &Saved) -> Result<Applied> {
+    let departed = changes.by_path.values().flatten().filter(|it| it.has_departed && !it.is_undone);
+    let departed: HashSet<_> = departed.filter_map(|change| change.before.body()).collect();
     let mut goals = Vec::new();
     for (path, all) in &changes.by_path {
         let kept: Vec<_> = all.iter().filter(|change| !change.is_undone).collect();
@@ -71,27 +102,33 @@ pub(super) fn apply(changes: &Changes, directory: PathBuf) -> Result<Applied> {
         // What came to nothing in the copy is no conflict with anything.
         let is_void = first.before.is(last.after.entry.as_ref());
         let otherwise = (!is_void).then_some("it differs from the file that the run changed");
-        goals.push(Goal { path, wanted: &last.after, expected, otherwise });
+        let has_departed =
+            last.has_departed || first.before.body().is_some_and(|it| departed.contains(&it));
+        let stays = (has_departed && !last.after.is_file())
+            .then(|| "the run moved it to an ignored path, which is not applied".to_owned());
+        goals.push(Goal { path, wanted: &last.after, expected, otherwise, stays });
     }
-    Ok(Applied { others: changes.not_own(), ..rewrite(directory, &goals)? })
+    Ok(Applied { others: changes.not_own(), ..rewrite(directory, goals, saved)? })
 }
 
 /// `goals` has each directory before what it holds.
-fn rewrite(directory: PathBuf, goals: &[Goal<'_>]) -> Result<Applied> {
+fn rewrite(directory: PathBuf, mut goals: Vec<Goal<'_>>, saved: &Saved) -> Result<Applied> {
     if goals.is_empty() {
         return Ok(Applied { directory, ..Applied::default() });
     }
     let root = tree::open(&directory).map_err(|error| {
         misconfigured(format_args!("cannot change the files in `{}`: {error}", directory.display()))
     })?;
+    hold_back_moves(&root, &mut goals);
     // Removals come first, from the inside out, so that a file can take a directory's place.
     let (removals, others): (Vec<_>, Vec<_>) =
         goals.iter().partition(|it| it.wanted.entry.is_none());
     let mut outcomes = BTreeMap::new();
     for goal in removals.into_iter().rev().chain(others) {
-        outcomes.insert(goal.path, (goal, reach(&root, goal)));
+        outcomes.insert(goal.path, (goal, reach(&root, goal, saved)));
     }
-    let (mut applied, mut parents) = (Applied { directory, ..Applied::default() }, BTreeSet::new());
+    let (mut applied, mut parents) =
+        (Applied { directory, saved: saved.folder(), ..Applied::default() }, BTreeSet::new());
     for (path, (goal, outcome)) in outcomes {
         let is_file = goal.wanted.is_file() || goal.expected.iter().any(|it| it.is_file());
         match outcome {
@@ -99,6 +136,9 @@ fn rewrite(directory: PathBuf, goals: &[Goal<'_>]) -> Result<Applied> {
             Ok(true) => {
                 parents.extend(path.ancestors().skip(1));
                 applied.changed.extend(is_file.then(|| path.to_owned()));
+                applied
+                    .removed
+                    .extend((is_file && !goal.wanted.is_file()).then(|| path.to_owned()));
             }
             // A new directory stays for the sake of what else it holds, such as ignored files.
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && !is_file => {}
@@ -115,21 +155,58 @@ fn rewrite(directory: PathBuf, goals: &[Goal<'_>]) -> Result<Applied> {
     Ok(applied)
 }
 
-/// Says whether anything had to be done. The error is why the path was left.
-fn reach(root: &Dir, Goal { path, wanted, expected, otherwise }: &Goal<'_>) -> io::Result<bool> {
-    let found = look(root, path)?;
-    if wanted.is(found.as_ref()) {
-        return Ok(false);
+/// A move is a removal and a write. Where the write is a conflict, the removal becomes one too.
+fn hold_back_moves(root: &Dir, goals: &mut [Goal<'_>]) {
+    let (mut holders, mut left) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+    for (at, goal) in goals.iter().enumerate() {
+        match replaced(root, goal) {
+            Ok(Some(version)) => holders.entry(version.body()).or_default().push(at),
+            Ok(None) => {}
+            Err(_) => _ = left.insert(goal.path),
+        }
     }
-    if !expected.iter().any(|version| version.is(found.as_ref())) {
-        return otherwise.map_or(Ok(false), |why| Err(io::Error::other(why)));
+    let is_left = |at: &usize| goals[*at].path.ancestors().any(|it| left.contains(it));
+    let mut pending: Vec<_> = (0..goals.len()).filter(is_left).collect();
+    while let Some(at) = pending.pop() {
+        let (path, body) = (goals[at].path, goals[at].wanted.body());
+        for holder in body.and_then(|_| holders.remove(&body)).unwrap_or_default() {
+            let why = format!("its content belongs in `{}`, which is left", path.display());
+            goals[holder].stays = Some(why);
+            pending.push(holder);
+        }
     }
-    let is_too_large = |kind: Option<&Kind>| matches!(kind, Some(Kind::File(_, None)));
-    if is_too_large(wanted.kind()) || is_too_large(found.as_ref().map(|it| &it.kind)) {
+}
+
+/// The version that is at a goal's path and has to go. The error is why the path is left.
+fn replaced<'a>(root: &Dir, goal: &Goal<'a>) -> io::Result<Option<&'a Version>> {
+    let found = look(root, goal.path)?;
+    if goal.wanted.is(found.as_ref()) {
+        return Ok(None);
+    }
+    let Some(&version) = goal.expected.iter().find(|version| version.is(found.as_ref())) else {
+        return goal.otherwise.map_or(Ok(None), |why| Err(io::Error::other(why)));
+    };
+    if let Some(why) = &goal.stays {
+        return Err(io::Error::other(why.clone()));
+    }
+    if [goal.wanted, version].iter().any(|it| matches!(it.kind(), Some(Kind::File(_, None)))) {
         let limit = LARGEST_FILE >> 20;
         return Err(io::Error::other(format!("no content is kept of a file over {limit} MiB")));
     }
-    match found.as_ref().map(|found| &found.kind) {
+    Ok(Some(version))
+}
+
+/// Says whether anything had to be done. The error is why the path was left.
+fn reach(
+    root: &Dir,
+    goal @ Goal { path, wanted, .. }: &Goal<'_>,
+    saved: &Saved,
+) -> io::Result<bool> {
+    let Some(found) = replaced(root, goal)? else { return Ok(false) };
+    saved
+        .add(found)
+        .map_err(|error| io::Error::other(format!("cannot save a copy of it: {error}")))?;
+    match found.kind() {
         Some(Kind::Directory) => root.remove_dir(path)?,
         Some(_) if !wanted.is_file() => root.remove_file(path)?,
         _ => {}
@@ -177,16 +254,6 @@ fn put(root: &Dir, Entry { path, mode, kind }: &Entry, version: &Version) -> io:
             }
             Err(_) => root.create_dir(&parent)?,
         }
-    }
-    if let (Kind::File(stamp, Some(content)), Ok(now)) = (kind, root.symlink_metadata(path))
-        && platform::inode(&now).is_some_and(|it| it.links > 1 && it.id.1 == stamp.inode)
-    {
-        // The change reached the file's other names, so this must too.
-        root.set_permissions(path, platform::permissions(&now, mode | 0o200))?;
-        let file = root.open_with(path, OpenOptions::new().write(true).truncate(true))?;
-        file.set_permissions(platform::permissions(&now, mode & 0o777))?;
-        let file = file.into_std();
-        return version.objects.copy(content, &file).and_then(|()| file.sync_all());
     }
     let (any, temporary) =
         (root.dir_metadata()?, parent.join(format!(".{}.tmp", crate::id::token())));
