@@ -33,7 +33,7 @@ where
     T: Send + 'static,
     E: From<io::Error> + Send + 'static,
 {
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
+    crate::sync::blocking(work).await.map_err(io::Error::other)?
 }
 
 fn absent_is_fine(result: io::Result<()>) -> io::Result<()> {
