@@ -1,4 +1,4 @@
-//! Locking.
+//! Locking, and work that blocks.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
