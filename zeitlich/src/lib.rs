@@ -49,80 +49,53 @@ extern crate self as zeitlich;
 #[cfg_attr(doc, doc(hidden))]
 pub mod __private;
 pub mod agent;
-mod changes;
 #[cfg(feature = "cli")]
 pub mod cli;
-mod context;
-mod document;
 mod engine;
 mod error;
-mod event;
-mod exit;
+mod execution;
 pub mod hook;
-mod id;
 #[cfg(feature = "import")]
 pub mod import;
-mod journal;
-mod json;
-mod letter;
 #[cfg(feature = "mcp")]
 pub mod mcp;
-pub mod message;
 pub mod model;
-mod pending;
 pub mod prelude;
-mod registry;
-mod request;
-mod reserved;
-mod retry;
-#[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model"))]
-mod retry_after;
 mod runtime;
 pub mod sandbox;
-#[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model", feature = "mcp"))]
-mod secrets;
-mod seen;
 #[cfg(feature = "server")]
 pub mod server;
 mod session;
 pub mod skill;
-mod step;
 mod store;
-mod sync;
-mod text;
-mod thread_state;
-mod time;
-#[cfg(feature = "redis")]
-mod tls;
+#[cfg(feature = "testing")]
+pub mod testing;
 pub mod tool;
-mod trace;
-mod usage;
-#[cfg(any(feature = "local", feature = "mcp"))]
-mod watchdog;
+mod types;
+mod util;
 
-pub use changes::{Applied, ChangeKind, Conflict, Diff, FileChange};
-pub use context::RunContext;
 #[cfg(feature = "sqlite")]
 pub use engine::embedded::Embedded;
 #[cfg(feature = "temporal")]
 pub use engine::temporal::{StepLimits, Temporal};
-pub use error::{Error, StoreError, StoreErrorKind};
-pub use event::{Event, EventKind};
-pub use exit::{Exit, Failure, FailureKind, Kept};
-pub use id::{RunId, SandboxId, ThreadId};
-pub use pending::{PendingItem, PendingKind};
-pub use request::RunRequest;
-pub use retry::RetryPolicy;
+pub use error::Error;
+pub use execution::request::RunRequest;
 pub use runtime::{
     KeptInfo, Outcome, Prune, Pruned, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime,
     RuntimeBuilder, Thread, ThreadFilter, ThreadInfo,
 };
+pub use schemars;
+pub use serde;
+pub use serde_json;
 #[cfg(feature = "s3")]
 pub use store::redis::Archive;
 #[cfg(feature = "redis")]
 pub use store::redis::Redis;
-pub use thread_state::{Task, TaskStatus};
-pub use usage::Usage;
+pub use types::{
+    Applied, ChangeKind, Conflict, Diff, Event, EventKind, Exit, Failure, FailureKind, FileChange,
+    Kept, PendingItem, PendingKind, RetryPolicy, RunContext, RunId, SandboxId, StoreError,
+    StoreErrorKind, Task, TaskStatus, ThreadId, Usage, message,
+};
 #[doc = include_str!("../docs/agent.md")]
 pub use zeitlich_macros::agent;
 #[doc = include_str!("../docs/sandbox_provider.md")]
@@ -133,7 +106,3 @@ pub use zeitlich_macros::sandbox_slot;
 pub use zeitlich_macros::subagent;
 #[doc = include_str!("../docs/tool.md")]
 pub use zeitlich_macros::tool;
-pub use {schemars, serde, serde_json};
-
-#[cfg(feature = "testing")]
-pub mod testing;

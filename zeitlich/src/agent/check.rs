@@ -6,9 +6,9 @@
 use super::outline::NamedProvider;
 use super::rules::Rule;
 use super::{Mistake, Outline, Setting, SubagentEntry, ThreadMode, subagent_tool};
-use crate::message::valid::is_name;
 use crate::sandbox::Features;
 use crate::tool::Needs;
+use crate::types::message::valid::is_name;
 
 /// Fails the evaluation of a constant if a check found a mistake.
 ///

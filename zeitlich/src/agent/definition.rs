@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Budget, Compaction, DeclaredAgent, Outline, SubagentEntry};
-use crate::RunContext;
 use crate::hook::{AnyHooks, Hooks};
 use crate::tool::schema_of;
+use crate::types::RunContext;
 
 /// A type that can be an agent's `output`: any that has `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(

@@ -1,6 +1,6 @@
 //! The two forms of an agent's `system`.
 
-use crate::RunContext;
+use crate::types::RunContext;
 
 /// What a system prompt can be: anything that converts into a `String`.
 #[diagnostic::on_unimplemented(

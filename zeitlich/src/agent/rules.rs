@@ -18,7 +18,7 @@ pub(crate) struct Rule {
 /// The life of a run's sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Lifecycle {
-    pub(crate) start: Supply,
+    pub(crate) start: SandboxSource,
     /// The end of a sandbox that the run created.
     pub(crate) if_created: Shutdown,
     /// The end of one that it continued, forked or restored.
@@ -29,7 +29,7 @@ pub(crate) struct Lifecycle {
 /// Where a run's sandbox comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Supply {
+pub(crate) enum SandboxSource {
     Agent(Mode),
     Parent,
     ForkOfParent,
@@ -38,7 +38,7 @@ pub(crate) enum Supply {
     Once(Continuation),
 }
 
-impl Supply {
+impl SandboxSource {
     /// Whether the snapshots that a call leaves are the library's, not the user's.
     pub(crate) fn travels_by_snapshot(self) -> bool {
         matches!(self, Self::PerThread(Continuation::Snapshot) | Self::Once(Continuation::Snapshot))
@@ -87,7 +87,7 @@ pub(crate) const fn agent(settings: SandboxSettings) -> Result<Rule, Contradicti
         (_, Shutdown::PauseUntilParentClose) => {
             return never(Setting::Shutdown, NO_PARENT, "write `shutdown: pause`");
         }
-        (Mode::Inherit, _) => return borrowed(Supply::Agent(mode), settings),
+        (Mode::Inherit, _) => return borrowed(SandboxSource::Agent(mode), settings),
         (Mode::New | Mode::Continue, _) => None,
         (Mode::Fork, _) => need(
             Setting::Mode,
@@ -102,7 +102,7 @@ pub(crate) const fn agent(settings: SandboxSettings) -> Result<Rule, Contradicti
             "write `mode: continue` to go on in a sandbox that was kept",
         ),
     };
-    owned(Supply::Agent(mode), [shutdown; 2], [start, exit(shutdown)], settings)
+    owned(SandboxSource::Agent(mode), [shutdown; 2], [start, exit(shutdown)], settings)
 }
 
 /// The rule for the sandbox block of a `subagent!`, whose thread may be one that can go on.
@@ -125,10 +125,13 @@ pub(crate) const fn subagent(
                 "`init` is for a subagent's own sandbox, and the parent's is already set up",
                 "remove `init`",
             ),
-            (Continue, None) => borrowed(Supply::Parent, settings),
-            (Fork, None) => {
-                owned(Supply::ForkOfParent, [shutdown; 2], [FORK_PARENT, exit(shutdown)], settings)
-            }
+            (Continue, None) => borrowed(SandboxSource::Parent, settings),
+            (Fork, None) => owned(
+                SandboxSource::ForkOfParent,
+                [shutdown; 2],
+                [FORK_PARENT, exit(shutdown)],
+                settings,
+            ),
         };
     }
 
@@ -141,9 +144,13 @@ pub(crate) const fn subagent(
                 "add `continuation: continue`, `fork` or `snapshot`, or remove `init`",
             );
         }
-        return owned(Supply::Fresh, [shutdown; 2], [None, exit(shutdown)], settings);
+        return owned(SandboxSource::Fresh, [shutdown; 2], [None, exit(shutdown)], settings);
     };
-    let start = if once { Supply::Once(continuation) } else { Supply::PerThread(continuation) };
+    let start = if once {
+        SandboxSource::Once(continuation)
+    } else {
+        SandboxSource::PerThread(continuation)
+    };
     // A sandbox that must outlive its call is paused, unless `shutdown` keeps it anyway.
     let ends_it = matches!(shutdown, Shutdown::Destroy | Shutdown::Snapshot);
     let outliving = if ends_it { Shutdown::PauseUntilParentClose } else { shutdown };
@@ -232,7 +239,7 @@ const CHECKPOINTS: Option<Need> = need(
 );
 
 const fn owned(
-    start: Supply,
+    start: SandboxSource,
     [if_created, otherwise]: [Shutdown; 2],
     [first, second]: [Option<Need>; 2],
     settings: SandboxSettings,
@@ -245,7 +252,7 @@ const fn owned(
 }
 
 /// Somebody else's sandbox, to which `shutdown` does not apply.
-const fn borrowed(start: Supply, settings: SandboxSettings) -> Result<Rule, Contradiction> {
+const fn borrowed(start: SandboxSource, settings: SandboxSettings) -> Result<Rule, Contradiction> {
     if settings.checkpoint.is_some() {
         return never(
             Setting::Checkpoint,

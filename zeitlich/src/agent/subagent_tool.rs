@@ -5,9 +5,9 @@ use std::fmt::Write as _;
 use serde_json::{Value, json};
 
 use super::SubagentEntry;
-use crate::ThreadId;
-use crate::message::ToolCall;
 use crate::tool::{Arguments, Schema, ToolError, ToolSpec};
+use crate::types::ThreadId;
+use crate::types::message::ToolCall;
 
 pub(crate) const NAME: &str = "Subagent";
 

@@ -9,8 +9,8 @@ use super::allow::{Pattern, allows};
 use crate::ThreadId;
 use crate::hook::{Before, HookResult, Hooks, ToolUse};
 use crate::sandbox::Files;
-use crate::sync::lock;
 use crate::tool::CallContext;
+use crate::util::sync::lock;
 
 /// What `--ask` adds to every agent.
 pub(super) struct AskFirst {

@@ -1,6 +1,6 @@
 //! What a person sees of a command's or a job's result: the end of its output, and how it ended.
 
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 pub(super) const TOOLS: [&str; 4] = ["Bash", "JobRead", "JobWait", "JobStop"];
 

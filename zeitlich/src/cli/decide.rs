@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::approval::{Alike, Always};
 use super::{Problem, keyboard, preview, terminal};
-use crate::letter::Decision;
 use crate::tool::builtin::Question;
+use crate::types::inbox::Decision;
 use crate::{Outcome, PendingItem, PendingKind, RunId, RunInfo, ThreadId};
 
 /// The item that a command is meant for, if it names none.

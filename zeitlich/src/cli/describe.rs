@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::terminal::{self, one_line};
 use super::{Problem, Program};
-use crate::registry::{Registered, Registry};
+use crate::execution::registry::{Registered, Registry};
 use crate::sandbox::{InMemory, ProviderInfo};
 use crate::tool::ToolSpec;
 

@@ -10,7 +10,7 @@ use super::problem::FAILED;
 use super::settings::Settings;
 use super::{Problem, Program, terminal};
 use crate::server::Refusal;
-use crate::sync::lock;
+use crate::util::sync::lock;
 use crate::{Error, Kept, KeptInfo, Prune, Pruned, Runtime};
 
 #[derive(Debug, clap::Subcommand)]

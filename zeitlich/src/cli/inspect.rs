@@ -10,8 +10,9 @@ use super::settings::Settings;
 use super::terminal::{self, one_line};
 use super::{Problem, Program, report};
 use crate::message::Message;
-use crate::text::keep_ends;
-use crate::{Error, RunFilter, RunInfo, RunStatus, journal};
+use crate::types::journal;
+use crate::util::text::keep_ends;
+use crate::{Error, RunFilter, RunInfo, RunStatus};
 
 /// How much of a result `show` prints. `--json` has all of it.
 const RESULT_BYTES: usize = 1000;

@@ -47,7 +47,7 @@ use program::Program;
 pub use traces::with_traces;
 
 use crate::RuntimeBuilder;
-use crate::letter::Decision;
+use crate::types::inbox::Decision;
 
 /// Gives a program the commands of `zeitlich`, for the agents in `builder`.
 ///

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::tuning::Tuning;
 use crate::model::{AnyService, Limited, ModelError};
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// A model, or several with commas between them.
 #[derive(Clone, Debug, PartialEq)]

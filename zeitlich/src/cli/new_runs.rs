@@ -9,7 +9,7 @@ use super::earlier::{self, Earlier};
 use super::settings::Settings;
 use super::watch::{Watched, watch};
 use super::{Problem, Program, conversation, keyboard, work};
-use crate::request::MAX_PROMPT_BYTES;
+use crate::execution::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
 use crate::{Error, RunInfo, RunRequest, Runtime, ThreadId};
 

@@ -11,7 +11,7 @@ use super::models::{Clients, ModelChoice};
 use super::servers::Servers;
 use super::settings::Settings;
 use super::{Problem, coder};
-use crate::registry::Registry;
+use crate::execution::registry::Registry;
 use crate::sandbox::{Local, Workspace};
 use crate::{Embedded, Error, RunId, RunInfo, Runtime, RuntimeBuilder, SandboxId};
 

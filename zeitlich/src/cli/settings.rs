@@ -15,9 +15,9 @@ use super::hosted::SandboxChoice;
 use super::models::ModelChoice;
 use super::tuning::Tuning;
 use super::{Problem, Program};
-use crate::request::RESERVED_LABELS;
 use crate::sandbox::ShellKind;
 use crate::skill::Skills;
+use crate::types::RESERVED_LABELS;
 use crate::{Error, RunInfo, RunRequest, RuntimeBuilder};
 
 const MODEL: &str = "zeitlich.model";

@@ -32,7 +32,7 @@ pub(super) fn harmless(text: &str) -> String {
 
 /// The start of `text` on one line.
 pub(super) fn one_line(text: &str, limit: usize) -> String {
-    crate::text::excerpt(text.trim(), limit).split_whitespace().collect::<Vec<_>>().join(" ")
+    crate::util::text::excerpt(text.trim(), limit).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Rows in columns that are as wide as their longest cells.

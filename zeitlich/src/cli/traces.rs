@@ -11,7 +11,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use super::terminal;
-use crate::trace::{self, WholeRuns};
+use crate::execution::trace;
+use crate::execution::trace::WholeRuns;
 
 /// Exports the spans of all runs by OTLP while `work` goes on, as the `OTEL_*` variables say, and
 /// then sends those that are still waiting. The commands do this by themselves.

@@ -59,7 +59,7 @@ fn body_field(text: &str) -> Result<(String, Value), String> {
         }
         Err(_) => Value::from(value),
     };
-    match crate::json::too_deep(&value) {
+    match crate::util::json::too_deep(&value) {
         Some(why) => Err(format!("the value {why}")),
         None => Ok((name.trim().to_owned(), value)),
     }

@@ -11,9 +11,8 @@ use super::progress::Progress;
 use super::report::Places;
 use super::settings::Settings;
 use super::watch::watch;
-use super::worker;
-use super::{Problem, Program, report, terminal};
-use crate::letter::Decision;
+use super::{Problem, Program, report, terminal, worker};
+use crate::types::inbox::Decision;
 use crate::{Error, EventKind, RunInfo, Runtime};
 
 /// How long `cancel` leaves a run to Temporal's workers before it becomes one.

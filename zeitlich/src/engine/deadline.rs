@@ -2,11 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::letter::Letter;
-use crate::registry::Registry;
+use crate::execution::registry::Registry;
 use crate::session::Session;
 use crate::store::{RunKey, Store};
-use crate::{Exit, StoreError};
+use crate::types::inbox::InboxEntry;
+use crate::types::{Exit, StoreError};
 
 /// Longer than anybody waits, and short enough for every clock and timer.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(30 * 365 * 86_400);
@@ -18,7 +18,7 @@ pub(super) fn deadline(
     earlier: Option<SystemTime>,
 ) -> Option<SystemTime> {
     let after = |wait: Duration| SystemTime::now() + wait.min(LONGEST_WAIT);
-    match session.resting().filter(|_| session.plan().depth == 0)? {
+    match session.stop_reason().filter(|_| session.plan().depth == 0)? {
         Exit::Stalled(_) => {
             Some(earlier.unwrap_or(after(LONGEST_WAIT)).min(after(registry.limits.stall_deadline)))
         }
@@ -35,9 +35,9 @@ pub(super) async fn deny_overdue(
     run: &RunKey,
     session: &Session,
 ) -> Result<(), StoreError> {
-    let denials: Vec<_> = session.items().filter_map(Letter::if_overdue).collect();
+    let denials: Vec<_> = session.items().filter_map(InboxEntry::if_overdue).collect();
     for denial in denials {
-        store.post(run, &session.plan().thread, &denial).await?;
+        store.enqueue(run, &session.plan().thread, &denial).await?;
     }
     Ok(())
 }

@@ -16,12 +16,13 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use round::Round;
 
-use crate::step::Events;
+use crate::error::Error;
+use crate::execution::step::Events;
 use crate::store::{NewRun, RunKey, RunRecord};
-use crate::{Error, StoreError, StoreErrorKind};
+use crate::types::{StoreError, StoreErrorKind};
 
 /// The record of a run once it has ended or stalled. Dropping this leaves the run working.
-pub(crate) type Rest = BoxFuture<'static, Result<RunRecord, Error>>;
+pub(crate) type RunFuture = BoxFuture<'static, Result<RunRecord, Error>>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Intent {
@@ -36,7 +37,11 @@ pub(crate) enum Intent {
 #[async_trait::async_trait]
 pub(crate) trait Engine: Send + Sync {
     /// Stores a run and sets it going. None if its id or its thread was taken meanwhile.
-    async fn start(self: Arc<Self>, run: NewRun, events: Events) -> Result<Option<Rest>, Error>;
+    async fn start(
+        self: Arc<Self>,
+        run: NewRun,
+        events: Events,
+    ) -> Result<Option<RunFuture>, Error>;
 
     /// Waits for a root run, as it was just read.
     async fn join(
@@ -44,7 +49,7 @@ pub(crate) trait Engine: Send + Sync {
         run: RunRecord,
         intent: Intent,
         events: Events,
-    ) -> Result<Rest, Error>;
+    ) -> Result<RunFuture, Error>;
 
     /// Records the wish, and sees to it that a driver acts on it.
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error>;
@@ -78,7 +83,7 @@ fn detach<T: Send + 'static>(
 }
 
 /// Runs `work` for as long as the caller keeps the result.
-fn attached(work: impl Future<Output = Result<RunRecord, Error>> + Send + 'static) -> Rest {
+fn attached(work: impl Future<Output = Result<RunRecord, Error>> + Send + 'static) -> RunFuture {
     let task = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(work));
     task.map(|joined| joined.unwrap_or_else(|_| Err(stopped()))).boxed()
 }

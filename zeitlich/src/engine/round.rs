@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use crate::journal::Fact;
+use crate::execution::step;
+use crate::execution::step::{Finished, Scope, journal};
 use crate::session::{Command, Input, Session, StepId};
-use crate::step::{self, Finished, Scope, journal};
 use crate::store::Write;
+use crate::types::journal::Fact;
 
 /// A session, with what its next commit has to write.
 pub(super) struct Round<'a> {
@@ -20,7 +21,7 @@ impl Round<'_> {
         self.scope.apply(&finished.writes);
         self.writes.extend(finished.writes);
         self.note(facts.unwrap_or_default(), took);
-        self.session.handle(Input::Done(id, finished.receipt));
+        self.session.handle(Input::Done(id, finished.result));
     }
 
     pub(super) fn note(&mut self, facts: impl IntoIterator<Item = Fact>, took: Duration) {
@@ -29,13 +30,13 @@ impl Round<'_> {
 
     /// Does the steps that only write to the store, and returns the session's other commands.
     pub(super) fn settle(&mut self) -> Vec<Command> {
-        self.scope.show_letters(self.session);
+        self.scope.show_inbox(self.session);
         let mut others = Vec::new();
         loop {
             let commands = self.session.poll();
             if commands.is_empty() {
                 self.note(
-                    self.session.resting().map(|exit| Fact::Stopped { exit }),
+                    self.session.stop_reason().map(|exit| Fact::Stopped { exit }),
                     Duration::ZERO,
                 );
                 return others;

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::tool::ToolScope;
 use super::{Before, Draft, HookResult, Hooks, ToolUse};
-use crate::Exit;
-use crate::message::Message;
 use crate::tool::{CallContext, ToolError, ToolOutput};
+use crate::types::Exit;
+use crate::types::message::Message;
 
 macro_rules! erase {
     ($($hook:ident($($argument:ident: $type:ty),*) -> $value:ty;)*) => {

@@ -9,9 +9,9 @@ pub(crate) use any::AnyHooks;
 use serde_json::Value;
 pub use tool::{ForTool, ToolHooks, for_tool};
 
-use crate::Exit;
-use crate::message::Message;
 use crate::tool::{CallContext, ToolError, ToolOutput};
+use crate::types::Exit;
+use crate::types::message::Message;
 
 /// What a hook returns. Any error converts with `?`, and fails the run.
 pub type HookResult<T = ()> = Result<T, ToolError>;

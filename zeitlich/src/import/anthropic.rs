@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::content::{self, Block, Omissions, string};
 use super::turns::{Call, Entry};
 use super::{Flaw, json};
-use crate::message::{AssistantMessage, Part, ToolResult};
+use crate::types::message::{AssistantMessage, Part, ToolResult};
 
 /// The package does not store which of Anthropic's models wrote a reply.
 pub(super) const MODEL: &str = "anthropic:*";

@@ -6,8 +6,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Flaw, json};
-use crate::message::{Content, Media};
-use crate::text::excerpt;
+use crate::types::message::{Content, Media};
+use crate::util::text::excerpt;
 
 /// What a message had that a thread cannot hold.
 #[derive(Default)]

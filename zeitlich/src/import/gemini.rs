@@ -8,7 +8,9 @@ use super::Flaw;
 use super::content::{self, Omissions};
 use super::json::{parse, storable};
 use super::turns::{Call, Entry};
-use crate::message::{AssistantMessage, Content, IMPORTED_GEMINI, Part, ToolCall, ToolResult};
+use crate::types::message::{
+    AssistantMessage, Content, IMPORTED_GEMINI, Part, ToolCall, ToolResult,
+};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a role and parts")]

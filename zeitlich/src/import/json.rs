@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Flaw;
-use crate::text::keep_ends;
+use crate::util::text::keep_ends;
 
 /// A flaw names the field that has it.
 pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Flaw> {
@@ -18,7 +18,7 @@ pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Flaw> {
 
 /// Refuses a value that a thread could not be read back with.
 pub(super) fn storable(what: &str, value: Value) -> Result<Value, Flaw> {
-    crate::json::too_deep(&value).map_or(Ok(value), |why| Err(format!("{what} {why}")))
+    crate::util::json::too_deep(&value).map_or(Ok(value), |why| Err(format!("{what} {why}")))
 }
 
 /// Replaces each half of a surrogate pair that stands alone, as it does in a string that

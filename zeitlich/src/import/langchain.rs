@@ -8,7 +8,7 @@ use super::Flaw;
 use super::anthropic::{self, is_signed};
 use super::content::{self, Block, Omissions, string};
 use super::turns::{Call, Entry};
-use crate::message::{AssistantMessage, Part, ToolResult};
+use crate::types::message::{AssistantMessage, Part, ToolResult};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -16,14 +16,14 @@ mod turns;
 
 use std::io::Read;
 
+use content::Omissions;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-
-use crate::Error;
-use crate::message::Message;
-use content::Omissions;
 use turns::{Entry, Turns};
+
+use crate::error::Error;
+use crate::types::message::Message;
 
 /// What is wrong with a part of the input.
 type Flaw = String;

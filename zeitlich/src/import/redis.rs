@@ -3,7 +3,7 @@
 use redis::Cmd;
 
 use super::refusal;
-use crate::Error;
+use crate::error::Error;
 use crate::store::redis::Connection;
 
 /// A thread's messages and its state. The keys are in different slots, so each is read alone.

@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::Flaw;
 use super::json::{parse, storable, well_formed};
-use crate::TaskStatus;
-use crate::thread_state::{Holdings, ThreadState};
+use crate::types::TaskStatus;
+use crate::types::thread_state::{ThreadState, ToolState};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
@@ -40,15 +40,15 @@ pub(super) fn convert(slice: &str) -> Result<Value, Flaw> {
     let own = (!custom.is_empty()).then(|| storable("`custom`", custom.into())).transpose()?;
     let tasks = tasks.into_iter().map(|(_, task)| task.convert()).collect::<Result<_, _>>()?;
     Ok(json!(ThreadState {
-        current: Holdings { own, tasks, ..Holdings::default() },
+        current: ToolState { own, tasks, ..ToolState::default() },
         ..ThreadState::default()
     }))
 }
 
 impl Task {
-    fn convert(self) -> Result<crate::Task, Flaw> {
+    fn convert(self) -> Result<crate::types::Task, Flaw> {
         storable("a task's `metadata`", self.metadata.clone().into())?;
-        Ok(crate::Task {
+        Ok(crate::types::Task {
             id: self.id,
             subject: self.subject,
             description: self.description,

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::message::valid::repair;
-use crate::message::{AssistantMessage, Content, Message, Part, ToolCall, ToolResult};
+use crate::types::message::valid::repair;
+use crate::types::message::{AssistantMessage, Content, Message, Part, ToolCall, ToolResult};
 
 const NO_RESULT: &str = "no result of this call was stored, so its outcome is unknown";
 const NO_CALL: &str = "(the result of an earlier tool call follows)";

@@ -10,8 +10,8 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{McpError, McpServer};
-use crate::secrets::{DISTINCT_LENGTH, Secrets};
-use crate::watchdog::Watchdog;
+use crate::util::secrets::{DISTINCT_LENGTH, Secrets};
+use crate::util::watchdog::Watchdog;
 
 /// What programs need to run at all. None of it is a key.
 const INHERITED: &[&str] = if cfg!(windows) {
@@ -66,7 +66,7 @@ impl Process {
     }
 
     /// Ends it, and gives the last lines on its stderr, which tell why a server did not start.
-    pub(super) async fn last_words(self) -> String {
+    pub(super) async fn final_steps(self) -> String {
         drop(self._watchdog);
         let wait = Duration::from_secs(u64::from(GRACE_SECONDS) + 1);
         tokio::time::timeout(wait, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default()

@@ -11,7 +11,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 
 use super::error::root_cause;
 use super::{McpError, McpServer};
-use crate::secrets::Secrets;
+use crate::util::secrets::Secrets;
 
 pub(super) fn transport(
     server: &McpServer,

@@ -31,8 +31,8 @@ pub use error::{McpError, McpErrorKind};
 pub use server::McpServer;
 use tool::McpTool;
 
-use crate::RuntimeBuilder;
 use crate::agent::DeclaredAgent;
+use crate::runtime::RuntimeBuilder;
 use crate::tool::ToolSpec;
 
 /// The tools of a connected server.

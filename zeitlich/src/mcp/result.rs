@@ -5,9 +5,9 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value, json};
 
-use crate::message::Content;
-use crate::tool::image::{self, Verdict};
-use crate::tool::{ToolError, ToolOutput};
+use crate::tool::image::Verdict;
+use crate::tool::{ToolError, ToolOutput, image};
+use crate::types::message::Content;
 
 pub(super) fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {
     let mut content: Vec<_> = result.content.into_iter().map(part).collect();

@@ -19,8 +19,8 @@ use super::child::{self, Process};
 use super::error::root_cause;
 use super::server::Address;
 use super::{McpError, McpServer, http};
-use crate::secrets::Secrets;
-use crate::text::keep_ends;
+use crate::util::secrets::Secrets;
+use crate::util::text::keep_ends;
 
 /// Many servers refuse a session that they have forgotten with an error that names no request, and
 /// the client then goes on waiting.
@@ -53,7 +53,7 @@ impl Session {
             Err(why) => why,
         };
         if let Some(process) = process
-            && let words = process.last_words().await
+            && let words = process.final_steps().await
             && !words.is_empty()
         {
             why = format!("{why}; it said:\n{words}");

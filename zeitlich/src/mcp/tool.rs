@@ -12,8 +12,8 @@ use rmcp::{RoleClient, ServiceError};
 use super::link::Link;
 use super::result;
 use super::session::Session;
-use crate::text::excerpt;
 use crate::tool::{Arguments, CallContext, Tool, ToolError, ToolOutput, ToolSpec};
+use crate::util::text::excerpt;
 
 /// The codes with which a server turns a call down before it runs it.
 const REFUSALS: [ErrorCode; 3] =

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// A run's clock, which stands still while the run is in a model's queue.
 ///

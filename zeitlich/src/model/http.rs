@@ -10,9 +10,9 @@ use super::wire::{
     shared_setters,
 };
 use super::{Model, ModelError, Reply, Request, StopReason};
-use crate::Usage;
-use crate::message::{Part, ToolCall};
 use crate::tool::ToolSpec;
+use crate::types::Usage;
+use crate::types::message::{Part, ToolCall};
 
 static SERVICE: Service = Service {
     name: "",

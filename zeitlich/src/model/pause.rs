@@ -4,8 +4,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{ModelError, ModelErrorKind};
-use crate::retry::LONGEST_RETRY_AFTER;
-use crate::sync::lock;
+use crate::types::retry::LONGEST_RETRY_AFTER;
+use crate::util::sync::lock;
 
 /// A time in which a model is left alone, by all the runs that share it.
 #[derive(Debug, Default)]

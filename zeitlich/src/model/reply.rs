@@ -1,5 +1,5 @@
-use crate::Usage;
-use crate::message::Part;
+use crate::types::Usage;
+use crate::types::message::Part;
 
 /// A model's whole answer to one [`Request`](super::Request).
 #[derive(Clone, Debug, PartialEq)]

@@ -1,8 +1,8 @@
 use std::fmt;
 
 use super::{Memo, ModelError, WorkClock};
-use crate::message::{AssistantMessage, Message};
 use crate::tool::ToolSpec;
+use crate::types::message::{AssistantMessage, Message};
 
 /// What a [`Model`](super::Model) is asked.
 ///

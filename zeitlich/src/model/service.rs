@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{AnyModel, Fallback, Model, ModelError, ModelErrorKind, ModelSettings, Reply, Request};
-use crate::text::excerpt;
 use crate::tool::ToolSpec;
+use crate::util::text::excerpt;
 
 struct Service {
     name: &'static str,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ModelError, ModelErrorKind};
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 /// How much work a model puts into a reply, thinking included.
 ///

@@ -3,14 +3,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::RetryPolicy;
 use crate::agent::{Agent, DeclaredAgent};
+use crate::execution::registry::{Parts, Provider};
 use crate::hook::Hooks;
 use crate::model::Model;
-use crate::registry::{Parts, Provider};
 use crate::sandbox::{AnyManager, IntoManager, ProviderInfo, Slot};
 use crate::skill::Skills;
 use crate::tool::Tool;
+use crate::types::RetryPolicy;
 
 /// Collects what a [`Runtime`](super::Runtime) needs. Choosing an engine checks it all.
 #[derive(Clone, Default)]
@@ -139,11 +139,11 @@ impl RuntimeBuilder {
     #[cfg(feature = "sqlite")]
     pub async fn embedded(
         self,
-        database: impl Into<crate::Embedded>,
-    ) -> Result<super::Runtime, crate::Error> {
+        database: impl Into<crate::engine::embedded::Embedded>,
+    ) -> Result<super::Runtime, crate::error::Error> {
         use crate::engine::embedded::Driver;
 
-        let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
+        let registry = Arc::new(self.parts.assemble().map_err(crate::error::Error::Setup)?);
         let driver = Driver::open(database.into(), Arc::clone(&registry)).await?;
         let store = Arc::clone(&driver.store) as _;
         Ok(super::Runtime::new(registry, store, driver))
@@ -161,10 +161,10 @@ impl RuntimeBuilder {
     #[cfg(feature = "temporal")]
     pub async fn temporal(
         mut self,
-        temporal: crate::Temporal,
-    ) -> Result<super::Runtime, crate::Error> {
+        temporal: crate::engine::temporal::Temporal,
+    ) -> Result<super::Runtime, crate::error::Error> {
         self.parts.is_client = !temporal.works;
-        let registry = Arc::new(self.parts.assemble().map_err(crate::Error::Setup)?);
+        let registry = Arc::new(self.parts.assemble().map_err(crate::error::Error::Setup)?);
         let client = crate::engine::temporal::Client::open(temporal, Arc::clone(&registry)).await?;
         let store = Arc::clone(&client.store) as _;
         Ok(super::Runtime::new(registry, store, client))

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{RunStatus, Runtime};
+use crate::error::Error;
 use crate::sandbox::history::Record;
 use crate::store::{KeptRecord, RunRecord};
-use crate::{Applied, Diff, Error, RunId};
+use crate::types::{Applied, Diff, RunId};
 
 impl Runtime {
     /// What a run's tools, commands and hooks changed in a `Workspace` or a `Local` sandbox, apart

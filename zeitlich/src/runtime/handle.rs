@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{Outcome, Runtime};
-use crate::engine::Rest;
-use crate::{Error, Event, RunId, ThreadId};
+use crate::engine::RunFuture;
+use crate::error::Error;
+use crate::types::{Event, RunId, ThreadId};
 
 /// A run that has started. `T` is its agent's output.
 ///
@@ -16,7 +17,7 @@ pub struct RunHandle<T = String> {
     run_id: RunId,
     thread_id: ThreadId,
     /// Never locked: the mutex only makes the handle `Sync`.
-    rest: Mutex<Rest>,
+    rest: Mutex<RunFuture>,
     events: UnboundedReceiver<Event>,
     typed: bool,
     output: PhantomData<fn() -> T>,
@@ -27,7 +28,7 @@ impl<T> RunHandle<T> {
         runtime: Runtime,
         run_id: RunId,
         thread_id: ThreadId,
-        rest: Rest,
+        rest: RunFuture,
         events: UnboundedReceiver<Event>,
         typed: bool,
     ) -> Self {

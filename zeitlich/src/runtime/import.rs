@@ -1,9 +1,10 @@
 //! Storing threads that no run made.
 
 use super::Runtime;
+use crate::error::Error;
+use crate::execution::request::id_problem;
 use crate::import::TypeScriptThread;
-use crate::request::id_problem;
-use crate::{Error, ThreadId};
+use crate::types::ThreadId;
 
 impl Runtime {
     /// Stores a thread of the TypeScript package under `id`, whole or not at all.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Runtime;
-use crate::registry::{Provider, Registry};
+use crate::error::Error;
+use crate::execution::registry::{Provider, Registry};
 use crate::session::KeptId;
 use crate::store::{KeptRecord, RunQuery, StoredCheckpoint};
-use crate::{Error, Kept, RunId, ThreadId};
+use crate::types::{Kept, RunId, ThreadId};
 
 /// Makes the registry of a run from the settings that the command line stored with it.
 pub(crate) type Registries =
@@ -111,7 +112,7 @@ impl Runtime {
             }
             _ => "is the id of several; name one by its id in the list".to_owned(),
         };
-        Err(Error::Request(format!("`{}` {problem}", crate::text::excerpt(id, 200))))
+        Err(Error::Request(format!("`{}` {problem}", crate::util::text::excerpt(id, 200))))
     }
 
     /// `only_unused` leaves out the checkpoints that a thread has, and `asked_for` adds the rest.
@@ -138,7 +139,7 @@ impl Runtime {
         let runs = self.needs_of_open_runs().await?;
         let mut threads = BTreeMap::<_, Vec<_>>::new();
         if asked_for {
-            for (thread, id) in store.leftovers(namespace).await? {
+            for (thread, id) in store.last_sandboxes(namespace).await? {
                 threads.entry(id).or_default().push(thread);
             }
         }

@@ -28,9 +28,10 @@ pub use start::Resumed;
 pub use threads::{Thread, ThreadFilter, ThreadInfo};
 
 use crate::engine::Engine;
-use crate::registry::Registry;
+use crate::error::Error;
+use crate::execution::registry::Registry;
 use crate::store::{Key, RunRecord, Store};
-use crate::{Error, RunId};
+use crate::types::RunId;
 
 /// Runs agents, and keeps their threads and runs.
 ///

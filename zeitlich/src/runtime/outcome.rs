@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::Runtime;
 use crate::agent::output;
+use crate::error::Error;
 use crate::store::RunRecord;
-use crate::{
-    Error, Exit, Failure, FailureKind, Kept, PendingItem, RunId, SandboxId, ThreadId, Usage,
+use crate::types::{
+    Exit, Failure, FailureKind, Kept, PendingItem, RunId, SandboxId, ThreadId, Usage,
 };
 
 /// What came of a run. `T` is its agent's output.
@@ -104,7 +105,7 @@ impl Runtime {
         typed: bool,
     ) -> Result<Outcome<T>, Error> {
         let session = &run.session;
-        let exit = session.resting().ok_or_else(|| Error::RunActive(run.key.id.clone()))?;
+        let exit = session.stop_reason().ok_or_else(|| Error::RunActive(run.key.id.clone()))?;
         let agent = self.registry.agent(&session.plan().agent).ok();
         let format = agent.and_then(|agent| agent.definition.output.as_ref());
         let json = format.and_then(|_| output::parse(&run.text).ok());

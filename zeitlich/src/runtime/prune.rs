@@ -5,9 +5,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::kept::Entry;
 use super::{KeptInfo, Runtime};
+use crate::error::Error;
 use crate::sandbox::SandboxErrorKind;
-use crate::store::{Family, KeptRecord, RunQuery, Ties};
-use crate::{Error, RunId, ThreadId};
+use crate::store::{DeletePlan, KeptRecord, RunQuery, ThreadRefs};
+use crate::types::{RunId, ThreadId};
 
 /// How many threads or runs go in one write, which the commits of working runs wait for.
 const AT_ONCE: usize = 50;
@@ -142,18 +143,18 @@ impl<'a> Job<'a> {
 
     async fn thread(&mut self, id: &ThreadId) -> Result<(), Error> {
         let Runtime { store, namespace, .. } = self.runtime;
-        while let Some(head) = self.ties(id).await? {
+        while let Some(head) = self.refs(id).await? {
             // A run on a holder may be about to go on in this thread, or to read its last run.
             for holder in &head.holders {
-                self.ties(holder).await?.as_ref().map_or(Ok(()), check_idle)?;
+                self.refs(holder).await?.as_ref().map_or(Ok(()), check_idle)?;
             }
-            let family = Family::of(store.as_ref(), namespace, vec![head]).await?;
-            family.doomed.iter().try_for_each(check_idle)?;
+            let plan = DeletePlan::of(store.as_ref(), namespace, vec![head]).await?;
+            plan.to_delete.iter().try_for_each(check_idle)?;
             let thread = Some(id.clone());
             let query =
                 RunQuery { parent: None, thread, only_open: false, before: None, limit: u32::MAX };
             let runs = store.runs(namespace, query).await?;
-            if self.delete(family).await? {
+            if self.delete(plan).await? {
                 self.pruned.threads.push(id.clone());
                 self.pruned.runs.extend(runs.into_iter().rev().map(|run| run.key.id));
                 break;
@@ -185,22 +186,22 @@ impl<'a> Job<'a> {
         let mut heads = Vec::new();
         for id in threads {
             heads.extend(
-                self.ties(id).await?.filter(|it| it.writer.is_none() && it.rested_at <= cutoff),
+                self.refs(id).await?.filter(|it| it.writer.is_none() && it.rested_at <= cutoff),
             );
         }
         let ids: Vec<_> = heads.iter().map(|head| head.id.clone()).collect();
         let Runtime { store, namespace, .. } = self.runtime;
-        let deleted = self.delete(Family::of(store.as_ref(), namespace, heads).await?).await?;
+        let deleted = self.delete(DeletePlan::of(store.as_ref(), namespace, heads).await?).await?;
         self.pruned.threads.extend(ids.into_iter().filter(|_| deleted));
         Ok(deleted)
     }
 
-    async fn delete(&mut self, family: Family) -> Result<bool, Error> {
+    async fn delete(&mut self, plan: DeletePlan) -> Result<bool, Error> {
         if self.dry_run {
-            self.gone.extend(family.doomed.into_iter().map(|it| it.id));
+            self.gone.extend(plan.to_delete.into_iter().map(|it| it.id));
             return Ok(true);
         }
-        Ok(self.runtime.store.delete_family(&family).await?)
+        Ok(self.runtime.store.delete_threads(&plan).await?)
     }
 
     /// Deletes those of some histories whose runs are gone, and says whether there were any.
@@ -234,11 +235,11 @@ impl<'a> Job<'a> {
         let runtime = self.runtime;
         let mut entries = runtime.entries(!self.dry_run, is_due.is_some()).await?;
         // Sandboxes go first, since they may be using the snapshots.
-        entries.sort_by_key(|entry| !matches!(entry.info.kept, crate::Kept::Sandbox { .. }));
+        entries.sort_by_key(|entry| !matches!(entry.info.kept, crate::types::Kept::Sandbox { .. }));
         for mut entry in entries {
             let info = &mut entry.info;
             info.needed_by_threads.retain(|thread| !self.gone.contains(thread));
-            let is_checkpoint = matches!(info.kept, crate::Kept::Checkpoint { .. });
+            let is_checkpoint = matches!(info.kept, crate::types::Kept::Checkpoint { .. });
             if info.is_needed() || !(is_checkpoint || is_due.is_some_and(|is_due| is_due(info))) {
                 continue;
             }
@@ -259,12 +260,12 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    async fn ties(&self, id: &ThreadId) -> Result<Option<Ties>, Error> {
-        Ok(self.runtime.store.ties(&self.runtime.key(id.clone())).await?)
+    async fn refs(&self, id: &ThreadId) -> Result<Option<ThreadRefs>, Error> {
+        Ok(self.runtime.store.refs(&self.runtime.key(id.clone())).await?)
     }
 }
 
-fn check_idle(thread: &Ties) -> Result<(), Error> {
+fn check_idle(thread: &ThreadRefs) -> Result<(), Error> {
     let busy = |run| Err(Error::ThreadBusy { thread_id: thread.id.clone(), run_id: run });
     thread.writer.clone().map_or(Ok(()), busy)
 }

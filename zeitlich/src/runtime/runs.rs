@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use super::Runtime;
+use crate::error::Error;
 use crate::store::{RunQuery, RunRecord};
-use crate::{Error, Exit, Kept, PendingItem, RunId, SandboxId, ThreadId, Usage};
+use crate::types::{Exit, Kept, PendingItem, RunId, SandboxId, ThreadId, Usage};
 
 /// A run as it is stored.
 #[derive(Clone, Debug)]
@@ -138,7 +139,7 @@ impl Runtime {
         let session = &run.session;
         // A root that was woken has no deadline any more, whatever its stored session says.
         let rests = session.has_ended() || run.parent.is_some() || run.deadline.is_some();
-        let status = match run.resting().filter(|_| rests) {
+        let status = match run.stop_reason().filter(|_| rests) {
             Some(exit) => RunStatus::Stopped(exit),
             None if self.engine.is_driven(&self.key(run.root.clone())).await? => RunStatus::Running,
             None => RunStatus::Interrupted,

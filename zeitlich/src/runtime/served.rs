@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::Runtime;
 use crate::engine::Intent;
-use crate::journal::Entry;
-use crate::message::Message;
+use crate::error::Error;
 use crate::store::RunKey;
-use crate::{Error, RunContext, RunId, ThreadId};
+use crate::types::journal::Entry;
+use crate::types::message::Message;
+use crate::types::{RunContext, RunId, ThreadId};
 
 impl Runtime {
     pub(crate) fn is_in(&self, namespace: &str) -> bool {

@@ -8,12 +8,14 @@ use tokio::sync::mpsc;
 
 use super::{Outcome, RunHandle, RunInfo, RunStatus, Runtime};
 use crate::agent::Agent;
-use crate::engine::{Intent, Rest};
-use crate::registry::Registered;
-use crate::request::{self, Planned};
-use crate::step::Events;
+use crate::engine::{Intent, RunFuture};
+use crate::error::Error;
+use crate::execution::registry::Registered;
+use crate::execution::request;
+use crate::execution::request::{Planned, RunRequest};
+use crate::execution::step::Events;
 use crate::store::RunRecord;
-use crate::{Error, Exit, PendingItem, RunId, RunRequest, ThreadId};
+use crate::types::{Exit, PendingItem, RunId, ThreadId};
 
 /// What [`Runtime::resume_all`] did.
 #[derive(Debug)]
@@ -131,7 +133,8 @@ impl Runtime {
     #[cfg(feature = "cli")]
     pub(crate) async fn resumable_or_overdue(&self) -> Result<Vec<RunInfo>, Error> {
         let open = self.store.runs(&self.namespace, crate::store::RunQuery::open(None)).await?;
-        self.resumable(open, |item| crate::letter::Letter::if_overdue(item).is_some()).await
+        self.resumable(open, |item| crate::types::inbox::InboxEntry::if_overdue(item).is_some())
+            .await
     }
 
     /// Cancels a run, in whichever process it is working, and waits until it has cleaned up.
@@ -194,7 +197,7 @@ impl Runtime {
         &self,
         run: RunRecord,
         events: Events,
-    ) -> Result<(RunId, ThreadId, Rest), Error> {
+    ) -> Result<(RunId, ThreadId, RunFuture), Error> {
         self.check_can_drive(&run)?;
         let (id, thread) = (run.key.id.clone(), run.thread().id);
         Ok((id, thread, Arc::clone(&self.engine).join(run, Intent::Resume, events).await?))
@@ -206,7 +209,7 @@ impl Runtime {
         agent: &Registered,
         request: RunRequest,
         events: Events,
-    ) -> Result<(RunId, ThreadId, Rest), Error> {
+    ) -> Result<(RunId, ThreadId, RunFuture), Error> {
         let (request, store) = (request.checked()?, self.store.as_ref());
         loop {
             let run = match request::plan(&self.registry, store, &self.namespace, agent, &request)

@@ -7,10 +7,11 @@ use tokio::sync::mpsc;
 use super::{RunHandle, Runtime};
 use crate::agent::Agent;
 use crate::engine::Intent;
-use crate::letter::{Decision, Letter};
-use crate::request::MAX_PROMPT_BYTES;
-use crate::store::{Posted, RunRecord};
-use crate::{Error, Exit, PendingKind, RunId, RunRequest, ThreadId};
+use crate::error::Error;
+use crate::execution::request::{MAX_PROMPT_BYTES, RunRequest};
+use crate::store::{Enqueued, RunRecord};
+use crate::types::inbox::{Decision, InboxEntry};
+use crate::types::{Exit, PendingKind, RunId, ThreadId};
 
 /// A run holds them all in memory, and reads them again each time it wakes.
 const MAX_WAITING_MESSAGES: usize = 100;
@@ -34,8 +35,8 @@ impl Runtime {
         run: impl Into<RunId>,
         message: impl Into<RunRequest>,
     ) -> Result<RunHandle, Error> {
-        let (run, letter) = (self.root(&run.into()).await?, message.into().checked()?.letter());
-        self.post(run, &letter, false).await
+        let (run, entry) = (self.root(&run.into()).await?, message.into().checked()?.entry());
+        self.enqueue(run, &entry, false).await
     }
 
     /// Sends a message to a thread: to its open run if it has one, and else as the prompt of a new
@@ -49,7 +50,7 @@ impl Runtime {
     ) -> Result<RunHandle<A::Output>, Error> {
         let (agent, thread) = (self.declared::<A>()?, self.key(thread.into()));
         let request = message.into().thread(&thread.id).checked()?;
-        let letter = request.letter();
+        let entry = request.entry();
         loop {
             let open = match self.start_with_handle(agent, request.clone(), true).await {
                 Err(Error::ThreadBusy { run_id: run, .. }) => self.root(&run).await?,
@@ -59,7 +60,7 @@ impl Runtime {
             if open.session.plan().agent != A::OUTLINE.name {
                 return Err(Error::ThreadBusy { thread_id: thread.id, run_id: id });
             }
-            match self.post(open, &letter, true).await {
+            match self.enqueue(open, &entry, true).await {
                 // If a crash interrupted its clean-up, nobody else may finish that.
                 Err(Error::RunEnded(_)) => {
                     if let Exit::Stalled(_) =
@@ -128,19 +129,20 @@ impl Runtime {
             }
             _ => {}
         }
-        let letter = Letter::Decision { item: item.to_owned(), decision };
-        let handle = match pending.map(Letter::if_overdue) {
-            Some(denial) => {
-                self.post(run.clone(), denial.as_ref().unwrap_or(&letter), false).await.map(Some)?
-            }
+        let entry = InboxEntry::Decision { item: item.to_owned(), decision };
+        let handle = match pending.map(InboxEntry::if_overdue) {
+            Some(denial) => self
+                .enqueue(run.clone(), denial.as_ref().unwrap_or(&entry), false)
+                .await
+                .map(Some)?,
             None => None,
         };
         // A session that still has the item has read no decision on it.
-        let first = if pending.is_some() { run.session.letters_read() } else { 0 };
-        let letters = self.store.letters(&run.key, first).await?;
-        match (letters.into_iter().find(|it| it.key() == letter.key()), handle) {
+        let first = if pending.is_some() { run.session.inbox_read() } else { 0 };
+        let inbox = self.store.inbox(&run.key, first).await?;
+        match (inbox.into_iter().find(|it| it.key() == entry.key()), handle) {
             (None, _) => refuse("is not pending; read the run to find what is"),
-            (Some(first), _) if first != letter => {
+            (Some(first), _) if first != entry => {
                 refuse("was already decided otherwise, or is past its deadline")
             }
             (_, Some(handle)) => Ok(handle),
@@ -148,26 +150,26 @@ impl Runtime {
         }
     }
 
-    async fn post<T>(
+    async fn enqueue<T>(
         &self,
         run: RunRecord,
-        letter: &Letter,
+        entry: &InboxEntry,
         typed: bool,
     ) -> Result<RunHandle<T>, Error> {
         self.check_can_drive(&run)?;
-        if matches!(letter, Letter::Message { .. })
-            && run.session.takes_letters()
-            && run.session.letters_waiting(run.posted) >= MAX_WAITING_MESSAGES
-            && self.store.recipient(&run.thread(), &letter.key()).await?.is_none()
+        if matches!(entry, InboxEntry::Message { .. })
+            && run.session.inbox_is_open()
+            && run.session.inbox_backlog(run.inbox_len) >= MAX_WAITING_MESSAGES
+            && self.store.recipient(&run.thread(), &entry.key()).await?.is_none()
         {
             return Err(Error::Request(format!(
                 "the run `{}` has {MAX_WAITING_MESSAGES} messages waiting; send this one after its turn",
                 run.key.id
             )));
         }
-        match self.store.post(&run.key, &run.thread().id, letter).await? {
-            Posted::Closed => Err(Error::RunEnded(run.key.id)),
-            Posted::Accepted | Posted::Repeated => self.go_on(&run.key.id, typed).await,
+        match self.store.enqueue(&run.key, &run.thread().id, entry).await? {
+            Enqueued::Closed => Err(Error::RunEnded(run.key.id)),
+            Enqueued::Accepted | Enqueued::Repeated => self.go_on(&run.key.id, typed).await,
         }
     }
 

@@ -3,12 +3,14 @@
 use serde_json::Value;
 
 use super::Runtime;
-use crate::message::Message;
-use crate::step::transcript::Transcript;
-use crate::store::{self, ThreadKey, ThreadRecord};
-use crate::thread_state::{Holdings, ThreadState};
+use crate::error::Error;
+use crate::execution::step::transcript::Transcript;
+use crate::store;
+use crate::store::{ThreadKey, ThreadRecord};
 use crate::tool::AgentState;
-use crate::{Error, RunId, Task, ThreadId};
+use crate::types::message::Message;
+use crate::types::thread_state::{ThreadState, ToolState};
+use crate::types::{RunId, Task, ThreadId};
 
 /// How often a state is read while somebody waits for it to change.
 const LOOK: std::time::Duration = std::time::Duration::from_millis(50);
@@ -85,7 +87,7 @@ impl Runtime {
         let ThreadRecord { writer, state, state_version, .. } = self.thread_record(&key).await?;
         let messages =
             self.store.messages(&key, store::ALL).await?.into_iter().map(|(_, it)| it).collect();
-        let Holdings { own, tasks, .. } = ThreadState::read(state.as_ref())?.current;
+        let ToolState { own, tasks, .. } = ThreadState::read(state.as_ref())?.current;
         Ok(Thread { messages, open_run: writer, state_version, tasks, state: own })
     }
 

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use futures_util::{StreamExt, stream};
 
-use crate::seen::Sight;
+use crate::types::seen::Sight;
 
 /// How many single requests a bulk operation has under way at once, unless it has its own way.
 const CONCURRENCY: usize = 16;

@@ -6,7 +6,7 @@ use super::files::AnyFileSystem;
 use super::jobs::AnyBackground;
 use super::{Background, Exec, FileSystem, Files, JobOwner, Jobs, SandboxError, Shell};
 use crate::skill::Skills;
-use crate::{RunContext, SandboxId};
+use crate::types::{RunContext, SandboxId};
 
 type OpenFiles = dyn Fn(Option<&Arc<RunContext>>, &Skills) -> Arc<dyn AnyFileSystem> + Send + Sync;
 

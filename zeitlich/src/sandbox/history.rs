@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::SandboxError;
-use crate::{Applied, Diff};
+use crate::types::{Applied, Diff};
 
 type Result<T> = std::result::Result<T, SandboxError>;
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Command, SandboxError};
-use crate::RunId;
-use crate::text::excerpt;
+use crate::types::RunId;
+use crate::util::text::excerpt;
 
 /// Runs jobs in a sandbox. A provider implements this; tools use [`Jobs`].
 ///
@@ -99,7 +99,7 @@ impl fmt::Debug for Jobs {
 }
 
 fn checked(id: &str) -> Result<&str, SandboxError> {
-    crate::id::is_plain(id).then_some(id).ok_or_else(|| {
+    crate::types::id::is_plain(id).then_some(id).ok_or_else(|| {
         SandboxError::other(format_args!(
             "`{}` cannot name a job; use 1 to 64 characters of `a-z`, `0-9` and `-`",
             excerpt(id, 80)

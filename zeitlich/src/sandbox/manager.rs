@@ -9,7 +9,7 @@ use super::{
     Fork, JobOwner, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox, SandboxError,
     SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
 };
-use crate::{RunContext, SandboxId};
+use crate::types::{RunContext, SandboxId};
 
 type Result<T> = std::result::Result<T, SandboxError>;
 /// An optional operation. As an `async fn`, calling an undeclared one would give three errors.

@@ -28,7 +28,6 @@ pub(crate) mod provider;
     feature = "local"
 ))]
 pub(crate) mod script;
-mod snapshot;
 mod tree;
 mod virtual_files;
 
@@ -57,5 +56,6 @@ pub use provider::{
     Declares, Fork, Pause, ProviderOrSlot, Restore, Resume, SandboxProvider, SandboxRequest, Slot,
     Snapshot,
 };
-pub use snapshot::SandboxSnapshot;
 pub use virtual_files::{FileEntry, FileResolver, VirtualFiles};
+
+pub use crate::types::SandboxSnapshot;

@@ -7,7 +7,7 @@ use super::{
     Fork, Pause, ProviderInfo, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
     SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
 };
-use crate::SandboxId;
+use crate::types::SandboxId;
 
 type Call<'a, T> = BoxFuture<'a, Result<T, SandboxError>>;
 type PauseFn<P> = for<'a> fn(&'a P, &'a SandboxId, Option<Duration>) -> Call<'a, ()>;

@@ -7,7 +7,7 @@ use super::{
     Activity, Capabilities, Features, JobOwner, Operations, OptionName, Sandbox, SandboxError,
     SandboxOptions, SandboxSnapshot, capability,
 };
-use crate::SandboxId;
+use crate::types::SandboxId;
 
 /// What a provider or a slot declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -273,7 +273,7 @@ pub struct SandboxRequest {
 impl SandboxRequest {
     /// A request with a new key.
     pub fn new(options: SandboxOptions) -> Self {
-        Self::with_key(crate::id::token(), options)
+        Self::with_key(crate::util::random::token(), options)
     }
 
     pub(crate) fn with_key(key: String, options: SandboxOptions) -> Self {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::sandbox::{Command, SandboxError};
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 pub(crate) type Environment = BTreeMap<String, String>;
 

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{DirEntry, FileKind, Files};
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 const MAX_ENTRIES: usize = 500;
 const MAX_ENTRIES_OF_ONE_DIRECTORY: usize = 100;

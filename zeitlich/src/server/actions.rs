@@ -11,9 +11,9 @@ use super::caller::Access;
 use super::extract::{Body, Options, Run};
 use super::host::{Earlier, Labels, Purpose};
 use super::{Refusal, view};
-use crate::letter::Decision;
 use crate::message::{Document, Media};
-use crate::request::RESERVED_LABELS;
+use crate::types::RESERVED_LABELS;
+use crate::types::inbox::Decision;
 use crate::{Error, PendingKind, RunFilter, RunHandle, RunId, RunInfo, RunRequest, ThreadId};
 
 type Answer = Result<(StatusCode, Json<Value>), Refusal>;

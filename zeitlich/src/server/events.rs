@@ -21,7 +21,7 @@ use super::extract::{Options, Run};
 use super::feed::Feed;
 use super::host::Purpose;
 use super::{Refusal, view};
-use crate::journal::Fact;
+use crate::types::journal::Fact;
 use crate::{Error, Event, EventKind, RunId, Runtime};
 
 /// How often the journal is read.

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Refusal, Shared};
 use crate::RunId;
-use crate::request::MAX_PROMPT_BYTES;
+use crate::execution::request::MAX_PROMPT_BYTES;
 
 pub(super) const MAX_BODY_BYTES: usize = MAX_PROMPT_BYTES;
 

@@ -7,8 +7,8 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::view;
-use crate::journal::{Entry, Fact};
 use crate::message::Message;
+use crate::types::journal::{Entry, Fact};
 use crate::{Error, RunId, Runtime};
 
 /// How many entries get their messages at once, which bounds a follower's memory.

@@ -31,7 +31,7 @@ const FILES: &[(&str, &str)] = files![
 
 /// The policy lets the page load nothing from elsewhere, and turn no text into markup.
 pub(super) async fn page() -> impl IntoResponse {
-    let nonce = crate::id::token();
+    let nonce = crate::util::random::token();
     let policy = format!(
         "default-src 'none'; script-src 'self' 'nonce-{nonce}'; style-src 'self'; \
          img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; \

@@ -8,7 +8,7 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use crate::Error;
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 /// A message may quote the request.
 const MAX_MESSAGE_BYTES: usize = 2000;

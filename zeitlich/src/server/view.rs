@@ -4,9 +4,9 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use crate::journal::{Entry, Fact};
 use crate::message::{Content, DocumentSource, Message, SubagentRun, ToolCall, UserMessage};
-use crate::time::{millis, time};
+use crate::types::journal::{Entry, Fact};
+use crate::util::time::{millis, time};
 use crate::{Event, EventKind, Exit, Failure, Kept, PendingItem, RunId, RunInfo, RunStatus};
 
 pub(crate) fn run(run: &RunInfo) -> Value {
@@ -172,6 +172,6 @@ pub(super) fn passing(Event { run_id, kind, .. }: &Event) -> Option<Value> {
 
 fn instant(time: SystemTime) -> String {
     // The format ends with the year 9999, and a deadline may not.
-    let last = crate::time::time(253_402_300_799_999);
+    let last = crate::util::time::time(253_402_300_799_999);
     humantime::format_rfc3339_millis(time.clamp(SystemTime::UNIX_EPOCH, last)).to_string()
 }

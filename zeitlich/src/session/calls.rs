@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallRef, PlannedCall, Point, Session, Step, SubagentCall, SubagentStep, Then};
-use crate::Usage;
+use super::{
+    CallEffect, CallRef, HookPoint, PlannedCall, Session, Step, SubagentCall, SubagentStep,
+};
 use crate::agent::Continuation;
-use crate::agent::rules::Supply;
+use crate::agent::rules::SandboxSource;
 use crate::tool::Access;
+use crate::types::Usage;
 
 /// The calls that have no result yet, in call order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -64,27 +66,27 @@ impl Session {
         steps
     }
 
-    pub(super) fn call_ended(&mut self, call: CallRef, usage: Usage, then: Option<Then>) {
+    pub(super) fn call_ended(&mut self, call: CallRef, usage: Usage, then: Option<CallEffect>) {
         self.batch.0.retain(|open| open.planned.call != call);
         self.progress.usage += usage;
         match then {
-            Some(Then::SandboxLost) => self.lose_sandbox(),
-            Some(Then::Rewind) if self.exit.is_none() => self.rewinding = Some(call.reply),
-            Some(Then::EndRun) if !self.progress.answered => {
+            Some(CallEffect::SandboxLost) => self.lose_sandbox(),
+            Some(CallEffect::Rewind) if self.exit.is_none() => self.rewinding = Some(call.reply),
+            Some(CallEffect::EndRun) if !self.progress.answered => {
                 let answer = Some(call.result_position());
                 (self.progress.answered, self.progress.last_reply) = (true, answer);
-                self.queue_hook(Point::Finish { answer, answer_start: None });
+                self.queue_hook(HookPoint::Finish { answer, answer_start: None });
             }
-            Some(Then::Fail(failure)) => self.fail(failure),
+            Some(CallEffect::Fail(failure)) => self.fail(failure),
             _ => {}
         }
     }
 
-    pub(super) fn vetted(&mut self, call: CallRef, prompt: Option<String>) {
+    pub(super) fn checked(&mut self, call: CallRef, prompt: Option<String>) {
         self.batch.put_back(call);
         let open = self.batch.0.iter_mut().find(|open| open.planned.call == call);
         if let Some(subagent) = open.and_then(|open| open.planned.subagent.as_mut()) {
-            (subagent.vetted, subagent.prompt) = (true, prompt);
+            (subagent.checked, subagent.prompt) = (true, prompt);
         }
     }
 
@@ -111,8 +113,8 @@ impl Session {
     /// Whether two subagent calls would work on one thread, in one sandbox, or on one set-up.
     fn share(&self, earlier: &SubagentCall, later: &SubagentCall) -> bool {
         let one_sandbox = match later.start {
-            Some(Supply::Once(Continuation::Continue)) => true,
-            Some(Supply::Once(_)) => self.estate.base(&later.name).is_none(),
+            Some(SandboxSource::Once(Continuation::Continue)) => true,
+            Some(SandboxSource::Once(_)) => self.owned.base(&later.name).is_none(),
             _ => false,
         };
         let one_thread = later.in_place && earlier.thread == later.thread;
@@ -123,7 +125,7 @@ impl Session {
         let call = planned.call;
         let sandbox = self.live_sandbox().filter(|_| planned.sandbox != Access::None);
         let Some(subagent) = &planned.subagent else { return Step::Tool { call, sandbox } };
-        if !subagent.vetted {
+        if !subagent.checked {
             return Step::Tool { call, sandbox: None };
         }
         Step::Subagent(Box::new(SubagentStep {
@@ -131,7 +133,7 @@ impl Session {
             subagent: subagent.clone(),
             parent_provider: self.plan.sandbox.as_ref().map(|plan| plan.provider.clone()),
             parent_sandbox: sandbox.map(|sandbox| sandbox.id),
-            base: self.estate.base(&subagent.name).cloned(),
+            base: self.owned.base(&subagent.name).cloned(),
             running: self.running_sandboxes().collect(),
         }))
     }

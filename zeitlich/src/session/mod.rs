@@ -6,12 +6,12 @@
 mod calls;
 #[cfg(feature = "temporal")]
 mod claims;
-mod estate;
 mod needs;
 pub(crate) mod origin;
 mod plan;
 mod protocol;
-mod receipts;
+mod resources;
+mod results;
 mod running;
 mod sandbox;
 mod turn;
@@ -20,21 +20,20 @@ mod waiting;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use calls::Batch;
-use estate::Estate;
-pub(crate) use estate::{Asset, Handover, Item, Keepsake};
 pub(crate) use needs::KeptId;
 pub(crate) use plan::{BaseSnapshot, Plan, ProviderRef, SandboxPlan, SandboxRef};
 pub(crate) use protocol::{
-    Acquired, CallRef, Command, Input, Next, Note, Overrun, PlannedCall, Point, Purpose, Receipt,
-    Start, Step, StepId, SubagentCall, SubagentStep, Then,
+    Acquired, CallEffect, CallRef, Command, HookPoint, Input, Next, Note, Overrun, PlannedCall,
+    Purpose, Start, Step, StepId, StepResult, SubagentCall, SubagentStep,
 };
+use resources::OwnedResources;
+pub(crate) use resources::{ChildResources, KeptResource, ResourceKind, SandboxResource};
 use sandbox::OwnSandbox;
+use serde::{Deserialize, Serialize};
 
-use crate::session::origin::Left;
-use crate::{Exit, Failure, Kept, PendingItem, SandboxId, Usage};
+use crate::session::origin::LastSandbox;
+use crate::types::{Exit, Failure, Kept, PendingItem, SandboxId, Usage};
 
 /// One run.
 ///
@@ -52,8 +51,8 @@ pub(crate) struct Session {
     batch: Batch,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sandbox: Option<OwnSandbox>,
-    #[serde(default, skip_serializing_if = "Estate::is_empty")]
-    estate: Estate,
+    #[serde(default, rename = "estate", skip_serializing_if = "OwnedResources::is_empty")]
+    owned: OwnedResources,
     /// The running sandboxes of the runs above this one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     above: Vec<SandboxRef>,
@@ -63,11 +62,11 @@ pub(crate) struct Session {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rewinding: Option<u32>,
     /// Whether the sandbox may be paused, so that no step can start until it is resumed.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    dozing: bool,
+    #[serde(default, rename = "dozing", skip_serializing_if = "std::ops::Not::not")]
+    paused_for_wait: bool,
     /// Whether the hook at the end has been called.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    said_farewell: bool,
+    #[serde(default, rename = "said_farewell", skip_serializing_if = "std::ops::Not::not")]
+    end_hook_called: bool,
     /// Once this is set, the run only cleans up.
     exit: Option<Exit>,
     /// Whether the run must end without waiting for a person.
@@ -120,18 +119,18 @@ impl Session {
     pub(crate) fn new(plan: Plan, forked: bool) -> Self {
         let mut progress = turn::Progress::default();
         progress.position = plan.first_position;
-        progress.hooks_due.extend((forked && plan.has_hooks).then_some(Point::Forked));
+        progress.hooks_due.extend((forked && plan.has_hooks).then_some(HookPoint::Forked));
         Self {
             next_step: 0,
             pending: BTreeMap::new(),
             progress,
             inbox: waiting::Inbox::default(),
             rewinding: None,
-            dozing: false,
-            said_farewell: false,
+            paused_for_wait: false,
+            end_hook_called: false,
             batch: Batch::default(),
             sandbox: plan.sandbox.as_ref().map(|_| OwnSandbox::default()),
-            estate: Estate::default(),
+            owned: OwnedResources::default(),
             above: Vec::new(),
             exit: None,
             aborted: false,
@@ -142,7 +141,7 @@ impl Session {
 
     pub(crate) fn handle(&mut self, input: Input) {
         match input {
-            Input::Done(id, receipt) => self.receive(id, receipt),
+            Input::Done(id, result) => self.receive(id, result),
             Input::Resume => {
                 for pending in self.pending.values_mut().filter(|it| it.status != Status::Waiting) {
                     pending.interrupted |=
@@ -160,7 +159,7 @@ impl Session {
                 self.time_out(format_args!("it passed its time-out of {limit:?}"))
             }
             Input::Expired => {
-                if let Some(Exit::Stalled(cause)) = self.resting() {
+                if let Some(Exit::Stalled(cause)) = self.stop_reason() {
                     self.time_out(format_args!(
                         "the run stalled, and nobody resumed it in time: {cause}"
                     ));
@@ -180,7 +179,12 @@ impl Session {
                 Status::Running if cancelled => commands.push(Command::Cancel(id)),
                 Status::Running | Status::Cancelling => continue,
                 Status::Stalled(_) | Status::Waiting if !(self.aborted || cancelled) => continue,
-                _ if self.dozing && !matches!(pending.step, Step::Doze(_) | Step::Wake(_)) => {
+                _ if self.paused_for_wait
+                    && !matches!(
+                        pending.step,
+                        Step::PauseForWait(_) | Step::ResumeAfterWait(_)
+                    ) =>
+                {
                     continue;
                 }
                 _ => commands.push(Command::Start(pending.start(id, cancelled))),
@@ -209,7 +213,7 @@ impl Session {
     }
 
     /// How the run ended, why it is stalled or that it waits, if nothing is under way.
-    pub(crate) fn resting(&self) -> Option<Exit> {
+    pub(crate) fn stop_reason(&self) -> Option<Exit> {
         if self.ended {
             return self.exit.clone();
         }
@@ -218,7 +222,7 @@ impl Session {
             match &pending.status {
                 Status::Stalled(cause) => stall = stall.or(Some(cause)),
                 Status::Waiting => {}
-                Status::Due if self.dozing => held = true,
+                Status::Due if self.paused_for_wait => held = true,
                 Status::Due | Status::Running | Status::Cancelling => return None,
             }
         }
@@ -254,12 +258,12 @@ impl Session {
 
     /// What outlives the run, apart from checkpoints, which belong to threads.
     pub(crate) fn kept(&self) -> Vec<Kept> {
-        self.estate.kept.iter().map(|it| it.kept.clone()).collect()
+        self.owned.kept.iter().map(|it| it.kept.clone()).collect()
     }
 
     /// Failures that came after the one in the exit.
     pub(crate) fn later_failures(&self) -> &[Failure] {
-        &self.estate.later_failures
+        &self.owned.later_failures
     }
 
     /// The sandbox that the run is working in.
@@ -271,26 +275,26 @@ impl Session {
     /// The sandbox that the run is working in, or that it left behind.
     pub(crate) fn sandbox_id(&self) -> Option<SandboxId> {
         match self.left() {
-            Some(Left::Sandbox { id, .. }) => Some(id.clone()),
+            Some(LastSandbox::Sandbox { id, .. }) => Some(id.clone()),
             _ => self.sandbox.as_ref()?.live.clone(),
         }
     }
 
     /// What became of the run's own sandbox.
-    fn left(&self) -> Option<&Left> {
+    fn left(&self) -> Option<&LastSandbox> {
         self.sandbox.as_ref()?.left.as_ref()
     }
 
     /// What the parent of an ended run takes over.
-    pub(crate) fn handover(&self) -> Handover {
-        let mut handover = self.estate.handover.clone();
-        handover.kept.clone_from(&self.estate.kept);
-        handover.later_failures.clone_from(&self.estate.later_failures);
-        handover
+    pub(crate) fn for_parent(&self) -> ChildResources {
+        let mut for_parent = self.owned.for_parent.clone();
+        for_parent.kept.clone_from(&self.owned.kept);
+        for_parent.later_failures.clone_from(&self.owned.later_failures);
+        for_parent
     }
 
     fn next_steps(&mut self) -> Vec<Step> {
-        let mut steps = self.estate.removals();
+        let mut steps = self.owned.removals();
         if self.exit.is_none() && self.rewinding.is_none() {
             steps.extend(self.ready_calls());
         }
@@ -304,19 +308,19 @@ impl Session {
     /// The end, on every path. Each part runs whatever became of the one before.
     fn closing_steps(&mut self) -> Vec<Step> {
         if let Some(step) =
-            self.batch.abandon().or_else(|| self.last_words()).or_else(|| self.shut_down_sandbox())
+            self.batch.abandon().or_else(|| self.final_steps()).or_else(|| self.shut_down_sandbox())
         {
             return vec![step];
         }
-        let mut steps = self.estate.removals();
+        let mut steps = self.owned.removals();
         if steps.is_empty() {
-            steps = self.estate.release();
+            steps = self.owned.release();
         }
         if steps.is_empty() {
             let turn::Progress { last_reply, answer_start, .. } = self.progress;
             // A subagent's pass to its parent, and so to the root.
-            let Handover { taken, kept, .. } =
-                if self.plan.depth == 0 { self.handover() } else { Handover::default() };
+            let ChildResources { taken, kept, .. } =
+                if self.plan.depth == 0 { self.for_parent() } else { ChildResources::default() };
             steps.push(Step::Close {
                 last_reply,
                 answer_start,

@@ -1,9 +1,8 @@
 //! Which sandboxes and snapshots must not be removed from under a run or a thread.
 
-use super::origin::{Left, Origin};
-use super::{Keepsake, Session};
-use crate::SandboxId;
-use crate::sandbox::SandboxSnapshot;
+use super::origin::{LastSandbox, Origin};
+use super::{KeptResource, Session};
+use crate::types::{SandboxId, SandboxSnapshot};
 
 /// A short name for a sandbox or a snapshot, which is the same whoever keeps it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +30,7 @@ impl KeptId {
 impl Session {
     /// What the run starts from or works in, and what its subagents have passed up to it.
     pub(crate) fn needs(&self) -> Vec<KeptId> {
-        let mut needs: Vec<_> = self.estate.kept.iter().map(Keepsake::id).collect();
+        let mut needs: Vec<_> = self.owned.kept.iter().map(KeptResource::id).collect();
         let Some(plan) = &self.plan.sandbox else { return needs };
         let provider = &plan.provider.id;
         needs.extend(plan.origins.candidates.iter().filter_map(|origin| match origin {
@@ -46,7 +45,7 @@ impl Session {
     }
 }
 
-impl Left {
+impl LastSandbox {
     /// What the thread's next run may start from.
     pub(crate) fn id(&self) -> Option<KeptId> {
         match self {

@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Asset, Item};
-use crate::SandboxId;
-use crate::agent::rules::{Lifecycle, Supply};
+use super::{ResourceKind, SandboxResource};
+use crate::agent::rules::{Lifecycle, SandboxSource};
 use crate::agent::{Checkpoint, Continuation, Mode};
-use crate::sandbox::{Capabilities, SandboxSnapshot};
+use crate::sandbox::Capabilities;
+use crate::types::{SandboxId, SandboxSnapshot};
 
 /// What a thread's last run left of its sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Left {
+pub(crate) enum LastSandbox {
     #[default]
     Nothing,
     /// Its files were meant to last and did not.
@@ -78,7 +78,7 @@ impl Origins {
 /// The thread that a run goes on from.
 #[derive(Debug)]
 pub(crate) struct Past {
-    pub(crate) left: Left,
+    pub(crate) left: LastSandbox,
     /// Whether the run works on a copy of it.
     pub(crate) forked: bool,
     /// The files as they were where the thread, or its copy, ends.
@@ -100,7 +100,7 @@ pub(crate) struct Offer<'a> {
 }
 
 impl Offer<'_> {
-    pub(crate) fn can_doze(self) -> bool {
+    pub(crate) fn can_pause(self) -> bool {
         self.capabilities.contains(Capabilities::PAUSE.and(Capabilities::RESUME))
     }
 
@@ -135,39 +135,42 @@ pub(crate) fn for_agent(
     let checkpoint = past.and_then(|past| offer.restore(past.checkpoint.as_ref()?));
     let carries_files =
         lifecycle.checkpoint.is_some() || !matches!(mode, Mode::New | Mode::Inherit);
-    let (left, forked) = past.map_or((&Left::Nothing, false), |past| (&past.left, past.forked));
+    let (left, forked) =
+        past.map_or((&LastSandbox::Nothing, false), |past| (&past.left, past.forked));
     if let Some(checkpoint) = checkpoint.clone().filter(|_| carries_files && forked) {
         return Ok(Origins::only(checkpoint));
     }
     let origin = match (mode, left) {
-        (Mode::New, _) | (_, Left::Nothing)
+        (Mode::New, _) | (_, LastSandbox::Nothing)
             if forked && lifecycle.checkpoint == Some(Checkpoint::EveryTurn) =>
         {
             return Ok(Origins::afresh());
         }
         (Mode::New, _) => return Ok(Origins::only(Origin::New)),
-        (_, Left::Sandbox { provider, .. } | Left::Snapshot(SandboxSnapshot { provider, .. }))
-            if provider != offer.provider =>
-        {
+        (
+            _,
+            LastSandbox::Sandbox { provider, .. }
+            | LastSandbox::Snapshot(SandboxSnapshot { provider, .. }),
+        ) if provider != offer.provider => {
             return Err(format!(
                 "the thread's files are with the provider `{provider}`, and the agent runs on `{}`; \
                  use that provider, or start a new thread",
                 offer.provider
             ));
         }
-        (Mode::Inherit, Left::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
+        (Mode::Inherit, LastSandbox::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
         (Mode::Inherit, _) => {
             return Err("`mode: inherit` works in somebody else's sandbox, and none is named; \
                 pass its id with `RunRequest::sandbox`"
                 .to_owned());
         }
-        (Mode::Continue, Left::Sandbox { id, borrowed: false, .. }) if !forked => {
+        (Mode::Continue, LastSandbox::Sandbox { id, borrowed: false, .. }) if !forked => {
             Some(Origin::Take(id.clone()))
         }
-        (_, Left::Sandbox { id, .. }) => offer.copy(id),
-        (_, Left::Snapshot(snapshot)) => offer.restore(snapshot),
-        (_, Left::Nothing) => Some(Origin::New),
-        (_, Left::Lost) => return Ok(checkpoint.map_or_else(Origins::afresh, Origins::only)),
+        (_, LastSandbox::Sandbox { id, .. }) => offer.copy(id),
+        (_, LastSandbox::Snapshot(snapshot)) => offer.restore(snapshot),
+        (_, LastSandbox::Nothing) => Some(Origin::New),
+        (_, LastSandbox::Lost) => return Ok(checkpoint.map_or_else(Origins::afresh, Origins::only)),
     };
     if forked && origin.is_none() {
         return Err(format!(
@@ -179,7 +182,7 @@ pub(crate) fn for_agent(
     }
     let mut origins = origin.map_or_else(Origins::afresh, Origins::only);
     origins.candidates.extend(
-        checkpoint.filter(|_| matches!(left, Left::Sandbox { .. }) && mode != Mode::Inherit),
+        checkpoint.filter(|_| matches!(left, LastSandbox::Sandbox { .. }) && mode != Mode::Inherit),
     );
     Ok(origins)
 }
@@ -204,49 +207,66 @@ fn from_given(mode: Mode, offer: Offer<'_>, given: Given) -> Result<Origin, Stri
 
 /// A subagent falls back to a new sandbox, and its model is told.
 pub(crate) fn for_subagent(
-    start: Supply,
+    start: SandboxSource,
     offer: Offer<'_>,
     parent: Option<SandboxId>,
-    base: Option<Asset>,
+    base: Option<SandboxResource>,
     past: Option<&Past>,
 ) -> Origins {
     use Continuation::{Continue, Fork, Snapshot};
 
     let own = past.and_then(|past| match (start, &past.left) {
-        (_, Left::Sandbox { provider, .. }) if provider != offer.provider => None,
-        (Supply::PerThread(Continue) | Supply::Once(Continue), Left::Sandbox { id, .. }) => {
+        (_, LastSandbox::Sandbox { provider, .. }) if provider != offer.provider => None,
+        (
+            SandboxSource::PerThread(Continue) | SandboxSource::Once(Continue),
+            LastSandbox::Sandbox { id, .. },
+        ) => {
             if past.forked && base.is_none() {
                 offer.copy(id)
             } else {
                 Some(Origin::Take(id.clone()))
             }
         }
-        (Supply::PerThread(Fork), Left::Sandbox { id, .. }) => Some(Origin::Fork(id.clone())),
-        (Supply::Once(Fork), Left::Sandbox { id, .. })
+        (SandboxSource::PerThread(Fork), LastSandbox::Sandbox { id, .. }) => {
+            Some(Origin::Fork(id.clone()))
+        }
+        (SandboxSource::Once(Fork), LastSandbox::Sandbox { id, .. })
             if base.as_ref().is_some_and(|base| base.is_sandbox(id, offer.provider)) =>
         {
             Some(Origin::Fork(id.clone()))
         }
-        (Supply::Parent, Left::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
-        (_, Left::Snapshot(snapshot)) if start.travels_by_snapshot() => offer.restore(snapshot),
+        (SandboxSource::Parent, LastSandbox::Sandbox { id, .. }) => {
+            Some(Origin::Borrow(id.clone()))
+        }
+        (_, LastSandbox::Snapshot(snapshot)) if start.travels_by_snapshot() => {
+            offer.restore(snapshot)
+        }
         _ => None,
     });
     let shared = match (start, base.map(|base| base.item)) {
-        (Supply::Parent, _) => Some(parent.map_or(Origin::Skip, Origin::Borrow)),
-        (Supply::ForkOfParent, _) => Some(parent.map_or(Origin::Skip, Origin::Fork)),
-        (Supply::Once(Continue), Some(Item::Sandbox { id, .. })) => Some(Origin::Take(id)),
-        (Supply::Once(Fork), Some(Item::Sandbox { id, .. })) => Some(Origin::Fork(id)),
-        (Supply::Once(Snapshot), Some(Item::Snapshot { snapshot, .. })) => offer.restore(&snapshot),
+        (SandboxSource::Parent, _) => Some(parent.map_or(Origin::Skip, Origin::Borrow)),
+        (SandboxSource::ForkOfParent, _) => Some(parent.map_or(Origin::Skip, Origin::Fork)),
+        (SandboxSource::Once(Continue), Some(ResourceKind::Sandbox { id, .. })) => {
+            Some(Origin::Take(id))
+        }
+        (SandboxSource::Once(Fork), Some(ResourceKind::Sandbox { id, .. })) => {
+            Some(Origin::Fork(id))
+        }
+        (SandboxSource::Once(Snapshot), Some(ResourceKind::Snapshot { snapshot, .. })) => {
+            offer.restore(&snapshot)
+        }
         _ => None,
     };
     let mut candidates: Vec<_> = match (start, &shared) {
         // There is one sandbox for all threads, whichever this one saw last.
-        (Supply::Parent | Supply::Once(Continue), Some(_)) => shared.into_iter().collect(),
+        (SandboxSource::Parent | SandboxSource::Once(Continue), Some(_)) => {
+            shared.into_iter().collect()
+        }
         _ => own.clone().into_iter().chain(shared).collect(),
     };
     candidates.dedup();
     let familiar = own.is_some() && candidates.first() == own.as_ref();
-    if !matches!(start, Supply::Parent | Supply::ForkOfParent) {
+    if !matches!(start, SandboxSource::Parent | SandboxSource::ForkOfParent) {
         candidates.push(Origin::New);
     }
     Origins { candidates, unfamiliar_from: past.map(|_| usize::from(familiar)), named: false }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::origin::Origins;
 use crate::agent::rules::Lifecycle;
-use crate::{SandboxId, ThreadId};
+use crate::types::{SandboxId, ThreadId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -35,7 +35,8 @@ pub(crate) struct SandboxPlan {
     pub(crate) origins: Origins,
     pub(crate) base_snapshot: BaseSnapshot,
     /// Whether the provider can pause and resume, so that a run that waits holds nothing.
-    pub(crate) can_doze: bool,
+    #[serde(rename = "can_doze")]
+    pub(crate) can_pause: bool,
 }
 
 /// Whether to take a snapshot before the first turn.

@@ -4,20 +4,19 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::origin::{Left, Origin};
-use super::{Asset, Handover, Keepsake, ProviderRef, SandboxRef};
+use super::origin::{LastSandbox, Origin};
+use super::{ChildResources, KeptResource, ProviderRef, SandboxRef, SandboxResource};
 use crate::agent::rules;
-use crate::json::is_default;
-use crate::sandbox::SandboxSnapshot;
 use crate::tool::Access;
-use crate::{Exit, Failure, PendingItem, SandboxId, ThreadId, Usage};
+use crate::types::{Exit, Failure, PendingItem, SandboxId, SandboxSnapshot, ThreadId, Usage};
+use crate::util::json::is_default;
 
 /// Numbers the steps of a run. Every attempt at a step has the same one.
 pub(crate) type StepId = u64;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
-    Done(StepId, Receipt),
+    Done(StepId, StepResult),
     /// A new driver has the run: what was under way was interrupted, and what stalled is due again.
     Resume,
     /// What stalled is due again.
@@ -49,7 +48,7 @@ pub(crate) struct Start {
     pub(crate) decided: Vec<(PendingItem, u32)>,
 }
 
-/// A unit of work, whose effects on the store commit together with its [`Receipt`].
+/// A unit of work, whose effects on the store commit together with its [`StepResult`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
@@ -71,11 +70,12 @@ pub(crate) enum Step {
     /// Appends the message in a letter.
     Deliver {
         position: u32,
-        letter: u32,
+        #[serde(rename = "letter")]
+        entry: u32,
     },
     /// `position` is where the next message goes.
     Hooks {
-        points: Vec<Point>,
+        points: Vec<HookPoint>,
         position: u32,
         sandbox: Option<SandboxRef>,
     },
@@ -104,18 +104,20 @@ pub(crate) enum Step {
     },
     Pause(SandboxRef),
     /// Pauses the sandbox while the run waits.
-    Doze(SandboxRef),
-    Wake(SandboxRef),
-    Remove(Asset),
+    #[serde(rename = "doze")]
+    PauseForWait(SandboxRef),
+    #[serde(rename = "wake")]
+    ResumeAfterWait(SandboxRef),
+    Remove(SandboxResource),
     /// Records the end, and releases the thread.
     Close {
         last_reply: Option<u32>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         answer_start: Option<u32>,
-        left: Option<Left>,
+        left: Option<LastSandbox>,
         /// The sandboxes of earlier runs that it took over or found gone, with their providers' ids.
         taken: Vec<(String, SandboxId)>,
-        kept: Vec<Keepsake>,
+        kept: Vec<KeptResource>,
     },
 }
 
@@ -123,9 +125,10 @@ impl Step {
     /// A sandbox operation always runs to its end, or its effect could be neither known nor undone.
     pub(crate) fn can_be_cancelled(&self) -> bool {
         match self {
-            Self::Hooks { points, .. } => {
-                !matches!(points[..], [Point::End(_) | Point::BeforeMessage { letter: Some(_) }])
-            }
+            Self::Hooks { points, .. } => !matches!(
+                points[..],
+                [HookPoint::End(_) | HookPoint::BeforeMessage { entry: Some(_) }]
+            ),
             step => matches!(step, Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_)),
         }
     }
@@ -140,11 +143,12 @@ impl Step {
 /// Where in a run its agent's hooks are called.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Point {
+pub(crate) enum HookPoint {
     Forked,
     /// Without a letter, the message is the prompt.
     BeforeMessage {
-        letter: Option<u32>,
+        #[serde(rename = "letter")]
+        entry: Option<u32>,
     },
     AfterMessage {
         position: u32,
@@ -164,7 +168,7 @@ pub(crate) enum Point {
 /// What a call brings about, beside its result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Then {
+pub(crate) enum CallEffect {
     SandboxLost,
     Rewind,
     EndRun,
@@ -220,13 +224,14 @@ pub(crate) struct PlannedCall {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SubagentCall {
     pub(crate) name: String,
-    pub(crate) start: Option<rules::Supply>,
+    pub(crate) start: Option<rules::SandboxSource>,
     /// The thread of an earlier call to go on from.
     pub(crate) thread: Option<ThreadId>,
     /// Whether it goes on in that thread itself, not in a copy.
     pub(crate) in_place: bool,
     /// Whether the parent's hooks have let it pass.
-    pub(crate) vetted: bool,
+    #[serde(rename = "vetted")]
+    pub(crate) checked: bool,
     /// What they put in place of the model's prompt.
     pub(crate) prompt: Option<String>,
 }
@@ -238,7 +243,7 @@ pub(crate) struct SubagentStep {
     pub(crate) parent_provider: Option<ProviderRef>,
     pub(crate) parent_sandbox: Option<SandboxId>,
     /// What an earlier call with `init: once` set up.
-    pub(crate) base: Option<Asset>,
+    pub(crate) base: Option<SandboxResource>,
     /// The sandboxes that the child keeps alive for the runs above, which take no step meanwhile.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) running: Vec<SandboxRef>,
@@ -247,7 +252,7 @@ pub(crate) struct SubagentStep {
 /// All that the session learns of a step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Receipt {
+pub(crate) enum StepResult {
     /// There is nothing more to tell, or the model's request or a checkpoint was cancelled.
     Done,
     Acquired(Acquired),
@@ -261,15 +266,15 @@ pub(crate) enum Receipt {
     },
     Answered {
         usage: Usage,
-        then: Option<Then>,
+        then: Option<CallEffect>,
     },
     ChildEnded {
         usage: Usage,
-        handover: Box<Handover>,
-        then: Option<Then>,
+        for_parent: Box<ChildResources>,
+        then: Option<CallEffect>,
     },
     /// A call of a subagent may go ahead, perhaps with another prompt.
-    Vetted(Option<String>),
+    Checked(Option<String>),
     /// The step goes on once one of these is decided.
     Waits(Vec<PendingItem>),
     /// The thread has `length` messages now.
@@ -290,16 +295,16 @@ pub(crate) enum Receipt {
     Snapshot(SandboxSnapshot),
     /// The snapshot cannot go before the sandboxes that were restored from it.
     InUse,
-    /// The step was not done. If it is `mendable`, it may work once a person has seen to the cause.
+    /// The step was not done. If it is `recoverable`, it may work once a person has seen to the cause.
     Failed {
         failure: Failure,
-        mendable: bool,
+        recoverable: bool,
     },
     /// As `Failed`, but the provider has made a sandbox. It has to go if the step is given up.
-    Strayed {
+    FailedWithSandbox {
         sandbox: SandboxId,
         failure: Failure,
-        mendable: bool,
+        recoverable: bool,
     },
 }
 

@@ -2,15 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::origin::{Left, Origin};
+use super::origin::{LastSandbox, Origin};
 use super::{
-    Acquired, Asset, BaseSnapshot, Item, Keepsake, Note, Purpose, SandboxPlan, SandboxRef, Session,
-    Step,
+    Acquired, BaseSnapshot, KeptResource, Note, Purpose, ResourceKind, SandboxPlan, SandboxRef,
+    SandboxResource, Session, Step,
 };
-use crate::agent::rules::Supply;
+use crate::agent::rules::SandboxSource;
 use crate::agent::{Checkpoint, Continuation, Shutdown};
-use crate::sandbox::SandboxSnapshot;
-use crate::{Failure, FailureKind, Kept, SandboxId};
+use crate::types::{Failure, FailureKind, Kept, SandboxId, SandboxSnapshot};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct OwnSandbox {
@@ -26,7 +25,7 @@ pub(super) struct OwnSandbox {
     /// What the model has yet to be told.
     pub(super) note: Option<Note>,
     /// What the thread's next run finds. None leaves that as it was.
-    pub(super) left: Option<Left>,
+    pub(super) left: Option<LastSandbox>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,12 +79,12 @@ impl Session {
         own.note = plan.origins.lacks_files(origin).then_some(Note::NewSandbox);
         let provider = plan.provider.id.clone();
         let used_up = plan.origins.used_up(origin).map(|id| (provider.clone(), id.clone()));
-        self.estate.handover.taken.extend(used_up);
+        self.owned.for_parent.taken.extend(used_up);
         let (Some(id), Some(origin)) = (&own.live, plan.origins.candidates.get(origin)) else {
             return;
         };
         if let Origin::Borrow(_) = origin {
-            own.left = Some(Left::Sandbox { provider, id: id.clone(), borrowed: true });
+            own.left = Some(LastSandbox::Sandbox { provider, id: id.clone(), borrowed: true });
             return;
         }
         own.created = matches!(origin, Origin::New);
@@ -115,7 +114,7 @@ impl Session {
     /// The run's sandbox, if it is the run's own to pause and the provider can wake it again.
     pub(super) fn pausable_sandbox(&self) -> Option<SandboxRef> {
         let (plan, own) = self.own()?;
-        self.live_sandbox().filter(|_| plan.can_doze && own.shutdown.is_some())
+        self.live_sandbox().filter(|_| plan.can_pause && own.shutdown.is_some())
     }
 
     pub(super) fn lose_sandbox(&mut self) {
@@ -128,18 +127,19 @@ impl Session {
     pub(super) fn snapshot_taken(&mut self, purpose: Purpose, snapshot: SandboxSnapshot) {
         let agent = self.plan.agent.clone();
         let thread = (purpose == Purpose::Exit).then(|| self.plan.thread.clone());
-        let asset = self.asset(Item::Snapshot { snapshot: snapshot.clone(), latest_of: thread });
+        let resource =
+            self.resource(ResourceKind::Snapshot { snapshot: snapshot.clone(), latest_of: thread });
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
-        let estate = &mut self.estate;
-        let keepsake = |kept| Keepsake { kept, provider: plan.provider.clone() };
+        let owned = &mut self.owned;
+        let kept_resource = |kept| KeptResource { kept, provider: plan.provider.clone() };
         match purpose {
             Purpose::Base => {
                 own.wants_base_snapshot = false;
                 if plan.base_snapshot == BaseSnapshot::Requested {
-                    estate.kept.push(keepsake(Kept::BaseSnapshot { agent, snapshot }));
+                    owned.kept.push(kept_resource(Kept::BaseSnapshot { agent, snapshot }));
                 } else {
-                    estate.handover.base.clone_from(&asset);
-                    estate.handover.held.extend(asset);
+                    owned.for_parent.base.clone_from(&resource);
+                    owned.for_parent.held.extend(resource);
                 }
             }
             Purpose::LatestCheckpoint | Purpose::ThreadCheckpoint { .. } => {
@@ -148,10 +148,10 @@ impl Session {
             }
             Purpose::Exit => {
                 own.shutdown = Some(Shutdown::Destroy);
-                own.left = Some(Left::Snapshot(snapshot.clone()));
+                own.left = Some(LastSandbox::Snapshot(snapshot.clone()));
                 match plan.lifecycle.start.travels_by_snapshot() {
-                    true => estate.handover.held.extend(asset),
-                    false => estate.kept.push(keepsake(Kept::Snapshot { agent, snapshot })),
+                    true => owned.for_parent.held.extend(resource),
+                    false => owned.kept.push(kept_resource(Kept::Snapshot { agent, snapshot })),
                 }
             }
         }
@@ -171,7 +171,9 @@ impl Session {
             Step::Acquire { .. } if own.stage == Stage::Rewound => {
                 (own.stage, own.changed) = (Stage::Ready, false)
             }
-            Step::Acquire { .. } if lost && !plan.origins.named => own.left = Some(Left::Lost),
+            Step::Acquire { .. } if lost && !plan.origins.named => {
+                own.left = Some(LastSandbox::Lost)
+            }
             Step::Acquire { .. } => {}
             _ if lost => {
                 own.stage = Stage::Lost;
@@ -180,7 +182,7 @@ impl Session {
                 }
             }
             Step::Snapshot { purpose: Purpose::Exit, .. } => {
-                (own.shutdown, own.left) = (Some(Shutdown::Destroy), Some(Left::Lost));
+                (own.shutdown, own.left) = (Some(Shutdown::Destroy), Some(LastSandbox::Lost));
             }
             // The files were meant to survive, so the sandbox runs on, and is listed.
             Step::Pause(_) => self.leave_sandbox(false),
@@ -199,7 +201,7 @@ impl Session {
             }
         } else if own.stage == Stage::Lost {
             let own = self.sandbox.as_mut()?;
-            (own.live, own.left) = (None, Some(Left::Lost));
+            (own.live, own.left) = (None, Some(LastSandbox::Lost));
         } else if own.changed && keeps_every_turn && self.progress.begun {
             return self.checkpoint();
         }
@@ -213,9 +215,9 @@ impl Session {
             Some((sandbox, Shutdown::Destroy)) => {
                 let own = self.sandbox.as_mut()?;
                 own.live = None;
-                own.left.get_or_insert(Left::Nothing);
+                own.left.get_or_insert(LastSandbox::Nothing);
                 return self
-                    .asset(Item::Sandbox { id: sandbox.id, paused: false })
+                    .resource(ResourceKind::Sandbox { id: sandbox.id, paused: false })
                     .map(Step::Remove);
             }
             None => {}
@@ -227,24 +229,27 @@ impl Session {
     /// Lets the sandbox outlive the run, for the user or until the parent ends.
     pub(super) fn leave_sandbox(&mut self, paused: bool) {
         let Some(sandbox) = self.live_sandbox() else { return };
-        let asset = self.asset(Item::Sandbox { id: sandbox.id.clone(), paused });
+        let resource = self.resource(ResourceKind::Sandbox { id: sandbox.id.clone(), paused });
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         own.live = None;
-        own.left =
-            Some(Left::Sandbox { provider: sandbox.provider.id, id: sandbox.id, borrowed: false });
+        own.left = Some(LastSandbox::Sandbox {
+            provider: sandbox.provider.id,
+            id: sandbox.id,
+            borrowed: false,
+        });
         let is_base = match plan.lifecycle.start {
-            Supply::Once(Continuation::Continue) => true,
-            Supply::Once(Continuation::Fork) => own.created,
+            SandboxSource::Once(Continuation::Continue) => true,
+            SandboxSource::Once(Continuation::Fork) => own.created,
             _ => false,
         };
         if is_base {
-            self.estate.handover.base.clone_from(&asset);
+            self.owned.for_parent.base.clone_from(&resource);
         }
         match own.shutdown {
             Some(Shutdown::Keep | Shutdown::Pause) => {
-                self.estate.kept.extend(asset.map(Keepsake::from))
+                self.owned.kept.extend(resource.map(KeptResource::from))
             }
-            _ => self.estate.handover.held.extend(asset),
+            _ => self.owned.for_parent.held.extend(resource),
         }
     }
 
@@ -275,23 +280,24 @@ impl Session {
     }
 
     fn discard(&mut self, snapshot: SandboxSnapshot) {
-        if let Some(asset) = self.asset(Item::Snapshot { snapshot, latest_of: None }) {
-            self.estate.discard(asset);
+        if let Some(resource) = self.resource(ResourceKind::Snapshot { snapshot, latest_of: None })
+        {
+            self.owned.discard(resource);
         }
     }
 
     /// A snapshot that is in use waits for this run's end, then for its parent's, and then is listed.
-    pub(super) fn still_in_use(&mut self, snapshot: Asset) {
+    pub(super) fn still_in_use(&mut self, snapshot: SandboxResource) {
         match (&self.exit, self.plan.depth) {
-            (None, _) => self.estate.hold(snapshot),
-            (Some(_), 1..) => self.estate.handover.held.push(snapshot),
-            (Some(_), 0) => self.estate.kept.push(snapshot.into()),
+            (None, _) => self.owned.hold(snapshot),
+            (Some(_), 1..) => self.owned.for_parent.held.push(snapshot),
+            (Some(_), 0) => self.owned.kept.push(snapshot.into()),
         }
     }
 
     pub(super) fn discard_sandbox(&mut self, id: SandboxId) {
-        if let Some(asset) = self.asset(Item::Sandbox { id, paused: false }) {
-            self.estate.discard(asset);
+        if let Some(resource) = self.resource(ResourceKind::Sandbox { id, paused: false }) {
+            self.owned.discard(resource);
         }
     }
 
@@ -299,9 +305,9 @@ impl Session {
         Some(Step::Snapshot { sandbox: self.live_sandbox()?, purpose })
     }
 
-    fn asset(&self, item: Item) -> Option<Asset> {
+    fn resource(&self, item: ResourceKind) -> Option<SandboxResource> {
         let provider = self.plan.sandbox.as_ref()?.provider.clone();
-        Some(Asset { agent: self.plan.agent.clone(), provider, item })
+        Some(SandboxResource { agent: self.plan.agent.clone(), provider, item })
     }
 
     fn own(&self) -> Option<(&SandboxPlan, &OwnSandbox)> {

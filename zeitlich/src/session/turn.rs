@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Next, Note, Overrun, Point, Session, Step};
+use super::{HookPoint, Next, Note, Overrun, Session, Step};
 use crate::agent::Checkpoint;
-use crate::json::is_default;
-use crate::{Exit, Usage};
+use crate::types::{Exit, Usage};
+use crate::util::json::is_default;
 
 /// How often an answer that is not the agent's output goes back to the model.
 const MAX_CORRECTIONS: u32 = 3;
@@ -34,7 +34,7 @@ pub(super) struct Progress {
     /// How often messages were taken out of the thread, which makes other copies of it useless.
     pub(super) cuts: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) hooks_due: Vec<Point>,
+    pub(super) hooks_due: Vec<HookPoint>,
 }
 
 impl Session {
@@ -44,7 +44,7 @@ impl Session {
             return Some(step);
         }
         // The first checkpoint must be of the thread as this leaves it.
-        if let [Point::Forked] = self.progress.hooks_due[..] {
+        if let [HookPoint::Forked] = self.progress.hooks_due[..] {
             return self.hooks();
         }
         let upkeep = self.tend_sandbox();
@@ -52,10 +52,10 @@ impl Session {
             return upkeep;
         }
         let Progress { begun, position, turns, corrections, overrun, .. } = self.progress;
-        let letter = self.inbox.messages.front().copied().filter(|_| begun);
-        let adds = !begun || letter.is_some();
-        if adds && self.progress.hooks_due.is_empty() && !self.announce(letter) {
-            self.queue_hook(Point::BeforeMessage { letter });
+        let entry = self.inbox.messages.front().copied().filter(|_| begun);
+        let adds = !begun || entry.is_some();
+        if adds && self.progress.hooks_due.is_empty() && !self.announce(entry) {
+            self.queue_hook(HookPoint::BeforeMessage { entry });
         }
         if let Some(step) = self.hooks() {
             return Some(step);
@@ -70,8 +70,8 @@ impl Session {
         if let Some(note) = note {
             return Some(Step::Note { position, note });
         }
-        if let Some(letter) = letter {
-            return Some(Step::Deliver { position, letter });
+        if let Some(entry) = entry {
+            return Some(Step::Deliver { position, entry });
         }
         let spent = turns >= self.plan.max_turns && !self.progress.owed_turn;
         if self.progress.answered || spent {
@@ -84,23 +84,23 @@ impl Session {
     }
 
     /// Keeps the messages that came too late for this run's model, and calls the hook at the end.
-    pub(super) fn last_words(&mut self) -> Option<Step> {
+    pub(super) fn final_steps(&mut self) -> Option<Step> {
         let exit = self.exit.clone()?;
-        if let Some(&letter) = self.inbox.messages.front() {
-            if self.plan.has_hooks && !self.announce(Some(letter)) {
-                return Some(self.hook_step(vec![Point::BeforeMessage { letter: Some(letter) }]));
+        if let Some(&entry) = self.inbox.messages.front() {
+            if self.plan.has_hooks && !self.announce(Some(entry)) {
+                return Some(self.hook_step(vec![HookPoint::BeforeMessage { entry: Some(entry) }]));
             }
-            return Some(Step::Deliver { position: self.progress.position, letter });
+            return Some(Step::Deliver { position: self.progress.position, entry });
         }
         let is_due = self.plan.has_hooks
             && self.progress.begun
-            && !std::mem::replace(&mut self.said_farewell, true);
-        is_due.then(|| self.hook_step(vec![Point::End(exit)]))
+            && !std::mem::replace(&mut self.end_hook_called, true);
+        is_due.then(|| self.hook_step(vec![HookPoint::End(exit)]))
     }
 
     /// Notes that the hooks hear of the prompt or of a letter now. True if they already have.
-    fn announce(&mut self, letter: Option<u32>) -> bool {
-        let number = letter.map_or(1, |letter| letter + 2);
+    fn announce(&mut self, entry: Option<u32>) -> bool {
+        let number = entry.map_or(1, |entry| entry + 2);
         std::mem::replace(&mut self.progress.announced, number) == number
     }
 
@@ -108,7 +108,7 @@ impl Session {
         self.progress.begun = true;
         self.message_added();
         self.progress.position += u32::from(note.is_some());
-        self.queue_hook(Point::Start);
+        self.queue_hook(HookPoint::Start);
     }
 
     pub(super) fn delivered(&mut self) {
@@ -118,7 +118,7 @@ impl Session {
     }
 
     fn message_added(&mut self) {
-        self.queue_hook(Point::AfterMessage { position: self.progress.position });
+        self.queue_hook(HookPoint::AfterMessage { position: self.progress.position });
         self.progress.position += 1;
     }
 
@@ -132,7 +132,7 @@ impl Session {
         let last_piece = progress.answer_start.and(progress.last_reply);
         progress.last_reply = stored.then_some(progress.position).or(last_piece);
         progress.position += u32::from(stored);
-        self.queue_hook(Point::TurnEnd { turn: self.progress.turns });
+        self.queue_hook(HookPoint::TurnEnd { turn: self.progress.turns });
         let progress = &mut self.progress;
         match next {
             Next::Calls { count, planned } => {
@@ -147,13 +147,13 @@ impl Session {
             Next::Complete => {
                 progress.answered = true;
                 let (answer, answer_start) = (progress.last_reply, progress.answer_start);
-                self.queue_hook(Point::Finish { answer, answer_start });
+                self.queue_hook(HookPoint::Finish { answer, answer_start });
             }
             Next::Fail(failure) => self.fail(failure),
         }
     }
 
-    pub(super) fn queue_hook(&mut self, point: Point) {
+    pub(super) fn queue_hook(&mut self, point: HookPoint) {
         if self.plan.has_hooks && self.exit.is_none() {
             self.progress.hooks_due.push(point);
         }
@@ -165,9 +165,10 @@ impl Session {
         (!points.is_empty()).then(|| self.hook_step(points))
     }
 
-    pub(super) fn hook_step(&self, points: Vec<Point>) -> Step {
-        let wants_sandbox =
-            |it: &Point| matches!(it, Point::Start | Point::Finish { .. } | Point::End(_));
+    pub(super) fn hook_step(&self, points: Vec<HookPoint>) -> Step {
+        let wants_sandbox = |it: &HookPoint| {
+            matches!(it, HookPoint::Start | HookPoint::Finish { .. } | HookPoint::End(_))
+        };
         let sandbox = self.live_sandbox().filter(|_| points.iter().any(wants_sandbox));
         Step::Hooks { points, position: self.progress.position, sandbox }
     }

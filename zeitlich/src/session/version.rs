@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{Plan, Session};
-use crate::{StoreError, StoreErrorKind};
+use crate::types::{StoreError, StoreErrorKind};
 
 /// The part of a session that every version has.
 #[derive(Deserialize)]

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::{Pending, Session, Status, Step};
-use crate::PendingItem;
-use crate::letter::Letter;
+use crate::types::PendingItem;
+use crate::types::inbox::InboxEntry;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Inbox {
@@ -23,24 +23,24 @@ impl Inbox {
 
 impl Session {
     /// A store takes a session only if it has read every letter, so none can slip past its end.
-    pub(crate) fn letters_read(&self) -> u32 {
+    pub(crate) fn inbox_read(&self) -> u32 {
         self.inbox.read
     }
 
     /// How many of the `posted` letters are unread, or are messages that have yet to land.
-    pub(crate) fn letters_waiting(&self, posted: u32) -> usize {
-        posted.saturating_sub(self.inbox.read) as usize + self.inbox.messages.len()
+    pub(crate) fn inbox_backlog(&self, inbox_len: u32) -> usize {
+        inbox_len.saturating_sub(self.inbox.read) as usize + self.inbox.messages.len()
     }
 
-    pub(crate) fn takes_letters(&self) -> bool {
+    pub(crate) fn inbox_is_open(&self) -> bool {
         self.exit.is_none()
     }
 
     /// Takes note of the next letter.
-    pub(crate) fn read(&mut self, letter: &Letter) {
+    pub(crate) fn read(&mut self, entry: &InboxEntry) {
         let number = self.inbox.read;
         self.inbox.read += 1;
-        let Letter::Decision { item: id, .. } = letter else {
+        let InboxEntry::Decision { item: id, .. } = entry else {
             return self.inbox.messages.push_back(number);
         };
         for pending in self.pending.values_mut() {
@@ -56,25 +56,28 @@ impl Session {
 
     /// What this run and those below it wait for.
     pub(crate) fn items(&self) -> impl Iterator<Item = &PendingItem> {
-        self.pending.values().flat_map(|pending| &pending.items).filter(|_| self.takes_letters())
+        self.pending.values().flat_map(|pending| &pending.items).filter(|_| self.inbox_is_open())
     }
 
     /// Pauses the sandbox once all steps wait, and resumes it before any goes on.
     pub(super) fn pause_or_wake(&mut self) -> Option<Step> {
         let mut pending = self.pending.values();
-        if pending.clone().any(|it| matches!(it.step, Step::Doze(_) | Step::Wake(_))) {
+        if pending
+            .clone()
+            .any(|it| matches!(it.step, Step::PauseForWait(_) | Step::ResumeAfterWait(_)))
+        {
             return None;
         }
         let idle = !self.pending.is_empty()
             && !self.stops_calls()
             && pending.all(|it| it.status == Status::Waiting);
         let sandbox = self.pausable_sandbox()?;
-        match (idle, self.dozing) {
+        match (idle, self.paused_for_wait) {
             (true, false) => {
-                self.dozing = true;
-                Some(Step::Doze(sandbox))
+                self.paused_for_wait = true;
+                Some(Step::PauseForWait(sandbox))
             }
-            (false, true) => Some(Step::Wake(sandbox)),
+            (false, true) => Some(Step::ResumeAfterWait(sandbox)),
             _ => None,
         }
     }

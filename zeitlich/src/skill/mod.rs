@@ -19,7 +19,7 @@ use serde_json::Value;
 pub use set::Skills;
 pub(crate) use tool::ReadSkill;
 
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 const MAX_NAME_BYTES: usize = 64;
 /// Every request holds every description.

@@ -4,10 +4,11 @@ use std::fmt::Write as _;
 
 use super::{Skill, Skills};
 use crate::sandbox::Features;
-use crate::text::excerpt;
 use crate::tool::output::MAX_OUTPUT;
-use crate::tool::{Access, Arguments, CallContext, Needs, Schema, Tool, ToolError};
-use crate::tool::{ToolOutput, ToolSpec};
+use crate::tool::{
+    Access, Arguments, CallContext, Needs, Schema, Tool, ToolError, ToolOutput, ToolSpec,
+};
+use crate::util::text::excerpt;
 
 pub(crate) struct ReadSkill {
     pub(crate) skills: Skills,

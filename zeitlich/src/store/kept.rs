@@ -7,14 +7,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::RunRecord;
-use crate::request::RESERVED_LABELS;
-use crate::sandbox::SandboxSnapshot;
-use crate::session::{Keepsake, SandboxRef};
-use crate::{Kept, RunContext, RunId, ThreadId};
+use crate::session::{KeptResource, SandboxRef};
+use crate::types::{Kept, RESERVED_LABELS, RunContext, RunId, SandboxSnapshot, ThreadId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KeptRecord {
-    pub(crate) item: Keepsake,
+    pub(crate) item: KeptResource,
     pub(crate) run: RunId,
     pub(crate) thread: ThreadId,
     pub(crate) at: SystemTime,
@@ -27,7 +25,7 @@ pub(crate) struct KeptRecord {
 }
 
 impl KeptRecord {
-    pub(crate) fn new(item: Keepsake, run: &RunContext) -> Self {
+    pub(crate) fn new(item: KeptResource, run: &RunContext) -> Self {
         let settings = run.metadata.iter().filter(|(label, _)| label.starts_with(RESERVED_LABELS));
         Self {
             item,
@@ -44,7 +42,7 @@ impl KeptRecord {
         let (SandboxRef { provider, id }, input) = (sandbox, &run.input);
         let snapshot = SandboxSnapshot::new(&provider.id, id, &input.nonce);
         let kept = Kept::Snapshot { agent: input.context.agent.clone(), snapshot };
-        let item = Keepsake { kept, provider: provider.clone() };
+        let item = KeptResource { kept, provider: provider.clone() };
         Self { thread, at: run.started_at, is_history: true, ..Self::new(item, &input.context) }
     }
 

@@ -3,7 +3,7 @@
 //! Every operation is atomic by itself and none spans two calls, so a store needs no transaction
 //! that it could share with an engine. Races are settled by versions and fences.
 
-mod family;
+mod delete_plan;
 mod kept;
 mod records;
 #[cfg(feature = "redis")]
@@ -17,23 +17,20 @@ mod suite;
 use std::ops::Range;
 use std::time::SystemTime;
 
-use serde_json::Value;
-
-pub(crate) use family::{Family, Ties};
+pub(crate) use delete_plan::{DeletePlan, ThreadRefs};
 pub(crate) use kept::{KeptRecord, StoredCheckpoint};
 pub(crate) use records::{
-    Commit, Key, Lease, NewRun, Posted, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim,
+    Commit, Enqueued, Fence, Key, NewRun, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim,
     ThreadKey, ThreadRecord, Write,
 };
+use serde_json::Value;
 
-use crate::RunId;
 use crate::agent::Spent;
-use crate::journal::Entry;
-use crate::letter::Letter;
-use crate::message::Message;
-use crate::sandbox::SandboxSnapshot;
 use crate::session::KeptId;
-use crate::{Kept, StoreError, ThreadId};
+use crate::types::inbox::InboxEntry;
+use crate::types::journal::Entry;
+use crate::types::message::Message;
+use crate::types::{Kept, RunId, SandboxSnapshot, StoreError, ThreadId};
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
 
@@ -63,9 +60,14 @@ pub(crate) trait Store: Send + Sync {
     async fn request_cancel(&self, run: &RunKey) -> Result<()>;
 
     /// `thread` is the run's.
-    async fn post(&self, run: &RunKey, thread: &ThreadId, letter: &Letter) -> Result<Posted>;
+    async fn enqueue(
+        &self,
+        run: &RunKey,
+        thread: &ThreadId,
+        entry: &InboxEntry,
+    ) -> Result<Enqueued>;
 
-    async fn letters(&self, run: &RunKey, from: u32) -> Result<Vec<Letter>>;
+    async fn inbox(&self, run: &RunKey, from: u32) -> Result<Vec<InboxEntry>>;
 
     /// The run that got the thread's letter with this key.
     async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>>;
@@ -95,11 +97,11 @@ pub(crate) trait Store: Send + Sync {
     /// False if the thread is no longer at `version`.
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
 
-    async fn ties(&self, thread: &ThreadKey) -> Result<Option<Ties>>;
+    async fn refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>>;
 
     /// Deletes the doomed threads, their runs and all runs below those. False if a thread of the
     /// family is no longer as it was read.
-    async fn delete_family(&self, family: &Family) -> Result<bool>;
+    async fn delete_threads(&self, plan: &DeletePlan) -> Result<bool>;
 
     /// The threads that no subagent owns, and that have had no run after `since`.
     async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>>;
@@ -133,5 +135,5 @@ pub(crate) trait Store: Send + Sync {
     async fn forget_kept(&self, namespace: &str, id: &KeptId) -> Result<()>;
 
     /// The threads whose last runs left a sandbox or a snapshot, each with that.
-    async fn leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>>;
+    async fn last_sandboxes(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>>;
 }

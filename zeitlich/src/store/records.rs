@@ -9,13 +9,12 @@ use serde_json::Value;
 
 use super::KeptRecord;
 use crate::agent::{Budget, Spent};
-use crate::journal::Entry;
-use crate::message::{Content, Message};
 use crate::sandbox::SandboxOptions;
-use crate::session::origin::Left;
+use crate::session::origin::LastSandbox;
 use crate::session::{KeptId, Session};
-use crate::trace::{self, RunSpan, RunTrace};
-use crate::{Exit, RunContext, RunId, ThreadId};
+use crate::types::journal::Entry;
+use crate::types::message::{Content, Message};
+use crate::types::{Exit, RunContext, RunId, RunTrace, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key<Id> {
@@ -39,7 +38,7 @@ impl<Id> Key<Id> {
 
 /// The right to write, for as long as the fence of the run `holder` has this value.
 #[derive(Clone, Debug)]
-pub(crate) struct Lease {
+pub(crate) struct Fence {
     pub(crate) holder: RunKey,
     pub(crate) fence: i64,
 }
@@ -75,7 +74,7 @@ pub(crate) struct RunRecord {
     pub(crate) session: Session,
     pub(crate) cancel_requested: bool,
     /// How many letters it has been sent.
-    pub(crate) posted: u32,
+    pub(crate) inbox_len: u32,
     /// Set while a root is stalled or waits: when it is next to be looked at.
     pub(crate) deadline: Option<SystemTime>,
     /// How long it has been driven.
@@ -88,17 +87,9 @@ pub(crate) struct RunRecord {
 }
 
 impl RunRecord {
-    pub(crate) fn begin_trace(&mut self, parent: Option<&RunSpan>) {
-        self.input.trace = trace::begin(&self.input.context, parent);
-    }
-
-    pub(crate) fn take_span(&mut self, run: Arc<RunContext>, with_content: bool) -> RunSpan {
-        RunSpan::take(&mut self.input.trace, &self.input.nonce, self.started_at, run, with_content)
-    }
-
     /// How it ended or why it stands still, unless a letter is about to move it.
-    pub(crate) fn resting(&self) -> Option<Exit> {
-        self.session.resting().filter(|_| self.posted == self.session.letters_read())
+    pub(crate) fn stop_reason(&self) -> Option<Exit> {
+        self.session.stop_reason().filter(|_| self.inbox_len == self.session.inbox_read())
     }
 
     /// Where its messages are in its thread.
@@ -107,8 +98,8 @@ impl RunRecord {
         self.session.plan().first_position.min(end)..end
     }
 
-    pub(crate) fn lease(&self) -> Lease {
-        Lease { holder: self.key.clone(), fence: self.fence }
+    pub(crate) fn lease(&self) -> Fence {
+        Fence { holder: self.key.clone(), fence: self.fence }
     }
 
     pub(crate) fn ids(&self) -> RunIds<'_> {
@@ -125,9 +116,9 @@ pub(crate) struct NewRun {
     pub(crate) record: RunRecord,
     pub(crate) claim: ThreadClaim,
     /// What a child is created under.
-    pub(crate) lease: Option<Lease>,
+    pub(crate) lease: Option<Fence>,
     /// The key of the letter that its prompt stands for, which its thread must not have yet.
-    pub(crate) letter_key: Option<String>,
+    pub(crate) inbox_key: Option<String>,
 }
 
 /// A run's place in its tree.
@@ -141,9 +132,19 @@ pub(crate) struct RunIds<'a> {
 /// How a new run gets the thread in its plan.
 #[derive(Clone, Debug)]
 pub(crate) enum ThreadClaim {
-    New { owner: Option<ThreadId> },
-    Existing { version: u64 },
-    Fork { owner: Option<ThreadId>, source: ThreadId, version: u64, with_state: bool, left: Left },
+    New {
+        owner: Option<ThreadId>,
+    },
+    Existing {
+        version: u64,
+    },
+    Fork {
+        owner: Option<ThreadId>,
+        source: ThreadId,
+        version: u64,
+        with_state: bool,
+        left: LastSandbox,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -157,7 +158,7 @@ pub(crate) struct ThreadRecord {
     pub(crate) length: u32,
     pub(crate) state: Option<Value>,
     pub(crate) state_version: u64,
-    pub(crate) left: Left,
+    pub(crate) left: LastSandbox,
 }
 
 #[derive(Clone, Debug)]
@@ -200,13 +201,13 @@ pub(crate) enum Write {
     Unkeep(KeptId),
     End {
         text: String,
-        left: Option<Left>,
+        left: Option<LastSandbox>,
     },
 }
 
 #[derive(Debug)]
 pub(crate) struct Commit<'a> {
-    pub(crate) lease: &'a Lease,
+    pub(crate) lease: &'a Fence,
     /// Whether the commit uses the lease up, so that of several who read a run one can write it.
     pub(crate) raises_fence: bool,
     pub(crate) run: RunIds<'a>,
@@ -219,7 +220,7 @@ pub(crate) struct Commit<'a> {
 
 /// What became of a letter.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Posted {
+pub(crate) enum Enqueued {
     Accepted,
     /// The thread already has one under its key.
     Repeated,

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::Usage;
-use crate::message::valid::is_valid;
-use crate::message::{Message, Part, ToolCall};
 use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
-use crate::sync::lock;
+use crate::types::Usage;
+use crate::types::message::valid::is_valid;
+use crate::types::message::{Message, Part, ToolCall};
+use crate::util::sync::lock;
 
 type Script = dyn Fn(Request<'_>) -> Answer + Send + Sync;
 

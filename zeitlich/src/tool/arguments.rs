@@ -3,8 +3,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::ToolError;
-use crate::message::ToolCall;
-use crate::text::{excerpt, keep_ends};
+use crate::types::message::ToolCall;
+use crate::util::text::{excerpt, keep_ends};
 
 /// A type that a model can send to a tool: any that has `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(

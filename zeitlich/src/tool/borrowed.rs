@@ -4,8 +4,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::{Access, CallContext, Needs, ToolError, ToolSpec};
-use crate::Task;
 use crate::sandbox::{Features, Files, Jobs, Sandbox, Shell};
+use crate::types::Task;
 
 mod sealed {
     pub trait Sealed {}
@@ -148,11 +148,11 @@ pub struct KnownJobs(CallContext);
 
 #[cfg(feature = "tools")]
 impl KnownJobs {
-    pub(crate) fn list(&self) -> Vec<crate::thread_state::KnownJob> {
+    pub(crate) fn list(&self) -> Vec<crate::types::thread_state::KnownJob> {
         self.0.thread_state().current.jobs.clone()
     }
 
-    pub(crate) fn replace(&mut self, jobs: Vec<crate::thread_state::KnownJob>) {
+    pub(crate) fn replace(&mut self, jobs: Vec<crate::types::thread_state::KnownJob>) {
         self.0.change(|holdings| holdings.jobs = jobs);
     }
 }

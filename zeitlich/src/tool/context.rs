@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 use super::{AgentState, Borrowed, ToolError};
-use crate::RunContext;
 use crate::sandbox::Sandbox;
-use crate::seen::Sight;
-use crate::sync::lock;
-use crate::thread_state::{Holdings, ThreadState};
+use crate::types::RunContext;
+use crate::types::seen::Sight;
+use crate::types::thread_state::{ThreadState, ToolState};
+use crate::util::sync::lock;
 
 /// The values registered on a runtime, by type.
 #[derive(Clone, Default)]
@@ -50,7 +50,7 @@ impl CallContext {
         Self {
             run: Arc::new(RunContext::detached()),
             call_id: "detached".to_owned(),
-            key: crate::id::token(),
+            key: crate::util::random::token(),
             sandbox: None,
             sight: None,
             resources: Arc::default(),
@@ -139,7 +139,7 @@ impl CallContext {
     /// [`Needs::state`]: super::Needs::state
     pub fn set_state<T: AgentState>(&self, state: &T) -> Result<(), ToolError> {
         let json = serde_json::to_value(state)?;
-        if let Some(why) = crate::json::too_deep(&json) {
+        if let Some(why) = crate::util::json::too_deep(&json) {
             return Err(ToolError::new(format_args!("the state {why}")));
         }
         self.change(|holdings| holdings.own = Some(json));
@@ -157,7 +157,7 @@ impl CallContext {
         Arc::clone(&lock(&self.state))
     }
 
-    pub(crate) fn change(&self, change: impl FnOnce(&mut Holdings)) {
+    pub(crate) fn change(&self, change: impl FnOnce(&mut ToolState)) {
         change(&mut Arc::make_mut(&mut lock(&self.state)).current);
     }
 }

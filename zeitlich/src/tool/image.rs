@@ -6,7 +6,7 @@
 use bstr::ByteSlice;
 use imagesize::{ImageSize, ImageType};
 
-use crate::message::{MAX_IMAGE_BYTES, Media};
+use crate::types::message::{MAX_IMAGE_BYTES, Media};
 
 /// The longest side that Anthropic and Bedrock take.
 const MAX_SIDE: usize = 8000;

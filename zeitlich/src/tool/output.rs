@@ -6,8 +6,8 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::ToolError;
-use crate::Usage;
-use crate::message::{self, Content, Document, Media};
+use crate::types::message::{Content, Document, Media};
+use crate::types::{Usage, message};
 
 /// The most text that a result holds. Of a longer one the middle is cut out.
 pub(crate) const MAX_TEXT_BYTES: usize = 50_000;

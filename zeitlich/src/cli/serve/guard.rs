@@ -22,7 +22,7 @@ const SHORTEST: usize = 16;
 pub(super) fn token() -> Result<(String, bool), Problem> {
     let chosen = std::env::var_os(VARIABLE).unwrap_or_default();
     match chosen.to_string_lossy().trim() {
-        "" => Ok((crate::id::token(), true)),
+        "" => Ok((crate::util::random::token(), true)),
         token if token.len() >= SHORTEST && token.bytes().all(|it| it.is_ascii_graphic()) => {
             Ok((token.to_owned(), false))
         }

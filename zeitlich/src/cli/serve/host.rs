@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 use crate::cli::settings::Settings;
 use crate::cli::{Program, coder, terminal};
 use crate::server::host::{Earlier, Host, Labels, Purpose, choose_agent};
-use crate::sync::lock;
+use crate::util::sync::lock;
 use crate::{Error, Runtime};
 
 pub(super) struct Runtimes {

@@ -20,12 +20,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::Driver;
 use crate::engine::{Round, deadline, stopped};
+use crate::error::Error;
+use crate::execution::step;
+use crate::execution::step::subagent::Unopened;
+use crate::execution::step::transcript::Transcript;
+use crate::execution::step::{Finished, Scope, Subscribers, subagent};
 use crate::session::{Command, Input, Start, Step, StepId, SubagentStep};
-use crate::step::subagent::{self, Unopened};
-use crate::step::transcript::Transcript;
-use crate::step::{self, Audience, Finished, Scope};
-use crate::store::{Commit, Lease, NewRun, RunRecord, Store, Write};
-use crate::{Error, EventKind, Exit, StoreError, StoreErrorKind};
+use crate::store::{Commit, Fence, NewRun, RunRecord, Store, Write};
+use crate::types::{EventKind, Exit, StoreError, StoreErrorKind};
 
 /// Each waits up to ten seconds for a lock.
 const COMMIT_ATTEMPTS: u32 = 6;
@@ -45,11 +47,11 @@ impl From<StoreError> for Halt {
 /// Works on a run until it has ended or stalled, and returns its record as it is then.
 pub(super) fn drive(
     driver: Arc<Driver>,
-    lease: Lease,
+    lease: Fence,
     mut run: Box<RunRecord>,
     cancel: CancellationToken,
-    post: Arc<Notify>,
-    audience: Audience,
+    enqueue: Arc<Notify>,
+    subscribers: Subscribers,
 ) -> BoxFuture<'static, Result<Box<RunRecord>, Halt>> {
     async move {
         let transcript = Transcript::load(driver.store.as_ref(), &run.thread()).await?;
@@ -58,14 +60,14 @@ pub(super) fn drive(
             Arc::clone(&driver.store) as _,
             &mut run,
             transcript,
-            audience,
+            subscribers,
         ));
-        scope.fetch_letters(run.posted).await?;
+        scope.fetch_inbox(run.inbox_len).await?;
         run.session.handle(Input::Resume);
         let (running, tokens, writes) = Default::default();
         let mut round =
             Rounds { driver, lease, scope, run, running, tokens, writes, since: Instant::now() };
-        let rested = round.until_rest(&cancel, &post).await;
+        let rested = round.until_rest(&cancel, &enqueue).await;
         round.running.shutdown().await;
         let exit = rested?;
         round.scope.trace.rested(&round.run.session);
@@ -78,7 +80,7 @@ pub(super) fn drive(
 struct Rounds {
     driver: Arc<Driver>,
     /// The root's, so that a tree of runs has one driver.
-    lease: Lease,
+    lease: Fence,
     scope: Arc<Scope>,
     run: Box<RunRecord>,
     running: JoinSet<(StepId, Result<Finished, Halt>, Duration)>,
@@ -93,7 +95,7 @@ impl Rounds {
     async fn until_rest(
         &mut self,
         cancel: &CancellationToken,
-        post: &Notify,
+        enqueue: &Notify,
     ) -> Result<Exit, Halt> {
         let limit = self.run.input.time_limit;
         let time_up =
@@ -108,7 +110,7 @@ impl Rounds {
                 stopping = true;
             }
             let commands = Box::pin(self.commit()).await?;
-            if let Some(exit) = self.run.session.resting() {
+            if let Some(exit) = self.run.session.stop_reason() {
                 return Ok(exit);
             }
             for command in commands {
@@ -121,7 +123,7 @@ impl Rounds {
             let mut joined = tokio::select! {
                 biased;
                 () = cancel.cancelled(), if !stopping => None,
-                () = post.notified() => None,
+                () = enqueue.notified() => None,
                 () = sleep_until(time_up), if !stopping => None,
                 joined = self.running.join_next() => Some(joined.ok_or_else(|| Halt::Error(stopped()))?),
             };
@@ -173,13 +175,13 @@ impl Rounds {
                             run.text = text;
                         }
                     }
-                    (run.posted, run.session, run.deadline) =
-                        (session.letters_read(), session, deadline);
+                    (run.inbox_len, run.session, run.deadline) =
+                        (session.inbox_read(), session, deadline);
                     return Ok(commands);
                 }
                 Ok(false) => match store.run(&run.key).await? {
-                    Some(now) if now.posted > session.letters_read() => {
-                        self.scope.fetch_letters(now.posted).await?
+                    Some(now) if now.inbox_len > session.inbox_read() => {
+                        self.scope.fetch_inbox(now.inbox_len).await?
                     }
                     _ => return Err(Halt::LeaseLost),
                 },
@@ -204,7 +206,7 @@ impl Rounds {
         let (began, alive) = (Instant::now(), self.run.session.kept_alive_by(&start.step));
         let (driver, lease) = (Arc::clone(&self.driver), self.lease.clone());
         self.running.spawn(async move {
-            let (tripwire, fence) = (driver.tripwire.clone(), lease.fence);
+            let (interceptor, fence) = (driver.interceptor.clone(), lease.fence);
             let work = pin!(async {
                 match &start.step {
                     Step::Subagent(step) => {
@@ -213,8 +215,8 @@ impl Rounds {
                     _ => Ok(step::perform(&scope, &start, alive, &cancel).await),
                 }
             });
-            let finished = match tripwire {
-                Some(tripwire) => Box::pin(tripwire.watch(&scope, &start, fence, work)).await,
+            let finished = match interceptor {
+                Some(interceptor) => Box::pin(interceptor.watch(&scope, &start, fence, work)).await,
                 None => work.await,
             };
             (start.id, finished, began.elapsed())
@@ -230,7 +232,7 @@ fn only_asks_the_model(commands: &[Command]) -> bool {
 /// Runs a child under its root's lease, from wherever an earlier attempt left it.
 async fn call_subagent(
     driver: Arc<Driver>,
-    lease: Lease,
+    lease: Fence,
     scope: &Scope,
     start: &Start,
     step: &SubagentStep,
@@ -258,10 +260,10 @@ async fn call_subagent(
     };
     if !child.session.has_ended() {
         subagent::forward(scope, start, &mut child).await?;
-        let audience = scope.audience.clone();
-        child = *drive(driver, lease, Box::new(child), cancel, Arc::default(), audience).await?;
+        let subscribers = scope.subscribers.clone();
+        child = *drive(driver, lease, Box::new(child), cancel, Arc::default(), subscribers).await?;
     }
-    let exit = child.session.resting().ok_or_else(|| Halt::Error(stopped()))?;
+    let exit = child.session.stop_reason().ok_or_else(|| Halt::Error(stopped()))?;
     Ok(subagent::conclude(scope, start, step, &child, exit).await)
 }
 

@@ -7,13 +7,13 @@ use super::drive::{Halt, drive};
 use super::relay::Receiver;
 use super::watch::POLL;
 use super::{Claim, Driver, Live};
-use crate::Error;
-use crate::Exit;
 use crate::engine::deny_overdue;
+use crate::error::Error;
+use crate::execution::step::Events;
 use crate::session::Input;
-use crate::step::Events;
-use crate::store::{Lease, RunKey, RunRecord, Store};
-use crate::sync::lock;
+use crate::store::{Fence, RunKey, RunRecord, Store};
+use crate::types::Exit;
+use crate::util::sync::lock;
 
 /// What to do with a run that stands still.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,11 +48,11 @@ pub(super) async fn stored_run(
     loop {
         let run = store.run(&key).await?.ok_or_else(|| Error::UnknownRun(key.id.clone()))?;
         let overdue = run.deadline.is_some_and(|deadline| deadline < SystemTime::now());
-        let waits = run.resting() == Some(Exit::WaitingForInput);
+        let waits = run.stop_reason() == Some(Exit::WaitingForInput);
         let expires = overdue
             && (if_stalled == IfStalled::Expire || (if_stalled == IfStalled::Resume && waits));
         let resumes =
-            if_stalled == IfStalled::Resume && matches!(run.resting(), Some(Exit::Stalled(_)));
+            if_stalled == IfStalled::Resume && matches!(run.stop_reason(), Some(Exit::Stalled(_)));
         if !(must_go_on(&run) || expires || resumes) {
             if let Some(relay) = relay {
                 relay.finish(store, &key).await;
@@ -97,7 +97,7 @@ pub(super) async fn stored_run(
 /// One that stands still does not, unless a cancel or a letter arrived for it.
 fn must_go_on(run: &RunRecord) -> bool {
     !run.session.has_ended()
-        && (run.deadline.is_none() || run.cancel_requested || run.resting().is_none())
+        && (run.deadline.is_none() || run.cancel_requested || run.stop_reason().is_none())
 }
 
 /// Drives a run whose lease this driver holds. None if that passed to another.
@@ -106,8 +106,8 @@ async fn work(claim: Claim, run: Box<RunRecord>) -> Result<Option<Box<RunRecord>
     if run.cancel_requested {
         claim.live.cancel.cancel();
     }
-    let Live { cancel, post, audience, .. } = claim.live.clone();
-    match drive(Arc::clone(&driver), lease.clone(), run, cancel, post, audience).await {
+    let Live { cancel, enqueue, subscribers, .. } = claim.live.clone();
+    match drive(Arc::clone(&driver), lease.clone(), run, cancel, enqueue, subscribers).await {
         Ok(run) => Ok(Some(run)),
         Err(Halt::LeaseLost) => Ok(None),
         Err(Halt::Error(error)) => {
@@ -120,7 +120,7 @@ async fn work(claim: Claim, run: Box<RunRecord>) -> Result<Option<Box<RunRecord>
 }
 
 /// Until the store works again, other processes take this one for the run's driver.
-async fn release_later(driver: std::sync::Weak<Driver>, lease: Lease) {
+async fn release_later(driver: std::sync::Weak<Driver>, lease: Fence) {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         let Some(driver) = driver.upgrade() else { return };

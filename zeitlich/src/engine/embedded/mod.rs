@@ -2,10 +2,10 @@
 
 mod drive;
 mod follow;
+pub(crate) mod interceptor;
 mod options;
 mod presence;
 mod relay;
-pub(crate) mod tripwire;
 mod watch;
 
 use std::collections::HashMap;
@@ -19,13 +19,13 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Engine, Intent, Rest, attached, detach};
-use crate::Error;
-use crate::registry::Registry;
-use crate::step::{Audience, Events};
+use super::{Engine, Intent, RunFuture, attached, detach};
+use crate::error::Error;
+use crate::execution::registry::Registry;
+use crate::execution::step::{Events, Subscribers};
 use crate::store::sqlite::Sqlite;
 use crate::store::{NewRun, RunKey, RunRecord, Store};
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 pub(crate) struct Driver {
     registry: Arc<Registry>,
@@ -35,15 +35,15 @@ pub(crate) struct Driver {
     live: Mutex<HashMap<RunKey, Live>>,
     /// Counts the tasks that drive a run or may yet do so.
     followers: TaskTracker,
-    tripwire: Option<Arc<dyn tripwire::Tripwire>>,
+    interceptor: Option<Arc<dyn interceptor::StepInterceptor>>,
 }
 
 #[derive(Clone, Default)]
 struct Live {
     cancel: CancellationToken,
     /// Tells of a letter.
-    post: Arc<Notify>,
-    audience: Audience,
+    enqueue: Arc<Notify>,
+    subscribers: Subscribers,
     /// Whether its events are written down for other processes.
     is_relayed: bool,
     done: CancellationToken,
@@ -73,13 +73,13 @@ impl Driver {
         // A closed tracker still takes tasks, and can be waited for.
         let followers = TaskTracker::new();
         followers.close();
-        let (live, tripwire) = (Mutex::default(), options.tripwire);
-        let driver = Arc::new(Self { registry, store, presence, live, followers, tripwire });
+        let (live, interceptor) = (Mutex::default(), options.interceptor);
+        let driver = Arc::new(Self { registry, store, presence, live, followers, interceptor });
         watch::spawn(&driver, options.keeps_deadlines);
         Ok(driver)
     }
 
-    /// If another task has the run, `events` joins that one's audience, and the error is the token
+    /// If another task has the run, `events` joins that one's subscribers, and the error is the token
     /// that tells when it is done.
     fn claim(self: &Arc<Self>, run: &RunKey, events: &Events) -> Result<Claim, CancellationToken> {
         let mut live = lock(&self.live);
@@ -90,11 +90,14 @@ impl Driver {
                 Ok(Claim { driver: Arc::clone(self), run: run.clone(), live })
             }
         };
-        live.get(run).inspect(|live| live.audience.join(events.clone()));
+        live.get(run).inspect(|live| live.subscribers.join(events.clone()));
         claim
     }
 
-    fn follow(&self, run: impl Future<Output = Result<RunRecord, Error>> + Send + 'static) -> Rest {
+    fn follow(
+        &self,
+        run: impl Future<Output = Result<RunRecord, Error>> + Send + 'static,
+    ) -> RunFuture {
         detach(self.followers.track_future(run))
     }
 
@@ -115,7 +118,7 @@ impl Engine for Driver {
         self: Arc<Self>,
         mut run: NewRun,
         events: Events,
-    ) -> Result<Option<Rest>, Error> {
+    ) -> Result<Option<RunFuture>, Error> {
         run.record.driver = Some(self.presence.id().to_owned());
         // In a task of its own, so that a caller who stops waiting cannot strand a stored run.
         detach(async move {
@@ -123,7 +126,7 @@ impl Engine for Driver {
                 tokio::task::yield_now().await;
                 return Ok(None);
             };
-            claim.live.audience.join(events.clone());
+            claim.live.subscribers.join(events.clone());
             let created = self.store.create_run(&run).await?;
             Ok(created.then(|| self.follow(follow::new_run(claim, Box::new(run.record), events))))
         })
@@ -135,9 +138,9 @@ impl Engine for Driver {
         run: RunRecord,
         intent: Intent,
         events: Events,
-    ) -> Result<Rest, Error> {
-        if run.posted > run.session.letters_read() {
-            lock(&self.live).get(&run.key).inspect(|live| live.post.notify_one());
+    ) -> Result<RunFuture, Error> {
+        if run.inbox_len > run.session.inbox_read() {
+            lock(&self.live).get(&run.key).inspect(|live| live.enqueue.notify_one());
         }
         let if_stalled = match intent {
             Intent::Resume => IfStalled::Resume,

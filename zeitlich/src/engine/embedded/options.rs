@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::tripwire::Tripwire;
+use super::interceptor::StepInterceptor;
 
 /// The settings of the embedded engine. A path converts to this, with the defaults.
 #[derive(Clone, Debug)]
@@ -13,7 +13,7 @@ pub struct Embedded {
     /// Whether to go on with any run whose deadline has passed. The command line must not, since
     /// each of its runs has settings of its own.
     pub(crate) keeps_deadlines: bool,
-    pub(crate) tripwire: Option<Arc<dyn Tripwire>>,
+    pub(crate) interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
 impl Embedded {
@@ -26,7 +26,7 @@ impl Embedded {
             path,
             survive_power_cuts: true,
             keeps_deadlines: true,
-            tripwire: None,
+            interceptor: None,
             lease: Duration::from_secs(30),
         }
     }

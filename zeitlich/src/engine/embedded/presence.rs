@@ -10,9 +10,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
-use crate::StoreError;
-use crate::reserved::Reservation;
 use crate::store::sqlite::file::{IN_MEMORY, explain_io};
+use crate::types::StoreError;
+use crate::util::reserved::Reservation;
 
 /// How long past its lease a file that nobody holds is kept. A new one is not locked yet either.
 const KEEP_UNLOCKED: Duration = Duration::from_secs(60);
@@ -34,7 +34,7 @@ struct Beacon {
 
 impl Presence {
     pub(super) fn announce(database: &Path, lease: Duration) -> Result<Self, StoreError> {
-        let id = crate::id::random();
+        let id = crate::util::random::random();
         let beacon =
             (database != Path::new(IN_MEMORY)).then(|| Beacon::light(database, &id, lease));
         let beacon = beacon.transpose().map_err(|error| explain_io(database, &error))?;

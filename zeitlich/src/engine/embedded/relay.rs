@@ -6,24 +6,24 @@ use std::time::Duration;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
 use super::watch::POLL;
-use crate::step::Audience;
+use crate::execution::step::Subscribers;
 use crate::store::RunKey;
 use crate::store::sqlite::Sqlite;
-use crate::{Event, EventKind, StoreError};
+use crate::types::{Event, EventKind, StoreError};
 
 /// How long events are gathered for one write.
 const GATHER: Duration = Duration::from_millis(50);
 /// How many polls the last events may take to arrive after their run's end.
 const LAST_POLLS: u32 = 10;
 
-/// Writes down what `audience` is told from now on.
+/// Writes down what `subscribers` is told from now on.
 pub(super) fn send(
     store: Arc<Sqlite>,
     run: RunKey,
-    audience: &Audience,
+    subscribers: &Subscribers,
 ) -> impl Future<Output = ()> + use<> {
     let (sender, mut events) = mpsc::unbounded_channel();
-    audience.join(Some(sender));
+    subscribers.join(Some(sender));
     async move {
         let mut batch = Vec::new();
         while events.recv_many(&mut batch, usize::MAX).await > 0 {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use super::{Driver, follow, relay};
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 pub(super) const POLL: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_secs(1);
@@ -36,13 +36,13 @@ async fn attend(driver: Arc<Driver>) {
             live.cancel.cancel();
         }
         if wish.unread {
-            live.post.notify_one();
+            live.enqueue.notify_one();
         }
         if wish.watched && !std::mem::replace(&mut live.is_relayed, true) {
             driver.followers.spawn(relay::send(
                 Arc::clone(&driver.store),
                 wish.run,
-                &live.audience,
+                &live.subscribers,
             ));
         }
     }

@@ -11,12 +11,13 @@ use tokio_util::sync::CancellationToken;
 use super::tree::Tree;
 use super::world::tick;
 use crate::engine::Round;
-use crate::session::{Command, Input, Receipt, Session, Start, Step, StepId, SubagentStep};
-use crate::step::subagent::{self, Unopened};
-use crate::step::transcript::Transcript;
-use crate::step::{self, Audience, Finished, Scope};
+use crate::execution::step;
+use crate::execution::step::subagent::Unopened;
+use crate::execution::step::transcript::Transcript;
+use crate::execution::step::{Finished, Scope, Subscribers, subagent};
+use crate::session::{Command, Input, Session, Start, Step, StepId, StepResult, SubagentStep};
 use crate::store::{RunRecord, Write};
-use crate::{Exit, StoreError};
+use crate::types::{Exit, StoreError};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -34,7 +35,7 @@ struct Driver<'a> {
     writes: Vec<Write>,
     tasks: Vec<Task<'a>>,
     /// The receipts of steps that are over, which may come again.
-    receipts: Vec<(StepId, Receipt)>,
+    receipts: Vec<(StepId, StepResult)>,
     /// What the next commit adds to the run's tokens.
     tokens: u64,
 }
@@ -50,7 +51,7 @@ pub(super) fn drive<'a>(
         let mut record: RunRecord = tree.shared.world().load(run);
         let transcript = Transcript::load(&tree.shared, &record.thread()).await?;
         let (registry, store) = (Arc::clone(&tree.registry), Arc::new(tree.shared.clone()));
-        let scope = Scope::new(registry, store, &mut record, transcript, Audience::default());
+        let scope = Scope::new(registry, store, &mut record, transcript, Subscribers::default());
         let (scope, mut session) = (Arc::new(scope), record.session);
         first.into_iter().chain([Input::Resume]).for_each(|input| session.handle(input));
         let (writes, tasks, receipts, tokens) = Default::default();
@@ -58,7 +59,7 @@ pub(super) fn drive<'a>(
         loop {
             driver.interfere(&cancel);
             let commands = driver.commit().await?;
-            if let Some(exit) = driver.session.resting() {
+            if let Some(exit) = driver.session.stop_reason() {
                 let is_idle = driver.tasks.is_empty() && commands.is_empty();
                 let mut world = tree.shared.world();
                 world.check(is_idle, "a run that rests holds no task");
@@ -83,10 +84,10 @@ impl<'a> Driver<'a> {
             self.session.handle(Input::TimeUp(Duration::ZERO));
         }
         if world.one_in(6)
-            && let Some((id, receipt)) = world.dice.choice(&self.receipts).cloned()
+            && let Some((id, result)) = world.dice.choice(&self.receipts).cloned()
         {
             world.meet("duplicate");
-            self.session.handle(Input::Done(id, receipt));
+            self.session.handle(Input::Done(id, result));
         }
     }
 
@@ -94,15 +95,15 @@ impl<'a> Driver<'a> {
     async fn commit(&mut self) -> Result<Vec<Command>> {
         let shared = &self.tree.shared;
         loop {
-            let posted = shared.world().runs[self.run].record.posted;
-            self.scope.fetch_letters(posted).await?;
+            let inbox_len = shared.world().runs[self.run].record.inbox_len;
+            self.scope.fetch_inbox(inbox_len).await?;
             let (mut session, mut decided) = (self.session.clone(), Vec::new());
             let scope = &self.scope.draft();
             let commands = Round { session: &mut session, scope, writes: &mut decided }.settle();
             tick().await;
             {
                 let mut world = shared.world();
-                if world.runs[self.run].record.posted > session.letters_read() {
+                if world.runs[self.run].record.inbox_len > session.inbox_read() {
                     continue;
                 }
                 self.scope.apply(&decided);
@@ -142,7 +143,7 @@ impl<'a> Driver<'a> {
                 Step::Subagent(step) => call_subagent(tree, &scope, &start, step, token).await?,
                 _ => step::perform(&scope, &start, Vec::new(), &token).await,
             };
-            tree.shared.world().check_receipt(run, &start, &finished.receipt, is_spent);
+            tree.shared.world().check_receipt(run, &start, &finished.result, is_spent);
             Ok(finished)
         };
         self.tasks.push(Task { id, cancel, work: work.boxed_local() });
@@ -170,14 +171,14 @@ impl<'a> Driver<'a> {
     }
 
     fn finish(&mut self, id: StepId, finished: Finished) {
-        let receipt = finished.receipt.clone();
-        if let Receipt::Replied { usage, .. } | Receipt::Compacted { usage } = receipt {
+        let result = finished.result.clone();
+        if let StepResult::Replied { usage, .. } | StepResult::Compacted { usage } = result {
             self.tokens += usage.total_tokens();
         }
         let Self { session, scope, writes, .. } = self;
         Round { session, scope, writes }.finish(id, finished, Duration::ZERO);
         if self.session.step(id).is_none() {
-            self.receipts.push((id, receipt));
+            self.receipts.push((id, result));
         }
     }
 }
@@ -207,6 +208,6 @@ async fn call_subagent(
         drive(tree, run, None, cancel).await?;
         child = read();
     }
-    let exit = child.session.resting().unwrap();
+    let exit = child.session.stop_reason().unwrap();
     Ok(subagent::conclude(scope, start, step, &child, exit).await)
 }

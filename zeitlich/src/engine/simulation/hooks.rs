@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::world::Shared;
-use crate::Exit;
 use crate::hook::{Before, HookResult, Hooks, ToolUse};
-use crate::message::Message;
 use crate::tool::{CallContext, ToolError, ToolOutput};
+use crate::types::Exit;
+use crate::types::message::Message;
 
 impl Shared {
     /// Throws a die of twelve sides, unless the hook fails.

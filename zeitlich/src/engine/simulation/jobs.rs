@@ -5,8 +5,8 @@ use super::world::{Shared, World};
 use crate::sandbox::{
     Background, JobOwner, JobReport, JobRequest, JobState, Sandbox, SandboxError,
 };
-use crate::thread_state::{KnownJob, ThreadState};
 use crate::tool::{CallContext, ToolError};
+use crate::types::thread_state::{KnownJob, ThreadState};
 
 #[derive(Debug)]
 pub(super) struct Job {

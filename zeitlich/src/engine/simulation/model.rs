@@ -2,11 +2,11 @@
 
 use super::tools::Kind;
 use super::world::{Shared, World};
-use crate::Usage;
 use crate::agent::subagent_tool;
-use crate::message::valid::is_valid;
-use crate::message::{Message, Part, ToolCall};
 use crate::model::{Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
+use crate::types::Usage;
+use crate::types::message::valid::is_valid;
+use crate::types::message::{Message, Part, ToolCall};
 
 /// A call that the model made, and what became of it. Its id is `c` and its number.
 #[derive(Debug, Default)]

@@ -9,14 +9,16 @@ use super::drive::drive;
 use super::model::number;
 use super::tree::Tree;
 use super::world::{World, tick};
-use crate::agent::rules::Supply;
+use crate::agent::rules::SandboxSource;
 use crate::agent::{Mode, Shutdown};
-use crate::letter::{Decision, Letter};
-use crate::message::{Content, Message};
-use crate::request::{self, Planned};
+use crate::error::Error;
+use crate::execution::request;
+use crate::execution::request::{Planned, RunRequest};
 use crate::session::{Input, Step};
-use crate::store::Posted;
-use crate::{Error, Exit, PendingItem, PendingKind, RunRequest};
+use crate::store::Enqueued;
+use crate::types::inbox::{Decision, InboxEntry};
+use crate::types::message::{Content, Message};
+use crate::types::{Exit, PendingItem, PendingKind};
 
 const MOST_MESSAGES: usize = 3;
 
@@ -46,13 +48,13 @@ async fn see_through(tree: &Tree, run: usize, request: &RunRequest) {
         }
         check_is_held(tree, run, request).await;
         let mut world = tree.shared.world();
-        let posted = world.runs[run].record.posted;
+        let inbox_len = world.runs[run].record.inbox_len;
         if world.one_in(12) {
             cancel.cancel();
         } else if exit == Exit::WaitingForInput {
             while world.decide(run) && world.dice.bool() {}
-            let is_unread = posted > world.runs[run].record.session.letters_read();
-            let can_go_on = is_unread || world.runs[run].record.posted > posted;
+            let is_unread = inbox_len > world.runs[run].record.session.inbox_read();
+            let can_go_on = is_unread || world.runs[run].record.inbox_len > inbox_len;
             world.check(can_go_on, "a run that waits lists something to decide");
         } else if world.one_in(6) {
             world.meet("expiry");
@@ -131,10 +133,10 @@ impl World {
         }
         if let Some(Ok(rule)) = self.shape.nodes[0].outline.rule() {
             match rule.lifecycle.start {
-                Supply::Agent(Mode::Inherit) if last.is_none() => {
+                SandboxSource::Agent(Mode::Inherit) if last.is_none() => {
                     request = request.sandbox(self.lend())
                 }
-                Supply::Agent(Mode::Fork) if self.one_in(3) => {
+                SandboxSource::Agent(Mode::Fork) if self.one_in(3) => {
                     request = request.sandbox(self.lend())
                 }
                 _ => {}
@@ -148,11 +150,11 @@ impl World {
     }
 
     fn send(&mut self, run: usize) {
-        let letters = &self.runs[run].letters;
-        let sent = letters.iter().filter(|it| matches!(it, Letter::Message { .. })).count();
+        let inbox = &self.runs[run].inbox;
+        let sent = inbox.iter().filter(|it| matches!(it, InboxEntry::Message { .. })).count();
         let id = format!("message {run}.{sent}");
-        let letter = Letter::Message { content: vec![Content::Text(id.clone())], id };
-        if sent < MOST_MESSAGES && self.post(run, letter) == Posted::Accepted {
+        let entry = InboxEntry::Message { content: vec![Content::Text(id.clone())], id };
+        if sent < MOST_MESSAGES && self.enqueue(run, entry) == Enqueued::Accepted {
             self.meet("message");
         }
     }
@@ -161,7 +163,7 @@ impl World {
     fn decide(&mut self, run: usize) -> bool {
         let root = &self.runs[run];
         let is_open = |item: &&PendingItem| {
-            !root.letters.iter().any(|it| it.key() == Letter::decision_key(&item.id))
+            !root.inbox.iter().any(|it| it.key() == InboxEntry::decision_key(&item.id))
         };
         let open = Vec::from_iter(root.record.session.items().filter(is_open).cloned());
         let Some(item) = self.dice.choice(open) else { return false };
@@ -174,7 +176,7 @@ impl World {
             self.calls[call].is_approved |= decision == Decision::Approve;
         }
         self.trace(format_args!("* {decision:?} {}", item.id));
-        self.post(run, Letter::Decision { item: item.id, decision });
+        self.enqueue(run, InboxEntry::Decision { item: item.id, decision });
         true
     }
 

@@ -6,12 +6,12 @@ use super::model::{Call, number};
 use super::tools::Kind;
 use super::world::World;
 use crate::agent::Shutdown;
-use crate::letter::Letter;
-use crate::message::Message;
-use crate::message::valid::is_valid;
-use crate::session::{Command, Receipt, Start, Step};
+use crate::session::{Command, Start, Step, StepResult};
 use crate::store::RunRecord;
-use crate::{Exit, FailureKind, Kept};
+use crate::types::inbox::InboxEntry;
+use crate::types::message::Message;
+use crate::types::message::valid::is_valid;
+use crate::types::{Exit, FailureKind, Kept};
 
 impl World {
     pub(super) fn check_message(&mut self, message: &Message) {
@@ -38,7 +38,7 @@ impl World {
         let is_work = |it: &Start| {
             matches!(it.step, Step::Model { .. } | Step::Tool { .. } | Step::Subagent(_))
         };
-        let is_ending = !record.session.takes_letters();
+        let is_ending = !record.session.inbox_is_open();
         let works = starts().any(|it| is_work(it) && !it.cancelled);
 
         // When the first call of a reply starts, so does every one that need not wait.
@@ -65,18 +65,24 @@ impl World {
         budgets.any(|(id, budget)| budget.is_spent_by(self.runs[self.find_run(id).unwrap()].spent))
     }
 
-    pub(super) fn check_receipt(&mut self, run: usize, start: &Start, it: &Receipt, spent: bool) {
+    pub(super) fn check_receipt(
+        &mut self,
+        run: usize,
+        start: &Start,
+        it: &StepResult,
+        spent: bool,
+    ) {
         let record = &self.runs[run].record;
         self.trace(format_args!("{}: {} gives {it:?}", record.key.id, start.id));
         match (&start.step, it) {
-            (Step::Acquire { .. } | Step::Snapshot { .. }, Receipt::Failed { failure, .. })
+            (Step::Acquire { .. } | Step::Snapshot { .. }, StepResult::Failed { failure, .. })
                 if failure.to_string().contains("injected") =>
             {
                 let key = format!("{}-{}", record.input.nonce, start.id);
                 let made = self.things.iter_mut().filter(|it| it.key.trim_end_matches("-s") == key);
                 made.for_each(|it| it.is_untold = true);
             }
-            (_, Receipt::Replied { .. }) => self.check(!spent, "a spent budget stops the model"),
+            (_, StepResult::Replied { .. }) => self.check(!spent, "a spent budget stops the model"),
             (Step::Rewind(_), _) => self.meet("rewind"),
             _ => {}
         }
@@ -91,7 +97,8 @@ impl World {
         self.trace(format_args!("{} rests: {exit:?}", self.runs[run].record.key.id));
         self.met.push(exit.reason());
         self.check_causes(run, exit);
-        let is_stalled = |it: &RunRecord| matches!(it.session.resting(), Some(Exit::Stalled(_)));
+        let is_stalled =
+            |it: &RunRecord| matches!(it.session.stop_reason(), Some(Exit::Stalled(_)));
         let hides_stall = self.children(run).any(is_stalled) && !matches!(exit, Exit::Stalled(_));
         self.check(!hides_stall, "a stalled child stalls its parent");
         let session = &self.runs[run].record.session;
@@ -103,7 +110,7 @@ impl World {
         {
             let sandbox = &self.things[number(id.as_str())];
             let is_root = session.plan().depth == 0;
-            let must_pause = is_root && plan.can_doze && sandbox.key != "lent";
+            let must_pause = is_root && plan.can_pause && sandbox.key != "lent";
             let is_excused = self.odds.provider_fault != 0 || sandbox.is_lost;
             self.check(
                 !must_pause || is_excused || sandbox.is_paused,
@@ -136,9 +143,9 @@ impl World {
         let is_whole = thread.messages.keys().copied().eq(0..session.position());
         let is_free = thread.record.writer.is_none();
 
-        let sent = stored.letters.iter().filter_map(|letter| match letter {
-            Letter::Message { content, .. } => Some(Message::from(content.clone())),
-            Letter::Decision { .. } => None,
+        let sent = stored.inbox.iter().filter_map(|entry| match entry {
+            InboxEntry::Message { content, .. } => Some(Message::from(content.clone())),
+            InboxEntry::Decision { .. } => None,
         });
         let places =
             Vec::from_iter(sent.map(|sent| {
@@ -171,7 +178,8 @@ impl World {
         let session = &stored.record.session;
         let below: u64 = self.children(run).map(|it| it.session.usage().total_tokens()).sum();
         let adds_up = session.usage().total_tokens() == stored.tokens + below;
-        let sent = stored.letters.iter().filter(|it| matches!(it, Letter::Message { .. })).count();
+        let sent =
+            stored.inbox.iter().filter(|it| matches!(it, InboxEntry::Message { .. })).count();
         let most_turns = self.shape.node(&session.plan().agent).max_turns as usize + sent;
         let is_within = session.turns() as usize <= most_turns;
         let is_last = self.children(run).all(|it| it.session.has_ended());

@@ -6,13 +6,13 @@ use super::jobs::Job;
 use super::model::number;
 use super::tree::GROWING;
 use super::world::{Shared, World};
-use crate::SandboxId;
 use crate::sandbox::provider::DeclaredProvider;
 use crate::sandbox::{
     Capabilities as Caps, Declares, Features, Fork, JobOwner, Operations, Pause, ProviderOrSlot,
     Restore, Resume, Sandbox, SandboxError, SandboxErrorKind, SandboxProvider, SandboxRequest,
-    SandboxSnapshot, Snapshot,
+    Snapshot,
 };
+use crate::types::{SandboxId, SandboxSnapshot};
 
 type Result<T> = std::result::Result<T, SandboxError>;
 

@@ -11,21 +11,20 @@ use serde_json::Value;
 use super::model::number;
 use super::world::{Shared, World};
 use crate::agent::Spent;
-use crate::journal::Entry;
-use crate::letter::Letter;
-use crate::message::Message;
-use crate::sandbox::SandboxSnapshot;
 use crate::session::{KeptId, Session};
 use crate::store::{
-    Commit, Family, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
-    StoredCheckpoint, ThreadClaim, ThreadKey, ThreadRecord, Ties, Write,
+    Commit, DeletePlan, Enqueued, KeptRecord, NewRun, Result, RunKey, RunQuery, RunRecord, Store,
+    StoredCheckpoint, ThreadClaim, ThreadKey, ThreadRecord, ThreadRefs, Write,
 };
-use crate::{Kept, RunId, StoreError, StoreErrorKind, ThreadId};
+use crate::types::inbox::InboxEntry;
+use crate::types::journal::Entry;
+use crate::types::message::Message;
+use crate::types::{Kept, RunId, SandboxSnapshot, StoreError, StoreErrorKind, ThreadId};
 
 pub(super) struct Run {
     pub(super) record: RunRecord,
     pub(super) thread: usize,
-    pub(super) letters: Vec<Letter>,
+    pub(super) inbox: Vec<InboxEntry>,
     pub(super) spent: Spent,
     /// The tokens of its own stored replies and summaries.
     pub(super) tokens: u64,
@@ -73,8 +72,8 @@ impl World {
         self.threads.extend(known.is_none().then_some(new));
         let other = self.threads[thread].record.writer.replace(record.key.id.clone());
         self.check(other.is_none(), "a thread has one writer");
-        let (letters, spent, tokens, asked_up_to) = Default::default();
-        self.runs.push(Run { record, thread, letters, spent, tokens, asked_up_to });
+        let (inbox, spent, tokens, asked_up_to) = Default::default();
+        self.runs.push(Run { record, thread, inbox, spent, tokens, asked_up_to });
         self.runs.len() - 1
     }
 
@@ -128,17 +127,17 @@ impl World {
         }
     }
 
-    pub(super) fn post(&mut self, run: usize, letter: Letter) -> Posted {
-        let Run { record, letters, .. } = &mut self.runs[run];
-        if letters.iter().any(|it| it.key() == letter.key()) {
-            return Posted::Repeated;
+    pub(super) fn enqueue(&mut self, run: usize, entry: InboxEntry) -> Enqueued {
+        let Run { record, inbox, .. } = &mut self.runs[run];
+        if inbox.iter().any(|it| it.key() == entry.key()) {
+            return Enqueued::Repeated;
         }
-        if !record.session.takes_letters() {
-            return Posted::Closed;
+        if !record.session.inbox_is_open() {
+            return Enqueued::Closed;
         }
-        letters.push(letter);
-        record.posted += 1;
-        Posted::Accepted
+        inbox.push(entry);
+        record.inbox_len += 1;
+        Enqueued::Accepted
     }
 }
 
@@ -191,8 +190,8 @@ store! {
         async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
         async fn import(&self, thread: &ThreadKey, all: &[Message], state: Option<&Value>) -> Result<bool>;
         async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
-        async fn ties(&self, thread: &ThreadKey) -> Result<Option<Ties>>;
-        async fn delete_family(&self, family: &Family) -> Result<bool>;
+        async fn refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>>;
+        async fn delete_threads(&self, plan: &DeletePlan) -> Result<bool>;
         async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>>;
         async fn ended_runs(&self, namespace: &str, by: SystemTime) -> Result<Vec<RunId>>;
         async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()>;
@@ -201,7 +200,7 @@ store! {
         async fn stored_checkpoints(&self, namespace: &str, unused: bool) -> Result<Vec<StoredCheckpoint>>;
         async fn kept(&self, namespace: &str) -> Result<Vec<KeptRecord>>;
         async fn forget_kept(&self, namespace: &str, id: &KeptId) -> Result<()>;
-        async fn leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>>;
+        async fn last_sandboxes(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>>;
         async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()>;
     }
 
@@ -209,12 +208,12 @@ store! {
         self.reach(|world| Some(world.runs[world.find_run(&run.id)?].record.clone()))
     }
 
-    async fn post(&self, run: &RunKey, _: &ThreadId, letter: &Letter) -> Result<Posted> {
-        self.on_run(run, |world, run| world.post(run, letter.clone()))
+    async fn enqueue(&self, run: &RunKey, _: &ThreadId, entry: &InboxEntry) -> Result<Enqueued> {
+        self.on_run(run, |world, run| world.enqueue(run, entry.clone()))
     }
 
-    async fn letters(&self, run: &RunKey, from: u32) -> Result<Vec<Letter>> {
-        self.on_run(run, |world, run| world.runs[run].letters[from as usize..].to_vec())
+    async fn inbox(&self, run: &RunKey, from: u32) -> Result<Vec<InboxEntry>> {
+        self.on_run(run, |world, run| world.runs[run].inbox[from as usize..].to_vec())
     }
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {

@@ -13,10 +13,11 @@ use crate::agent::{
     Budget, Checkpoint, Continuation, DeclaredAgent, Definition, Init, Mode, Outline,
     SandboxSettings, Shutdown, Source, SubagentEntry, ThreadMode,
 };
-use crate::registry::Registry;
+use crate::execution::registry::Registry;
+use crate::runtime::Runtime;
 use crate::sandbox::Capabilities;
 use crate::tool::Tool;
-use crate::{RetryPolicy, Runtime};
+use crate::types::RetryPolicy;
 
 const NAMES: [&str; 4] = ["A", "B", "C", "D"];
 const DEFINITIONS: [fn() -> Definition; 4] =

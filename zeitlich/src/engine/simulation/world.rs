@@ -10,7 +10,7 @@ use super::model::Call;
 use super::provider::Thing;
 use super::store::{Run, Thread};
 use super::tree::Shape;
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// Stands in for the model, the hooks, the provider and the store.
 #[derive(Clone, Default)]

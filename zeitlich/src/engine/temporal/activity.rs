@@ -13,14 +13,15 @@ use super::job::Run;
 use super::protocol::{self, Job, Order, Stored, View};
 use super::{Temporal, plain};
 use crate::engine::stopped;
-use crate::registry::Registry;
-use crate::step::Scope;
-use crate::step::transcript::Transcript;
+use crate::error::Error;
+use crate::execution::registry::Registry;
+use crate::execution::step::Scope;
+use crate::execution::step::transcript::Transcript;
 use crate::store::redis::{RedisStore, RunState};
 use crate::store::{RunKey, RunRecord, Store};
-use crate::sync::lock;
-use crate::text::excerpt;
-use crate::{Error, Event, StoreError, StoreErrorKind};
+use crate::types::{Event, StoreError, StoreErrorKind};
+use crate::util::sync::lock;
+use crate::util::text::excerpt;
 
 /// How long a worker keeps the thread of a run that it has had no step of.
 const CACHE_LIFE: Duration = Duration::from_secs(60);
@@ -109,7 +110,7 @@ impl Activities {
         let known = self.known(&key, &state).await?;
         let (sender, events): (_, UnboundedReceiver<Event>) = mpsc::unbounded_channel();
         let mut scope = known.scope.clone();
-        scope.audience = Some(sender).into();
+        scope.subscribers = Some(sender).into();
         let view =
             Run { worker: &self, known, scope, events, state, silence }.carry_out(order).await?;
         if view.rest.is_some() {

@@ -12,10 +12,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::activity::patiently;
 use super::job::Run;
-use crate::Error;
 use crate::engine::{Round, stopped, unavailable};
+use crate::error::Error;
+use crate::execution::step;
+use crate::execution::step::Finished;
 use crate::session::{Input, Start, StepId};
-use crate::step::{self, Finished};
 use crate::store::redis::StepLease;
 
 /// How often events are sent on.

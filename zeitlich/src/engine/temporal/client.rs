@@ -18,8 +18,8 @@ use temporalio_common::search_attributes::{SearchAttributeKey, SearchAttributes}
 
 use super::sdk::{Named, stored_input};
 use super::{Temporal, protocol};
-use crate::Error;
 use crate::engine::unavailable;
+use crate::error::Error;
 use crate::store::{RunKey, RunRecord};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) async fn connect(options: &Temporal) -> Result<Self, Error> {
-        crate::tls::choose_provider();
+        crate::util::tls::choose_provider();
         let invalid =
             |why: &dyn Display| Error::Setup(format!("Temporal's settings are not valid: {why}"));
         let profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None);
@@ -77,7 +77,7 @@ impl Server {
             .static_summary(format!("thread {}", run.thread().id))
             .build();
         let (agent, input) = (Named(run.session.plan().agent.clone()), stored_input(None));
-        let started = if (run.deadline.is_some() || run.posted > 0) && !run.cancel_requested {
+        let started = if (run.deadline.is_some() || run.inbox_len > 0) && !run.cancel_requested {
             let resume = Named(protocol::RESUME.to_owned());
             self.client.signal_with_start_workflow(agent, input, resume, (), options).await
         } else {
@@ -148,5 +148,5 @@ fn explain(address: &str, error: &dyn std::error::Error) -> Error {
 pub(super) fn causes(error: &dyn std::error::Error) -> String {
     let innermost = std::iter::successors(error.source(), |error| error.source()).last();
     let text = innermost.map_or_else(|| error.to_string(), ToString::to_string);
-    crate::text::excerpt(&text, 500).into_owned()
+    crate::util::text::excerpt(&text, 500).into_owned()
 }

@@ -6,13 +6,14 @@ use super::StepLimits;
 use super::activity::patiently;
 use super::job::Run;
 use super::protocol::{self, Due, Resting, View};
+use crate::error::Error;
 use crate::sandbox::Activity;
 use crate::session::origin::Origin;
-use crate::session::{Item, ProviderRef, Start, Step, StepId};
+use crate::session::{ProviderRef, ResourceKind, Start, Step, StepId};
 use crate::store::Store;
-use crate::text::keep_ends;
-use crate::time::millis;
-use crate::{Error, Exit};
+use crate::types::Exit;
+use crate::util::text::keep_ends;
+use crate::util::time::millis;
 
 const RESULT_BYTES: usize = 16_000;
 /// The most steps in one view, which keeps the commands of one workflow task small. The workflow
@@ -28,8 +29,8 @@ impl Run<'_> {
             self.catch_up(false).await?;
         }
         let is_child = |start: &&Start| matches!(start.step, Step::Subagent(_));
-        let rest = match self.state.session.resting() {
-            Some(exit) => Some(self.resting(&exit).await?),
+        let rest = match self.state.session.stop_reason() {
+            Some(exit) => Some(self.stop_reason(&exit).await?),
             None => None,
         };
         Ok(View {
@@ -51,7 +52,7 @@ impl Run<'_> {
         })
     }
 
-    async fn resting(&self, exit: &Exit) -> Result<Resting, Error> {
+    async fn stop_reason(&self, exit: &Exit) -> Result<Resting, Error> {
         let text = match exit.failure() {
             None if *exit == Exit::WaitingForInput => {
                 let items =
@@ -112,16 +113,18 @@ impl Run<'_> {
                 },
             ),
             Step::Snapshot { sandbox: it, .. } => sandbox(&it.provider, agent, Activity::SNAPSHOT),
-            Step::Wake(it) => sandbox(&it.provider, agent, Activity::RESUME),
+            Step::ResumeAfterWait(it) => sandbox(&it.provider, agent, Activity::RESUME),
             Step::Hooks { .. } => (protocol::UPDATE_RUN.to_owned(), "hooks".to_owned()),
             Step::Rewind(_) => (protocol::UPDATE_RUN.to_owned(), "rewind".to_owned()),
-            Step::Pause(it) | Step::Doze(it) => sandbox(&it.provider, agent, Activity::PAUSE),
-            Step::Remove(asset) => sandbox(
-                &asset.provider,
-                &asset.agent,
-                match asset.item {
-                    Item::Sandbox { .. } => Activity::DESTROY,
-                    Item::Snapshot { .. } => Activity::DELETE_SNAPSHOT,
+            Step::Pause(it) | Step::PauseForWait(it) => {
+                sandbox(&it.provider, agent, Activity::PAUSE)
+            }
+            Step::Remove(resource) => sandbox(
+                &resource.provider,
+                &resource.agent,
+                match resource.item {
+                    ResourceKind::Sandbox { .. } => Activity::DESTROY,
+                    ResourceKind::Snapshot { .. } => Activity::DELETE_SNAPSHOT,
                 },
             ),
             Step::Begin { .. }

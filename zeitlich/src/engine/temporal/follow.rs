@@ -11,9 +11,10 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::Client;
 use super::activity::patiently;
 use crate::engine::unavailable;
-use crate::step::Audience;
+use crate::error::Error;
+use crate::execution::step::Subscribers;
 use crate::store::{RunKey, RunRecord, Store};
-use crate::{Error, Event, EventKind};
+use crate::types::{Event, EventKind};
 
 const QUICK: Duration = Duration::from_millis(50);
 const SLOW: Duration = Duration::from_millis(250);
@@ -51,9 +52,9 @@ pub(super) async fn until_rest(
         if state.session.has_ended() || stalled {
             let run = patiently(|| store.run(key)).await?.ok_or_else(unknown)?;
             // Somebody else may have woken it by now.
-            let Some(exit) = run.resting() else { continue };
+            let Some(exit) = run.stop_reason() else { continue };
             pass_on(&client, key, &mut feed).await;
-            Audience::from(feed.map(|(to, _)| to))
+            Subscribers::from(feed.map(|(to, _)| to))
                 .tell(&run.input.context, 0, || EventKind::Ended(exit));
             return Ok(run);
         }

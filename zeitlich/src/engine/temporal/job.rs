@@ -9,14 +9,15 @@ use super::activity::{Activities, Known, patiently};
 use super::protocol::{self, Child, Job, Order, Terms, View};
 use crate::engine::deadline::LONGEST_WAIT;
 use crate::engine::{Round, deadline, deny_overdue, unavailable};
-use crate::session::{Input, Receipt, Start, Step, StepId};
-use crate::step::subagent::{self, Unopened};
-use crate::step::{Finished, Scope};
+use crate::error::Error;
+use crate::execution::step::subagent::Unopened;
+use crate::execution::step::{Finished, Scope, subagent};
+use crate::session::{Input, Start, Step, StepId, StepResult};
 use crate::store::redis::{RunState, StepLease};
-use crate::store::{Commit, Lease, NewRun, Store, Write};
-use crate::sync::lock;
-use crate::time::millis;
-use crate::{Error, Event, EventKind, Failure, FailureKind};
+use crate::store::{Commit, Fence, NewRun, Store, Write};
+use crate::types::{Event, EventKind, Failure, FailureKind};
+use crate::util::sync::lock;
+use crate::util::time::millis;
 
 /// A run, for the length of one activity.
 pub(super) struct Run<'a> {
@@ -181,7 +182,7 @@ impl Run<'_> {
     /// Reads the messages that other workers have added, and on request the agent's state.
     pub(super) async fn catch_up(&self, with_state: bool) -> Result<(), Error> {
         let (thread, end) = (self.known.record.thread(), self.state.session.position());
-        patiently(|| self.scope.fetch_letters(self.state.posted)).await?;
+        patiently(|| self.scope.fetch_inbox(self.state.inbox_len)).await?;
         Ok(patiently(|| self.scope.catch_up(&thread, end, with_state)).await?)
     }
 
@@ -195,8 +196,8 @@ impl Run<'_> {
         }
     }
 
-    fn lease(&self) -> Lease {
-        Lease { holder: self.scope.key.clone(), fence: self.state.fence }
+    fn lease(&self) -> Fence {
+        Fence { holder: self.scope.key.clone(), fence: self.state.fence }
     }
 
     async fn give_up(&mut self, id: StepId, cause: &str, worked: Duration) -> Result<(), Error> {
@@ -205,7 +206,7 @@ impl Run<'_> {
         let give_up = |round: &mut Round<'_>| {
             // Claiming it marks it as interrupted, and refuses the attempts that may yet wake up.
             let claimed = round.session.claim(id, fastrand::u64(..));
-            let failed = Receipt::Failed { failure: failure.clone(), mendable: true };
+            let failed = StepResult::Failed { failure: failure.clone(), recoverable: true };
             round.finish(id, failed.into(), Duration::ZERO);
             claimed
         };
@@ -246,11 +247,13 @@ impl Run<'_> {
                 continue;
             };
             subagent::forward(&self.scope, start, &mut child).await?;
-            if let Some(exit) = child.resting().filter(|_| returned || child.session.has_ended()) {
+            if let Some(exit) =
+                child.stop_reason().filter(|_| returned || child.session.has_ended())
+            {
                 took = child.worked;
                 let depth = child.session.plan().depth;
                 self.scope
-                    .audience
+                    .subscribers
                     .tell(&child.input.context, depth, || EventKind::Ended(exit.clone()));
                 break subagent::conclude(&self.scope, start, step, &child, exit).await;
             }

@@ -27,12 +27,14 @@ use futures_util::{FutureExt, TryFutureExt};
 pub use options::{StepLimits, Temporal};
 use worker::Worker;
 
-use super::{Engine, Intent, Rest, attached, detach};
-use crate::registry::Registry;
-use crate::step::Events;
+use super::{Engine, Intent, RunFuture, attached, detach};
+use crate::error::Error;
+use crate::execution::registry::Registry;
+use crate::execution::step::Events;
+use crate::execution::trace::RunSpan;
 use crate::store::redis::RedisStore;
 use crate::store::{NewRun, RunKey, RunRecord, Store};
-use crate::{Error, Exit};
+use crate::types::Exit;
 
 pub(crate) struct Client {
     server: Server,
@@ -63,9 +65,8 @@ impl Engine for Client {
         self: Arc<Self>,
         mut run: NewRun,
         events: Events,
-    ) -> Result<Option<Rest>, Error> {
-        let context = Arc::new(run.record.input.context.clone());
-        let span = run.record.take_span(context, self.traces_content);
+    ) -> Result<Option<RunFuture>, Error> {
+        let span = RunSpan::take(&mut run.record, self.traces_content);
         detach(async move {
             if !self.store.create_run(&run).await? {
                 return Ok(None);
@@ -81,9 +82,9 @@ impl Engine for Client {
         run: RunRecord,
         intent: Intent,
         events: Events,
-    ) -> Result<Rest, Error> {
+    ) -> Result<RunFuture, Error> {
         let stands_still =
-            match run.resting().filter(|_| run.deadline.is_some() && !run.cancel_requested) {
+            match run.stop_reason().filter(|_| run.deadline.is_some() && !run.cancel_requested) {
                 Some(Exit::Stalled(_)) => intent == Intent::Watch,
                 rest => rest.is_some(),
             };

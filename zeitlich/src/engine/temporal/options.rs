@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use crate::Error;
-use crate::Redis;
 use crate::agent::{DeclaredAgent, Subagent};
-use crate::registry::Registry;
+use crate::error::Error;
+use crate::execution::registry::Registry;
 use crate::store::RunRecord;
+use crate::store::redis::Redis;
 
 pub(crate) type RegistryFor =
     dyn Fn(&RunRecord) -> BoxFuture<'_, Option<Arc<Registry>>> + Send + Sync;

@@ -6,9 +6,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::activity::Activities;
-use crate::sandbox::SandboxSnapshot;
+use crate::error::Error;
+use crate::execution::request;
+use crate::execution::request::RunRequest;
 use crate::store::{RunKey, Store};
-use crate::{Error, RunRequest, request};
+use crate::types::SandboxSnapshot;
 
 const FORM: &str = r#"send a prompt as a JSON string, or {"prompt": "…"}"#;
 

@@ -4,11 +4,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::json::is_default;
 use crate::session::StepId;
 use crate::store::{Key, RunKey};
-use crate::text::{escaped, unescaped};
-use crate::{StoreError, StoreErrorKind};
+use crate::types::{StoreError, StoreErrorKind};
+use crate::util::json::is_default;
+use crate::util::text::{escaped, unescaped};
 
 /// The signal that wakes a stalled run.
 pub(super) const RESUME: &str = "resume";
@@ -184,7 +184,7 @@ pub(super) struct Resting {
     /// The ends of the answer, or the cause of a stall or a failure.
     pub(super) text: String,
     pub(super) turns: u32,
-    pub(super) usage: crate::Usage,
+    pub(super) usage: crate::types::Usage,
     /// How long a stalled root waits to be resumed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) wait_ms: Option<u64>,

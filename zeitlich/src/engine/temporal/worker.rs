@@ -14,9 +14,9 @@ use super::client::{Server, causes};
 use super::sdk::{Named, named};
 use super::workflow::Signals;
 use super::{Temporal, protocol};
-use crate::Error;
 use crate::engine::{stopped, unavailable};
-use crate::registry::Registry;
+use crate::error::Error;
+use crate::execution::registry::Registry;
 use crate::store::redis::RedisStore;
 
 /// How long a dead worker can hold up a workflow that it had in its cache.

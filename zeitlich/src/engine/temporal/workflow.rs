@@ -21,7 +21,7 @@ use super::commands::{activity, control, detached, subagent, timer};
 use super::protocol::{self, BAD_REQUEST, Due, Job, Order, Resting, Stored, Terms, View};
 use super::sdk::stored_input;
 use crate::session::StepId;
-use crate::time::millis;
+use crate::util::time::millis;
 
 pub(super) type Context = WorkflowContext<Signals>;
 

@@ -7,12 +7,12 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::message::{AssistantMessage, Content, Media, Message, Part, UserMessage};
 use crate::model::wire::{
-    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, Settings, non_blank, pieces_or,
+    Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, Settings, non_blank, pieces_or,
 };
-use crate::model::{ModelError, Request};
+use crate::model::{ModelError, Request, wire};
 use crate::tool::ToolSpec;
+use crate::types::message::{AssistantMessage, Content, Media, Message, Part, UserMessage};
 
 /// For a model whose limit is not known, such as a compatible server's.
 const ANSWER_TOKENS: u64 = 16_384;

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::Usage;
-use crate::message::{Part, ToolCall};
 use crate::model::wire::{Assembler, Complaint, Failure, PART_SIZE, Progress};
 use crate::model::{Reply, Request, StopReason};
+use crate::types::Usage;
+use crate::types::message::{Part, ToolCall};
 
 /// The fields of every kind of event. A tagged enum would have serde buffer each one first.
 #[derive(Deserialize)]

@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::turns::turns;
-use crate::model::wire::{self, Client, non_blank};
-use crate::model::{ModelError, Request};
+use crate::model::wire::{Client, non_blank};
+use crate::model::{ModelError, Request, wire};
 use crate::tool::ToolSpec;
 
 #[derive(Serialize)]

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::Usage;
-use crate::message::{Part, ToolCall};
 use crate::model::wire::{Assembler, Failure, PART_SIZE, Progress};
 use crate::model::{Reply, Request, StopReason};
+use crate::types::Usage;
+use crate::types::message::{Part, ToolCall};
 
 /// At most one of the fields is there.
 #[derive(Deserialize)]

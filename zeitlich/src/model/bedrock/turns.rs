@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::body::{Block, Role, Source, Turn};
-use crate::message::{AssistantMessage, Content, Media, Message, Part, ToolResult, UserMessage};
-use crate::model::Request;
-use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
+use crate::model::wire::{Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
+use crate::model::{Request, wire};
+use crate::types::message::{
+    AssistantMessage, Content, Media, Message, Part, ToolResult, UserMessage,
+};
 
 const IMAGES_IN_A_TURN: usize = 20;
 const PDFS_IN_A_REQUEST: usize = 5;

@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::message::{
+use crate::model::wire::{Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
+use crate::model::{ModelError, Request, wire};
+use crate::types::message::{
     AssistantMessage, IMPORTED_GEMINI, Media, Message, Part, ToolCall, ToolResult, UserMessage,
 };
-use crate::model::wire::{self, Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
-use crate::model::{ModelError, Request};
 
 /// What the service takes in place of a signature on a call that it did not make.
 const UNSIGNED: &str = "skip_thought_signature_validator";

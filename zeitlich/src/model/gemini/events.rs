@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::Usage;
-use crate::message::{Part, ToolCall};
 use crate::model::wire::{Assembler, Complaint, Failure, PART_SIZE, Progress};
 use crate::model::{Reply, Request, StopReason};
+use crate::types::Usage;
+use crate::types::message::{Part, ToolCall};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

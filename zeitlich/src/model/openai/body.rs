@@ -7,14 +7,14 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::message::{
+use crate::model::wire::{
+    Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, Settings, non_blank, pieces_or,
+};
+use crate::model::{ModelError, Request, SchemaStyle, wire};
+use crate::tool::ToolSpec;
+use crate::types::message::{
     AssistantMessage, Content, Media, Message, Part, ToolCall, ToolResult, UserMessage,
 };
-use crate::model::wire::{
-    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, Settings, non_blank, pieces_or,
-};
-use crate::model::{ModelError, Request, SchemaStyle};
-use crate::tool::ToolSpec;
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {

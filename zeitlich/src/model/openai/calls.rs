@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value, json};
 
-use crate::message::ToolCall;
 use crate::model::wire::{Failure, PART_SIZE};
+use crate::types::message::ToolCall;
 
 #[derive(Deserialize)]
 pub(super) struct Fragment<'a> {

@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::calls::{Calls, Fragment};
-use crate::Usage;
-use crate::message::Part;
 use crate::model::wire::openai::Counts;
 use crate::model::wire::{Assembler, Complaint, Failure, PART_SIZE, Progress};
 use crate::model::{Reply, Request, StopReason};
+use crate::types::Usage;
+use crate::types::message::Part;
 
 // Compatible servers send `null` for anything, hence all the options.
 #[derive(Deserialize)]

@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::message::{AssistantMessage, Media, Message, Part, ToolResult, UserMessage};
 use crate::model::wire::{
-    self, Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, non_blank, pieces_or,
+    Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, non_blank, pieces_or,
 };
-use crate::model::{ModelError, Request, SchemaStyle};
+use crate::model::{ModelError, Request, SchemaStyle, wire};
+use crate::types::message::{AssistantMessage, Media, Message, Part, ToolResult, UserMessage};
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::Usage;
-use crate::message::{Part, ToolCall};
 use crate::model::wire::openai::Counts;
 use crate::model::wire::{Assembler, Complaint, Failure, PART_SIZE, Progress};
 use crate::model::{Reply, Request, StopReason};
+use crate::types::Usage;
+use crate::types::message::{Part, ToolCall};
 
 /// The fields of every kind of event. What only some kinds need is left unread.
 #[derive(Deserialize)]

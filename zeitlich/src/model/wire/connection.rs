@@ -7,7 +7,7 @@ use super::failure::causes;
 use super::retry::Advice;
 use super::{Assembler, Complaint, Failure, Settings, misconfigured, stream};
 use crate::model::{ModelError, Reply, Request};
-use crate::secrets::Secrets;
+use crate::util::secrets::Secrets;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ERROR_BODY_LIMIT: usize = 64 << 10;

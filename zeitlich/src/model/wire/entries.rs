@@ -7,9 +7,9 @@ use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Client, Settings};
-use crate::message::Message;
 use crate::model::Request;
-use crate::sync::lock;
+use crate::types::message::Message;
+use crate::util::sync::lock;
 
 /// Writing a shorter thread anew costs less than a second copy in memory is worth.
 const LONG_THREAD: usize = 64;
@@ -89,8 +89,8 @@ impl<T: Serialize> Serialize for Entries<T> {
 #[cfg(feature = "anthropic")]
 mod tests {
     use super::*;
-    use crate::message::{AssistantMessage, Part};
     use crate::model::{Anthropic, Memo};
+    use crate::types::message::{AssistantMessage, Part};
 
     fn message(dice: &mut fastrand::Rng) -> Message {
         let text = dice.u64(..).to_string();

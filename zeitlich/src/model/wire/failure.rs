@@ -12,12 +12,12 @@ use super::connection::Connection;
 use super::retry::Advice;
 use super::settings::origin;
 use super::{Complaint, Settings};
-use crate::model::ModelError;
 use crate::model::ModelErrorKind::{
-    self, Configuration, ContextOverflow, Rejected, Transient, Unreachable,
+    Configuration, ContextOverflow, Rejected, Transient, Unreachable,
 };
-use crate::secrets::Secrets;
-use crate::text::excerpt;
+use crate::model::{ModelError, ModelErrorKind};
+use crate::util::secrets::Secrets;
+use crate::util::text::excerpt;
 
 const QUOTE_LIMIT: usize = 1000;
 const RAISE_TIMEOUT: &str = "try again, or raise `idle_timeout`";

@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::schema::arrays_with_items;
 use super::{Framing, Service, Settings, misconfigured, missing_key, segment, variable};
-use crate::Usage;
 use crate::model::ModelError;
+use crate::types::Usage;
 
 /// Each API has its own name, path and fields.
 pub(crate) const SERVICE: Service = Service {

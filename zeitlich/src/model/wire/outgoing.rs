@@ -10,9 +10,11 @@ use serde::Serializer;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::message::{Content, DocumentSource, IMAGE_TYPES, Media, Message, ToolCall, ToolResult};
 use crate::model::Request;
 use crate::tool::ToolSpec;
+use crate::types::message::{
+    Content, DocumentSource, IMAGE_TYPES, Media, Message, ToolCall, ToolResult,
+};
 
 pub(crate) const EMPTY_PROMPT: &str = "(empty message)";
 pub(crate) const EMPTY_RESULT: &str = "(no output)";

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 
-use crate::retry_after::retry_after;
+use crate::util::retry_after::retry_after;
 
 /// What a response's headers say about trying again.
 #[derive(Clone, Copy, Default)]

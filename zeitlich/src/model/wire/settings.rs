@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::schema::{Rules, SchemaStyle};
 use super::{Cloud, Framing, misconfigured};
 use crate::model::ModelError;
-use crate::secrets::REDACTED;
+use crate::util::secrets::REDACTED;
 
 /// A time-out is added to the clock, and that panics if it overflows.
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(365 * 24);

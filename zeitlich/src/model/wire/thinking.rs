@@ -7,9 +7,9 @@
 //! What was once left out must stay out, or Claude refuses the thinking that came after it. So
 //! replies are numbered in series: a refusal starts a new one, and only the latest goes back.
 
-use crate::message::Message;
 use crate::model::error::Repair;
 use crate::model::{ModelError, Reply, Request};
+use crate::types::message::Message;
 
 /// Has `ask` get a reply from `model`, in a new series if the service refuses the current one.
 pub(crate) async fn in_series<'a, F: Future<Output = Result<Reply, ModelError>>>(

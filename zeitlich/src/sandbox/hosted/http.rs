@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::misconfigured;
 use super::setback::{Attempt, Service, Setback, causes};
-use crate::retry_after::retry_after;
 use crate::sandbox::SandboxError;
-use crate::secrets::Secrets;
+use crate::util::retry_after::retry_after;
+use crate::util::secrets::Secrets;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::sandbox::{SandboxError, SandboxErrorKind};
-use crate::text::excerpt;
-use crate::{RetryPolicy, SandboxId};
+use crate::types::{RetryPolicy, SandboxId};
+use crate::util::text::excerpt;
 
 /// Few and quick, since a run retries a step on top of these.
 pub(super) const RETRY: RetryPolicy =

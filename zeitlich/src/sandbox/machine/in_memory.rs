@@ -8,10 +8,11 @@ use super::shell::{Environment, Interpreter, check_environment};
 use super::{WORKSPACE, paused, refuse_time_to_live};
 use crate::sandbox::{
     Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
-    SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+    SandboxProvider, SandboxRequest, Snapshot,
 };
-use crate::sync::lock;
-use crate::{SandboxId, sandbox_provider};
+use crate::sandbox_provider;
+use crate::types::{SandboxId, SandboxSnapshot};
+use crate::util::sync::lock;
 
 type Result<T> = std::result::Result<T, SandboxError>;
 

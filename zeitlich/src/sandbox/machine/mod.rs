@@ -21,7 +21,7 @@ pub use shell::{ParseShellKindError, ShellKind};
 pub use workspace::Workspace;
 
 use super::{SandboxError, SandboxErrorKind};
-use crate::SandboxId;
+use crate::types::SandboxId;
 
 /// Where commands see a workspace whose real place does not matter. It is the same in every fork,
 /// so absolute paths in files and links stay valid.
@@ -33,7 +33,7 @@ where
     T: Send + 'static,
     E: From<io::Error> + Send + 'static,
 {
-    crate::sync::blocking(work).await.map_err(io::Error::other)?
+    crate::util::sync::blocking(work).await.map_err(io::Error::other)?
 }
 
 fn absent_is_fine(result: io::Result<()>) -> io::Result<()> {

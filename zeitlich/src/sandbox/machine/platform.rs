@@ -24,7 +24,7 @@ impl Inode {
 
 /// Whether it is a part of a database that this process has open.
 pub(super) fn is_reserved(metadata: &cap_std::fs::Metadata) -> bool {
-    inode(metadata).is_some_and(|inode| crate::reserved::holds(inode.id))
+    inode(metadata).is_some_and(|inode| crate::util::reserved::holds(inode.id))
 }
 
 #[cfg(unix)]

@@ -7,7 +7,8 @@ use super::shell::{self, Conditions, Location, Scratch, ShellKind, ShellSetup, a
 use super::{misconfigured, unblock};
 use crate::sandbox::history::History;
 use crate::sandbox::{JobOwner, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
-use crate::{SandboxId, sandbox_provider};
+use crate::sandbox_provider;
+use crate::types::SandboxId;
 
 /// Lends agents a directory of the user's, which it never deletes and keeps nothing of its own in.
 ///

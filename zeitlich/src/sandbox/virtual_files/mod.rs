@@ -12,7 +12,8 @@ pub use resolver::{FileEntry, FileResolver};
 use view::View;
 
 use super::{Sandbox, SandboxError, SandboxProvider, SandboxRequest};
-use crate::{SandboxId, sandbox_provider};
+use crate::sandbox_provider;
+use crate::types::SandboxId;
 
 /// Gives the file tools the files that a [`FileResolver`] finds for each run. It runs no commands.
 ///

@@ -3,7 +3,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::RunContext;
+use crate::types::RunContext;
 
 /// The application's storage, as [`VirtualFiles`](super::VirtualFiles) reaches it.
 ///

@@ -7,9 +7,9 @@ use tokio::sync::{OnceCell, RwLock};
 
 use super::tree::{Tree, holds, place};
 use super::{AnyResolver, FileEntry};
-use crate::RunContext;
 use crate::sandbox::{DirEntry, FileSystem, Metadata};
 use crate::skill::Skills;
+use crate::types::RunContext;
 
 /// Lists the files on first use, and keeps that list in step with its own changes. A search of many
 /// directories then costs one listing.

@@ -16,8 +16,8 @@ use super::cold::ColdTier;
 use super::fields::damaged;
 use super::options::Archive;
 use crate::store::{Result, ThreadKey};
-use crate::text::escaped;
-use crate::{StoreError, StoreErrorKind};
+use crate::types::{StoreError, StoreErrorKind};
+use crate::util::text::escaped;
 
 const SUFFIX: &str = ".json.gz";
 const MAX_PLAIN_NAME: usize = 128;

@@ -3,9 +3,8 @@
 use super::fields::{damaged, json, parse};
 use super::kept::PAGE;
 use super::{Batch, Keys, RedisStore};
-use crate::sandbox::SandboxSnapshot;
 use crate::store::{Commit, KeptRecord, Result, RunKey, StoredCheckpoint, ThreadKey};
-use crate::{Kept, ThreadId};
+use crate::types::{Kept, SandboxSnapshot, ThreadId};
 
 /// From a position on, the thread's files are those of the numbered snapshot, or are unknown.
 type Checkpoint = (u32, Option<i64>);

@@ -11,9 +11,9 @@ use super::RedisStore;
 use super::connection::FORMAT;
 use super::fields::damaged;
 use super::threads::{self, Head, Stored};
-use crate::session::origin::Left;
+use crate::session::origin::LastSandbox;
 use crate::store::{Result, ThreadKey, ThreadRecord};
-use crate::{StoreError, StoreErrorKind, ThreadId};
+use crate::types::{StoreError, StoreErrorKind, ThreadId};
 
 const ARCHIVE_FORMAT: u32 = 1;
 
@@ -33,7 +33,7 @@ struct Archived {
     children: Vec<String>,
     state: Option<Value>,
     state_version: u64,
-    left: Left,
+    left: LastSandbox,
     messages: Vec<Box<RawValue>>,
 }
 

@@ -11,7 +11,7 @@ use redis::{Client, FromRedisValue, RedisError, Script, ToRedisArgs};
 
 use super::fields::damaged;
 use crate::store::Result;
-use crate::{StoreError, StoreErrorKind};
+use crate::types::{StoreError, StoreErrorKind};
 
 /// The version of the key layout and of the JSON in it.
 pub(super) const FORMAT: u32 = 1;
@@ -34,7 +34,7 @@ enum Link {
 
 impl Connection {
     pub(crate) async fn open(url: &str) -> Result<Self> {
-        crate::tls::choose_provider();
+        crate::util::tls::choose_provider();
         let client = Client::open(url).map_err(|_| {
             let message = "the URL of Redis is not valid; write redis://HOST:PORT or rediss://…";
             StoreError::new(StoreErrorKind::Configuration, message)

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
 
 use super::{Batch, Keys, RedisStore, checkpoints};
-use crate::store::{Family, Key, Result, ThreadKey, Ties};
-use crate::time::{millis, time, timestamp};
-use crate::{RunId, ThreadId};
+use crate::store::{DeletePlan, Key, Result, ThreadKey, ThreadRefs};
+use crate::types::{RunId, ThreadId};
+use crate::util::time::{millis, time, timestamp};
 
 /// How long after a delete an upload that began before it is still known to be void.
 const GRAVE_LIFE: Duration = Duration::from_secs(7 * 86_400);
@@ -14,7 +14,7 @@ const GRAVE_LIFE: Duration = Duration::from_secs(7 * 86_400);
 const PAGE: usize = 500;
 
 impl RedisStore {
-    pub(super) async fn read_ties(&self, thread: &ThreadKey) -> Result<Option<Ties>> {
+    pub(super) async fn read_ties(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
         let Some(head) = self.head(thread).await? else { return Ok(None) };
         let (keys, id) = (self.keys(&thread.namespace), thread.id.as_str());
         let mut batch = self.batch(&keys);
@@ -32,7 +32,7 @@ impl RedisStore {
             batch.add(("SISMEMBER", keys.thread_children(holder), id));
         }
         let holders = named.into_iter().zip(batch.read::<Vec<bool>>().await?);
-        Ok(Some(Ties {
+        Ok(Some(ThreadRefs {
             id: thread.id.clone(),
             version: head.record.version,
             edition: edition.unwrap_or_default(),
@@ -104,25 +104,30 @@ impl RedisStore {
         }
     }
 
-    pub(super) async fn remove_family(&self, family: &Family) -> Result<bool> {
-        let keys = self.keys(&family.namespace);
+    pub(super) async fn remove_family(&self, plan: &DeletePlan) -> Result<bool> {
+        let keys = self.keys(&plan.namespace);
         let mut batch = self.batch(&keys);
-        for Ties { id, version, edition, .. } in family.doomed.iter().chain(&family.spared) {
+        for ThreadRefs { id, version, edition, .. } in plan.to_delete.iter().chain(&plan.to_keep) {
             let key = keys.thread(id);
             batch.expect(&key, "version", version).expect(&key, "edition", edition);
         }
-        for spared in &family.spared {
-            batch.add(("HINCRBY", keys.thread(&spared.id), "edition", 1));
+        for to_keep in &plan.to_keep {
+            batch.add(("HINCRBY", keys.thread(&to_keep.id), "edition", 1));
         }
-        for doomed in &family.doomed {
-            self.drop_thread(&mut batch, &keys, doomed).await?;
+        for to_delete in &plan.to_delete {
+            self.drop_thread(&mut batch, &keys, to_delete).await?;
         }
         let deleted = batch.write().await?;
-        self.purge(&family.namespace).await?;
+        self.purge(&plan.namespace).await?;
         Ok(deleted)
     }
 
-    async fn drop_thread(&self, batch: &mut Batch<'_>, keys: &Keys, thread: &Ties) -> Result<()> {
+    async fn drop_thread(
+        &self,
+        batch: &mut Batch<'_>,
+        keys: &Keys,
+        thread: &ThreadRefs,
+    ) -> Result<()> {
         let (id, key, mut read) = (thread.id.as_str(), keys.thread(&thread.id), self.batch(keys));
         read.add(("HEXISTS", &key, "cold")).add(("LRANGE", keys.thread_runs(id), 0, -1));
         let (is_cold, runs): (bool, Vec<String>) = read.read().await?;
@@ -141,7 +146,7 @@ impl RedisStore {
         }
         checkpoints::remove_all(batch, keys, id, &self.checkpoints(keys, id).await?);
         batch.add(("DEL", &keys.of_thread(id))).add(("ZREM", keys.threads(), id));
-        batch.add(("HDEL", keys.leftovers(), id));
+        batch.add(("HDEL", keys.last_sandboxes(), id));
         if self.cold.is_some() {
             // Until its archive is gone too, this keeps the thread from being found there.
             batch.add(("HSET", &key, ("deleted", 1), ("version", thread.version + 1)));
@@ -175,11 +180,11 @@ impl RedisStore {
         }
         for thread in recipients.iter().map(|(thread, _)| thread).collect::<BTreeSet<_>>() {
             let key = keys.thread_letters(thread);
-            let (letters,): (HashMap<String, String>,) =
+            let (inbox,): (HashMap<String, String>,) =
                 self.batch(keys).add(("HGETALL", &key)).read().await?;
-            for (letter, run) in letters {
+            for (entry, run) in inbox {
                 if recipients.contains(&(thread.clone(), run)) {
-                    batch.add(("HDEL", &key, letter));
+                    batch.add(("HDEL", &key, entry));
                 }
             }
         }

@@ -54,8 +54,8 @@ impl RedisStore {
         keys: &Keys,
         threads: Vec<String>,
     ) -> Result<()> {
-        let family = self.with_descendants(keys, threads).await?;
-        for key in family.iter().flat_map(|id| keys.of_thread(id)) {
+        let plan = self.with_descendants(keys, threads).await?;
+        for key in plan.iter().flat_map(|id| keys.of_thread(id)) {
             batch.add(("PERSIST", key));
         }
         Ok(())

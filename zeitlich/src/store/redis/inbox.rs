@@ -2,34 +2,34 @@
 
 use super::RedisStore;
 use super::fields::{json, parse};
-use crate::letter::Letter;
-use crate::store::{Posted, Result, RunKey, ThreadKey};
-use crate::{RunId, ThreadId};
+use crate::store::{Enqueued, Result, RunKey, ThreadKey};
+use crate::types::inbox::InboxEntry;
+use crate::types::{RunId, ThreadId};
 
 impl RedisStore {
     pub(super) async fn post_letter(
         &self,
         run: &RunKey,
         thread: &ThreadId,
-        letter: &Letter,
-    ) -> Result<Posted> {
+        entry: &InboxEntry,
+    ) -> Result<Enqueued> {
         let keys = self.keys(&run.namespace);
-        let (key, taken, id) = (keys.run(&run.id), keys.thread_letters(thread), letter.key());
+        let (key, taken, id) = (keys.run(&run.id), keys.thread_letters(thread), entry.key());
         let mut batch = self.batch(&keys);
         batch.expect(&key, "open", 1).expect_none(&key, "closed").expect_none(&taken, &id);
         batch.add(("HSET", &taken, &id, run.id.as_str())).add(("HINCRBY", &key, "posted", 1));
-        if batch.add(("RPUSH", keys.letters(&run.id), json(letter)?)).write().await? {
-            return Ok(Posted::Accepted);
+        if batch.add(("RPUSH", keys.inbox(&run.id), json(entry)?)).write().await? {
+            return Ok(Enqueued::Accepted);
         }
         let recipient = self.letter_recipient(&run.sibling(thread.clone()), &id).await?;
-        Ok(if recipient.is_some() { Posted::Repeated } else { Posted::Closed })
+        Ok(if recipient.is_some() { Enqueued::Repeated } else { Enqueued::Closed })
     }
 
-    pub(super) async fn read_letters(&self, run: &RunKey, from: u32) -> Result<Vec<Letter>> {
+    pub(super) async fn read_letters(&self, run: &RunKey, from: u32) -> Result<Vec<InboxEntry>> {
         let keys = self.keys(&run.namespace);
-        let (letters,): (Vec<String>,) =
-            self.batch(&keys).add(("LRANGE", keys.letters(&run.id), from, -1)).read().await?;
-        letters.iter().map(|letter| parse(letter)).collect()
+        let (inbox,): (Vec<String>,) =
+            self.batch(&keys).add(("LRANGE", keys.inbox(&run.id), from, -1)).read().await?;
+        inbox.iter().map(|entry| parse(entry)).collect()
     }
 
     pub(super) async fn letter_recipient(

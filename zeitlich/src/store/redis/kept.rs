@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::fields::parse;
 use super::{Keys, RedisStore};
-use crate::ThreadId;
 use crate::session::KeptId;
 use crate::store::{KeptRecord, Result};
+use crate::types::ThreadId;
 
 /// How many entries one request reads.
 pub(super) const PAGE: usize = 500;
@@ -20,14 +20,14 @@ impl RedisStore {
     /// Also drops the entries of threads that have expired.
     pub(super) async fn list_leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
         let (keys, mut found) = (self.keys(namespace), Vec::new());
-        for page in self.scan(&keys, &keys.leftovers()).await?.chunks(PAGE) {
+        for page in self.scan(&keys, &keys.last_sandboxes()).await?.chunks(PAGE) {
             let mut batch = self.batch(&keys);
             for (thread, _) in page {
                 batch.add_if(
                     (&keys.thread(thread), "version", ""),
-                    ("HDEL", keys.leftovers(), thread),
+                    ("HDEL", keys.last_sandboxes(), thread),
                 );
-                batch.add(("HGET", keys.leftovers(), thread));
+                batch.add(("HGET", keys.last_sandboxes(), thread));
             }
             let ids = page.iter().zip(batch.read::<Vec<Option<String>>>().await?);
             found.extend(ids.filter_map(|((thread, _), id)| Some((thread.into(), KeptId(id?)))));

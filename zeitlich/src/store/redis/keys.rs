@@ -5,7 +5,7 @@
 
 use std::fmt::Display;
 
-use crate::text::escaped;
+use crate::util::text::escaped;
 
 pub(super) struct Keys(String);
 
@@ -40,7 +40,7 @@ impl Keys {
     }
 
     /// A list of what was sent to a run.
-    pub(super) fn letters(&self, run: impl Display) -> String {
+    pub(super) fn inbox(&self, run: impl Display) -> String {
         self.key("letters", run)
     }
 
@@ -71,7 +71,7 @@ impl Keys {
             self.runs(id, false),
             self.runs(id, true),
             self.descendants(id),
-            self.letters(id),
+            self.inbox(id),
             self.journal(id),
             self.events(id),
             self.snapshots_by(id),
@@ -151,7 +151,7 @@ impl Keys {
     }
 
     /// A hash from threads to the short ids of what their last runs left.
-    pub(super) fn leftovers(&self) -> String {
+    pub(super) fn last_sandboxes(&self) -> String {
         self.key("leftovers", "")
     }
 

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::RedisStore;
 use super::fields::{json, parse};
-use crate::Event;
 use crate::session::StepId;
 use crate::store::{Result, RunKey};
-use crate::time::millis;
+use crate::types::Event;
+use crate::util::time::millis;
 
 /// About how many batches of events are kept, and for how long after the last.
 const EVENT_BATCHES: u32 = 1000;

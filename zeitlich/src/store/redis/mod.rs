@@ -38,17 +38,15 @@ pub(crate) use runs::RunState;
 use serde_json::Value;
 
 use super::{
-    Commit, Family, KeptRecord, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
-    StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
+    Commit, DeletePlan, Enqueued, KeptRecord, NewRun, Result, RunKey, RunQuery, RunRecord, Store,
+    StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
 };
-use crate::RunId;
 use crate::agent::Spent;
-use crate::journal::Entry;
-use crate::letter::Letter;
-use crate::message::Message;
-use crate::sandbox::SandboxSnapshot;
 use crate::session::KeptId;
-use crate::{Kept, ThreadId};
+use crate::types::inbox::InboxEntry;
+use crate::types::journal::Entry;
+use crate::types::message::Message;
+use crate::types::{Kept, RunId, SandboxSnapshot, ThreadId};
 
 pub(crate) struct RedisStore {
     connection: Connection,
@@ -105,11 +103,16 @@ impl Store for RedisStore {
         batch.expect(&key, "open", 1).add(("HSET", &key, "cancel", 1)).write().await.map(drop)
     }
 
-    async fn post(&self, run: &RunKey, thread: &ThreadId, letter: &Letter) -> Result<Posted> {
-        self.post_letter(run, thread, letter).await
+    async fn enqueue(
+        &self,
+        run: &RunKey,
+        thread: &ThreadId,
+        entry: &InboxEntry,
+    ) -> Result<Enqueued> {
+        self.post_letter(run, thread, entry).await
     }
 
-    async fn letters(&self, run: &RunKey, from: u32) -> Result<Vec<Letter>> {
+    async fn inbox(&self, run: &RunKey, from: u32) -> Result<Vec<InboxEntry>> {
         self.read_letters(run, from).await
     }
 
@@ -163,12 +166,12 @@ impl Store for RedisStore {
         self.cut_thread(thread, version, length).await
     }
 
-    async fn ties(&self, thread: &ThreadKey) -> Result<Option<Ties>> {
+    async fn refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
         self.read_ties(thread).await
     }
 
-    async fn delete_family(&self, family: &Family) -> Result<bool> {
-        self.remove_family(family).await
+    async fn delete_threads(&self, plan: &DeletePlan) -> Result<bool> {
+        self.remove_family(plan).await
     }
 
     async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>> {
@@ -212,7 +215,7 @@ impl Store for RedisStore {
         self.batch(&keys).add(("HDEL", keys.kept(), &id.0)).write().await.map(drop)
     }
 
-    async fn leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
+    async fn last_sandboxes(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
         self.list_leftovers(namespace).await
     }
 

@@ -9,8 +9,8 @@ use super::{Batch, Keys, RedisStore};
 use crate::sandbox::SandboxOptions;
 use crate::session::Session;
 use crate::store::{Commit, Key, NewRun, Result, RunInput, RunKey, RunQuery, RunRecord, Write};
-use crate::time::{duration, millis, time, timestamp};
-use crate::{RunId, ThreadId};
+use crate::types::{RunId, ThreadId};
+use crate::util::time::{duration, millis, time, timestamp};
 
 /// How many runs one request reads.
 const PAGE: usize = 200;
@@ -23,7 +23,7 @@ pub(crate) struct RunState {
     pub(crate) fence: i64,
     pub(crate) session: Session,
     pub(crate) cancel_requested: bool,
-    pub(crate) posted: u32,
+    pub(crate) inbox_len: u32,
     pub(crate) deadline: Option<SystemTime>,
     pub(crate) worked: Duration,
 }
@@ -37,14 +37,14 @@ impl Fields {
             fence: self.number("fence")?.unwrap_or_default(),
             session: Session::parse(&self.required("session")?)?.map_err(damaged)?,
             cancel_requested: self.text("cancel").is_some(),
-            posted: self.number("posted")?.unwrap_or_default(),
+            inbox_len: self.number("posted")?.unwrap_or_default(),
             deadline: self.number("deadline")?.map(time),
             worked: duration(self.number("worked")?.unwrap_or_default()),
         })
     }
 
     fn record(mut self, key: RunKey) -> Result<RunRecord> {
-        let RunState { fence, session, cancel_requested, posted, deadline, worked, .. } =
+        let RunState { fence, session, cancel_requested, inbox_len, deadline, worked, .. } =
             self.state()?;
         let mut input: RunInput = parse(&self.required("input")?)?;
         if let Some(files) = self.text("files") {
@@ -60,7 +60,7 @@ impl Fields {
             prompt: self.text("prompt").map_or(Ok(Vec::new()), |prompt| parse(&prompt))?,
             session,
             cancel_requested,
-            posted,
+            inbox_len,
             deadline,
             worked,
             started_at: time(self.number("started")?.unwrap_or_default()),
@@ -177,9 +177,9 @@ impl RedisStore {
             ("open", 1),
             ("posted", 0),
         ));
-        if let Some(letter) = &new.letter_key {
+        if let Some(entry) = &new.inbox_key {
             let taken = keys.thread_letters(&run.session.plan().thread);
-            batch.expect_none(&taken, letter).add(("HSET", &taken, letter, id));
+            batch.expect_none(&taken, entry).add(("HSET", &taken, entry, id));
         }
         batch.add((
             "HSET",
@@ -232,8 +232,8 @@ impl RedisStore {
         // A subagent's thread goes with its owner, even while a run has it.
         batch.expect(&thread, "writer", run.id);
         batch.add(("HSET", &key, ("session", json(session)?), ("worked", millis(commit.worked))));
-        batch.expect(&key, "posted", session.letters_read());
-        if !session.takes_letters() {
+        batch.expect(&key, "posted", session.inbox_read());
+        if !session.inbox_is_open() {
             batch.add(("HSET", &key, "closed", 1));
         }
         if commit.raises_fence {
@@ -282,8 +282,8 @@ impl RedisStore {
                         batch.add(("HSET", &thread, "left", json(left)?));
                         let thread = session.plan().thread.as_str();
                         match left.id() {
-                            Some(id) => batch.add(("HSET", keys.leftovers(), thread, id.0)),
-                            None => batch.add(("HDEL", keys.leftovers(), thread)),
+                            Some(id) => batch.add(("HSET", keys.last_sandboxes(), thread, id.0)),
+                            None => batch.add(("HDEL", keys.last_sandboxes(), thread)),
                         };
                     }
                     release(&mut batch, &keys, &commit);

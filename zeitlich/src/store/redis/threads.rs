@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::fields::{Fields, json, parse};
 use super::{Batch, Keys, RedisStore};
-use crate::message::{Message, ToolResult};
-use crate::session::origin::Left;
+use crate::session::origin::LastSandbox;
 use crate::store::{NewRun, Result, ThreadClaim, ThreadKey, ThreadRecord};
-use crate::time::timestamp;
-use crate::{RunId, ThreadId};
+use crate::types::message::{Message, ToolResult};
+use crate::types::{RunId, ThreadId};
+use crate::util::time::timestamp;
 
 /// Messages as they are stored, with their positions.
 pub(super) type Stored = Vec<(u32, String)>;
@@ -53,7 +53,7 @@ impl RedisStore {
             length: fields.number("length")?.unwrap_or_default(),
             state: fields.text("state").map(|state| parse(&state)).transpose()?,
             state_version: fields.number("state_version")?.unwrap_or_default(),
-            left: fields.text("left").map_or(Ok(Left::Nothing), |left| parse(&left))?,
+            left: fields.text("left").map_or(Ok(LastSandbox::Nothing), |left| parse(&left))?,
         };
         let [cold, deleted] = ["cold", "deleted"].map(|flag| fields.text(flag).is_some());
         Ok(Some(Head { record, cold, deleted }))
@@ -266,7 +266,7 @@ pub(super) fn create(
     batch.expect_none(&key, "version");
     batch.add(("HSET", &key, ("version", thread.version), ("length", thread.length)));
     batch.add(("HSET", &key, ("edition", 0), ("rested", timestamp(SystemTime::now()))));
-    batch.add(("HDEL", keys.leftovers(), id));
+    batch.add(("HDEL", keys.last_sandboxes(), id));
     batch.add((
         "HSET",
         &key,

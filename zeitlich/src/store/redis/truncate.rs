@@ -2,8 +2,8 @@
 
 use super::threads::drop_messages;
 use super::{Batch, Keys, RedisStore};
-use crate::ThreadId;
 use crate::store::{Result, ThreadKey};
+use crate::types::ThreadId;
 
 impl RedisStore {
     /// Adds what cuts the thread of the run that is committing, whose length only it knows.

@@ -6,9 +6,9 @@ use rusqlite::{Connection, Result, Row, params};
 
 use super::columns::Cached;
 use super::threads;
-use crate::store::{Family, Key, ThreadKey, Ties};
-use crate::time::{time, timestamp};
-use crate::{RunId, ThreadId};
+use crate::store::{DeletePlan, Key, ThreadKey, ThreadRefs};
+use crate::types::{RunId, ThreadId};
+use crate::util::time::{time, timestamp};
 
 /// Everything that belongs to the run with the key `?1`.
 const OF_RUN: &[&str] = &[
@@ -34,13 +34,13 @@ fn id<Id: From<String>>(row: &Row<'_>) -> Result<Id> {
     row.get::<_, String>(0).map(Id::from)
 }
 
-pub(super) fn ties(db: &Connection, thread: &ThreadKey) -> Result<Option<Ties>> {
+pub(super) fn refs(db: &Connection, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
     let sql =
         "SELECT key, version, writer, rested_at FROM threads WHERE namespace = ?1 AND id = ?2";
     db.one(sql, params![thread.namespace, thread.id.as_str()], |row| {
         let (key, version, writer, rested_at): (i64, i64, Option<String>, i64) = row.try_into()?;
         let others = |sql| db.all(sql, [key], id).map(|ids| ids.into_iter().collect());
-        Ok(Ties {
+        Ok(ThreadRefs {
             id: thread.id.clone(),
             version: version.cast_unsigned(),
             edition: 0,
@@ -77,15 +77,15 @@ pub(super) fn runs(db: &Connection, namespace: &str, runs: &[RunId], by: SystemT
     Ok(())
 }
 
-pub(super) fn family(db: &Connection, family: &Family) -> Result<bool> {
-    let key = |it: &Ties| Key { namespace: family.namespace.clone(), id: it.id.clone() };
-    for read in family.doomed.iter().chain(&family.spared) {
-        if ties(db, &key(read))?.as_ref() != Some(read) {
+pub(super) fn plan(db: &Connection, plan: &DeletePlan) -> Result<bool> {
+    let key = |it: &ThreadRefs| Key { namespace: plan.namespace.clone(), id: it.id.clone() };
+    for read in plan.to_delete.iter().chain(&plan.to_keep) {
+        if refs(db, &key(read))?.as_ref() != Some(read) {
             return Ok(false);
         }
     }
-    for doomed in &family.doomed {
-        let Some(thread) = threads::find(db, &key(doomed), None)? else { continue };
+    for to_delete in &plan.to_delete {
+        let Some(thread) = threads::find(db, &key(to_delete), None)? else { continue };
         trees(db, db.all("SELECT key FROM runs WHERE thread = ?1", [thread], |row| row.get(0))?)?;
         threads::cut(db, thread, 0)?;
         OF_THREAD.iter().try_for_each(|sql| db.change(sql, [thread]).map(drop))?;

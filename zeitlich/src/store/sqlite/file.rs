@@ -8,7 +8,7 @@ use std::{fs, io, thread};
 use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
 
 use crate::store::Result;
-use crate::{StoreError, StoreErrorKind};
+use crate::types::{StoreError, StoreErrorKind};
 
 /// "zeit", in the file's header.
 const APPLICATION_ID: i64 = 0x7a65_6974;

@@ -5,31 +5,31 @@ use std::time::{Duration, SystemTime};
 use rusqlite::{Connection, Result, params};
 
 use super::columns::{Cached, Json, json};
-use crate::letter::Letter;
-use crate::store::{Posted, RunKey, ThreadKey};
-use crate::time::timestamp;
-use crate::{Event, RunId};
+use crate::store::{Enqueued, RunKey, ThreadKey};
+use crate::types::inbox::InboxEntry;
+use crate::types::{Event, RunId};
+use crate::util::time::timestamp;
 
 const EVENT_LIFE: Duration = Duration::from_secs(600);
 
-pub(super) fn post(db: &Connection, run: &RunKey, letter: &Letter) -> Result<Posted> {
+pub(super) fn enqueue(db: &Connection, run: &RunKey, entry: &InboxEntry) -> Result<Enqueued> {
     let sql =
         "SELECT key, thread, posted, closed OR ended FROM runs WHERE namespace = ?1 AND id = ?2";
     let found = db.one(sql, params![run.namespace, run.id.as_str()], |row| row.try_into())?;
     let Some((row, Some(thread), number, closed)): Option<(i64, Option<i64>, u32, bool)> = found
     else {
-        return Ok(Posted::Closed);
+        return Ok(Enqueued::Closed);
     };
-    if is_taken(db, thread, &letter.key())? {
-        return Ok(Posted::Repeated);
+    if is_taken(db, thread, &entry.key())? {
+        return Ok(Enqueued::Repeated);
     }
     if closed {
-        return Ok(Posted::Closed);
+        return Ok(Enqueued::Closed);
     }
     let sql = "INSERT INTO letters VALUES (?1, ?2, ?3, ?4, ?5)";
-    db.change(sql, params![thread, letter.key(), row, number, json(letter)?])?;
+    db.change(sql, params![thread, entry.key(), row, number, json(entry)?])?;
     db.change("UPDATE runs SET posted = posted + 1, unread = 1 WHERE key = ?1", [row])?;
-    Ok(Posted::Accepted)
+    Ok(Enqueued::Accepted)
 }
 
 fn is_taken(db: &Connection, thread: i64, key: &str) -> Result<bool> {
@@ -37,7 +37,7 @@ fn is_taken(db: &Connection, thread: i64, key: &str) -> Result<bool> {
     Ok(db.one(sql, params![thread, key], |_| Ok(()))?.is_some())
 }
 
-pub(super) fn letters(db: &Connection, run: &RunKey, from: u32) -> Result<Vec<Letter>> {
+pub(super) fn inbox(db: &Connection, run: &RunKey, from: u32) -> Result<Vec<InboxEntry>> {
     db.all(
         "SELECT letter FROM letters WHERE run = (SELECT key FROM runs WHERE namespace = ?1 AND id = ?2)
              AND number >= ?3 ORDER BY number",

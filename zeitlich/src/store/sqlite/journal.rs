@@ -3,9 +3,9 @@
 use rusqlite::{Connection, Result, params};
 
 use super::columns::{Cached, Json, json};
-use crate::RunId;
-use crate::journal::Entry;
 use crate::store::RunKey;
+use crate::types::RunId;
+use crate::types::journal::Entry;
 
 pub(super) fn append(
     db: &Connection,

@@ -4,11 +4,10 @@ use rusqlite::{Connection, Result, params};
 
 use super::columns::{Cached, Json, json};
 use super::threads;
-use crate::sandbox::SandboxSnapshot;
 use crate::session::KeptId;
-use crate::session::origin::Left;
+use crate::session::origin::LastSandbox;
 use crate::store::{KeptRecord, RunKey, StoredCheckpoint, ThreadKey};
-use crate::{Kept, ThreadId};
+use crate::types::{Kept, SandboxSnapshot, ThreadId};
 
 pub(super) fn checkpoint(
     db: &Connection,
@@ -66,10 +65,10 @@ pub(super) fn forget(db: &Connection, namespace: &str, id: &KeptId) -> Result<us
     db.change("DELETE FROM kept WHERE namespace = ?1 AND id = ?2", [namespace, &id.0])
 }
 
-pub(super) fn leftovers(db: &Connection, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
+pub(super) fn last_sandboxes(db: &Connection, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
     let all =
         db.all("SELECT id, leftover FROM threads WHERE namespace = ?1", [namespace], |row| {
-            let (thread, Json(left)): (String, Json<Left>) = row.try_into()?;
+            let (thread, Json(left)): (String, Json<LastSandbox>) = row.try_into()?;
             Ok(left.id().map(|id| (thread.into(), id)))
         })?;
     Ok(all.into_iter().flatten().collect())

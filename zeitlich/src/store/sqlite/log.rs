@@ -6,8 +6,8 @@ use std::path::Path;
 use rusqlite::Connection;
 
 use super::file;
-use crate::StoreError;
 use crate::store::Result;
+use crate::types::StoreError;
 
 pub(super) struct Log {
     /// None where commits are not synced at all. SQLite keeps no lock on this file, so a second

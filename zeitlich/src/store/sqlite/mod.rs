@@ -21,18 +21,15 @@ use serde_json::Value;
 use worker::Worker;
 
 use super::{
-    Commit, Family, KeptRecord, Lease, NewRun, Posted, Result, RunKey, RunQuery, RunRecord, Store,
-    StoredCheckpoint, ThreadKey, ThreadRecord, Ties,
+    Commit, DeletePlan, Enqueued, Fence, KeptRecord, NewRun, Result, RunKey, RunQuery, RunRecord,
+    Store, StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
 };
-use crate::Event;
-use crate::RunId;
 use crate::agent::Spent;
-use crate::journal::Entry;
-use crate::letter::Letter;
-use crate::message::Message;
-use crate::sandbox::SandboxSnapshot;
 use crate::session::KeptId;
-use crate::{Kept, ThreadId};
+use crate::types::inbox::InboxEntry;
+use crate::types::journal::Entry;
+use crate::types::message::Message;
+use crate::types::{Event, Kept, RunId, SandboxSnapshot, ThreadId};
 
 pub(crate) struct Sqlite {
     path: Arc<Path>,
@@ -57,13 +54,13 @@ impl Sqlite {
     }
 
     /// Gives an open run to `driver` under a higher fence, unless that has risen past `lease`.
-    pub(crate) async fn take_over(&self, lease: &Lease, driver: &str) -> Result<Option<RunRecord>> {
+    pub(crate) async fn take_over(&self, lease: &Fence, driver: &str) -> Result<Option<RunRecord>> {
         let (lease, driver) = (lease.clone(), driver.to_owned());
         self.worker.write(move |db| runs::take_over(db, &lease, &driver)).await
     }
 
     /// Gives the run up, if the lease still holds.
-    pub(crate) async fn release(&self, lease: &Lease) -> Result<()> {
+    pub(crate) async fn release(&self, lease: &Fence) -> Result<()> {
         let lease = lease.clone();
         self.worker.write(move |db| runs::release(db, &lease)).await
     }
@@ -133,14 +130,14 @@ impl Store for Sqlite {
         self.worker.write(move |db| runs::request_cancel(db, &run)).await
     }
 
-    async fn post(&self, run: &RunKey, _: &ThreadId, letter: &Letter) -> Result<Posted> {
-        let (run, letter) = (run.clone(), letter.clone());
-        self.worker.write(move |db| inbox::post(db, &run, &letter)).await
+    async fn enqueue(&self, run: &RunKey, _: &ThreadId, entry: &InboxEntry) -> Result<Enqueued> {
+        let (run, entry) = (run.clone(), entry.clone());
+        self.worker.write(move |db| inbox::enqueue(db, &run, &entry)).await
     }
 
-    async fn letters(&self, run: &RunKey, from: u32) -> Result<Vec<Letter>> {
+    async fn inbox(&self, run: &RunKey, from: u32) -> Result<Vec<InboxEntry>> {
         let run = run.clone();
-        self.worker.read(move |db| inbox::letters(db, &run, from)).await
+        self.worker.read(move |db| inbox::inbox(db, &run, from)).await
     }
 
     async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
@@ -188,14 +185,14 @@ impl Store for Sqlite {
         self.worker.write(move |db| threads::truncate(db, &thread, version, length)).await
     }
 
-    async fn ties(&self, thread: &ThreadKey) -> Result<Option<Ties>> {
+    async fn refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
         let thread = thread.clone();
-        self.worker.read(move |db| delete::ties(db, &thread)).await
+        self.worker.read(move |db| delete::refs(db, &thread)).await
     }
 
-    async fn delete_family(&self, family: &Family) -> Result<bool> {
-        let family = family.clone();
-        self.worker.write(move |db| delete::family(db, &family)).await
+    async fn delete_threads(&self, plan: &DeletePlan) -> Result<bool> {
+        let plan = plan.clone();
+        self.worker.write(move |db| delete::plan(db, &plan)).await
     }
 
     async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>> {
@@ -252,8 +249,8 @@ impl Store for Sqlite {
         self.worker.write(move |db| kept::forget(db, &namespace, &id).map(drop)).await
     }
 
-    async fn leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
+    async fn last_sandboxes(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
         let namespace = namespace.to_owned();
-        self.worker.read(move |db| kept::leftovers(db, &namespace)).await
+        self.worker.read(move |db| kept::last_sandboxes(db, &namespace)).await
     }
 }

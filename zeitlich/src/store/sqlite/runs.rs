@@ -9,9 +9,9 @@ use super::columns::{Cached, Json, json, message_key};
 use super::{kept, threads};
 use crate::agent::Spent;
 use crate::session::Session;
-use crate::store::{Commit, Key, Lease, NewRun, RunKey, RunQuery, RunRecord, Write};
-use crate::time::{duration, millis, time, timestamp};
-use crate::{Exit, RunId};
+use crate::store::{Commit, Fence, Key, NewRun, RunKey, RunQuery, RunRecord, Write};
+use crate::types::{Exit, RunId};
+use crate::util::time::{duration, millis, time, timestamp};
 
 const SELECT: &str = "SELECT namespace, id, parent, root, fence, driver, input, prompt, session,
     cancel, deadline, worked, started_at, answer, posted, cut_at
@@ -36,7 +36,7 @@ fn record(row: &Row<'_>) -> Result<RunRecord> {
         worked: duration(row.get(11)?),
         started_at: time(row.get(12)?),
         text: row.get(13)?,
-        posted: row.get(14)?,
+        inbox_len: row.get(14)?,
         cut_at: row.get(15)?,
         key,
     })
@@ -78,7 +78,7 @@ pub(super) fn resumable(db: &Connection, namespace: &str) -> Result<Vec<RunRecor
     db.all(&sql, [namespace], record)
 }
 
-fn holds(db: &Connection, Lease { holder, fence }: &Lease) -> Result<bool> {
+fn holds(db: &Connection, Fence { holder, fence }: &Fence) -> Result<bool> {
     let sql = "SELECT 1 FROM runs WHERE namespace = ?1 AND id = ?2 AND fence = ?3";
     Ok(db.one(sql, params![holder.namespace, holder.id.as_str(), fence], |_| Ok(()))?.is_some())
 }
@@ -91,13 +91,13 @@ fn find(db: &Connection, namespace: &str, run: &RunId) -> Result<Option<(i64, Op
 
 pub(super) fn create(
     db: &Connection,
-    NewRun { record: run, claim, lease, letter_key }: &NewRun,
+    NewRun { record: run, claim, lease, inbox_key }: &NewRun,
 ) -> Result<bool> {
     let (namespace, id) = (&run.key.namespace, &run.key.id);
     if find(db, namespace, id)?.is_some() || !lease.as_ref().map_or(Ok(true), |it| holds(db, it))? {
         return Ok(false);
     }
-    if let Some(key) = letter_key
+    if let Some(key) = inbox_key
         && super::inbox::recipient(db, &run.thread(), key)?.is_some()
     {
         return Ok(false);
@@ -125,7 +125,7 @@ pub(super) fn create(
         "INSERT INTO run_texts (run, input, prompt) VALUES (last_insert_rowid(), ?1, ?2)",
         [json(&run.input)?, json(&run.prompt)?],
     )?;
-    if let Some(key) = letter_key {
+    if let Some(key) = inbox_key {
         db.change(
             "INSERT INTO letters (thread, id, run) VALUES (?1, ?2, last_insert_rowid())",
             params![thread, key],
@@ -136,13 +136,13 @@ pub(super) fn create(
 
 /// A [`Commit`] that can cross to the database's thread.
 pub(super) struct OwnedCommit {
-    lease: Lease,
+    lease: Fence,
     raises_fence: bool,
     run: RunId,
     root: RunId,
     writes: Vec<Write>,
     session: String,
-    letters_read: u32,
+    inbox_read: u32,
     closed: bool,
     waits: bool,
     worked: i64,
@@ -158,9 +158,9 @@ impl OwnedCommit {
             root: commit.run.root.clone(),
             writes: commit.writes,
             session: json(commit.session)?,
-            letters_read: commit.session.letters_read(),
-            closed: !commit.session.takes_letters(),
-            waits: commit.session.resting() == Some(Exit::WaitingForInput),
+            inbox_read: commit.session.inbox_read(),
+            closed: !commit.session.inbox_is_open(),
+            waits: commit.session.stop_reason() == Some(Exit::WaitingForInput),
             worked: millis(commit.worked),
             deadline: commit.deadline.map(timestamp),
         })
@@ -173,8 +173,7 @@ impl OwnedCommit {
         };
         let sql =
             "UPDATE runs SET session = ?2, worked = ?3, closed = ?4 WHERE key = ?1 AND posted = ?5";
-        if db
-            .change(sql, params![run, self.session, self.worked, self.closed, self.letters_read])?
+        if db.change(sql, params![run, self.session, self.worked, self.closed, self.inbox_read])?
             == 0
         {
             return Ok(false);
@@ -251,8 +250,8 @@ impl OwnedCommit {
     }
 }
 
-pub(super) fn take_over(db: &Connection, lease: &Lease, driver: &str) -> Result<Option<RunRecord>> {
-    let Lease { holder, fence } = lease;
+pub(super) fn take_over(db: &Connection, lease: &Fence, driver: &str) -> Result<Option<RunRecord>> {
+    let Fence { holder, fence } = lease;
     // Read first, so that the new driver sees the deadline that it clears.
     let Some(mut run) = get(db, holder)? else { return Ok(None) };
     let taken = db.change(
@@ -264,7 +263,7 @@ pub(super) fn take_over(db: &Connection, lease: &Lease, driver: &str) -> Result<
     Ok((taken == 1).then_some(run))
 }
 
-pub(super) fn release(db: &Connection, Lease { holder, fence }: &Lease) -> Result<()> {
+pub(super) fn release(db: &Connection, Fence { holder, fence }: &Fence) -> Result<()> {
     let sql = "UPDATE runs SET driver = NULL WHERE namespace = ?1 AND id = ?2 AND fence = ?3";
     db.change(sql, params![holder.namespace, holder.id.as_str(), fence]).map(drop)
 }

@@ -7,11 +7,11 @@ use rusqlite::{Connection, Result, params};
 use serde_json::Value;
 
 use super::columns::{Cached, Json, json, message_key};
-use crate::message::Message;
-use crate::session::origin::Left;
+use crate::session::origin::LastSandbox;
 use crate::store::{ThreadClaim, ThreadKey, ThreadRecord};
-use crate::time::timestamp;
-use crate::{RunId, ThreadId};
+use crate::types::message::Message;
+use crate::types::{RunId, ThreadId};
+use crate::util::time::timestamp;
 
 /// The thread's row, if it exists at `version`, or at any without one.
 pub(super) fn find(
@@ -77,7 +77,7 @@ fn insert(
     thread: &ThreadKey,
     owner: Option<&ThreadId>,
     writer: Option<&RunId>,
-    left: &Left,
+    left: &LastSandbox,
 ) -> Result<Option<i64>> {
     let (owner, writer) = (owner.map(ThreadId::as_str), writer.map(RunId::as_str));
     let now = timestamp(SystemTime::now());
@@ -100,7 +100,9 @@ pub(super) fn import(
     messages: &[Message],
     state: Option<&Value>,
 ) -> Result<bool> {
-    let Some(thread) = insert(db, thread, None, None, &Left::Nothing)? else { return Ok(false) };
+    let Some(thread) = insert(db, thread, None, None, &LastSandbox::Nothing)? else {
+        return Ok(false);
+    };
     for (position, message) in (0..).zip(messages) {
         let key = message_key(thread, position);
         db.change("INSERT INTO messages VALUES (?1, ?2)", params![key, json(message)?])?;
@@ -122,7 +124,7 @@ pub(super) fn claim(
     let insert =
         |owner: &Option<ThreadId>, left| insert(db, thread, owner.as_ref(), Some(run), left);
     match claim {
-        ThreadClaim::New { owner } => insert(owner, &Left::Nothing),
+        ThreadClaim::New { owner } => insert(owner, &LastSandbox::Nothing),
         ThreadClaim::Existing { version } => {
             let Some(key) = find(db, thread, Some(*version))? else { return Ok(None) };
             let sql = "UPDATE threads SET writer = ?2, version = version + 1 WHERE key = ?1";

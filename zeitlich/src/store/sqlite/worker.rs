@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::file;
 use super::log::Log;
 use crate::store::Result;
-use crate::{StoreError, StoreErrorKind};
+use crate::types::{StoreError, StoreErrorKind};
 
 pub(super) struct Worker {
     jobs: Option<mpsc::Sender<Box<dyn Job>>>,

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::records::{self, roots};
 use super::{Run, Subject};
-use crate::RunId;
 use crate::store::{Commit, RunQuery, ThreadClaim, ThreadRecord, Write};
+use crate::types::RunId;
 
 mod agrees_with_sqlite {
     use super::Subject;

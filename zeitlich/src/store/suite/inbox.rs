@@ -3,9 +3,9 @@
 use super::Subject;
 use super::records::{end, message};
 use crate::agent::Spent;
-use crate::journal::{Entry, Fact};
 use crate::session::Input;
-use crate::store::{Posted, Write};
+use crate::store::{Enqueued, Write};
+use crate::types::journal::{Entry, Fact};
 
 on_every_store!(
     no_letter_slips_past_a_commit_or_the_end,
@@ -16,21 +16,21 @@ on_every_store!(
 
 async fn no_letter_slips_past_a_commit_or_the_end(it: Subject) {
     let mut run = it.start("r", "t").await;
-    assert_eq!(run.post("a").await, Posted::Accepted);
-    assert_eq!(run.post("a").await, Posted::Repeated);
+    assert_eq!(run.enqueue("a").await, Enqueued::Accepted);
+    assert_eq!(run.enqueue("a").await, Enqueued::Repeated);
     assert!(!run.commit(vec![message(0, "lost")]).await);
     assert!(it.texts("t").await.is_empty());
 
-    let letters = it.store.letters(&run.record.key, 0).await.unwrap();
-    assert_eq!(letters.len(), 1);
-    run.record.session.read(&letters[0]);
+    let inbox = it.store.inbox(&run.record.key, 0).await.unwrap();
+    assert_eq!(inbox.len(), 1);
+    run.record.session.read(&inbox[0]);
     run.record.session.handle(Input::Cancel);
     assert!(run.commit(Vec::new()).await);
-    assert_eq!(run.post("b").await, Posted::Closed);
+    assert_eq!(run.enqueue("b").await, Enqueued::Closed);
     assert!(run.commit(vec![end()]).await);
 
-    assert_eq!(it.start("next", "t").await.post("a").await, Posted::Repeated);
-    let recipient = it.store.recipient(&it.key("t"), &letters[0].key()).await.unwrap();
+    assert_eq!(it.start("next", "t").await.enqueue("a").await, Enqueued::Repeated);
+    let recipient = it.store.recipient(&it.key("t"), &inbox[0].key()).await.unwrap();
     assert_eq!(recipient, Some("r".into()));
 }
 
@@ -61,7 +61,7 @@ async fn a_tree_has_one_journal_in_the_order_of_its_commits(it: Subject) {
     assert!(other.commit(vec![end()]).await);
     let later = std::time::SystemTime::now() + std::time::Duration::from_secs(60);
     it.store
-        .delete_runs(&it.key::<crate::RunId>("other").namespace, &["other".into()], later)
+        .delete_runs(&it.key::<crate::types::RunId>("other").namespace, &["other".into()], later)
         .await
         .unwrap();
     it.start("other", "v").await;

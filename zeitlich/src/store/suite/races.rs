@@ -2,8 +2,8 @@ use futures_util::future::join_all;
 
 use super::Subject;
 use super::records::{NEW, commit, message};
-use crate::message::{Message, SubagentRun, ToolResult};
-use crate::store::{Commit, Family, ThreadClaim, Write};
+use crate::store::{Commit, DeletePlan, ThreadClaim, Write};
+use crate::types::message::{Message, SubagentRun, ToolResult};
 
 on_every_store!(
     one_of_many_gets_an_id,
@@ -70,19 +70,19 @@ async fn a_delete_minds_the_forks_that_come_and_go_meanwhile(it: Subject) {
     root.append(&[""]);
     assert!(root.commit(vec![Write::Message(0, Message::Tool(result))]).await);
     root.end().await;
-    let family = async |id| {
-        let head = it.store.ties(&it.key(id)).await.unwrap().unwrap();
-        Family::of(it.store.as_ref(), &it.namespace, vec![head]).await.unwrap()
+    let plan = async |id| {
+        let head = it.store.refs(&it.key(id)).await.unwrap().unwrap();
+        DeletePlan::of(it.store.as_ref(), &it.namespace, vec![head]).await.unwrap()
     };
 
-    let before_the_fork = family("t").await;
+    let before_the_fork = plan("t").await;
     it.fork("t", 1, "fork", true).await.end().await;
-    assert!(!it.store.delete_family(&before_the_fork).await.unwrap());
+    assert!(!it.store.delete_threads(&before_the_fork).await.unwrap());
 
-    let before_the_delete = family("fork").await;
+    let before_the_delete = plan("fork").await;
     it.delete("t").await;
     assert!(it.find("child").await.is_some());
-    assert!(!it.store.delete_family(&before_the_delete).await.unwrap());
+    assert!(!it.store.delete_threads(&before_the_delete).await.unwrap());
     it.delete("fork").await;
     assert!(it.find("child").await.is_none());
 }

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::message::{Content, Message};
-use crate::sandbox::{SandboxOptions, SandboxSnapshot};
-use crate::session::origin::Left;
-use crate::session::{Keepsake, Plan, ProviderRef, Session};
+use crate::sandbox::SandboxOptions;
+use crate::session::origin::LastSandbox;
+use crate::session::{KeptResource, Plan, ProviderRef, Session};
 use crate::store::{
-    Commit, KeptRecord, Lease, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, Write,
+    Commit, Fence, KeptRecord, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, Write,
 };
-use crate::{Kept, RunContext, RunId};
+use crate::types::message::{Content, Message};
+use crate::types::{Kept, RunContext, RunId, SandboxSnapshot};
 
 pub(crate) const NEW: ThreadClaim = ThreadClaim::New { owner: None };
 
@@ -18,7 +18,13 @@ pub(crate) fn owned_by(owner: &str) -> ThreadClaim {
 }
 
 pub(crate) fn fork(source: &str, version: u64, with_state: bool) -> ThreadClaim {
-    ThreadClaim::Fork { owner: None, source: source.into(), version, with_state, left: Left::Lost }
+    ThreadClaim::Fork {
+        owner: None,
+        source: source.into(),
+        version,
+        with_state,
+        left: LastSandbox::Lost,
+    }
 }
 
 /// A session whose next message goes to `position`.
@@ -58,7 +64,7 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
         prompt: vec![Content::Text("prompt".to_owned())],
         session,
         cancel_requested: false,
-        posted: 0,
+        inbox_len: 0,
         deadline: None,
         worked: Duration::ZERO,
         started_at: UNIX_EPOCH + Duration::from_secs(1),
@@ -67,7 +73,7 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
     }
 }
 
-pub(crate) fn commit<'a>(run: &'a RunRecord, lease: &'a Lease, writes: Vec<Write>) -> Commit<'a> {
+pub(crate) fn commit<'a>(run: &'a RunRecord, lease: &'a Fence, writes: Vec<Write>) -> Commit<'a> {
     Commit {
         lease,
         raises_fence: false,
@@ -101,7 +107,7 @@ pub(crate) fn checkpoint(position: u32, data: Option<&str>) -> Write {
         let snapshot = SandboxSnapshot::new("provider", &"sandbox".into(), data);
         let kept = Kept::Checkpoint { agent: "agent".to_owned(), turn: position, snapshot };
         let provider = ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() };
-        KeptRecord::new(Keepsake { kept, provider }, &RunContext::detached()).into()
+        KeptRecord::new(KeptResource { kept, provider }, &RunContext::detached()).into()
     };
     Write::Checkpoint { position, taken: data.map(record) }
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::Subject;
-use crate::Redis;
-use crate::store::redis::RedisStore;
+use crate::store::redis::{Redis, RedisStore};
 
 pub(crate) fn server(name: &str) -> String {
     let variable = format!("ZEITLICH_TEST_{name}");
@@ -13,8 +12,8 @@ pub(crate) fn server(name: &str) -> String {
 }
 
 #[cfg(feature = "s3")]
-pub(crate) fn archive_at(endpoint: &str) -> crate::Archive {
-    crate::Archive::new("s3://threads/suite")
+pub(crate) fn archive_at(endpoint: &str) -> crate::store::redis::Archive {
+    crate::store::redis::Archive::new("s3://threads/suite")
         .setting("AWS_ENDPOINT_URL", endpoint)
         .setting("AWS_ALLOW_HTTP", "true")
         .setting("AWS_ACCESS_KEY_ID", "test")

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::records;
-use crate::Kept;
-use crate::message::Message;
 use crate::store::sqlite::Sqlite;
 use crate::store::{
-    ALL, Family, Key, NewRun, Result, RunQuery, RunRecord, Store, ThreadClaim, ThreadKey,
+    ALL, DeletePlan, Key, NewRun, Result, RunQuery, RunRecord, Store, ThreadClaim, ThreadKey,
     ThreadRecord, Write,
 };
+use crate::types::Kept;
+use crate::types::message::Message;
 
 #[derive(Clone)]
 pub(crate) struct Subject {
@@ -27,7 +27,7 @@ impl Subject {
     pub(super) fn new(store: Arc<dyn Store>) -> Self {
         Self {
             store,
-            namespace: crate::id::random().into(),
+            namespace: crate::util::random::random().into(),
             #[cfg(feature = "redis")]
             redis: None,
             _directory: None,
@@ -57,7 +57,7 @@ impl Subject {
     ) -> Result<Option<Run>> {
         let parent = parent.map(|parent| &parent.record);
         let record = records::run(self.key(id), parent, records::session(thread, position));
-        let new = NewRun { record, claim, lease: parent.map(RunRecord::lease), letter_key: None };
+        let new = NewRun { record, claim, lease: parent.map(RunRecord::lease), inbox_key: None };
         let created = self.store.create_run(&new).await?;
         Ok(created.then(|| Run { subject: self.clone(), record: new.record }))
     }
@@ -78,7 +78,7 @@ impl Subject {
 
     /// Has a whole run add messages to a thread.
     pub(crate) async fn write(&self, thread: &str, texts: &[&str]) {
-        self.start(&crate::id::random(), thread).await.say(texts).await.end().await;
+        self.start(&crate::util::random::random(), thread).await.say(texts).await.end().await;
     }
 
     pub(crate) async fn fork(
@@ -104,10 +104,10 @@ impl Subject {
 
     /// False if the thread is no longer at `version`.
     pub(crate) async fn try_delete(&self, thread: &ThreadKey, version: u64) -> Result<bool> {
-        let Some(head) = self.store.ties(thread).await? else { return Ok(false) };
-        let heads = vec![crate::store::Ties { version, ..head }];
-        let family = Family::of(self.store.as_ref(), &self.namespace, heads).await?;
-        self.store.delete_family(&family).await
+        let Some(head) = self.store.refs(thread).await? else { return Ok(false) };
+        let heads = vec![crate::store::ThreadRefs { version, ..head }];
+        let plan = DeletePlan::of(self.store.as_ref(), &self.namespace, heads).await?;
+        self.store.delete_threads(&plan).await
     }
 
     pub(crate) async fn import(&self, thread: &str, texts: &[&str]) -> bool {
@@ -192,9 +192,10 @@ impl Run {
         self.record.session.position()
     }
 
-    pub(crate) async fn post(&self, id: &str) -> crate::store::Posted {
-        let letter = crate::letter::Letter::Message { id: id.to_owned(), content: Vec::new() };
-        self.subject.store.post(&self.record.key, &self.thread().into(), &letter).await.unwrap()
+    pub(crate) async fn enqueue(&self, id: &str) -> crate::store::Enqueued {
+        let entry =
+            crate::types::inbox::InboxEntry::Message { id: id.to_owned(), content: Vec::new() };
+        self.subject.store.enqueue(&self.record.key, &self.thread().into(), &entry).await.unwrap()
     }
 
     pub(crate) async fn try_commit(&self, writes: Vec<Write>) -> Result<bool> {

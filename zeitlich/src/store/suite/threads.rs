@@ -2,9 +2,9 @@ use serde_json::json;
 
 use super::Subject;
 use super::records::{message, roots};
-use crate::message::Message;
-use crate::session::origin::Left;
+use crate::session::origin::LastSandbox;
 use crate::store::{ALL, RunQuery, Write};
+use crate::types::message::Message;
 
 on_every_store!(
     a_position_is_written_once,
@@ -33,14 +33,14 @@ async fn a_position_is_written_once(it: Subject) {
 
 async fn the_state_and_the_sandbox_outlive_a_run(it: Subject) {
     let run = it.start("r", "t").await.say(&["a"]).await;
-    let end = Write::End { text: String::new(), left: Some(Left::Lost) };
+    let end = Write::End { text: String::new(), left: Some(LastSandbox::Lost) };
     let states = [json!(1), json!({ "é": null })].map(|state| Write::State(state.into()));
     assert!(run.commit(states.into_iter().chain([end]).collect()).await);
     it.archive("t").await.unwrap();
     it.write("t", &["b"]).await;
     let thread = it.thread("t").await;
     assert_eq!((thread.state, thread.state_version), (Some(json!({ "é": null })), 2));
-    assert_eq!((thread.left, thread.length, thread.writer), (Left::Lost, 2, None));
+    assert_eq!((thread.left, thread.length, thread.writer), (LastSandbox::Lost, 2, None));
 }
 
 async fn a_fork_is_independent_of_its_source(it: Subject) {
@@ -56,7 +56,10 @@ async fn a_fork_is_independent_of_its_source(it: Subject) {
     assert_eq!(it.texts("whole").await, ["a", "b", "x"]);
     let (bare, whole) = (it.thread("bare").await, it.thread("whole").await);
     assert_eq!((bare.state, bare.state_version), (None, 0));
-    assert_eq!((whole.state, whole.state_version, whole.left), (Some(json!(7)), 1, Left::Lost));
+    assert_eq!(
+        (whole.state, whole.state_version, whole.left),
+        (Some(json!(7)), 1, LastSandbox::Lost)
+    );
 }
 
 async fn a_truncated_thread_grows_again(it: Subject) {

@@ -5,9 +5,8 @@ use tokio::sync::Mutex;
 use super::{Verdict, ensure, same};
 use crate::sandbox::{
     AnyManager, Capabilities, Command, Sandbox, SandboxError, SandboxOptions, SandboxRequest,
-    SandboxSnapshot,
 };
-use crate::{RunContext, SandboxId};
+use crate::types::{RunContext, SandboxId, SandboxSnapshot};
 
 /// One check's access to the provider. It notes what is made, to remove it afterwards.
 pub(super) struct Trial {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::point::{Point, Task};
 use super::trial::Observed;
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 const MOST_LINES: usize = 20;
 

@@ -4,14 +4,14 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
-use crate::registry::Provider;
-use crate::sandbox::{FileKind, Files, SandboxSnapshot};
+use crate::execution::registry::Provider;
+use crate::execution::step::Scope;
+use crate::sandbox::{FileKind, Files};
 use crate::session::origin::Origin;
-use crate::session::{Item, ProviderRef, Receipt, Step};
-use crate::step::Scope;
-use crate::sync::lock;
-use crate::text::excerpt;
-use crate::{Kept, RunContext, SandboxId};
+use crate::session::{ProviderRef, ResourceKind, Step, StepResult};
+use crate::types::{Kept, RunContext, SandboxId, SandboxSnapshot};
+use crate::util::sync::lock;
+use crate::util::text::excerpt;
 
 #[derive(Default)]
 pub(super) struct Inventory(Mutex<Vec<Entry>>);
@@ -21,7 +21,7 @@ struct Entry {
     /// The run that had it first.
     run: Arc<RunContext>,
     provider: Provider,
-    item: Item,
+    item: ResourceKind,
     /// Whether it existed before the run, and so is the user's to remove.
     is_given: bool,
     is_removed: bool,
@@ -43,24 +43,24 @@ impl Inventory {
     pub(super) async fn before(&self, step: &Step) {
         match step {
             Step::Pause(sandbox) => self.read(&sandbox.provider, &sandbox.id).await,
-            Step::Remove(asset) => {
-                if let Item::Sandbox { id, paused: false } = &asset.item {
-                    self.read(&asset.provider, id).await;
+            Step::Remove(resource) => {
+                if let ResourceKind::Sandbox { id, paused: false } = &resource.item {
+                    self.read(&resource.provider, id).await;
                 }
             }
             _ => {}
         }
     }
 
-    pub(super) fn after(&self, scope: &Scope, step: &Step, receipt: &Receipt) {
-        let sandbox = |id: &SandboxId, paused| Item::Sandbox { id: id.clone(), paused };
+    pub(super) fn after(&self, scope: &Scope, step: &Step, result: &StepResult) {
+        let sandbox = |id: &SandboxId, paused| ResourceKind::Sandbox { id: id.clone(), paused };
         let snapshot =
-            |it: &SandboxSnapshot| Item::Snapshot { snapshot: it.clone(), latest_of: None };
+            |it: &SandboxSnapshot| ResourceKind::Snapshot { snapshot: it.clone(), latest_of: None };
         let note = |provider, item, is_given, is_removed| {
             self.note(scope, provider, item, is_given, is_removed)
         };
-        match (step, receipt) {
-            (Step::Acquire { provider, origins }, Receipt::Acquired(got)) => {
+        match (step, result) {
+            (Step::Acquire { provider, origins }, StepResult::Acquired(got)) => {
                 let existed =
                     matches!(origins.get(got.origin), Some(Origin::Take(_) | Origin::Borrow(_)));
                 got.sandbox
@@ -68,18 +68,25 @@ impl Inventory {
                     .for_each(|id| note(provider, sandbox(id, false), existed, false));
                 got.temporary.iter().for_each(|it| note(provider, snapshot(it), false, false));
             }
-            (Step::Snapshot { sandbox, .. }, Receipt::Snapshot(taken)) => {
+            (Step::Snapshot { sandbox, .. }, StepResult::Snapshot(taken)) => {
                 note(&sandbox.provider, snapshot(taken), false, false)
             }
-            (Step::Pause(it), Receipt::Done) => {
+            (Step::Pause(it), StepResult::Done) => {
                 note(&it.provider, sandbox(&it.id, true), true, false)
             }
-            (Step::Remove(it), Receipt::Done) => note(&it.provider, it.item.clone(), true, true),
+            (Step::Remove(it), StepResult::Done) => note(&it.provider, it.item.clone(), true, true),
             _ => {}
         }
     }
 
-    fn note(&self, scope: &Scope, at: &ProviderRef, item: Item, is_given: bool, is_removed: bool) {
+    fn note(
+        &self,
+        scope: &Scope,
+        at: &ProviderRef,
+        item: ResourceKind,
+        is_given: bool,
+        is_removed: bool,
+    ) {
         let Ok(provider) = scope.registry.provider(at).cloned() else { return };
         let mut entries = lock(&self.0);
         match entries.iter_mut().find(|it| it.is(at, name(&item))) {
@@ -104,7 +111,7 @@ impl Inventory {
     pub(super) async fn take_stock(&self, kept: &[Kept]) -> Stock {
         let entries = lock(&self.0).clone();
         for entry in entries.iter().filter(|it| !it.is_removed) {
-            if let Item::Sandbox { id, paused: false } = &entry.item {
+            if let ResourceKind::Sandbox { id, paused: false } = &entry.item {
                 self.read(&entry.provider.reference(), id).await;
             }
         }
@@ -143,9 +150,9 @@ impl Entry {
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match self.item {
-            Item::Sandbox { paused: false, .. } => "running sandbox",
-            Item::Sandbox { paused: true, .. } => "paused sandbox",
-            Item::Snapshot { .. } => "snapshot",
+            ResourceKind::Sandbox { paused: false, .. } => "running sandbox",
+            ResourceKind::Sandbox { paused: true, .. } => "paused sandbox",
+            ResourceKind::Snapshot { .. } => "snapshot",
         };
         write!(f, "a {kind} of `{}` at `{}`", self.run.agent, self.provider.reference().id)
     }
@@ -157,10 +164,10 @@ impl fmt::Debug for Inventory {
     }
 }
 
-fn name(item: &Item) -> &str {
+fn name(item: &ResourceKind) -> &str {
     match item {
-        Item::Sandbox { id, .. } => id.as_str(),
-        Item::Snapshot { snapshot, .. } => &snapshot.data,
+        ResourceKind::Sandbox { id, .. } => id.as_str(),
+        ResourceKind::Snapshot { snapshot, .. } => &snapshot.data,
     }
 }
 

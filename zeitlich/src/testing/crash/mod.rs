@@ -11,8 +11,8 @@ use std::fmt;
 
 pub use trial::Trial;
 
-use crate::Exit;
 use crate::agent::Agent;
+use crate::types::Exit;
 
 /// Runs an agent undisturbed, then once for each point at which it can crash, and compares.
 ///

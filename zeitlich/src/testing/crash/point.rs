@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::session::{Item, Step};
-use crate::step::Scope;
+use crate::execution::step::Scope;
+use crate::session::{ResourceKind, Step};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Point {
@@ -52,9 +52,9 @@ impl Site {
             Step::Rewind(_) => Task::Rewind,
             Step::Acquire { .. } => Task::Sandbox("the set-up of a sandbox"),
             Step::Snapshot { .. } => Task::Sandbox("a snapshot"),
-            Step::Pause(_) | Step::Doze(_) => Task::Sandbox("the pausing of a sandbox"),
-            Step::Wake(_) => Task::Sandbox("the resuming of a sandbox"),
-            Step::Remove(asset) if matches!(asset.item, Item::Sandbox { .. }) => {
+            Step::Pause(_) | Step::PauseForWait(_) => Task::Sandbox("the pausing of a sandbox"),
+            Step::ResumeAfterWait(_) => Task::Sandbox("the resuming of a sandbox"),
+            Step::Remove(resource) if matches!(resource.item, ResourceKind::Sandbox { .. }) => {
                 Task::Sandbox("the destruction of a sandbox")
             }
             Step::Remove(_) => Task::Sandbox("the deletion of a snapshot"),

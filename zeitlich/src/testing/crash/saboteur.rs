@@ -6,14 +6,14 @@ use std::sync::Mutex;
 
 use super::inventory::Inventory;
 use super::point::{Moment, Point, Site, Task};
-use crate::engine::embedded::tripwire::{Halt, Tripwire, Work};
-use crate::message::Message;
+use crate::engine::embedded::interceptor::{Halt, StepInterceptor, Work};
+use crate::execution::step::tool::UNKNOWN;
+use crate::execution::step::{Finished, Scope};
 use crate::session::Start;
-use crate::step::tool::UNKNOWN;
-use crate::step::{Finished, Scope};
 use crate::store::Write;
-use crate::sync::lock;
-use crate::{StoreError, StoreErrorKind};
+use crate::types::message::Message;
+use crate::types::{StoreError, StoreErrorKind};
+use crate::util::sync::lock;
 
 /// A step that streams or polls waits any number of times, and each point costs a run.
 const MOST_WAITS: u32 = 8;
@@ -61,7 +61,7 @@ impl Saboteur {
 }
 
 #[async_trait::async_trait]
-impl Tripwire for Saboteur {
+impl StepInterceptor for Saboteur {
     async fn watch(
         &self,
         scope: &Scope,
@@ -92,7 +92,7 @@ impl Tripwire for Saboteur {
         })
         .await?;
 
-        self.inventory.after(scope, &start.step, &finished.receipt);
+        self.inventory.after(scope, &start.step, &finished.result);
         let is_unknown = |write: &Write| matches!(write, Write::Message(_, Message::Tool(result)) if result.text() == UNKNOWN);
         if let Task::Call(tool, _) = &site.task
             && finished.writes.iter().any(is_unknown)

@@ -12,10 +12,11 @@ use super::inventory::Stock;
 use super::point::Point;
 use super::saboteur::Saboteur;
 use crate::agent::Agent;
-use crate::sync::lock;
-use crate::{
-    Embedded, Exit, Outcome, PendingItem, PendingKind, RunRequest, Runtime, RuntimeBuilder,
-};
+use crate::engine::embedded::Embedded;
+use crate::execution::request::RunRequest;
+use crate::runtime::{Outcome, Runtime, RuntimeBuilder};
+use crate::types::{Exit, PendingItem, PendingKind};
+use crate::util::sync::lock;
 
 type Trouble = Box<dyn std::error::Error + Send + Sync>;
 type OnItem<T> = Box<dyn Fn(&PendingItem) -> T + Send + Sync>;
@@ -94,7 +95,7 @@ impl Trial {
 
     async fn observe<A: Agent>(self, saboteur: &Arc<Saboteur>) -> Result<Observed, Trouble> {
         let mut database = Embedded::in_memory();
-        database.tripwire = Some(Arc::clone(saboteur) as _);
+        database.interceptor = Some(Arc::clone(saboteur) as _);
         let runtime = self.builder.agent::<A>().embedded(database).await?;
         let outcome = see_through::<A>(&runtime, self.request, &self.person, saboteur).await?;
 

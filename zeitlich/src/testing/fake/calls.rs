@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use super::{Fake, Operation, Result};
-use crate::SandboxId;
 use crate::sandbox::{
     Capabilities, Fork, InMemory, Pause, ProviderInfo, Restore, Resume, Sandbox, SandboxProvider,
-    SandboxRequest, SandboxSnapshot, Snapshot,
+    SandboxRequest, Snapshot,
 };
+use crate::types::{SandboxId, SandboxSnapshot};
 
 /// The fake behind a provider that is declared so.
 pub fn declared(info: ProviderInfo) -> Fake {

@@ -4,12 +4,11 @@ mod declare;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use crate::SandboxId;
 use crate::sandbox::{
     Files, InMemory, ProviderInfo, Sandbox, SandboxError, SandboxOptions, SandboxRequest,
-    SandboxSnapshot,
 };
-use crate::sync::lock;
+use crate::types::{SandboxId, SandboxSnapshot};
+use crate::util::sync::lock;
 
 type Result<T> = std::result::Result<T, SandboxError>;
 

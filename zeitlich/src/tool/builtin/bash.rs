@@ -6,9 +6,9 @@ use tokio::sync::watch;
 use super::page::{MAX_OUTPUT, counted};
 use super::{job, within};
 use crate::sandbox::{Command, CommandOutput, Shell};
-use crate::text::keep_ends;
 use crate::tool;
 use crate::tool::{CallContext, KnownJobs, ToolError};
+use crate::util::text::keep_ends;
 
 const DEFAULT_SECONDS: usize = 120;
 const MAX_SECONDS: usize = 1800;

@@ -6,8 +6,8 @@ use std::io::{self, ErrorKind};
 use super::page::quoted;
 use super::{look_alike, pdf};
 use crate::sandbox::{FileKind, Files, Metadata};
-use crate::text::excerpt;
 use crate::tool::ToolError;
+use crate::util::text::excerpt;
 
 /// The largest file that a tool reads, searches or writes. Each holds the whole of it in memory.
 pub(super) const MAX_FILE_BYTES: u64 = 20_000_000;

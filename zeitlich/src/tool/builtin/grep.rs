@@ -11,9 +11,9 @@ use super::skipped::Skipped;
 use super::walk::{Found, walk};
 use super::{file, offload, within};
 use crate::sandbox::{FileKind, Files};
-use crate::text::keep_ends;
 use crate::tool;
 use crate::tool::ToolError;
+use crate::util::text::keep_ends;
 
 /// Each `\w` takes kilobytes, and that before the size limit of `regex` applies.
 const MAX_PATTERN_BYTES: usize = 10_000;

@@ -9,10 +9,10 @@ use tokio::time::{Instant, sleep};
 use super::bash::{CALL_TIMEOUT, seconds_to_wait};
 use super::page::{MAX_OUTPUT, counted, quoted};
 use crate::sandbox::{Command, JobReport, JobState, Jobs};
-use crate::text::{excerpt, keep_ends};
-use crate::thread_state::KnownJob;
 use crate::tool;
 use crate::tool::{CallContext, KnownJobs, ToolError};
+use crate::types::thread_state::KnownJob;
+use crate::util::text::{excerpt, keep_ends};
 
 /// How many jobs one thread can have at a time.
 const MAX_JOBS: usize = 32;

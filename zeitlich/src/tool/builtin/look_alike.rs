@@ -6,7 +6,7 @@ use unicode_security::skeleton;
 
 use super::root::{Root, path_of};
 use crate::sandbox::Files;
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 /// The paths that look like `path`, which does not exist. Their last names need not exist either.
 pub(super) async fn find(files: &Files, path: &str) -> Vec<String> {

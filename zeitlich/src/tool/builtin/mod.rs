@@ -54,7 +54,7 @@ async fn offload<T: Send + 'static>(
 ) -> Result<T, ToolError> {
     // A panic's message is not for the model.
     let broken = |_| ToolError::new("the tool stopped unexpectedly and changed nothing");
-    crate::sync::blocking(work).await.map_err(broken)
+    crate::util::sync::blocking(work).await.map_err(broken)
 }
 
 /// The value of the argument `name`, if it is in the range that the tool takes.

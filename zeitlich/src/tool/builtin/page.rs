@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use crate::message::Content;
-use crate::text::excerpt;
 use crate::tool::ToolOutput;
 pub(super) use crate::tool::output::MAX_OUTPUT;
+use crate::types::message::Content;
+use crate::util::text::excerpt;
 
 /// Whole lines, up to a size.
 pub(super) struct Page {

@@ -5,7 +5,7 @@
 use bstr::ByteSlice;
 use hayro_syntax::Pdf;
 
-use crate::message::Document;
+use crate::types::message::Document;
 
 /// What Anthropic takes in a request, with a context of the usual size.
 const MAX_PAGES: usize = 100;

@@ -6,8 +6,8 @@ use super::version::Versions;
 use super::{file, offload, pdf, within};
 use crate::sandbox::Files;
 use crate::tool;
-use crate::tool::image::{self, Verdict};
-use crate::tool::{ToolError, ToolOutput};
+use crate::tool::image::Verdict;
+use crate::tool::{ToolError, ToolOutput, image};
 
 const DEFAULT_LIMIT: usize = 2000;
 const MAX_LINE_BYTES: usize = 2000;

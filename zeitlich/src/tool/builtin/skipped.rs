@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::page::{Page, counted, quoted};
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 const MAX_NAMED: usize = 5;
 

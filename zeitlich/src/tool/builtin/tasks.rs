@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::text::excerpt;
+use crate::tool;
 use crate::tool::{Tasks, ToolError};
-use crate::{Task, TaskStatus, tool};
+use crate::types::{Task, TaskStatus};
+use crate::util::text::excerpt;
 
 const MAX_TASKS: usize = 1000;
 const MAX_TASK_BYTES: usize = 20_000;
@@ -35,7 +36,7 @@ pub async fn TaskCreate(
         json if json.to_string().len() > MAX_TASK_BYTES => {
             Some(format!("is over {MAX_TASK_BYTES} bytes; shorten it"))
         }
-        json => crate::json::too_deep(&json),
+        json => crate::util::json::too_deep(&json),
     };
     if let Some(problem) = problem {
         return Err(ToolError::new(format_args!("the task {problem}")));

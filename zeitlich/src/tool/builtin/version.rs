@@ -13,8 +13,8 @@ use super::offload;
 use super::page::quoted;
 use super::root::Root;
 use crate::sandbox::{Files, Metadata};
-use crate::seen::Sight;
 use crate::tool::ToolError;
+use crate::types::seen::Sight;
 
 /// Stores keep a run's start in whole milliseconds.
 const ROUNDING: Duration = Duration::from_millis(1);

@@ -14,10 +14,10 @@ pub(crate) use self::loops::loosen_loops;
 pub(crate) use self::references::set_apart;
 pub(crate) use self::walk::mend;
 use super::Settings;
-use crate::json::too_deep;
 use crate::model::{ModelError, ModelErrorKind};
-use crate::text::excerpt;
 use crate::tool::ToolSpec;
+use crate::util::json::too_deep;
+use crate::util::text::excerpt;
 
 /// The form in which a client sends the schemas of tools, for a server that takes only some.
 ///

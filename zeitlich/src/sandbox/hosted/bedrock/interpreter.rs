@@ -14,8 +14,9 @@ use crate::sandbox::hosted::setback::{Attempt, RETRY, Service, Setback, retried,
 use crate::sandbox::hosted::{cancels_sent, seconds};
 use crate::sandbox::script::{Environment, check_environment};
 use crate::sandbox::{OptionName, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
-use crate::text::excerpt;
-use crate::{RetryPolicy, SandboxId, sandbox_provider};
+use crate::sandbox_provider;
+use crate::types::{RetryPolicy, SandboxId};
+use crate::util::text::excerpt;
 
 type Result<T> = std::result::Result<T, SandboxError>;
 

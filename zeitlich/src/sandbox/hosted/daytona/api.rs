@@ -6,12 +6,12 @@ use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::SandboxId;
 use crate::sandbox::SandboxError;
 use crate::sandbox::hosted::KEY_LABEL;
 use crate::sandbox::hosted::http::Endpoint;
 use crate::sandbox::hosted::setback::{Attempt, Service};
-use crate::text::excerpt;
+use crate::types::SandboxId;
+use crate::util::text::excerpt;
 
 pub(super) const DAYTONA: Service = Service {
     name: "Daytona",

@@ -17,7 +17,8 @@ use crate::sandbox::script::{Environment, check_environment};
 use crate::sandbox::{
     OnTimeout, OptionName, Sandbox, SandboxError, SandboxProvider, SandboxRequest,
 };
-use crate::{RetryPolicy, SandboxId, sandbox_provider};
+use crate::sandbox_provider;
+use crate::types::{RetryPolicy, SandboxId};
 
 type Result<T> = std::result::Result<T, SandboxError>;
 

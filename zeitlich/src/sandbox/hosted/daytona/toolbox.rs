@@ -8,11 +8,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::api::{Api, DAYTONA, HOLD_MS, bearer};
-use crate::SandboxId;
 use crate::sandbox::hosted::http::Endpoint;
 use crate::sandbox::hosted::remote::{LARGEST_DOWNLOAD, Machine, Output, with_bash};
 use crate::sandbox::hosted::setback::{Attempt, LONGEST_ATTEMPT, Service};
-use crate::sync::lock;
+use crate::types::SandboxId;
+use crate::util::sync::lock;
 
 pub(super) struct Toolbox {
     api: Api,

@@ -7,11 +7,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::settings;
-use crate::SandboxId;
 use crate::sandbox::hosted::http::Endpoint;
 use crate::sandbox::hosted::setback::{Attempt, Service};
 use crate::sandbox::hosted::{DEFAULT_LIFETIME, KEY_LABEL, seconds};
 use crate::sandbox::{SandboxError, SandboxErrorKind, SandboxOptions};
+use crate::types::SandboxId;
 
 pub(super) const E2B: Service = Service {
     name: "E2B",

@@ -7,10 +7,10 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 
 use super::api::{Access, Api, E2B};
-use crate::SandboxId;
 use crate::sandbox::hosted::http::Endpoint;
 use crate::sandbox::hosted::remote::{LARGEST_DOWNLOAD, Machine, Output};
 use crate::sandbox::hosted::setback::{Attempt, LONGEST_ATTEMPT, Service};
+use crate::types::SandboxId;
 
 const PORT: &str = "49983";
 /// The domains on which one host serves every sandbox.

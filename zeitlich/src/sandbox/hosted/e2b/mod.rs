@@ -21,10 +21,11 @@ use super::{cancels_sent, seconds};
 use crate::sandbox::script::check_environment;
 use crate::sandbox::{
     Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
-    SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+    SandboxOptions, SandboxProvider, SandboxRequest, Snapshot,
 };
-use crate::sync::lock;
-use crate::{RetryPolicy, SandboxId, sandbox_provider};
+use crate::sandbox_provider;
+use crate::types::{RetryPolicy, SandboxId, SandboxSnapshot};
+use crate::util::sync::lock;
 
 type Result<T> = std::result::Result<T, SandboxError>;
 

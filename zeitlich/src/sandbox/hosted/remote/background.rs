@@ -3,7 +3,7 @@
 use super::{Machine, Remote, job};
 use crate::sandbox::script::{JOB_LOG_PART, quote};
 use crate::sandbox::{Background, JobReport, JobRequest, JobState, SandboxError};
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 impl<M: Machine> Background for Remote<M> {
     async fn start(&self, request: &JobRequest) -> Result<(), SandboxError> {

@@ -7,7 +7,7 @@ use super::{LARGEST_FILE, Machine, Remote, listing};
 use crate::sandbox::files::check_path;
 use crate::sandbox::script::quote;
 use crate::sandbox::{DirEntry, FileSystem, Metadata, SandboxError, SandboxErrorKind};
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 const LONGEST_CHANGE: Duration = Duration::from_secs(600);
 
@@ -86,7 +86,7 @@ impl<M: Machine> Remote<M> {
                 return Ok(Vec::new());
             }
             let input: String = sent.iter().flat_map(|path| [path.as_str(), "\0"]).collect();
-            let (id, code) = (crate::id::random(), self.define("ask", operation, &[])?);
+            let (id, code) = (crate::util::random::random(), self.define("ask", operation, &[])?);
             let reply = self.ask_as(&id, &code, input.as_bytes()).await.map_err(unanswered)?;
             let reply = reply.map_err(|text| complaint(&text))?;
             listing::pair_up(&reply, sent.len(), |rest| parse(&id, rest))

@@ -11,11 +11,11 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::report::Report;
 use super::{Machine, Remote, Reply};
-use crate::SandboxId;
 use crate::sandbox::OutputStream::{Stderr, Stdout};
-use crate::sandbox::script::{self, Environment, quote};
-use crate::sandbox::{Command, CommandOutput, Exec, SandboxError, SandboxErrorKind};
-use crate::text::excerpt;
+use crate::sandbox::script::{Environment, quote};
+use crate::sandbox::{Command, CommandOutput, Exec, SandboxError, SandboxErrorKind, script};
+use crate::types::SandboxId;
+use crate::util::text::excerpt;
 
 /// How many bytes are kept of each end of a stream.
 const KEEP: usize = 512 << 10;
@@ -71,7 +71,7 @@ impl<M: Machine> Remote<M> {
         limit: Duration,
         command: Option<&Command>,
     ) -> Result<CommandOutput, SandboxError> {
-        let (name, began) = (crate::id::random(), Instant::now());
+        let (name, began) = (crate::util::random::random(), Instant::now());
         let mut cancel = CancelOnDrop(Some((self.clone(), name.clone())));
         let script = |code: &str, may_start: bool, [seen_out, seen_err]: [usize; 2]| {
             format!(

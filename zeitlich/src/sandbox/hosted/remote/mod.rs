@@ -19,8 +19,8 @@ use super::misconfigured;
 use super::setback::{Attempt, Service, retried};
 use crate::sandbox::script::{Environment, quote};
 use crate::sandbox::{Sandbox, SandboxError};
-use crate::text::excerpt;
-use crate::{RetryPolicy, SandboxId};
+use crate::types::{RetryPolicy, SandboxId};
+use crate::util::text::excerpt;
 
 /// The largest file that is read or written.
 const LARGEST_FILE: usize = 64 << 20;
@@ -130,7 +130,7 @@ impl<M: Machine> Remote<M> {
 
     /// Calls the shell function `ask` that `code` defines. It may be called more than once.
     async fn ask(&self, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
-        self.ask_as(&crate::id::random(), code, input).await
+        self.ask_as(&crate::util::random::random(), code, input).await
     }
 
     async fn ask_as(&self, id: &str, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {

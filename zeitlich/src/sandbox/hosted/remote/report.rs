@@ -1,7 +1,7 @@
 //! Reads what `job.sh` says of a job.
 
 use crate::sandbox::CommandOutput;
-use crate::text::join_ends;
+use crate::util::text::join_ends;
 
 pub(super) struct Report<'a> {
     /// What is new of standard output and of standard error.

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use super::{Directory, Disk, Status};
-use crate::sandbox::machine::git::{self, Checkout, Reach, Settings};
+use crate::sandbox::machine::git;
+use crate::sandbox::machine::git::{Checkout, Reach, Settings};
 
 /// Refuses for the file tools and the virtual shell what mounts refuse for the isolated shell.
 pub(crate) struct Guarded {
@@ -46,7 +47,7 @@ impl Guarded {
     /// Before `path` is made or changed.
     fn check(&self, path: &Path) -> io::Result<()> {
         let in_database = |it: &PathBuf| self.directory.0.join(path).starts_with(it);
-        if crate::reserved::paths().iter().any(in_database) {
+        if crate::util::reserved::paths().iter().any(in_database) {
             return Err(refusal(DATABASE));
         }
         if git::is_protected_name(path) || self.protected().iter().any(|it| path.starts_with(it)) {
@@ -73,7 +74,7 @@ impl Guarded {
     /// Before `path` goes away with all that it holds.
     fn check_take(&self, path: &Path) -> io::Result<()> {
         let whole = self.directory.0.join(path);
-        if crate::reserved::paths().iter().any(|it| it.starts_with(&whole)) {
+        if crate::util::reserved::paths().iter().any(|it| it.starts_with(&whole)) {
             return Err(refusal(DATABASE));
         }
         let holds = |it: &PathBuf| it.starts_with(path) && self.directory.stat(it).is_ok();

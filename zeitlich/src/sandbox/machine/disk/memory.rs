@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::{Disk, Status, check_readable_size, invalid};
 use crate::sandbox::FileKind;
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// What an entry counts for besides its path and its content.
 const ENTRY_SIZE: usize = 512;

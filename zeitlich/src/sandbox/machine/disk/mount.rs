@@ -3,9 +3,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Disk, invalid};
-use crate::SandboxId;
 use crate::sandbox::files::check_path;
 use crate::sandbox::{FileKind, SandboxError};
+use crate::types::SandboxId;
 
 // Linux's limit, so that every disk refuses the same paths.
 const LINK_LIMIT: usize = 40;

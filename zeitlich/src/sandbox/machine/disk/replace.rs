@@ -36,7 +36,7 @@ pub(super) fn replace(
         file.sync_all()
     };
 
-    let temporary = format!(".{}.tmp", crate::id::token());
+    let temporary = format!(".{}.tmp", crate::util::random::token());
     let mut linked = false;
     if let Ok(file) = unnamed::create(&parent) {
         complete(&file)?;

@@ -7,15 +7,15 @@ mod protected;
 mod settings;
 mod sweep;
 
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
 pub(super) use checkout::{Checkout, Reach};
 pub(super) use copy::detach_copy;
 pub(super) use protected::{OWN_FILES, is_protected_name, is_written_by_hand, protected_paths};
 pub(super) use settings::Settings;
 pub(super) use sweep::{Repositories, Sweep};
-
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use super::programs::system_program;
 

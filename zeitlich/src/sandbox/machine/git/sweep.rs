@@ -154,7 +154,7 @@ impl Sweep {
         let aside = |name: String| place.with_file_name(name + ".refused");
         let mut free = aside(name.to_string());
         if root.symlink_metadata(&free).is_ok() {
-            free = aside(format!("{name}.{}", crate::id::random()));
+            free = aside(format!("{name}.{}", crate::util::random::random()));
         }
         root.rename(place, &root, free)?;
         if let Some(text) = replacement {

@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 
 use super::entry::Digest;
 use super::tree;
-use crate::SandboxId;
 use crate::sandbox::machine::platform;
+use crate::types::SandboxId;
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
@@ -90,7 +90,7 @@ impl Layout {
 
     /// A name is input. Only one that looks like a request's key is used as it is.
     fn folder(&self, kind: &str, name: &str) -> Folder {
-        let plain = crate::id::is_plain(name);
+        let plain = crate::types::id::is_plain(name);
         let name =
             if plain { name.to_owned() } else { format!("_{}", Digest::of("", name.as_bytes())) };
         Folder { path: self.root.join(kind).join(&name), work_name: format!("{kind}-{name}") }

@@ -11,7 +11,7 @@ use super::Settings;
 use super::entry::{Content, Digest, Entry, Kind, Stamp, nanos};
 use super::json::Format;
 use super::objects::Objects;
-use crate::sandbox::SandboxSnapshot;
+use crate::types::SandboxSnapshot;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Manifest {

@@ -28,9 +28,10 @@ use super::{WORKSPACE, paused, refuse_time_to_live, unblock};
 use crate::sandbox::history::History;
 use crate::sandbox::{
     Fork, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
-    SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+    SandboxProvider, SandboxRequest, Snapshot,
 };
-use crate::{SandboxId, sandbox_provider};
+use crate::sandbox_provider;
+use crate::types::{SandboxId, SandboxSnapshot};
 
 type Result<T> = std::result::Result<T, SandboxError>;
 

@@ -12,8 +12,8 @@ use cap_std::fs::Metadata;
 
 use super::entry::{Content, Digest, Entry, Packed};
 use super::{page, parallel, sparse, tree};
-use crate::sandbox::machine::absent_is_fine;
-use crate::sandbox::machine::platform::{self, Inode};
+use crate::sandbox::machine::platform::Inode;
+use crate::sandbox::machine::{absent_is_fine, platform};
 
 /// The objects of one holder.
 pub(super) struct Objects {
@@ -43,7 +43,7 @@ impl Objects {
         scratch: &Path,
         fill: impl FnOnce(&File) -> io::Result<Digest>,
     ) -> io::Result<Digest> {
-        let incoming = scratch.join(crate::id::token());
+        let incoming = scratch.join(crate::util::random::token());
         let file = File::create(&incoming)?;
         let object = fill(&file).inspect_err(|_| _ = fs::remove_file(&incoming))?;
         if self.share(object) {

@@ -1,10 +1,9 @@
 //! Spreading blocking work over the cores.
 
-use std::io;
 use std::sync::{LazyLock, Mutex};
-use std::thread;
+use std::{io, thread};
 
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// More threads than this only contend for the file system's locks.
 const MOST_THREADS: usize = 8;

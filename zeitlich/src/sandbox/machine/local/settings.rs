@@ -36,7 +36,7 @@ impl Format for CopyOf {
 
 impl Settings {
     pub(super) fn of_copy(directory: std::path::PathBuf) -> Self {
-        let copy_of = CopyOf { directory: directory.into(), id: crate::id::token() };
+        let copy_of = CopyOf { directory: directory.into(), id: crate::util::random::token() };
         Self { copy_of: Some(copy_of), ..Self::default() }
     }
 

@@ -12,9 +12,9 @@ use super::objects::Objects;
 use super::scan::Scan;
 use super::walk::Walk;
 use super::{Local, Result, Settings, history, tree};
-use crate::SandboxId;
 use crate::sandbox::machine::{absent_is_fine, git, misconfigured};
-use crate::sandbox::{ProviderOrSlot, SandboxError, SandboxRequest, SandboxSnapshot};
+use crate::sandbox::{ProviderOrSlot, SandboxError, SandboxRequest};
+use crate::types::{SandboxId, SandboxSnapshot};
 
 #[derive(Clone, Copy)]
 pub(super) struct Store<'a>(pub(super) &'a Layout);

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-use crate::text::join_ends;
+use crate::util::text::join_ends;
 
 /// How many bytes are kept of each end of a stream.
 const END: usize = 512 << 10;
@@ -44,7 +44,10 @@ mod tests {
         for length in [0, 1, END, END + 1, 2 * END, 2 * END + 1, 3 * END] {
             let (text, mut capture) = (&all[..length], Capture::default());
             text.as_bytes().chunks(random.usize(1000..2 * END)).for_each(|it| capture.push(it));
-            assert!(capture.text() == crate::text::keep_ends(text, 2 * END), "{length} bytes");
+            assert!(
+                capture.text() == crate::util::text::keep_ends(text, 2 * END),
+                "{length} bytes"
+            );
         }
     }
 }

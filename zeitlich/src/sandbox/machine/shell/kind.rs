@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 /// How [`Local`](crate::sandbox::Local) and [`Workspace`](crate::sandbox::Workspace) run commands.
 ///

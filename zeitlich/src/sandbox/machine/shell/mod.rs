@@ -30,9 +30,9 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{Directory, Guarded, Mount};
 use super::{WORKSPACE, misconfigured};
-use crate::SandboxId;
 pub(super) use crate::sandbox::script::{Environment, check_environment};
 use crate::sandbox::{Sandbox, SandboxError};
+use crate::types::SandboxId;
 
 /// A provider's choice of shell for its directories.
 #[derive(Clone, Debug)]

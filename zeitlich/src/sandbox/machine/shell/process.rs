@@ -12,14 +12,14 @@ use tokio::time::timeout;
 use super::capture::Capture;
 use super::isolation::Aftermath;
 use super::launcher::{Launch, Launcher};
-use crate::SandboxId;
 use crate::sandbox::OutputStream::{Stderr, Stdout};
 use crate::sandbox::machine::disk::Mount;
 use crate::sandbox::machine::{platform, unblock};
-use crate::sandbox::script::{self, Environment, quote};
-use crate::sandbox::{Command, CommandOutput, SandboxError};
-use crate::text::excerpt;
-use crate::watchdog::Watchdog;
+use crate::sandbox::script::{Environment, quote};
+use crate::sandbox::{Command, CommandOutput, SandboxError, script};
+use crate::types::SandboxId;
+use crate::util::text::excerpt;
+use crate::util::watchdog::Watchdog;
 
 /// The program comes through a pipe: an argument's size is limited, and other users can read one.
 const RUN_INPUT: &str = r#"eval "$(</dev/stdin)""#;

@@ -5,14 +5,14 @@ use serde_json::json;
 use super::faults::fails;
 use super::raw;
 use super::tripwire::{interrupt, with_archive_at};
-use crate::StoreErrorKind::{Configuration, Corrupt, TooNew, Unavailable};
 use crate::store::suite::Subject;
 use crate::store::suite::records::end;
 use crate::store::{ALL, Result, Write};
+use crate::types::StoreErrorKind::{Configuration, Corrupt, TooNew, Unavailable};
 
 impl Subject {
     fn fresh(&self) -> Self {
-        self.within(&crate::id::random())
+        self.within(&crate::util::random::random())
     }
 
     async fn archives(&self, thread: &str) -> Vec<u64> {
@@ -62,7 +62,7 @@ impl Work {
             Self::Recover => it.store.messages(&key, ALL).await.map(drop),
             Self::Truncate => it.store.truncate(&key, thread.version, 2).await.map(drop),
             Self::Delete => it.try_delete(&key, thread.version).await.map(drop),
-            Self::Restore => match it.try_continue(&crate::id::random(), "t").await? {
+            Self::Restore => match it.try_continue(&crate::util::random::random(), "t").await? {
                 Some(run) => run.try_commit(vec![end()]).await.map(drop),
                 None => Ok(()),
             },

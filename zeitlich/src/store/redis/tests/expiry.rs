@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{raw, server, until};
-use crate::Redis;
+use crate::store::redis::Redis;
 use crate::store::suite::Subject;
 use crate::store::suite::records::{checkpoint, end, roots};
 use crate::store::{RunQuery, ThreadClaim};
@@ -30,8 +30,8 @@ async fn grow_tree(it: &Subject) {
     let child = root.child("child").await.say(&["b"]).await;
     let grandchild = child.child("grandchild").await;
     for mut run in [grandchild, child, root] {
-        run.post("letter").await;
-        run.record.session.read(&it.store.letters(&run.record.key, 0).await.unwrap()[0]);
+        run.enqueue("letter").await;
+        run.record.session.read(&it.store.inbox(&run.record.key, 0).await.unwrap()[0]);
         assert!(it.all_keys().iter().all(|key| end_of(key) == -1));
         assert!(run.commit(vec![end(), checkpoint(0, Some(run.thread()))]).await);
     }

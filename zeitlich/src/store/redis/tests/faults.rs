@@ -4,11 +4,12 @@ use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
 use super::{RedisStore, ask, raw, until};
-use crate::StoreErrorKind::{self, Configuration, Corrupt, Full, TooNew, Unavailable};
+use crate::store::redis::Redis;
 use crate::store::suite::Subject;
 use crate::store::suite::records::{NEW, end, message, roots};
 use crate::store::{ALL, Result};
-use crate::{Redis, StoreError};
+use crate::types::StoreErrorKind::{Configuration, Corrupt, Full, TooNew, Unavailable};
+use crate::types::{StoreError, StoreErrorKind};
 
 const PASSWORD: &str = "right-5f1c";
 
@@ -87,7 +88,7 @@ async fn damaged_data_is_reported() {
     let places = thread.into_iter().chain(run).chain([("format:", ""), ("threads:", "")]);
     for (key, field) in places {
         for garbage in [&b"{"[..], b"\xff"] {
-            let it = shared.within(&crate::id::random());
+            let it = shared.within(&crate::util::random::random());
             it.start("r", "t").await.say(&["a"]).await;
             let key = format!("{{zeitlich:{}}}:{key}", it.namespace);
             match field {

@@ -7,10 +7,11 @@ use tokio::sync::Notify;
 
 use super::super::cold::ColdTier;
 use super::{RedisStore, server};
+use crate::store::redis::Redis;
 use crate::store::suite::Subject;
 use crate::store::suite::servers::archive_at;
 use crate::store::{Result, ThreadKey};
-use crate::{Redis, StoreError, StoreErrorKind};
+use crate::types::{StoreError, StoreErrorKind};
 
 pub(super) struct Tripwire {
     real: Arc<dyn ColdTier>,

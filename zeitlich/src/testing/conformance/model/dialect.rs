@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::Usage;
 use crate::model::StopReason;
+use crate::types::Usage;
 
 /// A model service's side of its wire format.
 pub trait Dialect: Send + Sync + 'static {

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::trial::{Trial, failed};
 use super::{FakeService, Script, Trouble};
-use crate::message::Message;
 use crate::model::ModelErrorKind::{Configuration, ContextOverflow, Transient};
 use crate::model::Request;
 use crate::testing::conformance::{Verdict, ensure, same};
+use crate::types::message::Message;
 
 /// What a stream may lack and still be whole: the blank line after its last event.
 const LINE_ENDS: usize = "\r\n\r\n".len();

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::dialect::{Delivery, Script};
 use super::trial::{Trial, failed, in_order};
-use crate::Usage;
-use crate::message::{AssistantMessage, Message};
 use crate::model::{ModelErrorKind, Reply, Request, StopReason};
-use crate::sync::lock;
 use crate::testing::conformance::{Verdict, same};
+use crate::types::Usage;
+use crate::types::message::{AssistantMessage, Message};
+use crate::util::sync::lock;
 
 fn text(reply: &Reply) -> String {
     AssistantMessage::new("", reply.parts.clone()).text()

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::Script;
 use super::trial::{Trial, foreign, in_order, result};
-use crate::message::{Content, Media, Message, ToolResult};
 use crate::model::{ModelErrorKind, Request};
 use crate::testing::conformance::{Verdict, ensure, same};
 use crate::tool::{Schema, ToolSpec};
+use crate::types::message::{Content, Media, Message, ToolResult};
 
 pub(super) async fn the_whole_thread_is_sent_in_order(trial: &Trial<'_>) -> Verdict {
     let thread = [

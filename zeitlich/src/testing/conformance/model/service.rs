@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::dialect::{Delivery, Dialect, Received, Refusal, Script, Trouble};
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// A model service on loopback, which ends when this is dropped.
 pub struct FakeService {

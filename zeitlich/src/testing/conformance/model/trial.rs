@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{Dialect, FakeService, Received, Script};
-use crate::message::{AssistantMessage, Content, Message, Part, ToolCall, ToolResult};
 use crate::model::{AnyModel, ModelError, ModelErrorKind, Reply, Request};
-use crate::sync::lock;
 use crate::testing::conformance::{Verdict, ensure, same};
 use crate::tool::{Schema, ToolSpec};
+use crate::types::message::{AssistantMessage, Content, Message, Part, ToolCall, ToolResult};
+use crate::util::sync::lock;
 
 pub(super) type Connect<'a> = dyn Fn(&str, Duration) -> Box<dyn AnyModel> + Send + Sync + 'a;
 

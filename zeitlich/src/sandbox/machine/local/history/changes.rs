@@ -10,7 +10,7 @@ use super::super::entry::{Digest, Entry, Kind};
 use super::super::objects::Objects;
 use super::calls::{Call, Calls};
 use super::patch;
-use crate::{ChangeKind, Diff, FileChange};
+use crate::types::{ChangeKind, Diff, FileChange};
 
 /// What is at a path at one time.
 #[derive(Clone)]

@@ -1,11 +1,10 @@
 //! Knowing when a call ended, even if its process was killed.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, SystemTime};
+use std::{io, thread};
 
 /// How far a call's time may lie after the death of its process.
 const BEAT: Duration = Duration::from_millis(40);

@@ -31,7 +31,7 @@ use super::store::Store;
 use crate::sandbox::SandboxError;
 use crate::sandbox::history::{History, Record, Recording};
 use crate::sandbox::machine::{absent_is_fine, unblock};
-use crate::{Applied, Conflict, Diff, SandboxId};
+use crate::types::{Applied, Conflict, Diff, SandboxId};
 
 /// A directory, and where its histories are kept.
 #[derive(Clone)]

@@ -13,7 +13,7 @@ use super::calls::LARGEST_FILE;
 use super::changes::{Change, Changes, Version};
 use super::saved::Saved;
 use crate::sandbox::machine::{misconfigured, platform};
-use crate::{Applied, Conflict};
+use crate::types::{Applied, Conflict};
 
 /// What is to become of one path.
 struct Goal<'a> {
@@ -256,7 +256,7 @@ fn put(root: &Dir, Entry { path, mode, kind }: &Entry, version: &Version) -> io:
         }
     }
     let (any, temporary) =
-        (root.dir_metadata()?, parent.join(format!(".{}.tmp", crate::id::token())));
+        (root.dir_metadata()?, parent.join(format!(".{}.tmp", crate::util::random::token())));
     let made = match kind {
         Kind::Link(target) => platform::symlink(root, target, &temporary),
         Kind::File(_, Some(content)) => root

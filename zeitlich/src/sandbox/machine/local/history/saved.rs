@@ -15,7 +15,7 @@ pub(super) struct Saved(PathBuf);
 
 impl Saved {
     pub(super) fn within(parent: &Path) -> Self {
-        Self(parent.join(crate::id::token()))
+        Self(parent.join(crate::util::random::token()))
     }
 
     /// Where it is, unless nothing was saved.

@@ -11,10 +11,11 @@ use bashkit::{
 
 use super::memory::Size;
 use super::{HOME, Run, TMP, moves};
+use crate::sandbox;
+use crate::sandbox::FileKind;
 use crate::sandbox::OutputStream::Stderr;
 use crate::sandbox::machine::disk::{Last, Mount, Status};
-use crate::sandbox::{self, FileKind};
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 const NULL: &str = "/dev/null";
 

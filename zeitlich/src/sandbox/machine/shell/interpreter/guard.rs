@@ -18,7 +18,7 @@ use super::meter::{Meter, with_outer_pipe};
 use super::moves::MOVES;
 use super::{Run, awk};
 use crate::sandbox::OutputStream::Stderr;
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// What the interpreter itself may hold of pipes, expansions and redirections.
 const BUFFER_LIMIT: u64 = 256 << 20;

@@ -20,13 +20,13 @@ use guard::Shells;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
-use crate::SandboxId;
-use crate::sandbox::OutputStream::{self, Stderr, Stdout};
+use crate::sandbox::OutputStream::{Stderr, Stdout};
 use crate::sandbox::machine::disk::{Disk, Mount};
 use crate::sandbox::machine::unblock;
-use crate::sandbox::script::{self, Environment};
-use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
-use crate::sync::lock;
+use crate::sandbox::script::Environment;
+use crate::sandbox::{Command, CommandOutput, Exec, OutputStream, SandboxError, script};
+use crate::types::SandboxId;
+use crate::util::sync::lock;
 
 /// The interpreter recurses with the script, and a stack overflow would end the process.
 const STACK_SIZE: usize = 32 << 20;

@@ -69,7 +69,7 @@ fn holds(files: &InterpreterFiles, directory: &Path, path: &Path) -> bool {
 
 /// Moves something to another disk. It is removed only once its copy is whole.
 pub(super) fn move_across(source: &Mount, from: &Path, mount: &Mount, to: &Path) -> io::Result<()> {
-    let temporary = to.with_file_name(format!(".{}.tmp", crate::id::token()));
+    let temporary = to.with_file_name(format!(".{}.tmp", crate::util::random::token()));
     copy_across(source, from, mount, &temporary)
         .and_then(|()| mount.disk.rename(&temporary, to))
         .inspect_err(|_| _ = mount.disk.remove(&temporary, true))?;

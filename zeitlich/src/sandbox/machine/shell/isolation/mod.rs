@@ -27,8 +27,8 @@ use view::{Shown, View};
 use super::launcher::Launch;
 use super::{Environment, Location};
 use crate::sandbox::SandboxError;
-use crate::sandbox::machine::misconfigured;
-use crate::sandbox::machine::programs::{self, Trail};
+use crate::sandbox::machine::programs::Trail;
+use crate::sandbox::machine::{misconfigured, programs};
 
 /// `HOME`, for a user who has none.
 const SPARE_HOME: &str = "/home/user";
@@ -91,7 +91,7 @@ impl Isolation {
             .canonicalize()
             .into_iter()
             .chain(location.scratch.join("").canonicalize());
-        for path in private.chain(crate::reserved::paths()) {
+        for path in private.chain(crate::util::reserved::paths()) {
             view.pin_parents(&path);
             view.hide(&path);
         }

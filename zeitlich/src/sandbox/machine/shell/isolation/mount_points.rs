@@ -54,7 +54,7 @@ pub(super) fn in_scratch(folder: &Path, place: &Path, shown: &Shown) -> io::Resu
             if fits {
                 continue;
             }
-            root.rename(step, &root, step.with_added_extension(crate::id::random()))?;
+            root.rename(step, &root, step.with_added_extension(crate::util::random::random()))?;
         }
         let made = match link {
             Some(text) => platform::symlink(&root, text, step),

@@ -11,9 +11,8 @@ use super::surroundings::{cover_tokens, lend_rest_of};
 use super::survey::Survey;
 use super::view::{Shown, View};
 use crate::sandbox::SandboxError;
-use crate::sandbox::machine::git::{
-    self, Checkout, OWN_FILES, Reach, Repositories, Settings, Sweep,
-};
+use crate::sandbox::machine::git;
+use crate::sandbox::machine::git::{Checkout, OWN_FILES, Reach, Repositories, Settings, Sweep};
 use crate::sandbox::machine::shell::{Location, Scratch};
 
 /// In the scratch directory: the git directories that commands made, one to a line. They stay

@@ -9,7 +9,8 @@ use std::{env, fs};
 
 use super::view::View;
 use super::{cargo, inherited, system};
-use crate::sandbox::machine::programs::{self, path_in};
+use crate::sandbox::machine::programs;
+use crate::sandbox::machine::programs::path_in;
 
 /// What programs need of the entries beside their `bin`, each with an entry that must be there too.
 const BESIDE_BIN: &[(&str, &[&str])] = &[

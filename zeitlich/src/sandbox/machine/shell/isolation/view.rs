@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 
-use crate::sandbox::machine::programs::{self, Trail};
+use crate::sandbox::machine::programs;
+use crate::sandbox::machine::programs::Trail;
 use crate::sandbox::machine::shell::{Environment, Location};
 
 /// What a command finds at a path. The paths inside are canonical ones of the host.
@@ -193,7 +194,7 @@ impl<'a> View<'a> {
         let name: String = Sha256::digest(text)[..8].iter().map(|it| format!("{it:02x}")).collect();
         let path = location.scratch.join(&format!("text-{name}"));
         if !path.metadata().is_ok_and(|it| it.len() == text.len() as u64) {
-            let draft = path.with_extension(crate::id::random());
+            let draft = path.with_extension(crate::util::random::random());
             fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path))?;
         }
         Ok(path)

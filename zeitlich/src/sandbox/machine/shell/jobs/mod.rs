@@ -16,11 +16,11 @@ use tokio::time::{Instant, sleep};
 use super::isolation::Network;
 use super::{Runner, Scratch};
 use crate::sandbox::machine::unblock;
-use crate::sandbox::script::{self, Environment};
+use crate::sandbox::script::Environment;
 use crate::sandbox::{
-    Background, Command, JobOwner, JobReport, JobRequest, JobState, SandboxError,
+    Background, Command, JobOwner, JobReport, JobRequest, JobState, SandboxError, script,
 };
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// In effect none.
 const TIME_LIMIT: Duration = Duration::from_secs(365 * 24 * 60 * 60);

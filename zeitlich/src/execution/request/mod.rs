@@ -1,0 +1,261 @@
+//! Asking for a run, and working out what that run will be.
+
+mod plan;
+
+use std::collections::BTreeMap;
+
+pub(crate) use plan::{Planned, plan, root};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::agent::Budget;
+use crate::error::Error;
+use crate::sandbox::SandboxOptions;
+use crate::session::origin::Given;
+use crate::types::inbox::InboxEntry;
+use crate::types::message::{Content, Document, Media};
+use crate::types::{RunId, SandboxId, SandboxSnapshot, ThreadId};
+use crate::util::json::too_deep;
+
+const MAX_ID_BYTES: usize = 200;
+/// No model service takes a larger request.
+pub(crate) const MAX_PROMPT_BYTES: usize = 32 << 20;
+/// Every subagent's run gets a copy of these.
+const MAX_CONTEXT_BYTES: usize = 1 << 20;
+const MAX_FILE_BYTES: usize = 256 << 20;
+
+/// What a run starts with. A prompt alone converts to this, and gets a new thread.
+///
+/// ```
+/// use zeitlich::RunRequest;
+///
+/// let request = RunRequest::new("And in Rome?").id("order-17").continue_thread("chat-4");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct RunRequest {
+    prompt: Vec<Content>,
+    id: Option<RunId>,
+    thread_id: Option<ThreadId>,
+    history: History,
+    metadata: BTreeMap<String, String>,
+    /// The error says why the value is not JSON.
+    context: Result<Value, String>,
+    max_turns: Option<u32>,
+    budget: Option<Budget>,
+    message_id: Option<String>,
+    given: Option<Given>,
+    base_snapshot: bool,
+    sandbox_options: SandboxOptions,
+}
+
+/// The messages that come before the prompt.
+#[derive(Clone, Debug)]
+enum History {
+    None,
+    Own,
+    OwnIfAny,
+    OfThread { source: ThreadId, length: u32 },
+    OfRun { source: RunId, turn: u32 },
+}
+
+impl RunRequest {
+    /// A run with this prompt, on a new thread.
+    pub fn new(prompt: impl Into<String>) -> Self {
+        Self {
+            prompt: vec![Content::Text(prompt.into())],
+            id: None,
+            thread_id: None,
+            history: History::None,
+            metadata: BTreeMap::new(),
+            context: Ok(Value::Null),
+            max_turns: None,
+            budget: None,
+            message_id: None,
+            given: None,
+            base_snapshot: false,
+            sandbox_options: SandboxOptions::new(),
+        }
+    }
+
+    /// Adds a picture to the prompt.
+    pub fn image(mut self, image: Media) -> Self {
+        self.prompt.push(Content::Image(image));
+        self
+    }
+
+    /// Adds a PDF or a text file to the prompt.
+    pub fn document(mut self, document: Document) -> Self {
+        self.prompt.push(Content::Document(document));
+        self
+    }
+
+    /// Names the run. If a run has this id, the request stands for that one: it is resumed if need
+    /// be, and the rest of the request is not looked at.
+    pub fn id(self, id: impl Into<RunId>) -> Self {
+        Self { id: Some(id.into()), ..self }
+    }
+
+    /// Names the new thread, whether it starts empty or as a fork. An id in use is refused.
+    pub fn new_thread(mut self, id: impl Into<ThreadId>) -> Self {
+        if matches!(self.history, History::Own | History::OwnIfAny) {
+            self.history = History::None;
+        }
+        Self { thread_id: Some(id.into()), ..self }
+    }
+
+    /// Goes on in an existing thread.
+    pub fn continue_thread(self, id: impl Into<ThreadId>) -> Self {
+        Self { thread_id: Some(id.into()), history: History::Own, ..self }
+    }
+
+    /// Goes on in a thread, which is created if it does not exist.
+    pub fn thread(self, id: impl Into<ThreadId>) -> Self {
+        Self { thread_id: Some(id.into()), history: History::OwnIfAny, ..self }
+    }
+
+    /// Goes on in a copy of a thread.
+    pub fn fork_thread(self, source: impl Into<ThreadId>) -> Self {
+        self.fork_thread_at(source, u32::MAX)
+    }
+
+    /// Goes on in a copy of a thread's first `length` messages, or of fewer where that would part
+    /// a call from its result.
+    pub fn fork_thread_at(self, source: impl Into<ThreadId>, length: u32) -> Self {
+        Self { history: History::OfThread { source: source.into(), length }, ..self }
+    }
+
+    /// Goes on in a copy of a run's thread as it was after `turn`. Turn 0 ends with the prompt.
+    ///
+    /// Turns are numbered as in the run's events, so one that a tool rejected counts, and adds
+    /// nothing. If that run had `checkpoint: every_turn`, the files are also as they were then.
+    pub fn fork_run(self, source: impl Into<RunId>, turn: u32) -> Self {
+        Self { history: History::OfRun { source: source.into(), turn }, ..self }
+    }
+
+    /// Adds a label, which is stored with the run. Keys that start with `zeitlich.` are the
+    /// command line's.
+    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.metadata.insert(key.into(), value.into());
+        self
+    }
+
+    /// Sets the value that hooks, tools and subagents get from
+    /// [`RunContext::context`](crate::RunContext::context). It is stored with the run.
+    pub fn context(self, context: &impl Serialize) -> Self {
+        Self { context: serde_json::to_value(context).map_err(|why| why.to_string()), ..self }
+    }
+
+    /// Replaces the agent's `max_turns` for this run.
+    pub fn max_turns(self, max_turns: u32) -> Self {
+        Self { max_turns: Some(max_turns), ..self }
+    }
+
+    /// Replaces the agent's `budget` for this run.
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget: Some(budget), ..self }
+    }
+
+    /// Names the message, so that a thread that gets it twice takes it once.
+    pub fn message_id(self, id: impl Into<String>) -> Self {
+        Self { message_id: Some(id.into()), ..self }
+    }
+
+    /// The prompt, as a message to a run that is open already.
+    pub(crate) fn entry(&self) -> InboxEntry {
+        let id = self.message_id.clone().unwrap_or_else(crate::util::random::random);
+        InboxEntry::Message { id, content: self.prompt.clone() }
+    }
+
+    /// Names the sandbox for an agent with `mode: continue`, `fork` or `inherit`.
+    pub fn sandbox(self, id: impl Into<SandboxId>) -> Self {
+        Self { given: Some(Given::Sandbox(id.into())), ..self }
+    }
+
+    /// Names the snapshot for an agent with `mode: from_snapshot`.
+    pub fn snapshot(self, snapshot: SandboxSnapshot) -> Self {
+        Self { given: Some(Given::Snapshot(snapshot)), ..self }
+    }
+
+    /// Asks an agent with `shutdown: snapshot` for a second snapshot, from before its first turn.
+    pub fn base_snapshot(self) -> Self {
+        Self { base_snapshot: true, ..self }
+    }
+
+    /// Sets the options of the sandbox, if the run makes one. They are stored with the run.
+    pub fn sandbox_options(self, sandbox_options: SandboxOptions) -> Self {
+        Self { sandbox_options, ..self }
+    }
+
+    /// Refuses what is wrong with the request whatever the agent, and drops blank text.
+    pub(crate) fn checked(mut self) -> Result<Self, Error> {
+        self.prompt.retain(|it| !matches!(it, Content::Text(text) if text.trim().is_empty()));
+        self.problem().map_or(Ok(self), |problem| Err(Error::Request(problem)))
+    }
+
+    fn problem(&self) -> Option<String> {
+        let ids = [
+            self.id.as_ref().map(RunId::as_str),
+            self.thread_id.as_ref().map(ThreadId::as_str),
+            self.message_id.as_deref(),
+        ];
+        if let Some(problem) = ids.into_iter().flatten().find_map(id_problem) {
+            return Some(problem);
+        }
+        if self.prompt.is_empty() {
+            return Some("the prompt is blank; say what the agent is to do".to_owned());
+        }
+        if let Some(why) =
+            self.context.iter().chain(self.sandbox_options.custom.values()).find_map(too_deep)
+        {
+            return Some(format!("the context or a sandbox option {why}"));
+        }
+        let context = match &self.context {
+            Ok(context) => context.to_string().len(),
+            Err(why) => return Some(format!("the context cannot be written as JSON: {why}")),
+        };
+        let labels = self.metadata.iter().map(|(key, value)| key.len() + value.len());
+        let files = self.sandbox_options.files.values().map(Vec::len);
+        let sizes = [
+            ("the prompt", self.prompt.iter().map(Content::size).sum(), MAX_PROMPT_BYTES),
+            ("the context and the metadata", context + labels.sum::<usize>(), MAX_CONTEXT_BYTES),
+            ("the initial files", files.sum(), MAX_FILE_BYTES),
+        ];
+        let too_large = sizes.into_iter().find(|(_, size, limit)| size > limit);
+        too_large
+            .map(|(what, _, limit)| {
+                format!("{what} may take at most {} MiB; send less", limit >> 20)
+            })
+            .or_else(|| self.prompt.iter().find_map(Content::problem))
+    }
+}
+
+pub(crate) fn id_problem(id: &str) -> Option<String> {
+    if matches!(id, "." | "..") {
+        return Some(format!("`{id}` cannot be an id, since no URL can hold it"));
+    }
+    let unfit = id.trim().is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control);
+    unfit.then(|| {
+        format!(
+            "the id of a run or a thread needs 1 to {MAX_ID_BYTES} bytes, and no control character"
+        )
+    })
+}
+
+impl From<&str> for RunRequest {
+    fn from(prompt: &str) -> Self {
+        Self::new(prompt)
+    }
+}
+
+impl From<String> for RunRequest {
+    fn from(prompt: String) -> Self {
+        Self::new(prompt)
+    }
+}
+
+impl From<&String> for RunRequest {
+    fn from(prompt: &String) -> Self {
+        Self::new(prompt)
+    }
+}

@@ -1,0 +1,203 @@
+//! Checks a request against its agent, its thread and its provider. Nothing here writes.
+
+use std::sync::Arc;
+
+use super::{History, RunRequest};
+use crate::agent::rules::SandboxSource;
+use crate::agent::{Mode, Shutdown};
+use crate::error::Error;
+use crate::execution::registry::{Registered, Registry};
+use crate::execution::step::opening;
+use crate::execution::step::opening::{ForkEnd, Opening, ThreadChoice};
+use crate::execution::trace;
+use crate::sandbox::SandboxOptions;
+use crate::session::origin::{Given, LastSandbox, Offer, Past};
+use crate::session::{BaseSnapshot, ProviderRef, SandboxPlan, origin};
+use crate::store::{Key, NewRun, RunRecord, Store};
+use crate::types::inbox::InboxEntry;
+use crate::types::{RunContext, journal};
+use crate::util::random::random;
+
+pub(crate) enum Planned {
+    New(Box<NewRun>),
+    /// The run that already has the request's id, or its message.
+    Existing(Box<RunRecord>),
+}
+
+pub(crate) async fn plan(
+    registry: &Registry,
+    store: &dyn Store,
+    namespace: &Arc<str>,
+    agent: &Registered,
+    request: &RunRequest,
+) -> Result<Planned, Error> {
+    // This comes first, since a run that takes the id meanwhile also takes the thread.
+    let new = new_run(registry, store, namespace, agent, request).await;
+    let recipient = match request.thread_id.as_ref().zip(request.message_id.as_ref()) {
+        Some((thread, message)) => {
+            store
+                .recipient(&Key::new(namespace, thread.clone()), &InboxEntry::message_key(message))
+                .await?
+        }
+        None => None,
+    };
+    if let Some(id) = recipient.as_ref().or(request.id.as_ref())
+        && let Some(run) = store.run(&Key::new(namespace, id.clone())).await?
+    {
+        let owner = &run.session.plan().agent;
+        if run.parent.is_none() && owner != agent.definition.outline.name {
+            return Err(Error::Request(format!(
+                "the run `{id}` is one of `{owner}`; choose another id"
+            )));
+        }
+        return root(run).map(Box::new).map(Planned::Existing);
+    }
+    if let Some(expired) = recipient {
+        return Err(Error::RunEnded(expired));
+    }
+    let mut new = new?;
+    trace::begin(&mut new.record.input, None);
+    Ok(Planned::New(Box::new(new)))
+}
+
+/// Refuses a subagent's run, which only its parent starts, resumes and cancels.
+pub(crate) fn root(run: RunRecord) -> Result<RunRecord, Error> {
+    let (id, root) = (&run.key.id, &run.root);
+    match run.parent {
+        Some(_) => {
+            Err(Error::Request(format!("`{id}` is a subagent's run; name its root, `{root}`")))
+        }
+        None => Ok(run),
+    }
+}
+
+async fn new_run(
+    registry: &Registry,
+    store: &dyn Store,
+    namespace: &Arc<str>,
+    agent: &Registered,
+    request: &RunRequest,
+) -> Result<NewRun, Error> {
+    let name = agent.definition.outline.name;
+    registry.check_models(name)?;
+    let run_id = request.id.clone().unwrap_or_else(|| random().into());
+    let thread_id = request.thread_id.clone().unwrap_or_else(|| random().into());
+    let (thread, generated) = (Key::new(namespace, thread_id.clone()), request.thread_id.is_none());
+    let choice = choice(store, namespace, &request.history).await?;
+    let thread = opening::find_thread(store, &thread, generated, &choice, None).await?;
+    let opening = Opening {
+        key: Key::new(namespace, run_id.clone()),
+        agent,
+        context: RunContext {
+            run_id,
+            thread_id,
+            agent: name.to_owned(),
+            metadata: request.metadata.clone(),
+            context: request.context.clone().unwrap_or_default(),
+        },
+        prompt: request.prompt.clone(),
+        max_turns: request.max_turns,
+        budget: request.budget,
+        budgets_above: Vec::new(),
+        sandbox: sandbox_plan(registry, agent, request, thread.past.as_ref())
+            .map_err(Error::Request)?,
+        sandbox_options: request.sandbox_options.clone(),
+        parent: None,
+    };
+    let inbox_key = request.message_id.as_deref().map(InboxEntry::message_key);
+    Ok(NewRun { inbox_key, ..opening.on(thread, registry) })
+}
+
+async fn choice(
+    store: &dyn Store,
+    namespace: &Arc<str>,
+    history: &History,
+) -> Result<ThreadChoice, Error> {
+    Ok(match history {
+        History::None => ThreadChoice::New,
+        History::Own => ThreadChoice::Continue,
+        History::OwnIfAny => ThreadChoice::ContinueOrNew,
+        History::OfThread { source, length } => {
+            ThreadChoice::Fork { source: source.clone(), end: ForkEnd::Length(*length) }
+        }
+        History::OfRun { source, turn } => {
+            let run = store.run(&Key::new(namespace, source.clone())).await?;
+            let run = run.ok_or_else(|| Error::UnknownRun(source.clone()))?;
+            let end = ForkEnd::Length(end_of_turn(store, &run, *turn).await?);
+            ThreadChoice::Fork { source: run.thread().id, end }
+        }
+    })
+}
+
+/// How long a run's thread was when the reply after `turn` was asked for.
+async fn end_of_turn(store: &dyn Store, run: &RunRecord, turn: u32) -> Result<u32, Error> {
+    let refuse = |why: &str| Err(Error::Request(format!("the run `{}` {why}", run.key.id)));
+    let entries = store.journal(&run.key.sibling(run.root.clone()), 0, u32::MAX).await?;
+    let turns = journal::turns(&entries, run.parent.as_ref().and(Some(&run.key.id)));
+    let left = run.messages();
+    let mut turns = turns.range(left.clone());
+    let last = match run.cut_at.filter(|cut| *cut < run.session.position()) {
+        None => run.session.turns(),
+        Some(_) if left.is_empty() => {
+            return refuse("has been cut from its thread; fork the thread instead");
+        }
+        Some(_) => turns.clone().next_back().map_or(0, |(_, last)| *last),
+    };
+    if turn > last {
+        return refuse(&format!("has no turn {turn}; choose one from 0 to {last}"));
+    }
+    Ok(turns.find(|(_, next)| **next > turn).map_or(left.end, |(position, _)| *position))
+}
+
+fn sandbox_plan(
+    registry: &Registry,
+    agent: &Registered,
+    request: &RunRequest,
+    past: Option<&Past>,
+) -> Result<Option<SandboxPlan>, String> {
+    let (label, named) = (agent.definition.outline.label, agent.definition.outline.provider());
+    let (Some(lifecycle), Some(named)) = (agent.lifecycle, named) else {
+        let has_options = request.sandbox_options != SandboxOptions::new();
+        if has_options || request.given.is_some() || request.base_snapshot {
+            return Err(format!("`{label}` has no sandbox, so the request cannot set one up"));
+        }
+        return Ok(None);
+    };
+    let SandboxSource::Agent(mode) = lifecycle.start else { return Ok(None) };
+    if request.base_snapshot && lifecycle.if_created != Shutdown::Snapshot {
+        return Err(format!("a base snapshot needs `shutdown: snapshot`, which `{label}` lacks"));
+    }
+    let id = match registry.providers.get(named.info.id) {
+        Some(provider) => {
+            provider.manager.check(&request.sandbox_options).map_err(|error| error.to_string())?;
+            provider.reference().id
+        }
+        None => holder_of_files(request, past)
+            .filter(|_| mode != Mode::New || lifecycle.checkpoint.is_some())
+            .unwrap_or_default(),
+    };
+    let offer = Offer { provider: &id, capabilities: named.info.capabilities };
+    let origins = origin::for_agent(mode, lifecycle, offer, request.given.clone(), past)?;
+    let base_snapshot =
+        if request.base_snapshot { BaseSnapshot::Requested } else { BaseSnapshot::No };
+    let can_pause = offer.can_pause();
+    let provider = ProviderRef { name: named.info.id.to_owned(), id };
+    Ok(Some(SandboxPlan { provider, lifecycle, origins, base_snapshot, can_pause }))
+}
+
+/// A client has no providers, so it takes the one that has the files. A worker checks that.
+fn holder_of_files(request: &RunRequest, past: Option<&Past>) -> Option<String> {
+    let provider = match (&request.given, past) {
+        (Some(Given::Snapshot(snapshot)), _)
+        | (
+            None,
+            Some(
+                Past { checkpoint: Some(snapshot), .. }
+                | Past { left: LastSandbox::Snapshot(snapshot), .. },
+            ),
+        ) => &snapshot.provider,
+        (None, Some(Past { left: LastSandbox::Sandbox { provider, .. }, .. })) => provider,
+        _ => return None,
+    };
+    Some(provider.clone())
+}

@@ -1,0 +1,56 @@
+//! The steps that only write to the store.
+
+use super::{Finished, Scope, result};
+use crate::session::{KeptId, Note, Step, StepResult};
+use crate::store::{KeptRecord, Write};
+use crate::types::message::{Message, ToolResult};
+
+/// Finishes a step that only writes to the store, and so need not be recorded as begun first.
+pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
+    let writes = match step {
+        Step::Begin { position, note, voids_checkpoints } => {
+            let prompt = Message::from(scope.prompt());
+            let mut writes = vec![Write::Message(*position, prompt), Write::ForgetPrompt];
+            writes.extend(note.map(|note| tell(position + 1, note)));
+            let void = Write::Checkpoint { position: position + 1, taken: None };
+            writes.extend(voids_checkpoints.then_some(void));
+            writes
+        }
+        Step::Note { position, note } => vec![tell(*position, *note)],
+        Step::Deliver { position, entry } => scope
+            .sent_message(*entry)
+            .map(|message| Write::Message(*position, message))
+            .into_iter()
+            .collect(),
+        Step::Abandon(calls) => {
+            let known = calls.iter().filter_map(|at| Some((*at, scope.call(*at).ok()?)));
+            let answers = known.map(|(at, call)| {
+                result::store(scope, at, &call, ToolResult::error(&call.id, result::NOT_RUN))
+            });
+            answers.collect()
+        }
+        Step::Close { last_reply, answer_start, left, taken, kept } => {
+            let text = scope.answer(*answer_start, *last_reply);
+            let taken = taken.iter().map(|(from, id)| Write::Unkeep(KeptId::of_sandbox(from, id)));
+            let kept =
+                kept.iter().map(|it| Write::Keep(KeptRecord::new(it.clone(), &scope.run).into()));
+            let end = Write::End { text, left: left.clone() };
+            taken.chain(kept).chain([end]).collect()
+        }
+        _ => return None,
+    };
+    Some(Finished { result: StepResult::Done, writes })
+}
+
+fn tell(position: u32, note: Note) -> Write {
+    let text = match note {
+        Note::NewSandbox => {
+            "[Note: you are in a new sandbox. Files from earlier in this conversation may be missing.]"
+        }
+        Note::Restored => {
+            "[Note: the sandbox was lost and has been restored from a checkpoint. What your last \
+             calls changed in it is gone, and so are its processes.]"
+        }
+    };
+    Write::Message(position, Message::user(text))
+}

@@ -1,0 +1,188 @@
+//! Showing the model a summary in place of a thread's older messages.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+
+use super::overrun::{GO_ON, MAX_CUT_REPLIES};
+use super::transcript::Transcript;
+use super::{Fault, Finished, Scope, hooks, model};
+use crate::execution::registry::Registered;
+use crate::hook::Draft;
+use crate::model::{AnyModel, ModelError, ModelErrorKind, Request, StopReason};
+use crate::session::StepResult;
+use crate::tool::CallContext;
+use crate::types::message::{AssistantMessage, Content, Message, Part};
+use crate::types::thread_state::{Summary, ThreadState};
+use crate::types::{EventKind, Failure, FailureKind, Usage};
+use crate::util::text::{excerpt, keep_ends};
+
+const SYSTEM: &str = "You summarise the earlier part of a conversation between a user and an agent, \
+    which goes on from your summary alone. Keep the user's requests word for word, and every \
+    decision, result, name, path and id that the rest of the work may need. Say what is done and \
+    what is left. Reply with only the summary.";
+/// About what a picture or a document costs, in bytes of text.
+const MEDIA_BYTES: usize = 6000;
+/// Below this, a text that still does not fit is not shortened further.
+const SHORTEST_TEXT: usize = 2000;
+
+/// The part of a thread that the model sees.
+pub(super) struct Window<'a> {
+    transcript: &'a Transcript,
+    summary: Option<&'a Summary>,
+}
+
+impl<'a> Window<'a> {
+    pub(super) fn of(transcript: &'a Transcript) -> Self {
+        let messages = transcript.messages();
+        let stands = |it: &&Summary| {
+            let next_is_whole = !matches!(messages.get(it.covers), None | Some(Message::Tool(_)));
+            next_is_whole && anchor(&messages[..it.covers]) == it.anchor
+        };
+        Self { transcript, summary: transcript.state.summary.as_ref().filter(stands) }
+    }
+
+    pub(super) fn messages(&self) -> Cow<'a, [Message]> {
+        let Some(Summary { text, .. }) = self.summary else { return self.recent().into() };
+        let summary = Message::user(format!("[A summary of the conversation so far]\n{text}"));
+        [summary].into_iter().chain(self.recent().iter().cloned()).collect()
+    }
+
+    /// Tells this summary from others. It is stored with replies, so it must never change.
+    pub(super) fn summary_mark(&self) -> Option<u32> {
+        let Summary { covers, text, .. } = self.summary?;
+        let mix = |mark: u32, byte| mark.wrapping_mul(31).wrapping_add(u32::from(byte));
+        Some(text.bytes().fold(u32::try_from(*covers).unwrap_or(u32::MAX), mix))
+    }
+
+    pub(super) fn tokens(&self) -> usize {
+        let content = |content: &[Content]| -> usize {
+            content
+                .iter()
+                .map(|it| if let Content::Text(text) = it { text.len() } else { MEDIA_BYTES })
+                .sum()
+        };
+        let bytes = self.recent().iter().map(|message| match message {
+            Message::User(prompt) => content(&prompt.content),
+            Message::Tool(result) => content(&result.content),
+            Message::Assistant(reply) => {
+                reply.text().len() + reply.calls().map(|it| it.arguments().len()).sum::<usize>()
+            }
+        });
+        (bytes.sum::<usize>() + self.summary.map_or(0, |it| it.text.len())) / 4
+    }
+
+    /// How many of the recent messages to summarise so that `keep` stay, if that gains anything.
+    pub(super) fn cut(&self, keep: usize) -> Option<usize> {
+        let recent = self.recent();
+        let start = recent.get(..=recent.len().checked_sub(keep)?)?;
+        start
+            .iter()
+            .rposition(|message| !matches!(message, Message::Tool(_)))
+            .filter(|cut| *cut > 1)
+    }
+
+    /// The older messages go as one text, which every service takes, with or without their tools.
+    pub(super) async fn compact(
+        &self,
+        scope: &Scope,
+        agent: &Registered,
+        context: &CallContext,
+        cut: usize,
+    ) -> Result<Finished, Fault> {
+        let model = scope.registry.model(&agent.definition, &scope.run)?;
+        // What a hook keeps from the model, it must be able to keep from this request too.
+        let mut draft = Draft {
+            system: agent.definition.system_prompt(&scope.run),
+            messages: self.recent()[..cut].into(),
+        };
+        hooks::shape(agent, &mut draft, context).await?;
+        let whole = self.as_text(&draft.messages);
+        let mut limit = whole.len();
+        let (text, stop, usage) = loop {
+            match summarise(scope, model, Message::user(keep_ends(&whole, limit))).await {
+                Err(error)
+                    if error.kind() == ModelErrorKind::ContextOverflow && limit > SHORTEST_TEXT =>
+                {
+                    limit /= 2
+                }
+                reply => break reply?,
+            }
+        };
+        if text.trim().is_empty() || stop != StopReason::Finished {
+            return Err(Failure::new(
+                FailureKind::Model,
+                "the model's summary of the thread was empty, cut off or refused; resume the run",
+            )
+            .into());
+        }
+        let covers = self.covered() + cut;
+        scope.emit(|| EventKind::Compacted { messages: covers });
+        let summary =
+            Summary { covers, anchor: anchor(&self.transcript.messages()[..covers]), text };
+        let state =
+            ThreadState { summary: Some(summary), ..ThreadState::clone(&self.transcript.state) };
+        Ok(Finished { result: StepResult::Compacted { usage }, writes: vec![state.into()] })
+    }
+
+    fn as_text(&self, messages: &[Message]) -> String {
+        let mut text = self
+            .summary
+            .map(|it| format!("Summary of what came before: {}\n\n", it.text))
+            .unwrap_or_default();
+        for message in messages {
+            let _ = match message {
+                Message::User(_) => writeln!(text, "User: {}\n", message.text()),
+                Message::Tool(result) if result.is_error => {
+                    writeln!(text, "Error: {}\n", result.text())
+                }
+                Message::Tool(result) => writeln!(text, "Result: {}\n", result.text()),
+                Message::Assistant(reply) => {
+                    let calls: String = reply
+                        .calls()
+                        .map(|it| format!("\nCall: {} {}", it.name, it.arguments()))
+                        .collect();
+                    writeln!(text, "Agent: {}{calls}\n", reply.text())
+                }
+            };
+        }
+        text
+    }
+
+    fn covered(&self) -> usize {
+        self.summary.map_or(0, |summary| summary.covers)
+    }
+
+    fn recent(&self) -> &'a [Message] {
+        &self.transcript.messages()[self.covered()..]
+    }
+}
+
+/// Asks for a summary, and for the rest of it while it stops at the token limit.
+async fn summarise(
+    scope: &Scope,
+    model: &dyn AnyModel,
+    thread: Message,
+) -> Result<(String, StopReason, Usage), ModelError> {
+    let (mut messages, mut text, mut usage) = (vec![thread], String::new(), Usage::default());
+    let mut cut_replies = 0;
+    loop {
+        let request = Request::new(SYSTEM, &messages, &[]);
+        let reply = model::request(scope, model, request, false, false).await?;
+        let piece = AssistantMessage::new("", reply.parts).text();
+        text += &piece;
+        usage += reply.usage;
+        let goes_on = reply.stop == StopReason::TokenLimit && !piece.trim().is_empty();
+        if !goes_on || cut_replies == MAX_CUT_REPLIES {
+            return Ok((text, reply.stop, usage));
+        }
+        cut_replies += 1;
+        let piece = AssistantMessage::new("", vec![Part::Text(piece)]);
+        messages.extend([Message::Assistant(piece), Message::user(GO_ON)]);
+    }
+}
+
+/// The start and the length of the last few messages' texts.
+fn anchor(messages: &[Message]) -> String {
+    let texts = messages.iter().rev().take(4).map(Message::text);
+    texts.map(|text| format!("{}:{};", text.len(), excerpt(&text, 60))).collect()
+}

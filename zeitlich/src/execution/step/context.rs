@@ -1,0 +1,100 @@
+//! What tools and hooks are handed, and storing what they change through it.
+
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use super::Scope;
+use super::transcript::Transcript;
+use crate::sandbox::Sandbox;
+use crate::session::{CallRef, StepId};
+use crate::store::Write;
+use crate::tool::CallContext;
+use crate::types::EventKind;
+use crate::types::seen::{Seen, Sight};
+use crate::types::thread_state::ThreadState;
+use crate::util::sync::lock;
+
+impl Scope {
+    /// `call_id` is empty for a hook that belongs to no call.
+    pub(super) fn context(
+        &self,
+        step: StepId,
+        call_id: &str,
+        sandbox: Option<Sandbox>,
+        cancel: &CancellationToken,
+    ) -> CallContext {
+        let (subscribers, run, depth, id) =
+            (self.subscribers.weak(), Arc::clone(&self.run), self.depth, call_id.to_owned());
+        CallContext {
+            run: Arc::clone(&self.run),
+            call_id: call_id.to_owned(),
+            key: self.step_key(step),
+            sandbox,
+            sight: None,
+            resources: Arc::clone(&self.registry.resources),
+            state: Arc::new(Mutex::new(self.state())),
+            cancellation: cancel.child_token(),
+            watches_cancellation: Arc::default(),
+            progress: Arc::new(move |message| {
+                let progress = || EventKind::ToolProgress { call_id: id.clone(), message };
+                subscribers().inspect(|subscribers| subscribers.tell(&run, depth, progress));
+            }),
+        }
+    }
+
+    /// What the thread has seen of its files, for the call at `at`.
+    pub(super) fn sight(&self, at: CallRef, sandbox: &Sandbox, can_read: bool) -> Arc<Sight> {
+        let mut own = Seen::default();
+        let since = sandbox.is_lent().then(|| {
+            let stored = self.inspect(|it| it.results().find_map(|(_, result)| result.seen.since));
+            stored.unwrap_or_else(|| *own.since.insert(self.started_at))
+        });
+        let transcript = Arc::clone(&self.transcript);
+        let earlier = Box::new(move |path: &str| last_seen(&lock(&transcript), at, path));
+        Arc::new(Sight { earlier, since, can_read, own: Mutex::new(own) })
+    }
+
+    pub(super) fn state(&self) -> Arc<ThreadState> {
+        self.inspect(|transcript| Arc::clone(&transcript.state))
+    }
+
+    /// The write for what was changed through `context`, if anything was. A change by a call of the
+    /// reply at `turn` can be undone by a rewind.
+    pub(super) fn changed_state(&self, context: &CallContext, turn: Option<u32>) -> Option<Write> {
+        let (before, after) = (self.state(), context.thread_state());
+        if Arc::ptr_eq(&before, &after) || before.current == after.current {
+            return None;
+        }
+        let undo = turn.map(|reply| match before.undo.clone() {
+            Some((key, holdings)) if key == self.turn_key(reply) => (key, holdings),
+            _ => (self.turn_key(reply), before.current.clone()),
+        });
+        Some(ThreadState { undo, ..ThreadState::clone(&after) }.into())
+    }
+
+    /// The write that takes back what the calls of the reply at `turn` changed, if they did.
+    pub(super) fn undone_state(&self, turn: u32) -> Option<Write> {
+        let mut state = ThreadState::clone(&self.state());
+        let (_, holdings) = state.undo.take().filter(|(key, _)| *key == self.turn_key(turn))?;
+        Some(ThreadState { current: holdings, ..state }.into())
+    }
+
+    fn turn_key(&self, reply: u32) -> String {
+        self.step_key(reply.into())
+    }
+}
+
+/// The model made this call before it got what the other calls of its reply read.
+fn last_seen(transcript: &Transcript, at: CallRef, path: &str) -> Option<String> {
+    transcript.results().rev().find_map(|(position, result)| {
+        let seen = &result.seen;
+        if position < at.reply { seen.digest(path) } else { seen.written.get(path) }.cloned()
+    })
+}
+
+impl From<ThreadState> for Write {
+    fn from(state: ThreadState) -> Self {
+        Self::State(Arc::new(serde_json::json!(state)))
+    }
+}

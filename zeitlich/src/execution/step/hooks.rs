@@ -1,0 +1,205 @@
+//! Running an agent's hooks: at the points of a run, and around a call.
+
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Fault, Finished, Scope, caught, history, sandbox};
+use crate::execution::registry::Registered;
+use crate::hook::{AnyHooks, Before, Draft, HookResult, ToolUse};
+use crate::session::{HookPoint, SandboxRef, StepId, StepResult};
+use crate::store::Write;
+use crate::tool::{CallContext, ToolError, ToolOutput};
+use crate::types::FailureKind;
+use crate::types::message::Message;
+use crate::types::message::valid::is_valid;
+use crate::types::thread_state::ThreadState;
+
+const LONGEST_HOOK: Duration = Duration::from_secs(600);
+
+/// Waits for one hook. Its error, its panic and its silence each fail the run.
+async fn hook<T>(name: &str, work: impl Future<Output = HookResult<T>>) -> Result<T, Fault> {
+    let failed = |why: &dyn std::fmt::Display| {
+        Fault::fatal(FailureKind::Hook, format_args!("the hook `{name}` failed: {why}"))
+    };
+    caught(async {
+        match tokio::time::timeout(LONGEST_HOOK, work).await {
+            Ok(done) => done.map_err(|why| failed(&why)),
+            Err(_) => Err(failed(&format_args!("it took over {LONGEST_HOOK:?}"))),
+        }
+    })
+    .await
+}
+
+/// `position` is where the next message goes.
+pub(super) async fn at_points(
+    scope: &Scope,
+    step: StepId,
+    points: &[HookPoint],
+    position: u32,
+    sandbox: Option<&SandboxRef>,
+    cancel: &CancellationToken,
+) -> Result<Finished, Fault> {
+    let agent = scope.registry.agent(&scope.run.agent)?;
+    let live = match sandbox {
+        None => None,
+        Some(sandbox) => match sandbox::get(scope, sandbox).await {
+            Err(fault) if fault.is_loss() => None,
+            live => Some(live?),
+        },
+    };
+    let only_read = agent.hooks.iter().all(|hooks| hooks.only_reads());
+    let may_change = sandbox.filter(|_| live.is_some() && !only_read);
+    let recorded = history::Call::begin(scope, may_change).await?;
+    let context = &scope.context(step, "", live, cancel);
+    let (mut writes, mut length, mut rewritten) = (Vec::new(), position, false);
+    for point in points {
+        if let HookPoint::Forked = point {
+            if let Some(messages) = rewrite(scope, agent, context).await? {
+                writes.push(Write::Truncate(0));
+                writes.extend((0..).zip(messages).map(|(at, message)| Write::Message(at, message)));
+                (length, rewritten) = (u32::try_from(writes.len() - 1).unwrap_or(u32::MAX), true);
+            }
+            continue;
+        }
+        let message = match *point {
+            HookPoint::BeforeMessage { entry: None } => Some(Message::from(scope.prompt())),
+            HookPoint::BeforeMessage { entry: Some(number) } => scope.sent_message(number),
+            HookPoint::AfterMessage { position } => scope.read(position, Clone::clone),
+            _ => None,
+        };
+        let message = &message.unwrap_or_else(|| Message::user(""));
+        for hooks in &agent.hooks {
+            match point {
+                HookPoint::Forked => {}
+                HookPoint::BeforeMessage { .. } => {
+                    hook("before_message", hooks.before_message(message, context)).await?
+                }
+                HookPoint::AfterMessage { .. } => {
+                    hook("after_message", hooks.after_message(message, context)).await?
+                }
+                HookPoint::Start => hook("run_started", hooks.run_started(context)).await?,
+                HookPoint::TurnEnd { turn } => {
+                    hook("turn_ended", hooks.turn_ended(*turn, context)).await?
+                }
+                HookPoint::End(exit) => hook("run_ended", hooks.run_ended(exit, context)).await?,
+                HookPoint::Finish { answer, answer_start } => {
+                    let answer = scope.answer(*answer_start, *answer);
+                    if let Some(objection) =
+                        hook("before_finish", hooks.before_finish(&answer, context)).await?
+                    {
+                        writes.push(Write::Message(length, Message::user(objection)));
+                        length += 1;
+                        break;
+                    }
+                }
+            }
+        }
+    }
+    let mut state = scope.changed_state(context, None);
+    if rewritten && context.thread_state().summary.is_some() {
+        // The summary may tell of what the hook took out.
+        state = Some(
+            ThreadState { summary: None, ..ThreadState::clone(&context.thread_state()) }.into(),
+        );
+    }
+    writes.extend(state.into_iter().chain(recorded.end(cancel).await));
+    Ok(Finished { result: StepResult::Hooked { length, rewritten, only_read }, writes })
+}
+
+/// The forked thread as the hooks leave it, unless that is as it was.
+async fn rewrite(
+    scope: &Scope,
+    agent: &Registered,
+    context: &CallContext,
+) -> Result<Option<Vec<Message>>, Fault> {
+    let copied = scope.transcript();
+    let mut messages = copied.messages().to_vec();
+    for hooks in &agent.hooks {
+        hook("forked", hooks.forked(&mut messages, context)).await?;
+    }
+    if messages == copied.messages() {
+        return Ok(None);
+    }
+    hook("forked", async { is_valid(&messages).map_err(ToolError::new) }).await?;
+    Ok(Some(messages))
+}
+
+/// Lets the hooks shape what is about to go to the model.
+pub(super) async fn shape(
+    agent: &Registered,
+    draft: &mut Draft<'_>,
+    context: &CallContext,
+) -> Result<(), Fault> {
+    for hooks in &agent.hooks {
+        hook("before_request", hooks.before_request(draft, context)).await?;
+    }
+    Ok(())
+}
+
+/// The names of the tools and subagents that the model is not offered in this turn.
+pub(super) async fn disabled(
+    agent: &Registered,
+    context: &CallContext,
+) -> Result<Vec<String>, Fault> {
+    let mut disabled = Vec::new();
+    for name in agent.callables().filter(|_| !agent.hooks.is_empty()) {
+        for hooks in concerned(agent, name, false) {
+            if !hook("enabled", hooks.enabled(name, context)).await? {
+                disabled.push(name.to_owned());
+                break;
+            }
+        }
+    }
+    Ok(disabled)
+}
+
+/// What the hooks decide together. `call` gets their replacements, so this is never `Replace`.
+pub(super) async fn before(
+    agent: &Registered,
+    call: &mut ToolUse,
+    context: &CallContext,
+) -> Result<Before<()>, Fault> {
+    let mut decided = Before::Run;
+    for hooks in concerned(agent, &call.name.clone(), false) {
+        match hook("before_tool", hooks.before_tool(call, context)).await? {
+            Before::Replace(arguments) => call.arguments = arguments,
+            Before::Skip(why) => return Ok(Before::Skip(why)),
+            Before::Ask(why) if decided == Before::Run => decided = Before::Ask(why),
+            Before::Ask(_) | Before::Run => {}
+        }
+    }
+    Ok(decided)
+}
+
+/// Lets the hooks see how a call went, and give an output in place of its error.
+pub(super) async fn after(
+    agent: &Registered,
+    call: &ToolUse,
+    outcome: &mut Result<ToolOutput, ToolError>,
+    context: &CallContext,
+) -> Result<(), Fault> {
+    for hooks in concerned(agent, &call.name, true) {
+        match outcome {
+            Ok(output) => hook("after_tool", hooks.after_tool(call, output, context)).await?,
+            Err(error) => {
+                if let Some(fallback) =
+                    hook("tool_failed", hooks.tool_failed(call, error, context)).await?
+                {
+                    *outcome = Ok(fallback);
+                    break;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The agent's hooks and the named tool's own, either of them first.
+fn concerned<'a>(agent: &'a Registered, name: &str, own_first: bool) -> Vec<&'a dyn AnyHooks> {
+    let all = agent.hooks.iter().map(AsRef::as_ref);
+    let mut concerned: Vec<_> =
+        all.filter(|hooks| hooks.scope().is_none_or(|own| own.name == name)).collect();
+    concerned.sort_by_key(|hooks| hooks.scope().is_some() != own_first);
+    concerned
+}

@@ -1,0 +1,124 @@
+//! The work behind each [`Step`]: all I/O with models and sandboxes, and all user code.
+//!
+//! A step writes nothing itself. It returns its [`Write`]s with its [`StepResult`], and the engine
+//! commits both at once, under the run's fence. Before that the engine has recorded that the step
+//! began, which is how a later attempt knows that it was [interrupted](Start::interrupted).
+
+mod acquire;
+mod bookkeeping;
+mod budget;
+mod compaction;
+mod context;
+mod fault;
+mod gate;
+mod history;
+mod hooks;
+mod jobs;
+pub(crate) mod journal;
+mod keep_alive;
+mod model;
+pub(crate) mod opening;
+mod overrun;
+mod reply;
+mod result;
+mod sandbox;
+mod scope;
+pub(crate) mod subagent;
+mod subscribers;
+pub(crate) mod tool;
+pub(crate) mod transcript;
+
+use std::pin::pin;
+
+pub(crate) use bookkeeping::bookkeeping;
+pub(crate) use fault::Fault;
+use fault::caught;
+pub(crate) use scope::Scope;
+pub(crate) use subscribers::{Events, Subscribers};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::session::{SandboxRef, Start, Step, StepResult};
+use crate::store::Write;
+use crate::types::EventKind;
+
+/// A step's whole effect on its run.
+#[derive(Clone, Debug)]
+pub(crate) struct Finished {
+    pub(crate) result: StepResult,
+    pub(crate) writes: Vec<Write>,
+}
+
+impl From<StepResult> for Finished {
+    fn from(result: StepResult) -> Self {
+        Self { result, writes: Vec::new() }
+    }
+}
+
+/// Does a step that reaches outside. A subagent's is the engine's to do, as a run of its own.
+pub(crate) async fn perform(
+    scope: &Scope,
+    start: &Start,
+    alive: Vec<SandboxRef>,
+    cancel: &CancellationToken,
+) -> Finished {
+    let work = async {
+        match &start.step {
+            Step::Model { position, turn, may_correct_output, overrun, sandbox } => {
+                if start.interrupted {
+                    scope.emit(|| EventKind::DiscardText);
+                }
+                let told = Box::pin(jobs::tell_of_gone(scope, *position, sandbox.as_ref()));
+                if let Some(Some(noted)) = cancel.run_until_cancelled(told).await {
+                    return Ok(noted);
+                }
+                let turn = reply::Turn {
+                    position: *position,
+                    number: *turn,
+                    may_correct_output: *may_correct_output,
+                    overrun: *overrun,
+                };
+                let asked = cancel
+                    .run_until_cancelled(pin!(model::ask(scope, start.id, turn, cancel)))
+                    .await;
+                asked.unwrap_or(Ok(StepResult::Done.into()))
+            }
+            Step::Hooks { points, position, sandbox } => {
+                let hooks =
+                    hooks::at_points(scope, start.id, points, *position, sandbox.as_ref(), cancel);
+                cancel
+                    .run_until_cancelled(Box::pin(hooks))
+                    .await
+                    .unwrap_or(Ok(StepResult::Done.into()))
+            }
+            Step::Rewind(reply) => {
+                scope.emit(|| EventKind::Rewound {});
+                let writes =
+                    [Write::Truncate(*reply)].into_iter().chain(scope.undone_state(*reply));
+                Ok(Finished { result: StepResult::Done, writes: writes.collect() })
+            }
+            Step::ResumeAfterWait(sandbox) => sandbox::resume(scope, sandbox).await,
+            Step::Tool { call, sandbox } => {
+                Box::pin(tool::run(scope, start, *call, sandbox, cancel)).await
+            }
+            Step::Acquire { provider, origins } => {
+                Box::pin(acquire::first(scope, start, provider, origins)).await
+            }
+            Step::Snapshot { sandbox, purpose } => {
+                Box::pin(sandbox::snapshot(scope, start, sandbox, *purpose, cancel)).await
+            }
+            Step::Pause(sandbox) | Step::PauseForWait(sandbox) => {
+                sandbox::pause(scope, sandbox).await
+            }
+            Step::Remove(resource) => sandbox::remove(scope, resource).await,
+            other => Ok(bookkeeping(scope, other).unwrap_or(StepResult::Done.into())),
+        }
+    };
+    let began = scope.clock.read();
+    let span = scope.trace.step(&start.step);
+    let work = scope.keeping_alive(alive, caught(Box::pin(work))).instrument(span.clone());
+    let mut finished = work.await.unwrap_or_else(Finished::from);
+    scope.trace.finished(span, &finished.result);
+    scope.charge(&mut finished, scope.clock.since(began));
+    finished
+}

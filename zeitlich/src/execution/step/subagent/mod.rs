@@ -1,0 +1,205 @@
+//! A call of a subagent: planning it, and opening its run.
+
+mod around;
+
+pub(super) use around::run_before_hooks;
+pub(crate) use around::{conclude, forward};
+
+use super::opening::{self, ForkEnd, Opening, ThreadChoice};
+use super::transcript::Transcript;
+use super::{Fault, Finished, Scope, result};
+use crate::agent::rules::SandboxSource;
+use crate::agent::subagent_tool::Task;
+use crate::agent::{Continuation, ThreadMode};
+use crate::error::Error;
+use crate::execution::registry::Registered;
+use crate::execution::trace;
+use crate::sandbox::SandboxOptions;
+use crate::session::origin::Past;
+use crate::session::{
+    BaseSnapshot, CallRef, PlannedCall, SandboxPlan, StepId, StepResult, SubagentCall,
+    SubagentStep, origin,
+};
+use crate::store::{NewRun, RunKey, Store};
+use crate::tool::{Access, ToolError};
+use crate::types::message::{Content, ToolCall, ToolResult};
+use crate::types::{EventKind, FailureKind, RunContext, StoreError, ThreadId, Usage};
+use crate::util::text::excerpt;
+
+/// Checks a call as the model sent it, and says what it must wait for.
+pub(super) fn plan(
+    scope: &Scope,
+    parent: &Registered,
+    disabled: &[String],
+    transcript: &Transcript,
+    call: &ToolCall,
+    at: CallRef,
+) -> Result<PlannedCall, ToolError> {
+    let Task { subagent: name, thread, .. } = Task::parse(call)?;
+    let mut names: Vec<_> = parent.definition.subagents.iter().map(|it| it.outline.name).collect();
+    names.retain(|name| !disabled.iter().any(|it| it == name));
+    let child = scope.registry.agents.get(name.as_str()).filter(|_| names.contains(&name.as_str()));
+    let Some(child) = child else {
+        let (name, names) = (excerpt(&name, 100), names.join(", "));
+        return Err(ToolError::new(format_args!(
+            "there is no subagent `{name}`; they are: {names}"
+        )));
+    };
+    if scope.depth >= scope.registry.limits.subagent_depth {
+        return Err(ToolError::new("subagents cannot be nested any deeper; do the task yourself"));
+    }
+    let outline = &child.definition.outline;
+    if let Some(thread) = &thread
+        && !(outline.thread_goes_on() && transcript.knows_thread(&name, thread))
+    {
+        return Err(ToolError::new(format_args!(
+            "`{}` is not a thread_id that `{name}` returned here; leave it out to start afresh",
+            excerpt(thread.as_str(), 100)
+        )));
+    }
+    let start = child.lifecycle.map(|lifecycle| lifecycle.start);
+    let sandbox = match start {
+        Some(SandboxSource::ForkOfParent) => Access::Read,
+        Some(SandboxSource::Parent) if child.definition.subagents.is_empty() => {
+            child.specs.iter().map(|spec| spec.needs.sandbox).fold(Access::Read, Access::max)
+        }
+        Some(SandboxSource::Parent) => Access::Write,
+        _ => Access::None,
+    };
+    let in_place = thread.is_some() && outline.thread == ThreadMode::Continue;
+    let subagent = Some(SubagentCall {
+        name,
+        start,
+        thread,
+        in_place,
+        checked: parent.hooks.is_empty(),
+        prompt: None,
+    });
+    Ok(PlannedCall { call: at, sandbox, state: Access::None, subagent })
+}
+
+/// The run of a step's child. A later attempt finds it under the same key.
+pub(crate) fn child_key(scope: &Scope, step: StepId) -> RunKey {
+    scope.key.sibling(scope.step_key(step).into())
+}
+
+/// Why a child is not to be started.
+pub(crate) enum Unopened {
+    /// The step is over without one.
+    Finished(Box<Finished>),
+    Store(StoreError),
+}
+
+impl<F: Into<Fault>> From<F> for Unopened {
+    fn from(fault: F) -> Self {
+        Self::Finished(Box::new(fault.into().into()))
+    }
+}
+
+pub(crate) async fn open(
+    scope: &Scope,
+    store: &dyn Store,
+    key: RunKey,
+    step: &SubagentStep,
+    cancelled: bool,
+) -> Result<NewRun, Unopened> {
+    let call = scope.call(step.call)?;
+    let refuse = |why: &str| {
+        let refusal = ToolResult::error(&call.id, why);
+        let result = StepResult::ChildEnded {
+            usage: Usage::default(),
+            for_parent: Box::default(),
+            then: None,
+        };
+        let finished =
+            Finished { result, writes: vec![result::store(scope, step.call, &call, refusal)] };
+        Unopened::Finished(Box::new(finished))
+    };
+    if cancelled {
+        return Err(refuse(result::NOT_RUN));
+    }
+    let task = Task::parse(&call).map_err(|error| refuse(&error.to_string()))?;
+    let child = scope.registry.agent(&task.subagent)?;
+    let owner = scope.run.thread_id.clone();
+    let (thread_id, choice) = choose_thread(scope, store, &key, step, child).await?;
+    let (thread, generated) =
+        (key.sibling(thread_id.clone()), thread_id.as_str() == key.id.as_str());
+    let thread = match opening::find_thread(store, &thread, generated, &choice, Some(owner)).await {
+        Ok(thread) => thread,
+        Err(Error::Store(error)) => return Err(Unopened::Store(error)),
+        Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id")),
+    };
+    scope.emit(|| EventKind::ToolStarted { call: call.clone() });
+    let (run_id, agent) = (key.id.clone(), task.subagent);
+    let opening = Opening {
+        sandbox: sandbox_plan(scope, child, step, thread.past.as_ref())?,
+        context: RunContext { run_id, thread_id, agent, ..RunContext::clone(&scope.run) },
+        key,
+        agent: child,
+        prompt: vec![Content::Text(step.subagent.prompt.clone().unwrap_or(task.prompt))],
+        max_turns: None,
+        budget: None,
+        budgets_above: scope.budgets.to_vec(),
+        sandbox_options: SandboxOptions::new(),
+        parent: Some((scope.key.id.clone(), scope.depth, scope.root.clone())),
+    };
+    let mut run = opening.on(thread, &scope.registry);
+    run.record.session.keep_alive_for_parent(step.running.clone());
+    trace::begin(&mut run.record.input, Some(&scope.trace));
+    Ok(run)
+}
+
+async fn choose_thread(
+    scope: &Scope,
+    store: &dyn Store,
+    key: &RunKey,
+    step: &SubagentStep,
+    child: &Registered,
+) -> Result<(ThreadId, ThreadChoice), Unopened> {
+    let (parent, fresh) = (&scope.run.thread_id, ThreadId::from(key.id.as_str()));
+    let Some(earlier) = step.subagent.thread.clone() else {
+        let end = ForkEnd::BeforeCall(step.call.reply);
+        return Ok(match child.definition.outline.from_parent {
+            true => (fresh, ThreadChoice::Fork { source: parent.clone(), end }),
+            false => (fresh, ThreadChoice::New),
+        });
+    };
+    let found = store.thread(&key.sibling(earlier.clone())).await;
+    let found = found.map_err(Unopened::Store)?;
+    // A forked parent knows its source's children, and must leave those as they are.
+    if step.subagent.in_place && found.is_some_and(|found| found.owner.as_ref() == Some(parent)) {
+        return Ok((earlier, ThreadChoice::Continue));
+    }
+    Ok((fresh, ThreadChoice::Fork { source: earlier, end: ForkEnd::Length(u32::MAX) }))
+}
+
+fn sandbox_plan(
+    scope: &Scope,
+    child: &Registered,
+    step: &SubagentStep,
+    past: Option<&Past>,
+) -> Result<Option<SandboxPlan>, Fault> {
+    let Some(lifecycle) = child.lifecycle else { return Ok(None) };
+    let outline = &child.definition.outline;
+    let provider = match (outline.inherits(), &step.parent_provider, outline.provider()) {
+        (true, Some(parents), _) => Some(scope.registry.provider(parents)?),
+        (false, _, Some(own)) => scope.registry.providers.get(own.info.id),
+        _ => None,
+    };
+    let provider = provider.ok_or_else(|| {
+        let message =
+            format!("`{}` inherits a sandbox, but this run began without one", outline.label);
+        Fault::fatal(FailureKind::Program, message)
+    })?;
+    let (parent, base) = (step.parent_sandbox.clone(), step.base.clone());
+    Ok(Some(SandboxPlan {
+        provider: provider.reference(),
+        can_pause: provider.offer().can_pause(),
+        lifecycle,
+        origins: origin::for_subagent(lifecycle.start, provider.offer(), parent, base, past),
+        base_snapshot: match lifecycle.start {
+            SandboxSource::Once(Continuation::Snapshot) => BaseSnapshot::IfCreated,
+            _ => BaseSnapshot::No,
+        },
+    }))
+}

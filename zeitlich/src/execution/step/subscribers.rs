@@ -1,0 +1,45 @@
+//! Where the events of a run and its subagents go.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::types::{Event, EventKind, RunContext};
+use crate::util::sync::lock;
+
+/// One follower's end of the events, if it wants them.
+pub(crate) type Events = Option<UnboundedSender<Event>>;
+
+type Followers = Mutex<Vec<UnboundedSender<Event>>>;
+
+/// Followers can join and leave at any time. Their streams end when the last clone is dropped.
+#[derive(Clone, Default)]
+pub(crate) struct Subscribers(Arc<Followers>);
+
+impl Subscribers {
+    pub(crate) fn join(&self, follower: Events) {
+        lock(&self.0).extend(follower);
+    }
+
+    pub(crate) fn tell(&self, run: &RunContext, depth: u32, kind: impl FnOnce() -> EventKind) {
+        let mut followers = lock(&self.0);
+        followers.retain(|follower| !follower.is_closed());
+        let Some((last, others)) = followers.split_last() else { return };
+        let event =
+            Event { run_id: run.run_id.clone(), agent: run.agent.clone(), depth, kind: kind() };
+        others.iter().for_each(|follower| drop(follower.send(event.clone())));
+        let _ = last.send(event);
+    }
+
+    /// For those who may outlive the run, and must not keep its streams open.
+    pub(super) fn weak(&self) -> impl Fn() -> Option<Self> + Send + Sync + use<> {
+        let followers: Weak<Followers> = Arc::downgrade(&self.0);
+        move || followers.upgrade().map(Self)
+    }
+}
+
+impl From<Events> for Subscribers {
+    fn from(follower: Events) -> Self {
+        Self(Arc::new(Mutex::new(follower.into_iter().collect())))
+    }
+}

@@ -1,0 +1,226 @@
+//! Running one tool call.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::gate::{self, Gate};
+use super::{Fault, Finished, Scope, history, hooks, reply, result, sandbox, subagent};
+use crate::agent::subagent_tool;
+use crate::hook::ToolUse;
+use crate::session::{CallEffect, CallRef, SandboxRef, Start, StepResult};
+use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
+use crate::types::inbox::Decision;
+use crate::types::message::{ToolCall, ToolResult};
+use crate::types::seen::Seen;
+use crate::types::{EventKind, Failure, FailureKind, PendingKind};
+use crate::util::sync::lock;
+
+/// How long a tool that watches its cancellation has to react to it.
+const GRACE: Duration = Duration::from_secs(2);
+const FILE_READ: &str = "FileRead";
+
+pub(crate) const UNKNOWN: &str = "the process was interrupted during this call, so its outcome is unknown: it \
+    may have had all of its effect, some or none; check before you repeat it";
+const CANCELLED: &str = "the call was cancelled while it ran, so its outcome is unknown";
+const LOST: &str = "the sandbox no longer exists, so the call was not run";
+
+pub(super) async fn run(
+    scope: &Scope,
+    start: &Start,
+    at: CallRef,
+    sandbox: &Option<SandboxRef>,
+    cancel: &CancellationToken,
+) -> Result<Finished, Fault> {
+    let call = scope.call(at)?;
+    let refuse = |why: &str, then| Ok(answer(scope, at, &call, Err(ToolError::new(why)), then));
+    let decision = start.decided.last().and_then(|(_, entry)| scope.decision(*entry));
+    if let Some(Decision::Deny(why)) = &decision {
+        return refuse(&gate::denial(why), None);
+    }
+    let unstarted = if start.interrupted { UNKNOWN } else { result::NOT_RUN };
+    if cancel.is_cancelled() {
+        return refuse(unstarted, None);
+    }
+    let agent = scope.registry.agent(&scope.run.agent)?;
+    let (spec, tool) = match agent.tool(&call.name) {
+        Some(found) => found,
+        None if call.name == subagent_tool::NAME => {
+            return subagent::run_before_hooks(scope, agent, start, at, cancel).await;
+        }
+        None if start.interrupted => return refuse(UNKNOWN, None),
+        None if start.decided.is_empty() => {
+            return refuse(&reply::unknown_tool(&agent.specs, &call.name).to_string(), None);
+        }
+        None => {
+            let message = format!(
+                "the tool `{}` is no longer registered; put it back, or cancel the run",
+                call.name
+            );
+            return Err(Failure::new(FailureKind::Program, message).into());
+        }
+    };
+    let could_have_run = start.interrupted && !(spec.needs_approval && start.decided.is_empty());
+    if could_have_run && !(spec.idempotent || spec.by_caller) {
+        return refuse(UNKNOWN, None);
+    }
+    let written =
+        sandbox.as_ref().filter(|_| spec.needs.sandbox == Access::Write && !spec.by_caller);
+    let sandbox = match sandbox.as_ref().filter(|_| !matches!(decision, Some(Decision::Answer(_))))
+    {
+        None => None,
+        Some(sandbox) => match cancel.run_until_cancelled(sandbox::get(scope, sandbox)).await {
+            None => return refuse(unstarted, None),
+            Some(Err(fault)) if fault.is_loss() => {
+                return refuse(LOST, Some(CallEffect::SandboxLost));
+            }
+            Some(live) => Some(live?),
+        },
+    };
+    let sight = sandbox.as_ref().map(|it| scope.sight(at, it, agent.tool(FILE_READ).is_some()));
+    let fresh_context = || CallContext {
+        sight: sight.clone(),
+        ..scope.context(start.id, &call.id, sandbox.clone(), cancel)
+    };
+
+    let arguments = serde_json::from_str(call.arguments()).unwrap_or_default();
+    let mut used = ToolUse {
+        name: call.name.clone(),
+        arguments,
+        changes_sandbox: spec.needs.sandbox == Access::Write,
+        is_unrepeatable: !(spec.idempotent || spec.by_caller),
+    };
+    let (mut context, mut recorded) = (fresh_context(), history::Call::default());
+    let passed = gate::pass(scope, agent, start, &mut used, spec.needs_approval, &context);
+    let mut outcome = match cancel.run_until_cancelled(passed).await.transpose()? {
+        None => return refuse(unstarted, None),
+        Some(Gate::Skip(Err(why))) => return refuse(&why, None),
+        Some(Gate::Skip(Ok(text))) => Ok(ToolOutput::text(text)),
+        Some(Gate::NeedsApproval(reason)) => {
+            return Ok(gate::wait(
+                scope,
+                start,
+                used,
+                PendingKind::Approval,
+                reason,
+                spec.deadline,
+            )
+            .into());
+        }
+        Some(Gate::Open) => {
+            let begun = Box::pin(history::Call::begin(scope, written));
+            let Some(begun) = cancel.run_until_cancelled(begun).await else {
+                return refuse(unstarted, None);
+            };
+            recorded = begun?;
+            scope.emit(|| EventKind::ToolStarted { call: call.clone() });
+            let mut failed = 0;
+            let outcome = loop {
+                context = fresh_context();
+                let attempt = attempt(spec, tool.as_ref(), &used.arguments, &context, cancel);
+                let outcome = scope.trace.tool(&call, &used.arguments, attempt).await;
+                failed += 1;
+                let Err(error) = outcome.as_ref().map_err(Clone::clone) else { break outcome };
+                let wait = scope.back_off(Some(&call.name), failed, &error, None);
+                if !error.is_transient() || cancel.run_until_cancelled(wait).await != Some(true) {
+                    break outcome;
+                }
+            };
+            if spec.by_caller && outcome.is_ok() {
+                return Ok(gate::wait(
+                    scope,
+                    start,
+                    used,
+                    PendingKind::Answer,
+                    None,
+                    spec.deadline,
+                )
+                .into());
+            }
+            outcome
+        }
+    };
+
+    let may_change = outcome.is_ok() && spec.needs.state == Access::Write;
+    let state = may_change.then(|| scope.changed_state(&context, Some(at.reply))).flatten();
+    let rewinds = outcome.as_ref().is_err_and(ToolError::is_rewind);
+    let then = match hooks::after(agent, &used, &mut outcome, &context).await {
+        Err(fault) => Some(CallEffect::Fail(fault.failure)),
+        Ok(()) if rewinds => Some(CallEffect::Rewind),
+        Ok(()) => {
+            outcome.as_ref().is_ok_and(|output| output.ends_run).then_some(CallEffect::EndRun)
+        }
+    };
+    let seen = sight.map(|sight| lock(&sight.own).clone()).unwrap_or_default();
+    let mut finished = answer_with(scope, at, &call, outcome, then, seen);
+    finished.writes.extend(state.into_iter().chain(recorded.end(cancel).await));
+    Ok(finished)
+}
+
+/// The end of a step whose call has this outcome.
+pub(super) fn answer(
+    scope: &Scope,
+    at: CallRef,
+    call: &ToolCall,
+    outcome: Result<ToolOutput, ToolError>,
+    then: Option<CallEffect>,
+) -> Finished {
+    answer_with(scope, at, call, outcome, then, Seen::default())
+}
+
+fn answer_with(
+    scope: &Scope,
+    at: CallRef,
+    call: &ToolCall,
+    outcome: Result<ToolOutput, ToolError>,
+    then: Option<CallEffect>,
+    seen: Seen,
+) -> Finished {
+    let (result, usage) = match outcome {
+        Ok(output) => (ToolResult::new(&call.id, output.content), output.usage),
+        Err(error) => {
+            (ToolResult::error(&call.id, error.to_string()), crate::types::Usage::default())
+        }
+    };
+    Finished {
+        result: StepResult::Answered { usage, then },
+        writes: vec![result::store(scope, at, call, ToolResult { seen: seen.into(), ..result })],
+    }
+}
+
+async fn attempt(
+    spec: &ToolSpec,
+    tool: &dyn AnyTool,
+    arguments: &Value,
+    context: &CallContext,
+    cancel: &CancellationToken,
+) -> Result<ToolOutput, ToolError> {
+    let arguments = arguments
+        .as_object()
+        .ok_or_else(|| ToolError::new("the arguments are not a JSON object"))?;
+    // A panic's message is for the program's log. It may hold what the model must not see.
+    let panicked = |_| Err(ToolError::new("the tool failed with an internal error"));
+    let work =
+        AssertUnwindSafe(tool.call(Arguments::from(arguments.clone()), context)).catch_unwind();
+    let mut work = pin!(work.map(|outcome| outcome.unwrap_or_else(panicked)));
+    let why = tokio::select! {
+        biased;
+        outcome = &mut work => return outcome,
+        () = cancel.cancelled() => CANCELLED.to_owned(),
+        () = tokio::time::sleep(spec.timeout) => {
+            format!("the call was stopped after {:?}, so its outcome is unknown", spec.timeout)
+        }
+    };
+    context.cancellation.cancel();
+    if context.watches_cancellation.load(Ordering::Relaxed)
+        && let Ok(outcome) = tokio::time::timeout(GRACE, work).await
+    {
+        return outcome;
+    }
+    Err(ToolError::new(why))
+}

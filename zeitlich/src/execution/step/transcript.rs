@@ -1,0 +1,105 @@
+//! A thread in memory.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use crate::model::Memo;
+use crate::store;
+use crate::store::{Store, ThreadKey};
+use crate::types::message::{Message, ToolResult};
+use crate::types::thread_state::ThreadState;
+use crate::types::{StoreError, ThreadId};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Transcript {
+    /// Up to the first gap.
+    messages: Vec<Message>,
+    /// Results that came before those of earlier calls.
+    early: BTreeMap<u32, Message>,
+    call_ids: HashSet<String>,
+    pub(super) state: Arc<ThreadState>,
+    pub(super) memo: Memo,
+}
+
+impl Transcript {
+    pub(crate) async fn load(store: &dyn Store, thread: &ThreadKey) -> Result<Self, StoreError> {
+        let state = store.thread(thread).await?.and_then(|thread| thread.state);
+        let mut transcript =
+            Self { state: Arc::new(ThreadState::read(state.as_ref())?), ..Self::default() };
+        for (position, message) in store.messages(thread, store::ALL).await? {
+            transcript.put(position, message);
+        }
+        Ok(transcript)
+    }
+
+    pub(super) fn put(&mut self, position: u32, message: Message) {
+        if position < self.length() {
+            return;
+        }
+        if let Message::Assistant(reply) = &message {
+            self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
+        }
+        if position > self.length() {
+            return drop(self.early.insert(position, message));
+        }
+        self.messages.push(message);
+        while let Some(next) = self.early.remove(&self.length()) {
+            self.messages.push(next);
+        }
+    }
+
+    pub(super) fn truncate(&mut self, length: u32) {
+        let kept = std::mem::take(&mut self.messages).into_iter().take(length as usize);
+        (self.early, self.call_ids, self.memo) = Default::default();
+        (0..).zip(kept).for_each(|(position, message)| self.put(position, message));
+    }
+
+    pub(crate) fn length(&self) -> u32 {
+        u32::try_from(self.messages.len()).unwrap_or(u32::MAX)
+    }
+
+    pub(super) fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub(super) fn message(&self, position: u32) -> Option<&Message> {
+        self.messages.get(position as usize)
+    }
+
+    /// The results with their positions, in order, also those beyond a gap.
+    pub(super) fn results(&self) -> impl DoubleEndedIterator<Item = (u32, &ToolResult)> {
+        let early = self.early.iter().map(|(position, message)| (*position, message));
+        (0..self.length()).zip(&self.messages).chain(early).filter_map(|(at, it)| match it {
+            Message::Tool(result) => Some((at, result)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn has_call(&self, id: &str) -> bool {
+        self.call_ids.contains(id)
+    }
+
+    /// Whether a call of `subagent` on this thread returned `thread`.
+    pub(super) fn knows_thread(&self, subagent: &str, thread: &ThreadId) -> bool {
+        self.messages.iter().rev().any(|message| {
+            let Message::Tool(result) = message else { return false };
+            result
+                .subagent
+                .as_ref()
+                .is_some_and(|run| run.agent == subagent && run.thread_id == *thread)
+        })
+    }
+
+    /// The longest start of at most `length` messages in which every call has its result.
+    pub(crate) fn whole_turns(&self, length: u32) -> u32 {
+        let start = &self.messages[..self.messages.len().min(length as usize)];
+        let results = start.iter().rev().take_while(|it| matches!(it, Message::Tool(_))).count();
+        let whole = match start[..start.len() - results].last() {
+            Some(Message::Assistant(reply)) if reply.calls().count() > results => {
+                start.len() - results - 1
+            }
+            _ => start.len(),
+        };
+        u32::try_from(whole).unwrap_or(length)
+    }
+}

@@ -1,0 +1,188 @@
+//! The spans of the work in a run. Each attempt at a request or a call has its own.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
+
+use super::{RunSpan, content, name_of, otel, record_error, record_usage, span};
+use crate::model::{AnyModel, ModelError, Reply, Request, StopReason};
+use crate::session::{Acquired, ProviderRef, ResourceKind, SandboxResource, Step, StepResult};
+use crate::tool::{ToolError, ToolOutput};
+use crate::types::message::{Part, ToolCall};
+
+impl RunSpan {
+    /// Asks the model once.
+    pub(crate) async fn chat(
+        &self,
+        model: &dyn AnyModel,
+        request: Request<'_>,
+    ) -> Result<Reply, ModelError> {
+        let (_, name) = provider_and_model(model.name());
+        let span = self.adopt(span!(
+            self.open.id(),
+            self.run,
+            "chat",
+            "otel.name" = format!("chat {name}"),
+            "otel.kind" = "client",
+            "gen_ai.operation.name" = "chat",
+            "gen_ai.provider.name" = Empty,
+            "gen_ai.request.model" = name,
+            "gen_ai.response.model" = Empty,
+            "gen_ai.system_instructions" =
+                self.with_content.then(|| content::system(request.system)),
+            "gen_ai.input.messages" = self.with_content.then(|| content::input(request.messages)),
+            "gen_ai.output.messages" = Empty
+        ));
+        let mut provider = Provider { span: &span, of: model.name().into() };
+        let result = model.reply(request).instrument(span.clone()).await;
+        match &result {
+            _ if span.is_disabled() => {}
+            Ok(reply) => {
+                if let Some(author) = &reply.model {
+                    provider.of = author.clone().into();
+                }
+                let (_, author) = provider_and_model(&provider.of);
+                span.record("gen_ai.response.model", author);
+                if author != name {
+                    otel::rename(&span, format!("chat {author}"));
+                }
+                let reason = finish_reason(reply);
+                otel::set_list(&span, "gen_ai.response.finish_reasons", reason);
+                record_usage(&span, reply.usage);
+                span.record(
+                    "gen_ai.output.messages",
+                    self.with_content.then(|| content::output(&reply.parts, reason)),
+                );
+            }
+            Err(error) => {
+                record_error(&span, &name_of(error.kind()), self.with_content.then_some(error))
+            }
+        }
+        result
+    }
+
+    /// Runs a tool once, with these arguments.
+    pub(crate) async fn tool(
+        &self,
+        call: &ToolCall,
+        arguments: &Value,
+        attempt: impl Future<Output = Result<ToolOutput, ToolError>>,
+    ) -> Result<ToolOutput, ToolError> {
+        let span = self.adopt(span!(
+            self.open.id(),
+            self.run,
+            "execute_tool",
+            "otel.name" = format!("execute_tool {}", call.name),
+            "gen_ai.operation.name" = "execute_tool",
+            "gen_ai.tool.name" = call.name,
+            "gen_ai.tool.type" = "function",
+            "gen_ai.tool.call.id" = call.id,
+            "gen_ai.tool.call.arguments" =
+                self.with_content.then(|| content::text(&arguments.to_string())),
+            "gen_ai.tool.call.result" = Empty
+        ));
+        let result = attempt.instrument(span.clone()).await;
+        match &result {
+            _ if span.is_disabled() => {}
+            Ok(output) => {
+                span.record(
+                    "gen_ai.tool.call.result",
+                    self.with_content.then(|| content::text(&output.to_text())),
+                );
+            }
+            Err(error) => {
+                let kind = if error.is_transient() { "transient" } else { "tool_error" };
+                record_error(&span, kind, self.with_content.then_some(error));
+            }
+        }
+        result
+    }
+
+    /// The span of a step that is a sandbox operation or calls hooks. Others get a disabled one.
+    pub(crate) fn step(&self, step: &Step) -> Span {
+        let (operation, provider, sandbox): (_, &ProviderRef, _) = match step {
+            Step::Acquire { provider, .. } => ("acquire", provider, None),
+            Step::Snapshot { sandbox, .. } => ("snapshot", &sandbox.provider, Some(&sandbox.id)),
+            Step::Pause(sandbox) | Step::PauseForWait(sandbox) => {
+                ("pause", &sandbox.provider, Some(&sandbox.id))
+            }
+            Step::ResumeAfterWait(sandbox) => ("resume", &sandbox.provider, Some(&sandbox.id)),
+            Step::Remove(SandboxResource { provider, item, .. }) => match item {
+                ResourceKind::Sandbox { id, .. } => ("destroy", provider, Some(id)),
+                ResourceKind::Snapshot { snapshot, .. } => {
+                    ("delete_snapshot", provider, Some(&snapshot.sandbox_id))
+                }
+            },
+            Step::Hooks { .. } => {
+                return self.adopt(span!(
+                    self.open.id(),
+                    self.run,
+                    "hooks",
+                    "otel.kind" = "internal"
+                ));
+            }
+            _ => return Span::none(),
+        };
+        self.adopt(span!(
+            self.open.id(),
+            self.run,
+            "sandbox",
+            "otel.name" = format!("sandbox {operation}"),
+            "zeitlich.sandbox.operation" = operation,
+            "zeitlich.sandbox.provider" = provider.id,
+            "zeitlich.sandbox.id" = sandbox.map(|id| id.as_str())
+        ))
+    }
+
+    /// Records what came of a [`step`](Self::step).
+    pub(crate) fn finished(&self, span: Span, result: &StepResult) {
+        if let StepResult::Acquired(Acquired { sandbox: Some(id), .. }) = result {
+            span.record("zeitlich.sandbox.id", id.as_str());
+        }
+        if let StepResult::Failed { failure, .. }
+        | StepResult::Acquired(Acquired { failure: Some(failure), .. }) = result
+        {
+            record_error(&span, &name_of(failure.kind()), self.with_content.then_some(failure));
+        }
+    }
+}
+
+/// Names a request's provider once it ends or is abandoned. A list of models may change it until
+/// then, and an attribute that is recorded twice is exported twice.
+struct Provider<'a> {
+    span: &'a Span,
+    /// The model that has answered, or else the one that was asked.
+    of: Cow<'a, str>,
+}
+
+impl Drop for Provider<'_> {
+    fn drop(&mut self) {
+        self.span.record("gen_ai.provider.name", provider_and_model(&self.of).0);
+    }
+}
+
+/// The two parts of a model's name, as the conventions spell them.
+fn provider_and_model(name: &str) -> (&str, &str) {
+    let (service, model) = name.split_once(':').unwrap_or((name, name));
+    let provider = match service {
+        "azure" | "azure-responses" => "azure.ai.openai",
+        "bedrock" => "aws.bedrock",
+        "gemini" => "gcp.gemini",
+        "openai-responses" => "openai",
+        other => other,
+    };
+    (provider, model)
+}
+
+fn finish_reason(reply: &Reply) -> &'static str {
+    match reply.stop {
+        StopReason::Finished if reply.parts.iter().any(|it| matches!(it, Part::Call(_))) => {
+            "tool_call"
+        }
+        StopReason::Finished => "stop",
+        StopReason::TokenLimit => "length",
+        StopReason::Refused => "content_filter",
+    }
+}

@@ -1,0 +1,66 @@
+//! An exporter that gives each run one `invoke_agent` from its start to its end.
+//!
+//! OpenTelemetry lets no span take a given id or outlive its process, but an exporter can write any
+//! id. This one drops an `invoke_agent` that closed before its run ended, and exports the run's
+//! `end_run` in its place. So the parent of a run's spans is exported even after `kill -9`.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use opentelemetry::trace::{SpanContext, SpanId, TraceContextExt};
+use opentelemetry::{KeyValue, Value};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::trace::{SpanData, SpanExporter};
+
+use super::{context_of, run};
+use crate::util::time::time;
+
+#[derive(Debug)]
+pub(crate) struct WholeRuns<E>(E);
+
+impl<E> WholeRuns<E> {
+    /// All spans of this process must pass through it from now on.
+    pub(crate) fn install(exporter: E) -> Self {
+        run::HOLDS_BACK.store(true, Ordering::Relaxed);
+        Self(exporter)
+    }
+}
+
+impl<E: SpanExporter> SpanExporter for WholeRuns<E> {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let batch: Vec<_> = batch.into_iter().filter_map(mend).collect();
+        if batch.is_empty() { Ok(()) } else { self.0.export(batch).await }
+    }
+
+    fn shutdown_with_timeout(&self, timeout: Duration) -> OTelSdkResult {
+        self.0.shutdown_with_timeout(timeout)
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.0.set_resource(resource);
+    }
+}
+
+fn mend(mut span: SpanData) -> Option<SpanData> {
+    let mut take = |name: &str| {
+        let at = span.attributes.iter().position(|it| it.key.as_str() == name)?;
+        Some(span.attributes.remove(at).value)
+    };
+    let is_whole = take("zeitlich.span.whole") == Some(Value::Bool(true));
+    let Some(parent) = take("zeitlich.span.stands_in_below") else {
+        return (is_whole || !span.name.starts_with("invoke_agent ")).then_some(span);
+    };
+    if let Some(Value::I64(started_at)) = take("zeitlich.run.started_at") {
+        span.start_time = time(started_at);
+    }
+    let parent = context_of(&parent.as_str()).map(|it| it.span().span_context().span_id());
+    let (old, id) = (&span.span_context, span.parent_span_id);
+    span.span_context =
+        SpanContext::new(old.trace_id(), id, old.trace_flags(), false, old.trace_state().clone());
+    (span.parent_span_id, span.parent_span_is_remote) =
+        (parent.unwrap_or(SpanId::INVALID), parent.is_some());
+    span.name = span.name.replacen("end_run", "invoke_agent", 1).into();
+    span.attributes.push(KeyValue::new("gen_ai.operation.name", "invoke_agent"));
+    Some(span)
+}

@@ -1,0 +1,181 @@
+//! Who cleans up: the sandboxes and snapshots that a run answers for, beside the one it works in.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{KeptId, ProviderRef, SandboxRef, Step};
+use crate::types::{Failure, Kept, SandboxId, SandboxSnapshot, ThreadId};
+
+/// A sandbox or a snapshot that exists at a provider.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SandboxResource {
+    pub(crate) agent: String,
+    pub(crate) provider: ProviderRef,
+    pub(crate) item: ResourceKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ResourceKind {
+    Sandbox {
+        id: SandboxId,
+        paused: bool,
+    },
+    /// `latest_of` is set if a later snapshot of that thread makes this one useless.
+    Snapshot {
+        snapshot: SandboxSnapshot,
+        latest_of: Option<ThreadId>,
+    },
+}
+
+impl SandboxResource {
+    pub(super) fn is_sandbox(&self, taken: &SandboxId, provider: &str) -> bool {
+        self.provider.id == provider
+            && matches!(&self.item, ResourceKind::Sandbox { id, .. } if id == taken)
+    }
+
+    fn latest_of(&self) -> Option<&ThreadId> {
+        match &self.item {
+            ResourceKind::Snapshot { latest_of, .. } => latest_of.as_ref(),
+            ResourceKind::Sandbox { .. } => None,
+        }
+    }
+}
+
+impl From<SandboxResource> for KeptResource {
+    fn from(SandboxResource { agent, provider, item }: SandboxResource) -> Self {
+        let kept = match item {
+            ResourceKind::Sandbox { id, paused } => {
+                Kept::Sandbox { agent, provider: provider.id.clone(), id, paused }
+            }
+            ResourceKind::Snapshot { snapshot, .. } => Kept::Snapshot { agent, snapshot },
+        };
+        Self { kept, provider }
+    }
+}
+
+/// Something that outlives a run, with where to remove it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct KeptResource {
+    pub(crate) kept: Kept,
+    pub(crate) provider: ProviderRef,
+}
+
+impl KeptResource {
+    pub(crate) fn item(&self) -> ResourceKind {
+        match self.kept.clone() {
+            Kept::Sandbox { id, paused, .. } => ResourceKind::Sandbox { id, paused },
+            Kept::Snapshot { snapshot, .. }
+            | Kept::BaseSnapshot { snapshot, .. }
+            | Kept::Checkpoint { snapshot, .. } => {
+                ResourceKind::Snapshot { snapshot, latest_of: None }
+            }
+        }
+    }
+
+    pub(crate) fn id(&self) -> KeptId {
+        match self.item() {
+            ResourceKind::Sandbox { id, .. } => KeptId::of_sandbox(&self.provider.id, &id),
+            ResourceKind::Snapshot { snapshot, .. } => KeptId::of_snapshot(&snapshot),
+        }
+    }
+}
+
+/// What a child that has ended passes to its parent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ChildResources {
+    /// Sandboxes of earlier calls, each with its provider's id, that the child or a run below it
+    /// took over or found gone. The lists below say what is left of them.
+    pub(super) taken: Vec<(String, SandboxId)>,
+    /// To remove when the parent ends.
+    pub(super) held: Vec<SandboxResource>,
+    /// What later calls with `init: once` start from.
+    pub(super) base: Option<SandboxResource>,
+    pub(super) kept: Vec<KeptResource>,
+    pub(super) later_failures: Vec<Failure>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct OwnedResources {
+    /// To remove when this run ends.
+    held: Vec<SandboxResource>,
+    /// To remove now.
+    trash: Vec<SandboxResource>,
+    /// By subagent.
+    bases: BTreeMap<String, SandboxResource>,
+    pub(super) kept: Vec<KeptResource>,
+    pub(super) later_failures: Vec<Failure>,
+    #[serde(rename = "handover")]
+    pub(super) for_parent: ChildResources,
+}
+
+impl OwnedResources {
+    pub(super) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(super) fn base(&self, subagent: &str) -> Option<&SandboxResource> {
+        self.bases.get(subagent)
+    }
+
+    pub(super) fn running(&self) -> impl Iterator<Item = SandboxRef> {
+        self.held.iter().filter_map(|SandboxResource { provider, item, .. }| match item {
+            ResourceKind::Sandbox { id, paused: false } => {
+                Some(SandboxRef { provider: provider.clone(), id: id.clone() })
+            }
+            _ => None,
+        })
+    }
+
+    pub(super) fn hold(&mut self, resource: SandboxResource) {
+        self.held.push(resource);
+    }
+
+    pub(super) fn discard(&mut self, resource: SandboxResource) {
+        self.trash.push(resource);
+    }
+
+    pub(super) fn removals(&mut self) -> Vec<Step> {
+        self.trash.drain(..).map(Step::Remove).collect()
+    }
+
+    /// The next steps that remove what was held until the run's end. Sandboxes go first, since they
+    /// may be using the snapshots.
+    pub(super) fn release(&mut self) -> Vec<Step> {
+        self.bases.clear();
+        let is_sandbox =
+            |resource: &SandboxResource| matches!(resource.item, ResourceKind::Sandbox { .. });
+        let sandboxes = self.held.iter().any(is_sandbox);
+        self.held.extract_if(.., |it| is_sandbox(it) == sandboxes).map(Step::Remove).collect()
+    }
+
+    pub(super) fn take_over(&mut self, subagent: &str, child: ChildResources) {
+        for (provider, id) in child.taken {
+            // One that this run does not know is from before it, and a run above may list it.
+            if !self.forget(&provider, &id) {
+                self.for_parent.taken.push((provider, id));
+            }
+        }
+        for thread in child.held.iter().filter_map(SandboxResource::latest_of) {
+            self.trash.extend(self.held.extract_if(.., |older| older.latest_of() == Some(thread)));
+        }
+        self.held.extend(child.held);
+        self.bases.extend(child.base.map(|base| (subagent.to_owned(), base)));
+        self.kept.extend(child.kept);
+        self.later_failures.extend(child.later_failures);
+    }
+
+    /// Stops answering for a sandbox, and says whether this run did.
+    fn forget(&mut self, from: &str, taken: &SandboxId) -> bool {
+        let before = self.held.len() + self.kept.len();
+        self.held.retain(|resource| !resource.is_sandbox(taken, from));
+        self.bases.retain(|_, resource| !resource.is_sandbox(taken, from));
+        self.kept.retain(|KeptResource { kept, .. }| {
+            !matches!(kept, Kept::Sandbox { id, provider, .. } if id == taken && provider == from)
+        });
+        self.held.len() + self.kept.len() < before
+    }
+}

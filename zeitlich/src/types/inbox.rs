@@ -1,0 +1,49 @@
+//! What is sent to a run while it is open.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::types::PendingItem;
+use crate::types::message::Content;
+
+/// One entry of a run's inbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum InboxEntry {
+    Message { id: String, content: Vec<Content> },
+    Decision { item: String, decision: Decision },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Decision {
+    Approve,
+    Deny(String),
+    Answer(String),
+}
+
+impl InboxEntry {
+    /// A thread takes one letter under each key, which makes a repeat harmless.
+    pub(crate) fn key(&self) -> String {
+        match self {
+            Self::Message { id, .. } => Self::message_key(id),
+            Self::Decision { item, .. } => Self::decision_key(item),
+        }
+    }
+
+    pub(crate) fn message_key(id: &str) -> String {
+        format!("message:{id}")
+    }
+
+    pub(crate) fn decision_key(item: &str) -> String {
+        format!("decision:{item}")
+    }
+
+    /// The denial of an item that is past its deadline.
+    pub(crate) fn if_overdue(item: &PendingItem) -> Option<Self> {
+        let decision = Decision::Deny("nobody answered in time".to_owned());
+        let overdue = item.deadline.is_some_and(|deadline| deadline <= SystemTime::now());
+        overdue.then(|| Self::Decision { item: item.id.clone(), decision })
+    }
+}

@@ -1,0 +1,32 @@
+//! The plain data that every layer shares. Most of it is stored.
+
+mod changes;
+mod context;
+mod event;
+mod exit;
+pub(crate) mod id;
+pub(crate) mod inbox;
+pub(crate) mod journal;
+pub mod message;
+mod pending;
+pub(crate) mod retry;
+mod run_trace;
+pub(crate) mod seen;
+mod snapshot;
+mod store_error;
+pub(crate) mod thread_state;
+mod usage;
+
+pub use changes::{Applied, ChangeKind, Conflict, Diff, FileChange};
+pub(crate) use context::RESERVED_LABELS;
+pub use context::RunContext;
+pub use event::{Event, EventKind};
+pub use exit::{Exit, Failure, FailureKind, Kept};
+pub use id::{RunId, SandboxId, ThreadId};
+pub use pending::{PendingItem, PendingKind};
+pub use retry::RetryPolicy;
+pub(crate) use run_trace::RunTrace;
+pub use snapshot::SandboxSnapshot;
+pub use store_error::{StoreError, StoreErrorKind};
+pub use thread_state::{Task, TaskStatus};
+pub use usage::Usage;

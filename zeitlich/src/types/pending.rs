@@ -1,0 +1,40 @@
+//! What a run waits for from a person.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::types::RunId;
+
+/// A call that waits for a person or for the application.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PendingItem {
+    /// What to answer it by, on the root run.
+    pub id: String,
+    /// What it waits for.
+    pub kind: PendingKind,
+    /// The run that made the call, which may be a subagent's.
+    pub run_id: RunId,
+    /// That run's agent or subagent.
+    pub agent: String,
+    /// The tool or subagent that is called.
+    pub tool: String,
+    /// The arguments, as JSON. An approval is for exactly these.
+    pub arguments: String,
+    /// Why a hook asks for approval.
+    pub reason: Option<String>,
+    /// When it is denied for lack of an answer.
+    pub deadline: Option<SystemTime>,
+}
+
+/// The kinds of [`PendingItem`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PendingKind {
+    /// The call runs once it is [approved](crate::Runtime::approve).
+    Approval,
+    /// The [answer](crate::Runtime::answer) is the call's result, as for `AskUserQuestion`.
+    Answer,
+}

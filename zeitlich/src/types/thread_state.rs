@@ -1,0 +1,111 @@
+//! The one state of a thread. It is a stored format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::types::{StoreError, StoreErrorKind};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ThreadState {
+    #[serde(flatten)]
+    pub(crate) current: ToolState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) summary: Option<Summary>,
+    /// What a rewind goes back to: a turn's key, and the holdings before its first change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) undo: Option<(String, ToolState)>,
+}
+
+/// The part that tools and hooks read and change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ToolState {
+    /// The agent's own type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) own: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tasks: Vec<Task>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) jobs: Vec<KnownJob>,
+}
+
+/// A background command whose end the model has not been told of.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct KnownJob {
+    pub(crate) id: String,
+    /// The start of its script.
+    pub(crate) command: String,
+    /// How many bytes of its output the model has been given.
+    pub(crate) seen: u64,
+    /// How many of them an earlier wait for a line has used up.
+    pub(crate) waited: u64,
+}
+
+impl fmt::Display for KnownJob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {:?}", self.id, self.command)
+    }
+}
+
+/// What the model reads in place of a thread's first messages.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    /// How many messages it stands for.
+    pub(crate) covers: usize,
+    /// Tells the last of them from one that took its place after the thread was cut.
+    pub(crate) anchor: String,
+    pub(crate) text: String,
+}
+
+impl ThreadState {
+    pub(crate) fn read(stored: Option<&Value>) -> Result<Self, StoreError> {
+        stored.map_or_else(|| Ok(Self::default()), Self::deserialize).map_err(|why| {
+            let message =
+                format!("a thread's stored state is damaged ({why}); restore it from a backup");
+            StoreError::new(StoreErrorKind::Corrupt, message)
+        })
+    }
+}
+
+/// An entry of the list that an agent keeps with the task tools.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Task {
+    /// Its id in the thread.
+    pub id: String,
+    /// What is to be done, in a few words.
+    pub subject: String,
+    /// The details.
+    pub description: String,
+    /// What to show while it is in progress.
+    pub active_form: Option<String>,
+    /// How far it is.
+    pub status: TaskStatus,
+    /// Whatever else the model noted.
+    pub metadata: BTreeMap<String, Value>,
+    /// The tasks that come first.
+    pub blocked_by: Vec<String>,
+    /// The tasks that wait for it.
+    pub blocks: Vec<String>,
+}
+
+/// How far a [`Task`] is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TaskStatus {
+    /// Not begun.
+    #[default]
+    Pending,
+    /// Being worked on.
+    InProgress,
+    /// Done.
+    Completed,
+}

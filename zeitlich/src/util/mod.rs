@@ -1,0 +1,16 @@
+//! Small helpers that know nothing of agents.
+
+pub(crate) mod json;
+pub(crate) mod random;
+pub(crate) mod reserved;
+#[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model"))]
+pub(crate) mod retry_after;
+#[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model", feature = "mcp"))]
+pub(crate) mod secrets;
+pub(crate) mod sync;
+pub(crate) mod text;
+pub(crate) mod time;
+#[cfg(feature = "redis")]
+pub(crate) mod tls;
+#[cfg(any(feature = "local", feature = "mcp"))]
+pub(crate) mod watchdog;
