@@ -1,6 +1,7 @@
 //! What a program has registered: its agents, models, providers and resources.
 
 mod assemble;
+mod per_run;
 mod skills;
 
 use std::borrow::Cow;
@@ -9,6 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use assemble::Parts;
+#[allow(unused_imports)]
+pub(crate) use per_run::Registries;
 
 use crate::agent::rules::Lifecycle;
 use crate::agent::{Definition, ModelName, subagent_tool};
