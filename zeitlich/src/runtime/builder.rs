@@ -121,6 +121,13 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Sets the clock of deadlines, so that a test need not wait for them.
+    #[cfg(feature = "testing")]
+    pub fn clock(mut self, clock: &crate::types::Clock) -> Self {
+        self.parts.limits.clock = clock.clone();
+        self
+    }
+
     /// Sets whether spans hold prompts, replies, arguments, results and the messages of errors. By
     /// default they do not.
     pub fn trace_content(mut self, trace_content: bool) -> Self {

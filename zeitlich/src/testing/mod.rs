@@ -13,3 +13,4 @@ pub use scripted::{Answer, ScriptedModel};
 
 #[doc(inline)]
 pub use crate::__fake_provider as fake_provider;
+pub use crate::types::Clock;

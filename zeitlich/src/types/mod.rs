@@ -1,6 +1,7 @@
 //! The plain data that every layer shares. Most of it is stored.
 
 mod changes;
+mod clock;
 mod context;
 mod event;
 mod exit;
@@ -18,6 +19,7 @@ pub(crate) mod thread_state;
 mod usage;
 
 pub use changes::{Applied, ChangeKind, Conflict, Diff, FileChange};
+pub use clock::Clock;
 pub(crate) use context::RESERVED_LABELS;
 pub use context::RunContext;
 pub use event::{Event, EventKind};
@@ -27,6 +29,7 @@ pub use pending::{PendingItem, PendingKind};
 pub use retry::RetryPolicy;
 pub(crate) use run_trace::RunTrace;
 pub use snapshot::SandboxSnapshot;
+pub(crate) use store_error::Remedy;
 pub use store_error::{StoreError, StoreErrorKind};
 pub use thread_state::{Task, TaskStatus};
 pub use usage::Usage;

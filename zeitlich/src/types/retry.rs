@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
+
 /// How transient errors of models, tools and providers are retried.
 ///
 /// By default there are 8 attempts. The wait starts at half a second and doubles up to 30 seconds,
@@ -12,6 +14,26 @@ pub struct RetryPolicy {
     attempts: u32,
     first_wait: Duration,
     longest_wait: Duration,
+}
+
+/// Whether an error is worth another attempt.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Retry {
+    No,
+    /// After the policy's wait.
+    Soon,
+    /// After the wait that a service asked for.
+    After(Duration),
+}
+
+impl Retry {
+    pub(crate) fn when(is_transient: bool, asked: Option<Duration>) -> Self {
+        match asked {
+            _ if !is_transient => Self::No,
+            None => Self::Soon,
+            Some(wait) => Self::After(wait),
+        }
+    }
 }
 
 pub(crate) const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
@@ -36,6 +58,41 @@ impl RetryPolicy {
     #[must_use]
     pub const fn waits(self, first: Duration, longest: Duration) -> Self {
         Self { first_wait: first, longest_wait: longest, ..self }
+    }
+
+    /// Makes attempts until one works, `judge` refuses another, they are spent or `stop` ends a wait.
+    ///
+    /// `judge` also gets the number of failed attempts, and `on_wait` hears of each wait.
+    pub(crate) async fn run<T, E, F: Future<Output = Result<T, E>>>(
+        self,
+        stop: Option<&CancellationToken>,
+        mut attempt: impl FnMut() -> F,
+        mut judge: impl FnMut(&E, u32) -> Retry,
+        mut on_wait: impl FnMut(&E, Duration),
+    ) -> Result<T, E> {
+        let mut failed = 0_u32;
+        loop {
+            let error = match attempt().await {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            failed = failed.saturating_add(1);
+            let wait = match judge(&error, failed) {
+                Retry::No => None,
+                Retry::Soon => self.wait(failed, None, fastrand::f64()),
+                Retry::After(asked) => self.wait(failed, Some(asked), 0.0),
+            };
+            let is_stopped = stop.is_some_and(CancellationToken::is_cancelled);
+            let Some(wait) = wait.filter(|_| !is_stopped) else { return Err(error) };
+            on_wait(&error, wait);
+            let Some(stop) = stop else {
+                tokio::time::sleep(wait).await;
+                continue;
+            };
+            if stop.run_until_cancelled(tokio::time::sleep(wait)).await.is_none() {
+                return Err(error);
+            }
+        }
     }
 
     /// The wait after `failed` attempts, or none if the retries are spent. `jitter` is in `0..1`.

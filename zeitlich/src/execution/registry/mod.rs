@@ -23,7 +23,7 @@ use crate::session::origin::Offer;
 use crate::session::{ProviderRef, ResourceKind, Session};
 use crate::skill::Skills;
 use crate::tool::{AnyTool, Resources, ToolSpec};
-use crate::types::{Failure, FailureKind, RetryPolicy, RunContext};
+use crate::types::{Clock, Failure, FailureKind, RetryPolicy, RunContext};
 use crate::util::text::excerpt;
 
 /// Steps look things up here by name each time, so all of it may change while runs are in flight.
@@ -49,6 +49,7 @@ pub(crate) struct Limits {
     pub(crate) stall_deadline: Duration,
     pub(crate) answer_deadline: Option<Duration>,
     pub(crate) trace_content: bool,
+    pub(crate) clock: Clock,
 }
 
 impl Default for Limits {
@@ -61,6 +62,7 @@ impl Default for Limits {
             subagent_depth: 5,
             answer_deadline: None,
             trace_content: false,
+            clock: Clock::SYSTEM,
             stall_deadline: Duration::from_secs(7 * 86_400),
         }
     }

@@ -11,16 +11,8 @@ use crate::types::{Failure, FailureKind, Usage};
 impl Scope {
     pub(super) async fn is_over_budget(&self) -> Result<bool, Fault> {
         for (run, budget) in self.budgets.iter() {
-            let (key, mut failed) = (self.key.sibling(run.clone()), 0);
-            let spent = loop {
-                failed += 1;
-                match self.store.spent(&key).await {
-                    Err(error) if self.back_off(None, failed, &error, None).await => {}
-                    spent => {
-                        break spent.map_err(|error| Failure::new(FailureKind::Program, error))?;
-                    }
-                }
-            };
+            let spent = self.store.spent(&self.key.sibling(run.clone())).await;
+            let spent = spent.map_err(|error| Failure::new(FailureKind::Program, error))?;
             if budget.is_spent_by(spent) {
                 return Ok(true);
             }

@@ -12,6 +12,7 @@ use super::{Fault, Finished, Scope, hooks};
 use crate::hook::Draft;
 use crate::model::{AnyModel, ModelError, ModelErrorKind, Reply, Request};
 use crate::session::{StepId, StepResult};
+use crate::types::retry::Retry;
 use crate::types::{EventKind, Failure, FailureKind};
 
 /// How often to try an address that has never answered this run.
@@ -81,26 +82,21 @@ pub(super) async fn request(
     };
     let on_start_over = |cause: &ModelError| {
         discard_text();
-        scope.emit(|| EventKind::Retrying { cause: cause.to_string(), wait: Duration::ZERO });
+        scope.emit_retry(cause, Duration::ZERO);
     };
     let request = request.on_start_over(&on_start_over).timed_by(&scope.clock);
     let request = if shows_text { request.on_text(&on_text) } else { request };
-    let mut failed = 0;
-    loop {
-        let error = match scope.trace.chat(model, request).await {
-            Ok(reply) => return Ok(reply),
-            Err(error) => error,
-        };
-        failed += 1;
+    let attempt = || scope.trace.chat(model, request);
+    let judge = |error: &ModelError, failed| {
         discard_text();
-        let transient = match error.kind() {
+        let is_transient = match error.kind() {
             ModelErrorKind::Unreachable => !first_contact || failed < FIRST_CONTACT_ATTEMPTS,
             kind => kind == ModelErrorKind::Transient,
         };
-        if !(transient && scope.back_off(None, failed, &error, error.retry_after()).await) {
-            return Err(error);
-        }
-    }
+        Retry::when(is_transient, error.retry_after())
+    };
+    let tell = |error: &ModelError, wait| scope.emit_retry(error, wait);
+    scope.retry_policy(None).run(None, attempt, judge, tell).await
 }
 
 impl From<ModelError> for Fault {

@@ -10,6 +10,7 @@ use crate::session::{
     KeptResource, Purpose, ResourceKind, SandboxRef, SandboxResource, Start, StepResult,
 };
 use crate::store::{KeptRecord, Write};
+use crate::types::retry::Retry;
 use crate::types::{Failure, FailureKind, Kept};
 
 /// These steps cannot be cancelled, so one that hangs would hold its run for ever.
@@ -141,20 +142,16 @@ async fn attempts<T, F: Future<Output = Result<T, SandboxError>>>(
     purpose: &str,
     mut operation: impl FnMut() -> F,
 ) -> Result<T, SandboxError> {
-    let mut failed = 0;
-    loop {
+    let attempt = || {
+        let answer = tokio::time::timeout(LONGEST_ATTEMPT, operation());
         let hung =
             |_| Err(SandboxError::transient(format_args!("no answer came in {LONGEST_ATTEMPT:?}")));
-        let error =
-            match tokio::time::timeout(LONGEST_ATTEMPT, operation()).await.unwrap_or_else(hung) {
-                Err(error) if error.kind() == SandboxErrorKind::Transient => error,
-                settled => return settled,
-            };
-        failed += 1;
-        if !scope.back_off(None, failed, fault(purpose, &error).failure, None).await {
-            return Err(error);
-        }
-    }
+        async move { answer.await.unwrap_or_else(hung) }
+    };
+    let judge =
+        |error: &SandboxError, _| Retry::when(error.kind() == SandboxErrorKind::Transient, None);
+    let tell = |error: &SandboxError, wait| scope.emit_retry(fault(purpose, error).failure, wait);
+    scope.retry_policy(None).run(None, attempt, judge, tell).await
 }
 
 fn fault(purpose: &str, error: &SandboxError) -> Fault {

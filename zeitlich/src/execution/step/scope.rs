@@ -18,7 +18,7 @@ use crate::store::{RunKey, RunRecord, Store, Write};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::message::{Content, Message, ToolCall};
 use crate::types::thread_state::ThreadState;
-use crate::types::{EventKind, FailureKind, RunContext, RunId, StoreError};
+use crate::types::{EventKind, FailureKind, RetryPolicy, RunContext, RunId, StoreError};
 use crate::util::sync::lock;
 
 #[derive(Clone)]
@@ -178,22 +178,13 @@ impl Scope {
         self.subscribers.tell(&self.run, self.depth, kind);
     }
 
-    /// Waits before another attempt, unless `failed` attempts have spent the retries.
-    pub(super) async fn back_off(
-        &self,
-        tool: Option<&str>,
-        failed: u32,
-        cause: impl Display,
-        asked: Option<Duration>,
-    ) -> bool {
-        let Some(wait) =
-            self.registry.retry(&self.run.agent, tool).wait(failed, asked, fastrand::f64())
-        else {
-            return false;
-        };
+    /// The policy of `tool`, or else of the agent.
+    pub(super) fn retry_policy(&self, tool: Option<&str>) -> RetryPolicy {
+        self.registry.retry(&self.run.agent, tool)
+    }
+
+    pub(super) fn emit_retry(&self, cause: impl Display, wait: Duration) {
         self.emit(|| EventKind::Retrying { cause: cause.to_string(), wait });
-        tokio::time::sleep(wait).await;
-        true
     }
 }
 

@@ -17,6 +17,7 @@ use crate::session::{CallEffect, CallRef, SandboxRef, Start, StepResult};
 use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
 use crate::types::inbox::Decision;
 use crate::types::message::{ToolCall, ToolResult};
+use crate::types::retry::Retry;
 use crate::types::seen::Seen;
 use crate::types::{EventKind, Failure, FailureKind, PendingKind};
 use crate::util::sync::lock;
@@ -119,18 +120,26 @@ pub(super) async fn run(
             };
             recorded = begun?;
             scope.emit(|| EventKind::ToolStarted { call: call.clone() });
-            let mut failed = 0;
-            let outcome = loop {
-                context = fresh_context();
+            // Each attempt has a context of its own, so a failed one leaves no state behind.
+            let try_once = || async {
+                let context = fresh_context();
                 let attempt = attempt(spec, tool.as_ref(), &used.arguments, &context, cancel);
-                let outcome = scope.trace.tool(&call, &used.arguments, attempt).await;
-                failed += 1;
-                let Err(error) = outcome.as_ref().map_err(Clone::clone) else { break outcome };
-                let wait = scope.back_off(Some(&call.name), failed, &error, None);
-                if !error.is_transient() || cancel.run_until_cancelled(wait).await != Some(true) {
-                    break outcome;
+                match scope.trace.tool(&call, &used.arguments, attempt).await {
+                    Ok(output) => Ok((output, context)),
+                    Err(error) => Err((error, context)),
                 }
             };
+            let last = scope.retry_policy(Some(&call.name)).run(
+                Some(cancel),
+                try_once,
+                |(error, _), _| Retry::when(error.is_transient(), None),
+                |(error, _), wait| scope.emit_retry(error, wait),
+            );
+            let (outcome, last_context) = match last.await {
+                Ok((output, context)) => (Ok(output), context),
+                Err((error, context)) => (Err(error), context),
+            };
+            context = last_context;
             if spec.by_caller && outcome.is_ok() {
                 return Ok(gate::wait(
                     scope,
