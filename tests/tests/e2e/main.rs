@@ -20,8 +20,10 @@ mod sandbox_lifecycle;
 mod server;
 mod skills;
 mod stage;
+mod store_faults;
 mod stored;
 mod subagents;
+mod subscriber;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod traces;

@@ -25,7 +25,7 @@ mod prompts;
 mod proxy;
 mod recovery;
 #[cfg(feature = "temporal")]
-mod redis;
+pub mod redis;
 mod scene;
 mod serve;
 mod server_flags;

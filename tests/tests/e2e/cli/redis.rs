@@ -49,9 +49,20 @@ impl OwnRedis {
         self.process = None;
     }
 
+    pub fn port(&self) -> String {
+        self.port.to_string()
+    }
+
+    /// The reply to a command, whose words are separated by spaces.
+    pub fn command(&self, command: &str) -> String {
+        let url = self.url();
+        let options = ["-e", "-u", &url];
+        ask("redis-cli", &Vec::from_iter(options.into_iter().chain(command.split(' '))))
+    }
+
     /// How many changes it has made since it started.
     pub fn writes(&self) -> u64 {
-        let info = ask("redis-cli", &["-u", &self.url(), "INFO", "persistence"]);
+        let info = self.command("INFO persistence");
         let count = info.lines().find_map(|it| it.strip_prefix("rdb_changes_since_last_save:"));
         count.unwrap().parse().unwrap()
     }

@@ -1,5 +1,9 @@
 //! A new version of the program takes over a run that waits.
 
+use std::process::Command;
+
+use zeitlich_tests::{World, on_temporal, server};
+
 use super::*;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,4 +46,60 @@ async fn a_waiting_run_goes_on_with_a_new_prompt_tool_and_state_field() {
     assert_eq!(set.stage.model.requests(), 3);
     let state: New = second.thread("r").await.unwrap().state().unwrap();
     assert_eq!(state, New { visits: 1, label: Some("c".to_owned()) });
+}
+
+/// The session of the run `r`, as it is stored.
+struct StoredSession<'a>(&'a World);
+
+impl StoredSession<'_> {
+    fn read(&self) -> Value {
+        let json = if on_temporal() {
+            self.in_redis("HGET", None)
+        } else {
+            self.database().query_row("SELECT session FROM runs", [], |row| row.get(0)).unwrap()
+        };
+        serde_json::from_str(&json).unwrap()
+    }
+
+    fn write(&self, session: &Value) {
+        let json = session.to_string();
+        if on_temporal() {
+            self.in_redis("HSET", Some(&json));
+        } else {
+            self.database().execute("UPDATE runs SET session = ?", [json]).unwrap();
+        }
+    }
+
+    fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.0.path("test.db")).unwrap()
+    }
+
+    fn in_redis(&self, command: &str, value: Option<&str>) -> String {
+        let key = format!("{{zeitlich:{}}}:run:r", self.0.name);
+        let mut client = Command::new("redis-cli");
+        client.args(["-e", "-u", &server("REDIS"), command, &key, "session"]).args(value);
+        let output = client.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+/// An older worker must refuse the session from then on, or it would drop the newer fields.
+#[tokio::test]
+async fn a_commit_stamps_the_session_with_the_version_that_wrote_it() {
+    let set = Set::new();
+    let first = set.open::<First>().await;
+    let acts = [with("gated", "a"), with("gated", "b")];
+    let waiting = first.run::<First>(play("r", acts)).await.unwrap();
+    first.shut_down().await;
+
+    let stored = StoredSession(&set.stage.world);
+    let mut session = stored.read();
+    let newest = std::mem::replace(&mut session["plan"]["version"], json!(1));
+    assert!(newest.as_u64().unwrap() > 1);
+    stored.write(&session);
+
+    let second = set.open::<First>().await;
+    assert_eq!(rest(second.approve("r", &waiting.pending[0].id)).await.exit, Exit::WaitingForInput);
+    assert_eq!(stored.read()["plan"]["version"], newest);
 }

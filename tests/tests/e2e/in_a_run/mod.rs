@@ -8,6 +8,7 @@ mod long_runs;
 mod messages;
 mod rewind;
 mod tasks;
+mod timers;
 mod waiting;
 
 use std::sync::{Arc, Mutex};

@@ -4,3 +4,4 @@ mod calls;
 mod cancellation;
 mod failures;
 mod threads;
+mod working_time;

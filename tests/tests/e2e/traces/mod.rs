@@ -6,16 +6,14 @@ mod models;
 
 use std::sync::LazyLock;
 
-use opentelemetry::trace::{SpanId, TracerProvider};
-use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider, SpanData};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
+use opentelemetry::trace::SpanId;
+use opentelemetry_sdk::trace::SpanData;
 use zeitlich::RuntimeBuilder;
 use zeitlich::prelude::*;
 use zeitlich_tests::until;
 
 use crate::stage::*;
+use crate::subscriber::EXPORTER;
 
 zeitlich::testing::fake_provider!(Traced, caps = [snapshot], features = [files, exec, persistent]);
 
@@ -44,20 +42,6 @@ subagent! {
 agent! {
     Chief { system: "private orders", tools: [echo, sign], subagents: [Helper], sandbox: Traced { shutdown: snapshot } }
 }
-
-static EXPORTER: LazyLock<InMemorySpanExporter> = LazyLock::new(|| {
-    let exporter = InMemorySpanExporter::default();
-    let provider = SdkTracerProvider::builder().with_simple_exporter(exporter.clone()).build();
-    let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("test"));
-    let targets = Targets::new().with_targets([("zeitlich", Level::INFO), ("e2e", Level::INFO)]);
-    tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(layer).with(targets),
-    )
-    .unwrap();
-    // Another test may have reached a span while there was no subscriber yet.
-    tracing::callsite::rebuild_interest_cache();
-    exporter
-});
 
 fn chief(stage: &Stage, fake: &Traced) -> RuntimeBuilder {
     LazyLock::force(&EXPORTER);
