@@ -99,7 +99,7 @@ macro_rules! __fake_provider {
         impl $crate::sandbox::Snapshot for $name {
             $crate::__fake_provider!(
                 @operation snapshot(id: SandboxId, request: SandboxRequest)
-                -> $crate::SandboxSnapshot
+                -> $crate::sandbox::SandboxSnapshot
             );
             $crate::__fake_provider!(
                 @operation delete_snapshot(snapshot: SandboxSnapshot) -> ()
