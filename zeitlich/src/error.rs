@@ -5,12 +5,16 @@ use std::fmt;
 use crate::model::ModelError;
 use crate::sandbox::SandboxError;
 use crate::skill::SkillError;
-use crate::types::{Exit, RunId, StoreError, ThreadId};
+use crate::types::{Exit, RequestError, RequestErrorKind, RunId, StoreError, ThreadId};
 
 /// Why the runtime could not do what it was asked.
 ///
-/// A run that starts and goes wrong is not an error here: its outcome has the [`Exit`]. `Debug`
-/// shows the message, so that a `main` that returns this prints something readable.
+/// A run that starts and goes wrong is not an error here: its outcome has the [`Exit`]. The message
+/// names the cause and the fix. [`source`](std::error::Error::source) gives the underlying error,
+/// if there is one that can hold no secret.
+///
+/// `{:?}` shows the message, so that a `main` that returns this prints something readable. `{:#?}`
+/// shows the variant and its fields.
 #[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -19,8 +23,8 @@ pub enum Error {
     Setup(String),
 
     /// The request cannot be carried out as it is. Nothing was changed.
-    #[error("{0}")]
-    Request(String),
+    #[error(transparent)]
+    Request(#[from] RequestError),
 
     /// There is no run with this id.
     #[error("there is no run `{0}`; list the runs to find its id")]
@@ -86,8 +90,40 @@ pub enum Error {
     Mcp(#[from] crate::mcp::McpError),
 }
 
+impl Error {
+    pub(crate) fn request(kind: RequestErrorKind, message: impl fmt::Display) -> Self {
+        RequestError::new(kind, message).into()
+    }
+}
+
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        if !f.alternate() {
+            return fmt::Display::fmt(self, f);
+        }
+        let (variant, field): (&str, &dyn fmt::Debug) = match self {
+            Self::Setup(message) => ("Setup", message),
+            Self::Request(error) => ("Request", error),
+            Self::UnknownRun(id) => ("UnknownRun", id),
+            Self::UnknownThread(id) => ("UnknownThread", id),
+            Self::ThreadExists(id) => ("ThreadExists", id),
+            Self::ThreadBusy { thread_id, run_id } => {
+                let mut fields = f.debug_struct("ThreadBusy");
+                return fields.field("thread_id", thread_id).field("run_id", run_id).finish();
+            }
+            Self::RunActive(id) => ("RunActive", id),
+            Self::RunEnded(id) => ("RunEnded", id),
+            Self::NoOutput { run_id, exit } => {
+                let mut fields = f.debug_struct("NoOutput");
+                return fields.field("run_id", run_id).field("exit", exit).finish();
+            }
+            Self::Store(error) => ("Store", error),
+            Self::Model(error) => ("Model", error),
+            Self::Sandbox(error) => ("Sandbox", error),
+            Self::Skill(error) => ("Skill", error),
+            #[cfg(feature = "mcp")]
+            Self::Mcp(error) => ("Mcp", error),
+        };
+        f.debug_tuple(variant).field(field).finish()
     }
 }

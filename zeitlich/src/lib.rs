@@ -93,8 +93,8 @@ pub use store::redis::Archive;
 pub use store::redis::Redis;
 pub use types::{
     Applied, ChangeKind, Conflict, Diff, Event, EventKind, Exit, Failure, FailureKind, FileChange,
-    Kept, PendingItem, PendingKind, RetryPolicy, RunContext, RunId, SandboxId, StoreError,
-    StoreErrorKind, Task, TaskStatus, ThreadId, Usage, message,
+    Kept, PendingItem, PendingKind, RequestError, RequestErrorKind, RetryPolicy, RunContext, RunId,
+    SandboxId, StoreError, StoreErrorKind, Task, TaskStatus, ThreadId, Usage, message,
 };
 #[doc = include_str!("../docs/agent.md")]
 pub use zeitlich_macros::agent;

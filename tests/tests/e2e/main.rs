@@ -4,6 +4,7 @@ mod builtin_tools;
 mod changes;
 mod cli;
 mod crash_test;
+mod errors;
 mod fuzz;
 #[cfg(target_os = "linux")]
 mod hosted;

@@ -9,7 +9,7 @@ use std::{env, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::Problem;
+use super::CliError;
 use crate::sandbox::script::check_environment;
 
 #[derive(Debug, Default, clap::Args)]
@@ -104,7 +104,7 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    pub(super) fn of(flags: &AccessFlags) -> Result<Self, Problem> {
+    pub(super) fn of(flags: &AccessFlags) -> Result<Self, CliError> {
         let mut offer = Self::default();
         offer.access.internet = flags.internet;
         for path in &flags.read_only {
@@ -116,7 +116,7 @@ impl Offer {
                 None => (variable.as_str(), None, Source::Environment),
             };
             check_environment(&[(name.to_owned(), String::new())].into())
-                .map_err(|why| Problem::Usage(format!("--env: {why}")))?;
+                .map_err(|why| CliError::Usage(format!("--env: {why}")))?;
             let value = value.map_or_else(|| value_here(name), Ok)?;
             offer.access.env.insert(name.to_owned(), source);
             offer.values.insert(name.to_owned(), value);
@@ -125,13 +125,13 @@ impl Offer {
     }
 
     /// Also offers all that `needed` names. This is for a run that the user has chosen to go on with.
-    pub(super) fn widened_to(mut self, needed: &Access) -> Result<Self, Problem> {
+    pub(super) fn widened_to(mut self, needed: &Access) -> Result<Self, CliError> {
         for (name, source) in &needed.env {
             let value = match source {
                 _ if self.values.contains_key(name) => continue,
                 Source::Environment => value_here(name)?,
                 Source::Flag => {
-                    return Err(Problem::Usage(format!(
+                    return Err(CliError::Usage(format!(
                         "commands had the variable `{name}`, whose value is never stored; give it \
                          again with --env {name}=VALUE, or take it from here with --env {name}"
                     )));
@@ -177,17 +177,17 @@ impl Offer {
 }
 
 /// Links are resolved now, since the agent might later point one elsewhere.
-fn canonical(path: &Path) -> Result<String, Problem> {
+fn canonical(path: &Path) -> Result<String, CliError> {
     let refuse =
-        |why: &dyn fmt::Display| Problem::Usage(format!("--read-only {}: {why}", path.display()));
+        |why: &dyn fmt::Display| CliError::Usage(format!("--read-only {}: {why}", path.display()));
     let found = path.canonicalize().map_err(|why| refuse(&format_args!("{why}; correct the path")));
     found?.into_os_string().into_string().map_err(|_| refuse(&"its path is not UTF-8; rename it"))
 }
 
-fn value_here(name: &str) -> Result<String, Problem> {
+fn value_here(name: &str) -> Result<String, CliError> {
     env::var(name).map_err(|why| {
         let why = if why == env::VarError::NotPresent { "not set" } else { "not UTF-8" };
-        Problem::Usage(format!(
+        CliError::Usage(format!(
             "commands are to get the variable `{name}`, which is {why} here; export it, or give \
              --env {name}=VALUE"
         ))

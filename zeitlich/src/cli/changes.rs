@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::problem::FAILED;
-use super::{Problem, Program, housekeeping, terminal};
+use super::error::FAILED;
+use super::{CliError, Program, housekeeping, terminal};
 use crate::{Applied, Conflict, Diff, FileChange};
 
 #[derive(Debug, clap::Subcommand)]
@@ -34,7 +34,7 @@ pub(super) enum Changes {
     },
 }
 
-pub(super) async fn run(program: &Program, command: Changes, json: bool) -> Result<u8, Problem> {
+pub(super) async fn run(program: &Program, command: Changes, json: bool) -> Result<u8, CliError> {
     let runtime = housekeeping::open(program).await?;
     match command {
         Changes::Diff { run, undone } => show(&runtime.diff(run).await?, undone, json),
@@ -52,7 +52,7 @@ pub(super) async fn run(program: &Program, command: Changes, json: bool) -> Resu
     }
 }
 
-fn show(diff: &Diff, undone: bool, json: bool) -> Result<u8, Problem> {
+fn show(diff: &Diff, undone: bool, json: bool) -> Result<u8, CliError> {
     let files = if undone { &diff.undone } else { &diff.files };
     if json {
         let file = |it: &FileChange| {
@@ -83,7 +83,7 @@ fn readable(patch: &[u8]) -> &[u8] {
     }
 }
 
-fn report(applied: &Applied, verb: &str, json: bool) -> Result<u8, Problem> {
+fn report(applied: &Applied, verb: &str, json: bool) -> Result<u8, CliError> {
     let Applied { directory, changed, removed, saved, conflicts, others } = applied;
     for conflict in conflicts {
         terminal::note(format_args!("conflict: {conflict}\n"));

@@ -1,9 +1,9 @@
 //! `run` without a prompt: one run for each message that is typed, all on one thread.
 
 use super::new_runs::NewRuns;
-use super::{Problem, keyboard, terminal, watch};
+use super::{CliError, keyboard, terminal, watch};
 
-pub(super) async fn hold(mut runs: NewRuns) -> Result<u8, Problem> {
+pub(super) async fn hold(mut runs: NewRuns) -> Result<u8, CliError> {
     if let Some(place) = runs.place() {
         terminal::note(format_args!("working {place}\n"));
     }

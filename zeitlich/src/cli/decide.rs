@@ -5,13 +5,13 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::approval::{Alike, Always};
-use super::{Problem, keyboard, preview, terminal};
+use super::{CliError, keyboard, preview, terminal};
 use crate::tool::builtin::Question;
 use crate::types::inbox::Decision;
-use crate::{Outcome, PendingItem, PendingKind, RunId, RunInfo, ThreadId};
+use crate::{Outcome, PendingItem, PendingKind, RequestErrorKind, RunId, RunInfo, ThreadId};
 
 /// The item that a command is meant for, if it names none.
-pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, Problem> {
+pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, CliError> {
     let fits = |item: &&PendingItem| match decision {
         Decision::Approve => item.kind == PendingKind::Approval,
         Decision::Answer(_) => item.kind == PendingKind::Answer,
@@ -19,14 +19,15 @@ pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, Pr
     };
     match run.pending.iter().filter(fits).collect::<Vec<_>>()[..] {
         [only] => Ok(only.id.clone()),
-        [] if run.pending.is_empty() => {
-            Err(Problem::NotPending(format!("the run `{}` waits for nothing", run.run_id)))
-        }
-        [] => Err(Problem::NotPending(format!(
-            "the run waits for something else:\n{}",
-            list(&run.run_id, &run.pending, None)
-        ))),
-        _ => Err(Problem::Usage(format!(
+        [] if run.pending.is_empty() => Err(CliError::request(
+            RequestErrorKind::NotPending,
+            format!("the run `{}` waits for nothing", run.run_id),
+        )),
+        [] => Err(CliError::request(
+            RequestErrorKind::WrongDecision,
+            format!("the run waits for something else:\n{}", list(&run.run_id, &run.pending, None)),
+        )),
+        _ => Err(CliError::Usage(format!(
             "choose with --item:\n{}",
             list(&run.run_id, &run.pending, None)
         ))),

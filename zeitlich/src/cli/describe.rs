@@ -6,12 +6,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::terminal::{self, one_line};
-use super::{Problem, Program};
+use super::{CliError, Program};
 use crate::execution::registry::{Registered, Registry};
 use crate::sandbox::{InMemory, ProviderInfo};
 use crate::tool::ToolSpec;
 
-pub(super) fn print(program: &Program, as_json: bool) -> Result<u8, Problem> {
+pub(super) fn print(program: &Program, as_json: bool) -> Result<u8, CliError> {
     let registry = program.registry()?;
     let agents: Vec<_> = registry.agents.values().map(AgentSummary::of).collect();
     let unused = program.is_built_in().then(ProviderInfo::of::<InMemory>);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::settings::Settings;
-use super::{Problem, Program};
+use super::{CliError, Program};
 use crate::{Error, RunFilter, RunInfo, Runtime, ThreadId};
 
 /// The label for the directory in which a run's command was typed.
@@ -16,7 +16,7 @@ pub(super) struct Earlier {
 }
 
 /// The thread with this id, or else that of the run with this id.
-pub(super) async fn named(program: &Program, id: &str) -> Result<Earlier, Problem> {
+pub(super) async fn named(program: &Program, id: &str) -> Result<Earlier, CliError> {
     let runtime = program.open(&Settings::default()).await?;
     match thread(&runtime, id.into()).await {
         Err(unknown @ Error::UnknownThread(_)) => match runtime.run_info(id).await {
@@ -29,7 +29,7 @@ pub(super) async fn named(program: &Program, id: &str) -> Result<Earlier, Proble
 
 /// The thread of the newest run in the workspace or on the copy that `given` names. If it names
 /// neither, that of the newest run that was started in the current directory or worked on it.
-pub(super) async fn latest(program: &Program, given: &Settings) -> Result<Earlier, Problem> {
+pub(super) async fn latest(program: &Program, given: &Settings) -> Result<Earlier, CliError> {
     let here = current_directory();
     let fits = |run: &RunInfo| {
         let stored = Settings::of(&run.metadata);
@@ -50,7 +50,7 @@ pub(super) async fn latest(program: &Program, given: &Settings) -> Result<Earlie
         }
         let Some(oldest) = page.last() else {
             let directory = given.workspace.as_ref().or(given.copy_of.as_ref()).or(here.as_ref());
-            return Err(Problem::Usage(format!(
+            return Err(CliError::Usage(format!(
                 "there is no thread to continue in {}; leave out --continue, or give --thread one \
                  that `runs` lists",
                 directory.map_or("this directory", String::as_str)

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::problem::FAILED;
+use super::error::FAILED;
 use super::settings::Settings;
-use super::{Problem, Program, terminal};
-use crate::server::Refusal;
+use super::{CliError, Program, terminal};
+use crate::server::ApiError;
 use crate::util::sync::lock;
 use crate::{Error, Kept, KeptInfo, Prune, Pruned, Runtime};
 
@@ -60,7 +60,7 @@ pub(super) async fn run(
     program: &Program,
     command: Housekeeping,
     json: bool,
-) -> Result<u8, Problem> {
+) -> Result<u8, CliError> {
     let runtime = open(program).await?;
     let (prune, Extent { kept, dry_run }) = match command {
         Housekeeping::Delete { thread, extent } => (Prune::thread(thread), extent),
@@ -93,7 +93,7 @@ pub(super) async fn open(program: &Program) -> Result<Runtime, Error> {
     })))
 }
 
-fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8, Problem> {
+fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8, CliError> {
     let before = all.len();
     all.retain(|it| with_checkpoints || !matches!(it.kept, Kept::Checkpoint { .. }));
     if json {
@@ -128,7 +128,7 @@ fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8
     Ok(0)
 }
 
-fn report(pruned: &Pruned, dry_run: bool, json: bool) -> Result<u8, Problem> {
+fn report(pruned: &Pruned, dry_run: bool, json: bool) -> Result<u8, CliError> {
     let Pruned { threads, runs, kept, failures } = pruned;
     for (it, error) in failures {
         terminal::note(format_args!(
@@ -139,7 +139,7 @@ fn report(pruned: &Pruned, dry_run: bool, json: bool) -> Result<u8, Problem> {
     }
     if json {
         let failure = |(it, error): &(KeptInfo, Error)| {
-            let mut shown = Refusal::from(error).json();
+            let mut shown = ApiError::from(error).json();
             shown["kept"] = to_json(it);
             shown
         };

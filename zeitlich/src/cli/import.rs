@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::settings::Settings;
-use super::{Problem, Program, terminal};
+use super::{CliError, Program, terminal};
 use crate::import::TypeScriptThread;
 
 #[derive(Debug, clap::Args)]
@@ -24,7 +24,7 @@ pub(super) struct Import {
     new_id: Option<String>,
 }
 
-pub(super) async fn run(program: &Program, import: Import, json: bool) -> Result<u8, Problem> {
+pub(super) async fn run(program: &Program, import: Import, json: bool) -> Result<u8, CliError> {
     let (id, thread) = match import.source.to_str().filter(|source| source.contains("://")) {
         Some(url) => import.read_redis(url).await?,
         None => import.read_archive()?,
@@ -44,8 +44,8 @@ pub(super) async fn run(program: &Program, import: Import, json: bool) -> Result
 }
 
 impl Import {
-    fn read_archive(&self) -> Result<(String, TypeScriptThread), Problem> {
-        let refuse = |why| Problem::Usage(format!("{}: {why}", self.source.display()));
+    fn read_archive(&self) -> Result<(String, TypeScriptThread), CliError> {
+        let refuse = |why| CliError::Usage(format!("{}: {why}", self.source.display()));
         let file =
             File::open(&self.source).map_err(|why| refuse(format!("{why}; name an archive")))?;
         let thread = TypeScriptThread::from_archive(file).map_err(|why| refuse(why.to_string()))?;
@@ -57,7 +57,7 @@ impl Import {
     }
 
     /// No message shows the URL, which may hold a password.
-    async fn read_redis(&self, url: &str) -> Result<(String, TypeScriptThread), Problem> {
+    async fn read_redis(&self, url: &str) -> Result<(String, TypeScriptThread), CliError> {
         let problem = match &self.thread {
             _ if !url.starts_with("redis") => "only a Redis URL can be read; download the archive",
             None => "name the thread to import with --thread",
@@ -68,6 +68,6 @@ impl Import {
             #[cfg(not(feature = "redis"))]
             Some(_) => "this program cannot read Redis; build it with the feature `redis`",
         };
-        Err(Problem::Usage(problem.to_owned()))
+        Err(CliError::Usage(problem.to_owned()))
     }
 }

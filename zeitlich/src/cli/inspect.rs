@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::progress::describe;
 use super::settings::Settings;
 use super::terminal::{self, one_line};
-use super::{Problem, Program, report};
+use super::{CliError, Program, report};
 use crate::message::Message;
 use crate::types::journal;
 use crate::util::text::keep_ends;
@@ -17,7 +17,7 @@ use crate::{Error, RunFilter, RunInfo, RunStatus};
 /// How much of a result `show` prints. `--json` has all of it.
 const RESULT_BYTES: usize = 1000;
 
-pub(super) async fn runs(program: &Program, limit: u32, json: bool) -> Result<u8, Problem> {
+pub(super) async fn runs(program: &Program, limit: u32, json: bool) -> Result<u8, CliError> {
     let runtime = program.open(&Settings::default()).await?;
     let runs = runtime.runs(RunFilter::new().limit(limit)).await?;
     if json {
@@ -30,7 +30,7 @@ pub(super) async fn runs(program: &Program, limit: u32, json: bool) -> Result<u8
     Ok(0)
 }
 
-pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8, Problem> {
+pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8, CliError> {
     let runtime = program.open(&Settings::default()).await?;
     let run = runtime.run_info(run).await?;
     let thread = match runtime.thread(&run.thread_id).await {

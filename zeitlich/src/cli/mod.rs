@@ -11,6 +11,7 @@ mod conversation;
 mod decide;
 mod describe;
 mod earlier;
+mod error;
 mod hosted;
 mod housekeeping;
 mod import;
@@ -21,7 +22,6 @@ mod mcp;
 mod models;
 mod new_runs;
 mod preview;
-mod problem;
 mod program;
 mod progress;
 #[cfg(feature = "temporal")]
@@ -41,8 +41,8 @@ use std::process::ExitCode;
 
 use access::Offer;
 use args::{Args, Command};
+use error::CliError;
 use models::ModelChoice;
-use problem::Problem;
 use program::Program;
 pub use traces::with_traces;
 
@@ -78,7 +78,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
         Ok(args) => args,
         Err(error) => {
             let _ = error.print();
-            return if error.use_stderr() { problem::USAGE } else { 0 }.into();
+            return if error.use_stderr() { error::USAGE } else { 0 }.into();
         }
     };
     let done = async {
@@ -111,7 +111,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Describe => describe::print(&program, json),
         }
     };
-    let status = with_traces(done).await.unwrap_or_else(|problem: Problem| problem.report(json));
+    let status = with_traces(done).await.unwrap_or_else(|error: CliError| error.report(json));
     crate::sandbox::hosted::cancels_sent(None).await;
     status.into()
 }

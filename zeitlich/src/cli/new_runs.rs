@@ -8,19 +8,19 @@ use super::args::{Fork, Place, Run, Task};
 use super::earlier::{self, Earlier};
 use super::settings::Settings;
 use super::watch::{Watched, watch};
-use super::{Problem, Program, conversation, keyboard, work};
+use super::{CliError, Program, conversation, keyboard, work};
 use crate::execution::request::MAX_PROMPT_BYTES;
 use crate::sandbox::Local;
 use crate::{Error, RunInfo, RunRequest, Runtime, ThreadId};
 
-pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, Problem> {
+pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, CliError> {
     let Run { prompt, task, thread, continues, place, copy, agent } = run;
     program.check_sandbox_flags(copy.is_some())?;
     let program = &program.offering(Offer::of(&task.equipment.access)?)?;
     let mut settings = Settings::given(program, &task.equipment, place)?;
     settings.copy_of = copy.map(|path| program.directory("--copy", &path)).transpose()?;
     if prompt.is_none() && (json || task.id.is_some() || !keyboard::is_there()) {
-        return Err(Problem::Usage(
+        return Err(CliError::Usage(
             "give a prompt, or - to read it from stdin; a conversation needs a terminal, and \
              takes neither --json nor --id"
                 .to_owned(),
@@ -61,7 +61,7 @@ pub(super) struct NewRuns {
 }
 
 impl NewRuns {
-    pub(super) async fn start(&mut self, prompt: String, json: bool) -> Result<Watched, Problem> {
+    pub(super) async fn start(&mut self, prompt: String, json: bool) -> Result<Watched, CliError> {
         let mut request = request(prompt, &self.task, &self.settings);
         if let Some(thread) = &self.thread {
             request = request.continue_thread(thread);
@@ -89,7 +89,7 @@ impl NewRuns {
     }
 }
 
-pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8, Problem> {
+pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8, CliError> {
     let Fork { run, prompt, turn, task } = fork;
     let program = &program.offering(Offer::of(&task.equipment.access)?)?;
     let given = Settings::given(program, &task.equipment, Place::default())?;
@@ -99,7 +99,7 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
     let source = work::read(program, &run).await?;
     let settings = complete(program, given, &task, Some(&source))?;
     let turn = turn.unwrap_or(source.turns);
-    settings.check_can_fork(&source, turn).map_err(Problem::Usage)?;
+    settings.check_can_fork(&source, turn).map_err(CliError::Usage)?;
     let program = &program.trusting(&settings.access)?;
     let request = request(read_prompt(prompt)?, &task, &settings).fork_run(run, turn);
     let runtime = program.open_for_new_runs(&settings).await?;
@@ -112,7 +112,7 @@ fn complete(
     mut settings: Settings,
     task: &Task,
     before: Option<&RunInfo>,
-) -> Result<Settings, Problem> {
+) -> Result<Settings, CliError> {
     if let Some(before) = before {
         Settings::check_but_model(&before.metadata).map_err(Error::Setup)?;
         let mut earlier = Settings::of(&before.metadata);
@@ -132,7 +132,7 @@ async fn repeat(
     prompt: String,
     task: Task,
     json: bool,
-) -> Result<u8, Problem> {
+) -> Result<u8, CliError> {
     let model = super::ModelChoice::of(&task.equipment.model);
     let program = &work::trusting(&program.replacing(model, std::slice::from_ref(&run)), &run)?;
     let runtime = work::reopen(program, &run).await?;
@@ -159,13 +159,13 @@ fn request(prompt: String, task: &Task, settings: &Settings) -> RunRequest {
     task.max_turns.into_iter().fold(request, RunRequest::max_turns)
 }
 
-fn read_prompt(argument: String) -> Result<String, Problem> {
+fn read_prompt(argument: String) -> Result<String, CliError> {
     if argument != "-" {
         return Ok(argument);
     }
     let refuse = |why: &dyn Display| {
         let limit = MAX_PROMPT_BYTES >> 20;
-        Problem::Usage(format!("cannot read the prompt: {why}; send at most {limit} MiB of UTF-8"))
+        CliError::Usage(format!("cannot read the prompt: {why}; send at most {limit} MiB of UTF-8"))
     };
     let mut bytes = Vec::new();
     let read = io::stdin().take(MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes);

@@ -10,7 +10,7 @@ use super::args::EngineFlags;
 use super::models::{Clients, ModelChoice};
 use super::servers::Servers;
 use super::settings::Settings;
-use super::{Problem, coder};
+use super::{CliError, coder};
 use crate::execution::registry::Registry;
 use crate::sandbox::{Local, Workspace};
 use crate::{Embedded, Error, RunId, RunInfo, Runtime, RuntimeBuilder, SandboxId};
@@ -38,7 +38,7 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub(super) fn new(own: Option<RuntimeBuilder>, flags: EngineFlags) -> Result<Self, Problem> {
+    pub(super) fn new(own: Option<RuntimeBuilder>, flags: EngineFlags) -> Result<Self, CliError> {
         let EngineFlags { db: named, lease, namespace, max_requests, servers } = flags;
         let (namespace, servers) = (namespace.unwrap_or_default(), Servers::new(servers, lease)?);
         let default = || {
@@ -51,7 +51,7 @@ impl Program {
         let database_was_named = named.is_some();
         let database = named.or_else(default).and_then(|path| std::path::absolute(path).ok());
         let database = database.ok_or_else(|| {
-            Problem::Usage("there is no place for the database; name a file with --db".to_owned())
+            CliError::Usage("there is no place for the database; name a file with --db".to_owned())
         })?;
         let clients = Clients::new(max_requests);
         Ok(Self {
@@ -69,13 +69,13 @@ impl Program {
         })
     }
 
-    pub(super) fn offering(&self, offer: Offer) -> Result<Self, Problem> {
+    pub(super) fn offering(&self, offer: Offer) -> Result<Self, CliError> {
         self.check_sandbox_flags(!offer.access.is_empty())?;
         Ok(Self { offer, ..self.clone() })
     }
 
     /// Also offers what a run or a thread that the user has chosen was started with.
-    pub(super) fn trusting(&self, access: &Access) -> Result<Self, Problem> {
+    pub(super) fn trusting(&self, access: &Access) -> Result<Self, CliError> {
         Ok(Self { offer: self.offer.clone().widened_to(access)?, ..self.clone() })
     }
 
@@ -84,14 +84,14 @@ impl Program {
     }
 
     /// The one in `ZEITLICH_MODEL`, unless the program has a default model of its own.
-    pub(super) fn default_model(&self) -> Result<Option<ModelChoice>, Problem> {
+    pub(super) fn default_model(&self) -> Result<Option<ModelChoice>, CliError> {
         let has_its_own = self.own.as_ref().is_some_and(|it| it.parts.models.contains_key(&None));
         let named = std::env::var_os(MODEL_VARIABLE).unwrap_or_default();
         let named = named.to_string_lossy();
         if has_its_own || named.trim().is_empty() {
             return Ok(None);
         }
-        let refuse = |fix| Problem::Usage(format!("{MODEL_VARIABLE} names no model; {fix}"));
+        let refuse = |fix| CliError::Usage(format!("{MODEL_VARIABLE} names no model; {fix}"));
         named.parse().map(Some).map_err(refuse)
     }
 
@@ -136,10 +136,10 @@ impl Program {
     }
 
     /// Refuses the flags that say where and how the built-in agent works.
-    pub(super) fn check_sandbox_flags(&self, any_is_given: bool) -> Result<(), Problem> {
+    pub(super) fn check_sandbox_flags(&self, any_is_given: bool) -> Result<(), CliError> {
         if any_is_given && !self.is_built_in() {
             let problem = "--read-only, --internet, --env, --workspace, --copy, --sandbox and --shell are for the built-in coding agent";
-            return Err(Problem::Usage(problem.to_owned()));
+            return Err(CliError::Usage(problem.to_owned()));
         }
         Ok(())
     }
@@ -149,24 +149,24 @@ impl Program {
         &self,
         named: Option<String>,
         settings: &Settings,
-    ) -> Result<String, Problem> {
+    ) -> Result<String, CliError> {
         let registry = self.registry()?;
         let agent = match (named, &registry.top_level_names()[..]) {
             (Some(_), _) if self.is_built_in() => {
-                return Err(Problem::Usage("--agent is for a program's own agents".to_owned()));
+                return Err(CliError::Usage("--agent is for a program's own agents".to_owned()));
             }
             (None, _) if self.is_built_in() => coder::name(settings).to_owned(),
             (Some(named), _) => named,
             (None, [only]) => (*only).to_owned(),
             (None, all) => {
-                return Err(Problem::Usage(format!(
+                return Err(CliError::Usage(format!(
                     "choose with --agent among: {}",
                     all.join(", ")
                 )));
             }
         };
         if self.lacks_model(&agent, settings)? {
-            return Err(Problem::Usage(format!(
+            return Err(CliError::Usage(format!(
                 "choose a model with --model {}, or set {MODEL_VARIABLE}",
                 ModelChoice::forms()
             )));
@@ -184,9 +184,9 @@ impl Program {
     }
 
     /// The canonical path of the directory that `flag` names.
-    pub(super) fn directory(&self, flag: &str, path: &Path) -> Result<String, Problem> {
+    pub(super) fn directory(&self, flag: &str, path: &Path) -> Result<String, CliError> {
         let refuse = |why: &dyn std::fmt::Display| {
-            Problem::Usage(format!("{flag} {}: {why}", path.display()))
+            CliError::Usage(format!("{flag} {}: {why}", path.display()))
         };
         let found = path.read_dir().and_then(|_| path.canonicalize());
         let found = found.map_err(|error| refuse(&format_args!("{error}; name a directory")))?;
@@ -201,13 +201,13 @@ impl Program {
     }
 
     /// The canonical path of `--workspace`. It is checked before a database is made inside it.
-    pub(super) fn workspace(&self, path: &Path) -> Result<String, Problem> {
+    pub(super) fn workspace(&self, path: &Path) -> Result<String, CliError> {
         let directory = self.directory("--workspace", path)?;
         self.check_database_is_outside(&directory).map(|()| directory)
     }
 
     /// One `git clean` in the workspace would take every run with it.
-    pub(super) fn check_database_is_outside(&self, workspace: &str) -> Result<(), Problem> {
+    pub(super) fn check_database_is_outside(&self, workspace: &str) -> Result<(), CliError> {
         let is_inside = |path: &&PathBuf| {
             // A link in the workspace can be removed too, so the directory that holds it counts.
             let mut ends = [Some(path.as_path()), path.parent()].into_iter().flatten();
@@ -220,7 +220,7 @@ impl Program {
         let Some(inside) = [&self.database, &files].into_iter().find(is_inside) else {
             return Ok(());
         };
-        Err(Problem::Usage(format!(
+        Err(CliError::Usage(format!(
             "{} is inside the workspace, where the agent could delete it; name a database outside \
              it with --db, and move an existing one there with the files whose names start like its own",
             inside.display()

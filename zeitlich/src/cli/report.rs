@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::settings::Settings;
-use super::{Problem, Program, problem, terminal};
+use super::{CliError, Program, error, terminal};
 use crate::sandbox::{Local, ProviderOrSlot};
 use crate::server::view;
 use crate::{Exit, Kept, Outcome, RunId, RunInfo, Usage};
@@ -53,7 +53,7 @@ pub(super) fn print(
     places: &Places,
     answer_is_shown: bool,
     as_json: bool,
-) -> Result<u8, Problem> {
+) -> Result<u8, CliError> {
     if as_json {
         terminal::print_json(&json(outcome, places))?;
     } else if !answer_is_shown && !outcome.text.is_empty() {
@@ -63,7 +63,7 @@ pub(super) fn print(
     summary(outcome, places);
     Ok(match outcome.exit {
         Exit::Completed => 0,
-        Exit::Failed(_) => problem::FAILED,
+        Exit::Failed(_) => error::FAILED,
         Exit::WaitingForInput => 3,
         Exit::MaxTurns | Exit::Budget => 4,
         Exit::Stalled(_) => 5,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::args::ServerFlags;
 use super::models::ModelChoice;
-use super::{Problem, Program};
+use super::{CliError, Program};
 use crate::{Error, Runtime, RuntimeBuilder};
 
 #[cfg(feature = "temporal")]
@@ -29,7 +29,7 @@ impl Servers {
     pub(super) fn new(
         flags: ServerFlags,
         lease: Option<Duration>,
-    ) -> Result<Option<Self>, Problem> {
+    ) -> Result<Option<Self>, CliError> {
         let ServerFlags { temporal, redis, archive, task_queue } = flags;
         // A variable that is set to nothing counts as unset.
         let given =
@@ -43,13 +43,13 @@ impl Servers {
             [None, Some(_), ..] => "--redis needs --temporal ADDRESS, or ZEITLICH_TEMPORAL",
             [None, None, ..] => "--archive and --task-queue need --temporal ADDRESS --redis URL",
         };
-        Err(Problem::Usage(problem.to_owned()))
+        Err(CliError::Usage(problem.to_owned()))
     }
 }
 
 #[cfg(feature = "temporal")]
 impl Servers {
-    fn of(chosen: Chosen, lease: Option<Duration>) -> Result<Self, Problem> {
+    fn of(chosen: Chosen, lease: Option<Duration>) -> Result<Self, CliError> {
         use crate::{Redis, StepLimits, Temporal};
 
         let redis = Redis::new(chosen.redis);
@@ -88,7 +88,7 @@ impl Servers {
 
 #[cfg(not(feature = "temporal"))]
 impl Servers {
-    fn of(_: Chosen, _: Option<Duration>) -> Result<Self, Problem> {
+    fn of(_: Chosen, _: Option<Duration>) -> Result<Self, CliError> {
         Err(lacks("--temporal", "temporal"))
     }
 
@@ -106,8 +106,8 @@ impl Servers {
 }
 
 #[cfg(not(all(feature = "temporal", feature = "s3")))]
-fn lacks(flag: &str, feature: &str) -> Problem {
-    Problem::Usage(format!(
+fn lacks(flag: &str, feature: &str) -> CliError {
+    CliError::Usage(format!(
         "this build has no {flag}; build it with zeitlich's feature `{feature}`"
     ))
 }

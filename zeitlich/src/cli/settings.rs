@@ -14,7 +14,7 @@ use super::earlier::STARTED_IN;
 use super::hosted::SandboxChoice;
 use super::models::ModelChoice;
 use super::tuning::Tuning;
-use super::{Problem, Program};
+use super::{CliError, Program};
 use crate::sandbox::ShellKind;
 use crate::skill::Skills;
 use crate::types::RESERVED_LABELS;
@@ -64,7 +64,7 @@ impl Settings {
         program: &Program,
         equipment: &Equipment,
         place: Place,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, CliError> {
         let Place { workspace, sandbox, skills, mcp } = place;
         let names_a_place = workspace.is_some() || sandbox.is_some();
         program.check_sandbox_flags(names_a_place || equipment.shell.is_some())?;
@@ -127,15 +127,15 @@ impl Settings {
     }
 
     /// Adds the defaults of a new run, and refuses settings that do not go together.
-    pub(super) fn settle(mut self, program: &Program) -> Result<Self, Problem> {
+    pub(super) fn settle(mut self, program: &Program) -> Result<Self, CliError> {
         if self.model.is_none() {
             self.model = program.default_model()?;
         }
         if self.model.is_none() && !self.tuning.is_empty() {
             let problem = "--max-tokens, --effort and --body-field need --model";
-            return Err(Problem::Usage(problem.to_owned()));
+            return Err(CliError::Usage(problem.to_owned()));
         }
-        self.check_shell().and(self.check_mcp_file()).map_err(Problem::Usage)?;
+        self.check_shell().and(self.check_mcp_file()).map_err(CliError::Usage)?;
         self.workspace.iter().try_for_each(|it| program.check_database_is_outside(it))?;
         if self.workspace.is_none() && (self.copy_of.is_some() || self.access.needs_real_shell()) {
             self.shell.get_or_insert(ShellKind::Isolated);

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use clap::builder::styling::{AnsiColor, Style};
 use serde_json::Value;
 
-use super::Problem;
+use super::CliError;
 
 /// Whether it could command the terminal, or hide or reorder text, such as a command to approve.
 ///
@@ -62,7 +62,7 @@ pub(super) fn note_diff(text: &str) {
 }
 
 /// Writes a patch to stdout. A file or a pipe gets it untouched.
-pub(super) fn print_patch(patch: &[u8]) -> Result<(), Problem> {
+pub(super) fn print_patch(patch: &[u8]) -> Result<(), CliError> {
     match io::stdout().is_terminal() {
         true => write(coloured(&String::from_utf8_lossy(patch), &io::stdout())),
         false => write(patch),
@@ -89,16 +89,16 @@ fn coloured(diff: &str, stream: &impl IsTerminal) -> String {
 }
 
 /// Writes what the command has to say about runs to stdout.
-pub(super) fn print(text: &str) -> Result<(), Problem> {
+pub(super) fn print(text: &str) -> Result<(), CliError> {
     write(harmless(text))
 }
 
 /// Writes an answer to stdout. A file or a pipe gets it untouched.
-pub(super) fn print_answer(text: &str) -> Result<(), Problem> {
+pub(super) fn print_answer(text: &str) -> Result<(), CliError> {
     if io::stdout().is_terminal() { print(text) } else { write(text) }
 }
 
-pub(super) fn print_json(json: &Value) -> Result<(), Problem> {
+pub(super) fn print_json(json: &Value) -> Result<(), CliError> {
     let escape = |letter: char| match is_hidden(letter) {
         true => letter.encode_utf16(&mut [0; 2]).iter().map(|it| format!("\\u{it:04x}")).collect(),
         false => letter.to_string(),
@@ -106,10 +106,10 @@ pub(super) fn print_json(json: &Value) -> Result<(), Problem> {
     write(json.to_string().chars().map(escape).collect::<String>() + "\n")
 }
 
-fn write(text: impl AsRef<[u8]>) -> Result<(), Problem> {
+fn write(text: impl AsRef<[u8]>) -> Result<(), CliError> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Problem::Output(error)),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(CliError::Output(error)),
         _ => Ok(()),
     }
 }

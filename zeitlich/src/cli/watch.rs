@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use super::progress::Progress;
 use super::report::Places;
 use super::settings::Settings;
-use super::{Problem, Program, decide, keyboard, report, terminal, worker};
+use super::{CliError, Program, decide, keyboard, report, terminal, worker};
 use crate::{Error, Exit, RunHandle, Runtime, ThreadId};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -37,7 +37,7 @@ pub(super) async fn watch(
     runtime: &Runtime,
     start: impl Future<Output = Result<RunHandle, Error>>,
     json: bool,
-) -> Result<Watched, Problem> {
+) -> Result<Watched, CliError> {
     let mut interrupt = pin!(tokio::signal::ctrl_c().fuse());
     // The first poll installs the handler, which has to be there before the run is.
     let _ = interrupt.as_mut().now_or_never();

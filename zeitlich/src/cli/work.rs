@@ -11,7 +11,7 @@ use super::progress::Progress;
 use super::report::Places;
 use super::settings::Settings;
 use super::watch::watch;
-use super::{Problem, Program, report, terminal, worker};
+use super::{CliError, Program, report, terminal, worker};
 use crate::types::inbox::Decision;
 use crate::{Error, EventKind, RunInfo, Runtime};
 
@@ -23,7 +23,7 @@ pub(super) async fn resume(
     run: Option<String>,
     model: Option<ModelChoice>,
     json: bool,
-) -> Result<u8, Problem> {
+) -> Result<u8, CliError> {
     if let Some(run) = run {
         let run = read(program, &run).await?;
         let program = trusting(&program.replacing(model, slice::from_ref(&run)), &run)?;
@@ -43,8 +43,8 @@ pub(super) async fn resume(
         let status = match resume_unnamed(program, run, json).await {
             Ok(_) if super::watch::was_interrupted() => return Ok(report::CANCELLED),
             Ok(status) => status,
-            Err(Problem::Library(Error::RunActive(_))) => 0,
-            Err(problem) => problem.report(json),
+            Err(CliError::Library(Error::RunActive(_))) => 0,
+            Err(error) => error.report(json),
         };
         first_trouble = if first_trouble == 0 { status } else { first_trouble };
     }
@@ -52,18 +52,18 @@ pub(super) async fn resume(
 }
 
 /// On Temporal, anyone who can reach the queue may have started the run.
-async fn resume_unnamed(program: &Program, run: RunInfo, json: bool) -> Result<u8, Problem> {
+async fn resume_unnamed(program: &Program, run: RunInfo, json: bool) -> Result<u8, CliError> {
     let (_, lacking) = program.offer.meet(&Settings::of(&run.metadata).access);
     if program.servers.is_some() && !lacking.is_empty() {
         let (run, flags) = (&run.run_id, lacking.flags());
-        return Err(Problem::Usage(format!(
+        return Err(CliError::Usage(format!(
             "the run `{run}` asks for {flags}; to allow that, name it: `resume {run}`"
         )));
     }
     resume_one(&trusting(program, &run)?, run, json).await
 }
 
-async fn resume_one(program: &Program, run: RunInfo, json: bool) -> Result<u8, Problem> {
+async fn resume_one(program: &Program, run: RunInfo, json: bool) -> Result<u8, CliError> {
     let runtime = reopen(program, &run).await?;
     Ok(watch(program, &runtime, runtime.resume(run.run_id), json).await?.status)
 }
@@ -73,20 +73,16 @@ pub(super) async fn decide(
     on: Item,
     decision: Decision,
     json: bool,
-) -> Result<u8, Problem> {
+) -> Result<u8, CliError> {
     let run = read(program, &on.run).await?;
     let item = on.item.map_or_else(|| super::decide::only_item(&run, &decision), Ok)?;
     let program = &trusting(&program.offering(Offer::of(&on.env.into())?)?, &run)?;
     let runtime = reopen(program, &run).await?;
-    runtime.check_root(&run.run_id).await?;
-    match watch(program, &runtime, runtime.decide(run.run_id, &item, decision), json).await {
-        Err(Problem::Library(why @ Error::Request(_))) => Err(Problem::NotPending(why.to_string())),
-        other => Ok(other?.status),
-    }
+    Ok(watch(program, &runtime, runtime.decide(run.run_id, &item, decision), json).await?.status)
 }
 
 /// The program that gives `run` what it was started with.
-pub(super) fn trusting(program: &Program, run: &RunInfo) -> Result<Program, Problem> {
+pub(super) fn trusting(program: &Program, run: &RunInfo) -> Result<Program, CliError> {
     if run.status.has_ended() {
         return Ok(program.clone());
     }
@@ -109,7 +105,7 @@ pub(super) async fn reopen(program: &Program, run: &RunInfo) -> Result<Runtime, 
     program.open(&stored.with_model(model)).await
 }
 
-pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u8, Problem> {
+pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u8, CliError> {
     let settings = Settings::of(&read(program, run).await?.metadata).without_model();
     let runtime = program.open(&settings).await?;
     let mut cancelled = pin!(async {

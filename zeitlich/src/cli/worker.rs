@@ -6,14 +6,14 @@ use std::time::Duration;
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 
 use super::models::ModelChoice;
-use super::{Problem, Program, report, terminal};
+use super::{CliError, Program, report, terminal};
 
 /// How long finishing may take before it is worth a word.
 pub(super) const QUIET: Duration = Duration::from_secs(2);
 
-pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Result<u8, Problem> {
+pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Result<u8, CliError> {
     let Some(servers) = &program.servers else {
-        return Err(Problem::Usage("`worker` needs --temporal ADDRESS --redis URL".to_owned()));
+        return Err(CliError::Usage("`worker` needs --temporal ADDRESS --redis URL".to_owned()));
     };
     let model = if model.is_some() { model } else { program.default_model()? };
     let mut signals = pin!(stop_signals());
@@ -31,8 +31,8 @@ pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Resu
 /// Is a worker until `wait` is over, so that a run needs no other. The embedded engine needs none.
 pub(super) async fn work_during<T>(
     program: &Program,
-    wait: impl Future<Output = Result<T, Problem>>,
-) -> Result<T, Problem> {
+    wait: impl Future<Output = Result<T, CliError>>,
+) -> Result<T, CliError> {
     let Some(servers) = &program.servers else { return wait.await };
     let worker = servers.worker(program, None).await?;
     let result = wait.await;

@@ -23,6 +23,7 @@ use serde_json::value::RawValue;
 use turns::{Entry, Turns};
 
 use crate::error::Error;
+use crate::types::RequestErrorKind;
 use crate::types::message::Message;
 
 /// What is wrong with a part of the input.
@@ -112,5 +113,8 @@ fn entries(text: &str, omitted: &mut Omissions) -> Result<Vec<Entry>, Flaw> {
 }
 
 fn refusal(flaw: Flaw) -> Error {
-    Error::Request(format!("the thread cannot be imported: {flaw}"))
+    Error::request(
+        RequestErrorKind::InvalidImport,
+        format!("the thread cannot be imported: {flaw}"),
+    )
 }

@@ -54,7 +54,9 @@ impl Process {
         };
         let (mut child, _watchdog) = started.map_err(|error| {
             let program = program.display();
-            server.unavailable(format!("cannot start `{program}`: {error}; is it installed?"))
+            server
+                .unavailable(format!("cannot start `{program}`: {error}; is it installed?"))
+                .with_source(error)
         })?;
         let (Some(stdout), Some(stdin), Some(stderr)) =
             (child.stdout.take(), child.stdin.take(), child.stderr.take())

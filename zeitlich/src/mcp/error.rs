@@ -1,12 +1,14 @@
 use std::error::Error;
 use std::fmt::{self, Display};
 
+use crate::util::source::Source;
+
 /// Why a server cannot be used. The message names the cause, and holds no key.
-#[derive(Clone, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone)]
 pub struct McpError {
     kind: McpErrorKind,
     message: String,
+    source: Source,
 }
 
 /// The kinds of [`McpError`].
@@ -21,12 +23,29 @@ pub enum McpErrorKind {
 
 impl McpError {
     pub(super) fn new(kind: McpErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), source: Source::default() }
+    }
+
+    /// `source` must hold no key.
+    pub(super) fn with_source(self, source: impl Error + Send + Sync + 'static) -> Self {
+        Self { source: Source::new(source), ..self }
     }
 
     /// What kind of error it is.
     pub fn kind(&self) -> McpErrorKind {
         self.kind
+    }
+}
+
+impl Display for McpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl Error for McpError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.source.get()
     }
 }
 

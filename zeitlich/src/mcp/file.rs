@@ -8,25 +8,33 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::McpServer;
+use super::{McpError, McpErrorKind, McpServer};
 
 const MAX_BYTES: usize = 1 << 20;
 
-pub(super) fn read(path: &Path) -> Result<Vec<McpServer>, String> {
-    let path = path.canonicalize().map_err(|error| format!("{error}; name a JSON file"))?;
+pub(super) fn read(path: &Path) -> Result<Vec<McpServer>, McpError> {
+    let refuse = |why: &str| {
+        McpError::new(McpErrorKind::Configuration, format_args!("{}: {why}", path.display()))
+    };
+    let path = path.canonicalize();
+    let path = path.map_err(|why| refuse(&format!("{why}; name a JSON file")).with_source(why))?;
     let Some(directory) = path.parent().filter(|_| path.is_file()) else {
-        return Err("it is not a regular file; name a JSON file".to_owned());
+        return Err(refuse("it is not a regular file; name a JSON file"));
     };
     let mut bytes = Vec::new();
     let read =
         File::open(&path).and_then(|it| it.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.to_string())? > MAX_BYTES {
-        return Err(format!("it is larger than {} MiB", MAX_BYTES >> 20));
+    if read.map_err(|why| refuse(&why.to_string()).with_source(why))? > MAX_BYTES {
+        return Err(refuse(&format!("it is larger than {} MiB", MAX_BYTES >> 20)));
     }
     let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or("it is not UTF-8; save it in that encoding")?;
+    let text = text.ok_or_else(|| refuse("it is not UTF-8; save it in that encoding"))?;
     let json: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| format!("it is not JSON: {error}"))?;
+        .map_err(|why| refuse(&format!("it is not JSON: {why}")).with_source(why))?;
+    servers(&json, directory).map_err(|why| refuse(&why))
+}
+
+fn servers(json: &Value, directory: &Path) -> Result<Vec<McpServer>, String> {
     let servers = json["mcpServers"].as_object().ok_or("it needs an object `mcpServers`")?;
     let mut servers: Vec<_> = servers.iter().filter(|(_, it)| it["disabled"] != true).collect();
     servers.sort_by_key(|(name, _)| *name);

@@ -27,7 +27,9 @@ pub(super) fn transport(
         // It is then reached even on a system without certificates.
         client = client.tls_certs_only([]);
     }
-    let client = client.build().map_err(|error| server.unavailable(root_cause(&error)))?;
+    let client = client
+        .build()
+        .map_err(|error| server.unavailable(root_cause(&error)).with_source(error))?;
 
     // Unless told, the client waits for ever for a dead server to go on with an answer.
     let mut resumption = ExponentialBackoff::default();

@@ -62,10 +62,7 @@ impl McpServer {
     ///
     /// If it cannot be read, is not in that format or names a variable that is not set.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Vec<Self>, McpError> {
-        let path = path.as_ref();
-        file::read(path).map_err(|why| {
-            McpError::new(McpErrorKind::Configuration, format_args!("{}: {why}", path.display()))
-        })
+        file::read(path.as_ref())
     }
 
     fn new(name: String, address: Address) -> Self {

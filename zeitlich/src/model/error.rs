@@ -1,12 +1,15 @@
-use std::fmt::Display;
+use std::error::Error;
+use std::fmt::{self, Display};
 use std::time::Duration;
 
+use crate::util::source::Source;
+
 /// Why a model gave no reply. The message names the cause and the fix, and never holds a key.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct ModelError {
     kind: ModelErrorKind,
     message: String,
+    source: Source,
     retry_after: Option<Duration>,
     #[cfg(feature = "http-model")]
     pub(super) repair: Option<Repair>,
@@ -44,6 +47,7 @@ impl ModelError {
         Self {
             kind,
             message: message.to_string(),
+            source: Source::default(),
             retry_after: None,
             #[cfg(feature = "http-model")]
             repair: None,
@@ -56,6 +60,12 @@ impl ModelError {
         Self { retry_after: Some(wait), ..self }
     }
 
+    /// Adds the underlying error, which [`source`](Error::source) returns. It must hold no key.
+    #[must_use]
+    pub fn with_source(self, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self { source: Source::new(source), ..self }
+    }
+
     /// What kind of error it is.
     pub fn kind(&self) -> ModelErrorKind {
         self.kind
@@ -64,5 +74,17 @@ impl ModelError {
     /// The wait that the service asked for.
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after
+    }
+}
+
+impl Display for ModelError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl Error for ModelError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.source.get()
     }
 }

@@ -92,7 +92,8 @@ impl Model for Fallback {
     }
 }
 
-/// One error with all the messages, of the kind that leaves the run the most hope.
+/// One error with all the messages, of the kind that leaves the run the most hope. The first
+/// error of that kind is its source.
 fn combine(errors: &[ModelError]) -> ModelError {
     let kinds = errors.iter().map(ModelError::kind);
     let kind = kinds.min_by_key(|kind| match kind {
@@ -101,11 +102,17 @@ fn combine(errors: &[ModelError]) -> ModelError {
         ModelErrorKind::Configuration => 2,
         ModelErrorKind::Rejected => 3,
     });
+    let kind = kind.unwrap_or(ModelErrorKind::Rejected);
     let messages: Vec<_> = errors.iter().map(ToString::to_string).collect();
-    let error = ModelError::new(kind.unwrap_or(ModelErrorKind::Rejected), messages.join("; then "));
+    let error = ModelError::new(kind, messages.join("; then "));
     // A model that names no wait may be asked again first, and `None` is the least.
-    let alike = errors.iter().filter(|it| it.kind() == error.kind());
-    match alike.map(ModelError::retry_after).min().flatten() {
+    let mut alike = errors.iter().filter(|it| it.kind() == kind);
+    let wait = alike.clone().map(ModelError::retry_after).min().flatten();
+    let error = match alike.next() {
+        Some(first) => error.with_source(first.clone()),
+        None => error,
+    };
+    match wait {
         Some(wait) => error.with_retry_after(wait),
         None => error,
     }

@@ -6,7 +6,7 @@ use super::{RunStatus, Runtime};
 use crate::error::Error;
 use crate::sandbox::history::Record;
 use crate::store::{KeptRecord, RunRecord};
-use crate::types::{Applied, Diff, RunId};
+use crate::types::{Applied, Diff, RequestErrorKind, RunId};
 
 impl Runtime {
     /// What a run's tools, commands and hooks changed in a `Workspace` or a `Local` sandbox, apart
@@ -43,9 +43,10 @@ impl Runtime {
         let run = self.resting_record(&run.into()).await?;
         let (id, turns) = (&run.key.id, run.session.turns());
         if turn > turns {
-            return Err(Error::Request(format!(
-                "the run `{id}` has no turn {turn}; name one from 0 to {turns}"
-            )));
+            return Err(Error::request(
+                RequestErrorKind::UnknownTurn,
+                format!("the run `{id}` has no turn {turn}; name one from 0 to {turns}"),
+            ));
         }
         Ok(self.history_in(&self.histories().await?, &run)?.undo(turn).await?)
     }
@@ -66,7 +67,7 @@ impl Runtime {
         earlier.sort_by_key(|record| record.at);
         let keys = earlier.iter().filter_map(|it| Some(it.history()?.data.clone()));
         history.apply(keys.filter(|key| *key != run.input.nonce).collect()).await?.ok_or_else(|| {
-            Error::Request(format!(
+            Error::request(RequestErrorKind::NotACopy, format!(
                 "the run `{}` did not work on a copy of a directory, so there is nowhere to apply \
                  its changes",
                 run.key.id
@@ -96,7 +97,7 @@ impl Runtime {
     fn history_in(&self, all: &[KeptRecord], run: &RunRecord) -> Result<Arc<dyn Record>, Error> {
         let entry = all.iter().find(|it| it.is_history_of(run)).ok_or_else(|| {
             let id = &run.key.id;
-            Error::Request(match &run.parent {
+            let why = match &run.parent {
                 Some(parent) => format!(
                     "the subagent's run `{id}` has no history of its own; name its parent `{parent}`"
                 ),
@@ -104,7 +105,8 @@ impl Runtime {
                     "the run `{id}` has no history of its files; one is kept only for a run in a \
                      workspace or a local sandbox, and earlier versions of zeitlich kept none"
                 ),
-            })
+            };
+            Error::request(RequestErrorKind::NoFileHistory, why)
         })?;
         self.history(entry)
     }

@@ -2,7 +2,7 @@
 
 use super::Runtime;
 use crate::error::Error;
-use crate::execution::request::id_problem;
+use crate::execution::request::check_id;
 use crate::import::TypeScriptThread;
 use crate::types::ThreadId;
 
@@ -18,9 +18,7 @@ impl Runtime {
         thread: &TypeScriptThread,
     ) -> Result<(), Error> {
         let key = self.key(id.into());
-        if let Some(problem) = id_problem(key.id.as_str()) {
-            return Err(Error::Request(problem));
-        }
+        check_id(key.id.as_str())?;
         let stored = self.store.import(&key, thread.messages(), thread.state.as_ref()).await?;
         if stored { Ok(()) } else { Err(Error::ThreadExists(key.id)) }
     }

@@ -9,7 +9,8 @@ use crate::error::Error;
 use crate::execution::registry::{Provider, Registry};
 use crate::session::KeptId;
 use crate::store::{KeptRecord, RunQuery, StoredCheckpoint};
-use crate::types::{Kept, RunId, ThreadId};
+use crate::types::{Kept, RequestErrorKind, RunId, ThreadId};
+use crate::util::text::excerpt;
 
 /// Makes the registry of a run from the settings that the command line stored with it.
 pub(crate) type Registries =
@@ -92,27 +93,31 @@ impl Runtime {
             info.id == id || info.kept.sandbox_id().is_some_and(|it| it.as_str() == id)
         };
         let found: Vec<_> = self.entries(false, true).await?.into_iter().filter(has_id).collect();
-        let problem = match &found[..] {
-            [] => "is not among what runs have kept; take an id from that list".to_owned(),
-            [entry] => {
-                match (entry.info.needed_by_runs.first(), entry.info.needed_by_threads.first()) {
-                    (Some(run), _) => {
-                        format!("is needed by the run `{run}`; wait for that, or cancel it")
-                    }
-                    (_, Some(thread)) if entry.checkpoint.is_some() => {
-                        format!("is a checkpoint of the thread `{thread}`; delete or truncate that")
-                    }
-                    (_, Some(thread)) if !force => {
-                        format!(
-                            "has the files of the thread `{thread}`; delete that, or force the removal"
-                        )
-                    }
-                    _ => return self.remove_entry(entry).await.map(|()| entry.info.clone()),
-                }
-            }
-            _ => "is the id of several; name one by its id in the list".to_owned(),
+        let refuse = |kind, why: &str| {
+            Err(Error::request(kind, format_args!("`{}` {why}", excerpt(id, 200))))
         };
-        Err(Error::Request(format!("`{}` {problem}", crate::util::text::excerpt(id, 200))))
+        let entry = match &found[..] {
+            [entry] => entry,
+            [] => {
+                let why = "is not among what runs have kept; take an id from that list";
+                return refuse(RequestErrorKind::UnknownKept, why);
+            }
+            _ => {
+                let why = "is the id of several; name one by its id in the list";
+                return refuse(RequestErrorKind::AmbiguousKept, why);
+            }
+        };
+        let need = match (entry.info.needed_by_runs.first(), entry.info.needed_by_threads.first()) {
+            (Some(run), _) => format!("is needed by the run `{run}`; wait for that, or cancel it"),
+            (_, Some(thread)) if entry.checkpoint.is_some() => {
+                format!("is a checkpoint of the thread `{thread}`; delete or truncate that")
+            }
+            (_, Some(thread)) if !force => {
+                format!("has the files of the thread `{thread}`; delete that, or force the removal")
+            }
+            _ => return self.remove_entry(entry).await.map(|()| entry.info.clone()),
+        };
+        refuse(RequestErrorKind::KeptInUse, &need)
     }
 
     /// `only_unused` leaves out the checkpoints that a thread has, and `asked_for` adds the rest.

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::execution::request::{MAX_PROMPT_BYTES, RunRequest};
 use crate::store::{Enqueued, RunRecord};
 use crate::types::inbox::{Decision, InboxEntry};
-use crate::types::{Exit, PendingKind, RunId, ThreadId};
+use crate::types::{Exit, PendingKind, RequestErrorKind, RunId, ThreadId};
 
 /// A run holds them all in memory, and reads them again each time it wakes.
 const MAX_WAITING_MESSAGES: usize = 100;
@@ -114,18 +114,26 @@ impl Runtime {
         decision: Decision,
     ) -> Result<RunHandle, Error> {
         let run = self.root(&id).await?;
-        let refuse =
-            |why: &str| Err(Error::Request(format!("the item `{item}` of the run `{id}` {why}")));
+        let refuse = |kind, why: &str| {
+            Err(Error::request(kind, format!("the item `{item}` of the run `{id}` {why}")))
+        };
         let pending = run.session.items().find(|pending| pending.id == item);
         match (pending.map(|pending| pending.kind), &decision) {
             (Some(PendingKind::Approval), Decision::Answer(_)) => {
-                return refuse("needs no answer; approve or deny it");
+                return refuse(
+                    RequestErrorKind::WrongDecision,
+                    "needs no answer; approve or deny it",
+                );
             }
             (Some(PendingKind::Answer), Decision::Approve) => {
-                return refuse("needs no approval; answer or deny it");
+                return refuse(
+                    RequestErrorKind::WrongDecision,
+                    "needs no approval; answer or deny it",
+                );
             }
             (_, Decision::Answer(text) | Decision::Deny(text)) if text.len() > MAX_PROMPT_BYTES => {
-                return refuse(&format!("takes at most {} MiB", MAX_PROMPT_BYTES >> 20));
+                let why = format!("takes at most {} MiB", MAX_PROMPT_BYTES >> 20);
+                return refuse(RequestErrorKind::TooLarge, &why);
             }
             _ => {}
         }
@@ -141,10 +149,13 @@ impl Runtime {
         let first = if pending.is_some() { run.session.inbox_read() } else { 0 };
         let inbox = self.store.inbox(&run.key, first).await?;
         match (inbox.into_iter().find(|it| it.key() == entry.key()), handle) {
-            (None, _) => refuse("is not pending; read the run to find what is"),
-            (Some(first), _) if first != entry => {
-                refuse("was already decided otherwise, or is past its deadline")
+            (None, _) => {
+                refuse(RequestErrorKind::NotPending, "is not pending; read the run to find what is")
             }
+            (Some(first), _) if first != entry => refuse(
+                RequestErrorKind::AlreadyDecided,
+                "was already decided otherwise, or is past its deadline",
+            ),
             (_, Some(handle)) => Ok(handle),
             (_, None) => self.go_on(&id, false).await,
         }
@@ -162,10 +173,11 @@ impl Runtime {
             && run.session.inbox_backlog(run.inbox_len) >= MAX_WAITING_MESSAGES
             && self.store.recipient(&run.thread(), &entry.key()).await?.is_none()
         {
-            return Err(Error::Request(format!(
+            let why = format!(
                 "the run `{}` has {MAX_WAITING_MESSAGES} messages waiting; send this one after its turn",
                 run.key.id
-            )));
+            );
+            return Err(Error::request(RequestErrorKind::InboxFull, why));
         }
         match self.store.enqueue(&run.key, &run.thread().id, entry).await? {
             Enqueued::Closed => Err(Error::RunEnded(run.key.id)),

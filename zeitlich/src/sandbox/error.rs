@@ -1,14 +1,17 @@
-use std::fmt::Display;
+use std::error::Error;
+use std::fmt::{self, Display};
 use std::io;
+
+use crate::util::source::Source;
 
 /// Why a sandbox operation or a command could not be carried out.
 ///
 /// A command that exits with a status other than zero is not an error.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct SandboxError {
     kind: SandboxErrorKind,
     message: String,
+    source: Source,
 }
 
 /// What the library does about a [`SandboxError`].
@@ -37,7 +40,7 @@ pub enum SandboxErrorKind {
 impl SandboxError {
     /// An error of this kind. The message should name the cause and the fix.
     pub fn new(kind: SandboxErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), source: Source::default() }
     }
 
     /// The sandbox or snapshot of this id no longer exists.
@@ -65,6 +68,12 @@ impl SandboxError {
         Self::new(SandboxErrorKind::Other, message)
     }
 
+    /// Adds the underlying error, which [`source`](Error::source) returns. It must hold no key.
+    #[must_use]
+    pub fn with_source(self, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self { source: Source::new(source), ..self }
+    }
+
     /// What kind of error it is.
     pub fn kind(&self) -> SandboxErrorKind {
         self.kind
@@ -76,15 +85,28 @@ impl SandboxError {
     }
 }
 
+impl Display for SandboxError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl Error for SandboxError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.source.get()
+    }
+}
+
 /// A missing file is not a missing sandbox, so this never gives [`SandboxErrorKind::Gone`].
 impl From<io::Error> for SandboxError {
     fn from(error: io::Error) -> Self {
-        match error.kind() {
+        let described = match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                 Self::new(SandboxErrorKind::Configuration, format_args!("{error}; free some space"))
             }
-            io::ErrorKind::NetworkUnreachable => Self::transient(error),
-            _ => Self::other(error),
-        }
+            io::ErrorKind::NetworkUnreachable => Self::transient(&error),
+            _ => Self::other(&error),
+        };
+        described.with_source(error)
     }
 }

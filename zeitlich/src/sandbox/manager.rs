@@ -104,7 +104,7 @@ impl<P: SandboxProvider> SandboxManager<P> {
             && let Err(leak) = self.provider.destroy(&id).await
         {
             let message = format!("{error}; `{id}` is left, since {leak}");
-            return Err(SandboxError::new(error.kind(), message));
+            return Err(SandboxError::new(error.kind(), message).with_source(error));
         }
         Err(error)
     }

@@ -10,13 +10,13 @@ use serde_json::Value;
 use super::caller::Access;
 use super::extract::{Body, Options, Run};
 use super::host::{Earlier, Labels, Purpose};
-use super::{Refusal, view};
+use super::{ApiError, view};
 use crate::message::{Document, Media};
 use crate::types::RESERVED_LABELS;
 use crate::types::inbox::Decision;
 use crate::{Error, PendingKind, RunFilter, RunHandle, RunId, RunInfo, RunRequest, ThreadId};
 
-type Answer = Result<(StatusCode, Json<Value>), Refusal>;
+type Answer = Result<(StatusCode, Json<Value>), ApiError>;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,10 +44,10 @@ enum Attachment {
     Text { name: String, text: String },
 }
 
-fn prompt(text: String, attachments: Vec<Attachment>) -> Result<RunRequest, Refusal> {
+fn prompt(text: String, attachments: Vec<Attachment>) -> Result<RunRequest, ApiError> {
     let decode = |data: String| {
         let why = |why| format!("an attachment's `data` is not standard base64: {why}");
-        STANDARD.decode(data).map_err(|error| Refusal::invalid(why(error)))
+        STANDARD.decode(data).map_err(|error| ApiError::invalid(why(error)))
     };
     attachments.into_iter().try_fold(RunRequest::new(text), |request, attachment| {
         Ok(match attachment {
@@ -83,9 +83,9 @@ impl NewRun {
         access: &Access,
         earlier: Earlier<'_>,
         place: impl FnOnce(RunRequest) -> RunRequest,
-    ) -> Result<RunHandle, Refusal> {
+    ) -> Result<RunHandle, ApiError> {
         if let Some(key) = self.metadata.keys().find(|key| key.starts_with(RESERVED_LABELS)) {
-            return Err(Refusal::invalid(format_args!(
+            return Err(ApiError::invalid(format_args!(
                 "the label `{key}` is the server's to set; choose one without `{RESERVED_LABELS}`"
             )));
         }
@@ -98,7 +98,7 @@ impl NewRun {
         request = self.max_turns.into_iter().fold(request, RunRequest::max_turns);
         let runtime = access.runtime_with(&labels, Purpose::Work).await?;
         if let Some(most) = runtime.max_turns_of(&agent).filter(|it| Some(*it) < self.max_turns) {
-            return Err(Refusal::invalid(format_args!(
+            return Err(ApiError::invalid(format_args!(
                 "`max_turns` can only lower the agent's own, which is {most}"
             )));
         }
@@ -123,7 +123,7 @@ pub(super) async fn start(
     Body(new): Body<NewRun>,
 ) -> Answer {
     if new.turn.is_some() {
-        return Err(Refusal::invalid("`turn` is for /api/runs/RUN/fork"));
+        return Err(ApiError::invalid("`turn` is for /api/runs/RUN/fork"));
     }
     if let Some(handle) = new.repeated(&access).await? {
         return patience.answer(&access, StatusCode::OK, handle).await;
@@ -238,23 +238,19 @@ async fn decide(
     access.runtime.check_root(run).await?;
     let (run, runtime) = access.open(run, Purpose::Work).await?;
     let item = item.ok_or_else(|| no_item(&run))?;
-    let handle = runtime.decide(run.run_id, &item, decision).await.map_err(|why| match why {
-        // A client that was overtaken by another has made no mistake, and needs to know that.
-        Error::Request(_) => Refusal::not_pending(why),
-        _ => why.into(),
-    })?;
+    let handle = runtime.decide(run.run_id, &item, decision).await?;
     patience.answer(access, StatusCode::OK, handle).await
 }
 
 /// There is no default, since a request that is sent again would decide the run's next item.
-fn no_item(run: &RunInfo) -> Refusal {
+fn no_item(run: &RunInfo) -> ApiError {
     let items = run.pending.iter().map(|item| {
         let kind = if item.kind == PendingKind::Approval { "an approval" } else { "an answer" };
         format!("`{}` ({kind} for {})", item.id, item.tool)
     });
     match items.collect::<Vec<_>>().join(", ") {
-        none if none.is_empty() => Refusal::invalid("`item` is missing, and nothing is pending"),
-        items => Refusal::invalid(format_args!("set `item` to one of: {items}")),
+        none if none.is_empty() => ApiError::invalid("`item` is missing, and nothing is pending"),
+        items => ApiError::invalid(format_args!("set `item` to one of: {items}")),
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::host::{Host, Labels, Purpose};
-use super::{Refusal, Shared};
+use super::{ApiError, Shared};
 use crate::{Error, RunId, RunInfo, RunRequest, Runtime};
 
 /// What your middleware knows of a request's sender. Put it in the request's extensions.
@@ -104,13 +104,13 @@ fn scoped(runtime: Runtime, caller: &Caller) -> Runtime {
 }
 
 impl FromRequestParts<Shared> for Access {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
         let caller = parts.extensions.remove::<Caller>().unwrap_or_default();
         match (shared.per_tenant, caller.tenant.as_deref()) {
             // The empty namespace has the application's own runs.
-            (true, None | Some("")) => Err(Refusal::new(
+            (true, None | Some("")) => Err(ApiError::new(
                 StatusCode::UNAUTHORIZED,
                 "no_tenant",
                 "the request has no tenant; the server's middleware must add a `Caller` with one",

@@ -20,7 +20,7 @@ use super::caller::Access;
 use super::extract::{Options, Run};
 use super::feed::Feed;
 use super::host::Purpose;
-use super::{Refusal, view};
+use super::{ApiError, view};
 use crate::types::journal::Fact;
 use crate::{Error, Event, EventKind, RunId, Runtime};
 
@@ -43,10 +43,10 @@ pub(super) async fn follow(
     Run(root): Run,
     Options(Since { after }): Options<Since>,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ApiError> {
     let after = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
         Some(id) => id.to_str().ok().and_then(|id| id.parse().ok()).ok_or_else(|| {
-            Refusal::invalid("`Last-Event-ID` must be the id of an event of this run")
+            ApiError::invalid("`Last-Event-ID` must be the id of an event of this run")
         })?,
         None => after,
     };
@@ -54,7 +54,7 @@ pub(super) async fn follow(
     let (run, runtime) = access.open(&root, Purpose::Watch).await?;
     let known = runtime.journal(&root, after.saturating_sub(1), 2).await?.len();
     if known == 0 && after > 0 {
-        return Err(Refusal::invalid(format_args!("the run has no event {after}; start from 0")));
+        return Err(ApiError::invalid(format_args!("the run has no event {after}; start from 0")));
     }
     // This status is what stops a browser from reconnecting.
     if run.status.has_ended() && known <= usize::from(after > 0) {
@@ -94,7 +94,7 @@ impl Follower {
         tokio::select! {
             () = client.closed() => {}
             ended = self.until_the_end() => if let Err(error) = ended {
-                let mut refusal = Refusal::from(error).json();
+                let mut refusal = ApiError::from(error).json();
                 refusal["type"] = "failure".into();
                 refusal["run_id"] = self.root.as_str().into();
                 let _ = client.send(event(&refusal)).await;

@@ -8,7 +8,7 @@ use http::request::Parts;
 use http_body::Body as _;
 use serde::de::DeserializeOwned;
 
-use super::{Refusal, Shared};
+use super::{ApiError, Shared};
 use crate::RunId;
 use crate::execution::request::MAX_PROMPT_BYTES;
 
@@ -18,13 +18,13 @@ pub(super) const MAX_BODY_BYTES: usize = MAX_PROMPT_BYTES;
 pub(super) struct Run(pub(super) RunId);
 
 impl FromRequestParts<Shared> for Run {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
         // An application may mount the API below parameters of its own.
         let path = Path::<Vec<(String, String)>>::from_request_parts(parts, shared).await;
-        let run = path.map_err(|why| Refusal::invalid(why.body_text()))?.0.pop();
-        run.map(|(_, id)| Self(id.into())).ok_or_else(Refusal::no_route)
+        let run = path.map_err(|why| ApiError::invalid(why.body_text()))?.0.pop();
+        run.map(|(_, id)| Self(id.into())).ok_or_else(ApiError::no_route)
     }
 }
 
@@ -32,11 +32,11 @@ impl FromRequestParts<Shared> for Run {
 pub(super) struct Options<T>(pub(super) T);
 
 impl<T: DeserializeOwned> FromRequestParts<Shared> for Options<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Result<Self, ApiError> {
         let query = Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|why| Refusal::invalid(why.body_text()))
+        query.map(|query| Self(query.0)).map_err(|why| ApiError::invalid(why.body_text()))
     }
 }
 
@@ -44,13 +44,13 @@ impl<T: DeserializeOwned> FromRequestParts<Shared> for Options<T> {
 pub(super) struct Body<T>(pub(super) T);
 
 impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, shared: &Shared) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, shared: &Shared) -> Result<Self, ApiError> {
         let too_large = || {
             let message =
                 format!("a body may take at most {} MiB; send less", MAX_BODY_BYTES >> 20);
-            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+            ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
         };
         if request.body().size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(too_large());
@@ -59,16 +59,16 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
         let is_bare = request.body().is_end_stream() && !request.headers().contains_key(ORIGIN);
         if !(is_bare || is_json(&request)) {
             let message = "send JSON, with the header `Content-Type: application/json`";
-            return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "not_json", message));
+            return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "not_json", message));
         }
         let bytes =
             Bytes::from_request(request, shared).await.map_err(|why| match why.status() {
                 StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-                _ => Refusal::invalid(why.body_text()),
+                _ => ApiError::invalid(why.body_text()),
             })?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
         let parsed = axum::Json::from_bytes(if json.is_empty() { b"{}" } else { json });
-        parsed.map(|json| Self(json.0)).map_err(|why| Refusal::invalid(why.body_text()))
+        parsed.map(|json| Self(json.0)).map_err(|why| ApiError::invalid(why.body_text()))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Error, RunInfo, Runtime};
+use crate::{Error, RequestError, RequestErrorKind, RunInfo, Runtime};
 
 /// A run's metadata.
 pub(crate) type Labels = BTreeMap<String, String>;
@@ -78,6 +78,9 @@ pub(crate) fn choose_agent(
     match (named.or_else(|| Some(earlier.run()?.agent.clone())), agents) {
         (Some(agent), _) => Ok(agent),
         (None, [only]) => Ok((*only).to_owned()),
-        (None, all) => Err(Error::Request(format!("set `agent` to one of: {}", all.join(", ")))),
+        (None, all) => {
+            let message = format!("set `agent` to one of: {}", all.join(", "));
+            Err(RequestError::new(RequestErrorKind::UnknownAgent, message).into())
+        }
     }
 }

@@ -4,7 +4,7 @@ use axum::extract::Request;
 use axum::response::{Html, IntoResponse, Response};
 use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
 
-use super::Refusal;
+use super::ApiError;
 
 macro_rules! files {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("inspector/", $name)))),*] };
@@ -41,10 +41,10 @@ pub(super) async fn page() -> impl IntoResponse {
     ([(CONTENT_SECURITY_POLICY, policy), (REFERRER_POLICY, "no-referrer".to_owned())], Html(page))
 }
 
-pub(super) async fn file(request: Request) -> Result<Response, Refusal> {
+pub(super) async fn file(request: Request) -> Result<Response, ApiError> {
     let wanted = request.uri().path().rsplit('/').next();
     let found = FILES.iter().find(|(name, _)| Some(*name) == wanted);
-    let (name, text) = found.ok_or_else(Refusal::no_route)?;
+    let (name, text) = found.ok_or_else(ApiError::no_route)?;
     let media_type = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

@@ -5,6 +5,7 @@
 
 mod actions;
 mod caller;
+mod error;
 mod events;
 mod extract;
 mod feed;
@@ -12,7 +13,6 @@ pub(crate) mod host;
 mod inspector;
 mod keeper;
 mod reads;
-mod refusal;
 pub(crate) mod view;
 
 use std::convert::Infallible;
@@ -26,12 +26,12 @@ use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 use bytes::Bytes;
 pub use caller::Caller;
+pub(crate) use error::ApiError;
 use futures_util::TryFutureExt;
 use host::Host;
 use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Request, Response};
 use http_body::{Frame, SizeHint};
-pub(crate) use refusal::Refusal;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tower_service::Service;
 
@@ -99,8 +99,8 @@ impl Api {
             .route("/api/runs/{run}/cancel", post(actions::cancel))
             .route("/api/runs/{run}/resume", post(actions::resume))
             .route("/api/runs/{run}/fork", post(actions::fork))
-            .fallback(async || Refusal::no_route())
-            .method_not_allowed_fallback(async || Refusal::wrong_method())
+            .fallback(async || ApiError::no_route())
+            .method_not_allowed_fallback(async || ApiError::wrong_method())
             .layer(DefaultBodyLimit::max(extract::MAX_BODY_BYTES))
             .with_state(shared);
         Self { router, _keeps_runs: Arc::new(stop.drop_guard()) }

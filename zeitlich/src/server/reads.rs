@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::caller::Access;
 use super::extract::{Options, Run};
-use super::{Refusal, view};
+use super::{ApiError, view};
 use crate::{RunFilter, RunId, ThreadId};
 
-type Answer = Result<Json<Value>, Refusal>;
+type Answer = Result<Json<Value>, ApiError>;
 
 /// A page's size if none is asked for, and the largest that can be.
 struct Paging(u32, u32);
@@ -19,10 +19,10 @@ const MESSAGES: Paging = Paging(200, 1000);
 const ENTRIES: Paging = Paging(10_000, 10_000);
 
 impl Paging {
-    fn limit(&self, asked: Option<u32>) -> Result<u32, Refusal> {
+    fn limit(&self, asked: Option<u32>) -> Result<u32, ApiError> {
         let Self(usual, most) = *self;
         let limit = Some(asked.unwrap_or(usual)).filter(|limit| (1..=most).contains(limit));
-        limit.ok_or_else(|| Refusal::invalid(format_args!("`limit` must be from 1 to {most}")))
+        limit.ok_or_else(|| ApiError::invalid(format_args!("`limit` must be from 1 to {most}")))
     }
 }
 

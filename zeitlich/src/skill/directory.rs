@@ -185,7 +185,7 @@ fn is_hidden(name: &OsStr) -> bool {
 }
 
 fn unreadable(path: &Path, error: std::io::Error) -> SkillError {
-    refuse(path, format_args!("{error}; check the path and its permissions"))
+    refuse(path, format_args!("{error}; check the path and its permissions")).with_source(error)
 }
 
 fn refuse(path: &Path, problem: impl Display) -> SkillError {

@@ -33,6 +33,7 @@ impl Skill {
                 "the front matter cannot be read: {error}; \
                  write each field once, as `key: \"value\"`"
             ))
+            .with_source(error)
         })?;
         if skill.name.is_empty() {
             return Err(SkillError::new("the front matter has no `name`; add one"));

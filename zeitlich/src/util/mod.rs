@@ -7,6 +7,7 @@ pub(crate) mod reserved;
 pub(crate) mod retry_after;
 #[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model", feature = "mcp"))]
 pub(crate) mod secrets;
+pub(crate) mod source;
 pub(crate) mod sync;
 pub(crate) mod text;
 pub(crate) mod time;

@@ -22,9 +22,13 @@ fn with_ask_only_what_writes_or_executes_waits() {
     waiting.says(&["echo a > a", &format!("approve r --item {item}")]);
 
     scene.command(&["answer", "r", "yes"]).exits(2).says(&["something else"]);
-    for wrong in [&["answer", "r", "yes"][..], &["approve", "r", "--item", "nope"]] {
+    for (wrong, code) in [
+        (&["answer", "r", "yes"][..], "wrong_decision"),
+        (&["answer", "r", "yes", "--item", &item], "wrong_decision"),
+        (&["approve", "r", "--item", "nope"], "not_pending"),
+    ] {
         let refused = scene.command(wrong).args(&["--json"]).exits(2);
-        assert_eq!(refused.json()["error"]["code"], "not_pending");
+        assert_eq!(refused.json()["error"]["code"], code);
     }
     scene.command(&["resume"]).exits(0).says(&["no run is"]);
     scene.command(&["approve", "r", "--item", &item]).exits(3).says(&["echo b > b"]);

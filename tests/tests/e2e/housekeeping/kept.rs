@@ -1,8 +1,9 @@
 //! The list of what runs have kept.
 
-use zeitlich::ThreadId;
+use zeitlich::{RequestErrorKind, ThreadId};
 
 use super::*;
+use crate::errors::kind;
 
 #[tokio::test]
 async fn the_list_follows_a_sandbox_from_run_to_run() {
@@ -45,6 +46,7 @@ async fn what_a_thread_or_an_open_run_needs_is_refused() {
     let (stage, host, runtime) = start().await;
     let sandbox = runtime.run::<Chat>(play("a", [mark("a")])).await.unwrap().sandbox_id.unwrap();
     refused(runtime.remove_kept(sandbox.as_str()).await, "files of the thread `a`");
+    assert_eq!(kind(runtime.remove_kept(sandbox.as_str()).await), RequestErrorKind::KeptInUse);
 
     let heir =
         runtime.start::<Chat>(play("b", [wait(), mark("b")]).sandbox(&sandbox)).await.unwrap();

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use zeitlich::{PendingKind, RunStatus};
+use zeitlich::{PendingKind, RequestErrorKind, RunStatus};
 
 use super::*;
 
@@ -68,12 +68,23 @@ async fn each_decision_reaches_its_own_call_once() {
     rest(runtime.deny("r", &z, "")).await;
     rest(runtime.approve("r", &y)).await;
     assert_eq!(ids(&rest(runtime.approve("r", &y)).await), [x.as_str()]);
-    for (refused, cause) in [
-        (runtime.approve("r", &z).await, "already decided otherwise"),
-        (runtime.approve("r", "nope").await, "is not pending"),
-        (runtime.answer("r", &x, "yes").await, "approve or deny it"),
+    let oversized = "x".repeat((32 << 20) + 1);
+    for (refused, expected, cause) in [
+        (
+            runtime.approve("r", &z).await,
+            RequestErrorKind::AlreadyDecided,
+            "already decided otherwise",
+        ),
+        (runtime.approve("r", "nope").await, RequestErrorKind::NotPending, "is not pending"),
+        (
+            runtime.answer("r", &x, "yes").await,
+            RequestErrorKind::WrongDecision,
+            "approve or deny it",
+        ),
+        (runtime.deny("r", &x, &oversized).await, RequestErrorKind::TooLarge, "at most 32 MiB"),
     ] {
-        assert!(refused.unwrap_err().to_string().contains(cause), "{cause}");
+        let Err(Error::Request(why)) = refused else { panic!("{refused:?}") };
+        assert!(why.kind() == expected && why.contains(cause), "{why:?}");
     }
     rest(runtime.approve("r", &x)).await;
     assert_eq!(rest(runtime.approve("r", &x)).await.exit, Exit::Completed);

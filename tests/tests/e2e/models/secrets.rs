@@ -1,5 +1,7 @@
 //! Keys go to the service and nowhere else.
 
+use std::error::Error as _;
+
 use serde_json::json;
 use zeitlich::model::ModelErrorKind::Configuration;
 use zeitlich_tests::Dialect;
@@ -45,7 +47,9 @@ async fn an_echoed_secret_is_redacted_wherever_it_turns_up() {
             assert_clean(error);
         }
         fake.answer(events(then_reset(String::new())));
-        assert_clean(laden(dialect, &fake.url).ask().await.unwrap_err());
+        let error = laden(dialect, &fake.url).ask().await.unwrap_err();
+        assert!(error.source().is_some_and(|source| source.is::<reqwest::Error>()), "{error:?}");
+        assert_clean(error);
     }
 }
 

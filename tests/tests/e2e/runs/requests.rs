@@ -1,11 +1,14 @@
 //! What is refused before any side effect.
 
+use std::collections::BTreeMap;
+
 use zeitlich::message::Media;
 use zeitlich::testing::Answer;
-use zeitlich::{Error, RunFilter, ThreadFilter};
+use zeitlich::{Error, RequestErrorKind, RunFilter, ThreadFilter};
 use zeitlich_tests::{World, builder};
 
 use super::*;
+use crate::errors::kind;
 
 agent! { Boxed { system: "You work.", sandbox: InMemory } }
 agent! { Choosy { system: "You work.", model: "large" } }
@@ -117,6 +120,23 @@ async fn a_bad_request_changes_nothing() {
     ] {
         let error = runtime.start_named(agent, request).await.unwrap_err();
         assert!(error.to_string().contains(cause), "{cause}: {error}");
+    }
+    for (agent, request, expected) in [
+        ("Worker", RunRequest::new(" "), RequestErrorKind::BlankPrompt),
+        ("Worker", go().id(".."), RequestErrorKind::InvalidId),
+        ("Worker", go().metadata("k", "x".repeat(1 << 20)), RequestErrorKind::TooLarge),
+        (
+            "Worker",
+            go().image(Media::new("image/png", vec![0; 4 << 20])),
+            RequestErrorKind::TooLarge,
+        ),
+        ("Worker", go().image(Media::new("image/png", "")), RequestErrorKind::InvalidAttachment),
+        ("Worker", go().context(&BTreeMap::from([((), ())])), RequestErrorKind::InvalidContext),
+        ("Worker", go().id("taken"), RequestErrorKind::RunIdTaken),
+        ("Boxed", go().sandbox("s"), RequestErrorKind::SandboxMismatch),
+        ("Nobody", go(), RequestErrorKind::UnknownAgent),
+    ] {
+        assert_eq!(kind(runtime.start_named(agent, request).await), expected);
     }
     assert!(matches!(runtime.run::<Twin>("Go.").await, Err(Error::Setup(_))));
     assert_eq!(runtime.runs(RunFilter::new()).await.unwrap().len(), 1);

@@ -33,7 +33,9 @@ async fn items_are_approved_denied_and_answered_by_their_ids() {
 
     api.post("runs/r/approve", json!({})).await.refused(400, "invalid_request", "an answer for");
     let wrong = api.post("runs/r/approve", json!({"item": items[2]})).await;
-    wrong.refused(409, "not_pending", "needs no approval");
+    wrong.refused(400, "wrong_decision", "needs no approval");
+    let unknown = api.post("runs/r/approve", json!({"item": "nope"})).await;
+    unknown.refused(409, "not_pending", "is not pending");
     for _ in 0..2 {
         api.post("runs/r/approve", json!({"item": items[0]})).await.ok();
     }
@@ -47,6 +49,21 @@ async fn items_are_approved_denied_and_answered_by_their_ids() {
     assert_eq!(column(&run["pending"], "agent"), ["Helper"]);
     let last = json!({"item": run["pending"][0]["id"]});
     assert_eq!(api.post("runs/r/approve?wait=true", last).await.ok()["status"], "completed");
+}
+
+#[tokio::test]
+async fn a_message_that_is_too_large_or_one_too_many_has_its_own_code() {
+    let set = Set::new();
+    let (runtime, Site { ref api, .. }) = set.serve().await;
+    api.post("runs", starting("r", [wait()])).await.ok();
+    set.stage.gate.reached_by(1).await;
+    let image = json!({"type": "image", "media_type": "image/png", "data": "A".repeat(6 << 20)});
+    let large = api.post("runs/r/messages", json!({"text": "see", "attachments": [image]})).await;
+    large.refused(413, "too_large", "3.75 MB");
+    for _ in 0..100 {
+        runtime.send("r", "more").await.unwrap();
+    }
+    api.post("runs/r/messages", json!({"text": "more"})).await.refused(429, "inbox_full", "100");
 }
 
 #[tokio::test]

@@ -12,21 +12,21 @@ use http::{HeaderName, StatusCode};
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::Problem;
-use crate::server::Refusal;
+use crate::cli::CliError;
+use crate::server::ApiError;
 
 pub(super) const VARIABLE: &str = "ZEITLICH_TOKEN";
 const SHORTEST: usize = 16;
 
 /// The token, and whether it was made here.
-pub(super) fn token() -> Result<(String, bool), Problem> {
+pub(super) fn token() -> Result<(String, bool), CliError> {
     let chosen = std::env::var_os(VARIABLE).unwrap_or_default();
     match chosen.to_string_lossy().trim() {
         "" => Ok((crate::util::random::token(), true)),
         token if token.len() >= SHORTEST && token.bytes().all(|it| it.is_ascii_graphic()) => {
             Ok((token.to_owned(), false))
         }
-        _ => Err(Problem::Usage(format!(
+        _ => Err(CliError::Usage(format!(
             "{VARIABLE} needs at least {SHORTEST} characters of ASCII, and no space"
         ))),
     }
@@ -67,7 +67,7 @@ impl Guard {
             || self.names.iter().any(is_named)
     }
 
-    fn check(&self, request: &Request) -> Result<(), Refusal> {
+    fn check(&self, request: &Request) -> Result<(), ApiError> {
         let header = |name: HeaderName| {
             request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
         };
@@ -76,12 +76,12 @@ impl Guard {
             host.filter(|it| !it.as_str().contains('@') && self.is_own(it)).ok_or_else(|| {
                 let message =
                     "the `Host` is not this server's; to add a name, serve with --allow-host";
-                Refusal::new(StatusCode::FORBIDDEN, "foreign_host", message)
+                ApiError::new(StatusCode::FORBIDDEN, "foreign_host", message)
             })?;
         let is_own_page = |origin: &str| origin.split_once("://").is_some_and(|(_, it)| host == it);
         if !header(ORIGIN).is_none_or(is_own_page) {
             let message = "pages of other sites may not use this server";
-            return Err(Refusal::new(StatusCode::FORBIDDEN, "foreign_origin", message));
+            return Err(ApiError::new(StatusCode::FORBIDDEN, "foreign_origin", message));
         }
         let path = request.uri().path();
         // A browser loads these before the page can read the token from its address.
@@ -94,12 +94,12 @@ impl Guard {
         );
         if !(is_static || has_token) {
             let message = "send the token that `serve` printed, as `Authorization: Bearer TOKEN`";
-            return Err(Refusal::new(StatusCode::UNAUTHORIZED, "no_token", message));
+            return Err(ApiError::new(StatusCode::UNAUTHORIZED, "no_token", message));
         }
         // Connections that are open outlive the listener.
         if self.stopping.is_cancelled() {
             let message = "the server is stopping; try again once it is back";
-            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", message));
+            return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", message));
         }
         Ok(())
     }

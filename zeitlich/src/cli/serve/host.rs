@@ -8,7 +8,7 @@ use crate::cli::settings::Settings;
 use crate::cli::{Program, coder, terminal};
 use crate::server::host::{Earlier, Host, Labels, Purpose, choose_agent};
 use crate::util::sync::lock;
-use crate::{Error, Runtime};
+use crate::{Error, RequestError, RequestErrorKind, Runtime};
 
 pub(super) struct Runtimes {
     program: Program,
@@ -94,12 +94,15 @@ impl Host for Runtimes {
             (settings.ask, settings.allow) = (true, self.settings.allow.clone());
         }
         if let Earlier::Fork(source, turn) = earlier {
-            settings.check_can_fork(source, turn).map_err(Error::Request)?;
+            settings
+                .check_can_fork(source, turn)
+                .map_err(|why| RequestError::new(RequestErrorKind::SandboxMismatch, why))?;
         }
         let agent = choose_agent(&self.agents(), named, earlier)?;
         let built_in = Some(coder::name(&settings)).filter(|_| self.program.is_built_in());
         if let Some(only) = built_in.filter(|only| *only != agent) {
-            return Err(Error::Request(format!("the agent here is `{only}`; leave `agent` out")));
+            let message = format!("the agent here is `{only}`; leave `agent` out");
+            return Err(RequestError::new(RequestErrorKind::UnknownAgent, message).into());
         }
         if self.program.lacks_model(&agent, &settings)? {
             return Err(Error::Setup("the server has no model; start it with --model".to_owned()));

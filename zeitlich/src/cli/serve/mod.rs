@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::access::Offer;
 use super::args::{Equipment, Place};
 use super::settings::Settings;
-use super::{Problem, Program, terminal, worker};
+use super::{CliError, Program, terminal, worker};
 use crate::server::Api;
 
 #[derive(Debug, clap::Args)]
@@ -35,12 +35,12 @@ pub(super) struct Serve {
     place: Place,
 }
 
-pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u8, Problem> {
+pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u8, CliError> {
     let Serve { listen, allow_host, equipment, place } = serve;
     let program = &program.offering(Offer::of(&equipment.access)?)?;
     let settings = Settings::given(program, &equipment, place)?.settle(program)?;
     let (token, is_new) = guard::token()?;
-    let unusable = |why| Problem::Usage(format!("--listen {listen}: {why}; name a free IP:PORT"));
+    let unusable = |why| CliError::Usage(format!("--listen {listen}: {why}; name a free IP:PORT"));
     let listener = TcpListener::bind(&listen).await.map_err(unusable)?;
     let address = listener.local_addr().map_err(unusable)?;
 
@@ -79,7 +79,7 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
 }
 
 /// A token that the user chose is not printed, since a log may keep what is.
-fn announce(address: SocketAddr, token: Option<&String>, json: bool) -> Result<(), Problem> {
+fn announce(address: SocketAddr, token: Option<&String>, json: bool) -> Result<(), CliError> {
     let url = format!("http://{address}/");
     if !address.ip().is_loopback() {
         terminal::note(

@@ -19,7 +19,7 @@ use crate::execution::step::Scope;
 use crate::execution::step::transcript::Transcript;
 use crate::store::redis::{RedisStore, RunState};
 use crate::store::{RunKey, RunRecord, Store};
-use crate::types::{Event, StoreError, StoreErrorKind};
+use crate::types::{Event, RequestErrorKind, StoreError, StoreErrorKind};
 use crate::util::sync::lock;
 use crate::util::text::excerpt;
 
@@ -96,9 +96,12 @@ impl Activities {
         // Under any other id, clients would not find the workflow and would start a second one.
         let expected = protocol::workflow_id(&key);
         if expected != workflow_id {
-            return Err(Error::Request(format!(
-                "a workflow id with `::` names a namespace and a run; write this one as `{expected}`"
-            )));
+            return Err(Error::request(
+                RequestErrorKind::InvalidId,
+                format!(
+                    "a workflow id with `::` names a namespace and a run; write this one as `{expected}`"
+                ),
+            ));
         }
         if let Job::Start(request) = &order.job {
             Stored::check_version(request)?;

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::execution::request;
 use crate::execution::request::RunRequest;
 use crate::store::{RunKey, Store};
-use crate::types::SandboxSnapshot;
+use crate::types::{RequestError, RequestErrorKind, SandboxSnapshot};
 
 const FORM: &str = r#"send a prompt as a JSON string, or {"prompt": "…"}"#;
 
@@ -30,16 +30,15 @@ struct Plain {
 }
 
 fn parse(input: &Value) -> Result<RunRequest, Error> {
+    let invalid = |why: &str| RequestError::new(RequestErrorKind::InvalidWorkflowInput, why);
     let plain: Plain = match input {
         Value::String(prompt) => return Ok(RunRequest::new(prompt)),
         Value::Object(_) => serde_path_to_error::deserialize(input)
-            .map_err(|why| Error::Request(format!("the request is not valid: {why}")))?,
-        _ => return Err(Error::Request(format!("the request has no prompt; {FORM}"))),
+            .map_err(|why| invalid(&format!("the request is not valid: {why}")).with_source(why))?,
+        _ => return Err(invalid(&format!("the request has no prompt; {FORM}")).into()),
     };
     if plain.sandbox.is_some() && plain.snapshot.is_some() {
-        return Err(Error::Request(
-            "the request has a `sandbox` and a `snapshot`; leave one out".to_owned(),
-        ));
+        return Err(invalid("the request has a `sandbox` and a `snapshot`; leave one out").into());
     }
     let request = RunRequest::new(plain.prompt).context(&plain.context);
     let request =

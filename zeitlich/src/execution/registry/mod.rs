@@ -23,7 +23,7 @@ use crate::session::origin::Offer;
 use crate::session::{ProviderRef, ResourceKind, Session};
 use crate::skill::Skills;
 use crate::tool::{AnyTool, Resources, ToolSpec};
-use crate::types::{Clock, Failure, FailureKind, RetryPolicy, RunContext};
+use crate::types::{Clock, Failure, FailureKind, RequestErrorKind, RetryPolicy, RunContext};
 use crate::util::text::excerpt;
 
 /// Steps look things up here by name each time, so all of it may change while runs are in flight.
@@ -157,7 +157,10 @@ impl Registry {
     pub(crate) fn top_level(&self, agent: &str) -> Result<&Registered, Error> {
         self.agents.get(agent).filter(|it| !it.definition.outline.is_subagent).ok_or_else(|| {
             let names = self.top_level_names().join(", ");
-            Error::Request(format!("there is no agent `{agent}`; they are: {names}"))
+            Error::request(
+                RequestErrorKind::UnknownAgent,
+                format!("there is no agent `{agent}`; they are: {names}"),
+            )
         })
     }
 

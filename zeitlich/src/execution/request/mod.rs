@@ -14,7 +14,7 @@ use crate::sandbox::SandboxOptions;
 use crate::session::origin::Given;
 use crate::types::inbox::InboxEntry;
 use crate::types::message::{Content, Document, Media};
-use crate::types::{RunId, SandboxId, SandboxSnapshot, ThreadId};
+use crate::types::{RequestError, RequestErrorKind, RunId, SandboxId, SandboxSnapshot, ThreadId};
 use crate::util::json::too_deep;
 
 const MAX_ID_BYTES: usize = 200;
@@ -190,29 +190,36 @@ impl RunRequest {
     /// Refuses what is wrong with the request whatever the agent, and drops blank text.
     pub(crate) fn checked(mut self) -> Result<Self, Error> {
         self.prompt.retain(|it| !matches!(it, Content::Text(text) if text.trim().is_empty()));
-        self.problem().map_or(Ok(self), |problem| Err(Error::Request(problem)))
+        self.check()?;
+        Ok(self)
     }
 
-    fn problem(&self) -> Option<String> {
+    fn check(&self) -> Result<(), RequestError> {
+        use RequestErrorKind::{BlankPrompt, InvalidAttachment, InvalidContext, TooLarge};
+
         let ids = [
             self.id.as_ref().map(RunId::as_str),
             self.thread_id.as_ref().map(ThreadId::as_str),
             self.message_id.as_deref(),
         ];
-        if let Some(problem) = ids.into_iter().flatten().find_map(id_problem) {
-            return Some(problem);
+        for id in ids.into_iter().flatten() {
+            check_id(id)?;
         }
+        let refuse = |kind, why: &str| Err(RequestError::new(kind, why));
         if self.prompt.is_empty() {
-            return Some("the prompt is blank; say what the agent is to do".to_owned());
+            return refuse(BlankPrompt, "the prompt is blank; say what the agent is to do");
         }
         if let Some(why) =
             self.context.iter().chain(self.sandbox_options.custom.values()).find_map(too_deep)
         {
-            return Some(format!("the context or a sandbox option {why}"));
+            return refuse(InvalidContext, &format!("the context or a sandbox option {why}"));
         }
         let context = match &self.context {
             Ok(context) => context.to_string().len(),
-            Err(why) => return Some(format!("the context cannot be written as JSON: {why}")),
+            Err(why) => {
+                let why = format!("the context cannot be written as JSON: {why}");
+                return refuse(InvalidContext, &why);
+            }
         };
         let labels = self.metadata.iter().map(|(key, value)| key.len() + value.len());
         let files = self.sandbox_options.files.values().map(Vec::len);
@@ -221,25 +228,31 @@ impl RunRequest {
             ("the context and the metadata", context + labels.sum::<usize>(), MAX_CONTEXT_BYTES),
             ("the initial files", files.sum(), MAX_FILE_BYTES),
         ];
-        let too_large = sizes.into_iter().find(|(_, size, limit)| size > limit);
-        too_large
-            .map(|(what, _, limit)| {
-                format!("{what} may take at most {} MiB; send less", limit >> 20)
-            })
-            .or_else(|| self.prompt.iter().find_map(Content::problem))
+        if let Some((what, _, limit)) = sizes.into_iter().find(|(_, size, limit)| size > limit) {
+            let why = format!("{what} may take at most {} MiB; send less", limit >> 20);
+            return refuse(TooLarge, &why);
+        }
+        for content in &self.prompt {
+            if let Some(why) = content.problem() {
+                let kind = if content.is_too_large() { TooLarge } else { InvalidAttachment };
+                return refuse(kind, &why);
+            }
+        }
+        Ok(())
     }
 }
 
-pub(crate) fn id_problem(id: &str) -> Option<String> {
-    if matches!(id, "." | "..") {
-        return Some(format!("`{id}` cannot be an id, since no URL can hold it"));
-    }
-    let unfit = id.trim().is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control);
-    unfit.then(|| {
+pub(crate) fn check_id(id: &str) -> Result<(), RequestError> {
+    let why = if matches!(id, "." | "..") {
+        format!("`{id}` cannot be an id, since no URL can hold it")
+    } else if id.trim().is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
         format!(
             "the id of a run or a thread needs 1 to {MAX_ID_BYTES} bytes, and no control character"
         )
-    })
+    } else {
+        return Ok(());
+    };
+    Err(RequestError::new(RequestErrorKind::InvalidId, why))
 }
 
 impl From<&str> for RunRequest {

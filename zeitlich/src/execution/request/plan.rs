@@ -15,7 +15,7 @@ use crate::session::origin::{Given, LastSandbox, Offer, Past};
 use crate::session::{BaseSnapshot, ProviderRef, SandboxPlan, origin};
 use crate::store::{Key, NewRun, RunRecord, Store};
 use crate::types::inbox::InboxEntry;
-use crate::types::{RunContext, journal};
+use crate::types::{RequestError, RequestErrorKind, RunContext, journal};
 use crate::util::random::random;
 
 pub(crate) enum Planned {
@@ -46,9 +46,10 @@ pub(crate) async fn plan(
     {
         let owner = &run.session.plan().agent;
         if run.parent.is_none() && owner != agent.definition.outline.name {
-            return Err(Error::Request(format!(
-                "the run `{id}` is one of `{owner}`; choose another id"
-            )));
+            return Err(Error::request(
+                RequestErrorKind::RunIdTaken,
+                format!("the run `{id}` is one of `{owner}`; choose another id"),
+            ));
         }
         return root(run).map(Box::new).map(Planned::Existing);
     }
@@ -64,9 +65,10 @@ pub(crate) async fn plan(
 pub(crate) fn root(run: RunRecord) -> Result<RunRecord, Error> {
     let (id, root) = (&run.key.id, &run.root);
     match run.parent {
-        Some(_) => {
-            Err(Error::Request(format!("`{id}` is a subagent's run; name its root, `{root}`")))
-        }
+        Some(_) => Err(Error::request(
+            RequestErrorKind::SubagentRun,
+            format!("`{id}` is a subagent's run; name its root, `{root}`"),
+        )),
         None => Ok(run),
     }
 }
@@ -99,8 +101,7 @@ async fn new_run(
         max_turns: request.max_turns,
         budget: request.budget,
         budgets_above: Vec::new(),
-        sandbox: sandbox_plan(registry, agent, request, thread.past.as_ref())
-            .map_err(Error::Request)?,
+        sandbox: sandbox_plan(registry, agent, request, thread.past.as_ref())?,
         sandbox_options: request.sandbox_options.clone(),
         parent: None,
     };
@@ -131,7 +132,8 @@ async fn choice(
 
 /// How long a run's thread was when the reply after `turn` was asked for.
 async fn end_of_turn(store: &dyn Store, run: &RunRecord, turn: u32) -> Result<u32, Error> {
-    let refuse = |why: &str| Err(Error::Request(format!("the run `{}` {why}", run.key.id)));
+    let refuse =
+        |kind, why: &str| Err(Error::request(kind, format!("the run `{}` {why}", run.key.id)));
     let entries = store.journal(&run.key.sibling(run.root.clone()), 0, u32::MAX).await?;
     let turns = journal::turns(&entries, run.parent.as_ref().and(Some(&run.key.id)));
     let left = run.messages();
@@ -139,12 +141,18 @@ async fn end_of_turn(store: &dyn Store, run: &RunRecord, turn: u32) -> Result<u3
     let last = match run.cut_at.filter(|cut| *cut < run.session.position()) {
         None => run.session.turns(),
         Some(_) if left.is_empty() => {
-            return refuse("has been cut from its thread; fork the thread instead");
+            return refuse(
+                RequestErrorKind::RunTruncated,
+                "has been cut from its thread; fork the thread instead",
+            );
         }
         Some(_) => turns.clone().next_back().map_or(0, |(_, last)| *last),
     };
     if turn > last {
-        return refuse(&format!("has no turn {turn}; choose one from 0 to {last}"));
+        return refuse(
+            RequestErrorKind::UnknownTurn,
+            &format!("has no turn {turn}; choose one from 0 to {last}"),
+        );
     }
     Ok(turns.find(|(_, next)| **next > turn).map_or(left.end, |(position, _)| *position))
 }
@@ -154,22 +162,28 @@ fn sandbox_plan(
     agent: &Registered,
     request: &RunRequest,
     past: Option<&Past>,
-) -> Result<Option<SandboxPlan>, String> {
+) -> Result<Option<SandboxPlan>, RequestError> {
+    let mismatch = |why| RequestError::new(RequestErrorKind::SandboxMismatch, why);
     let (label, named) = (agent.definition.outline.label, agent.definition.outline.provider());
     let (Some(lifecycle), Some(named)) = (agent.lifecycle, named) else {
         let has_options = request.sandbox_options != SandboxOptions::new();
         if has_options || request.given.is_some() || request.base_snapshot {
-            return Err(format!("`{label}` has no sandbox, so the request cannot set one up"));
+            return Err(mismatch(format!(
+                "`{label}` has no sandbox, so the request cannot set one up"
+            )));
         }
         return Ok(None);
     };
     let SandboxSource::Agent(mode) = lifecycle.start else { return Ok(None) };
     if request.base_snapshot && lifecycle.if_created != Shutdown::Snapshot {
-        return Err(format!("a base snapshot needs `shutdown: snapshot`, which `{label}` lacks"));
+        return Err(mismatch(format!(
+            "a base snapshot needs `shutdown: snapshot`, which `{label}` lacks"
+        )));
     }
     let id = match registry.providers.get(named.info.id) {
         Some(provider) => {
-            provider.manager.check(&request.sandbox_options).map_err(|error| error.to_string())?;
+            let checked = provider.manager.check(&request.sandbox_options);
+            checked.map_err(|error| mismatch(error.to_string()).with_source(error))?;
             provider.reference().id
         }
         None => holder_of_files(request, past)
@@ -177,7 +191,8 @@ fn sandbox_plan(
             .unwrap_or_default(),
     };
     let offer = Offer { provider: &id, capabilities: named.info.capabilities };
-    let origins = origin::for_agent(mode, lifecycle, offer, request.given.clone(), past)?;
+    let origins =
+        origin::for_agent(mode, lifecycle, offer, request.given.clone(), past).map_err(mismatch)?;
     let base_snapshot =
         if request.base_snapshot { BaseSnapshot::Requested } else { BaseSnapshot::No };
     let can_pause = offer.can_pause();

@@ -11,7 +11,7 @@ use crate::session::origin::{LastSandbox, Past};
 use crate::session::{Plan, SandboxPlan, Session};
 use crate::store::{NewRun, RunInput, RunKey, RunRecord, Store, ThreadClaim, ThreadKey};
 use crate::types::message::Content;
-use crate::types::{RunContext, RunId, ThreadId, message};
+use crate::types::{RequestErrorKind, RunContext, RunId, ThreadId, message};
 use crate::util::text::excerpt;
 
 /// Which thread a run is to work on.
@@ -58,9 +58,10 @@ pub(crate) async fn find_thread(
         (ThreadChoice::Fork { source, end }, None) => {
             fork(store, &thread.sibling(source.clone()), *end, owner).await
         }
-        (_, Some(found)) if found.owner != owner => {
-            Err(Error::Request(format!("the thread `{id}` is a subagent's; fork it instead")))
-        }
+        (_, Some(found)) if found.owner != owner => Err(Error::request(
+            RequestErrorKind::SubagentThread,
+            format!("the thread `{id}` is a subagent's; fork it instead"),
+        )),
         (_, Some(found)) => match found.writer {
             Some(run) => Err(Error::ThreadBusy { thread_id: id, run_id: run }),
             None => Ok(FoundThread {

@@ -88,21 +88,30 @@ impl Failure {
             _ => (None, None),
         };
         let Account { kind, event, quote, fix } = self.account(settings);
-        let quote =
-            Secrets::of(&connection.url, signature).redact(&connection.secrets.redact(&quote));
+        let redact = |text: &str| {
+            Secrets::of(&connection.url, signature).redact(&connection.secrets.redact(text))
+        };
+        let quote = redact(&quote);
         let quote = one_line(&quote);
         let colon = if quote.is_empty() { "" } else { ": " };
         let (service, origin) = (&settings.service_name, origin(&connection.url));
         let mut error =
             ModelError::new(kind, format!("{service} at {origin} {event}{colon}{quote}; {fix}"));
         error.repair = repair;
+        if let Self::Transport(source) = self {
+            // A source cannot be redacted, so one that shows a secret is left out.
+            let shown = format!("{} {source:?}", causes(&source));
+            if redact(&shown) == shown {
+                error = error.with_source(source);
+            }
+        }
         match wait {
             Some(wait) => error.with_retry_after(wait),
             None => error,
         }
     }
 
-    fn account(self, settings: &Settings) -> Account {
+    fn account(&self, settings: &Settings) -> Account {
         let account = |kind, event: &str, quote, fix: &str| Account {
             kind,
             event: event.to_owned(),
@@ -113,14 +122,14 @@ impl Failure {
         match self {
             Self::Transport(error) if error.is_connect() || error.is_builder() => {
                 let fix = format!("see that it is up, and {check_url}");
-                account(Unreachable, "cannot be reached", causes(&error), &fix)
+                account(Unreachable, "cannot be reached", causes(error), &fix)
             }
             Self::Transport(error) if error.is_timeout() => {
                 let event = format!("was silent for {:?}", settings.idle_timeout);
                 account(Transient, &event, String::new(), RAISE_TIMEOUT)
             }
             Self::Transport(error) => {
-                account(Transient, "lost the connection", causes(&error), TRY_LATER)
+                account(Transient, "lost the connection", causes(error), TRY_LATER)
             }
             Self::Refused { status, complaint, advice } => {
                 let code = status.as_u16();
@@ -133,14 +142,14 @@ impl Failure {
                     }
                     (remedy, _) => remedy,
                 };
-                account(kind, &format!("answered {code}"), complaint.message, &fix)
+                account(kind, &format!("answered {code}"), complaint.message.clone(), &fix)
             }
             Self::Reported(complaint) => {
                 let (kind, fix) = remedy(complaint.cause(None), settings);
-                account(kind, "sent an error in mid-stream", complaint.message, &fix)
+                account(kind, "sent an error in mid-stream", complaint.message.clone(), &fix)
             }
             Self::NotAStream(body) => {
-                account(Configuration, "answered without an event stream", body, &check_url)
+                account(Configuration, "answered without an event stream", body.clone(), &check_url)
             }
             Self::Cut => {
                 account(Transient, "ended its stream in mid-reply", String::new(), TRY_LATER)
@@ -149,14 +158,16 @@ impl Failure {
                 let event = format!("added nothing to its reply for {time:?}");
                 account(Transient, &event, String::new(), RAISE_TIMEOUT)
             }
-            Self::Abandoned(reason) => account(Transient, "gave up its reply", reason, TRY_LATER),
+            Self::Abandoned(reason) => {
+                account(Transient, "gave up its reply", reason.clone(), TRY_LATER)
+            }
             Self::ContextFull => {
                 let (kind, fix) = remedy(Cause::Overflow, settings);
                 account(kind, "filled its context before it answered", String::new(), &fix)
             }
             Self::Garbled(why) => {
                 let fix = format!("if this recurs, {check_url}");
-                account(Transient, "sent an event that cannot be read", why, &fix)
+                account(Transient, "sent an event that cannot be read", why.clone(), &fix)
             }
             Self::TooLarge { what, limit } => {
                 let event = format!("sent {what} of more than {} MiB", limit >> 20);

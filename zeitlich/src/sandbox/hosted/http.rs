@@ -97,7 +97,8 @@ impl Endpoint {
     pub(super) fn lost(&self, error: reqwest::Error) -> Setback {
         // A path or a query may hold what a message should not.
         let origin = error.url().map(|url| url.origin().ascii_serialization());
-        self.service.unreachable(origin.as_deref(), &error.without_url())
+        let error = error.without_url();
+        self.service.unreachable(origin.as_deref(), &error).error.with_source(error).into()
     }
 
     pub(super) fn redact(&self, text: &str) -> String {

@@ -74,15 +74,20 @@ impl Document {
         }
         let too_large = |limit: usize| format!("is over {} MiB; send a part of it", limit >> 20);
         let problem = match &self.source {
-            DocumentSource::Text(text) if text.len() > MAX_TEXT_BYTES => too_large(MAX_TEXT_BYTES),
+            DocumentSource::Text(_) if self.is_too_large() => too_large(MAX_TEXT_BYTES),
             DocumentSource::Text(text) if text.trim().is_empty() => "is blank".to_owned(),
             DocumentSource::Text(_) => return None,
-            DocumentSource::Pdf(_) if self.size() > MAX_PDF_BYTES / 3 * 4 => {
-                too_large(MAX_PDF_BYTES)
-            }
+            DocumentSource::Pdf(_) if self.is_too_large() => too_large(MAX_PDF_BYTES),
             DocumentSource::Pdf(pdf) => pdf_problem(pdf.base64().as_bytes())?.to_owned(),
         };
         Some(format!("the document `{name}` {problem}"))
+    }
+
+    pub(super) fn is_too_large(&self) -> bool {
+        match &self.source {
+            DocumentSource::Text(text) => text.len() > MAX_TEXT_BYTES,
+            DocumentSource::Pdf(_) => self.size() > MAX_PDF_BYTES / 3 * 4,
+        }
     }
 }
 

@@ -109,10 +109,18 @@ impl Content {
         if !IMAGE_TYPES.contains(&image.media_type()) {
             return Some(format!("an image's type must be one of {}", IMAGE_TYPES.join(", ")));
         }
-        let fits = (1..=MAX_IMAGE_BYTES / 3 * 4).contains(&image.base64.len());
-        (!fits).then(|| {
+        (image.base64.is_empty() || self.is_too_large()).then(|| {
             format!("an image must be neither empty nor over {} MB", MAX_IMAGE_BYTES as f64 / 1e6)
         })
+    }
+
+    /// Whether an image or a document is over the limit for its type.
+    pub(crate) fn is_too_large(&self) -> bool {
+        match self {
+            Self::Text(_) => false,
+            Self::Image(image) => image.base64.len() > MAX_IMAGE_BYTES / 3 * 4,
+            Self::Document(document) => document.is_too_large(),
+        }
     }
 }
 

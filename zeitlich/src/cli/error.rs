@@ -1,0 +1,89 @@
+//! Why a command could not do its work.
+
+use super::terminal;
+use crate::server::ApiError;
+use crate::{Error, RequestError, RequestErrorKind};
+
+pub(super) const FAILED: u8 = 1;
+pub(super) const USAGE: u8 = 2;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CliError {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Library(#[from] Error),
+    #[error("cannot write the output: {0}")]
+    Output(std::io::Error),
+}
+
+impl CliError {
+    pub(super) fn request(kind: RequestErrorKind, message: String) -> Self {
+        Self::Library(RequestError::new(kind, message).into())
+    }
+
+    /// Prints it, and returns the exit status.
+    pub(super) fn report(&self, json: bool) -> u8 {
+        terminal::note(format_args!("error: {self}\n"));
+        if json {
+            let error = match self {
+                Self::Usage(_) | Self::Output(_) => ApiError::invalid(self),
+                Self::Library(error) => error.into(),
+            };
+            let _ = terminal::print_json(&error.json());
+        }
+        match self {
+            Self::Usage(_) => USAGE,
+            Self::Library(error) => exit_status(error),
+            Self::Output(_) => FAILED,
+        }
+    }
+}
+
+/// The one place that turns an error of the library into an exit status.
+fn exit_status(error: &Error) -> u8 {
+    use RequestErrorKind as Kind;
+
+    match error {
+        Error::Request(error) => match error.kind() {
+            Kind::InvalidId
+            | Kind::BlankPrompt
+            | Kind::InvalidAttachment
+            | Kind::InvalidContext
+            | Kind::InvalidWorkflowInput
+            | Kind::TooLarge
+            | Kind::UnknownAgent
+            | Kind::RunIdTaken
+            | Kind::SubagentRun
+            | Kind::SubagentThread
+            | Kind::UnknownTurn
+            | Kind::RunTruncated
+            | Kind::SandboxMismatch
+            | Kind::NotPending
+            | Kind::WrongDecision
+            | Kind::AlreadyDecided
+            | Kind::NoFileHistory
+            | Kind::NotACopy
+            | Kind::UnknownKept
+            | Kind::AmbiguousKept
+            | Kind::KeptInUse
+            | Kind::InvalidImport => USAGE,
+            // As with a busy thread, the same command works later.
+            Kind::InboxFull => FAILED,
+        },
+        Error::Setup(_)
+        | Error::UnknownRun(_)
+        | Error::UnknownThread(_)
+        | Error::ThreadExists(_)
+        | Error::ThreadBusy { .. }
+        | Error::RunActive(_)
+        | Error::RunEnded(_)
+        | Error::NoOutput { .. }
+        | Error::Store(_)
+        | Error::Model(_)
+        | Error::Sandbox(_)
+        | Error::Skill(_) => FAILED,
+        #[cfg(feature = "mcp")]
+        Error::Mcp(_) => FAILED,
+    }
+}

@@ -1,0 +1,111 @@
+//! The answer to a request that cannot be carried out.
+
+use std::fmt::Display;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use serde_json::{Value, json};
+
+use crate::util::text::excerpt;
+use crate::{Error, RequestErrorKind};
+
+/// A message may quote the request.
+const MAX_MESSAGE_BYTES: usize = 2000;
+
+const INVALID_REQUEST: (StatusCode, &str) = (StatusCode::BAD_REQUEST, "invalid_request");
+const SETUP: (StatusCode, &str) = (StatusCode::INTERNAL_SERVER_ERROR, "setup");
+
+#[derive(Debug)]
+pub(crate) struct ApiError {
+    status: StatusCode,
+    code: &'static str,
+    message: String,
+}
+
+impl ApiError {
+    pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
+        Self { status, code, message: excerpt(&message.to_string(), MAX_MESSAGE_BYTES).into() }
+    }
+
+    pub(crate) fn invalid(message: impl Display) -> Self {
+        let (status, code) = INVALID_REQUEST;
+        Self::new(status, code, message)
+    }
+
+    pub(super) fn no_route() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "no_route", "there is no such route; start at /api/runs")
+    }
+
+    pub(super) fn wrong_method() -> Self {
+        let message = "the route takes another method; see the `Allow` header";
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", message)
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        json!({"error": {"code": self.code, "message": self.message}})
+    }
+}
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        Self::from(&error)
+    }
+}
+
+impl From<&Error> for ApiError {
+    fn from(error: &Error) -> Self {
+        let (status, code) = status_and_code(error);
+        Self::new(status, code, error)
+    }
+}
+
+/// The one place that turns an error of the library into HTTP's terms.
+fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
+    use RequestErrorKind as Kind;
+
+    match error {
+        Error::Request(error) => match error.kind() {
+            Kind::InvalidId
+            | Kind::BlankPrompt
+            | Kind::InvalidAttachment
+            | Kind::InvalidContext
+            | Kind::InvalidWorkflowInput
+            | Kind::UnknownAgent
+            | Kind::RunIdTaken
+            | Kind::SubagentRun
+            | Kind::SubagentThread
+            | Kind::UnknownTurn
+            | Kind::RunTruncated
+            | Kind::SandboxMismatch
+            | Kind::NoFileHistory
+            | Kind::NotACopy
+            | Kind::UnknownKept
+            | Kind::AmbiguousKept
+            | Kind::KeptInUse
+            | Kind::InvalidImport => INVALID_REQUEST,
+            Kind::WrongDecision => (StatusCode::BAD_REQUEST, "wrong_decision"),
+            // A client that was overtaken by another has made no mistake, and needs to know that.
+            Kind::NotPending | Kind::AlreadyDecided => (StatusCode::CONFLICT, "not_pending"),
+            Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+            Kind::InboxFull => (StatusCode::TOO_MANY_REQUESTS, "inbox_full"),
+        },
+        Error::UnknownRun(_) => (StatusCode::NOT_FOUND, "unknown_run"),
+        Error::UnknownThread(_) => (StatusCode::NOT_FOUND, "unknown_thread"),
+        Error::ThreadExists(_) => (StatusCode::CONFLICT, "thread_exists"),
+        Error::ThreadBusy { .. } => (StatusCode::CONFLICT, "thread_busy"),
+        Error::RunActive(_) => (StatusCode::CONFLICT, "run_active"),
+        Error::RunEnded(_) => (StatusCode::CONFLICT, "run_ended"),
+        Error::NoOutput { .. } => (StatusCode::CONFLICT, "no_output"),
+        Error::Store(_) => (StatusCode::SERVICE_UNAVAILABLE, "store"),
+        Error::Setup(_) | Error::Model(_) | Error::Sandbox(_) | Error::Skill(_) => SETUP,
+        #[cfg(feature = "mcp")]
+        Error::Mcp(_) => SETUP,
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        (self.status, Json(self.json())).into_response()
+    }
+}
