@@ -10,7 +10,7 @@ use std::{env, fmt};
 use serde::{Deserialize, Serialize};
 
 use super::CliError;
-use crate::sandbox::script::check_environment;
+use crate::sandbox::providers::script::check_environment;
 
 #[derive(Debug, Default, clap::Args)]
 pub(super) struct AccessFlags {

@@ -112,6 +112,6 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
         }
     };
     let status = with_traces(done).await.unwrap_or_else(|error: CliError| error.report(json));
-    crate::sandbox::hosted::cancels_sent(None).await;
+    crate::sandbox::providers::hosted::cancels_sent(None).await;
     status.into()
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::PendingItem;
-use crate::sandbox::machine::WORKSPACE;
+use crate::sandbox::providers::machine::WORKSPACE;
 use crate::tool::builtin::Edit;
 
 /// A larger file is not read, and the call is shown without it.

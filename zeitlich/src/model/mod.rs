@@ -1,60 +1,48 @@
 //! Language models: the [`Model`] trait and the clients that implement it.
 
-#[cfg(feature = "anthropic")]
-mod anthropic;
-#[cfg(feature = "bedrock")]
-mod bedrock;
+mod clients;
 mod clock;
 mod error;
 mod fallback;
-#[cfg(feature = "gemini")]
-mod gemini;
-#[cfg(feature = "http-model")]
-mod http;
-mod limited;
-mod memo;
-#[cfg(feature = "openai")]
-mod openai;
-mod pause;
-mod reply;
-mod request;
-#[cfg(feature = "openai-responses")]
-mod responses;
-mod service;
-mod settings;
 #[cfg(feature = "http-model")]
 // Each client uses its own part of it.
 #[cfg_attr(
     not(all(feature = "bedrock", feature = "gemini", feature = "openai")),
     allow(dead_code, unused_imports)
 )]
-mod wire;
+mod http;
+mod limited;
+mod memo;
+mod pause;
+mod reply;
+mod request;
+mod settings;
 
 use std::sync::Arc;
 
 #[cfg(feature = "anthropic")]
-pub use anthropic::{Anthropic, Thinking};
+pub use clients::anthropic::{Anthropic, Thinking};
+pub use clients::any_service::AnyService;
 #[cfg(feature = "bedrock")]
-pub use bedrock::Bedrock;
+pub use clients::bedrock::Bedrock;
+#[cfg(feature = "http-model")]
+pub use clients::custom::{HttpModel, PartialReply, Protocol, Target};
+#[cfg(feature = "gemini")]
+pub use clients::gemini::Gemini;
+#[cfg(feature = "openai")]
+pub use clients::openai::OpenAi;
+#[cfg(feature = "openai-responses")]
+pub use clients::responses::OpenAiResponses;
 pub(crate) use clock::WorkClock;
 pub use error::{ModelError, ModelErrorKind};
 pub use fallback::Fallback;
-#[cfg(feature = "gemini")]
-pub use gemini::Gemini;
 #[cfg(feature = "http-model")]
-pub use http::{HttpModel, PartialReply, Protocol, Target};
+pub use http::schema::SchemaStyle;
 pub use limited::Limited;
 pub(crate) use memo::Memo;
-#[cfg(feature = "openai")]
-pub use openai::OpenAi;
 pub use reply::{Reply, StopReason};
 pub use request::Request;
-#[cfg(feature = "openai-responses")]
-pub use responses::OpenAiResponses;
-pub use service::AnyService;
 pub use settings::{Effort, ModelSettings};
-#[cfg(feature = "http-model")]
-pub use wire::schema::SchemaStyle;
 
 use crate::tool::ToolSpec;
 

@@ -6,16 +6,7 @@ mod exec;
 mod files;
 mod handle;
 pub(crate) mod history;
-#[cfg(any(
-    feature = "bedrock-code-interpreter",
-    feature = "bedrock-runtime",
-    feature = "daytona",
-    feature = "e2b"
-))]
-pub(crate) mod hosted;
 mod jobs;
-#[cfg(feature = "local")]
-pub(crate) mod machine;
 mod manager;
 pub(crate) mod operations;
 mod options;
@@ -27,7 +18,7 @@ pub(crate) mod provider;
     feature = "e2b",
     feature = "local"
 ))]
-pub(crate) mod script;
+pub(crate) mod providers;
 mod tree;
 mod virtual_files;
 
@@ -36,17 +27,7 @@ pub use error::{SandboxError, SandboxErrorKind};
 pub use exec::{Command, CommandOutput, Exec, OutputStream, Shell};
 pub use files::{DirEntry, FileKind, FileSystem, Files, Metadata};
 pub use handle::Sandbox;
-#[cfg(feature = "bedrock-code-interpreter")]
-pub use hosted::bedrock::BedrockCodeInterpreter;
-#[cfg(feature = "bedrock-runtime")]
-pub use hosted::bedrock::BedrockRuntime;
-#[cfg(feature = "daytona")]
-pub use hosted::daytona::Daytona;
-#[cfg(feature = "e2b")]
-pub use hosted::e2b::E2b;
 pub use jobs::{Background, JobOwner, JobReport, JobRequest, JobState, Jobs};
-#[cfg(feature = "local")]
-pub use machine::{InMemory, Local, ParseShellKindError, ShellKind, Workspace};
 pub(crate) use manager::AnyManager;
 pub use manager::{IntoManager, SandboxManager, Setup};
 pub(crate) use operations::Operations;
@@ -56,6 +37,16 @@ pub use provider::{
     Declares, Fork, Pause, ProviderOrSlot, Restore, Resume, SandboxProvider, SandboxRequest, Slot,
     Snapshot,
 };
+#[cfg(feature = "bedrock-code-interpreter")]
+pub use providers::hosted::bedrock::BedrockCodeInterpreter;
+#[cfg(feature = "bedrock-runtime")]
+pub use providers::hosted::bedrock::BedrockRuntime;
+#[cfg(feature = "daytona")]
+pub use providers::hosted::daytona::Daytona;
+#[cfg(feature = "e2b")]
+pub use providers::hosted::e2b::E2b;
+#[cfg(feature = "local")]
+pub use providers::machine::{InMemory, Local, ParseShellKindError, ShellKind, Workspace};
 pub use virtual_files::{FileEntry, FileResolver, VirtualFiles};
 
 pub use crate::types::SandboxSnapshot;

@@ -1,0 +1,238 @@
+//! A reply's events, and how they add up.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::model::http::{Assembler, Complaint, Failure, PART_SIZE, Progress};
+use crate::model::{Reply, Request, StopReason};
+use crate::types::Usage;
+use crate::types::message::{Part, ToolCall};
+
+/// The fields of every kind of event. A tagged enum would have serde buffer each one first.
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type", default)]
+    kind: Kind,
+    #[serde(default)]
+    index: u64,
+    message: Option<Opening>,
+    #[serde(borrow)]
+    content_block: Option<&'a RawValue>,
+    #[serde(default)]
+    delta: Delta,
+    usage: Option<Counts>,
+    error: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    MessageStart,
+    ContentBlockStart,
+    ContentBlockDelta,
+    MessageDelta,
+    MessageStop,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Opening {
+    usage: Option<Counts>,
+}
+
+#[derive(Default, Deserialize)]
+struct Delta {
+    text: Option<String>,
+    partial_json: Option<String>,
+    thinking: Option<String>,
+    signature: Option<String>,
+    stop_reason: Option<String>,
+}
+
+/// Running totals, of which an event may give any.
+#[derive(Deserialize)]
+struct Counts {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    output_tokens_details: Option<OutputDetails>,
+}
+
+#[derive(Deserialize)]
+struct OutputDetails {
+    thinking_tokens: Option<u64>,
+}
+
+impl Counts {
+    fn update(self, usage: &mut Usage) {
+        let set = |total: &mut u64, count: Option<u64>| *total = count.unwrap_or(*total);
+        set(&mut usage.input_tokens, self.input_tokens);
+        set(&mut usage.output_tokens, self.output_tokens);
+        set(&mut usage.cache_write_tokens, self.cache_creation_input_tokens);
+        set(&mut usage.cache_read_tokens, self.cache_read_input_tokens);
+        set(
+            &mut usage.reasoning_tokens,
+            self.output_tokens_details.and_then(|it| it.thinking_tokens),
+        );
+    }
+}
+
+#[derive(Deserialize)]
+struct BlockStart<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    text: Option<String>,
+    id: Option<String>,
+    name: Option<String>,
+    #[serde(borrow)]
+    input: Option<&'a RawValue>,
+}
+
+enum Block {
+    Text(String),
+    /// `input` is what the block opened with, which counts if no `json` follows.
+    Call {
+        id: String,
+        name: String,
+        input: String,
+        json: String,
+    },
+    /// Thinking, or anything else that only the service understands.
+    Native {
+        fields: Map<String, Value>,
+        json: String,
+    },
+}
+
+impl Block {
+    fn open(start: &RawValue, request: &Request<'_>) -> Result<Self, Failure> {
+        let BlockStart { kind, text, id, name, input } = serde_json::from_str(start.get())?;
+        Ok(match kind.as_str() {
+            "text" => {
+                let text = text.unwrap_or_default();
+                request.stream_text(&text);
+                Self::Text(text)
+            }
+            "tool_use" => Self::Call {
+                id: id.unwrap_or_default(),
+                name: name.unwrap_or_default(),
+                input: input.map(RawValue::get).unwrap_or_default().to_owned(),
+                json: String::new(),
+            },
+            _ => Self::Native { fields: serde_json::from_str(start.get())?, json: String::new() },
+        })
+    }
+
+    /// Returns the number of bytes in the delta.
+    fn extend(&mut self, delta: Delta, request: &Request<'_>) -> usize {
+        let [more_text, more_json, thinking, signature] =
+            [delta.text, delta.partial_json, delta.thinking, delta.signature]
+                .map(Option::unwrap_or_default);
+        let size = more_text.len() + more_json.len() + thinking.len() + signature.len();
+        match self {
+            Self::Text(text) => {
+                request.stream_text(&more_text);
+                text.push_str(&more_text);
+            }
+            Self::Call { json, .. } => json.push_str(&more_json),
+            Self::Native { fields, json } => {
+                json.push_str(&more_json);
+                if !thinking.is_empty() {
+                    match fields.entry("thinking").or_insert(Value::Null) {
+                        Value::String(so_far) => so_far.push_str(&thinking),
+                        absent => *absent = thinking.into(),
+                    }
+                }
+                if !signature.is_empty() {
+                    fields.insert("signature".to_owned(), signature.into());
+                }
+            }
+        }
+        size
+    }
+
+    fn into_part(self, stop: StopReason) -> Option<Part> {
+        match self {
+            Self::Text(text) => (!text.is_empty()).then_some(Part::Text(text)),
+            Self::Call { id, name, input, json } => {
+                let arguments = if json.is_empty() { input } else { json };
+                Some(Part::Call(ToolCall::new(id, name, &arguments)))
+            }
+            Self::Native { fields, json } => {
+                let mut block = Value::Object(fields);
+                if !json.is_empty() {
+                    block["input"] = serde_json::from_str(&json).ok()?;
+                }
+                // Thinking that was stopped short of its signature would be refused when sent back.
+                // Compatible servers that never sign take theirs back as it is.
+                let unsigned = block["signature"].as_str().is_none_or(str::is_empty);
+                let cut_short =
+                    block["type"] == "thinking" && unsigned && stop != StopReason::Finished;
+                (!cut_short).then_some(Part::Native(block))
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Events {
+    blocks: Vec<Block>,
+    /// Where the newest block of each `index` is.
+    positions: BTreeMap<u64, usize>,
+    stop_reason: Option<String>,
+    usage: Usage,
+}
+
+impl Assembler for Events {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+        let event: Event<'_> = serde_json::from_str(data)?;
+        if let Some(error) = &event.error {
+            return Err(Failure::Reported(Complaint::new(error)));
+        }
+        if let Some(counts) = event.usage.or(event.message.and_then(|message| message.usage)) {
+            counts.update(&mut self.usage);
+        }
+        let garbled = |why: &str| Failure::Garbled(why.to_owned());
+        Ok(Progress::Grew(match event.kind {
+            // A gateway that starts afresh would otherwise have its two attempts joined.
+            Kind::MessageStart if !self.blocks.is_empty() => return Err(Failure::Cut),
+            Kind::ContentBlockStart => {
+                let start = event.content_block.ok_or_else(|| garbled("a block has no content"))?;
+                self.positions.insert(event.index, self.blocks.len());
+                self.blocks.push(Block::open(start, request)?);
+                PART_SIZE + start.get().len()
+            }
+            Kind::ContentBlockDelta => {
+                let block =
+                    self.positions.get(&event.index).and_then(|&at| self.blocks.get_mut(at));
+                block.ok_or_else(|| garbled("a delta has no block"))?.extend(event.delta, request)
+            }
+            Kind::MessageDelta => {
+                self.stop_reason = event.delta.stop_reason.or(self.stop_reason.take());
+                0
+            }
+            Kind::MessageStop => return Ok(Progress::Closed),
+            Kind::MessageStart | Kind::Other => 0,
+        }))
+    }
+
+    fn finish(self) -> Result<Reply, Failure> {
+        let reason = self.stop_reason.ok_or(Failure::Cut)?;
+        let only_thought = self.blocks.iter().all(|it| matches!(it, Block::Native { .. }));
+        let stop = match reason.as_str() {
+            "model_context_window_exceeded" if only_thought => return Err(Failure::ContextFull),
+            "max_tokens" | "model_context_window_exceeded" | "pause_turn" => StopReason::TokenLimit,
+            "refusal" => StopReason::Refused,
+            "schema_enforcement_failed" => return Err(Failure::Abandoned(reason)),
+            _ => StopReason::Finished,
+        };
+        let parts = self.blocks.into_iter().filter_map(|block| block.into_part(stop));
+        Ok(Reply::new(parts.collect(), stop, self.usage))
+    }
+}

@@ -1,0 +1,136 @@
+//! Choosing among the built-in clients at run time.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::model::{
+    AnyModel, Fallback, Model, ModelError, ModelErrorKind, ModelSettings, Reply, Request,
+};
+use crate::tool::ToolSpec;
+use crate::util::text::excerpt;
+
+struct Service {
+    name: &'static str,
+    connect: fn(&str, &ModelSettings) -> Result<AnyService, ModelError>,
+}
+
+macro_rules! services {
+    ($($name:literal needs $feature:literal: $client:ident::$constructor:ident,)*) => {
+        &[$(Service {
+            name: $name,
+            #[cfg(feature = $feature)]
+            connect: |model, settings| {
+                Ok(AnyService(Arc::new(crate::model::$client::$constructor(model)?.apply(settings))))
+            },
+            #[cfg(not(feature = $feature))]
+            connect: |_, _| Err(ModelError::new(
+                ModelErrorKind::Configuration,
+                concat!(
+                    "this build has no client for ", $name,
+                    "; build it with zeitlich's feature `", $feature, "`",
+                ),
+            )),
+        }),*]
+    };
+}
+
+const SERVICES: &[Service] = services![
+    "anthropic" needs "anthropic": Anthropic::from_env,
+    "openai" needs "openai": OpenAi::from_env,
+    "openai-responses" needs "openai-responses": OpenAiResponses::from_env,
+    "gemini" needs "gemini": Gemini::from_env,
+    "bedrock" needs "bedrock": Bedrock::from_env,
+    "azure" needs "openai": OpenAi::from_azure_env,
+    "azure-responses" needs "openai-responses": OpenAiResponses::from_azure_env,
+];
+
+/// A built-in client, chosen by a text such as `anthropic:claude-sonnet-5-6`.
+///
+/// The services are `anthropic`, `openai`, `openai-responses`, `gemini`, `bedrock`, `azure` and
+/// `azure-responses`. Several models with commas between them make a [`Fallback`].
+#[derive(Clone)]
+pub struct AnyService(Arc<dyn AnyModel>);
+
+impl AnyService {
+    /// The client for `SERVICE:NAME`, set up from that service's usual variables.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such service, its feature is off, or its key is missing.
+    pub fn from_env(models: &str) -> Result<Self, ModelError> {
+        Self::from_env_with(models, &ModelSettings::new())
+    }
+
+    /// The same, with settings that apply to every model of a list.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_env`](Self::from_env).
+    pub fn from_env_with(models: &str, settings: &ModelSettings) -> Result<Self, ModelError> {
+        Self::list(models, |model| {
+            let (service, name) = Self::parse(model).map_err(|fix| {
+                let message = format!("`{}` names no model; {fix}", excerpt(model, 200));
+                ModelError::new(ModelErrorKind::Configuration, message)
+            })?;
+            (service.connect)(name, settings)
+        })
+    }
+
+    /// The client for the `SERVICE:NAME` in a variable, unless that is unset or blank.
+    pub fn from_variable(variable: &str) -> Result<Option<Self>, ModelError> {
+        let model = std::env::var(variable).ok().filter(|model| !model.trim().is_empty());
+        model.as_deref().map(Self::from_env).transpose()
+    }
+
+    /// Has `connect` make each model of a list.
+    pub(crate) fn list<M: Model>(
+        models: &str,
+        connect: impl Fn(&str) -> Result<M, ModelError>,
+    ) -> Result<Self, ModelError> {
+        let Some((first, others)) = models.split_once(',') else {
+            return Ok(Self(Arc::new(connect(models)?)));
+        };
+        let mut list = Fallback::new(connect(first)?);
+        for model in others.split(',') {
+            list = list.or(connect(model)?);
+        }
+        Ok(Self(Arc::new(list)))
+    }
+
+    /// The text in its usual spelling. The error says what to write.
+    pub(crate) fn normalise(models: &str) -> Result<String, String> {
+        let usual = |model| Self::parse(model).map(|(it, name)| format!("{}:{name}", it.name));
+        Ok(models.split(',').map(usual).collect::<Result<Vec<_>, _>>()?.join(","))
+    }
+
+    fn parse(model: &str) -> Result<(&'static Service, &str), String> {
+        let (service, name) = model.trim().split_once(':').unwrap_or_default();
+        let service = SERVICES.iter().find(|known| known.name.eq_ignore_ascii_case(service));
+        let found = service.zip(Some(name.trim()).filter(|name| !name.is_empty()));
+        found.ok_or_else(|| format!("write {}", Self::forms()))
+    }
+
+    pub(crate) fn forms() -> String {
+        Vec::from_iter(SERVICES.iter().map(|it| format!("{}:NAME", it.name))).join(" or ")
+    }
+}
+
+impl Model for AnyService {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        self.0.check(tools)
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        self.0.reply(request).await
+    }
+}
+
+impl fmt::Debug for AnyService {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AnyService").field(&self.0.name()).finish()
+    }
+}

@@ -1,0 +1,146 @@
+//! A reply's events, and how they add up.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use crate::model::http::openai::Counts;
+use crate::model::http::{Assembler, Complaint, Failure, PART_SIZE, Progress};
+use crate::model::{Reply, Request, StopReason};
+use crate::types::Usage;
+use crate::types::message::{Part, ToolCall};
+
+/// The fields of every kind of event. What only some kinds need is left unread.
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type", borrow, default)]
+    kind: Cow<'a, str>,
+    #[serde(borrow)]
+    delta: Option<&'a RawValue>,
+    #[serde(borrow)]
+    item: Option<&'a RawValue>,
+    #[serde(borrow)]
+    response: Option<&'a RawValue>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Response<'a> {
+    #[serde(borrow)]
+    output: Option<Vec<&'a RawValue>>,
+    incomplete_details: Option<Incomplete>,
+    usage: Option<Counts>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Incomplete {
+    reason: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Events {
+    parts: Vec<Part>,
+    items: usize,
+    /// The bytes of the deltas since the last whole item, which holds them again.
+    counted: usize,
+    stop: Option<StopReason>,
+    usage: Usage,
+}
+
+impl Events {
+    /// Takes a whole item. Only then is its encrypted reasoning complete.
+    fn add_item(&mut self, raw: &RawValue) -> Result<(), Failure> {
+        let mut item: Map<String, Value> = serde_json::from_str(raw.get())?;
+        self.items += 1;
+        match item.get("type").and_then(Value::as_str) {
+            Some("message") => {
+                let mut text = String::new();
+                let content = item.remove("content").unwrap_or_default();
+                for block in content.as_array().into_iter().flatten() {
+                    let refusal = block["refusal"].as_str();
+                    self.stop = refusal.map(|_| StopReason::Refused).or(self.stop);
+                    text.extend(refusal.or(block["text"].as_str()));
+                }
+                item.retain(|field, value| field != "type" && field != "role" && !value.is_null());
+                self.parts.extend([Part::Text(text), Part::Native(json!({ "message": item }))]);
+            }
+            Some("function_call") => {
+                let [_, id, name, arguments] =
+                    ["type", "call_id", "name", "arguments"].map(|field| {
+                        match item.remove(field) {
+                            Some(Value::String(text)) => text,
+                            None | Some(Value::Null) => String::new(),
+                            Some(other) => other.to_string(),
+                        }
+                    });
+                let mut call = ToolCall::new(id, name, &arguments);
+                item.retain(|_, value| !value.is_null());
+                call.native = Some(item.into());
+                self.parts.push(Part::Call(call));
+            }
+            _ => self.parts.push(Part::Native(item.into())),
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, kind: &str, response: Response<'_>) -> Result<(), Failure> {
+        if kind == "response.failed" {
+            let error = response.error.unwrap_or_else(|| kind.into());
+            return Err(Failure::Reported(Complaint::new(&error)));
+        }
+        // An item that the token limit cut short may have had no event of its own.
+        for item in response.output.into_iter().flatten().skip(self.items) {
+            self.add_item(item)?;
+        }
+        self.usage = response.usage.map(Usage::from).unwrap_or_default();
+        let stop = match response.incomplete_details.and_then(|it| it.reason).as_deref() {
+            Some("content_filter") => StopReason::Refused,
+            None if kind == "response.completed" => StopReason::Finished,
+            _ => StopReason::TokenLimit,
+        };
+        self.stop.get_or_insert(stop);
+        Ok(())
+    }
+}
+
+impl Assembler for Events {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+        let Event { kind, delta, item, response, error } = serde_json::from_str(data)?;
+        if let Some(error) = &error {
+            return Err(Failure::Reported(Complaint::new(error)));
+        }
+        let lacking = || Failure::Garbled(format!("`{kind}` is empty"));
+        Ok(match (&*kind, delta) {
+            ("error", _) => {
+                return Err(Failure::Reported(Complaint::new(&serde_json::from_str(data)?)));
+            }
+            // A gateway that starts afresh would otherwise have its two attempts joined.
+            ("response.created", _) if self.items + self.counted > 0 => return Err(Failure::Cut),
+            ("response.output_item.done", _) => {
+                let item = item.ok_or_else(lacking)?;
+                self.add_item(item)?;
+                let counted = std::mem::take(&mut self.counted);
+                Progress::Grew(PART_SIZE + item.get().len().saturating_sub(counted))
+            }
+            ("response.completed" | "response.incomplete" | "response.failed", _) => {
+                self.close(&kind, serde_json::from_str(response.ok_or_else(lacking)?.get())?)?;
+                Progress::Closed
+            }
+            (_, Some(delta)) => {
+                if matches!(&*kind, "response.output_text.delta" | "response.refusal.delta") {
+                    request.stream_text(&serde_json::from_str::<String>(delta.get())?);
+                }
+                self.counted += delta.get().len();
+                Progress::Grew(delta.get().len())
+            }
+            _ => Progress::Grew(0),
+        })
+    }
+
+    fn finish(self) -> Result<Reply, Failure> {
+        Ok(Reply::new(self.parts, self.stop.ok_or(Failure::Cut)?, self.usage))
+    }
+}

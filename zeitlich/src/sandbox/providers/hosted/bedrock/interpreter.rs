@@ -1,0 +1,266 @@
+use std::fmt;
+use std::time::Duration;
+
+use aws_config::SdkConfig;
+use aws_sdk_bedrockagentcore::types::builders::ToolArgumentsBuilder;
+use aws_sdk_bedrockagentcore::types::{
+    CodeInterpreterResult, CodeInterpreterSessionStatus as Status, CodeInterpreterStreamOutput,
+    InputContentBlock, ToolArguments, ToolName,
+};
+
+use super::{Aws, IF_DENIED, long_name};
+use crate::sandbox::providers::hosted::remote::{Machine, Output, Remote, with_bash};
+use crate::sandbox::providers::hosted::setback::{
+    Attempt, RETRY, Service, Setback, retried, unless_gone,
+};
+use crate::sandbox::providers::hosted::{cancels_sent, seconds};
+use crate::sandbox::providers::script::{Environment, check_environment};
+use crate::sandbox::{OptionName, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
+use crate::sandbox_provider;
+use crate::types::{RetryPolicy, SandboxId};
+use crate::util::text::excerpt;
+
+type Result<T> = std::result::Result<T, SandboxError>;
+
+const INTERPRETER: Service = Service {
+    name: "Bedrock Code Interpreter",
+    if_denied: IF_DENIED,
+    if_not_found: "check the interpreter's id and the region",
+};
+
+const LONGEST_LIFE: Duration = Duration::from_hours(8);
+
+/// Sessions of the Code Interpreter of Amazon Bedrock AgentCore.
+///
+/// A session's lifetime is fixed when it starts, so by default it is the longest: eight hours.
+/// Credentials and the region come from the AWS SDK's usual chain.
+#[sandbox_provider(id = "bedrock", caps = [], features = [files, exec, persistent, jobs])]
+#[derive(Clone)]
+pub struct BedrockCodeInterpreter {
+    aws: Aws,
+    interpreter: String,
+    retry: RetryPolicy,
+}
+
+impl BedrockCodeInterpreter {
+    /// A provider for the interpreter that AWS manages, `aws.codeinterpreter.v1`.
+    pub fn new() -> Self {
+        Self { aws: Aws::default(), interpreter: "aws.codeinterpreter.v1".to_owned(), retry: RETRY }
+    }
+
+    /// Starts sessions of your own interpreter, which decides their network and their role.
+    #[must_use]
+    pub fn interpreter(self, id: impl Into<String>) -> Self {
+        Self { interpreter: id.into(), ..self }
+    }
+
+    /// Uses this configuration in place of the usual chain.
+    #[must_use]
+    pub fn aws_config(self, config: &SdkConfig) -> Self {
+        Self { aws: Aws::with(config), ..self }
+    }
+
+    /// Sets how one request is retried. By default there are 4 attempts.
+    #[must_use]
+    pub fn retry(self, retry: RetryPolicy) -> Self {
+        Self { retry, ..self }
+    }
+
+    /// An id names its interpreter, so that a change of this provider's cannot make it seem gone.
+    fn id(&self, session: &str) -> SandboxId {
+        format!("{}/{session}", self.interpreter).into()
+    }
+
+    fn session(&self, id: &SandboxId) -> Result<Session> {
+        let (interpreter, session) = id.as_str().rsplit_once('/').ok_or_else(|| {
+            SandboxError::other(format_args!("`{id}` is not of the form INTERPRETER/SESSION"))
+        })?;
+        let (interpreter, session) = (interpreter.to_owned(), session.to_owned());
+        Ok(Session { aws: self.aws.clone(), id: id.clone(), interpreter, session })
+    }
+
+    async fn start(&self, key: &str, life: Duration) -> Attempt<SandboxId> {
+        let start = (self.aws.client().await?.start_code_interpreter_session())
+            .code_interpreter_identifier(&self.interpreter)
+            .name(long_name(key))
+            .client_token(long_name(key))
+            .session_timeout_seconds(seconds(life));
+        Ok(self.id(&start.send().await.map_err(|it| INTERPRETER.failed_call(it))?.session_id))
+    }
+
+    async fn search(&self, key: &str) -> Attempt<Option<SandboxId>> {
+        let (name, mut page) = (Some(long_name(key)), None);
+        loop {
+            let list = (self.aws.client().await?.list_code_interpreter_sessions())
+                .code_interpreter_identifier(&self.interpreter)
+                .status(Status::Ready)
+                .max_results(100)
+                .set_next_token(page);
+            let listed = list.send().await.map_err(|it| INTERPRETER.failed_call(it))?;
+            let found = listed.items.iter().find(|it| it.name == name);
+            page = listed.next_token;
+            if found.is_some() || page.is_none() {
+                return Ok(found.map(|it| self.id(&it.session_id)));
+            }
+        }
+    }
+
+    /// The scratch directory must be below the one in which commands start, so the workspace is too.
+    async fn open(&self, id: &SandboxId, env: &Environment) -> Result<Sandbox> {
+        Remote::new(self.session(id)?, id.clone(), self.retry).open("workspace", env).await
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl SandboxProvider for BedrockCodeInterpreter {
+    async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
+        let SandboxRequest { key, options, .. } = request;
+        check_environment(&options.env)?;
+        let life = options.lifetime.unwrap_or(LONGEST_LIFE);
+        if life > LONGEST_LIFE {
+            let message = "a Code Interpreter session lives 8 hours at most; shorten `lifetime`";
+            return Err(SandboxError::unsupported(message));
+        }
+        self.open(&retried(self.retry, || self.start(key, life)).await?, &options.env).await
+    }
+
+    async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
+        self.open(id, &Environment::new()).await
+    }
+
+    async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        let session = self.session(id)?;
+        cancels_sent(Some(id)).await;
+        unless_gone(retried(self.retry, || session.stop()).await)
+    }
+
+    fn supports(&self, option: OptionName<'_>) -> bool {
+        matches!(option, OptionName::Env | OptionName::Lifetime)
+    }
+
+    async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
+        retried(self.retry, || self.search(key)).await
+    }
+}
+
+impl Default for BedrockCodeInterpreter {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for BedrockCodeInterpreter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("BedrockCodeInterpreter");
+        fields.field("interpreter", &self.interpreter).finish_non_exhaustive()
+    }
+}
+
+struct Session {
+    aws: Aws,
+    id: SandboxId,
+    interpreter: String,
+    session: String,
+}
+
+impl Session {
+    async fn stop(&self) -> Attempt<()> {
+        let stop = (self.aws.client().await?.stop_code_interpreter_session())
+            .code_interpreter_identifier(&self.interpreter)
+            .session_id(&self.session);
+        self.explained(stop.send().await.map(drop).map_err(|it| INTERPRETER.failed_call(it))).await
+    }
+
+    /// The service does not say which refusal means that a session has ended, so this asks.
+    async fn explained<T>(&self, result: Attempt<T>) -> Attempt<T> {
+        if !matches!(result, Err(Setback { status: Some(400 | 404 | 409), .. })) {
+            return result;
+        }
+        let get = (self.aws.client().await?.get_code_interpreter_session())
+            .code_interpreter_identifier(&self.interpreter)
+            .session_id(&self.session);
+        let found = get.send().await.map_err(|it| INTERPRETER.failed_call(it).or_gone(&self.id))?;
+        if found.status == Some(Status::Terminated) {
+            return Err(SandboxError::gone(&self.id).into());
+        }
+        // It is busy with another call.
+        result.map_err(|it| if it.status == Some(409) { it.passing() } else { it })
+    }
+
+    async fn invoke(
+        &self,
+        tool: ToolName,
+        arguments: ToolArgumentsBuilder,
+        mut take: impl FnMut(CodeInterpreterResult) -> Attempt<()>,
+    ) -> Attempt<()> {
+        let invoke = (self.aws.client().await?.invoke_code_interpreter())
+            .code_interpreter_identifier(&self.interpreter)
+            .session_id(&self.session)
+            .name(tool)
+            .arguments(arguments.build());
+        let results = async {
+            let mut stream = invoke.send().await.map_err(|it| INTERPRETER.failed_call(it))?.stream;
+            let mut outcome = Err(INTERPRETER.garbled("it has no result"));
+            while let Some(event) =
+                stream.recv().await.map_err(|it| INTERPRETER.failed(it, None))?
+            {
+                if let CodeInterpreterStreamOutput::Result(result) = event {
+                    outcome = Ok(take(result)?);
+                }
+            }
+            outcome
+        };
+        self.explained(results.await).await
+    }
+}
+
+/// A tool's failure comes as a result.
+fn succeeded(result: &CodeInterpreterResult) -> Attempt<()> {
+    if result.is_error != Some(true) {
+        return Ok(());
+    }
+    let said: String = result.content.iter().filter_map(|it| it.text.as_deref()).collect();
+    let (name, said) = (INTERPRETER.name, excerpt(&said, 500));
+    Err(SandboxError::other(format!("{name} reported: {said}; check the session's disk")).into())
+}
+
+impl Machine for Session {
+    const SERVICE: &'static Service = &INTERPRETER;
+
+    /// The file tools take only relative paths.
+    fn scratch(&self) -> &str {
+        ".zeitlich"
+    }
+
+    async fn run(&self, script: &str, output: &mut Output) -> Attempt<()> {
+        let take = |result: CodeInterpreterResult| match &result.structured_content {
+            Some(it) if it.exit_code.is_some() || it.stdout.is_some() => {
+                let [stdout, stderr] = [it.stdout(), it.stderr()].map(Option::unwrap_or_default);
+                output.push(stdout.as_bytes(), stderr.as_bytes())
+            }
+            _ => succeeded(&result),
+        };
+        let arguments = ToolArguments::builder().command(with_bash(script));
+        self.invoke(ToolName::ExecuteCommand, arguments, take).await
+    }
+
+    async fn upload(&self, path: &str, bytes: &[u8]) -> Attempt<()> {
+        let file = InputContentBlock::builder().path(path).blob(bytes.to_vec().into()).build();
+        let arguments = ToolArguments::builder().content(file.map_err(SandboxError::other)?);
+        self.invoke(ToolName::WriteFiles, arguments, |result| succeeded(&result)).await
+    }
+
+    async fn download(&self, path: &str) -> Attempt<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let take = |result: CodeInterpreterResult| {
+            succeeded(&result)?;
+            for file in result.content.into_iter().filter_map(|it| it.resource) {
+                let blob = file.blob.map(|blob| blob.into_inner());
+                bytes.extend(blob.or(file.text.map(String::into_bytes)).unwrap_or_default());
+            }
+            Ok(())
+        };
+        self.invoke(ToolName::ReadFiles, ToolArguments::builder().paths(path), take).await?;
+        Ok(bytes)
+    }
+}

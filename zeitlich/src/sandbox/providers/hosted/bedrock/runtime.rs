@@ -1,0 +1,290 @@
+use std::fmt;
+use std::time::Duration;
+
+use aws_config::SdkConfig;
+use aws_sdk_bedrockagentcore::types::{
+    CommandExecutionStatus, InvokeAgentRuntimeCommandRequestBody as Body,
+    InvokeAgentRuntimeCommandStreamOutput as Event,
+};
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::{Aws, IF_DENIED, long_name};
+use crate::sandbox::providers::hosted::remote::{
+    LARGEST_DOWNLOAD, Machine, Output, Remote, with_bash,
+};
+use crate::sandbox::providers::hosted::setback::{
+    Attempt, LONGEST_ATTEMPT, RETRY, Service, retried, unless_gone,
+};
+use crate::sandbox::providers::hosted::{cancels_sent, misconfigured, seconds};
+use crate::sandbox::providers::script::{Environment, check_environment, quote};
+use crate::sandbox::{
+    OptionName, Pause, Resume, Sandbox, SandboxError, SandboxProvider, SandboxRequest,
+};
+use crate::sandbox_provider;
+use crate::types::{RetryPolicy, SandboxId};
+
+type Result<T> = std::result::Result<T, SandboxError>;
+
+const RUNTIME: Service = Service {
+    name: "Bedrock AgentCore Runtime",
+    if_denied: IF_DENIED,
+    if_not_found: "check the runtime's ARN, its qualifier and the region",
+};
+
+/// How much of a file one command carries, in base64 and within 65,536 characters.
+const PIECE: usize = 45 << 10;
+const PIECES_AT_ONCE: usize = 4;
+
+/// Sessions of an agent runtime that you have deployed to Amazon Bedrock AgentCore.
+///
+/// The runtime needs session storage, which holds the workspace. Pausing stops the session: the
+/// workspace stays, while processes and all other files go. Credentials and the region come from
+/// the AWS SDK's usual chain.
+#[sandbox_provider(caps = [pause, resume], features = [files, exec, persistent, jobs])]
+#[derive(Clone)]
+pub struct BedrockRuntime {
+    aws: Aws,
+    arn: String,
+    qualifier: Option<String>,
+    mount: String,
+    idle_timeout: Duration,
+    retry: RetryPolicy,
+}
+
+impl BedrockRuntime {
+    /// A provider for the runtime with this ARN, whose session storage is at `/mnt/workspace`.
+    pub fn new(arn: impl Into<String>) -> Self {
+        Self {
+            aws: Aws::default(),
+            arn: arn.into(),
+            qualifier: None,
+            mount: "/mnt/workspace".to_owned(),
+            idle_timeout: Duration::from_secs(900),
+            retry: RETRY,
+        }
+    }
+
+    /// Says where the runtime mounts its session storage.
+    #[must_use]
+    pub fn mount(self, path: impl Into<String>) -> Self {
+        Self { mount: path.into(), ..self }
+    }
+
+    /// Uses this endpoint of the runtime in place of `DEFAULT`.
+    #[must_use]
+    pub fn qualifier(self, name: impl Into<String>) -> Self {
+        Self { qualifier: Some(name.into()), ..self }
+    }
+
+    /// Says after how long the runtime stops an idle session, if not after 15 minutes.
+    #[must_use]
+    pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
+        Self { idle_timeout, ..self }
+    }
+
+    /// Uses this configuration in place of the usual chain.
+    #[must_use]
+    pub fn aws_config(self, config: &SdkConfig) -> Self {
+        Self { aws: Aws::with(config), ..self }
+    }
+
+    /// Sets how one request is retried. By default there are 4 attempts.
+    #[must_use]
+    pub fn retry(self, retry: RetryPolicy) -> Self {
+        Self { retry, ..self }
+    }
+
+    fn session(&self, id: &SandboxId) -> Session {
+        let scratch = format!("{}/.zeitlich", self.mount);
+        Session { runtime: self.clone(), id: id.clone(), scratch }
+    }
+
+    fn remote(&self, id: &SandboxId) -> Remote<Session> {
+        Remote::new(self.session(id), id.clone(), self.retry)
+    }
+
+    /// Runs `script` in the session storage, and says whether it succeeded. This starts the session.
+    async fn in_storage(&self, id: &SandboxId, script: &str) -> Result<bool> {
+        let mount = quote(&self.mount);
+        let script = format!("cd {mount} && if {script}; then echo =yes; else echo =no; fi");
+        match self.remote(id).run(&script).await?.trim_end().rsplit('=').next() {
+            Some("yes") => Ok(true),
+            Some("no") => Ok(false),
+            _ => {
+                let _ = self.stop(id).await;
+                Err(misconfigured(format_args!(
+                    "the runtime has no session storage at {mount}; add it, or name its mount"
+                )))
+            }
+        }
+    }
+
+    /// The service starts a session under any id, so only its storage shows whether it was made.
+    async fn reach(&self, id: &SandboxId) -> Result<()> {
+        if self.in_storage(id, "[ -e .zeitlich-sandbox ]").await? {
+            return Ok(());
+        }
+        self.stop(id).await.and(Err(SandboxError::gone(id)))
+    }
+
+    async fn stop(&self, id: &SandboxId) -> Result<()> {
+        let stop = || async {
+            let stop = (self.aws.client().await?.stop_runtime_session())
+                .agent_runtime_arn(&self.arn)
+                .set_qualifier(self.qualifier.clone())
+                .runtime_session_id(id.as_str());
+            // A session that has stopped is not found.
+            stop.send().await.map(drop).map_err(|it| RUNTIME.failed_call(it).or_gone(id))
+        };
+        unless_gone(retried(self.retry, stop).await)
+    }
+
+    async fn open(&self, id: &SandboxId, env: &Environment) -> Result<Sandbox> {
+        self.remote(id).open(&format!("{}/files", self.mount), env).await
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl SandboxProvider for BedrockRuntime {
+    async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
+        check_environment(&request.options.env)?;
+        let id = long_name(&request.key).into();
+        if !self.in_storage(&id, ": >.zeitlich-sandbox").await? {
+            let message = "the runtime's session storage cannot be written; check its user";
+            return Err(misconfigured(message));
+        }
+        self.open(&id, &request.options.env).await
+    }
+
+    async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
+        self.reach(id).await?;
+        self.open(id, &Environment::new()).await
+    }
+
+    async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        cancels_sent(Some(id)).await;
+        // What cannot be removed goes when the service clears the idle storage.
+        self.in_storage(id, "rm -rf .zeitlich-sandbox .zeitlich files").await?;
+        self.stop(id).await
+    }
+
+    fn supports(&self, option: OptionName<'_>) -> bool {
+        option == OptionName::Env
+    }
+
+    /// Any command counts as use. The service cannot be asked whether the session is stopped.
+    async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>> {
+        self.reach(id).await.map(|()| Some(self.idle_timeout.max(Duration::from_secs(1))))
+    }
+
+    async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
+        let id = long_name(key).into();
+        match self.reach(&id).await {
+            Err(error) if error.is_gone() => Ok(None),
+            reached => reached.map(|()| Some(id)),
+        }
+    }
+}
+
+impl Pause for BedrockRuntime {
+    async fn pause(&self, id: &SandboxId, time_to_live: Option<Duration>) -> Result<()> {
+        if time_to_live.is_some() {
+            let message = "AWS decides how long a session's storage is kept; give no time to live";
+            return Err(SandboxError::unsupported(message));
+        }
+        cancels_sent(Some(id)).await;
+        self.reach(id).await?;
+        self.stop(id).await
+    }
+}
+
+impl Resume for BedrockRuntime {
+    async fn resume(&self, id: &SandboxId) -> Result<()> {
+        self.reach(id).await
+    }
+}
+
+impl fmt::Debug for BedrockRuntime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BedrockRuntime").field("arn", &self.arn).finish_non_exhaustive()
+    }
+}
+
+struct Session {
+    runtime: BedrockRuntime,
+    id: SandboxId,
+    /// In the storage, so that a job is not begun again on the machine that replaces its own.
+    scratch: String,
+}
+
+impl Session {
+    /// Gives the exit status.
+    async fn command(&self, script: &str, output: &mut Output) -> Attempt<i32> {
+        let BedrockRuntime { aws, arn, qualifier, .. } = &self.runtime;
+        let body = Body::builder().command(with_bash(script)).timeout(seconds(LONGEST_ATTEMPT));
+        let invoke = (aws.client().await?.invoke_agent_runtime_command())
+            .agent_runtime_arn(arn)
+            .set_qualifier(qualifier.clone())
+            .runtime_session_id(self.id.as_str())
+            .content_type("application/json")
+            .accept("application/vnd.amazon.eventstream")
+            .body(body.build().map_err(SandboxError::other)?);
+        let mut events = invoke.send().await.map_err(|it| RUNTIME.failed_call(it))?.stream;
+        let mut status = None;
+        while let Some(event) = events.recv().await.map_err(|it| RUNTIME.failed(it, None))? {
+            let Event::Chunk(chunk) = event else { continue };
+            if let Some(it) = &chunk.content_delta {
+                let [stdout, stderr] = [it.stdout(), it.stderr()].map(Option::unwrap_or_default);
+                output.push(stdout.as_bytes(), stderr.as_bytes())?;
+            }
+            let stop =
+                chunk.content_stop.filter(|it| it.status == CommandExecutionStatus::Completed);
+            status = status.or(stop.map(|it| it.exit_code));
+        }
+        // -1 is a fault of the platform.
+        status.filter(|it| *it >= 0).ok_or_else(|| RUNTIME.garbled("a command did not complete"))
+    }
+
+    async fn transfer(&self, script: &str) -> Attempt<Vec<u8>> {
+        let mut output = Output::new(LARGEST_DOWNLOAD);
+        if self.command(script, &mut output).await? == 0 {
+            return Ok(output.stdout);
+        }
+        let (name, id) = (RUNTIME.name, &self.id);
+        Err(misconfigured(format!("cannot move a file in `{id}` at {name}; free some space"))
+            .into())
+    }
+}
+
+/// There is no file API, so files travel in commands.
+impl Machine for Session {
+    const SERVICE: &'static Service = &RUNTIME;
+
+    fn scratch(&self) -> &str {
+        &self.scratch
+    }
+
+    async fn run(&self, script: &str, output: &mut Output) -> Attempt<()> {
+        self.command(script, output).await.map(drop)
+    }
+
+    async fn upload(&self, path: &str, bytes: &[u8]) -> Attempt<()> {
+        let send = |number: usize| async move {
+            let piece = bytes.chunks(PIECE).nth(number).unwrap_or_default();
+            let script = format!(
+                "base64 -d <<<{} | dd of={} bs={PIECE} seek={number} conv=notrunc status=none",
+                STANDARD.encode(piece),
+                quote(path)
+            );
+            retried(self.runtime.retry, || self.transfer(&script)).await.map(drop)
+        };
+        let pieces = stream::iter(0..bytes.len().div_ceil(PIECE)).map(send);
+        Ok(pieces.buffer_unordered(PIECES_AT_ONCE).try_collect::<()>().await?)
+    }
+
+    async fn download(&self, path: &str) -> Attempt<Vec<u8>> {
+        self.transfer(&format!("cat {}", quote(path))).await
+    }
+}

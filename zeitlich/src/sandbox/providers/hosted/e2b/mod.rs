@@ -1,0 +1,308 @@
+//! Sandboxes at E2B.
+
+mod api;
+mod envd;
+mod settings;
+mod stored;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use api::{Access, Api, Info};
+use serde::{Deserialize, Serialize};
+
+use super::http::variable;
+use super::remote::Remote;
+use super::setback::{Attempt, RETRY, retried, unless_gone};
+use super::{cancels_sent, seconds};
+use crate::sandbox::providers::script::check_environment;
+use crate::sandbox::{
+    Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
+    SandboxOptions, SandboxProvider, SandboxRequest, Snapshot,
+};
+use crate::sandbox_provider;
+use crate::types::{RetryPolicy, SandboxId, SandboxSnapshot};
+use crate::util::sync::lock;
+
+type Result<T> = std::result::Result<T, SandboxError>;
+
+/// Sandboxes at [E2B](https://e2b.dev).
+///
+/// One lives for five minutes after a run last worked in it, and is then paused. Its own options
+/// are `template`, `cpu_count` and `memory_mb`.
+///
+/// ```no_run
+/// use zeitlich::sandbox::{E2b, SandboxManager, SandboxOptions};
+///
+/// # fn main() -> Result<(), zeitlich::sandbox::SandboxError> {
+/// let e2b = SandboxManager::new(E2b::from_env()?.template("python-tools"))
+///     .defaults(SandboxOptions::new().allow_host("pypi.org"));
+/// # Ok(()) }
+/// ```
+#[sandbox_provider(
+    id = "e2b",
+    caps = [pause, resume, snapshot, restore, fork],
+    features = [files, exec, persistent, jobs]
+)]
+#[derive(Clone)]
+pub struct E2b {
+    api: Api,
+    template: String,
+    workspace: String,
+    retry: RetryPolicy,
+    /// The forks that were made but not handed out, by key. Their labels are those of their sources.
+    unreached_forks: Arc<Mutex<BTreeMap<String, SandboxId>>>,
+}
+
+/// The `data` of a snapshot. E2B keeps no settings with one.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    id: String,
+    settings: SandboxOptions,
+}
+
+impl E2b {
+    /// A provider that uses this API key, and the template `base`.
+    pub fn new(key: impl AsRef<str>) -> Self {
+        let (template, workspace) = ("base".to_owned(), ".".to_owned());
+        let (api, unreached_forks) = (Api::new(key.as_ref().trim()), Arc::default());
+        Self { api, template, workspace, retry: RETRY, unreached_forks }
+    }
+
+    /// A provider set up by `E2B_API_KEY` and, if they are set, `E2B_DOMAIN`, `E2B_API_URL` and
+    /// `E2B_SANDBOX_URL`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no key, or the address is no URL.
+    pub fn from_env() -> Result<Self> {
+        let provider = Self::from_env_unchecked();
+        provider.api.endpoint.check().map(|()| provider)
+    }
+
+    /// What is wrong shows at the first request.
+    pub(crate) fn from_env_unchecked() -> Self {
+        let provider = Self::new(variable("E2B_API_KEY").unwrap_or_default());
+        let provider = variable("E2B_DOMAIN").into_iter().fold(provider, Self::domain);
+        let provider = variable("E2B_API_URL").into_iter().fold(provider, Self::api_url);
+        variable("E2B_SANDBOX_URL").into_iter().fold(provider, Self::sandbox_url)
+    }
+
+    /// Sets the template of new sandboxes, unless their option `template` names another.
+    #[must_use]
+    pub fn template(self, template: impl Into<String>) -> Self {
+        Self { template: template.into(), ..self }
+    }
+
+    /// Sets the directory to work in, which is made if need be. By default it is the one in which
+    /// the template starts commands.
+    #[must_use]
+    pub fn workspace(self, directory: impl Into<String>) -> Self {
+        Self { workspace: directory.into(), ..self }
+    }
+
+    /// Uses the installation of E2B at this domain, in place of `e2b.app`.
+    #[must_use]
+    pub fn domain(mut self, domain: impl Into<String>) -> Self {
+        self.api.domain = domain.into();
+        let url = format!("https://api.{}", self.api.domain);
+        self.api_url(url)
+    }
+
+    /// Sets the address of the API.
+    #[must_use]
+    pub fn api_url(mut self, url: impl Into<String>) -> Self {
+        self.api.endpoint = self.api.endpoint.moved_to(url.into());
+        self
+    }
+
+    /// Sets the address through which every sandbox is reached.
+    #[must_use]
+    pub fn sandbox_url(mut self, url: impl Into<String>) -> Self {
+        self.api.sandbox_url = Some(url.into());
+        self
+    }
+
+    /// Sets how one request is retried. By default there are 4 attempts.
+    #[must_use]
+    pub fn retry(self, retry: RetryPolicy) -> Self {
+        Self { retry, ..self }
+    }
+
+    async fn open(&self, access: Access, options: &SandboxOptions) -> Result<Sandbox> {
+        let id = access.id.clone();
+        let remote = Remote::new(envd::Envd::new(&self.api, access), id, self.retry);
+        remote.open(&self.workspace, &options.env).await
+    }
+
+    /// Asks by label first, since an idempotency key is forgotten in time, and refuses other options.
+    async fn make(&self, key: &str, body: &serde_json::Value) -> Attempt<Access> {
+        match self.api.find(key).await? {
+            Some(id) => self.api.wake(&id).await.map(|info| info.access),
+            None => self.api.create(key, body).await,
+        }
+    }
+
+    /// Only a running sandbox can be copied, so a paused one is woken for as long as that takes.
+    async fn while_running<T, F: Future<Output = Attempt<T>>>(
+        &self,
+        id: &SandboxId,
+        copy: impl Fn(Info) -> F,
+    ) -> Result<T> {
+        cancels_sent(Some(id)).await;
+        let was_paused = AtomicBool::new(false);
+        let attempt = || async {
+            let info = self.api.info(id).await?;
+            was_paused.fetch_or(info.is_paused(), Ordering::Relaxed);
+            // Another copy may have paused it again.
+            copy(self.api.connect(info).await?).await.map_err(|it| match it.status {
+                Some(404 | 409) => it.passing(),
+                _ => it,
+            })
+        };
+        let copied = retried(self.retry, attempt).await;
+        if was_paused.into_inner() {
+            let paused = retried(self.retry, || self.api.pause(id)).await;
+            // An error here would lose the copy.
+            if let Err(error) = unless_gone(paused) {
+                tracing::warn!(sandbox = %id, %error, "a sandbox runs on after it was copied");
+            }
+        }
+        copied
+    }
+}
+
+fn saved(snapshot: &SandboxSnapshot) -> Result<Saved> {
+    stored::read("snapshot", &snapshot.data)
+}
+
+#[diagnostic::do_not_recommend]
+impl SandboxProvider for E2b {
+    async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
+        let SandboxRequest { key, options, .. } = request;
+        let mut body = settings::creation(&self.template, key, options)?;
+        super::add_custom(&mut body, options, &settings::CUSTOM);
+        self.open(retried(self.retry, || self.make(key, &body)).await?, options).await
+    }
+
+    async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
+        let info = retried(self.retry, || self.api.wake(id)).await?;
+        self.open(info.access, &SandboxOptions::new()).await
+    }
+
+    async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        cancels_sent(Some(id)).await;
+        unless_gone(retried(self.retry, || self.api.delete("sandboxes", id)).await)?;
+        lock(&self.unreached_forks).retain(|_, fork| fork != id);
+        Ok(())
+    }
+
+    fn supports(&self, option: OptionName<'_>) -> bool {
+        match option {
+            OptionName::Custom(name) => settings::CUSTOM.iter().any(|(known, _)| *known == name),
+            _ => true,
+        }
+    }
+
+    async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>> {
+        retried(self.retry, || self.api.renew(id)).await.map(Some)
+    }
+
+    async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
+        if let Some(fork) = lock(&self.unreached_forks).get(key) {
+            return Ok(Some(fork.clone()));
+        }
+        retried(self.retry, || self.api.find(key)).await
+    }
+}
+
+impl Pause for E2b {
+    async fn pause(&self, id: &SandboxId, time_to_live: Option<Duration>) -> Result<()> {
+        if time_to_live.is_some_and(|it| it < Duration::from_hours(1)) {
+            let message = "E2B keeps a paused sandbox for at least an hour; give a longer time";
+            return Err(SandboxError::unsupported(message));
+        }
+        cancels_sent(Some(id)).await;
+        if time_to_live.is_some() {
+            retried(self.retry, || self.api.retain(id, time_to_live.map(seconds))).await?;
+        }
+        retried(self.retry, || self.api.pause(id)).await
+    }
+}
+
+impl Resume for E2b {
+    async fn resume(&self, id: &SandboxId) -> Result<()> {
+        // The time to live was for one pause, and E2B would apply it to every later one.
+        if retried(self.retry, || self.api.wake(id)).await?.paused_retention_seconds.is_some() {
+            retried(self.retry, || self.api.retain(id, None)).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Snapshot for E2b {
+    async fn snapshot(&self, id: &SandboxId, request: &SandboxRequest) -> Result<SandboxSnapshot> {
+        let (key, settings) = (&request.key, OnceLock::new());
+        let take = |source: Info| {
+            let settings = &settings;
+            async move {
+                let read = source.settings()?;
+                settings.get_or_init(|| read);
+                self.api.snapshot(id, key).await
+            }
+        };
+        let taken = match self.while_running(id, take).await {
+            // It was asked for, so it may have been taken all the same.
+            Err(error) if settings.get().is_some() => {
+                let found = retried(self.retry, || self.api.find_snapshot(key)).await;
+                found.ok().flatten().ok_or(error)
+            }
+            settled => settled,
+        };
+        let saved = Saved { id: taken?, settings: settings.into_inner().unwrap_or_default() };
+        Ok(SandboxSnapshot::new(Self::ID, id, stored::write(serde_json::json!(saved))))
+    }
+
+    async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()> {
+        let id = saved(snapshot)?.id.as_str().into();
+        unless_gone(retried(self.retry, || self.api.delete_snapshot(&id)).await)
+    }
+}
+
+impl Restore for E2b {
+    async fn restore(&self, from: &SandboxSnapshot, request: &SandboxRequest) -> Result<Sandbox> {
+        let (Saved { id, settings }, key) = (saved(from)?, &request.key);
+        let options = request.options.clone().or(settings);
+        let (body, id) = (settings::creation(&id, key, &options)?, id.as_str().into());
+        let make = || async { self.make(key, &body).await.map_err(|it| it.or_gone(&id)) };
+        self.open(retried(self.retry, make).await?, &options).await
+    }
+}
+
+impl Fork for E2b {
+    async fn fork(&self, id: &SandboxId, request: &SandboxRequest) -> Result<Sandbox> {
+        let SandboxRequest { key, options, .. } = request;
+        check_environment(&options.env)?;
+        let fork = |source: Info| async move {
+            settings::check_fork(options, &source)?;
+            self.api.fork(id, key, source.lifetime()).await
+        };
+        let fork = self.while_running(id, fork).await?;
+        let fork_id = fork.id.clone();
+        lock(&self.unreached_forks).insert(key.clone(), fork_id.clone());
+        let opened = self.open(fork, options).await.map_err(|error| {
+            SandboxError::new(error.kind(), format_args!("{error}; the fork is `{fork_id}`"))
+        })?;
+        lock(&self.unreached_forks).remove(key);
+        Ok(opened)
+    }
+}
+
+impl fmt::Debug for E2b {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("E2b").field("template", &self.template).finish_non_exhaustive()
+    }
+}

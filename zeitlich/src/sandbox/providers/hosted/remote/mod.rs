@@ -1,0 +1,222 @@
+//! A sandbox's commands and files, on top of the little that every service offers.
+//!
+//! Everything is a bash script whose reply is one line of base64, so no service's handling of
+//! encodings, line ends or the two streams can change a byte.
+
+mod background;
+mod files;
+mod job;
+mod listing;
+mod report;
+
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+pub(crate) use job::cancels_sent;
+
+use super::misconfigured;
+use super::setback::{Attempt, Service, retried};
+use crate::sandbox::providers::script::{Environment, quote};
+use crate::sandbox::{Sandbox, SandboxError};
+use crate::types::{RetryPolicy, SandboxId};
+use crate::util::text::excerpt;
+
+/// The largest file that is read or written.
+const LARGEST_FILE: usize = 64 << 20;
+/// The most that a script may print. A reply holds a file, and a little more.
+const LARGEST_REPLY: usize = LARGEST_FILE + (1 << 20);
+/// [`LARGEST_REPLY`] in base64.
+pub(super) const LARGEST_DOWNLOAD: usize = LARGEST_REPLY.div_ceil(3) * 4;
+/// The most input that travels within a script. One service takes 65,536 characters.
+const INLINE_INPUT: usize = 24 << 10;
+/// The most of a reply that travels as a script's output.
+const INLINE_REPLY: usize = 256 << 10;
+
+/// What a service offers. Each method makes one attempt, and may be called again.
+pub(super) trait Machine: Send + Sync + 'static {
+    const SERVICE: &'static Service;
+
+    /// A directory outside the workspace that outlives a pause. Its parent exists.
+    fn scratch(&self) -> &str {
+        "/var/tmp/.zeitlich"
+    }
+
+    /// Runs a script with bash, and passes on its output as that arrives.
+    fn run(&self, script: &str, output: &mut Output) -> impl Future<Output = Attempt<()>> + Send;
+
+    /// Writes a file in the scratch directory.
+    fn upload(&self, path: &str, bytes: &[u8]) -> impl Future<Output = Attempt<()>> + Send;
+
+    /// Reads a text file in the scratch directory, of at most [`LARGEST_DOWNLOAD`] bytes.
+    fn download(&self, path: &str) -> impl Future<Output = Attempt<Vec<u8>>> + Send;
+}
+
+/// What a script has printed.
+pub(super) struct Output {
+    pub(super) stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    limit: usize,
+}
+
+impl Output {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { stdout: Vec::new(), stderr: Vec::new(), limit }
+    }
+
+    pub(super) fn push(&mut self, stdout: &[u8], stderr: &[u8]) -> Attempt<()> {
+        if self.stdout.len() + self.stderr.len() + stdout.len() + stderr.len() > self.limit {
+            let message = "the sandbox printed far more than it was asked for; check its profile";
+            return Err(SandboxError::other(message).into());
+        }
+        self.stdout.extend_from_slice(stdout);
+        self.stderr.extend_from_slice(stderr);
+        Ok(())
+    }
+}
+
+/// `script` as a command line, for a service that does not say which shell reads it.
+pub(super) fn with_bash(script: &str) -> String {
+    format!("/bin/bash -c {}", quote(script))
+}
+
+/// The way to one sandbox.
+pub(super) struct Remote<M> {
+    machine: Arc<M>,
+    id: SandboxId,
+    retry: RetryPolicy,
+    /// Empty until it is [opened](Self::open).
+    workspace: Arc<str>,
+}
+
+impl<M> Clone for Remote<M> {
+    fn clone(&self) -> Self {
+        let (machine, workspace) = (Arc::clone(&self.machine), Arc::clone(&self.workspace));
+        Self { machine, workspace, id: self.id.clone(), retry: self.retry }
+    }
+}
+
+/// What a script printed, or what it said when it failed.
+type Reply = Result<Vec<u8>, String>;
+
+impl<M: Machine> Remote<M> {
+    pub(super) fn new(machine: M, id: SandboxId, retry: RetryPolicy) -> Self {
+        Self { machine: Arc::new(machine), id, retry, workspace: "".into() }
+    }
+
+    /// A handle whose workspace is `directory`. From now on, every command has the variables `env`.
+    pub(super) async fn open(
+        self,
+        directory: &str,
+        env: &Environment,
+    ) -> Result<Sandbox, SandboxError> {
+        cancels_sent(Some(&self.id)).await;
+        let directory =
+            if directory.starts_with('/') { directory } else { &format!("./{directory}") };
+        let enter = format!(
+            r#"ask() {{ cat >>"$scratch/env" && mkdir -p {0} && cd -P {0} && printf %s "$PWD"; }}"#,
+            quote(directory)
+        );
+        let workspace = self.ask(&enter, job::exports(env).as_bytes()).await?.map_err(|why| {
+            let (name, id) = (M::SERVICE.name, &self.id);
+            misconfigured(format!(
+                "cannot set up `{id}` at {name}: {why}; check its workspace and disk"
+            ))
+        })?;
+        let remote = Self { workspace: String::from_utf8_lossy(&workspace).into(), ..self };
+        let sandbox = Sandbox::new(remote.id.clone()).with_files(remote.clone());
+        Ok(sandbox.with_exec(remote.clone()).with_jobs(remote))
+    }
+
+    /// Calls the shell function `ask` that `code` defines. It may be called more than once.
+    async fn ask(&self, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
+        self.ask_as(&crate::util::random::random(), code, input).await
+    }
+
+    async fn ask_as(&self, id: &str, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
+        let (scratch, mut leftovers) = (self.machine.scratch(), Vec::new());
+        let source = if input.len() <= INLINE_INPUT {
+            format!("base64 -d <<<'{}'", STANDARD.encode(input))
+        } else {
+            let path = format!("{scratch}/{id}.input");
+            retried(self.retry, || self.machine.upload(&path, input)).await?;
+            leftovers.push(path);
+            r#"cat -- "$scratch/$id.input""#.to_owned()
+        };
+        let script = format!(
+            "scratch={} id={id} inline={INLINE_REPLY} most={LARGEST_REPLY}\n\
+             input() {{ {source}; }}\n{code}\n{}",
+            quote(scratch),
+            include_str!("ask.sh")
+        );
+        let reply = async {
+            let (mut text, process) = retried(self.retry, || self.reply_to(&script)).await?;
+            if let Some(process) = process {
+                let path = format!("{scratch}/{id}.{process}");
+                leftovers.push(path.clone());
+                text.extend(retried(self.retry, || self.machine.download(&path)).await?);
+            }
+            Self::decode(&text)
+        };
+        let reply = reply.await;
+        if !leftovers.is_empty() {
+            let paths = Vec::from_iter(leftovers.iter().map(|path| quote(path))).join(" ");
+            // They only take up space.
+            let _ = self.run(&format!("rm -f -- {paths}")).await;
+        }
+        reply
+    }
+
+    /// Runs a script that is safe to repeat, and gives what it prints.
+    pub(super) async fn run(&self, script: &str) -> Result<String, SandboxError> {
+        let output = retried(self.retry, || self.output_of(script)).await?;
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    async fn output_of(&self, script: &str) -> Attempt<Output> {
+        let mut output = Output::new(4 * INLINE_REPLY);
+        self.machine.run(script, &mut output).await?;
+        Ok(output)
+    }
+
+    /// The start of the reply, and the number of the process that has put the rest in a file.
+    async fn reply_to(&self, script: &str) -> Attempt<(Vec<u8>, Option<u32>)> {
+        let Output { stdout, stderr, .. } = self.output_of(script).await?;
+        let stdout = String::from_utf8_lossy(&stdout);
+        let line = stdout.rsplit_once("zeitlich-reply ").map_or("", |(_, line)| line);
+        match Vec::from_iter(line.split_ascii_whitespace().take(3))[..] {
+            [text, "end", ..] => return Ok((text.into(), None)),
+            [text, process, "end"] if process.parse::<u32>().is_ok() => {
+                return Ok((text.into(), process.parse().ok()));
+            }
+            _ => {}
+        }
+        let stderr = String::from_utf8_lossy(&stderr);
+        if stderr.trim().is_empty() {
+            return Err(M::SERVICE.garbled("a script's reply broke off"));
+        }
+        Err(misconfigured(format_args!(
+            "a script failed in `{}` at {}: {}; it needs bash, GNU coreutils, findutils and free space",
+            self.id,
+            M::SERVICE.name,
+            excerpt(stderr.trim(), 500)
+        ))
+        .into())
+    }
+
+    fn decode(text: &[u8]) -> Result<Reply, SandboxError> {
+        let mut bytes = STANDARD.decode(text).map_err(|error| M::SERVICE.garbled(error))?;
+        if bytes.len() >= LARGEST_REPLY {
+            return Ok(Err("File too large".to_owned()));
+        }
+        let mut last_field = || {
+            let field = bytes.split_off(bytes.iter().rposition(|byte| *byte == 0)?);
+            Some(String::from_utf8_lossy(&field[1..]).into_owned())
+        };
+        match (last_field(), last_field()) {
+            (Some(status), Some(_)) if status == "0" => Ok(Ok(bytes)),
+            (Some(_), Some(error)) => Ok(Err(error)),
+            _ => Err(M::SERVICE.garbled("a script's reply has no status").into()),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! A mount as the file tools see it.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::{Last, Mount, Status};
+use crate::sandbox::providers::machine::unblock;
+use crate::sandbox::{DirEntry, FileSystem, Metadata};
+
+impl Mount {
+    async fn at<T: Send + 'static>(
+        &self,
+        path: &str,
+        work: impl FnOnce(&Self, &str) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let (mount, path) = (self.clone(), path.to_owned());
+        unblock(move || work(&mount, &path)).await
+    }
+
+    /// The place of a file that is about to be written, with its parents made.
+    fn make_room(&self, path: &str) -> io::Result<PathBuf> {
+        let place = self.resolve(path, Last::Follow)?;
+        if path.ends_with('/') {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        self.create_parents(&place)?;
+        Ok(place)
+    }
+}
+
+impl FileSystem for Mount {
+    fn workspace(&self) -> &str {
+        &self.point
+    }
+
+    async fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.at(path, |it, path| it.disk.read(&it.resolve(path, Last::Follow)?)).await
+    }
+
+    async fn stat(&self, path: &str) -> io::Result<Metadata> {
+        self.at(path, |it, path| it.disk.stat(&it.resolve(path, Last::Follow)?).map(Metadata::from))
+            .await
+    }
+
+    async fn list(&self, path: &str) -> io::Result<Vec<DirEntry>> {
+        let found =
+            self.at(path, |it, path| it.disk.list(&it.resolve(path, Last::Follow)?)).await?;
+        let mut entries: Vec<_> = found
+            .into_iter()
+            .map(|(name, status)| DirEntry::new(name.to_string_lossy(), status.into()))
+            .collect();
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    async fn read_link(&self, path: &str) -> io::Result<String> {
+        let target = self.at(path, |it, path| it.disk.read_link(&it.resolve(path, Last::Keep)?));
+        Ok(target.await?.to_string_lossy().into_owned())
+    }
+
+    async fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let bytes = bytes.to_vec();
+        self.at(path, move |it, path| it.disk.write(&it.make_room(path)?, &bytes)).await
+    }
+
+    async fn append(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let bytes = bytes.to_vec();
+        self.at(path, move |it, path| it.disk.append(&it.make_room(path)?, &bytes)).await
+    }
+
+    async fn create_dir(&self, path: &str) -> io::Result<()> {
+        self.at(path, |it, path| it.create_dir_all(&it.resolve(path, Last::Follow)?)).await
+    }
+
+    async fn remove(&self, path: &str) -> io::Result<()> {
+        self.at(path, |it, path| it.remove_place(&it.resolve(path, Last::Keep)?, true)).await
+    }
+
+    async fn copy(&self, from: &str, to: &str) -> io::Result<()> {
+        let to = to.to_owned();
+        self.at(from, |it, from| {
+            it.copy_place(&it.resolve(from, Last::Follow)?, &it.resolve(to, Last::Follow)?)
+        })
+        .await
+    }
+
+    async fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        let to = to.to_owned();
+        self.at(from, |it, from| {
+            let (from, to) = (it.resolve(from, Last::Keep)?, it.resolve(to, Last::Keep)?);
+            if it.must_move(&from, &to)? {
+                it.create_parents(&to)?;
+                it.disk.rename(&from, &to)?;
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl From<Status> for Metadata {
+    fn from(Status { kind, size, modified, other_names, touched, .. }: Status) -> Self {
+        Self { other_names, touched, ..Self::new(kind, size, Some(modified)) }
+    }
+}

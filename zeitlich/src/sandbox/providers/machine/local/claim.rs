@@ -1,0 +1,91 @@
+//! Keeping processes out of each other's way, and clearing up after those that died.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::Metadata;
+
+use super::layout::{Layout, OBJECTS};
+use super::{objects, tree};
+use crate::sandbox::providers::machine::{absent_is_fine, platform};
+
+/// The sole right to make or remove one folder, with a place in `work` to do it in.
+///
+/// The folder appears and vanishes by one rename, so nobody sees half of it. Whatever a holder
+/// leaves in the place, by an error or by dying, the next one removes.
+pub(super) struct Claim<'a> {
+    layout: &'a Layout,
+    pub(super) place: PathBuf,
+    _lock: Lock,
+}
+
+impl<'a> Claim<'a> {
+    /// Waits for the claim. The place does not exist afterwards.
+    pub(super) fn take(layout: &'a Layout, name: &str) -> io::Result<Self> {
+        Self::with(layout, layout.work().join(name), File::lock)
+    }
+
+    fn with(layout: &'a Layout, place: PathBuf, acquire: Acquire) -> io::Result<Self> {
+        let claim = Self { layout, _lock: Lock::take(&place, acquire)?, place };
+        claim.clear()?;
+        Ok(claim)
+    }
+
+    pub(super) fn clear(&self) -> io::Result<()> {
+        let objects = self.place.join(OBJECTS);
+        if objects.try_exists()? {
+            let _alone = Lock::take(&self.layout.work().join(OBJECTS), File::lock)?;
+            objects::release(&objects, &self.layout.pool())?;
+        }
+        absent_is_fine(tree::remove(&self.place))
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        // What cannot be removed now is tried again by the next sweep.
+        _ = self.clear();
+    }
+}
+
+/// Removes what dead processes left in `work`.
+pub(super) fn sweep(layout: &Layout) -> io::Result<()> {
+    for entry in fs::read_dir(layout.work())? {
+        // It may be in use, and a fault in it is none of the caller's.
+        _ = Claim::with(layout, entry?.path().with_extension(""), |file| Ok(file.try_lock()?));
+    }
+    Ok(())
+}
+
+type Acquire = fn(&File) -> io::Result<()>;
+
+/// A lock that the system frees when its holder dies, in a file that goes when it is released.
+struct Lock {
+    path: PathBuf,
+    file: File,
+}
+
+impl Lock {
+    fn take(place: &Path, acquire: Acquire) -> io::Result<Self> {
+        let path = place.with_extension("lock");
+        loop {
+            let file = File::create(&path)?;
+            acquire(&file)?;
+            // The last holder may have removed this file, and a lock on it would then stop nobody.
+            if platform::inode(&Metadata::from_file(&file)?).is_none_or(|it| it.links > 0) {
+                return Ok(Self { path, file });
+            }
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Elsewhere a waiter could not tell that the file is gone.
+        if cfg!(unix) {
+            _ = fs::remove_file(&self.path);
+        }
+        _ = self.file.unlock();
+    }
+}

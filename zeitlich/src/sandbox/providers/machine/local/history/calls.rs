@@ -1,0 +1,268 @@
+//! The stored calls of one run, each with the tree as it was before and after.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::super::claim::Claim;
+use super::super::entry::{Digest, Stamp, nanos};
+use super::super::ignores::Ignores;
+use super::super::json::{Format, load, save};
+use super::super::layout::{CALLS, COPY_OF, Folder, HISTORIES, OBJECTS};
+use super::super::manifest::StoredPath;
+use super::super::objects::Objects;
+use super::super::scan::Scan;
+use super::super::settings::CopyOf;
+use super::super::store::Store;
+use super::super::walk::Walk;
+use super::super::{Result, tree};
+use super::Site;
+use super::changes::compare;
+use super::heartbeat::Heartbeat;
+use super::moves::Moves;
+use crate::sandbox::providers::machine::platform;
+use crate::sandbox::{SandboxError, SandboxErrorKind};
+
+/// A larger file's changes are noticed, but its content is not kept.
+pub(super) const LARGEST_FILE: u64 = 100 << 20;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Call {
+    pub(super) turn: u32,
+    /// Names the directory, which is another one after a restore from a checkpoint.
+    pub(super) sandbox: Option<String>,
+    /// By the clock of the file system.
+    #[serde(default)]
+    pub(super) began: u64,
+    pub(super) before: Vec<Digest>,
+    /// None while it is under way.
+    pub(super) after: Option<Vec<Digest>>,
+    /// The paths that changed after the call was cut off, and before `after` was scanned.
+    pub(super) unsure: Vec<StoredPath>,
+    /// The files that it moved here from somewhere that is left out.
+    #[serde(default)]
+    pub(super) arrived: Vec<StoredPath>,
+    /// The files of a copy that it moved to an ignored path.
+    #[serde(default)]
+    pub(super) departed: Vec<StoredPath>,
+    /// The paths whose changes by this call were taken back.
+    pub(super) undone: Vec<StoredPath>,
+    /// Those whose changes have reached the directory that the sandbox is a copy of.
+    pub(super) applied: Vec<StoredPath>,
+}
+
+impl Format for Call {
+    const FORMAT: u32 = 1;
+}
+
+/// The sole right to read and write one run's calls, which are numbered from 0.
+pub(super) struct Calls<'a> {
+    site: &'a Site,
+    folder: Folder,
+    claim: Claim<'a>,
+    stop: CancellationToken,
+    pub(super) count: usize,
+    /// What the directory was copied from, which the history remembers when it is gone.
+    pub(super) copy_of: Option<CopyOf>,
+}
+
+impl<'a> Calls<'a> {
+    pub(super) fn open(site: &'a Site, key: &str, stop: CancellationToken) -> Result<Self> {
+        let folder = site.layout.history(key);
+        let claim = Store(&site.layout).claim(&folder)?;
+        fs::create_dir(&claim.place)?;
+        let count = match fs::read_dir(folder.join(CALLS)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => 0,
+            names => names?.filter_map(|it| number(&it.ok()?.path())).max().map_or(0, |it| it + 1),
+        };
+        let stored = folder.join(COPY_OF);
+        let copy_of = if stored.try_exists()? { Some(load(&stored)?) } else { site.copy_of() };
+        Ok(Self { site, folder, claim, stop, count, copy_of })
+    }
+
+    pub(super) fn objects(&self) -> Objects {
+        Objects { own: self.folder.join(OBJECTS), pool: self.site.layout.pool() }
+    }
+
+    pub(super) fn get(&self, number: usize) -> Result<Call> {
+        load(&self.path(number))
+    }
+
+    /// Whether the history goes when its sandbox is destroyed. A copy's is still needed to apply
+    /// it, and one whose run has moved to a restored sandbox goes with that.
+    pub(super) fn goes_with_sandbox(&self) -> bool {
+        let last = self.count.checked_sub(1).and_then(|number| self.get(number).ok());
+        self.copy_of.is_none() && last.is_none_or(|call| call.sandbox == self.sandbox())
+    }
+
+    /// Makes the history's folder, and names it in that of a sandbox that it is to go with.
+    pub(super) fn create(&self) -> Result<()> {
+        if let Some(sandbox) = self.site.sandbox.as_ref().filter(|_| self.copy_of.is_none())
+            && let Some(name) = self.folder.path.file_name()
+        {
+            // If the sandbox is gone, this must not bring its folder back.
+            _ = fs::create_dir(sandbox.join(HISTORIES));
+            fs::write(sandbox.join(HISTORIES).join(name), "")?;
+        }
+        if self.count > 0 {
+            return Ok(());
+        }
+        for name in [OBJECTS, CALLS] {
+            platform::create_private_dir(&self.folder.join(name))?;
+        }
+        if let Some(copy_of) = &self.copy_of {
+            let incoming = self.claim.place.join(COPY_OF);
+            save(&incoming, copy_of)?;
+            fs::rename(incoming, self.folder.join(COPY_OF))?;
+        }
+        tree::sync_directory(&self.folder.path)?;
+        Ok(self.folder.sync_name()?)
+    }
+
+    pub(super) fn begin(&mut self, turn: u32) -> Result<Heartbeat> {
+        self.create()?;
+        let began = nanos(fs::metadata(&self.claim.place)?.modified()?);
+        let last = self.count.checked_sub(1).map(|number| self.get(number)).transpose()?;
+        let before =
+            self.scan(&last.map(|it| it.after.unwrap_or(it.before)).unwrap_or_default())?;
+        self.close_last(|_| Ok(before.clone()))?;
+        let call = Call { turn, sandbox: self.sandbox(), began, before, ..Call::default() };
+        let number = self.count;
+        self.put(number, &call)?;
+        self.count += 1;
+        Ok(Heartbeat::start(number, &self.path(number))?)
+    }
+
+    pub(super) fn end(&mut self, heartbeat: Heartbeat) -> Result<()> {
+        let (number, mut call) = (heartbeat.number, self.get(heartbeat.number)?);
+        drop(heartbeat);
+        let after = self.scan(&call.before)?;
+        if after == call.before && number > 0 && number + 1 == self.count {
+            let previous = self.get(number - 1)?;
+            if previous.after.as_ref() == Some(&after) && previous.sandbox == call.sandbox {
+                self.count -= 1;
+                return Ok(fs::remove_file(self.path(number))?);
+            }
+        }
+        self.finish(&mut call, after)?;
+        self.put(number, &call)
+    }
+
+    fn finish(&self, call: &mut Call, after: Vec<Digest>) -> io::Result<()> {
+        let objects = Arc::new(self.objects());
+        let changed = &compare(&objects, &call.before, &after)?;
+        let moves = Moves { directory: &self.site.directory, began: call.began, changed };
+        let stored = |paths: Vec<PathBuf>| paths.into_iter().map(StoredPath::from).collect();
+        call.arrived = stored(moves.arrived(|| objects.entries(&call.before))?);
+        if self.copy_of.is_some() {
+            call.departed = stored(moves.departed(|| objects.entries(&after))?);
+        }
+        call.after = Some(after);
+        Ok(())
+    }
+
+    /// Ends the last call, if a crash or a cancel kept it from ending.
+    pub(super) fn settle(&self) -> Result<()> {
+        if self.site.is_gone() && !self.folder.path.try_exists()? {
+            let message = "the run's sandbox was destroyed, and its history with it; write \
+                `shutdown: keep` to keep both";
+            return Err(SandboxError::new(SandboxErrorKind::Gone, message));
+        }
+        self.close_last(|before| self.scan(before))
+    }
+
+    /// Puts paths on one of the lists of the calls with these numbers, or takes them off it.
+    pub(super) fn mark(
+        &self,
+        mut paths: Vec<(usize, PathBuf)>,
+        list: impl Fn(&mut Call) -> &mut Vec<StoredPath>,
+        is_on: bool,
+    ) -> Result<()> {
+        paths.sort();
+        for paths in paths.chunk_by(|a, b| a.0 == b.0) {
+            let (number, mut call) = (paths[0].0, self.get(paths[0].0)?);
+            let list = list(&mut call);
+            if is_on {
+                list.extend(paths.iter().map(|(_, path)| path.clone().into()));
+            } else {
+                let off: HashSet<_> = paths.iter().map(|(_, path)| path).collect();
+                list.retain(|path| !off.contains(&PathBuf::from(path.clone())));
+            }
+            self.put(number, &call)?;
+        }
+        Ok(())
+    }
+
+    fn close_last(&self, now: impl FnOnce(&[Digest]) -> io::Result<Vec<Digest>>) -> Result<()> {
+        let Some(number) = self.count.checked_sub(1) else { return Ok(()) };
+        let mut call = self.get(number)?;
+        if call.after.is_some() {
+            return Ok(());
+        }
+        let Some(end) = Heartbeat::stopped_at(&self.path(number))? else { return Ok(()) };
+        // A local sandbox that is gone has taken the call's changes with it.
+        if self.site.is_gone() || call.sandbox != self.sandbox() {
+            call.after = Some(call.before.clone());
+        } else {
+            let (after, root) = (now(&call.before)?, tree::open(&self.site.directory)?);
+            // What a directory holds keeps its times when that is moved.
+            let mut moved_in = HashSet::new();
+            for (path, _, new) in compare(&self.objects().into(), &call.before, &after)? {
+                let stamp = root.symlink_metadata(&path).map(|it| Stamp::of(&it));
+                if stamp.is_ok_and(|stamp| stamp.last_touched() > nanos(end))
+                    || path.parent().is_some_and(|it| moved_in.contains(it))
+                {
+                    moved_in.extend(new.is_directory().then(|| path.clone()));
+                    call.unsure.push(path.into());
+                }
+            }
+            self.finish(&mut call, after)?;
+        }
+        self.put(number, &call)
+    }
+
+    /// What the `previous` scan held stays watched, so that new ignore rules hide no change.
+    fn scan(&self, previous: &[Digest]) -> io::Result<Vec<Digest>> {
+        let Site { directory, sandbox, own, .. } = self.site;
+        let ignores = match (&self.copy_of, sandbox) {
+            (Some(copy_of), _) => Ignores::around(&PathBuf::from(copy_of.directory.clone())),
+            // What lies around a sandbox has nothing to do with it.
+            (None, Some(_)) => Ignores::within(directory),
+            (None, None) => Ignores::around(directory),
+        };
+        let own = own.as_ref().and_then(|own| own.canonicalize().ok());
+        let skip = own.iter().filter_map(|own| own.strip_prefix(directory).ok()).map(PathBuf::from);
+        let (ignores, stop) = (Some(ignores), self.stop.clone());
+        let watched = self.objects().entries(previous)?;
+        let walk = Walk { skip: skip.collect(), ignores, watched, is_strict: false, stop };
+        let (objects, last) = (&self.objects(), &self.site.last_scan());
+        Scan { walk, objects, scratch: &self.claim.place, last, largest: LARGEST_FILE }
+            .run(&tree::open(directory)?)
+    }
+
+    /// Stores a call all at once, and waits until it is on disk with its objects.
+    fn put(&self, number: usize, call: &Call) -> Result<()> {
+        let incoming = self.claim.place.join("call");
+        save(&incoming, call)?;
+        self.objects().sync()?;
+        fs::rename(incoming, self.path(number))?;
+        Ok(tree::sync_directory(&self.folder.join(CALLS))?)
+    }
+
+    fn path(&self, number: usize) -> PathBuf {
+        self.folder.join(CALLS).join(format!("{number}.json"))
+    }
+
+    fn sandbox(&self) -> Option<String> {
+        Some(self.site.sandbox.as_ref()?.file_name()?.to_string_lossy().into_owned())
+    }
+}
+
+fn number(path: &Path) -> Option<usize> {
+    path.file_stem()?.to_str()?.parse().ok()
+}

@@ -1,0 +1,218 @@
+//! What runs changed in a directory, for a workspace and for a local sandbox alike.
+//!
+//! The directory is scanned before and after each call that may write. What differs between those
+//! two scans is the run's change. What differs between one call's end and the next one's start is
+//! somebody else's.
+
+mod calls;
+mod changes;
+mod heartbeat;
+mod moves;
+mod patch;
+mod rewrite;
+mod saved;
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use self::calls::Calls;
+use self::changes::Changes;
+use self::heartbeat::Heartbeat;
+use self::saved::Saved;
+use super::Result;
+use super::json::load;
+use super::layout::{Folder, HISTORIES, LAST_RECORDED, Layout, SAVED, SETTINGS};
+use super::settings::{CopyOf, Settings};
+use super::store::Store;
+use crate::sandbox::SandboxError;
+use crate::sandbox::history::{History, Record, Recording};
+use crate::sandbox::providers::machine::{absent_is_fine, unblock};
+use crate::types::{Applied, Conflict, Diff, SandboxId};
+
+/// A directory, and where its histories are kept.
+#[derive(Clone)]
+pub(in crate::sandbox::providers::machine) struct Site {
+    layout: Layout,
+    directory: PathBuf,
+    /// The folder of the local sandbox that it is the files of.
+    sandbox: Option<PathBuf>,
+    /// A directory of this library's, which may lie inside it.
+    own: Option<PathBuf>,
+}
+
+impl Site {
+    pub(super) fn of_sandbox(layout: &Layout, id: &SandboxId) -> Self {
+        Self::in_folder(layout, &layout.sandbox(id))
+    }
+
+    fn in_folder(layout: &Layout, folder: &Folder) -> Self {
+        let (layout, sandbox) = (layout.clone(), Some(folder.path.clone()));
+        Self { layout, directory: folder.files(), sandbox, own: None }
+    }
+
+    /// `data` is the workspace's own part of the data directory.
+    pub(in crate::sandbox::providers::machine) fn of_workspace(
+        directory: PathBuf,
+        data: &Path,
+    ) -> Self {
+        let (layout, own) = (Layout::new(data.join("history")), data.parent().map(PathBuf::from));
+        Self { layout, directory, sandbox: None, own }
+    }
+
+    pub(in crate::sandbox::providers::machine) fn history(self, key: &str, is_on: bool) -> History {
+        History { record: Arc::new(RunHistory { site: self, key: key.to_owned() }), is_on }
+    }
+
+    fn last_scan(&self) -> PathBuf {
+        self.sandbox.as_ref().unwrap_or(&self.layout.root).join(LAST_RECORDED)
+    }
+
+    fn is_gone(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(|folder| !folder.exists())
+    }
+
+    fn copy_of(&self) -> Option<CopyOf> {
+        load::<Settings>(&self.sandbox.as_ref()?.join(SETTINGS)).ok()?.copy_of
+    }
+}
+
+/// Deletes the histories that go with a folder, if that is a sandbox's and has any.
+pub(super) fn delete_with(layout: &Layout, folder: &Folder) -> Result<()> {
+    for found in fs::read_dir(folder.join(HISTORIES)).into_iter().flatten() {
+        let (site, name) = (Site::in_folder(layout, folder), found?.file_name());
+        let key = name.to_string_lossy();
+        if Calls::open(&site, &key, CancellationToken::new())?.goes_with_sandbox() {
+            Store(layout).remove(&layout.history(&key))?;
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone)]
+struct RunHistory {
+    site: Site,
+    key: String,
+}
+
+impl RunHistory {
+    fn saved(&self) -> Saved {
+        Saved::within(&self.site.layout.history(&self.key).join(SAVED))
+    }
+
+    /// Works with the run's calls, alone. Dropping the future gives up a scan that is under way.
+    async fn with_calls<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Calls<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (Self { site, key }, stop) = (self.clone(), CancellationToken::new());
+        let _stop = stop.clone().drop_guard();
+        unblock(move || work(&mut Calls::open(&site, &key, stop)?)).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Record for RunHistory {
+    async fn enter(&self, turn: u32) -> Result<()> {
+        self.with_calls(move |calls| match turn {
+            0 if calls.copy_of.is_none() => Ok(()),
+            0 => calls.create(),
+            // The run has gone back to a checkpoint, which changes its files as a call does.
+            _ => {
+                let heartbeat = calls.begin(turn)?;
+                calls.end(heartbeat)
+            }
+        })
+        .await
+    }
+
+    async fn begin(&self, turn: u32) -> Result<Box<dyn Recording>> {
+        let heartbeat = self.with_calls(move |calls| calls.begin(turn)).await?;
+        Ok(Box::new((self.clone(), heartbeat)))
+    }
+
+    async fn diff(&self) -> Result<Diff> {
+        self.with_calls(|calls| Ok(Changes::of(calls)?.diff()?)).await
+    }
+
+    async fn undo(&self, after_turn: u32) -> Result<Applied> {
+        let this = self.clone();
+        self.with_calls(move |calls| {
+            let changes = Changes::of(calls)?;
+            let in_place = || -> Result<Applied> {
+                let directory = this.site.directory.clone();
+                let (done, undone) = rewrite::undo(&changes, after_turn, directory, &this.saved())?;
+                calls.mark(undone, |call| &mut call.undone, true).map(|()| done)
+            };
+            let applied = changes.applied_after(after_turn);
+            let copy_of = calls.copy_of.clone().filter(|_| !applied.by_path.is_empty());
+            let Some(CopyOf { directory, .. }) = copy_of else { return in_place() };
+            let (mut done, undone) =
+                rewrite::undo(&applied, after_turn, directory.into(), &this.saved())?;
+            calls.mark(undone, |call| &mut call.applied, false)?;
+            if !this.site.is_gone() {
+                let Applied { conflicts, others, .. } = in_place()?;
+                done.others = others;
+                done.conflicts.extend(conflicts.into_iter().map(|Conflict { path, reason }| {
+                    Conflict { path, reason: format!("in the copy, {reason}") }
+                }));
+            }
+            Ok(done)
+        })
+        .await
+    }
+
+    async fn apply(&self, earlier: Vec<String>) -> Result<Option<Applied>> {
+        let (own, copy_of) =
+            self.with_calls(|calls| Ok((Changes::of(calls)?, calls.copy_of.clone()))).await?;
+        let Some(copy_of) = copy_of else { return Ok(None) };
+        let (mut all, mut carried) = (Changes::default(), Vec::new());
+        for key in earlier {
+            let history = Self { key, ..self.clone() };
+            let this = Some(copy_of.clone());
+            let changes = history.with_calls(move |calls| {
+                (calls.count > 0 && calls.copy_of == this).then(|| Changes::of(calls)).transpose()
+            });
+            if let Some(mut changes) = changes.await? {
+                // What a person has since taken out of the directory again stays out.
+                changes.by_path.values_mut().for_each(|it| it.retain(|change| !change.is_applied));
+                carried.push((history, changes.unapplied()));
+                all.append(changes);
+            }
+        }
+        carried.push((self.clone(), own.unapplied()));
+        all.append(own);
+        let saved = self.saved();
+        let applied =
+            unblock(move || rewrite::apply(&all, copy_of.directory.into(), &saved)).await?;
+        let left: HashSet<_> = applied.conflicts.iter().map(|it| it.path.clone()).collect();
+        for (history, mut paths) in carried {
+            paths.retain(|(_, path)| !left.contains(path));
+            history.with_calls(|calls| calls.mark(paths, |call| &mut call.applied, true)).await?;
+        }
+        Ok(Some(applied))
+    }
+
+    async fn delete(&self) -> Result<()> {
+        let Self { site, key } = self.clone();
+        unblock(move || {
+            Store(&site.layout).remove(&site.layout.history(&key))?;
+            if fs::read_dir(site.layout.histories()).is_ok_and(|mut all| all.next().is_none()) {
+                absent_is_fine(fs::remove_file(site.last_scan()))?;
+            }
+            Ok::<_, SandboxError>(())
+        })
+        .await
+    }
+}
+
+#[async_trait::async_trait]
+impl Recording for (RunHistory, Heartbeat) {
+    async fn end(self: Box<Self>) -> Result<()> {
+        let (history, heartbeat) = *self;
+        history.with_calls(move |calls| calls.end(heartbeat)).await
+    }
+}

@@ -1,0 +1,104 @@
+//! Noticing that a call moved a file in or out of what the history watches. Two scans alone show
+//! that as a new file or a deleted one.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use cap_std::fs::Metadata;
+
+use super::super::entry::{Entry, Kind, Stamp, nanos};
+use super::changes::{Version, body};
+use crate::sandbox::providers::machine::platform;
+
+/// How many ignored things are looked at in the search for a file that is gone.
+const MOST_SEARCHED: usize = 20_000;
+
+/// What one call did in a directory, which is still as the call left it.
+pub(super) struct Moves<'a> {
+    pub(super) directory: &'a Path,
+    pub(super) began: u64,
+    pub(super) changed: &'a [(PathBuf, Version, Version)],
+}
+
+impl Moves<'_> {
+    /// The files that are older than the call, and were nowhere in the tree `before` it.
+    pub(super) fn arrived(
+        &self,
+        before: impl FnOnce() -> io::Result<Vec<Entry>>,
+    ) -> io::Result<Vec<PathBuf>> {
+        let is_other = |a: &Version, b: &Version| {
+            let [a, b] = [a, b].map(|it| it.entry.as_ref().and_then(inode));
+            a.is_none() || a != b
+        };
+        let put = self.changed.iter().filter(|(_, a, b)| b.is_file() && is_other(a, b));
+        let mut old: Vec<_> = put.filter_map(|(.., after)| after.entry.as_ref()).collect();
+        old.retain(|entry| self.is_old_and_alone(&entry.path));
+        if !old.is_empty() {
+            let before = before()?;
+            let inodes: HashSet<_> = before.iter().filter_map(inode).collect();
+            let bodies: HashSet<_> = before.iter().filter_map(body).collect();
+            old.retain(|it| !inode(it).is_some_and(|it| inodes.contains(&it)));
+            old.retain(|it| !body(it).is_some_and(|it| bodies.contains(&it)));
+        }
+        Ok(old.into_iter().map(|entry| entry.path.clone()).collect())
+    }
+
+    /// The files that are gone, and are now in something that the tree `after` the call omits.
+    pub(super) fn departed(
+        &self,
+        after: impl FnOnce() -> io::Result<Vec<Entry>>,
+    ) -> io::Result<Vec<PathBuf>> {
+        let identity = |stamp: &Stamp| (stamp.inode, stamp.length, stamp.modified);
+        let mut gone = HashMap::new();
+        for (path, before, after) in self.changed {
+            if let (Some(Kind::File(stamp, _)), false) = (before.kind(), after.is_file()) {
+                gone.insert(identity(stamp), path.clone());
+            }
+        }
+        let mut departed = Vec::new();
+        if gone.is_empty() {
+            return Ok(departed);
+        }
+        let omitted = after()?.into_iter().filter(|it| it.kind == Kind::Omitted);
+        let omitted = omitted.filter(|it| !it.path.ends_with(".git"));
+        let mut paths: Vec<_> = omitted.map(|it| self.directory.join(it.path)).collect();
+        let (mut directories, mut left) = (VecDeque::new(), MOST_SEARCHED);
+        loop {
+            for path in paths {
+                let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
+                let is_directory = metadata.is_dir();
+                let stamp = Stamp::of(&Metadata::from_just_metadata(metadata));
+                match is_directory {
+                    // A move touches the directory that it leads to.
+                    true if stamp.last_touched() >= self.began => directories.push_front(path),
+                    true => directories.push_back(path),
+                    false => departed.extend(gone.remove(&identity(&stamp))),
+                }
+            }
+            let next = directories.pop_front().filter(|_| left > 0 && !gone.is_empty());
+            let Some(next) = next else { return Ok(departed) };
+            let found = fs::read_dir(next).into_iter().flatten().flatten();
+            paths = found.take(left).map(|it| it.path()).collect();
+            left -= paths.len();
+        }
+    }
+
+    /// Whether a file was made before the call, and has no other name.
+    fn is_old_and_alone(&self, path: &Path) -> bool {
+        fs::symlink_metadata(self.directory.join(path)).is_ok_and(|metadata| {
+            // Some file systems give no time of birth, or 0 for it.
+            let born = metadata.created().ok().filter(|it| nanos(*it) > 0);
+            let made = born.or_else(|| metadata.modified().ok());
+            let inode = platform::inode(&Metadata::from_just_metadata(metadata));
+            made.is_some_and(|it| nanos(it) < self.began) && inode.is_none_or(|it| it.links == 1)
+        })
+    }
+}
+
+fn inode(entry: &Entry) -> Option<u64> {
+    match entry.kind {
+        Kind::File(Stamp { inode, .. }, _) if inode != 0 => Some(inode),
+        _ => None,
+    }
+}

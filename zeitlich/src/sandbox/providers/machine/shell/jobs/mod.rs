@@ -1,0 +1,124 @@
+//! Background commands on this machine.
+//!
+//! A job is a command that a task of this process waits for, so it ends when the process does. Its
+//! [`Record`] is on disk, where every process that shares the sandbox can read it and stop the job.
+
+mod log;
+mod record;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use log::Log;
+use record::{Lease, Record};
+use tokio::time::{Instant, sleep};
+
+use super::isolation::Network;
+use super::{Runner, Scratch};
+use crate::sandbox::providers::machine::unblock;
+use crate::sandbox::providers::script::{self, Environment};
+use crate::sandbox::{
+    Background, Command, JobOwner, JobReport, JobRequest, JobState, SandboxError,
+};
+use crate::util::sync::lock;
+
+/// In effect none.
+const TIME_LIMIT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// How often a job looks whether it is asked to stop, and the asker whether it has.
+const GLANCE: Duration = Duration::from_millis(50);
+const STOP_PATIENCE: Duration = Duration::from_secs(30);
+/// What shells give for a command that could not be run.
+const NOT_RUN: i32 = 126;
+
+pub(super) struct LocalJobs {
+    pub(super) scratch: Scratch,
+    pub(super) runner: Runner,
+}
+
+impl Background for LocalJobs {
+    async fn start(&self, request: &JobRequest) -> Result<(), SandboxError> {
+        script::environment(&request.command, &Environment::new())?;
+        let (scratch, runner, request) =
+            (self.scratch.clone(), self.runner.clone(), request.clone());
+        let runtime = tokio::runtime::Handle::current();
+        unblock(move || {
+            scratch.create()?;
+            let _alone = Record::lock_all(&scratch)?;
+            let record = Record::of(&scratch, &request.id);
+            if !record.exists() {
+                let lease = record.create(request.owner.as_ref(), runner.network_for_job()?)?;
+                runtime.spawn(run(runner, request.command, record, lease));
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn read(&self, id: &str, from: u64) -> Result<JobReport, SandboxError> {
+        let record = Record::of(&self.scratch, id);
+        unblock(move || {
+            let state = record.state();
+            let (start, output) = log::read(&record.folder, from)?;
+            Ok(JobReport::new(state, start, output))
+        })
+        .await
+    }
+
+    async fn stop(&self, id: &str) -> Result<(), SandboxError> {
+        stop(&[Record::of(&self.scratch, id)]).await
+    }
+}
+
+async fn run(runner: Runner, command: Command, record: Record, lease: Lease) {
+    let log = Arc::new(Mutex::new(Log::new(record.folder.clone())));
+    let writer = Arc::clone(&log);
+    let command =
+        command.timeout(TIME_LIMIT).on_output(move |_, piece| lock(&writer).append(piece));
+    let asked_to_stop = async {
+        while !record.must_stop() {
+            sleep(GLANCE).await;
+        }
+    };
+    let (state, remark) = match runner.run(&command, asked_to_stop).await {
+        Ok(output) if output.timed_out => (JobState::Stopped, output.hint),
+        Ok(output) => (JobState::Exited(output.exit_code), output.hint),
+        Err(error) => (JobState::Exited(NOT_RUN), Some(error.to_string())),
+    };
+    if let Some(remark) = remark {
+        lock(&log).append(format!("[{remark}]\n").as_bytes());
+    }
+    record.end(state, lease);
+}
+
+async fn stop(records: &[Record]) -> Result<(), SandboxError> {
+    records.iter().try_for_each(Record::ask_to_stop)?;
+    let deadline = Instant::now() + STOP_PATIENCE;
+    while records.iter().any(|record| record.state() == JobState::Running) {
+        if Instant::now() > deadline {
+            let message = "a job does not end, since the process that started it is suspended";
+            return Err(SandboxError::transient(format_args!(
+                "{message}; continue or end that process"
+            )));
+        }
+        sleep(GLANCE / 5).await;
+    }
+    Ok(())
+}
+
+/// Ends the jobs that `run` answers for, or all. From then on they are gone.
+pub(crate) async fn end_jobs(
+    scratch: &Scratch,
+    run: Option<&JobOwner>,
+) -> Result<(), SandboxError> {
+    let mut records = Record::all(scratch);
+    if let Some(run) = run {
+        records.retain(|record| record.owner().is_some_and(|starter| run.answers_for(&starter)));
+    }
+    stop(&records).await?;
+    Ok(unblock(move || records.iter().try_for_each(Record::remove)).await?)
+}
+
+/// The network of the sandbox's running jobs, if it has any.
+pub(super) fn network(scratch: &Scratch) -> Option<Network> {
+    Record::all(scratch).iter().find_map(Record::network)
+}
