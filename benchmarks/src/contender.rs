@@ -51,15 +51,17 @@ impl Contender {
     }
 
     pub fn install(self) -> Result<()> {
-        let build = |manifest, target| {
-            let flags = ["build", "--quiet", "--release", "--locked", "--target-dir", target];
-            succeed(Command::new(env!("CARGO")).args(flags).args(["--manifest-path", manifest]))
+        let build = |options: &[&str]| {
+            let flags = ["build", "--quiet", "--release", "--locked"];
+            succeed(Command::new(env!("CARGO")).args(flags).args(options))
         };
         match self.program {
-            Program::Own(_) => build("Cargo.toml", "target"),
-            Program::Salvor => build("salvor/Cargo.toml", "target/salvor"),
+            Program::Own(_) => build(&["--all-features", "--target-dir", "../target"]),
+            Program::Salvor => {
+                build(&["--manifest-path", "salvor/Cargo.toml", "--target-dir", "../target/salvor"])
+            }
             Program::Python => {
-                succeed(Command::new("python3").args(["-m", "venv", "target/python"]))?;
+                succeed(Command::new("python3").args(["-m", "venv", "../target/python"]))?;
                 let flags = ["install", "--quiet", "--disable-pip-version-check", "--requirement"];
                 let mut pip = Command::new(target().join("python/bin/pip"));
                 succeed(pip.args(flags).arg("python/requirements.txt"))
@@ -83,7 +85,7 @@ impl Contender {
 }
 
 pub fn target() -> PathBuf {
-    Path::new(ROOT).join("target")
+    Path::new(ROOT).join("../target")
 }
 
 fn succeed(command: &mut Command) -> Result<()> {
