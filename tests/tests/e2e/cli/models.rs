@@ -165,11 +165,16 @@ fn a_process_sends_a_model_only_so_many_requests_at_once() {
     }));
     let run = scene.command(&["run", "Go.", "--agent", "Clerk", "--model", "openai:m"]);
     let run = run.served_by(service.url()).env("OPENAI_API_KEY", KEY);
-    let (_running, mut requests) = (run.args(&["--max-requests", "2"]).start(), 0);
+    let (_running, mut requests) = (run.args(&["--id", "r", "--max-requests", "2"]).start(), 0);
     eventually(|| {
         requests += service.take_requests().len();
         requests >= 3
     });
-    std::thread::sleep(Duration::from_millis(300));
+    // The commit that stores a subagent's prompt also starts its request. Without the limit that
+    // would arrive before another process has started and read the run, however busy the machine.
+    let database = rusqlite::Connection::open(scene.path("runs.db")).unwrap();
+    let messages = || database.query_row("SELECT count(*) FROM messages", [], |row| row.get(0));
+    eventually(|| messages() == Ok(2 + 4));
+    assert_eq!(scene.show("r")["status"], "running");
     assert_eq!(requests + service.take_requests().len(), 3);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::process::{Launch, Running, eventually, in_time};
+use super::process::{Launch, Running, eventually};
 use super::scene::Scene;
 
 /// Short, so that a lost worker is soon noticed.
@@ -37,12 +37,7 @@ impl Scene {
     #[track_caller]
     pub fn at_rest(&self, run: &str) -> Value {
         let rests = |it: &Value| it["run_id"] == run && it["exit_reason"].is_string();
-        let has_come =
-            || self.done(&["runs", "--json"]).json().as_array().unwrap().iter().any(rests);
-        // A frozen worker's open polls can take tasks for a minute, which is all of one wait.
-        if !in_time(has_come) {
-            eventually(has_come);
-        }
+        eventually(|| self.done(&["runs", "--json"]).json().as_array().unwrap().iter().any(rests));
         self.show(run)
     }
 }

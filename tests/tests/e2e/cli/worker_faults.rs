@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 use serde_json::json;
-use zeitlich_tests::script;
+use zeitlich_tests::{script, server};
 
 use super::process::{Running, assert_has, eventually};
 use super::proxy::{Proxy, Traffic};
@@ -23,6 +23,8 @@ struct Workers {
     second: Running,
     /// Stands between the first worker and the model.
     model: Proxy,
+    /// Stands between the first worker and Temporal.
+    temporal: Proxy,
 }
 
 /// The run's second reply is refused once for each of `refusals`.
@@ -32,14 +34,16 @@ fn in_the_middle_of(step: Step, scene: &Scene, refusals: &[u16]) -> Workers {
         model.set(Traffic::Held);
         scene.write("gate", "");
     }
-    let first = scene.worker().args(&LEASE).served_by(&model.url()).works();
+    let temporal = Proxy::to(&server("TEMPORAL"));
+    let first = scene.worker().args(&["--temporal", &temporal.address.to_string()]);
+    let first = first.args(&LEASE).served_by(&model.url()).works();
     let prompt = script(json!([slow_charge("tea"), {"text": "done", "fail": refusals}]));
     scene.start_plainly("r", "Clerk", prompt);
     match step {
         Step::Reply => eventually(|| scene.requests() == 1),
         Step::Tool => scene.wait_for("ledger", "tea\n"),
     }
-    Workers { first, second: scene.worker().args(&LEASE).works(), model }
+    Workers { first, second: scene.worker().args(&LEASE).works(), model, temporal }
 }
 
 /// A lost reply is asked for again, and a lost call is not run again.
@@ -74,14 +78,17 @@ fn a_frozen_worker_that_wakes_late_writes_nothing() {
         let (mut scene, redis) = (Scene::new(AGENTS).temporal(), OwnRedis::new());
         scene.servers.insert("ZEITLICH_REDIS", redis.url());
         // A stalled run is still open to writes, and nobody else is making any.
-        let Workers { first, second, model } = in_the_middle_of(step, &scene, &[401]);
+        let Workers { first, second, model, temporal } = in_the_middle_of(step, &scene, &[401]);
         first.signal(Signal::STOP);
+        // Its open polls would take tasks for a minute, and hold up the other worker.
+        temporal.set(Traffic::Cut);
         assert_eq!(scene.at_rest("r")["status"], "stalled");
         second.signal(Signal::TERM);
         second.exits(0);
         let before = redis.writes();
 
         model.set(Traffic::Flows);
+        temporal.set(Traffic::Flows);
         scene.write("gate", "");
         first.signal(Signal::CONT);
         first.signal(Signal::TERM);

@@ -137,3 +137,18 @@ async fn a_run_never_stands_for_the_messages_that_took_its_place() {
     runtime.delete_thread("a").await.unwrap();
     assert_eq!(run_ids(&runtime).await, ["fork"]);
 }
+
+#[tokio::test]
+async fn a_page_before_a_pruned_run_is_an_error_and_not_the_end_of_the_list() {
+    let (stage, _, runtime) = start().await;
+    runtime.start::<Lead>(play("open", [wait()])).await.unwrap();
+    runtime.run::<Lead>(play("ended", [])).await.unwrap();
+    let next_page = RunFilter::new().before("ended");
+    assert_eq!(runtime.runs(next_page.clone()).await.unwrap().len(), 1);
+    assert!(runtime.runs(RunFilter::new().before("open")).await.unwrap().is_empty());
+
+    runtime.delete_thread("ended").await.unwrap();
+    let page = runtime.runs(next_page).await;
+    assert!(matches!(&page, Err(Error::UnknownRun(run)) if run.as_str() == "ended"), "{page:?}");
+    stage.gate.open();
+}

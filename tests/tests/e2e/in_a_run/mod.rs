@@ -1,5 +1,6 @@
 //! What happens inside a run: waiting, messages, hooks, rewinds, tasks, budgets and compaction.
 
+mod compaction;
 mod deploys;
 mod hooks;
 mod jobs;

@@ -1,11 +1,28 @@
 //! Every `mode` with every `shutdown` of `agent!`, on a provider that has its needs and no more.
 
-use zeitlich::__private::{Mode, Shutdown, fake};
+use zeitlich::__private::fake;
 use zeitlich::RuntimeBuilder;
 use zeitlich::prelude::*;
 
 use super::*;
 use crate::stage::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mode {
+    New,
+    Continue,
+    Fork,
+    FromSnapshot,
+    Inherit,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Shutdown {
+    Destroy,
+    Keep,
+    Pause,
+    Snapshot,
+}
 
 type Register = fn(RuntimeBuilder) -> (RuntimeBuilder, Fake);
 
@@ -79,7 +96,7 @@ async fn check(mode: Mode, shutdown: Shutdown, register: Register) {
             Shutdown::Keep => Alive::running(1),
             Shutdown::Pause => Alive::paused(1),
             Shutdown::Snapshot => Alive::snapshots(1),
-            _ => Alive::NOTHING,
+            Shutdown::Destroy => Alive::NOTHING,
         };
         assert_eq!(Alive::listed(&fake, &outcome), kept, "{label}");
     }

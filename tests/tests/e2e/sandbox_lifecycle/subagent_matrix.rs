@@ -10,7 +10,6 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use zeitlich::__private::{Shutdown, ThreadMode};
 use zeitlich::prelude::*;
 use zeitlich::{RunStatus, RuntimeBuilder};
 use zeitlich_tests::{paced, sample};
@@ -44,6 +43,23 @@ enum Ending {
     Failure,
     TimeOut,
     Cancel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Shutdown {
+    Destroy,
+    Snapshot,
+    Pause,
+    PauseUntilParentClose,
+    Keep,
+    KeepUntilParentClose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum ThreadMode {
+    New,
+    Continue,
+    Fork,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -71,3 +71,18 @@ async fn any_id_can_stand_in_a_path() {
     assert_eq!(api.get("runs/a%2Fb%3Fc%20%23%C3%A9%25").await.ok()["run_id"], "a/b?c #é%");
     api.post("runs", starting("..", [])).await.refused(400, "invalid_request", "no URL");
 }
+
+#[tokio::test]
+async fn a_run_shows_how_long_it_worked() {
+    let set = Set::new();
+    let (runtime, Site { ref api, .. }) = set.serve().await;
+    let start = std::time::Instant::now();
+    let run = runtime.start::<Desk>(play("r", [wait()])).await.unwrap();
+    set.stage.gate.reached_by(1).await;
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    set.stage.gate.open();
+    run.outcome().await.unwrap();
+
+    let worked = api.get("runs/r").await.ok()["worked_ms"].as_u64().unwrap();
+    assert!((300..=start.elapsed().as_millis()).contains(&u128::from(worked)), "{worked}");
+}

@@ -46,12 +46,20 @@ async fn pay(till: &Resource<Till>, gate: &Resource<Gate>) -> &'static str {
     "paid"
 }
 
+/// Returns once the store has failed.
+#[tool]
+async fn witness(gate: &Resource<Gate>) {
+    while gate.arrivals() == 0 {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+}
+
 /// Far more than the subagent works.
 const TIME_OUT: Duration = Duration::from_secs(8);
 
 subagent! {
     /// Helps.
-    Helper { system: "" }
+    Helper { system: "", tools: [witness] }
 }
 
 subagent! {
@@ -145,10 +153,12 @@ async fn waits_and_says_so(store: impl FaultyStore, levels: &[Level]) {
 }
 
 /// The payment is first in its reply, so the store has failed when the subagent's run is created.
+/// Where workers race and the subagent wins, it meets the fault at a later commit.
 async fn a_subagent_that_cannot_start_cuts_off_no_sibling(store: impl FaultyStore) {
-    let incident = Incident::begin(store, together([payment(), ask("Helper", [])])).await;
+    let subagent = ask("Helper", [call("witness", json!({}))]);
+    let incident = Incident::begin(store, together([payment(), subagent])).await;
     incident.until_the_status_shows_it().await;
-    incident.ends_with(&["paid", "done"], 3).await;
+    incident.ends_with(&["paid", "done"], 4).await;
 }
 
 async fn the_wait_is_not_a_subagents_working_time(store: impl FaultyStore) {

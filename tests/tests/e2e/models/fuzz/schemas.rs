@@ -51,8 +51,11 @@ fn a_damaged_schema_is_adapted_or_refused() {
 fn a_name_that_is_required_twice_does_not_double_the_work() {
     let level = |inner, _| json!({ "type": "object", "properties": { "x": inner }, "required": ["x", "x"] });
     let deep = (0..45).fold(json!({ "type": "string" }), level);
-    check(Api::Gemini, Plain, &object(json!({ "$ref": "#/$defs/a" }), json!({ "a": deep })))
-        .unwrap();
+    let schema = object(json!({ "$ref": "#/$defs/a" }), json!({ "a": deep }));
+    // It takes 45 steps or 2^45, so any limit tells them apart.
+    let (done, is_done) = std::sync::mpsc::channel();
+    std::thread::spawn(move || done.send(check(Api::Gemini, Plain, &schema).is_ok()));
+    assert_eq!(is_done.recv_timeout(std::time::Duration::from_secs(60)), Ok(true));
 }
 
 #[test]

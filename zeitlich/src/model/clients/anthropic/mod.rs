@@ -38,7 +38,7 @@ const API_VERSION: &str = "2026-10-21";
 /// ```
 #[derive(Clone, Debug)]
 pub struct Anthropic {
-    pub(super) client: Client,
+    pub(in crate::model) client: Client,
     prompt_caching: bool,
 }
 
