@@ -3,15 +3,14 @@
 //! An agent is an [`Outline`], which the compiler checks, and a [`Definition`], which adds what
 //! only exists at run time.
 
-pub use crate::agent::definition::{AgentOutput, Definition};
-pub use crate::agent::outline::{Outline, SubagentEntry, ToolEntry, ToolFor};
+pub use crate::agent::definition::{AgentOutput, Definition, SubagentEntry};
+pub use crate::agent::outline::{Outline, ToolEntry, ToolFor};
 pub use crate::agent::settings::{
     Checkpoint, Continuation, Init, Mode, SandboxSettings, Setting, Shutdown, Source, ThreadMode,
 };
 pub use crate::agent::wording::Mistake;
 pub use crate::hook::tool::ToolScope;
-pub use crate::sandbox::operations::Operations;
-pub use crate::sandbox::provider::{DeclaredProvider, ProviderInfo};
+pub use crate::sandbox::declaration::{DeclaredProvider, Operations, ProviderInfo};
 pub use crate::tool::borrowed::BorrowedMut;
 pub use crate::tool::declared::DeclaredTool;
 pub use crate::tool::output::{NotAResult, Returned, ToolFailure, ToolValue};

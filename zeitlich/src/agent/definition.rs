@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Budget, Compaction, DeclaredAgent, Outline, SubagentEntry};
+use super::{Budget, Compaction, DeclaredAgent, Outline, Subagent};
 use crate::hook::{AnyHooks, Hooks};
 use crate::tool::schema_of;
 use crate::types::RunContext;
@@ -160,5 +160,19 @@ impl Definition {
 impl fmt::Debug for Definition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Definition").field("outline", &self.outline).finish_non_exhaustive()
+    }
+}
+
+/// An entry of `subagents: [...]`.
+#[derive(Clone, Copy, Debug)]
+pub struct SubagentEntry {
+    pub(crate) outline: Outline,
+    pub(crate) definition: fn() -> Definition,
+}
+
+impl SubagentEntry {
+    /// The subagent `S`.
+    pub const fn of<S: Subagent>() -> Self {
+        Self { outline: S::OUTLINE, definition: S::definition }
     }
 }

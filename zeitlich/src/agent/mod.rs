@@ -2,8 +2,8 @@
 //! the settings of long runs.
 
 pub(crate) mod check;
+mod compaction;
 pub(crate) mod definition;
-mod long_runs;
 pub(crate) mod outline;
 pub(crate) mod output;
 pub(crate) mod prompt;
@@ -12,14 +12,16 @@ pub(crate) mod settings;
 pub(crate) mod subagent_tool;
 pub(crate) mod wording;
 
-pub(crate) use definition::{Definition, ModelName};
-pub(crate) use long_runs::Spent;
-pub use long_runs::{Budget, Compaction};
-pub(crate) use outline::{NamedProvider, Outline, SubagentEntry};
+pub use compaction::Compaction;
+pub(crate) use definition::{Definition, ModelName, SubagentEntry};
+pub(crate) use outline::{NamedProvider, Outline};
 pub(crate) use settings::{
     Checkpoint, Continuation, Init, Mode, SandboxSettings, Setting, Shutdown, Source, ThreadMode,
 };
 pub(crate) use wording::Mistake;
+
+pub use crate::types::Budget;
+pub(crate) use crate::types::Spent;
 
 /// What both macros declare. Only they may implement it.
 #[diagnostic::on_unimplemented(

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::rules::{self, Contradiction, Rule};
-use super::{Definition, SandboxSettings, Source, Subagent, ThreadMode};
+use super::{SandboxSettings, Source, ThreadMode};
 use crate::sandbox::{ProviderInfo, ProviderOrSlot};
 use crate::tool::declared::DeclaredTool;
 use crate::tool::state::FitsState;
@@ -170,18 +170,4 @@ pub trait ToolFor<S> {
 
 impl<T: DeclaredTool<State: FitsState<S>>, S> ToolFor<S> for T {
     const ENTRY: ToolEntry = ToolEntry::of::<T, S>();
-}
-
-/// An entry of `subagents: [...]`.
-#[derive(Clone, Copy, Debug)]
-pub struct SubagentEntry {
-    pub(crate) outline: Outline,
-    pub(crate) definition: fn() -> Definition,
-}
-
-impl SubagentEntry {
-    /// The subagent `S`.
-    pub const fn of<S: Subagent>() -> Self {
-        Self { outline: S::OUTLINE, definition: S::definition }
-    }
 }

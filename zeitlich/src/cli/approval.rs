@@ -35,7 +35,7 @@ impl AskFirst {
 }
 
 impl Hooks for AskFirst {
-    fn __only_reads(&self) -> bool {
+    fn only_reads(&self) -> bool {
         true
     }
 

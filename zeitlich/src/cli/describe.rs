@@ -87,7 +87,7 @@ impl ProviderSummary {
         if scopes.is_empty() {
             scopes.push("<Agent>");
         }
-        let names = |scope| info.activities().into_iter().map(move |it| it.name(scope));
+        let names = |scope| info.activity_names(scope);
         Self {
             id: info.id,
             capabilities: info.capabilities.names().collect(),

@@ -19,7 +19,7 @@ type State = Map<String, Value>;
 pub(super) struct ProjectInstructions;
 
 impl Hooks for ProjectInstructions {
-    fn __only_reads(&self) -> bool {
+    fn only_reads(&self) -> bool {
         true
     }
 

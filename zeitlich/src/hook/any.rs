@@ -23,7 +23,7 @@ macro_rules! erase {
             }
 
             fn only_reads(&self) -> bool {
-                self.__only_reads()
+                Hooks::only_reads(self)
             }
 
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>> {

@@ -137,8 +137,7 @@ pub trait Hooks: Send + Sync + 'static {
     }
 
     /// Whether these hooks never change the sandbox, so that no checkpoint has to follow them.
-    #[doc(hidden)]
-    fn __only_reads(&self) -> bool {
+    fn only_reads(&self) -> bool {
         false
     }
 

@@ -48,7 +48,8 @@ impl Process {
             command.current_dir(directory);
         }
         let started = if cfg!(unix) {
-            Watchdog::spawn(&mut command, GRACE_SECONDS).map(|(child, dog)| (child, Some(dog)))
+            Watchdog::spawn(&mut command, GRACE_SECONDS)
+                .map(|(child, watchdog)| (child, Some(watchdog)))
         } else {
             command.kill_on_drop(true).spawn().map(|child| (child, None))
         };
@@ -68,7 +69,7 @@ impl Process {
     }
 
     /// Ends it, and gives the last lines on its stderr, which tell why a server did not start.
-    pub(super) async fn final_steps(self) -> String {
+    pub(super) async fn end_and_read_stderr(self) -> String {
         drop(self._watchdog);
         let wait = Duration::from_secs(u64::from(GRACE_SECONDS) + 1);
         tokio::time::timeout(wait, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default()

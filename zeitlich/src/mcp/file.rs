@@ -12,7 +12,18 @@ use super::{McpError, McpErrorKind, McpServer};
 
 const MAX_BYTES: usize = 1 << 20;
 
-pub(super) fn read(path: &Path) -> Result<Vec<McpServer>, McpError> {
+impl McpServer {
+    /// The servers in a file of the usual `mcpServers` format, in the order of their names.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, is not in that format or names a variable that is not set.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Vec<Self>, McpError> {
+        read(path.as_ref())
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<McpServer>, McpError> {
     let refuse = |why: &str| {
         McpError::new(McpErrorKind::Configuration, format_args!("{}: {why}", path.display()))
     };
@@ -40,16 +51,16 @@ fn servers(json: &Value, directory: &Path) -> Result<Vec<McpServer>, String> {
     servers.sort_by_key(|(name, _)| *name);
     let one = |(name, entry): (&String, &Value)| {
         let entry = entry.as_object().ok_or_else(|| "it must be an object".to_owned());
-        let server = entry.and_then(|entry| Entry(entry).server(directory));
+        let server = entry.and_then(|entry| ServerFields(entry).server(directory));
         server.map(|it| it.name(name)).map_err(|why| format!("the server `{name}`: {why}"))
     };
     servers.into_iter().map(one).collect()
 }
 
 /// One server's fields. Other clients keep their own there too, so unknown ones are ignored.
-struct Entry<'a>(&'a Map<String, Value>);
+struct ServerFields<'a>(&'a Map<String, Value>);
 
-impl Entry<'_> {
+impl ServerFields<'_> {
     fn server(&self, base: &Path) -> Result<McpServer, String> {
         if self.text("type")?.is_some_and(|it| it == "sse") {
             return Err("the type `sse` is not supported; use its streamable HTTP URL".to_owned());

@@ -13,17 +13,17 @@
 //! ```
 
 mod child;
+mod connect;
+mod connection;
 mod error;
 mod file;
 mod http;
-mod link;
 mod names;
 mod result;
 mod server;
-mod session;
+mod shared;
 mod tool;
 
-use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
@@ -31,9 +31,7 @@ pub use error::{McpError, McpErrorKind};
 pub use server::McpServer;
 use tool::McpTool;
 
-use crate::agent::DeclaredAgent;
-use crate::runtime::RuntimeBuilder;
-use crate::tool::ToolSpec;
+use crate::tool::{AnyTool, ToolSpec};
 
 /// The tools of a connected server.
 ///
@@ -48,23 +46,13 @@ impl McpTools {
         self.0.iter().map(|tool| &tool.spec)
     }
 
-    pub(crate) fn add_to(&self, builder: &mut RuntimeBuilder, agent: TypeId, label: &'static str) {
-        for tool in &self.0 {
-            builder.parts.tools.push((agent, label, tool.spec.clone(), Arc::clone(tool) as _));
-        }
+    pub(crate) fn tools(&self) -> impl Iterator<Item = (ToolSpec, Arc<dyn AnyTool>)> {
+        self.0.iter().map(|tool| (tool.spec.clone(), Arc::clone(tool) as Arc<dyn AnyTool>))
     }
 }
 
 impl fmt::Debug for McpTools {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.specs().map(ToolSpec::name)).finish()
-    }
-}
-
-impl RuntimeBuilder {
-    /// Gives the agent or subagent `A` the tools of an MCP server.
-    pub fn mcp<A: DeclaredAgent>(mut self, tools: &McpTools) -> Self {
-        tools.add_to(&mut self, TypeId::of::<A>(), A::OUTLINE.label);
-        self
     }
 }

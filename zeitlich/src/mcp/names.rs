@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use sha2::{Digest, Sha256};
 
 use crate::agent::check;
+use crate::util::text::hex;
 
 pub(super) fn is_prefix(prefix: &str) -> bool {
     prefix.is_empty() || prefix.len() <= 32 && check::name(prefix).is_none()
@@ -24,8 +25,7 @@ pub(super) fn valid<'a>(prefix: &str, tools: impl Iterator<Item = &'a str>) -> V
         if check::name(plain).is_none() && (plain == wanted || uses.get(plain) == Some(&1)) {
             return plain.clone();
         }
-        let mark = Sha256::digest(wanted).iter().take(4).fold(0, |n, &it| n << 8 | u32::from(it));
-        format!("{plain:.55}_{mark:08x}")
+        format!("{plain:.55}_{}", hex(&Sha256::digest(wanted)[..4]))
     };
     names.iter().map(settle).collect()
 }

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value, json};
 
-use crate::tool::image::Verdict;
+use crate::tool::image::ImageCheck;
 use crate::tool::{ToolError, ToolOutput, image};
 use crate::types::message::Content;
 
@@ -35,7 +35,7 @@ fn repeats(part: &Content, data: &Value) -> bool {
 fn part(block: ContentBlock) -> Content {
     match block {
         ContentBlock::Text(it) => Content::Text(it.text),
-        ContentBlock::Image(it) => picture(&it.data),
+        ContentBlock::Image(it) => to_image(&it.data),
         ContentBlock::Audio(_) => Content::left_out("it is audio"),
         ContentBlock::ResourceLink(it) => Content::Text(format!("[{}]({})", it.name, it.uri)),
         ContentBlock::Resource(it) => match it.resource {
@@ -45,7 +45,7 @@ fn part(block: ContentBlock) -> Content {
             ResourceContents::BlobResourceContents { uri, mime_type, blob, .. } => {
                 let is_image = mime_type.is_some_and(|it| it.starts_with("image/"));
                 if is_image {
-                    picture(&blob)
+                    to_image(&blob)
                 } else {
                     Content::left_out(&format!("`{uri}` is binary"))
                 }
@@ -57,10 +57,10 @@ fn part(block: ContentBlock) -> Content {
 }
 
 /// The bytes decide, not the stated type: an image that a service refuses fails every later turn.
-fn picture(base64: &str) -> Content {
-    match STANDARD_PAD_INDIFFERENT.decode(base64).map(|bytes| image::judge(&bytes)) {
-        Ok(Verdict::Fit(image)) => Content::Image(image),
-        Ok(Verdict::Unfit(why)) => Content::left_out(&why),
+fn to_image(base64: &str) -> Content {
+    match STANDARD_PAD_INDIFFERENT.decode(base64).map(|bytes| image::check(&bytes)) {
+        Ok(ImageCheck::Sendable(image)) => Content::Image(image),
+        Ok(ImageCheck::Unsendable(why)) => Content::left_out(&why),
         _ => Content::left_out("it is not a whole PNG, JPEG, GIF or WebP image"),
     }
 }

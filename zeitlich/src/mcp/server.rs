@@ -1,16 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use rmcp::model::Tool;
-use serde_json::json;
-
-use super::link::Link;
-use super::{McpError, McpErrorKind, McpTool, McpTools, file, names};
-use crate::tool::ToolSpec;
+use super::{McpError, McpErrorKind};
 
 /// How to reach an MCP server, and how to treat its tools.
 ///
@@ -25,11 +19,11 @@ pub struct McpServer {
     pub(super) directory: Option<PathBuf>,
     pub(super) headers: Vec<(String, String)>,
     pub(super) connect_timeout: Duration,
-    timeout: Option<Duration>,
-    prefix: String,
-    only: Option<BTreeSet<String>>,
-    idempotent: BTreeSet<String>,
-    trusts_hints: bool,
+    pub(super) timeout: Option<Duration>,
+    pub(super) prefix: String,
+    pub(super) only: Option<BTreeSet<String>>,
+    pub(super) idempotent: BTreeSet<String>,
+    pub(super) trusts_hints: bool,
 }
 
 #[derive(Clone)]
@@ -54,15 +48,6 @@ impl McpServer {
         let origin = reqwest::Url::parse(&url).ok().map(|url| url.origin());
         let origin = origin.filter(|it| it.is_tuple()).map(|it| it.ascii_serialization());
         Self::new(origin.unwrap_or_else(|| "url".to_owned()), Address::Url(url))
-    }
-
-    /// The servers in a file of the usual `mcpServers` format, in the order of their names.
-    ///
-    /// # Errors
-    ///
-    /// If it cannot be read, is not in that format or names a variable that is not set.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Vec<Self>, McpError> {
-        file::read(path.as_ref())
     }
 
     fn new(name: String, address: Address) -> Self {
@@ -139,68 +124,6 @@ impl McpServer {
     /// Sets how long it may take to start and to list its tools. One minute unless set.
     pub fn connect_timeout(self, connect_timeout: Duration) -> Self {
         Self { connect_timeout, ..self }
-    }
-
-    /// Starts or reaches the server, and asks for its tools.
-    ///
-    /// # Errors
-    ///
-    /// If a setting is wrong or names a tool that it lacks, or if it does not answer.
-    pub async fn connect(self) -> Result<McpTools, McpError> {
-        self.check()?;
-        let (link, offered) = Link::open(self.clone()).await?;
-        let (link, tools) = (Arc::new(link), self.choose(offered)?);
-        let names = names::valid(&self.prefix, tools.keys().map(String::as_str));
-        let tools = tools.into_iter().zip(names).map(|((own_name, tool), name)| {
-            Arc::new(McpTool { spec: self.spec(name, &tool), own_name, link: Arc::clone(&link) })
-        });
-        Ok(McpTools(tools.collect()))
-    }
-
-    fn check(&self) -> Result<(), McpError> {
-        let for_program = !self.args.is_empty() || !self.env.is_empty() || self.directory.is_some();
-        let why = match self.address {
-            Address::Program(_) if !self.headers.is_empty() => {
-                "is a program, so it takes no headers; give it variables"
-            }
-            Address::Url(_) if for_program => {
-                "is a URL, so it takes no arguments, variables or directory; give it headers"
-            }
-            _ if !names::is_prefix(&self.prefix) => {
-                "needs a prefix of up to 32 ASCII letters, digits, `_` and `-` that starts with a \
-                 letter or `_`"
-            }
-            _ => return Ok(()),
-        };
-        Err(self.misconfigured(why))
-    }
-
-    fn choose(&self, offered: Vec<Tool>) -> Result<BTreeMap<String, Tool>, McpError> {
-        let mut tools: BTreeMap<_, _> =
-            offered.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
-        let mut named = self.only.iter().flatten().chain(&self.idempotent);
-        if let Some(unknown) = named.find(|name| !tools.contains_key(*name)) {
-            let known = tools.into_keys().collect::<Vec<_>>().join(", ");
-            return Err(self.misconfigured(format!("has no tool `{unknown}`; it has: {known}")));
-        }
-        tools.retain(|name, _| self.only.as_ref().is_none_or(|only| only.contains(name)));
-        Ok(tools)
-    }
-
-    fn spec(&self, name: String, tool: &Tool) -> ToolSpec {
-        // Servers leave these out for a tool without arguments, and model services insist on them.
-        let mut schema = (*tool.input_schema).clone();
-        schema.entry("type").or_insert(json!("object"));
-        schema.entry("properties").or_insert(json!({}));
-        schema.remove("$schema");
-        let description = tool.description.as_deref().or(tool.title.as_deref());
-        let spec = ToolSpec::new(name, description.unwrap_or(&tool.name), schema);
-        let spec = self.timeout.into_iter().fold(spec, ToolSpec::timeout);
-
-        let mut hints =
-            tool.annotations.iter().flat_map(|it| [it.read_only_hint, it.idempotent_hint]);
-        let trusted = self.trusts_hints && hints.any(|hint| hint == Some(true));
-        if trusted || self.idempotent.contains(&*tool.name) { spec.idempotent() } else { spec }
     }
 
     pub(super) fn misconfigured(&self, how: impl Display) -> McpError {

@@ -9,9 +9,9 @@ use rmcp::model::{
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::{RoleClient, ServiceError};
 
-use super::link::Link;
+use super::connection::Connection;
 use super::result;
-use super::session::Session;
+use super::shared::SharedConnection;
 use crate::tool::{Arguments, CallContext, Tool, ToolError, ToolOutput, ToolSpec};
 use crate::util::text::excerpt;
 
@@ -23,7 +23,7 @@ pub(super) struct McpTool {
     pub(super) spec: ToolSpec,
     /// What the server calls it.
     pub(super) own_name: String,
-    pub(super) link: Arc<Link>,
+    pub(super) shared: Arc<SharedConnection>,
 }
 
 impl Tool for McpTool {
@@ -33,42 +33,44 @@ impl Tool for McpTool {
 
     async fn call(&self, with: Arguments, context: &CallContext) -> Result<ToolOutput, ToolError> {
         let not_run = |why: String| ToolError::transient(format!("the call was not run: {why}"));
-        let session = self.link.session().await.map_err(|error| not_run(error.to_string()))?;
+        let connection =
+            self.shared.connection().await.map_err(|error| not_run(error.to_string()))?;
 
         let mut call = CallToolRequestParams::new(self.own_name.clone());
         call.arguments = Some(with.into_json());
         let call = ClientRequest::CallToolRequest(CallToolRequest::new(call));
-        let mut progress = session.client.service().progress.subscribe();
-        let sent = session.client.send_cancellable_request(call, PeerRequestOptions::no_options());
-        let mut pending = Pending(None);
+        let mut progress = connection.client.service().progress.subscribe();
+        let sent =
+            connection.client.send_cancellable_request(call, PeerRequestOptions::no_options());
+        let mut cancel = CancelOnDrop(None);
         let request =
-            pending.0.insert(sent.await.map_err(|error| not_run(session.explain(&error)))?);
+            cancel.0.insert(sent.await.map_err(|error| not_run(connection.explain(&error)))?);
         let answer = loop {
             tokio::select! {
                 answer = &mut request.rx => break answer,
-                news = progress.recv() => {
-                    if let Ok(news) = news && news.progress_token == request.progress_token {
-                        context.progress(describe(news));
+                update = progress.recv() => {
+                    if let Ok(update) = update && update.progress_token == request.progress_token {
+                        context.progress(describe(update));
                     }
                 }
             }
         };
-        pending.0 = None;
+        cancel.0 = None;
         match answer.unwrap_or(Err(ServiceError::TransportClosed)) {
             Ok(ServerResult::CallToolResult(result)) => result::output(result),
             Ok(ServerResult::EmptyResult(_)) => result::output(Default::default()),
             Ok(ServerResult::InputRequiredResult(_)) => {
                 Err(ToolError::new("the tool asks for input that cannot be given here"))
             }
-            Ok(_) => Err(self.failure(&session, &ServiceError::UnexpectedResponse)),
-            Err(error) => Err(self.failure(&session, &error)),
+            Ok(_) => Err(self.failure(&connection, &ServiceError::UnexpectedResponse)),
+            Err(error) => Err(self.failure(&connection, &error)),
         }
     }
 }
 
 impl McpTool {
-    fn failure(&self, session: &Session, error: &ServiceError) -> ToolError {
-        let (server, why) = (&self.link.server.name, session.explain(error));
+    fn failure(&self, connection: &Connection, error: &ServiceError) -> ToolError {
+        let (server, why) = (&self.shared.server.name, connection.explain(error));
         if matches!(error, ServiceError::McpError(error) if REFUSALS.contains(&error.code)) {
             return ToolError::new(format!("the MCP server `{server}` refused the call: {why}"));
         }
@@ -77,7 +79,7 @@ impl McpTool {
              it may have had all of its effect, some or none; check before you repeat it"
         );
         if matches!(error, ServiceError::TransportClosed | ServiceError::TransportSend(_)) {
-            session.give_up();
+            connection.give_up();
             if self.spec.is_idempotent() {
                 return ToolError::transient(message);
             }
@@ -86,18 +88,18 @@ impl McpTool {
     }
 }
 
-fn describe(news: ProgressNotificationParam) -> String {
-    match (news.message, news.total) {
+fn describe(update: ProgressNotificationParam) -> String {
+    match (update.message, update.total) {
         (Some(message), _) => excerpt(&message, 1000).into_owned(),
-        (None, Some(total)) => format!("{} of {total}", news.progress),
-        (None, None) => news.progress.to_string(),
+        (None, Some(total)) => format!("{} of {total}", update.progress),
+        (None, None) => update.progress.to_string(),
     }
 }
 
 /// Tells the server to stop if it is dropped unanswered, as a cancel or a time-out does.
-struct Pending(Option<RequestHandle<RoleClient>>);
+struct CancelOnDrop(Option<RequestHandle<RoleClient>>);
 
-impl Drop for Pending {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         if let (Some(request), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
         {

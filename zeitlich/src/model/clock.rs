@@ -8,9 +8,9 @@ use crate::util::sync::lock;
 /// A run's clock, which stands still while the run is in a model's queue.
 ///
 /// Budgets and time-outs go by it, so that one run does not pay for the load of the others.
-pub(crate) struct WorkClock(Mutex<Dial>);
+pub(crate) struct WorkClock(Mutex<ClockState>);
 
-struct Dial {
+struct ClockState {
     /// What it read at `since`.
     before: Duration,
     since: Instant,
@@ -22,7 +22,7 @@ pub(super) struct Queued<'a>(&'a WorkClock);
 
 impl WorkClock {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(Dial { before: Duration::ZERO, since: Instant::now(), queued: 0 }))
+        Self(Mutex::new(ClockState { before: Duration::ZERO, since: Instant::now(), queued: 0 }))
     }
 
     pub(crate) fn read(&self) -> Duration {
@@ -34,14 +34,14 @@ impl WorkClock {
     }
 
     pub(super) fn stop(&self) -> Queued<'_> {
-        let mut dial = lock(&self.0);
-        dial.before = dial.read();
-        dial.queued += 1;
+        let mut state = lock(&self.0);
+        state.before = state.read();
+        state.queued += 1;
         Queued(self)
     }
 }
 
-impl Dial {
+impl ClockState {
     fn read(&self) -> Duration {
         if self.queued == 0 { self.before + self.since.elapsed() } else { self.before }
     }
@@ -49,8 +49,8 @@ impl Dial {
 
 impl Drop for Queued<'_> {
     fn drop(&mut self) {
-        let mut dial = lock(&self.0.0);
-        dial.since = Instant::now();
-        dial.queued -= 1;
+        let mut state = lock(&self.0.0);
+        state.since = Instant::now();
+        state.queued -= 1;
     }
 }

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pause::Pause;
+use super::cooldown::Cooldown;
 use super::{AnyModel, Model, ModelError, ModelErrorKind, Reply, Request};
 use crate::tool::ToolSpec;
 
@@ -21,44 +21,44 @@ use crate::tool::ToolSpec;
 /// ```
 #[derive(Clone)]
 pub struct Fallback {
-    first: Arc<Entry>,
-    others: Vec<Arc<Entry>>,
+    first: Arc<Candidate>,
+    others: Vec<Arc<Candidate>>,
 }
 
-struct Entry {
+struct Candidate {
     model: Box<dyn AnyModel>,
-    pause: Pause,
+    cooldown: Cooldown,
 }
 
 impl Fallback {
     /// A list that starts with this model.
     pub fn new(first: impl Model) -> Self {
-        Self { first: Entry::new(first), others: Vec::new() }
+        Self { first: Candidate::new(first), others: Vec::new() }
     }
 
     /// Adds a model to the end.
     #[must_use]
     pub fn or(mut self, next: impl Model) -> Self {
-        self.others.push(Entry::new(next));
+        self.others.push(Candidate::new(next));
         self
     }
 
-    fn entries(&self) -> impl Iterator<Item = &Entry> {
+    fn candidates(&self) -> impl Iterator<Item = &Candidate> {
         [&self.first].into_iter().chain(&self.others).map(Arc::as_ref)
     }
 }
 
-impl Entry {
+impl Candidate {
     fn new(model: impl Model) -> Arc<Self> {
-        Arc::new(Self { model: Box::new(model), pause: Pause::default() })
+        Arc::new(Self { model: Box::new(model), cooldown: Cooldown::default() })
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let name = self.model.name();
-        self.pause.check(name, Duration::ZERO)?;
+        self.cooldown.check(name, Duration::ZERO)?;
         let mut reply = self.model.reply(request).await.inspect_err(|error| {
             if let Some(wait) = error.retry_after() {
-                self.pause.extend(wait);
+                self.cooldown.extend(wait);
             }
         })?;
         reply.model.get_or_insert_with(|| name.to_owned());
@@ -72,18 +72,18 @@ impl Model for Fallback {
     }
 
     fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
-        self.entries().try_for_each(|entry| entry.model.check(tools))
+        self.candidates().try_for_each(|candidate| candidate.model.check(tools))
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let mut errors = Vec::new();
-        for entry in self.entries() {
+        for candidate in self.candidates() {
             if let Some(cause) = errors.last() {
                 request.start_over(cause);
             }
             let mut request = request;
             request.has_fallback |= errors.len() < self.others.len();
-            match entry.reply(request).await {
+            match candidate.reply(request).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => errors.push(error),
             }
@@ -120,7 +120,7 @@ fn combine(errors: &[ModelError]) -> ModelError {
 
 impl fmt::Debug for Fallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.entries().map(|entry| entry.model.name()).collect();
+        let names: Vec<_> = self.candidates().map(|candidate| candidate.model.name()).collect();
         f.debug_tuple("Fallback").field(&names).finish()
     }
 }

@@ -3,12 +3,12 @@ use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::pause::Pause;
+use super::cooldown::Cooldown;
 use super::{Model, ModelError, ModelErrorKind, Reply, Request, WorkClock};
 use crate::tool::ToolSpec;
 
 /// Refusals come back at once, so without a pause the whole queue would collect one each.
-const PAUSE_IF_NONE_IS_NAMED: Duration = Duration::from_millis(250);
+const DEFAULT_COOLDOWN: Duration = Duration::from_millis(250);
 
 /// A model that is sent only so many requests at once. Clones share the limit.
 ///
@@ -27,24 +27,27 @@ const PAUSE_IF_NONE_IS_NAMED: Duration = Duration::from_millis(250);
 pub struct Limited<M> {
     model: M,
     permits: Arc<Semaphore>,
-    pause: Arc<Pause>,
+    cooldown: Arc<Cooldown>,
 }
 
 impl<M: Model> Limited<M> {
     /// Lets `model` have this many requests under way, and at least one.
     pub fn new(model: M, requests: usize) -> Self {
         let permits = Arc::new(Semaphore::new(requests.clamp(1, Semaphore::MAX_PERMITS)));
-        Self { model, permits, pause: Arc::default() }
+        Self { model, permits, cooldown: Arc::default() }
     }
 
-    async fn turn(&self, request: Request<'_>) -> Result<Option<SemaphorePermit<'_>>, ModelError> {
-        let patience = if request.has_fallback { PAUSE_IF_NONE_IS_NAMED } else { Duration::MAX };
-        self.pause.check(self.name(), patience)?;
+    async fn wait_for_permit(
+        &self,
+        request: Request<'_>,
+    ) -> Result<Option<SemaphorePermit<'_>>, ModelError> {
+        let longest_wait = if request.has_fallback { DEFAULT_COOLDOWN } else { Duration::MAX };
+        self.cooldown.check(self.name(), longest_wait)?;
         let _queued = request.clock.map(WorkClock::stop);
         // The semaphore is never closed.
         let permit = self.permits.acquire().await.ok();
-        while let Some(left) = self.pause.left() {
-            self.pause.check(self.name(), patience)?;
+        while let Some(left) = self.cooldown.left() {
+            self.cooldown.check(self.name(), longest_wait)?;
             tokio::time::sleep(left).await;
         }
         Ok(permit)
@@ -61,10 +64,10 @@ impl<M: Model> Model for Limited<M> {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let _permit = self.turn(request).await?;
+        let _permit = self.wait_for_permit(request).await?;
         self.model.reply(request).await.inspect_err(|error| {
             if error.kind() == ModelErrorKind::Transient {
-                self.pause.extend(error.retry_after().unwrap_or(PAUSE_IF_NONE_IS_NAMED));
+                self.cooldown.extend(error.retry_after().unwrap_or(DEFAULT_COOLDOWN));
             }
         })
     }

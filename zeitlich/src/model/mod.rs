@@ -2,6 +2,7 @@
 
 mod clients;
 mod clock;
+mod cooldown;
 mod error;
 mod fallback;
 #[cfg(feature = "http-model")]
@@ -13,7 +14,6 @@ mod fallback;
 mod http;
 mod limited;
 mod memo;
-mod pause;
 mod reply;
 mod request;
 mod settings;

@@ -6,6 +6,8 @@ mod handle;
 #[cfg(feature = "import")]
 mod import;
 mod kept;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod outcome;
 mod prune;
 mod runs;

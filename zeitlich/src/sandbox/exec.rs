@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::SandboxError;
+use crate::util::text::excerpt;
 
 /// Runs commands in a sandbox. A provider implements this; tools use a [`Shell`].
 pub trait Exec: Send + Sync + 'static {
@@ -180,4 +181,21 @@ impl CommandOutput {
     pub fn timed_out(stdout: String, stderr: String) -> Self {
         Self { exit_code: 124, stdout, stderr, timed_out: true, hint: None }
     }
+}
+
+/// Checks that a shell can hold a variable of this name.
+///
+/// # Errors
+///
+/// Unless it has only ASCII letters, digits and `_`, and no digit first.
+pub fn check_variable_name(name: &str) -> Result<(), SandboxError> {
+    let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
+    if !starts_well || !name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') {
+        // What follows a `=` is probably a value, and so perhaps a secret.
+        let name = excerpt(name.split_inclusive('=').next().unwrap_or_default(), 80);
+        return Err(SandboxError::other(format_args!(
+            "`{name}` cannot name a variable; use letters, digits and `_`, and no digit first"
+        )));
+    }
+    Ok(())
 }

@@ -5,17 +5,28 @@ use super::exec::AnyExec;
 use super::files::AnyFileSystem;
 use super::jobs::AnyBackground;
 use super::{Background, Exec, FileSystem, Files, JobOwner, Jobs, SandboxError, Shell};
-use crate::skill::Skills;
 use crate::types::{RunContext, SandboxId};
 
-type OpenFiles = dyn Fn(Option<&Arc<RunContext>>, &Skills) -> Arc<dyn AnyFileSystem> + Send + Sync;
+/// The resources of an agent's skills.
+pub(crate) trait SkillFiles: Send + Sync + 'static {
+    /// Each one's path, relative to the workspace, and its bytes.
+    fn files(&self) -> Vec<(String, &[u8])>;
+}
+
+/// On whose behalf a handle is used.
+#[derive(Clone, Default)]
+pub(super) struct Caller {
+    pub(super) run: Option<Arc<RunContext>>,
+    pub(super) skills: Option<Arc<dyn SkillFiles>>,
+}
+
+type OpenFiles = dyn Fn(&Caller) -> Arc<dyn AnyFileSystem> + Send + Sync;
 
 /// A live sandbox. Dropping the handle does nothing to it.
 #[derive(Clone)]
 pub struct Sandbox {
     id: SandboxId,
-    run: Option<Arc<RunContext>>,
-    skills: Skills,
+    caller: Caller,
     files: Option<Arc<OpenFiles>>,
     exec: Option<Arc<dyn AnyExec>>,
     background: Option<Arc<dyn AnyBackground>>,
@@ -30,8 +41,7 @@ impl Sandbox {
     pub fn new(id: impl Into<SandboxId>) -> Self {
         Self {
             id: id.into(),
-            run: None,
-            skills: Skills::default(),
+            caller: Caller::default(),
             files: None,
             exec: None,
             background: None,
@@ -45,29 +55,27 @@ impl Sandbox {
     #[must_use]
     pub fn with_files(self, files: impl FileSystem) -> Self {
         let files: Arc<dyn AnyFileSystem> = Arc::new(files);
-        Self { files: Some(Arc::new(move |_, _| Arc::clone(&files))), ..self }
+        Self { files: Some(Arc::new(move |_| Arc::clone(&files))), ..self }
     }
 
-    /// The same, for files that depend on who asks. Outside a run, that is a detached one.
-    pub(super) fn with_files_of_run<F: FileSystem>(
+    /// The same, for files that depend on who asks.
+    pub(super) fn with_files_of_caller<F: FileSystem>(
         self,
-        open: impl Fn(Arc<RunContext>, Skills) -> F + Send + Sync + 'static,
+        open: impl Fn(&Caller) -> F + Send + Sync + 'static,
     ) -> Self {
-        let detached = || Arc::new(RunContext::detached());
-        let files: Arc<OpenFiles> = Arc::new(move |run, skills| {
-            Arc::new(open(run.map_or_else(detached, Arc::clone), skills.clone()))
-        });
-        Self { files: Some(files), ..self }
+        Self { files: Some(Arc::new(move |caller| Arc::new(open(caller)))), ..self }
     }
 
     /// Says on whose behalf the handle is used.
-    pub(crate) fn for_run(self, run: Arc<RunContext>) -> Self {
-        Self { run: Some(run), ..self }
+    pub(crate) fn for_run(mut self, run: Arc<RunContext>) -> Self {
+        self.caller.run = Some(run);
+        self
     }
 
     /// Says which skills it shows, if its files are made anew for each handle.
-    pub(crate) fn with_skills(self, skills: Skills) -> Self {
-        Self { skills, ..self }
+    pub(crate) fn with_skills(mut self, skills: impl SkillFiles) -> Self {
+        self.caller.skills = Some(Arc::new(skills));
+        self
     }
 
     /// Adds the feature `exec`.
@@ -93,9 +101,10 @@ impl Sandbox {
     }
 
     pub(super) fn unguarded_files(&self) -> Result<Files, SandboxError> {
-        self.unguarded
-            .clone()
-            .map_or_else(|| self.files(), |system| Ok(Files { system, sight: None }))
+        match &self.unguarded {
+            Some(system) => Ok(Files { system: Arc::clone(system), sight: None }),
+            None => self.files(),
+        }
     }
 
     /// Says that its files are somebody's own, so that the library puts no skills among them.
@@ -120,7 +129,7 @@ impl Sandbox {
     /// If it has no file system.
     pub fn files(&self) -> Result<Files, SandboxError> {
         let open = self.files.as_ref().ok_or_else(|| self.lacks("has no file system"))?;
-        Ok(Files { system: open(self.run.as_ref(), &self.skills), sight: None })
+        Ok(Files { system: open(&self.caller), sight: None })
     }
 
     /// Its shell.

@@ -1,33 +1,9 @@
-use std::fmt;
-use std::time::Duration;
-
-use futures_util::future::BoxFuture;
+//! How `#[sandbox_provider]` fills a provider's table of operations.
 
 use super::{
-    Fork, Pause, ProviderInfo, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
-    SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+    Fork, Operations, Pause, ProviderInfo, ProviderOrSlot, Restore, Resume, SandboxProvider,
+    Snapshot,
 };
-use crate::types::SandboxId;
-
-type Call<'a, T> = BoxFuture<'a, Result<T, SandboxError>>;
-type PauseFn<P> = for<'a> fn(&'a P, &'a SandboxId, Option<Duration>) -> Call<'a, ()>;
-type ApplyFn<P, To> = for<'a> fn(&'a P, &'a To) -> Call<'a, ()>;
-type MakeFn<P, From, Made> = for<'a> fn(&'a P, &'a From, &'a SandboxRequest) -> Call<'a, Made>;
-
-/// The optional operations that a provider declares, as values.
-///
-/// [`#[sandbox_provider]`](crate::sandbox_provider) builds this with one call for each capability,
-/// which is also what makes a listed capability without an impl a compile error. An operation that
-/// is not in the table cannot be reached at run time.
-pub struct Operations<P> {
-    pub(crate) info: ProviderInfo,
-    pub(crate) pause: Option<PauseFn<P>>,
-    pub(crate) resume: Option<ApplyFn<P, SandboxId>>,
-    pub(crate) snapshot: Option<MakeFn<P, SandboxId, SandboxSnapshot>>,
-    pub(crate) delete_snapshot: Option<ApplyFn<P, SandboxSnapshot>>,
-    pub(crate) restore: Option<MakeFn<P, SandboxSnapshot, Sandbox>>,
-    pub(crate) fork: Option<MakeFn<P, SandboxId, Sandbox>>,
-}
 
 impl<P> Operations<P> {
     /// A table with only what every provider can do.
@@ -99,11 +75,5 @@ impl<P> Operations<P> {
         P: Fork,
     {
         Self { fork: Some(|provider, id, request| Box::pin(provider.fork(id, request))), ..self }
-    }
-}
-
-impl<P> fmt::Debug for Operations<P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Operations").field(&self.info).finish()
     }
 }

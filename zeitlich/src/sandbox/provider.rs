@@ -1,91 +1,9 @@
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
+use super::declaration::{DeclaredProvider, Declares};
 use super::history::History;
-use super::{
-    Activity, Capabilities, Features, JobOwner, Operations, OptionName, Sandbox, SandboxError,
-    SandboxOptions, SandboxSnapshot, capability,
-};
-use crate::types::SandboxId;
-
-/// What a provider or a slot declares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ProviderInfo {
-    /// The name under which it is registered and stored.
-    pub id: &'static str,
-    /// Its optional operations.
-    pub capabilities: Capabilities,
-    /// What its sandboxes offer.
-    pub features: Features,
-}
-
-impl ProviderInfo {
-    /// The declaration of `P`.
-    pub const fn of<P: ProviderOrSlot>() -> Self {
-        Self { id: P::ID, capabilities: P::CAPABILITIES, features: P::FEATURES }
-    }
-
-    /// The activity table, which holds only what is declared.
-    pub fn activities(&self) -> Vec<Activity> {
-        Activity::table(self.id, self.capabilities)
-    }
-}
-
-/// A type that an agent can name as its `sandbox`.
-///
-/// Only [`#[sandbox_provider]`](crate::sandbox_provider) and
-/// [`#[sandbox_slot]`](crate::sandbox_slot) may implement it.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a sandbox provider or a slot",
-    label = "not declared with `#[sandbox_provider]` or `#[sandbox_slot]`",
-    note = "put `#[sandbox_provider(caps = [...])]` on the struct"
-)]
-pub trait ProviderOrSlot: 'static {
-    /// The name under which it is registered and stored, and the prefix of its activities.
-    const ID: &'static str;
-    /// Its optional operations.
-    const CAPABILITIES: Capabilities;
-    /// What its sandboxes offer.
-    const FEATURES: Features;
-
-    /// The activity table, which holds only what is declared.
-    fn activities() -> Vec<Activity> {
-        Activity::table(Self::ID, Self::CAPABILITIES)
-    }
-}
-
-/// A stand-in for a provider that is chosen at start-up.
-///
-/// Only [`#[sandbox_slot]`](crate::sandbox_slot) may implement it.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a slot",
-    note = "declare one with `#[sandbox_slot(caps = [...])]`, or register a provider with `.provider(...)`"
-)]
-pub trait Slot: ProviderOrSlot {}
-
-/// A struct that carries [`#[sandbox_provider]`](crate::sandbox_provider), which implements this.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` does not declare its capabilities",
-    label = "needs `#[sandbox_provider]`",
-    note = "put `#[sandbox_provider(caps = [...])]` on the struct; `caps = []` is valid"
-)]
-pub trait DeclaredProvider: Sized + 'static {
-    /// The declaration, with the operations that it lists.
-    fn operations() -> Operations<Self>;
-}
-
-/// Says that a provider lists the capability `C` in its `caps`.
-///
-/// Only [`#[sandbox_provider]`](crate::sandbox_provider) may implement it. Each capability's
-/// trait requires it, so a provider cannot implement what it does not list.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` implements `{C}`, but its `caps` do not list it",
-    label = "not in `caps = [...]`",
-    note = "add the capability to `#[sandbox_provider(caps = [...])]`, or remove this impl"
-)]
-pub trait Declares<C> {}
+use super::{JobOwner, OptionName, Sandbox, SandboxError, SandboxRequest, capability};
+use crate::types::{SandboxId, SandboxSnapshot};
 
 /// Makes, finds and destroys sandboxes.
 ///
@@ -255,34 +173,4 @@ pub trait Fork: SandboxProvider + Declares<capability::Fork> {
         source: &SandboxId,
         request: &SandboxRequest,
     ) -> impl Future<Output = Result<Sandbox, SandboxError>> + Send;
-}
-
-/// Asks a provider for a new sandbox or snapshot.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SandboxRequest {
-    /// The same for every attempt at this request and for no other, also across stores.
-    ///
-    /// It has at most 64 characters of `a-z`, `0-9` and `-`, so it can serve as a name.
-    pub key: String,
-    /// The options, all of which the provider [supports](SandboxProvider::supports).
-    pub options: SandboxOptions,
-    pub(crate) cancellation: CancellationToken,
-}
-
-impl SandboxRequest {
-    /// A request with a new key.
-    pub fn new(options: SandboxOptions) -> Self {
-        Self::with_key(crate::util::random::token(), options)
-    }
-
-    pub(crate) fn with_key(key: String, options: SandboxOptions) -> Self {
-        Self { key, options, cancellation: CancellationToken::new() }
-    }
-
-    /// Whether this asks for a checkpoint that its run no longer needs. The provider may then stop,
-    /// leave nothing behind, and return [`SandboxError::cancelled`].
-    pub fn is_cancelled(&self) -> bool {
-        self.cancellation.is_cancelled()
-    }
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Skill, SkillError};
-use crate::sandbox::{Sandbox, SandboxError};
+use crate::sandbox::{Sandbox, SandboxError, SkillFiles};
 
 const MAX_SKILLS: usize = 500;
 pub(super) const MAX_RESOURCES: usize = 10_000;
@@ -61,17 +61,13 @@ impl Skills {
         Ok(())
     }
 
-    /// Every resource, with its path relative to a workspace.
-    pub(crate) fn files(&self) -> impl Iterator<Item = (String, &[u8])> {
-        self.iter().flat_map(|skill| {
-            skill.resources().map(|(path, bytes)| (format!("{}/{path}", skill.home()), bytes))
-        })
-    }
-
     /// Writes the resources into a new sandbox, unless it has no files or they are only lent.
     pub(crate) async fn place(&self, sandbox: &Sandbox) -> Result<(), SandboxError> {
-        let (Ok(mut files), false) = (sandbox.files(), sandbox.is_lent()) else { return Ok(()) };
-        for (path, bytes) in self.files().collect::<Vec<_>>() {
+        if sandbox.is_lent() {
+            return Ok(());
+        }
+        let Ok(mut files) = sandbox.files() else { return Ok(()) };
+        for (path, bytes) in self.files() {
             files.write(&path, bytes).await.map_err(|error| {
                 let message = format!("cannot write the resource `{path}`: {error}");
                 std::io::Error::new(error.kind(), message)
@@ -110,4 +106,15 @@ pub(super) fn too_large() -> SkillError {
 /// Some file systems ignore letter case, and so do some models.
 pub(super) fn key(name: &str) -> String {
     name.trim().to_lowercase()
+}
+
+impl SkillFiles for Skills {
+    fn files(&self) -> Vec<(String, &[u8])> {
+        let mut files = Vec::new();
+        for skill in self.iter() {
+            let home = skill.home();
+            files.extend(skill.resources().map(|(path, bytes)| (format!("{home}/{path}"), bytes)));
+        }
+        files
+    }
 }

@@ -122,7 +122,7 @@ impl Tasks {
 
     /// Changes the list, if the call succeeds.
     pub fn replace(&mut self, tasks: Vec<Task>) {
-        self.0.change(|holdings| holdings.tasks = tasks);
+        self.0.change(|state| state.tasks = tasks);
     }
 }
 
@@ -153,7 +153,7 @@ impl KnownJobs {
     }
 
     pub(crate) fn replace(&mut self, jobs: Vec<crate::types::thread_state::KnownJob>) {
-        self.0.change(|holdings| holdings.jobs = jobs);
+        self.0.change(|state| state.jobs = jobs);
     }
 }
 
@@ -208,5 +208,24 @@ impl<T: Send + Sync + 'static> Borrowed for Resource<T> {
 
     fn declare(spec: ToolSpec) -> ToolSpec {
         spec.resource::<T>()
+    }
+}
+
+impl CallContext {
+    /// What a tool function would get for a parameter of type `&T`.
+    ///
+    /// # Errors
+    ///
+    /// If the run has none to lend; declare it with [`ToolSpec::borrows`].
+    pub fn borrow<T: Borrowed>(&self) -> Result<T, ToolError> {
+        T::borrow(self)
+    }
+}
+
+impl ToolSpec {
+    /// Says that the tool borrows a `T`, so that a runtime that cannot lend one is refused.
+    #[must_use]
+    pub fn borrows<T: Borrowed>(self) -> Self {
+        T::declare(self.needs(T::NEEDS))
     }
 }

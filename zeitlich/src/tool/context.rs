@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{AgentState, Borrowed, ToolError};
+use super::{AgentState, ToolError};
 use crate::sandbox::Sandbox;
 use crate::types::RunContext;
 use crate::types::seen::Sight;
@@ -104,15 +104,6 @@ impl CallContext {
         (self.progress)(message.into());
     }
 
-    /// What a tool function would get for a parameter of type `&T`.
-    ///
-    /// # Errors
-    ///
-    /// If the run has none to lend; declare it with [`ToolSpec::borrows`](super::ToolSpec::borrows).
-    pub fn borrow<T: Borrowed>(&self) -> Result<T, ToolError> {
-        T::borrow(self)
-    }
-
     /// The agent's state, or its default on a thread that has none yet.
     ///
     /// # Errors
@@ -142,7 +133,7 @@ impl CallContext {
         if let Some(why) = crate::util::json::too_deep(&json) {
             return Err(ToolError::new(format_args!("the state {why}")));
         }
-        self.change(|holdings| holdings.own = Some(json));
+        self.change(|state| state.own = Some(json));
         Ok(())
     }
 

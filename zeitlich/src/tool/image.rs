@@ -11,30 +11,30 @@ use crate::types::message::{MAX_IMAGE_BYTES, Media};
 /// The longest side that Anthropic and Bedrock take.
 const MAX_SIDE: usize = 8000;
 
-pub(crate) enum Verdict {
-    Fit(Media),
+pub(crate) enum ImageCheck {
+    Sendable(Media),
     /// A sound image that a service would refuse, with the reason and the remedy.
-    Unfit(String),
+    Unsendable(String),
     /// It only starts like an image.
     Damaged,
     NoImage,
 }
 
-pub(crate) fn judge(bytes: &[u8]) -> Verdict {
+pub(crate) fn check(bytes: &[u8]) -> ImageCheck {
     let (media_type, frames) = match imagesize::image_type(bytes) {
         Ok(ImageType::Png) => ("image/png", whole_png(bytes).map(|()| 1)),
         Ok(ImageType::Jpeg) => ("image/jpeg", whole_jpeg(bytes).map(|()| 1)),
         Ok(ImageType::Webp) => ("image/webp", whole_webp(bytes).map(|()| 1)),
         Ok(ImageType::Gif) => ("image/gif", gif_frames(bytes)),
-        _ => return Verdict::NoImage,
+        _ => return ImageCheck::NoImage,
     };
     let (Some(frames @ 1..), Ok(ImageSize { width: width @ 1.., height: height @ 1.. })) =
         (frames, imagesize::blob_size(bytes))
     else {
-        return Verdict::Damaged;
+        return ImageCheck::Damaged;
     };
     if bytes.len() > MAX_IMAGE_BYTES || width.max(height) > MAX_SIDE {
-        return Verdict::Unfit(format!(
+        return ImageCheck::Unsendable(format!(
             "the image has {width}x{height} pixels and {} bytes; \
              read a copy of at most {MAX_SIDE}x{MAX_SIDE} pixels and {MAX_IMAGE_BYTES} bytes",
             bytes.len()
@@ -42,9 +42,11 @@ pub(crate) fn judge(bytes: &[u8]) -> Verdict {
     }
     // OpenAI takes only a GIF that is not animated.
     if frames > 1 {
-        return Verdict::Unfit("the GIF is animated; save one frame and read that".to_owned());
+        return ImageCheck::Unsendable(
+            "the GIF is animated; save one frame and read that".to_owned(),
+        );
     }
-    Verdict::Fit(Media::new(media_type, bytes))
+    ImageCheck::Sendable(Media::new(media_type, bytes))
 }
 
 /// Chunks (length, name, data, checksum) from `IHDR` through some `IDAT` to `IEND`.

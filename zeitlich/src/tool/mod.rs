@@ -26,11 +26,13 @@ pub use borrowed::{Borrowed, Resource, Tasks};
 pub use context::CallContext;
 pub(crate) use context::Resources;
 pub use error::ToolError;
-pub use needs::{Access, Needs};
+pub use needs::Needs;
 pub use output::ToolOutput;
 pub(crate) use spec::schema_of;
 pub use spec::{Schema, ToolSpec};
 pub use state::{AgentState, State};
+
+pub use crate::types::Access;
 
 /// Something that a model can call.
 pub trait Tool: Send + Sync + 'static {

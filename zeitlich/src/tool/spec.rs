@@ -6,7 +6,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::{Argument, Borrowed, Needs};
+use super::{Argument, Needs};
 
 /// What a model is told about a tool, and how the library treats it.
 #[derive(Clone, Debug)]
@@ -83,12 +83,6 @@ impl ToolSpec {
     #[must_use]
     pub fn needs(self, needs: Needs) -> Self {
         Self { needs: self.needs.and(needs), ..self }
-    }
-
-    /// Says that the tool borrows a `T`, so that a runtime that cannot lend one is refused.
-    #[must_use]
-    pub fn borrows<T: Borrowed>(self) -> Self {
-        T::declare(self.needs(T::NEEDS))
     }
 
     pub(super) fn resource<T: 'static>(mut self) -> Self {

@@ -1,5 +1,9 @@
 //! The plain data that every layer shares. Most of it is stored.
 
+mod access;
+mod activity;
+mod budget;
+mod capabilities;
 mod changes;
 mod clock;
 mod context;
@@ -19,6 +23,11 @@ mod store_error;
 pub(crate) mod thread_state;
 mod usage;
 
+pub use access::Access;
+pub use activity::Activity;
+pub use budget::Budget;
+pub(crate) use budget::Spent;
+pub use capabilities::{Capabilities, Features};
 pub use changes::{Applied, ChangeKind, Conflict, Diff, FileChange};
 pub use clock::Clock;
 pub(crate) use context::RESERVED_LABELS;

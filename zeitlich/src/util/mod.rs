@@ -1,5 +1,6 @@
 //! Small helpers that know nothing of agents.
 
+pub(crate) mod error_chain;
 pub(crate) mod json;
 pub(crate) mod random;
 pub(crate) mod reserved;

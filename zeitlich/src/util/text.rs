@@ -1,4 +1,4 @@
-//! Shortening text that may be of any size.
+//! Shortening text that may be of any size, and spelling bytes as text.
 
 use std::borrow::Cow;
 
@@ -35,6 +35,14 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
         return Cow::Borrowed(text);
     }
     Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(limit)]))
+}
+
+/// Two lower-case hexadecimal digits for each byte.
+#[cfg(any(feature = "local", feature = "mcp", feature = "s3"))]
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let halves = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    halves.map(|half| char::from(DIGITS[usize::from(half)])).collect()
 }
 
 /// `text` with `~XX` for each byte that could have a meaning in a key or a path.

@@ -24,6 +24,7 @@ macro_rules! on {
 
 mod copies;
 pub mod fakes;
+mod forks;
 mod keep_alive;
 mod lifecycle;
 mod live;

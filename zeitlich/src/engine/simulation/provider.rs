@@ -6,7 +6,7 @@ use super::jobs::Job;
 use super::model::number;
 use super::tree::GROWING;
 use super::world::{Shared, World};
-use crate::sandbox::provider::DeclaredProvider;
+use crate::sandbox::declaration::DeclaredProvider;
 use crate::sandbox::{
     Capabilities as Caps, Declares, Features, Fork, JobOwner, Operations, Pause, ProviderOrSlot,
     Restore, Resume, Sandbox, SandboxError, SandboxErrorKind, SandboxProvider, SandboxRequest,

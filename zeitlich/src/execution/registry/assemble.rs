@@ -195,7 +195,7 @@ fn check_providers(registry: &Registry) -> Result<(), String> {
     for outline in registry.agents.values().map(|agent| &agent.definition.outline) {
         let Some(named) = outline.provider() else { continue };
         check_registered(registry, outline.label, named)?;
-        for name in named.info.activities().into_iter().map(|it| it.name(outline.name)) {
+        for name in named.info.activity_names(outline.name) {
             if let Some(other) = activities.insert(name.clone(), outline.label) {
                 return Err(format!(
                     "`{other}` and `{}` both have the activity `{name}`; give one another `name`",

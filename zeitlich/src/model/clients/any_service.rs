@@ -82,8 +82,12 @@ impl AnyService {
         model.as_deref().map(Self::from_env).transpose()
     }
 
-    /// Has `connect` make each model of a list.
-    pub(crate) fn list<M: Model>(
+    /// Has `connect` make each model of a list with commas. Several make a [`Fallback`].
+    ///
+    /// # Errors
+    ///
+    /// The first that `connect` gives.
+    pub fn list<M: Model>(
         models: &str,
         connect: impl Fn(&str) -> Result<M, ModelError>,
     ) -> Result<Self, ModelError> {
@@ -97,8 +101,12 @@ impl AnyService {
         Ok(Self(Arc::new(list)))
     }
 
-    /// The text in its usual spelling. The error says what to write.
-    pub(crate) fn normalise(models: &str) -> Result<String, String> {
+    /// A list of `SERVICE:NAME` in its usual spelling. It reads no variable and needs no key.
+    ///
+    /// # Errors
+    ///
+    /// With what to write, if an entry has another form or an unknown service.
+    pub fn normalise(models: &str) -> Result<String, String> {
         let usual = |model| Self::parse(model).map(|(it, name)| format!("{}:{name}", it.name));
         Ok(models.split(',').map(usual).collect::<Result<Vec<_>, _>>()?.join(","))
     }
@@ -110,7 +118,8 @@ impl AnyService {
         found.ok_or_else(|| format!("write {}", Self::forms()))
     }
 
-    pub(crate) fn forms() -> String {
+    /// The ways to name a model, for a help text: `anthropic:NAME or openai:NAME or …`.
+    pub fn forms() -> String {
         Vec::from_iter(SERVICES.iter().map(|it| format!("{}:NAME", it.name))).join(" or ")
     }
 }

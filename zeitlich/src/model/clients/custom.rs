@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::model::http::{
-    Assembler, Client, Complaint, Failure, Framing, PART_SIZE, Progress, Service, Settings,
+    Assembler, AttemptError, Client, Framing, PART_SIZE, Progress, Service, ServiceError, Settings,
     shared_setters,
 };
 use crate::model::{Model, ModelError, Reply, Request, StopReason};
@@ -161,7 +161,7 @@ struct Events<P> {
 }
 
 impl<P: Protocol> Assembler for Events<P> {
-    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError> {
         self.protocol.read(data, &mut self.reply)?;
         request.stream_text(&mem::take(&mut self.reply.text));
         Ok(match self.reply.end {
@@ -170,10 +170,10 @@ impl<P: Protocol> Assembler for Events<P> {
         })
     }
 
-    fn finish(self) -> Result<Reply, Failure> {
-        match self.reply.end.ok_or(Failure::Cut)? {
+    fn finish(self) -> Result<Reply, AttemptError> {
+        match self.reply.end.ok_or(AttemptError::Cut)? {
             Ok((stop, usage)) => Ok(Reply::new(self.reply.parts, stop, usage)),
-            Err(error) => Err(Failure::Reported(Complaint::new(&error))),
+            Err(error) => Err(AttemptError::Reported(ServiceError::new(&error))),
         }
     }
 }

@@ -1,7 +1,6 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use reqwest::Url;
 use reqwest::header::HeaderMap;
 use serde::Serialize;
 use tokio::sync::OnceCell;
@@ -10,13 +9,7 @@ use super::connection::Connection;
 use super::{Assembler, Settings};
 use crate::model::{ModelError, ModelErrorKind, Reply, Request};
 use crate::tool::ToolSpec;
-
-/// An account that knows where its service is, and signs the requests that have no key.
-#[async_trait::async_trait]
-pub(crate) trait Cloud: Send + Sync {
-    async fn base_url(&self) -> Result<String, ModelError>;
-    async fn sign(&self, url: &Url, body: &[u8]) -> Result<HeaderMap, ModelError>;
-}
+use crate::util::secrets::Secrets;
 
 /// A model's settings, and the connections that its clones share.
 #[derive(Clone)]
@@ -49,7 +42,8 @@ impl Client {
 
     /// Changes apply to this client alone, not to its earlier clones.
     pub(crate) fn settings_mut(&mut self) -> &mut Settings {
-        (self.connection, self.successor) = Default::default();
+        self.connection = Arc::default();
+        self.successor = Arc::default();
         Arc::make_mut(&mut self.settings)
     }
 
@@ -87,7 +81,10 @@ impl Client {
             _ => HeaderMap::new(),
         };
         let reply = connection.exchange(settings, json, &signature, assembler, request).await;
-        reply.map_err(|failure| failure.explain(settings, connection, &signature))
+        reply.map_err(|error| {
+            let in_signature = Secrets::of(&connection.url, &signature);
+            error.explain(settings, &connection.url, [&connection.secrets, &in_signature])
+        })
     }
 
     async fn connect(&self) -> Result<Connection, ModelError> {

@@ -3,10 +3,10 @@ use std::time::Duration;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Response, Url, redirect};
 
-use super::failure::causes;
-use super::retry::Advice;
-use super::{Assembler, Complaint, Failure, Settings, misconfigured, stream};
+use super::advice::RetryAdvice;
+use super::{Assembler, AttemptError, ServiceError, Settings, misconfigured, stream};
 use crate::model::{ModelError, Reply, Request};
+use crate::util::error_chain::causes;
 use crate::util::secrets::Secrets;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -50,19 +50,19 @@ impl Connection {
         signature: &HeaderMap,
         assembler: impl FnOnce() -> A,
         request: Request<'_>,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<Reply, AttemptError> {
         let post = self.http.post(self.url.clone()).headers(self.headers.clone());
         let response = post.headers(signature.clone()).body(json).send().await?;
         let status = response.status();
         if status.is_success() && !is_document(&response) {
             return stream::read(response, settings, assembler, request).await;
         }
-        let advice = Advice::from_headers(response.headers());
+        let advice = RetryAdvice::from_headers(response.headers());
         let body = read_start(response).await;
-        if status.is_success() && Complaint::in_body(&body).is_none() {
-            return Err(Failure::NotAStream(body));
+        if status.is_success() && ServiceError::in_body(&body).is_none() {
+            return Err(AttemptError::NotAStream(body));
         }
-        Err(Failure::Refused { status, complaint: Complaint::in_text(body), advice })
+        Err(AttemptError::Refused { status, reported: ServiceError::in_text(body), advice })
     }
 }
 

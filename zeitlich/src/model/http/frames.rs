@@ -6,12 +6,12 @@ use aws_smithy_eventstream::frame::{DecodedFrame, MessageFrameDecoder};
 use aws_smithy_eventstream::smithy::parse_response_headers;
 use futures_util::{Stream, StreamExt, stream};
 
-use super::{Complaint, Failure};
+use super::{AttemptError, ServiceError};
 
 /// Each event as `{"TYPE": PAYLOAD}`, which is how the API describes it.
 pub(super) fn events(
-    chunks: impl Stream<Item = Result<impl AsRef<[u8]>, impl Into<Failure>>>,
-) -> impl Stream<Item = Result<Option<String>, Failure>> {
+    chunks: impl Stream<Item = Result<impl AsRef<[u8]>, impl Into<AttemptError>>>,
+) -> impl Stream<Item = Result<Option<String>, AttemptError>> {
     let (mut decoder, mut buffer) = (MessageFrameDecoder::new(), VecDeque::<u8>::new());
     chunks.flat_map(move |chunk| {
         let mut events = Vec::new();
@@ -29,15 +29,17 @@ pub(super) fn events(
 fn next(
     decoder: &mut MessageFrameDecoder,
     buffer: &mut VecDeque<u8>,
-) -> Result<Option<String>, Failure> {
-    let garbled = |why: &dyn std::error::Error| Failure::Garbled(why.to_string());
+) -> Result<Option<String>, AttemptError> {
+    let garbled = |why: &dyn std::error::Error| AttemptError::Garbled(why.to_string());
     let frame = decoder.decode_frame(buffer).map_err(|why| garbled(&why))?;
     let DecodedFrame::Complete(message) = frame else { return Ok(None) };
     let headers = parse_response_headers(&message).map_err(|why| garbled(&why))?;
     let payload = str::from_utf8(message.payload()).map_err(|why| garbled(&why))?;
     let kind = headers.smithy_type.as_str();
     if headers.message_type.as_str() == "exception" {
-        return Err(Failure::Reported(Complaint::in_text(payload.to_owned()).labelled(kind)));
+        return Err(AttemptError::Reported(
+            ServiceError::in_text(payload.to_owned()).labelled(kind),
+        ));
     }
     Ok(Some(format!("{{{}:{payload}}}", serde_json::Value::from(kind))))
 }

@@ -2,37 +2,37 @@
 //!
 //! A client adds its [`Service`], a request body and an [`Assembler`].
 
+mod advice;
+mod attempt_error;
 pub(super) mod claude;
 mod client;
-mod complaint;
 mod connection;
 mod entries;
 mod env;
-mod failure;
 #[cfg(feature = "bedrock")]
 mod frames;
 #[cfg(any(feature = "openai", feature = "openai-responses"))]
 pub(super) mod openai;
 mod outgoing;
-mod retry;
 pub(super) mod schema;
+mod service_error;
 mod setters;
 mod settings;
 mod stream;
 mod thinking;
 
-pub(super) use client::{Client, Cloud};
-pub(super) use complaint::Complaint;
+pub(super) use attempt_error::AttemptError;
+pub(super) use client::Client;
 pub(super) use entries::Entries;
 pub(super) use env::{missing_key, variable};
-pub(super) use failure::{Failure, causes};
 pub(super) use outgoing::{
     EMPTY_PROMPT, EMPTY_RESULT, ERROR_MARK, Piece, arguments, call_name, data_url, json_text,
     marked_text, non_blank, pdf_name, pieces_or, placeholder_tool, text_of,
 };
+pub(super) use service_error::ServiceError;
 pub(super) use setters::shared_setters;
-pub(super) use settings::{Service, Settings, segment};
-pub(super) use stream::{Assembler, Framing, PART_SIZE, Progress};
+pub(super) use settings::{CloudAccount, Framing, Service, Settings, segment};
+pub(super) use stream::{Assembler, PART_SIZE, Progress};
 pub(super) use thinking::in_series;
 
 use super::{ModelError, ModelErrorKind};

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -8,13 +9,29 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use super::schema::{Rules, SchemaStyle};
-use super::{Cloud, Framing, misconfigured};
+use super::misconfigured;
+use super::schema::{self, Rules, SchemaStyle};
 use crate::model::ModelError;
+use crate::tool::ToolSpec;
 use crate::util::secrets::REDACTED;
 
 /// A time-out is added to the clock, and that panics if it overflows.
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(365 * 24);
+
+/// An account that knows where its service is, and signs the requests that have no key.
+#[async_trait::async_trait]
+pub(crate) trait CloudAccount: Send + Sync {
+    async fn base_url(&self) -> Result<String, ModelError>;
+    async fn sign(&self, url: &Url, body: &[u8]) -> Result<HeaderMap, ModelError>;
+}
+
+/// How a service's events are told apart.
+#[derive(Clone, Copy)]
+pub(crate) enum Framing {
+    ServerSentEvents,
+    #[cfg(feature = "bedrock")]
+    Aws,
+}
 
 /// The fixed facts of a model service.
 pub(crate) struct Service {
@@ -41,7 +58,7 @@ pub(crate) struct Settings {
     pub(crate) base_url: String,
     /// What follows the base URL, perhaps with a query. It is percent-encoded.
     pub(crate) path: String,
-    pub(crate) cloud: Option<Arc<dyn Cloud>>,
+    pub(crate) cloud: Option<Arc<dyn CloudAccount>>,
     /// Empty for none.
     pub(crate) key: String,
     /// The header for the bare key, if it is not a bearer token.
@@ -86,6 +103,12 @@ impl Settings {
 
     pub(super) fn longest_silence(&self) -> Duration {
         self.idle_timeout.min(LONGEST_TIMEOUT)
+    }
+
+    /// A tool's schema, in the form that the service is sent.
+    pub(crate) fn schema<'a>(&self, tool: &'a ToolSpec) -> Result<Cow<'a, Value>, ModelError> {
+        schema::adapt(tool.schema(), self.schema_style, self.service.schema_rules)
+            .map_err(|error| error.explain(&self.service_name, tool.name()))
     }
 
     pub(crate) fn set_field(&mut self, path: &str, value: Value) {

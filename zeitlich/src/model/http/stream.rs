@@ -11,7 +11,7 @@ use reqwest::Response;
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Complaint, Failure, Settings, non_blank};
+use super::{AttemptError, Framing, ServiceError, Settings, non_blank};
 use crate::model::{Reply, Request};
 
 const EVENT_LIMIT: usize = 8 << 20;
@@ -31,24 +31,16 @@ const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
 /// A model may think for long behind keep-alives, so they stretch the time-out by this factor.
 const KEEP_ALIVE_FACTOR: u32 = 3;
 
-/// How a service's events are told apart.
-#[derive(Clone, Copy)]
-pub(crate) enum Framing {
-    ServerSentEvents,
-    #[cfg(feature = "bedrock")]
-    Aws,
-}
-
 /// Puts a reply together from the events of one service.
 pub(crate) trait Assembler: Send {
     /// If not, the end of the body may close the reply too.
     const HAS_CLOSING_EVENT: bool = true;
 
     /// Takes the data of the next event, and streams any text in it.
-    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure>;
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError>;
 
     /// Called once the reply is closed.
-    fn finish(self) -> Result<Reply, Failure>;
+    fn finish(self) -> Result<Reply, AttemptError>;
 }
 
 pub(crate) enum Progress {
@@ -60,7 +52,7 @@ pub(crate) enum Progress {
 
 /// Why no more bytes are passed to the decoder.
 #[derive(Debug, thiserror::Error)]
-enum Halt {
+enum ReadError {
     #[error(transparent)]
     Transport(reqwest::Error),
     #[error("{what} is too large")]
@@ -72,64 +64,65 @@ pub(super) async fn read<A: Assembler>(
     settings: &Settings,
     assembler: impl FnOnce() -> A,
     request: Request<'_>,
-) -> Result<Reply, Failure> {
+) -> Result<Reply, AttemptError> {
     // The decoder buffers without limit, so bytes are counted on their way in.
     let buffered = AtomicUsize::new(0);
     let (mut received, mut tail) = (0, VecDeque::<u8>::new());
     let chunks = response.bytes_stream().map(|chunk| {
-        let chunk = chunk.map_err(Halt::Transport)?;
+        let chunk = chunk.map_err(ReadError::Transport)?;
         received += chunk.len();
         within("a stream", received, STREAM_LIMIT)?;
         within("an event", buffered.fetch_add(chunk.len(), Relaxed), EVENT_LIMIT)?;
         tail.extend(&chunk[chunk.len().saturating_sub(TAIL_SIZE)..]);
         tail.drain(..tail.len().saturating_sub(TAIL_SIZE));
-        Ok::<_, Halt>(chunk)
+        Ok::<_, ReadError>(chunk)
     });
-    let patience = settings.longest_silence() * KEEP_ALIVE_FACTOR;
+    let idle_limit = settings.longest_silence() * KEEP_ALIVE_FACTOR;
     let reply = match settings.service.framing {
         Framing::ServerSentEvents => {
             let events = SseByteStream::new(chunks).map(|event| Ok(event?.data));
-            assemble(assembler, events, &buffered, patience, request).await
+            assemble(assembler, events, &buffered, idle_limit, request).await
         }
         #[cfg(feature = "bedrock")]
         Framing::Aws => {
-            assemble(assembler, super::frames::events(chunks), &buffered, patience, request).await
+            assemble(assembler, super::frames::events(chunks), &buffered, idle_limit, request).await
         }
     };
     match reply {
-        Err(Failure::Cut) => {
-            Err(bare_error(tail.make_contiguous()).map_or(Failure::Cut, Failure::Reported))
+        Err(AttemptError::Cut) => {
+            Err(bare_error(tail.make_contiguous())
+                .map_or(AttemptError::Cut, AttemptError::Reported))
         }
         reply => reply.and_then(of_bounded_parts),
     }
 }
 
 /// Gemini ends a stream with an error that is plain JSON, and no event.
-fn bare_error(tail: &[u8]) -> Option<Complaint> {
+fn bare_error(tail: &[u8]) -> Option<ServiceError> {
     let tail = String::from_utf8_lossy(tail);
-    Complaint::in_body(&tail[tail.rfind("\n{").unwrap_or(0)..])
+    ServiceError::in_body(&tail[tail.rfind("\n{").unwrap_or(0)..])
 }
 
 /// The last event may add any number of parts.
-fn of_bounded_parts(reply: Reply) -> Result<Reply, Failure> {
+fn of_bounded_parts(reply: Reply) -> Result<Reply, AttemptError> {
     within("a reply", reply.parts.len().saturating_mul(PART_SIZE), REPLY_LIMIT)?;
     Ok(reply)
 }
 
 async fn assemble<A: Assembler>(
     assembler: impl FnOnce() -> A,
-    events: impl Stream<Item = Result<Option<String>, Failure>>,
+    events: impl Stream<Item = Result<Option<String>, AttemptError>>,
     buffered: &AtomicUsize,
-    patience: Duration,
+    idle_limit: Duration,
     request: Request<'_>,
-) -> Result<Reply, Failure> {
+) -> Result<Reply, AttemptError> {
     let mut events = pin!(events);
     let (mut assembler, mut size, mut grew) = (assembler(), 0, Instant::now());
     loop {
-        let event = timeout_at(grew + patience, events.next()).await;
-        let data = match event.map_err(|_| Failure::Stalled(patience))? {
+        let event = timeout_at(grew + idle_limit, events.next()).await;
+        let data = match event.map_err(|_| AttemptError::Stalled(idle_limit))? {
             Some(data) => data?,
-            None if A::HAS_CLOSING_EVENT => return Err(Failure::Cut),
+            None if A::HAS_CLOSING_EVENT => return Err(AttemptError::Cut),
             None => return assembler.finish(),
         };
         buffered.store(0, Relaxed);
@@ -149,24 +142,24 @@ async fn assemble<A: Assembler>(
     assembler.finish()
 }
 
-fn within(what: &'static str, size: usize, limit: usize) -> Result<(), Halt> {
-    if size > limit { Err(Halt::TooLarge { what, limit }) } else { Ok(()) }
+fn within(what: &'static str, size: usize, limit: usize) -> Result<(), ReadError> {
+    if size > limit { Err(ReadError::TooLarge { what, limit }) } else { Ok(()) }
 }
 
-impl From<Halt> for Failure {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Transport(error) => error.into(),
-            Halt::TooLarge { what, limit } => Self::TooLarge { what, limit },
+impl From<ReadError> for AttemptError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Transport(error) => error.into(),
+            ReadError::TooLarge { what, limit } => Self::TooLarge { what, limit },
         }
     }
 }
 
-impl From<sse_stream::Error> for Failure {
+impl From<sse_stream::Error> for AttemptError {
     fn from(error: sse_stream::Error) -> Self {
         match error {
-            sse_stream::Error::Body(error) => match error.downcast::<Halt>() {
-                Ok(halt) => (*halt).into(),
+            sse_stream::Error::Body(error) => match error.downcast::<ReadError>() {
+                Ok(error) => (*error).into(),
                 Err(other) => Self::Garbled(other.to_string()),
             },
             other => Self::Garbled(other.to_string()),

@@ -9,4 +9,12 @@
 pub(crate) mod hosted;
 #[cfg(feature = "local")]
 pub(crate) mod machine;
+#[cfg(any(
+    feature = "bedrock-code-interpreter",
+    feature = "bedrock-runtime",
+    feature = "daytona",
+    feature = "e2b",
+    feature = "local"
+))]
 pub(crate) mod script;
+pub(super) mod virtual_files;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::sandbox::{Command, SandboxError};
-use crate::util::text::excerpt;
+use crate::sandbox::{Command, SandboxError, check_variable_name};
 
 pub(crate) type Environment = BTreeMap<String, String>;
 
@@ -16,14 +15,7 @@ pub(super) const JOB_LOG_PART: u64 = 1 << 20;
 /// Refuses variables that no shell can hold.
 pub(crate) fn check_environment(env: &Environment) -> Result<(), SandboxError> {
     for (name, value) in env {
-        let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
-        if !starts_well || !name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') {
-            // What follows a `=` is probably a value, and so perhaps a secret.
-            let name = excerpt(name.split_inclusive('=').next().unwrap_or_default(), 80);
-            return Err(SandboxError::other(format_args!(
-                "`{name}` cannot name a variable; use letters, digits and `_`, and no digit first"
-            )));
-        }
+        check_variable_name(name)?;
         refuse_nul(value, &format!("the variable `{name}`"))?;
     }
     Ok(())

@@ -3,17 +3,14 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::job;
 use super::page::{MAX_OUTPUT, counted};
-use super::{job, within};
+use super::wait::{CALL_TIMEOUT, seconds_to_wait};
 use crate::sandbox::{Command, CommandOutput, Shell};
 use crate::tool;
 use crate::tool::{CallContext, KnownJobs, ToolError};
 use crate::util::text::keep_ends;
 
-const DEFAULT_SECONDS: usize = 120;
-const MAX_SECONDS: usize = 1800;
-/// Longer than any command, so that the command's time-out comes first and its output is kept.
-pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(MAX_SECONDS as u64 + 60);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// How many of the newest bytes of output are searched for a line to show.
 const RECENT: usize = 1000;
@@ -60,10 +57,6 @@ pub async fn Bash(
     Ok(report(&output, seconds))
 }
 
-pub(super) fn seconds_to_wait(asked: Option<usize>) -> Result<usize, ToolError> {
-    within("timeout_seconds", asked.unwrap_or(DEFAULT_SECONDS), 1..=MAX_SECONDS)
-}
-
 /// Tells of the newest line now and then, so that a flood of output is no flood of events.
 async fn show_progress(call: &CallContext, mut recent: watch::Receiver<Vec<u8>>) -> Infallible {
     while recent.changed().await.is_ok() {
@@ -99,6 +92,7 @@ fn report(output: &CommandOutput, seconds: usize) -> String {
 mod tests {
     use super::*;
     use crate::tool::Tool;
+    use crate::tool::builtin::wait::MAX_SECONDS;
 
     #[test]
     fn the_call_outlasts_the_longest_command() {

@@ -6,8 +6,8 @@ use bstr::ByteSlice;
 use regex::bytes::{Regex, RegexBuilder};
 use tokio::time::{Instant, sleep};
 
-use super::bash::{CALL_TIMEOUT, seconds_to_wait};
 use super::page::{MAX_OUTPUT, counted, quoted};
+use super::wait::{CALL_TIMEOUT, seconds_to_wait};
 use crate::sandbox::{Command, JobReport, JobState, Jobs};
 use crate::tool;
 use crate::tool::{CallContext, KnownJobs, ToolError};

@@ -30,6 +30,7 @@ mod root;
 mod skipped;
 mod tasks;
 mod version;
+mod wait;
 mod walk;
 mod write;
 

@@ -6,7 +6,7 @@ use super::version::Versions;
 use super::{file, offload, pdf, within};
 use crate::sandbox::Files;
 use crate::tool;
-use crate::tool::image::Verdict;
+use crate::tool::image::ImageCheck;
 use crate::tool::{ToolError, ToolOutput, image};
 
 const DEFAULT_LIMIT: usize = 2000;
@@ -45,9 +45,9 @@ pub async fn FileRead(
 fn show(path: &str, bytes: &[u8], offset: usize, limit: usize) -> Result<ToolOutput, ToolError> {
     let name = &quoted(path);
     let refusal = |why: &dyn Display| ToolError::new(format!("cannot show {name}: {why}"));
-    let what = match (image::judge(bytes), file::check_text(bytes)) {
-        (Verdict::Fit(image), _) => return Ok(ToolOutput::image(image)),
-        (Verdict::Unfit(why), _) => return Err(refusal(&why)),
+    let what = match (image::check(bytes), file::check_text(bytes)) {
+        (ImageCheck::Sendable(image), _) => return Ok(ToolOutput::image(image)),
+        (ImageCheck::Unsendable(why), _) => return Err(refusal(&why)),
         (_, Ok(())) => return numbered(name, bytes, offset, limit).map(ToolOutput::text),
         (_, Err(why @ NotText::Utf16)) => return Err(refusal(&why)),
         (_, Err(NotText::Pdf)) => {
@@ -55,8 +55,8 @@ fn show(path: &str, bytes: &[u8], offset: usize, limit: usize) -> Result<ToolOut
             let remark = format!("[{name} is a PDF of {}]", counted(pages, "page"));
             return Ok(ToolOutput::text(remark).with_document(document));
         }
-        (Verdict::Damaged, _) => "a damaged or incomplete image",
-        (Verdict::NoImage, _) => "a binary file",
+        (ImageCheck::Damaged, _) => "a damaged or incomplete image",
+        (ImageCheck::NoImage, _) => "a binary file",
     };
     Ok(ToolOutput::text(format!("[{name} is {what} of {}]", counted(bytes.len(), "byte"))))
 }

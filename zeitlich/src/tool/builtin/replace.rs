@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::{MAX_FILE_BYTES, ends_lines_in_cr};
+use crate::tool::ToolError;
 
 const MAX_COUNTED: usize = 1000;
 
@@ -24,7 +25,7 @@ pub struct Edit {
 
 /// Why an edit cannot be made.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+enum EditError {
     #[error(
         "`old_string` is empty; to insert, give the text next to that place in both strings, \
          or write the whole file"
@@ -72,20 +73,28 @@ impl Edit {
         Self { replace_all: Some(replace_all), ..self }
     }
 
-    /// The edited bytes, and the number of replacements.
-    pub(crate) fn apply(&self, bytes: &[u8]) -> Result<(Vec<u8>, usize), Refusal> {
+    /// A file's bytes after this edit, and the number of replacements, as for a preview.
+    ///
+    /// # Errors
+    ///
+    /// With what the tool would tell the model, if the edit does not fit the file.
+    pub fn apply(&self, bytes: &[u8]) -> Result<(Vec<u8>, usize), ToolError> {
+        Ok(self.replace_in(bytes)?)
+    }
+
+    fn replace_in(&self, bytes: &[u8]) -> Result<(Vec<u8>, usize), EditError> {
         let mut strings = [&self.old_string, &self.new_string].map(|it| it.replace("\r\n", "\n"));
         if ends_lines_in_cr(bytes) {
             strings = strings.map(|it| it.replace('\n', "\r"));
         }
         let [old, new] = strings.each_ref().map(String::as_bytes);
         if old.is_empty() {
-            return Err(Refusal::Empty);
+            return Err(EditError::Empty);
         }
         if old == new {
-            return Err(Refusal::Unchanged);
+            return Err(EditError::Unchanged);
         }
-        let file = Unified::new(bytes);
+        let file = WithLf::new(bytes);
         self.check_matches(&file.text, old)?;
 
         // What the strings share at either end stays as it is, and so keeps its own line ends.
@@ -94,7 +103,7 @@ impl Edit {
         let with_lf = &new[head..new.len() - tail];
         if !with_lf.is_ascii() && !bytes.is_utf8() {
             let text = &strings[1][strings[1].floor_char_boundary(head)..];
-            return Err(Refusal::Encoding(text.chars().find(|it| !it.is_ascii()).unwrap_or('?')));
+            return Err(EditError::Encoding(text.chars().find(|it| !it.is_ascii()).unwrap_or('?')));
         }
         let with_crlf = with_lf.replace("\n", "\r\n");
 
@@ -106,28 +115,30 @@ impl Edit {
             copied = file.original(start + old.len() - tail);
             count += 1;
             if edited.len() as u64 > MAX_FILE_BYTES {
-                return Err(Refusal::TooLarge);
+                return Err(EditError::TooLarge);
             }
         }
         edited.extend(&bytes[copied..]);
         Ok((edited, count))
     }
 
-    fn check_matches(&self, text: &[u8], old: &[u8]) -> Result<(), Refusal> {
+    fn check_matches(&self, text: &[u8], old: &[u8]) -> Result<(), EditError> {
         let finder = Finder::new(old);
         let next = |last: &usize| finder.find(&text[last + 1..]).map(|at| last + 1 + at);
         // Matches may overlap, so counting all could read the file once for each of its bytes.
         let most = (MAX_FILE_BYTES as usize / old.len()).clamp(1, MAX_COUNTED);
         let enough = if self.replace_all == Some(true) { 1 } else { most + 1 };
         match successors(finder.find(text), next).take(enough).count() {
-            0 if self.old_string.contains('\u{fffd}') => Err(Refusal::MissingReplacementCharacter),
-            0 if finder.find(text.replace("\r", "\n")).is_some() => {
-                Err(Refusal::MissingCarriageReturn)
+            0 if self.old_string.contains('\u{fffd}') => {
+                Err(EditError::MissingReplacementCharacter)
             }
-            0 => Err(Refusal::Missing),
+            0 if finder.find(text.replace("\r", "\n")).is_some() => {
+                Err(EditError::MissingCarriageReturn)
+            }
+            0 => Err(EditError::Missing),
             1 => Ok(()),
-            count if count <= most => Err(Refusal::Ambiguous(count.to_string())),
-            _ => Err(Refusal::Ambiguous(format!("more than {most}"))),
+            count if count <= most => Err(EditError::Ambiguous(count.to_string())),
+            _ => Err(EditError::Ambiguous(format!("more than {most}"))),
         }
     }
 }
@@ -140,13 +151,13 @@ pub(super) fn shared<'a>(
 }
 
 /// A file with each CRLF turned into LF, and the way back.
-struct Unified {
+struct WithLf {
     text: Vec<u8>,
     /// The positions in `text` of the LFs that lost a CR.
     crlfs: Vec<usize>,
 }
 
-impl Unified {
+impl WithLf {
     fn new(bytes: &[u8]) -> Self {
         let crlfs = bytes.find_iter("\r\n").enumerate().map(|(earlier, at)| at - earlier);
         Self { text: bytes.replace("\r\n", "\n"), crlfs: crlfs.collect() }

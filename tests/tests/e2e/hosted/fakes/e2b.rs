@@ -1,6 +1,7 @@
 //! E2B's control plane, and envd behind its proxy.
 
 use std::net::IpAddr;
+use std::time::UNIX_EPOCH;
 
 use axum::response::Response;
 use base64::Engine as _;
@@ -56,7 +57,19 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
                 it.status != Status::Gone
                     && label.is_none_or(|(name, value)| it.spec["metadata"][name] == value)
             });
-            wire::json(200, found.map(|(id, _)| info(state, id)).collect())
+            let after = match call.query("startedAfter") {
+                "" => Ok(UNIX_EPOCH),
+                time => humantime::parse_rfc3339(time),
+            };
+            require(after.is_ok(), "a time in RFC 3339")?;
+            let after = after.unwrap();
+            let mut found = Vec::from_iter(found.filter(|(_, it)| it.started >= after));
+            found.sort_by_key(|(_, it)| it.started);
+            require(["", "asc", "desc"].contains(&call.query("order")), "the order")?;
+            if call.query("order") != "asc" {
+                found.reverse();
+            }
+            wire::json(200, found.iter().take(100).map(|(id, _)| info(state, id)).collect())
         }
         ("GET", ["sandboxes", id]) => {
             state.get(id).map(drop).and_then(|()| wire::json(200, info(state, id)))
@@ -177,7 +190,7 @@ fn info(state: &State, id: &str) -> Value {
     json!({
         "sandboxID": id, "templateID": sandbox.spec["templateID"], "clientID": "client",
         "envdVersion": "0.5.0", "envdAccessToken": format!("envd-token-{id}"), "domain": null,
-        "startedAt": "2026-01-01T00:00:00Z", "endAt": "2026-01-01T00:05:00Z", "expiresAt": null,
+        "startedAt": humantime::format_rfc3339_nanos(sandbox.started).to_string(), "endAt": "2026-01-01T00:05:00Z", "expiresAt": null,
         "cpuCount": 2, "memoryMB": 512, "diskSizeMB": 10240,
         "state": if sandbox.status == Status::Paused { "paused" } else { "running" },
         "metadata": sandbox.spec["metadata"],

@@ -47,6 +47,8 @@ pub enum Fault {
     Lose,
     /// The request has its effect, and is never answered.
     Hang,
+    /// Nothing goes wrong. This lets requests pass before a later fault hits.
+    Spare,
 }
 
 struct Shared {
@@ -151,6 +153,11 @@ impl Cloud {
         let state = self.shared.state();
         let paths = state.instances.values().map(|it| it.machine.path(path));
         paths.filter_map(|path| std::fs::read_to_string(path).ok()).collect()
+    }
+
+    /// As a service does in time.
+    pub fn forget_idempotency_keys(&self) {
+        self.shared.state().made.clear();
     }
 
     /// Has E2B take the agent in every sandbox for hung.

@@ -1,6 +1,7 @@
 //! What every fake service holds: sandboxes that expire by a clock which only a test moves.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -22,6 +23,8 @@ pub enum Status {
 pub struct Instance {
     pub machine: Machine,
     pub status: Status,
+    /// By the real clock, which is the one that its commands see.
+    pub started: SystemTime,
     pub expires: u64,
     pub at_expiry: Status,
     /// The request that made it, as later ones have changed it.
@@ -49,7 +52,7 @@ pub struct State {
     pub instances: BTreeMap<String, Instance>,
     pub snapshots: BTreeMap<String, Machine>,
     /// By idempotency key: the request, and the id of what it made.
-    made: BTreeMap<String, (Value, String)>,
+    pub made: BTreeMap<String, (Value, String)>,
     directory: TempDir,
     counter: u32,
 }
@@ -81,8 +84,15 @@ impl State {
         spec: Value,
     ) {
         let (machine, expires) = (self.machine(image), self.now + life);
-        let instance =
-            Instance { machine, status: Status::Running, expires, at_expiry, spec, is_hung: false };
+        let instance = Instance {
+            machine,
+            status: Status::Running,
+            started: SystemTime::now(),
+            expires,
+            at_expiry,
+            spec,
+            is_hung: false,
+        };
         self.instances.insert(id.to_owned(), instance);
     }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::model::http::{Assembler, Complaint, Failure, PART_SIZE, Progress};
+use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress, ServiceError};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
 use crate::types::message::{Part, ToolCall};
@@ -111,7 +111,7 @@ enum Block {
 }
 
 impl Block {
-    fn open(start: &RawValue, request: &Request<'_>) -> Result<Self, Failure> {
+    fn open(start: &RawValue, request: &Request<'_>) -> Result<Self, AttemptError> {
         let BlockStart { kind, text, id, name, input } = serde_json::from_str(start.get())?;
         Ok(match kind.as_str() {
             "text" => {
@@ -190,18 +190,18 @@ pub(super) struct Events {
 }
 
 impl Assembler for Events {
-    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError> {
         let event: Event<'_> = serde_json::from_str(data)?;
         if let Some(error) = &event.error {
-            return Err(Failure::Reported(Complaint::new(error)));
+            return Err(AttemptError::Reported(ServiceError::new(error)));
         }
         if let Some(counts) = event.usage.or(event.message.and_then(|message| message.usage)) {
             counts.update(&mut self.usage);
         }
-        let garbled = |why: &str| Failure::Garbled(why.to_owned());
+        let garbled = |why: &str| AttemptError::Garbled(why.to_owned());
         Ok(Progress::Grew(match event.kind {
             // A gateway that starts afresh would otherwise have its two attempts joined.
-            Kind::MessageStart if !self.blocks.is_empty() => return Err(Failure::Cut),
+            Kind::MessageStart if !self.blocks.is_empty() => return Err(AttemptError::Cut),
             Kind::ContentBlockStart => {
                 let start = event.content_block.ok_or_else(|| garbled("a block has no content"))?;
                 self.positions.insert(event.index, self.blocks.len());
@@ -222,14 +222,16 @@ impl Assembler for Events {
         }))
     }
 
-    fn finish(self) -> Result<Reply, Failure> {
-        let reason = self.stop_reason.ok_or(Failure::Cut)?;
+    fn finish(self) -> Result<Reply, AttemptError> {
+        let reason = self.stop_reason.ok_or(AttemptError::Cut)?;
         let only_thought = self.blocks.iter().all(|it| matches!(it, Block::Native { .. }));
         let stop = match reason.as_str() {
-            "model_context_window_exceeded" if only_thought => return Err(Failure::ContextFull),
+            "model_context_window_exceeded" if only_thought => {
+                return Err(AttemptError::ContextFull);
+            }
             "max_tokens" | "model_context_window_exceeded" | "pause_turn" => StopReason::TokenLimit,
             "refusal" => StopReason::Refused,
-            "schema_enforcement_failed" => return Err(Failure::Abandoned(reason)),
+            "schema_enforcement_failed" => return Err(AttemptError::Abandoned(reason)),
             _ => StopReason::Finished,
         };
         let parts = self.blocks.into_iter().filter_map(|block| block.into_part(stop));

@@ -12,8 +12,9 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::model::http::{Cloud, causes, misconfigured};
+use crate::model::http::{CloudAccount, misconfigured};
 use crate::model::{ModelError, ModelErrorKind};
+use crate::util::error_chain::causes;
 
 /// How long credentials are used before they are looked up again.
 const KEPT: Duration = Duration::from_secs(300);
@@ -80,7 +81,7 @@ impl Found {
 }
 
 #[async_trait::async_trait]
-impl Cloud for Account {
+impl CloudAccount for Account {
     async fn base_url(&self) -> Result<String, ModelError> {
         let region = self.region().await?;
         let country = if region.starts_with("cn-") { ".cn" } else { "" };

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::blocks::{Block, Role, Turn};
 use super::turns::turns;
 use crate::model::http::{Client, non_blank};
 use crate::model::{ModelError, Request, http};
@@ -87,53 +87,4 @@ enum Tool<'a> {
 #[serde(rename_all = "camelCase")]
 enum Schema<'a> {
     Json(Cow<'a, Value>),
-}
-
-#[derive(Serialize)]
-pub(super) struct Turn<'a> {
-    pub(super) role: Role,
-    pub(super) content: Vec<Block<'a>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Role {
-    User,
-    Assistant,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(super) enum Block<'a> {
-    Text(Cow<'a, str>),
-    Image {
-        format: &'a str,
-        source: Source<'a>,
-    },
-    Document {
-        format: &'static str,
-        name: String,
-        source: Source<'a>,
-    },
-    ToolUse {
-        tool_use_id: &'a str,
-        name: Cow<'a, str>,
-        input: Cow<'a, RawValue>,
-    },
-    ToolResult {
-        tool_use_id: &'a str,
-        content: Vec<Block<'a>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        status: Option<&'static str>,
-    },
-    ReasoningContent(&'a Value),
-    CachePoint {
-        r#type: &'static str,
-    },
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Source<'a> {
-    Bytes(&'a str),
 }

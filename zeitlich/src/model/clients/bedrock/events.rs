@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::model::http::{Assembler, Failure, PART_SIZE, Progress};
+use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
 use crate::types::message::{Part, ToolCall};
@@ -90,7 +90,7 @@ struct Block {
 
 impl Block {
     /// Returns the number of bytes in the delta.
-    fn extend(&mut self, delta: Delta) -> Result<usize, Failure> {
+    fn extend(&mut self, delta: Delta) -> Result<usize, AttemptError> {
         let Reasoning { text, signature, redacted_content } =
             delta.reasoning_content.unwrap_or_default();
         let mut size = delta.text.len() + text.len() + signature.len() + redacted_content.len();
@@ -98,13 +98,13 @@ impl Block {
         self.thinking.push_str(&text);
         self.signature.push_str(&signature);
         let decoded = STANDARD.decode_vec(redacted_content, &mut self.redacted);
-        decoded.map_err(|why| Failure::Garbled(why.to_string()))?;
+        decoded.map_err(|why| AttemptError::Garbled(why.to_string()))?;
         if let Some(more) = delta.tool_use {
             size += more.tool_use_id.len() + more.name.len() + more.input.len();
             match &mut self.call {
                 Some(call) => call.input.push_str(&more.input),
                 None if more.name.is_empty() => {
-                    return Err(Failure::Garbled("a call has no start".to_owned()));
+                    return Err(AttemptError::Garbled("a call has no start".to_owned()));
                 }
                 unopened => *unopened = Some(more),
             }
@@ -140,7 +140,10 @@ pub(super) struct Events {
 }
 
 impl Events {
-    fn change(&mut self, Change { content_block_index, delta }: Change) -> Result<usize, Failure> {
+    fn change(
+        &mut self,
+        Change { content_block_index, delta }: Change,
+    ) -> Result<usize, AttemptError> {
         let starts = delta.tool_use.as_ref().is_some_and(|call| !call.name.is_empty());
         let known = self.positions.get(&content_block_index).filter(|_| !starts);
         if let Some(block) = known.and_then(|&at| self.blocks.get_mut(at)) {
@@ -155,10 +158,10 @@ impl Events {
 }
 
 impl Assembler for Events {
-    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError> {
         let event: Event = serde_json::from_str(data)?;
         if event.message_start.is_some() && !self.blocks.is_empty() {
-            return Err(Failure::Cut);
+            return Err(AttemptError::Cut);
         }
         if let Some(change) = event.content_block_delta {
             request.stream_text(&change.delta.text);
@@ -170,15 +173,17 @@ impl Assembler for Events {
         Ok(if is_whole { Progress::Closed } else { Progress::Grew(0) })
     }
 
-    fn finish(self) -> Result<Reply, Failure> {
-        let (reason, counts) = self.stop_reason.zip(self.usage).ok_or(Failure::Cut)?;
+    fn finish(self) -> Result<Reply, AttemptError> {
+        let (reason, counts) = self.stop_reason.zip(self.usage).ok_or(AttemptError::Cut)?;
         let only_thought = self.blocks.iter().all(|it| it.text.is_empty() && it.call.is_none());
         let stop = match reason.as_str() {
-            "model_context_window_exceeded" if only_thought => return Err(Failure::ContextFull),
+            "model_context_window_exceeded" if only_thought => {
+                return Err(AttemptError::ContextFull);
+            }
             "max_tokens" | "model_context_window_exceeded" => StopReason::TokenLimit,
             "guardrail_intervened" | "content_filtered" | "refusal" => StopReason::Refused,
             "malformed_model_output" | "malformed_tool_use" => {
-                return Err(Failure::Abandoned(reason));
+                return Err(AttemptError::Abandoned(reason));
             }
             _ => StopReason::Finished,
         };

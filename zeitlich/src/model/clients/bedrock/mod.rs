@@ -1,6 +1,7 @@
 //! Amazon Bedrock's Converse API.
 
 mod account;
+mod blocks;
 mod body;
 mod events;
 mod turns;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::body::{Block, Role, Source, Turn};
+use super::blocks::{Block, Role, Source, Turn};
 use crate::model::http::{Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
 use crate::model::{Request, http};
 use crate::types::message::{

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::model::http::{Assembler, Complaint, Failure, PART_SIZE, Progress};
+use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress, ServiceError};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
 use crate::types::message::{Part, ToolCall};
@@ -97,7 +97,7 @@ pub(super) struct Events {
 
 impl Events {
     /// Returns the number of bytes that the part adds. A signed part is never joined to another.
-    fn extend(&mut self, raw: &RawValue, request: &Request<'_>) -> Result<usize, Failure> {
+    fn extend(&mut self, raw: &RawValue, request: &Request<'_>) -> Result<usize, AttemptError> {
         let Piece { text, thought, thought_signature, function_call } =
             serde_json::from_str(raw.get())?;
         let signature = thought_signature.map(|it| json!({ "thoughtSignature": it }));
@@ -133,10 +133,10 @@ impl Events {
 impl Assembler for Events {
     const HAS_CLOSING_EVENT: bool = false;
 
-    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError> {
         let chunk: Chunk<'_> = serde_json::from_str(data)?;
         if let Some(error) = &chunk.error {
-            return Err(Failure::Reported(Complaint::new(error)));
+            return Err(AttemptError::Reported(ServiceError::new(error)));
         }
         if chunk.prompt_feedback.is_some_and(|it| it.block_reason.is_some()) {
             self.finish_reason = Some("BLOCKED".to_owned());
@@ -156,18 +156,18 @@ impl Assembler for Events {
         Ok(if self.finish_reason.is_some() { Progress::Closed } else { Progress::Grew(size) })
     }
 
-    fn finish(self) -> Result<Reply, Failure> {
-        let reason = self.finish_reason.ok_or(Failure::Cut)?;
+    fn finish(self) -> Result<Reply, AttemptError> {
+        let reason = self.finish_reason.ok_or(AttemptError::Cut)?;
         let stop = match reason.as_str() {
             "STOP" => StopReason::Finished,
             "MAX_TOKENS" | "CONTINUATION" => StopReason::TokenLimit,
             "MALFORMED_FUNCTION_CALL"
             | "MALFORMED_RESPONSE"
             | "UNEXPECTED_TOOL_CALL"
-            | "TOO_MANY_TOOL_CALLS" => return Err(Failure::Abandoned(reason)),
+            | "TOO_MANY_TOOL_CALLS" => return Err(AttemptError::Abandoned(reason)),
             "MISSING_THOUGHT_SIGNATURE" => {
                 let error = json!({ "code": 400, "message": reason });
-                return Err(Failure::Reported(Complaint::new(&error)));
+                return Err(AttemptError::Reported(ServiceError::new(&error)));
             }
             _ => StopReason::Refused,
         };

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use self::body::Body;
 use self::events::Events;
-use crate::model::http::schema::{Flaw, arrays_with_items, loosen_loops, mend, set_apart};
+use crate::model::http::schema::{SchemaError, arrays_with_items, loosen_loops, mend, set_apart};
 use crate::model::http::{
     Client, Framing, Service, Settings, missing_key, segment, shared_setters, variable,
 };
@@ -117,7 +117,7 @@ impl Model for Gemini {
 }
 
 /// Gemini knows no `const`, takes nothing beside a `$ref`, and no loop of required fields.
-fn schema_rules(schema: &mut Cow<'_, Value>) -> Result<(), Flaw> {
+fn schema_rules(schema: &mut Cow<'_, Value>) -> Result<(), SchemaError> {
     mend(
         schema,
         |node| ["$ref", "$schema", "const"].iter().any(|keyword| node.contains_key(*keyword)),

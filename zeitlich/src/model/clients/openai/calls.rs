@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value, json};
 
-use crate::model::http::{Failure, PART_SIZE};
+use crate::model::http::{AttemptError, PART_SIZE};
 use crate::types::message::ToolCall;
 
 #[derive(Deserialize)]
@@ -51,7 +51,7 @@ struct Draft {
 
 impl Calls {
     /// Returns the number of bytes that the fragment adds.
-    pub(super) fn add(&mut self, fragment: Fragment<'_>) -> Result<usize, Failure> {
+    pub(super) fn add(&mut self, fragment: Fragment<'_>) -> Result<usize, AttemptError> {
         let Function { name, arguments } = fragment.function.unwrap_or_default();
         let (id, name) = (fragment.id.unwrap_or_default(), name.unwrap_or_default());
         let arguments = match arguments.map(RawValue::get) {

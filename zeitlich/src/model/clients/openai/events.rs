@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::calls::{Calls, Fragment};
 use crate::model::http::openai::Counts;
-use crate::model::http::{Assembler, Complaint, Failure, PART_SIZE, Progress};
+use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress, ServiceError};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
 use crate::types::message::Part;
@@ -54,7 +54,7 @@ pub(super) struct Events {
 
 impl Events {
     /// Returns the number of bytes that the delta adds.
-    fn extend(&mut self, delta: Delta<'_>, request: &Request<'_>) -> Result<usize, Failure> {
+    fn extend(&mut self, delta: Delta<'_>, request: &Request<'_>) -> Result<usize, AttemptError> {
         let [reasoning, text, refusal] =
             [delta.reasoning_content, delta.content, delta.refusal].map(Option::unwrap_or_default);
         self.reasoning.push_str(&reasoning);
@@ -101,13 +101,13 @@ impl Events {
 }
 
 impl Assembler for Events {
-    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError> {
         if data.starts_with("[DONE]") {
             return Ok(Progress::Closed);
         }
         let chunk: Chunk<'_> = serde_json::from_str(data)?;
         if let Some(error) = &chunk.error {
-            return Err(Failure::Reported(Complaint::new(error)));
+            return Err(AttemptError::Reported(ServiceError::new(error)));
         }
         if let Some(counts) = chunk.usage {
             self.usage = counts.into();
@@ -122,10 +122,10 @@ impl Assembler for Events {
         self.extend(choice.delta.unwrap_or_default(), request).map(Progress::Grew)
     }
 
-    fn finish(self) -> Result<Reply, Failure> {
-        let reason = self.finish_reason.ok_or(Failure::Cut)?;
+    fn finish(self) -> Result<Reply, AttemptError> {
+        let reason = self.finish_reason.ok_or(AttemptError::Cut)?;
         let stop = match reason.as_str() {
-            "error" | "abort" => return Err(Failure::Abandoned(reason)),
+            "error" | "abort" => return Err(AttemptError::Abandoned(reason)),
             _ if self.refused => StopReason::Refused,
             "content_filter" => StopReason::Refused,
             "length" => StopReason::TokenLimit,

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::model::http::openai::Counts;
-use crate::model::http::{Assembler, Complaint, Failure, PART_SIZE, Progress};
+use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress, ServiceError};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
 use crate::types::message::{Part, ToolCall};
@@ -52,7 +52,7 @@ pub(super) struct Events {
 
 impl Events {
     /// Takes a whole item. Only then is its encrypted reasoning complete.
-    fn add_item(&mut self, raw: &RawValue) -> Result<(), Failure> {
+    fn add_item(&mut self, raw: &RawValue) -> Result<(), AttemptError> {
         let mut item: Map<String, Value> = serde_json::from_str(raw.get())?;
         self.items += 1;
         match item.get("type").and_then(Value::as_str) {
@@ -86,10 +86,10 @@ impl Events {
         Ok(())
     }
 
-    fn close(&mut self, kind: &str, response: Response<'_>) -> Result<(), Failure> {
+    fn close(&mut self, kind: &str, response: Response<'_>) -> Result<(), AttemptError> {
         if kind == "response.failed" {
             let error = response.error.unwrap_or_else(|| kind.into());
-            return Err(Failure::Reported(Complaint::new(&error)));
+            return Err(AttemptError::Reported(ServiceError::new(&error)));
         }
         // An item that the token limit cut short may have had no event of its own.
         for item in response.output.into_iter().flatten().skip(self.items) {
@@ -107,18 +107,22 @@ impl Events {
 }
 
 impl Assembler for Events {
-    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, Failure> {
+    fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError> {
         let Event { kind, delta, item, response, error } = serde_json::from_str(data)?;
         if let Some(error) = &error {
-            return Err(Failure::Reported(Complaint::new(error)));
+            return Err(AttemptError::Reported(ServiceError::new(error)));
         }
-        let lacking = || Failure::Garbled(format!("`{kind}` is empty"));
+        let lacking = || AttemptError::Garbled(format!("`{kind}` is empty"));
         Ok(match (&*kind, delta) {
             ("error", _) => {
-                return Err(Failure::Reported(Complaint::new(&serde_json::from_str(data)?)));
+                return Err(AttemptError::Reported(ServiceError::new(&serde_json::from_str(
+                    data,
+                )?)));
             }
             // A gateway that starts afresh would otherwise have its two attempts joined.
-            ("response.created", _) if self.items + self.counted > 0 => return Err(Failure::Cut),
+            ("response.created", _) if self.items + self.counted > 0 => {
+                return Err(AttemptError::Cut);
+            }
             ("response.output_item.done", _) => {
                 let item = item.ok_or_else(lacking)?;
                 self.add_item(item)?;
@@ -140,7 +144,7 @@ impl Assembler for Events {
         })
     }
 
-    fn finish(self) -> Result<Reply, Failure> {
-        Ok(Reply::new(self.parts, self.stop.ok_or(Failure::Cut)?, self.usage))
+    fn finish(self) -> Result<Reply, AttemptError> {
+        Ok(Reply::new(self.parts, self.stop.ok_or(AttemptError::Cut)?, self.usage))
     }
 }

@@ -4,19 +4,21 @@ use serde_json::{Value, json};
 
 use super::references::{self, set_apart};
 use super::walk::{self, Node};
-use super::{Flaw, has_type};
+use super::{SchemaError, has_type};
 
 const OR_PLAIN: &str = "or use another `schema_style`";
 
-pub(super) fn close(schema: &mut Value) -> Result<(), Flaw> {
+pub(super) fn close(schema: &mut Value) -> Result<(), SchemaError> {
     walk::rewrite(schema, &close_node)?;
     references::all(schema).into_iter().try_for_each(|it| references::follow(schema, it).map(drop))
 }
 
 /// An `Option` stays optional, since its schema allows `null`.
-fn close_node(node: &mut Node) -> Result<(), Flaw> {
+fn close_node(node: &mut Node) -> Result<(), SchemaError> {
     let refuse = |what: &str, fix: &str| {
-        Err(Flaw::new(format!("{what}, which a closed schema cannot hold; {fix}, {OR_PLAIN}")))
+        Err(SchemaError::new(format!(
+            "{what}, which a closed schema cannot hold; {fix}, {OR_PLAIN}"
+        )))
     };
     node.remove("default");
     set_apart(node)?;

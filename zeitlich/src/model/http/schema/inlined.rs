@@ -5,13 +5,13 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::references::{absorb, reference, resolve};
-use super::{Flaw, walk};
+use super::{SchemaError, walk};
 
 /// A few references that each use the next twice would otherwise fill the memory.
 const MOST_BYTES: usize = 1 << 20;
 const DEEPEST: usize = 50;
 
-pub(super) fn inline(schema: &mut Cow<'_, Value>) -> Result<(), Flaw> {
+pub(super) fn inline(schema: &mut Cow<'_, Value>) -> Result<(), SchemaError> {
     if !walk::any(schema, &mut |node| reference(node).is_some()) {
         return Ok(());
     }
@@ -30,10 +30,12 @@ struct Inliner<'a> {
 }
 
 impl Inliner<'_> {
-    fn write(&mut self, schema: &mut Value, depth: usize) -> Result<(), Flaw> {
+    fn write(&mut self, schema: &mut Value, depth: usize) -> Result<(), SchemaError> {
         let Some(node) = schema.as_object_mut() else { return Ok(()) };
         if self.written > MOST_BYTES || depth > DEEPEST {
-            return Err(Flaw::new("is too large to be written out without `$ref`; simplify it"));
+            return Err(SchemaError::new(
+                "is too large to be written out without `$ref`; simplify it",
+            ));
         }
         node.retain(|keyword, _| keyword != "$defs" && keyword != "definitions");
         let Some(Value::String(reference)) = node.remove("$ref") else {
@@ -41,7 +43,7 @@ impl Inliner<'_> {
         };
         let (pointer, target) = resolve(self.root, &reference)?;
         if self.open.contains(&pointer) {
-            return Err(Flaw::new(
+            return Err(SchemaError::new(
                 "is recursive, which needs `$ref`; flatten it, or use another `schema_style`",
             ));
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Flaw;
+use super::SchemaError;
 use super::references::{self, at, follow, resolve};
 
 const MOST_TARGETS: usize = 500;
@@ -21,17 +21,19 @@ struct Link {
 
 /// Makes a field optional wherever references form a loop of required ones, as those of a recursive
 /// enum do. The tool still checks its arguments.
-pub(crate) fn loosen_loops(schema: &mut Cow<'_, Value>) -> Result<(), Flaw> {
+pub(crate) fn loosen_loops(schema: &mut Cow<'_, Value>) -> Result<(), SchemaError> {
     let references = references::all(schema);
     if references.len() > MOST_TARGETS {
-        return Err(Flaw::new(format!("refers to more than {MOST_TARGETS} types; simplify it")));
+        return Err(SchemaError::new(format!(
+            "refers to more than {MOST_TARGETS} types; simplify it"
+        )));
     }
     let mut links = BTreeMap::new();
     for reference in references {
         let (pointer, target) = follow(schema, reference)?;
         let mut found = Vec::new();
         required_links(schema, target, &pointer, None, &mut found)
-            .map_err(|flaw| at(schema, reference, flaw))?;
+            .map_err(|error| at(schema, reference, error))?;
         links.insert(pointer, (reference.to_owned(), found));
     }
     keep_loops(&mut links);
@@ -47,7 +49,7 @@ pub(crate) fn loosen_loops(schema: &mut Cow<'_, Value>) -> Result<(), Flaw> {
     keep_loops(&mut links);
     links.values().next().map_or(Ok(()), |(reference, _)| {
         let problem = "holds itself with no field between; put the inner value in a field";
-        Err(at(schema, reference, Flaw::new(problem)))
+        Err(at(schema, reference, SchemaError::new(problem)))
     })
 }
 
@@ -69,9 +71,9 @@ fn required_links(
     pointer: &str,
     field: Option<(&str, &str)>,
     found: &mut Vec<Link>,
-) -> Result<(), Flaw> {
+) -> Result<(), SchemaError> {
     if pointer.len() > LONGEST_POINTER {
-        return Err(Flaw::new("holds fields whose names are too long; shorten them"));
+        return Err(SchemaError::new("holds fields whose names are too long; shorten them"));
     }
     if let Some(Ok((target, _))) = schema["$ref"].as_str().map(|it| resolve(root, it)) {
         found

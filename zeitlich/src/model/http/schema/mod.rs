@@ -13,9 +13,7 @@ use serde_json::{Map, Value, json};
 pub(crate) use self::loops::loosen_loops;
 pub(crate) use self::references::set_apart;
 pub(crate) use self::walk::mend;
-use super::Settings;
 use crate::model::{ModelError, ModelErrorKind};
-use crate::tool::ToolSpec;
 use crate::util::json::too_deep;
 use crate::util::text::excerpt;
 
@@ -36,16 +34,16 @@ pub enum SchemaStyle {
 }
 
 /// What one service changes in a schema. It copies the schema only if it has to.
-pub(crate) type Rules = fn(&mut Cow<'_, Value>) -> Result<(), Flaw>;
+pub(crate) type Rules = fn(&mut Cow<'_, Value>) -> Result<(), SchemaError>;
 
 /// What is wrong with a schema, and the fix.
-pub(crate) struct Flaw {
+pub(crate) struct SchemaError {
     /// The way to the field, from the inside out.
     way: Vec<String>,
     problem: String,
 }
 
-impl Flaw {
+impl SchemaError {
     fn new(problem: impl Into<String>) -> Self {
         Self { way: Vec::new(), problem: problem.into() }
     }
@@ -54,41 +52,42 @@ impl Flaw {
         self.way.extend(field.map(str::to_owned));
         self
     }
+
+    pub(super) fn explain(mut self, service: &str, tool: &str) -> ModelError {
+        self.way.reverse();
+        let place = match self.way.join(".") {
+            field if field.is_empty() => "its schema".to_owned(),
+            field => format!("its field `{}`", excerpt(&field, 200)),
+        };
+        let message = format!("{service} cannot take the tool `{tool}`: {place} {}", self.problem);
+        ModelError::new(ModelErrorKind::Rejected, message)
+    }
 }
 
-impl Settings {
-    pub(crate) fn schema<'a>(&self, tool: &'a ToolSpec) -> Result<Cow<'a, Value>, ModelError> {
-        self.adapt(tool.schema()).map_err(|Flaw { mut way, problem }| {
-            way.reverse();
-            let place = match way.join(".") {
-                field if field.is_empty() => "its schema".to_owned(),
-                field => format!("its field `{}`", excerpt(&field, 200)),
-            };
-            let (service, tool) = (&self.service_name, tool.name());
-            let message = format!("{service} cannot take the tool `{tool}`: {place} {problem}");
-            ModelError::new(ModelErrorKind::Rejected, message)
-        })
+pub(super) fn adapt(
+    schema: &Value,
+    style: SchemaStyle,
+    rules: Rules,
+) -> Result<Cow<'_, Value>, SchemaError> {
+    if let Some(problem) = too_deep(schema) {
+        return Err(SchemaError::new(problem));
     }
-
-    fn adapt<'a>(&self, schema: &'a Value) -> Result<Cow<'a, Value>, Flaw> {
-        if let Some(problem) = too_deep(schema) {
-            return Err(Flaw::new(problem));
-        }
-        let mut schema = as_object(references::open_top(schema)?)?;
-        match self.schema_style {
-            SchemaStyle::Plain => {}
-            SchemaStyle::Inlined => inlined::inline(&mut schema)?,
-            SchemaStyle::Closed => closed::close(schema.to_mut())?,
-        }
-        (self.service.schema_rules)(&mut schema)?;
-        Ok(schema)
+    let mut schema = as_object(references::open_top(schema)?)?;
+    match style {
+        SchemaStyle::Plain => {}
+        SchemaStyle::Inlined => inlined::inline(&mut schema)?,
+        SchemaStyle::Closed => closed::close(schema.to_mut())?,
     }
+    rules(&mut schema)?;
+    Ok(schema)
 }
 
 /// With the top level that all services demand: an object with `properties`.
-fn as_object(schema: Cow<'_, Value>) -> Result<Cow<'_, Value>, Flaw> {
+fn as_object(schema: Cow<'_, Value>) -> Result<Cow<'_, Value>, SchemaError> {
     let refuse = |fault: &str| {
-        Err(Flaw::new(format!("{fault}; make it an object, with each argument under `properties`")))
+        Err(SchemaError::new(format!(
+            "{fault}; make it an object, with each argument under `properties`"
+        )))
     };
     let Some(object) = schema.as_object() else { return refuse("is not a JSON object") };
     let combinators = ["oneOf", "anyOf", "allOf", "enum", "not"];
@@ -108,7 +107,7 @@ fn as_object(schema: Cow<'_, Value>) -> Result<Cow<'_, Value>, Flaw> {
 }
 
 /// Claude takes only plain names for a tool's own arguments, whoever serves it.
-pub(crate) fn plain_argument_names(schema: &mut Cow<'_, Value>) -> Result<(), Flaw> {
+pub(crate) fn plain_argument_names(schema: &mut Cow<'_, Value>) -> Result<(), SchemaError> {
     let is_plain = |name: &str| {
         (1..=64).contains(&name.len())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
@@ -116,12 +115,12 @@ pub(crate) fn plain_argument_names(schema: &mut Cow<'_, Value>) -> Result<(), Fl
     let mut names = schema["properties"].as_object().into_iter().flat_map(Map::keys);
     names.find(|name| !is_plain(name)).map_or(Ok(()), |name| {
         let problem = "needs a name of 1 to 64 ASCII letters, digits, `_`, `.` and `-`; rename it";
-        Err(Flaw::new(problem).within(Some(name)))
+        Err(SchemaError::new(problem).within(Some(name)))
     })
 }
 
 /// OpenAI and Gemini refuse an array without `items`, which is what a tuple is.
-pub(crate) fn arrays_with_items(schema: &mut Cow<'_, Value>) -> Result<(), Flaw> {
+pub(crate) fn arrays_with_items(schema: &mut Cow<'_, Value>) -> Result<(), SchemaError> {
     mend(
         schema,
         |node| has_type(node, "array") && !node.get("items").is_some_and(Value::is_object),

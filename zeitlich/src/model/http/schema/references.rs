@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::Flaw;
+use super::SchemaError;
 use super::walk::{self, Node};
 
 /// How many references in a row may stand for the top level.
@@ -26,29 +26,35 @@ pub(super) fn all(schema: &Value) -> BTreeSet<&str> {
 }
 
 /// The JSON pointer of a reference's target, and the target.
-pub(super) fn resolve<'a>(root: &'a Value, reference: &str) -> Result<(String, &'a Value), Flaw> {
+pub(super) fn resolve<'a>(
+    root: &'a Value,
+    reference: &str,
+) -> Result<(String, &'a Value), SchemaError> {
     let pointer = reference.strip_prefix('#').map(|it| percent_decode_str(it).decode_utf8_lossy());
     let found = pointer.and_then(|it| Some((it.to_string(), root.pointer(&it)?)));
     found.ok_or_else(|| {
-        Flaw::new("has a `$ref` to nothing in the schema; put its target in `$defs`")
+        SchemaError::new("has a `$ref` to nothing in the schema; put its target in `$defs`")
     })
 }
 
 /// [`resolve`], with the flaw placed at a field.
-pub(super) fn follow<'a>(root: &'a Value, reference: &str) -> Result<(String, &'a Value), Flaw> {
-    resolve(root, reference).map_err(|flaw| at(root, reference, flaw))
+pub(super) fn follow<'a>(
+    root: &'a Value,
+    reference: &str,
+) -> Result<(String, &'a Value), SchemaError> {
+    resolve(root, reference).map_err(|error| at(root, reference, error))
 }
 
 /// Places a flaw at a field that has this reference. Arguments are tried before definitions.
-pub(super) fn at(schema: &Value, wanted: &str, flaw: Flaw) -> Flaw {
+pub(super) fn at(schema: &Value, wanted: &str, error: SchemaError) -> SchemaError {
     let stop_there = |node: &mut Node| match reference(node) {
-        Some(found) if found == wanted => Err(Flaw::new(&flaw.problem)),
+        Some(found) if found == wanted => Err(SchemaError::new(&error.problem)),
         _ => Ok(()),
     };
     let arguments = json!({ "properties": schema["properties"] });
     let placed =
         [arguments, schema.clone()].iter_mut().try_for_each(|it| walk::rewrite(it, &stop_there));
-    placed.err().unwrap_or(flaw)
+    placed.err().unwrap_or(error)
 }
 
 /// Adds a target's keywords to the node that referred to it. Both may have fields, as when an
@@ -72,7 +78,7 @@ pub(super) fn absorb(node: &mut Node, target: &Value) {
 }
 
 /// Writes out a `$ref` at the top level, where generators put one for a recursive type.
-pub(super) fn open_top(schema: &Value) -> Result<Cow<'_, Value>, Flaw> {
+pub(super) fn open_top(schema: &Value) -> Result<Cow<'_, Value>, SchemaError> {
     let Some(mut top) = schema.as_object().filter(|top| top.contains_key("$ref")).cloned() else {
         return Ok(Cow::Borrowed(schema));
     };
@@ -82,17 +88,17 @@ pub(super) fn open_top(schema: &Value) -> Result<Cow<'_, Value>, Flaw> {
         };
         absorb(&mut top, resolve(schema, &reference)?.1);
     }
-    Err(Flaw::new("is a `$ref` that leads only to others; make it an object"))
+    Err(SchemaError::new("is a `$ref` that leads only to others; make it an object"))
 }
 
 /// Makes a `$ref` the only choice of an `anyOf`, for a service that takes nothing beside one.
-pub(crate) fn set_apart(node: &mut Node) -> Result<(), Flaw> {
+pub(crate) fn set_apart(node: &mut Node) -> Result<(), SchemaError> {
     if node.keys().all(|keyword| keyword.starts_with('$')) {
         return Ok(());
     }
     let Some(reference) = node.remove("$ref") else { return Ok(()) };
     match node.insert("anyOf".to_owned(), json!([{ "$ref": reference }])) {
         None => Ok(()),
-        Some(_) => Err(Flaw::new("has both `$ref` and `anyOf`; keep one of them")),
+        Some(_) => Err(SchemaError::new("has both `$ref` and `anyOf`; keep one of them")),
     }
 }

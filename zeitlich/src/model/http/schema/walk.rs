@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use super::Flaw;
+use super::SchemaError;
 
 pub(super) type Node = Map<String, Value>;
 
@@ -31,12 +31,12 @@ pub(super) fn any<'a>(schema: &'a Value, test: &mut impl FnMut(&'a Node) -> bool
 
 pub(super) fn each_child(
     node: &mut Node,
-    mut visit: impl FnMut(&mut Value) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
+    mut visit: impl FnMut(&mut Value) -> Result<(), SchemaError>,
+) -> Result<(), SchemaError> {
     node.iter_mut().try_for_each(|(keyword, value)| match value {
         Value::Object(named) if holds_named(keyword) => named
             .iter_mut()
-            .try_for_each(|(name, child)| visit(child).map_err(|flaw| flaw.within(Some(name)))),
+            .try_for_each(|(name, child)| visit(child).map_err(|error| error.within(Some(name)))),
         Value::Array(list) if holds_unnamed(keyword) => list.iter_mut().try_for_each(&mut visit),
         single if holds_unnamed(keyword) => visit(single),
         _ => Ok(()),
@@ -46,8 +46,8 @@ pub(super) fn each_child(
 /// Changes each schema before those within it.
 pub(super) fn rewrite(
     schema: &mut Value,
-    change: &impl Fn(&mut Node) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
+    change: &impl Fn(&mut Node) -> Result<(), SchemaError>,
+) -> Result<(), SchemaError> {
     let Some(node) = schema.as_object_mut() else { return Ok(()) };
     change(node)?;
     each_child(node, |child| rewrite(child, change))
@@ -57,8 +57,8 @@ pub(super) fn rewrite(
 pub(crate) fn mend(
     schema: &mut Cow<'_, Value>,
     needs_it: fn(&Node) -> bool,
-    change: fn(&mut Node) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
+    change: fn(&mut Node) -> Result<(), SchemaError>,
+) -> Result<(), SchemaError> {
     if !any(schema, &mut |node| needs_it(node)) {
         return Ok(());
     }

@@ -8,9 +8,10 @@ use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::attempt::{Attempt, AttemptError, Service};
 use super::misconfigured;
-use super::setback::{Attempt, Service, Setback, causes};
 use crate::sandbox::SandboxError;
+use crate::util::error_chain::causes;
 use crate::util::retry_after::retry_after;
 use crate::util::secrets::Secrets;
 
@@ -80,7 +81,7 @@ impl Endpoint {
     pub(super) async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Attempt<T> {
         let body = self.body(self.send(request).await?, JSON_LIMIT).await?;
         serde_json::from_slice(&body)
-            .map_err(|error| self.service.garbled(self.redact(&error.to_string())))
+            .map_err(|error| self.service.unusable_answer(self.redact(&error.to_string())))
     }
 
     pub(super) async fn body(&self, mut response: Response, limit: usize) -> Attempt<Vec<u8>> {
@@ -88,13 +89,15 @@ impl Endpoint {
         while let Some(chunk) = response.chunk().await.map_err(|error| self.lost(error))? {
             body.extend_from_slice(&chunk);
             if body.len() > limit {
-                return Err(self.service.garbled(format_args!("it has over {limit} bytes")));
+                return Err(self
+                    .service
+                    .unusable_answer(format_args!("it has over {limit} bytes")));
             }
         }
         Ok(body)
     }
 
-    pub(super) fn lost(&self, error: reqwest::Error) -> Setback {
+    pub(super) fn lost(&self, error: reqwest::Error) -> AttemptError {
         // A path or a query may hold what a message should not.
         let origin = error.url().map(|url| url.origin().ascii_serialization());
         let error = error.without_url();
@@ -108,20 +111,24 @@ impl Endpoint {
         }
     }
 
-    async fn refusal(&self, response: Response) -> Setback {
+    async fn refusal(&self, response: Response) -> AttemptError {
         let status = response.status().as_u16();
         let wait = retry_after(response.headers());
-        let passes = response.headers().get("should-retry");
-        let passes = passes.map(|it| it.as_bytes().eq_ignore_ascii_case(b"true"));
+        let is_transient = response.headers().get("should-retry");
+        let is_transient = is_transient.map(|it| it.as_bytes().eq_ignore_ascii_case(b"true"));
         let body = self.body(response, 64 << 10).await.unwrap_or_default();
         let body = self.redact(&String::from_utf8_lossy(&body));
         let fields: Value = serde_json::from_str(&body).unwrap_or_default();
         let code = fields["error_code"].as_str().or(fields["code"].as_str()).unwrap_or_default();
-        let passes = passes.or(CODES.iter().find(|it| it.0 == code).map(|it| it.1));
+        let is_transient = is_transient.or(CODES.iter().find(|it| it.0 == code).map(|it| it.1));
         let message = fields["message"].as_str().unwrap_or(&body);
-        let refused = self.service.refused(status, code, message, passes);
+        let refused = self.service.refused(status, code, message, is_transient);
         let wait = wait.or(fields["retry_after_seconds"].as_u64().map(Duration::from_secs));
-        Setback { status: refused.status.filter(|_| !fields["code"].is_null()), wait, ..refused }
+        AttemptError {
+            status: refused.status.filter(|_| !fields["code"].is_null()),
+            wait,
+            ..refused
+        }
     }
 
     fn url(&self, path: &[&str]) -> Result<Url, SandboxError> {

@@ -3,6 +3,7 @@
 //! Each speaks to its service about a sandbox's life, and gives [`remote`] a way to run a script and
 //! to move a file. Commands and file operations are built on those, once.
 
+mod attempt;
 #[cfg(any(feature = "bedrock-code-interpreter", feature = "bedrock-runtime"))]
 pub(crate) mod bedrock;
 #[cfg(feature = "daytona")]
@@ -12,7 +13,6 @@ pub(crate) mod e2b;
 #[cfg(any(feature = "daytona", feature = "e2b"))]
 mod http;
 mod remote;
-mod setback;
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -49,4 +49,11 @@ fn add_custom(body: &mut Value, options: &SandboxOptions, fields: &[(&str, &str)
             body[*field] = value.clone();
         }
     }
+}
+
+/// Waits until the hosted sandboxes have been told to end the commands whose futures were dropped.
+///
+/// Await it before the program exits. Otherwise such a command runs on until its time-out.
+pub async fn commands_cancelled() {
+    cancels_sent(None).await;
 }

@@ -3,6 +3,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use zeitlich_macros::sandbox_provider;
+
 use super::disk::{Memory, Mount};
 use super::shell::{Environment, Interpreter, check_environment};
 use super::{WORKSPACE, paused, refuse_time_to_live};
@@ -10,7 +12,6 @@ use crate::sandbox::{
     Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
     SandboxProvider, SandboxRequest, Snapshot,
 };
-use crate::sandbox_provider;
 use crate::types::{SandboxId, SandboxSnapshot};
 use crate::util::sync::lock;
 

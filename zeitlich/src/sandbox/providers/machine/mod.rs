@@ -6,6 +6,7 @@ mod disk;
 mod git;
 mod in_memory;
 mod local;
+mod open;
 mod platform;
 mod programs;
 mod shell;
@@ -60,4 +61,8 @@ fn without_password(text: &str) -> String {
     // `git@` names no person, and Cargo's name for a registry depends on it.
     let start = if rest.starts_with("git@") { 0 } else { host };
     format!("{scheme}://{}", &rest[start..])
+}
+
+fn invalid(message: &'static str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message)
 }

@@ -1,6 +1,6 @@
 //! What differs between Unix and other systems.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 pub(super) use imp::*;
 
@@ -10,16 +10,13 @@ pub(crate) struct Inode {
     /// The device and the number on it.
     pub(super) id: (u64, u64),
     pub(super) links: u64,
-    /// Seconds and nanoseconds. Unlike the time of modification, no program can set it.
-    pub(super) changed: (i64, i64),
+    /// Unlike the time of modification, no program can set it. None if it is before 1970.
+    pub(super) changed: Option<SystemTime>,
 }
 
-impl Inode {
-    pub(super) fn touched(self) -> Option<SystemTime> {
-        let (seconds, nanoseconds) = self.changed;
-        SystemTime::UNIX_EPOCH
-            .checked_add(Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?))
-    }
+/// The inode at a path. A last link is not followed.
+pub(super) fn inode_at(path: &std::path::Path) -> Option<Inode> {
+    inode(&cap_std::fs::Metadata::from_just_metadata(path.symlink_metadata().ok()?))
 }
 
 /// Whether it is a part of a database that this process has open.
@@ -34,6 +31,7 @@ mod imp {
     use std::os::unix::process::ExitStatusExt;
     use std::path::Path;
     use std::process::ExitStatus;
+    use std::time::{Duration, SystemTime};
 
     use cap_std::fs::{
         Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt,
@@ -46,8 +44,14 @@ mod imp {
         Some(Inode {
             id: (metadata.dev(), metadata.ino()),
             links: metadata.nlink(),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            changed: changed(metadata),
         })
+    }
+
+    fn changed(metadata: &Metadata) -> Option<SystemTime> {
+        let seconds = metadata.ctime().try_into().ok()?;
+        let nanoseconds = metadata.ctime_nsec().try_into().ok()?;
+        SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds, nanoseconds))
     }
 
     pub(crate) fn mode(metadata: &Metadata) -> u32 {

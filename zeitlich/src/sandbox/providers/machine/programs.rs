@@ -19,7 +19,9 @@ const LINK_LIMIT: usize = 40;
 /// The system's program of this name, unless `workspace` holds it.
 pub(super) fn system_program(name: &str, workspace: Option<&Path>) -> Option<PathBuf> {
     let mut places = SYSTEM.iter().map(|directory| Path::new(directory).join(name));
-    places.find(|path| Trail::outside(path, workspace).is_some_and(|trail| trail.end.is_file()))
+    places.find(|path| {
+        ResolvedPath::outside(path, workspace).is_some_and(|resolved| resolved.end.is_file())
+    })
 }
 
 /// The user's home directory, if the user has one of their own.
@@ -34,39 +36,45 @@ pub(super) fn path_in(variable: &str) -> Option<PathBuf> {
 }
 
 /// Where a path leads, and by which links.
-pub(super) struct Trail {
+pub(super) struct ResolvedPath {
     /// Each link's place, with its text.
     pub(super) links: Vec<(PathBuf, PathBuf)>,
     /// Canonical.
     pub(super) end: PathBuf,
 }
 
-impl Trail {
+impl ResolvedPath {
     /// Follows an absolute path. None if nothing is there, or if it passes through `workspace`,
     /// where a command could make it lead anywhere.
     pub(super) fn outside(path: &Path, workspace: Option<&Path>) -> Option<Self> {
-        let (mut rest, mut trail) = (path.to_owned(), Self { links: Vec::new(), end: "/".into() });
-        'links: while trail.links.len() <= LINK_LIMIT {
+        let (mut rest, mut resolved) =
+            (path.to_owned(), Self { links: Vec::new(), end: "/".into() });
+        'links: while resolved.links.len() <= LINK_LIMIT {
             let mut names = rest.components();
             while let Some(name) = names.next() {
                 match name {
                     Component::CurDir => continue,
-                    Component::ParentDir => _ = trail.end.pop(),
-                    _ => trail.end.push(name),
+                    Component::ParentDir => _ = resolved.end.pop(),
+                    _ => resolved.end.push(name),
                 }
-                if workspace.is_some_and(|workspace| trail.end.starts_with(workspace)) {
+                if workspace.is_some_and(|workspace| resolved.end.starts_with(workspace)) {
                     return None;
                 }
-                if trail.end.symlink_metadata().ok()?.is_symlink() {
-                    let text = fs::read_link(&trail.end).ok()?;
+                if resolved.end.symlink_metadata().ok()?.is_symlink() {
+                    let text = fs::read_link(&resolved.end).ok()?;
                     rest = text.join(names.as_path());
-                    trail.links.push((trail.end.clone(), text));
-                    trail.end.pop();
+                    resolved.links.push((resolved.end.clone(), text));
+                    resolved.end.pop();
                     continue 'links;
                 }
             }
-            return Some(trail);
+            return Some(resolved);
         }
         None
     }
+}
+
+/// A path in the user's [`home`].
+pub(super) fn in_home(path: &str) -> Option<PathBuf> {
+    Some(home()?.join(path))
 }

@@ -1,14 +1,15 @@
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use zeitlich_macros::sandbox_provider;
 
-use super::local::history::Site;
-use super::shell::{self, Conditions, Location, Scratch, ShellKind, ShellSetup, as_text};
+use super::local::history::RecordedDirectory;
+use super::shell::{self, CommandSettings, Location, Scratch, ShellKind, ShellSetup, as_text};
 use super::{misconfigured, unblock};
 use crate::sandbox::history::History;
 use crate::sandbox::{JobOwner, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
-use crate::sandbox_provider;
 use crate::types::SandboxId;
+use crate::util::text::hex;
 
 /// Lends agents a directory of the user's, which it never deletes and keeps nothing of its own in.
 ///
@@ -27,7 +28,7 @@ pub struct Workspace {
     directory: PathBuf,
     data_dir: Option<PathBuf>,
     shell: ShellSetup,
-    conditions: Conditions,
+    conditions: CommandSettings,
     keeps_history: bool,
 }
 
@@ -39,7 +40,7 @@ impl Workspace {
             directory: directory.into(),
             data_dir: None,
             shell,
-            conditions: Conditions::default(),
+            conditions: CommandSettings::default(),
             keeps_history: true,
         }
     }
@@ -107,8 +108,7 @@ impl Workspace {
             misconfigured("this user has no data directory; name one with `Workspace::data_dir`")
         })?;
         let digest = Sha256::digest(directory.as_os_str().as_encoded_bytes());
-        let name: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-        Ok(shared.join(name))
+        Ok(shared.join(hex(&digest[..8])))
     }
 
     /// Ends the jobs of one run, or of all. The files stay, also those in `/tmp` and `HOME`.
@@ -161,7 +161,7 @@ impl SandboxProvider for Workspace {
     fn history(&self, id: &SandboxId, key: &str) -> Option<History> {
         let directory = PathBuf::from(id.as_str());
         let data = self.data(&directory).ok()?;
-        Some(Site::of_workspace(directory, &data).history(key, self.keeps_history))
+        Some(RecordedDirectory::of_workspace(directory, &data).history(key, self.keeps_history))
     }
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox, SandboxError> {

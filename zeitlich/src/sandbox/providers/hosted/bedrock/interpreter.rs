@@ -7,16 +7,16 @@ use aws_sdk_bedrockagentcore::types::{
     CodeInterpreterResult, CodeInterpreterSessionStatus as Status, CodeInterpreterStreamOutput,
     InputContentBlock, ToolArguments, ToolName,
 };
+use zeitlich_macros::sandbox_provider;
 
 use super::{Aws, IF_DENIED, long_name};
-use crate::sandbox::providers::hosted::remote::{Machine, Output, Remote, with_bash};
-use crate::sandbox::providers::hosted::setback::{
-    Attempt, RETRY, Service, Setback, retried, unless_gone,
+use crate::sandbox::providers::hosted::attempt::{
+    Attempt, AttemptError, DEFAULT_RETRY, Service, retried, unless_gone,
 };
+use crate::sandbox::providers::hosted::remote::{Output, Remote, Transport, with_bash};
 use crate::sandbox::providers::hosted::{cancels_sent, seconds};
 use crate::sandbox::providers::script::{Environment, check_environment};
 use crate::sandbox::{OptionName, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
-use crate::sandbox_provider;
 use crate::types::{RetryPolicy, SandboxId};
 use crate::util::text::excerpt;
 
@@ -45,7 +45,11 @@ pub struct BedrockCodeInterpreter {
 impl BedrockCodeInterpreter {
     /// A provider for the interpreter that AWS manages, `aws.codeinterpreter.v1`.
     pub fn new() -> Self {
-        Self { aws: Aws::default(), interpreter: "aws.codeinterpreter.v1".to_owned(), retry: RETRY }
+        Self {
+            aws: Aws::default(),
+            interpreter: "aws.codeinterpreter.v1".to_owned(),
+            retry: DEFAULT_RETRY,
+        }
     }
 
     /// Starts sessions of your own interpreter, which decides their network and their role.
@@ -71,12 +75,12 @@ impl BedrockCodeInterpreter {
         format!("{}/{session}", self.interpreter).into()
     }
 
-    fn session(&self, id: &SandboxId) -> Result<Session> {
+    fn session(&self, id: &SandboxId) -> Result<InterpreterSession> {
         let (interpreter, session) = id.as_str().rsplit_once('/').ok_or_else(|| {
             SandboxError::other(format_args!("`{id}` is not of the form INTERPRETER/SESSION"))
         })?;
         let (interpreter, session) = (interpreter.to_owned(), session.to_owned());
-        Ok(Session { aws: self.aws.clone(), id: id.clone(), interpreter, session })
+        Ok(InterpreterSession { aws: self.aws.clone(), id: id.clone(), interpreter, session })
     }
 
     async fn start(&self, key: &str, life: Duration) -> Attempt<SandboxId> {
@@ -156,14 +160,14 @@ impl fmt::Debug for BedrockCodeInterpreter {
     }
 }
 
-struct Session {
+struct InterpreterSession {
     aws: Aws,
     id: SandboxId,
     interpreter: String,
     session: String,
 }
 
-impl Session {
+impl InterpreterSession {
     async fn stop(&self) -> Attempt<()> {
         let stop = (self.aws.client().await?.stop_code_interpreter_session())
             .code_interpreter_identifier(&self.interpreter)
@@ -173,7 +177,7 @@ impl Session {
 
     /// The service does not say which refusal means that a session has ended, so this asks.
     async fn explained<T>(&self, result: Attempt<T>) -> Attempt<T> {
-        if !matches!(result, Err(Setback { status: Some(400 | 404 | 409), .. })) {
+        if !matches!(result, Err(AttemptError { status: Some(400 | 404 | 409), .. })) {
             return result;
         }
         let get = (self.aws.client().await?.get_code_interpreter_session())
@@ -184,7 +188,7 @@ impl Session {
             return Err(SandboxError::gone(&self.id).into());
         }
         // It is busy with another call.
-        result.map_err(|it| if it.status == Some(409) { it.passing() } else { it })
+        result.map_err(|it| if it.status == Some(409) { it.into_transient() } else { it })
     }
 
     async fn invoke(
@@ -200,7 +204,7 @@ impl Session {
             .arguments(arguments.build());
         let results = async {
             let mut stream = invoke.send().await.map_err(|it| INTERPRETER.failed_call(it))?.stream;
-            let mut outcome = Err(INTERPRETER.garbled("it has no result"));
+            let mut outcome = Err(INTERPRETER.unusable_answer("it has no result"));
             while let Some(event) =
                 stream.recv().await.map_err(|it| INTERPRETER.failed(it, None))?
             {
@@ -224,7 +228,7 @@ fn succeeded(result: &CodeInterpreterResult) -> Attempt<()> {
     Err(SandboxError::other(format!("{name} reported: {said}; check the session's disk")).into())
 }
 
-impl Machine for Session {
+impl Transport for InterpreterSession {
     const SERVICE: &'static Service = &INTERPRETER;
 
     /// The file tools take only relative paths.

@@ -23,8 +23,9 @@ pub use interpreter::BedrockCodeInterpreter;
 pub use runtime::BedrockRuntime;
 use tokio::sync::OnceCell;
 
+use super::attempt::{Attempt, AttemptError, Service};
 use super::misconfigured;
-use super::setback::{Attempt, Service, Setback, causes};
+use crate::util::error_chain::causes;
 
 /// Each error with its status, which one that comes within a stream does not state.
 const STATUSES: [(&str, u16); 9] = [
@@ -89,7 +90,7 @@ fn lacks_credentials(error: &(dyn Error + 'static)) -> bool {
 }
 
 impl Service {
-    fn failed_call<E>(&self, error: SdkError<E>) -> Setback
+    fn failed_call<E>(&self, error: SdkError<E>) -> AttemptError
     where
         E: Error + ProvideErrorMetadata + 'static,
     {
@@ -97,7 +98,7 @@ impl Service {
         self.failed(error, status)
     }
 
-    fn failed<E, R>(&self, error: SdkError<E, R>, status: Option<u16>) -> Setback
+    fn failed<E, R>(&self, error: SdkError<E, R>, status: Option<u16>) -> AttemptError
     where
         E: Error + ProvideErrorMetadata + 'static,
         R: Debug + 'static,
@@ -133,8 +134,8 @@ impl Service {
         let known = STATUSES.iter().find(|(name, _)| said.starts_with(name));
         let code = known.map(|(name, _)| *name).or(error.code()).unwrap_or_default();
         let status = status.or(known.map(|(_, status)| *status)).unwrap_or(500);
-        let passes = (code == "RetryableConflictException").then_some(true);
-        let refused = self.refused(status, code, error.message().unwrap_or_default(), passes);
-        Setback { status: refused.status.filter(|_| !code.is_empty()), ..refused }
+        let is_transient = (code == "RetryableConflictException").then_some(true);
+        let refused = self.refused(status, code, error.message().unwrap_or_default(), is_transient);
+        AttemptError { status: refused.status.filter(|_| !code.is_empty()), ..refused }
     }
 }

@@ -9,20 +9,20 @@ use aws_sdk_bedrockagentcore::types::{
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use zeitlich_macros::sandbox_provider;
 
 use super::{Aws, IF_DENIED, long_name};
-use crate::sandbox::providers::hosted::remote::{
-    LARGEST_DOWNLOAD, Machine, Output, Remote, with_bash,
+use crate::sandbox::providers::hosted::attempt::{
+    Attempt, AttemptError, DEFAULT_RETRY, LONGEST_ATTEMPT, Service, retried, unless_gone,
 };
-use crate::sandbox::providers::hosted::setback::{
-    Attempt, LONGEST_ATTEMPT, RETRY, Service, retried, unless_gone,
+use crate::sandbox::providers::hosted::remote::{
+    LARGEST_DOWNLOAD, Output, Remote, Transport, with_bash,
 };
 use crate::sandbox::providers::hosted::{cancels_sent, misconfigured, seconds};
 use crate::sandbox::providers::script::{Environment, check_environment, quote};
 use crate::sandbox::{
     OptionName, Pause, Resume, Sandbox, SandboxError, SandboxProvider, SandboxRequest,
 };
-use crate::sandbox_provider;
 use crate::types::{RetryPolicy, SandboxId};
 
 type Result<T> = std::result::Result<T, SandboxError>;
@@ -62,7 +62,7 @@ impl BedrockRuntime {
             qualifier: None,
             mount: "/mnt/workspace".to_owned(),
             idle_timeout: Duration::from_secs(900),
-            retry: RETRY,
+            retry: DEFAULT_RETRY,
         }
     }
 
@@ -96,12 +96,12 @@ impl BedrockRuntime {
         Self { retry, ..self }
     }
 
-    fn session(&self, id: &SandboxId) -> Session {
+    fn session(&self, id: &SandboxId) -> RuntimeSession {
         let scratch = format!("{}/.zeitlich", self.mount);
-        Session { runtime: self.clone(), id: id.clone(), scratch }
+        RuntimeSession { runtime: self.clone(), id: id.clone(), scratch }
     }
 
-    fn remote(&self, id: &SandboxId) -> Remote<Session> {
+    fn remote(&self, id: &SandboxId) -> Remote<RuntimeSession> {
         Remote::new(self.session(id), id.clone(), self.retry)
     }
 
@@ -212,14 +212,14 @@ impl fmt::Debug for BedrockRuntime {
     }
 }
 
-struct Session {
+struct RuntimeSession {
     runtime: BedrockRuntime,
     id: SandboxId,
     /// In the storage, so that a job is not begun again on the machine that replaces its own.
     scratch: String,
 }
 
-impl Session {
+impl RuntimeSession {
     /// Gives the exit status.
     async fn command(&self, script: &str, output: &mut Output) -> Attempt<i32> {
         let BedrockRuntime { aws, arn, qualifier, .. } = &self.runtime;
@@ -244,7 +244,9 @@ impl Session {
             status = status.or(stop.map(|it| it.exit_code));
         }
         // -1 is a fault of the platform.
-        status.filter(|it| *it >= 0).ok_or_else(|| RUNTIME.garbled("a command did not complete"))
+        status
+            .filter(|it| *it >= 0)
+            .ok_or_else(|| RUNTIME.unusable_answer("a command did not complete"))
     }
 
     async fn transfer(&self, script: &str) -> Attempt<Vec<u8>> {
@@ -259,7 +261,7 @@ impl Session {
 }
 
 /// There is no file API, so files travel in commands.
-impl Machine for Session {
+impl Transport for RuntimeSession {
     const SERVICE: &'static Service = &RUNTIME;
 
     fn scratch(&self) -> &str {
@@ -281,7 +283,8 @@ impl Machine for Session {
             retried(self.runtime.retry, || self.transfer(&script)).await.map(drop)
         };
         let pieces = stream::iter(0..bytes.len().div_ceil(PIECE)).map(send);
-        Ok(pieces.buffer_unordered(PIECES_AT_ONCE).try_collect::<()>().await?)
+        let sent = pieces.buffer_unordered(PIECES_AT_ONCE).try_collect::<()>().await;
+        sent.map_err(AttemptError::after_retries)
     }
 
     async fn download(&self, path: &str) -> Attempt<Vec<u8>> {

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::sandbox::SandboxError;
 use crate::sandbox::providers::hosted::KEY_LABEL;
+use crate::sandbox::providers::hosted::attempt::{Attempt, Service};
 use crate::sandbox::providers::hosted::http::Endpoint;
-use crate::sandbox::providers::hosted::setback::{Attempt, Service};
 use crate::types::SandboxId;
 use crate::util::text::excerpt;
 
@@ -22,13 +22,13 @@ pub(super) const DAYTONA: Service = Service {
 /// How long the service is asked to hold a request that waits for something.
 pub(super) const HOLD_MS: &str = "30000";
 /// How often to look at a sandbox that is on its way, in case the service does not hold requests.
-const LOOK: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub(super) struct Api(pub(super) Endpoint);
 
 #[derive(Deserialize)]
-struct Info {
+struct SandboxInfo {
     id: SandboxId,
     status: String,
     error: Option<String>,
@@ -39,7 +39,7 @@ struct Info {
     lifecycle_policy: Value,
 }
 
-impl Info {
+impl SandboxInfo {
     fn is_gone(&self) -> bool {
         matches!(self.status.as_str(), "deleting" | "deleted" | "lost")
     }
@@ -56,10 +56,10 @@ impl Api {
 
     pub(super) async fn create(&self, key: &str, body: &Value) -> Attempt<SandboxId> {
         let request = self.0.request(Method::POST, &["sandboxes"])?;
-        match self.0.json::<Info>(request.header("idempotency-key", key).json(body)).await {
+        match self.0.json::<SandboxInfo>(request.header("idempotency-key", key).json(body)).await {
             // A hook has given other options than it did to the attempt that made the sandbox.
-            Err(setback) if setback.code == "IDEMPOTENCY_KEY_REUSED" => {
-                self.find(key).await?.ok_or_else(|| setback.passing())
+            Err(failed) if failed.code == "IDEMPOTENCY_KEY_REUSED" => {
+                self.find(key).await?.ok_or_else(|| failed.into_transient())
             }
             made => Ok(made?.id),
         }
@@ -68,7 +68,7 @@ impl Api {
     pub(super) async fn find(&self, key: &str) -> Attempt<Option<SandboxId>> {
         #[derive(Deserialize)]
         struct Page {
-            sandboxes: Vec<Info>,
+            sandboxes: Vec<SandboxInfo>,
         }
         let request = self.0.request(Method::GET, &["sandboxes", "search"])?;
         let request = request.query(&[("labels", json!({KEY_LABEL: key}).to_string())]);
@@ -83,7 +83,7 @@ impl Api {
             let action = match info.status.as_str() {
                 "running" => {
                     let url = info.toolbox_proxy_url;
-                    return url.ok_or_else(|| DAYTONA.garbled("a sandbox has no toolbox"));
+                    return url.ok_or_else(|| DAYTONA.unusable_answer("a sandbox has no toolbox"));
                 }
                 "failed" => {
                     let cause = self.0.redact(&info.error.unwrap_or_default());
@@ -98,14 +98,14 @@ impl Api {
             if let Some(action) = action {
                 // Another call may have woken it first.
                 self.0.send(self.request(Method::POST, id, action)?).await.map_err(|it| {
-                    if it.status == Some(409) { it.passing() } else { it.or_gone(id) }
+                    if it.status == Some(409) { it.into_transient() } else { it.or_gone(id) }
                 })?;
             }
             let is_leaving = matches!(info.status.as_str(), "pausing" | "stopping");
             let hold = [("wait", "running"), ("timeout_ms", HOLD_MS)];
             info = self.info(id, if is_leaving { &[] } else { &hold }).await?;
             if info.status != "running" {
-                tokio::time::sleep(LOOK).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         }
     }
@@ -134,17 +134,15 @@ impl Api {
         let request = self.0.request(Method::DELETE, &["sandboxes", id.as_str()])?;
         match self.0.send(request).await {
             // It may be on its way out already.
-            Err(setback) if setback.status == Some(409) => {
-                self.info(id, &[]).await.and(Err(setback))
-            }
+            Err(failed) if failed.status == Some(409) => self.info(id, &[]).await.and(Err(failed)),
             sent => sent.map(drop).map_err(|it| it.or_gone(id)),
         }
     }
 
     /// A deleted sandbox stays readable for a while.
-    async fn info(&self, id: &SandboxId, query: &[(&str, &str)]) -> Attempt<Info> {
+    async fn info(&self, id: &SandboxId, query: &[(&str, &str)]) -> Attempt<SandboxInfo> {
         let request = self.0.request(Method::GET, &["sandboxes", id.as_str()])?.query(query);
-        let info: Info = self.0.json(request).await.map_err(|it| it.or_gone(id))?;
+        let info: SandboxInfo = self.0.json(request).await.map_err(|it| it.or_gone(id))?;
         if info.is_gone() { Err(SandboxError::gone(id).into()) } else { Ok(info) }
     }
 

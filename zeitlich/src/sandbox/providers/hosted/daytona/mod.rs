@@ -8,16 +8,16 @@ use std::time::Duration;
 
 use api::Api;
 use serde_json::{Value, json};
+use zeitlich_macros::sandbox_provider;
 
+use super::attempt::{DEFAULT_RETRY, retried, unless_gone};
 use super::http::variable;
 use super::remote::Remote;
-use super::setback::{RETRY, retried, unless_gone};
 use super::{DEFAULT_LIFETIME, KEY_LABEL, add_custom, cancels_sent, is_address, seconds};
 use crate::sandbox::providers::script::{Environment, check_environment};
 use crate::sandbox::{
     OnTimeout, OptionName, Sandbox, SandboxError, SandboxProvider, SandboxRequest,
 };
-use crate::sandbox_provider;
 use crate::types::{RetryPolicy, SandboxId};
 
 type Result<T> = std::result::Result<T, SandboxError>;
@@ -49,7 +49,7 @@ impl Daytona {
     /// A provider that uses this API key, and Daytona's default image.
     pub fn new(key: impl AsRef<str>) -> Self {
         let api = Api::new(key.as_ref().trim());
-        Self { api, image: None, workspace: ".".to_owned(), retry: RETRY }
+        Self { api, image: None, workspace: ".".to_owned(), retry: DEFAULT_RETRY }
     }
 
     /// A provider set up by `DAYTONA_API_KEY` and, if it is set, `DAYTONA_V2_API_URL`.
@@ -62,10 +62,14 @@ impl Daytona {
         provider.api.0.check().map(|()| provider)
     }
 
-    /// What is wrong shows at the first request.
-    pub(crate) fn from_env_unchecked() -> Self {
-        let provider = Self::new(variable("DAYTONA_API_KEY").unwrap_or_default());
-        variable("DAYTONA_V2_API_URL").into_iter().fold(provider, Self::api_url)
+    /// Like [`from_env`](Self::from_env), but a missing key or a wrong address shows only at the
+    /// first request. Use it to register a provider that a run may never use.
+    pub fn from_env_unchecked() -> Self {
+        let mut provider = Self::new(variable("DAYTONA_API_KEY").unwrap_or_default());
+        if let Some(url) = variable("DAYTONA_V2_API_URL") {
+            provider = provider.api_url(url);
+        }
+        provider
     }
 
     /// Sets the image of new sandboxes, unless their option `image` names another.

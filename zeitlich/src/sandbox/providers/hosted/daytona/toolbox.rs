@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::api::{Api, DAYTONA, HOLD_MS, bearer};
+use crate::sandbox::providers::hosted::attempt::{Attempt, LONGEST_ATTEMPT, Service};
 use crate::sandbox::providers::hosted::http::Endpoint;
-use crate::sandbox::providers::hosted::remote::{LARGEST_DOWNLOAD, Machine, Output, with_bash};
-use crate::sandbox::providers::hosted::setback::{Attempt, LONGEST_ATTEMPT, Service};
+use crate::sandbox::providers::hosted::remote::{LARGEST_DOWNLOAD, Output, Transport, with_bash};
 use crate::types::SandboxId;
 use crate::util::sync::lock;
 
@@ -59,13 +59,13 @@ impl Toolbox {
         };
         *lock(&self.token) = Some(token.clone());
         match requests(self.api.0.beside(self.url.clone(), vec![bearer(&token)])).await {
-            Err(setback) if setback.status == Some(401) && known.is_some() => {
+            Err(failed) if failed.status == Some(401) && known.is_some() => {
                 *lock(&self.token) = None;
-                Err(setback.passing())
+                Err(failed.into_transient())
             }
-            Err(setback) if matches!(setback.status, Some(404 | 409)) => {
+            Err(failed) if matches!(failed.status, Some(404 | 409)) => {
                 self.api.wake(&self.id).await?;
-                Err(setback.passing())
+                Err(failed.into_transient())
             }
             settled => settled,
         }
@@ -102,7 +102,7 @@ impl Toolbox {
     }
 }
 
-impl Machine for Toolbox {
+impl Transport for Toolbox {
     const SERVICE: &'static Service = &DAYTONA;
 
     async fn run(&self, script: &str, output: &mut Output) -> Attempt<()> {

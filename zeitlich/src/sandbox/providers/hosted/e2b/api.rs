@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::settings;
+use crate::sandbox::providers::hosted::attempt::{Attempt, Service};
 use crate::sandbox::providers::hosted::http::Endpoint;
-use crate::sandbox::providers::hosted::setback::{Attempt, Service};
 use crate::sandbox::providers::hosted::{DEFAULT_LIFETIME, KEY_LABEL, seconds};
 use crate::sandbox::{SandboxError, SandboxErrorKind, SandboxOptions};
 use crate::types::SandboxId;
@@ -28,7 +28,7 @@ pub(super) struct Api {
 
 /// What it takes to reach a sandbox.
 #[derive(Deserialize)]
-pub(super) struct Access {
+pub(super) struct SandboxAddress {
     #[serde(rename = "sandboxID")]
     pub(super) id: SandboxId,
     #[serde(rename = "envdAccessToken")]
@@ -38,9 +38,9 @@ pub(super) struct Access {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Info {
+pub(super) struct SandboxInfo {
     #[serde(flatten)]
-    pub(super) access: Access,
+    pub(super) access: SandboxAddress,
     state: String,
     #[serde(default)]
     pub(super) metadata: Value,
@@ -49,7 +49,7 @@ pub(super) struct Info {
 }
 
 #[derive(Deserialize)]
-struct Taken {
+struct SnapshotInfo {
     #[serde(rename = "snapshotID")]
     id: String,
 }
@@ -59,7 +59,7 @@ fn snapshot_name(key: &str) -> String {
     format!("zeitlich-{key}")
 }
 
-impl Info {
+impl SandboxInfo {
     pub(super) fn is_paused(&self) -> bool {
         self.state != "running"
     }
@@ -82,7 +82,7 @@ impl Api {
         Self { endpoint, domain: "e2b.app".to_owned(), sandbox_url: None }
     }
 
-    pub(super) async fn create(&self, key: &str, body: &Value) -> Attempt<Access> {
+    pub(super) async fn create(&self, key: &str, body: &Value) -> Attempt<SandboxAddress> {
         let request = self.endpoint.request(Method::POST, &["v2", "sandboxes"])?;
         self.endpoint.json(request.header("idempotency-key", key).json(body)).await
     }
@@ -90,21 +90,21 @@ impl Api {
     pub(super) async fn find(&self, key: &str) -> Attempt<Option<SandboxId>> {
         let request = self.endpoint.request(Method::GET, &["v2", "sandboxes"])?;
         let request = request.query(&[("metadata", format!("{KEY_LABEL}={key}"))]);
-        let found: Vec<Info> = self.endpoint.json(request).await?;
+        let found: Vec<SandboxInfo> = self.endpoint.json(request).await?;
         Ok(found.into_iter().find(|it| it.metadata[KEY_LABEL] == key).map(|it| it.access.id))
     }
 
-    pub(super) async fn info(&self, id: &SandboxId) -> Attempt<Info> {
+    pub(super) async fn info(&self, id: &SandboxId) -> Attempt<SandboxInfo> {
         let request = self.endpoint.request(Method::GET, &["sandboxes", id.as_str()])?;
         self.endpoint.json(request).await.map_err(|it| it.or_gone(id))
     }
 
     /// Gives the sandbox's state as it was, with what it takes to reach it now.
-    pub(super) async fn wake(&self, id: &SandboxId) -> Attempt<Info> {
+    pub(super) async fn wake(&self, id: &SandboxId) -> Attempt<SandboxInfo> {
         self.connect(self.info(id).await?).await
     }
 
-    pub(super) async fn connect(&self, info: Info) -> Attempt<Info> {
+    pub(super) async fn connect(&self, info: SandboxInfo) -> Attempt<SandboxInfo> {
         if !info.is_paused() && info.access.token.is_some() {
             return Ok(info);
         }
@@ -118,10 +118,10 @@ impl Api {
         let request = self.endpoint.request(Method::POST, &path)?.json(&body);
         let access = self.endpoint.json(request).await.map_err(|it| match it.status {
             // It is being paused or snapshotted.
-            Some(409) if it.code.is_empty() => it.passing(),
+            Some(409) if it.code.is_empty() => it.into_transient(),
             _ => it.or_gone(id),
         })?;
-        Ok(Info { access, ..info })
+        Ok(SandboxInfo { access, ..info })
     }
 
     pub(super) async fn renew(&self, id: &SandboxId) -> Attempt<Duration> {
@@ -135,7 +135,7 @@ impl Api {
 
     pub(super) async fn pause(&self, id: &SandboxId) -> Attempt<()> {
         match self.endpoint.send(self.post(id, "pause", json!({}))?).await {
-            Err(setback) if setback.status != Some(409) => Err(setback.or_gone(id)),
+            Err(failed) if failed.status != Some(409) => Err(failed.or_gone(id)),
             _ => Ok(()),
         }
     }
@@ -150,21 +150,26 @@ impl Api {
 
     pub(super) async fn snapshot(&self, id: &SandboxId, key: &str) -> Attempt<String> {
         let request = self.post(id, "snapshots", json!({"name": snapshot_name(key)}))?;
-        Ok(self.endpoint.json::<Taken>(request.header("idempotency-key", key)).await?.id)
+        Ok(self.endpoint.json::<SnapshotInfo>(request.header("idempotency-key", key)).await?.id)
     }
 
     pub(super) async fn find_snapshot(&self, key: &str) -> Attempt<Option<String>> {
         let name = snapshot_name(key);
         let request = self.endpoint.request(Method::GET, &["snapshots"])?.query(&[("name", &name)]);
-        let found: Vec<Taken> = self.endpoint.json(request).await?;
+        let found: Vec<SnapshotInfo> = self.endpoint.json(request).await?;
         // An id is `TEAM/NAME:TAG`.
         Ok(found.into_iter().map(|it| it.id).find(|id| id.split(['/', ':']).any(|it| it == name)))
     }
 
-    pub(super) async fn fork(&self, id: &SandboxId, key: &str, life: Duration) -> Attempt<Access> {
+    pub(super) async fn fork(
+        &self,
+        id: &SandboxId,
+        key: &str,
+        life: Duration,
+    ) -> Attempt<SandboxAddress> {
         #[derive(Deserialize)]
         struct Forked {
-            sandbox: Option<Access>,
+            sandbox: Option<SandboxAddress>,
             #[serde(default)]
             error: Value,
         }
@@ -184,15 +189,15 @@ impl Api {
     }
 
     pub(super) async fn delete_snapshot(&self, id: &SandboxId) -> Attempt<()> {
-        self.delete("templates", id).await.map_err(|setback| match setback.status {
-            Some(400) if setback.error.to_string().contains("sandboxes using it") => {
+        self.delete("templates", id).await.map_err(|failed| match failed.status {
+            Some(400) if failed.error.to_string().contains("sandboxes using it") => {
                 let message = format!(
                     "E2B answered 400: the snapshot `{id}` is in use; \
                      first destroy the sandboxes that were restored from it"
                 );
                 SandboxError::new(SandboxErrorKind::InUse, message).into()
             }
-            _ => setback,
+            _ => failed,
         })
     }
 

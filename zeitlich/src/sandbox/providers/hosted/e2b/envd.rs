@@ -6,10 +6,10 @@ use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 
-use super::api::{Access, Api, E2B};
+use super::api::{Api, E2B, SandboxAddress};
+use crate::sandbox::providers::hosted::attempt::{Attempt, LONGEST_ATTEMPT, Service};
 use crate::sandbox::providers::hosted::http::Endpoint;
-use crate::sandbox::providers::hosted::remote::{LARGEST_DOWNLOAD, Machine, Output};
-use crate::sandbox::providers::hosted::setback::{Attempt, LONGEST_ATTEMPT, Service};
+use crate::sandbox::providers::hosted::remote::{LARGEST_DOWNLOAD, Output, Transport};
 use crate::types::SandboxId;
 
 const PORT: &str = "49983";
@@ -26,7 +26,7 @@ pub(super) struct Envd {
 }
 
 impl Envd {
-    pub(super) fn new(api: &Api, Access { id, token, domain }: Access) -> Self {
+    pub(super) fn new(api: &Api, SandboxAddress { id, token, domain }: SandboxAddress) -> Self {
         let domain = domain.filter(|it| !it.is_empty()).unwrap_or_else(|| api.domain.clone());
         let url = match &api.sandbox_url {
             Some(url) => url.clone(),
@@ -51,10 +51,11 @@ impl Envd {
 
     /// Passes on a frame's output, and says whether the process has ended.
     fn read(&self, flag: u8, frame: &[u8], output: &mut Output) -> Attempt<bool> {
-        let frame: Value = serde_json::from_slice(frame).map_err(|error| E2B.garbled(error))?;
+        let frame: Value =
+            serde_json::from_slice(frame).map_err(|error| E2B.unusable_answer(error))?;
         if flag & END != 0 {
             let (code, message) = (frame["error"]["code"].as_str(), &frame["error"]["message"]);
-            let status = match code.ok_or_else(|| E2B.garbled("a command has no end"))? {
+            let status = match code.ok_or_else(|| E2B.unusable_answer("a command has no end"))? {
                 "unauthenticated" => 401,
                 "permission_denied" => 403,
                 "invalid_argument" | "not_found" | "failed_precondition" => 400,
@@ -65,14 +66,14 @@ impl Envd {
         }
         let bytes = |stream: &str| {
             let text = frame["event"]["data"][stream].as_str().unwrap_or_default();
-            STANDARD.decode(text).map_err(|error| E2B.garbled(error))
+            STANDARD.decode(text).map_err(|error| E2B.unusable_answer(error))
         };
         output.push(&bytes("stdout")?, &bytes("stderr")?)?;
         Ok(frame["event"]["end"].is_object())
     }
 }
 
-impl Machine for Envd {
+impl Transport for Envd {
     const SERVICE: &'static Service = &E2B;
 
     async fn run(&self, script: &str, output: &mut Output) -> Attempt<()> {
@@ -95,14 +96,14 @@ impl Machine for Envd {
             while let Some((&[flag, length @ ..], rest)) = pending.split_first_chunk::<5>() {
                 let length = u32::from_be_bytes(length) as usize;
                 if length > LARGEST_FRAME {
-                    return Err(E2B.garbled(format_args!("a frame has {length} bytes")));
+                    return Err(E2B.unusable_answer(format_args!("a frame has {length} bytes")));
                 }
                 let Some(frame) = rest.get(..length) else { break };
                 has_ended = has_ended || self.read(flag, frame, output)?;
                 pending.drain(..5 + length);
             }
         }
-        if has_ended { Ok(()) } else { Err(E2B.garbled("a command's output broke off")) }
+        if has_ended { Ok(()) } else { Err(E2B.unusable_answer("a command's output broke off")) }
     }
 
     async fn upload(&self, path: &str, bytes: &[u8]) -> Attempt<()> {

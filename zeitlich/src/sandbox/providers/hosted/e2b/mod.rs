@@ -11,19 +11,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use api::{Access, Api, Info};
+use api::{Api, SandboxAddress, SandboxInfo};
 use serde::{Deserialize, Serialize};
+use zeitlich_macros::sandbox_provider;
 
+use super::attempt::{Attempt, DEFAULT_RETRY, retried, unless_gone};
 use super::http::variable;
 use super::remote::Remote;
-use super::setback::{Attempt, RETRY, retried, unless_gone};
 use super::{cancels_sent, seconds};
 use crate::sandbox::providers::script::check_environment;
 use crate::sandbox::{
     Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
     SandboxOptions, SandboxProvider, SandboxRequest, Snapshot,
 };
-use crate::sandbox_provider;
 use crate::types::{RetryPolicy, SandboxId, SandboxSnapshot};
 use crate::util::sync::lock;
 
@@ -59,7 +59,7 @@ pub struct E2b {
 
 /// The `data` of a snapshot. E2B keeps no settings with one.
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SnapshotData {
     id: String,
     settings: SandboxOptions,
 }
@@ -69,7 +69,7 @@ impl E2b {
     pub fn new(key: impl AsRef<str>) -> Self {
         let (template, workspace) = ("base".to_owned(), ".".to_owned());
         let (api, unreached_forks) = (Api::new(key.as_ref().trim()), Arc::default());
-        Self { api, template, workspace, retry: RETRY, unreached_forks }
+        Self { api, template, workspace, retry: DEFAULT_RETRY, unreached_forks }
     }
 
     /// A provider set up by `E2B_API_KEY` and, if they are set, `E2B_DOMAIN`, `E2B_API_URL` and
@@ -83,12 +83,20 @@ impl E2b {
         provider.api.endpoint.check().map(|()| provider)
     }
 
-    /// What is wrong shows at the first request.
-    pub(crate) fn from_env_unchecked() -> Self {
-        let provider = Self::new(variable("E2B_API_KEY").unwrap_or_default());
-        let provider = variable("E2B_DOMAIN").into_iter().fold(provider, Self::domain);
-        let provider = variable("E2B_API_URL").into_iter().fold(provider, Self::api_url);
-        variable("E2B_SANDBOX_URL").into_iter().fold(provider, Self::sandbox_url)
+    /// Like [`from_env`](Self::from_env), but a missing key or a wrong address shows only at the
+    /// first request. Use it to register a provider that a run may never use.
+    pub fn from_env_unchecked() -> Self {
+        let mut provider = Self::new(variable("E2B_API_KEY").unwrap_or_default());
+        if let Some(domain) = variable("E2B_DOMAIN") {
+            provider = provider.domain(domain);
+        }
+        if let Some(url) = variable("E2B_API_URL") {
+            provider = provider.api_url(url);
+        }
+        if let Some(url) = variable("E2B_SANDBOX_URL") {
+            provider = provider.sandbox_url(url);
+        }
+        provider
     }
 
     /// Sets the template of new sandboxes, unless their option `template` names another.
@@ -132,14 +140,14 @@ impl E2b {
         Self { retry, ..self }
     }
 
-    async fn open(&self, access: Access, options: &SandboxOptions) -> Result<Sandbox> {
+    async fn open(&self, access: SandboxAddress, options: &SandboxOptions) -> Result<Sandbox> {
         let id = access.id.clone();
         let remote = Remote::new(envd::Envd::new(&self.api, access), id, self.retry);
         remote.open(&self.workspace, &options.env).await
     }
 
     /// Asks by label first, since an idempotency key is forgotten in time, and refuses other options.
-    async fn make(&self, key: &str, body: &serde_json::Value) -> Attempt<Access> {
+    async fn make(&self, key: &str, body: &serde_json::Value) -> Attempt<SandboxAddress> {
         match self.api.find(key).await? {
             Some(id) => self.api.wake(&id).await.map(|info| info.access),
             None => self.api.create(key, body).await,
@@ -150,7 +158,7 @@ impl E2b {
     async fn while_running<T, F: Future<Output = Attempt<T>>>(
         &self,
         id: &SandboxId,
-        copy: impl Fn(Info) -> F,
+        copy: impl Fn(SandboxInfo) -> F,
     ) -> Result<T> {
         cancels_sent(Some(id)).await;
         let was_paused = AtomicBool::new(false);
@@ -159,7 +167,7 @@ impl E2b {
             was_paused.fetch_or(info.is_paused(), Ordering::Relaxed);
             // Another copy may have paused it again.
             copy(self.api.connect(info).await?).await.map_err(|it| match it.status {
-                Some(404 | 409) => it.passing(),
+                Some(404 | 409) => it.into_transient(),
                 _ => it,
             })
         };
@@ -175,7 +183,7 @@ impl E2b {
     }
 }
 
-fn saved(snapshot: &SandboxSnapshot) -> Result<Saved> {
+fn saved(snapshot: &SandboxSnapshot) -> Result<SnapshotData> {
     stored::read("snapshot", &snapshot.data)
 }
 
@@ -246,7 +254,7 @@ impl Resume for E2b {
 impl Snapshot for E2b {
     async fn snapshot(&self, id: &SandboxId, request: &SandboxRequest) -> Result<SandboxSnapshot> {
         let (key, settings) = (&request.key, OnceLock::new());
-        let take = |source: Info| {
+        let take = |source: SandboxInfo| {
             let settings = &settings;
             async move {
                 let read = source.settings()?;
@@ -262,7 +270,8 @@ impl Snapshot for E2b {
             }
             settled => settled,
         };
-        let saved = Saved { id: taken?, settings: settings.into_inner().unwrap_or_default() };
+        let saved =
+            SnapshotData { id: taken?, settings: settings.into_inner().unwrap_or_default() };
         Ok(SandboxSnapshot::new(Self::ID, id, stored::write(serde_json::json!(saved))))
     }
 
@@ -274,7 +283,7 @@ impl Snapshot for E2b {
 
 impl Restore for E2b {
     async fn restore(&self, from: &SandboxSnapshot, request: &SandboxRequest) -> Result<Sandbox> {
-        let (Saved { id, settings }, key) = (saved(from)?, &request.key);
+        let (SnapshotData { id, settings }, key) = (saved(from)?, &request.key);
         let options = request.options.clone().or(settings);
         let (body, id) = (settings::creation(&id, key, &options)?, id.as_str().into());
         let make = || async { self.make(key, &body).await.map_err(|it| it.or_gone(&id)) };
@@ -286,8 +295,8 @@ impl Fork for E2b {
     async fn fork(&self, id: &SandboxId, request: &SandboxRequest) -> Result<Sandbox> {
         let SandboxRequest { key, options, .. } = request;
         check_environment(&options.env)?;
-        let fork = |source: Info| async move {
-            settings::check_fork(options, &source)?;
+        let fork = |source: SandboxInfo| async move {
+            settings::check_fork(options, &source.settings()?, &source.metadata)?;
             self.api.fork(id, key, source.lifetime()).await
         };
         let fork = self.while_running(id, fork).await?;

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::api::Info;
 use super::stored;
 use crate::sandbox::providers::hosted::{DEFAULT_LIFETIME, KEY_LABEL, is_address, seconds};
 use crate::sandbox::providers::script::check_environment;
@@ -81,8 +80,12 @@ pub(super) fn creation(
 }
 
 /// Refuses what a fork would ignore: E2B gives it the settings and labels of its source.
-pub(super) fn check_fork(wanted: &SandboxOptions, source: &Info) -> Result<(), SandboxError> {
-    let (given, labels) = (lasting(&source.settings()?), &source.metadata);
+pub(super) fn check_fork(
+    wanted: &SandboxOptions,
+    source: &SandboxOptions,
+    labels: &Value,
+) -> Result<(), SandboxError> {
+    let given = lasting(source);
     let differs = lasting(wanted).into_iter().find(|(name, value)| given.get(name) != Some(value));
     let has_labels = wanted.metadata.iter().all(|(key, value)| labels[key] == *value);
     let differs = differs.map(|(name, _)| name).or((!has_labels).then(|| "metadata".to_owned()));

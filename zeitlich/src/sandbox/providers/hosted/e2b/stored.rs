@@ -28,7 +28,7 @@ pub(super) fn read<T: DeserializeOwned>(what: &str, json: &str) -> Result<T, San
 mod tests {
     use std::time::Duration;
 
-    use super::super::{Saved, settings};
+    use super::super::{SnapshotData, settings};
     use super::*;
     use crate::sandbox::{OnTimeout, SandboxOptions};
 
@@ -55,7 +55,7 @@ mod tests {
         assert_eq!(read::<SandboxOptions>("label", LABEL).unwrap(), options());
 
         let data = format!(r#"{{"format":1,"id":"s","settings":{LABEL}}}"#);
-        let Saved { id, settings } = read("snapshot", &data).unwrap();
+        let SnapshotData { id, settings } = read("snapshot", &data).unwrap();
         assert_eq!((id.as_str(), settings), ("s", options()));
     }
 

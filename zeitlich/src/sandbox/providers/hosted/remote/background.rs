@@ -1,13 +1,13 @@
 //! Background commands, which outlive this process as their sandbox does.
 
-use super::{Machine, Remote, job};
+use super::{Remote, Transport, once};
 use crate::sandbox::providers::script::{JOB_LOG_PART, quote};
 use crate::sandbox::{Background, JobReport, JobRequest, JobState, SandboxError};
 use crate::util::text::excerpt;
 
-impl<M: Machine> Background for Remote<M> {
+impl<M: Transport> Background for Remote<M> {
     async fn start(&self, request: &JobRequest) -> Result<(), SandboxError> {
-        let program = job::program(&request.command)?;
+        let program = once::program(&request.command)?;
         self.ask_of_job(&request.id, "start", program.as_bytes()).await.map(drop)
     }
 
@@ -15,7 +15,8 @@ impl<M: Machine> Background for Remote<M> {
         // The shell's numbers have a sign.
         let asked = format!("report {}", from.min(i64::MAX.cast_unsigned()));
         let reply = self.ask_of_job(id, &asked, &[]).await?;
-        report(&reply).ok_or_else(|| M::SERVICE.garbled("a job's report has no state").into())
+        report(&reply)
+            .ok_or_else(|| M::SERVICE.unusable_answer("a job's report has no state").into())
     }
 
     async fn stop(&self, id: &str) -> Result<(), SandboxError> {
@@ -23,7 +24,7 @@ impl<M: Machine> Background for Remote<M> {
     }
 }
 
-impl<M: Machine> Remote<M> {
+impl<M: Transport> Remote<M> {
     /// Calls a function of `background.sh`.
     async fn ask_of_job(
         &self,
@@ -36,7 +37,7 @@ impl<M: Machine> Remote<M> {
              ask() {{ job=$scratch/jobs/$name && {call}; }}",
             quote(id),
             quote(&self.workspace),
-            job::RUN_PROGRAM,
+            once::RUN_PROGRAM,
             include_str!("background.sh")
         );
         self.ask(&code, input).await?.map_err(|why| {

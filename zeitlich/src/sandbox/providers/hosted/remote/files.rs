@@ -3,43 +3,13 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use super::{LARGEST_FILE, Machine, Remote, listing};
+use super::io_errors::io_error;
+use super::{LARGEST_FILE, Remote, Transport, listing};
 use crate::sandbox::files::check_path;
 use crate::sandbox::providers::script::quote;
 use crate::sandbox::{DirEntry, FileSystem, Metadata, SandboxError, SandboxErrorKind};
-use crate::util::text::excerpt;
 
 const LONGEST_CHANGE: Duration = Duration::from_secs(600);
-
-/// How the system words each cause.
-const CAUSES: [(&str, ErrorKind); 14] = [
-    ("No such file or directory", ErrorKind::NotFound),
-    ("Is a directory", ErrorKind::IsADirectory),
-    ("Not a directory", ErrorKind::NotADirectory),
-    ("with non-directory", ErrorKind::IsADirectory),
-    ("Permission denied", ErrorKind::PermissionDenied),
-    ("Operation not permitted", ErrorKind::PermissionDenied),
-    ("Read-only file system", ErrorKind::ReadOnlyFilesystem),
-    ("File exists", ErrorKind::AlreadyExists),
-    ("Directory not empty", ErrorKind::DirectoryNotEmpty),
-    ("No space left on device", ErrorKind::StorageFull),
-    ("Disk quota exceeded", ErrorKind::QuotaExceeded),
-    ("File name too long", ErrorKind::InvalidFilename),
-    ("File too large", ErrorKind::FileTooLarge),
-    ("Invalid argument", ErrorKind::InvalidInput),
-];
-
-/// The error that a program's last words stand for.
-pub(super) fn complaint(text: &str) -> io::Error {
-    let text = text.trim_end();
-    match CAUSES.iter().find(|(words, _)| text.ends_with(words)) {
-        Some((_, ErrorKind::InvalidInput)) => {
-            io::Error::new(ErrorKind::InvalidInput, excerpt(text, 500))
-        }
-        Some((words, kind)) => io::Error::new(*kind, *words),
-        None => io::Error::other(excerpt(text, 500)),
-    }
-}
 
 /// What kept a request from being answered is never the fault of a path.
 fn unanswered(error: SandboxError) -> io::Error {
@@ -49,7 +19,7 @@ fn unanswered(error: SandboxError) -> io::Error {
     }
 }
 
-impl<M: Machine> Remote<M> {
+impl<M: Transport> Remote<M> {
     fn absolute(&self, path: &str) -> io::Result<String> {
         check_path(path.as_bytes())?;
         match path {
@@ -67,13 +37,13 @@ impl<M: Machine> Remote<M> {
         Ok(format!("{function}() {{\nlargest={LARGEST_FILE}\n{library}\n{operation} {words}\n}}"))
     }
 
-    async fn look(&self, operation: &str, path: &str) -> io::Result<Vec<u8>> {
+    async fn query(&self, operation: &str, path: &str) -> io::Result<Vec<u8>> {
         let reply = self.ask(&self.define("ask", operation, &[path])?, &[]).await;
-        reply.map_err(unanswered)?.map_err(|text| complaint(&text))
+        reply.map_err(unanswered)?.map_err(|text| io_error(&text))
     }
 
     /// One request for all of `paths`. `parse` gets the request's id and what follows the verdicts.
-    async fn look_at_all<T>(
+    async fn query_all<T>(
         &self,
         operation: &str,
         paths: &[String],
@@ -88,9 +58,10 @@ impl<M: Machine> Remote<M> {
             let input: String = sent.iter().flat_map(|path| [path.as_str(), "\0"]).collect();
             let (id, code) = (crate::util::random::random(), self.define("ask", operation, &[])?);
             let reply = self.ask_as(&id, &code, input.as_bytes()).await.map_err(unanswered)?;
-            let reply = reply.map_err(|text| complaint(&text))?;
-            listing::pair_up(&reply, sent.len(), |rest| parse(&id, rest))
-                .ok_or_else(|| unanswered(M::SERVICE.garbled("a listing is incomplete").into()))
+            let reply = reply.map_err(|text| io_error(&text))?;
+            listing::pair_up(&reply, sent.len(), |rest| parse(&id, rest)).ok_or_else(|| {
+                unanswered(M::SERVICE.unusable_answer("a listing is incomplete").into())
+            })
         };
         let mut answers = answers.await.map(Vec::into_iter);
         let mut next = || match &mut answers {
@@ -113,7 +84,7 @@ impl<M: Machine> Remote<M> {
         let code = self.define("work", operation, paths)?;
         match self.once(&code, bytes, LONGEST_CHANGE, None).await.map_err(unanswered)? {
             output if output.timed_out => Err(ErrorKind::TimedOut.into()),
-            output if output.exit_code != 0 => Err(complaint(&output.stderr)),
+            output if output.exit_code != 0 => Err(io_error(&output.stderr)),
             _ => Ok(()),
         }
     }
@@ -123,13 +94,13 @@ fn only<T>(mut results: Vec<io::Result<T>>) -> io::Result<T> {
     results.pop().unwrap_or_else(|| Err(ErrorKind::UnexpectedEof.into()))
 }
 
-impl<M: Machine> FileSystem for Remote<M> {
+impl<M: Transport> FileSystem for Remote<M> {
     fn workspace(&self) -> &str {
         &self.workspace
     }
 
     async fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        self.look("read_one", path).await
+        self.query("read_one", path).await
     }
 
     async fn stat(&self, path: &str) -> io::Result<Metadata> {
@@ -141,19 +112,19 @@ impl<M: Machine> FileSystem for Remote<M> {
     }
 
     async fn read_link(&self, path: &str) -> io::Result<String> {
-        Ok(String::from_utf8_lossy(&self.look("read_link", path).await?).into_owned())
+        Ok(String::from_utf8_lossy(&self.query("read_link", path).await?).into_owned())
     }
 
     async fn read_many(&self, paths: &[String]) -> Vec<io::Result<Vec<u8>>> {
-        self.look_at_all("read_many", paths, listing::contents).await
+        self.query_all("read_many", paths, listing::contents).await
     }
 
     async fn stat_many(&self, paths: &[String]) -> Vec<io::Result<Metadata>> {
-        self.look_at_all("stat_many", paths, |_, rest| listing::metadata(rest)).await
+        self.query_all("stat_many", paths, |_, rest| listing::metadata(rest)).await
     }
 
     async fn list_many(&self, paths: &[String]) -> Vec<io::Result<Vec<DirEntry>>> {
-        self.look_at_all("list_many", paths, |_, rest| listing::directories(rest)).await
+        self.query_all("list_many", paths, |_, rest| listing::directories(rest)).await
     }
 
     async fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::files::complaint;
+use super::io_errors::io_error;
 use crate::sandbox::{DirEntry, FileKind, Metadata};
 
 /// Gives each of `count` paths its failure, or the next of the values that follow the verdicts.
@@ -17,7 +17,7 @@ pub(super) fn pair_up<T>(
     let mut values = parse(rest)?.into_iter();
     let results = verdicts.iter().map(|verdict| match verdict {
         [] => values.next().map(Ok),
-        text => Some(Err(complaint(&String::from_utf8_lossy(text)))),
+        text => Some(Err(io_error(&String::from_utf8_lossy(text)))),
     });
     results.collect::<Option<_>>().filter(|_| values.next().is_none())
 }

@@ -5,18 +5,19 @@
 
 mod background;
 mod files;
-mod job;
+mod io_errors;
 mod listing;
+mod once;
 mod report;
 
 use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-pub(crate) use job::cancels_sent;
+pub(crate) use once::cancels_sent;
 
+use super::attempt::{Attempt, Service, retried};
 use super::misconfigured;
-use super::setback::{Attempt, Service, retried};
 use crate::sandbox::providers::script::{Environment, quote};
 use crate::sandbox::{Sandbox, SandboxError};
 use crate::types::{RetryPolicy, SandboxId};
@@ -34,7 +35,7 @@ const INLINE_INPUT: usize = 24 << 10;
 const INLINE_REPLY: usize = 256 << 10;
 
 /// What a service offers. Each method makes one attempt, and may be called again.
-pub(super) trait Machine: Send + Sync + 'static {
+pub(super) trait Transport: Send + Sync + 'static {
     const SERVICE: &'static Service;
 
     /// A directory outside the workspace that outlives a pause. Its parent exists.
@@ -82,7 +83,7 @@ pub(super) fn with_bash(script: &str) -> String {
 
 /// The way to one sandbox.
 pub(super) struct Remote<M> {
-    machine: Arc<M>,
+    transport: Arc<M>,
     id: SandboxId,
     retry: RetryPolicy,
     /// Empty until it is [opened](Self::open).
@@ -91,17 +92,17 @@ pub(super) struct Remote<M> {
 
 impl<M> Clone for Remote<M> {
     fn clone(&self) -> Self {
-        let (machine, workspace) = (Arc::clone(&self.machine), Arc::clone(&self.workspace));
-        Self { machine, workspace, id: self.id.clone(), retry: self.retry }
+        let (transport, workspace) = (Arc::clone(&self.transport), Arc::clone(&self.workspace));
+        Self { transport, workspace, id: self.id.clone(), retry: self.retry }
     }
 }
 
 /// What a script printed, or what it said when it failed.
 type Reply = Result<Vec<u8>, String>;
 
-impl<M: Machine> Remote<M> {
-    pub(super) fn new(machine: M, id: SandboxId, retry: RetryPolicy) -> Self {
-        Self { machine: Arc::new(machine), id, retry, workspace: "".into() }
+impl<M: Transport> Remote<M> {
+    pub(super) fn new(transport: M, id: SandboxId, retry: RetryPolicy) -> Self {
+        Self { transport: Arc::new(transport), id, retry, workspace: "".into() }
     }
 
     /// A handle whose workspace is `directory`. From now on, every command has the variables `env`.
@@ -117,7 +118,7 @@ impl<M: Machine> Remote<M> {
             r#"ask() {{ cat >>"$scratch/env" && mkdir -p {0} && cd -P {0} && printf %s "$PWD"; }}"#,
             quote(directory)
         );
-        let workspace = self.ask(&enter, job::exports(env).as_bytes()).await?.map_err(|why| {
+        let workspace = self.ask(&enter, once::exports(env).as_bytes()).await?.map_err(|why| {
             let (name, id) = (M::SERVICE.name, &self.id);
             misconfigured(format!(
                 "cannot set up `{id}` at {name}: {why}; check its workspace and disk"
@@ -134,12 +135,12 @@ impl<M: Machine> Remote<M> {
     }
 
     async fn ask_as(&self, id: &str, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
-        let (scratch, mut leftovers) = (self.machine.scratch(), Vec::new());
+        let (scratch, mut leftovers) = (self.transport.scratch(), Vec::new());
         let source = if input.len() <= INLINE_INPUT {
             format!("base64 -d <<<'{}'", STANDARD.encode(input))
         } else {
             let path = format!("{scratch}/{id}.input");
-            retried(self.retry, || self.machine.upload(&path, input)).await?;
+            retried(self.retry, || self.transport.upload(&path, input)).await?;
             leftovers.push(path);
             r#"cat -- "$scratch/$id.input""#.to_owned()
         };
@@ -154,7 +155,7 @@ impl<M: Machine> Remote<M> {
             if let Some(process) = process {
                 let path = format!("{scratch}/{id}.{process}");
                 leftovers.push(path.clone());
-                text.extend(retried(self.retry, || self.machine.download(&path)).await?);
+                text.extend(retried(self.retry, || self.transport.download(&path)).await?);
             }
             Self::decode(&text)
         };
@@ -175,7 +176,7 @@ impl<M: Machine> Remote<M> {
 
     async fn output_of(&self, script: &str) -> Attempt<Output> {
         let mut output = Output::new(4 * INLINE_REPLY);
-        self.machine.run(script, &mut output).await?;
+        self.transport.run(script, &mut output).await?;
         Ok(output)
     }
 
@@ -193,7 +194,7 @@ impl<M: Machine> Remote<M> {
         }
         let stderr = String::from_utf8_lossy(&stderr);
         if stderr.trim().is_empty() {
-            return Err(M::SERVICE.garbled("a script's reply broke off"));
+            return Err(M::SERVICE.unusable_answer("a script's reply broke off"));
         }
         Err(misconfigured(format_args!(
             "a script failed in `{}` at {}: {}; it needs bash, GNU coreutils, findutils and free space",
@@ -205,7 +206,7 @@ impl<M: Machine> Remote<M> {
     }
 
     fn decode(text: &[u8]) -> Result<Reply, SandboxError> {
-        let mut bytes = STANDARD.decode(text).map_err(|error| M::SERVICE.garbled(error))?;
+        let mut bytes = STANDARD.decode(text).map_err(|error| M::SERVICE.unusable_answer(error))?;
         if bytes.len() >= LARGEST_REPLY {
             return Ok(Err("File too large".to_owned()));
         }
@@ -216,7 +217,7 @@ impl<M: Machine> Remote<M> {
         match (last_field(), last_field()) {
             (Some(status), Some(_)) if status == "0" => Ok(Ok(bytes)),
             (Some(_), Some(error)) => Ok(Err(error)),
-            _ => Err(M::SERVICE.garbled("a script's reply has no status").into()),
+            _ => Err(M::SERVICE.unusable_answer("a script's reply has no status").into()),
         }
     }
 }

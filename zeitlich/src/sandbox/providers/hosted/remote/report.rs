@@ -1,4 +1,4 @@
-//! Reads what `job.sh` says of a job.
+//! Reads what `once.sh` says of a job.
 
 use crate::sandbox::CommandOutput;
 use crate::util::text::join_ends;

@@ -3,13 +3,12 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use cap_std::ambient_authority;
-use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 use super::replace::{replace, sync_entries};
-use super::{Disk, READ_LIMIT, Status, check_readable_size, invalid};
-use crate::sandbox::FileKind;
-use crate::sandbox::providers::machine::platform;
+use super::{Disk, READ_LIMIT, Status, check_readable_size};
+use crate::sandbox::providers::machine::open::dotted;
+use crate::sandbox::providers::machine::{open, platform};
 
 /// A directory of the host. Every access goes through cap-std, so a link that a command puts in
 /// place after a path was resolved cannot lead outside either.
@@ -18,24 +17,7 @@ pub(crate) struct Directory(pub(crate) PathBuf);
 impl Directory {
     /// Opened for each access, so that a handle holds no descriptor and sees a removal at once.
     fn root(&self) -> io::Result<Dir> {
-        Dir::open_ambient_dir(&self.0, ambient_authority())
-    }
-}
-
-fn open(root: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    if root.metadata(dotted(path)).is_ok_and(|it| platform::is_reserved(&it)) {
-        return Err(invalid("it is a part of this program's own database; leave it alone"));
-    }
-    root.open_with(dotted(path), platform::never_wait(options))
-}
-
-/// Opens a file, and refuses whatever is not a regular one without waiting for it.
-pub(crate) fn open_regular(root: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    let file = open(root, path, options)?;
-    match kind(&file.metadata()?) {
-        FileKind::File => Ok(file),
-        FileKind::Directory => Err(ErrorKind::IsADirectory.into()),
-        _ => Err(invalid("not a regular file")),
+        open::directory(&self.0)
     }
 }
 
@@ -57,7 +39,7 @@ impl Disk for Directory {
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let file = open_regular(&self.root()?, path, OpenOptions::new().read(true))?;
+        let file = open::regular_file(&self.root()?, path, OpenOptions::new().read(true))?;
         check_readable_size(file.metadata()?.len())?;
         let mut bytes = Vec::new();
         // It may be growing.
@@ -74,13 +56,13 @@ impl Disk for Directory {
     }
 
     fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        open_regular(&self.root()?, path, OpenOptions::new().append(true).create(true))?
+        open::regular_file(&self.root()?, path, OpenOptions::new().append(true).create(true))?
             .write_all(bytes)
     }
 
     fn copy_file(&self, from: &Path, to: &Path) -> io::Result<()> {
         let root = self.root()?;
-        let source = open_regular(&root, from, OpenOptions::new().read(true))?;
+        let source = open::regular_file(&root, from, OpenOptions::new().read(true))?;
         replace(&root, to, Some(source.metadata()?.permissions()), |mut file| {
             (&source).rewind()?;
             io::copy(&mut &source, &mut file).map(drop)
@@ -118,32 +100,20 @@ impl Disk for Directory {
     }
 
     fn set_modified(&self, path: &Path, time: SystemTime) -> io::Result<()> {
-        open(&self.root()?, path, OpenOptions::new().read(true))?.into_std().set_modified(time)
-    }
-}
-
-/// The system spells the root `.`.
-pub(super) fn dotted(path: &Path) -> &Path {
-    if path.as_os_str().is_empty() { Path::new(".") } else { path }
-}
-
-fn kind(metadata: &Metadata) -> FileKind {
-    match metadata.file_type() {
-        it if it.is_file() => FileKind::File,
-        it if it.is_dir() => FileKind::Directory,
-        it if it.is_symlink() => FileKind::Symlink,
-        _ => FileKind::Other,
+        open::any_file(&self.root()?, path, OpenOptions::new().read(true))?
+            .into_std()
+            .set_modified(time)
     }
 }
 
 fn status(metadata: &Metadata) -> io::Result<Status> {
     let inode = platform::inode(metadata).filter(|_| metadata.is_file());
     Ok(Status {
-        kind: kind(metadata),
+        kind: open::kind(metadata),
         size: metadata.len(),
         mode: platform::mode(metadata),
         modified: metadata.modified()?.into_std(),
         other_names: inode.map_or(0, |it| it.links.saturating_sub(1)),
-        touched: inode.and_then(platform::Inode::touched),
+        touched: inode.and_then(|inode| inode.changed),
     })
 }

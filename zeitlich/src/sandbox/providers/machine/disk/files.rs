@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::{Last, Mount, Status};
+use super::{LastLink, Mount, Status};
 use crate::sandbox::providers::machine::unblock;
 use crate::sandbox::{DirEntry, FileSystem, Metadata};
 
@@ -19,7 +19,7 @@ impl Mount {
 
     /// The place of a file that is about to be written, with its parents made.
     fn make_room(&self, path: &str) -> io::Result<PathBuf> {
-        let place = self.resolve(path, Last::Follow)?;
+        let place = self.resolve(path, LastLink::Follow)?;
         if path.ends_with('/') {
             return Err(io::ErrorKind::IsADirectory.into());
         }
@@ -34,17 +34,19 @@ impl FileSystem for Mount {
     }
 
     async fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        self.at(path, |it, path| it.disk.read(&it.resolve(path, Last::Follow)?)).await
+        self.at(path, |it, path| it.disk.read(&it.resolve(path, LastLink::Follow)?)).await
     }
 
     async fn stat(&self, path: &str) -> io::Result<Metadata> {
-        self.at(path, |it, path| it.disk.stat(&it.resolve(path, Last::Follow)?).map(Metadata::from))
-            .await
+        self.at(path, |it, path| {
+            it.disk.stat(&it.resolve(path, LastLink::Follow)?).map(Metadata::from)
+        })
+        .await
     }
 
     async fn list(&self, path: &str) -> io::Result<Vec<DirEntry>> {
         let found =
-            self.at(path, |it, path| it.disk.list(&it.resolve(path, Last::Follow)?)).await?;
+            self.at(path, |it, path| it.disk.list(&it.resolve(path, LastLink::Follow)?)).await?;
         let mut entries: Vec<_> = found
             .into_iter()
             .map(|(name, status)| DirEntry::new(name.to_string_lossy(), status.into()))
@@ -54,7 +56,8 @@ impl FileSystem for Mount {
     }
 
     async fn read_link(&self, path: &str) -> io::Result<String> {
-        let target = self.at(path, |it, path| it.disk.read_link(&it.resolve(path, Last::Keep)?));
+        let target =
+            self.at(path, |it, path| it.disk.read_link(&it.resolve(path, LastLink::Keep)?));
         Ok(target.await?.to_string_lossy().into_owned())
     }
 
@@ -69,17 +72,17 @@ impl FileSystem for Mount {
     }
 
     async fn create_dir(&self, path: &str) -> io::Result<()> {
-        self.at(path, |it, path| it.create_dir_all(&it.resolve(path, Last::Follow)?)).await
+        self.at(path, |it, path| it.create_dir_all(&it.resolve(path, LastLink::Follow)?)).await
     }
 
     async fn remove(&self, path: &str) -> io::Result<()> {
-        self.at(path, |it, path| it.remove_place(&it.resolve(path, Last::Keep)?, true)).await
+        self.at(path, |it, path| it.remove_place(&it.resolve(path, LastLink::Keep)?, true)).await
     }
 
     async fn copy(&self, from: &str, to: &str) -> io::Result<()> {
         let to = to.to_owned();
         self.at(from, |it, from| {
-            it.copy_place(&it.resolve(from, Last::Follow)?, &it.resolve(to, Last::Follow)?)
+            it.copy_place(&it.resolve(from, LastLink::Follow)?, &it.resolve(to, LastLink::Follow)?)
         })
         .await
     }
@@ -87,7 +90,7 @@ impl FileSystem for Mount {
     async fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         let to = to.to_owned();
         self.at(from, |it, from| {
-            let (from, to) = (it.resolve(from, Last::Keep)?, it.resolve(to, Last::Keep)?);
+            let (from, to) = (it.resolve(from, LastLink::Keep)?, it.resolve(to, LastLink::Keep)?);
             if it.must_move(&from, &to)? {
                 it.create_parents(&to)?;
                 it.disk.rename(&from, &to)?;

@@ -3,6 +3,7 @@
 //! A [`Disk`] only stores. The rules for paths and links are in [`Mount`], once for all disks and
 //! for both the file tools and the virtual shell.
 
+mod across;
 mod directory;
 mod files;
 mod guarded;
@@ -15,11 +16,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-pub(super) use directory::{Directory, open_regular};
+pub(super) use across::move_across;
+pub(super) use directory::Directory;
 pub(super) use guarded::Guarded;
 pub(super) use memory::Memory;
-pub(super) use mount::{Last, Mount};
+pub(super) use mount::{LastLink, Mount};
 
+use super::invalid;
 use crate::sandbox::FileKind;
 
 /// The size of the largest file that is read into memory.
@@ -65,8 +68,4 @@ fn check_readable_size(size: u64) -> io::Result<()> {
     }
     let message = format!("the file is larger than the {} MiB that can be read", READ_LIMIT >> 20);
     Err(io::Error::new(io::ErrorKind::FileTooLarge, message))
-}
-
-fn invalid(message: &'static str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidInput, message)
 }

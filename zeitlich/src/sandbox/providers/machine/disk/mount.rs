@@ -19,7 +19,7 @@ pub(crate) struct Mount {
 
 /// What to do when the last name of a path is a link.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Last {
+pub(crate) enum LastLink {
     Follow,
     Keep,
 }
@@ -40,7 +40,7 @@ impl Mount {
     ///
     /// Links are followed here and not by the system, since an absolute one means what it means to
     /// a command. Nothing outside the disk is ever looked at.
-    pub(crate) fn resolve(&self, path: impl AsRef<Path>, last: Last) -> io::Result<PathBuf> {
+    pub(crate) fn resolve(&self, path: impl AsRef<Path>, last: LastLink) -> io::Result<PathBuf> {
         let (point, mut rest) = (Path::new(&*self.point), path.as_ref().to_owned());
         check_path(rest.as_os_str().as_encoded_bytes())?;
 
@@ -53,7 +53,7 @@ impl Mount {
                     Component::ParentDir => _ = here.pop(),
                     _ => here.push(name),
                 }
-                let kept = last == Last::Keep && names.clone().next().is_none();
+                let kept = last == LastLink::Keep && names.clone().next().is_none();
                 if let Some(place) = here.strip_prefix(point).ok().filter(|_| !kept)
                     && self.disk.stat(place).is_ok_and(|it| it.kind == FileKind::Symlink)
                 {

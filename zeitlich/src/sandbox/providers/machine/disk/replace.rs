@@ -7,8 +7,8 @@ use std::path::Path;
 
 use cap_std::fs::{Dir, File, Metadata, OpenOptions, Permissions};
 
-use super::directory::{dotted, open_regular};
-use crate::sandbox::providers::machine::platform;
+use crate::sandbox::providers::machine::open::dotted;
+use crate::sandbox::providers::machine::{open, platform};
 
 /// Makes `path` a file with what `fill` writes, which may be asked twice. A file that is replaced
 /// keeps its permissions; a new one gets `if_new`.
@@ -19,7 +19,7 @@ pub(super) fn replace(
     fill: impl Fn(&File) -> io::Result<()>,
 ) -> io::Result<()> {
     // A rename would replace a read-only file too. Opening it lets the system object.
-    let old = match open_regular(root, path, OpenOptions::new().write(true)) {
+    let old = match open::regular_file(root, path, OpenOptions::new().write(true)) {
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         file => Some(file?.metadata()?),
     };

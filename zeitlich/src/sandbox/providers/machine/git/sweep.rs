@@ -8,12 +8,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use cap_std::ambient_authority;
-use cap_std::fs::{Dir, Metadata, OpenOptions};
+use cap_std::fs::OpenOptions;
 
 use super::{Settings, named_by, small_file};
-use crate::sandbox::providers::machine::disk::open_regular;
-use crate::sandbox::providers::machine::platform;
+use crate::sandbox::providers::machine::{open, platform};
 
 /// A file's time of change comes from a clock that lags by up to a tick.
 const TICK: Duration = Duration::from_millis(10);
@@ -30,7 +28,7 @@ pub(crate) struct Repositories {
 
 impl Repositories {
     pub(crate) fn add_git_dir(&mut self, path: PathBuf) {
-        self.git_dirs.extend(inode(&path).map(|it| (path, it.id)));
+        self.git_dirs.extend(platform::inode_at(&path).map(|it| (path, it.id)));
     }
 
     pub(crate) fn add_pointer(&mut self, path: PathBuf, trees: &[PathBuf]) {
@@ -60,7 +58,7 @@ pub(crate) struct Sweep {
 
 impl Sweep {
     pub(crate) fn add_read_only(&mut self, path: PathBuf) {
-        let id = inode(&path).filter(|_| path.is_file()).map(|it| it.id);
+        let id = platform::inode_at(&path).filter(|_| path.is_file()).map(|it| it.id);
         self.read_only.insert(path, id);
     }
 
@@ -73,7 +71,7 @@ impl Sweep {
 
     /// A read-only file that another has taken the place of.
     pub(crate) fn replaced(&self) -> Option<&Path> {
-        let is_other = |path: &Path, id| inode(path).is_some_and(|now| now.id != id);
+        let is_other = |path: &Path, id| platform::inode_at(path).is_some_and(|now| now.id != id);
         let mut files = self.read_only.iter();
         files
             .find(|(path, id)| id.is_some_and(|id| is_other(path, id)))
@@ -103,10 +101,8 @@ impl Sweep {
     }
 
     fn is_changed(&self, path: &Path) -> bool {
-        let since = (self.began - TICK).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let since = (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()));
         !self.is_read_only(path)
-            && inode(path).is_some_and(|it| it.changed >= since)
+            && platform::inode_at(path).is_some_and(|it| it.changed >= Some(self.began - TICK))
             && self.earlier.get(path).is_none_or(|text| small_file(path).as_ref() != Some(text))
     }
 
@@ -126,7 +122,7 @@ impl Sweep {
         let inside = self.trees.iter().find_map(|tree| Some((tree, path.strip_prefix(tree).ok()?)));
         let Some((tree, place)) = inside else { return Ok(false) };
         // A job that still runs may put links anywhere, and this must not follow one outside.
-        let root = Dir::open_ambient_dir(tree, ambient_authority())?;
+        let root = open::directory(tree)?;
         let is_file = root.symlink_metadata(place)?.is_file();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_below = |folder| path.iter().any(|it| it == folder);
@@ -139,7 +135,7 @@ impl Sweep {
             }
             "config" | "config.worktree" if is_file => {
                 let earlier = self.earlier.get(path).and_then(|it| Settings::in_text(tree, it));
-                let file = open_regular(&root, place, OpenOptions::new().read(true))?;
+                let file = open::regular_file(&root, place, OpenOptions::new().read(true))?;
                 // If git cannot read it, it runs nothing from it either.
                 let Some(settings) = Settings::in_input(tree, file.into_std()) else {
                     return Ok(false);
@@ -176,8 +172,4 @@ fn hooks_and_settings(git_dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     files
         .into_iter()
         .filter(|it| it.extension().is_none_or(|end| end != "sample" && end != "refused"))
-}
-
-fn inode(path: &Path) -> Option<platform::Inode> {
-    platform::inode(&Metadata::from_just_metadata(path.symlink_metadata().ok()?))
 }

@@ -8,18 +8,19 @@ use cap_std::fs::Metadata;
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox::providers::machine::platform;
+use crate::util::text::hex;
 
 /// One thing in a tree. A list of them is sorted by [`key`](Self::key), which puts each directory
 /// before what it holds.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct TreeEntry {
     pub(super) path: PathBuf,
     pub(super) mode: u32,
-    pub(super) kind: Kind,
+    pub(super) kind: EntryKind,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum EntryKind {
     Directory,
     Link(PathBuf),
     /// It has no content until it is packed, nor if it is too large for that.
@@ -28,14 +29,14 @@ pub(super) enum Kind {
     Omitted,
 }
 
-impl Entry {
+impl TreeEntry {
     pub(super) fn key(&self) -> &[u8] {
         self.path.as_os_str().as_encoded_bytes()
     }
 
     pub(super) fn content(&self) -> Option<&Content> {
         match &self.kind {
-            Kind::File(_, content) => content.as_ref(),
+            EntryKind::File(_, content) => content.as_ref(),
             _ => None,
         }
     }
@@ -57,12 +58,9 @@ impl Stamp {
     pub(super) fn of(metadata: &Metadata) -> Self {
         let modified = metadata.modified().map_or(0, |time| nanos(time.into_std()));
         let mut stamp = Self { length: metadata.len(), modified, ..Self::default() };
-        if let Some(platform::Inode { id, changed: (seconds, nanos), .. }) =
-            platform::inode(metadata)
-        {
-            let seconds = u64::try_from(seconds).unwrap_or_default();
-            stamp.changed = seconds.saturating_mul(SECOND).saturating_add(nanos.unsigned_abs());
-            stamp.inode = id.1;
+        if let Some(inode) = platform::inode(metadata) {
+            stamp.changed = inode.changed.map_or(0, nanos);
+            stamp.inode = inode.id.1;
         }
         stamp
     }
@@ -126,7 +124,7 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        f.write_str(&hex(&self.0))
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cap_std::fs::Dir;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::tree;
+use crate::sandbox::providers::machine::open;
 
 pub(super) const IGNORE_FILE: &str = ".gitignore";
 const MAX_FILE_BYTES: u64 = 1_000_000;
@@ -54,7 +54,7 @@ impl Ignores {
     pub(super) fn with_file_in(&self, directory: &Dir, path: &Path) -> Self {
         let (mut inner, mut bytes) = (self.clone(), Vec::new());
         // As in git, a file that cannot be read has no rules.
-        _ = tree::read(directory, IGNORE_FILE.as_ref())
+        _ = open::for_reading(directory, IGNORE_FILE.as_ref())
             .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
         inner.add(&self.top.join(path), &bytes);
         inner

@@ -1,8 +1,9 @@
 //! The JSON files beside sandboxes and snapshots, which outlive the program that wrote them.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -44,4 +45,27 @@ pub(super) fn load<T: Format>(path: &Path) -> Result<T> {
         )));
     }
     Ok(serde_json::from_slice::<Versioned<T>>(&json).map_err(damaged)?.content)
+}
+
+/// JSON has no string for a path that is not UTF-8.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum StoredPath {
+    Text(String),
+    Raw(OsString),
+}
+
+impl From<PathBuf> for StoredPath {
+    fn from(path: PathBuf) -> Self {
+        path.into_os_string().into_string().map_or_else(Self::Raw, Self::Text)
+    }
+}
+
+impl From<StoredPath> for PathBuf {
+    fn from(path: StoredPath) -> Self {
+        match path {
+            StoredPath::Text(text) => text.into(),
+            StoredPath::Raw(raw) => raw.into(),
+        }
+    }
 }

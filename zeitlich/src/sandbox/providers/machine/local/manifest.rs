@@ -1,15 +1,13 @@
 //! What a snapshot says of itself.
 
-use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use super::entry::{Content, Digest, Entry, Kind, Stamp, nanos};
-use super::json::Format;
+use super::entry::{Content, Digest, EntryKind, Stamp, TreeEntry, nanos};
+use super::json::{Format, StoredPath};
 use super::objects::Objects;
 use crate::types::SandboxSnapshot;
 
@@ -34,10 +32,10 @@ pub(super) enum Tree {
 }
 
 impl Tree {
-    pub(super) fn entries(self, objects: &Objects) -> io::Result<Vec<Entry>> {
+    pub(super) fn entries(self, objects: &Objects) -> io::Result<Vec<TreeEntry>> {
         match self {
             Self::Pages(pages) => objects.entries(&pages),
-            Self::Entries(entries) => Ok(entries.into_iter().map(Entry::from).collect()),
+            Self::Entries(entries) => Ok(entries.into_iter().map(TreeEntry::from).collect()),
         }
     }
 }
@@ -58,39 +56,16 @@ enum ListedKind {
     Link { target: StoredPath },
 }
 
-impl From<ListedEntry> for Entry {
+impl From<ListedEntry> for TreeEntry {
     fn from(ListedEntry { path, mode, kind }: ListedEntry) -> Self {
         let kind = match kind {
-            ListedKind::Directory => Kind::Directory,
-            ListedKind::Link { target } => Kind::Link(target.into()),
-            ListedKind::File { content, modified } => Kind::File(
+            ListedKind::Directory => EntryKind::Directory,
+            ListedKind::Link { target } => EntryKind::Link(target.into()),
+            ListedKind::File { content, modified } => EntryKind::File(
                 Stamp { modified: nanos(modified), ..Stamp::default() },
                 Some(Content { digest: content, packed: None }),
             ),
         };
         Self { path: path.into(), mode, kind }
-    }
-}
-
-/// JSON has no string for a path that is not UTF-8.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub(super) enum StoredPath {
-    Text(String),
-    Raw(OsString),
-}
-
-impl From<PathBuf> for StoredPath {
-    fn from(path: PathBuf) -> Self {
-        path.into_os_string().into_string().map_or_else(Self::Raw, Self::Text)
-    }
-}
-
-impl From<StoredPath> for PathBuf {
-    fn from(path: StoredPath) -> Self {
-        match path {
-            StoredPath::Text(text) => text.into(),
-            StoredPath::Raw(raw) => raw.into(),
-        }
     }
 }

@@ -1,5 +1,5 @@
-mod claim;
 mod entry;
+mod folder_lock;
 pub(super) mod history;
 mod ignores;
 mod json;
@@ -18,19 +18,19 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use history::Site;
+use history::RecordedDirectory;
 use layout::Layout;
 use settings::Settings;
 use store::Store;
+use zeitlich_macros::sandbox_provider;
 
-use super::shell::{Conditions, Location, Scratch, ShellKind, ShellSetup, end_jobs};
+use super::shell::{CommandSettings, Location, Scratch, ShellKind, ShellSetup, end_jobs};
 use super::{WORKSPACE, paused, refuse_time_to_live, unblock};
 use crate::sandbox::history::History;
 use crate::sandbox::{
     Fork, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
     SandboxProvider, SandboxRequest, Snapshot,
 };
-use crate::sandbox_provider;
 use crate::types::{SandboxId, SandboxSnapshot};
 
 type Result<T> = std::result::Result<T, SandboxError>;
@@ -68,18 +68,21 @@ pub struct Local {
     layout: Layout,
     shell: ShellSetup,
     /// What holds for every sandbox, unless its options say otherwise. It is never stored.
-    conditions: Conditions,
+    conditions: CommandSettings,
     keeps_history: bool,
 }
 
 impl Local {
+    /// Where commands see a sandbox's files in the virtual shell, and in the isolated shell on Linux.
+    pub const WORKSPACE: &'static str = WORKSPACE;
+
     /// A provider that keeps everything under `root`, which is created when it is first needed.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         let shell = ShellSetup::new(ShellKind::Virtual);
         Self {
             layout: Layout::new(root.into()),
             shell,
-            conditions: Conditions::default(),
+            conditions: CommandSettings::default(),
             keeps_history: true,
         }
     }
@@ -220,7 +223,11 @@ impl SandboxProvider for Local {
             tracing::warn!(sandbox = %id, ?files, "files in /tmp and HOME go with their sandbox");
         }
         let sandbox = self.layout.sandbox(id);
-        self.with_store(move |store| store.remove(&sandbox)).await
+        self.with_store(move |store| {
+            history::delete_with(store.0, &sandbox)?;
+            store.remove(&sandbox)
+        })
+        .await
     }
 
     fn supports(&self, option: OptionName<'_>) -> bool {
@@ -232,7 +239,7 @@ impl SandboxProvider for Local {
     }
 
     fn history(&self, id: &SandboxId, key: &str) -> Option<History> {
-        Some(Site::of_sandbox(&self.layout, id).history(key, self.keeps_history))
+        Some(RecordedDirectory::of_sandbox(&self.layout, id).history(key, self.keeps_history))
     }
 }
 

@@ -8,11 +8,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::Metadata;
-
-use super::entry::{Content, Digest, Entry, Packed};
+use super::entry::{Content, Digest, Packed, TreeEntry};
 use super::{page, parallel, sparse, tree};
-use crate::sandbox::providers::machine::platform::Inode;
 use crate::sandbox::providers::machine::{absent_is_fine, platform};
 
 /// The objects of one holder.
@@ -64,7 +61,7 @@ impl Objects {
     }
 
     /// The entries on these pages.
-    pub(super) fn entries(&self, pages: &[Digest]) -> io::Result<Vec<Entry>> {
+    pub(super) fn entries(&self, pages: &[Digest]) -> io::Result<Vec<TreeEntry>> {
         let pages = parallel::map(pages, |name| {
             let mut bytes = Vec::new();
             self.open(*name)?.read_to_end(&mut bytes)?;
@@ -110,8 +107,8 @@ pub(super) fn release(own: &Path, pool: &Path) -> io::Result<()> {
     for entry in fs::read_dir(own)? {
         let name = entry?.file_name();
         let (own, pooled) = (own.join(&name), pool.join(&name));
-        let used_elsewhere = inode(&own)
-            .zip(inode(&pooled))
+        let used_elsewhere = platform::inode_at(&own)
+            .zip(platform::inode_at(&pooled))
             .is_some_and(|(own, pooled)| pooled.links > if own.id == pooled.id { 2 } else { 1 });
         if !used_elsewhere {
             absent_is_fine(fs::remove_file(pooled))?;
@@ -119,8 +116,4 @@ pub(super) fn release(own: &Path, pool: &Path) -> io::Result<()> {
         fs::remove_file(own)?;
     }
     Ok(())
-}
-
-fn inode(path: &Path) -> Option<Inode> {
-    platform::inode(&Metadata::from_just_metadata(fs::metadata(path).ok()?))
 }

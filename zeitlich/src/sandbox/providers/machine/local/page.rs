@@ -6,13 +6,13 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Content, Digest, Entry, Kind, Packed, Stamp};
+use super::entry::{Content, Digest, EntryKind, Packed, Stamp, TreeEntry};
 
 /// A page has 2 to this power of entries, on average.
 const LENGTH_BITS: u32 = 9;
 
 /// Whether a page ends with this entry.
-pub(super) fn ends_with(entry: &Entry) -> bool {
+pub(super) fn ends_with(entry: &TreeEntry) -> bool {
     // The hashes of the standard library may change between releases.
     let mix = |hash: u64, byte: &u8| {
         (hash.rotate_left(29) ^ u64::from(*byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -27,23 +27,23 @@ const FILE_WITHOUT_CONTENT: u8 = 3;
 const WHOLE_FILE: u8 = 4;
 const PACKED_FILE: u8 = 5;
 
-pub(super) fn encode(entries: &[Entry]) -> Vec<u8> {
+pub(super) fn encode(entries: &[TreeEntry]) -> Vec<u8> {
     let mut page = Vec::with_capacity(entries.len() * 160);
-    for Entry { path, mode, kind } in entries {
+    for TreeEntry { path, mode, kind } in entries {
         put_path(&mut page, path);
         page.extend(mode.to_le_bytes());
         page.push(match kind {
-            Kind::Directory => DIRECTORY,
-            Kind::Link(_) => LINK,
-            Kind::Omitted => OMITTED,
-            Kind::File(_, None) => FILE_WITHOUT_CONTENT,
-            Kind::File(_, Some(Content { packed: None, .. })) => WHOLE_FILE,
-            Kind::File(_, Some(_)) => PACKED_FILE,
+            EntryKind::Directory => DIRECTORY,
+            EntryKind::Link(_) => LINK,
+            EntryKind::Omitted => OMITTED,
+            EntryKind::File(_, None) => FILE_WITHOUT_CONTENT,
+            EntryKind::File(_, Some(Content { packed: None, .. })) => WHOLE_FILE,
+            EntryKind::File(_, Some(_)) => PACKED_FILE,
         });
         match kind {
-            Kind::Directory | Kind::Omitted => {}
-            Kind::Link(target) => put_path(&mut page, target),
-            Kind::File(stamp, content) => {
+            EntryKind::Directory | EntryKind::Omitted => {}
+            EntryKind::Link(target) => put_path(&mut page, target),
+            EntryKind::File(stamp, content) => {
                 for number in [stamp.length, stamp.modified, stamp.changed, stamp.inode] {
                     page.extend(number.to_le_bytes());
                 }
@@ -65,7 +65,7 @@ fn put_path(page: &mut Vec<u8>, path: &Path) {
     page.push(0);
 }
 
-pub(super) fn decode(page: &[u8]) -> io::Result<Vec<Entry>> {
+pub(super) fn decode(page: &[u8]) -> io::Result<Vec<TreeEntry>> {
     let (mut reader, mut entries) = (Reader(page), Vec::new());
     while !reader.0.is_empty() {
         let damaged = || io::Error::new(ErrorKind::InvalidData, "a list of files is damaged");
@@ -77,21 +77,21 @@ pub(super) fn decode(page: &[u8]) -> io::Result<Vec<Entry>> {
 struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {
-    fn entry(&mut self) -> Option<Entry> {
+    fn entry(&mut self) -> Option<TreeEntry> {
         let (path, mode, [tag]) = (self.path()?, self.u32()?, self.bytes()?);
         let kind = match tag {
-            DIRECTORY => Kind::Directory,
-            LINK => Kind::Link(self.path()?),
-            OMITTED => Kind::Omitted,
-            FILE_WITHOUT_CONTENT => Kind::File(self.stamp()?, None),
+            DIRECTORY => EntryKind::Directory,
+            LINK => EntryKind::Link(self.path()?),
+            OMITTED => EntryKind::Omitted,
+            FILE_WITHOUT_CONTENT => EntryKind::File(self.stamp()?, None),
             WHOLE_FILE | PACKED_FILE => {
                 let (stamp, digest) = (self.stamp()?, Digest(self.bytes()?));
                 let packed = if tag == PACKED_FILE { Some(self.packed()?) } else { None };
-                Kind::File(stamp, Some(Content { digest, packed }))
+                EntryKind::File(stamp, Some(Content { digest, packed }))
             }
             _ => return None,
         };
-        Some(Entry { path, mode, kind })
+        Some(TreeEntry { path, mode, kind })
     }
 
     fn stamp(&mut self) -> Option<Stamp> {
@@ -128,17 +128,19 @@ impl Reader<'_> {
 mod tests {
     use super::*;
 
-    fn entry(number: usize, kind: Kind) -> Entry {
-        Entry { path: format!("src/{}/{number}.rs", number / 50).into(), mode: 0o644, kind }
+    fn entry(number: usize, kind: EntryKind) -> TreeEntry {
+        TreeEntry { path: format!("src/{}/{number}.rs", number / 50).into(), mode: 0o644, kind }
     }
 
     #[test]
     fn a_page_reads_back_and_a_cut_one_gives_no_wrong_entry() {
         let stamp = Stamp { length: 1, modified: 2, changed: 3, inode: 4 };
         let packed = Some(Packed { pack: Digest([5; 32]), offset: 6, length: 7 });
-        let file = |packed| Kind::File(stamp, Some(Content { digest: Digest([8; 32]), packed }));
-        let others = [Kind::Directory, Kind::Link("to".into()), Kind::Omitted];
-        let kinds = [Kind::File(stamp, None), file(None), file(packed)].into_iter().chain(others);
+        let file =
+            |packed| EntryKind::File(stamp, Some(Content { digest: Digest([8; 32]), packed }));
+        let others = [EntryKind::Directory, EntryKind::Link("to".into()), EntryKind::Omitted];
+        let kinds =
+            [EntryKind::File(stamp, None), file(None), file(packed)].into_iter().chain(others);
         let entries: Vec<_> = kinds.enumerate().map(|(at, kind)| entry(at, kind)).collect();
         let page = encode(&entries);
         assert_eq!(decode(&page).unwrap(), entries);
@@ -149,7 +151,7 @@ mod tests {
 
     #[test]
     fn paths_that_are_alike_still_make_pages_of_the_usual_length() {
-        let ends = (0..100_000).filter(|number| ends_with(&entry(*number, Kind::Directory)));
+        let ends = (0..100_000).filter(|number| ends_with(&entry(*number, EntryKind::Directory)));
         assert!((150..250).contains(&ends.count()));
     }
 }

@@ -11,10 +11,11 @@ use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::entry::{Content, Digest, Entry, Kind, Packed, nanos};
+use super::entry::{Content, Digest, EntryKind, Packed, TreeEntry, nanos};
 use super::objects::Objects;
-use super::walk::{Walk, check};
-use super::{page, parallel, sparse, tree};
+use super::walk::{Walk, check_not_stopped};
+use super::{page, parallel, sparse};
+use crate::sandbox::providers::machine::open;
 
 /// A larger file is an object by itself.
 const LARGEST_PACKED: u64 = 256 << 10;
@@ -52,7 +53,7 @@ impl Scan<'_> {
 
         let by_digest = OnceLock::new();
         let stored = |digest| {
-            let index = || known.iter().filter_map(Entry::content).map(|it| (it.digest, it));
+            let index = || known.iter().filter_map(TreeEntry::content).map(|it| (it.digest, it));
             let found = by_digest.get_or_init(|| index().collect::<HashMap<_, _>>()).get(&digest);
             found.map(|it| **it).filter(|it| self.objects.share(it.object()))
         };
@@ -62,7 +63,7 @@ impl Scan<'_> {
             let name = Digest::of("page", &page);
             self.objects.add_bytes(name, &page, self.scratch).map(|()| name)
         })?;
-        check(&self.walk.stop)?;
+        check_not_stopped(&self.walk.stop)?;
 
         let (last, next) = (LastScan { began, pages }, self.scratch.join("last"));
         fs::write(&next, serde_json::to_vec(&last)?)?;
@@ -73,13 +74,13 @@ impl Scan<'_> {
     }
 
     /// Gives each file that is as it was at the scan that `began` then the content that it had.
-    fn reuse(&self, entries: &mut [Entry], known: &[Entry], began: u64) {
+    fn reuse(&self, entries: &mut [TreeEntry], known: &[TreeEntry], began: u64) {
         let mut known = known.iter().peekable();
         let (mut held, mut gone, mut recent) = (HashSet::new(), HashSet::new(), None);
         for entry in entries {
             while known.next_if(|old| old.key() < entry.key()).is_some() {}
             let Some(old) = known.next_if(|old| old.key() == entry.key()) else { continue };
-            if let (Kind::File(stamp, content), Kind::File(old_stamp, Some(old))) =
+            if let (EntryKind::File(stamp, content), EntryKind::File(old_stamp, Some(old))) =
                 (&mut entry.kind, &old.kind)
                 && stamp == old_stamp
                 && stamp.is_settled_at(began)
@@ -102,16 +103,16 @@ impl Scan<'_> {
     fn fill(
         &self,
         root: &Dir,
-        entries: &mut [Entry],
+        entries: &mut [TreeEntry],
         stored: impl Fn(Digest) -> Option<Content>,
     ) -> io::Result<()> {
         let mut pack = Pack::default();
-        for Entry { path, kind, .. } in entries {
-            let Kind::File(stamp, None) = *kind else { continue };
+        for TreeEntry { path, kind, .. } in entries {
+            let EntryKind::File(stamp, None) = *kind else { continue };
             if stamp.length > self.largest {
                 continue;
             }
-            check(&self.walk.stop)?;
+            check_not_stopped(&self.walk.stop)?;
             let taken = Body::read(root, path).and_then(|body| match body {
                 Body::Small(digest, bytes) => Ok((digest, Some(bytes))),
                 Body::Large(file) => {
@@ -120,12 +121,12 @@ impl Scan<'_> {
                 }
             });
             match (taken, kind) {
-                (Ok((digest, Some(bytes))), Kind::File(_, content)) => match stored(digest) {
+                (Ok((digest, Some(bytes))), EntryKind::File(_, content)) => match stored(digest) {
                     Some(known) => *content = Some(known),
                     None => pack.add(digest, &bytes, content),
                 },
                 (Ok((digest, _)), kind) => {
-                    *kind = Kind::File(stamp, Some(Content { digest, packed: None }))
+                    *kind = EntryKind::File(stamp, Some(Content { digest, packed: None }))
                 }
                 (Err(error), kind) => *kind = self.walk.omit(path, error)?,
             }
@@ -152,7 +153,7 @@ enum Body {
 
 impl Body {
     fn read(root: &Dir, path: &Path) -> io::Result<Self> {
-        let file = tree::read(root, path)?;
+        let file = open::for_reading(root, path)?;
         let length = file.metadata()?.len();
         if length > LARGEST_PACKED {
             return Ok(Self::Large(file));

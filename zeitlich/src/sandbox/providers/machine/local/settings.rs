@@ -2,16 +2,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::json::Format;
-use super::manifest::StoredPath;
-use crate::sandbox::providers::machine::shell::{Conditions, check_environment};
+use super::json::{Format, StoredPath};
+use crate::sandbox::providers::machine::shell::{CommandSettings, check_environment};
 use crate::sandbox::{SandboxError, SandboxOptions};
 
 /// The options that are kept with a sandbox, and passed on to its snapshots and forks.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Settings {
     #[serde(flatten)]
-    pub(super) conditions: Conditions,
+    pub(super) conditions: CommandSettings,
     metadata: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) copy_of: Option<CopyOf>,

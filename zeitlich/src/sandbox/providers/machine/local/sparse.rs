@@ -7,7 +7,7 @@ use sha2::{Digest as _, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::entry::Digest;
-use super::walk::check;
+use super::walk::check_not_stopped;
 
 const BLOCK: usize = 4096;
 const BUFFER: u64 = 256 << 10;
@@ -27,7 +27,7 @@ pub(super) fn digest(
 ) -> io::Result<Digest> {
     let mut hasher = Sha256::new_with_prefix("blocks");
     let length = runs(file, |offset, bytes| {
-        check(stop)?;
+        check_not_stopped(stop)?;
         for (offset, block) in (offset..).step_by(BLOCK).zip(bytes.chunks(BLOCK)) {
             hasher.update(offset.to_le_bytes());
             hasher.update(block);

@@ -4,15 +4,15 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::claim::{self, Claim};
+use super::folder_lock::{self, FolderLock};
 use super::json::{load, save};
 use super::layout::{FILES, Folder, LAST_SNAPSHOT, Layout, MANIFEST, OBJECTS, PAUSED, SETTINGS};
 use super::manifest::{Manifest, Tree};
 use super::objects::Objects;
 use super::scan::Scan;
 use super::walk::Walk;
-use super::{Local, Result, Settings, history, tree};
-use crate::sandbox::providers::machine::{absent_is_fine, git, misconfigured};
+use super::{Local, Result, Settings, tree};
+use crate::sandbox::providers::machine::{absent_is_fine, git, misconfigured, open};
 use crate::sandbox::{ProviderOrSlot, SandboxError, SandboxRequest};
 use crate::types::{SandboxId, SandboxSnapshot};
 
@@ -59,7 +59,7 @@ impl<'a> Store<'a> {
 
     /// Copies a directory of the user's, without this provider's folders if they lie inside it.
     pub(super) fn import(self, source: &Path, to: &Path) -> Result<Settings> {
-        let opened = source.canonicalize().and_then(|path| Ok((tree::open(&path)?, path)));
+        let opened = source.canonicalize().and_then(|path| Ok((open::directory(&path)?, path)));
         let (from, path) = opened.map_err(|error| {
             let source = source.display();
             misconfigured(format_args!("cannot copy `{source}`: {error}; correct `copy_of`"))
@@ -69,7 +69,7 @@ impl<'a> Store<'a> {
         let skip: Vec<_> = own.filter_map(|it| Some(it.strip_prefix(&path).ok()?.into())).collect();
         tree::copy(&from, &Walk { skip, is_strict: true, ..Walk::default() }, to)?;
         git::detach_copy(&path, to, |from, skip, to| {
-            tree::copy(&tree::open(from)?, &Walk { skip, ..Walk::default() }, to)
+            tree::copy(&open::directory(from)?, &Walk { skip, ..Walk::default() }, to)
         })?;
         Ok(Settings::of_copy(path))
     }
@@ -77,7 +77,7 @@ impl<'a> Store<'a> {
     pub(super) fn duplicate(self, source: &SandboxId, to: &Path) -> Result<Settings> {
         let sandbox = self.0.sandbox(source);
         using(&sandbox, source, || {
-            tree::copy(&tree::open(&sandbox.files())?, &Walk::default(), to)?;
+            tree::copy(&open::directory(&sandbox.files())?, &Walk::default(), to)?;
             load(&sandbox.join(SETTINGS))
         })
     }
@@ -98,7 +98,7 @@ impl<'a> Store<'a> {
                 let walk = Walk { stop: request.cancellation, ..Walk::default() };
                 let last = &sandbox.join(LAST_SNAPSHOT);
                 let scan = Scan { walk, objects, scratch: place, last, largest: u64::MAX };
-                let tree = Tree::Pages(scan.run(&tree::open(&files)?).map_err(|error| {
+                let tree = Tree::Pages(scan.run(&open::directory(&files)?).map_err(|error| {
                     match scan.walk.stop.is_cancelled() {
                         true => SandboxError::cancelled(),
                         false => error.into(),
@@ -137,33 +137,32 @@ impl<'a> Store<'a> {
         if !self.0.root.try_exists()? {
             return Ok(());
         }
-        history::delete_with(self.0, folder)?;
-        let claim = self.claim(folder)?;
-        absent_is_fine(fs::rename(&folder.path, &claim.place))?;
-        claim.clear()?;
-        Ok(claim::sweep(self.0)?)
+        let lock = self.lock(folder)?;
+        absent_is_fine(fs::rename(&folder.path, &lock.place))?;
+        lock.clear()?;
+        Ok(folder_lock::sweep(self.0)?)
     }
 
     /// Makes a folder, all at once, unless it exists. `fill` syncs what it puts in it.
     fn make(self, folder: &Folder, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        let claim = self.claim(folder)?;
+        let lock = self.lock(folder)?;
         if !folder.path.try_exists()? {
-            fs::create_dir(&claim.place)?;
-            fill(&claim.place)?;
-            tree::sync_directory(&claim.place)?;
-            fs::rename(&claim.place, &folder.path)?;
+            fs::create_dir(&lock.place)?;
+            fill(&lock.place)?;
+            tree::sync_directory(&lock.place)?;
+            fs::rename(&lock.place, &folder.path)?;
         }
         Ok(folder.sync_name()?)
     }
 
-    pub(super) fn claim(self, folder: &Folder) -> Result<Claim<'a>> {
+    pub(super) fn lock(self, folder: &Folder) -> Result<FolderLock<'a>> {
         self.0.create().map_err(|error| {
             let root = self.0.root.display();
             misconfigured(format_args!(
                 "cannot keep sandboxes in `{root}`: {error}; name a directory that can be written"
             ))
         })?;
-        Ok(Claim::take(self.0, &folder.work_name)?)
+        Ok(FolderLock::take(self.0, &folder.work_name)?)
     }
 }
 

@@ -4,14 +4,12 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::entry::{Entry, Kind};
-use super::walk::{Walk, about};
+use super::entry::{EntryKind, TreeEntry};
+use super::walk::{Walk, cannot_copy};
 use super::{parallel, sparse};
-use crate::sandbox::providers::machine::disk::open_regular;
-use crate::sandbox::providers::machine::platform;
+use crate::sandbox::providers::machine::{open, platform};
 
 /// Up to this many things are synced one by one. More take one sync of their whole file system,
 /// which also waits for what other programs have written.
@@ -19,24 +17,20 @@ const FEW: usize = 100;
 /// How many neighbours one thread makes in a row, so that threads seldom share a directory.
 const BATCH: usize = 256;
 
-pub(super) fn open(directory: &Path) -> io::Result<Dir> {
-    Dir::open_ambient_dir(directory, ambient_authority())
-}
-
 /// Builds a tree in the empty directory `to`, and waits until it is on disk. `fill` writes a file's
 /// content, and says whether the file is to stay.
 pub(super) fn build(
-    entries: &[Entry],
+    entries: &[TreeEntry],
     to: &Path,
-    fill: impl Fn(&Entry, &File) -> io::Result<bool> + Sync,
+    fill: impl Fn(&TreeEntry, &File) -> io::Result<bool> + Sync,
 ) -> io::Result<()> {
-    let root = open(to)?;
+    let root = open::directory(to)?;
     let any = root.dir_metadata()?;
     let sync_each = entries.len() <= FEW || !cfg!(target_os = "linux");
-    let make = |entry @ Entry { path, mode, kind }: &Entry| match kind {
-        Kind::Directory | Kind::Omitted => Ok(()),
-        Kind::Link(target) => platform::symlink(&root, target, path),
-        Kind::File(stamp, _) => {
+    let make = |entry @ TreeEntry { path, mode, kind }: &TreeEntry| match kind {
+        EntryKind::Directory | EntryKind::Omitted => Ok(()),
+        EntryKind::Link(target) => platform::symlink(&root, target, path),
+        EntryKind::File(stamp, _) => {
             let file = root.open_with(path, OpenOptions::new().write(true).create_new(true))?;
             // A set-id bit would now stand for this process's user.
             file.set_permissions(platform::permissions(&any, mode & 0o777))?;
@@ -48,15 +42,15 @@ pub(super) fn build(
             if sync_each { file.sync_all() } else { Ok(()) }
         }
     };
-    let directories = entries.iter().filter(|it| it.kind == Kind::Directory);
-    for Entry { path, .. } in directories.clone() {
-        root.create_dir(path).map_err(|error| about(path, &error))?;
+    let directories = entries.iter().filter(|it| it.kind == EntryKind::Directory);
+    for TreeEntry { path, .. } in directories.clone() {
+        root.create_dir(path).map_err(|error| cannot_copy(path, &error))?;
     }
     parallel::map(entries.chunks(BATCH), |batch| {
-        batch.iter().try_for_each(|it| make(it).map_err(|error| about(&it.path, &error)))
+        batch.iter().try_for_each(|it| make(it).map_err(|error| cannot_copy(&it.path, &error)))
     })?;
     // Last, since a read-only directory could not have been filled.
-    for Entry { path, mode, .. } in directories.rev() {
+    for TreeEntry { path, mode, .. } in directories.rev() {
         root.set_permissions(path, platform::permissions(&any, *mode))?;
         if sync_each {
             sync_directory_in(&root, path)?;
@@ -71,7 +65,7 @@ pub(super) fn build(
 
 /// Copies a tree into the empty directory `to`.
 pub(super) fn copy(from: &Dir, walk: &Walk, to: &Path) -> io::Result<()> {
-    build(&walk.list(from)?, to, |entry, copy| match read(from, &entry.path) {
+    build(&walk.list(from)?, to, |entry, copy| match open::for_reading(from, &entry.path) {
         Ok(file) => sparse::copy(&file, copy).map(|()| true),
         // The builder names the path.
         Err(error) if walk.is_strict && error.kind() != ErrorKind::NotFound => Err(error),
@@ -81,7 +75,7 @@ pub(super) fn copy(from: &Dir, walk: &Walk, to: &Path) -> io::Result<()> {
 
 /// Waits until the names in a directory are on disk.
 pub(super) fn sync_directory(directory: &Path) -> io::Result<()> {
-    sync_directory_in(&open(directory)?, Path::new("."))
+    sync_directory_in(&open::directory(directory)?, Path::new("."))
 }
 
 pub(super) fn sync_directory_in(root: &Dir, path: &Path) -> io::Result<()> {
@@ -106,7 +100,7 @@ pub(super) fn remove(directory: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
         done => return done,
     }
-    let (root, mut pending) = (open(directory)?, vec![PathBuf::from(".")]);
+    let (root, mut pending) = (open::directory(directory)?, vec![PathBuf::from(".")]);
     while let Some(parent) = pending.pop() {
         for entry in root.read_dir(&parent)? {
             let entry = entry?;
@@ -118,8 +112,4 @@ pub(super) fn remove(directory: &Path) -> io::Result<()> {
         }
     }
     fs::remove_dir_all(directory)
-}
-
-pub(super) fn read(root: &Dir, path: &Path) -> io::Result<File> {
-    Ok(open_regular(root, path, OpenOptions::new().read(true))?.into_std())
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, DirEntry};
 use tokio_util::sync::CancellationToken;
 
-use super::entry::{Entry, Kind, Stamp};
+use super::entry::{EntryKind, Stamp, TreeEntry};
 use super::ignores::{IGNORE_FILE, Ignores};
 use super::parallel;
 use crate::sandbox::providers::machine::platform;
@@ -18,7 +18,7 @@ pub(super) struct Walk {
     pub(super) skip: Vec<PathBuf>,
     pub(super) ignores: Option<Ignores>,
     /// An earlier list. What that held is listed even if it is ignored by now.
-    pub(super) watched: Vec<Entry>,
+    pub(super) watched: Vec<TreeEntry>,
     /// Whether what cannot be read is an error. Otherwise it is omitted.
     pub(super) is_strict: bool,
     pub(super) stop: CancellationToken,
@@ -26,20 +26,20 @@ pub(super) struct Walk {
 
 impl Walk {
     /// The sorted entries of a tree, without pipes, sockets, devices and this process's databases.
-    pub(super) fn list(&self, root: &Dir) -> io::Result<Vec<Entry>> {
+    pub(super) fn list(&self, root: &Dir) -> io::Result<Vec<TreeEntry>> {
         let (mut entries, mut level) = (Vec::new(), Vec::new());
         let mut listed = vec![self.children(root, Path::new(""), self.ignores.clone())?];
         while !listed.is_empty() {
             for (children, ignores) in listed {
                 for child in children {
-                    if child.kind == Kind::Directory {
+                    if child.kind == EntryKind::Directory {
                         level.push((entries.len(), ignores.clone()));
                     }
                     entries.push(child);
                 }
             }
             let results = parallel::map(level.drain(..), |(at, ignores)| {
-                check(&self.stop)?;
+                check_not_stopped(&self.stop)?;
                 let path = &entries[at].path;
                 Ok((at, root.open_dir(path).and_then(|it| self.children(&it, path, ignores))))
             })?;
@@ -61,7 +61,7 @@ impl Walk {
         directory: &Dir,
         path: &Path,
         mut ignores: Option<Ignores>,
-    ) -> io::Result<(Vec<Entry>, Option<Ignores>)> {
+    ) -> io::Result<(Vec<TreeEntry>, Option<Ignores>)> {
         let (mut children, mut has_rules) = (Vec::new(), false);
         for found in directory.entries()? {
             let found = found?;
@@ -71,10 +71,10 @@ impl Walk {
             match describe(directory, &found) {
                 _ if self.skip.contains(&path) => {}
                 Ok(None) => {}
-                Ok(Some((mode, kind))) => children.push(Entry { path, mode, kind }),
+                Ok(Some((mode, kind))) => children.push(TreeEntry { path, mode, kind }),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) => {
-                    children.push(Entry { kind: self.omit(&path, error)?, path, mode: 0 })
+                    children.push(TreeEntry { kind: self.omit(&path, error)?, path, mode: 0 })
                 }
             }
         }
@@ -92,11 +92,11 @@ impl Walk {
                         && (self.is_watched(path)
                             || path.as_os_str().is_empty() && !self.watched.is_empty())
                 };
-                if ignores.hide(&child.path, child.kind == Kind::Directory)
+                if ignores.hide(&child.path, child.kind == EntryKind::Directory)
                     && !self.is_watched(&child.path)
                     && !is_rules()
                 {
-                    (child.mode, child.kind) = (0, Kind::Omitted);
+                    (child.mode, child.kind) = (0, EntryKind::Omitted);
                 }
             }
         }
@@ -108,35 +108,35 @@ impl Walk {
     fn is_watched(&self, path: &Path) -> bool {
         let key = path.as_os_str().as_encoded_bytes();
         let found = self.watched.binary_search_by(|entry| entry.key().cmp(key));
-        found.is_ok_and(|at| self.watched[at].kind != Kind::Omitted)
+        found.is_ok_and(|at| self.watched[at].kind != EntryKind::Omitted)
     }
 
     /// What stands for a thing that could not be read, unless any other would fail as well.
-    pub(super) fn omit(&self, path: &Path, error: io::Error) -> io::Result<Kind> {
+    pub(super) fn omit(&self, path: &Path, error: io::Error) -> io::Result<EntryKind> {
         use ErrorKind::{Interrupted, OutOfMemory, QuotaExceeded, StorageFull};
         // Both numbers mean "too many open files", for which there is no kind.
         let is_general = matches!(error.raw_os_error(), Some(23 | 24) if cfg!(unix))
             || matches!(error.kind(), Interrupted | OutOfMemory | QuotaExceeded | StorageFull);
         if error.kind() != ErrorKind::NotFound {
             if is_general || self.is_strict {
-                return Err(about(path, &error));
+                return Err(cannot_copy(path, &error));
             }
             tracing::warn!(path = %path.display(), %error, "left out a file that cannot be read");
         }
-        Ok(Kind::Omitted)
+        Ok(EntryKind::Omitted)
     }
 }
 
-fn describe(directory: &Dir, found: &DirEntry) -> io::Result<Option<(u32, Kind)>> {
+fn describe(directory: &Dir, found: &DirEntry) -> io::Result<Option<(u32, EntryKind)>> {
     let metadata = found.metadata()?;
     let kind = if platform::is_reserved(&metadata) {
         return Ok(None);
     } else if metadata.is_file() {
-        Kind::File(Stamp::of(&metadata), None)
+        EntryKind::File(Stamp::of(&metadata), None)
     } else if metadata.is_dir() {
-        Kind::Directory
+        EntryKind::Directory
     } else if metadata.is_symlink() {
-        Kind::Link(directory.read_link_contents(found.file_name())?)
+        EntryKind::Link(directory.read_link_contents(found.file_name())?)
     } else {
         return Ok(None);
     };
@@ -144,10 +144,10 @@ fn describe(directory: &Dir, found: &DirEntry) -> io::Result<Option<(u32, Kind)>
 }
 
 /// Fails once the work is no longer wanted.
-pub(super) fn check(stop: &CancellationToken) -> io::Result<()> {
+pub(super) fn check_not_stopped(stop: &CancellationToken) -> io::Result<()> {
     if stop.is_cancelled() { Err(ErrorKind::Interrupted.into()) } else { Ok(()) }
 }
 
-pub(super) fn about(path: &Path, error: &io::Error) -> io::Error {
+pub(super) fn cannot_copy(path: &Path, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot copy `{}`: {error}", path.display()))
 }

@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use crate::util::text::join_ends;
 
 /// How many bytes are kept of each end of a stream.
-const END: usize = 512 << 10;
+const KEPT_AT_EACH_END: usize = 512 << 10;
 
 /// The two ends of a command's output, in bounded memory.
 #[derive(Default)]
@@ -15,10 +15,10 @@ pub(super) struct Capture {
 
 impl Capture {
     pub(super) fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(END - self.head.len()));
+        let (head, tail) = bytes.split_at(bytes.len().min(KEPT_AT_EACH_END - self.head.len()));
         self.head.extend_from_slice(head);
         self.tail.extend(tail);
-        let excess = self.tail.len().saturating_sub(END);
+        let excess = self.tail.len().saturating_sub(KEPT_AT_EACH_END);
         self.tail.drain(..excess);
         self.left_out += excess as u64;
     }
@@ -40,12 +40,22 @@ mod tests {
     #[test]
     fn the_ends_do_not_depend_on_how_the_bytes_arrive() {
         let mut random = fastrand::Rng::with_seed(1);
-        let all: String = (0..3 * END).map(|_| random.alphanumeric()).collect();
-        for length in [0, 1, END, END + 1, 2 * END, 2 * END + 1, 3 * END] {
+        let all: String = (0..3 * KEPT_AT_EACH_END).map(|_| random.alphanumeric()).collect();
+        for length in [
+            0,
+            1,
+            KEPT_AT_EACH_END,
+            KEPT_AT_EACH_END + 1,
+            2 * KEPT_AT_EACH_END,
+            2 * KEPT_AT_EACH_END + 1,
+            3 * KEPT_AT_EACH_END,
+        ] {
             let (text, mut capture) = (&all[..length], Capture::default());
-            text.as_bytes().chunks(random.usize(1000..2 * END)).for_each(|it| capture.push(it));
+            text.as_bytes()
+                .chunks(random.usize(1000..2 * KEPT_AT_EACH_END))
+                .for_each(|it| capture.push(it));
             assert!(
-                capture.text() == crate::util::text::keep_ends(text, 2 * END),
+                capture.text() == crate::util::text::keep_ends(text, 2 * KEPT_AT_EACH_END),
                 "{length} bytes"
             );
         }

@@ -2,15 +2,14 @@
 
 use std::env;
 use std::fmt::Display;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::hint::Withheld;
-use super::isolation::{self, Aftermath, Isolation, Network};
-use super::{Environment, Location, ShellKind, ShellSetup, jobs};
+use super::isolation::{self, Cleanup, Isolation, Network};
+use super::job_record::JobRecord;
+use super::launch::{Launch, cannot_start};
+use super::{Location, ShellKind, ShellSetup};
 use crate::sandbox::SandboxError;
-use crate::sandbox::providers::machine::misconfigured;
-use crate::sandbox::providers::machine::programs::system_program;
 
 /// All that a host shell gets of this process's environment.
 const INHERITED: &[&str] =
@@ -21,18 +20,6 @@ pub(super) enum Launcher {
     /// In this directory.
     Host(PathBuf),
     Isolated(Isolation),
-}
-
-/// How to start one command.
-pub(super) struct Launch {
-    /// It lacks only `bash`'s own arguments. It is given none of the sandbox's variables, since one
-    /// such as `LD_PRELOAD` would act on the confining program, outside the confinement.
-    pub(super) bash: tokio::process::Command,
-    /// The variables that a sandbox starts with.
-    pub(super) env: Environment,
-    /// What must stay open until it has started.
-    pub(super) _held: Vec<File>,
-    pub(super) aftermath: Option<Aftermath>,
 }
 
 impl Launcher {
@@ -60,18 +47,19 @@ impl Launcher {
         }
     }
 
-    /// It blocks.
-    pub(super) fn prepare(&self) -> Result<Launch, SandboxError> {
+    /// How to start one command, and what to do after it. It blocks.
+    pub(super) fn prepare(&self) -> Result<(Launch, Option<Cleanup>), SandboxError> {
         match self {
             Self::Isolated(isolation) => isolation.prepare(
-                self.offline_location().and_then(|location| jobs::network(&location.scratch)),
+                self.offline_location()
+                    .and_then(|location| JobRecord::shared_network(&location.scratch)),
             ),
             Self::Host(directory) => {
                 let mut bash = tokio::process::Command::new("/bin/sh");
                 bash.args(["-c", r#"exec bash "$@""#, "sh"]).current_dir(directory);
                 bash.env_clear().envs(isolation::inherited(&["PATH"]));
                 let env = isolation::inherited(INHERITED);
-                Ok(Launch { bash, env, _held: Vec::new(), aftermath: None })
+                Ok((Launch { bash, env, _held: Vec::new() }, None))
             }
         }
     }
@@ -79,7 +67,8 @@ impl Launcher {
     /// The network for a new job, if commands would otherwise each have their own. It blocks.
     pub(super) fn network_for_job(&self) -> Result<Option<Network>, SandboxError> {
         let shared = |location: &Location| {
-            jobs::network(&location.scratch).map_or_else(|| Network::new(&location.directory), Ok)
+            JobRecord::shared_network(&location.scratch)
+                .map_or_else(|| Network::new(&location.directory), Ok)
         };
         self.offline_location().map(shared).transpose()
     }
@@ -109,22 +98,4 @@ impl Launcher {
             Self::Isolated(_) => cannot_start(ShellKind::Isolated, cause),
         }
     }
-}
-
-/// A program that isolation needs.
-pub(super) fn find(name: &str, workspace: Option<&Path>) -> Result<PathBuf, SandboxError> {
-    let cause = || format!("`{name}` is in no system directory outside the workspace");
-    system_program(name, workspace).ok_or_else(|| cannot_start(ShellKind::Isolated, cause()))
-}
-
-fn cannot_start(kind: ShellKind, cause: impl Display) -> SandboxError {
-    let fix = if kind == ShellKind::Isolated && cfg!(target_os = "linux") {
-        "install bubblewrap, bash and util-linux (`apt install bubblewrap`, `dnf install bubblewrap`) \
-         and allow unprivileged user namespaces"
-    } else {
-        "install bash"
-    };
-    misconfigured(format_args!(
-        "the {kind} shell cannot start ({cause}); {fix}, or use the virtual shell"
-    ))
 }

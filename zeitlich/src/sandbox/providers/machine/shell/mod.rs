@@ -4,8 +4,10 @@ mod capture;
 mod hint;
 mod interpreter;
 mod isolation;
+mod job_record;
 mod jobs;
 mod kind;
+mod launch;
 mod launcher;
 mod location;
 mod process;
@@ -43,12 +45,12 @@ pub(super) struct ShellSetup {
 
 /// What all commands of one sandbox get.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Conditions {
+pub(super) struct CommandSettings {
     pub(super) env: Environment,
     pub(super) internet: Option<bool>,
 }
 
-impl Conditions {
+impl CommandSettings {
     /// These conditions, with `defaults` for what they leave open.
     pub(super) fn or(self, defaults: &Self) -> Self {
         let env = defaults.env.clone().into_iter().chain(self.env).collect();
@@ -57,7 +59,7 @@ impl Conditions {
 }
 
 /// Shows the names of the variables, since their values may be secrets.
-impl fmt::Debug for Conditions {
+impl fmt::Debug for CommandSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Conditions")
             .field("env", &self.env.keys())
@@ -76,7 +78,7 @@ impl ShellSetup {
         &self,
         id: SandboxId,
         mut location: Location,
-        conditions: Conditions,
+        conditions: CommandSettings,
     ) -> Result<Sandbox, SandboxError> {
         self.check(&conditions)?;
         let scratch = location.scratch.clone();
@@ -116,7 +118,7 @@ impl ShellSetup {
     }
 
     /// Refuses conditions that this shell cannot give.
-    pub(super) fn check(&self, conditions: &Conditions) -> Result<(), SandboxError> {
+    pub(super) fn check(&self, conditions: &CommandSettings) -> Result<(), SandboxError> {
         check_environment(&conditions.env)?;
         let cannot = match (self.kind, conditions.internet) {
             (ShellKind::Virtual, Some(true)) => "the virtual shell cannot reach the internet",

@@ -10,8 +10,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 use super::capture::Capture;
-use super::isolation::Aftermath;
-use super::launcher::{Launch, Launcher};
+use super::isolation::Cleanup;
+use super::launch::Launch;
+use super::launcher::Launcher;
 use crate::sandbox::OutputStream::{Stderr, Stdout};
 use crate::sandbox::providers::machine::disk::Mount;
 use crate::sandbox::providers::machine::{platform, unblock};
@@ -68,37 +69,36 @@ async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<CommandOutput, SandboxError> {
     let preparer = launcher.clone();
-    let mut launch = unblock(move || preparer.prepare()).await?;
-    let mut unfinished = ClearUpOnDrop(launch.aftermath.take());
+    let (launch, cleanup) = unblock(move || preparer.prepare()).await?;
+    let mut unfinished = CleanupOnDrop(cleanup);
     let mut why_ended = None;
     let stop = async {
-        let Some(aftermath) = &unfinished.0 else { return stop.await };
+        let Some(cleanup) = &unfinished.0 else { return stop.await };
         tokio::select! {
             () = stop => {}
-            why = aftermath.protection_lost() => why_ended = Some(why),
+            why = cleanup.protection_lost() => why_ended = Some(why),
         }
     };
     let mut output = supervise(launcher, launch, command, env, stop).await?;
     if why_ended.is_some() {
         output = CommandOutput::exited(KILLED, output.stdout, output.stderr);
     }
-    if let Some(aftermath) = unfinished.0.take() {
-        output.hint = why_ended.or(unblock(move || io::Result::Ok(aftermath.clear_up())).await?);
+    if let Some(cleanup) = unfinished.0.take() {
+        output.hint = why_ended.or(unblock(move || io::Result::Ok(cleanup.run())).await?);
     }
     Ok(output)
 }
 
 /// For a command that is cancelled.
-struct ClearUpOnDrop(Option<Aftermath>);
+struct CleanupOnDrop(Option<Cleanup>);
 
-impl Drop for ClearUpOnDrop {
+impl Drop for CleanupOnDrop {
     fn drop(&mut self) {
-        if let (Some(aftermath), Ok(runtime)) =
-            (self.0.take(), tokio::runtime::Handle::try_current())
+        if let (Some(cleanup), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
         {
             runtime.spawn_blocking(move || {
                 std::thread::sleep(TIME_TO_DIE);
-                aftermath.clear_up()
+                cleanup.run()
             });
         }
     }

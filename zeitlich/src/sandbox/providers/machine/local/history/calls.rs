@@ -9,27 +9,23 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::super::claim::Claim;
 use super::super::entry::{Digest, Stamp, nanos};
+use super::super::folder_lock::FolderLock;
 use super::super::ignores::Ignores;
-use super::super::json::{Format, load, save};
+use super::super::json::{Format, StoredPath, load, save};
 use super::super::layout::{CALLS, COPY_OF, Folder, HISTORIES, OBJECTS};
-use super::super::manifest::StoredPath;
 use super::super::objects::Objects;
 use super::super::scan::Scan;
 use super::super::settings::CopyOf;
 use super::super::store::Store;
 use super::super::walk::Walk;
 use super::super::{Result, tree};
-use super::Site;
-use super::changes::compare;
+use super::RecordedDirectory;
 use super::heartbeat::Heartbeat;
 use super::moves::Moves;
-use crate::sandbox::providers::machine::platform;
+use super::version::{LARGEST_FILE, compare};
+use crate::sandbox::providers::machine::{open, platform};
 use crate::sandbox::{SandboxError, SandboxErrorKind};
-
-/// A larger file's changes are noticed, but its content is not kept.
-pub(super) const LARGEST_FILE: u64 = 100 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Call {
@@ -62,9 +58,9 @@ impl Format for Call {
 
 /// The sole right to read and write one run's calls, which are numbered from 0.
 pub(super) struct Calls<'a> {
-    site: &'a Site,
+    recorded: &'a RecordedDirectory,
     folder: Folder,
-    claim: Claim<'a>,
+    lock: FolderLock<'a>,
     stop: CancellationToken,
     pub(super) count: usize,
     /// What the directory was copied from, which the history remembers when it is gone.
@@ -72,21 +68,25 @@ pub(super) struct Calls<'a> {
 }
 
 impl<'a> Calls<'a> {
-    pub(super) fn open(site: &'a Site, key: &str, stop: CancellationToken) -> Result<Self> {
-        let folder = site.layout.history(key);
-        let claim = Store(&site.layout).claim(&folder)?;
-        fs::create_dir(&claim.place)?;
+    pub(super) fn open(
+        recorded: &'a RecordedDirectory,
+        key: &str,
+        stop: CancellationToken,
+    ) -> Result<Self> {
+        let folder = recorded.layout.history(key);
+        let lock = Store(&recorded.layout).lock(&folder)?;
+        fs::create_dir(&lock.place)?;
         let count = match fs::read_dir(folder.join(CALLS)) {
             Err(error) if error.kind() == ErrorKind::NotFound => 0,
             names => names?.filter_map(|it| number(&it.ok()?.path())).max().map_or(0, |it| it + 1),
         };
         let stored = folder.join(COPY_OF);
-        let copy_of = if stored.try_exists()? { Some(load(&stored)?) } else { site.copy_of() };
-        Ok(Self { site, folder, claim, stop, count, copy_of })
+        let copy_of = if stored.try_exists()? { Some(load(&stored)?) } else { recorded.copy_of() };
+        Ok(Self { recorded, folder, lock, stop, count, copy_of })
     }
 
     pub(super) fn objects(&self) -> Objects {
-        Objects { own: self.folder.join(OBJECTS), pool: self.site.layout.pool() }
+        Objects { own: self.folder.join(OBJECTS), pool: self.recorded.layout.pool() }
     }
 
     pub(super) fn get(&self, number: usize) -> Result<Call> {
@@ -102,7 +102,7 @@ impl<'a> Calls<'a> {
 
     /// Makes the history's folder, and names it in that of a sandbox that it is to go with.
     pub(super) fn create(&self) -> Result<()> {
-        if let Some(sandbox) = self.site.sandbox.as_ref().filter(|_| self.copy_of.is_none())
+        if let Some(sandbox) = self.recorded.sandbox.as_ref().filter(|_| self.copy_of.is_none())
             && let Some(name) = self.folder.path.file_name()
         {
             // If the sandbox is gone, this must not bring its folder back.
@@ -116,7 +116,7 @@ impl<'a> Calls<'a> {
             platform::create_private_dir(&self.folder.join(name))?;
         }
         if let Some(copy_of) = &self.copy_of {
-            let incoming = self.claim.place.join(COPY_OF);
+            let incoming = self.lock.place.join(COPY_OF);
             save(&incoming, copy_of)?;
             fs::rename(incoming, self.folder.join(COPY_OF))?;
         }
@@ -126,7 +126,7 @@ impl<'a> Calls<'a> {
 
     pub(super) fn begin(&mut self, turn: u32) -> Result<Heartbeat> {
         self.create()?;
-        let began = nanos(fs::metadata(&self.claim.place)?.modified()?);
+        let began = nanos(fs::metadata(&self.lock.place)?.modified()?);
         let last = self.count.checked_sub(1).map(|number| self.get(number)).transpose()?;
         let before =
             self.scan(&last.map(|it| it.after.unwrap_or(it.before)).unwrap_or_default())?;
@@ -156,7 +156,7 @@ impl<'a> Calls<'a> {
     fn finish(&self, call: &mut Call, after: Vec<Digest>) -> io::Result<()> {
         let objects = Arc::new(self.objects());
         let changed = &compare(&objects, &call.before, &after)?;
-        let moves = Moves { directory: &self.site.directory, began: call.began, changed };
+        let moves = Moves { directory: &self.recorded.directory, began: call.began, changed };
         let stored = |paths: Vec<PathBuf>| paths.into_iter().map(StoredPath::from).collect();
         call.arrived = stored(moves.arrived(|| objects.entries(&call.before))?);
         if self.copy_of.is_some() {
@@ -168,7 +168,7 @@ impl<'a> Calls<'a> {
 
     /// Ends the last call, if a crash or a cancel kept it from ending.
     pub(super) fn settle(&self) -> Result<()> {
-        if self.site.is_gone() && !self.folder.path.try_exists()? {
+        if self.recorded.is_gone() && !self.folder.path.try_exists()? {
             let message = "the run's sandbox was destroyed, and its history with it; write \
                 `shutdown: keep` to keep both";
             return Err(SandboxError::new(SandboxErrorKind::Gone, message));
@@ -206,10 +206,10 @@ impl<'a> Calls<'a> {
         }
         let Some(end) = Heartbeat::stopped_at(&self.path(number))? else { return Ok(()) };
         // A local sandbox that is gone has taken the call's changes with it.
-        if self.site.is_gone() || call.sandbox != self.sandbox() {
+        if self.recorded.is_gone() || call.sandbox != self.sandbox() {
             call.after = Some(call.before.clone());
         } else {
-            let (after, root) = (now(&call.before)?, tree::open(&self.site.directory)?);
+            let (after, root) = (now(&call.before)?, open::directory(&self.recorded.directory)?);
             // What a directory holds keeps its times when that is moved.
             let mut moved_in = HashSet::new();
             for (path, _, new) in compare(&self.objects().into(), &call.before, &after)? {
@@ -228,7 +228,7 @@ impl<'a> Calls<'a> {
 
     /// What the `previous` scan held stays watched, so that new ignore rules hide no change.
     fn scan(&self, previous: &[Digest]) -> io::Result<Vec<Digest>> {
-        let Site { directory, sandbox, own, .. } = self.site;
+        let RecordedDirectory { directory, sandbox, own, .. } = self.recorded;
         let ignores = match (&self.copy_of, sandbox) {
             (Some(copy_of), _) => Ignores::around(&PathBuf::from(copy_of.directory.clone())),
             // What lies around a sandbox has nothing to do with it.
@@ -240,14 +240,14 @@ impl<'a> Calls<'a> {
         let (ignores, stop) = (Some(ignores), self.stop.clone());
         let watched = self.objects().entries(previous)?;
         let walk = Walk { skip: skip.collect(), ignores, watched, is_strict: false, stop };
-        let (objects, last) = (&self.objects(), &self.site.last_scan());
-        Scan { walk, objects, scratch: &self.claim.place, last, largest: LARGEST_FILE }
-            .run(&tree::open(directory)?)
+        let (objects, last) = (&self.objects(), &self.recorded.last_scan());
+        Scan { walk, objects, scratch: &self.lock.place, last, largest: LARGEST_FILE }
+            .run(&open::directory(directory)?)
     }
 
     /// Stores a call all at once, and waits until it is on disk with its objects.
     fn put(&self, number: usize, call: &Call) -> Result<()> {
-        let incoming = self.claim.place.join("call");
+        let incoming = self.lock.place.join("call");
         save(&incoming, call)?;
         self.objects().sync()?;
         fs::rename(incoming, self.path(number))?;
@@ -259,7 +259,7 @@ impl<'a> Calls<'a> {
     }
 
     fn sandbox(&self) -> Option<String> {
-        Some(self.site.sandbox.as_ref()?.file_name()?.to_string_lossy().into_owned())
+        Some(self.recorded.sandbox.as_ref()?.file_name()?.to_string_lossy().into_owned())
     }
 }
 

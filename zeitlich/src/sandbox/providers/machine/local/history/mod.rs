@@ -11,6 +11,7 @@ mod moves;
 mod patch;
 mod rewrite;
 mod saved;
+mod version;
 
 use std::collections::HashSet;
 use std::fs;
@@ -35,7 +36,7 @@ use crate::types::{Applied, Conflict, Diff, SandboxId};
 
 /// A directory, and where its histories are kept.
 #[derive(Clone)]
-pub(in crate::sandbox::providers::machine) struct Site {
+pub(crate) struct RecordedDirectory {
     layout: Layout,
     directory: PathBuf,
     /// The folder of the local sandbox that it is the files of.
@@ -44,7 +45,7 @@ pub(in crate::sandbox::providers::machine) struct Site {
     own: Option<PathBuf>,
 }
 
-impl Site {
+impl RecordedDirectory {
     pub(super) fn of_sandbox(layout: &Layout, id: &SandboxId) -> Self {
         Self::in_folder(layout, &layout.sandbox(id))
     }
@@ -55,16 +56,13 @@ impl Site {
     }
 
     /// `data` is the workspace's own part of the data directory.
-    pub(in crate::sandbox::providers::machine) fn of_workspace(
-        directory: PathBuf,
-        data: &Path,
-    ) -> Self {
+    pub(crate) fn of_workspace(directory: PathBuf, data: &Path) -> Self {
         let (layout, own) = (Layout::new(data.join("history")), data.parent().map(PathBuf::from));
         Self { layout, directory, sandbox: None, own }
     }
 
-    pub(in crate::sandbox::providers::machine) fn history(self, key: &str, is_on: bool) -> History {
-        History { record: Arc::new(RunHistory { site: self, key: key.to_owned() }), is_on }
+    pub(crate) fn history(self, key: &str, is_on: bool) -> History {
+        History { record: Arc::new(RunHistory { recorded: self, key: key.to_owned() }), is_on }
     }
 
     fn last_scan(&self) -> PathBuf {
@@ -80,12 +78,12 @@ impl Site {
     }
 }
 
-/// Deletes the histories that go with a folder, if that is a sandbox's and has any.
+/// Deletes the histories that go with a sandbox's folder.
 pub(super) fn delete_with(layout: &Layout, folder: &Folder) -> Result<()> {
     for found in fs::read_dir(folder.join(HISTORIES)).into_iter().flatten() {
-        let (site, name) = (Site::in_folder(layout, folder), found?.file_name());
+        let (recorded, name) = (RecordedDirectory::in_folder(layout, folder), found?.file_name());
         let key = name.to_string_lossy();
-        if Calls::open(&site, &key, CancellationToken::new())?.goes_with_sandbox() {
+        if Calls::open(&recorded, &key, CancellationToken::new())?.goes_with_sandbox() {
             Store(layout).remove(&layout.history(&key))?;
         }
     }
@@ -94,13 +92,13 @@ pub(super) fn delete_with(layout: &Layout, folder: &Folder) -> Result<()> {
 
 #[derive(Clone)]
 struct RunHistory {
-    site: Site,
+    recorded: RecordedDirectory,
     key: String,
 }
 
 impl RunHistory {
     fn saved(&self) -> Saved {
-        Saved::within(&self.site.layout.history(&self.key).join(SAVED))
+        Saved::within(&self.recorded.layout.history(&self.key).join(SAVED))
     }
 
     /// Works with the run's calls, alone. Dropping the future gives up a scan that is under way.
@@ -108,9 +106,9 @@ impl RunHistory {
         &self,
         work: impl FnOnce(&mut Calls<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (Self { site, key }, stop) = (self.clone(), CancellationToken::new());
+        let (Self { recorded, key }, stop) = (self.clone(), CancellationToken::new());
         let _stop = stop.clone().drop_guard();
-        unblock(move || work(&mut Calls::open(&site, &key, stop)?)).await
+        unblock(move || work(&mut Calls::open(&recorded, &key, stop)?)).await
     }
 }
 
@@ -143,7 +141,7 @@ impl Record for RunHistory {
         self.with_calls(move |calls| {
             let changes = Changes::of(calls)?;
             let in_place = || -> Result<Applied> {
-                let directory = this.site.directory.clone();
+                let directory = this.recorded.directory.clone();
                 let (done, undone) = rewrite::undo(&changes, after_turn, directory, &this.saved())?;
                 calls.mark(undone, |call| &mut call.undone, true).map(|()| done)
             };
@@ -153,7 +151,7 @@ impl Record for RunHistory {
             let (mut done, undone) =
                 rewrite::undo(&applied, after_turn, directory.into(), &this.saved())?;
             calls.mark(undone, |call| &mut call.applied, false)?;
-            if !this.site.is_gone() {
+            if !this.recorded.is_gone() {
                 let Applied { conflicts, others, .. } = in_place()?;
                 done.others = others;
                 done.conflicts.extend(conflicts.into_iter().map(|Conflict { path, reason }| {
@@ -197,11 +195,11 @@ impl Record for RunHistory {
     }
 
     async fn delete(&self) -> Result<()> {
-        let Self { site, key } = self.clone();
+        let Self { recorded, key } = self.clone();
         unblock(move || {
-            Store(&site.layout).remove(&site.layout.history(&key))?;
-            if fs::read_dir(site.layout.histories()).is_ok_and(|mut all| all.next().is_none()) {
-                absent_is_fine(fs::remove_file(site.last_scan()))?;
+            Store(&recorded.layout).remove(&recorded.layout.history(&key))?;
+            if fs::read_dir(recorded.layout.histories()).is_ok_and(|mut all| all.next().is_none()) {
+                absent_is_fine(fs::remove_file(recorded.last_scan()))?;
             }
             Ok::<_, SandboxError>(())
         })

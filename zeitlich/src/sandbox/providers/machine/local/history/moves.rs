@@ -7,8 +7,8 @@ use std::{fs, io};
 
 use cap_std::fs::Metadata;
 
-use super::super::entry::{Entry, Kind, Stamp, nanos};
-use super::changes::{Version, body};
+use super::super::entry::{EntryKind, Stamp, TreeEntry, nanos};
+use super::version::{Version, body};
 use crate::sandbox::providers::machine::platform;
 
 /// How many ignored things are looked at in the search for a file that is gone.
@@ -25,7 +25,7 @@ impl Moves<'_> {
     /// The files that are older than the call, and were nowhere in the tree `before` it.
     pub(super) fn arrived(
         &self,
-        before: impl FnOnce() -> io::Result<Vec<Entry>>,
+        before: impl FnOnce() -> io::Result<Vec<TreeEntry>>,
     ) -> io::Result<Vec<PathBuf>> {
         let is_other = |a: &Version, b: &Version| {
             let [a, b] = [a, b].map(|it| it.entry.as_ref().and_then(inode));
@@ -47,12 +47,12 @@ impl Moves<'_> {
     /// The files that are gone, and are now in something that the tree `after` the call omits.
     pub(super) fn departed(
         &self,
-        after: impl FnOnce() -> io::Result<Vec<Entry>>,
+        after: impl FnOnce() -> io::Result<Vec<TreeEntry>>,
     ) -> io::Result<Vec<PathBuf>> {
         let identity = |stamp: &Stamp| (stamp.inode, stamp.length, stamp.modified);
         let mut gone = HashMap::new();
         for (path, before, after) in self.changed {
-            if let (Some(Kind::File(stamp, _)), false) = (before.kind(), after.is_file()) {
+            if let (Some(EntryKind::File(stamp, _)), false) = (before.kind(), after.is_file()) {
                 gone.insert(identity(stamp), path.clone());
             }
         }
@@ -60,7 +60,7 @@ impl Moves<'_> {
         if gone.is_empty() {
             return Ok(departed);
         }
-        let omitted = after()?.into_iter().filter(|it| it.kind == Kind::Omitted);
+        let omitted = after()?.into_iter().filter(|it| it.kind == EntryKind::Omitted);
         let omitted = omitted.filter(|it| !it.path.ends_with(".git"));
         let mut paths: Vec<_> = omitted.map(|it| self.directory.join(it.path)).collect();
         let (mut directories, mut left) = (VecDeque::new(), MOST_SEARCHED);
@@ -86,19 +86,20 @@ impl Moves<'_> {
 
     /// Whether a file was made before the call, and has no other name.
     fn is_old_and_alone(&self, path: &Path) -> bool {
-        fs::symlink_metadata(self.directory.join(path)).is_ok_and(|metadata| {
+        let path = self.directory.join(path);
+        path.symlink_metadata().is_ok_and(|metadata| {
             // Some file systems give no time of birth, or 0 for it.
             let born = metadata.created().ok().filter(|it| nanos(*it) > 0);
             let made = born.or_else(|| metadata.modified().ok());
-            let inode = platform::inode(&Metadata::from_just_metadata(metadata));
+            let inode = platform::inode_at(&path);
             made.is_some_and(|it| nanos(it) < self.began) && inode.is_none_or(|it| it.links == 1)
         })
     }
 }
 
-fn inode(entry: &Entry) -> Option<u64> {
+fn inode(entry: &TreeEntry) -> Option<u64> {
     match entry.kind {
-        Kind::File(Stamp { inode, .. }, _) if inode != 0 => Some(inode),
+        EntryKind::File(Stamp { inode, .. }, _) if inode != 0 => Some(inode),
         _ => None,
     }
 }

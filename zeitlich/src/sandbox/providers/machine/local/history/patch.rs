@@ -10,13 +10,13 @@ use flate2::write::ZlibEncoder;
 use sha1::{Digest, Sha1};
 use similar::{Algorithm, DiffTag};
 
-use super::super::entry::{Entry, Kind};
-use super::calls::LARGEST_FILE;
-use super::changes::Version;
+use super::super::entry::{EntryKind, TreeEntry};
+use super::version::{LARGEST_FILE, Version};
+use crate::util::text::hex;
 
 const CONTEXT_LINES: usize = 3;
 /// After this long the search for the shortest patch settles for a longer one.
-const PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 const LINK_MODE: u32 = 0o120_000;
 /// Git's digits for base 85.
 const DIGITS: &[u8; 85] =
@@ -32,11 +32,11 @@ struct Side {
 impl Side {
     fn of(Version { entry, objects }: &Version) -> io::Result<Option<Self>> {
         Ok(match entry {
-            Some(Entry { kind: Kind::Link(target), .. }) => {
+            Some(TreeEntry { kind: EntryKind::Link(target), .. }) => {
                 let bytes = target.as_os_str().as_encoded_bytes().to_vec();
                 Some(Self { mode: LINK_MODE, bytes: Some(bytes) })
             }
-            Some(Entry { kind: Kind::File(_, content), mode, .. }) => Some(Self {
+            Some(TreeEntry { kind: EntryKind::File(_, content), mode, .. }) => Some(Self {
                 mode: if mode & 0o100 == 0 { 0o100_644 } else { 0o100_755 },
                 bytes: content.as_ref().map(|it| objects.read(it)).transpose()?,
             }),
@@ -106,7 +106,7 @@ fn write_file(
 
 fn blob_id(bytes: &[u8]) -> String {
     let hash = Sha1::new_with_prefix(format!("blob {}\0", bytes.len())).chain_update(bytes);
-    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&hash.finalize())
 }
 
 /// A whole binary file, compressed. Each line begins with a letter for how many bytes it holds.
@@ -130,7 +130,7 @@ fn write_literal(patch: &mut Vec<u8>, bytes: &[u8]) -> io::Result<()> {
 /// The crate's own writer takes only UTF-8, and ends a line at a lone CR, which git does not.
 fn write_hunks(patch: &mut Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<()> {
     let [old, new] = [old, new].map(|it| Vec::from_iter(it.split_inclusive(|byte| *byte == b'\n')));
-    let deadline = Some(Instant::now() + PATIENCE);
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
     let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
     // Where each step begins is counted here, as a step that only adds or removes may not know.
     let span = |start: usize, length| format!("{},{length}", start + usize::from(length > 0));

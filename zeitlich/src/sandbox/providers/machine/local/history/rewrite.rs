@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::super::entry::{Content, Digest, Entry, Kind, Stamp};
+use super::super::entry::{Content, Digest, EntryKind, Stamp, TreeEntry};
 use super::super::{Result, scan, tree};
-use super::calls::LARGEST_FILE;
-use super::changes::{Change, Changes, Version};
+use super::changes::{Change, Changes};
 use super::saved::Saved;
-use crate::sandbox::providers::machine::{misconfigured, platform};
+use super::version::{LARGEST_FILE, Version};
+use crate::sandbox::providers::machine::{misconfigured, open, platform};
 use crate::types::{Applied, Conflict};
 
 /// What is to become of one path.
@@ -116,7 +116,7 @@ fn rewrite(directory: PathBuf, mut goals: Vec<Goal<'_>>, saved: &Saved) -> Resul
     if goals.is_empty() {
         return Ok(Applied { directory, ..Applied::default() });
     }
-    let root = tree::open(&directory).map_err(|error| {
+    let root = open::directory(&directory).map_err(|error| {
         misconfigured(format_args!("cannot change the files in `{}`: {error}", directory.display()))
     })?;
     hold_back_moves(&root, &mut goals);
@@ -189,7 +189,7 @@ fn replaced<'a>(root: &Dir, goal: &Goal<'a>) -> io::Result<Option<&'a Version>> 
     if let Some(why) = &goal.stays {
         return Err(io::Error::other(why.clone()));
     }
-    if [goal.wanted, version].iter().any(|it| matches!(it.kind(), Some(Kind::File(_, None)))) {
+    if [goal.wanted, version].iter().any(|it| matches!(it.kind(), Some(EntryKind::File(_, None)))) {
         let limit = LARGEST_FILE >> 20;
         return Err(io::Error::other(format!("no content is kept of a file over {limit} MiB")));
     }
@@ -207,7 +207,7 @@ fn reach(
         .add(found)
         .map_err(|error| io::Error::other(format!("cannot save a copy of it: {error}")))?;
     match found.kind() {
-        Some(Kind::Directory) => root.remove_dir(path)?,
+        Some(EntryKind::Directory) => root.remove_dir(path)?,
         Some(_) if !wanted.is_file() => root.remove_file(path)?,
         _ => {}
     }
@@ -218,7 +218,7 @@ fn reach(
 }
 
 /// What is at a path now. What lies behind a link or a file is not at that path.
-fn look(root: &Dir, path: &Path) -> io::Result<Option<Entry>> {
+fn look(root: &Dir, path: &Path) -> io::Result<Option<TreeEntry>> {
     let mut at = PathBuf::new();
     for name in path {
         at.push(name);
@@ -229,21 +229,25 @@ fn look(root: &Dir, path: &Path) -> io::Result<Option<Entry>> {
         let kind = match at == path {
             false if metadata.is_dir() => continue,
             false => break,
-            true if metadata.is_dir() => Kind::Directory,
-            true if metadata.is_symlink() => Kind::Link(root.read_link_contents(path)?),
-            true if metadata.len() > LARGEST_FILE => Kind::File(Stamp::of(&metadata), None),
+            true if metadata.is_dir() => EntryKind::Directory,
+            true if metadata.is_symlink() => EntryKind::Link(root.read_link_contents(path)?),
+            true if metadata.len() > LARGEST_FILE => EntryKind::File(Stamp::of(&metadata), None),
             true => {
                 let content = Content { digest: scan::digest(root, path)?, packed: None };
-                Kind::File(Stamp::of(&metadata), Some(content))
+                EntryKind::File(Stamp::of(&metadata), Some(content))
             }
         };
-        return Ok(Some(Entry { path: at, mode: platform::mode(&metadata), kind }));
+        return Ok(Some(TreeEntry { path: at, mode: platform::mode(&metadata), kind }));
     }
     Ok(None)
 }
 
 /// Makes a thing. A file or a link replaces another all at once.
-fn put(root: &Dir, Entry { path, mode, kind }: &Entry, version: &Version) -> io::Result<()> {
+fn put(
+    root: &Dir,
+    TreeEntry { path, mode, kind }: &TreeEntry,
+    version: &Version,
+) -> io::Result<()> {
     let mut parent = PathBuf::new();
     for name in path.parent().into_iter().flatten() {
         parent.push(name);
@@ -258,8 +262,8 @@ fn put(root: &Dir, Entry { path, mode, kind }: &Entry, version: &Version) -> io:
     let (any, temporary) =
         (root.dir_metadata()?, parent.join(format!(".{}.tmp", crate::util::random::token())));
     let made = match kind {
-        Kind::Link(target) => platform::symlink(root, target, &temporary),
-        Kind::File(_, Some(content)) => root
+        EntryKind::Link(target) => platform::symlink(root, target, &temporary),
+        EntryKind::File(_, Some(content)) => root
             .open_with(&temporary, OpenOptions::new().write(true).create_new(true))
             .and_then(|file| {
                 platform::try_to_keep_owner(

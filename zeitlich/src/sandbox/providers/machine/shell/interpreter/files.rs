@@ -10,18 +10,18 @@ use bashkit::{
 };
 
 use super::memory::Size;
-use super::{HOME, Run, TMP, moves};
+use super::{Execution, HOME, TMP};
 use crate::sandbox;
 use crate::sandbox::FileKind;
 use crate::sandbox::OutputStream::Stderr;
-use crate::sandbox::providers::machine::disk::{Last, Mount, Status};
+use crate::sandbox::providers::machine::disk::{LastLink, Mount, Status, move_across};
 use crate::util::sync::lock;
 
 const NULL: &str = "/dev/null";
 
 /// The methods block, since the shell has its own thread.
 pub(super) struct InterpreterFiles {
-    run: Arc<Run>,
+    execution: Arc<Execution>,
     /// Devices, and the directories that lead to the mounts.
     rest: InMemoryFs,
     /// The size of the file that was read last, if it is a large one.
@@ -29,16 +29,16 @@ pub(super) struct InterpreterFiles {
 }
 
 impl InterpreterFiles {
-    pub(super) fn new(run: Arc<Run>) -> Self {
+    pub(super) fn new(execution: Arc<Execution>) -> Self {
         let rest = InMemoryFs::new();
-        for mount in [&run.workspace, &run.tmp, &run.home] {
+        for mount in [&execution.workspace, &execution.tmp, &execution.home] {
             rest.add_dir(&*mount.point, 0o755);
         }
-        Self { run, rest, last_read: Mutex::default() }
+        Self { execution, rest, last_read: Mutex::default() }
     }
 
     fn mount(&self, path: &Path) -> Option<&Mount> {
-        let Run { workspace, tmp, home, .. } = &*self.run;
+        let Execution { workspace, tmp, home, .. } = &*self.execution;
         let point = Path::new(&*workspace.point);
         if path.starts_with(point) {
             return Some(workspace);
@@ -52,9 +52,9 @@ impl InterpreterFiles {
     }
 
     /// The mount of an absolute path, and its place there. Only such a path can be written.
-    pub(super) fn place(&self, path: &Path, last: Last) -> io::Result<(&Mount, PathBuf)> {
+    pub(super) fn place(&self, path: &Path, last: LastLink) -> io::Result<(&Mount, PathBuf)> {
         // The caller has moved on, so a command that has not noticed yet must change nothing.
-        if self.run.stop.is_cancelled() {
+        if self.execution.stop.is_cancelled() {
             return Err(io::Error::other("the command was stopped"));
         }
         let mount = self.mount(path).ok_or_else(|| {
@@ -66,7 +66,7 @@ impl InterpreterFiles {
 
     /// The same, for what is about to be moved or removed.
     fn movable_place(&self, path: &Path) -> io::Result<(&Mount, PathBuf)> {
-        let (mount, place) = self.place(path, Last::Keep)?;
+        let (mount, place) = self.place(path, LastLink::Keep)?;
         if place.as_os_str().is_empty() {
             return Err(io::Error::other(format!("`{}` itself must stay", mount.point)));
         }
@@ -87,7 +87,7 @@ impl FileSystem for InterpreterFiles {
         if self.mount(path).is_none() {
             return self.rest.read_file(path).await;
         }
-        let (mount, place) = self.place(path, Last::Follow)?;
+        let (mount, place) = self.place(path, LastLink::Follow)?;
         let bytes = mount.disk.read(&place)?;
         *lock(&self.last_read) = Size::if_large(&bytes);
         Ok(bytes)
@@ -97,11 +97,11 @@ impl FileSystem for InterpreterFiles {
         if path == NULL {
             return Ok(());
         }
-        let (mount, place) = self.place(path, Last::Follow)?;
+        let (mount, place) = self.place(path, LastLink::Follow)?;
         let old = mount.disk.stat(&place).map(sandbox::Metadata::from);
         mount.disk.write(&place, content)?;
         if let Some(remark) = old.ok().and_then(|it| it.parting_remark()) {
-            self.run.push(Stderr, format!("bash: {}: {remark}\n", path.display()).as_bytes());
+            self.execution.push(Stderr, format!("bash: {}: {remark}\n", path.display()).as_bytes());
         }
         Ok(())
     }
@@ -110,19 +110,19 @@ impl FileSystem for InterpreterFiles {
         if path == NULL {
             return Ok(());
         }
-        let (mount, place) = self.place(path, Last::Follow)?;
+        let (mount, place) = self.place(path, LastLink::Follow)?;
         Ok(mount.disk.append(&place, content)?)
     }
 
     async fn mkdir(&self, path: &Path, recursive: bool) -> Result<()> {
         if !recursive {
-            let (mount, place) = self.place(path, Last::Keep)?;
+            let (mount, place) = self.place(path, LastLink::Keep)?;
             return Ok(mount.disk.create_dir(&place)?);
         }
         if self.mount(path).is_none() && self.rest.read_dir(path).await.is_ok() {
             return Ok(());
         }
-        let (mount, place) = self.place(path, Last::Follow)?;
+        let (mount, place) = self.place(path, LastLink::Follow)?;
         Ok(mount.create_dir_all(&place)?)
     }
 
@@ -136,7 +136,7 @@ impl FileSystem for InterpreterFiles {
         if self.mount(path).is_none() {
             return self.rest.stat(path).await;
         }
-        let (mount, place) = self.place(path, Last::Keep)?;
+        let (mount, place) = self.place(path, LastLink::Keep)?;
         Ok(metadata(mount.disk.stat(&place)?))
     }
 
@@ -144,7 +144,7 @@ impl FileSystem for InterpreterFiles {
         if self.mount(path).is_none() {
             return self.rest.read_dir(path).await;
         }
-        let (mount, place) = self.place(path, Last::Follow)?;
+        let (mount, place) = self.place(path, LastLink::Follow)?;
         let entries = mount.disk.list(&place)?.into_iter().map(|(name, status)| DirEntry {
             name: name.to_string_lossy().into_owned(),
             metadata: metadata(status),
@@ -158,9 +158,9 @@ impl FileSystem for InterpreterFiles {
 
     async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         let ((source, from), (mount, to)) =
-            (self.movable_place(from)?, self.place(to, Last::Keep)?);
+            (self.movable_place(from)?, self.place(to, LastLink::Keep)?);
         if source.point != mount.point {
-            moves::move_across(source, &from, mount, &to)?;
+            move_across(source, &from, mount, &to)?;
         } else if mount.must_move(&from, &to)? {
             mount.disk.rename(&from, &to)?;
         }
@@ -172,7 +172,7 @@ impl FileSystem for InterpreterFiles {
             return self.write_file(to, &self.read_file(from).await?).await;
         }
         let ((source, from), (mount, to)) =
-            (self.place(from, Last::Follow)?, self.place(to, Last::Follow)?);
+            (self.place(from, LastLink::Follow)?, self.place(to, LastLink::Follow)?);
         if source.point == mount.point {
             return Ok(mount.disk.copy_file(&from, &to)?);
         }
@@ -185,7 +185,7 @@ impl FileSystem for InterpreterFiles {
     }
 
     async fn symlink(&self, target: &Path, link: &Path) -> Result<()> {
-        let (mount, place) = self.place(link, Last::Keep)?;
+        let (mount, place) = self.place(link, LastLink::Keep)?;
         Ok(mount.disk.symlink(target, &place)?)
     }
 
@@ -193,17 +193,17 @@ impl FileSystem for InterpreterFiles {
         if self.mount(path).is_none() {
             return self.rest.read_link(path).await;
         }
-        let (mount, place) = self.place(path, Last::Keep)?;
+        let (mount, place) = self.place(path, LastLink::Keep)?;
         Ok(mount.disk.read_link(&place)?)
     }
 
     async fn chmod(&self, path: &Path, mode: u32) -> Result<()> {
-        let (mount, place) = self.place(path, Last::Follow)?;
+        let (mount, place) = self.place(path, LastLink::Follow)?;
         Ok(mount.disk.set_mode(&place, mode)?)
     }
 
     async fn set_modified_time(&self, path: &Path, time: SystemTime) -> Result<()> {
-        let (mount, place) = self.place(path, Last::Follow)?;
+        let (mount, place) = self.place(path, LastLink::Follow)?;
         Ok(mount.disk.set_modified(&place, time)?)
     }
 }

@@ -12,18 +12,18 @@ use super::memory::LIMIT;
 
 const INTERVAL: Duration = Duration::from_millis(20);
 /// The script goes on for a moment after this.
-const MOST: u64 = LIMIT / 8 * 7;
+const GROWTH_LIMIT: u64 = LIMIT / 8 * 7;
 
 /// How many scripts of this process are at work.
 static WORKING: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
-pub(super) struct Growth {
+pub(super) struct MemoryGrowth {
     /// False while the script waits, as in `sleep`.
     is_working: AtomicBool,
 }
 
-struct Working<'a>(&'a Growth);
+struct Working<'a>(&'a MemoryGrowth);
 
 impl Drop for Working<'_> {
     fn drop(&mut self) {
@@ -32,7 +32,7 @@ impl Drop for Working<'_> {
     }
 }
 
-impl Growth {
+impl MemoryGrowth {
     /// Runs the script.
     pub(super) async fn during<T>(&self, script: impl Future<Output = T>) -> T {
         let mut script = pin!(script);
@@ -49,7 +49,7 @@ impl Growth {
     pub(super) async fn is_excessive(&self) {
         let resident = || memory_stats::memory_stats().map_or(0, |it| it.physical_mem as u64);
         let (mut before, mut taken) = (resident(), 0_u64);
-        while taken <= MOST {
+        while taken <= GROWTH_LIMIT {
             tokio::time::sleep(INTERVAL).await;
             let now = resident();
             taken = taken.saturating_sub(before.saturating_sub(now));

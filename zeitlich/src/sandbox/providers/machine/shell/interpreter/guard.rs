@@ -16,7 +16,7 @@ use super::files::InterpreterFiles;
 use super::memory::{self, LIMIT, METERED};
 use super::meter::{Meter, with_outer_pipe};
 use super::moves::MOVES;
-use super::{Run, awk};
+use super::{Execution, awk};
 use crate::sandbox::OutputStream::Stderr;
 use crate::util::sync::lock;
 
@@ -30,7 +30,7 @@ const MAX_DEPTH: usize = 4;
 /// What all shells of one script share.
 #[derive(Clone)]
 pub(super) struct Shells {
-    run: Arc<Run>,
+    execution: Arc<Execution>,
     files: Arc<InterpreterFiles>,
     /// How many guards are around the next shell.
     depth: usize,
@@ -38,10 +38,10 @@ pub(super) struct Shells {
 
 impl Shells {
     /// The shell for the script itself.
-    pub(super) fn outermost(run: &Arc<Run>) -> Bash {
-        let files = Arc::new(InterpreterFiles::new(Arc::clone(run)));
-        let shells = Self { run: Arc::clone(run), files: Arc::clone(&files), depth: 0 };
-        shells.build(files, None, Path::new(&*run.workspace.point), &run.command.env)
+    pub(super) fn outermost(execution: &Arc<Execution>) -> Bash {
+        let files = Arc::new(InterpreterFiles::new(Arc::clone(execution)));
+        let shells = Self { execution: Arc::clone(execution), files: Arc::clone(&files), depth: 0 };
+        shells.build(files, None, Path::new(&*execution.workspace.point), &execution.command.env)
     }
 
     fn build<'a>(
@@ -53,7 +53,7 @@ impl Shells {
     ) -> Bash {
         // The time-out bounds the work and the captures bound the output.
         let limits = ExecutionLimits::cli()
-            .timeout(self.run.command.timeout)
+            .timeout(self.execution.command.timeout)
             .max_work_units(u64::MAX)
             .max_aggregate_input_bytes(u64::MAX)
             .max_live_intermediate_bytes(BUFFER_LIMIT)
@@ -75,7 +75,7 @@ impl Shells {
             builder = builder.builtin(command, Box::new(Guard { command, shells }));
         }
         let shell = builder.build();
-        self.run.watch(&shell);
+        self.execution.watch(&shell);
         shell
     }
 
@@ -85,7 +85,7 @@ impl Shells {
             return HookAction::Continue(call);
         }
         let refusal = memory::refusal(&call.name);
-        self.run.push(Stderr, refusal.as_bytes());
+        self.execution.push(Stderr, refusal.as_bytes());
         HookAction::Cancel(refusal)
     }
 }

@@ -15,7 +15,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use bashkit::{Bash, LimitExceeded};
-use growth::Growth;
+use growth::MemoryGrowth;
 use guard::Shells;
 use tokio_util::sync::CancellationToken;
 
@@ -32,7 +32,7 @@ use crate::util::sync::lock;
 /// The interpreter recurses with the script, and a stack overflow would end the process.
 const STACK_SIZE: usize = 32 << 20;
 /// The interpreter adds its time-out to the time of day, which must not overflow.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// Left alone, the interpreter waits for background jobs.
 const END_JOBS: &str = "trap 'kill -9 $(jobs -p) 2>/dev/null' EXIT; ";
 /// The exit status of a process that the system ends for lack of memory.
@@ -52,7 +52,7 @@ pub(crate) struct Interpreter {
 }
 
 /// One command, shared between its caller and the thread that runs it.
-struct Run {
+struct Execution {
     /// As the interpreter gets it.
     command: Command,
     workspace: Mount,
@@ -61,7 +61,7 @@ struct Run {
     stop: CancellationToken,
     /// What the script's shells look at to see a stop.
     flags: Mutex<Vec<Weak<AtomicBool>>>,
-    growth: Growth,
+    growth: MemoryGrowth,
     stdout: Mutex<Capture>,
     stderr: Mutex<Capture>,
 }
@@ -69,30 +69,30 @@ struct Run {
 impl Exec for Interpreter {
     async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
         let env = script::environment(command, &self.env)?;
-        let mut command = command.clone().timeout(command.timeout.min(LONGEST));
+        let mut command = command.clone().timeout(command.timeout.min(LONGEST_TIMEOUT));
         command.script = [END_JOBS, &script::enter_directory(&command), &command.script].concat();
         command.env = env;
         command.env.entry("HOME".to_owned()).or_insert_with(|| HOME.to_owned());
-        let run = Arc::new(Run {
+        let execution = Arc::new(Execution {
             command,
             workspace: self.mount.clone(),
             tmp: Mount::new(Arc::clone(&self.tmp), TMP),
             home: Mount::new(Arc::clone(&self.home), HOME),
             stop: CancellationToken::new(),
             flags: Mutex::default(),
-            growth: Growth::default(),
+            growth: MemoryGrowth::default(),
             stdout: Mutex::default(),
             stderr: Mutex::default(),
         });
-        let _stop_on_drop = run.stop.drop_guard_ref();
-        let (id, shared) = (self.id.clone(), Arc::clone(&run));
+        let _stop_on_drop = execution.stop.drop_guard_ref();
+        let (id, shared) = (self.id.clone(), Arc::clone(&execution));
         let work = unblock(move || {
             shared.workspace.check_alive(&id)?;
             shared.on_own_thread().map_err(SandboxError::from)
         });
         let exit_code =
-            tokio::time::timeout(run.command.timeout, work).await.unwrap_or(Ok(None))?;
-        let (stdout, stderr) = (lock(&run.stdout).text(), lock(&run.stderr).text());
+            tokio::time::timeout(execution.command.timeout, work).await.unwrap_or(Ok(None))?;
+        let (stdout, stderr) = (lock(&execution.stdout).text(), lock(&execution.stderr).text());
         Ok(match exit_code {
             Some(code) => CommandOutput::exited(code, stdout, stderr),
             None => CommandOutput::timed_out(stdout, stderr),
@@ -100,7 +100,7 @@ impl Exec for Interpreter {
     }
 }
 
-impl Run {
+impl Execution {
     /// Gives the exit status, or none if the command was stopped.
     ///
     /// A busy script never yields, so it gets a thread, and this one watches for the stop and
@@ -108,14 +108,14 @@ impl Run {
     fn on_own_thread(self: Arc<Self>) -> io::Result<Option<i32>> {
         let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
         let (mut shell, watcher) = (Shells::outermost(&self), runtime()?);
-        let (run, ended) = (Arc::clone(&self), self.stop.child_token());
+        let (execution, ended) = (Arc::clone(&self), self.stop.child_token());
         let end_on_drop = ended.clone().drop_guard();
         let worker = thread::Builder::new()
             .name("virtual-shell".to_owned())
             .stack_size(STACK_SIZE)
             .spawn(move || {
                 let _end_on_drop = end_on_drop;
-                Ok(runtime()?.block_on(run.growth.during(run.interpret(&mut shell))))
+                Ok(runtime()?.block_on(execution.growth.during(execution.interpret(&mut shell))))
             })?;
         let is_too_large =
             watcher.block_on(ended.run_until_cancelled(self.growth.is_excessive())).is_some();

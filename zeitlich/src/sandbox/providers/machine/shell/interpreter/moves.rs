@@ -3,14 +3,13 @@
 //! They accept options that they then ignore, so that `mv -n` overwrites. And `cp` compares paths
 //! as text, so that it copies a directory into itself if a link is on the way.
 
-use std::io;
 use std::path::Path;
 
 use bashkit::normalize_path;
 
 use super::files::InterpreterFiles;
 use crate::sandbox::FileKind;
-use crate::sandbox::providers::machine::disk::{Last, Mount};
+use crate::sandbox::providers::machine::disk::LastLink;
 
 /// A command, with the letters and the words of the options that are safe to pass on.
 pub(super) struct Allowed {
@@ -59,35 +58,10 @@ impl Allowed {
 
 fn holds(files: &InterpreterFiles, directory: &Path, path: &Path) -> bool {
     let place = |path, last| files.place(&normalize_path(path), last).ok();
-    let places = place(directory, Last::Keep).zip(place(path, Last::Follow));
+    let places = place(directory, LastLink::Keep).zip(place(path, LastLink::Follow));
     places.is_some_and(|((mount, directory), (other, path))| {
         mount.point == other.point
             && path.starts_with(&directory)
             && mount.disk.stat(&directory).is_ok_and(|it| it.kind == FileKind::Directory)
     })
-}
-
-/// Moves something to another disk. It is removed only once its copy is whole.
-pub(super) fn move_across(source: &Mount, from: &Path, mount: &Mount, to: &Path) -> io::Result<()> {
-    let temporary = to.with_file_name(format!(".{}.tmp", crate::util::random::token()));
-    copy_across(source, from, mount, &temporary)
-        .and_then(|()| mount.disk.rename(&temporary, to))
-        .inspect_err(|_| _ = mount.disk.remove(&temporary, true))?;
-    source.remove_place(from, true)
-}
-
-fn copy_across(source: &Mount, from: &Path, mount: &Mount, to: &Path) -> io::Result<()> {
-    let status = source.disk.stat(from)?;
-    match status.kind {
-        FileKind::Symlink => return mount.disk.symlink(&source.disk.read_link(from)?, to),
-        FileKind::Directory => {
-            mount.disk.create_dir(to)?;
-            for (name, _) in source.disk.list(from)? {
-                copy_across(source, &from.join(&name), mount, &to.join(&name))?;
-            }
-        }
-        FileKind::File | FileKind::Other => mount.disk.write(to, &source.disk.read(from)?)?,
-    }
-    mount.disk.set_modified(to, status.modified)?;
-    mount.disk.set_mode(to, status.mode)
 }

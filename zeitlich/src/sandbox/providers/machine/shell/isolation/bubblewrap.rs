@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::descriptors::{hold, path_to};
 use super::network::Network;
 use super::view::{Shown, View};
 use super::{mount_points, system};
 use crate::sandbox::SandboxError;
-use crate::sandbox::providers::machine::shell::launcher::{Launch, find};
+use crate::sandbox::providers::machine::shell::launch::{Launch, find};
 
 /// Run by root, bubblewrap keeps the capabilities unless told otherwise.
 const FIXED: &str = "--die-with-parent --new-session --clearenv --cap-drop ALL \
@@ -24,7 +24,7 @@ pub(super) fn launch(
 ) -> Result<Launch, SandboxError> {
     let workspace = view.workspace();
     let bash = find("bash", workspace)?;
-    let mut line = Line::default();
+    let mut line = CommandLine::default();
     let needs_root = workspace.is_some_and(is_root_among_others_files);
     if let Some(network) = &network {
         line.words.extend(network.enter(workspace, needs_root)?);
@@ -48,7 +48,7 @@ pub(super) fn launch(
     command.args(["-c", &(script + r#""$@"; exit"#), "bash"]).args(line.words);
     command.current_dir("/").env_clear();
     let held = line.held.into_iter().chain(network.into_iter().flat_map(Network::into_files));
-    Ok(Launch { bash: command, env: view.env, _held: held.collect(), aftermath: None })
+    Ok(Launch { bash: command, env: view.env, _held: held.collect() })
 }
 
 /// Whether root works on another user's project, as in a container or after unpacking an archive,
@@ -77,13 +77,13 @@ fn is_root_among_others_files(_: &Path) -> bool {
 const FIRST_DESCRIPTOR: usize = 20;
 
 #[derive(Default)]
-struct Line {
+struct CommandLine {
     words: Vec<OsString>,
     /// What is mounted by its descriptor.
     held: Vec<File>,
 }
 
-impl Line {
+impl CommandLine {
     fn add(&mut self, flag: &str, paths: &[&Path]) {
         self.words.push(flag.into());
         self.words.extend(paths.iter().map(Into::into));
@@ -139,32 +139,4 @@ impl Line {
             self.held.push(file);
         }
     }
-}
-
-/// Holds what is at a path without opening it, and fails if the path has a link in it.
-#[cfg(target_os = "linux")]
-pub(super) fn hold(path: &Path) -> io::Result<File> {
-    use rustix::fs::{Mode, OFlags, open};
-
-    let file =
-        File::from(open(path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?);
-    let is_there = std::fs::read_link(path_to(&file)?)? == path && !file.metadata()?.is_symlink();
-    is_there.then_some(file).ok_or_else(|| io::ErrorKind::NotFound.into())
-}
-
-/// The path by which another process opens one of this process's files.
-#[cfg(target_os = "linux")]
-pub(super) fn path_to(file: &File) -> io::Result<PathBuf> {
-    let number = std::os::fd::AsRawFd::as_raw_fd(file);
-    Ok(std::fs::canonicalize("/proc/self")?.join(format!("fd/{number}")))
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn hold(_: &Path) -> io::Result<File> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn path_to(_: &File) -> io::Result<PathBuf> {
-    Err(io::ErrorKind::Unsupported.into())
 }

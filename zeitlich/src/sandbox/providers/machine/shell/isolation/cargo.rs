@@ -5,9 +5,8 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::toolchains::in_home;
 use super::view::{Shown, View};
-use crate::sandbox::providers::machine::programs::path_in;
+use crate::sandbox::providers::machine::programs::{in_home, path_in};
 use crate::sandbox::providers::machine::without_password;
 
 /// The tables that say where crates come from and how they are built.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::mount_points;
 use super::view::{Shown, View};
 use crate::sandbox::SandboxError;
-use crate::sandbox::providers::machine::shell::launcher::Launch;
+use crate::sandbox::providers::machine::shell::launch::Launch;
 
 const PROFILE: &str = r#"(version 1)
 (deny default)
@@ -71,7 +71,7 @@ pub(super) fn launch(mut view: View<'_>, internet: bool) -> Result<Launch, Sandb
         view.set("TMPDIR", location.scratch.tmp().canonicalize()?);
         view.set("CARGO_HOME", std::path::absolute(location.scratch.cargo())?);
     }
-    Ok(Launch { bash: command, env: view.env, _held: Vec::new(), aftermath: None })
+    Ok(Launch { bash: command, env: view.env, _held: Vec::new() })
 }
 
 const READ: &str = "allow file-read*";

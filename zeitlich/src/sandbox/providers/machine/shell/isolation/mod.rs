@@ -5,6 +5,7 @@
 
 mod bubblewrap;
 mod cargo;
+mod descriptors;
 mod macos;
 mod mount_points;
 mod network;
@@ -19,15 +20,15 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 pub(super) use network::Network;
-pub(super) use repository::Aftermath;
+pub(super) use repository::Cleanup;
 pub(crate) use repository::forget_repositories;
 use survey::Survey;
 use view::{Shown, View};
 
-use super::launcher::Launch;
+use super::launch::Launch;
 use super::{Environment, Location};
 use crate::sandbox::SandboxError;
-use crate::sandbox::providers::machine::programs::Trail;
+use crate::sandbox::providers::machine::programs::ResolvedPath;
 use crate::sandbox::providers::machine::{misconfigured, programs};
 
 /// `HOME`, for a user who has none.
@@ -45,11 +46,14 @@ pub(super) struct Isolation {
 
 impl Isolation {
     /// Says how to start one command. It blocks.
-    pub(super) fn prepare(&self, network: Option<Network>) -> Result<Launch, SandboxError> {
+    pub(super) fn prepare(
+        &self,
+        network: Option<Network>,
+    ) -> Result<(Launch, Option<Cleanup>), SandboxError> {
         let mut view = View::new(self.location.as_ref());
         system::lend(&mut view);
-        let aftermath = match &self.location {
-            Some(location) => Some(self.furnish(&mut view, location)?),
+        let cleanup = match &self.location {
+            Some(location) => Some(self.fill_view(&mut view, location)?),
             None => None,
         };
         let launch = if cfg!(target_os = "linux") {
@@ -57,10 +61,10 @@ impl Isolation {
         } else {
             macos::launch(view, self.internet)?
         };
-        Ok(Launch { aftermath, ..launch })
+        Ok((launch, cleanup))
     }
 
-    fn furnish(&self, view: &mut View<'_>, location: &Location) -> Result<Aftermath, SandboxError> {
+    fn fill_view(&self, view: &mut View<'_>, location: &Location) -> Result<Cleanup, SandboxError> {
         location.scratch.create()?;
         let home =
             programs::home().filter(|home| location.is_lent || !home.starts_with(&location.point));
@@ -99,8 +103,8 @@ impl Isolation {
             let named = self
                 .read_only
                 .iter()
-                .filter_map(|it| Trail::outside(it, Some(&location.directory)));
-            let lent = Survey::of(&Vec::from_iter(named.map(|trail| trail.end)));
+                .filter_map(|it| ResolvedPath::outside(it, Some(&location.directory)));
+            let lent = Survey::of(&Vec::from_iter(named.map(|resolved| resolved.end)));
             let sockets = survey.sockets.iter().chain(&lent.sockets).cloned();
             for socket in sockets.chain(survey::hosts_sockets()) {
                 if view.shows(&socket) && survey::is_served(&socket) {

@@ -3,11 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use cap_std::ambient_authority;
-use cap_std::fs::Dir;
-
 use super::view::{Shown, View};
-use crate::sandbox::providers::machine::platform;
+use crate::sandbox::providers::machine::{open, platform};
 
 /// Makes the place for one entry of a view, and says whether the entry is still to be mounted.
 pub(super) fn make(view: &View<'_>, at: &Path, shown: &Shown) -> io::Result<bool> {
@@ -35,7 +32,7 @@ pub(super) fn make(view: &View<'_>, at: &Path, shown: &Shown) -> io::Result<bool
 
 /// Commands write here too, so a link of theirs is never followed. What is in the way moves aside.
 pub(super) fn in_scratch(folder: &Path, place: &Path, shown: &Shown) -> io::Result<()> {
-    let root = Dir::open_ambient_dir(folder, ambient_authority())?;
+    let root = open::directory(folder)?;
     let is_file = match shown {
         Shown::ReadOnly(source) => !source.is_dir(),
         other => matches!(other, Shown::Text(_)),

@@ -6,13 +6,13 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::bubblewrap::path_to;
+use super::descriptors::path_to;
 use crate::sandbox::SandboxError;
 use crate::sandbox::providers::machine::misconfigured;
-use crate::sandbox::providers::machine::shell::launcher::find;
+use crate::sandbox::providers::machine::shell::launch::find;
 
 /// Linux's namespaces. They last while a process holds them, so no crash leaves one behind.
-pub(in crate::sandbox::providers::machine::shell) struct Network {
+pub(crate) struct Network {
     /// It owns `net`, and gives the right to enter it.
     user: File,
     net: File,
@@ -20,9 +20,7 @@ pub(in crate::sandbox::providers::machine::shell) struct Network {
 
 impl Network {
     /// Has bubblewrap make one. It blocks.
-    pub(in crate::sandbox::providers::machine::shell) fn new(
-        workspace: &Path,
-    ) -> Result<Self, SandboxError> {
+    pub(crate) fn new(workspace: &Path) -> Result<Self, SandboxError> {
         let mut maker = Command::new(find("bwrap", Some(workspace))?);
         maker.args(["--unshare-user-try", "--unshare-net", "--ro-bind", "/", "/"]);
         maker.arg(find("bash", Some(workspace))?).args(["-c", "echo $$; read -r"]).env_clear();
@@ -45,14 +43,12 @@ impl Network {
     }
 
     /// Opens what [`Self::paths`] gave, perhaps in another process.
-    pub(in crate::sandbox::providers::machine::shell) fn open(
-        [user, net]: [PathBuf; 2],
-    ) -> io::Result<Self> {
+    pub(crate) fn open([user, net]: [PathBuf; 2]) -> io::Result<Self> {
         Ok(Self { user: File::open(user)?, net: File::open(net)? })
     }
 
     /// They are valid for as long as this value lives.
-    pub(in crate::sandbox::providers::machine::shell) fn paths(&self) -> io::Result<[PathBuf; 2]> {
+    pub(crate) fn paths(&self) -> io::Result<[PathBuf; 2]> {
         Ok([path_to(&self.user)?, path_to(&self.net)?])
     }
 

@@ -26,7 +26,7 @@ const FIRST_NAMED: &str = "first-git-dir";
 /// Each takes a few mounts, and a mount takes longer the more there are.
 const MOST_REPOSITORIES: usize = 100;
 
-const GLANCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 const IDENTITY: &[&str] =
     &["EMAIL", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_NAME"];
@@ -41,7 +41,7 @@ const UNSIGNED: &[(&str, &str)] = &[
 ];
 
 /// A workspace's repository, once commands can reach it.
-pub(super) struct Lent {
+pub(super) struct LentRepository {
     checkout: Option<Checkout>,
     settings: Settings,
     /// The directories of the host that commands can write, the workspace first.
@@ -49,7 +49,10 @@ pub(super) struct Lent {
 }
 
 /// Gives commands the user's name, and the parts of the repository that lie outside the workspace.
-pub(super) fn lend(view: &mut View<'_>, location: &Location) -> Result<Lent, SandboxError> {
+pub(super) fn lend(
+    view: &mut View<'_>,
+    location: &Location,
+) -> Result<LentRepository, SandboxError> {
     let workspace = &location.directory;
     let reach = if location.is_lent { reach_of(location) } else { Reach::Inside };
     let checkout = Checkout::find(workspace, reach)
@@ -71,7 +74,7 @@ pub(super) fn lend(view: &mut View<'_>, location: &Location) -> Result<Lent, San
             checkout.alternates().iter().for_each(|objects| drop(view.lend(objects)));
         }
     }
-    Ok(Lent { checkout, settings, trees })
+    Ok(LentRepository { checkout, settings, trees })
 }
 
 fn lend_settings(view: &mut View<'_>, settings: &Settings) -> Result<(), SandboxError> {
@@ -97,14 +100,14 @@ fn reach_of(location: &Location) -> Reach {
     if is_the_users { Reach::Anywhere } else { Reach::Confirmed }
 }
 
-impl Lent {
+impl LentRepository {
     /// Makes hooks and settings read-only.
     pub(super) fn protect(
         self,
         view: &mut View<'_>,
         location: &Location,
         found: Repositories,
-    ) -> Aftermath {
+    ) -> Cleanup {
         let Self { checkout, settings, trees } = self;
         let mut sweep = Sweep {
             trees,
@@ -165,21 +168,21 @@ impl Lent {
         for common in sweep.trees.iter().skip(1) {
             cover_tokens(view, common, &location.directory);
         }
-        Aftermath { sweep, scratch: location.scratch.clone() }
+        Cleanup { sweep, scratch: location.scratch.clone() }
     }
 }
 
 /// What is to be done when a command has ended.
-pub(in crate::sandbox::providers::machine::shell) struct Aftermath {
+pub(crate) struct Cleanup {
     sweep: Sweep,
     scratch: Scratch,
 }
 
-impl Aftermath {
+impl Cleanup {
     /// Waits until the user replaces a read-only file, as `git config` does. That lifts its mount.
-    pub(in crate::sandbox::providers::machine::shell) async fn protection_lost(&self) -> String {
+    pub(crate) async fn protection_lost(&self) -> String {
         loop {
-            tokio::time::sleep(GLANCE).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             if let Some(file) = self.sweep.replaced() {
                 return format!(
                     "the command was ended, since {} was replaced outside the sandbox and is no \
@@ -191,7 +194,7 @@ impl Aftermath {
     }
 
     /// Sets aside the hooks and settings that the command made, and words that for it. It blocks.
-    pub(in crate::sandbox::providers::machine::shell) fn clear_up(&self) -> Option<String> {
+    pub(crate) fn run(&self) -> Option<String> {
         let (before, now) = (&self.sweep.before, Survey::of(&self.sweep.trees).repositories);
         let git_dirs = now.git_dirs.keys().filter(|it| !before.git_dirs.contains_key(*it));
         let pointers = now.pointers.iter().filter(|it| !before.pointers.contains(it));

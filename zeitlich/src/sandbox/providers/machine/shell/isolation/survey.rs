@@ -66,7 +66,7 @@ pub(super) fn is_served(socket: &Path) -> bool {
     use std::os::unix::net::UnixDatagram;
 
     // A socket's address is limited to about a hundred bytes, and a path is not.
-    let Ok(file) = super::bubblewrap::hold(socket) else { return false };
+    let Ok(file) = super::descriptors::hold(socket) else { return false };
     let address = format!("/proc/self/fd/{}", file.as_raw_fd());
     // Connecting a datagram socket sends nothing, so no server notices.
     let answer = UnixDatagram::unbound().and_then(|probe| probe.connect(address));

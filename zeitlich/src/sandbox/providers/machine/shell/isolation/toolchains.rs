@@ -9,8 +9,7 @@ use std::{env, fs};
 
 use super::view::View;
 use super::{cargo, inherited, system};
-use crate::sandbox::providers::machine::programs;
-use crate::sandbox::providers::machine::programs::path_in;
+use crate::sandbox::providers::machine::programs::{in_home, path_in};
 
 /// What programs need of the entries beside their `bin`, each with an entry that must be there too.
 const BESIDE_BIN: &[(&str, &[&str])] = &[
@@ -104,10 +103,6 @@ fn lend_downloads(view: &mut View<'_>) {
     if let Some(modules) = modules.and_then(|it| view.lend(&it)) {
         view.set("GOMODCACHE", modules);
     }
-}
-
-pub(super) fn in_home(path: &str) -> Option<PathBuf> {
-    Some(programs::home()?.join(path))
 }
 
 struct Lender<'a, 'b> {

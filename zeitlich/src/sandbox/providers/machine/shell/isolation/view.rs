@@ -7,8 +7,9 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 
 use crate::sandbox::providers::machine::programs;
-use crate::sandbox::providers::machine::programs::Trail;
+use crate::sandbox::providers::machine::programs::ResolvedPath;
 use crate::sandbox::providers::machine::shell::{Environment, Location};
+use crate::util::text::hex;
 
 /// What a command finds at a path. The paths inside are canonical ones of the host.
 #[derive(Clone, PartialEq)]
@@ -108,7 +109,7 @@ impl<'a> View<'a> {
 
     /// Where the links in `path` lead. Commands get the same links.
     pub(super) fn follow(&mut self, path: &Path) -> Option<PathBuf> {
-        let Trail { links, end } = Trail::outside(path, self.workspace())?;
+        let ResolvedPath { links, end } = ResolvedPath::outside(path, self.workspace())?;
         let places = || links.iter().map(|(at, _)| at).chain([&end]);
         // In a copy, these paths mean the copy.
         let taken = self
@@ -191,7 +192,7 @@ impl<'a> View<'a> {
     /// A file of the host with this text, which no command can change.
     pub(super) fn file_with(&self, text: &str) -> io::Result<PathBuf> {
         let location = self.location.ok_or(io::ErrorKind::NotFound)?;
-        let name: String = Sha256::digest(text)[..8].iter().map(|it| format!("{it:02x}")).collect();
+        let name = hex(&Sha256::digest(text)[..8]);
         let path = location.scratch.join(&format!("text-{name}"));
         if !path.metadata().is_ok_and(|it| it.len() == text.len() as u64) {
             let draft = path.with_extension(crate::util::random::random());

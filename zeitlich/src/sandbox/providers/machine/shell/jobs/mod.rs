@@ -1,19 +1,17 @@
 //! Background commands on this machine.
 //!
 //! A job is a command that a task of this process waits for, so it ends when the process does. Its
-//! [`Record`] is on disk, where every process that shares the sandbox can read it and stop the job.
+//! [`JobRecord`] is on disk, where every process that shares the sandbox can read it and stop the job.
 
 mod log;
-mod record;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use log::Log;
-use record::{Lease, Record};
 use tokio::time::{Instant, sleep};
 
-use super::isolation::Network;
+use super::job_record::{JobRecord, RunningJob};
 use super::{Runner, Scratch};
 use crate::sandbox::providers::machine::unblock;
 use crate::sandbox::providers::script::{self, Environment};
@@ -25,8 +23,8 @@ use crate::util::sync::lock;
 /// In effect none.
 const TIME_LIMIT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// How often a job looks whether it is asked to stop, and the asker whether it has.
-const GLANCE: Duration = Duration::from_millis(50);
-const STOP_PATIENCE: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 /// What shells give for a command that could not be run.
 const NOT_RUN: i32 = 126;
 
@@ -43,11 +41,11 @@ impl Background for LocalJobs {
         let runtime = tokio::runtime::Handle::current();
         unblock(move || {
             scratch.create()?;
-            let _alone = Record::lock_all(&scratch)?;
-            let record = Record::of(&scratch, &request.id);
+            let _alone = JobRecord::lock_all(&scratch)?;
+            let record = JobRecord::of(&scratch, &request.id);
             if !record.exists() {
-                let lease = record.create(request.owner.as_ref(), runner.network_for_job()?)?;
-                runtime.spawn(run(runner, request.command, record, lease));
+                let running = record.create(request.owner.as_ref(), runner.network_for_job()?)?;
+                runtime.spawn(run(runner, request.command, record, running));
             }
             Ok(())
         })
@@ -55,7 +53,7 @@ impl Background for LocalJobs {
     }
 
     async fn read(&self, id: &str, from: u64) -> Result<JobReport, SandboxError> {
-        let record = Record::of(&self.scratch, id);
+        let record = JobRecord::of(&self.scratch, id);
         unblock(move || {
             let state = record.state();
             let (start, output) = log::read(&record.folder, from)?;
@@ -65,18 +63,18 @@ impl Background for LocalJobs {
     }
 
     async fn stop(&self, id: &str) -> Result<(), SandboxError> {
-        stop(&[Record::of(&self.scratch, id)]).await
+        stop(&[JobRecord::of(&self.scratch, id)]).await
     }
 }
 
-async fn run(runner: Runner, command: Command, record: Record, lease: Lease) {
+async fn run(runner: Runner, command: Command, record: JobRecord, running: RunningJob) {
     let log = Arc::new(Mutex::new(Log::new(record.folder.clone())));
     let writer = Arc::clone(&log);
     let command =
         command.timeout(TIME_LIMIT).on_output(move |_, piece| lock(&writer).append(piece));
     let asked_to_stop = async {
         while !record.must_stop() {
-            sleep(GLANCE).await;
+            sleep(POLL_INTERVAL).await;
         }
     };
     let (state, remark) = match runner.run(&command, asked_to_stop).await {
@@ -87,12 +85,12 @@ async fn run(runner: Runner, command: Command, record: Record, lease: Lease) {
     if let Some(remark) = remark {
         lock(&log).append(format!("[{remark}]\n").as_bytes());
     }
-    record.end(state, lease);
+    record.end(state, running);
 }
 
-async fn stop(records: &[Record]) -> Result<(), SandboxError> {
-    records.iter().try_for_each(Record::ask_to_stop)?;
-    let deadline = Instant::now() + STOP_PATIENCE;
+async fn stop(records: &[JobRecord]) -> Result<(), SandboxError> {
+    records.iter().try_for_each(JobRecord::ask_to_stop)?;
+    let deadline = Instant::now() + STOP_TIMEOUT;
     while records.iter().any(|record| record.state() == JobState::Running) {
         if Instant::now() > deadline {
             let message = "a job does not end, since the process that started it is suspended";
@@ -100,7 +98,7 @@ async fn stop(records: &[Record]) -> Result<(), SandboxError> {
                 "{message}; continue or end that process"
             )));
         }
-        sleep(GLANCE / 5).await;
+        sleep(POLL_INTERVAL / 5).await;
     }
     Ok(())
 }
@@ -110,15 +108,10 @@ pub(crate) async fn end_jobs(
     scratch: &Scratch,
     run: Option<&JobOwner>,
 ) -> Result<(), SandboxError> {
-    let mut records = Record::all(scratch);
+    let mut records = JobRecord::all(scratch);
     if let Some(run) = run {
         records.retain(|record| record.owner().is_some_and(|starter| run.answers_for(&starter)));
     }
     stop(&records).await?;
-    Ok(unblock(move || records.iter().try_for_each(Record::remove)).await?)
-}
-
-/// The network of the sandbox's running jobs, if it has any.
-pub(super) fn network(scratch: &Scratch) -> Option<Network> {
-    Record::all(scratch).iter().find_map(Record::network)
+    Ok(unblock(move || records.iter().try_for_each(JobRecord::remove)).await?)
 }

@@ -14,35 +14,35 @@ use crate::sandbox::providers::machine::{absent_is_fine, platform};
 ///
 /// The folder appears and vanishes by one rename, so nobody sees half of it. Whatever a holder
 /// leaves in the place, by an error or by dying, the next one removes.
-pub(super) struct Claim<'a> {
+pub(super) struct FolderLock<'a> {
     layout: &'a Layout,
     pub(super) place: PathBuf,
-    _lock: Lock,
+    _file: LockFile,
 }
 
-impl<'a> Claim<'a> {
-    /// Waits for the claim. The place does not exist afterwards.
+impl<'a> FolderLock<'a> {
+    /// Waits for the lock. The place does not exist afterwards.
     pub(super) fn take(layout: &'a Layout, name: &str) -> io::Result<Self> {
         Self::with(layout, layout.work().join(name), File::lock)
     }
 
     fn with(layout: &'a Layout, place: PathBuf, acquire: Acquire) -> io::Result<Self> {
-        let claim = Self { layout, _lock: Lock::take(&place, acquire)?, place };
-        claim.clear()?;
-        Ok(claim)
+        let lock = Self { layout, _file: LockFile::take(&place, acquire)?, place };
+        lock.clear()?;
+        Ok(lock)
     }
 
     pub(super) fn clear(&self) -> io::Result<()> {
         let objects = self.place.join(OBJECTS);
         if objects.try_exists()? {
-            let _alone = Lock::take(&self.layout.work().join(OBJECTS), File::lock)?;
+            let _alone = LockFile::take(&self.layout.work().join(OBJECTS), File::lock)?;
             objects::release(&objects, &self.layout.pool())?;
         }
         absent_is_fine(tree::remove(&self.place))
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for FolderLock<'_> {
     fn drop(&mut self) {
         // What cannot be removed now is tried again by the next sweep.
         _ = self.clear();
@@ -53,7 +53,7 @@ impl Drop for Claim<'_> {
 pub(super) fn sweep(layout: &Layout) -> io::Result<()> {
     for entry in fs::read_dir(layout.work())? {
         // It may be in use, and a fault in it is none of the caller's.
-        _ = Claim::with(layout, entry?.path().with_extension(""), |file| Ok(file.try_lock()?));
+        _ = FolderLock::with(layout, entry?.path().with_extension(""), |file| Ok(file.try_lock()?));
     }
     Ok(())
 }
@@ -61,12 +61,12 @@ pub(super) fn sweep(layout: &Layout) -> io::Result<()> {
 type Acquire = fn(&File) -> io::Result<()>;
 
 /// A lock that the system frees when its holder dies, in a file that goes when it is released.
-struct Lock {
+struct LockFile {
     path: PathBuf,
     file: File,
 }
 
-impl Lock {
+impl LockFile {
     fn take(place: &Path, acquire: Acquire) -> io::Result<Self> {
         let path = place.with_extension("lock");
         loop {
@@ -80,7 +80,7 @@ impl Lock {
     }
 }
 
-impl Drop for Lock {
+impl Drop for LockFile {
     fn drop(&mut self) {
         // Elsewhere a waiter could not tell that the file is gone.
         if cfg!(unix) {

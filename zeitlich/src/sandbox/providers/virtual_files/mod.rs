@@ -10,9 +10,9 @@ use std::sync::Arc;
 use resolver::AnyResolver;
 pub use resolver::{FileEntry, FileResolver};
 use view::View;
+use zeitlich_macros::sandbox_provider;
 
-use super::{Sandbox, SandboxError, SandboxProvider, SandboxRequest};
-use crate::sandbox_provider;
+use crate::sandbox::{Sandbox, SandboxError, SandboxProvider, SandboxRequest};
 use crate::types::SandboxId;
 
 /// Gives the file tools the files that a [`FileResolver`] finds for each run. It runs no commands.
@@ -48,7 +48,7 @@ impl SandboxProvider for VirtualFiles {
         let resolver = Arc::clone(&self.resolver);
         Ok(Sandbox::new(id.clone())
             .lent()
-            .with_files_of_run(move |run, skills| View::new(&resolver, run, skills)))
+            .with_files_of_caller(move |caller| View::new(&resolver, caller)))
     }
 
     async fn destroy(&self, _: &SandboxId) -> Result<(), SandboxError> {

@@ -7,8 +7,8 @@ use tokio::sync::{OnceCell, RwLock};
 
 use super::tree::{Tree, holds, place};
 use super::{AnyResolver, FileEntry};
-use crate::sandbox::{DirEntry, FileSystem, Metadata};
-use crate::skill::Skills;
+use crate::sandbox::handle::Caller;
+use crate::sandbox::{DirEntry, FileSystem, Metadata, SkillFiles};
 use crate::types::RunContext;
 
 /// Lists the files on first use, and keeps that list in step with its own changes. A search of many
@@ -16,23 +16,22 @@ use crate::types::RunContext;
 pub(super) struct View {
     resolver: Arc<dyn AnyResolver>,
     run: Arc<RunContext>,
-    skills: Skills,
+    skills: Option<Arc<dyn SkillFiles>>,
     tree: OnceCell<RwLock<Tree>>,
 }
 
 impl View {
-    pub(super) fn new(
-        resolver: &Arc<dyn AnyResolver>,
-        run: Arc<RunContext>,
-        skills: Skills,
-    ) -> Self {
+    pub(super) fn new(resolver: &Arc<dyn AnyResolver>, caller: &Caller) -> Self {
+        let run = caller.run.clone().unwrap_or_else(|| Arc::new(RunContext::detached()));
+        let skills = caller.skills.clone();
         Self { resolver: Arc::clone(resolver), run, skills, tree: OnceCell::new() }
     }
 
     async fn tree(&self) -> io::Result<&RwLock<Tree>> {
         let list = async || {
             let own = self.resolver.list(&self.run).await?;
-            let resources = self.skills.files().map(|(path, bytes)| FileEntry::inline(path, bytes));
+            let resources = self.skills.iter().flat_map(|skills| skills.files());
+            let resources = resources.map(|(path, bytes)| FileEntry::inline(path, bytes));
             Ok(RwLock::new(Tree::of(resources.chain(own).collect())))
         };
         self.tree.get_or_try_init(list).await

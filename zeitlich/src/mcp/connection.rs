@@ -26,34 +26,34 @@ use crate::util::text::keep_ends;
 /// the client then goes on waiting.
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) struct Session {
+pub(super) struct Connection {
     pub(super) client: RunningService<RoleClient, Listener>,
     secrets: Secrets,
     process: Option<Process>,
     is_lost: AtomicBool,
 }
 
-impl Session {
+impl Connection {
     /// Connects, and lists the tools.
     pub(super) async fn open(server: &McpServer) -> Result<(Self, Vec<Tool>), McpError> {
-        let (greeted, secrets, process) = match &server.address {
+        let (connected, secrets, process) = match &server.address {
             Address::Program(program) => {
                 let (process, pipes) = Process::start(server, program)?;
-                (greet(server, pipes).await, child::secrets(server), Some(process))
+                (handshake(server, pipes).await, child::secrets(server), Some(process))
             }
             Address::Url(url) => {
                 let (transport, secrets) = http::transport(server, url)?;
-                (greet(server, transport).await, secrets, None)
+                (handshake(server, transport).await, secrets, None)
             }
         };
-        let mut why = match greeted {
+        let mut why = match connected {
             Ok((client, tools)) => {
                 return Ok((Self { client, secrets, process, is_lost: false.into() }, tools));
             }
             Err(why) => why,
         };
         if let Some(process) = process
-            && let words = process.final_steps().await
+            && let words = process.end_and_read_stderr().await
             && !words.is_empty()
         {
             why = format!("{why}; it said:\n{words}");
@@ -87,7 +87,7 @@ impl Session {
     }
 }
 
-async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
+async fn handshake<E: std::error::Error + Send + Sync + 'static, A>(
     server: &McpServer,
     transport: impl IntoTransport<RoleClient, E, A>,
 ) -> Result<(RunningService<RoleClient, Listener>, Vec<Tool>), String> {
@@ -95,17 +95,17 @@ async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
         preferred_versions: vec![ProtocolVersion::LATEST],
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
     };
-    let greeting = async {
+    let handshake = async {
         let listener = Listener { progress: broadcast::Sender::new(64) };
         let client = listener.serve_with_lifecycle(transport, lifecycle).await;
-        let client = client.map_err(|error| explain_greeting(&error))?;
+        let client = client.map_err(|error| explain_handshake(&error))?;
         let has_tools = client.peer_info().is_none_or(|it| it.capabilities.tools.is_some());
         let tools = if has_tools { client.list_all_tools().await } else { Ok(Vec::new()) };
         Ok((client, tools.map_err(|error| explain(&error))?))
     };
     let limit = server.connect_timeout;
     let late = |_| Err(format!("it did not answer within {limit:?}"));
-    tokio::time::timeout(limit, greeting).await.unwrap_or_else(late)
+    tokio::time::timeout(limit, handshake).await.unwrap_or_else(late)
 }
 
 fn explain(error: &ServiceError) -> String {
@@ -119,9 +119,9 @@ fn explain(error: &ServiceError) -> String {
     }
 }
 
-fn explain_greeting(error: &ClientInitializeError) -> String {
+fn explain_handshake(error: &ClientInitializeError) -> String {
     match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => explain_greeting(fallback),
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => explain_handshake(fallback),
         ClientInitializeError::TransportError { error, .. } => root_cause(error),
         ClientInitializeError::ConnectionClosed(_) => "it closed the connection".to_owned(),
         other => other.to_string(),
@@ -141,9 +141,9 @@ impl ClientHandler for Listener {
 
     async fn on_progress(
         &self,
-        news: ProgressNotificationParam,
+        update: ProgressNotificationParam,
         _: NotificationContext<RoleClient>,
     ) {
-        _ = self.progress.send(news);
+        _ = self.progress.send(update);
     }
 }

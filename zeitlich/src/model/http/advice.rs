@@ -6,12 +6,12 @@ use crate::util::retry_after::retry_after;
 
 /// What a response's headers say about trying again.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Advice {
+pub(crate) struct RetryAdvice {
     pub(super) should_retry: Option<bool>,
     pub(super) wait: Option<Duration>,
 }
 
-impl Advice {
+impl RetryAdvice {
     pub(super) fn from_headers(headers: &HeaderMap) -> Self {
         let should_retry = headers.get("x-should-retry").and_then(|it| it.to_str().ok());
         Self {

@@ -15,30 +15,30 @@ use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 
-use crate::sandbox::providers::machine::shell::Scratch;
-use crate::sandbox::providers::machine::shell::isolation::Network;
+use super::Scratch;
+use super::isolation::Network;
 use crate::sandbox::providers::machine::{absent_is_fine, platform};
 use crate::sandbox::{JobOwner, JobState};
 
 const JOBS: &str = "jobs";
-const LEASE: &str = "lease";
+const LOCK: &str = "lease";
 const OWNER: &str = "owner";
 const NETWORK: &str = "network";
 const STOP: &str = "stop";
 const END: &str = "end";
 const STOPPED: &str = "stopped";
 
-pub(super) struct Record {
+pub(super) struct JobRecord {
     pub(super) folder: PathBuf,
 }
 
 /// What a running job holds. The lock goes first, so the network is valid while that is held.
-pub(super) struct Lease {
+pub(super) struct RunningJob {
     _lock: File,
     _network: Option<Network>,
 }
 
-impl Record {
+impl JobRecord {
     pub(super) fn of(scratch: &Scratch, id: &str) -> Self {
         Self { folder: scratch.join(JOBS).join(id) }
     }
@@ -62,19 +62,19 @@ impl Record {
         &self,
         owner: Option<&JobOwner>,
         network: Option<Network>,
-    ) -> io::Result<Lease> {
+    ) -> io::Result<RunningJob> {
         platform::create_private_dir(&self.folder)?;
         fs::write(self.folder.join(OWNER), serde_json::to_vec(&owner)?)?;
         if let Some(network) = &network {
             fs::write(self.folder.join(NETWORK), serde_json::to_vec(&network.paths()?)?)?;
         }
-        let lock = File::create(self.folder.join(LEASE))?;
+        let lock = File::create(self.folder.join(LOCK))?;
         lock.lock()?;
-        Ok(Lease { _lock: lock, _network: network })
+        Ok(RunningJob { _lock: lock, _network: network })
     }
 
     pub(super) fn state(&self) -> JobState {
-        let lock = File::open(self.folder.join(LEASE)).map(|file| file.try_lock_shared());
+        let lock = File::open(self.folder.join(LOCK)).map(|file| file.try_lock_shared());
         if matches!(lock, Ok(Err(TryLockError::WouldBlock))) {
             return JobState::Running;
         }
@@ -88,7 +88,12 @@ impl Record {
         self.load(OWNER)
     }
 
-    pub(super) fn network(&self) -> Option<Network> {
+    /// The network of the sandbox's running jobs, if it has any.
+    pub(super) fn shared_network(scratch: &Scratch) -> Option<Network> {
+        Self::all(scratch).iter().find_map(Self::network)
+    }
+
+    fn network(&self) -> Option<Network> {
         let is_running = || self.state() == JobState::Running;
         // The paths mean something else once the job has ended, so it must run before and after.
         let paths = self.load(NETWORK).filter(|_| is_running())?;
@@ -104,11 +109,11 @@ impl Record {
         self.folder.join(STOP).exists() || !self.exists()
     }
 
-    pub(super) fn end(&self, state: JobState, lease: Lease) {
+    pub(super) fn end(&self, state: JobState, running: RunningJob) {
         let text = if let JobState::Exited(code) = state { &code.to_string() } else { STOPPED };
         // Without it the job counts as gone.
         _ = fs::write(self.folder.join(END), text);
-        drop(lease);
+        drop(running);
     }
 
     pub(super) fn remove(&self) -> io::Result<()> {

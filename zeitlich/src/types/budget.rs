@@ -1,4 +1,4 @@
-//! The settings that keep a long run within its means.
+//! What a run may spend, and what it has spent.
 
 use std::time::Duration;
 
@@ -40,28 +40,4 @@ impl Budget {
 pub(crate) struct Spent {
     pub(crate) tokens: u64,
     pub(crate) millis: u64,
-}
-
-/// When older messages are summarised for the model. The stored thread stays whole.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct Compaction {
-    pub(crate) threshold: Option<u64>,
-    pub(crate) keep: usize,
-}
-
-impl Compaction {
-    /// What every agent has: only when the model says that the thread no longer fits.
-    pub(crate) const ON_OVERFLOW: Self = Self { threshold: None, keep: 10 };
-
-    /// Once the messages of a request would pass about this many tokens, at four bytes each.
-    pub const fn past_tokens(tokens: u64) -> Self {
-        Self { threshold: Some(tokens), ..Self::ON_OVERFLOW }
-    }
-
-    /// Sets how many of the newest messages stay as they are: 10 by default, and more where a
-    /// result would lose its call.
-    pub const fn keep(self, messages: usize) -> Self {
-        Self { keep: if messages == 0 { 1 } else { messages }, ..self }
-    }
 }

@@ -9,9 +9,9 @@ use crate::util::sync::lock;
 
 /// A time in which a model is left alone, by all the runs that share it.
 #[derive(Debug, Default)]
-pub(super) struct Pause(Mutex<Option<Instant>>);
+pub(super) struct Cooldown(Mutex<Option<Instant>>);
 
-impl Pause {
+impl Cooldown {
     pub(super) fn extend(&self, wait: Duration) {
         let mut end = lock(&self.0);
         *end = (*end).max(Some(Instant::now() + wait.min(LONGEST_RETRY_AFTER)));
@@ -22,9 +22,9 @@ impl Pause {
         end.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
     }
 
-    /// Fails in the name of `model` if more than `patience` is left.
-    pub(super) fn check(&self, model: &str, patience: Duration) -> Result<(), ModelError> {
-        let Some(left) = self.left().filter(|left| *left > patience) else { return Ok(()) };
+    /// Fails in the name of `model` if more than `longest_wait` is left.
+    pub(super) fn check(&self, model: &str, longest_wait: Duration) -> Result<(), ModelError> {
+        let Some(left) = self.left().filter(|left| *left > longest_wait) else { return Ok(()) };
         let message = format!("{model} has asked for a pause; try again later");
         Err(ModelError::new(ModelErrorKind::Transient, message).with_retry_after(left))
     }

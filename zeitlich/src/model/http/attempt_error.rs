@@ -1,21 +1,18 @@
 //! The ways an attempt fails, and how each is put to the user.
 
-use std::error::Error;
-use std::iter::successors;
 use std::time::Duration;
 
-use reqwest::StatusCode;
-use reqwest::header::HeaderMap;
+use reqwest::{StatusCode, Url};
 
-use super::complaint::Cause;
-use super::connection::Connection;
-use super::retry::Advice;
+use super::advice::RetryAdvice;
+use super::service_error::Cause;
 use super::settings::origin;
-use super::{Complaint, Settings};
+use super::{ServiceError, Settings};
 use crate::model::ModelErrorKind::{
     Configuration, ContextOverflow, Rejected, Transient, Unreachable,
 };
 use crate::model::{ModelError, ModelErrorKind};
+use crate::util::error_chain::causes;
 use crate::util::secrets::Secrets;
 use crate::util::text::excerpt;
 
@@ -24,16 +21,16 @@ const RAISE_TIMEOUT: &str = "try again, or raise `idle_timeout`";
 const TRY_LATER: &str = "try again later";
 
 /// A failed attempt. Its texts may hold secrets, so it has no `Debug` or `Display`.
-pub(crate) enum Failure {
+pub(crate) enum AttemptError {
     Transport(reqwest::Error),
     /// An error in place of a stream.
     Refused {
         status: StatusCode,
-        complaint: Complaint,
-        advice: Advice,
+        reported: ServiceError,
+        advice: RetryAdvice,
     },
     /// An error in mid-stream.
-    Reported(Complaint),
+    Reported(ServiceError),
     /// A success whose body is a document.
     NotAStream(String),
     /// The stream ended before the reply did.
@@ -52,20 +49,20 @@ pub(crate) enum Failure {
     },
 }
 
-impl From<reqwest::Error> for Failure {
+impl From<reqwest::Error> for AttemptError {
     fn from(error: reqwest::Error) -> Self {
         Self::Transport(error.without_url())
     }
 }
 
-impl From<serde_json::Error> for Failure {
+impl From<serde_json::Error> for AttemptError {
     fn from(error: serde_json::Error) -> Self {
         Self::Garbled(error.to_string())
     }
 }
 
 /// The parts of an error's message.
-struct Account {
+struct Explanation {
     kind: ModelErrorKind,
     event: String,
     /// Words from elsewhere, which may be long, empty or hold a secret.
@@ -73,28 +70,26 @@ struct Account {
     fix: String,
 }
 
-impl Failure {
+impl AttemptError {
     pub(super) fn explain(
         self,
         settings: &Settings,
-        connection: &Connection,
-        signature: &HeaderMap,
+        url: &Url,
+        [in_request, in_signature]: [&Secrets; 2],
     ) -> ModelError {
         let (wait, repair) = match &self {
-            Self::Refused { advice, complaint, .. } => {
-                (advice.wait.or(complaint.wait), complaint.repair())
+            Self::Refused { advice, reported, .. } => {
+                (advice.wait.or(reported.wait), reported.repair())
             }
-            Self::Reported(complaint) => (complaint.wait, complaint.repair()),
+            Self::Reported(reported) => (reported.wait, reported.repair()),
             _ => (None, None),
         };
-        let Account { kind, event, quote, fix } = self.account(settings);
-        let redact = |text: &str| {
-            Secrets::of(&connection.url, signature).redact(&connection.secrets.redact(text))
-        };
+        let Explanation { kind, event, quote, fix } = self.explanation(settings);
+        let redact = |text: &str| in_signature.redact(&in_request.redact(text));
         let quote = redact(&quote);
         let quote = one_line(&quote);
         let colon = if quote.is_empty() { "" } else { ": " };
-        let (service, origin) = (&settings.service_name, origin(&connection.url));
+        let (service, origin) = (&settings.service_name, origin(url));
         let mut error =
             ModelError::new(kind, format!("{service} at {origin} {event}{colon}{quote}; {fix}"));
         error.repair = repair;
@@ -111,8 +106,8 @@ impl Failure {
         }
     }
 
-    fn account(&self, settings: &Settings) -> Account {
-        let account = |kind, event: &str, quote, fix: &str| Account {
+    fn explanation(&self, settings: &Settings) -> Explanation {
+        let explanation = |kind, event: &str, quote, fix: &str| Explanation {
             kind,
             event: event.to_owned(),
             quote,
@@ -122,18 +117,18 @@ impl Failure {
         match self {
             Self::Transport(error) if error.is_connect() || error.is_builder() => {
                 let fix = format!("see that it is up, and {check_url}");
-                account(Unreachable, "cannot be reached", causes(error), &fix)
+                explanation(Unreachable, "cannot be reached", causes(error), &fix)
             }
             Self::Transport(error) if error.is_timeout() => {
                 let event = format!("was silent for {:?}", settings.idle_timeout);
-                account(Transient, &event, String::new(), RAISE_TIMEOUT)
+                explanation(Transient, &event, String::new(), RAISE_TIMEOUT)
             }
             Self::Transport(error) => {
-                account(Transient, "lost the connection", causes(error), TRY_LATER)
+                explanation(Transient, "lost the connection", causes(error), TRY_LATER)
             }
-            Self::Refused { status, complaint, advice } => {
+            Self::Refused { status, reported, advice } => {
                 let code = status.as_u16();
-                let cause = complaint.cause((!status.is_success()).then_some(code));
+                let cause = reported.cause((!status.is_success()).then_some(code));
                 let (kind, fix) = match (remedy(cause, settings), advice.should_retry) {
                     ((_, fix), Some(true)) => (Transient, fix),
                     // Stalling keeps the run, which failing would not.
@@ -142,36 +137,39 @@ impl Failure {
                     }
                     (remedy, _) => remedy,
                 };
-                account(kind, &format!("answered {code}"), complaint.message.clone(), &fix)
+                explanation(kind, &format!("answered {code}"), reported.message.clone(), &fix)
             }
-            Self::Reported(complaint) => {
-                let (kind, fix) = remedy(complaint.cause(None), settings);
-                account(kind, "sent an error in mid-stream", complaint.message.clone(), &fix)
+            Self::Reported(reported) => {
+                let (kind, fix) = remedy(reported.cause(None), settings);
+                explanation(kind, "sent an error in mid-stream", reported.message.clone(), &fix)
             }
-            Self::NotAStream(body) => {
-                account(Configuration, "answered without an event stream", body.clone(), &check_url)
-            }
+            Self::NotAStream(body) => explanation(
+                Configuration,
+                "answered without an event stream",
+                body.clone(),
+                &check_url,
+            ),
             Self::Cut => {
-                account(Transient, "ended its stream in mid-reply", String::new(), TRY_LATER)
+                explanation(Transient, "ended its stream in mid-reply", String::new(), TRY_LATER)
             }
             Self::Stalled(time) => {
                 let event = format!("added nothing to its reply for {time:?}");
-                account(Transient, &event, String::new(), RAISE_TIMEOUT)
+                explanation(Transient, &event, String::new(), RAISE_TIMEOUT)
             }
             Self::Abandoned(reason) => {
-                account(Transient, "gave up its reply", reason.clone(), TRY_LATER)
+                explanation(Transient, "gave up its reply", reason.clone(), TRY_LATER)
             }
             Self::ContextFull => {
                 let (kind, fix) = remedy(Cause::Overflow, settings);
-                account(kind, "filled its context before it answered", String::new(), &fix)
+                explanation(kind, "filled its context before it answered", String::new(), &fix)
             }
             Self::Garbled(why) => {
                 let fix = format!("if this recurs, {check_url}");
-                account(Transient, "sent an event that cannot be read", why.clone(), &fix)
+                explanation(Transient, "sent an event that cannot be read", why.clone(), &fix)
             }
             Self::TooLarge { what, limit } => {
                 let event = format!("sent {what} of more than {} MiB", limit >> 20);
-                account(Rejected, &event, String::new(), "lower `max_tokens`")
+                explanation(Rejected, &event, String::new(), "lower `max_tokens`")
             }
         }
     }
@@ -209,10 +207,4 @@ fn check_url(Settings { service, path, .. }: &Settings) -> String {
 /// The start of `text`, without the line breaks and escape codes that would disturb a log.
 fn one_line(text: &str) -> String {
     excerpt(text.trim().trim_end_matches('.'), QUOTE_LIMIT).replace(char::is_control, " ")
-}
-
-/// The messages of an error and all its causes.
-pub(crate) fn causes(error: &dyn Error) -> String {
-    let chain = successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

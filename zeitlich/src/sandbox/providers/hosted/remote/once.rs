@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::report::Report;
-use super::{Machine, Remote, Reply};
+use super::{Remote, Reply, Transport};
 use crate::sandbox::OutputStream::{Stderr, Stdout};
 use crate::sandbox::providers::script;
 use crate::sandbox::providers::script::{Environment, quote};
@@ -24,7 +24,7 @@ const KEEP: usize = 512 << 10;
 const ROUND: u32 = 240;
 /// How long after its time-out, or into an outage, a job is given up.
 const GRACE: Duration = Duration::from_secs(60);
-const CANCEL_PATIENCE: Duration = Duration::from_secs(15);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The sandboxes to which a cancel is on its way, once for each.
 static CANCELLING: LazyLock<watch::Sender<Vec<SandboxId>>> = LazyLock::new(Default::default);
@@ -56,13 +56,13 @@ pub(super) fn program(command: &Command) -> Result<String, SandboxError> {
     ))
 }
 
-impl<M: Machine> Exec for Remote<M> {
+impl<M: Transport> Exec for Remote<M> {
     async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
         self.once(RUN_PROGRAM, program(command)?.as_bytes(), command.timeout, Some(command)).await
     }
 }
 
-impl<M: Machine> Remote<M> {
+impl<M: Transport> Remote<M> {
     /// Calls the shell function `work` that `code` defines in the workspace, with `input` on stdin.
     /// Its output is passed on to the watcher of `command`.
     pub(super) async fn once(
@@ -81,7 +81,7 @@ impl<M: Machine> Remote<M> {
                 limit.as_secs_f64(),
                 quote(&self.workspace),
                 command.is_some_and(Command::is_watched),
-                include_str!("job.sh")
+                include_str!("once.sh")
             )
         };
         let (service, id, mut seen) = (M::SERVICE.name, &self.id, [0; 2]);
@@ -105,7 +105,7 @@ impl<M: Machine> Remote<M> {
             if began.elapsed() >= limit.saturating_add(GRACE) {
                 break;
             }
-            reply = self.ask_patiently(&script("", false, seen)).await?;
+            reply = self.ask_through_outage(&script("", false, seen)).await?;
         }
         Err(SandboxError::other(format_args!(
             "`{id}` at {service} lost track of the work, so its outcome is unknown; \
@@ -114,7 +114,7 @@ impl<M: Machine> Remote<M> {
     }
 
     /// Sits out a short outage, since giving up would end work that is under way.
-    async fn ask_patiently(&self, code: &str) -> Result<Reply, SandboxError> {
+    async fn ask_through_outage(&self, code: &str) -> Result<Reply, SandboxError> {
         let mut down_since = None;
         loop {
             match self.ask(code, &[]).await {
@@ -131,23 +131,23 @@ impl<M: Machine> Remote<M> {
 }
 
 /// Ends the job of this name, or keeps it from starting.
-struct CancelOnDrop<M: Machine>(Option<(Remote<M>, String)>);
+struct CancelOnDrop<M: Transport>(Option<(Remote<M>, String)>);
 
-impl<M: Machine> Drop for CancelOnDrop<M> {
+impl<M: Transport> Drop for CancelOnDrop<M> {
     fn drop(&mut self) {
         let (Some((remote, name)), Ok(runtime)) =
             (self.0.take(), tokio::runtime::Handle::try_current())
         else {
             return;
         };
-        let job = quote(&format!("{}/{name}", remote.machine.scratch()));
+        let job = quote(&format!("{}/{name}", remote.transport.scratch()));
         let script = format!(
             r#"mkdir -p -- {job} && cd -- {job} && : >stop && [ -s group ] && kill -9 -- "-$(<group)" &&
             for _ in {{1..50}}; do [ -s status ] && break; sleep 0.1; done; true"#
         );
         let under_way = Cancelling::new(remote.id.clone());
         runtime.spawn(async move {
-            if !matches!(timeout(CANCEL_PATIENCE, remote.run(&script)).await, Ok(Ok(_))) {
+            if !matches!(timeout(CANCEL_TIMEOUT, remote.run(&script)).await, Ok(Ok(_))) {
                 tracing::warn!(sandbox = %under_way.0, "a command may run on until its time-out");
             }
             drop(under_way);

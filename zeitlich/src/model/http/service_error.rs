@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::model::error::Repair;
 
 /// An error in a service's own words, from a body or an event.
-pub(crate) struct Complaint {
+pub(crate) struct ServiceError {
     pub(super) message: String,
     /// Its `code`, `type` and `status`, the more specific first.
     labels: Vec<String>,
@@ -59,7 +59,7 @@ const PHRASES: &[(&str, Cause)] = &[
     ("api usage limits", Cause::Quota),
 ];
 
-impl Complaint {
+impl ServiceError {
     /// Reads the value of an `error` field: an object or a bare message.
     pub(crate) fn new(error: &Value) -> Self {
         let message = error.as_str().or(error["message"].as_str()).or(error["Message"].as_str());

@@ -5,11 +5,13 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::sandbox::{SandboxError, SandboxErrorKind};
+use crate::types::retry::Retry;
 use crate::types::{RetryPolicy, SandboxId};
+use crate::util::error_chain::causes;
 use crate::util::text::excerpt;
 
 /// Few and quick, since a run retries a step on top of these.
-pub(super) const RETRY: RetryPolicy =
+pub(super) const DEFAULT_RETRY: RetryPolicy =
     RetryPolicy::new().attempts(4).waits(Duration::from_millis(250), Duration::from_secs(5));
 
 /// Longer than any request is asked to wait.
@@ -24,30 +26,32 @@ pub(super) struct Service {
 
 /// One attempt's failure.
 #[derive(Debug)]
-pub(super) struct Setback {
+pub(super) struct AttemptError {
     pub(super) error: SandboxError,
     /// Set only if the service itself answered, and not some proxy or another server.
     pub(super) status: Option<u16>,
     /// The service's own name for the cause, if it gave one.
     pub(super) code: String,
     pub(super) wait: Option<Duration>,
+    /// Whether it comes from a request that had retries of its own.
+    pub(super) was_retried: bool,
 }
 
-pub(super) type Attempt<T> = Result<T, Setback>;
+pub(super) type Attempt<T> = Result<T, AttemptError>;
 
 impl Service {
-    /// `passes` is the service's word on whether another attempt may work.
+    /// `is_transient` is the service's word on whether another attempt may work.
     pub(super) fn refused(
         &self,
         status: u16,
         code: &str,
         message: &str,
-        passes: Option<bool>,
-    ) -> Setback {
+        is_transient: Option<bool>,
+    ) -> AttemptError {
         use SandboxErrorKind::{Configuration, Other, Transient};
-        let passes = passes.unwrap_or(matches!(status, 408 | 429 | 500 | 502..=504));
+        let is_transient = is_transient.unwrap_or(matches!(status, 408 | 429 | 500 | 502..=504));
         let (kind, fix) = match status {
-            _ if passes => (Transient, "try again later"),
+            _ if is_transient => (Transient, "try again later"),
             401 | 403 => (Configuration, self.if_denied),
             402 | 429 => (Configuration, "destroy some sandboxes, or raise the account's limit"),
             300..=399 | 404 | 405 => (Configuration, self.if_not_found),
@@ -61,22 +65,30 @@ impl Service {
         let said: String = said.map(|part| format!(": {}", excerpt(part, 500))).collect();
         let error =
             SandboxError::new(kind, format!("{} answered {status}{said}; {fix}", self.name));
-        Setback { error, status: Some(status), code: code.to_owned(), wait: None }
+        AttemptError {
+            error,
+            status: Some(status),
+            code: code.to_owned(),
+            wait: None,
+            was_retried: false,
+        }
     }
 
     pub(super) fn unreachable(
         &self,
         origin: Option<&str>,
         cause: &(dyn Error + 'static),
-    ) -> Setback {
-        let (name, causes) = (self.name, causes(cause));
+    ) -> AttemptError {
+        let name = self.name;
+        let causes = causes(cause);
+        let causes = excerpt(&causes, 1000);
         let at = origin.map(|origin| format!(" at {origin}")).unwrap_or_default();
         let message = format!("no answer came from {name}{at}: {causes}; check the network");
         SandboxError::transient(message).into()
     }
 
     /// An answer that broke off, or that is not what the service documents.
-    pub(super) fn garbled(&self, what: impl Display) -> Setback {
+    pub(super) fn unusable_answer(&self, what: impl Display) -> AttemptError {
         let (name, what) = (self.name, what.to_string());
         let what = excerpt(&what, 300);
         SandboxError::transient(format!("{name}'s answer is unusable: {what}; try again later"))
@@ -84,32 +96,37 @@ impl Service {
     }
 }
 
-pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    excerpt(&Vec::from_iter(chain.map(ToString::to_string)).join(": "), 1000).into_owned()
-}
+impl AttemptError {
+    /// For an error of [`retried`] within an attempt, so that the retries do not multiply.
+    pub(super) fn after_retries(error: SandboxError) -> Self {
+        Self { was_retried: true, ..error.into() }
+    }
 
-impl Setback {
+    fn retry(&self) -> Retry {
+        let is_transient = self.error.kind() == SandboxErrorKind::Transient;
+        Retry::when(is_transient && !self.was_retried, self.wait)
+    }
+
     /// For a request about one sandbox or snapshot, where 404 means just that.
     pub(super) fn or_gone(self, id: &SandboxId) -> Self {
         if self.status == Some(404) { SandboxError::gone(id).into() } else { self }
     }
 
     /// Says that another attempt may work after all.
-    pub(super) fn passing(self) -> Self {
+    pub(super) fn into_transient(self) -> Self {
         Self { error: SandboxError::transient(self.error), ..self }
     }
 }
 
-impl From<SandboxError> for Setback {
+impl From<SandboxError> for AttemptError {
     fn from(error: SandboxError) -> Self {
-        Self { error, status: None, code: String::new(), wait: None }
+        Self { error, status: None, code: String::new(), wait: None, was_retried: false }
     }
 }
 
-impl From<Setback> for SandboxError {
-    fn from(setback: Setback) -> Self {
-        setback.error
+impl From<AttemptError> for SandboxError {
+    fn from(failed: AttemptError) -> Self {
+        failed.error
     }
 }
 
@@ -118,21 +135,16 @@ pub(super) async fn retried<T, F: Future<Output = Attempt<T>>>(
     policy: RetryPolicy,
     mut attempt: impl FnMut() -> F,
 ) -> Result<T, SandboxError> {
-    let mut failed = 0;
-    loop {
-        let hung = |_| {
-            let message = format!("the service gave no answer in {LONGEST_ATTEMPT:?}");
-            Err(SandboxError::transient(message).into())
-        };
+    let limited = || {
         let attempt = tokio::time::timeout(LONGEST_ATTEMPT, Box::pin(attempt()));
-        let setback = match attempt.await.unwrap_or_else(hung) {
-            Err(setback) if setback.error.kind() == SandboxErrorKind::Transient => setback,
-            settled => return Ok(settled?),
-        };
-        failed += 1;
-        let wait = policy.wait(failed, setback.wait, fastrand::f64()).ok_or(setback.error)?;
-        tokio::time::sleep(wait).await;
-    }
+        async {
+            attempt.await.unwrap_or_else(|_| {
+                let message = format!("the service gave no answer in {LONGEST_ATTEMPT:?}");
+                Err(SandboxError::transient(message).into())
+            })
+        }
+    };
+    Ok(policy.run(None, limited, |failed, _| failed.retry(), |_, _| {}).await?)
 }
 
 /// Destroying what is gone succeeds.
