@@ -74,15 +74,15 @@ pub mod tool;
 mod types;
 mod util;
 
-#[cfg(feature = "sqlite")]
-pub use engine::embedded::Embedded;
 #[cfg(feature = "temporal")]
 pub use engine::temporal::{StepLimits, Temporal};
 pub use error::Error;
 pub use execution::request::RunRequest;
+#[cfg(feature = "sqlite")]
+pub use runtime::Embedded;
 pub use runtime::{
-    KeptInfo, Outcome, Prune, Pruned, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime,
-    RuntimeBuilder, Thread, ThreadFilter, ThreadInfo,
+    KeptInfo, Outcome, Prune, Pruned, Recovery, Resumed, RunFilter, RunHandle, RunInfo, RunStatus,
+    Runtime, RuntimeBuilder, Thread, ThreadFilter, ThreadInfo,
 };
 pub use schemars;
 pub use serde;

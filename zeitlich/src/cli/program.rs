@@ -123,7 +123,7 @@ impl Program {
         let builder = self.equipped(settings).await?;
         let mut database =
             self.lease.into_iter().fold(Embedded::new(&self.database), Embedded::lease);
-        database.keeps_deadlines = false;
+        database = database.keep_deadlines(false);
         let runtime = match &self.servers {
             Some(servers) => servers.client(builder).await?,
             None => builder.embedded(database).await?,

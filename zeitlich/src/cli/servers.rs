@@ -76,13 +76,7 @@ impl Servers {
         model: Option<ModelChoice>,
     ) -> Result<Runtime, Error> {
         let registries = super::registries::Registries::new(program.clone(), model);
-        let (builder, mut temporal) = (registries.default_builder().await?, self.0.clone());
-        let registries = std::sync::Arc::new(registries);
-        temporal.registry_for = Some(std::sync::Arc::new(move |run| {
-            let registries = std::sync::Arc::clone(&registries);
-            Box::pin(async move { registries.of(run).await })
-        }));
-        builder.temporal(temporal).await
+        registries.default_builder().await?.temporal(self.0.clone()).await
     }
 }
 

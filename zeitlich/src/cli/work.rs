@@ -30,7 +30,7 @@ pub(super) async fn resume(
         return resume_one(&program, run, json).await;
     }
     let registry = program.registry()?;
-    let mut runs = program.open(&Settings::default()).await?.resumable_or_overdue().await?;
+    let mut runs = program.open(&Settings::default()).await?.resumable().await?;
     runs.retain(|run| registry.agent(&run.agent).is_ok());
     let program = &program.replacing(model, &runs);
     if runs.is_empty() {

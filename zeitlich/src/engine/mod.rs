@@ -1,38 +1,24 @@
 //! What drives sessions.
 
-mod deadline;
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "sqlite", test))]
 pub(crate) mod embedded;
-mod round;
-#[cfg(test)]
-mod simulation;
+mod shared;
 #[cfg(feature = "temporal")]
 pub(crate) mod temporal;
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use deadline::{deadline, deny_overdue};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use round::Round;
 
 use crate::error::Error;
 use crate::execution::step::Events;
-use crate::store::{NewRun, RunKey, RunRecord};
+use crate::store::{DriverState, Intent, NewRun, RunKey, RunRecord};
 use crate::types::{StoreError, StoreErrorKind};
 
-/// The record of a run once it has ended or stalled. Dropping this leaves the run working.
+/// The record of a run once it has ended or is parked. Dropping this leaves the run working.
 pub(crate) type RunFuture = BoxFuture<'static, Result<RunRecord, Error>>;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Intent {
-    /// Sets it going if it was interrupted, has stalled or has a letter.
-    Resume,
-    /// The same, but a stall is left until its deadline.
-    #[cfg(feature = "server")]
-    Tend,
-    Watch,
-}
 
 #[async_trait::async_trait]
 pub(crate) trait Engine: Send + Sync {
@@ -51,15 +37,20 @@ pub(crate) trait Engine: Send + Sync {
         events: Events,
     ) -> Result<RunFuture, Error>;
 
-    /// Records the wish, and sees to it that a driver acts on it.
+    /// Records the request, and sees to it that a driver acts on it.
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error>;
 
-    /// Whether an open root run goes on without being resumed.
-    async fn is_driven(&self, run: &RunKey) -> Result<bool, Error>;
+    /// Whether an open root goes on without being resumed.
+    async fn driver_state(&self, root: &RunKey) -> Result<DriverState, Error>;
+
+    /// The parked roots of every namespace whose deadlines have come, unless the engine meets
+    /// those by itself.
+    async fn timers_due(&self, _now: SystemTime) -> Result<Vec<RunKey>, Error> {
+        Ok(Vec::new())
+    }
 
     /// The roots of every namespace that have work to do and nobody to do it.
-    #[cfg(feature = "server")]
-    async fn neglected(&self) -> Result<Vec<RunKey>, Error> {
+    async fn orphaned_runs(&self) -> Result<Vec<RunKey>, Error> {
         Ok(Vec::new())
     }
 
@@ -79,16 +70,16 @@ pub(crate) trait Engine: Send + Sync {
 fn detach<T: Send + 'static>(
     work: impl Future<Output = Result<T, Error>> + Send + 'static,
 ) -> BoxFuture<'static, Result<T, Error>> {
-    tokio::spawn(work).map(|joined| joined.unwrap_or_else(|_| Err(stopped()))).boxed()
+    tokio::spawn(work).map(|joined| joined.unwrap_or_else(|_| Err(task_lost()))).boxed()
 }
 
 /// Runs `work` for as long as the caller keeps the result.
 fn attached(work: impl Future<Output = Result<RunRecord, Error>> + Send + 'static) -> RunFuture {
     let task = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(work));
-    task.map(|joined| joined.unwrap_or_else(|_| Err(stopped()))).boxed()
+    task.map(|joined| joined.unwrap_or_else(|_| Err(task_lost()))).boxed()
 }
 
-fn stopped() -> Error {
+fn task_lost() -> Error {
     unavailable("the task that drove the run has stopped; resume the run")
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::{Agent, DeclaredAgent};
-use crate::execution::registry::{Parts, Provider};
+use crate::error::Error;
+use crate::execution::registry::{Parts, Provider, Registries};
 use crate::hook::Hooks;
 use crate::model::Model;
 use crate::sandbox::{AnyManager, IntoManager, ProviderInfo, Slot};
@@ -137,7 +138,8 @@ impl RuntimeBuilder {
 
     /// Makes a runtime that drives its runs in this process and keeps them in one SQLite file.
     ///
-    /// This resumes nothing by itself: see [`resume_all`](super::Runtime::resume_all).
+    /// This resumes nothing by itself: see [`resume_all`](super::Runtime::resume_all) and
+    /// [`recover`](super::Runtime::recover).
     ///
     /// # Errors
     ///
@@ -146,14 +148,21 @@ impl RuntimeBuilder {
     #[cfg(feature = "sqlite")]
     pub async fn embedded(
         self,
-        database: impl Into<crate::engine::embedded::Embedded>,
-    ) -> Result<super::Runtime, crate::error::Error> {
+        database: impl Into<super::Embedded>,
+    ) -> Result<super::Runtime, Error> {
         use crate::engine::embedded::Driver;
+        use crate::store::sqlite::Sqlite;
 
-        let registry = Arc::new(self.parts.assemble().map_err(crate::error::Error::Setup)?);
-        let driver = Driver::open(database.into(), Arc::clone(&registry)).await?;
-        let store = Arc::clone(&driver.store) as _;
-        Ok(super::Runtime::new(registry, store, driver))
+        let options = database.into();
+        let registries = Arc::new(Registries::from(self.parts.assemble().map_err(Error::Setup)?));
+        let store = Arc::new(Sqlite::open(&options.path, options.sqlite).await?);
+        let driver =
+            Driver::new(Arc::clone(&store) as _, Arc::clone(&registries), options.interceptor);
+        let runtime = super::Runtime::new(Arc::clone(registries.base()), store, driver);
+        if options.keep_deadlines {
+            runtime.keep_deadlines();
+        }
+        Ok(runtime)
     }
 
     /// Makes a runtime whose runs are Temporal workflows, with their threads in Redis.
@@ -169,12 +178,17 @@ impl RuntimeBuilder {
     pub async fn temporal(
         mut self,
         temporal: crate::engine::temporal::Temporal,
-    ) -> Result<super::Runtime, crate::error::Error> {
+    ) -> Result<super::Runtime, Error> {
+        use crate::engine::temporal::TemporalEngine;
+        use crate::store::redis::RedisStore;
+
         self.parts.is_client = !temporal.works;
-        let registry = Arc::new(self.parts.assemble().map_err(crate::error::Error::Setup)?);
-        let client = crate::engine::temporal::Client::open(temporal, Arc::clone(&registry)).await?;
-        let store = Arc::clone(&client.store) as _;
-        Ok(super::Runtime::new(registry, store, client))
+        let registries = Arc::new(Registries::from(self.parts.assemble().map_err(Error::Setup)?));
+        let store = Arc::new(RedisStore::open(temporal.redis.clone()).await?);
+        let engine =
+            TemporalEngine::open(temporal, Arc::clone(&store) as _, Arc::clone(&registries))
+                .await?;
+        Ok(super::Runtime::new(Arc::clone(registries.base()), store, engine))
     }
 }
 

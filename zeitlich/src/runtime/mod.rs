@@ -2,6 +2,8 @@
 
 mod builder;
 mod changes;
+#[cfg(feature = "sqlite")]
+mod embedded;
 mod handle;
 #[cfg(feature = "import")]
 mod import;
@@ -10,6 +12,7 @@ mod kept;
 mod mcp;
 mod outcome;
 mod prune;
+mod recovery;
 mod runs;
 #[cfg(feature = "server")]
 mod served;
@@ -19,20 +22,23 @@ mod threads;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 pub use builder::RuntimeBuilder;
+#[cfg(feature = "sqlite")]
+pub use embedded::Embedded;
 pub use handle::RunHandle;
 pub use kept::KeptInfo;
 pub use outcome::Outcome;
 pub use prune::{Prune, Pruned};
+pub use recovery::{Recovery, Resumed};
 pub use runs::{RunFilter, RunInfo, RunStatus};
-pub use start::Resumed;
 pub use threads::{Thread, ThreadFilter, ThreadInfo};
 
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::execution::registry::Registry;
-use crate::store::{Key, RunRecord, Store};
+use crate::store::{Key, RunRecord, Store, Watch};
 use crate::types::RunId;
 
 /// Runs agents, and keeps their threads and runs.
@@ -71,6 +77,15 @@ impl Runtime {
     #[cfg(feature = "cli")]
     pub(crate) fn with_registries(self, registries: Arc<kept::Registries>) -> Self {
         Self { registries: Some(registries), ..self }
+    }
+
+    fn now(&self) -> SystemTime {
+        self.registry.limits.clock.now()
+    }
+
+    /// Wakes when a root's tree changes, in whichever process.
+    pub(crate) fn watch(&self, root: &RunId) -> Watch {
+        Arc::clone(&self.store).watch(&self.key(root.clone()))
     }
 
     fn key<Id>(&self, id: Id) -> Key<Id> {

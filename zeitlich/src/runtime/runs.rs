@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use super::Runtime;
 use crate::error::Error;
-use crate::store::{RunQuery, RunRecord};
-use crate::types::{Exit, Kept, PendingItem, RunId, SandboxId, ThreadId, Usage};
+use crate::store::{DriverState, RunQuery, RunRecord};
+use crate::types::{Exit, Kept, PendingItem, RunId, SandboxId, StoreError, ThreadId, Usage};
 
 /// A run as it is stored.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct RunInfo {
     pub status: RunStatus,
     /// When it started.
     pub started_at: SystemTime,
-    /// How long it has worked, without the time for which it stood still.
+    /// How long a step of it was at work. Neither a wait nor an outage counts.
     pub worked: Duration,
     /// How often its own model has replied.
     pub turns: u32,
@@ -55,6 +55,9 @@ pub struct RunInfo {
 pub enum RunStatus {
     /// A process is working on it. On Temporal: its workflow is open.
     Running,
+    /// The process that works on it waits for the store, and keeps its results meanwhile. It goes
+    /// on by itself once the store works.
+    WaitingForStore(StoreError),
     /// The process that worked on it is gone, or its workflow was terminated. It can be resumed.
     Interrupted,
     /// It has ended, has stalled or waits for input.
@@ -67,10 +70,11 @@ impl RunStatus {
         matches!(self, Self::Stopped(exit) if exit.has_ended())
     }
 
-    /// `running`, `interrupted`, or the exit's [reason](Exit::reason).
+    /// `running`, `waiting_for_store`, `interrupted`, or the exit's [reason](Exit::reason).
     pub fn name(&self) -> &'static str {
         match self {
             Self::Running => "running",
+            Self::WaitingForStore(_) => "waiting_for_store",
             Self::Interrupted => "interrupted",
             Self::Stopped(exit) => exit.reason(),
         }
@@ -137,17 +141,19 @@ impl Runtime {
 
     pub(super) async fn info(&self, run: RunRecord) -> Result<RunInfo, Error> {
         let session = &run.session;
-        // A root that was woken has no deadline any more, whatever its stored session says.
-        let rests = session.has_ended() || run.parent.is_some() || run.deadline.is_some();
-        let status = match run.stop_reason().filter(|_| rests) {
+        let status = match run.need(self.now()).exit() {
             Some(exit) => RunStatus::Stopped(exit),
-            None if self.engine.is_driven(&self.key(run.root.clone())).await? => RunStatus::Running,
-            None => RunStatus::Interrupted,
+            None => match self.engine.driver_state(&self.key(run.root.clone())).await? {
+                DriverState::Working => RunStatus::Running,
+                DriverState::WaitingForStore(error) => RunStatus::WaitingForStore(error),
+                DriverState::Gone => RunStatus::Interrupted,
+            },
         };
         Ok(RunInfo {
             thread_id: run.thread().id,
             status,
             pending: session.items().cloned().collect(),
+            worked: session.worked(),
             turns: session.turns(),
             usage: session.usage(),
             messages: run.messages(),
@@ -156,7 +162,6 @@ impl Runtime {
             run_id: run.key.id,
             parent: run.parent,
             root: run.root,
-            worked: run.worked,
             agent: run.input.context.agent,
             title: run.input.title,
             started_at: run.started_at,

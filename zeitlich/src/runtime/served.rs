@@ -1,21 +1,14 @@
 //! What the HTTP API needs of a runtime, beyond its public functions.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::Runtime;
-use crate::engine::Intent;
 use crate::error::Error;
-use crate::store::RunKey;
 use crate::types::journal::Entry;
 use crate::types::message::Message;
 use crate::types::{RunContext, RunId, ThreadId};
 
 impl Runtime {
-    pub(crate) fn is_in(&self, namespace: &str) -> bool {
-        *self.namespace == *namespace
-    }
-
     /// The agents that a request can name.
     pub(crate) fn agent_names(&self) -> Vec<&'static str> {
         self.registry.top_level_names()
@@ -49,18 +42,5 @@ impl Runtime {
         at: Range<u32>,
     ) -> Result<Vec<(u32, Message)>, Error> {
         Ok(self.store.messages(&self.key(thread.clone()), at).await?)
-    }
-
-    /// The roots of every namespace that have work to do and nobody to do it.
-    pub(crate) async fn neglected(&self) -> Result<Vec<RunKey>, Error> {
-        self.engine.neglected().await
-    }
-
-    /// Like [`resume`](Self::resume), but a stall is left to a person until its deadline.
-    pub(crate) async fn tend(&self, run: &RunId) -> Result<(), Error> {
-        let run = self.root(run).await?;
-        self.registry.check_run(&run.session)?;
-        self.check_can_drive(&run)?;
-        Arc::clone(&self.engine).join(run, Intent::Tend, None).await?.await.map(drop)
     }
 }

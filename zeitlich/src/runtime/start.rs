@@ -6,26 +6,16 @@ use std::sync::Arc;
 use futures_util::TryFutureExt;
 use tokio::sync::mpsc;
 
-use super::{Outcome, RunHandle, RunInfo, RunStatus, Runtime};
+use super::{Outcome, RunHandle, Runtime};
 use crate::agent::Agent;
-use crate::engine::{Intent, RunFuture};
+use crate::engine::RunFuture;
 use crate::error::Error;
 use crate::execution::registry::Registered;
 use crate::execution::request;
 use crate::execution::request::{Planned, RunRequest};
 use crate::execution::step::Events;
-use crate::store::RunRecord;
-use crate::types::{Exit, PendingItem, RunId, ThreadId};
-
-/// What [`Runtime::resume_all`] did.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Resumed {
-    /// The runs that go on.
-    pub handles: Vec<RunHandle>,
-    /// Those that stay as they are, as for lack of a model or a provider.
-    pub failures: Vec<(RunId, Error)>,
-}
+use crate::store::{DriverState, Intent, RunRecord};
+use crate::types::{RunId, ThreadId};
 
 impl Runtime {
     /// Runs an agent until it ends or stalls.
@@ -78,63 +68,12 @@ impl Runtime {
         if self.engine.is_exclusive()
             && !run.session.has_ended()
             && !run.cancel_requested
-            && self.engine.is_driven(&run.key).await?
+            && self.engine.driver_state(&run.key).await? != DriverState::Gone
         {
             return Err(Error::RunActive(run.key.id));
         }
         self.check_can_drive(&run)?;
         self.handle_on(run, Intent::Resume, false).await
-    }
-
-    /// Resumes every interrupted or stalled run of this runtime's agents, oldest first.
-    ///
-    /// Call it when the program starts. On Temporal it also follows the runs that are working.
-    /// The runs go on whether or not their handles are kept.
-    pub async fn resume_all(&self) -> Result<Resumed, Error> {
-        let mut resumed = Resumed { handles: Vec::new(), failures: Vec::new() };
-        for run in self.resumable(self.store.resumable(&self.namespace).await?, |_| false).await? {
-            if self.registry.agent(&run.agent).is_err() {
-                continue;
-            }
-            match self.resume(&run.run_id).await {
-                Ok(handle) => resumed.handles.push(handle),
-                Err(Error::RunActive(_)) => {}
-                Err(error) => resumed.failures.push((run.run_id, error)),
-            }
-        }
-        Ok(resumed)
-    }
-
-    /// Those of the open `runs` that can go on, oldest first. One that waits for input can if it
-    /// is cancelled, or if one of its items `is_due`.
-    async fn resumable(
-        &self,
-        runs: Vec<RunRecord>,
-        is_due: fn(&PendingItem) -> bool,
-    ) -> Result<Vec<RunInfo>, Error> {
-        let mut resumable = Vec::new();
-        for run in runs.into_iter().rev() {
-            let is_cancelled = run.cancel_requested;
-            let run = self.info(run).await?;
-            let can_go_on = match run.status {
-                RunStatus::Running => !self.engine.is_exclusive(),
-                RunStatus::Stopped(Exit::WaitingForInput) => {
-                    is_cancelled || run.pending.iter().any(is_due)
-                }
-                _ => true,
-            };
-            resumable.extend(can_go_on.then_some(run));
-        }
-        Ok(resumable)
-    }
-
-    /// [`resume_all`](Self::resume_all)'s runs, and those with an overdue item, for a program that
-    /// keeps no deadlines.
-    #[cfg(feature = "cli")]
-    pub(crate) async fn resumable_or_overdue(&self) -> Result<Vec<RunInfo>, Error> {
-        let open = self.store.runs(&self.namespace, crate::store::RunQuery::open(None)).await?;
-        self.resumable(open, |item| crate::types::inbox::InboxEntry::if_overdue(item).is_some())
-            .await
     }
 
     /// Cancels a run, in whichever process it is working, and waits until it has cleaned up.

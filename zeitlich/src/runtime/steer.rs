@@ -6,10 +6,9 @@ use tokio::sync::mpsc;
 
 use super::{RunHandle, Runtime};
 use crate::agent::Agent;
-use crate::engine::Intent;
 use crate::error::Error;
 use crate::execution::request::{MAX_PROMPT_BYTES, RunRequest};
-use crate::store::{Enqueued, RunRecord};
+use crate::store::{Enqueued, Intent, RunRecord};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::{Exit, PendingKind, RequestErrorKind, RunId, ThreadId};
 
@@ -138,11 +137,11 @@ impl Runtime {
             _ => {}
         }
         let entry = InboxEntry::Decision { item: item.to_owned(), decision };
-        let handle = match pending.map(InboxEntry::if_overdue) {
-            Some(denial) => self
-                .enqueue(run.clone(), denial.as_ref().unwrap_or(&entry), false)
-                .await
-                .map(Some)?,
+        let handle = match pending {
+            Some(item) if item.is_overdue(self.now()) => {
+                Some(self.enqueue(run.clone(), &InboxEntry::overdue(item), false).await?)
+            }
+            Some(_) => Some(self.enqueue(run.clone(), &entry, false).await?),
             None => None,
         };
         // A session that still has the item has read no decision on it.

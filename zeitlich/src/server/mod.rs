@@ -11,7 +11,6 @@ mod extract;
 mod feed;
 pub(crate) mod host;
 mod inspector;
-mod keeper;
 mod reads;
 pub(crate) mod view;
 
@@ -83,7 +82,13 @@ impl Api {
     /// `stop` ends the resuming of runs even while open connections hold clones.
     pub(crate) fn of(host: Arc<dyn Host>, per_tenant: bool, stop: CancellationToken) -> Self {
         let shared = Shared { host, per_tenant };
-        tokio::spawn(stop.clone().run_until_cancelled_owned(keeper::keep(shared.clone())));
+        let reader = shared.host.reader();
+        let recovery = if per_tenant { reader.recover() } else { reader.recover_namespace() };
+        let stopped = stop.clone().cancelled_owned();
+        tokio::spawn(async move {
+            stopped.await;
+            drop(recovery);
+        });
         let router = Router::new()
             .route("/", get(inspector::page))
             .route("/inspector/{file}", get(inspector::file))

@@ -31,7 +31,9 @@ impl Batch {
 
     /// Marks a call whose step failed as still lacking its result.
     pub(super) fn put_back(&mut self, call: CallRef) {
-        self.0.iter_mut().filter(|it| it.planned.call == call).for_each(|it| it.started = false);
+        if let Some(open) = self.0.iter_mut().find(|open| open.planned.call == call) {
+            open.started = false;
+        }
     }
 
     /// The step that answers whatever is still open when a run ends.
@@ -59,8 +61,8 @@ impl Session {
             let writes = planned.sandbox == Access::Write;
             steps.push(self.step_for(planned));
             self.batch.0[at].started = true;
-            if let Some(sandbox) = &mut self.sandbox {
-                sandbox.changed |= writes;
+            if writes {
+                self.sandbox_changed();
             }
         }
         steps
@@ -74,11 +76,12 @@ impl Session {
             Some(CallEffect::Rewind) if self.exit.is_none() => self.rewinding = Some(call.reply),
             Some(CallEffect::EndRun) if !self.progress.answered => {
                 let answer = Some(call.result_position());
-                (self.progress.answered, self.progress.last_reply) = (true, answer);
+                self.progress.answered = true;
+                self.progress.last_reply = answer;
                 self.queue_hook(HookPoint::Finish { answer, answer_start: None });
             }
             Some(CallEffect::Fail(failure)) => self.fail(failure),
-            _ => {}
+            Some(CallEffect::Rewind | CallEffect::EndRun) | None => {}
         }
     }
 
@@ -86,7 +89,8 @@ impl Session {
         self.batch.put_back(call);
         let open = self.batch.0.iter_mut().find(|open| open.planned.call == call);
         if let Some(subagent) = open.and_then(|open| open.planned.subagent.as_mut()) {
-            (subagent.checked, subagent.prompt) = (true, prompt);
+            subagent.checked = true;
+            subagent.prompt = prompt;
         }
     }
 
@@ -96,9 +100,12 @@ impl Session {
     }
 
     pub(super) fn rewound(&mut self, reply: u32) {
-        (self.rewinding, self.batch) = (None, Batch::default());
+        self.rewinding = None;
+        self.batch = Batch::default();
         let progress = &mut self.progress;
-        (progress.position, progress.last_reply, progress.answered) = (reply, None, false);
+        progress.position = reply;
+        progress.last_reply = None;
+        progress.answered = false;
         progress.cuts += 1;
         progress.hooks_due.clear();
         self.rewind_sandbox();

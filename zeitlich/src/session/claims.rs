@@ -1,9 +1,11 @@
 //! What an engine needs whose workers share a session through the store.
 
+use std::time::SystemTime;
+
 use super::{Session, Start, Status, StepId};
 
 impl Session {
-    /// The steps that were handed out and have neither a receipt nor stalled.
+    /// The steps that were handed out and have neither a result nor stalled.
     pub(crate) fn under_way(&self) -> impl Iterator<Item = Start> {
         self.pending.iter().filter_map(|(&id, pending)| {
             let cancelled = match pending.status {
@@ -18,13 +20,22 @@ impl Session {
     /// Makes `attempt` the one that may finish a step. An earlier one then counts as interrupted.
     /// False if the step is not under way.
     pub(crate) fn claim(&mut self, step: StepId, attempt: u64) -> bool {
-        let pending = self.pending.get_mut(&step);
-        let pending =
-            pending.filter(|it| matches!(it.status, Status::Running | Status::Cancelling));
-        let Some(pending) = pending else { return false };
-        pending.interrupted |=
-            pending.claim.replace(attempt).is_some_and(|earlier| earlier != attempt);
+        let now = self.now();
+        let Some(pending) = self.pending.get_mut(&step).filter(|it| it.is_under_way()) else {
+            return false;
+        };
+        let earlier = pending.claim.replace(attempt);
+        if earlier != Some(attempt) {
+            pending.interrupted |= earlier.is_some();
+            pending.claimed_at = now;
+            pending.worked_before = self.timers.worked;
+        }
         true
+    }
+
+    /// When the attempt that has the claim began.
+    pub(crate) fn claimed_at(&self, step: StepId) -> Option<SystemTime> {
+        self.pending.get(&step)?.claimed_at
     }
 
     /// Rises whenever messages leave the thread.

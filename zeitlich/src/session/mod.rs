@@ -6,40 +6,52 @@
 mod calls;
 #[cfg(feature = "temporal")]
 mod claims;
+mod kept_id;
 mod needs;
 pub(crate) mod origin;
 mod plan;
 mod protocol;
+mod refs;
 mod resources;
 mod results;
 mod running;
 mod sandbox;
+mod timers;
 mod turn;
 mod version;
 mod waiting;
 
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 use calls::Batch;
-pub(crate) use needs::KeptId;
-pub(crate) use plan::{BaseSnapshot, Plan, ProviderRef, SandboxPlan, SandboxRef};
+pub(crate) use kept_id::KeptId;
+pub(crate) use plan::{BaseSnapshot, Plan, SandboxPlan};
 pub(crate) use protocol::{
     Acquired, CallEffect, CallRef, Command, HookPoint, Input, Next, Note, Overrun, PlannedCall,
-    Purpose, Start, Step, StepId, StepResult, SubagentCall, SubagentStep,
+    Purpose, Start, Step, StepId, StepResult, SubagentCall, SubagentStep, Tick,
 };
+pub(crate) use refs::{ProviderRef, SandboxRef};
 use resources::OwnedResources;
 pub(crate) use resources::{ChildResources, KeptResource, ResourceKind, SandboxResource};
 use sandbox::OwnSandbox;
 use serde::{Deserialize, Serialize};
+pub(crate) use version::Version1Times;
 
 use crate::session::origin::LastSandbox;
 use crate::types::{Exit, Failure, Kept, PendingItem, SandboxId, Usage};
+use crate::util::json::is_default;
 
 /// One run.
 ///
-/// A driver passes every [`Input`] that it has to [`handle`](Self::handle), then carries out what
-/// [`poll`](Self::poll) returns, until the session [rests](Self::resting). A session that was
-/// stored with steps under way is first told [`Input::Resume`].
+/// A driver works in rounds:
+///
+/// 1. It passes [`Input::Tick`] and then every other input that it has to [`handle`](Self::handle).
+/// 2. It has the session [`read`](Self::read) what is new in the run's inbox.
+/// 3. It stores the session, and then carries out what [`poll`](Self::poll) returned.
+///
+/// The next round is due when a step ends, at [`next_wake`](Self::next_wake), or when something is
+/// sent to the run. Once the session has a [`stop_reason`](Self::stop_reason) it needs no driver.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Session {
     plan: Plan,
@@ -67,6 +79,8 @@ pub(crate) struct Session {
     /// Whether the hook at the end has been called.
     #[serde(default, rename = "said_farewell", skip_serializing_if = "std::ops::Not::not")]
     end_hook_called: bool,
+    #[serde(default)]
+    timers: timers::Timers,
     /// Once this is set, the run only cleans up.
     exit: Option<Exit>,
     /// Whether the run must end without waiting for a person.
@@ -74,7 +88,7 @@ pub(crate) struct Session {
     ended: bool,
 }
 
-/// A step that was handed out and has no receipt.
+/// A step that was handed out and has no result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Pending {
     step: Step,
@@ -84,14 +98,40 @@ struct Pending {
     /// The attempt that may finish it, where several workers could.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     claim: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    claimed_at: Option<SystemTime>,
     /// What it waits for, or its child does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     items: Vec<PendingItem>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     decided: Vec<(PendingItem, u32)>,
+    /// Whether `decided` has grown while a child is at work.
+    #[serde(skip)]
+    has_new_decision: bool,
+    /// How long the run had worked when the present attempt began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    worked_before: Duration,
 }
 
 impl Pending {
+    fn new(step: Step) -> Self {
+        Self {
+            step,
+            interrupted: false,
+            status: Status::Due,
+            claim: None,
+            claimed_at: None,
+            items: Vec::new(),
+            decided: Vec::new(),
+            has_new_decision: false,
+            worked_before: Duration::ZERO,
+        }
+    }
+
+    fn is_under_way(&self) -> bool {
+        matches!(self.status, Status::Running | Status::Cancelling)
+    }
+
     fn start(&self, id: StepId, cancelled: bool) -> Start {
         let Self { step, interrupted, decided, .. } = self;
         Start {
@@ -132,6 +172,7 @@ impl Session {
             sandbox: plan.sandbox.as_ref().map(|_| OwnSandbox::default()),
             owned: OwnedResources::default(),
             above: Vec::new(),
+            timers: timers::Timers::default(),
             exit: None,
             aborted: false,
             ended: false,
@@ -141,53 +182,62 @@ impl Session {
 
     pub(crate) fn handle(&mut self, input: Input) {
         match input {
+            Input::Tick(tick) => self.tick(tick),
+            Input::Worked(id, took) => self.count_work(id, took),
             Input::Done(id, result) => self.receive(id, result),
-            Input::Resume => {
-                for pending in self.pending.values_mut().filter(|it| it.status != Status::Waiting) {
-                    pending.interrupted |=
-                        matches!(pending.status, Status::Running | Status::Cancelling);
+            Input::Interrupted => {
+                for pending in self.pending.values_mut().filter(|it| it.is_under_way()) {
+                    pending.interrupted = true;
                     pending.status = Status::Due;
                 }
             }
             Input::Retry => {
-                let stalled =
-                    self.pending.values_mut().filter(|it| matches!(it.status, Status::Stalled(_)));
-                stalled.for_each(|pending| pending.status = Status::Due);
-            }
-            Input::Cancel => self.abort(Exit::Cancelled),
-            Input::TimeUp(limit) => {
-                self.time_out(format_args!("it passed its time-out of {limit:?}"))
-            }
-            Input::Expired => {
-                if let Some(Exit::Stalled(cause)) = self.stop_reason() {
-                    self.time_out(format_args!(
-                        "the run stalled, and nobody resumed it in time: {cause}"
-                    ));
+                for pending in self.pending.values_mut() {
+                    if matches!(pending.status, Status::Stalled(_)) {
+                        pending.status = Status::Due;
+                    }
                 }
             }
+            Input::Cancel => self.abort(Exit::Cancelled),
         }
     }
 
     pub(crate) fn poll(&mut self) -> Vec<Command> {
-        self.next_steps().into_iter().for_each(|step| self.hand_out(step));
-        self.pause_or_wake().into_iter().for_each(|step| self.hand_out(step));
-        let (mut commands, stops_calls) = (Vec::new(), self.stops_calls());
+        self.fire_timers();
+        for step in self.next_steps() {
+            self.hand_out(step);
+        }
+        if let Some(step) = self.pause_or_resume() {
+            self.hand_out(step);
+        }
+        let commands = self.commands();
+        self.set_stall_deadline();
+        commands
+    }
+
+    fn commands(&mut self) -> Vec<Command> {
+        let stops_calls = self.stops_calls();
+        let mut commands = Vec::new();
         for (&id, pending) in &mut self.pending {
             let cancelled = stops_calls && pending.step.can_be_cancelled()
                 || self.exit == Some(Exit::Cancelled) && pending.step.is_checkpoint();
+            let is_held = self.paused_for_wait && !pending.step.serves_a_wait();
+            let has_new_decision = std::mem::take(&mut pending.has_new_decision);
             match pending.status {
                 Status::Running if cancelled => commands.push(Command::Cancel(id)),
+                Status::Running if has_new_decision => {
+                    commands.push(Command::Forward(pending.start(id, false)));
+                }
                 Status::Running | Status::Cancelling => continue,
                 Status::Stalled(_) | Status::Waiting if !(self.aborted || cancelled) => continue,
-                _ if self.paused_for_wait
-                    && !matches!(
-                        pending.step,
-                        Step::PauseForWait(_) | Step::ResumeAfterWait(_)
-                    ) =>
-                {
-                    continue;
+                Status::Due | Status::Stalled(_) | Status::Waiting if is_held => continue,
+                Status::Due | Status::Stalled(_) | Status::Waiting => {
+                    // An interrupted child goes on counting from where its attempt began.
+                    if !(pending.interrupted && matches!(pending.step, Step::Subagent(_))) {
+                        pending.worked_before = self.timers.worked;
+                    }
+                    commands.push(Command::Start(pending.start(id, cancelled)));
                 }
-                _ => commands.push(Command::Start(pending.start(id, cancelled))),
             }
             pending.status = if cancelled { Status::Cancelling } else { Status::Running };
         }
@@ -195,17 +245,20 @@ impl Session {
     }
 
     fn hand_out(&mut self, step: Step) {
-        let (claim, items, decided) = Default::default();
-        let pending = Box::new(Pending {
-            step,
-            interrupted: false,
-            status: Status::Due,
-            claim,
-            items,
-            decided,
-        });
-        self.pending.insert(self.next_step, pending);
+        self.pending.insert(self.next_step, Box::new(Pending::new(step)));
         self.next_step += 1;
+    }
+
+    pub(crate) fn is_root(&self) -> bool {
+        self.plan.depth == 0
+    }
+
+    /// Why the first stalled step stalled.
+    fn stall(&self) -> Option<&Failure> {
+        self.pending.values().find_map(|pending| match &pending.status {
+            Status::Stalled(cause) => Some(cause),
+            Status::Due | Status::Running | Status::Cancelling | Status::Waiting => None,
+        })
     }
 
     fn stops_calls(&self) -> bool {
@@ -217,24 +270,25 @@ impl Session {
         if self.ended {
             return self.exit.clone();
         }
-        let (mut stall, mut held) = (None, false);
-        for pending in self.pending.values() {
-            match &pending.status {
-                Status::Stalled(cause) => stall = stall.or(Some(cause)),
-                Status::Waiting => {}
-                Status::Due if self.paused_for_wait => held = true,
-                Status::Due | Status::Running | Status::Cancelling => return None,
-            }
+        let is_busy =
+            |it: &Pending| it.is_under_way() || it.status == Status::Due && !self.paused_for_wait;
+        if self.pending.is_empty() || self.pending.values().any(|it| is_busy(it)) {
+            return None;
         }
-        let waits = !(held || self.pending.is_empty());
-        stall.cloned().map(Exit::Stalled).or(waits.then_some(Exit::WaitingForInput))
+        if let Some(cause) = self.stall() {
+            return Some(Exit::Stalled(cause.clone()));
+        }
+        self.pending
+            .values()
+            .all(|it| it.status == Status::Waiting)
+            .then_some(Exit::WaitingForInput)
     }
 
     pub(crate) fn has_ended(&self) -> bool {
         self.ended
     }
 
-    /// A step that has no receipt yet.
+    /// A step that has no result yet.
     pub(crate) fn step(&self, id: StepId) -> Option<&Step> {
         self.pending.get(&id).map(|pending| &pending.step)
     }
@@ -294,7 +348,7 @@ impl Session {
     }
 
     fn next_steps(&mut self) -> Vec<Step> {
-        let mut steps = self.owned.removals();
+        let mut steps: Vec<_> = self.owned.take_trash().into_iter().map(Step::Remove).collect();
         if self.exit.is_none() && self.rewinding.is_none() {
             steps.extend(self.ready_calls());
         }
@@ -312,23 +366,17 @@ impl Session {
         {
             return vec![step];
         }
-        let mut steps = self.owned.removals();
-        if steps.is_empty() {
-            steps = self.owned.release();
+        let mut removals = self.owned.take_trash();
+        if removals.is_empty() {
+            removals = self.owned.take_held();
         }
-        if steps.is_empty() {
-            let turn::Progress { last_reply, answer_start, .. } = self.progress;
-            // A subagent's pass to its parent, and so to the root.
-            let ChildResources { taken, kept, .. } =
-                if self.plan.depth == 0 { self.for_parent() } else { ChildResources::default() };
-            steps.push(Step::Close {
-                last_reply,
-                answer_start,
-                left: self.left().cloned(),
-                taken,
-                kept,
-            });
+        if !removals.is_empty() {
+            return removals.into_iter().map(Step::Remove).collect();
         }
-        steps
+        let turn::Progress { last_reply, answer_start, .. } = self.progress;
+        // A subagent's pass to its parent, and so to the root.
+        let ChildResources { taken, kept, .. } =
+            if self.is_root() { self.for_parent() } else { ChildResources::default() };
+        vec![Step::Close { last_reply, answer_start, left: self.left().cloned(), taken, kept }]
     }
 }

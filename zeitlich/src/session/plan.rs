@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ProviderRef;
 use super::origin::Origins;
 use crate::agent::rules::Lifecycle;
-use crate::types::{SandboxId, ThreadId};
+use crate::types::ThreadId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {
-    /// The version of the session's logic.
+    /// The version of the session's format and logic.
     pub(crate) version: u32,
     pub(crate) agent: String,
     pub(crate) thread: ThreadId,
@@ -48,18 +49,4 @@ pub(crate) enum BaseSnapshot {
     Requested,
     /// For the later calls of a subagent, if this call does the set-up.
     IfCreated,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ProviderRef {
-    /// The id of the provider or slot that the agent names.
-    pub(crate) name: String,
-    /// The id of the provider that stood behind that name. Empty until a worker has told.
-    pub(crate) id: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SandboxRef {
-    pub(crate) provider: ProviderRef,
-    pub(crate) id: SandboxId,
 }

@@ -1,6 +1,6 @@
 //! What a session and its driver say to each other.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,35 +16,47 @@ pub(crate) type StepId = u64;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
+    /// The time. It comes first in each round.
+    Tick(Tick),
+    /// The present attempt at a step has worked for this long.
+    Worked(StepId, Duration),
     Done(StepId, StepResult),
-    /// A new driver has the run: what was under way was interrupted, and what stalled is due again.
-    Resume,
+    /// A new driver has the run, so what was under way was interrupted.
+    Interrupted,
     /// What stalled is due again.
     Retry,
     Cancel,
-    /// The run has worked for as long as it may.
-    TimeUp(Duration),
-    /// The deadline of a stalled run has passed.
-    Expired,
+}
+
+/// The time, with the limits that it is measured against.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tick {
+    pub(crate) now: SystemTime,
+    /// How long a stalled root waits to be resumed.
+    pub(crate) stall_wait: Duration,
+    /// How long the run may work.
+    pub(crate) time_limit: Option<Duration>,
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly all are the large one")]
 pub(crate) enum Command {
     Start(Start),
-    /// Asks a step to end soon. It still gives a receipt.
+    /// Asks a step to end soon. It still gives a result.
     Cancel(StepId),
+    /// Passes new decisions on to a subagent that is at work. If that is lost in a crash, they reach
+    /// it when it next stops.
+    Forward(Start),
 }
 
 #[derive(Debug)]
 pub(crate) struct Start {
     pub(crate) id: StepId,
     pub(crate) step: Step,
-    /// An earlier attempt began and gave no receipt.
+    /// An earlier attempt began and gave no result.
     pub(crate) interrupted: bool,
     /// The step is cancelled from its outset.
     pub(crate) cancelled: bool,
-    /// What it waited for, each with the number of the letter that decides it.
+    /// What it waited for, each with the number of the inbox entry that decides it.
     pub(crate) decided: Vec<(PendingItem, u32)>,
 }
 
@@ -63,11 +75,12 @@ pub(crate) enum Step {
         note: Option<Note>,
         voids_checkpoints: bool,
     },
+    /// Appends a note for the model.
     Note {
         position: u32,
         note: Note,
     },
-    /// Appends the message in a letter.
+    /// Appends the message in an inbox entry.
     Deliver {
         position: u32,
         #[serde(rename = "letter")]
@@ -81,6 +94,7 @@ pub(crate) enum Step {
     },
     /// Takes back the turn whose reply is at this position.
     Rewind(u32),
+    /// Asks for the reply that goes to `position`.
     Model {
         position: u32,
         turn: u32,
@@ -91,10 +105,12 @@ pub(crate) enum Step {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         sandbox: Option<SandboxRef>,
     },
+    /// Runs a call, or the hooks before a call of a subagent.
     Tool {
         call: CallRef,
         sandbox: Option<SandboxRef>,
     },
+    /// Drives a child until it stops.
     Subagent(Box<SubagentStep>),
     /// Gives the calls that never started their results.
     Abandon(Vec<CallRef>),
@@ -102,6 +118,7 @@ pub(crate) enum Step {
         sandbox: SandboxRef,
         purpose: Purpose,
     },
+    /// Pauses the sandbox for good, at the end of the run.
     Pause(SandboxRef),
     /// Pauses the sandbox while the run waits.
     #[serde(rename = "doze")]
@@ -129,8 +146,25 @@ impl Step {
                 points[..],
                 [HookPoint::End(_) | HookPoint::BeforeMessage { entry: Some(_) }]
             ),
-            step => matches!(step, Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_)),
+            Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_) => true,
+            Self::Acquire { .. }
+            | Self::Begin { .. }
+            | Self::Note { .. }
+            | Self::Deliver { .. }
+            | Self::Rewind(_)
+            | Self::Abandon(_)
+            | Self::Snapshot { .. }
+            | Self::Pause(_)
+            | Self::PauseForWait(_)
+            | Self::ResumeAfterWait(_)
+            | Self::Remove(_)
+            | Self::Close { .. } => false,
         }
+    }
+
+    /// Whether it pauses the sandbox for a wait, or resumes it after one.
+    pub(crate) fn serves_a_wait(&self) -> bool {
+        matches!(self, Self::PauseForWait(_) | Self::ResumeAfterWait(_))
     }
 
     /// Whether its provider is told that the run was cancelled, and may then give it up.
@@ -145,7 +179,7 @@ impl Step {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum HookPoint {
     Forked,
-    /// Without a letter, the message is the prompt.
+    /// Without an inbox entry, the message is the prompt.
     BeforeMessage {
         #[serde(rename = "letter")]
         entry: Option<u32>,
@@ -250,8 +284,7 @@ pub(crate) struct SubagentStep {
 }
 
 /// All that the session learns of a step.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub(crate) enum StepResult {
     /// There is nothing more to tell, or the model's request or a checkpoint was cancelled.
     Done,
@@ -261,7 +294,6 @@ pub(crate) enum StepResult {
         usage: Usage,
         stored: bool,
         next: Next,
-        #[serde(default, skip_serializing_if = "is_default")]
         overrun: Overrun,
     },
     Answered {
@@ -277,12 +309,16 @@ pub(crate) enum StepResult {
     Checked(Option<String>),
     /// The step goes on once one of these is decided.
     Waits(Vec<PendingItem>),
+    /// The child cannot go on by itself. Its other calls may wait for `items` meanwhile.
+    ChildStalled {
+        cause: Failure,
+        items: Vec<PendingItem>,
+    },
     /// The thread has `length` messages now.
     Hooked {
         length: u32,
         rewritten: bool,
         /// Whether the hooks are known to have left the sandbox as it was.
-        #[serde(default)]
         only_read: bool,
     },
     /// The model wrote a summary, and is yet to be asked for its reply.
@@ -308,7 +344,7 @@ pub(crate) enum StepResult {
     },
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Acquired {
     /// The index of the origin that was used.
     pub(crate) origin: usize,
@@ -331,8 +367,7 @@ pub(crate) struct Overrun {
 }
 
 /// What a reply leads to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub(crate) enum Next {
     /// It made `count` calls. Those that are not `planned` already have an error as their result.
     Calls {

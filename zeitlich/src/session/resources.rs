@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{KeptId, ProviderRef, SandboxRef, Step};
+use super::{KeptId, ProviderRef, SandboxRef};
 use crate::types::{Failure, Kept, SandboxId, SandboxSnapshot, ThreadId};
 
 /// A sandbox or a snapshot that exists at a provider.
@@ -138,18 +138,18 @@ impl OwnedResources {
         self.trash.push(resource);
     }
 
-    pub(super) fn removals(&mut self) -> Vec<Step> {
-        self.trash.drain(..).map(Step::Remove).collect()
+    pub(super) fn take_trash(&mut self) -> Vec<SandboxResource> {
+        std::mem::take(&mut self.trash)
     }
 
-    /// The next steps that remove what was held until the run's end. Sandboxes go first, since they
+    /// What to remove next of all that was held until the run's end. Sandboxes go first, since they
     /// may be using the snapshots.
-    pub(super) fn release(&mut self) -> Vec<Step> {
+    pub(super) fn take_held(&mut self) -> Vec<SandboxResource> {
         self.bases.clear();
         let is_sandbox =
             |resource: &SandboxResource| matches!(resource.item, ResourceKind::Sandbox { .. });
         let sandboxes = self.held.iter().any(is_sandbox);
-        self.held.extract_if(.., |it| is_sandbox(it) == sandboxes).map(Step::Remove).collect()
+        self.held.extract_if(.., |it| is_sandbox(it) == sandboxes).collect()
     }
 
     pub(super) fn take_over(&mut self, subagent: &str, child: ChildResources) {

@@ -1,105 +1,171 @@
-//! What a session makes of a step's receipt, and of being ended from outside.
-
-use std::collections::btree_map::Entry;
+//! What a session makes of a step's result, and of being ended from outside.
+//!
+//! The matches here name every step and every result, so the compiler points to them for a new one.
 
 use super::{HookPoint, Pending, Session, Status, Step, StepId, StepResult};
 use crate::types::{Exit, Failure, FailureKind};
 
 impl Session {
     pub(super) fn receive(&mut self, id: StepId, result: StepResult) {
-        let may_stall = !self.aborted && (self.progress.turns > 0 || self.plan.depth > 0);
-        // A receipt that comes twice finds nothing here.
-        let Entry::Occupied(mut entry) = self.pending.entry(id) else { return };
-        if let StepResult::Waits(items) = result {
-            return entry.get_mut().wait_for(items);
-        }
-        if let StepResult::Failed { failure, recoverable: true }
-        | StepResult::FailedWithSandbox { failure, recoverable: true, .. } = &result
-            && match entry.get().as_ref() {
-                // A child that stalled just as it was cancelled still has to clean up.
-                Pending { step: Step::Subagent(_), .. } => true,
-                // An earlier attempt may have made something that only another can find.
-                Pending {
-                    step: Step::Acquire { .. } | Step::Snapshot { .. },
-                    interrupted: true,
-                    ..
-                } => !self.aborted,
-                Pending { step: Step::PauseForWait(_), .. } => false,
-                _ => may_stall,
+        // A result that comes twice finds nothing here.
+        let Some(mut pending) = self.pending.remove(&id) else { return };
+        match result {
+            StepResult::Waits(items) => pending.wait_for(items, None),
+            StepResult::ChildStalled { cause, items } => pending.wait_for(items, Some(cause)),
+            StepResult::Failed { failure, recoverable: true }
+            | StepResult::FailedWithSandbox { failure, recoverable: true, .. }
+                if self.may_stall(&pending) =>
+            {
+                pending.status = Status::Stalled(failure);
+                pending.drop_claim();
             }
-        {
-            let pending = entry.get_mut();
-            (pending.status, pending.claim) = (Status::Stalled(failure.clone()), None);
-            return;
+            last => return self.step_ended(pending.step, last),
         }
-        match (entry.remove().step, result) {
-            (step, StepResult::Failed { failure, .. }) => self.step_failed(step, failure),
-            (step, StepResult::FailedWithSandbox { sandbox, failure, .. }) => {
+        self.pending.insert(id, pending);
+    }
+
+    fn may_stall(&self, pending: &Pending) -> bool {
+        match pending.step {
+            // Its child may exist, and then has to clean up even if the run is cancelled.
+            Step::Subagent(_) => true,
+            // An earlier attempt may have made something that only another can find.
+            Step::Acquire { .. } | Step::Snapshot { .. } if pending.interrupted => !self.aborted,
+            Step::PauseForWait(_) => false,
+            // A root that fails before its first reply has nothing to lose.
+            Step::Acquire { .. }
+            | Step::Snapshot { .. }
+            | Step::Begin { .. }
+            | Step::Note { .. }
+            | Step::Deliver { .. }
+            | Step::Hooks { .. }
+            | Step::Rewind(_)
+            | Step::Model { .. }
+            | Step::Tool { .. }
+            | Step::Abandon(_)
+            | Step::Pause(_)
+            | Step::ResumeAfterWait(_)
+            | Step::Remove(_)
+            | Step::Close { .. } => !self.aborted && (self.progress.turns > 0 || !self.is_root()),
+        }
+    }
+
+    fn step_ended(&mut self, step: Step, result: StepResult) {
+        use StepResult as R;
+        match (step, result) {
+            (step, R::Done) => self.step_done(step),
+            (step, R::Failed { failure, .. }) => self.step_failed(step, failure),
+            (step, R::FailedWithSandbox { sandbox, failure, .. }) => {
                 self.discard_sandbox(sandbox);
                 self.step_failed(step, failure);
             }
-            (Step::Begin { note, .. }, _) => self.begun(note),
-            (Step::Note { .. }, _) | (Step::Model { .. }, StepResult::Noted) => {
-                self.progress.position += 1
+            (Step::Acquire { .. }, R::Acquired(acquired)) => self.acquired(acquired),
+            (Step::Hooks { sandbox, .. }, R::Hooked { length, rewritten, only_read }) => {
+                if sandbox.is_some() && !only_read {
+                    self.sandbox_changed();
+                }
+                if rewritten {
+                    self.thread_rewritten(length);
+                }
+                self.hooked(length);
             }
-            (Step::Deliver { .. }, _) => self.delivered(),
-            (Step::Hooks { sandbox, .. }, StepResult::Hooked { length, rewritten, only_read }) => {
-                self.hooked(length, rewritten, sandbox.is_some() && !only_read)
+            (Step::Model { .. }, R::Replied { usage, stored, next, overrun }) => {
+                self.replied(usage, stored, next, overrun);
             }
-            (Step::Rewind(reply), _) => self.rewound(reply),
-            (Step::ResumeAfterWait(_), _) => self.paused_for_wait = false,
-            (Step::Model { .. }, StepResult::Replied { usage, stored, next, overrun }) => {
-                self.replied(usage, stored, next, overrun)
+            (Step::Model { .. }, R::Noted) => self.progress.position += 1,
+            (Step::Model { .. }, R::Compacted { usage }) => self.progress.usage += usage,
+            (Step::Model { .. }, R::OverBudget) => {
+                self.exit.get_or_insert(Exit::Budget);
             }
-            (Step::Model { .. }, StepResult::Compacted { usage }) => self.progress.usage += usage,
-            (Step::Model { .. }, StepResult::OverBudget) => {
-                self.exit = self.exit.take().or(Some(Exit::Budget))
+            (Step::Tool { call, .. }, R::Answered { usage, then }) => {
+                self.call_ended(call, usage, then);
             }
-            (Step::Tool { call, .. }, StepResult::Answered { usage, then }) => {
-                self.call_ended(call, usage, then)
-            }
-            (Step::Tool { call, .. }, StepResult::Checked(prompt)) => self.checked(call, prompt),
-            (Step::Subagent(step), StepResult::ChildEnded { usage, for_parent, then }) => {
+            (Step::Tool { call, .. }, R::Checked(prompt)) => self.checked(call, prompt),
+            (Step::Subagent(step), R::ChildEnded { usage, for_parent, then }) => {
                 self.call_ended(step.call, usage, then);
                 self.owned.take_over(&step.subagent.name, *for_parent);
             }
-            (Step::Acquire { .. }, StepResult::Acquired(acquired)) => self.acquired(acquired),
-            (Step::Snapshot { purpose, .. }, StepResult::Snapshot(snapshot)) => {
+            (Step::Snapshot { purpose, .. }, R::Snapshot(snapshot)) => {
                 self.snapshot_taken(purpose, snapshot);
             }
-            (Step::Snapshot { .. }, StepResult::Done) => self.checkpoint_given_up(),
-            (Step::Remove(snapshot), StepResult::InUse) => self.still_in_use(snapshot),
-            (Step::Pause(_), _) => self.leave_sandbox(true),
-            (Step::Close { .. }, _) => self.ended = true,
-            _ => {}
+            (Step::Remove(snapshot), R::InUse) => self.still_in_use(snapshot),
+            (
+                step,
+                R::Acquired(_)
+                | R::Hooked { .. }
+                | R::Replied { .. }
+                | R::Noted
+                | R::Compacted { .. }
+                | R::OverBudget
+                | R::Answered { .. }
+                | R::Checked(_)
+                | R::ChildEnded { .. }
+                | R::Snapshot(_)
+                | R::InUse
+                | R::Waits(_)
+                | R::ChildStalled { .. },
+            ) => self.wrong_result(step),
         }
+    }
+
+    fn step_done(&mut self, step: Step) {
+        match step {
+            Step::Begin { note, .. } => self.begun(note),
+            Step::Note { .. } => self.progress.position += 1,
+            Step::Deliver { .. } => self.delivered(),
+            Step::Rewind(reply) => self.rewound(reply),
+            Step::Snapshot { .. } => self.checkpoint_given_up(),
+            Step::Pause(_) => self.leave_paused_sandbox(),
+            Step::ResumeAfterWait(_) => self.paused_for_wait = false,
+            Step::Close { .. } => self.ended = true,
+            // These were cancelled.
+            Step::Model { .. } | Step::Hooks { .. } => {}
+            // The session took note of these when it handed them out.
+            Step::Abandon(_) | Step::PauseForWait(_) | Step::Remove(_) => {}
+            Step::Acquire { .. } | Step::Tool { .. } | Step::Subagent(_) => self.wrong_result(step),
+        }
+    }
+
+    fn wrong_result(&mut self, step: Step) {
+        let message =
+            "a step gave a kind of result that is not its own; report this bug of zeitlich";
+        self.step_failed(step, Failure::new(FailureKind::Program, message));
     }
 
     fn step_failed(&mut self, step: Step, failure: Failure) {
         match step {
             Step::Tool { call, .. } => self.batch.put_back(call),
             Step::Subagent(step) => self.batch.put_back(step.call),
-            Step::Hooks { points, .. }
-                if matches!(points[..], [HookPoint::BeforeMessage { entry: Some(_) }]) =>
-            {
-                self.inbox.messages.pop_front();
+            Step::Hooks { points, .. } => {
+                if matches!(points[..], [HookPoint::BeforeMessage { entry: Some(_) }]) {
+                    self.inbox.messages.pop_front();
+                }
             }
             // A sandbox that could not be paused only costs money.
             Step::PauseForWait(_) => return,
             Step::ResumeAfterWait(_) => {
                 self.paused_for_wait = false;
                 if failure.kind() == FailureKind::SandboxLost {
-                    return self.lose_sandbox();
+                    self.lose_sandbox();
+                    return;
                 }
             }
             // It only costs money until the end, when it gets another try.
-            Step::Remove(resource) if self.exit.is_none() => return self.owned.hold(resource),
+            Step::Remove(resource) if self.exit.is_none() => {
+                self.owned.hold(resource);
+                return;
+            }
             Step::Remove(resource) => self.owned.kept.push(resource.into()),
             Step::Acquire { .. } | Step::Snapshot { .. } | Step::Pause(_) => {
-                return self.sandbox_step_failed(&step, failure);
+                self.sandbox_step_failed(&step, failure);
+                return;
             }
             Step::Close { .. } => self.ended = true,
-            _ => {}
+            Step::Begin { .. }
+            | Step::Note { .. }
+            | Step::Deliver { .. }
+            | Step::Rewind(_)
+            | Step::Model { .. }
+            | Step::Abandon(_) => {}
         }
         self.fail(failure);
     }
@@ -111,10 +177,6 @@ impl Session {
             Some(Exit::Failed(_) | Exit::Cancelled) => self.owned.later_failures.push(failure),
             _ => self.exit = Some(Exit::Failed(failure)),
         }
-    }
-
-    pub(super) fn time_out(&mut self, message: impl std::fmt::Display) {
-        self.abort(Exit::Failed(Failure::new(FailureKind::Timeout, message)));
     }
 
     /// Ends the run from outside. One that is already cleaning up keeps its exit.

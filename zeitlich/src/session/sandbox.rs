@@ -20,7 +20,7 @@ pub(super) struct OwnSandbox {
     shutdown: Option<Shutdown>,
     wants_base_snapshot: bool,
     /// Whether its files may differ from the checkpoint.
-    pub(super) changed: bool,
+    changed: bool,
     checkpoint: Option<SandboxSnapshot>,
     /// What the model has yet to be told.
     pub(super) note: Option<Note>,
@@ -44,7 +44,7 @@ const LOST: &str = "the run's sandbox no longer exists, and there is no checkpoi
 
 impl Session {
     /// What the sandbox needs between turns, if anything.
-    pub(super) fn tend_sandbox(&mut self) -> Option<Step> {
+    pub(super) fn sandbox_upkeep(&mut self) -> Option<Step> {
         let (plan, own) = self.own()?;
         let origins = match (own.stage, &own.checkpoint) {
             (Stage::Wanted, _) => plan.origins.candidates.clone(),
@@ -69,10 +69,17 @@ impl Session {
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         let before = std::mem::replace(&mut own.live, sandbox);
         match std::mem::replace(&mut own.stage, Stage::Ready) {
-            Stage::Lost => return (own.changed, own.note) = (false, Some(Note::Restored)),
+            Stage::Lost => {
+                own.changed = false;
+                own.note = Some(Note::Restored);
+                return;
+            }
             Stage::Rewound => {
                 own.changed = false;
-                return before.into_iter().for_each(|spoilt| self.discard_sandbox(spoilt));
+                if let Some(rejected) = before {
+                    self.discard_sandbox(rejected);
+                }
+                return;
             }
             Stage::Wanted | Stage::Ready => {}
         }
@@ -97,8 +104,16 @@ impl Session {
             BaseSnapshot::IfCreated => own.created,
         };
         if let Some(failure) = failure {
-            (own.changed, own.shutdown) = (false, Some(Shutdown::Destroy));
+            own.changed = false;
+            own.shutdown = Some(Shutdown::Destroy);
             self.fail(failure);
+        }
+    }
+
+    /// A step may have changed its files.
+    pub(super) fn sandbox_changed(&mut self) {
+        if let Some(own) = &mut self.sandbox {
+            own.changed = true;
         }
     }
 
@@ -111,7 +126,7 @@ impl Session {
         }
     }
 
-    /// The run's sandbox, if it is the run's own to pause and the provider can wake it again.
+    /// The run's sandbox, if it is the run's own to pause and the provider can resume it again.
     pub(super) fn pausable_sandbox(&self) -> Option<SandboxRef> {
         let (plan, own) = self.own()?;
         self.live_sandbox().filter(|_| plan.can_pause && own.shutdown.is_some())
@@ -169,7 +184,8 @@ impl Session {
         match step {
             // The rejected turn's files stay, and are not recorded as the thread's.
             Step::Acquire { .. } if own.stage == Stage::Rewound => {
-                (own.stage, own.changed) = (Stage::Ready, false)
+                own.stage = Stage::Ready;
+                own.changed = false;
             }
             Step::Acquire { .. } if lost && !plan.origins.named => {
                 own.left = Some(LastSandbox::Lost)
@@ -182,11 +198,15 @@ impl Session {
                 }
             }
             Step::Snapshot { purpose: Purpose::Exit, .. } => {
-                (own.shutdown, own.left) = (Some(Shutdown::Destroy), Some(LastSandbox::Lost));
+                own.shutdown = Some(Shutdown::Destroy);
+                own.left = Some(LastSandbox::Lost);
             }
             // The files were meant to survive, so the sandbox runs on, and is listed.
-            Step::Pause(_) => self.leave_sandbox(false),
-            _ => (own.changed, own.wants_base_snapshot) = (false, false),
+            Step::Pause(_) => self.leave_running_sandbox(),
+            _ => {
+                own.changed = false;
+                own.wants_base_snapshot = false;
+            }
         }
         self.fail(failure);
     }
@@ -197,11 +217,12 @@ impl Session {
         let keeps_every_turn = plan.lifecycle.checkpoint == Some(Checkpoint::EveryTurn);
         if own.stage == Stage::Rewound {
             if own.live.is_some() && own.shutdown != Some(Shutdown::Destroy) {
-                return self.tend_sandbox();
+                return self.sandbox_upkeep();
             }
         } else if own.stage == Stage::Lost {
             let own = self.sandbox.as_mut()?;
-            (own.live, own.left) = (None, Some(LastSandbox::Lost));
+            own.live = None;
+            own.left = Some(LastSandbox::Lost);
         } else if own.changed && keeps_every_turn && self.progress.begun {
             return self.checkpoint();
         }
@@ -211,7 +232,9 @@ impl Session {
             Some((sandbox, Shutdown::Pause | Shutdown::PauseUntilParentClose)) => {
                 return Some(Step::Pause(sandbox));
             }
-            Some((_, Shutdown::Keep | Shutdown::KeepUntilParentClose)) => self.leave_sandbox(false),
+            Some((_, Shutdown::Keep | Shutdown::KeepUntilParentClose)) => {
+                self.leave_running_sandbox()
+            }
             Some((sandbox, Shutdown::Destroy)) => {
                 let own = self.sandbox.as_mut()?;
                 own.live = None;
@@ -226,10 +249,18 @@ impl Session {
         None
     }
 
+    pub(super) fn leave_paused_sandbox(&mut self) {
+        self.leave_sandbox(|id| ResourceKind::Sandbox { id, paused: true });
+    }
+
+    fn leave_running_sandbox(&mut self) {
+        self.leave_sandbox(|id| ResourceKind::Sandbox { id, paused: false });
+    }
+
     /// Lets the sandbox outlive the run, for the user or until the parent ends.
-    pub(super) fn leave_sandbox(&mut self, paused: bool) {
+    fn leave_sandbox(&mut self, left_as: fn(SandboxId) -> ResourceKind) {
         let Some(sandbox) = self.live_sandbox() else { return };
-        let resource = self.resource(ResourceKind::Sandbox { id: sandbox.id.clone(), paused });
+        let resource = self.resource(left_as(sandbox.id.clone()));
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         own.live = None;
         own.left = Some(LastSandbox::Sandbox {

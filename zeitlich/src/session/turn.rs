@@ -29,7 +29,7 @@ pub(super) struct Progress {
     pub(super) answered: bool,
     /// The model gets to see a message that was sent to it, even if its turns are spent.
     owed_turn: bool,
-    /// The last message that the hooks were told is coming: 1 for the prompt, then by its letter.
+    /// The last message that the hooks were told is coming: 1 for the prompt, then by its inbox entry.
     announced: u32,
     /// How often messages were taken out of the thread, which makes other copies of it useless.
     pub(super) cuts: u32,
@@ -47,7 +47,7 @@ impl Session {
         if let [HookPoint::Forked] = self.progress.hooks_due[..] {
             return self.hooks();
         }
-        let upkeep = self.tend_sandbox();
+        let upkeep = self.sandbox_upkeep();
         if upkeep.is_some() || self.exit.is_some() {
             return upkeep;
         }
@@ -98,7 +98,7 @@ impl Session {
         is_due.then(|| self.hook_step(vec![HookPoint::End(exit)]))
     }
 
-    /// Notes that the hooks hear of the prompt or of a letter now. True if they already have.
+    /// Notes that the hooks hear of the prompt or of a sent message now. True if they already have.
     fn announce(&mut self, entry: Option<u32>) -> bool {
         let number = entry.map_or(1, |entry| entry + 2);
         std::mem::replace(&mut self.progress.announced, number) == number
@@ -113,7 +113,8 @@ impl Session {
 
     pub(super) fn delivered(&mut self) {
         self.inbox.messages.pop_front();
-        (self.progress.answered, self.progress.owed_turn) = (false, true);
+        self.progress.answered = false;
+        self.progress.owed_turn = true;
         self.message_added();
     }
 
@@ -146,7 +147,7 @@ impl Session {
             Next::Continuation => progress.position += 1,
             Next::Complete => {
                 progress.answered = true;
-                let (answer, answer_start) = (progress.last_reply, progress.answer_start);
+                let Progress { last_reply: answer, answer_start, .. } = *progress;
                 self.queue_hook(HookPoint::Finish { answer, answer_start });
             }
             Next::Fail(failure) => self.fail(failure),
@@ -173,15 +174,14 @@ impl Session {
         Step::Hooks { points, position: self.progress.position, sandbox }
     }
 
+    /// A hook has replaced the messages of a forked thread with `length` others.
+    pub(super) fn thread_rewritten(&mut self, length: u32) {
+        self.plan.first_position = length;
+        self.progress.cuts += 1;
+    }
+
     /// The hooks left the thread with `length` messages.
-    pub(super) fn hooked(&mut self, length: u32, rewritten: bool, had_sandbox: bool) {
-        if let Some(sandbox) = &mut self.sandbox {
-            sandbox.changed |= had_sandbox;
-        }
-        if rewritten {
-            self.plan.first_position = length;
-            self.progress.cuts += 1;
-        }
+    pub(super) fn hooked(&mut self, length: u32) {
         self.progress.answered &= length == self.progress.position;
         self.progress.position = length;
     }

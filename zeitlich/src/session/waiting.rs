@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::{Pending, Session, Status, Step};
-use crate::types::PendingItem;
 use crate::types::inbox::InboxEntry;
+use crate::types::{Failure, PendingItem};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Inbox {
     read: u32,
-    /// The numbers of the letters with messages that are not in the thread yet.
+    /// The numbers of the entries with messages that are not in the thread yet.
     pub(super) messages: VecDeque<u32>,
 }
 
@@ -22,12 +22,12 @@ impl Inbox {
 }
 
 impl Session {
-    /// A store takes a session only if it has read every letter, so none can slip past its end.
+    /// A store takes a session only if it has read its whole inbox, so none can slip past its end.
     pub(crate) fn inbox_read(&self) -> u32 {
         self.inbox.read
     }
 
-    /// How many of the `posted` letters are unread, or are messages that have yet to land.
+    /// How many of the `inbox_len` entries are unread, or are messages that have yet to land.
     pub(crate) fn inbox_backlog(&self, inbox_len: u32) -> usize {
         inbox_len.saturating_sub(self.inbox.read) as usize + self.inbox.messages.len()
     }
@@ -36,7 +36,7 @@ impl Session {
         self.exit.is_none()
     }
 
-    /// Takes note of the next letter.
+    /// Takes note of the next entry of the inbox.
     pub(crate) fn read(&mut self, entry: &InboxEntry) {
         let number = self.inbox.read;
         self.inbox.read += 1;
@@ -48,8 +48,10 @@ impl Session {
                 continue;
             };
             pending.decided.push((item, number));
-            if pending.status == Status::Waiting {
-                pending.status = Status::Due;
+            match pending.status {
+                Status::Waiting | Status::Stalled(_) => pending.status = Status::Due,
+                Status::Running => pending.has_new_decision = true,
+                Status::Due | Status::Cancelling => {}
             }
         }
     }
@@ -60,17 +62,13 @@ impl Session {
     }
 
     /// Pauses the sandbox once all steps wait, and resumes it before any goes on.
-    pub(super) fn pause_or_wake(&mut self) -> Option<Step> {
-        let mut pending = self.pending.values();
-        if pending
-            .clone()
-            .any(|it| matches!(it.step, Step::PauseForWait(_) | Step::ResumeAfterWait(_)))
-        {
+    pub(super) fn pause_or_resume(&mut self) -> Option<Step> {
+        if self.pending.values().any(|it| it.step.serves_a_wait()) {
             return None;
         }
         let idle = !self.pending.is_empty()
             && !self.stops_calls()
-            && pending.all(|it| it.status == Status::Waiting);
+            && self.pending.values().all(|it| it.status == Status::Waiting);
         let sandbox = self.pausable_sandbox()?;
         match (idle, self.paused_for_wait) {
             (true, false) => {
@@ -84,12 +82,23 @@ impl Session {
 }
 
 impl Pending {
-    /// The step can go no further without decisions on `items`.
-    pub(super) fn wait_for(&mut self, mut items: Vec<PendingItem>) {
+    /// The step can go no further without decisions on `items`, or an end to its child's `stall`.
+    pub(super) fn wait_for(&mut self, mut items: Vec<PendingItem>, stall: Option<Failure>) {
         let asked = items.len();
         // A decision that came while a child was working has yet to reach it.
         items.retain(|item| !self.decided.iter().any(|(decided, _)| decided.id == item.id));
-        self.status = if items.len() < asked { Status::Due } else { Status::Waiting };
-        (self.items, self.interrupted, self.claim) = (items, false, None);
+        self.status = match stall {
+            _ if items.len() < asked => Status::Due,
+            Some(cause) => Status::Stalled(cause),
+            None => Status::Waiting,
+        };
+        self.items = items;
+        self.interrupted = false;
+        self.drop_claim();
+    }
+
+    pub(super) fn drop_claim(&mut self) {
+        self.claim = None;
+        self.claimed_at = None;
     }
 }

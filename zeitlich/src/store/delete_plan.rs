@@ -5,37 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use super::{Key, Result, Store};
-use crate::types::{RunId, ThreadId};
-
-/// What decides whether a thread can be deleted, and what goes with it.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct ThreadRefs {
-    pub(crate) id: ThreadId,
-    pub(crate) version: u64,
-    /// Changes whenever `holders` does, in a store that cannot compare those.
-    pub(crate) edition: u64,
-    pub(crate) writer: Option<RunId>,
-    /// When its last run ended, or it was made.
-    pub(crate) rested_at: SystemTime,
-    pub(crate) holds: BTreeSet<ThreadId>,
-    pub(crate) holders: BTreeSet<ThreadId>,
-}
-
-/// Threads as they were read. A delete holds only while all of them are still so.
-#[derive(Clone, Debug)]
-pub(crate) struct DeletePlan {
-    pub(crate) namespace: Arc<str>,
-    pub(crate) to_delete: Vec<ThreadRefs>,
-    /// Held by a doomed thread, and by one that stays.
-    pub(crate) to_keep: Vec<ThreadRefs>,
-}
+use super::{DeletePlan, Key, Result, Retention, ThreadRefs};
 
 impl DeletePlan {
     pub(crate) async fn of(
-        store: &(impl Store + ?Sized),
+        store: &(impl Retention + ?Sized),
         namespace: &Arc<str>,
         heads: Vec<ThreadRefs>,
     ) -> Result<Self> {

@@ -7,16 +7,14 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::KeptRecord;
-use crate::agent::{Budget, Spent};
+use crate::agent::Budget;
 use crate::sandbox::SandboxOptions;
+use crate::session::Session;
 use crate::session::origin::LastSandbox;
-use crate::session::{KeptId, Session};
-use crate::types::journal::Entry;
-use crate::types::message::{Content, Message};
-use crate::types::{Exit, RunContext, RunId, RunTrace, ThreadId};
+use crate::types::message::Content;
+use crate::types::{RunContext, RunId, RunTrace, ThreadId};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key<Id> {
     pub(crate) namespace: Arc<str>,
     pub(crate) id: Id,
@@ -36,11 +34,11 @@ impl<Id> Key<Id> {
     }
 }
 
-/// The right to write, for as long as the fence of the run `holder` has this value.
+/// The right to write, for as long as the fence of the run `run` has this value.
 #[derive(Clone, Debug)]
 pub(crate) struct Fence {
-    pub(crate) holder: RunKey,
-    pub(crate) fence: i64,
+    pub(crate) run: RunKey,
+    pub(crate) value: i64,
 }
 
 /// What a run was started with, apart from its prompt.
@@ -67,18 +65,15 @@ pub(crate) struct RunRecord {
     /// The run at the top of its tree, which may be this one.
     pub(crate) root: RunId,
     pub(crate) fence: i64,
+    /// The process that has a root, on the embedded engine.
     pub(crate) driver: Option<String>,
     pub(crate) input: RunInput,
     /// Empty once it is in the thread.
     pub(crate) prompt: Vec<Content>,
     pub(crate) session: Session,
     pub(crate) cancel_requested: bool,
-    /// How many letters it has been sent.
+    /// How many entries its inbox has.
     pub(crate) inbox_len: u32,
-    /// Set while a root is stalled or waits: when it is next to be looked at.
-    pub(crate) deadline: Option<SystemTime>,
-    /// How long it has been driven.
-    pub(crate) worked: Duration,
     pub(crate) started_at: SystemTime,
     /// The last reply's text, once it has ended.
     pub(crate) text: String,
@@ -86,24 +81,36 @@ pub(crate) struct RunRecord {
     pub(crate) cut_at: Option<u32>,
 }
 
-impl RunRecord {
-    /// How it ended or why it stands still, unless a letter is about to move it.
-    pub(crate) fn stop_reason(&self) -> Option<Exit> {
-        self.session.stop_reason().filter(|_| self.inbox_len == self.session.inbox_read())
-    }
+/// The part of a run that changes while it is open.
+#[derive(Clone, Debug)]
+pub(crate) struct RunState {
+    /// Tells the run from a deleted one of the same id.
+    pub(crate) started_at: SystemTime,
+    pub(crate) fence: i64,
+    pub(crate) session: Session,
+    pub(crate) cancel_requested: bool,
+    pub(crate) inbox_len: u32,
+}
 
+impl RunRecord {
     /// Where its messages are in its thread.
     pub(crate) fn messages(&self) -> Range<u32> {
         let end = self.session.position().min(self.cut_at.unwrap_or(u32::MAX));
         self.session.plan().first_position.min(end)..end
     }
 
-    pub(crate) fn lease(&self) -> Fence {
-        Fence { holder: self.key.clone(), fence: self.fence }
+    pub(crate) fn fence(&self) -> Fence {
+        Fence { run: self.key.clone(), value: self.fence }
     }
 
-    pub(crate) fn ids(&self) -> RunIds<'_> {
-        RunIds { id: &self.key.id, parent: self.parent.as_ref(), root: &self.root }
+    pub(crate) fn state(&self) -> RunState {
+        RunState {
+            started_at: self.started_at,
+            fence: self.fence,
+            session: self.session.clone(),
+            cancel_requested: self.cancel_requested,
+            inbox_len: self.inbox_len,
+        }
     }
 
     pub(crate) fn thread(&self) -> ThreadKey {
@@ -114,24 +121,16 @@ impl RunRecord {
 #[derive(Clone, Debug)]
 pub(crate) struct NewRun {
     pub(crate) record: RunRecord,
-    pub(crate) claim: ThreadClaim,
+    pub(crate) thread: ThreadSource,
     /// What a child is created under.
-    pub(crate) lease: Option<Fence>,
-    /// The key of the letter that its prompt stands for, which its thread must not have yet.
+    pub(crate) fence: Option<Fence>,
+    /// The key of the inbox entry that its prompt stands for, which its thread must not have yet.
     pub(crate) inbox_key: Option<String>,
-}
-
-/// A run's place in its tree.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct RunIds<'a> {
-    pub(crate) id: &'a RunId,
-    pub(crate) parent: Option<&'a RunId>,
-    pub(crate) root: &'a RunId,
 }
 
 /// How a new run gets the thread in its plan.
 #[derive(Clone, Debug)]
-pub(crate) enum ThreadClaim {
+pub(crate) enum ThreadSource {
     New {
         owner: Option<ThreadId>,
     },
@@ -152,7 +151,7 @@ pub(crate) struct ThreadRecord {
     /// The thread whose subagent made this one.
     pub(crate) owner: Option<ThreadId>,
     pub(crate) writer: Option<RunId>,
-    /// Rises when a run claims or releases the thread, and when it is truncated.
+    /// Rises when a run takes or releases the thread, and when it is truncated.
     pub(crate) version: u64,
     /// How many messages it has, while no run has it.
     pub(crate) length: u32,
@@ -178,47 +177,7 @@ impl RunQuery {
     }
 }
 
-/// A step's effect on the store.
-#[derive(Clone, Debug)]
-pub(crate) enum Write {
-    /// Writing a position again changes nothing.
-    Message(u32, Message),
-    /// Drops the messages from this position on, with the checkpoints behind it.
-    Truncate(u32),
-    State(Arc<Value>),
-    /// Counts against the budget of this run, which is in the same tree.
-    Spend(RunId, Spent),
-    /// The prompt is in the thread, and the initial files are in the sandbox.
-    ForgetPrompt,
-    /// From `position` on the thread's files are these, or are unknown.
-    Checkpoint {
-        position: u32,
-        taken: Option<Box<KeptRecord>>,
-    },
-    Journal(Entry),
-    /// Lists something as kept, in place of an earlier entry for it.
-    Keep(Box<KeptRecord>),
-    Unkeep(KeptId),
-    End {
-        text: String,
-        left: Option<LastSandbox>,
-    },
-}
-
-#[derive(Debug)]
-pub(crate) struct Commit<'a> {
-    pub(crate) lease: &'a Fence,
-    /// Whether the commit uses the lease up, so that of several who read a run one can write it.
-    pub(crate) raises_fence: bool,
-    pub(crate) run: RunIds<'a>,
-    pub(crate) writes: Vec<Write>,
-    pub(crate) session: &'a Session,
-    pub(crate) worked: Duration,
-    /// Set while a root is stalled or waits, and so has no driver.
-    pub(crate) deadline: Option<SystemTime>,
-}
-
-/// What became of a letter.
+/// What became of an entry for an inbox.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Enqueued {
     Accepted,

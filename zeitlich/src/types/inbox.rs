@@ -1,7 +1,5 @@
 //! What is sent to a run while it is open.
 
-use std::time::SystemTime;
-
 use serde::{Deserialize, Serialize};
 
 use crate::types::PendingItem;
@@ -24,7 +22,7 @@ pub(crate) enum Decision {
 }
 
 impl InboxEntry {
-    /// A thread takes one letter under each key, which makes a repeat harmless.
+    /// A thread takes one entry under each key, which makes a repeat harmless.
     pub(crate) fn key(&self) -> String {
         match self {
             Self::Message { id, .. } => Self::message_key(id),
@@ -40,10 +38,9 @@ impl InboxEntry {
         format!("decision:{item}")
     }
 
-    /// The denial of an item that is past its deadline.
-    pub(crate) fn if_overdue(item: &PendingItem) -> Option<Self> {
+    /// The decision on an item that is past its deadline.
+    pub(crate) fn overdue(item: &PendingItem) -> Self {
         let decision = Decision::Deny("nobody answered in time".to_owned());
-        let overdue = item.deadline.is_some_and(|deadline| deadline <= SystemTime::now());
-        overdue.then(|| Self::Decision { item: item.id.clone(), decision })
+        Self::Decision { item: item.id.clone(), decision }
     }
 }

@@ -28,6 +28,12 @@ pub struct PendingItem {
     pub deadline: Option<SystemTime>,
 }
 
+impl PendingItem {
+    pub(crate) fn is_overdue(&self, now: SystemTime) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= now)
+    }
+}
+
 /// The kinds of [`PendingItem`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

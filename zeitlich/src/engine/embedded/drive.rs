@@ -6,7 +6,7 @@
 //! A future is as large as its largest state. So large ones that are rare or brief are boxed, here
 //! and in the steps, and a run that waits for its model holds little.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,258 +18,224 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Driver;
-use crate::engine::{Round, deadline, stopped};
-use crate::error::Error;
-use crate::execution::step;
-use crate::execution::step::subagent::Unopened;
-use crate::execution::step::transcript::Transcript;
-use crate::execution::step::{Finished, Scope, Subscribers, subagent};
+use super::interceptor::{Halt, StepInterceptor};
+use crate::engine::shared::{
+    ChildStep, RoundEnd, Writer, advance_child, commit_round, forward_decisions,
+};
+use crate::engine::task_lost;
+use crate::execution::registry::Registry;
+use crate::execution::step::{self, Finished, Scope, Subscribers};
 use crate::session::{Command, Input, Start, Step, StepId, SubagentStep};
-use crate::store::{Commit, Fence, NewRun, RunRecord, Store, Write};
-use crate::types::{EventKind, Exit, StoreError, StoreErrorKind};
+use crate::store::{Fence, RunRecord, RunState, RunStore, StoreRetry, Write};
+use crate::types::{EventKind, Exit};
 
-/// Each waits up to ten seconds for a lock.
-const COMMIT_ATTEMPTS: u32 = 6;
-
-/// Why a driver had to leave a run in the middle.
-pub(crate) enum Halt {
-    LeaseLost,
-    Error(Error),
+/// What a root and the runs below it share while they are driven.
+pub(super) struct Tree {
+    pub(super) registry: Arc<Registry>,
+    pub(super) store: Arc<dyn RunStore>,
+    pub(super) store_retry: StoreRetry,
+    /// The root's, so that the tree has one driver.
+    pub(super) fence: Fence,
+    pub(super) subscribers: Subscribers,
+    pub(super) interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
-impl From<StoreError> for Halt {
-    fn from(error: StoreError) -> Self {
-        Self::Error(error.into())
-    }
+/// How a run or a step is told of what comes from outside.
+#[derive(Clone, Default)]
+pub(super) struct Signals {
+    pub(super) cancel: CancellationToken,
+    /// Tells that the inbox has grown.
+    pub(super) inbox: Arc<Notify>,
 }
 
-/// Works on a run until it has ended or stalled, and returns its record as it is then.
+/// Works on a run until it stops, and returns its record as it is then. `inputs` come first.
 pub(super) fn drive(
-    driver: Arc<Driver>,
-    lease: Fence,
+    tree: Arc<Tree>,
     mut run: Box<RunRecord>,
-    cancel: CancellationToken,
-    enqueue: Arc<Notify>,
-    subscribers: Subscribers,
+    inputs: Vec<Input>,
+    signals: Signals,
 ) -> BoxFuture<'static, Result<Box<RunRecord>, Halt>> {
     async move {
-        let transcript = Transcript::load(driver.store.as_ref(), &run.thread()).await?;
         let scope = Arc::new(Scope::new(
-            Arc::clone(&driver.registry),
-            Arc::clone(&driver.store) as _,
+            Arc::clone(&tree.registry),
+            Arc::clone(&tree.store),
+            tree.store_retry.clone(),
             &mut run,
-            transcript,
-            subscribers,
+            tree.subscribers.clone(),
         ));
-        scope.fetch_inbox(run.inbox_len).await?;
-        run.session.handle(Input::Resume);
-        let (running, tokens, writes) = Default::default();
-        let mut round =
-            Rounds { driver, lease, scope, run, running, tokens, writes, since: Instant::now() };
-        let rested = round.until_rest(&cancel, &enqueue).await;
-        round.running.shutdown().await;
-        let exit = rested?;
-        round.scope.trace.rested(&round.run.session);
-        round.scope.emit(|| EventKind::Ended(exit));
-        Ok(round.run)
+        Box::pin(scope.load_transcript(&run.thread())).await?;
+        let mut rounds = Box::new(Rounds {
+            tree,
+            scope,
+            state: run.state(),
+            inputs,
+            finished: Vec::new(),
+            attempts: BTreeMap::new(),
+            tasks: JoinSet::new(),
+            text: String::new(),
+        });
+        let stopped = rounds.until_stop(&signals).await;
+        rounds.tasks.shutdown().await;
+        let exit = stopped?;
+        // A parent tells of its child's end.
+        if run.parent.is_none() {
+            rounds.scope.emit(|| EventKind::Ended(exit));
+        }
+        run.session = rounds.state.session;
+        run.inbox_len = rounds.state.inbox_len;
+        run.text = rounds.text;
+        run.driver = None;
+        Ok(run)
     }
     .boxed()
 }
 
 struct Rounds {
-    driver: Arc<Driver>,
-    /// The root's, so that a tree of runs has one driver.
-    lease: Fence,
+    tree: Arc<Tree>,
     scope: Arc<Scope>,
-    run: Box<RunRecord>,
-    running: JoinSet<(StepId, Result<Finished, Halt>, Duration)>,
-    tokens: HashMap<StepId, CancellationToken>,
-    /// What the next commit has to write.
-    writes: Vec<Write>,
-    /// Up to when `run.worked` has counted.
-    since: Instant,
+    state: RunState,
+    /// These two go into the next round.
+    inputs: Vec<Input>,
+    finished: Vec<(StepId, Finished, Duration)>,
+    attempts: BTreeMap<StepId, Attempt>,
+    tasks: JoinSet<(StepId, Result<Finished, Halt>, Duration)>,
+    /// The run's answer, once it has ended.
+    text: String,
+}
+
+/// A step that is at work.
+struct Attempt {
+    signals: Signals,
+    began: Instant,
 }
 
 impl Rounds {
-    async fn until_rest(
-        &mut self,
-        cancel: &CancellationToken,
-        enqueue: &Notify,
-    ) -> Result<Exit, Halt> {
-        let limit = self.run.input.time_limit;
-        let time_up =
-            limit.and_then(|it| self.since.checked_add(it.saturating_sub(self.run.worked)));
-        let mut stopping = false;
+    async fn until_stop(&mut self, signals: &Signals) -> Result<Exit, Halt> {
         loop {
-            if cancel.is_cancelled() {
-                self.run.session.handle(Input::Cancel);
-                stopping = true;
-            } else if time_up.is_some_and(|at| at <= Instant::now()) {
-                self.run.session.handle(Input::TimeUp(limit.unwrap_or_default()));
-                stopping = true;
-            }
+            self.state.cancel_requested |= signals.cancel.is_cancelled();
             let commands = Box::pin(self.commit()).await?;
-            if let Some(exit) = self.run.session.stop_reason() {
+            if let Some(exit) = self.state.session.stop_reason() {
                 return Ok(exit);
             }
             for command in commands {
                 match command {
-                    Command::Cancel(id) => self.tokens.entry(id).or_default().cancel(),
                     Command::Start(start) => self.launch(start),
-                }
-            }
-
-            let mut joined = tokio::select! {
-                biased;
-                () = cancel.cancelled(), if !stopping => None,
-                () = enqueue.notified() => None,
-                () = sleep_until(time_up), if !stopping => None,
-                joined = self.running.join_next() => Some(joined.ok_or_else(|| Halt::Error(stopped()))?),
-            };
-            while let Some(next) = joined.take().or_else(|| self.running.try_join_next()) {
-                let (id, finished, took) = next.map_err(|_| Halt::Error(stopped()))?;
-                self.tokens.remove(&id);
-                self.round().finish(id, finished?, took);
-            }
-        }
-    }
-
-    fn round(&mut self) -> Round<'_> {
-        Round { session: &mut self.run.session, scope: &self.scope, writes: &mut self.writes }
-    }
-
-    /// Commits what has finished with what the session decides from it. A letter that arrives
-    /// meanwhile has it decide again.
-    async fn commit(&mut self) -> Result<Vec<Command>, Halt> {
-        let (run, store, now) = (&mut self.run, &self.driver.store, Instant::now());
-        run.worked += now - std::mem::replace(&mut self.since, now);
-        let mut attempts = 1;
-        loop {
-            let (mut session, mut decided) = (run.session.clone(), Vec::new());
-            let commands =
-                Round { session: &mut session, scope: &self.scope.draft(), writes: &mut decided }
-                    .settle();
-            let deadline = deadline(&session, &self.driver.registry, None);
-            let (lease, writes) = (&self.lease, [&self.writes[..], &decided].concat());
-            let commit = Commit {
-                lease,
-                raises_fence: false,
-                run: run.ids(),
-                writes,
-                session: &session,
-                worked: run.worked,
-                deadline,
-            };
-            let committed = if only_asks_the_model(&commands) {
-                store.commit_ahead(commit).await
-            } else {
-                store.commit(commit).await
-            };
-            match committed {
-                Ok(true) => {
-                    self.writes.clear();
-                    self.scope.apply(&decided);
-                    for write in decided {
-                        if let Write::End { text, .. } = write {
-                            run.text = text;
+                    Command::Cancel(id) => {
+                        if let Some(attempt) = self.attempts.get(&id) {
+                            attempt.signals.cancel.cancel();
                         }
                     }
-                    (run.inbox_len, run.session, run.deadline) =
-                        (session.inbox_read(), session, deadline);
-                    return Ok(commands);
+                    Command::Forward(start) => Box::pin(self.forward(start)).await?,
                 }
-                Ok(false) => match store.run(&run.key).await? {
-                    Some(now) if now.inbox_len > session.inbox_read() => {
-                        self.scope.fetch_inbox(now.inbox_len).await?
-                    }
-                    _ => return Err(Halt::LeaseLost),
-                },
-                // Giving up drops results that were paid for, and a lock may pass.
-                Err(error)
-                    if error.kind() == StoreErrorKind::Unavailable
-                        && attempts < COMMIT_ATTEMPTS =>
-                {
-                    attempts += 1
-                }
-                Err(error) => return Err(error.into()),
             }
+            self.wait(signals).await?;
         }
+    }
+
+    /// Waits until another round is due, and collects the steps that have finished by then.
+    async fn wait(&mut self, signals: &Signals) -> Result<(), Halt> {
+        let (clock, wake) = (&self.tree.registry.limits.clock, self.state.session.next_wake());
+        let mut joined = tokio::select! {
+            biased;
+            () = signals.cancel.cancelled(), if !self.state.cancel_requested => None,
+            () = signals.inbox.notified() => None,
+            joined = self.tasks.join_next() => Some(joined.ok_or_else(|| Halt::Error(task_lost()))?),
+            () = async { Box::pin(clock.sleep_until(wake)).await }, if wake.is_some() => None,
+        };
+        while let Some(next) = joined.take().or_else(|| self.tasks.try_join_next()) {
+            let (id, finished, took) = next.map_err(|_| Halt::Error(task_lost()))?;
+            self.attempts.remove(&id);
+            self.finished.push((id, finished?, took));
+        }
+        Ok(())
+    }
+
+    async fn commit(&mut self) -> Result<Vec<Command>, Halt> {
+        let (mut inputs, finished) =
+            (std::mem::take(&mut self.inputs), std::mem::take(&mut self.finished));
+        inputs.extend(self.attempts.iter().map(|(id, it)| Input::Worked(*id, it.began.elapsed())));
+        let writer = Writer::Sole(&self.tree.fence);
+        let ended = commit_round(&self.scope, &mut self.state, writer, |round| {
+            for input in &inputs {
+                round.session.handle(input.clone());
+            }
+            for (id, finished, took) in &finished {
+                round.finish(*id, finished.clone(), *took);
+            }
+            true
+        });
+        match ended.await? {
+            RoundEnd::Committed { commands, commit } => {
+                for write in &commit.writes {
+                    if let Write::End { text, .. } = write {
+                        self.text.clone_from(text);
+                    }
+                }
+                Ok(commands)
+            }
+            RoundEnd::Declined | RoundEnd::Conflict => Err(Halt::FenceMoved),
+        }
+    }
+
+    async fn forward(&self, start: Start) -> Result<(), Halt> {
+        if forward_decisions(&self.scope, &start).await?.is_some()
+            && let Some(attempt) = self.attempts.get(&start.id)
+        {
+            attempt.signals.inbox.notify_one();
+        }
+        Ok(())
     }
 
     fn launch(&mut self, start: Start) {
-        let (scope, cancel) =
-            (Arc::clone(&self.scope), self.tokens.entry(start.id).or_default().clone());
+        let (signals, began) = (Signals::default(), Instant::now());
         if start.cancelled {
-            cancel.cancel();
+            signals.cancel.cancel();
         }
-        let (began, alive) = (Instant::now(), self.run.session.kept_alive_by(&start.step));
-        let (driver, lease) = (Arc::clone(&self.driver), self.lease.clone());
-        self.running.spawn(async move {
-            let (interceptor, fence) = (driver.interceptor.clone(), lease.fence);
-            let work = pin!(async {
-                match &start.step {
-                    Step::Subagent(step) => {
-                        Box::pin(call_subagent(driver, lease, &scope, &start, step, cancel)).await
+        self.attempts.insert(start.id, Attempt { signals: signals.clone(), began });
+        let (tree, scope) = (Arc::clone(&self.tree), Arc::clone(&self.scope));
+        let alive = self.state.session.kept_alive_by(&start.step);
+        self.tasks.spawn(async move {
+            let mut child_worked = None;
+            let finished = {
+                let work = pin!(async {
+                    let Step::Subagent(step) = &start.step else {
+                        return Ok(step::perform(&scope, &start, alive, &signals.cancel).await);
+                    };
+                    let (finished, worked) =
+                        Box::pin(call_subagent(&tree, &scope, &start, step, &signals)).await?;
+                    child_worked = Some(worked);
+                    Ok(finished)
+                });
+                match &tree.interceptor {
+                    Some(interceptor) => {
+                        interceptor.watch(&scope, &start, tree.fence.value, work).await
                     }
-                    _ => Ok(step::perform(&scope, &start, alive, &cancel).await),
+                    None => work.await,
                 }
-            });
-            let finished = match interceptor {
-                Some(interceptor) => Box::pin(interceptor.watch(&scope, &start, fence, work)).await,
-                None => work.await,
             };
-            (start.id, finished, began.elapsed())
+            (start.id, finished, child_worked.unwrap_or_else(|| began.elapsed()))
         });
     }
 }
 
-/// A request that a power cut interrupts is made again, so it need not wait for the disk.
-fn only_asks_the_model(commands: &[Command]) -> bool {
-    matches!(commands, [Command::Start(Start { step: Step::Model { .. }, .. })])
-}
-
-/// Runs a child under its root's lease, from wherever an earlier attempt left it.
+/// Drives a child under its root's fence. Gives the step's end, and how long the child worked.
 async fn call_subagent(
-    driver: Arc<Driver>,
-    lease: Fence,
+    tree: &Arc<Tree>,
     scope: &Scope,
     start: &Start,
     step: &SubagentStep,
-    cancel: CancellationToken,
-) -> Result<Finished, Halt> {
-    let (store, key) = (driver.store.as_ref(), subagent::child_key(scope, start.id));
-    let mut child = loop {
-        if let Some(child) = store.run(&key).await? {
-            break child;
-        }
-        match subagent::open(scope, store, key.clone(), step, cancel.is_cancelled()).await {
-            Ok(new) => {
-                let new = NewRun { lease: Some(lease.clone()), ..new };
-                if store.create_run(&new).await? {
-                    break new.record;
-                }
+    signals: &Signals,
+) -> Result<(Finished, Duration), Halt> {
+    let mut was_driven = false;
+    loop {
+        match advance_child(scope, start, step, &tree.fence, was_driven).await? {
+            ChildStep::Finished(finished, worked) => return Ok((*finished, worked)),
+            ChildStep::Conflict => return Err(Halt::FenceMoved),
+            ChildStep::Drive(child) => {
+                let inputs = vec![Input::Interrupted, Input::Retry];
+                drive(Arc::clone(tree), child, inputs, signals.clone()).await?;
+                was_driven = true;
             }
-            Err(Unopened::Finished(finished)) => return Ok(*finished),
-            Err(Unopened::Store(error)) => return Err(error.into()),
         }
-        let root = store.run(&lease.holder).await?;
-        if root.is_none_or(|root| root.fence != lease.fence) {
-            return Err(Halt::LeaseLost);
-        }
-    };
-    if !child.session.has_ended() {
-        subagent::forward(scope, start, &mut child).await?;
-        let subscribers = scope.subscribers.clone();
-        child = *drive(driver, lease, Box::new(child), cancel, Arc::default(), subscribers).await?;
-    }
-    let exit = child.session.stop_reason().ok_or_else(|| Halt::Error(stopped()))?;
-    Ok(subagent::conclude(scope, start, step, &child, exit).await)
-}
-
-async fn sleep_until(instant: Option<Instant>) {
-    match instant {
-        Some(instant) => tokio::time::sleep_until(instant).await,
-        None => std::future::pending().await,
     }
 }

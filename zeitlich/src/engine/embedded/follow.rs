@@ -1,131 +1,216 @@
-//! Sees a root run through to its rest: here if nobody else drives it, and otherwise by waiting.
+//! Sees a root through until it stops: here if nobody else drives it, and otherwise by waiting.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
-use super::drive::{Halt, drive};
+use tokio_util::sync::CancellationToken;
+
+use super::drive::{Tree, drive};
+use super::interceptor::Halt;
 use super::relay::Receiver;
-use super::watch::POLL;
-use super::{Claim, Driver, Live};
-use crate::engine::deny_overdue;
+use super::{Driver, RunGuard};
 use crate::error::Error;
-use crate::execution::step::Events;
+use crate::execution::registry::Registry;
+use crate::execution::step::{Events, Subscribers};
 use crate::session::Input;
-use crate::store::{Fence, RunKey, RunRecord, Store};
-use crate::types::Exit;
-use crate::util::sync::lock;
-
-/// What to do with a run that stands still.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum IfStalled {
-    Leave,
-    Resume,
-    /// End it or deny its items, if it is past its deadline.
-    Expire,
-    /// Leave it, and leave an interrupted one too.
-    Watch,
-}
+use crate::store::{DriverState, Fence, Intent, Need, RunKey, RunRecord, StoreRetry, Watch};
+use crate::types::{EventKind, RunContext, StoreError};
 
 pub(super) async fn new_run(
-    claim: Claim,
+    guard: RunGuard,
+    registry: Arc<Registry>,
     run: Box<RunRecord>,
     events: Events,
 ) -> Result<RunRecord, Error> {
-    let (driver, key) = (Arc::clone(&claim.driver), run.key.clone());
-    match work(claim, run).await? {
+    let (driver, key) = (Arc::clone(&guard.driver), run.key.clone());
+    match work(guard, registry, run, Vec::new()).await? {
         Some(run) if run.session.has_ended() => Ok(*run),
-        _ => Box::pin(stored_run(driver, key, IfStalled::Leave, events)).await,
+        _ => Box::pin(stored_run(driver, key, Intent::Recover, events)).await,
     }
 }
 
 pub(super) async fn stored_run(
     driver: Arc<Driver>,
     key: RunKey,
-    mut if_stalled: IfStalled,
+    intent: Intent,
     events: Events,
 ) -> Result<RunRecord, Error> {
-    let (store, mut relay) = (driver.store.as_ref(), None::<Receiver>);
+    let mut follower =
+        Follower { driver, key, intent, events, context: None, watch: None, relay: None };
     loop {
-        let run = store.run(&key).await?.ok_or_else(|| Error::UnknownRun(key.id.clone()))?;
-        let overdue = run.deadline.is_some_and(|deadline| deadline < SystemTime::now());
-        let waits = run.stop_reason() == Some(Exit::WaitingForInput);
-        let expires = overdue
-            && (if_stalled == IfStalled::Expire || (if_stalled == IfStalled::Resume && waits));
-        let resumes =
-            if_stalled == IfStalled::Resume && matches!(run.stop_reason(), Some(Exit::Stalled(_)));
-        if !(must_go_on(&run) || expires || resumes) {
-            if let Some(relay) = relay {
-                relay.finish(store, &key).await;
+        let run = follower.read().await?;
+        let need = run.need(follower.driver.registries.base().limits.clock.now());
+        if !need.goes_on(follower.intent) {
+            if let (Some(relay), Some(watch)) = (follower.relay, &mut follower.watch) {
+                relay.finish(watch).await;
             }
             return Ok(run);
         }
-        // Whoever drives it next has tried again, so one stall is woken once.
-        let watches = if_stalled == IfStalled::Watch;
-        if_stalled = if watches { if_stalled } else { IfStalled::Leave };
-        if driver.is_driven_elsewhere(&run) || (watches && !lock(&driver.live).contains_key(&key)) {
-            match (&mut relay, &events) {
-                (Some(relay), _) => relay.pass_on(store, &key).await,
-                (None, Some(to)) => relay = Some(Receiver::new(store, &key, to.clone()).await?),
-                (None, None) => {}
-            }
-            tokio::time::sleep(POLL).await;
-            continue;
+        follower.advance(run, need).await?;
+    }
+}
+
+struct Follower {
+    driver: Arc<Driver>,
+    key: RunKey,
+    intent: Intent,
+    events: Events,
+    /// The run's, once it has been read.
+    context: Option<RunContext>,
+    /// Set once the run has had to be waited for.
+    watch: Option<Watch>,
+    relay: Option<Receiver>,
+}
+
+impl Follower {
+    async fn read(&mut self) -> Result<RunRecord, Error> {
+        let run =
+            self.retry(&CancellationToken::new(), || self.driver.store.run(&self.key)).await?;
+        let run = run.ok_or_else(|| Error::UnknownRun(self.key.id.clone()))?;
+        self.context.get_or_insert_with(|| run.input.context.clone());
+        Ok(run)
+    }
+
+    /// Drives the run, or waits for whoever does. Afterwards it has to be read again.
+    async fn advance(&mut self, run: RunRecord, need: Need) -> Result<(), Error> {
+        let intent = self.intent;
+        // Whoever drives it next tries again, so one stall is resumed once.
+        if intent == Intent::Resume {
+            self.intent = Intent::Recover;
         }
-        relay = None;
-        let claim = match driver.claim(&key, &events) {
-            Ok(_) if watches => continue,
-            Ok(claim) => claim,
+        let other = || self.driver.other_driver(run.driver.as_deref());
+        if self.retry(&CancellationToken::new(), other).await? != DriverState::Gone {
+            self.wait_for_change().await;
+            return Ok(());
+        }
+        if intent == Intent::Watch {
+            match self.driver.active_run(&self.key) {
+                None => self.wait_for_change().await,
+                Some(active) => {
+                    self.relay = None;
+                    active.subscribers.join(self.events.clone());
+                    let done = active.done.clone();
+                    drop(active);
+                    done.cancelled().await;
+                }
+            }
+            return Ok(());
+        }
+        self.relay = None;
+        match self.driver.guard(&self.key, &self.events) {
+            Ok(guard) => {
+                // A deadline alone does not try again what has stalled.
+                let retries = intent == Intent::Resume || need == Need::Driver;
+                self.take_over(guard, run, retries.then_some(Input::Retry)).await
+            }
             Err(done) => {
                 done.cancelled().await;
-                continue;
+                Ok(())
+            }
+        }
+    }
+
+    async fn take_over(
+        &self,
+        guard: RunGuard,
+        run: RunRecord,
+        retry: Option<Input>,
+    ) -> Result<(), Error> {
+        let registry = self.driver.registries.for_run(&run).await?;
+        registry.check_run(&run.session)?;
+        let session = &run.session;
+        let is_ending = match retry {
+            Some(_) => !session.inbox_is_open(),
+            None => session.is_ending_by(registry.limits.clock.now()),
+        };
+        // Without its model this process would only stall the run, which another can work on.
+        if !(is_ending || run.cancel_requested) {
+            registry.check_models(&session.plan().agent)?;
+        }
+        let fence = run.fence();
+        let take_over = || self.driver.store.take_over(&fence);
+        if let Some(run) = self.retry(&guard.active.give_up, take_over).await? {
+            let inputs = [Input::Interrupted].into_iter().chain(retry).collect();
+            work(guard, registry, Box::new(run), inputs).await?;
+        }
+        Ok(())
+    }
+
+    async fn wait_for_change(&mut self) {
+        match (&mut self.relay, &self.events) {
+            (Some(relay), _) => relay.pass_on().await,
+            (None, Some(to)) => {
+                // Events are for show, so a store that takes no write does not end the wait.
+                let store = Arc::clone(&self.driver.store);
+                self.relay = Receiver::new(store, self.key.clone(), to.clone()).await.ok();
+            }
+            (None, None) => {}
+        }
+        match &mut self.watch {
+            Some(watch) => watch.changed().await,
+            // The run is read again first, since it may have changed before this.
+            None => self.watch = Some(Arc::clone(&self.driver.store).watch(&self.key)),
+        }
+    }
+
+    async fn retry<T, F: Future<Output = Result<T, StoreError>>>(
+        &self,
+        give_up: &CancellationToken,
+        operation: impl FnMut() -> F,
+    ) -> Result<T, StoreError> {
+        let retry =
+            StoreRetry { waits: Arc::clone(&self.driver.store_waits), give_up: give_up.clone() };
+        let tell = |error: &StoreError, wait| {
+            if let Some(context) = &self.context {
+                let retrying = || EventKind::Retrying { cause: error.to_string(), wait };
+                Subscribers::from(self.events.clone()).emit(context, 0, retrying);
             }
         };
-        driver.registry.check_run(&run.session)?;
-        if expires {
-            deny_overdue(store, &key, &run.session).await?;
-        }
-        let Some(mut run) = store.take_over(&run.lease(), driver.presence.id()).await? else {
-            continue;
-        };
-        if expires {
-            run.session.handle(Input::Expired);
-        }
-        work(claim, Box::new(run)).await?;
+        retry.run(operation, tell).await
     }
 }
 
-/// One that stands still does not, unless a cancel or a letter arrived for it.
-fn must_go_on(run: &RunRecord) -> bool {
-    !run.session.has_ended()
-        && (run.deadline.is_none() || run.cancel_requested || run.stop_reason().is_none())
-}
-
-/// Drives a run whose lease this driver holds. None if that passed to another.
-async fn work(claim: Claim, run: Box<RunRecord>) -> Result<Option<Box<RunRecord>>, Error> {
-    let (driver, lease) = (Arc::clone(&claim.driver), run.lease());
-    if run.cancel_requested {
-        claim.live.cancel.cancel();
-    }
-    let Live { cancel, enqueue, subscribers, .. } = claim.live.clone();
-    match drive(Arc::clone(&driver), lease.clone(), run, cancel, enqueue, subscribers).await {
+/// Drives a run that names this driver. None if another has taken it over.
+async fn work(
+    guard: RunGuard,
+    registry: Arc<Registry>,
+    run: Box<RunRecord>,
+    inputs: Vec<Input>,
+) -> Result<Option<Box<RunRecord>>, Error> {
+    let RunGuard { driver, active, .. } = &guard;
+    let tree = Arc::new(Tree {
+        store: Arc::clone(&driver.store) as _,
+        store_retry: StoreRetry {
+            waits: Arc::clone(&driver.store_waits),
+            give_up: active.give_up.clone(),
+        },
+        interceptor: driver.interceptor.clone(),
+        fence: run.fence(),
+        subscribers: active.subscribers.clone(),
+        registry,
+    });
+    match drive(Arc::clone(&tree), run, inputs, active.signals.clone()).await {
         Ok(run) => Ok(Some(run)),
-        Err(Halt::LeaseLost) => Ok(None),
+        Err(Halt::FenceMoved) => Ok(None),
         Err(Halt::Error(error)) => {
-            if driver.store.release(&lease).await.is_err() {
-                tokio::spawn(release_later(Arc::downgrade(&driver), lease));
-            }
+            release(driver, tree.fence.clone()).await;
             Err(error)
         }
     }
 }
 
-/// Until the store works again, other processes take this one for the run's driver.
-async fn release_later(driver: std::sync::Weak<Driver>, lease: Fence) {
-    loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let Some(driver) = driver.upgrade() else { return };
-        if driver.store.release(&lease).await.is_ok() {
-            return;
-        }
+/// Until this works, other processes take this one for the run's driver.
+async fn release(driver: &Driver, fence: Fence) {
+    if driver.store.release(&fence).await.is_ok() {
+        return;
     }
+    let store = Arc::downgrade(&driver.store);
+    tokio::spawn(async move {
+        let release = || async {
+            match store.upgrade() {
+                Some(store) => store.release(&fence).await,
+                None => Ok(()),
+            }
+        };
+        StoreRetry::default().run(release, |_, _| {}).await
+    });
 }

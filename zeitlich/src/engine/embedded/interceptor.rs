@@ -4,9 +4,23 @@ use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 use std::pin::Pin;
 
-pub(crate) use super::drive::Halt;
+use crate::error::Error;
 use crate::execution::step::{Finished, Scope};
 use crate::session::Start;
+use crate::types::StoreError;
+
+/// Why a driver had to leave a run in the middle.
+pub(crate) enum Halt {
+    /// Another driver has taken it over.
+    FenceMoved,
+    Error(Error),
+}
+
+impl From<StoreError> for Halt {
+    fn from(error: StoreError) -> Self {
+        Self::Error(error.into())
+    }
+}
 
 /// An attempt at a step that has not begun yet.
 pub(crate) type Work<'a> = Pin<&'a mut (dyn Future<Output = Result<Finished, Halt>> + Send + 'a)>;

@@ -1,48 +1,56 @@
-//! The engine that drives runs inside the program, and keeps them in one SQLite file.
+//! The engine that drives runs inside the program. One process has a whole tree of runs at a time.
 
 mod drive;
 mod follow;
 pub(crate) mod interceptor;
-mod options;
-mod presence;
 mod relay;
-mod watch;
+mod signals;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
-use follow::IfStalled;
-pub use options::Embedded;
-use presence::Presence;
+use interceptor::StepInterceptor;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Engine, Intent, RunFuture, attached, detach};
+use super::{Engine, RunFuture, attached, detach};
 use crate::error::Error;
-use crate::execution::registry::Registry;
+use crate::execution::registry::Registries;
 use crate::execution::step::{Events, Subscribers};
-use crate::store::sqlite::Sqlite;
-use crate::store::{NewRun, RunKey, RunRecord, Store};
+use crate::store::{
+    Changes, DriverState, EventLog, Intent, NewRun, Ownership, RunKey, RunRecord, RunStore,
+    StoreWaits,
+};
+use crate::types::StoreError;
 use crate::util::sync::lock;
 
+/// What this engine needs of a store.
+pub(crate) trait DriverStore: RunStore + Ownership + Changes + EventLog {}
+
+impl<S: RunStore + Ownership + Changes + EventLog> DriverStore for S {}
+
 pub(crate) struct Driver {
-    registry: Arc<Registry>,
-    pub(crate) store: Arc<Sqlite>,
-    presence: Presence,
-    /// The root runs that this driver is working on.
-    live: Mutex<HashMap<RunKey, Live>>,
+    registries: Arc<Registries>,
+    store: Arc<dyn DriverStore>,
+    store_waits: Arc<StoreWaits>,
+    /// The roots that this driver is working on.
+    active: Mutex<HashMap<RunKey, ActiveRun>>,
+    /// Tells that `active` has gained a run.
+    activated: Arc<Notify>,
     /// Counts the tasks that drive a run or may yet do so.
     followers: TaskTracker,
-    interceptor: Option<Arc<dyn interceptor::StepInterceptor>>,
+    interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
+/// How the task that drives a root is reached.
 #[derive(Clone, Default)]
-struct Live {
-    cancel: CancellationToken,
-    /// Tells of a letter.
-    enqueue: Arc<Notify>,
+struct ActiveRun {
+    signals: drive::Signals,
+    /// Ends its waits for the store.
+    give_up: CancellationToken,
     subscribers: Subscribers,
     /// Whether its events are written down for other processes.
     is_relayed: bool,
@@ -50,48 +58,70 @@ struct Live {
 }
 
 /// Makes one task the only one of this driver that works on a run, until it is dropped.
-struct Claim {
+struct RunGuard {
     driver: Arc<Driver>,
     run: RunKey,
-    live: Live,
+    active: ActiveRun,
 }
 
-impl Drop for Claim {
+impl Drop for RunGuard {
     fn drop(&mut self) {
-        lock(&self.driver.live).remove(&self.run);
-        self.live.done.cancel();
+        lock(&self.driver.active).remove(&self.run);
+        self.active.done.cancel();
     }
 }
 
 impl Driver {
-    pub(crate) async fn open(
-        options: Embedded,
-        registry: Arc<Registry>,
-    ) -> Result<Arc<Self>, Error> {
-        let store = Arc::new(Sqlite::open(&options.path, options.survive_power_cuts).await?);
-        let presence = Presence::announce(&options.path, options.lease)?;
+    pub(crate) fn new(
+        store: Arc<dyn DriverStore>,
+        registries: Arc<Registries>,
+        interceptor: Option<Arc<dyn StepInterceptor>>,
+    ) -> Arc<Self> {
+        let reporter = Arc::downgrade(&store);
+        let store_waits = StoreWaits::reported_to(move |error| {
+            if let Some(store) = reporter.upgrade() {
+                store.report_store_error(error);
+            }
+        });
         // A closed tracker still takes tasks, and can be waited for.
         let followers = TaskTracker::new();
         followers.close();
-        let (live, interceptor) = (Mutex::default(), options.interceptor);
-        let driver = Arc::new(Self { registry, store, presence, live, followers, interceptor });
-        watch::spawn(&driver, options.keeps_deadlines);
-        Ok(driver)
+        let driver = Arc::new(Self {
+            registries,
+            store,
+            store_waits: Arc::new(store_waits),
+            active: Mutex::default(),
+            activated: Arc::default(),
+            followers,
+            interceptor,
+        });
+        tokio::spawn(signals::pass_on(Arc::downgrade(&driver), Arc::clone(&driver.activated)));
+        driver
     }
 
-    /// If another task has the run, `events` joins that one's subscribers, and the error is the token
-    /// that tells when it is done.
-    fn claim(self: &Arc<Self>, run: &RunKey, events: &Events) -> Result<Claim, CancellationToken> {
-        let mut live = lock(&self.live);
-        let claim = match live.entry(run.clone()) {
-            Entry::Occupied(other) => Err(other.get().done.clone()),
-            Entry::Vacant(free) => {
-                let live = free.insert(Live::default()).clone();
-                Ok(Claim { driver: Arc::clone(self), run: run.clone(), live })
+    /// If another task has the run, the error tells when that is done. `events` get the run's
+    /// events either way.
+    fn guard(
+        self: &Arc<Self>,
+        run: &RunKey,
+        events: &Events,
+    ) -> Result<RunGuard, CancellationToken> {
+        match lock(&self.active).entry(run.clone()) {
+            Entry::Occupied(other) => {
+                other.get().subscribers.join(events.clone());
+                Err(other.get().done.clone())
             }
-        };
-        live.get(run).inspect(|live| live.subscribers.join(events.clone()));
-        claim
+            Entry::Vacant(free) => {
+                let active = free.insert(ActiveRun::default()).clone();
+                active.subscribers.join(events.clone());
+                self.activated.notify_one();
+                Ok(RunGuard { driver: Arc::clone(self), run: run.clone(), active })
+            }
+        }
+    }
+
+    fn active_run(&self, run: &RunKey) -> Option<ActiveRun> {
+        lock(&self.active).get(run).cloned()
     }
 
     fn follow(
@@ -101,14 +131,21 @@ impl Driver {
         detach(self.followers.track_future(run))
     }
 
-    fn cancel_here(&self, run: &RunKey) {
-        if let Some(live) = lock(&self.live).get(run) {
-            live.cancel.cancel();
+    /// The state of the driver that a run names. This one is gone from a run that is not active.
+    async fn other_driver(&self, named: Option<&str>) -> Result<DriverState, StoreError> {
+        match named {
+            Some(driver) if driver != self.store.driver_id() => {
+                self.store.driver_state(driver).await
+            }
+            Some(_) | None => Ok(DriverState::Gone),
         }
     }
+}
 
-    fn is_driven_elsewhere(&self, run: &RunRecord) -> bool {
-        run.driver.as_ref().is_some_and(|driver| self.presence.is_another_alive(driver))
+/// Ends the task that passes signals on.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.activated.notify_one();
     }
 }
 
@@ -119,16 +156,19 @@ impl Engine for Driver {
         mut run: NewRun,
         events: Events,
     ) -> Result<Option<RunFuture>, Error> {
-        run.record.driver = Some(self.presence.id().to_owned());
+        run.record.driver = Some(self.store.driver_id().to_owned());
+        let registry = self.registries.for_run(&run.record).await?;
         // In a task of its own, so that a caller who stops waiting cannot strand a stored run.
         detach(async move {
-            let Ok(claim) = self.claim(&run.record.key, &None) else {
+            let Ok(guard) = self.guard(&run.record.key, &None) else {
                 tokio::task::yield_now().await;
                 return Ok(None);
             };
-            claim.live.subscribers.join(events.clone());
-            let created = self.store.create_run(&run).await?;
-            Ok(created.then(|| self.follow(follow::new_run(claim, Box::new(run.record), events))))
+            guard.active.subscribers.join(events.clone());
+            if !self.store.create_run(&run).await? {
+                return Ok(None);
+            }
+            Ok(Some(self.follow(follow::new_run(guard, registry, Box::new(run.record), events))))
         })
         .await
     }
@@ -139,49 +179,58 @@ impl Engine for Driver {
         intent: Intent,
         events: Events,
     ) -> Result<RunFuture, Error> {
-        if run.inbox_len > run.session.inbox_read() {
-            lock(&self.live).get(&run.key).inspect(|live| live.enqueue.notify_one());
+        if run.inbox_len > run.session.inbox_read()
+            && let Some(active) = self.active_run(&run.key)
+        {
+            active.signals.inbox.notify_one();
         }
-        let if_stalled = match intent {
-            Intent::Resume => IfStalled::Resume,
-            #[cfg(feature = "server")]
-            Intent::Tend => IfStalled::Expire,
-            Intent::Watch => IfStalled::Watch,
-        };
-        let rest = follow::stored_run(Arc::clone(&self), run.key, if_stalled, events);
-        Ok(if intent == Intent::Watch { attached(rest) } else { self.follow(rest) })
+        let stopped = follow::stored_run(Arc::clone(&self), run.key, intent, events);
+        Ok(if intent == Intent::Watch { attached(stopped) } else { self.follow(stopped) })
     }
 
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {
         let recorded = self.store.request_cancel(run).await;
-        // The work should stop even if the disk is full.
-        self.cancel_here(run);
+        if let Some(active) = self.active_run(run) {
+            active.signals.cancel.cancel();
+            // The work should stop even if the disk is full.
+            if recorded.is_err() {
+                active.give_up.cancel();
+            }
+        }
         recorded?;
-        // A run that has stalled has no driver to clean up after it.
-        drop(self.follow(follow::stored_run(
-            Arc::clone(&self),
-            run.clone(),
-            IfStalled::Leave,
-            None,
-        )));
+        // A parked run has no driver to clean up after it.
+        let clean_up = follow::stored_run(Arc::clone(&self), run.clone(), Intent::Recover, None);
+        self.followers.spawn(clean_up);
         Ok(())
     }
 
-    async fn is_driven(&self, run: &RunKey) -> Result<bool, Error> {
-        let is_here = lock(&self.live).contains_key(run);
-        Ok(is_here || self.store.run(run).await?.is_some_and(|run| self.is_driven_elsewhere(&run)))
+    async fn driver_state(&self, root: &RunKey) -> Result<DriverState, Error> {
+        if self.active_run(root).is_some() {
+            return Ok(self
+                .store_waits
+                .latest()
+                .map_or(DriverState::Working, DriverState::WaitingForStore));
+        }
+        let driver = self.store.run(root).await?.and_then(|run| run.driver);
+        Ok(self.other_driver(driver.as_deref()).await?)
     }
 
-    #[cfg(feature = "server")]
-    async fn neglected(&self) -> Result<Vec<RunKey>, Error> {
-        let mut due = self.store.due(std::time::SystemTime::now()).await?;
-        due.retain(|(run, _)| !lock(&self.live).contains_key(run));
-        let mut is_alive = HashMap::new();
-        due.retain(|(_, driver)| {
-            let look = |driver: &String| self.presence.is_another_alive(driver);
-            driver.clone().is_none_or(|driver| !*is_alive.entry(driver).or_insert_with_key(look))
-        });
-        Ok(due.into_iter().map(|(run, _)| run).collect())
+    async fn timers_due(&self, now: SystemTime) -> Result<Vec<RunKey>, Error> {
+        Ok(self.store.timers_due(now).await?)
+    }
+
+    async fn orphaned_runs(&self) -> Result<Vec<RunKey>, Error> {
+        let (mut orphans, mut states) = (Vec::new(), HashMap::new());
+        for (run, driver) in self.store.unparked().await? {
+            if !states.contains_key(&driver) {
+                let state = self.other_driver(driver.as_deref()).await?;
+                states.insert(driver.clone(), state);
+            }
+            if states.get(&driver) == Some(&DriverState::Gone) && self.active_run(&run).is_none() {
+                orphans.push(run);
+            }
+        }
+        Ok(orphans)
     }
 
     fn is_exclusive(&self) -> bool {

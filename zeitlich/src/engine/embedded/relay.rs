@@ -1,24 +1,22 @@
-//! Carries a run's events to other processes, through the database, once one asks for them.
+//! Carries a run's events to other processes, through the store, once one asks for them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::{self, UnboundedSender};
 
-use super::watch::POLL;
 use crate::execution::step::Subscribers;
-use crate::store::RunKey;
-use crate::store::sqlite::Sqlite;
+use crate::store::{EventCursor, EventLog, RunKey, Watch};
 use crate::types::{Event, EventKind, StoreError};
 
 /// How long events are gathered for one write.
 const GATHER: Duration = Duration::from_millis(50);
-/// How many polls the last events may take to arrive after their run's end.
-const LAST_POLLS: u32 = 10;
+/// How long the last events may take to arrive after their run has stopped.
+const LAST_EVENTS_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Writes down what `subscribers` is told from now on.
+/// Writes down what `subscribers` are told from now on.
 pub(super) fn send(
-    store: Arc<Sqlite>,
+    store: Arc<dyn EventLog>,
     run: RunKey,
     subscribers: &Subscribers,
 ) -> impl Future<Output = ()> + use<> {
@@ -36,37 +34,38 @@ pub(super) fn send(
 
 /// Reads what another process writes down.
 pub(super) struct Receiver {
+    store: Arc<dyn EventLog>,
+    run: RunKey,
     to: UnboundedSender<Event>,
-    cursor: i64,
+    cursor: EventCursor,
     has_end: bool,
 }
 
 impl Receiver {
     pub(super) async fn new(
-        store: &Sqlite,
-        run: &RunKey,
+        store: Arc<dyn EventLog>,
+        run: RunKey,
         to: UnboundedSender<Event>,
     ) -> Result<Self, StoreError> {
-        Ok(Self { to, cursor: store.watch(run).await?, has_end: false })
+        Ok(Self { cursor: store.subscribe(&run).await?, store, run, to, has_end: false })
     }
 
-    pub(super) async fn pass_on(&mut self, store: &Sqlite, run: &RunKey) {
-        for (cursor, events) in store.events(run, self.cursor).await.unwrap_or_default() {
-            self.cursor = cursor;
-            for event in events {
-                self.has_end = event.depth == 0 && matches!(event.kind, EventKind::Ended(_));
-                let _ = self.to.send(event);
-            }
+    pub(super) async fn pass_on(&mut self) {
+        // What cannot be read now is read the next time.
+        for event in self.store.events(&self.run, &mut self.cursor).await.unwrap_or_default() {
+            self.has_end = event.depth == 0 && matches!(event.kind, EventKind::Ended(_));
+            let _ = self.to.send(event);
         }
     }
 
-    pub(super) async fn finish(mut self, store: &Sqlite, run: &RunKey) {
-        for _ in 0..LAST_POLLS {
-            self.pass_on(store, run).await;
-            if self.has_end || self.to.is_closed() {
-                return;
+    pub(super) async fn finish(mut self, watch: &mut Watch) {
+        let until_end = async {
+            self.pass_on().await;
+            while !self.has_end && !self.to.is_closed() {
+                watch.changed().await;
+                self.pass_on().await;
             }
-            tokio::time::sleep(POLL / 2).await;
-        }
+        };
+        let _ = tokio::time::timeout(LAST_EVENTS_TIMEOUT, until_end).await;
     }
 }

@@ -14,7 +14,7 @@ use crate::agent::Spent;
 use crate::session::{KeptId, Session};
 use crate::store::{
     Commit, DeletePlan, Enqueued, KeptRecord, NewRun, Result, RunKey, RunQuery, RunRecord, Store,
-    StoredCheckpoint, ThreadClaim, ThreadKey, ThreadRecord, ThreadRefs, Write,
+    StoredCheckpoint, ThreadSource, ThreadKey, ThreadRecord, ThreadRefs, Write,
 };
 use crate::types::inbox::InboxEntry;
 use crate::types::journal::Entry;
@@ -55,9 +55,9 @@ impl World {
         let mut new = Thread { id, record: ThreadRecord::default(), messages, checkpoints };
         let known = self.find_thread(&new.id);
         match claim {
-            ThreadClaim::Existing { .. } => {}
-            ThreadClaim::New { owner } => new.record.owner = owner,
-            ThreadClaim::Fork { owner, source, with_state, left, .. } => {
+            ThreadSource::Existing { .. } => {}
+            ThreadSource::New { owner } => new.record.owner = owner,
+            ThreadSource::Fork { owner, source, with_state, left, .. } => {
                 let source = &self.threads[self.find_thread(&source).unwrap()];
                 (new.record.owner, new.record.left) = (owner, left);
                 new.messages.extend(source.messages.range(..length).map(|(a, b)| (*a, b.clone())));

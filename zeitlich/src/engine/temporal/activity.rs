@@ -1,60 +1,40 @@
-//! What every activity does around its job: beating, and finding its run.
+//! What every activity does around its action: beating, and finding its run.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
-use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::job::Run;
-use super::protocol::{self, Job, Order, Stored, View};
-use super::{Temporal, plain};
-use crate::engine::stopped;
+use super::cache::{Cache, CachedRun};
+use super::plain;
+use super::protocol::{self, Action, ActivityInput, ActivityOutput, WorkflowInput};
+use super::run::{ActivityRun, WorkerParts, checked, missing};
+use crate::engine::task_lost;
 use crate::error::Error;
-use crate::execution::registry::Registry;
-use crate::execution::step::Scope;
-use crate::execution::step::transcript::Transcript;
-use crate::store::redis::{RedisStore, RunState};
-use crate::store::{RunKey, RunRecord, Store};
-use crate::types::{Event, RequestErrorKind, StoreError, StoreErrorKind};
-use crate::util::sync::lock;
+use crate::execution::step::{Scope, Subscribers};
+use crate::store::{RunKey, RunState, StoreRetry};
+use crate::types::{RequestErrorKind, StoreError};
 use crate::util::text::excerpt;
 
-/// How long a worker keeps the thread of a run that it has had no step of.
-const CACHE_LIFE: Duration = Duration::from_secs(60);
-
-pub(super) struct Activities {
-    pub(super) options: Temporal,
-    pub(super) registry: Arc<Registry>,
-    pub(super) store: Arc<RedisStore>,
-    cache: Mutex<Cache>,
+pub(in crate::engine) struct Activities {
+    pub(super) parts: WorkerParts,
+    cache: Cache,
 }
 
-struct Cache {
-    runs: HashMap<RunKey, (Arc<Known>, Instant)>,
-    swept: Instant,
-}
-
-/// What a worker remembers of a run, so that a step reads only the messages that are new.
-pub(super) struct Known {
-    /// The run's number, and how often its thread had been cut.
-    edition: (i64, u32),
-    /// As it was first read. Only what never changes is of use.
-    pub(super) record: RunRecord,
-    scope: Scope,
-    /// Keeps this worker's own steps from racing each other for a commit.
-    pub(super) committing: tokio::sync::Mutex<()>,
-    /// What this worker last committed, so that its other steps need not each read that back.
-    pub(super) committed: Mutex<Option<RunState>>,
+/// One attempt at an activity, as Temporal hands it out.
+pub(in crate::engine) struct ActivityCall {
+    pub(in crate::engine) workflow_id: String,
+    pub(in crate::engine) agent: String,
+    pub(in crate::engine) heartbeat_timeout: Duration,
+    pub(in crate::engine) input: ActivityInput,
 }
 
 impl Activities {
-    pub(super) fn new(options: Temporal, registry: Arc<Registry>, store: Arc<RedisStore>) -> Self {
-        let cache = Mutex::new(Cache { runs: HashMap::new(), swept: Instant::now() });
-        Self { options, registry, store, cache }
+    pub(in crate::engine) fn new(parts: WorkerParts) -> Self {
+        Self { parts, cache: Cache::new() }
     }
 
     /// Temporal's own cancel is not heeded. It says that an attempt timed out or that the worker is
@@ -62,19 +42,27 @@ impl Activities {
     pub(super) async fn execute(
         self: Arc<Self>,
         context: ActivityContext,
-        order: Order,
-    ) -> Result<View, ActivityError> {
+        input: ActivityInput,
+    ) -> Result<ActivityOutput, ActivityError> {
         let info = context.info();
-        let id = info.workflow_id.clone().unwrap_or_default();
-        let agent = info.workflow_type.clone().unwrap_or_default();
-        let silence = info.heartbeat_timeout.unwrap_or(Duration::from_secs(5));
+        let heartbeat_timeout = info.heartbeat_timeout.unwrap_or(Duration::from_secs(5));
+        let call = ActivityCall {
+            workflow_id: info.workflow_id.clone().unwrap_or_default(),
+            agent: info.workflow_type.clone().unwrap_or_default(),
+            heartbeat_timeout,
+            input,
+        };
+        let retry = StoreRetry::default();
+        let waits = Arc::clone(&retry.waits);
         // In a task of its own, so that a tool that blocks its thread does not stop the beats.
-        let mut work = AbortOnDropHandle::new(tokio::spawn(self.work(id, agent, order, silence)));
+        let mut work = AbortOnDropHandle::new(tokio::spawn(self.work(call, retry)));
         let done = loop {
-            match tokio::time::timeout(silence / 5, &mut work).await {
-                Ok(done) => break done.unwrap_or_else(|_| Err(stopped())),
-                Err(_) => drop(context.record_heartbeat(()).await),
+            if let Ok(done) = tokio::time::timeout(heartbeat_timeout / 5, &mut work).await {
+                break done.unwrap_or_else(|_| Err(task_lost()));
             }
+            // A client reads the run's status from this.
+            let _ =
+                context.record_heartbeat(waits.latest().as_ref().map(StoreError::to_report)).await;
         };
         done.map_err(|error| {
             let failure =
@@ -85,13 +73,12 @@ impl Activities {
         })
     }
 
-    async fn work(
+    pub(in crate::engine) async fn work(
         self: Arc<Self>,
-        workflow_id: String,
-        agent: String,
-        order: Order,
-        silence: Duration,
-    ) -> Result<View, Error> {
+        call: ActivityCall,
+        retry: StoreRetry,
+    ) -> Result<ActivityOutput, Error> {
+        let ActivityCall { workflow_id, agent, heartbeat_timeout, input } = call;
         let key = protocol::run_key(&workflow_id);
         // Under any other id, clients would not find the workflow and would start a second one.
         let expected = protocol::workflow_id(&key);
@@ -103,98 +90,50 @@ impl Activities {
                 ),
             ));
         }
-        if let Job::Start(request) = &order.job {
-            Stored::check_version(request)?;
-            if Stored::read(request).is_none() {
-                plain::store(&self, &key, &agent, request).await?;
+        if let Action::Start(request) = &input.action {
+            WorkflowInput::check_version(request)?;
+            if WorkflowInput::read(request).is_none() {
+                plain::store(&self.parts, &key, &agent, request).await?;
             }
         }
-        let state = self.state(&key).await?;
-        let known = self.known(&key, &state).await?;
-        let (sender, events): (_, UnboundedReceiver<Event>) = mpsc::unbounded_channel();
-        let mut scope = known.scope.clone();
-        scope.subscribers = Some(sender).into();
-        let view =
-            Run { worker: &self, known, scope, events, state, silence }.carry_out(order).await?;
-        if view.rest.is_some() {
-            lock(&self.cache).runs.remove(&key);
-        }
-        Ok(view)
-    }
-
-    pub(super) async fn state(&self, key: &RunKey) -> Result<RunState, Error> {
-        let state = patiently(|| self.store.run_state(key)).await?.ok_or_else(|| missing(key))?;
-        state.session.check_version()?;
-        Ok(state)
-    }
-
-    async fn known(&self, key: &RunKey, state: &RunState) -> Result<Arc<Known>, Error> {
-        let cached = lock(&self.cache).runs.get(key).map(|(known, _)| Arc::clone(known));
-        let known = match cached.filter(|known| known.edition == edition(state)) {
-            Some(known) => known,
-            None => {
-                let mut record =
-                    patiently(|| self.store.run(key)).await?.ok_or_else(|| missing(key))?;
-                let own = match &self.options.registry_for {
-                    Some(of) => of(&record).await,
-                    None => None,
-                };
-                let registry = own.unwrap_or_else(|| Arc::clone(&self.registry));
-                let scope = Scope::new(
-                    registry,
-                    Arc::clone(&self.store) as _,
-                    &mut record,
-                    Transcript::default(),
-                    None.into(),
-                );
-                Arc::new(Known {
-                    edition: edition(state),
-                    record,
-                    scope,
-                    committing: Default::default(),
-                    committed: Default::default(),
-                })
-            }
+        let state =
+            checked(&key, retry.run(|| self.parts.store.run_state(&key), |_, _| {}).await?)?;
+        let cached = match self.cache.get(&key, &state) {
+            Some(cached) => cached,
+            None => self.load(&key, &state, &retry).await?,
         };
-        let (mut cache, now) = (lock(&self.cache), Instant::now());
-        if now - cache.swept > CACHE_LIFE {
-            cache.runs.retain(|_, (_, used)| now - *used < CACHE_LIFE);
-            cache.swept = now;
+        let (sender, events) = mpsc::unbounded_channel();
+        let mut scope = cached.scope.clone();
+        scope.subscribers = Some(sender).into();
+        scope.store_retry = retry;
+        let run =
+            ActivityRun { worker: &self.parts, cached, scope, events, state, heartbeat_timeout };
+        let output = run.carry_out(input).await?;
+        if output.stopped.is_some() {
+            self.cache.remove(&key);
         }
-        cache.runs.insert(key.clone(), (Arc::clone(&known), now));
-        Ok(known)
+        Ok(output)
     }
-}
 
-fn edition(state: &RunState) -> (i64, u32) {
-    (state.number, state.session.cuts())
-}
-
-impl Known {
-    pub(super) fn fits(&self, state: &RunState) -> bool {
-        self.edition == edition(state)
-    }
-}
-
-fn missing(key: &RunKey) -> Error {
-    Error::Setup(format!(
-        "this worker's Redis has no run `{}`; give clients and workers the same one",
-        key.id
-    ))
-}
-
-/// Waits for a store that is away or full, since giving up would drop a result that is in hand.
-pub(super) async fn patiently<T, F: Future<Output = Result<T, StoreError>>>(
-    mut operation: impl FnMut() -> F,
-) -> Result<T, StoreError> {
-    let mut wait = Duration::from_millis(50);
-    loop {
-        match operation().await {
-            Err(error)
-                if matches!(error.kind(), StoreErrorKind::Unavailable | StoreErrorKind::Full) => {}
-            result => return result,
-        }
-        tokio::time::sleep(wait).await;
-        wait = (wait * 2).min(Duration::from_secs(1));
+    async fn load(
+        &self,
+        key: &RunKey,
+        state: &RunState,
+        retry: &StoreRetry,
+    ) -> Result<Arc<CachedRun>, Error> {
+        let WorkerParts { store, registries, .. } = &self.parts;
+        let mut record =
+            retry.run(|| store.run(key), |_, _| {}).await?.ok_or_else(|| missing(key))?;
+        let registry = registries.for_worker(&record).await;
+        let scope = Scope::new(
+            registry,
+            Arc::clone(store) as _,
+            StoreRetry::default(),
+            &mut record,
+            Subscribers::default(),
+        );
+        let cached = Arc::new(CachedRun::new(record, scope, state));
+        self.cache.insert(key.clone(), Arc::clone(&cached));
+        Ok(cached)
     }
 }

@@ -1,8 +1,8 @@
 //! One attempt at a step that reaches outside.
 //!
 //! The attempt claims the step in the session before it works, and can commit only while the claim
-//! is still its own. It also holds a lease: if Temporal alone has lost sight of it, the next
-//! attempt waits for its result rather than report the outcome as unknown.
+//! is still its own. It also holds a lock: if Temporal alone has lost sight of it, the next attempt
+//! waits for its result rather than report the outcome as unknown.
 
 use std::time::Duration;
 
@@ -10,74 +10,56 @@ use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::activity::patiently;
-use super::job::Run;
-use crate::engine::{Round, stopped, unavailable};
+use super::run::ActivityRun;
+use crate::engine::shared::Round;
+use crate::engine::{task_lost, unavailable};
 use crate::error::Error;
-use crate::execution::step;
-use crate::execution::step::Finished;
+use crate::execution::step::{self, Finished};
 use crate::session::{Input, Start, StepId};
-use crate::store::redis::StepLease;
+use crate::store::{Renewal, StepLock};
 
 /// How often events are sent on.
-const FLUSH: Duration = Duration::from_millis(50);
-/// How often an attempt renews its lease and looks for a cancel.
-const LOOK: Duration = Duration::from_millis(250);
+const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
+/// How often an attempt renews its lock, and so learns of a cancel.
+const RENEW_INTERVAL: Duration = Duration::from_millis(250);
 
-impl Run<'_> {
-    pub(super) async fn attempt(
-        &mut self,
-        id: StepId,
-        timeout: Duration,
-        worked: Duration,
-    ) -> Result<(), Error> {
-        let holder = uuid::Uuid::new_v4().as_u64_pair().1;
-        let lease =
-            StepLease { run: self.scope.key.clone(), step: id, holder, length: self.silence };
-        let Some(start) = self.claim(&lease, worked).await? else { return Ok(()) };
-        let began = Instant::now();
-        let finished = match self.perform(start, &lease, timeout).await {
-            Ok(Some(finished)) => finished,
-            Ok(None) => return Ok(()),
-            Err(error) => {
-                let _ = self.worker.store.end_lease(&lease).await;
-                return Err(error);
-            }
+impl ActivityRun<'_> {
+    pub(super) async fn attempt(&mut self, id: StepId, timeout: Duration) -> Result<(), Error> {
+        let attempt = uuid::Uuid::new_v4().as_u64_pair().1;
+        let lock = StepLock {
+            run: self.scope.key.clone(),
+            step: id,
+            attempt,
+            length: self.heartbeat_timeout,
         };
-        let took = began.elapsed();
-        self.publish(Some(&lease)).await;
-        let commit = |round: &mut Round<'_>| {
-            let holds = round.session.claim_on(id) == Some(holder);
-            round.finish(id, finished.clone(), took);
-            holds
-        };
-        self.update(worked, commit).await?;
+        let Some(start) = self.claim(&lock).await? else { return Ok(()) };
+        let done = self.perform_and_commit(start, &lock, timeout).await;
         // A step that stalled is tried again under its id, and should not wait for this.
-        let _ = self.worker.store.end_lease(&lease).await;
-        Ok(())
+        let _ = self.worker.store.unlock_step(&lock).await;
+        done
     }
 
     /// None if another attempt has finished the step.
-    async fn claim(&mut self, lease: &StepLease, worked: Duration) -> Result<Option<Start>, Error> {
-        while self.state.session.under_way().any(|start| start.id == lease.step) {
-            if !patiently(|| self.worker.store.take_lease(lease)).await? {
-                tokio::time::sleep(LOOK).await;
+    async fn claim(&mut self, lock: &StepLock) -> Result<Option<Start>, Error> {
+        while self.state.session.under_way().any(|start| start.id == lock.step) {
+            if !self.scope.with_store(|_| self.worker.store.lock_step(lock)).await? {
+                tokio::time::sleep(RENEW_INTERVAL).await;
                 self.reload().await?;
                 continue;
             }
             // A worker that freezes here must not wake up and take the step from a later attempt.
-            let seen = self.state.session.claim_on(lease.step);
+            let seen = self.state.session.claim_on(lock.step);
             let is_cancelled = self.root_is_cancelled().await?;
             let claim = |round: &mut Round<'_>| {
                 if is_cancelled {
                     round.session.handle(Input::Cancel);
                 }
-                let now = round.session.claim_on(lease.step);
-                (now == seen || now == Some(lease.holder))
-                    && round.session.claim(lease.step, lease.holder)
+                let now = round.session.claim_on(lock.step);
+                (now == seen || now == Some(lock.attempt))
+                    && round.session.claim(lock.step, lock.attempt)
             };
-            if self.update(worked, claim).await? {
-                return Ok(self.state.session.under_way().find(|start| start.id == lease.step));
+            if self.update(claim).await? {
+                return Ok(self.state.session.under_way().find(|start| start.id == lock.step));
             }
         }
         Ok(None)
@@ -85,24 +67,41 @@ impl Run<'_> {
 
     /// A cancel goes down a tree one workflow at a time, and no step may begin ahead of it.
     async fn root_is_cancelled(&self) -> Result<bool, Error> {
-        let record = &self.known.record;
-        if record.parent.is_none() {
+        if self.scope.parent.is_none() {
             return Ok(self.state.cancel_requested);
         }
-        let root = record.key.sibling(record.root.clone());
-        Ok(patiently(|| self.worker.store.run_state(&root))
-            .await?
-            .is_some_and(|it| it.cancel_requested))
+        let root = self.root();
+        let root = self.scope.with_store(|store| store.run_state(&root)).await?;
+        Ok(root.is_some_and(|root| root.cancel_requested))
+    }
+
+    async fn perform_and_commit(
+        &mut self,
+        start: Start,
+        lock: &StepLock,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        self.fetch_all().await?;
+        let began = Instant::now();
+        let Some(finished) = self.perform(start, lock, timeout).await? else { return Ok(()) };
+        let took = began.elapsed();
+        self.publish_locked(lock).await;
+        let commit = |round: &mut Round<'_>| {
+            let holds = round.session.claim_on(lock.step) == Some(lock.attempt);
+            round.finish(lock.step, finished.clone(), took);
+            holds
+        };
+        self.update(commit).await?;
+        Ok(())
     }
 
     /// None if the claim has passed to another attempt.
     async fn perform(
         &mut self,
         start: Start,
-        lease: &StepLease,
+        lock: &StepLock,
         timeout: Duration,
     ) -> Result<Option<Finished>, Error> {
-        self.catch_up(true).await?;
         let (scope, cancel) = (self.scope.clone(), CancellationToken::new());
         if start.cancelled {
             cancel.cancel();
@@ -111,58 +110,61 @@ impl Run<'_> {
         let mut work = AbortOnDropHandle::new(tokio::spawn(async move {
             step::perform(&scope, &start, alive, &token).await
         }));
-        let (began, mut looked) = (self.scope.clock.read(), Instant::now());
-        let mut ticks = tokio::time::interval_at(looked + FLUSH, FLUSH);
+        let (began, mut renewed) = (self.scope.work_clock.read(), Instant::now());
+        let mut ticks = tokio::time::interval_at(renewed + FLUSH_INTERVAL, FLUSH_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 biased;
-                finished = &mut work => return finished.map(Some).map_err(|_| stopped()),
-                _ = ticks.tick() => self.publish(Some(lease)).await,
+                finished = &mut work => return finished.map(Some).map_err(|_| task_lost()),
+                _ = ticks.tick() => self.publish_locked(lock).await,
             }
-            if self.scope.clock.since(began) > timeout {
+            if self.scope.work_clock.since(began) > timeout {
                 return Err(unavailable(format_args!(
                     "the attempt passed its time-out of {timeout:?}"
                 )));
             }
-            if looked.elapsed() >= LOOK {
-                looked = Instant::now();
-                if !self.keep_up(lease, &cancel).await {
+            if renewed.elapsed() >= RENEW_INTERVAL {
+                renewed = Instant::now();
+                if !self.renew(lock, &cancel).await {
                     return Ok(None);
                 }
             }
         }
     }
 
-    /// Renews the lease and passes a cancel on. False only if the claim is known to be lost: while
+    async fn publish_locked(&mut self, lock: &StepLock) {
+        if let Some(events) = self.take_events() {
+            let _ = self.worker.store.publish_locked(lock, &self.root(), events).await;
+        }
+    }
+
+    /// Renews the lock and passes a cancel on. False only if the claim is known to be lost: while
     /// the store is away, the work goes on.
-    async fn keep_up(&mut self, lease: &StepLease, cancel: &CancellationToken) -> bool {
+    async fn renew(&mut self, lock: &StepLock, cancel: &CancellationToken) -> bool {
         let store = &self.worker.store;
-        let Ok((renewed, fence, requested)) = tokio::try_join!(
-            store.renew_lease(lease),
-            store.fence(&lease.run),
-            store.is_cancel_requested(&lease.run)
-        ) else {
+        let Ok(Renewal { is_held, fence, cancel_requested }) = store.renew_lock(lock).await else {
             return true;
         };
         self.take_committed();
         if fence.is_none_or(|fence| fence > self.state.fence) {
-            let Ok(Some(state)) = store.run_state(&lease.run).await else { return true };
+            let Ok(Some(state)) = store.run_state(&lock.run).await else { return true };
             self.state = state;
         }
-        if self.state.session.claim_on(lease.step) != Some(lease.holder) {
+        if self.state.session.claim_on(lock.step) != Some(lock.attempt) {
             return false;
         }
         // The activity that tells the session of a cancel may be queued behind this very one.
-        self.state.cancel_requested |= requested;
-        let is_cancelled = |it: Start| {
-            it.id == lease.step && (it.cancelled || requested && it.step.can_be_cancelled())
+        self.state.cancel_requested |= cancel_requested;
+        let is_cancelled = |start: Start| {
+            start.id == lock.step
+                && (start.cancelled || cancel_requested && start.step.can_be_cancelled())
         };
         if self.state.session.under_way().any(is_cancelled) {
             cancel.cancel();
         }
-        if !renewed {
-            let _ = store.take_lease(lease).await;
+        if !is_held {
+            let _ = store.lock_step(lock).await;
         }
         true
     }

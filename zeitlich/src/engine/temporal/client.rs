@@ -10,28 +10,29 @@ use temporalio_client::tonic::{Code, Request};
 use temporalio_client::{
     Client, ClientOptions, Connection, ConnectionOptions, WorkflowCancelOptions,
     WorkflowDescribeOptions, WorkflowExecutionStatus, WorkflowGetResultOptions, WorkflowHandle,
-    WorkflowIdConflictPolicy, WorkflowStartOptions,
+    WorkflowIdConflictPolicy, WorkflowSignalOptions, WorkflowStartOptions,
 };
 use temporalio_common::envconfig::load_client_config_profile;
 use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
 use temporalio_common::search_attributes::{SearchAttributeKey, SearchAttributes};
 
-use super::sdk::{Named, stored_input};
+use super::named::{Named, stored_input};
 use super::{Temporal, protocol};
 use crate::engine::unavailable;
 use crate::error::Error;
-use crate::store::{RunKey, RunRecord};
+use crate::store::{DriverState, RunKey, RunRecord};
+use crate::types::StoreError;
 
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
 
-pub(super) struct Server {
+pub(super) struct TemporalClient {
     pub(super) client: Client,
     address: String,
     task_queue: String,
     search_attributes: BTreeMap<&'static str, String>,
 }
 
-impl Server {
+impl TemporalClient {
     pub(super) async fn connect(options: &Temporal) -> Result<Self, Error> {
         crate::util::tls::choose_provider();
         let invalid =
@@ -49,7 +50,7 @@ impl Server {
             check_namespace(&connection, &address, &namespace).await.map(|()| connection)
         };
         let connection = tokio::time::timeout(CONNECT_WAIT, connect).await;
-        let connection = connection.map_err(|silence| explain(&address, &silence))??;
+        let connection = connection.map_err(|late| explain(&address, &late))??;
         let client = Client::new(connection, ClientOptions::new(namespace).build());
         let (task_queue, search_attributes) =
             (options.task_queue.clone(), options.search_attributes.clone());
@@ -65,7 +66,7 @@ impl Server {
         explain(&self.address, error)
     }
 
-    /// Starts the run's workflow unless it is open, and wakes it if the run has stalled or has letters.
+    /// Starts the run's workflow unless it is open, and wakes it if the run is parked or was sent something.
     pub(super) async fn ensure_workflow(&self, run: &RunRecord) -> Result<(), Error> {
         let attributes = self.search_attributes.iter().filter_map(|(attribute, key)| {
             let value = run.input.context.metadata(key)?.to_owned();
@@ -76,8 +77,9 @@ impl Server {
             .search_attributes(SearchAttributes::new(attributes))
             .static_summary(format!("thread {}", run.thread().id))
             .build();
-        let (agent, input) = (Named(run.session.plan().agent.clone()), stored_input(None));
-        let started = if (run.deadline.is_some() || run.inbox_len > 0) && !run.cancel_requested {
+        let (agent, input) = (Named(run.session.plan().agent.clone()), stored_input());
+        let has_news = run.session.stop_reason().is_some() || run.inbox_len > 0;
+        let started = if has_news && !run.cancel_requested {
             let resume = Named(protocol::RESUME.to_owned());
             self.client.signal_with_start_workflow(agent, input, resume, (), options).await
         } else {
@@ -101,12 +103,38 @@ impl Server {
         }
     }
 
-    pub(super) async fn is_open(&self, run: &RunKey) -> Result<bool, Error> {
-        match self.handle(run).describe(WorkflowDescribeOptions::default()).await {
-            Ok(workflow) => Ok(workflow.status() == WorkflowExecutionStatus::Running),
-            Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
-            Err(why) => Err(self.explain(&why)),
+    /// Has the run's workflow look at its inbox, if it is open.
+    pub(super) async fn wake(&self, run: &RunKey) {
+        let resume = Named(protocol::RESUME.to_owned());
+        // Without this, the run reads its inbox when its next step ends.
+        let _ = self.handle(run).signal(resume, (), WorkflowSignalOptions::default()).await;
+    }
+
+    /// An activity that waits for the store says so in its heartbeats.
+    pub(super) async fn driver_state(&self, root: &RunKey) -> Result<DriverState, Error> {
+        let (mut unread, mut state) = (vec![root.clone()], DriverState::Gone);
+        while let Some(run) = unread.pop() {
+            let workflow =
+                match self.handle(&run).describe(WorkflowDescribeOptions::default()).await {
+                    Ok(workflow) if workflow.status() == WorkflowExecutionStatus::Running => {
+                        workflow
+                    }
+                    Ok(_) | Err(WorkflowInteractionError::NotFound(_)) => continue,
+                    Err(why) => return Err(self.explain(&why)),
+                };
+            let heartbeats = workflow.raw().pending_activities.iter();
+            for beat in heartbeats.filter_map(|it| it.heartbeat_details.as_ref()?.payloads.first())
+            {
+                let report = serde_json::from_slice::<String>(&beat.data).unwrap_or_default();
+                if let Some(error) = StoreError::from_report(&report) {
+                    return Ok(DriverState::WaitingForStore(error));
+                }
+            }
+            let children = workflow.raw().pending_children.iter();
+            unread.extend(children.map(|child| protocol::run_key(&child.workflow_id)));
+            state = DriverState::Working;
         }
+        Ok(state)
     }
 
     /// Waits until the run's workflow has closed, however long the server is away. Gives the

@@ -12,28 +12,34 @@ use temporalio_common::RetryPolicy;
 use temporalio_common::error::IncomingError;
 use temporalio_sdk::{
     ActivityOptions, ChildWorkflowOptions, ParentClosePolicy, TimerOptions,
-    WorkflowCancellationToken,
+    WorkflowCancellationToken, WorkflowContext,
 };
 
-use super::protocol::{BAD_REQUEST, Child, Due, Job, Order, View};
-use super::sdk::{Named, stored_input};
-use super::workflow::Context;
+use super::named::{Named, stored_input};
+use super::protocol::{Action, ActivityInput, ActivityOutput, BAD_REQUEST, Child, DueStep};
 
 /// Beyond an attempt's own time-out, for its commit.
 const COMMIT_TIME: Duration = Duration::from_secs(3600);
 
+pub(super) type Context = WorkflowContext<Signals>;
+
+#[derive(Default)]
+pub(super) struct Signals {
+    pub(super) resume: bool,
+}
+
 /// Runs the child's workflow as often as the step's activity asks for it.
 pub(super) async fn subagent(
     context: &Context,
-    due: Due,
-    mut order: Order,
+    due: DueStep,
+    mut input: ActivityInput,
     cancel: WorkflowCancellationToken,
-) -> Result<View, String> {
+) -> Result<ActivityOutput, String> {
     loop {
-        let mut view = activity(context, &due, order.clone()).await?;
-        let Some(child) = view.child.take() else { return Ok(view) };
+        let mut output = activity(context, &due, input.clone()).await?;
+        let Some(child) = output.child.take() else { return Ok(output) };
         let returned = child_workflow(context, child, &due.summary, &cancel).await?;
-        order.job = Job::Subagent { id: due.id, returned };
+        input.action = Action::Subagent { id: due.id, returned };
     }
 }
 
@@ -56,7 +62,7 @@ async fn child_workflow(
         .cancellation_token(detached())
         .static_summary(summary.to_owned());
     let Ok(started) =
-        context.start_child_workflow(Named(child.agent), stored_input(None), options.build()).await
+        context.start_child_workflow(Named(child.agent), stored_input(), options.build()).await
     else {
         pause().await;
         return Ok(false);
@@ -79,13 +85,17 @@ async fn child_workflow(
     }
 }
 
-pub(super) async fn control(context: &Context, name: &str, order: Order) -> Result<View, String> {
-    let summary = match json!(order.job) {
-        Value::String(job) => job,
-        job => job.as_object().and_then(|it| it.keys().next().cloned()).unwrap_or_default(),
+pub(super) async fn control(
+    context: &Context,
+    name: &str,
+    input: ActivityInput,
+) -> Result<ActivityOutput, String> {
+    let summary = match json!(input.action) {
+        Value::String(action) => action,
+        action => action.as_object().and_then(|it| it.keys().next().cloned()).unwrap_or_default(),
     };
     // Zero attempts are Temporal's word for no limit.
-    let due = Due {
+    let due = DueStep {
         id: 0,
         activity: name.to_owned(),
         summary,
@@ -93,11 +103,15 @@ pub(super) async fn control(context: &Context, name: &str, order: Order) -> Resu
         timeout_ms: 0,
         attempts: 0,
     };
-    activity(context, &due, order).await
+    activity(context, &due, input).await
 }
 
 /// The error is the cause of the last attempt's failure.
-pub(super) async fn activity(context: &Context, due: &Due, order: Order) -> Result<View, String> {
+pub(super) async fn activity(
+    context: &Context,
+    due: &DueStep,
+    input: ActivityInput,
+) -> Result<ActivityOutput, String> {
     let retry = RetryPolicy::builder()
         .maximum_attempts(due.attempts)
         .maximum_interval(Duration::from_secs(10));
@@ -110,7 +124,7 @@ pub(super) async fn activity(context: &Context, due: &Due, order: Order) -> Resu
     .cancellation_token(detached())
     .summary(due.summary.clone());
     let result =
-        context.execute_activity(Named(due.activity.clone()), order, options.build()).await;
+        context.execute_activity(Named(due.activity.clone()), input, options.build()).await;
     result.map_err(|error| {
         error.cause().map_or_else(|| error.to_string(), |cause| cause.failure().message.clone())
     })

@@ -1,39 +1,39 @@
 //! Tells the workflow what is due, under the names and limits that Temporal should show and keep.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::StepLimits;
-use super::activity::patiently;
-use super::job::Run;
-use super::protocol::{self, Due, Resting, View};
+use super::protocol::{self, ActivityOutput, DueStep, Stopped, Wake};
+use super::run::ActivityRun;
 use crate::error::Error;
 use crate::sandbox::Activity;
 use crate::session::origin::Origin;
 use crate::session::{ProviderRef, ResourceKind, Start, Step, StepId};
-use crate::store::Store;
 use crate::types::Exit;
 use crate::util::text::keep_ends;
-use crate::util::time::millis;
+use crate::util::time::{millis, timestamp};
 
+/// Temporal refuses timers of centuries. After this long the run just asks again.
+const LONGEST_TIMER: Duration = Duration::from_secs(10 * 365 * 86_400);
 const RESULT_BYTES: usize = 16_000;
-/// The most steps in one view, which keeps the commands of one workflow task small. The workflow
+/// The most steps in one output, which keeps the commands of one workflow task small. The workflow
 /// asks again when it runs out.
 const MAX_DUE: usize = 256;
 /// What an attempt gets beyond its tool's own time-out, so that the tool's comes first.
 const TOOL_MARGIN: Duration = Duration::from_secs(60);
 
-impl Run<'_> {
-    pub(super) async fn view(&mut self, known: StepId) -> Result<View, Error> {
+impl ActivityRun<'_> {
+    pub(super) async fn output(&mut self, known: StepId) -> Result<ActivityOutput, Error> {
         let steps: Vec<_> = self.state.session.under_way().collect();
         if steps.iter().any(|start| start.id >= known && matches!(start.step, Step::Tool { .. })) {
-            self.catch_up(false).await?;
+            self.fetch_messages().await?;
         }
         let is_child = |start: &&Start| matches!(start.step, Step::Subagent(_));
-        let rest = match self.state.session.stop_reason() {
-            Some(exit) => Some(self.stop_reason(&exit).await?),
+        let stopped = match self.state.session.stop_reason() {
+            Some(exit) => Some(self.stopped(&exit).await?),
             None => None,
         };
-        Ok(View {
+        Ok(ActivityOutput {
             version: self.state.fence,
             due: steps
                 .iter()
@@ -47,38 +47,45 @@ impl Run<'_> {
                 .filter(|it| it.cancelled)
                 .map(|it| it.id)
                 .collect(),
-            rest,
-            ..View::default()
+            stopped,
+            wake: self.wake(),
+            ..ActivityOutput::default()
         })
     }
 
-    async fn stop_reason(&self, exit: &Exit) -> Result<Resting, Error> {
+    async fn stopped(&self, exit: &Exit) -> Result<Stopped, Error> {
+        let session = &self.state.session;
         let text = match exit.failure() {
             None if *exit == Exit::WaitingForInput => {
-                let items =
-                    self.state.session.items().map(|it| format!("{} for {}", it.id, it.tool));
+                let items = session.items().map(|it| format!("{} for {}", it.id, it.tool));
                 format!("it waits on {}", items.collect::<Vec<_>>().join(", "))
             }
             Some(failure) => failure.to_string(),
-            None => patiently(|| self.worker.store.run(&self.scope.key))
-                .await?
-                .map(|run| run.text)
-                .unwrap_or_default(),
+            None => {
+                let run = self.scope.with_store(|store| store.run(&self.scope.key)).await?;
+                run.map(|run| run.text).unwrap_or_default()
+            }
         };
-        let (session, now) = (&self.state.session, SystemTime::now());
-        let wait =
-            self.state.deadline.map(|deadline| deadline.duration_since(now).unwrap_or_default());
-        Ok(Resting {
+        Ok(Stopped {
             exit_reason: exit.reason().to_owned(),
             thread_id: session.plan().thread.to_string(),
             text: keep_ends(&text, RESULT_BYTES).into_owned(),
             turns: session.turns(),
             usage: session.usage(),
-            wait_ms: wait.map(|wait| millis(wait).unsigned_abs()),
+            is_parked: session.is_root() && !session.has_ended(),
+            wait_ms: None,
         })
     }
 
-    fn due(&self, start: &Start) -> Due {
+    fn wake(&mut self) -> Option<Wake> {
+        self.state.session.handle(self.scope.tick());
+        let at = self.state.session.next_wake()?;
+        let wait = at.duration_since(self.scope.now()).unwrap_or_default().min(LONGEST_TIMER);
+        // Rounded up, so that it is not early.
+        Some(Wake { at_ms: timestamp(at), in_ms: millis(wait).unsigned_abs() + 1 })
+    }
+
+    fn due(&self, start: &Start) -> DueStep {
         let (options, agent) = (&self.worker.options, self.state.session.plan().agent.as_str());
         let mut limits = *options.agent_limits.get(agent).unwrap_or(&options.limits);
         let sandbox = |provider, agent, operation: &str| {
@@ -135,13 +142,18 @@ impl Run<'_> {
         };
         let StepLimits { heartbeat, timeout, attempts } = limits;
         let [heartbeat_ms, timeout_ms] = [heartbeat, timeout].map(|it| millis(it).unsigned_abs());
-        Due { id: start.id, activity, summary, heartbeat_ms, timeout_ms, attempts }
+        DueStep { id: start.id, activity, summary, heartbeat_ms, timeout_ms, attempts }
     }
 
     /// The name in the provider's table, if this worker has registered it.
     fn sandbox_activity(&self, provider: &ProviderRef, agent: &str, operation: &str) -> String {
-        let named =
-            self.worker.registry.agents.get(agent).and_then(|it| it.definition.outline.provider());
+        let named = self
+            .worker
+            .registries
+            .base()
+            .agents
+            .get(agent)
+            .and_then(|it| it.definition.outline.provider());
         let table = named.filter(|it| it.info.id == provider.name).map(|it| it.info.activities());
         let row = table.unwrap_or_default().into_iter().find(|row| row.operation() == operation);
         row.map_or_else(|| protocol::USE_SANDBOX.to_owned(), |row| row.name(agent))

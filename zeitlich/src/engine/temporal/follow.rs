@@ -8,55 +8,50 @@ use futures_util::FutureExt;
 use futures_util::future::FusedFuture;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::Client;
-use super::activity::patiently;
+use super::TemporalEngine;
 use crate::engine::unavailable;
 use crate::error::Error;
 use crate::execution::step::Subscribers;
-use crate::store::{RunKey, RunRecord, Store};
-use crate::types::{Event, EventKind};
+use crate::store::{EventCursor, RunKey, RunRecord, StoreRetry};
+use crate::types::{Event, EventKind, StoreError};
 
-const QUICK: Duration = Duration::from_millis(50);
-const SLOW: Duration = Duration::from_millis(250);
 /// How long to wait for the workflow after the run has ended. A program that is its own only worker
 /// would otherwise exit and leave it open.
-const CLOSING: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where events go, and up to where they have been read.
-type Feed = Option<(UnboundedSender<Event>, String)>;
+type Feed = Option<(UnboundedSender<Event>, EventCursor)>;
 
 /// `seen` is the run as it was before it was set going.
-pub(super) async fn until_rest(
-    client: Arc<Client>,
+pub(super) async fn until_stop(
+    engine: Arc<TemporalEngine>,
     seen: RunRecord,
     mut feed: Feed,
 ) -> Result<RunRecord, Error> {
-    let (store, key) = (client.store.as_ref(), &seen.key);
-    let unknown = || Error::UnknownRun(key.id.clone());
-    let mut closed = pin!(client.server.closed(key).fuse());
-    let mut fence = seen.fence;
+    let (store, key) = (engine.store.as_ref(), &seen.key);
+    let subscribers = Subscribers::from(feed.as_ref().map(|(to, _)| to.clone()));
+    let emit = |kind| subscribers.emit(&seen.input.context, 0, || kind);
+    let tell =
+        |error: &StoreError, wait| emit(EventKind::Retrying { cause: error.to_string(), wait });
+    let (retry, unknown) = (StoreRetry::default(), || Error::UnknownRun(key.id.clone()));
+    let mut closed = pin!(engine.client.closed(key).fuse());
+    let mut watch = Arc::clone(&engine.store).watch(key);
+    let mut reason = None;
     loop {
-        let pause = if feed.as_ref().is_some_and(|(to, _)| !to.is_closed()) { QUICK } else { SLOW };
-        let reason = tokio::time::timeout(pause, &mut closed).await.ok();
-        pass_on(&client, key, &mut feed).await;
-        let now = patiently(|| store.fence(key)).await?.ok_or_else(unknown)?;
-        if std::mem::replace(&mut fence, now) == now && reason.is_none() {
-            continue;
+        pass_on(&engine, key, &mut feed).await;
+        let state = retry.run(|| store.run_state(key), tell).await?.ok_or_else(unknown)?;
+        let has_ended = state.session.has_ended();
+        if has_ended && !closed.is_terminated() {
+            let _ = tokio::time::timeout(CLOSE_TIMEOUT, &mut closed).await;
         }
-        let state = patiently(|| store.run_state(key)).await?.ok_or_else(unknown)?;
-        let stalled =
-            state.deadline.is_some() && !state.cancel_requested && state.fence > seen.fence;
-        if state.session.has_ended() && !closed.is_terminated() {
-            let _ = tokio::time::timeout(CLOSING, &mut closed).await;
-        }
-        if state.session.has_ended() || stalled {
-            let run = patiently(|| store.run(key)).await?.ok_or_else(unknown)?;
-            // Somebody else may have woken it by now.
-            let Some(exit) = run.stop_reason() else { continue };
-            pass_on(&client, key, &mut feed).await;
-            Subscribers::from(feed.map(|(to, _)| to))
-                .tell(&run.input.context, 0, || EventKind::Ended(exit));
-            return Ok(run);
+        // A stop that is older than this follower is about to be resumed.
+        if has_ended || (state.session.stop_reason().is_some() && state.fence > seen.fence) {
+            let run = retry.run(|| store.run(key), tell).await?.ok_or_else(unknown)?;
+            if let Some(exit) = run.need(engine.now()).exit() {
+                pass_on(&engine, key, &mut feed).await;
+                emit(EventKind::Ended(exit));
+                return Ok(run);
+            }
         }
         if let Some(reason) = reason {
             let id = &key.id;
@@ -64,13 +59,18 @@ pub(super) async fn until_rest(
                 "the workflow of the run `{id}` closed early ({reason}); resume or cancel the run"
             )));
         }
+        tokio::select! {
+            biased;
+            why = &mut closed => reason = Some(why),
+            () = watch.changed() => {}
+        }
     }
 }
 
-async fn pass_on(client: &Client, run: &RunKey, feed: &mut Feed) {
+async fn pass_on(engine: &TemporalEngine, run: &RunKey, feed: &mut Feed) {
     let Some((to, cursor)) = feed.as_mut().filter(|(to, _)| !to.is_closed()) else { return };
     // What cannot be read now is read the next time.
-    for event in client.store.events(run, cursor).await.unwrap_or_default() {
+    for event in engine.store.events(run, cursor).await.unwrap_or_default() {
         let _ = to.send(event);
     }
 }

@@ -1,78 +1,92 @@
 //! The engine that lets Temporal hand a run's steps to workers.
 //!
 //! The session stays in the store, where each activity moves it on in the same commit as its own
-//! result. The workflow only learns which steps are due. So a history holds no message, state or
-//! snapshot, and its replay does not depend on the session's logic.
+//! result. The workflow only learns which steps are due, and when to wake the run. So a history
+//! holds no message, state or snapshot, and its replay does not depend on the session's logic.
 
-mod activity;
+mod action;
+pub(super) mod activity;
 mod attempt;
+mod cache;
 mod client;
 mod commands;
 mod dispatch;
 mod follow;
-mod job;
+mod named;
 mod options;
 mod plain;
-mod protocol;
+pub(super) mod protocol;
 #[cfg(test)]
 mod replay;
+pub(super) mod run;
 mod sdk;
 mod worker;
 mod workflow;
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use client::Server;
+use client::TemporalClient;
 use futures_util::{FutureExt, TryFutureExt};
 pub use options::{StepLimits, Temporal};
+use run::WorkerStore;
 use worker::Worker;
 
-use super::{Engine, Intent, RunFuture, attached, detach};
+use super::{Engine, RunFuture, attached, detach};
 use crate::error::Error;
-use crate::execution::registry::Registry;
+use crate::execution::registry::Registries;
 use crate::execution::step::Events;
 use crate::execution::trace::RunSpan;
-use crate::store::redis::RedisStore;
-use crate::store::{NewRun, RunKey, RunRecord, Store};
-use crate::types::Exit;
+use crate::store::{Changes, DriverState, Intent, NewRun, RunKey, RunRecord};
 
-pub(crate) struct Client {
-    server: Server,
-    pub(crate) store: Arc<RedisStore>,
+/// What this engine needs of a store.
+pub(crate) trait TemporalStore: WorkerStore + Changes {}
+
+impl<S: WorkerStore + Changes> TemporalStore for S {}
+
+pub(crate) struct TemporalEngine {
+    client: Arc<TemporalClient>,
+    store: Arc<dyn TemporalStore>,
+    registries: Arc<Registries>,
     worker: Option<Worker>,
-    traces_content: bool,
 }
 
-impl Client {
+impl TemporalEngine {
     pub(crate) async fn open(
         options: Temporal,
-        registry: Arc<Registry>,
+        store: Arc<dyn TemporalStore>,
+        registries: Arc<Registries>,
     ) -> Result<Arc<Self>, Error> {
-        let store = Arc::new(RedisStore::open(options.redis.clone()).await?);
-        let server = Server::connect(&options).await?;
-        let traces_content = registry.limits.trace_content;
+        let client = Arc::new(TemporalClient::connect(&options).await?);
         let worker = match options.works {
-            true => Some(Worker::start(&server, options, registry, Arc::clone(&store)).await?),
+            true => Some(
+                Worker::start(&client, options, Arc::clone(&registries), Arc::clone(&store) as _)
+                    .await?,
+            ),
             false => None,
         };
-        Ok(Arc::new(Self { server, store, worker, traces_content }))
+        Ok(Arc::new(Self { client, store, registries, worker }))
+    }
+
+    fn now(&self) -> SystemTime {
+        self.registries.base().limits.clock.now()
     }
 }
 
 #[async_trait::async_trait]
-impl Engine for Client {
+impl Engine for TemporalEngine {
     async fn start(
         self: Arc<Self>,
         mut run: NewRun,
         events: Events,
     ) -> Result<Option<RunFuture>, Error> {
-        let span = RunSpan::take(&mut run.record, self.traces_content);
+        let span = RunSpan::take(&mut run.record, self.registries.base().limits.trace_content);
         detach(async move {
             if !self.store.create_run(&run).await? {
                 return Ok(None);
             }
-            let rest = self.join(run.record, Intent::Resume, events).await?;
-            Ok(Some(rest.inspect_ok(move |run| span.followed(&run.session)).boxed()))
+            let stopped = self.join(run.record, Intent::Resume, events).await?;
+            Ok(Some(stopped.inspect_ok(move |run| span.followed(&run.session)).boxed()))
         })
         .await
     }
@@ -83,43 +97,38 @@ impl Engine for Client {
         intent: Intent,
         events: Events,
     ) -> Result<RunFuture, Error> {
-        let stands_still =
-            match run.stop_reason().filter(|_| run.deadline.is_some() && !run.cancel_requested) {
-                Some(Exit::Stalled(_)) => intent == Intent::Watch,
-                rest => rest.is_some(),
-            };
-        if run.session.has_ended() || stands_still {
+        if !run.need(self.now()).goes_on(intent) {
             return Ok(Box::pin(std::future::ready(Ok(run))));
         }
         let events = match events {
-            Some(sender) => Some((sender, self.store.end_of_events(&run.key).await?)),
+            Some(sender) => Some((sender, self.store.subscribe(&run.key).await?)),
             None => None,
         };
-        if intent == Intent::Resume {
-            self.server.ensure_workflow(&run).await?;
+        if intent != Intent::Watch {
+            self.client.ensure_workflow(&run).await?;
         }
-        let works = self.worker.is_some() && intent == Intent::Resume;
-        let rest = async move {
+        let works = self.worker.is_some() && intent != Intent::Watch;
+        let stopped = async move {
             tokio::select! {
                 biased;
-                rest = follow::until_rest(Arc::clone(&self), run, events) => rest,
+                stopped = follow::until_stop(Arc::clone(&self), run, events) => stopped,
                 error = self.failure() => Err(error),
             }
         };
         // The follower keeps this process's worker alive. A mere client has no use for it alone.
-        Ok(if works { detach(rest) } else { attached(rest) })
+        Ok(if works { detach(stopped) } else { attached(stopped) })
     }
 
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {
         self.store.request_cancel(run).await?;
         match self.store.run(run).await? {
-            Some(run) if !run.session.has_ended() => self.server.cancel(&run).await,
+            Some(run) if !run.session.has_ended() => self.client.cancel(&run).await,
             _ => Ok(()),
         }
     }
 
-    async fn is_driven(&self, run: &RunKey) -> Result<bool, Error> {
-        self.server.is_open(run).await
+    async fn driver_state(&self, root: &RunKey) -> Result<DriverState, Error> {
+        self.client.driver_state(root).await
     }
 
     fn is_exclusive(&self) -> bool {

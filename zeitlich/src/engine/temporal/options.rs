@@ -1,18 +1,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
-
-use futures_util::future::BoxFuture;
 
 use crate::agent::{DeclaredAgent, Subagent};
 use crate::error::Error;
 use crate::execution::registry::Registry;
-use crate::store::RunRecord;
 use crate::store::redis::Redis;
-
-pub(crate) type RegistryFor =
-    dyn Fn(&RunRecord) -> BoxFuture<'_, Option<Arc<Registry>>> + Send + Sync;
 
 /// The settings of the Temporal engine.
 ///
@@ -21,7 +14,7 @@ pub(crate) type RegistryFor =
 #[derive(Clone)]
 #[must_use]
 pub struct Temporal {
-    pub(super) redis: Redis,
+    pub(crate) redis: Redis,
     pub(super) address: Option<String>,
     pub(super) task_queue: String,
     pub(crate) works: bool,
@@ -34,8 +27,6 @@ pub struct Temporal {
     pub(super) unsearchable: BTreeSet<&'static str>,
     /// Each attribute with the key of the metadata that fills it.
     pub(super) search_attributes: BTreeMap<&'static str, String>,
-    /// Lets the command line give each run the model and the workspace that it was started with.
-    pub(crate) registry_for: Option<Arc<RegistryFor>>,
 }
 
 impl Temporal {
@@ -54,7 +45,6 @@ impl Temporal {
             subagent_queues: BTreeMap::new(),
             unsearchable: BTreeSet::new(),
             search_attributes: BTreeMap::new(),
-            registry_for: None,
         }
     }
 

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::activity::Activities;
+use super::run::WorkerParts;
 use crate::error::Error;
 use crate::execution::request;
 use crate::execution::request::RunRequest;
-use crate::store::{RunKey, Store};
+use crate::store::RunKey;
 use crate::types::{RequestError, RequestErrorKind, SandboxSnapshot};
 
 const FORM: &str = r#"send a prompt as a JSON string, or {"prompt": "…"}"#;
@@ -52,13 +52,13 @@ fn parse(input: &Value) -> Result<RunRequest, Error> {
 
 /// Stores the run that `input` asks for, unless an earlier attempt has.
 pub(super) async fn store(
-    worker: &Activities,
+    worker: &WorkerParts,
     key: &RunKey,
     agent: &str,
     input: &Value,
 ) -> Result<(), Error> {
     let request = parse(input)?.id(&key.id).checked()?;
-    let (registry, store) = (worker.registry.as_ref(), worker.store.as_ref());
+    let (registry, store) = (worker.registries.base().as_ref(), worker.store.as_ref());
     let agent = registry.top_level(agent)?;
     while let request::Planned::New(run) =
         request::plan(registry, store, &key.namespace, agent, &request).await?

@@ -11,20 +11,20 @@ use crate::util::json::is_default;
 use crate::util::text::{escaped, unescaped};
 
 /// The signal that wakes a stalled run.
-pub(super) const RESUME: &str = "resume";
+pub(in crate::engine) const RESUME: &str = "resume";
 
 /// The type of the failure of a workflow that has no run to work on.
-pub(super) const BAD_REQUEST: &str = "BadRequest";
+pub(in crate::engine) const BAD_REQUEST: &str = "BadRequest";
 
-pub(super) const CALL_MODEL: &str = "CallModel";
-pub(super) const CALL_TOOL: &str = "CallTool";
-pub(super) const CALL_SUBAGENT: &str = "CallSubagent";
+pub(in crate::engine) const CALL_MODEL: &str = "CallModel";
+pub(in crate::engine) const CALL_TOOL: &str = "CallTool";
+pub(in crate::engine) const CALL_SUBAGENT: &str = "CallSubagent";
 /// A sandbox step that is in no provider's table, such as finding a parent's sandbox.
-pub(super) const USE_SANDBOX: &str = "UseSandbox";
-pub(super) const START_RUN: &str = "StartRun";
-pub(super) const UPDATE_RUN: &str = "UpdateRun";
+pub(in crate::engine) const USE_SANDBOX: &str = "UseSandbox";
+pub(in crate::engine) const START_RUN: &str = "StartRun";
+pub(in crate::engine) const UPDATE_RUN: &str = "UpdateRun";
 
-pub(super) const ACTIVITIES: [&str; 6] =
+pub(in crate::engine) const ACTIVITIES: [&str; 6] =
     [CALL_MODEL, CALL_TOOL, CALL_SUBAGENT, USE_SANDBOX, START_RUN, UPDATE_RUN];
 
 /// Half of what Temporal allows in a payload.
@@ -34,23 +34,23 @@ const UNREADABLE: &str = "the request is missing, is not JSON or is nested too d
 
 /// The input of a workflow whose run is in the store already.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Stored {
+pub(in crate::engine) struct WorkflowInput {
     /// This format's version.
     zeitlich: u32,
-    /// After continue-as-new: the moment from which the run's time limit counts.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) origin_ms: Option<u64>,
+    /// In a history of format 1, after continue-as-new: the moment from which the time limit counts.
+    #[serde(default, skip_serializing)]
+    pub(in crate::engine) origin_ms: Option<u64>,
 }
 
-impl Stored {
+impl WorkflowInput {
     const VERSION: u32 = 1;
 
-    pub(super) fn new(origin_ms: Option<u64>) -> Self {
-        Self { zeitlich: Self::VERSION, origin_ms }
+    pub(in crate::engine) fn new() -> Self {
+        Self { zeitlich: Self::VERSION, origin_ms: None }
     }
 
     /// Refuses the input of a newer client, whatever its other fields are.
-    pub(super) fn check_version(input: &Value) -> Result<(), StoreError> {
+    pub(in crate::engine) fn check_version(input: &Value) -> Result<(), StoreError> {
         if input["zeitlich"].as_u64().is_some_and(|version| version > u64::from(Self::VERSION)) {
             let message = "a newer version of zeitlich started the workflow; upgrade this worker";
             return Err(StoreError::new(StoreErrorKind::TooNew, message));
@@ -59,51 +59,49 @@ impl Stored {
     }
 
     /// None for a plain request.
-    pub(super) fn read(input: &Value) -> Option<Self> {
+    pub(in crate::engine) fn read(input: &Value) -> Option<Self> {
         input.get("zeitlich").and_then(|_| Self::deserialize(input).ok())
     }
 }
 
 /// In the namespace `""` that is the run's id, and in any other `NAMESPACE::ID`.
-pub(super) fn workflow_id(run: &RunKey) -> String {
+pub(in crate::engine) fn workflow_id(run: &RunKey) -> String {
     match run.namespace.is_empty() && !run.id.as_str().contains("::") {
         true => run.id.to_string(),
         false => format!("{}::{}", escaped(&run.namespace), run.id),
     }
 }
 
-pub(super) fn run_key(workflow_id: &str) -> RunKey {
+pub(in crate::engine) fn run_key(workflow_id: &str) -> RunKey {
     let (namespace, id) = workflow_id.split_once("::").unwrap_or(("", workflow_id));
     Key { namespace: unescaped(namespace).into(), id: id.into() }
 }
 
 /// The input of every activity.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Order {
-    pub(super) job: Job,
+pub(in crate::engine) struct ActivityInput {
+    #[serde(rename = "job")]
+    pub(in crate::engine) action: Action,
     /// The workflow already knows of the steps below this one.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) known: StepId,
-    /// How long a run with a time limit has worked.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) worked_ms: u64,
+    pub(in crate::engine) known: StepId,
 }
 
-impl Order {
+impl ActivityInput {
     /// Passes a workflow's input on. One that no activity could be given would hang the workflow.
-    pub(super) fn start(input: &[u8]) -> Result<Self, &'static str> {
+    pub(in crate::engine) fn start(input: &[u8]) -> Result<Self, &'static str> {
         let request = serde_json::from_slice(input).map_err(|_| UNREADABLE)?;
-        let order = json!(Self { job: Job::Start(request), known: 0, worked_ms: 0 }).to_string();
-        if order.len() > MAX_REQUEST_BYTES {
+        let input = json!(Self { action: Action::Start(request), known: 0 }).to_string();
+        if input.len() > MAX_REQUEST_BYTES {
             return Err("a plain request may take at most 1 MiB; start the run with a client");
         }
-        serde_json::from_str(&order).map_err(|_| UNREADABLE)
+        serde_json::from_str(&input).map_err(|_| UNREADABLE)
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Job {
+pub(in crate::engine) enum Action {
     /// Wakes a stored run, or stores the one that a plain request describes.
     Start(Value),
     Step {
@@ -123,71 +121,89 @@ pub(super) enum Job {
     Look,
     Resume,
     Cancel,
-    TimeUp,
-    /// A stalled run has reached its deadline.
-    Expire,
+    /// The time that the run asked to be woken at has come.
+    #[serde(alias = "time_up", alias = "expire")]
+    Wake,
 }
 
 /// The result of every activity: the run as that left it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct View {
-    /// Of two views, the one with the higher version is the newer.
-    pub(super) version: i64,
+pub(in crate::engine) struct ActivityOutput {
+    /// Of two outputs, the one with the higher version is the newer.
+    pub(in crate::engine) version: i64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) due: Vec<Due>,
+    pub(in crate::engine) due: Vec<DueStep>,
     /// The steps whose child workflows are to be cancelled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) cancel: Vec<StepId>,
+    pub(in crate::engine) cancel: Vec<StepId>,
     /// For [`Job::Subagent`], while the step is not over.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) child: Option<Child>,
+    pub(in crate::engine) child: Option<Child>,
     /// For [`Job::Start`].
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) terms: Option<Terms>,
+    #[serde(rename = "terms")]
+    pub(in crate::engine) limits: Option<WorkflowLimits>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) rest: Option<Resting>,
+    #[serde(rename = "rest")]
+    pub(in crate::engine) stopped: Option<Stopped>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(in crate::engine) wake: Option<Wake>,
+}
+
+/// When the run has to be told the time.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(in crate::engine) struct Wake {
+    /// By the worker's clock. It only tells which of two is the earlier.
+    pub(in crate::engine) at_ms: i64,
+    pub(in crate::engine) in_ms: u64,
 }
 
 /// A step to hand out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Due {
-    pub(super) id: StepId,
-    pub(super) activity: String,
-    pub(super) summary: String,
-    pub(super) heartbeat_ms: u64,
-    pub(super) timeout_ms: u64,
-    pub(super) attempts: u32,
+pub(in crate::engine) struct DueStep {
+    pub(in crate::engine) id: StepId,
+    pub(in crate::engine) activity: String,
+    pub(in crate::engine) summary: String,
+    pub(in crate::engine) heartbeat_ms: u64,
+    pub(in crate::engine) timeout_ms: u64,
+    pub(in crate::engine) attempts: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Child {
-    pub(super) agent: String,
-    pub(super) workflow_id: String,
-    pub(super) task_queue: Option<String>,
-    pub(super) searchable: bool,
+pub(in crate::engine) struct Child {
+    pub(in crate::engine) agent: String,
+    pub(in crate::engine) workflow_id: String,
+    pub(in crate::engine) task_queue: Option<String>,
+    pub(in crate::engine) searchable: bool,
 }
 
 /// What a workflow takes from a worker's settings, which may differ when it is replayed.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Terms {
-    pub(super) history_limit: u32,
-    pub(super) worked_ms: u64,
-    pub(super) time_limit_ms: Option<u64>,
+pub(in crate::engine) struct WorkflowLimits {
+    pub(in crate::engine) history_limit: u32,
+    /// These two are set only in a history of format 1, whose workflow kept the time limit.
+    #[serde(default, skip_serializing)]
+    pub(in crate::engine) worked_ms: u64,
+    #[serde(default, skip_serializing)]
+    pub(in crate::engine) time_limit_ms: Option<u64>,
 }
 
-/// A run that has ended or stalled. It is also the workflow's result.
+/// A run that has stopped. It is also the workflow's result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Resting {
-    pub(super) exit_reason: String,
-    pub(super) thread_id: String,
+pub(in crate::engine) struct Stopped {
+    pub(in crate::engine) exit_reason: String,
+    pub(in crate::engine) thread_id: String,
     /// The ends of the answer, or the cause of a stall or a failure.
-    pub(super) text: String,
-    pub(super) turns: u32,
-    pub(super) usage: crate::types::Usage,
-    /// How long a stalled root waits to be resumed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) wait_ms: Option<u64>,
+    pub(in crate::engine) text: String,
+    pub(in crate::engine) turns: u32,
+    pub(in crate::engine) usage: crate::types::Usage,
+    /// Whether it is a parked root, whose workflow stays open.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::engine) is_parked: bool,
+    /// Set only in a history of format 1: the run is parked, and is to be woken after this long.
+    #[serde(default, skip_serializing)]
+    pub(in crate::engine) wait_ms: Option<u64>,
 }
 
 #[cfg(test)]
@@ -211,9 +227,9 @@ mod tests {
 
     #[test]
     fn only_the_input_of_a_newer_client_is_too_new() {
-        let check = |input| Stored::check_version(&input).map_err(|error| error.kind());
+        let check = |input| WorkflowInput::check_version(&input).map_err(|error| error.kind());
         assert_eq!(check(json!({"zeitlich": 2, "origin_ms": []})), Err(StoreErrorKind::TooNew));
-        for input in [json!(Stored::new(None)), json!("a prompt"), json!({"prompt": "a"})] {
+        for input in [json!(WorkflowInput::new()), json!("a prompt"), json!({"prompt": "a"})] {
             assert_eq!(check(input), Ok(()));
         }
     }

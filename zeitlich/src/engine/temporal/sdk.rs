@@ -1,4 +1,4 @@
-//! Gives the SDK workflows and activities whose names are only known at run time.
+//! Registers with the SDK the workflows and activities whose names are only known at run time.
 //!
 //! It asks for a name through a function without arguments, at the moment of registering, so the
 //! name waits for it in a thread-local.
@@ -9,12 +9,8 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, LocalBoxFuture, ready};
-use serde_json::Value;
 use temporalio_common::data_converters::{PayloadConverter, RawValue};
 use temporalio_common::protos::temporal::api::common::v1::Payloads;
-use temporalio_common::{
-    ActivityDefinition, HasWorkflowDefinition, SignalDefinition, WorkflowDefinition,
-};
 use temporalio_sdk::activities::{
     ActivityContext, ActivityDefinitions, ActivityError, ActivityImplementer, ExecutableActivity,
 };
@@ -25,8 +21,10 @@ use temporalio_sdk::workflows::{
 use temporalio_sdk::{WorkflowContext, WorkflowContextView, WorkflowTermination};
 
 use super::activity::Activities;
-use super::protocol::{self, Order, Stored, View};
-use super::workflow::{self, Signals};
+use super::commands::Signals;
+use super::named::Named;
+use super::protocol::{self, ActivityInput, ActivityOutput};
+use super::workflow;
 
 thread_local!(static NAME: RefCell<String> = const { RefCell::new(String::new()) });
 
@@ -34,47 +32,6 @@ thread_local!(static NAME: RefCell<String> = const { RefCell::new(String::new())
 pub(super) fn named<T>(name: &str, register: impl FnOnce() -> T) -> T {
     NAME.set(name.to_owned());
     register()
-}
-
-/// A workflow, an activity or a signal.
-#[derive(Clone)]
-pub(super) struct Named(pub(super) String);
-
-/// The input of a workflow whose run is in the store.
-pub(super) fn stored_input(origin_ms: Option<u64>) -> RawValue {
-    RawValue::from_value(&Stored::new(origin_ms), &PayloadConverter::default())
-}
-
-impl WorkflowDefinition for Named {
-    /// Anything at all, since an input that the SDK cannot read would have it retry for ever.
-    type Input = RawValue;
-    type Output = Value;
-
-    fn name(&self) -> &str {
-        &self.0
-    }
-}
-
-impl HasWorkflowDefinition for Named {
-    type Run = Self;
-}
-
-impl SignalDefinition for Named {
-    type Workflow = Self;
-    type Input = ();
-
-    fn name(&self) -> &str {
-        &self.0
-    }
-}
-
-impl ActivityDefinition for Named {
-    type Input = Order;
-    type Output = View;
-
-    fn name(&self) -> &str {
-        &self.0
-    }
 }
 
 impl ActivityImplementer for Activities {
@@ -92,10 +49,10 @@ impl ExecutableActivity for Named {
     fn execute(
         activities: Option<Arc<Activities>>,
         context: ActivityContext,
-        order: Order,
-    ) -> BoxFuture<'static, Result<View, ActivityError>> {
+        input: ActivityInput,
+    ) -> BoxFuture<'static, Result<ActivityOutput, ActivityError>> {
         match activities {
-            Some(activities) => activities.execute(context, order).boxed(),
+            Some(activities) => activities.execute(context, input).boxed(),
             None => ready(Err(std::io::Error::other("the activity has no worker").into())).boxed(),
         }
     }

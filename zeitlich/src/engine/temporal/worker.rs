@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
@@ -10,14 +11,15 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::activity::Activities;
-use super::client::{Server, causes};
-use super::sdk::{Named, named};
-use super::workflow::Signals;
+use super::client::{TemporalClient, causes};
+use super::commands::Signals;
+use super::named::Named;
+use super::run::{WorkerParts, WorkerStore};
+use super::sdk::named;
 use super::{Temporal, protocol};
-use crate::engine::{stopped, unavailable};
+use crate::engine::{task_lost, unavailable};
 use crate::error::Error;
-use crate::execution::registry::Registry;
-use crate::store::redis::RedisStore;
+use crate::execution::registry::Registries;
 
 /// How long a dead worker can hold up a workflow that it had in its cache.
 const STICKY_WAIT: Duration = Duration::from_secs(1);
@@ -32,13 +34,19 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) async fn start(
-        server: &Server,
+        client: &Arc<TemporalClient>,
         options: Temporal,
-        registry: Arc<Registry>,
-        store: Arc<RedisStore>,
+        registries: Arc<Registries>,
+        store: Arc<dyn WorkerStore>,
     ) -> Result<Self, Error> {
-        options.check(&registry)?;
-        let settings = settings(Arc::new(Activities::new(options, registry, store)))?;
+        options.check(registries.base())?;
+        let waker = Arc::clone(client);
+        let wake_workflow = Box::new(move |run| {
+            let client = Arc::clone(&waker);
+            async move { client.wake(&run).await }.boxed()
+        });
+        let parts = WorkerParts { options, registries, store, wake_workflow };
+        let settings = settings(Arc::new(Activities::new(parts)))?;
         let cause = Arc::new(OnceLock::new());
         let worker = Self {
             stop: CancellationToken::new(),
@@ -46,12 +54,15 @@ impl Worker {
             cause: Arc::clone(&cause),
         };
         let (client, stop, done) =
-            (server.client.clone(), worker.stop.clone(), worker.stopped.clone());
+            (client.client.clone(), worker.stop.clone(), worker.stopped.clone());
         let (report, started) = oneshot::channel();
         // The thread must not outlive the async runtime, which drops this task when it stops.
         let orphaned = CancellationToken::new();
         let (guard, until) = (orphaned.clone().drop_guard(), done.clone());
-        tokio::spawn(async move { (until.cancelled().await, guard).0 });
+        tokio::spawn(async move {
+            let _guard = guard;
+            until.cancelled().await;
+        });
 
         let work = async move || {
             let _done = done.drop_guard();
@@ -63,7 +74,10 @@ impl Worker {
             });
             let (mut worker, _runtime) = match made {
                 Ok(made) => made,
-                Err(why) => return drop(report.send(Err(why))),
+                Err(why) => {
+                    let _ = report.send(Err(why));
+                    return;
+                }
             };
             let _ = report.send(Ok(()));
             let shut_down = worker.shutdown_handle();
@@ -85,8 +99,8 @@ impl Worker {
         };
         let handle = tokio::runtime::Handle::current();
         let thread = std::thread::Builder::new().name("zeitlich-temporal".to_owned());
-        thread.spawn(move || handle.block_on(work())).map_err(|_| stopped())?;
-        let started = started.await.map_err(|_| stopped())?;
+        thread.spawn(move || handle.block_on(work())).map_err(|_| task_lost())?;
+        let started = started.await.map_err(|_| task_lost())?;
         started
             .map(|()| worker)
             .map_err(|why| Error::Setup(format!("the Temporal worker cannot start: {why}")))
@@ -119,7 +133,7 @@ impl Drop for Worker {
 fn settings(activities: Arc<Activities>) -> Result<WorkerOptions, Error> {
     let slots = FixedSizeSlotSupplier::new;
     let tuner = TunerHolder::builder()
-        .activity_task_slot_supplier(slots(activities.options.parallel_steps))
+        .activity_task_slot_supplier(slots(activities.parts.options.parallel_steps))
         .workflow_task_slot_supplier(slots(100))
         .local_activity_task_slot_supplier(slots(1))
         .nexus_task_slot_supplier(slots(1));
@@ -127,14 +141,14 @@ fn settings(activities: Arc<Activities>) -> Result<WorkerOptions, Error> {
     let build = WorkerDeploymentOptions::from_build_id(
         concat!("zeitlich-", env!("CARGO_PKG_VERSION")).to_owned(),
     );
-    let mut settings = WorkerOptions::new(activities.options.task_queue.clone())
+    let mut settings = WorkerOptions::new(activities.parts.options.task_queue.clone())
         .tuner(tuner.build())
         .deployment_options(build)
         .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
         .max_heartbeat_throttle_interval(Duration::from_secs(1))
         .build();
     let mut names: Vec<_> = protocol::ACTIVITIES.map(str::to_owned).into();
-    for (agent, registered) in &activities.registry.agents {
+    for (agent, registered) in &activities.parts.registries.base().agents {
         let table = registered.definition.outline.provider().map(|it| it.info.activities());
         names.extend(table.unwrap_or_default().iter().map(|row| row.name(agent)));
         named(agent, || settings.register_workflow::<Signals>().map(drop))

@@ -14,205 +14,267 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
 use temporalio_sdk::{
     ApplicationFailure, ContinueAsNewOptions, WaitConditionOptions, WorkflowCancellationToken,
-    WorkflowContext, WorkflowTermination,
+    WorkflowTermination,
 };
 
-use super::commands::{activity, control, detached, subagent, timer};
-use super::protocol::{self, BAD_REQUEST, Due, Job, Order, Resting, Stored, Terms, View};
-use super::sdk::stored_input;
+use super::commands::{Context, activity, control, detached, subagent, timer};
+use super::named::stored_input;
+use super::protocol::{
+    self, Action, ActivityInput, ActivityOutput, BAD_REQUEST, DueStep, Stopped, Wake,
+    WorkflowInput, WorkflowLimits,
+};
 use crate::session::StepId;
 use crate::util::time::millis;
 
-pub(super) type Context = WorkflowContext<Signals>;
-
-#[derive(Default)]
-pub(super) struct Signals {
-    pub(super) resume: bool,
-}
+/// How much earlier a wake must be to be worth a new timer.
+const ALARM_SLACK_MS: i64 = 50;
 
 pub(super) async fn run(context: &Context, input: &[u8]) -> Result<Value, WorkflowTermination> {
-    let order = Order::start(input).map_err(|why| failed(BAD_REQUEST, why))?;
-    let carried = match &order.job {
-        Job::Start(input) => Stored::read(input).and_then(|stored| stored.origin_ms),
+    let input = ActivityInput::start(input).map_err(|why| failed(BAD_REQUEST, why))?;
+    let origin_ms = match &input.action {
+        Action::Start(input) => WorkflowInput::read(input).and_then(|input| input.origin_ms),
         _ => None,
     };
     // Starting resumes the run anyway.
     context.state_mut(|signals| signals.resume = false);
-    let view = control(context, protocol::START_RUN, order)
+    let output = control(context, protocol::START_RUN, input)
         .await
         .map_err(|why| failed(BAD_REQUEST, &why))?;
-    let terms = view.terms.unwrap_or_default();
-    let mut flow = Flow {
+    let limits = output.limits.unwrap_or_default();
+    let mut workflow = Workflow {
         context,
-        terms,
-        origin_ms: carried.unwrap_or(now_ms(context).saturating_sub(terms.worked_ms)),
+        history_limit: limits.history_limit,
         version: 0,
         known: 0,
-        rest: None,
+        stopped: None,
+        wake: None,
+        alarm: None,
         under_way: Vec::new(),
         children: BTreeMap::new(),
         cancelled: false,
     };
-    flow.take(view, true);
-    flow.until_end().await
+    workflow.take(output, Listing::Whole);
+    workflow.until_end(format_1_time_limit(context, limits, origin_ms)).await
+}
+
+type Timer<'a> = LocalBoxFuture<'a, ()>;
+
+/// A history of format 1 has this timer, and must still replay. It only wakes the run.
+fn format_1_time_limit(
+    context: &Context,
+    limits: WorkflowLimits,
+    origin_ms: Option<u64>,
+) -> Option<Timer<'_>> {
+    let worked_ms =
+        origin_ms.map_or(limits.worked_ms, |origin| now_ms(context).saturating_sub(origin));
+    Some(match limits.time_limit_ms?.saturating_sub(worked_ms) {
+        0 => ready(()).boxed_local(),
+        left => timer(context, left, "time-out", detached()),
+    })
 }
 
 /// What the workflow waits for.
 #[expect(clippy::large_enum_variant, reason = "one exists at a time")]
 enum Wait {
     /// An activity or a child, and the step that it is for, if any.
-    Work(Option<StepId>, Result<View, String>),
-    Due(Job),
+    Work(Option<StepId>, Result<ActivityOutput, String>),
+    Due(Action),
 }
 
-type Work<'a> = LocalBoxFuture<'a, Result<View, String>>;
+/// Which of the steps under way an activity's output lists.
+#[derive(Clone, Copy, PartialEq)]
+enum Listing {
+    New,
+    /// Also those that were handed out before, and are due again.
+    Whole,
+}
 
-struct Flow<'a> {
+/// The timer for a [`Wake`].
+struct Alarm<'a> {
+    at_ms: i64,
+    timer: Timer<'a>,
+    cancel: WorkflowCancellationToken,
+}
+
+type Work<'a> = LocalBoxFuture<'a, Result<ActivityOutput, String>>;
+
+struct Workflow<'a> {
     context: &'a Context,
-    terms: Terms,
-    /// The moment from which the time limit counts.
-    origin_ms: u64,
+    history_limit: u32,
+    /// That of the newest output, which `stopped` and `wake` are from.
     version: i64,
     known: StepId,
-    rest: Option<Resting>,
+    stopped: Option<Stopped>,
+    wake: Option<Wake>,
+    alarm: Option<Alarm<'a>>,
     under_way: Vec<(Option<StepId>, Work<'a>)>,
     children: BTreeMap<StepId, WorkflowCancellationToken>,
     cancelled: bool,
 }
 
-impl<'a> Flow<'a> {
-    async fn until_end(&mut self) -> Result<Value, WorkflowTermination> {
+impl<'a> Workflow<'a> {
+    async fn until_end(
+        &mut self,
+        mut time_up: Option<Timer<'a>>,
+    ) -> Result<Value, WorkflowTermination> {
         let context = self.context;
         let mut cancel = pin!(context.cancelled());
-        let mut time_up =
-            self.terms.time_limit_ms.map(|limit| match limit.saturating_sub(self.worked_ms()) {
-                // The workflow might continue as new each time before even the shortest timer fires.
-                0 => ready(()).boxed_local(),
-                left => timer(context, left, "time-out", detached()),
-            });
         loop {
-            let (mut deadline, forget_deadline) = (None, detached());
+            let (mut is_parked, mut deadline, forget_deadline) = (false, None, detached());
             if self.under_way.is_empty() {
-                match &self.rest {
-                    Some(Resting { wait_ms: None, .. }) => return self.result(),
-                    // However long the history is, since a new workflow would wake the run.
-                    Some(Resting { wait_ms: Some(wait), text, .. }) => {
+                match &self.stopped {
+                    Some(Stopped { is_parked: false, wait_ms: None, .. }) => return self.result(),
+                    // However long the history is, since a new workflow would resume the run.
+                    Some(Stopped { wait_ms, text, .. }) => {
+                        is_parked = true;
                         context.set_current_details(format!("Standing still: {text}"));
-                        deadline = Some(timer(context, *wait, "deadline", forget_deadline.clone()));
+                        deadline = wait_ms
+                            .map(|wait| timer(context, wait, "deadline", forget_deadline.clone()));
                     }
                     None if self.is_long() => {
-                        let input = stored_input(Some(self.origin_ms));
-                        match context.continue_as_new(input, ContinueAsNewOptions::default())? {}
+                        match context
+                            .continue_as_new(stored_input(), ContinueAsNewOptions::default())? {}
                     }
-                    None => self.control(Job::Look),
+                    None => self.control(Action::Look),
                 }
             }
+            self.set_alarm();
             let options = WaitConditionOptions::builder().cancellation_token(detached()).build();
             let mut resume = pin!(context.wait_condition_with_options(|it| it.resume, options));
             let next = poll_fn(|task| {
-                let mut fired = |timer: &mut Option<LocalBoxFuture<'_, ()>>| {
+                let mut fired = |timer: &mut Option<Timer<'_>>| {
                     timer.take_if(|timer| timer.poll_unpin(task).is_ready()).is_some()
                 };
-                let job = match (fired(&mut time_up), fired(&mut deadline)) {
-                    (true, _) => Job::TimeUp,
-                    (_, true) => Job::Expire,
-                    _ if !self.cancelled && cancel.poll_unpin(task).is_ready() => Job::Cancel,
-                    _ if resume.poll_unpin(task).is_ready() => Job::Resume,
-                    _ => return self.poll_work(task),
+                let action = if fired(&mut time_up) | fired(&mut deadline) || self.poll_alarm(task)
+                {
+                    Action::Wake
+                } else if !self.cancelled && cancel.poll_unpin(task).is_ready() {
+                    Action::Cancel
+                } else if resume.poll_unpin(task).is_ready() {
+                    Action::Resume
+                } else {
+                    return self.poll_work(task);
                 };
-                Poll::Ready(Wait::Due(job))
+                Poll::Ready(Wait::Due(action))
             });
             let next = next.await;
             if deadline.is_some() {
                 forget_deadline.cancel();
+            }
+            if is_parked {
                 context.set_current_details("");
             }
             match next {
-                Wait::Due(job) => {
-                    self.cancelled |= matches!(job, Job::Cancel);
-                    context.state_mut(|signals| signals.resume &= !matches!(job, Job::Resume));
-                    self.control(job);
+                Wait::Due(action) => {
+                    self.cancelled |= matches!(action, Action::Cancel);
+                    context
+                        .state_mut(|signals| signals.resume &= !matches!(action, Action::Resume));
+                    self.control(action);
                 }
-                Wait::Work(step, Ok(view)) => self.take(view, step.is_none()),
-                Wait::Work(Some(id), Err(cause)) => self.control(Job::GiveUp { id, cause }),
+                Wait::Work(Some(_), Ok(output)) => self.take(output, Listing::New),
+                Wait::Work(None, Ok(output)) => self.take(output, Listing::Whole),
+                Wait::Work(Some(id), Err(cause)) => self.control(Action::GiveUp { id, cause }),
                 Wait::Work(None, Err(cause)) => return Err(failed("Store", &cause)),
             }
         }
+    }
+
+    /// An alarm that is too early stays, since a wake does no harm and a new timer adds to the history.
+    fn set_alarm(&mut self) {
+        let is_useless = |alarm: &mut Alarm<'_>| {
+            self.wake.is_none_or(|wake| wake.at_ms < alarm.at_ms - ALARM_SLACK_MS)
+        };
+        if let Some(useless) = self.alarm.take_if(is_useless) {
+            useless.cancel.cancel();
+        }
+        if let (None, Some(Wake { at_ms, in_ms })) = (&self.alarm, self.wake) {
+            let cancel = detached();
+            let timer = timer(self.context, in_ms, "deadline", cancel.clone());
+            self.alarm = Some(Alarm { at_ms, timer, cancel });
+        }
+    }
+
+    fn poll_alarm(&mut self, task: &mut std::task::Context<'_>) -> bool {
+        let has_fired =
+            self.alarm.take_if(|alarm| alarm.timer.poll_unpin(task).is_ready()).is_some();
+        if has_fired {
+            self.wake = None;
+        }
+        has_fired
     }
 
     fn poll_work(&mut self, task: &mut std::task::Context<'_>) -> Poll<Wait> {
         for at in 0..self.under_way.len() {
             if let Poll::Ready(result) = self.under_way[at].1.poll_unpin(task) {
                 let (step, _) = self.under_way.remove(at);
-                step.map(|step| self.children.remove(&step));
+                if let Some(step) = step {
+                    self.children.remove(&step);
+                }
                 return Poll::Ready(Wait::Work(step, result));
             }
         }
         Poll::Pending
     }
 
-    /// A `whole` view also lists steps that were handed out before, and are due again.
-    fn take(&mut self, view: View, whole: bool) {
-        if view.version >= self.version {
-            (self.version, self.rest) = (view.version, view.rest);
+    fn take(&mut self, output: ActivityOutput, listing: Listing) {
+        if output.version >= self.version {
+            self.version = output.version;
+            self.stopped = output.stopped;
+            self.wake = output.wake;
         }
-        for step in &view.cancel {
-            self.children.get(step).inspect(|child| child.cancel());
+        for step in &output.cancel {
+            if let Some(child) = self.children.get(step) {
+                child.cancel();
+            }
         }
         // What is held back stays in the store, where the next workflow finds it.
         if self.is_long() {
             return;
         }
-        for due in view.due {
+        for due in output.due {
             let is_under_way = self.under_way.iter().any(|(step, _)| *step == Some(due.id));
-            if !is_under_way && (whole || due.id >= self.known) {
+            if !is_under_way && (listing == Listing::Whole || due.id >= self.known) {
                 self.known = self.known.max(due.id + 1);
                 self.hand_out(due);
             }
         }
     }
 
-    fn hand_out(&mut self, due: Due) {
-        let (context, id) = (self.context, due.id);
+    fn hand_out(&mut self, due: DueStep) {
+        let (context, id, known) = (self.context, due.id, self.known);
         let work = if due.activity == protocol::CALL_SUBAGENT {
-            let order = self.order(Job::Subagent { id, returned: false }, self.known);
+            let input = ActivityInput { action: Action::Subagent { id, returned: false }, known };
             let cancel = self.children.entry(id).or_insert_with(detached).clone();
-            subagent(context, due, order, cancel).boxed_local()
+            subagent(context, due, input, cancel).boxed_local()
         } else {
-            let order = self.order(Job::Step { id, timeout_ms: due.timeout_ms }, self.known);
-            async move { activity(context, &due, order).await }.boxed_local()
+            let input =
+                ActivityInput { action: Action::Step { id, timeout_ms: due.timeout_ms }, known };
+            async move { activity(context, &due, input).await }.boxed_local()
         };
         self.under_way.push((Some(id), work));
     }
 
-    fn control(&mut self, job: Job) {
-        let work = control(self.context, protocol::UPDATE_RUN, self.order(job, 0));
+    fn control(&mut self, action: Action) {
+        let work = control(self.context, protocol::UPDATE_RUN, ActivityInput { action, known: 0 });
         self.under_way.push((None, work.boxed_local()));
-    }
-
-    fn order(&self, job: Job, known: StepId) -> Order {
-        let worked = self.terms.time_limit_ms.map(|_| self.worked_ms());
-        Order { job, known, worked_ms: worked.unwrap_or_default() }
-    }
-
-    fn worked_ms(&self) -> u64 {
-        now_ms(self.context).saturating_sub(self.origin_ms)
     }
 
     /// Whether to continue as new. A request to cancel would not carry over, and ends it anyway.
     fn is_long(&self) -> bool {
-        let long = self.context.history_length() >= self.terms.history_limit;
+        let long = self.context.history_length() >= self.history_limit;
         (long || self.context.continue_as_new_suggested())
             && !self.context.cancellation_token().is_cancelled()
     }
 
     fn result(&self) -> Result<Value, WorkflowTermination> {
-        match &self.rest {
-            Some(rest) if rest.exit_reason == "failed" => Err(failed("RunFailed", &rest.text)),
-            Some(rest) if rest.exit_reason == "cancelled" => {
-                Err(WorkflowTermination::cancelled_with_details(json!(rest)))
+        match &self.stopped {
+            Some(stopped) if stopped.exit_reason == "failed" => {
+                Err(failed("RunFailed", &stopped.text))
             }
-            rest => Ok(json!(rest)),
+            Some(stopped) if stopped.exit_reason == "cancelled" => {
+                Err(WorkflowTermination::cancelled_with_details(json!(stopped)))
+            }
+            stopped => Ok(json!(stopped)),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::execution::trace;
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::{Given, LastSandbox, Offer, Past};
 use crate::session::{BaseSnapshot, ProviderRef, SandboxPlan, origin};
-use crate::store::{Key, NewRun, RunRecord, Store};
+use crate::store::{Catalog, Key, NewRun, RunRecord};
 use crate::types::inbox::InboxEntry;
 use crate::types::{RequestError, RequestErrorKind, RunContext, journal};
 use crate::util::random::random;
@@ -26,7 +26,7 @@ pub(crate) enum Planned {
 
 pub(crate) async fn plan(
     registry: &Registry,
-    store: &dyn Store,
+    store: &dyn Catalog,
     namespace: &Arc<str>,
     agent: &Registered,
     request: &RunRequest,
@@ -75,7 +75,7 @@ pub(crate) fn root(run: RunRecord) -> Result<RunRecord, Error> {
 
 async fn new_run(
     registry: &Registry,
-    store: &dyn Store,
+    store: &dyn Catalog,
     namespace: &Arc<str>,
     agent: &Registered,
     request: &RunRequest,
@@ -110,7 +110,7 @@ async fn new_run(
 }
 
 async fn choice(
-    store: &dyn Store,
+    store: &dyn Catalog,
     namespace: &Arc<str>,
     history: &History,
 ) -> Result<ThreadChoice, Error> {
@@ -131,7 +131,7 @@ async fn choice(
 }
 
 /// How long a run's thread was when the reply after `turn` was asked for.
-async fn end_of_turn(store: &dyn Store, run: &RunRecord, turn: u32) -> Result<u32, Error> {
+async fn end_of_turn(store: &dyn Catalog, run: &RunRecord, turn: u32) -> Result<u32, Error> {
     let refuse =
         |kind, why: &str| Err(Error::request(kind, format!("the run `{}` {why}", run.key.id)));
     let entries = store.journal(&run.key.sibling(run.root.clone()), 0, u32::MAX).await?;

@@ -121,7 +121,7 @@ async fn create(
     };
     let new = vec![SandboxRef { provider: provider.clone(), id: sandbox.id().clone() }];
     let prepared = caught(retried(scope, "prepare the sandbox", prepare));
-    let unprepared = scope.keeping_alive(new, prepared).await.err();
+    let unprepared = scope.renewals.during(&scope.registry, new, prepared).await.err();
     Ok(Acquired { failure: unprepared.map(|fault| fault.failure), ..got(sandbox.id()) })
 }
 

@@ -37,7 +37,17 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
             let end = Write::End { text, left: left.clone() };
             taken.chain(kept).chain([end]).collect()
         }
-        _ => return None,
+        Step::Acquire { .. }
+        | Step::Hooks { .. }
+        | Step::Rewind(_)
+        | Step::Model { .. }
+        | Step::Tool { .. }
+        | Step::Subagent(_)
+        | Step::Snapshot { .. }
+        | Step::Pause(_)
+        | Step::PauseForWait(_)
+        | Step::ResumeAfterWait(_)
+        | Step::Remove(_) => return None,
     };
     Some(Finished { result: StepResult::Done, writes })
 }

@@ -11,7 +11,8 @@ use crate::types::{Failure, FailureKind, Usage};
 impl Scope {
     pub(super) async fn is_over_budget(&self) -> Result<bool, Fault> {
         for (run, budget) in self.budgets.iter() {
-            let spent = self.store.spent(&self.key.sibling(run.clone())).await;
+            let run = self.key.sibling(run.clone());
+            let spent = self.with_store(|store| store.spent(&run)).await;
             let spent = spent.map_err(|error| Failure::new(FailureKind::Program, error))?;
             if budget.is_spent_by(spent) {
                 return Ok(true);
@@ -26,7 +27,20 @@ impl Scope {
             StepResult::Replied { usage, .. }
             | StepResult::Answered { usage, .. }
             | StepResult::Compacted { usage } => usage,
-            _ => Usage::default(),
+            // A child's steps have charged its own tokens.
+            StepResult::ChildEnded { .. }
+            | StepResult::ChildStalled { .. }
+            | StepResult::Done
+            | StepResult::Acquired(_)
+            | StepResult::Checked(_)
+            | StepResult::Waits(_)
+            | StepResult::Hooked { .. }
+            | StepResult::Noted
+            | StepResult::OverBudget
+            | StepResult::Snapshot(_)
+            | StepResult::InUse
+            | StepResult::Failed { .. }
+            | StepResult::FailedWithSandbox { .. } => Usage::default(),
         };
         // Stores count in signed numbers, and a service may report anything.
         let tokens = usage.total_tokens().min(1 << 40);

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
+use super::model_request::{self, Occasion};
 use super::overrun::{GO_ON, MAX_CUT_REPLIES};
 use super::transcript::Transcript;
-use super::{Fault, Finished, Scope, hooks, model};
+use super::{Fault, Finished, Scope, hooks};
 use crate::execution::registry::Registered;
 use crate::hook::Draft;
 use crate::model::{AnyModel, ModelError, ModelErrorKind, Request, StopReason};
@@ -167,7 +168,7 @@ async fn summarise(
     let mut cut_replies = 0;
     loop {
         let request = Request::new(SYSTEM, &messages, &[]);
-        let reply = model::request(scope, model, request, false, false).await?;
+        let reply = model_request::request(scope, model, request, Occasion::Summary).await?;
         let piece = AssistantMessage::new("", reply.parts).text();
         text += &piece;
         usage += reply.usage;

@@ -1,6 +1,6 @@
 //! What stands between a call and its running: the hooks before it, and a person's decision.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::{Fault, Scope, hooks};
 use crate::execution::registry::Registered;
@@ -73,6 +73,6 @@ pub(super) fn wait(
         tool: call.name,
         arguments: call.arguments.to_string(),
         reason,
-        deadline: deadline.and_then(|wait| SystemTime::now().checked_add(wait)),
+        deadline: deadline.and_then(|wait| scope.now().checked_add(wait)),
     }])
 }

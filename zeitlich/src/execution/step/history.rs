@@ -93,7 +93,8 @@ impl Owner {
 }
 
 async fn stored(scope: &Scope, run: &RunId) -> Result<Box<RunRecord>, Fault> {
-    let found = scope.store.run(&scope.key.sibling(run.clone())).await;
+    let run = scope.key.sibling(run.clone());
+    let found = scope.with_store(|store| store.run(&run)).await;
     let found = found.map_err(|error| unrecorded(&error))?;
     found.map(Box::new).ok_or_else(|| unrecorded(&"the run is no longer stored"))
 }

@@ -1,6 +1,6 @@
-//! What each step adds to the [journal](crate::journal).
+//! What each step adds to the [journal](crate::types::journal).
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::{Finished, Scope, subagent};
 use crate::session::origin::{LastSandbox, Origin};
@@ -16,7 +16,7 @@ use crate::util::time::{millis, timestamp};
 
 pub(crate) fn entry(scope: &Scope, fact: Fact, took: Duration) -> Write {
     let run = (scope.depth > 0).then(|| scope.key.id.clone());
-    Write::Journal(Entry { run, at: timestamp(SystemTime::now()), took: millis(took), fact })
+    Write::Journal(Entry { run, at: timestamp(scope.now()), took: millis(took), fact })
 }
 
 pub(crate) fn started(scope: &Scope, start: &Start) -> Option<Fact> {
@@ -36,6 +36,7 @@ pub(crate) fn finished(step: &Step, Finished { result, writes }: &Finished) -> V
         (_, StepResult::Compacted { usage }) => Some(Fact::Compacted { usage: *usage }),
         (Step::Rewind(position), StepResult::Done) => Some(Fact::Rewound { position: *position }),
         (_, StepResult::Waits(_)) => Some(Fact::Pending),
+        (_, StepResult::ChildStalled { items, .. }) => (!items.is_empty()).then_some(Fact::Pending),
         // What a hook makes of a forked thread comes before the run's own messages.
         (_, StepResult::Hooked { rewritten: true, .. }) => return Vec::new(),
         _ => on_sandbox(step, result).map(|(provider, id, change)| Fact::Sandbox {

@@ -12,14 +12,14 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::Scope;
+use crate::execution::registry::Registry;
 use crate::sandbox::AnyManager;
 use crate::session::SandboxRef;
 use crate::types::SandboxId;
 use crate::util::sync::lock;
 
 /// A step does not end before its renewal has, so this is the most that one can hold it up.
-const PATIENCE: Duration = Duration::from_secs(10);
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(10);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
 
@@ -27,37 +27,36 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
 #[derive(Default)]
 pub(super) struct Renewals(Mutex<BTreeMap<(String, SandboxId), Option<Instant>>>);
 
-impl Scope {
+impl Renewals {
     /// Does `work`, and meanwhile renews `sandboxes` whenever a third of their time has passed.
-    pub(super) async fn keeping_alive<T>(
-        &self,
+    pub(super) async fn during<T>(
+        self: &Arc<Self>,
+        registry: &Registry,
         sandboxes: Vec<SandboxRef>,
         work: impl Future<Output = T>,
     ) -> T {
         // Tasks of their own, so that a tool that blocks its thread does not stop them.
-        let (mut keepers, done) = (JoinSet::new(), CancellationToken::new());
+        let (mut renewers, done) = (JoinSet::new(), CancellationToken::new());
         for SandboxRef { provider, id } in sandboxes {
-            let Ok(found) = self.registry.provider(&provider) else { continue };
+            let Ok(found) = registry.provider(&provider) else { continue };
             let key = (provider.id, id);
-            if lock(&self.renewals.0).get(&key) != Some(&None) {
-                let (renewals, manager) = (Arc::clone(&self.renewals), Arc::clone(&found.manager));
-                let keeper = AssertUnwindSafe(renewals.keep(manager, key, done.clone()));
-                let mut keeper = Box::pin(keeper.catch_unwind());
+            if lock(&self.0).get(&key) != Some(&None) {
+                let (renewals, manager) = (Arc::clone(self), Arc::clone(&found.manager));
+                let renewer = AssertUnwindSafe(renewals.keep(manager, key, done.clone()));
+                let mut renewer = Box::pin(renewer.catch_unwind());
                 // A provider whose sandboxes never expire says so at once, and needs no task.
-                if keeper.as_mut().now_or_never().is_none() {
-                    keepers.spawn(keeper);
+                if renewer.as_mut().now_or_never().is_none() {
+                    renewers.spawn(renewer);
                 }
             }
         }
         let result = work.await;
         // A renewal that is dropped may never be made, and one that goes on may undo a pause.
         done.cancel();
-        while keepers.join_next().await.is_some() {}
+        while renewers.join_next().await.is_some() {}
         result
     }
-}
 
-impl Renewals {
     async fn keep(
         self: Arc<Self>,
         manager: Arc<dyn AnyManager>,
@@ -70,15 +69,15 @@ impl Renewals {
                 let mut all = lock(&self.0);
                 let due = all.entry(key.clone()).or_insert(Some(now));
                 // The steps beside this one leave it to this one.
-                let claimed = due.map(|due| if due <= now { now + PATIENCE } else { due });
-                std::mem::replace(due, claimed)
+                let reserved = due.map(|due| if due <= now { now + RENEWAL_TIMEOUT } else { due });
+                std::mem::replace(due, reserved)
             };
             if due.is_some_and(|due| due <= now) {
                 due = renew(manager.as_ref(), &key.1).await;
                 lock(&self.0).insert(key.clone(), due);
             }
             let Some(due) = due else { return };
-            // Another step's claim ends sooner than it says.
+            // Another step's reservation ends sooner than it says.
             let look_again = due.min(Instant::now() + AFTER_A_FAILURE);
             if done.run_until_cancelled(sleep_until(look_again)).await.is_none() {
                 return;
@@ -90,7 +89,7 @@ impl Renewals {
 /// Gives the time of the next renewal.
 async fn renew(manager: &dyn AnyManager, id: &SandboxId) -> Option<Instant> {
     let began = Instant::now();
-    let cause = match timeout(PATIENCE, manager.keep_alive(id)).await {
+    let cause = match timeout(RENEWAL_TIMEOUT, manager.keep_alive(id)).await {
         Ok(Ok(life)) => return life.map(|life| began + (life / 3).min(LONGEST_INTERVAL)),
         Ok(Err(error)) if error.is_gone() => return None,
         Ok(Err(error)) => error.to_string(),

@@ -17,6 +17,7 @@ mod jobs;
 pub(crate) mod journal;
 mod keep_alive;
 mod model;
+mod model_request;
 pub(crate) mod opening;
 mod overrun;
 mod reply;
@@ -40,7 +41,7 @@ use tracing::Instrument;
 
 use crate::session::{SandboxRef, Start, Step, StepResult};
 use crate::store::Write;
-use crate::types::EventKind;
+use crate::types::{EventKind, FailureKind};
 
 /// A step's whole effect on its run.
 #[derive(Clone, Debug)]
@@ -55,7 +56,8 @@ impl From<StepResult> for Finished {
     }
 }
 
-/// Does a step that reaches outside. A subagent's is the engine's to do, as a run of its own.
+/// Does a step that reaches outside. The engine does a subagent's, as a run of its own, and those
+/// that are only [`bookkeeping()`].
 pub(crate) async fn perform(
     scope: &Scope,
     start: &Start,
@@ -111,14 +113,26 @@ pub(crate) async fn perform(
                 sandbox::pause(scope, sandbox).await
             }
             Step::Remove(resource) => sandbox::remove(scope, resource).await,
-            other => Ok(bookkeeping(scope, other).unwrap_or(StepResult::Done.into())),
+            Step::Subagent(_)
+            | Step::Begin { .. }
+            | Step::Note { .. }
+            | Step::Deliver { .. }
+            | Step::Abandon(_)
+            | Step::Close { .. } => {
+                let message =
+                    "a step reached the wrong part of its engine; report this bug of zeitlich";
+                Err(Fault::fatal(FailureKind::Program, message))
+            }
         }
     };
-    let began = scope.clock.read();
+    let began = scope.work_clock.read();
     let span = scope.trace.step(&start.step);
-    let work = scope.keeping_alive(alive, caught(Box::pin(work))).instrument(span.clone());
+    let work = scope
+        .renewals
+        .during(&scope.registry, alive, caught(Box::pin(work)))
+        .instrument(span.clone());
     let mut finished = work.await.unwrap_or_else(Finished::from);
     scope.trace.finished(span, &finished.result);
-    scope.charge(&mut finished, scope.clock.since(began));
+    scope.charge(&mut finished, scope.work_clock.since(began));
     finished
 }

@@ -1,22 +1,16 @@
 //! Asking the model for a reply.
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
 use super::compaction::Window;
+use super::model_request::{Occasion, request};
 use super::reply::{self, Offer, Turn};
 use super::{Fault, Finished, Scope, hooks};
 use crate::hook::Draft;
-use crate::model::{AnyModel, ModelError, ModelErrorKind, Reply, Request};
+use crate::model::{ModelErrorKind, Request};
 use crate::session::{StepId, StepResult};
-use crate::types::retry::Retry;
-use crate::types::{EventKind, Failure, FailureKind};
-
-/// How often to try an address that has never answered this run.
-const FIRST_CONTACT_ATTEMPTS: u32 = 3;
 
 pub(super) async fn ask(
     scope: &Scope,
@@ -43,11 +37,12 @@ pub(super) async fn ask(
     let mut draft =
         Draft { system: agent.definition.system_prompt(&scope.run), messages: window.messages() };
     hooks::shape(agent, &mut draft, &context).await?;
-    let first_contact = turn.number == 1 && scope.depth == 0;
+    let is_first = turn.number == 1 && scope.depth == 0;
+    let occasion = if is_first { Occasion::FirstReply } else { Occasion::Reply };
     let asked = Request::new(&draft.system, &draft.messages, &specs)
         .after_summary(window.summary_mark())
         .with_memo(&transcript.memo, transcript.messages());
-    match request(scope, model, asked, true, first_contact).await {
+    match request(scope, model, asked, occasion).await {
         Ok(reply) => {
             let offer = Offer { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
             Ok(reply::accept(scope, offer, &transcript, model.name(), reply, turn))
@@ -58,53 +53,6 @@ pub(super) async fn ask(
                 Some(cut) => Box::pin(window.compact(scope, agent, &context, cut)).await,
                 None => Err(error.into()),
             }
-        }
-    }
-}
-
-/// Makes a request until it has a reply or its retries are spent.
-pub(super) async fn request(
-    scope: &Scope,
-    model: &dyn AnyModel,
-    request: Request<'_>,
-    shows_text: bool,
-    first_contact: bool,
-) -> Result<Reply, ModelError> {
-    let streamed = AtomicBool::new(false);
-    let on_text = |text: &str| {
-        streamed.store(true, Ordering::Relaxed);
-        scope.emit(|| EventKind::Text(text.to_owned()));
-    };
-    let discard_text = || {
-        if streamed.swap(false, Ordering::Relaxed) {
-            scope.emit(|| EventKind::DiscardText);
-        }
-    };
-    let on_start_over = |cause: &ModelError| {
-        discard_text();
-        scope.emit_retry(cause, Duration::ZERO);
-    };
-    let request = request.on_start_over(&on_start_over).timed_by(&scope.clock);
-    let request = if shows_text { request.on_text(&on_text) } else { request };
-    let attempt = || scope.trace.chat(model, request);
-    let judge = |error: &ModelError, failed| {
-        discard_text();
-        let is_transient = match error.kind() {
-            ModelErrorKind::Unreachable => !first_contact || failed < FIRST_CONTACT_ATTEMPTS,
-            kind => kind == ModelErrorKind::Transient,
-        };
-        Retry::when(is_transient, error.retry_after())
-    };
-    let tell = |error: &ModelError, wait| scope.emit_retry(error, wait);
-    scope.retry_policy(None).run(None, attempt, judge, tell).await
-}
-
-impl From<ModelError> for Fault {
-    fn from(error: ModelError) -> Self {
-        match error.kind() {
-            ModelErrorKind::ContextOverflow => Self::fatal(FailureKind::ContextOverflow, error),
-            ModelErrorKind::Rejected => Self::fatal(FailureKind::Model, error),
-            _ => Failure::new(FailureKind::Model, error).into(),
         }
     }
 }

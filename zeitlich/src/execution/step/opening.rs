@@ -1,6 +1,6 @@
 //! Working out a new run's record from its request and its thread. Nothing here writes.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::transcript::Transcript;
 use crate::agent::Budget;
@@ -9,7 +9,7 @@ use crate::execution::registry::{Registered, Registry};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::{LastSandbox, Past};
 use crate::session::{Plan, SandboxPlan, Session};
-use crate::store::{NewRun, RunInput, RunKey, RunRecord, Store, ThreadClaim, ThreadKey};
+use crate::store::{NewRun, RunInput, RunKey, RunRecord, RunStore, ThreadKey, ThreadSource};
 use crate::types::message::Content;
 use crate::types::{RequestErrorKind, RunContext, RunId, ThreadId, message};
 use crate::util::text::excerpt;
@@ -34,14 +34,14 @@ pub(crate) enum ForkEnd {
 /// A thread as a new run will find it.
 #[derive(Debug)]
 pub(crate) struct FoundThread {
-    claim: ThreadClaim,
+    source: ThreadSource,
     length: u32,
     pub(crate) past: Option<Past>,
 }
 
 /// An id that was `generated` just now is not looked up, which spares the cold tier a request.
 pub(crate) async fn find_thread(
-    store: &dyn Store,
+    store: &dyn RunStore,
     thread: &ThreadKey,
     generated: bool,
     choice: &ThreadChoice,
@@ -53,7 +53,7 @@ pub(crate) async fn find_thread(
         (ThreadChoice::New | ThreadChoice::Fork { .. }, Some(_)) => Err(Error::ThreadExists(id)),
         (ThreadChoice::Continue, None) => Err(Error::UnknownThread(id)),
         (ThreadChoice::New | ThreadChoice::ContinueOrNew, None) => {
-            Ok(FoundThread { claim: ThreadClaim::New { owner }, length: 0, past: None })
+            Ok(FoundThread { source: ThreadSource::New { owner }, length: 0, past: None })
         }
         (ThreadChoice::Fork { source, end }, None) => {
             fork(store, &thread.sibling(source.clone()), *end, owner).await
@@ -65,7 +65,7 @@ pub(crate) async fn find_thread(
         (_, Some(found)) => match found.writer {
             Some(run) => Err(Error::ThreadBusy { thread_id: id, run_id: run }),
             None => Ok(FoundThread {
-                claim: ThreadClaim::Existing { version: found.version },
+                source: ThreadSource::Existing { version: found.version },
                 length: found.length,
                 past: Some(Past {
                     left: found.left,
@@ -78,7 +78,7 @@ pub(crate) async fn find_thread(
 }
 
 async fn fork(
-    store: &dyn Store,
+    store: &dyn RunStore,
     source: &ThreadKey,
     end: ForkEnd,
     owner: Option<ThreadId>,
@@ -105,7 +105,7 @@ async fn fork(
     };
     let checkpoint = store.checkpoint(source, length).await?;
     Ok(FoundThread {
-        claim: ThreadClaim::Fork {
+        source: ThreadSource::Fork {
             owner,
             source: source.id.clone(),
             version: found.version,
@@ -147,7 +147,7 @@ impl Opening<'_> {
                 has_hooks: !self.agent.hooks.is_empty(),
                 sandbox: self.sandbox,
             },
-            matches!(thread.claim, ThreadClaim::Fork { .. }),
+            matches!(thread.source, ThreadSource::Fork { .. }),
         );
         let mut budgets = self.budgets_above;
         let own = Some(self.budget.unwrap_or(definition.budget)).filter(|it| *it != Budget::new());
@@ -174,12 +174,10 @@ impl Opening<'_> {
             session,
             cancel_requested: false,
             inbox_len: 0,
-            deadline: None,
-            worked: Duration::ZERO,
-            started_at: SystemTime::now(),
+            started_at: registry.limits.clock.now(),
             text: String::new(),
             cut_at: None,
         };
-        NewRun { record, claim: thread.claim, lease: None, inbox_key: None }
+        NewRun { record, thread: thread.source, fence: None, inbox_key: None }
     }
 }

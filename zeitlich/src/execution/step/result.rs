@@ -1,11 +1,13 @@
 //! Storing a call's result, within what a model can be sent.
 
-use super::Scope;
-use crate::session::CallRef;
+use super::{Finished, Scope};
+use crate::session::{CallEffect, CallRef, StepResult};
 use crate::store::Write;
 use crate::tool::output::MAX_TEXT_BYTES;
-use crate::types::EventKind;
+use crate::tool::{ToolError, ToolOutput};
 use crate::types::message::{Content, Message, ToolCall, ToolResult};
+use crate::types::seen::Seen;
+use crate::types::{EventKind, Usage};
 use crate::util::text::keep_ends;
 
 const MAX_FILES: usize = 20;
@@ -38,4 +40,34 @@ pub(super) fn store(scope: &Scope, at: CallRef, call: &ToolCall, mut result: Too
     result.content = content;
     scope.emit(|| EventKind::ToolEnded { call: call.clone(), result: result.clone() });
     Write::Message(at.result_position(), Message::Tool(result))
+}
+
+/// The end of a step whose call has this outcome.
+pub(super) fn answer(
+    scope: &Scope,
+    at: CallRef,
+    call: &ToolCall,
+    outcome: Result<ToolOutput, ToolError>,
+    then: Option<CallEffect>,
+) -> Finished {
+    answer_with(scope, at, call, outcome, then, Seen::default())
+}
+
+/// [`answer`], with what the call saw of files.
+pub(super) fn answer_with(
+    scope: &Scope,
+    at: CallRef,
+    call: &ToolCall,
+    outcome: Result<ToolOutput, ToolError>,
+    then: Option<CallEffect>,
+    seen: Seen,
+) -> Finished {
+    let (result, usage) = match outcome {
+        Ok(output) => (ToolResult::new(&call.id, output.content), output.usage),
+        Err(error) => (ToolResult::error(&call.id, error.to_string()), Usage::default()),
+    };
+    Finished {
+        result: StepResult::Answered { usage, then },
+        writes: vec![store(scope, at, call, ToolResult { seen: seen.into(), ..result })],
+    }
 }

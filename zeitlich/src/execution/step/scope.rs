@@ -13,8 +13,8 @@ use crate::execution::registry::Registry;
 use crate::execution::trace::RunSpan;
 use crate::model::WorkClock;
 use crate::sandbox::SandboxOptions;
-use crate::session::{CallRef, Session, StepId};
-use crate::store::{RunKey, RunRecord, Store, Write};
+use crate::session::{CallRef, Input, Session, StepId, Tick};
+use crate::store::{RunKey, RunRecord, RunStore, StoreRetry, Write};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::message::{Content, Message, ToolCall};
 use crate::types::thread_state::ThreadState;
@@ -25,65 +25,110 @@ use crate::util::sync::lock;
 pub(crate) struct Scope {
     pub(crate) registry: Arc<Registry>,
     pub(crate) key: RunKey,
+    pub(crate) parent: Option<RunId>,
+    pub(crate) root: RunId,
+    pub(crate) run: Arc<RunContext>,
     pub(crate) subscribers: Subscribers,
     pub(crate) trace: RunSpan,
-    pub(crate) clock: Arc<WorkClock>,
-    pub(super) store: Arc<dyn Store>,
+    pub(crate) work_clock: Arc<WorkClock>,
+    pub(crate) store_retry: StoreRetry,
+    /// Reached only through [`Self::with_store`], so that every call waits for it alike.
+    store: Arc<dyn RunStore>,
     pub(super) budgets: Arc<[(RunId, Budget)]>,
-    pub(super) root: RunId,
-    pub(crate) run: Arc<RunContext>,
     pub(super) depth: u32,
     pub(super) started_at: SystemTime,
     pub(super) sandbox_options: Arc<SandboxOptions>,
     pub(super) renewals: Arc<Renewals>,
     nonce: Arc<str>,
+    time_limit: Option<Duration>,
     /// Keeps a slow read of the state from undoing a later one.
+    #[cfg(feature = "temporal")]
     state_version: Arc<Mutex<u64>>,
     inbox: Arc<Mutex<Vec<InboxEntry>>>,
     prompt: Arc<Mutex<Vec<Content>>>,
     /// Until the thread is cut, this copy only ever lacks the newest messages.
     pub(super) transcript: Arc<Mutex<Arc<Transcript>>>,
-    /// Set in a [draft](Self::draft): the messages of a commit that may yet be refused.
-    drafted: Option<Arc<Mutex<BTreeMap<u32, Message>>>>,
+    /// Set in a [draft](Self::draft).
+    drafted: Option<Arc<Mutex<Drafted>>>,
+}
+
+/// What belongs to a commit that may yet be refused.
+#[derive(Default)]
+struct Drafted {
+    messages: BTreeMap<u32, Message>,
+    events: Vec<EventKind>,
 }
 
 impl Scope {
-    /// Takes what is large out of `record`.
+    /// Takes what is large out of `record`. Its copy of the thread is empty at first.
     pub(crate) fn new(
         registry: Arc<Registry>,
-        store: Arc<dyn Store>,
+        store: Arc<dyn RunStore>,
+        store_retry: StoreRetry,
         record: &mut RunRecord,
-        transcript: Transcript,
         subscribers: Subscribers,
     ) -> Self {
         let trace = RunSpan::take(record, registry.limits.trace_content);
-        let run = Arc::clone(&trace.run);
         Self {
+            run: Arc::clone(&trace.run),
             trace,
             registry,
             key: record.key.clone(),
+            parent: record.parent.clone(),
+            root: record.root.clone(),
             subscribers,
-            clock: Arc::new(WorkClock::new()),
+            work_clock: Arc::new(WorkClock::new()),
+            store_retry,
             store,
             budgets: record.input.budgets.as_slice().into(),
-            inbox: Arc::default(),
-            renewals: Arc::default(),
-            state_version: Arc::default(),
-            root: record.root.clone(),
-            run,
             depth: record.session.plan().depth,
             started_at: record.started_at,
             sandbox_options: Arc::new(std::mem::take(&mut record.input.sandbox_options)),
+            renewals: Arc::default(),
             nonce: record.input.nonce.as_str().into(),
+            time_limit: record.input.time_limit,
+            #[cfg(feature = "temporal")]
+            state_version: Arc::default(),
+            inbox: Arc::default(),
             prompt: Arc::new(Mutex::new(std::mem::take(&mut record.prompt))),
-            transcript: Arc::new(Mutex::new(Arc::new(transcript))),
+            transcript: Arc::default(),
             drafted: None,
         }
     }
 
+    /// Repeats `operation` for as long as the store may yet come back.
+    pub(crate) async fn with_store<'a, T, F: Future<Output = Result<T, StoreError>>>(
+        &'a self,
+        mut operation: impl FnMut(&'a dyn RunStore) -> F,
+    ) -> Result<T, StoreError> {
+        let tell = |error: &StoreError, wait| self.emit_retry(error, wait);
+        self.store_retry.run(|| operation(self.store.as_ref()), tell).await
+    }
+
+    /// Reads the whole thread.
+    #[cfg(any(feature = "sqlite", test))]
+    pub(crate) async fn load_transcript(
+        &self,
+        thread: &crate::store::ThreadKey,
+    ) -> Result<(), StoreError> {
+        let transcript = self.with_store(|store| Transcript::load(store, thread)).await?;
+        *lock(&self.transcript) = Arc::new(transcript);
+        Ok(())
+    }
+
+    pub(crate) fn now(&self) -> SystemTime {
+        self.registry.limits.clock.now()
+    }
+
+    /// The input that tells the run's session the time.
+    pub(crate) fn tick(&self) -> Input {
+        let stall_wait = self.registry.limits.stall_deadline;
+        Input::Tick(Tick { now: self.now(), stall_wait, time_limit: self.time_limit })
+    }
+
     /// The same for every attempt at a step, and for no other step anywhere.
     pub(super) fn step_key(&self, step: StepId) -> String {
-        format!("{}-{step}", self.nonce)
+        step_key(&self.nonce, step)
     }
 
     pub(super) fn prompt(&self) -> Vec<Content> {
@@ -100,8 +145,10 @@ impl Scope {
     }
 
     pub(super) fn read<T>(&self, position: u32, read: impl Fn(&Message) -> T) -> Option<T> {
-        let drafted =
-            self.drafted.as_ref().and_then(|drafted| lock(drafted).get(&position).map(&read));
+        let drafted = self
+            .drafted
+            .as_ref()
+            .and_then(|drafted| lock(drafted).messages.get(&position).map(&read));
         drafted.or_else(|| self.inspect(|transcript| transcript.message(position).map(read)))
     }
 
@@ -115,39 +162,58 @@ impl Scope {
         })
     }
 
-    /// Keeps the copy in step with what is about to be committed.
-    pub(crate) fn apply(&self, writes: &[Write]) {
+    /// Keeps the copy in step with what is committed.
+    pub(crate) fn apply<'a>(&self, writes: impl IntoIterator<Item = &'a Write>) {
         for write in writes {
-            let change = |change: &dyn Fn(&mut Transcript)| {
-                change(Arc::make_mut(&mut lock(&self.transcript)))
-            };
-            match (write, &self.drafted) {
-                (Write::Message(at, message), Some(drafted)) => {
-                    drop(lock(drafted).insert(*at, message.clone()))
+            match (&self.drafted, write) {
+                (None, write) => self.apply_committed(write),
+                (Some(drafted), Write::Message(at, message)) => {
+                    lock(drafted).messages.insert(*at, message.clone());
                 }
-                (Write::Message(at, message), None) => change(&|it| it.put(*at, message.clone())),
-                (Write::State(state), None) => {
-                    if let Ok(state) = ThreadState::read(Some(state)).map(Arc::new) {
-                        change(&|it| it.state = Arc::clone(&state));
-                    }
-                }
-                (Write::Truncate(length), None) => change(&|it| it.truncate(*length)),
-                (Write::ForgetPrompt, None) => *lock(&self.prompt) = Vec::new(),
-                _ => {}
+                // The steps that are done within a round read only messages.
+                (Some(_), _) => {}
             }
         }
     }
 
-    /// A scope whose [`apply`](Self::apply) leaves this one as it is.
+    fn apply_committed(&self, write: &Write) {
+        let mut transcript = lock(&self.transcript);
+        match write {
+            Write::Message(at, message) => Arc::make_mut(&mut transcript).put(*at, message.clone()),
+            Write::Truncate(length) => Arc::make_mut(&mut transcript).truncate(*length),
+            Write::State(state) => {
+                if let Ok(state) = ThreadState::read(Some(state)) {
+                    Arc::make_mut(&mut transcript).state = Arc::new(state);
+                }
+            }
+            Write::ForgetPrompt => *lock(&self.prompt) = Vec::new(),
+            Write::Spend(..)
+            | Write::Checkpoint { .. }
+            | Write::Journal(_)
+            | Write::Keep(_)
+            | Write::Unkeep(_)
+            | Write::End { .. } => {}
+        }
+    }
+
+    /// A scope that leaves this one as it is, and holds its events back.
     pub(crate) fn draft(&self) -> Self {
         Self { drafted: Some(Arc::default()), ..self.clone() }
     }
 
-    /// Reads the letters that it lacks of the `posted` ones.
+    /// Emits the events of a draft whose commit has held.
+    pub(crate) fn emit_drafted(&self, draft: Self) {
+        let events = draft.drafted.map(|drafted| std::mem::take(&mut lock(&drafted).events));
+        for event in events.unwrap_or_default() {
+            self.emit(|| event);
+        }
+    }
+
+    /// Reads what it lacks of the inbox's first `inbox_len` entries.
     pub(crate) async fn fetch_inbox(&self, inbox_len: u32) -> Result<(), StoreError> {
         let known = u32::try_from(lock(&self.inbox).len()).unwrap_or(u32::MAX);
         if known < inbox_len {
-            let fetched = self.store.inbox(&self.key, known).await?;
+            let fetched = self.with_store(|store| store.inbox(&self.key, known)).await?;
             let mut inbox = lock(&self.inbox);
             let fetched_meanwhile = inbox.len() - known as usize;
             inbox.extend(fetched.into_iter().skip(fetched_meanwhile));
@@ -156,26 +222,30 @@ impl Scope {
     }
 
     pub(crate) fn show_inbox(&self, session: &mut Session) {
-        let unread = session.inbox_read() as usize;
-        lock(&self.inbox).iter().skip(unread).for_each(|entry| session.read(entry));
+        for entry in lock(&self.inbox).iter().skip(session.inbox_read() as usize) {
+            session.read(entry);
+        }
     }
 
-    pub(super) fn entry(&self, number: u32) -> Option<InboxEntry> {
+    pub(crate) fn inbox_entry(&self, number: u32) -> Option<InboxEntry> {
         lock(&self.inbox).get(number as usize).cloned()
     }
 
     pub(super) fn sent_message(&self, number: u32) -> Option<Message> {
-        let InboxEntry::Message { content, .. } = self.entry(number)? else { return None };
+        let InboxEntry::Message { content, .. } = self.inbox_entry(number)? else { return None };
         Some(Message::from(content))
     }
 
     pub(super) fn decision(&self, number: u32) -> Option<Decision> {
-        let InboxEntry::Decision { decision, .. } = self.entry(number)? else { return None };
+        let InboxEntry::Decision { decision, .. } = self.inbox_entry(number)? else { return None };
         Some(decision)
     }
 
     pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {
-        self.subscribers.tell(&self.run, self.depth, kind);
+        match &self.drafted {
+            Some(drafted) => lock(drafted).events.push(kind()),
+            None => self.subscribers.emit(&self.run, self.depth, kind),
+        }
     }
 
     /// The policy of `tool`, or else of the agent.
@@ -183,28 +253,41 @@ impl Scope {
         self.registry.retry(&self.run.agent, tool)
     }
 
-    pub(super) fn emit_retry(&self, cause: impl Display, wait: Duration) {
+    pub(crate) fn emit_retry(&self, cause: impl Display, wait: Duration) {
         self.emit(|| EventKind::Retrying { cause: cause.to_string(), wait });
     }
+}
+
+pub(super) fn step_key(nonce: &str, step: StepId) -> String {
+    format!("{nonce}-{step}")
 }
 
 /// For an engine whose workers each have a copy of the thread.
 #[cfg(feature = "temporal")]
 impl Scope {
-    /// Reads the messages below `end` that the copy lacks, and on request the state.
-    pub(crate) async fn catch_up(
+    /// Reads the messages below `end` that the copy lacks.
+    pub(crate) async fn fetch_messages(
         &self,
         thread: &crate::store::ThreadKey,
         end: u32,
-        with_state: bool,
     ) -> Result<(), StoreError> {
-        let (mut writes, missing) = (Vec::new(), self.inspect(Transcript::length)..end);
+        let missing = self.inspect(Transcript::length)..end;
         if !missing.is_empty() {
-            let messages = self.store.messages(thread, missing).await?;
-            writes.extend(messages.into_iter().map(|(at, message)| Write::Message(at, message)));
+            for (at, message) in
+                self.with_store(|store| store.messages(thread, missing.clone())).await?
+            {
+                self.apply_committed(&Write::Message(at, message));
+            }
         }
-        self.apply(&writes);
-        if with_state && let Some(thread) = self.store.thread(thread).await? {
+        Ok(())
+    }
+
+    /// Reads the thread's state.
+    pub(crate) async fn fetch_state(
+        &self,
+        thread: &crate::store::ThreadKey,
+    ) -> Result<(), StoreError> {
+        if let Some(thread) = self.with_store(|store| store.thread(thread)).await? {
             let state = Arc::new(ThreadState::read(thread.state.as_ref())?);
             let mut known = lock(&self.state_version);
             if thread.state_version > *known {

@@ -21,13 +21,15 @@ impl Subscribers {
         lock(&self.0).extend(follower);
     }
 
-    pub(crate) fn tell(&self, run: &RunContext, depth: u32, kind: impl FnOnce() -> EventKind) {
+    pub(crate) fn emit(&self, run: &RunContext, depth: u32, kind: impl FnOnce() -> EventKind) {
         let mut followers = lock(&self.0);
         followers.retain(|follower| !follower.is_closed());
         let Some((last, others)) = followers.split_last() else { return };
         let event =
             Event { run_id: run.run_id.clone(), agent: run.agent.clone(), depth, kind: kind() };
-        others.iter().for_each(|follower| drop(follower.send(event.clone())));
+        for follower in others {
+            let _ = follower.send(event.clone());
+        }
         let _ = last.send(event);
     }
 

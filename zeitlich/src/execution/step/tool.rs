@@ -10,15 +10,14 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::gate::{self, Gate};
+use super::result::{answer, answer_with};
 use super::{Fault, Finished, Scope, history, hooks, reply, result, sandbox, subagent};
 use crate::agent::subagent_tool;
 use crate::hook::ToolUse;
-use crate::session::{CallEffect, CallRef, SandboxRef, Start, StepResult};
+use crate::session::{CallEffect, CallRef, SandboxRef, Start};
 use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
 use crate::types::inbox::Decision;
-use crate::types::message::{ToolCall, ToolResult};
 use crate::types::retry::Retry;
-use crate::types::seen::Seen;
 use crate::types::{EventKind, Failure, FailureKind, PendingKind};
 use crate::util::sync::lock;
 
@@ -169,37 +168,6 @@ pub(super) async fn run(
     let mut finished = answer_with(scope, at, &call, outcome, then, seen);
     finished.writes.extend(state.into_iter().chain(recorded.end(cancel).await));
     Ok(finished)
-}
-
-/// The end of a step whose call has this outcome.
-pub(super) fn answer(
-    scope: &Scope,
-    at: CallRef,
-    call: &ToolCall,
-    outcome: Result<ToolOutput, ToolError>,
-    then: Option<CallEffect>,
-) -> Finished {
-    answer_with(scope, at, call, outcome, then, Seen::default())
-}
-
-fn answer_with(
-    scope: &Scope,
-    at: CallRef,
-    call: &ToolCall,
-    outcome: Result<ToolOutput, ToolError>,
-    then: Option<CallEffect>,
-    seen: Seen,
-) -> Finished {
-    let (result, usage) = match outcome {
-        Ok(output) => (ToolResult::new(&call.id, output.content), output.usage),
-        Err(error) => {
-            (ToolResult::error(&call.id, error.to_string()), crate::types::Usage::default())
-        }
-    };
-    Finished {
-        result: StepResult::Answered { usage, then },
-        writes: vec![result::store(scope, at, call, ToolResult { seen: seen.into(), ..result })],
-    }
 }
 
 async fn attempt(

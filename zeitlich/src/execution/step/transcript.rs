@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::model::Memo;
 use crate::store;
-use crate::store::{Store, ThreadKey};
+use crate::store::{RunStore, ThreadKey};
 use crate::types::message::{Message, ToolResult};
 use crate::types::thread_state::ThreadState;
 use crate::types::{StoreError, ThreadId};
@@ -22,7 +22,7 @@ pub(crate) struct Transcript {
 }
 
 impl Transcript {
-    pub(crate) async fn load(store: &dyn Store, thread: &ThreadKey) -> Result<Self, StoreError> {
+    pub(crate) async fn load(store: &dyn RunStore, thread: &ThreadKey) -> Result<Self, StoreError> {
         let state = store.thread(thread).await?.and_then(|thread| thread.state);
         let mut transcript =
             Self { state: Arc::new(ThreadState::read(state.as_ref())?), ..Self::default() };

@@ -83,8 +83,8 @@ impl RunSpan {
         span
     }
 
-    /// Reports the exit of a run that this process has just brought to rest.
-    pub(crate) fn rested(&self, session: &Session) {
+    /// Reports the exit of a run that this process has just brought to a stop.
+    pub(crate) fn stopped(&self, session: &Session) {
         if !self.open.is_disabled() {
             self.open.record("zeitlich.span.whole", session.has_ended());
             self.record_exit(&self.open, session);
@@ -103,7 +103,7 @@ impl RunSpan {
         }
     }
 
-    /// Reports the exit of a run that this process opened, and workers have brought to rest.
+    /// Reports the exit of a run that this process opened, and workers have brought to a stop.
     #[cfg(feature = "temporal")]
     pub(crate) fn followed(&self, session: &Session) {
         self.record_exit(&self.open, session);

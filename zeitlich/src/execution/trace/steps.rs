@@ -123,7 +123,15 @@ impl RunSpan {
                     "otel.kind" = "internal"
                 ));
             }
-            _ => return Span::none(),
+            Step::Begin { .. }
+            | Step::Note { .. }
+            | Step::Deliver { .. }
+            | Step::Rewind(_)
+            | Step::Model { .. }
+            | Step::Tool { .. }
+            | Step::Subagent(_)
+            | Step::Abandon(_)
+            | Step::Close { .. } => return Span::none(),
         };
         self.adopt(span!(
             self.open.id(),

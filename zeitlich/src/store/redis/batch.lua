@@ -1,9 +1,10 @@
 -- Runs commands atomically, if some fields of hashes have the values that the caller expects.
 --
 -- KEYS[1] holds the version of the stored format; all other keys are in its slot.
--- ARGV: the newest format that the caller reads; the number of expectations; for each a key, a
--- field and a value, which is empty for a missing field; then commands, each after its length.
--- A command that starts with IF and an expectation is skipped unless that holds.
+-- ARGV: the newest format that the caller reads; the number of expectations; for each "=" or "~"
+-- (is not), a key, a field and a value, which is empty for a missing field; then commands, each
+-- after its length. A command that starts with IF, a key, a field and a value is skipped unless
+-- the field has that value.
 
 ---@param at integer
 ---@return boolean
@@ -21,10 +22,22 @@ end
 ---@type integer
 local at = 3
 for _ = 1, tonumber(ARGV[2]) do
-  if not holds(at) then
+  if holds(at + 1) ~= (ARGV[at] == "=") then
     return false
   end
-  at = at + 3
+  at = at + 4
+end
+
+-- Redis undoes nothing, so a command that is forbidden must be found before the first one runs.
+---@type integer
+local ahead = at
+while redis.acl_check_cmd and tonumber(ARGV[2]) > 0 and ahead <= #ARGV do
+  local last = ahead + tonumber(ARGV[ahead], 10)
+  local first = ahead + (ARGV[ahead + 1] == "IF" and 5 or 1)
+  if not redis.acl_check_cmd(unpack(ARGV, first, last)) then
+    return redis.error_reply("NOPERM the user may not run " .. ARGV[first] .. " on the store's keys")
+  end
+  ahead = last + 1
 end
 
 ---@type any[]

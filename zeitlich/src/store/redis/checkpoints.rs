@@ -12,19 +12,19 @@ type Checkpoint = (u32, Option<i64>);
 pub(super) fn record(
     batch: &mut Batch<'_>,
     keys: &Keys,
-    commit: &Commit<'_>,
+    commit: &Commit,
     position: u32,
     taken: Option<&KeptRecord>,
 ) -> Result<()> {
     let number = taken.map(|_| uuid::Uuid::new_v4().as_u64_pair().1.cast_signed());
     if let (Some(number), Some(record)) = (number, taken) {
         batch.add(("HSET", keys.snapshots(), number, json(record)?));
-        batch.add(("RPUSH", keys.snapshots_by(commit.run.root), number));
-        if commit.run.parent.is_some() {
-            batch.add(("RPUSH", keys.snapshots_by(commit.run.id), number));
+        batch.add(("RPUSH", keys.snapshots_by(&commit.root), number));
+        if commit.parent.is_some() {
+            batch.add(("RPUSH", keys.snapshots_by(&commit.run), number));
         }
     }
-    add_all(batch, keys, commit.session.plan().thread.as_str(), &[(position, number)])
+    add_all(batch, keys, commit.thread.as_str(), &[(position, number)])
 }
 
 pub(super) fn add_all(

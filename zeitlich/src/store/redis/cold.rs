@@ -74,7 +74,7 @@ impl RedisStore {
         let (keys, id) = (self.keys(&thread.namespace), thread.id.as_str());
         let mut batch = self.batch(&keys);
         let buried = buried.map(|version| version.to_string()).unwrap_or_default();
-        batch.expect(&keys.grave(id), "version", buried);
+        batch.expect(&keys.tombstone(id), "version", buried);
         threads::create(&mut batch, &keys, id, &record)?;
         batch.add(("HSET", keys.thread(id), "cold", 1)).add(("SETNX", keys.format(), FORMAT));
         for child in children {
@@ -102,7 +102,7 @@ impl RedisStore {
     }
 
     /// Moves a thread to the cold tier, if there is one and no run has the thread.
-    pub(crate) async fn archive(&self, thread: &ThreadKey) -> Result<()> {
+    pub(super) async fn move_to_cold_tier(&self, thread: &ThreadKey) -> Result<()> {
         let Some(cold) = self.cold.as_deref() else { return Ok(()) };
         let head = self.hot_head(thread).await?;
         let Some(head) = head.filter(|it| it.record.writer.is_none() && !it.deleted) else {

@@ -1,7 +1,7 @@
 //! Reaching a server or a cluster, and the one kind of request that the store makes of it.
 
 use std::fmt::Display;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
@@ -12,6 +12,7 @@ use redis::{Client, FromRedisValue, RedisError, Script, ToRedisArgs};
 use super::fields::damaged;
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
+use crate::util::sync::lock;
 
 /// The version of the key layout and of the JSON in it.
 pub(super) const FORMAT: u32 = 1;
@@ -21,7 +22,9 @@ const RESPONSE_WAIT: Duration = Duration::from_secs(30);
 static BATCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("batch.lua")));
 
 pub(crate) struct Connection {
-    link: Link,
+    link: Mutex<Link>,
+    client: Client,
+    url: String,
     /// For messages. Unlike the URL it holds no password.
     address: String,
 }
@@ -40,18 +43,29 @@ impl Connection {
             StoreError::new(StoreErrorKind::Configuration, message)
         })?;
         let address = client.get_connection_info().addr().to_string();
-        let link = link(client, url).await.map_err(|error| explain(&address, &error))?;
-        Ok(Self { link, address })
+        let link = link(client.clone(), url).await.map_err(|error| explain(&address, error))?;
+        Ok(Self { link: Mutex::new(link), client, url: url.to_owned(), address })
+    }
+
+    fn link(&self) -> Link {
+        lock(&self.link).clone()
+    }
+
+    /// A failover leaves connections to the old primary open, while its name leads to the new one.
+    async fn reconnect(&self) {
+        if let Ok(link) = link(self.client.clone(), &self.url).await {
+            *lock(&self.link) = link;
+        }
     }
 
     /// Runs one command on keys that are not the store's.
     #[cfg(feature = "import")]
     pub(crate) async fn query<T: FromRedisValue>(&self, command: redis::Cmd) -> Result<T> {
-        let reply = match self.link.clone() {
+        let reply = match self.link() {
             Link::Server(mut server) => command.query_async(&mut server).await,
             Link::Cluster(mut cluster) => command.query_async(&mut cluster).await,
         };
-        reply.map_err(|error| explain(&self.address, &error))
+        reply.map_err(|error| explain(&self.address, error))
     }
 
     /// `format_key` also tells a cluster which node to ask.
@@ -82,13 +96,24 @@ async fn link(client: Client, url: &str) -> redis::RedisResult<Link> {
 pub(super) struct Batch<'a> {
     connection: &'a Connection,
     format_key: String,
-    expected: Vec<[String; 3]>,
+    expected: Vec<[String; 4]>,
     commands: Vec<Vec<u8>>,
 }
 
 impl Batch<'_> {
     pub(super) fn expect(&mut self, key: &str, field: &str, value: impl Display) -> &mut Self {
-        self.expected.push([key.to_owned(), field.to_owned(), value.to_string()]);
+        self.expected.push(["=".to_owned(), key.to_owned(), field.to_owned(), value.to_string()]);
+        self
+    }
+
+    /// Expects the field to be missing, or to have any value but this one.
+    pub(super) fn expect_other(
+        &mut self,
+        key: &str,
+        field: &str,
+        value: impl Display,
+    ) -> &mut Self {
+        self.expected.push(["~".to_owned(), key.to_owned(), field.to_owned(), value.to_string()]);
         self
     }
 
@@ -127,15 +152,34 @@ impl Batch<'_> {
         let mut call = BATCH.key(&self.format_key);
         call.arg(FORMAT).arg(self.expected.len()).arg(self.expected.as_flattened());
         call.arg(std::mem::take(&mut self.commands));
-        let reply = match self.connection.link.clone() {
+        let reply = match self.connection.link() {
             Link::Server(mut server) => call.invoke_async(&mut server).await,
             Link::Cluster(mut cluster) => call.invoke_async(&mut cluster).await,
         };
-        reply.map_err(|error| explain(&self.connection.address, &error))
+        if reply.as_ref().is_err_and(is_read_only) {
+            self.connection.reconnect().await;
+        }
+        reply.map_err(|error| explain(&self.connection.address, error))
     }
 }
 
-fn explain(address: &str, error: &RedisError) -> StoreError {
+/// Before version 7, Redis gives the error of a script's command the code `ERR`.
+fn is_read_only(error: &RedisError) -> bool {
+    error.code() == Some("READONLY") || error.detail().is_some_and(|it| it.contains("READONLY"))
+}
+
+fn is_forbidden(error: &RedisError) -> bool {
+    let is_in_script = |detail: &str| {
+        detail.contains("ACL failure") || detail.contains("The user executing the script")
+    };
+    error.code() == Some("NOPERM") || error.detail().is_some_and(is_in_script)
+}
+
+fn explain(address: &str, error: RedisError) -> StoreError {
+    describe(address, &error).caused_by(error)
+}
+
+fn describe(address: &str, error: &RedisError) -> StoreError {
     use StoreErrorKind::{Configuration, Full, TooNew, Unavailable};
     let refused = || (Configuration, "refuses the user or the password; check its URL".into());
     let (kind, problem) = match error.code() {
@@ -147,6 +191,17 @@ fn explain(address: &str, error: &RedisError) -> StoreError {
         }
         Some("NOAUTH" | "WRONGPASS") => refused(),
         _ if error.kind() == redis::ErrorKind::AuthenticationFailed => refused(),
+        _ if is_forbidden(error) => (
+            Configuration,
+            format!(
+                "forbids its user something ({error}); allow it every command on the store's keys"
+            ),
+        ),
+        _ if is_read_only(error) => (
+            Unavailable,
+            "is a read-only replica; wait for the failover to end, or name the primary in its URL"
+                .into(),
+        ),
         Some("WRONGTYPE") => return damaged(error),
         _ if error.kind() == redis::ErrorKind::Parse => return damaged(error),
         _ => (

@@ -14,7 +14,7 @@ const GRAVE_LIFE: Duration = Duration::from_secs(7 * 86_400);
 const PAGE: usize = 500;
 
 impl RedisStore {
-    pub(super) async fn read_ties(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
+    pub(super) async fn read_refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
         let Some(head) = self.head(thread).await? else { return Ok(None) };
         let (keys, id) = (self.keys(&thread.namespace), thread.id.as_str());
         let mut batch = self.batch(&keys);
@@ -104,7 +104,7 @@ impl RedisStore {
         }
     }
 
-    pub(super) async fn remove_family(&self, plan: &DeletePlan) -> Result<bool> {
+    pub(super) async fn remove_threads(&self, plan: &DeletePlan) -> Result<bool> {
         let keys = self.keys(&plan.namespace);
         let mut batch = self.batch(&keys);
         for ThreadRefs { id, version, edition, .. } in plan.to_delete.iter().chain(&plan.to_keep) {
@@ -151,8 +151,8 @@ impl RedisStore {
             // Until its archive is gone too, this keeps the thread from being found there.
             batch.add(("HSET", &key, ("deleted", 1), ("version", thread.version + 1)));
             batch.add(("SADD", keys.deleted(), id));
-            batch.add(("HSET", keys.grave(id), "version", thread.version));
-            batch.add(("PEXPIRE", keys.grave(id), millis(GRAVE_LIFE)));
+            batch.add(("HSET", keys.tombstone(id), "version", thread.version));
+            batch.add(("PEXPIRE", keys.tombstone(id), millis(GRAVE_LIFE)));
         }
         Ok(())
     }
@@ -179,7 +179,7 @@ impl RedisStore {
             level = self.locate(keys, read.read::<Vec<Vec<String>>>().await?.concat()).await?;
         }
         for thread in recipients.iter().map(|(thread, _)| thread).collect::<BTreeSet<_>>() {
-            let key = keys.thread_letters(thread);
+            let key = keys.inbox_keys(thread);
             let (inbox,): (HashMap<String, String>,) =
                 self.batch(keys).add(("HGETALL", &key)).read().await?;
             for (entry, run) in inbox {
@@ -216,7 +216,7 @@ impl RedisStore {
     pub(super) async fn buried(&self, thread: &ThreadKey) -> Result<Option<u64>> {
         let keys = self.keys(&thread.namespace);
         let (version,) =
-            self.batch(&keys).add(("HGET", keys.grave(&thread.id), "version")).read().await?;
+            self.batch(&keys).add(("HGET", keys.tombstone(&thread.id), "version")).read().await?;
         Ok(version)
     }
 

@@ -11,9 +11,9 @@ impl RedisStore {
         &self,
         batch: &mut Batch<'_>,
         keys: &Keys,
-        commit: &Commit<'_>,
+        commit: &Commit,
     ) -> Result<()> {
-        let (Some(expiry), root) = (self.expiry, commit.run.id) else { return Ok(()) };
+        let (Some(expiry), root) = (self.expiry, &commit.run) else { return Ok(()) };
         let mut read = self.batch(keys);
         let (mut runs,): (Vec<String>,) =
             read.add(("LRANGE", keys.descendants(root), 0, -1)).read().await?;

@@ -18,7 +18,10 @@ impl RedisStore {
     }
 
     /// Also drops the entries of threads that have expired.
-    pub(super) async fn list_leftovers(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
+    pub(super) async fn list_last_sandboxes(
+        &self,
+        namespace: &str,
+    ) -> Result<Vec<(ThreadId, KeptId)>> {
         let (keys, mut found) = (self.keys(namespace), Vec::new());
         for page in self.scan(&keys, &keys.last_sandboxes()).await?.chunks(PAGE) {
             let mut batch = self.batch(&keys);

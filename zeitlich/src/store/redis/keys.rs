@@ -45,7 +45,7 @@ impl Keys {
     }
 
     /// A hash from the keys of a thread's letters to the runs that got them.
-    pub(super) fn thread_letters(&self, thread: impl Display) -> String {
+    pub(super) fn inbox_keys(&self, thread: impl Display) -> String {
         self.key("thread-letters", thread)
     }
 
@@ -111,7 +111,7 @@ impl Keys {
             self.thread_children(id),
             self.thread_holders(id),
             self.thread_checkpoints(id),
-            self.thread_letters(id),
+            self.inbox_keys(id),
         ]
     }
 
@@ -126,7 +126,7 @@ impl Keys {
     }
 
     /// A hash with the last version of a thread that was deleted lately.
-    pub(super) fn grave(&self, thread: impl Display) -> String {
+    pub(super) fn tombstone(&self, thread: impl Display) -> String {
         self.key("grave", thread)
     }
 

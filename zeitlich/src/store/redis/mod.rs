@@ -7,14 +7,16 @@
 mod bucket;
 mod checkpoints;
 mod cold;
+mod commit;
 mod connection;
 mod delete;
+mod events;
 mod expiry;
 mod fields;
 mod inbox;
 mod kept;
 mod keys;
-mod live;
+mod locks;
 mod options;
 mod runs;
 #[cfg(test)]
@@ -30,16 +32,14 @@ use std::time::SystemTime;
 use connection::Batch;
 pub(crate) use connection::Connection;
 use keys::Keys;
-pub(crate) use live::StepLease;
 #[cfg(feature = "s3")]
 pub use options::Archive;
 pub use options::Redis;
-pub(crate) use runs::RunState;
 use serde_json::Value;
 
 use super::{
-    Commit, DeletePlan, Enqueued, KeptRecord, NewRun, Result, RunKey, RunQuery, RunRecord, Store,
-    StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
+    Catalog, Commit, DeletePlan, Enqueued, KeptRecord, NewRun, Poller, Result, Retention, RunKey,
+    RunQuery, RunRecord, RunState, RunStore, StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
 };
 use crate::agent::Spent;
 use crate::session::KeptId;
@@ -54,6 +54,7 @@ pub(crate) struct RedisStore {
     /// In milliseconds.
     expiry: Option<u64>,
     cold: Option<Arc<dyn cold::ColdTier>>,
+    poller: Poller,
 }
 
 impl RedisStore {
@@ -67,7 +68,13 @@ impl RedisStore {
         #[cfg(not(feature = "s3"))]
         let cold = None;
         let millis = |it: std::time::Duration| it.as_millis().clamp(1, 1 << 50) as u64;
-        Ok(Self { connection, prefix: options.prefix, expiry: options.expiry.map(millis), cold })
+        Ok(Self {
+            connection,
+            prefix: options.prefix,
+            expiry: options.expiry.map(millis),
+            cold,
+            poller: Poller::default(),
+        })
     }
 
     fn keys(&self, namespace: &str) -> Keys {
@@ -80,21 +87,17 @@ impl RedisStore {
 }
 
 #[async_trait::async_trait]
-impl Store for RedisStore {
+impl RunStore for RedisStore {
     async fn create_run(&self, run: &NewRun) -> Result<bool> {
         self.insert_run(run).await
     }
 
-    async fn commit(&self, commit: Commit<'_>) -> Result<bool> {
+    async fn commit(&self, commit: &Arc<Commit>) -> Result<bool> {
         self.update_run(commit).await
     }
 
     async fn run(&self, run: &RunKey) -> Result<Option<RunRecord>> {
         Ok(self.read_runs(&run.namespace, &[run.id.to_string()]).await?.pop().flatten())
-    }
-
-    async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
-        self.list_runs(namespace, &query).await
     }
 
     async fn request_cancel(&self, run: &RunKey) -> Result<()> {
@@ -109,27 +112,11 @@ impl Store for RedisStore {
         thread: &ThreadId,
         entry: &InboxEntry,
     ) -> Result<Enqueued> {
-        self.post_letter(run, thread, entry).await
+        self.append_to_inbox(run, thread, entry).await
     }
 
     async fn inbox(&self, run: &RunKey, from: u32) -> Result<Vec<InboxEntry>> {
-        self.read_letters(run, from).await
-    }
-
-    async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
-        self.letter_recipient(thread, key).await
-    }
-
-    async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>> {
-        let keys = self.keys(&root.namespace);
-        let range = (
-            "LRANGE",
-            keys.journal(&root.id),
-            after,
-            u64::from(after) + u64::from(limit.max(1)) - 1,
-        );
-        let (entries,): (Vec<String>,) = self.batch(&keys).add(range).read().await?;
-        entries.iter().take(limit as usize).map(|entry| fields::parse(entry)).collect()
+        self.read_inbox(run, from).await
     }
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {
@@ -144,13 +131,52 @@ impl Store for RedisStore {
         Ok(self.head(thread).await?.map(|head| head.record))
     }
 
+    async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>> {
+        let stored = self.stored_messages(thread, at).await?;
+        stored.into_iter().map(|(at, json)| Ok((at, fields::parse(&json)?))).collect()
+    }
+
+    async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
+        self.checkpoint_at(thread, length).await
+    }
+
+    async fn run_state(&self, run: &RunKey) -> Result<Option<RunState>> {
+        self.read_state(run).await
+    }
+
+    async fn archive(&self, thread: &ThreadKey) -> Result<()> {
+        self.move_to_cold_tier(thread).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Catalog for RedisStore {
+    async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
+        self.list_runs(namespace, &query).await
+    }
+
+    async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
+        self.read_recipient(thread, key).await
+    }
+
+    async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>> {
+        let keys = self.keys(&root.namespace);
+        let range = (
+            "LRANGE",
+            keys.journal(&root.id),
+            after,
+            u64::from(after) + u64::from(limit.max(1)) - 1,
+        );
+        let (entries,): (Vec<String>,) = self.batch(&keys).add(range).read().await?;
+        entries.iter().take(limit as usize).map(|entry| fields::parse(entry)).collect()
+    }
+
     async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>> {
         self.list_threads(namespace, after, limit).await
     }
 
-    async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>> {
-        let stored = self.stored_messages(thread, at).await?;
-        stored.into_iter().map(|(at, json)| Ok((at, fields::parse(&json)?))).collect()
+    async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
+        self.checkpoints_taken_by(run).await
     }
 
     async fn import(
@@ -165,13 +191,16 @@ impl Store for RedisStore {
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool> {
         self.cut_thread(thread, version, length).await
     }
+}
 
+#[async_trait::async_trait]
+impl Retention for RedisStore {
     async fn refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
-        self.read_ties(thread).await
+        self.read_refs(thread).await
     }
 
     async fn delete_threads(&self, plan: &DeletePlan) -> Result<bool> {
-        self.remove_family(plan).await
+        self.remove_threads(plan).await
     }
 
     async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>> {
@@ -190,20 +219,19 @@ impl Store for RedisStore {
         self.purge(namespace).await
     }
 
-    async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
-        self.checkpoint_at(thread, length).await
-    }
-
-    async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
-        self.checkpoints_taken_by(run).await
-    }
-
     async fn stored_checkpoints(
         &self,
         namespace: &str,
         only_unused: bool,
     ) -> Result<Vec<StoredCheckpoint>> {
         self.list_checkpoints(namespace, only_unused).await
+    }
+
+    async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()> {
+        let keys = self.keys(namespace);
+        let mut batch = self.batch(&keys);
+        batch.add(("HDEL", keys.snapshots(), number)).add(("DEL", keys.snapshot_users(number)));
+        batch.write().await.map(drop)
     }
 
     async fn kept(&self, namespace: &str) -> Result<Vec<KeptRecord>> {
@@ -216,13 +244,6 @@ impl Store for RedisStore {
     }
 
     async fn last_sandboxes(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
-        self.list_leftovers(namespace).await
-    }
-
-    async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()> {
-        let keys = self.keys(namespace);
-        let mut batch = self.batch(&keys);
-        batch.add(("HDEL", keys.snapshots(), number)).add(("DEL", keys.snapshot_users(number)));
-        batch.write().await.map(drop)
+        self.list_last_sandboxes(namespace).await
     }
 }

@@ -1,51 +1,38 @@
 //! The operations on runs.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, SystemTime};
 
 use super::connection::FORMAT;
 use super::fields::{Fields, damaged, json, parse};
-use super::{Batch, Keys, RedisStore};
+use super::{Keys, RedisStore};
 use crate::sandbox::SandboxOptions;
-use crate::session::Session;
-use crate::store::{Commit, Key, NewRun, Result, RunInput, RunKey, RunQuery, RunRecord, Write};
+use crate::session::{Session, Version1Times};
+use crate::store::{Key, NewRun, Result, RunInput, RunKey, RunQuery, RunRecord, RunState};
 use crate::types::{RunId, ThreadId};
-use crate::util::time::{duration, millis, time, timestamp};
+use crate::util::time::{duration, time, timestamp};
 
 /// How many runs one request reads.
 const PAGE: usize = 200;
 
-/// The part of a run that its steps change.
-#[derive(Clone, Debug)]
-pub(crate) struct RunState {
-    /// Tells the run from an expired one of the same id.
-    pub(crate) number: i64,
-    pub(crate) fence: i64,
-    pub(crate) session: Session,
-    pub(crate) cancel_requested: bool,
-    pub(crate) inbox_len: u32,
-    pub(crate) deadline: Option<SystemTime>,
-    pub(crate) worked: Duration,
-}
-
-const STATE: [&str; 7] = ["posted", "number", "fence", "session", "cancel", "deadline", "worked"];
+const STATE: [&str; 7] = ["posted", "started", "fence", "session", "cancel", "deadline", "worked"];
 
 impl Fields {
     fn state(&mut self) -> Result<RunState> {
-        Ok(RunState {
-            number: self.number("number")?.unwrap_or_default(),
-            fence: self.number("fence")?.unwrap_or_default(),
-            session: Session::parse(&self.required("session")?)?.map_err(damaged)?,
-            cancel_requested: self.text("cancel").is_some(),
-            inbox_len: self.number("posted")?.unwrap_or_default(),
+        let times = Version1Times {
             deadline: self.number("deadline")?.map(time),
             worked: duration(self.number("worked")?.unwrap_or_default()),
+        };
+        Ok(RunState {
+            started_at: time(self.number("started")?.unwrap_or_default()),
+            fence: self.number("fence")?.unwrap_or_default(),
+            session: Session::parse(&self.required("session")?, times)?.map_err(damaged)?,
+            cancel_requested: self.text("cancel").is_some(),
+            inbox_len: self.number("posted")?.unwrap_or_default(),
         })
     }
 
     fn record(mut self, key: RunKey) -> Result<RunRecord> {
-        let RunState { fence, session, cancel_requested, inbox_len, deadline, worked, .. } =
-            self.state()?;
+        let RunState { started_at, fence, session, cancel_requested, inbox_len } = self.state()?;
         let mut input: RunInput = parse(&self.required("input")?)?;
         if let Some(files) = self.text("files") {
             input.sandbox_options.files = parse::<SandboxOptions>(&files)?.files;
@@ -61,9 +48,7 @@ impl Fields {
             session,
             cancel_requested,
             inbox_len,
-            deadline,
-            worked,
-            started_at: time(self.number("started")?.unwrap_or_default()),
+            started_at,
             text: self.text("text").unwrap_or_default(),
             cut_at: self.number("cut")?,
         })
@@ -71,7 +56,7 @@ impl Fields {
 }
 
 impl RedisStore {
-    pub(crate) async fn run_state(&self, run: &RunKey) -> Result<Option<RunState>> {
+    pub(super) async fn read_state(&self, run: &RunKey) -> Result<Option<RunState>> {
         let keys = self.keys(&run.namespace);
         let (values,) = self.batch(&keys).add(("HMGET", keys.run(&run.id), &STATE)).read().await?;
         Fields::named(&STATE, values).map(|mut fields| fields.state()).transpose()
@@ -155,10 +140,10 @@ impl RedisStore {
         let number = self.next_number(&keys).await?;
         let mut batch = self.batch(&keys);
         batch.expect_none(&key, "fence");
-        if let Some(lease) = &new.lease {
-            batch.expect(&keys.run(&lease.holder.id), "fence", lease.fence);
+        if let Some(fence) = &new.fence {
+            batch.expect(&keys.run(&fence.run.id), "fence", fence.value);
         }
-        if !self.claim_thread(&mut batch, &keys, new).await? {
+        if !self.take_thread(&mut batch, &keys, new).await? {
             return Ok(false);
         }
         // The files have a field of their own, so that they can be dropped.
@@ -178,7 +163,7 @@ impl RedisStore {
             ("posted", 0),
         ));
         if let Some(entry) = &new.inbox_key {
-            let taken = keys.thread_letters(&run.session.plan().thread);
+            let taken = keys.inbox_keys(&run.session.plan().thread);
             batch.expect_none(&taken, entry).add(("HSET", &taken, entry, id));
         }
         batch.add((
@@ -221,87 +206,4 @@ impl RedisStore {
         futures_util::future::try_join_all(tidy).await?;
         Ok(number)
     }
-
-    pub(super) async fn update_run(&self, commit: Commit<'_>) -> Result<bool> {
-        let Commit { lease, run, session, .. } = commit;
-        let keys = self.keys(&lease.holder.namespace);
-        let (key, holder) = (keys.run(run.id), keys.run(&lease.holder.id));
-        let thread = keys.thread(&session.plan().thread);
-        let mut batch = self.batch(&keys);
-        batch.expect(&holder, "fence", lease.fence).expect(&key, "open", 1);
-        // A subagent's thread goes with its owner, even while a run has it.
-        batch.expect(&thread, "writer", run.id);
-        batch.add(("HSET", &key, ("session", json(session)?), ("worked", millis(commit.worked))));
-        batch.expect(&key, "posted", session.inbox_read());
-        if !session.inbox_is_open() {
-            batch.add(("HSET", &key, "closed", 1));
-        }
-        if commit.raises_fence {
-            batch.add(("HINCRBY", &holder, "fence", 1));
-        }
-        match commit.deadline {
-            Some(deadline) => batch.add(("HSET", &key, "deadline", timestamp(deadline))),
-            None => batch.add(("HDEL", &key, "deadline")),
-        };
-        for write in &commit.writes {
-            match write {
-                Write::Message(position, message) => {
-                    batch.add(("HSETNX", &thread, position, json(message)?));
-                }
-                Write::Truncate(length) => {
-                    self.cut_open_thread(&mut batch, &keys, &session.plan().thread, *length).await?
-                }
-                Write::Spend(run, spent) => {
-                    batch.add(("HINCRBY", keys.run(run), "spent_tokens", spent.tokens));
-                    batch.add(("HINCRBY", keys.run(run), "spent_millis", spent.millis));
-                }
-                Write::State(state) => {
-                    batch.add(("HSET", &thread, "state", json(state)?));
-                    batch.add(("HINCRBY", &thread, "state_version", 1));
-                }
-                Write::ForgetPrompt => drop(batch.add(("HDEL", &key, "prompt", "files"))),
-                Write::Checkpoint { position, taken } => {
-                    super::checkpoints::record(
-                        &mut batch,
-                        &keys,
-                        &commit,
-                        *position,
-                        taken.as_deref(),
-                    )?;
-                }
-                Write::Journal(entry) => {
-                    batch.add(("RPUSH", keys.journal(run.root), json(entry)?));
-                }
-                Write::Keep(record) => {
-                    batch.add(("HSET", keys.kept(), record.item.id().0, json(record)?));
-                }
-                Write::Unkeep(id) => drop(batch.add(("HDEL", keys.kept(), &id.0))),
-                Write::End { text, left } => {
-                    batch.add(("HSET", &key, "text", text)).add(("HDEL", &key, "open"));
-                    if let Some(left) = left {
-                        batch.add(("HSET", &thread, "left", json(left)?));
-                        let thread = session.plan().thread.as_str();
-                        match left.id() {
-                            Some(id) => batch.add(("HSET", keys.last_sandboxes(), thread, id.0)),
-                            None => batch.add(("HDEL", keys.last_sandboxes(), thread)),
-                        };
-                    }
-                    release(&mut batch, &keys, &commit);
-                }
-            }
-        }
-        if run.parent.is_none() && commit.writes.iter().any(|it| matches!(it, Write::End { .. })) {
-            self.expire_tree(&mut batch, &keys, &commit).await?;
-        }
-        batch.write().await
-    }
-}
-
-fn release(batch: &mut Batch<'_>, keys: &Keys, Commit { run, session, .. }: &Commit<'_>) {
-    let thread = keys.thread(&session.plan().thread);
-    batch.add(("HDEL", &thread, "writer")).add(("HINCRBY", &thread, "version", 1));
-    let now = timestamp(SystemTime::now());
-    batch.add(("HSET", &thread, ("length", session.position()), ("rested", now)));
-    batch.add(("HSET", keys.run(run.id), "ended", now));
-    batch.add(("ZREM", keys.runs(run.parent.map_or("", RunId::as_str), true), run.id.as_str()));
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::fields::{Fields, json, parse};
 use super::{Batch, Keys, RedisStore};
 use crate::session::origin::LastSandbox;
-use crate::store::{NewRun, Result, ThreadClaim, ThreadKey, ThreadRecord};
+use crate::store::{NewRun, Result, ThreadKey, ThreadRecord, ThreadSource};
 use crate::types::message::{Message, ToolResult};
 use crate::types::{RunId, ThreadId};
 use crate::util::time::timestamp;
@@ -122,7 +122,7 @@ impl RedisStore {
     }
 
     /// Adds what makes a new run its thread's writer. False if the thread has changed.
-    pub(super) async fn claim_thread(
+    pub(super) async fn take_thread(
         &self,
         batch: &mut Batch<'_>,
         keys: &Keys,
@@ -136,15 +136,15 @@ impl RedisStore {
             length,
             ..new_record()
         };
-        match &new.claim {
-            ThreadClaim::New { owner } => create(batch, keys, id, &blank(owner))?,
-            ThreadClaim::Existing { version } => {
+        match &new.thread {
+            ThreadSource::New { owner } => create(batch, keys, id, &blank(owner))?,
+            ThreadSource::Existing { version } => {
                 let Some(head) = self.head_at(&thread, *version).await? else { return Ok(false) };
                 batch.expect(&key, "version", version).add(("HINCRBY", &key, "version", 1));
                 self.warm(batch, &key, &thread, &head, length).await?;
                 self.stop_expiry(batch, keys, vec![id.to_owned()]).await?;
             }
-            ThreadClaim::Fork { owner, source, version, with_state, left } => {
+            ThreadSource::Fork { owner, source, version, with_state, left } => {
                 let source = thread.sibling(source.clone());
                 let Some(head) = self.head_at(&source, *version).await? else { return Ok(false) };
                 batch.expect(&keys.thread(&source.id), "version", version);
@@ -241,7 +241,7 @@ impl RedisStore {
             return Ok(false);
         }
         // An error would tell the caller that the thread is not stored.
-        if let Err(error) = self.archive(thread).await {
+        if let Err(error) = self.move_to_cold_tier(thread).await {
             tracing::warn!(thread = id, %error, "the thread stays in Redis until its next run ends");
         }
         Ok(true)

@@ -74,7 +74,7 @@ impl RedisStore {
         self.start_expiry(&mut batch, &keys, vec![id.to_owned()]).await?;
         let written = batch.write().await?;
         if written {
-            self.archive(thread).await?;
+            self.move_to_cold_tier(thread).await?;
         }
         Ok(written)
     }

@@ -14,7 +14,7 @@ use crate::util::time::{time, timestamp};
 const OF_RUN: &[&str] = &[
     "DELETE FROM events WHERE run = ?1",
     "DELETE FROM journal WHERE key BETWEEN ?1 << 32 AND (?1 << 32) + 0xffffffff",
-    "DELETE FROM letters WHERE run = ?1",
+    "DELETE FROM inbox WHERE run = ?1",
     "DELETE FROM run_texts WHERE run = ?1",
     // Its checkpoints belong to threads, and a later run of its id must not list them.
     "UPDATE snapshots SET root = NULL

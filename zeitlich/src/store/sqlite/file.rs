@@ -13,13 +13,15 @@ use crate::types::{StoreError, StoreErrorKind};
 /// "zeit", in the file's header.
 const APPLICATION_ID: i64 = 0x7a65_6974;
 /// The version of the schema and of the JSON in it.
-const FORMAT: i64 = 1;
+const FORMAT: i64 = 2;
+/// The first leads from format 1 to format 2, and so on.
+const MIGRATIONS: [&str; FORMAT as usize - 1] = [include_str!("format-2.sql")];
 pub(super) const LOCK_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) const IN_MEMORY: &str = ":memory:";
 
 pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> {
-    let failed = |error| explain(path, &error);
+    let failed = |error| explain(path, error);
     let mut db = if path == Path::new(IN_MEMORY) {
         Connection::open_in_memory().map_err(failed)?
     } else if path.metadata().is_ok_and(|file| file.is_file() && file.len() == 1) {
@@ -28,14 +30,14 @@ pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> 
     } else {
         // An absolute path is never taken for a URI.
         let file = create(path).and_then(|()| std::path::absolute(path));
-        Connection::open(file.map_err(|error| explain_io(path, &error))?).map_err(failed)?
+        Connection::open(file.map_err(|error| explain_io(path, error))?).map_err(failed)?
     };
     db.busy_timeout(LOCK_WAIT).map_err(failed)?;
     db.set_prepared_statement_cache_capacity(64);
 
     // Nothing is written before the file is known to be ours.
-    let is_new = identify(&db, path)?;
-    if is_new {
+    let format = identify(&db, path)?;
+    if format.is_none() {
         db.pragma_update(None, "auto_vacuum", "INCREMENTAL").map_err(failed)?;
     }
     use_write_ahead_log(&db).map_err(failed)?;
@@ -47,17 +49,28 @@ pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> 
     db.pragma_update(None, "synchronous", sync).map_err(failed)?;
     // On macOS a plain fsync does not reach the platter. Elsewhere this has no effect.
     db.pragma_update(None, "fullfsync", survive_power_cuts).map_err(failed)?;
-    if is_new {
+    if format != Some(FORMAT) {
         let tx = db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
         // Another process may have been quicker.
-        if identify(&tx, path)? {
-            tx.execute_batch(include_str!("schema.sql")).map_err(failed)?;
-            tx.pragma_update(None, "application_id", APPLICATION_ID).map_err(failed)?;
-            tx.pragma_update(None, "user_version", FORMAT).map_err(failed)?;
-        }
-        tx.commit().map_err(failed)?;
+        upgrade(&tx, identify(&tx, path)?).and_then(|()| tx.commit()).map_err(failed)?;
     }
     Ok(db)
+}
+
+/// Brings an empty database, or one of an older format, to this one.
+fn upgrade(db: &Connection, format: Option<i64>) -> rusqlite::Result<()> {
+    match format {
+        None => {
+            db.execute_batch(include_str!("schema.sql"))?;
+            db.pragma_update(None, "application_id", APPLICATION_ID)?;
+        }
+        Some(format) => {
+            for (_, migration) in (1..).zip(MIGRATIONS).filter(|(from, _)| *from >= format) {
+                db.execute_batch(migration)?;
+            }
+        }
+    }
+    db.pragma_update(None, "user_version", FORMAT)
 }
 
 /// Creates the file for its owner alone, since it holds whole conversations.
@@ -75,14 +88,14 @@ fn create(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Whether the database is empty. One that is neither empty nor ours to read is an error.
-fn identify(db: &Connection, path: &Path) -> Result<bool> {
+/// The file's format, or none if it is empty. One that is neither empty nor ours to read is an error.
+fn identify(db: &Connection, path: &Path) -> Result<Option<i64>> {
     let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                FROM pragma_application_id, pragma_user_version";
     let header = db.query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row));
-    match header.map_err(|error| explain(path, &error))? {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION_ID, FORMAT, _) => Ok(false),
+    match header.map_err(|error| explain(path, error))? {
+        (0, 0, 0) => Ok(None),
+        (APPLICATION_ID, format @ 1..=FORMAT, _) => Ok(Some(format)),
         (APPLICATION_ID, format, _) if format > FORMAT => Err(too_new(path, format)),
         _ => Err(error(
             StoreErrorKind::Corrupt,
@@ -98,7 +111,7 @@ pub(super) fn check_format(db: &Connection, path: &Path) -> Result<()> {
     let read = |mut it: CachedStatement<'_>| it.query_row([], |row| row.get(0));
     match db.prepare_cached("PRAGMA user_version").and_then(read) {
         Ok(format) if format > FORMAT => Err(too_new(path, format)),
-        other => other.map(drop).map_err(|error| explain(path, &error)),
+        other => other.map(drop).map_err(|error| explain(path, error)),
     }
 }
 
@@ -127,7 +140,11 @@ fn use_write_ahead_log(db: &Connection) -> rusqlite::Result<()> {
     }
 }
 
-pub(super) fn explain(path: &Path, cause: &rusqlite::Error) -> StoreError {
+pub(super) fn explain(path: &Path, cause: rusqlite::Error) -> StoreError {
+    describe(path, &cause).caused_by(cause)
+}
+
+fn describe(path: &Path, cause: &rusqlite::Error) -> StoreError {
     use StoreErrorKind::Unavailable;
     if let rusqlite::Error::FromSqlConversionFailure(_, _, why) = cause
         && let Some(refusal) = why.downcast_ref::<StoreError>()
@@ -146,23 +163,24 @@ pub(super) fn explain(path: &Path, cause: &rusqlite::Error) -> StoreError {
             Unavailable,
             path,
             format_args!("cannot be read or written ({cause})"),
-            "check that its disk works and has free space, then resume",
+            "check that its disk works and has free space",
         ),
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             unopenable(path, cause)
         }
         Some(ErrorCode::TooBig) => {
-            error(Unavailable, path, "holds no value over 1 GB", "store less")
+            error(StoreErrorKind::TooLarge, path, "holds no value over 1 GB", "store less")
         }
         _ => damaged(path, cause),
     }
 }
 
-pub(crate) fn explain_io(path: &Path, cause: &io::Error) -> StoreError {
-    match cause.kind() {
+pub(super) fn explain_io(path: &Path, cause: io::Error) -> StoreError {
+    let error = match cause.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => full(path),
-        _ => unopenable(path, cause),
-    }
+        _ => unopenable(path, &cause),
+    };
+    error.caused_by(cause)
 }
 
 pub(super) fn damaged(path: &Path, cause: impl Display) -> StoreError {
@@ -176,7 +194,7 @@ pub(super) fn damaged(path: &Path, cause: impl Display) -> StoreError {
 
 pub(super) fn unsynced(path: &Path, cause: &io::Error) -> StoreError {
     error(
-        StoreErrorKind::Unavailable,
+        StoreErrorKind::Closed,
         path,
         format_args!("could not be synced ({cause})"),
         "check that its disk works and has free space, then restart the program",
@@ -184,12 +202,12 @@ pub(super) fn unsynced(path: &Path, cause: &io::Error) -> StoreError {
 }
 
 fn full(path: &Path) -> StoreError {
-    error(StoreErrorKind::Full, path, "is on a full disk", "free some space, then resume")
+    error(StoreErrorKind::Full, path, "is on a full disk", "free some space")
 }
 
 fn unopenable(path: &Path, cause: impl Display) -> StoreError {
     error(
-        StoreErrorKind::Unavailable,
+        StoreErrorKind::Configuration,
         path,
         format_args!("cannot be opened for writing ({cause})"),
         "name a file in a directory that you can write to",

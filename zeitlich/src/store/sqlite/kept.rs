@@ -67,7 +67,7 @@ pub(super) fn forget(db: &Connection, namespace: &str, id: &KeptId) -> Result<us
 
 pub(super) fn last_sandboxes(db: &Connection, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
     let all =
-        db.all("SELECT id, leftover FROM threads WHERE namespace = ?1", [namespace], |row| {
+        db.all("SELECT id, last_sandbox FROM threads WHERE namespace = ?1", [namespace], |row| {
             let (thread, Json(left)): (String, Json<LastSandbox>) = row.try_into()?;
             Ok(left.id().map(|id| (thread.into(), id)))
         })?;

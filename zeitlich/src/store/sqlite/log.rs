@@ -23,7 +23,7 @@ impl Log {
     pub(super) fn open(db: &Connection, path: &Path, survive_power_cuts: bool) -> Result<Self> {
         let database = db.path().filter(|name| survive_power_cuts && !name.is_empty());
         let open = |name| File::options().write(true).open(format!("{name}-wal"));
-        let file = database.map(open).transpose().map_err(|why| file::explain_io(path, &why))?;
+        let file = database.map(open).transpose().map_err(|why| file::explain_io(path, why))?;
         Ok(Self { file, is_deferred: false, failure: None })
     }
 
@@ -39,7 +39,7 @@ impl Log {
         if self.file.is_some() && defer != self.is_deferred {
             let set =
                 if defer { "PRAGMA synchronous = NORMAL" } else { "PRAGMA synchronous = FULL" };
-            db.execute_batch(set).map_err(|error| file::explain(path, &error))?;
+            db.execute_batch(set).map_err(|error| file::explain(path, error))?;
             self.is_deferred = defer;
         }
         Ok(())

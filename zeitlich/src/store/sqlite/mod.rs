@@ -1,128 +1,90 @@
 //! The store in one SQLite file.
 
 mod columns;
+mod commit;
 mod delete;
+mod events;
 pub(crate) mod file;
 mod inbox;
 mod journal;
 mod kept;
+mod liveness;
 mod log;
+mod ownership;
 mod runs;
 mod threads;
 mod worker;
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use columns::Cached;
+use liveness::Liveness;
+use rusqlite::Connection;
 use serde_json::Value;
 use worker::Worker;
 
 use super::{
-    Commit, DeletePlan, Enqueued, Fence, KeptRecord, NewRun, Result, RunKey, RunQuery, RunRecord,
-    Store, StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
+    Catalog, Commit, DeletePlan, DriverState, Enqueued, EventCursor, EventLog, Fence, KeptRecord,
+    NewRun, Ownership, Poller, Result, Retention, RunKey, RunQuery, RunRecord, RunSignals,
+    RunStore, Stamps, StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
 };
 use crate::agent::Spent;
 use crate::session::KeptId;
 use crate::types::inbox::InboxEntry;
 use crate::types::journal::Entry;
 use crate::types::message::Message;
-use crate::types::{Event, Kept, RunId, SandboxSnapshot, ThreadId};
+use crate::types::{Event, Kept, RunId, SandboxSnapshot, StoreError, ThreadId};
 
 pub(crate) struct Sqlite {
-    path: Arc<Path>,
     worker: Worker,
+    liveness: Liveness,
+    poller: Poller,
+    hasher: RandomState,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SqliteSettings {
+    pub(crate) survive_power_cuts: bool,
+    /// How long this process may be frozen before it counts as gone.
+    pub(crate) lease: Duration,
 }
 
 impl Sqlite {
-    pub(crate) async fn open(path: &Path, survive_power_cuts: bool) -> Result<Self> {
-        let path = Arc::from(path);
-        Ok(Self { worker: Worker::start(Arc::clone(&path), survive_power_cuts).await?, path })
-    }
-
-    /// Like [`Store::commit`], for a commit after which only repeatable work begins. It may return
-    /// while the disk still syncs.
-    pub(crate) async fn commit_ahead(&self, commit: Commit<'_>) -> Result<bool> {
-        let commit = self.own(commit)?;
-        self.worker.write_ahead(move |db| commit.apply(db)).await
-    }
-
-    fn own(&self, commit: Commit<'_>) -> Result<runs::OwnedCommit> {
-        runs::OwnedCommit::new(commit).map_err(|why| file::explain(&self.path, &why))
-    }
-
-    /// Gives an open run to `driver` under a higher fence, unless that has risen past `lease`.
-    pub(crate) async fn take_over(&self, lease: &Fence, driver: &str) -> Result<Option<RunRecord>> {
-        let (lease, driver) = (lease.clone(), driver.to_owned());
-        self.worker.write(move |db| runs::take_over(db, &lease, &driver)).await
-    }
-
-    /// Gives the run up, if the lease still holds.
-    pub(crate) async fn release(&self, lease: &Fence) -> Result<()> {
-        let lease = lease.clone();
-        self.worker.write(move |db| runs::release(db, &lease)).await
-    }
-
-    /// The runs of `driver` that somebody has cancelled, written to or begun to follow.
-    pub(crate) async fn attention(&self, driver: &str) -> Result<Vec<runs::Attention>> {
-        let driver = driver.to_owned();
-        self.worker.read(move |db| runs::attention(db, &driver)).await
-    }
-
-    pub(crate) async fn watch(&self, run: &RunKey) -> Result<i64> {
-        let run = run.clone();
-        self.worker.write(move |db| inbox::watch(db, &run)).await
-    }
-
-    pub(crate) async fn publish(&self, run: &RunKey, events: Vec<Event>) -> Result<()> {
-        let run = run.clone();
-        self.worker.write(move |db| inbox::publish(db, &run, &events)).await
-    }
-
-    pub(crate) async fn events(&self, run: &RunKey, cursor: i64) -> Result<Vec<(i64, Vec<Event>)>> {
-        let run = run.clone();
-        self.worker.read(move |db| inbox::events(db, &run, cursor)).await
-    }
-
-    /// The roots that have work to do at `now`, each with its driver, which may be dead.
-    #[cfg(feature = "server")]
-    pub(crate) async fn due(&self, now: SystemTime) -> Result<Vec<(RunKey, Option<String>)>> {
-        self.worker.read(move |db| runs::due(db, now)).await
-    }
-
-    /// The stalled and waiting runs whose deadline is before `now`.
-    pub(crate) async fn overdue(&self, now: SystemTime) -> Result<Vec<RunKey>> {
-        self.worker.read(move |db| runs::overdue(db, now)).await
+    pub(crate) async fn open(path: &Path, settings: SqliteSettings) -> Result<Self> {
+        Ok(Self {
+            worker: Worker::start(path.into(), settings.survive_power_cuts).await?,
+            liveness: Liveness::new(path, settings.lease)?,
+            poller: Poller::default(),
+            hasher: RandomState::new(),
+        })
     }
 }
 
 #[async_trait::async_trait]
-impl Store for Sqlite {
+impl RunStore for Sqlite {
     async fn create_run(&self, run: &NewRun) -> Result<bool> {
         let run = run.clone();
         self.worker.write(move |db| runs::create(db, &run)).await
     }
 
-    async fn commit(&self, commit: Commit<'_>) -> Result<bool> {
-        let commit = self.own(commit)?;
-        self.worker.write(move |db| commit.apply(db)).await
+    async fn commit(&self, commit: &Arc<Commit>) -> Result<bool> {
+        let owned = Arc::clone(commit);
+        let apply = move |db: &Connection| commit::apply(db, &owned);
+        if commit.may_sync_later {
+            self.worker.write_ahead(apply).await
+        } else {
+            self.worker.write(apply).await
+        }
     }
 
     async fn run(&self, run: &RunKey) -> Result<Option<RunRecord>> {
         let run = run.clone();
         self.worker.read(move |db| runs::get(db, &run)).await
-    }
-
-    async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
-        let namespace = namespace.to_owned();
-        self.worker.read(move |db| runs::list(db, &namespace, &query)).await
-    }
-
-    async fn resumable(&self, namespace: &str) -> Result<Vec<RunRecord>> {
-        let namespace = namespace.to_owned();
-        self.worker.read(move |db| runs::resumable(db, &namespace)).await
     }
 
     async fn request_cancel(&self, run: &RunKey) -> Result<()> {
@@ -140,16 +102,6 @@ impl Store for Sqlite {
         self.worker.read(move |db| inbox::inbox(db, &run, from)).await
     }
 
-    async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
-        let (thread, key) = (thread.clone(), key.to_owned());
-        self.worker.read(move |db| inbox::recipient(db, &thread, &key)).await
-    }
-
-    async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>> {
-        let root = root.clone();
-        self.worker.read(move |db| journal::read(db, &root, after, limit)).await
-    }
-
     async fn spent(&self, run: &RunKey) -> Result<Spent> {
         let run = run.clone();
         self.worker.read(move |db| runs::spent(db, &run)).await
@@ -160,14 +112,47 @@ impl Store for Sqlite {
         self.worker.read(move |db| threads::get(db, &thread)).await
     }
 
+    async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>> {
+        let thread = thread.clone();
+        self.worker.read(move |db| threads::messages(db, &thread, &at)).await
+    }
+
+    async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
+        let thread = thread.clone();
+        self.worker.read(move |db| kept::checkpoint(db, &thread, length)).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Catalog for Sqlite {
+    async fn resumable(&self, namespace: &str, now: SystemTime) -> Result<Vec<RunRecord>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| runs::resumable(db, &namespace, now)).await
+    }
+
+    async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| runs::list(db, &namespace, &query)).await
+    }
+
+    async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
+        let (thread, key) = (thread.clone(), key.to_owned());
+        self.worker.read(move |db| inbox::recipient(db, &thread, &key)).await
+    }
+
+    async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>> {
+        let root = root.clone();
+        self.worker.read(move |db| journal::read(db, &root, after, limit)).await
+    }
+
     async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>> {
         let (namespace, after) = (namespace.to_owned(), after.to_owned());
         self.worker.read(move |db| threads::list(db, &namespace, &after, limit)).await
     }
 
-    async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>> {
-        let thread = thread.clone();
-        self.worker.read(move |db| threads::messages(db, &thread, &at)).await
+    async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
+        let run = run.clone();
+        self.worker.read(move |db| kept::checkpoints_by(db, &run)).await
     }
 
     async fn import(
@@ -184,7 +169,10 @@ impl Store for Sqlite {
         let thread = thread.clone();
         self.worker.write(move |db| threads::truncate(db, &thread, version, length)).await
     }
+}
 
+#[async_trait::async_trait]
+impl Retention for Sqlite {
     async fn refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
         let thread = thread.clone();
         self.worker.read(move |db| delete::refs(db, &thread)).await
@@ -215,16 +203,6 @@ impl Store for Sqlite {
         self.worker.maintain(delete::empty_log).await
     }
 
-    async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
-        let thread = thread.clone();
-        self.worker.read(move |db| kept::checkpoint(db, &thread, length)).await
-    }
-
-    async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>> {
-        let run = run.clone();
-        self.worker.read(move |db| kept::checkpoints_by(db, &run)).await
-    }
-
     async fn stored_checkpoints(
         &self,
         namespace: &str,
@@ -252,5 +230,87 @@ impl Store for Sqlite {
     async fn last_sandboxes(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>> {
         let namespace = namespace.to_owned();
         self.worker.read(move |db| kept::last_sandboxes(db, &namespace)).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Ownership for Sqlite {
+    fn driver_id(&self) -> &str {
+        self.liveness.id()
+    }
+
+    async fn driver_state(&self, driver: &str) -> Result<DriverState> {
+        Ok(self.liveness.state_of(driver))
+    }
+
+    fn report_store_error(&self, error: Option<&StoreError>) {
+        self.liveness.report(error);
+    }
+
+    async fn take_over(&self, fence: &Fence) -> Result<Option<RunRecord>> {
+        let (fence, driver) = (fence.clone(), self.driver_id().to_owned());
+        self.worker.write(move |db| ownership::take_over(db, &fence, &driver)).await
+    }
+
+    async fn release(&self, fence: &Fence) -> Result<()> {
+        let fence = fence.clone();
+        self.worker.write(move |db| ownership::release(db, &fence)).await
+    }
+
+    async fn signals(&self) -> Result<Vec<RunSignals>> {
+        let driver = self.driver_id().to_owned();
+        self.worker.read(move |db| ownership::signals(db, &driver)).await
+    }
+
+    async fn timers_due(&self, now: SystemTime) -> Result<Vec<RunKey>> {
+        self.worker.read(move |db| ownership::timers_due(db, now)).await
+    }
+
+    async fn unparked(&self) -> Result<Vec<(RunKey, Option<String>)>> {
+        self.worker.read(ownership::unparked).await
+    }
+}
+
+#[async_trait::async_trait]
+impl EventLog for Sqlite {
+    async fn subscribe(&self, root: &RunKey) -> Result<EventCursor> {
+        let root = root.clone();
+        self.worker.write(move |db| events::subscribe(db, &root)).await
+    }
+
+    async fn publish(&self, root: &RunKey, events: Vec<Event>) -> Result<()> {
+        let root = root.clone();
+        self.worker.write(move |db| events::publish(db, &root, &events)).await
+    }
+
+    async fn events(&self, root: &RunKey, cursor: &mut EventCursor) -> Result<Vec<Event>> {
+        let (root, after) = (root.clone(), cursor.clone());
+        let (events, end) = self.worker.read(move |db| events::read(db, &root, &after)).await?;
+        *cursor = end;
+        Ok(events)
+    }
+}
+
+#[async_trait::async_trait]
+impl Stamps for Sqlite {
+    fn poller(&self) -> &Poller {
+        &self.poller
+    }
+
+    async fn stamps(&self, roots: &[RunKey]) -> Result<Vec<u64>> {
+        let roots = roots.to_vec();
+        let read =
+            move |db: &Connection| roots.iter().map(|root| events::marks(db, root)).collect();
+        let marks: Vec<_> = self.worker.read(read).await?;
+        let mut states = HashMap::new();
+        let stamps = marks.into_iter().map(|(driver, marks)| {
+            let state = driver.map(|driver| {
+                *states
+                    .entry(driver)
+                    .or_insert_with_key(|it| std::mem::discriminant(&self.liveness.state_of(it)))
+            });
+            self.hasher.hash_one((state, marks))
+        });
+        Ok(stamps.collect())
     }
 }

@@ -5,7 +5,7 @@ CREATE TABLE threads (
     owner         TEXT,
     writer        TEXT,
     version       INTEGER NOT NULL,
-    leftover      TEXT NOT NULL,
+    last_sandbox  TEXT NOT NULL,
     rested_at     INTEGER NOT NULL,
     UNIQUE (namespace, id)
 ) STRICT;
@@ -46,25 +46,28 @@ CREATE TABLE runs (
     driver        TEXT,
     fence         INTEGER NOT NULL,
     cancel        INTEGER NOT NULL DEFAULT 0,
-    posted        INTEGER NOT NULL DEFAULT 0,
+    inbox_len     INTEGER NOT NULL DEFAULT 0,
     unread        INTEGER NOT NULL DEFAULT 0,
     closed        INTEGER NOT NULL DEFAULT 0,
-    waits         INTEGER NOT NULL DEFAULT 0,
-    watched       INTEGER NOT NULL DEFAULT 0,
+    -- Of a root: 1 while it waits for input, and 2 while it is stalled.
+    parked        INTEGER NOT NULL DEFAULT 0,
+    followed      INTEGER NOT NULL DEFAULT 0,
     spent_tokens  INTEGER NOT NULL DEFAULT 0,
     spent_millis  INTEGER NOT NULL DEFAULT 0,
-    deadline      INTEGER,
+    wake_at       INTEGER,
+    -- Only of a session of version 1, which does not hold this itself.
     worked        INTEGER NOT NULL DEFAULT 0,
     session       TEXT NOT NULL,
+    last_commit   INTEGER,
     UNIQUE (namespace, id)
 ) STRICT;
 CREATE INDEX runs_by_parent ON runs (namespace, parent);
 CREATE INDEX runs_by_thread ON runs (thread);
 CREATE INDEX runs_open ON runs (namespace, parent) WHERE ended = 0;
-CREATE INDEX runs_working ON runs (key) WHERE ended = 0 AND deadline IS NULL AND parent IS NULL;
-CREATE INDEX runs_to_resume ON runs (namespace) WHERE ended = 0 AND parent IS NULL AND waits <= unread + cancel;
-CREATE INDEX runs_to_attend ON runs (driver) WHERE cancel + unread + watched > 0 AND ended = 0;
-CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
+CREATE INDEX runs_unparked ON runs (key) WHERE ended = 0 AND parked = 0 AND parent IS NULL;
+CREATE INDEX runs_to_resume ON runs (namespace) WHERE ended = 0 AND parent IS NULL AND (parked != 1 OR unread + cancel > 0);
+CREATE INDEX runs_with_signals ON runs (driver) WHERE cancel + unread + followed > 0 AND ended = 0;
+CREATE INDEX runs_by_wake ON runs (wake_at) WHERE wake_at IS NOT NULL;
 
 CREATE TABLE run_texts (
     run           INTEGER PRIMARY KEY,
@@ -102,15 +105,15 @@ CREATE TABLE kept (
 ) STRICT, WITHOUT ROWID;
 
 -- What was sent to runs. A row without a number only keeps the id of a message that became a prompt.
-CREATE TABLE letters (
+CREATE TABLE inbox (
     thread        INTEGER NOT NULL,
     id            TEXT NOT NULL,
     run           INTEGER NOT NULL,
     number        INTEGER,
-    letter        TEXT,
+    entry         TEXT,
     UNIQUE (thread, id)
 ) STRICT;
-CREATE INDEX letters_by_run ON letters (run, number);
+CREATE INDEX inbox_by_run ON inbox (run, number);
 
 -- The key is `root run << 32 | number`.
 CREATE TABLE journal (
@@ -125,3 +128,4 @@ CREATE TABLE events (
     at            INTEGER NOT NULL,
     events        TEXT NOT NULL
 ) STRICT;
+CREATE INDEX events_by_run ON events (run);

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::columns::{Cached, Json, json, message_key};
 use crate::session::origin::LastSandbox;
-use crate::store::{ThreadClaim, ThreadKey, ThreadRecord};
+use crate::store::{ThreadKey, ThreadRecord, ThreadSource};
 use crate::types::message::Message;
 use crate::types::{RunId, ThreadId};
 use crate::util::time::timestamp;
@@ -27,7 +27,7 @@ pub(super) fn find(
 }
 
 pub(super) fn get(db: &Connection, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {
-    let sql = "SELECT owner, writer, threads.version, leftover, state, coalesce(states.version, 0),
+    let sql = "SELECT owner, writer, threads.version, last_sandbox, state, coalesce(states.version, 0),
                    coalesce((SELECT (max(m.key) & 0xffffffff) + 1 FROM messages m
                        WHERE m.key BETWEEN threads.key << 32 AND (threads.key << 32) + 0xffffffff), 0)
                FROM threads LEFT JOIN states ON thread = key WHERE namespace = ?1 AND id = ?2";
@@ -82,7 +82,7 @@ fn insert(
     let (owner, writer) = (owner.map(ThreadId::as_str), writer.map(RunId::as_str));
     let now = timestamp(SystemTime::now());
     let key = db.one(
-        "INSERT INTO threads (namespace, id, owner, writer, version, leftover, rested_at)
+        "INSERT INTO threads (namespace, id, owner, writer, version, last_sandbox, rested_at)
          VALUES (?1, ?2, ?3, ?4, random() & 0xffffffff, ?5, ?6) ON CONFLICT DO NOTHING RETURNING key",
         params![thread.namespace, thread.id.as_str(), owner, writer, json(left)?, now],
         |row| row.get(0),
@@ -114,24 +114,24 @@ pub(super) fn import(
 }
 
 /// Makes `run` the thread's writer. Returns its row, or none, with nothing changed, on a conflict.
-pub(super) fn claim(
+pub(super) fn take(
     db: &Connection,
     thread: &ThreadKey,
-    claim: &ThreadClaim,
+    source: &ThreadSource,
     run: &RunId,
     length: u32,
 ) -> Result<Option<i64>> {
     let insert =
         |owner: &Option<ThreadId>, left| insert(db, thread, owner.as_ref(), Some(run), left);
-    match claim {
-        ThreadClaim::New { owner } => insert(owner, &LastSandbox::Nothing),
-        ThreadClaim::Existing { version } => {
+    match source {
+        ThreadSource::New { owner } => insert(owner, &LastSandbox::Nothing),
+        ThreadSource::Existing { version } => {
             let Some(key) = find(db, thread, Some(*version))? else { return Ok(None) };
             let sql = "UPDATE threads SET writer = ?2, version = version + 1 WHERE key = ?1";
             db.change(sql, params![key, run.as_str()])?;
             Ok(Some(key))
         }
-        ThreadClaim::Fork { owner, source, version, with_state, left } => {
+        ThreadSource::Fork { owner, source, version, with_state, left } => {
             let source = find(db, &thread.sibling(source.clone()), Some(*version))?;
             let Some(source) = source else { return Ok(None) };
             let Some(copy) = insert(owner, left)? else { return Ok(None) };

@@ -13,7 +13,7 @@ use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 
 pub(super) struct Worker {
-    jobs: Option<mpsc::Sender<Box<dyn Job>>>,
+    requests: Option<mpsc::Sender<Box<dyn AnyRequest>>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -26,21 +26,21 @@ enum Transaction {
     None,
 }
 
-trait Job: Send {
+trait AnyRequest: Send {
     fn transaction(&self) -> Transaction;
     fn run(&mut self, db: &Connection) -> rusqlite::Result<()>;
     /// Answers the caller, once the transaction has ended.
     fn finish(self: Box<Self>, committed: Result<()>);
 }
 
-struct Work<F, T> {
+struct Request<F, T> {
     work: F,
     transaction: Transaction,
     value: Option<T>,
     answer: oneshot::Sender<Result<T>>,
 }
 
-impl<F: FnMut(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Work<F, T> {
+impl<F: FnMut(&Connection) -> rusqlite::Result<T> + Send, T: Send> AnyRequest for Request<F, T> {
     fn transaction(&self) -> Transaction {
         self.transaction
     }
@@ -59,18 +59,22 @@ impl<F: FnMut(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Work<
 
 impl Worker {
     pub(super) async fn start(path: Arc<Path>, survive_power_cuts: bool) -> Result<Self> {
-        let (jobs, queue) = mpsc::channel();
+        let (requests, queue) = mpsc::channel();
         let (opened, is_open) = oneshot::channel();
         let file = Arc::clone(&path);
         let thread = thread::Builder::new().name("zeitlich-sqlite".to_owned()).spawn(move || {
-            match Server::open(&file, survive_power_cuts) {
-                Ok(server) => opened.send(Ok(())).map_or((), |()| server.serve(&queue)),
-                Err(error) => drop(opened.send(Err(error))),
+            match Database::open(&file, survive_power_cuts) {
+                Ok(database) => {
+                    if opened.send(Ok(())).is_ok() {
+                        database.serve(&queue);
+                    }
+                }
+                Err(error) => _ = opened.send(Err(error)),
             }
         });
-        let thread = thread.map_err(|error| file::explain_io(&path, &error))?;
+        let thread = thread.map_err(|error| file::explain_io(&path, error))?;
         is_open.await.map_err(|_| stopped())??;
-        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+        Ok(Self { requests: Some(requests), thread: Some(thread) })
     }
 
     pub(super) async fn read<T: Send + 'static>(
@@ -89,7 +93,7 @@ impl Worker {
     }
 
     /// Like [`write`](Self::write), but may return before the work is safe from a power cut. It is
-    /// safe before any later job runs.
+    /// safe before any later request runs.
     pub(super) async fn write_ahead<T: Send + 'static>(
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
@@ -111,8 +115,11 @@ impl Worker {
         transaction: Transaction,
     ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
-        let job = Box::new(Work { work, transaction, value: None, answer });
-        self.jobs.as_ref().and_then(|jobs| jobs.send(job).ok()).ok_or_else(stopped)?;
+        let request = Box::new(Request { work, transaction, value: None, answer });
+        self.requests
+            .as_ref()
+            .and_then(|requests| requests.send(request).ok())
+            .ok_or_else(stopped)?;
         answered.await.map_err(|_| stopped())?
     }
 }
@@ -120,35 +127,35 @@ impl Worker {
 /// Waits for the connection to close, which folds the write-ahead log into the one file.
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.jobs = None;
+        self.requests = None;
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-struct Server<'a> {
+struct Database<'a> {
     /// First, so that it is closed before SQLite deletes its file.
     log: Log,
     db: Connection,
     path: &'a Path,
 }
 
-impl<'a> Server<'a> {
+impl<'a> Database<'a> {
     fn open(path: &'a Path, survive_power_cuts: bool) -> Result<Self> {
         let db = file::open(path, survive_power_cuts)?;
         Ok(Self { log: Log::open(&db, path, survive_power_cuts)?, db, path })
     }
 
-    fn serve(mut self, queue: &mpsc::Receiver<Box<dyn Job>>) {
+    fn serve(mut self, queue: &mpsc::Receiver<Box<dyn AnyRequest>>) {
         while let Ok(first) = queue.recv() {
             let mut writes = Vec::new();
             let waiting: Vec<_> = [first].into_iter().chain(queue.try_iter()).collect();
-            for mut job in waiting {
-                match job.transaction() {
-                    Transaction::Write | Transaction::WriteAhead => writes.push(job),
-                    Transaction::Read => self.settle("BEGIN", vec![job]),
+            for mut request in waiting {
+                match request.transaction() {
+                    Transaction::Write | Transaction::WriteAhead => writes.push(request),
+                    Transaction::Read => self.settle("BEGIN", vec![request]),
                     Transaction::None => {
-                        let result = job.run(&self.db);
-                        job.finish(result.map_err(|error| file::explain(self.path, &error)));
+                        let result = request.run(&self.db);
+                        request.finish(result.map_err(|error| file::explain(self.path, error)));
                     }
                 }
             }
@@ -158,19 +165,22 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn write(&mut self, jobs: Vec<Box<dyn Job>>) {
-        let is_ahead = jobs.iter().all(|job| job.transaction() == Transaction::WriteAhead);
+    fn write(&mut self, requests: Vec<Box<dyn AnyRequest>>) {
+        let is_ahead =
+            requests.iter().all(|request| request.transaction() == Transaction::WriteAhead);
         match self.log.before_commit(&self.db, self.path, is_ahead) {
             Ok(()) => {
-                self.settle("BEGIN IMMEDIATE", jobs);
+                self.settle("BEGIN IMMEDIATE", requests);
                 self.log.after_commit(self.path);
             }
-            Err(error) => jobs.into_iter().for_each(|job| job.finish(Err(error.clone()))),
+            Err(error) => {
+                requests.into_iter().for_each(|request| request.finish(Err(error.clone())))
+            }
         }
     }
 
-    fn settle(&self, begin: &str, mut jobs: Vec<Box<dyn Job>>) {
-        let explain = |error| file::explain(self.path, &error);
+    fn settle(&self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) {
+        let explain = |error| file::explain(self.path, error);
         let execute = |sql| {
             self.db.prepare_cached(sql).and_then(|mut it| it.execute([])).map(drop).map_err(explain)
         };
@@ -178,27 +188,29 @@ impl<'a> Server<'a> {
         if result.is_ok() {
             result = file::check_format(&self.db, self.path)
                 .and_then(|()| {
-                    jobs.iter_mut().try_for_each(|job| job.run(&self.db)).map_err(explain)
+                    requests
+                        .iter_mut()
+                        .try_for_each(|request| request.run(&self.db))
+                        .map_err(explain)
                 })
                 .and_then(|()| execute("COMMIT"));
             if result.is_err() {
                 // After some errors SQLite has rolled back by itself.
                 let _ = execute("ROLLBACK");
-                // One job's fault must not fail the others.
-                if jobs.len() > 1 {
-                    return jobs.into_iter().for_each(|job| self.settle(begin, vec![job]));
+                // One request's fault must not fail the others.
+                if requests.len() > 1 {
+                    return requests
+                        .into_iter()
+                        .for_each(|request| self.settle(begin, vec![request]));
                 }
             }
         }
-        jobs.into_iter().for_each(|job| job.finish(result.clone()));
+        requests.into_iter().for_each(|request| request.finish(result.clone()));
     }
 }
 
 fn stopped() -> StoreError {
-    StoreError::new(
-        StoreErrorKind::Unavailable,
-        "the database thread has stopped; restart the program",
-    )
+    StoreError::new(StoreErrorKind::Closed, "the database thread has stopped; restart the program")
 }
 
 #[cfg(test)]
@@ -213,7 +225,7 @@ mod tests {
         let write = || worker.write(|db| db.execute("DELETE FROM kept", []));
         write().await.unwrap();
 
-        Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
+        Connection::open(&path).unwrap().pragma_update(None, "user_version", 1000).unwrap();
         for refused in [write().await, worker.read(|_| Ok(0)).await] {
             assert_eq!(refused.unwrap_err().kind(), StoreErrorKind::TooNew);
         }

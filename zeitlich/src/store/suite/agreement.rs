@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::records::{self, roots};
 use super::{Run, Subject};
-use crate::store::{Commit, RunQuery, ThreadClaim, ThreadRecord, Write};
+use crate::store::{Commit, RunQuery, ThreadRecord, ThreadSource, Write};
 use crate::types::RunId;
 
 mod agrees_with_sqlite {
@@ -89,9 +89,9 @@ impl Player {
         };
         let parent = parent.filter(|run| writer.as_ref() == Some(&run.record.key.id));
         let (place, claim) = match idle {
-            None => ((id, 0), ThreadClaim::New { owner: parent.map(|run| run.thread().into()) }),
+            None => ((id, 0), ThreadSource::New { owner: parent.map(|run| run.thread().into()) }),
             Some(it) if self.random.bool() => {
-                ((id, it.length), ThreadClaim::Existing { version: it.version })
+                ((id, it.length), ThreadSource::Existing { version: it.version })
             }
             Some(it) => {
                 let claim = records::fork(id, it.version, self.random.bool());
@@ -116,9 +116,9 @@ impl Player {
         if random.u8(..8) == 0 {
             self.it.store.request_cancel(&run.record.key).await.unwrap();
         }
-        let (lease, raises_fence) = (run.record.lease(), random.bool());
-        let commit = Commit { raises_fence, ..records::commit(&run.record, &lease, writes) };
-        let done = self.it.store.commit(commit).await.unwrap();
+        let (fence, raises_fence) = (run.record.fence(), random.bool());
+        let commit = Commit { raises_fence, ..records::commit(&run.record, &fence, writes) };
+        let done = self.it.store.commit(&commit.into()).await.unwrap();
         run.record.fence += i64::from(done && raises_fence);
         if ends {
             self.it.archive(run.thread()).await.unwrap();

@@ -2,12 +2,12 @@ use futures_util::future::join_all;
 
 use super::Subject;
 use super::records::{NEW, commit, message};
-use crate::store::{Commit, DeletePlan, ThreadClaim, Write};
+use crate::store::{Commit, DeletePlan, ThreadSource, Write};
 use crate::types::message::{Message, SubagentRun, ToolResult};
 
 on_every_store!(
     one_of_many_gets_an_id,
-    one_of_many_uses_up_a_lease,
+    one_of_many_uses_up_a_fence,
     one_change_of_a_version_wins,
     a_delete_minds_the_forks_that_come_and_go_meanwhile,
     rival_runs_neither_lose_nor_double_a_message,
@@ -30,12 +30,12 @@ async fn one_of_many_gets_an_id(it: Subject) {
     assert_eq!(it.texts("t").await, [text]);
 }
 
-async fn one_of_many_uses_up_a_lease(it: Subject) {
+async fn one_of_many_uses_up_a_fence(it: Subject) {
     let run = it.start("r", "t").await.record;
-    let lease = run.lease();
+    let fence = run.fence();
     let commits = RIVALS.map(|text| {
-        let commit = commit(&run, &lease, vec![message(0, text)]);
-        it.store.commit(Commit { raises_fence: true, ..commit })
+        let commit = commit(&run, &fence, vec![message(0, text)]);
+        it.store.commit(&Commit { raises_fence: true, ..commit }.into())
     });
     let text = winner(join_all(commits).await.into_iter().map(Result::unwrap));
     assert_eq!(it.texts("t").await, [text]);
@@ -48,7 +48,7 @@ async fn one_change_of_a_version_wins(it: Subject) {
         let (key, version) = (it.key(&id), it.thread(&id).await.version);
         let change = async |number: usize| match (number + shift) % 3 {
             0 => {
-                let (run, claim) = (format!("{id}-{number}"), ThreadClaim::Existing { version });
+                let (run, claim) = (format!("{id}-{number}"), ThreadSource::Existing { version });
                 (it.try_start((&run, None), (&id, 2), claim).await.unwrap().is_some(), 2)
             }
             1 => (it.store.truncate(&key, version, 1).await.unwrap(), 1),

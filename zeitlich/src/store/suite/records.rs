@@ -6,19 +6,19 @@ use crate::sandbox::SandboxOptions;
 use crate::session::origin::LastSandbox;
 use crate::session::{KeptResource, Plan, ProviderRef, Session};
 use crate::store::{
-    Commit, Fence, KeptRecord, RunInput, RunKey, RunQuery, RunRecord, ThreadClaim, Write,
+    Commit, Fence, KeptRecord, RunInput, RunKey, RunQuery, RunRecord, ThreadSource, Write,
 };
 use crate::types::message::{Content, Message};
 use crate::types::{Kept, RunContext, RunId, SandboxSnapshot};
 
-pub(crate) const NEW: ThreadClaim = ThreadClaim::New { owner: None };
+pub(crate) const NEW: ThreadSource = ThreadSource::New { owner: None };
 
-pub(crate) fn owned_by(owner: &str) -> ThreadClaim {
-    ThreadClaim::New { owner: Some(owner.into()) }
+pub(crate) fn owned_by(owner: &str) -> ThreadSource {
+    ThreadSource::New { owner: Some(owner.into()) }
 }
 
-pub(crate) fn fork(source: &str, version: u64, with_state: bool) -> ThreadClaim {
-    ThreadClaim::Fork {
+pub(crate) fn fork(source: &str, version: u64, with_state: bool) -> ThreadSource {
+    ThreadSource::Fork {
         owner: None,
         source: source.into(),
         version,
@@ -65,24 +65,15 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
         session,
         cancel_requested: false,
         inbox_len: 0,
-        deadline: None,
-        worked: Duration::ZERO,
         started_at: UNIX_EPOCH + Duration::from_secs(1),
         text: String::new(),
         cut_at: None,
     }
 }
 
-pub(crate) fn commit<'a>(run: &'a RunRecord, lease: &'a Fence, writes: Vec<Write>) -> Commit<'a> {
-    Commit {
-        lease,
-        raises_fence: false,
-        run: run.ids(),
-        writes,
-        session: &run.session,
-        worked: run.worked,
-        deadline: run.deadline,
-    }
+pub(crate) fn commit(run: &RunRecord, fence: &Fence, writes: Vec<Write>) -> Commit {
+    let ids = (&run.key.id, run.parent.as_ref(), &run.root);
+    Commit::new(ids, fence.clone(), &run.session, writes, std::time::SystemTime::now()).unwrap()
 }
 
 pub(crate) fn roots() -> RunQuery {

@@ -1,8 +1,6 @@
-use std::time::{Duration, UNIX_EPOCH};
-
 use super::Subject;
 use super::records::{NEW, children, commit, end, message, owned_by, roots};
-use crate::store::{Commit, RunQuery, ThreadClaim, Write};
+use crate::store::{Commit, RunQuery, ThreadSource, Write};
 
 on_every_store!(
     a_run_comes_back_as_it_was_committed,
@@ -18,8 +16,7 @@ async fn a_run_comes_back_as_it_was_committed(it: Subject) {
     let stored = async || format!("{:?}", it.run("r").await.unwrap());
     assert_eq!(stored().await, format!("{:?}", run.record));
 
-    for deadline in [Some(UNIX_EPOCH + Duration::from_secs(9)), None] {
-        (run.record.deadline, run.record.worked) = (deadline, Duration::from_millis(1500));
+    for _ in 0..2 {
         run = run.say(&["a"]).await;
         assert_eq!(stored().await, format!("{:?}", run.record));
     }
@@ -35,10 +32,10 @@ async fn a_declined_run_leaves_nothing(it: Subject) {
     let version = it.thread("t").await.version;
     let declined = [
         ("first", "other", NEW),
-        ("first", "t", ThreadClaim::Existing { version }),
+        ("first", "t", ThreadSource::Existing { version }),
         ("r", "t", NEW),
-        ("r", "t", ThreadClaim::Existing { version: version - 1 }),
-        ("r", "other", ThreadClaim::Existing { version }),
+        ("r", "t", ThreadSource::Existing { version: version - 1 }),
+        ("r", "other", ThreadSource::Existing { version }),
         ("r", "other", super::records::fork("t", version - 1, true)),
         ("r", "other", super::records::fork("missing", version, true)),
         ("r", "t", super::records::fork("t", version, true)),
@@ -54,12 +51,14 @@ async fn a_declined_run_leaves_nothing(it: Subject) {
 
 async fn a_passed_lease_writes_nothing(it: Subject) {
     let mut root = it.start("r", "t").await;
-    let (child, lease) = (root.child("c").await, root.record.lease());
-    let by_root = |text| commit(&child.record, &lease, vec![message(0, text)]);
-    assert!(it.store.commit(Commit { raises_fence: true, ..by_root("first") }).await.unwrap());
+    let (child, fence) = (root.child("c").await, root.record.fence());
+    let by_root = |text| commit(&child.record, &fence, vec![message(0, text)]);
+    assert!(
+        it.store.commit(&Commit { raises_fence: true, ..by_root("first") }.into()).await.unwrap()
+    );
     assert_eq!(it.run("r").await.unwrap().fence, 2);
 
-    assert!(!it.store.commit(by_root("late")).await.unwrap());
+    assert!(!it.store.commit(&by_root("late").into()).await.unwrap());
     assert!(!root.commit(vec![message(0, "late"), end()]).await);
     let late = it.try_start(("late", Some(&root)), ("late", 0), owned_by("t"));
     assert!(late.await.unwrap().is_none() && it.find("late").await.is_none());

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::records;
-use crate::store::sqlite::Sqlite;
+use crate::store::sqlite::{Sqlite, SqliteSettings};
 use crate::store::{
-    ALL, DeletePlan, Key, NewRun, Result, RunQuery, RunRecord, Store, ThreadClaim, ThreadKey,
-    ThreadRecord, Write,
+    ALL, DeletePlan, Key, NewRun, Result, RunQuery, RunRecord, Store, ThreadKey, ThreadRecord,
+    ThreadSource, Write,
 };
 use crate::types::Kept;
 use crate::types::message::Message;
@@ -36,7 +36,9 @@ impl Subject {
 
     pub(crate) async fn sqlite() -> Self {
         let directory = tempfile::tempdir().unwrap();
-        let store = Sqlite::open(&directory.path().join("test.db"), false).await.unwrap();
+        let settings =
+            SqliteSettings { survive_power_cuts: false, lease: std::time::Duration::from_secs(30) };
+        let store = Sqlite::open(&directory.path().join("test.db"), settings).await.unwrap();
         Self { _directory: Some(Arc::new(directory)), ..Self::new(Arc::new(store)) }
     }
 
@@ -53,11 +55,12 @@ impl Subject {
         &self,
         (id, parent): (&str, Option<&Run>),
         (thread, position): (&str, u32),
-        claim: ThreadClaim,
+        claim: ThreadSource,
     ) -> Result<Option<Run>> {
         let parent = parent.map(|parent| &parent.record);
         let record = records::run(self.key(id), parent, records::session(thread, position));
-        let new = NewRun { record, claim, lease: parent.map(RunRecord::lease), inbox_key: None };
+        let new =
+            NewRun { record, thread: claim, fence: parent.map(RunRecord::fence), inbox_key: None };
         let created = self.store.create_run(&new).await?;
         Ok(created.then(|| Run { subject: self.clone(), record: new.record }))
     }
@@ -66,7 +69,7 @@ impl Subject {
     pub(crate) async fn try_continue(&self, id: &str, thread: &str) -> Result<Option<Run>> {
         let (length, claim) = match self.store.thread(&self.key(thread)).await? {
             Some(ThreadRecord { writer: Some(_), .. }) => return Ok(None),
-            Some(found) => (found.length, ThreadClaim::Existing { version: found.version }),
+            Some(found) => (found.length, ThreadSource::Existing { version: found.version }),
             None => (0, records::NEW),
         };
         self.try_start((id, None), (thread, length), claim).await
@@ -163,13 +166,8 @@ impl Subject {
     }
 
     /// What an engine does once a run has ended.
-    #[cfg_attr(not(feature = "redis"), expect(unused_variables))]
     pub(crate) async fn archive(&self, thread: &str) -> Result<()> {
-        #[cfg(feature = "redis")]
-        if let Some(redis) = &self.redis {
-            redis.archive(&self.key(thread)).await?;
-        }
-        Ok(())
+        self.store.archive(&self.key(thread)).await
     }
 }
 
@@ -199,8 +197,8 @@ impl Run {
     }
 
     pub(crate) async fn try_commit(&self, writes: Vec<Write>) -> Result<bool> {
-        let lease = self.record.lease();
-        self.subject.store.commit(records::commit(&self.record, &lease, writes)).await
+        let fence = self.record.fence();
+        self.subject.store.commit(&records::commit(&self.record, &fence, writes).into()).await
     }
 
     pub(crate) async fn commit(&self, writes: Vec<Write>) -> bool {

@@ -12,9 +12,8 @@ use super::inventory::Stock;
 use super::point::Point;
 use super::saboteur::Saboteur;
 use crate::agent::Agent;
-use crate::engine::embedded::Embedded;
 use crate::execution::request::RunRequest;
-use crate::runtime::{Outcome, Runtime, RuntimeBuilder};
+use crate::runtime::{Embedded, Outcome, Runtime, RuntimeBuilder};
 use crate::types::{Exit, PendingItem, PendingKind};
 use crate::util::sync::lock;
 

@@ -15,9 +15,9 @@ use temporalio_sdk::workflow_replayer::{
     WorkflowReplayError, WorkflowReplayFailure, WorkflowReplayer, WorkflowReplayerOptions,
 };
 
-use super::protocol::{Order, View};
+use super::commands::Signals;
+use super::protocol::{ActivityInput, ActivityOutput};
 use super::sdk::named;
-use super::workflow::Signals;
 
 const SCHEDULED: &str = "activityTaskScheduledEventAttributes";
 
@@ -64,21 +64,21 @@ async fn a_replay_notices_a_command_that_differs() {
 
 /// A replay does not look at an activity's input, which a worker may yet be given.
 #[test]
-fn recorded_orders_and_views_can_be_read() {
+fn recorded_inputs_and_outputs_can_be_read() {
     for (name, events) in histories() {
         let payloads = |kind: &str, field: &str| -> Vec<_> {
             let data =
                 events.iter().filter_map(|it| it[kind][field]["payloads"][0]["data"].as_str());
             data.map(|data| BASE64_STANDARD.decode(data).unwrap()).collect()
         };
-        let orders = payloads(SCHEDULED, "input");
-        let views = payloads("activityTaskCompletedEventAttributes", "result");
-        assert!(!orders.is_empty() && !views.is_empty(), "{name}");
-        for order in orders {
-            serde_json::from_slice::<Order>(&order).expect(&name);
+        let inputs = payloads(SCHEDULED, "input");
+        let outputs = payloads("activityTaskCompletedEventAttributes", "result");
+        assert!(!inputs.is_empty() && !outputs.is_empty(), "{name}");
+        for input in inputs {
+            serde_json::from_slice::<ActivityInput>(&input).expect(&name);
         }
-        for view in views {
-            serde_json::from_slice::<View>(&view).expect(&name);
+        for output in outputs {
+            serde_json::from_slice::<ActivityOutput>(&output).expect(&name);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What happens around a subagent's run: its parent's hooks, decisions for it, and its result.
+//! What happens around a subagent's run: its parent's hooks, and its result.
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -6,13 +6,13 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::output;
 use crate::execution::registry::Registered;
 use crate::execution::step::gate::Gate;
-use crate::execution::step::{Fault, Finished, Scope, gate, hooks, result, tool};
+use crate::execution::step::{Fault, Finished, Scope, gate, hooks, result};
 use crate::hook::ToolUse;
 use crate::session::{CallEffect, CallRef, Start, StepResult, SubagentStep};
-use crate::store::{Enqueued, RunRecord};
+use crate::store::RunRecord;
 use crate::tool::{ToolError, ToolOutput};
 use crate::types::message::{SubagentRun, ToolCall, ToolResult};
-use crate::types::{Exit, PendingKind, RunContext, StoreError};
+use crate::types::{Exit, PendingKind, RunContext};
 
 /// The call as hooks see it.
 fn used(call: &ToolCall) -> ToolUse {
@@ -31,7 +31,7 @@ pub(in crate::execution::step) async fn run_before_hooks(
 ) -> Result<Finished, Fault> {
     let call = scope.call(at)?;
     let (sent, mut used) = (used(&call), used(&call));
-    let refuse = |why: &str| tool::answer(scope, at, &call, Err(ToolError::new(why)), None);
+    let refuse = |why: &str| result::answer(scope, at, &call, Err(ToolError::new(why)), None);
     let context = scope.context(start.id, &call.id, None, cancel);
     let passed = gate::pass(scope, parent, start, &mut used, false, &context);
     Ok(match cancel.run_until_cancelled(passed).await.transpose()? {
@@ -50,20 +50,7 @@ pub(in crate::execution::step) async fn run_before_hooks(
     })
 }
 
-/// Passes on the decisions that the parent got for a child, and counts them in its record.
-pub(crate) async fn forward(
-    scope: &Scope,
-    start: &Start,
-    child: &mut RunRecord,
-) -> Result<(), StoreError> {
-    for entry in start.decided.iter().filter_map(|(_, number)| scope.entry(*number)) {
-        let inbox_len = scope.store.enqueue(&child.key, &child.thread().id, &entry).await?;
-        child.inbox_len += u32::from(inbox_len == Enqueued::Accepted);
-    }
-    Ok(())
-}
-
-/// The end of the step, once its child rests with `exit`.
+/// The end of the step, once its child has stopped with `exit`.
 pub(crate) async fn conclude(
     scope: &Scope,
     start: &Start,
@@ -73,7 +60,10 @@ pub(crate) async fn conclude(
 ) -> Finished {
     let call = match (scope.call(step.call), &exit) {
         (Err(fault), _) => return fault.into(),
-        (_, Exit::Stalled(cause)) => return Fault::from(cause.clone()).into(),
+        (_, Exit::Stalled(cause)) => {
+            let items = child.session.items().cloned().collect();
+            return StepResult::ChildStalled { cause: cause.clone(), items }.into();
+        }
         (_, Exit::WaitingForInput) => {
             return StepResult::Waits(child.session.items().cloned().collect()).into();
         }
@@ -97,7 +87,9 @@ pub(crate) async fn conclude(
     let mut then = None;
     if let Ok(parent) = scope.registry.agent(&scope.run.agent) {
         let mut used = used(&call);
-        step.subagent.prompt.iter().for_each(|prompt| used.arguments["prompt"] = json!(prompt));
+        if let Some(prompt) = &step.subagent.prompt {
+            used.arguments["prompt"] = json!(prompt);
+        }
         let context = scope.context(start.id, &call.id, None, &CancellationToken::new());
         let hooked = hooks::after(parent, &used, &mut outcome, &context).await;
         then = hooked.err().map(|fault| CallEffect::Fail(fault.failure));

@@ -2,8 +2,8 @@
 
 mod around;
 
+pub(crate) use around::conclude;
 pub(super) use around::run_before_hooks;
-pub(crate) use around::{conclude, forward};
 
 use super::opening::{self, ForkEnd, Opening, ThreadChoice};
 use super::transcript::Transcript;
@@ -20,10 +20,10 @@ use crate::session::{
     BaseSnapshot, CallRef, PlannedCall, SandboxPlan, StepId, StepResult, SubagentCall,
     SubagentStep, origin,
 };
-use crate::store::{NewRun, RunKey, Store};
+use crate::store::{NewRun, RunKey, RunStore};
 use crate::tool::{Access, ToolError};
 use crate::types::message::{Content, ToolCall, ToolResult};
-use crate::types::{EventKind, FailureKind, RunContext, StoreError, ThreadId, Usage};
+use crate::types::{FailureKind, RunContext, StoreError, ThreadId, Usage};
 use crate::util::text::excerpt;
 
 /// Checks a call as the model sent it, and says what it must wait for.
@@ -83,6 +83,12 @@ pub(crate) fn child_key(scope: &Scope, step: StepId) -> RunKey {
     scope.key.sibling(scope.step_key(step).into())
 }
 
+/// [`child_key`], for a parent that has no scope here.
+#[cfg(feature = "temporal")]
+pub(crate) fn child_key_of(parent: &crate::store::RunRecord, step: StepId) -> RunKey {
+    parent.key.sibling(super::scope::step_key(&parent.input.nonce, step).into())
+}
+
 /// Why a child is not to be started.
 pub(crate) enum Unopened {
     /// The step is over without one.
@@ -98,7 +104,7 @@ impl<F: Into<Fault>> From<F> for Unopened {
 
 pub(crate) async fn open(
     scope: &Scope,
-    store: &dyn Store,
+    store: &dyn RunStore,
     key: RunKey,
     step: &SubagentStep,
     cancelled: bool,
@@ -129,7 +135,6 @@ pub(crate) async fn open(
         Err(Error::Store(error)) => return Err(Unopened::Store(error)),
         Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id")),
     };
-    scope.emit(|| EventKind::ToolStarted { call: call.clone() });
     let (run_id, agent) = (key.id.clone(), task.subagent);
     let opening = Opening {
         sandbox: sandbox_plan(scope, child, step, thread.past.as_ref())?,
@@ -151,7 +156,7 @@ pub(crate) async fn open(
 
 async fn choose_thread(
     scope: &Scope,
-    store: &dyn Store,
+    store: &dyn RunStore,
     key: &RunKey,
     step: &SubagentStep,
     child: &Registered,

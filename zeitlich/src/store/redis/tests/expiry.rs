@@ -4,7 +4,7 @@ use super::{raw, server, until};
 use crate::store::redis::Redis;
 use crate::store::suite::Subject;
 use crate::store::suite::records::{checkpoint, end, roots};
-use crate::store::{RunQuery, ThreadClaim};
+use crate::store::{RunQuery, ThreadSource};
 
 const MOMENT: Duration = Duration::from_millis(20);
 
@@ -91,7 +91,7 @@ async fn a_thread_that_another_owners_subagent_continued_expires_again() {
     let it = Subject::redis().await;
     grow_tree(&it).await;
     let fork = it.fork("t", 1, "fork", true).await;
-    let claim = ThreadClaim::Existing { version: it.thread("child").await.version };
+    let claim = ThreadSource::Existing { version: it.thread("child").await.version };
     let guest = it.try_start(("guest", Some(&fork)), ("child", 1), claim).await.unwrap().unwrap();
     guest.end().await;
     fork.end().await;

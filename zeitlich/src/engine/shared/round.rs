@@ -9,28 +9,28 @@ use crate::store::Write;
 use crate::types::journal::Fact;
 
 /// A session, with what its next commit has to write.
-pub(super) struct Round<'a> {
-    pub(super) session: &'a mut Session,
+pub(in crate::engine) struct Round<'a> {
+    pub(in crate::engine) session: &'a mut Session,
     pub(super) scope: &'a Scope,
     pub(super) writes: &'a mut Vec<Write>,
 }
 
 impl Round<'_> {
-    pub(super) fn finish(&mut self, id: StepId, finished: Finished, took: Duration) {
+    pub(in crate::engine) fn finish(&mut self, id: StepId, finished: Finished, took: Duration) {
         let facts = self.session.step(id).map(|step| journal::finished(step, &finished));
         self.scope.apply(&finished.writes);
         self.writes.extend(finished.writes);
         self.note(facts.unwrap_or_default(), took);
+        self.session.handle(Input::Worked(id, took));
         self.session.handle(Input::Done(id, finished.result));
     }
 
-    pub(super) fn note(&mut self, facts: impl IntoIterator<Item = Fact>, took: Duration) {
+    fn note(&mut self, facts: impl IntoIterator<Item = Fact>, took: Duration) {
         self.writes.extend(facts.into_iter().map(|fact| journal::entry(self.scope, fact, took)));
     }
 
     /// Does the steps that only write to the store, and returns the session's other commands.
     pub(super) fn settle(&mut self) -> Vec<Command> {
-        self.scope.show_inbox(self.session);
         let mut others = Vec::new();
         loop {
             let commands = self.session.poll();

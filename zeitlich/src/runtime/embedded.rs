@@ -1,18 +1,18 @@
+//! The settings of the embedded engine on SQLite.
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::interceptor::StepInterceptor;
+use crate::engine::embedded::interceptor::StepInterceptor;
+use crate::store::sqlite::SqliteSettings;
 
 /// The settings of the embedded engine. A path converts to this, with the defaults.
 #[derive(Clone, Debug)]
 pub struct Embedded {
     pub(super) path: PathBuf,
-    pub(super) survive_power_cuts: bool,
-    pub(super) lease: Duration,
-    /// Whether to go on with any run whose deadline has passed. The command line must not, since
-    /// each of its runs has settings of its own.
-    pub(crate) keeps_deadlines: bool,
+    pub(super) sqlite: SqliteSettings,
+    pub(super) keep_deadlines: bool,
     pub(crate) interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
@@ -24,10 +24,9 @@ impl Embedded {
         let path = path.as_ref().to_owned();
         Self {
             path,
-            survive_power_cuts: true,
-            keeps_deadlines: true,
+            sqlite: SqliteSettings { survive_power_cuts: true, lease: Duration::from_secs(30) },
+            keep_deadlines: true,
             interceptor: None,
-            lease: Duration::from_secs(30),
         }
     }
 
@@ -41,15 +40,25 @@ impl Embedded {
     /// Without that a run still survives `kill -9`, but a power cut may undo its last steps, and
     /// those then happen again.
     #[must_use]
-    pub fn survive_power_cuts(self, survive_power_cuts: bool) -> Self {
-        Self { survive_power_cuts, ..self }
+    pub fn survive_power_cuts(mut self, survive_power_cuts: bool) -> Self {
+        self.sqlite.survive_power_cuts = survive_power_cuts;
+        self
     }
 
     /// Sets how long this process may be frozen before another can take its runs. The default is
     /// 30 seconds. The runs of a process that has died can be taken at once.
     #[must_use]
-    pub fn lease(self, lease: Duration) -> Self {
-        Self { lease: lease.clamp(Duration::from_millis(100), Duration::from_secs(86_400)), ..self }
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.sqlite.lease = lease.clamp(Duration::from_millis(100), Duration::from_secs(86_400));
+        self
+    }
+
+    /// Sets whether the runtime drives any parked run whose deadline comes, as it does by default.
+    ///
+    /// Turn it off in a program that exits soon after it starts, and would interrupt such a run.
+    #[must_use]
+    pub fn keep_deadlines(self, keep_deadlines: bool) -> Self {
+        Self { keep_deadlines, ..self }
     }
 }
 

@@ -1,0 +1,114 @@
+//! One round of a run: what has happened, all that the session decides from it, and their commit.
+
+use std::sync::Arc;
+
+use super::round::Round;
+use crate::execution::step::Scope;
+use crate::session::{Command, Input, Session, Start, Step};
+use crate::store::{Commit, Fence, RunState, Write};
+use crate::types::StoreError;
+use crate::types::inbox::InboxEntry;
+
+/// Who may commit to a run.
+#[derive(Clone, Copy)]
+pub(in crate::engine) enum Writer<'a> {
+    /// One driver, for as long as this fence of the tree's root holds.
+    Sole(&'a Fence),
+    /// Whoever has read the run last. Each commit raises the run's own fence.
+    Shared,
+}
+
+pub(in crate::engine) enum RoundEnd {
+    /// `commands` may be carried out now.
+    Committed { commands: Vec<Command>, commit: Arc<Commit> },
+    /// `change` declined.
+    Declined,
+    /// Somebody else has written the run, or has taken it over.
+    Conflict,
+}
+
+/// Applies `change` to a copy of the session, commits what follows, and then updates `state`.
+///
+/// `change` is called again whenever the inbox has grown meanwhile.
+pub(in crate::engine) async fn commit_round(
+    scope: &Scope,
+    state: &mut RunState,
+    writer: Writer<'_>,
+    mut change: impl FnMut(&mut Round<'_>) -> bool,
+) -> Result<RoundEnd, StoreError> {
+    let mut has_denied = false;
+    loop {
+        scope.fetch_inbox(state.inbox_len).await?;
+        let (mut session, mut writes, draft) = (state.session.clone(), Vec::new(), scope.draft());
+        session.handle(scope.tick());
+        let mut round = Round { session: &mut session, scope: &draft, writes: &mut writes };
+        if !change(&mut round) {
+            return Ok(RoundEnd::Declined);
+        }
+        if state.cancel_requested {
+            round.session.handle(Input::Cancel);
+        }
+        scope.show_inbox(round.session);
+        let commands = round.settle();
+
+        if !has_denied && session.overdue_items().next().is_some() {
+            deny_overdue(scope, &session).await?;
+            has_denied = true;
+        } else {
+            let commit = Arc::new(prepare(scope, state, writer, &session, writes, &commands)?);
+            if scope.with_store(|store| store.commit(&commit)).await? {
+                // A worker that shares the run reads the state back with its version.
+                let is_known =
+                    |write: &&Write| !(commit.raises_fence && matches!(write, Write::State(_)));
+                scope.apply(commit.writes.iter().filter(is_known));
+                scope.emit_drafted(draft);
+                scope.trace.stopped(&session);
+                state.fence += i64::from(commit.raises_fence);
+                state.inbox_len = commit.inbox_read;
+                state.session = session;
+                return Ok(RoundEnd::Committed { commands, commit });
+            }
+        }
+        match scope.with_store(|store| store.run_state(&scope.key)).await? {
+            Some(stored)
+                if stored.fence == state.fence && stored.inbox_len > session.inbox_read() =>
+            {
+                state.inbox_len = stored.inbox_len;
+            }
+            _ => return Ok(RoundEnd::Conflict),
+        }
+    }
+}
+
+/// A person's decision that is in the inbox first still holds.
+async fn deny_overdue(scope: &Scope, session: &Session) -> Result<(), StoreError> {
+    let denials: Vec<_> = session.overdue_items().map(InboxEntry::overdue).collect();
+    for denial in &denials {
+        scope.with_store(|store| store.enqueue(&scope.key, &session.plan().thread, denial)).await?;
+    }
+    Ok(())
+}
+
+fn prepare(
+    scope: &Scope,
+    state: &RunState,
+    writer: Writer<'_>,
+    session: &Session,
+    writes: Vec<Write>,
+    commands: &[Command],
+) -> Result<Commit, StoreError> {
+    let (fence, raises_fence) = match writer {
+        Writer::Sole(fence) => (fence.clone(), false),
+        Writer::Shared => (Fence { run: scope.key.clone(), value: state.fence }, true),
+    };
+    let ids = (&scope.key.id, scope.parent.as_ref(), &scope.root);
+    Ok(Commit {
+        raises_fence,
+        // A request that a power cut interrupts is made again anyway.
+        may_sync_later: matches!(
+            commands,
+            [Command::Start(Start { step: Step::Model { .. }, .. })]
+        ),
+        ..Commit::new(ids, fence, session, writes, scope.now())?
+    })
+}

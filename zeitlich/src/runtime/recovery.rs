@@ -1,0 +1,230 @@
+//! Going on with runs that nobody drives: once, for as long as a program runs, or at a deadline.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{RunHandle, RunInfo, RunStatus, Runtime};
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::store::{Intent, RunKey, Store};
+use crate::types::{Clock, RunId};
+
+const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
+/// Looking for orphans reads every run that is at work, so not each sweep does.
+const ORPHAN_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a run that cannot go on here is left alone, as for lack of a key.
+const AFTER_FAILURE: Duration = Duration::from_secs(60);
+const UNREAD_FAILURES: usize = 100;
+
+/// What [`Runtime::resume_all`] did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Resumed {
+    /// The runs that go on.
+    pub handles: Vec<RunHandle>,
+    /// Those that stay as they are, as for lack of a model or a provider.
+    pub failures: Vec<(RunId, Error)>,
+}
+
+/// Recovers runs until it is dropped. Those that it has set going then go on.
+#[must_use = "recovery stops when this is dropped"]
+pub struct Recovery {
+    failures: mpsc::Receiver<(RunId, Error)>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Recovery {
+    /// Waits for the next run that cannot go on in this process, as for lack of a model.
+    ///
+    /// Such a run stays as it is, and is tried again each minute. Its first failure is also logged,
+    /// so nobody has to call this.
+    pub async fn next_failure(&mut self) -> (RunId, Error) {
+        match self.failures.recv().await {
+            Some(failure) => failure,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+impl fmt::Debug for Recovery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recovery").finish_non_exhaustive()
+    }
+}
+
+impl Runtime {
+    /// Resumes every run that [`resumable`](Self::resumable) lists.
+    ///
+    /// Call it when the program starts. The runs go on whether or not their handles are kept.
+    pub async fn resume_all(&self) -> Result<Resumed, Error> {
+        let mut resumed = Resumed { handles: Vec::new(), failures: Vec::new() };
+        for run in self.resumable().await? {
+            match self.resume(&run.run_id).await {
+                Ok(handle) => resumed.handles.push(handle),
+                Err(Error::RunActive(_)) => {}
+                Err(error) => resumed.failures.push((run.run_id, error)),
+            }
+        }
+        Ok(resumed)
+    }
+
+    /// The runs of this runtime's agents that are interrupted, stalled or past a deadline, oldest
+    /// first. On Temporal it also lists those that are working, which a resume follows.
+    pub async fn resumable(&self) -> Result<Vec<RunInfo>, Error> {
+        let (now, mut resumable) = (self.now(), Vec::new());
+        for run in self.store.resumable(&self.namespace, now).await?.into_iter().rev() {
+            let is_ours = self.registry.agent(&run.input.context.agent).is_ok();
+            if is_ours && run.need(now).goes_on(Intent::Resume) {
+                let run = self.info(run).await?;
+                let is_driven =
+                    matches!(run.status, RunStatus::Running | RunStatus::WaitingForStore(_));
+                if !(is_driven && self.engine.is_exclusive()) {
+                    resumable.push(run);
+                }
+            }
+        }
+        Ok(resumable)
+    }
+
+    /// Takes over the runs of every namespace whose process dies, and meets their deadlines.
+    ///
+    /// ```no_run
+    /// # async fn serve(runtime: zeitlich::Runtime) {
+    /// let _recovery = runtime.recover();
+    /// # }
+    /// ```
+    ///
+    /// A stalled run is left to a person. On Temporal the workers do all this by themselves.
+    pub fn recover(&self) -> Recovery {
+        self.start_recovery(None)
+    }
+
+    /// [`recover`](Self::recover), for this runtime's namespace alone.
+    pub fn recover_namespace(&self) -> Recovery {
+        self.start_recovery(Some(Arc::clone(&self.namespace)))
+    }
+
+    fn start_recovery(&self, namespace: Option<Arc<str>>) -> Recovery {
+        let (report, failures) = mpsc::channel(UNREAD_FAILURES);
+        let (sweeper, runtime) =
+            (self.sweeper(Sweep::Everything { namespace, report }), self.clone());
+        let task = tokio::spawn(async move {
+            let _keeps_the_engine = runtime;
+            sweeper.run().await;
+        });
+        Recovery { failures, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Meets the deadlines of parked runs, for as long as the runtime lives.
+    #[cfg(feature = "sqlite")]
+    pub(super) fn keep_deadlines(&self) {
+        tokio::spawn(self.sweeper(Sweep::Deadlines).run());
+    }
+
+    fn sweeper(&self, sweep: Sweep) -> Sweeper {
+        Sweeper {
+            engine: Arc::downgrade(&self.engine),
+            store: Arc::downgrade(&self.store),
+            clock: self.registry.limits.clock.clone(),
+            sweep,
+            tasks: JoinSet::new(),
+            under_way: BTreeSet::new(),
+            failed: BTreeMap::new(),
+        }
+    }
+}
+
+enum Sweep {
+    #[cfg(feature = "sqlite")]
+    Deadlines,
+    Everything {
+        namespace: Option<Arc<str>>,
+        report: mpsc::Sender<(RunId, Error)>,
+    },
+}
+
+struct Sweeper {
+    engine: Weak<dyn Engine>,
+    store: Weak<dyn Store>,
+    clock: Clock,
+    sweep: Sweep,
+    tasks: JoinSet<(RunKey, Result<(), Error>)>,
+    under_way: BTreeSet<RunKey>,
+    /// When each run that could not go on last failed.
+    failed: BTreeMap<RunKey, Instant>,
+}
+
+impl Sweeper {
+    async fn run(mut self) {
+        let (mut next_orphans, mut is_failing) = (Instant::now(), false);
+        while let Some((engine, store)) = self.engine.upgrade().zip(self.store.upgrade()) {
+            self.collect();
+            let mut found = engine.timers_due(self.clock.now()).await;
+            if let (Sweep::Everything { .. }, Ok(runs)) = (&self.sweep, &mut found)
+                && Instant::now() >= next_orphans
+            {
+                next_orphans = Instant::now() + ORPHAN_INTERVAL;
+                match engine.orphaned_runs().await {
+                    Ok(orphans) => runs.extend(orphans),
+                    Err(error) => found = Err(error),
+                }
+            }
+            if let (Err(error), false) = (&found, is_failing) {
+                tracing::warn!("cannot look for runs that have to go on: {error}");
+            }
+            is_failing = found.is_err();
+            for run in found.unwrap_or_default() {
+                if self.takes(&run) {
+                    self.under_way.insert(run.clone());
+                    self.tasks.spawn(go_on(Arc::clone(&engine), Arc::clone(&store), run));
+                }
+            }
+            drop((engine, store));
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+        }
+    }
+
+    fn takes(&self, run: &RunKey) -> bool {
+        let is_elsewhere = matches!(&self.sweep, Sweep::Everything { namespace: Some(only), .. } if *only != run.namespace);
+        let failed_lately = self.failed.get(run).is_some_and(|at| at.elapsed() < AFTER_FAILURE);
+        !(is_elsewhere || failed_lately || self.under_way.contains(run))
+    }
+
+    /// Takes note of the runs that have stopped or failed since the last sweep.
+    fn collect(&mut self) {
+        // One that has not failed again has gone on elsewhere.
+        self.failed.retain(|_, at| at.elapsed() < AFTER_FAILURE * 2);
+        while let Some(Ok((run, result))) = self.tasks.try_join_next() {
+            self.under_way.remove(&run);
+            let Err(error) = result else { continue };
+            if self.failed.insert(run.clone(), Instant::now()).is_none() {
+                tracing::warn!("the run `{}` cannot go on in this process: {error}", run.id);
+                if let Sweep::Everything { report, .. } = &self.sweep {
+                    let _ = report.try_send((run.id, error));
+                }
+            }
+        }
+    }
+}
+
+async fn go_on(
+    engine: Arc<dyn Engine>,
+    store: Arc<dyn Store>,
+    key: RunKey,
+) -> (RunKey, Result<(), Error>) {
+    let work = async {
+        if let Some(run) = store.run(&key).await? {
+            engine.join(run, Intent::Recover, None).await?.await?;
+        }
+        Ok(())
+    };
+    let result = work.await;
+    (key, result)
+}

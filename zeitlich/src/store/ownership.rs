@@ -1,0 +1,47 @@
+//! Which process drives a tree of runs.
+//!
+//! An open store is one driver. A root names its driver from when it is created or taken over until
+//! it is released, or a commit parks or ends it.
+
+use std::time::SystemTime;
+
+use super::{DriverState, Fence, Result, RunKey, RunRecord};
+use crate::types::StoreError;
+
+#[async_trait::async_trait]
+pub(crate) trait Ownership: Send + Sync {
+    /// This driver's name, which no other ever has.
+    fn driver_id(&self) -> &str;
+
+    /// `Gone` once another driver has died, or has been frozen for its whole lease. A wrong `Gone`
+    /// is safe, since the fence then refuses that driver's commits.
+    async fn driver_state(&self, driver: &str) -> Result<DriverState>;
+
+    /// Shows other processes what this driver waits on, where a store that takes no commit can.
+    fn report_store_error(&self, error: Option<&StoreError>);
+
+    /// Gives an open root to this driver, and raises its fence. None if that has moved already.
+    async fn take_over(&self, fence: &Fence) -> Result<Option<RunRecord>>;
+
+    /// Leaves the run without a driver, unless the fence has moved.
+    async fn release(&self, fence: &Fence) -> Result<()>;
+
+    /// This driver's roots that somebody has cancelled, written to or begun to follow.
+    async fn signals(&self) -> Result<Vec<RunSignals>>;
+
+    /// The parked roots of every namespace whose `wake_at` has come.
+    async fn timers_due(&self, now: SystemTime) -> Result<Vec<RunKey>>;
+
+    /// The roots of every namespace that may [need](super::Need::Driver) a driver, each with the one
+    /// that it names. It may list more, but no run that is only parked.
+    async fn unparked(&self) -> Result<Vec<(RunKey, Option<String>)>>;
+}
+
+/// What other processes want of a run's driver.
+pub(crate) struct RunSignals {
+    pub(crate) run: RunKey,
+    pub(crate) cancel_requested: bool,
+    pub(crate) has_unread: bool,
+    /// Somebody has [subscribed](super::EventLog::subscribe) to its events.
+    pub(crate) is_followed: bool,
+}

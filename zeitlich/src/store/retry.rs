@@ -1,0 +1,118 @@
+//! The one policy for a store's errors while a run is driven.
+//!
+//! Giving up would drop results that were paid for. So a driver waits for as long as time or a
+//! person can mend the cause, and says so in its log, the run's events and the run's status.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::Result;
+use crate::types::retry::Retry;
+use crate::types::{Remedy, RetryPolicy, StoreError};
+use crate::util::sync::lock;
+
+const POLICY: RetryPolicy =
+    RetryPolicy::new().attempts(u32::MAX).waits(Duration::from_millis(50), Duration::from_secs(1));
+/// How often a wait for one cause is told of again.
+const REMINDER_INTERVAL: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Default)]
+pub(crate) struct StoreRetry {
+    pub(crate) waits: Arc<StoreWaits>,
+    /// Once this is cancelled, errors are returned.
+    pub(crate) give_up: CancellationToken,
+}
+
+impl StoreRetry {
+    /// Repeats `operation` until it works or never can. `tell` hears of the wait now and then.
+    pub(crate) async fn run<T, F: Future<Output = Result<T>>>(
+        &self,
+        operation: impl FnMut() -> F,
+        mut tell: impl FnMut(&StoreError, Duration),
+    ) -> Result<T> {
+        let mut waiting = None::<Waiting<'_>>;
+        let judge = |error: &StoreError, _| Retry::when(error.remedy() != Remedy::None, None);
+        let on_wait = |error: &StoreError, wait| {
+            if waiting.as_ref().is_some_and(|it| it.has_told(error)) {
+                return;
+            }
+            match error.remedy() {
+                Remedy::Time => tracing::warn!("waiting for the store: {error}"),
+                Remedy::Person | Remedy::None => {
+                    tracing::error!("waiting until somebody mends the store: {error}");
+                }
+            }
+            tell(error, wait);
+            waiting = Some(self.waits.begin(error));
+        };
+        let result = POLICY.run(Some(&self.give_up), operation, judge, on_wait).await;
+        if waiting.is_some() && result.is_ok() {
+            tracing::info!("the store works again");
+        }
+        result
+    }
+}
+
+type Report = dyn Fn(Option<&StoreError>) + Send + Sync;
+
+/// The errors that operations are waiting on.
+#[derive(Default)]
+pub(crate) struct StoreWaits {
+    errors: Mutex<BTreeMap<u64, StoreError>>,
+    count: AtomicU64,
+    report: Option<Box<Report>>,
+}
+
+impl StoreWaits {
+    /// `report` is called whenever the [latest](Self::latest) error changes.
+    pub(crate) fn reported_to(
+        report: impl Fn(Option<&StoreError>) + Send + Sync + 'static,
+    ) -> Self {
+        Self { report: Some(Box::new(report)), ..Self::default() }
+    }
+
+    pub(crate) fn latest(&self) -> Option<StoreError> {
+        lock(&self.errors).values().next_back().cloned()
+    }
+
+    fn begin(&self, error: &StoreError) -> Waiting<'_> {
+        let number = self.count.fetch_add(1, Ordering::Relaxed);
+        self.change(|errors| errors.insert(number, error.clone()));
+        Waiting { waits: self, number, error: error.clone(), since: Instant::now() }
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut BTreeMap<u64, StoreError>) -> T) {
+        let mut errors = lock(&self.errors);
+        let before = errors.values().next_back().cloned();
+        change(&mut errors);
+        let after = errors.values().next_back();
+        if let Some(report) = self.report.as_ref().filter(|_| before.as_ref() != after) {
+            report(after);
+        }
+    }
+}
+
+/// Lists an error until it is dropped.
+struct Waiting<'a> {
+    waits: &'a StoreWaits,
+    number: u64,
+    error: StoreError,
+    since: Instant,
+}
+
+impl Waiting<'_> {
+    fn has_told(&self, error: &StoreError) -> bool {
+        self.error == *error && self.since.elapsed() < REMINDER_INTERVAL
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.waits.change(|errors| errors.remove(&self.number));
+    }
+}

@@ -1,0 +1,159 @@
+//! Tells live drivers from dead and frozen ones, without a write to the database.
+//!
+//! Each driver locks a file of its own beside the database. The system drops the lock the moment
+//! the process dies. The file's time is the end of the lease, which a thread keeps pushing ahead;
+//! it is not a task, so that a tool that blocks the async runtime is not taken for dead.
+//!
+//! The file holds the error of the database that its driver waits on, or spaces.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, SystemTime};
+use std::{io, thread};
+
+use super::file::{IN_MEMORY, explain_io};
+use crate::store::DriverState;
+use crate::types::StoreError;
+use crate::util::reserved::Reservation;
+use crate::util::text::excerpt;
+
+/// How long past its lease a file that nobody holds is kept. A new one is not locked yet either.
+const KEEP_UNLOCKED: Duration = Duration::from_secs(60);
+
+/// Written at the start, so that an error can be reported on a full disk.
+const REPORT_BYTES: usize = 2048;
+
+const REPORT_GRACE: Duration = Duration::from_millis(250);
+
+const DRIVERS: &str = "-drivers";
+
+pub(super) struct Liveness {
+    id: String,
+    /// None for a database in memory, which has no other driver.
+    lock_file: Option<LockFile>,
+}
+
+struct LockFile {
+    directory: PathBuf,
+    file: Arc<File>,
+    lease: Duration,
+    _reserved: Reservation,
+    /// Dropping this ends the heartbeat.
+    _heartbeat: mpsc::Sender<()>,
+}
+
+impl Liveness {
+    pub(super) fn new(database: &Path, lease: Duration) -> Result<Self, StoreError> {
+        let id = crate::util::random::random();
+        let lock_file =
+            (database != Path::new(IN_MEMORY)).then(|| LockFile::create(database, &id, lease));
+        let lock_file = lock_file.transpose().map_err(|error| explain_io(database, error))?;
+        Ok(Self { id, lock_file })
+    }
+
+    pub(super) fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(super) fn state_of(&self, driver: &str) -> DriverState {
+        let Some(lock_file) = &self.lock_file else { return DriverState::Gone };
+        match inspect(&lock_file.directory.join(driver)) {
+            Ok(seen) if !seen.is_locked || seen.lease_end <= SystemTime::now() => DriverState::Gone,
+            Ok(seen) => StoreError::from_report(&seen.report)
+                .map_or(DriverState::Working, DriverState::WaitingForStore),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => DriverState::Gone,
+            // If the file cannot be read, its owner may well be working.
+            Err(_) => DriverState::Working,
+        }
+    }
+
+    pub(super) fn report(&self, error: Option<&StoreError>) {
+        let Some(LockFile { file, lease, .. }) = &self.lock_file else { return };
+        // The report is for show. Writing it resets the file's time, which is put ahead again.
+        let _ = write_report(file, &error.map(StoreError::to_report).unwrap_or_default());
+        let _ = file.set_modified(SystemTime::now() + *lease);
+    }
+}
+
+impl Drop for Liveness {
+    fn drop(&mut self) {
+        if let Some(LockFile { directory, .. }) = &self.lock_file {
+            // The second fails while there are other drivers. What stays, a later one clears away.
+            let _ =
+                fs::remove_file(directory.join(&self.id)).and_then(|()| fs::remove_dir(directory));
+        }
+    }
+}
+
+impl LockFile {
+    fn create(database: &Path, id: &str, lease: Duration) -> io::Result<Self> {
+        let database = database.canonicalize()?;
+        let beside = |suffix| {
+            let mut path = database.clone().into_os_string();
+            path.push(suffix);
+            PathBuf::from(path)
+        };
+        let directory = beside(DRIVERS);
+        let file = Arc::new(create_in(&directory, id)?);
+        file.lock()?;
+        // Without room for a report, runs can still be read and cancelled.
+        let _ = write_report(&file, "");
+        let renewed = Arc::clone(&file);
+        let renew = move || renewed.set_modified(SystemTime::now() + lease);
+        renew()?;
+        let (heartbeat, stop) = mpsc::channel();
+        thread::Builder::new().name("zeitlich-lease".to_owned()).spawn(move || {
+            while stop.recv_timeout(lease / 4) == Err(RecvTimeoutError::Timeout) {
+                // A lease that lapses is safe: the fence refuses this driver's writes.
+                let _ = renew();
+            }
+        })?;
+        for entry in fs::read_dir(&directory)?.flatten() {
+            let long_ago = |end: SystemTime| end.elapsed().is_ok_and(|since| since > KEEP_UNLOCKED);
+            if inspect(&entry.path()).is_ok_and(|seen| !seen.is_locked && long_ago(seen.lease_end))
+            {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        let reserved = Reservation::of(["", "-wal", "-shm", DRIVERS].map(beside));
+        Ok(Self { directory, file, lease, _reserved: reserved, _heartbeat: heartbeat })
+    }
+}
+
+/// A driver that is leaving may remove the directory between the two calls.
+fn create_in(directory: &Path, id: &str) -> io::Result<File> {
+    let attempt = || fs::create_dir_all(directory).and_then(|()| File::create(directory.join(id)));
+    (0..8).find_map(|_| attempt().ok()).map_or_else(attempt, Ok)
+}
+
+fn write_report(mut file: &File, report: &str) -> io::Result<()> {
+    let mut bytes = excerpt(report, REPORT_BYTES / 4).into_owned().into_bytes();
+    bytes.resize(REPORT_BYTES, b' ');
+    file.rewind()?;
+    file.write_all(&bytes)
+}
+
+/// A driver's file as another sees it.
+struct Seen {
+    is_locked: bool,
+    lease_end: SystemTime,
+    report: String,
+}
+
+fn inspect(path: &Path) -> io::Result<Seen> {
+    let mut file = File::open(path)?;
+    let is_locked = match file.try_lock_shared() {
+        Ok(()) => false,
+        Err(TryLockError::WouldBlock) => true,
+        Err(TryLockError::Error(error)) => return Err(error),
+    };
+    let mut report = String::new();
+    // Windows lets nobody else read a locked file.
+    let _ = file.read_to_string(&mut report);
+    // Writing a report sets the time to the present, until its driver puts it ahead again.
+    let lease_end = file.metadata()?.modified()? + REPORT_GRACE;
+    Ok(Seen { is_locked, lease_end, report })
+}
