@@ -44,7 +44,7 @@ impl Keys {
         self.key("letters", run)
     }
 
-    /// A hash from the keys of a thread's letters to the runs that got them.
+    /// A hash from the keys of a thread's inbox entries to the runs that got them.
     pub(super) fn inbox_keys(&self, thread: impl Display) -> String {
         self.key("thread-letters", thread)
     }

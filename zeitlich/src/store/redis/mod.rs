@@ -1,4 +1,4 @@
-//! The store in Redis, with an optional cold tier for threads that rest.
+//! The store in Redis, with an optional cold tier for idle threads.
 //!
 //! Each operation reads what it needs, and then writes in one [`Batch`] that holds only if the
 //! versions that it read still do.

@@ -1,4 +1,4 @@
-//! Letters, cuts in mid-run, budgets and journals.
+//! Inboxes, cuts in mid-run, budgets and journals.
 
 use super::Subject;
 use super::records::{end, message};

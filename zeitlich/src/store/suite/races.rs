@@ -35,7 +35,8 @@ async fn one_of_many_uses_up_a_fence(it: Subject) {
     let fence = run.fence();
     let commits = RIVALS.map(|text| {
         let commit = commit(&run, &fence, vec![message(0, text)]);
-        it.store.commit(&Commit { raises_fence: true, ..commit }.into())
+        let (store, commit) = (&it.store, Commit { raises_fence: true, ..commit }.into());
+        async move { store.commit(&commit).await }
     });
     let text = winner(join_all(commits).await.into_iter().map(Result::unwrap));
     assert_eq!(it.texts("t").await, [text]);
