@@ -11,7 +11,7 @@ use crate::types::{Kept, RunId, ThreadId};
 
 #[async_trait::async_trait]
 pub(crate) trait Catalog: RunStore {
-    /// Newest first.
+    /// Newest first. None come `before` a run that does not exist.
     async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>>;
 
     /// The open roots, newest first. It may leave out those that at `now` only wait for input.

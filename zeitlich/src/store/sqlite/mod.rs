@@ -12,6 +12,8 @@ mod liveness;
 mod log;
 mod ownership;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod worker;
 

@@ -1,20 +1,19 @@
 //! Inboxes, cuts in mid-run, budgets and journals.
 
 use super::Subject;
-use super::records::{end, message};
+use super::records::{end, entry, message};
 use crate::agent::Spent;
 use crate::session::Input;
 use crate::store::{Enqueued, Write};
-use crate::types::journal::{Entry, Fact};
 
 on_every_store!(
-    no_letter_slips_past_a_commit_or_the_end,
+    no_entry_slips_past_a_commit_or_the_end,
     a_cut_and_what_follows_it_are_one_commit,
     what_is_spent_adds_up,
     a_tree_has_one_journal_in_the_order_of_its_commits,
 );
 
-async fn no_letter_slips_past_a_commit_or_the_end(it: Subject) {
+async fn no_entry_slips_past_a_commit_or_the_end(it: Subject) {
     let mut run = it.start("r", "t").await;
     assert_eq!(run.enqueue("a").await, Enqueued::Accepted);
     assert_eq!(run.enqueue("a").await, Enqueued::Repeated);
@@ -48,7 +47,6 @@ async fn what_is_spent_adds_up(it: Subject) {
 }
 
 async fn a_tree_has_one_journal_in_the_order_of_its_commits(it: Subject) {
-    let entry = |at| Entry { run: None, at, took: 0, fact: Fact::Pending };
     let write = |times: &[i64]| times.iter().map(|at| Write::Journal(entry(*at))).collect();
     let (root, other) = (it.start("r", "t").await, it.start("other", "u").await);
     assert!(root.commit(write(&[1, 2])).await && other.commit(write(&[9])).await);

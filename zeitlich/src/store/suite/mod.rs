@@ -44,13 +44,18 @@ macro_rules! on_every_server {
 #[cfg(feature = "redis")]
 mod agreement;
 mod checkpoints;
+mod commits;
 mod inbox;
+mod ownership;
 mod races;
 pub(super) mod records;
 mod runs;
 #[cfg(feature = "redis")]
 pub(super) mod servers;
+#[cfg(feature = "redis")]
+mod step_locks;
 mod subject;
 mod threads;
+mod waking;
 
 pub(super) use subject::{Run, Subject};

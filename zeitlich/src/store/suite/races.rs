@@ -49,8 +49,8 @@ async fn one_change_of_a_version_wins(it: Subject) {
         let (key, version) = (it.key(&id), it.thread(&id).await.version);
         let change = async |number: usize| match (number + shift) % 3 {
             0 => {
-                let (run, claim) = (format!("{id}-{number}"), ThreadSource::Existing { version });
-                (it.try_start((&run, None), (&id, 2), claim).await.unwrap().is_some(), 2)
+                let (run, origin) = (format!("{id}-{number}"), ThreadSource::Existing { version });
+                (it.try_start((&run, None), (&id, 2), origin).await.unwrap().is_some(), 2)
             }
             1 => (it.store.truncate(&key, version, 1).await.unwrap(), 1),
             _ => (it.try_delete(&key, version).await.unwrap(), 0),

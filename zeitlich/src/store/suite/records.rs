@@ -1,15 +1,18 @@
 //! The only place where the suite spells out records.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::LastSandbox;
-use crate::session::{KeptResource, Plan, ProviderRef, Session};
+use crate::session::{KeptId, KeptResource, Plan, ProviderRef, Session};
 use crate::store::{
     Commit, Fence, KeptRecord, RunInput, RunKey, RunQuery, RunRecord, ThreadSource, Write,
 };
+use crate::types::journal::{Entry, Fact};
 use crate::types::message::{Content, Message};
-use crate::types::{Kept, RunContext, RunId, SandboxSnapshot};
+use crate::types::{
+    Event, EventKind, Kept, PendingItem, PendingKind, RunContext, RunId, SandboxSnapshot,
+};
 
 pub(crate) const NEW: ThreadSource = ThreadSource::New { owner: None };
 
@@ -73,7 +76,7 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
 
 pub(crate) fn commit(run: &RunRecord, fence: &Fence, writes: Vec<Write>) -> Commit {
     let ids = (&run.key.id, run.parent.as_ref(), &run.root);
-    Commit::new(ids, fence.clone(), &run.session, writes, std::time::SystemTime::now()).unwrap()
+    Commit::new(ids, fence.clone(), &run.session, writes, SystemTime::now()).unwrap()
 }
 
 pub(crate) fn roots() -> RunQuery {
@@ -97,8 +100,45 @@ pub(crate) fn checkpoint(position: u32, data: Option<&str>) -> Write {
     let record = |data| {
         let snapshot = SandboxSnapshot::new("provider", &"sandbox".into(), data);
         let kept = Kept::Checkpoint { agent: "agent".to_owned(), turn: position, snapshot };
-        let provider = ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() };
-        KeptRecord::new(KeptResource { kept, provider }, &RunContext::detached()).into()
+        kept_record(kept)
     };
     Write::Checkpoint { position, taken: data.map(record) }
+}
+
+/// Lists a sandbox as kept by `agent`.
+pub(crate) fn keep(sandbox: &str, agent: &str) -> Write {
+    let (agent, provider) = (agent.to_owned(), "provider".to_owned());
+    Write::Keep(kept_record(Kept::Sandbox { agent, provider, id: sandbox.into(), paused: false }))
+}
+
+pub(crate) fn kept_id(sandbox: &str) -> KeptId {
+    KeptId::of_sandbox("provider", &sandbox.into())
+}
+
+fn kept_record(kept: Kept) -> Box<KeptRecord> {
+    let provider = ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() };
+    KeptRecord::new(KeptResource { kept, provider }, &RunContext::detached()).into()
+}
+
+/// An entry of a journal, which its time tells from others.
+pub(crate) fn entry(at: i64) -> Entry {
+    Entry { run: None, at, took: 0, fact: Fact::Pending }
+}
+
+pub(crate) fn item(deadline: Option<SystemTime>) -> PendingItem {
+    PendingItem {
+        id: "item".to_owned(),
+        kind: PendingKind::Approval,
+        run_id: "run".into(),
+        agent: "agent".to_owned(),
+        tool: "tool".to_owned(),
+        arguments: "{}".to_owned(),
+        reason: None,
+        deadline,
+    }
+}
+
+pub(crate) fn text_event(text: &str) -> Event {
+    let kind = EventKind::Text(text.to_owned());
+    Event { run_id: "r".into(), agent: "agent".to_owned(), depth: 0, kind }
 }

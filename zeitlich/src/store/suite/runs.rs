@@ -5,7 +5,7 @@ use crate::store::{Commit, RunQuery, ThreadSource, Write};
 on_every_store!(
     a_run_comes_back_as_it_was_committed,
     a_declined_run_leaves_nothing,
-    a_passed_lease_writes_nothing,
+    an_old_fence_writes_nothing,
     an_ended_run_cannot_change,
     runs_are_listed_newest_first,
     long_lists_come_whole_and_in_pages,
@@ -40,8 +40,8 @@ async fn a_declined_run_leaves_nothing(it: Subject) {
         ("r", "other", super::records::fork("missing", version, true)),
         ("r", "t", super::records::fork("t", version, true)),
     ];
-    for (run, thread, claim) in declined {
-        assert!(it.try_start((run, None), (thread, 0), claim).await.unwrap().is_none());
+    for (run, thread, origin) in declined {
+        assert!(it.try_start((run, None), (thread, 0), origin).await.unwrap().is_none());
     }
     assert_eq!(it.runs(roots()).await, ["first"]);
     assert_eq!(it.threads("", 9).await, ["t"]);
@@ -49,7 +49,7 @@ async fn a_declined_run_leaves_nothing(it: Subject) {
     assert_eq!((thread.version, thread.writer), (version, None));
 }
 
-async fn a_passed_lease_writes_nothing(it: Subject) {
+async fn an_old_fence_writes_nothing(it: Subject) {
     let mut root = it.start("r", "t").await;
     let (child, fence) = (root.child("c").await, root.record.fence());
     let by_root = |text| commit(&child.record, &fence, vec![message(0, text)]);

@@ -1,45 +1,47 @@
 //! A store under test, and short ways to use it as an engine does.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
 use super::records;
+use crate::session::{Command, Input, StepResult};
 use crate::store::sqlite::{Sqlite, SqliteSettings};
 use crate::store::{
-    ALL, DeletePlan, Key, NewRun, Result, RunQuery, RunRecord, Store, ThreadKey, ThreadRecord,
-    ThreadSource, Write,
+    ALL, DeletePlan, EventLog, Key, NewRun, Parked, Result, RunQuery, RunRecord, Store, ThreadKey,
+    ThreadRecord, ThreadSource, Write,
 };
-use crate::types::Kept;
 use crate::types::message::Message;
+use crate::types::{Failure, FailureKind, Kept};
 
 #[derive(Clone)]
 pub(crate) struct Subject {
     pub(crate) store: Arc<dyn Store>,
+    pub(crate) events: Arc<dyn EventLog>,
     /// Random, so that tests can share a server.
     pub(crate) namespace: Arc<str>,
     #[cfg(feature = "redis")]
     pub(crate) redis: Option<Arc<crate::store::redis::RedisStore>>,
-    pub(super) _directory: Option<Arc<TempDir>>,
+    pub(super) directory: Option<Arc<TempDir>>,
 }
 
 impl Subject {
-    pub(super) fn new(store: Arc<dyn Store>) -> Self {
+    pub(super) fn new(store: Arc<impl Store + EventLog + 'static>) -> Self {
         Self {
+            events: Arc::clone(&store) as _,
             store,
             namespace: crate::util::random::random().into(),
             #[cfg(feature = "redis")]
             redis: None,
-            _directory: None,
+            directory: None,
         }
     }
 
     pub(crate) async fn sqlite() -> Self {
         let directory = tempfile::tempdir().unwrap();
-        let settings =
-            SqliteSettings { survive_power_cuts: false, lease: std::time::Duration::from_secs(30) };
-        let store = Sqlite::open(&directory.path().join("test.db"), settings).await.unwrap();
-        Self { _directory: Some(Arc::new(directory)), ..Self::new(Arc::new(store)) }
+        let store = open_sqlite(&directory).await;
+        Self { directory: Some(Arc::new(directory)), ..Self::new(Arc::new(store)) }
     }
 
     pub(crate) fn within(&self, namespace: &str) -> Self {
@@ -55,24 +57,24 @@ impl Subject {
         &self,
         (id, parent): (&str, Option<&Run>),
         (thread, position): (&str, u32),
-        claim: ThreadSource,
+        origin: ThreadSource,
     ) -> Result<Option<Run>> {
         let parent = parent.map(|parent| &parent.record);
         let record = records::run(self.key(id), parent, records::session(thread, position));
         let new =
-            NewRun { record, thread: claim, fence: parent.map(RunRecord::fence), inbox_key: None };
+            NewRun { record, thread: origin, fence: parent.map(RunRecord::fence), inbox_key: None };
         let created = self.store.create_run(&new).await?;
         Ok(created.then(|| Run { subject: self.clone(), record: new.record }))
     }
 
     /// Starts a root on a thread, which is made if need be.
     pub(crate) async fn try_continue(&self, id: &str, thread: &str) -> Result<Option<Run>> {
-        let (length, claim) = match self.store.thread(&self.key(thread)).await? {
+        let (length, origin) = match self.store.thread(&self.key(thread)).await? {
             Some(ThreadRecord { writer: Some(_), .. }) => return Ok(None),
             Some(found) => (found.length, ThreadSource::Existing { version: found.version }),
             None => (0, records::NEW),
         };
-        self.try_start((id, None), (thread, length), claim).await
+        self.try_start((id, None), (thread, length), origin).await
     }
 
     pub(crate) async fn start(&self, id: &str, thread: &str) -> Run {
@@ -91,8 +93,8 @@ impl Subject {
         copy: &str,
         with_state: bool,
     ) -> Run {
-        let claim = records::fork(source, self.thread(source).await.version, with_state);
-        self.try_start((copy, None), (copy, length), claim).await.unwrap().unwrap()
+        let origin = records::fork(source, self.thread(source).await.version, with_state);
+        self.try_start((copy, None), (copy, length), origin).await.unwrap().unwrap()
     }
 
     pub(crate) async fn truncate(&self, thread: &str, length: u32) {
@@ -154,6 +156,18 @@ impl Subject {
         self.store.checkpoints_by(&self.key(run)).await.unwrap().into_iter().map(data).collect()
     }
 
+    /// The kept sandboxes, sorted, each with its agent.
+    pub(crate) async fn kept(&self) -> Vec<String> {
+        let describe = |kept| match kept {
+            Kept::Sandbox { id, agent, .. } => format!("{id} by {agent}"),
+            other => format!("{other:?}"),
+        };
+        let records = self.store.kept(&self.namespace).await.unwrap();
+        let mut kept = Vec::from_iter(records.into_iter().map(|it| describe(it.item.kept)));
+        kept.sort();
+        kept
+    }
+
     /// Forgets the unused checkpoints, and returns them sorted.
     pub(crate) async fn sweep(&self) -> Vec<String> {
         let mut swept = Vec::new();
@@ -169,6 +183,11 @@ impl Subject {
     pub(crate) async fn archive(&self, thread: &str) -> Result<()> {
         self.store.archive(&self.key(thread)).await
     }
+}
+
+pub(super) async fn open_sqlite(directory: &TempDir) -> Sqlite {
+    let settings = SqliteSettings { survive_power_cuts: false, lease: Duration::from_secs(30) };
+    Sqlite::open(&directory.path().join("test.db"), settings).await.unwrap()
 }
 
 fn data(kept: Kept) -> String {
@@ -196,6 +215,27 @@ impl Run {
         self.subject.store.enqueue(&self.record.key, &self.thread().into(), &entry).await.unwrap()
     }
 
+    pub(crate) async fn read_inbox(&mut self) {
+        let RunRecord { key, session, .. } = &mut self.record;
+        for entry in self.subject.store.inbox(key, session.inbox_read()).await.unwrap() {
+            session.read(&entry);
+        }
+    }
+
+    /// Has the session's first step stop, with one item. The next commit parks the run.
+    pub(crate) fn park(&mut self, how: Parked, deadline: Option<SystemTime>) {
+        let session = &mut self.record.session;
+        let Some(Command::Start(first)) = session.poll().pop() else { panic!("it has begun") };
+        let items = vec![records::item(deadline)];
+        let result = match how {
+            Parked::WaitingForInput => StepResult::Waits(items),
+            Parked::Stalled => {
+                StepResult::ChildStalled { cause: Failure::new(FailureKind::Model, "away"), items }
+            }
+        };
+        session.handle(Input::Done(first.id, result));
+    }
+
     pub(crate) async fn try_commit(&self, writes: Vec<Write>) -> Result<bool> {
         let fence = self.record.fence();
         self.subject.store.commit(&records::commit(&self.record, &fence, writes).into()).await
@@ -220,8 +260,8 @@ impl Run {
 
     /// Starts a subagent's run, on a new thread that has the same id.
     pub(crate) async fn child(&self, id: &str) -> Self {
-        let claim = records::owned_by(self.thread());
-        self.subject.try_start((id, Some(self)), (id, 0), claim).await.unwrap().unwrap()
+        let origin = records::owned_by(self.thread());
+        self.subject.try_start((id, Some(self)), (id, 0), origin).await.unwrap().unwrap()
     }
 
     pub(crate) async fn end(&self) {
