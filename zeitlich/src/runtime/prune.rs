@@ -81,7 +81,7 @@ impl Runtime {
         let mut job = Job::new(self, dry_run);
         match target {
             Target::OlderThan(age) => {
-                let cutoff = SystemTime::now().checked_sub(age).unwrap_or(UNIX_EPOCH);
+                let cutoff = self.now().checked_sub(age).unwrap_or(UNIX_EPOCH);
                 job.all_by(cutoff).await?;
                 job.histories(|it| it.at <= cutoff).await?;
                 job.sweep(with_kept.then_some(&|it: &KeptInfo| it.kept_at <= cutoff)).await?;

@@ -131,9 +131,19 @@ impl Runtime {
     }
 
     /// Lists runs, newest first.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownRun`] if the run in [`RunFilter::before`] is gone. List again from the start.
     pub async fn runs(&self, filter: RunFilter) -> Result<Vec<RunInfo>, Error> {
+        let before = filter.0.before.clone();
+        let records = self.store.runs(&self.namespace, filter.0).await?;
+        // A store finds nothing before a run that is gone, which must not read as the list's end.
+        if let Some(run) = before.filter(|_| records.is_empty()) {
+            self.record(&run).await?;
+        }
         let mut runs = Vec::new();
-        for run in self.store.runs(&self.namespace, filter.0).await? {
+        for run in records {
             runs.push(self.info(run).await?);
         }
         Ok(runs)

@@ -16,6 +16,8 @@ mod resources;
 mod results;
 mod running;
 mod sandbox;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod turn;
 mod version;

@@ -335,6 +335,8 @@ pub(crate) enum StepResult {
     Failed {
         failure: Failure,
         recoverable: bool,
+        /// The tokens that it had spent by then.
+        usage: Usage,
     },
     /// As `Failed`, but the provider has made a sandbox. It has to go if the step is given up.
     FailedWithSandbox {

@@ -9,10 +9,13 @@ impl Session {
     pub(super) fn receive(&mut self, id: StepId, result: StepResult) {
         // A result that comes twice finds nothing here.
         let Some(mut pending) = self.pending.remove(&id) else { return };
+        if let StepResult::Failed { usage, .. } = result {
+            self.progress.usage += usage;
+        }
         match result {
             StepResult::Waits(items) => pending.wait_for(items, None),
             StepResult::ChildStalled { cause, items } => pending.wait_for(items, Some(cause)),
-            StepResult::Failed { failure, recoverable: true }
+            StepResult::Failed { failure, recoverable: true, .. }
             | StepResult::FailedWithSandbox { failure, recoverable: true, .. }
                 if self.may_stall(&pending) =>
             {

@@ -18,8 +18,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// clock.advance(Duration::from_secs(3 * 86_400));
 /// ```
 ///
-/// It moves the deadlines of pending items and of stalls, in this process. Time-outs count the time
-/// that a step works, and follow tokio's clock.
+/// It moves the deadlines of pending items and of stalls, and the ages that `prune` measures, in this
+/// process. Time-outs count the time that a step works, and follow tokio's clock.
 #[derive(Clone, Debug)]
 pub struct Clock(Option<Movable>);
 

@@ -1,9 +1,7 @@
 //! What goes with a thread or with age, and what must not.
 
-use std::time::Instant;
-
 use zeitlich::sandbox::SandboxError;
-use zeitlich::testing::Operation;
+use zeitlich::testing::{Clock, Operation};
 use zeitlich::{ThreadFilter, ThreadId};
 use zeitlich_tests::{results, until};
 
@@ -11,22 +9,22 @@ use super::*;
 
 #[tokio::test]
 async fn old_runs_go_and_so_do_the_threads_that_have_had_none_since() {
-    let (stage, _, runtime) = start().await;
+    let (stage, clock, day) = (Stage::new(), Clock::new(), Duration::from_secs(86_400));
+    let builder = stage.builder().agent::<Lead>().provider(Host::new()).clock(&clock);
+    let runtime = stage.world.open(builder).await;
     let neighbour = runtime.namespace(&format!("{}-other", stage.world.name));
     neighbour.run::<Lead>(play("old", [])).await.unwrap();
     runtime.start::<Lead>(play("open", [wait()])).await.unwrap();
     runtime.run::<Lead>(play("old", [])).await.unwrap();
     runtime.run::<Lead>(play("chat", [ask("Scribe", [])])).await.unwrap();
-    let (between, child) = (Instant::now(), children(&runtime, "chat").await.remove(0));
-    // The new run must end clearly after the moment that the age stands for.
-    tokio::time::sleep(Duration::from_millis(500)).await;
+    let child = children(&runtime, "chat").await.remove(0);
+    clock.advance(2 * day);
     runtime.run::<Lead>(play("new", []).continue_thread("chat")).await.unwrap();
 
     assert!(runtime.prune(Prune::older_than(Duration::MAX)).await.unwrap().runs.is_empty());
     for (dry_run, left) in [(true, &["open", "old", "chat", "new"][..]), (false, &["open", "new"])]
     {
-        let pruned =
-            runtime.prune(Prune::older_than(between.elapsed()).dry_run(dry_run)).await.unwrap();
+        let pruned = runtime.prune(Prune::older_than(day).dry_run(dry_run)).await.unwrap();
         assert_eq!(
             (pruned.threads, pruned.runs),
             (vec!["old".into()], vec!["old".into(), "chat".into()])

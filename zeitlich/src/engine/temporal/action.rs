@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::execution::step::subagent::child_key_of;
 use crate::session::{Input, Session, Start, Step, StepId, StepResult};
 use crate::store::{Fence, RunRecord};
-use crate::types::{Failure, FailureKind, StoreError};
+use crate::types::{Failure, FailureKind, StoreError, Usage};
 
 /// While no worker is at work a time limit comes no nearer, and this keeps its wakes apart.
 const SHORTEST_REWAKE_MS: u64 = 250;
@@ -71,7 +71,11 @@ impl ActivityRun<'_> {
         let give_up = |round: &mut Round<'_>| {
             // Claiming it marks it as interrupted, and refuses the attempts that may yet wake up.
             let claimed = round.session.claim(id, fastrand::u64(..));
-            let failed = StepResult::Failed { failure: failure.clone(), recoverable: true };
+            let failed = StepResult::Failed {
+                failure: failure.clone(),
+                recoverable: true,
+                usage: Usage::default(),
+            };
             round.finish(id, failed.into(), Duration::ZERO);
             claimed
         };

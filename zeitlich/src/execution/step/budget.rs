@@ -26,7 +26,8 @@ impl Scope {
         let usage = match finished.result {
             StepResult::Replied { usage, .. }
             | StepResult::Answered { usage, .. }
-            | StepResult::Compacted { usage } => usage,
+            | StepResult::Compacted { usage }
+            | StepResult::Failed { usage, .. } => usage,
             // A child's steps have charged its own tokens.
             StepResult::ChildEnded { .. }
             | StepResult::ChildStalled { .. }
@@ -39,7 +40,6 @@ impl Scope {
             | StepResult::OverBudget
             | StepResult::Snapshot(_)
             | StepResult::InUse
-            | StepResult::Failed { .. }
             | StepResult::FailedWithSandbox { .. } => Usage::default(),
         };
         // Stores count in signed numbers, and a service may report anything.

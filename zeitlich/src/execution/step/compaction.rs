@@ -7,6 +7,7 @@ use super::model_request::{self, Occasion};
 use super::overrun::{GO_ON, MAX_CUT_REPLIES};
 use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, hooks};
+use crate::agent::Compaction;
 use crate::execution::registry::Registered;
 use crate::hook::Draft;
 use crate::model::{AnyModel, ModelError, ModelErrorKind, Request, StopReason};
@@ -21,6 +22,7 @@ const SYSTEM: &str = "You summarise the earlier part of a conversation between a
     which goes on from your summary alone. Keep the user's requests word for word, and every \
     decision, result, name, path and id that the rest of the work may need. Say what is done and \
     what is left. Reply with only the summary.";
+const BYTES_PER_TOKEN: usize = 4;
 /// About what a picture or a document costs, in bytes of text.
 const MEDIA_BYTES: usize = 6000;
 /// Below this, a text that still does not fit is not shortened further.
@@ -55,21 +57,17 @@ impl<'a> Window<'a> {
         Some(text.bytes().fold(u32::try_from(*covers).unwrap_or(u32::MAX), mix))
     }
 
-    pub(super) fn tokens(&self) -> usize {
-        let content = |content: &[Content]| -> usize {
-            content
-                .iter()
-                .map(|it| if let Content::Text(text) = it { text.len() } else { MEDIA_BYTES })
-                .sum()
-        };
-        let bytes = self.recent().iter().map(|message| match message {
-            Message::User(prompt) => content(&prompt.content),
-            Message::Tool(result) => content(&result.content),
-            Message::Assistant(reply) => {
-                reply.text().len() + reply.calls().map(|it| it.arguments().len()).sum::<usize>()
-            }
-        });
-        (bytes.sum::<usize>() + self.summary.map_or(0, |it| it.text.len())) / 4
+    /// The [cut](Self::cut) to make before the next request, if the agent's threshold asks for one.
+    pub(super) fn due_cut(&self, policy: &Compaction) -> Option<usize> {
+        let (threshold, cut) = (policy.threshold?, self.cut(policy.keep)?);
+        let (older, newer) = self.recent().split_at(cut);
+        // The next summary is taken to be as long as the last.
+        let stays = bytes(newer) + self.summary.map_or(0, |summary| summary.text.len());
+        let goes = bytes(older);
+        let passes = |bytes: usize| (bytes / BYTES_PER_TOKEN) as u64 > threshold;
+        // No summary gets below the threshold then, so without this every turn would pay for one.
+        let is_due = if passes(stays) { goes >= 2 * stays } else { passes(stays + goes) };
+        is_due.then_some(cut)
     }
 
     /// How many of the recent messages to summarise so that `keep` stay, if that gains anything.
@@ -98,24 +96,11 @@ impl<'a> Window<'a> {
         };
         hooks::shape(agent, &mut draft, context).await?;
         let whole = self.as_text(&draft.messages);
-        let mut limit = whole.len();
-        let (text, stop, usage) = loop {
-            match summarise(scope, model, Message::user(keep_ends(&whole, limit))).await {
-                Err(error)
-                    if error.kind() == ModelErrorKind::ContextOverflow && limit > SHORTEST_TEXT =>
-                {
-                    limit /= 2
-                }
-                reply => break reply?,
-            }
+        let mut usage = Usage::default();
+        let text = match summarise(scope, model, &whole, &mut usage).await {
+            Ok(text) => text,
+            Err(fault) => return Ok(fault.after_spending(usage)),
         };
-        if text.trim().is_empty() || stop != StopReason::Finished {
-            return Err(Failure::new(
-                FailureKind::Model,
-                "the model's summary of the thread was empty, cut off or refused; resume the run",
-            )
-            .into());
-        }
         let covers = self.covered() + cut;
         scope.emit(|| EventKind::Compacted { messages: covers });
         let summary =
@@ -158,23 +143,65 @@ impl<'a> Window<'a> {
     }
 }
 
-/// Asks for a summary, and for the rest of it while it stops at the token limit.
+/// About how long the messages are in a request.
+fn bytes(messages: &[Message]) -> usize {
+    let of_part =
+        |part: &Content| if let Content::Text(text) = part { text.len() } else { MEDIA_BYTES };
+    let of_message = |message: &Message| match message {
+        Message::User(prompt) => prompt.content.iter().map(of_part).sum(),
+        Message::Tool(result) => result.content.iter().map(of_part).sum(),
+        Message::Assistant(reply) => {
+            reply.text().len() + reply.calls().map(|call| call.arguments().len()).sum::<usize>()
+        }
+    };
+    messages.iter().map(of_message).sum()
+}
+
+/// A whole summary of `thread`, or of as much of its two ends as fits the model. Whatever the
+/// result, every reply is added to `usage`.
 async fn summarise(
     scope: &Scope,
     model: &dyn AnyModel,
+    thread: &str,
+    usage: &mut Usage,
+) -> Result<String, Fault> {
+    let mut limit = thread.len();
+    let (text, stop) = loop {
+        match ask_in_pieces(scope, model, Message::user(keep_ends(thread, limit)), usage).await {
+            Err(error)
+                if error.kind() == ModelErrorKind::ContextOverflow && limit > SHORTEST_TEXT =>
+            {
+                limit /= 2;
+            }
+            reply => break reply?,
+        }
+    };
+    if text.trim().is_empty() || stop != StopReason::Finished {
+        let message =
+            "the model's summary of the thread was empty, cut off or refused; resume the run";
+        return Err(Failure::new(FailureKind::Model, message).into());
+    }
+    Ok(text)
+}
+
+/// Asks for a summary, and for the rest of it while it stops at the token limit.
+async fn ask_in_pieces(
+    scope: &Scope,
+    model: &dyn AnyModel,
     thread: Message,
-) -> Result<(String, StopReason, Usage), ModelError> {
-    let (mut messages, mut text, mut usage) = (vec![thread], String::new(), Usage::default());
+    usage: &mut Usage,
+) -> Result<(String, StopReason), ModelError> {
+    let (mut messages, mut text) = (vec![thread], String::new());
     let mut cut_replies = 0;
     loop {
         let request = Request::new(SYSTEM, &messages, &[]);
         let reply = model_request::request(scope, model, request, Occasion::Summary).await?;
         let piece = AssistantMessage::new("", reply.parts).text();
         text += &piece;
-        usage += reply.usage;
+        *usage += reply.usage;
         let goes_on = reply.stop == StopReason::TokenLimit && !piece.trim().is_empty();
         if !goes_on || cut_replies == MAX_CUT_REPLIES {
-            return Ok((text, reply.stop, usage));
+            return Ok((text, reply.stop));
         }
         cut_replies += 1;
         let piece = AssistantMessage::new("", vec![Part::Text(piece)]);

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 
 use super::Finished;
 use crate::session::StepResult;
-use crate::types::{Failure, FailureKind};
+use crate::types::{Failure, FailureKind, Usage};
 
 /// Why a step could not do its work.
 #[derive(Debug)]
@@ -23,14 +23,19 @@ impl From<Failure> for Fault {
 }
 
 impl From<Fault> for Finished {
-    fn from(Fault { failure, recoverable }: Fault) -> Self {
-        StepResult::Failed { failure, recoverable }.into()
+    fn from(fault: Fault) -> Self {
+        fault.after_spending(Usage::default())
     }
 }
 
 impl Fault {
     pub(super) fn fatal(kind: FailureKind, message: impl std::fmt::Display) -> Self {
         Self { failure: Failure::new(kind, message), recoverable: false }
+    }
+
+    /// The end of a step that has paid for tokens before it failed.
+    pub(super) fn after_spending(self, usage: Usage) -> Finished {
+        StepResult::Failed { failure: self.failure, recoverable: self.recoverable, usage }.into()
     }
 
     /// Whether the sandbox or snapshot no longer exists.

@@ -26,9 +26,7 @@ pub(super) async fn ask(
         (scope.registry.model(&agent.definition, &scope.run)?, &agent.definition.compaction);
     let transcript = scope.transcript();
     let (window, context) = (Window::of(&transcript), scope.context(step, "", None, cancel));
-    if policy.threshold.is_some_and(|threshold| window.tokens() as u64 > threshold)
-        && let Some(cut) = window.cut(policy.keep)
-    {
+    if let Some(cut) = window.due_cut(policy) {
         return Box::pin(window.compact(scope, agent, &context, cut)).await;
     }
 
