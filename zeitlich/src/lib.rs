@@ -77,12 +77,16 @@ mod util;
 #[cfg(feature = "temporal")]
 pub use engine::temporal::{StepLimits, Temporal};
 pub use error::Error;
+pub use execution::registry::{Purpose, RunLabels};
 pub use execution::request::RunRequest;
+#[cfg(feature = "opentelemetry")]
+pub use execution::trace::WholeRuns;
 #[cfg(feature = "sqlite")]
 pub use runtime::Embedded;
 pub use runtime::{
-    KeptInfo, Outcome, Prune, Pruned, Recovery, Resumed, RunFilter, RunHandle, RunInfo, RunStatus,
-    Runtime, RuntimeBuilder, Thread, ThreadFilter, ThreadInfo,
+    AgentInfo, Configuration, Description, KeptInfo, Outcome, Prune, Pruned, Recovery, Resumed,
+    RunFilter, RunHandle, RunInfo, RunStatus, Runtime, RuntimeBuilder, Thread, ThreadFilter,
+    ThreadInfo, journal,
 };
 pub use schemars;
 pub use serde;

@@ -10,7 +10,7 @@ use std::{env, fmt};
 use serde::{Deserialize, Serialize};
 
 use super::CliError;
-use crate::sandbox::providers::script::check_environment;
+use crate::sandbox::check_variable_name;
 
 #[derive(Debug, Default, clap::Args)]
 pub(super) struct AccessFlags {
@@ -115,8 +115,7 @@ impl Offer {
                 Some((name, value)) => (name, Some(value.to_owned()), Source::Flag),
                 None => (variable.as_str(), None, Source::Environment),
             };
-            check_environment(&[(name.to_owned(), String::new())].into())
-                .map_err(|why| CliError::Usage(format!("--env: {why}")))?;
+            check_variable_name(name).map_err(|why| CliError::Usage(format!("--env: {why}")))?;
             let value = value.map_or_else(|| value_here(name), Ok)?;
             offer.access.env.insert(name.to_owned(), source);
             offer.values.insert(name.to_owned(), value);
@@ -146,7 +145,7 @@ impl Offer {
 
     /// Refuses a run that needs more.
     pub(super) fn check(&self, needed: &Access) -> Result<(), String> {
-        let (_, lacking) = self.meet(needed);
+        let lacking = self.lacking(needed);
         if lacking.is_empty() {
             return Ok(());
         }
@@ -156,23 +155,24 @@ impl Offer {
         ))
     }
 
-    /// The part of it that `needed` asks for, and what `needed` asks for beyond it.
-    pub(super) fn meet(&self, needed: &Access) -> (Self, Access) {
-        let (paths, other_paths) =
-            needed.read_only.iter().cloned().partition(|it| self.access.read_only.contains(it));
-        let (env, other_env): (BTreeMap<_, _>, _) =
-            needed.env.clone().into_iter().partition(|(name, _)| self.values.contains_key(name));
+    /// The part of it that `needed` asks for.
+    pub(super) fn part_for(&self, needed: &Access) -> Self {
+        let mut access = needed.clone();
+        access.read_only.retain(|path| self.access.read_only.contains(path));
+        access.internet &= self.access.internet;
+        access.env.retain(|name, _| self.values.contains_key(name));
         let mut values = self.values.clone();
-        values.retain(|name, _| env.contains_key(name));
-        let internet = needed.internet && self.access.internet;
-        (
-            Self { access: Access { read_only: paths, internet, env }, values },
-            Access {
-                read_only: other_paths,
-                internet: needed.internet != internet,
-                env: other_env,
-            },
-        )
+        values.retain(|name, _| access.env.contains_key(name));
+        Self { access, values }
+    }
+
+    /// What `needed` asks for beyond it.
+    pub(super) fn lacking(&self, needed: &Access) -> Access {
+        let mut lacking = needed.clone();
+        lacking.read_only.retain(|path| !self.access.read_only.contains(path));
+        lacking.internet &= !self.access.internet;
+        lacking.env.retain(|name, _| !self.values.contains_key(name));
+        lacking
     }
 }
 

@@ -1,17 +1,11 @@
-//! The commands and their flags.
-
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
-use std::time::Duration;
+//! The commands.
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::access::{AccessFlags, EnvFlag};
-use super::allow::Pattern;
-use super::hosted::SandboxChoice;
+use super::flags::{EngineFlags, Fork, Item, Run};
 use super::models::ModelChoice;
-use super::tuning::Tuning;
-use crate::sandbox::ShellKind;
+use crate::RuntimeBuilder;
 
 const EXIT_STATUS: &str = "Exit status: 0 completed, 1 failed, 2 usage error, 3 waiting_for_input, 4 max_turns or budget, 5 stalled, 130 cancelled";
 
@@ -26,50 +20,6 @@ pub(super) struct Args {
     pub(super) command: Command,
     #[command(flatten)]
     pub(super) engine: EngineFlags,
-}
-
-/// Where runs are kept, and what drives them.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Engine")]
-pub(super) struct EngineFlags {
-    /// The SQLite file [default: in your data directory]
-    #[arg(long, global = true, env = "ZEITLICH_DB", value_name = "FILE")]
-    pub(super) db: Option<PathBuf>,
-    /// How long this process may be frozen before another can take its runs
-    /// [default: 30s, and 5s on Temporal]
-    #[arg(long, global = true, value_name = "TIME", value_parser = humantime::parse_duration)]
-    pub(super) lease: Option<Duration>,
-    /// Keeps runs and threads apart from those of other namespaces
-    #[arg(long, global = true, env = "ZEITLICH_NAMESPACE", value_name = "NAME")]
-    pub(super) namespace: Option<String>,
-    /// How many requests this process sends to each --model at once
-    #[arg(
-        long,
-        global = true,
-        env = "ZEITLICH_MAX_REQUESTS",
-        value_name = "N",
-        default_value = "64"
-    )]
-    pub(super) max_requests: NonZeroUsize,
-    #[command(flatten)]
-    pub(super) servers: ServerFlags,
-}
-
-/// Not `Debug`, since the URL of Redis may hold a password.
-#[derive(clap::Args)]
-pub(super) struct ServerFlags {
-    /// Runs on the Temporal server at HOST:PORT; needs --redis
-    #[arg(long, global = true, env = "ZEITLICH_TEMPORAL", value_name = "ADDRESS")]
-    pub(super) temporal: Option<String>,
-    /// Where runs and threads are kept on Temporal; put a URL with a password in the variable
-    #[arg(long, global = true, env = "ZEITLICH_REDIS", hide_env_values = true, value_name = "URL")]
-    pub(super) redis: Option<String>,
-    /// Moves idle threads from Redis to s3://BUCKET/PREFIX
-    #[arg(long, global = true, env = "ZEITLICH_ARCHIVE", value_name = "URL")]
-    pub(super) archive: Option<String>,
-    /// The Temporal queue to start runs on and to take steps from [default: zeitlich]
-    #[arg(long, global = true, env = "ZEITLICH_TASK_QUEUE", value_name = "NAME")]
-    pub(super) task_queue: Option<String>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -143,127 +93,18 @@ pub(super) enum Command {
     Describe,
 }
 
-/// Something that a run waits for.
-#[derive(Debug, clap::Args)]
-pub(super) struct Item {
-    /// The run's id
-    pub(super) run: String,
-    /// Which item, if the run waits for several
-    #[arg(long, value_name = "ID")]
-    pub(super) item: Option<String>,
-    #[command(flatten)]
-    pub(super) env: EnvFlag,
-}
-
-/// What `run` and `fork` share.
-#[derive(Debug, clap::Args)]
-pub(super) struct Task {
-    #[command(flatten)]
-    pub(super) equipment: Equipment,
-    /// Goes on without the thread's --ask
-    #[arg(long, conflicts_with_all = ["ask", "allow"])]
-    pub(super) no_ask: bool,
-    /// Goes on without the thread's --internet
-    #[arg(long, conflicts_with = "internet")]
-    pub(super) no_internet: bool,
-    /// The new run's id; the same id again gives the same run
-    #[arg(long, value_name = "RUN")]
-    pub(super) id: Option<String>,
-    /// How often the model may be called
-    #[arg(long, value_name = "N")]
-    pub(super) max_turns: Option<u32>,
-}
-
-/// The settings that a fork can change too.
-#[derive(Debug, clap::Args)]
-pub(super) struct Equipment {
-    /// SERVICE is anthropic, openai (also for compatible servers), openai-responses, gemini,
-    /// bedrock, azure or azure-responses; with several, each falls back on the next
-    /// [default: the thread's, or ZEITLICH_MODEL]
-    #[arg(long, value_name = "SERVICE:NAME")]
-    pub(super) model: Vec<ModelChoice>,
-    #[command(flatten)]
-    pub(super) tuning: Tuning,
-    /// Has the calls that write or execute wait for approval
-    #[arg(long)]
-    pub(super) ask: bool,
-    /// Like --ask, but these need no approval: a command such as 'cargo test*', a tool such as
-    /// FileEdit, or a tool on some paths such as 'FileEdit(src/*)'
-    #[arg(long, value_name = "PATTERN")]
-    pub(super) allow: Vec<Pattern>,
-    /// How commands run: virtual, isolated or host [default: isolated with --workspace, --copy,
-    /// --read-only or --internet, else virtual]
-    #[arg(long)]
-    pub(super) shell: Option<ShellKind>,
-    #[command(flatten)]
-    pub(super) access: AccessFlags,
-}
-
-#[derive(Debug, clap::Args)]
-pub(super) struct Run {
-    /// What to do, or - to read it from stdin
-    pub(super) prompt: Option<String>,
-    #[command(flatten)]
-    pub(super) task: Task,
-    /// Continues this thread, or this run's, with the flags of its last run unless given
-    #[arg(long, value_name = "ID")]
-    pub(super) thread: Option<String>,
-    /// Continues this directory's last thread, as --thread does
-    #[arg(long = "continue", short, conflicts_with = "thread")]
-    pub(super) continues: bool,
-    #[command(flatten)]
-    pub(super) place: Place,
-    /// Works on a copy of this directory, which can be forked at any turn
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["workspace", "thread"])]
-    pub(super) copy: Option<PathBuf>,
-    /// Which agent to run, if there are several
-    #[arg(long, value_name = "NAME")]
-    pub(super) agent: Option<String>,
-}
-
-/// Where a run works, and with what.
-#[derive(Debug, Default, clap::Args)]
-pub(super) struct Place {
-    /// Works in this directory itself
-    #[arg(long, value_name = "DIR")]
-    pub(super) workspace: Option<PathBuf>,
-    /// Where to work: local, e2b[:TEMPLATE], daytona[:IMAGE], bedrock-code-interpreter[:ID] or
-    /// bedrock-runtime:ARN[,MOUNT] [default: local]
-    #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
-    pub(super) sandbox: Option<SandboxChoice>,
-    /// Gives the agent the skills in this directory
-    #[arg(long, value_name = "DIR")]
-    pub(super) skills: Option<PathBuf>,
-    /// Adds the tools of the servers in this mcpServers file
-    #[arg(long, value_name = "FILE", value_parser = super::mcp::file)]
-    pub(super) mcp: Option<String>,
-}
-
-#[derive(Debug, clap::Args)]
-pub(super) struct Fork {
-    /// The run to branch off
-    pub(super) run: String,
-    /// What to do, or - to read it from stdin
-    pub(super) prompt: String,
-    /// The last turn to keep; 0 keeps only the prompt [default: all]
-    #[arg(long, value_name = "N")]
-    pub(super) turn: Option<u32>,
-    #[command(flatten)]
-    pub(super) task: Task,
-}
-
 /// The help shows only the flags that apply to the program.
-pub(super) fn parse(own_agents: bool) -> Result<Args, clap::Error> {
+pub(super) fn parse(own: Option<&RuntimeBuilder>) -> Result<Args, clap::Error> {
     let hide = |flags: &'static [&str]| {
         move |command: clap::Command| {
-            command.mut_args(
-                |it| if flags.contains(&it.get_id().as_str()) { it.hide(true) } else { it },
-            )
+            command.mut_args(|arg| {
+                if flags.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
+            })
         }
     };
-    let command = match own_agents {
-        false => Args::command().mut_subcommand("run", hide(&["agent"])),
-        true => Args::command()
+    let command = match own {
+        None => Args::command().mut_subcommand("run", hide(&["agent"])),
+        Some(_) => Args::command()
             .about("Runs agents that survive crashes")
             .mut_subcommand("run", hide(&["workspace", "sandbox", "copy"]))
             .mut_subcommand("serve", hide(&["workspace", "sandbox"]))

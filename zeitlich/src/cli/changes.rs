@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::error::FAILED;
-use super::{CliError, Program, housekeeping, terminal};
+use super::{CliError, Program, terminal};
 use crate::{Applied, Conflict, Diff, FileChange};
 
 #[derive(Debug, clap::Subcommand)]
@@ -35,7 +35,7 @@ pub(super) enum Changes {
 }
 
 pub(super) async fn run(program: &Program, command: Changes, json: bool) -> Result<u8, CliError> {
-    let runtime = housekeeping::open(program).await?;
+    let runtime = program.open().await?;
     match command {
         Changes::Diff { run, undone } => show(&runtime.diff(run).await?, undone, json),
         Changes::Undo { run, turn } => {
@@ -84,7 +84,7 @@ fn readable(patch: &[u8]) -> &[u8] {
 }
 
 fn report(applied: &Applied, verb: &str, json: bool) -> Result<u8, CliError> {
-    let Applied { directory, changed, removed, saved, conflicts, others } = applied;
+    let Applied { directory, changed, removed, saved, conflicts, others, .. } = applied;
     for conflict in conflicts {
         terminal::note(format_args!("conflict: {conflict}\n"));
     }

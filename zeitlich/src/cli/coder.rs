@@ -1,10 +1,7 @@
 //! The built-in coding agent.
 
-use super::settings::Settings;
-use crate::agent::DeclaredAgent;
-use crate::sandbox::{Local, ShellKind, Workspace};
+use crate::sandbox::{Local, Workspace};
 use crate::tool::builtin;
-use crate::{Runtime, RuntimeBuilder};
 
 /// Declares the agent for one kind of sandbox.
 macro_rules! coder {
@@ -23,6 +20,11 @@ macro_rules! coder {
                 sandbox: $($sandbox)*,
             }
         }
+
+        impl $name {
+            /// The name under which its runs are stored.
+            pub(super) const NAME: &str = stringify!($name);
+        }
     };
 }
 
@@ -36,20 +38,4 @@ coder! {
 coder! {
     /// Works in the directory that `--workspace` names.
     WorkspaceCoder on Workspace
-}
-
-pub(super) fn builder(local: Local, workspace: Workspace, settings: &Settings) -> RuntimeBuilder {
-    super::hosted::add(Runtime::builder(), settings.sandbox.as_ref())
-        .agent::<Coder>()
-        .agent::<WorkspaceCoder>()
-        .provider(local.shell(settings.shell.unwrap_or(ShellKind::Virtual)))
-        .provider(workspace.shell(settings.shell.unwrap_or(ShellKind::Isolated)))
-}
-
-pub(super) fn name(settings: &Settings) -> &'static str {
-    match (&settings.workspace, &settings.sandbox) {
-        (Some(_), _) => WorkspaceCoder::OUTLINE.name,
-        (None, Some(choice)) => choice.agent,
-        (None, None) => Coder::OUTLINE.name,
-    }
 }

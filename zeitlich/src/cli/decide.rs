@@ -7,8 +7,32 @@ use serde_json::Value;
 use super::approval::{Alike, Always};
 use super::{CliError, keyboard, preview, terminal};
 use crate::tool::builtin::Question;
-use crate::types::inbox::Decision;
-use crate::{Outcome, PendingItem, PendingKind, RequestErrorKind, RunId, RunInfo, ThreadId};
+use crate::{
+    Error, Outcome, PendingItem, PendingKind, RequestErrorKind, RunHandle, RunId, RunInfo, Runtime,
+    ThreadId,
+};
+
+pub(super) enum Decision {
+    Approve,
+    /// With the reason, which may be empty.
+    Deny(String),
+    Answer(String),
+}
+
+impl Decision {
+    pub(super) async fn send(
+        &self,
+        runtime: &Runtime,
+        run: &RunId,
+        item: &str,
+    ) -> Result<RunHandle, Error> {
+        match self {
+            Self::Approve => runtime.approve(run, item).await,
+            Self::Deny(reason) => runtime.deny(run, item, reason).await,
+            Self::Answer(text) => runtime.answer(run, item, text).await,
+        }
+    }
+}
 
 /// The item that a command is meant for, if it names none.
 pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, CliError> {
@@ -40,6 +64,8 @@ pub(super) fn list(run: &RunId, items: &[PendingItem], files: Option<&Path>) -> 
         let command = match item.kind {
             PendingKind::Approval => format!("approve {run}"),
             PendingKind::Answer => format!("answer {run} TEXT"),
+            #[expect(unreachable_patterns)]
+            _ => return describe(item, files),
         };
         format!("{}  `{command} --item {}`, or `deny`\n", describe(item, files), item.id)
     };
@@ -81,6 +107,8 @@ pub(super) async fn in_place(
     match item.kind {
         PendingKind::Approval => approval(item, files, &outcome.thread_id, always).await,
         PendingKind::Answer => answer(item).await.map(Decision::Answer),
+        #[expect(unreachable_patterns)]
+        _ => None,
     }
 }
 

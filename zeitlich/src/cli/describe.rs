@@ -1,29 +1,28 @@
 //! The command that lists what a program can run.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::terminal::{self, one_line};
 use super::{CliError, Program};
-use crate::execution::registry::{Registered, Registry};
 use crate::sandbox::{InMemory, ProviderInfo};
 use crate::tool::ToolSpec;
+use crate::{AgentInfo, Description};
 
 pub(super) fn print(program: &Program, as_json: bool) -> Result<u8, CliError> {
-    let registry = program.registry()?;
-    let agents: Vec<_> = registry.agents.values().map(AgentSummary::of).collect();
+    let Description { agents: infos, providers, .. } = program.describe()?;
+    let agents: Vec<_> = infos.iter().map(AgentSummary::of).collect();
     let unused = program.is_built_in().then(ProviderInfo::of::<InMemory>);
-    let providers = unused.into_iter().chain(registry.providers.values().map(|it| it.declared));
-    let providers: Vec<_> = providers.map(|info| ProviderSummary::of(info, &registry)).collect();
+    let providers = unused.into_iter().chain(providers);
+    let providers: Vec<_> = providers.map(|info| ProviderSummary::of(info, &infos)).collect();
     if as_json {
         terminal::print_json(&json!({"agents": agents, "providers": providers}))?;
     } else {
-        let mut text = String::new();
-        let _ = agents.iter().try_for_each(|agent| writeln!(text, "{agent}"));
-        let _ = providers.iter().try_for_each(|provider| writeln!(text, "{provider}"));
-        terminal::print(&format!("{}\n", text.trim_end()))?;
+        let agents = agents.iter().map(ToString::to_string);
+        let blocks: Vec<_> = agents.chain(providers.iter().map(ToString::to_string)).collect();
+        terminal::print(&format!("{}\n", blocks.join("\n").trim_end()))?;
     }
     Ok(0)
 }
@@ -56,8 +55,7 @@ struct ProviderSummary {
 }
 
 impl<'a> AgentSummary<'a> {
-    fn of(agent: &'a Registered) -> Self {
-        let (definition, outline) = (&agent.definition, &agent.definition.outline);
+    fn of(agent: &'a AgentInfo) -> Self {
         let tool = |spec: &'a ToolSpec| ToolSummary {
             name: spec.name(),
             description: spec.description(),
@@ -65,25 +63,24 @@ impl<'a> AgentSummary<'a> {
             schema: spec.schema(),
         };
         Self {
-            kind: outline.kind(),
-            name: outline.name,
-            description: outline.description,
-            sandbox: outline
-                .provider()
-                .map(|it| it.info.id)
-                .or(outline.inherits().then_some("inherit")),
-            max_turns: definition.max_turns,
-            subagents: definition.subagents.iter().map(|child| child.outline.name).collect(),
-            tools: agent.specs.iter().map(tool).collect(),
+            kind: if agent.is_subagent { "subagent" } else { "agent" },
+            name: agent.name,
+            description: agent.description,
+            sandbox: match agent.provider {
+                Some(provider) => Some(provider.id),
+                None => agent.inherits_sandbox.then_some("inherit"),
+            },
+            max_turns: agent.max_turns,
+            subagents: agent.subagents.clone(),
+            tools: agent.tools.iter().map(tool).collect(),
         }
     }
 }
 
 impl ProviderSummary {
-    fn of(info: ProviderInfo, registry: &Registry) -> Self {
-        let outlines = registry.agents.values().map(|agent| &agent.definition.outline);
-        let users = outlines.filter(|it| it.provider().is_some_and(|used| used.info.id == info.id));
-        let mut scopes: Vec<_> = users.map(|outline| outline.name).collect();
+    fn of(info: ProviderInfo, agents: &[AgentInfo]) -> Self {
+        let users = agents.iter().filter(|it| it.provider.is_some_and(|used| used.id == info.id));
+        let mut scopes: Vec<_> = users.map(|agent| agent.name).collect();
         if scopes.is_empty() {
             scopes.push("<Agent>");
         }

@@ -2,12 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::settings::Settings;
+use super::settings::{STARTED_IN, Settings};
 use super::{CliError, Program};
 use crate::{Error, RunFilter, RunInfo, Runtime, ThreadId};
-
-/// The label for the directory in which a run's command was typed.
-pub(super) const STARTED_IN: &str = "zeitlich.started_in";
 
 pub(super) struct Earlier {
     pub(super) thread: ThreadId,
@@ -17,7 +14,7 @@ pub(super) struct Earlier {
 
 /// The thread with this id, or else that of the run with this id.
 pub(super) async fn named(program: &Program, id: &str) -> Result<Earlier, CliError> {
-    let runtime = program.open(&Settings::default()).await?;
+    let runtime = program.open().await?;
     match thread(&runtime, id.into()).await {
         Err(unknown @ Error::UnknownThread(_)) => match runtime.run_info(id).await {
             Err(Error::UnknownRun(_)) => Err(unknown.into()),
@@ -41,7 +38,7 @@ pub(super) async fn latest(program: &Program, given: &Settings) -> Result<Earlie
                 .any(|directory| directory.is_some() && *directory == here),
         }
     };
-    let runtime = program.open(&Settings::default()).await?;
+    let runtime = program.open().await?;
     let mut filter = RunFilter::new();
     loop {
         let page = runtime.runs(filter.clone()).await?;

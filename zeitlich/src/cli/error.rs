@@ -1,7 +1,8 @@
 //! Why a command could not do its work.
 
-use super::terminal;
-use crate::server::ApiError;
+use serde_json::Value;
+
+use crate::server::json;
 use crate::{Error, RequestError, RequestErrorKind};
 
 pub(super) const FAILED: u8 = 1;
@@ -22,16 +23,15 @@ impl CliError {
         Self::Library(RequestError::new(kind, message).into())
     }
 
-    /// Prints it, and returns the exit status.
-    pub(super) fn report(&self, json: bool) -> u8 {
-        terminal::note(format_args!("error: {self}\n"));
-        if json {
-            let error = match self {
-                Self::Usage(_) | Self::Output(_) => ApiError::invalid(self),
-                Self::Library(error) => error.into(),
-            };
-            let _ = terminal::print_json(&error.json());
+    /// In the form of the HTTP API's errors.
+    pub(super) fn json(&self) -> Value {
+        match self {
+            Self::Usage(_) | Self::Output(_) => json::refusal("invalid_request", self),
+            Self::Library(error) => json::error(error),
         }
+    }
+
+    pub(super) fn exit_status(&self) -> u8 {
         match self {
             Self::Usage(_) => USAGE,
             Self::Library(error) => exit_status(error),
@@ -70,6 +70,8 @@ fn exit_status(error: &Error) -> u8 {
             | Kind::InvalidImport => USAGE,
             // As with a busy thread, the same command works later.
             Kind::InboxFull => FAILED,
+            #[expect(unreachable_patterns)]
+            _ => USAGE,
         },
         Error::Setup(_)
         | Error::UnknownRun(_)
@@ -85,5 +87,7 @@ fn exit_status(error: &Error) -> u8 {
         | Error::Skill(_) => FAILED,
         #[cfg(feature = "mcp")]
         Error::Mcp(_) => FAILED,
+        #[expect(unreachable_patterns)]
+        _ => FAILED,
     }
 }

@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use super::coder::{Coder, coder};
 use crate::RuntimeBuilder;
-use crate::agent::DeclaredAgent;
 #[cfg(feature = "bedrock-code-interpreter")]
 use crate::sandbox::BedrockCodeInterpreter;
 #[cfg(feature = "bedrock-runtime")]
@@ -19,15 +18,15 @@ const LOCAL: &str = "local";
 type Choices = [(&'static str, Option<&'static str>); 5];
 
 const CHOICES: Choices = [
-    (LOCAL, Some(Coder::OUTLINE.name)),
-    ("e2b", Some(E2bCoder::OUTLINE.name)),
-    ("daytona", Some(DaytonaCoder::OUTLINE.name)),
+    (LOCAL, Some(Coder::NAME)),
+    ("e2b", Some(E2bCoder::NAME)),
+    ("daytona", Some(DaytonaCoder::NAME)),
     #[cfg(feature = "bedrock-code-interpreter")]
-    ("bedrock-code-interpreter", Some(InterpreterCoder::OUTLINE.name)),
+    ("bedrock-code-interpreter", Some(InterpreterCoder::NAME)),
     #[cfg(not(feature = "bedrock-code-interpreter"))]
     ("bedrock-code-interpreter", None),
     #[cfg(feature = "bedrock-runtime")]
-    ("bedrock-runtime", Some(RuntimeCoder::OUTLINE.name)),
+    ("bedrock-runtime", Some(RuntimeCoder::NAME)),
     #[cfg(not(feature = "bedrock-runtime"))]
     ("bedrock-runtime", None),
 ];
@@ -55,27 +54,42 @@ coder! {
     RuntimeCoder on BedrockRuntime { mode: continue, shutdown: pause }
 }
 
-/// Adds every hosted provider with its agent. None looks at its key before it is used.
-pub(super) fn add(builder: RuntimeBuilder, choice: Option<&SandboxChoice>) -> RuntimeBuilder {
-    let detail = |name| choice.filter(|it| it.name == name).and_then(|it| it.detail.as_deref());
-    let builder = builder
-        .agent::<E2bCoder>()
-        .provider(detail("e2b").into_iter().fold(E2b::from_env_unchecked(), E2b::template))
-        .agent::<DaytonaCoder>()
-        .provider(
-            detail("daytona").into_iter().fold(Daytona::from_env_unchecked(), Daytona::image),
-        );
+pub(super) fn add_agents(builder: RuntimeBuilder) -> RuntimeBuilder {
+    let builder = builder.agent::<E2bCoder>().agent::<DaytonaCoder>();
     #[cfg(feature = "bedrock-code-interpreter")]
-    let builder = {
-        let ids = detail("bedrock-code-interpreter").into_iter();
-        let provider = ids.fold(BedrockCodeInterpreter::new(), BedrockCodeInterpreter::interpreter);
-        builder.agent::<InterpreterCoder>().provider(provider)
-    };
+    let builder = builder.agent::<InterpreterCoder>();
+    #[cfg(feature = "bedrock-runtime")]
+    let builder = builder.agent::<RuntimeCoder>();
+    builder
+}
+
+/// Adds every hosted provider. None looks at its key before it is used.
+pub(super) fn add_providers(
+    builder: RuntimeBuilder,
+    choice: Option<&SandboxChoice>,
+) -> RuntimeBuilder {
+    let detail = |name| choice.filter(|choice| choice.name == name)?.detail.as_deref();
+    let mut e2b = E2b::from_env_unchecked();
+    if let Some(template) = detail("e2b") {
+        e2b = e2b.template(template);
+    }
+    let mut daytona = Daytona::from_env_unchecked();
+    if let Some(image) = detail("daytona") {
+        daytona = daytona.image(image);
+    }
+    let builder = builder.provider(e2b).provider(daytona);
+    #[cfg(feature = "bedrock-code-interpreter")]
+    let builder = builder.provider(match detail("bedrock-code-interpreter") {
+        Some(id) => BedrockCodeInterpreter::new().interpreter(id),
+        None => BedrockCodeInterpreter::new(),
+    });
     #[cfg(feature = "bedrock-runtime")]
     let builder = {
-        let mut parts = detail("bedrock-runtime").unwrap_or_default().splitn(2, ',');
-        let provider = BedrockRuntime::new(parts.next().unwrap_or_default());
-        builder.agent::<RuntimeCoder>().provider(parts.fold(provider, BedrockRuntime::mount))
+        let detail = detail("bedrock-runtime").unwrap_or_default();
+        builder.provider(match detail.split_once(',') {
+            Some((arn, mount)) => BedrockRuntime::new(arn).mount(mount),
+            None => BedrockRuntime::new(detail),
+        })
     };
     builder
 }
@@ -97,8 +111,8 @@ impl SandboxChoice {
     /// Refuses a service whose key is not set. AWS's chain is only tried by a request.
     pub(super) fn check_key(&self) -> Result<(), SandboxError> {
         match self.name {
-            "e2b" => E2b::from_env().map(drop),
-            "daytona" => Daytona::from_env().map(drop),
+            "e2b" => E2b::from_env().map(|_| ()),
+            "daytona" => Daytona::from_env().map(|_| ()),
             _ => Ok(()),
         }
     }
@@ -142,7 +156,10 @@ impl FromStr for SandboxChoice {
 impl fmt::Display for SandboxChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)?;
-        self.detail.iter().try_for_each(|detail| write!(f, ":{detail}"))
+        match &self.detail {
+            Some(detail) => write!(f, ":{detail}"),
+            None => Ok(()),
+        }
     }
 }
 

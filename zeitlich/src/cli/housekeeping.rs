@@ -1,17 +1,12 @@
 //! The commands that delete threads, old runs, and what runs have kept.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::error::FAILED;
-use super::settings::Settings;
 use super::{CliError, Program, terminal};
-use crate::server::ApiError;
-use crate::util::sync::lock;
-use crate::{Error, Kept, KeptInfo, Prune, Pruned, Runtime};
+use crate::{Error, Kept, KeptInfo, Prune, Pruned, server};
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Housekeeping {
@@ -61,7 +56,7 @@ pub(super) async fn run(
     command: Housekeeping,
     json: bool,
 ) -> Result<u8, CliError> {
-    let runtime = open(program).await?;
+    let runtime = program.open().await?;
     let (prune, Extent { kept, dry_run }) = match command {
         Housekeeping::Delete { thread, extent } => (Prune::thread(thread), extent),
         Housekeeping::Prune { older_than, extent } => (Prune::older_than(older_than), extent),
@@ -69,28 +64,18 @@ pub(super) async fn run(
             return list(runtime.kept().await?, checkpoints, json);
         }
         Housekeeping::Remove { id, force } => {
-            let removed = match force {
-                true => runtime.force_remove_kept(&id).await?,
-                false => runtime.remove_kept(&id).await?,
+            let removed = if force {
+                runtime.force_remove_kept(&id).await?
+            } else {
+                runtime.remove_kept(&id).await?
             };
-            return report(&Pruned { kept: vec![removed], ..Pruned::default() }, false, json);
+            let mut pruned = Pruned::default();
+            pruned.kept.push(removed);
+            return report(&pruned, false, json);
         }
     };
     let prune = prune.with_kept(kept || program.is_built_in()).dry_run(dry_run);
     report(&runtime.prune(prune).await?, dry_run, json)
-}
-
-/// A runtime that reaches what each run left with the provider that it had.
-pub(super) async fn open(program: &Program) -> Result<Runtime, Error> {
-    let runtime = program.open(&Settings::default()).await?;
-    let (program, made) = (program.clone(), Mutex::new(BTreeMap::new()));
-    Ok(runtime.with_registries(Arc::new(move |labels| {
-        let assemble = || program.builder(&Settings::of(labels)).parts.assemble();
-        let mut made = lock(&made);
-        made.entry(labels.clone())
-            .or_insert_with(|| assemble().map(Arc::new).map_err(Error::Setup))
-            .clone()
-    })))
 }
 
 fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8, CliError> {
@@ -129,7 +114,7 @@ fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8
 }
 
 fn report(pruned: &Pruned, dry_run: bool, json: bool) -> Result<u8, CliError> {
-    let Pruned { threads, runs, kept, failures } = pruned;
+    let Pruned { threads, runs, kept, failures, .. } = pruned;
     for (it, error) in failures {
         terminal::note(format_args!(
             "error: the {} {} stays: {error}\n",
@@ -139,7 +124,7 @@ fn report(pruned: &Pruned, dry_run: bool, json: bool) -> Result<u8, CliError> {
     }
     if json {
         let failure = |(it, error): &(KeptInfo, Error)| {
-            let mut shown = ApiError::from(error).json();
+            let mut shown = server::json::error(error);
             shown["kept"] = to_json(it);
             shown
         };
@@ -172,6 +157,8 @@ fn describe(kept: &Kept) -> (&'static str, &str) {
         Kept::Snapshot { snapshot, .. } | Kept::BaseSnapshot { snapshot, .. } => {
             ("snapshot", &snapshot.provider)
         }
+        #[expect(unreachable_patterns)]
+        _ => ("item", "unknown"),
     }
 }
 
@@ -182,7 +169,7 @@ fn kept_at(it: &KeptInfo) -> String {
 fn to_json(it: &KeptInfo) -> Value {
     json!({
         "id": it.id,
-        "kept": crate::server::view::kept(&it.kept),
+        "kept": server::json::kept(&it.kept),
         "run_id": it.run_id,
         "thread_id": it.thread_id,
         "kept_at": kept_at(it),

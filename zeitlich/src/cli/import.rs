@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::settings::Settings;
 use super::{CliError, Program, terminal};
 use crate::import::TypeScriptThread;
 
@@ -30,9 +29,11 @@ pub(super) async fn run(program: &Program, import: Import, json: bool) -> Result
         None => import.read_archive()?,
     };
     let id = import.new_id.unwrap_or(id);
-    program.open(&Settings::default()).await?.import_thread(&id, &thread).await?;
+    program.open().await?.import_thread(&id, &thread).await?;
     let (messages, omissions) = (thread.messages().len(), thread.omissions());
-    omissions.iter().for_each(|omission| terminal::note(format_args!("warning: {omission}\n")));
+    for omission in omissions {
+        terminal::note(format_args!("warning: {omission}\n"));
+    }
     if json {
         terminal::print_json(
             &json!({"thread_id": id, "messages": messages, "omissions": omissions}),
@@ -50,9 +51,8 @@ impl Import {
             File::open(&self.source).map_err(|why| refuse(format!("{why}; name an archive")))?;
         let thread = TypeScriptThread::from_archive(file).map_err(|why| refuse(why.to_string()))?;
         let name = self.source.file_name().unwrap_or_default().to_string_lossy();
-        let stem = [".gz", ".json"]
-            .iter()
-            .fold(&*name, |name, end| name.strip_suffix(end).unwrap_or(name));
+        let stem = name.strip_suffix(".gz").unwrap_or(&name);
+        let stem = stem.strip_suffix(".json").unwrap_or(stem);
         Ok((self.thread.as_deref().unwrap_or(stem).to_owned(), thread))
     }
 

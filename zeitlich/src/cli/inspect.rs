@@ -5,12 +5,12 @@ use std::fmt::Write as _;
 
 use serde_json::Value;
 
+use super::places::{self, Places};
 use super::progress::describe;
 use super::settings::Settings;
 use super::terminal::{self, one_line};
 use super::{CliError, Program, report};
 use crate::message::Message;
-use crate::types::journal;
 use crate::util::text::keep_ends;
 use crate::{Error, RunFilter, RunInfo, RunStatus};
 
@@ -18,7 +18,7 @@ use crate::{Error, RunFilter, RunInfo, RunStatus};
 const RESULT_BYTES: usize = 1000;
 
 pub(super) async fn runs(program: &Program, limit: u32, json: bool) -> Result<u8, CliError> {
-    let runtime = program.open(&Settings::default()).await?;
+    let runtime = program.open().await?;
     let runs = runtime.runs(RunFilter::new().limit(limit)).await?;
     if json {
         terminal::print_json(&runs.iter().map(|run| to_json(program, run)).collect())?;
@@ -31,7 +31,7 @@ pub(super) async fn runs(program: &Program, limit: u32, json: bool) -> Result<u8
 }
 
 pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8, CliError> {
-    let runtime = program.open(&Settings::default()).await?;
+    let runtime = program.open().await?;
     let run = runtime.run_info(run).await?;
     let thread = match runtime.thread(&run.thread_id).await {
         Err(Error::UnknownThread(_)) => Vec::new(),
@@ -39,11 +39,11 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
     };
     let own = thread.iter().skip(run.messages.start as usize).take(run.messages.len());
     let children = runtime.runs(RunFilter::new().children_of(&run.run_id).limit(u32::MAX)).await?;
-    let places = report::Places::of(program, &run);
+    let places = Places::of(program, &run);
     if json {
         let mut shown = to_json(program, &run);
         let messages = run.messages.clone().zip(own);
-        shown["messages"] = messages.map(|(at, it)| crate::server::view::message(at, it)).collect();
+        shown["messages"] = messages.map(|(at, it)| crate::server::json::message(at, it)).collect();
         shown["subagents"] = children.iter().map(|child| to_json(program, child)).collect();
         shown["scratch_files"] = places.scratch_json();
         terminal::print_json(&shown)?;
@@ -53,8 +53,12 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
         let root = run.parent.is_none();
         let pending = if root { &run.pending[..] } else { &[] };
         let pending = super::decide::list(&run.run_id, pending, places.files.as_deref());
-        let entries = runtime.journal(&run.root, 0, u32::MAX).await?;
-        let turns = journal::turns(&entries, (!root).then_some(&run.run_id));
+        let turns = match runtime.journal(&run.root).await {
+            Ok(journal) => journal.turns(&run.run_id).await?,
+            // On Redis, a subagent's run can outlast its root.
+            Err(Error::UnknownRun(_)) => BTreeMap::new(),
+            Err(error) => return Err(error.into()),
+        };
         terminal::print(&format!(
             "{}{}{}{subagents}{pending}",
             facts(program, &run),
@@ -66,8 +70,11 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
 }
 
 fn failure(run: &RunInfo) -> Option<String> {
-    let RunStatus::Stopped(exit) = &run.status else { return None };
-    exit.failure().map(ToString::to_string)
+    match &run.status {
+        RunStatus::Stopped(exit) => exit.failure().map(ToString::to_string),
+        RunStatus::WaitingForStore(why) => Some(why.to_string()),
+        _ => None,
+    }
 }
 
 fn started(run: &RunInfo) -> String {
@@ -75,8 +82,8 @@ fn started(run: &RunInfo) -> String {
 }
 
 fn to_json(program: &Program, run: &RunInfo) -> Value {
-    let mut shown = crate::server::view::run(run);
-    shown["files"] = program.files(run).map(|path| path.display().to_string()).into();
+    let mut shown = crate::server::json::run(run);
+    shown["files"] = places::files(program, run).map(|path| path.display().to_string()).into();
     shown
 }
 
@@ -94,7 +101,7 @@ fn table(runs: &[RunInfo]) -> String {
 }
 
 fn facts(program: &Program, run: &RunInfo) -> String {
-    let files = program.files(run).map(|path| path.display().to_string());
+    let files = places::files(program, run).map(|path| path.display().to_string());
     let sandbox = run.sandbox_id.as_ref().filter(|_| files.is_none());
     let facts = [
         ("run", Some(run.run_id.to_string())),
@@ -119,11 +126,14 @@ fn transcript<'a>(
 ) -> String {
     let indented =
         |text: &str, by: &str| text.lines().map(|line| format!("{by}{line}\n")).collect::<String>();
-    let (mut shown, mut turn) = (String::new(), 0);
+    let mut shown = String::new();
+    let mut turn = 0;
     let mut calls = Vec::new();
     for (position, message) in messages {
         match message {
-            Message::User(_) => drop(write!(shown, "\nuser\n{}", indented(&message.text(), "  "))),
+            Message::User(_) => {
+                let _ = write!(shown, "\nuser\n{}", indented(&message.text(), "  "));
+            }
             Message::Assistant(reply) => {
                 turn = turns.get(&position).copied().unwrap_or(turn + 1);
                 calls = reply.calls().collect();
@@ -136,6 +146,8 @@ fn transcript<'a>(
                 let _ =
                     write!(shown, "  > {}{failed}\n{text}", call.map(describe).unwrap_or_default());
             }
+            #[expect(unreachable_patterns)]
+            _ => {}
         }
     }
     shown.extend(calls.into_iter().map(|call| format!("  > {} (no result yet)\n", describe(call))));

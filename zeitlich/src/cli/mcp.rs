@@ -20,27 +20,17 @@ pub(super) fn file(_: &str) -> Result<String, String> {
 
 /// Connects to the file's servers, and gives their tools to each agent but not to its subagents.
 #[cfg(feature = "mcp")]
-pub(super) async fn add(
-    mut builder: RuntimeBuilder,
-    file: Option<&str>,
-) -> Result<RuntimeBuilder, Error> {
+pub(super) async fn add(mut builder: RuntimeBuilder, file: &str) -> Result<RuntimeBuilder, Error> {
     use crate::mcp::McpServer;
 
-    let Some(file) = file else { return Ok(builder) };
-    let agents = builder.parts.top_level();
     let servers = McpServer::from_file(file)?.into_iter().map(McpServer::connect);
     for tools in futures_util::future::try_join_all(servers).await? {
-        for (&agent, label) in &agents {
-            tools.add_to(&mut builder, agent, label);
-        }
+        builder = builder.mcp_for_agents(&tools);
     }
     Ok(builder)
 }
 
 #[cfg(not(feature = "mcp"))]
-pub(super) async fn add(
-    builder: RuntimeBuilder,
-    file: Option<&str>,
-) -> Result<RuntimeBuilder, Error> {
-    file.map_or(Ok(builder), |_| Err(Error::Setup(NOT_BUILT.to_owned())))
+pub(super) async fn add(_: RuntimeBuilder, _: &str) -> Result<RuntimeBuilder, Error> {
+    Err(Error::Setup(NOT_BUILT.to_owned()))
 }

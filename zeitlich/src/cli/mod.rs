@@ -7,11 +7,11 @@ mod args;
 mod changes;
 mod coder;
 mod command_result;
-mod conversation;
 mod decide;
 mod describe;
 mod earlier;
 mod error;
+mod flags;
 mod hosted;
 mod housekeeping;
 mod import;
@@ -21,15 +21,15 @@ mod keyboard;
 mod mcp;
 mod models;
 mod new_runs;
+mod places;
 mod preview;
 mod program;
 mod progress;
-#[cfg(feature = "temporal")]
-mod registries;
 mod report;
 mod serve;
 mod servers;
 mod settings;
+mod setup;
 mod terminal;
 mod traces;
 mod tuning;
@@ -41,13 +41,13 @@ use std::process::ExitCode;
 
 use access::Offer;
 use args::{Args, Command};
+use decide::Decision;
 use error::CliError;
 use models::ModelChoice;
 use program::Program;
 pub use traces::with_traces;
 
 use crate::RuntimeBuilder;
-use crate::types::inbox::Decision;
 
 /// Gives a program the commands of `zeitlich`, for the agents in `builder`.
 ///
@@ -74,7 +74,7 @@ pub async fn coder() -> ExitCode {
 }
 
 async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
-    let Args { json, command, engine } = match args::parse(own.is_some()) {
+    let Args { json, command, engine } = match args::parse(own.as_ref()) {
         Ok(args) => args,
         Err(error) => {
             let _ = error.print();
@@ -111,7 +111,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Describe => describe::print(&program, json),
         }
     };
-    let status = with_traces(done).await.unwrap_or_else(|error: CliError| error.report(json));
-    crate::sandbox::providers::hosted::cancels_sent(None).await;
+    let status = with_traces(done).await.unwrap_or_else(|error| report::error(&error, json));
+    crate::sandbox::commands_cancelled().await;
     status.into()
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::tuning::Tuning;
-use crate::model::{AnyService, Limited, ModelError};
+use crate::model::{AnyService, Limited, Model, ModelError, ModelErrorKind, Reply, Request};
 use crate::util::sync::lock;
 
 /// A model, or several with commas between them.
@@ -69,5 +69,19 @@ impl Clients {
             in_use.insert(key, Arc::downgrade(&client));
             Ok(client)
         })
+    }
+}
+
+/// A worker's model for the runs that name none, when it has no `--model`.
+pub(super) struct NoModel;
+
+impl Model for NoModel {
+    fn name(&self) -> &str {
+        "none"
+    }
+
+    async fn reply(&self, _: Request<'_>) -> Result<Reply, ModelError> {
+        let message = "the run names no model; start the workers with --model";
+        Err(ModelError::new(ModelErrorKind::Configuration, message))
     }
 }

@@ -4,30 +4,31 @@ use std::fmt::Display;
 use std::io::{self, Read};
 
 use super::access::Offer;
-use super::args::{Fork, Place, Run, Task};
 use super::earlier::{self, Earlier};
-use super::settings::Settings;
-use super::watch::{Watched, watch};
-use super::{CliError, Program, conversation, keyboard, work};
-use crate::execution::request::MAX_PROMPT_BYTES;
+use super::flags::{Fork, PlaceFlags, Run, RunFlags};
+use super::settings::{STARTED_IN, Settings};
+use super::watch::{Watched, forget_interrupt, watch};
+use super::{CliError, Program, keyboard, terminal, work, worker};
 use crate::sandbox::Local;
 use crate::{Error, RunInfo, RunRequest, Runtime, ThreadId};
 
 pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, CliError> {
-    let Run { prompt, task, thread, continues, place, copy, agent } = run;
-    program.check_sandbox_flags(copy.is_some())?;
-    let program = &program.offering(Offer::of(&task.equipment.access)?)?;
-    let mut settings = Settings::given(program, &task.equipment, place)?;
+    let Run { prompt, flags, thread, continues, place, copy, agent } = run;
+    if copy.is_some() {
+        program.check_takes_sandbox_flags()?;
+    }
+    let program = &program.offering(Offer::of(&flags.agent.access)?)?;
+    let mut settings = program.settings(&flags.agent, place)?;
     settings.copy_of = copy.map(|path| program.directory("--copy", &path)).transpose()?;
-    if prompt.is_none() && (json || task.id.is_some() || !keyboard::is_there()) {
+    if prompt.is_none() && (json || flags.id.is_some() || !keyboard::is_there()) {
         return Err(CliError::Usage(
             "give a prompt, or - to read it from stdin; a conversation needs a terminal, and \
              takes neither --json nor --id"
                 .to_owned(),
         ));
     }
-    if let Some(run) = started_before(program, &task).await? {
-        return repeat(program, run, prompt.unwrap_or_default(), task, json).await;
+    if let Some(run) = started_before(program, &flags).await? {
+        return repeat(program, run, prompt.unwrap_or_default(), flags, json).await;
     }
     let earlier = match thread {
         Some(id) => Some(earlier::named(program, &id).await?),
@@ -36,33 +37,33 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, C
     };
     let (thread, last_run) = earlier.map(|Earlier { thread, last_run }| (thread, last_run)).unzip();
     let last_run = last_run.flatten();
-    let settings = complete(program, settings, &task, last_run.as_ref())?;
+    let settings = complete(program, settings, &flags, last_run.as_ref())?;
     let agent = agent.or(last_run.filter(|_| !program.is_built_in()).map(|run| run.agent));
     let agent = program.agent(agent, &settings)?;
     let program = program.trusting(&settings.access)?;
     let prompt = prompt.map(read_prompt).transpose()?;
     let runtime = program.open_for_new_runs(&settings).await?;
-    let mut runs = NewRuns { program, runtime, agent, settings, task, thread };
+    let mut runs = NewRuns { program, runtime, agent, settings, flags, thread };
     match prompt {
         Some(prompt) => Ok(runs.start(prompt, json).await?.status),
-        None => conversation::hold(runs).await,
+        None => runs.converse().await,
     }
 }
 
 /// Starts runs with the same settings, one after another on one thread.
-pub(super) struct NewRuns {
+struct NewRuns {
     program: Program,
     runtime: Runtime,
     agent: String,
     settings: Settings,
-    task: Task,
+    flags: RunFlags,
     /// None until the first run has made it.
-    pub(super) thread: Option<ThreadId>,
+    thread: Option<ThreadId>,
 }
 
 impl NewRuns {
-    pub(super) async fn start(&mut self, prompt: String, json: bool) -> Result<Watched, CliError> {
-        let mut request = request(prompt, &self.task, &self.settings);
+    async fn start(&mut self, prompt: String, json: bool) -> Result<Watched, CliError> {
+        let mut request = request(prompt, &self.flags, &self.settings);
         if let Some(thread) = &self.thread {
             request = request.continue_thread(thread);
         }
@@ -76,8 +77,45 @@ impl NewRuns {
         Ok(watched)
     }
 
+    /// One run for each message that is typed.
+    async fn converse(mut self) -> Result<u8, CliError> {
+        if let Some(place) = self.place() {
+            terminal::note(format_args!("working {place}\n"));
+        }
+        terminal::note("Ctrl-C stops the agent, and Ctrl-D ends the conversation.\n");
+        loop {
+            let message = tokio::select! {
+                message = keyboard::message("\nyou: ") => message,
+                Ok(()) = tokio::signal::ctrl_c() => {
+                    terminal::note("\n");
+                    self.note_how_to_continue();
+                    // The read of the terminal cannot be stopped, and would hold up an orderly exit.
+                    worker::exit_at_once()
+                }
+            };
+            let Some(prompt) = message else {
+                self.note_how_to_continue();
+                return Ok(0);
+            };
+            let watched = self.start(prompt, false).await?;
+            // A run that has stalled or waits still holds the thread.
+            if !watched.has_ended {
+                return Ok(watched.status);
+            }
+            forget_interrupt();
+        }
+    }
+
+    fn note_how_to_continue(&self) {
+        if let Some(thread) = &self.thread {
+            terminal::note(format_args!(
+                "go on with `run --continue`, or `run --thread {thread}`\n"
+            ));
+        }
+    }
+
     /// Where the built-in agent works, in words.
-    pub(super) fn place(&self) -> Option<String> {
+    fn place(&self) -> Option<String> {
         let Settings { workspace, copy_of, sandbox, .. } = &self.settings;
         let place = match (workspace, copy_of, sandbox) {
             (Some(directory), ..) => format!("in {directory}"),
@@ -90,18 +128,18 @@ impl NewRuns {
 }
 
 pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8, CliError> {
-    let Fork { run, prompt, turn, task } = fork;
-    let program = &program.offering(Offer::of(&task.equipment.access)?)?;
-    let given = Settings::given(program, &task.equipment, Place::default())?;
-    if let Some(run) = started_before(program, &task).await? {
-        return repeat(program, run, prompt, task, json).await;
+    let Fork { run, prompt, turn, flags } = fork;
+    let program = &program.offering(Offer::of(&flags.agent.access)?)?;
+    let given = program.settings(&flags.agent, PlaceFlags::default())?;
+    if let Some(run) = started_before(program, &flags).await? {
+        return repeat(program, run, prompt, flags, json).await;
     }
     let source = work::read(program, &run).await?;
-    let settings = complete(program, given, &task, Some(&source))?;
+    let settings = complete(program, given, &flags, Some(&source))?;
     let turn = turn.unwrap_or(source.turns);
     settings.check_can_fork(&source, turn).map_err(CliError::Usage)?;
     let program = &program.trusting(&settings.access)?;
-    let request = request(read_prompt(prompt)?, &task, &settings).fork_run(run, turn);
+    let request = request(read_prompt(prompt)?, &flags, &settings).fork_run(run, turn);
     let runtime = program.open_for_new_runs(&settings).await?;
     Ok(watch(program, &runtime, runtime.start_named(&source.agent, request), json).await?.status)
 }
@@ -110,19 +148,20 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
 fn complete(
     program: &Program,
     mut settings: Settings,
-    task: &Task,
+    flags: &RunFlags,
     before: Option<&RunInfo>,
 ) -> Result<Settings, CliError> {
     if let Some(before) = before {
         Settings::check_but_model(&before.metadata).map_err(Error::Setup)?;
         let mut earlier = Settings::of(&before.metadata);
-        if task.no_ask {
-            (earlier.ask, earlier.allow) = (false, Vec::new());
+        if flags.no_ask {
+            earlier.ask = false;
+            earlier.allow.clear();
         }
-        earlier.access.internet &= !task.no_internet;
+        earlier.access.internet &= !flags.no_internet;
         settings = settings.or(earlier);
     }
-    settings.settle(program)
+    program.with_defaults(settings)
 }
 
 /// Unlike `resume`, this waits for a run that another process is working on.
@@ -130,33 +169,36 @@ async fn repeat(
     program: &Program,
     run: RunInfo,
     prompt: String,
-    task: Task,
+    flags: RunFlags,
     json: bool,
 ) -> Result<u8, CliError> {
-    let model = super::ModelChoice::of(&task.equipment.model);
+    let model = super::ModelChoice::of(&flags.agent.model);
     let program = &work::trusting(&program.replacing(model, std::slice::from_ref(&run)), &run)?;
     let runtime = work::reopen(program, &run).await?;
-    let request = request(read_prompt(prompt)?, &task, &Settings::default());
+    let request = request(read_prompt(prompt)?, &flags, &Settings::default());
     Ok(watch(program, &runtime, runtime.start_named(&run.agent, request), json).await?.status)
 }
 
-async fn started_before(program: &Program, task: &Task) -> Result<Option<RunInfo>, Error> {
-    let Some(id) = &task.id else { return Ok(None) };
+async fn started_before(program: &Program, flags: &RunFlags) -> Result<Option<RunInfo>, Error> {
+    let Some(id) = &flags.id else { return Ok(None) };
     match work::read(program, id).await {
         Err(Error::UnknownRun(_)) => Ok(None),
         run => run.map(Some),
     }
 }
 
-fn request(prompt: String, task: &Task, settings: &Settings) -> RunRequest {
-    let mut request = settings.store(RunRequest::new(prompt));
+fn request(prompt: String, flags: &RunFlags, settings: &Settings) -> RunRequest {
+    let mut request = RunRequest::new(prompt).extend_metadata(settings.labels());
     if let Some(directory) = earlier::current_directory() {
-        request = request.metadata(earlier::STARTED_IN, directory);
+        request = request.metadata(STARTED_IN, directory);
     }
-    if let Some(id) = &task.id {
+    if let Some(id) = &flags.id {
         request = request.id(id);
     }
-    task.max_turns.into_iter().fold(request, RunRequest::max_turns)
+    if let Some(max_turns) = flags.max_turns {
+        request = request.max_turns(max_turns);
+    }
+    request
 }
 
 fn read_prompt(argument: String) -> Result<String, CliError> {
@@ -164,12 +206,12 @@ fn read_prompt(argument: String) -> Result<String, CliError> {
         return Ok(argument);
     }
     let refuse = |why: &dyn Display| {
-        let limit = MAX_PROMPT_BYTES >> 20;
+        let limit = RunRequest::MAX_PROMPT_BYTES >> 20;
         CliError::Usage(format!("cannot read the prompt: {why}; send at most {limit} MiB of UTF-8"))
     };
     let mut bytes = Vec::new();
-    let read = io::stdin().take(MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes);
-    if read.map_err(|error| refuse(&error))? > MAX_PROMPT_BYTES {
+    let read = io::stdin().take(RunRequest::MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|error| refuse(&error))? > RunRequest::MAX_PROMPT_BYTES {
         return Err(refuse(&"it is too long"));
     }
     let prompt = String::from_utf8(bytes).map_err(|error| refuse(&error))?;

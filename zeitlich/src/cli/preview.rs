@@ -10,7 +10,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::PendingItem;
-use crate::sandbox::providers::machine::WORKSPACE;
+use crate::sandbox::Local;
 use crate::tool::builtin::Edit;
 
 /// A larger file is not read, and the call is shown without it.
@@ -51,7 +51,8 @@ fn details(item: &PendingItem, files: Option<&Path>) -> Option<String> {
 /// What a file in `files` holds, which is nothing if it does not exist.
 fn current(files: &Path, path: &str) -> Option<Vec<u8>> {
     let path = Path::new(path);
-    let path = path.strip_prefix(files).or_else(|_| path.strip_prefix(WORKSPACE)).unwrap_or(path);
+    let path =
+        path.strip_prefix(files).or_else(|_| path.strip_prefix(Local::WORKSPACE)).unwrap_or(path);
     let directory = Dir::open_ambient_dir(files, ambient_authority()).ok()?;
     match directory.metadata(path) {
         Ok(found) if found.is_file() && found.len() <= MAX_FILE_BYTES => directory.read(path).ok(),

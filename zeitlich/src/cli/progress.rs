@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal};
 
 use super::command_result;
+use super::report::Answer;
 use super::terminal::{note, one_line};
 use crate::message::ToolCall;
 use crate::{Event, EventKind, RunId};
@@ -20,36 +21,37 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn show(&mut self, Event { run_id, agent, depth, kind }: Event) {
+    pub(super) fn show(&mut self, Event { run_id, agent, depth, kind, .. }: Event) {
         let who = match depth {
             0 => String::new(),
             _ => format!("{}{agent}: ", "  ".repeat(depth as usize)),
         };
         match kind {
             EventKind::Text(text) if depth == 0 => {
-                (self.in_mid_line, self.text_came_last) = (!text.ends_with('\n'), true);
+                self.in_mid_line = !text.ends_with('\n');
+                self.text_came_last = true;
                 note(text);
             }
             EventKind::DiscardText if depth == 0 && self.text_came_last => {
                 self.text_came_last = false;
                 self.line("[that reply was cut off, and is dropped]");
             }
-            EventKind::Rewound {} => {
+            EventKind::Rewound { .. } => {
                 self.line(format_args!("{who}[that turn was rejected, and is dropped]"))
             }
-            EventKind::Compacted { messages } => {
+            EventKind::Compacted { messages, .. } => {
                 self.line(format_args!("{who}[{messages} messages are now a summary]"))
             }
-            EventKind::Retrying { cause, wait } if wait.is_zero() => {
+            EventKind::Retrying { cause, wait, .. } if wait.is_zero() => {
                 self.line(format_args!("{who}trying again: {}", one_line(&cause, 400)));
             }
-            EventKind::Retrying { cause, wait } => {
+            EventKind::Retrying { cause, wait, .. } => {
                 self.line(format_args!(
                     "{who}trying again in {wait:.1?}: {}",
                     one_line(&cause, 400)
                 ));
             }
-            EventKind::ToolStarted { call } => {
+            EventKind::ToolStarted { call, .. } => {
                 self.text_came_last = false;
                 self.line(format_args!("{who}> {}", describe(&call)));
                 self.started.insert((run_id, call.id));
@@ -57,7 +59,7 @@ impl Progress {
             EventKind::ToolProgress { message, .. } => {
                 self.line(format_args!("{who}  {}", one_line(&message, WIDTH)));
             }
-            EventKind::ToolEnded { call, result } => {
+            EventKind::ToolEnded { call, result, .. } => {
                 if !self.started.remove(&(run_id, call.id.clone())) {
                     self.line(format_args!("{who}> {}", describe(&call)));
                 }
@@ -78,12 +80,13 @@ impl Progress {
         note(format_args!("{start}{text}\n"));
     }
 
-    /// Ends the last line. True if the terminal to which the answer would go already shows it.
-    pub(super) fn finish(self) -> bool {
+    /// Ends the last line.
+    pub(super) fn finish(self) -> Answer {
         if self.in_mid_line {
             note("\n");
         }
-        self.text_came_last && io::stdout().is_terminal() && io::stderr().is_terminal()
+        let is_one_terminal = io::stdout().is_terminal() && io::stderr().is_terminal();
+        if self.text_came_last && is_one_terminal { Answer::Shown } else { Answer::NotShown }
     }
 }
 

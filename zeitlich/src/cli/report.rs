@@ -1,62 +1,32 @@
 //! Printing how a run ended.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-
 use serde_json::{Value, json};
 
+use super::places::Places;
 use super::settings::Settings;
-use super::{CliError, Program, error, terminal};
-use crate::sandbox::{Local, ProviderOrSlot};
-use crate::server::view;
-use crate::{Exit, Kept, Outcome, RunId, RunInfo, Usage};
+use super::{CliError, error, terminal};
+use crate::sandbox::{Local, ProviderInfo};
+use crate::{Exit, Kept, Outcome, RunId, Usage, server};
 
 pub(super) const CANCELLED: u8 = 130;
 
-/// How many of the files in `/tmp` and `HOME` are named.
-const NAMED_SCRATCH_FILES: usize = 5;
-
-/// Where a run's files are on this machine.
-#[derive(Default)]
-pub(super) struct Places {
-    pub(super) files: Option<PathBuf>,
-    /// What is left in the commands' `/tmp` and `HOME`.
-    scratch_files: Vec<PathBuf>,
-}
-
-impl Places {
-    pub(super) fn of(program: &Program, run: &RunInfo) -> Self {
-        Self { files: program.files(run), scratch_files: program.scratch_files(run) }
-    }
-
-    pub(super) fn scratch_json(&self) -> Value {
-        self.scratch_files.iter().map(|path| path.display().to_string()).collect()
-    }
-
-    pub(super) fn scratch_text(&self) -> String {
-        if self.scratch_files.is_empty() {
-            return String::new();
-        }
-        let (named, others) =
-            self.scratch_files.split_at(self.scratch_files.len().min(NAMED_SCRATCH_FILES));
-        let named: String = named.iter().map(|path| format!("  {}\n", path.display())).collect();
-        let folders = BTreeSet::from_iter(others.iter().filter_map(|path| path.parent()));
-        let others: String =
-            folders.iter().map(|it| format!("  and more in {}\n", it.display())).collect();
-        format!("left in the commands' /tmp and HOME:\n{named}{others}")
-    }
+/// Whether the terminal to which the answer would go already shows it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Answer {
+    Shown,
+    NotShown,
 }
 
 /// Returns the exit status.
 pub(super) fn print(
     outcome: &Outcome,
     places: &Places,
-    answer_is_shown: bool,
+    answer: Answer,
     as_json: bool,
 ) -> Result<u8, CliError> {
     if as_json {
-        terminal::print_json(&json(outcome, places))?;
-    } else if !answer_is_shown && !outcome.text.is_empty() {
+        terminal::print_json(&to_json(outcome, places))?;
+    } else if answer == Answer::NotShown && !outcome.text.is_empty() {
         let end = if outcome.text.ends_with('\n') { "" } else { "\n" };
         terminal::print_answer(&format!("{}{end}", outcome.text))?;
     }
@@ -68,10 +38,12 @@ pub(super) fn print(
         Exit::MaxTurns | Exit::Budget => 4,
         Exit::Stalled(_) => 5,
         Exit::Cancelled => CANCELLED,
+        #[expect(unreachable_patterns)]
+        _ => error::FAILED,
     })
 }
 
-pub(super) fn json(outcome: &Outcome, places: &Places) -> Value {
+pub(super) fn to_json(outcome: &Outcome, places: &Places) -> Value {
     json!({
         "run_id": outcome.run_id,
         "thread_id": outcome.thread_id,
@@ -79,9 +51,9 @@ pub(super) fn json(outcome: &Outcome, places: &Places) -> Value {
         "text": outcome.text,
         "turns": outcome.turns,
         "usage": outcome.usage,
-        "error": outcome.exit.failure().map(view::failure),
-        "pending": view::pending(&outcome.pending),
-        "kept": outcome.kept.iter().map(view::kept).collect::<Value>(),
+        "error": outcome.exit.failure().map(server::json::failure),
+        "pending": server::json::pending(&outcome.pending),
+        "kept": outcome.kept.iter().map(server::json::kept).collect::<Value>(),
         "scratch_files": places.scratch_json(),
     })
 }
@@ -101,7 +73,7 @@ pub(super) fn summary(outcome: &Outcome, places: &Places) {
     terminal::note(places.scratch_text());
     for kept in &outcome.kept {
         if let Kept::Sandbox { provider, id, paused, .. } = kept
-            && provider != Local::ID
+            && provider != ProviderInfo::of::<Local>().id
         {
             let state = if *paused { "paused" } else { "running" };
             terminal::note(format_args!("sandbox: {id} at {provider}, left {state}\n"));
@@ -132,4 +104,14 @@ pub(super) fn tokens(usage: &Usage) -> String {
     let cached = cache_read_tokens.saturating_add(cache_write_tokens);
     let cached = if cached > 0 { format!(", {cached} cached") } else { String::new() };
     format!("{input_tokens} in{cached}, {output_tokens} out")
+}
+
+/// Prints an error, and returns the exit status.
+pub(super) fn error(error: &CliError, as_json: bool) -> u8 {
+    terminal::note(format_args!("error: {error}\n"));
+    if as_json {
+        // There is nowhere left to report this.
+        let _ = terminal::print_json(&error.json());
+    }
+    error.exit_status()
 }

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::args::ServerFlags;
-use super::models::ModelChoice;
-use super::{CliError, Program};
+use super::error::CliError;
+use super::flags::ServerFlags;
 use crate::{Error, Runtime, RuntimeBuilder};
 
 #[cfg(feature = "temporal")]
@@ -60,23 +59,22 @@ impl Servers {
             Some(_) => return Err(lacks("--archive", "s3")),
             None => redis,
         };
-        let limits = lease.into_iter().fold(StepLimits::new(), StepLimits::heartbeat);
-        let temporal = Temporal::new(redis).address(chosen.temporal).step_limits(limits);
-        Ok(Self(chosen.task_queue.into_iter().fold(temporal, Temporal::task_queue)))
+        let mut temporal = Temporal::new(redis).address(chosen.temporal);
+        if let Some(lease) = lease {
+            temporal = temporal.step_limits(StepLimits::new().heartbeat(lease));
+        }
+        if let Some(queue) = chosen.task_queue {
+            temporal = temporal.task_queue(queue);
+        }
+        Ok(Self(temporal))
     }
 
     pub(super) async fn client(&self, builder: RuntimeBuilder) -> Result<Runtime, Error> {
         builder.temporal(self.0.clone().client_only()).await
     }
 
-    /// `model` is for the runs that name none.
-    pub(super) async fn worker(
-        &self,
-        program: &Program,
-        model: Option<ModelChoice>,
-    ) -> Result<Runtime, Error> {
-        let registries = super::registries::Registries::new(program.clone(), model);
-        registries.default_builder().await?.temporal(self.0.clone()).await
+    pub(super) async fn worker(&self, builder: RuntimeBuilder) -> Result<Runtime, Error> {
+        builder.temporal(self.0.clone()).await
     }
 }
 
@@ -90,11 +88,7 @@ impl Servers {
         match *self {}
     }
 
-    pub(super) async fn worker(
-        &self,
-        _: &Program,
-        _: Option<ModelChoice>,
-    ) -> Result<Runtime, Error> {
+    pub(super) async fn worker(&self, _: RuntimeBuilder) -> Result<Runtime, Error> {
         match *self {}
     }
 }

@@ -9,17 +9,20 @@ use serde::de::DeserializeOwned;
 
 use super::access::Access;
 use super::allow::Pattern;
-use super::args::{Equipment, Place};
-use super::earlier::STARTED_IN;
+use super::coder::{Coder, WorkspaceCoder};
 use super::hosted::SandboxChoice;
 use super::models::ModelChoice;
 use super::tuning::Tuning;
-use super::{CliError, Program};
 use crate::sandbox::ShellKind;
-use crate::skill::Skills;
-use crate::types::RESERVED_LABELS;
-use crate::{Error, RunInfo, RunRequest, RuntimeBuilder};
+use crate::{Description, RunInfo};
 
+/// A run's metadata.
+pub(super) type Labels = BTreeMap<String, String>;
+
+/// The start of each key. The library keeps such labels with what outlives a run.
+const PREFIX: &str = "zeitlich.";
+/// The directory in which a run's command was typed.
+pub(super) const STARTED_IN: &str = "zeitlich.started_in";
 const MODEL: &str = "zeitlich.model";
 const WORKSPACE: &str = "zeitlich.workspace";
 const SANDBOX: &str = "zeitlich.sandbox";
@@ -59,32 +62,7 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    /// What the flags of this command say.
-    pub(super) fn given(
-        program: &Program,
-        equipment: &Equipment,
-        place: Place,
-    ) -> Result<Self, CliError> {
-        let Place { workspace, sandbox, skills, mcp } = place;
-        let names_a_place = workspace.is_some() || sandbox.is_some();
-        program.check_sandbox_flags(names_a_place || equipment.shell.is_some())?;
-        Ok(Self {
-            model: ModelChoice::of(&equipment.model),
-            tuning: equipment.tuning.clone(),
-            workspace: workspace.map(|path| program.workspace(&path)).transpose()?,
-            copy_of: None,
-            sandbox,
-            shell: equipment.shell,
-            access: program.offer.access.clone(),
-            ask: equipment.ask || !equipment.allow.is_empty(),
-            allow: equipment.allow.clone(),
-            mcp,
-            skills: skills.map(|path| program.directory("--skills", &path)).transpose()?,
-            files: program.shared_files(),
-        })
-    }
-
-    pub(super) fn of(metadata: &BTreeMap<String, String>) -> Self {
+    pub(super) fn of(metadata: &Labels) -> Self {
         Self {
             model: metadata.get(MODEL).and_then(|model| model.parse().ok()),
             workspace: metadata.get(WORKSPACE).cloned(),
@@ -101,17 +79,15 @@ impl Settings {
         }
     }
 
-    /// Refuses what [`of`](Self::of) would pass over.
-    pub(super) fn check(metadata: &BTreeMap<String, String>) -> Result<(), String> {
-        Self::check_but_model(metadata)?;
+    /// Refuses a model that [`of`](Self::of) would pass over.
+    pub(super) fn check_model(metadata: &Labels) -> Result<(), String> {
         valid::<ModelChoice>(metadata, MODEL)
     }
 
-    /// For commands whose flags can replace the model. A setting that this program lacks may be a
-    /// restriction, so the run must not go on without it.
-    pub(super) fn check_but_model(metadata: &BTreeMap<String, String>) -> Result<(), String> {
-        let is_unknown =
-            |key: &&String| key.starts_with(RESERVED_LABELS) && !KEYS.contains(&&***key);
+    /// The same for all else. A setting that this program lacks may be a restriction, so the run
+    /// must not go on without it.
+    pub(super) fn check_but_model(metadata: &Labels) -> Result<(), String> {
+        let is_unknown = |key: &&String| key.starts_with(PREFIX) && !KEYS.contains(&key.as_str());
         if let Some(key) = metadata.keys().find(is_unknown) {
             return Err(format!("the run has the unknown setting `{key}`; upgrade this program"));
         }
@@ -126,21 +102,13 @@ impl Settings {
         self.sandbox.as_ref().is_some_and(SandboxChoice::is_hosted)
     }
 
-    /// Adds the defaults of a new run, and refuses settings that do not go together.
-    pub(super) fn settle(mut self, program: &Program) -> Result<Self, CliError> {
-        if self.model.is_none() {
-            self.model = program.default_model()?;
-        }
+    /// Refuses settings that do not go together.
+    pub(super) fn check_together(&self) -> Result<(), String> {
         if self.model.is_none() && !self.tuning.is_empty() {
-            let problem = "--max-tokens, --effort and --body-field need --model";
-            return Err(CliError::Usage(problem.to_owned()));
+            return Err("--max-tokens, --effort and --body-field need --model".to_owned());
         }
-        self.check_shell().and(self.check_mcp_file()).map_err(CliError::Usage)?;
-        self.workspace.iter().try_for_each(|it| program.check_database_is_outside(it))?;
-        if self.workspace.is_none() && (self.copy_of.is_some() || self.access.needs_real_shell()) {
-            self.shell.get_or_insert(ShellKind::Isolated);
-        }
-        Ok(self)
+        self.check_shell()?;
+        self.check_mcp_file()
     }
 
     /// Refuses the flags that the sandbox or its shell could not honour.
@@ -191,13 +159,7 @@ impl Settings {
         Ok(())
     }
 
-    pub(super) fn store(&self, request: RunRequest) -> RunRequest {
-        self.labels()
-            .into_iter()
-            .fold(request, |request, (key, value)| request.metadata(key, value))
-    }
-
-    pub(super) fn labels(&self) -> BTreeMap<String, String> {
+    pub(super) fn labels(&self) -> Labels {
         let model = self.model.as_ref().map(ToString::to_string);
         let shell = self.shell.map(|shell| shell.to_string());
         let labels = [
@@ -233,10 +195,13 @@ impl Settings {
             earlier.allow.clear();
         }
         if !is_same_place {
-            (earlier.shell, earlier.access, earlier.copy_of) = Default::default();
+            earlier.shell = None;
+            earlier.access = Access::default();
+            earlier.copy_of = None;
         }
         if self.shell.is_some_and(|shell| shell != ShellKind::Isolated) {
-            (earlier.access.read_only, earlier.access.internet) = Default::default();
+            earlier.access.read_only.clear();
+            earlier.access.internet = false;
         }
         earlier.allow.retain(|pattern| !self.allow.contains(pattern));
         Self {
@@ -264,34 +229,36 @@ impl Settings {
     }
 
     /// For the commands that call no model, and so need no key, skills, MCP server or access.
-    pub(super) fn without_model(self) -> Self {
+    pub(super) fn for_clean_up(self) -> Self {
         Self { model: None, skills: None, mcp: None, access: Access::default(), ..self }
     }
 
-    /// Gives every top-level agent the skills, as they are now.
-    pub(super) fn add_skills(&self, mut builder: RuntimeBuilder) -> Result<RuntimeBuilder, Error> {
-        let Some(directory) = &self.skills else { return Ok(builder) };
-        let skills = Skills::load(directory)?;
-        for (agent, label) in builder.parts.top_level() {
-            builder.parts.skills.give(agent, label, skills.clone());
+    /// The name of the built-in agent that works where these settings say.
+    pub(super) fn coder(&self) -> &'static str {
+        match (&self.workspace, &self.sandbox) {
+            (Some(_), _) => WorkspaceCoder::NAME,
+            (None, Some(choice)) => choice.agent,
+            (None, None) => Coder::NAME,
         }
-        Ok(builder)
+    }
+
+    /// Whether neither these settings nor the program have a model for `agent`.
+    pub(super) fn lacks_model(&self, program: &Description, agent: &str) -> bool {
+        self.model.is_none()
+            && !(program.has_default_model || program.configures_runs)
+            && program.agent(agent).is_some_and(|agent| agent.uses_default_model)
     }
 }
 
-fn valid<T: FromStr<Err: Display>>(
-    metadata: &BTreeMap<String, String>,
-    key: &str,
-) -> Result<(), String> {
-    let parsed = metadata.get(key).map(|it| it.parse::<T>()).transpose();
-    parsed.map(drop).map_err(|why| format!("the run's `{key}` is not valid: {why}"))
+fn valid<T: FromStr<Err: Display>>(metadata: &Labels, key: &str) -> Result<(), String> {
+    match metadata.get(key).map(|value| value.parse::<T>()) {
+        Some(Err(why)) => Err(format!("the run's `{key}` is not valid: {why}")),
+        Some(Ok(_)) | None => Ok(()),
+    }
 }
 
 /// The default if there is no such label.
-fn from_json<T: DeserializeOwned + Default>(
-    metadata: &BTreeMap<String, String>,
-    key: &str,
-) -> Result<T, String> {
+fn from_json<T: DeserializeOwned + Default>(metadata: &Labels, key: &str) -> Result<T, String> {
     let parsed = metadata.get(key).map_or_else(|| Ok(T::default()), |it| serde_json::from_str(it));
     parsed.map_err(|why| format!("the run's `{key}` is not valid: {why}"))
 }
@@ -307,8 +274,9 @@ mod tests {
 
     #[test]
     fn every_setting_is_stored_with_what_a_run_keeps() {
+        let description = crate::Runtime::builder().describe().unwrap();
         for label in KEYS {
-            assert!(label.starts_with(RESERVED_LABELS), "{label}");
+            assert!(label.starts_with(PREFIX) && description.is_setting(label), "{label}");
         }
     }
 }

@@ -1,18 +1,23 @@
 //! Exporting spans by OTLP, if the usual variables ask for that.
 
-use opentelemetry::Context;
+use std::collections::HashMap;
+
 use opentelemetry::context::FutureExt;
+use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use super::terminal;
-use crate::execution::trace;
-use crate::execution::trace::WholeRuns;
+use crate::WholeRuns;
+
+/// The target of the library's spans.
+const TARGET: &str = "zeitlich::trace";
 
 /// Exports the spans of all runs by OTLP while `work` goes on, as the `OTEL_*` variables say, and
 /// then sends those that are still waiting. The commands do this by themselves.
@@ -23,11 +28,14 @@ pub async fn with_traces<T>(work: impl Future<Output = T>) -> T {
     let warn = |problem: &str| {
         terminal::note(format_args!("warning: traces are not exported: {problem}\n"))
     };
-    let Ok(Some(provider)) = start().inspect_err(|problem| warn(problem)) else {
-        return work.await;
-    };
-    let caller = variable("TRACEPARENT").and_then(|it| trace::context_of(&it));
-    let result = work.with_context(caller.unwrap_or_else(Context::current)).await;
+    let provider = start().unwrap_or_else(|problem| {
+        warn(problem);
+        None
+    });
+    let Some(provider) = provider else { return work.await };
+    let header = variable("TRACEPARENT").map(|value| ("traceparent".to_owned(), value));
+    let caller = TraceContextPropagator::new().extract(&HashMap::<_, _>::from_iter(header));
+    let result = work.with_context(caller).await;
     // The cause would show the address, which may hold a password.
     let flush = move || provider.force_flush().and(provider.shutdown());
     if !matches!(tokio::task::spawn_blocking(flush).await, Ok(Ok(()))) {
@@ -76,7 +84,7 @@ fn start() -> Result<Option<SdkTracerProvider>, &'static str> {
         .with_target(false)
         .with_tracked_inactivity(false);
     // What other crates log is not known to be free of keys.
-    let only_ours = Targets::new().with_target(trace::TARGET, Level::INFO);
+    let only_ours = Targets::new().with_target(TARGET, Level::INFO);
     tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(layer).with(only_ours),
     )

@@ -39,11 +39,17 @@ impl Tuning {
     }
 
     pub(super) fn settings(&self) -> ModelSettings {
-        let max_tokens = self.max_tokens.map(NonZeroU32::get);
-        let settings = max_tokens.into_iter().fold(ModelSettings::new(), ModelSettings::max_tokens);
-        let settings = self.effort.into_iter().fold(settings, ModelSettings::effort);
-        let fields = self.body_field.iter().cloned();
-        fields.fold(settings, |settings, (name, value)| settings.body_field(name, value))
+        let mut settings = ModelSettings::new();
+        if let Some(max_tokens) = self.max_tokens {
+            settings = settings.max_tokens(max_tokens.get());
+        }
+        if let Some(effort) = self.effort {
+            settings = settings.effort(effort);
+        }
+        for (name, value) in &self.body_field {
+            settings = settings.body_field(name.clone(), value.clone());
+        }
+        settings
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::FutureExt;
 
+use super::places::Places;
 use super::progress::Progress;
-use super::report::Places;
+use super::report::Answer;
 use super::settings::Settings;
 use super::{CliError, Program, decide, keyboard, report, terminal, worker};
 use crate::{Error, Exit, RunHandle, Runtime, ThreadId};
@@ -23,7 +24,7 @@ pub(super) fn forget_interrupt() {
     INTERRUPTED.store(false, Ordering::Relaxed);
 }
 
-/// How a run came to rest.
+/// How a run stopped.
 pub(super) struct Watched {
     /// The exit status that stands for it.
     pub(super) status: u8,
@@ -31,7 +32,7 @@ pub(super) struct Watched {
     pub(super) has_ended: bool,
 }
 
-/// Shows a run until it rests. Ctrl-C cancels it, and a second one stops waiting for that.
+/// Shows a run until it stops. Ctrl-C cancels it, and a second one stops waiting for that.
 pub(super) async fn watch(
     program: &Program,
     runtime: &Runtime,
@@ -54,7 +55,7 @@ pub(super) async fn watch(
         runtime.run_info(&run).await.map(|run| Places::of(program, &run)).unwrap_or_default()
     };
     let follow = async {
-        let (outcome, answer_is_shown) = loop {
+        let (outcome, answer) = loop {
             let mut progress = Progress::default();
             loop {
                 tokio::select! {
@@ -74,27 +75,27 @@ pub(super) async fn watch(
                     },
                 }
             }
-            let answer_is_shown = progress.finish();
+            let answer = progress.finish();
             let outcome = handle.outcome().await?;
             let asks = outcome.exit == Exit::WaitingForInput && !json && keyboard::is_there();
             let Some(item) = outcome.pending.first().filter(|_| asks) else {
-                break (outcome, answer_is_shown);
+                break (outcome, answer);
             };
             let places = places().await;
             let decision = tokio::select! {
-                decision = decide::in_place(&outcome, item, places.files.as_deref(), &program.always) => decision,
+                decision = decide::in_place(&outcome, item, places.files.as_deref(), &program.setup.always) => decision,
                 Ok(()) = &mut interrupt => {
                     terminal::note("\n");
                     // The read of the terminal cannot be stopped, and would hold up an orderly exit.
-                    std::process::exit(report::print(&outcome, &places, true, json)?.into());
+                    std::process::exit(report::print(&outcome, &places, Answer::Shown, json)?.into());
                 }
             };
             match decision {
-                Some(decision) => handle = runtime.decide(run.clone(), &item.id, decision).await?,
-                None => break (outcome, answer_is_shown),
+                Some(decision) => handle = decision.send(runtime, &run, &item.id).await?,
+                None => break (outcome, answer),
             }
         };
-        let status = report::print(&outcome, &places().await, answer_is_shown, json)?;
+        let status = report::print(&outcome, &places().await, answer, json)?;
         if outcome.exit.has_ended() && !json {
             report::note_how_to_review(&settings, &run);
         }

@@ -5,14 +5,14 @@ use std::slice;
 use std::time::Duration;
 
 use super::access::Offer;
-use super::args::Item;
+use super::decide::{Decision, only_item};
+use super::flags::Item;
 use super::models::ModelChoice;
+use super::places::Places;
 use super::progress::Progress;
-use super::report::Places;
 use super::settings::Settings;
 use super::watch::watch;
 use super::{CliError, Program, report, terminal, worker};
-use crate::types::inbox::Decision;
 use crate::{Error, EventKind, RunInfo, Runtime};
 
 /// How long `cancel` leaves a run to Temporal's workers before it becomes one.
@@ -29,32 +29,34 @@ pub(super) async fn resume(
         let program = trusting(&program.replacing(model, slice::from_ref(&run)), &run)?;
         return resume_one(&program, run, json).await;
     }
-    let registry = program.registry()?;
-    let mut runs = program.open(&Settings::default()).await?.resumable().await?;
-    runs.retain(|run| registry.agent(&run.agent).is_ok());
+    let description = program.describe()?;
+    let mut runs = program.open().await?.resumable().await?;
+    runs.retain(|run| description.agent(&run.agent).is_some());
     let program = &program.replacing(model, &runs);
     if runs.is_empty() {
         terminal::note(
             "no run is interrupted or stalled; `runs` shows whether one waits for input\n",
         );
     }
-    let mut first_trouble = 0;
+    let mut first_failure = 0;
     for run in runs {
         let status = match resume_unnamed(program, run, json).await {
             Ok(_) if super::watch::was_interrupted() => return Ok(report::CANCELLED),
             Ok(status) => status,
             Err(CliError::Library(Error::RunActive(_))) => 0,
-            Err(error) => error.report(json),
+            Err(error) => report::error(&error, json),
         };
-        first_trouble = if first_trouble == 0 { status } else { first_trouble };
+        if first_failure == 0 {
+            first_failure = status;
+        }
     }
-    Ok(first_trouble)
+    Ok(first_failure)
 }
 
 /// On Temporal, anyone who can reach the queue may have started the run.
 async fn resume_unnamed(program: &Program, run: RunInfo, json: bool) -> Result<u8, CliError> {
-    let (_, lacking) = program.offer.meet(&Settings::of(&run.metadata).access);
-    if program.servers.is_some() && !lacking.is_empty() {
+    let lacking = program.setup.offer.lacking(&Settings::of(&run.metadata).access);
+    if program.is_on_temporal() && !lacking.is_empty() {
         let (run, flags) = (&run.run_id, lacking.flags());
         return Err(CliError::Usage(format!(
             "the run `{run}` asks for {flags}; to allow that, name it: `resume {run}`"
@@ -75,10 +77,10 @@ pub(super) async fn decide(
     json: bool,
 ) -> Result<u8, CliError> {
     let run = read(program, &on.run).await?;
-    let item = on.item.map_or_else(|| super::decide::only_item(&run, &decision), Ok)?;
+    let item = on.item.map_or_else(|| only_item(&run, &decision), Ok)?;
     let program = &trusting(&program.offering(Offer::of(&on.env.into())?)?, &run)?;
     let runtime = reopen(program, &run).await?;
-    Ok(watch(program, &runtime, runtime.decide(run.run_id, &item, decision), json).await?.status)
+    Ok(watch(program, &runtime, decision.send(&runtime, &run.run_id, &item), json).await?.status)
 }
 
 /// The program that gives `run` what it was started with.
@@ -89,28 +91,27 @@ pub(super) fn trusting(program: &Program, run: &RunInfo) -> Result<Program, CliE
     program.trusting(&Settings::of(&run.metadata).access)
 }
 
-/// A runtime with the settings that `run` was started with.
+/// A runtime that is ready to go on with `run`. A Ctrl-C while it gets ready cancels nothing.
 pub(super) async fn reopen(program: &Program, run: &RunInfo) -> Result<Runtime, Error> {
-    let stored = Settings::of(&run.metadata);
+    let runtime = program.open().await?;
     if run.status.has_ended() {
-        return program.open(&stored.without_model()).await;
+        return Ok(runtime);
     }
-    Settings::check_but_model(&run.metadata).map_err(Error::Setup)?;
-    let model = program.replacement_in(&run.run_id);
-    if program.servers.is_some() && model.is_some() && model != stored.model {
+    runtime.prepare(&run.metadata).await?;
+    let model = program.setup.replacement_in(Some(&run.run_id));
+    if program.is_on_temporal() && model.is_some() && model != Settings::of(&run.metadata).model {
         terminal::note(
             "--model holds for the steps that this process takes, not for other workers\n",
         );
     }
-    program.open(&stored.with_model(model)).await
+    Ok(runtime)
 }
 
 pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u8, CliError> {
-    let settings = Settings::of(&read(program, run).await?.metadata).without_model();
-    let runtime = program.open(&settings).await?;
+    let runtime = program.open().await?;
     let mut cancelled = pin!(async {
-        let (mut handle, mut progress) =
-            (runtime.begin_cancel(&run.into()).await?, Progress::default());
+        let mut handle = runtime.begin_cancel(run).await?;
+        let mut progress = Progress::default();
         // A provider that is out of reach holds the clean-up for minutes.
         while let Some(event) = handle.next_event().await {
             if matches!(event.kind, EventKind::Retrying { .. }) {
@@ -120,7 +121,7 @@ pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u
         let outcome = handle.outcome().await?;
         let places = Places::of(program, &runtime.run_info(run).await?);
         if json {
-            terminal::print_json(&report::json(&outcome, &places))?;
+            terminal::print_json(&report::to_json(&outcome, &places))?;
         }
         report::summary(&outcome, &places);
         Ok(0)
@@ -132,5 +133,5 @@ pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u
 }
 
 pub(super) async fn read(program: &Program, run: &str) -> Result<RunInfo, Error> {
-    program.open(&Settings::default()).await?.run_info(run).await
+    program.open().await?.run_info(run).await
 }

@@ -12,12 +12,11 @@ use super::{CliError, Program, report, terminal};
 pub(super) const QUIET: Duration = Duration::from_secs(2);
 
 pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Result<u8, CliError> {
-    let Some(servers) = &program.servers else {
+    let model = if model.is_some() { model } else { program.model_in_variable()? };
+    let mut signals = pin!(stop_signals());
+    let Some(worker) = program.defaulting_to(model).start_worker().await? else {
         return Err(CliError::Usage("`worker` needs --temporal ADDRESS --redis URL".to_owned()));
     };
-    let model = if model.is_some() { model } else { program.default_model()? };
-    let mut signals = pin!(stop_signals());
-    let worker = servers.worker(program, model).await?;
     terminal::note("the worker is taking steps\n");
     tokio::select! {
         _ = signals.next() => {}
@@ -33,8 +32,7 @@ pub(super) async fn work_during<T>(
     program: &Program,
     wait: impl Future<Output = Result<T, CliError>>,
 ) -> Result<T, CliError> {
-    let Some(servers) = &program.servers else { return wait.await };
-    let worker = servers.worker(program, None).await?;
+    let Some(worker) = program.start_worker().await? else { return wait.await };
     let result = wait.await;
     // A signal stays caught for good, and SIGTERM must still end a command that goes on after this.
     finish(worker.shut_down(), interrupts(), QUIET).await;

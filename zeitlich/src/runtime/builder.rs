@@ -1,11 +1,10 @@
-use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::{Agent, DeclaredAgent};
 use crate::error::Error;
-use crate::execution::registry::{Parts, Provider, Registries};
+use crate::execution::registry::{AgentType, AnyConfiguration, Parts, Provider, Registries};
 use crate::hook::Hooks;
 use crate::model::Model;
 use crate::sandbox::{AnyManager, IntoManager, ProviderInfo, Slot};
@@ -17,7 +16,8 @@ use crate::types::RetryPolicy;
 #[derive(Clone, Default)]
 #[must_use = "choose an engine, such as `.embedded(path).await`, to get the runtime"]
 pub struct RuntimeBuilder {
-    pub(crate) parts: Parts,
+    pub(super) parts: Parts,
+    pub(super) configurations: Vec<Arc<dyn AnyConfiguration>>,
 }
 
 impl RuntimeBuilder {
@@ -61,20 +61,35 @@ impl RuntimeBuilder {
 
     /// Gives the agent or subagent `A` a tool that is only known at run time.
     pub fn tool<A: DeclaredAgent>(mut self, tool: impl Tool) -> Self {
-        self.parts.tools.push((TypeId::of::<A>(), A::OUTLINE.label, tool.spec(), Arc::new(tool)));
+        self.parts.tools.push((AgentType::new::<A>(), tool.spec(), Arc::new(tool)));
         self
     }
 
     /// Gives the agent or subagent `A` skills, beside any that it has, and so the tool `ReadSkill`.
     pub fn skills<A: DeclaredAgent>(mut self, skills: Skills) -> Self {
-        self.parts.skills.give(TypeId::of::<A>(), A::OUTLINE.label, skills);
+        self.parts.skills.push((AgentType::new::<A>(), skills));
+        self
+    }
+
+    /// Gives [`skills`](Self::skills) to each agent that has been added so far, but not to its
+    /// subagents.
+    pub fn skills_for_agents(mut self, skills: Skills) -> Self {
+        for agent in self.parts.top_level() {
+            self.parts.skills.push((agent, skills.clone()));
+        }
         self
     }
 
     /// Gives the agent or subagent `A` hooks that are only known at run time. They come after those
     /// that it declares. A client that starts its runs needs them too.
     pub fn hooks<A: DeclaredAgent>(mut self, hooks: impl Hooks) -> Self {
-        self.parts.hooks.push((TypeId::of::<A>(), A::OUTLINE.label, Arc::new(hooks)));
+        self.parts.hooks.push((AgentType::new::<A>(), Arc::new(hooks)));
+        self
+    }
+
+    /// Gives every agent and every subagent [`hooks`](Self::hooks), which come after its own.
+    pub fn hooks_for_all(mut self, hooks: impl Hooks) -> Self {
+        self.parts.hooks_for_all.push(Arc::new(hooks));
         self
     }
 
@@ -136,6 +151,10 @@ impl RuntimeBuilder {
         self
     }
 
+    pub(super) fn registries(self) -> Result<Arc<Registries>, Error> {
+        Registries::new(self.parts, self.configurations).map(Arc::new)
+    }
+
     /// Makes a runtime that drives its runs in this process and keeps them in one SQLite file.
     ///
     /// This resumes nothing by itself: see [`resume_all`](super::Runtime::resume_all) and
@@ -154,11 +173,11 @@ impl RuntimeBuilder {
         use crate::store::sqlite::Sqlite;
 
         let options = database.into();
-        let registries = Arc::new(Registries::from(self.parts.assemble().map_err(Error::Setup)?));
+        let registries = self.registries()?;
         let store = Arc::new(Sqlite::open(&options.path, options.sqlite).await?);
         let driver =
             Driver::new(Arc::clone(&store) as _, Arc::clone(&registries), options.interceptor);
-        let runtime = super::Runtime::new(Arc::clone(registries.base()), store, driver);
+        let runtime = super::Runtime::new(registries, store, driver);
         if options.keep_deadlines {
             runtime.keep_deadlines();
         }
@@ -183,12 +202,12 @@ impl RuntimeBuilder {
         use crate::store::redis::RedisStore;
 
         self.parts.is_client = !temporal.works;
-        let registries = Arc::new(Registries::from(self.parts.assemble().map_err(Error::Setup)?));
+        let registries = self.registries()?;
         let store = Arc::new(RedisStore::open(temporal.redis.clone()).await?);
         let engine =
             TemporalEngine::open(temporal, Arc::clone(&store) as _, Arc::clone(&registries))
                 .await?;
-        Ok(super::Runtime::new(Arc::clone(registries.base()), store, engine))
+        Ok(super::Runtime::new(registries, store, engine))
     }
 }
 

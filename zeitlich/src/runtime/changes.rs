@@ -17,7 +17,7 @@ impl Runtime {
     /// [`Error::Request`] if the run has no history, as on another provider.
     pub async fn diff(&self, run: impl Into<RunId>) -> Result<Diff, Error> {
         let run = self.record(&run.into()).await?;
-        Ok(self.history_in(&self.histories().await?, &run)?.diff().await?)
+        Ok(self.history_in(&self.histories().await?, &run).await?.diff().await?)
     }
 
     /// Takes back all that [`diff`](Self::diff) shows. A file that somebody else has changed since
@@ -40,7 +40,7 @@ impl Runtime {
         run: impl Into<RunId>,
         turn: u32,
     ) -> Result<Applied, Error> {
-        let run = self.resting_record(&run.into()).await?;
+        let run = self.stopped_record(&run.into()).await?;
         let (id, turns) = (&run.key.id, run.session.turns());
         if turn > turns {
             return Err(Error::request(
@@ -48,7 +48,7 @@ impl Runtime {
                 format!("the run `{id}` has no turn {turn}; name one from 0 to {turns}"),
             ));
         }
-        Ok(self.history_in(&self.histories().await?, &run)?.undo(turn).await?)
+        Ok(self.history_in(&self.histories().await?, &run).await?.undo(turn).await?)
     }
 
     /// Makes the changes of a run on a copy in the directory that it was copied from, with those
@@ -59,9 +59,9 @@ impl Runtime {
     ///
     /// As [`undo`](Self::undo), and [`Error::Request`] if the run's sandbox was no copy.
     pub async fn apply(&self, run: impl Into<RunId>) -> Result<Applied, Error> {
-        let run = self.resting_record(&run.into()).await?;
+        let run = self.stopped_record(&run.into()).await?;
         let histories = self.histories().await?;
-        let history = self.history_in(&histories, &run)?;
+        let history = self.history_in(&histories, &run).await?;
         let is_earlier = |it: &&KeptRecord| it.thread == run.thread().id && it.at <= run.started_at;
         let mut earlier: Vec<_> = histories.iter().filter(is_earlier).collect();
         earlier.sort_by_key(|record| record.at);
@@ -82,8 +82,8 @@ impl Runtime {
         Ok(kept)
     }
 
-    pub(super) fn history(&self, entry: &KeptRecord) -> Result<Arc<dyn Record>, Error> {
-        let manager = self.provider_of(entry)?.manager;
+    pub(super) async fn history(&self, entry: &KeptRecord) -> Result<Arc<dyn Record>, Error> {
+        let manager = self.provider_of(entry).await?.manager;
         let history = entry.history().and_then(|it| manager.history(&it.sandbox_id, &it.data));
         history.map(|history| history.record).ok_or_else(|| {
             Error::Setup(format!(
@@ -94,7 +94,11 @@ impl Runtime {
         })
     }
 
-    fn history_in(&self, all: &[KeptRecord], run: &RunRecord) -> Result<Arc<dyn Record>, Error> {
+    async fn history_in(
+        &self,
+        all: &[KeptRecord],
+        run: &RunRecord,
+    ) -> Result<Arc<dyn Record>, Error> {
         let entry = all.iter().find(|it| it.is_history_of(run)).ok_or_else(|| {
             let id = &run.key.id;
             let why = match &run.parent {
@@ -108,13 +112,13 @@ impl Runtime {
             };
             Error::request(RequestErrorKind::NoFileHistory, why)
         })?;
-        self.history(entry)
+        self.history(entry).await
     }
 
-    async fn resting_record(&self, id: &RunId) -> Result<RunRecord, Error> {
+    async fn stopped_record(&self, id: &RunId) -> Result<RunRecord, Error> {
         let run = self.record(id).await?;
         match self.info(run.clone()).await?.status {
-            RunStatus::Running => Err(Error::RunActive(id.clone())),
+            RunStatus::Running | RunStatus::WaitingForStore(_) => Err(Error::RunActive(id.clone())),
             _ => Ok(run),
         }
     }

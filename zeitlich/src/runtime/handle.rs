@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::outcome::OutputForm;
 use super::{Outcome, Runtime};
 use crate::engine::RunFuture;
 use crate::error::Error;
@@ -17,9 +18,9 @@ pub struct RunHandle<T = String> {
     run_id: RunId,
     thread_id: ThreadId,
     /// Never locked: the mutex only makes the handle `Sync`.
-    rest: Mutex<RunFuture>,
+    stopped: Mutex<RunFuture>,
     events: UnboundedReceiver<Event>,
-    typed: bool,
+    form: OutputForm,
     output: PhantomData<fn() -> T>,
 }
 
@@ -28,17 +29,17 @@ impl<T> RunHandle<T> {
         runtime: Runtime,
         run_id: RunId,
         thread_id: ThreadId,
-        rest: RunFuture,
+        stopped: RunFuture,
         events: UnboundedReceiver<Event>,
-        typed: bool,
+        form: OutputForm,
     ) -> Self {
         Self {
             runtime,
             run_id,
             thread_id,
-            rest: Mutex::new(rest),
+            stopped: Mutex::new(stopped),
             events,
-            typed,
+            form,
             output: PhantomData,
         }
     }
@@ -73,8 +74,8 @@ impl<T> RunHandle<T> {
     /// If the store failed. The run can be resumed once that is mended.
     pub async fn outcome(self) -> Result<Outcome<T>, Error> {
         drop(self.events);
-        let run = self.rest.into_inner().unwrap_or_else(PoisonError::into_inner).await?;
-        self.runtime.outcome(run, self.typed).await
+        let run = self.stopped.into_inner().unwrap_or_else(PoisonError::into_inner).await?;
+        self.runtime.outcome(run, self.form).await
     }
 }
 

@@ -1,20 +1,15 @@
 //! Listing and removing what outlives runs at providers.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Runtime;
 use crate::error::Error;
-use crate::execution::registry::{Provider, Registry};
+use crate::execution::registry::{Provider, RunLabels};
 use crate::session::KeptId;
 use crate::store::{KeptRecord, RunQuery, StoredCheckpoint};
 use crate::types::{Kept, RequestErrorKind, RunId, ThreadId};
 use crate::util::text::excerpt;
-
-/// Makes the registry of a run from the settings that the command line stored with it.
-pub(crate) type Registries =
-    dyn Fn(&BTreeMap<String, String>) -> Result<Arc<Registry>, Error> + Send + Sync;
 
 /// A sandbox or a snapshot that a run left at a provider.
 #[derive(Clone, Debug)]
@@ -43,14 +38,29 @@ impl KeptInfo {
     }
 }
 
-pub(super) struct Entry {
+/// Which of the things that runs have kept to read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Listing {
+    Everything,
+    /// Without the checkpoints that a thread has.
+    WithoutUsedCheckpoints,
+    UnusedCheckpoints,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum IfThreadNeedsIt {
+    Refuse,
+    Remove,
+}
+
+pub(super) struct KeptEntry {
     pub(super) info: KeptInfo,
     pub(super) record: KeptRecord,
     /// Its number, if it is a checkpoint.
     checkpoint: Option<i64>,
 }
 
-impl Entry {
+impl KeptEntry {
     pub(super) fn new(record: KeptRecord, checkpoint: Option<i64>, users: Vec<ThreadId>) -> Self {
         let info = KeptInfo {
             id: record.item.id().0,
@@ -69,7 +79,7 @@ impl Runtime {
     /// Lists the sandboxes, snapshots and checkpoints that this namespace's runs have left, oldest
     /// first. No provider is asked, so one that has timed out there is listed until it is removed.
     pub async fn kept(&self) -> Result<Vec<KeptInfo>, Error> {
-        Ok(self.entries(false, true).await?.into_iter().map(|entry| entry.info).collect())
+        Ok(self.entries(Listing::Everything).await?.into_iter().map(|entry| entry.info).collect())
     }
 
     /// Destroys a sandbox or deletes a snapshot, by its [`KeptInfo::id`] or its sandbox id.
@@ -79,20 +89,21 @@ impl Runtime {
     /// [`Error::Request`] if nothing has the id, or a thread or an open run needs it.
     /// [`Error::Setup`] if its provider is not registered, and [`Error::Sandbox`] if that fails.
     pub async fn remove_kept(&self, id: &str) -> Result<KeptInfo, Error> {
-        self.remove_by_id(id, false).await
+        self.remove_by_id(id, IfThreadNeedsIt::Refuse).await
     }
 
     /// [`remove_kept`](Self::remove_kept), also for what a thread goes on from. To that thread's
     /// next run it is a lost sandbox. Checkpoints that are needed, and open runs, stay protected.
     pub async fn force_remove_kept(&self, id: &str) -> Result<KeptInfo, Error> {
-        self.remove_by_id(id, true).await
+        self.remove_by_id(id, IfThreadNeedsIt::Remove).await
     }
 
-    async fn remove_by_id(&self, id: &str, force: bool) -> Result<KeptInfo, Error> {
-        let has_id = |Entry { info, .. }: &Entry| {
+    async fn remove_by_id(&self, id: &str, if_needed: IfThreadNeedsIt) -> Result<KeptInfo, Error> {
+        let has_id = |KeptEntry { info, .. }: &KeptEntry| {
             info.id == id || info.kept.sandbox_id().is_some_and(|it| it.as_str() == id)
         };
-        let found: Vec<_> = self.entries(false, true).await?.into_iter().filter(has_id).collect();
+        let found: Vec<_> =
+            self.entries(Listing::Everything).await?.into_iter().filter(has_id).collect();
         let refuse = |kind, why: &str| {
             Err(Error::request(kind, format_args!("`{}` {why}", excerpt(id, 200))))
         };
@@ -112,7 +123,7 @@ impl Runtime {
             (_, Some(thread)) if entry.checkpoint.is_some() => {
                 format!("is a checkpoint of the thread `{thread}`; delete or truncate that")
             }
-            (_, Some(thread)) if !force => {
+            (_, Some(thread)) if if_needed == IfThreadNeedsIt::Refuse => {
                 format!("has the files of the thread `{thread}`; delete that, or force the removal")
             }
             _ => return self.remove_entry(entry).await.map(|()| entry.info.clone()),
@@ -120,22 +131,19 @@ impl Runtime {
         refuse(RequestErrorKind::KeptInUse, &need)
     }
 
-    /// `only_unused` leaves out the checkpoints that a thread has, and `asked_for` adds the rest.
-    pub(super) async fn entries(
-        &self,
-        only_unused: bool,
-        asked_for: bool,
-    ) -> Result<Vec<Entry>, Error> {
+    pub(super) async fn entries(&self, listing: Listing) -> Result<Vec<KeptEntry>, Error> {
         let (store, namespace) = (&self.store, &self.namespace);
-        let checkpoints = store.stored_checkpoints(namespace, only_unused).await?.into_iter();
-        let mut entries: Vec<_> = checkpoints
-            .map(|StoredCheckpoint { number, record, users }| {
-                Entry::new(record, Some(number), users)
-            })
-            .collect();
+        let only_unused = listing != Listing::Everything;
+        let asked_for = listing != Listing::UnusedCheckpoints;
+        let mut entries = Vec::new();
+        for checkpoint in store.stored_checkpoints(namespace, only_unused).await? {
+            let StoredCheckpoint { number, record, users } = checkpoint;
+            entries.push(KeptEntry::new(record, Some(number), users));
+        }
         if asked_for {
-            let kept = store.kept(namespace).await?.into_iter().filter(|it| it.history().is_none());
-            entries.extend(kept.map(|record| Entry::new(record, None, Vec::new())));
+            let kept = store.kept(namespace).await?.into_iter();
+            let kept = kept.filter(|record| record.history().is_none());
+            entries.extend(kept.map(|record| KeptEntry::new(record, None, Vec::new())));
         }
         if entries.is_empty() {
             return Ok(entries);
@@ -148,7 +156,7 @@ impl Runtime {
                 threads.entry(id).or_default().push(thread);
             }
         }
-        for Entry { info, record, .. } in &mut entries {
+        for KeptEntry { info, record, .. } in &mut entries {
             let id = record.item.id();
             info.needed_by_runs.extend(runs.get(&id).into_iter().flatten().cloned());
             info.needed_by_threads.extend(threads.get(&id).into_iter().flatten().cloned());
@@ -160,7 +168,8 @@ impl Runtime {
 
     /// The roots whose trees need each sandbox or snapshot.
     async fn needs_of_open_runs(&self) -> Result<BTreeMap<KeptId, Vec<RunId>>, Error> {
-        let (mut needs, mut parents) = (BTreeMap::<_, Vec<_>>::new(), vec![None]);
+        let mut needs = BTreeMap::<_, Vec<_>>::new();
+        let mut parents = vec![None];
         while let Some(parent) = parents.pop() {
             for run in self.store.runs(&self.namespace, RunQuery::open(parent)).await? {
                 for id in run.session.needs() {
@@ -175,20 +184,17 @@ impl Runtime {
         Ok(needs)
     }
 
-    pub(super) fn provider_of(&self, record: &KeptRecord) -> Result<Provider, Error> {
-        let registry = match &self.registries {
-            Some(of) => of(&record.settings)?,
-            None => Arc::clone(&self.registry),
-        };
-        registry
-            .provider(&record.item.provider)
-            .cloned()
-            .map_err(|lack| Error::Setup(lack.to_string()))
+    /// The provider as it was configured for the run that kept something.
+    pub(super) async fn provider_of(&self, record: &KeptRecord) -> Result<Provider, Error> {
+        let labels = RunLabels::new(&self.namespace, None, &record.settings);
+        let registry = self.registries.for_clean_up(labels).await?;
+        let provider = registry.provider(&record.item.provider);
+        provider.cloned().map_err(|lack| Error::Setup(lack.to_string()))
     }
 
     /// The entry goes last, so that a crash in between forgets nothing that exists.
-    pub(super) async fn remove_entry(&self, entry: &Entry) -> Result<(), Error> {
-        self.provider_of(&entry.record)?.remove(&entry.record.item.item(), None).await?;
+    pub(super) async fn remove_entry(&self, entry: &KeptEntry) -> Result<(), Error> {
+        self.provider_of(&entry.record).await?.remove(&entry.record.item.item(), None).await?;
         let forgotten = match entry.checkpoint {
             Some(number) => self.store.forget_checkpoint(&self.namespace, number).await,
             None => self.store.forget_kept(&self.namespace, &entry.record.item.id()).await,

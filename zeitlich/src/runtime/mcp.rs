@@ -1,23 +1,27 @@
 //! Giving agents the tools of MCP servers.
 
-use std::any::TypeId;
-
 use super::RuntimeBuilder;
 use crate::agent::DeclaredAgent;
+use crate::execution::registry::AgentType;
 use crate::mcp::McpTools;
 
 impl RuntimeBuilder {
     /// Gives the agent or subagent `A` the tools of an MCP server.
     pub fn mcp<A: DeclaredAgent>(mut self, tools: &McpTools) -> Self {
-        tools.add_to(&mut self, TypeId::of::<A>(), A::OUTLINE.label);
+        self.add_mcp(AgentType::new::<A>(), tools);
         self
     }
-}
 
-impl McpTools {
-    pub(crate) fn add_to(&self, builder: &mut RuntimeBuilder, agent: TypeId, label: &'static str) {
-        for (spec, tool) in self.tools() {
-            builder.parts.tools.push((agent, label, spec, tool));
+    /// Gives the tools of an MCP server to each agent that has been added so far, but not to its
+    /// subagents.
+    pub fn mcp_for_agents(mut self, tools: &McpTools) -> Self {
+        for agent in self.parts.top_level() {
+            self.add_mcp(agent, tools);
         }
+        self
+    }
+
+    fn add_mcp(&mut self, agent: AgentType, tools: &McpTools) {
+        self.parts.tools.extend(tools.tools().map(|(spec, tool)| (agent, spec, tool)));
     }
 }

@@ -2,11 +2,14 @@
 
 mod builder;
 mod changes;
+mod configuration;
+mod description;
 #[cfg(feature = "sqlite")]
 mod embedded;
 mod handle;
 #[cfg(feature = "import")]
 mod import;
+pub mod journal;
 mod kept;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -14,8 +17,6 @@ mod outcome;
 mod prune;
 mod recovery;
 mod runs;
-#[cfg(feature = "server")]
-mod served;
 mod start;
 mod steer;
 mod threads;
@@ -25,6 +26,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use builder::RuntimeBuilder;
+pub use configuration::Configuration;
+pub use description::{AgentInfo, Description};
 #[cfg(feature = "sqlite")]
 pub use embedded::Embedded;
 pub use handle::RunHandle;
@@ -37,7 +40,7 @@ pub use threads::{Thread, ThreadFilter, ThreadInfo};
 
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::execution::registry::Registry;
+use crate::execution::registry::{Registries, Registry};
 use crate::store::{Key, RunRecord, Store, Watch};
 use crate::types::RunId;
 
@@ -48,17 +51,15 @@ use crate::types::RunId;
 /// early.
 #[derive(Clone)]
 pub struct Runtime {
-    registry: Arc<Registry>,
+    registries: Arc<Registries>,
     store: Arc<dyn Store>,
     engine: Arc<dyn Engine>,
     namespace: Arc<str>,
-    /// Set where each run has providers of its own.
-    registries: Option<Arc<kept::Registries>>,
 }
 
 impl Runtime {
-    fn new(registry: Arc<Registry>, store: Arc<dyn Store>, engine: Arc<dyn Engine>) -> Self {
-        Self { registry, store, engine, namespace: "".into(), registries: None }
+    fn new(registries: Arc<Registries>, store: Arc<dyn Store>, engine: Arc<dyn Engine>) -> Self {
+        Self { registries, store, engine, namespace: "".into() }
     }
 
     /// Begins to collect a runtime's agents, models and providers.
@@ -74,17 +75,17 @@ impl Runtime {
         Self { namespace: name.into(), ..self.clone() }
     }
 
-    #[cfg(feature = "cli")]
-    pub(crate) fn with_registries(self, registries: Arc<kept::Registries>) -> Self {
-        Self { registries: Some(registries), ..self }
+    /// What the builder held, without what is configured for single runs.
+    fn registry(&self) -> &Registry {
+        self.registries.base()
     }
 
     fn now(&self) -> SystemTime {
-        self.registry.limits.clock.now()
+        self.registry().limits.clock.now()
     }
 
     /// Wakes when a root's tree changes, in whichever process.
-    pub(crate) fn watch(&self, root: &RunId) -> Watch {
+    fn watch(&self, root: &RunId) -> Watch {
         Arc::clone(&self.store).watch(&self.key(root.clone()))
     }
 
@@ -100,7 +101,7 @@ impl Runtime {
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runtime")
-            .field("agents", &self.registry.agents.keys())
+            .field("agents", &self.registry().agents.keys())
             .field("namespace", &self.namespace)
             .finish_non_exhaustive()
     }

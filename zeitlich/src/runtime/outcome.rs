@@ -12,6 +12,14 @@ use crate::types::{
     Exit, Failure, FailureKind, Kept, PendingItem, RunId, SandboxId, ThreadId, Usage,
 };
 
+/// What the `T` of an [`Outcome`] or of a handle is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OutputForm {
+    /// The agent's own output.
+    Typed,
+    Text,
+}
+
 /// What came of a run. `T` is its agent's output.
 #[non_exhaustive]
 pub struct Outcome<T = String> {
@@ -93,20 +101,21 @@ impl<T> fmt::Debug for Outcome<T> {
             .field("pending", &self.pending)
             .field("kept", &self.kept)
             .field("later_failures", &self.later_failures)
+            .field("sandbox_id", &self.sandbox_id)
             .finish_non_exhaustive()
     }
 }
 
 impl Runtime {
-    /// `typed` says whether `T` is the agent's own output, rather than text.
+    /// `form` says what `T` is.
     pub(super) async fn outcome<T>(
         &self,
         run: RunRecord,
-        typed: bool,
+        form: OutputForm,
     ) -> Result<Outcome<T>, Error> {
         let session = &run.session;
         let exit = session.stop_reason().ok_or_else(|| Error::RunActive(run.key.id.clone()))?;
-        let agent = self.registry.agent(&session.plan().agent).ok();
+        let agent = self.registry().agent(&session.plan().agent).ok();
         let format = agent.and_then(|agent| agent.definition.output.as_ref());
         let json = format.and_then(|_| output::parse(&run.text).ok());
         Ok(Outcome {
@@ -118,7 +127,8 @@ impl Runtime {
             kept: [session.kept(), self.store.checkpoints_by(&run.key).await?].concat(),
             later_failures: session.later_failures().to_vec(),
             sandbox_id: session.sandbox_id(),
-            json: json.map(|json| if typed { json } else { json.to_string().into() }),
+            json: json
+                .map(|json| if form == OutputForm::Typed { json } else { json.to_string().into() }),
             output: PhantomData,
             run_id: run.key.id,
             text: run.text,

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::kept::Entry;
+use super::kept::{KeptEntry, Listing};
 use super::{KeptInfo, Runtime};
 use crate::error::Error;
 use crate::sandbox::SandboxErrorKind;
 use crate::store::{DeletePlan, KeptRecord, RunQuery, ThreadRefs};
-use crate::types::{RunId, ThreadId};
+use crate::types::{Kept, RunId, ThreadId};
 
 /// How many threads or runs go in one write, which the commits of working runs wait for.
 const AT_ONCE: usize = 50;
@@ -78,20 +78,20 @@ impl Runtime {
     /// For [`Prune::thread`]: [`Error::UnknownThread`], or [`Error::ThreadBusy`] while a run has it.
     pub async fn prune(&self, prune: Prune) -> Result<Pruned, Error> {
         let Prune { target, with_kept, dry_run } = prune;
-        let mut job = Job::new(self, dry_run);
+        let mut pruning = Pruning::new(self, dry_run);
         match target {
             Target::OlderThan(age) => {
                 let cutoff = self.now().checked_sub(age).unwrap_or(UNIX_EPOCH);
-                job.all_by(cutoff).await?;
-                job.histories(|it| it.at <= cutoff).await?;
-                job.sweep(with_kept.then_some(&|it: &KeptInfo| it.kept_at <= cutoff)).await?;
+                pruning.delete_older_than(cutoff).await?;
+                pruning.delete_histories(|it| it.at <= cutoff).await?;
+                pruning.sweep(with_kept.then_some(&|it: &KeptInfo| it.kept_at <= cutoff)).await?;
             }
             Target::Thread(thread) => {
                 let is_its = |it: &KeptInfo| it.thread_id == thread;
-                job.thread(&thread).await?;
-                let had_histories = job.histories(|it| it.thread == thread).await?;
-                job.sweep(with_kept.then_some(&is_its)).await?;
-                let Pruned { threads, kept, failures, .. } = &job.pruned;
+                pruning.delete_thread(&thread).await?;
+                let had_histories = pruning.delete_histories(|it| it.thread == thread).await?;
+                pruning.sweep(with_kept.then_some(&is_its)).await?;
+                let Pruned { threads, kept, failures, .. } = &pruning.pruned;
                 // The repeat of a call that was cut short finds only what the thread left.
                 let mut found = kept.iter().chain(failures.iter().map(|(it, _)| it));
                 if threads.is_empty() && !had_histories && !found.any(is_its) {
@@ -99,7 +99,7 @@ impl Runtime {
                 }
             }
         }
-        Ok(job.pruned)
+        Ok(pruning.pruned)
     }
 
     /// Deletes a thread with its runs: short for [`prune`](Self::prune) with [`Prune::thread`].
@@ -112,11 +112,10 @@ impl Runtime {
         self.prune(Prune::thread(thread)).await?.into_provider_error()
     }
 
-    /// Removes the checkpoints that no thread needs any more.
-    pub(super) async fn tidy(&self) -> Result<(), Error> {
-        let mut job = Job::new(self, false);
-        job.sweep(None).await?;
-        job.pruned.into_provider_error()
+    pub(super) async fn remove_unused_checkpoints(&self) -> Result<(), Error> {
+        let mut pruning = Pruning::new(self, false);
+        pruning.sweep(None).await?;
+        pruning.pruned.into_provider_error()
     }
 }
 
@@ -128,7 +127,7 @@ impl Pruned {
     }
 }
 
-struct Job<'a> {
+struct Pruning<'a> {
     runtime: &'a Runtime,
     dry_run: bool,
     pruned: Pruned,
@@ -136,17 +135,19 @@ struct Job<'a> {
     gone: BTreeSet<ThreadId>,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Pruning<'a> {
     fn new(runtime: &'a Runtime, dry_run: bool) -> Self {
         Self { runtime, dry_run, pruned: Pruned::default(), gone: BTreeSet::new() }
     }
 
-    async fn thread(&mut self, id: &ThreadId) -> Result<(), Error> {
+    async fn delete_thread(&mut self, id: &ThreadId) -> Result<(), Error> {
         let Runtime { store, namespace, .. } = self.runtime;
         while let Some(head) = self.refs(id).await? {
             // A run on a holder may be about to go on in this thread, or to read its last run.
             for holder in &head.holders {
-                self.refs(holder).await?.as_ref().map_or(Ok(()), check_idle)?;
+                if let Some(holder) = self.refs(holder).await? {
+                    check_idle(&holder)?;
+                }
             }
             let plan = DeletePlan::of(store.as_ref(), namespace, vec![head]).await?;
             plan.to_delete.iter().try_for_each(check_idle)?;
@@ -163,22 +164,24 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    async fn all_by(&mut self, cutoff: SystemTime) -> Result<(), Error> {
+    async fn delete_older_than(&mut self, cutoff: SystemTime) -> Result<(), Error> {
         let Runtime { store, namespace, .. } = self.runtime;
         self.pruned.runs = store.ended_runs(namespace, cutoff).await?;
         // A dry run deletes nothing, so only in one piece does it see what a thread's last holder frees.
         let at_once = if self.dry_run { usize::MAX } else { AT_ONCE };
         for threads in store.idle_threads(namespace, cutoff).await?.chunks(at_once) {
-            while !self.still_idle(threads, cutoff).await? {}
+            while !self.delete_if_idle(threads, cutoff).await? {}
         }
-        for runs in self.pruned.runs.chunks(AT_ONCE).filter(|_| !self.dry_run) {
-            store.delete_runs(namespace, runs, cutoff).await?;
+        if !self.dry_run {
+            for runs in self.pruned.runs.chunks(AT_ONCE) {
+                store.delete_runs(namespace, runs, cutoff).await?;
+            }
         }
         Ok(())
     }
 
     /// Deletes those of the threads that no run has taken up. False if one changed meanwhile.
-    async fn still_idle(
+    async fn delete_if_idle(
         &mut self,
         threads: &[ThreadId],
         cutoff: SystemTime,
@@ -192,7 +195,9 @@ impl<'a> Job<'a> {
         let ids: Vec<_> = heads.iter().map(|head| head.id.clone()).collect();
         let Runtime { store, namespace, .. } = self.runtime;
         let deleted = self.delete(DeletePlan::of(store.as_ref(), namespace, heads).await?).await?;
-        self.pruned.threads.extend(ids.into_iter().filter(|_| deleted));
+        if deleted {
+            self.pruned.threads.extend(ids);
+        }
         Ok(deleted)
     }
 
@@ -205,8 +210,12 @@ impl<'a> Job<'a> {
     }
 
     /// Deletes those of some histories whose runs are gone, and says whether there were any.
-    async fn histories(&mut self, among: impl Fn(&KeptRecord) -> bool) -> Result<bool, Error> {
-        let (runtime @ Runtime { store, namespace, .. }, mut found) = (self.runtime, false);
+    async fn delete_histories(
+        &mut self,
+        among: impl Fn(&KeptRecord) -> bool,
+    ) -> Result<bool, Error> {
+        let runtime @ Runtime { store, namespace, .. } = self.runtime;
+        let mut found = false;
         for entry in runtime.histories().await? {
             if self.dry_run || !among(&entry) {
                 continue;
@@ -216,10 +225,10 @@ impl<'a> Job<'a> {
                 continue;
             }
             found = true;
-            match async { Ok(runtime.history(&entry)?.delete().await?) }.await {
+            match async { Ok(runtime.history(&entry).await?.delete().await?) }.await {
                 Ok(()) => store.forget_kept(namespace, &entry.item.id()).await?,
                 Err(error) => {
-                    self.pruned.failures.push((Entry::new(entry, None, Vec::new()).info, error))
+                    self.pruned.failures.push((KeptEntry::new(entry, None, Vec::new()).info, error))
                 }
             }
         }
@@ -233,19 +242,26 @@ impl<'a> Job<'a> {
         is_due: Option<&(dyn Fn(&KeptInfo) -> bool + Send + Sync)>,
     ) -> Result<(), Error> {
         let runtime = self.runtime;
-        let mut entries = runtime.entries(!self.dry_run, is_due.is_some()).await?;
+        let listing = match is_due {
+            // The threads that a dry run takes for deleted still have their checkpoints.
+            _ if self.dry_run => Listing::Everything,
+            Some(_) => Listing::WithoutUsedCheckpoints,
+            None => Listing::UnusedCheckpoints,
+        };
+        let mut entries = runtime.entries(listing).await?;
         // Sandboxes go first, since they may be using the snapshots.
-        entries.sort_by_key(|entry| !matches!(entry.info.kept, crate::types::Kept::Sandbox { .. }));
+        entries.sort_by_key(|entry| !matches!(entry.info.kept, Kept::Sandbox { .. }));
         for mut entry in entries {
             let info = &mut entry.info;
             info.needed_by_threads.retain(|thread| !self.gone.contains(thread));
-            let is_checkpoint = matches!(info.kept, crate::types::Kept::Checkpoint { .. });
+            let is_checkpoint = matches!(info.kept, Kept::Checkpoint { .. });
             if info.is_needed() || !(is_checkpoint || is_due.is_some_and(|is_due| is_due(info))) {
                 continue;
             }
-            let removed = match self.dry_run {
-                true => runtime.provider_of(&entry.record).map(drop),
-                false => runtime.remove_entry(&entry).await,
+            let removed = if self.dry_run {
+                runtime.provider_of(&entry.record).await.map(|_| ())
+            } else {
+                runtime.remove_entry(&entry).await
             };
             match removed {
                 Ok(()) => self.pruned.kept.push(entry.info),
@@ -266,6 +282,8 @@ impl<'a> Job<'a> {
 }
 
 fn check_idle(thread: &ThreadRefs) -> Result<(), Error> {
-    let busy = |run| Err(Error::ThreadBusy { thread_id: thread.id.clone(), run_id: run });
-    thread.writer.clone().map_or(Ok(()), busy)
+    match &thread.writer {
+        Some(run) => Err(Error::ThreadBusy { thread_id: thread.id.clone(), run_id: run.clone() }),
+        None => Ok(()),
+    }
 }

@@ -80,7 +80,7 @@ impl Runtime {
     pub async fn resumable(&self) -> Result<Vec<RunInfo>, Error> {
         let (now, mut resumable) = (self.now(), Vec::new());
         for run in self.store.resumable(&self.namespace, now).await?.into_iter().rev() {
-            let is_ours = self.registry.agent(&run.input.context.agent).is_ok();
+            let is_ours = self.registry().agent(&run.input.context.agent).is_ok();
             if is_ours && run.need(now).goes_on(Intent::Resume) {
                 let run = self.info(run).await?;
                 let is_driven =
@@ -132,7 +132,7 @@ impl Runtime {
         Sweeper {
             engine: Arc::downgrade(&self.engine),
             store: Arc::downgrade(&self.store),
-            clock: self.registry.limits.clock.clone(),
+            clock: self.registry().limits.clock.clone(),
             sweep,
             tasks: JoinSet::new(),
             under_way: BTreeSet::new(),

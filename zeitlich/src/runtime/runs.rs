@@ -41,6 +41,8 @@ pub struct RunInfo {
     pub messages: Range<u32>,
     /// The labels that it was started with.
     pub metadata: BTreeMap<String, String>,
+    /// The [context](crate::RunRequest::context) that it was started with, or null.
+    pub context: serde_json::Value,
     /// What it waits for, and its subagents do.
     pub pending: Vec<PendingItem>,
     /// What outlived it, apart from checkpoints. [`Runtime::kept`] tells what still exists.
@@ -177,6 +179,7 @@ impl Runtime {
             started_at: run.started_at,
             text: run.text,
             metadata: run.input.context.metadata,
+            context: run.input.context.context,
         })
     }
 }

@@ -1,18 +1,18 @@
 //! Starting, resuming and cancelling runs.
 
-use std::any::TypeId;
 use std::sync::Arc;
 
 use futures_util::TryFutureExt;
 use tokio::sync::mpsc;
 
+use super::outcome::OutputForm;
 use super::{Outcome, RunHandle, Runtime};
 use crate::agent::Agent;
 use crate::engine::RunFuture;
 use crate::error::Error;
-use crate::execution::registry::Registered;
+use crate::execution::registry::{AgentType, Registered};
 use crate::execution::request;
-use crate::execution::request::{Planned, RunRequest};
+use crate::execution::request::{Planned, Planner, RunRequest};
 use crate::execution::step::Events;
 use crate::store::{DriverState, Intent, RunRecord};
 use crate::types::{RunId, ThreadId};
@@ -29,9 +29,9 @@ impl Runtime {
         request: impl Into<RunRequest>,
     ) -> Result<Outcome<A::Output>, Error> {
         // Boxed, since a caller holds this future for as long as the run takes.
-        let (_, _, rest) =
+        let (_, _, stopped) =
             Box::pin(self.launch(self.declared::<A>()?, request.into(), None)).await?;
-        rest.and_then(|run| Box::pin(self.outcome(run, true))).await
+        stopped.and_then(|run| Box::pin(self.outcome(run, OutputForm::Typed))).await
     }
 
     /// Starts a run, and returns once it is stored.
@@ -43,7 +43,7 @@ impl Runtime {
         &self,
         request: impl Into<RunRequest>,
     ) -> Result<RunHandle<A::Output>, Error> {
-        self.start_with_handle(self.declared::<A>()?, request.into(), true).await
+        self.start_with_handle(self.declared::<A>()?, request.into(), OutputForm::Typed).await
     }
 
     /// [`start`](Self::start), for an agent that is chosen at run time by its stored name.
@@ -52,7 +52,8 @@ impl Runtime {
         agent: &str,
         request: impl Into<RunRequest>,
     ) -> Result<RunHandle, Error> {
-        self.start_with_handle(self.registry.top_level(agent)?, request.into(), false).await
+        self.start_with_handle(self.registry().top_level(agent)?, request.into(), OutputForm::Text)
+            .await
     }
 
     /// Goes on with a run that was interrupted or has stalled. One that has ended gives its outcome.
@@ -72,20 +73,23 @@ impl Runtime {
         {
             return Err(Error::RunActive(run.key.id));
         }
-        self.check_can_drive(&run)?;
-        self.handle_on(run, Intent::Resume, false).await
+        self.check_can_drive(&run).await?;
+        self.handle_on(run, Intent::Resume, OutputForm::Text).await
     }
 
     /// Cancels a run, in whichever process it is working, and waits until it has cleaned up.
     ///
     /// A run that was already ending keeps its exit.
     pub async fn cancel(&self, run: impl Into<RunId>) -> Result<Outcome, Error> {
-        self.begin_cancel(&run.into()).await?.outcome().await
+        self.begin_cancel(run).await?.outcome().await
     }
 
-    pub(crate) async fn begin_cancel(&self, run: &RunId) -> Result<RunHandle, Error> {
-        Arc::clone(&self.engine).cancel(&self.root(run).await?.key).await?;
-        self.handle_on(self.record(run).await?, Intent::Resume, false).await
+    /// [`cancel`](Self::cancel), but returns once that is recorded. The handle has the events of
+    /// the clean-up, and the outcome.
+    pub async fn begin_cancel(&self, run: impl Into<RunId>) -> Result<RunHandle, Error> {
+        let run = self.root(&run.into()).await?.key;
+        Arc::clone(&self.engine).cancel(&run).await?;
+        self.handle_on(self.record(&run.id).await?, Intent::Resume, OutputForm::Text).await
     }
 
     /// Waits until this runtime's Temporal worker stops with an error, as when its key is revoked.
@@ -105,8 +109,8 @@ impl Runtime {
     }
 
     pub(super) fn declared<A: Agent>(&self) -> Result<&Registered, Error> {
-        let found = self.registry.agents.get(A::OUTLINE.name);
-        found.filter(|it| it.definition.declared_as == TypeId::of::<A>()).ok_or_else(|| {
+        let found = self.registry().agent(A::OUTLINE.name).ok();
+        found.filter(|agent| AgentType::new::<A>().is(&agent.definition)).ok_or_else(|| {
             let label = A::OUTLINE.label;
             Error::Setup(format!("`{label}` is not registered; add it with `.agent::<{label}>()`"))
         })
@@ -120,16 +124,19 @@ impl Runtime {
         &self,
         agent: &Registered,
         request: RunRequest,
-        typed: bool,
+        form: OutputForm,
     ) -> Result<RunHandle<T>, Error> {
         let (sender, events) = mpsc::unbounded_channel();
-        let (id, thread, rest) = self.launch(agent, request, Some(sender)).await?;
-        Ok(RunHandle::new(self.clone(), id, thread, rest, events, typed))
+        let (id, thread, stopped) = self.launch(agent, request, Some(sender)).await?;
+        Ok(RunHandle::new(self.clone(), id, thread, stopped, events, form))
     }
 
-    pub(super) fn check_can_drive(&self, run: &RunRecord) -> Result<(), Error> {
-        let calls_no_model = run.session.has_ended() || run.cancel_requested;
-        if calls_no_model { Ok(()) } else { self.registry.check_models(&run.session.plan().agent) }
+    /// Refuses to set a run going that this process could only stall.
+    pub(super) async fn check_can_drive(&self, run: &RunRecord) -> Result<(), Error> {
+        if run.session.has_ended() || run.cancel_requested {
+            return Ok(());
+        }
+        self.registries.for_run(run).await?.check_models(&run.session.plan().agent)
     }
 
     async fn rejoin(
@@ -137,7 +144,7 @@ impl Runtime {
         run: RunRecord,
         events: Events,
     ) -> Result<(RunId, ThreadId, RunFuture), Error> {
-        self.check_can_drive(&run)?;
+        self.check_can_drive(&run).await?;
         let (id, thread) = (run.key.id.clone(), run.thread().id);
         Ok((id, thread, Arc::clone(&self.engine).join(run, Intent::Resume, events).await?))
     }
@@ -149,17 +156,24 @@ impl Runtime {
         request: RunRequest,
         events: Events,
     ) -> Result<(RunId, ThreadId, RunFuture), Error> {
-        let (request, store) = (request.checked()?, self.store.as_ref());
+        let Self { registries, store, namespace, .. } = self;
+        let (agent, request) = (agent.definition.outline.name, request.checked()?);
         loop {
-            let run = match request::plan(&self.registry, store, &self.namespace, agent, &request)
-                .await?
-            {
+            let plan = request::plan(
+                registries,
+                store.as_ref(),
+                namespace,
+                agent,
+                &request,
+                Planner::Caller,
+            );
+            let run = match plan.await? {
                 Planned::Existing(run) => return self.rejoin(*run, events).await,
                 Planned::New(run) => *run,
             };
             let (id, thread) = (run.record.key.id.clone(), run.record.thread().id);
-            if let Some(rest) = Arc::clone(&self.engine).start(run, events.clone()).await? {
-                return Ok((id, thread, rest));
+            if let Some(stopped) = Arc::clone(&self.engine).start(run, events.clone()).await? {
+                return Ok((id, thread, stopped));
             }
         }
     }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
+use super::outcome::OutputForm;
 use super::{RunHandle, Runtime};
 use crate::agent::Agent;
 use crate::error::Error;
-use crate::execution::request::{MAX_PROMPT_BYTES, RunRequest};
+use crate::execution::request::RunRequest;
 use crate::store::{Enqueued, Intent, RunRecord};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::{Exit, PendingKind, RequestErrorKind, RunId, ThreadId};
@@ -18,7 +19,7 @@ const MAX_WAITING_MESSAGES: usize = 100;
 impl Runtime {
     /// Follows a run from now on, in whichever process it works, without setting it going.
     pub async fn follow(&self, run: impl Into<RunId>) -> Result<RunHandle, Error> {
-        self.handle_on(self.root(&run.into()).await?, Intent::Watch, false).await
+        self.handle_on(self.root(&run.into()).await?, Intent::Watch, OutputForm::Text).await
     }
 
     /// Sends an open run a message, which lands between two turns. The run goes on if it can.
@@ -35,7 +36,7 @@ impl Runtime {
         message: impl Into<RunRequest>,
     ) -> Result<RunHandle, Error> {
         let (run, entry) = (self.root(&run.into()).await?, message.into().checked()?.entry());
-        self.enqueue(run, &entry, false).await
+        self.enqueue(run, &entry, OutputForm::Text).await
     }
 
     /// Sends a message to a thread: to its open run if it has one, and else as the prompt of a new
@@ -51,7 +52,8 @@ impl Runtime {
         let request = message.into().thread(&thread.id).checked()?;
         let entry = request.entry();
         loop {
-            let open = match self.start_with_handle(agent, request.clone(), true).await {
+            let open = match self.start_with_handle(agent, request.clone(), OutputForm::Typed).await
+            {
                 Err(Error::ThreadBusy { run_id: run, .. }) => self.root(&run).await?,
                 started => return started,
             };
@@ -59,11 +61,11 @@ impl Runtime {
             if open.session.plan().agent != A::OUTLINE.name {
                 return Err(Error::ThreadBusy { thread_id: thread.id, run_id: id });
             }
-            match self.enqueue(open, &entry, true).await {
+            match self.enqueue(open, &entry, OutputForm::Typed).await {
                 // If a crash interrupted its clean-up, nobody else may finish that.
                 Err(Error::RunEnded(_)) => {
                     if let Exit::Stalled(_) =
-                        self.go_on::<()>(&id, false).await?.outcome().await?.exit
+                        self.set_going::<()>(&id, OutputForm::Text).await?.outcome().await?.exit
                     {
                         return Err(Error::ThreadBusy { thread_id: thread.id, run_id: id });
                     }
@@ -106,12 +108,7 @@ impl Runtime {
         self.decide(run.into(), item, Decision::Answer(text.to_owned())).await
     }
 
-    pub(crate) async fn decide(
-        &self,
-        id: RunId,
-        item: &str,
-        decision: Decision,
-    ) -> Result<RunHandle, Error> {
+    async fn decide(&self, id: RunId, item: &str, decision: Decision) -> Result<RunHandle, Error> {
         let run = self.root(&id).await?;
         let refuse = |kind, why: &str| {
             Err(Error::request(kind, format!("the item `{item}` of the run `{id}` {why}")))
@@ -130,8 +127,10 @@ impl Runtime {
                     "needs no approval; answer or deny it",
                 );
             }
-            (_, Decision::Answer(text) | Decision::Deny(text)) if text.len() > MAX_PROMPT_BYTES => {
-                let why = format!("takes at most {} MiB", MAX_PROMPT_BYTES >> 20);
+            (_, Decision::Answer(text) | Decision::Deny(text))
+                if text.len() > RunRequest::MAX_PROMPT_BYTES =>
+            {
+                let why = format!("takes at most {} MiB", RunRequest::MAX_PROMPT_BYTES >> 20);
                 return refuse(RequestErrorKind::TooLarge, &why);
             }
             _ => {}
@@ -139,9 +138,9 @@ impl Runtime {
         let entry = InboxEntry::Decision { item: item.to_owned(), decision };
         let handle = match pending {
             Some(item) if item.is_overdue(self.now()) => {
-                Some(self.enqueue(run.clone(), &InboxEntry::overdue(item), false).await?)
+                Some(self.enqueue(run.clone(), &InboxEntry::overdue(item), OutputForm::Text).await?)
             }
-            Some(_) => Some(self.enqueue(run.clone(), &entry, false).await?),
+            Some(_) => Some(self.enqueue(run.clone(), &entry, OutputForm::Text).await?),
             None => None,
         };
         // A session that still has the item has read no decision on it.
@@ -156,7 +155,7 @@ impl Runtime {
                 "was already decided otherwise, or is past its deadline",
             ),
             (_, Some(handle)) => Ok(handle),
-            (_, None) => self.go_on(&id, false).await,
+            (_, None) => self.set_going(&id, OutputForm::Text).await,
         }
     }
 
@@ -164,9 +163,9 @@ impl Runtime {
         &self,
         run: RunRecord,
         entry: &InboxEntry,
-        typed: bool,
+        form: OutputForm,
     ) -> Result<RunHandle<T>, Error> {
-        self.check_can_drive(&run)?;
+        self.check_can_drive(&run).await?;
         if matches!(entry, InboxEntry::Message { .. })
             && run.session.inbox_is_open()
             && run.session.inbox_backlog(run.inbox_len) >= MAX_WAITING_MESSAGES
@@ -180,25 +179,25 @@ impl Runtime {
         }
         match self.store.enqueue(&run.key, &run.thread().id, entry).await? {
             Enqueued::Closed => Err(Error::RunEnded(run.key.id)),
-            Enqueued::Accepted | Enqueued::Repeated => self.go_on(&run.key.id, typed).await,
+            Enqueued::Accepted | Enqueued::Repeated => self.set_going(&run.key.id, form).await,
         }
     }
 
-    async fn go_on<T>(&self, run: &RunId, typed: bool) -> Result<RunHandle<T>, Error> {
+    async fn set_going<T>(&self, run: &RunId, form: OutputForm) -> Result<RunHandle<T>, Error> {
         let run = self.record(run).await?;
-        self.check_can_drive(&run)?;
-        self.handle_on(run, Intent::Resume, typed).await
+        self.check_can_drive(&run).await?;
+        self.handle_on(run, Intent::Resume, form).await
     }
 
     pub(super) async fn handle_on<T>(
         &self,
         run: RunRecord,
         intent: Intent,
-        typed: bool,
+        form: OutputForm,
     ) -> Result<RunHandle<T>, Error> {
         let (sender, events) = mpsc::unbounded_channel();
         let (id, thread) = (run.key.id.clone(), run.thread().id);
-        let rest = Arc::clone(&self.engine).join(run, intent, Some(sender)).await?;
-        Ok(RunHandle::new(self.clone(), id, thread, rest, events, typed))
+        let stopped = Arc::clone(&self.engine).join(run, intent, Some(sender)).await?;
+        Ok(RunHandle::new(self.clone(), id, thread, stopped, events, form))
     }
 }

@@ -1,19 +1,23 @@
 //! Reading, listing and truncating threads.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::Runtime;
 use crate::error::Error;
 use crate::execution::step::transcript::Transcript;
 use crate::store;
-use crate::store::{ThreadKey, ThreadRecord};
+use crate::store::{ThreadKey, ThreadRecord, Watch};
 use crate::tool::AgentState;
 use crate::types::message::Message;
 use crate::types::thread_state::{ThreadState, ToolState};
 use crate::types::{RunId, Task, ThreadId};
 
-/// How often a state is read while somebody waits for it to change.
-const LOOK: std::time::Duration = std::time::Duration::from_millis(50);
+/// How often a thread that has no open run is read while somebody waits for its state. A store
+/// tells of changes to runs only.
+const IDLE_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A thread as it is stored.
 #[derive(Clone, Debug)]
@@ -91,6 +95,16 @@ impl Runtime {
         Ok(Thread { messages, open_run: writer, state_version, tasks, state: own })
     }
 
+    /// Reads the messages at some positions of a thread, each with its position. Positions past the
+    /// thread's end are left out.
+    pub async fn messages(
+        &self,
+        thread: impl Into<ThreadId>,
+        positions: Range<u32>,
+    ) -> Result<Vec<(u32, Message)>, Error> {
+        Ok(self.store.messages(&self.key(thread.into()), positions).await?)
+    }
+
     /// Waits until a thread's state is past `version`, and reads the thread.
     pub async fn next_state(
         &self,
@@ -98,10 +112,25 @@ impl Runtime {
         version: u64,
     ) -> Result<Thread, Error> {
         let key = self.key(thread.into());
-        while self.thread_record(&key).await?.state_version <= version {
-            tokio::time::sleep(LOOK).await;
+        let mut watched: Option<(RunId, Watch)> = None;
+        loop {
+            let ThreadRecord { state_version, writer, .. } = self.thread_record(&key).await?;
+            if state_version > version {
+                return self.thread(key.id).await;
+            }
+            match (writer, &mut watched) {
+                (Some(run), Some((known, watch))) if run == *known => watch.changed().await,
+                (Some(run), _) => {
+                    let root = self.store.run(&self.key(run.clone())).await?.map(|run| run.root);
+                    let watch = self.watch(root.as_ref().unwrap_or(&run));
+                    watched = Some((run, watch));
+                }
+                (None, _) => {
+                    watched = None;
+                    tokio::time::sleep(IDLE_POLL_INTERVAL).await;
+                }
+            }
         }
-        self.thread(key.id).await
     }
 
     /// Lists threads in the order of their ids, without those of subagents.
@@ -127,7 +156,8 @@ impl Runtime {
             let version = self.idle_version(&key).await?;
             let length = Transcript::load(self.store.as_ref(), &key).await?.whole_turns(length);
             if self.store.truncate(&key, version, length).await? {
-                return self.tidy().await.map(|()| length);
+                self.remove_unused_checkpoints().await?;
+                return Ok(length);
             }
         }
     }

@@ -9,9 +9,10 @@ use http::request::Parts;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::host::{Host, Labels, Purpose};
-use super::{ApiError, Shared};
-use crate::{Error, RunId, RunInfo, RunRequest, Runtime};
+use super::error::ApiError;
+use super::new_run::StartRules;
+use super::state::Shared;
+use crate::{Error, RequestError, RequestErrorKind, RunId, RunInfo, RunRequest, Runtime};
 
 /// What your middleware knows of a request's sender. Put it in the request's extensions.
 ///
@@ -49,7 +50,8 @@ impl Caller {
         Self { context: Some(serde_json::to_value(context).map_err(|why| why.to_string())), ..self }
     }
 
-    /// Adds a label to a run that the request starts. It replaces one in the body.
+    /// Adds a label to a run that the request starts. It replaces one in the body, and can
+    /// choose the run's [`Configuration`](crate::Configuration).
     pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.metadata.insert(key.into(), value.into());
         self
@@ -58,49 +60,31 @@ impl Caller {
 
 /// What one request may reach.
 pub(super) struct Access {
-    pub(super) host: Arc<dyn Host>,
-    /// For reading.
+    /// In the caller's namespace.
     pub(super) runtime: Runtime,
+    pub(super) rules: Arc<StartRules>,
     caller: Caller,
 }
 
 impl Access {
-    pub(super) fn new(host: Arc<dyn Host>, caller: Caller) -> Self {
-        Self { runtime: scoped(host.reader().clone(), &caller), host, caller }
-    }
-
-    pub(super) async fn runtime_with(
-        &self,
-        labels: &Labels,
-        purpose: Purpose,
-    ) -> Result<Runtime, Error> {
-        Ok(scoped(self.host.runtime(labels, purpose).await?, &self.caller))
-    }
-
-    /// A run, and the runtime that can work on it.
-    pub(super) async fn open(
-        &self,
-        run: &RunId,
-        purpose: Purpose,
-    ) -> Result<(RunInfo, Runtime), Error> {
-        let run = self.runtime.run_info(run).await?;
-        let purpose = if run.status.has_ended() { Purpose::Watch } else { purpose };
-        let runtime = self.runtime_with(&run.metadata, purpose).await?;
-        Ok((run, runtime))
+    /// Reads a run, and refuses a subagent's.
+    pub(super) async fn root(&self, id: &RunId) -> Result<RunInfo, Error> {
+        let run = self.runtime.run_info(id).await?;
+        if run.parent.is_some() {
+            let message = format!("`{id}` is a subagent's run; name its root, `{}`", run.root);
+            return Err(RequestError::new(RequestErrorKind::SubagentRun, message).into());
+        }
+        Ok(run)
     }
 
     /// Puts what the middleware said on a new run, in place of what that has so far.
-    pub(super) fn sign(&self, mut request: RunRequest) -> Result<RunRequest, Error> {
+    pub(super) fn apply_caller(&self, mut request: RunRequest) -> Result<RunRequest, Error> {
         if let Some(context) = self.caller.context.clone() {
             let unfit = |why| Error::Setup(format!("the caller's context is not JSON: {why}"));
             request = request.context(&context.map_err(unfit)?);
         }
-        Ok(self.caller.metadata.iter().fold(request, |it, (key, value)| it.metadata(key, value)))
+        Ok(request.extend_metadata(&self.caller.metadata))
     }
-}
-
-fn scoped(runtime: Runtime, caller: &Caller) -> Runtime {
-    caller.tenant.as_ref().map_or_else(|| runtime.clone(), |tenant| runtime.namespace(tenant))
 }
 
 impl FromRequestParts<Shared> for Access {
@@ -120,7 +104,13 @@ impl FromRequestParts<Shared> for Access {
                 "the request has a tenant; mount `Api::per_tenant` in place of `Api::new`".into(),
             )
             .into()),
-            _ => Ok(Self::new(Arc::clone(&shared.host), caller)),
+            (_, tenant) => {
+                let runtime = match tenant {
+                    Some(tenant) => shared.runtime.namespace(tenant),
+                    None => shared.runtime.clone(),
+                };
+                Ok(Self { runtime, rules: Arc::clone(&shared.rules), caller })
+            }
         }
     }
 }

@@ -17,18 +17,18 @@ const INVALID_REQUEST: (StatusCode, &str) = (StatusCode::BAD_REQUEST, "invalid_r
 const SETUP: (StatusCode, &str) = (StatusCode::INTERNAL_SERVER_ERROR, "setup");
 
 #[derive(Debug)]
-pub(crate) struct ApiError {
+pub(super) struct ApiError {
     status: StatusCode,
     code: &'static str,
     message: String,
 }
 
 impl ApiError {
-    pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
-        Self { status, code, message: excerpt(&message.to_string(), MAX_MESSAGE_BYTES).into() }
+    pub(super) fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
+        Self { status, code, message: message.to_string() }
     }
 
-    pub(crate) fn invalid(message: impl Display) -> Self {
+    pub(super) fn invalid(message: impl Display) -> Self {
         let (status, code) = INVALID_REQUEST;
         Self::new(status, code, message)
     }
@@ -42,9 +42,13 @@ impl ApiError {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", message)
     }
 
-    pub(crate) fn json(&self) -> Value {
-        json!({"error": {"code": self.code, "message": self.message}})
+    pub(super) fn json(&self) -> Value {
+        body(self.code, &self.message)
     }
+}
+
+pub(super) fn body(code: &str, message: impl Display) -> Value {
+    json!({"error": {"code": code, "message": excerpt(&message.to_string(), MAX_MESSAGE_BYTES)}})
 }
 
 impl From<Error> for ApiError {
@@ -89,6 +93,8 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
             Kind::NotPending | Kind::AlreadyDecided => (StatusCode::CONFLICT, "not_pending"),
             Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Kind::InboxFull => (StatusCode::TOO_MANY_REQUESTS, "inbox_full"),
+            #[expect(unreachable_patterns)]
+            _ => INVALID_REQUEST,
         },
         Error::UnknownRun(_) => (StatusCode::NOT_FOUND, "unknown_run"),
         Error::UnknownThread(_) => (StatusCode::NOT_FOUND, "unknown_thread"),
@@ -101,6 +107,8 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
         Error::Setup(_) | Error::Model(_) | Error::Sandbox(_) | Error::Skill(_) => SETUP,
         #[cfg(feature = "mcp")]
         Error::Mcp(_) => SETUP,
+        #[expect(unreachable_patterns)]
+        _ => SETUP,
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use axum::response::sse::{self, KeepAlive};
@@ -14,22 +15,19 @@ use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc;
-use tokio::time::MissedTickBehavior;
 
 use super::caller::Access;
+use super::error::ApiError;
 use super::extract::{Options, Run};
 use super::feed::Feed;
-use super::host::Purpose;
-use super::{ApiError, view};
-use crate::types::journal::Fact;
+use super::json;
+use crate::journal::Fact;
 use crate::{Error, Event, EventKind, RunId, Runtime};
 
-/// How often the journal is read.
-const LOOK: Duration = Duration::from_millis(100);
 /// How many events a client may be behind. It then misses passing ones, and no numbered one.
 const BACKLOG: usize = 256;
 /// A client that takes nothing for this long has to reconnect, so that nothing piles up for it.
-const PATIENCE: Duration = Duration::from_secs(30);
+const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,9 +48,12 @@ pub(super) async fn follow(
         })?,
         None => after,
     };
-    access.runtime.check_root(&root).await?;
-    let (run, runtime) = access.open(&root, Purpose::Watch).await?;
-    let known = runtime.journal(&root, after.saturating_sub(1), 2).await?.len();
+    let runtime = access.runtime;
+    let run = runtime.run_info(&root).await?;
+    let mut journal = runtime.journal(&root).await?;
+    journal.seek_after(after.saturating_sub(1));
+    let known = journal.read(2).await?.len();
+    journal.seek_after(after);
     if known == 0 && after > 0 {
         return Err(ApiError::invalid(format_args!("the run has no event {after}; start from 0")));
     }
@@ -61,7 +62,7 @@ pub(super) async fn follow(
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     let (client, mut events) = mpsc::channel(BACKLOG);
-    let feed = Feed::after(runtime.clone(), root.clone(), after);
+    let feed = Feed::new(runtime.clone(), root.clone(), journal);
     tokio::spawn(Follower { runtime, root, feed, client, turns: HashMap::new() }.serve());
     let events =
         stream::poll_fn(move |task| events.poll_recv(task).map(|it| it.map(Ok::<_, Infallible>)));
@@ -94,7 +95,7 @@ impl Follower {
         tokio::select! {
             () = client.closed() => {}
             ended = self.until_the_end() => if let Err(error) = ended {
-                let mut refusal = ApiError::from(error).json();
+                let mut refusal = json::error(&error);
                 refusal["type"] = "failure".into();
                 refusal["run_id"] = self.root.as_str().into();
                 let _ = client.send(event(&refusal)).await;
@@ -103,16 +104,18 @@ impl Follower {
     }
 
     async fn until_the_end(&mut self) -> Result<(), Error> {
-        let mut looks = tokio::time::interval(LOOK);
-        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut has_changed = true;
         loop {
-            looks.tick().await;
-            if self.catch_up().await? {
+            if !has_changed {
+                self.feed.changed().await;
+            }
+            if self.catch_up().await?.is_break() {
                 return Ok(());
             }
             // For a run that stands still, this has no events.
             let mut live = self.runtime.follow(&self.root).await?;
             self.turns.clear();
+            has_changed = false;
             let mut is_behind = false;
             loop {
                 let passing = tokio::select! {
@@ -120,16 +123,19 @@ impl Follower {
                         Some(passing) => Some(passing),
                         None => break,
                     },
-                    _ = looks.tick() => None,
+                    () = self.feed.changed() => None,
                 };
-                let shown = passing.as_ref().and_then(view::passing);
+                has_changed |= passing.is_none();
+                let shown = passing.as_ref().and_then(json::passing);
                 // What a step shows comes after what the steps before it stored.
                 let is_due = passing.is_none() || (shown.is_some() && is_behind);
-                if is_due && self.catch_up().await? {
+                if is_due && self.catch_up().await?.is_break() {
                     return Ok(());
                 }
                 is_behind = shown.is_none();
-                passing.inspect(|passing| self.pass_on(passing, shown));
+                if let Some(passing) = passing {
+                    self.pass_on(&passing, shown);
+                }
             }
         }
     }
@@ -139,35 +145,32 @@ impl Follower {
         match (&passing.kind, shown) {
             (EventKind::Replied { turn, .. }, _) => turns.passed = *turn,
             (EventKind::Text(_) | EventKind::DiscardText, _) if turns.passed < turns.stored => {}
-            (_, Some(shown)) => drop(self.client.try_send(event(&shown))),
+            (_, Some(shown)) => {
+                // A client that is behind misses it.
+                let _ = self.client.try_send(event(&shown));
+            }
             (_, None) => {}
         }
     }
 
-    /// Sends what the journal has gained, and says whether the stream is over.
-    async fn catch_up(&mut self) -> Result<bool, Error> {
-        loop {
+    /// Sends what the journal has gained, and breaks if the stream is over.
+    async fn catch_up(&mut self) -> Result<ControlFlow<()>, Error> {
+        while !self.feed.has_ended() {
             let entries = self.feed.next().await?;
             if entries.is_empty() {
-                return Ok(false);
+                return Ok(ControlFlow::Continue(()));
             }
             for (entry, shown) in entries {
-                let numbered = event(&shown).id(shown["id"].to_string());
-                if self.client.send_timeout(numbered, PATIENCE).await.is_err() {
-                    return Ok(true);
+                let numbered = event(&shown).id(entry.number.to_string());
+                if self.client.send_timeout(numbered, SEND_TIMEOUT).await.is_err() {
+                    return Ok(ControlFlow::Break(()));
                 }
-                match entry.fact {
-                    Fact::Stopped { exit } if entry.run.is_none() && exit.has_ended() => {
-                        return Ok(true);
-                    }
-                    Fact::Reply { turn, .. } => {
-                        let run = entry.run.unwrap_or_else(|| self.root.clone());
-                        self.turns.entry(run).or_default().stored = turn;
-                    }
-                    _ => {}
+                if let Fact::Reply { turn, .. } = entry.fact {
+                    self.turns.entry(entry.run_id).or_default().stored = turn;
                 }
             }
         }
+        Ok(ControlFlow::Break(()))
     }
 }
 

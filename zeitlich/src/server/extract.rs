@@ -8,11 +8,11 @@ use http::request::Parts;
 use http_body::Body as _;
 use serde::de::DeserializeOwned;
 
-use super::{ApiError, Shared};
-use crate::RunId;
-use crate::execution::request::MAX_PROMPT_BYTES;
+use super::error::ApiError;
+use super::state::Shared;
+use crate::{RunId, RunRequest};
 
-pub(super) const MAX_BODY_BYTES: usize = MAX_PROMPT_BYTES;
+pub(super) const MAX_BODY_BYTES: usize = RunRequest::MAX_PROMPT_BYTES;
 
 /// The run in the path.
 pub(super) struct Run(pub(super) RunId);

@@ -1,14 +1,13 @@
 //! Reads a journal from some entry on, and gives each entry the message that it tells of.
 
-use std::collections::hash_map::Entry as Slot;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use serde_json::Value;
 
-use super::view;
+use super::json;
+use crate::journal::{Entry, Fact, Journal};
 use crate::message::Message;
-use crate::types::journal::{Entry, Fact};
 use crate::{Error, RunId, Runtime};
 
 /// How many entries get their messages at once, which bounds a follower's memory.
@@ -17,18 +16,22 @@ const BATCH: usize = 64;
 pub(super) struct Feed {
     runtime: Runtime,
     root: RunId,
-    /// The number of the last entry that was read.
-    read: u32,
-    /// Each with whether its message was since dropped by a rewind.
-    unsent: VecDeque<(u32, Entry, bool)>,
+    journal: Journal,
+    unsent: VecDeque<Unsent>,
+}
+
+struct Unsent {
+    entry: Entry,
+    /// Whether a rewind has dropped its message since.
+    is_dropped: bool,
 }
 
 impl Feed {
-    pub(super) fn after(runtime: Runtime, root: RunId, read: u32) -> Self {
-        Self { runtime, root, read, unsent: VecDeque::new() }
+    pub(super) fn new(runtime: Runtime, root: RunId, journal: Journal) -> Self {
+        Self { runtime, root, journal, unsent: VecDeque::new() }
     }
 
-    /// The next few entries. Empty once it has caught up.
+    /// The next few entries, each with its JSON. Empty once it has caught up.
     pub(super) async fn next(&mut self) -> Result<Vec<(Entry, Value)>, Error> {
         if self.unsent.is_empty() {
             self.read_on().await?;
@@ -39,11 +42,13 @@ impl Feed {
             // A rewind may have given their positions to other messages meanwhile.
             self.read_on().await?;
         }
-        let show = |(number, entry, is_dropped): (u32, Entry, bool)| {
-            let mut shown = view::entry(&self.root, number, &entry);
+        let show = |Unsent { entry, is_dropped }| {
+            let mut shown = json::entry(&entry);
             if let Some(position) = entry.fact.message() {
-                let message = messages.get(&(entry.run.clone(), position)).filter(|_| !is_dropped);
-                shown["message"] = message.map(|it| view::message(position, it)).into();
+                shown["message"] = match messages.get(&(entry.run_id.clone(), position)) {
+                    Some(message) if !is_dropped => json::message(position, message),
+                    _ => Value::Null,
+                };
             } else if let Fact::Reply { .. } = entry.fact {
                 shown["message"] = Value::Null;
             }
@@ -52,45 +57,52 @@ impl Feed {
         Ok(self.unsent.drain(..count).map(show).collect())
     }
 
+    /// Whether the entry for the run's end has been given out.
+    pub(super) fn has_ended(&self) -> bool {
+        self.journal.has_ended() && self.unsent.is_empty()
+    }
+
+    pub(super) async fn changed(&mut self) {
+        self.journal.changed().await;
+    }
+
     async fn read_on(&mut self) -> Result<(), Error> {
-        for entry in self.runtime.journal(&self.root, self.read, u32::MAX).await? {
-            if let Fact::Rewound { position } = entry.fact {
-                let own = self.unsent.iter_mut().rev().filter(|(_, it, _)| it.run == entry.run);
-                let messages =
-                    own.filter_map(|(_, it, dropped)| Some((it.fact.message()?, dropped)));
-                messages.take_while(|(at, _)| *at >= position).for_each(|(_, it)| *it = true);
+        for entry in self.journal.read(u32::MAX).await? {
+            if let Fact::Rewound { position, .. } = entry.fact {
+                self.drop_messages(&entry.run_id, position);
             }
-            self.read += 1;
-            self.unsent.push_back((self.read, entry, false));
+            self.unsent.push_back(Unsent { entry, is_dropped: false });
         }
         Ok(())
     }
 
-    /// Those of the first `count` unsent entries, by run and position.
-    async fn messages(
-        &self,
-        count: usize,
-    ) -> Result<HashMap<(Option<RunId>, u32), Message>, Error> {
-        let mut wanted = HashMap::<_, Range<u32>>::new();
-        for (_, entry, _) in self.unsent.iter().take(count) {
-            let Some(at) = entry.fact.message() else { continue };
-            match wanted.entry(&entry.run) {
-                Slot::Vacant(slot) => drop(slot.insert(at..at + 1)),
-                Slot::Occupied(mut slot) => {
-                    let Range { start, end } = slot.get_mut();
-                    (*start, *end) = (at.min(*start), (at + 1).max(*end));
-                }
+    fn drop_messages(&mut self, run: &RunId, from: u32) {
+        for unsent in self.unsent.iter_mut().rev().filter(|unsent| unsent.entry.run_id == *run) {
+            match unsent.entry.fact.message() {
+                Some(position) if position < from => break,
+                Some(_) => unsent.is_dropped = true,
+                None => {}
             }
         }
+    }
+
+    /// Those of the first `count` unsent entries, by run and position.
+    async fn messages(&self, count: usize) -> Result<HashMap<(RunId, u32), Message>, Error> {
+        let mut wanted = HashMap::<&RunId, Range<u32>>::new();
+        for Unsent { entry, .. } in self.unsent.iter().take(count) {
+            let Some(at) = entry.fact.message() else { continue };
+            let range = wanted.entry(&entry.run_id).or_insert(at..at + 1);
+            *range = range.start.min(at)..range.end.max(at + 1);
+        }
         let mut messages = HashMap::new();
-        for (child, at) in wanted {
-            let run = match self.runtime.run_info(child.as_ref().unwrap_or(&self.root)).await {
-                Err(Error::UnknownRun(_)) if child.is_some() => continue,
+        for (id, at) in wanted {
+            let run = match self.runtime.run_info(id).await {
+                Err(Error::UnknownRun(_)) if *id != self.root => continue,
                 run => run?,
             };
             let own = at.start.max(run.messages.start)..at.end.min(run.messages.end);
             for (position, message) in self.runtime.messages(&run.thread_id, own).await? {
-                messages.insert((child.clone(), position), message);
+                messages.insert((id.clone(), position), message);
             }
         }
         Ok(messages)

@@ -4,7 +4,7 @@ use axum::extract::Request;
 use axum::response::{Html, IntoResponse, Response};
 use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
 
-use super::ApiError;
+use super::error::ApiError;
 
 macro_rules! files {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("inspector/", $name)))),*] };

@@ -5,29 +5,33 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::caller::Access;
+use super::error::ApiError;
 use super::extract::{Options, Run};
-use super::{ApiError, view};
+use super::json;
 use crate::{RunFilter, RunId, ThreadId};
 
 type Answer = Result<Json<Value>, ApiError>;
 
-/// A page's size if none is asked for, and the largest that can be.
-struct Paging(u32, u32);
+/// The sizes of a page.
+struct Paging {
+    usual: u32,
+    most: u32,
+}
 
-const RUNS: Paging = Paging(50, 1000);
-const MESSAGES: Paging = Paging(200, 1000);
-const ENTRIES: Paging = Paging(10_000, 10_000);
+const RUNS: Paging = Paging { usual: 50, most: 1000 };
+const MESSAGES: Paging = Paging { usual: 200, most: 1000 };
+const ENTRIES: Paging = Paging { usual: 10_000, most: 10_000 };
 
 impl Paging {
     fn limit(&self, asked: Option<u32>) -> Result<u32, ApiError> {
-        let Self(usual, most) = *self;
+        let Self { usual, most } = *self;
         let limit = Some(asked.unwrap_or(usual)).filter(|limit| (1..=most).contains(limit));
         limit.ok_or_else(|| ApiError::invalid(format_args!("`limit` must be from 1 to {most}")))
     }
 }
 
 pub(super) async fn agents(access: Access) -> Json<Value> {
-    let agents = access.host.agents().into_iter().map(|name| json!({"name": name}));
+    let agents = access.rules.agents.iter().map(|name| json!({"name": name}));
     Json(json!({"agents": agents.collect::<Value>()}))
 }
 
@@ -46,21 +50,30 @@ pub(super) async fn runs(access: Access, Options(which): Options<WhichRuns>) -> 
     let limit = RUNS.limit(which.limit)?;
     // An unknown one would look like the end of the list.
     for run in which.before.iter().chain(&which.parent) {
-        access.runtime.context_of(run).await?;
+        access.runtime.run_info(run).await?;
     }
     let mut filter = RunFilter::new().limit(limit + 1);
-    filter = which.before.into_iter().fold(filter, RunFilter::before);
-    filter = which.thread_id.into_iter().fold(filter, RunFilter::on_thread);
-    filter = which.parent.into_iter().fold(filter, RunFilter::children_of);
-    let mut runs = access.runtime.runs(if which.open { filter.open() } else { filter }).await?;
+    if let Some(run) = which.before {
+        filter = filter.before(run);
+    }
+    if let Some(thread) = which.thread_id {
+        filter = filter.on_thread(thread);
+    }
+    if let Some(parent) = which.parent {
+        filter = filter.children_of(parent);
+    }
+    if which.open {
+        filter = filter.open();
+    }
+    let mut runs = access.runtime.runs(filter).await?;
     let has_more = runs.len() > limit as usize;
     runs.truncate(limit as usize);
     let next = runs.last().filter(|_| has_more).map(|run| &run.run_id);
-    Ok(Json(json!({"runs": runs.iter().map(view::run).collect::<Value>(), "next": next})))
+    Ok(Json(json!({"runs": runs.iter().map(json::run).collect::<Value>(), "next": next})))
 }
 
 pub(super) async fn run(access: Access, Run(run): Run) -> Answer {
-    Ok(Json(view::run(&access.runtime.run_info(run).await?)))
+    Ok(Json(json::run(&access.runtime.run_info(run).await?)))
 }
 
 #[derive(Deserialize)]
@@ -79,7 +92,7 @@ pub(super) async fn messages(
     let from = which.from.unwrap_or(run.messages.start).min(run.messages.end);
     let to = from.saturating_add(limit).min(run.messages.end);
     let messages = access.runtime.messages(&run.thread_id, from..to).await?;
-    let messages = messages.iter().map(|(position, message)| view::message(*position, message));
+    let messages = messages.iter().map(|(position, message)| json::message(*position, message));
     let next = (to < run.messages.end).then_some(to);
     Ok(Json(json!({"messages": messages.collect::<Value>(), "next": next})))
 }
@@ -98,10 +111,10 @@ pub(super) async fn timeline(
     Options(WhichEntries { after, limit }): Options<WhichEntries>,
 ) -> Answer {
     let limit = ENTRIES.limit(limit)?;
-    access.runtime.check_root(&root).await?;
-    let entries = access.runtime.journal(&root, after, limit + 1).await?;
+    let mut journal = access.runtime.journal(root).await?;
+    journal.seek_after(after);
+    let entries = journal.read(limit + 1).await?;
     let next = (entries.len() > limit as usize).then(|| after + limit);
-    let numbered = entries.iter().zip(1..=limit);
-    let events = numbered.map(|(entry, nth)| view::entry(&root, after + nth, entry));
+    let events = entries.iter().take(limit as usize).map(json::entry);
     Ok(Json(json!({"events": events.collect::<Value>(), "next": next})))
 }

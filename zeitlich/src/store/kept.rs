@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RunRecord;
 use crate::session::{KeptResource, SandboxRef};
-use crate::types::{Kept, RESERVED_LABELS, RunContext, RunId, SandboxSnapshot, ThreadId};
+use crate::types::{Kept, RunContext, RunId, SandboxSnapshot, ThreadId, is_setting};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KeptRecord {
@@ -16,7 +16,7 @@ pub(crate) struct KeptRecord {
     pub(crate) run: RunId,
     pub(crate) thread: ThreadId,
     pub(crate) at: SystemTime,
-    /// What the command line needs to make the provider again.
+    /// The labels that chose the run's configuration, which makes the provider again.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) settings: BTreeMap<String, String>,
     /// Whether its snapshot stands for the history of the run's changes, which goes with the run.
@@ -25,8 +25,9 @@ pub(crate) struct KeptRecord {
 }
 
 impl KeptRecord {
-    pub(crate) fn new(item: KeptResource, run: &RunContext) -> Self {
-        let settings = run.metadata.iter().filter(|(label, _)| label.starts_with(RESERVED_LABELS));
+    /// `setting_labels` are the keys of the labels that configurations read.
+    pub(crate) fn new(item: KeptResource, run: &RunContext, setting_labels: &[&str]) -> Self {
+        let settings = run.metadata.iter().filter(|(label, _)| is_setting(setting_labels, label));
         Self {
             item,
             run: run.run_id.clone(),
@@ -38,12 +39,22 @@ impl KeptRecord {
     }
 
     /// The entry for a run's history, whose key is the run's nonce. `thread` is that of its root.
-    pub(crate) fn of_history(run: &RunRecord, sandbox: &SandboxRef, thread: ThreadId) -> Self {
+    pub(crate) fn of_history(
+        run: &RunRecord,
+        sandbox: &SandboxRef,
+        thread: ThreadId,
+        setting_labels: &[&str],
+    ) -> Self {
         let (SandboxRef { provider, id }, input) = (sandbox, &run.input);
         let snapshot = SandboxSnapshot::new(&provider.id, id, &input.nonce);
         let kept = Kept::Snapshot { agent: input.context.agent.clone(), snapshot };
         let item = KeptResource { kept, provider: provider.clone() };
-        Self { thread, at: run.started_at, is_history: true, ..Self::new(item, &input.context) }
+        Self {
+            thread,
+            at: run.started_at,
+            is_history: true,
+            ..Self::new(item, &input.context, setting_labels)
+        }
     }
 
     /// What names the history, if this is the entry for one.

@@ -8,8 +8,11 @@ use serde_json::Value;
 
 use crate::types::{RunId, ThreadId};
 
-/// The start of the labels in which the command line stores a run's settings.
-pub(crate) const RESERVED_LABELS: &str = "zeitlich.";
+/// Whether a label can choose a run's configuration. `declared` are the keys that a program's
+/// configurations read. The command line's all have one prefix, so that every program keeps them.
+pub(crate) fn is_setting(declared: &[&str], key: &str) -> bool {
+    key.starts_with("zeitlich.") || declared.contains(&key)
+}
 
 /// The run on whose behalf a hook, a tool or a computed prompt is working.
 ///

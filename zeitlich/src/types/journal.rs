@@ -22,45 +22,74 @@ pub(crate) struct Entry {
     pub(crate) fact: Fact,
 }
 
+/// What an entry of a journal tells of. A `position` is one in the thread of the entry's run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "type")]
-pub(crate) enum Fact {
+#[non_exhaustive]
+pub enum Fact {
+    /// A prompt, a message or a note was added to the thread.
+    #[non_exhaustive]
     User {
+        /// Where it is.
         position: u32,
     },
-    /// A reply that said nothing is not stored, and has no position.
+    /// The model replied.
+    #[non_exhaustive]
     Reply {
+        /// Where the reply is. One that said nothing is not stored, and has no position.
         position: Option<u32>,
+        /// Its number among the run's replies, from 1.
         turn: u32,
+        /// Its tokens.
         usage: Usage,
     },
+    /// A call got its result.
+    #[non_exhaustive]
     Result {
+        /// Where the result is.
         position: u32,
     },
+    /// The model reads a summary of the earlier messages from now on.
+    #[non_exhaustive]
     Compacted {
+        /// The summary's tokens.
         usage: Usage,
     },
-    /// The messages from this position on were dropped.
+    /// Messages were dropped.
+    #[non_exhaustive]
     Rewound {
+        /// The first of them. All later ones went too.
         position: u32,
     },
-    /// A child began or went on. Its result goes to this position.
+    /// A subagent began, or went on after a wait.
+    #[non_exhaustive]
     Subagent {
+        /// Where its result will be.
         position: u32,
+        /// Its run.
         child_run_id: RunId,
+        /// Its name.
         agent: String,
     },
     /// A call began to wait for a person.
     Pending,
+    /// Something happened to a sandbox.
+    #[non_exhaustive]
     Sandbox {
+        /// The id of its provider.
         provider: String,
+        /// The sandbox.
         sandbox_id: SandboxId,
+        /// What happened.
         change: Change,
     },
+    /// The run has ended, has stalled or waits for input.
+    #[non_exhaustive]
     Stopped {
+        /// Which of these.
         exit: Exit,
     },
-    /// A newer worker wrote it.
+    /// A newer version of the library wrote it.
     #[serde(other)]
     Unknown,
 }
@@ -68,31 +97,42 @@ pub(crate) enum Fact {
 /// What happened to a sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Change {
+#[non_exhaustive]
+pub enum Change {
+    /// It was made for the run.
     Created,
     /// The run took it over from an earlier one.
     Continued,
     /// The run works in it, and somebody else answers for it.
     Shared,
+    /// It was made as a copy of another.
     Forked,
+    /// It was made from a snapshot.
     Restored,
+    /// A snapshot of it was taken.
     Snapshotted,
+    /// A checkpoint of it was taken.
     Checkpointed,
+    /// A snapshot of it was deleted.
     SnapshotDeleted,
+    /// It was paused.
     Paused,
+    /// It was resumed after a pause.
     Resumed,
+    /// It no longer exists at its provider.
     Lost,
+    /// It was destroyed.
     Destroyed,
     /// It outlives the run, which does not remove it.
     Left,
+    /// A newer version of the library wrote it.
     #[serde(other)]
     Unknown,
 }
 
 impl Fact {
-    /// Where the message that it tells of is.
-    #[cfg(feature = "server")]
-    pub(crate) fn message(&self) -> Option<u32> {
+    /// The position of the message that it tells of.
+    pub fn message(&self) -> Option<u32> {
         match *self {
             Self::User { position } | Self::Result { position } => Some(position),
             Self::Reply { position, .. } => position,

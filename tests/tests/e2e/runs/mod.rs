@@ -1,9 +1,11 @@
 //! Runs and threads, without sandboxes or subagents.
 
 mod calls;
+mod configured;
 mod crashes;
 mod documents;
 mod endings;
+mod journal;
 mod replies;
 mod requests;
 mod retries;

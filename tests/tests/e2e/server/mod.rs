@@ -6,6 +6,7 @@ pub mod client;
 mod events;
 mod fuzz;
 pub mod inspector;
+mod options;
 mod reads;
 mod shapes;
 mod tenants;

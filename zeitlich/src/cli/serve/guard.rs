@@ -3,17 +3,19 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use http::uri::Authority;
 use http::{HeaderName, StatusCode};
+use serde_json::Value;
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::CliError;
-use crate::server::ApiError;
+use crate::cli::error::CliError;
+use crate::server::json;
 
 pub(super) const VARIABLE: &str = "ZEITLICH_TOKEN";
 const SHORTEST: usize = 16;
@@ -37,6 +39,12 @@ pub(super) fn host_name(given: &str) -> Result<String, &'static str> {
     let host = given.parse::<Authority>().ok().filter(|_| !given.contains(['@', '*']));
     let name = host.map(|it| it.host().to_owned()).filter(|it| !it.is_empty());
     name.ok_or("give one name, such as agents.example.com, with no scheme, path or wildcard")
+}
+
+type Refusal = (StatusCode, Json<Value>);
+
+fn refusal(status: StatusCode, code: &str, message: &str) -> Refusal {
+    (status, Json(json::refusal(code, message)))
 }
 
 /// Not `Debug`, since it holds the token.
@@ -67,7 +75,7 @@ impl Guard {
             || self.names.iter().any(is_named)
     }
 
-    fn check(&self, request: &Request) -> Result<(), ApiError> {
+    fn check(&self, request: &Request) -> Result<(), Refusal> {
         let header = |name: HeaderName| {
             request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
         };
@@ -76,12 +84,12 @@ impl Guard {
             host.filter(|it| !it.as_str().contains('@') && self.is_own(it)).ok_or_else(|| {
                 let message =
                     "the `Host` is not this server's; to add a name, serve with --allow-host";
-                ApiError::new(StatusCode::FORBIDDEN, "foreign_host", message)
+                refusal(StatusCode::FORBIDDEN, "foreign_host", message)
             })?;
         let is_own_page = |origin: &str| origin.split_once("://").is_some_and(|(_, it)| host == it);
         if !header(ORIGIN).is_none_or(is_own_page) {
             let message = "pages of other sites may not use this server";
-            return Err(ApiError::new(StatusCode::FORBIDDEN, "foreign_origin", message));
+            return Err(refusal(StatusCode::FORBIDDEN, "foreign_origin", message));
         }
         let path = request.uri().path();
         // A browser loads these before the page can read the token from its address.
@@ -94,12 +102,12 @@ impl Guard {
         );
         if !(is_static || has_token) {
             let message = "send the token that `serve` printed, as `Authorization: Bearer TOKEN`";
-            return Err(ApiError::new(StatusCode::UNAUTHORIZED, "no_token", message));
+            return Err(refusal(StatusCode::UNAUTHORIZED, "no_token", message));
         }
         // Connections that are open outlive the listener.
         if self.stopping.is_cancelled() {
             let message = "the server is stopping; try again once it is back";
-            return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", message));
+            return Err(refusal(StatusCode::SERVICE_UNAVAILABLE, "stopping", message));
         }
         Ok(())
     }

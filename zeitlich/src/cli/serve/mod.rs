@@ -1,25 +1,28 @@
 //! The `serve` command.
 
 mod guard;
-mod host;
+mod labels;
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 
 use axum::{Router, middleware};
-use futures_util::{FutureExt, StreamExt};
+use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
 use guard::Guard;
-use host::Runtimes;
+use labels::NewRunLabels;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::access::Offer;
-use super::args::{Equipment, Place};
+use super::flags::{AgentFlags, PlaceFlags};
 use super::settings::Settings;
 use super::{CliError, Program, terminal, worker};
 use crate::server::Api;
+use crate::{Error, Runtime};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Serve {
@@ -30,30 +33,31 @@ pub(super) struct Serve {
     #[arg(long, value_name = "NAME", value_parser = guard::host_name)]
     allow_host: Vec<String>,
     #[command(flatten, next_help_heading = "New runs")]
-    equipment: Equipment,
+    agent: AgentFlags,
     #[command(flatten)]
-    place: Place,
+    place: PlaceFlags,
 }
 
 pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u8, CliError> {
-    let Serve { listen, allow_host, equipment, place } = serve;
-    let program = &program.offering(Offer::of(&equipment.access)?)?;
-    let settings = Settings::given(program, &equipment, place)?.settle(program)?;
+    let Serve { listen, allow_host, agent, place } = serve;
+    let program = &program.offering(Offer::of(&agent.access)?)?;
+    let settings = program.with_defaults(program.settings(&agent, place)?)?;
     let (token, is_new) = guard::token()?;
     let unusable = |why| CliError::Usage(format!("--listen {listen}: {why}; name a free IP:PORT"));
     let listener = TcpListener::bind(&listen).await.map_err(unusable)?;
     let address = listener.local_addr().map_err(unusable)?;
 
     let mut signals = pin!(worker::stop_signals());
-    let runtimes = Arc::new(Runtimes::open(program.clone(), settings.clone()).await?);
-    let worker = match &program.servers {
-        Some(servers) => Some(servers.worker(program, settings.model).await?),
-        None => None,
-    };
+    let program = &program.defaulting_to(settings.model.clone());
+    if let Some(sandbox) = &settings.sandbox {
+        sandbox.check_key().map_err(Error::from)?;
+    }
+    let runtime = program.open_for_new_runs(&settings).await?;
+    let worker = program.start_worker().await?;
     let stop = CancellationToken::new();
     let guard = Arc::new(Guard::new(&token, address, allow_host, stop.clone()));
     let app = Router::new()
-        .fallback_service(Api::of(Arc::clone(&runtimes) as _, false, stop.child_token()))
+        .fallback_service(api(program, runtime.clone(), settings)?)
         .layer(middleware::from_fn_with_state(guard, guard::admit));
     announce(address, is_new.then_some(&token), json)?;
 
@@ -66,16 +70,36 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
     tokio::select! {
         _ = signals.next() => {}
         _ = axum::serve(listener, app).into_future() => {}
+        never = recover(&runtime) => match never {},
         error = failure => return Err(error.into()),
     }
     stop.cancel();
-    let finished = futures_util::future::join(runtimes.shut_down(), async {
-        if let Some(worker) = worker {
-            worker.shut_down().await;
-        }
-    });
-    worker::finish(finished.map(drop), signals, worker::QUIET).await;
+    let finished = async {
+        let worker = OptionFuture::from(worker.map(Runtime::shut_down));
+        tokio::join!(runtime.shut_down(), worker);
+    };
+    worker::finish(finished, signals, worker::QUIET).await;
     Ok(0)
+}
+
+/// The server recovers runs itself, so that it can stop that while connections are still open.
+fn api(program: &Program, runtime: Runtime, settings: Settings) -> Result<Api, Error> {
+    let mut api = Api::builder(runtime).without_recovery();
+    if program.is_built_in() {
+        api = api.agents([settings.coder()]);
+    }
+    let (is_built_in, description) = (program.is_built_in(), program.describe()?);
+    let labels = NewRunLabels { is_built_in, description, settings };
+    Ok(api.label_runs(move |run| labels.of(run)).build())
+}
+
+/// Resumes interrupted runs until it is dropped, and reports those that cannot go on here.
+async fn recover(runtime: &Runtime) -> Infallible {
+    let mut recovery = runtime.recover_namespace();
+    loop {
+        let (run, why) = recovery.next_failure().await;
+        terminal::note(format_args!("the run `{run}` cannot be resumed here: {why}\n"));
+    }
 }
 
 /// A token that the user chose is not printed, since a log may keep what is.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::run::WorkerParts;
 use crate::error::Error;
 use crate::execution::request;
-use crate::execution::request::RunRequest;
+use crate::execution::request::{Planner, RunRequest};
 use crate::store::RunKey;
 use crate::types::{RequestError, RequestErrorKind, SandboxSnapshot};
 
@@ -58,10 +58,9 @@ pub(super) async fn store(
     input: &Value,
 ) -> Result<(), Error> {
     let request = parse(input)?.id(&key.id).checked()?;
-    let (registry, store) = (worker.registries.base().as_ref(), worker.store.as_ref());
-    let agent = registry.top_level(agent)?;
+    let (registries, store) = (&worker.registries, worker.store.as_ref());
     while let request::Planned::New(run) =
-        request::plan(registry, store, &key.namespace, agent, &request).await?
+        request::plan(registries, store, &key.namespace, agent, &request, Planner::Worker).await?
     {
         if store.create_run(&run).await? {
             break;

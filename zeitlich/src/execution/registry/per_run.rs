@@ -1,39 +1,174 @@
 //! Which registry drives which run.
-#![allow(dead_code)]
 
-use std::sync::Arc;
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
 
-use super::Registry;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::OnceCell;
+
+use super::assemble::Parts;
+use super::labels::RunLabels;
+use super::registered::Registry;
 use crate::error::Error;
 use crate::store::RunRecord;
+use crate::util::sync::lock;
+
+/// How many configured registries are cached, so that runs share their connections.
+const CACHED: usize = 64;
+
+/// A [`Configuration`](crate::Configuration), without its types.
+pub(crate) trait AnyConfiguration: Send + Sync {
+    fn choose(self: Arc<Self>, run: RunLabels<'_>) -> Result<Arc<dyn AnyChoice>, Error>;
+}
+
+/// What a configuration has chosen for a run.
+pub(crate) trait AnyChoice: Any + Send + Sync {
+    fn equals(&self, other: &dyn AnyChoice) -> bool;
+
+    fn configure(&self, parts: Parts) -> BoxFuture<'_, Result<Parts, Error>>;
+}
+
+/// One for each configuration, in their order.
+type Choices = Vec<Arc<dyn AnyChoice>>;
+type Slot = Arc<OnceCell<Arc<Configured>>>;
 
 /// A program's registry, and those that it configures for single runs.
 pub(crate) struct Registries {
     base: Arc<Registry>,
+    parts: Parts,
+    configurations: Vec<Arc<dyn AnyConfiguration>>,
+    /// The one that was used last comes last.
+    cache: Mutex<Vec<(Choices, Slot)>>,
+}
+
+struct Configured {
+    registry: Arc<Registry>,
+    /// What the registry lacks for work. It can clean up all the same.
+    incomplete: Option<Error>,
 }
 
 impl Registries {
+    pub(crate) fn new(
+        parts: Parts,
+        configurations: Vec<Arc<dyn AnyConfiguration>>,
+    ) -> Result<Self, Error> {
+        let base =
+            if configurations.is_empty() { parts.assemble() } else { parts.assemble_partly() };
+        let base = Arc::new(base.map_err(Error::Setup)?);
+        Ok(Self { base, parts, configurations, cache: Mutex::default() })
+    }
+
     /// What the builder itself holds. It has every agent that a run can have.
     pub(crate) fn base(&self) -> &Arc<Registry> {
         &self.base
     }
 
+    pub(crate) fn configures_runs(&self) -> bool {
+        !self.configurations.is_empty()
+    }
+
     /// The registry that drives a run, which is stored or about to be.
     ///
-    /// It may lack the run's model, so that a cancel needs no key. [`Registry::check_models`] tells.
-    pub(crate) async fn for_run(&self, _run: &RunRecord) -> Result<Arc<Registry>, Error> {
-        Ok(Arc::clone(&self.base))
+    /// It may be one that can only clean up, so that a cancel needs no key.
+    /// [`Registry::check_models`] then gives the reason.
+    pub(crate) async fn for_run(&self, run: &RunRecord) -> Result<Arc<Registry>, Error> {
+        let labels = RunLabels::of(run);
+        if run.cancel_requested || run.session.has_ended() {
+            return self.for_clean_up(labels).await;
+        }
+        match self.for_work(labels).await {
+            Ok(registry) => Ok(registry),
+            Err(reason) => match self.for_clean_up(labels).await {
+                Ok(registry) => Ok(Arc::new(registry.refusing_work(reason))),
+                Err(_) => Err(reason),
+            },
+        }
     }
 
     /// For a Temporal worker, which cannot refuse a run. If the run has no registry here, it gets
     /// one that stalls it with the reason.
-    pub(crate) async fn for_worker(&self, _run: &RunRecord) -> Arc<Registry> {
-        Arc::clone(&self.base)
+    pub(crate) async fn for_worker(&self, run: &RunRecord) -> Arc<Registry> {
+        self.for_work_or_stall(RunLabels::of(run)).await
     }
-}
 
-impl From<Registry> for Registries {
-    fn from(registry: Registry) -> Self {
-        Self { base: Arc::new(registry) }
+    pub(crate) async fn for_work_or_stall(&self, run: RunLabels<'_>) -> Arc<Registry> {
+        let reason = match self.for_work(run).await {
+            Ok(registry) => return registry,
+            Err(reason) => reason,
+        };
+        Arc::new(match self.for_clean_up(run).await {
+            Ok(registry) => registry.refusing_work(reason),
+            // The builder's own providers may reach another account, where the sandbox seems lost.
+            Err(_) => self.base.refusing_work(reason).without_providers(),
+        })
+    }
+
+    pub(crate) async fn for_work(&self, run: RunLabels<'_>) -> Result<Arc<Registry>, Error> {
+        if !self.configures_runs() {
+            return Ok(Arc::clone(&self.base));
+        }
+        let configured = self.configured(run).await?;
+        match &configured.incomplete {
+            Some(error) => Err(error.clone()),
+            None => Ok(Arc::clone(&configured.registry)),
+        }
+    }
+
+    pub(crate) async fn for_clean_up(&self, run: RunLabels<'_>) -> Result<Arc<Registry>, Error> {
+        if !self.configures_runs() {
+            return Ok(Arc::clone(&self.base));
+        }
+        Ok(Arc::clone(&self.configured(run.for_clean_up()).await?.registry))
+    }
+
+    /// Runs with the same choices wait for one attempt. An attempt that fails is not remembered.
+    async fn configured(&self, run: RunLabels<'_>) -> Result<Arc<Configured>, Error> {
+        let attempt = async {
+            let mut choices = Choices::new();
+            for configuration in &self.configurations {
+                choices.push(Arc::clone(configuration).choose(run)?);
+            }
+            let slot = self.slot(&choices);
+            slot.get_or_try_init(|| self.configure(&choices)).await.cloned()
+        };
+        AssertUnwindSafe(Box::pin(attempt)).catch_unwind().await.unwrap_or_else(|_| {
+            Err(Error::Setup("a configuration panicked; see the program's output".to_owned()))
+        })
+    }
+
+    fn slot(&self, choices: &Choices) -> Slot {
+        let is_same = |known: &Choices| known.iter().zip(choices).all(|(a, b)| a.equals(&**b));
+        let mut cache = lock(&self.cache);
+        let slot = match cache.iter().position(|(known, _)| is_same(known)) {
+            Some(at) => cache.remove(at).1,
+            None => Slot::default(),
+        };
+        if cache.len() == CACHED {
+            cache.remove(0);
+        }
+        cache.push((choices.clone(), Arc::clone(&slot)));
+        slot
+    }
+
+    async fn configure(&self, choices: &Choices) -> Result<Arc<Configured>, Error> {
+        let mut parts = self.parts.clone();
+        for choice in choices {
+            parts = choice.configure(parts.with_replaceable_providers()).await?;
+        }
+        let (registry, incomplete) = match parts.assemble() {
+            Ok(registry) => (registry, None),
+            Err(lack) => (parts.assemble_partly().map_err(Error::Setup)?, Some(Error::Setup(lack))),
+        };
+        // Temporal's workers register the agents' names when they start.
+        if !registry.agents.keys().eq(self.base.agents.keys()) {
+            return Err(Error::Setup(
+                "a configuration cannot change which agents there are; add them to the runtime's \
+                 builder, and return the builder that `configure` gets"
+                    .to_owned(),
+            ));
+        }
+        Ok(Arc::new(Configured { registry: Arc::new(registry), incomplete }))
     }
 }

@@ -1,33 +1,19 @@
 //! Which skills each agent reads, and whose resources each sandbox holds.
 
-use std::any::TypeId;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::registered::AgentType;
 use crate::agent::Definition;
 use crate::skill::{ReadSkill, Skills};
 use crate::tool::{AnyTool, Tool, ToolSpec};
 
 type MadeTool = (ToolSpec, Arc<dyn AnyTool>);
 
-/// The skills that a builder has collected, each set with the type and the label of its agent.
-#[derive(Clone, Default)]
-pub(crate) struct GivenSkills(Vec<(TypeId, &'static str, Skills)>);
+/// The skills that a builder has collected.
+pub(super) struct GivenSkills<'a>(pub(super) &'a [(AgentType, Skills)]);
 
-impl GivenSkills {
-    pub(crate) fn give(&mut self, agent: TypeId, label: &'static str, skills: Skills) {
-        self.0.push((agent, label, skills));
-    }
-
-    pub(super) fn check(&self, is_registered: impl Fn(TypeId) -> bool) -> Result<(), String> {
-        match self.0.iter().find(|(agent, ..)| !is_registered(*agent)) {
-            Some((_, agent, _)) => {
-                Err(format!("skills are given to `{agent}`, which is not registered"))
-            }
-            None => Ok(()),
-        }
-    }
-
+impl GivenSkills<'_> {
     /// `ReadSkill`, if the agent has skills.
     pub(super) fn tool(&self, agent: &Definition) -> Result<Option<MadeTool>, String> {
         let has_sandbox = agent.outline.sandbox.is_some();
@@ -59,7 +45,8 @@ impl GivenSkills {
 
     fn of(&self, agent: &Definition) -> Result<Skills, String> {
         let mut all = Skills::default();
-        for (_, label, skills) in self.0.iter().filter(|(it, ..)| *it == agent.declared_as) {
+        let label = agent.outline.label;
+        for (_, skills) in self.0.iter().filter(|(owner, _)| owner.is(agent)) {
             all.extend(skills).map_err(|error| format!("in `{label}`, {error}"))?;
         }
         Ok(all)

@@ -4,7 +4,7 @@ mod plan;
 
 use std::collections::BTreeMap;
 
-pub(crate) use plan::{Planned, plan, root};
+pub(crate) use plan::{Planned, Planner, plan, root};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -18,8 +18,6 @@ use crate::types::{RequestError, RequestErrorKind, RunId, SandboxId, SandboxSnap
 use crate::util::json::too_deep;
 
 const MAX_ID_BYTES: usize = 200;
-/// No model service takes a larger request.
-pub(crate) const MAX_PROMPT_BYTES: usize = 32 << 20;
 /// Every subagent's run gets a copy of these.
 const MAX_CONTEXT_BYTES: usize = 1 << 20;
 const MAX_FILE_BYTES: usize = 256 << 20;
@@ -60,6 +58,9 @@ enum History {
 }
 
 impl RunRequest {
+    /// The size of the largest prompt, message or answer. No model service takes a larger request.
+    pub const MAX_PROMPT_BYTES: usize = 32 << 20;
+
     /// A run with this prompt, on a new thread.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self {
@@ -133,10 +134,20 @@ impl RunRequest {
         Self { history: History::OfRun { source: source.into(), turn }, ..self }
     }
 
-    /// Adds a label, which is stored with the run. Keys that start with `zeitlich.` are the
-    /// command line's.
+    /// Adds a label, which is stored with the run. It can choose the run's
+    /// [`Configuration`](crate::Configuration). Keys that start with `zeitlich.` are the command
+    /// line's.
     pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.metadata.insert(key.into(), value.into());
+        self
+    }
+
+    /// Adds several labels, as [`metadata`](Self::metadata) does.
+    pub fn extend_metadata(
+        mut self,
+        labels: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.metadata.extend(labels.into_iter().map(|(key, value)| (key.into(), value.into())));
         self
     }
 
@@ -224,7 +235,7 @@ impl RunRequest {
         let labels = self.metadata.iter().map(|(key, value)| key.len() + value.len());
         let files = self.sandbox_options.files.values().map(Vec::len);
         let sizes = [
-            ("the prompt", self.prompt.iter().map(Content::size).sum(), MAX_PROMPT_BYTES),
+            ("the prompt", self.prompt.iter().map(Content::size).sum(), Self::MAX_PROMPT_BYTES),
             ("the context and the metadata", context + labels.sum::<usize>(), MAX_CONTEXT_BYTES),
             ("the initial files", files.sum(), MAX_FILE_BYTES),
         ];

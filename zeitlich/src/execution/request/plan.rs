@@ -6,7 +6,7 @@ use super::{History, RunRequest};
 use crate::agent::rules::SandboxSource;
 use crate::agent::{Mode, Shutdown};
 use crate::error::Error;
-use crate::execution::registry::{Registered, Registry};
+use crate::execution::registry::{Registered, Registries, Registry, RunLabels};
 use crate::execution::step::opening;
 use crate::execution::step::opening::{ForkEnd, Opening, ThreadChoice};
 use crate::execution::trace;
@@ -24,15 +24,27 @@ pub(crate) enum Planned {
     Existing(Box<RunRecord>),
 }
 
+/// Who has the request in hand.
+#[derive(Clone, Copy)]
+pub(crate) enum Planner {
+    /// The program that made it, which gets an error if the run could not work.
+    Caller,
+    /// A worker. It stores the run even if it cannot configure it, so that the run shows why.
+    #[cfg(feature = "temporal")]
+    Worker,
+}
+
+/// `agent` is the name of one that is no subagent.
 pub(crate) async fn plan(
-    registry: &Registry,
+    registries: &Registries,
     store: &dyn Catalog,
     namespace: &Arc<str>,
-    agent: &Registered,
+    agent: &str,
     request: &RunRequest,
+    planner: Planner,
 ) -> Result<Planned, Error> {
     // This comes first, since a run that takes the id meanwhile also takes the thread.
-    let new = new_run(registry, store, namespace, agent, request).await;
+    let new = new_run(registries, store, namespace, agent, request, planner).await;
     let recipient = match request.thread_id.as_ref().zip(request.message_id.as_ref()) {
         Some((thread, message)) => {
             store
@@ -45,7 +57,7 @@ pub(crate) async fn plan(
         && let Some(run) = store.run(&Key::new(namespace, id.clone())).await?
     {
         let owner = &run.session.plan().agent;
-        if run.parent.is_none() && owner != agent.definition.outline.name {
+        if run.parent.is_none() && owner != agent {
             return Err(Error::request(
                 RequestErrorKind::RunIdTaken,
                 format!("the run `{id}` is one of `{owner}`; choose another id"),
@@ -74,15 +86,31 @@ pub(crate) fn root(run: RunRecord) -> Result<RunRecord, Error> {
 }
 
 async fn new_run(
-    registry: &Registry,
+    registries: &Registries,
     store: &dyn Catalog,
     namespace: &Arc<str>,
-    agent: &Registered,
+    name: &str,
     request: &RunRequest,
+    planner: Planner,
 ) -> Result<NewRun, Error> {
-    let name = agent.definition.outline.name;
-    registry.check_models(name)?;
     let run_id = request.id.clone().unwrap_or_else(|| random().into());
+    let labels = RunLabels::new(namespace, Some(&run_id), &request.metadata);
+    let registry = &match planner {
+        Planner::Caller => {
+            let registry = registries.for_work(labels).await?;
+            registry.check_models(name)?;
+            registry
+        }
+        #[cfg(feature = "temporal")]
+        Planner::Worker => {
+            let registry = registries.for_work_or_stall(labels).await;
+            if registry.check_configured().is_ok() {
+                registry.check_models(name)?;
+            }
+            registry
+        }
+    };
+    let agent = registry.top_level(name)?;
     let thread_id = request.thread_id.clone().unwrap_or_else(|| random().into());
     let (thread, generated) = (Key::new(namespace, thread_id.clone()), request.thread_id.is_none());
     let choice = choice(store, namespace, &request.history).await?;

@@ -32,8 +32,11 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
         Step::Close { last_reply, answer_start, left, taken, kept } => {
             let text = scope.answer(*answer_start, *last_reply);
             let taken = taken.iter().map(|(from, id)| Write::Unkeep(KeptId::of_sandbox(from, id)));
-            let kept =
-                kept.iter().map(|it| Write::Keep(KeptRecord::new(it.clone(), &scope.run).into()));
+            let kept = kept.iter().map(|it| {
+                Write::Keep(
+                    KeptRecord::new(it.clone(), &scope.run, &scope.registry.setting_labels).into(),
+                )
+            });
             let end = Write::End { text, left: left.clone() };
             taken.chain(kept).chain([end]).collect()
         }

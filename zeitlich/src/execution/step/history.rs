@@ -86,7 +86,9 @@ impl Owner {
             Some(_) => stored(scope, &run.root).await?.thread().id,
             None => run.thread().id,
         };
-        let listing = Write::Keep(KeptRecord::of_history(&run, sandbox, thread).into());
+        let listing = Write::Keep(
+            KeptRecord::of_history(&run, sandbox, thread, &scope.registry.setting_labels).into(),
+        );
         let turn = run.session.turns();
         Ok(history(&run.input.nonce).map(|it| Self { record: it.record, turn, listing }))
     }

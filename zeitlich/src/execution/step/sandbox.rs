@@ -69,8 +69,11 @@ pub(super) async fn snapshot(
     if let Purpose::ThreadCheckpoint { position, turn } = purpose {
         let kept =
             Kept::Checkpoint { agent: scope.run.agent.clone(), turn, snapshot: snapshot.clone() };
-        let record =
-            KeptRecord::new(KeptResource { kept, provider: sandbox.provider.clone() }, &scope.run);
+        let record = KeptRecord::new(
+            KeptResource { kept, provider: sandbox.provider.clone() },
+            &scope.run,
+            &scope.registry.setting_labels,
+        );
         writes.push(Write::Checkpoint { position, taken: Some(record.into()) });
     }
     Ok(Finished { result: StepResult::Snapshot(snapshot), writes })

@@ -47,6 +47,7 @@ pub(super) async fn run(
     if cancel.is_cancelled() {
         return refuse(unstarted, None);
     }
+    scope.registry.check_configured()?;
     let agent = scope.registry.agent(&scope.run.agent)?;
     let (spec, tool) = match agent.tool(&call.name) {
         Some(found) => found,

@@ -8,15 +8,13 @@ mod otel;
 mod otel;
 mod run;
 mod steps;
-#[cfg(feature = "cli")]
+#[cfg(feature = "opentelemetry")]
 mod whole;
 
-#[cfg(feature = "cli")]
-pub(crate) use otel::context_of;
 pub(crate) use run::{RunSpan, begin};
 use tracing::Span;
-#[cfg(feature = "cli")]
-pub(crate) use whole::WholeRuns;
+#[cfg(feature = "opentelemetry")]
+pub use whole::WholeRuns;
 
 use crate::types::Usage;
 

@@ -37,7 +37,7 @@ fn write(context: &Context) -> Option<String> {
     Some(format!("00-{}-{}-{:02x}", it.trace_id(), it.span_id(), it.trace_flags()))
 }
 
-pub(crate) fn context_of(traceparent: &str) -> Option<Context> {
+pub(super) fn context_of(traceparent: &str) -> Option<Context> {
     let ["00", trace, span, flags] = traceparent.split('-').collect::<Vec<_>>()[..] else {
         return None;
     };

@@ -13,15 +13,18 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter};
 
-use super::{context_of, run};
+use super::otel::context_of;
+use super::run;
 use crate::util::time::time;
 
+/// Wraps a span exporter, so that each run has one `invoke_agent` span from its start to its end,
+/// across waits, crashes and processes. The span is exported when the run ends.
 #[derive(Debug)]
-pub(crate) struct WholeRuns<E>(E);
+pub struct WholeRuns<E>(E);
 
 impl<E> WholeRuns<E> {
-    /// All spans of this process must pass through it from now on.
-    pub(crate) fn install(exporter: E) -> Self {
+    /// Wraps `exporter`. All of this process's spans must pass through the result from now on.
+    pub fn install(exporter: E) -> Self {
         run::HOLDS_BACK.store(true, Ordering::Relaxed);
         Self(exporter)
     }

@@ -40,7 +40,8 @@ export const pathOf = (run) => `runs/${encodeURIComponent(run)}`;
 export const linkTo = (run) => `#/${pathOf(run)}`;
 
 /** @param {Pick<Run, "status">} run */
-export const isOpen = ({ status }) => ["running", "interrupted", "stalled", "waiting_for_input"].includes(status);
+export const isOpen = ({ status }) =>
+  ["running", "waiting_for_store", "interrupted", "stalled", "waiting_for_input"].includes(status);
 
 /**
  * @param {string} path

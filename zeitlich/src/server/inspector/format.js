@@ -42,7 +42,7 @@ export const inputOf = (usage) => usage.input_tokens + usage.cache_read_tokens +
 export const tokens = (usage) => `${count(inputOf(usage))} in · ${count(usage.output_tokens)} out`;
 
 /** @param {string} status */
-export const statusName = (status) => (status === "waiting_for_input" ? "waiting" : status.replace("_", " "));
+export const statusName = (status) => (status === "waiting_for_input" ? "waiting" : status.replaceAll("_", " "));
 
 /** @param {string} status */
 export const dot = (status) => h("span", { className: `dot ${status}`, role: "img", ariaLabel: statusName(status) });

@@ -117,7 +117,7 @@ pub(crate) fn kept_id(sandbox: &str) -> KeptId {
 
 fn kept_record(kept: Kept) -> Box<KeptRecord> {
     let provider = ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() };
-    KeptRecord::new(KeptResource { kept, provider }, &RunContext::detached()).into()
+    KeptRecord::new(KeptResource { kept, provider }, &RunContext::detached(), &[]).into()
 }
 
 /// An entry of a journal, which its time tells from others.

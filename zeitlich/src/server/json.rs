@@ -1,16 +1,35 @@
-//! Runs, messages and events as the API shows them, which is apart from how they are stored.
+//! Runs, messages and errors in the API's JSON, for routes and commands of your own.
+//!
+//! The manual's page on the server has the fields. Later versions may add some.
 
+use std::fmt::Display;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
+use super::error::ApiError;
+use crate::journal::{Entry, Fact};
 use crate::message::{Content, DocumentSource, Message, SubagentRun, ToolCall, UserMessage};
-use crate::types::journal::{Entry, Fact};
-use crate::util::time::{millis, time};
-use crate::{Event, EventKind, Exit, Failure, Kept, PendingItem, RunId, RunInfo, RunStatus};
+use crate::util::time::millis;
+use crate::{Error, Event, EventKind, Exit, Failure, Kept, PendingItem, RunInfo, RunStatus};
 
-pub(crate) fn run(run: &RunInfo) -> Value {
-    let exit = if let RunStatus::Stopped(exit) = &run.status { Some(exit) } else { None };
+/// The body with which the API answers `error`.
+pub fn error(error: &Error) -> Value {
+    ApiError::from(error).json()
+}
+
+/// The same form, for a refusal with a code of your own.
+pub fn refusal(code: &str, message: impl Display) -> Value {
+    super::error::body(code, message)
+}
+
+/// A run.
+pub fn run(run: &RunInfo) -> Value {
+    let (exit, error) = match &run.status {
+        RunStatus::Stopped(exit) => (Some(exit), exit.failure().map(failure)),
+        RunStatus::WaitingForStore(why) => (None, Some(error(&why.clone().into())["error"].take())),
+        _ => (None, None),
+    };
     json!({
         "run_id": run.run_id,
         "thread_id": run.thread_id,
@@ -20,7 +39,7 @@ pub(crate) fn run(run: &RunInfo) -> Value {
         "title": run.title,
         "status": run.status.name(),
         "exit_reason": exit.map(Exit::reason),
-        "error": exit.and_then(Exit::failure).map(failure),
+        "error": error,
         "started_at": instant(run.started_at),
         "worked_ms": millis(run.worked),
         "text": run.text,
@@ -34,15 +53,15 @@ pub(crate) fn run(run: &RunInfo) -> Value {
     })
 }
 
-/// In the form of a refusal's error.
-pub(crate) fn failure(failure: &Failure) -> Value {
+/// Why a run failed or stalled, in the form of a refusal's `error`.
+pub fn failure(failure: &Failure) -> Value {
     json!({"code": failure.kind(), "message": failure.to_string()})
 }
 
-/// Leaves out a snapshot's data, which only its provider understands.
-pub(crate) fn kept(kept: &Kept) -> Value {
+/// Something that outlives a run, without a snapshot's data, which only its provider understands.
+pub fn kept(kept: &Kept) -> Value {
     let (kind, agent, snapshot, turn) = match kept {
-        Kept::Sandbox { agent, provider, id, paused } => {
+        Kept::Sandbox { agent, provider, id, paused, .. } => {
             return json!({
                 "kind": "sandbox",
                 "agent": agent,
@@ -51,9 +70,13 @@ pub(crate) fn kept(kept: &Kept) -> Value {
                 "paused": paused,
             });
         }
-        Kept::Snapshot { agent, snapshot } => ("snapshot", agent, snapshot, None),
-        Kept::BaseSnapshot { agent, snapshot } => ("base_snapshot", agent, snapshot, None),
-        Kept::Checkpoint { agent, snapshot, turn } => ("checkpoint", agent, snapshot, Some(turn)),
+        Kept::Snapshot { agent, snapshot, .. } => ("snapshot", agent, snapshot, None),
+        Kept::BaseSnapshot { agent, snapshot, .. } => ("base_snapshot", agent, snapshot, None),
+        Kept::Checkpoint { agent, snapshot, turn, .. } => {
+            ("checkpoint", agent, snapshot, Some(turn))
+        }
+        #[expect(unreachable_patterns)]
+        _ => return json!({"kind": "unknown"}),
     };
     json!({
         "kind": kind,
@@ -65,7 +88,8 @@ pub(crate) fn kept(kept: &Kept) -> Value {
     })
 }
 
-pub(crate) fn pending(items: &[PendingItem]) -> Value {
+/// What a run waits for.
+pub fn pending(items: &[PendingItem]) -> Value {
     let item = |item: &PendingItem| {
         json!({
             "id": item.id,
@@ -81,10 +105,10 @@ pub(crate) fn pending(items: &[PendingItem]) -> Value {
     items.iter().map(item).collect()
 }
 
-/// Leaves out what only a model service understands, such as signed thinking.
-pub(crate) fn message(position: u32, message: &Message) -> Value {
+/// A message, without what only a model service understands, such as signed thinking.
+pub fn message(position: u32, message: &Message) -> Value {
     match message {
-        Message::User(UserMessage { content }) => json!({
+        Message::User(UserMessage { content, .. }) => json!({
             "position": position,
             "role": "user",
             "text": message.text(),
@@ -106,6 +130,8 @@ pub(crate) fn message(position: u32, message: &Message) -> Value {
             "is_error": result.is_error,
             "subagent": result.subagent.as_deref().map(subagent),
         }),
+        #[expect(unreachable_patterns)]
+        _ => json!({"position": position, "role": "unknown", "text": message.text()}),
     }
 }
 
@@ -131,24 +157,28 @@ fn attachments(content: &[Content]) -> Value {
             DocumentSource::Text(text) => {
                 json!({"type": "text", "name": document.name(), "text": text})
             }
+            #[expect(unreachable_patterns)]
+            _ => return None,
         }),
+        #[expect(unreachable_patterns)]
+        _ => None,
     };
     content.iter().filter_map(attachment).collect()
 }
 
-pub(super) fn entry(root: &RunId, number: u32, entry: &Entry) -> Value {
+pub(super) fn entry(entry: &Entry) -> Value {
     let mut shown = match &entry.fact {
-        Fact::Stopped { exit } => json!({
+        Fact::Stopped { exit, .. } => json!({
             "type": "stopped",
             "exit_reason": exit.reason(),
             "error": exit.failure().map(failure),
         }),
         fact => json!(fact),
     };
-    shown["id"] = number.into();
-    shown["run_id"] = json!(entry.run.as_ref().unwrap_or(root));
-    shown["at"] = instant(time(entry.at)).into();
-    shown["took_ms"] = entry.took.into();
+    shown["id"] = entry.number.into();
+    shown["run_id"] = json!(entry.run_id);
+    shown["at"] = instant(entry.at).into();
+    shown["took_ms"] = millis(entry.took).into();
     shown
 }
 
@@ -157,11 +187,11 @@ pub(super) fn passing(Event { run_id, kind, .. }: &Event) -> Option<Value> {
     let mut shown = match kind {
         EventKind::Text(text) => json!({"type": "text", "text": text}),
         EventKind::DiscardText => json!({"type": "discard_text"}),
-        EventKind::Retrying { cause, wait } => {
+        EventKind::Retrying { cause, wait, .. } => {
             json!({"type": "retrying", "cause": cause, "wait_ms": millis(*wait)})
         }
-        EventKind::ToolStarted { call } => json!({"type": "tool_started", "call_id": call.id}),
-        EventKind::ToolProgress { call_id, message } => {
+        EventKind::ToolStarted { call, .. } => json!({"type": "tool_started", "call_id": call.id}),
+        EventKind::ToolProgress { call_id, message, .. } => {
             json!({"type": "tool_progress", "call_id": call_id, "text": message})
         }
         _ => return None,

@@ -1,0 +1,126 @@
+//! Gives each run the model, the sandbox and the tools that its settings name.
+
+use std::path::PathBuf;
+
+use super::access::Offer;
+use super::approval::{Always, AskFirst};
+use super::models::{Clients, ModelChoice};
+use super::settings::{Labels, Settings};
+use super::{hosted, mcp};
+use crate::sandbox::{Local, ShellKind, Workspace};
+use crate::skill::Skills;
+use crate::{Configuration, Error, Purpose, RunId, RunLabels, RuntimeBuilder};
+
+/// What this process has for its runs.
+#[derive(Clone)]
+pub(super) struct Setup {
+    /// Whether the runs are the built-in coding agent's, whose providers the settings choose.
+    pub(super) is_built_in: bool,
+    /// Where that agent's files go, unless a run names another place.
+    pub(super) files: PathBuf,
+    pub(super) clients: Clients,
+    /// For the runs that name none.
+    pub(super) default_model: Option<ModelChoice>,
+    /// What `resume --model` gives to these runs in place of their own.
+    pub(super) replacement: Option<(ModelChoice, Vec<RunId>)>,
+    pub(super) offer: Offer,
+    /// The run that the offer is for, in a command that also takes the steps of other runs.
+    pub(super) own_run: Option<RunId>,
+    pub(super) always: Always,
+}
+
+impl Configuration for Setup {
+    type Choice = Settings;
+
+    fn choose(&self, run: &RunLabels<'_>) -> Result<Settings, Error> {
+        let labels: Labels = run.iter().map(|(key, value)| (key.into(), value.into())).collect();
+        let stored = Settings::of(&labels);
+        if run.purpose() == Purpose::CleanUp {
+            return Ok(stored.for_clean_up());
+        }
+        let replacement = self.replacement_in(run.root());
+        Settings::check_but_model(&labels).map_err(Error::Setup)?;
+        if replacement.is_none() {
+            Settings::check_model(&labels).map_err(Error::Setup)?;
+        }
+        let mut settings = stored.with_model(replacement);
+        settings.model = settings.model.or_else(|| self.default_model.clone());
+        // A command offers nothing to the other runs whose steps it takes while it waits.
+        let is_anothers = self.own_run.as_ref().is_some_and(|own| Some(own) != run.root());
+        let offer = if is_anothers { &Offer::default() } else { &self.offer };
+        offer.check(&settings.access).map_err(Error::Setup)?;
+        Ok(settings)
+    }
+
+    async fn configure(
+        &self,
+        mut builder: RuntimeBuilder,
+        settings: &Settings,
+    ) -> Result<RuntimeBuilder, Error> {
+        if self.is_built_in {
+            builder = self.add_providers(builder, settings);
+        }
+        if settings.ask {
+            let ask = AskFirst { allowed: settings.allow.clone(), always: self.always.clone() };
+            builder = builder.hooks_for_all(ask);
+        }
+        if let Some(directory) = &settings.skills {
+            builder = builder.skills_for_agents(Skills::load(directory)?);
+        }
+        if let Some(model) = &settings.model {
+            builder = builder.model(self.clients.get(model, &settings.tuning)?);
+        }
+        if let Some(file) = &settings.mcp {
+            builder = mcp::add(builder, file).await?;
+        }
+        Ok(builder)
+    }
+}
+
+impl Setup {
+    /// The model that replaces that of a root run. With no run, the one that any of them gets.
+    pub(super) fn replacement_in(&self, run: Option<&RunId>) -> Option<ModelChoice> {
+        let (model, runs) = self.replacement.as_ref()?;
+        run.is_none_or(|run| runs.contains(run)).then(|| model.clone())
+    }
+
+    /// Adds those of the built-in agent.
+    pub(super) fn add_providers(
+        &self,
+        builder: RuntimeBuilder,
+        settings: &Settings,
+    ) -> RuntimeBuilder {
+        hosted::add_providers(builder, settings.sandbox.as_ref())
+            .provider(self.local(settings).shell(settings.shell.unwrap_or(ShellKind::Virtual)))
+            .provider(self.workspace(settings).shell(settings.shell.unwrap_or(ShellKind::Isolated)))
+    }
+
+    pub(super) fn local(&self, settings: &Settings) -> Local {
+        let Offer { access, values } = self.offer.part_for(&settings.access);
+        let mut local = Local::new(self.files_of(settings));
+        for path in access.read_only {
+            local = local.read_only(path);
+        }
+        for (name, value) in values {
+            local = local.env(name, value);
+        }
+        if access.internet { local.internet(true) } else { local }
+    }
+
+    pub(super) fn workspace(&self, settings: &Settings) -> Workspace {
+        let Offer { access, values } = self.offer.part_for(&settings.access);
+        let mut workspace = Workspace::new(settings.workspace.as_deref().unwrap_or("."))
+            .data_dir(self.files_of(settings).join("workspaces"));
+        for path in access.read_only {
+            workspace = workspace.read_only(path);
+        }
+        for (name, value) in values {
+            workspace = workspace.env(name, value);
+        }
+        if access.internet { workspace.internet(true) } else { workspace }
+    }
+
+    fn files_of(&self, settings: &Settings) -> PathBuf {
+        settings.files.as_ref().map_or_else(|| self.files.clone(), PathBuf::from)
+    }
+}

@@ -1,0 +1,311 @@
+//! What one run can use: agents, models, providers and resources.
+
+use std::any::TypeId;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::unconfigured::Unconfigured;
+use crate::agent::rules::Lifecycle;
+use crate::agent::{DeclaredAgent, Definition, ModelName, subagent_tool};
+use crate::error::Error;
+use crate::hook::AnyHooks;
+use crate::model::AnyModel;
+use crate::sandbox::{AnyManager, JobOwner, ProviderInfo, SandboxError};
+use crate::session::origin::Offer;
+use crate::session::{ProviderRef, ResourceKind, Session};
+use crate::skill::Skills;
+use crate::tool::{AnyTool, Resources, ToolSpec};
+use crate::types::{Clock, Failure, FailureKind, RequestErrorKind, RetryPolicy, RunContext};
+use crate::util::text::excerpt;
+
+/// Steps look things up here by name each time, so all of it may change while runs are in flight.
+#[derive(Clone)]
+pub(crate) struct Registry {
+    pub(crate) agents: BTreeMap<&'static str, Arc<Registered>>,
+    /// By name; the default one has none.
+    pub(super) models: BTreeMap<Option<String>, Arc<dyn AnyModel>>,
+    /// By the id of the provider, or of the slot that it fills.
+    pub(crate) providers: BTreeMap<&'static str, Provider>,
+    pub(crate) resources: Arc<Resources>,
+    pub(crate) limits: Limits,
+    /// Whether steps run elsewhere, so that models, providers and resources need not be here.
+    pub(crate) is_client: bool,
+    /// The keys of the labels that configurations read.
+    pub(crate) setting_labels: Vec<&'static str>,
+    /// Set if the registry stands in for one that could not be made. It can then only clean up.
+    pub(super) unconfigured: Option<Arc<Unconfigured>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Limits {
+    pub(crate) retry: RetryPolicy,
+    pub(crate) agent_retries: BTreeMap<&'static str, RetryPolicy>,
+    pub(crate) tool_retries: BTreeMap<String, RetryPolicy>,
+    pub(crate) parallel_subagents: usize,
+    pub(crate) subagent_depth: u32,
+    pub(crate) stall_deadline: Duration,
+    pub(crate) answer_deadline: Option<Duration>,
+    pub(crate) trace_content: bool,
+    pub(crate) clock: Clock,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            retry: RetryPolicy::new(),
+            agent_retries: BTreeMap::new(),
+            tool_retries: BTreeMap::new(),
+            parallel_subagents: 8,
+            subagent_depth: 5,
+            answer_deadline: None,
+            trace_content: false,
+            clock: Clock::SYSTEM,
+            stall_deadline: Duration::from_secs(7 * 86_400),
+        }
+    }
+}
+
+/// The agent or subagent that a builder has given something to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct AgentType {
+    /// The struct's name, for messages.
+    pub(super) label: &'static str,
+    id: TypeId,
+}
+
+impl AgentType {
+    pub(crate) fn new<A: DeclaredAgent>() -> Self {
+        Self { label: A::OUTLINE.label, id: TypeId::of::<A>() }
+    }
+
+    pub(super) fn of(definition: &Definition) -> Self {
+        Self { label: definition.outline.label, id: definition.declared_as }
+    }
+
+    pub(crate) fn is(&self, definition: &Definition) -> bool {
+        self.id == definition.declared_as
+    }
+}
+
+/// An agent or a subagent with its tools made.
+pub(crate) struct Registered {
+    pub(crate) definition: Definition,
+    pub(crate) lifecycle: Option<Lifecycle>,
+    /// What the model is offered: one for each of `tools`, then the one for subagents, if any.
+    pub(crate) specs: Vec<ToolSpec>,
+    pub(super) tools: Vec<Arc<dyn AnyTool>>,
+    /// Those that it declares, then those that the builder added.
+    pub(crate) hooks: Vec<Arc<dyn AnyHooks>>,
+    /// The skills whose resources go into a sandbox that is created for it.
+    pub(crate) sandbox_skills: Skills,
+}
+
+#[derive(Clone)]
+pub(crate) struct Provider {
+    /// What agents may rely on: the provider's declaration, or its slot's.
+    pub(crate) declared: ProviderInfo,
+    pub(crate) manager: Arc<dyn AnyManager>,
+}
+
+impl Provider {
+    pub(crate) fn reference(&self) -> ProviderRef {
+        ProviderRef { name: self.declared.id.to_owned(), id: self.manager.info().id.to_owned() }
+    }
+
+    /// Destroys a sandbox or deletes a snapshot. One that is gone already is no error.
+    pub(crate) async fn remove(
+        &self,
+        item: &ResourceKind,
+        by: Option<&JobOwner>,
+    ) -> Result<(), SandboxError> {
+        let removed = match (item, by) {
+            (ResourceKind::Sandbox { id, .. }, Some(run)) => self.manager.release(id, run).await,
+            (ResourceKind::Sandbox { id, .. }, None) => self.manager.destroy(id).await,
+            (ResourceKind::Snapshot { snapshot, .. }, _) => {
+                self.manager.delete_snapshot(snapshot).await
+            }
+        };
+        removed.or_else(|error| if error.is_gone() { Ok(()) } else { Err(error) })
+    }
+
+    pub(crate) fn offer(&self) -> Offer<'static> {
+        Offer { provider: self.manager.info().id, capabilities: self.declared.capabilities }
+    }
+}
+
+impl Registered {
+    pub(crate) fn uses_default_model(&self) -> bool {
+        matches!(self.definition.model, ModelName::Fixed(None))
+    }
+
+    /// The names of its tools and subagents.
+    pub(crate) fn callables(&self) -> impl Iterator<Item = &str> {
+        let tools = self.specs[..self.tools.len()].iter().map(ToolSpec::name);
+        tools.chain(self.definition.subagents.iter().map(|entry| entry.outline.name))
+    }
+
+    pub(crate) fn specs_without(&self, disabled: &[String]) -> Cow<'_, [ToolSpec]> {
+        if disabled.is_empty() {
+            return Cow::Borrowed(&self.specs);
+        }
+        let is_enabled = |name: &str| !disabled.iter().any(|it| it == name);
+        let subagents = self.definition.subagents.iter().filter(|it| is_enabled(it.outline.name));
+        let tools =
+            self.specs[..self.tools.len()].iter().filter(|it| is_enabled(it.name())).cloned();
+        tools.chain(subagent_tool::spec(&subagents.copied().collect::<Vec<_>>())).collect()
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<(&ToolSpec, &Arc<dyn AnyTool>)> {
+        self.specs.iter().zip(&self.tools).find(|(spec, _)| spec.name() == name)
+    }
+}
+
+impl Registry {
+    /// A copy that calls no model and no tool, and gives `reason` instead.
+    pub(super) fn refusing_work(&self, reason: Error) -> Self {
+        Self { unconfigured: Some(Arc::new(Unconfigured(reason))), ..self.clone() }
+    }
+
+    pub(super) fn without_providers(self) -> Self {
+        Self { providers: BTreeMap::new(), ..self }
+    }
+
+    /// Refuses to go on without the run's configuration, which may hold a restriction.
+    pub(crate) fn check_configured(&self) -> Result<(), Failure> {
+        match &self.unconfigured {
+            Some(unconfigured) => Err(missing(unconfigured.to_string())),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn agent(&self, name: &str) -> Result<&Registered, Failure> {
+        self.agents.get(name).map(Arc::as_ref).ok_or_else(|| {
+            missing(format!("the agent `{name}` is not registered; add it with `.agent::<…>()`"))
+        })
+    }
+
+    pub(crate) fn offers(&self, tool: &str) -> bool {
+        self.agents.values().any(|agent| agent.tool(tool).is_some())
+    }
+
+    pub(crate) fn retry(&self, agent: &str, tool: Option<&str>) -> RetryPolicy {
+        let Limits { retry, agent_retries, tool_retries, .. } = &self.limits;
+        *tool.and_then(|tool| tool_retries.get(tool)).or(agent_retries.get(agent)).unwrap_or(retry)
+    }
+
+    /// An agent that a request can name.
+    pub(crate) fn top_level(&self, agent: &str) -> Result<&Registered, Error> {
+        self.agent(agent).ok().filter(|found| !found.definition.outline.is_subagent).ok_or_else(
+            || {
+                let names = self.top_level_names().join(", ");
+                Error::request(
+                    RequestErrorKind::UnknownAgent,
+                    format!("there is no agent `{agent}`; they are: {names}"),
+                )
+            },
+        )
+    }
+
+    /// The agents that are no subagents.
+    fn top_level_names(&self) -> Vec<&'static str> {
+        let outlines = self.agents.values().map(|agent| &agent.definition.outline);
+        outlines.filter(|outline| !outline.is_subagent).map(|outline| outline.name).collect()
+    }
+
+    pub(crate) fn model(
+        &self,
+        agent: &Definition,
+        run: &RunContext,
+    ) -> Result<&dyn AnyModel, Failure> {
+        if let Some(unconfigured) = &self.unconfigured {
+            return Ok(unconfigured.as_ref());
+        }
+        match &agent.model {
+            ModelName::Fixed(name) => self.named_model(agent, name),
+            ModelName::Computed(name) => {
+                self.named_model(agent, &Some(name(run)).filter(|name| !name.is_empty()))
+            }
+        }
+    }
+
+    pub(crate) fn has_default_model(&self) -> bool {
+        self.models.contains_key(&None)
+    }
+
+    fn named_model(
+        &self,
+        agent: &Definition,
+        name: &Option<String>,
+    ) -> Result<&dyn AnyModel, Failure> {
+        let label = agent.outline.label;
+        self.models.get(name).map(Arc::as_ref).ok_or_else(|| {
+            missing(match name.as_deref().map(|name| excerpt(name, 100)) {
+                Some(name) => format!(
+                    "`{label}` uses the model `{name}`; add it with `.named_model(\"{name}\", …)`"
+                ),
+                None => format!("`{label}` has no model; add one with `.model(…)`"),
+            })
+        })
+    }
+
+    pub(crate) fn provider(&self, wanted: &ProviderRef) -> Result<&Provider, Failure> {
+        let ProviderRef { name, id } = wanted;
+        let found = self.providers.get(name.as_str()).filter(|it| it.manager.info().id == id);
+        if found.is_none() {
+            self.check_configured()?;
+        }
+        found.ok_or_else(|| {
+            let place = if name == id { String::new() } else { format!(" in the slot `{name}`") };
+            missing(format!(
+                "this needs the provider `{id}`{place}, which is not registered; add it"
+            ))
+        })
+    }
+
+    /// Checks that this program can take a stored run over, and clean up after it.
+    pub(crate) fn check_run(&self, session: &Session) -> Result<(), Error> {
+        session.check_version()?;
+        let plan = session.plan();
+        self.agent(&plan.agent).map_err(setup)?;
+        if let Some(sandbox) = &plan.sandbox {
+            self.provider(&sandbox.provider).map_err(setup)?;
+        }
+        Ok(())
+    }
+
+    /// Checks that an agent and every subagent below it has a model that takes its tools.
+    ///
+    /// This waits until a run is to work, so that a program can read and cancel runs without keys.
+    pub(crate) fn check_models(&self, agent: &str) -> Result<(), Error> {
+        if let Some(unconfigured) = &self.unconfigured {
+            return Err(unconfigured.0.clone());
+        }
+        let mut names = vec![agent];
+        let mut next = 0;
+        while let Some(name) = names.get(next) {
+            let Registered { definition, specs, .. } = self.agent(name).map_err(setup)?;
+            if let (ModelName::Fixed(model), false) = (&definition.model, self.is_client) {
+                let model = self.named_model(definition, model).map_err(setup)?;
+                let label = definition.outline.label;
+                model.check(specs).map_err(|why| Error::Setup(format!("in `{label}`, {why}")))?;
+            }
+            for child in definition.subagents {
+                if !names.contains(&child.outline.name) {
+                    names.push(child.outline.name);
+                }
+            }
+            next += 1;
+        }
+        Ok(())
+    }
+}
+
+fn missing(message: String) -> Failure {
+    Failure::new(FailureKind::Program, message)
+}
+
+fn setup(lack: Failure) -> Error {
+    Error::Setup(lack.to_string())
+}

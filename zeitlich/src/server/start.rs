@@ -1,0 +1,117 @@
+//! The routes that start runs. Each answers with the run.
+
+use http::StatusCode;
+use serde::Deserialize;
+
+use super::actions::{Answer, WaitQuery};
+use super::caller::Access;
+use super::error::ApiError;
+use super::extract::{Body, Options, Run};
+use super::new_run::{Labels, NewRun};
+use super::prompt::{Attachment, prompt};
+use crate::{Error, RunFilter, RunHandle, RunId, RunInfo, RunRequest, ThreadId};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct StartBody {
+    prompt: String,
+    #[serde(default)]
+    attachments: Vec<Attachment>,
+    agent: Option<String>,
+    run_id: Option<RunId>,
+    thread_id: Option<ThreadId>,
+    max_turns: Option<u32>,
+    #[serde(default)]
+    metadata: Labels,
+    /// Only for a fork.
+    turn: Option<u32>,
+}
+
+pub(super) async fn start(
+    access: Access,
+    Options(query): Options<WaitQuery>,
+    Body(body): Body<StartBody>,
+) -> Answer {
+    if body.turn.is_some() {
+        return Err(ApiError::invalid("`turn` is for /api/runs/RUN/fork"));
+    }
+    if let Some(handle) = body.repeated(&access).await? {
+        return query.answer(&access, StatusCode::OK, handle).await;
+    }
+    let last = match &body.thread_id {
+        Some(id) => access.runtime.runs(RunFilter::new().on_thread(id).limit(1)).await?.pop(),
+        None => None,
+    };
+    let handle = body.start(&access, last.as_ref()).await?;
+    query.answer(&access, StatusCode::CREATED, handle).await
+}
+
+pub(super) async fn fork(
+    access: Access,
+    Run(source): Run,
+    Options(query): Options<WaitQuery>,
+    Body(mut body): Body<StartBody>,
+) -> Answer {
+    let source = access.root(&source).await?;
+    if let Some(handle) = body.repeated(&access).await? {
+        return query.answer(&access, StatusCode::OK, handle).await;
+    }
+    body.turn.get_or_insert(source.turns);
+    let handle = body.start(&access, Some(&source)).await?;
+    query.answer(&access, StatusCode::CREATED, handle).await
+}
+
+impl StartBody {
+    /// The run that already has the id. It goes on with its own settings, not this request's.
+    async fn repeated(&self, access: &Access) -> Result<Option<RunHandle>, Error> {
+        let Some(id) = &self.run_id else { return Ok(None) };
+        let run = match access.runtime.run_info(id).await {
+            Err(Error::UnknownRun(_)) => return Ok(None),
+            run => run?,
+        };
+        let agent = self.agent.as_ref().unwrap_or(&run.agent);
+        access.runtime.start_named(agent, RunRequest::new("-").id(id)).await.map(Some)
+    }
+
+    /// With a `turn`, the run is a fork of `earlier`.
+    async fn start(
+        self,
+        access: &Access,
+        earlier: Option<&RunInfo>,
+    ) -> Result<RunHandle, ApiError> {
+        let rules = &access.rules;
+        if let Some(key) = self.metadata.keys().find(|key| rules.description.is_setting(key)) {
+            return Err(ApiError::invalid(format_args!(
+                "the label `{key}` is the server's to set; leave it out"
+            )));
+        }
+        let agent = rules.choose_agent(self.agent, earlier)?;
+        let labels = rules.admit(&NewRun { agent: &agent, earlier, fork_turn: self.turn })?;
+
+        let mut request = prompt(self.prompt, self.attachments)?;
+        if let (Some(source), Some(turn)) = (earlier, self.turn) {
+            request = request.fork_run(&source.run_id, turn).context(&source.context);
+            request = request.extend_metadata(&source.metadata);
+            if let Some(thread) = self.thread_id {
+                request = request.new_thread(thread);
+            }
+        } else if let Some(thread) = self.thread_id {
+            request = request.thread(thread);
+        }
+        request = request.extend_metadata(self.metadata).extend_metadata(labels);
+        if let Some(id) = self.run_id {
+            request = request.id(id);
+        }
+        if let Some(max_turns) = self.max_turns {
+            if let Some(own) = rules.description.agent(&agent).map(|agent| agent.max_turns)
+                && own < max_turns
+            {
+                return Err(ApiError::invalid(format_args!(
+                    "`max_turns` can only lower the agent's own, which is {own}"
+                )));
+            }
+            request = request.max_turns(max_turns);
+        }
+        Ok(access.runtime.start_named(&agent, access.apply_caller(request)?).await?)
+    }
+}

@@ -1,0 +1,13 @@
+//! What the routes share.
+
+use std::sync::Arc;
+
+use super::new_run::StartRules;
+use crate::Runtime;
+
+#[derive(Clone)]
+pub(super) struct Shared {
+    pub(super) runtime: Runtime,
+    pub(super) rules: Arc<StartRules>,
+    pub(super) per_tenant: bool,
+}
