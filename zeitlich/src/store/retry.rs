@@ -4,7 +4,6 @@
 //! person can mend the cause, and says so in its log, the run's events and the run's status.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -63,13 +62,24 @@ type Report = dyn Fn(Option<&StoreError>) + Send + Sync;
 /// The errors that operations are waiting on.
 #[derive(Default)]
 pub(crate) struct StoreWaits {
-    errors: Mutex<BTreeMap<u64, StoreError>>,
-    count: AtomicU64,
+    state: Mutex<Waits>,
     report: Option<Box<Report>>,
+}
+
+#[derive(Default)]
+struct Waits {
+    /// By the numbers of the waits.
+    errors: BTreeMap<u64, StoreError>,
+    count: u64,
+    /// Since when there has been an error.
+    since: Option<Instant>,
+    /// How long there were errors before that.
+    earlier: Duration,
 }
 
 impl StoreWaits {
     /// `report` is called whenever the [latest](Self::latest) error changes.
+    #[cfg(any(feature = "sqlite", test))]
     pub(crate) fn reported_to(
         report: impl Fn(Option<&StoreError>) + Send + Sync + 'static,
     ) -> Self {
@@ -77,23 +87,44 @@ impl StoreWaits {
     }
 
     pub(crate) fn latest(&self) -> Option<StoreError> {
-        lock(&self.errors).values().next_back().cloned()
+        lock(&self.state).errors.values().next_back().cloned()
+    }
+
+    /// For how long any operation has waited so far.
+    #[cfg(any(feature = "sqlite", test))]
+    pub(crate) fn total(&self) -> Duration {
+        let waits = lock(&self.state);
+        waits.earlier + waits.since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     fn begin(&self, error: &StoreError) -> Waiting<'_> {
-        let number = self.count.fetch_add(1, Ordering::Relaxed);
-        self.change(|errors| errors.insert(number, error.clone()));
+        let number = self.change(|waits| {
+            waits.count += 1;
+            waits.errors.insert(waits.count, error.clone());
+            waits.since.get_or_insert_with(Instant::now);
+            waits.count
+        });
         Waiting { waits: self, number, error: error.clone(), since: Instant::now() }
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut BTreeMap<u64, StoreError>) -> T) {
-        let mut errors = lock(&self.errors);
-        let before = errors.values().next_back().cloned();
-        change(&mut errors);
-        let after = errors.values().next_back();
+    fn end(&self, number: u64) {
+        self.change(|waits| {
+            waits.errors.remove(&number);
+            if let Some(since) = waits.since.take_if(|_| waits.errors.is_empty()) {
+                waits.earlier += since.elapsed();
+            }
+        });
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Waits) -> T) -> T {
+        let mut waits = lock(&self.state);
+        let before = waits.errors.values().next_back().cloned();
+        let result = change(&mut waits);
+        let after = waits.errors.values().next_back();
         if let Some(report) = self.report.as_ref().filter(|_| before.as_ref() != after) {
             report(after);
         }
+        result
     }
 }
 
@@ -113,6 +144,6 @@ impl Waiting<'_> {
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        self.waits.change(|errors| errors.remove(&self.number));
+        self.waits.end(self.number);
     }
 }

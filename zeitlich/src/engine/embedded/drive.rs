@@ -26,7 +26,7 @@ use crate::engine::task_lost;
 use crate::execution::registry::Registry;
 use crate::execution::step::{self, Finished, Scope, Subscribers};
 use crate::session::{Command, Input, Start, Step, StepId, SubagentStep};
-use crate::store::{Fence, RunRecord, RunState, RunStore, StoreRetry, Write};
+use crate::store::{Fence, RunRecord, RunState, RunStore, StoreRetry, StoreWaits, Write};
 use crate::types::{EventKind, Exit};
 
 /// What a root and the runs below it share while they are driven.
@@ -107,6 +107,16 @@ struct Rounds {
 struct Attempt {
     signals: Signals,
     began: Instant,
+    /// For a subagent's: how long the driver had waited for the store by then.
+    waited_before: Option<Duration>,
+}
+
+impl Attempt {
+    /// A tool works on while the store is away, and a child does not.
+    fn worked(&self, waits: &StoreWaits) -> Duration {
+        let waited = self.waited_before.map(|before| waits.total().saturating_sub(before));
+        self.began.elapsed().saturating_sub(waited.unwrap_or_default())
+    }
 }
 
 impl Rounds {
@@ -153,7 +163,9 @@ impl Rounds {
     async fn commit(&mut self) -> Result<Vec<Command>, Halt> {
         let (mut inputs, finished) =
             (std::mem::take(&mut self.inputs), std::mem::take(&mut self.finished));
-        inputs.extend(self.attempts.iter().map(|(id, it)| Input::Worked(*id, it.began.elapsed())));
+        for (id, attempt) in &self.attempts {
+            inputs.push(Input::Worked(*id, attempt.worked(&self.tree.store_retry.waits)));
+        }
         let writer = Writer::Sole(&self.tree.fence);
         let ended = commit_round(&self.scope, &mut self.state, writer, |round| {
             for input in &inputs {
@@ -191,7 +203,9 @@ impl Rounds {
         if start.cancelled {
             signals.cancel.cancel();
         }
-        self.attempts.insert(start.id, Attempt { signals: signals.clone(), began });
+        let is_child = matches!(start.step, Step::Subagent(_));
+        let waited_before = is_child.then(|| self.tree.store_retry.waits.total());
+        self.attempts.insert(start.id, Attempt { signals: signals.clone(), began, waited_before });
         let (tree, scope) = (Arc::clone(&self.tree), Arc::clone(&self.scope));
         let alive = self.state.session.kept_alive_by(&start.step);
         self.tasks.spawn(async move {

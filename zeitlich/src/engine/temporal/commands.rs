@@ -71,7 +71,7 @@ async fn child_workflow(
         Either::Left((result, _)) => result,
         Either::Right(((), result)) => {
             // This fails only if the child has closed meanwhile.
-            drop(newest.cancel(None).await);
+            let _ = newest.cancel(None).await;
             result.await
         }
     };

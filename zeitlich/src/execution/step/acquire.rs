@@ -34,14 +34,14 @@ pub(super) async fn first(
             Err(fault) if matches!(origin, Origin::Take(_) | Origin::Borrow(_)) => {
                 return Err(fault);
             }
-            Err(fault) => return stray(scope, manager, &request, fault).await,
+            Err(fault) => return failed_creation(scope, manager, &request, fault).await,
         }
     }
     Err(gone)
 }
 
 /// A request that failed may have made a sandbox all the same.
-async fn stray(
+async fn failed_creation(
     scope: &Scope,
     manager: &dyn AnyManager,
     request: &SandboxRequest,
@@ -68,7 +68,7 @@ async fn from(
         Origin::Skip => return Ok(Acquired::default()),
         Origin::New => return create(scope, provider, request, interrupted).await,
         Origin::Copy(source) => return copy(scope, manager, source, request).await,
-        // Nothing that can fail follows, so a sandbox that was woken is always shut down.
+        // Nothing that can fail follows, so a sandbox that was resumed is always shut down.
         Origin::Take(id) if manager.info().capabilities.contains(Capabilities::RESUME) => {
             retried(scope, "resume the sandbox", || manager.resume(id)).await?;
             return Ok(got(id));
@@ -106,8 +106,8 @@ async fn create(
         Ok(Some(request)) => request,
         // The hook may have answered otherwise before the crash, and then a sandbox exists.
         declined if interrupted => {
-            if let Ok(stray) = retried(scope, CREATE, || manager.create(request)).await {
-                retried(scope, "destroy a sandbox", || manager.destroy(stray.id())).await?;
+            if let Ok(orphan) = retried(scope, CREATE, || manager.create(request)).await {
+                retried(scope, "destroy a sandbox", || manager.destroy(orphan.id())).await?;
             }
             return declined.map(|_| Acquired::default());
         }

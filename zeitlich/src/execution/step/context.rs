@@ -38,7 +38,9 @@ impl Scope {
             watches_cancellation: Arc::default(),
             progress: Arc::new(move |message| {
                 let progress = || EventKind::ToolProgress { call_id: id.clone(), message };
-                subscribers().inspect(|subscribers| subscribers.emit(&run, depth, progress));
+                if let Some(subscribers) = subscribers() {
+                    subscribers.emit(&run, depth, progress);
+                }
             }),
         }
     }

@@ -58,7 +58,8 @@ pub(super) async fn at_points(
             if let Some(messages) = rewrite(scope, agent, context).await? {
                 writes.push(Write::Truncate(0));
                 writes.extend((0..).zip(messages).map(|(at, message)| Write::Message(at, message)));
-                (length, rewritten) = (u32::try_from(writes.len() - 1).unwrap_or(u32::MAX), true);
+                length = u32::try_from(writes.len() - 1).unwrap_or(u32::MAX);
+                rewritten = true;
             }
             continue;
         }
@@ -144,7 +145,7 @@ pub(super) async fn disabled(
 ) -> Result<Vec<String>, Fault> {
     let mut disabled = Vec::new();
     for name in agent.callables().filter(|_| !agent.hooks.is_empty()) {
-        for hooks in concerned(agent, name, false) {
+        for hooks in concerned(agent, name, First::Agents) {
             if !hook("enabled", hooks.enabled(name, context)).await? {
                 disabled.push(name.to_owned());
                 break;
@@ -161,7 +162,7 @@ pub(super) async fn before(
     context: &CallContext,
 ) -> Result<Before<()>, Fault> {
     let mut decided = Before::Run;
-    for hooks in concerned(agent, &call.name.clone(), false) {
+    for hooks in concerned(agent, &call.name.clone(), First::Agents) {
         match hook("before_tool", hooks.before_tool(call, context)).await? {
             Before::Replace(arguments) => call.arguments = arguments,
             Before::Skip(why) => return Ok(Before::Skip(why)),
@@ -179,7 +180,7 @@ pub(super) async fn after(
     outcome: &mut Result<ToolOutput, ToolError>,
     context: &CallContext,
 ) -> Result<(), Fault> {
-    for hooks in concerned(agent, &call.name, true) {
+    for hooks in concerned(agent, &call.name, First::Tools) {
         match outcome {
             Ok(output) => hook("after_tool", hooks.after_tool(call, output, context)).await?,
             Err(error) => {
@@ -195,11 +196,18 @@ pub(super) async fn after(
     Ok(())
 }
 
-/// The agent's hooks and the named tool's own, either of them first.
-fn concerned<'a>(agent: &'a Registered, name: &str, own_first: bool) -> Vec<&'a dyn AnyHooks> {
+/// Whose hooks are called first.
+#[derive(Clone, Copy, PartialEq)]
+enum First {
+    Agents,
+    Tools,
+}
+
+/// The agent's hooks and the named tool's own.
+fn concerned<'a>(agent: &'a Registered, name: &str, first: First) -> Vec<&'a dyn AnyHooks> {
     let all = agent.hooks.iter().map(AsRef::as_ref);
     let mut concerned: Vec<_> =
         all.filter(|hooks| hooks.scope().is_none_or(|own| own.name == name)).collect();
-    concerned.sort_by_key(|hooks| hooks.scope().is_some() != own_first);
+    concerned.sort_by_key(|hooks| hooks.scope().is_some() != (first == First::Tools));
     concerned
 }

@@ -29,21 +29,33 @@ pub(crate) fn started(scope: &Scope, start: &Start) -> Option<Fact> {
 }
 
 pub(crate) fn finished(step: &Step, Finished { result, writes }: &Finished) -> Vec<Fact> {
-    let own = match (step, result) {
-        (Step::Model { position, turn, .. }, StepResult::Replied { usage, stored, .. }) => {
-            Some(Fact::Reply { position: stored.then_some(*position), turn: *turn, usage: *usage })
-        }
-        (_, StepResult::Compacted { usage }) => Some(Fact::Compacted { usage: *usage }),
-        (Step::Rewind(position), StepResult::Done) => Some(Fact::Rewound { position: *position }),
-        (_, StepResult::Waits(_)) => Some(Fact::Pending),
-        (_, StepResult::ChildStalled { items, .. }) => (!items.is_empty()).then_some(Fact::Pending),
+    let own = match result {
+        StepResult::Replied { usage, stored, .. } => match *step {
+            Step::Model { position, turn, .. } => {
+                Some(Fact::Reply { position: stored.then_some(position), turn, usage: *usage })
+            }
+            _ => None,
+        },
+        StepResult::Compacted { usage } => Some(Fact::Compacted { usage: *usage }),
+        StepResult::Waits(_) => Some(Fact::Pending),
+        StepResult::ChildStalled { items, .. } => (!items.is_empty()).then_some(Fact::Pending),
         // What a hook makes of a forked thread comes before the run's own messages.
-        (_, StepResult::Hooked { rewritten: true, .. }) => return Vec::new(),
-        _ => on_sandbox(step, result).map(|(provider, id, change)| Fact::Sandbox {
-            provider: provider.to_owned(),
-            sandbox_id: id.clone(),
-            change,
+        StepResult::Hooked { rewritten: true, .. } => return Vec::new(),
+        StepResult::Done if let Step::Rewind(position) = *step => Some(Fact::Rewound { position }),
+        StepResult::Done
+        | StepResult::Acquired(_)
+        | StepResult::Snapshot(_)
+        | StepResult::Answered { .. }
+        | StepResult::Failed { .. } => on_sandbox(step, result).map(|(provider, id, change)| {
+            Fact::Sandbox { provider: provider.to_owned(), sandbox_id: id.clone(), change }
         }),
+        StepResult::ChildEnded { .. }
+        | StepResult::Checked(_)
+        | StepResult::Hooked { .. }
+        | StepResult::Noted
+        | StepResult::OverBudget
+        | StepResult::InUse
+        | StepResult::FailedWithSandbox { .. } => None,
     };
     let messages = writes.iter().filter_map(|write| match *write {
         Write::Message(position, Message::User(_)) => Some(Fact::User { position }),

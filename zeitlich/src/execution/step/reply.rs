@@ -47,7 +47,8 @@ pub(super) fn accept(
     turn: Turn,
 ) -> Finished {
     let mut reply = AssistantMessage::new(author.as_deref().unwrap_or(model), parts);
-    (reply.summary, reply.series) = (Window::of(transcript).summary_mark(), series);
+    reply.summary = Window::of(transcript).summary_mark();
+    reply.series = series;
     let is_cut = stop == StopReason::TokenLimit;
     let overrun = is_cut.then(|| turn.overrun.with(&reply, turn.position)).flatten();
     let continued = overrun.is_some_and(|it| it.answer_start.is_some());

@@ -40,7 +40,8 @@ impl Transcript {
             self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
         }
         if position > self.length() {
-            return drop(self.early.insert(position, message));
+            self.early.insert(position, message);
+            return;
         }
         self.messages.push(message);
         while let Some(next) = self.early.remove(&self.length()) {
@@ -50,8 +51,10 @@ impl Transcript {
 
     pub(super) fn truncate(&mut self, length: u32) {
         let kept = std::mem::take(&mut self.messages).into_iter().take(length as usize);
-        (self.early, self.call_ids, self.memo) = Default::default();
-        (0..).zip(kept).for_each(|(position, message)| self.put(position, message));
+        *self = Self { state: Arc::clone(&self.state), ..Self::default() };
+        for (position, message) in (0..).zip(kept) {
+            self.put(position, message);
+        }
     }
 
     pub(crate) fn length(&self) -> u32 {

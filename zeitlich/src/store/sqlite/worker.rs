@@ -152,7 +152,7 @@ impl<'a> Database<'a> {
             for mut request in waiting {
                 match request.transaction() {
                     Transaction::Write | Transaction::WriteAhead => writes.push(request),
-                    Transaction::Read => self.settle("BEGIN", vec![request]),
+                    Transaction::Read => self.transact("BEGIN", vec![request]),
                     Transaction::None => {
                         let result = request.run(&self.db);
                         request.finish(result.map_err(|error| file::explain(self.path, error)));
@@ -170,16 +170,18 @@ impl<'a> Database<'a> {
             requests.iter().all(|request| request.transaction() == Transaction::WriteAhead);
         match self.log.before_commit(&self.db, self.path, is_ahead) {
             Ok(()) => {
-                self.settle("BEGIN IMMEDIATE", requests);
+                self.transact("BEGIN IMMEDIATE", requests);
                 self.log.after_commit(self.path);
             }
             Err(error) => {
-                requests.into_iter().for_each(|request| request.finish(Err(error.clone())))
+                for request in requests {
+                    request.finish(Err(error.clone()));
+                }
             }
         }
     }
 
-    fn settle(&self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) {
+    fn transact(&self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) {
         let explain = |error| file::explain(self.path, error);
         let execute = |sql| {
             self.db.prepare_cached(sql).and_then(|mut it| it.execute([])).map(drop).map_err(explain)
@@ -199,13 +201,16 @@ impl<'a> Database<'a> {
                 let _ = execute("ROLLBACK");
                 // One request's fault must not fail the others.
                 if requests.len() > 1 {
-                    return requests
-                        .into_iter()
-                        .for_each(|request| self.settle(begin, vec![request]));
+                    for request in requests {
+                        self.transact(begin, vec![request]);
+                    }
+                    return;
                 }
             }
         }
-        requests.into_iter().for_each(|request| request.finish(result.clone()));
+        for request in requests {
+            request.finish(result.clone());
+        }
     }
 }
 
