@@ -133,7 +133,7 @@ impl Runtime {
 
     /// Refuses to set a run going that this process could only stall.
     pub(super) async fn check_can_drive(&self, run: &RunRecord) -> Result<(), Error> {
-        if run.session.has_ended() || run.cancel_requested {
+        if run.only_cleans_up() {
             return Ok(());
         }
         self.registries.for_run(run).await?.check_models(&run.session.plan().agent)

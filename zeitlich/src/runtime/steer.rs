@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::execution::request::RunRequest;
 use crate::store::{Enqueued, Intent, RunRecord};
 use crate::types::inbox::{Decision, InboxEntry};
-use crate::types::{Exit, PendingKind, RequestErrorKind, RunId, ThreadId};
+use crate::types::{Exit, RequestErrorKind, RunId, ThreadId};
 
 /// A run holds them all in memory, and reads them again each time it wakes.
 const MAX_WAITING_MESSAGES: usize = 100;
@@ -114,26 +114,14 @@ impl Runtime {
             Err(Error::request(kind, format!("the item `{item}` of the run `{id}` {why}")))
         };
         let pending = run.session.items().find(|pending| pending.id == item);
-        match (pending.map(|pending| pending.kind), &decision) {
-            (Some(PendingKind::Approval), Decision::Answer(_)) => {
-                return refuse(
-                    RequestErrorKind::WrongDecision,
-                    "needs no answer; approve or deny it",
-                );
-            }
-            (Some(PendingKind::Answer), Decision::Approve) => {
-                return refuse(
-                    RequestErrorKind::WrongDecision,
-                    "needs no approval; answer or deny it",
-                );
-            }
-            (_, Decision::Answer(text) | Decision::Deny(text))
-                if text.len() > RunRequest::MAX_PROMPT_BYTES =>
-            {
-                let why = format!("takes at most {} MiB", RunRequest::MAX_PROMPT_BYTES >> 20);
-                return refuse(RequestErrorKind::TooLarge, &why);
-            }
-            _ => {}
+        if let Some(why) = pending.and_then(|pending| decision.misfit(pending.kind)) {
+            return refuse(RequestErrorKind::WrongDecision, why);
+        }
+        if let Decision::Answer(text) | Decision::Deny(text) = &decision
+            && text.len() > RunRequest::MAX_PROMPT_BYTES
+        {
+            let why = format!("takes at most {} MiB", RunRequest::MAX_PROMPT_BYTES >> 20);
+            return refuse(RequestErrorKind::TooLarge, &why);
         }
         let entry = InboxEntry::Decision { item: item.to_owned(), decision };
         let handle = match pending {

@@ -46,9 +46,8 @@ impl Session {
         self.own_items().filter(|item| self.now().is_some_and(|now| item.is_overdue(now)))
     }
 
-    /// Whether it only has to clean up, if nobody resumes it before `now`.
-    pub(crate) fn is_ending_by(&self, now: SystemTime) -> bool {
-        self.exit.is_some() || self.timers.stall_deadline.is_some_and(|deadline| deadline <= now)
+    pub(crate) fn is_stall_overdue(&self, now: SystemTime) -> bool {
+        self.timers.stall_deadline.is_some_and(|deadline| deadline <= now)
     }
 
     pub(crate) fn worked(&self) -> Duration {
@@ -81,12 +80,11 @@ impl Session {
 
     pub(super) fn fire_timers(&mut self) {
         let Some(tick) = self.timers.tick.filter(|_| !self.aborted && !self.ended) else { return };
-        let is_overdue = self.timers.stall_deadline.is_some_and(|deadline| deadline <= tick.now);
         let message = match (tick.time_limit, self.stall()) {
             (Some(limit), _) if self.timers.worked >= limit => {
                 format!("it passed its time-out of {limit:?}")
             }
-            (_, Some(cause)) if is_overdue => {
+            (_, Some(cause)) if self.is_stall_overdue(tick.now) => {
                 format!("the run stalled, and nobody resumed it in time: {cause}")
             }
             _ => return,

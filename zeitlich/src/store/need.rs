@@ -50,6 +50,11 @@ impl RunRecord {
             Need::Person(exit)
         }
     }
+
+    /// Whether no model will be asked again, so that a process without one can drive it.
+    pub(crate) fn only_cleans_up(&self) -> bool {
+        self.cancel_requested || !self.session.inbox_is_open()
+    }
 }
 
 impl Need {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::types::PendingItem;
 use crate::types::message::Content;
+use crate::types::{PendingItem, PendingKind};
 
 /// One entry of a run's inbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,18 @@ pub(crate) enum Decision {
     Approve,
     Deny(String),
     Answer(String),
+}
+
+impl Decision {
+    /// Why an item of this kind does not take it, if it does not.
+    pub(crate) fn misfit(&self, kind: PendingKind) -> Option<&'static str> {
+        match (kind, self) {
+            (PendingKind::Approval, Self::Approve | Self::Deny(_)) => None,
+            (PendingKind::Approval, Self::Answer(_)) => Some("needs no answer; approve or deny it"),
+            (PendingKind::Answer, Self::Answer(_) | Self::Deny(_)) => None,
+            (PendingKind::Answer, Self::Approve) => Some("needs no approval; answer or deny it"),
+        }
+    }
 }
 
 impl InboxEntry {

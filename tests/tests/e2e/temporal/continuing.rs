@@ -91,7 +91,7 @@ async fn a_cancel_reaches_a_child_that_has_continued() {
 #[ignore = "needs Temporal and Redis"]
 async fn a_subagents_time_out_counts_across_its_workflows() {
     let (site, runtime) = start().await;
-    let endless = ask("Hasty", vec![echoing(1); 100]);
+    let endless = ask("Hasty", vec![call("linger", serde_json::json!({})); 100]);
     runtime.run::<Lead>(play("r", [endless])).await.unwrap();
 
     let result = result_texts(&runtime, "r").await.remove(0);

@@ -33,13 +33,19 @@ subagent! {
 
 subagent! {
     /// Has little time.
-    Hasty { system: "", tools: [echo, wait_at_gate], timeout: Duration::from_secs(3) }
+    Hasty { system: "", tools: [echo, linger, wait_at_gate], timeout: Duration::from_secs(3) }
 }
 
 /// Gives its text back.
 #[tool]
 async fn echo(text: String) -> String {
     text
+}
+
+/// Takes a fifth of a second.
+#[tool]
+async fn linger() {
+    tokio::time::sleep(Duration::from_millis(200)).await;
 }
 
 agent! { Lead { system: "", tools: [echo, wait_at_gate], subagents: [Helper, Hasty] } }

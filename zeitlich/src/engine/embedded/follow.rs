@@ -117,14 +117,10 @@ impl Follower {
     ) -> Result<(), Error> {
         let registry = self.driver.registries.for_run(&run).await?;
         registry.check_run(&run.session)?;
-        let session = &run.session;
-        let is_ending = match retry {
-            Some(_) => !session.inbox_is_open(),
-            None => session.is_ending_by(registry.limits.clock.now()),
-        };
+        let expires = retry.is_none() && run.session.is_stall_overdue(registry.limits.clock.now());
         // Without its model this process would only stall the run, which another can work on.
-        if !(is_ending || run.cancel_requested) {
-            registry.check_models(&session.plan().agent)?;
+        if !(expires || run.only_cleans_up()) {
+            registry.check_models(&run.session.plan().agent)?;
         }
         let fence = run.fence();
         let take_over = || self.driver.store.take_over(&fence);

@@ -58,7 +58,11 @@ impl Site {
                 Task::Sandbox("the destruction of a sandbox")
             }
             Step::Remove(_) => Task::Sandbox("the deletion of a snapshot"),
-            _ => Task::Sandbox("a step"),
+            Step::Begin { .. }
+            | Step::Note { .. }
+            | Step::Deliver { .. }
+            | Step::Abandon(_)
+            | Step::Close { .. } => Task::Sandbox("a step"),
         };
         Self { agent: scope.run.agent.clone(), task }
     }
