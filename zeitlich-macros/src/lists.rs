@@ -80,7 +80,9 @@ pub(crate) fn keyed(
             }
             Err(WrongWord { error, meant }) => {
                 // Reading the value keeps the user's imports in use.
-                let _ = meant.map(|key| value(key, entry, &mut Mistakes::default()));
+                if let Some(key) = meant {
+                    let _ = value(key, entry, &mut Mistakes::default());
+                }
                 Err(error)
             }
         };

@@ -78,12 +78,15 @@ fn mistyped(tokens: TokenStream, random: &mut fastrand::Rng) -> TokenStream {
     if tokens.is_empty() {
         return TokenStream::new();
     }
-    let (at, other) = (random.usize(..tokens.len()), random.usize(..tokens.len()));
+    let at = random.usize(..tokens.len());
+    let other = random.usize(..tokens.len());
     match (tokens[at].clone(), random.u8(..3)) {
         (TokenTree::Group(group), _) if random.u8(..5) > 0 => {
             tokens[at] = Group::new(group.delimiter(), mistyped(group.stream(), random)).into();
         }
-        (_, 0) => drop(tokens.remove(at)),
+        (_, 0) => {
+            tokens.remove(at);
+        }
         (token, 1) => tokens.insert(other, token),
         _ => tokens.swap(at, other),
     }

@@ -127,7 +127,8 @@ fn written(input: ParseStream<'_>) -> syn::Result<(String, TokenStream)> {
     if let Some(quoted) = input.parse::<Option<LitStr>>()? {
         return Ok((quoted.token().to_string(), quoted.into_token_stream()));
     }
-    let (mut text, mut tokens) = (String::new(), TokenStream::new());
+    let mut text = String::new();
+    let mut tokens = TokenStream::new();
     loop {
         let part = Ident::parse_any(input)?;
         text += &part.unraw().to_string();

@@ -6,7 +6,7 @@ use syn::Type;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-use super::{Agent, Entry, Fields, Sandbox};
+use super::{Agent, Fields, ListedType, Sandbox};
 use crate::check;
 use crate::library::Library;
 
@@ -44,12 +44,14 @@ impl Agent {
         };
         for (entries, function) in [(tools, quote!(tool)), (subagents, quote!(subagent))] {
             // Only the compiler can count the entries, since it alone knows each `cfg`.
-            let each = entries.iter().map(|Entry { attributes, ty }| {
+            let each = entries.iter().map(|ListedType { attributes, ty }| {
                 let call = quote!(#function(&__outline, __subagents, __index));
                 let check = check(last_span(ty), call);
                 quote!(#(#attributes)* let __index = { #check __index + 1 };)
             });
-            checks.extend((!entries.is_empty()).then(|| quote!(#start #(#each)*)));
+            if !entries.is_empty() {
+                checks.push(quote!(#start #(#each)*));
+            }
         }
         checks.retain(|check| !check.is_empty());
         checks

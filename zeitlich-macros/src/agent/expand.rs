@@ -3,7 +3,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Expr, Type};
 
-use super::{Agent, Entry, Fields, Kind, Sandbox};
+use super::{Agent, Fields, Kind, ListedType, Sandbox};
 use crate::library::Library;
 use crate::{docs, spans, values};
 
@@ -21,8 +21,9 @@ impl Agent {
         };
         // What was understood of a declaration with a mistake may look wrong in further ways.
         let checks = if mistakes.is_empty() { self.checks(&library) } else { Vec::new() };
-        let (outline, definition) = (self.outline(&library), self.definition(&library));
-        let subagents = fields.subagents.iter().map(|Entry { attributes, ty }| {
+        let outline = self.outline(&library);
+        let definition = self.definition(&library);
+        let subagents = fields.subagents.iter().map(|ListedType { attributes, ty }| {
             let kept = spans::kept(ty);
             let entry = spans::over(ty, quote!(<#kept as #library::agent::Subagent>::ENTRY));
             quote!(#(#attributes)* #entry)
@@ -64,7 +65,8 @@ impl Agent {
     fn outline(&self, library: &Library) -> TokenStream {
         let Fields { name, tools, sandbox, state, thread, from_parent, .. } = &self.fields;
         let kind = if self.kind == Kind::Agent { quote!(agent) } else { quote!(subagent) };
-        let (label, description) = (self.ident.unraw().to_string(), docs::text(&self.attributes));
+        let label = self.ident.unraw().to_string();
+        let description = docs::text(&self.attributes);
         let mut outline = quote!(#library::__private::Outline::#kind(#label, #description));
         outline.extend(name.as_ref().map(|name| quote!(.name(#name))));
         if !self.mistakes.is_empty() {
@@ -74,7 +76,7 @@ impl Agent {
         outline.extend(state.as_ref().map(|state| quote!(.#setter::<#state>())));
         if !tools.is_empty() {
             let state = state.as_ref().map_or(quote!(()), Type::to_token_stream);
-            let tools = tools.iter().map(|Entry { attributes, ty }| {
+            let tools = tools.iter().map(|ListedType { attributes, ty }| {
                 let (kept, state) = (spans::kept(ty), spans::kept(&state));
                 let entry = quote!(<#kept as #library::__private::ToolFor<#state>>::ENTRY);
                 let entry = spans::over(ty, entry);
@@ -104,7 +106,7 @@ impl Agent {
     fn mention_types(&self, outline: TokenStream) -> TokenStream {
         let Fields { tools, sandbox, state, .. } = &self.fields;
         let mention = |ty: &Type| quote!(let _: ::core::option::Option<#ty>;);
-        let tools = tools.iter().map(|Entry { attributes, ty }| {
+        let tools = tools.iter().map(|ListedType { attributes, ty }| {
             let mention = mention(ty);
             quote!(#(#attributes)* #mention)
         });

@@ -42,8 +42,8 @@ struct Fields {
     budget: Option<Expr>,
     compaction: Option<Expr>,
     hooks: Vec<Expr>,
-    tools: Vec<Entry>,
-    subagents: Vec<Entry>,
+    tools: Vec<ListedType>,
+    subagents: Vec<ListedType>,
     sandbox: Option<Sandbox>,
     state: Option<Type>,
     output: Option<Type>,
@@ -52,7 +52,7 @@ struct Fields {
 }
 
 /// A tool or a subagent in a list, perhaps under a `cfg`.
-struct Entry {
+struct ListedType {
     attributes: Vec<Attribute>,
     ty: Type,
 }

@@ -1,7 +1,7 @@
 use syn::parse::ParseStream;
 use syn::{Attribute, Error, Token, Type};
 
-use super::{Agent, Entry, Fields, Kind, Sandbox};
+use super::{Agent, Fields, Kind, ListedType, Sandbox};
 use crate::mistakes::Mistakes;
 use crate::words::{Vocabulary, Word};
 use crate::{docs, lists, values};
@@ -144,7 +144,11 @@ fn hooks(
     Ok(hooks)
 }
 
-fn entries(key: Word, input: ParseStream<'_>, mistakes: &mut Mistakes) -> syn::Result<Vec<Entry>> {
+fn entries(
+    key: Word,
+    input: ParseStream<'_>,
+    mistakes: &mut Mistakes,
+) -> syn::Result<Vec<ListedType>> {
     let list = lists::bracketed(key, input)?;
     let mut entries = Vec::new();
     lists::each_entry(&list, mistakes, |input, mistakes| {
@@ -163,7 +167,7 @@ fn entries(key: Word, input: ParseStream<'_>, mistakes: &mut Mistakes) -> syn::R
         let called = input.peek(syn::token::Paren);
         // `Type::new` would be a second error.
         if !called || matches!(&ty, Type::Path(ty) if ty.path.get_ident().is_some()) {
-            entries.push(Entry { attributes, ty });
+            entries.push(ListedType { attributes, ty });
         }
         if called {
             Err(input.error(by_name + "\nhelp: write the name alone, without a call"))

@@ -53,7 +53,10 @@ impl Provider {
             return None;
         }
 
-        let (mut capabilities, mut features, mut id, mut library) = (Vec::new(), None, None, None);
+        let mut capabilities = Vec::new();
+        let mut features = None;
+        let mut id = None;
+        let mut library = None;
         let parser = |input: ParseStream<'_>| {
             Ok(lists::keyed(KEYS, input, mistakes, |key, input, mistakes| {
                 values::sign('=', key, input, mistakes)?;

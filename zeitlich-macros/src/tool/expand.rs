@@ -93,7 +93,8 @@ impl Tool {
     /// The one place where the compiler judges a parameter's type.
     fn constant(&self, at: usize, parameter: &Parameter) -> TokenStream {
         let Parameter { name, ty, source } = parameter;
-        let (library, constant) = (&self.library, parameter.constant(at));
+        let library = &self.library;
+        let constant = parameter.constant(at);
         let (kind, constructor, arguments) = match source {
             Source::Model { description } => ("Parameter", "new", quote!(#name, #description)),
             Source::Library { mutable: false, state: false } => ("Loan", "shared", quote!()),
@@ -101,7 +102,8 @@ impl Tool {
             Source::Library { mutable: false, .. } => ("Loan", "shared_state", quote!()),
             Source::Library { mutable: true, .. } => ("Loan", "exclusive_state", quote!()),
         };
-        let (kind, constructor) = (format_ident!("{kind}"), format_ident!("{constructor}"));
+        let kind = format_ident!("{kind}");
+        let constructor = format_ident!("{constructor}");
         let kept = spans::kept(ty);
         let value =
             spans::over(ty, quote!(#library::__private::#kind::<#kept>::#constructor(#arguments)));

@@ -57,9 +57,10 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let tool = Tool::parse(arguments, function, &mut mistakes);
     let function = &tool.function;
     // A method stands in an `impl`, where no type can be declared.
-    let declaration = function.signature.receiver().is_none().then(|| match mistakes.is_empty() {
-        true => tool.expand(),
-        false => tool.stand_in(),
-    });
+    let declaration = function
+        .signature
+        .receiver()
+        .is_none()
+        .then(|| if mistakes.is_empty() { tool.expand() } else { tool.stand_in() });
     quote!(#function #declaration #mistakes)
 }

@@ -44,7 +44,9 @@ impl Tool {
         function: Function,
         mistakes: &mut Mistakes,
     ) -> Self {
-        let (mut settings, mut name, mut library) = (Vec::new(), None, None);
+        let mut settings = Vec::new();
+        let mut name = None;
+        let mut library = None;
         let parser = |input: ParseStream<'_>| {
             Ok(lists::keyed(KEYS, input, mistakes, |key, input, mistakes| {
                 let setter = quote::format_ident!("{}", key.text);
@@ -109,7 +111,9 @@ fn parameters(signature: &Signature, mistakes: &mut Mistakes) -> Vec<Parameter> 
         if new.is_state() && parameters.iter().any(Parameter::is_state) {
             mistakes.add(&input.ty, "an agent has one state\nhelp: take it once");
         }
-        if new.is_sent() && parameters.iter().any(|it| it.is_sent() && it.name == new.name) {
+        if new.is_sent()
+            && parameters.iter().any(|parameter| parameter.is_sent() && parameter.name == new.name)
+        {
             let message = format!("the model would see two arguments named `{}`", new.name);
             mistakes.add(&input.pat, message + "\nhelp: rename one");
         }

@@ -62,7 +62,8 @@ const fn unmet_needs(
     let mut mistake = about(agent);
     mistake.push(&[" cannot run on `", provider.label, "`, which lacks: "]);
     mistake.push_capabilities(lacking);
-    let (mut needs, mut help) = (rule.needs.as_slice(), Mistake::new(&[]));
+    let mut needs = rule.needs.as_slice();
+    let mut help = Mistake::new(&[]);
     while let [need, rest @ ..] = needs {
         needs = rest;
         let Some(need) = need else { continue };
@@ -204,9 +205,10 @@ pub(crate) const fn inheritance(
 pub(crate) const fn twice(agent: &Outline, what: &str, name: &str) -> Mistake {
     let mut mistake = about(agent);
     mistake.push(&[" has two ", what, "s named `", name, "`\n"]);
-    mistake.push(&[match same(name, subagent_tool::NAME) && same(what, "tool") {
-        true => "help: its subagents are called through a tool of that name; give yours another",
-        false => "help: remove one, or give it another `name`",
+    mistake.push(&[if same(name, subagent_tool::NAME) && same(what, "tool") {
+        "help: its subagents are called through a tool of that name; give yours another"
+    } else {
+        "help: remove one, or give it another `name`"
     }]);
     mistake
 }
@@ -217,7 +219,8 @@ const fn about(agent: &Outline) -> Mistake {
 
 /// `==`, which is not yet `const`.
 const fn same(one: &str, other: &str) -> bool {
-    let (mut one, mut other) = (one.as_bytes(), other.as_bytes());
+    let mut one = one.as_bytes();
+    let mut other = other.as_bytes();
     if one.len() != other.len() {
         return false;
     }
@@ -225,7 +228,8 @@ const fn same(one: &str, other: &str) -> bool {
         if *a != *b {
             return false;
         }
-        (one, other) = (one_rest, other_rest);
+        one = one_rest;
+        other = other_rest;
     }
     true
 }

@@ -127,9 +127,10 @@ impl Outline {
     /// What the rule table says about its sandbox, if it has one.
     pub(crate) const fn rule(&self) -> Option<Result<Rule, Contradiction>> {
         let Some(SandboxChoice { settings, .. }) = self.sandbox else { return None };
-        Some(match self.is_subagent {
-            true => rules::subagent(settings, self.thread_goes_on()),
-            false => rules::agent(settings),
+        Some(if self.is_subagent {
+            rules::subagent(settings, self.thread_goes_on())
+        } else {
+            rules::agent(settings)
         })
     }
 }

@@ -65,7 +65,8 @@ pub(crate) struct Contradiction {
 
 impl Rule {
     pub(crate) const fn capabilities(&self) -> Caps {
-        let (mut all, mut at) = (Caps::NONE, 0);
+        let mut all = Caps::NONE;
+        let mut at = 0;
         while at < self.needs.len() {
             if let Some(need) = self.needs[at] {
                 all = all.and(need.capabilities);

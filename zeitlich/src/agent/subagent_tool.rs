@@ -46,7 +46,8 @@ impl Task {
     pub(crate) fn parse(call: &ToolCall) -> Result<Self, ToolError> {
         let mut arguments = Arguments::of(call)?;
         arguments.expect_only(&["subagent", "description", "prompt", "thread_id"])?;
-        let (subagent, prompt) = (arguments.take("subagent")?, arguments.take::<String>("prompt")?);
+        let subagent = arguments.take("subagent")?;
+        let prompt = arguments.take::<String>("prompt")?;
         if prompt.trim().is_empty() {
             return Err(ToolError::new("the `prompt` is blank; give the subagent its whole task"));
         }

@@ -31,7 +31,8 @@ impl Mistake {
     }
 
     pub(super) const fn push_capabilities(&mut self, set: Capabilities) {
-        let (mut members, mut separator) = (Capabilities::MEMBERS, "");
+        let mut members = Capabilities::MEMBERS;
+        let mut separator = "";
         while let [(member, name), rest @ ..] = members {
             if set.contains(*member) {
                 self.push(&[separator, name]);

@@ -5,8 +5,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::content::{self, Block, Omissions, string};
-use super::turns::{Call, Entry};
-use super::{Flaw, json};
+use super::turns::{Call, Imported};
+use super::{Reason, json};
 use crate::types::message::{AssistantMessage, Part, ToolResult};
 
 /// The package does not store which of Anthropic's models wrote a reply.
@@ -35,30 +35,31 @@ struct Returned {
 }
 
 impl Turn {
-    pub(super) fn entries(self, omitted: &mut Omissions) -> Result<Vec<Entry>, Flaw> {
+    pub(super) fn entries(self, omitted: &mut Omissions) -> Result<Vec<Imported>, Reason> {
         let blocks = content::blocks(&self.content)?.into_iter();
         if let Role::Assistant = self.role {
             let parts = blocks.filter_map(|block| part(block).transpose());
             let parts = parts.collect::<Result<_, _>>()?;
-            return Ok(vec![Entry::Reply(AssistantMessage::new(MODEL, parts))]);
+            return Ok(vec![Imported::Reply(AssistantMessage::new(MODEL, parts))]);
         }
-        let (mut entries, mut said) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut said = Vec::new();
         for Block { raw, value } in blocks {
             if value["type"] == "tool_result" {
                 let Returned { tool_use_id, content, is_error } = json::parse(raw.get())?;
                 let content = content::result(content.as_deref(), omitted)?;
                 let result = ToolResult { is_error, ..ToolResult::new(tool_use_id, content) };
-                entries.push(Entry::Result { result, tool: None });
+                entries.push(Imported::Result { result, tool: None });
             } else {
                 said.push(content::convert(&value, omitted)?);
             }
         }
-        entries.push(Entry::User(said));
+        entries.push(Imported::User(said));
         Ok(entries)
     }
 }
 
-fn part(Block { raw, value }: Block) -> Result<Option<Part>, Flaw> {
+fn part(Block { raw, value }: Block) -> Result<Option<Part>, Reason> {
     Ok(match string(&value, "type")? {
         "text" => Some(Part::Text(string(&value, "text")?.to_owned())),
         "tool_use" => Some(Part::Call(json::parse::<Call>(raw.get())?.into())),

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Flaw, json};
+use super::{Reason, json};
 use crate::types::message::{Content, Media};
 use crate::util::text::excerpt;
 
@@ -30,7 +30,7 @@ pub(super) struct Block {
 }
 
 /// The blocks of content that is a string or a list.
-pub(super) fn blocks(content: &RawValue) -> Result<Vec<Block>, Flaw> {
+pub(super) fn blocks(content: &RawValue) -> Result<Vec<Block>, Reason> {
     let raw: Vec<Box<RawValue>> = match content.get().as_bytes() {
         [b'"', ..] => json::parse(&format!(r#"[{{"type":"text","text":{content}}}]"#))?,
         [b'[', ..] => json::parse(content.get())?,
@@ -39,11 +39,11 @@ pub(super) fn blocks(content: &RawValue) -> Result<Vec<Block>, Flaw> {
     raw.into_iter().map(|raw| Ok(Block { value: json::parse(raw.get())?, raw })).collect()
 }
 
-pub(super) fn string<'a>(block: &'a Value, field: &str) -> Result<&'a str, Flaw> {
+pub(super) fn string<'a>(block: &'a Value, field: &str) -> Result<&'a str, Reason> {
     block[field].as_str().ok_or_else(|| format!("a block lacks the string `{field}`"))
 }
 
-pub(super) fn convert(block: &Value, omitted: &mut Omissions) -> Result<Content, Flaw> {
+pub(super) fn convert(block: &Value, omitted: &mut Omissions) -> Result<Content, Reason> {
     let first = |paths: &[&str]| paths.iter().find_map(|path| block.pointer(path)?.as_str());
     let media_type = first(&["/source/media_type", "/mime_type", "/mimeType"]);
     let url = first(&["/source/url", "/image_url/url", "/image_url", "/url"]);
@@ -62,14 +62,13 @@ pub(super) fn convert(block: &Value, omitted: &mut Omissions) -> Result<Content,
 pub(super) fn result(
     returned: Option<&RawValue>,
     omitted: &mut Omissions,
-) -> Result<Vec<Content>, Flaw> {
+) -> Result<Vec<Content>, Reason> {
     let Some(returned) = returned else { return Ok(Vec::new()) };
     Ok(match json::parse(returned.get())? {
         Value::String(text) => vec![Content::Text(text)],
         Value::Array(list) if list.iter().any(is_block) => {
-            let piece = |it: &Value| match is_block(it) {
-                true => convert(it, omitted),
-                false => Ok(Content::Text(it.to_string())),
+            let piece = |it: &Value| {
+                if is_block(it) { convert(it, omitted) } else { Ok(Content::Text(it.to_string())) }
             };
             list.iter().map(piece).collect::<Result<_, _>>()?
         }
@@ -94,7 +93,7 @@ pub(super) fn media(
     media_type: &str,
     base64: &str,
     omitted: &mut Omissions,
-) -> Result<Content, Flaw> {
+) -> Result<Content, Reason> {
     if !media_type.starts_with("image/") {
         return Ok(omitted.add(&format!("a file of the type {media_type}")));
     }

@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::Flaw;
+use super::Reason;
 use super::content::{self, Omissions};
 use super::json::{parse, storable};
-use super::turns::{Call, Entry};
+use super::turns::{Call, Imported};
 use crate::types::message::{
     AssistantMessage, Content, IMPORTED_GEMINI, Part, ToolCall, ToolResult,
 };
@@ -57,16 +57,16 @@ struct Inline {
 }
 
 impl Turn {
-    pub(super) fn entries(self, omitted: &mut Omissions) -> Result<Vec<Entry>, Flaw> {
+    pub(super) fn entries(self, omitted: &mut Omissions) -> Result<Vec<Imported>, Reason> {
         match self.role {
             Role::System => Ok(Vec::new()),
-            Role::Model => Ok(vec![Entry::Reply(reply(&self.parts)?)]),
+            Role::Model => Ok(vec![Imported::Reply(reply(&self.parts)?)]),
             Role::User => prompt_or_results(&self.parts, omitted),
         }
     }
 }
 
-fn reply(stored: &[Box<RawValue>]) -> Result<AssistantMessage, Flaw> {
+fn reply(stored: &[Box<RawValue>]) -> Result<AssistantMessage, Reason> {
     let mut parts = Vec::new();
     for raw in stored {
         match parse(raw.get())? {
@@ -89,13 +89,16 @@ fn reply(stored: &[Box<RawValue>]) -> Result<AssistantMessage, Flaw> {
 }
 
 /// What follows a result in its message is part of it.
-fn prompt_or_results(parts: &[Box<RawValue>], omitted: &mut Omissions) -> Result<Vec<Entry>, Flaw> {
-    let mut entries = vec![Entry::User(Vec::new())];
+fn prompt_or_results(
+    parts: &[Box<RawValue>],
+    omitted: &mut Omissions,
+) -> Result<Vec<Imported>, Reason> {
+    let mut entries = vec![Imported::User(Vec::new())];
     for raw in parts {
         if let Piece { function_response: Some(response), .. } = parse(raw.get())? {
-            entries.push(response.entry(omitted)?);
+            entries.push(response.imported(omitted)?);
         } else if let Some(
-            Entry::User(content) | Entry::Result { result: ToolResult { content, .. }, .. },
+            Imported::User(content) | Imported::Result { result: ToolResult { content, .. }, .. },
         ) = entries.last_mut()
         {
             content.push(convert(raw, omitted)?);
@@ -104,7 +107,7 @@ fn prompt_or_results(parts: &[Box<RawValue>], omitted: &mut Omissions) -> Result
     Ok(entries)
 }
 
-fn convert(part: &RawValue, omitted: &mut Omissions) -> Result<Content, Flaw> {
+fn convert(part: &RawValue, omitted: &mut Omissions) -> Result<Content, Reason> {
     match parse(part.get())? {
         Piece { text: Some(text), .. } => Ok(Content::Text(text)),
         Piece { inline_data: Some(it), .. } => content::media(&it.mime_type, &it.data, omitted),
@@ -113,16 +116,17 @@ fn convert(part: &RawValue, omitted: &mut Omissions) -> Result<Content, Flaw> {
 }
 
 impl Response {
-    fn entry(self, omitted: &mut Omissions) -> Result<Entry, Flaw> {
+    fn imported(self, omitted: &mut Omissions) -> Result<Imported, Reason> {
         let json = self.response.as_deref().map_or("", RawValue::get);
         // The package wraps whatever is not an object.
         let wrapper = parse::<Map<String, Value>>(json).ok().filter(|it| it.len() == 1);
-        let text = wrapper.as_ref().and_then(|it| it.get("result")?.as_str()).unwrap_or(json);
+        let text =
+            wrapper.as_ref().and_then(|wrapper| wrapper.get("result")?.as_str()).unwrap_or(json);
         let mut content = vec![Content::Text(text.to_owned())];
         for part in &self.parts {
             content.push(convert(part, omitted)?);
         }
         let result = ToolResult::new(self.id.unwrap_or_default(), content);
-        Ok(Entry::Result { result, tool: self.name })
+        Ok(Imported::Result { result, tool: self.name })
     }
 }

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Flaw;
+use super::Reason;
 use crate::util::text::keep_ends;
 
-/// A flaw names the field that has it.
-pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Flaw> {
+/// An error names the field that is wrong.
+pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Reason> {
     let mut reader = serde_json::Deserializer::from_str(json);
     let value = serde_path_to_error::deserialize(&mut reader);
     let value = value.map_err(|error| keep_ends(&error.to_string(), 300).replace('\n', " "))?;
@@ -17,7 +17,7 @@ pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Flaw> {
 }
 
 /// Refuses a value that a thread could not be read back with.
-pub(super) fn storable(what: &str, value: Value) -> Result<Value, Flaw> {
+pub(super) fn storable(what: &str, value: Value) -> Result<Value, Reason> {
     crate::util::json::too_deep(&value).map_or(Ok(value), |why| Err(format!("{what} {why}")))
 }
 
@@ -25,7 +25,8 @@ pub(super) fn storable(what: &str, value: Value) -> Result<Value, Flaw> {
 /// JavaScript has cut inside an emoji.
 pub(super) fn well_formed(json: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut mended, mut next) = (Cow::Borrowed(json), 0);
+    let mut mended = Cow::Borrowed(json);
+    let mut next = 0;
     for (at, _) in json.match_indices('\\') {
         if at < next {
             continue;

@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::Flaw;
+use super::Reason;
 use super::anthropic::{self, is_signed};
 use super::content::{self, Block, Omissions, string};
-use super::turns::{Call, Entry};
+use super::turns::{Call, Imported};
 use crate::types::message::{AssistantMessage, Part, ToolResult};
 
 #[derive(Deserialize)]
@@ -33,34 +33,39 @@ pub(super) struct Data {
 }
 
 impl Data {
-    pub(super) fn entries(self, kind: Kind, omitted: &mut Omissions) -> Result<Vec<Entry>, Flaw> {
-        let entry = match kind {
+    pub(super) fn entries(
+        self,
+        kind: Kind,
+        omitted: &mut Omissions,
+    ) -> Result<Vec<Imported>, Reason> {
+        let imported = match kind {
             Kind::System => return Ok(Vec::new()),
             Kind::Human => {
                 let blocks = content::blocks(&self.content)?;
                 let said = blocks.iter().map(|block| content::convert(&block.value, omitted));
-                Entry::User(said.collect::<Result<_, _>>()?)
+                Imported::User(said.collect::<Result<_, _>>()?)
             }
-            Kind::Ai => Entry::Reply(self.reply(omitted)?),
+            Kind::Ai => Imported::Reply(self.reply(omitted)?),
             Kind::Tool => {
                 let content = content::result(Some(&self.content), omitted)?;
                 let mut result = ToolResult::new(self.tool_call_id.unwrap_or_default(), content);
                 result.is_error = self.status.as_deref() == Some("error");
-                Entry::Result { result, tool: self.name }
+                Imported::Result { result, tool: self.name }
             }
         };
-        Ok(vec![entry])
+        Ok(vec![imported])
     }
 
     /// Only its kind of thinking tells whose reply it is.
-    fn reply(self, omitted: &mut Omissions) -> Result<AssistantMessage, Flaw> {
+    fn reply(self, omitted: &mut Omissions) -> Result<AssistantMessage, Reason> {
         let mut parts = Vec::new();
         for Block { value, .. } in content::blocks(&self.content)? {
             // LangChain adds fields to blocks, which Anthropic refuses.
             parts.push(match string(&value, "type")? {
                 "text" => Part::Text(string(&value, "text")?.to_owned()),
                 "thinking" if is_signed(&value) => {
-                    let (thinking, signature) = (string(&value, "thinking")?, &value["signature"]);
+                    let thinking = string(&value, "thinking")?;
+                    let signature = &value["signature"];
                     Part::Native(
                         json!({ "type": "thinking", "thinking": thinking, "signature": signature }),
                     )

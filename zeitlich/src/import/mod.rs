@@ -20,14 +20,14 @@ use content::Omissions;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use turns::{Entry, Turns};
+use turns::{Imported, Turns};
 
 use crate::error::Error;
 use crate::types::RequestErrorKind;
 use crate::types::message::Message;
 
 /// What is wrong with a part of the input.
-type Flaw = String;
+type Reason = String;
 
 /// A thread of the TypeScript package, converted so that any agent can continue it.
 #[derive(Clone, Debug)]
@@ -75,22 +75,25 @@ impl TypeScriptThread {
     }
 
     fn convert(stored: &[String], state: Option<&str>) -> Result<Self, Error> {
-        let (mut turns, mut omissions) = (Turns::default(), Vec::new());
+        let mut turns = Turns::default();
+        let mut omissions = Vec::new();
         for (text, number) in stored.iter().zip(1..) {
             let place = |what| format!("message {number} of {}: {what}", stored.len());
             let mut omitted = Omissions::default();
-            let entries = entries(text, &mut omitted).map_err(|flaw| refusal(place(flaw)))?;
-            entries.into_iter().for_each(|entry| turns.push(entry));
+            let entries = entries(text, &mut omitted).map_err(|reason| refusal(place(reason)))?;
+            for imported in entries {
+                turns.push(imported);
+            }
             omissions.extend(omitted.0.into_iter().map(place));
         }
         let state = state.map(state::convert).transpose();
-        let state = state.map_err(|flaw| refusal(format!("its state: {flaw}")))?;
+        let state = state.map_err(|reason| refusal(format!("its state: {reason}")))?;
         Ok(Self { messages: turns.finish(), state, omissions })
     }
 }
 
 /// The package stores no adapter's name, but each adapter has a field of its own.
-fn entries(text: &str, omitted: &mut Omissions) -> Result<Vec<Entry>, Flaw> {
+fn entries(text: &str, omitted: &mut Omissions) -> Result<Vec<Imported>, Reason> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", expecting = "a message")]
     struct Stored {
@@ -112,9 +115,9 @@ fn entries(text: &str, omitted: &mut Omissions) -> Result<Vec<Entry>, Flaw> {
     }
 }
 
-fn refusal(flaw: Flaw) -> Error {
+fn refusal(reason: Reason) -> Error {
     Error::request(
         RequestErrorKind::InvalidImport,
-        format!("the thread cannot be imported: {flaw}"),
+        format!("the thread cannot be imported: {reason}"),
     )
 }

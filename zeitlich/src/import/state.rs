@@ -4,23 +4,23 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use super::Flaw;
+use super::Reason;
 use super::json::{parse, storable, well_formed};
 use crate::types::TaskStatus;
 use crate::types::thread_state::{ThreadState, ToolState};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
-struct Slice {
+struct StateSlice {
     #[serde(default)]
-    tasks: Vec<(IgnoredAny, Task)>,
+    tasks: Vec<(IgnoredAny, StoredTask)>,
     #[serde(default)]
     custom: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a task")]
-struct Task {
+struct StoredTask {
     id: String,
     subject: String,
     #[serde(default)]
@@ -35,8 +35,8 @@ struct Task {
     blocks: Vec<String>,
 }
 
-pub(super) fn convert(slice: &str) -> Result<Value, Flaw> {
-    let Slice { tasks, custom } = parse(&well_formed(slice))?;
+pub(super) fn convert(slice: &str) -> Result<Value, Reason> {
+    let StateSlice { tasks, custom } = parse(&well_formed(slice))?;
     let own = (!custom.is_empty()).then(|| storable("`custom`", custom.into())).transpose()?;
     let tasks = tasks.into_iter().map(|(_, task)| task.convert()).collect::<Result<_, _>>()?;
     Ok(json!(ThreadState {
@@ -45,8 +45,8 @@ pub(super) fn convert(slice: &str) -> Result<Value, Flaw> {
     }))
 }
 
-impl Task {
-    fn convert(self) -> Result<crate::types::Task, Flaw> {
+impl StoredTask {
+    fn convert(self) -> Result<crate::types::Task, Reason> {
         storable("a task's `metadata`", self.metadata.clone().into())?;
         Ok(crate::types::Task {
             id: self.id,
@@ -88,8 +88,8 @@ mod tests {
             (task("pending", deep.clone()), "`metadata` nests more than 100 levels"),
             (json!({ "custom": deep }), "`custom` nests more than 100 levels"),
         ] {
-            let flaw = convert(&slice.to_string()).unwrap_err();
-            assert!(flaw.contains(cause), "{flaw}");
+            let reason = convert(&slice.to_string()).unwrap_err();
+            assert!(reason.contains(cause), "{reason}");
         }
     }
 

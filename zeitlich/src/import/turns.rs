@@ -13,7 +13,7 @@ const NO_CALL: &str = "(the result of an earlier tool call follows)";
 const NO_PROMPT: &str = "(the start of the conversation was not stored)";
 
 /// What any adapter's messages come down to.
-pub(super) enum Entry {
+pub(super) enum Imported {
     User(Vec<Content>),
     Reply(AssistantMessage),
     Result { result: ToolResult, tool: Option<String> },
@@ -40,7 +40,7 @@ impl From<Call> for ToolCall {
 
 /// How a result names its call.
 #[derive(PartialEq, Eq, Hash)]
-enum Link {
+enum CallKey {
     Id(String),
     /// For calls without an id.
     Tool(String),
@@ -51,17 +51,17 @@ pub(super) struct Turns {
     /// Each call has a result from the start, which the stored one replaces.
     messages: Vec<Message>,
     /// The positions of the results that have not come yet, in the calls' order.
-    awaited: HashMap<Link, VecDeque<usize>>,
+    awaited: HashMap<CallKey, VecDeque<usize>>,
     call_ids: HashSet<String>,
 }
 
 impl Turns {
-    pub(super) fn push(&mut self, entry: Entry) {
-        match entry {
-            Entry::User(content) if content.is_empty() => {}
-            Entry::User(content) => self.messages.push(Message::from(content)),
-            Entry::Reply(reply) => self.reply(reply),
-            Entry::Result { result, tool } => self.result(result, tool),
+    pub(super) fn push(&mut self, imported: Imported) {
+        match imported {
+            Imported::User(content) if content.is_empty() => {}
+            Imported::User(content) => self.messages.push(Message::from(content)),
+            Imported::Reply(reply) => self.reply(reply),
+            Imported::Result { result, tool } => self.result(result, tool),
         }
     }
 
@@ -81,12 +81,12 @@ impl Turns {
         let (mut results, mut awaited) = (Vec::new(), HashMap::<_, VecDeque<_>>::new());
         for part in &mut reply.parts {
             let Part::Call(call) = part else { continue };
-            let link = match call.id.as_str() {
-                "" => Link::Tool(call.name.clone()),
-                id => Link::Id(id.to_owned()),
+            let key = match call.id.as_str() {
+                "" => CallKey::Tool(call.name.clone()),
+                id => CallKey::Id(id.to_owned()),
             };
             let at = position + 1 + results.len();
-            awaited.entry(link).or_default().push_back(at);
+            awaited.entry(key).or_default().push_back(at);
             repair(call, at as u32, |id| self.call_ids.insert(id.to_owned()));
             results.push(Message::Tool(ToolResult::error(&call.id, NO_RESULT)));
         }
@@ -101,10 +101,11 @@ impl Turns {
         ToolResult { call_id, mut content, is_error, .. }: ToolResult,
         tool: Option<String>,
     ) {
-        let mut links = [Link::Id(call_id)].into_iter().chain(tool.map(Link::Tool));
-        let position = links.find_map(|link| self.awaited.get_mut(&link)?.pop_front());
+        let mut links = [CallKey::Id(call_id)].into_iter().chain(tool.map(CallKey::Tool));
+        let position = links.find_map(|key| self.awaited.get_mut(&key)?.pop_front());
         if let Some(Message::Tool(place)) = position.and_then(|at| self.messages.get_mut(at)) {
-            (place.content, place.is_error) = (content, is_error);
+            place.content = content;
+            place.is_error = is_error;
         } else {
             content.insert(0, Content::Text(NO_CALL.to_owned()));
             self.messages.push(Message::from(content));

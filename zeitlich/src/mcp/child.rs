@@ -84,7 +84,8 @@ pub(super) fn secrets(server: &McpServer) -> Secrets {
 
 /// Reads to the end, since a server whose stderr is full stops.
 async fn tail(mut stderr: ChildStderr) -> String {
-    let (mut kept, mut is_cut) = (Vec::new(), false);
+    let mut kept = Vec::new();
+    let mut is_cut = false;
     while let Ok(1..) = stderr.read_buf(&mut kept).await {
         is_cut |= kept.len() > TAIL_BYTES;
         kept.drain(..kept.len().saturating_sub(TAIL_BYTES));

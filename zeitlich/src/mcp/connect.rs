@@ -20,7 +20,8 @@ impl McpServer {
     pub async fn connect(self) -> Result<McpTools, McpError> {
         self.check()?;
         let (shared, offered) = SharedConnection::open(self.clone()).await?;
-        let (shared, tools) = (Arc::new(shared), self.choose(offered)?);
+        let shared = Arc::new(shared);
+        let tools = self.choose(offered)?;
         let names = names::valid(&self.prefix, tools.keys().map(String::as_str));
         let tools = tools.into_iter().zip(names).map(|((own_name, tool), name)| {
             Arc::new(McpTool {

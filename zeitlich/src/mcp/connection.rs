@@ -68,7 +68,9 @@ impl Connection {
         }
         // A pipe closes when its process dies, and later versions of MCP keep no session.
         let info = self.client.peer_info();
-        if self.process.is_some() || info.is_some_and(|it| !it.protocol_version.has_initialize()) {
+        if self.process.is_some()
+            || info.is_some_and(|info| !info.protocol_version.has_initialize())
+        {
             return true;
         }
         let ping = self.client.send_request(ClientRequest::PingRequest(PingRequest::default()));

@@ -33,7 +33,8 @@ pub(super) fn transport(
 
     // Unless told, the client waits for ever for a dead server to go on with an answer.
     let mut resumption = ExponentialBackoff::default();
-    (resumption.max_times, resumption.base_duration) = (Some(3), Duration::from_millis(250));
+    resumption.max_times = Some(3);
+    resumption.base_duration = Duration::from_millis(250);
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
     config.retry_config = Arc::new(resumption);
     config.custom_headers = headers.iter().map(|(name, it)| (name.clone(), it.clone())).collect();
@@ -59,7 +60,8 @@ fn headers(server: &McpServer) -> Result<HeaderMap, McpError> {
 /// Many servers send `/mcp` on to `/mcp/`. Another host must not get the headers.
 fn same_origin() -> redirect::Policy {
     redirect::Policy::custom(|attempt| {
-        let (status, before) = (attempt.status(), attempt.previous());
+        let status = attempt.status();
+        let before = attempt.previous();
         let follows =
             matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
                 && before.len() < 5

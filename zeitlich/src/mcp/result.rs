@@ -43,7 +43,7 @@ fn part(block: ContentBlock) -> Content {
                 Content::Text(format!("{uri}:\n{text}"))
             }
             ResourceContents::BlobResourceContents { uri, mime_type, blob, .. } => {
-                let is_image = mime_type.is_some_and(|it| it.starts_with("image/"));
+                let is_image = mime_type.is_some_and(|mime_type| mime_type.starts_with("image/"));
                 if is_image {
                     to_image(&blob)
                 } else {

@@ -70,7 +70,8 @@ impl Tool for McpTool {
 
 impl McpTool {
     fn failure(&self, connection: &Connection, error: &ServiceError) -> ToolError {
-        let (server, why) = (&self.shared.server.name, connection.explain(error));
+        let server = &self.shared.server.name;
+        let why = connection.explain(error);
         if matches!(error, ServiceError::McpError(error) if REFUSALS.contains(&error.code)) {
             return ToolError::new(format!("the MCP server `{server}` refused the call: {why}"));
         }

@@ -106,7 +106,7 @@ fn combine(errors: &[ModelError]) -> ModelError {
     let messages: Vec<_> = errors.iter().map(ToString::to_string).collect();
     let error = ModelError::new(kind, messages.join("; then "));
     // A model that names no wait may be asked again first, and `None` is the least.
-    let mut alike = errors.iter().filter(|it| it.kind() == kind);
+    let mut alike = errors.iter().filter(|error| error.kind() == kind);
     let wait = alike.clone().map(ModelError::retry_after).min().flatten();
     let error = match alike.next() {
         Some(first) => error.with_source(first.clone()),

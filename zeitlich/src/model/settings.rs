@@ -61,7 +61,8 @@ impl FromStr for Effort {
     fn from_str(text: &str) -> Result<Self, ModelError> {
         let level = Self::ALL.into_iter().find(|it| it.as_str().eq_ignore_ascii_case(text.trim()));
         level.ok_or_else(|| {
-            let (text, levels) = (excerpt(text, 50), Self::ALL.map(Self::as_str).join(", "));
+            let text = excerpt(text, 50);
+            let levels = Self::ALL.map(Self::as_str).join(", ");
             let message = format!("`{text}` is no level of effort; write one of {levels}");
             ModelError::new(ModelErrorKind::Configuration, message)
         })

@@ -215,7 +215,7 @@ impl Metadata {
     /// Writing through the link would not be atomic, and could change a file outside the workspace,
     /// such as one in a package manager's store.
     #[cfg(any(feature = "local", feature = "tools"))]
-    pub(crate) fn parting_remark(&self) -> Option<String> {
+    pub(crate) fn broken_link_remark(&self) -> Option<String> {
         let others = match self.other_names {
             0 => return None,
             1 => "its other name keeps".to_owned(),

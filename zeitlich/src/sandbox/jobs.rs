@@ -69,7 +69,8 @@ impl Jobs {
     ///
     /// If the id is not valid, or the job could not be started.
     pub async fn start(&self, id: &str, command: impl Into<Command>) -> Result<(), SandboxError> {
-        let (id, owner) = (checked(id)?.to_owned(), self.owner.clone());
+        let id = checked(id)?.to_owned();
+        let owner = self.owner.clone();
         self.background.start(&JobRequest { id, command: command.into(), owner }).await
     }
 

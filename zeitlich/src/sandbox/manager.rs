@@ -203,7 +203,8 @@ impl<P: SandboxProvider> SandboxManager<P> {
     }
 
     fn own<'a>(&self, snapshot: &'a SandboxSnapshot) -> Result<&'a SandboxSnapshot> {
-        let (id, taker) = (self.operations.info.id, &snapshot.provider);
+        let id = self.operations.info.id;
+        let taker = &snapshot.provider;
         (taker == id).then_some(snapshot).ok_or_else(|| {
             SandboxError::unsupported(format_args!(
                 "the snapshot was taken by the provider `{taker}`, so `{id}` cannot use it"

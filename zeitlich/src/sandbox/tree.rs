@@ -39,7 +39,8 @@ impl Files {
         let path = if path.is_empty() { "." } else { path };
         let label = format!("{}/", printable(path.trim_end_matches('/')));
         let mut nodes = vec![Node { directory: Some(path.to_owned()), ..Node::leaf(label, 0) }];
-        let (mut room, mut next) = (MAX_ENTRIES, 0);
+        let mut room = MAX_ENTRIES;
+        let mut next = 0;
         while let Some(node) = nodes.get_mut(next) {
             let (at, level) = (next, node.level);
             next += 1;
@@ -61,9 +62,9 @@ impl Files {
             let (start, left_out) = (nodes.len(), entries.len() - shown);
             room -= shown;
             nodes.extend(entries[..shown].iter().map(|it| Node::of(it, &directory, level + 1)));
-            nodes.extend(
-                (left_out > 0).then(|| Node::leaf(format!("… {left_out} more"), level + 1)),
-            );
+            if left_out > 0 {
+                nodes.push(Node::leaf(format!("… {left_out} more"), level + 1));
+            }
             nodes[at].children = start..nodes.len();
         }
         let mut drawing = nodes[0].label.clone();

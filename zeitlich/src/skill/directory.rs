@@ -24,7 +24,8 @@ impl Skills {
     ///
     /// If there is no skill, or any that cannot be used; the error names the file.
     pub fn load(directory: impl AsRef<Path>) -> Result<Self, SkillError> {
-        let (directory, mut loader) = (directory.as_ref(), Loader::default());
+        let directory = directory.as_ref();
+        let mut loader = Loader::default();
         loader.search(directory, 0)?;
         if loader.skills.is_empty() {
             let problem = format!("there is no {MANIFEST} here or below; name a skill's directory");
@@ -138,7 +139,8 @@ impl Loader {
         if !real.is_file() {
             return Err(refuse(path, "it is not a regular file; remove it"));
         }
-        let (mut bytes, room) = (Vec::new(), MAX_RESOURCE_BYTES - self.bytes);
+        let mut bytes = Vec::new();
+        let room = MAX_RESOURCE_BYTES - self.bytes;
         let read =
             fs::File::open(real).and_then(|it| it.take(room as u64 + 1).read_to_end(&mut bytes));
         if read.map_err(|error| unreadable(path, error))? > room {
@@ -171,11 +173,10 @@ impl Bounds {
         let real = path.canonicalize().map_err(|error| unreadable(path, error))?;
         let in_source = self.source.as_ref().and_then(|source| real.strip_prefix(source).ok());
         let is_resource = in_source.is_some_and(|below| !below.iter().any(is_hidden));
-        match real.starts_with(&self.root) || is_resource {
-            true => Ok(real),
-            false => {
-                Err(refuse(path, "it is a link that leads out of its skill; copy the file in"))
-            }
+        if real.starts_with(&self.root) || is_resource {
+            Ok(real)
+        } else {
+            Err(refuse(path, "it is a link that leads out of its skill; copy the file in"))
         }
     }
 }

@@ -45,7 +45,8 @@ impl Skill {
 
 /// The YAML keeps its opening fence, so that an error has the line's number in the file.
 fn split(text: &str) -> Result<(&str, &str), SkillError> {
-    let (mut end, mut is_open) = (0, false);
+    let mut end = 0;
+    let mut is_open = false;
     for line in text.split_inclusive('\n') {
         match (line.trim_end(), is_open) {
             ("---", true) => return Ok((&text[..end], &text[end + line.len()..])),
@@ -55,11 +56,10 @@ fn split(text: &str) -> Result<(&str, &str), SkillError> {
         }
         end += line.len();
     }
-    Err(SkillError::new(match is_open {
-        true => "the front matter does not end; add a line of `---` after it",
-        false => {
-            "there is no front matter; start with `name` and `description` between `---` lines"
-        }
+    Err(SkillError::new(if is_open {
+        "the front matter does not end; add a line of `---` after it"
+    } else {
+        "there is no front matter; start with `name` and `description` between `---` lines"
     }))
 }
 
@@ -118,7 +118,8 @@ impl<'de> Visitor<'de> for Fields {
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Skill, M::Error> {
         let trimmed = |text: Option<String>| text.unwrap_or_default().trim().to_owned();
-        let (mut skill, mut seen) = (Skill::new("", "", ""), BTreeSet::new());
+        let mut skill = Skill::new("", "", "");
+        let mut seen = BTreeSet::new();
         while let Some(key) = map.next_key::<String>()? {
             if !seen.insert(field(&key)) {
                 return Err(de::Error::custom(format_args!("`{key}` is there twice")));
@@ -130,7 +131,9 @@ impl<'de> Visitor<'de> for Fields {
                 "compatibility" => skill.compatibility = prose(map.next_value()?),
                 "allowed-tools" => skill.allowed_tools = tools(map.next_value()?),
                 "metadata" => skill.metadata = map.next_value()?,
-                _ => _ = map.next_value::<IgnoredAny>()?,
+                _ => {
+                    map.next_value::<IgnoredAny>()?;
+                }
             }
         }
         Ok(skill)
@@ -152,7 +155,8 @@ fn tools(value: Value) -> Vec<String> {
     if let Value::Array(all) = value {
         return all.into_iter().filter_map(prose).collect();
     }
-    let (text, mut depth) = (prose(value).unwrap_or_default(), 0_usize);
+    let text = prose(value).unwrap_or_default();
+    let mut depth = 0_usize;
     let tools = text.split(|c: char| {
         depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
         depth == 0 && (c == ',' || c.is_whitespace())

@@ -29,9 +29,10 @@ impl Tool for ReadSkill {
             .argument::<String>("skill_name", "The skill's name.")
             .argument::<Option<String>>("resource", "A resource to read instead, by its path.")
             .argument::<Option<usize>>("offset", "Where to continue a long text, as a note says.");
-        let needs = match self.has_sandbox {
-            true => Needs::sandbox(Features::NONE, Access::Read),
-            false => Needs::NOTHING,
+        let needs = if self.has_sandbox {
+            Needs::sandbox(Features::NONE, Access::Read)
+        } else {
+            Needs::NOTHING
         };
         ToolSpec::new("ReadSkill", description, schema).idempotent().needs(needs)
     }
@@ -107,8 +108,9 @@ fn page(text: &str, offset: usize) -> Result<String, ToolError> {
     let start = text.floor_char_boundary(offset);
     let end = text.floor_char_boundary(start + MAX_OUTPUT);
     let shown = &text[start..end];
-    Ok(match end < total {
-        true => format!("{shown}\n[{end} of {total} bytes; continue with offset {end}]"),
-        false => shown.to_owned(),
+    Ok(if end < total {
+        format!("{shown}\n[{end} of {total} bytes; continue with offset {end}]")
+    } else {
+        shown.to_owned()
     })
 }

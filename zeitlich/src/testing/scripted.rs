@@ -42,7 +42,8 @@ impl ScriptedModel {
     pub fn new(answers: impl IntoIterator<Item = Answer>) -> Self {
         let answers: Vec<_> = answers.into_iter().collect();
         Self::from_fn(move |request| {
-            let replies = request.messages.iter().filter(|it| matches!(it, Message::Assistant(_)));
+            let replies =
+                request.messages.iter().filter(|message| matches!(message, Message::Assistant(_)));
             answers.get(replies.count()).cloned().unwrap_or_else(|| {
                 let message = format!("the script ends after {} answers; add one", answers.len());
                 Answer::error(ModelError::new(ModelErrorKind::Rejected, message))
@@ -58,10 +59,11 @@ impl ScriptedModel {
     /// Uses other answers for the agents whose system prompt contains `system`.
     #[must_use]
     pub fn when(self, system: &str, answers: impl IntoIterator<Item = Answer>) -> Self {
-        let (system, special, usual) = (system.to_owned(), Self::new(answers).script, self.script);
-        let script = move |request: Request<'_>| match request.system.contains(&system) {
-            true => special(request),
-            false => usual(request),
+        let system = system.to_owned();
+        let special = Self::new(answers).script;
+        let usual = self.script;
+        let script = move |request: Request<'_>| {
+            if request.system.contains(&system) { special(request) } else { usual(request) }
         };
         Self { script: Arc::new(script), seen: self.seen }
     }
@@ -103,7 +105,9 @@ impl Model for ScriptedModel {
         let Answer { reply, error, delay } = (self.script)(request);
         for part in &reply.parts {
             if let Part::Text(text) = part {
-                text.split_inclusive(' ').for_each(|word| request.stream_text(word));
+                for word in text.split_inclusive(' ') {
+                    request.stream_text(word);
+                }
             }
         }
         if !delay.is_zero() {

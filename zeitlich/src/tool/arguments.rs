@@ -87,8 +87,16 @@ fn make_integers(value: &mut Value) {
     /// Below this, every whole number has a float of its own.
     const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
     match value {
-        Value::Array(items) => items.iter_mut().for_each(make_integers),
-        Value::Object(fields) => fields.values_mut().for_each(make_integers),
+        Value::Array(items) => {
+            for item in items {
+                make_integers(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                make_integers(field);
+            }
+        }
         _ => {
             if let Some(whole) = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < EXACT) {
                 *value = (whole as i64).into();
@@ -97,9 +105,9 @@ fn make_integers(value: &mut Value) {
     }
 }
 
-/// Replaces the name of a Rust number type, which the schema does not show, in serde's complaint.
-fn in_plain_words(complaint: String) -> String {
-    let Some((found, expected)) = complaint.rsplit_once(", expected ") else { return complaint };
+/// Replaces the name of a Rust number type, which the schema does not show, in serde's message.
+fn in_plain_words(message: String) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message };
     let expected = match expected {
         "u8" => "a whole number from 0 to 255",
         "u16" => "a whole number from 0 to 65535",

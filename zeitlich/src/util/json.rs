@@ -9,7 +9,7 @@ const MAX_DEPTH: usize = 100;
 pub(crate) fn too_deep(value: &Value) -> Option<String> {
     fn fits(value: &Value, levels: usize) -> bool {
         match value {
-            Value::Array(items) => levels > 0 && items.iter().all(|it| fits(it, levels - 1)),
+            Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
             Value::Object(fields) => levels > 0 && fields.values().all(|it| fits(it, levels - 1)),
             _ => true,
         }

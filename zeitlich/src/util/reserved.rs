@@ -50,7 +50,7 @@ pub(crate) fn paths() -> Vec<PathBuf> {
 #[cfg(unix)]
 fn id(path: &Path) -> Option<FileId> {
     use std::os::unix::fs::MetadataExt;
-    path.metadata().ok().map(|it| (it.dev(), it.ino()))
+    path.metadata().ok().map(|found| (found.dev(), found.ino()))
 }
 
 #[cfg(not(unix))]

@@ -26,7 +26,8 @@ impl Secrets {
         }
 
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let (user, password) = (url.username(), url.password().unwrap_or_default());
+        let user = url.username();
+        let password = url.password().unwrap_or_default();
         let query = url.query().unwrap_or_default().split('&');
         let values = query.filter_map(|pair| Some(pair.split_once('=')?.1));
         secrets.extend(values.chain([user, password]).flat_map(|it| [it.to_owned(), decode(it)]));
@@ -44,12 +45,17 @@ impl Secrets {
     }
 
     pub(crate) fn redact(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| without(&text, secret))
+        let mut text = text.to_owned();
+        for secret in &self.0 {
+            text = without(&text, secret);
+        }
+        text
     }
 }
 
 fn without(text: &str, secret: &str) -> String {
-    let (mut clean, mut copied) = (String::new(), 0);
+    let mut clean = String::new();
+    let mut copied = 0;
     for (start, _) in text.match_indices(secret) {
         let end = start + secret.len();
         let inside_a_word = text[..start].ends_with(char::is_alphanumeric)

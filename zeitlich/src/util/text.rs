@@ -70,7 +70,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             let letters = (0..random.usize(..60)).map(|_| ['a', 'é', '€', '🦀'][random.usize(..4)]);
-            let (text, limit) = (letters.collect::<String>(), random.usize(..120));
+            let text = letters.collect::<String>();
+            let limit = random.usize(..120);
             let short = keep_ends(&text, limit);
             let Some((head, rest)) = short.split_once("\n[… ") else {
                 assert!(short == text && text.len() <= limit);

@@ -184,7 +184,7 @@ async fn a_fork_that_cannot_be_reached_is_removed() {
     let ((cloud, e2b), stage) = (E2b::start(), Stage::new());
     let runtime = stage.world.open(stage.builder().agent::<Pauser>().provider(e2b)).await;
     runtime.run::<Pauser>(play("r", [mark("a")])).await.unwrap();
-    cloud.inject(E2b::COMMAND, 0, Fault::Spare);
+    cloud.inject(E2b::COMMAND, 1, Fault::Spare);
     cloud.inject(E2b::COMMAND, 99, Fault::Refuse(503, ""));
     let outcome = runtime.run::<Pauser>(RunRequest::new("[]").fork_thread("r")).await.unwrap();
     assert_eq!((outcome.exit.reason(), outcome.kept.len()), ("failed", 0), "{outcome:?}");

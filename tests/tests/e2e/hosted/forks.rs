@@ -64,3 +64,16 @@ async fn requests_that_were_cut_off_together_get_a_fork_each() {
         assert_eq!((forks.len(), cloud.statuses().len()), (3, 4), "forgets: {forgets}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_fork_that_was_made_long_after_the_request_is_left_alone() {
+    let ((cloud, e2b, source), refused) = (E2b::with_sandbox().await, request());
+    cloud.inject("/fork$", 3, Fault::Refuse(503, ""));
+    e2b.fork(source.id(), &refused).await.unwrap_err();
+    cloud.advance(3600);
+    // No request has taken this fork, as if another program had made it.
+    crash_while_forking(&cloud, source.id(), &request()).await;
+    e2b.fork(source.id(), &refused).await.unwrap();
+    assert_eq!(cloud.statuses().len(), 3);
+}

@@ -120,7 +120,7 @@ impl AnyService {
 
     /// The ways to name a model, for a help text: `anthropic:NAME or openai:NAME or …`.
     pub fn forms() -> String {
-        Vec::from_iter(SERVICES.iter().map(|it| format!("{}:NAME", it.name))).join(" or ")
+        Vec::from_iter(SERVICES.iter().map(|service| format!("{}:NAME", service.name))).join(" or ")
     }
 }
 

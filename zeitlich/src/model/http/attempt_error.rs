@@ -89,7 +89,8 @@ impl AttemptError {
         let quote = redact(&quote);
         let quote = one_line(&quote);
         let colon = if quote.is_empty() { "" } else { ": " };
-        let (service, origin) = (&settings.service_name, origin(url));
+        let service = &settings.service_name;
+        let origin = origin(url);
         let mut error =
             ModelError::new(kind, format!("{service} at {origin} {event}{colon}{quote}; {fix}"));
         error.repair = repair;

@@ -23,7 +23,8 @@ pub(super) struct Connection {
 impl Connection {
     pub(super) fn new(settings: &Settings) -> Result<Self, ModelError> {
         settings.check_fields()?;
-        let (url, headers) = (settings.url()?, settings.header_map()?);
+        let url = settings.url()?;
+        let headers = settings.header_map()?;
         let mut builder = reqwest::Client::builder()
             // A redirect would take the thread, and any key in a custom header, to another host.
             .redirect(redirect::Policy::none())
@@ -69,7 +70,9 @@ impl Connection {
 /// Servers label their streams carelessly, so only what is plainly something else counts.
 fn is_document(response: &Response) -> bool {
     let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    media_type.is_some_and(|it| it.starts_with("application/json") || it.starts_with("text/html"))
+    media_type.is_some_and(|media_type| {
+        media_type.starts_with("application/json") || media_type.starts_with("text/html")
+    })
 }
 
 /// As much of an error's body as arrives, up to the limit.

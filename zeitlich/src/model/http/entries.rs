@@ -94,9 +94,10 @@ mod tests {
 
     fn message(dice: &mut fastrand::Rng) -> Message {
         let text = dice.u64(..).to_string();
-        match dice.bool() {
-            true => Message::user(text),
-            false => Message::Assistant(AssistantMessage::new("m", vec![Part::Text(text)])),
+        if dice.bool() {
+            Message::user(text)
+        } else {
+            Message::Assistant(AssistantMessage::new("m", vec![Part::Text(text)]))
         }
     }
 
@@ -115,7 +116,9 @@ mod tests {
         let clients = ["a", "b"].map(|name| Anthropic::new(name, "key").client);
         for seed in 0..10 {
             let mut dice = fastrand::Rng::with_seed(seed);
-            let (memo, mut thread, mut work) = (Memo::default(), Vec::new(), (0, 0));
+            let memo = Memo::default();
+            let mut thread = Vec::new();
+            let mut work = (0, 0);
             for _ in 0..400 {
                 thread.push(message(&mut dice));
                 let client = &clients[usize::from(dice.u8(..50) == 0)];
@@ -123,8 +126,8 @@ mod tests {
                 // As a model does that wraps another.
                 request.messages = &thread[usize::from(dice.u8(..50) == 0)..];
 
-                let (kept, fresh) =
-                    (list(client, request), list(client, Request::new("", request.messages, &[])));
+                let kept = list(client, request);
+                let fresh = list(client, Request::new("", request.messages, &[]));
                 assert_eq!(kept.0, fresh.0, "seed {seed}");
                 work = (work.0 + kept.1, work.1 + fresh.1);
             }

@@ -12,7 +12,8 @@ use super::{AttemptError, ServiceError};
 pub(super) fn events(
     chunks: impl Stream<Item = Result<impl AsRef<[u8]>, impl Into<AttemptError>>>,
 ) -> impl Stream<Item = Result<Option<String>, AttemptError>> {
-    let (mut decoder, mut buffer) = (MessageFrameDecoder::new(), VecDeque::<u8>::new());
+    let mut decoder = MessageFrameDecoder::new();
+    let mut buffer = VecDeque::<u8>::new();
     chunks.flat_map(move |chunk| {
         let mut events = Vec::new();
         let decoded = chunk.map_err(Into::into).and_then(|chunk| {

@@ -77,7 +77,8 @@ pub(crate) fn from_azure_env(
     let Settings { key, headers, model, .. } = Settings::from_env(service, deployment)?;
     let mut settings = Settings { headers, ..azure(service, &endpoint, model, &key) };
     if let Some(token) = variable("AZURE_OPENAI_AD_TOKEN")? {
-        (settings.key, settings.key_header) = (token, None);
+        settings.key = token;
+        settings.key_header = None;
     }
     if !settings.has_credentials() {
         return Err(missing_key(service, "AZURE_OPENAI_AD_TOKEN"));

@@ -107,7 +107,7 @@ pub(crate) fn placeholder_tool<'a>(request: Request<'_>) -> Option<&'a ToolSpec>
         let schema = json!({ "type": "object", "properties": {} });
         ToolSpec::new("unavailable", "No tool can be called now.", schema)
     });
-    let has_calls = || request.messages.iter().any(|it| matches!(it, Message::Tool(_)));
+    let has_calls = || request.messages.iter().any(|message| matches!(message, Message::Tool(_)));
     (request.tools.is_empty() && has_calls()).then(|| &*TOOL)
 }
 

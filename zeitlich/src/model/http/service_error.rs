@@ -98,7 +98,7 @@ impl ServiceError {
     /// `status` is the response's, unless that was a success.
     pub(super) fn cause(&self, status: Option<u16>) -> Cause {
         let labelled =
-            |table: fn(&str) -> Option<Cause>| self.labels.iter().find_map(|it| table(it));
+            |table: fn(&str) -> Option<Cause>| self.labels.iter().find_map(|label| table(label));
         let status = status.or(self.status);
         let is_throttled = matches!(labelled(by_general_label), Some(Cause::Busy));
         // A rate limit on tokens may be worded like an overflow, and passes with time.
@@ -113,7 +113,8 @@ impl ServiceError {
 
     pub(super) fn repair(&self) -> Option<Repair> {
         let message = self.message.to_ascii_lowercase();
-        let is_said = |words| message.contains(words) || self.labels.iter().any(|it| it == words);
+        let is_said =
+            |words| message.contains(words) || self.labels.iter().any(|label| label == words);
         REPAIRS.iter().find(|(words, _)| is_said(*words)).map(|&(_, repair)| repair)
     }
 

@@ -113,7 +113,8 @@ impl Settings {
 
     pub(crate) fn set_field(&mut self, path: &str, value: Value) {
         let mut names = path.split('.');
-        let (last, mut fields) = (names.next_back().unwrap_or(path), &mut self.fields);
+        let last = names.next_back().unwrap_or(path);
+        let mut fields = &mut self.fields;
         for name in names {
             let inner = fields.entry(name).or_insert(Value::Null);
             if !inner.is_object() {
@@ -140,7 +141,8 @@ impl Settings {
 
     /// Where requests go. The error does not quote the URL, which may hold a password.
     pub(crate) fn url(&self) -> Result<Url, ModelError> {
-        let (name, Service { base_url, url_variable, .. }) = (&self.service_name, self.service);
+        let name = &self.service_name;
+        let Service { base_url, url_variable, .. } = self.service;
         let url = Url::parse(&self.base_url).ok();
         let mut url =
             url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {

@@ -67,7 +67,8 @@ pub(super) async fn read<A: Assembler>(
 ) -> Result<Reply, AttemptError> {
     // The decoder buffers without limit, so bytes are counted on their way in.
     let buffered = AtomicUsize::new(0);
-    let (mut received, mut tail) = (0, VecDeque::<u8>::new());
+    let mut received = 0;
+    let mut tail = VecDeque::<u8>::new();
     let chunks = response.bytes_stream().map(|chunk| {
         let chunk = chunk.map_err(ReadError::Transport)?;
         received += chunk.len();
@@ -117,7 +118,9 @@ async fn assemble<A: Assembler>(
     request: Request<'_>,
 ) -> Result<Reply, AttemptError> {
     let mut events = pin!(events);
-    let (mut assembler, mut size, mut grew) = (assembler(), 0, Instant::now());
+    let mut assembler = assembler();
+    let mut size = 0;
+    let mut grew = Instant::now();
     loop {
         let event = timeout_at(grew + idle_limit, events.next()).await;
         let data = match event.map_err(|_| AttemptError::Stalled(idle_limit))? {
@@ -130,7 +133,10 @@ async fn assemble<A: Assembler>(
         within("an event", data.len(), EVENT_LIMIT)?;
         match assembler.add(data, &request)? {
             Progress::Grew(0) => {}
-            Progress::Grew(bytes) => (size, grew) = (size + bytes, Instant::now()),
+            Progress::Grew(bytes) => {
+                size += bytes;
+                grew = Instant::now();
+            }
             Progress::Closed => break,
         }
         within("a reply", size, REPLY_LIMIT)?;

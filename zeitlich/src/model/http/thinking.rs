@@ -28,7 +28,8 @@ pub(crate) async fn in_series<'a, F: Future<Output = Result<Reply, ModelError>>>
             Ok(reply) => return Ok(Reply { series: request.series, ..reply }),
             Err(error) if error.repair == Some(Repair::DropThinking) && !is_new => {
                 tracing::debug!(%error, "asking again without the earlier thinking");
-                request.series = series.by_ref().fold(request.series, u32::max).wrapping_add(1);
+                request.series =
+                    series.by_ref().max().unwrap_or(0).max(request.series).wrapping_add(1);
                 is_new = true;
             }
             Err(error) => return Err(error),

@@ -3,26 +3,26 @@
 use std::fmt::Debug;
 use std::io::{self, ErrorKind};
 
-use super::trial::{Trial, stdout};
-use super::{Verdict, ensure, same};
+use super::fixture::{Fixture, stdout};
+use super::{CheckResult, ensure, same};
 use crate::sandbox::{FileKind, Files};
 
-async fn names(files: &Files, directory: &str) -> Verdict<Vec<String>> {
+async fn names(files: &Files, directory: &str) -> CheckResult<Vec<String>> {
     Ok(files.list(directory).await?.into_iter().map(|entry| entry.name).collect())
 }
 
-async fn expect_text(files: &Files, path: &str, text: &str) -> Verdict {
+async fn expect_text(files: &Files, path: &str, text: &str) -> CheckResult {
     let found = files.read_to_string(path).await;
     same(path, found.map_err(|error| format!("cannot read `{path}`: {error}"))?, text)
 }
 
-fn expect_error(what: &str, result: io::Result<impl Debug>, kind: ErrorKind) -> Verdict {
+fn expect_error(what: &str, result: io::Result<impl Debug>, kind: ErrorKind) -> CheckResult {
     let right = result.as_ref().is_err_and(|error| error.kind() == kind);
     ensure(right, format_args!("{what} gave {result:?}, not an error of the kind {kind:?}"))
 }
 
-pub(super) async fn contents_are_byte_exact(trial: &Trial) -> Verdict {
-    let mut files = trial.sandbox().await?.files()?;
+pub(super) async fn contents_are_byte_exact(fixture: &Fixture) -> CheckResult {
+    let mut files = fixture.sandbox().await?.files()?;
     let large: Vec<u8> = (0..=u8::MAX).cycle().take(300_000).collect();
     for bytes in [&large[..], b"\xef\xbb\xbfa\r\n\n", b"no newline", b""] {
         let what = format!("a file of {} bytes", bytes.len());
@@ -36,9 +36,9 @@ pub(super) async fn contents_are_byte_exact(trial: &Trial) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn directories_are_made_listed_and_removed(trial: &Trial) -> Verdict {
+pub(super) async fn directories_are_made_listed_and_removed(fixture: &Fixture) -> CheckResult {
     use FileKind::{Directory, File};
-    let mut files = trial.sandbox().await?.files()?;
+    let mut files = fixture.sandbox().await?.files()?;
     files.write("top/c/written", "").await?;
     files.append("top/a/appended", "").await?;
     files.write("top/.hidden", "").await?;
@@ -54,9 +54,9 @@ pub(super) async fn directories_are_made_listed_and_removed(trial: &Trial) -> Ve
     ensure(!files.exists("top").await?, "a removed directory still exists")
 }
 
-pub(super) async fn errors_are_those_of_a_local_disk(trial: &Trial) -> Verdict {
+pub(super) async fn errors_are_those_of_a_local_disk(fixture: &Fixture) -> CheckResult {
     use ErrorKind::{IsADirectory, NotADirectory, NotFound};
-    let mut files = trial.sandbox().await?.files()?;
+    let mut files = fixture.sandbox().await?.files()?;
     expect_error("reading a missing file", files.read("missing").await, NotFound)?;
     expect_error("`stat` of a missing file", files.stat("missing").await, NotFound)?;
     expect_error("listing a missing directory", files.list("missing").await, NotFound)?;
@@ -70,8 +70,8 @@ pub(super) async fn errors_are_those_of_a_local_disk(trial: &Trial) -> Verdict {
     expect_text(&files, "directory/file", "kept").await
 }
 
-pub(super) async fn copies_and_moves_take_whole_trees(trial: &Trial) -> Verdict {
-    let mut files = trial.sandbox().await?.files()?;
+pub(super) async fn copies_and_moves_take_whole_trees(fixture: &Fixture) -> CheckResult {
+    let mut files = fixture.sandbox().await?.files()?;
     files.write("tree/deep/file", "first").await?;
     files.copy("tree", "copied").await?;
     files.append("tree/deep/file", ", second").await?;
@@ -82,8 +82,8 @@ pub(super) async fn copies_and_moves_take_whole_trees(trial: &Trial) -> Verdict 
     expect_text(&files, "moved/deep/file", "first, second").await
 }
 
-pub(super) async fn nothing_is_lost_to_a_move_onto_itself(trial: &Trial) -> Verdict {
-    let mut files = trial.sandbox().await?.files()?;
+pub(super) async fn nothing_is_lost_to_a_move_onto_itself(fixture: &Fixture) -> CheckResult {
+    let mut files = fixture.sandbox().await?.files()?;
     files.write("a/file", "kept").await?;
     for (from, to) in [("a/file", "a/file"), ("a/file", "a/../a/file"), ("a", "./a")] {
         files.rename(from, to).await?;
@@ -95,8 +95,8 @@ pub(super) async fn nothing_is_lost_to_a_move_onto_itself(trial: &Trial) -> Verd
     expect_text(&files, "a/file", "kept").await
 }
 
-pub(super) async fn no_shell_interprets_a_path(trial: &Trial) -> Verdict {
-    let mut files = trial.sandbox().await?.files()?;
+pub(super) async fn no_shell_interprets_a_path(fixture: &Fixture) -> CheckResult {
+    let mut files = fixture.sandbox().await?.files()?;
     for name in ["-rf", "*", "$(echo a)", "`echo a`", "it's \"a\"; b", "a\nb", "~", "%2F?#", "日本"]
     {
         let inside = format!("odd/{name}");
@@ -111,15 +111,17 @@ pub(super) async fn no_shell_interprets_a_path(trial: &Trial) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn bulk_operations_agree_with_single_ones(trial: &Trial) -> Verdict {
+pub(super) async fn bulk_operations_agree_with_single_ones(fixture: &Fixture) -> CheckResult {
     fn kind<T>(result: io::Result<T>) -> Result<T, ErrorKind> {
         result.map_err(|error| error.kind())
     }
-    let mut files = trial.sandbox().await?.files()?;
+    let mut files = fixture.sandbox().await?.files()?;
     files.write("d/-a\nb", b"\0\xff").await?;
     files.write("d/empty", "").await?;
     let paths = ["d/-a\nb", "missing", "d", "d/empty", "d/empty/below", "d"].map(str::to_owned);
-    let (mut read, mut stat, mut list) = (Vec::new(), Vec::new(), Vec::new());
+    let mut read = Vec::new();
+    let mut stat = Vec::new();
+    let mut list = Vec::new();
     for path in &paths {
         read.push(kind(files.read(path).await));
         stat.push(kind(files.stat(path).await));
@@ -130,8 +132,8 @@ pub(super) async fn bulk_operations_agree_with_single_ones(trial: &Trial) -> Ver
     same("`list_many`", Vec::from_iter(files.list_many(&paths).await.into_iter().map(kind)), list)
 }
 
-pub(super) async fn commands_see_the_same_files(trial: &Trial) -> Verdict {
-    let sandbox = trial.sandbox().await?;
+pub(super) async fn commands_see_the_same_files(fixture: &Fixture) -> CheckResult {
+    let sandbox = fixture.sandbox().await?;
     let mut files = sandbox.files()?;
     same("`pwd`", stdout(&sandbox, "pwd").await?.trim_end(), files.workspace())?;
     files.write("in", "text").await?;
@@ -139,8 +141,8 @@ pub(super) async fn commands_see_the_same_files(trial: &Trial) -> Verdict {
     expect_text(&files, "out", "texttext").await
 }
 
-pub(super) async fn links_and_permissions_survive_a_write(trial: &Trial) -> Verdict {
-    let sandbox = trial.sandbox().await?;
+pub(super) async fn links_and_permissions_survive_a_write(fixture: &Fixture) -> CheckResult {
+    let sandbox = fixture.sandbox().await?;
     let mut files = sandbox.files()?;
     stdout(&sandbox, "mkdir d; cd d; echo old > script; chmod +x script; ln -s script link")
         .await?;

@@ -2,11 +2,11 @@
 
 mod commands;
 mod files;
+mod fixture;
 mod jobs;
 mod lifecycle;
 mod model;
 mod suite;
-mod trial;
 
 use std::fmt;
 use std::panic::AssertUnwindSafe;
@@ -43,21 +43,25 @@ impl fmt::Debug for Failures {
     }
 }
 
-type Fault = Box<dyn std::error::Error + Send + Sync>;
-type Verdict<T = ()> = Result<T, Fault>;
+type CheckError = Box<dyn std::error::Error + Send + Sync>;
+type CheckResult<T = ()> = Result<T, CheckError>;
 
-async fn guarded(timeout: Duration, subject: &str, work: impl Future<Output = Verdict>) -> Verdict {
+async fn guarded(
+    timeout: Duration,
+    subject: &str,
+    work: impl Future<Output = CheckResult>,
+) -> CheckResult {
     tokio::time::timeout(timeout, AssertUnwindSafe(work).catch_unwind())
         .await
         .map_err(|_| format!("it did not end within {timeout:?}"))?
         .map_err(|_| format!("the {subject} panicked"))?
 }
 
-fn ensure(holds: bool, fault: impl fmt::Display) -> Verdict {
+fn ensure(holds: bool, fault: impl fmt::Display) -> CheckResult {
     if holds { Ok(()) } else { Err(fault.to_string().into()) }
 }
 
-fn same<A, B>(what: &str, found: A, expected: B) -> Verdict
+fn same<A, B>(what: &str, found: A, expected: B) -> CheckResult
 where
     A: PartialEq<B> + fmt::Debug,
     B: fmt::Debug,

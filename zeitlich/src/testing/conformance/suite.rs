@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::trial::Trial;
-use super::{Failures, Verdict, commands, files, guarded, jobs, lifecycle};
+use super::fixture::Fixture;
+use super::{CheckResult, Failures, commands, files, guarded, jobs, lifecycle};
 use crate::sandbox::{AnyManager, Capabilities, Features, IntoManager, SandboxOptions};
 
 /// The conformance suite for sandbox providers.
@@ -63,16 +63,17 @@ impl<'a> ProviderSuite<'a> {
     ///
     /// If any fails, panics or takes too long. The others still run.
     pub async fn run(&self) -> Result<Vec<&'static str>, Failures> {
-        let (mut ran, mut failures) = (Vec::new(), Vec::new());
+        let mut ran = Vec::new();
+        let mut failures = Vec::new();
         for check in CHECKS {
-            let mut trial = Trial::new((self.connect)(), (self.connect)(), self.lent);
-            trial.pins_snapshots = self.pins_snapshots;
-            if !check.needs.iter().all(|need| need.is_met(&trial)) {
+            let mut fixture = Fixture::new((self.connect)(), (self.connect)(), self.lent);
+            fixture.pins_snapshots = self.pins_snapshots;
+            if !check.needs.iter().all(|need| need.is_met(&fixture)) {
                 continue;
             }
-            let verdict = guarded(self.timeout, "provider", (check.run)(&trial)).await;
-            let verdict = verdict.and(guarded(self.timeout, "provider", trial.clean_up()).await);
-            failures.extend(verdict.err().map(|fault| (check.name, fault.to_string())));
+            let result = guarded(self.timeout, "provider", (check.run)(&fixture)).await;
+            let result = result.and(guarded(self.timeout, "provider", fixture.clean_up()).await);
+            failures.extend(result.err().map(|fault| (check.name, fault.to_string())));
             ran.push(check.name);
         }
         if failures.is_empty() { Ok(ran) } else { Err(Failures(failures)) }
@@ -91,7 +92,7 @@ impl fmt::Debug for ProviderSuite<'_> {
 struct Check {
     name: &'static str,
     needs: &'static [Need],
-    run: for<'a> fn(&'a Trial) -> BoxFuture<'a, Verdict>,
+    run: for<'a> fn(&'a Fixture) -> BoxFuture<'a, CheckResult>,
 }
 
 enum Need {
@@ -102,12 +103,12 @@ enum Need {
 }
 
 impl Need {
-    fn is_met(&self, trial: &Trial) -> bool {
+    fn is_met(&self, fixture: &Fixture) -> bool {
         match *self {
-            Self::Capability(it) => trial.manager.info().capabilities.contains(it),
-            Self::Feature(it) => trial.manager.info().features.contains(it),
-            Self::EnvOption => trial.manager.check(&SandboxOptions::new().env("A", "")).is_ok(),
-            Self::Lent(it) => it == trial.lent,
+            Self::Capability(it) => fixture.manager.info().capabilities.contains(it),
+            Self::Feature(it) => fixture.manager.info().features.contains(it),
+            Self::EnvOption => fixture.manager.check(&SandboxOptions::new().env("A", "")).is_ok(),
+            Self::Lent(it) => it == fixture.lent,
         }
     }
 }
@@ -130,7 +131,7 @@ macro_rules! checks {
         &[$(Check {
             name: stringify!($name),
             needs: &[$($need),*],
-            run: |trial| Box::pin($module::$name(trial)),
+            run: |fixture| Box::pin($module::$name(fixture)),
         }),*]
     };
 }

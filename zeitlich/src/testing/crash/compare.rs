@@ -2,31 +2,36 @@
 
 use std::collections::BTreeMap;
 
-use super::point::{Point, Task};
+use super::point::{CrashPoint, StepKind};
 use super::trial::Observed;
 use crate::util::text::excerpt;
 
 const MOST_LINES: usize = 20;
 
 /// A line for each difference, if there is any.
-pub(super) fn differences(calm: &Observed, other: &Observed) -> Option<String> {
-    let mut lines = Vec::from_iter(other.stock.leaked.iter().map(|it| format!("leaked: {it}")));
+pub(super) fn differences(undisturbed: &Observed, other: &Observed) -> Option<String> {
+    let mut lines = Vec::from_iter(other.remains.leaked.iter().map(|it| format!("leaked: {it}")));
     let goes_same_way = other.unknown.is_empty();
-    if calm.exit != other.exit && (goes_same_way || other.exit.failure().is_some()) {
-        lines.push(format!("the run {}, where the undisturbed one {}", other.exit, calm.exit));
+    if undisturbed.exit != other.exit && (goes_same_way || other.exit.failure().is_some()) {
+        lines.push(format!(
+            "the run {}, where the undisturbed one {}",
+            other.exit, undisturbed.exit
+        ));
     }
-    let effects = counts(&calm.effects, &other.effects);
+    let effects = counts(&undisturbed.effects, &other.effects);
     let effects = effects.filter(|(_, [usual, now])| goes_same_way || now > usual);
     lines.extend(effects.map(|it| miscount("effect", it)));
     if goes_same_way {
-        let states = [calm, other].map(|it| it.state.to_string());
+        let states = [undisturbed, other].map(|it| it.state.to_string());
         for (what, [usual, now]) in
-            [("answer", [&calm.text, &other.text]), ("state", states.each_ref())]
+            [("answer", [&undisturbed.text, &other.text]), ("state", states.each_ref())]
         {
             let [was, is] = [usual, now].map(|text| excerpt(text, 300));
-            lines.extend((usual != now).then(|| format!("the {what} is `{is}`, not `{was}`")));
+            if usual != now {
+                lines.push(format!("the {what} is `{is}`, not `{was}`"));
+            }
         }
-        let (usual, now) = (&calm.stock, &other.stock);
+        let (usual, now) = (&undisturbed.remains, &other.remains);
         lines.extend(counts(&usual.files, &now.files).map(|it| miscount("file", it)));
         lines.extend(counts(&usual.alive, &now.alive).map(|it| miscount("alive", it)));
     }
@@ -44,7 +49,9 @@ fn counts<'a>(
 ) -> impl Iterator<Item = (&'a String, [usize; 2])> {
     let mut counts = BTreeMap::<_, [usize; 2]>::new();
     for (side, entries) in [usual, now].into_iter().enumerate() {
-        entries.iter().for_each(|entry| counts.entry(entry).or_default()[side] += 1);
+        for entry in entries {
+            counts.entry(entry).or_default()[side] += 1;
+        }
     }
     counts.into_iter().filter(|(_, [usual, now])| usual != now)
 }
@@ -58,9 +65,9 @@ fn miscount(kind: &str, (entry, counts): (&String, [usize; 2])) -> String {
     }
 }
 
-pub(super) fn help(point: &Point, crashed: &Observed) -> String {
-    match (&point.site.task, crashed.unknown.first()) {
-        _ if !crashed.stock.leaked.is_empty() => {
+pub(super) fn help(point: &CrashPoint, crashed: &Observed) -> String {
+    match (&point.step.kind, crashed.unknown.first()) {
+        _ if !crashed.remains.leaked.is_empty() => {
             "a provider that is asked twice under one `SandboxRequest::key` must return what it made \
              the first time; `ProviderSuite` checks that"
                 .to_owned()
@@ -70,20 +77,20 @@ pub(super) fn help(point: &Point, crashed: &Observed) -> String {
              goes on; or mark the tool `idempotent`, and have it act once for each \
              `CallContext::idempotency_key`"
         ),
-        (Task::Call(tool, _), None) => format!(
+        (StepKind::Call(tool, _), None) => format!(
             "`{tool}` and the calls beside it ran again, with their hooks; have each act once for \
              each `CallContext::idempotency_key`, or remove `idempotent`"
         ),
-        (Task::Model(_), None) => {
+        (StepKind::Model(_), None) => {
             "the model was asked again; a script must answer by the thread, not by counting requests"
                 .to_owned()
         }
-        (Task::Hooks | Task::Subagent(_) | Task::Rewind, None) => {
+        (StepKind::Hooks | StepKind::Subagent(_) | StepKind::Rewind, None) => {
             "hooks run again after a crash; have each act once for each \
              `CallContext::idempotency_key`"
                 .to_owned()
         }
-        (Task::Sandbox(_), None) => {
+        (StepKind::Sandbox(_), None) => {
             "the provider's operation ran again, with any `after_create` hook; make it safe to repeat"
                 .to_owned()
         }

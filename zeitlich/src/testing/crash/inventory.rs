@@ -14,10 +14,10 @@ use crate::util::sync::lock;
 use crate::util::text::excerpt;
 
 #[derive(Default)]
-pub(super) struct Inventory(Mutex<Vec<Entry>>);
+pub(super) struct Inventory(Mutex<Vec<Tracked>>);
 
 #[derive(Clone)]
-struct Entry {
+struct Tracked {
     /// The run that had it first.
     run: Arc<RunContext>,
     provider: Provider,
@@ -29,9 +29,17 @@ struct Entry {
     files: Vec<String>,
 }
 
+/// What a step did about a sandbox or a snapshot.
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    Made,
+    Found,
+    Removed,
+}
+
 /// What is left at the end, each as lines to compare.
 #[derive(Default)]
-pub(super) struct Stock {
+pub(super) struct Remains {
     pub(super) files: Vec<String>,
     pub(super) alive: Vec<String>,
     /// What is alive, and not in the outcome.
@@ -53,101 +61,103 @@ impl Inventory {
     }
 
     pub(super) fn after(&self, scope: &Scope, step: &Step, result: &StepResult) {
-        let sandbox = |id: &SandboxId, paused| ResourceKind::Sandbox { id: id.clone(), paused };
+        let running = |id: &SandboxId| ResourceKind::Sandbox { id: id.clone(), paused: false };
         let snapshot =
             |it: &SandboxSnapshot| ResourceKind::Snapshot { snapshot: it.clone(), latest_of: None };
-        let note = |provider, item, is_given, is_removed| {
-            self.note(scope, provider, item, is_given, is_removed)
-        };
         match (step, result) {
             (Step::Acquire { provider, origins }, StepResult::Acquired(got)) => {
                 let existed =
                     matches!(origins.get(got.origin), Some(Origin::Take(_) | Origin::Borrow(_)));
-                got.sandbox
-                    .iter()
-                    .for_each(|id| note(provider, sandbox(id, false), existed, false));
-                got.temporary.iter().for_each(|it| note(provider, snapshot(it), false, false));
+                let change = if existed { Change::Found } else { Change::Made };
+                if let Some(id) = &got.sandbox {
+                    self.note(scope, provider, running(id), change);
+                }
+                if let Some(temporary) = &got.temporary {
+                    self.note(scope, provider, snapshot(temporary), Change::Made);
+                }
             }
             (Step::Snapshot { sandbox, .. }, StepResult::Snapshot(taken)) => {
-                note(&sandbox.provider, snapshot(taken), false, false)
+                self.note(scope, &sandbox.provider, snapshot(taken), Change::Made);
             }
-            (Step::Pause(it), StepResult::Done) => {
-                note(&it.provider, sandbox(&it.id, true), true, false)
+            (Step::Pause(sandbox), StepResult::Done) => {
+                let paused = ResourceKind::Sandbox { id: sandbox.id.clone(), paused: true };
+                self.note(scope, &sandbox.provider, paused, Change::Found);
             }
-            (Step::Remove(it), StepResult::Done) => note(&it.provider, it.item.clone(), true, true),
+            (Step::Remove(resource), StepResult::Done) => {
+                self.note(scope, &resource.provider, resource.item.clone(), Change::Removed);
+            }
             _ => {}
         }
     }
 
-    fn note(
-        &self,
-        scope: &Scope,
-        at: &ProviderRef,
-        item: ResourceKind,
-        is_given: bool,
-        is_removed: bool,
-    ) {
+    fn note(&self, scope: &Scope, at: &ProviderRef, item: ResourceKind, change: Change) {
         let Ok(provider) = scope.registry.provider(at).cloned() else { return };
+        let is_removed = change == Change::Removed;
         let mut entries = lock(&self.0);
-        match entries.iter_mut().find(|it| it.is(at, name(&item))) {
-            Some(known) => (known.item, known.is_removed) = (item, is_removed),
-            None => {
-                let (run, files) = (Arc::clone(&scope.run), Vec::new());
-                entries.push(Entry { run, provider, item, is_given, is_removed, files });
-            }
+        if let Some(known) = entries.iter_mut().find(|entry| entry.is(at, name(&item))) {
+            known.item = item;
+            known.is_removed = is_removed;
+            return;
         }
+        let run = Arc::clone(&scope.run);
+        let is_given = change != Change::Made;
+        entries.push(Tracked { run, provider, item, is_given, is_removed, files: Vec::new() });
     }
 
     /// Keeps what was last seen of a sandbox that cannot be reached, as after its destruction.
     async fn read(&self, provider: &ProviderRef, id: &SandboxId) {
-        let is_it = |entry: &Entry| entry.is(provider, id.as_str());
+        let is_it = |entry: &Tracked| entry.is(provider, id.as_str());
         let Some(entry) = lock(&self.0).iter().find(|it| is_it(it)).cloned() else { return };
         let Ok(sandbox) = entry.provider.manager.get(id).await else { return };
         let Ok(files) = sandbox.for_run(Arc::clone(&entry.run)).files() else { return };
         let lines = describe(&files, &entry.run.agent).await;
-        lock(&self.0).iter_mut().filter(|it| is_it(it)).for_each(|it| it.files.clone_from(&lines));
+        if let Some(entry) = lock(&self.0).iter_mut().find(|entry| is_it(entry)) {
+            entry.files = lines;
+        }
     }
 
-    pub(super) async fn take_stock(&self, kept: &[Kept]) -> Stock {
+    pub(super) async fn remains(&self, kept: &[Kept]) -> Remains {
         let entries = lock(&self.0).clone();
-        for entry in entries.iter().filter(|it| !it.is_removed) {
+        for entry in entries.iter().filter(|entry| !entry.is_removed) {
             if let ResourceKind::Sandbox { id, paused: false } = &entry.item {
                 self.read(&entry.provider.reference(), id).await;
             }
         }
-        let mut stock = Stock::default();
+        let mut remains = Remains::default();
         for entry in lock(&self.0).iter() {
             let is_listed = |kept: &Kept| {
                 let id = kept.sandbox_id().map(SandboxId::as_str);
                 id.or(kept.snapshot().map(|it| it.data.as_str())) == Some(name(&entry.item))
             };
             if !(entry.is_removed || entry.is_given || kept.iter().any(is_listed)) {
-                stock.leaked.push(format!("{entry}, `{}`", excerpt(name(&entry.item), 100)));
+                remains.leaked.push(format!("{entry}, `{}`", excerpt(name(&entry.item), 100)));
                 continue;
             }
-            stock.alive.extend((!entry.is_removed).then(|| entry.to_string()));
-            stock.files.extend(entry.files.iter().cloned());
+            if !entry.is_removed {
+                remains.alive.push(entry.to_string());
+            }
+            remains.files.extend(entry.files.iter().cloned());
         }
-        stock
+        remains
     }
 
     /// Removes what the run made and left, which at a hosted provider would cost money.
     pub(super) async fn clear(&self) {
         let entries = std::mem::take(&mut *lock(&self.0));
-        for entry in entries.iter().filter(|it| !(it.is_removed || it.is_given)) {
+        for entry in entries.iter().filter(|entry| !(entry.is_removed || entry.is_given)) {
             // The comparison is over, and must not be hidden by a fault here.
             let _ = entry.provider.remove(&entry.item, None).await;
         }
     }
 }
 
-impl Entry {
+impl Tracked {
     fn is(&self, provider: &ProviderRef, id: &str) -> bool {
         self.provider.reference() == *provider && name(&self.item) == id
     }
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for Tracked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match self.item {
             ResourceKind::Sandbox { paused: false, .. } => "running sandbox",
@@ -173,7 +183,8 @@ fn name(item: &ResourceKind) -> &str {
 
 /// A line for all that is below the workspace. Links are not followed.
 async fn describe(files: &Files, agent: &str) -> Vec<String> {
-    let (mut lines, mut directories) = (Vec::new(), vec![".".to_owned()]);
+    let mut lines = Vec::new();
+    let mut directories = vec![".".to_owned()];
     while let Some(directory) = directories.pop() {
         let listed = files.list(&directory).await;
         lines.extend(listed.as_ref().err().map(|it| format!("{directory}: {}", it.kind())));

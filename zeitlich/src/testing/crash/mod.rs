@@ -1,9 +1,9 @@
 //! Crashing a user's agent at every step, and comparing each run with an undisturbed one.
 
 mod compare;
+mod injector;
 mod inventory;
 mod point;
-mod saboteur;
 mod trial;
 
 use std::collections::BTreeSet;
@@ -51,24 +51,25 @@ use crate::types::Exit;
 pub async fn crash_test<A: Agent>(
     mut setup: impl AsyncFnMut() -> Trial,
 ) -> Result<CrashReport, CrashFailure> {
-    let calm = setup().await.run::<A>(None).await.map_err(CrashFailure::undisturbed)?;
-    if calm.exit.failure().is_some() {
-        return Err(CrashFailure::undisturbed(format!("it {}", calm.exit)));
+    let undisturbed = setup().await.run::<A>(None).await.map_err(CrashFailure::undisturbed)?;
+    if undisturbed.exit.failure().is_some() {
+        return Err(CrashFailure::undisturbed(format!("it {}", undisturbed.exit)));
     }
     let again = setup().await.run::<A>(None).await.map_err(CrashFailure::undisturbed)?;
-    if let Some(differences) = compare::differences(&calm, &again) {
+    if let Some(differences) = compare::differences(&undisturbed, &again) {
         return Err(CrashFailure(format!(
             "two runs without a crash differ:{differences}\nhelp: make all that a run changes anew \
              in each `setup`, and keep times and random ids out of what is compared"
         )));
     }
 
-    let mut report = CrashReport { exit: calm.exit.clone(), crashes: 0, unknown: BTreeSet::new() };
-    for point in &calm.points {
+    let mut report =
+        CrashReport { exit: undisturbed.exit.clone(), crashes: 0, unknown: BTreeSet::new() };
+    for point in &undisturbed.points {
         let crashed = setup().await.run::<A>(Some(point.clone())).await.map_err(|why| {
             CrashFailure(format!("the run that was to crash {point} cannot be finished: {why}"))
         })?;
-        if let Some(differences) = compare::differences(&calm, &crashed) {
+        if let Some(differences) = compare::differences(&undisturbed, &crashed) {
             let help = compare::help(point, &crashed);
             return Err(CrashFailure(format!(
                 "a crash {point} makes a difference:{differences}\nhelp: {help}"

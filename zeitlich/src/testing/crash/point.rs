@@ -6,8 +6,8 @@ use crate::execution::step::Scope;
 use crate::session::{ResourceKind, Step};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Point {
-    pub(super) site: Site,
+pub(super) struct CrashPoint {
+    pub(super) step: StepName,
     /// How many steps of that name came before it in the tree of runs.
     pub(super) repeat: usize,
     pub(super) moment: Moment,
@@ -15,13 +15,13 @@ pub(super) struct Point {
 
 /// A step.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Site {
+pub(super) struct StepName {
     agent: String,
-    pub(super) task: Task,
+    pub(super) kind: StepKind,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Task {
+pub(super) enum StepKind {
     /// With the position of its result.
     Call(String, u32),
     Subagent(String),
@@ -39,45 +39,41 @@ pub(super) enum Moment {
     Worked,
 }
 
-impl Site {
+impl StepName {
     pub(super) fn of(scope: &Scope, step: &Step) -> Self {
-        let task = match step {
+        let kind = match step {
             Step::Tool { call, .. } => {
                 let name = scope.call(*call).map(|call| call.name).unwrap_or_default();
-                Task::Call(name, call.result_position())
+                StepKind::Call(name, call.result_position())
             }
-            Step::Subagent(step) => Task::Subagent(step.subagent.name.clone()),
-            Step::Model { turn, .. } => Task::Model(*turn),
-            Step::Hooks { .. } => Task::Hooks,
-            Step::Rewind(_) => Task::Rewind,
-            Step::Acquire { .. } => Task::Sandbox("the set-up of a sandbox"),
-            Step::Snapshot { .. } => Task::Sandbox("a snapshot"),
-            Step::Pause(_) | Step::PauseForWait(_) => Task::Sandbox("the pausing of a sandbox"),
-            Step::ResumeAfterWait(_) => Task::Sandbox("the resuming of a sandbox"),
+            Step::Subagent(step) => StepKind::Subagent(step.subagent.name.clone()),
+            Step::Model { turn, .. } => StepKind::Model(*turn),
+            Step::Hooks { .. } => StepKind::Hooks,
+            Step::Rewind(_) => StepKind::Rewind,
+            Step::Acquire { .. } => StepKind::Sandbox("the set-up of a sandbox"),
+            Step::Snapshot { .. } => StepKind::Sandbox("a snapshot"),
+            Step::Pause(_) | Step::PauseForWait(_) => StepKind::Sandbox("the pausing of a sandbox"),
+            Step::ResumeAfterWait(_) => StepKind::Sandbox("the resuming of a sandbox"),
             Step::Remove(resource) if matches!(resource.item, ResourceKind::Sandbox { .. }) => {
-                Task::Sandbox("the destruction of a sandbox")
+                StepKind::Sandbox("the destruction of a sandbox")
             }
-            Step::Remove(_) => Task::Sandbox("the deletion of a snapshot"),
-            Step::Begin { .. }
-            | Step::Note { .. }
-            | Step::Deliver { .. }
-            | Step::Abandon(_)
-            | Step::Close { .. } => Task::Sandbox("a step"),
+            Step::Remove(_) => StepKind::Sandbox("the deletion of a snapshot"),
+            _ => StepKind::Sandbox("a step"),
         };
-        Self { agent: scope.run.agent.clone(), task }
+        Self { agent: scope.run.agent.clone(), kind }
     }
 }
 
-impl fmt::Display for Point {
+impl fmt::Display for CrashPoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { site: Site { agent, task }, repeat, moment } = self;
-        let mut step = match task {
-            Task::Call(tool, position) => format!("the call of `{tool}` (message {position})"),
-            Task::Subagent(name) => format!("the call of the subagent `{name}`"),
-            Task::Model(turn) => format!("the model's turn {turn}"),
-            Task::Hooks => "the hooks".to_owned(),
-            Task::Rewind => "a rewind".to_owned(),
-            Task::Sandbox(operation) => (*operation).to_owned(),
+        let Self { step: StepName { agent, kind }, repeat, moment } = self;
+        let mut step = match kind {
+            StepKind::Call(tool, position) => format!("the call of `{tool}` (message {position})"),
+            StepKind::Subagent(name) => format!("the call of the subagent `{name}`"),
+            StepKind::Model(turn) => format!("the model's turn {turn}"),
+            StepKind::Hooks => "the hooks".to_owned(),
+            StepKind::Rewind => "a rewind".to_owned(),
+            StepKind::Sandbox(operation) => (*operation).to_owned(),
         } + &format!(" in `{agent}`");
         if *repeat > 0 {
             step = format!("{step} (time {})", repeat + 1);

@@ -8,16 +8,16 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::inventory::Stock;
-use super::point::Point;
-use super::saboteur::Saboteur;
+use super::injector::CrashInjector;
+use super::inventory::Remains;
+use super::point::CrashPoint;
 use crate::agent::Agent;
 use crate::execution::request::RunRequest;
 use crate::runtime::{Embedded, Outcome, Runtime, RuntimeBuilder};
 use crate::types::{Exit, PendingItem, PendingKind};
 use crate::util::sync::lock;
 
-type Trouble = Box<dyn std::error::Error + Send + Sync>;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type OnItem<T> = Box<dyn Fn(&PendingItem) -> T + Send + Sync>;
 
 /// The world of one run of a [`crash_test`](super::crash_test).
@@ -26,10 +26,10 @@ pub struct Trial {
     builder: RuntimeBuilder,
     request: RunRequest,
     effects: Vec<BoxFuture<'static, Vec<String>>>,
-    person: Person,
+    decisions: Decisions,
 }
 
-struct Person {
+struct Decisions {
     denies: OnItem<bool>,
     answer: Option<OnItem<String>>,
 }
@@ -40,8 +40,8 @@ pub(super) struct Observed {
     pub(super) text: String,
     pub(super) state: Value,
     pub(super) effects: Vec<String>,
-    pub(super) stock: Stock,
-    pub(super) points: Vec<Point>,
+    pub(super) remains: Remains,
+    pub(super) points: Vec<CrashPoint>,
     pub(super) has_crashed: bool,
     pub(super) unknown: BTreeSet<String>,
 }
@@ -52,8 +52,8 @@ impl Trial {
     /// They outlive the crash, as services outlive a process. The test adds the agent, and an
     /// embedded engine in memory. It approves every call that waits for that.
     pub fn new(builder: RuntimeBuilder, request: impl Into<RunRequest>) -> Self {
-        let person = Person { denies: Box::new(|_| false), answer: None };
-        Self { builder, request: request.into(), effects: Vec::new(), person }
+        let decisions = Decisions { denies: Box::new(|_| false), answer: None };
+        Self { builder, request: request.into(), effects: Vec::new(), decisions }
     }
 
     /// Adds something to compare: a future that lists what the run did to the world, such as the
@@ -72,7 +72,7 @@ impl Trial {
 
     /// Denies the pending items for which `denies` is true.
     pub fn deny(mut self, denies: impl Fn(&PendingItem) -> bool + Send + Sync + 'static) -> Self {
-        self.person.denies = Box::new(denies);
+        self.decisions.denies = Box::new(denies);
         self
     }
 
@@ -81,36 +81,39 @@ impl Trial {
         mut self,
         answer: impl Fn(&PendingItem) -> String + Send + Sync + 'static,
     ) -> Self {
-        self.person.answer = Some(Box::new(answer));
+        self.decisions.answer = Some(Box::new(answer));
         self
     }
 
-    pub(super) async fn run<A: Agent>(self, crash_at: Option<Point>) -> Result<Observed, Trouble> {
-        let saboteur = Arc::new(Saboteur::new(crash_at));
-        let observed = self.observe::<A>(&saboteur).await;
-        saboteur.inventory.clear().await;
+    pub(super) async fn run<A: Agent>(
+        self,
+        crash_at: Option<CrashPoint>,
+    ) -> Result<Observed, BoxError> {
+        let injector = Arc::new(CrashInjector::new(crash_at));
+        let observed = self.observe::<A>(&injector).await;
+        injector.inventory.clear().await;
         observed
     }
 
-    async fn observe<A: Agent>(self, saboteur: &Arc<Saboteur>) -> Result<Observed, Trouble> {
+    async fn observe<A: Agent>(self, injector: &Arc<CrashInjector>) -> Result<Observed, BoxError> {
         let mut database = Embedded::in_memory();
-        database.interceptor = Some(Arc::clone(saboteur) as _);
+        database.interceptor = Some(Arc::clone(injector) as _);
         let runtime = self.builder.agent::<A>().embedded(database).await?;
-        let outcome = see_through::<A>(&runtime, self.request, &self.person, saboteur).await?;
+        let outcome = run_to_end::<A>(&runtime, self.request, &self.decisions, injector).await?;
 
         let mut effects = Vec::new();
         for list in self.effects {
             effects.extend(list.await);
         }
         let state = runtime.thread(&outcome.thread_id).await?.state()?;
-        let stock = saboteur.inventory.take_stock(&outcome.kept).await;
-        let log = std::mem::take(&mut *lock(&saboteur.log));
+        let remains = injector.inventory.remains(&outcome.kept).await;
+        let log = std::mem::take(&mut *lock(&injector.log));
         Ok(Observed {
             exit: outcome.exit,
             text: outcome.text,
             state,
             effects,
-            stock,
+            remains,
             points: log.points,
             has_crashed: log.crashed.is_some(),
             unknown: log.unknown,
@@ -119,25 +122,27 @@ impl Trial {
 }
 
 /// Resumes the run after its crash and decides what it waits for, until it ends or stalls.
-async fn see_through<A: Agent>(
+async fn run_to_end<A: Agent>(
     runtime: &Runtime,
     request: RunRequest,
-    person: &Person,
-    saboteur: &Saboteur,
-) -> Result<Outcome, Trouble> {
+    decisions: &Decisions,
+    injector: &CrashInjector,
+) -> Result<Outcome, BoxError> {
     let mut handle = runtime.start_named(A::OUTLINE.name, request).await?;
-    let (run, mut was_resumed) = (handle.run_id().clone(), false);
+    let run = handle.run_id().clone();
+    let mut was_resumed = false;
     loop {
         let outcome = handle.outcome().await;
-        if !was_resumed && lock(&saboteur.log).crashed.is_some() {
-            (handle, was_resumed) = (runtime.resume(&run).await?, true);
+        if !was_resumed && lock(&injector.log).crashed.is_some() {
+            handle = runtime.resume(&run).await?;
+            was_resumed = true;
             continue;
         }
         let outcome = outcome?;
         let item = outcome.pending.first().filter(|_| outcome.exit == Exit::WaitingForInput);
         let Some(item) = item else { return Ok(outcome) };
-        handle = match (item.kind, &person.answer) {
-            _ if (person.denies)(item) => runtime.deny(&run, &item.id, "").await?,
+        handle = match (item.kind, &decisions.answer) {
+            _ if (decisions.denies)(item) => runtime.deny(&run, &item.id, "").await?,
             (PendingKind::Approval, _) => runtime.approve(&run, &item.id).await?,
             (PendingKind::Answer, Some(answer)) => {
                 let text = answer(item);

@@ -58,8 +58,9 @@ pub async fn FileMultiEdit(
         return Err(ToolError::new(format!("`edits` has {count} items; give 1 to {MAX_EDITS}")));
     }
     let Loaded { path, metadata, bytes: before, remark } = file::load(files, &path).await?;
-    let (name, versions, parted) =
-        (quoted(&path), Versions::of(files, &path), metadata.parting_remark());
+    let name = quoted(&path);
+    let versions = Versions::of(files, &path);
+    let unlinked = metadata.broken_link_remark();
     let (edited, is_unseen, versions) = offload(move || {
         (apply_all(&name, &before, &edits), versions.is_unseen(&metadata, &before), versions)
     })
@@ -72,7 +73,7 @@ pub async fn FileMultiEdit(
     if !is_unseen {
         versions.wrote(after).await?;
     }
-    Ok(with_remarks(report, [remark, changed, parted]))
+    Ok(with_remarks(report, [remark, changed, unlinked]))
 }
 
 /// The edited bytes, and what to tell the model.
@@ -83,13 +84,15 @@ fn apply_all(
 ) -> Result<(Vec<u8>, ToolOutput), ToolError> {
     let untouched = |why: &dyn Display| ToolError::new(format!("{name} is unchanged: {why}"));
     file::check_text(before).map_err(|why| untouched(&why))?;
-    let (mut after, mut replacements) = (before.to_vec(), 0);
+    let mut after = before.to_vec();
+    let mut replacements = 0;
     for (number, edit) in (1..).zip(edits) {
         let (edited, count) = edit.apply(&after).map_err(|refusal| match edits.len() {
             1 => untouched(&refusal),
             total => untouched(&format_args!("in edit {number} of {total}, {refusal}")),
         })?;
-        (after, replacements) = (edited, replacements + count);
+        after = edited;
+        replacements = replacements + count;
     }
     if after == before {
         return Err(untouched(&"the edits undo one another; give only those that should stay"));
@@ -108,7 +111,8 @@ fn hunks(before: &[u8], after: &[u8]) -> String {
         page.note("the file is too large for a diff");
         return page.into_text();
     }
-    let (before, after) = (file::text(before), file::text(after));
+    let before = file::text(before);
+    let after = file::text(after);
     let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_lines(&*before, &*after);
     let diff = diff.unified_diff().context_radius(2).to_string();
     if shortened(&Vec::from_iter(diff.lines())).try_for_each(|line| page.push(line)).is_err() {

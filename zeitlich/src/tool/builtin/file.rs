@@ -29,7 +29,9 @@ pub(super) async fn read_all(
     wanted: Vec<(String, io::Result<Metadata>)>,
     limit: u64,
 ) -> Vec<(String, io::Result<Vec<u8>>)> {
-    let checked = wanted.into_iter().map(|(path, it)| (path, it.and_then(|it| check(&it, limit))));
+    let checked = wanted
+        .into_iter()
+        .map(|(path, found)| (path, found.and_then(|found| check(&found, limit))));
     let checked = Vec::from_iter(checked);
     let fit = checked.iter().filter(|(_, verdict)| verdict.is_ok()).map(|(path, _)| path.clone());
     let mut read = files.read_many(&Vec::from_iter(fit)).await.into_iter();

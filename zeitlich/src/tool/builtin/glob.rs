@@ -31,8 +31,9 @@ pub async fn Glob(
     let root = Root::new(files.workspace(), &root.unwrap_or_default());
     let located = file::locate(files, root.path()).await;
     let (path, metadata) =
-        located.map_err(|it| file::failure(files, "search", root.path(), &it))?;
-    let (root, name) = (Root::new(files.workspace(), &path), quoted(&path));
+        located.map_err(|error| file::failure(files, "search", root.path(), &error))?;
+    let root = Root::new(files.workspace(), &path);
+    let name = quoted(&path);
     if metadata.kind != FileKind::Directory {
         return Err(ToolError::new(format_args!("`root` must be a directory, and {name} is not")));
     }

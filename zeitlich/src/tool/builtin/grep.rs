@@ -99,11 +99,13 @@ async fn search_all(
     mut skipped: Skipped,
     mut search: Search,
 ) -> Result<String, ToolError> {
-    let (mut found, mut sizes) = (found.into_iter().peekable(), BATCHES.into_iter());
+    let mut found = found.into_iter().peekable();
+    let mut sizes = BATCHES.into_iter();
     let mut most = 0;
     while search.stop.is_none() && found.peek().is_some() {
         most = sizes.next().unwrap_or(most);
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         while let Some(file) = found.next_if(|_| batch.len() < most && bytes < BATCH_BYTES) {
             bytes = file.metadata.size.saturating_add(bytes);
             batch.push((file.path, Ok(file.metadata)));
@@ -215,7 +217,8 @@ impl Search {
                 "the output is full after {shown}, and there may be more; narrow the search"
             )),
             None if self.matches == 0 => {
-                let (searched, hint) = (counted(self.files, "text file"), self.hint());
+                let searched = counted(self.files, "text file");
+                let hint = self.hint();
                 self.page.note(format_args!("no match in {searched}{hint}"));
             }
             None => {}

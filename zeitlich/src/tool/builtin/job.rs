@@ -17,13 +17,13 @@ use crate::util::text::{excerpt, keep_ends};
 /// How many jobs one thread can have at a time.
 const MAX_JOBS: usize = 32;
 /// How long a start is watched, so that a job that fails at once is reported at once.
-const FIRST_LOOK: Duration = Duration::from_millis(1500);
+const START_WATCH_TIME: Duration = Duration::from_millis(1500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// How much of what is printed during one wait is held.
-const HELD: usize = 2 << 20;
+const HELD_BYTES: usize = 2 << 20;
 /// How much of the output that the model has seen is searched for the line that it waits for.
-const LOOK_BACK: u64 = 64 << 10;
+const SEARCHED_AGAIN_BYTES: u64 = 64 << 10;
 
 /// Gives the state of a background job, and its output since you last saw any.
 ///
@@ -37,7 +37,7 @@ pub async fn JobRead(
 ) -> Result<String, ToolError> {
     let job = find(known, &job)?;
     let report = jobs.read(&job.id, job.seen).await?;
-    Ok(tell(known, job, &report, None))
+    Ok(describe(known, job, &report, None))
 }
 
 /// Waits until a background job ends or prints a line, and gives its state and new output.
@@ -53,10 +53,11 @@ pub async fn JobWait(
     /// The most seconds to wait. 120 by default, and at most 1800. The job goes on afterwards.
     timeout_seconds: Option<usize>,
 ) -> Result<String, ToolError> {
-    let (mut job, seconds) = (find(known, &job)?, seconds_to_wait(timeout_seconds)?);
+    let mut job = find(known, &job)?;
+    let seconds = seconds_to_wait(timeout_seconds)?;
     let line = line.filter(|it| !it.is_empty()).as_deref().map(pattern).transpose()?;
     // A line counts once, also if it came before this call.
-    let searched = job.waited.max(job.seen.saturating_sub(LOOK_BACK));
+    let searched = job.waited.max(job.seen.saturating_sub(SEARCHED_AGAIN_BYTES));
     let limit = Duration::from_secs(seconds as u64);
     let (report, matched) = watch(jobs, &job.id, searched, line.as_ref(), limit).await?;
     let remark = match (matched, report.state) {
@@ -69,7 +70,7 @@ pub async fn JobWait(
         }
         (None, _) => None,
     };
-    Ok(tell(known, job, &report, remark))
+    Ok(describe(known, job, &report, remark))
 }
 
 /// Stops a background job with all its processes, and gives its last output.
@@ -83,7 +84,7 @@ pub async fn JobStop(
     let job = find(known, &job)?;
     jobs.stop(&job.id).await?;
     let report = jobs.read(&job.id, job.seen).await?;
-    Ok(tell(known, job, &report, None))
+    Ok(describe(known, job, &report, None))
 }
 
 /// What `Bash` does with `background: true`.
@@ -106,12 +107,17 @@ pub(super) async fn start(
     let job = KnownJob { id: id_for(call.idempotency_key()), command, ..KnownJob::default() };
     // Python holds back what it prints to a pipe, so no line would come to wait for.
     jobs.start(&job.id, Command::new(script).env("PYTHONUNBUFFERED", "1")).await?;
-    match watch(&jobs, &job.id, 0, None, FIRST_LOOK).await {
-        Ok((report, _)) => Ok(tell(known, job, &report, None)),
+    match watch(&jobs, &job.id, 0, None, START_WATCH_TIME).await {
+        Ok((report, _)) => Ok(describe(known, job, &report, None)),
         // It has begun, so the model must learn its id.
         Err(error) => {
             let report = JobReport::new(JobState::Running, 0, Vec::new());
-            Ok(tell(known, job, &report, Some(format!("its output cannot be read yet: {error}"))))
+            Ok(describe(
+                known,
+                job,
+                &report,
+                Some(format!("its output cannot be read yet: {error}")),
+            ))
         }
     }
 }
@@ -149,8 +155,10 @@ async fn watch(
     line: Option<&Regex>,
     limit: Duration,
 ) -> Result<(JobReport, Option<u64>), ToolError> {
-    let (deadline, mut pause) = (Instant::now() + limit, SHORTEST_PAUSE);
-    let (mut all, mut fresh) = (jobs.read(id, from).await?, 0);
+    let deadline = Instant::now() + limit;
+    let mut pause = SHORTEST_PAUSE;
+    let mut all = jobs.read(id, from).await?;
+    let mut fresh = 0;
     loop {
         let mut end = all.output[..fresh].rfind_byte(b'\n').map_or(0, |at| at + 1);
         let matched = line.and_then(|line| {
@@ -167,15 +175,16 @@ async fn watch(
         pause = LONGEST_PAUSE.min(pause * 2);
 
         let mut next = jobs.read(id, all.end()).await?;
-        let kept = if next.start == all.end() { all.output.len().min(HELD) } else { 0 };
+        let kept = if next.start == all.end() { all.output.len().min(HELD_BYTES) } else { 0 };
         next.output.splice(..0, all.output.drain(all.output.len() - kept..));
         next.start -= kept as u64;
-        (all, fresh) = (next, kept);
+        all = next;
+        fresh = kept;
     }
 }
 
 /// Words a report, and notes what the model has now seen.
-fn tell(
+fn describe(
     known: &mut KnownJobs,
     mut job: KnownJob,
     report: &JobReport,
@@ -203,7 +212,9 @@ fn tell(
     job.seen = job.seen.max(report.end());
     let mut all = known.list();
     all.retain(|it| it.id != job.id);
-    all.extend((report.state == JobState::Running).then_some(job));
+    if report.state == JobState::Running {
+        all.push(job);
+    }
     known.replace(all);
     text
 }

@@ -50,12 +50,15 @@ fn is_mistaken_for(real: &str, typed: &str) -> bool {
 
 /// Paths as JSON strings in ASCII, which show how they differ.
 pub(super) fn spelt_out(paths: &[String]) -> String {
-    let json = Vec::from_iter(paths.iter().map(|it| serde_json::Value::from(&**it).to_string()));
+    let json =
+        Vec::from_iter(paths.iter().map(|path| serde_json::Value::from(&**path).to_string()));
     let mut ascii = String::new();
     for unit in json.join(" and ").encode_utf16() {
         match u8::try_from(unit) {
             Ok(byte) if byte.is_ascii() => ascii.push(byte.into()),
-            _ => _ = write!(ascii, "\\u{unit:04x}"),
+            _ => {
+                let _ = write!(ascii, "\\u{unit:04x}");
+            }
         }
     }
     excerpt(&ascii, 2000).into_owned()

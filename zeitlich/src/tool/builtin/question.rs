@@ -40,8 +40,9 @@ pub async fn AskUserQuestion(
     questions: Vec<Question>,
 ) -> Result<(), ToolError> {
     within("the number of questions", questions.len(), 1..=10)?;
-    match questions.iter().any(|it| it.question.trim().is_empty()) {
-        true => Err(ToolError::new("a `question` is blank; write it out")),
-        false => Ok(()),
+    if questions.iter().any(|it| it.question.trim().is_empty()) {
+        Err(ToolError::new("a `question` is blank; write it out"))
+    } else {
+        Ok(())
     }
 }

@@ -75,7 +75,8 @@ fn numbered(name: &str, bytes: &[u8], offset: usize, limit: usize) -> Result<Str
     }
     let mut page = Page::new(MAX_OUTPUT);
     let width = if limit == 1 { MAX_LONE_LINE_BYTES } else { MAX_LINE_BYTES };
-    let (mut next, mut longest) = (offset, 0);
+    let mut next = offset;
+    let mut longest = 0;
     for line in text.lines().skip(offset - 1).take(limit) {
         if page.push(format!("{next}\t{}", shorten(line, 0, width))).is_err() {
             break;

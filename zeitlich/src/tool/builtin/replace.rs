@@ -108,7 +108,9 @@ impl Edit {
         let with_crlf = with_lf.replace("\n", "\r\n");
 
         let mut ends_in_crlf = file.ends_in_crlf();
-        let (mut edited, mut copied, mut count) = (Vec::with_capacity(bytes.len()), 0, 0);
+        let mut edited = Vec::with_capacity(bytes.len());
+        let mut copied = 0;
+        let mut count = 0;
         for start in file.text.find_iter(old) {
             edited.extend(&bytes[copied..file.original(start + head)]);
             edited.extend(if ends_in_crlf(start + head) { &with_crlf } else { with_lf });

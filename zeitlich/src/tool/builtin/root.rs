@@ -14,7 +14,11 @@ impl Root {
             Some(inside) => ("", inside),
             None => ("/", &*names),
         };
-        Self { prefix: names.iter().fold(lead.to_owned(), |path, name| path + name + "/") }
+        let mut prefix = lead.to_owned();
+        for name in names {
+            prefix.extend([name, "/"]);
+        }
+        Self { prefix }
     }
 
     pub(super) fn path(&self) -> &str {
@@ -54,7 +58,9 @@ fn resolve<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     for name in names {
         match name {
             "" | "." => {}
-            ".." => drop(resolved.pop()),
+            ".." => {
+                resolved.pop();
+            }
             _ => resolved.push(name),
         }
     }

@@ -27,7 +27,8 @@ pub async fn TaskCreate(
 ) -> Result<String, ToolError> {
     let mut list = tasks.list();
     let last = list.iter().filter_map(|task| task.id.parse::<u64>().ok()).max().unwrap_or_default();
-    let (id, metadata) = (last.saturating_add(1).to_string(), metadata.unwrap_or_default());
+    let id = last.saturating_add(1).to_string();
+    let metadata = metadata.unwrap_or_default();
     let task =
         Task { id: id.clone(), subject, description, active_form, metadata, ..Task::default() };
     let problem = match json!(task) {
@@ -87,11 +88,13 @@ pub async fn TaskUpdate(
     let mut list = tasks.list();
     let at = find(&list, &task_id)?;
     list[at].status = status.unwrap_or(list[at].status);
-    let (before, after) = (add_blocked_by.unwrap_or_default(), add_blocks.unwrap_or_default());
+    let before = add_blocked_by.unwrap_or_default();
+    let after = add_blocks.unwrap_or_default();
     let mut seen = BTreeSet::new();
     let links = before.iter().map(|it| (it, &task_id)).chain(after.iter().map(|it| (&task_id, it)));
     for (first, second) in links.filter(|link| seen.insert(*link)) {
-        let (blocker, blocked) = (find(&list, first)?, find(&list, second)?);
+        let blocker = find(&list, first)?;
+        let blocked = find(&list, second)?;
         if !list[blocker].blocks.contains(second) {
             list[blocker].blocks.push(second.clone());
             list[blocked].blocked_by.push(first.clone());

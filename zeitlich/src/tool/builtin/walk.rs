@@ -40,7 +40,8 @@ pub(super) async fn walk(
     let scope = Arc::new(Scope { root: root.clone(), pattern });
     let mut walk = Walk::default();
     let above = root.ancestors().into_iter().flat_map(|it| IGNORE_FILES.map(|name| (it, name)));
-    let (mut ignores, above) = (Ignores::default(), Vec::from_iter(above));
+    let mut ignores = Ignores::default();
+    let above = Vec::from_iter(above);
     let paths = above.iter().map(|(prefix, name)| format!("{prefix}{name}")).collect();
     let mut texts = read_ignore_files(files, paths, Vec::new(), &mut walk.skipped).await;
     for (prefix, name) in above {
@@ -112,7 +113,9 @@ impl Walk {
         batch: Vec<Directory>,
     ) -> Result<Self, ToolError> {
         let paths = Vec::from_iter(batch.iter().map(|it| path_of(&it.prefix).to_owned()));
-        let (mut listed, mut linked, mut regular) = (Vec::new(), Vec::new(), Vec::new());
+        let mut listed = Vec::new();
+        let mut linked = Vec::new();
+        let mut regular = Vec::new();
         for (directory, entries) in batch.into_iter().zip(files.list_many(&paths).await) {
             match entries {
                 Ok(entries) => listed.push((directory, entries)),
@@ -123,7 +126,8 @@ impl Walk {
             }
         }
         for (Directory { prefix, .. }, entries) in &listed {
-            for entry in entries.iter().filter(|it| IGNORE_FILES.contains(&it.name.as_str())) {
+            for entry in entries.iter().filter(|entry| IGNORE_FILES.contains(&entry.name.as_str()))
+            {
                 let path = format!("{prefix}{}", entry.name);
                 match entry.metadata.kind {
                     FileKind::Symlink => linked.push(path),
@@ -182,7 +186,8 @@ impl Scope {
         let entries = entries.into_iter().filter(|entry| entry.name != ".git");
         let wanted = entries.filter_map(|DirEntry { name, metadata }| {
             let path = format!("{prefix}{name}");
-            let (pattern, relative) = (&self.pattern, self.root.relative(&path));
+            let pattern = &self.pattern;
+            let relative = self.root.relative(&path);
             let fits = match metadata.kind {
                 FileKind::Directory => pattern.may_match_below(relative),
                 FileKind::Symlink => pattern.may_match_below(relative) || pattern.matches(relative),
@@ -207,7 +212,9 @@ async fn read_ignore_files(
     let mut texts = Texts::new();
     for (path, text) in file::read_all(files, known, MAX_IGNORE_FILE_BYTES).await {
         match text {
-            Ok(text) => drop(texts.insert(path, text)),
+            Ok(text) => {
+                texts.insert(path, text);
+            }
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
             }
             Err(error) => skipped.add(&path, error),

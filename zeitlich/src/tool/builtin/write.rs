@@ -23,7 +23,7 @@ pub async fn FileWrite(
     match files.stat(&path).await {
         Ok(metadata) if metadata.kind == FileKind::File => {
             versions = versions.allow_write(files, &path, &metadata, content.as_bytes()).await?;
-            remark = metadata.parting_remark();
+            remark = metadata.broken_link_remark();
         }
         Err(error) if error.kind() == ErrorKind::NotFound => {
             refuse_twin(files, &path).await?;

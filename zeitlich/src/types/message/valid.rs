@@ -9,7 +9,8 @@ pub(crate) fn is_valid(thread: &[Message]) -> Result<(), String> {
     if !matches!(thread.first(), None | Some(Message::User(_))) {
         return Err("a thread must start with a prompt".to_owned());
     }
-    let (mut messages, mut ids) = (thread.iter(), HashSet::new());
+    let mut messages = thread.iter();
+    let mut ids = HashSet::new();
     while let Some(message) = messages.next() {
         match message {
             Message::Tool(result) => return Err(format!("`{}` answers no call", result.call_id)),
@@ -44,12 +45,12 @@ pub(crate) const fn is_name(name: &str) -> bool {
 }
 
 /// Gives a call an id and a name that every service takes back. `position` is its result's, and
-/// `claim` says if an id is free.
-pub(crate) fn repair(call: &mut ToolCall, position: u32, mut claim: impl FnMut(&str) -> bool) {
+/// `reserve` says if an id is free.
+pub(crate) fn repair(call: &mut ToolCall, position: u32, mut reserve: impl FnMut(&str) -> bool) {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
-    if !((1..=40).contains(&call.id.len()) && call.id.bytes().all(plain) && claim(&call.id)) {
+    if !((1..=40).contains(&call.id.len()) && call.id.bytes().all(plain) && reserve(&call.id)) {
         let mut ids = (0_u64..).map(|n| format!("call_{position}_{n}"));
-        call.id = ids.find(|id| claim(id)).unwrap_or_default();
+        call.id = ids.find(|id| reserve(id)).unwrap_or_default();
     }
     if !is_name(&call.name) {
         "unknown_tool".clone_into(&mut call.name);

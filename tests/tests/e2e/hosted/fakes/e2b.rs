@@ -77,6 +77,7 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
         ("DELETE", ["sandboxes", id]) => state.get(id).map(|it| it.enter(Status::Gone)).and(done()),
         ("POST", ["v2", "sandboxes", id, "connect"]) => {
             let body = call.json(&["timeout", "memory"])?;
+            let time_of_day = state.time_of_day();
             let (life, sandbox) = (life(&body, 300)?, state.get(id)?);
             let was_paused = sandbox.status == Status::Paused;
             if was_paused && body["memory"] == false {
@@ -84,6 +85,9 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
                 sandbox.is_hung = false;
             } else if was_paused && sandbox.is_hung {
                 return refuse(409, "sandbox_snapshot_guest_agent_unresponsive", "it had hung");
+            }
+            if was_paused {
+                sandbox.started = time_of_day;
             }
             sandbox.expires = (now + life).max(if was_paused { 0 } else { sandbox.expires });
             sandbox.enter(Status::Running);

@@ -1,7 +1,7 @@
 //! What every fake service holds: sandboxes that expire by a clock which only a test moves.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub enum Status {
 pub struct Instance {
     pub machine: Machine,
     pub status: Status,
-    /// By the real clock, which is the one that its commands see.
+    /// When it was made, or last resumed.
     pub started: SystemTime,
     pub expires: u64,
     pub at_expiry: Status,
@@ -87,7 +87,7 @@ impl State {
         let instance = Instance {
             machine,
             status: Status::Running,
-            started: SystemTime::now(),
+            started: self.time_of_day(),
             expires,
             at_expiry,
             spec,
@@ -120,6 +120,10 @@ impl State {
                 Ok(id)
             }
         }
+    }
+
+    pub fn time_of_day(&self) -> SystemTime {
+        SystemTime::now() + Duration::from_secs(self.now)
     }
 
     pub fn advance(&mut self, seconds: u64) {

@@ -196,11 +196,15 @@ fn turns<'a>(messages: &'a [Message], request: Request<'_>, model: &str) -> Vec<
     for message in messages {
         match message {
             Message::User(UserMessage { content }) => {
-                pieces_or(content, EMPTY_PROMPT).for_each(|piece| push(Role::User, piece.into()));
+                for piece in pieces_or(content, EMPTY_PROMPT) {
+                    push(Role::User, piece.into());
+                }
             }
             Message::Assistant(reply) => {
                 let blocks = reply_blocks(reply, request.takes_thinking(reply, model));
-                blocks.for_each(|block| push(Role::Assistant, block));
+                for block in blocks {
+                    push(Role::Assistant, block);
+                }
             }
             Message::Tool(result) => {
                 let block = Block::ToolResult {

@@ -224,7 +224,7 @@ impl Assembler for Events {
 
     fn finish(self) -> Result<Reply, AttemptError> {
         let reason = self.stop_reason.ok_or(AttemptError::Cut)?;
-        let only_thought = self.blocks.iter().all(|it| matches!(it, Block::Native { .. }));
+        let only_thought = self.blocks.iter().all(|block| matches!(block, Block::Native { .. }));
         let stop = match reason.as_str() {
             "model_context_window_exceeded" if only_thought => {
                 return Err(AttemptError::ContextFull);

@@ -17,9 +17,9 @@ use crate::model::{ModelError, ModelErrorKind};
 use crate::util::error_chain::causes;
 
 /// How long credentials are used before they are looked up again.
-const KEPT: Duration = Duration::from_secs(300);
+const CREDENTIALS_LIFETIME: Duration = Duration::from_secs(300);
 /// How long before their expiry they are replaced.
-const MARGIN: Duration = Duration::from_secs(60);
+const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
 
 pub(super) enum Account {
     Fixed {
@@ -27,11 +27,11 @@ pub(super) enum Account {
         credentials: Option<Credentials>,
     },
     /// Whatever the process finds, on first use.
-    Ambient(Box<Found>),
+    Ambient(Box<AmbientAccount>),
 }
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct AmbientAccount {
     config: OnceCell<SdkConfig>,
     /// With the time until which they serve. The lock lets one request renew them for all.
     credentials: Mutex<Option<(Credentials, SystemTime)>>,
@@ -60,7 +60,7 @@ impl Account {
     }
 }
 
-impl Found {
+impl AmbientAccount {
     async fn config(&self) -> &SdkConfig {
         self.config.get_or_init(|| aws_config::load_defaults(BehaviorVersion::latest())).await
     }
@@ -73,8 +73,8 @@ impl Found {
         let provider = self.config().await.credentials_provider();
         let provider = provider.ok_or_else(CredentialsError::not_loaded_no_source)?;
         let credentials = provider.provide_credentials().await?;
-        let latest = SystemTime::now() + KEPT;
-        let end = credentials.expiry().and_then(|expiry| expiry.checked_sub(MARGIN));
+        let latest = SystemTime::now() + CREDENTIALS_LIFETIME;
+        let end = credentials.expiry().and_then(|expiry| expiry.checked_sub(EXPIRY_MARGIN));
         *kept = Some((credentials.clone(), end.map_or(latest, |end| end.min(latest))));
         Ok(credentials)
     }

@@ -175,7 +175,8 @@ impl Assembler for Events {
 
     fn finish(self) -> Result<Reply, AttemptError> {
         let (reason, counts) = self.stop_reason.zip(self.usage).ok_or(AttemptError::Cut)?;
-        let only_thought = self.blocks.iter().all(|it| it.text.is_empty() && it.call.is_none());
+        let only_thought =
+            self.blocks.iter().all(|block| block.text.is_empty() && block.call.is_none());
         let stop = match reason.as_str() {
             "model_context_window_exceeded" if only_thought => {
                 return Err(AttemptError::ContextFull);

@@ -28,13 +28,16 @@ pub(super) fn turns<'a>(request: Request<'a>, client: &Client) -> Vec<Turn<'a>> 
     let is_reply = |message: &Message| matches!(message, Message::Assistant(_));
     let groups = request.messages.chunk_by(|a, b| is_reply(a) == is_reply(b));
     let turn = |group: &'a [Message]| {
-        let (mut role, mut content, mut after_results) = (Role::User, Vec::new(), Vec::new());
+        let mut role = Role::User;
+        let mut content = Vec::new();
+        let mut after_results = Vec::new();
         writer.images = 0;
         for message in group {
             match message {
                 Message::User(UserMessage { content: prompt }) => {
-                    pieces_or(prompt, EMPTY_PROMPT)
-                        .for_each(|it| writer.add(&mut after_results, it));
+                    for piece in pieces_or(prompt, EMPTY_PROMPT) {
+                        writer.add(&mut after_results, piece);
+                    }
                 }
                 Message::Tool(result) => content.push(writer.result(result, &mut after_results)),
                 Message::Assistant(reply) => {
@@ -104,13 +107,16 @@ impl Writer {
         let left_out =
             |why| Block::Text(format!("(the document {name} cannot be shown: {why})").into());
         if pdf.base64().len() > LARGEST_PDF {
-            return blocks.push(left_out("it is over 4.5 MB"));
+            blocks.push(left_out("it is over 4.5 MB"));
+            return;
         }
         self.pdfs_passed += 1;
         if self.pdfs_passed + PDFS_IN_A_REQUEST <= self.pdfs {
-            return blocks.push(left_out("newer ones have taken its place"));
+            blocks.push(left_out("newer ones have taken its place"));
+            return;
         }
-        let (number, source) = (self.pdfs_passed, Source::Bytes(pdf.base64()));
+        let number = self.pdfs_passed;
+        let source = Source::Bytes(pdf.base64());
         blocks.push(Block::Text(format!("Document {number} is {name}:").into()));
         blocks.push(Block::Document { format: "pdf", name: format!("Document {number}"), source });
     }

@@ -147,9 +147,12 @@ fn readable(piece: Piece<'_>) -> Piece<'_> {
 fn turns<'a>(messages: &'a [Message], client: &Client) -> Vec<Turn<'a>> {
     // Models before Gemini 3 refuse media within a result.
     let media_follows = client.settings().model.contains("gemini-2");
-    let (mut turns, mut calls) = (Vec::with_capacity(messages.len()), Vec::new());
+    let mut turns = Vec::with_capacity(messages.len());
+    let mut calls = Vec::new();
     for group in messages.chunk_by(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)) {
-        let (mut role, mut parts, mut media) = ("user", Vec::new(), Vec::new());
+        let mut role = "user";
+        let mut parts = Vec::new();
+        let mut media = Vec::new();
         for (position, message) in group.iter().enumerate() {
             match message {
                 Message::User(UserMessage { content }) => {
@@ -157,7 +160,8 @@ fn turns<'a>(messages: &'a [Message], client: &Client) -> Vec<Turn<'a>> {
                     parts.extend(pieces.map(|piece| Signed::from(Data::from(piece))));
                 }
                 Message::Assistant(reply) => {
-                    (role, calls) = ("model", reply.calls().collect());
+                    role = "model";
+                    calls = reply.calls().collect();
                     add_reply(&mut parts, reply, client.name());
                 }
                 Message::Tool(result) => {
@@ -222,7 +226,8 @@ fn add_reply<'a>(parts: &mut Vec<Signed<'a>>, reply: &'a AssistantMessage, model
                     let imported = &native["extra_content"]["google"]["thought_signature"];
                     native["thoughtSignature"].as_str().or(imported.as_str())
                 });
-                let (name, args) = (http::call_name(call), http::arguments(call));
+                let name = http::call_name(call);
+                let args = http::arguments(call);
                 let data = Data::FunctionCall(Call { id: &call.id, name, args });
                 parts.push(Signed { data, thought_signature: signature.or(stand_in.take()) });
             }

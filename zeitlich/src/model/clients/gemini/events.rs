@@ -138,11 +138,14 @@ impl Assembler for Events {
         if let Some(error) = &chunk.error {
             return Err(AttemptError::Reported(ServiceError::new(error)));
         }
-        if chunk.prompt_feedback.is_some_and(|it| it.block_reason.is_some()) {
+        if chunk
+            .prompt_feedback
+            .is_some_and(|prompt_feedback| prompt_feedback.block_reason.is_some())
+        {
             self.finish_reason = Some("BLOCKED".to_owned());
         }
         let mut size = 0;
-        for candidate in chunk.candidates.into_iter().filter(|it| it.index == 0) {
+        for candidate in chunk.candidates.into_iter().filter(|candidate| candidate.index == 0) {
             for part in candidate.content.parts {
                 size += self.extend(part, request)?;
             }

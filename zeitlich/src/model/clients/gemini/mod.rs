@@ -96,7 +96,8 @@ impl Gemini {
             Some((collection @ ("models" | "tunedModels"), model)) => (collection, model),
             _ => ("models", settings.model.as_str()),
         };
-        let (version, model) = (segment(version.as_ref()), segment(model));
+        let version = segment(version.as_ref());
+        let model = segment(model);
         settings.path = format!("/{version}/{collection}/{model}:streamGenerateContent?alt=sse");
         self
     }

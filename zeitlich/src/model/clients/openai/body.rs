@@ -24,7 +24,7 @@ pub(super) struct Body<'a> {
     extra: BTreeMap<&'a str, &'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
-    messages: Entries<Entry<'a>>,
+    messages: Entries<ChatMessage<'a>>,
 }
 
 impl<'a> Body<'a> {
@@ -39,7 +39,7 @@ impl<'a> Body<'a> {
                 .map(|tool| Tool::new(tool, client.settings()))
                 .collect::<Result<_, _>>()?,
             messages: Entries::new(client, request, |part| entries(part, client.name()))
-                .led_by(non_blank(request.system).map(|content| Entry::System { content })),
+                .led_by(non_blank(request.system).map(|content| ChatMessage::System { content })),
         })
     }
 }
@@ -71,7 +71,7 @@ impl<'a> Tool<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
-enum Entry<'a> {
+enum ChatMessage<'a> {
     System {
         content: &'a str,
     },
@@ -150,7 +150,7 @@ struct Invocation<'a> {
     arguments: Cow<'a, RawValue>,
 }
 
-fn entries<'a>(messages: &'a [Message], model: &str) -> Vec<Entry<'a>> {
+fn entries<'a>(messages: &'a [Message], model: &str) -> Vec<ChatMessage<'a>> {
     let mut entries = Vec::with_capacity(messages.len());
     // A tool message holds only text, and nothing may stand between those of one reply.
     let mut media = Vec::new();
@@ -158,17 +158,17 @@ fn entries<'a>(messages: &'a [Message], model: &str) -> Vec<Entry<'a>> {
     while let Some(message) = messages.next() {
         match message {
             Message::User(UserMessage { content }) => {
-                entries.push(Entry::User { content: prompt(content) })
+                entries.push(ChatMessage::User { content: prompt(content) })
             }
             Message::Assistant(reply) => entries.extend(assistant(reply, model)),
             Message::Tool(result) => {
                 let content = http::marked_text(result);
-                entries.push(Entry::Tool { tool_call_id: &result.call_id, content });
+                entries.push(ChatMessage::Tool { tool_call_id: &result.call_id, content });
                 media.extend(labelled_media(result));
             }
         }
         if !media.is_empty() && !matches!(messages.peek(), Some(Message::Tool(_))) {
-            entries.push(Entry::User { content: Prompt::Blocks(std::mem::take(&mut media)) });
+            entries.push(ChatMessage::User { content: Prompt::Blocks(std::mem::take(&mut media)) });
         }
     }
     entries
@@ -182,15 +182,17 @@ fn prompt(content: &[Content]) -> Prompt<'_> {
     }
 }
 
-fn assistant<'a>(reply: &'a AssistantMessage, model: &str) -> Option<Entry<'a>> {
+fn assistant<'a>(reply: &'a AssistantMessage, model: &str) -> Option<ChatMessage<'a>> {
     let own = |native: &'a Value, field| native.get(field).filter(|_| reply.is_by(model));
     let call = |call: &'a ToolCall| Call {
         id: &call.id,
         function: Invocation { name: http::call_name(call), arguments: http::arguments(call) },
         extra_content: call.native.as_ref().and_then(|native| own(native, "extra_content")),
     };
-    let (mut text, mut tool_calls) = (Cow::Borrowed(""), Vec::new());
-    let (mut reasoning_content, mut reasoning_details) = (None, None);
+    let mut text = Cow::Borrowed("");
+    let mut tool_calls = Vec::new();
+    let mut reasoning_content = None;
+    let mut reasoning_details = None;
     for part in &reply.parts {
         match part {
             Part::Text(more) => text += more.as_str(),
@@ -203,7 +205,7 @@ fn assistant<'a>(reply: &'a AssistantMessage, model: &str) -> Option<Entry<'a>> 
     }
     let content = non_blank(&text).is_some().then_some(text);
     let says_something = content.is_some() || !tool_calls.is_empty();
-    says_something.then_some(Entry::Assistant {
+    says_something.then_some(ChatMessage::Assistant {
         content,
         reasoning_content,
         reasoning_details,

@@ -53,7 +53,8 @@ impl Calls {
     /// Returns the number of bytes that the fragment adds.
     pub(super) fn add(&mut self, fragment: Fragment<'_>) -> Result<usize, AttemptError> {
         let Function { name, arguments } = fragment.function.unwrap_or_default();
-        let (id, name) = (fragment.id.unwrap_or_default(), name.unwrap_or_default());
+        let id = fragment.id.unwrap_or_default();
+        let name = name.unwrap_or_default();
         let arguments = match arguments.map(RawValue::get) {
             Some(string) if string.starts_with('"') => serde_json::from_str(string)?,
             other => other.unwrap_or_default().to_owned(),

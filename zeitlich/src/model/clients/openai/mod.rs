@@ -3,7 +3,7 @@
 mod body;
 mod calls;
 mod events;
-mod moving;
+mod to_responses;
 
 use serde_json::json;
 
@@ -88,7 +88,7 @@ impl Model for OpenAi {
         match client.reply::<Events>(Body::new(client, request)?, request).await {
             Err(error) if error.repair == Some(Repair::UseResponses) => {
                 tracing::debug!(%error, "asking again in the Responses API");
-                let successor = Client::new(moving::to_responses(client.settings()));
+                let successor = Client::new(to_responses::settings(client.settings()));
                 let reply = Box::pin(responses::reply(&successor, request)).await?;
                 client.successor.get_or_init(|| successor);
                 Ok(reply)

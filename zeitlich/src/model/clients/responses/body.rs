@@ -176,7 +176,7 @@ fn add_reply<'a>(input: &mut Vec<Item<'a>>, reply: &'a AssistantMessage, is_in_s
                 call_id: &call.id,
                 name: http::call_name(call),
                 arguments: http::arguments(call),
-                native: call.native.as_ref().filter(|it| is_own && it.is_object()),
+                native: call.native.as_ref().filter(|native| is_own && native.is_object()),
             }),
             Part::Native(item) if is_own && item["type"].is_string() => {
                 input.push(Item::Native(item))

@@ -61,7 +61,9 @@ fn keep_loops(links: &mut BTreeMap<String, (String, Vec<Link>)>) {
         if ends.is_empty() {
             return;
         }
-        links.values_mut().for_each(|(_, found)| found.retain(|it| !ends.contains(&it.target)));
+        for (_, found) in links.values_mut() {
+            found.retain(|it| !ends.contains(&it.target));
+        }
     }
 }
 

@@ -62,7 +62,9 @@ pub(super) fn at(schema: &Value, wanted: &str, error: SchemaError) -> SchemaErro
 pub(super) fn absorb(node: &mut Node, target: &Value) {
     for (keyword, theirs) in target.as_object().into_iter().flatten() {
         match (keyword.as_str(), node.get_mut(keyword), theirs) {
-            (_, None, _) => drop(node.insert(keyword.clone(), theirs.clone())),
+            (_, None, _) => {
+                node.insert(keyword.clone(), theirs.clone());
+            }
             ("properties", Some(Value::Object(own)), Value::Object(theirs)) => {
                 for (name, field) in theirs {
                     own.entry(name).or_insert_with(|| field.clone());

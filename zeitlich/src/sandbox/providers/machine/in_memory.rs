@@ -72,7 +72,8 @@ impl InMemory {
         request: &SandboxRequest,
         make: impl FnOnce(&State) -> Result<Contents>,
     ) -> Result<Sandbox> {
-        let (id, mut state) = (SandboxId::from(&request.key), lock(&self.state));
+        let id = SandboxId::from(&request.key);
+        let mut state = lock(&self.state);
         if !state.sandboxes.contains_key(&id) {
             let contents = make(&state)?;
             state.sandboxes.insert(id.clone(), Live { contents, paused: false });
@@ -83,7 +84,9 @@ impl InMemory {
     pub(crate) fn remove(&self, id: &SandboxId) {
         if let Some(live) = lock(&self.state).sandboxes.remove(id) {
             let Contents { disk, tmp, home, .. } = live.contents;
-            [disk, tmp, home].iter().for_each(|disk| disk.erase());
+            for memory in [disk, tmp, home] {
+                memory.erase();
+            }
         }
     }
 
@@ -129,7 +132,9 @@ impl Contents {
 
     fn handle(&self, id: &SandboxId) -> Sandbox {
         let mount = Mount::new(self.disk.clone(), WORKSPACE);
-        let (tmp, home, env) = (self.tmp.clone(), self.home.clone(), self.env.clone());
+        let tmp = self.tmp.clone();
+        let home = self.home.clone();
+        let env = self.env.clone();
         let shell = Interpreter { id: id.clone(), mount: mount.clone(), tmp, home, env };
         Sandbox::new(id).with_files(mount).with_exec(shell)
     }

@@ -47,14 +47,16 @@ impl ResolvedPath {
     /// Follows an absolute path. None if nothing is there, or if it passes through `workspace`,
     /// where a command could make it lead anywhere.
     pub(super) fn outside(path: &Path, workspace: Option<&Path>) -> Option<Self> {
-        let (mut rest, mut resolved) =
-            (path.to_owned(), Self { links: Vec::new(), end: "/".into() });
+        let mut rest = path.to_owned();
+        let mut resolved = Self { links: Vec::new(), end: "/".into() };
         'links: while resolved.links.len() <= LINK_LIMIT {
             let mut names = rest.components();
             while let Some(name) = names.next() {
                 match name {
                     Component::CurDir => continue,
-                    Component::ParentDir => _ = resolved.end.pop(),
+                    Component::ParentDir => {
+                        resolved.end.pop();
+                    }
                     _ => resolved.end.push(name),
                 }
                 if workspace.is_some_and(|workspace| resolved.end.starts_with(workspace)) {

@@ -19,12 +19,12 @@ pub(super) fn place(path: &str) -> io::Result<String> {
     for name in path.split('/') {
         match name {
             "" | "." => {}
-            ".." => drop(names.pop().ok_or_else(|| {
-                io::Error::new(
-                    ErrorKind::PermissionDenied,
-                    "the path leads outside the workspace `/`",
-                )
-            })?),
+            ".." => {
+                if names.pop().is_none() {
+                    let message = "the path leads outside the workspace `/`";
+                    return Err(io::Error::new(ErrorKind::PermissionDenied, message));
+                }
+            }
             _ => names.push(name),
         }
     }
@@ -44,7 +44,9 @@ impl Tree {
         for entry in entries {
             match place(&entry.path) {
                 Ok(place) if tree.0.contains_key(&place) => leave_out(&entry, "its path is taken"),
-                Ok(place) => drop(tree.0.insert(place, entry)),
+                Ok(place) => {
+                    tree.0.insert(place, entry);
+                }
                 Err(error) => leave_out(&entry, &error.to_string()),
             }
         }
@@ -92,7 +94,8 @@ impl Tree {
         if self.stat(place)?.kind != FileKind::Directory {
             return Err(ErrorKind::NotADirectory.into());
         }
-        let (prefix, mut entries) = (prefix(place), Vec::new());
+        let prefix = prefix(place);
+        let mut entries = Vec::new();
         let mut next = prefix.clone();
         while let Some((found, file)) = self.first_from(&next, &prefix) {
             let rest = &found[prefix.len()..];

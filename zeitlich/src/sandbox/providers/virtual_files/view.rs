@@ -111,7 +111,8 @@ impl FileSystem for View {
     }
 
     async fn append(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
-        let (mut tree, place) = (self.tree().await?.write().await, place_of_file(path)?);
+        let mut tree = self.tree().await?.write().await;
+        let place = place_of_file(path)?;
         let mut all = match tree.writable(&place)? {
             Some(_) => self.load(&tree, &place).await?,
             None => Vec::new(),
@@ -142,7 +143,9 @@ impl FileSystem for View {
 
     /// Deletes nothing until all is copied, so a failure halfway loses no file.
     async fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        let (mut tree, from, to) = (self.tree().await?.write().await, place(from)?, place(to)?);
+        let mut tree = self.tree().await?.write().await;
+        let from = place(from)?;
+        let to = place(to)?;
         if from == to {
             return tree.stat(&from).map(drop);
         }

@@ -2,10 +2,10 @@
 
 mod dialect;
 mod failures;
+mod fixture;
 mod replies;
 mod requests;
 mod service;
-mod trial;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,9 +14,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 pub use self::dialect::{Dialect, Received, Refusal, Script, ScriptedCall, Trouble};
+use self::fixture::{Connect, Fixture};
 pub use self::service::FakeService;
-use self::trial::{Connect, Trial};
-use super::{Failures, Verdict, guarded};
+use super::{CheckResult, Failures, guarded};
 use crate::model::Model;
 
 /// The conformance suite for models.
@@ -62,9 +62,9 @@ impl<'a> ModelSuite<'a> {
             Vec::from_iter(unknown.map(|it| ("skip", format!("`{it}` is no check"))));
         let mut ran = Vec::new();
         for (name, check) in CHECKS.iter().filter(|(name, _)| !self.skipped.contains(name)) {
-            let work = async { check(&Trial::start(&self.dialect, &*self.connect).await?).await };
-            let verdict = guarded(Duration::from_secs(120), "client", work).await;
-            failures.extend(verdict.err().map(|fault| (*name, fault.to_string())));
+            let work = async { check(&Fixture::start(&self.dialect, &*self.connect).await?).await };
+            let result = guarded(Duration::from_secs(120), "client", work).await;
+            failures.extend(result.err().map(|fault| (*name, fault.to_string())));
             ran.push(*name);
         }
         if failures.is_empty() { Ok(ran) } else { Err(Failures(failures)) }
@@ -77,11 +77,11 @@ impl fmt::Debug for ModelSuite<'_> {
     }
 }
 
-type Check = for<'a> fn(&'a Trial<'a>) -> BoxFuture<'a, Verdict>;
+type Check = for<'a> fn(&'a Fixture<'a>) -> BoxFuture<'a, CheckResult>;
 
 macro_rules! checks {
     ($($module:ident::$name:ident,)*) => {
-        &[$((stringify!($name), |trial| Box::pin($module::$name(trial)))),*]
+        &[$((stringify!($name), |fixture| Box::pin($module::$name(fixture)))),*]
     };
 }
 

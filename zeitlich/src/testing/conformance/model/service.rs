@@ -52,8 +52,12 @@ impl FakeService {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-        let (received, refused) = Default::default();
-        let shared = Arc::new(Shared { dialect, script, received, refused });
+        let shared = Arc::new(Shared {
+            dialect,
+            script,
+            received: Mutex::default(),
+            refused: Mutex::default(),
+        });
         let router = Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
         let server = axum::serve(listener, router.with_state(Arc::clone(&shared)));
         Ok(Self {
@@ -95,7 +99,8 @@ async fn answer(
         (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
     });
     let request = Received { target: target.to_string(), headers: headers.collect(), body };
-    let (dialect, script) = (&shared.dialect, (shared.script)(&request));
+    let dialect = &shared.dialect;
+    let script = (shared.script)(&request);
     let stream = dialect.stream(&request, &script);
     lock(&shared.received).push(request);
     let response = match (stream, script.delivery) {
@@ -112,8 +117,10 @@ async fn answer(
 }
 
 fn refuse(Refusal { status, headers, body }: Refusal) -> http::Result<Response> {
-    let start = Response::builder().status(status);
-    let response = headers.into_iter().fold(start, |it, (name, value)| it.header(name, value));
+    let mut response = Response::builder().status(status);
+    for (name, value) in headers {
+        response = response.header(name, value);
+    }
     response.body(body.to_string().into())
 }
 

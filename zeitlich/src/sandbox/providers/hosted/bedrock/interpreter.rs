@@ -79,7 +79,8 @@ impl BedrockCodeInterpreter {
         let (interpreter, session) = id.as_str().rsplit_once('/').ok_or_else(|| {
             SandboxError::other(format_args!("`{id}` is not of the form INTERPRETER/SESSION"))
         })?;
-        let (interpreter, session) = (interpreter.to_owned(), session.to_owned());
+        let interpreter = interpreter.to_owned();
+        let session = session.to_owned();
         Ok(InterpreterSession { aws: self.aws.clone(), id: id.clone(), interpreter, session })
     }
 
@@ -89,19 +90,20 @@ impl BedrockCodeInterpreter {
             .name(long_name(key))
             .client_token(long_name(key))
             .session_timeout_seconds(seconds(life));
-        Ok(self.id(&start.send().await.map_err(|it| INTERPRETER.failed_call(it))?.session_id))
+        Ok(self.id(&start.send().await.map_err(|error| INTERPRETER.failed_call(error))?.session_id))
     }
 
     async fn search(&self, key: &str) -> Attempt<Option<SandboxId>> {
-        let (name, mut page) = (Some(long_name(key)), None);
+        let name = Some(long_name(key));
+        let mut page = None;
         loop {
             let list = (self.aws.client().await?.list_code_interpreter_sessions())
                 .code_interpreter_identifier(&self.interpreter)
                 .status(Status::Ready)
                 .max_results(100)
                 .set_next_token(page);
-            let listed = list.send().await.map_err(|it| INTERPRETER.failed_call(it))?;
-            let found = listed.items.iter().find(|it| it.name == name);
+            let listed = list.send().await.map_err(|error| INTERPRETER.failed_call(error))?;
+            let found = listed.items.iter().find(|item| item.name == name);
             page = listed.next_token;
             if found.is_some() || page.is_none() {
                 return Ok(found.map(|it| self.id(&it.session_id)));
@@ -172,7 +174,8 @@ impl InterpreterSession {
         let stop = (self.aws.client().await?.stop_code_interpreter_session())
             .code_interpreter_identifier(&self.interpreter)
             .session_id(&self.session);
-        self.explained(stop.send().await.map(drop).map_err(|it| INTERPRETER.failed_call(it))).await
+        self.explained(stop.send().await.map(drop).map_err(|error| INTERPRETER.failed_call(error)))
+            .await
     }
 
     /// The service does not say which refusal means that a session has ended, so this asks.
@@ -183,12 +186,14 @@ impl InterpreterSession {
         let get = (self.aws.client().await?.get_code_interpreter_session())
             .code_interpreter_identifier(&self.interpreter)
             .session_id(&self.session);
-        let found = get.send().await.map_err(|it| INTERPRETER.failed_call(it).or_gone(&self.id))?;
+        let found =
+            get.send().await.map_err(|error| INTERPRETER.failed_call(error).or_gone(&self.id))?;
         if found.status == Some(Status::Terminated) {
             return Err(SandboxError::gone(&self.id).into());
         }
         // It is busy with another call.
-        result.map_err(|it| if it.status == Some(409) { it.into_transient() } else { it })
+        result
+            .map_err(|error| if error.status == Some(409) { error.into_transient() } else { error })
     }
 
     async fn invoke(
@@ -203,10 +208,11 @@ impl InterpreterSession {
             .name(tool)
             .arguments(arguments.build());
         let results = async {
-            let mut stream = invoke.send().await.map_err(|it| INTERPRETER.failed_call(it))?.stream;
+            let mut stream =
+                invoke.send().await.map_err(|error| INTERPRETER.failed_call(error))?.stream;
             let mut outcome = Err(INTERPRETER.unusable_answer("it has no result"));
             while let Some(event) =
-                stream.recv().await.map_err(|it| INTERPRETER.failed(it, None))?
+                stream.recv().await.map_err(|error| INTERPRETER.failed(error, None))?
             {
                 if let CodeInterpreterStreamOutput::Result(result) = event {
                     outcome = Ok(take(result)?);

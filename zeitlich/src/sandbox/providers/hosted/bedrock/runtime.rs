@@ -136,7 +136,7 @@ impl BedrockRuntime {
                 .set_qualifier(self.qualifier.clone())
                 .runtime_session_id(id.as_str());
             // A session that has stopped is not found.
-            stop.send().await.map(drop).map_err(|it| RUNTIME.failed_call(it).or_gone(id))
+            stop.send().await.map(drop).map_err(|error| RUNTIME.failed_call(error).or_gone(id))
         };
         unless_gone(retried(self.retry, stop).await)
     }
@@ -231,9 +231,9 @@ impl RuntimeSession {
             .content_type("application/json")
             .accept("application/vnd.amazon.eventstream")
             .body(body.build().map_err(SandboxError::other)?);
-        let mut events = invoke.send().await.map_err(|it| RUNTIME.failed_call(it))?.stream;
+        let mut events = invoke.send().await.map_err(|error| RUNTIME.failed_call(error))?.stream;
         let mut status = None;
-        while let Some(event) = events.recv().await.map_err(|it| RUNTIME.failed(it, None))? {
+        while let Some(event) = events.recv().await.map_err(|error| RUNTIME.failed(error, None))? {
             let Event::Chunk(chunk) = event else { continue };
             if let Some(it) = &chunk.content_delta {
                 let [stdout, stderr] = [it.stdout(), it.stderr()].map(Option::unwrap_or_default);

@@ -97,8 +97,12 @@ impl Api {
             };
             if let Some(action) = action {
                 // Another call may have woken it first.
-                self.0.send(self.request(Method::POST, id, action)?).await.map_err(|it| {
-                    if it.status == Some(409) { it.into_transient() } else { it.or_gone(id) }
+                self.0.send(self.request(Method::POST, id, action)?).await.map_err(|error| {
+                    if error.status == Some(409) {
+                        error.into_transient()
+                    } else {
+                        error.or_gone(id)
+                    }
                 })?;
             }
             let is_leaving = matches!(info.status.as_str(), "pausing" | "stopping");
@@ -127,7 +131,7 @@ impl Api {
             access_token: String,
         }
         let request = self.request(Method::POST, id, "access-token")?.json(&json!({}));
-        Ok(self.0.json::<Token>(request).await.map_err(|it| it.or_gone(id))?.access_token)
+        Ok(self.0.json::<Token>(request).await.map_err(|error| error.or_gone(id))?.access_token)
     }
 
     pub(super) async fn delete(&self, id: &SandboxId) -> Attempt<()> {
@@ -135,14 +139,14 @@ impl Api {
         match self.0.send(request).await {
             // It may be on its way out already.
             Err(failed) if failed.status == Some(409) => self.info(id, &[]).await.and(Err(failed)),
-            sent => sent.map(drop).map_err(|it| it.or_gone(id)),
+            sent => sent.map(drop).map_err(|error| error.or_gone(id)),
         }
     }
 
     /// A deleted sandbox stays readable for a while.
     async fn info(&self, id: &SandboxId, query: &[(&str, &str)]) -> Attempt<SandboxInfo> {
         let request = self.0.request(Method::GET, &["sandboxes", id.as_str()])?.query(query);
-        let info: SandboxInfo = self.0.json(request).await.map_err(|it| it.or_gone(id))?;
+        let info: SandboxInfo = self.0.json(request).await.map_err(|error| error.or_gone(id))?;
         if info.is_gone() { Err(SandboxError::gone(id).into()) } else { Ok(info) }
     }
 

@@ -27,7 +27,7 @@ pub(super) struct Api {
 }
 
 /// What it takes to reach a sandbox.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(super) struct SandboxAddress {
     #[serde(rename = "sandboxID")]
     pub(super) id: SandboxId,
@@ -40,8 +40,11 @@ pub(super) struct SandboxAddress {
 #[serde(rename_all = "camelCase")]
 pub(super) struct SandboxInfo {
     #[serde(flatten)]
-    pub(super) access: SandboxAddress,
+    pub(super) address: SandboxAddress,
     state: String,
+    /// In RFC 3339. A resume may set it anew.
+    #[serde(default)]
+    pub(super) started_at: String,
     #[serde(default)]
     pub(super) metadata: Value,
     pub(super) paused_retention_seconds: Option<u64>,
@@ -91,12 +94,22 @@ impl Api {
         let request = self.endpoint.request(Method::GET, &["v2", "sandboxes"])?;
         let request = request.query(&[("metadata", format!("{KEY_LABEL}={key}"))]);
         let found: Vec<SandboxInfo> = self.endpoint.json(request).await?;
-        Ok(found.into_iter().find(|it| it.metadata[KEY_LABEL] == key).map(|it| it.access.id))
+        Ok(found.into_iter().find(|it| it.metadata[KEY_LABEL] == key).map(|it| it.address.id))
+    }
+
+    /// The first hundred sandboxes with this key in their label that have started since `time`.
+    pub(super) async fn started_after(&self, key: &str, time: &str) -> Attempt<Vec<SandboxInfo>> {
+        let label = format!("{KEY_LABEL}={key}");
+        let query = [("metadata", label.as_str()), ("startedAfter", time), ("order", "asc")];
+        let request = self.endpoint.request(Method::GET, &["v2", "sandboxes"])?.query(&query);
+        let mut found: Vec<SandboxInfo> = self.endpoint.json(request).await?;
+        found.retain(|sandbox| sandbox.metadata[KEY_LABEL] == key);
+        Ok(found)
     }
 
     pub(super) async fn info(&self, id: &SandboxId) -> Attempt<SandboxInfo> {
         let request = self.endpoint.request(Method::GET, &["sandboxes", id.as_str()])?;
-        self.endpoint.json(request).await.map_err(|it| it.or_gone(id))
+        self.endpoint.json(request).await.map_err(|error| error.or_gone(id))
     }
 
     /// Gives the sandbox's state as it was, with what it takes to reach it now.
@@ -105,10 +118,10 @@ impl Api {
     }
 
     pub(super) async fn connect(&self, info: SandboxInfo) -> Attempt<SandboxInfo> {
-        if !info.is_paused() && info.access.token.is_some() {
+        if !info.is_paused() && info.address.token.is_some() {
             return Ok(info);
         }
-        let id = &info.access.id;
+        let id = &info.address.id;
         let path = ["v2", "sandboxes", id.as_str(), "connect"];
         let mut body = json!({"timeout": seconds(info.lifetime())});
         if info.envd_unresponsive_at_pause == Some(true) {
@@ -116,12 +129,12 @@ impl Api {
             body["memory"] = false.into();
         }
         let request = self.endpoint.request(Method::POST, &path)?.json(&body);
-        let access = self.endpoint.json(request).await.map_err(|it| match it.status {
+        let address = self.endpoint.json(request).await.map_err(|error| match error.status {
             // It is being paused or snapshotted.
-            Some(409) if it.code.is_empty() => it.into_transient(),
-            _ => it.or_gone(id),
+            Some(409) if error.code.is_empty() => error.into_transient(),
+            _ => error.or_gone(id),
         })?;
-        Ok(SandboxInfo { access, ..info })
+        Ok(SandboxInfo { address, ..info })
     }
 
     pub(super) async fn renew(&self, id: &SandboxId) -> Attempt<Duration> {
@@ -145,7 +158,7 @@ impl Api {
         let path = ["sandboxes", id.as_str(), "paused-retention"];
         let request = self.endpoint.request(Method::PUT, &path)?;
         let request = request.json(&json!({"pausedRetentionSeconds": seconds}));
-        self.endpoint.send(request).await.map(drop).map_err(|it| it.or_gone(id))
+        self.endpoint.send(request).await.map(drop).map_err(|error| error.or_gone(id))
     }
 
     pub(super) async fn snapshot(&self, id: &SandboxId, key: &str) -> Attempt<String> {
@@ -185,7 +198,7 @@ impl Api {
 
     pub(super) async fn delete(&self, collection: &str, id: &SandboxId) -> Attempt<()> {
         let request = self.endpoint.request(Method::DELETE, &[collection, id.as_str()])?;
-        self.endpoint.send(request).await.map(drop).map_err(|it| it.or_gone(id))
+        self.endpoint.send(request).await.map(drop).map_err(|error| error.or_gone(id))
     }
 
     pub(super) async fn delete_snapshot(&self, id: &SandboxId) -> Attempt<()> {

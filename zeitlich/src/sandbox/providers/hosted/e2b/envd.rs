@@ -43,7 +43,7 @@ impl Envd {
     /// The proxy answers 502 for a sandbox that is gone, and for one that E2B has paused.
     async fn send(&self, request: RequestBuilder) -> Attempt<Response> {
         let sent = self.endpoint.send(request).await;
-        if sent.as_ref().is_err_and(|it| it.status == Some(502)) {
+        if sent.as_ref().is_err_and(|error| error.status == Some(502)) {
             self.api.wake(&self.id).await?;
         }
         sent
@@ -54,7 +54,8 @@ impl Envd {
         let frame: Value =
             serde_json::from_slice(frame).map_err(|error| E2B.unusable_answer(error))?;
         if flag & END != 0 {
-            let (code, message) = (frame["error"]["code"].as_str(), &frame["error"]["message"]);
+            let code = frame["error"]["code"].as_str();
+            let message = &frame["error"]["message"];
             let status = match code.ok_or_else(|| E2B.unusable_answer("a command has no end"))? {
                 "unauthenticated" => 401,
                 "permission_denied" => 403,
@@ -88,10 +89,11 @@ impl Transport for Envd {
             .header("connect-timeout-ms", LONGEST_ATTEMPT.as_millis().to_string())
             .header("keepalive-ping-interval", "50")
             .body([&[0][..], &length, message.as_bytes()].concat());
-        let (mut response, mut pending) = (self.send(request).await?, Vec::new());
+        let mut response = self.send(request).await?;
+        let mut pending = Vec::new();
         let mut has_ended = false;
         // Read to its end, so that the connection can be used again.
-        while let Some(chunk) = response.chunk().await.map_err(|it| self.endpoint.lost(it))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.endpoint.lost(error))? {
             pending.extend_from_slice(&chunk);
             while let Some((&[flag, length @ ..], rest)) = pending.split_first_chunk::<5>() {
                 let length = u32::from_be_bytes(length) as usize;

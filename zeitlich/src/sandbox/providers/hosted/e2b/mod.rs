@@ -2,6 +2,7 @@
 
 mod api;
 mod envd;
+mod fork;
 mod settings;
 mod stored;
 
@@ -19,10 +20,9 @@ use super::attempt::{Attempt, DEFAULT_RETRY, retried, unless_gone};
 use super::http::variable;
 use super::remote::Remote;
 use super::{cancels_sent, seconds};
-use crate::sandbox::providers::script::check_environment;
 use crate::sandbox::{
-    Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
-    SandboxOptions, SandboxProvider, SandboxRequest, Snapshot,
+    OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
+    SandboxProvider, SandboxRequest, Snapshot,
 };
 use crate::types::{RetryPolicy, SandboxId, SandboxSnapshot};
 use crate::util::sync::lock;
@@ -67,8 +67,10 @@ struct SnapshotData {
 impl E2b {
     /// A provider that uses this API key, and the template `base`.
     pub fn new(key: impl AsRef<str>) -> Self {
-        let (template, workspace) = ("base".to_owned(), ".".to_owned());
-        let (api, unreached_forks) = (Api::new(key.as_ref().trim()), Arc::default());
+        let template = "base".to_owned();
+        let workspace = ".".to_owned();
+        let api = Api::new(key.as_ref().trim());
+        let unreached_forks = Arc::default();
         Self { api, template, workspace, retry: DEFAULT_RETRY, unreached_forks }
     }
 
@@ -140,25 +142,25 @@ impl E2b {
         Self { retry, ..self }
     }
 
-    async fn open(&self, access: SandboxAddress, options: &SandboxOptions) -> Result<Sandbox> {
-        let id = access.id.clone();
-        let remote = Remote::new(envd::Envd::new(&self.api, access), id, self.retry);
+    async fn open(&self, address: SandboxAddress, options: &SandboxOptions) -> Result<Sandbox> {
+        let id = address.id.clone();
+        let remote = Remote::new(envd::Envd::new(&self.api, address), id, self.retry);
         remote.open(&self.workspace, &options.env).await
     }
 
     /// Asks by label first, since an idempotency key is forgotten in time, and refuses other options.
     async fn make(&self, key: &str, body: &serde_json::Value) -> Attempt<SandboxAddress> {
         match self.api.find(key).await? {
-            Some(id) => self.api.wake(&id).await.map(|info| info.access),
+            Some(id) => self.api.wake(&id).await.map(|info| info.address),
             None => self.api.create(key, body).await,
         }
     }
 
-    /// Only a running sandbox can be copied, so a paused one is woken for as long as that takes.
+    /// Only a running sandbox can be copied or asked, so a paused one is woken for as long as that takes.
     async fn while_running<T, F: Future<Output = Attempt<T>>>(
         &self,
         id: &SandboxId,
-        copy: impl Fn(SandboxInfo) -> F,
+        work: impl Fn(SandboxInfo) -> F,
     ) -> Result<T> {
         cancels_sent(Some(id)).await;
         let was_paused = AtomicBool::new(false);
@@ -166,20 +168,20 @@ impl E2b {
             let info = self.api.info(id).await?;
             was_paused.fetch_or(info.is_paused(), Ordering::Relaxed);
             // Another copy may have paused it again.
-            copy(self.api.connect(info).await?).await.map_err(|it| match it.status {
-                Some(404 | 409) => it.into_transient(),
-                _ => it,
+            work(self.api.connect(info).await?).await.map_err(|error| match error.status {
+                Some(404 | 409) => error.into_transient(),
+                _ => error,
             })
         };
-        let copied = retried(self.retry, attempt).await;
+        let done = retried(self.retry, attempt).await;
         if was_paused.into_inner() {
             let paused = retried(self.retry, || self.api.pause(id)).await;
             // An error here would lose the copy.
             if let Err(error) = unless_gone(paused) {
-                tracing::warn!(sandbox = %id, %error, "a sandbox runs on after it was copied");
+                tracing::warn!(sandbox = %id, %error, "a sandbox runs on after it was woken for a copy");
             }
         }
-        copied
+        done
     }
 }
 
@@ -198,7 +200,7 @@ impl SandboxProvider for E2b {
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
         let info = retried(self.retry, || self.api.wake(id)).await?;
-        self.open(info.access, &SandboxOptions::new()).await
+        self.open(info.address, &SandboxOptions::new()).await
     }
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
@@ -229,7 +231,7 @@ impl SandboxProvider for E2b {
 
 impl Pause for E2b {
     async fn pause(&self, id: &SandboxId, time_to_live: Option<Duration>) -> Result<()> {
-        if time_to_live.is_some_and(|it| it < Duration::from_hours(1)) {
+        if time_to_live.is_some_and(|time_to_live| time_to_live < Duration::from_hours(1)) {
             let message = "E2B keeps a paused sandbox for at least an hour; give a longer time";
             return Err(SandboxError::unsupported(message));
         }
@@ -283,30 +285,13 @@ impl Snapshot for E2b {
 
 impl Restore for E2b {
     async fn restore(&self, from: &SandboxSnapshot, request: &SandboxRequest) -> Result<Sandbox> {
-        let (SnapshotData { id, settings }, key) = (saved(from)?, &request.key);
+        let SnapshotData { id, settings } = saved(from)?;
+        let key = &request.key;
         let options = request.options.clone().or(settings);
-        let (body, id) = (settings::creation(&id, key, &options)?, id.as_str().into());
-        let make = || async { self.make(key, &body).await.map_err(|it| it.or_gone(&id)) };
+        let body = settings::creation(&id, key, &options)?;
+        let id = id.as_str().into();
+        let make = || async { self.make(key, &body).await.map_err(|error| error.or_gone(&id)) };
         self.open(retried(self.retry, make).await?, &options).await
-    }
-}
-
-impl Fork for E2b {
-    async fn fork(&self, id: &SandboxId, request: &SandboxRequest) -> Result<Sandbox> {
-        let SandboxRequest { key, options, .. } = request;
-        check_environment(&options.env)?;
-        let fork = |source: SandboxInfo| async move {
-            settings::check_fork(options, &source.settings()?, &source.metadata)?;
-            self.api.fork(id, key, source.lifetime()).await
-        };
-        let fork = self.while_running(id, fork).await?;
-        let fork_id = fork.id.clone();
-        lock(&self.unreached_forks).insert(key.clone(), fork_id.clone());
-        let opened = self.open(fork, options).await.map_err(|error| {
-            SandboxError::new(error.kind(), format_args!("{error}; the fork is `{fork_id}`"))
-        })?;
-        lock(&self.unreached_forks).remove(key);
-        Ok(opened)
     }
 }
 

@@ -56,7 +56,8 @@ impl<M: Transport> Remote<M> {
                 return Ok(Vec::new());
             }
             let input: String = sent.iter().flat_map(|path| [path.as_str(), "\0"]).collect();
-            let (id, code) = (crate::util::random::random(), self.define("ask", operation, &[])?);
+            let id = crate::util::random::random();
+            let code = self.define("ask", operation, &[])?;
             let reply = self.ask_as(&id, &code, input.as_bytes()).await.map_err(unanswered)?;
             let reply = reply.map_err(|text| io_error(&text))?;
             listing::pair_up(&reply, sent.len(), |rest| parse(&id, rest)).ok_or_else(|| {

@@ -24,7 +24,8 @@ pub(super) fn pair_up<T>(
 
 /// Files, each followed by `mark`, which is random.
 pub(super) fn contents(mark: &str, mut bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let (mark, mut files) = (mark.as_bytes(), Vec::new());
+    let mark = mark.as_bytes();
+    let mut files = Vec::new();
     while !bytes.is_empty() {
         let end = bytes.windows(mark.len()).position(|it| it[0] == mark[0] && it == mark)?;
         files.push(bytes[..end].to_vec());
@@ -48,7 +49,9 @@ pub(super) fn directories(bytes: &[u8]) -> Option<Vec<Vec<DirEntry>>> {
             (_, name) => directories.last_mut()?.push(DirEntry::new(name, metadata)),
         }
     }
-    directories.iter_mut().for_each(|it| it.sort_by(|one, other| one.name.cmp(&other.name)));
+    for entries in &mut directories {
+        entries.sort_by(|one, other| one.name.cmp(&other.name));
+    }
     Some(directories)
 }
 

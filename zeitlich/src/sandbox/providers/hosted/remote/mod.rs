@@ -92,13 +92,14 @@ pub(super) struct Remote<M> {
 
 impl<M> Clone for Remote<M> {
     fn clone(&self) -> Self {
-        let (transport, workspace) = (Arc::clone(&self.transport), Arc::clone(&self.workspace));
+        let transport = Arc::clone(&self.transport);
+        let workspace = Arc::clone(&self.workspace);
         Self { transport, workspace, id: self.id.clone(), retry: self.retry }
     }
 }
 
 /// What a script printed, or what it said when it failed.
-type Reply = Result<Vec<u8>, String>;
+pub(super) type Reply = Result<Vec<u8>, String>;
 
 impl<M: Transport> Remote<M> {
     pub(super) fn new(transport: M, id: SandboxId, retry: RetryPolicy) -> Self {
@@ -130,12 +131,13 @@ impl<M: Transport> Remote<M> {
     }
 
     /// Calls the shell function `ask` that `code` defines. It may be called more than once.
-    async fn ask(&self, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
+    pub(super) async fn ask(&self, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
         self.ask_as(&crate::util::random::random(), code, input).await
     }
 
     async fn ask_as(&self, id: &str, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
-        let (scratch, mut leftovers) = (self.transport.scratch(), Vec::new());
+        let scratch = self.transport.scratch();
+        let mut leftovers = Vec::new();
         let source = if input.len() <= INLINE_INPUT {
             format!("base64 -d <<<'{}'", STANDARD.encode(input))
         } else {

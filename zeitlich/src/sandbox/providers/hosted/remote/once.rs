@@ -72,7 +72,8 @@ impl<M: Transport> Remote<M> {
         limit: Duration,
         command: Option<&Command>,
     ) -> Result<CommandOutput, SandboxError> {
-        let (name, began) = (crate::util::random::random(), Instant::now());
+        let name = crate::util::random::random();
+        let began = Instant::now();
         let mut cancel = CancelOnDrop(Some((self.clone(), name.clone())));
         let script = |code: &str, may_start: bool, [seen_out, seen_err]: [usize; 2]| {
             format!(
@@ -84,7 +85,9 @@ impl<M: Transport> Remote<M> {
                 include_str!("once.sh")
             )
         };
-        let (service, id, mut seen) = (M::SERVICE.name, &self.id, [0; 2]);
+        let service = M::SERVICE.name;
+        let id = &self.id;
+        let mut seen = [0; 2];
         let mut reply = self.ask(&script(code, true, seen), input).await?;
         loop {
             let bytes = reply.map_err(|why| {
@@ -95,7 +98,9 @@ impl<M: Transport> Remote<M> {
             })?;
             let Some(Report { pieces, output }) = Report::read(&bytes, seen) else { break };
             for ((stream, piece), seen) in [Stdout, Stderr].into_iter().zip(pieces).zip(&mut seen) {
-                command.inspect(|command| command.emit(stream, piece));
+                if let Some(command) = command {
+                    command.emit(stream, piece);
+                }
                 *seen += piece.len();
             }
             if let Some(output) = output {
@@ -168,7 +173,9 @@ impl Cancelling {
 impl Drop for Cancelling {
     fn drop(&mut self) {
         CANCELLING.send_modify(|ids| {
-            ids.iter().position(|id| *id == self.0).map(|at| ids.swap_remove(at));
+            if let Some(at) = ids.iter().position(|id| *id == self.0) {
+                ids.swap_remove(at);
+            }
         });
     }
 }

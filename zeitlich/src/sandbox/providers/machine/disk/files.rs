@@ -34,19 +34,20 @@ impl FileSystem for Mount {
     }
 
     async fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        self.at(path, |it, path| it.disk.read(&it.resolve(path, LastLink::Follow)?)).await
+        self.at(path, |mount, path| mount.disk.read(&mount.resolve(path, LastLink::Follow)?)).await
     }
 
     async fn stat(&self, path: &str) -> io::Result<Metadata> {
-        self.at(path, |it, path| {
-            it.disk.stat(&it.resolve(path, LastLink::Follow)?).map(Metadata::from)
+        self.at(path, |mount, path| {
+            mount.disk.stat(&mount.resolve(path, LastLink::Follow)?).map(Metadata::from)
         })
         .await
     }
 
     async fn list(&self, path: &str) -> io::Result<Vec<DirEntry>> {
-        let found =
-            self.at(path, |it, path| it.disk.list(&it.resolve(path, LastLink::Follow)?)).await?;
+        let found = self
+            .at(path, |mount, path| mount.disk.list(&mount.resolve(path, LastLink::Follow)?))
+            .await?;
         let mut entries: Vec<_> = found
             .into_iter()
             .map(|(name, status)| DirEntry::new(name.to_string_lossy(), status.into()))
@@ -56,44 +57,50 @@ impl FileSystem for Mount {
     }
 
     async fn read_link(&self, path: &str) -> io::Result<String> {
-        let target =
-            self.at(path, |it, path| it.disk.read_link(&it.resolve(path, LastLink::Keep)?));
+        let target = self
+            .at(path, |mount, path| mount.disk.read_link(&mount.resolve(path, LastLink::Keep)?));
         Ok(target.await?.to_string_lossy().into_owned())
     }
 
     async fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         let bytes = bytes.to_vec();
-        self.at(path, move |it, path| it.disk.write(&it.make_room(path)?, &bytes)).await
+        self.at(path, move |mount, path| mount.disk.write(&mount.make_room(path)?, &bytes)).await
     }
 
     async fn append(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         let bytes = bytes.to_vec();
-        self.at(path, move |it, path| it.disk.append(&it.make_room(path)?, &bytes)).await
+        self.at(path, move |mount, path| mount.disk.append(&mount.make_room(path)?, &bytes)).await
     }
 
     async fn create_dir(&self, path: &str) -> io::Result<()> {
-        self.at(path, |it, path| it.create_dir_all(&it.resolve(path, LastLink::Follow)?)).await
+        self.at(path, |mount, path| mount.create_dir_all(&mount.resolve(path, LastLink::Follow)?))
+            .await
     }
 
     async fn remove(&self, path: &str) -> io::Result<()> {
-        self.at(path, |it, path| it.remove_place(&it.resolve(path, LastLink::Keep)?, true)).await
+        self.at(path, |mount, path| mount.remove_place(&mount.resolve(path, LastLink::Keep)?, true))
+            .await
     }
 
     async fn copy(&self, from: &str, to: &str) -> io::Result<()> {
         let to = to.to_owned();
-        self.at(from, |it, from| {
-            it.copy_place(&it.resolve(from, LastLink::Follow)?, &it.resolve(to, LastLink::Follow)?)
+        self.at(from, |mount, from| {
+            mount.copy_place(
+                &mount.resolve(from, LastLink::Follow)?,
+                &mount.resolve(to, LastLink::Follow)?,
+            )
         })
         .await
     }
 
     async fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         let to = to.to_owned();
-        self.at(from, |it, from| {
-            let (from, to) = (it.resolve(from, LastLink::Keep)?, it.resolve(to, LastLink::Keep)?);
-            if it.must_move(&from, &to)? {
-                it.create_parents(&to)?;
-                it.disk.rename(&from, &to)?;
+        self.at(from, |mount, from| {
+            let from = mount.resolve(from, LastLink::Keep)?;
+            let to = mount.resolve(to, LastLink::Keep)?;
+            if mount.must_move(&from, &to)? {
+                mount.create_parents(&to)?;
+                mount.disk.rename(&from, &to)?;
             }
             Ok(())
         })

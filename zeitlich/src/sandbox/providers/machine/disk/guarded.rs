@@ -30,7 +30,8 @@ impl Guarded {
         self.protected.get_or_init(|| {
             let root = &self.directory.0;
             let checkout = Checkout::find(root, Reach::Anywhere);
-            let settings = checkout.as_ref().map(|it| Settings::read(root, Some(&it.git_dir)));
+            let settings =
+                checkout.as_ref().map(|checkout| Settings::read(root, Some(&checkout.git_dir)));
             let found =
                 git::protected_paths(root, checkout.as_ref(), &settings.unwrap_or_default());
             let named = self

@@ -162,7 +162,7 @@ impl Tree {
     fn take(&mut self, path: &Path) -> Vec<(PathBuf, Node)> {
         let mut paths: Vec<_> = self.below(path).map(|(path, _)| path.clone()).collect();
         paths.push(path.to_owned());
-        let taken: Vec<_> = paths.iter().filter_map(|it| self.nodes.remove_entry(it)).collect();
+        let taken: Vec<_> = paths.iter().filter_map(|path| self.nodes.remove_entry(path)).collect();
         self.used -= taken.iter().map(|(path, node)| node.size_at(path)).sum::<usize>();
         taken
     }

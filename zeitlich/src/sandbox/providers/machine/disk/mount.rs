@@ -41,7 +41,8 @@ impl Mount {
     /// Links are followed here and not by the system, since an absolute one means what it means to
     /// a command. Nothing outside the disk is ever looked at.
     pub(crate) fn resolve(&self, path: impl AsRef<Path>, last: LastLink) -> io::Result<PathBuf> {
-        let (point, mut rest) = (Path::new(&*self.point), path.as_ref().to_owned());
+        let point = Path::new(&*self.point);
+        let mut rest = path.as_ref().to_owned();
         check_path(rest.as_os_str().as_encoded_bytes())?;
 
         let mut here = point.to_owned();
@@ -50,12 +51,14 @@ impl Mount {
             while let Some(name) = names.next() {
                 match name {
                     Component::CurDir => continue,
-                    Component::ParentDir => _ = here.pop(),
+                    Component::ParentDir => {
+                        here.pop();
+                    }
                     _ => here.push(name),
                 }
                 let kept = last == LastLink::Keep && names.clone().next().is_none();
                 if let Some(place) = here.strip_prefix(point).ok().filter(|_| !kept)
-                    && self.disk.stat(place).is_ok_and(|it| it.kind == FileKind::Symlink)
+                    && self.disk.stat(place).is_ok_and(|found| found.kind == FileKind::Symlink)
                 {
                     rest = self.disk.read_link(place)?.join(names.as_path());
                     here.pop();
@@ -71,8 +74,9 @@ impl Mount {
     }
 
     pub(crate) fn create_dir_all(&self, place: &Path) -> io::Result<()> {
-        let is_dir = |it: &Path| self.disk.stat(it).is_ok_and(|it| it.kind == FileKind::Directory);
-        let missing: Vec<_> = place.ancestors().take_while(|it| !is_dir(it)).collect();
+        let is_dir =
+            |path: &Path| self.disk.stat(path).is_ok_and(|found| found.kind == FileKind::Directory);
+        let missing: Vec<_> = place.ancestors().take_while(|ancestor| !is_dir(ancestor)).collect();
         for directory in missing.into_iter().rev() {
             if directory.as_os_str().is_empty() {
                 return Err(io::Error::new(ErrorKind::NotFound, "the workspace no longer exists"));
@@ -125,7 +129,7 @@ impl Mount {
         let mut pending = vec![(from.to_owned(), to.to_owned(), status)];
         let mut made = Vec::new();
         while let Some((from, to, status)) = pending.pop() {
-            let present = self.disk.stat(&to).map(|it| it.kind).ok();
+            let present = self.disk.stat(&to).map(|found| found.kind).ok();
             // Writing through a link could lead back into what is being copied.
             let replaced = present == Some(FileKind::Symlink)
                 || present == Some(FileKind::File) && status.kind == FileKind::Symlink;

@@ -29,7 +29,9 @@ pub(crate) enum Reach {
 
 impl Checkout {
     pub(crate) fn find(workspace: &Path, reach: Reach) -> Option<Self> {
-        let top = workspace.ancestors().find(|it| it.join(".git").symlink_metadata().is_ok())?;
+        let top = workspace
+            .ancestors()
+            .find(|ancestor| ancestor.join(".git").symlink_metadata().is_ok())?;
         let git_dir = named_by(&top.join(".git"))?.canonicalize().ok()?;
         let common = match small_file(&git_dir.join("commondir")) {
             // Only a linked worktree has one, and its place tells what it must say.

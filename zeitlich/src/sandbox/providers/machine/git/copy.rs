@@ -61,18 +61,20 @@ fn relink_submodules(source: &Path, git_dir: &Path, copy: &Path) -> io::Result<(
         let original = git_dir.join(&place);
         let Some(settings) = Settings::of_file(source, &original.join("config")) else {
             let entries = original.read_dir().into_iter().flatten().flatten();
-            let directories = entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+            let directories =
+                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
             pending.extend(directories.map(|it| place.join(it.file_name())));
             continue;
         };
         pending.push(place.join(MODULES));
         let tree =
             settings.last("core.worktree").and_then(|it| original.join(it).canonicalize().ok());
-        let Some(tree) = tree.as_ref().and_then(|it| it.strip_prefix(source).ok()) else {
+        let Some(tree) = tree.as_ref().and_then(|tree| tree.strip_prefix(source).ok()) else {
             continue;
         };
-        let (own, pointer) = (Path::new(".git").join(&place), copy.join(tree).join(".git"));
-        if pointer.symlink_metadata().is_ok_and(|it| it.is_file()) {
+        let own = Path::new(".git").join(&place);
+        let pointer = copy.join(tree).join(".git");
+        if pointer.symlink_metadata().is_ok_and(|found| found.is_file()) {
             fs::write(pointer, format!("gitdir: {}\n", path_from(tree, &own).display()))?;
             configure(
                 source,

@@ -71,7 +71,8 @@ pub(crate) fn protected_paths(
     checkout: Option<&Checkout>,
     settings: &Settings,
 ) -> ProtectedPaths {
-    let (mut of_git, mut of_tools) = (Vec::new(), Vec::new());
+    let mut of_git = Vec::new();
+    let mut of_tools = Vec::new();
     if let Some(checkout @ Checkout { top, git_dir, common }) = checkout {
         of_git.extend(settings.hooks(top).into_iter().chain(settings.includes()));
         of_git.extend(
@@ -89,8 +90,9 @@ pub(crate) fn protected_paths(
         let trees = [Some(workspace), checkout.map(|it| it.common.as_path())];
         path != workspace && trees.into_iter().flatten().any(|tree| path.starts_with(tree))
     };
-    let real =
-        |paths: Vec<PathBuf>| paths.iter().filter_map(|it| real(it)).filter(is_writable).collect();
+    let real = |paths: Vec<PathBuf>| {
+        paths.iter().filter_map(|path| real(path)).filter(is_writable).collect()
+    };
     ProtectedPaths { of_git: real(of_git), of_tools: real(of_tools) }
 }
 
@@ -128,7 +130,11 @@ mod tests {
             .git/modules/a/b/config .git/worktrees/w/config.worktree .git/objects/info/alternates";
         let free = ".git .git/HEAD .git/refs/heads/config .git/modules/config/HEAD config \
             hooks/a .github/config .gitignore";
-        protected.split(' ').for_each(|it| assert!(is_protected_name(it.as_ref()), "{it}"));
-        free.split(' ').for_each(|it| assert!(!is_protected_name(it.as_ref()), "{it}"));
+        for it in protected.split(' ') {
+            assert!(is_protected_name(it.as_ref()), "{it}");
+        }
+        for it in free.split(' ') {
+            assert!(!is_protected_name(it.as_ref()), "{it}");
+        }
     }
 }

@@ -87,8 +87,10 @@ impl Sweep {
             let files = hooks_and_settings(git_dir);
             suspects.extend(files.filter(|it| is_new || self.is_changed(it)));
         }
-        let pointers =
-            now.pointers.iter().filter(|it| self.is_changed(it) && self.leads_outside(it));
+        let pointers = now
+            .pointers
+            .iter()
+            .filter(|pointer| self.is_changed(pointer) && self.leads_outside(pointer));
         suspects.extend(pointers.chain(&self.absent).cloned());
         suspects.retain(|path| self.disarm(path).unwrap_or(false));
         suspects
@@ -107,7 +109,7 @@ impl Sweep {
     }
 
     fn is_read_only(&self, path: &Path) -> bool {
-        path.ancestors().any(|it| self.read_only.contains_key(it))
+        path.ancestors().any(|ancestor| self.read_only.contains_key(ancestor))
     }
 
     fn leads_outside(&self, pointer: &Path) -> bool {
@@ -165,11 +167,12 @@ fn hooks_and_settings(git_dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let mut files =
         Vec::from(["commondir", "config", "config.worktree"].map(|it| git_dir.join(it)));
     let hooks = git_dir.join("hooks");
-    match hooks.is_symlink() {
-        true => files.push(hooks),
-        false => files.extend(hooks.read_dir().into_iter().flatten().flatten().map(|it| it.path())),
+    if hooks.is_symlink() {
+        files.push(hooks)
+    } else {
+        files.extend(hooks.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()))
     }
     files
         .into_iter()
-        .filter(|it| it.extension().is_none_or(|end| end != "sample" && end != "refused"))
+        .filter(|file| file.extension().is_none_or(|end| end != "sample" && end != "refused"))
 }

@@ -32,11 +32,15 @@ impl Ignores {
     /// The rules that reach into the canonical directory `top` from the repository that it is in.
     pub(super) fn around(top: &Path) -> Self {
         let none = Self::within(top);
-        let Some(repository) = top.ancestors().find(|it| it.join(".git").exists()) else {
+        let Some(repository) = top.ancestors().find(|ancestor| ancestor.join(".git").exists())
+        else {
             return none;
         };
-        let mut parents: Vec<_> =
-            top.ancestors().skip(1).take_while(|it| it.starts_with(repository)).collect();
+        let mut parents: Vec<_> = top
+            .ancestors()
+            .skip(1)
+            .take_while(|ancestor| ancestor.starts_with(repository))
+            .collect();
         parents.reverse();
         let mut around = none.clone();
         around.files.push(GitignoreBuilder::new(repository).build_global().0.into());
@@ -46,13 +50,14 @@ impl Ignores {
             around.add(directory, &read(&file).unwrap_or_default());
         }
         // A directory that the repository ignores is no part of it, and its rules would hide all.
-        let mut below = top.ancestors().take_while(|it| *it != repository);
+        let mut below = top.ancestors().take_while(|ancestor| *ancestor != repository);
         if below.any(|it| around.matches(it, true)) { none } else { around }
     }
 
     /// These rules, and those of the ignore file in `directory`, which is at `path` in the tree.
     pub(super) fn with_file_in(&self, directory: &Dir, path: &Path) -> Self {
-        let (mut inner, mut bytes) = (self.clone(), Vec::new());
+        let mut inner = self.clone();
+        let mut bytes = Vec::new();
         // As in git, a file that cannot be read has no rules.
         _ = open::for_reading(directory, IGNORE_FILE.as_ref())
             .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
@@ -72,7 +77,7 @@ impl Ignores {
     }
 
     fn matches(&self, path: &Path, is_directory: bool) -> bool {
-        let mut verdicts = self.files.iter().rev().map(|it| it.matched(path, is_directory));
+        let mut verdicts = self.files.iter().rev().map(|file| file.matched(path, is_directory));
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 
@@ -88,7 +93,7 @@ impl Ignores {
 
 /// To read anything but a regular file could take for ever.
 fn read(path: &Path) -> Option<Vec<u8>> {
-    path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
+    path.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_FILE_BYTES)?;
     std::fs::read(path).ok()
 }
 

@@ -174,7 +174,8 @@ impl Local {
     ) -> Result<Sandbox> {
         self.shell.probe(request.options.internet).await?;
         let id = SandboxId::from(&request.key);
-        let (this, options) = (self.clone(), request.options.clone());
+        let this = self.clone();
+        let options = request.options.clone();
         self.with_store(move |store| {
             store.make_sandbox(&id, |files| {
                 let settings = fill(store, files)?.with(options)?;

@@ -68,7 +68,9 @@ impl Objects {
             page::decode(&bytes)
         })?;
         let mut entries = Vec::with_capacity(pages.iter().map(Vec::len).sum());
-        pages.into_iter().for_each(|page| entries.extend(page));
+        for page in pages {
+            entries.extend(page);
+        }
         Ok(entries)
     }
 

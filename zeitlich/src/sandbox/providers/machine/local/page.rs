@@ -66,7 +66,8 @@ fn put_path(page: &mut Vec<u8>, path: &Path) {
 }
 
 pub(super) fn decode(page: &[u8]) -> io::Result<Vec<TreeEntry>> {
-    let (mut reader, mut entries) = (Reader(page), Vec::new());
+    let mut reader = Reader(page);
+    let mut entries = Vec::new();
     while !reader.0.is_empty() {
         let damaged = || io::Error::new(ErrorKind::InvalidData, "a list of files is damaged");
         entries.push(reader.entry().ok_or_else(damaged)?);
@@ -78,7 +79,9 @@ struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {
     fn entry(&mut self) -> Option<TreeEntry> {
-        let (path, mode, [tag]) = (self.path()?, self.u32()?, self.bytes()?);
+        let path = self.path()?;
+        let mode = self.u32()?;
+        let [tag] = self.bytes()?;
         let kind = match tag {
             DIRECTORY => EntryKind::Directory,
             LINK => EntryKind::Link(self.path()?),

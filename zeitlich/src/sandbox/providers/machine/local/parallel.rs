@@ -1,5 +1,6 @@
 //! Spreading blocking work over the cores.
 
+use std::collections::VecDeque;
 use std::sync::{LazyLock, Mutex};
 use std::{io, thread};
 
@@ -18,13 +19,14 @@ pub(super) fn map<T: Send, R: Send>(
 ) -> io::Result<Vec<R>> {
     let items = Vec::from_iter(items);
     let helpers = items.len().min(*THREADS).saturating_sub(1);
-    let (queue, done) = (Mutex::new(items.into_iter().enumerate()), Mutex::new(Vec::new()));
-    let next = || lock(&queue).next();
+    let queue = Mutex::new(VecDeque::from_iter(items.into_iter().enumerate()));
+    let done = Mutex::new(Vec::new());
+    let next = || lock(&queue).pop_front();
     let drain = || {
         while let Some((at, item)) = next() {
             let result = work(item);
             if result.is_err() {
-                lock(&queue).by_ref().for_each(drop);
+                lock(&queue).clear();
             }
             lock(&done).push((at, result));
         }

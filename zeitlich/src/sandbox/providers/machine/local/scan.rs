@@ -76,7 +76,9 @@ impl Scan<'_> {
     /// Gives each file that is as it was at the scan that `began` then the content that it had.
     fn reuse(&self, entries: &mut [TreeEntry], known: &[TreeEntry], began: u64) {
         let mut known = known.iter().peekable();
-        let (mut held, mut gone, mut recent) = (HashSet::new(), HashSet::new(), None);
+        let mut held = HashSet::new();
+        let mut gone = HashSet::new();
+        let mut recent = None;
         for entry in entries {
             while known.next_if(|old| old.key() < entry.key()).is_some() {}
             let Some(old) = known.next_if(|old| old.key() == entry.key()) else { continue };
@@ -94,7 +96,8 @@ impl Scan<'_> {
                     }
                     held.insert(object);
                 }
-                (*content, recent) = (Some(*old), Some(object));
+                *content = Some(*old);
+                recent = Some(object);
             }
         }
     }

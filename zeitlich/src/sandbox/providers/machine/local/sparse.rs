@@ -47,7 +47,8 @@ fn write_at(mut file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
 /// meanwhile is left out, so a log that keeps growing has an end too.
 fn runs(mut file: &File, mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<u64> {
     let length = file.metadata()?.len();
-    let (mut offset, mut buffer) = (0, Vec::with_capacity(length.min(BUFFER) as usize));
+    let mut offset = 0;
+    let mut buffer = Vec::with_capacity(length.min(BUFFER) as usize);
     let is_zeros = |block: &[u8]| block == &[0; BLOCK][..block.len()];
     while offset < length
         && let Some(data) = next_data(file, offset).filter(|data| *data < length)
@@ -96,7 +97,8 @@ mod tests {
 
     #[test]
     fn holes_change_neither_a_copy_nor_a_digest() {
-        let (mut random, stop) = (fastrand::Rng::with_seed(1), CancellationToken::new());
+        let mut random = fastrand::Rng::with_seed(1);
+        let stop = CancellationToken::new();
         for _ in 0..20 {
             let [holed, full, copied] = [(); 3].map(|()| tempfile::tempfile().unwrap());
             let mut bytes = vec![0; random.usize(1..700_000)];

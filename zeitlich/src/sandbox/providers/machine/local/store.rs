@@ -88,7 +88,8 @@ impl<'a> Store<'a> {
         id: &SandboxId,
         request: SandboxRequest,
     ) -> Result<SandboxSnapshot> {
-        let (sandbox, folder) = (self.0.sandbox(id), self.0.snapshot(&request.key));
+        let sandbox = self.0.sandbox(id);
+        let folder = self.0.snapshot(&request.key);
         self.make(&folder, |place| {
             let (files, settings) = self.find(id)?;
             let settings = settings.with(request.options)?;
@@ -99,9 +100,10 @@ impl<'a> Store<'a> {
                 let last = &sandbox.join(LAST_SNAPSHOT);
                 let scan = Scan { walk, objects, scratch: place, last, largest: u64::MAX };
                 let tree = Tree::Pages(scan.run(&open::directory(&files)?).map_err(|error| {
-                    match scan.walk.stop.is_cancelled() {
-                        true => SandboxError::cancelled(),
-                        false => error.into(),
+                    if scan.walk.stop.is_cancelled() {
+                        SandboxError::cancelled()
+                    } else {
+                        error.into()
                     }
                 })?);
                 let snapshot = SandboxSnapshot::new(Local::ID, id, &request.key);

@@ -42,7 +42,7 @@ pub(super) fn build(
             if sync_each { file.sync_all() } else { Ok(()) }
         }
     };
-    let directories = entries.iter().filter(|it| it.kind == EntryKind::Directory);
+    let directories = entries.iter().filter(|entry| entry.kind == EntryKind::Directory);
     for TreeEntry { path, .. } in directories.clone() {
         root.create_dir(path).map_err(|error| cannot_copy(path, &error))?;
     }
@@ -100,11 +100,13 @@ pub(super) fn remove(directory: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
         done => return done,
     }
-    let (root, mut pending) = (open::directory(directory)?, vec![PathBuf::from(".")]);
+    let root = open::directory(directory)?;
+    let mut pending = vec![PathBuf::from(".")];
     while let Some(parent) = pending.pop() {
         for entry in root.read_dir(&parent)? {
             let entry = entry?;
-            let (path, metadata) = (parent.join(entry.file_name()), entry.metadata()?);
+            let path = parent.join(entry.file_name());
+            let metadata = entry.metadata()?;
             if metadata.is_dir() {
                 root.set_permissions(&path, platform::permissions(&metadata, 0o700))?;
                 pending.push(path);

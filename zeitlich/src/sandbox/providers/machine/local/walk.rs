@@ -27,7 +27,8 @@ pub(super) struct Walk {
 impl Walk {
     /// The sorted entries of a tree, without pipes, sockets, devices and this process's databases.
     pub(super) fn list(&self, root: &Dir) -> io::Result<Vec<TreeEntry>> {
-        let (mut entries, mut level) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut level = Vec::new();
         let mut listed = vec![self.children(root, Path::new(""), self.ignores.clone())?];
         while !listed.is_empty() {
             for (children, ignores) in listed {
@@ -62,7 +63,8 @@ impl Walk {
         path: &Path,
         mut ignores: Option<Ignores>,
     ) -> io::Result<(Vec<TreeEntry>, Option<Ignores>)> {
-        let (mut children, mut has_rules) = (Vec::new(), false);
+        let mut children = Vec::new();
+        let mut has_rules = false;
         for found in directory.entries()? {
             let found = found?;
             let name = found.file_name();
@@ -96,7 +98,8 @@ impl Walk {
                     && !self.is_watched(&child.path)
                     && !is_rules()
                 {
-                    (child.mode, child.kind) = (0, EntryKind::Omitted);
+                    child.mode = 0;
+                    child.kind = EntryKind::Omitted;
                 }
             }
         }

@@ -28,7 +28,8 @@ impl Capture {
         if self.left_out == 0 {
             return String::from_utf8_lossy(&[&self.head[..], &tail].concat()).into_owned();
         }
-        let (head, tail) = (String::from_utf8_lossy(&self.head), String::from_utf8_lossy(&tail));
+        let head = String::from_utf8_lossy(&self.head);
+        let tail = String::from_utf8_lossy(&tail);
         join_ends(&head, self.left_out, &tail)
     }
 }
@@ -50,10 +51,11 @@ mod tests {
             2 * KEPT_AT_EACH_END + 1,
             3 * KEPT_AT_EACH_END,
         ] {
-            let (text, mut capture) = (&all[..length], Capture::default());
-            text.as_bytes()
-                .chunks(random.usize(1000..2 * KEPT_AT_EACH_END))
-                .for_each(|it| capture.push(it));
+            let text = &all[..length];
+            let mut capture = Capture::default();
+            for it in text.as_bytes().chunks(random.usize(1000..2 * KEPT_AT_EACH_END)) {
+                capture.push(it);
+            }
             assert!(
                 capture.text() == crate::util::text::keep_ends(text, 2 * KEPT_AT_EACH_END),
                 "{length} bytes"

@@ -90,17 +90,18 @@ impl ShellSetup {
             ShellKind::Isolated if cfg!(target_os = "linux") => {}
             _ => location.point = location.directory.clone(),
         }
-        let (directory, point) =
-            (|| Directory(location.directory.clone()), as_text(&location.point)?);
+        let directory = || Directory(location.directory.clone());
+        let point = as_text(&location.point)?;
         let guarded = Guarded::new(directory(), self.read_only.clone(), location.private.clone());
         let mount = Mount::new(Arc::new(guarded), point);
         let sandbox = Sandbox::new(&id).with_files(mount.clone());
         let sandbox = sandbox.with_unguarded_files(Mount::new(Arc::new(directory()), point));
 
-        let (env, internet) = (conditions.env, conditions.internet == Some(true));
+        let env = conditions.env;
+        let internet = conditions.internet == Some(true);
         let runner = if self.kind == ShellKind::Virtual {
-            let (tmp, home) =
-                (Arc::new(Directory(scratch.tmp())), Arc::new(Directory(scratch.home())));
+            let tmp = Arc::new(Directory(scratch.tmp()));
+            let home = Arc::new(Directory(scratch.home()));
             Runner::Virtual(Arc::new(Interpreter { id, mount, tmp, home, env }))
         } else {
             let launcher = Launcher::new(self, Some(location), internet)?;

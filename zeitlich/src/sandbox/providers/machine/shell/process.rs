@@ -120,7 +120,9 @@ async fn supervise(
     let ((mut input, mut output), errors) =
         pipes.ok_or(io::Error::other("the shell has no pipes"))?;
 
-    let (mut stdout, mut stderr, mut started) = (Capture::default(), Capture::default(), false);
+    let mut stdout = Capture::default();
+    let mut stderr = Capture::default();
+    let mut started = false;
     let status = {
         let send = async move { input.write_all(program.as_bytes()).await };
         let receive = async {
@@ -159,7 +161,8 @@ async fn supervise(
 fn program<'a>(command: &Command, env: impl Iterator<Item = (&'a String, &'a String)>) -> String {
     let exports: String =
         env.map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
-    let (enter, script) = (script::enter_directory(command), quote(&command.script));
+    let enter = script::enter_directory(command);
+    let script = quote(&command.script);
     format!("{{ printf .; exec </dev/null; {exports}{enter}eval -- {script}; }}")
 }
 

@@ -92,12 +92,12 @@ impl Scratch {
         for (folder, caches) in folders {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let name = entry.file_name().to_string_lossy().into_owned();
-                let is_it = |cache: &&str| {
+                let is_this_cache = |cache: &&str| {
                     name == *cache || cache.ends_with(['_', '-']) && name.starts_with(cache)
                 };
-                kept.extend(
-                    Some(entry.path()).filter(|path| !caches.iter().any(is_it) && holds_data(path)),
-                );
+                if !caches.iter().any(is_this_cache) && holds_data(&entry.path()) {
+                    kept.push(entry.path());
+                }
             }
         }
         kept.sort();
@@ -111,8 +111,9 @@ fn holds_data(path: &Path) -> bool {
     while let Some(path) = pending.pop() {
         match path.symlink_metadata() {
             Ok(it) if it.is_dir() => {
-                pending
-                    .extend(fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path()));
+                pending.extend(
+                    fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()),
+                );
             }
             Ok(it) if it.is_file() && it.len() > 0 => return true,
             _ => {}

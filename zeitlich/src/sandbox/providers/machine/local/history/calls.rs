@@ -56,6 +56,13 @@ impl Format for Call {
     const FORMAT: u32 = 1;
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Mark {
+    Undone,
+    Applied,
+    NoLongerApplied,
+}
+
 /// The sole right to read and write one run's calls, which are numbered from 0.
 pub(super) struct Calls<'a> {
     recorded: &'a RecordedDirectory,
@@ -139,7 +146,8 @@ impl<'a> Calls<'a> {
     }
 
     pub(super) fn end(&mut self, heartbeat: Heartbeat) -> Result<()> {
-        let (number, mut call) = (heartbeat.number, self.get(heartbeat.number)?);
+        let number = heartbeat.number;
+        let mut call = self.get(heartbeat.number)?;
         drop(heartbeat);
         let after = self.scan(&call.before)?;
         if after == call.before && number > 0 && number + 1 == self.count {
@@ -176,22 +184,20 @@ impl<'a> Calls<'a> {
         self.close_last(|before| self.scan(before))
     }
 
-    /// Puts paths on one of the lists of the calls with these numbers, or takes them off it.
-    pub(super) fn mark(
-        &self,
-        mut paths: Vec<(usize, PathBuf)>,
-        list: impl Fn(&mut Call) -> &mut Vec<StoredPath>,
-        is_on: bool,
-    ) -> Result<()> {
+    /// Records what has become of the changes that the calls with these numbers made to the paths.
+    pub(super) fn mark(&self, mut paths: Vec<(usize, PathBuf)>, mark: Mark) -> Result<()> {
         paths.sort();
         for paths in paths.chunk_by(|a, b| a.0 == b.0) {
-            let (number, mut call) = (paths[0].0, self.get(paths[0].0)?);
-            let list = list(&mut call);
-            if is_on {
-                list.extend(paths.iter().map(|(_, path)| path.clone().into()));
-            } else {
-                let off: HashSet<_> = paths.iter().map(|(_, path)| path).collect();
-                list.retain(|path| !off.contains(&PathBuf::from(path.clone())));
+            let number = paths[0].0;
+            let mut call = self.get(paths[0].0)?;
+            let stored = paths.iter().map(|(_, path)| StoredPath::from(path.clone()));
+            match mark {
+                Mark::Undone => call.undone.extend(stored),
+                Mark::Applied => call.applied.extend(stored),
+                Mark::NoLongerApplied => {
+                    let off: HashSet<_> = paths.iter().map(|(_, path)| path).collect();
+                    call.applied.retain(|path| !off.contains(&PathBuf::from(path.clone())));
+                }
             }
             self.put(number, &call)?;
         }
@@ -209,7 +215,8 @@ impl<'a> Calls<'a> {
         if self.recorded.is_gone() || call.sandbox != self.sandbox() {
             call.after = Some(call.before.clone());
         } else {
-            let (after, root) = (now(&call.before)?, open::directory(&self.recorded.directory)?);
+            let after = now(&call.before)?;
+            let root = open::directory(&self.recorded.directory)?;
             // What a directory holds keeps its times when that is moved.
             let mut moved_in = HashSet::new();
             for (path, _, new) in compare(&self.objects().into(), &call.before, &after)? {
@@ -217,7 +224,9 @@ impl<'a> Calls<'a> {
                 if stamp.is_ok_and(|stamp| stamp.last_touched() > nanos(end))
                     || path.parent().is_some_and(|it| moved_in.contains(it))
                 {
-                    moved_in.extend(new.is_directory().then(|| path.clone()));
+                    if new.is_directory() {
+                        moved_in.insert(path.clone());
+                    }
                     call.unsure.push(path.into());
                 }
             }
@@ -240,7 +249,8 @@ impl<'a> Calls<'a> {
         let (ignores, stop) = (Some(ignores), self.stop.clone());
         let watched = self.objects().entries(previous)?;
         let walk = Walk { skip: skip.collect(), ignores, watched, is_strict: false, stop };
-        let (objects, last) = (&self.objects(), &self.recorded.last_scan());
+        let objects = &self.objects();
+        let last = &self.recorded.last_scan();
         Scan { walk, objects, scratch: &self.lock.place, last, largest: LARGEST_FILE }
             .run(&open::directory(directory)?)
     }

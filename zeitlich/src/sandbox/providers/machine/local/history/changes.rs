@@ -46,7 +46,8 @@ pub(super) struct Changes {
 impl Changes {
     pub(super) fn of(calls: &Calls<'_>) -> Result<Self> {
         calls.settle()?;
-        let (mut changes, objects) = (Self::default(), Arc::new(calls.objects()));
+        let mut changes = Self::default();
+        let objects = Arc::new(calls.objects());
         let mut last: Option<Call> = None;
         for number in 0..calls.count {
             let call = calls.get(number)?;
@@ -71,10 +72,13 @@ impl Changes {
             )?);
             for (path, before, after) in own {
                 if unsure.contains(&path) {
-                    changes.unsure.extend(after.is_file().then_some((path, call.turn)));
+                    if after.is_file() {
+                        changes.unsure.insert(path, call.turn);
+                    }
                     continue;
                 }
-                let (is_undone, is_applied) = (undone.contains(&path), applied.contains(&path));
+                let is_undone = undone.contains(&path);
+                let is_applied = applied.contains(&path);
                 let change = Change {
                     call: number,
                     turn: call.turn,
@@ -140,7 +144,8 @@ impl Changes {
 
 /// What a chain of changes comes to, unless that is nothing or concerns only a directory.
 fn describe(path: &Path, chain: &[Change]) -> io::Result<Option<FileChange>> {
-    let (before, after) = (&chain[0].before, &chain[chain.len() - 1].after);
+    let before = &chain[0].before;
+    let after = &chain[chain.len() - 1].after;
     let kind = match (before.is_file(), after.is_file()) {
         (false, true) => ChangeKind::Added,
         (true, false) => ChangeKind::Deleted,

@@ -20,7 +20,8 @@ pub(super) struct Heartbeat {
 
 impl Heartbeat {
     pub(super) fn start(number: usize, path: &Path) -> io::Result<Self> {
-        let (file, (_stop, stopped)) = (File::options().append(true).open(path)?, mpsc::channel());
+        let file = File::options().append(true).open(path)?;
+        let (_stop, stopped) = mpsc::channel();
         // Elsewhere a lock would also keep readers out.
         if cfg!(unix) {
             file.lock()?;

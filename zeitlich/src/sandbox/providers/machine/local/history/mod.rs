@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use self::calls::Calls;
+use self::calls::{Calls, Mark};
 use self::changes::Changes;
 use self::heartbeat::Heartbeat;
 use self::saved::Saved;
@@ -51,13 +51,15 @@ impl RecordedDirectory {
     }
 
     fn in_folder(layout: &Layout, folder: &Folder) -> Self {
-        let (layout, sandbox) = (layout.clone(), Some(folder.path.clone()));
+        let layout = layout.clone();
+        let sandbox = Some(folder.path.clone());
         Self { layout, directory: folder.files(), sandbox, own: None }
     }
 
     /// `data` is the workspace's own part of the data directory.
     pub(crate) fn of_workspace(directory: PathBuf, data: &Path) -> Self {
-        let (layout, own) = (Layout::new(data.join("history")), data.parent().map(PathBuf::from));
+        let layout = Layout::new(data.join("history"));
+        let own = data.parent().map(PathBuf::from);
         Self { layout, directory, sandbox: None, own }
     }
 
@@ -81,7 +83,8 @@ impl RecordedDirectory {
 /// Deletes the histories that go with a sandbox's folder.
 pub(super) fn delete_with(layout: &Layout, folder: &Folder) -> Result<()> {
     for found in fs::read_dir(folder.join(HISTORIES)).into_iter().flatten() {
-        let (recorded, name) = (RecordedDirectory::in_folder(layout, folder), found?.file_name());
+        let recorded = RecordedDirectory::in_folder(layout, folder);
+        let name = found?.file_name();
         let key = name.to_string_lossy();
         if Calls::open(&recorded, &key, CancellationToken::new())?.goes_with_sandbox() {
             Store(layout).remove(&layout.history(&key))?;
@@ -106,7 +109,8 @@ impl RunHistory {
         &self,
         work: impl FnOnce(&mut Calls<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (Self { recorded, key }, stop) = (self.clone(), CancellationToken::new());
+        let Self { recorded, key } = self.clone();
+        let stop = CancellationToken::new();
         let _stop = stop.clone().drop_guard();
         unblock(move || work(&mut Calls::open(&recorded, &key, stop)?)).await
     }
@@ -143,14 +147,14 @@ impl Record for RunHistory {
             let in_place = || -> Result<Applied> {
                 let directory = this.recorded.directory.clone();
                 let (done, undone) = rewrite::undo(&changes, after_turn, directory, &this.saved())?;
-                calls.mark(undone, |call| &mut call.undone, true).map(|()| done)
+                calls.mark(undone, Mark::Undone).map(|()| done)
             };
             let applied = changes.applied_after(after_turn);
             let copy_of = calls.copy_of.clone().filter(|_| !applied.by_path.is_empty());
             let Some(CopyOf { directory, .. }) = copy_of else { return in_place() };
             let (mut done, undone) =
                 rewrite::undo(&applied, after_turn, directory.into(), &this.saved())?;
-            calls.mark(undone, |call| &mut call.applied, false)?;
+            calls.mark(undone, Mark::NoLongerApplied)?;
             if !this.recorded.is_gone() {
                 let Applied { conflicts, others, .. } = in_place()?;
                 done.others = others;
@@ -167,7 +171,8 @@ impl Record for RunHistory {
         let (own, copy_of) =
             self.with_calls(|calls| Ok((Changes::of(calls)?, calls.copy_of.clone()))).await?;
         let Some(copy_of) = copy_of else { return Ok(None) };
-        let (mut all, mut carried) = (Changes::default(), Vec::new());
+        let mut all = Changes::default();
+        let mut carried = Vec::new();
         for key in earlier {
             let history = Self { key, ..self.clone() };
             let this = Some(copy_of.clone());
@@ -176,7 +181,9 @@ impl Record for RunHistory {
             });
             if let Some(mut changes) = changes.await? {
                 // What a person has since taken out of the directory again stays out.
-                changes.by_path.values_mut().for_each(|it| it.retain(|change| !change.is_applied));
+                for of_path in changes.by_path.values_mut() {
+                    of_path.retain(|change| !change.is_applied);
+                }
                 carried.push((history, changes.unapplied()));
                 all.append(changes);
             }
@@ -186,10 +193,11 @@ impl Record for RunHistory {
         let saved = self.saved();
         let applied =
             unblock(move || rewrite::apply(&all, copy_of.directory.into(), &saved)).await?;
-        let left: HashSet<_> = applied.conflicts.iter().map(|it| it.path.clone()).collect();
+        let left: HashSet<_> =
+            applied.conflicts.iter().map(|conflict| conflict.path.clone()).collect();
         for (history, mut paths) in carried {
             paths.retain(|(_, path)| !left.contains(path));
-            history.with_calls(|calls| calls.mark(paths, |call| &mut call.applied, true)).await?;
+            history.with_calls(|calls| calls.mark(paths, Mark::Applied)).await?;
         }
         Ok(Some(applied))
     }

@@ -38,8 +38,8 @@ impl Moves<'_> {
             let before = before()?;
             let inodes: HashSet<_> = before.iter().filter_map(inode).collect();
             let bodies: HashSet<_> = before.iter().filter_map(body).collect();
-            old.retain(|it| !inode(it).is_some_and(|it| inodes.contains(&it)));
-            old.retain(|it| !body(it).is_some_and(|it| bodies.contains(&it)));
+            old.retain(|entry| !inode(entry).is_some_and(|inode| inodes.contains(&inode)));
+            old.retain(|entry| !body(entry).is_some_and(|body| bodies.contains(&body)));
         }
         Ok(old.into_iter().map(|entry| entry.path.clone()).collect())
     }
@@ -63,17 +63,20 @@ impl Moves<'_> {
         let omitted = after()?.into_iter().filter(|it| it.kind == EntryKind::Omitted);
         let omitted = omitted.filter(|it| !it.path.ends_with(".git"));
         let mut paths: Vec<_> = omitted.map(|it| self.directory.join(it.path)).collect();
-        let (mut directories, mut left) = (VecDeque::new(), MOST_SEARCHED);
+        let mut directories = VecDeque::new();
+        let mut left = MOST_SEARCHED;
         loop {
             for path in paths {
                 let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
                 let is_directory = metadata.is_dir();
                 let stamp = Stamp::of(&Metadata::from_just_metadata(metadata));
-                match is_directory {
+                if !is_directory {
+                    departed.extend(gone.remove(&identity(&stamp)));
+                } else if stamp.last_touched() >= self.began {
                     // A move touches the directory that it leads to.
-                    true if stamp.last_touched() >= self.began => directories.push_front(path),
-                    true => directories.push_back(path),
-                    false => departed.extend(gone.remove(&identity(&stamp))),
+                    directories.push_front(path);
+                } else {
+                    directories.push_back(path);
                 }
             }
             let next = directories.pop_front().filter(|_| left > 0 && !gone.is_empty());
@@ -92,7 +95,8 @@ impl Moves<'_> {
             let born = metadata.created().ok().filter(|it| nanos(*it) > 0);
             let made = born.or_else(|| metadata.modified().ok());
             let inode = platform::inode_at(&path);
-            made.is_some_and(|it| nanos(it) < self.began) && inode.is_none_or(|it| it.links == 1)
+            made.is_some_and(|made| nanos(made) < self.began)
+                && inode.is_none_or(|inode| inode.links == 1)
         })
     }
 }

@@ -38,7 +38,7 @@ impl Side {
             }
             Some(TreeEntry { kind: EntryKind::File(_, content), mode, .. }) => Some(Self {
                 mode: if mode & 0o100 == 0 { 0o100_644 } else { 0o100_755 },
-                bytes: content.as_ref().map(|it| objects.read(it)).transpose()?,
+                bytes: content.as_ref().map(|content| objects.read(content)).transpose()?,
             }),
             _ => None,
         })
@@ -73,7 +73,8 @@ fn write_file(
     };
     let (a, b) = (name("a", path), name("b", path));
     let label = |side: &Option<Side>, name| if side.is_some() { name } else { "/dev/null" };
-    let (from, to) = (label(&old, a.as_str()), label(&new, b.as_str()));
+    let from = label(&old, a.as_str());
+    let to = label(&new, b.as_str());
     let exists = [old.is_some(), new.is_some()];
     let [Some(old), Some(new)] =
         [old, new].map(|side| side.map_or(Some(Vec::new()), |it| it.bytes))
@@ -141,7 +142,8 @@ fn write_hunks(patch: &mut Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<()> {
         let start = starts.map(|old| old.start).next().unwrap_or(0);
         let removed: usize = parts.iter().map(|(_, old, _)| old.len()).sum();
         let added: usize = parts.iter().map(|(_, _, new)| new.len()).sum();
-        let (from, to) = (span(start, removed), span(start.saturating_add_signed(shift), added));
+        let from = span(start, removed);
+        let to = span(start.saturating_add_signed(shift), added);
         writeln!(patch, "@@ -{from} +{to} @@")?;
         shift += added.cast_signed() - removed.cast_signed();
         for (tag, in_old, in_new) in parts {

@@ -37,16 +37,19 @@ pub(super) fn undo(
 ) -> Result<(Applied, Vec<(usize, PathBuf)>)> {
     let is_due = |change: &&Change| !change.is_undone && change.turn > after_turn;
     let arrived = arrived(changes.by_path.values().flatten().filter(is_due).collect());
-    let (mut goals, mut undone) = (Vec::new(), Vec::new());
+    let mut goals = Vec::new();
+    let mut undone = Vec::new();
     for (path, all) in &changes.by_path {
         let due: Vec<_> = all.iter().filter(is_due).collect();
         // Past another's change, every version has that change in it.
         let Some(chain) = due.chunk_by(|a, b| a.leads_to(b)).next() else { continue };
-        let otherwise = match chain.len() == due.len() {
-            true => "it has changed since the run wrote it",
-            false => "it was also changed between the run's calls",
+        let otherwise = if chain.len() == due.len() {
+            "it has changed since the run wrote it"
+        } else {
+            "it was also changed between the run's calls"
         };
-        let (wanted, last) = (&chain[0].before, &chain[chain.len() - 1].after);
+        let wanted = &chain[0].before;
+        let last = &chain[chain.len() - 1].after;
         undone.extend(due.iter().map(|change| (change.call, path.clone())));
         if chain.len() < due.len() || !wanted.is(last.entry.as_ref()) {
             let has_arrived = last.is_file() && due.iter().any(|it| it.has_arrived)
@@ -64,7 +67,8 @@ pub(super) fn undo(
         }
     }
     let mut applied = rewrite(directory, goals, saved)?;
-    let left: BTreeSet<_> = applied.conflicts.iter().map(|it| it.path.clone()).collect();
+    let left: BTreeSet<_> =
+        applied.conflicts.iter().map(|conflict| conflict.path.clone()).collect();
     undone.retain(|(_, path)| !left.contains(path));
     for (path, turn) in &changes.unsure {
         if *turn > after_turn && !left.contains(path) && !applied.changed.contains(path) {
@@ -122,23 +126,25 @@ fn rewrite(directory: PathBuf, mut goals: Vec<Goal<'_>>, saved: &Saved) -> Resul
     hold_back_moves(&root, &mut goals);
     // Removals come first, from the inside out, so that a file can take a directory's place.
     let (removals, others): (Vec<_>, Vec<_>) =
-        goals.iter().partition(|it| it.wanted.entry.is_none());
+        goals.iter().partition(|goal| goal.wanted.entry.is_none());
     let mut outcomes = BTreeMap::new();
     for goal in removals.into_iter().rev().chain(others) {
         outcomes.insert(goal.path, (goal, reach(&root, goal, saved)));
     }
-    let (mut applied, mut parents) =
-        (Applied { directory, saved: saved.folder(), ..Applied::default() }, BTreeSet::new());
+    let mut applied = Applied { directory, saved: saved.folder(), ..Applied::default() };
+    let mut parents = BTreeSet::new();
     for (path, (goal, outcome)) in outcomes {
         let is_file = goal.wanted.is_file() || goal.expected.iter().any(|it| it.is_file());
         match outcome {
             Ok(false) => {}
             Ok(true) => {
                 parents.extend(path.ancestors().skip(1));
-                applied.changed.extend(is_file.then(|| path.to_owned()));
-                applied
-                    .removed
-                    .extend((is_file && !goal.wanted.is_file()).then(|| path.to_owned()));
+                if is_file {
+                    applied.changed.push(path.to_owned());
+                }
+                if is_file && !goal.wanted.is_file() {
+                    applied.removed.push(path.to_owned());
+                }
             }
             // A new directory stays for the sake of what else it holds, such as ignored files.
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && !is_file => {}
@@ -162,10 +168,12 @@ fn hold_back_moves(root: &Dir, goals: &mut [Goal<'_>]) {
         match replaced(root, goal) {
             Ok(Some(version)) => holders.entry(version.body()).or_default().push(at),
             Ok(None) => {}
-            Err(_) => _ = left.insert(goal.path),
+            Err(_) => {
+                left.insert(goal.path);
+            }
         }
     }
-    let is_left = |at: &usize| goals[*at].path.ancestors().any(|it| left.contains(it));
+    let is_left = |at: &usize| goals[*at].path.ancestors().any(|ancestor| left.contains(ancestor));
     let mut pending: Vec<_> = (0..goals.len()).filter(is_left).collect();
     while let Some(at) = pending.pop() {
         let (path, body) = (goals[at].path, goals[at].wanted.body());
@@ -259,8 +267,8 @@ fn put(
             Err(_) => root.create_dir(&parent)?,
         }
     }
-    let (any, temporary) =
-        (root.dir_metadata()?, parent.join(format!(".{}.tmp", crate::util::random::token())));
+    let any = root.dir_metadata()?;
+    let temporary = parent.join(format!(".{}.tmp", crate::util::random::token()));
     let made = match kind {
         EntryKind::Link(target) => platform::symlink(root, target, &temporary),
         EntryKind::File(_, Some(content)) => root

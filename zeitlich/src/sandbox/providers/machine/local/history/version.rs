@@ -86,7 +86,7 @@ pub(super) fn compare(
     let version = |entry| Version { entry, objects: Arc::clone(objects) };
     let pairs = sides.into_iter().map(|(path, [a, b])| (path, version(a), version(b)));
     let differs = |(path, a, b): &(PathBuf, Version, Version)| {
-        !a.is(b.entry.as_ref()) && !path.ancestors().any(|it| omitted.contains(it))
+        !a.is(b.entry.as_ref()) && !path.ancestors().any(|ancestor| omitted.contains(ancestor))
     };
     Ok(pairs.filter(differs).collect())
 }

@@ -15,14 +15,16 @@ pub(super) async fn stoppable(
     cwd: &Path,
     files: &dyn FileSystem,
 ) -> Vec<String> {
-    let (mut rest, mut options, mut paths) = (arguments, Vec::new(), Vec::new());
+    let mut rest = arguments;
+    let mut options = Vec::new();
+    let mut paths = Vec::new();
     while let [option, after @ ..] = rest
         && option.starts_with('-')
         && option != "-"
     {
         let has_value = ["-F", "-f", "-v"].contains(&option.as_str()) && !after.is_empty();
-        let taken;
-        (taken, rest) = rest.split_at(1 + usize::from(has_value));
+        let (taken, after) = rest.split_at(1 + usize::from(has_value));
+        rest = after;
         match option.strip_prefix("-f") {
             Some(attached) => paths.push(taken.get(1).map_or(attached, String::as_str)),
             None if option == "--" => break,
@@ -37,7 +39,8 @@ pub(super) async fn stoppable(
         }
     }
     if let ([], [first, operands @ ..]) = (&paths[..], rest) {
-        (program, rest) = (first.clone(), operands);
+        program = first.clone();
+        rest = operands;
     }
     match filled(&program) {
         same if same == program => arguments.to_vec(),
@@ -49,8 +52,11 @@ fn filled(program: &str) -> String {
     let tokens = tokens(program);
     let token = |at: usize| tokens.get(at).map_or("", |(_, token)| token);
     // Whether each open parenthesis is a loop's, and the depth of each `do` that lacks its `while`.
-    let (mut parentheses, mut open_dos, mut depth) = (Vec::new(), Vec::new(), 0);
-    let (mut result, mut copied) = (String::new(), 0);
+    let mut parentheses = Vec::new();
+    let mut open_dos = Vec::new();
+    let mut depth = 0;
+    let mut result = String::new();
+    let mut copied = 0;
     for (at, &(start, text)) in tokens.iter().enumerate() {
         let before = |count| at.checked_sub(count).map_or("", token);
         let mut is_before_body = false;
@@ -84,7 +90,9 @@ fn filled(program: &str) -> String {
 /// Words, strings, regular expressions and single signs, each with its position.
 fn tokens(program: &str) -> Vec<(usize, &str)> {
     let is_word = |it: char| it.is_alphanumeric() || it == '_' || it == '.';
-    let (mut tokens, mut at, mut is_after_value) = (Vec::new(), 0, false);
+    let mut tokens = Vec::new();
+    let mut at = 0;
+    let mut is_after_value = false;
     while let Some(first) = program[at..].chars().next() {
         let rest = &program[at..];
         let length = match first {
@@ -110,10 +118,13 @@ fn tokens(program: &str) -> Vec<(usize, &str)> {
 
 /// The length of what starts with `quote`, up to the one that closes it.
 fn quoted_length(text: &str, quote: char) -> usize {
-    let (mut characters, mut is_in_class) = (text.char_indices().skip(1), false);
+    let mut characters = text.char_indices().skip(1);
+    let mut is_in_class = false;
     while let Some((at, character)) = characters.next() {
         match character {
-            '\\' => _ = characters.next(),
+            '\\' => {
+                characters.next();
+            }
             '[' | ']' if quote == '/' => is_in_class = character == '[',
             _ if character == quote && !is_in_class => return at + 1,
             _ => {}

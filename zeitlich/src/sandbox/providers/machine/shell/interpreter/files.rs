@@ -47,7 +47,7 @@ impl InterpreterFiles {
         // The parents of a workspace in `/tmp` are no part of the sandbox's own `/tmp`.
         let parent = point.strip_prefix(&*mount.point).ok().and_then(|it| it.iter().next());
         let is_parent =
-            parent.is_some_and(|it| path.starts_with(Path::new(&*mount.point).join(it)));
+            parent.is_some_and(|parent| path.starts_with(Path::new(&*mount.point).join(parent)));
         (!is_parent).then_some(mount)
     }
 
@@ -100,7 +100,7 @@ impl FileSystem for InterpreterFiles {
         let (mount, place) = self.place(path, LastLink::Follow)?;
         let old = mount.disk.stat(&place).map(sandbox::Metadata::from);
         mount.disk.write(&place, content)?;
-        if let Some(remark) = old.ok().and_then(|it| it.parting_remark()) {
+        if let Some(remark) = old.ok().and_then(|it| it.broken_link_remark()) {
             self.execution.push(Stderr, format!("bash: {}: {remark}\n", path.display()).as_bytes());
         }
         Ok(())
@@ -157,8 +157,8 @@ impl FileSystem for InterpreterFiles {
     }
 
     async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        let ((source, from), (mount, to)) =
-            (self.movable_place(from)?, self.place(to, LastLink::Keep)?);
+        let (source, from) = self.movable_place(from)?;
+        let (mount, to) = self.place(to, LastLink::Keep)?;
         if source.point != mount.point {
             move_across(source, &from, mount, &to)?;
         } else if mount.must_move(&from, &to)? {
@@ -171,8 +171,8 @@ impl FileSystem for InterpreterFiles {
         if self.mount(from).is_none() || to == NULL {
             return self.write_file(to, &self.read_file(from).await?).await;
         }
-        let ((source, from), (mount, to)) =
-            (self.place(from, LastLink::Follow)?, self.place(to, LastLink::Follow)?);
+        let (source, from) = self.place(from, LastLink::Follow)?;
+        let (mount, to) = self.place(to, LastLink::Follow)?;
         if source.point == mount.point {
             return Ok(mount.disk.copy_file(&from, &to)?);
         }

@@ -48,7 +48,8 @@ impl MemoryGrowth {
     /// Returns once the script has taken too much. Scripts that work at once share the blame.
     pub(super) async fn is_excessive(&self) {
         let resident = || memory_stats::memory_stats().map_or(0, |it| it.physical_mem as u64);
-        let (mut before, mut taken) = (resident(), 0_u64);
+        let mut before = resident();
+        let mut taken = 0_u64;
         while taken <= GROWTH_LIMIT {
             tokio::time::sleep(INTERVAL).await;
             let now = resident();

@@ -109,12 +109,13 @@ impl Guard {
         call: &BuiltinContext<'_>,
         meter: &Arc<Meter>,
     ) -> bashkit::Result<ExecResult> {
-        let arguments = match awk::NAMES.contains(&self.command) {
-            true => awk::stoppable(call.args, call.cwd, &**meter).await,
-            false => call.args.to_vec(),
+        let arguments = if awk::NAMES.contains(&self.command) {
+            awk::stoppable(call.args, call.cwd, &**meter).await
+        } else {
+            call.args.to_vec()
         };
-        let mut options =
-            ExecOptions::new().positional(arguments.iter().map(|it| with_outer_pipe(it)));
+        let mut options = ExecOptions::new()
+            .positional(arguments.iter().map(|argument| with_outer_pipe(argument)));
         if let Some(stdin) = call.stdin {
             // Each of the two shells has it as bytes and as text.
             meter.hold(4 * stdin.len() as u64)?;
@@ -122,7 +123,8 @@ impl Guard {
             options = options.stdin(stdin.clone());
         }
         let mut shell = self.shells.build(meter.clone(), Some(self.command), call.cwd, call.env);
-        let (stdout, stderr) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
+        let stdout = Mutex::new(Vec::new());
+        let stderr = Mutex::new(Vec::new());
         let keep = |output: &Mutex<Vec<u8>>, bytes: Vec<u8>| {
             lock(output).extend(&bytes);
             // Only the commands that this one starts can print more than was counted as input.

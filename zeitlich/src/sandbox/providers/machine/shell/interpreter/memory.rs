@@ -34,14 +34,16 @@ impl Size {
     pub(super) fn of(input: &[u8]) -> Self {
         let invalid: usize = input.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
         let mut size = Self { bytes: (input.len() + 2 * invalid) as u64, ..Self::default() };
-        let (mut length, mut fields) = (0, 0);
+        let mut length = 0;
+        let mut fields = 0;
         for byte in input {
             length += 1;
             match byte {
                 b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | 0x80.. => {}
                 b'\n' | 0 => {
                     size.add_line(length, fields + 1);
-                    (length, fields) = (0, 0);
+                    length = 0;
+                    fields = 0;
                 }
                 _ => fields += 1,
             }
@@ -83,7 +85,7 @@ pub(super) fn need(command: &str, arguments: &[String], size: Size) -> Need {
             let has_sign =
                 |option| value(arguments, option).is_some_and(|it| it.starts_with(['+', '-']));
             let is_open = ["-n", "-c", "--lines=", "--bytes="].into_iter().any(has_sign)
-                || arguments.iter().any(|it| it.starts_with('+'));
+                || arguments.iter().any(|argument| argument.starts_with('+'));
             let counts = arguments.iter().filter_map(|it| {
                 it.trim_start_matches(|it: char| "-=".contains(it) || it.is_ascii_lowercase())
                     .parse::<u32>()
@@ -123,7 +125,7 @@ pub(super) fn need_in_place(command: &str, arguments: &[String], last_read: Opti
         "read" => 200 * most_fields,
         // The format is used again until the arguments run out.
         "printf" => {
-            let formats = arguments.iter().find(|it| it.contains('%'));
+            let formats = arguments.iter().find(|argument| argument.contains('%'));
             let once = formats.map_or(0, |it| it.len() as u64 + widths(it));
             let taken = formats.map_or(0, |it| it.replace("%%", "").matches('%').count());
             (4 * once).saturating_mul(arguments.len().div_ceil(taken.max(1)) as u64)
@@ -135,7 +137,7 @@ pub(super) fn need_in_place(command: &str, arguments: &[String], last_read: Opti
 
 /// What follows an option, in its argument or in the next.
 fn value<'a>(arguments: &'a [String], option: &str) -> Option<&'a str> {
-    let at = arguments.iter().rposition(|it| it.starts_with(option))?;
+    let at = arguments.iter().rposition(|argument| argument.starts_with(option))?;
     match &arguments[at][option.len()..] {
         "" => arguments.get(at + 1).map(String::as_str),
         attached => Some(attached),

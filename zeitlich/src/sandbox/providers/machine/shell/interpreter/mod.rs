@@ -92,7 +92,8 @@ impl Exec for Interpreter {
         });
         let exit_code =
             tokio::time::timeout(execution.command.timeout, work).await.unwrap_or(Ok(None))?;
-        let (stdout, stderr) = (lock(&execution.stdout).text(), lock(&execution.stderr).text());
+        let stdout = lock(&execution.stdout).text();
+        let stderr = lock(&execution.stderr).text();
         Ok(match exit_code {
             Some(code) => CommandOutput::exited(code, stdout, stderr),
             None => CommandOutput::timed_out(stdout, stderr),
@@ -107,8 +108,10 @@ impl Execution {
     /// the memory.
     fn on_own_thread(self: Arc<Self>) -> io::Result<Option<i32>> {
         let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
-        let (mut shell, watcher) = (Shells::outermost(&self), runtime()?);
-        let (execution, ended) = (Arc::clone(&self), self.stop.child_token());
+        let mut shell = Shells::outermost(&self);
+        let watcher = runtime()?;
+        let execution = Arc::clone(&self);
+        let ended = self.stop.child_token();
         let end_on_drop = ended.clone().drop_guard();
         let worker = thread::Builder::new()
             .name("virtual-shell".to_owned())
@@ -135,7 +138,8 @@ impl Execution {
 
     /// Makes a stop reach what runs in `shell`.
     fn watch(&self, shell: &Bash) {
-        let (mut flags, flag) = (lock(&self.flags), shell.cancellation_token());
+        let mut flags = lock(&self.flags);
+        let flag = shell.cancellation_token();
         flags.retain(|it| it.strong_count() > 0);
         flags.push(Arc::downgrade(&flag));
         flag.store(self.stop.is_cancelled(), Ordering::Relaxed);

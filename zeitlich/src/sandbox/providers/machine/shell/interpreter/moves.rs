@@ -34,7 +34,8 @@ impl Allowed {
         cwd: &Path,
         files: &InterpreterFiles,
     ) -> Result<(), String> {
-        let (mut arguments, mut paths) = (arguments.iter(), Vec::new());
+        let mut arguments = arguments.iter();
+        let mut paths = Vec::new();
         for argument in arguments.by_ref().take_while(|it| *it != "--") {
             match argument.strip_prefix('-').filter(|option| !option.is_empty()) {
                 None => paths.push(argument),
@@ -62,6 +63,6 @@ fn holds(files: &InterpreterFiles, directory: &Path, path: &Path) -> bool {
     places.is_some_and(|((mount, directory), (other, path))| {
         mount.point == other.point
             && path.starts_with(&directory)
-            && mount.disk.stat(&directory).is_ok_and(|it| it.kind == FileKind::Directory)
+            && mount.disk.stat(&directory).is_ok_and(|found| found.kind == FileKind::Directory)
     })
 }

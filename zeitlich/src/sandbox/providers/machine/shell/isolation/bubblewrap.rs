@@ -32,7 +32,9 @@ pub(super) fn launch(
     line.words.push(find("bwrap", workspace)?.into());
     let user = if needs_root { FOR_OTHERS_FILES } else { "--unshare-user-try" };
     line.words.extend([FIXED, user].iter().flat_map(|it| it.split(' ')).map(Into::into));
-    line.words.extend((!internet && network.is_none()).then(|| "--unshare-net".into()));
+    if !internet && network.is_none() {
+        line.words.push("--unshare-net".into());
+    }
     line.add("--setenv", &["PATH".as_ref(), system::PATH.as_ref()]);
     line.mount(&view)?;
     line.add("--chdir", &[view.location.map_or(Path::new("/"), |location| &location.point)]);
@@ -63,7 +65,7 @@ fn is_root_among_others_files(workspace: &Path) -> bool {
         .lines()
         .find_map(|it| u64::from_str_radix(it.strip_prefix("CapEff:")?.trim(), 16).ok());
     let is_root =
-        rustix::process::geteuid().is_root() && held.is_some_and(|it| it & CAP_SYS_ADMIN != 0);
+        rustix::process::geteuid().is_root() && held.is_some_and(|held| held & CAP_SYS_ADMIN != 0);
     let entries = std::fs::read_dir(workspace).into_iter().flatten().flatten();
     let mut statuses = entries.flat_map(|it| it.metadata()).chain(workspace.metadata());
     is_root && statuses.any(|it| it.uid() != 0)
@@ -122,15 +124,20 @@ impl CommandLine {
                 "`/` cannot be isolated; choose a directory in it",
             ));
         }
-        sealed.into_iter().for_each(|at| self.add("--remount-ro", &[at]));
+        for at in sealed {
+            self.add("--remount-ro", &[at]);
+        }
         Ok(())
     }
 
     fn bind(&mut self, view: &View<'_>, flag: &str, source: &Path, at: &Path) {
-        let is_exposed =
-            at.ancestors().skip(1).any(|it| matches!(view.paths.get(it), Some(Shown::Writable(_))));
+        let is_exposed = at
+            .ancestors()
+            .skip(1)
+            .any(|ancestor| matches!(view.paths.get(ancestor), Some(Shown::Writable(_))));
         if !is_exposed {
-            return self.add(&format!("{flag}-try"), &[source, at]);
+            self.add(&format!("{flag}-try"), &[source, at]);
+            return;
         }
         // A job could swap it for a link to a secret, between now and the mount.
         if let Ok(file) = hold(source) {

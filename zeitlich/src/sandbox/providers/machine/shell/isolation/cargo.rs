@@ -34,7 +34,9 @@ pub(super) fn lend(view: &mut View<'_>, internet: bool) {
     view.keep(&real, location.scratch.cargo());
     view.lend(&real.join("bin"));
     if !internet {
-        DOWNLOADS.iter().for_each(|name| drop(view.lend(&real.join(name))));
+        for name in DOWNLOADS {
+            view.lend(&real.join(name));
+        }
     }
     if let Some(settings) = ["config", "config.toml"].iter().find_map(|it| settings(&real.join(it)))
     {

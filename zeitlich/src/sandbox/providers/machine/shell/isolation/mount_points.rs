@@ -24,7 +24,7 @@ pub(super) fn make(view: &View<'_>, at: &Path, shown: &Shown) -> io::Result<bool
         (Shown::ReadOnly(_), Shown::ReadOnly(_)) => Ok(false),
         // Bubblewrap cannot make a place in the first, and must not in the user's workspace.
         (Shown::ReadOnly(source) | Shown::Writable(source), _) => {
-            Ok(source.join(inside).symlink_metadata().is_ok_and(|it| !it.is_symlink()))
+            Ok(source.join(inside).symlink_metadata().is_ok_and(|found| !found.is_symlink()))
         }
         (Shown::Text(_) | Shown::Empty, _) => Ok(true),
     }
@@ -37,10 +37,13 @@ pub(super) fn in_scratch(folder: &Path, place: &Path, shown: &Shown) -> io::Resu
         Shown::ReadOnly(source) => !source.is_dir(),
         other => matches!(other, Shown::Text(_)),
     };
-    let steps = Vec::from_iter(place.ancestors().filter(|it| !it.as_os_str().is_empty()));
+    let steps =
+        Vec::from_iter(place.ancestors().filter(|ancestor| !ancestor.as_os_str().is_empty()));
     for step in steps.into_iter().rev() {
-        let link =
-            if let (true, Shown::Link(text)) = (step == place, shown) { Some(text) } else { None };
+        let link = match shown {
+            Shown::Link(text) if step == place => Some(text),
+            _ => None,
+        };
         let wants_file = step == place && is_file;
         if let Ok(found) = root.symlink_metadata(step) {
             let fits = match link {
@@ -61,9 +64,11 @@ pub(super) fn in_scratch(folder: &Path, place: &Path, shown: &Shown) -> io::Resu
             None => root.create_dir(step),
         };
         // Another command may be starting too.
-        made.or_else(
-            |error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) },
-        )?;
+        if let Err(error) = made
+            && error.kind() != ErrorKind::AlreadyExists
+        {
+            return Err(error);
+        }
     }
     Ok(())
 }

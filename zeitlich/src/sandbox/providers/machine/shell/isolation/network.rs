@@ -27,7 +27,10 @@ impl Network {
         maker.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut maker = maker.spawn()?;
         let mut process = String::new();
-        maker.stdout.take().map(|output| BufReader::new(output).read_line(&mut process));
+        if let Some(output) = maker.stdout.take() {
+            // Without the number, opening fails below, and says what the program printed.
+            _ = BufReader::new(output).read_line(&mut process);
+        }
         let opened = Self::open(
             ["user", "net"].map(|it| format!("/proc/{}/ns/{it}", process.trim()).into()),
         );

@@ -57,10 +57,14 @@ pub(super) fn lend(
     let reach = if location.is_lent { reach_of(location) } else { Reach::Inside };
     let checkout = Checkout::find(workspace, reach)
         .filter(|it| it.top == *workspace || lend_rest_of(view, it, workspace));
-    let settings = Settings::read(workspace, checkout.as_ref().map(|it| it.git_dir.as_path()));
+    let settings =
+        Settings::read(workspace, checkout.as_ref().map(|checkout| checkout.git_dir.as_path()));
     // The user's name can depend on where a repository is.
-    let original = location.origin.as_ref().and_then(|it| Checkout::find(it, Reach::Anywhere));
-    original.iter().flat_map(Checkout::alternates).for_each(|objects| drop(view.lend(&objects)));
+    let original =
+        location.origin.as_ref().and_then(|origin| Checkout::find(origin, Reach::Anywhere));
+    for objects in original.iter().flat_map(Checkout::alternates) {
+        view.lend(&objects);
+    }
     let of_original = original.map(|it| Settings::read(workspace, Some(&it.git_dir)));
     lend_settings(view, of_original.as_ref().unwrap_or(&settings))?;
 
@@ -71,21 +75,28 @@ pub(super) fn lend(
             trees.push(common.clone());
         }
         if reach == Reach::Anywhere || top != workspace {
-            checkout.alternates().iter().for_each(|objects| drop(view.lend(objects)));
+            for objects in checkout.alternates() {
+                view.lend(&objects);
+            }
         }
     }
     Ok(LentRepository { checkout, settings, trees })
 }
 
 fn lend_settings(view: &mut View<'_>, settings: &Settings) -> Result<(), SandboxError> {
-    let (text, file) = (settings.for_sandbox(), Path::new("/etc/gitconfig"));
+    let text = settings.for_sandbox();
+    let file = Path::new("/etc/gitconfig");
     let seen = if cfg!(target_os = "linux") { file.to_owned() } else { view.file_with(&text)? };
     view.show(file, Shown::Text(text));
     view.set("GIT_CONFIG_SYSTEM", seen);
     // The workspace, its git directory and a checkout around it are mounts of their own.
     view.set("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
-    settings.users_lists().for_each(|(_, list)| drop(view.lend(&list)));
-    UNSIGNED.iter().for_each(|(name, value)| view.set(name, value));
+    for (_, list) in settings.users_lists() {
+        view.lend(&list);
+    }
+    for (name, value) in UNSIGNED {
+        view.set(name, value);
+    }
     view.env.extend(inherited(IDENTITY));
     Ok(())
 }
@@ -132,22 +143,24 @@ impl LentRepository {
         // Git makes `info` by itself, and what is in it starts no program.
         sweep.absent = absent.into_iter().filter(|it: &PathBuf| !it.ends_with("info")).collect();
         let (of_tools, absent): (Vec<_>, Vec<_>) =
-            named.of_tools.into_iter().partition(|it| it.exists());
+            named.of_tools.into_iter().partition(|tool| tool.exists());
         sweep.absent.extend(absent.into_iter().filter(|it| git::is_written_by_hand(it)));
         protected.extend(of_tools);
         protected.extend(
             checkout.iter().map(|it| it.common.join("objects/info")).filter(|it| it.exists()),
         );
-        protected.iter().for_each(|path| view.pin_parents(path));
+        for path in &protected {
+            view.pin_parents(path);
+        }
 
         // Tests and package managers make and remove repositories in ignored directories.
-        let is_ignored = checkout.as_ref().map(|it| it.ignores(&settings));
+        let is_ignored = checkout.as_ref().map(|checkout| checkout.ignores(&settings));
         let is_the_users = |path: &&PathBuf| {
             !is_made(path) && !is_ignored.as_ref().is_some_and(|is_ignored| is_ignored(path))
         };
         let Repositories { git_dirs, pointers } = &sweep.before;
         for git_dir in git_dirs.keys().filter(is_the_users).take(MOST_REPOSITORIES) {
-            let is_own = checkout.as_ref().is_some_and(|it| it.git_dir == *git_dir);
+            let is_own = checkout.as_ref().is_some_and(|checkout| checkout.git_dir == *git_dir);
             let is_unseen = git::working_tree_of(git_dir).is_some_and(|it| !view.shows(&it));
             if is_unseen && !is_own {
                 // Its working tree is out of sight, so `git worktree prune` would remove it.
@@ -159,7 +172,7 @@ impl LentRepository {
         protected.extend(pointers.iter().filter(is_the_users).take(MOST_REPOSITORIES).cloned());
 
         for path in protected {
-            if path.symlink_metadata().is_ok_and(|it| it.is_dir() || it.is_file()) {
+            if path.symlink_metadata().is_ok_and(|found| found.is_dir() || found.is_file()) {
                 view.make_read_only(&path);
                 sweep.add_read_only(path);
             }
@@ -195,9 +208,10 @@ impl Cleanup {
 
     /// Sets aside the hooks and settings that the command made, and words that for it. It blocks.
     pub(crate) fn run(&self) -> Option<String> {
-        let (before, now) = (&self.sweep.before, Survey::of(&self.sweep.trees).repositories);
+        let before = &self.sweep.before;
+        let now = Survey::of(&self.sweep.trees).repositories;
         let git_dirs = now.git_dirs.keys().filter(|it| !before.git_dirs.contains_key(*it));
-        let pointers = now.pointers.iter().filter(|it| !before.pointers.contains(it));
+        let pointers = now.pointers.iter().filter(|pointer| !before.pointers.contains(pointer));
         let made: String =
             git_dirs.chain(pointers).map(|it| format!("{}\n", it.display())).collect();
         if !made.is_empty() {

@@ -43,7 +43,9 @@ pub(super) fn lend_rest_of(view: &mut View<'_>, checkout: &Checkout, workspace: 
         return false;
     }
     view.lend(&checkout.top);
-    ignored.iter().for_each(|path| view.hide(path));
+    for path in &ignored {
+        view.hide(path);
+    }
     true
 }
 

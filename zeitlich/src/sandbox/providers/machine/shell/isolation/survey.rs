@@ -17,7 +17,7 @@ impl Survey {
         let mut survey = Self::default();
         // With each directory, whether it is or lies in a git directory.
         let is_git = |it: &PathBuf| it.join("HEAD").is_file() && it.join("objects").is_dir();
-        let mut pending = Vec::from_iter(trees.iter().map(|it| (it.clone(), is_git(it))));
+        let mut pending = Vec::from_iter(trees.iter().map(|tree| (tree.clone(), is_git(tree))));
         while let Some((directory, in_git)) = pending.pop() {
             let is_git_dir = in_git && directory.join("HEAD").symlink_metadata().is_ok();
             for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
@@ -25,7 +25,9 @@ impl Survey {
                 if kind.is_dir() {
                     let is_history =
                         is_git_dir && ["logs", "objects", "refs"].iter().any(|it| name == *it);
-                    pending.extend((!is_history).then(|| (entry.path(), in_git || name == ".git")));
+                    if !is_history {
+                        pending.push((entry.path(), in_git || name == ".git"));
+                    }
                 } else if name == ".git" {
                     survey.repositories.add_pointer(entry.path(), trees);
                 } else if is_socket(kind) {
@@ -70,7 +72,7 @@ pub(super) fn is_served(socket: &Path) -> bool {
     let address = format!("/proc/self/fd/{}", file.as_raw_fd());
     // Connecting a datagram socket sends nothing, so no server notices.
     let answer = UnixDatagram::unbound().and_then(|probe| probe.connect(address));
-    file.metadata().is_ok_and(|it| is_socket(it.file_type()))
+    file.metadata().is_ok_and(|found| is_socket(found.file_type()))
         && !answer.is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused)
 }
 

@@ -101,7 +101,9 @@ pub(super) fn lend_settings(view: &mut View<'_>, internet: bool) {
             lend_without_secrets(view, &entry.path());
         }
     }
-    TOKENS.iter().for_each(|path| view.hide(Path::new(path)));
+    for path in TOKENS {
+        view.hide(Path::new(path));
+    }
     view.set("LANG", "C.UTF-8");
     // Root's `tar` would try to give files away, and fail.
     view.set("TAR_OPTIONS", "--no-same-owner");
@@ -123,7 +125,9 @@ pub(super) fn lend_without_secrets(view: &mut View<'_>, directory: &Path) {
     while let Some(path) = pending.pop() {
         let Ok(status) = path.symlink_metadata() else { continue };
         if status.is_dir() {
-            pending.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path()));
+            pending.extend(
+                fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()),
+            );
         } else if status.is_file() && path.ends_with("settings.xml") {
             // Maven keeps its servers' passwords there.
             view.cover(&path, Shown::Text("<settings/>\n".to_owned()));

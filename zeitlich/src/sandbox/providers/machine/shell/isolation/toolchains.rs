@@ -68,7 +68,9 @@ pub(super) fn lend(view: &mut View<'_>, named: &[PathBuf], internet: bool) {
         lender.programs(directory);
     }
     for variable in ["GOROOT", "JAVA_HOME"] {
-        path_in(variable).into_iter().for_each(|it| lender.programs(&it.join("bin")));
+        if let Some(root) = path_in(variable) {
+            lender.programs(&root.join("bin"));
+        }
     }
     lender.pythons();
 
@@ -79,7 +81,9 @@ pub(super) fn lend(view: &mut View<'_>, named: &[PathBuf], internet: bool) {
     view.env.extend(inherited(VARIABLES));
     view.set("UV_LINK_MODE", "copy");
     cargo::lend(view, internet);
-    in_home(".tool-versions").and_then(|it| view.lend(&it));
+    if let Some(versions) = in_home(".tool-versions") {
+        view.lend(&versions);
+    }
     if internet {
         // Go's downloads would otherwise be directories that nobody can remove.
         view.set("GOFLAGS", "-modcacherw");
@@ -89,7 +93,9 @@ pub(super) fn lend(view: &mut View<'_>, named: &[PathBuf], internet: bool) {
 }
 
 fn lend_downloads(view: &mut View<'_>) {
-    OFFLINE.iter().for_each(|(name, value)| view.set(name, value));
+    for (name, value) in OFFLINE {
+        view.set(name, value);
+    }
     // `uv run` would build the project again when it has moved, with tools that it must download.
     if view.workspace().is_some_and(|it| it.join(".venv").exists()) {
         view.set("UV_NO_SYNC", "1");
@@ -120,9 +126,9 @@ impl Lender<'_, '_> {
         }
         self.beside(&directory);
         // Where everything is private, that is no sign.
-        let is_public = directory.metadata().is_ok_and(|it| !system::is_private(&it));
+        let is_public = directory.metadata().is_ok_and(|found| !system::is_private(&found));
         for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
-            if entry.file_type().is_ok_and(|it| it.is_symlink()) {
+            if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
                 self.linked_program(&entry.path());
             } else if !is_the_systems && looks_secret(&entry, is_public) {
                 self.view.hide(&entry.path());
@@ -140,8 +146,11 @@ impl Lender<'_, '_> {
             names.extend(groups.flat_map(|(_, names)| *names));
             // These two have every application's data in theirs.
             let is_shared = above.ends_with(".local")
-                || in_home("").is_some_and(|it| it.canonicalize().is_ok_and(|it| it == above));
-            names.extend((!is_shared).then_some("share"));
+                || in_home("")
+                    .is_some_and(|home| home.canonicalize().is_ok_and(|home| home == above));
+            if !is_shared {
+                names.push("share");
+            }
             if ["boot", "release"].iter().any(|sign| above.join(sign).exists()) {
                 system::lend_without_secrets(self.view, &above.join("conf"));
             }
@@ -157,11 +166,16 @@ impl Lender<'_, '_> {
         if self.view.is_lent(&program) || !program.metadata().is_ok_and(is_program) {
             return;
         }
-        let packages = program.ancestors().filter(|it| it.ends_with("node_modules")).last();
+        let packages =
+            program.ancestors().filter(|ancestor| ancestor.ends_with("node_modules")).last();
         match (packages, program.parent()) {
-            (Some(packages), _) => drop(self.view.lend(packages)),
+            (Some(packages), _) => {
+                self.view.lend(packages);
+            }
             (None, Some(directory)) if is_bin(directory) => self.programs(directory),
-            _ => drop(self.view.lend(&program)),
+            _ => {
+                self.view.lend(&program);
+            }
         }
     }
 
@@ -178,7 +192,9 @@ impl Lender<'_, '_> {
         let active = on_path.iter().filter_map(|it| it.parent().map(Path::to_owned));
         for environment in own.chain(active).filter(|it| it.join("pyvenv.cfg").is_file()) {
             // One that is a link, as many tools make them, may lie outside the workspace.
-            environment.canonicalize().into_iter().for_each(|it| self.programs(&it.join("bin")));
+            if let Ok(real) = environment.canonicalize() {
+                self.programs(&real.join("bin"));
+            }
             let python = environment.join("bin/python");
             // A command can make this lead anywhere, so it counts only if it leads to a Python.
             let Some(bin) = python.canonicalize().ok().and_then(|it| installed_python(&it)) else {
@@ -186,8 +202,11 @@ impl Lender<'_, '_> {
             };
             self.programs(&bin);
             for name in ["python", "python3"] {
-                let first_step = fs::read_link(python.with_file_name(name));
-                first_step.ok().filter(|it| it.is_absolute()).and_then(|it| self.view.follow(&it));
+                if let Ok(target) = fs::read_link(python.with_file_name(name))
+                    && target.is_absolute()
+                {
+                    self.view.follow(&target);
+                }
             }
         }
     }
@@ -209,12 +228,11 @@ fn looks_secret(entry: &fs::DirEntry, among_public: bool) -> bool {
     let name = entry.file_name();
     entry.metadata().is_ok_and(|it| {
         let is_private = among_public && system::is_private(&it);
-        match it.is_dir() {
-            true => is_private || name == ".git",
-            false => {
-                system::mode(&it) & 0o111 == 0
-                    && (is_private || name.as_encoded_bytes().starts_with(b"."))
-            }
+        if it.is_dir() {
+            is_private || name == ".git"
+        } else {
+            system::mode(&it) & 0o111 == 0
+                && (is_private || name.as_encoded_bytes().starts_with(b"."))
         }
     })
 }

@@ -51,7 +51,7 @@ impl<'a> View<'a> {
 
     /// The nearest entry above `at`.
     pub(super) fn around(&self, at: &Path) -> Option<(&PathBuf, &Shown)> {
-        at.ancestors().skip(1).find_map(|it| self.paths.get_key_value(it))
+        at.ancestors().skip(1).find_map(|ancestor| self.paths.get_key_value(ancestor))
     }
 
     /// Shows a path of the host at its own place, read-only, with the links that lead to it.
@@ -70,7 +70,10 @@ impl<'a> View<'a> {
     /// Lends a path that the program has named, with all in it, whatever it is.
     pub(super) fn lend_named(&mut self, path: &Path) {
         let Some(end) = self.follow(path) else {
-            return path.canonicalize().into_iter().for_each(|inside| self.make_read_only(&inside));
+            if let Ok(inside) = path.canonicalize() {
+                self.make_read_only(&inside);
+            }
+            return;
         };
         let mut covered = Vec::new();
         self.paths.retain(|at, shown| match shown {
@@ -129,7 +132,7 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn is_lent(&self, path: &Path) -> bool {
-        let nearest = path.ancestors().find_map(|it| self.paths.get(it));
+        let nearest = path.ancestors().find_map(|ancestor| self.paths.get(ancestor));
         matches!(nearest, Some(Shown::ReadOnly(_)))
     }
 
@@ -143,7 +146,8 @@ impl<'a> View<'a> {
     fn place_of(&self, path: &Path) -> Option<(PathBuf, bool)> {
         let in_workspace = self.location.and_then(|location| location.seen_as(path));
         let at = in_workspace.unwrap_or_else(|| path.to_owned());
-        let (above, shown) = at.ancestors().find_map(|it| self.paths.get_key_value(it))?;
+        let (above, shown) =
+            at.ancestors().find_map(|ancestor| self.paths.get_key_value(ancestor))?;
         let (source, is_writable) = match shown {
             Shown::ReadOnly(source) => (source, false),
             Shown::Writable(source) => (source, true),
@@ -165,7 +169,7 @@ impl<'a> View<'a> {
 
     /// Keeps commands from moving the directories above `path`, and so from replacing it.
     pub(super) fn pin_parents(&mut self, path: &Path) {
-        for parent in path.ancestors().skip(1).filter(|it| it.is_dir()) {
+        for parent in path.ancestors().skip(1).filter(|ancestor| ancestor.is_dir()) {
             if let Some((at, true)) = self.place_of(parent) {
                 self.show(&at, Shown::Writable(parent.to_owned()));
             }
@@ -174,9 +178,10 @@ impl<'a> View<'a> {
 
     /// Covers a path of the host, if commands would see it.
     pub(super) fn hide(&mut self, path: &Path) {
-        match path.is_dir() {
-            true => self.cover(path, Shown::Empty),
-            false => self.cover(path, Shown::Text(String::new())),
+        if path.is_dir() {
+            self.cover(path, Shown::Empty)
+        } else {
+            self.cover(path, Shown::Text(String::new()))
         }
     }
 
@@ -194,7 +199,7 @@ impl<'a> View<'a> {
         let location = self.location.ok_or(io::ErrorKind::NotFound)?;
         let name = hex(&Sha256::digest(text)[..8]);
         let path = location.scratch.join(&format!("text-{name}"));
-        if !path.metadata().is_ok_and(|it| it.len() == text.len() as u64) {
+        if !path.metadata().is_ok_and(|found| found.len() == text.len() as u64) {
             let draft = path.with_extension(crate::util::random::random());
             fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path))?;
         }

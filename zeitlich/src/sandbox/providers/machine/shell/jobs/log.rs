@@ -19,7 +19,8 @@ impl Log {
     /// A full disk loses output, and does not end the job.
     pub(super) fn append(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            let (number, room) = (self.length / PART, (PART - self.length % PART) as usize);
+            let number = self.length / PART;
+            let room = (PART - self.length % PART) as usize;
             let file = File::options().append(true).create(true).open(part(&self.folder, number));
             let piece = &bytes[..room.min(bytes.len())];
             let Ok(written @ 1..) = file.and_then(|mut file| file.write(piece)) else { return };
@@ -34,7 +35,7 @@ impl Log {
 
 /// What is kept from the byte `from` on, and where that starts.
 pub(super) fn read(folder: &Path, from: u64) -> io::Result<(u64, Vec<u8>)> {
-    let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.file_name());
+    let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let numbers = names.filter_map(|name| name.to_str()?.strip_suffix(".log")?.parse::<u64>().ok());
     let start = from.max(numbers.min().unwrap_or_default().saturating_mul(PART));
     let mut output = Vec::new();
@@ -63,8 +64,10 @@ mod tests {
 
     #[test]
     fn a_read_gives_the_newest_bytes_at_their_places() {
-        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
-        let (mut log, mut all) = (Log::new(folder.path().to_owned()), Vec::new());
+        let folder = tempfile::tempdir().unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut log = Log::new(folder.path().to_owned());
+        let mut all = Vec::new();
         for length in [0, 1, PART - 1, 1, PART - 1, 3 * PART + 5, 700_000, 700_000] {
             let mut piece = vec![0; length as usize];
             random.fill(&mut piece);

@@ -36,8 +36,9 @@ pub(super) struct LocalJobs {
 impl Background for LocalJobs {
     async fn start(&self, request: &JobRequest) -> Result<(), SandboxError> {
         script::environment(&request.command, &Environment::new())?;
-        let (scratch, runner, request) =
-            (self.scratch.clone(), self.runner.clone(), request.clone());
+        let scratch = self.scratch.clone();
+        let runner = self.runner.clone();
+        let request = request.clone();
         let runtime = tokio::runtime::Handle::current();
         unblock(move || {
             scratch.create()?;

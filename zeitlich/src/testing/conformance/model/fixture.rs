@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use super::{Dialect, FakeService, Received, Script};
 use crate::model::{AnyModel, ModelError, ModelErrorKind, Reply, Request};
-use crate::testing::conformance::{Verdict, ensure, same};
+use crate::testing::conformance::{CheckResult, same};
 use crate::tool::{Schema, ToolSpec};
 use crate::types::message::{AssistantMessage, Content, Message, Part, ToolCall, ToolResult};
 use crate::util::sync::lock;
 
 pub(super) type Connect<'a> = dyn Fn(&str, Duration) -> Box<dyn AnyModel> + Send + Sync + 'a;
 
-pub(super) struct Trial<'a> {
+pub(super) struct Fixture<'a> {
     pub(super) dialect: &'a dyn Dialect,
     pub(super) connect: &'a Connect<'a>,
     pub(super) service: FakeService,
@@ -21,11 +21,11 @@ pub(super) struct Trial<'a> {
     script: Arc<Mutex<Script>>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Fixture<'a> {
     pub(super) async fn start(
         dialect: &'a Arc<dyn Dialect>,
         connect: &'a Connect<'a>,
-    ) -> Verdict<Self> {
+    ) -> CheckResult<Self> {
         let script = Arc::<Mutex<Script>>::default();
         let current = Arc::clone(&script);
         let answer = Box::new(move |_: &Received| lock(&current).clone());
@@ -43,7 +43,7 @@ impl<'a> Trial<'a> {
         model: &dyn AnyModel,
         request: Request<'_>,
         script: Script,
-    ) -> Verdict<(Result<Reply, ModelError>, Received)> {
+    ) -> CheckResult<(Result<Reply, ModelError>, Received)> {
         *lock(&self.script) = script;
         let reply = model.reply(request).await;
         if let Some(why) = self.service.refusals().pop() {
@@ -57,13 +57,13 @@ impl<'a> Trial<'a> {
     }
 
     /// What the client makes of this script.
-    pub(super) async fn read(&self, script: Script) -> Verdict<Result<Reply, ModelError>> {
+    pub(super) async fn read(&self, script: Script) -> CheckResult<Result<Reply, ModelError>> {
         let thread = [Message::user("Hi")];
         Ok(self.attempt(&*self.model, Request::new("", &thread, &self.tools), script).await?.0)
     }
 
     /// What the client sends for this request.
-    pub(super) async fn send(&self, request: Request<'_>) -> Verdict<Received> {
+    pub(super) async fn send(&self, request: Request<'_>) -> CheckResult<Received> {
         let (reply, request) =
             self.attempt(&*self.model, request, Script::new().say("Fine.")).await?;
         reply?;
@@ -75,7 +75,7 @@ impl<'a> Trial<'a> {
         &self,
         thread: &mut Vec<Message>,
         script: Script,
-    ) -> Verdict<Received> {
+    ) -> CheckResult<Received> {
         let request = Request::new("Be brief.", thread, &self.tools);
         let (reply, request) = self.attempt(&*self.model, request, script).await?;
         let Reply { mut parts, model, .. } = reply?;
@@ -105,20 +105,20 @@ pub(super) fn foreign(text: &str, calls: &[(&str, &str, &str)]) -> Message {
 pub(super) fn failed(
     reply: Result<Reply, ModelError>,
     kind: ModelErrorKind,
-) -> Verdict<ModelError> {
+) -> CheckResult<ModelError> {
     match reply {
         Ok(reply) => Err(format!("it gave a reply in place of an error: {reply:?}").into()),
         Err(error) => same(&format!("the kind of `{error}`"), error.kind(), kind).map(|()| error),
     }
 }
 
-pub(super) fn in_order(request: &Received, marks: &[&str]) -> Verdict {
+pub(super) fn in_order(request: &Received, marks: &[&str]) -> CheckResult {
     let mut rest = request.body.as_str();
-    marks.iter().try_for_each(|mark| {
-        let found = rest.split_once(mark).map(|(_, after)| rest = after);
-        ensure(
-            found.is_some(),
-            format_args!("`{mark}` is missing or misplaced in {}", request.body),
-        )
-    })
+    for mark in marks {
+        let Some((_, after)) = rest.split_once(mark) else {
+            return Err(format!("`{mark}` is missing or misplaced in {}", request.body).into());
+        };
+        rest = after;
+    }
+    Ok(())
 }

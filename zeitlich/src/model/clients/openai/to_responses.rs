@@ -15,7 +15,7 @@ const MOVED: [(&str, &str); 5] = [
 ];
 
 /// Settings with the same name, address and key, for the same server's Responses API.
-pub(super) fn to_responses(chat: &Settings) -> Settings {
+pub(super) fn settings(chat: &Settings) -> Settings {
     // Azure's dated API has the deployment in the path of chat completions alone.
     let deployment = format!("/deployments/{}", segment(&chat.model));
     let path = chat.path.replace(&deployment, "");
@@ -52,6 +52,6 @@ mod tests {
     fn azures_dated_path_loses_its_deployment_and_keeps_its_version() {
         let mut chat = Settings::new(&super::super::AZURE, "my gpt".to_owned(), "key");
         chat.path = "/openai/deployments/my%20gpt/chat/completions?api-version=2026-01-01".into();
-        assert_eq!(to_responses(&chat).path, "/openai/responses?api-version=2026-01-01");
+        assert_eq!(settings(&chat).path, "/openai/responses?api-version=2026-01-01");
     }
 }

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::sync::Mutex;
 
 use super::inventory::Inventory;
-use super::point::{Moment, Point, Site, Task};
+use super::point::{CrashPoint, Moment, StepKind, StepName};
 use crate::engine::embedded::interceptor::{Halt, StepInterceptor, Work};
 use crate::execution::step::tool::UNKNOWN;
 use crate::execution::step::{Finished, Scope};
@@ -19,36 +19,37 @@ use crate::util::sync::lock;
 const MOST_WAITS: u32 = 8;
 
 #[derive(Debug, Default)]
-pub(super) struct Saboteur {
-    target: Option<Point>,
+pub(super) struct CrashInjector {
+    target: Option<CrashPoint>,
     pub(super) log: Mutex<Log>,
     pub(super) inventory: Inventory,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Log {
-    pub(super) points: Vec<Point>,
+    pub(super) points: Vec<CrashPoint>,
     /// The fence of the driver that has crashed.
     pub(super) crashed: Option<i64>,
     /// The tools whose outcome the model was told is unknown.
     pub(super) unknown: BTreeSet<String>,
-    sites: Vec<Site>,
+    steps: Vec<StepName>,
 }
 
-impl Saboteur {
-    pub(super) fn new(target: Option<Point>) -> Self {
+impl CrashInjector {
+    pub(super) fn new(target: Option<CrashPoint>) -> Self {
         Self { target, ..Self::default() }
     }
 
     /// No step of a driver that has crashed moves again, as none would in a dead process.
     fn check_alive(&self, fence: i64) -> Result<(), Halt> {
-        match lock(&self.log).crashed.is_some_and(|crashed| fence <= crashed) {
-            true => Err(StoreError::new(StoreErrorKind::Unavailable, "a staged crash").into()),
-            false => Ok(()),
+        if lock(&self.log).crashed.is_some_and(|crashed| fence <= crashed) {
+            Err(StoreError::new(StoreErrorKind::Unavailable, "a staged crash").into())
+        } else {
+            Ok(())
         }
     }
 
-    fn reach(&self, point: Point, fence: i64) -> Result<(), Halt> {
+    fn reach(&self, point: CrashPoint, fence: i64) -> Result<(), Halt> {
         {
             let mut log = lock(&self.log);
             if self.target.as_ref() == Some(&point) {
@@ -61,7 +62,7 @@ impl Saboteur {
 }
 
 #[async_trait::async_trait]
-impl StepInterceptor for Saboteur {
+impl StepInterceptor for CrashInjector {
     async fn watch(
         &self,
         scope: &Scope,
@@ -69,18 +70,18 @@ impl StepInterceptor for Saboteur {
         fence: i64,
         mut work: Work<'_>,
     ) -> Result<Finished, Halt> {
-        let site = Site::of(scope, &start.step);
+        let step = StepName::of(scope, &start.step);
         let repeat = {
-            let sites = &mut lock(&self.log).sites;
-            sites.push(site.clone());
-            sites.iter().filter(|it| **it == site).count() - 1
+            let steps = &mut lock(&self.log).steps;
+            steps.push(step.clone());
+            steps.iter().filter(|it| **it == step).count() - 1
         };
-        let reach = |moment| self.reach(Point { site: site.clone(), repeat, moment }, fence);
+        let reach = |moment| self.reach(CrashPoint { step: step.clone(), repeat, moment }, fence);
         reach(Moment::Begun)?;
         self.inventory.before(&start.step).await;
 
         // A subagent's step waits for that run's steps, which have points of their own.
-        let mut waits = if matches!(site.task, Task::Subagent(_)) { MOST_WAITS } else { 0 };
+        let mut waits = if matches!(step.kind, StepKind::Subagent(_)) { MOST_WAITS } else { 0 };
         let finished = poll_fn(|context| {
             self.check_alive(fence)?;
             let polled = work.as_mut().poll(context);
@@ -94,7 +95,7 @@ impl StepInterceptor for Saboteur {
 
         self.inventory.after(scope, &start.step, &finished.result);
         let is_unknown = |write: &Write| matches!(write, Write::Message(_, Message::Tool(result)) if result.text() == UNKNOWN);
-        if let Task::Call(tool, _) = &site.task
+        if let StepKind::Call(tool, _) = &step.kind
             && finished.writes.iter().any(is_unknown)
         {
             lock(&self.log).unknown.insert(tool.clone());

@@ -2,14 +2,14 @@ use std::fmt::Debug;
 
 use tokio::sync::Mutex;
 
-use super::{Verdict, ensure, same};
+use super::{CheckResult, ensure, same};
 use crate::sandbox::{
     AnyManager, Capabilities, Command, Sandbox, SandboxError, SandboxOptions, SandboxRequest,
 };
 use crate::types::{RunContext, SandboxId, SandboxSnapshot};
 
 /// One check's access to the provider. It notes what is made, to remove it afterwards.
-pub(super) struct Trial {
+pub(super) struct Fixture {
     pub(super) manager: Box<dyn AnyManager>,
     /// Stands for another process.
     pub(super) other: Box<dyn AnyManager>,
@@ -19,7 +19,7 @@ pub(super) struct Trial {
     snapshots: Mutex<Vec<SandboxSnapshot>>,
 }
 
-impl Trial {
+impl Fixture {
     pub(super) fn new(
         manager: Box<dyn AnyManager>,
         other: Box<dyn AnyManager>,
@@ -35,18 +35,18 @@ impl Trial {
         }
     }
 
-    pub(super) async fn sandbox(&self) -> Verdict<Sandbox> {
+    pub(super) async fn sandbox(&self) -> CheckResult<Sandbox> {
         self.create(request()).await
     }
 
     /// A new sandbox with a [`mark`].
-    pub(super) async fn marked(&self, text: &str) -> Verdict<Sandbox> {
+    pub(super) async fn marked(&self, text: &str) -> CheckResult<Sandbox> {
         let sandbox = self.sandbox().await?;
         mark(&sandbox, text).await?;
         Ok(sandbox)
     }
 
-    pub(super) async fn create(&self, request: SandboxRequest) -> Verdict<Sandbox> {
+    pub(super) async fn create(&self, request: SandboxRequest) -> CheckResult<Sandbox> {
         let run = RunContext::detached();
         let request = self.manager.plan_creation(request, &run).await?;
         let request = request.ok_or("the manager's hook skips the sandbox")?;
@@ -98,18 +98,18 @@ impl Trial {
     }
 
     /// Tries everything, and reports the first failure.
-    pub(super) async fn clean_up(&self) -> Verdict {
-        let mut verdict = Ok(());
+    pub(super) async fn clean_up(&self) -> CheckResult {
+        let mut result = Ok(());
         for sandbox in self.sandboxes.lock().await.iter() {
             if self.lent {
-                verdict = verdict.and(empty(sandbox).await);
+                result = result.and(empty(sandbox).await);
             }
-            verdict = verdict.and(self.manager.destroy(sandbox.id()).await);
+            result = result.and(self.manager.destroy(sandbox.id()).await);
         }
         for snapshot in self.snapshots.lock().await.iter() {
-            verdict = verdict.and(self.manager.delete_snapshot(snapshot).await);
+            result = result.and(self.manager.delete_snapshot(snapshot).await);
         }
-        Ok(verdict.map_err(|error| format!("cleaning up failed: {error}"))?)
+        Ok(result.map_err(|error| format!("cleaning up failed: {error}"))?)
     }
 }
 
@@ -128,7 +128,7 @@ pub(super) fn request() -> SandboxRequest {
 }
 
 /// The output of a command that must succeed.
-pub(super) async fn stdout(sandbox: &Sandbox, command: impl Into<Command>) -> Verdict<String> {
+pub(super) async fn stdout(sandbox: &Sandbox, command: impl Into<Command>) -> CheckResult<String> {
     let command = command.into();
     let output = sandbox.shell()?.exec(command.clone()).await?;
     ensure(output.exit_code == 0, format_args!("`{}` gave {output:?}", command.script))?;
@@ -136,7 +136,7 @@ pub(super) async fn stdout(sandbox: &Sandbox, command: impl Into<Command>) -> Ve
 }
 
 /// Leaves a word in a sandbox, by whichever feature it has.
-pub(super) async fn mark(sandbox: &Sandbox, word: &str) -> Verdict {
+pub(super) async fn mark(sandbox: &Sandbox, word: &str) -> CheckResult {
     if let Ok(mut files) = sandbox.files() {
         files.write("mark", word).await?;
     } else if sandbox.shell().is_ok() {
@@ -145,7 +145,7 @@ pub(super) async fn mark(sandbox: &Sandbox, word: &str) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn expect_mark(what: &str, sandbox: &Sandbox, word: &str) -> Verdict {
+pub(super) async fn expect_mark(what: &str, sandbox: &Sandbox, word: &str) -> CheckResult {
     let found = match (sandbox.files(), sandbox.shell()) {
         (Ok(files), _) => files.read_to_string("mark").await.map_err(Into::into),
         (_, Ok(_)) => stdout(sandbox, "cat mark").await,
@@ -155,7 +155,7 @@ pub(super) async fn expect_mark(what: &str, sandbox: &Sandbox, word: &str) -> Ve
     same(&what, found.map_err(|error| format!("cannot read {what}: {error}"))?, word)
 }
 
-pub(super) fn expect_gone(what: &str, result: Made<impl Debug>) -> Verdict {
+pub(super) fn expect_gone(what: &str, result: Made<impl Debug>) -> CheckResult {
     let gone = result.as_ref().is_err_and(SandboxError::is_gone);
     ensure(gone, format_args!("{what} gave {result:?}, not `SandboxError::gone`"))
 }
