@@ -36,13 +36,13 @@ pub(crate) fn spec(subagents: &[SubagentEntry]) -> Option<ToolSpec> {
 }
 
 /// The arguments of one call.
-pub(crate) struct Task {
+pub(crate) struct SubagentArguments {
     pub(crate) subagent: String,
     pub(crate) prompt: String,
     pub(crate) thread: Option<ThreadId>,
 }
 
-impl Task {
+impl SubagentArguments {
     pub(crate) fn parse(call: &ToolCall) -> Result<Self, ToolError> {
         let mut arguments = Arguments::of(call)?;
         arguments.expect_only(&["subagent", "description", "prompt", "thread_id"])?;

@@ -28,11 +28,8 @@ impl ProviderInfo {
 
     /// The names of its activities on Temporal, for the agent of this name.
     pub fn activity_names(&self, agent: &str) -> Vec<String> {
-        self.activities().iter().map(|activity| activity.name(agent)).collect()
-    }
-
-    pub(crate) fn activities(&self) -> Vec<Activity> {
-        Activity::table(self.id, self.capabilities)
+        let table = Activity::table(self.id, self.capabilities);
+        table.iter().map(|activity| activity.name(agent)).collect()
     }
 }
 

@@ -1,6 +1,7 @@
 use std::error::Error;
 use std::fmt::{self, Display};
 use std::io;
+use std::time::Duration;
 
 use crate::util::source::Source;
 
@@ -12,6 +13,8 @@ pub struct SandboxError {
     kind: SandboxErrorKind,
     message: String,
     source: Source,
+    /// The wait that a service asked for, which a run's own retries heed too.
+    pub(crate) retry_after: Option<Duration>,
 }
 
 /// What the library does about a [`SandboxError`].
@@ -40,7 +43,7 @@ pub enum SandboxErrorKind {
 impl SandboxError {
     /// An error of this kind. The message should name the cause and the fix.
     pub fn new(kind: SandboxErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), source: Source::default() }
+        Self { kind, message: message.to_string(), retry_after: None, source: Source::default() }
     }
 
     /// The sandbox or snapshot of this id no longer exists.

@@ -7,8 +7,7 @@ use super::{
 };
 use crate::agent::Continuation;
 use crate::agent::rules::SandboxSource;
-use crate::tool::Access;
-use crate::types::Usage;
+use crate::types::{Access, Usage};
 
 /// The calls that have no result yet, in call order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{ResourceKind, SandboxResource};
 use crate::agent::rules::{Lifecycle, SandboxSource};
 use crate::agent::{Checkpoint, Continuation, Mode};
-use crate::sandbox::Capabilities;
-use crate::types::{SandboxId, SandboxSnapshot};
+use crate::types::{Capabilities, SandboxId, SandboxSnapshot};
 
 /// What a thread's last run left of its sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::origin::{LastSandbox, Origin};
 use super::{ChildResources, KeptResource, ProviderRef, SandboxRef, SandboxResource};
 use crate::agent::rules;
-use crate::tool::Access;
-use crate::types::{Exit, Failure, PendingItem, SandboxId, SandboxSnapshot, ThreadId, Usage};
+use crate::types::{
+    Access, Exit, Failure, PendingItem, SandboxId, SandboxSnapshot, ThreadId, Usage,
+};
 use crate::util::json::is_default;
 
 /// Numbers the steps of a run. Every attempt at a step has the same one.

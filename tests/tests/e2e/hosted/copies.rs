@@ -194,3 +194,14 @@ async fn a_fork_that_cannot_be_reached_is_removed() {
         [Status::Gone, Status::Paused] | [Status::Paused, Status::Gone]
     ));
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_run_does_not_repeat_a_request_that_the_service_puts_off_for_an_hour() {
+    let ((cloud, e2b), stage) = (E2b::start(), Stage::new());
+    let builder = stage.builder().retry(super::RETRY).agent::<Pauser>().provider(e2b);
+    let runtime = stage.world.open(builder).await;
+    cloud.inject(E2b::CREATE, 99, Fault::Refuse(429, "slow"));
+    let outcome = runtime.run::<Pauser>(play("r", [mark("a")])).await.unwrap();
+    assert_eq!((outcome.exit.reason(), cloud.count(E2b::CREATE)), ("stalled", 1), "{outcome:?}");
+}

@@ -30,15 +30,20 @@ async fn a_runtime_that_lacks_something_is_refused_before_the_file_exists() {
         (builder().slot::<Machine>(Workspace::new(".")), "since it lacks: fork"),
         (builder().provider(InMemory::new()).provider(InMemory::new()), "two providers"),
         (builder().agent::<Twin>().agent::<Worker>().resource(Ledger::default()), "two agents"),
-        (
-            builder().agent::<Boxed>().agent::<LowerBoxed>().provider(InMemory::new()),
-            "`Boxed` and `LowerBoxed` both have the activity",
-        ),
     ] {
         let error = world.connect(builder, true).await.unwrap_err();
         assert!(matches!(&error, Error::Setup(why) if why.contains(cause)), "{error}");
     }
     assert!(!world.path("test.db").exists());
+}
+
+#[tokio::test]
+async fn agents_whose_activities_have_one_name_both_run() {
+    let (world, model) = (World::new(), ScriptedModel::new([Answer::text("Done.")]));
+    let both = builder().agent::<Boxed>().agent::<LowerBoxed>();
+    let runtime = world.open(both.provider(InMemory::new()).model(model)).await;
+    assert_eq!(runtime.run::<Boxed>("Go.").await.unwrap().text, "Done.");
+    assert_eq!(runtime.run::<LowerBoxed>("Go.").await.unwrap().text, "Done.");
 }
 
 #[tokio::test]

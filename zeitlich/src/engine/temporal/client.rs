@@ -144,7 +144,7 @@ impl TemporalClient {
             match self.handle(run).get_result(WorkflowGetResultOptions::default()).await {
                 Ok(_) => return "it completed".to_owned(),
                 Err(WorkflowGetResultError::Rpc(_) | WorkflowGetResultError::Other(_)) => {}
-                Err(why) => return causes(&why),
+                Err(why) => return root_cause(&why),
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
@@ -169,11 +169,11 @@ async fn check_namespace(connection: &Connection, address: &str, name: &str) -> 
 
 fn explain(address: &str, error: &dyn std::error::Error) -> Error {
     let fix = "check that it runs, and check its address and the TEMPORAL_* variables";
-    unavailable(format_args!("Temporal at {address} cannot be used ({}); {fix}", causes(error)))
+    unavailable(format_args!("Temporal at {address} cannot be used ({}); {fix}", root_cause(error)))
 }
 
 /// The innermost cause, which is the one that says what happened.
-pub(super) fn causes(error: &dyn std::error::Error) -> String {
+pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
     let innermost = std::iter::successors(error.source(), |error| error.source()).last();
     let text = innermost.map_or_else(|| error.to_string(), ToString::to_string);
     crate::util::text::excerpt(&text, 500).into_owned()

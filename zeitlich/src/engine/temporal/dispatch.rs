@@ -6,10 +6,9 @@ use super::StepLimits;
 use super::protocol::{self, ActivityOutput, DueStep, Stopped, Wake};
 use super::run::ActivityRun;
 use crate::error::Error;
-use crate::sandbox::Activity;
 use crate::session::origin::Origin;
 use crate::session::{ProviderRef, ResourceKind, Start, Step, StepId};
-use crate::types::Exit;
+use crate::types::{Activity, Exit};
 use crate::util::text::keep_ends;
 use crate::util::time::{millis, timestamp};
 
@@ -154,7 +153,8 @@ impl ActivityRun<'_> {
             .agents
             .get(agent)
             .and_then(|it| it.definition.outline.provider());
-        let table = named.filter(|it| it.info.id == provider.name).map(|it| it.info.activities());
+        let info = named.map(|named| named.info).filter(|info| info.id == provider.name);
+        let table = info.map(|info| Activity::table(info.id, info.capabilities));
         let row = table.unwrap_or_default().into_iter().find(|row| row.operation() == operation);
         row.map_or_else(|| protocol::USE_SANDBOX.to_owned(), |row| row.name(agent))
     }

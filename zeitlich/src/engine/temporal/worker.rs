@@ -1,5 +1,6 @@
 //! Runs the SDK's worker, whose future cannot move between threads, on a thread of its own.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::activity::Activities;
-use super::client::{TemporalClient, causes};
+use super::client::{TemporalClient, root_cause};
 use super::commands::Signals;
 use super::named::Named;
 use super::run::{WorkerParts, WorkerStore};
@@ -93,7 +94,7 @@ impl Worker {
                 result = worker.run() => result,
             };
             if let Err(why) = result {
-                let why = cause.get_or_init(|| causes(&why));
+                let why = cause.get_or_init(|| root_cause(&why));
                 tracing::error!("the Temporal worker has stopped: {why}");
             }
         };
@@ -147,10 +148,12 @@ fn settings(activities: Arc<Activities>) -> Result<WorkerOptions, Error> {
         .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
         .max_heartbeat_throttle_interval(Duration::from_secs(1))
         .build();
-    let mut names: Vec<_> = protocol::ACTIVITIES.map(str::to_owned).into();
+    // Two agents may share a name, as `Coder` and `coder` do, since all names have one handler.
+    let mut names = BTreeSet::from(protocol::ACTIVITIES.map(str::to_owned));
     for (agent, registered) in &activities.parts.registries.base().agents {
-        let table = registered.definition.outline.provider().map(|it| it.info.activities());
-        names.extend(table.unwrap_or_default().iter().map(|row| row.name(agent)));
+        if let Some(provider) = registered.definition.outline.provider() {
+            names.extend(provider.info.activity_names(agent));
+        }
         named(agent, || settings.register_workflow::<Signals>().map(drop))
             .map_err(|why| Error::Setup(why.to_string()))?;
     }

@@ -1,6 +1,6 @@
 //! The checks of a registry that the compiler cannot make.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::registered::{Provider, Registered, Registry};
 use crate::agent::{NamedProvider, check};
@@ -84,7 +84,6 @@ pub(super) fn providers_are_registered(registry: &Registry) -> Result<(), String
 
 /// Refuses a provider that is registered under the id of the one that an agent names.
 pub(super) fn providers(registry: &Registry) -> Result<(), String> {
-    let mut activities = BTreeMap::new();
     for outline in registry.agents.values().map(|agent| &agent.definition.outline) {
         let Some(NamedProvider { label, info }) = outline.provider() else { continue };
         if registry.providers.get(info.id).is_some_and(|provider| provider.declared != info) {
@@ -92,14 +91,6 @@ pub(super) fn providers(registry: &Registry) -> Result<(), String> {
                 "`{}` runs on `{label}`, but another provider is registered under its id `{}`",
                 outline.label, info.id
             ));
-        }
-        for name in info.activity_names(outline.name) {
-            if let Some(other) = activities.insert(name.clone(), outline.label) {
-                return Err(format!(
-                    "`{other}` and `{}` both have the activity `{name}`; give one another `name`",
-                    outline.label
-                ));
-            }
         }
     }
     Ok(())

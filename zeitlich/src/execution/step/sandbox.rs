@@ -151,8 +151,9 @@ async fn attempts<T, F: Future<Output = Result<T, SandboxError>>>(
             |_| Err(SandboxError::transient(format_args!("no answer came in {LONGEST_ATTEMPT:?}")));
         async move { answer.await.unwrap_or_else(hung) }
     };
-    let judge =
-        |error: &SandboxError, _| Retry::when(error.kind() == SandboxErrorKind::Transient, None);
+    let judge = |error: &SandboxError, _| {
+        Retry::when(error.kind() == SandboxErrorKind::Transient, error.retry_after)
+    };
     let tell = |error: &SandboxError, wait| scope.emit_retry(fault(purpose, error).failure, wait);
     scope.retry_policy(None).run(None, attempt, judge, tell).await
 }

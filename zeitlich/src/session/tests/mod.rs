@@ -12,9 +12,8 @@ use super::{
     CallRef, Command, Input, Next, Overrun, Plan, PlannedCall, Session, Start, Step, StepId,
     StepResult, SubagentCall, Tick, Version1Times,
 };
-use crate::tool::Access;
 use crate::types::inbox::{Decision, InboxEntry};
-use crate::types::{Exit, Failure, FailureKind, PendingItem, PendingKind, Usage};
+use crate::types::{Access, Exit, Failure, FailureKind, PendingItem, PendingKind, Usage};
 
 const STALL_WAIT: u64 = 1000;
 

@@ -17,7 +17,7 @@ use super::fields::damaged;
 use super::options::Archive;
 use crate::store::{Result, ThreadKey};
 use crate::types::{StoreError, StoreErrorKind};
-use crate::util::text::escaped;
+use crate::util::text::{escaped, hex};
 
 const SUFFIX: &str = ".json.gz";
 const MAX_PLAIN_NAME: usize = 128;
@@ -110,7 +110,7 @@ fn segment(kind: char, name: &str) -> String {
     if name.len() <= MAX_PLAIN_NAME && escaped(name) == name {
         return format!("{kind}-{name}");
     }
-    Sha256::digest(name).iter().fold(format!("{kind}."), |hex, byte| format!("{hex}{byte:02x}"))
+    format!("{kind}.{}", hex(&Sha256::digest(name)))
 }
 
 /// Packs or unpacks away from the async runtime's threads.

@@ -90,7 +90,7 @@ pub(super) fn help(point: &CrashPoint, crashed: &Observed) -> String {
              `CallContext::idempotency_key`"
                 .to_owned()
         }
-        (StepKind::Sandbox(_), None) => {
+        (StepKind::Sandbox(_) | StepKind::Bookkeeping, None) => {
             "the provider's operation ran again, with any `after_create` hook; make it safe to repeat"
                 .to_owned()
         }

@@ -28,6 +28,7 @@ pub(super) enum StepKind {
     Model(u32),
     Hooks,
     Rewind,
+    Bookkeeping,
     Sandbox(&'static str),
 }
 
@@ -58,7 +59,11 @@ impl StepName {
                 StepKind::Sandbox("the destruction of a sandbox")
             }
             Step::Remove(_) => StepKind::Sandbox("the deletion of a snapshot"),
-            _ => StepKind::Sandbox("a step"),
+            Step::Begin { .. }
+            | Step::Note { .. }
+            | Step::Deliver { .. }
+            | Step::Abandon(_)
+            | Step::Close { .. } => StepKind::Bookkeeping,
         };
         Self { agent: scope.run.agent.clone(), kind }
     }
@@ -71,6 +76,7 @@ impl fmt::Display for CrashPoint {
             StepKind::Call(tool, position) => format!("the call of `{tool}` (message {position})"),
             StepKind::Subagent(name) => format!("the call of the subagent `{name}`"),
             StepKind::Model(turn) => format!("the model's turn {turn}"),
+            StepKind::Bookkeeping => "a step".to_owned(),
             StepKind::Hooks => "the hooks".to_owned(),
             StepKind::Rewind => "a rewind".to_owned(),
             StepKind::Sandbox(operation) => (*operation).to_owned(),

@@ -92,7 +92,7 @@ fn apply_all(
             total => untouched(&format_args!("in edit {number} of {total}, {refusal}")),
         })?;
         after = edited;
-        replacements = replacements + count;
+        replacements += count;
     }
     if after == before {
         return Err(untouched(&"the edits undo one another; give only those that should stay"));

@@ -9,7 +9,7 @@ use super::opening::{self, ForkEnd, Opening, ThreadChoice};
 use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, result};
 use crate::agent::rules::SandboxSource;
-use crate::agent::subagent_tool::Task;
+use crate::agent::subagent_tool::SubagentArguments;
 use crate::agent::{Continuation, ThreadMode};
 use crate::error::Error;
 use crate::execution::registry::Registered;
@@ -35,7 +35,7 @@ pub(super) fn plan(
     call: &ToolCall,
     at: CallRef,
 ) -> Result<PlannedCall, ToolError> {
-    let Task { subagent: name, thread, .. } = Task::parse(call)?;
+    let SubagentArguments { subagent: name, thread, .. } = SubagentArguments::parse(call)?;
     let mut names: Vec<_> = parent.definition.subagents.iter().map(|it| it.outline.name).collect();
     names.retain(|name| !disabled.iter().any(|it| it == name));
     let child = scope.registry.agents.get(name.as_str()).filter(|_| names.contains(&name.as_str()));
@@ -124,7 +124,7 @@ pub(crate) async fn open(
     if cancelled {
         return Err(refuse(result::NOT_RUN));
     }
-    let task = Task::parse(&call).map_err(|error| refuse(&error.to_string()))?;
+    let task = SubagentArguments::parse(&call).map_err(|error| refuse(&error.to_string()))?;
     let child = scope.registry.agent(&task.subagent)?;
     let owner = scope.run.thread_id.clone();
     let (thread_id, choice) = choose_thread(scope, store, &key, step, child).await?;

@@ -125,8 +125,9 @@ impl From<SandboxError> for AttemptError {
 }
 
 impl From<AttemptError> for SandboxError {
-    fn from(failed: AttemptError) -> Self {
-        failed.error
+    fn from(AttemptError { mut error, wait, .. }: AttemptError) -> Self {
+        error.retry_after = wait.or(error.retry_after);
+        error
     }
 }
 
