@@ -6,7 +6,7 @@ mod service;
 mod world;
 
 pub use fuzz::Fuzzer;
-pub use servers::{HeldPort, on_temporal, paced, sample, server};
+pub use servers::{HeldPort, long_wait, on_temporal, outwait, paced, sample, server};
 pub use service::{Dialect, Service, script};
 pub use world::{World, builder, result_texts, results, thread_ids, until};
 

@@ -23,6 +23,18 @@ pub fn paced(time: Duration) -> Duration {
     if on_temporal() { time * 10 } else { time }
 }
 
+/// A wait whose end [`outwait`] brings about, and that does not end before a test has looked.
+pub fn long_wait() -> Duration {
+    Duration::from_secs(if on_temporal() { 5 } else { 3600 })
+}
+
+/// Ends a [`long_wait`]. Temporal keeps timers by its own clock, so there it ends by itself.
+pub fn outwait(clock: &zeitlich::testing::Clock) {
+    if !on_temporal() {
+        clock.advance(long_wait());
+    }
+}
+
 /// Every case; but on Temporal, where a step costs far more, only `size` of them, which `seed`
 /// chooses. `ZEITLICH_TEST_CASES=all` has all of them run there too.
 pub fn sample<T>(mut cases: Vec<T>, size: usize, seed: u64) -> Vec<T> {

@@ -1,7 +1,8 @@
 //! A deadline is met, and a decision is acted on, whatever else the tree is doing.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use zeitlich::testing::Clock;
 use zeitlich::{EventKind, RunStatus};
 use zeitlich_tests::on_temporal;
 
@@ -30,7 +31,8 @@ subagent! {
 
 agent! { Clerk { system: "", tools: [urgent, wait_at_gate], subagents: [Junior] } }
 
-agent! { Witness { system: "", tools: [urgent], model: "spare" } }
+agent! { Asker { system: "", tools: [gated] } }
+agent! { Witness { system: "", tools: [gated], model: "spare" } }
 
 /// Waits for the result of `urgent`, at whatever depth.
 async fn until_urgent_has_ended(run: &mut RunHandle) {
@@ -151,28 +153,35 @@ async fn a_decision_reaches_a_subagent_that_works_on_another_call() {
 
 #[tokio::test]
 async fn a_runtime_without_the_model_leaves_an_overdue_run_to_one_that_has_it() {
-    let set = Set::new();
-    let both = |builder: RuntimeBuilder| {
-        builder.agent::<Clerk>().agent::<Witness>().named_model("spare", set.stage.model.clone())
-    };
-    let service = set.stage.world.open(both(set.builder())).await;
-    service.run::<Clerk>(play("r", [bare("urgent")])).await.unwrap();
-    let later = service.run::<Witness>(play("later", [bare("urgent")])).await.unwrap();
+    let (set, clock, hour) = (Set::new(), Clock::new(), Duration::from_secs(3600));
+    let without_a_key = Runtime::builder()
+        .agent::<Asker>()
+        .agent::<Witness>()
+        .named_model("spare", set.stage.model.clone())
+        .resource(set.ledger.clone())
+        .answer_deadline(hour)
+        .clock(&clock);
+    let with_a_key = without_a_key.clone().model(set.stage.model.clone());
+    let service = set.stage.world.open(with_a_key.clone()).await;
+    service.run::<Asker>(play("r", [with("gated", "a")])).await.unwrap();
+    service.run::<Witness>(play("later", [with("gated", "b")])).await.unwrap();
     service.shut_down().await;
 
-    let without_a_key = both(Runtime::builder().resource(set.ledger.clone()));
-    let admin = set.stage.world.client(without_a_key.resource(set.stage.gate.clone())).await;
-    if on_temporal() {
-        // A client takes no steps, whatever models it has.
-        until(async || later.pending[0].deadline < Some(SystemTime::now())).await;
-    } else {
+    clock.advance(2 * hour);
+    let admin = set.stage.world.client(without_a_key).await;
+    // On Temporal a client takes no steps, whatever models it has.
+    if !on_temporal() {
         // It has the model of the later run, so the end of that shows that it has seen both.
         until(async || admin.run_info("later").await.unwrap().status.has_ended()).await;
     }
     let status = admin.run_info("r").await.unwrap().status;
     assert_eq!(status, RunStatus::Stopped(Exit::WaitingForInput));
 
-    let service = set.stage.world.open(both(set.builder())).await;
+    let service = set.stage.world.open(with_a_key).await;
+    if on_temporal() {
+        // The workflow's timer does not follow the test's clock.
+        service.resume("r").await.unwrap();
+    }
     until(async || service.run_info("r").await.unwrap().status.has_ended()).await;
     assert_eq!(result_texts(&service, "r").await, [DENIED]);
     assert_eq!(service.run_info("r").await.unwrap().text, "done");

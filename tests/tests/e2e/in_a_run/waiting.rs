@@ -1,11 +1,11 @@
-use std::time::Duration;
-
+use zeitlich::testing::Clock;
 use zeitlich::{PendingKind, RequestErrorKind, RunStatus};
+use zeitlich_tests::{long_wait, outwait};
 
 use super::*;
 
-/// Waits for approval only briefly.
-#[tool(approval, deadline = zeitlich_tests::paced(Duration::from_millis(500)))]
+/// Waits for approval until a deadline.
+#[tool(approval, deadline = long_wait())]
 async fn urgent(ledger: &Resource<Ledger>) {
     ledger.add("urgent");
 }
@@ -179,9 +179,10 @@ async fn an_answer_is_the_result_of_a_question_or_of_a_call_that_the_application
 
 #[tokio::test]
 async fn a_deadline_denies() {
-    let set = Set::new();
-    let runtime = set.open::<Clerk>().await;
+    let (set, clock) = (Set::new(), Clock::new());
+    let runtime = set.stage.world.open(set.builder().agent::<Clerk>().clock(&clock)).await;
     let item = ids(&runtime.run::<Clerk>(play("r", [bare("urgent")])).await.unwrap()).remove(0);
+    outwait(&clock);
     until(async || runtime.run_info("r").await.unwrap().text == "done").await;
     assert_eq!(
         result_texts(&runtime, "r").await,

@@ -1,9 +1,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
-use zeitlich::testing::Answer;
+use zeitlich::testing::{Answer, Clock};
 use zeitlich::{Error, EventKind, FailureKind, RunStatus};
-use zeitlich_tests::{World, paced, until};
+use zeitlich_tests::{World, long_wait, outwait, until};
 
 use super::*;
 
@@ -91,10 +91,11 @@ async fn a_stalled_run_can_be_cancelled() {
 #[tokio::test]
 async fn a_stalled_run_ends_at_its_deadline() {
     let (world, model) = (World::new(), failing(9, error(ModelErrorKind::Configuration)));
-    let builder =
-        worker(&model, &Ledger::default()).stall_deadline(paced(Duration::from_millis(300)));
+    let clock = Clock::new();
+    let builder = worker(&model, &Ledger::default()).stall_deadline(long_wait()).clock(&clock);
     let runtime = world.open(builder).await;
     assert_eq!(runtime.run::<Worker>(named("r")).await.unwrap().exit.reason(), "stalled");
+    outwait(&clock);
     until(async || runtime.run_info("r").await.unwrap().status.name() == "failed").await;
     let exit = runtime.resume("r").await.unwrap().outcome().await.unwrap().exit;
     assert_eq!(exit.failure().unwrap().kind(), FailureKind::Timeout);
