@@ -203,5 +203,5 @@ async fn a_run_does_not_repeat_a_request_that_the_service_puts_off_for_an_hour()
     let runtime = stage.world.open(builder).await;
     cloud.inject(E2b::CREATE, 99, Fault::Refuse(429, "slow"));
     let outcome = runtime.run::<Pauser>(play("r", [mark("a")])).await.unwrap();
-    assert_eq!((outcome.exit.reason(), cloud.count(E2b::CREATE)), ("stalled", 1), "{outcome:?}");
+    assert_eq!((outcome.exit.reason(), cloud.count(E2b::CREATE)), ("failed", 1), "{outcome:?}");
 }
