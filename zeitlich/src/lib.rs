@@ -36,11 +36,6 @@
 //! - The oldest Rust version that works, which stays at least six months old.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
-// Each engine uses its own part of the session and the store.
-#![cfg_attr(
-    not(all(feature = "import", feature = "sqlite", feature = "temporal")),
-    allow(dead_code, unused_imports)
-)]
 
 // Lets the library use its own macros, which name it `::zeitlich`.
 extern crate self as zeitlich;
@@ -51,8 +46,11 @@ pub mod __private;
 pub mod agent;
 #[cfg(feature = "cli")]
 pub mod cli;
+// In a build without an engine, nothing calls the five modules that run agents.
+#[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code, unused_imports))]
 mod engine;
 mod error;
+#[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code))]
 mod execution;
 pub mod hook;
 #[cfg(feature = "import")]
@@ -61,12 +59,15 @@ pub mod import;
 pub mod mcp;
 pub mod model;
 pub mod prelude;
+#[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code))]
 mod runtime;
 pub mod sandbox;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code, unused_imports))]
 mod session;
 pub mod skill;
+#[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code, unused_imports))]
 mod store;
 #[cfg(feature = "testing")]
 pub mod testing;

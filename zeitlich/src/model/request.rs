@@ -91,11 +91,13 @@ impl<'a> Request<'a> {
     }
 
     /// Whether `model` wrote the reply, and has not refused its thinking since.
+    #[cfg_attr(not(feature = "openai-responses"), allow(dead_code))]
     pub(super) fn is_in_series(&self, reply: &AssistantMessage, model: &str) -> bool {
         reply.is_by(model) && reply.series == self.series
     }
 
     /// Whether `model` gets back thinking that it ties to all that came before, as Claude does.
+    #[cfg_attr(not(any(feature = "anthropic", feature = "bedrock")), allow(dead_code))]
     pub(crate) fn takes_thinking(&self, reply: &AssistantMessage, model: &str) -> bool {
         self.is_in_series(reply, model) && reply.summary == self.summary
     }

@@ -206,6 +206,7 @@ impl Sweeper {
             let Err(error) = result else { continue };
             if self.failed.insert(run.clone(), Instant::now()).is_none() {
                 tracing::warn!("the run `{}` cannot go on in this process: {error}", run.id);
+                #[cfg_attr(not(feature = "sqlite"), allow(irrefutable_let_patterns))]
                 if let Sweep::Everything { report, .. } = &self.sweep {
                     let _ = report.try_send((run.id, error));
                 }

@@ -23,6 +23,7 @@ pub(crate) enum Input {
     Worked(StepId, Duration),
     Done(StepId, StepResult),
     /// A new driver has the run, so what was under way was interrupted.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Interrupted,
     /// What stalled is due again.
     Retry,
@@ -43,9 +44,11 @@ pub(crate) struct Tick {
 pub(crate) enum Command {
     Start(Start),
     /// Asks a step to end soon. It still gives a result.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Cancel(StepId),
     /// Passes new decisions on to a subagent that is at work. If that is lost in a crash, they reach
     /// it when it next stops.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Forward(Start),
 }
 

@@ -32,6 +32,7 @@ pub(crate) trait Catalog: RunStore {
     async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>>;
 
     /// Stores a thread that no run made. False if the id is taken.
+    #[cfg_attr(not(feature = "import"), allow(dead_code))]
     async fn import(
         &self,
         thread: &ThreadKey,

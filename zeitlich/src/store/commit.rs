@@ -15,6 +15,10 @@ use crate::types::{Exit, RunId, StoreError, StoreErrorKind, ThreadId};
 
 /// All that a store must know of a session is worked out here, so none looks into one.
 #[derive(Clone, Debug)]
+#[cfg_attr(
+    not(all(feature = "sqlite", feature = "redis")),
+    allow(dead_code, reason = "each store reads only the fields that it needs")
+)]
 pub(crate) struct Commit {
     /// Random. A store keeps that of a run's last commit, to know a repeat.
     pub(crate) id: i64,

@@ -39,7 +39,9 @@ mod suite;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use changes::{Changes, Poller, Stamps, Watch};
-pub(crate) use commit::{Commit, Parked, Write};
+#[cfg(any(feature = "sqlite", test))]
+pub(crate) use commit::Parked;
+pub(crate) use commit::{Commit, Write};
 pub(crate) use event_log::{EventCursor, EventLog};
 pub(crate) use kept::{KeptRecord, StoredCheckpoint};
 pub(crate) use need::{DriverState, Intent, Need};
@@ -50,7 +52,9 @@ pub(crate) use records::{
     ThreadRecord, ThreadSource,
 };
 pub(crate) use retention::{DeletePlan, Retention, ThreadRefs};
-pub(crate) use retry::{StoreRetry, StoreWaits};
+pub(crate) use retry::StoreRetry;
+#[cfg(feature = "sqlite")]
+pub(crate) use retry::StoreWaits;
 pub(crate) use run_store::{ALL, RunStore};
 #[cfg(feature = "redis")]
 pub(crate) use step_locks::{Renewal, StepLock, StepLocks};

@@ -83,6 +83,7 @@ pub(crate) struct RunRecord {
 
 /// The part of a run that changes while it is open.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 pub(crate) struct RunState {
     /// Tells the run from a deleted one of the same id.
     pub(crate) started_at: SystemTime,
@@ -99,6 +100,7 @@ impl RunRecord {
         self.session.plan().first_position.min(end)..end
     }
 
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub(crate) fn fence(&self) -> Fence {
         Fence { run: self.key.clone(), value: self.fence }
     }

@@ -60,6 +60,7 @@ pub(crate) trait RunStore: Send + Sync {
     async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>>;
 
     /// Lets a store with a cold tier move a thread there, unless a run has it.
+    #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
     async fn archive(&self, _: &ThreadKey) -> Result<()> {
         Ok(())
     }

@@ -26,11 +26,13 @@ pub struct Event {
 
 impl Event {
     /// Reads a batch from another process, which may be newer and send kinds that this one lacks.
+    #[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code))]
     pub(crate) fn known(batch: &[Box<RawValue>]) -> Vec<Self> {
         batch.iter().filter_map(|event| serde_json::from_str(event.get()).ok()).collect()
     }
 
     /// For sending on to another process.
+    #[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code))]
     pub(crate) fn without_media(mut self) -> Self {
         if let EventKind::ToolEnded { result, .. } = &mut self.kind {
             result.content.retain(|it| matches!(it, Content::Text(_)));

@@ -5,6 +5,7 @@ mod activity;
 mod budget;
 mod capabilities;
 mod changes;
+#[cfg_attr(not(feature = "testing"), allow(unreachable_pub, reason = "`testing` exports it"))]
 mod clock;
 mod context;
 mod event;
@@ -29,6 +30,7 @@ pub use budget::Budget;
 pub(crate) use budget::Spent;
 pub use capabilities::{Capabilities, Features};
 pub use changes::{Applied, ChangeKind, Conflict, Diff, FileChange};
+#[cfg_attr(not(feature = "testing"), allow(unreachable_pub))]
 pub use clock::Clock;
 pub use context::RunContext;
 pub(crate) use context::is_setting;

@@ -77,10 +77,12 @@ impl StoreError {
     }
 
     /// How an error that a driver waits on is shown to other processes.
+    #[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code))]
     pub(crate) fn to_report(&self) -> String {
         format!("{:?} {self}", self.kind())
     }
 
+    #[cfg_attr(not(any(feature = "sqlite", feature = "temporal")), allow(dead_code))]
     pub(crate) fn from_report(report: &str) -> Option<Self> {
         let (kind, message) = report.trim().split_once(' ')?;
         let kind = match kind {

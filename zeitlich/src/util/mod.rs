@@ -1,8 +1,16 @@
 //! Small helpers that know nothing of agents.
 
+#[cfg(any(
+    feature = "bedrock-code-interpreter",
+    feature = "bedrock-runtime",
+    feature = "daytona",
+    feature = "e2b",
+    feature = "http-model"
+))]
 pub(crate) mod error_chain;
 pub(crate) mod json;
 pub(crate) mod random;
+#[cfg(any(feature = "local", feature = "sqlite"))]
 pub(crate) mod reserved;
 #[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model"))]
 pub(crate) mod retry_after;

@@ -17,6 +17,7 @@ static RESERVED: Mutex<Vec<(FileId, PathBuf)>> = Mutex::new(Vec::new());
 /// Keeps files reserved until it is dropped.
 pub(crate) struct Reservation(Vec<(FileId, PathBuf)>);
 
+#[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
 impl Reservation {
     pub(crate) fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let ids: Vec<_> = paths.into_iter().filter_map(|path| Some((id(&path)?, path))).collect();

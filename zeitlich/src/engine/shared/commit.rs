@@ -13,13 +13,16 @@ use crate::types::inbox::InboxEntry;
 #[derive(Clone, Copy)]
 pub(in crate::engine) enum Writer<'a> {
     /// One driver, for as long as this fence of the tree's root holds.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Sole(&'a Fence),
     /// Whoever has read the run last. Each commit raises the run's own fence.
+    #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
     Shared,
 }
 
 pub(in crate::engine) enum RoundEnd {
     /// `commands` may be carried out now.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Committed { commands: Vec<Command>, commit: Arc<Commit> },
     /// `change` declined.
     Declined,

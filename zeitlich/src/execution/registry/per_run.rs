@@ -89,6 +89,7 @@ impl Registries {
 
     /// For a Temporal worker, which cannot refuse a run. If the run has no registry here, it gets
     /// one that stalls it with the reason.
+    #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
     pub(crate) async fn for_worker(&self, run: &RunRecord) -> Arc<Registry> {
         self.for_work_or_stall(RunLabels::of(run)).await
     }

@@ -265,6 +265,7 @@ impl Registry {
     }
 
     /// Checks that this program can take a stored run over, and clean up after it.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub(crate) fn check_run(&self, session: &Session) -> Result<(), Error> {
         session.check_version()?;
         let plan = session.plan();

@@ -17,6 +17,7 @@ type Followers = Mutex<Vec<UnboundedSender<Event>>>;
 pub(crate) struct Subscribers(Arc<Followers>);
 
 impl Subscribers {
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub(crate) fn join(&self, follower: Events) {
         lock(&self.0).extend(follower);
     }

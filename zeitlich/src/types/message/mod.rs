@@ -182,6 +182,7 @@ pub struct AssistantMessage {
 
 /// The author of an imported Gemini reply. Its signatures are stored as chat completions has them,
 /// and the Gemini client reads that form too.
+#[cfg(any(feature = "gemini", feature = "import"))]
 pub(crate) const IMPORTED_GEMINI: &str = "openai:gemini*";
 
 impl AssistantMessage {

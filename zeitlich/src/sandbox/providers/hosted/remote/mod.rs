@@ -77,6 +77,14 @@ impl Output {
 }
 
 /// `script` as a command line, for a service that does not say which shell reads it.
+#[cfg_attr(
+    not(any(
+        feature = "bedrock-code-interpreter",
+        feature = "bedrock-runtime",
+        feature = "daytona"
+    )),
+    allow(dead_code)
+)]
 pub(super) fn with_bash(script: &str) -> String {
     format!("/bin/bash -c {}", quote(script))
 }
