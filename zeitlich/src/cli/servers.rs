@@ -16,6 +16,7 @@ pub(super) struct Servers(crate::Temporal);
 pub(super) enum Servers {}
 
 /// The flags, once they are known to go together.
+#[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 struct Chosen {
     temporal: String,
     redis: String,
