@@ -33,6 +33,11 @@ impl Session {
         true
     }
 
+    /// Whether a step is to end soon.
+    pub(crate) fn is_cancelled(&self, step: StepId) -> bool {
+        self.step(step).is_some_and(self.stopped_steps())
+    }
+
     /// When the attempt that has the claim began.
     pub(crate) fn claimed_at(&self, step: StepId) -> Option<SystemTime> {
         self.pending.get(&step)?.claimed_at

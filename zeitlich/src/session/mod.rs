@@ -218,11 +218,10 @@ impl Session {
     }
 
     fn commands(&mut self) -> Vec<Command> {
-        let stops_calls = self.stops_calls();
+        let stops = self.stopped_steps();
         let mut commands = Vec::new();
         for (&id, pending) in &mut self.pending {
-            let cancelled = stops_calls && pending.step.can_be_cancelled()
-                || self.exit == Some(Exit::Cancelled) && pending.step.is_checkpoint();
+            let cancelled = stops(&pending.step);
             let is_held = self.paused_for_wait && !pending.step.serves_a_wait();
             let has_new_decision = std::mem::take(&mut pending.has_new_decision);
             match pending.status {
@@ -263,6 +262,12 @@ impl Session {
         })
     }
 
+    /// Tells the steps that are to end soon from those that run on.
+    fn stopped_steps(&self) -> impl Fn(&Step) -> bool + use<> {
+        let (stops_calls, is_cancelled) = (self.stops_calls(), self.exit == Some(Exit::Cancelled));
+        move |step| stops_calls && step.can_be_cancelled() || is_cancelled && step.is_checkpoint()
+    }
+
     fn stops_calls(&self) -> bool {
         self.aborted || self.rewinding.is_some()
     }
@@ -284,6 +289,11 @@ impl Session {
             .values()
             .all(|it| it.status == Status::Waiting)
             .then_some(Exit::WaitingForInput)
+    }
+
+    /// Why a root that has not ended needs no driver, if it needs none.
+    pub(crate) fn parked(&self) -> Option<Exit> {
+        self.stop_reason().filter(|_| self.is_root() && !self.ended)
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -62,8 +62,7 @@ impl Commit {
         writes: Vec<Write>,
         at: SystemTime,
     ) -> Result<Self> {
-        let is_open_root = session.is_root() && !session.has_ended();
-        let parked = session.stop_reason().filter(|_| is_open_root).map(|exit| match exit {
+        let parked = session.parked().map(|exit| match exit {
             Exit::Stalled(_) => Parked::Stalled,
             _ => Parked::WaitingForInput,
         });

@@ -54,7 +54,7 @@ pub(crate) use records::{
 pub(crate) use retention::{DeletePlan, Retention, ThreadRefs};
 pub(crate) use retry::StoreRetry;
 #[cfg(feature = "sqlite")]
-pub(crate) use retry::StoreWaits;
+pub(crate) use retry::{Stopwatch, StoreWaits};
 pub(crate) use run_store::{ALL, RunStore};
 #[cfg(feature = "redis")]
 pub(crate) use step_locks::{Renewal, StepLock, StepLocks};

@@ -90,9 +90,12 @@ impl StoreWaits {
         lock(&self.state).errors.values().next_back().cloned()
     }
 
+    pub(crate) fn stopwatch(self: &Arc<Self>) -> Stopwatch {
+        Stopwatch { began: Instant::now(), waited_before: self.total(), waits: Arc::clone(self) }
+    }
+
     /// For how long any operation has waited so far.
-    #[cfg(any(feature = "sqlite", test))]
-    pub(crate) fn total(&self) -> Duration {
+    fn total(&self) -> Duration {
         let waits = lock(&self.state);
         waits.earlier + waits.since.map_or(Duration::ZERO, |since| since.elapsed())
     }
@@ -125,6 +128,25 @@ impl StoreWaits {
             report(after);
         }
         result
+    }
+}
+
+/// Measures work. It stands still while an operation waits for the store.
+#[derive(Clone)]
+pub(crate) struct Stopwatch {
+    began: Instant,
+    waited_before: Duration,
+    waits: Arc<StoreWaits>,
+}
+
+impl Stopwatch {
+    pub(crate) fn elapsed(&self) -> Duration {
+        self.began.elapsed().saturating_sub(self.waited())
+    }
+
+    /// For how long it has stood still.
+    pub(crate) fn waited(&self) -> Duration {
+        self.waits.total().saturating_sub(self.waited_before)
     }
 }
 

@@ -37,7 +37,8 @@ pub(crate) trait StepLocks: Send + Sync {
     /// Frees the lock, if it is the caller's.
     async fn unlock_step(&self, lock: &StepLock) -> Result<()>;
 
-    async fn is_step_locked(&self, run: &RunKey, step: StepId) -> Result<bool>;
+    /// The attempt that has the lock.
+    async fn lock_holder(&self, run: &RunKey, step: StepId) -> Result<Option<u64>>;
 
     /// [Publishes](super::EventLog::publish) an attempt's events, unless its lock has lapsed.
     async fn publish_locked(

@@ -52,7 +52,11 @@ impl InboxEntry {
 
     /// The decision on an item that is past its deadline.
     pub(crate) fn overdue(item: &PendingItem) -> Self {
-        let decision = Decision::Deny("nobody answered in time".to_owned());
+        let decision = match item.kind {
+            PendingKind::Approval | PendingKind::Answer => {
+                Decision::Deny("nobody answered in time".to_owned())
+            }
+        };
         Self::Decision { item: item.id.clone(), decision }
     }
 }

@@ -15,7 +15,6 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::interceptor::{Halt, StepInterceptor};
@@ -26,7 +25,7 @@ use crate::engine::task_lost;
 use crate::execution::registry::Registry;
 use crate::execution::step::{self, Finished, Scope, Subscribers};
 use crate::session::{Command, Input, Start, Step, StepId, SubagentStep};
-use crate::store::{Fence, RunRecord, RunState, RunStore, StoreRetry, StoreWaits, Write};
+use crate::store::{Fence, RunRecord, RunState, RunStore, Stopwatch, StoreRetry, Write};
 use crate::types::{EventKind, Exit};
 
 /// What a root and the runs below it share while they are driven.
@@ -106,17 +105,7 @@ struct Rounds {
 /// A step that is at work.
 struct Attempt {
     signals: Signals,
-    began: Instant,
-    /// For a subagent's: how long the driver had waited for the store by then.
-    waited_before: Option<Duration>,
-}
-
-impl Attempt {
-    /// A tool works on while the store is away, and a child does not.
-    fn worked(&self, waits: &StoreWaits) -> Duration {
-        let waited = self.waited_before.map(|before| waits.total().saturating_sub(before));
-        self.began.elapsed().saturating_sub(waited.unwrap_or_default())
-    }
+    stopwatch: Stopwatch,
 }
 
 impl Rounds {
@@ -164,7 +153,7 @@ impl Rounds {
         let (mut inputs, finished) =
             (std::mem::take(&mut self.inputs), std::mem::take(&mut self.finished));
         for (id, attempt) in &self.attempts {
-            inputs.push(Input::Worked(*id, attempt.worked(&self.tree.store_retry.waits)));
+            inputs.push(Input::Worked(*id, attempt.stopwatch.elapsed()));
         }
         let writer = Writer::Sole(&self.tree.fence);
         let ended = commit_round(&self.scope, &mut self.state, writer, |round| {
@@ -199,13 +188,12 @@ impl Rounds {
     }
 
     fn launch(&mut self, start: Start) {
-        let (signals, began) = (Signals::default(), Instant::now());
+        let (signals, stopwatch) = (Signals::default(), self.tree.store_retry.waits.stopwatch());
         if start.cancelled {
             signals.cancel.cancel();
         }
-        let is_child = matches!(start.step, Step::Subagent(_));
-        let waited_before = is_child.then(|| self.tree.store_retry.waits.total());
-        self.attempts.insert(start.id, Attempt { signals: signals.clone(), began, waited_before });
+        self.attempts
+            .insert(start.id, Attempt { signals: signals.clone(), stopwatch: stopwatch.clone() });
         let (tree, scope) = (Arc::clone(&self.tree), Arc::clone(&self.scope));
         let alive = self.state.session.kept_alive_by(&start.step);
         self.tasks.spawn(async move {
@@ -227,7 +215,7 @@ impl Rounds {
                     None => work.await,
                 }
             };
-            (start.id, finished, child_worked.unwrap_or_else(|| began.elapsed()))
+            (start.id, finished, child_worked.unwrap_or_else(|| stopwatch.elapsed()))
         });
     }
 }

@@ -13,7 +13,7 @@ use crate::execution::registry::Registry;
 use crate::execution::step::{Events, Subscribers};
 use crate::session::Input;
 use crate::store::{DriverState, Fence, Intent, Need, RunKey, RunRecord, StoreRetry, Watch};
-use crate::types::{EventKind, RunContext, StoreError};
+use crate::types::{EventKind, Exit, RunContext, StoreError};
 
 pub(super) async fn new_run(
     guard: RunGuard,
@@ -34,8 +34,16 @@ pub(super) async fn stored_run(
     intent: Intent,
     events: Events,
 ) -> Result<RunRecord, Error> {
-    let mut follower =
-        Follower { driver, key, intent, events, context: None, watch: None, relay: None };
+    let mut follower = Follower {
+        driver,
+        key,
+        intent,
+        may_lose_to_timer: false,
+        events,
+        context: None,
+        watch: None,
+        relay: None,
+    };
     loop {
         let run = follower.read().await?;
         let need = run.need(follower.driver.registries.base().limits.clock.now());
@@ -53,6 +61,8 @@ struct Follower {
     driver: Arc<Driver>,
     key: RunKey,
     intent: Intent,
+    /// Whether it has seen the run stalled with a deadline due.
+    may_lose_to_timer: bool,
     events: Events,
     /// The run's, once it has been read.
     context: Option<RunContext>,
@@ -73,8 +83,10 @@ impl Follower {
     /// Drives the run, or waits for whoever does. Afterwards it has to be read again.
     async fn advance(&mut self, run: RunRecord, need: Need) -> Result<(), Error> {
         let intent = self.intent;
-        // Whoever drives it next tries again, so one stall is resumed once.
-        if intent == Intent::Resume {
+        // Whoever drives it next tries again, so one stall is resumed once. But one who came for a
+        // deadline does not.
+        self.may_lose_to_timer |= matches!(need, Need::Timer(Exit::Stalled(_)));
+        if intent == Intent::Resume && !self.may_lose_to_timer {
             self.intent = Intent::Recover;
         }
         let other = || self.driver.other_driver(run.driver.as_deref());
@@ -98,7 +110,7 @@ impl Follower {
         self.relay = None;
         match self.driver.guard(&self.key, &self.events) {
             Ok(guard) => {
-                // A deadline alone does not try again what has stalled.
+                // A deadline alone does not try the root's stalled steps again.
                 let retries = intent == Intent::Resume || need == Need::Driver;
                 self.take_over(guard, run, retries.then_some(Input::Retry)).await
             }
@@ -110,7 +122,7 @@ impl Follower {
     }
 
     async fn take_over(
-        &self,
+        &mut self,
         guard: RunGuard,
         run: RunRecord,
         retry: Option<Input>,
@@ -125,6 +137,7 @@ impl Follower {
         let fence = run.fence();
         let take_over = || self.driver.store.take_over(&fence);
         if let Some(run) = self.retry(&guard.active.give_up, take_over).await? {
+            self.intent = Intent::Recover;
             let inputs = [Input::Interrupted].into_iter().chain(retry).collect();
             work(guard, registry, Box::new(run), inputs).await?;
         }

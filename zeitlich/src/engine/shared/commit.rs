@@ -39,6 +39,7 @@ pub(in crate::engine) async fn commit_round(
     writer: Writer<'_>,
     mut change: impl FnMut(&mut Round<'_>) -> bool,
 ) -> Result<RoundEnd, StoreError> {
+    state.session.check_version()?;
     let mut has_denied = false;
     loop {
         scope.fetch_inbox(state.inbox_len).await?;
@@ -54,28 +55,27 @@ pub(in crate::engine) async fn commit_round(
         scope.show_inbox(round.session);
         let commands = round.settle();
 
-        if !has_denied && session.overdue_items().next().is_some() {
-            deny_overdue(scope, &session).await?;
+        if !has_denied && deny_overdue(scope, &state.session, &session).await? {
             has_denied = true;
-        } else {
-            let commit = Arc::new(prepare(scope, state, writer, &session, writes, &commands)?);
-            if scope.with_store(|store| store.commit(&commit)).await? {
-                // A worker that shares the run reads the state back with its version.
-                let is_known =
-                    |write: &&Write| !(commit.raises_fence && matches!(write, Write::State(_)));
-                scope.apply(commit.writes.iter().filter(is_known));
-                scope.emit_drafted(draft);
-                scope.trace.stopped(&session);
-                state.fence += i64::from(commit.raises_fence);
-                state.inbox_len = commit.inbox_read;
-                state.session = session;
-                return Ok(RoundEnd::Committed { commands, commit });
-            }
+            let stored = scope.with_store(|store| store.run_state(&scope.key)).await?;
+            state.inbox_len = stored.map_or(state.inbox_len, |stored| stored.inbox_len);
+            continue;
+        }
+        let commit = Arc::new(prepare(scope, state, writer, &session, writes, &commands)?);
+        if scope.with_store(|store| store.commit(&commit)).await? {
+            // A worker that shares the run reads the state back with its version.
+            let is_known =
+                |write: &&Write| !(commit.raises_fence && matches!(write, Write::State(_)));
+            scope.apply(commit.writes.iter().filter(is_known));
+            scope.emit_drafted(draft);
+            scope.trace.stopped(&session);
+            state.fence += i64::from(commit.raises_fence);
+            state.inbox_len = commit.inbox_read;
+            state.session = session;
+            return Ok(RoundEnd::Committed { commands, commit });
         }
         match scope.with_store(|store| store.run_state(&scope.key)).await? {
-            Some(stored)
-                if stored.fence == state.fence && stored.inbox_len > session.inbox_read() =>
-            {
+            Some(stored) if stored.fence == state.fence && stored.inbox_len > commit.inbox_read => {
                 state.inbox_len = stored.inbox_len;
             }
             _ => return Ok(RoundEnd::Conflict),
@@ -83,13 +83,21 @@ pub(in crate::engine) async fn commit_round(
     }
 }
 
-/// A person's decision that is in the inbox first still holds.
-async fn deny_overdue(scope: &Scope, session: &Session) -> Result<(), StoreError> {
-    let denials: Vec<_> = session.overdue_items().map(InboxEntry::overdue).collect();
+/// Says whether it denied any. A person's decision that is in the inbox first still holds.
+///
+/// An item that is not `stored` yet waits for the next round. Another round might read its denial
+/// without knowing the item, and drop it.
+async fn deny_overdue(
+    scope: &Scope,
+    stored: &Session,
+    draft: &Session,
+) -> Result<bool, StoreError> {
+    let overdue = draft.overdue_items().filter(|item| stored.items().any(|it| it.id == item.id));
+    let denials: Vec<_> = overdue.map(InboxEntry::overdue).collect();
     for denial in &denials {
-        scope.with_store(|store| store.enqueue(&scope.key, &session.plan().thread, denial)).await?;
+        scope.with_store(|store| store.enqueue(&scope.key, &draft.plan().thread, denial)).await?;
     }
-    Ok(())
+    Ok(!denials.is_empty())
 }
 
 fn prepare(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use super::protocol::{self, Action, ActivityInput, ActivityOutput, Child, WorkflowLimits};
+use super::protocol::{self, Action, ActivityInput, ActivityOutput, Child};
 use super::run::ActivityRun;
 use crate::engine::shared::{ChildStep, Round, advance_child};
 use crate::error::Error;
@@ -15,43 +15,57 @@ use crate::session::{Input, Session, Start, Step, StepId, StepResult};
 use crate::store::{Fence, RunRecord};
 use crate::types::{Failure, FailureKind, StoreError, Usage};
 
-/// While no worker is at work a time limit comes no nearer, and this keeps its wakes apart.
-const SHORTEST_REWAKE_MS: u64 = 250;
+/// While no attempt is at work a time limit comes no nearer, and this keeps its wakes apart.
+const IDLE_WAKE_MS: u64 = 5000;
 
 impl ActivityRun<'_> {
-    pub(super) async fn carry_out(
-        mut self,
-        ActivityInput { action, known }: ActivityInput,
-    ) -> Result<ActivityOutput, Error> {
-        let (mut child, mut limits) = (None, None);
-        match &action {
-            Action::Start(_) => {
-                self.start().await?;
-                let history_limit = self.worker.options.history_limit;
-                limits = Some(WorkflowLimits { history_limit, ..WorkflowLimits::default() });
-            }
+    pub(super) async fn carry_out(mut self, input: ActivityInput) -> Result<ActivityOutput, Error> {
+        let (mut child, mut is_idle) = (None, false);
+        match &input.action {
+            Action::Start(_) => self.start().await?,
             Action::Step { id, timeout_ms } => {
                 self.attempt(*id, Duration::from_millis(*timeout_ms)).await?
             }
             Action::Subagent { id, returned } => child = self.subagent(*id, *returned).await?,
             Action::GiveUp { id, cause } => self.give_up(*id, cause).await?,
             Action::Look => {}
-            Action::Resume => self.tell(&[Input::Retry]).await?,
-            Action::Cancel => self.tell(&[Input::Cancel]).await?,
-            Action::Wake => {
-                let worked =
-                    self.work_in_progress(&self.cached.record, &self.state.session).await?;
-                self.tell(&worked).await?;
-            }
+            Action::Resume => self.tell(Input::Retry).await?,
+            Action::Cancel => self.tell(Input::Cancel).await?,
+            Action::Wake => is_idle = !self.wake().await?,
         }
         if self.state.session.has_ended() {
             self.archive().await;
         }
-        let mut output = self.output(known).await?;
-        if let (Action::Wake, Some(wake)) = (action, &mut output.wake) {
-            wake.in_ms = wake.in_ms.max(SHORTEST_REWAKE_MS);
+        let mut output = ActivityOutput { child, ..self.output(&input).await? };
+        if let Some(wake) = output.wake.as_mut().filter(|_| is_idle) {
+            wake.in_ms = wake.in_ms.max(IDLE_WAKE_MS);
         }
-        Ok(ActivityOutput { child, limits, ..output })
+        Ok(output)
+    }
+
+    /// Tells the session the time, and how long its steps have worked. False if it has nothing to
+    /// wake for but a time limit that is coming no nearer.
+    async fn wake(&mut self) -> Result<bool, Error> {
+        let session = self.state.session.clone();
+        if session.stop_reason().is_some()
+            && session.next_wake().is_none_or(|at| at > self.scope.now())
+        {
+            return Ok(true);
+        }
+        let at_work = self.work_in_progress(&self.cached.record, &session).await?;
+        let report = |round: &mut Round<'_>| {
+            for (id, took) in &at_work {
+                if round.session.claim_on(*id) == session.claim_on(*id) {
+                    round.session.handle(Input::Worked(*id, *took));
+                }
+            }
+            true
+        };
+        self.update(report).await?;
+        let now = &self.state.session;
+        Ok(now.worked() > session.worked()
+            || now.is_root()
+            || now.items().any(|it| it.deadline.is_some()))
     }
 
     async fn start(&mut self) -> Result<(), Error> {
@@ -130,31 +144,30 @@ impl ActivityRun<'_> {
         &'a self,
         run: &'a RunRecord,
         session: &'a Session,
-    ) -> BoxFuture<'a, Result<Vec<Input>, StoreError>> {
+    ) -> BoxFuture<'a, Result<Vec<(StepId, Duration)>, StoreError>> {
         async move {
-            let mut inputs = Vec::new();
+            let mut at_work = Vec::new();
             for Start { id, step, .. } in session.under_way().collect::<Vec<_>>() {
                 if matches!(step, Step::Subagent(_)) {
                     let key = child_key_of(run, id);
                     let Some(child) = self.scope.with_store(|store| store.run(&key)).await? else {
                         continue;
                     };
-                    let mut worked = child.session.clone();
-                    for input in self.work_in_progress(&child, &child.session).await? {
-                        worked.handle(input);
+                    let mut counted = child.session.clone();
+                    for (id, took) in self.work_in_progress(&child, &child.session).await? {
+                        counted.handle(Input::Worked(id, took));
                     }
-                    inputs.push(Input::Worked(id, worked.last_worked()));
-                } else if let Some(began) = session.claimed_at(id)
-                    && self
-                        .scope
-                        .with_store(|_| self.worker.store.is_step_locked(&run.key, id))
-                        .await?
-                {
-                    let took = self.scope.now().duration_since(began).unwrap_or_default();
-                    inputs.push(Input::Worked(id, took));
+                    at_work.push((id, counted.last_worked()));
+                } else if let Some(began) = session.claimed_at(id) {
+                    let holder =
+                        self.scope.with_store(|_| self.worker.store.lock_holder(&run.key, id));
+                    if holder.await? == session.claim_on(id) {
+                        at_work
+                            .push((id, self.scope.now().duration_since(began).unwrap_or_default()));
+                    }
                 }
             }
-            Ok(inputs)
+            Ok(at_work)
         }
         .boxed()
     }

@@ -82,9 +82,9 @@ impl ActivityRun<'_> {
         timeout: Duration,
     ) -> Result<(), Error> {
         self.fetch_all().await?;
-        let began = Instant::now();
+        let stopwatch = self.scope.store_retry.waits.stopwatch();
         let Some(finished) = self.perform(start, lock, timeout).await? else { return Ok(()) };
-        let took = began.elapsed();
+        let took = stopwatch.elapsed();
         self.publish_locked(lock).await;
         let commit = |round: &mut Round<'_>| {
             let holds = round.session.claim_on(lock.step) == Some(lock.attempt);
@@ -156,11 +156,11 @@ impl ActivityRun<'_> {
         }
         // The activity that tells the session of a cancel may be queued behind this very one.
         self.state.cancel_requested |= cancel_requested;
-        let is_cancelled = |start: Start| {
-            start.id == lock.step
-                && (start.cancelled || cancel_requested && start.step.can_be_cancelled())
-        };
-        if self.state.session.under_way().any(is_cancelled) {
+        let mut session = self.state.session.clone();
+        if self.state.cancel_requested {
+            session.handle(Input::Cancel);
+        }
+        if session.is_cancelled(lock.step) {
             cancel.cancel();
         }
         if !is_held {

@@ -78,7 +78,7 @@ impl TemporalClient {
             .static_summary(format!("thread {}", run.thread().id))
             .build();
         let (agent, input) = (Named(run.session.plan().agent.clone()), stored_input());
-        let has_news = run.session.stop_reason().is_some() || run.inbox_len > 0;
+        let has_news = run.session.parked().is_some() || run.inbox_len > 0;
         let started = if has_news && !run.cancel_requested {
             let resume = Named(protocol::RESUME.to_owned());
             self.client.signal_with_start_workflow(agent, input, resume, (), options).await

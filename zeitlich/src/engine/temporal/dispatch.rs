@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use super::StepLimits;
-use super::protocol::{self, ActivityOutput, DueStep, Stopped, Wake};
+use super::protocol::{
+    self, Action, ActivityInput, ActivityOutput, DueStep, Stopped, Wake, WorkflowLimits,
+};
 use super::run::ActivityRun;
 use crate::error::Error;
 use crate::session::origin::Origin;
-use crate::session::{ProviderRef, ResourceKind, Start, Step, StepId};
+use crate::session::{ProviderRef, ResourceKind, Start, Step};
 use crate::types::{Activity, Exit};
 use crate::util::text::keep_ends;
 use crate::util::time::{millis, timestamp};
@@ -22,7 +24,8 @@ const MAX_DUE: usize = 256;
 const TOOL_MARGIN: Duration = Duration::from_secs(60);
 
 impl ActivityRun<'_> {
-    pub(super) async fn output(&mut self, known: StepId) -> Result<ActivityOutput, Error> {
+    pub(super) async fn output(&mut self, input: &ActivityInput) -> Result<ActivityOutput, Error> {
+        let known = input.known;
         let steps: Vec<_> = self.state.session.under_way().collect();
         if steps.iter().any(|start| start.id >= known && matches!(start.step, Step::Tool { .. })) {
             self.fetch_messages().await?;
@@ -32,7 +35,10 @@ impl ActivityRun<'_> {
             Some(exit) => Some(self.stopped(&exit).await?),
             None => None,
         };
-        Ok(ActivityOutput {
+        let history_limit = self.worker.options.history_limit;
+        let limits = WorkflowLimits { history_limit, ..WorkflowLimits::default() };
+        let output = ActivityOutput {
+            limits: matches!(input.action, Action::Start(_)).then_some(limits),
             version: self.state.fence,
             due: steps
                 .iter()
@@ -47,9 +53,24 @@ impl ActivityRun<'_> {
                 .map(|it| it.id)
                 .collect(),
             stopped,
-            wake: self.wake(),
-            ..ActivityOutput::default()
-        })
+            wake: self.next_wake(),
+            child: None,
+        };
+        Ok(if input.has_alarm { output } else { self.in_format_1(output) })
+    }
+
+    /// A workflow without alarms has a timer for its time limit, and one while it is parked.
+    fn in_format_1(&self, mut output: ActivityOutput) -> ActivityOutput {
+        let as_ms = |time: Duration| millis(time.min(LONGEST_TIMER)).unsigned_abs();
+        let wait_ms = output.wake.take().map_or(as_ms(LONGEST_TIMER), |wake| wake.in_ms);
+        if let Some(stopped) = &mut output.stopped {
+            stopped.wait_ms = stopped.is_parked.then_some(wait_ms);
+        }
+        if let Some(limits) = &mut output.limits {
+            limits.worked_ms = as_ms(self.state.session.worked());
+            limits.time_limit_ms = self.cached.record.input.time_limit.map(as_ms);
+        }
+        output
     }
 
     async fn stopped(&self, exit: &Exit) -> Result<Stopped, Error> {
@@ -71,12 +92,12 @@ impl ActivityRun<'_> {
             text: keep_ends(&text, RESULT_BYTES).into_owned(),
             turns: session.turns(),
             usage: session.usage(),
-            is_parked: session.is_root() && !session.has_ended(),
+            is_parked: session.parked().is_some(),
             wait_ms: None,
         })
     }
 
-    fn wake(&mut self) -> Option<Wake> {
+    fn next_wake(&mut self) -> Option<Wake> {
         self.state.session.handle(self.scope.tick());
         let at = self.state.session.next_wake()?;
         let wait = at.duration_since(self.scope.now()).unwrap_or_default().min(LONGEST_TIMER);

@@ -12,7 +12,7 @@ use super::TemporalEngine;
 use crate::engine::unavailable;
 use crate::error::Error;
 use crate::execution::step::Subscribers;
-use crate::store::{EventCursor, RunKey, RunRecord, StoreRetry};
+use crate::store::{EventCursor, Need, RunKey, RunRecord, StoreRetry};
 use crate::types::{Event, EventKind, StoreError};
 
 /// How long to wait for the workflow after the run has ended. A program that is its own only worker
@@ -45,9 +45,9 @@ pub(super) async fn until_stop(
             let _ = tokio::time::timeout(CLOSE_TIMEOUT, &mut closed).await;
         }
         // A stop that is older than this follower is about to be resumed.
-        if has_ended || (state.session.stop_reason().is_some() && state.fence > seen.fence) {
+        if has_ended || (state.session.parked().is_some() && state.fence > seen.fence) {
             let run = retry.run(|| store.run(key), tell).await?.ok_or_else(unknown)?;
-            if let Some(exit) = run.need(engine.now()).exit() {
+            if let Need::Nothing(exit) | Need::Person(exit) = run.need(engine.now()) {
                 pass_on(&engine, key, &mut feed).await;
                 emit(EventKind::Ended(exit));
                 return Ok(run);

@@ -85,13 +85,21 @@ pub(in crate::engine) struct ActivityInput {
     /// The workflow already knows of the steps below this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(in crate::engine) known: StepId,
+    /// Whether the workflow heeds [`Wake`]. One whose history is of format 1 does not.
+    #[serde(default)]
+    pub(in crate::engine) has_alarm: bool,
 }
 
 impl ActivityInput {
+    #[cfg(test)]
+    pub(in crate::engine) fn new(action: Action, known: StepId) -> Self {
+        Self { action, known, has_alarm: true }
+    }
+
     /// Passes a workflow's input on. One that no activity could be given would hang the workflow.
-    pub(in crate::engine) fn start(input: &[u8]) -> Result<Self, &'static str> {
+    pub(in crate::engine) fn start(input: &[u8], has_alarm: bool) -> Result<Self, &'static str> {
         let request = serde_json::from_slice(input).map_err(|_| UNREADABLE)?;
-        let input = json!(Self { action: Action::Start(request), known: 0 }).to_string();
+        let input = json!(Self { action: Action::Start(request), known: 0, has_alarm }).to_string();
         if input.len() > MAX_REQUEST_BYTES {
             return Err("a plain request may take at most 1 MiB; start the run with a client");
         }
@@ -183,9 +191,9 @@ pub(in crate::engine) struct Child {
 pub(in crate::engine) struct WorkflowLimits {
     pub(in crate::engine) history_limit: u32,
     /// These two are set only in a history of format 1, whose workflow kept the time limit.
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(in crate::engine) worked_ms: u64,
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(in crate::engine) time_limit_ms: Option<u64>,
 }
 
@@ -202,7 +210,7 @@ pub(in crate::engine) struct Stopped {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(in crate::engine) is_parked: bool,
     /// Set only in a history of format 1: the run is parked, and is to be woken after this long.
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(in crate::engine) wait_ms: Option<u64>,
 }
 

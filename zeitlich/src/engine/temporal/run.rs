@@ -87,11 +87,9 @@ impl ActivityRun<'_> {
         Ok(true)
     }
 
-    pub(super) async fn tell(&mut self, inputs: &[Input]) -> Result<(), Error> {
+    pub(super) async fn tell(&mut self, input: Input) -> Result<(), Error> {
         let tell = |round: &mut Round<'_>| {
-            for input in inputs {
-                round.session.handle(input.clone());
-            }
+            round.session.handle(input.clone());
             true
         };
         self.update(tell).await?;

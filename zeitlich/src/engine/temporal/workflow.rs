@@ -30,7 +30,9 @@ use crate::util::time::millis;
 const ALARM_SLACK_MS: i64 = 50;
 
 pub(super) async fn run(context: &Context, input: &[u8]) -> Result<Value, WorkflowTermination> {
-    let input = ActivityInput::start(input).map_err(|why| failed(BAD_REQUEST, why))?;
+    // The marker also keeps older workers, which would miss the alarms, from taking this workflow.
+    let has_alarm = context.patched("alarm");
+    let input = ActivityInput::start(input, has_alarm).map_err(|why| failed(BAD_REQUEST, why))?;
     let origin_ms = match &input.action {
         Action::Start(input) => WorkflowInput::read(input).and_then(|input| input.origin_ms),
         _ => None,
@@ -43,6 +45,7 @@ pub(super) async fn run(context: &Context, input: &[u8]) -> Result<Value, Workfl
     let limits = output.limits.unwrap_or_default();
     let mut workflow = Workflow {
         context,
+        has_alarm,
         history_limit: limits.history_limit,
         version: 0,
         known: 0,
@@ -100,6 +103,7 @@ type Work<'a> = LocalBoxFuture<'a, Result<ActivityOutput, String>>;
 
 struct Workflow<'a> {
     context: &'a Context,
+    has_alarm: bool,
     history_limit: u32,
     /// That of the newest output, which `stopped` and `wake` are from.
     version: i64,
@@ -241,22 +245,25 @@ impl<'a> Workflow<'a> {
     }
 
     fn hand_out(&mut self, due: DueStep) {
-        let (context, id, known) = (self.context, due.id, self.known);
+        let (context, id) = (self.context, due.id);
         let work = if due.activity == protocol::CALL_SUBAGENT {
-            let input = ActivityInput { action: Action::Subagent { id, returned: false }, known };
+            let input = self.input(Action::Subagent { id, returned: false }, self.known);
             let cancel = self.children.entry(id).or_insert_with(detached).clone();
             subagent(context, due, input, cancel).boxed_local()
         } else {
-            let input =
-                ActivityInput { action: Action::Step { id, timeout_ms: due.timeout_ms }, known };
+            let input = self.input(Action::Step { id, timeout_ms: due.timeout_ms }, self.known);
             async move { activity(context, &due, input).await }.boxed_local()
         };
         self.under_way.push((Some(id), work));
     }
 
     fn control(&mut self, action: Action) {
-        let work = control(self.context, protocol::UPDATE_RUN, ActivityInput { action, known: 0 });
+        let work = control(self.context, protocol::UPDATE_RUN, self.input(action, 0));
         self.under_way.push((None, work.boxed_local()));
+    }
+
+    fn input(&self, action: Action, known: StepId) -> ActivityInput {
+        ActivityInput { action, known, has_alarm: self.has_alarm }
     }
 
     /// Whether to continue as new. A request to cancel would not carry over, and ends it anyway.

@@ -125,7 +125,7 @@ pub(crate) async fn perform(
             }
         }
     };
-    let began = scope.work_clock.read();
+    let (began, stopwatch) = (scope.work_clock.read(), scope.store_retry.waits.stopwatch());
     let span = scope.trace.step(&start.step);
     let work = scope
         .renewals
@@ -133,6 +133,6 @@ pub(crate) async fn perform(
         .instrument(span.clone());
     let mut finished = work.await.unwrap_or_else(Finished::from);
     scope.trace.finished(span, &finished.result);
-    scope.charge(&mut finished, scope.work_clock.since(began));
+    scope.charge(&mut finished, scope.work_clock.since(began).saturating_sub(stopwatch.waited()));
     finished
 }

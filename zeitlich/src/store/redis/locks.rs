@@ -44,10 +44,11 @@ impl StepLocks for RedisStore {
         self.expire_lock_in(lock, Duration::ZERO).await.map(drop)
     }
 
-    async fn is_step_locked(&self, run: &RunKey, step: StepId) -> Result<bool> {
+    async fn lock_holder(&self, run: &RunKey, step: StepId) -> Result<Option<u64>> {
         let keys = self.keys(&run.namespace);
-        let (exists,) = self.batch(&keys).add(("EXISTS", keys.step(&run.id, step))).read().await?;
-        Ok(exists)
+        let read = ("HGET", keys.step(&run.id, step), "holder");
+        let (holder,) = self.batch(&keys).add(read).read().await?;
+        Ok(holder)
     }
 
     async fn publish_locked(

@@ -38,7 +38,7 @@ async fn one_attempt_at_a_time_has_a_step(it: Subject) {
     assert!(renewal.is_held && renewal.cancel_requested && renewal.fence == Some(run.fence));
 
     locks.unlock_step(&second).await.unwrap();
-    assert!(locks.is_step_locked(&run.key, 1).await.unwrap());
+    assert!(locks.lock_holder(&run.key, 1).await.unwrap().is_some());
     locks.unlock_step(&first).await.unwrap();
     assert!(locks.lock_step(&second).await.unwrap());
 }
