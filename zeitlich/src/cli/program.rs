@@ -153,6 +153,10 @@ impl Program {
         if let (Some(sandbox), None) = (&settings.sandbox, &self.servers) {
             sandbox.check_key()?;
         }
+        // Before the database is made.
+        if let Some(model) = &settings.model {
+            self.setup.clients.get(model, &settings.tuning)?;
+        }
         let runtime = self.open().await?;
         runtime.prepare(&settings.labels()).await?;
         Ok(runtime)

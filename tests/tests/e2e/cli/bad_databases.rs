@@ -88,14 +88,15 @@ fn a_place_where_no_database_can_be() {
 
 #[test]
 #[ignore = "needs bubblewrap and Node.js"]
-fn a_run_that_met_a_full_disk_resumes_once_there_is_space() {
+fn a_run_waits_on_a_full_disk_and_goes_on_once_there_is_space() {
     // The disk lasts as long as its mount, so one script runs all the commands.
     const SCRIPT: &str = r#"
-        "$@" run "$PROMPT" --id r --model openai:any $FLAGS; echo "full: $?"
-        head -c 4M /dev/zero >> disk/filler
-        "$@" resume r 2>&1; echo "still full: $?"
+        "$@" run "$PROMPT" --id r --model openai:any $FLAGS &
+        until "$@" runs | grep waiting_for_store; do sleep 0.1; done
+        "$@" show r
+        "$@" show r --json
         rm disk/filler
-        "$@" resume && "$@" show r"#;
+        wait $! && "$@" show r"#;
     for flags in ["--workspace project --shell host", "--shell host"] {
         let mut scene = Scene::new(CODER).embedded();
         scene.database = Some("disk/runs.db");
@@ -107,10 +108,10 @@ fn a_run_that_met_a_full_disk_resumes_once_there_is_space() {
         let mount = ["bwrap", "--dev-bind", "/", "/", "--size", "2000000", "--tmpfs", &disk];
         let script = scene.wrapped(&[&mount[..], &["sh", "-c", SCRIPT, "sh"]].concat());
         let ended = script.env("PROMPT", &prompt).env("FLAGS", flags).exits(0);
-        let ended = ended.says(&["is on a full disk; free some space, then resume"]);
+        let ended = ended.says(&["trying again", "is on a full disk; free some space"]);
         ended.prints(&[
-            "full: 1\n",
-            "space, then resume\nstill full: 1\ndone\n",
+            "status   waiting_for_store\nerror    the database",
+            r#""code":"store""#,
             "status   completed",
             "<stdout>\n      first",
         ]);

@@ -112,11 +112,8 @@ fn spans_are_sent_before_the_exit_and_only_on_request() {
     let sent = receiver.text();
     let headers = receiver.requests.lock().unwrap()[0].0.clone();
     assert_eq!([&headers["content-type"], &headers["x-team"]], ["application/x-protobuf", "blue"]);
-    assert!(
-        sent.contains("invoke_agent Clerk")
-            && sent.contains("anthropic")
-            && !sent.contains("private")
-    );
+    assert!(sent.contains("invoke_agent Clerk") && sent.contains("anthropic"), "{sent:?}");
+    assert!(!sent.contains("private"), "{sent:?}");
     sending("g").env("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true").exits(0);
     assert!(receiver.text().contains("private words") && !receiver.text().contains(KEY));
 }

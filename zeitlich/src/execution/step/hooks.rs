@@ -40,6 +40,16 @@ pub(super) async fn at_points(
     sandbox: Option<&SandboxRef>,
     cancel: &CancellationToken,
 ) -> Result<Finished, Fault> {
+    let is_clean_up = cancel.is_cancelled() || matches!(points, [HookPoint::End(_)]);
+    if !is_clean_up && let Err(failure) = scope.registry.check_configured() {
+        // As with a missing key, a run that has had no reply yet fails.
+        let is_first = |point: &HookPoint| {
+            use HookPoint::{BeforeMessage, Forked, Start};
+            matches!(point, Forked | Start | BeforeMessage { entry: None })
+        };
+        let recoverable = scope.depth > 0 || !points.iter().any(is_first);
+        return Err(Fault { failure, recoverable });
+    }
     let agent = scope.registry.agent(&scope.run.agent)?;
     let live = match sandbox {
         None => None,

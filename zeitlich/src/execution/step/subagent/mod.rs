@@ -125,6 +125,7 @@ pub(crate) async fn open(
         return Err(refuse(result::NOT_RUN));
     }
     let task = SubagentArguments::parse(&call).map_err(|error| refuse(&error.to_string()))?;
+    scope.registry.check_configured()?;
     let child = scope.registry.agent(&task.subagent)?;
     let owner = scope.run.thread_id.clone();
     let (thread_id, choice) = choose_thread(scope, store, &key, step, child).await?;
