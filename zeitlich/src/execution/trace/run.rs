@@ -83,8 +83,12 @@ impl RunSpan {
         span
     }
 
-    /// Reports the exit of a run that this process has just brought to a stop.
+    /// Reports the exit of a run, if this process has just brought it to a stop.
     pub(crate) fn stopped(&self, session: &Session) {
+        // A field that is recorded twice is exported twice.
+        if session.stop_reason().is_none() {
+            return;
+        }
         if !self.open.is_disabled() {
             self.open.record("zeitlich.span.whole", session.has_ended());
             self.record_exit(&self.open, session);
