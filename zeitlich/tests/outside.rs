@@ -30,10 +30,27 @@ fn they_name_nothing_that_is_hidden() {
 
     for (path, text) in [sources(&src.join("cli")), sources(&src.join("server"))].concat() {
         for name in &hidden {
-            let uses = [format!("::{name}"), format!(".{name}("), format!("fn {name}(")];
-            assert!(!uses.iter().any(|it| has_word(&text, it)), "{path:?} uses `{name}`");
+            assert!(!uses(&text, name), "{path:?} uses `{name}`");
         }
     }
+}
+
+#[test]
+fn the_search_tells_a_hidden_item_from_a_variant_of_the_same_name() {
+    assert!(uses("let name = Coder::OUTLINE.name;", "OUTLINE"));
+    assert!(uses("fn __scope(&self) {}", "__scope"));
+    assert!(uses("use crate::sandbox::{Local, Snapshot};", "Snapshot"));
+    assert!(!uses("use crate::Kept; Kept::Snapshot { .. }", "Snapshot"));
+}
+
+fn uses(source: &str, name: &str) -> bool {
+    let is_type = name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
+    if is_type {
+        let mut imports = source.split("use crate::").skip(1).filter_map(|it| it.split(';').next());
+        return imports.any(|import| import.split(|it| !is_in_name(it)).any(|word| word == name));
+    }
+    let forms = [format!("::{name}"), format!(".{name}("), format!("fn {name}(")];
+    forms.iter().any(|form| has_word(source, form))
 }
 
 /// The name of each item that follows a `doc(hidden)`.
