@@ -45,7 +45,8 @@ pub enum Fact {
     },
     /// A call got its result.
     #[non_exhaustive]
-    Result {
+    #[serde(rename = "result")]
+    CallResult {
         /// Where the result is.
         position: u32,
     },
@@ -63,7 +64,8 @@ pub enum Fact {
     },
     /// A subagent began, or went on after a wait.
     #[non_exhaustive]
-    Subagent {
+    #[serde(rename = "subagent")]
+    SubagentCall {
         /// Where its result will be.
         position: u32,
         /// Its run.
@@ -134,7 +136,7 @@ impl Fact {
     /// The position of the message that it tells of.
     pub fn message(&self) -> Option<u32> {
         match *self {
-            Self::User { position } | Self::Result { position } => Some(position),
+            Self::User { position } | Self::CallResult { position } => Some(position),
             Self::Reply { position, .. } => position,
             _ => None,
         }

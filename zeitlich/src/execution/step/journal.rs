@@ -21,7 +21,7 @@ pub(crate) fn entry(scope: &Scope, fact: Fact, took: Duration) -> Write {
 
 pub(crate) fn started(scope: &Scope, start: &Start) -> Option<Fact> {
     let Step::Subagent(step) = &start.step else { return None };
-    (!start.cancelled).then(|| Fact::Subagent {
+    (!start.cancelled).then(|| Fact::SubagentCall {
         position: step.call.result_position(),
         child_run_id: subagent::child_key(scope, start.id).id,
         agent: step.subagent.name.clone(),
@@ -59,7 +59,7 @@ pub(crate) fn finished(step: &Step, Finished { result, writes }: &Finished) -> V
     };
     let messages = writes.iter().filter_map(|write| match *write {
         Write::Message(position, Message::User(_)) => Some(Fact::User { position }),
-        Write::Message(position, Message::Tool(_)) => Some(Fact::Result { position }),
+        Write::Message(position, Message::Tool(_)) => Some(Fact::CallResult { position }),
         _ => None,
     });
     own.into_iter().chain(messages).collect()
