@@ -3,6 +3,8 @@
 #[cfg(any(feature = "sqlite", test))]
 pub(crate) mod embedded;
 mod shared;
+#[cfg(test)]
+mod simulation;
 #[cfg(feature = "temporal")]
 pub(crate) mod temporal;
 

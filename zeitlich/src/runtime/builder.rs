@@ -16,7 +16,7 @@ use crate::types::RetryPolicy;
 #[derive(Clone, Default)]
 #[must_use = "choose an engine, such as `.embedded(path).await`, to get the runtime"]
 pub struct RuntimeBuilder {
-    pub(super) parts: Parts,
+    pub(crate) parts: Parts,
     pub(super) configurations: Vec<Arc<dyn AnyConfiguration>>,
 }
 

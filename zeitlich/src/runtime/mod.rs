@@ -58,7 +58,11 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    fn new(registries: Arc<Registries>, store: Arc<dyn Store>, engine: Arc<dyn Engine>) -> Self {
+    pub(crate) fn new(
+        registries: Arc<Registries>,
+        store: Arc<dyn Store>,
+        engine: Arc<dyn Engine>,
+    ) -> Self {
         Self { registries, store, engine, namespace: "".into() }
     }
 

@@ -14,7 +14,7 @@ use super::{RunHandle, RunInfo, RunStatus, Runtime};
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::store::{Intent, RunKey, Store};
-use crate::types::{Clock, RunId};
+use crate::types::{Clock, Remedy, RunId};
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 /// Looking for orphans reads every run that is at work, so not each sweep does.
@@ -204,6 +204,10 @@ impl Sweeper {
         while let Some(Ok((run, result))) = self.tasks.try_join_next() {
             self.under_way.remove(&run);
             let Err(error) = result else { continue };
+            // The fault is not this run's, so the next sweep that reaches the store takes it up.
+            if matches!(&error, Error::Store(error) if error.remedy() != Remedy::None) {
+                continue;
+            }
             if self.failed.insert(run.clone(), Instant::now()).is_none() {
                 tracing::warn!("the run `{}` cannot go on in this process: {error}", run.id);
                 #[cfg_attr(not(feature = "sqlite"), allow(irrefutable_let_patterns))]

@@ -2,21 +2,9 @@
 
 use std::time::SystemTime;
 
-use super::{Session, Start, Status, StepId};
+use super::{Session, StepId};
 
 impl Session {
-    /// The steps that were handed out and have neither a result nor stalled.
-    pub(crate) fn under_way(&self) -> impl Iterator<Item = Start> {
-        self.pending.iter().filter_map(|(&id, pending)| {
-            let cancelled = match pending.status {
-                Status::Running => false,
-                Status::Cancelling => true,
-                Status::Due | Status::Waiting | Status::Stalled(_) => return None,
-            };
-            Some(pending.start(id, cancelled))
-        })
-    }
-
     /// Makes `attempt` the one that may finish a step. An earlier one then counts as interrupted.
     /// False if the step is not under way.
     pub(crate) fn claim(&mut self, step: StepId, attempt: u64) -> bool {

@@ -1,8 +1,23 @@
-//! Which sandboxes must not expire while a run works.
+//! What is going on in a run: its steps under way, and the sandboxes that must not expire.
 
 use super::{SandboxRef, Session, Step};
 
 impl Session {
+    /// The steps that were handed out and have neither a result nor stalled.
+    #[cfg(any(feature = "temporal", test))]
+    pub(crate) fn under_way(&self) -> impl Iterator<Item = super::Start> {
+        use super::Status;
+
+        self.pending.iter().filter_map(|(&id, pending)| {
+            let cancelled = match pending.status {
+                Status::Running => false,
+                Status::Cancelling => true,
+                Status::Due | Status::Waiting | Status::Stalled(_) => return None,
+            };
+            Some(pending.start(id, cancelled))
+        })
+    }
+
     /// Its own, those that it holds for later calls, and those of the runs above it.
     pub(super) fn running_sandboxes(&self) -> impl Iterator<Item = SandboxRef> {
         let own =

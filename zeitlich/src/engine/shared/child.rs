@@ -34,7 +34,11 @@ pub(in crate::engine) async fn advance_child(
         }
         let new = match open(scope, &key, step, start.cancelled).await? {
             Ok(new) => NewRun { fence: Some(fence.clone()), ..new },
-            Err(finished) => return Ok(ChildStep::Finished(finished, Duration::ZERO)),
+            // Another attempt may have created the child meanwhile, and so taken its thread.
+            Err(finished) => match scope.with_store(|store| store.run(&key)).await? {
+                Some(child) => break child,
+                None => return Ok(ChildStep::Finished(finished, Duration::ZERO)),
+            },
         };
         if scope.with_store(|store| store.create_run(&new)).await? {
             if let Ok(call) = scope.call(step.call) {

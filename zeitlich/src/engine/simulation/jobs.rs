@@ -25,15 +25,21 @@ impl Shared {
 impl Background for InSandbox {
     async fn start(&self, request: &JobRequest) -> Result<(), SandboxError> {
         let job = Job { id: request.id.clone(), owner: request.owner.clone().unwrap() };
-        let sandbox = &mut self.0.world().things[self.1];
-        sandbox.jobs.extend((!sandbox.is_lost).then_some(job));
+        let mut world = self.0.world();
+        let is_late = world.is_late();
+        let sandbox = &mut world.things[self.1];
+        if !(sandbox.is_lost || (is_late && sandbox.is_gone)) {
+            sandbox.jobs.push(job);
+        }
         Ok(())
     }
 
     async fn read(&self, id: &str, from: u64) -> Result<JobReport, SandboxError> {
         let mut world = self.0.world();
         let is_running = world.things[self.1].jobs.iter().any(|job| job.id == id);
-        world.met.extend((!is_running).then_some("gone-job"));
+        if !is_running {
+            world.meet("gone-job");
+        }
         Ok(JobReport::new(
             if is_running { JobState::Running } else { JobState::Gone },
             from,
@@ -69,14 +75,17 @@ impl World {
 
     /// Before the model of `run` is asked.
     pub(super) fn check_known_jobs(&mut self, run: usize) {
-        let stored = &self.runs[run];
-        let state = ThreadState::read(self.threads[stored.thread].record.state.as_ref()).unwrap();
+        let stored = &self.stored.runs[run];
+        let state =
+            ThreadState::read(self.stored.threads[stored.thread].record.state.as_ref()).unwrap();
         let sandbox =
             stored.record.session.sandbox_id().map(|id| &self.things[number(id.as_str())]);
         let is_running = |known: &KnownJob| {
             sandbox.is_some_and(|it| it.jobs.iter().any(|job| job.id == known.id))
         };
-        let is_excused = self.odds.loss != 0 || self.odds.provider_fault != 0;
+        let is_excused = self.has_met("loss")
+            || self.odds.provider_fault != 0
+            || sandbox.is_some_and(|it| it.was_changed_late);
         let is_true = is_excused || state.current.jobs.iter().all(is_running);
         self.check(is_true, "the model is told of each job that is gone");
     }

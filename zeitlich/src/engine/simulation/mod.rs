@@ -1,106 +1,130 @@
 //! A seeded simulation of runs, which checks what they promise.
 //!
-//! The session, the steps, the registry and the rule table are the real ones. The model, the tools,
-//! the provider and the store are stand-ins that share one [`World`], and one seed decides all that
-//! they do and the order in which they do it. `ZEITLICH_SEEDS=7` or `0..1000000` chooses the seeds.
+//! The runtime, the embedded driver, Temporal's activities and all below them are the real ones.
+//! The model, the tools, the provider, the store and Temporal itself are stand-ins that share one
+//! [`World`]. One seed decides all that they do, and the order in which they do it.
+//! `ZEITLICH_SEEDS=7` or `0..1000000` chooses the seeds.
 
-mod drive;
+mod cluster;
 mod hooks;
 mod jobs;
 mod model;
 mod person;
+mod process;
 mod promises;
 mod provider;
 mod store;
+#[cfg(feature = "temporal")]
+mod temporal;
 mod tools;
 mod tree;
 mod world;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::pin::pin;
-use std::task::{Context, Waker};
 
+use cluster::Cluster;
 use tree::Tree;
-use world::World;
+use world::{EngineKind, World};
 
-const USUAL_SEEDS: Range<u64> = 0..3000;
 /// Registering a tree costs as much as running it.
 const SEEDS_PER_TREE: u64 = 8;
-const MOST_TICKS: u32 = 100_000;
+
+/// A generator that no longer reaches these would pass anything.
+const SITUATIONS: &str = "budget cancelled completed failed max_turns stalled waiting_for_input \
+    child compaction copy crash duplicate expiry fork grandchild loss message restore rewind \
+    time-out token-limit unknown gone-job freeze late-commit late-effect store-outage \
+    store-error lost-answer resumed-stall overdue-item overdue-beside-work renewal kept unkept";
+const EMBEDDED_SITUATIONS: &str = "take-over take-over-from-frozen";
+#[cfg(feature = "temporal")]
+const TEMPORAL_SITUATIONS: &str =
+    "lost-worker duplicate-attempt waits-for-lock claim-passed give-up continue-as-new";
 
 /// Plays one seed on its tree, and returns the world as it is left.
-fn play(tree: &Tree, seed: u64, traces: bool) -> World {
-    *tree.shared.world() = World::new(seed, tree.shape.clone(), traces);
-    let mut story = pin!(person::converse(tree));
-    let mut context = Context::from_waker(Waker::noop());
-    let ends = (0..MOST_TICKS).any(|_| story.as_mut().poll(&mut context).is_ready());
-    let mut world = tree.shared.world();
-    world.check(ends, "a run comes to its end");
-    std::mem::take(&mut world)
+fn play(tree: &Tree, mut world: World) -> World {
+    // The library takes the jitter of its retries from this.
+    fastrand::seed(world.dice.u64(..));
+    *tree.shared.world() = world;
+    person::converse(&mut Cluster::new(tree));
+    std::mem::take(&mut tree.shared.world())
 }
 
-/// Steps need a clock for their time-outs. This one stands still, and no retry waits.
-fn still_clock() -> tokio::runtime::Runtime {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap()
-}
-
-fn play_all(seeds: Range<u64>, mut played: impl FnMut(u64, World)) {
-    let clock = still_clock();
-    let _clock = clock.enter();
+fn play_all(engine: EngineKind, seeds: Range<u64>) -> impl Iterator<Item = (u64, World)> {
+    let is_single = seeds.end - seeds.start == 1;
     let mut tree = Tree::grow(seeds.start / SEEDS_PER_TREE);
-    for seed in seeds.clone() {
+    seeds.map(move |seed| {
         if seed % SEEDS_PER_TREE == 0 {
             tree = Tree::grow(seed / SEEDS_PER_TREE);
         }
-        played(seed, play(&tree, seed, seeds.end - seeds.start == 1));
-    }
+        let world = World { prints_trace: is_single, ..World::new(seed, engine, &tree.shape) };
+        world.trace(format_args!("{:?}\n{:?}", world.shape, world.odds));
+        (seed, play(&tree, world))
+    })
 }
 
 fn chosen_seeds() -> Option<Range<u64>> {
     let chosen = std::env::var("ZEITLICH_SEEDS").ok()?;
-    let number = |it: &str| it.parse::<u64>().expect("ZEITLICH_SEEDS is `7` or `0..1000`");
+    let number = |text: &str| text.parse::<u64>().expect("ZEITLICH_SEEDS is `7` or `0..1000`");
     Some(match chosen.split_once("..") {
         Some((start, end)) => number(start)..number(end),
         None => number(&chosen)..number(&chosen) + 1,
     })
 }
 
-#[test]
-fn every_promise_holds() {
-    let (mut broken, mut met) = (BTreeMap::<_, Vec<u64>>::new(), BTreeMap::<_, u64>::new());
-    play_all(chosen_seeds().unwrap_or(USUAL_SEEDS), |seed, world| {
-        world.met.into_iter().for_each(|it| *met.entry(it).or_default() += 1);
+fn check_promises(engine: EngineKind, usual_seeds: Range<u64>, own_situations: &str) {
+    let mut broken = BTreeMap::<_, Vec<u64>>::new();
+    let mut met = BTreeMap::<_, u64>::new();
+    for (seed, world) in play_all(engine, chosen_seeds().unwrap_or(usual_seeds)) {
+        for situation in BTreeSet::from_iter(world.met) {
+            *met.entry(situation).or_default() += 1;
+        }
         if let Some(promise) = world.broken {
             let seeds = broken.entry(promise).or_default();
             if seeds.len() < 5 {
-                println!("ZEITLICH_SEEDS={seed} breaks: {promise}");
+                println!("ZEITLICH_SEEDS={seed} breaks, on {engine:?}: {promise}");
             }
             seeds.push(seed);
         }
-        if (seed + 1) % 50_000 == 0 {
+        if (seed + 1) % 10_000 == 0 {
             println!("up to seed {seed}");
         }
-    });
-    println!("{met:?}");
+    }
+    println!("so many seeds meet each, on {engine:?}: {met:?}");
     let counts = broken.iter().map(|(promise, seeds)| (promise, seeds.len()));
     assert!(broken.is_empty(), "so many seeds break each: {:#?}", BTreeMap::from_iter(counts));
 
-    // A generator that no longer reaches these would pass anything.
-    let situations = "budget cancelled completed failed max_turns stalled waiting_for_input \
-        child compaction copy crash duplicate expiry fork grandchild loss message restore rewind \
-        time-out token-limit unknown gone-job";
-    for situation in situations.split(' ').filter(|_| chosen_seeds().is_none()) {
-        assert!(met.contains_key(situation), "no seed met `{situation}`");
+    if chosen_seeds().is_none() {
+        for situation in SITUATIONS.split(' ').chain(own_situations.split(' ')) {
+            assert!(met.contains_key(situation), "no seed met `{situation}`");
+        }
     }
 }
 
 #[test]
+fn every_promise_holds_on_the_embedded_engine() {
+    check_promises(EngineKind::Embedded, 0..900, EMBEDDED_SITUATIONS);
+}
+
+#[test]
+#[cfg(feature = "temporal")]
+fn every_promise_holds_on_temporal() {
+    check_promises(EngineKind::Temporal, 0..300, TEMPORAL_SITUATIONS);
+}
+
+#[test]
 fn a_seed_always_plays_the_same() {
-    let [first, second] = [(); 2].map(|()| {
-        let mut ends = Vec::new();
-        play_all(0..100, |_, world| ends.push((world.dice.get_seed(), world.met)));
-        ends
-    });
-    assert_eq!(first, second);
+    for engine in [
+        EngineKind::Embedded,
+        #[cfg(feature = "temporal")]
+        EngineKind::Temporal,
+    ] {
+        let ends = || {
+            let worlds = play_all(engine, chosen_seeds().unwrap_or(0..24));
+            worlds.map(|(seed, world)| (seed, world.dice.get_seed(), world.now, world.met))
+        };
+        let first = Vec::from_iter(ends());
+        for (first, second) in first.into_iter().zip(ends()) {
+            assert_eq!(first, second, "on {engine:?}");
+        }
+    }
 }

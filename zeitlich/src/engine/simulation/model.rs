@@ -1,5 +1,7 @@
 //! A model that makes random calls, and fails.
 
+use std::time::Duration;
+
 use super::tools::Kind;
 use super::world::{Shared, World};
 use crate::agent::subagent_tool;
@@ -12,6 +14,7 @@ use crate::types::message::{Message, Part, ToolCall};
 #[derive(Debug, Default)]
 pub(super) struct Call {
     pub(super) run: usize,
+    pub(super) made_at: Duration,
     /// The number of the first call in its reply.
     pub(super) first: usize,
     /// None for a subagent's.
@@ -23,10 +26,17 @@ pub(super) struct Call {
     /// Once its result is stored: whether that is a success.
     pub(super) succeeded: Option<bool>,
     pub(super) is_rewound: bool,
+    /// A late process ran it, perhaps after its turn was over.
+    pub(super) ran_late: bool,
 }
 
+/// The number in the id of a call, a thing or a driver.
 pub(super) fn number(id: &str) -> usize {
     id[1..].parse().unwrap()
+}
+
+fn finished(parts: Vec<Part>) -> Result<Reply, ModelError> {
+    Ok(Reply::new(parts, StopReason::Finished, Usage::new(10, 5)))
 }
 
 impl Model for Shared {
@@ -35,12 +45,19 @@ impl Model for Shared {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        self.slowly(|world| world.reply(request)).await
+        // An agent's system prompt is the id of its run. A request for a summary has another.
+        let id = request.system.lines().next().unwrap_or_default();
+        let Some(run) = self.world().stored.find_run(&id.into()) else {
+            return self.slowly(|world| world.summarise(request)).await;
+        };
+        let reply = self.work(run, None, |world| world.reply(run, request)).await?;
+        self.world().stored.runs[run].observed.replies += 1;
+        Ok(reply)
     }
 }
 
 impl World {
-    fn reply(&mut self, request: Request<'_>) -> Result<Reply, ModelError> {
+    fn accept(&mut self, request: Request<'_>) -> Result<(), ModelError> {
         use ModelErrorKind::{Configuration, ContextOverflow, Rejected, Transient};
 
         let awaits_reply = !matches!(request.messages.last(), None | Some(Message::Assistant(_)));
@@ -49,38 +66,47 @@ impl World {
             let kinds = [Transient, Transient, Transient, Configuration, ContextOverflow, Rejected];
             return Err(ModelError::new(self.dice.choice(kinds).unwrap(), "injected"));
         }
-        let reply = |parts| Ok(Reply::new(parts, StopReason::Finished, Usage::new(10, 5)));
-        let id = request.system.lines().next().unwrap_or_default();
-        let Some(run) = self.runs.iter().position(|run| run.record.key.id.as_str() == id) else {
-            self.meet("compaction");
-            return reply(vec![Part::Text("A summary.".to_owned())]);
-        };
-        let stored = &self.threads[self.runs[run].thread].messages;
+        Ok(())
+    }
+
+    fn summarise(&mut self, request: Request<'_>) -> Result<Reply, ModelError> {
+        self.accept(request)?;
+        self.meet("compaction");
+        finished(vec![Part::Text("A summary.".to_owned())])
+    }
+
+    fn reply(&mut self, run: usize, request: Request<'_>) -> Result<Reply, ModelError> {
+        self.accept(request)?;
+        let stored = &self.stored.threads[self.stored.runs[run].thread].messages;
         let is_stored = stored.values().next_back() == request.messages.last();
-        self.runs[run].asked_up_to = stored.len();
-        self.check(is_stored, "a request ends as the stored thread does");
-        self.check_known_jobs(run);
+        if is_stored {
+            self.stored.runs[run].observed.asked_up_to = stored.len();
+        }
+        if !self.is_late() {
+            self.check(is_stored, "a request ends as the stored thread does");
+            self.check_known_jobs(run);
+        }
 
         if self.one_in(12) {
             self.meet("token-limit");
             let parts = vec![Part::Text(self.dice.choice(["tr", ""]).unwrap().to_owned())];
             return Ok(Reply::new(parts, StopReason::TokenLimit, Usage::new(10, 5)));
         }
-        if self.fuel == 0 || self.one_in(6) {
+        if self.calls_left == 0 || self.one_in(6) {
             let text = self.dice.choice(["true", "true", "true", "Done.", ""]).unwrap();
-            return reply(vec![Part::Text(text.to_owned())]);
+            return finished(vec![Part::Text(text.to_owned())]);
         }
-        let (first, count) = (self.calls.len(), self.dice.u32(1..=3).min(self.fuel));
-        self.fuel -= count;
-        reply((0..count).map(|_| Part::Call(self.call(run, first, request.messages))).collect())
+        let (first, count) = (self.calls.len(), self.dice.u32(1..=3).min(self.calls_left));
+        self.calls_left -= count;
+        finished((0..count).map(|_| Part::Call(self.call(run, first, request.messages))).collect())
     }
 
     fn call(&mut self, run: usize, first: usize, messages: &[Message]) -> ToolCall {
         let (shape, id) = (self.shape.clone(), format!("c{}", self.calls.len()));
-        let node = shape.node(&self.runs[run].record.input.context.agent);
+        let node = shape.node(&self.stored.runs[run].record.input.context.agent);
         let child = self.dice.choice(&node.children).filter(|_| !self.one_in(2));
         let kind = self.dice.choice(Kind::of(node)).copied().filter(|_| child.is_none());
-        self.calls.push(Call { run, first, kind, ..Call::default() });
+        self.calls.push(Call { run, made_at: self.now, first, kind, ..Call::default() });
         let Some(&child) = child else {
             let name = if self.one_in(30) { "misspelt" } else { kind.unwrap().name() };
             return ToolCall::new(id, name, "{}");

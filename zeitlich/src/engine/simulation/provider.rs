@@ -16,23 +16,43 @@ use crate::types::{SandboxId, SandboxSnapshot};
 
 type Result<T> = std::result::Result<T, SandboxError>;
 
+/// How long a sandbox is said to last without a renewal, in the trees whose sandboxes expire.
+pub(super) const SANDBOX_LIFE: Duration = Duration::from_millis(1500);
+const LENT: &str = "lent";
+
 /// A sandbox or a snapshot. Its id is `t` and its number.
 #[derive(Debug, Default)]
 pub(super) struct Thing {
-    pub(super) key: String,
+    key: String,
+    is_snapshot: bool,
     /// The numbers of the calls that wrote to it.
     pub(super) files: Vec<usize>,
     /// Those that run.
     pub(super) jobs: Vec<Job>,
+    /// When a renewal was last asked for.
+    pub(super) renewed_at: Duration,
     pub(super) is_paused: bool,
     pub(super) is_gone: bool,
     /// It went behind the library's back.
     pub(super) is_lost: bool,
-    /// The provider's faults kept the library from learning its id.
+    /// The last request for it under its key failed, so the library may not know its id.
     pub(super) is_untold: bool,
-    /// An outcome lists it, or it is the user's own.
+    /// A request to pause, resume, snapshot or remove it failed.
+    pub(super) had_fault: bool,
+    /// A late process made it, perhaps after its run had ended.
+    pub(super) was_made_late: bool,
+    /// A late process paused or resumed it.
+    pub(super) was_changed_late: bool,
+    /// An outcome lists it.
     pub(super) is_listed: bool,
-    pub(super) is_snapshot: bool,
+    pub(super) is_checkpoint: bool,
+}
+
+impl Thing {
+    /// Whether it is the user's own.
+    pub(super) fn is_lent(&self) -> bool {
+        self.key == LENT
+    }
 }
 
 impl World {
@@ -40,47 +60,82 @@ impl World {
         Some(&mut self.things[number(id)]).filter(|it| !it.is_gone).ok_or(SandboxError::gone(id))
     }
 
-    fn make(&mut self, key: &str, source: Option<&str>, is_snapshot: bool) -> Result<String> {
-        if let Some(at) = self.things.iter().position(|it| it.key == key && !it.is_gone) {
-            self.things[at].is_untold = false;
+    /// Adds a thing with the files of `source`, unless there is one under its key.
+    fn make(&mut self, mut thing: Thing, source: Option<&str>) -> Result<String> {
+        let is_late = self.is_late();
+        if let Some(at) = self.things.iter().position(|it| it.key == thing.key && !it.is_gone) {
+            if !is_late {
+                self.things[at].is_untold = false;
+                self.things[at].was_made_late = false;
+            }
             return Ok(format!("t{at}"));
         }
-        let files = source.map(|id| self.find(id).map(|it| it.files.clone())).transpose()?;
-        let (key, files) = (key.to_owned(), files.unwrap_or_default());
-        self.things.push(Thing { key, files, is_snapshot, ..Thing::default() });
+        if let Some(source) = source {
+            thing.files.clone_from(&self.find(source)?.files);
+        }
+        self.things.push(Thing { was_made_late: is_late, ..thing });
         Ok(format!("t{}", self.things.len() - 1))
     }
 
     fn remove(&mut self, id: &str) -> Result<()> {
-        let is_lent = self.things[number(id)].key == LENT;
+        let is_lent = self.things[number(id)].is_lent();
         self.check(!is_lent, "somebody else's sandbox is left alone");
         self.find(id)?.is_gone = true;
         Ok(())
     }
 
+    /// A sandbox that is about to be paused or resumed.
+    fn find_to_change(&mut self, id: &SandboxId) -> Result<&mut Thing> {
+        let is_late = self.is_late();
+        let sandbox = self.find(id.as_str())?;
+        sandbox.was_changed_late |= is_late;
+        Ok(sandbox)
+    }
+
     /// A sandbox of the user's own.
     pub(super) fn lend(&mut self) -> SandboxId {
-        let id = self.make(LENT, None, false).unwrap();
-        self.things[number(&id)].is_listed = true;
-        id.into()
+        self.make(sandbox(LENT), None).unwrap().into()
     }
 
     pub(super) fn lose_a_sandbox(&mut self) {
         let alive = self.things.iter_mut().filter(|it| !(it.is_gone || it.is_snapshot));
         if let Some(sandbox) = self.dice.choice(Vec::from_iter(alive)) {
-            (sandbox.is_gone, sandbox.is_lost) = (true, true);
+            sandbox.is_gone = true;
+            sandbox.is_lost = true;
             sandbox.jobs.clear();
             self.meet("loss");
         }
     }
 }
 
-const LENT: &str = "lent";
+fn sandbox(key: &str) -> Thing {
+    Thing { key: key.to_owned(), ..Thing::default() }
+}
+
+/// What a request is about, and so what its failure excuses.
+#[derive(Clone, Copy, Default)]
+struct Subject<'a> {
+    /// The id of the thing that it changes.
+    changes: Option<&'a str>,
+    /// The key of the thing that it makes.
+    makes: Option<&'a str>,
+}
+
+impl<'a> Subject<'a> {
+    fn changing(id: &'a str) -> Self {
+        Self { changes: Some(id), makes: None }
+    }
+
+    fn making(request: &'a SandboxRequest) -> Self {
+        Self { changes: None, makes: Some(&request.key) }
+    }
+}
 
 impl Shared {
     async fn operate<T>(
         &self,
         needs: Caps,
+        subject: Subject<'_>,
         effect: impl FnOnce(&mut World) -> Result<T>,
     ) -> Result<T> {
         use SandboxErrorKind::{Configuration, Other, Transient};
@@ -88,12 +143,23 @@ impl Shared {
         self.slowly(|world| {
             let is_declared = world.shape.capabilities.contains(needs);
             world.check(is_declared, "the rule table names every capability that a run uses");
+            world.trace(format_args!(
+                "  {needs:?} on {:?} for {:?}",
+                subject.changes, subject.makes
+            ));
             if !world.one_in(world.odds.provider_fault) {
                 return effect(world);
             }
+            world.meet("provider-fault");
             let kind = world.dice.choice([Transient, Transient, Configuration, Other]).unwrap();
             if kind == Transient && world.dice.bool() {
-                drop(effect(world));
+                let _lost_answer = effect(world);
+            }
+            if let Some(id) = subject.changes {
+                world.things[number(id)].had_fault = true;
+            }
+            for thing in &mut world.things {
+                thing.is_untold |= subject.makes == Some(&thing.key);
             }
             Err(SandboxError::new(kind, "injected"))
         })
@@ -119,19 +185,19 @@ impl DeclaredProvider for Shared {
 
 impl SandboxProvider for Shared {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
-        let create = |world: &mut World| world.make(&request.key, None, false);
-        self.operate(Caps::NONE, create).await.map(|id| self.handle(&id))
+        let create = |world: &mut World| world.make(sandbox(&request.key), None);
+        self.operate(Caps::NONE, Subject::making(request), create).await.map(|id| self.handle(&id))
     }
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
-        self.operate(Caps::NONE, |world| {
-            let needs_resume = world.shape.capabilities.contains(Caps::RESUME);
-            let sandbox = world.find(id.as_str())?;
-            sandbox.is_paused &= needs_resume;
-            match sandbox.is_paused {
-                true => Err(SandboxError::other("it is paused")),
-                false => Ok(self.handle(id.as_str())),
+        self.operate(Caps::NONE, Subject::default(), |world| {
+            if world.find(id.as_str())?.is_paused {
+                if world.shape.capabilities.contains(Caps::RESUME) {
+                    return Err(SandboxError::other("it is paused"));
+                }
+                world.find_to_change(id)?.is_paused = false;
             }
+            Ok(self.handle(id.as_str()))
         })
         .await
     }
@@ -141,7 +207,7 @@ impl SandboxProvider for Shared {
             world.things[number(id.as_str())].jobs.clear();
             world.remove(id.as_str())
         };
-        self.operate(Caps::NONE, destroy).await
+        self.operate(Caps::NONE, Subject::changing(id.as_str()), destroy).await
     }
 
     async fn release(&self, id: &SandboxId, run: &JobOwner) -> Result<()> {
@@ -149,39 +215,62 @@ impl SandboxProvider for Shared {
             world.end_jobs(id.as_str(), run);
             world.remove(id.as_str())
         };
-        self.operate(Caps::NONE, release).await
+        self.operate(Caps::NONE, Subject::changing(id.as_str()), release).await
+    }
+
+    async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>> {
+        {
+            let mut world = self.world();
+            if !world.shape.sandboxes_expire {
+                return Ok(None);
+            }
+            world.meet("renewal");
+            world.things[number(id.as_str())].renewed_at = world.now;
+        }
+        let renew = |world: &mut World| world.find(id.as_str()).map(|_| Some(SANDBOX_LIFE));
+        self.operate(Caps::NONE, Subject::default(), renew).await
     }
 }
 
 impl Pause for Shared {
     async fn pause(&self, id: &SandboxId, _: Option<Duration>) -> Result<()> {
         let pause = |world: &mut World| {
-            world.find(id.as_str()).map(|it| (it.is_paused, it.jobs) = (true, Vec::new()))
+            let sandbox = world.find_to_change(id)?;
+            sandbox.is_paused = true;
+            sandbox.jobs.clear();
+            Ok(())
         };
-        self.operate(Caps::PAUSE, pause).await
+        self.operate(Caps::PAUSE, Subject::changing(id.as_str()), pause).await
     }
 }
 
 impl Resume for Shared {
     async fn resume(&self, id: &SandboxId) -> Result<()> {
-        self.operate(Caps::RESUME, |world| world.find(id.as_str()).map(|it| it.is_paused = false))
-            .await
+        let resume = |world: &mut World| {
+            world.find_to_change(id)?.is_paused = false;
+            Ok(())
+        };
+        self.operate(Caps::RESUME, Subject::changing(id.as_str()), resume).await
     }
 }
 
 impl Snapshot for Shared {
     async fn snapshot(&self, id: &SandboxId, request: &SandboxRequest) -> Result<SandboxSnapshot> {
         let take = |world: &mut World| {
-            world.met.extend(request.key.ends_with("-s").then_some("copy"));
-            world.make(&request.key, Some(id.as_str()), true)
+            if request.key.ends_with("-s") {
+                world.meet("copy");
+            }
+            world.make(Thing { is_snapshot: true, ..sandbox(&request.key) }, Some(id.as_str()))
         };
-        let snapshot =
-            SandboxSnapshot::new(Self::ID, id, self.operate(Caps::SNAPSHOT, take).await?);
+        let subject = Subject { changes: Some(id.as_str()), ..Subject::making(request) };
+        let data = self.operate(Caps::SNAPSHOT, subject, take).await?;
+        let snapshot = SandboxSnapshot::new(Self::ID, id, data);
         Ok(SandboxSnapshot { taken_at: SystemTime::UNIX_EPOCH, ..snapshot })
     }
 
     async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()> {
-        self.operate(Caps::SNAPSHOT, |world| world.remove(&snapshot.data)).await
+        let delete = |world: &mut World| world.remove(&snapshot.data);
+        self.operate(Caps::SNAPSHOT, Subject::changing(&snapshot.data), delete).await
     }
 }
 
@@ -189,9 +278,9 @@ impl Restore for Shared {
     async fn restore(&self, from: &SandboxSnapshot, request: &SandboxRequest) -> Result<Sandbox> {
         let restore = |world: &mut World| {
             world.meet("restore");
-            world.make(&request.key, Some(&from.data), false)
+            world.make(sandbox(&request.key), Some(&from.data))
         };
-        self.operate(Caps::RESTORE, restore).await.map(Sandbox::new)
+        self.operate(Caps::RESTORE, Subject::making(request), restore).await.map(Sandbox::new)
     }
 }
 
@@ -199,8 +288,8 @@ impl Fork for Shared {
     async fn fork(&self, source: &SandboxId, request: &SandboxRequest) -> Result<Sandbox> {
         let fork = |world: &mut World| {
             world.meet("fork");
-            world.make(&request.key, Some(source.as_str()), false)
+            world.make(sandbox(&request.key), Some(source.as_str()))
         };
-        self.operate(Caps::FORK, fork).await.map(Sandbox::new)
+        self.operate(Caps::FORK, Subject::making(request), fork).await.map(Sandbox::new)
     }
 }

@@ -69,8 +69,10 @@ impl Tool for Played {
     }
 
     async fn call(&self, _: Arguments, context: &CallContext) -> Result<ToolOutput, ToolError> {
-        let output = self.1.slowly(|world| world.run_tool(self.0, context)).await?;
-        if self.0 == Kind::Job {
+        let (Self(kind, shared), call) = (self, number(context.call_id()));
+        let run = shared.world().calls[call].run;
+        let output = shared.work(run, Some(call), |world| world.run_tool(*kind, context)).await?;
+        if *kind == Kind::Job {
             super::jobs::start(context).await?;
         }
         Ok(output)
@@ -82,6 +84,12 @@ impl World {
         let (at, key) = (number(context.call_id()), context.idempotency_key());
         self.trace(format_args!("  {kind:?} c{at} runs in {:?}", context.sandbox));
         self.check_may_run(at, kind, key);
+        if self.is_late() {
+            self.meet("late-effect");
+            self.calls[at].ran_late = true;
+        } else {
+            self.check_is_due(at, kind);
+        }
         self.calls[at].key = Some(key.to_owned());
         if self.one_in(12) {
             return Err(ToolError::transient("own: busy"));
@@ -94,8 +102,12 @@ impl World {
         }
         if let Some(sandbox) = &context.sandbox {
             let sandbox = number(sandbox.id().as_str());
-            self.check_files(self.calls[at].run, sandbox);
-            self.things[sandbox].files.extend((kind == Kind::Write).then_some(at));
+            if !self.is_late() {
+                self.check_files(self.calls[at].run, sandbox);
+            }
+            if kind == Kind::Write {
+                self.things[sandbox].files.push(at);
+            }
         }
         match self.dice.u8(..60) {
             0..4 => Err(ToolError::rewind("own: rejected")),
@@ -106,14 +118,19 @@ impl World {
         }
     }
 
+    /// What holds even in a late process.
     fn check_may_run(&mut self, at: usize, kind: Kind, key: &str) {
-        let Call { first, had_effect, is_approved, succeeded, .. } = self.calls[at];
-        self.check(succeeded.is_none(), "a call with a stored result does not run again");
+        let Call { had_effect, is_approved, .. } = self.calls[at];
         self.check(!had_effect || kind.may_repeat(), "a call has its effect at most once");
         self.check(is_approved || kind != Kind::Gated, "a gated call waits for its approval");
         let mut keys = self.calls.iter().map(|it| it.key.as_deref()).enumerate();
         let is_own = keys.all(|(of, it)| it.is_none_or(|it| (it == key) == (of == at)));
         self.check(is_own, "a call keeps its key, and shares it with no other");
+    }
+
+    fn check_is_due(&mut self, at: usize, kind: Kind) {
+        let Call { first, succeeded, .. } = self.calls[at];
+        self.check(succeeded.is_none(), "a call with a stored result does not run again");
         let holds_up = |earlier: &Call| {
             earlier.succeeded.is_none() && earlier.kind.is_some_and(|it| it.is_ordered_with(kind))
         };
@@ -123,16 +140,18 @@ impl World {
 
     fn check_files(&mut self, run: usize, sandbox: usize) {
         let sandbox = &self.things[sandbox];
-        let plan = self.runs[run].record.session.plan().sandbox.as_ref();
+        let plan = self.stored.runs[run].record.session.plan().sandbox.as_ref();
         let has_checkpoint = plan.is_some_and(|it| it.lifecycle.checkpoint.is_some());
         let is_right = |(at, call): (usize, &Call)| match call.succeeded {
             _ if call.run != run || call.kind != Some(Kind::Write) => true,
-            _ if call.is_rewound => !(has_checkpoint && sandbox.files.contains(&at)),
+            _ if call.is_rewound => {
+                call.ran_late || !(has_checkpoint && sandbox.files.contains(&at))
+            }
             Some(true) => sandbox.files.contains(&at),
             _ => true,
         };
-        let is_whole = self.odds.loss != 0 || self.calls.iter().enumerate().all(is_right);
-        let is_awake = !sandbox.is_paused;
+        let is_whole = self.has_met("loss") || self.calls.iter().enumerate().all(is_right);
+        let is_awake = !sandbox.is_paused || sandbox.was_changed_late;
         self.check(is_whole, "the files are those that the thread tells of");
         self.check(is_awake, "no call runs in a paused sandbox");
     }

@@ -1,6 +1,5 @@
 //! Generating a tree of agents, and registering it.
 
-use std::any::TypeId;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +12,11 @@ use crate::agent::{
     Budget, Checkpoint, Continuation, DeclaredAgent, Definition, Init, Mode, Outline,
     SandboxSettings, Shutdown, Source, SubagentEntry, ThreadMode,
 };
-use crate::execution::registry::Registry;
+use crate::execution::registry::{AgentType, Parts, Registries};
 use crate::runtime::Runtime;
 use crate::sandbox::Capabilities;
 use crate::tool::Tool;
-use crate::types::RetryPolicy;
+use crate::types::{Clock, RetryPolicy};
 
 const NAMES: [&str; 4] = ["A", "B", "C", "D"];
 const DEFINITIONS: [fn() -> Definition; 4] =
@@ -30,7 +29,7 @@ thread_local! {
 
 pub(super) struct Tree {
     pub(super) shape: Arc<Shape>,
-    pub(super) registry: Arc<Registry>,
+    parts: Parts,
     pub(super) shared: Shared,
 }
 
@@ -40,6 +39,9 @@ pub(super) struct Shape {
     pub(super) nodes: Vec<Node>,
     /// What the rule table demands for them, and perhaps more.
     pub(super) capabilities: Capabilities,
+    pub(super) sandboxes_expire: bool,
+    pub(super) answer_deadline: Option<Duration>,
+    pub(super) stall_deadline: Duration,
 }
 
 #[derive(Debug)]
@@ -50,13 +52,20 @@ pub(super) struct Node {
     pub(super) children: Vec<usize>,
     pub(super) max_turns: u32,
     budget: Option<u64>,
+    timeout: Duration,
     has_hooks: bool,
     is_typed: bool,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { nodes: Vec::new(), capabilities: Capabilities::NONE }
+        Self {
+            nodes: Vec::new(),
+            capabilities: Capabilities::NONE,
+            sandboxes_expire: false,
+            answer_deadline: None,
+            stall_deadline: Duration::ZERO,
+        }
     }
 }
 
@@ -88,7 +97,13 @@ impl Shape {
                 named.info.capabilities = capabilities;
             }
         }
-        Self { nodes, capabilities }
+        Self {
+            nodes,
+            capabilities,
+            sandboxes_expire: dice.u8(..3) == 0,
+            answer_deadline: dice.bool().then(|| Duration::from_millis(dice.u64(200..2000))),
+            stall_deadline: Duration::from_millis(dice.u64(300..3000)),
+        }
     }
 }
 
@@ -120,6 +135,11 @@ impl Node {
             children: Vec::new(),
             max_turns: dice.u32(1..9),
             budget: (dice.u8(..5) == 0).then(|| dice.u64(10..120)),
+            timeout: Duration::from_millis(if dice.u8(..3) == 0 {
+                dice.u64(20..2000)
+            } else {
+                3_600_000
+            }),
             has_hooks: dice.u8(..3) == 0,
             is_typed: dice.u8(..8) == 0,
         }
@@ -161,19 +181,34 @@ impl Tree {
             .retry(retry.waits(Duration::ZERO, Duration::ZERO))
             .parallel_subagents(dice.usize(1..4))
             .subagent_depth(3)
+            .stall_deadline(shape.stall_deadline)
             .parts;
+        parts.limits.answer_deadline = shape.answer_deadline;
         parts.agents.push(DEFINITIONS[0]);
-        for (node, definition) in shape.nodes.iter().zip(DEFINITIONS) {
-            let (id, label): (TypeId, _) = (definition().declared_as, node.outline.label);
+        let agents = [
+            AgentType::new::<Slot<0>>(),
+            AgentType::new::<Slot<1>>(),
+            AgentType::new::<Slot<2>>(),
+            AgentType::new::<Slot<3>>(),
+        ];
+        for (node, agent) in shape.nodes.iter().zip(agents) {
             for &kind in Kind::of(node) {
                 let tool = Played(kind, shared.clone());
-                parts.tools.push((id, label, tool.spec(), Arc::new(tool)));
+                parts.tools.push((agent, tool.spec(), Arc::new(tool)));
             }
             if node.has_hooks {
-                parts.hooks.push((id, label, Arc::new(shared.clone())));
+                parts.hooks.push((agent, Arc::new(shared.clone())));
             }
         }
-        Self { registry: Arc::new(parts.assemble().unwrap()), shape, shared }
+        Self { shape, parts, shared }
+    }
+
+    /// For one process, since each has a clock of its own.
+    pub(super) fn registries(&self, clock: Clock) -> Arc<Registries> {
+        GROWING.set(Arc::clone(&self.shape));
+        let mut parts = self.parts.clone();
+        parts.limits.clock = clock;
+        Arc::new(Registries::new(parts, Vec::new()).unwrap())
     }
 }
 
@@ -194,6 +229,7 @@ impl<const N: usize> DeclaredAgent for Slot<N> {
         let mut definition = Definition::of::<Self>()
             .system_with(|run| run.run_id().to_string())
             .max_turns(node.max_turns)
+            .timeout(node.timeout)
             .budget(node.budget.map_or(Budget::new(), |tokens| Budget::new().tokens(tokens)));
         definition.outline = node.outline;
         definition.subagents = Vec::from_iter(node.children.iter().map(entry)).leak();

@@ -1,0 +1,63 @@
+//! The lists and deletes that a runtime asks its store for, of which runs use only one.
+
+use std::time::SystemTime;
+
+use serde_json::Value;
+
+use super::Connection;
+use crate::session::KeptId;
+use crate::store::{
+    Catalog, DeletePlan, KeptRecord, Result, Retention, RunKey, RunQuery, RunRecord,
+    StoredCheckpoint, ThreadKey, ThreadRefs,
+};
+use crate::types::journal::Entry;
+use crate::types::message::Message;
+use crate::types::{Kept, RunId, ThreadId};
+
+/// Implements a trait, with a panic for each operation that is given only by its signature.
+macro_rules! implement {
+    (
+        $trait:ident { $(async fn $name:ident(&self $(, $argument:ident: $type:ty)*) -> $out:ty;)* }
+        $($used:tt)*
+    ) => {
+        #[async_trait::async_trait]
+        impl $trait for Connection {
+            $(async fn $name(&self $(, _: $type)*) -> $out {
+                unreachable!("nothing in the simulation calls `{}`", stringify!($name))
+            })*
+            $($used)*
+        }
+    };
+}
+
+implement! {
+    Catalog {
+        async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>>;
+        async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>>;
+        async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>>;
+        async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
+        async fn import(&self, thread: &ThreadKey, all: &[Message], state: Option<&Value>) -> Result<bool>;
+        async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
+    }
+
+    /// Only an outcome lists these, and the promises read the store itself.
+    async fn checkpoints_by(&self, _: &RunKey) -> Result<Vec<Kept>> {
+        self.read(|_| Vec::new()).await
+    }
+}
+
+implement! {
+    Retention {
+        async fn refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>>;
+        async fn delete_threads(&self, plan: &DeletePlan) -> Result<bool>;
+        async fn idle_threads(&self, namespace: &str, since: SystemTime) -> Result<Vec<ThreadId>>;
+        async fn ended_runs(&self, namespace: &str, by: SystemTime) -> Result<Vec<RunId>>;
+        async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()>;
+        async fn reclaim(&self, namespace: &str) -> Result<()>;
+        async fn stored_checkpoints(&self, namespace: &str, unused: bool) -> Result<Vec<StoredCheckpoint>>;
+        async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()>;
+        async fn kept(&self, namespace: &str) -> Result<Vec<KeptRecord>>;
+        async fn forget_kept(&self, namespace: &str, id: &KeptId) -> Result<()>;
+        async fn last_sandboxes(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>>;
+    }
+}
