@@ -153,6 +153,10 @@ impl ActivityRun<'_> {
                     let Some(child) = self.scope.with_store(|store| store.run(&key)).await? else {
                         continue;
                     };
+                    // A stopped child may still show the work that the step has counted already.
+                    if child.session.stop_reason().is_some() {
+                        continue;
+                    }
                     let mut counted = child.session.clone();
                     for (id, took) in self.work_in_progress(&child, &child.session).await? {
                         counted.handle(Input::Worked(id, took));

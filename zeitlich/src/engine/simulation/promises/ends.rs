@@ -118,7 +118,7 @@ impl World {
         let (mut replies, mut ends) = (0, 0);
         for entry in journal {
             match &entry.fact {
-                Fact::User { position } | Fact::Result { position } => {
+                Fact::User { position } | Fact::CallResult { position } => {
                     is_doubled |= !positions.insert(*position);
                 }
                 Fact::Reply { position, .. } => {
