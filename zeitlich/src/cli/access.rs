@@ -1,6 +1,6 @@
 //! `--read-only`, `--internet` and `--env`: what commands get of the machine that they run on.
 //!
-//! A run stores what it needs, as an [`Access`]. A process holds what it may give, as an [`Offer`].
+//! A run stores what it needs, as [`Grants`]. A process holds what it may give, as an [`Offer`].
 //! Commands get what is in both, so no stored run and no request can take more than was offered.
 
 use std::collections::BTreeMap;
@@ -47,7 +47,7 @@ impl From<EnvFlag> for AccessFlags {
 /// What a run's commands need. It is stored with the run, and so holds no variable's value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Access {
+pub(super) struct Grants {
     /// Canonical paths.
     pub(super) read_only: Vec<String>,
     pub(super) internet: bool,
@@ -63,7 +63,7 @@ enum Source {
     Flag,
 }
 
-impl Access {
+impl Grants {
     pub(super) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -99,7 +99,7 @@ impl Access {
 /// What this process may give to commands. Not `Debug`, since values may be secrets.
 #[derive(Clone, Default)]
 pub(super) struct Offer {
-    pub(super) access: Access,
+    pub(super) access: Grants,
     pub(super) values: BTreeMap<String, String>,
 }
 
@@ -124,7 +124,7 @@ impl Offer {
     }
 
     /// Also offers all that `needed` names. This is for a run that the user has chosen to go on with.
-    pub(super) fn widened_to(mut self, needed: &Access) -> Result<Self, CliError> {
+    pub(super) fn widened_to(mut self, needed: &Grants) -> Result<Self, CliError> {
         for (name, source) in &needed.env {
             let value = match source {
                 _ if self.values.contains_key(name) => continue,
@@ -144,7 +144,7 @@ impl Offer {
     }
 
     /// Refuses a run that needs more.
-    pub(super) fn check(&self, needed: &Access) -> Result<(), String> {
+    pub(super) fn check(&self, needed: &Grants) -> Result<(), String> {
         let lacking = self.lacking(needed);
         if lacking.is_empty() {
             return Ok(());
@@ -156,7 +156,7 @@ impl Offer {
     }
 
     /// The part of it that `needed` asks for.
-    pub(super) fn part_for(&self, needed: &Access) -> Self {
+    pub(super) fn part_for(&self, needed: &Grants) -> Self {
         let mut access = needed.clone();
         access.read_only.retain(|path| self.access.read_only.contains(path));
         access.internet &= self.access.internet;
@@ -167,7 +167,7 @@ impl Offer {
     }
 
     /// What `needed` asks for beyond it.
-    pub(super) fn lacking(&self, needed: &Access) -> Access {
+    pub(super) fn lacking(&self, needed: &Grants) -> Grants {
         let mut lacking = needed.clone();
         lacking.read_only.retain(|path| !self.access.read_only.contains(path));
         lacking.internet &= !self.access.internet;

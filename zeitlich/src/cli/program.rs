@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::access::{Access, Offer};
+use super::access::{Grants, Offer};
 use super::approval::Always;
 use super::coder::{Coder, WorkspaceCoder};
 use super::error::CliError;
@@ -98,7 +98,7 @@ impl Program {
     }
 
     /// Also offers what a run or a thread that the user has chosen was started with.
-    pub(super) fn trusting(&self, access: &Access) -> Result<Self, CliError> {
+    pub(super) fn trusting(&self, access: &Grants) -> Result<Self, CliError> {
         let offer = self.setup.offer.clone().widened_to(access)?;
         Ok(self.with_setup(|setup| setup.offer = offer))
     }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::access::Access;
+use super::access::Grants;
 use super::allow::Pattern;
 use super::coder::{Coder, WorkspaceCoder};
 use super::hosted::SandboxChoice;
@@ -50,7 +50,7 @@ pub(super) struct Settings {
     pub(super) copy_of: Option<String>,
     pub(super) sandbox: Option<SandboxChoice>,
     pub(super) shell: Option<ShellKind>,
-    pub(super) access: Access,
+    pub(super) access: Grants,
     pub(super) ask: bool,
     pub(super) allow: Vec<Pattern>,
     /// A canonical path. What the file says is never stored, since it holds keys.
@@ -92,7 +92,7 @@ impl Settings {
             return Err(format!("the run has the unknown setting `{key}`; upgrade this program"));
         }
         from_json::<Tuning>(metadata, TUNING)?;
-        from_json::<Access>(metadata, ACCESS)?;
+        from_json::<Grants>(metadata, ACCESS)?;
         from_json::<Vec<Pattern>>(metadata, ALLOW)?;
         valid::<SandboxChoice>(metadata, SANDBOX)?;
         valid::<ShellKind>(metadata, SHELL)
@@ -196,7 +196,7 @@ impl Settings {
         }
         if !is_same_place {
             earlier.shell = None;
-            earlier.access = Access::default();
+            earlier.access = Grants::default();
             earlier.copy_of = None;
         }
         if self.shell.is_some_and(|shell| shell != ShellKind::Isolated) {
@@ -230,7 +230,7 @@ impl Settings {
 
     /// For the commands that call no model, and so need no key, skills, MCP server or access.
     pub(super) fn for_clean_up(self) -> Self {
-        Self { model: None, skills: None, mcp: None, access: Access::default(), ..self }
+        Self { model: None, skills: None, mcp: None, access: Grants::default(), ..self }
     }
 
     /// The name of the built-in agent that works where these settings say.

@@ -5,7 +5,7 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::caller::Access;
+use super::caller::CallerRuntime;
 use super::error::ApiError;
 use super::extract::{Body, Options, Run};
 use super::json;
@@ -25,7 +25,7 @@ pub(super) struct WaitQuery {
 impl WaitQuery {
     pub(super) async fn answer(
         self,
-        access: &Access,
+        access: &CallerRuntime,
         status: StatusCode,
         handle: RunHandle,
     ) -> Answer {
@@ -47,7 +47,7 @@ pub(super) struct NewMessage {
 }
 
 pub(super) async fn send(
-    access: Access,
+    access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
     Body(NewMessage { text, attachments, message_id }): Body<NewMessage>,
@@ -67,7 +67,7 @@ pub(super) struct Answered {
 }
 
 pub(super) async fn answer(
-    access: Access,
+    access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
     Body(Answered { item, text }): Body<Answered>,
@@ -84,7 +84,7 @@ pub(super) struct Approved {
 }
 
 pub(super) async fn approve(
-    access: Access,
+    access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
     Body(Approved { item }): Body<Approved>,
@@ -102,7 +102,7 @@ pub(super) struct Denied {
 }
 
 pub(super) async fn deny(
-    access: Access,
+    access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
     Body(Denied { item, reason }): Body<Denied>,
@@ -114,7 +114,7 @@ pub(super) async fn deny(
 
 /// There is no default, since a request that is sent again would decide the run's next item.
 async fn named_item(
-    access: &Access,
+    access: &CallerRuntime,
     run: &RunId,
     item: Option<String>,
 ) -> Result<String, ApiError> {
@@ -138,7 +138,7 @@ async fn named_item(
 pub(super) struct NoFields {}
 
 pub(super) async fn cancel(
-    access: Access,
+    access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
     _: Body<NoFields>,
@@ -148,7 +148,7 @@ pub(super) async fn cancel(
 }
 
 pub(super) async fn resume(
-    access: Access,
+    access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
     _: Body<NoFields>,

@@ -59,14 +59,14 @@ impl Caller {
 }
 
 /// What one request may reach.
-pub(super) struct Access {
+pub(super) struct CallerRuntime {
     /// In the caller's namespace.
     pub(super) runtime: Runtime,
     pub(super) rules: Arc<StartRules>,
     caller: Caller,
 }
 
-impl Access {
+impl CallerRuntime {
     /// Reads a run, and refuses a subagent's.
     pub(super) async fn root(&self, id: &RunId) -> Result<RunInfo, Error> {
         let run = self.runtime.run_info(id).await?;
@@ -87,7 +87,7 @@ impl Access {
     }
 }
 
-impl FromRequestParts<Shared> for Access {
+impl FromRequestParts<Shared> for CallerRuntime {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::caller::Access;
+use super::caller::CallerRuntime;
 use super::error::ApiError;
 use super::extract::{Options, Run};
 use super::feed::Feed;
@@ -37,7 +37,7 @@ pub(super) struct Since {
 }
 
 pub(super) async fn follow(
-    access: Access,
+    access: CallerRuntime,
     Run(root): Run,
     Options(Since { after }): Options<Since>,
     headers: HeaderMap,

@@ -4,7 +4,7 @@ use axum::Json;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::caller::Access;
+use super::caller::CallerRuntime;
 use super::error::ApiError;
 use super::extract::{Options, Run};
 use super::json;
@@ -30,7 +30,7 @@ impl Paging {
     }
 }
 
-pub(super) async fn agents(access: Access) -> Json<Value> {
+pub(super) async fn agents(access: CallerRuntime) -> Json<Value> {
     let agents = access.rules.agents.iter().map(|name| json!({"name": name}));
     Json(json!({"agents": agents.collect::<Value>()}))
 }
@@ -46,7 +46,7 @@ pub(super) struct WhichRuns {
     open: bool,
 }
 
-pub(super) async fn runs(access: Access, Options(which): Options<WhichRuns>) -> Answer {
+pub(super) async fn runs(access: CallerRuntime, Options(which): Options<WhichRuns>) -> Answer {
     let limit = RUNS.limit(which.limit)?;
     // An unknown one would look like the end of the list.
     for run in which.before.iter().chain(&which.parent) {
@@ -72,7 +72,7 @@ pub(super) async fn runs(access: Access, Options(which): Options<WhichRuns>) -> 
     Ok(Json(json!({"runs": runs.iter().map(json::run).collect::<Value>(), "next": next})))
 }
 
-pub(super) async fn run(access: Access, Run(run): Run) -> Answer {
+pub(super) async fn run(access: CallerRuntime, Run(run): Run) -> Answer {
     Ok(Json(json::run(&access.runtime.run_info(run).await?)))
 }
 
@@ -84,7 +84,7 @@ pub(super) struct WhichMessages {
 }
 
 pub(super) async fn messages(
-    access: Access,
+    access: CallerRuntime,
     Run(run): Run,
     Options(which): Options<WhichMessages>,
 ) -> Answer {
@@ -106,7 +106,7 @@ pub(super) struct WhichEntries {
 }
 
 pub(super) async fn timeline(
-    access: Access,
+    access: CallerRuntime,
     Run(root): Run,
     Options(WhichEntries { after, limit }): Options<WhichEntries>,
 ) -> Answer {

@@ -4,7 +4,7 @@ use http::StatusCode;
 use serde::Deserialize;
 
 use super::actions::{Answer, WaitQuery};
-use super::caller::Access;
+use super::caller::CallerRuntime;
 use super::error::ApiError;
 use super::extract::{Body, Options, Run};
 use super::new_run::{Labels, NewRun};
@@ -28,7 +28,7 @@ pub(super) struct StartBody {
 }
 
 pub(super) async fn start(
-    access: Access,
+    access: CallerRuntime,
     Options(query): Options<WaitQuery>,
     Body(body): Body<StartBody>,
 ) -> Answer {
@@ -47,7 +47,7 @@ pub(super) async fn start(
 }
 
 pub(super) async fn fork(
-    access: Access,
+    access: CallerRuntime,
     Run(source): Run,
     Options(query): Options<WaitQuery>,
     Body(mut body): Body<StartBody>,
@@ -63,7 +63,7 @@ pub(super) async fn fork(
 
 impl StartBody {
     /// The run that already has the id. It goes on with its own settings, not this request's.
-    async fn repeated(&self, access: &Access) -> Result<Option<RunHandle>, Error> {
+    async fn repeated(&self, access: &CallerRuntime) -> Result<Option<RunHandle>, Error> {
         let Some(id) = &self.run_id else { return Ok(None) };
         let run = match access.runtime.run_info(id).await {
             Err(Error::UnknownRun(_)) => return Ok(None),
@@ -76,7 +76,7 @@ impl StartBody {
     /// With a `turn`, the run is a fork of `earlier`.
     async fn start(
         self,
-        access: &Access,
+        access: &CallerRuntime,
         earlier: Option<&RunInfo>,
     ) -> Result<RunHandle, ApiError> {
         let rules = &access.rules;
@@ -91,7 +91,9 @@ impl StartBody {
         let mut request = prompt(self.prompt, self.attachments)?;
         if let (Some(source), Some(turn)) = (earlier, self.turn) {
             request = request.fork_run(&source.run_id, turn).context(&source.context);
-            request = request.extend_metadata(&source.metadata);
+            // Its settings are the server's to choose, as those of a continued thread are.
+            let is_clients = |(key, _): &(&String, &String)| !rules.description.is_setting(key);
+            request = request.extend_metadata(source.metadata.iter().filter(is_clients));
             if let Some(thread) = self.thread_id {
                 request = request.new_thread(thread);
             }

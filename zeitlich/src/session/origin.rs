@@ -93,12 +93,12 @@ pub(crate) enum Given {
 
 /// The provider that a run gets its sandbox from.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Offer<'a> {
+pub(crate) struct ProviderOffer<'a> {
     pub(crate) provider: &'a str,
     pub(crate) capabilities: Capabilities,
 }
 
-impl Offer<'_> {
+impl ProviderOffer<'_> {
     pub(crate) fn can_pause(self) -> bool {
         self.capabilities.contains(Capabilities::PAUSE.and(Capabilities::RESUME))
     }
@@ -123,7 +123,7 @@ impl Offer<'_> {
 pub(crate) fn for_agent(
     mode: Mode,
     lifecycle: Lifecycle,
-    offer: Offer<'_>,
+    offer: ProviderOffer<'_>,
     given: Option<Given>,
     past: Option<&Past>,
 ) -> Result<Origins, String> {
@@ -186,7 +186,7 @@ pub(crate) fn for_agent(
     Ok(origins)
 }
 
-fn from_given(mode: Mode, offer: Offer<'_>, given: Given) -> Result<Origin, String> {
+fn from_given(mode: Mode, offer: ProviderOffer<'_>, given: Given) -> Result<Origin, String> {
     match (mode, given) {
         (Mode::Continue, Given::Sandbox(id)) => Ok(Origin::Take(id)),
         (Mode::Fork, Given::Sandbox(id)) => Ok(Origin::Fork(id)),
@@ -207,7 +207,7 @@ fn from_given(mode: Mode, offer: Offer<'_>, given: Given) -> Result<Origin, Stri
 /// A subagent falls back to a new sandbox, and its model is told.
 pub(crate) fn for_subagent(
     start: SandboxSource,
-    offer: Offer<'_>,
+    offer: ProviderOffer<'_>,
     parent: Option<SandboxId>,
     base: Option<SandboxResource>,
     past: Option<&Past>,

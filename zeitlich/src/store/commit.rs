@@ -63,8 +63,9 @@ impl Commit {
         at: SystemTime,
     ) -> Result<Self> {
         let parked = session.parked().map(|exit| match exit {
-            Exit::Stalled(_) => Parked::Stalled,
-            _ => Parked::WaitingForInput,
+            Exit::WaitingForInput => Parked::WaitingForInput,
+            // The store lists these as resumable, which is safe for any other stop.
+            _ => Parked::Stalled,
         });
         let unwritable = |error| {
             StoreError::new(StoreErrorKind::Corrupt, "the run's session cannot be written as JSON")

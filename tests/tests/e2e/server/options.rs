@@ -51,3 +51,16 @@ async fn a_client_chooses_neither_a_configuration_nor_an_agent_that_is_not_offer
     let next = next.ok();
     assert_eq!((&next["agent"], &next["metadata"]), (&json!("Internal"), &json!({"plan": "own"})));
 }
+
+#[tokio::test]
+async fn a_fork_keeps_its_sources_labels_but_not_its_configuration() {
+    let set = Set::new();
+    let runtime = set.stage.world.open(set.builder().configure_runs(ByPlan)).await;
+    let source = play("r", []).metadata("plan", "best").metadata("table", "7");
+    runtime.start_named("Desk", source).await.unwrap().outcome().await.unwrap();
+    let api = Api::builder(runtime).build();
+    let Site { ref api, .. } = Site::of(Router::new().nest_service("/agents", api)).await;
+
+    let fork = api.post("runs/r/fork?wait=true", json!({"prompt": script([])})).await.ok();
+    assert_eq!(fork["metadata"], json!({"table": "7"}));
+}

@@ -127,7 +127,12 @@ impl Follower {
         run: RunRecord,
         retry: Option<Input>,
     ) -> Result<(), Error> {
-        let registry = self.driver.registries.for_run(&run).await?;
+        let registry = self.driver.registries.for_run(&run);
+        // After a cancel the run is read again, and gets a registry that only cleans up.
+        let Some(registry) = guard.active.signals.cancel.run_until_cancelled(registry).await else {
+            return Ok(());
+        };
+        let registry = registry?;
         registry.check_run(&run.session)?;
         let expires = retry.is_none() && run.session.is_stall_overdue(registry.limits.clock.now());
         // Without its model this process would only stall the run, which another can work on.

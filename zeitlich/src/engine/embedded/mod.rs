@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use super::{Engine, RunFuture, attached, detach};
 use crate::error::Error;
-use crate::execution::registry::Registries;
+use crate::execution::registry::{Registries, RunLabels};
 use crate::execution::step::{Events, Subscribers};
 use crate::store::{
     Changes, DriverState, EventLog, Intent, NewRun, Ownership, RunKey, RunRecord, RunStore,
@@ -157,7 +157,7 @@ impl Engine for Driver {
         events: Events,
     ) -> Result<Option<RunFuture>, Error> {
         run.record.driver = Some(self.store.driver_id().to_owned());
-        let registry = self.registries.for_run(&run.record).await?;
+        let registry = self.registries.for_work(RunLabels::of(&run.record)).await?;
         // In a task of its own, so that a caller who stops waiting cannot strand a stored run.
         detach(async move {
             let Ok(guard) = self.guard(&run.record.key, &None) else {

@@ -125,6 +125,8 @@ impl Activities {
         let mut record =
             retry.run(|| store.run(key), |_, _| {}).await?.ok_or_else(|| missing(key))?;
         let registry = registries.for_worker(&record).await;
+        // A configuration that failed is tried again by the next activity.
+        let is_configured = registry.check_configured().is_ok();
         let scope = Scope::new(
             registry,
             Arc::clone(store) as _,
@@ -133,7 +135,9 @@ impl Activities {
             Subscribers::default(),
         );
         let cached = Arc::new(CachedRun::new(record, scope, state));
-        self.cache.insert(key.clone(), Arc::clone(&cached));
+        if is_configured {
+            self.cache.insert(key.clone(), Arc::clone(&cached));
+        }
         Ok(cached)
     }
 }

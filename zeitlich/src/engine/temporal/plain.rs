@@ -40,14 +40,24 @@ fn parse(input: &Value) -> Result<RunRequest, Error> {
     if plain.sandbox.is_some() && plain.snapshot.is_some() {
         return Err(invalid("the request has a `sandbox` and a `snapshot`; leave one out").into());
     }
-    let request = RunRequest::new(plain.prompt).context(&plain.context);
-    let request =
-        plain.metadata.into_iter().fold(request, |request, (key, it)| request.metadata(key, it));
-    let request = plain.thread_id.into_iter().fold(request, RunRequest::thread);
-    let request = plain.fork_thread.into_iter().fold(request, RunRequest::fork_thread);
-    let request = plain.max_turns.into_iter().fold(request, RunRequest::max_turns);
-    let request = plain.sandbox.into_iter().fold(request, RunRequest::sandbox);
-    Ok(plain.snapshot.into_iter().fold(request, RunRequest::snapshot))
+    let mut request =
+        RunRequest::new(plain.prompt).context(&plain.context).extend_metadata(plain.metadata);
+    if let Some(thread) = plain.thread_id {
+        request = request.thread(thread);
+    }
+    if let Some(source) = plain.fork_thread {
+        request = request.fork_thread(source);
+    }
+    if let Some(max_turns) = plain.max_turns {
+        request = request.max_turns(max_turns);
+    }
+    if let Some(sandbox) = plain.sandbox {
+        request = request.sandbox(sandbox);
+    }
+    if let Some(snapshot) = plain.snapshot {
+        request = request.snapshot(snapshot);
+    }
+    Ok(request)
 }
 
 /// Stores the run that `input` asks for, unless an earlier attempt has.

@@ -36,7 +36,7 @@ impl<'a> RunLabels<'a> {
         Self { namespace, root, labels, declared: &[], purpose: Purpose::Work }
     }
 
-    pub(super) fn of(run: &'a RunRecord) -> Self {
+    pub(crate) fn of(run: &'a RunRecord) -> Self {
         Self::new(&run.key.namespace, Some(&run.root), &run.input.context.metadata)
     }
 

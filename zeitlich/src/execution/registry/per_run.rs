@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -17,6 +18,8 @@ use crate::util::sync::lock;
 
 /// How many configured registries are cached, so that runs share their connections.
 const CACHED: usize = 64;
+/// A first start of an MCP server may have to download it.
+const CONFIGURE_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A [`Configuration`](crate::Configuration), without its types.
 pub(crate) trait AnyConfiguration: Send + Sync {
@@ -75,6 +78,7 @@ impl Registries {
     /// [`Registry::check_models`] then gives the reason.
     pub(crate) async fn for_run(&self, run: &RunRecord) -> Result<Arc<Registry>, Error> {
         let labels = RunLabels::of(run);
+        // A run that is ending by itself still calls its hooks, which the work's registry has.
         if run.cancel_requested || run.session.has_ended() {
             return self.for_clean_up(labels).await;
         }
@@ -91,7 +95,7 @@ impl Registries {
     /// one that stalls it with the reason.
     #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
     pub(crate) async fn for_worker(&self, run: &RunRecord) -> Arc<Registry> {
-        self.for_work_or_stall(RunLabels::of(run)).await
+        self.for_run(run).await.unwrap_or_else(|reason| self.stand_in(reason))
     }
 
     pub(crate) async fn for_work_or_stall(&self, run: RunLabels<'_>) -> Arc<Registry> {
@@ -99,11 +103,15 @@ impl Registries {
             Ok(registry) => return registry,
             Err(reason) => reason,
         };
-        Arc::new(match self.for_clean_up(run).await {
-            Ok(registry) => registry.refusing_work(reason),
-            // The builder's own providers may reach another account, where the sandbox seems lost.
-            Err(_) => self.base.refusing_work(reason).without_providers(),
-        })
+        match self.for_clean_up(run).await {
+            Ok(registry) => Arc::new(registry.refusing_work(reason)),
+            Err(_) => self.stand_in(reason),
+        }
+    }
+
+    /// The builder's own providers may reach another account, where the sandbox seems lost.
+    fn stand_in(&self, reason: Error) -> Arc<Registry> {
+        Arc::new(self.base.refusing_work(reason).without_providers())
     }
 
     pub(crate) async fn for_work(&self, run: RunLabels<'_>) -> Result<Arc<Registry>, Error> {
@@ -132,7 +140,9 @@ impl Registries {
                 choices.push(Arc::clone(configuration).choose(run)?);
             }
             let slot = self.slot(&choices);
-            slot.get_or_try_init(|| self.configure(&choices)).await.cloned()
+            let configured = slot.get_or_try_init(|| self.configure(&choices));
+            let late = |_| Error::Setup(format!("a configuration took over {CONFIGURE_TIMEOUT:?}"));
+            tokio::time::timeout(CONFIGURE_TIMEOUT, configured).await.map_err(late)?.cloned()
         };
         AssertUnwindSafe(Box::pin(attempt)).catch_unwind().await.unwrap_or_else(|_| {
             Err(Error::Setup("a configuration panicked; see the program's output".to_owned()))

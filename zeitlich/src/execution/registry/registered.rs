@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::hook::AnyHooks;
 use crate::model::AnyModel;
 use crate::sandbox::{AnyManager, JobOwner, ProviderInfo, SandboxError};
-use crate::session::origin::Offer;
+use crate::session::origin::ProviderOffer;
 use crate::session::{ProviderRef, ResourceKind, Session};
 use crate::skill::Skills;
 use crate::tool::{AnyTool, Resources, ToolSpec};
@@ -130,8 +130,8 @@ impl Provider {
         removed.or_else(|error| if error.is_gone() { Ok(()) } else { Err(error) })
     }
 
-    pub(crate) fn offer(&self) -> Offer<'static> {
-        Offer { provider: self.manager.info().id, capabilities: self.declared.capabilities }
+    pub(crate) fn offer(&self) -> ProviderOffer<'static> {
+        ProviderOffer { provider: self.manager.info().id, capabilities: self.declared.capabilities }
     }
 }
 

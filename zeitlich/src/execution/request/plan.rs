@@ -11,7 +11,7 @@ use crate::execution::step::opening;
 use crate::execution::step::opening::{ForkEnd, Opening, ThreadChoice};
 use crate::execution::trace;
 use crate::sandbox::SandboxOptions;
-use crate::session::origin::{Given, LastSandbox, Offer, Past};
+use crate::session::origin::{Given, LastSandbox, Past, ProviderOffer};
 use crate::session::{BaseSnapshot, ProviderRef, SandboxPlan, origin};
 use crate::store::{Catalog, Key, NewRun, RunRecord};
 use crate::types::inbox::InboxEntry;
@@ -218,7 +218,7 @@ fn sandbox_plan(
             .filter(|_| mode != Mode::New || lifecycle.checkpoint.is_some())
             .unwrap_or_default(),
     };
-    let offer = Offer { provider: &id, capabilities: named.info.capabilities };
+    let offer = ProviderOffer { provider: &id, capabilities: named.info.capabilities };
     let origins =
         origin::for_agent(mode, lifecycle, offer, request.given.clone(), past).map_err(mismatch)?;
     let base_snapshot =

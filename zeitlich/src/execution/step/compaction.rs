@@ -65,8 +65,9 @@ impl<'a> Window<'a> {
         let stays = bytes(newer) + self.summary.map_or(0, |summary| summary.text.len());
         let goes = bytes(older);
         let passes = |bytes: usize| (bytes / BYTES_PER_TOKEN) as u64 > threshold;
-        // No summary gets below the threshold then, so without this every turn would pay for one.
-        let is_due = if passes(stays) { goes >= 2 * stays } else { passes(stays + goes) };
+        // A summary must gain enough, or every turn would pay for one.
+        let least_gain = if passes(stays) { 2 * stays } else { stays / 2 };
+        let is_due = passes(stays + goes) && goes >= least_gain;
         is_due.then_some(cut)
     }
 

@@ -32,8 +32,8 @@ pub(super) async fn pass(
         return Ok(match hooks::before(agent, call, context).await? {
             Before::Skip(why) => Gate::Skip(Err(why)),
             Before::Ask(reason) => Gate::NeedsApproval(Some(reason)),
-            _ if always_asks => Gate::NeedsApproval(None),
-            _ => Gate::Open,
+            Before::Run | Before::Replace(()) if always_asks => Gate::NeedsApproval(None),
+            Before::Run | Before::Replace(()) => Gate::Open,
         });
     };
     call.arguments = serde_json::from_str(&item.arguments).unwrap_or_default();

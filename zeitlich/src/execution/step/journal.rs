@@ -118,6 +118,24 @@ fn on_sandbox<'a>(
             | Step::ResumeAfterWait(sandbox),
             StepResult::Failed { failure, .. },
         ) if failure.kind() == FailureKind::SandboxLost => of(sandbox, Change::Lost),
-        _ => None,
+        (
+            Step::Acquire { .. }
+            | Step::Begin { .. }
+            | Step::Note { .. }
+            | Step::Deliver { .. }
+            | Step::Hooks { .. }
+            | Step::Rewind(_)
+            | Step::Model { .. }
+            | Step::Tool { .. }
+            | Step::Subagent(_)
+            | Step::Abandon(_)
+            | Step::Snapshot { .. }
+            | Step::Pause(_)
+            | Step::PauseForWait(_)
+            | Step::ResumeAfterWait(_)
+            | Step::Remove(_)
+            | Step::Close { .. },
+            _,
+        ) => None,
     }
 }

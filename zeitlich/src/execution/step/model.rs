@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::compaction::Window;
 use super::model_request::{Occasion, request};
-use super::reply::{self, Offer, Turn};
+use super::reply::{self, OfferedTools, Turn};
 use super::{Fault, Finished, Scope, hooks};
 use crate::hook::Draft;
 use crate::model::{ModelErrorKind, Request};
@@ -42,7 +42,7 @@ pub(super) async fn ask(
         .with_memo(&transcript.memo, transcript.messages());
     match request(scope, model, asked, occasion).await {
         Ok(reply) => {
-            let offer = Offer { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
+            let offer = OfferedTools { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
             Ok(reply::accept(scope, offer, &transcript, model.name(), reply, turn))
         }
         Err(error) => {

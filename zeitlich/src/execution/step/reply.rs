@@ -32,7 +32,7 @@ pub(super) struct Turn {
 
 /// What the model could call in a turn.
 #[derive(Clone, Copy)]
-pub(super) struct Offer<'a> {
+pub(super) struct OfferedTools<'a> {
     pub(super) agent: &'a Registered,
     pub(super) specs: &'a [ToolSpec],
     pub(super) disabled: &'a [String],
@@ -40,7 +40,7 @@ pub(super) struct Offer<'a> {
 
 pub(super) fn accept(
     scope: &Scope,
-    offer: Offer<'_>,
+    offer: OfferedTools<'_>,
     transcript: &Transcript,
     model: &str,
     Reply { parts, stop, usage, model: author, series }: Reply,
@@ -138,7 +138,7 @@ fn drop_unreadable(parts: &mut Vec<Part>) {
 /// How the call is to be run, or what the model must correct.
 fn plan(
     scope: &Scope,
-    Offer { agent, specs, disabled }: Offer<'_>,
+    OfferedTools { agent, specs, disabled }: OfferedTools<'_>,
     transcript: &Transcript,
     call: &ToolCall,
     at: CallRef,

@@ -30,6 +30,9 @@ const OWNER: &str = r#"readlink "$own.owner" || if [ -e "$key" ]; then echo -; f
 /// Takes this sandbox unless it is taken, and prints the key that has it.
 const TAKE: &str = r#"ln -sT -- "$key" "$own.owner"; readlink "$own.owner""#;
 
+/// How many forks one attempt may pay for.
+const MOST_FORKS: u32 = 8;
+
 /// The times between which the fork of one attempt starts. In UTC, they sort as text.
 struct Window {
     from: String,
@@ -61,7 +64,7 @@ impl E2b {
         );
         let mut earlier = &windows[..windows.len().saturating_sub(1)];
         let mut idempotency_key = key.to_owned();
-        loop {
+        for _ in 0..MOST_FORKS {
             for id in self.lost_forks(source, key, earlier).await? {
                 let fork = self.api.wake(&id).await?.address;
                 if self.take(&fork, key).await? {
@@ -77,6 +80,7 @@ impl E2b {
             idempotency_key = format!("{key}-{}", fork.id);
             earlier = &windows;
         }
+        Err(SandboxError::transient("other requests took each fork that this one made").into())
     }
 
     /// The fork that this request has taken before, or else those that it may take, oldest first.
