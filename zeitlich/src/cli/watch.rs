@@ -67,7 +67,19 @@ pub(super) async fn watch(
                         }
                         interrupt.set(tokio::signal::ctrl_c().fuse());
                         progress.line("cancelling; press Ctrl-C again to stop waiting");
-                        handle.cancel().await?;
+                        let not_cancelled = format!("the run may not be cancelled; try `cancel {run}`");
+                        // A locked store holds the request up.
+                        tokio::select! {
+                            biased;
+                            cancelled = handle.cancel() => if let Err(error) = cancelled {
+                                progress.line(not_cancelled);
+                                return Err(error.into());
+                            },
+                            Ok(()) = &mut interrupt => {
+                                progress.line(not_cancelled);
+                                worker::exit_at_once();
+                            }
+                        }
                     }
                     event = handle.next_event() => match event {
                         Some(event) => progress.show(event),
