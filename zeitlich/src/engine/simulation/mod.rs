@@ -113,11 +113,12 @@ fn every_promise_holds_on_temporal() {
 
 #[test]
 fn a_seed_always_plays_the_same() {
-    for engine in [
+    let engines = [
         EngineKind::Embedded,
         #[cfg(feature = "temporal")]
         EngineKind::Temporal,
-    ] {
+    ];
+    for engine in engines {
         let ends = || {
             let worlds = play_all(engine, chosen_seeds().unwrap_or(0..24));
             worlds.map(|(seed, world)| (seed, world.dice.get_seed(), world.now, world.met))

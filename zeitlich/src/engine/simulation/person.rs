@@ -291,6 +291,13 @@ impl World {
         if lends {
             request = request.sandbox(self.lend());
         }
+        // A run that is given a kept sandbox may remove it, and must then take it off the list.
+        if matches!(rule.lifecycle.start, SandboxSource::Agent(Mode::Continue)) {
+            let kept = self.stored.kept.values().filter_map(|record| record.item.kept.sandbox_id());
+            if let Some(id) = self.dice.choice(Vec::from_iter(kept)).filter(|_| self.dice.bool()) {
+                request = request.sandbox(id);
+            }
+        }
         if rule.lifecycle.if_created == Shutdown::Snapshot && self.one_in(3) {
             request = request.base_snapshot();
         }

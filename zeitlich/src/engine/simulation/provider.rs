@@ -39,6 +39,8 @@ pub(super) struct Thing {
     pub(super) is_untold: bool,
     /// A request to pause, resume, snapshot or remove it failed.
     pub(super) had_fault: bool,
+    /// It was removed, and a request to remove it then failed or lost its answer.
+    pub(super) was_removed_untold: bool,
     /// A late process made it, perhaps after its run had ended.
     pub(super) was_made_late: bool,
     /// A late process paused or resumed it.
@@ -156,7 +158,9 @@ impl Shared {
                 let _lost_answer = effect(world);
             }
             if let Some(id) = subject.changes {
-                world.things[number(id)].had_fault = true;
+                let thing = &mut world.things[number(id)];
+                thing.had_fault = true;
+                thing.was_removed_untold = thing.is_gone;
             }
             for thing in &mut world.things {
                 thing.is_untold |= subject.makes == Some(&thing.key);

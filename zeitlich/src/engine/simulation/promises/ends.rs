@@ -59,7 +59,9 @@ impl World {
         let has_cause = match failure.kind() {
             FailureKind::Model | FailureKind::ContextOverflow => odds.model_fault != 0,
             FailureKind::Sandbox => odds.provider_fault != 0 || was_changed_late,
-            FailureKind::SandboxLost => self.has_met("loss"),
+            FailureKind::SandboxLost => {
+                self.things.iter().any(|it| it.is_lost || it.was_removed_untold)
+            }
             FailureKind::Hook => odds.hook_fault != 0,
             FailureKind::Program | FailureKind::Refused | FailureKind::Other => false,
             FailureKind::Timeout => {

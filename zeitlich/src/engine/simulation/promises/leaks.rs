@@ -40,7 +40,8 @@ impl World {
         let are_listed = things.clone().all(|(_, thing)| thing.is_listed);
         let are_stored = things.all(|(at, _)| stored.contains(&at));
         let mut in_list = stored.iter().map(|at| &self.things[*at]);
-        let all_exist = in_list.all(|thing| !thing.is_gone || thing.is_lost || thing.had_fault);
+        let all_exist =
+            in_list.all(|thing| !thing.is_gone || thing.is_lost || thing.was_removed_untold);
 
         self.check(are_listed, "nothing stays that no outcome lists");
         self.check(are_stored, "the store lists all that stays");
