@@ -98,6 +98,8 @@ impl Registries {
         self.for_run(run).await.unwrap_or_else(|reason| self.stand_in(reason))
     }
 
+    /// [`for_worker`](Self::for_worker), for a run that the worker is about to store.
+    #[cfg(feature = "temporal")]
     pub(crate) async fn for_work_or_stall(&self, run: RunLabels<'_>) -> Arc<Registry> {
         let reason = match self.for_work(run).await {
             Ok(registry) => return registry,

@@ -31,6 +31,7 @@ pub(super) struct AttemptError {
     /// Set only if the service itself answered, and not some proxy or another server.
     pub(super) status: Option<u16>,
     /// The service's own name for the cause, if it gave one.
+    #[cfg_attr(not(any(feature = "daytona", feature = "e2b")), allow(dead_code))]
     pub(super) code: String,
     pub(super) wait: Option<Duration>,
     /// Whether it comes from a request that had retries of its own.
@@ -98,6 +99,7 @@ impl Service {
 
 impl AttemptError {
     /// For an error of [`retried`] within an attempt, so that the retries do not multiply.
+    #[cfg(any(feature = "bedrock-runtime", feature = "e2b"))]
     pub(super) fn after_retries(error: SandboxError) -> Self {
         Self { was_retried: true, ..error.into() }
     }
@@ -113,6 +115,7 @@ impl AttemptError {
     }
 
     /// Says that another attempt may work after all.
+    #[cfg(any(feature = "bedrock-code-interpreter", feature = "daytona", feature = "e2b"))]
     pub(super) fn into_transient(self) -> Self {
         Self { error: SandboxError::transient(self.error), ..self }
     }

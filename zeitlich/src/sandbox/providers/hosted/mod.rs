@@ -6,6 +6,8 @@
 mod attempt;
 #[cfg(any(feature = "bedrock-code-interpreter", feature = "bedrock-runtime"))]
 pub(crate) mod bedrock;
+#[cfg(any(feature = "daytona", feature = "e2b"))]
+mod creation;
 #[cfg(feature = "daytona")]
 pub(crate) mod daytona;
 #[cfg(feature = "e2b")]
@@ -14,19 +16,13 @@ pub(crate) mod e2b;
 mod http;
 mod remote;
 
-use std::net::IpAddr;
 use std::time::Duration;
 
+#[cfg(any(feature = "daytona", feature = "e2b"))]
+use creation::{DEFAULT_LIFETIME, KEY_LABEL, add_custom, is_address};
 pub(crate) use remote::cancels_sent;
-use serde_json::Value;
 
-use crate::sandbox::{SandboxError, SandboxErrorKind, SandboxOptions};
-
-/// The label that holds the key under which a sandbox was made.
-const KEY_LABEL: &str = "zeitlich-key";
-
-/// For a sandbox that is renewed while a run works in it.
-const DEFAULT_LIFETIME: Duration = Duration::from_secs(300);
+use crate::sandbox::{SandboxError, SandboxErrorKind};
 
 fn misconfigured(message: impl std::fmt::Display) -> SandboxError {
     SandboxError::new(SandboxErrorKind::Configuration, message)
@@ -35,20 +31,6 @@ fn misconfigured(message: impl std::fmt::Display) -> SandboxError {
 /// Whole seconds, rounded up, as the services count time.
 fn seconds(time: Duration) -> i32 {
     i32::try_from(time.as_millis().div_ceil(1000)).unwrap_or(i32::MAX).max(1)
-}
-
-/// Whether a host in a network rule is an IP address or a range of them.
-fn is_address(host: &str) -> bool {
-    host.split('/').next().is_some_and(|address| address.parse::<IpAddr>().is_ok())
-}
-
-/// Adds those of a provider's own options that are set to the body of a request.
-fn add_custom(body: &mut Value, options: &SandboxOptions, fields: &[(&str, &str)]) {
-    for (option, field) in fields {
-        if let Some(value) = options.custom.get(*option) {
-            body[*field] = value.clone();
-        }
-    }
 }
 
 /// Waits until the hosted sandboxes have been told to end the commands whose futures were dropped.

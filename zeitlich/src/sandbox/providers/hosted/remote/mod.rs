@@ -28,6 +28,7 @@ const LARGEST_FILE: usize = 64 << 20;
 /// The most that a script may print. A reply holds a file, and a little more.
 const LARGEST_REPLY: usize = LARGEST_FILE + (1 << 20);
 /// [`LARGEST_REPLY`] in base64.
+#[cfg(any(feature = "bedrock-runtime", feature = "daytona", feature = "e2b"))]
 pub(super) const LARGEST_DOWNLOAD: usize = LARGEST_REPLY.div_ceil(3) * 4;
 /// The most input that travels within a script. One service takes 65,536 characters.
 const INLINE_INPUT: usize = 24 << 10;
