@@ -98,7 +98,7 @@ async fn a_worker_waits_for_a_full_redis_and_says_so() {
 
 #[tokio::test]
 #[ignore = "needs Temporal and redis-server"]
-async fn a_worker_waits_for_a_read_only_redis_and_says_so() {
+async fn a_worker_waits_for_a_replica_and_says_so() {
     let store = Faulty::new(Fault::ReadOnly(HeldPort::new()));
     waits_and_says_so(store, &[Level::WARN, Level::ERROR]).await;
 }
