@@ -43,15 +43,19 @@ start temporal temporal server start-dev --headless --ip 127.0.0.1 --port "${por
   --dynamic-config-value history.transferProcessorMaxPollRPS=10000 \
   --dynamic-config-value system.enableActivityEagerExecution=true \
   --search-attribute Customer=Keyword
-start redis redis-server --bind 127.0.0.1 --port "${port[1]}" --dir "$data" --save ""
+# The store refuses a server without a log. No test cuts the power, so the log is not synced.
+start_redis() {
+  mkdir "$data/$1"
+  start "$1" redis-server --bind 127.0.0.1 --dir "$data/$1" --save "" --appendonly yes --appendfsync no "${@:2}"
+}
+start_redis redis --port "${port[1]}"
 nodes=()
 for node in 2 4 6; do
-  start "node$node" redis-server --bind 127.0.0.1 --port "${port[node]}" --dir "$data" --save "" \
-    --cluster-enabled yes --cluster-port "${port[node + 1]}" --cluster-config-file "node$node.conf"
+  start_redis "node$node" --port "${port[node]}" --cluster-enabled yes --cluster-port "${port[node + 1]}"
   nodes+=("127.0.0.1:${port[node]}")
 done
 export AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_REGION=us-east-1 AWS_ALLOW_HTTP=true
-export AWS_ENDPOINT_URL=http://127.0.0.1:${port[8]}
+export AWS_ENDPOINT_URL=http://127.0.0.1:${port[8]} AWS_EC2_METADATA_DISABLED=true
 unset AWS_SESSION_TOKEN AWS_PROFILE
 start s3 weed server -dir "$data" -ip 127.0.0.1 -ip.bind 127.0.0.1 -master.peers none -master.telemetry=false \
   -master.volumeSizeLimitMB 64 -volume.max 100 -s3 -s3.port "${port[8]}" -s3.port.grpc "${port[9]}" -s3.port.iceberg 0 \
