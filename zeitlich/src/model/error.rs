@@ -11,6 +11,8 @@ pub struct ModelError {
     message: String,
     source: Source,
     retry_after: Option<Duration>,
+    /// For how many of its client's `idle_timeout`s the attempt waited in vain.
+    pub(crate) idle_timeouts: u32,
     #[cfg(feature = "http-model")]
     pub(super) repair: Option<Repair>,
 }
@@ -49,6 +51,7 @@ impl ModelError {
             message: message.to_string(),
             source: Source::default(),
             retry_after: None,
+            idle_timeouts: 0,
             #[cfg(feature = "http-model")]
             repair: None,
         }

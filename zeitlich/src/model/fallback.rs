@@ -104,7 +104,8 @@ fn combine(errors: &[ModelError]) -> ModelError {
     });
     let kind = kind.unwrap_or(ModelErrorKind::Rejected);
     let messages: Vec<_> = errors.iter().map(ToString::to_string).collect();
-    let error = ModelError::new(kind, messages.join("; then "));
+    let mut error = ModelError::new(kind, messages.join("; then "));
+    error.idle_timeouts = errors.iter().map(|it| it.idle_timeouts).max().unwrap_or(0);
     // A model that names no wait may be asked again first, and `None` is the least.
     let mut alike = errors.iter().filter(|error| error.kind() == kind);
     let wait = alike.clone().map(ModelError::retry_after).min().flatten();

@@ -11,6 +11,10 @@ use crate::types::{EventKind, Failure, FailureKind};
 /// How often to try an address that has never answered this run.
 const FIRST_CONTACT_ATTEMPTS: u32 = 3;
 
+/// After how many `idle_timeout`s of waiting in vain a request is not made again. Retries are meant
+/// to take minutes, and these would take hours.
+const MAX_IDLE_TIMEOUTS: u32 = 3;
+
 /// What a request is for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Occasion {
@@ -45,15 +49,17 @@ pub(super) async fn request(
     let request = request.on_start_over(&on_start_over).timed_by(&scope.work_clock);
     let request = if occasion == Occasion::Summary { request } else { request.on_text(&on_text) };
     let attempt = || scope.trace.chat(model, request);
+    let mut idle_timeouts = 0;
     let judge = |error: &ModelError, failed| {
         discard_text();
+        idle_timeouts += error.idle_timeouts;
         let is_transient = match error.kind() {
             ModelErrorKind::Unreachable => {
                 occasion != Occasion::FirstReply || failed < FIRST_CONTACT_ATTEMPTS
             }
             kind => kind == ModelErrorKind::Transient,
         };
-        Retry::when(is_transient, error.retry_after())
+        Retry::when(is_transient && idle_timeouts < MAX_IDLE_TIMEOUTS, error.retry_after())
     };
     let tell = |error: &ModelError, wait| scope.emit_retry(error, wait);
     scope.retry_policy(None).run(None, attempt, judge, tell).await

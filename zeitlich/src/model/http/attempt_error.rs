@@ -1,7 +1,5 @@
 //! The ways an attempt fails, and how each is put to the user.
 
-use std::time::Duration;
-
 use reqwest::{StatusCode, Url};
 
 use super::advice::RetryAdvice;
@@ -35,8 +33,8 @@ pub(crate) enum AttemptError {
     NotAStream(String),
     /// The stream ended before the reply did.
     Cut,
-    /// The stream went on for this long without adding to the reply.
-    Stalled(Duration),
+    /// The stream went on for this many `idle_timeout`s without adding to the reply.
+    Stalled(u32),
     /// The service stopped for this reason, which voids the reply.
     Abandoned(String),
     /// The model had no room in its context for more than thinking.
@@ -94,6 +92,11 @@ impl AttemptError {
         let mut error =
             ModelError::new(kind, format!("{service} at {origin} {event}{colon}{quote}; {fix}"));
         error.repair = repair;
+        error.idle_timeouts = match &self {
+            Self::Stalled(idle_timeouts) => *idle_timeouts,
+            Self::Transport(error) => (error.is_timeout() && !error.is_connect()).into(),
+            _ => 0,
+        };
         if let Self::Transport(source) = self {
             // A source cannot be redacted, so one that shows a secret is left out.
             let shown = format!("{} {source:?}", causes(&source));
@@ -153,7 +156,8 @@ impl AttemptError {
             Self::Cut => {
                 explanation(Transient, "ended its stream in mid-reply", String::new(), TRY_LATER)
             }
-            Self::Stalled(time) => {
+            Self::Stalled(idle_timeouts) => {
+                let time = settings.longest_silence() * *idle_timeouts;
                 let event = format!("added nothing to its reply for {time:?}");
                 explanation(Transient, &event, String::new(), RAISE_TIMEOUT)
             }

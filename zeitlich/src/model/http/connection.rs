@@ -4,6 +4,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Response, Url, redirect};
 
 use super::advice::RetryAdvice;
+use super::stream::KEEP_ALIVE_FACTOR;
 use super::{Assembler, AttemptError, ServiceError, Settings, misconfigured, stream};
 use crate::model::{ModelError, Reply, Request};
 use crate::util::error_chain::causes;
@@ -59,7 +60,10 @@ impl Connection {
             return stream::read(response, settings, assembler, request).await;
         }
         let advice = RetryAdvice::from_headers(response.headers());
-        let body = read_start(response).await;
+        // Some gateways keep a document alive with spaces.
+        let limit = settings.longest_silence() * KEEP_ALIVE_FACTOR;
+        let body = tokio::time::timeout(limit, read_start(response)).await;
+        let body = body.map_err(|_| AttemptError::Stalled(KEEP_ALIVE_FACTOR))?;
         if status.is_success() && ServiceError::in_body(&body).is_none() {
             return Err(AttemptError::NotAStream(body));
         }

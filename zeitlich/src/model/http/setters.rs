@@ -74,7 +74,8 @@ macro_rules! shared_setters {
         }
 
         /// Sets how long the service may stay silent before an attempt is given up. Ten minutes
-        /// unless set. A stream of nothing but keep-alives gets three times as long.
+        /// unless set. A stream of nothing but keep-alives gets three times as long, or five times
+        /// while the service says that the model thinks.
         #[must_use]
         pub fn idle_timeout(mut self, timeout: std::time::Duration) -> Self {
             self.client.settings_mut().idle_timeout = timeout;

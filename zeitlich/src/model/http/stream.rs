@@ -29,7 +29,10 @@ const TAIL_SIZE: usize = 8 << 10;
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// A model may think for long behind keep-alives, so they stretch the time-out by this factor.
-const KEEP_ALIVE_FACTOR: u32 = 3;
+pub(super) const KEEP_ALIVE_FACTOR: u32 = 3;
+/// The same while the service says that the model thinks. By default that is 50 minutes: enough
+/// for 128,000 tokens of hidden thinking at 45 a second, and within a step's hour on Temporal.
+const THINKING_FACTOR: u32 = 5;
 
 /// Puts a reply together from the events of one service.
 pub(crate) trait Assembler: Send {
@@ -38,6 +41,11 @@ pub(crate) trait Assembler: Send {
 
     /// Takes the data of the next event, and streams any text in it.
     fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError>;
+
+    /// Whether the service has opened a block of thinking, whose text it may keep to itself.
+    fn is_thinking(&self) -> bool {
+        false
+    }
 
     /// Called once the reply is closed.
     fn finish(self) -> Result<Reply, AttemptError>;
@@ -78,15 +86,15 @@ pub(super) async fn read<A: Assembler>(
         tail.drain(..tail.len().saturating_sub(TAIL_SIZE));
         Ok::<_, ReadError>(chunk)
     });
-    let idle_limit = settings.longest_silence() * KEEP_ALIVE_FACTOR;
+    let silence = settings.longest_silence();
     let reply = match settings.service.framing {
         Framing::ServerSentEvents => {
             let events = SseByteStream::new(chunks).map(|event| Ok(event?.data));
-            assemble(assembler, events, &buffered, idle_limit, request).await
+            assemble(assembler, events, &buffered, silence, request).await
         }
         #[cfg(feature = "bedrock")]
         Framing::Aws => {
-            assemble(assembler, super::frames::events(chunks), &buffered, idle_limit, request).await
+            assemble(assembler, super::frames::events(chunks), &buffered, silence, request).await
         }
     };
     match reply {
@@ -114,7 +122,7 @@ async fn assemble<A: Assembler>(
     assembler: impl FnOnce() -> A,
     events: impl Stream<Item = Result<Option<String>, AttemptError>>,
     buffered: &AtomicUsize,
-    idle_limit: Duration,
+    silence: Duration,
     request: Request<'_>,
 ) -> Result<Reply, AttemptError> {
     let mut events = pin!(events);
@@ -122,8 +130,9 @@ async fn assemble<A: Assembler>(
     let mut size = 0;
     let mut grew = Instant::now();
     loop {
-        let event = timeout_at(grew + idle_limit, events.next()).await;
-        let data = match event.map_err(|_| AttemptError::Stalled(idle_limit))? {
+        let factor = if assembler.is_thinking() { THINKING_FACTOR } else { KEEP_ALIVE_FACTOR };
+        let event = timeout_at(grew + silence * factor, events.next()).await;
+        let data = match event.map_err(|_| AttemptError::Stalled(factor))? {
             Some(data) => data?,
             None if A::HAS_CLOSING_EVENT => return Err(AttemptError::Cut),
             None => return assembler.finish(),

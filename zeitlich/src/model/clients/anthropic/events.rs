@@ -222,6 +222,12 @@ impl Assembler for Events {
         }))
     }
 
+    fn is_thinking(&self) -> bool {
+        let Some(Block::Native { fields, .. }) = self.blocks.last() else { return false };
+        let text = |field| fields.get(field).and_then(Value::as_str).unwrap_or_default();
+        text("type") == "thinking" && text("signature").is_empty()
+    }
+
     fn finish(self) -> Result<Reply, AttemptError> {
         let reason = self.stop_reason.ok_or(AttemptError::Cut)?;
         let only_thought = self.blocks.iter().all(|block| matches!(block, Block::Native { .. }));

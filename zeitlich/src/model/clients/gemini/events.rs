@@ -101,13 +101,15 @@ impl Events {
         let Piece { text, thought, thought_signature, function_call } =
             serde_json::from_str(raw.get())?;
         let signature = thought_signature.map(|it| json!({ "thoughtSignature": it }));
+        if function_call.is_none() && signature.is_none() && text.as_deref() == Some("") {
+            return Ok(0);
+        }
         match (function_call, text.filter(|_| !thought), self.parts.last_mut()) {
             (Some(Call { id, name, args }), ..) => {
                 let mut call = ToolCall::new(id, name, args.map_or("", RawValue::get));
                 call.native = signature;
                 self.parts.push(Part::Call(call));
             }
-            (None, Some(text), _) if text.is_empty() && signature.is_none() => return Ok(0),
             (None, Some(text), Some(Part::Text(so_far))) if signature.is_none() => {
                 request.stream_text(&text);
                 so_far.push_str(&text);
@@ -121,9 +123,10 @@ impl Events {
             _ => {
                 let native: Value = serde_json::from_str(raw.get())?;
                 // A part without data would be refused when it is sent back.
-                if native.as_object().is_some_and(|fields| !fields.is_empty()) {
-                    self.parts.push(Part::Native(native));
+                if native.as_object().is_none_or(|fields| fields.is_empty()) {
+                    return Ok(0);
                 }
+                self.parts.push(Part::Native(native));
             }
         }
         Ok(PART_SIZE + raw.get().len())

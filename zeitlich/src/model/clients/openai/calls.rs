@@ -77,6 +77,9 @@ impl Calls {
         self.positions.extend(fragment.index.map(|index| (index, position)));
 
         let draft = &mut self.drafts[position];
+        if arguments.is_empty() && fragment.extra_content.is_none() && draft.has(&id, &name) {
+            return Ok(0);
+        }
         draft.extend(id, name, &arguments);
         if let Some(extra) = fragment.extra_content {
             size += extra.get().len();
@@ -96,6 +99,12 @@ impl Draft {
     fn goes_on_with(&self, id: &str, name: &str) -> bool {
         let agree = |old: &str, new: &str| old.is_empty() || new.is_empty() || old == new;
         name.is_empty() || (agree(&self.id, id) && agree(&self.name, name))
+    }
+
+    /// Whether a fragment with only this id and name would add nothing.
+    fn has(&self, id: &str, name: &str) -> bool {
+        (id.is_empty() || !self.id.is_empty())
+            && (name.is_empty() || self.named_at.last() == Some(&self.arguments.len()))
     }
 
     fn extend(&mut self, id: String, name: String, arguments: &str) {

@@ -46,6 +46,7 @@ pub(super) struct Events {
     items: usize,
     /// The bytes of the deltas since the last whole item, which holds them again.
     counted: usize,
+    is_thinking: bool,
     stop: Option<StopReason>,
     usage: Usage,
 }
@@ -123,7 +124,13 @@ impl Assembler for Events {
             ("response.created", _) if self.items + self.counted > 0 => {
                 return Err(AttemptError::Cut);
             }
+            ("response.output_item.added", _) => {
+                let item = item.and_then(|it| serde_json::from_str::<Value>(it.get()).ok());
+                self.is_thinking = item.is_some_and(|item| item["type"] == "reasoning");
+                Progress::Grew(0)
+            }
             ("response.output_item.done", _) => {
+                self.is_thinking = false;
                 let item = item.ok_or_else(lacking)?;
                 self.add_item(item)?;
                 let counted = std::mem::take(&mut self.counted);
@@ -133,7 +140,7 @@ impl Assembler for Events {
                 self.close(&kind, serde_json::from_str(response.ok_or_else(lacking)?.get())?)?;
                 Progress::Closed
             }
-            (_, Some(delta)) => {
+            (_, Some(delta)) if delta.get() != r#""""# => {
                 if matches!(&*kind, "response.output_text.delta" | "response.refusal.delta") {
                     request.stream_text(&serde_json::from_str::<String>(delta.get())?);
                 }
@@ -142,6 +149,10 @@ impl Assembler for Events {
             }
             _ => Progress::Grew(0),
         })
+    }
+
+    fn is_thinking(&self) -> bool {
+        self.is_thinking
     }
 
     fn finish(self) -> Result<Reply, AttemptError> {
