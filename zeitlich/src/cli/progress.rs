@@ -17,6 +17,7 @@ pub(super) struct Progress {
     in_mid_line: bool,
     /// Whether the root's text came after its last call.
     text_came_last: bool,
+    has_missed_events: bool,
     started: HashSet<(RunId, String)>,
 }
 
@@ -41,6 +42,10 @@ impl Progress {
             }
             EventKind::Compacted { messages, .. } => {
                 self.line(format_args!("{who}[{messages} messages are now a summary]"))
+            }
+            EventKind::Missed { events, .. } => {
+                self.has_missed_events = true;
+                self.line(format_args!("[{events} events are left out; `show` has the whole run]"));
             }
             EventKind::Retrying { cause, wait, .. } if wait.is_zero() => {
                 self.line(format_args!("{who}trying again: {}", one_line(&cause, 400)));
@@ -86,7 +91,8 @@ impl Progress {
             note("\n");
         }
         let is_one_terminal = io::stdout().is_terminal() && io::stderr().is_terminal();
-        if self.text_came_last && is_one_terminal { Answer::Shown } else { Answer::NotShown }
+        let is_whole = self.text_came_last && !self.has_missed_events;
+        if is_whole && is_one_terminal { Answer::Shown } else { Answer::NotShown }
     }
 }
 

@@ -2,12 +2,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tokio::sync::mpsc::UnboundedReceiver;
-
 use super::outcome::OutputForm;
 use super::{Outcome, Runtime};
 use crate::engine::RunFuture;
 use crate::error::Error;
+use crate::execution::step::EventReceiver;
 use crate::types::{Event, RunId, ThreadId};
 
 /// A run that has started. `T` is its agent's output.
@@ -19,7 +18,7 @@ pub struct RunHandle<T = String> {
     thread_id: ThreadId,
     /// Never locked: the mutex only makes the handle `Sync`.
     stopped: Mutex<RunFuture>,
-    events: UnboundedReceiver<Event>,
+    events: EventReceiver,
     form: OutputForm,
     output: PhantomData<fn() -> T>,
 }
@@ -30,7 +29,7 @@ impl<T> RunHandle<T> {
         run_id: RunId,
         thread_id: ThreadId,
         stopped: RunFuture,
-        events: UnboundedReceiver<Event>,
+        events: EventReceiver,
         form: OutputForm,
     ) -> Self {
         Self {
@@ -56,8 +55,9 @@ impl<T> RunHandle<T> {
 
     /// The next event of the run or a subagent below it; none once it has ended or stalled.
     ///
-    /// Events wait in memory until they are read. A handle gets those from the time when it was
-    /// made. This is safe to use in `select!`.
+    /// A handle gets the events from the time when it was made. Up to 64 MiB of them wait to be
+    /// read; past that, [`Missed`](crate::EventKind::Missed) tells of those that were dropped. This
+    /// is safe to use in `select!`.
     pub async fn next_event(&mut self) -> Option<Event> {
         self.events.recv().await
     }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use futures_util::TryFutureExt;
-use tokio::sync::mpsc;
 
 use super::outcome::OutputForm;
 use super::{Outcome, RunHandle, Runtime};
@@ -13,7 +12,7 @@ use crate::error::Error;
 use crate::execution::registry::{AgentType, Registered};
 use crate::execution::request;
 use crate::execution::request::{Planned, Planner, RunRequest};
-use crate::execution::step::Events;
+use crate::execution::step::{Events, event_queue};
 use crate::store::{DriverState, Intent, RunRecord};
 use crate::types::{RunId, ThreadId};
 
@@ -126,7 +125,7 @@ impl Runtime {
         request: RunRequest,
         form: OutputForm,
     ) -> Result<RunHandle<T>, Error> {
-        let (sender, events) = mpsc::unbounded_channel();
+        let (sender, events) = event_queue();
         let (id, thread, stopped) = self.launch(agent, request, Some(sender)).await?;
         Ok(RunHandle::new(self.clone(), id, thread, stopped, events, form))
     }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
-
 use super::outcome::OutputForm;
 use super::{RunHandle, Runtime};
 use crate::agent::Agent;
 use crate::error::Error;
 use crate::execution::request::RunRequest;
+use crate::execution::step::event_queue;
 use crate::store::{Enqueued, Intent, RunRecord};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::{Exit, RequestErrorKind, RunId, ThreadId};
@@ -183,7 +182,7 @@ impl Runtime {
         intent: Intent,
         form: OutputForm,
     ) -> Result<RunHandle<T>, Error> {
-        let (sender, events) = mpsc::unbounded_channel();
+        let (sender, events) = event_queue();
         let (id, thread) = (run.key.id.clone(), run.thread().id);
         let stopped = Arc::clone(&self.engine).join(run, intent, Some(sender)).await?;
         Ok(RunHandle::new(self.clone(), id, thread, stopped, events, form))

@@ -31,6 +31,7 @@ impl Resources {
 #[derive(Clone)]
 pub struct CallContext {
     pub(crate) run: Arc<RunContext>,
+    pub(crate) namespace: String,
     pub(crate) call_id: String,
     pub(crate) key: String,
     pub(crate) sandbox: Option<Sandbox>,
@@ -49,6 +50,7 @@ impl CallContext {
     pub fn detached() -> Self {
         Self {
             run: Arc::new(RunContext::detached()),
+            namespace: String::new(),
             call_id: "detached".to_owned(),
             key: crate::util::random::token(),
             sandbox: None,
@@ -70,6 +72,11 @@ impl CallContext {
     /// The run that made the call.
     pub fn run(&self) -> &RunContext {
         &self.run
+    }
+
+    /// The run's [namespace](crate::Runtime::namespace), such as its tenant. Empty if it has none.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
     }
 
     /// The call's id, which is unique in its thread. Empty for a hook that belongs to no call.

@@ -100,6 +100,14 @@ pub enum EventKind {
         /// How many.
         messages: usize,
     },
+    /// The reader is so far behind that events of this run or of other subagents were dropped.
+    ///
+    /// Text and progress go first, and then the oldest events. The followed run's end never does.
+    #[non_exhaustive]
+    Missed {
+        /// How many, with pieces of text that were joined as one.
+        events: usize,
+    },
     /// The run has ended, has stalled or waits for input.
     Ended(Exit),
 }

@@ -61,6 +61,9 @@ pub(crate) struct Summary {
     /// Tells the last of them from one that took its place after the thread was cut.
     pub(crate) anchor: String,
     pub(crate) text: String,
+    /// How many of the oldest attachments of those messages the model has had no room for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) attachments_dropped: Option<usize>,
 }
 
 impl ThreadState {

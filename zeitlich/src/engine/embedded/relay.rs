@@ -1,11 +1,10 @@
 //! Carries a run's events to other processes, through the store, once one asks for them.
 
+use std::iter::{from_fn, once};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc::{self, UnboundedSender};
-
-use crate::execution::step::Subscribers;
+use crate::execution::step::{EventSender, Subscribers, event_queue};
 use crate::store::{EventCursor, EventLog, RunKey, Watch};
 use crate::types::{Event, EventKind, StoreError};
 
@@ -20,13 +19,14 @@ pub(super) fn send(
     run: RunKey,
     subscribers: &Subscribers,
 ) -> impl Future<Output = ()> + use<> {
-    let (sender, mut events) = mpsc::unbounded_channel();
+    let (sender, mut events) = event_queue();
     subscribers.join(Some(sender));
     async move {
-        let mut batch = Vec::new();
-        while events.recv_many(&mut batch, usize::MAX).await > 0 {
+        while let Some(first) = events.recv().await {
+            let batch = once(first).chain(from_fn(|| events.try_recv()));
+            let batch = batch.map(Event::without_media).collect();
             // Events are for show: if they cannot be written, the run goes on.
-            let _ = store.publish(&run, batch.drain(..).map(Event::without_media).collect()).await;
+            let _ = store.publish(&run, batch).await;
             tokio::time::sleep(GATHER).await;
         }
     }
@@ -36,7 +36,7 @@ pub(super) fn send(
 pub(super) struct Receiver {
     store: Arc<dyn EventLog>,
     run: RunKey,
-    to: UnboundedSender<Event>,
+    to: EventSender,
     cursor: EventCursor,
     has_end: bool,
 }
@@ -45,7 +45,7 @@ impl Receiver {
     pub(super) async fn new(
         store: Arc<dyn EventLog>,
         run: RunKey,
-        to: UnboundedSender<Event>,
+        to: EventSender,
     ) -> Result<Self, StoreError> {
         Ok(Self { cursor: store.subscribe(&run).await?, store, run, to, has_end: false })
     }
@@ -54,7 +54,7 @@ impl Receiver {
         // What cannot be read now is read the next time.
         for event in self.store.events(&self.run, &mut self.cursor).await.unwrap_or_default() {
             self.has_end = event.depth == 0 && matches!(event.kind, EventKind::Ended(_));
-            let _ = self.to.send(event);
+            self.to.send(event);
         }
     }
 

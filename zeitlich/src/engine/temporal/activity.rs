@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
-use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cache::{Cache, CachedRun};
@@ -14,7 +13,7 @@ use super::protocol::{self, Action, ActivityInput, ActivityOutput, WorkflowInput
 use super::run::{ActivityRun, WorkerParts, checked, missing};
 use crate::engine::task_lost;
 use crate::error::Error;
-use crate::execution::step::{Scope, Subscribers};
+use crate::execution::step::{Scope, Subscribers, event_queue};
 use crate::store::{RunKey, RunState, StoreRetry};
 use crate::types::{RequestErrorKind, StoreError};
 use crate::util::text::excerpt;
@@ -102,7 +101,7 @@ impl Activities {
             Some(cached) => cached,
             None => self.load(&key, &state, &retry).await?,
         };
-        let (sender, events) = mpsc::unbounded_channel();
+        let (sender, events) = event_queue();
         let mut scope = cached.scope.clone();
         scope.subscribers = Some(sender).into();
         scope.store_retry = retry;

@@ -6,21 +6,20 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::FusedFuture;
-use tokio::sync::mpsc::UnboundedSender;
 
 use super::TemporalEngine;
 use crate::engine::unavailable;
 use crate::error::Error;
-use crate::execution::step::Subscribers;
+use crate::execution::step::{EventSender, Subscribers};
 use crate::store::{EventCursor, Need, RunKey, RunRecord, StoreRetry};
-use crate::types::{Event, EventKind, StoreError};
+use crate::types::{EventKind, StoreError};
 
 /// How long to wait for the workflow after the run has ended. A program that is its own only worker
 /// would otherwise exit and leave it open.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where events go, and up to where they have been read.
-type Feed = Option<(UnboundedSender<Event>, EventCursor)>;
+type Feed = Option<(EventSender, EventCursor)>;
 
 /// `seen` is the run as it was before it was set going.
 pub(super) async fn until_stop(
@@ -71,6 +70,6 @@ async fn pass_on(engine: &TemporalEngine, run: &RunKey, feed: &mut Feed) {
     let Some((to, cursor)) = feed.as_mut().filter(|(to, _)| !to.is_closed()) else { return };
     // What cannot be read now is read the next time.
     for event in engine.store.events(run, cursor).await.unwrap_or_default() {
-        let _ = to.send(event);
+        to.send(event);
     }
 }

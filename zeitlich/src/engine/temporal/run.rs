@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Temporal;
 use super::cache::CachedRun;
@@ -12,7 +11,7 @@ use crate::engine::shared::{Round, RoundEnd, Writer, commit_round, forward_decis
 use crate::engine::unavailable;
 use crate::error::Error;
 use crate::execution::registry::Registries;
-use crate::execution::step::Scope;
+use crate::execution::step::{EventReceiver, Scope};
 use crate::session::{Command, Input};
 use crate::store::{Catalog, EventLog, RunKey, RunState, StepLocks};
 use crate::types::{Event, StoreError};
@@ -38,7 +37,7 @@ pub(super) struct ActivityRun<'a> {
     pub(super) worker: &'a WorkerParts,
     pub(super) cached: Arc<CachedRun>,
     pub(super) scope: Scope,
-    pub(super) events: UnboundedReceiver<Event>,
+    pub(super) events: EventReceiver,
     /// As it was last read or written.
     pub(super) state: RunState,
     /// How long this worker may be silent.
@@ -126,7 +125,7 @@ impl ActivityRun<'_> {
     /// The events that are yet to be published, if any.
     pub(super) fn take_events(&mut self) -> Option<Vec<Event>> {
         let events: Vec<_> =
-            std::iter::from_fn(|| self.events.try_recv().ok()).map(Event::without_media).collect();
+            std::iter::from_fn(|| self.events.try_recv()).map(Event::without_media).collect();
         (!events.is_empty()).then_some(events)
     }
 

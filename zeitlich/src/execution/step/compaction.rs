@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
+use super::attachments::{Attachments, mention};
 use super::model_request::{self, Occasion};
 use super::overrun::{GO_ON, MAX_CUT_REPLIES};
 use super::transcript::Transcript;
@@ -46,15 +47,22 @@ impl<'a> Window<'a> {
 
     pub(super) fn messages(&self) -> Cow<'a, [Message]> {
         let Some(Summary { text, .. }) = self.summary else { return self.recent().into() };
-        let summary = Message::user(format!("[A summary of the conversation so far]\n{text}"));
-        [summary].into_iter().chain(self.recent().iter().cloned()).collect()
+        let mut summary =
+            vec![Content::Text(format!("[A summary of the conversation so far]\n{text}"))];
+        summary.extend(self.attachments().content());
+        [summary.into()].into_iter().chain(self.recent().iter().cloned()).collect()
     }
 
     /// Tells this summary from others. It is stored with replies, so it must never change.
     pub(super) fn summary_mark(&self) -> Option<u32> {
-        let Summary { covers, text, .. } = self.summary?;
+        let Summary { covers, text, attachments_dropped, .. } = self.summary?;
+        let dropped = attachments_dropped.map(|it| it.to_string()).unwrap_or_default();
         let mix = |mark: u32, byte| mark.wrapping_mul(31).wrapping_add(u32::from(byte));
-        Some(text.bytes().fold(u32::try_from(*covers).unwrap_or(u32::MAX), mix))
+        Some(
+            text.bytes()
+                .chain(dropped.bytes())
+                .fold(u32::try_from(*covers).unwrap_or(u32::MAX), mix),
+        )
     }
 
     /// The [cut](Self::cut) to make before the next request, if the agent's threshold asks for one.
@@ -104,11 +112,27 @@ impl<'a> Window<'a> {
         };
         let covers = self.covered() + cut;
         scope.emit(|| EventKind::Compacted { messages: covers });
-        let summary =
-            Summary { covers, anchor: anchor(&self.transcript.messages()[..covers]), text };
+        let anchor = anchor(&self.transcript.messages()[..covers]);
+        let attachments_dropped = self.summary.and_then(|it| it.attachments_dropped);
+        Ok(self.replace_summary(Summary { covers, anchor, text, attachments_dropped }, usage))
+    }
+
+    /// Makes room when there is nothing left to summarise. None if no attachment is left either.
+    pub(super) fn drop_attachments(&self) -> Option<Finished> {
+        let attachments_dropped = Some(self.attachments().dropping_half()?);
+        let summary = Summary { attachments_dropped, ..self.summary?.clone() };
+        Some(self.replace_summary(summary, Usage::default()))
+    }
+
+    fn replace_summary(&self, summary: Summary, usage: Usage) -> Finished {
         let state =
             ThreadState { summary: Some(summary), ..ThreadState::clone(&self.transcript.state) };
-        Ok(Finished { result: StepResult::Compacted { usage }, writes: vec![state.into()] })
+        Finished { result: StepResult::Compacted { usage }, writes: vec![state.into()] }
+    }
+
+    fn attachments(&self) -> Attachments<'a> {
+        let dropped = self.summary.and_then(|it| it.attachments_dropped).unwrap_or(0);
+        Attachments::of(&self.transcript.messages()[..self.covered()], dropped)
     }
 
     fn as_text(&self, messages: &[Message]) -> String {
@@ -118,11 +142,15 @@ impl<'a> Window<'a> {
             .unwrap_or_default();
         for message in messages {
             let _ = match message {
-                Message::User(_) => writeln!(text, "User: {}\n", message.text()),
+                Message::User(prompt) => {
+                    writeln!(text, "User: {}{}\n", message.text(), mention(&prompt.content))
+                }
                 Message::Tool(result) if result.is_error => {
                     writeln!(text, "Error: {}\n", result.text())
                 }
-                Message::Tool(result) => writeln!(text, "Result: {}\n", result.text()),
+                Message::Tool(result) => {
+                    writeln!(text, "Result: {}{}\n", result.text(), mention(&result.content))
+                }
                 Message::Assistant(reply) => {
                     let calls: String = reply
                         .calls()

@@ -28,6 +28,7 @@ impl Scope {
             (self.subscribers.weak(), Arc::clone(&self.run), self.depth, call_id.to_owned());
         CallContext {
             run: Arc::clone(&self.run),
+            namespace: self.key.namespace.to_string(),
             call_id: call_id.to_owned(),
             key: self.step_key(step),
             sandbox,

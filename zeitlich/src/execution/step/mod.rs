@@ -5,10 +5,12 @@
 //! began, which is how a later attempt knows that it was [interrupted](Start::interrupted).
 
 mod acquire;
+mod attachments;
 mod bookkeeping;
 mod budget;
 mod compaction;
 mod context;
+mod event_queue;
 mod fault;
 mod gate;
 mod history;
@@ -32,6 +34,7 @@ pub(crate) mod transcript;
 use std::pin::pin;
 
 pub(crate) use bookkeeping::bookkeeping;
+pub(crate) use event_queue::{EventReceiver, EventSender, event_queue};
 pub(crate) use fault::Fault;
 use fault::caught;
 pub(crate) use scope::Scope;

@@ -45,12 +45,12 @@ pub(super) async fn ask(
             let offer = OfferedTools { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
             Ok(reply::accept(scope, offer, &transcript, model.name(), reply, turn))
         }
-        Err(error) => {
-            let cut = window.cut(policy.keep).or_else(|| window.cut(1));
-            match cut.filter(|_| error.kind() == ModelErrorKind::ContextOverflow) {
+        Err(error) if error.kind() == ModelErrorKind::ContextOverflow => {
+            match window.cut(policy.keep).or_else(|| window.cut(1)) {
                 Some(cut) => Box::pin(window.compact(scope, agent, &context, cut)).await,
-                None => Err(error.into()),
+                None => window.drop_attachments().ok_or_else(|| error.into()),
             }
         }
+        Err(error) => Err(error.into()),
     }
 }

@@ -2,15 +2,14 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use tokio::sync::mpsc::UnboundedSender;
-
+use super::EventSender;
 use crate::types::{Event, EventKind, RunContext};
 use crate::util::sync::lock;
 
 /// One follower's end of the events, if it wants them.
-pub(crate) type Events = Option<UnboundedSender<Event>>;
+pub(crate) type Events = Option<EventSender>;
 
-type Followers = Mutex<Vec<UnboundedSender<Event>>>;
+type Followers = Mutex<Vec<EventSender>>;
 
 /// Followers can join and leave at any time. Their streams end when the last clone is dropped.
 #[derive(Clone, Default)]
@@ -29,9 +28,9 @@ impl Subscribers {
         let event =
             Event { run_id: run.run_id.clone(), agent: run.agent.clone(), depth, kind: kind() };
         for follower in others {
-            let _ = follower.send(event.clone());
+            follower.send(event.clone());
         }
-        let _ = last.send(event);
+        last.send(event);
     }
 
     /// For those who may outlive the run, and must not keep its streams open.
