@@ -56,6 +56,7 @@ fn exit_status(error: &Error) -> u8 {
             | Kind::RunIdTaken
             | Kind::SubagentRun
             | Kind::SubagentThread
+            | Kind::ThreadExpired
             | Kind::UnknownTurn
             | Kind::RunTruncated
             | Kind::SandboxMismatch

@@ -14,6 +14,10 @@ pub(super) const QUIET: Duration = Duration::from_secs(2);
 pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Result<u8, CliError> {
     let model = if model.is_some() { model } else { program.model_in_variable()? };
     let mut signals = pin!(stop_signals());
+    if program.is_on_temporal() {
+        // Settings that differ from the namespace's show now, and not at the first step.
+        program.open().await?.runs(crate::RunFilter::new().limit(0)).await?;
+    }
     let Some(worker) = program.defaulting_to(model).start_worker().await? else {
         return Err(CliError::Usage("`worker` needs --temporal ADDRESS --redis URL".to_owned()));
     };

@@ -176,6 +176,7 @@ impl<'a> Pruning<'a> {
             for runs in self.pruned.runs.chunks(AT_ONCE) {
                 store.delete_runs(namespace, runs, cutoff).await?;
             }
+            store.delete_unlisted(namespace, cutoff).await?;
         }
         Ok(())
     }

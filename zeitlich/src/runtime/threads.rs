@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Runtime;
 use crate::error::Error;
+use crate::execution::step::opening;
 use crate::execution::step::transcript::Transcript;
 use crate::store;
 use crate::store::{ThreadKey, ThreadRecord, Watch};
@@ -163,7 +164,8 @@ impl Runtime {
     }
 
     async fn thread_record(&self, thread: &ThreadKey) -> Result<ThreadRecord, Error> {
-        self.store.thread(thread).await?.ok_or_else(|| Error::UnknownThread(thread.id.clone()))
+        let found = opening::read_thread(self.store.as_ref(), thread).await?;
+        found.ok_or_else(|| Error::UnknownThread(thread.id.clone()))
     }
 
     async fn idle_version(&self, thread: &ThreadKey) -> Result<u64, Error> {

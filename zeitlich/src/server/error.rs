@@ -91,6 +91,7 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
             Kind::WrongDecision => (StatusCode::BAD_REQUEST, "wrong_decision"),
             // A client that was overtaken by another has made no mistake, and needs to know that.
             Kind::NotPending | Kind::AlreadyDecided => (StatusCode::CONFLICT, "not_pending"),
+            Kind::ThreadExpired => (StatusCode::GONE, "thread_expired"),
             Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Kind::InboxFull => (StatusCode::TOO_MANY_REQUESTS, "inbox_full"),
             #[expect(unreachable_patterns)]

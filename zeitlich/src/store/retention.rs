@@ -10,6 +10,7 @@ use crate::types::{RunId, ThreadId};
 
 #[async_trait::async_trait]
 pub(crate) trait Retention: Send + Sync {
+    /// An expired thread has them too, until it is deleted.
     async fn refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>>;
 
     /// Deletes `to_delete`, their runs and all runs below those. False if a thread of the plan is no
@@ -24,6 +25,11 @@ pub(crate) trait Retention: Send + Sync {
 
     /// Deletes those of the roots that had ended `by` then, with all runs below them.
     async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()>;
+
+    /// Lets a store with a cold tier delete what it wrote there `by` then, and no thread leads to.
+    async fn delete_unlisted(&self, _namespace: &str, _by: SystemTime) -> Result<()> {
+        Ok(())
+    }
 
     /// Gives back the space of what was deleted, also by calls that a crash cut short.
     async fn reclaim(&self, namespace: &str) -> Result<()>;

@@ -53,6 +53,11 @@ pub(crate) trait RunStore: Send + Sync {
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>>;
 
+    /// Whether a thread is gone although nobody deleted it.
+    async fn has_expired(&self, _: &ThreadKey) -> Result<bool> {
+        Ok(false)
+    }
+
     /// With their positions, which have gaps while calls are under way.
     async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>>;
 

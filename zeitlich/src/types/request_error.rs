@@ -75,6 +75,8 @@ pub enum RequestErrorKind {
     KeptInUse,
     /// The thread of the TypeScript package is missing, or cannot be read.
     InvalidImport,
+    /// The thread has expired. Choose another id, or delete the thread to free its id.
+    ThreadExpired,
 }
 
 impl RequestError {

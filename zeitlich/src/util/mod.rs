@@ -1,11 +1,14 @@
 //! Small helpers that know nothing of agents.
 
+#[cfg(any(feature = "bedrock", feature = "s3"))]
+pub(crate) mod aws;
 #[cfg(any(
     feature = "bedrock-code-interpreter",
     feature = "bedrock-runtime",
     feature = "daytona",
     feature = "e2b",
-    feature = "http-model"
+    feature = "http-model",
+    feature = "s3"
 ))]
 pub(crate) mod error_chain;
 pub(crate) mod json;

@@ -59,7 +59,7 @@ pub(crate) fn escaped(text: &str) -> String {
 }
 
 /// The reverse of [`escaped`].
-#[cfg(feature = "temporal")]
+#[cfg(feature = "redis")]
 pub(crate) fn unescaped(text: &str) -> String {
     let percents = text.replace('%', "%25").replace('~', "%");
     percent_encoding::percent_decode_str(&percents).decode_utf8_lossy().into_owned()

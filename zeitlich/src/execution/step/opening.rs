@@ -9,7 +9,9 @@ use crate::execution::registry::{Registered, Registry};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::{LastSandbox, Past};
 use crate::session::{Plan, SandboxPlan, Session};
-use crate::store::{NewRun, RunInput, RunKey, RunRecord, RunStore, ThreadKey, ThreadSource};
+use crate::store::{
+    NewRun, RunInput, RunKey, RunRecord, RunStore, ThreadKey, ThreadRecord, ThreadSource,
+};
 use crate::types::message::Content;
 use crate::types::{RequestErrorKind, RunContext, RunId, ThreadId, message};
 use crate::util::text::excerpt;
@@ -39,6 +41,24 @@ pub(crate) struct FoundThread {
     pub(crate) past: Option<Past>,
 }
 
+/// Refuses a thread that has expired, so that no blank one takes its place.
+pub(crate) async fn read_thread(
+    store: &dyn RunStore,
+    thread: &ThreadKey,
+) -> Result<Option<ThreadRecord>, Error> {
+    let found = store.thread(thread).await?;
+    if found.is_none() && store.has_expired(thread).await? {
+        return Err(Error::request(
+            RequestErrorKind::ThreadExpired,
+            format!(
+                "the thread `{}` has expired; choose another id, or delete it to free its id",
+                thread.id
+            ),
+        ));
+    }
+    Ok(found)
+}
+
 /// An id that was `generated` just now is not looked up, which spares the cold tier a request.
 pub(crate) async fn find_thread(
     store: &dyn RunStore,
@@ -48,7 +68,7 @@ pub(crate) async fn find_thread(
     owner: Option<ThreadId>,
 ) -> Result<FoundThread, Error> {
     let id = thread.id.clone();
-    let found = if generated { None } else { store.thread(thread).await? };
+    let found = if generated { None } else { read_thread(store, thread).await? };
     match (choice, found) {
         (ThreadChoice::New | ThreadChoice::Fork { .. }, Some(_)) => Err(Error::ThreadExists(id)),
         (ThreadChoice::Continue, None) => Err(Error::UnknownThread(id)),
@@ -84,7 +104,7 @@ async fn fork(
     owner: Option<ThreadId>,
 ) -> Result<FoundThread, Error> {
     let found =
-        store.thread(source).await?.ok_or_else(|| Error::UnknownThread(source.id.clone()))?;
+        read_thread(store, source).await?.ok_or_else(|| Error::UnknownThread(source.id.clone()))?;
     let length = match end {
         ForkEnd::BeforeCall(position) => position,
         ForkEnd::Length(length) => Transcript::load(store, source).await?.whole_turns(length),

@@ -1,25 +1,20 @@
 //! Finding the region and the credentials, and signing with them.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_credential_types::Credentials;
-use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 
 use crate::model::http::{CloudAccount, misconfigured};
 use crate::model::{ModelError, ModelErrorKind};
+use crate::util::aws::{self, CredentialsCache};
 use crate::util::error_chain::causes;
-
-/// How long credentials are used before they are looked up again.
-const CREDENTIALS_LIFETIME: Duration = Duration::from_secs(300);
-/// How long before their expiry they are replaced.
-const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
 
 pub(super) enum Account {
     Fixed {
@@ -33,8 +28,7 @@ pub(super) enum Account {
 #[derive(Default)]
 pub(super) struct AmbientAccount {
     config: OnceCell<SdkConfig>,
-    /// With the time until which they serve. The lock lets one request renew them for all.
-    credentials: Mutex<Option<(Credentials, SystemTime)>>,
+    credentials: CredentialsCache,
 }
 
 impl Account {
@@ -66,17 +60,7 @@ impl AmbientAccount {
     }
 
     async fn credentials(&self) -> Result<Credentials, CredentialsError> {
-        let mut kept = self.credentials.lock().await;
-        if let Some((credentials, _)) = kept.as_ref().filter(|(_, end)| SystemTime::now() < *end) {
-            return Ok(credentials.clone());
-        }
-        let provider = self.config().await.credentials_provider();
-        let provider = provider.ok_or_else(CredentialsError::not_loaded_no_source)?;
-        let credentials = provider.provide_credentials().await?;
-        let latest = SystemTime::now() + CREDENTIALS_LIFETIME;
-        let end = credentials.expiry().and_then(|expiry| expiry.checked_sub(EXPIRY_MARGIN));
-        *kept = Some((credentials.clone(), end.map_or(latest, |end| end.min(latest))));
-        Ok(credentials)
+        self.credentials.get(self.config().await).await
     }
 }
 
@@ -132,11 +116,10 @@ fn signature(
 }
 
 fn no_credentials(error: CredentialsError) -> ModelError {
-    let kind = match error {
-        CredentialsError::ProviderTimedOut(_) | CredentialsError::ProviderError(_) => {
-            ModelErrorKind::Unreachable
-        }
-        _ => ModelErrorKind::Configuration,
+    let kind = if aws::is_transient(&error) {
+        ModelErrorKind::Unreachable
+    } else {
+        ModelErrorKind::Configuration
     };
     let message = format!(
         "there are no credentials for bedrock: {}; set AWS_BEARER_TOKEN_BEDROCK, AWS_PROFILE, or \
