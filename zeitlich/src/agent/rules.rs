@@ -24,6 +24,18 @@ pub(crate) struct Lifecycle {
     /// The end of one that it continued, forked or restored.
     pub(crate) otherwise: Shutdown,
     pub(crate) checkpoint: Option<Checkpoint>,
+    /// Whether it is an agent's that names no `shutdown`. What it keeps then goes with its thread.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_default: bool,
+}
+
+impl Lifecycle {
+    /// Has a sandbox that is kept by default paused, if the provider can do that.
+    pub(crate) fn on(self, provider: Caps) -> Self {
+        let pauses = self.is_default && provider.contains(Caps::PAUSE);
+        let end = |end| if pauses && end == Shutdown::Keep { Shutdown::Pause } else { end };
+        Self { if_created: end(self.if_created), otherwise: end(self.otherwise), ..self }
+    }
 }
 
 /// Where a run's sandbox comes from.
@@ -80,7 +92,9 @@ impl Rule {
 /// The rule for the sandbox block of an `agent!`.
 pub(crate) const fn agent(settings: SandboxSettings) -> Result<Rule, Contradiction> {
     let mode = or(settings.mode, Mode::New);
-    let shutdown = or(settings.shutdown, Shutdown::Destroy);
+    let continues = matches!(mode, Mode::Continue);
+    let shutdown =
+        or(settings.shutdown, if continues { Shutdown::Keep } else { Shutdown::Destroy });
     let start = match (mode, shutdown) {
         (_, Shutdown::KeepUntilParentClose) => {
             return never(Setting::Shutdown, NO_PARENT, "write `shutdown: keep`");
@@ -246,8 +260,9 @@ const fn owned(
     settings: SandboxSettings,
 ) -> Result<Rule, Contradiction> {
     let checkpoint = settings.checkpoint;
+    let is_default = matches!(start, SandboxSource::Agent(_)) && settings.shutdown.is_none();
     Ok(Rule {
-        lifecycle: Lifecycle { start, if_created, otherwise, checkpoint },
+        lifecycle: Lifecycle { start, if_created, otherwise, checkpoint, is_default },
         needs: [first, second, if checkpoint.is_some() { CHECKPOINTS } else { None }],
     })
 }

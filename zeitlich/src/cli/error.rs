@@ -54,6 +54,8 @@ fn exit_status(error: &Error) -> u8 {
             | Kind::TooLarge
             | Kind::UnknownAgent
             | Kind::RunIdTaken
+            | Kind::MessageIdTaken
+            | Kind::InexactFork
             | Kind::SubagentRun
             | Kind::SubagentThread
             | Kind::ThreadExpired

@@ -160,6 +160,9 @@ pub(super) struct Fork {
     /// The last turn to keep; 0 keeps only the prompt [default: all]
     #[arg(long, value_name = "N")]
     pub(super) turn: Option<u32>,
+    /// Forks even if the tasks or files of that turn cannot be had, with the latest ones
+    #[arg(long)]
+    pub(super) inexact: bool,
     #[command(flatten)]
     pub(super) flags: RunFlags,
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::error::FAILED;
 use super::{CliError, Program, terminal};
-use crate::{Error, Kept, KeptInfo, Prune, Pruned, server};
+use crate::sandbox::{Local, ProviderOrSlot};
+use crate::{Error, Kept, KeptInfo, Prune, Pruned, RunFilter, Runtime, server};
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Housekeeping {
@@ -43,7 +44,7 @@ pub(super) enum Housekeeping {
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Extent {
-    /// Also removes what the runs were asked to keep; the coding agent's copies always go
+    /// Also removes what the runs were asked to keep, and the coding agent's changed copies
     #[arg(long)]
     kept: bool,
     /// Only says what would go
@@ -57,6 +58,7 @@ pub(super) async fn run(
     json: bool,
 ) -> Result<u8, CliError> {
     let runtime = program.open().await?;
+    let is_by_age = matches!(command, Housekeeping::Prune { .. });
     let (prune, Extent { kept, dry_run }) = match command {
         Housekeeping::Delete { thread, extent } => (Prune::thread(thread), extent),
         Housekeeping::Prune { older_than, extent } => (Prune::older_than(older_than), extent),
@@ -74,8 +76,33 @@ pub(super) async fn run(
             return report(&pruned, false, json);
         }
     };
-    let prune = prune.with_kept(kept || program.is_built_in()).dry_run(dry_run);
-    report(&runtime.prune(prune).await?, dry_run, json)
+    let mut prune = prune.with_kept(kept || program.is_built_in());
+    if is_by_age && !kept && program.is_built_in() {
+        for it in runtime.prune(prune.clone().dry_run(true)).await?.kept {
+            if may_be_changed_copy(&runtime, &it).await? {
+                terminal::note(format_args!(
+                    "the sandbox {} stays, since the agent changed files in it; --kept removes it\n",
+                    it.id
+                ));
+                prune = prune.spare(it.id);
+            }
+        }
+    }
+    report(&runtime.prune(prune.dry_run(dry_run)).await?, dry_run, json)
+}
+
+/// Only the histories of all its thread's runs can show that a local sandbox holds no work.
+async fn may_be_changed_copy(runtime: &Runtime, it: &KeptInfo) -> Result<bool, Error> {
+    if !matches!(&it.kept, Kept::Sandbox { provider, .. } if provider == Local::ID) {
+        return Ok(false);
+    }
+    let runs = runtime.runs(RunFilter::new().on_thread(&it.thread_id).limit(u32::MAX)).await?;
+    for run in &runs {
+        if !runtime.diff(&run.run_id).await.is_ok_and(|diff| diff.files.is_empty()) {
+            return Ok(true);
+        }
+    }
+    Ok(runs.last().is_none_or(|first| first.messages.start > 0))
 }
 
 fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8, CliError> {
@@ -173,6 +200,7 @@ fn to_json(it: &KeptInfo) -> Value {
         "run_id": it.run_id,
         "thread_id": it.thread_id,
         "kept_at": kept_at(it),
+        "goes_with_thread": it.goes_with_thread,
         "needed_by_threads": it.needed_by_threads,
         "needed_by_runs": it.needed_by_runs,
     })

@@ -28,7 +28,15 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, C
         ));
     }
     if let Some(run) = started_before(program, &flags).await? {
-        return repeat(program, run, prompt.unwrap_or_default(), flags, json).await;
+        let mut request = repeated(&run, prompt.unwrap_or_default(), &flags, &settings)?;
+        if let Some(id) = thread {
+            request = request.continue_thread(earlier::named(program, &id).await?.thread);
+        } else if continues {
+            request = request.continue_thread(&run.thread_id);
+        }
+        let request = with_copy(request, &Settings::of(&run.metadata));
+        return repeat(program, &run, agent.as_ref().unwrap_or(&run.agent), request, &flags, json)
+            .await;
     }
     let earlier = match thread {
         Some(id) => Some(earlier::named(program, &id).await?),
@@ -67,11 +75,7 @@ impl NewRuns {
         if let Some(thread) = &self.thread {
             request = request.continue_thread(thread);
         }
-        // Every run says so, since the thread's first may have ended before it had its copy.
-        if let Some(directory) = &self.settings.copy_of {
-            request = request.sandbox_options(Local::copy_of(directory));
-        }
-        let start = self.runtime.start_named(&self.agent, request);
+        let start = self.runtime.start_named(&self.agent, with_copy(request, &self.settings));
         let watched = watch(&self.program, &self.runtime, start, json).await?;
         self.thread = Some(watched.thread.clone());
         Ok(watched)
@@ -128,18 +132,21 @@ impl NewRuns {
 }
 
 pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8, CliError> {
-    let Fork { run, prompt, turn, flags } = fork;
+    let Fork { run, prompt, turn, inexact, flags } = fork;
     let program = &program.offering(Offer::of(&flags.agent.access)?)?;
     let given = program.settings(&flags.agent, PlaceFlags::default())?;
-    if let Some(run) = started_before(program, &flags).await? {
-        return repeat(program, run, prompt, flags, json).await;
+    if let Some(first) = started_before(program, &flags).await? {
+        let turn = turn.or(first.forked_from.as_ref().map(|point| point.turn)).unwrap_or_default();
+        let request = repeated(&first, prompt, &flags, &given)?.fork_run(run, turn);
+        return repeat(program, &first, &first.agent, request, &flags, json).await;
     }
     let source = work::read(program, &run).await?;
     let settings = complete(program, given, &flags, Some(&source))?;
     let turn = turn.unwrap_or(source.turns);
-    settings.check_can_fork(&source, turn).map_err(CliError::Usage)?;
+    settings.check_can_fork(&source).map_err(CliError::Usage)?;
     let program = &program.trusting(&settings.access)?;
-    let request = request(read_prompt(prompt)?, &flags, &settings).fork_run(run, turn);
+    let request =
+        request(read_prompt(prompt)?, &flags, &settings).fork_run(run, turn).inexact(inexact);
     let runtime = program.open_for_new_runs(&settings).await?;
     Ok(watch(program, &runtime, runtime.start_named(&source.agent, request), json).await?.status)
 }
@@ -164,19 +171,32 @@ fn complete(
     program.with_defaults(settings)
 }
 
+/// The request of a command whose `--id` is that of `first`. A flag that is left out is as it was.
+fn repeated(
+    first: &RunInfo,
+    prompt: String,
+    flags: &RunFlags,
+    given: &Settings,
+) -> Result<RunRequest, CliError> {
+    let request = request(read_prompt(prompt)?, flags, &Settings::default());
+    Ok(request
+        .extend_metadata(&first.metadata)
+        .extend_metadata(given.labels_beside(&first.metadata)))
+}
+
 /// Unlike `resume`, this waits for a run that another process is working on.
 async fn repeat(
     program: &Program,
-    run: RunInfo,
-    prompt: String,
-    flags: RunFlags,
+    run: &RunInfo,
+    agent: &str,
+    request: RunRequest,
+    flags: &RunFlags,
     json: bool,
 ) -> Result<u8, CliError> {
     let model = super::ModelChoice::of(&flags.agent.model);
-    let program = &work::trusting(&program.replacing(model, std::slice::from_ref(&run)), &run)?;
-    let runtime = work::reopen(program, &run).await?;
-    let request = request(read_prompt(prompt)?, &flags, &Settings::default());
-    Ok(watch(program, &runtime, runtime.start_named(&run.agent, request), json).await?.status)
+    let program = &work::trusting(&program.replacing(model, std::slice::from_ref(run)), run)?;
+    let runtime = work::reopen(program, run).await?;
+    Ok(watch(program, &runtime, runtime.start_named(agent, request), json).await?.status)
 }
 
 async fn started_before(program: &Program, flags: &RunFlags) -> Result<Option<RunInfo>, Error> {
@@ -199,6 +219,14 @@ fn request(prompt: String, flags: &RunFlags, settings: &Settings) -> RunRequest 
         request = request.max_turns(max_turns);
     }
     request
+}
+
+/// Every run says so, since the thread's first may have ended before it had its copy.
+fn with_copy(request: RunRequest, settings: &Settings) -> RunRequest {
+    match &settings.copy_of {
+        Some(directory) => request.sandbox_options(Local::copy_of(directory)),
+        None => request,
+    }
 }
 
 fn read_prompt(argument: String) -> Result<String, CliError> {

@@ -142,18 +142,13 @@ impl Settings {
         Ok(())
     }
 
-    /// Refuses a fork of `source`, which has these settings, whose files cannot be had.
-    pub(super) fn check_can_fork(&self, source: &RunInfo, turn: u32) -> Result<(), String> {
+    /// Refuses a fork of `source`, which has these settings, if both would work in one directory.
+    pub(super) fn check_can_fork(&self, source: &RunInfo) -> Result<(), String> {
         let run = &source.run_id;
         if self.workspace.is_some() {
             return Err(format!(
                 "the run `{run}` worked in its directory itself, so its earlier files are gone; \
                  start runs that you may want to fork with --copy"
-            ));
-        }
-        if self.is_hosted() && turn < source.turns {
-            return Err(format!(
-                "the run `{run}` worked in a hosted sandbox, which has no checkpoints; leave out --turn"
             ));
         }
         Ok(())
@@ -177,6 +172,19 @@ impl Settings {
             (ALLOW, to_json(&self.allow)),
         ];
         labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    }
+
+    /// The labels that these flags would change in a run that has `stored`. Another model is no
+    /// change, since it takes the place of the run's own, as with `resume`.
+    pub(super) fn labels_beside(&self, stored: &Labels) -> Labels {
+        let stored = Self::of(stored);
+        let flags = Self { model: None, ..self.clone() };
+        let copy_of = self.copy_of.clone().or_else(|| stored.copy_of.clone());
+        let mut changed = Self { copy_of, ..flags.or(stored.clone()) };
+        changed.allow.retain(|pattern| !stored.allow.contains(pattern));
+        let (stored, mut changed) = (stored.labels(), changed.labels());
+        changed.retain(|key, value| stored.get(key) != Some(value));
+        changed
     }
 
     /// Fills in what is not given from an earlier run. A shell and its access go with their

@@ -130,6 +130,13 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Sets how many calls of subagents a run and the runs below it may make in all. The default
+    /// is 2,000. A further call gets an error result.
+    pub fn total_subagents(mut self, most: u32) -> Self {
+        self.parts.limits.total_subagents = most;
+        self
+    }
+
     /// Sets how long a stalled run waits to be resumed before it fails and cleans up. The default
     /// is seven days.
     pub fn stall_deadline(mut self, wait: Duration) -> Self {

@@ -25,6 +25,8 @@ pub struct KeptInfo {
     pub thread_id: ThreadId,
     /// When that run ended, or took the checkpoint.
     pub kept_at: SystemTime,
+    /// Whether it is removed with that thread. If not, an agent asked for it, and it stays.
+    pub goes_with_thread: bool,
     /// The threads whose next run or fork may start from it.
     pub needed_by_threads: Vec<ThreadId>,
     /// The open runs that work in it or started from it.
@@ -68,6 +70,7 @@ impl KeptEntry {
             run_id: record.run.clone(),
             thread_id: record.thread.clone(),
             kept_at: record.at,
+            goes_with_thread: record.item.goes_with_thread,
             needed_by_threads: users,
             needed_by_runs: Vec::new(),
         };

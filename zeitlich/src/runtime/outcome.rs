@@ -124,7 +124,7 @@ impl Runtime {
             pending: session.items().cloned().collect(),
             turns: session.turns(),
             usage: session.usage(),
-            kept: [session.kept(), self.store.checkpoints_by(&run.key).await?].concat(),
+            kept: self.kept_by(&run).await?,
             later_failures: session.later_failures().to_vec(),
             sandbox_id: session.sandbox_id(),
             json: json

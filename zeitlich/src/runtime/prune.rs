@@ -19,6 +19,7 @@ const AT_ONCE: usize = 50;
 pub struct Prune {
     target: Target,
     with_kept: bool,
+    spared: BTreeSet<String>,
     dry_run: bool,
 }
 
@@ -31,18 +32,28 @@ enum Target {
 impl Prune {
     /// The runs that ended at least `age` ago, and the threads that have had no run since.
     pub fn older_than(age: Duration) -> Self {
-        Self { target: Target::OlderThan(age), with_kept: false, dry_run: false }
+        Self::new(Target::OlderThan(age))
     }
 
     /// One thread, with its runs.
     pub fn thread(thread: impl Into<ThreadId>) -> Self {
-        Self { target: Target::Thread(thread.into()), with_kept: false, dry_run: false }
+        Self::new(Target::Thread(thread.into()))
+    }
+
+    fn new(target: Target) -> Self {
+        Self { target, with_kept: false, spared: BTreeSet::new(), dry_run: false }
     }
 
     /// Sets whether to remove the sandboxes and snapshots that those runs were asked to keep, where
     /// nothing that stays needs them. By default they stay, and [`Runtime::kept`] lists them.
     pub fn with_kept(self, with_kept: bool) -> Self {
         Self { with_kept, ..self }
+    }
+
+    /// Has [`with_kept`](Self::with_kept) pass over one thing, by its [`KeptInfo::id`].
+    pub fn spare(mut self, kept: impl Into<String>) -> Self {
+        self.spared.insert(kept.into());
+        self
     }
 
     /// Sets whether to only report what would go.
@@ -70,27 +81,28 @@ impl Runtime {
     /// Deletes runs and threads of this namespace, and gives their space back.
     ///
     /// The history of a run's changes goes with the run. Subagents' threads and checkpoints go
-    /// with the last thread that needs them. Nothing goes that
-    /// an open run or a remaining thread needs. If a call is cut short, the same call finishes it.
+    /// with the last thread that needs them, and so does a sandbox that
+    /// [was kept for it](KeptInfo::goes_with_thread). Nothing goes that an open run or a remaining thread needs. If a call is cut short, the same call finishes it.
     ///
     /// # Errors
     ///
     /// For [`Prune::thread`]: [`Error::UnknownThread`], or [`Error::ThreadBusy`] while a run has it.
     pub async fn prune(&self, prune: Prune) -> Result<Pruned, Error> {
-        let Prune { target, with_kept, dry_run } = prune;
+        let Prune { target, with_kept, spared, dry_run } = prune;
+        let is_asked_for = |it: &KeptInfo| with_kept && !spared.contains(&it.id);
         let mut pruning = Pruning::new(self, dry_run);
         match target {
             Target::OlderThan(age) => {
                 let cutoff = self.now().checked_sub(age).unwrap_or(UNIX_EPOCH);
                 pruning.delete_older_than(cutoff).await?;
                 pruning.delete_histories(|it| it.at <= cutoff).await?;
-                pruning.sweep(with_kept.then_some(&|it: &KeptInfo| it.kept_at <= cutoff)).await?;
+                pruning.sweep(Some(&|it| is_asked_for(it) && it.kept_at <= cutoff)).await?;
             }
             Target::Thread(thread) => {
                 let is_its = |it: &KeptInfo| it.thread_id == thread;
                 pruning.delete_thread(&thread).await?;
                 let had_histories = pruning.delete_histories(|it| it.thread == thread).await?;
-                pruning.sweep(with_kept.then_some(&is_its)).await?;
+                pruning.sweep(Some(&|it| is_asked_for(it) && is_its(it))).await?;
                 let Pruned { threads, kept, failures, .. } = &pruning.pruned;
                 // The repeat of a call that was cut short finds only what the thread left.
                 let mut found = kept.iter().chain(failures.iter().map(|(it, _)| it));
@@ -106,7 +118,7 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// Also [`Error::Sandbox`] if the thread is deleted but a checkpoint is not; the next delete
+    /// Also [`Error::Sandbox`] if the thread is deleted but what goes with it is not; the next delete
     /// tries that again.
     pub async fn delete_thread(&self, thread: impl Into<ThreadId>) -> Result<(), Error> {
         self.prune(Prune::thread(thread)).await?.into_provider_error()
@@ -236,8 +248,8 @@ impl<'a> Pruning<'a> {
         Ok(found)
     }
 
-    /// Removes the checkpoints, and whatever else `is_due`, that nothing needs. The lists in the
-    /// store decide that, so this also finishes what an earlier call began.
+    /// Removes the checkpoints that nothing needs. With `is_due`, also that and what was kept for a
+    /// thread that is gone. The store's lists decide, so this finishes what an earlier call began.
     async fn sweep(
         &mut self,
         is_due: Option<&(dyn Fn(&KeptInfo) -> bool + Send + Sync)>,
@@ -256,7 +268,8 @@ impl<'a> Pruning<'a> {
             let info = &mut entry.info;
             info.needed_by_threads.retain(|thread| !self.gone.contains(thread));
             let is_checkpoint = matches!(info.kept, Kept::Checkpoint { .. });
-            if info.is_needed() || !(is_checkpoint || is_due.is_some_and(|is_due| is_due(info))) {
+            let is_due = is_checkpoint || is_due.is_some_and(|is_due| is_due(info));
+            if info.is_needed() || !(is_due || self.has_outlived_thread(info).await?) {
                 continue;
             }
             let removed = if self.dry_run {
@@ -275,6 +288,12 @@ impl<'a> Pruning<'a> {
             runtime.store.reclaim(&runtime.namespace).await?;
         }
         Ok(())
+    }
+
+    async fn has_outlived_thread(&self, kept: &KeptInfo) -> Result<bool, Error> {
+        let thread = &kept.thread_id;
+        Ok(kept.goes_with_thread
+            && (self.gone.contains(thread) || self.refs(thread).await?.is_none()))
     }
 
     async fn refs(&self, id: &ThreadId) -> Result<Option<ThreadRefs>, Error> {

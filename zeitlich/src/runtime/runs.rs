@@ -7,7 +7,9 @@ use std::time::{Duration, SystemTime};
 use super::Runtime;
 use crate::error::Error;
 use crate::store::{DriverState, RunQuery, RunRecord};
-use crate::types::{Exit, Kept, PendingItem, RunId, SandboxId, StoreError, ThreadId, Usage};
+use crate::types::{
+    Exit, ForkPoint, Kept, PendingItem, RunId, SandboxId, StoreError, ThreadId, Usage,
+};
 
 /// A run as it is stored.
 #[derive(Clone, Debug)]
@@ -21,6 +23,8 @@ pub struct RunInfo {
     pub parent: Option<RunId>,
     /// The run at the top of its tree, which may be this one.
     pub root: RunId,
+    /// Where it branched off, if it was started with [`fork_run`](crate::RunRequest::fork_run).
+    pub forked_from: Option<ForkPoint>,
     /// Its agent's name.
     pub agent: String,
     /// The start of its prompt.
@@ -45,7 +49,7 @@ pub struct RunInfo {
     pub context: serde_json::Value,
     /// What it waits for, and its subagents do.
     pub pending: Vec<PendingItem>,
-    /// What outlived it, apart from checkpoints. [`Runtime::kept`] tells what still exists.
+    /// What outlived it, as in its [outcome](crate::Outcome::kept). [`Runtime::kept`] tells what still exists.
     pub kept: Vec<Kept>,
     /// The sandbox that it works in, or that it left behind.
     pub sandbox_id: Option<SandboxId>,
@@ -151,6 +155,10 @@ impl Runtime {
         Ok(runs)
     }
 
+    pub(super) async fn kept_by(&self, run: &RunRecord) -> Result<Vec<Kept>, Error> {
+        Ok([run.session.kept(), self.store.checkpoints_by(&run.key).await?].concat())
+    }
+
     pub(super) async fn info(&self, run: RunRecord) -> Result<RunInfo, Error> {
         let session = &run.session;
         let status = match run.need(self.now()).exit() {
@@ -169,11 +177,12 @@ impl Runtime {
             turns: session.turns(),
             usage: session.usage(),
             messages: run.messages(),
-            kept: session.kept(),
+            kept: self.kept_by(&run).await?,
             sandbox_id: session.sandbox_id(),
             run_id: run.key.id,
             parent: run.parent,
             root: run.root,
+            forked_from: run.input.forked_from,
             agent: run.input.context.agent,
             title: run.input.title,
             started_at: run.started_at,

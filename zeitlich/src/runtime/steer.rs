@@ -6,7 +6,7 @@ use super::outcome::OutputForm;
 use super::{RunHandle, Runtime};
 use crate::agent::Agent;
 use crate::error::Error;
-use crate::execution::request::RunRequest;
+use crate::execution::request::{RunRequest, check_repeated_message};
 use crate::execution::step::event_queue;
 use crate::store::{Enqueued, Intent, RunRecord};
 use crate::types::inbox::{Decision, InboxEntry};
@@ -166,7 +166,15 @@ impl Runtime {
         }
         match self.store.enqueue(&run.key, &run.thread().id, entry).await? {
             Enqueued::Closed => Err(Error::RunEnded(run.key.id)),
-            Enqueued::Accepted | Enqueued::Repeated => self.set_going(&run.key.id, form).await,
+            Enqueued::Accepted => self.set_going(&run.key.id, form).await,
+            Enqueued::Repeated => {
+                if let Some(first) = self.store.recipient(&run.thread(), &entry.key()).await?
+                    && let Some(first) = self.store.run(&self.key(first)).await?
+                {
+                    check_repeated_message(self.store.as_ref(), &first, entry).await?;
+                }
+                self.set_going(&run.key.id, form).await
+            }
         }
     }
 

@@ -31,7 +31,7 @@ pub struct Caller {
     tenant: Option<String>,
     /// The error says why the value is not JSON.
     context: Option<Result<Value, String>>,
-    metadata: BTreeMap<String, String>,
+    pub(super) metadata: BTreeMap<String, String>,
 }
 
 impl Caller {
@@ -63,7 +63,7 @@ pub(super) struct CallerRuntime {
     /// In the caller's namespace.
     pub(super) runtime: Runtime,
     pub(super) rules: Arc<StartRules>,
-    caller: Caller,
+    pub(super) caller: Caller,
 }
 
 impl CallerRuntime {

@@ -76,7 +76,6 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
             | Kind::InvalidContext
             | Kind::InvalidWorkflowInput
             | Kind::UnknownAgent
-            | Kind::RunIdTaken
             | Kind::SubagentRun
             | Kind::SubagentThread
             | Kind::UnknownTurn
@@ -88,6 +87,8 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
             | Kind::AmbiguousKept
             | Kind::KeptInUse
             | Kind::InvalidImport => INVALID_REQUEST,
+            Kind::RunIdTaken | Kind::MessageIdTaken => (StatusCode::CONFLICT, "id_taken"),
+            Kind::InexactFork => (StatusCode::CONFLICT, "inexact_fork"),
             Kind::WrongDecision => (StatusCode::BAD_REQUEST, "wrong_decision"),
             // A client that was overtaken by another has made no mistake, and needs to know that.
             Kind::NotPending | Kind::AlreadyDecided => (StatusCode::CONFLICT, "not_pending"),

@@ -25,6 +25,8 @@ pub(super) struct StartBody {
     metadata: Labels,
     /// Only for a fork.
     turn: Option<u32>,
+    #[serde(default)]
+    inexact: bool,
 }
 
 pub(super) async fn start(
@@ -35,8 +37,10 @@ pub(super) async fn start(
     if body.turn.is_some() {
         return Err(ApiError::invalid("`turn` is for /api/runs/RUN/fork"));
     }
-    if let Some(handle) = body.repeated(&access).await? {
-        return query.answer(&access, StatusCode::OK, handle).await;
+    if let Some(first) = body.first(&access).await? {
+        return query
+            .answer(&access, StatusCode::OK, body.repeat(&access, &first, None).await?)
+            .await;
     }
     let last = match &body.thread_id {
         Some(id) => access.runtime.runs(RunFilter::new().on_thread(id).limit(1)).await?.pop(),
@@ -53,7 +57,10 @@ pub(super) async fn fork(
     Body(mut body): Body<StartBody>,
 ) -> Answer {
     let source = access.root(&source).await?;
-    if let Some(handle) = body.repeated(&access).await? {
+    if let Some(first) = body.first(&access).await? {
+        let turn = first.forked_from.as_ref().map_or(source.turns, |point| point.turn);
+        body.turn.get_or_insert(turn);
+        let handle = body.repeat(&access, &first, Some(&source)).await?;
         return query.answer(&access, StatusCode::OK, handle).await;
     }
     body.turn.get_or_insert(source.turns);
@@ -62,20 +69,33 @@ pub(super) async fn fork(
 }
 
 impl StartBody {
-    /// The run that already has the id. It goes on with its own settings, not this request's.
-    async fn repeated(&self, access: &CallerRuntime) -> Result<Option<RunHandle>, Error> {
+    /// The run that already has the id.
+    async fn first(&self, access: &CallerRuntime) -> Result<Option<RunInfo>, Error> {
         let Some(id) = &self.run_id else { return Ok(None) };
-        let run = match access.runtime.run_info(id).await {
-            Err(Error::UnknownRun(_)) => return Ok(None),
-            run => run?,
-        };
-        let agent = self.agent.as_ref().unwrap_or(&run.agent);
-        access.runtime.start_named(agent, RunRequest::new("-").id(id)).await.map(Some)
+        match access.runtime.run_info(id).await {
+            Err(Error::UnknownRun(_)) => Ok(None),
+            run => run.map(Some),
+        }
+    }
+
+    /// The labels that the server gave `first` stay, since it may choose others each time.
+    async fn repeat(
+        mut self,
+        access: &CallerRuntime,
+        first: &RunInfo,
+        source: Option<&RunInfo>,
+    ) -> Result<RunHandle, ApiError> {
+        let agent = self.agent.take().unwrap_or_else(|| first.agent.clone());
+        let mut own = std::mem::take(&mut self.metadata);
+        own.retain(|key, _| !access.caller.metadata.contains_key(key));
+        let request = access.apply_caller(self.request(access, source)?)?;
+        let request = request.extend_metadata(&first.metadata).extend_metadata(own);
+        Ok(access.runtime.start_named(&agent, request).await?)
     }
 
     /// With a `turn`, the run is a fork of `earlier`.
     async fn start(
-        self,
+        mut self,
         access: &CallerRuntime,
         earlier: Option<&RunInfo>,
     ) -> Result<RunHandle, ApiError> {
@@ -85,14 +105,31 @@ impl StartBody {
                 "the label `{key}` is the server's to set; leave it out"
             )));
         }
-        let agent = rules.choose_agent(self.agent, earlier)?;
+        let agent = rules.choose_agent(self.agent.take(), earlier)?;
         let labels = rules.admit(&NewRun { agent: &agent, earlier, fork_turn: self.turn })?;
+        if let Some(own) = rules.description.agent(&agent).map(|agent| agent.max_turns)
+            && self.max_turns.is_some_and(|max_turns| own < max_turns)
+        {
+            return Err(ApiError::invalid(format_args!(
+                "`max_turns` can only lower the agent's own, which is {own}"
+            )));
+        }
+        let request = self.request(access, earlier)?.extend_metadata(labels);
+        Ok(access.runtime.start_named(&agent, access.apply_caller(request)?).await?)
+    }
 
-        let mut request = prompt(self.prompt, self.attachments)?;
+    /// What the client asks for.
+    fn request(
+        self,
+        access: &CallerRuntime,
+        earlier: Option<&RunInfo>,
+    ) -> Result<RunRequest, ApiError> {
+        let mut request = prompt(self.prompt, self.attachments)?.inexact(self.inexact);
         if let (Some(source), Some(turn)) = (earlier, self.turn) {
             request = request.fork_run(&source.run_id, turn).context(&source.context);
             // Its settings are the server's to choose, as those of a continued thread are.
-            let is_clients = |(key, _): &(&String, &String)| !rules.description.is_setting(key);
+            let is_clients =
+                |(key, _): &(&String, &String)| !access.rules.description.is_setting(key);
             request = request.extend_metadata(source.metadata.iter().filter(is_clients));
             if let Some(thread) = self.thread_id {
                 request = request.new_thread(thread);
@@ -100,20 +137,12 @@ impl StartBody {
         } else if let Some(thread) = self.thread_id {
             request = request.thread(thread);
         }
-        request = request.extend_metadata(self.metadata).extend_metadata(labels);
         if let Some(id) = self.run_id {
             request = request.id(id);
         }
         if let Some(max_turns) = self.max_turns {
-            if let Some(own) = rules.description.agent(&agent).map(|agent| agent.max_turns)
-                && own < max_turns
-            {
-                return Err(ApiError::invalid(format_args!(
-                    "`max_turns` can only lower the agent's own, which is {own}"
-                )));
-            }
             request = request.max_turns(max_turns);
         }
-        Ok(access.runtime.start_named(&agent, access.apply_caller(request)?).await?)
+        Ok(request.extend_metadata(self.metadata))
     }
 }

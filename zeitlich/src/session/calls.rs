@@ -57,11 +57,11 @@ impl Session {
                 continue;
             }
             children += usize::from(planned.subagent.is_some());
-            let writes = planned.sandbox == Access::Write;
+            let (writes, reply) = (planned.sandbox == Access::Write, planned.call.reply);
             steps.push(self.step_for(planned));
             self.batch.0[at].started = true;
             if writes {
-                self.sandbox_changed();
+                self.sandbox_changed(Some(reply));
             }
         }
         steps
@@ -107,7 +107,7 @@ impl Session {
         progress.answered = false;
         progress.cuts += 1;
         progress.hooks_due.clear();
-        self.rewind_sandbox();
+        self.rewind_sandbox(reply);
     }
 
     fn conflict(&self, earlier: &PlannedCall, later: &PlannedCall) -> bool {

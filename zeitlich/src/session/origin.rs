@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ResourceKind, SandboxResource};
+use super::{KeptId, Note, ResourceKind, SandboxResource};
 use crate::agent::rules::{Lifecycle, SandboxSource};
-use crate::agent::{Checkpoint, Continuation, Mode};
-use crate::types::{Capabilities, SandboxId, SandboxSnapshot};
+use crate::agent::{Continuation, Mode};
+use crate::types::{Capabilities, RequestError, RequestErrorKind, SandboxId, SandboxSnapshot};
 
 /// What a thread's last run left of its sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub(crate) enum LastSandbox {
         provider: String,
         id: SandboxId,
         borrowed: bool,
+        /// The agent whose run was stopped short in it, and whose next run goes on in it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        spared_for: Option<String>,
     },
     Snapshot(SandboxSnapshot),
 }
@@ -46,13 +49,18 @@ pub(crate) struct Origins {
     pub(crate) candidates: Vec<Origin>,
     /// The index from which on they lack the files that the model remembers.
     unfamiliar_from: Option<usize>,
+    /// Whether they may have changes from after the end of a fork.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_later_files: bool,
     /// Whether the request names the origin, whose absence then says nothing about the thread's files.
     pub(super) named: bool,
 }
 
 impl Origins {
-    pub(super) fn lacks_files(&self, used: usize) -> bool {
-        self.unfamiliar_from.is_some_and(|from| used >= from)
+    /// What the model must be told of the sandbox that the origin at `used` gave.
+    pub(super) fn note(&self, used: usize, is_lent: bool) -> Option<Note> {
+        let lacks_files = !is_lent && self.unfamiliar_from.is_some_and(|from| used >= from);
+        lacks_files.then_some(Note::NewSandbox).or(self.has_later_files.then_some(Note::LaterFiles))
     }
 
     /// The sandboxes that turned out to be gone, and the one that was taken over.
@@ -65,7 +73,12 @@ impl Origins {
     }
 
     fn only(origin: Origin) -> Self {
-        Self { candidates: vec![origin], unfamiliar_from: None, named: false }
+        Self {
+            candidates: vec![origin],
+            unfamiliar_from: None,
+            has_later_files: false,
+            named: false,
+        }
     }
 
     /// A new sandbox for a model that remembers other files.
@@ -80,6 +93,8 @@ pub(crate) struct Past {
     pub(crate) left: LastSandbox,
     /// Whether the run works on a copy of it.
     pub(crate) forked: bool,
+    /// Whether `left` may differ from the files as they were where the copy ends.
+    pub(crate) has_changed_since: bool,
     /// The files as they were where the thread, or its copy, ends.
     pub(crate) checkpoint: Option<SandboxSnapshot>,
 }
@@ -89,6 +104,24 @@ pub(crate) struct Past {
 pub(crate) enum Given {
     Sandbox(SandboxId),
     Snapshot(SandboxSnapshot),
+}
+
+/// What the start of an agent's run says about its sandbox.
+pub(crate) struct Wish<'a> {
+    pub(crate) agent: &'a str,
+    pub(crate) given: Option<Given>,
+    /// Whether it brings initial files, which only a new sandbox gets.
+    pub(crate) has_files: bool,
+    pub(crate) is_inexact: bool,
+}
+
+impl Wish<'_> {
+    /// Whether the run goes on in the sandbox in which the one before was stopped short.
+    pub(crate) fn takes_up(&self, past: Option<&Past>) -> bool {
+        let left = past.map(|past| &past.left);
+        !self.has_files
+            && matches!(left, Some(LastSandbox::Sandbox { spared_for: Some(it), .. }) if it == self.agent)
+    }
 }
 
 /// The provider that a run gets its sandbox from.
@@ -117,73 +150,111 @@ impl ProviderOffer<'_> {
     }
 }
 
-/// An agent falls back only to a checkpoint, so a sandbox that is gone is never silently replaced.
-///
-/// The error says why the run cannot start.
+/// An agent that names its `shutdown` falls back only to a checkpoint. The model is told whenever
+/// the files are not those that it remembers.
 pub(crate) fn for_agent(
     mode: Mode,
     lifecycle: Lifecycle,
     offer: ProviderOffer<'_>,
-    given: Option<Given>,
+    wish: Wish<'_>,
     past: Option<&Past>,
-) -> Result<Origins, String> {
-    if let Some(given) = given {
-        return from_given(mode, offer, given)
-            .map(|it| Origins { named: true, ..Origins::only(it) });
+) -> Result<Origins, RequestError> {
+    let takes_up = wish.takes_up(past);
+    if let Some(given) = wish.given {
+        let is_familiar = past.is_none_or(|past| past.knows(&given, offer));
+        let origin = from_given(mode, offer, given).map_err(mismatch)?;
+        let unfamiliar_from = (!is_familiar).then_some(0);
+        return Ok(Origins { named: true, unfamiliar_from, ..Origins::only(origin) });
     }
-    let checkpoint = past.and_then(|past| offer.restore(past.checkpoint.as_ref()?));
+    let Some(past) = past else {
+        return if mode == Mode::Inherit {
+            Err(none_named())
+        } else {
+            Ok(Origins::only(Origin::New))
+        };
+    };
+    let checkpoint = past.checkpoint.as_ref().and_then(|checkpoint| offer.restore(checkpoint));
     let carries_files =
         lifecycle.checkpoint.is_some() || !matches!(mode, Mode::New | Mode::Inherit);
-    let (left, forked) =
-        past.map_or((&LastSandbox::Nothing, false), |past| (&past.left, past.forked));
-    if let Some(checkpoint) = checkpoint.clone().filter(|_| carries_files && forked) {
+    if let Some(checkpoint) = checkpoint.clone().filter(|_| carries_files && past.forked) {
         return Ok(Origins::only(checkpoint));
     }
-    let origin = match (mode, left) {
-        (Mode::New, _) | (_, LastSandbox::Nothing)
-            if forked && lifecycle.checkpoint == Some(Checkpoint::EveryTurn) =>
-        {
-            return Ok(Origins::afresh());
-        }
-        (Mode::New, _) => return Ok(Origins::only(Origin::New)),
+    let inexact = |why: &str| {
+        let why = format!("{why}, or accept other files with the option `inexact`");
+        Err(RequestError::new(RequestErrorKind::InexactFork, why))
+    };
+    if past.has_changed_since && !wish.is_inexact {
+        return inexact(
+            "the files have changed since that turn, which has no checkpoint; give the agent \
+             `checkpoint: every_turn` for its next runs",
+        );
+    }
+    let mode = if takes_up { Mode::Continue } else { mode };
+    let origin = match (mode, &past.left) {
+        (Mode::New, _) => None,
         (
             _,
             LastSandbox::Sandbox { provider, .. }
             | LastSandbox::Snapshot(SandboxSnapshot { provider, .. }),
         ) if provider != offer.provider => {
-            return Err(format!(
+            return Err(mismatch(format!(
                 "the thread's files are with the provider `{provider}`, and the agent runs on `{}`; \
                  use that provider, or start a new thread",
                 offer.provider
-            ));
+            )));
         }
         (Mode::Inherit, LastSandbox::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
-        (Mode::Inherit, _) => {
-            return Err("`mode: inherit` works in somebody else's sandbox, and none is named; \
-                pass its id with `RunRequest::sandbox`"
-                .to_owned());
-        }
-        (Mode::Continue, LastSandbox::Sandbox { id, borrowed: false, .. }) if !forked => {
+        (Mode::Inherit, _) => return Err(none_named()),
+        (Mode::Continue, LastSandbox::Sandbox { id, borrowed: false, .. }) if !past.forked => {
             Some(Origin::Take(id.clone()))
         }
         (_, LastSandbox::Sandbox { id, .. }) => offer.copy(id),
         (_, LastSandbox::Snapshot(snapshot)) => offer.restore(snapshot),
-        (_, LastSandbox::Nothing) => Some(Origin::New),
-        (_, LastSandbox::Lost) => return Ok(checkpoint.map_or_else(Origins::afresh, Origins::only)),
+        (_, LastSandbox::Nothing) => None,
+        (_, LastSandbox::Lost) => checkpoint.clone(),
     };
-    if forked && origin.is_none() {
-        return Err(format!(
+    let needs_copy = past.forked && mode != Mode::New && past.left.id().is_some();
+    if needs_copy && origin.is_none() && !wish.is_inexact {
+        return inexact(&format!(
             "a forked thread needs a copy of its source's files, which takes `fork`, or `snapshot` \
-             and `restore`, and the provider `{}` cannot make one; name a sandbox with \
-             `RunRequest::sandbox`, or continue the thread instead",
+             and `restore`, and the provider `{}` cannot make one; continue the thread instead",
             offer.provider
         ));
     }
     let mut origins = origin.map_or_else(Origins::afresh, Origins::only);
-    origins.candidates.extend(
-        checkpoint.filter(|_| matches!(left, LastSandbox::Sandbox { .. }) && mode != Mode::Inherit),
-    );
+    origins.has_later_files = past.has_changed_since;
+    let has_sandbox = matches!(past.left, LastSandbox::Sandbox { .. });
+    if has_sandbox && origins.unfamiliar_from.is_none() && mode != Mode::Inherit {
+        origins.candidates.extend(checkpoint);
+        // Nobody asked for this sandbox to last, so a provider that let it expire fails no run.
+        if mode == Mode::Continue && lifecycle.is_default {
+            origins.unfamiliar_from = Some(origins.candidates.len());
+            origins.candidates.push(Origin::New);
+        }
+    }
     Ok(origins)
+}
+
+impl Past {
+    /// Whether `given` has the files that the thread tells of.
+    fn knows(&self, given: &Given, offer: ProviderOffer<'_>) -> bool {
+        let id = match given {
+            Given::Snapshot(snapshot) if self.checkpoint.as_ref() == Some(snapshot) => return true,
+            Given::Snapshot(snapshot) => KeptId::of_snapshot(snapshot),
+            Given::Sandbox(id) => KeptId::of_sandbox(offer.provider, id),
+        };
+        self.left.id() == Some(id) && !self.has_changed_since
+    }
+}
+
+fn mismatch(why: String) -> RequestError {
+    RequestError::new(RequestErrorKind::SandboxMismatch, why)
+}
+
+fn none_named() -> RequestError {
+    let why = "`mode: inherit` works in somebody else's sandbox, and none is named; pass its id \
+        with `RunRequest::sandbox`";
+    mismatch(why.to_owned())
 }
 
 fn from_given(mode: Mode, offer: ProviderOffer<'_>, given: Given) -> Result<Origin, String> {
@@ -268,5 +339,7 @@ pub(crate) fn for_subagent(
     if !matches!(start, SandboxSource::Parent | SandboxSource::ForkOfParent) {
         candidates.push(Origin::New);
     }
-    Origins { candidates, unfamiliar_from: past.map(|_| usize::from(familiar)), named: false }
+    let has_later_files = past.is_some_and(|past| past.has_changed_since);
+    let unfamiliar_from = past.map(|_| usize::from(familiar));
+    Origins { candidates, unfamiliar_from, has_later_files, named: false }
 }

@@ -218,6 +218,10 @@ pub(crate) enum CallEffect {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Note {
     NewSandbox,
+    /// A fork has files from after its end.
+    LaterFiles,
+    /// A turn was taken back, and its changes to files were not.
+    NotRewound,
     Restored,
 }
 
@@ -356,6 +360,8 @@ pub(crate) struct Acquired {
     pub(crate) origin: usize,
     /// None if a hook skipped it.
     pub(crate) sandbox: Option<SandboxId>,
+    /// Whether its files are somebody's own, and so outlive it.
+    pub(crate) is_lent: bool,
     /// Set if the sandbox exists but could not be prepared, and so has to go.
     pub(crate) failure: Option<Failure>,
     /// A snapshot that only served to copy the sandbox, and so has to go.

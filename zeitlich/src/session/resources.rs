@@ -51,7 +51,7 @@ impl From<SandboxResource> for KeptResource {
             }
             ResourceKind::Snapshot { snapshot, .. } => Kept::Snapshot { agent, snapshot },
         };
-        Self { kept, provider }
+        Self::new(kept, provider)
     }
 }
 
@@ -60,9 +60,16 @@ impl From<SandboxResource> for KeptResource {
 pub(crate) struct KeptResource {
     pub(crate) kept: Kept,
     pub(crate) provider: ProviderRef,
+    /// Whether it is kept for its thread alone, since nobody asked for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) goes_with_thread: bool,
 }
 
 impl KeptResource {
+    pub(crate) fn new(kept: Kept, provider: ProviderRef) -> Self {
+        Self { kept, provider, goes_with_thread: false }
+    }
+
     pub(crate) fn item(&self) -> ResourceKind {
         match self.kept.clone() {
             Kept::Sandbox { id, paused, .. } => ResourceKind::Sandbox { id, paused },
@@ -169,7 +176,7 @@ impl OwnedResources {
     }
 
     /// Stops answering for a sandbox, and says whether this run did.
-    fn forget(&mut self, from: &str, taken: &SandboxId) -> bool {
+    pub(super) fn forget(&mut self, from: &str, taken: &SandboxId) -> bool {
         let before = self.held.len() + self.kept.len();
         self.held.retain(|resource| !resource.is_sandbox(taken, from));
         self.bases.retain(|_, resource| !resource.is_sandbox(taken, from));

@@ -64,7 +64,7 @@ impl Session {
             (Step::Acquire { .. }, R::Acquired(acquired)) => self.acquired(acquired),
             (Step::Hooks { sandbox, .. }, R::Hooked { length, rewritten, only_read }) => {
                 if sandbox.is_some() && !only_read {
-                    self.sandbox_changed();
+                    self.sandbox_changed(None);
                 }
                 if rewritten {
                     self.thread_rewritten(length);
@@ -76,9 +76,7 @@ impl Session {
             }
             (Step::Model { .. }, R::Noted) => self.progress.position += 1,
             (Step::Model { .. }, R::Compacted { usage }) => self.progress.usage += usage,
-            (Step::Model { .. }, R::OverBudget) => {
-                self.exit.get_or_insert(Exit::Budget);
-            }
+            (Step::Model { .. }, R::OverBudget) => self.stop_short(Exit::Budget),
             (Step::Tool { call, .. }, R::Answered { usage, then }) => {
                 self.call_ended(call, usage, then);
             }
@@ -179,6 +177,14 @@ impl Session {
         match &self.exit {
             Some(Exit::Failed(_) | Exit::Cancelled) => self.owned.later_failures.push(failure),
             _ => self.exit = Some(Exit::Failed(failure)),
+        }
+    }
+
+    /// Ends the run with its work unfinished, since its turns, its budget or its time is spent.
+    pub(super) fn stop_short(&mut self, exit: Exit) {
+        if self.exit.is_none() {
+            self.exit = Some(exit);
+            self.spare_sandbox();
         }
     }
 

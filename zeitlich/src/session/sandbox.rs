@@ -7,7 +7,7 @@ use super::{
     Acquired, BaseSnapshot, KeptResource, Note, Purpose, ResourceKind, SandboxPlan, SandboxRef,
     SandboxResource, Session, Step,
 };
-use crate::agent::rules::SandboxSource;
+use crate::agent::rules::{Lifecycle, SandboxSource};
 use crate::agent::{Checkpoint, Continuation, Shutdown};
 use crate::types::{Failure, FailureKind, Kept, SandboxId, SandboxSnapshot};
 
@@ -22,6 +22,17 @@ pub(super) struct OwnSandbox {
     /// Whether its files may differ from the checkpoint.
     changed: bool,
     checkpoint: Option<SandboxSnapshot>,
+    /// Whether it may hold work that would go with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_work: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_lent: bool,
+    /// Whether it is kept only because the run was stopped short.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_spared: bool,
+    /// The position of the last reply with a call that may have changed its files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    changed_by: Option<u32>,
     /// What the model has yet to be told.
     pub(super) note: Option<Note>,
     /// What the thread's next run finds. None leaves that as it was.
@@ -62,7 +73,7 @@ impl Session {
     }
 
     pub(super) fn acquired(&mut self, acquired: Acquired) {
-        let Acquired { origin, sandbox, failure, temporary } = acquired;
+        let Acquired { origin, sandbox, is_lent, failure, temporary } = acquired;
         if let Some(snapshot) = temporary {
             self.discard(snapshot);
         }
@@ -83,7 +94,8 @@ impl Session {
             }
             Stage::Wanted | Stage::Ready => {}
         }
-        own.note = plan.origins.lacks_files(origin).then_some(Note::NewSandbox);
+        own.is_lent = is_lent;
+        own.note = plan.origins.note(origin, is_lent);
         let provider = plan.provider.id.clone();
         let used_up = plan.origins.used_up(origin).map(|id| (provider.clone(), id.clone()));
         self.owned.for_parent.taken.extend(used_up);
@@ -91,13 +103,19 @@ impl Session {
             return;
         };
         if let Origin::Borrow(_) = origin {
-            own.left = Some(LastSandbox::Sandbox { provider, id: id.clone(), borrowed: true });
+            let id = id.clone();
+            own.left =
+                Some(LastSandbox::Sandbox { provider, id, borrowed: true, spared_for: None });
             return;
         }
         own.created = matches!(origin, Origin::New);
         own.changed = true;
-        own.shutdown =
-            Some(if own.created { plan.lifecycle.if_created } else { plan.lifecycle.otherwise });
+        own.has_work = matches!(origin, Origin::Take(_));
+        own.shutdown = Some(match plan.lifecycle {
+            Lifecycle { is_default: true, .. } if is_lent => Shutdown::Destroy,
+            Lifecycle { if_created, .. } if own.created => if_created,
+            Lifecycle { otherwise, .. } => otherwise,
+        });
         own.wants_base_snapshot = match plan.base_snapshot {
             BaseSnapshot::No => false,
             BaseSnapshot::Requested => true,
@@ -110,19 +128,35 @@ impl Session {
         }
     }
 
-    /// A step may have changed its files.
-    pub(super) fn sandbox_changed(&mut self) {
+    /// A step may have changed its files: a hook, or a call of the reply at this position.
+    pub(super) fn sandbox_changed(&mut self, reply: Option<u32>) {
         if let Some(own) = &mut self.sandbox {
             own.changed = true;
+            own.has_work |= reply.is_some();
+            own.changed_by = reply.or(own.changed_by);
         }
     }
 
-    pub(super) fn rewind_sandbox(&mut self) {
-        let changed = |own: &&mut OwnSandbox| {
-            own.stage == Stage::Ready && own.changed && own.checkpoint.is_some()
+    /// The turn of the reply at this position was taken back.
+    pub(super) fn rewind_sandbox(&mut self, reply: u32) {
+        let Some(own) = self.sandbox.as_mut().filter(|own| own.stage == Stage::Ready) else {
+            return;
         };
-        if let Some(own) = self.sandbox.as_mut().filter(changed) {
+        let was_changed = own.changed_by.take() == Some(reply);
+        if own.changed && own.checkpoint.is_some() {
             own.stage = Stage::Rewound;
+        } else if was_changed {
+            own.note = Some(Note::NotRewound);
+        }
+    }
+
+    /// The run was stopped short. Its work stays for the thread, unless its agent says `destroy`.
+    pub(super) fn spare_sandbox(&mut self) {
+        let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
+        let would_lose_work = own.shutdown == Some(Shutdown::Destroy) && own.has_work;
+        if would_lose_work && plan.lifecycle.is_default && !own.is_lent {
+            own.is_spared = true;
+            own.shutdown = Some(if plan.can_pause { Shutdown::Pause } else { Shutdown::Keep });
         }
     }
 
@@ -146,7 +180,7 @@ impl Session {
             self.resource(ResourceKind::Snapshot { snapshot: snapshot.clone(), latest_of: thread });
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         let owned = &mut self.owned;
-        let kept_resource = |kept| KeptResource { kept, provider: plan.provider.clone() };
+        let kept_resource = |kept| KeptResource::new(kept, plan.provider.clone());
         match purpose {
             Purpose::Base => {
                 own.wants_base_snapshot = false;
@@ -186,6 +220,7 @@ impl Session {
             Step::Acquire { .. } if own.stage == Stage::Rewound => {
                 own.stage = Stage::Ready;
                 own.changed = false;
+                own.note = Some(Note::NotRewound);
             }
             Step::Acquire { .. } if lost && !plan.origins.named => {
                 own.left = Some(LastSandbox::Lost)
@@ -239,6 +274,8 @@ impl Session {
                 let own = self.sandbox.as_mut()?;
                 own.live = None;
                 own.left.get_or_insert(LastSandbox::Nothing);
+                // It may have been given one that a subagent has kept too.
+                self.owned.forget(&sandbox.provider.id, &sandbox.id);
                 return self
                     .resource(ResourceKind::Sandbox { id: sandbox.id, paused: false })
                     .map(Step::Remove);
@@ -263,10 +300,12 @@ impl Session {
         let resource = self.resource(left_as(sandbox.id.clone()));
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
         own.live = None;
+        self.owned.forget(&sandbox.provider.id, &sandbox.id);
         own.left = Some(LastSandbox::Sandbox {
             provider: sandbox.provider.id,
             id: sandbox.id,
             borrowed: false,
+            spared_for: own.is_spared.then(|| self.plan.agent.clone()),
         });
         let is_base = match plan.lifecycle.start {
             SandboxSource::Once(Continuation::Continue) => true,
@@ -278,7 +317,9 @@ impl Session {
         }
         match own.shutdown {
             Some(Shutdown::Keep | Shutdown::Pause) => {
-                self.owned.kept.extend(resource.map(KeptResource::from))
+                let goes_with_thread = plan.lifecycle.is_default;
+                let kept = resource.map(|it| KeptResource { goes_with_thread, ..it.into() });
+                self.owned.kept.extend(kept);
             }
             _ => self.owned.for_parent.held.extend(resource),
         }

@@ -89,7 +89,8 @@ impl Session {
             }
             _ => return,
         };
-        self.abort(Exit::Failed(Failure::new(FailureKind::Timeout, message)));
+        self.aborted = true;
+        self.stop_short(Exit::Failed(Failure::new(FailureKind::Timeout, message)));
     }
 
     /// The wait begins once a person can resume the run, and ends when nothing is stalled.

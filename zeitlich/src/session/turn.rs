@@ -60,7 +60,7 @@ impl Session {
         if let Some(step) = self.hooks() {
             return Some(step);
         }
-        let note = self.sandbox.as_mut().and_then(|sandbox| sandbox.note.take());
+        let note = self.take_note();
         if !begun {
             let plan = self.plan.sandbox.as_ref();
             let voids_checkpoints =
@@ -73,9 +73,12 @@ impl Session {
         if let Some(entry) = entry {
             return Some(Step::Deliver { position, entry });
         }
-        let spent = turns >= self.plan.max_turns && !self.progress.owed_turn;
-        if self.progress.answered || spent {
-            self.exit = Some(if self.progress.answered { Exit::Completed } else { Exit::MaxTurns });
+        if self.progress.answered {
+            self.exit = Some(Exit::Completed);
+            return None;
+        }
+        if turns >= self.plan.max_turns && !self.progress.owed_turn {
+            self.stop_short(Exit::MaxTurns);
             return None;
         }
         let may_correct_output = corrections < MAX_CORRECTIONS;
@@ -83,9 +86,16 @@ impl Session {
         Some(Step::Model { position, turn: turns + 1, may_correct_output, overrun, sandbox })
     }
 
-    /// Keeps the messages that came too late for this run's model, and calls the hook at the end.
+    fn take_note(&mut self) -> Option<Note> {
+        self.sandbox.as_mut()?.note.take()
+    }
+
+    /// Keeps the note and the messages that came too late for this run's model, and calls the hook at the end.
     pub(super) fn final_steps(&mut self) -> Option<Step> {
         let exit = self.exit.clone()?;
+        if let Some(note) = self.take_note().filter(|_| self.progress.begun) {
+            return Some(Step::Note { position: self.progress.position, note });
+        }
         if let Some(&entry) = self.inbox.messages.front() {
             if self.plan.has_hooks && !self.announce(Some(entry)) {
                 return Some(self.hook_step(vec![HookPoint::BeforeMessage { entry: Some(entry) }]));

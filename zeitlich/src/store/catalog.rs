@@ -40,6 +40,6 @@ pub(crate) trait Catalog: RunStore {
         state: Option<&Value>,
     ) -> Result<bool>;
 
-    /// False if the thread is no longer at `version`.
+    /// As [`Write::Truncate`](super::Write::Truncate). False if the thread is no longer at `version`.
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
 }

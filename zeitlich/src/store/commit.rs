@@ -11,6 +11,7 @@ use crate::session::origin::LastSandbox;
 use crate::session::{KeptId, Session};
 use crate::types::journal::Entry;
 use crate::types::message::Message;
+use crate::types::state_history::StateChange;
 use crate::types::{Exit, RunId, StoreError, StoreErrorKind, ThreadId};
 
 /// All that a store must know of a session is worked out here, so none looks into one.
@@ -107,10 +108,13 @@ impl Commit {
 pub(crate) enum Write {
     /// Writing a position again changes nothing.
     Message(u32, Message),
-    /// Drops the messages from this position on, with the checkpoints behind it.
+    /// Drops the messages from this position on, with the checkpoints behind it. Appends
+    /// [`StateChange::none`], since the state stays.
     Truncate(u32),
     /// Replaces the thread's state, and raises its `state_version`.
     State(Arc<Value>),
+    /// Appends to the history of the thread's state.
+    StateChange(StateChange),
     /// Counts against the budget of this run, which is in the same tree.
     Spend(RunId, Spent),
     /// Empties the run's `prompt` and its `sandbox_options.files`, which have reached their places.

@@ -48,7 +48,7 @@ impl KeptRecord {
         let (SandboxRef { provider, id }, input) = (sandbox, &run.input);
         let snapshot = SandboxSnapshot::new(&provider.id, id, &input.nonce);
         let kept = Kept::Snapshot { agent: input.context.agent.clone(), snapshot };
-        let item = KeptResource { kept, provider: provider.clone() };
+        let item = KeptResource::new(kept, provider.clone());
         Self {
             thread,
             at: run.started_at,

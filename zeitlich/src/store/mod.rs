@@ -48,8 +48,8 @@ pub(crate) use need::{DriverState, Intent, Need};
 #[cfg(any(feature = "sqlite", test))]
 pub(crate) use ownership::{Ownership, RunSignals};
 pub(crate) use records::{
-    Enqueued, Fence, Key, NewRun, RunInput, RunKey, RunQuery, RunRecord, RunState, ThreadKey,
-    ThreadRecord, ThreadSource,
+    Enqueued, Fence, Key, NewRun, RequestDigests, RunInput, RunKey, RunQuery, RunRecord, RunState,
+    ThreadKey, ThreadRecord, ThreadSource,
 };
 pub(crate) use retention::{DeletePlan, Retention, ThreadRefs};
 pub(crate) use retry::StoreRetry;

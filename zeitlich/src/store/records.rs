@@ -1,5 +1,6 @@
 //! What goes into a store and comes out of it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -12,7 +13,8 @@ use crate::sandbox::SandboxOptions;
 use crate::session::Session;
 use crate::session::origin::LastSandbox;
 use crate::types::message::Content;
-use crate::types::{RunContext, RunId, RunTrace, ThreadId};
+use crate::types::state_history::StateHistory;
+use crate::types::{ForkPoint, RunContext, RunId, RunTrace, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key<Id> {
@@ -41,6 +43,9 @@ pub(crate) struct Fence {
     pub(crate) value: i64,
 }
 
+/// The digests of a request's parts, by their names.
+pub(crate) type RequestDigests = BTreeMap<String, String>;
+
 /// What a run was started with, apart from its prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RunInput {
@@ -56,6 +61,11 @@ pub(crate) struct RunInput {
     pub(crate) budgets: Vec<(RunId, Budget)>,
     #[serde(default)]
     pub(crate) trace: RunTrace,
+    /// Empty for a subagent's run, and for one of format 1.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) request: RequestDigests,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) forked_from: Option<ForkPoint>,
 }
 
 #[derive(Clone, Debug)]
@@ -128,6 +138,8 @@ pub(crate) struct NewRun {
     pub(crate) fence: Option<Fence>,
     /// The key of the inbox entry that its prompt stands for, which its thread must not have yet.
     pub(crate) inbox_key: Option<String>,
+    /// A child is not created while its root has this many runs below it.
+    pub(crate) most_subagents: u32,
 }
 
 /// How a new run gets the thread in its plan.
@@ -143,7 +155,8 @@ pub(crate) enum ThreadSource {
         owner: Option<ThreadId>,
         source: ThreadId,
         version: u64,
-        with_state: bool,
+        /// None for a copy of the messages alone, which gets no checkpoints either.
+        state: Option<StateHistory>,
         left: LastSandbox,
     },
 }

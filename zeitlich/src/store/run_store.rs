@@ -9,6 +9,7 @@ use super::{
 use crate::agent::Spent;
 use crate::types::inbox::InboxEntry;
 use crate::types::message::Message;
+use crate::types::state_history::StateHistory;
 use crate::types::{SandboxSnapshot, ThreadId};
 
 /// Every position of a thread.
@@ -17,7 +18,7 @@ pub(crate) const ALL: Range<u32> = 0..u32::MAX;
 #[async_trait::async_trait]
 pub(crate) trait RunStore: Send + Sync {
     /// Stores a run and makes it its thread's writer. False if the id is taken, the thread is not as
-    /// expected, or the fence that it is created under has moved.
+    /// expected, the fence that it is created under has moved, or its tree is full.
     async fn create_run(&self, run: &NewRun) -> Result<bool>;
 
     /// Stores the session and applies the writes, all or nothing.
@@ -51,12 +52,18 @@ pub(crate) trait RunStore: Send + Sync {
     /// What counts against the run's budget.
     async fn spent(&self, run: &RunKey) -> Result<Spent>;
 
+    /// How many runs have been created below a root.
+    async fn subagents(&self, root: &RunKey) -> Result<u32>;
+
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>>;
 
     /// Whether a thread is gone although nobody deleted it.
     async fn has_expired(&self, _: &ThreadKey) -> Result<bool> {
         Ok(false)
     }
+
+    /// Read at one instant.
+    async fn state_history(&self, thread: &ThreadKey) -> Result<StateHistory>;
 
     /// With their positions, which have gaps while calls are under way.
     async fn messages(&self, thread: &ThreadKey, at: Range<u32>) -> Result<Vec<(u32, Message)>>;

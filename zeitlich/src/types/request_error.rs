@@ -43,8 +43,10 @@ pub enum RequestErrorKind {
     TooLarge,
     /// The request names no agent that can be started here.
     UnknownAgent,
-    /// The run's id is taken by a run of another agent. Choose another id.
+    /// The run's id is taken by a run of another agent or another request. Choose another id.
     RunIdTaken,
+    /// The thread has another message with this id. Choose another id.
+    MessageIdTaken,
     /// The run is a subagent's. Name its root instead.
     SubagentRun,
     /// The thread is a subagent's. Fork it instead.
@@ -53,6 +55,9 @@ pub enum RequestErrorKind {
     UnknownTurn,
     /// The run's messages were cut from its thread. Fork the thread instead.
     RunTruncated,
+    /// A fork cannot have the state or the files of its turn. [`inexact`](crate::RunRequest::inexact)
+    /// accepts that.
+    InexactFork,
     /// The sandbox, snapshot, options or earlier files do not suit the agent or its provider.
     SandboxMismatch,
     /// The run does not wait for this item. Read the run to find what it waits for.

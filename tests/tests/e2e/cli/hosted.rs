@@ -106,7 +106,10 @@ fn a_thread_and_its_forks_stay_at_their_service() {
     assert!(shown["files"].is_null() && id.contains("e2b"), "{shown}");
 
     let more = then_done([bash("echo more >>log; cat log")]);
-    subject.command(&["fork", "r", &more, "--turn", "1"]).exits(2).says(&["no checkpoints"]);
+    subject
+        .command(&["fork", "r", &more, "--turn", "0"])
+        .exits(2)
+        .says(&["no checkpoint", "inexact"]);
     subject.command(&["fork", "r", &more, "--id", "f"]).exits(0);
     let thread = shown["thread_id"].as_str().unwrap();
     subject.command(&["run", &more, "--thread", thread, "--id", "t"]).exits(0);

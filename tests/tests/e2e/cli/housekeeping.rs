@@ -43,7 +43,17 @@ fn copies_and_checkpoints_go_with_their_threads() {
     scene.command(&["prune"]).exits(2).says(&["--older-than"]);
     scene.done(&["prune", "--older-than", "1h"]).says(&["nothing to delete"]);
     scene.done(&["prune", "--older-than", "0s", "--dry-run"]).prints(&["would delete run f"]);
-    scene.done(&["prune", "--older-than", "0s"]).prints(&["deleted run f", "deleted checkpoint"]);
+    scene
+        .run("changed", &then_done([bash("echo work > new")]))
+        .args(&["--copy", "project"])
+        .exits(0);
+    scene.run("unchanged", &then_done([bash("ls")])).args(&["--copy", "project"]).exits(0);
+    let pruned = scene.done(&["prune", "--older-than", "0s"]).says(&["changed files", "--kept"]);
+    pruned.prints(&["deleted run f", "deleted checkpoint", "deleted sandbox"]);
+    let left = scene.done(&["kept", "--json"]).json();
+    let runs = Vec::from_iter(left.as_array().unwrap().iter().map(|it| &it["run_id"]));
+    assert_eq!(runs, ["g", "changed"], "a fork's copy may have the work of its source");
+    scene.done(&["prune", "--older-than", "0s", "--kept"]).prints(&["deleted sandbox"]);
     assert_eq!((copies(&scene), scene.done(&["runs", "--json"]).json()), (0, json!([])));
     assert_eq!(scene.read("project/big").len(), 100_000);
 }

@@ -1,7 +1,7 @@
 //! `--thread`, `--continue`, `--id` and `--namespace`.
 
 use serde_json::json;
-use zeitlich_tests::{Dialect, script};
+use zeitlich_tests::Dialect;
 
 use super::process::assert_has;
 use super::scene::{AGENTS, CODER, Scene, messages, model, results};
@@ -39,9 +39,19 @@ fn a_thread_keeps_its_messages_files_and_flags() {
 #[ignore = "needs Node.js"]
 fn the_same_id_gives_the_same_run_and_needs_no_key() {
     let scene = Scene::new(CODER);
-    let first = scene.run("r", &then_done([bash("true")])).args(&["--json"]).exits(0).json();
-    let again = scene.run("r", "something else").args(&["--json", "--workspace", "project"]);
+    let prompt = then_done([bash("true")]);
+    let flags = ["--json", "--copy", "project", "--shell", "virtual", "--allow", "Bash"];
+    let flags = [&flags[..], &["--env", "A=1", "--max-tokens", "900", "--max-turns", "9"]].concat();
+    let first = scene.run("r", &prompt).args(&flags).exits(0).json();
+    let again = scene.run("r", &prompt).args(&flags);
     assert_eq!(again.env("ANTHROPIC_API_KEY", "").exits(0).json(), first);
+    scene.run("r", "something else").args(&flags).exits(2).says(&["`prompt`", "another id"]);
+    scene.run("r", &prompt).args(&flags).args(&["--env", "B=2"]).exits(2).says(&["`metadata`"]);
+    scene
+        .run("r", &prompt)
+        .args(&["--max-turns", "9", "--thread", "r"])
+        .exits(2)
+        .says(&["`thread`"]);
     assert_eq!(scene.done(&["resume", "r", "--json"]).json(), first);
     assert_eq!(scene.requests(), 2);
 }
@@ -53,7 +63,7 @@ fn the_same_id_goes_on_with_the_flags_of_the_first_start() {
     let prompt =
         then_done([bash("true"), json!({"fail": [401], "calls": bash("touch made")["calls"]})]);
     scene.run("r", &prompt).args(&["--workspace", "project", "--shell", "host"]).exits(5);
-    scene.done(&["run", &script(json!([])), "--id", "r"]);
+    scene.done(&["run", &prompt, "--id", "r"]);
     assert!(scene.path("project/made").exists());
 }
 

@@ -29,7 +29,7 @@ subagent! {
 
 agent! { Lead { system: "", tools: [wait_at_gate], subagents: [Scribe, Hoarder] } }
 agent! { Chat { system: "", tools: [leave_mark, wait_at_gate], sandbox: Host { mode: continue, shutdown: pause } } }
-agent! { Spender { system: "", sandbox: Host { mode: continue } } }
+agent! { Spender { system: "", sandbox: Host { mode: continue, shutdown: destroy } } }
 agent! { Saver { system: "", sandbox: Host { shutdown: snapshot } } }
 
 async fn start() -> (Stage, Host, Runtime) {

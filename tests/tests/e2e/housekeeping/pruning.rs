@@ -127,7 +127,7 @@ async fn a_run_never_stands_for_the_messages_that_took_its_place() {
     for (run, range) in [("a", 0..3), ("b", 3..3), ("c", 3..8), ("d", 8..14)] {
         assert_eq!(runtime.run_info(run).await.unwrap().messages, range);
     }
-    let fork = |run, turn| runtime.run::<Chat>(play("fork", []).fork_run(run, turn));
+    let fork = |run, turn| runtime.run::<Chat>(play("fork", []).fork_run(run, turn).inexact(true));
     refused(fork("a", 2).await, "no turn 2; choose one from 0 to 1");
     refused(fork("b", 0).await, "cut from its thread");
     fork("a", 1).await.unwrap();

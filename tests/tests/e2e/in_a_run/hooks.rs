@@ -313,8 +313,8 @@ async fn a_fork_hook_rewrites_the_copy_but_cannot_spoil_it() {
     let runtime = set.open::<Led>().await;
     runtime.run::<Led>(play("r", [bare("count"), bare("count")])).await.unwrap();
     runtime.run::<Led>(play("short", []).fork_thread("r").context(&3)).await.unwrap();
-    assert_eq!(runtime.run_info("short").await.unwrap().messages, 3..5);
-    assert_eq!(runtime.thread("short").await.unwrap().messages.len(), 5);
+    assert_eq!(runtime.run_info("short").await.unwrap().messages, 3..6);
+    assert_eq!(runtime.thread("short").await.unwrap().messages.len(), 6);
     assert_eq!(runtime.thread("r").await.unwrap().messages.len(), 6);
 
     let exit =

@@ -2,6 +2,7 @@
 
 mod compaction;
 mod deploys;
+mod forks;
 mod hooks;
 mod jobs;
 mod limits;

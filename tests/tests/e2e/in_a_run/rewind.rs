@@ -54,7 +54,7 @@ async fn rejected<A: zeitlich::agent::Agent>() -> Vec<String> {
                 .and_call("reject", json!({}))
                 .and_call("count", json!({}))
         }
-        4 => work("again"),
+        4 | 5 => work("again"),
         _ => last.clone(),
     });
     let model = model.when("Idle.", [Answer::call("wait_at_gate", json!({}))]);
@@ -65,12 +65,14 @@ async fn rejected<A: zeitlich::agent::Agent>() -> Vec<String> {
         (&Exit::Completed, 4, 25)
     );
     assert_eq!((Alive::listed(&set.lab, &outcome), set.ledger.lines().len()), (Alive::NOTHING, 0));
-    result_texts(&runtime, "t").await
+    let messages = runtime.thread("t").await.unwrap().messages;
+    let notes = messages.iter().filter(|it| it.text().contains("is still there"));
+    notes.map(|_| "told".to_owned()).chain(result_texts(&runtime, "t").await).collect()
 }
 
 #[tokio::test]
 async fn a_rewind_takes_back_the_reply_its_results_and_the_state() {
-    assert_eq!(rejected::<Unguarded>().await, ["1", "[]", "2", "[bad good]"]);
+    assert_eq!(rejected::<Unguarded>().await, ["told", "1", "[]", "2", "[bad good]"]);
 }
 
 #[tokio::test]

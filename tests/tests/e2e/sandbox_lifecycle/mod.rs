@@ -3,6 +3,7 @@
 mod agent_matrix;
 mod checkpoints;
 mod clean_up;
+mod defaults;
 mod faults;
 mod hooks;
 mod subagent_matrix;

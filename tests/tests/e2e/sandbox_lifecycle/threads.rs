@@ -92,7 +92,7 @@ async fn a_temporary_snapshot_that_cannot_be_deleted_is_listed() {
 
 #[tokio::test]
 async fn a_fork_from_where_a_checkpoint_failed_is_told_that_it_has_no_files() {
-    let chats = chat!(SnapsRestores { mode: continue, checkpoint: every_turn });
+    let chats = chat!(SnapsRestores { mode: continue, shutdown: destroy, checkpoint: every_turn });
     chats.fake.pass(Operation::Snapshot, 1);
     chats.fake.fail(Operation::Snapshot, 1, SandboxError::other("no room"));
     chats.run(marking("b")).await.unwrap();

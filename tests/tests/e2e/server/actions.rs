@@ -12,12 +12,12 @@ async fn a_run_starts_once_and_its_thread_goes_on() {
     assert_eq!((&run["status"], &run["text"]), (&json!("completed"), &json!("hello")));
     assert_eq!((&run["turns"], &run["usage"]["input_tokens"]), (&json!(2), &json!(20)));
 
-    let again = api.post("runs", starting("a", [say("other")])).await;
+    let again = api.post("runs", starting("a", [mark("x"), say("hello")])).await;
     assert_eq!((again.status, again.body, set.stage.model.requests()), (200, run, 2));
 
     let next = json!({"thread_id": "a", "prompt": script([say("more")]), "metadata": {"k": "v"}});
     let next = api.post("runs?wait=true", next).await.ok();
-    assert_eq!(next["positions"], json!({"from": 4, "to": 6}));
+    assert_eq!(next["positions"], json!({"from": 4, "to": 7}));
     assert_eq!(next["metadata"], json!({"k": "v"}));
 }
 
@@ -110,6 +110,13 @@ async fn a_fork_has_the_messages_and_files_of_its_turn() {
     assert_eq!(run["positions"]["from"], 3);
     assert_eq!(api.texts("f", "tool").await, ["[a]"]);
     assert_eq!(api.post("runs/r/fork", fork).await.status, 200);
+    let other = json!({"run_id": "f", "turn": 2, "prompt": script([mark("c")])});
+    api.post("runs/r/fork", other).await.refused(409, "id_taken", "`fork`");
+    api.post("runs", starting("r", [mark("a")])).await.refused(409, "id_taken", "`prompt`");
+    let mut labelled = starting("r", [mark("a"), mark("b")]);
+    assert_eq!(api.post("runs", labelled.clone()).await.status, 200);
+    labelled["metadata"] = json!({"customer": "other"});
+    api.post("runs", labelled).await.refused(409, "id_taken", "`metadata`");
     let beyond = json!({"turn": 9, "prompt": "x"});
     api.post("runs/r/fork", beyond).await.refused(400, "invalid_request", "from 0 to 3");
 }

@@ -76,6 +76,22 @@ async fn a_recursive_subagent_stops_at_the_depth_limit() {
 }
 
 #[tokio::test]
+async fn a_tree_stops_growing_at_its_total() {
+    let stage = Stage::new();
+    let runtime = stage.world.open(stage.builder().agent::<Lead>().total_subagents(7)).await;
+    let four = |acts: Vec<Act>| together(vec![ask("Worker", acts); 4]);
+    let outcome = runtime.run::<Lead>(play("r", [four(vec![four(vec![])]), four(vec![])])).await;
+
+    assert_eq!(outcome.unwrap().exit, Exit::Completed);
+    let mut all = children(&runtime, "r").await;
+    for child in all.clone() {
+        all.extend(children(&runtime, child.thread_id).await);
+    }
+    assert_eq!(all.len(), 7);
+    assert!(result_texts(&runtime, "r").await[7].starts_with("!this run has called as many"));
+}
+
+#[tokio::test]
 async fn usage_and_events_reach_the_root_from_every_depth() {
     let stage = Stage::new();
     stage.gate.open();

@@ -24,9 +24,9 @@ impl NewRunLabels {
             settings.ask = true;
             settings.allow = self.settings.allow.clone();
         }
-        if let (Some(source), Some(turn)) = (run.earlier, run.fork_turn) {
+        if let (Some(source), Some(_)) = (run.earlier, run.fork_turn) {
             settings
-                .check_can_fork(source, turn)
+                .check_can_fork(source)
                 .map_err(|why| RequestError::new(RequestErrorKind::SandboxMismatch, why))?;
         }
         let coder = settings.coder();

@@ -22,6 +22,7 @@ impl Shared {
 impl Hooks for Shared {
     async fn forked(&self, messages: &mut Vec<Message>, _: &CallContext) -> HookResult {
         if self.hook().await? < 4 {
+            self.world().meet("rewritten");
             messages.truncate(1);
         }
         Ok(())

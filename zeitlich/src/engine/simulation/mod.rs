@@ -34,7 +34,8 @@ const SEEDS_PER_TREE: u64 = 8;
 const SITUATIONS: &str = "budget cancelled completed failed max_turns stalled waiting_for_input \
     child compaction copy crash duplicate expiry fork grandchild loss message restore rewind \
     time-out token-limit unknown gone-job freeze late-commit late-effect store-outage \
-    store-error lost-answer resumed-stall overdue-item overdue-beside-work renewal kept unkept";
+    store-error lost-answer resumed-stall overdue-item overdue-beside-work renewal kept unkept \
+    spared";
 const EMBEDDED_SITUATIONS: &str = "take-over take-over-from-frozen";
 #[cfg(feature = "temporal")]
 const TEMPORAL_SITUATIONS: &str =

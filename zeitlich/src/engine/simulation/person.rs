@@ -93,7 +93,8 @@ impl Person {
         let (thread, request) = match last {
             Some(last) if !world.one_in(3) => (last, go.continue_thread(last)),
             Some(last) if world.one_in(3) => {
-                (&new, go.fork_thread_at(last, world.dice.u32(1..8)).new_thread(&new))
+                let go = go.fork_thread_at(last, world.dice.u32(1..8)).inexact(!world.one_in(3));
+                (&new, go.new_thread(&new))
             }
             Some(last) => (&new, go.fork_thread(last).new_thread(&new)),
             None => (&new, go.new_thread(&new)),

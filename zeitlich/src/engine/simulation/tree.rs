@@ -181,6 +181,7 @@ impl Tree {
             .retry(retry.waits(Duration::ZERO, Duration::ZERO))
             .parallel_subagents(dice.usize(1..4))
             .subagent_depth(3)
+            .total_subagents(if dice.u8(..6) == 0 { dice.u32(1..4) } else { 100 })
             .stall_deadline(shape.stall_deadline)
             .parts;
         parts.limits.answer_deadline = shape.answer_deadline;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::unconfigured::Unconfigured;
 use crate::agent::rules::Lifecycle;
+use crate::agent::subagent_tool::SubagentArguments;
 use crate::agent::{DeclaredAgent, Definition, ModelName, subagent_tool};
 use crate::error::Error;
 use crate::hook::AnyHooks;
@@ -17,7 +18,10 @@ use crate::session::origin::ProviderOffer;
 use crate::session::{ProviderRef, ResourceKind, Session};
 use crate::skill::Skills;
 use crate::tool::{AnyTool, Resources, ToolSpec};
-use crate::types::{Clock, Failure, FailureKind, RequestErrorKind, RetryPolicy, RunContext};
+use crate::types::message::ToolCall;
+use crate::types::{
+    Access, Clock, Failure, FailureKind, RequestErrorKind, RetryPolicy, RunContext,
+};
 use crate::util::text::excerpt;
 
 /// Steps look things up here by name each time, so all of it may change while runs are in flight.
@@ -45,6 +49,7 @@ pub(crate) struct Limits {
     pub(crate) tool_retries: BTreeMap<String, RetryPolicy>,
     pub(crate) parallel_subagents: usize,
     pub(crate) subagent_depth: u32,
+    pub(crate) total_subagents: u32,
     pub(crate) stall_deadline: Duration,
     pub(crate) answer_deadline: Option<Duration>,
     pub(crate) trace_content: bool,
@@ -59,6 +64,7 @@ impl Default for Limits {
             tool_retries: BTreeMap::new(),
             parallel_subagents: 8,
             subagent_depth: 5,
+            total_subagents: 2000,
             answer_deadline: None,
             trace_content: false,
             clock: Clock::SYSTEM,
@@ -136,6 +142,23 @@ impl Provider {
 }
 
 impl Registered {
+    /// Whether a call in its thread may have changed the state, as that of an unknown tool may.
+    pub(crate) fn may_change_state(&self, call: &ToolCall) -> bool {
+        call.name != subagent_tool::NAME
+            && self.tool(&call.name).is_none_or(|(spec, _)| spec.needs.state == Access::Write)
+    }
+
+    /// Whether a call in its thread may have changed the sandbox, as that of an unknown tool may.
+    pub(crate) fn may_change_files(&self, call: &ToolCall) -> bool {
+        match SubagentArguments::parse(call) {
+            Ok(SubagentArguments { subagent, .. }) if call.name == subagent_tool::NAME => {
+                let mut known = self.definition.subagents.iter().map(|entry| &entry.outline);
+                known.find(|outline| outline.name == subagent).is_none_or(|it| it.inherits())
+            }
+            _ => self.tool(&call.name).is_none_or(|(spec, _)| spec.needs.sandbox == Access::Write),
+        }
+    }
+
     pub(crate) fn uses_default_model(&self) -> bool {
         matches!(self.definition.model, ModelName::Fixed(None))
     }

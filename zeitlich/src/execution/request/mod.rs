@@ -1,10 +1,12 @@
 //! Asking for a run, and working out what that run will be.
 
 mod plan;
+mod repeat;
 
 use std::collections::BTreeMap;
 
 pub(crate) use plan::{Planned, Planner, plan, root};
+pub(crate) use repeat::check_repeated_message;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -36,6 +38,7 @@ pub struct RunRequest {
     id: Option<RunId>,
     thread_id: Option<ThreadId>,
     history: History,
+    is_inexact: bool,
     metadata: BTreeMap<String, String>,
     /// The error says why the value is not JSON.
     context: Result<Value, String>,
@@ -68,6 +71,7 @@ impl RunRequest {
             id: None,
             thread_id: None,
             history: History::None,
+            is_inexact: false,
             metadata: BTreeMap::new(),
             context: Ok(Value::Null),
             max_turns: None,
@@ -91,8 +95,8 @@ impl RunRequest {
         self
     }
 
-    /// Names the run. If a run has this id, the request stands for that one: it is resumed if need
-    /// be, and the rest of the request is not looked at.
+    /// Names the run. The same request again stands for that run, which is resumed if need be.
+    /// Another request under this id is refused.
     pub fn id(self, id: impl Into<RunId>) -> Self {
         Self { id: Some(id.into()), ..self }
     }
@@ -129,9 +133,16 @@ impl RunRequest {
     /// Goes on in a copy of a run's thread as it was after `turn`. Turn 0 ends with the prompt.
     ///
     /// Turns are numbered as in the run's events, so one that a tool rejected counts, and adds
-    /// nothing. If that run had `checkpoint: every_turn`, the files are also as they were then.
+    /// nothing. The state, the tasks and the files are as they were then, or the fork is refused.
+    /// For files that later turns have changed, the agent needs `checkpoint: every_turn`.
     pub fn fork_run(self, source: impl Into<RunId>, turn: u32) -> Self {
         Self { history: History::OfRun { source: source.into(), turn }, ..self }
+    }
+
+    /// Lets a fork start even if it cannot have the state or the files of its turn. It then gets
+    /// the latest that there are, and its model is told about the files.
+    pub fn inexact(self, is_inexact: bool) -> Self {
+        Self { is_inexact, ..self }
     }
 
     /// Adds a label, which is stored with the run. It can choose the run's
@@ -167,7 +178,8 @@ impl RunRequest {
         Self { budget: Some(budget), ..self }
     }
 
-    /// Names the message, so that a thread that gets it twice takes it once.
+    /// Names the message, so that a thread that gets it twice takes it once. Another message
+    /// under this id is refused.
     pub fn message_id(self, id: impl Into<String>) -> Self {
         Self { message_id: Some(id.into()), ..self }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{History, RunRequest};
+use super::{History, RunRequest, check_repeated_message};
 use crate::agent::rules::SandboxSource;
 use crate::agent::{Mode, Shutdown};
 use crate::error::Error;
@@ -15,7 +15,7 @@ use crate::session::origin::{Given, LastSandbox, Past, ProviderOffer};
 use crate::session::{BaseSnapshot, ProviderRef, SandboxPlan, origin};
 use crate::store::{Catalog, Key, NewRun, RunRecord};
 use crate::types::inbox::InboxEntry;
-use crate::types::{RequestError, RequestErrorKind, RunContext, journal};
+use crate::types::{ForkPoint, RequestError, RequestErrorKind, RunContext, journal};
 use crate::util::random::random;
 
 pub(crate) enum Planned {
@@ -63,13 +63,23 @@ pub(crate) async fn plan(
                 format!("the run `{id}` is one of `{owner}`; choose another id"),
             ));
         }
-        return root(run).map(Box::new).map(Planned::Existing);
+        let run = root(run)?;
+        match recipient {
+            Some(_) => check_repeated_message(store, &run, &request.entry()).await?,
+            None => request.check_repeats(&run)?,
+        }
+        return Ok(Planned::Existing(Box::new(run)));
     }
     if let Some(expired) = recipient {
         return Err(Error::RunEnded(expired));
     }
     let mut new = new?;
-    trace::begin(&mut new.record.input, None);
+    let input = &mut new.record.input;
+    input.request = request.digests();
+    if let History::OfRun { source, turn } = &request.history {
+        input.forked_from = Some(ForkPoint { run_id: source.clone(), turn: *turn });
+    }
+    trace::begin(input, None);
     Ok(Planned::New(Box::new(new)))
 }
 
@@ -114,7 +124,14 @@ async fn new_run(
     let thread_id = request.thread_id.clone().unwrap_or_else(|| random().into());
     let (thread, generated) = (Key::new(namespace, thread_id.clone()), request.thread_id.is_none());
     let choice = choice(store, namespace, &request.history).await?;
-    let thread = opening::find_thread(store, &thread, generated, &choice, None).await?;
+    let thread = opening::find_thread(store, &thread, generated, &choice, None, agent).await?;
+    if thread.has_later_state && !request.is_inexact {
+        return Err(Error::request(
+            RequestErrorKind::InexactFork,
+            "the state and the tasks of that turn were not recorded; fork the whole thread, or \
+             accept its latest ones with the option `inexact`",
+        ));
+    }
     let opening = Opening {
         key: Key::new(namespace, run_id.clone()),
         agent,
@@ -208,6 +225,12 @@ fn sandbox_plan(
             "a base snapshot needs `shutdown: snapshot`, which `{label}` lacks"
         )));
     }
+    let wish = origin::Wish {
+        agent: agent.definition.outline.name,
+        given: request.given.clone(),
+        has_files: !request.sandbox_options.files.is_empty(),
+        is_inexact: request.is_inexact,
+    };
     let id = match registry.providers.get(named.info.id) {
         Some(provider) => {
             let checked = provider.manager.check(&request.sandbox_options);
@@ -215,16 +238,16 @@ fn sandbox_plan(
             provider.reference().id
         }
         None => holder_of_files(request, past)
-            .filter(|_| mode != Mode::New || lifecycle.checkpoint.is_some())
+            .filter(|_| mode != Mode::New || lifecycle.checkpoint.is_some() || wish.takes_up(past))
             .unwrap_or_default(),
     };
     let offer = ProviderOffer { provider: &id, capabilities: named.info.capabilities };
-    let origins =
-        origin::for_agent(mode, lifecycle, offer, request.given.clone(), past).map_err(mismatch)?;
+    let origins = origin::for_agent(mode, lifecycle, offer, wish, past)?;
     let base_snapshot =
         if request.base_snapshot { BaseSnapshot::Requested } else { BaseSnapshot::No };
     let can_pause = offer.can_pause();
     let provider = ProviderRef { name: named.info.id.to_owned(), id };
+    let lifecycle = lifecycle.on(named.info.capabilities);
     Ok(Some(SandboxPlan { provider, lifecycle, origins, base_snapshot, can_pause }))
 }
 

@@ -4,7 +4,7 @@
 
 use super::sandbox::{made, retried};
 use super::{Fault, Finished, Scope, caught, history};
-use crate::sandbox::{AnyManager, Capabilities, SandboxOptions, SandboxRequest};
+use crate::sandbox::{AnyManager, Capabilities, Sandbox, SandboxOptions, SandboxRequest};
 use crate::session::origin::Origin;
 use crate::session::{Acquired, ProviderRef, SandboxRef, Start, StepResult};
 use crate::types::{Failure, FailureKind, SandboxId};
@@ -71,7 +71,7 @@ async fn from(
         // Nothing that can fail follows, so a sandbox that was resumed is always shut down.
         Origin::Take(id) if manager.info().capabilities.contains(Capabilities::RESUME) => {
             retried(scope, "resume the sandbox", || manager.resume(id)).await?;
-            return Ok(got(id));
+            return Ok(Acquired { sandbox: Some(id.clone()), ..Acquired::default() });
         }
         Origin::Take(id) | Origin::Borrow(id) => {
             retried(scope, "reach the sandbox", || manager.get(id)).await?
@@ -85,11 +85,15 @@ async fn from(
             made(scope, "restore the sandbox", request, restore).await?
         }
     };
-    Ok(got(sandbox.id()))
+    Ok(got(&sandbox))
 }
 
-fn got(sandbox: &SandboxId) -> Acquired {
-    Acquired { sandbox: Some(sandbox.clone()), ..Acquired::default() }
+fn got(sandbox: &Sandbox) -> Acquired {
+    Acquired {
+        sandbox: Some(sandbox.id().clone()),
+        is_lent: sandbox.is_lent(),
+        ..Acquired::default()
+    }
 }
 
 async fn create(
@@ -122,7 +126,7 @@ async fn create(
     let new = vec![SandboxRef { provider: provider.clone(), id: sandbox.id().clone() }];
     let prepared = caught(retried(scope, "prepare the sandbox", prepare));
     let unprepared = scope.renewals.during(&scope.registry, new, prepared).await.err();
-    Ok(Acquired { failure: unprepared.map(|fault| fault.failure), ..got(sandbox.id()) })
+    Ok(Acquired { failure: unprepared.map(|fault| fault.failure), ..got(&sandbox) })
 }
 
 async fn copy(
@@ -137,7 +141,7 @@ async fn copy(
         made(scope, COPY, &between, || manager.snapshot(source, between.clone())).await?;
     let fault =
         match made(scope, COPY, request, || manager.restore(&snapshot, request.clone())).await {
-            Ok(copy) => return Ok(Acquired { temporary: Some(snapshot), ..got(copy.id()) }),
+            Ok(copy) => return Ok(Acquired { temporary: Some(snapshot), ..got(&copy) }),
             Err(fault) => fault,
         };
     let purpose = format!("delete the temporary snapshot `{}`", snapshot.data);

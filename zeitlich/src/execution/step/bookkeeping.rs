@@ -4,6 +4,8 @@ use super::{Finished, Scope, result};
 use crate::session::{KeptId, Note, Step, StepResult};
 use crate::store::{KeptRecord, Write};
 use crate::types::message::{Message, ToolResult};
+use crate::types::state_history::StateChange;
+use crate::types::thread_state::ToolState;
 
 /// Finishes a step that only writes to the store, and so need not be recorded as begun first.
 pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
@@ -14,6 +16,10 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
             writes.extend(note.map(|note| tell(position + 1, note)));
             let void = Write::Checkpoint { position: position + 1, taken: None };
             writes.extend(voids_checkpoints.then_some(void));
+            // The state may be from before its changes were recorded.
+            if scope.state().current != ToolState::default() {
+                writes.push(Write::StateChange(StateChange::none(position + 1)));
+            }
             writes
         }
         Step::Note { position, note } => vec![tell(*position, *note)],
@@ -59,6 +65,13 @@ fn tell(position: u32, note: Note) -> Write {
     let text = match note {
         Note::NewSandbox => {
             "[Note: you are in a new sandbox. Files from earlier in this conversation may be missing.]"
+        }
+        Note::LaterFiles => {
+            "[Note: this conversation was branched off. The files may have changes from after this point.]"
+        }
+        Note::NotRewound => {
+            "[Note: your last reply was rejected and taken back. What its calls changed in the sandbox \
+             is still there, so look before you change it again.]"
         }
         Note::Restored => {
             "[Note: the sandbox was lost and has been restored from a checkpoint. What your last \

@@ -12,6 +12,7 @@ use crate::store::Write;
 use crate::tool::CallContext;
 use crate::types::EventKind;
 use crate::types::seen::{Seen, Sight};
+use crate::types::state_history::StateChange;
 use crate::types::thread_state::ThreadState;
 use crate::util::sync::lock;
 
@@ -62,25 +63,38 @@ impl Scope {
         self.inspect(|transcript| Arc::clone(&transcript.state))
     }
 
-    /// The write for what was changed through `context`, if anything was. A change by a call of the
-    /// reply at `turn` can be undone by a rewind.
-    pub(super) fn changed_state(&self, context: &CallContext, turn: Option<u32>) -> Option<Write> {
+    /// The writes for what was changed through `context`, which holds from `length` messages on. A
+    /// change by a call of the reply at `turn` can be undone by a rewind.
+    pub(super) fn changed_state(
+        &self,
+        context: &CallContext,
+        length: u32,
+        turn: Option<u32>,
+    ) -> Vec<Write> {
         let (before, after) = (self.state(), context.thread_state());
         if Arc::ptr_eq(&before, &after) || before.current == after.current {
-            return None;
+            return Vec::new();
         }
         let undo = turn.map(|reply| match before.undo.clone() {
             Some((key, holdings)) if key == self.turn_key(reply) => (key, holdings),
             _ => (self.turn_key(reply), before.current.clone()),
         });
-        Some(ThreadState { undo, ..ThreadState::clone(&after) }.into())
+        self.replace_state(ThreadState { undo, ..ThreadState::clone(&after) }, length)
     }
 
-    /// The write that takes back what the calls of the reply at `turn` changed, if they did.
-    pub(super) fn undone_state(&self, turn: u32) -> Option<Write> {
+    /// The writes that take back what the calls of the reply at `turn` changed.
+    pub(super) fn undone_state(&self, turn: u32) -> Vec<Write> {
         let mut state = ThreadState::clone(&self.state());
-        let (_, holdings) = state.undo.take().filter(|(key, _)| *key == self.turn_key(turn))?;
-        Some(ThreadState { current: holdings, ..state }.into())
+        match state.undo.take().filter(|(key, _)| *key == self.turn_key(turn)) {
+            Some((_, current)) => self.replace_state(ThreadState { current, ..state }, turn),
+            None => Vec::new(),
+        }
+    }
+
+    /// The writes for a state that holds from `length` messages on.
+    pub(super) fn replace_state(&self, state: ThreadState, length: u32) -> Vec<Write> {
+        let change = StateChange::new(length, &self.state().current, &state.current);
+        vec![state.into(), Write::StateChange(change)]
     }
 
     fn turn_key(&self, reply: u32) -> String {

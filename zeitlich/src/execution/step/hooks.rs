@@ -107,13 +107,14 @@ pub(super) async fn at_points(
             }
         }
     }
-    let mut state = scope.changed_state(context, None);
-    if rewritten && context.thread_state().summary.is_some() {
-        // The summary may tell of what the hook took out.
-        state = Some(
-            ThreadState { summary: None, ..ThreadState::clone(&context.thread_state()) }.into(),
-        );
-    }
+    let state = if rewritten {
+        // The summary and the earlier states may tell of what the hook took out.
+        let state = ThreadState { summary: None, ..ThreadState::clone(&context.thread_state()) };
+        if state == *scope.state() { Vec::new() } else { scope.replace_state(state, 0) }
+    } else {
+        let is_for_next = points.iter().any(|it| matches!(it, HookPoint::BeforeMessage { .. }));
+        scope.changed_state(context, position + u32::from(is_for_next), None)
+    };
     writes.extend(state.into_iter().chain(recorded.end(cancel).await));
     Ok(Finished { result: StepResult::Hooked { length, rewritten, only_read }, writes })
 }

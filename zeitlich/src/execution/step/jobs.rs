@@ -35,7 +35,8 @@ pub(super) async fn tell_of_gone(
     );
     let mut state = ThreadState::clone(&state);
     state.current.jobs.retain(|job| !gone.contains(job));
-    let writes = vec![Write::Message(position, Message::user(note)), state.into()];
+    let mut writes = vec![Write::Message(position, Message::user(note))];
+    writes.extend(scope.replace_state(state, position + 1));
     Some(Finished { result: StepResult::Noted, writes })
 }
 

@@ -103,7 +103,8 @@ fn on_sandbox<'a>(
         },
         (
             Step::Close {
-                left: Some(LastSandbox::Sandbox { provider, id, borrowed: false }), ..
+                left: Some(LastSandbox::Sandbox { provider, id, borrowed: false, .. }),
+                ..
             },
             _,
         ) => Some((provider, id, Change::Left)),

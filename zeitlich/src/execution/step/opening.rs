@@ -10,7 +10,8 @@ use crate::sandbox::SandboxOptions;
 use crate::session::origin::{LastSandbox, Past};
 use crate::session::{Plan, SandboxPlan, Session};
 use crate::store::{
-    NewRun, RunInput, RunKey, RunRecord, RunStore, ThreadKey, ThreadRecord, ThreadSource,
+    NewRun, RequestDigests, RunInput, RunKey, RunRecord, RunStore, ThreadKey, ThreadRecord,
+    ThreadSource,
 };
 use crate::types::message::Content;
 use crate::types::{RequestErrorKind, RunContext, RunId, ThreadId, message};
@@ -39,6 +40,14 @@ pub(crate) struct FoundThread {
     source: ThreadSource,
     length: u32,
     pub(crate) past: Option<Past>,
+    /// Whether it is a fork with its source's latest state, since that of its end is unknown.
+    pub(crate) has_later_state: bool,
+}
+
+impl FoundThread {
+    fn new(source: ThreadSource, length: u32, past: Option<Past>) -> Self {
+        Self { source, length, past, has_later_state: false }
+    }
 }
 
 /// Refuses a thread that has expired, so that no blank one takes its place.
@@ -66,6 +75,7 @@ pub(crate) async fn find_thread(
     generated: bool,
     choice: &ThreadChoice,
     owner: Option<ThreadId>,
+    agent: &Registered,
 ) -> Result<FoundThread, Error> {
     let id = thread.id.clone();
     let found = if generated { None } else { read_thread(store, thread).await? };
@@ -73,10 +83,10 @@ pub(crate) async fn find_thread(
         (ThreadChoice::New | ThreadChoice::Fork { .. }, Some(_)) => Err(Error::ThreadExists(id)),
         (ThreadChoice::Continue, None) => Err(Error::UnknownThread(id)),
         (ThreadChoice::New | ThreadChoice::ContinueOrNew, None) => {
-            Ok(FoundThread { source: ThreadSource::New { owner }, length: 0, past: None })
+            Ok(FoundThread::new(ThreadSource::New { owner }, 0, None))
         }
         (ThreadChoice::Fork { source, end }, None) => {
-            fork(store, &thread.sibling(source.clone()), *end, owner).await
+            fork(store, &thread.sibling(source.clone()), *end, owner, agent).await
         }
         (_, Some(found)) if found.owner != owner => Err(Error::request(
             RequestErrorKind::SubagentThread,
@@ -84,57 +94,65 @@ pub(crate) async fn find_thread(
         )),
         (_, Some(found)) => match found.writer {
             Some(run) => Err(Error::ThreadBusy { thread_id: id, run_id: run }),
-            None => Ok(FoundThread {
-                source: ThreadSource::Existing { version: found.version },
-                length: found.length,
-                past: Some(Past {
-                    left: found.left,
-                    forked: false,
-                    checkpoint: store.checkpoint(thread, found.length).await?,
-                }),
-            }),
+            None => {
+                let ThreadRecord { version, length, left, .. } = found;
+                let checkpoint = store.checkpoint(thread, length).await?;
+                let past = Past { left, forked: false, has_changed_since: false, checkpoint };
+                Ok(FoundThread::new(ThreadSource::Existing { version }, length, Some(past)))
+            }
         },
     }
 }
 
 async fn fork(
     store: &dyn RunStore,
-    source: &ThreadKey,
+    key: &ThreadKey,
     end: ForkEnd,
     owner: Option<ThreadId>,
+    agent: &Registered,
 ) -> Result<FoundThread, Error> {
     let found =
-        read_thread(store, source).await?.ok_or_else(|| Error::UnknownThread(source.id.clone()))?;
-    let length = match end {
-        ForkEnd::BeforeCall(position) => position,
-        ForkEnd::Length(length) => Transcript::load(store, source).await?.whole_turns(length),
+        read_thread(store, key).await?.ok_or_else(|| Error::UnknownThread(key.id.clone()))?;
+    let (source, version) = (key.id.clone(), found.version);
+    let copy = |state, left| ThreadSource::Fork { owner, source, version, state, left };
+    let most = match end {
+        ForkEnd::BeforeCall(position) => {
+            return Ok(FoundThread::new(copy(None, LastSandbox::Nothing), position, None));
+        }
+        ForkEnd::Length(most) => most,
     };
-    let whole = !matches!(end, ForkEnd::BeforeCall(_));
-    if let Some(run) = found.writer.filter(|_| whole)
-        && let Some(RunRecord { session, .. }) = store.run(&source.sibling(run.clone())).await?
-        && session.checkpoint_is_due()
-        && length >= session.position()
+    let transcript = Transcript::load(store, key).await?;
+    let length = transcript.whole_turns(most);
+    // What the source has left is from before the run that has it now.
+    let mut left_at = length;
+    if let Some(run) = found.writer
+        && let Some(RunRecord { session, .. }) = store.run(&key.sibling(run.clone())).await?
     {
-        return Err(Error::ThreadBusy { thread_id: source.id.clone(), run_id: run });
+        if session.checkpoint_is_due() && length >= session.position() {
+            return Err(Error::ThreadBusy { thread_id: key.id.clone(), run_id: run });
+        }
+        left_at = length.min(session.plan().first_position);
     }
+    let history = store.state_history(key).await?;
+    let is_quiet = agent.hooks.is_empty()
+        && !transcript.calls_from(length).any(|call| agent.may_change_state(call));
+    let exact = history.at(length, is_quiet || length == transcript.length())?;
+    let has_later_state = exact.is_none();
+    let state = exact.unwrap_or_else(|| history.without_changes());
     // Until the fork's first run has a sandbox of its own, it must not pass for having the files.
-    let left = if whole && found.left != LastSandbox::Nothing {
-        LastSandbox::Lost
-    } else {
-        LastSandbox::Nothing
+    let has_files = found.left != LastSandbox::Nothing;
+    let left = if has_files { LastSandbox::Lost } else { LastSandbox::Nothing };
+    let past = Past {
+        left: found.left,
+        forked: true,
+        has_changed_since: transcript.calls_from(left_at).any(|call| agent.may_change_files(call)),
+        checkpoint: store.checkpoint(key, length).await?,
     };
-    let checkpoint = store.checkpoint(source, length).await?;
-    Ok(FoundThread {
-        source: ThreadSource::Fork {
-            owner,
-            source: source.id.clone(),
-            version: found.version,
-            with_state: whole,
-            left,
-        },
-        length,
-        past: whole.then_some(Past { left: found.left, forked: true, checkpoint }),
-    })
+    Ok(FoundThread { source: copy(Some(state), left), length, past: Some(past), has_later_state })
+}
+
+pub(crate) fn title(prompt: &[Content]) -> String {
+    excerpt(message::text_of(prompt).trim(), 100).into_owned()
 }
 
 /// All that goes into a new run, apart from its thread.
@@ -174,10 +192,12 @@ impl Opening<'_> {
         budgets.extend(own.map(|budget| (self.key.id.clone(), budget)));
         let input = RunInput {
             nonce: crate::util::random::token(),
-            title: excerpt(message::text_of(&self.prompt).trim(), 100).into_owned(),
+            title: title(&self.prompt),
             context: self.context,
             budgets,
             trace: Default::default(),
+            request: RequestDigests::new(),
+            forked_from: None,
             sandbox_options: self.sandbox_options,
             time_limit: self.parent.is_some().then_some(definition.timeout),
         };
@@ -198,6 +218,7 @@ impl Opening<'_> {
             text: String::new(),
             cut_at: None,
         };
-        NewRun { record, thread: thread.source, fence: None, inbox_key: None }
+        let most_subagents = registry.limits.total_subagents;
+        NewRun { record, thread: thread.source, fence: None, inbox_key: None, most_subagents }
     }
 }

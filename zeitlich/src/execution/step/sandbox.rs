@@ -70,7 +70,7 @@ pub(super) async fn snapshot(
         let kept =
             Kept::Checkpoint { agent: scope.run.agent.clone(), turn, snapshot: snapshot.clone() };
         let record = KeptRecord::new(
-            KeptResource { kept, provider: sandbox.provider.clone() },
+            KeptResource::new(kept, sandbox.provider.clone()),
             &scope.run,
             &scope.registry.setting_labels,
         );

@@ -187,7 +187,8 @@ impl Scope {
                 }
             }
             Write::ForgetPrompt => *lock(&self.prompt) = Vec::new(),
-            Write::Spend(..)
+            Write::StateChange(_)
+            | Write::Spend(..)
             | Write::Checkpoint { .. }
             | Write::Journal(_)
             | Write::Keep(_)

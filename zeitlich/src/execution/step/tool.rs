@@ -156,7 +156,8 @@ pub(super) async fn run(
     };
 
     let may_change = outcome.is_ok() && spec.needs.state == Access::Write;
-    let state = may_change.then(|| scope.changed_state(&context, Some(at.reply))).flatten();
+    let length = at.result_position() + 1;
+    let state = may_change.then(|| scope.changed_state(&context, length, Some(at.reply)));
     let rewinds = outcome.as_ref().is_err_and(ToolError::is_rewind);
     let then = match hooks::after(agent, &used, &mut outcome, &context).await {
         Err(fault) => Some(CallEffect::Fail(fault.failure)),
@@ -167,7 +168,7 @@ pub(super) async fn run(
     };
     let seen = sight.map(|sight| lock(&sight.own).clone()).unwrap_or_default();
     let mut finished = answer_with(scope, at, &call, outcome, then, seen);
-    finished.writes.extend(state.into_iter().chain(recorded.end(cancel).await));
+    finished.writes.extend(state.into_iter().flatten().chain(recorded.end(cancel).await));
     Ok(finished)
 }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use crate::model::Memo;
 use crate::store;
 use crate::store::{RunStore, ThreadKey};
-use crate::types::message::{Message, ToolResult};
+use crate::types::message::{Message, ToolCall, ToolResult};
 use crate::types::thread_state::ThreadState;
-use crate::types::{StoreError, ThreadId};
+use crate::types::{RunId, StoreError, ThreadId};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Transcript {
@@ -82,15 +82,20 @@ impl Transcript {
         self.call_ids.contains(id)
     }
 
-    /// Whether a call of `subagent` on this thread returned `thread`.
-    pub(super) fn knows_thread(&self, subagent: &str, thread: &ThreadId) -> bool {
-        self.messages.iter().rev().any(|message| {
-            let Message::Tool(result) = message else { return false };
-            result
-                .subagent
-                .as_ref()
-                .is_some_and(|run| run.agent == subagent && run.thread_id == *thread)
-        })
+    /// The calls of the replies from `position` on.
+    pub(super) fn calls_from(&self, position: u32) -> impl Iterator<Item = &ToolCall> {
+        let replies = self.messages.iter().skip(position as usize).filter_map(|it| match it {
+            Message::Assistant(reply) => Some(reply),
+            _ => None,
+        });
+        replies.flat_map(|reply| reply.calls())
+    }
+
+    /// The run of the last call of `subagent` on this thread that returned `thread`.
+    pub(super) fn last_run_on(&self, subagent: &str, thread: &ThreadId) -> Option<RunId> {
+        let mut runs = self.results().rev().filter_map(|(_, result)| result.subagent.as_ref());
+        let run = runs.find(|run| run.agent == subagent && run.thread_id == *thread)?;
+        Some(run.run_id.clone())
     }
 
     /// The longest start of at most `length` messages in which every call has its result.

@@ -1,7 +1,7 @@
 //! The batch of a commit.
 
 use super::fields::json;
-use super::{Batch, Keys, RedisStore, checkpoints};
+use super::{Batch, Keys, RedisStore, checkpoints, states};
 use crate::session::origin::LastSandbox;
 use crate::store::{Commit, Result, Write};
 use crate::types::RunId;
@@ -60,6 +60,9 @@ impl RedisStore {
             Write::State(state) => {
                 batch.add(("HSET", &thread, "state", json(state)?));
                 batch.add(("HINCRBY", &thread, "state_version", 1));
+            }
+            Write::StateChange(change) => {
+                states::add_change(batch, keys, commit.thread.as_str(), change)?;
             }
             Write::ForgetPrompt => {
                 batch.add(("HDEL", keys.run(&commit.run), "prompt", "files"));

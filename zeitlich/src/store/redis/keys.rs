@@ -103,14 +103,20 @@ impl Keys {
         self.key("thread-checkpoints", thread)
     }
 
+    /// A list of the changes to its state.
+    pub(super) fn thread_states(&self, thread: impl Display) -> String {
+        self.key("thread-states", thread)
+    }
+
     /// The keys that expire together. The hash is first, so that it outlives none of the others.
-    pub(super) fn of_thread(&self, id: &str) -> [String; 6] {
+    pub(super) fn of_thread(&self, id: &str) -> [String; 7] {
         [
             self.thread(id),
             self.thread_runs(id),
             self.thread_children(id),
             self.thread_holders(id),
             self.thread_checkpoints(id),
+            self.thread_states(id),
             self.inbox_keys(id),
         ]
     }

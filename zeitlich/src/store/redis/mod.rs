@@ -19,6 +19,7 @@ mod keys;
 mod locks;
 mod options;
 mod runs;
+mod states;
 #[cfg(test)]
 #[cfg(feature = "sqlite")]
 mod tests;
@@ -46,6 +47,7 @@ use crate::session::KeptId;
 use crate::types::inbox::InboxEntry;
 use crate::types::journal::Entry;
 use crate::types::message::Message;
+use crate::types::state_history::StateHistory;
 use crate::types::{Kept, RunId, SandboxSnapshot, ThreadId};
 
 pub(crate) struct RedisStore {
@@ -125,6 +127,17 @@ impl RunStore for RedisStore {
         let ((tokens, millis),): ((Option<u64>, Option<u64>),) =
             self.batch(&keys).add(read).read().await?;
         Ok(Spent { tokens: tokens.unwrap_or_default(), millis: millis.unwrap_or_default() })
+    }
+
+    async fn subagents(&self, root: &RunKey) -> Result<u32> {
+        let keys = self.keys(&root.namespace);
+        let (count,): (Option<u32>,) =
+            self.batch(&keys).add(("HGET", keys.run(&root.id), "subagents")).read().await?;
+        Ok(count.unwrap_or_default())
+    }
+
+    async fn state_history(&self, thread: &ThreadKey) -> Result<StateHistory> {
+        self.read_state_history(thread).await
     }
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {

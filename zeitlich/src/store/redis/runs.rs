@@ -177,6 +177,10 @@ impl RedisStore {
         batch.add(("HSET", &key, ("prompt", json(&run.prompt)?), ("session", json(&run.session)?)));
         let parent = run.parent.as_ref().map_or("", RunId::as_str);
         if run.parent.is_some() {
+            // The count rises by one, so it cannot pass the limit without meeting it.
+            let root = keys.run(&run.root);
+            batch.expect_other(&root, "subagents", new.most_subagents);
+            batch.add(("HINCRBY", &root, "subagents", 1));
             batch.add(("HSET", &key, "parent", parent)).add((
                 "RPUSH",
                 keys.descendants(&run.root),

@@ -144,14 +144,19 @@ impl RedisStore {
                 self.warm(batch, &key, &thread, &head, length).await?;
                 self.stop_expiry(batch, keys, vec![id.to_owned()]).await?;
             }
-            ThreadSource::Fork { owner, source, version, with_state, left } => {
+            ThreadSource::Fork { owner, source, version, state, left } => {
                 let source = thread.sibling(source.clone());
-                let Some(head) = self.head_at(&source, *version).await? else { return Ok(false) };
+                if self.head_at(&source, *version).await?.is_none() {
+                    return Ok(false);
+                }
                 batch.expect(&keys.thread(&source.id), "version", version);
                 let mut copy = ThreadRecord { left: left.clone(), ..blank(owner) };
-                if *with_state {
-                    (copy.state, copy.state_version) =
-                        (head.record.state, head.record.state_version);
+                if let Some(history) = state {
+                    copy.state.clone_from(&history.state);
+                    copy.state_version = history.version;
+                    for change in &history.changes {
+                        super::states::add_change(batch, keys, id, change)?;
+                    }
                     let mut checkpoints = self.checkpoints(keys, source.id.as_str()).await?;
                     checkpoints.retain(|(position, _)| *position <= length);
                     super::checkpoints::add_all(batch, keys, id, &checkpoints)?;

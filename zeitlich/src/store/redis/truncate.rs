@@ -4,6 +4,7 @@ use super::threads::drop_messages;
 use super::{Batch, Keys, RedisStore};
 use crate::store::{Result, ThreadKey};
 use crate::types::ThreadId;
+use crate::types::state_history::StateChange;
 
 impl RedisStore {
     /// Adds what cuts the thread of the run that is committing, whose length only it knows.
@@ -19,16 +20,18 @@ impl RedisStore {
         let end =
             fields.iter().filter_map(|field| field.parse::<u32>().ok()).max().unwrap_or_default();
         drop_messages(batch, &key, length..end + 1);
-        self.cut_checkpoints(batch, keys, id, length).await
+        self.cut_histories(batch, keys, id, length).await
     }
 
-    async fn cut_checkpoints(
+    /// Adds what cuts the checkpoints, and the history of the state.
+    async fn cut_histories(
         &self,
         batch: &mut Batch<'_>,
         keys: &Keys,
         id: &str,
         length: u32,
     ) -> Result<()> {
+        super::states::add_change(batch, keys, id, &StateChange::none(length))?;
         let mut checkpoints = self.checkpoints(keys, id).await?;
         super::checkpoints::remove_all(batch, keys, id, &checkpoints);
         checkpoints.retain(|(position, _)| *position <= length);
@@ -69,7 +72,7 @@ impl RedisStore {
         batch.add(("HSET", &key, "length", length.min(head.record.length)));
         self.warm(&mut batch, &key, thread, &head, length).await?;
         drop_messages(&mut batch, &key, length..head.record.length);
-        self.cut_checkpoints(&mut batch, &keys, id, length).await?;
+        self.cut_histories(&mut batch, &keys, id, length).await?;
         self.cut_runs(&mut batch, &keys, id, length).await?;
         self.start_expiry(&mut batch, &keys, vec![id.to_owned()]).await?;
         let written = batch.write().await?;

@@ -64,6 +64,7 @@ fn write(db: &Connection, commit: &Commit, run: i64, thread: i64, write: &Write)
              ON CONFLICT DO UPDATE SET version = version + 1, state = ?2",
             params![thread, json(state)?],
         ),
+        Write::StateChange(change) => threads::add_state_change(db, thread, change),
         Write::ForgetPrompt => {
             db.change("UPDATE run_texts SET prompt = '[]', input = json_remove(input, '$.sandbox_options.files')
              WHERE run = ?1", [run])

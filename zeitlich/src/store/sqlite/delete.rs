@@ -26,6 +26,7 @@ const OF_RUN: &[&str] = &[
 const OF_THREAD: &[&str] = &[
     "DELETE FROM checkpoints WHERE thread = ?1",
     "DELETE FROM holds WHERE holder = ?1 OR thread = ?1",
+    "DELETE FROM state_changes WHERE thread = ?1",
     "DELETE FROM states WHERE thread = ?1",
     "DELETE FROM threads WHERE key = ?1",
 ];

@@ -14,6 +14,14 @@ ALTER TABLE runs RENAME COLUMN watched TO followed;
 ALTER TABLE runs RENAME COLUMN waits TO parked;
 ALTER TABLE runs RENAME COLUMN deadline TO wake_at;
 ALTER TABLE runs ADD COLUMN last_commit INTEGER;
+ALTER TABLE runs ADD COLUMN subagents INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE state_changes (
+    key           INTEGER PRIMARY KEY,
+    thread        INTEGER NOT NULL,
+    change        TEXT NOT NULL
+) STRICT;
+CREATE INDEX state_changes_by_thread ON state_changes (thread);
 
 -- Format 1 marked a parked root by giving it a deadline, which was 30 years away if it had none.
 UPDATE runs SET parked = 0 WHERE parked AND wake_at IS NULL;

@@ -40,6 +40,7 @@ use crate::session::KeptId;
 use crate::types::inbox::InboxEntry;
 use crate::types::journal::Entry;
 use crate::types::message::Message;
+use crate::types::state_history::StateHistory;
 use crate::types::{Event, Kept, RunId, SandboxSnapshot, StoreError, ThreadId};
 
 pub(crate) struct Sqlite {
@@ -107,6 +108,16 @@ impl RunStore for Sqlite {
     async fn spent(&self, run: &RunKey) -> Result<Spent> {
         let run = run.clone();
         self.worker.read(move |db| runs::spent(db, &run)).await
+    }
+
+    async fn subagents(&self, root: &RunKey) -> Result<u32> {
+        let root = root.clone();
+        self.worker.read(move |db| runs::subagents(db, &root)).await
+    }
+
+    async fn state_history(&self, thread: &ThreadKey) -> Result<StateHistory> {
+        let thread = thread.clone();
+        self.worker.read(move |db| threads::state_history(db, &thread)).await
     }
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {

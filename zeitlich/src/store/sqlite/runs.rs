@@ -93,7 +93,7 @@ pub(super) fn fence_holds(db: &Connection, Fence { run, value }: &Fence) -> Resu
 
 pub(super) fn create(
     db: &Connection,
-    NewRun { record: run, thread: source, fence, inbox_key }: &NewRun,
+    NewRun { record: run, thread: source, fence, inbox_key, most_subagents }: &NewRun,
 ) -> Result<bool> {
     let (namespace, id) = (&run.key.namespace, &run.key.id);
     let sql = "SELECT 1 FROM runs WHERE namespace = ?1 AND id = ?2";
@@ -108,6 +108,10 @@ pub(super) fn create(
     if let Some(key) = inbox_key
         && super::inbox::recipient(db, &run.thread(), key)?.is_some()
     {
+        return Ok(false);
+    }
+    let root = run.key.sibling(run.root.clone());
+    if run.parent.is_some() && subagents(db, &root)? >= *most_subagents {
         return Ok(false);
     }
     let length = run.session.plan().first_position;
@@ -139,7 +143,17 @@ pub(super) fn create(
             params![thread, key],
         )?;
     }
+    if run.parent.is_some() {
+        let sql = "UPDATE runs SET subagents = subagents + 1 WHERE namespace = ?1 AND id = ?2";
+        db.change(sql, params![namespace, root.id.as_str()])?;
+    }
     Ok(true)
+}
+
+pub(super) fn subagents(db: &Connection, root: &RunKey) -> Result<u32> {
+    let sql = "SELECT subagents FROM runs WHERE namespace = ?1 AND id = ?2";
+    let found = db.one(sql, params![root.namespace, root.id.as_str()], |row| row.get(0))?;
+    Ok(found.unwrap_or_default())
 }
 
 pub(super) fn request_cancel(db: &Connection, run: &RunKey) -> Result<()> {

@@ -25,6 +25,14 @@ CREATE TABLE states (
     state         TEXT NOT NULL
 ) STRICT;
 
+-- The history of each thread's state, oldest first.
+CREATE TABLE state_changes (
+    key           INTEGER PRIMARY KEY,
+    thread        INTEGER NOT NULL,
+    change        TEXT NOT NULL
+) STRICT;
+CREATE INDEX state_changes_by_thread ON state_changes (thread);
+
 -- The key is `thread << 32 | position`: one tree to update, and a thread is one range of it.
 CREATE TABLE messages (
     key           INTEGER PRIMARY KEY,
@@ -59,6 +67,8 @@ CREATE TABLE runs (
     worked        INTEGER NOT NULL DEFAULT 0,
     session       TEXT NOT NULL,
     last_commit   INTEGER,
+    -- Of a root: how many runs have been created below it.
+    subagents     INTEGER NOT NULL DEFAULT 0,
     UNIQUE (namespace, id)
 ) STRICT;
 CREATE INDEX runs_by_parent ON runs (namespace, parent);

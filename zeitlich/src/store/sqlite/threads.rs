@@ -10,6 +10,7 @@ use super::columns::{Cached, Json, json, message_key};
 use crate::session::origin::LastSandbox;
 use crate::store::{ThreadKey, ThreadRecord, ThreadSource};
 use crate::types::message::Message;
+use crate::types::state_history::{StateChange, StateHistory};
 use crate::types::{RunId, ThreadId};
 use crate::util::time::timestamp;
 
@@ -131,7 +132,7 @@ pub(super) fn take(
             db.change(sql, params![key, run.as_str()])?;
             Ok(Some(key))
         }
-        ThreadSource::Fork { owner, source, version, with_state, left } => {
+        ThreadSource::Fork { owner, source, version, state, left } => {
             let source = find(db, &thread.sibling(source.clone()), Some(*version))?;
             let Some(source) = source else { return Ok(None) };
             let Some(copy) = insert(owner, left)? else { return Ok(None) };
@@ -146,10 +147,8 @@ pub(super) fn take(
                  WHERE messages.key >= ?3 AND messages.key < ?3 + ?4 AND owner IS NOT NULL",
                 params![copy, thread.namespace, message_key(copy, 0), length],
             )?;
-            if *with_state {
-                let sql =
-                    "INSERT INTO states SELECT ?2, version, state FROM states WHERE thread = ?1";
-                db.change(sql, [source, copy])?;
+            if let Some(history) = state {
+                add_state_history(db, copy, history)?;
                 db.change(
                     "INSERT INTO checkpoints (thread, position, snapshot)
                      SELECT ?2, position, snapshot FROM checkpoints
@@ -183,5 +182,29 @@ pub(super) fn cut(db: &Connection, thread: i64, length: u32) -> Result<()> {
         "DELETE FROM checkpoints WHERE thread = ?1 AND position > ?2",
         params![thread, length],
     )?;
-    Ok(())
+    add_state_change(db, thread, &StateChange::none(length)).map(drop)
+}
+
+pub(super) fn state_history(db: &Connection, thread: &ThreadKey) -> Result<StateHistory> {
+    let ThreadRecord { state, state_version: version, .. } = get(db, thread)?.unwrap_or_default();
+    let sql = "SELECT change FROM state_changes WHERE thread = ?1 ORDER BY key";
+    let changes = db.all(sql, [find(db, thread, None)?], |row| Ok(row.get::<_, Json<_>>(0)?.0))?;
+    Ok(StateHistory { state, version, changes })
+}
+
+fn add_state_history(db: &Connection, thread: i64, history: &StateHistory) -> Result<()> {
+    if let Some(state) = &history.state {
+        let values = params![thread, history.version.cast_signed(), json(state)?];
+        db.change("INSERT INTO states VALUES (?1, ?2, ?3)", values)?;
+    }
+    history.changes.iter().try_for_each(|change| add_state_change(db, thread, change).map(drop))
+}
+
+pub(super) fn add_state_change(
+    db: &Connection,
+    thread: i64,
+    change: &StateChange,
+) -> Result<usize> {
+    let sql = "INSERT INTO state_changes (thread, change) VALUES (?1, ?2)";
+    db.change(sql, params![thread, json(change)?])
 }

@@ -104,7 +104,8 @@ impl Player {
                 ((id, it.length), ThreadSource::Existing { version: it.version })
             }
             Some(it) => {
-                let origin = records::fork(id, it.version, self.random.bool());
+                let origin =
+                    records::fork(id, it.version, self.random.bool().then(Default::default));
                 ((copy, self.random.u32(..=it.length)), origin)
             }
         };

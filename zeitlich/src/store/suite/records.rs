@@ -10,22 +10,24 @@ use crate::store::{
 };
 use crate::types::journal::{Entry, Fact};
 use crate::types::message::{Content, Message};
+use crate::types::state_history::StateHistory;
 use crate::types::{
     Event, EventKind, Kept, PendingItem, PendingKind, RunContext, RunId, SandboxSnapshot,
 };
 
+pub(crate) const MOST_SUBAGENTS: u32 = 40;
 pub(crate) const NEW: ThreadSource = ThreadSource::New { owner: None };
 
 pub(crate) fn owned_by(owner: &str) -> ThreadSource {
     ThreadSource::New { owner: Some(owner.into()) }
 }
 
-pub(crate) fn fork(source: &str, version: u64, with_state: bool) -> ThreadSource {
+pub(crate) fn fork(source: &str, version: u64, state: Option<StateHistory>) -> ThreadSource {
     ThreadSource::Fork {
         owner: None,
         source: source.into(),
         version,
-        with_state,
+        state,
         left: LastSandbox::Lost,
     }
 }
@@ -63,6 +65,8 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
             time_limit: None,
             budgets: Vec::new(),
             trace: Default::default(),
+            request: Default::default(),
+            forked_from: None,
         },
         prompt: vec![Content::Text("prompt".to_owned())],
         session,
@@ -117,7 +121,7 @@ pub(crate) fn kept_id(sandbox: &str) -> KeptId {
 
 fn kept_record(kept: Kept) -> Box<KeptRecord> {
     let provider = ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() };
-    KeptRecord::new(KeptResource { kept, provider }, &RunContext::detached(), &[]).into()
+    KeptRecord::new(KeptResource::new(kept, provider), &RunContext::detached(), &[]).into()
 }
 
 /// An entry of a journal, which its time tells from others.

@@ -36,9 +36,9 @@ async fn a_declined_run_leaves_nothing(it: Subject) {
         ("r", "t", NEW),
         ("r", "t", ThreadSource::Existing { version: version - 1 }),
         ("r", "other", ThreadSource::Existing { version }),
-        ("r", "other", super::records::fork("t", version - 1, true)),
-        ("r", "other", super::records::fork("missing", version, true)),
-        ("r", "t", super::records::fork("t", version, true)),
+        ("r", "other", super::records::fork("t", version - 1, None)),
+        ("r", "other", super::records::fork("missing", version, None)),
+        ("r", "t", super::records::fork("t", version, None)),
     ];
     for (run, thread, origin) in declined {
         assert!(it.try_start((run, None), (thread, 0), origin).await.unwrap().is_none());

@@ -61,8 +61,13 @@ impl Subject {
     ) -> Result<Option<Run>> {
         let parent = parent.map(|parent| &parent.record);
         let record = records::run(self.key(id), parent, records::session(thread, position));
-        let new =
-            NewRun { record, thread: origin, fence: parent.map(RunRecord::fence), inbox_key: None };
+        let new = NewRun {
+            record,
+            thread: origin,
+            fence: parent.map(RunRecord::fence),
+            inbox_key: None,
+            most_subagents: records::MOST_SUBAGENTS,
+        };
         let created = self.store.create_run(&new).await?;
         Ok(created.then(|| Run { subject: self.clone(), record: new.record }))
     }
@@ -93,7 +98,9 @@ impl Subject {
         copy: &str,
         with_state: bool,
     ) -> Run {
-        let origin = records::fork(source, self.thread(source).await.version, with_state);
+        let state = self.store.state_history(&self.key(source)).await.unwrap();
+        let origin =
+            records::fork(source, self.thread(source).await.version, with_state.then_some(state));
         self.try_start((copy, None), (copy, length), origin).await.unwrap().unwrap()
     }
 

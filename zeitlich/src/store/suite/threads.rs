@@ -1,15 +1,19 @@
 use serde_json::json;
 
 use super::Subject;
-use super::records::{message, roots};
+use super::records::{self, message, roots};
 use crate::session::origin::LastSandbox;
 use crate::store::{ALL, RunQuery, Write};
 use crate::types::message::Message;
+use crate::types::state_history::StateChange;
+use crate::types::thread_state::ToolState;
 
 on_every_store!(
     a_position_is_written_once,
     the_state_and_the_sandbox_outlive_a_run,
     a_fork_is_independent_of_its_source,
+    the_history_of_a_state_goes_with_its_thread,
+    a_tree_stops_growing_at_its_limit,
     a_truncated_thread_grows_again,
     an_old_version_changes_nothing,
     a_delete_takes_subagents_and_runs_along,
@@ -60,6 +64,36 @@ async fn a_fork_is_independent_of_its_source(it: Subject) {
         (whole.state, whole.state_version, whole.left),
         (Some(json!(7)), 1, LastSandbox::Lost)
     );
+}
+
+async fn the_history_of_a_state_goes_with_its_thread(it: Subject) {
+    let changes = async |id| it.store.state_history(&it.key(id)).await.unwrap().changes;
+    let after = ToolState { own: Some(json!({"é": 1})), ..ToolState::default() };
+    let change = StateChange::new(3, &ToolState::default(), &after);
+    let run = it.start("r", "t").await.say(&["a", "b", "c"]).await;
+    assert!(run.commit(vec![Write::StateChange(change.clone()), Write::Truncate(3)]).await);
+    run.end().await;
+    it.archive("t").await.unwrap();
+    it.truncate("t", 1).await;
+    let all = [change, StateChange::none(3), StateChange::none(1)];
+    assert_eq!(changes("t").await, all);
+
+    it.fork("t", 1, "whole", true).await.end().await;
+    it.fork("t", 1, "bare", false).await.end().await;
+    it.delete("t").await;
+    it.write("t", &["new"]).await;
+    assert_eq!(changes("whole").await, all);
+    assert_eq!((changes("bare").await, changes("t").await), (vec![], vec![]));
+}
+
+async fn a_tree_stops_growing_at_its_limit(it: Subject) {
+    let root = it.start("r", "t").await;
+    let ids = Vec::from_iter((0..2 * records::MOST_SUBAGENTS).map(|number| format!("c{number}")));
+    let starts =
+        ids.iter().map(|id| it.try_start((id, Some(&root)), (id, 0), records::owned_by("t")));
+    let started = futures_util::future::try_join_all(starts).await.unwrap();
+    assert_eq!(started.iter().flatten().count() as u32, records::MOST_SUBAGENTS);
+    assert_eq!(it.store.subagents(&it.key("r")).await.unwrap(), records::MOST_SUBAGENTS);
 }
 
 async fn a_truncated_thread_grows_again(it: Subject) {

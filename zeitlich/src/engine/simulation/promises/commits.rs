@@ -65,7 +65,11 @@ impl World {
             }
             Write::Keep(_) => self.meet("kept"),
             Write::Unkeep(_) => self.meet("unkept"),
-            Write::State(_) | Write::Spend(..) | Write::ForgetPrompt | Write::End { .. } => {}
+            Write::State(_)
+            | Write::StateChange(_)
+            | Write::Spend(..)
+            | Write::ForgetPrompt
+            | Write::End { .. } => {}
         }
     }
 

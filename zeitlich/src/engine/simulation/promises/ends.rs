@@ -35,7 +35,7 @@ impl World {
             self.check_journal(run, exit);
             self.check_accounts(run);
             if session.is_root() {
-                self.check_nothing_leaks(run);
+                self.check_nothing_leaks(run, exit);
             }
         } else if let (Exit::WaitingForInput, Some(plan), Some(id)) =
             (exit, &session.plan().sandbox, session.sandbox_id())
@@ -107,6 +107,16 @@ impl World {
         };
         let has_state = self.calls.iter().enumerate().all(is_counted_right);
 
+        let tells_of = |number: &serde_json::Value| {
+            let mut results = messages.iter().filter_map(|message| match message {
+                Message::Tool(result) => Some(self::number(&result.call_id)),
+                _ => None,
+            });
+            results.any(|call| *number == call)
+        };
+        let is_from_future = !counted.iter().all(tells_of) && !self.has_met("rewritten");
+
+        self.check(!is_from_future, "a fork has no state from after its end");
         self.check(is_whole && is_valid(&messages).is_ok(), "every call has one result");
         self.check(is_free, "a run that has ended frees its thread");
         self.check(landed && places.is_sorted(), "each accepted message lands once, in order");

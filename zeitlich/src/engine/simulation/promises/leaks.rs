@@ -4,11 +4,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::agent::Shutdown;
-use crate::engine::simulation::model::number;
+use crate::agent::rules::SandboxSource;
+use crate::agent::{Mode, Shutdown};
+use crate::engine::simulation::model::{Call, number};
 use crate::engine::simulation::provider::Thing;
+use crate::engine::simulation::tools::Kind;
 use crate::engine::simulation::world::World;
-use crate::types::Kept;
+use crate::types::{Exit, Kept};
 
 /// The number of the thing.
 fn number_of(kept: &Kept) -> usize {
@@ -21,11 +23,11 @@ fn number_of(kept: &Kept) -> usize {
 }
 
 impl World {
-    pub(super) fn check_nothing_leaks(&mut self, root: usize) {
+    pub(super) fn check_nothing_leaks(&mut self, root: usize, exit: &Exit) {
         let outcome = self.stored.runs[root].record.session.kept();
         self.trace(format_args!("kept: {outcome:?}\nthere: {:?}", self.things));
         for kept in &outcome {
-            self.check_kept(kept);
+            self.check_kept(kept, exit);
         }
         let listed = BTreeSet::from_iter(outcome.iter().map(number_of));
         self.check(listed.len() == outcome.len(), "an outcome lists a thing once");
@@ -47,21 +49,45 @@ impl World {
         self.check(are_stored, "the store lists all that stays");
         self.check(all_exist, "the store lists nothing that a run has removed");
         self.check_no_job_leaks();
+        self.check_work_is_spared(root, exit);
     }
 
-    fn check_kept(&mut self, kept: &Kept) {
+    fn check_work_is_spared(&mut self, root: usize, exit: &Exit) {
+        let session = &self.stored.runs[root].record.session;
+        let is_default = session.plan().sandbox.as_ref().is_some_and(|it| it.lifecycle.is_default);
+        let has_written = |call: &Call| {
+            call.run == root && call.kind == Some(Kind::Write) && call.succeeded == Some(true)
+        };
+        let is_there = session.sandbox_id().is_some() || self.things.iter().any(|it| it.is_lost);
+        if is_default
+            && matches!(exit, Exit::MaxTurns | Exit::Budget)
+            && self.calls.iter().any(has_written)
+        {
+            self.meet("spared");
+            self.check(is_there, "a run that is stopped short keeps its work");
+        }
+    }
+
+    fn check_kept(&mut self, kept: &Kept, exit: &Exit) {
         let (agent, is_paused) = match kept {
             Kept::Sandbox { agent, paused, .. } => (agent, *paused),
             Kept::Snapshot { agent, .. }
             | Kept::BaseSnapshot { agent, .. }
             | Kept::Checkpoint { agent, .. } => (agent, false),
         };
-        let is_wanted = matches!(
-            (self.shape.node(agent).shutdown, kept.sandbox_id(), is_paused),
-            (Some(Shutdown::Keep), Some(_), false)
-                | (Some(Shutdown::Pause), Some(_), true)
-                | (Some(Shutdown::Snapshot), None, _)
-        );
+        let node = self.shape.node(agent);
+        let rule = node.outline.rule().and_then(Result::ok).map(|rule| rule.lifecycle);
+        let continues = rule.is_some_and(|it| it.start == SandboxSource::Agent(Mode::Continue));
+        let is_for_thread = rule.is_some_and(|it| it.is_default)
+            && kept.sandbox_id().is_some()
+            && (continues || !matches!(exit, Exit::Completed | Exit::Cancelled));
+        let is_wanted = is_for_thread
+            || matches!(
+                (node.shutdown, kept.sandbox_id(), is_paused),
+                (Some(Shutdown::Keep), Some(_), false)
+                    | (Some(Shutdown::Pause), Some(_), true)
+                    | (Some(Shutdown::Snapshot), None, _)
+            );
         let was_given_up = self.has_met("give-up");
         let thing = &mut self.things[number_of(kept)];
         thing.is_listed = true;

@@ -15,6 +15,7 @@ use crate::store::{
 };
 use crate::types::inbox::InboxEntry;
 use crate::types::message::Message;
+use crate::types::state_history::StateHistory;
 use crate::types::{Event, SandboxSnapshot, StoreError, StoreErrorKind, ThreadId};
 
 /// How long a change may take to reach those who watch.
@@ -150,6 +151,19 @@ impl RunStore for Connection {
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {
         Ok(self.read_run(run, |run| run.spent).await?.unwrap_or_default())
+    }
+
+    async fn subagents(&self, root: &RunKey) -> Result<u32> {
+        self.read(|world| world.stored.subagents(&root.id)).await
+    }
+
+    async fn state_history(&self, thread: &ThreadKey) -> Result<StateHistory> {
+        let read = |thread: &Thread| StateHistory {
+            state: thread.record.state.clone(),
+            version: thread.record.state_version,
+            changes: thread.state_changes.clone(),
+        };
+        Ok(self.read_thread(thread, read).await?.unwrap_or_default())
     }
 
     async fn thread(&self, thread: &ThreadKey) -> Result<Option<ThreadRecord>> {

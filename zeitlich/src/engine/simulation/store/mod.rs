@@ -24,6 +24,7 @@ use crate::store::{
 use crate::types::inbox::InboxEntry;
 use crate::types::journal::Entry;
 use crate::types::message::Message;
+use crate::types::state_history::StateChange;
 use crate::types::{Event, RunId, SandboxSnapshot, ThreadId};
 
 #[derive(Default)]
@@ -68,6 +69,7 @@ pub(super) struct Thread {
     pub(super) record: ThreadRecord,
     pub(super) messages: BTreeMap<u32, Message>,
     checkpoints: Vec<(u32, Option<SandboxSnapshot>)>,
+    state_changes: Vec<StateChange>,
 }
 
 impl Stored {
@@ -78,6 +80,11 @@ impl Stored {
     /// A run, its parent, and so on up to its root.
     pub(super) fn upwards(&self, run: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(run), |run| self.runs[*run].parent)
+    }
+
+    pub(super) fn subagents(&self, root: &RunId) -> u32 {
+        self.runs.iter().filter(|run| run.parent.is_some() && run.record.root == *root).count()
+            as u32
     }
 
     fn find_thread(&self, id: &ThreadId) -> Option<usize> {
@@ -99,20 +106,22 @@ impl Stored {
             record: ThreadRecord::default(),
             messages: BTreeMap::new(),
             checkpoints: Vec::new(),
+            state_changes: Vec::new(),
         };
         match &run.thread {
             ThreadSource::Existing { version } => return at_version(&id, *version),
             _ if self.find_thread(&id).is_some() => return None,
             ThreadSource::New { owner } => new.record.owner.clone_from(owner),
-            ThreadSource::Fork { owner, source, version, with_state, left } => {
+            ThreadSource::Fork { owner, source, version, state, left } => {
                 let mut source = self.threads[at_version(source, *version)?].clone();
                 source.cut(length);
                 new.record.owner.clone_from(owner);
                 new.record.left = left.clone();
                 new.messages = source.messages;
-                if *with_state {
-                    new.record.state = source.record.state;
-                    new.record.state_version = source.record.state_version;
+                if let Some(history) = state.clone() {
+                    new.record.state = history.state;
+                    new.record.state_version = history.version;
+                    new.state_changes = history.changes;
                     new.checkpoints = source.checkpoints;
                 }
             }
@@ -126,6 +135,7 @@ impl Thread {
     fn cut(&mut self, length: u32) {
         self.messages.retain(|position, _| *position < length);
         self.checkpoints.retain(|(position, _)| *position <= length);
+        self.state_changes.push(StateChange::none(length));
     }
 }
 
@@ -133,7 +143,9 @@ impl World {
     fn create_run(&mut self, new: &NewRun) -> bool {
         let (stored, record) = (&mut self.stored, new.record.clone());
         let is_fenced_off = new.fence.as_ref().is_some_and(|fence| !stored.holds(fence));
-        if is_fenced_off || stored.find_run(&record.key.id).is_some() {
+        let is_full =
+            record.parent.is_some() && stored.subagents(&record.root) >= new.most_subagents;
+        if is_fenced_off || is_full || stored.find_run(&record.key.id).is_some() {
             return false;
         }
         let Some(thread) = stored.thread_for(new) else { return false };
@@ -229,6 +241,7 @@ impl Stored {
                 thread.record.state = Some(Value::clone(state));
                 thread.record.state_version += 1;
             }
+            Write::StateChange(change) => thread.state_changes.push(change.clone()),
             Write::Spend(id, spent) => {
                 let run = self.find_run(id).unwrap();
                 self.runs[run].spent.tokens += spent.tokens;

@@ -1,4 +1,4 @@
-//! The lists and deletes that a runtime asks its store for, of which runs use only one.
+//! The lists and deletes that a runtime asks its store for, of which runs use only two.
 
 use std::time::SystemTime;
 
@@ -33,11 +33,19 @@ macro_rules! implement {
 implement! {
     Catalog {
         async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>>;
-        async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>>;
         async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>>;
         async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
         async fn import(&self, thread: &ThreadKey, all: &[Message], state: Option<&Value>) -> Result<bool>;
         async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
+    }
+
+    async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
+        self.read(|world| {
+            let mut runs = world.stored.runs.iter().filter(|run| run.record.thread() == *thread);
+            let found = runs.find(|run| run.inbox.iter().any(|entry| entry.key() == key));
+            found.map(|run| run.record.key.id.clone())
+        })
+        .await
     }
 
     /// Only an outcome lists these, and the promises read the store itself.

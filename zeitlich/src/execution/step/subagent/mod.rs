@@ -50,7 +50,7 @@ pub(super) fn plan(
     }
     let outline = &child.definition.outline;
     if let Some(thread) = &thread
-        && !(outline.thread_goes_on() && transcript.knows_thread(&name, thread))
+        && !(outline.thread_goes_on() && transcript.last_run_on(&name, thread).is_some())
     {
         return Err(ToolError::new(format_args!(
             "`{}` is not a thread_id that `{name}` returned here; leave it out to start afresh",
@@ -127,15 +127,22 @@ pub(crate) async fn open(
     let task = SubagentArguments::parse(&call).map_err(|error| refuse(&error.to_string()))?;
     scope.registry.check_configured()?;
     let child = scope.registry.agent(&task.subagent)?;
+    let started = store.subagents(&key.sibling(scope.root.clone())).await;
+    if started.map_err(Unopened::Store)? >= scope.registry.limits.total_subagents {
+        return Err(refuse(
+            "this run has called as many subagents as it may; do the task yourself",
+        ));
+    }
     let owner = scope.run.thread_id.clone();
     let (thread_id, choice) = choose_thread(scope, store, &key, step, child).await?;
     let (thread, generated) =
         (key.sibling(thread_id.clone()), thread_id.as_str() == key.id.as_str());
-    let thread = match opening::find_thread(store, &thread, generated, &choice, Some(owner)).await {
-        Ok(thread) => thread,
-        Err(Error::Store(error)) => return Err(Unopened::Store(error)),
-        Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id")),
-    };
+    let thread =
+        match opening::find_thread(store, &thread, generated, &choice, Some(owner), child).await {
+            Ok(thread) => thread,
+            Err(Error::Store(error)) => return Err(Unopened::Store(error)),
+            Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id")),
+        };
     let (run_id, agent) = (key.id.clone(), task.subagent);
     let opening = Opening {
         sandbox: sandbox_plan(scope, child, step, thread.past.as_ref())?,
@@ -176,7 +183,14 @@ async fn choose_thread(
     if step.subagent.in_place && found.is_some_and(|found| found.owner.as_ref() == Some(parent)) {
         return Ok((earlier, ThreadChoice::Continue));
     }
-    Ok((fresh, ThreadChoice::Fork { source: earlier, end: ForkEnd::Length(u32::MAX) }))
+    // That source may have gone on with the child since.
+    let mut length = u32::MAX;
+    if let Some(run) = scope.inspect(|it| it.last_run_on(&step.subagent.name, &earlier))
+        && let Some(run) = store.run(&key.sibling(run)).await.map_err(Unopened::Store)?
+    {
+        length = run.messages().end;
+    }
+    Ok((fresh, ThreadChoice::Fork { source: earlier, end: ForkEnd::Length(length) }))
 }
 
 fn sandbox_plan(

@@ -57,7 +57,11 @@ async fn the_keys_of_a_thread_expire_together_and_not_under_a_run() {
     let it = Subject::redis().await;
     grow_tree(&it).await;
     let ends = |thread| {
-        let keys = it.keys().of_thread(thread).into_iter().filter(|key| !key.contains("holders"));
+        let keys = it
+            .keys()
+            .of_thread(thread)
+            .into_iter()
+            .filter(|key| !key.contains("holders") && !key.contains("states"));
         <[_; 5]>::try_from(Vec::from_iter(keys.map(|key| end_of(&key)))).unwrap()
     };
     let run = it.start("again", "t").await;
