@@ -50,9 +50,49 @@ pub(super) struct ServerFlags {
     /// Moves idle threads from Redis to s3://BUCKET/PREFIX
     #[arg(long, global = true, env = "ZEITLICH_ARCHIVE", value_name = "URL")]
     pub(super) archive: Option<String>,
+    #[command(flatten)]
+    pub(super) store: StoreFlags,
     /// The Temporal queue to start runs on and to take steps from [default: zeitlich]
     #[arg(long, global = true, env = "ZEITLICH_TASK_QUEUE", value_name = "NAME")]
     pub(super) task_queue: Option<String>,
+}
+
+/// How Redis and the archive are used.
+#[derive(clap::Args)]
+#[cfg_attr(not(feature = "temporal"), allow(dead_code))]
+pub(super) struct StoreFlags {
+    /// How long Redis keeps idle threads and ended runs, such as 30d [default: never]
+    #[arg(long, global = true, env = "ZEITLICH_EXPIRY", value_name = "TIME", value_parser = expiry)]
+    pub(super) expiry: Option<Expiry>,
+    /// Uses a Redis that keeps no log, or that evicts
+    #[arg(
+        long,
+        global = true,
+        env = "ZEITLICH_ACCEPT_DATA_LOSS",
+        value_parser = clap::builder::FalseyValueParser::new()
+    )]
+    pub(super) accept_data_loss: bool,
+    /// Makes this command's --expiry and --archive those that all processes must have
+    #[arg(long, global = true)]
+    pub(super) change_settings: bool,
+    /// Takes the --archive from the Redis that it belongs to, as after the loss of that
+    #[arg(long, global = true)]
+    pub(super) take_over_archive: bool,
+}
+
+/// None is never.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "temporal"), allow(dead_code))]
+pub(super) struct Expiry(pub(super) Option<Duration>);
+
+fn expiry(text: &str) -> Result<Expiry, &'static str> {
+    match text.trim() {
+        "" | "never" => Ok(Expiry(None)),
+        time => match humantime::parse_duration(time) {
+            Ok(time) if !time.is_zero() => Ok(Expiry(Some(time))),
+            _ => Err("write a time above zero, such as 30d, or never"),
+        },
+    }
 }
 
 /// Something that a run waits for.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::error::CliError;
-use super::flags::ServerFlags;
+use super::flags::{Expiry, ServerFlags, StoreFlags};
 use crate::{Error, Runtime, RuntimeBuilder};
 
 #[cfg(feature = "temporal")]
@@ -22,6 +22,7 @@ struct Chosen {
     redis: String,
     archive: Option<String>,
     task_queue: Option<String>,
+    store: StoreFlags,
 }
 
 impl Servers {
@@ -30,14 +31,21 @@ impl Servers {
         flags: ServerFlags,
         lease: Option<Duration>,
     ) -> Result<Option<Self>, CliError> {
-        let ServerFlags { temporal, redis, archive, task_queue } = flags;
+        let ServerFlags { temporal, redis, archive, store, task_queue } = flags;
         // A variable that is set to nothing counts as unset.
         let given =
             |flag: Option<String>| Some(flag?.trim().to_owned()).filter(|it| !it.is_empty());
+        let needs_redis = matches!(store.expiry, Some(Expiry(Some(_)))) || store.change_settings;
         let problem = match [temporal, redis, archive, task_queue].map(given) {
+            [_, _, None, _] if store.take_over_archive => "--take-over-archive needs --archive URL",
+            [None, None, None, None] if needs_redis => {
+                "--expiry and --change-settings need --temporal ADDRESS --redis URL; on SQLite, use \
+                 `prune`"
+            }
             [None, None, None, None] => return Ok(None),
             [Some(temporal), Some(redis), archive, task_queue] => {
-                return Self::of(Chosen { temporal, redis, archive, task_queue }, lease).map(Some);
+                return Self::of(Chosen { temporal, redis, archive, task_queue, store }, lease)
+                    .map(Some);
             }
             [Some(_), None, ..] => "--temporal needs --redis URL, or ZEITLICH_REDIS",
             [None, Some(_), ..] => "--redis needs --temporal ADDRESS, or ZEITLICH_TEMPORAL",
@@ -52,10 +60,15 @@ impl Servers {
     fn of(chosen: Chosen, lease: Option<Duration>) -> Result<Self, CliError> {
         use crate::{Redis, StepLimits, Temporal};
 
-        let redis = Redis::new(chosen.redis);
+        let redis = Redis::new(chosen.redis)
+            .expiry(chosen.store.expiry.and_then(|Expiry(time)| time))
+            .accept_data_loss(chosen.store.accept_data_loss)
+            .change_settings(chosen.store.change_settings);
         let redis = match chosen.archive {
             #[cfg(feature = "s3")]
-            Some(url) => redis.archive(crate::Archive::new(url)),
+            Some(url) => {
+                redis.archive(crate::Archive::new(url).take_over(chosen.store.take_over_archive))
+            }
             #[cfg(not(feature = "s3"))]
             Some(_) => return Err(lacks("--archive", "s3")),
             None => redis,

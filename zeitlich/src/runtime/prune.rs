@@ -292,8 +292,9 @@ impl<'a> Pruning<'a> {
 
     async fn has_outlived_thread(&self, kept: &KeptInfo) -> Result<bool, Error> {
         let thread = &kept.thread_id;
+        let (store, key) = (&self.runtime.store, self.runtime.key(thread.clone()));
         Ok(kept.goes_with_thread
-            && (self.gone.contains(thread) || self.refs(thread).await?.is_none()))
+            && (self.gone.contains(thread) || store.thread(&key).await?.is_none()))
     }
 
     async fn refs(&self, id: &ThreadId) -> Result<Option<ThreadRefs>, Error> {

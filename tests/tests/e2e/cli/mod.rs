@@ -26,6 +26,8 @@ mod proxy;
 mod recovery;
 #[cfg(feature = "temporal")]
 pub mod redis;
+#[cfg(feature = "temporal")]
+mod redis_settings;
 mod scene;
 mod serve;
 mod server_flags;

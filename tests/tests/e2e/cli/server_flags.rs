@@ -11,6 +11,8 @@ fn flags_that_lack_their_partner_are_usage_errors() {
         (&["runs", "--redis", &address], "needs --temporal"),
         (&["runs", "--task-queue", "q"], "need --temporal"),
         (&["runs", "--archive", "s3://threads"], "need --temporal"),
+        (&["runs", "--expiry", "30d"], "need --temporal"),
+        (&["runs", "--take-over-archive"], "needs --archive"),
         (&["worker"], "needs --temporal"),
     ] {
         scene.command(args).exits(2).says(&[part]);

@@ -59,6 +59,10 @@ async fn recording() {
     runtime.shut_down().await;
     let list = String::from_utf8(output(&mut s3(&format!("?prefix={}", world.name)))).unwrap();
     for key in list.split("<Key>").skip(1).map(|rest| rest.split_once('<').unwrap().0) {
+        // It names this Redis, and the fixture is opened with others.
+        if key.ends_with("/owner") {
+            continue;
+        }
         let file = world.path("objects").join(key.strip_prefix(&prefix(&world)).unwrap());
         output(s3(&format!("/{key}")).args(["--create-dirs", "--output"]).arg(file));
     }

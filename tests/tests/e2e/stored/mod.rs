@@ -67,6 +67,9 @@ async fn open_and_check(archive: &Path) {
         redis::restore(&world);
     }
     runs::check(&world).await;
+    if on_temporal() {
+        assert_eq!(redis::expiring(&world), [""; 0]);
+    }
 }
 
 #[tokio::test]

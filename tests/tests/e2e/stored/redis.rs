@@ -23,9 +23,20 @@ pub fn dump(world: &World) {
 }
 
 pub fn restore(world: &World) {
-    let keys: Vec<serde_json::Value> =
+    let mut keys: Vec<serde_json::Value> =
         serde_json::from_slice(&std::fs::read(world.path(FILE)).unwrap()).unwrap();
+    // Once this key is there, any process may migrate the namespace.
+    keys.sort_by_key(|key| key["name"] == "format:");
     for key in keys {
         redis(world, "restore-key.lua", &key.to_string());
     }
+}
+
+/// The keys that have a time to live, apart from those that are meant to be brief.
+pub fn expiring(world: &World) -> Vec<String> {
+    let keys: Vec<serde_json::Value> =
+        serde_json::from_slice(&redis(world, "dump-keys.lua", "")).unwrap();
+    let keys = keys.iter().filter(|key| key["life"] != 0);
+    let names = keys.map(|key| key["name"].as_str().unwrap().to_owned());
+    names.filter(|name| !name.starts_with("events:") && !name.starts_with("step:")).collect()
 }

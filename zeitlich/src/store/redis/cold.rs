@@ -1,86 +1,56 @@
-//! Moving threads to the cold tier, and finding them there.
+//! Moving threads to the cold tier, and reading them there.
 //!
 //! An archive is named after the version of the thread that it holds, so a slow writer can never
 //! replace a newer one. Messages leave Redis only after their archive exists.
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
 use serde_json::value::RawValue;
 
-use super::RedisStore;
-use super::connection::FORMAT;
-use super::fields::damaged;
+use super::fields::{damaged, json, parse};
 use super::threads::{self, Head, Stored};
-use crate::session::origin::LastSandbox;
-use crate::store::{Result, ThreadKey, ThreadRecord};
-use crate::types::{StoreError, StoreErrorKind, ThreadId};
-
-const ARCHIVE_FORMAT: u32 = 1;
-
-#[async_trait::async_trait]
-pub(super) trait ColdTier: Send + Sync {
-    async fn put(&self, thread: &ThreadKey, version: u64, json: Vec<u8>) -> Result<()>;
-    async fn get(&self, thread: &ThreadKey, version: u64) -> Result<Option<Vec<u8>>>;
-    async fn versions(&self, thread: &ThreadKey) -> Result<Vec<u64>>;
-    /// Deleting what is gone succeeds.
-    async fn delete(&self, thread: &ThreadKey, version: u64) -> Result<()>;
-}
-
-#[derive(Serialize, Deserialize)]
-struct Archived {
-    format: u32,
-    owner: Option<ThreadId>,
-    children: Vec<String>,
-    state: Option<Value>,
-    state_version: u64,
-    left: LastSandbox,
-    messages: Vec<Box<RawValue>>,
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    format: u32,
-}
+use super::tier::{ARCHIVE_FORMAT, Archived, ArchivedRun, ColdTier, Version};
+use super::{Keys, RedisStore};
+use crate::sandbox::SandboxOptions;
+use crate::store::{Result, RunInput, ThreadKey, ThreadRecord};
+use crate::types::{StoreError, StoreErrorKind};
+use crate::util::random::token;
 
 impl RedisStore {
-    /// A thread from whichever tier has it.
-    pub(super) async fn head(&self, thread: &ThreadKey) -> Result<Option<Head>> {
-        loop {
-            match (self.hot_head(thread).await?, &self.cold) {
-                (Some(Head { deleted: true, .. }), _) => {
-                    return self.purge(&thread.namespace).await.map(|()| None);
-                }
-                (None, Some(cold)) if self.adopt(cold.as_ref(), thread).await? => {}
-                (head, _) => return Ok(head),
+    /// The cold tier, once it is known that the namespace's archives there are this store's.
+    ///
+    /// That is read each time, since another store can take them over.
+    pub(super) async fn cold_tier(&self, keys: &Keys) -> Result<&dyn ColdTier> {
+        let (cold, id) = (self.any_cold_tier()?, self.store_id(keys).await?);
+        match cold.owner(keys.namespace()).await? {
+            Some(owner) if owner == id => {}
+            Some(_) => {
+                let message = format_args!(
+                    "the archive `{}` belongs to another Redis; give this one a place of its own, \
+                     or, if the other is gone for good, take it over with `Archive::take_over` or \
+                     --take-over-archive",
+                    cold.url()
+                );
+                return Err(StoreError::new(StoreErrorKind::Configuration, message));
             }
+            None => cold.set_owner(keys.namespace(), &id).await?,
         }
+        Ok(cold)
     }
 
-    /// Makes a thread that Redis has forgotten known again, or removes what a deleted one left.
-    /// False if there is no archive.
-    async fn adopt(&self, cold: &dyn ColdTier, thread: &ThreadKey) -> Result<bool> {
-        let Some(version) = cold.versions(thread).await?.into_iter().max() else {
-            return Ok(false);
-        };
-        let buried = self.buried(thread).await?;
-        if Some(version) <= buried {
-            return cold.delete(thread, version).await.map(|()| true);
-        }
-        let Some(archived) = read(cold, thread, version).await? else { return Ok(true) };
-        let Archived { owner, children, state, state_version, left, messages, .. } = archived;
-        let length = u32::try_from(messages.len()).map_err(damaged)?;
-        let record =
-            ThreadRecord { owner, writer: None, version, length, state, state_version, left };
-        let (keys, id) = (self.keys(&thread.namespace), thread.id.as_str());
-        let mut batch = self.batch(&keys);
-        let buried = buried.map(|version| version.to_string()).unwrap_or_default();
-        batch.expect(&keys.tombstone(id), "version", buried);
-        threads::create(&mut batch, &keys, id, &record)?;
-        batch.add(("HSET", keys.thread(id), "cold", 1)).add(("SETNX", keys.format(), FORMAT));
-        for child in children {
-            batch.add(("SADD", keys.thread_children(id), child));
-        }
-        batch.write().await.map(|_| true)
+    pub(super) fn any_cold_tier(&self) -> Result<&dyn ColdTier> {
+        self.cold.as_deref().ok_or_else(|| {
+            let message = "threads here are archived, and this program has no archive; name it";
+            StoreError::new(StoreErrorKind::Configuration, message)
+        })
+    }
+
+    pub(super) async fn store_id(&self, keys: &Keys) -> Result<String> {
+        let (key, mut batch) = (keys.settings(), self.batch(keys));
+        batch.add_if((&key, "id", ""), ("HSET", &key, "id", token()));
+        let (id,) = batch.add(("HGET", &key, "id")).read().await?;
+        Ok(id)
     }
 
     /// None if the thread has changed since it was at `version`, so that this archive is gone.
@@ -89,11 +59,12 @@ impl RedisStore {
         thread: &ThreadKey,
         version: u64,
     ) -> Result<Option<Stored>> {
-        if let Some(archived) = read(self.cold_tier()?, thread, version).await? {
+        let cold = self.cold_tier(&self.keys(&thread.namespace)).await?;
+        if let Some(archived) = Archived::read(cold, &cold.folder(thread), version).await? {
             let text = |message: Box<RawValue>| Box::<str>::from(message).into_string();
             return Ok(Some((0..).zip(archived.messages.into_iter().map(text)).collect()));
         }
-        match self.hot_head(thread).await? {
+        match self.newest_head(thread).await? {
             Some(head) if head.cold && head.record.version == version => {
                 Err(damaged(format_args!("the archive of the thread `{}` is missing", thread.id)))
             }
@@ -103,17 +74,26 @@ impl RedisStore {
 
     /// Moves a thread to the cold tier, if there is one and no run has the thread.
     pub(super) async fn move_to_cold_tier(&self, thread: &ThreadKey) -> Result<()> {
-        let Some(cold) = self.cold.as_deref() else { return Ok(()) };
+        if self.cold.is_none() {
+            return Ok(());
+        }
         let head = self.hot_head(thread).await?;
         let Some(head) = head.filter(|it| it.record.writer.is_none() && !it.deleted) else {
             return Ok(());
         };
-        let version = head.record.version;
-        if !head.cold && !self.move_out(cold, thread, head.record).await? {
+        let cold = self.cold_tier(&self.keys(&thread.namespace)).await?;
+        let (folder, version) = (cold.folder(thread), head.record.version);
+        let versions = cold.versions(&folder).await?;
+        let newest = versions.iter().max().copied();
+        if let Some(newer) = newest.filter(|it| it.number > version) {
+            return self.adopt(cold, thread, newer, Some(&head)).await;
+        }
+        let has_namesake = newest.is_some_and(|it| it.number == version);
+        if !head.cold && !self.move_out(cold, thread, &head, has_namesake).await? {
             return Ok(());
         }
-        for older in cold.versions(thread).await?.into_iter().filter(|it| *it < version) {
-            cold.delete(thread, older).await?;
+        for older in versions.into_iter().filter(|it| it.number < version) {
+            cold.delete(&folder, older.number).await?;
         }
         Ok(())
     }
@@ -123,30 +103,27 @@ impl RedisStore {
         &self,
         cold: &dyn ColdTier,
         thread: &ThreadKey,
-        record: ThreadRecord,
+        head: &Head,
+        has_namesake: bool,
     ) -> Result<bool> {
-        let ThreadRecord { owner, version, length, state, state_version, left, .. } = record;
-        let keys = self.keys(&thread.namespace);
+        let ThreadRecord { version, length, .. } = head.record;
+        let (keys, folder) = (self.keys(&thread.namespace), cold.folder(thread));
         let (key, mut batch) = (keys.thread(&thread.id), self.batch(&keys));
-        let stored = self.stored_messages(thread, 0..length).await?;
-        let (children,) = batch.add(("SMEMBERS", keys.thread_children(&thread.id))).read().await?;
+        let archived = self.to_archived(&keys, thread, head.record.clone()).await?;
         // What was read is of this version only if that still stands.
         if !batch.expect(&key, "version", version).write().await? {
             return Ok(false);
         }
-        let messages =
-            stored.into_iter().map(|(_, json)| RawValue::from_string(json).map_err(damaged));
-        let messages = messages.collect::<Result<_>>()?;
-        let archived = Archived {
-            format: ARCHIVE_FORMAT,
-            owner,
-            children,
-            state,
-            state_version,
-            left,
-            messages,
-        };
-        cold.put(thread, version, serde_json::to_vec(&archived).map_err(damaged)?).await?;
+        if has_namesake
+            && let Some(first) = Archived::read(cold, &folder, version).await?
+            && !first.has_same_messages(&archived)
+        {
+            // Redis came back from the middle of a run, which had ended once already.
+            let newer = Version { number: version + 1, written_at: SystemTime::now() };
+            first.write(cold, &folder, newer.number).await?;
+            return self.adopt(cold, thread, newer, Some(head)).await.map(|()| false);
+        }
+        archived.write(cold, &folder, version).await?;
 
         threads::drop_messages(&mut batch, &key, 0..length);
         for key in keys.of_thread(thread.id.as_str()) {
@@ -154,9 +131,49 @@ impl RedisStore {
         }
         let moved = batch.add(("HSET", &key, "cold", 1)).write().await?;
         if !moved && self.is_obsolete(thread, version).await? {
-            cold.delete(thread, version).await?;
+            cold.delete(&folder, version).await?;
         }
         Ok(moved)
+    }
+
+    async fn to_archived(
+        &self,
+        keys: &Keys,
+        thread: &ThreadKey,
+        record: ThreadRecord,
+    ) -> Result<Archived> {
+        let ThreadRecord { owner, length, state, state_version, left, .. } = record;
+        let (id, stored) = (thread.id.as_str(), self.stored_messages(thread, 0..length).await?);
+        let mut batch = self.batch(keys);
+        batch.add(("SMEMBERS", keys.thread_children(id))).add(("HGET", keys.thread(id), "rested"));
+        let (children, rested) = batch.read().await?;
+        let last_run = if owner.is_none() { self.last_run(keys, id).await? } else { None };
+        let messages =
+            stored.into_iter().map(|(_, json)| RawValue::from_string(json).map_err(damaged));
+        Ok(Archived {
+            format: ARCHIVE_FORMAT,
+            id: Some(thread.id.clone()),
+            owner,
+            children,
+            state,
+            state_version,
+            state_changes: self.read_state_history(thread).await?.changes,
+            left,
+            rested,
+            last_run,
+            messages: messages.collect::<Result<_>>()?,
+        })
+    }
+
+    async fn last_run(&self, keys: &Keys, thread: &str) -> Result<Option<ArchivedRun>> {
+        let Some(id) = self.run_from_end(keys, thread, -1).await? else { return Ok(None) };
+        let (mut fields,): (BTreeMap<String, String>,) =
+            self.batch(keys).add(("HGETALL", keys.run(&id))).read().await?;
+        let Some(input) = fields.get_mut("input") else { return Ok(None) };
+        // The variables of its sandbox may be secrets, and no later run needs them.
+        *input = json(&RunInput { sandbox_options: SandboxOptions::new(), ..parse(input)? })?;
+        fields.remove("files");
+        Ok(Some(ArchivedRun { id: id.into(), fields }))
     }
 
     /// Until a later archive exists, this one may be all that is left if Redis loses the thread.
@@ -165,20 +182,4 @@ impl RedisStore {
         Ok(head.is_some_and(|head| head.cold && head.record.version > version)
             || Some(version) <= self.buried(thread).await?)
     }
-
-    pub(super) fn cold_tier(&self) -> Result<&dyn ColdTier> {
-        self.cold.as_deref().ok_or_else(|| {
-            let message = "threads here are archived, and this program has no archive; name it";
-            StoreError::new(StoreErrorKind::Configuration, message)
-        })
-    }
-}
-
-async fn read(cold: &dyn ColdTier, thread: &ThreadKey, version: u64) -> Result<Option<Archived>> {
-    let Some(json) = cold.get(thread, version).await? else { return Ok(None) };
-    if serde_json::from_slice::<Versioned>(&json).map_err(damaged)?.format > ARCHIVE_FORMAT {
-        let message = format!("a newer zeitlich archived the thread `{}`; upgrade", thread.id);
-        return Err(StoreError::new(StoreErrorKind::TooNew, message));
-    }
-    serde_json::from_slice(&json).map(Some).map_err(damaged)
 }

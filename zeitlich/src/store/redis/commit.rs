@@ -11,7 +11,7 @@ impl RedisStore {
     pub(super) async fn update_run(&self, commit: &Commit) -> Result<bool> {
         let keys = self.keys(commit.namespace());
         let (run, fenced) = (keys.run(&commit.run), keys.run(&commit.fence.run.id));
-        let mut batch = self.batch(&keys);
+        let mut batch = self.batch(&keys).repeatable();
         batch.expect(&fenced, "fence", commit.fence.value).expect(&run, "open", 1);
         batch.expect(&run, "posted", commit.inbox_read).expect_other(&run, "commit", commit.id);
         // A subagent's thread goes with its owner, even while a run has it.
@@ -33,7 +33,7 @@ impl RedisStore {
         if batch.write().await? {
             return Ok(true);
         }
-        let mut is_repeat = self.batch(&keys);
+        let mut is_repeat = self.batch(&keys).repeatable();
         is_repeat.expect(&run, "commit", commit.id);
         is_repeat.expect(&fenced, "fence", commit.fence_after().value).write().await
     }

@@ -1,38 +1,32 @@
-//! Reaching a server or a cluster, and the one kind of request that the store makes of it.
+//! Sending requests to Redis, over a link that is replaced when it fails.
 
-use std::fmt::Display;
-use std::sync::{LazyLock, Mutex};
-use std::time::Duration;
+use std::sync::Mutex;
 
-use redis::aio::{ConnectionManager, ConnectionManagerConfig};
-use redis::cluster::ClusterClient;
-use redis::cluster_async::ClusterConnection;
-use redis::{Client, FromRedisValue, RedisError, Script, ToRedisArgs};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use redis::{Client, FromRedisValue, RedisError, RedisResult};
 
 use super::fields::damaged;
+use super::link::Link;
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 use crate::util::sync::lock;
 
-/// The version of the key layout and of the JSON in it.
-pub(super) const FORMAT: u32 = 1;
-const CONNECT_WAIT: Duration = Duration::from_secs(5);
-const RESPONSE_WAIT: Duration = Duration::from_secs(30);
-
-static BATCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("batch.lua")));
+/// A link that is made on first use. All who need it meanwhile share that one attempt.
+type SharedLink = Shared<BoxFuture<'static, RedisResult<Link>>>;
 
 pub(crate) struct Connection {
-    link: Mutex<Link>,
+    link: Mutex<SharedLink>,
     client: Client,
-    url: String,
     /// For messages. Unlike the URL it holds no password.
     address: String,
 }
 
-#[derive(Clone)]
-enum Link {
-    Server(ConnectionManager),
-    Cluster(ClusterConnection),
+/// Whether a request does harm if it runs twice.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeat {
+    Harmless,
+    Harmful,
 }
 
 impl Connection {
@@ -43,124 +37,91 @@ impl Connection {
             StoreError::new(StoreErrorKind::Configuration, message)
         })?;
         let address = client.get_connection_info().addr().to_string();
-        let link = link(client.clone(), url).await.map_err(|error| explain(&address, error))?;
-        Ok(Self { link: Mutex::new(link), client, url: url.to_owned(), address })
+        let link = Link::open(client.clone()).boxed().shared();
+        link.clone().await.map_err(|error| explain(&address, error))?;
+        Ok(Self { link: Mutex::new(link), client, address })
     }
 
-    fn link(&self) -> Link {
+    /// Refuses a server that is too old, or that says that it loses data.
+    pub(super) async fn check_server(&self, accept_data_loss: bool) -> Result<()> {
+        let primaries = self.send(Repeat::Harmless, Link::primaries).await;
+        let primaries = primaries.map_err(|error| self.explain(error))?;
+        if primaries.is_empty() && !accept_data_loss {
+            tracing::warn!("Redis hides `INFO`, so whether it keeps its data cannot be checked");
+        }
+        match primaries.iter().find_map(|server| server.problem(accept_data_loss)) {
+            Some((kind, problem)) => Err(error_at(&self.address, kind, &problem)),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs one command that does no harm if it runs twice.
+    pub(crate) async fn query<T: FromRedisValue>(&self, command: redis::Cmd) -> Result<T> {
+        let command = &command;
+        let request = |mut link: Link| async move { command.query_async(&mut link).await };
+        self.send(Repeat::Harmless, request).await.map_err(|error| self.explain(error))
+    }
+
+    pub(super) async fn find_keys(&self, pattern: &str) -> Result<Vec<String>> {
+        let found = self.send(Repeat::Harmless, |link| link.find_keys(pattern)).await;
+        found.map_err(|error| self.explain(error))
+    }
+
+    /// Sends a request. If the link fails, it goes out once more on a new one, unless it may have
+    /// run and must not run twice.
+    pub(super) async fn send<T, F: Future<Output = RedisResult<T>>>(
+        &self,
+        repeat: Repeat,
+        request: impl Fn(Link) -> F,
+    ) -> RedisResult<T> {
+        let first = self.current();
+        if let Ok(mut link) = first.clone().await {
+            // A link that died while it was idle must show before a request that gets one try.
+            if repeat == Repeat::Harmless || link.is_alive().await {
+                match request(link).await {
+                    Err(error) if needs_new_link(&error) => {
+                        if repeat == Repeat::Harmful && !is_read_only(&error) {
+                            self.replace(&first);
+                            return Err(error);
+                        }
+                    }
+                    reply => return reply,
+                }
+            }
+        }
+        self.replace(&first);
+        let second = self.current();
+        let reply = request(second.clone().await?).await;
+        if reply.as_ref().is_err_and(needs_new_link) {
+            self.replace(&second);
+        }
+        reply
+    }
+
+    fn current(&self) -> SharedLink {
         lock(&self.link).clone()
     }
 
-    /// A failover leaves connections to the old primary open, while its name leads to the new one.
-    async fn reconnect(&self) {
-        if let Ok(link) = link(self.client.clone(), &self.url).await {
-            *lock(&self.link) = link;
+    /// Does nothing if another request has replaced `failed` already.
+    fn replace(&self, failed: &SharedLink) {
+        let mut current = lock(&self.link);
+        if current.ptr_eq(failed) {
+            *current = Link::open(self.client.clone()).boxed().shared();
         }
     }
 
-    /// Runs one command on keys that are not the store's.
-    #[cfg(feature = "import")]
-    pub(crate) async fn query<T: FromRedisValue>(&self, command: redis::Cmd) -> Result<T> {
-        let reply = match self.link() {
-            Link::Server(mut server) => command.query_async(&mut server).await,
-            Link::Cluster(mut cluster) => command.query_async(&mut cluster).await,
-        };
-        reply.map_err(|error| explain(&self.address, error))
-    }
-
-    /// `format_key` also tells a cluster which node to ask.
-    pub(super) fn batch(&self, format_key: String) -> Batch<'_> {
-        Batch { connection: self, format_key, expected: Vec::new(), commands: Vec::new() }
+    pub(super) fn explain(&self, error: RedisError) -> StoreError {
+        explain(&self.address, error)
     }
 }
 
-async fn link(client: Client, url: &str) -> redis::RedisResult<Link> {
-    // Callers decide how long to keep trying.
-    let config = ConnectionManagerConfig::new()
-        .set_number_of_retries(1)
-        .set_connection_timeout(Some(CONNECT_WAIT))
-        .set_response_timeout(Some(RESPONSE_WAIT));
-    let mut server = ConnectionManager::new_with_config(client, config).await?;
-    let info: String = redis::cmd("INFO").arg("cluster").query_async(&mut server).await?;
-    if !info.contains("cluster_enabled:1") {
-        return Ok(Link::Server(server));
-    }
-    let cluster = ClusterClient::builder([url]).connection_timeout(CONNECT_WAIT);
-    let cluster = cluster.response_timeout(RESPONSE_WAIT).build()?;
-    cluster.get_async_connection().await.map(Link::Cluster)
-}
-
-/// Commands that run together and alone, or not at all if an expectation does not hold.
-///
-/// Running it uses up its commands. Its expectations stay.
-pub(super) struct Batch<'a> {
-    connection: &'a Connection,
-    format_key: String,
-    expected: Vec<[String; 4]>,
-    commands: Vec<Vec<u8>>,
-}
-
-impl Batch<'_> {
-    pub(super) fn expect(&mut self, key: &str, field: &str, value: impl Display) -> &mut Self {
-        self.expected.push(["=".to_owned(), key.to_owned(), field.to_owned(), value.to_string()]);
-        self
-    }
-
-    /// Expects the field to be missing, or to have any value but this one.
-    pub(super) fn expect_other(
-        &mut self,
-        key: &str,
-        field: &str,
-        value: impl Display,
-    ) -> &mut Self {
-        self.expected.push(["~".to_owned(), key.to_owned(), field.to_owned(), value.to_string()]);
-        self
-    }
-
-    pub(super) fn expect_none(&mut self, key: &str, field: &str) -> &mut Self {
-        self.expect(key, field, "")
-    }
-
-    /// Adds a command of at most a few thousand words, which is all that Lua can pass on.
-    pub(super) fn add(&mut self, command: impl ToRedisArgs) -> &mut Self {
-        let words = command.to_redis_args();
-        self.commands.push(words.len().to_string().into_bytes());
-        self.commands.extend(words);
-        self
-    }
-
-    /// Adds a command that gives no reply, and is skipped unless by then a field has this value.
-    pub(super) fn add_if(
-        &mut self,
-        (key, field, value): (&str, &str, &str),
-        command: impl ToRedisArgs,
-    ) -> &mut Self {
-        self.add(("IF", key, field, value, command))
-    }
-
-    /// False if an expectation did not hold.
-    pub(super) async fn write(&mut self) -> Result<bool> {
-        Ok(self.run::<redis::Value>().await?.is_some())
-    }
-
-    /// The replies, as a tuple or a vector, of a batch without expectations.
-    pub(super) async fn read<T: FromRedisValue>(&mut self) -> Result<T> {
-        self.run().await?.ok_or_else(|| damaged("a reply is missing"))
-    }
-
-    async fn run<T: FromRedisValue>(&mut self) -> Result<Option<T>> {
-        let mut call = BATCH.key(&self.format_key);
-        call.arg(FORMAT).arg(self.expected.len()).arg(self.expected.as_flattened());
-        call.arg(std::mem::take(&mut self.commands));
-        let reply = match self.connection.link() {
-            Link::Server(mut server) => call.invoke_async(&mut server).await,
-            Link::Cluster(mut cluster) => call.invoke_async(&mut cluster).await,
-        };
-        if reply.as_ref().is_err_and(is_read_only) {
-            self.connection.reconnect().await;
-        }
-        reply.map_err(|error| explain(&self.connection.address, error))
-    }
+/// A failover leaves connections to the old primary open or silent, while its name leads to the
+/// new one.
+fn needs_new_link(error: &RedisError) -> bool {
+    error.is_io_error()
+        || error.is_unrecoverable_error()
+        || error.code() == Some("MASTERDOWN")
+        || is_read_only(error)
 }
 
 /// Before version 7, Redis gives the error of a script's command the code `ERR`.
@@ -209,5 +170,9 @@ fn describe(address: &str, error: &RedisError) -> StoreError {
             format!("cannot be used ({error}); check that it runs, and check its URL"),
         ),
     };
+    error_at(address, kind, &problem)
+}
+
+fn error_at(address: &str, kind: StoreErrorKind, problem: &str) -> StoreError {
     StoreError::new(kind, format_args!("Redis at {address} {problem}"))
 }

@@ -12,10 +12,23 @@ use crate::util::time::{millis, time, timestamp};
 const GRAVE_LIFE: Duration = Duration::from_secs(7 * 86_400);
 /// How many entries of an index one request reads.
 const PAGE: usize = 500;
+/// The version in the references of an expired thread. No thread has it.
+const EXPIRED: u64 = 0;
 
 impl RedisStore {
     pub(super) async fn read_refs(&self, thread: &ThreadKey) -> Result<Option<ThreadRefs>> {
-        let Some(head) = self.head(thread).await? else { return Ok(None) };
+        let Some(head) = self.head(thread).await? else {
+            // Deleting what an expired thread left frees its id.
+            return Ok(self.expired_at(thread).await?.map(|rested_at| ThreadRefs {
+                id: thread.id.clone(),
+                version: EXPIRED,
+                edition: 0,
+                writer: None,
+                rested_at,
+                holds: BTreeSet::new(),
+                holders: BTreeSet::new(),
+            }));
+        };
         let (keys, id) = (self.keys(&thread.namespace), thread.id.as_str());
         let mut batch = self.batch(&keys);
         batch.add(("HMGET", keys.thread(id), "edition", "rested"));
@@ -48,7 +61,9 @@ impl RedisStore {
         namespace: &str,
         since: SystemTime,
     ) -> Result<Vec<ThreadId>> {
-        let (keys, mut idle) = (self.keys(namespace), Vec::new());
+        let keys = self.keys(namespace);
+        self.adopt_all(&keys).await?;
+        let mut idle = self.expired_by(&keys, since).await?;
         for page in self.list_threads(namespace, "", u32::MAX).await?.chunks(PAGE) {
             let mut batch = self.batch(&keys);
             for id in page {
@@ -109,7 +124,10 @@ impl RedisStore {
         let mut batch = self.batch(&keys);
         for ThreadRefs { id, version, edition, .. } in plan.to_delete.iter().chain(&plan.to_keep) {
             let key = keys.thread(id);
-            batch.expect(&key, "version", version).expect(&key, "edition", edition);
+            match *version {
+                EXPIRED => batch.expect_none(&key, "version"),
+                _ => batch.expect(&key, "version", version).expect(&key, "edition", edition),
+            };
         }
         for to_keep in &plan.to_keep {
             batch.add(("HINCRBY", keys.thread(&to_keep.id), "edition", 1));
@@ -132,7 +150,7 @@ impl RedisStore {
         read.add(("HEXISTS", &key, "cold")).add(("LRANGE", keys.thread_runs(id), 0, -1));
         let (is_cold, runs): (bool, Vec<String>) = read.read().await?;
         if is_cold {
-            self.cold_tier()?;
+            self.cold_tier(keys).await?;
         }
         let mut runs = self.locate(keys, runs).await?;
         // The id of a run that has expired may have gone to a run on another thread.
@@ -146,7 +164,7 @@ impl RedisStore {
         }
         checkpoints::remove_all(batch, keys, id, &self.checkpoints(keys, id).await?);
         batch.add(("DEL", &keys.of_thread(id))).add(("ZREM", keys.threads(), id));
-        batch.add(("HDEL", keys.last_sandboxes(), id));
+        batch.add(("HDEL", keys.last_sandboxes(), id)).add(("HDEL", keys.expired(), id));
         if self.cold.is_some() {
             // Until its archive is gone too, this keeps the thread from being found there.
             batch.add(("HSET", &key, ("deleted", 1), ("version", thread.version + 1)));
@@ -226,15 +244,16 @@ impl RedisStore {
         let (deleted,): (Vec<String>,) =
             self.batch(&keys).add(("SMEMBERS", keys.deleted())).read().await?;
         for id in deleted {
-            let (cold, thread) =
-                (self.cold_tier()?, Key { namespace: namespace.into(), id: ThreadId::from(&id) });
-            let versions = cold.versions(&thread).await?;
+            let cold = self.cold_tier(&keys).await?;
+            let thread = Key::new(keys.namespace(), ThreadId::from(&id));
+            let folder = cold.folder(&thread);
+            let versions = cold.versions(&folder).await?;
             // Listed before this check, the versions cannot be a new thread's of the same id.
             let Some(head) = self.hot_head(&thread).await?.filter(|head| head.deleted) else {
                 continue;
             };
             for version in versions {
-                cold.delete(&thread, version).await?;
+                cold.delete(&folder, version.number).await?;
             }
             let (key, mut batch) = (keys.thread(&id), self.batch(&keys));
             batch.expect(&key, "version", head.record.version).add(("DEL", &key));

@@ -40,10 +40,19 @@ impl RedisStore {
 
     /// A hash that may be too large for one request.
     pub(super) async fn scan(&self, keys: &Keys, hash: &str) -> Result<Vec<(String, String)>> {
+        self.scan_with("HSCAN", keys, hash).await
+    }
+
+    pub(super) async fn scan_with(
+        &self,
+        command: &str,
+        keys: &Keys,
+        key: &str,
+    ) -> Result<Vec<(String, String)>> {
         let (mut all, mut cursor) = (HashMap::new(), 0_u64);
         loop {
             let ((next, page),): ((u64, Vec<(String, String)>),) =
-                self.batch(keys).add(("HSCAN", hash, cursor, "COUNT", PAGE)).read().await?;
+                self.batch(keys).add((command, key, cursor, "COUNT", PAGE)).read().await?;
             all.extend(page);
             cursor = next;
             if cursor == 0 {

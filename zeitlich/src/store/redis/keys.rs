@@ -4,14 +4,54 @@
 //! one node, where one batch can span its runs, threads and indexes.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
-use crate::util::text::escaped;
+use crate::util::text::{escaped, unescaped};
 
-pub(super) struct Keys(String);
+#[derive(Clone)]
+pub(super) struct Keys {
+    tag: Arc<str>,
+    namespace: Arc<str>,
+    is_for_set_up: bool,
+}
 
 impl Keys {
     pub(super) fn new(prefix: &str, namespace: &str) -> Self {
-        Self(format!("{{{}:{}}}", escaped(prefix), escaped(namespace)))
+        let tag = format!("{{{}:{}}}", escaped(prefix), escaped(namespace)).into();
+        Self { tag, namespace: namespace.into(), is_for_set_up: false }
+    }
+
+    /// The same keys, for the batches that set the namespace up and so cannot wait for that.
+    pub(super) fn for_set_up(&self) -> Self {
+        Self { is_for_set_up: true, ..self.clone() }
+    }
+
+    pub(super) fn is_for_set_up(&self) -> bool {
+        self.is_for_set_up
+    }
+
+    pub(super) fn namespace(&self) -> &Arc<str> {
+        &self.namespace
+    }
+
+    /// The pattern of the [`format`](Self::format) keys of all namespaces.
+    pub(super) fn all_formats(prefix: &str) -> String {
+        format!("{{{}:*}}:format:", escaped(prefix))
+    }
+
+    /// The namespace of a key.
+    pub(super) fn namespace_of(key: &str) -> Option<String> {
+        Some(unescaped(key.split_once(':')?.1.split_once('}')?.0))
+    }
+
+    /// Exists in the namespace `""` once all namespaces of the prefix have been migrated.
+    pub(super) fn migrated(&self) -> String {
+        self.key("migrated", "")
+    }
+
+    /// A hash of what all processes must agree on.
+    pub(super) fn settings(&self) -> String {
+        self.key("settings", "")
     }
 
     /// The version of the format.
@@ -34,8 +74,8 @@ impl Keys {
         self.key(if only_open { "open-runs" } else { "runs" }, parent)
     }
 
-    /// A list of all runs below a root.
-    pub(super) fn descendants(&self, root: impl Display) -> String {
+    /// A list of all runs below a root, which only format 1 wrote.
+    fn descendants(&self, root: impl Display) -> String {
         self.key("descendants", root)
     }
 
@@ -126,6 +166,11 @@ impl Keys {
         self.key("threads", "")
     }
 
+    /// A hash from the ids of expired threads to when they left [`threads`](Self::threads).
+    pub(super) fn expired(&self) -> String {
+        self.key("expired", "")
+    }
+
     /// The set of deleted threads whose archives may still exist.
     pub(super) fn deleted(&self) -> String {
         self.key("deleted", "")
@@ -162,6 +207,6 @@ impl Keys {
     }
 
     fn key(&self, kind: &str, id: impl Display) -> String {
-        format!("{}:{kind}:{id}", self.0)
+        format!("{}:{kind}:{id}", self.tag)
     }
 }

@@ -13,7 +13,7 @@ impl RedisStore {
     async fn expire_lock_in(&self, lock: &StepLock, length: Duration) -> Result<bool> {
         let keys = self.keys(&lock.run.namespace);
         let key = keys.step(&lock.run.id, lock.step);
-        let mut batch = self.batch(&keys);
+        let mut batch = self.batch(&keys).repeatable();
         batch.expect(&key, "holder", lock.attempt).add(("PEXPIRE", &key, millis(length)));
         batch.write().await
     }
@@ -24,7 +24,7 @@ impl StepLocks for RedisStore {
     async fn lock_step(&self, lock: &StepLock) -> Result<bool> {
         let keys = self.keys(&lock.run.namespace);
         let key = keys.step(&lock.run.id, lock.step);
-        let mut batch = self.batch(&keys);
+        let mut batch = self.batch(&keys).repeatable();
         batch.expect_none(&key, "holder").add(("HSET", &key, "holder", lock.attempt));
         batch.add(("PEXPIRE", &key, millis(lock.length)));
         Ok(batch.write().await? || self.expire_lock_in(lock, lock.length).await?)

@@ -3,6 +3,8 @@
 //! Each operation reads what it needs, and then writes in one [`Batch`] that holds only if the
 //! versions that it read still do.
 
+mod adopt;
+mod batch;
 #[cfg(feature = "s3")]
 mod bucket;
 mod checkpoints;
@@ -16,21 +18,26 @@ mod fields;
 mod inbox;
 mod kept;
 mod keys;
+mod link;
 mod locks;
 mod options;
 mod runs;
+mod server_info;
+mod set_up;
 mod states;
 #[cfg(test)]
 #[cfg(feature = "sqlite")]
 mod tests;
 mod threads;
+mod tier;
 mod truncate;
+mod unlisted;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use connection::Batch;
+use batch::Batch;
 pub(crate) use connection::Connection;
 use keys::Keys;
 #[cfg(feature = "s3")]
@@ -55,28 +62,43 @@ pub(crate) struct RedisStore {
     prefix: String,
     /// In milliseconds.
     expiry: Option<u64>,
-    cold: Option<Arc<dyn cold::ColdTier>>,
+    cold: Option<Arc<dyn tier::ColdTier>>,
+    change_settings: bool,
+    take_over_archive: bool,
+    /// Locked while a namespace is set up, so that this process does that work once.
+    changed: tokio::sync::Mutex<set_up::Changed>,
     poller: Poller,
 }
 
 impl RedisStore {
     pub(crate) async fn open(options: Redis) -> Result<Self> {
         let connection = Connection::open(&options.url).await?;
+        connection.check_server(options.accept_data_loss).await?;
         #[cfg(feature = "s3")]
-        let cold = match options.archive {
-            Some(archive) => Some(Arc::new(bucket::Bucket::open(archive)?) as _),
-            None => None,
+        let (take_over_archive, cold) = match options.archive {
+            Some(archive) => {
+                (archive.take_over, Some(Arc::new(bucket::Bucket::open(archive).await?) as _))
+            }
+            None => (false, None),
         };
         #[cfg(not(feature = "s3"))]
-        let cold = None;
+        let (take_over_archive, cold) = (false, None);
         let millis = |it: std::time::Duration| it.as_millis().clamp(1, 1 << 50) as u64;
-        Ok(Self {
+        let store = Self {
             connection,
             prefix: options.prefix,
             expiry: options.expiry.map(millis),
             cold,
+            change_settings: options.change_settings,
+            take_over_archive,
+            changed: Default::default(),
             poller: Poller::default(),
-        })
+        };
+        // A replica or a full server can still be read.
+        if let Err(error) = store.migrate_all().await {
+            tracing::warn!(%error, "a namespace of the first release keeps its expiry until it is used");
+        }
+        Ok(store)
     }
 
     fn keys(&self, namespace: &str) -> Keys {
@@ -84,7 +106,7 @@ impl RedisStore {
     }
 
     fn batch(&self, keys: &Keys) -> Batch<'_> {
-        self.connection.batch(keys.format())
+        Batch::new(self, keys.clone())
     }
 }
 
@@ -157,6 +179,10 @@ impl RunStore for RedisStore {
         self.read_state(run).await
     }
 
+    async fn has_expired(&self, thread: &ThreadKey) -> Result<bool> {
+        Ok(self.expired_at(thread).await?.is_some())
+    }
+
     async fn archive(&self, thread: &ThreadKey) -> Result<()> {
         self.move_to_cold_tier(thread).await
     }
@@ -226,6 +252,10 @@ impl Retention for RedisStore {
 
     async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()> {
         self.remove_runs(namespace, runs, by).await
+    }
+
+    async fn delete_unlisted(&self, namespace: &str, by: SystemTime) -> Result<()> {
+        self.remove_unlisted(&self.keys(namespace), by).await
     }
 
     async fn reclaim(&self, namespace: &str) -> Result<()> {

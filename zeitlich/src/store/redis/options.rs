@@ -3,14 +3,18 @@ use std::time::Duration;
 
 /// Where in Redis threads and runs are kept.
 ///
-/// For nothing to be lost, the server needs `appendonly yes`, `appendfsync always` and
-/// `maxmemory-policy noeviction`.
+/// The server needs `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`. One that
+/// keeps no log, or that evicts, is refused.
+///
+/// A namespace stores its expiry and its archive, and refuses a process that has others.
 #[derive(Clone)]
 #[must_use]
 pub struct Redis {
     pub(super) url: String,
     pub(super) prefix: String,
     pub(super) expiry: Option<Duration>,
+    pub(super) accept_data_loss: bool,
+    pub(super) change_settings: bool,
     #[cfg(feature = "s3")]
     pub(super) archive: Option<Archive>,
 }
@@ -21,7 +25,9 @@ impl Redis {
         Self {
             url: url.into(),
             prefix: "zeitlich".to_owned(),
-            expiry: Some(Duration::from_secs(90 * 86_400)),
+            expiry: None,
+            accept_data_loss: false,
+            change_settings: false,
             #[cfg(feature = "s3")]
             archive: None,
         }
@@ -32,10 +38,23 @@ impl Redis {
         Self { prefix: prefix.into(), ..self }
     }
 
-    /// Sets how long threads and runs are kept once no run is open on them: by default 90 days,
-    /// and with `None` for ever. Archived threads do not expire.
+    /// Sets how long threads and runs are kept once no run is open on them. The default is `None`,
+    /// which is for ever. With an archive, threads and their last runs do not expire.
     pub fn expiry(self, expiry: Option<Duration>) -> Self {
         Self { expiry, ..self }
+    }
+
+    /// Sets whether to use a server that keeps no log, or that evicts. It can forget runs and threads.
+    pub fn accept_data_loss(self, accept_data_loss: bool) -> Self {
+        Self { accept_data_loss, ..self }
+    }
+
+    /// Sets whether this process stores its own expiry and archive in each namespace that it uses
+    /// and that has others. Processes with the earlier settings are refused from then on.
+    ///
+    /// The new expiry also holds for what is stored, whose time starts anew.
+    pub fn change_settings(self, change_settings: bool) -> Self {
+        Self { change_settings, ..self }
     }
 
     /// Moves a thread's messages to object storage when its run ends, and back for the next run.
@@ -59,16 +78,24 @@ impl fmt::Debug for Redis {
 pub struct Archive {
     pub(super) url: String,
     pub(super) settings: Vec<(String, String)>,
+    pub(super) take_over: bool,
 }
 
 #[cfg(feature = "s3")]
 impl Archive {
-    /// The place `s3://BUCKET/PREFIX`, reached as the `AWS_*` variables say.
+    /// The place `s3://BUCKET/PREFIX`, with the credentials and the region that other AWS tools find:
+    /// in the `AWS_*` variables, in a profile, or in the machine's role.
     pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), settings: Vec::new() }
+        Self { url: url.into(), settings: Vec::new(), take_over: false }
     }
 
-    /// Overrides one of those variables, such as `AWS_ENDPOINT_URL` or `AWS_ALLOW_HTTP`.
+    /// Sets whether to use archives that belong to another Redis, as after the loss of that one.
+    /// The other can then no longer use them.
+    pub fn take_over(self, take_over: bool) -> Self {
+        Self { take_over, ..self }
+    }
+
+    /// Overrides an `AWS_*` variable, such as `AWS_ENDPOINT_URL` or `AWS_ALLOW_HTTP`.
     pub fn setting(mut self, name: &str, value: impl Into<String>) -> Self {
         self.settings.push((name.to_ascii_lowercase(), value.into()));
         self

@@ -1,10 +1,10 @@
 //! The operations on runs.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::SystemTime;
 
-use super::connection::FORMAT;
 use super::fields::{Fields, damaged, json, parse};
-use super::{Keys, RedisStore};
+use super::{Batch, Keys, RedisStore};
 use crate::sandbox::SandboxOptions;
 use crate::session::{Session, Version1Times};
 use crate::store::{Key, NewRun, Result, RunInput, RunKey, RunQuery, RunRecord, RunState};
@@ -115,6 +115,10 @@ impl RedisStore {
         below: i64,
     ) -> Result<Vec<RunRecord>> {
         let keys = self.keys(namespace);
+        if self.cold.is_some() && !query.only_open {
+            // Its last run may be in its archive alone.
+            self.newest_head(&Key::new(keys.namespace(), thread.clone())).await?;
+        }
         let (ids,): (Vec<String>,) =
             self.batch(&keys).add(("LRANGE", keys.thread_runs(thread), 0, -1)).read().await?;
         let index = keys.runs(query.parent.as_ref().map_or("", RunId::as_str), query.only_open);
@@ -138,7 +142,7 @@ impl RedisStore {
         let (run, keys) = (&new.record, self.keys(&new.record.key.namespace));
         let (id, key) = (run.key.id.as_str(), keys.run(&run.key.id));
         let number = self.next_number(&keys).await?;
-        let mut batch = self.batch(&keys);
+        let mut batch = self.batch(&keys).repeatable();
         batch.expect_none(&key, "fence");
         if let Some(fence) = &new.fence {
             batch.expect(&keys.run(&fence.run.id), "fence", fence.value);
@@ -181,33 +185,38 @@ impl RedisStore {
             let root = keys.run(&run.root);
             batch.expect_other(&root, "subagents", new.most_subagents);
             batch.add(("HINCRBY", &root, "subagents", 1));
-            batch.add(("HSET", &key, "parent", parent)).add((
-                "RPUSH",
-                keys.descendants(&run.root),
-                id,
-            ));
+            batch.add(("HSET", &key, "parent", parent));
         }
         for only_open in [false, true] {
             batch.add(("ZADD", keys.runs(parent, only_open), number, id));
         }
-        batch.write().await
+        let mut is_repeat = self.batch(&keys).repeatable();
+        Ok(batch.write().await? || is_repeat.expect(&key, "number", number).write().await?)
     }
 
-    /// Also drops a few expired ids from the two indexes that would otherwise only grow.
+    /// Also takes a few expired ids out of the two indexes, which listings would have to pass over.
     pub(super) async fn next_number(&self, keys: &Keys) -> Result<i64> {
         let (runs, threads) = (keys.runs("", false), keys.threads());
         let mut batch = self.batch(keys);
-        batch.add(("SETNX", keys.format(), FORMAT)).add(("INCR", keys.counter()));
+        batch.add(("INCR", keys.counter()));
         batch.add(("ZRANDMEMBER", &runs, 2)).add(("ZRANDMEMBER", &threads, 2));
-        let (_, number, some_runs, some_threads): (bool, i64, Vec<String>, Vec<String>) =
+        let (number, some_runs, some_threads): (i64, Vec<String>, Vec<String>) =
             batch.read().await?;
-        let runs = some_runs.into_iter().map(|id| (&runs, keys.run(&id), "fence", id));
-        let threads =
-            some_threads.into_iter().map(|id| (&threads, keys.thread(&id), "version", id));
-        let tidy = runs.chain(threads).map(|(index, key, field, id)| async move {
-            self.batch(keys).expect_none(&key, field).add(("ZREM", index, id)).write().await
+        let runs = some_runs.into_iter().map(|id| {
+            let mut batch = self.batch(keys).repeatable();
+            batch.expect_none(&keys.run(&id), "fence").add(("ZREM", &runs, id));
+            batch
         });
-        futures_util::future::try_join_all(tidy).await?;
+        let threads = some_threads.into_iter().map(|id| {
+            let mut batch = self.batch(keys).repeatable();
+            // One that was deleted meanwhile has left the index, and has not expired.
+            batch.expect_none(&keys.thread(&id), "version").expect_member(&threads, &id);
+            batch.add(("ZREM", &threads, &id));
+            batch.add(("HSET", keys.expired(), id, timestamp(SystemTime::now())));
+            batch
+        });
+        let mut batches = Vec::from_iter(runs.chain(threads));
+        futures_util::future::try_join_all(batches.iter_mut().map(Batch::write)).await?;
         Ok(number)
     }
 }

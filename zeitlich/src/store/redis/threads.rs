@@ -60,7 +60,7 @@ impl RedisStore {
     }
 
     pub(super) async fn head_at(&self, thread: &ThreadKey, version: u64) -> Result<Option<Head>> {
-        Ok(self.head(thread).await?.filter(|head| head.record.version == version))
+        Ok(self.newest_head(thread).await?.filter(|head| head.record.version == version))
     }
 
     pub(super) async fn stored_messages(
@@ -269,8 +269,19 @@ pub(super) fn create(
 ) -> Result<()> {
     let key = keys.thread(id);
     batch.expect_none(&key, "version");
-    batch.add(("HSET", &key, ("version", thread.version), ("length", thread.length)));
     batch.add(("HSET", &key, ("edition", 0), ("rested", timestamp(SystemTime::now()))));
+    batch.add(("HDEL", keys.expired(), id));
+    put_record(batch, keys, id, thread)
+}
+
+pub(super) fn put_record(
+    batch: &mut Batch<'_>,
+    keys: &Keys,
+    id: &str,
+    thread: &ThreadRecord,
+) -> Result<()> {
+    let key = keys.thread(id);
+    batch.add(("HSET", &key, ("version", thread.version), ("length", thread.length)));
     batch.add(("HDEL", keys.last_sandboxes(), id));
     batch.add((
         "HSET",

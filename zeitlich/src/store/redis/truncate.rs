@@ -74,7 +74,7 @@ impl RedisStore {
         drop_messages(&mut batch, &key, length..head.record.length);
         self.cut_histories(&mut batch, &keys, id, length).await?;
         self.cut_runs(&mut batch, &keys, id, length).await?;
-        self.start_expiry(&mut batch, &keys, vec![id.to_owned()]).await?;
+        self.restart_expiry(&mut batch, &keys, id).await?;
         let written = batch.write().await?;
         if written {
             self.move_to_cold_tier(thread).await?;

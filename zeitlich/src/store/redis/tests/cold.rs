@@ -1,12 +1,15 @@
 use std::future::ready;
 
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::faults::fails;
-use super::raw;
-use super::tripwire::{interrupt, with_archive_at};
+use super::tripwire::interrupt;
+use super::{RedisStore, raw, server};
+use crate::store::redis::{Archive, Redis};
 use crate::store::suite::Subject;
 use crate::store::suite::records::end;
+use crate::store::suite::servers::archive_at;
 use crate::store::{ALL, Result, Write};
 use crate::types::StoreErrorKind::{Configuration, Corrupt, TooNew, Unavailable};
 
@@ -15,16 +18,21 @@ impl Subject {
         self.within(&crate::util::random::random())
     }
 
-    async fn archives(&self, thread: &str) -> Vec<u64> {
-        self.inner().cold_tier().unwrap().versions(&self.key(thread)).await.unwrap()
+    pub(super) async fn archives(&self, thread: &str) -> Vec<u64> {
+        let cold = self.inner().any_cold_tier().unwrap();
+        let versions = cold.versions(&cold.folder(&self.key(thread))).await.unwrap();
+        versions.iter().map(|version| version.number).collect()
     }
 
     fn is_hot(&self, thread: &str) -> bool {
         raw(("HEXISTS", self.keys().thread(thread), 0))
     }
 
-    fn lose_redis(&self) {
-        self.all_keys().into_iter().for_each(|key| raw(("DEL", key)));
+    /// The settings stay, so that the archive is still this store's.
+    pub(super) fn lose_redis(&self) {
+        let mut keys = self.all_keys();
+        keys.remove(&self.keys().settings());
+        keys.into_iter().for_each(|key| raw(("DEL", key)));
     }
 }
 
@@ -100,7 +108,7 @@ async fn messages_leave_redis_only_once_they_are_archived() {
     let check = async |it: &Subject, point| {
         let look = async {
             let archived = it.archives("t").await.contains(&it.thread("t").await.version);
-            assert_eq!((archived, it.is_hot("t")), (point >= 1, point <= 1));
+            assert_eq!((archived, it.is_hot("t")), (point >= 3, point <= 3));
         };
         interrupt(it, (point, false), async |it| it.archive("t").await.unwrap(), look).await
     };
@@ -225,22 +233,64 @@ async fn an_archive_that_cannot_be_used_is_reported() {
     it.write("t", &["a"]).await;
     let (key, version) = (it.key("t"), it.thread("t").await.version);
 
-    let closed = tokio::net::TcpSocket::new_v4().unwrap();
-    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let cut_off = with_archive_at(&it, &format!("http://{}", closed.local_addr().unwrap())).await;
-    fails(cut_off.try_continue("r", "t").await, Unavailable, "s3://threads/suite");
-
     let without = Subject::redis().await.within(&it.namespace);
-    fails(without.try_continue("r", "t").await, Configuration, "no archive");
+    fails(without.try_continue("r", "t").await, Configuration, "the archive `s3://threads/suite`");
+    // As after a migration, when no archive is stored yet.
+    raw::<()>(("HDEL", it.keys().settings(), "archive"));
+    fails(without.try_continue("r", "u").await, Configuration, "no archive");
     fails(without.try_delete(&key, version).await, Configuration, "no archive");
     assert_eq!(it.texts("t").await, ["a"]);
 
-    let cold = it.inner().cold_tier().unwrap();
+    let cold = it.inner().any_cold_tier().unwrap();
+    let folder = cold.folder(&key);
     for (json, kind, says) in [(r#"{"format":2}"#, TooNew, "upgrade"), ("{", Corrupt, "damaged")] {
-        cold.put(&key, version, json.into()).await.unwrap();
+        cold.put(&folder, version, json.into()).await.unwrap();
         fails(it.try_continue("r", "t").await, kind, says);
     }
-    cold.delete(&key, version).await.unwrap();
+    cold.delete(&folder, version).await.unwrap();
     fails(it.try_continue("r", "t").await, Corrupt, "is missing");
     it.delete("t").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and S3"]
+async fn a_thread_that_could_not_be_archived_goes_on_while_the_archive_is_away() {
+    let it = Subject::archived().await;
+    assert!(it.start("r", "t").await.say(&["a"]).await.commit(vec![end()]).await);
+    let go_on = async |it: &Subject| it.try_continue("s", "t").await.unwrap().is_some();
+    assert_eq!(interrupt(&it, (0, true), go_on, ready(())).await, Some(true));
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and S3"]
+async fn an_archive_is_checked_at_open() {
+    let open = async |archive| RedisStore::open(Redis::new(server("REDIS")).archive(archive)).await;
+    let at = archive_at(&server("S3"));
+    let wrong_key = at.clone().setting("AWS_SECRET_ACCESS_KEY", "wrong");
+    fails(open(wrong_key).await, Configuration, "403 Forbidden, SignatureDoesNotMatch");
+    fails(
+        open(Archive { url: "s3://absent/threads".into(), ..at }).await,
+        Configuration,
+        "no bucket",
+    );
+
+    for (status, kind, says) in [
+        (301, Configuration, "set AWS_REGION to eu-west-1"),
+        (400, Configuration, "400"),
+        (401, Configuration, "refuses the credentials"),
+        (503, Unavailable, "check that it is reachable"),
+    ] {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            while let Ok((mut client, _)) = listener.accept().await {
+                let headers =
+                    "x-amz-bucket-region: eu-west-1\r\nconnection: close\r\ncontent-length: 0";
+                assert!(client.read(&mut [0; 8192]).await.unwrap() > 0);
+                let response = format!("HTTP/1.1 {status} No\r\n{headers}\r\n\r\n");
+                client.write_all(response.as_bytes()).await.unwrap();
+            }
+        });
+        fails(open(archive_at(&endpoint)).await, kind, says);
+    }
 }

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{raw, server, until};
 use crate::store::redis::Redis;
@@ -7,25 +7,26 @@ use crate::store::suite::records::{checkpoint, end, roots};
 use crate::store::{RunQuery, ThreadSource};
 
 const MOMENT: Duration = Duration::from_millis(20);
+pub(super) const DAY: Duration = Duration::from_secs(86_400);
 
-async fn with_expiry(expiry: Option<Duration>) -> Subject {
+pub(super) async fn with_expiry(expiry: Option<Duration>) -> Subject {
     Subject::on(Redis::new(server("REDIS")).expiry(expiry)).await
 }
 
 /// When a key expires, or -1.
-fn end_of(key: &str) -> i64 {
+pub(super) fn end_of(key: &str) -> i64 {
     raw(("PEXPIRETIME", key))
 }
 
 /// The keys without a time to live, apart from those that serve a whole namespace.
-fn lasting(it: &Subject) -> Vec<String> {
+pub(super) fn lasting(it: &Subject) -> Vec<String> {
     let keys = it.all_keys().into_iter().filter(|key| end_of(key) == -1);
     let names = keys.map(|key| key.split_once("}:").unwrap().1.to_owned());
     names.filter(|name| !name.ends_with(':') && !name.starts_with("snapshot-users")).collect()
 }
 
 /// Gives the thread `t` every kind of key, and two subagents' threads below it.
-async fn grow_tree(it: &Subject) {
+pub(super) async fn grow_tree(it: &Subject) {
     let root = it.start("root", "t").await.say(&["a"]).await;
     let child = root.child("child").await.say(&["b"]).await;
     let grandchild = child.child("grandchild").await;
@@ -54,7 +55,7 @@ async fn a_busy_thread_outlives_its_expiry() {
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn the_keys_of_a_thread_expire_together_and_not_under_a_run() {
-    let it = Subject::redis().await;
+    let it = with_expiry(Some(DAY)).await;
     grow_tree(&it).await;
     let ends = |thread| {
         let keys = it
@@ -80,7 +81,7 @@ async fn the_keys_of_a_thread_expire_together_and_not_under_a_run() {
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn a_subagents_thread_does_not_expire_under_a_run_of_its_own() {
-    let it = Subject::redis().await;
+    let it = with_expiry(Some(DAY)).await;
     grow_tree(&it).await;
     let direct = it.start("direct", "child").await;
     it.write("t", &["more"]).await;
@@ -92,7 +93,7 @@ async fn a_subagents_thread_does_not_expire_under_a_run_of_its_own() {
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn a_thread_that_another_owners_subagent_continued_expires_again() {
-    let it = Subject::redis().await;
+    let it = with_expiry(Some(DAY)).await;
     grow_tree(&it).await;
     let fork = it.fork("t", 1, "fork", true).await;
     let claim = ThreadSource::Existing { version: it.thread("child").await.version };
@@ -113,13 +114,52 @@ async fn what_has_expired_leaves_only_its_checkpoints_to_remove() {
     assert_eq!(it.sweep().await, ["child", "grandchild", "t"]);
 
     it.inner().next_number(&it.keys()).await.unwrap();
-    assert_eq!(it.all_keys(), [it.keys().counter(), it.keys().format()].into());
+    let keys = it.keys();
+    assert_eq!(
+        it.all_keys(),
+        [keys.counter(), keys.expired(), keys.format(), keys.settings()].into()
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn an_expired_thread_is_remembered_until_it_is_deleted_or_imported() {
+    let it = with_expiry(Some(DAY)).await;
+    let has_expired = async |id| it.store.has_expired(&it.key(id)).await.unwrap();
+    for (id, leaves_index) in [("listed", false), ("unlisted", true), ("imported", true)] {
+        it.write(id, &["a"]).await;
+        assert!(!has_expired(id).await);
+        raw::<()>(("DEL", &it.keys().of_thread(id)));
+        if leaves_index {
+            it.inner().next_number(&it.keys()).await.unwrap();
+            let due = it.store.idle_threads(&it.namespace, SystemTime::now()).await.unwrap();
+            assert_eq!(due, [id.into()]);
+        }
+        assert!(has_expired(id).await && !has_expired("unknown").await);
+        if id == "imported" {
+            assert!(it.import(id, &["b"]).await);
+            it.delete(id).await;
+        } else {
+            assert!(it.try_delete(&it.key(id), 0).await.unwrap());
+        }
+        assert!(!has_expired(id).await);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_truncation_renews_a_threads_last_run_too() {
+    let it = with_expiry(Some(DAY)).await;
+    it.start("r", "t").await.say(&["a"]).await.end().await;
+    raw::<()>(("EXPIRE", it.keys().run("r"), 60));
+    it.truncate("t", 0).await;
+    assert!(end_of(&it.keys().run("r")) >= end_of(&it.keys().thread("t")));
 }
 
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn the_id_of_an_expired_run_is_no_longer_its_threads() {
-    let it = Subject::redis().await;
+    let it = with_expiry(Some(DAY)).await;
     it.start("r", "old").await.end().await;
     raw::<()>(("PEXPIRE", it.keys().run("r"), 0));
     it.start("r", "new").await;
@@ -130,8 +170,8 @@ async fn the_id_of_an_expired_run_is_no_longer_its_threads() {
 
 #[tokio::test]
 #[ignore = "needs Redis"]
-async fn without_an_expiry_everything_stays() {
-    let it = with_expiry(None).await;
+async fn by_default_everything_stays() {
+    let it = Subject::redis().await;
     grow_tree(&it).await;
     assert!(it.all_keys().iter().all(|key| end_of(key) == -1));
 }

@@ -1,62 +1,11 @@
-use std::process::{Child, Command, Stdio};
-
-use tempfile::TempDir;
-use tokio::net::TcpSocket;
-
-use super::{RedisStore, ask, raw, until};
+use super::own_server::{OwnServer, PASSWORD};
+use super::{RedisStore, ask, raw};
 use crate::store::redis::Redis;
 use crate::store::suite::Subject;
 use crate::store::suite::records::{NEW, end, message, roots};
 use crate::store::{ALL, Result};
 use crate::types::StoreErrorKind::{Configuration, Corrupt, Full, TooNew, Unavailable};
 use crate::types::{StoreError, StoreErrorKind};
-
-const PASSWORD: &str = "right-5f1c";
-
-/// A server that one test may fill or kill.
-struct OwnServer {
-    directory: TempDir,
-    port: u16,
-    /// Keeps the port from other tests while the server is down.
-    _held: TcpSocket,
-    process: Option<Child>,
-}
-
-impl OwnServer {
-    async fn new() -> Self {
-        let held = TcpSocket::new_v4().unwrap();
-        held.set_reuseaddr(true).and_then(|()| held.bind(([127, 0, 0, 1], 0).into())).unwrap();
-        let (directory, port) = (tempfile::tempdir().unwrap(), held.local_addr().unwrap().port());
-        let mut server = Self { directory, port, _held: held, process: None };
-        server.start().await;
-        server
-    }
-
-    async fn start(&mut self) {
-        let mut command = Command::new("redis-server");
-        command.args(["--bind", "127.0.0.1", "--port", &self.port.to_string()]);
-        command.args(["--appendonly", "yes", "--appendfsync", "always", "--requirepass", PASSWORD]);
-        command.current_dir(&self.directory).stdout(Stdio::null());
-        self.process = Some(command.spawn().expect("this test needs redis-server"));
-        until(async || ask::<u64>(&self.url(PASSWORD), "DBSIZE").is_ok()).await;
-    }
-
-    fn kill(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            process.kill().and_then(|()| process.wait()).unwrap();
-        }
-    }
-
-    fn url(&self, password: &str) -> String {
-        format!("redis://:{password}@127.0.0.1:{}", self.port)
-    }
-}
-
-impl Drop for OwnServer {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}
 
 #[track_caller]
 pub(super) fn fails<T>(result: Result<T>, kind: StoreErrorKind, says: &str) -> StoreError {
@@ -70,7 +19,7 @@ pub(super) fn fails<T>(result: Result<T>, kind: StoreErrorKind, says: &str) -> S
 async fn a_newer_format_is_neither_read_nor_written() {
     let it = Subject::redis().await;
     let run = it.start("r", "t").await;
-    assert_eq!(raw::<u32>(("GETSET", it.keys().format(), 2)), 1);
+    assert_eq!(raw::<u32>(("GETSET", it.keys().format(), 3)), 2);
     let before = it.all_keys();
     fails(it.store.thread(&it.key("t")).await, TooNew, "upgrade");
     fails(it.store.runs(&it.namespace, roots()).await, TooNew, "upgrade");
@@ -152,7 +101,6 @@ async fn a_killed_server_is_reported_and_used_again_when_it_is_back() {
     assert!(!format!("{lost:?}{absent:?}").contains(PASSWORD));
 
     server.start().await;
-    until(async || it.store.run(&it.key("r")).await.is_ok()).await;
     run.say(&["b"]).await.end().await;
     assert_eq!(it.texts("t").await, ["a", "b"]);
 }

@@ -4,6 +4,11 @@
 mod cold;
 mod expiry;
 mod faults;
+mod own_server;
+#[cfg(feature = "s3")]
+mod recovery;
+mod servers;
+mod settings;
 #[cfg(feature = "s3")]
 mod tripwire;
 

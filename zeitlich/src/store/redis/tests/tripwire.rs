@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::sync::Notify;
 
-use super::super::cold::ColdTier;
+use super::super::tier::{ColdTier, Folder, Version};
 use super::{RedisStore, server};
 use crate::store::redis::Redis;
 use crate::store::suite::Subject;
-use crate::store::suite::servers::archive_at;
 use crate::store::{Result, ThreadKey};
 use crate::types::{StoreError, StoreErrorKind};
 
@@ -54,12 +53,6 @@ pub(super) async fn interrupt<T>(
     }
 }
 
-/// The same namespace, with an archive at another address.
-pub(super) async fn with_archive_at(it: &Subject, endpoint: &str) -> Subject {
-    let options = Redis::new(server("REDIS")).archive(archive_at(endpoint));
-    Subject::on(options).await.within(&it.namespace)
-}
-
 impl Tripwire {
     async fn pass(&self) -> Result<()> {
         if self.passed.fetch_add(1, Ordering::Relaxed) == self.point {
@@ -81,19 +74,40 @@ impl Tripwire {
 
 #[async_trait::async_trait]
 impl ColdTier for Tripwire {
-    async fn put(&self, thread: &ThreadKey, version: u64, json: Vec<u8>) -> Result<()> {
-        self.around(self.real.put(thread, version, json)).await
+    fn url(&self) -> &str {
+        self.real.url()
     }
 
-    async fn get(&self, thread: &ThreadKey, version: u64) -> Result<Option<Vec<u8>>> {
-        self.around(self.real.get(thread, version)).await
+    fn folder(&self, thread: &ThreadKey) -> Folder {
+        self.real.folder(thread)
     }
 
-    async fn versions(&self, thread: &ThreadKey) -> Result<Vec<u64>> {
-        self.around(self.real.versions(thread)).await
+    async fn put(&self, folder: &Folder, version: u64, json: Vec<u8>) -> Result<()> {
+        self.around(self.real.put(folder, version, json)).await
     }
 
-    async fn delete(&self, thread: &ThreadKey, version: u64) -> Result<()> {
-        self.around(self.real.delete(thread, version)).await
+    async fn get(&self, folder: &Folder, version: u64) -> Result<Option<Vec<u8>>> {
+        self.around(self.real.get(folder, version)).await
+    }
+
+    async fn versions(&self, folder: &Folder) -> Result<Vec<Version>> {
+        self.around(self.real.versions(folder)).await
+    }
+
+    async fn delete(&self, folder: &Folder, version: u64) -> Result<()> {
+        self.around(self.real.delete(folder, version)).await
+    }
+
+    async fn list(&self, namespace: &Arc<str>) -> Result<Vec<(Folder, Version)>> {
+        self.around(self.real.list(namespace)).await
+    }
+
+    // A request of those above follows each look at the owner, and has the same points.
+    async fn owner(&self, namespace: &str) -> Result<Option<String>> {
+        self.real.owner(namespace).await
+    }
+
+    async fn set_owner(&self, namespace: &str, id: &str) -> Result<()> {
+        self.real.set_owner(namespace, id).await
     }
 }
