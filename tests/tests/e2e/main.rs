@@ -1,5 +1,6 @@
 //! End-to-end tests through the public API.
 
+mod backups;
 mod builtin_tools;
 mod changes;
 mod cli;

@@ -89,8 +89,17 @@ pub(super) enum Command {
     Import(super::import::Import),
     #[command(flatten)]
     Housekeeping(super::housekeeping::Housekeeping),
+    #[command(flatten)]
+    Backups(super::backup::Backups),
     /// Lists the agents, their tools and the sandbox providers
     Describe,
+}
+
+impl Command {
+    /// The others would only hide a mistyped `--db` by creating it.
+    pub(super) fn creates_database(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Serve(_) | Self::Import(_))
+    }
 }
 
 /// The help shows only the flags that apply to the program.

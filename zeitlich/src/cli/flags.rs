@@ -16,7 +16,7 @@ use crate::sandbox::ShellKind;
 #[command(next_help_heading = "Engine")]
 pub(super) struct EngineFlags {
     /// The SQLite file [default: in your data directory]
-    #[arg(long, global = true, env = "ZEITLICH_DB", value_name = "FILE")]
+    #[arg(long, global = true, env = "ZEITLICH_DB", hide_env_values = true, value_name = "FILE")]
     pub(super) db: Option<PathBuf>,
     /// How long this process may be frozen before another can take its runs
     /// [default: 30s, and 5s on Temporal]

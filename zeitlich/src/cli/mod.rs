@@ -4,6 +4,7 @@ mod access;
 mod allow;
 mod approval;
 mod args;
+mod backup;
 mod changes;
 mod coder;
 mod command_result;
@@ -82,7 +83,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
         }
     };
     let done = async {
-        let program = Program::new(own, engine)?;
+        let program = Program::new(own, engine, command.creates_database())?;
         match command {
             Command::Run(run) => new_runs::run(&program, run, json).await,
             Command::Fork(fork) => new_runs::fork(&program, fork, json).await,
@@ -108,6 +109,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Serve(serve) => serve::run(&program, serve, json).await,
             Command::Import(import) => import::run(&program, import, json).await,
             Command::Housekeeping(command) => housekeeping::run(&program, command, json).await,
+            Command::Backups(command) => backup::run(&program, command, json).await,
             Command::Describe => describe::print(&program, json),
         }
     };

@@ -15,7 +15,9 @@ use super::setup::Setup;
 use super::tuning::Tuning;
 use super::{hosted, traces};
 use crate::sandbox::ShellKind;
-use crate::{Description, Embedded, Error, RunId, RunInfo, Runtime, RuntimeBuilder};
+use crate::{
+    Description, Embedded, Error, RunId, RunInfo, Runtime, RuntimeBuilder, StoreErrorKind,
+};
 
 const MODEL_VARIABLE: &str = "ZEITLICH_MODEL";
 
@@ -27,6 +29,7 @@ pub(super) struct Program {
     /// On Temporal it is never opened, and only says where the built-in agent's files go.
     database: PathBuf,
     database_was_named: bool,
+    creates_database: bool,
     lease: Option<Duration>,
     namespace: String,
     /// None on the embedded engine.
@@ -34,7 +37,11 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub(super) fn new(own: Option<RuntimeBuilder>, flags: EngineFlags) -> Result<Self, CliError> {
+    pub(super) fn new(
+        own: Option<RuntimeBuilder>,
+        flags: EngineFlags,
+        creates_database: bool,
+    ) -> Result<Self, CliError> {
         let EngineFlags { db: named, lease, namespace, max_requests, servers } = flags;
         let (namespace, servers) = (namespace.unwrap_or_default(), Servers::new(servers, lease)?);
         let default = || {
@@ -45,15 +52,17 @@ impl Program {
             Some(dirs::data_local_dir()?.join(program).join("zeitlich.db"))
         };
         let database_was_named = named.is_some();
+        if let Some(named) = &named {
+            // An absolute path would hide that it is a URL.
+            Embedded::new(named).files()?;
+        }
         let database = named.or_else(default).and_then(|path| std::path::absolute(path).ok());
         let database = database.ok_or_else(|| {
             CliError::Usage("there is no place for the database; name a file with --db".to_owned())
         })?;
-        let mut files = database.clone().into_os_string();
-        files.push("-files");
         let setup = Setup {
             is_built_in: own.is_none(),
-            files: files.into(),
+            files: Embedded::new(&database).files()?,
             clients: Clients::new(max_requests),
             default_model: None,
             replacement: None,
@@ -69,7 +78,16 @@ impl Program {
         if traces::wants_content() {
             builder = builder.trace_content(true);
         }
-        Ok(Self { builder, setup, database, database_was_named, lease, namespace, servers })
+        Ok(Self {
+            builder,
+            setup,
+            database,
+            database_was_named,
+            creates_database,
+            lease,
+            namespace,
+            servers,
+        })
     }
 
     pub(super) fn is_built_in(&self) -> bool {
@@ -138,14 +156,28 @@ impl Program {
         let runtime = match &self.servers {
             Some(servers) => servers.client(builder).await?,
             None => {
-                let mut database = Embedded::new(&self.database).keep_deadlines(false);
+                let must_exist = self.database_was_named && !self.creates_database;
+                let mut database =
+                    Embedded::new(&self.database).keep_deadlines(false).must_exist(must_exist);
                 if let Some(lease) = self.lease {
                     database = database.lease(lease);
                 }
-                builder.embedded(database).await?
+                builder.embedded(database).await.map_err(|error| self.with_advice(error))?
             }
         };
         Ok(runtime.namespace(&self.namespace))
+    }
+
+    /// Whoever has not named the database may not know how to.
+    fn with_advice(&self, error: Error) -> Error {
+        match &error {
+            Error::Store(why)
+                if why.kind() == StoreErrorKind::Configuration && !self.database_was_named =>
+            {
+                Error::Setup(format!("{why}; --db or ZEITLICH_DB names another file"))
+            }
+            _ => error,
+        }
     }
 
     /// Refuses a missing key before a run uses up its id. Workers have sandbox keys of their own.

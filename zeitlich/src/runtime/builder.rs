@@ -177,14 +177,21 @@ impl RuntimeBuilder {
         database: impl Into<super::Embedded>,
     ) -> Result<super::Runtime, Error> {
         use crate::engine::embedded::Driver;
-        use crate::store::sqlite::Sqlite;
+        use crate::store::sqlite::{Sqlite, names};
 
         let options = database.into();
         let registries = self.registries()?;
+        if options.must_exist {
+            names::check_exists(&options.path)?;
+        }
         let store = Arc::new(Sqlite::open(&options.path, options.sqlite).await?);
         let driver =
             Driver::new(Arc::clone(&store) as _, Arc::clone(&registries), options.interceptor);
-        let runtime = super::Runtime::new(registries, store, driver);
+        let mut runtime = super::Runtime::new(registries, Arc::clone(&store) as _, driver);
+        if let Some(path) = store.path.clone() {
+            let files = names::files(&options.path)?;
+            runtime.database = Some(Arc::new(super::backup::Database { store, path, files }));
+        }
         if options.keep_deadlines {
             runtime.keep_deadlines();
         }

@@ -1,38 +1,63 @@
 //! The settings of the embedded engine on SQLite.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::engine::embedded::interceptor::StepInterceptor;
-use crate::store::sqlite::SqliteSettings;
+use crate::error::Error;
+use crate::store::sqlite::file::IN_MEMORY;
+use crate::store::sqlite::{SqliteSettings, names};
 
 /// The settings of the embedded engine. A path converts to this, with the defaults.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Embedded {
     pub(super) path: PathBuf,
     pub(super) sqlite: SqliteSettings,
     pub(super) keep_deadlines: bool,
+    pub(super) must_exist: bool,
     pub(crate) interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
 impl Embedded {
     /// Keeps everything in the SQLite file at `path`, which is created if need be.
     ///
-    /// Several processes on one machine can share the file. It must not be on a network drive.
+    /// Several processes on one machine can share the file, under any of its names. A URL and a file
+    /// on a network file system are refused.
     pub fn new(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref().to_owned();
         Self {
             path,
             sqlite: SqliteSettings { survive_power_cuts: true, lease: Duration::from_secs(30) },
             keep_deadlines: true,
+            must_exist: false,
             interceptor: None,
         }
     }
 
     /// Keeps everything in memory, for tests. Nothing survives the runtime.
     pub fn in_memory() -> Self {
-        Self::new(crate::store::sqlite::file::IN_MEMORY)
+        Self::new(IN_MEMORY)
+    }
+
+    /// Sets whether a file that does not exist is an error. By default it is created.
+    #[must_use]
+    pub fn must_exist(self, must_exist: bool) -> Self {
+        Self { must_exist, ..self }
+    }
+
+    /// The directory `DATABASE-files`, which is the same under every name of the database. As the
+    /// root of a `Local`, it gives each copy of the database sandboxes of its own.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if the path is a URL, and [`Error::Setup`] in memory.
+    pub fn files(&self) -> Result<PathBuf, Error> {
+        if self.path == Path::new(IN_MEMORY) {
+            return Err(Error::Setup("a database in memory has no files beside it".to_owned()));
+        }
+        Ok(names::files(&self.path)?)
     }
 
     /// Sets whether each commit waits for the disk, as it does by default.
@@ -59,6 +84,19 @@ impl Embedded {
     #[must_use]
     pub fn keep_deadlines(self, keep_deadlines: bool) -> Self {
         Self { keep_deadlines, ..self }
+    }
+}
+
+/// A URL that was given by mistake may hold a password.
+impl fmt::Debug for Embedded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let url = names::url_scheme(&self.path).map(|scheme| PathBuf::from(scheme + ":…"));
+        f.debug_struct("Embedded")
+            .field("path", url.as_ref().unwrap_or(&self.path))
+            .field("sqlite", &self.sqlite)
+            .field("keep_deadlines", &self.keep_deadlines)
+            .field("must_exist", &self.must_exist)
+            .finish_non_exhaustive()
     }
 }
 

@@ -7,7 +7,7 @@ use super::Runtime;
 use crate::error::Error;
 use crate::execution::registry::{Provider, RunLabels};
 use crate::session::KeptId;
-use crate::store::{KeptRecord, RunQuery, StoredCheckpoint};
+use crate::store::{Inherited, KeptRecord, RunQuery, StoredCheckpoint};
 use crate::types::{Kept, RequestErrorKind, RunId, ThreadId};
 use crate::util::text::excerpt;
 
@@ -195,8 +195,20 @@ impl Runtime {
         provider.cloned().map_err(|lack| Error::Setup(lack.to_string()))
     }
 
+    /// Refuses to let a copy of a database remove what its original can still reach.
+    pub(super) async fn check_may_remove(&self, record: &KeptRecord) -> Result<(), Error> {
+        let Some(inherited) = self.store.inherited(&record.item.id().0).await? else {
+            return Ok(());
+        };
+        if inherited.is_shared_at(self.provider_of(record).await?.manager.as_ref()) {
+            return Err(Error::Setup(Inherited::refusal("this belongs to the original")));
+        }
+        Ok(())
+    }
+
     /// The entry goes last, so that a crash in between forgets nothing that exists.
     pub(super) async fn remove_entry(&self, entry: &KeptEntry) -> Result<(), Error> {
+        self.check_may_remove(&entry.record).await?;
         self.provider_of(&entry.record).await?.remove(&entry.record.item.item(), None).await?;
         let forgotten = match entry.checkpoint {
             Some(number) => self.store.forget_checkpoint(&self.namespace, number).await,

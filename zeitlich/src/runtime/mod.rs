@@ -1,5 +1,7 @@
 //! The object through which a program starts, follows and reads runs.
 
+#[cfg(feature = "sqlite")]
+mod backup;
 mod builder;
 mod changes;
 mod configuration;
@@ -55,6 +57,8 @@ pub struct Runtime {
     store: Arc<dyn Store>,
     engine: Arc<dyn Engine>,
     namespace: Arc<str>,
+    #[cfg(feature = "sqlite")]
+    database: Option<Arc<backup::Database>>,
 }
 
 impl Runtime {
@@ -63,7 +67,14 @@ impl Runtime {
         store: Arc<dyn Store>,
         engine: Arc<dyn Engine>,
     ) -> Self {
-        Self { registries, store, engine, namespace: "".into() }
+        Self {
+            registries,
+            store,
+            engine,
+            namespace: "".into(),
+            #[cfg(feature = "sqlite")]
+            database: None,
+        }
     }
 
     /// Begins to collect a runtime's agents, models and providers.

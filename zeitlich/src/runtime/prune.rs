@@ -238,7 +238,11 @@ impl<'a> Pruning<'a> {
                 continue;
             }
             found = true;
-            match async { Ok(runtime.history(&entry).await?.delete().await?) }.await {
+            let delete = async {
+                runtime.check_may_remove(&entry).await?;
+                Ok(runtime.history(&entry).await?.delete().await?)
+            };
+            match delete.await {
                 Ok(()) => store.forget_kept(namespace, &entry.item.id()).await?,
                 Err(error) => {
                     self.pruned.failures.push((KeptEntry::new(entry, None, Vec::new()).info, error))

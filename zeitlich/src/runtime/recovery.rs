@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{RunHandle, RunInfo, RunStatus, Runtime};
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::store::{Intent, RunKey, Store};
+use crate::store::{Inherited, Intent, RunKey, RunRecord, Store};
 use crate::types::{Clock, Remedy, RunId};
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
@@ -62,11 +62,16 @@ impl fmt::Debug for Recovery {
 impl Runtime {
     /// Resumes every run that [`resumable`](Self::resumable) lists.
     ///
-    /// Call it when the program starts. The runs go on whether or not their handles are kept.
+    /// Call it when the program starts. The runs go on whether or not their handles are kept. In a
+    /// copy of a database, those that were open in the original are among the failures.
     pub async fn resume_all(&self) -> Result<Resumed, Error> {
         let mut resumed = Resumed { handles: Vec::new(), failures: Vec::new() };
         for run in self.resumable().await? {
-            match self.resume(&run.run_id).await {
+            let resume = async {
+                check_is_own(self.store.as_ref(), &self.record(&run.run_id).await?).await?;
+                self.resume(&run.run_id).await
+            };
+            match resume.await {
                 Ok(handle) => resumed.handles.push(handle),
                 Err(Error::RunActive(_)) => {}
                 Err(error) => resumed.failures.push((run.run_id, error)),
@@ -219,6 +224,15 @@ impl Sweeper {
     }
 }
 
+/// The original may still be working on a run that came with a copy, or may have finished it.
+async fn check_is_own(store: &dyn Store, run: &RunRecord) -> Result<(), Error> {
+    if store.inherited(&run.input.nonce).await?.is_none() {
+        return Ok(());
+    }
+    let problem = format_args!("goes on with the run `{}` only when it is asked to", run.key.id);
+    Err(Error::Setup(Inherited::refusal(problem)))
+}
+
 async fn go_on(
     engine: Arc<dyn Engine>,
     store: Arc<dyn Store>,
@@ -226,6 +240,7 @@ async fn go_on(
 ) -> (RunKey, Result<(), Error>) {
     let work = async {
         if let Some(run) = store.run(&key).await? {
+            check_is_own(store.as_ref(), &run).await?;
             engine.join(run, Intent::Recover, None).await?.await?;
         }
         Ok(())

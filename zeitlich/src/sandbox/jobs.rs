@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::{Command, SandboxError};
 use crate::types::RunId;
@@ -122,12 +123,24 @@ pub struct JobRequest {
 
 /// A run, as the one that answers for jobs. Only a provider that lends one sandbox to several
 /// runs needs it, in [`release`](super::SandboxProvider::release).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobOwner {
     pub(crate) run: RunId,
     pub(crate) root: RunId,
     pub(crate) depth: u32,
+    /// Is cancelled once another process has taken the run from this one.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "local"), allow(dead_code))]
+    pub(crate) taken_over: CancellationToken,
 }
+
+impl PartialEq for JobOwner {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.run, &self.root, self.depth) == (&other.run, &other.root, other.depth)
+    }
+}
+
+impl Eq for JobOwner {}
 
 impl JobOwner {
     /// Whether a job that `starter` started ends with this run: it is this run's or a subagent's.

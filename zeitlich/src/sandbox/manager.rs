@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use super::directory::ProviderDirectory;
 use super::history::History;
 use super::{
     Fork, JobOwner, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox, SandboxError,
@@ -281,6 +282,7 @@ pub(crate) trait AnyManager: Send + Sync {
     async fn release(&self, id: &SandboxId, run: &JobOwner) -> Result<()>;
     async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>>;
     async fn find(&self, key: &str) -> Result<Option<SandboxId>>;
+    fn directory(&self) -> Option<ProviderDirectory>;
     fn history(&self, id: &SandboxId, key: &str) -> Option<History>;
     async fn pause(&self, id: &SandboxId) -> Result<()>;
     async fn resume(&self, id: &SandboxId) -> Result<()>;
@@ -358,6 +360,10 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
 
     async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
         self.provider.find(key).await
+    }
+
+    fn directory(&self) -> Option<ProviderDirectory> {
+        self.provider.directory()
     }
 
     fn history(&self, id: &SandboxId, key: &str) -> Option<History> {

@@ -2,6 +2,7 @@
 
 pub mod capability;
 pub(crate) mod declaration;
+pub(crate) mod directory;
 mod error;
 mod exec;
 mod files;

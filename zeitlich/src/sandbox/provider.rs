@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::declaration::{DeclaredProvider, Declares};
+use super::directory::ProviderDirectory;
 use super::history::History;
 use super::{JobOwner, OptionName, Sandbox, SandboxError, SandboxRequest, capability};
 use crate::types::{SandboxId, SandboxSnapshot};
@@ -74,6 +75,12 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
     ) -> impl Future<Output = Result<Option<SandboxId>, SandboxError>> + Send {
         let _ = key;
         async { Ok(None) }
+    }
+
+    /// Where it keeps its things, if that is on this machine.
+    #[doc(hidden)]
+    fn directory(&self) -> Option<ProviderDirectory> {
+        None
     }
 
     /// The history under `key` of a run that works in a sandbox. It does no I/O.

@@ -12,6 +12,12 @@ pub(crate) trait EventLog: Send + Sync {
     /// Gives the place behind all events so far, and lets the run's driver know that it is followed.
     async fn subscribe(&self, root: &RunKey) -> Result<EventCursor>;
 
+    /// The same place. A store that can read it without a write does.
+    #[cfg(any(feature = "sqlite", test))]
+    async fn end(&self, root: &RunKey) -> Result<EventCursor> {
+        self.subscribe(root).await
+    }
+
     /// Appends events, which are kept for some minutes.
     async fn publish(&self, root: &RunKey, events: Vec<Event>) -> Result<()>;
 

@@ -19,6 +19,8 @@ mod changes;
 mod commit;
 mod delete_plan;
 mod event_log;
+mod fence_watch;
+mod inherited;
 mod kept;
 mod need;
 #[cfg(any(feature = "sqlite", test))]
@@ -43,6 +45,8 @@ pub(crate) use changes::{Changes, Poller, Stamps, Watch};
 pub(crate) use commit::Parked;
 pub(crate) use commit::{Commit, Write};
 pub(crate) use event_log::{EventCursor, EventLog};
+pub(crate) use fence_watch::FenceWatch;
+pub(crate) use inherited::Inherited;
 pub(crate) use kept::{KeptRecord, StoredCheckpoint};
 pub(crate) use need::{DriverState, Intent, Need};
 #[cfg(any(feature = "sqlite", test))]

@@ -17,6 +17,10 @@ pub(crate) trait Ownership: Send + Sync {
     /// is safe, since the fence then refuses that driver's commits.
     async fn driver_state(&self, driver: &str) -> Result<DriverState>;
 
+    /// How often this driver has been frozen for so long that others may have taken it for gone. It
+    /// counts a freeze from the moment that it ends, and costs next to nothing.
+    fn lapses(&self) -> u64;
+
     /// Shows other processes what this driver waits on, where a store that takes no commit can.
     fn report_store_error(&self, error: Option<&StoreError>);
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Commit, Enqueued, NewRun, Result, RunKey, RunRecord, RunState, ThreadKey, ThreadRecord,
+    Commit, Enqueued, Inherited, NewRun, Result, RunKey, RunRecord, RunState, ThreadKey,
+    ThreadRecord,
 };
 use crate::agent::Spent;
 use crate::types::inbox::InboxEntry;
@@ -70,6 +71,12 @@ pub(crate) trait RunStore: Send + Sync {
 
     /// The files as they were when the thread had `length` messages, if that was recorded.
     async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>>;
+
+    /// Whether this is a copy that has an open root or a kept thing from its original. `name` is the
+    /// root's nonce or the thing's `KeptId`. A root is inherited until it is taken over.
+    async fn inherited(&self, _name: &str) -> Result<Option<Inherited>> {
+        Ok(None)
+    }
 
     /// Lets a store with a cold tier move a thread there, unless a run has it.
     #[cfg_attr(not(feature = "temporal"), allow(dead_code))]

@@ -2,6 +2,8 @@
 
 #[cfg(any(feature = "bedrock", feature = "s3"))]
 pub(crate) mod aws;
+#[cfg_attr(not(any(feature = "local", feature = "sqlite")), allow(dead_code))]
+pub(crate) mod disk;
 #[cfg(any(
     feature = "bedrock-code-interpreter",
     feature = "bedrock-runtime",

@@ -11,7 +11,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 ///
 /// An async runtime that is being dropped refuses such work. That must not become a call's stored
 /// result, so this then waits to be dropped too, and the call counts as interrupted.
-#[cfg(any(feature = "local", feature = "s3", feature = "tools"))]
+#[cfg(any(feature = "local", feature = "s3", feature = "sqlite", feature = "tools"))]
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, tokio::task::JoinError> {

@@ -3,6 +3,8 @@
 use std::fs;
 
 use rusqlite::Connection;
+use serde_json::json;
+use zeitlich_tests::script;
 
 use super::scene::{AGENTS, CODER, Scene};
 use super::steps::{bash, then_done};
@@ -82,7 +84,8 @@ fn a_place_where_no_database_can_be() {
     scene.write("file", "");
     for place in ["project", "file/runs.db"] {
         scene.database = Some(place);
-        scene.command(&["runs"]).exits(1).says(&[place, "name a file in a directory"]);
+        let run = scene.command(&["run", "hi", "--agent", "Clerk"]);
+        run.exits(1).says(&[place, "name a file in a directory"]);
     }
 }
 
@@ -117,4 +120,30 @@ fn a_run_waits_on_a_full_disk_and_goes_on_once_there_is_space() {
         ]);
         assert_eq!((scene.read("ledger").as_str(), scene.requests()), ("first\nsecond\n", 3));
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Node.js"]
+fn a_reply_that_does_not_fit_on_the_disk_is_paid_for_once() {
+    // While the model thinks, the disk is left with room for small commits only.
+    const SCRIPT: &str = r#"
+        "$@" run "$PROMPT" --agent Clerk --id r --model openai:any &
+        until "$@" show r --json | grep -q '"role"'; do sleep 0.05; done
+        head -c 4M /dev/zero > disk/filler
+        truncate --size -70K disk/filler
+        until "$@" runs | grep waiting_for_store; do sleep 0.1; done
+        "$@" show r --json > waiting
+        sleep 1
+        rm disk/filler
+        wait $!"#;
+    let mut scene = Scene::new(AGENTS).embedded();
+    scene.database = Some("disk/runs.db");
+    let (disk, reply) = (scene.path("disk").display().to_string(), "x".repeat(120_000));
+    let mount = ["bwrap", "--dev-bind", "/", "/", "--size", "2000000", "--tmpfs", &disk];
+    let shell = scene.wrapped(&[&mount[..], &["sh", "-c", SCRIPT, "sh"]].concat());
+    let prompt = script(json!([{"text": reply, "delay_ms": 3000}]));
+    let ended = shell.env("PROMPT", &prompt).exits(0);
+    ended.says(&["is on a full disk"]).prints(&[&reply]);
+    let waiting: serde_json::Value = serde_json::from_str(&scene.read("waiting")).unwrap();
+    assert_eq!((waiting["messages"].as_array().unwrap().len(), scene.requests()), (1, 1));
 }

@@ -30,18 +30,18 @@ fn a_wrong_flag_is_a_usage_error_and_starts_no_run() {
         let run = scene.command(&["run", "hi", "--model", "openai:any"]).args(flags);
         assert_eq!(run.exits(2).says(&parts).stdout, "");
     }
-    assert_eq!(scene.done(&["runs", "--json"]).json(), json!([]));
+    scene.assert_no_run_is_stored();
 }
 
 #[test]
 fn an_unknown_run_or_thread_is_named() {
     let scene = Scene::offline(CODER);
+    scene.command(&["run", "hi", "--thread", "x"]).exits(1).says(&["no thread `x`", "check"]);
     for args in [&["show", "x"][..], &["resume", "x"], &["cancel", "x"], &["fork", "x", "hi"]] {
         let ended = scene.command(args).args(&["--json"]).exits(1).says(&["no run `x`", "list"]);
         assert_eq!(ended.json()["error"]["code"], "unknown_run");
         assert_has(ended.json()["error"]["message"].as_str().unwrap(), &["no run `x`"]);
     }
-    scene.command(&["run", "hi", "--thread", "x"]).exits(1).says(&["no thread `x`", "check"]);
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_missing_key_is_named_before_anything_is_stored() {
     let run = scene.command(&["run", "hi", "--model", "anthropic:any"]);
     run.env("ANTHROPIC_API_KEY", " ").exits(1).says(&["no key", "set ANTHROPIC_API_KEY"]);
     assert!(scene.files("").is_empty());
-    assert_eq!(scene.done(&["runs", "--json"]).json(), json!([]));
+    scene.assert_no_run_is_stored();
 }
 
 #[test]

@@ -105,8 +105,8 @@ impl Subject {
         eventually(|| scene.processes() == 0);
 
         let had_sandbox = !scene.files("local").is_empty();
-        let newest = scene.done(&["runs", "--json", "--limit", "1"]).json()[0].take();
-        let before = (newest["run_id"] == id).then(|| scene.show(id));
+        let newest = || scene.done(&["runs", "--json", "--limit", "1"]).json()[0].take();
+        let before = (scene.has_store() && newest()["run_id"] == id).then(|| scene.show(id));
         let turns = before.as_ref().map(|run| run["turns"].as_u64().unwrap());
         let asked = || self.later.stats()["requests"].as_u64().unwrap();
         let asked_before = asked();

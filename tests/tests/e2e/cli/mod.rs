@@ -8,6 +8,7 @@ mod bad_input;
 mod changes;
 mod conversation;
 mod copies;
+mod database;
 mod hosted;
 mod housekeeping;
 mod import;

@@ -170,7 +170,7 @@ fn the_database_is_in_the_data_directory_unless_it_is_named() {
         .exits(2)
         .says(&["default database", "--db"]);
 
-    let listed = scene.command(&["runs", "--json"]).env("ZEITLICH_DB", "new/named.db").exits(0);
-    assert_eq!(listed.json(), json!([]));
+    let run = scene.command(&["run", "hi", "--thread", "x"]).env("ZEITLICH_DB", "new/named.db");
+    run.exits(1).says(&["no thread"]);
     assert_eq!(scene.files("new"), [scene.path("new/named.db")]);
 }

@@ -1,7 +1,5 @@
 //! Prompts from stdin.
 
-use serde_json::json;
-
 use super::process::Launch;
 use super::scene::{AGENTS, Scene, messages};
 
@@ -25,7 +23,7 @@ fn what_is_no_prompt_is_refused_and_starts_no_run() {
     run(&scene, b"\xff\xfeh\0i\0").exits(2).says(&["cannot read the prompt", "UTF-8"]);
     // The part that is read would fit once its line ends are shortened.
     run(&scene, "line\r\n".repeat(6 << 20)).exits(2).says(&["too long", "32 MiB"]);
-    assert_eq!(scene.done(&["runs", "--json"]).json(), json!([]));
+    scene.assert_no_run_is_stored();
 }
 
 #[test]

@@ -139,6 +139,18 @@ impl Scene {
         self.done(&["show", run, "--json"]).json()
     }
 
+    /// A database that is named exists only once something was to be stored.
+    pub fn has_store(&self) -> bool {
+        !self.servers.is_empty() || self.database.is_none_or(|it| self.path(it).exists())
+    }
+
+    #[track_caller]
+    pub fn assert_no_run_is_stored(&self) {
+        if self.has_store() {
+            assert_eq!(self.done(&["runs", "--json"]).json(), Value::Array(Vec::new()));
+        }
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.directory.path().join(name)
     }

@@ -18,7 +18,8 @@ fn flags_that_lack_their_partner_are_usage_errors() {
         scene.command(args).exits(2).says(&[part]);
     }
     assert!(scene.files("").is_empty());
-    scene.command(&["runs"]).env("ZEITLICH_TEMPORAL", "").env("ZEITLICH_REDIS", " ").exits(0);
+    let runs = scene.command(&["runs"]).env("ZEITLICH_TEMPORAL", "").env("ZEITLICH_REDIS", " ");
+    runs.exits(1).says(&["runs.db", "does not exist"]);
 }
 
 #[test]

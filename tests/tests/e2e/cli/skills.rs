@@ -34,5 +34,5 @@ fn a_bad_directory_starts_no_run() {
     scene.write("project/SKILL.md", "Boil water.");
     scene.run("r", "Go.").args(&["--skills", "missing"]).exits(2).says(&["--skills missing"]);
     scene.run("r", "Go.").args(&["--skills", "project"]).exits(1).says(&["SKILL.md", "front"]);
-    assert_eq!(scene.done(&["runs", "--json"]).json(), json!([]));
+    scene.assert_no_run_is_stored();
 }

@@ -4,10 +4,11 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use super::process::{Running, assert_has, eventually};
-use super::scene::{AGENTS, Scene, messages, results};
-use super::steps::{slow_charge, then_done};
+use super::scene::{AGENTS, CODER, Scene, messages, results};
+use super::steps::{bash, call, slow_charge, then_done};
 
 /// Two processes on one run, of which the first is in the middle of the tool.
 fn workers(scene: &Scene) -> [Running; 2] {
@@ -48,6 +49,31 @@ fn a_process_that_was_frozen_past_its_lease_writes_nothing_more() {
     assert_eq!(frozen.exits(0).stdout, "done\n");
     assert_eq!(scene.show("r"), before);
     assert_eq!((scene.read("ledger").as_str(), scene.requests()), ("tea\n", 2));
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_process_that_wakes_after_a_take_over_ends_its_command_and_its_job() {
+    let scene = Scene::new(CODER).embedded();
+    let endless = |name| format!("echo $$ > {name}; exec sleep 600");
+    let job = call("Bash", json!({"command": endless("job"), "background": true}));
+    let steps = then_done([job, bash(&endless("command")), bash(&endless("next"))]);
+    let run = || scene.run("r", &steps).args(&["--workspace", "project", "--shell", "host"]);
+    let process = |name| {
+        let id = || scene.read(format!("project/{name}"));
+        eventually(|| id().ends_with('\n'));
+        format!("/proc/{}/cwd", id().trim())
+    };
+    let frozen = run().args(&["--lease", "500ms"]).start();
+    let its_own = ["job", "command"].map(process);
+    frozen.signal(Signal::STOP);
+    let _second = run().start();
+    let seconds = process("next");
+
+    assert!(its_own.iter().all(|it| std::fs::exists(it).unwrap()));
+    frozen.signal(Signal::CONT);
+    eventually(|| its_own.iter().all(|it| std::fs::read_link(it).is_err()));
+    assert!(std::fs::exists(seconds).unwrap());
 }
 
 #[test]

@@ -39,14 +39,17 @@ async fn make_all(local: &Local, top: &Path) -> SandboxSnapshot {
 
 async fn remove_all(local: &Local, snapshot: &SandboxSnapshot) {
     local.delete_snapshot(snapshot).await.unwrap();
-    for id in SANDBOXES {
-        local.destroy(&id.into()).await.unwrap();
+    for key in SANDBOXES {
+        if let Some(id) = local.find(key).await.unwrap() {
+            local.destroy(&id).await.unwrap();
+        }
     }
 }
 
-fn assert_all_made(local: &Local, top: &Path) {
-    for id in SANDBOXES {
-        assert!(contents(&local.path(&id.into())) == contents(&top.join("seed")), "{id}");
+async fn assert_all_made(local: &Local, top: &Path) {
+    for key in SANDBOXES {
+        let id = local.find(key).await.unwrap().unwrap();
+        assert!(contents(&local.path(&id)) == contents(&top.join("seed")), "{id}");
     }
     assert_eq!(fs::read_dir(top.join("root/sandboxes")).unwrap().count(), 3);
     assert_eq!(fs::read_dir(top.join("root/snapshots")).unwrap().count(), 1);
@@ -79,7 +82,7 @@ async fn a_kill_at_any_instant_leaves_nothing_half_made() {
         // A run that resumes sends its requests again. One that is cancelled only cleans up.
         if round % 2 == 0 {
             make_all(&local, top).await;
-            assert_all_made(&local, top);
+            assert_all_made(&local, top).await;
         }
         remove_all(&local, &snapshot).await;
         assert_nothing_left(&root);
@@ -95,7 +98,7 @@ async fn callers_that_race_with_one_key_get_one_result() {
     for _ in 0..5 {
         let snapshots = join_all((0..6).map(|_| make_all(&local, top))).await;
         assert!(snapshots.iter().all(|it| *it == snapshots[0]));
-        assert_all_made(&local, top);
+        assert_all_made(&local, top).await;
         join_all(snapshots.iter().map(|it| remove_all(&local, it))).await;
         assert_nothing_left(&top.join("root"));
     }

@@ -2,8 +2,8 @@ use std::fs;
 use std::time::Duration;
 
 use zeitlich::sandbox::{
-    Local, Pause, SandboxErrorKind, SandboxManager, SandboxOptions, SandboxProvider,
-    SandboxRequest, ShellKind,
+    Fork, Local, Pause, Restore, SandboxErrorKind, SandboxManager, SandboxOptions, SandboxProvider,
+    SandboxRequest, ShellKind, Snapshot,
 };
 
 use super::{assert_nothing_left, contents, create, local, request, stdout, temporary};
@@ -88,4 +88,30 @@ async fn a_fault_of_the_disk_does_not_pass_for_a_sandbox_that_is_gone() {
     assert_eq!(error.kind(), SandboxErrorKind::Configuration);
     local.destroy(sandbox.id()).await.unwrap();
     assert_nothing_left(root.path());
+}
+
+#[tokio::test]
+async fn nothing_is_gone_from_a_root_that_never_had_it() {
+    let (root, local) = local();
+    let id = create(&local).await.id().clone();
+    let snapshot = local.snapshot(&id, &request()).await.unwrap();
+    let other = Local::new(root.path().join("other"));
+    for _missing_then_made_anew in 0..2 {
+        for error in [
+            other.get(&id).await.unwrap_err(),
+            other.pause(&id, None).await.unwrap_err(),
+            other.destroy(&id).await.unwrap_err(),
+            other.delete_snapshot(&snapshot).await.unwrap_err(),
+            other.snapshot(&id, &request()).await.unwrap_err(),
+            other.restore(&snapshot, &request()).await.unwrap_err(),
+            other.fork(&id, &request()).await.unwrap_err(),
+        ] {
+            assert_eq!(error.kind(), SandboxErrorKind::Configuration, "{error}");
+        }
+        create(&other).await;
+    }
+
+    let advice = other.get(&id).await.unwrap_err().to_string();
+    fs::create_dir(advice.rsplit('`').nth(1).unwrap()).unwrap();
+    assert!(other.get(&id).await.unwrap_err().is_gone());
 }

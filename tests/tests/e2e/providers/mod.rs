@@ -32,6 +32,7 @@ pub mod jobs;
 mod local;
 mod manager;
 mod paths;
+mod power_cuts;
 mod shells;
 mod snapshots;
 mod toolchains;

@@ -65,6 +65,8 @@ async fn open_and_check(archive: &Path) {
     unpack(archive, &world);
     if on_temporal() {
         redis::restore(&world);
+    } else {
+        world.open(zeitlich::Runtime::builder()).await.promote().await.unwrap();
     }
     runs::check(&world).await;
     if on_temporal() {

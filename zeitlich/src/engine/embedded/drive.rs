@@ -25,7 +25,9 @@ use crate::engine::task_lost;
 use crate::execution::registry::Registry;
 use crate::execution::step::{self, Finished, Scope, Subscribers};
 use crate::session::{Command, Input, Start, Step, StepId, SubagentStep};
-use crate::store::{Fence, RunRecord, RunState, RunStore, Stopwatch, StoreRetry, Write};
+use crate::store::{
+    Fence, FenceWatch, RunRecord, RunState, RunStore, Stopwatch, StoreRetry, Write,
+};
 use crate::types::{EventKind, Exit};
 
 /// What a root and the runs below it share while they are driven.
@@ -35,6 +37,7 @@ pub(super) struct Tree {
     pub(super) store_retry: StoreRetry,
     /// The root's, so that the tree has one driver.
     pub(super) fence: Fence,
+    pub(super) fence_watch: Arc<FenceWatch>,
     pub(super) subscribers: Subscribers,
     pub(super) interceptor: Option<Arc<dyn StepInterceptor>>,
 }
@@ -55,13 +58,14 @@ pub(super) fn drive(
     signals: Signals,
 ) -> BoxFuture<'static, Result<Box<RunRecord>, Halt>> {
     async move {
-        let scope = Arc::new(Scope::new(
+        let scope = Scope::new(
             Arc::clone(&tree.registry),
             Arc::clone(&tree.store),
             tree.store_retry.clone(),
             &mut run,
             tree.subscribers.clone(),
-        ));
+        );
+        let scope = Arc::new(scope.with_fence_watch(Arc::clone(&tree.fence_watch)));
         Box::pin(scope.load_transcript(&run.thread())).await?;
         let mut rounds = Box::new(Rounds {
             tree,
@@ -188,7 +192,10 @@ impl Rounds {
     }
 
     fn launch(&mut self, start: Start) {
-        let (signals, stopwatch) = (Signals::default(), self.tree.store_retry.waits.stopwatch());
+        // A tool may have work that outlives its future, and that watches for a cancel.
+        let cancel = self.tree.fence_watch.moved.child_token();
+        let signals = Signals { cancel, inbox: Arc::default() };
+        let stopwatch = self.tree.store_retry.waits.stopwatch();
         if start.cancelled {
             signals.cancel.cancel();
         }
@@ -207,6 +214,9 @@ impl Rounds {
                         Box::pin(call_subagent(&tree, &scope, &start, step, &signals)).await?;
                     child_worked = Some(worked);
                     Ok(finished)
+                });
+                let work = pin!(async {
+                    tree.fence_watch.during(work).await?.unwrap_or(Err(Halt::FenceMoved))
                 });
                 match &tree.interceptor {
                     Some(interceptor) => {

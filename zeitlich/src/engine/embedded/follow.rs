@@ -1,6 +1,8 @@
 //! Sees a root through until it stops: here if nobody else drives it, and otherwise by waiting.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -12,8 +14,13 @@ use crate::error::Error;
 use crate::execution::registry::Registry;
 use crate::execution::step::{Events, Subscribers};
 use crate::session::Input;
-use crate::store::{DriverState, Fence, Intent, Need, RunKey, RunRecord, StoreRetry, Watch};
+use crate::store::{
+    DriverState, Fence, FenceWatch, Inherited, Intent, Need, RunKey, RunRecord, StoreRetry, Watch,
+};
 use crate::types::{EventKind, Exit, RunContext, StoreError};
+
+/// About how often a driver tries a store that fails.
+const STORE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) async fn new_run(
     guard: RunGuard,
@@ -43,6 +50,7 @@ pub(super) async fn stored_run(
         context: None,
         watch: None,
         relay: None,
+        other_driver: DriverState::Gone,
     };
     loop {
         let run = follower.read().await?;
@@ -69,6 +77,8 @@ struct Follower {
     /// Set once the run has had to be waited for.
     watch: Option<Watch>,
     relay: Option<Receiver>,
+    /// As it was last seen.
+    other_driver: DriverState,
 }
 
 impl Follower {
@@ -90,7 +100,15 @@ impl Follower {
             self.intent = Intent::Recover;
         }
         let other = || self.driver.other_driver(run.driver.as_deref());
-        if self.retry(&CancellationToken::new(), other).await? != DriverState::Gone {
+        let state = self.retry(&CancellationToken::new(), other).await?;
+        let before = std::mem::replace(&mut self.other_driver, state.clone());
+        // That driver cannot write its own events down now.
+        if let DriverState::WaitingForStore(error) = &state
+            && state != before
+        {
+            self.tell_of_wait(error, STORE_RETRY_INTERVAL);
+        }
+        if state != DriverState::Gone {
             self.wait_for_change().await;
             return Ok(());
         }
@@ -139,6 +157,10 @@ impl Follower {
         if !(expires || run.only_cleans_up()) {
             registry.check_models(&run.session.plan().agent)?;
         }
+        let inherited = || self.driver.store.inherited(&run.input.nonce);
+        if let Some(inherited) = self.retry(&guard.active.give_up, inherited).await? {
+            check_shares_no_sandbox(&registry, &run, &inherited)?;
+        }
         let fence = run.fence();
         let take_over = || self.driver.store.take_over(&fence);
         if let Some(run) = self.retry(&guard.active.give_up, take_over).await? {
@@ -153,7 +175,7 @@ impl Follower {
         match (&mut self.relay, &self.events) {
             (Some(relay), _) => relay.pass_on().await,
             (None, Some(to)) => {
-                // Events are for show, so a store that takes no write does not end the wait.
+                // Events are for show, so an error does not end the wait.
                 let store = Arc::clone(&self.driver.store);
                 self.relay = Receiver::new(store, self.key.clone(), to.clone()).await.ok();
             }
@@ -173,14 +195,36 @@ impl Follower {
     ) -> Result<T, StoreError> {
         let retry =
             StoreRetry { waits: Arc::clone(&self.driver.store_waits), give_up: give_up.clone() };
-        let tell = |error: &StoreError, wait| {
-            if let Some(context) = &self.context {
-                let retrying = || EventKind::Retrying { cause: error.to_string(), wait };
-                Subscribers::from(self.events.clone()).emit(context, 0, retrying);
-            }
-        };
-        retry.run(operation, tell).await
+        retry.run(operation, |error, wait| self.tell_of_wait(error, wait)).await
     }
+
+    fn tell_of_wait(&self, error: &StoreError, wait: Duration) {
+        if let Some(context) = &self.context {
+            let retrying = || EventKind::Retrying { cause: error.to_string(), wait };
+            Subscribers::from(self.events.clone()).emit(context, 0, retrying);
+        }
+    }
+}
+
+/// The run would work in its original's sandboxes, find what that has made under the same keys, and
+/// remove it all at its end.
+fn check_shares_no_sandbox(
+    registry: &Registry,
+    run: &RunRecord,
+    inherited: &Inherited,
+) -> Result<(), Error> {
+    let (mut agents, mut seen) = (vec![run.session.plan().agent.as_str()], HashSet::new());
+    while let Some(name) = agents.pop() {
+        let Some(agent) = registry.agents.get(name).filter(|_| seen.insert(name)) else { continue };
+        agents.extend(agent.definition.subagents.iter().map(|entry| entry.outline.name));
+        let named = agent.definition.outline.provider();
+        let provider = named.and_then(|named| registry.providers.get(named.info.id));
+        if provider.is_some_and(|it| inherited.is_shared_at(it.manager.as_ref())) {
+            let problem = format_args!("the run `{}` has the original's sandboxes", run.key.id);
+            return Err(Error::Setup(Inherited::refusal(problem)));
+        }
+    }
+    Ok(())
 }
 
 /// Drives a run that names this driver. None if another has taken it over.
@@ -191,12 +235,16 @@ async fn work(
     inputs: Vec<Input>,
 ) -> Result<Option<Box<RunRecord>>, Error> {
     let RunGuard { driver, active, .. } = &guard;
+    let store_retry =
+        StoreRetry { waits: Arc::clone(&driver.store_waits), give_up: active.give_up.clone() };
+    let fence_watch = active.fence_watch.get_or_init(|| {
+        let (store, owner) = (Arc::clone(&driver.store), Arc::clone(&driver.store));
+        Arc::new(FenceWatch::new(store, store_retry.clone(), run.fence(), move || owner.lapses()))
+    });
     let tree = Arc::new(Tree {
         store: Arc::clone(&driver.store) as _,
-        store_retry: StoreRetry {
-            waits: Arc::clone(&driver.store_waits),
-            give_up: active.give_up.clone(),
-        },
+        store_retry,
+        fence_watch: Arc::clone(fence_watch),
         interceptor: driver.interceptor.clone(),
         fence: run.fence(),
         subscribers: active.subscribers.clone(),
@@ -204,7 +252,10 @@ async fn work(
     });
     match drive(Arc::clone(&tree), run, inputs, active.signals.clone()).await {
         Ok(run) => Ok(Some(run)),
-        Err(Halt::FenceMoved) => Ok(None),
+        Err(Halt::FenceMoved) => {
+            fence_watch.moved.cancel();
+            Ok(None)
+        }
         Err(Halt::Error(error)) => {
             release(driver, tree.fence.clone()).await;
             Err(error)

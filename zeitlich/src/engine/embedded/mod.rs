@@ -8,7 +8,7 @@ mod signals;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use interceptor::StepInterceptor;
@@ -21,8 +21,8 @@ use crate::error::Error;
 use crate::execution::registry::{Registries, RunLabels};
 use crate::execution::step::{Events, Subscribers};
 use crate::store::{
-    Changes, DriverState, EventLog, Intent, NewRun, Ownership, RunKey, RunRecord, RunStore,
-    StoreWaits,
+    Changes, DriverState, EventLog, FenceWatch, Intent, NewRun, Ownership, RunKey, RunRecord,
+    RunStore, StoreWaits,
 };
 use crate::types::StoreError;
 use crate::util::sync::lock;
@@ -52,8 +52,9 @@ struct ActiveRun {
     /// Ends its waits for the store.
     give_up: CancellationToken,
     subscribers: Subscribers,
-    /// Whether its events are written down for other processes.
-    is_relayed: bool,
+    relay: signals::Relay,
+    /// Set once the run is driven.
+    fence_watch: Arc<OnceLock<Arc<FenceWatch>>>,
     done: CancellationToken,
 }
 

@@ -4,8 +4,10 @@ use std::iter::{from_fn, once};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio_util::task::AbortOnDropHandle;
+
 use crate::execution::step::{EventSender, Subscribers, event_queue};
-use crate::store::{EventCursor, EventLog, RunKey, Watch};
+use crate::store::{EventCursor, EventLog, RunKey, StoreRetry, Watch};
 use crate::types::{Event, EventKind, StoreError};
 
 /// How long events are gathered for one write.
@@ -24,9 +26,10 @@ pub(super) fn send(
     async move {
         while let Some(first) = events.recv().await {
             let batch = once(first).chain(from_fn(|| events.try_recv()));
-            let batch = batch.map(Event::without_media).collect();
-            // Events are for show: if they cannot be written, the run goes on.
-            let _ = store.publish(&run, batch).await;
+            let batch: Vec<_> = batch.map(Event::without_media).collect();
+            // Events are for show: if they can never be written, the run goes on.
+            let publish = || store.publish(&run, batch.clone());
+            let _ = StoreRetry::default().run(publish, |_, _| {}).await;
             tokio::time::sleep(GATHER).await;
         }
     }
@@ -39,6 +42,8 @@ pub(super) struct Receiver {
     to: EventSender,
     cursor: EventCursor,
     has_end: bool,
+    /// It waits for a store that takes no writes.
+    _subscribing: AbortOnDropHandle<()>,
 }
 
 impl Receiver {
@@ -47,7 +52,12 @@ impl Receiver {
         run: RunKey,
         to: EventSender,
     ) -> Result<Self, StoreError> {
-        Ok(Self { cursor: store.subscribe(&run).await?, store, run, to, has_end: false })
+        let cursor = store.end(&run).await?;
+        let (log, root) = (Arc::clone(&store), run.clone());
+        let _subscribing = AbortOnDropHandle::new(tokio::spawn(async move {
+            let _ = StoreRetry::default().run(|| log.subscribe(&root), |_, _| {}).await;
+        }));
+        Ok(Self { store, run, to, cursor, has_end: false, _subscribing })
     }
 
     pub(super) async fn pass_on(&mut self) {

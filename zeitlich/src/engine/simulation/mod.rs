@@ -33,13 +33,13 @@ const SEEDS_PER_TREE: u64 = 8;
 /// A generator that no longer reaches these would pass anything.
 const SITUATIONS: &str = "budget cancelled completed failed max_turns stalled waiting_for_input \
     child compaction copy crash duplicate expiry fork grandchild loss message restore rewind \
-    time-out token-limit unknown gone-job freeze late-commit late-effect store-outage \
+    time-out token-limit unknown gone-job freeze late-commit store-outage \
     store-error lost-answer resumed-stall overdue-item overdue-beside-work renewal kept unkept \
     spared";
 const EMBEDDED_SITUATIONS: &str = "take-over take-over-from-frozen";
 #[cfg(feature = "temporal")]
 const TEMPORAL_SITUATIONS: &str =
-    "lost-worker duplicate-attempt waits-for-lock claim-passed give-up continue-as-new";
+    "late-effect lost-worker duplicate-attempt waits-for-lock claim-passed give-up continue-as-new";
 
 /// Plays one seed on its tree, and returns the world as it is left.
 fn play(tree: &Tree, mut world: World) -> World {

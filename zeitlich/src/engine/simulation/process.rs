@@ -6,9 +6,12 @@
 use std::time::Duration;
 
 use super::world::{EngineKind, Shared, World};
+use crate::types::RunId;
 
 /// How long it takes to run a process once.
 pub(super) const TICK: Duration = Duration::from_millis(1);
+/// That of the embedded engine.
+pub(super) const LEASE: Duration = Duration::from_secs(1);
 
 /// What the world knows of a process.
 #[derive(Default)]
@@ -22,6 +25,10 @@ pub(super) struct ProcessState {
     /// A run or a step was taken from it while it lived. A fence keeps it from the store, but
     /// nothing can keep what it had begun from a tool or a provider.
     pub(super) is_late: bool,
+    /// How often it has been frozen for longer than its lease.
+    pub(super) lapses: u64,
+    /// The roots that were taken from it during such a freeze, and that it has not taken back.
+    pub(super) lost_asleep: Vec<RunId>,
 }
 
 impl World {
@@ -37,6 +44,13 @@ impl World {
     /// Whether the process whose code is running [is late](ProcessState::is_late).
     pub(super) fn is_late(&self) -> bool {
         self.processes[self.process].is_late
+    }
+
+    /// Before the running process has an effect on behalf of a run.
+    pub(super) fn check_has_not_lost(&mut self, run: usize) {
+        let root = &self.stored.runs[run].record.root;
+        let has_lost = self.processes[self.process].lost_asleep.contains(root);
+        self.check(!has_lost, "a process that wakes after a take-over finishes no call");
     }
 
     /// Notes a fault that lasts for `length`, and that may hold timers up.
@@ -71,6 +85,7 @@ impl Process {
             let lag = world.silence_of(self.number);
             world.process = self.number;
             world.processes[self.number].ran_at += lag;
+            world.processes[self.number].lapses += u64::from(lag > LEASE);
             world.processes[self.number].has_new_task = false;
             lag
         };

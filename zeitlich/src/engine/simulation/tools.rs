@@ -84,6 +84,7 @@ impl World {
         let (at, key) = (number(context.call_id()), context.idempotency_key());
         self.trace(format_args!("  {kind:?} c{at} runs in {:?}", context.sandbox));
         self.check_may_run(at, kind, key);
+        self.check_has_not_lost(self.calls[at].run);
         if self.is_late() {
             self.meet("late-effect");
             self.calls[at].ran_late = true;

@@ -20,6 +20,7 @@ pub(super) async fn first(
     let request = SandboxRequest::with_key(scope.step_key(start.id), options);
     let mut gone = Fault::fatal(FailureKind::SandboxLost, "there is no sandbox to start from");
     for (index, origin) in origins.iter().enumerate() {
+        super::inherited::check_may_start_from(scope, provider, origin).await?;
         match from(scope, provider, origin, &request, start.interrupted).await {
             Ok(got) => {
                 let mut writes = Vec::new();

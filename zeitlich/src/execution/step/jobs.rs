@@ -9,7 +9,12 @@ use crate::types::thread_state::{KnownJob, ThreadState};
 
 impl Scope {
     pub(super) fn job_owner(&self) -> JobOwner {
-        JobOwner { run: self.key.id.clone(), root: self.root.clone(), depth: self.depth }
+        JobOwner {
+            run: self.key.id.clone(),
+            root: self.root.clone(),
+            depth: self.depth,
+            taken_over: self.taken_over.clone(),
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::execution::registry::Registry;
 use crate::sandbox::AnyManager;
 use crate::session::SandboxRef;
+use crate::store::FenceWatch;
 use crate::types::SandboxId;
 use crate::util::sync::lock;
 
@@ -23,11 +25,18 @@ const RENEWAL_TIMEOUT: Duration = Duration::from_secs(10);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
 
-/// When each sandbox is next due, by its provider's id and its own. None is never.
 #[derive(Default)]
-pub(super) struct Renewals(Mutex<BTreeMap<(String, SandboxId), Option<Instant>>>);
+pub(super) struct Renewals {
+    /// When each sandbox is next due, by its provider's id and its own. None is never.
+    due: Mutex<BTreeMap<(String, SandboxId), Option<Instant>>>,
+    fence_watch: Option<Arc<FenceWatch>>,
+}
 
 impl Renewals {
+    pub(super) fn under(fence_watch: Arc<FenceWatch>) -> Self {
+        Self { fence_watch: Some(fence_watch), ..Self::default() }
+    }
+
     /// Does `work`, and meanwhile renews `sandboxes` whenever a third of their time has passed.
     pub(super) async fn during<T>(
         self: &Arc<Self>,
@@ -40,7 +49,7 @@ impl Renewals {
         for SandboxRef { provider, id } in sandboxes {
             let Ok(found) = registry.provider(&provider) else { continue };
             let key = (provider.id, id);
-            if lock(&self.0).get(&key) != Some(&None) {
+            if lock(&self.due).get(&key) != Some(&None) {
                 let (renewals, manager) = (Arc::clone(self), Arc::clone(&found.manager));
                 let renewer = AssertUnwindSafe(renewals.keep(manager, key, done.clone()));
                 let mut renewer = Box::pin(renewer.catch_unwind());
@@ -66,15 +75,19 @@ impl Renewals {
         loop {
             let now = Instant::now();
             let mut due = {
-                let mut all = lock(&self.0);
+                let mut all = lock(&self.due);
                 let due = all.entry(key.clone()).or_insert(Some(now));
                 // The steps beside this one leave it to this one.
                 let reserved = due.map(|due| if due <= now { now + RENEWAL_TIMEOUT } else { due });
                 std::mem::replace(due, reserved)
             };
             if due.is_some_and(|due| due <= now) {
-                due = renew(manager.as_ref(), &key.1).await;
-                lock(&self.0).insert(key.clone(), due);
+                let renewal = pin!(renew(manager.as_ref(), &key.1));
+                due = match &self.fence_watch {
+                    Some(watch) => watch.during(renewal).await.ok().flatten().flatten(),
+                    None => renewal.await,
+                };
+                lock(&self.due).insert(key.clone(), due);
             }
             let Some(due) = due else { return };
             // Another step's reservation ends sooner than it says.

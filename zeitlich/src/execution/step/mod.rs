@@ -15,6 +15,7 @@ mod fault;
 mod gate;
 mod history;
 mod hooks;
+mod inherited;
 mod jobs;
 pub(crate) mod journal;
 mod keep_alive;

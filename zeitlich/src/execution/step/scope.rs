@@ -5,6 +5,8 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use tokio_util::sync::CancellationToken;
+
 use super::keep_alive::Renewals;
 use super::transcript::Transcript;
 use super::{Fault, Subscribers};
@@ -14,7 +16,7 @@ use crate::execution::trace::RunSpan;
 use crate::model::WorkClock;
 use crate::sandbox::SandboxOptions;
 use crate::session::{CallRef, Input, Session, StepId, Tick};
-use crate::store::{RunKey, RunRecord, RunStore, StoreRetry, Write};
+use crate::store::{FenceWatch, RunKey, RunRecord, RunStore, StoreRetry, Write};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::message::{Content, Message, ToolCall};
 use crate::types::thread_state::ThreadState;
@@ -39,6 +41,8 @@ pub(crate) struct Scope {
     pub(super) started_at: SystemTime,
     pub(super) sandbox_options: Arc<SandboxOptions>,
     pub(super) renewals: Arc<Renewals>,
+    /// Is cancelled once another driver has taken the run over.
+    pub(super) taken_over: CancellationToken,
     nonce: Arc<str>,
     time_limit: Option<Duration>,
     /// Keeps a slow read of the state from undoing a later one.
@@ -85,6 +89,7 @@ impl Scope {
             started_at: record.started_at,
             sandbox_options: Arc::new(std::mem::take(&mut record.input.sandbox_options)),
             renewals: Arc::default(),
+            taken_over: CancellationToken::new(),
             nonce: record.input.nonce.as_str().into(),
             time_limit: record.input.time_limit,
             #[cfg(feature = "temporal")]
@@ -94,6 +99,13 @@ impl Scope {
             transcript: Arc::default(),
             drafted: None,
         }
+    }
+
+    /// Has the work that steps leave to tasks of their own end with a take-over too.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+    pub(crate) fn with_fence_watch(self, watch: Arc<FenceWatch>) -> Self {
+        let taken_over = watch.moved.clone();
+        Self { taken_over, renewals: Arc::new(Renewals::under(watch)), ..self }
     }
 
     /// Repeats `operation` for as long as the store may yet come back.

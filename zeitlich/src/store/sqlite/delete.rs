@@ -114,5 +114,5 @@ pub(super) fn free_pages(db: &Connection) -> Result<bool> {
 pub(super) fn empty_log(db: &Connection) -> Result<()> {
     db.busy_timeout(Duration::from_millis(500))?;
     let emptied = db.all("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
-    db.busy_timeout(super::file::LOCK_WAIT).and(emptied.map(drop))
+    db.busy_timeout(super::worker::LOCK_POLL).and(emptied.map(drop))
 }

@@ -14,6 +14,10 @@ const EVENT_LIFE: Duration = Duration::from_secs(600);
 pub(super) fn subscribe(db: &Connection, run: &RunKey) -> Result<EventCursor> {
     let sql = "UPDATE runs SET followed = 1 WHERE namespace = ?1 AND id = ?2";
     db.change(sql, params![run.namespace, run.id.as_str()])?;
+    end(db)
+}
+
+pub(super) fn end(db: &Connection) -> Result<EventCursor> {
     let end = db.one("SELECT coalesce(max(key), 0) FROM events", [], |row| row.get::<_, i64>(0))?;
     Ok(EventCursor(end.unwrap_or_default().to_string()))
 }

@@ -1,14 +1,16 @@
-//! Opening the database file, and wording what can go wrong with it.
+//! Opening the database file, and bringing it to this format.
 
-use std::fmt::Display;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
 
+use super::copy::{self, Evidence};
+use super::errors::{damaged, error, explain, explain_io};
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
+use crate::util::disk::create_directories;
 
 /// "zeit", in the file's header.
 const APPLICATION_ID: i64 = 0x7a65_6974;
@@ -40,6 +42,12 @@ pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> 
     if format.is_none() {
         db.pragma_update(None, "auto_vacuum", "INCREMENTAL").map_err(failed)?;
     }
+    // A backup has no log. Once it has one, nothing might tell it from the file that it replaces.
+    let is_backup = format.is_some() && journal_mode(&db).map_err(failed)? != "wal";
+    if is_backup {
+        bring_up_to_date(&mut db, path)?;
+        copy::note_location(&mut db, path, Evidence::IsBackup).map_err(failed)?;
+    }
     use_write_ahead_log(&db).map_err(failed)?;
     // A sync costs more while the log still grows, so it is reused after 1 MB rather than 4 MB.
     db.pragma_update(None, "wal_autocheckpoint", 256).map_err(failed)?;
@@ -50,11 +58,28 @@ pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> 
     // On macOS a plain fsync does not reach the platter. Elsewhere this has no effect.
     db.pragma_update(None, "fullfsync", survive_power_cuts).map_err(failed)?;
     if format != Some(FORMAT) {
-        let tx = db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
-        // Another process may have been quicker.
-        upgrade(&tx, identify(&tx, path)?).and_then(|()| tx.commit()).map_err(failed)?;
+        bring_up_to_date(&mut db, path)?;
+    }
+    if path != Path::new(IN_MEMORY) {
+        // Its read also has SQLite open the log.
+        copy::note_location(&mut db, path, Evidence::None).map_err(failed)?;
+        if journal_mode(&db).map_err(failed)? != "wal" {
+            let (problem, fix) = ("cannot have a write-ahead log", "move it to a local disk");
+            return Err(error(StoreErrorKind::Configuration, path, problem, fix));
+        }
     }
     Ok(db)
+}
+
+fn journal_mode(db: &Connection) -> rusqlite::Result<String> {
+    db.pragma_query_value(None, "journal_mode", |row| row.get(0))
+}
+
+fn bring_up_to_date(db: &mut Connection, path: &Path) -> Result<()> {
+    let failed = |error| explain(path, error);
+    let tx = db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
+    // Another process may have been quicker.
+    upgrade(&tx, identify(&tx, path)?).and_then(|()| tx.commit()).map_err(failed)
 }
 
 /// Brings an empty database, or one of an older format, to this one.
@@ -74,11 +99,13 @@ fn upgrade(db: &Connection, format: Option<i64>) -> rusqlite::Result<()> {
 }
 
 /// Creates the file for its owner alone, since it holds whole conversations.
-fn create(path: &Path) -> io::Result<()> {
+pub(super) fn create(path: &Path) -> io::Result<()> {
     if path.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(parent) = path.parent() {
+        create_directories(parent, &mut fs::DirBuilder::new())?;
+    }
     let mut options = fs::File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -138,82 +165,4 @@ fn use_write_ahead_log(db: &Connection) -> rusqlite::Result<()> {
             result => return result,
         }
     }
-}
-
-pub(super) fn explain(path: &Path, cause: rusqlite::Error) -> StoreError {
-    describe(path, &cause).caused_by(cause)
-}
-
-fn describe(path: &Path, cause: &rusqlite::Error) -> StoreError {
-    use StoreErrorKind::Unavailable;
-    if let rusqlite::Error::FromSqlConversionFailure(_, _, why) = cause
-        && let Some(refusal) = why.downcast_ref::<StoreError>()
-    {
-        return refusal.clone();
-    }
-    match cause.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => full(path),
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => error(
-            Unavailable,
-            path,
-            "is locked by another process",
-            "end that process, or try again",
-        ),
-        Some(ErrorCode::SystemIoFailure) => error(
-            Unavailable,
-            path,
-            format_args!("cannot be read or written ({cause})"),
-            "check that its disk works and has free space",
-        ),
-        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
-            unopenable(path, cause)
-        }
-        Some(ErrorCode::TooBig) => {
-            error(StoreErrorKind::TooLarge, path, "holds no value over 1 GB", "store less")
-        }
-        _ => damaged(path, cause),
-    }
-}
-
-pub(super) fn explain_io(path: &Path, cause: io::Error) -> StoreError {
-    let error = match cause.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => full(path),
-        _ => unopenable(path, &cause),
-    };
-    error.caused_by(cause)
-}
-
-pub(super) fn damaged(path: &Path, cause: impl Display) -> StoreError {
-    error(
-        StoreErrorKind::Corrupt,
-        path,
-        format_args!("is damaged, or is not a database ({cause})"),
-        "restore it from a backup, or use another file",
-    )
-}
-
-pub(super) fn unsynced(path: &Path, cause: &io::Error) -> StoreError {
-    error(
-        StoreErrorKind::Closed,
-        path,
-        format_args!("could not be synced ({cause})"),
-        "check that its disk works and has free space, then restart the program",
-    )
-}
-
-fn full(path: &Path) -> StoreError {
-    error(StoreErrorKind::Full, path, "is on a full disk", "free some space")
-}
-
-fn unopenable(path: &Path, cause: impl Display) -> StoreError {
-    error(
-        StoreErrorKind::Configuration,
-        path,
-        format_args!("cannot be opened for writing ({cause})"),
-        "name a file in a directory that you can write to",
-    )
-}
-
-fn error(kind: StoreErrorKind, path: &Path, problem: impl Display, fix: &str) -> StoreError {
-    StoreError::new(kind, format_args!("the database `{}` {problem}; {fix}", path.display()))
 }

@@ -34,3 +34,12 @@ CREATE INDEX runs_with_signals ON runs (driver) WHERE cancel + unread + followed
 CREATE INDEX runs_by_wake ON runs (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX inbox_by_run ON inbox (run, number);
 CREATE INDEX events_by_run ON events (run);
+
+CREATE TABLE location (
+    path          BLOB NOT NULL,
+    file          TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE inherited (
+    name          TEXT PRIMARY KEY
+) STRICT, WITHOUT ROWID;

@@ -9,15 +9,18 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
-use super::file::{IN_MEMORY, explain_io};
+use super::errors::explain_io;
+use super::file::IN_MEMORY;
+use super::names::{DRIVERS, beside};
 use crate::store::DriverState;
 use crate::types::StoreError;
 use crate::util::reserved::Reservation;
+use crate::util::sync::lock;
 use crate::util::text::excerpt;
 
 /// How long past its lease a file that nobody holds is kept. A new one is not locked yet either.
@@ -28,8 +31,6 @@ const REPORT_BYTES: usize = 2048;
 
 const REPORT_GRACE: Duration = Duration::from_millis(250);
 
-const DRIVERS: &str = "-drivers";
-
 pub(super) struct Liveness {
     id: String,
     /// None for a database in memory, which has no other driver.
@@ -38,11 +39,39 @@ pub(super) struct Liveness {
 
 struct LockFile {
     directory: PathBuf,
-    file: Arc<File>,
-    lease: Duration,
+    lease: Arc<Lease>,
     _reserved: Reservation,
     /// Dropping this ends the heartbeat.
     _heartbeat: mpsc::Sender<()>,
+}
+
+struct Lease {
+    file: File,
+    length: Duration,
+    /// When it ends, and how often it has ended before it was renewed.
+    state: Mutex<(SystemTime, u64)>,
+}
+
+impl Lease {
+    fn renew(&self) -> io::Result<()> {
+        let (end, lapses) = &mut *lock(&self.state);
+        let next = SystemTime::now() + self.length;
+        let renewed = self.file.set_modified(next);
+        // Afterwards, since the process may be frozen at any point.
+        *lapses += u64::from(*end <= SystemTime::now());
+        *end = next;
+        renewed
+    }
+
+    /// After a freeze, the caller may be running before the heartbeat is.
+    fn lapses(&self) -> u64 {
+        let (end, lapses) = *lock(&self.state);
+        if end > SystemTime::now() {
+            return lapses;
+        }
+        let _ = self.renew();
+        lock(&self.state).1
+    }
 }
 
 impl Liveness {
@@ -58,6 +87,10 @@ impl Liveness {
         &self.id
     }
 
+    pub(super) fn lapses(&self) -> u64 {
+        self.lock_file.as_ref().map_or(0, |it| it.lease.lapses())
+    }
+
     pub(super) fn state_of(&self, driver: &str) -> DriverState {
         let Some(lock_file) = &self.lock_file else { return DriverState::Gone };
         match inspect(&lock_file.directory.join(driver)) {
@@ -71,10 +104,10 @@ impl Liveness {
     }
 
     pub(super) fn report(&self, error: Option<&StoreError>) {
-        let Some(LockFile { file, lease, .. }) = &self.lock_file else { return };
+        let Some(LockFile { lease, .. }) = &self.lock_file else { return };
         // The report is for show. Writing it resets the file's time, which is put ahead again.
-        let _ = write_report(file, &error.map(StoreError::to_report).unwrap_or_default());
-        let _ = file.set_modified(SystemTime::now() + *lease);
+        let _ = write_report(&lease.file, &error.map(StoreError::to_report).unwrap_or_default());
+        let _ = lease.renew();
     }
 }
 
@@ -89,26 +122,22 @@ impl Drop for Liveness {
 }
 
 impl LockFile {
-    fn create(database: &Path, id: &str, lease: Duration) -> io::Result<Self> {
+    fn create(database: &Path, id: &str, length: Duration) -> io::Result<Self> {
         let database = database.canonicalize()?;
-        let beside = |suffix| {
-            let mut path = database.clone().into_os_string();
-            path.push(suffix);
-            PathBuf::from(path)
-        };
+        let beside = |suffix| beside(&database, suffix);
         let directory = beside(DRIVERS);
-        let file = Arc::new(create_in(&directory, id)?);
+        let file = create_in(&directory, id)?;
         file.lock()?;
         // Without room for a report, runs can still be read and cancelled.
         let _ = write_report(&file, "");
-        let renewed = Arc::clone(&file);
-        let renew = move || renewed.set_modified(SystemTime::now() + lease);
-        renew()?;
+        let lease = Arc::new(Lease { file, length, state: Mutex::new((SystemTime::now(), 0)) });
+        lease.renew()?;
+        let renewed = Arc::clone(&lease);
         let (heartbeat, stop) = mpsc::channel();
         thread::Builder::new().name("zeitlich-lease".to_owned()).spawn(move || {
-            while stop.recv_timeout(lease / 4) == Err(RecvTimeoutError::Timeout) {
+            while stop.recv_timeout(length / 4) == Err(RecvTimeoutError::Timeout) {
                 // A lease that lapses is safe: the fence refuses this driver's writes.
-                let _ = renew();
+                let _ = renewed.renew();
             }
         })?;
         for entry in fs::read_dir(&directory)?.flatten() {
@@ -119,7 +148,7 @@ impl LockFile {
             }
         }
         let reserved = Reservation::of(["", "-wal", "-shm", DRIVERS].map(beside));
-        Ok(Self { directory, file, lease, _reserved: reserved, _heartbeat: heartbeat })
+        Ok(Self { directory, lease, _reserved: reserved, _heartbeat: heartbeat })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
-use super::file;
+use super::errors;
 use crate::store::Result;
 use crate::types::StoreError;
 
@@ -23,7 +23,7 @@ impl Log {
     pub(super) fn open(db: &Connection, path: &Path, survive_power_cuts: bool) -> Result<Self> {
         let database = db.path().filter(|name| survive_power_cuts && !name.is_empty());
         let open = |name| File::options().write(true).open(format!("{name}-wal"));
-        let file = database.map(open).transpose().map_err(|why| file::explain_io(path, why))?;
+        let file = database.map(open).transpose().map_err(|why| errors::explain_io(path, why))?;
         Ok(Self { file, is_deferred: false, failure: None })
     }
 
@@ -39,7 +39,7 @@ impl Log {
         if self.file.is_some() && defer != self.is_deferred {
             let set =
                 if defer { "PRAGMA synchronous = NORMAL" } else { "PRAGMA synchronous = FULL" };
-            db.execute_batch(set).map_err(|error| file::explain(path, error))?;
+            db.execute_batch(set).map_err(|error| errors::explain(path, error))?;
             self.is_deferred = defer;
         }
         Ok(())
@@ -47,7 +47,7 @@ impl Log {
 
     pub(super) fn after_commit(&mut self, path: &Path) {
         if let Some(log) = self.file.as_ref().filter(|_| self.is_deferred) {
-            self.failure = log.sync_data().err().map(|cause| file::unsynced(path, &cause));
+            self.failure = log.sync_data().err().map(|cause| errors::unsynced(path, &cause));
         }
     }
 }
@@ -55,6 +55,7 @@ impl Log {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::sqlite::file;
 
     fn synchronous(db: &Connection) -> u8 {
         db.pragma_query_value(None, "synchronous", |row| row.get(0)).unwrap()

@@ -1,8 +1,11 @@
 //! The store in one SQLite file.
 
+mod backup;
 mod columns;
 mod commit;
+mod copy;
 mod delete;
+mod errors;
 mod events;
 pub(crate) mod file;
 mod inbox;
@@ -10,6 +13,7 @@ mod journal;
 mod kept;
 mod liveness;
 mod log;
+pub(crate) mod names;
 mod ownership;
 mod runs;
 #[cfg(test)]
@@ -20,10 +24,11 @@ mod worker;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+pub(crate) use backup::Backup;
 use columns::Cached;
 use liveness::Liveness;
 use rusqlite::Connection;
@@ -31,9 +36,9 @@ use serde_json::Value;
 use worker::Worker;
 
 use super::{
-    Catalog, Commit, DeletePlan, DriverState, Enqueued, EventCursor, EventLog, Fence, KeptRecord,
-    NewRun, Ownership, Poller, Result, Retention, RunKey, RunQuery, RunRecord, RunSignals,
-    RunStore, Stamps, StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
+    Catalog, Commit, DeletePlan, DriverState, Enqueued, EventCursor, EventLog, Fence, Inherited,
+    KeptRecord, NewRun, Ownership, Poller, Result, Retention, RunKey, RunQuery, RunRecord,
+    RunSignals, RunStore, Stamps, StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
 };
 use crate::agent::Spent;
 use crate::session::KeptId;
@@ -42,8 +47,11 @@ use crate::types::journal::Entry;
 use crate::types::message::Message;
 use crate::types::state_history::StateHistory;
 use crate::types::{Event, Kept, RunId, SandboxSnapshot, StoreError, ThreadId};
+use crate::util::disk::real_path;
 
 pub(crate) struct Sqlite {
+    /// None in memory.
+    pub(crate) path: Option<PathBuf>,
     worker: Worker,
     liveness: Liveness,
     poller: Poller,
@@ -58,13 +66,24 @@ pub(crate) struct SqliteSettings {
 }
 
 impl Sqlite {
-    pub(crate) async fn open(path: &Path, settings: SqliteSettings) -> Result<Self> {
+    /// Opens the database, and creates it if need be.
+    pub(crate) async fn open(name: &Path, settings: SqliteSettings) -> Result<Self> {
+        let resolved = names::resolve(name)?;
+        let path = resolved.as_path();
+        let on_disk = (name != Path::new(file::IN_MEMORY)).then_some(path);
+        on_disk.map_or(Ok(()), names::check_is_local)?;
         Ok(Self {
+            path: on_disk.map(Path::to_owned),
             worker: Worker::start(path.into(), settings.survive_power_cuts).await?,
             liveness: Liveness::new(path, settings.lease)?,
             poller: Poller::default(),
             hasher: RandomState::new(),
         })
+    }
+
+    /// Makes all that a copy has inherited its own.
+    pub(crate) async fn promote(&self) -> Result<()> {
+        self.worker.write(copy::make_all_own).await
     }
 }
 
@@ -72,7 +91,13 @@ impl Sqlite {
 impl RunStore for Sqlite {
     async fn create_run(&self, run: &NewRun) -> Result<bool> {
         let run = run.clone();
-        self.worker.write(move |db| runs::create(db, &run)).await
+        let is_by_driver = run.fence.is_some();
+        let create = move |db: &Connection| runs::create(db, &run);
+        if is_by_driver {
+            self.worker.try_write(create).await
+        } else {
+            self.worker.write(create).await
+        }
     }
 
     async fn commit(&self, commit: &Arc<Commit>) -> Result<bool> {
@@ -81,7 +106,7 @@ impl RunStore for Sqlite {
         if commit.may_sync_later {
             self.worker.write_ahead(apply).await
         } else {
-            self.worker.write(apply).await
+            self.worker.try_write(apply).await
         }
     }
 
@@ -133,6 +158,13 @@ impl RunStore for Sqlite {
     async fn checkpoint(&self, thread: &ThreadKey, length: u32) -> Result<Option<SandboxSnapshot>> {
         let thread = thread.clone();
         self.worker.read(move |db| kept::checkpoint(db, &thread, length)).await
+    }
+
+    async fn inherited(&self, name: &str) -> Result<Option<Inherited>> {
+        let (Some(path), name) = (&self.path, name.to_owned()) else { return Ok(None) };
+        let is_inherited = self.worker.read(move |db| copy::is_inherited(db, &name)).await?;
+        Ok(is_inherited
+            .then(|| Inherited { own_files: names::beside(&real_path(path), names::FILES) }))
     }
 }
 
@@ -256,13 +288,17 @@ impl Ownership for Sqlite {
         Ok(self.liveness.state_of(driver))
     }
 
+    fn lapses(&self) -> u64 {
+        self.liveness.lapses()
+    }
+
     fn report_store_error(&self, error: Option<&StoreError>) {
         self.liveness.report(error);
     }
 
     async fn take_over(&self, fence: &Fence) -> Result<Option<RunRecord>> {
         let (fence, driver) = (fence.clone(), self.driver_id().to_owned());
-        self.worker.write(move |db| ownership::take_over(db, &fence, &driver)).await
+        self.worker.try_write(move |db| ownership::take_over(db, &fence, &driver)).await
     }
 
     async fn release(&self, fence: &Fence) -> Result<()> {
@@ -289,6 +325,10 @@ impl EventLog for Sqlite {
     async fn subscribe(&self, root: &RunKey) -> Result<EventCursor> {
         let root = root.clone();
         self.worker.write(move |db| events::subscribe(db, &root)).await
+    }
+
+    async fn end(&self, _: &RunKey) -> Result<EventCursor> {
+        self.worker.read(events::end).await
     }
 
     async fn publish(&self, root: &RunKey, events: Vec<Event>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use rusqlite::{Connection, Result, params};
 
 use super::columns::Cached;
-use super::runs;
+use super::{copy, runs};
 use crate::store::{Fence, RunKey, RunRecord, RunSignals};
 use crate::util::time::timestamp;
 
@@ -15,7 +15,11 @@ pub(super) fn take_over(db: &Connection, fence: &Fence, driver: &str) -> Result<
          WHERE namespace = ?1 AND id = ?2 AND fence = ?3 AND ended = 0",
         params![fence.run.namespace, fence.run.id.as_str(), fence.value, driver],
     )?;
-    if taken == 0 { Ok(None) } else { runs::get(db, &fence.run) }
+    let run = if taken == 0 { None } else { runs::get(db, &fence.run)? };
+    if let Some(run) = &run {
+        copy::make_own(db, &run.input.nonce)?;
+    }
+    Ok(run)
 }
 
 pub(super) fn release(db: &Connection, Fence { run, value }: &Fence) -> Result<()> {

@@ -139,3 +139,14 @@ CREATE TABLE events (
     events        TEXT NOT NULL
 ) STRICT;
 CREATE INDEX events_by_run ON events (run);
+
+-- One row: where the file was last opened, and which file it was. That tells a copy from its original.
+CREATE TABLE location (
+    path          BLOB NOT NULL,
+    file          TEXT NOT NULL
+) STRICT;
+
+-- In a copy: the nonces of the open runs, and the ids of what was kept, that came from the original.
+CREATE TABLE inherited (
+    name          TEXT PRIMARY KEY
+) STRICT, WITHOUT ROWID;

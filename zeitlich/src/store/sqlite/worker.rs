@@ -1,16 +1,25 @@
 //! The thread that owns the connection, and lets concurrent writers share one commit.
+//!
+//! A request that meets another process's lock is put aside and tried again, so reads go on.
 
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::file;
+use super::errors;
+use super::file::{self, LOCK_WAIT};
 use super::log::Log;
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
+
+/// How long one try at a request waits for a lock.
+pub(super) const LOCK_POLL: Duration = Duration::from_millis(20);
+/// How long a lock goes unreported to a caller that tries again by itself.
+const SHORT_LOCK_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Worker {
     requests: Option<mpsc::Sender<Box<dyn AnyRequest>>>,
@@ -28,6 +37,8 @@ enum Transaction {
 
 trait AnyRequest: Send {
     fn transaction(&self) -> Transaction;
+    /// Whether its caller still waits for a lock to go.
+    fn is_patient(&self) -> bool;
     fn run(&mut self, db: &Connection) -> rusqlite::Result<()>;
     /// Answers the caller, once the transaction has ended.
     fn finish(self: Box<Self>, committed: Result<()>);
@@ -36,6 +47,7 @@ trait AnyRequest: Send {
 struct Request<F, T> {
     work: F,
     transaction: Transaction,
+    deadline: Instant,
     value: Option<T>,
     answer: oneshot::Sender<Result<T>>,
 }
@@ -43,6 +55,10 @@ struct Request<F, T> {
 impl<F: FnMut(&Connection) -> rusqlite::Result<T> + Send, T: Send> AnyRequest for Request<F, T> {
     fn transaction(&self) -> Transaction {
         self.transaction
+    }
+
+    fn is_patient(&self) -> bool {
+        Instant::now() < self.deadline && !self.answer.is_closed()
     }
 
     fn run(&mut self, db: &Connection) -> rusqlite::Result<()> {
@@ -72,7 +88,7 @@ impl Worker {
                 Err(error) => _ = opened.send(Err(error)),
             }
         });
-        let thread = thread.map_err(|error| file::explain_io(&path, error))?;
+        let thread = thread.map_err(|error| errors::explain_io(&path, error))?;
         is_open.await.map_err(|_| stopped())??;
         Ok(Self { requests: Some(requests), thread: Some(thread) })
     }
@@ -81,7 +97,7 @@ impl Worker {
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.submit(work, Transaction::Read).await
+        self.submit(work, Transaction::Read, LOCK_WAIT).await
     }
 
     /// Returns once the work is committed. It may be rolled back and run again before that.
@@ -89,16 +105,24 @@ impl Worker {
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.submit(work, Transaction::Write).await
+        self.submit(work, Transaction::Write, LOCK_WAIT).await
     }
 
-    /// Like [`write`](Self::write), but may return before the work is safe from a power cut. It is
-    /// safe before any later request runs.
+    /// Like [`write`](Self::write), but soon gives up on a lock, so that its caller can report it.
+    pub(super) async fn try_write<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(work, Transaction::Write, SHORT_LOCK_WAIT).await
+    }
+
+    /// Like [`try_write`](Self::try_write), but may return before the work is safe from a power
+    /// cut. It is safe before any later request runs.
     pub(super) async fn write_ahead<T: Send + 'static>(
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.submit(work, Transaction::WriteAhead).await
+        self.submit(work, Transaction::WriteAhead, SHORT_LOCK_WAIT).await
     }
 
     /// For the statements that SQLite refuses inside a transaction.
@@ -106,16 +130,18 @@ impl Worker {
         &self,
         work: fn(&Connection) -> rusqlite::Result<()>,
     ) -> Result<()> {
-        self.submit(work, Transaction::None).await
+        self.submit(work, Transaction::None, LOCK_WAIT).await
     }
 
     async fn submit<T: Send + 'static>(
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
         transaction: Transaction,
+        lock_wait: Duration,
     ) -> Result<T> {
+        let deadline = Instant::now() + lock_wait;
         let (answer, answered) = oneshot::channel();
-        let request = Box::new(Request { work, transaction, value: None, answer });
+        let request = Box::new(Request { work, transaction, deadline, value: None, answer });
         self.requests
             .as_ref()
             .and_then(|requests| requests.send(request).ok())
@@ -137,25 +163,33 @@ struct Database<'a> {
     log: Log,
     db: Connection,
     path: &'a Path,
+    locked_out: Vec<Box<dyn AnyRequest>>,
 }
 
 impl<'a> Database<'a> {
     fn open(path: &'a Path, survive_power_cuts: bool) -> Result<Self> {
         let db = file::open(path, survive_power_cuts)?;
-        Ok(Self { log: Log::open(&db, path, survive_power_cuts)?, db, path })
+        db.busy_timeout(LOCK_POLL).map_err(|error| errors::explain(path, error))?;
+        let log = Log::open(&db, path, survive_power_cuts)?;
+        Ok(Self { log, db, path, locked_out: Vec::new() })
     }
 
     fn serve(mut self, queue: &mpsc::Receiver<Box<dyn AnyRequest>>) {
-        while let Ok(first) = queue.recv() {
+        loop {
+            let mut waiting = std::mem::take(&mut self.locked_out);
+            if waiting.is_empty() {
+                let Ok(first) = queue.recv() else { return };
+                waiting.push(first);
+            }
+            waiting.extend(queue.try_iter());
             let mut writes = Vec::new();
-            let waiting: Vec<_> = [first].into_iter().chain(queue.try_iter()).collect();
             for mut request in waiting {
                 match request.transaction() {
                     Transaction::Write | Transaction::WriteAhead => writes.push(request),
                     Transaction::Read => self.transact("BEGIN", vec![request]),
                     Transaction::None => {
                         let result = request.run(&self.db);
-                        request.finish(result.map_err(|error| file::explain(self.path, error)));
+                        request.finish(result.map_err(|error| errors::explain(self.path, error)));
                     }
                 }
             }
@@ -181,8 +215,8 @@ impl<'a> Database<'a> {
         }
     }
 
-    fn transact(&self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) {
-        let explain = |error| file::explain(self.path, error);
+    fn transact(&mut self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) {
+        let explain = |error| errors::explain(self.path, error);
         let execute = |sql| {
             self.db.prepare_cached(sql).and_then(|mut it| it.execute([])).map(drop).map_err(explain)
         };
@@ -208,8 +242,13 @@ impl<'a> Database<'a> {
                 }
             }
         }
+        let is_locked = result.as_ref().is_err_and(errors::is_locked);
         for request in requests {
-            request.finish(result.clone());
+            if is_locked && request.is_patient() {
+                self.locked_out.push(request);
+            } else {
+                request.finish(result.clone());
+            }
         }
     }
 }
@@ -221,6 +260,23 @@ fn stopped() -> StoreError {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_write_that_waits_for_a_lock_holds_up_no_read_and_no_report() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("db");
+        let worker = Worker::start(path.as_path().into(), false).await.unwrap();
+        let other_program = Connection::open(&path).unwrap();
+        other_program.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+        let write = |db: &Connection| db.execute("DELETE FROM kept", []);
+        let meanwhile = async {
+            assert!(errors::is_locked(&worker.try_write(write).await.unwrap_err()));
+            worker.read(|_| Ok(())).await.unwrap();
+            drop(other_program);
+        };
+        tokio::join!(worker.write(write), meanwhile).0.unwrap();
+    }
 
     #[tokio::test]
     async fn a_file_that_was_migrated_meanwhile_is_neither_read_nor_written() {

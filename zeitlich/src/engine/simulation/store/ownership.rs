@@ -1,14 +1,13 @@
 //! Which process drives a tree of runs. A driver's id is `p` and the number of its process.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::{Connection, Run};
 use crate::engine::simulation::model::number;
+use crate::engine::simulation::process::LEASE;
 use crate::engine::simulation::world::World;
 use crate::store::{DriverState, Fence, Ownership, Result, RunKey, RunRecord, RunSignals};
 use crate::types::StoreError;
-
-const LEASE: Duration = Duration::from_secs(1);
 
 impl World {
     pub(super) fn is_gone(&self, process: usize) -> bool {
@@ -29,6 +28,7 @@ impl World {
         stored.parked = None;
         stored.observed.active_at = self.now;
         let earlier = stored.record.driver.replace(driver.to_owned());
+        self.processes[number(driver)].lost_asleep.retain(|root| *root != fence.run.id);
         if let Some(earlier) = earlier.filter(|earlier| earlier != driver).as_deref().map(number) {
             // It may have woken since the taker asked after it.
             let was_away = self.processes[earlier].is_dead || self.has_met("freeze");
@@ -37,6 +37,9 @@ impl World {
             if !self.processes[earlier].is_dead {
                 self.meet("take-over-from-frozen");
                 self.processes[earlier].is_late = true;
+                if self.is_gone(earlier) {
+                    self.processes[earlier].lost_asleep.push(fence.run.id.clone());
+                }
             }
         }
         Some(self.stored.runs[run].record.clone())
@@ -58,6 +61,10 @@ impl Ownership for Connection {
     async fn driver_state(&self, driver: &str) -> Result<DriverState> {
         let is_gone = self.read(|world| world.is_gone(number(driver))).await?;
         Ok(if is_gone { DriverState::Gone } else { DriverState::Working })
+    }
+
+    fn lapses(&self) -> u64 {
+        self.shared.world().processes[number(&self.driver_id)].lapses
     }
 
     /// Only a run's status shows this, and nobody here reads that.

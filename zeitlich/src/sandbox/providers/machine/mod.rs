@@ -3,6 +3,7 @@
 //! Each puts a [`disk`] together with a [`shell`].
 
 mod disk;
+mod durable;
 mod git;
 mod in_memory;
 mod local;
@@ -18,6 +19,8 @@ use std::time::Duration;
 
 pub use in_memory::InMemory;
 pub use local::Local;
+#[cfg(feature = "sqlite")]
+pub(crate) use local::backup::FilesBackup;
 pub use shell::{ParseShellKindError, ShellKind};
 pub use workspace::Workspace;
 

@@ -76,9 +76,9 @@ mod imp {
         directory.symlink_contents(target, link)
     }
 
-    /// Creates a directory and its parents, closed to other users.
+    /// Creates a directory and its parents, closed to other users, and waits until they are on disk.
     pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+        crate::util::disk::create_directories(path, std::fs::DirBuilder::new().mode(0o700))
     }
 
     pub(crate) fn signal(status: ExitStatus) -> Option<i32> {

@@ -3,12 +3,14 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use zeitlich_macros::sandbox_provider;
 
-use super::local::history::RecordedDirectory;
+use super::local::history::{OF_WORKSPACE, RecordedDirectory, WORKSPACES};
 use super::shell::{self, CommandSettings, Location, Scratch, ShellKind, ShellSetup, as_text};
 use super::{misconfigured, unblock};
+use crate::sandbox::directory::ProviderDirectory;
 use crate::sandbox::history::History;
 use crate::sandbox::{JobOwner, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
 use crate::types::SandboxId;
+use crate::util::disk::real_path;
 use crate::util::text::hex;
 
 /// Lends agents a directory of the user's, which it never deletes and keeps nothing of its own in.
@@ -92,7 +94,8 @@ impl Workspace {
     }
 
     /// Where on the host to find what commands have left in their `/tmp` and `HOME`, apart from
-    /// programs' caches. It stays there for later runs.
+    /// programs' caches. It stays there for later runs, and goes when the last run that
+    /// has a history here is deleted.
     ///
     /// # Errors
     ///
@@ -156,6 +159,12 @@ impl SandboxProvider for Workspace {
         let sandbox = self.open().await?;
         self.shell.probe(self.conditions.internet).await?;
         Ok(sandbox)
+    }
+
+    fn directory(&self) -> Option<ProviderDirectory> {
+        let data = self.data(&real_path(&self.directory)).ok()?;
+        let in_backup = Path::new(WORKSPACES).join(data.file_name()?).join(OF_WORKSPACE);
+        Some(ProviderDirectory { path: data.join(OF_WORKSPACE), in_backup })
     }
 
     fn history(&self, id: &SandboxId, key: &str) -> Option<History> {

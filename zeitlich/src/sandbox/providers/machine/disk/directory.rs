@@ -5,10 +5,10 @@ use std::time::SystemTime;
 
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
-use super::replace::{replace, sync_entries};
+use super::replace::replace;
 use super::{Disk, READ_LIMIT, Status, check_readable_size};
 use crate::sandbox::providers::machine::open::dotted;
-use crate::sandbox::providers::machine::{open, platform};
+use crate::sandbox::providers::machine::{durable, open, platform};
 
 /// A directory of the host. Every access goes through cap-std, so a link that a command puts in
 /// place after a path was resolved cannot lead outside either.
@@ -73,7 +73,7 @@ impl Disk for Directory {
         let root = self.root()?;
         root.create_dir(dotted(path))?;
         // A file that is written into it is only on the disk once the directory is.
-        sync_entries(&root.open_dir(dotted(path.parent().unwrap_or(path)))?)
+        durable::sync_directory_in(&root, path.parent().unwrap_or(path))
     }
 
     fn symlink(&self, target: &Path, link: &Path) -> io::Result<()> {
@@ -103,6 +103,14 @@ impl Disk for Directory {
         open::any_file(&self.root()?, path, OpenOptions::new().read(true))?
             .into_std()
             .set_modified(time)
+    }
+
+    fn sync(&self, path: &Path) -> io::Result<()> {
+        match durable::sync_one(&self.root()?, path) {
+            // Not every file that can be written can be read.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
+            synced => synced,
+        }
     }
 }
 

@@ -69,7 +69,12 @@ impl FileSystem for Mount {
 
     async fn append(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         let bytes = bytes.to_vec();
-        self.at(path, move |mount, path| mount.disk.append(&mount.make_room(path)?, &bytes)).await
+        self.at(path, move |mount, path| {
+            let place = mount.make_room(path)?;
+            mount.disk.append(&place, &bytes)?;
+            mount.disk.sync(&place).and_then(|()| mount.sync_name(&place))
+        })
+        .await
     }
 
     async fn create_dir(&self, path: &str) -> io::Result<()> {
@@ -78,8 +83,11 @@ impl FileSystem for Mount {
     }
 
     async fn remove(&self, path: &str) -> io::Result<()> {
-        self.at(path, |mount, path| mount.remove_place(&mount.resolve(path, LastLink::Keep)?, true))
-            .await
+        self.at(path, |mount, path| {
+            let place = mount.resolve(path, LastLink::Keep)?;
+            mount.remove_place(&place, true).and_then(|()| mount.sync_name(&place))
+        })
+        .await
     }
 
     async fn copy(&self, from: &str, to: &str) -> io::Result<()> {
@@ -101,6 +109,7 @@ impl FileSystem for Mount {
             if mount.must_move(&from, &to)? {
                 mount.create_parents(&to)?;
                 mount.disk.rename(&from, &to)?;
+                mount.sync_name(&to).and_then(|()| mount.sync_name(&from))?;
             }
             Ok(())
         })

@@ -158,4 +158,8 @@ impl Disk for Guarded {
         self.check(path)?;
         self.directory.set_modified(path, time)
     }
+
+    fn sync(&self, path: &Path) -> io::Result<()> {
+        self.directory.sync(path)
+    }
 }

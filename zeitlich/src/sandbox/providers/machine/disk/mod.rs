@@ -48,6 +48,11 @@ pub(crate) trait Disk: Send + Sync + 'static {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()>;
     fn set_modified(&self, path: &Path, time: SystemTime) -> io::Result<()>;
+    /// Waits until a file, or the names in a directory, would outlast a power cut. `write`,
+    /// `copy_file` and `create_dir` do that by themselves.
+    fn sync(&self, _path: &Path) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -146,11 +146,19 @@ impl Mount {
                     let entries = entries.filter(|(_, it)| it.kind != FileKind::Other);
                     pending.extend(entries.map(|(name, it)| (from.join(&name), to.join(name), it)));
                 }
-                FileKind::Symlink => self.disk.symlink(&self.disk.read_link(&from)?, &to)?,
+                FileKind::Symlink => {
+                    self.disk.symlink(&self.disk.read_link(&from)?, &to)?;
+                    self.sync_name(&to)?;
+                }
                 FileKind::File | FileKind::Other => self.disk.copy_file(&from, &to)?,
             }
         }
         // Last, since a read-only directory could not have been filled.
         made.iter().rev().try_for_each(|(directory, mode)| self.disk.set_mode(directory, *mode))
+    }
+
+    /// Waits until a place has, or lacks, its name on the disk too.
+    pub(super) fn sync_name(&self, place: &Path) -> io::Result<()> {
+        place.parent().map_or(Ok(()), |parent| self.disk.sync(parent))
     }
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use cap_std::fs::{Dir, File, Metadata, OpenOptions, Permissions};
 
+use crate::sandbox::providers::machine::durable::sync_directory_in;
 use crate::sandbox::providers::machine::open::dotted;
 use crate::sandbox::providers::machine::{open, platform};
 
@@ -58,22 +59,8 @@ pub(super) fn replace(
     sync_entries(&parent)
 }
 
-/// Waits until a directory's entries are on the disk, where the system offers that.
-pub(super) fn sync_entries(directory: &Dir) -> io::Result<()> {
-    if cfg!(not(unix)) {
-        return Ok(());
-    }
-    // A `Dir` may be open only as a path, which cannot be synced.
-    match directory.open(".").and_then(|it| it.sync_all()) {
-        Err(error) => match error.kind() {
-            // It may not be listed, or its file system has no such operation.
-            ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::Unsupported => {
-                Ok(())
-            }
-            _ => Err(error),
-        },
-        synced => synced,
-    }
+fn sync_entries(directory: &Dir) -> io::Result<()> {
+    sync_directory_in(directory, Path::new(""))
 }
 
 /// A file without a name vanishes with its process, so a crash while filling it leaves nothing.

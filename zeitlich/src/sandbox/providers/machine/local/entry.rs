@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use cap_std::fs::Metadata;
 use serde::{Deserialize, Serialize};
 
-use crate::sandbox::providers::machine::platform;
+use crate::sandbox::providers::machine::{durable, platform};
 use crate::util::text::hex;
 
 /// One thing in a tree. A list of them is sorted by [`key`](Self::key), which puts each directory
@@ -52,8 +52,6 @@ pub(super) struct Stamp {
     pub(super) inode: u64,
 }
 
-const SECOND: u64 = 1_000_000_000;
-
 impl Stamp {
     pub(super) fn of(metadata: &Metadata) -> Self {
         let modified = metadata.modified().map_or(0, |time| nanos(time.into_std()));
@@ -68,8 +66,7 @@ impl Stamp {
     /// Whether every change after `time` gives the file another stamp. Within one tick of its file
     /// system's clock, a file can change twice and look the same.
     pub(super) fn is_settled_at(&self, time: u64) -> bool {
-        let tick = if self.changed.is_multiple_of(SECOND) { 2 * SECOND } else { SECOND / 50 };
-        self.changed != 0 && self.changed.saturating_add(tick) < time
+        self.changed != 0 && durable::is_settled(from_nanos(self.changed), from_nanos(time))
     }
 
     /// When it last changed, as nearly as the system tells.
@@ -78,8 +75,12 @@ impl Stamp {
     }
 
     pub(super) fn modified(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.modified)
+        from_nanos(self.modified)
     }
+}
+
+fn from_nanos(time: u64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(time)
 }
 
 pub(super) fn nanos(time: SystemTime) -> u64 {
@@ -147,6 +148,8 @@ impl TryFrom<String> for Digest {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const SECOND: u64 = 1_000_000_000;
 
     #[test]
     fn a_stamp_is_trusted_only_after_its_tick() {

@@ -6,6 +6,7 @@
 //! snapshots/<key>/   objects/<digest>  manifest.json
 //! histories/<key>/   objects/<digest>  calls/<number>.json  copy-of.json  saved/<name>/
 //! objects/<digest>   one more link to each object, by which the next scan finds it
+//! id-<root's id>/    empty; see `root_id.rs`
 //! work/<name>/       a folder that is being made, written or removed
 //! work/<name>.lock   held by whoever does that
 //! ```
@@ -14,9 +15,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::entry::Digest;
-use super::tree;
 use crate::sandbox::providers::machine::platform;
 use crate::types::SandboxId;
+use crate::util::disk::sync_directory;
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
@@ -30,8 +31,8 @@ pub(super) struct Folder {
     pub(super) work_name: String,
 }
 
-const SANDBOXES: &str = "sandboxes";
-const SNAPSHOTS: &str = "snapshots";
+pub(super) const SANDBOXES: &str = "sandboxes";
+pub(super) const SNAPSHOTS: &str = "snapshots";
 pub(super) const HISTORIES: &str = "histories";
 pub(super) const OBJECTS: &str = "objects";
 const WORK: &str = "work";
@@ -56,12 +57,7 @@ impl Layout {
     }
 
     pub(super) fn create(&self) -> io::Result<()> {
-        for path in self.top_level().iter().filter(|path| !path.is_dir()) {
-            platform::create_private_dir(path)?;
-            // The root may be new too.
-            path.canonicalize()?.ancestors().skip(1).take(2).try_for_each(tree::sync_directory)?;
-        }
-        Ok(())
+        self.top_level().iter().try_for_each(|path| platform::create_private_dir(path))
     }
 
     pub(super) fn sandbox(&self, id: &SandboxId) -> Folder {
@@ -104,7 +100,7 @@ impl Folder {
 
     /// Waits until the folder's name is on disk.
     pub(super) fn sync_name(&self) -> io::Result<()> {
-        self.path.parent().map_or(Ok(()), tree::sync_directory)
+        self.path.parent().map_or(Ok(()), sync_directory)
     }
 
     pub(super) fn files(&self) -> PathBuf {

@@ -1,3 +1,5 @@
+#[cfg(feature = "sqlite")]
+pub(super) mod backup;
 mod entry;
 mod folder_lock;
 pub(super) mod history;
@@ -8,6 +10,7 @@ mod manifest;
 mod objects;
 mod page;
 mod parallel;
+mod root_id;
 mod scan;
 mod settings;
 mod sparse;
@@ -26,6 +29,7 @@ use zeitlich_macros::sandbox_provider;
 
 use super::shell::{CommandSettings, Location, Scratch, ShellKind, ShellSetup, end_jobs};
 use super::{WORKSPACE, paused, refuse_time_to_live, unblock};
+use crate::sandbox::directory::ProviderDirectory;
 use crate::sandbox::history::History;
 use crate::sandbox::{
     Fork, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
@@ -173,11 +177,11 @@ impl Local {
         fill: impl FnOnce(Store<'_>, &Path) -> Result<Settings> + Send + 'static,
     ) -> Result<Sandbox> {
         self.shell.probe(request.options.internet).await?;
-        let id = SandboxId::from(&request.key);
+        let key = request.key.clone();
         let this = self.clone();
         let options = request.options.clone();
         self.with_store(move |store| {
-            store.make_sandbox(&id, |files| {
+            let id = store.make_sandbox(&key, |files| {
                 let settings = fill(store, files)?.with(options)?;
                 this.shell.check(&settings.conditions.clone().or(&this.conditions))?;
                 Ok(settings)
@@ -223,9 +227,10 @@ impl SandboxProvider for Local {
         if !files.is_empty() {
             tracing::warn!(sandbox = %id, ?files, "files in /tmp and HOME go with their sandbox");
         }
-        let sandbox = self.layout.sandbox(id);
+        let (sandbox, id) = (self.layout.sandbox(id), id.clone());
         self.with_store(move |store| {
-            history::delete_with(store.0, &sandbox)?;
+            store.check_is_here(&sandbox, &id)?;
+            history::delete_with(store.0, &id)?;
             store.remove(&sandbox)
         })
         .await
@@ -237,6 +242,15 @@ impl SandboxProvider for Local {
             OptionName::Internet => self.shell.kind == ShellKind::Isolated,
             _ => false,
         }
+    }
+
+    async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
+        let key = key.to_owned();
+        self.with_store(move |store| Ok(root_id::find(store.0, &key))).await
+    }
+
+    fn directory(&self) -> Option<ProviderDirectory> {
+        Some(ProviderDirectory { path: self.layout.root.clone(), in_backup: PathBuf::new() })
     }
 
     fn history(&self, id: &SandboxId, key: &str) -> Option<History> {
@@ -265,15 +279,18 @@ impl Snapshot for Local {
     }
 
     async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()> {
-        let snapshot = self.layout.snapshot(&snapshot.data);
-        self.with_store(move |store| store.remove(&snapshot)).await
+        let (folder, source) = (self.layout.snapshot(&snapshot.data), snapshot.sandbox_id.clone());
+        self.with_store(move |store| {
+            store.check_is_here(&folder, &source).and_then(|()| store.remove(&folder))
+        })
+        .await
     }
 }
 
 impl Restore for Local {
     async fn restore(&self, from: &SandboxSnapshot, request: &SandboxRequest) -> Result<Sandbox> {
-        let key = from.data.clone();
-        self.adopt_or_make(request, move |store, files| store.unpack(&key, files)).await
+        let from = from.clone();
+        self.adopt_or_make(request, move |store, files| store.unpack(&from, files)).await
     }
 }
 

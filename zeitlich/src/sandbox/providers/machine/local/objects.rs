@@ -9,8 +9,9 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::entry::{Content, Digest, Packed, TreeEntry};
-use super::{page, parallel, sparse, tree};
+use super::{page, parallel, sparse};
 use crate::sandbox::providers::machine::{absent_is_fine, platform};
+use crate::util::disk::sync_directory;
 
 /// The objects of one holder.
 pub(super) struct Objects {
@@ -57,7 +58,7 @@ impl Objects {
 
     /// Waits until the holder's links are on disk.
     pub(super) fn sync(&self) -> io::Result<()> {
-        tree::sync_directory(&self.own)
+        sync_directory(&self.own)
     }
 
     /// The entries on these pages.

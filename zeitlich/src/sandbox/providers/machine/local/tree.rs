@@ -4,16 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 use super::entry::{EntryKind, TreeEntry};
 use super::walk::{Walk, cannot_copy};
 use super::{parallel, sparse};
-use crate::sandbox::providers::machine::{open, platform};
+use crate::sandbox::providers::machine::{durable, open, platform};
+use crate::util::disk::sync_directory;
 
-/// Up to this many things are synced one by one. More take one sync of their whole file system,
-/// which also waits for what other programs have written.
-const FEW: usize = 100;
 /// How many neighbours one thread makes in a row, so that threads seldom share a directory.
 const BATCH: usize = 256;
 
@@ -26,21 +24,10 @@ pub(super) fn build(
 ) -> io::Result<()> {
     let root = open::directory(to)?;
     let any = root.dir_metadata()?;
-    let sync_each = entries.len() <= FEW || !cfg!(target_os = "linux");
-    let make = |entry @ TreeEntry { path, mode, kind }: &TreeEntry| match kind {
-        EntryKind::Directory | EntryKind::Omitted => Ok(()),
-        EntryKind::Link(target) => platform::symlink(&root, target, path),
-        EntryKind::File(stamp, _) => {
-            let file = root.open_with(path, OpenOptions::new().write(true).create_new(true))?;
-            // A set-id bit would now stand for this process's user.
-            file.set_permissions(platform::permissions(&any, mode & 0o777))?;
-            let file = file.into_std();
-            if !fill(entry, &file)? {
-                return root.remove_file(path);
-            }
-            file.set_modified(stamp.modified())?;
-            if sync_each { file.sync_all() } else { Ok(()) }
-        }
+    let sync_each = entries.len() <= durable::FEW || !durable::CAN_SYNC_FILE_SYSTEM;
+    let make = |entry: &TreeEntry| match make(&root, &any, entry, &fill)? {
+        Some(file) if sync_each => file.sync_all(),
+        _ => Ok(()),
     };
     let directories = entries.iter().filter(|entry| entry.kind == EntryKind::Directory);
     for TreeEntry { path, .. } in directories.clone() {
@@ -53,44 +40,52 @@ pub(super) fn build(
     for TreeEntry { path, mode, .. } in directories.rev() {
         root.set_permissions(path, platform::permissions(&any, *mode))?;
         if sync_each {
-            sync_directory_in(&root, path)?;
+            durable::sync_directory_in(&root, path)?;
         }
     }
-    #[cfg(target_os = "linux")]
-    if !sync_each {
-        return Ok(rustix::fs::syncfs(File::open(to)?)?);
+    if sync_each { sync_directory(to) } else { durable::sync_file_system(to) }
+}
+
+/// Makes a file or a link, and gives the file if it stays. `any` is that of anything.
+pub(super) fn make(
+    root: &Dir,
+    any: &Metadata,
+    entry @ TreeEntry { path, mode, kind }: &TreeEntry,
+    fill: impl Fn(&TreeEntry, &File) -> io::Result<bool>,
+) -> io::Result<Option<File>> {
+    match kind {
+        EntryKind::Directory | EntryKind::Omitted => Ok(None),
+        EntryKind::Link(target) => platform::symlink(root, target, path).map(|()| None),
+        EntryKind::File(stamp, _) => {
+            let file = root.open_with(path, OpenOptions::new().write(true).create_new(true))?;
+            // A set-id bit would now stand for this process's user.
+            file.set_permissions(platform::permissions(any, mode & 0o777))?;
+            let file = file.into_std();
+            if !fill(entry, &file)? {
+                return root.remove_file(path).map(|()| None);
+            }
+            file.set_modified(stamp.modified()).map(|()| Some(file))
+        }
     }
-    sync_directory(to)
 }
 
 /// Copies a tree into the empty directory `to`.
 pub(super) fn copy(from: &Dir, walk: &Walk, to: &Path) -> io::Result<()> {
-    build(&walk.list(from)?, to, |entry, copy| match open::for_reading(from, &entry.path) {
+    build(&walk.list(from)?, to, |entry, copy| copy_content(from, walk, entry, copy))
+}
+
+/// Says whether the file could be read.
+pub(super) fn copy_content(
+    from: &Dir,
+    walk: &Walk,
+    entry: &TreeEntry,
+    copy: &File,
+) -> io::Result<bool> {
+    match open::for_reading(from, &entry.path) {
         Ok(file) => sparse::copy(&file, copy).map(|()| true),
         // The builder names the path.
         Err(error) if walk.is_strict && error.kind() != ErrorKind::NotFound => Err(error),
         Err(error) => walk.omit(&entry.path, error).map(|_| false),
-    })
-}
-
-/// Waits until the names in a directory are on disk.
-pub(super) fn sync_directory(directory: &Path) -> io::Result<()> {
-    sync_directory_in(&open::directory(directory)?, Path::new("."))
-}
-
-pub(super) fn sync_directory_in(root: &Dir, path: &Path) -> io::Result<()> {
-    // Elsewhere a directory cannot be opened as a file.
-    if cfg!(not(unix)) {
-        return Ok(());
-    }
-    match root.open(path).and_then(|directory| directory.sync_all()) {
-        // Not every directory can be read, and not every file system can sync one.
-        Err(error)
-            if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput) =>
-        {
-            Ok(())
-        }
-        synced => synced,
     }
 }
 

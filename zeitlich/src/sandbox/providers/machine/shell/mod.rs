@@ -21,12 +21,12 @@ use std::sync::Arc;
 pub(super) use interpreter::Interpreter;
 pub(super) use isolation::forget_repositories;
 use jobs::LocalJobs;
-pub(super) use jobs::end_jobs;
+pub(super) use jobs::{end_jobs, has_running_job};
 pub use kind::{ParseShellKindError, ShellKind};
 use launcher::Launcher;
 pub(super) use location::Location;
 use process::Processes;
-use runner::Runner;
+use runner::{Foreground, Runner};
 pub(super) use scratch::Scratch;
 use serde::{Deserialize, Serialize};
 
@@ -97,6 +97,7 @@ impl ShellSetup {
         let sandbox = Sandbox::new(&id).with_files(mount.clone());
         let sandbox = sandbox.with_unguarded_files(Mount::new(Arc::new(directory()), point));
 
+        let directories = [location.directory.clone(), scratch.tmp(), scratch.home()];
         let env = conditions.env;
         let internet = conditions.internet == Some(true);
         let runner = if self.kind == ShellKind::Virtual {
@@ -107,7 +108,8 @@ impl ShellSetup {
             let launcher = Launcher::new(self, Some(location), internet)?;
             Runner::Processes(Arc::new(Processes { id, mount, env, launcher }))
         };
-        Ok(sandbox.with_exec(runner.clone()).with_jobs(LocalJobs { scratch, runner }))
+        let foreground = Foreground { runner: runner.clone(), directories };
+        Ok(sandbox.with_exec(foreground).with_jobs(LocalJobs { scratch, runner }))
     }
 
     /// Tries the shell, so that a fault in the machine's set-up shows before anything is made.

@@ -1,11 +1,14 @@
 //! One way to run a command in any shell, for calls that wait and for jobs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::hint::Withheld;
 use super::interpreter::Interpreter;
 use super::isolation::Network;
 use super::process::Processes;
+use crate::sandbox::providers::machine::{absent_is_fine, durable, unblock};
 use crate::sandbox::{Command, CommandOutput, Exec, SandboxError};
 
 #[derive(Clone)]
@@ -41,8 +44,23 @@ impl Runner {
     }
 }
 
-impl Exec for Runner {
+/// Runs the commands that a call waits for. Its result is stored, so what they wrote must be too.
+pub(super) struct Foreground {
+    pub(super) runner: Runner,
+    /// Those that commands write to.
+    pub(super) directories: [PathBuf; 3],
+}
+
+impl Exec for Foreground {
     async fn exec(&self, command: &Command) -> Result<CommandOutput, SandboxError> {
-        self.run(command, std::future::pending()).await
+        let (began, directories) = (SystemTime::now(), self.directories.clone());
+        let output = self.runner.run(command, std::future::pending()).await?;
+        let sync = |it: &PathBuf, began| absent_is_fine(durable::sync_changes(it, began));
+        let synced = unblock(move || directories.iter().try_for_each(|it| sync(it, began))).await;
+        // The command has had its effect, so its output must not be lost.
+        if let Err(error) = synced {
+            tracing::warn!(%error, "cannot sync what a command has written");
+        }
+        Ok(output)
     }
 }

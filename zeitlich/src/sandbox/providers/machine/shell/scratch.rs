@@ -56,6 +56,10 @@ impl Scratch {
         })
     }
 
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// What commands see as `/tmp`.
     pub(crate) fn tmp(&self) -> PathBuf {
         self.join("tmp")

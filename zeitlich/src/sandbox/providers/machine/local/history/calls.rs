@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::super::Result;
 use super::super::entry::{Digest, Stamp, nanos};
 use super::super::folder_lock::FolderLock;
 use super::super::ignores::Ignores;
@@ -19,13 +20,13 @@ use super::super::scan::Scan;
 use super::super::settings::CopyOf;
 use super::super::store::Store;
 use super::super::walk::Walk;
-use super::super::{Result, tree};
 use super::RecordedDirectory;
 use super::heartbeat::Heartbeat;
 use super::moves::Moves;
 use super::version::{LARGEST_FILE, compare};
 use crate::sandbox::providers::machine::{open, platform};
 use crate::sandbox::{SandboxError, SandboxErrorKind};
+use crate::util::disk::sync_directory;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Call {
@@ -81,6 +82,7 @@ impl<'a> Calls<'a> {
         stop: CancellationToken,
     ) -> Result<Self> {
         let folder = recorded.layout.history(key);
+        recorded.check_is_here(&folder)?;
         let lock = Store(&recorded.layout).lock(&folder)?;
         fs::create_dir(&lock.place)?;
         let count = match fs::read_dir(folder.join(CALLS)) {
@@ -127,7 +129,7 @@ impl<'a> Calls<'a> {
             save(&incoming, copy_of)?;
             fs::rename(incoming, self.folder.join(COPY_OF))?;
         }
-        tree::sync_directory(&self.folder.path)?;
+        sync_directory(&self.folder.path)?;
         Ok(self.folder.sync_name()?)
     }
 
@@ -261,7 +263,7 @@ impl<'a> Calls<'a> {
         save(&incoming, call)?;
         self.objects().sync()?;
         fs::rename(incoming, self.path(number))?;
-        Ok(tree::sync_directory(&self.folder.join(CALLS))?)
+        Ok(sync_directory(&self.folder.join(CALLS))?)
     }
 
     fn path(&self, number: usize) -> PathBuf {

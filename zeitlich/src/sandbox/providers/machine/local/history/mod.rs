@@ -24,15 +24,22 @@ use self::calls::{Calls, Mark};
 use self::changes::Changes;
 use self::heartbeat::Heartbeat;
 use self::saved::Saved;
-use super::Result;
+use super::folder_lock::FolderLock;
 use super::json::load;
 use super::layout::{Folder, HISTORIES, LAST_RECORDED, Layout, SAVED, SETTINGS};
 use super::settings::{CopyOf, Settings};
 use super::store::Store;
+use super::{Result, root_id};
 use crate::sandbox::SandboxError;
 use crate::sandbox::history::{History, Record, Recording};
+use crate::sandbox::providers::machine::shell::{Scratch, has_running_job};
 use crate::sandbox::providers::machine::{absent_is_fine, unblock};
 use crate::types::{Applied, Conflict, Diff, SandboxId};
+
+/// The root of a workspace's histories, in its part of the data directory.
+pub(crate) const OF_WORKSPACE: &str = "history";
+/// The data directory in `DATABASE-files`.
+pub(crate) const WORKSPACES: &str = "workspaces";
 
 /// A directory, and where its histories are kept.
 #[derive(Clone)]
@@ -41,26 +48,46 @@ pub(crate) struct RecordedDirectory {
     directory: PathBuf,
     /// The folder of the local sandbox that it is the files of.
     sandbox: Option<PathBuf>,
+    /// That sandbox's id.
+    id: Option<SandboxId>,
     /// A directory of this library's, which may lie inside it.
     own: Option<PathBuf>,
+    /// A workspace's, which goes with its last history.
+    scratch: Option<Scratch>,
 }
 
 impl RecordedDirectory {
     pub(super) fn of_sandbox(layout: &Layout, id: &SandboxId) -> Self {
-        Self::in_folder(layout, &layout.sandbox(id))
-    }
-
-    fn in_folder(layout: &Layout, folder: &Folder) -> Self {
-        let layout = layout.clone();
-        let sandbox = Some(folder.path.clone());
-        Self { layout, directory: folder.files(), sandbox, own: None }
+        let (layout, folder, id) = (layout.clone(), layout.sandbox(id), Some(id.clone()));
+        let (directory, sandbox) = (folder.files(), Some(folder.path));
+        Self { layout, directory, sandbox, id, own: None, scratch: None }
     }
 
     /// `data` is the workspace's own part of the data directory.
     pub(crate) fn of_workspace(directory: PathBuf, data: &Path) -> Self {
-        let layout = Layout::new(data.join("history"));
+        let layout = Layout::new(data.join(OF_WORKSPACE));
         let own = data.parent().map(PathBuf::from);
-        Self { layout, directory, sandbox: None, own }
+        let scratch = Some(Scratch::beside_workspace(data));
+        Self { layout, directory, sandbox: None, id: None, own, scratch }
+    }
+
+    /// Refuses to take a local sandbox's history for gone, or to begin it anew, in another root.
+    fn check_is_here(&self, history: &Folder) -> Result<()> {
+        self.id.as_ref().map_or(Ok(()), |id| Store(&self.layout).check_is_here(history, id))
+    }
+
+    /// Removes a workspace's `/tmp` and `HOME`, once no run that has used them is left.
+    fn remove_scratch(&self) -> Result<()> {
+        let Some(scratch) = self.scratch.as_ref().filter(|it| !has_running_job(it)) else {
+            return Ok(());
+        };
+        let files = scratch.files();
+        if !files.is_empty() {
+            tracing::warn!(?files, "files in /tmp and HOME go with the workspace's last run");
+        }
+        let lock = FolderLock::take(&self.layout, "scratch")?;
+        absent_is_fine(fs::rename(scratch.root(), &lock.place))?;
+        Ok(lock.clear()?)
     }
 
     pub(crate) fn history(self, key: &str, is_on: bool) -> History {
@@ -81,9 +108,9 @@ impl RecordedDirectory {
 }
 
 /// Deletes the histories that go with a sandbox's folder.
-pub(super) fn delete_with(layout: &Layout, folder: &Folder) -> Result<()> {
-    for found in fs::read_dir(folder.join(HISTORIES)).into_iter().flatten() {
-        let recorded = RecordedDirectory::in_folder(layout, folder);
+pub(super) fn delete_with(layout: &Layout, id: &SandboxId) -> Result<()> {
+    for found in fs::read_dir(layout.sandbox(id).join(HISTORIES)).into_iter().flatten() {
+        let recorded = RecordedDirectory::of_sandbox(layout, id);
         let name = found?.file_name();
         let key = name.to_string_lossy();
         if Calls::open(&recorded, &key, CancellationToken::new())?.goes_with_sandbox() {
@@ -205,9 +232,15 @@ impl Record for RunHistory {
     async fn delete(&self) -> Result<()> {
         let Self { recorded, key } = self.clone();
         unblock(move || {
-            Store(&recorded.layout).remove(&recorded.layout.history(&key))?;
+            let history = recorded.layout.history(&key);
+            recorded.check_is_here(&history)?;
+            if let Some(data_dir) = &recorded.own {
+                root_id::check_is_present(data_dir.clone(), data_dir)?;
+            }
+            Store(&recorded.layout).remove(&history)?;
             if fs::read_dir(recorded.layout.histories()).is_ok_and(|mut all| all.next().is_none()) {
                 absent_is_fine(fs::remove_file(recorded.last_scan()))?;
+                recorded.remove_scratch()?;
             }
             Ok::<_, SandboxError>(())
         })

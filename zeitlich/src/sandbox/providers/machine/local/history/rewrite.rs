@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions};
 
 use super::super::entry::{Content, Digest, EntryKind, Stamp, TreeEntry};
-use super::super::{Result, scan, tree};
+use super::super::{Result, scan};
 use super::changes::{Change, Changes};
 use super::saved::Saved;
 use super::version::{LARGEST_FILE, Version};
-use crate::sandbox::providers::machine::{misconfigured, open, platform};
+use crate::sandbox::providers::machine::{durable, misconfigured, open, platform};
 use crate::types::{Applied, Conflict};
 
 /// What is to become of one path.
@@ -155,7 +155,7 @@ fn rewrite(directory: PathBuf, mut goals: Vec<Goal<'_>>, saved: &Saved) -> Resul
     }
     for parent in parents.into_iter().map(|it| Path::new(".").join(it)) {
         if root.is_dir(&parent) {
-            tree::sync_directory_in(&root, &parent)?;
+            durable::sync_directory_in(&root, &parent)?;
         }
     }
     Ok(applied)

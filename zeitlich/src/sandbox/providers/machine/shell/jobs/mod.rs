@@ -15,9 +15,7 @@ use super::job_record::{JobRecord, RunningJob};
 use super::{Runner, Scratch};
 use crate::sandbox::providers::machine::unblock;
 use crate::sandbox::providers::script::{self, Environment};
-use crate::sandbox::{
-    Background, Command, JobOwner, JobReport, JobRequest, JobState, SandboxError,
-};
+use crate::sandbox::{Background, JobOwner, JobReport, JobRequest, JobState, SandboxError};
 use crate::util::sync::lock;
 
 /// In effect none.
@@ -46,7 +44,7 @@ impl Background for LocalJobs {
             let record = JobRecord::of(&scratch, &request.id);
             if !record.exists() {
                 let running = record.create(request.owner.as_ref(), runner.network_for_job()?)?;
-                runtime.spawn(run(runner, request.command, record, running));
+                runtime.spawn(run(runner, request, record, running));
             }
             Ok(())
         })
@@ -68,17 +66,21 @@ impl Background for LocalJobs {
     }
 }
 
-async fn run(runner: Runner, command: Command, record: JobRecord, running: RunningJob) {
+async fn run(runner: Runner, request: JobRequest, record: JobRecord, running: RunningJob) {
+    let JobRequest { command, owner, .. } = request;
+    let taken_over = owner.map(|owner| owner.taken_over).unwrap_or_default();
     let log = Arc::new(Mutex::new(Log::new(record.folder.clone())));
     let writer = Arc::clone(&log);
     let command =
         command.timeout(TIME_LIMIT).on_output(move |_, piece| lock(&writer).append(piece));
     let asked_to_stop = async {
-        while !record.must_stop() {
+        while !(record.must_stop() || taken_over.is_cancelled()) {
             sleep(POLL_INTERVAL).await;
         }
     };
     let (state, remark) = match runner.run(&command, asked_to_stop).await {
+        // It is gone as after a crash, which the run's new driver tells the model.
+        Ok(output) if output.timed_out && !record.must_stop() => return,
         Ok(output) if output.timed_out => (JobState::Stopped, output.hint),
         Ok(output) => (JobState::Exited(output.exit_code), output.hint),
         Err(error) => (JobState::Exited(NOT_RUN), Some(error.to_string())),
@@ -102,6 +104,10 @@ async fn stop(records: &[JobRecord]) -> Result<(), SandboxError> {
         sleep(POLL_INTERVAL / 5).await;
     }
     Ok(())
+}
+
+pub(crate) fn has_running_job(scratch: &Scratch) -> bool {
+    JobRecord::all(scratch).iter().any(|record| record.state() == JobState::Running)
 }
 
 /// Ends the jobs that `run` answers for, or all. From then on they are gone.

@@ -1,0 +1,82 @@
+//! Making a copy of the database, and putting one in its place.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Runtime;
+use crate::error::Error;
+#[cfg(feature = "local")]
+use crate::sandbox::providers::machine::FilesBackup;
+use crate::store::sqlite::{Backup, Sqlite};
+use crate::types::{StoreError, StoreErrorKind};
+use crate::util::sync::blocking;
+
+/// A database on disk.
+pub(super) struct Database {
+    pub(super) store: Arc<Sqlite>,
+    pub(super) path: PathBuf,
+    #[cfg_attr(not(feature = "local"), expect(dead_code))]
+    pub(super) files: PathBuf,
+}
+
+impl Runtime {
+    /// Copies the database, with all namespaces, to the new file `target`, and its files to the
+    /// directory `TARGET-files`.
+    ///
+    /// The files are those in [`Embedded::files`](crate::Embedded::files), and those of this
+    /// runtime's `Local` providers, with the histories of its workspaces. The backup is what a crash
+    /// at one moment would have left. Runs go on meanwhile, apart from a wait while the last changes
+    /// to files are copied.
+    ///
+    /// ```no_run
+    /// # async fn nightly(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// runtime.backup("backups/monday.db").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if `target` exists or cannot be written. Nothing is left of it then.
+    /// [`Error::Setup`] on Temporal and in memory.
+    pub async fn backup(&self, target: impl AsRef<Path>) -> Result<(), Error> {
+        let (database, target) = (Arc::clone(self.database()?), target.as_ref().to_owned());
+        #[cfg(feature = "local")]
+        let providers = self.registry().providers.values();
+        #[cfg(feature = "local")]
+        let providers = providers.filter_map(|provider| provider.manager.directory()).collect();
+        let work = move || {
+            let backup = Backup::begin(&database.path, &target)?;
+            #[cfg(feature = "local")]
+            {
+                let mut files = FilesBackup::new(&database.files, providers, backup.files());
+                files.update().map_err(|why| backup.failed(why))?;
+                backup.copy_database(|| files.update())?;
+                files.finish().map_err(|why| backup.failed(why))?;
+            }
+            #[cfg(not(feature = "local"))]
+            backup.copy_database(|| Ok(()))?;
+            backup.finish()
+        };
+        let panicked = |why| Err(StoreError::new(StoreErrorKind::Unavailable, why));
+        Ok(blocking(work).await.unwrap_or_else(panicked)?)
+    }
+
+    /// Declares that this database replaces the one that it is a copy of, in all namespaces.
+    ///
+    /// Until then a copy recovers none of the runs that were open in the original, and neither uses
+    /// nor removes a sandbox that the original can reach. For an original this does nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setup`] on Temporal and in memory.
+    pub async fn promote(&self) -> Result<(), Error> {
+        Ok(self.database()?.store.promote().await?)
+    }
+
+    fn database(&self) -> Result<&Arc<Database>, Error> {
+        self.database.as_ref().ok_or_else(|| {
+            let why = "only a SQLite file can be backed up or promoted; on Temporal, back Redis up";
+            Error::Setup(why.to_owned())
+        })
+    }
+}
