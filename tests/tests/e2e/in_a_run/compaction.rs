@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use zeitlich::agent::Agent;
-use zeitlich::message::{Message, Part};
+use zeitlich::message::{Content, Document, Message, Part};
 use zeitlich::model::{ModelError, ModelErrorKind, Reply, Request, StopReason};
 use zeitlich::testing::{Answer, ScriptedModel};
 use zeitlich::{FailureKind, Usage};
@@ -204,4 +204,57 @@ async fn a_summary_that_is_cut_off_or_fails_halfway_is_charged() {
     charges_a_failed_summary(None, "stalled").await;
     charges_a_failed_summary(Some(ModelErrorKind::Transient), "stalled").await;
     charges_a_failed_summary(Some(ModelErrorKind::Rejected), "failed").await;
+}
+
+fn attaching(names: &[&str]) -> RunRequest {
+    let request = RunRequest::new("Go.").thread("t").max_turns(6);
+    names.iter().fold(request, |request, name| request.document(Document::text(*name, "text")))
+}
+
+fn documents(messages: &[Message]) -> Vec<&str> {
+    let content = messages.iter().flat_map(|message| match message {
+        Message::User(prompt) => &prompt.content[..],
+        _ => &[],
+    });
+    let names = content.filter_map(|piece| match piece {
+        Content::Document(document) => Some(document.name()),
+        _ => None,
+    });
+    names.collect()
+}
+
+#[tokio::test]
+async fn what_prompts_attached_stays_beside_the_summary_up_to_a_limit() {
+    let (set, model) = (Set::new(), summarising(|_| Answer::text("the gist")));
+    let runtime = set.stage.world.open(set.builder().agent::<Keeps2>().model(model.clone())).await;
+    runtime.run::<Keeps2>(attaching(&["order"])).await.unwrap();
+    runtime.run::<Keeps2>(attaching(&["invoice"])).await.unwrap();
+    assert_eq!(documents(&model.last_messages()[..1]), ["order", "invoice"]);
+
+    runtime.run::<Keeps2>(attaching(&["page"; 21])).await.unwrap();
+    let seen = model.last_messages();
+    assert_eq!(documents(&seen[..1]), ["page"; 21]);
+    assert!(seen[0].text().contains(r#"the document "invoice", the document "order""#));
+}
+
+#[tokio::test]
+async fn attachments_go_last_when_nothing_else_makes_room_and_do_not_come_back() {
+    let size = |messages: &[Message]| {
+        let has_summary = messages[0].text().contains("the gist");
+        messages.len() + usize::from(has_summary) + 3 * documents(messages).len()
+    };
+    let model = ScriptedModel::from_fn(move |request| match request.messages {
+        _ if request.system != "Work." => Answer::text("the gist"),
+        messages if size(messages) > 17 => {
+            Answer::error(ModelError::new(ModelErrorKind::ContextOverflow, "too long"))
+        }
+        _ => three_calls(),
+    });
+    let set = Set::new();
+    let runtime = set.stage.world.open(set.builder().agent::<Plain>().model(model.clone())).await;
+    let outcome = runtime.run::<Plain>(attaching(&["a", "b", "c", "d"])).await.unwrap();
+    assert_eq!(outcome.exit, Exit::MaxTurns);
+    let seen = model.last_messages();
+    assert_eq!(documents(&seen), ["c", "d"]);
+    assert!(seen[0].text().contains("2 of the user's attachments are left out"));
 }

@@ -12,6 +12,7 @@ mod fake;
 mod fuzz;
 mod gemini;
 mod in_runs;
+mod keep_alives;
 mod openai_calls;
 mod openai_requests;
 mod responses;

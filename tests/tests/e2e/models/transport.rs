@@ -71,24 +71,6 @@ async fn silence_before_the_stream_times_out() {
 }
 
 #[tokio::test]
-async fn a_stream_of_nothing_but_keep_alives_times_out() {
-    let fake = Fake::start().await;
-    for keep_alive in [": processing\n\n".to_owned(), wire::event(json!({ "type": "ping" }))] {
-        let slowly = stream::repeat(keep_alive).then(|piece| async {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-            Ok(piece.into())
-        });
-        fake.answer(events(pieces(slowly)));
-        let model = set!(Api::Anthropic.client(&fake.url), idle_timeout(Duration::from_secs(2)));
-        assert_error(
-            &model.ask().await.unwrap_err(),
-            Transient,
-            &["added nothing to its reply for 6s"],
-        );
-    }
-}
-
-#[tokio::test]
 async fn a_lost_connection_matters_only_before_the_closing_event() {
     let fake = Fake::start().await;
     for dialect in Dialect::BOTH {

@@ -12,6 +12,7 @@ mod retries;
 mod sizes;
 mod stalls;
 mod threads;
+mod unread_events;
 mod used_ids;
 
 use std::sync::{Arc, Mutex};
