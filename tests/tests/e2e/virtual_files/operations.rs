@@ -63,7 +63,12 @@ async fn a_move_that_fails_halfway_loses_nothing() {
     let (storage, mut files) = with(&["a/x", "a/y"]).await;
     storage.table().failing = "create b/y";
     files.rename("a", "b").await.unwrap_err();
-    assert_eq!(storage.of(""), ["a/x=0", "a/y=1", "b/x=0"]);
+    assert_eq!(storage.of(""), ["a/x=0", "a/y=1"]);
+
+    storage.table().failing = "delete a/y";
+    let error = files.rename("a", "b").await.unwrap_err().to_string();
+    assert!(error.ends_with("is down; `b` is whole, but `a` is still there"), "{error}");
+    assert_eq!(storage.of(""), ["a/y=1", "b/x=0", "b/y=1"]);
 }
 
 #[tokio::test]
@@ -81,9 +86,20 @@ async fn an_inline_file_stops_a_change_before_it_starts_and_can_be_copied() {
 }
 
 #[tokio::test]
-async fn entries_that_fit_in_no_tree_hide_no_other() {
-    let (_, files) = with(&["a", "a/b", "/a/b", "../c", "", "/d//e"]).await;
-    assert_eq!(walk(&files).await.0, ["a/b=1", "d/e=5"]);
+async fn entries_that_cannot_have_their_paths_get_others_that_last() {
+    let (storage, mut files) = with(&["a", "a/b.md", "/a/b.md", "../c", "", "/d//e"]).await;
+    let found = walk(&files).await.0;
+    let unmarked = |file: &String| match file.split_once('~') {
+        Some((stem, rest)) => format!("{stem}~{}", &rest[4..]),
+        None => file.clone(),
+    };
+    let shapes = Vec::from_iter(found.iter().map(unmarked));
+    assert_eq!(shapes, ["a/b.md=1", "a/b~.md=2", "a~=0", "c~=3", "d/e=5", "~=4"]);
+
+    files.remove("d").await.unwrap();
+    let mut files = open(VirtualFiles::new(storage.clone())).await;
+    files.write(found[1].trim_end_matches("=2"), "new").await.unwrap();
+    assert_eq!(storage.of(""), ["../c=3", "/a/b.md=new", "=4", "a/b.md=1", "a=0"]);
 }
 
 #[tokio::test]

@@ -3,12 +3,14 @@
 //! A *place* is a path in its one plain spelling, such as `a/b`. The root's is empty.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind};
 use std::ops::Bound::{Included, Unbounded};
 
 use super::FileEntry;
 use crate::sandbox::files::check_path;
 use crate::sandbox::{DirEntry, FileKind, Metadata};
+use crate::util::text::excerpt;
 
 const DIRECTORY: Metadata =
     Metadata { kind: FileKind::Directory, size: 0, modified: None, other_names: 0, touched: None };
@@ -35,26 +37,47 @@ pub(super) fn place(path: &str) -> io::Result<String> {
 pub(super) struct Tree(pub(super) BTreeMap<String, FileEntry>);
 
 impl Tree {
-    /// An entry that fits in no tree is left out, so that it does not cost a user all other files.
+    /// An entry that cannot have its own path gets another, so that the model misses no file.
     pub(super) fn of(entries: Vec<FileEntry>) -> Self {
-        let leave_out = |entry: &FileEntry, why: &str| {
-            tracing::warn!(id = entry.id, path = entry.path, "a file is left out, since {why}");
-        };
-        let mut tree = Self(BTreeMap::new());
+        let (mut tree, mut misfits) = (Self(BTreeMap::new()), Vec::new());
         for entry in entries {
             match place(&entry.path) {
-                Ok(place) if tree.0.contains_key(&place) => leave_out(&entry, "its path is taken"),
-                Ok(place) => {
+                Ok(place) if !tree.0.contains_key(&place) => {
                     tree.0.insert(place, entry);
                 }
-                Err(error) => leave_out(&entry, &error.to_string()),
+                _ => misfits.push(entry),
             }
         }
         let hidden: Vec<_> = tree.0.keys().filter(|it| tree.is_directory(it)).cloned().collect();
-        for entry in hidden.iter().filter_map(|place| tree.0.remove(place)) {
-            leave_out(&entry, "its path is a directory's");
+        misfits.extend(hidden.iter().filter_map(|place| tree.0.remove(place)));
+        for entry in misfits {
+            tree.0.insert(tree.other_place(&entry), entry);
         }
         tree
+    }
+
+    /// A free place such as `a/report~1f0c.pdf`. It goes by the id, so that it stays the same when
+    /// other files come and go.
+    fn other_place(&self, entry: &FileEntry) -> String {
+        let (directory, name) = match place(&entry.path) {
+            Ok(place) => place.rsplit_once('/').map_or_else(
+                || (String::new(), place.clone()),
+                |(directory, name)| (prefix(directory), name.to_owned()),
+            ),
+            Err(_) => {
+                let name = entry.path.rsplit('/').next().unwrap_or_default().replace('\0', "");
+                (String::new(), excerpt(&name, 200).into_owned())
+            }
+        };
+        let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
+        let mut mark = BuildHasherDefault::<DefaultHasher>::new().hash_one(&entry.id) & 0xffff;
+        loop {
+            let place = format!("{directory}{stem}~{mark:04x}{extension}");
+            if self.stat(&place).is_err() {
+                return place;
+            }
+            mark += 1;
+        }
     }
 
     pub(super) fn is_directory(&self, place: &str) -> bool {

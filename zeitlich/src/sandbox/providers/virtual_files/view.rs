@@ -141,7 +141,8 @@ impl FileSystem for View {
         self.duplicate(&mut tree, &place(from)?, &place(to)?).await
     }
 
-    /// Deletes nothing until all is copied, so a failure halfway loses no file.
+    /// Deletes nothing until all is copied, so a failure halfway loses no file. Its error tells
+    /// what stands where.
     async fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         let mut tree = self.tree().await?.write().await;
         let from = place(from)?;
@@ -153,8 +154,20 @@ impl FileSystem for View {
         if tree.is_directory(&from) && tree.is_directory(&to) && !holds(&from, &to) {
             return Err(ErrorKind::DirectoryNotEmpty.into());
         }
-        self.duplicate(&mut tree, &from, &to).await?;
-        self.delete(&mut tree, sources).await
+        let is_free = tree.stat(&to).is_err();
+        if let Err(error) = self.duplicate(&mut tree, &from, &to).await {
+            let copies = tree.places_at(&to).ok().filter(|_| is_free).unwrap_or_default();
+            return Err(match self.delete(&mut tree, copies).await {
+                Ok(()) => error,
+                Err(_) => {
+                    adding(&error, &format!("`{from}` is whole, and `{to}` has copies of a part"))
+                }
+            });
+        }
+        let deleted = self.delete(&mut tree, sources).await;
+        deleted.map_err(|error| {
+            adding(&error, &format!("`{to}` is whole, but `{from}` is still there"))
+        })
     }
 }
 
@@ -170,6 +183,10 @@ fn removable(tree: &Tree, place: &str) -> io::Result<Vec<String>> {
     let places = tree.places_at(place)?;
     places.iter().try_for_each(|place| tree.writable(place).map(drop))?;
     Ok(places)
+}
+
+fn adding(error: &io::Error, state: &str) -> io::Error {
+    io::Error::new(error.kind(), format!("{error}; {state}"))
 }
 
 fn invalid(message: &'static str) -> io::Error {
