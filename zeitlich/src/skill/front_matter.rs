@@ -130,6 +130,7 @@ impl<'de> Visitor<'de> for Fields {
                 "license" => skill.license = prose(map.next_value()?),
                 "compatibility" => skill.compatibility = prose(map.next_value()?),
                 "allowed-tools" => skill.allowed_tools = tools(map.next_value()?),
+                "disable-model-invocation" => skill.is_for_model = is_off(map.next_value()?),
                 "metadata" => skill.metadata = map.next_value()?,
                 _ => {
                     map.next_value::<IgnoredAny>()?;
@@ -148,6 +149,11 @@ fn prose(value: Value) -> Option<String> {
         Value::Array(all) => Some(all.into_iter().filter_map(prose).collect::<Vec<_>>().join(", ")),
         other => Some(other.to_string()),
     }
+}
+
+/// Anything but a plain no counts as a yes.
+fn is_off(value: Value) -> bool {
+    prose(value).is_none_or(|it| ["false", "no", "off", "0"].contains(&it.to_lowercase().as_str()))
 }
 
 /// A list, or one text in which commas or spaces part the tools, except within brackets.

@@ -38,6 +38,7 @@ pub struct Skill {
     license: Option<String>,
     compatibility: Option<String>,
     allowed_tools: Vec<String>,
+    is_for_model: bool,
     metadata: Value,
     resources: BTreeMap<String, Vec<u8>>,
 }
@@ -56,6 +57,7 @@ impl Skill {
             license: None,
             compatibility: None,
             allowed_tools: Vec::new(),
+            is_for_model: true,
             metadata: Value::Null,
             resources: BTreeMap::new(),
         }
@@ -96,6 +98,11 @@ impl Skill {
     /// The front matter's `allowed-tools`. The library neither grants nor withholds a tool for it.
     pub fn allowed_tools(&self) -> &[String] {
         &self.allowed_tools
+    }
+
+    /// False if the front matter has `disable-model-invocation: true`. No agent then gets it.
+    pub fn is_for_model(&self) -> bool {
+        self.is_for_model
     }
 
     /// The front matter's `metadata`, or `null`.

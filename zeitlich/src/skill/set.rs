@@ -46,9 +46,12 @@ impl Skills {
         self.by_key.is_empty()
     }
 
-    /// Adds the skills of another set, none of which may have the name of one of these.
+    /// Adds those of another set that are for a model. None may have the name of one of these.
     pub(crate) fn extend(&mut self, more: &Self) -> Result<(), SkillError> {
-        more.by_key.values().try_for_each(|skill| self.insert(Arc::clone(skill)))
+        more.by_key
+            .values()
+            .filter(|skill| skill.is_for_model)
+            .try_for_each(|skill| self.insert(Arc::clone(skill)))
     }
 
     /// Adds those skills of another set that have resources and are not here already.

@@ -171,3 +171,21 @@ async fn a_wrong_set_up_is_refused() {
         assert_refused(world.connect(given, true).await, &[part]);
     }
 }
+
+agent! { Chooser { system: "" } }
+
+#[test]
+fn a_skill_that_is_not_for_the_model_is_not_offered() {
+    let skills =
+        [("deploy", "true"), ("migrate", "Yes"), ("review", "false")].map(|(name, off)| {
+            let fields =
+                format!("name: {name}\ndescription: Helps.\ndisable-model-invocation: {off}");
+            Skill::parse(&format!("---\n{fields}\n---\nDo it.")).unwrap()
+        });
+    let builder =
+        Runtime::builder().agent::<Chooser>().skills::<Chooser>(Skills::new(skills).unwrap());
+    let offered = format!("{:?}", builder.describe().unwrap().agents[0].tools);
+    assert!(
+        offered.contains("review") && !offered.contains("deploy") && !offered.contains("migrate")
+    );
+}
