@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, ErrorKind};
+use std::path::Path;
 
 use super::page::quoted;
 use super::{look_alike, pdf};
@@ -108,9 +109,17 @@ pub(super) fn failure(files: &Files, verb: &str, path: &str, error: &io::Error) 
         ErrorKind::IsADirectory => "it is a directory; name a file".to_owned(),
         ErrorKind::NotADirectory => "one of its parents is a file; check the path".to_owned(),
         ErrorKind::FileTooLarge => format!("{error}; work on it in parts, with a shell command"),
+        ErrorKind::PermissionDenied if is_elsewhere(files, path) => format!(
+            "{error}; the file tools work only in the workspace, so if a command can reach this \
+             file, use one, or have it copy the file there"
+        ),
         _ => excerpt(&error.to_string(), 1000).into_owned(),
     };
     ToolError::new(format_args!("cannot {verb} {}: {reason}", quoted(path)))
+}
+
+fn is_elsewhere(files: &Files, path: &str) -> bool {
+    path.starts_with('/') && !Path::new(path).starts_with(files.workspace())
 }
 
 /// Why a file's bytes are not taken as text.

@@ -37,6 +37,7 @@ async fn a_path_that_names_no_file_says_why() {
         ("", "it is a directory"),
         ("dir/f/below", "one of its parents is a file"),
         ("../beside", "outside the workspace"),
+        ("/tmp/shot.png", "have it copy the file there"),
         ("a\0b", "NUL"),
         (&"n/".repeat(50_000), "too long"),
     ] {
