@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::caller::CallerRuntime;
 use super::error::ApiError;
-use super::extract::{Body, Options, Run};
-use super::json;
+use super::extract::{Body, Options, OwnRun};
 use super::prompt::{Attachment, prompt};
 use crate::{Error, PendingKind, RunHandle, RunId};
 
@@ -33,7 +32,7 @@ impl WaitQuery {
         if self.wait {
             handle.outcome().await?;
         }
-        Ok((status, Json(json::run(&access.runtime.run_info(run).await?))))
+        Ok((status, Json(access.run_json(&access.runtime.run_info(run).await?))))
     }
 }
 
@@ -48,7 +47,7 @@ pub(super) struct NewMessage {
 
 pub(super) async fn send(
     access: CallerRuntime,
-    Run(run): Run,
+    OwnRun(run): OwnRun,
     Options(query): Options<WaitQuery>,
     Body(NewMessage { text, attachments, message_id }): Body<NewMessage>,
 ) -> Answer {
@@ -68,7 +67,7 @@ pub(super) struct Answered {
 
 pub(super) async fn answer(
     access: CallerRuntime,
-    Run(run): Run,
+    OwnRun(run): OwnRun,
     Options(query): Options<WaitQuery>,
     Body(Answered { item, text }): Body<Answered>,
 ) -> Answer {
@@ -85,7 +84,7 @@ pub(super) struct Approved {
 
 pub(super) async fn approve(
     access: CallerRuntime,
-    Run(run): Run,
+    OwnRun(run): OwnRun,
     Options(query): Options<WaitQuery>,
     Body(Approved { item }): Body<Approved>,
 ) -> Answer {
@@ -103,7 +102,7 @@ pub(super) struct Denied {
 
 pub(super) async fn deny(
     access: CallerRuntime,
-    Run(run): Run,
+    OwnRun(run): OwnRun,
     Options(query): Options<WaitQuery>,
     Body(Denied { item, reason }): Body<Denied>,
 ) -> Answer {
@@ -139,7 +138,7 @@ pub(super) struct NoFields {}
 
 pub(super) async fn cancel(
     access: CallerRuntime,
-    Run(run): Run,
+    OwnRun(run): OwnRun,
     Options(query): Options<WaitQuery>,
     _: Body<NoFields>,
 ) -> Answer {
@@ -149,7 +148,7 @@ pub(super) async fn cancel(
 
 pub(super) async fn resume(
     access: CallerRuntime,
-    Run(run): Run,
+    OwnRun(run): OwnRun,
     Options(query): Options<WaitQuery>,
     _: Body<NoFields>,
 ) -> Answer {

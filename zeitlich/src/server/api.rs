@@ -15,6 +15,7 @@ use http::{HeaderValue, Request, Response};
 use http_body::{Frame, SizeHint};
 use tower_service::Service;
 
+use super::causes::Causes;
 use super::new_run::{NewRun, StartRules};
 use super::routes;
 use super::state::Shared;
@@ -38,13 +39,23 @@ pub struct Api {
 }
 
 impl Api {
-    /// Serves the runtime's namespace to every request. A [`Caller`](super::Caller) is optional.
+    /// Serves the runtime's namespace, and refuses a request without a [`Caller`](super::Caller).
     ///
     /// # Panics
     ///
     /// Outside a Tokio runtime.
     pub fn new(runtime: Runtime) -> Self {
         Self::builder(runtime).build()
+    }
+
+    /// Serves the runtime's namespace to every request. Whoever reaches it can run the agents, and
+    /// read and decide all runs.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime.
+    pub fn open(runtime: Runtime) -> Self {
+        Self::builder(runtime).open().build()
     }
 
     /// Serves each request the namespace of its [`Caller::tenant`](super::Caller::tenant), and
@@ -62,7 +73,14 @@ impl Api {
         let description = runtime.describe();
         let agents = description.top_level_names().into_iter().map(str::to_owned).collect();
         let rules = StartRules { description, agents, label_runs: None };
-        ApiBuilder { runtime, rules, per_tenant: false, recovers: true }
+        ApiBuilder {
+            runtime,
+            rules,
+            causes: Causes::new(),
+            is_open: false,
+            per_tenant: false,
+            recovers: true,
+        }
     }
 }
 
@@ -71,11 +89,18 @@ impl Api {
 pub struct ApiBuilder {
     runtime: Runtime,
     rules: StartRules,
+    causes: Causes,
+    is_open: bool,
     per_tenant: bool,
     recovers: bool,
 }
 
 impl ApiBuilder {
+    /// Takes requests without a [`Caller`](super::Caller), as [`Api::open`] does.
+    pub fn open(self) -> Self {
+        Self { is_open: true, ..self }
+    }
+
     /// Serves each request the namespace of its tenant, as [`Api::per_tenant`] does.
     pub fn per_tenant(self) -> Self {
         Self { per_tenant: true, ..self }
@@ -100,6 +125,19 @@ impl ApiBuilder {
         self
     }
 
+    /// Has `log` take the id and the cause of each failure whose cause a caller is not told.
+    /// Unless this is set, they go to `tracing` as errors.
+    pub fn log_causes(mut self, log: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
+        self.causes.log = Box::new(log);
+        self
+    }
+
+    /// Tells every caller the causes of failures, with the addresses and paths that they name.
+    pub fn show_causes(mut self) -> Self {
+        self.causes.are_shown = true;
+        self
+    }
+
     /// Resumes no interrupted runs, for a program that calls [`Runtime::recover`] itself.
     pub fn without_recovery(self) -> Self {
         Self { recovers: false, ..self }
@@ -111,11 +149,12 @@ impl ApiBuilder {
     ///
     /// Outside a Tokio runtime.
     pub fn build(self) -> Api {
-        let Self { runtime, rules, per_tenant, recovers } = self;
+        let Self { runtime, rules, causes, is_open, per_tenant, recovers } = self;
         let recovery = recovers.then(|| {
             Arc::new(if per_tenant { runtime.recover() } else { runtime.recover_namespace() })
         });
-        let router = routes::router(Shared { runtime, rules: Arc::new(rules), per_tenant });
+        let (rules, causes) = (Arc::new(rules), Arc::new(causes));
+        let router = routes::router(Shared { runtime, rules, causes, per_tenant, is_open });
         Api { router, _recovery: recovery }
     }
 }

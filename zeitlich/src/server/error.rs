@@ -1,12 +1,16 @@
 //! The answer to a request that cannot be carried out.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
-use axum::Json;
+use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use http::StatusCode;
+use http::header::CONTENT_LENGTH;
 use serde_json::{Value, json};
 
+use super::causes::Causes;
 use crate::util::text::excerpt;
 use crate::{Error, RequestErrorKind};
 
@@ -16,7 +20,7 @@ const MAX_MESSAGE_BYTES: usize = 2000;
 const INVALID_REQUEST: (StatusCode, &str) = (StatusCode::BAD_REQUEST, "invalid_request");
 const SETUP: (StatusCode, &str) = (StatusCode::INTERNAL_SERVER_ERROR, "setup");
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct ApiError {
     status: StatusCode,
     code: &'static str,
@@ -40,6 +44,12 @@ impl ApiError {
     pub(super) fn wrong_method() -> Self {
         let message = "the route takes another method; see the `Allow` header";
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", message)
+    }
+
+    /// As the API's callers get it. They read only of what is wrong with their request.
+    pub(super) fn json_for_callers(&self, causes: &Causes) -> Value {
+        let is_ours = self.status.is_server_error() || self.code == "no_output";
+        if is_ours { causes.hide_in_error(self.json()) } else { self.json() }
     }
 
     pub(super) fn json(&self) -> Value {
@@ -114,8 +124,19 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
     }
 }
 
+/// The body is left to [`write_refusal`], which knows the server's options.
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (self.status, Json(self.json())).into_response()
+        (self.status, Extension(self)).into_response()
     }
+}
+
+pub(super) async fn write_refusal(
+    State(causes): State<Arc<Causes>>,
+    mut response: Response,
+) -> Response {
+    let Some(error) = response.extensions_mut().remove::<ApiError>() else { return response };
+    let (mut head, _) = response.into_parts();
+    head.headers.remove(CONTENT_LENGTH);
+    (head, Json(error.json_for_callers(&causes))).into_response()
 }

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::sse::{self, KeepAlive};
@@ -17,6 +18,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::caller::CallerRuntime;
+use super::causes::Causes;
 use super::error::ApiError;
 use super::extract::{Options, Run};
 use super::feed::Feed;
@@ -48,7 +50,7 @@ pub(super) async fn follow(
         })?,
         None => after,
     };
-    let runtime = access.runtime;
+    let CallerRuntime { runtime, causes, .. } = access;
     let run = runtime.run_info(&root).await?;
     let mut journal = runtime.journal(&root).await?;
     journal.seek_after(after.saturating_sub(1));
@@ -63,7 +65,7 @@ pub(super) async fn follow(
     }
     let (client, mut events) = mpsc::channel(BACKLOG);
     let feed = Feed::new(runtime.clone(), root.clone(), journal);
-    tokio::spawn(Follower { runtime, root, feed, client, turns: HashMap::new() }.serve());
+    tokio::spawn(Follower { runtime, causes, root, feed, client, turns: HashMap::new() }.serve());
     let events =
         stream::poll_fn(move |task| events.poll_recv(task).map(|it| it.map(Ok::<_, Infallible>)));
     // Or nginx holds the events back.
@@ -73,6 +75,7 @@ pub(super) async fn follow(
 
 struct Follower {
     runtime: Runtime,
+    causes: Arc<Causes>,
     root: RunId,
     feed: Feed,
     client: mpsc::Sender<sse::Event>,
@@ -95,7 +98,7 @@ impl Follower {
         tokio::select! {
             () = client.closed() => {}
             ended = self.until_the_end() => if let Err(error) = ended {
-                let mut refusal = json::error(&error);
+                let mut refusal = ApiError::from(error).json_for_callers(&self.causes);
                 refusal["type"] = "failure".into();
                 refusal["run_id"] = self.root.as_str().into();
                 let _ = client.send(event(&refusal)).await;
@@ -147,7 +150,7 @@ impl Follower {
             (EventKind::Text(_) | EventKind::DiscardText, _) if turns.passed < turns.stored => {}
             (_, Some(shown)) => {
                 // A client that is behind misses it.
-                let _ = self.client.try_send(event(&shown));
+                let _ = self.client.try_send(event(&self.causes.hide_in_event(shown)));
             }
             (_, None) => {}
         }
@@ -161,7 +164,8 @@ impl Follower {
                 return Ok(ControlFlow::Continue(()));
             }
             for (entry, shown) in entries {
-                let numbered = event(&shown).id(entry.number.to_string());
+                let numbered =
+                    event(&self.causes.hide_in_event(shown)).id(entry.number.to_string());
                 if self.client.send_timeout(numbered, SEND_TIMEOUT).await.is_err() {
                     return Ok(ControlFlow::Break(()));
                 }

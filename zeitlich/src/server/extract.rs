@@ -8,6 +8,7 @@ use http::request::Parts;
 use http_body::Body as _;
 use serde::de::DeserializeOwned;
 
+use super::caller::CallerRuntime;
 use super::error::ApiError;
 use super::state::Shared;
 use crate::{RunId, RunRequest};
@@ -25,6 +26,22 @@ impl FromRequestParts<Shared> for Run {
         let path = Path::<Vec<(String, String)>>::from_request_parts(parts, shared).await;
         let run = path.map_err(|why| ApiError::invalid(why.body_text()))?.0.pop();
         run.map(|(_, id)| Self(id.into())).ok_or_else(ApiError::no_route)
+    }
+}
+
+/// The run in the path, which the caller may change.
+pub(super) struct OwnRun(pub(super) RunId);
+
+impl FromRequestParts<Shared> for OwnRun {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
+        let access = CallerRuntime::from_request_parts(parts, shared).await?;
+        let Run(run) = Run::from_request_parts(parts, shared).await?;
+        if access.is_confined() {
+            access.check_may_change(&access.runtime.run_info(&run).await?)?;
+        }
+        Ok(Self(run))
     }
 }
 

@@ -1,6 +1,8 @@
 //! Runs, messages and errors in the API's JSON, for routes and commands of your own.
 //!
 //! The manual's page on the server has the fields. Later versions may add some.
+//!
+//! An error here has its whole cause, which the API's own routes keep from their callers.
 
 use std::fmt::Display;
 use std::time::SystemTime;

@@ -1,11 +1,12 @@
 //! An HTTP API for runs, and a page that shows them.
 //!
-//! [`Api`] is a `tower` service. It checks no identity, and its routes can run commands: mount it
-//! behind your own authentication. The manual's page on the server has the routes.
+//! [`Api`] is a `tower` service. Its routes can run commands, so it serves only the requests to
+//! which your own authentication has added a [`Caller`]. The manual's page on the server has the routes.
 
 mod actions;
 mod api;
 mod caller;
+mod causes;
 mod error;
 mod events;
 mod extract;

@@ -69,11 +69,13 @@ pub(super) async fn runs(access: CallerRuntime, Options(which): Options<WhichRun
     let has_more = runs.len() > limit as usize;
     runs.truncate(limit as usize);
     let next = runs.last().filter(|_| has_more).map(|run| &run.run_id);
-    Ok(Json(json!({"runs": runs.iter().map(json::run).collect::<Value>(), "next": next})))
+    Ok(Json(
+        json!({"runs": runs.iter().map(|run| access.run_json(run)).collect::<Value>(), "next": next}),
+    ))
 }
 
 pub(super) async fn run(access: CallerRuntime, Run(run): Run) -> Answer {
-    Ok(Json(json::run(&access.runtime.run_info(run).await?)))
+    Ok(Json(access.run_json(&access.runtime.run_info(run).await?)))
 }
 
 #[derive(Deserialize)]
@@ -93,6 +95,7 @@ pub(super) async fn messages(
     let to = from.saturating_add(limit).min(run.messages.end);
     let messages = access.runtime.messages(&run.thread_id, from..to).await?;
     let messages = messages.iter().map(|(position, message)| json::message(*position, message));
+    let messages = messages.map(|message| access.causes.hide_in_message(message));
     let next = (to < run.messages.end).then_some(to);
     Ok(Json(json!({"messages": messages.collect::<Value>(), "next": next})))
 }
@@ -116,5 +119,6 @@ pub(super) async fn timeline(
     let entries = journal.read(limit + 1).await?;
     let next = (entries.len() > limit as usize).then(|| after + limit);
     let events = entries.iter().take(limit as usize).map(json::entry);
+    let events = events.map(|event| access.causes.hide_in_event(event));
     Ok(Json(json!({"events": events.collect::<Value>(), "next": next})))
 }

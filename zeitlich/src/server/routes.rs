@@ -1,10 +1,13 @@
 //! Which function answers which request.
 
+use std::sync::Arc;
+
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
+use axum::middleware::map_response_with_state;
 use axum::routing::{get, post};
 
-use super::error::ApiError;
+use super::error::{self, ApiError};
 use super::state::Shared;
 use super::{actions, events, extract, inspector, reads, start};
 
@@ -27,5 +30,6 @@ pub(super) fn router(shared: Shared) -> Router {
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(DefaultBodyLimit::max(extract::MAX_BODY_BYTES))
+        .layer(map_response_with_state(Arc::clone(&shared.causes), error::write_refusal))
         .with_state(shared)
 }

@@ -85,6 +85,7 @@ impl StartBody {
         first: &RunInfo,
         source: Option<&RunInfo>,
     ) -> Result<RunHandle, ApiError> {
+        access.check_may_change(first)?;
         let agent = self.agent.take().unwrap_or_else(|| first.agent.clone());
         let mut own = std::mem::take(&mut self.metadata);
         own.retain(|key, _| !access.caller.metadata.contains_key(key));
@@ -100,6 +101,7 @@ impl StartBody {
         earlier: Option<&RunInfo>,
     ) -> Result<RunHandle, ApiError> {
         let rules = &access.rules;
+        earlier.into_iter().try_for_each(|run| access.check_may_change(run))?;
         if let Some(key) = self.metadata.keys().find(|key| rules.description.is_setting(key)) {
             return Err(ApiError::invalid(format_args!(
                 "the label `{key}` is the server's to set; leave it out"

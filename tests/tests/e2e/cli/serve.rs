@@ -59,7 +59,10 @@ async fn only_the_token_under_its_own_name_from_its_own_page_gets_in() {
     for host in ["localhost:9", "[::1]:9", "agents.test"] {
         api.with("host", host).with("origin", &format!("https://{host}")).get("runs").await.ok();
     }
-    api.post("runs", json!({"prompt": "x"})).await.refused(500, "setup", "--model");
+    let refusal = api.post("runs", json!({"prompt": "x"})).await;
+    let id = refusal.body["error"]["id"].as_str().unwrap();
+    server.wait_until_it_says(&format!("error {id}: the server has no model"));
+    refusal.refused(500, "setup", "the server's log has the cause");
     server.signal(Signal::TERM);
     server.exits(0);
 }
@@ -179,7 +182,8 @@ async fn a_thread_gets_no_variable_that_the_server_does_not_offer() {
     let server = serve(&scene, &["--env", "OFFERED=open"]).args(&MODEL).env("TOKEN", "its").start();
     let (api, prompt) = (client(&server), then_done([bash("echo \"<$OFFERED$TOKEN>\"")]));
     let continued = json!({"thread_id": thread, "prompt": prompt});
-    api.post("runs", continued).await.refused(500, "setup", "--env TOKEN");
+    api.post("runs", continued).await.refused(500, "setup", "log has the cause");
+    server.wait_until_it_says("--env TOKEN");
     api.post("runs?wait=true", json!({"run_id": "new", "prompt": prompt})).await.ok();
     assert!(super::scene::results(&scene.show("new"))[0].contains("<open>"));
 }

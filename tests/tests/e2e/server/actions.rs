@@ -95,7 +95,7 @@ async fn a_cancel_cleans_up_and_a_stall_is_resumed() {
 
     let run = api.post("runs?wait=true", starting("s", [mark("x"), Act::Outage])).await.ok();
     assert_eq!(run["status"], "stalled");
-    assert_eq!(run["error"], json!({"code": "model", "message": "outage"}));
+    assert_eq!(run["error"]["code"], "model");
     set.stage.gate.open();
     assert_eq!(api.post("runs/s/resume?wait=true", json!({})).await.ok()["text"], "mended");
 }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod bad_input;
+mod causes;
 pub mod client;
 mod events;
 mod fuzz;
@@ -78,7 +79,7 @@ impl Site {
     }
 
     async fn serving(runtime: &Runtime) -> Self {
-        Self::of(Router::new().nest_service("/agents", Api::new(runtime.clone()))).await
+        Self::of(Router::new().nest_service("/agents", Api::open(runtime.clone()))).await
     }
 }
 

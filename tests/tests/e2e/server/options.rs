@@ -26,7 +26,7 @@ async fn a_client_chooses_neither_a_configuration_nor_an_agent_that_is_not_offer
     let set = Set::new();
     let builder = set.builder().agent::<Internal>().configure_runs(ByPlan);
     let runtime = set.stage.world.open(builder).await;
-    let api = Api::builder(runtime.clone()).agents(["Desk"]).label_runs(|run| {
+    let api = Api::builder(runtime.clone()).open().agents(["Desk"]).label_runs(|run| {
         if run.fork_turn == Some(0) {
             return Err(RequestError::new(RequestErrorKind::UnknownTurn, "not from there").into());
         }
@@ -58,7 +58,7 @@ async fn a_fork_keeps_its_sources_labels_but_not_its_configuration() {
     let runtime = set.stage.world.open(set.builder().configure_runs(ByPlan)).await;
     let source = play("r", []).metadata("plan", "best").metadata("table", "7");
     runtime.start_named("Desk", source).await.unwrap().outcome().await.unwrap();
-    let api = Api::builder(runtime).build();
+    let api = Api::open(runtime);
     let Site { ref api, .. } = Site::of(Router::new().nest_service("/agents", api)).await;
 
     let fork = api.post("runs/r/fork?wait=true", json!({"prompt": script([])})).await.ok();

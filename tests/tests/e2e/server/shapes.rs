@@ -64,7 +64,7 @@ async fn runs_messages_and_events_keep_their_shapes() {
     );
     let approval = json!({"item": run["pending"][0]["id"]});
     let run = api.post("runs/r/approve?wait=true", approval).await.ok();
-    assert_eq!(run["error"], json!({"code": "model", "message": "rejected"}));
+    assert_eq!(shape(&run["error"]), "{code:s id:s message:s}");
     assert_eq!(
         shapes(&run["kept"], "kind", &["agent", "provider", "sandbox_id"]),
         ["snapshot {taken_at:s turn:null}"]
@@ -88,7 +88,7 @@ async fn runs_messages_and_events_keep_their_shapes() {
             "rewound {position:n}",
             "sandbox {change:s provider:s sandbox_id:s}",
             "stopped {error:null exit_reason:s}",
-            "stopped {error:{code:s message:s} exit_reason:s}",
+            "stopped {error:{code:s id:s message:s} exit_reason:s}",
             "subagent {agent:s child_run_id:s position:n}",
             "user {position:n}",
         ]

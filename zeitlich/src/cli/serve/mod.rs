@@ -32,6 +32,9 @@ pub(super) struct Serve {
     /// A name by which clients reach the server, beside localhost and its address
     #[arg(long, value_name = "NAME", value_parser = guard::host_name)]
     allow_host: Vec<String>,
+    /// Tells clients the causes of failures, which otherwise go to stderr under an id
+    #[arg(long)]
+    show_causes: bool,
     #[command(flatten, next_help_heading = "New runs")]
     agent: AgentFlags,
     #[command(flatten)]
@@ -39,7 +42,7 @@ pub(super) struct Serve {
 }
 
 pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u8, CliError> {
-    let Serve { listen, allow_host, agent, place } = serve;
+    let Serve { listen, allow_host, show_causes, agent, place } = serve;
     let program = &program.offering(Offer::of(&agent.access)?)?;
     let settings = program.with_defaults(program.settings(&agent, place)?)?;
     let (token, is_new) = guard::token()?;
@@ -57,7 +60,7 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
     let stop = CancellationToken::new();
     let guard = Arc::new(Guard::new(&token, address, allow_host, stop.clone()));
     let app = Router::new()
-        .fallback_service(api(program, runtime.clone(), settings)?)
+        .fallback_service(api(program, runtime.clone(), settings, show_causes)?)
         .layer(middleware::from_fn_with_state(guard, guard::admit));
     announce(address, is_new.then_some(&token), json)?;
 
@@ -83,8 +86,18 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
 }
 
 /// The server recovers runs itself, so that it can stop that while connections are still open.
-fn api(program: &Program, runtime: Runtime, settings: Settings) -> Result<Api, Error> {
-    let mut api = Api::builder(runtime).without_recovery();
+fn api(
+    program: &Program,
+    runtime: Runtime,
+    settings: Settings,
+    show_causes: bool,
+) -> Result<Api, Error> {
+    let log = |id: &str, cause: &str| terminal::note(format_args!("error {id}: {cause}\n"));
+    // The guard has checked the token.
+    let mut api = Api::builder(runtime).open().without_recovery().log_causes(log);
+    if show_causes {
+        api = api.show_causes();
+    }
     if program.is_built_in() {
         api = api.agents([settings.coder()]);
     }
