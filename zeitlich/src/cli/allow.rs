@@ -1,11 +1,14 @@
 //! `--allow`: the calls that need no approval.
 
+use std::collections::BTreeSet;
 use std::iter::once;
 use std::path::{Component, Path};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::util::wildcard::fits;
 
 /// Redirections that write no file.
 const HARMLESS: [&str; 5] = ["2>&1", "2>/dev/null", ">/dev/null", "2> /dev/null", "> /dev/null"];
@@ -30,6 +33,26 @@ impl FromStr for Pattern {
 }
 
 impl Pattern {
+    /// Refuses what is meant for a tool that is not among `tools`, and so would allow nothing.
+    pub(super) fn check_tool(&self, tools: &BTreeSet<&str>) -> Result<(), String> {
+        let name = self.of_tool().map_or(self.0.as_str(), |(tool, _)| tool);
+        let is_word = name.chars().all(|it| it.is_ascii_alphanumeric() || "_-*".contains(it));
+        let is_like_a_tool = name.starts_with(char::is_uppercase)
+            || name.contains('_')
+            || tools.iter().any(|tool| tool.eq_ignore_ascii_case(name));
+        let is_command = self.of_tool().is_none() && !(is_word && is_like_a_tool);
+        if tools.contains(name) || is_command && tools.contains("Bash") {
+            return Ok(());
+        }
+        let known = Vec::from_iter(tools.iter().copied()).join(", ");
+        let for_command =
+            if tools.contains("Bash") { "; write a command as 'Bash(COMMAND)'" } else { "" };
+        Err(format!(
+            "--allow '{}': there is no tool `{name}`; the tools are {known}{for_command}",
+            self.0
+        ))
+    }
+
     /// Its two parts, if it has the form `TOOL(ARGUMENT)`.
     fn of_tool(&self) -> Option<(&str, &str)> {
         let (tool, argument) = self.0.strip_suffix(')')?.split_once('(')?;
@@ -79,14 +102,6 @@ fn fits_command(pattern: &[&str], command: &[&str]) -> bool {
     marks(wanted) == marks(program)
         && fits(wanted, program)
         && fits(&pattern.join(" "), &command.join(" "))
-}
-
-fn fits(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    let skip = |text, piece| str::split_once(text, piece).map(|(_, after)| after);
-    between.and_then(|text| middle.split('*').try_fold(text, skip)).is_some()
 }
 
 /// The words of each command in a script, with their quotes.
@@ -224,6 +239,22 @@ mod tests {
         assert!(on("FileWrite", "any") && on("FileEdit", "./src/a/b.rs"));
         assert!(!on("FileEdit", "build.rs") && !on("FileEdit", "src/../build.rs"));
         assert!(!on("FileMultiEdit", "src/a.rs") && !on("github_delete", "git"));
+    }
+
+    #[test]
+    fn a_pattern_for_a_tool_that_is_not_there_is_refused() {
+        let check = |pattern, tools: &[&str]| {
+            parsed(&[pattern])[0].check_tool(&tools.iter().copied().collect())
+        };
+        let tools = ["Bash", "FileEdit", "notes_add"];
+        for pattern in ["FileEdit(a)", "notes_add", "make", "git*", "Rscript a.R", "Bash(pg_dump)"]
+        {
+            assert_eq!(check(pattern, &tools), Ok(()));
+        }
+        for pattern in ["Edit", "edit(src/*)", "fileedit", "File*", "notes_ad", "notes_*"] {
+            assert!(check(pattern, &tools).is_err(), "{pattern}");
+        }
+        assert!(check("make", &["FileEdit"]).is_err());
     }
 
     #[test]

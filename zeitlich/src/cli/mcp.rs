@@ -20,10 +20,17 @@ pub(super) fn file(_: &str) -> Result<String, String> {
 
 /// Connects to the file's servers, and gives their tools to each agent but not to its subagents.
 #[cfg(feature = "mcp")]
-pub(super) async fn add(mut builder: RuntimeBuilder, file: &str) -> Result<RuntimeBuilder, Error> {
+pub(super) async fn add(
+    mut builder: RuntimeBuilder,
+    file: &str,
+    workspace: Option<&str>,
+) -> Result<RuntimeBuilder, Error> {
     use crate::mcp::McpServer;
 
-    let servers = McpServer::from_file(file)?.into_iter().map(McpServer::connect);
+    let servers = McpServer::from_file(file)?.into_iter().map(|server| match workspace {
+        Some(workspace) => server.outside(workspace).connect(),
+        None => server.connect(),
+    });
     for tools in futures_util::future::try_join_all(servers).await? {
         builder = builder.mcp_for_agents(&tools);
     }
@@ -31,6 +38,10 @@ pub(super) async fn add(mut builder: RuntimeBuilder, file: &str) -> Result<Runti
 }
 
 #[cfg(not(feature = "mcp"))]
-pub(super) async fn add(_: RuntimeBuilder, _: &str) -> Result<RuntimeBuilder, Error> {
+pub(super) async fn add(
+    _: RuntimeBuilder,
+    _: &str,
+    _: Option<&str>,
+) -> Result<RuntimeBuilder, Error> {
     Err(Error::Setup(NOT_BUILT.to_owned()))
 }

@@ -69,6 +69,7 @@ impl Program {
             offer: Offer::default(),
             own_run: None,
             always: Always::default(),
+            new_runs: None,
         };
         let mut builder = own.unwrap_or_else(|| {
             let agents = hosted::add_agents(Runtime::builder());
@@ -189,7 +190,8 @@ impl Program {
         if let Some(model) = &settings.model {
             self.setup.clients.get(model, &settings.tuning)?;
         }
-        let runtime = self.open().await?;
+        let program = self.with_setup(|setup| setup.new_runs = Some(settings.clone()));
+        let runtime = program.open().await?;
         runtime.prepare(&settings.labels()).await?;
         Ok(runtime)
     }

@@ -129,13 +129,15 @@ impl Settings {
         Err(problem.to_owned())
     }
 
+    /// The workspace, unless commands can leave it anyway.
+    pub(super) fn confining_workspace(&self) -> Option<&str> {
+        self.workspace.as_deref().filter(|_| self.shell != Some(ShellKind::Host))
+    }
+
     /// The file is read again on `resume`, and names commands that run outside every sandbox.
     fn check_mcp_file(&self) -> Result<(), String> {
-        let is_inside = |(file, workspace): (&String, &String)| {
-            std::path::Path::new(file).starts_with(workspace)
-        };
-        if self.shell != Some(ShellKind::Host)
-            && self.mcp.as_ref().zip(self.workspace.as_ref()).is_some_and(is_inside)
+        if let (Some(file), Some(workspace)) = (&self.mcp, self.confining_workspace())
+            && std::path::Path::new(file).starts_with(workspace)
         {
             return Err("the agent could rewrite the --mcp file, and so run any command; copy it out of the workspace".to_owned());
         }

@@ -27,6 +27,8 @@ pub(super) struct Setup {
     /// The run that the offer is for, in a command that also takes the steps of other runs.
     pub(super) own_run: Option<RunId>,
     pub(super) always: Always,
+    /// The settings of the runs that this command starts.
+    pub(super) new_runs: Option<Settings>,
 }
 
 impl Configuration for Setup {
@@ -71,7 +73,15 @@ impl Configuration for Setup {
             builder = builder.model(self.clients.get(model, &settings.tuning)?);
         }
         if let Some(file) = &settings.mcp {
-            builder = mcp::add(builder, file).await?;
+            builder = mcp::add(builder, file, settings.confining_workspace()).await?;
+        }
+        // A run that has begun goes on, also if a tool has gone since.
+        let is_new = |new: &Settings| (&new.allow, &new.mcp) == (&settings.allow, &settings.mcp);
+        if !settings.allow.is_empty() && self.new_runs.as_ref().is_some_and(is_new) {
+            let agents = builder.describe()?.agents;
+            let tools =
+                agents.iter().flat_map(|agent| &agent.tools).map(|tool| tool.name()).collect();
+            settings.allow.iter().try_for_each(|it| it.check_tool(&tools)).map_err(Error::Setup)?;
         }
         Ok(builder)
     }

@@ -9,6 +9,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::workspace::Workspaces;
 use super::{McpError, McpServer};
 use crate::util::secrets::{DISTINCT_LENGTH, Secrets};
 use crate::util::watchdog::Watchdog;
@@ -19,6 +20,8 @@ const INHERITED: &[&str] = if cfg!(windows) {
 } else {
     &["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMPDIR", "USER"]
 };
+/// What the name of a flag or a header that takes a key has in it.
+const KEY_WORDS: &[&str] = &["auth", "credential", "key", "pass", "secret", "token"];
 /// How long a server has to end by itself once its input is closed.
 const GRACE_SECONDS: u8 = 2;
 /// How much is kept of what it writes to stderr.
@@ -36,7 +39,12 @@ impl Process {
         server: &McpServer,
         program: &Path,
     ) -> Result<(Self, (ChildStdout, ChildStdin)), McpError> {
-        let inherited = INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?)));
+        let workspaces = Workspaces::of(server)?;
+        workspaces.check(server, program)?;
+        let inherited = INHERITED.iter().filter_map(|name| {
+            let value = env::var_os(name)?;
+            Some((name, if *name == "PATH" { workspaces.removed_from(value) } else { value }))
+        });
         let mut command = Command::new(program);
         command.args(&server.args).env_clear().envs(inherited).envs(&server.env);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -55,8 +63,9 @@ impl Process {
         };
         let (mut child, _watchdog) = started.map_err(|error| {
             let program = program.display();
+            let place = if server.workspaces.is_empty() { "" } else { " outside the workspace" };
             server
-                .unavailable(format!("cannot start `{program}`: {error}; is it installed?"))
+                .unavailable(format!("cannot start `{program}`: {error}; is it installed{place}?"))
                 .with_source(error)
         })?;
         let (Some(stdout), Some(stdin), Some(stderr)) =
@@ -76,10 +85,30 @@ impl Process {
     }
 }
 
-/// The values of its variables, but for those too short to be keys, such as `1`.
+/// The values of its variables, and the keys and passwords among its arguments, but for those too
+/// short to be keys, such as `1`.
 pub(super) fn secrets(server: &McpServer) -> Secrets {
-    let values = server.env.values().map(|value| value.to_string_lossy().into_owned());
-    Secrets::new(values.filter(|value| value.len() >= DISTINCT_LENGTH).collect())
+    let mut secrets =
+        Vec::from_iter(server.env.values().map(|it| it.to_string_lossy().into_owned()));
+    let names_a_key = |name: &str| KEY_WORDS.iter().any(|word| name.to_lowercase().contains(word));
+    let mut follows_key_flag = false;
+    for argument in server.args.iter().map(|argument| argument.to_string_lossy()) {
+        let (name, value) = argument.split_once(['=', ':']).unwrap_or((&argument, ""));
+        if follows_key_flag {
+            secrets.push(argument.to_string());
+        } else if names_a_key(name) {
+            secrets.extend(value.split_whitespace().map(str::to_owned));
+        }
+        let urls = [&*argument, value].into_iter().filter_map(|it| reqwest::Url::parse(it).ok());
+        for url in urls {
+            secrets.extend(url.password().map(str::to_owned));
+            let pairs = url.query_pairs().filter(|(name, _)| names_a_key(name));
+            secrets.extend(pairs.map(|(_, value)| value.into_owned()));
+        }
+        follows_key_flag = name.starts_with('-') && names_a_key(name) && value.is_empty();
+    }
+    secrets.retain(|secret| secret.len() >= DISTINCT_LENGTH);
+    Secrets::new(secrets)
 }
 
 /// Reads to the end, since a server whose stderr is full stops.

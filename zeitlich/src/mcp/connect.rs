@@ -1,15 +1,16 @@
 //! From a server's settings to its tools.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rmcp::model::Tool;
 use serde_json::json;
 
+use super::connections::Connections;
 use super::server::Address;
-use super::shared::SharedConnection;
 use super::{McpError, McpServer, McpTool, McpTools, names};
 use crate::tool::ToolSpec;
+use crate::util::wildcard::fits;
 
 impl McpServer {
     /// Starts or reaches the server, and asks for its tools.
@@ -19,15 +20,15 @@ impl McpServer {
     /// If a setting is wrong or names a tool that it lacks, or if it does not answer.
     pub async fn connect(self) -> Result<McpTools, McpError> {
         self.check()?;
-        let (shared, offered) = SharedConnection::open(self.clone()).await?;
-        let shared = Arc::new(shared);
+        let (connections, offered) = Connections::open(self.clone()).await?;
+        let connections = Arc::new(connections);
         let tools = self.choose(offered)?;
         let names = names::valid(&self.prefix, tools.keys().map(String::as_str));
         let tools = tools.into_iter().zip(names).map(|((own_name, tool), name)| {
             Arc::new(McpTool {
                 spec: self.spec(name, &tool),
                 own_name,
-                shared: Arc::clone(&shared),
+                connections: Arc::clone(&connections),
             })
         });
         Ok(McpTools(tools.collect()))
@@ -54,12 +55,18 @@ impl McpServer {
     fn choose(&self, offered: Vec<Tool>) -> Result<BTreeMap<String, Tool>, McpError> {
         let mut tools: BTreeMap<_, _> =
             offered.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
-        let mut named = self.only.iter().flatten().chain(&self.idempotent);
-        if let Some(unknown) = named.find(|name| !tools.contains_key(*name)) {
+        // A name that fits no tool may be a misspelling of one that was to be left out.
+        let mut patterns = self.only.iter().flatten().chain(&self.except);
+        let unknown = patterns.find(|it| *it != "*" && !tools.keys().any(|name| fits(it, name)));
+        let unknown = unknown.or(self.idempotent.iter().find(|name| !tools.contains_key(*name)));
+        if let Some(unknown) = unknown {
             let known = tools.into_keys().collect::<Vec<_>>().join(", ");
             return Err(self.misconfigured(format!("has no tool `{unknown}`; it has: {known}")));
         }
-        tools.retain(|name, _| self.only.as_ref().is_none_or(|only| only.contains(name)));
+        tools.retain(|name, _| {
+            let names_it = |patterns: &BTreeSet<String>| patterns.iter().any(|it| fits(it, name));
+            self.only.as_ref().is_none_or(names_it) && !names_it(&self.except)
+        });
         Ok(tools)
     }
 

@@ -19,7 +19,7 @@ use super::child::{self, Process};
 use super::error::root_cause;
 use super::server::Address;
 use super::{McpError, McpServer, http};
-use crate::util::secrets::Secrets;
+use crate::util::secrets::{DISTINCT_LENGTH, Secrets};
 use crate::util::text::keep_ends;
 
 /// Many servers refuse a session that they have forgotten with an error that names no request, and
@@ -46,6 +46,8 @@ impl Connection {
                 (handshake(server, transport).await, secrets, None)
             }
         };
+        let from_file = server.secrets.iter().filter(|it| it.len() >= DISTINCT_LENGTH);
+        let secrets = secrets.and(from_file.cloned());
         let mut why = match connected {
             Ok((client, tools)) => {
                 return Ok((Self { client, secrets, process, is_lost: false.into() }, tools));

@@ -15,14 +15,15 @@
 mod child;
 mod connect;
 mod connection;
+mod connections;
 mod error;
 mod file;
 mod http;
 mod names;
 mod result;
 mod server;
-mod shared;
 mod tool;
+mod workspace;
 
 use std::fmt;
 use std::sync::Arc;
@@ -35,8 +36,8 @@ use crate::tool::{AnyTool, ToolSpec};
 
 /// The tools of a connected server.
 ///
-/// Its clones, and the runtimes that it is added to, share one connection. A child process ends
-/// when the last of them is dropped.
+/// Its clones, and the runtimes that it is added to, share one connection for each namespace. A
+/// child process ends when the last of them is dropped.
 #[derive(Clone)]
 pub struct McpTools(Vec<Arc<McpTool>>);
 

@@ -22,8 +22,16 @@ pub struct McpServer {
     pub(super) timeout: Option<Duration>,
     pub(super) prefix: String,
     pub(super) only: Option<BTreeSet<String>>,
+    pub(super) except: BTreeSet<String>,
     pub(super) idempotent: BTreeSet<String>,
     pub(super) trusts_hints: bool,
+    pub(super) is_shared: bool,
+    /// Where an agent can write.
+    pub(super) workspaces: Vec<PathBuf>,
+    /// Whether its file lets it use those all the same.
+    pub(super) trusts_workspace: bool,
+    /// What its file took from the environment.
+    pub(super) secrets: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -63,7 +71,12 @@ impl McpServer {
             prefix: String::new(),
             only: None,
             idempotent: BTreeSet::new(),
+            except: BTreeSet::new(),
             trusts_hints: false,
+            is_shared: false,
+            workspaces: Vec::new(),
+            trusts_workspace: false,
+            secrets: Vec::new(),
         }
     }
 
@@ -100,9 +113,31 @@ impl McpServer {
         Self { prefix: prefix.into(), ..self }
     }
 
-    /// Takes these tools and no others.
+    /// Takes these tools and no others. In a name, `*` stands for any text.
     pub fn only(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { only: Some(tools.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Leaves these tools out, also if [`only`](Self::only) names them. `*` stands for any text.
+    pub fn except(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.except.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    /// Has all namespaces use one connection. Otherwise each has its own, and its own process, so
+    /// that a server which remembers things does not mix up tenants.
+    pub fn shared(self) -> Self {
+        Self { is_shared: true, ..self }
+    }
+
+    /// Names a directory that an agent can write to, and that the program must therefore not run
+    /// code from.
+    ///
+    /// [`connect`](Self::connect) refuses a program, an argument, a variable or a directory that
+    /// leads there. What lies there is taken out of the `PATH` that the program inherits.
+    pub fn outside(mut self, workspace: impl Into<PathBuf>) -> Self {
+        self.workspaces.push(workspace.into());
+        self
     }
 
     /// Lets a call of these tools run again if a crash on either side interrupted it.

@@ -10,8 +10,8 @@ use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::{RoleClient, ServiceError};
 
 use super::connection::Connection;
+use super::connections::Connections;
 use super::result;
-use super::shared::SharedConnection;
 use crate::tool::{Arguments, CallContext, Tool, ToolError, ToolOutput, ToolSpec};
 use crate::util::text::excerpt;
 
@@ -23,7 +23,7 @@ pub(super) struct McpTool {
     pub(super) spec: ToolSpec,
     /// What the server calls it.
     pub(super) own_name: String,
-    pub(super) shared: Arc<SharedConnection>,
+    pub(super) connections: Arc<Connections>,
 }
 
 impl Tool for McpTool {
@@ -33,8 +33,8 @@ impl Tool for McpTool {
 
     async fn call(&self, with: Arguments, context: &CallContext) -> Result<ToolOutput, ToolError> {
         let not_run = |why: String| ToolError::transient(format!("the call was not run: {why}"));
-        let connection =
-            self.shared.connection().await.map_err(|error| not_run(error.to_string()))?;
+        let connection = self.connections.of(context.namespace()).await;
+        let connection = connection.map_err(|error| not_run(error.to_string()))?;
 
         let mut call = CallToolRequestParams::new(self.own_name.clone());
         call.arguments = Some(with.into_json());
@@ -70,7 +70,7 @@ impl Tool for McpTool {
 
 impl McpTool {
     fn failure(&self, connection: &Connection, error: &ServiceError) -> ToolError {
-        let server = &self.shared.server.name;
+        let server = &self.connections.server.name;
         let why = connection.explain(error);
         if matches!(error, ServiceError::McpError(error) if REFUSALS.contains(&error.code)) {
             return ToolError::new(format!("the MCP server `{server}` refused the call: {why}"));

@@ -29,3 +29,5 @@ pub(crate) mod time;
 pub(crate) mod tls;
 #[cfg(any(feature = "local", feature = "mcp"))]
 pub(crate) mod watchdog;
+#[cfg(any(feature = "cli", feature = "mcp"))]
+pub(crate) mod wildcard;

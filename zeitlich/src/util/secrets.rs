@@ -44,6 +44,11 @@ impl Secrets {
         Self(secrets)
     }
 
+    #[cfg(feature = "mcp")]
+    pub(crate) fn and(self, more: impl Iterator<Item = String>) -> Self {
+        Self::new(self.0.into_iter().chain(more).collect())
+    }
+
     pub(crate) fn redact(&self, text: &str) -> String {
         let mut text = text.to_owned();
         for secret in &self.0 {

@@ -127,3 +127,11 @@ fn an_allowed_path_does_not_lead_through_a_link() {
     run.args(&["--allow", "FileWrite(docs/*)"]).exits(3);
     assert_eq!(scene.read("project/build.rs"), "kept");
 }
+
+#[test]
+fn a_pattern_for_a_tool_that_is_not_there_starts_no_run() {
+    let scene = Scene::new(CODER);
+    let run = scene.run("r", "hello").args(&["--allow", "Edit(src/*)"]);
+    run.exits(1).says(&["no tool `Edit`", "FileEdit"]);
+    assert_eq!(scene.requests(), 0);
+}

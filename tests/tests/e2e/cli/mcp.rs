@@ -30,6 +30,26 @@ mod with_the_feature {
     }
 
     #[test]
+    fn a_server_runs_nothing_of_the_workspace_unless_it_is_trusted() {
+        let scene = Scene::new(CODER);
+        scene.write("project/server.sh", "echo \"ran with $1 on $PATH\" >&2");
+        scene.write("outside.sh", scene.read("project/server.sh"));
+        let search_path = format!("{}:/usr/bin:/bin", scene.path("project/.venv/bin").display());
+        let fails = |server| {
+            scene.write("mcp.json", json!({"mcpServers": {"a": server}}).to_string());
+            let run =
+                scene.run("r", "hello").args(&["--mcp", "mcp.json", "--workspace", "project"]);
+            run.env("PATH", &search_path).env("GIVEN", TOKEN).exits(1)
+        };
+        fails(json!({"command": "sh", "args": ["project/server.sh"]}))
+            .says(&["`args`", "trustWorkspace"]);
+        fails(json!({"command": "sh", "args": ["outside.sh", "${GIVEN}"]}))
+            .says(&["ran with [redacted] on /usr/bin:/bin"]);
+        fails(json!({"command": "sh", "args": ["project/server.sh"], "trustWorkspace": true}))
+            .says(&["ran with", ".venv"]);
+    }
+
+    #[test]
     #[ignore = "needs Node.js"]
     fn the_servers_die_with_the_process_and_come_back_with_the_run() {
         let scene = Scene::new(CODER);

@@ -2,6 +2,7 @@
 
 mod everything;
 mod faults;
+mod files;
 mod settings;
 
 use std::path::PathBuf;

@@ -75,9 +75,18 @@ async fn wrong_settings_are_refused_before_anything_is_reached() {
 #[tokio::test]
 async fn a_program_that_does_not_start_says_why_without_its_keys() {
     let shell = |script| McpServer::command("sh").args(["-c", script]).env("KEY", KEY);
+    let echo =
+        |args: &[&str]| McpServer::command("sh").args(["-c", "echo \"$@\" >&2", "sh"]).args(args);
     for (server, why) in [
         (McpServer::command("no-such-program"), "is it installed?"),
         (shell("echo \"$KEY is revoked\" >&2"), "it said:\n[redacted] is revoked"),
+        (
+            echo(&["--api-key", KEY, "--root", "some/notes"]),
+            "--api-key [redacted] --root some/notes",
+        ),
+        (echo(&[&format!("--token={KEY}")]), "--token=[redacted]"),
+        (echo(&["--header", &format!("Authorization: Bearer {KEY}")]), "Bearer [redacted]"),
+        (echo(&[&format!("postgres://ada:{KEY}@db/shop")]), "ada:[redacted]@db"),
         (shell("cat >/dev/null").connect_timeout(Duration::from_millis(50)), "within 50ms"),
     ] {
         assert_has(&refusal(server, Unavailable).await, &[why]);
@@ -94,4 +103,42 @@ async fn headers_reach_the_server_and_never_a_message() {
     tokio::spawn(axum::serve(port, axum::Router::new().fallback(deny)).into_future());
     let server = McpServer::url(url).header("Authorization", format!("Bearer {KEY}"));
     assert_has(&refusal(server, Unavailable).await, &["401", "[redacted]"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Node.js"]
+async fn each_namespace_has_a_process_of_its_own_unless_they_share() {
+    for (is_shared, processes) in [(false, 2), (true, 1)] {
+        let (stage, odd) =
+            (Stage { world: zeitlich_tests::World::patient(), ..Stage::new() }, Odd::new());
+        let server = if is_shared { odd.server().shared() } else { odd.server() };
+        let runtime = open(&stage, &server.connect().await.unwrap()).await;
+        for (tenant, run) in [("a", "1"), ("b", "2"), ("a", "3")] {
+            let runtime = runtime.namespace(&format!("{}{tenant}", stage.world.name));
+            runtime.run::<User>(play(run, [call("files_read", json!({}))])).await.unwrap();
+        }
+        assert_eq!((odd.logged("start").len(), odd.logged("call").len()), (processes, 3));
+    }
+}
+
+#[tokio::test]
+async fn no_setting_leads_into_a_workspace() {
+    let root = tempfile::tempdir().unwrap();
+    let [workspace, link] = ["my project", "link"].map(|name| root.path().join(name));
+    std::fs::create_dir(&workspace).unwrap();
+    std::os::unix::fs::symlink(&workspace, &link).unwrap();
+    std::os::unix::fs::symlink("/bin/sh", workspace.join("sh")).unwrap();
+    let shell = || McpServer::command("sh").cwd(root.path());
+    for (server, setting) in [
+        (McpServer::command(workspace.join("sh")), "`command`"),
+        (shell().cwd(&link), "`cwd`"),
+        (shell().args(["my project/not-yet.sh"]), "`args`"),
+        (shell().args(["-c", "exec link/server --quiet"]), "`args`"),
+        (shell().args([format!("--directory={}", link.display())]), "`args`"),
+        (shell().env("PYTHONPATH", format!("/lib:{}", link.display())), "`env`"),
+    ] {
+        assert_has(&refusal(server.outside(&workspace), Configuration).await, &[setting]);
+    }
+    let beside = shell().args(["-c", "echo started >&2"]).outside(&workspace);
+    assert_has(&refusal(beside, Unavailable).await, &["it said:\nstarted"]);
 }
