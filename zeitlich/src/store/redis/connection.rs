@@ -7,7 +7,7 @@ use futures_util::future::{BoxFuture, Shared};
 use redis::{Client, FromRedisValue, RedisError, RedisResult};
 
 use super::fields::damaged;
-use super::link::Link;
+use super::link::{Link, is_unknown_command};
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 use crate::util::sync::lock;
@@ -157,6 +157,10 @@ fn describe(address: &str, error: &RedisError) -> StoreError {
             format!(
                 "forbids its user something ({error}); allow it every command on the store's keys"
             ),
+        ),
+        _ if is_unknown_command(error) => (
+            Configuration,
+            format!("lacks a command ({error}); use Redis 6.2 or later, with Lua scripts"),
         ),
         _ if is_read_only(error) => (
             Unavailable,

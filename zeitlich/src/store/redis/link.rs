@@ -126,8 +126,14 @@ async fn is_cluster(server: &mut MultiplexedConnection) -> RedisResult<bool> {
 
 /// Whether a command is forbidden to the user, or has been taken out of the server.
 fn is_withheld(error: &RedisError) -> bool {
-    matches!(error.code(), Some("NOPERM"))
-        || error.detail().is_some_and(|detail| detail.starts_with("unknown command"))
+    error.code() == Some("NOPERM") || is_unknown_command(error)
+}
+
+/// The second wording is that for a script's command.
+pub(super) fn is_unknown_command(error: &RedisError) -> bool {
+    let says_so =
+        |it: &str| it.starts_with("unknown command") || it.contains("Unknown Redis command");
+    error.detail().is_some_and(says_so)
 }
 
 impl ConnectionLike for Link {

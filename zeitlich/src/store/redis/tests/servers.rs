@@ -34,6 +34,14 @@ async fn a_server_that_hides_its_settings_is_used() {
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
+async fn a_server_without_scripts_is_told_from_one_that_is_away() {
+    let server = OwnServer::with("--appendonly yes --rename-command EVALSHA gone").await;
+    let it = Subject::on(server.options()).await;
+    fails(it.try_continue("r", "t").await, Configuration, "lacks a command");
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
 async fn a_user_is_told_what_it_may_not_do() {
     let server = OwnServer::new().await;
     let user = async |rule: &str| {
