@@ -38,9 +38,11 @@ wait_for() {
 
 read -r -a port < <(python3 "$(dirname "$0")/free_ports.py" 16)
 
-# Without the first setting, the server's own throttle sets the pace of every run.
+# Without the first setting, the server's own throttle sets the pace of every run. Without the
+# second, it deletes a workflow only after half a minute.
 start temporal temporal server start-dev --headless --ip 127.0.0.1 --port "${port[0]}" --log-level error \
   --dynamic-config-value history.transferProcessorMaxPollRPS=10000 \
+  --dynamic-config-value history.transferProcessorEnsureCloseBeforeDelete=false \
   --dynamic-config-value system.enableActivityEagerExecution=true \
   --search-attribute Customer=Keyword
 # The store refuses a server without a log. No test cuts the power, so the log is not synced.

@@ -143,18 +143,6 @@ impl Offer {
         Ok(self)
     }
 
-    /// Refuses a run that needs more.
-    pub(super) fn check(&self, needed: &Grants) -> Result<(), String> {
-        let lacking = self.lacking(needed);
-        if lacking.is_empty() {
-            return Ok(());
-        }
-        let flags = lacking.flags();
-        Err(format!(
-            "the run asks for {flags}; start each worker or server that takes it with that"
-        ))
-    }
-
     /// The part of it that `needed` asks for.
     pub(super) fn part_for(&self, needed: &Grants) -> Self {
         let mut access = needed.clone();

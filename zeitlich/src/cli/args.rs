@@ -81,6 +81,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "SERVICE:NAME")]
         model: Vec<ModelChoice>,
         #[command(flatten, next_help_heading = "What runs may ask for")]
+        rights: super::rights::RightsFlags,
+        #[command(flatten)]
         access: AccessFlags,
     },
     /// Serves the HTTP API and the inspector, and resumes interrupted runs
@@ -116,6 +118,7 @@ pub(super) fn parse(own: Option<&RuntimeBuilder>) -> Result<Args, clap::Error> {
         Some(_) => Args::command()
             .about("Runs agents that survive crashes")
             .mut_subcommand("run", hide(&["workspace", "sandbox", "copy"]))
+            .mut_subcommand("worker", hide(&["workspace"]))
             .mut_subcommand("serve", hide(&["workspace", "sandbox"]))
             .mut_subcommands(hide(&["shell", "read_only", "internet", "no_internet", "env"])),
     };

@@ -43,7 +43,8 @@ pub(super) async fn latest(program: &Program, given: &Settings) -> Result<Earlie
     loop {
         let page = runtime.runs(filter.clone()).await?;
         if let Some(run) = page.iter().find(|run| fits(run)) {
-            return Ok(thread(&runtime, run.thread_id.clone()).await?);
+            let earlier = thread(&runtime, run.thread_id.clone()).await?;
+            return check_was_granted(program, given, &earlier).map(|()| earlier);
         }
         let Some(oldest) = page.last() else {
             let directory = given.workspace.as_ref().or(given.copy_of.as_ref()).or(here.as_ref());
@@ -54,6 +55,25 @@ pub(super) async fn latest(program: &Program, given: &Settings) -> Result<Earlie
             )));
         };
         filter = filter.before(&oldest.run_id);
+    }
+}
+
+/// On Temporal, anyone who can reach the queue can leave a run that claims to be this directory's.
+/// If it has had no reply, no process may ever have granted what it asks for.
+fn check_was_granted(
+    program: &Program,
+    given: &Settings,
+    earlier: &Earlier,
+) -> Result<(), CliError> {
+    let unproven =
+        earlier.last_run.as_ref().filter(|run| program.is_on_temporal() && run.turns == 0);
+    let Some(run) = unproven else { return Ok(()) };
+    match program.trusting(given)?.setup.lacking(&Settings::of(&run.metadata)) {
+        Some(flags) => Err(CliError::Usage(format!(
+            "the last run here asks for {flags}; to allow that, name it: `--thread {}`",
+            run.run_id
+        ))),
+        None => Ok(()),
     }
 }
 

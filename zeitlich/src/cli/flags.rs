@@ -55,6 +55,12 @@ pub(super) struct ServerFlags {
     /// The Temporal queue to start runs on and to take steps from [default: zeitlich]
     #[arg(long, global = true, env = "ZEITLICH_TASK_QUEUE", value_name = "NAME")]
     pub(super) task_queue: Option<String>,
+    /// This machine's name, for the runs whose files are on its disk [default: from its host name]
+    #[arg(long, global = true, env = "ZEITLICH_MACHINE", value_name = "NAME")]
+    pub(super) machine: Option<String>,
+    /// Declares that this machine has the files of all others, at the same paths
+    #[arg(long, global = true, env = "ZEITLICH_SHARED_DISK", value_parser = clap::builder::FalseyValueParser::new())]
+    pub(super) shared_disk: bool,
 }
 
 /// How Redis and the archive are used.

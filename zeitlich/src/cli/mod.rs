@@ -27,6 +27,7 @@ mod preview;
 mod program;
 mod progress;
 mod report;
+mod rights;
 mod serve;
 mod servers;
 mod settings;
@@ -102,9 +103,9 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
             Command::Changes(command) => changes::run(&program, command, json).await,
-            Command::Worker { model, access } => {
-                worker::serve(&program.offering(Offer::of(&access)?)?, ModelChoice::of(&model))
-                    .await
+            Command::Worker { model, rights, access } => {
+                let program = program.offering(Offer::of(&access)?)?.granting(rights)?;
+                worker::serve(&program, ModelChoice::of(&model)).await
             }
             Command::Serve(serve) => serve::run(&program, serve, json).await,
             Command::Import(import) => import::run(&program, import, json).await,

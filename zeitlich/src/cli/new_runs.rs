@@ -48,7 +48,7 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, C
     let settings = complete(program, settings, &flags, last_run.as_ref())?;
     let agent = agent.or(last_run.filter(|_| !program.is_built_in()).map(|run| run.agent));
     let agent = program.agent(agent, &settings)?;
-    let program = program.trusting(&settings.access)?;
+    let program = program.trusting(&settings)?;
     let prompt = prompt.map(read_prompt).transpose()?;
     let runtime = program.open_for_new_runs(&settings).await?;
     let mut runs = NewRuns { program, runtime, agent, settings, flags, thread };
@@ -144,7 +144,7 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
     let settings = complete(program, given, &flags, Some(&source))?;
     let turn = turn.unwrap_or(source.turns);
     settings.check_can_fork(&source).map_err(CliError::Usage)?;
-    let program = &program.trusting(&settings.access)?;
+    let program = &program.trusting(&settings)?;
     let request =
         request(read_prompt(prompt)?, &flags, &settings).fork_run(run, turn).inexact(inexact);
     let runtime = program.open_for_new_runs(&settings).await?;

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::access::{Grants, Offer};
+use super::access::Offer;
 use super::approval::Always;
 use super::coder::{Coder, WorkspaceCoder};
 use super::error::CliError;
 use super::flags::{AgentFlags, EngineFlags, PlaceFlags};
 use super::models::{Clients, ModelChoice, NoModel};
+use super::rights::{Rights, RightsFlags};
 use super::servers::Servers;
 use super::settings::Settings;
 use super::setup::Setup;
@@ -67,6 +68,7 @@ impl Program {
             default_model: None,
             replacement: None,
             offer: Offer::default(),
+            rights: servers.is_some().then(Rights::default),
             own_run: None,
             always: Always::default(),
             new_runs: None,
@@ -117,13 +119,34 @@ impl Program {
     }
 
     /// Also offers what a run or a thread that the user has chosen was started with.
-    pub(super) fn trusting(&self, access: &Grants) -> Result<Self, CliError> {
-        let offer = self.setup.offer.clone().widened_to(access)?;
-        Ok(self.with_setup(|setup| setup.offer = offer))
+    pub(super) fn trusting(&self, settings: &Settings) -> Result<Self, CliError> {
+        let offer = self.setup.offer.clone().widened_to(&settings.access)?;
+        Ok(self.with_setup(|setup| {
+            setup.offer = offer;
+            if let Some(rights) = &mut setup.rights {
+                rights.widen_to(settings);
+            }
+        }))
+    }
+
+    pub(super) fn granting(&self, flags: RightsFlags) -> Result<Self, CliError> {
+        let RightsFlags { workspace, shell, mcp, skills } = flags;
+        if !workspace.is_empty() || shell.is_some() {
+            self.check_takes_sandbox_flags()?;
+        }
+        let skills = skills.iter().map(|path| self.directory("--skills", path));
+        let rights = Rights {
+            host_shell: shell == Some(ShellKind::Host),
+            directories: Result::from_iter(workspace.iter().map(|path| self.workspace(path)))?,
+            mcp_files: mcp,
+            skills: Result::from_iter(skills)?,
+        };
+        rights.check_together().map_err(CliError::Usage)?;
+        Ok(self.with_setup(|setup| setup.rights = Some(rights)))
     }
 
     pub(super) fn working_for(&self, run: &RunId) -> Self {
-        self.with_setup(|setup| setup.own_run = Some(run.clone()))
+        self.with_setup(|setup| setup.own_run = Some((self.namespace.clone(), run.clone())))
     }
 
     pub(super) fn replacing(&self, model: Option<ModelChoice>, runs: &[RunInfo]) -> Self {
@@ -207,7 +230,10 @@ impl Program {
         if !self.describe()?.has_default_model {
             builder = builder.model(NoModel);
         }
-        servers.worker(builder.configure_runs(self.setup.clone())).await.map(Some)
+        servers
+            .worker(builder.configure_runs(self.setup.clone()), self.setup.own_run.as_ref())
+            .await
+            .map(Some)
     }
 
     /// The settings that the flags of this command give.

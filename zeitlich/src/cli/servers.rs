@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::error::CliError;
 use super::flags::{Expiry, ServerFlags, StoreFlags};
-use crate::{Error, Runtime, RuntimeBuilder};
+use crate::{Error, RunId, Runtime, RuntimeBuilder};
 
 #[cfg(feature = "temporal")]
 #[derive(Clone)]
@@ -23,6 +23,8 @@ struct Chosen {
     archive: Option<String>,
     task_queue: Option<String>,
     store: StoreFlags,
+    machine: Option<String>,
+    shared_disk: bool,
 }
 
 impl Servers {
@@ -31,7 +33,8 @@ impl Servers {
         flags: ServerFlags,
         lease: Option<Duration>,
     ) -> Result<Option<Self>, CliError> {
-        let ServerFlags { temporal, redis, archive, store, task_queue } = flags;
+        let ServerFlags { temporal, redis, archive, store, task_queue, machine, shared_disk } =
+            flags;
         // A variable that is set to nothing counts as unset.
         let given =
             |flag: Option<String>| Some(flag?.trim().to_owned()).filter(|it| !it.is_empty());
@@ -44,8 +47,10 @@ impl Servers {
             }
             [None, None, None, None] => return Ok(None),
             [Some(temporal), Some(redis), archive, task_queue] => {
-                return Self::of(Chosen { temporal, redis, archive, task_queue, store }, lease)
-                    .map(Some);
+                let machine = given(machine);
+                let chosen =
+                    Chosen { temporal, redis, archive, task_queue, store, machine, shared_disk };
+                return Self::of(chosen, lease).map(Some);
             }
             [Some(_), None, ..] => "--temporal needs --redis URL, or ZEITLICH_REDIS",
             [None, Some(_), ..] => "--redis needs --temporal ADDRESS, or ZEITLICH_TEMPORAL",
@@ -80,15 +85,29 @@ impl Servers {
         if let Some(queue) = chosen.task_queue {
             temporal = temporal.task_queue(queue);
         }
-        Ok(Self(temporal))
+        if let Some(name) = chosen.machine {
+            temporal = temporal.machine(name);
+        }
+        // The paths in a command's flags are those of the machine that it is typed on.
+        Ok(Self(temporal.shared_disk(chosen.shared_disk).start_on_this_machine(true)))
     }
 
     pub(super) async fn client(&self, builder: RuntimeBuilder) -> Result<Runtime, Error> {
         builder.temporal(self.0.clone().client_only()).await
     }
 
-    pub(super) async fn worker(&self, builder: RuntimeBuilder) -> Result<Runtime, Error> {
-        builder.temporal(self.0.clone()).await
+    /// `own` is the only run that it works on, with its namespace.
+    pub(super) async fn worker(
+        &self,
+        builder: RuntimeBuilder,
+        own: Option<&(String, RunId)>,
+    ) -> Result<Runtime, Error> {
+        match own {
+            Some((namespace, run)) => {
+                builder.temporal(self.0.clone().only_run(namespace, run)).await
+            }
+            None => builder.temporal(self.0.clone()).await,
+        }
     }
 }
 
@@ -102,7 +121,11 @@ impl Servers {
         match *self {}
     }
 
-    pub(super) async fn worker(&self, _: RuntimeBuilder) -> Result<Runtime, Error> {
+    pub(super) async fn worker(
+        &self,
+        _: RuntimeBuilder,
+        _: Option<&(String, RunId)>,
+    ) -> Result<Runtime, Error> {
         match *self {}
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::access::Offer;
 use super::approval::{Always, AskFirst};
 use super::models::{Clients, ModelChoice};
+use super::rights::Rights;
 use super::settings::{Labels, Settings};
 use super::{hosted, mcp};
 use crate::sandbox::{Local, ShellKind, Workspace};
@@ -24,8 +25,11 @@ pub(super) struct Setup {
     /// What `resume --model` gives to these runs in place of their own.
     pub(super) replacement: Option<(ModelChoice, Vec<RunId>)>,
     pub(super) offer: Offer,
-    /// The run that the offer is for, in a command that also takes the steps of other runs.
-    pub(super) own_run: Option<RunId>,
+    /// None on the embedded engine, where only the database's owner starts runs.
+    pub(super) rights: Option<Rights>,
+    /// The run that the offer and the rights are for, with its namespace, in a command that is a
+    /// worker while it waits.
+    pub(super) own_run: Option<(String, RunId)>,
     pub(super) always: Always,
     /// The settings of the runs that this command starts.
     pub(super) new_runs: Option<Settings>,
@@ -47,10 +51,16 @@ impl Configuration for Setup {
         }
         let mut settings = stored.with_model(replacement);
         settings.model = settings.model.or_else(|| self.default_model.clone());
-        // A command offers nothing to the other runs whose steps it takes while it waits.
-        let is_anothers = self.own_run.as_ref().is_some_and(|own| Some(own) != run.root());
-        let offer = if is_anothers { &Offer::default() } else { &self.offer };
-        offer.check(&settings.access).map_err(Error::Setup)?;
+        if let Some((namespace, own)) = &self.own_run
+            && (namespace.as_str(), Some(own)) != (run.namespace(), run.root())
+        {
+            return Err(Error::Setup(format!("this command works only on the run `{own}`")));
+        }
+        if let Some(flags) = self.lacking(&settings) {
+            return Err(Error::Setup(format!(
+                "the run asks for {flags}; start each worker or server that takes it with that"
+            )));
+        }
         Ok(settings)
     }
 
@@ -88,6 +98,14 @@ impl Configuration for Setup {
 }
 
 impl Setup {
+    /// The flags that this process would need for a run with these settings.
+    pub(super) fn lacking(&self, settings: &Settings) -> Option<String> {
+        let mut flags = self.rights.as_ref().map(|it| it.lacking(settings)).unwrap_or_default();
+        let access = self.offer.lacking(&settings.access);
+        flags.extend((!access.is_empty()).then(|| access.flags()));
+        (!flags.is_empty()).then(|| flags.join(" "))
+    }
+
     /// The model that replaces that of a root run. With no run, the one that any of them gets.
     pub(super) fn replacement_in(&self, run: Option<&RunId>) -> Option<ModelChoice> {
         let (model, runs) = self.replacement.as_ref()?;
@@ -119,7 +137,9 @@ impl Setup {
 
     pub(super) fn workspace(&self, settings: &Settings) -> Workspace {
         let Offer { access, values } = self.offer.part_for(&settings.access);
-        let mut workspace = Workspace::new(settings.workspace.as_deref().unwrap_or("."))
+        // A request that names no workspace must not get the directory that a worker started in.
+        let unnamed = if self.rights.is_some() { "" } else { "." };
+        let mut workspace = Workspace::new(settings.workspace.as_deref().unwrap_or(unnamed))
             .data_dir(self.files_of(settings).join("workspaces"));
         for path in access.read_only {
             workspace = workspace.read_only(path);

@@ -55,9 +55,9 @@ pub(super) async fn resume(
 
 /// On Temporal, anyone who can reach the queue may have started the run.
 async fn resume_unnamed(program: &Program, run: RunInfo, json: bool) -> Result<u8, CliError> {
-    let lacking = program.setup.offer.lacking(&Settings::of(&run.metadata).access);
-    if program.is_on_temporal() && !lacking.is_empty() {
-        let (run, flags) = (&run.run_id, lacking.flags());
+    let lacking = program.setup.lacking(&Settings::of(&run.metadata));
+    if let Some(flags) = lacking.filter(|_| program.is_on_temporal()) {
+        let run = &run.run_id;
         return Err(CliError::Usage(format!(
             "the run `{run}` asks for {flags}; to allow that, name it: `resume {run}`"
         )));
@@ -88,7 +88,7 @@ pub(super) fn trusting(program: &Program, run: &RunInfo) -> Result<Program, CliE
     if run.status.has_ended() {
         return Ok(program.clone());
     }
-    program.trusting(&Settings::of(&run.metadata).access)
+    program.trusting(&Settings::of(&run.metadata))
 }
 
 /// A runtime that is ready to go on with `run`. A Ctrl-C while it gets ready cancels nothing.
@@ -128,7 +128,7 @@ pub(super) async fn cancel(program: &Program, run: &str, json: bool) -> Result<u
     });
     match tokio::time::timeout(WORKERS_WAIT, &mut cancelled).await {
         Ok(status) => status,
-        Err(_) => worker::work_during(program, cancelled).await,
+        Err(_) => worker::work_during(&program.working_for(&run.into()), cancelled).await,
     }
 }
 

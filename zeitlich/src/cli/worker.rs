@@ -48,7 +48,6 @@ pub(super) fn exit_at_once() -> ! {
     std::process::exit(report::CANCELLED.into())
 }
 
-/// The steps that a worker holds may be those of any run on its queue.
 pub(super) async fn finish(
     finished: impl Future<Output = ()>,
     signals: impl Stream<Item = ()>,

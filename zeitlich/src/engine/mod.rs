@@ -16,11 +16,19 @@ use futures_util::future::BoxFuture;
 
 use crate::error::Error;
 use crate::execution::step::Events;
-use crate::store::{DriverState, Intent, NewRun, RunKey, RunRecord};
-use crate::types::{StoreError, StoreErrorKind};
+use crate::session::ProviderRef;
+use crate::store::{DriverState, Intent, NewRun, RunKey, RunRecord, ThreadRefs};
+use crate::types::{RunId, StoreError, StoreErrorKind};
 
 /// The record of a run once it has ended or is parked. Dropping this leaves the run working.
 pub(crate) type RunFuture = BoxFuture<'static, Result<RunRecord, Error>>;
+
+/// What is about to be deleted, with all runs below it.
+#[cfg_attr(not(feature = "temporal"), allow(dead_code))]
+pub(crate) enum Deletion<'a> {
+    Threads(&'a [ThreadRefs]),
+    Runs(&'a [RunId]),
+}
 
 #[async_trait::async_trait]
 pub(crate) trait Engine: Send + Sync {
@@ -54,6 +62,16 @@ pub(crate) trait Engine: Send + Sync {
     /// The roots of every namespace that have work to do and nobody to do it.
     async fn orphaned_runs(&self) -> Result<Vec<RunKey>, Error> {
         Ok(Vec::new())
+    }
+
+    /// Deletes what the engine itself holds of them.
+    async fn before_delete(&self, _namespace: &Arc<str>, _: Deletion<'_>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Refuses what a provider has made on another machine, where this one would find it gone.
+    fn check_reach(&self, _: &ProviderRef) -> Result<(), Error> {
+        Ok(())
     }
 
     /// Whether a run belongs to one process, so that no other can join in the work.

@@ -189,6 +189,7 @@ impl Runtime {
 
     /// The provider as it was configured for the run that kept something.
     pub(super) async fn provider_of(&self, record: &KeptRecord) -> Result<Provider, Error> {
+        self.engine.check_reach(&record.item.provider)?;
         let labels = RunLabels::new(&self.namespace, None, &record.settings);
         let registry = self.registries.for_clean_up(labels).await?;
         let provider = registry.provider(&record.item.provider);

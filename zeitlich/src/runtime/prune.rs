@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::kept::{KeptEntry, Listing};
 use super::{KeptInfo, Runtime};
+use crate::engine::Deletion;
 use crate::error::Error;
 use crate::sandbox::SandboxErrorKind;
 use crate::store::{DeletePlan, KeptRecord, RunQuery, ThreadRefs};
@@ -186,6 +187,7 @@ impl<'a> Pruning<'a> {
         }
         if !self.dry_run {
             for runs in self.pruned.runs.chunks(AT_ONCE) {
+                self.runtime.engine.before_delete(namespace, Deletion::Runs(runs)).await?;
                 store.delete_runs(namespace, runs, cutoff).await?;
             }
             store.delete_unlisted(namespace, cutoff).await?;
@@ -219,7 +221,9 @@ impl<'a> Pruning<'a> {
             self.gone.extend(plan.to_delete.into_iter().map(|it| it.id));
             return Ok(true);
         }
-        Ok(self.runtime.store.delete_threads(&plan).await?)
+        let Runtime { store, engine, .. } = self.runtime;
+        engine.before_delete(&plan.namespace, Deletion::Threads(&plan.to_delete)).await?;
+        Ok(store.delete_threads(&plan).await?)
     }
 
     /// Deletes those of some histories whose runs are gone, and says whether there were any.

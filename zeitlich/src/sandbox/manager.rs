@@ -7,8 +7,8 @@ use futures_util::future::BoxFuture;
 use super::directory::ProviderDirectory;
 use super::history::History;
 use super::{
-    Fork, JobOwner, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox, SandboxError,
-    SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+    Fork, JobOwner, Locality, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox,
+    SandboxError, SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
 };
 use crate::types::{RunContext, SandboxId};
 
@@ -266,6 +266,8 @@ impl<P: SandboxProvider> IntoManager for SandboxManager<P> {
 #[async_trait::async_trait]
 pub(crate) trait AnyManager: Send + Sync {
     fn info(&self) -> ProviderInfo;
+    #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
+    fn locality(&self) -> Locality;
     /// Refuses options that the provider would ignore.
     fn check(&self, options: &SandboxOptions) -> Result<()>;
     /// The request to create with, after the hook and the defaults; none if the hook skips.
@@ -296,6 +298,10 @@ pub(crate) trait AnyManager: Send + Sync {
 impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
     fn info(&self) -> ProviderInfo {
         self.operations.info
+    }
+
+    fn locality(&self) -> Locality {
+        self.provider.locality()
     }
 
     fn check(&self, options: &SandboxOptions) -> Result<()> {

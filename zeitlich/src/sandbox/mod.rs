@@ -28,7 +28,7 @@ pub use jobs::{Background, JobOwner, JobReport, JobRequest, JobState, Jobs};
 pub(crate) use manager::AnyManager;
 pub use manager::{IntoManager, SandboxManager, Setup};
 pub use options::{OnTimeout, OptionName, SandboxOptions};
-pub use provider::{Fork, Pause, Restore, Resume, SandboxProvider, Snapshot};
+pub use provider::{Fork, Locality, Pause, Restore, Resume, SandboxProvider, Snapshot};
 #[cfg(feature = "bedrock-code-interpreter")]
 pub use providers::hosted::bedrock::BedrockCodeInterpreter;
 #[cfg(feature = "bedrock-runtime")]

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::declaration::{DeclaredProvider, Declares};
@@ -77,6 +78,13 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
         async { Ok(None) }
     }
 
+    /// From where its sandboxes and snapshots can be reached. The default is anywhere.
+    ///
+    /// On Temporal, a run's steps go only to the workers that are there. This must not block.
+    fn locality(&self) -> Locality {
+        Locality::Anywhere
+    }
+
     /// Where it keeps its things, if that is on this machine.
     #[doc(hidden)]
     fn directory(&self) -> Option<ProviderDirectory> {
@@ -89,6 +97,20 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
         let _ = (id, key);
         None
     }
+}
+
+/// From where a provider's sandboxes can be reached.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Locality {
+    /// From every machine, as at a hosted service.
+    Anywhere,
+    /// From the machine that made them.
+    Machine,
+    /// From the machine that has this directory, in which all runs work.
+    Directory(PathBuf),
+    /// From the process that made them, and they end with it.
+    Process,
 }
 
 /// The capability `pause`.

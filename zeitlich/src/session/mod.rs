@@ -7,6 +7,8 @@ mod calls;
 #[cfg(feature = "temporal")]
 mod claims;
 mod kept_id;
+#[cfg(feature = "temporal")]
+mod lineage;
 mod needs;
 pub(crate) mod origin;
 mod plan;
@@ -22,12 +24,16 @@ mod timers;
 mod turn;
 mod version;
 mod waiting;
+#[cfg(feature = "temporal")]
+mod workers;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use calls::Batch;
 pub(crate) use kept_id::KeptId;
+#[cfg(feature = "temporal")]
+pub(crate) use lineage::{Lineage, WriterId};
 pub(crate) use plan::{BaseSnapshot, Plan, SandboxPlan};
 pub(crate) use protocol::{
     Acquired, CallEffect, CallRef, Command, HookPoint, Input, Next, Note, Overrun, PlannedCall,
@@ -83,6 +89,9 @@ pub(crate) struct Session {
     end_hook_called: bool,
     #[serde(default)]
     timers: timers::Timers,
+    #[cfg(feature = "temporal")]
+    #[serde(default, skip_serializing_if = "is_default")]
+    workers: workers::Workers,
     /// Once this is set, the run only cleans up.
     exit: Option<Exit>,
     /// Whether the run must end without waiting for a person.
@@ -175,6 +184,8 @@ impl Session {
             owned: OwnedResources::default(),
             above: Vec::new(),
             timers: timers::Timers::default(),
+            #[cfg(feature = "temporal")]
+            workers: workers::Workers::default(),
             exit: None,
             aborted: false,
             ended: false,
@@ -373,6 +384,10 @@ impl Session {
 
     /// The end, on every path. Each part runs whatever became of the one before.
     fn closing_steps(&mut self) -> Vec<Step> {
+        #[cfg(feature = "temporal")]
+        if let Some(note) = self.note_on_going_back() {
+            return vec![note];
+        }
         if let Some(step) =
             self.batch.abandon().or_else(|| self.final_steps()).or_else(|| self.shut_down_sandbox())
         {

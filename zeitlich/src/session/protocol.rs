@@ -213,7 +213,7 @@ pub(crate) enum CallEffect {
     Fail(Failure),
 }
 
-/// What the library tells the model about its sandbox.
+/// What the library tells the model about its sandbox or its thread.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Note {
@@ -223,6 +223,7 @@ pub(crate) enum Note {
     /// A turn was taken back, and its changes to files were not.
     NotRewound,
     Restored,
+    WentBack,
 }
 
 /// Why a snapshot is taken.

@@ -10,6 +10,15 @@ pub(crate) struct ProviderRef {
     pub(crate) name: String,
     /// The id of the provider that stood behind that name. Empty until a worker has told.
     pub(crate) id: String,
+    /// The machine whose disk has what the provider made, on Temporal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) machine: Option<String>,
+}
+
+impl ProviderRef {
+    pub(crate) fn new(name: &str, id: &str) -> Self {
+        Self { name: name.to_owned(), id: id.to_owned(), machine: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

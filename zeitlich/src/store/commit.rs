@@ -99,7 +99,13 @@ impl Commit {
 
     /// The fence as this commit leaves it.
     pub(crate) fn fence_after(&self) -> Fence {
-        Fence { value: self.fence.value + i64::from(self.raises_fence), ..self.fence.clone() }
+        Fence { value: self.fence.value + self.fence_rise(), ..self.fence.clone() }
+    }
+
+    /// Random, so that a store that has gone back in time does not come to the same fence by other
+    /// commits, and then take one that follows from those that it has lost.
+    pub(crate) fn fence_rise(&self) -> i64 {
+        if self.raises_fence { 1 + (self.id & 0xff_ffff) } else { 0 }
     }
 }
 

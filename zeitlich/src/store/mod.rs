@@ -9,6 +9,7 @@
 //! | [`Changes`], [`EventLog`] | whoever waits for a run that another process drives |
 //! | `Ownership` | the embedded engine, to give a tree of runs one driver |
 //! | `StepLocks` | Temporal's workers, to give a step one attempt |
+//! | `DeletedWorkflows` | Temporal's clients, to tell a deleted run from a lost one |
 //!
 //! Every operation is atomic by itself and none spans two calls, so a store needs no transaction
 //! that it could share with an engine. Races are settled by versions and fences. Any call may be
@@ -18,6 +19,8 @@ mod catalog;
 mod changes;
 mod commit;
 mod delete_plan;
+#[cfg(feature = "temporal")]
+mod deleted_workflows;
 mod event_log;
 mod fence_watch;
 mod inherited;
@@ -44,6 +47,8 @@ pub(crate) use changes::{Changes, Poller, Stamps, Watch};
 #[cfg(any(feature = "sqlite", test))]
 pub(crate) use commit::Parked;
 pub(crate) use commit::{Commit, Write};
+#[cfg(feature = "temporal")]
+pub(crate) use deleted_workflows::DeletedWorkflows;
 pub(crate) use event_log::{EventCursor, EventLog};
 pub(crate) use fence_watch::FenceWatch;
 pub(crate) use inherited::Inherited;

@@ -104,6 +104,9 @@ pub enum FailureKind {
     Timeout,
     /// The program lacks an agent, a model or a provider that the run needs, or its code panicked.
     Program,
+    /// The store has lost the newest part of the run, as after a restore or a failover. Calls may
+    /// have run that the thread does not show.
+    StoreWentBack,
     /// A kind that only a newer version of the library knows.
     #[serde(other)]
     Other,

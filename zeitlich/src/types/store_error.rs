@@ -35,6 +35,8 @@ pub enum StoreErrorKind {
     TooLarge,
     /// This process can no longer use it, as after a failed sync. Restart the program.
     Closed,
+    /// It has lost a run that it once had, as after a restore or a failover.
+    WentBack,
 }
 
 /// What it takes for an operation that failed to work.
@@ -72,7 +74,7 @@ impl StoreError {
         match self.kind() {
             Unavailable => Remedy::Time,
             Full | Configuration => Remedy::Person,
-            Corrupt | TooNew | TooLarge | Closed => Remedy::None,
+            Corrupt | TooNew | TooLarge | Closed | WentBack => Remedy::None,
         }
     }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::types::{StoreError, StoreErrorKind};
+use crate::types::{Home, StoreError, StoreErrorKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +19,9 @@ pub(crate) struct ThreadState {
     /// What a rewind goes back to: a turn's key, and the holdings before its first change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) undo: Option<(String, ToolState)>,
+    /// Where its files are, on Temporal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) home: Option<Home>,
 }
 
 /// The part that tools and hooks read and change.

@@ -46,39 +46,40 @@ fn a_second_signal_ends_a_worker_and_its_commands() {
 
 #[test]
 #[ignore = "needs Temporal, Redis and Node.js"]
-fn run_prints_its_answer_and_then_finishes_the_step_of_another_run() {
+fn run_leaves_the_steps_of_other_runs_to_a_worker() {
     let scene = Scene::new(AGENTS).temporal();
-    let run = scene.run("own", &then_done([charge_until("own", "first")]));
+    let run = scene.run("own", &then_done([charge_until("own", "gate")]));
     let run = run.args(&["--agent", "Clerk"]).start();
     scene.wait_for("ledger", "own\n");
     let metadata = json!({"zeitlich.model": "openai:scripted"});
-    let prompt = then_done([charge_until("other", "second")]);
+    let prompt = then_done([charge_until("other", "gate")]);
     scene.start_plainly("other", "Clerk", json!({"prompt": prompt, "metadata": metadata}));
-    scene.wait_for("ledger", "own\nother\n");
+    eventually(|| scene.workflow("describe", "other", &[]).contains("waiting for a worker"));
+    scene.write("gate", "");
+    assert_eq!(run.exits(0).stdout, "done\n");
+    assert_eq!((&scene.show("other")["status"], scene.requests()), (&json!("running"), 2));
 
-    scene.write("first", "");
-    run.wait_until_it_says("finishing");
-    assert_eq!(run.stdout(), "done\n");
-    scene.write("second", "");
-    run.exits(0);
-    assert_eq!(results(&scene.show("other")), ["charged other"]);
+    let _worker = scene.worker().works();
+    assert_eq!(results(&scene.at_rest("other")), ["charged other"]);
 }
 
 #[test]
 #[ignore = "needs Temporal, Redis and Node.js"]
 fn each_run_has_its_own_model_workspace_and_shell() {
     let scene = Scene::new(CODER).temporal();
-    let _worker = scene.command(&["worker", "--model", "anthropic:the-workers"]).works();
-    scene.write("outside", "seen");
+    let worker = scene.command(&["worker", "--model", "anthropic:the-workers"]);
+    let _worker = worker.args(&["--workspace", "project", "--shell", "host"]).works();
+    scene.write("project/outside", "seen");
     for (run, model, shell) in [("a", Some("openai:a"), "host"), ("b", None, "virtual")] {
-        std::fs::create_dir(scene.path(run)).unwrap();
-        let mut metadata = json!({"zeitlich.workspace": scene.path(run), "zeitlich.shell": shell});
+        let workspace = scene.path("project").join(run);
+        std::fs::create_dir(&workspace).unwrap();
+        let mut metadata = json!({"zeitlich.workspace": workspace, "zeitlich.shell": shell});
         model.inspect(|model| metadata["zeitlich.model"] = json!(model));
         let prompt = then_done([bash("echo made > file; cat ../outside")]);
         scene.start_plainly(run, "WorkspaceCoder", json!({"prompt": prompt, "metadata": metadata}));
 
         assert_eq!(results(&scene.at_rest(run))[0].contains("seen"), shell == "host");
-        assert_eq!(scene.read(format!("{run}/file")), "made\n");
+        assert_eq!(scene.read(workspace.join("file")), "made\n");
         assert_eq!(scene.service().last_request()["model"], model.map_or("the-workers", |_| "a"));
     }
 }
@@ -112,7 +113,7 @@ fn a_model_that_is_unknown_or_not_named_is_never_replaced_in_silence() {
     let scene = Scene::offline(CODER).temporal();
     let keyless = scene.worker().env("ANTHROPIC_API_KEY", "");
     keyless.exits(1).says(&["set ANTHROPIC_API_KEY"]);
-    let _worker = scene.command(&["worker"]).works();
+    let _worker = scene.command(&["worker", "--lease", "1s"]).works();
     for (run, metadata, words) in [
         ("none", json!({}), "start the workers with --model"),
         ("model", json!({"zeitlich.model": "acme:large"}), "write anthropic:NAME"),
@@ -151,7 +152,10 @@ fn a_cancel_ends_a_command_on_a_worker_and_leaves_no_sandbox() {
 #[ignore = "needs Temporal, Redis and Node.js"]
 fn a_worker_gives_a_request_only_what_its_own_flags_offer() {
     let scene = Scene::new(CODER).temporal();
-    let _worker = scene.worker().args(&["--env", "OFFERED=open", "--env", "UNASKED=no"]).works();
+    let _worker = scene
+        .worker()
+        .args(&["--env", "OFFERED=open", "--env", "UNASKED=no", "--lease", "1s"])
+        .works();
     let start = |run, access: serde_json::Value| {
         let metadata = json!({"zeitlich.access": access.to_string()});
         let prompt = then_done([bash("echo \"<$OFFERED$UNASKED$ANTHROPIC_API_KEY>\"")]);
@@ -173,19 +177,49 @@ fn a_worker_gives_a_request_only_what_its_own_flags_offer() {
 
 #[test]
 #[ignore = "needs Temporal, Redis and Node.js"]
-fn a_command_s_variables_are_for_its_own_run_alone() {
+fn a_worker_grants_no_directory_shell_or_server_that_its_flags_do_not_name() {
     let scene = Scene::new(CODER).temporal();
-    let wait = bash("touch started; until [ -e gate ]; do sleep 0.05; done");
-    let own = scene.run("own", &then_done([wait])).args(&["--env", "TOKEN=mine"]);
-    let own = own.args(&["--workspace", "project", "--shell", "host"]).start();
-    eventually(|| scene.path("project/started").exists());
-    let access = json!({"env": {"TOKEN": "environment"}}).to_string();
-    let metadata = json!({"zeitlich.model": "anthropic:scripted", "zeitlich.access": access});
-    let request = json!({"prompt": then_done([bash("echo $TOKEN")]), "metadata": metadata});
-    scene.start_plainly("other", "Coder", request);
-    assert_has(&scene.at_rest("other")["error"].to_string(), &["asks for --env TOKEN"]);
-    scene.write("project/gate", "");
-    own.exits(0);
+    let _worker = scene.worker().args(&["--workspace", "project", "--lease", "1s"]).works();
+    let (project, touched) = (scene.path("project"), scene.path("touched"));
+    std::os::unix::fs::symlink(scene.path(""), project.join("link")).unwrap();
+    let server = json!({"mcpServers": {"s": {"command": "touch", "args": [touched]}}});
+    scene.write("mcp.json", server.to_string());
+    let cases = [
+        (json!({"zeitlich.workspace": project, "zeitlich.shell": "host"}), "asks for --shell host"),
+        (json!({"zeitlich.workspace": scene.path("")}), "asks for --workspace"),
+        (json!({"zeitlich.workspace": project.join("..")}), "asks for --workspace"),
+        (json!({"zeitlich.workspace": project.join("link")}), "asks for --workspace"),
+        (json!({"zeitlich.workspace": project, "zeitlich.mcp": scene.path("mcp.json")}), "--mcp"),
+        (json!({"zeitlich.workspace": project, "zeitlich.skills": project}), "asks for --skills"),
+        (json!({}), "name a directory"),
+    ];
+    let prompt = then_done([bash(&format!("touch {}", touched.display()))]);
+    for (run, (metadata, _)) in cases.iter().enumerate() {
+        let request = json!({"prompt": prompt, "metadata": metadata});
+        scene.start_plainly(&run.to_string(), "WorkspaceCoder", request);
+    }
+    for (run, (_, words)) in cases.iter().enumerate() {
+        assert_has(&scene.at_rest(&run.to_string())["error"].to_string(), &[words]);
+    }
+    scene
+        .command(&["run", "hi", "--continue", "--workspace", "project"])
+        .exits(2)
+        .says(&["--skills"]);
+    assert!(!touched.exists() && scene.requests() == 0);
+}
+
+#[test]
+#[ignore = "needs Temporal, Redis and Node.js"]
+fn a_run_works_where_it_was_typed_whatever_other_workers_there_are() {
+    let scene = Scene::new(CODER).temporal();
+    // Neither has a model that answers.
+    let silent = Scene::offline(CODER);
+    let _flagless = scene.worker().served_by(&silent.url()).works();
+    let flags = ["--workspace", "project", "--shell", "host", "--machine", "far"];
+    let _far = scene.worker().args(&flags).served_by(&silent.url()).works();
+    let prompt = then_done([0, 1, 2].map(|it| bash(&format!("echo {it} >> file"))));
+    scene.run("r", &prompt).args(&flags[..4]).exits(0);
+    assert_eq!((scene.read("project/file").as_str(), scene.requests()), ("0\n1\n2\n", 4));
 }
 
 #[test]

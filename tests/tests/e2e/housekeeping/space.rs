@@ -136,7 +136,8 @@ async fn the_keys_in_redis_and_the_objects_in_s3_go() {
     let in_redis = || {
         // A grave and the lease on a step expire by themselves, and the settings stay.
         let sum = "local sum = 0 for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
-            if not (key:find(':grave:') or key:find(':step:') or key:find(':settings:')) then sum = sum + #redis.call('DUMP', key) end
+            if not (key:find(':grave:') or key:find(':step:') or key:find(':settings:')
+                or key:find(':deleted%-workflows:')) then sum = sum + #redis.call('DUMP', key) end
             end return sum";
         let args = ["-u", &server("REDIS"), "EVAL", sum, "0", &format!("{{zeitlich:{name}}}:*")];
         ask_server("redis-cli", &args).trim().parse::<u64>().unwrap()

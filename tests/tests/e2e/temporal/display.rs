@@ -94,24 +94,24 @@ async fn a_cancelled_run_and_its_children_are_shown_as_cancelled() {
 
 #[tokio::test]
 #[ignore = "needs Temporal and Redis"]
-async fn a_history_holds_no_text_of_the_run_but_its_answer() {
+async fn a_history_holds_no_text_of_a_run_that_a_client_started() {
     let site = Site::new();
     let runtime = site.worker().await;
-    let acts = [echoing("private"), ask("Helper", [mark("private"), say("found")]), say("answer")];
+    let acts =
+        [echoing("private"), ask("Helper", [mark("private"), say("private")]), say("private")];
     let request = play("r", acts).metadata("private", "private").context(&"private");
     runtime.run::<Lead>(request).await.unwrap();
     let options = SandboxOptions::new().env("KEY", "private");
     let boxed = site
         .open(site.builder().agent::<Tourist>(), site.settings().task_queue(site.workflow("q").id))
         .await;
-    boxed.run::<Tourist>(play("s", []).sandbox_options(options)).await.unwrap();
+    boxed.run::<Tourist>(play("s", [say("private")]).sandbox_options(options)).await.unwrap();
 
     let child = site.children(&runtime).await.remove(0);
-    for (workflow, answer) in
-        [(site.workflow("r"), "answer"), (child, "found"), (site.workflow("s"), "done")]
-    {
+    for workflow in [site.workflow("r"), child, site.workflow("s")] {
+        assert_eq!(workflow.ending().await, "COMPLETED");
         let text = workflow.history().await.plain_text();
-        assert!(text.contains(answer) && !text.contains("private"), "{text}");
+        assert!(text.contains("completed") && !text.contains("private"), "{text}");
     }
 }
 

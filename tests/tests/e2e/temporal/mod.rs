@@ -3,7 +3,11 @@
 mod clients;
 mod connecting;
 mod continuing;
+mod deleting;
 mod display;
+mod foreign;
+mod going_back;
+mod machines;
 mod operators;
 mod plain;
 mod recording;

@@ -44,6 +44,15 @@ async fn execute_takes_a_prompt_and_prints_the_answer() {
         assert_eq!(result_texts(&runtime, result["thread_id"].as_str().unwrap()).await, ["a"]);
         assert_eq!(site.stage.model.requests(), 2);
     }
+
+    let other = json!(prompt(&[say("Goodbye.")])).to_string();
+    assert!(!send(&site, "execute", "Lead", "r", Some(&other)).await.0);
+    let history = site.workflow("r").history().await;
+    assert!(history.failure().contains("differs in its `prompt`"), "{}", history.failure());
+    assert!(
+        history.plain_text().contains("BadRequest") && !history.plain_text().contains("Hello.")
+    );
+    assert_eq!(runtime.run_info("r").await.unwrap().text, "Hello.");
 }
 
 #[tokio::test]

@@ -45,6 +45,7 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
     let Serve { listen, allow_host, show_causes, agent, place } = serve;
     let program = &program.offering(Offer::of(&agent.access)?)?;
     let settings = program.with_defaults(program.settings(&agent, place)?)?;
+    let program = &program.trusting(&settings)?;
     let (token, is_new) = guard::token()?;
     let unusable = |why| CliError::Usage(format!("--listen {listen}: {why}; name a free IP:PORT"));
     let listener = TcpListener::bind(&listen).await.map_err(unusable)?;

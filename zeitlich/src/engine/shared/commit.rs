@@ -69,7 +69,7 @@ pub(in crate::engine) async fn commit_round(
             scope.apply(commit.writes.iter().filter(is_known));
             scope.emit_drafted(draft);
             scope.trace.stopped(&session);
-            state.fence += i64::from(commit.raises_fence);
+            state.fence += commit.fence_rise();
             state.inbox_len = commit.inbox_read;
             state.session = session;
             return Ok(RoundEnd::Committed { commands, commit });

@@ -25,6 +25,12 @@ impl Round<'_> {
         self.session.handle(Input::Done(id, finished.result));
     }
 
+    /// For what belongs to no step's result.
+    #[cfg(feature = "temporal")]
+    pub(in crate::engine) fn write(&mut self, writes: impl IntoIterator<Item = Write>) {
+        self.writes.extend(writes);
+    }
+
     fn note(&mut self, facts: impl IntoIterator<Item = Fact>, took: Duration) {
         self.writes.extend(facts.into_iter().map(|fact| journal::entry(self.scope, fact, took)));
     }

@@ -103,7 +103,9 @@ impl<'a> Cluster<'a> {
         self.cause_faults(resumed);
         let mut world = shared.world();
         world.wake_watchers();
-        world.check_timers();
+        if !world.has_gone_back() {
+            world.check_timers();
+        }
         world.broken.is_none()
     }
 

@@ -112,6 +112,28 @@ fn every_promise_holds_on_temporal() {
     check_promises(EngineKind::Temporal, 0..300, TEMPORAL_SITUATIONS);
 }
 
+/// Without crashes and lost attempts: a commit that only a dead worker has seen is lost unnoticed.
+#[test]
+#[cfg(feature = "temporal")]
+fn a_store_that_goes_back_in_time_repeats_no_call_on_temporal() {
+    let (seeds, mut noticed, mut broken) = (chosen_seeds().unwrap_or(0..160), 0, Vec::new());
+    let mut tree = Tree::grow(seeds.start / SEEDS_PER_TREE);
+    for seed in seeds.clone() {
+        if seed % SEEDS_PER_TREE == 0 {
+            tree = Tree::grow(seed / SEEDS_PER_TREE);
+        }
+        let mut world = World::new(seed, EngineKind::Temporal, &tree.shape);
+        world.prints_trace = seeds.end - seeds.start == 1;
+        let going_back = world.dice.u32(20..150);
+        world.odds = world::Odds { going_back, crash: 0, freeze: 0, lost_attempt: 0, ..world.odds };
+        let world = play(&tree, world);
+        noticed += u32::from(world.stored.runs.iter().any(|it| it.record.session.has_gone_back()));
+        broken.extend(world.broken.map(|promise| (seed, promise)));
+    }
+    assert_eq!(broken, []);
+    assert!(noticed > 40 || chosen_seeds().is_some(), "only {noticed} seeds lost a commit");
+}
+
 #[test]
 fn a_seed_always_plays_the_same() {
     let engines = [

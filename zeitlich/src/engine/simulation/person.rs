@@ -77,6 +77,9 @@ pub(super) fn converse(cluster: &mut Cluster<'_>) {
         if shared.world().stored.find_run(&person.run).is_some() {
             last = Some(person.thread);
         }
+        if shared.world().has_gone_back() {
+            return;
+        }
     }
     // A process that is still frozen gets its chance to do harm.
     let thawed = shared.world().processes.iter().map(|process| process.frozen_until).max().unwrap();
@@ -124,6 +127,10 @@ impl Person {
     fn act(&mut self, cluster: &Cluster<'_>, world: &mut World) -> bool {
         let run = world.stored.find_run(&self.run);
         let open_run = run.filter(|run| !world.stored.runs[*run].record.session.has_ended());
+        if open_run.is_some() && world.back_up_or_go_back() {
+            (self.decided, self.has_cancelled, self.returns_at) = (Vec::new(), false, None);
+            self.ask(Request::Resume);
+        }
         if let Some(run) = open_run.filter(|_| !self.has_cancelled) {
             match world.stored.runs[run].parked {
                 Some(parked) => self.attend(world, run, parked),

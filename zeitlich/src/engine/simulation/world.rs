@@ -72,6 +72,8 @@ pub(super) struct Odds {
     pub(super) loss: u32,
     pub(super) hook_fault: u32,
     pub(super) store_fault: u32,
+    /// That the store is backed up, or else goes back to its backup.
+    pub(super) going_back: u32,
     /// That Temporal loses sight of an attempt, or loses its answer.
     #[cfg(feature = "temporal")]
     pub(super) lost_attempt: u32,
@@ -132,6 +134,7 @@ impl World {
             loss: pace * odds(5, 30..120),
             hook_fault: odds(4, 10..40),
             store_fault: odds(3, 4..30),
+            going_back: 0,
             #[cfg(feature = "temporal")]
             lost_attempt: odds(3, 3..12),
         };
@@ -153,7 +156,7 @@ impl World {
 
     /// Notes a broken promise. A panic would not do, since steps catch those.
     pub(super) fn check(&mut self, holds: bool, promise: &'static str) {
-        if !holds {
+        if !holds && !self.is_excused(promise) {
             self.trace(format_args!("BROKEN: {promise}"));
             self.broken.get_or_insert(promise);
         }

@@ -6,12 +6,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
+use super::admission::Admission;
 use super::protocol::{self, Action, ActivityInput, ActivityOutput, Child};
-use super::run::ActivityRun;
+use super::run::{ActivityRun, went_back};
 use crate::engine::shared::{ChildStep, Round, advance_child};
 use crate::error::Error;
 use crate::execution::step::subagent::child_key_of;
-use crate::session::{Input, Session, Start, Step, StepId, StepResult};
+use crate::session::{Input, Lineage, Session, Start, Step, StepId, StepResult};
 use crate::store::{Fence, RunRecord};
 use crate::types::{Failure, FailureKind, StoreError, Usage};
 
@@ -19,28 +20,60 @@ use crate::types::{Failure, FailureKind, StoreError, Usage};
 const IDLE_WAKE_MS: u64 = 5000;
 
 impl ActivityRun<'_> {
-    pub(super) async fn carry_out(mut self, input: ActivityInput) -> Result<ActivityOutput, Error> {
+    /// `waited` is the time since the activity was scheduled.
+    pub(super) async fn carry_out(
+        mut self,
+        input: &ActivityInput,
+        waited: Duration,
+    ) -> Result<ActivityOutput, Error> {
         let (mut child, mut is_idle) = (None, false);
         match &input.action {
             Action::Start(_) => self.start().await?,
             Action::Step { id, timeout_ms } => {
-                self.attempt(*id, Duration::from_millis(*timeout_ms)).await?
+                if !self.attempt(*id, Duration::from_millis(*timeout_ms)).await? {
+                    return Ok(self.left_to_another());
+                }
             }
-            Action::Subagent { id, returned } => child = self.subagent(*id, *returned).await?,
+            Action::Subagent { id, returned } => match self.admit(*id).await? {
+                Admission::Take(_) => child = self.subagent(*id, *returned).await?,
+                Admission::Leave => return Ok(self.left_to_another()),
+            },
+            Action::Find { id, waits } => return self.find(*id, waits.then_some(waited)).await,
             Action::GiveUp { id, cause } => self.give_up(*id, cause).await?,
             Action::Look => {}
             Action::Resume => self.tell(Input::Retry).await?,
             Action::Cancel => self.tell(Input::Cancel).await?,
             Action::Wake => is_idle = !self.wake().await?,
         }
-        if self.state.session.has_ended() {
-            self.archive().await;
-        }
-        let mut output = ActivityOutput { child, ..self.output(&input).await? };
+        let mut output = ActivityOutput { child, ..self.conclude(input).await? };
         if let Some(wake) = output.wake.as_mut().filter(|_| is_idle) {
             wake.in_ms = wake.in_ms.max(IDLE_WAKE_MS);
         }
         Ok(output)
+    }
+
+    /// In place of the action, once the store is known to have lost commits of the run.
+    pub(super) async fn end_after_loss(
+        mut self,
+        input: &ActivityInput,
+    ) -> Result<ActivityOutput, Error> {
+        if !self.state.session.has_gone_back() {
+            let id = &self.scope.key.id;
+            tracing::error!("the store has gone back in time, so the run `{id}` is ended");
+            let end = |round: &mut Round<'_>| {
+                round.session.store_went_back();
+                true
+            };
+            self.update(end).await?;
+        }
+        self.conclude(input).await
+    }
+
+    async fn conclude(&mut self, input: &ActivityInput) -> Result<ActivityOutput, Error> {
+        if self.state.session.has_ended() {
+            self.archive().await;
+        }
+        self.output(input).await
     }
 
     /// Tells the session the time, and how long its steps have worked. False if it has nothing to
@@ -69,8 +102,9 @@ impl ActivityRun<'_> {
     }
 
     async fn start(&mut self) -> Result<(), Error> {
-        let registry = Arc::clone(&self.scope.registry);
+        let (registry, worker) = (Arc::clone(&self.scope.registry), self.worker);
         let start = |round: &mut Round<'_>| {
+            round.session.add_queue(&worker.options.task_queue);
             round.session.bind_provider(|name| Some(registry.providers.get(name)?.reference().id));
             round.session.handle(Input::Retry);
             true
@@ -104,6 +138,7 @@ impl ActivityRun<'_> {
             let Some(start @ Start { step: Step::Subagent(step), .. }) = &start else {
                 return Ok(None);
             };
+            let seen = self.seen_by_child(id, &step.subagent.name).await?;
             self.fetch_all().await?;
             let fence = Fence { run: self.scope.key.clone(), value: self.state.fence };
             match advance_child(&self.scope, start, step, &fence, was_driven).await? {
@@ -114,7 +149,7 @@ impl ActivityRun<'_> {
                         self.scope.with_store(|store| store.request_cancel(&child.key)).await?;
                     }
                     self.publish().await;
-                    return Ok(Some(self.child_workflow(&child)));
+                    return Ok(Some(self.child_workflow(&child, seen)));
                 }
             }
         };
@@ -128,13 +163,39 @@ impl ActivityRun<'_> {
         Ok(None)
     }
 
-    fn child_workflow(&self, child: &RunRecord) -> Child {
+    /// A parent commits nothing while its child works, so only the child shows what the store has
+    /// lost. The parent ends too then, or its model would have the same work done again.
+    async fn seen_by_child(&self, id: StepId, agent: &str) -> Result<Lineage, Error> {
+        if self.state.session.has_gone_back() {
+            return Ok(Lineage::default());
+        }
+        let key = child_key_of(&self.cached.record, id);
+        let stored = || self.scope.with_store(|store| store.run_state(&key));
+        let child = stored().await?;
+        if let Some(child) = child.as_ref().filter(|child| child.session.has_ended()) {
+            let failure =
+                child.session.stop_reason().and_then(|it| it.failure().map(Failure::kind));
+            return match failure {
+                Some(FailureKind::StoreWentBack) => Err(went_back()),
+                _ => Ok(Lineage::default()),
+            };
+        }
+        let seen = self.worker.workflows.seen_by_child(&key, agent).await?;
+        // Another attempt may have created the child since the first read.
+        if seen.is_some() && child.is_none() && stored().await?.is_none() {
+            return Err(went_back());
+        }
+        Ok(seen.unwrap_or_default())
+    }
+
+    fn child_workflow(&self, child: &RunRecord, seen: Lineage) -> Child {
         let (agent, options) = (child.input.context.agent.clone(), &self.worker.options);
         Child {
             workflow_id: protocol::workflow_id(&child.key),
             task_queue: options.subagent_queues.get(agent.as_str()).cloned(),
             searchable: !options.unsearchable.contains(agent.as_str()),
             agent,
+            seen,
         }
     }
 

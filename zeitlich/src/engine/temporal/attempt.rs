@@ -10,6 +10,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::admission::Admission;
 use super::run::ActivityRun;
 use crate::engine::shared::Round;
 use crate::engine::{task_lost, unavailable};
@@ -23,8 +24,17 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 /// How often an attempt renews its lock, and so learns of a cancel.
 const RENEW_INTERVAL: Duration = Duration::from_millis(250);
 
+enum Claim {
+    Own(Box<Start>),
+    /// Another attempt has finished the step.
+    TooLate,
+    /// The step is for another worker.
+    NotHere,
+}
+
 impl ActivityRun<'_> {
-    pub(super) async fn attempt(&mut self, id: StepId, timeout: Duration) -> Result<(), Error> {
+    /// False if it leaves the step to another worker.
+    pub(super) async fn attempt(&mut self, id: StepId, timeout: Duration) -> Result<bool, Error> {
         let attempt = uuid::Uuid::new_v4().as_u64_pair().1;
         let lock = StepLock {
             run: self.scope.key.clone(),
@@ -32,16 +42,22 @@ impl ActivityRun<'_> {
             attempt,
             length: self.heartbeat_timeout,
         };
-        let Some(start) = self.claim(&lock).await? else { return Ok(()) };
+        let start = match self.claim(&lock).await? {
+            Claim::Own(start) => *start,
+            Claim::TooLate => return Ok(true),
+            Claim::NotHere => return Ok(false),
+        };
         let done = self.perform_and_commit(start, &lock, timeout).await;
         // A step that stalled is tried again under its id, and should not wait for this.
         let _ = self.worker.store.unlock_step(&lock).await;
-        done
+        done.map(|()| true)
     }
 
-    /// None if another attempt has finished the step.
-    async fn claim(&mut self, lock: &StepLock) -> Result<Option<Start>, Error> {
+    async fn claim(&mut self, lock: &StepLock) -> Result<Claim, Error> {
         while self.state.session.under_way().any(|start| start.id == lock.step) {
+            let Admission::Take(moves) = self.admit(lock.step).await? else {
+                return Ok(Claim::NotHere);
+            };
             if !self.scope.with_store(|_| self.worker.store.lock_step(lock)).await? {
                 tokio::time::sleep(RENEW_INTERVAL).await;
                 self.reload().await?;
@@ -49,8 +65,15 @@ impl ActivityRun<'_> {
             }
             // A worker that freezes here must not wake up and take the step from a later attempt.
             let seen = self.state.session.claim_on(lock.step);
+            let home = self.state.session.home().cloned();
             let is_cancelled = self.root_is_cancelled().await?;
             let claim = |round: &mut Round<'_>| {
+                if round.session.home() != home.as_ref() {
+                    return round.session.claim_on(lock.step) == Some(lock.attempt);
+                }
+                if let Some(moves) = &moves {
+                    moves.apply(round);
+                }
                 if is_cancelled {
                     round.session.handle(Input::Cancel);
                 }
@@ -59,10 +82,11 @@ impl ActivityRun<'_> {
                     && round.session.claim(lock.step, lock.attempt)
             };
             if self.update(claim).await? {
-                return Ok(self.state.session.under_way().find(|start| start.id == lock.step));
+                let start = self.state.session.under_way().find(|start| start.id == lock.step);
+                return Ok(start.map_or(Claim::TooLate, |start| Claim::Own(start.into())));
             }
         }
-        Ok(None)
+        Ok(Claim::TooLate)
     }
 
     /// A cancel goes down a tree one workflow at a time, and no step may begin ahead of it.
@@ -126,7 +150,7 @@ impl ActivityRun<'_> {
             }
             if renewed.elapsed() >= RENEW_INTERVAL {
                 renewed = Instant::now();
-                if !self.renew(lock, &cancel).await {
+                if !self.renew(lock, &cancel).await? {
                     return Ok(None);
                 }
             }
@@ -141,18 +165,19 @@ impl ActivityRun<'_> {
 
     /// Renews the lock and passes a cancel on. False only if the claim is known to be lost: while
     /// the store is away, the work goes on.
-    async fn renew(&mut self, lock: &StepLock, cancel: &CancellationToken) -> bool {
+    async fn renew(&mut self, lock: &StepLock, cancel: &CancellationToken) -> Result<bool, Error> {
         let store = &self.worker.store;
         let Ok(Renewal { is_held, fence, cancel_requested }) = store.renew_lock(lock).await else {
-            return true;
+            return Ok(true);
         };
         self.take_committed();
-        if fence.is_none_or(|fence| fence > self.state.fence) {
-            let Ok(Some(state)) = store.run_state(&lock.run).await else { return true };
-            self.state = state;
+        if fence != Some(self.state.fence) {
+            let seen = self.cached.seen();
+            let Ok(Some(state)) = store.run_state(&lock.run).await else { return Ok(true) };
+            self.move_on(state, &seen)?;
         }
         if self.state.session.claim_on(lock.step) != Some(lock.attempt) {
-            return false;
+            return Ok(false);
         }
         // The activity that tells the session of a cancel may be queued behind this very one.
         self.state.cancel_requested |= cancel_requested;
@@ -166,6 +191,6 @@ impl ActivityRun<'_> {
         if !is_held {
             let _ = store.lock_step(lock).await;
         }
-        true
+        Ok(true)
     }
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use crate::execution::step::Scope;
+use crate::session::{Lineage, WriterId};
 use crate::store::{RunKey, RunRecord, RunState};
 use crate::util::sync::lock;
 
@@ -22,13 +23,16 @@ pub(super) struct CachedRun {
     pub(super) committing: tokio::sync::Mutex<()>,
     /// What this worker last committed, so that its other steps need not each read that back.
     pub(super) committed: Mutex<Option<RunState>>,
+    pub(super) writer: WriterId,
+    /// The commits that all of this rests on.
+    seen: Mutex<Lineage>,
 }
 
-/// When the run started, and how often its thread had been cut.
-type Edition = (SystemTime, u32);
+/// When the run started, how often its thread had been cut, and whether its store had gone back.
+type Edition = (SystemTime, u32, bool);
 
 fn edition(state: &RunState) -> Edition {
-    (state.started_at, state.session.cuts())
+    (state.started_at, state.session.cuts(), state.session.has_gone_back())
 }
 
 impl CachedRun {
@@ -39,7 +43,18 @@ impl CachedRun {
             scope,
             committing: Default::default(),
             committed: Default::default(),
+            writer: random_number(),
+            seen: Default::default(),
         }
+    }
+
+    /// A state that is read after this call must include them.
+    pub(super) fn seen(&self) -> Lineage {
+        lock(&self.seen).clone()
+    }
+
+    pub(super) fn see(&self, state: &RunState) {
+        lock(&self.seen).see(&state.session.lineage().newest());
     }
 
     pub(super) fn fits(&self, state: &RunState) -> bool {
@@ -58,6 +73,11 @@ struct Runs {
 impl Cache {
     pub(super) fn new() -> Self {
         Self(Mutex::new(Runs { runs: HashMap::new(), swept: Instant::now() }))
+    }
+
+    /// Whatever its edition.
+    pub(super) fn peek(&self, key: &RunKey) -> Option<Arc<CachedRun>> {
+        lock(&self.0).runs.get(key).map(|(run, _)| Arc::clone(run))
     }
 
     pub(super) fn get(&self, key: &RunKey, state: &RunState) -> Option<Arc<CachedRun>> {
@@ -79,4 +99,9 @@ impl Cache {
     pub(super) fn remove(&self, key: &RunKey) {
         lock(&self.0).runs.remove(key);
     }
+}
+
+/// Not from `fastrand`, which a program may have seeded.
+pub(super) fn random_number() -> u32 {
+    uuid::Uuid::new_v4().as_fields().0
 }

@@ -2,6 +2,8 @@
 //!
 //! This is workflow code, and is replayed like the rest of it.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -9,43 +11,69 @@ use futures_util::FutureExt;
 use futures_util::future::{Either, LocalBoxFuture, select};
 use serde_json::{Value, json};
 use temporalio_common::RetryPolicy;
-use temporalio_common::error::IncomingError;
+use temporalio_common::error::{IncomingError, TimeoutType};
 use temporalio_sdk::{
     ActivityOptions, ChildWorkflowOptions, ParentClosePolicy, TimerOptions,
     WorkflowCancellationToken, WorkflowContext,
 };
 
 use super::named::{Named, stored_input};
-use super::protocol::{Action, ActivityInput, ActivityOutput, BAD_REQUEST, Child, DueStep};
+use super::protocol::{
+    Action, ActivityInput, ActivityOutput, BAD_REQUEST, Child, DueStep, WorkflowInput,
+};
+use crate::session::Lineage;
 
 /// Beyond an attempt's own time-out, for its commit.
 const COMMIT_TIME: Duration = Duration::from_secs(3600);
+
+/// How long a step waits on a worker's own queue before that worker counts as gone.
+const OWN_QUEUE_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) type Context = WorkflowContext<Signals>;
 
 #[derive(Default)]
 pub(super) struct Signals {
     pub(super) resume: bool,
+    /// In a cell, since no condition waits for a change of it.
+    memory: RefCell<Memory>,
 }
 
-/// Runs the child's workflow as often as the step's activity asks for it.
-pub(super) async fn subagent(
-    context: &Context,
-    due: DueStep,
-    mut input: ActivityInput,
-    cancel: WorkflowCancellationToken,
-) -> Result<ActivityOutput, String> {
-    loop {
-        let mut output = activity(context, &due, input.clone()).await?;
-        let Some(child) = output.child.take() else { return Ok(output) };
-        let returned = child_workflow(context, child, &due.summary, &cancel).await?;
-        input.action = Action::Subagent { id: due.id, returned };
-    }
+/// What all the activities of a workflow are told, or go by.
+#[derive(Default)]
+pub(super) struct Memory {
+    pub(super) seen: Lineage,
+    version: i64,
+    pub(super) hides_answer: bool,
+    pub(super) route: Route,
+}
+
+/// Where steps go, as `route.rs` finds out.
+#[derive(Default)]
+pub(super) struct Route {
+    /// The own queue of the worker that was found.
+    pub(super) queue: Option<String>,
+    /// Who has said no in the present search, and how often. Steps that search side by side share
+    /// these, which bounds what they add to the history.
+    pub(super) asked: BTreeSet<u32>,
+    pub(super) tries: usize,
+}
+
+pub(super) fn with_memory<T>(context: &Context, change: impl FnOnce(&mut Memory) -> T) -> T {
+    context.state(|signals| change(&mut signals.memory.borrow_mut()))
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ActivityFailure {
+    #[error("the worker that has the run's files did not take it")]
+    NotTaken,
+    /// The cause of the last attempt's failure.
+    #[error("{0}")]
+    Failed(String),
 }
 
 /// False if it could not start, as while the one of a terminated parent is still cleaning up. An
 /// error if its worker could not find its run.
-async fn child_workflow(
+pub(super) async fn child_workflow(
     context: &Context,
     child: Child,
     summary: &str,
@@ -54,6 +82,9 @@ async fn child_workflow(
     // The SDK cancels a child by its first execution, and misses one that has continued as new.
     let newest = context.external_workflow(&child.workflow_id, None);
     let pause = || timer(context, 1000, "child not started", detached());
+    let queue = with_memory(context, |it| it.route.queue.clone());
+    let queue = queue.filter(|_| child.task_queue.is_none());
+    let input = stored_input(&WorkflowInput { seen: child.seen, queue, ..WorkflowInput::new() });
     let options = ChildWorkflowOptions::builder()
         .workflow_id(child.workflow_id)
         .maybe_task_queue(child.task_queue)
@@ -62,7 +93,7 @@ async fn child_workflow(
         .cancellation_token(detached())
         .static_summary(summary.to_owned());
     let Ok(started) =
-        context.start_child_workflow(Named(child.agent), stored_input(), options.build()).await
+        context.start_child_workflow(Named(child.agent), input, options.build()).await
     else {
         pause().await;
         return Ok(false);
@@ -103,31 +134,50 @@ pub(super) async fn control(
         timeout_ms: 0,
         attempts: 0,
     };
-    activity(context, &due, input).await
+    activity(context, &due, input, None).await.map_err(|failure| failure.to_string())
 }
 
-/// The error is the cause of the last attempt's failure.
+/// `queue` is a worker's own, in place of the workflow's.
 pub(super) async fn activity(
     context: &Context,
     due: &DueStep,
     input: ActivityInput,
-) -> Result<ActivityOutput, String> {
+    queue: Option<String>,
+) -> Result<ActivityOutput, ActivityFailure> {
+    let longest_pause = if matches!(input.action, Action::Find { .. }) { 2 } else { 10 };
     let retry = RetryPolicy::builder()
         .maximum_attempts(due.attempts)
-        .maximum_interval(Duration::from_secs(10));
+        .maximum_interval(Duration::from_secs(longest_pause));
     // A cancel reaches a step through the store, so that it still commits its result.
     let options = ActivityOptions::with_start_to_close_timeout(
         Duration::from_millis(due.timeout_ms) + COMMIT_TIME,
     )
+    .maybe_schedule_to_start_timeout(queue.is_some().then_some(OWN_QUEUE_WAIT))
+    .maybe_task_queue(queue)
     .heartbeat_timeout(Duration::from_millis(due.heartbeat_ms))
     .retry_policy(retry.build())
     .cancellation_token(detached())
     .summary(due.summary.clone());
+    let input = with_memory(context, |it| ActivityInput {
+        seen: it.seen.clone(),
+        version: it.version,
+        hides_answer: it.hides_answer,
+        ..input
+    });
     let result =
         context.execute_activity(Named(due.activity.clone()), input, options.build()).await;
-    result.map_err(|error| {
-        error.cause().map_or_else(|| error.to_string(), |cause| cause.failure().message.clone())
-    })
+    let output = result.map_err(|error| match (error.as_timeout(), error.cause()) {
+        (Some(late), _) if late.timeout_type() == TimeoutType::ScheduleToStart => {
+            ActivityFailure::NotTaken
+        }
+        (_, Some(cause)) => ActivityFailure::Failed(cause.failure().message.clone()),
+        (_, None) => ActivityFailure::Failed(error.to_string()),
+    })?;
+    with_memory(context, |it| {
+        it.seen.see(&output.seen);
+        it.version = it.version.max(output.version);
+    });
+    Ok(output)
 }
 
 pub(super) fn timer<'a>(

@@ -32,14 +32,16 @@ impl ActivityRun<'_> {
         }
         let is_child = |start: &&Start| matches!(start.step, Step::Subagent(_));
         let stopped = match self.state.session.stop_reason() {
-            Some(exit) => Some(self.stopped(&exit).await?),
+            Some(exit) => Some(self.stopped(&exit, input).await?),
             None => None,
         };
         let history_limit = self.worker.options.history_limit;
         let limits = WorkflowLimits { history_limit, ..WorkflowLimits::default() };
         let output = ActivityOutput {
             limits: matches!(input.action, Action::Start(_)).then_some(limits),
-            version: self.state.fence,
+            // After the store has gone back, the fence may be below what the workflow has seen.
+            version: self.state.fence.max(input.version),
+            seen: self.state.session.lineage().newest(),
             due: steps
                 .iter()
                 .filter(|it| it.id >= known)
@@ -54,7 +56,7 @@ impl ActivityRun<'_> {
                 .collect(),
             stopped,
             wake: self.next_wake(),
-            child: None,
+            ..ActivityOutput::default()
         };
         Ok(if input.has_alarm { output } else { self.in_format_1(output) })
     }
@@ -73,7 +75,7 @@ impl ActivityRun<'_> {
         output
     }
 
-    async fn stopped(&self, exit: &Exit) -> Result<Stopped, Error> {
+    async fn stopped(&self, exit: &Exit, input: &ActivityInput) -> Result<Stopped, Error> {
         let session = &self.state.session;
         let text = match exit.failure() {
             None if *exit == Exit::WaitingForInput => {
@@ -81,6 +83,7 @@ impl ActivityRun<'_> {
                 format!("it waits on {}", items.collect::<Vec<_>>().join(", "))
             }
             Some(failure) => failure.to_string(),
+            None if input.hides_answer => String::new(),
             None => {
                 let run = self.scope.with_store(|store| store.run(&self.scope.key)).await?;
                 run.map(|run| run.text).unwrap_or_default()

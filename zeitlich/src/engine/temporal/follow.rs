@@ -12,7 +12,7 @@ use crate::engine::unavailable;
 use crate::error::Error;
 use crate::execution::step::{EventSender, Subscribers};
 use crate::store::{EventCursor, Need, RunKey, RunRecord, StoreRetry};
-use crate::types::{EventKind, StoreError};
+use crate::types::{EventKind, StoreError, StoreErrorKind};
 
 /// How long to wait for the workflow after the run has ended. A program that is its own only worker
 /// would otherwise exit and leave it open.
@@ -33,12 +33,14 @@ pub(super) async fn until_stop(
     let tell =
         |error: &StoreError, wait| emit(EventKind::Retrying { cause: error.to_string(), wait });
     let (retry, unknown) = (StoreRetry::default(), || Error::UnknownRun(key.id.clone()));
-    let mut closed = pin!(engine.client.closed(key).fuse());
+    let mut closed = pin!(engine.client.closed(&seen).fuse());
     let mut watch = Arc::clone(&engine.store).watch(key);
     let mut reason = None;
     loop {
         pass_on(&engine, key, &mut feed).await;
-        let state = retry.run(|| store.run_state(key), tell).await?.ok_or_else(unknown)?;
+        let Some(state) = retry.run(|| store.run_state(key), tell).await? else {
+            return Err(if engine.client.was_lost(&seen).await? { lost(key) } else { unknown() });
+        };
         let has_ended = state.session.has_ended();
         if has_ended && !closed.is_terminated() {
             let _ = tokio::time::timeout(CLOSE_TIMEOUT, &mut closed).await;
@@ -64,6 +66,15 @@ pub(super) async fn until_stop(
             () = watch.changed() => {}
         }
     }
+}
+
+fn lost(run: &RunKey) -> Error {
+    let message = format!(
+        "Redis has gone back in time, and has lost the run `{}`; check what the run has done, and \
+         start it under another id",
+        run.id
+    );
+    StoreError::new(StoreErrorKind::WentBack, message).into()
 }
 
 async fn pass_on(engine: &TemporalEngine, run: &RunKey, feed: &mut Feed) {

@@ -6,18 +6,24 @@
 
 mod action;
 pub(super) mod activity;
+mod admission;
 mod attempt;
 mod cache;
 mod client;
 mod commands;
+mod deletion;
 mod dispatch;
+mod executions;
 mod follow;
+mod machine;
 mod named;
 mod options;
 mod plain;
 pub(super) mod protocol;
 #[cfg(test)]
 mod replay;
+mod requests;
+mod route;
 pub(super) mod run;
 mod sdk;
 mod worker;
@@ -26,25 +32,22 @@ mod workflow;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use client::TemporalClient;
+use client::{TemporalClient, TemporalStore};
 use futures_util::{FutureExt, TryFutureExt};
 pub use options::{StepLimits, Temporal};
-use run::WorkerStore;
 use worker::Worker;
 
-use super::{Engine, RunFuture, attached, detach};
+use super::{Deletion, Engine, RunFuture, attached, detach};
 use crate::error::Error;
 use crate::execution::registry::Registries;
 use crate::execution::step::Events;
 use crate::execution::trace::RunSpan;
-use crate::store::{Changes, DriverState, Intent, NewRun, RunKey, RunRecord};
-
-/// What this engine needs of a store.
-pub(crate) trait TemporalStore: WorkerStore + Changes {}
-
-impl<S: WorkerStore + Changes> TemporalStore for S {}
+use crate::session::ProviderRef;
+use crate::store::{DriverState, Intent, NewRun, RunKey, RunRecord};
+use crate::types::Home;
 
 pub(crate) struct TemporalEngine {
+    options: Temporal,
     client: Arc<TemporalClient>,
     store: Arc<dyn TemporalStore>,
     registries: Arc<Registries>,
@@ -57,15 +60,34 @@ impl TemporalEngine {
         store: Arc<dyn TemporalStore>,
         registries: Arc<Registries>,
     ) -> Result<Arc<Self>, Error> {
-        let client = Arc::new(TemporalClient::connect(&options).await?);
+        let client = Arc::new(TemporalClient::connect(&options, Arc::clone(&store)).await?);
         let worker = match options.works {
             true => Some(
-                Worker::start(&client, options, Arc::clone(&registries), Arc::clone(&store) as _)
-                    .await?,
+                Worker::start(
+                    &client,
+                    options.clone(),
+                    Arc::clone(&registries),
+                    Arc::clone(&store) as _,
+                )
+                .await?,
             ),
             false => None,
         };
-        Ok(Arc::new(Self { client, store, registries, worker }))
+        Ok(Arc::new(Self { options, client, store, registries, worker }))
+    }
+
+    /// Adds to a new run what only its client knows.
+    async fn complete(&self, run: &mut RunRecord) -> Result<(), Error> {
+        run.session.add_queue(&self.options.task_queue);
+        if self.options.starts_here {
+            let registry = self.registries.for_run(run).await?;
+            let localities = self.options.localities(&registry, run.session.plan());
+            let home = Home { process: None, ..self.options.home_for(&localities) };
+            if home.machine.is_some() {
+                run.session.prefer_home(home);
+            }
+        }
+        Ok(())
     }
 
     fn now(&self) -> SystemTime {
@@ -80,6 +102,8 @@ impl Engine for TemporalEngine {
         mut run: NewRun,
         events: Events,
     ) -> Result<Option<RunFuture>, Error> {
+        self.complete(&mut run.record).await?;
+        self.client.check_id_is_free(&run.record).await?;
         let span = RunSpan::take(&mut run.record, self.registries.base().limits.trace_content);
         detach(async move {
             if !self.store.create_run(&run).await? {
@@ -128,7 +152,24 @@ impl Engine for TemporalEngine {
     }
 
     async fn driver_state(&self, root: &RunKey) -> Result<DriverState, Error> {
-        self.client.driver_state(root).await
+        match self.store.run(root).await? {
+            Some(root) => self.client.driver_state(&root).await,
+            None => Ok(DriverState::Gone),
+        }
+    }
+
+    async fn before_delete(&self, namespace: &Arc<str>, what: Deletion<'_>) -> Result<(), Error> {
+        self.client.delete(namespace, what).await
+    }
+
+    fn check_reach(&self, provider: &ProviderRef) -> Result<(), Error> {
+        let home = Home { machine: provider.machine.clone(), ..Home::default() };
+        self.options.check_disk(&home).map_err(|place| {
+            Error::Setup(format!(
+                "its files are {place}; do this where they are, or declare the disk shared if it \
+                 is (`--shared-disk`, `Temporal::shared_disk`)"
+            ))
+        })
     }
 
     fn is_exclusive(&self) -> bool {

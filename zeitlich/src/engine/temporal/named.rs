@@ -13,8 +13,8 @@ use super::protocol::{ActivityInput, ActivityOutput, WorkflowInput};
 pub(super) struct Named(pub(super) String);
 
 /// The input of a workflow whose run is in the store.
-pub(super) fn stored_input() -> RawValue {
-    RawValue::from_value(&WorkflowInput::new(), &PayloadConverter::default())
+pub(super) fn stored_input(input: &WorkflowInput) -> RawValue {
+    RawValue::from_value(input, &PayloadConverter::default())
 }
 
 impl WorkflowDefinition for Named {

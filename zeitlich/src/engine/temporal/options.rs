@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::agent::{DeclaredAgent, Subagent};
 use crate::error::Error;
 use crate::execution::registry::Registry;
+use crate::store::RunKey;
 use crate::store::redis::Redis;
+use crate::types::RunId;
 
 /// The settings of the Temporal engine.
 ///
@@ -18,6 +20,12 @@ pub struct Temporal {
     pub(super) address: Option<String>,
     pub(super) task_queue: String,
     pub(crate) works: bool,
+    /// None for the default, which takes I/O to find.
+    pub(super) machine: Option<String>,
+    pub(super) shared_disk: bool,
+    pub(super) machine_wait: Duration,
+    pub(super) starts_here: bool,
+    pub(super) only_run: Option<RunKey>,
     pub(super) parallel_steps: usize,
     pub(super) history_limit: u32,
     pub(super) limits: StepLimits,
@@ -37,6 +45,11 @@ impl Temporal {
             address: None,
             task_queue: "zeitlich".to_owned(),
             works: true,
+            machine: None,
+            shared_disk: false,
+            machine_wait: Duration::from_secs(300),
+            starts_here: false,
+            only_run: None,
             parallel_steps: 1000,
             history_limit: 2000,
             limits: StepLimits::new(),
@@ -63,6 +76,40 @@ impl Temporal {
     /// Takes no steps. Such a runtime needs its agents, but no model, provider or resource.
     pub fn client_only(self) -> Self {
         Self { works: false, ..self }
+    }
+
+    /// Takes only the steps of one run of a [namespace](crate::Runtime::namespace) and of its
+    /// subagents. Other runs on the queue wait for other workers.
+    pub fn only_run(self, namespace: &str, run: impl Into<RunId>) -> Self {
+        Self { only_run: Some(RunKey::new(&namespace.into(), run.into())), ..self }
+    }
+
+    /// Names this machine. A run whose files are on a machine's disk takes its steps only at the
+    /// workers of that name. The default is made of the host's name and `/etc/machine-id`.
+    ///
+    /// Name a container whose volume outlives its host name.
+    pub fn machine(self, name: impl Into<String>) -> Self {
+        Self { machine: Some(name.into()), ..self }
+    }
+
+    /// Sets whether this machine has the files of every other, at the same paths. It then takes the
+    /// steps of all runs, and removes what they have kept. By default it does not.
+    pub fn shared_disk(self, is_shared: bool) -> Self {
+        Self { shared_disk: is_shared, ..self }
+    }
+
+    /// Sets how long a run waits for a worker on the machine that has its files, before this worker
+    /// stalls it. The default is five minutes.
+    pub fn machine_wait(self, wait: Duration) -> Self {
+        Self { machine_wait: wait, ..self }
+    }
+
+    /// Sets whether the runs that this runtime starts get their files on this machine. By default
+    /// they get them where their first step is taken. A thread that has files stays with those.
+    ///
+    /// This runtime needs the runs' providers then, also if it is a [client](Self::client_only).
+    pub fn start_on_this_machine(self, starts_here: bool) -> Self {
+        Self { starts_here, ..self }
     }
 
     /// Sets how many steps this worker has under way at once. The default is 1,000.

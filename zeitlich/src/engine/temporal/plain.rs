@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::run::WorkerParts;
+use super::run::{WorkerParts, id_of_lost_run};
 use crate::error::Error;
 use crate::execution::request;
 use crate::execution::request::{Planner, RunRequest};
+use crate::session::Lineage;
 use crate::store::RunKey;
 use crate::types::{RequestError, RequestErrorKind, SandboxSnapshot};
 
@@ -60,21 +61,26 @@ fn parse(input: &Value) -> Result<RunRequest, Error> {
     Ok(request)
 }
 
-/// Stores the run that `input` asks for, unless an earlier attempt has.
+/// Stores the run that `input` asks for, unless an earlier attempt has. Gives the commits that an
+/// earlier workflow with this id has seen.
 pub(super) async fn store(
     worker: &WorkerParts,
     key: &RunKey,
     agent: &str,
     input: &Value,
-) -> Result<(), Error> {
+) -> Result<Lineage, Error> {
     let request = parse(input)?.id(&key.id).checked()?;
     let (registries, store) = (&worker.registries, worker.store.as_ref());
+    let seen = worker.workflows.seen_earlier(key, agent).await?;
     while let request::Planned::New(run) =
         request::plan(registries, store, &key.namespace, agent, &request, Planner::Worker).await?
     {
+        if seen.is_some() {
+            return Err(id_of_lost_run(key));
+        }
         if store.create_run(&run).await? {
             break;
         }
     }
-    Ok(())
+    Ok(seen.unwrap_or_default())
 }

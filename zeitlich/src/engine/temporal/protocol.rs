@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::session::StepId;
+use crate::session::{Lineage, StepId};
 use crate::store::{Key, RunKey};
 use crate::types::{StoreError, StoreErrorKind};
 use crate::util::json::is_default;
@@ -33,20 +33,30 @@ const UNREADABLE: &str = "the request is missing, is not JSON or is nested too d
                           send a prompt as a JSON string, or {\"prompt\": \"…\"}";
 
 /// The input of a workflow whose run is in the store already.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(in crate::engine) struct WorkflowInput {
     /// This format's version.
-    zeitlich: u32,
+    pub(super) zeitlich: u32,
     /// In a history of format 1, after continue-as-new: the moment from which the time limit counts.
     #[serde(default, skip_serializing)]
     pub(in crate::engine) origin_ms: Option<u64>,
+    /// The commits that the run's last workflow has seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::engine) seen: Lineage,
+    /// The own queue of the worker that the steps last went to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::engine) queue: Option<String>,
+    /// Only a plain request has nowhere but the workflow's result to get the answer from.
+    #[serde(default)]
+    pub(in crate::engine) hides_answer: bool,
 }
 
 impl WorkflowInput {
     const VERSION: u32 = 1;
 
     pub(in crate::engine) fn new() -> Self {
-        Self { zeitlich: Self::VERSION, origin_ms: None }
+        let seen = Lineage::default();
+        Self { zeitlich: Self::VERSION, origin_ms: None, seen, queue: None, hides_answer: true }
     }
 
     /// Refuses the input of a newer client, whatever its other fields are.
@@ -88,18 +98,36 @@ pub(in crate::engine) struct ActivityInput {
     /// Whether the workflow heeds [`Wake`]. One whose history is of format 1 does not.
     #[serde(default)]
     pub(in crate::engine) has_alarm: bool,
+    /// The commits that the workflow has seen. A store that lacks one has gone back in time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::engine) seen: Lineage,
+    /// The highest version of an output so far.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::engine) version: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::engine) hides_answer: bool,
+    /// No other worker was found, so this one cannot leave the step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::engine) must_take: bool,
 }
 
 impl ActivityInput {
-    #[cfg(test)]
     pub(in crate::engine) fn new(action: Action, known: StepId) -> Self {
-        Self { action, known, has_alarm: true }
+        Self {
+            action,
+            known,
+            has_alarm: true,
+            seen: Lineage::default(),
+            version: 0,
+            hides_answer: false,
+            must_take: false,
+        }
     }
 
     /// Passes a workflow's input on. One that no activity could be given would hang the workflow.
     pub(in crate::engine) fn start(input: &[u8], has_alarm: bool) -> Result<Self, &'static str> {
         let request = serde_json::from_slice(input).map_err(|_| UNREADABLE)?;
-        let input = json!(Self { action: Action::Start(request), known: 0, has_alarm }).to_string();
+        let input = json!(Self { has_alarm, ..Self::new(Action::Start(request), 0) }).to_string();
         if input.len() > MAX_REQUEST_BYTES {
             return Err("a plain request may take at most 1 MiB; start the run with a client");
         }
@@ -126,6 +154,11 @@ pub(in crate::engine) enum Action {
         id: StepId,
         cause: String,
     },
+    /// Asks whether this worker may take a step. With `waits`, a no comes only after some time.
+    Find {
+        id: StepId,
+        waits: bool,
+    },
     Look,
     Resume,
     Cancel,
@@ -145,10 +178,10 @@ pub(in crate::engine) struct ActivityOutput {
     /// The steps whose child workflows are to be cancelled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(in crate::engine) cancel: Vec<StepId>,
-    /// For [`Job::Subagent`], while the step is not over.
+    /// For [`Action::Subagent`], while the step is not over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(in crate::engine) child: Option<Child>,
-    /// For [`Job::Start`].
+    /// For [`Action::Start`].
     #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(rename = "terms")]
     pub(in crate::engine) limits: Option<WorkflowLimits>,
@@ -157,6 +190,15 @@ pub(in crate::engine) struct ActivityOutput {
     pub(in crate::engine) stopped: Option<Stopped>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(in crate::engine) wake: Option<Wake>,
+    /// The run's newest commit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(in crate::engine) seen: Lineage,
+    /// The worker that leaves the step to another. Nothing else is set then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(in crate::engine) left_by: Option<u32>,
+    /// For [`Action::Find`]: the own queue of a worker that may take the step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(in crate::engine) queue: Option<String>,
 }
 
 /// When the run has to be told the time.
@@ -184,6 +226,9 @@ pub(in crate::engine) struct Child {
     pub(in crate::engine) workflow_id: String,
     pub(in crate::engine) task_queue: Option<String>,
     pub(in crate::engine) searchable: bool,
+    /// The commits that its last workflow has seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::engine) seen: Lineage,
 }
 
 /// What a workflow takes from a worker's settings, which may differ when it is replayed.
@@ -202,7 +247,7 @@ pub(in crate::engine) struct WorkflowLimits {
 pub(in crate::engine) struct Stopped {
     pub(in crate::engine) exit_reason: String,
     pub(in crate::engine) thread_id: String,
-    /// The ends of the answer, or the cause of a stall or a failure.
+    /// The ends of the answer, unless the workflow hides that; or the cause of a stall or a failure.
     pub(in crate::engine) text: String,
     pub(in crate::engine) turns: u32,
     pub(in crate::engine) usage: crate::types::Usage,

@@ -3,34 +3,58 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-
 use super::Temporal;
-use super::cache::CachedRun;
+use super::cache::{CachedRun, random_number};
 use crate::engine::shared::{Round, RoundEnd, Writer, commit_round, forward_decisions};
 use crate::engine::unavailable;
 use crate::error::Error;
 use crate::execution::registry::Registries;
 use crate::execution::step::{EventReceiver, Scope};
-use crate::session::{Command, Input};
-use crate::store::{Catalog, EventLog, RunKey, RunState, StepLocks};
-use crate::types::{Event, StoreError};
+use crate::session::{Command, Input, Lineage, Step};
+use crate::store::{Catalog, EventLog, Retention, RunKey, RunState, StepLocks};
+use crate::types::{Event, RequestErrorKind, StoreError, StoreErrorKind};
 use crate::util::sync::lock;
 
 /// What a worker needs of a store.
-pub(crate) trait WorkerStore: Catalog + EventLog + StepLocks {}
+pub(crate) trait WorkerStore: Catalog + EventLog + Retention + StepLocks {}
 
-impl<S: Catalog + EventLog + StepLocks> WorkerStore for S {}
+impl<S: Catalog + EventLog + Retention + StepLocks> WorkerStore for S {}
 
-/// Has the open workflow of a run look at its inbox.
-pub(in crate::engine) type WakeWorkflow = dyn Fn(RunKey) -> BoxFuture<'static, ()> + Send + Sync;
+/// What activities ask of Temporal. `agent` is the type that the run's workflows have.
+#[async_trait::async_trait]
+pub(in crate::engine) trait Workflows: Send + Sync {
+    /// Has the open workflow of a subagent's run look at its inbox.
+    async fn wake(&self, child: &RunKey, agent: &str);
+
+    /// The commits that the last workflow of a subagent's run has seen, if it has had one.
+    async fn seen_by_child(&self, child: &RunKey, agent: &str) -> Result<Option<Lineage>, Error>;
+
+    /// The same for a root, whose newest workflow has only just started.
+    async fn seen_earlier(&self, root: &RunKey, agent: &str) -> Result<Option<Lineage>, Error>;
+
+    /// A queue that only this worker serves, from now on.
+    fn own_queue(&self) -> String;
+}
 
 /// What all activities of a worker share.
 pub(in crate::engine) struct WorkerParts {
-    pub(in crate::engine) options: Temporal,
-    pub(in crate::engine) registries: Arc<Registries>,
-    pub(in crate::engine) store: Arc<dyn WorkerStore>,
-    pub(in crate::engine) wake_workflow: Box<WakeWorkflow>,
+    /// Random.
+    pub(super) id: u32,
+    pub(super) options: Temporal,
+    pub(super) registries: Arc<Registries>,
+    pub(super) store: Arc<dyn WorkerStore>,
+    pub(super) workflows: Arc<dyn Workflows>,
+}
+
+impl WorkerParts {
+    pub(in crate::engine) fn new(
+        options: Temporal,
+        registries: Arc<Registries>,
+        store: Arc<dyn WorkerStore>,
+        workflows: Arc<dyn Workflows>,
+    ) -> Self {
+        Self { id: random_number(), options, registries, store, workflows }
+    }
 }
 
 pub(super) struct ActivityRun<'a> {
@@ -42,6 +66,8 @@ pub(super) struct ActivityRun<'a> {
     pub(super) state: RunState,
     /// How long this worker may be silent.
     pub(super) heartbeat_timeout: Duration,
+    /// Whether no other worker was found for the step.
+    pub(super) must_take: bool,
 }
 
 impl ActivityRun<'_> {
@@ -64,19 +90,34 @@ impl ActivityRun<'_> {
                 ));
             }
             self.fetch_messages().await?;
-            match commit_round(&self.scope, &mut self.state, Writer::Shared, &mut change).await? {
+            let fence = self.state.fence;
+            let signed = |round: &mut Round<'_>| {
+                round.session.add_commit(cached.writer, fence);
+                change(round)
+            };
+            match commit_round(&self.scope, &mut self.state, Writer::Shared, signed).await? {
                 RoundEnd::Committed { commands, .. } => break commands,
                 RoundEnd::Declined => return Ok(false),
                 RoundEnd::Conflict => self.reload().await?,
             }
+            // Nobody else has committed, so the same commit would be refused for ever.
+            if self.state.fence == fence {
+                return Err(unavailable(
+                    "the store has lost part of the run's inbox or thread; the next attempt reads \
+                     them again",
+                ));
+            }
         };
+        cached.see(&self.state);
         *lock(&cached.committed) = Some(self.state.clone());
         self.publish().await;
         for command in commands {
             match command {
                 Command::Forward(start) => {
-                    if let Some(child) = forward_decisions(&self.scope, &start).await? {
-                        (self.worker.wake_workflow)(child).await;
+                    if let Some(child) = forward_decisions(&self.scope, &start).await?
+                        && let Step::Subagent(step) = &start.step
+                    {
+                        self.worker.workflows.wake(&child, &step.subagent.name).await;
                     }
                 }
                 // The workflow learns of these from the activity's output.
@@ -105,8 +146,24 @@ impl ActivityRun<'_> {
     }
 
     pub(super) async fn reload(&mut self) -> Result<(), Error> {
-        let key = &self.scope.key;
-        self.state = checked(key, self.scope.with_store(|store| store.run_state(key)).await?)?;
+        let (key, seen) = (&self.scope.key, self.cached.seen());
+        let state = checked(key, self.scope.with_store(|store| store.run_state(key)).await?)?;
+        self.move_on(state, &seen)
+    }
+
+    /// Whether the store has lost one of these commits, and the run is yet to be ended for it.
+    pub(super) fn lacks(&self, seen: &Lineage) -> bool {
+        let session = &self.state.session;
+        !(session.lineage().includes(seen) || session.has_gone_back() || session.has_ended())
+    }
+
+    /// `seen` is what this worker had seen before it asked for `state`.
+    pub(super) fn move_on(&mut self, state: RunState, seen: &Lineage) -> Result<(), Error> {
+        if !state.session.lineage().includes(seen) {
+            return Err(went_back());
+        }
+        self.cached.see(&state);
+        self.state = state;
         Ok(())
     }
 
@@ -150,7 +207,25 @@ pub(super) fn checked(key: &RunKey, state: Option<RunState>) -> Result<RunState,
 
 pub(super) fn missing(key: &RunKey) -> Error {
     Error::Setup(format!(
-        "this worker's Redis has no run `{}`; give clients and workers the same one",
+        "this worker's Redis has no run `{}`; give clients and workers the same one. If they have, \
+         it has gone back in time: check what the run has done, and start it under another id",
         key.id
     ))
+}
+
+/// The activity that gets this ends the run.
+pub(super) fn went_back() -> Error {
+    StoreError::new(StoreErrorKind::WentBack, "the store has gone back in time").into()
+}
+
+/// For an id that Temporal has worked on, and the store does not know.
+pub(super) fn id_of_lost_run(key: &RunKey) -> Error {
+    Error::request(
+        RequestErrorKind::RunIdTaken,
+        format!(
+            "Temporal has worked on a run `{}` that Redis does not have, so Redis has gone back in \
+             time or the run has expired; check what that run has done, and choose another id",
+            key.id
+        ),
+    )
 }

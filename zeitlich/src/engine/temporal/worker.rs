@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
@@ -14,13 +13,17 @@ use tokio_util::sync::CancellationToken;
 use super::activity::Activities;
 use super::client::{TemporalClient, root_cause};
 use super::commands::Signals;
+use super::executions::Execution;
 use super::named::Named;
-use super::run::{WorkerParts, WorkerStore};
+use super::run::{WorkerParts, WorkerStore, Workflows};
 use super::sdk::named;
 use super::{Temporal, protocol};
 use crate::engine::{task_lost, unavailable};
 use crate::error::Error;
 use crate::execution::registry::Registries;
+use crate::session::Lineage;
+use crate::store::RunKey;
+use crate::util::random::random;
 
 /// How long a dead worker can hold up a workflow that it had in its cache.
 const STICKY_WAIT: Duration = Duration::from_secs(1);
@@ -41,13 +44,20 @@ impl Worker {
         store: Arc<dyn WorkerStore>,
     ) -> Result<Self, Error> {
         options.check(registries.base())?;
-        let waker = Arc::clone(client);
-        let wake_workflow = Box::new(move |run| {
-            let client = Arc::clone(&waker);
-            async move { client.wake(&run).await }.boxed()
+        let own_queue = format!("{}@{}", options.task_queue, random());
+        let is_needed = CancellationToken::new();
+        let workflows = Arc::new(OnServer {
+            client: Arc::clone(client),
+            own_queue: own_queue.clone(),
+            is_needed: is_needed.clone(),
         });
-        let parts = WorkerParts { options, registries, store, wake_workflow };
-        let settings = settings(Arc::new(Activities::new(parts)))?;
+        let parts = WorkerParts::new(options, registries, store, workflows);
+        let activities = Arc::new(Activities::new(parts));
+        let mut shared = settings(&activities, activities.parts.options.task_queue.clone());
+        for agent in activities.parts.registries.base().agents.keys() {
+            named(agent, || shared.register_workflow::<Signals>().map(drop))
+                .map_err(|why| Error::Setup(why.to_string()))?;
+        }
         let cause = Arc::new(OnceLock::new());
         let worker = Self {
             stop: CancellationToken::new(),
@@ -70,10 +80,10 @@ impl Worker {
             let runtime =
                 Runtime::from_current_tokio(Default::default()).map_err(|why| why.to_string());
             let made = runtime.and_then(|runtime| {
-                let worker = temporalio_sdk::Worker::new(&runtime, client, settings);
+                let worker = temporalio_sdk::Worker::new(&runtime, client.clone(), shared);
                 Ok((worker.map_err(|why| why.to_string())?, runtime))
             });
-            let (mut worker, _runtime) = match made {
+            let (worker, runtime) = match made {
                 Ok(made) => made,
                 Err(why) => {
                     let _ = report.send(Err(why));
@@ -81,20 +91,17 @@ impl Worker {
                 }
             };
             let _ = report.send(Ok(()));
-            let shut_down = worker.shutdown_handle();
-            let stopping = async {
-                stop.cancelled().await;
-                shut_down();
-                std::future::pending().await
+            let own = async {
+                if stop.run_until_cancelled(is_needed.cancelled()).await.is_none() {
+                    return Ok(());
+                }
+                let settings = settings(&activities, own_queue);
+                let worker = temporalio_sdk::Worker::new(&runtime, client, settings);
+                run(worker.map_err(|why| why.to_string())?, &stop).await
             };
-            let result = tokio::select! {
-                biased;
-                () = orphaned.cancelled() => Ok(()),
-                () = stopping => Ok(()),
-                result = worker.run() => result,
-            };
-            if let Err(why) = result {
-                let why = cause.get_or_init(|| root_cause(&why));
+            let both = futures_util::future::try_join(run(worker, &stop), own);
+            if let Some(Err(why)) = orphaned.run_until_cancelled(both).await {
+                let why = cause.get_or_init(|| why);
                 tracing::error!("the Temporal worker has stopped: {why}");
             }
         };
@@ -131,7 +138,72 @@ impl Drop for Worker {
     }
 }
 
-fn settings(activities: Arc<Activities>) -> Result<WorkerOptions, Error> {
+/// Until it has finished its steps after `stop`.
+async fn run(mut worker: temporalio_sdk::Worker, stop: &CancellationToken) -> Result<(), String> {
+    let shut_down = worker.shutdown_handle();
+    let stopping = async {
+        stop.cancelled().await;
+        shut_down();
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        () = stopping => Ok(()),
+        result = worker.run() => result.map_err(|why| root_cause(&why)),
+    }?;
+    // Without a stop, the other queue's worker must not go on alone.
+    stop.is_cancelled().then_some(()).ok_or_else(|| "its thread ended".to_owned())
+}
+
+struct OnServer {
+    client: Arc<TemporalClient>,
+    own_queue: String,
+    /// Most workers never need their own queue, so it is served only once this is cancelled.
+    is_needed: CancellationToken,
+}
+
+impl OnServer {
+    /// A subagent's id is random, so its type is enough to know its workflow by.
+    async fn of_child(&self, child: &RunKey, agent: &str) -> Result<Option<Execution>, Error> {
+        match self.client.latest(child).await?.map(|latest| latest.execution) {
+            Some(other) if other.workflow_type != agent && other.is_open => {
+                Err(other.is_in_the_way("resume the run when it has closed"))
+            }
+            execution => Ok(execution.filter(|it| it.workflow_type == agent)),
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Workflows for OnServer {
+    async fn wake(&self, child: &RunKey, agent: &str) {
+        // Without this, the run reads its inbox when its next step ends.
+        if let Ok(Some(execution)) = self.of_child(child, agent).await {
+            let _ = self.client.wake(&execution).await;
+        }
+    }
+
+    async fn seen_by_child(&self, child: &RunKey, agent: &str) -> Result<Option<Lineage>, Error> {
+        match self.of_child(child, agent).await? {
+            Some(execution) => self.client.seen_by(child, &execution).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn seen_earlier(&self, root: &RunKey, agent: &str) -> Result<Option<Lineage>, Error> {
+        let is_its =
+            |it: &Execution| it.workflow_type == agent && it.queue == self.client.task_queue;
+        self.client.seen_by_any(root, is_its).await
+    }
+
+    fn own_queue(&self) -> String {
+        self.is_needed.cancel();
+        self.own_queue.clone()
+    }
+}
+
+/// With every activity, and no workflow.
+fn settings(activities: &Arc<Activities>, queue: String) -> WorkerOptions {
     let slots = FixedSizeSlotSupplier::new;
     let tuner = TunerHolder::builder()
         .activity_task_slot_supplier(slots(activities.parts.options.parallel_steps))
@@ -142,7 +214,7 @@ fn settings(activities: Arc<Activities>) -> Result<WorkerOptions, Error> {
     let build = WorkerDeploymentOptions::from_build_id(
         concat!("zeitlich-", env!("CARGO_PKG_VERSION")).to_owned(),
     );
-    let mut settings = WorkerOptions::new(activities.parts.options.task_queue.clone())
+    let mut settings = WorkerOptions::new(queue)
         .tuner(tuner.build())
         .deployment_options(build)
         .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
@@ -154,11 +226,9 @@ fn settings(activities: Arc<Activities>) -> Result<WorkerOptions, Error> {
         if let Some(provider) = registered.definition.outline.provider() {
             names.extend(provider.info.activity_names(agent));
         }
-        named(agent, || settings.register_workflow::<Signals>().map(drop))
-            .map_err(|why| Error::Setup(why.to_string()))?;
     }
     for name in names {
-        named(&name, || settings.register_activity::<Named>(Arc::clone(&activities)));
+        named(&name, || settings.register_activity::<Named>(Arc::clone(activities)));
     }
-    Ok(settings)
+    settings
 }

@@ -17,12 +17,13 @@ use temporalio_sdk::{
     WorkflowTermination,
 };
 
-use super::commands::{Context, activity, control, detached, subagent, timer};
+use super::commands::{Context, control, detached, timer, with_memory};
 use super::named::stored_input;
 use super::protocol::{
     self, Action, ActivityInput, ActivityOutput, BAD_REQUEST, DueStep, Stopped, Wake,
     WorkflowInput, WorkflowLimits,
 };
+use super::route;
 use crate::session::StepId;
 use crate::util::time::millis;
 
@@ -33,10 +34,16 @@ pub(super) async fn run(context: &Context, input: &[u8]) -> Result<Value, Workfl
     // The marker also keeps older workers, which would miss the alarms, from taking this workflow.
     let has_alarm = context.patched("alarm");
     let input = ActivityInput::start(input, has_alarm).map_err(|why| failed(BAD_REQUEST, why))?;
-    let origin_ms = match &input.action {
-        Action::Start(input) => WorkflowInput::read(input).and_then(|input| input.origin_ms),
+    let stored = match &input.action {
+        Action::Start(input) => WorkflowInput::read(input),
         _ => None,
     };
+    let origin_ms = stored.as_ref().and_then(|input| input.origin_ms);
+    if let Some(WorkflowInput { seen, queue, hides_answer, .. }) = stored {
+        with_memory(context, |it| {
+            (it.seen, it.route.queue, it.hides_answer) = (seen, queue, hides_answer);
+        });
+    }
     // Starting resumes the run anyway.
     context.state_mut(|signals| signals.resume = false);
     let output = control(context, protocol::START_RUN, input)
@@ -136,8 +143,8 @@ impl<'a> Workflow<'a> {
                             .map(|wait| timer(context, wait, "deadline", forget_deadline.clone()));
                     }
                     None if self.is_long() => {
-                        match context
-                            .continue_as_new(stored_input(), ContinueAsNewOptions::default())? {}
+                        let input = stored_input(&self.next_input());
+                        match context.continue_as_new(input, ContinueAsNewOptions::default())? {}
                     }
                     None => self.control(Action::Look),
                 }
@@ -249,10 +256,10 @@ impl<'a> Workflow<'a> {
         let work = if due.activity == protocol::CALL_SUBAGENT {
             let input = self.input(Action::Subagent { id, returned: false }, self.known);
             let cancel = self.children.entry(id).or_insert_with(detached).clone();
-            subagent(context, due, input, cancel).boxed_local()
+            route::subagent(context, due, input, cancel).boxed_local()
         } else {
             let input = self.input(Action::Step { id, timeout_ms: due.timeout_ms }, self.known);
-            async move { activity(context, &due, input).await }.boxed_local()
+            async move { route::step(context, &due, input).await }.boxed_local()
         };
         self.under_way.push((Some(id), work));
     }
@@ -263,7 +270,17 @@ impl<'a> Workflow<'a> {
     }
 
     fn input(&self, action: Action, known: StepId) -> ActivityInput {
-        ActivityInput { action, known, has_alarm: self.has_alarm }
+        ActivityInput { has_alarm: self.has_alarm, ..ActivityInput::new(action, known) }
+    }
+
+    /// What carries over when it continues as new.
+    fn next_input(&self) -> WorkflowInput {
+        with_memory(self.context, |it| WorkflowInput {
+            seen: it.seen.clone(),
+            queue: it.route.queue.clone(),
+            hides_answer: it.hides_answer,
+            ..WorkflowInput::new()
+        })
     }
 
     /// Whether to continue as new. A request to cancel would not carry over, and ends it anyway.

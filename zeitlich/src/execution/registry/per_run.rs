@@ -111,8 +111,17 @@ impl Registries {
         }
     }
 
+    /// Why a configuration will not choose for the run's work, if one will not.
+    #[cfg(feature = "temporal")]
+    pub(crate) fn refusal_of(&self, run: &RunRecord) -> Option<Error> {
+        let refusal =
+            |it: &Arc<dyn AnyConfiguration>| Arc::clone(it).choose(RunLabels::of(run)).err();
+        let refusal = AssertUnwindSafe(|| self.configurations.iter().find_map(refusal));
+        std::panic::catch_unwind(refusal).ok().flatten()
+    }
+
     /// The builder's own providers may reach another account, where the sandbox seems lost.
-    fn stand_in(&self, reason: Error) -> Arc<Registry> {
+    pub(crate) fn stand_in(&self, reason: Error) -> Arc<Registry> {
         Arc::new(self.base.refusing_work(reason).without_providers())
     }
 

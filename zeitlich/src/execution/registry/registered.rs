@@ -117,7 +117,7 @@ pub(crate) struct Provider {
 
 impl Provider {
     pub(crate) fn reference(&self) -> ProviderRef {
-        ProviderRef { name: self.declared.id.to_owned(), id: self.manager.info().id.to_owned() }
+        ProviderRef::new(self.declared.id, self.manager.info().id)
     }
 
     /// Destroys a sandbox or deletes a snapshot. One that is gone already is no error.
@@ -274,7 +274,7 @@ impl Registry {
     }
 
     pub(crate) fn provider(&self, wanted: &ProviderRef) -> Result<&Provider, Failure> {
-        let ProviderRef { name, id } = wanted;
+        let ProviderRef { name, id, .. } = wanted;
         let found = self.providers.get(name.as_str()).filter(|it| it.manager.info().id == id);
         if found.is_none() {
             self.check_configured()?;

@@ -246,7 +246,7 @@ fn sandbox_plan(
     let base_snapshot =
         if request.base_snapshot { BaseSnapshot::Requested } else { BaseSnapshot::No };
     let can_pause = offer.can_pause();
-    let provider = ProviderRef { name: named.info.id.to_owned(), id };
+    let provider = ProviderRef::new(named.info.id, &id);
     let lifecycle = lifecycle.on(named.info.capabilities);
     Ok(Some(SandboxPlan { provider, lifecycle, origins, base_snapshot, can_pause }))
 }

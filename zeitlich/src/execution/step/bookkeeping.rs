@@ -73,6 +73,11 @@ fn tell(position: u32, note: Note) -> Write {
             "[Note: your last reply was rejected and taken back. What its calls changed in the sandbox \
              is still there, so look before you change it again.]"
         }
+        Note::WentBack => {
+            "[Note: part of this conversation's record was lost here. You may have made more calls \
+             than it shows, and those that it shows as not run may have run. Check what has been \
+             done before you repeat anything.]"
+        }
         Note::Restored => {
             "[Note: the sandbox was lost and has been restored from a checkpoint. What your last \
              calls changed in it is gone, and so are its processes.]"

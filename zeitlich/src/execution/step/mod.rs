@@ -14,6 +14,8 @@ mod event_queue;
 mod fault;
 mod gate;
 mod history;
+#[cfg(feature = "temporal")]
+mod home;
 mod hooks;
 mod inherited;
 mod jobs;

@@ -21,7 +21,7 @@ impl RedisStore {
             batch.add(("HSET", &run, "closed", 1));
         }
         if commit.raises_fence {
-            batch.add(("HINCRBY", &fenced, "fence", 1));
+            batch.add(("HINCRBY", &fenced, "fence", commit.fence_rise()));
         }
         for write in &commit.writes {
             self.add_write(&mut batch, &keys, commit, write).await?;

@@ -181,6 +181,12 @@ impl Keys {
         self.key("grave", thread)
     }
 
+    /// The executions that Temporal was lately asked to delete, sorted by when.
+    #[cfg(feature = "temporal")]
+    pub(super) fn deleted_workflows(&self) -> String {
+        self.key("deleted-workflows", "")
+    }
+
     /// A hash of the snapshots of `checkpoint: every_turn`, by number.
     pub(super) fn snapshots(&self) -> String {
         self.key("snapshots", "")

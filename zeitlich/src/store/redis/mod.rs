@@ -32,6 +32,8 @@ mod threads;
 mod tier;
 mod truncate;
 mod unlisted;
+#[cfg(feature = "temporal")]
+mod workflows;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -38,8 +38,8 @@ pub(super) fn apply(db: &Connection, commit: &Commit) -> Result<bool> {
     db.change(sql, params![run, parked, commit.wake_at.map(timestamp)])?;
     if commit.raises_fence {
         let Key { namespace, id } = &commit.fence.run;
-        let sql = "UPDATE runs SET fence = fence + 1 WHERE namespace = ?1 AND id = ?2";
-        db.change(sql, params![namespace, id.as_str()])?;
+        let sql = "UPDATE runs SET fence = fence + ?3 WHERE namespace = ?1 AND id = ?2";
+        db.change(sql, params![namespace, id.as_str(), commit.fence_rise()])?;
     }
     for one in &commit.writes {
         write(db, commit, run, thread, one)?;

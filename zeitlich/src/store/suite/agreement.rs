@@ -132,13 +132,15 @@ impl Player {
             self.it.store.request_cancel(&run.record.key).await.unwrap();
         }
         let (fence, raises_fence) = (run.record.fence(), random.bool());
+        // The id decides how far the fence rises, which has to be the same in both stores.
+        let id = random.i64(..);
         let commit =
-            Arc::new(Commit { raises_fence, ..records::commit(&run.record, &fence, writes) });
+            Arc::new(Commit { id, raises_fence, ..records::commit(&run.record, &fence, writes) });
         let done = self.it.store.commit(&commit).await.unwrap();
         if random.u8(..3) == 0 {
             assert_eq!(self.it.store.commit(&commit).await.unwrap(), done, "a repeat");
         }
-        run.record.fence += i64::from(done && raises_fence);
+        run.record.fence += if done { commit.fence_rise() } else { 0 };
         if ends {
             self.it.archive(run.thread()).await.unwrap();
         }

@@ -120,7 +120,7 @@ pub(crate) fn kept_id(sandbox: &str) -> KeptId {
 }
 
 fn kept_record(kept: Kept) -> Box<KeptRecord> {
-    let provider = ProviderRef { name: "provider".to_owned(), id: "provider".to_owned() };
+    let provider = ProviderRef::new("provider", "provider");
     KeptRecord::new(KeptResource::new(kept, provider), &RunContext::detached(), &[]).into()
 }
 

@@ -53,10 +53,9 @@ async fn an_old_fence_writes_nothing(it: Subject) {
     let mut root = it.start("r", "t").await;
     let (child, fence) = (root.child("c").await, root.record.fence());
     let by_root = |text| commit(&child.record, &fence, vec![message(0, text)]);
-    assert!(
-        it.store.commit(&Commit { raises_fence: true, ..by_root("first") }.into()).await.unwrap()
-    );
-    assert_eq!(it.run("r").await.unwrap().fence, 2);
+    let first = Commit { raises_fence: true, ..by_root("first") };
+    assert!(it.store.commit(&first.clone().into()).await.unwrap());
+    assert_eq!(it.run("r").await.unwrap().fence, first.fence_after().value);
 
     assert!(!it.store.commit(&by_root("late").into()).await.unwrap());
     assert!(!root.commit(vec![message(0, "late"), end()]).await);

@@ -64,6 +64,7 @@ impl World {
             }
             FailureKind::Hook => odds.hook_fault != 0,
             FailureKind::Program | FailureKind::Refused | FailureKind::Other => false,
+            FailureKind::StoreWentBack => self.has_gone_back(),
             FailureKind::Timeout => {
                 let cause = self.cause_of_time_out(run, failure);
                 self.met.extend(cause);

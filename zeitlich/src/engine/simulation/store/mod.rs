@@ -3,6 +3,7 @@
 //! A round trip to the thread of a real store costs more than a whole step, and would not play the
 //! same twice.
 
+mod backup;
 mod connection;
 mod ownership;
 mod unused;
@@ -39,6 +40,7 @@ pub(super) struct Stored {
     /// Rises with every write.
     version: u64,
     down_until: Duration,
+    backup: Option<backup::Backup>,
 }
 
 struct Watcher {
@@ -189,7 +191,11 @@ impl World {
         }
         let session = serde_json::from_str(&commit.session).unwrap();
         let before = std::mem::replace(&mut self.stored.runs[run].record.session, session);
-        self.check_writer(run, &before);
+        // The checks of a commit compare it with what the store has lost.
+        let is_checked = !self.has_gone_back();
+        if is_checked {
+            self.check_writer(run, &before);
+        }
 
         let holder = self.stored.find_run(&commit.fence.run.id).unwrap();
         self.stored.runs[holder].record.fence = commit.fence_after().value;
@@ -205,10 +211,14 @@ impl World {
             stored.observed.parked_at = self.now;
         }
         for write in &commit.writes {
-            self.check_write(run, write);
+            if is_checked {
+                self.check_write(run, write);
+            }
             self.stored.write(run, write);
         }
-        self.check_commit(run, &before, commit);
+        if is_checked {
+            self.check_commit(run, &before, commit);
+        }
         true
     }
 

@@ -3,10 +3,9 @@
 //! It never fails itself. But it loses sight of attempts that go on working, and loses answers.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{sleep, timeout};
@@ -20,10 +19,11 @@ use crate::engine::simulation::store::Connection;
 use crate::engine::simulation::world::Shared;
 use crate::engine::temporal::activity::{Activities, ActivityCall};
 use crate::engine::temporal::protocol::{self, ActivityInput, ActivityOutput};
-use crate::engine::temporal::run::WorkerParts;
+use crate::engine::temporal::run::{WorkerParts, Workflows};
 use crate::engine::temporal::{StepLimits, Temporal};
 use crate::error::Error;
 use crate::execution::registry::Registries;
+use crate::session::Lineage;
 use crate::store::redis::Redis;
 use crate::store::{RunKey, RunRecord, StoreRetry};
 use crate::util::sync::lock;
@@ -39,6 +39,8 @@ pub(in crate::engine::simulation) struct Server {
     workers: Mutex<Vec<Worker>>,
     /// By their ids.
     open: Mutex<BTreeMap<String, Arc<OpenWorkflow>>>,
+    /// The commits that the workflows of each id have seen, and the highest version.
+    seen: Mutex<BTreeMap<String, (Lineage, i64)>>,
 }
 
 #[derive(Clone)]
@@ -71,6 +73,7 @@ impl Server {
             tokio: process.tokio.handle().clone(),
             workers: Mutex::default(),
             open: Mutex::default(),
+            seen: Mutex::default(),
         })
     }
 
@@ -82,16 +85,12 @@ impl Server {
         registries: &Arc<Registries>,
     ) -> Arc<dyn Engine> {
         let limits = StepLimits::new().heartbeat(STEP_HEARTBEAT).attempts(STEP_ATTEMPTS);
-        let server = Arc::downgrade(self);
-        let activities = Activities::new(WorkerParts {
-            options: Temporal::new(Redis::new("unused")).step_limits(limits),
-            registries: Arc::clone(registries),
-            store: store.clone(),
-            wake_workflow: Box::new(move |run| {
-                server.upgrade().unwrap().signal(&run);
-                std::future::ready(()).boxed()
-            }),
-        });
+        let activities = Activities::new(WorkerParts::new(
+            Temporal::new(Redis::new("unused")).step_limits(limits),
+            Arc::clone(registries),
+            store.clone(),
+            Arc::new(Arc::downgrade(self)),
+        ));
         lock(&self.workers).push(Worker {
             process: process.number,
             tokio: process.tokio.handle().clone(),
@@ -124,7 +123,11 @@ impl Server {
             self.tokio.spawn(workflow::run(Arc::clone(self), Arc::clone(&workflow)));
             workflow
         });
-        if (run.session.parked().is_some() || run.inbox_len > 0) && !run.cancel_requested {
+        // The real client sees that the workflow is idle.
+        let may_be_idle = self.shared.world().has_gone_back();
+        if (run.session.parked().is_some() || run.inbox_len > 0 || may_be_idle)
+            && !run.cancel_requested
+        {
             workflow.resume.notify_one();
         }
         self.wake(self.process);
@@ -154,16 +157,24 @@ impl Server {
         input: ActivityInput,
         limits: Limits,
     ) -> Result<ActivityOutput, String> {
-        let mut attempts = 1;
+        let (seen, version) = lock(&self.seen).get(&workflow.id).cloned().unwrap_or_default();
+        let (input, mut attempts) = (ActivityInput { seen, version, ..input }, 1);
         loop {
             let call = ActivityCall {
                 workflow_id: workflow.id.clone(),
                 agent: workflow.agent.clone(),
                 heartbeat_timeout: limits.heartbeat,
+                waited: Duration::ZERO,
                 input: input.clone(),
             };
             let cause = match self.attempt(call).await {
-                Some(Ok(output)) => return Ok(output),
+                Some(Ok(output)) => {
+                    let mut all = lock(&self.seen);
+                    let (seen, version) = all.entry(workflow.id.clone()).or_default();
+                    seen.see(&output.seen);
+                    *version = output.version.max(*version);
+                    return Ok(output);
+                }
                 Some(Err(error)) => {
                     let mut world = self.shared.world();
                     world.trace(format_args!("{:?} fails: {error}", input.action));
@@ -238,5 +249,26 @@ impl Server {
             }
             sleep(POLL_INTERVAL).await;
         }
+    }
+}
+
+#[async_trait::async_trait]
+impl Workflows for Weak<Server> {
+    async fn wake(&self, child: &RunKey, _: &str) {
+        self.upgrade().unwrap().signal(child);
+    }
+
+    async fn seen_by_child(&self, child: &RunKey, _: &str) -> Result<Option<Lineage>, Error> {
+        Ok(lock(&self.upgrade().unwrap().seen)
+            .get(&protocol::workflow_id(child))
+            .map(|it| it.0.clone()))
+    }
+
+    async fn seen_earlier(&self, _: &RunKey, _: &str) -> Result<Option<Lineage>, Error> {
+        unreachable!("the simulation makes no plain request")
+    }
+
+    fn own_queue(&self) -> String {
+        unreachable!("every simulated worker may take every step")
     }
 }

@@ -9,7 +9,7 @@ use super::disk::{Memory, Mount};
 use super::shell::{Environment, Interpreter, check_environment};
 use super::{WORKSPACE, paused, refuse_time_to_live};
 use crate::sandbox::{
-    Fork, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
+    Fork, Locality, OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError,
     SandboxProvider, SandboxRequest, Snapshot,
 };
 use crate::types::{SandboxId, SandboxSnapshot};
@@ -142,6 +142,10 @@ impl Contents {
 
 #[diagnostic::do_not_recommend]
 impl SandboxProvider for InMemory {
+    fn locality(&self) -> Locality {
+        Locality::Process
+    }
+
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
         let [disk, tmp, home] =
             [CAPACITY, SCRATCH_CAPACITY, SCRATCH_CAPACITY].map(|it| Arc::new(Memory::new(it)));

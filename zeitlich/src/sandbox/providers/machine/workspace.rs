@@ -8,7 +8,7 @@ use super::shell::{self, CommandSettings, Location, Scratch, ShellKind, ShellSet
 use super::{misconfigured, unblock};
 use crate::sandbox::directory::ProviderDirectory;
 use crate::sandbox::history::History;
-use crate::sandbox::{JobOwner, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
+use crate::sandbox::{JobOwner, Locality, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
 use crate::types::SandboxId;
 use crate::util::disk::real_path;
 use crate::util::text::hex;
@@ -155,6 +155,10 @@ fn canonical(directory: &Path) -> Result<PathBuf, SandboxError> {
 
 #[diagnostic::do_not_recommend]
 impl SandboxProvider for Workspace {
+    fn locality(&self) -> Locality {
+        Locality::Directory(self.directory.clone())
+    }
+
     async fn create(&self, _: &SandboxRequest) -> Result<Sandbox, SandboxError> {
         let sandbox = self.open().await?;
         self.shell.probe(self.conditions.internet).await?;

@@ -32,7 +32,7 @@ use super::{WORKSPACE, paused, refuse_time_to_live, unblock};
 use crate::sandbox::directory::ProviderDirectory;
 use crate::sandbox::history::History;
 use crate::sandbox::{
-    Fork, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
+    Fork, Locality, OptionName, Pause, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
     SandboxProvider, SandboxRequest, Snapshot,
 };
 use crate::types::{SandboxId, SandboxSnapshot};
@@ -199,6 +199,10 @@ impl Local {
 
 #[diagnostic::do_not_recommend]
 impl SandboxProvider for Local {
+    fn locality(&self) -> Locality {
+        Locality::Machine
+    }
+
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
         let source = request.options.custom.get(COPY_OF).map(|path| {
             let message = "the option `copy_of` must be the path of a directory, in UTF-8";
