@@ -52,8 +52,8 @@ pub(super) struct Memory {
 pub(super) struct Route {
     /// The own queue of the worker that was found.
     pub(super) queue: Option<String>,
-    /// Who has said no in the present search, and how often. Steps that search side by side share
-    /// these, which bounds what they add to the history.
+    /// Who has said no since a worker was last found, and how often anybody has. Steps that search
+    /// side by side share these, which bounds what they add to the history.
     pub(super) asked: BTreeSet<u32>,
     pub(super) tries: usize,
 }
@@ -144,7 +144,8 @@ pub(super) async fn activity(
     input: ActivityInput,
     queue: Option<String>,
 ) -> Result<ActivityOutput, ActivityFailure> {
-    let longest_pause = if matches!(input.action, Action::Find { .. }) { 2 } else { 10 };
+    let is_search = matches!(input.action, Action::Find { .. });
+    let longest_pause = if is_search { 2 } else { 10 };
     let retry = RetryPolicy::builder()
         .maximum_attempts(due.attempts)
         .maximum_interval(Duration::from_secs(longest_pause));
@@ -154,6 +155,8 @@ pub(super) async fn activity(
     )
     .maybe_schedule_to_start_timeout(queue.is_some().then_some(OWN_QUEUE_WAIT))
     .maybe_task_queue(queue)
+    // An eager one always goes to the worker that runs the workflow.
+    .do_not_eagerly_execute(is_search)
     .heartbeat_timeout(Duration::from_millis(due.heartbeat_ms))
     .retry_policy(retry.build())
     .cancellation_token(detached())

@@ -6,9 +6,7 @@
 
 use temporalio_sdk::WorkflowCancellationToken;
 
-use super::commands::{
-    ActivityFailure, Context, Route, activity, child_workflow, control, with_memory,
-};
+use super::commands::{ActivityFailure, Context, activity, child_workflow, control, with_memory};
 use super::protocol::{self, Action, ActivityInput, ActivityOutput, DueStep};
 use crate::session::StepId;
 
@@ -68,25 +66,33 @@ pub(super) async fn subagent(
     }
 }
 
-/// The first tries are answered at once. The last is retried by the server, which adds no event
-/// however long it takes.
+/// A round of tries that are answered at once, a wait, and another round for a worker that has come
+/// up meanwhile. The wait is one try that the server repeats, which adds no event however long it is.
 async fn search(context: &Context, id: StepId) -> Result<Search, String> {
+    let tries = || with_memory(context, |it| it.route.tries);
+    let (mut round_began, mut has_waited) = (tries(), false);
     while with_memory(context, |it| it.route.queue.is_none()) {
-        let waits = with_memory(context, |it| {
-            it.route.tries >= TRIES_PER_WORKER * it.route.asked.len().max(1)
-        });
+        let workers = with_memory(context, |it| it.route.asked.len().max(1));
+        let waits = tries() - round_began >= TRIES_PER_WORKER * workers;
+        if waits && has_waited {
+            return Ok(Search::GivenUp);
+        }
         let input = ActivityInput::new(Action::Find { id, waits }, 0);
         let ActivityOutput { left_by, queue, .. } =
             control(context, protocol::UPDATE_RUN, input).await?;
-        match left_by {
-            Some(worker) if !waits => with_memory(context, |it| {
-                it.route.asked.insert(worker);
-                it.route.tries += 1;
-            }),
-            _ => {
-                with_memory(context, |it| it.route = Route { queue, ..Route::default() });
-                return Ok(if left_by.is_some() { Search::GivenUp } else { Search::Found });
-            }
+        let Some(worker) = left_by else {
+            with_memory(context, |it| {
+                it.route.queue = queue;
+                it.route.asked.clear();
+            });
+            break;
+        };
+        with_memory(context, |it| {
+            it.route.asked.insert(worker);
+            it.route.tries += 1;
+        });
+        if waits {
+            (round_began, has_waited) = (tries(), true);
         }
     }
     Ok(Search::Found)
