@@ -98,9 +98,9 @@ pub use store::redis::Archive;
 pub use store::redis::Redis;
 pub use types::{
     Applied, ChangeKind, Conflict, Diff, Event, EventKind, Exit, Failure, FailureKind, FileChange,
-    ForkPoint, Kept, PendingItem, PendingKind, RequestError, RequestErrorKind, RetryPolicy,
-    RunContext, RunId, SandboxId, StoreError, StoreErrorKind, Task, TaskStatus, ThreadId, Usage,
-    message,
+    ForkPoint, Kept, OpenRequest, PendingItem, PendingKind, RequestError, RequestErrorKind,
+    RetryPolicy, RunContext, RunId, SandboxId, StoreError, StoreErrorKind, Task, TaskStatus,
+    ThreadId, Usage, message,
 };
 #[doc = include_str!("../docs/agent.md")]
 pub use zeitlich_macros::agent;

@@ -237,7 +237,8 @@ impl Alive {
     /// The same, after checking that the outcome lists just that, each once and in its true state.
     #[track_caller]
     pub fn listed<T>(fake: &Fake, outcome: &Outcome<T>) -> Self {
-        let listed = outcome.kept.iter().map(|kept| match kept {
+        let things = outcome.kept.iter().filter(|kept| !matches!(kept, Kept::Request { .. }));
+        let listed = things.map(|kept| match kept {
             Kept::Sandbox { id, paused, .. } => format!("{id}, paused: {paused}"),
             other => other.snapshot().unwrap().data.clone(),
         });

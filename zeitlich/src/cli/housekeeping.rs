@@ -39,6 +39,9 @@ pub(super) enum Housekeeping {
         /// Removes it even if a thread goes on from it
         #[arg(long)]
         force: bool,
+        /// Only takes it off the list, and asks no provider
+        #[arg(long, conflicts_with = "force")]
+        forget: bool,
     },
 }
 
@@ -65,7 +68,17 @@ pub(super) async fn run(
         Housekeeping::Kept { checkpoints } => {
             return list(runtime.kept().await?, checkpoints, json);
         }
-        Housekeeping::Remove { id, force } => {
+        Housekeeping::Remove { id, forget: true, .. } => {
+            let forgotten = runtime.forget_kept(&id).await?;
+            if json {
+                terminal::print_json(&json!({"forgotten": to_json(&forgotten)}))?;
+            } else {
+                let (kind, id) = (describe(&forgotten.kept).0, &forgotten.id);
+                terminal::print(&format!("forgot {kind} {id}\n"))?;
+            }
+            return Ok(0);
+        }
+        Housekeeping::Remove { id, force, .. } => {
             let removed = if force {
                 runtime.force_remove_kept(&id).await?
             } else {
@@ -120,6 +133,7 @@ fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8
             it.id.clone(),
             kind.to_owned(),
             provider.to_owned(),
+            name_at_provider(&it.kept),
             kept_at(it),
             it.run_id.to_string(),
             needed,
@@ -128,7 +142,7 @@ fn list(mut all: Vec<KeptInfo>, with_checkpoints: bool, json: bool) -> Result<u8
     if before == 0 {
         terminal::note("nothing is kept\n");
     } else if !all.is_empty() {
-        let head = ["ID", "KIND", "PROVIDER", "KEPT", "RUN", "NEEDED BY"];
+        let head = ["ID", "KIND", "PROVIDER", "NAME", "KEPT", "RUN", "NEEDED BY"];
         terminal::print(&terminal::table(head, all.iter().map(row)))?;
     }
     if before > all.len() {
@@ -180,6 +194,7 @@ fn report(pruned: &Pruned, dry_run: bool, json: bool) -> Result<u8, CliError> {
 fn describe(kept: &Kept) -> (&'static str, &str) {
     match kept {
         Kept::Sandbox { provider, .. } => ("sandbox", provider),
+        Kept::Request { provider, .. } => ("request", provider),
         Kept::Checkpoint { snapshot, .. } => ("checkpoint", &snapshot.provider),
         Kept::Snapshot { snapshot, .. } | Kept::BaseSnapshot { snapshot, .. } => {
             ("snapshot", &snapshot.provider)
@@ -187,6 +202,27 @@ fn describe(kept: &Kept) -> (&'static str, &str) {
         #[expect(unreachable_patterns)]
         _ => ("item", "unknown"),
     }
+}
+
+/// What a person looks for at the provider: a sandbox's id, or a request's key.
+fn name_at_provider(kept: &Kept) -> String {
+    match kept {
+        Kept::Sandbox { id, .. } => terminal::one_line(id.as_str(), 100),
+        Kept::Request { request, .. } => request.key.clone(),
+        _ => String::new(),
+    }
+}
+
+/// Removes what lost answers have left at providers, and says so.
+pub(super) async fn close_requests(runtime: &Runtime) -> Result<(), CliError> {
+    let Pruned { kept, failures, .. } = runtime.close_requests().await?;
+    for it in kept {
+        terminal::note(format_args!("removed what the request {} had made\n", it.id));
+    }
+    for (it, error) in failures {
+        terminal::note(format_args!("the request {} stays: {error}\n", it.id));
+    }
+    Ok(())
 }
 
 fn kept_at(it: &KeptInfo) -> String {

@@ -77,6 +77,10 @@ pub(super) fn summary(outcome: &Outcome, places: &Places) {
         {
             let state = if *paused { "paused" } else { "running" };
             terminal::note(format_args!("sandbox: {id} at {provider}, left {state}\n"));
+        } else if let Kept::Request { provider, .. } = kept {
+            terminal::note(format_args!(
+                "an answer of {provider} was lost; `resume` or `prune` removes what it has made\n"
+            ));
         }
     }
     terminal::note_diff(&super::decide::list(run_id, &outcome.pending, places.files.as_deref()));

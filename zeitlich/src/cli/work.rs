@@ -30,7 +30,10 @@ pub(super) async fn resume(
         return resume_one(&program, run, json).await;
     }
     let description = program.describe()?;
-    let mut runs = program.open().await?.resumable().await?;
+    let runtime = program.open().await?;
+    super::housekeeping::close_requests(&runtime).await?;
+    let mut runs = runtime.resumable().await?;
+    drop(runtime);
     runs.retain(|run| description.agent(&run.agent).is_some());
     let program = &program.replacing(model, &runs);
     if runs.is_empty() {

@@ -6,12 +6,13 @@ use std::time::SystemTime;
 use super::Runtime;
 use crate::error::Error;
 use crate::execution::registry::{Provider, RunLabels};
+use crate::sandbox::SandboxError;
 use crate::session::KeptId;
 use crate::store::{Inherited, KeptRecord, RunQuery, StoredCheckpoint};
 use crate::types::{Kept, RequestErrorKind, RunId, ThreadId};
 use crate::util::text::excerpt;
 
-/// A sandbox or a snapshot that a run left at a provider.
+/// A sandbox or a snapshot that a run left at a provider, or a request that may have made one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct KeptInfo {
@@ -53,6 +54,8 @@ pub(super) enum Listing {
 enum IfThreadNeedsIt {
     Refuse,
     Remove,
+    /// Whatever needs it, it only leaves the list.
+    Forget,
 }
 
 pub(super) struct KeptEntry {
@@ -101,6 +104,16 @@ impl Runtime {
         self.remove_by_id(id, IfThreadNeedsIt::Remove).await
     }
 
+    /// Takes something off the list and asks no provider, as when it is gone but was made under a key
+    /// that no longer exists. A run that then does not find it takes it for lost.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Request`] if nothing has the id, or it is a checkpoint that a thread needs.
+    pub async fn forget_kept(&self, id: &str) -> Result<KeptInfo, Error> {
+        self.remove_by_id(id, IfThreadNeedsIt::Forget).await
+    }
+
     async fn remove_by_id(&self, id: &str, if_needed: IfThreadNeedsIt) -> Result<KeptInfo, Error> {
         let has_id = |KeptEntry { info, .. }: &KeptEntry| {
             info.id == id || info.kept.sandbox_id().is_some_and(|it| it.as_str() == id)
@@ -121,14 +134,18 @@ impl Runtime {
                 return refuse(RequestErrorKind::AmbiguousKept, why);
             }
         };
+        let forgets = if_needed == IfThreadNeedsIt::Forget;
         let need = match (entry.info.needed_by_runs.first(), entry.info.needed_by_threads.first()) {
-            (Some(run), _) => format!("is needed by the run `{run}`; wait for that, or cancel it"),
+            (Some(run), _) if !forgets => {
+                format!("is needed by the run `{run}`; wait for that, or cancel it")
+            }
             (_, Some(thread)) if entry.checkpoint.is_some() => {
                 format!("is a checkpoint of the thread `{thread}`; delete or truncate that")
             }
             (_, Some(thread)) if if_needed == IfThreadNeedsIt::Refuse => {
                 format!("has the files of the thread `{thread}`; delete that, or force the removal")
             }
+            _ if forgets => return self.disown(entry).await.map(|()| entry.info.clone()),
             _ => return self.remove_entry(entry).await.map(|()| entry.info.clone()),
         };
         refuse(RequestErrorKind::KeptInUse, &need)
@@ -145,7 +162,8 @@ impl Runtime {
         }
         if asked_for {
             let kept = store.kept(namespace).await?.into_iter();
-            let kept = kept.filter(|record| record.history().is_none());
+            let kept =
+                kept.filter(|record| record.history().is_none() && record.item.kept.is_listed());
             entries.extend(kept.map(|record| KeptEntry::new(record, None, Vec::new())));
         }
         if entries.is_empty() {
@@ -209,8 +227,31 @@ impl Runtime {
 
     /// The entry goes last, so that a crash in between forgets nothing that exists.
     pub(super) async fn remove_entry(&self, entry: &KeptEntry) -> Result<(), Error> {
-        self.check_may_remove(&entry.record).await?;
-        self.provider_of(&entry.record).await?.remove(&entry.record.item.item(), None).await?;
+        let record @ KeptRecord { item, .. } = &entry.record;
+        if let Some(request) = item.kept.request() {
+            let why = "the provider has not found it, and may yet; try again in ten minutes";
+            let is_closed = self.close_request(record, request).await?;
+            return is_closed.then_some(()).ok_or_else(|| SandboxError::transient(why).into());
+        }
+        self.check_may_remove(record).await?;
+        if let Some(made) = item.item() {
+            let account = item.provider.account.as_deref();
+            self.provider_of(record).await?.remove(&made, account, None).await?;
+        }
+        self.unlist(entry).await
+    }
+
+    /// Also drops the request that gave it, which would take it for the work of a late process.
+    async fn disown(&self, entry: &KeptEntry) -> Result<(), Error> {
+        for KeptRecord { item, .. } in self.store.kept(&self.namespace).await? {
+            if item.kept.request().is_some_and(|it| it.answer.as_ref() == Some(&entry.info.id)) {
+                self.store.forget_kept(&self.namespace, &item.id()).await?;
+            }
+        }
+        self.unlist(entry).await
+    }
+
+    async fn unlist(&self, entry: &KeptEntry) -> Result<(), Error> {
         let forgotten = match entry.checkpoint {
             Some(number) => self.store.forget_checkpoint(&self.namespace, number).await,
             None => self.store.forget_kept(&self.namespace, &entry.record.item.id()).await,

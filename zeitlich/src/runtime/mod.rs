@@ -18,6 +18,7 @@ mod mcp;
 mod outcome;
 mod prune;
 mod recovery;
+mod requests;
 mod runs;
 mod start;
 mod steer;

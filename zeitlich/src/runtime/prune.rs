@@ -97,12 +97,15 @@ impl Runtime {
                 let cutoff = self.now().checked_sub(age).unwrap_or(UNIX_EPOCH);
                 pruning.delete_older_than(cutoff).await?;
                 pruning.delete_histories(|it| it.at <= cutoff).await?;
+                self.close_requests_among(|_| true, dry_run, &mut pruning.pruned).await?;
                 pruning.sweep(Some(&|it| is_asked_for(it) && it.kept_at <= cutoff)).await?;
             }
             Target::Thread(thread) => {
                 let is_its = |it: &KeptInfo| it.thread_id == thread;
                 pruning.delete_thread(&thread).await?;
                 let had_histories = pruning.delete_histories(|it| it.thread == thread).await?;
+                self.close_requests_among(|it| it.thread == thread, dry_run, &mut pruning.pruned)
+                    .await?;
                 pruning.sweep(Some(&|it| is_asked_for(it) && is_its(it))).await?;
                 let Pruned { threads, kept, failures, .. } = &pruning.pruned;
                 // The repeat of a call that was cut short finds only what the thread left.
@@ -270,6 +273,7 @@ impl<'a> Pruning<'a> {
             None => Listing::UnusedCheckpoints,
         };
         let mut entries = runtime.entries(listing).await?;
+        entries.retain(|entry| entry.info.kept.request().is_none());
         // Sandboxes go first, since they may be using the snapshots.
         entries.sort_by_key(|entry| !matches!(entry.info.kept, Kept::Sandbox { .. }));
         for mut entry in entries {

@@ -60,7 +60,8 @@ impl fmt::Debug for Recovery {
 }
 
 impl Runtime {
-    /// Resumes every run that [`resumable`](Self::resumable) lists.
+    /// Resumes every run that [`resumable`](Self::resumable) lists, and
+    /// [closes](Self::close_requests) the requests that ended runs have left open.
     ///
     /// Call it when the program starts. The runs go on whether or not their handles are kept. In a
     /// copy of a database, those that were open in the original are among the failures.
@@ -76,6 +77,12 @@ impl Runtime {
                 Err(Error::RunActive(_)) => {}
                 Err(error) => resumed.failures.push((run.run_id, error)),
             }
+        }
+        match self.close_requests().await {
+            Ok(closed) => closed.failures.iter().for_each(|(request, error)| {
+                tracing::warn!("the request {} stays open: {error}", request.id);
+            }),
+            Err(error) => tracing::warn!("cannot look for open requests: {error}"),
         }
         Ok(resumed)
     }

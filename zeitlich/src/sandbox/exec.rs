@@ -65,6 +65,9 @@ pub struct Command {
     pub cwd: Option<String>,
     /// Variables on top of the sandbox's own.
     pub env: BTreeMap<String, String>,
+    /// For providers that [apply it](super::SandboxProvider::applies_default_env): the variables of
+    /// the manager's defaults and hook. The sandbox's own override them.
+    pub default_env: BTreeMap<String, String>,
     /// How long it may take. Two minutes unless set.
     pub timeout: Duration,
     watcher: Option<Watcher>,
@@ -86,7 +89,8 @@ impl Command {
     /// A script that runs in the workspace.
     pub fn new(script: impl Into<String>) -> Self {
         let timeout = Duration::from_secs(120);
-        Self { script: script.into(), cwd: None, env: BTreeMap::new(), timeout, watcher: None }
+        let (env, default_env) = Default::default();
+        Self { script: script.into(), cwd: None, env, default_env, timeout, watcher: None }
     }
 
     /// Starts in this directory.

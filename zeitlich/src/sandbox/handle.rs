@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::default_env::{DefaultEnv, WithEnv};
 use super::exec::AnyExec;
 use super::files::AnyFileSystem;
 use super::jobs::AnyBackground;
@@ -88,6 +89,15 @@ impl Sandbox {
     #[must_use]
     pub fn with_jobs(self, background: impl Background) -> Self {
         Self { background: Some(Arc::new(background)), ..self }
+    }
+
+    /// Gives these variables to every command and job that is started through this handle.
+    pub(crate) fn with_default_env(mut self, env: &DefaultEnv) -> Self {
+        if !env.is_empty() {
+            self.exec = self.exec.map(|it| Arc::new(WithEnv(it, env.clone())) as _);
+            self.background = self.background.map(|it| Arc::new(WithEnv(it, env.clone())) as _);
+        }
+        self
     }
 
     /// Says which run answers for the jobs that are started through this handle.

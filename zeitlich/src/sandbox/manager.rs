@@ -6,11 +6,14 @@ use futures_util::future::BoxFuture;
 
 use super::directory::ProviderDirectory;
 use super::history::History;
+use super::hosting::Host;
 use super::{
-    Fork, JobOwner, Locality, Operations, Pause, ProviderInfo, Restore, Resume, Sandbox,
-    SandboxError, SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot, Snapshot,
+    DefaultEnv, Fork, JobOwner, Locality, Operations, Pause, ProviderInfo, Restore, Resume,
+    Sandbox, SandboxError, SandboxOptions, SandboxProvider, SandboxRequest, SandboxSnapshot,
+    Snapshot,
 };
 use crate::types::{RunContext, SandboxId};
+use crate::util::sync::lock;
 
 type Result<T> = std::result::Result<T, SandboxError>;
 /// An optional operation. As an `async fn`, calling an undeclared one would give three errors.
@@ -21,8 +24,8 @@ type AfterCreate = dyn Fn(Sandbox, RunContext) -> BoxFuture<'static, Result<()>>
 /// A provider with default options and hooks.
 ///
 /// Register it on the runtime in place of the bare provider, or call it by hand. It offers only
-/// the operations that the provider declares. Defaults and hooks are applied when a sandbox is made
-/// and are never stored, so this is how a secret reaches one.
+/// the operations that the provider declares. The variables of its defaults and its hook are given
+/// to each command and are never stored, so this is how a secret reaches a sandbox.
 pub struct SandboxManager<P> {
     provider: P,
     operations: Operations<P>,
@@ -59,7 +62,10 @@ impl<P: SandboxProvider> SandboxManager<P> {
         Self { defaults, ..self }
     }
 
-    /// Sets the hook that runs before a sandbox is created. Forks and restores do not call it.
+    /// Sets the hook that runs before a sandbox is created.
+    ///
+    /// It is called again for its variables alone when a run first uses a sandbox in a process, and
+    /// by [`get`](Self::get), [`fork`](Self::fork) and [`restore`](Self::restore).
     #[must_use]
     pub fn before_create<F>(self, hook: impl Fn(RunContext) -> F + Send + Sync + 'static) -> Self
     where
@@ -96,10 +102,10 @@ impl<P: SandboxProvider> SandboxManager<P> {
         };
         let (error, made) = match self.provider.create(&request).await {
             Ok(sandbox) => match self.prepare(&sandbox, &request, &run).await {
-                Ok(()) => return Ok(Some(sandbox)),
+                Ok(()) => return Ok(Some(sandbox.with_default_env(&request.default_env))),
                 Err(error) => (error, Some(sandbox.id().clone())),
             },
-            Err(error) => (error, self.provider.find(&request.key).await.ok().flatten()),
+            Err(error) => (error, self.made_for(&request).await.ok().flatten()),
         };
         if let Some(id) = made
             && let Err(leak) = self.provider.destroy(&id).await
@@ -112,7 +118,7 @@ impl<P: SandboxProvider> SandboxManager<P> {
 
     /// See [`SandboxProvider::get`].
     pub async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
-        self.provider.get(id).await
+        self.by_hand(self.provider.get(id)).await
     }
 
     /// See [`SandboxProvider::destroy`].
@@ -174,7 +180,7 @@ impl<P: SandboxProvider> SandboxManager<P> {
     where
         P: Restore,
     {
-        AnyManager::restore(self, from, SandboxRequest::new(options))
+        Box::pin(self.by_hand(AnyManager::restore(self, from, SandboxRequest::new(options))))
     }
 
     /// See [`Fork::fork`].
@@ -186,12 +192,35 @@ impl<P: SandboxProvider> SandboxManager<P> {
     where
         P: Fork,
     {
-        AnyManager::fork(self, source, SandboxRequest::new(options))
+        Box::pin(self.by_hand(AnyManager::fork(self, source, SandboxRequest::new(options))))
     }
 
-    /// Fills in the defaults, and refuses what the provider would ignore.
-    fn complete(&self, mut request: SandboxRequest) -> Result<SandboxRequest> {
-        request.options = request.options.or(self.defaults.clone());
+    /// The hook comes first, so that its failure leaves nothing behind.
+    async fn by_hand(&self, open: impl Future<Output = Result<Sandbox>>) -> Result<Sandbox> {
+        let env = self.default_env(&RunContext::detached()).await?;
+        Ok(open.await?.with_default_env(&env))
+    }
+
+    /// None if the hook skips the sandbox.
+    async fn ask_hook(&self, run: &RunContext) -> Result<Option<SandboxOptions>> {
+        let Some(hook) = &self.before_create else { return Ok(Some(SandboxOptions::new())) };
+        Ok(match hook(run.clone()).await? {
+            Setup::Create(options) => Some(options),
+            Setup::Skip => None,
+        })
+    }
+
+    /// Fills in the hook's options and the defaults, and refuses what the provider would ignore.
+    fn complete(
+        &self,
+        mut request: SandboxRequest,
+        hooked: SandboxOptions,
+    ) -> Result<SandboxRequest> {
+        let mut defaults = hooked.or(self.defaults.clone());
+        if self.provider.applies_default_env() {
+            request.default_env = DefaultEnv::new(std::mem::take(&mut defaults.env))?;
+        }
+        request.options = request.options.or(defaults);
         self.check(&request.options)?;
         Ok(request)
     }
@@ -277,6 +306,13 @@ pub(crate) trait AnyManager: Send + Sync {
         run: &RunContext,
     ) -> Result<Option<SandboxRequest>>;
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox>;
+    /// Creates with the defaults alone.
+    async fn create_without_hook(&self, request: SandboxRequest) -> Result<Sandbox>;
+    /// The sandbox that a request has made although it failed.
+    async fn made_for(&self, request: &SandboxRequest) -> Result<Option<SandboxId>>;
+    /// The variables that a run's handles are to give to its commands.
+    async fn default_env(&self, run: &RunContext) -> Result<DefaultEnv>;
+    fn host(&self) -> Option<&dyn Host>;
     /// Writes the initial files and runs the hook.
     async fn prepare(&self, new: &Sandbox, with: &SandboxRequest, run: &RunContext) -> Result<()>;
     async fn get(&self, id: &SandboxId) -> Result<Sandbox>;
@@ -315,24 +351,39 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
 
     async fn plan_creation(
         &self,
-        mut request: SandboxRequest,
+        request: SandboxRequest,
         run: &RunContext,
     ) -> Result<Option<SandboxRequest>> {
-        if let Some(hook) = &self.before_create {
-            match hook(run.clone()).await? {
-                Setup::Create(options) => request.options = request.options.or(options),
-                Setup::Skip => return Ok(None),
-            }
-        }
-        self.complete(request).map(Some)
+        self.ask_hook(run).await?.map(|hooked| self.complete(request, hooked)).transpose()
     }
 
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
         self.provider.create(request).await
     }
 
+    async fn create_without_hook(&self, request: SandboxRequest) -> Result<Sandbox> {
+        self.provider.create(&self.complete(request, SandboxOptions::new())?).await
+    }
+
+    async fn made_for(&self, request: &SandboxRequest) -> Result<Option<SandboxId>> {
+        let noted = lock(&request.notes).made.clone();
+        if noted.is_some() { Ok(noted) } else { self.provider.find(&request.key).await }
+    }
+
+    async fn default_env(&self, run: &RunContext) -> Result<DefaultEnv> {
+        if !self.provider.applies_default_env() {
+            return Ok(DefaultEnv::default());
+        }
+        let hooked = self.ask_hook(run).await?.unwrap_or_default().env;
+        DefaultEnv::new(self.defaults.env.clone().into_iter().chain(hooked).collect())
+    }
+
+    fn host(&self) -> Option<&dyn Host> {
+        self.provider.hosting().map(|it| it.0)
+    }
+
     async fn prepare(&self, new: &Sandbox, with: &SandboxRequest, run: &RunContext) -> Result<()> {
-        let new = new.clone().for_run(run.clone().into());
+        let new = new.clone().for_run(run.clone().into()).with_default_env(&with.default_env);
         if !with.options.files.is_empty() {
             let mut files = new.unguarded_files()?;
             for (path, content) in &with.options.files {
@@ -386,7 +437,7 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
 
     async fn snapshot(&self, id: &SandboxId, request: SandboxRequest) -> Result<SandboxSnapshot> {
         let snapshot = self.declared(self.operations.snapshot, "snapshot")?;
-        snapshot(&self.provider, id, &self.complete(request)?).await
+        snapshot(&self.provider, id, &self.complete(request, SandboxOptions::new())?).await
     }
 
     async fn delete_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<()> {
@@ -396,11 +447,12 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
 
     async fn restore(&self, from: &SandboxSnapshot, request: SandboxRequest) -> Result<Sandbox> {
         let restore = self.declared(self.operations.restore, "restore")?;
-        restore(&self.provider, self.own(from)?, &self.complete(request)?).await
+        restore(&self.provider, self.own(from)?, &self.complete(request, SandboxOptions::new())?)
+            .await
     }
 
     async fn fork(&self, source: &SandboxId, request: SandboxRequest) -> Result<Sandbox> {
         let fork = self.declared(self.operations.fork, "fork")?;
-        fork(&self.provider, source, &self.complete(request)?).await
+        fork(&self.provider, source, &self.complete(request, SandboxOptions::new())?).await
     }
 }

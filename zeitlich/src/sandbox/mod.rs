@@ -2,12 +2,14 @@
 
 pub mod capability;
 pub(crate) mod declaration;
+mod default_env;
 pub(crate) mod directory;
 mod error;
 mod exec;
 mod files;
 mod handle;
 pub(crate) mod history;
+pub(crate) mod hosting;
 mod jobs;
 mod manager;
 mod operations;
@@ -19,6 +21,7 @@ mod tree;
 
 pub(crate) use declaration::Operations;
 pub use declaration::{Declares, ProviderInfo, ProviderOrSlot, Slot};
+pub(crate) use default_env::DefaultEnv;
 pub use error::{SandboxError, SandboxErrorKind};
 pub use exec::{Command, CommandOutput, Exec, OutputStream, Shell, check_variable_name};
 pub use files::{DirEntry, FileKind, FileSystem, Files, Metadata};
@@ -47,6 +50,7 @@ pub use providers::hosted::e2b::E2b;
 #[cfg(feature = "local")]
 pub use providers::machine::{InMemory, Local, ParseShellKindError, ShellKind, Workspace};
 pub use providers::virtual_files::{FileEntry, FileResolver, VirtualFiles};
+pub(crate) use request::Notes;
 pub use request::SandboxRequest;
 
 pub use crate::types::{Activity, Capabilities, Features, SandboxSnapshot};

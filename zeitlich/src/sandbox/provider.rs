@@ -4,6 +4,7 @@ use std::time::Duration;
 use super::declaration::{DeclaredProvider, Declares};
 use super::directory::ProviderDirectory;
 use super::history::History;
+use super::hosting::Hosting;
 use super::{JobOwner, OptionName, Sandbox, SandboxError, SandboxRequest, capability};
 use crate::types::{SandboxId, SandboxSnapshot};
 
@@ -55,6 +56,14 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
         false
     }
 
+    /// Whether its commands and jobs heed [`Command::default_env`](super::Command::default_env).
+    ///
+    /// The variables of a manager's defaults and hook then come with each command, so that the
+    /// provider never stores them. By default they come in a request's options.
+    fn applies_default_env(&self) -> bool {
+        false
+    }
+
     /// Starts a running sandbox's lifetime anew, and says how long that is. None, the default,
     /// means that it does not expire or cannot be renewed. A paused sandbox stays paused.
     ///
@@ -95,6 +104,12 @@ pub trait SandboxProvider: DeclaredProvider + Send + Sync {
     #[doc(hidden)]
     fn history(&self, id: &SandboxId, key: &str) -> Option<History> {
         let _ = (id, key);
+        None
+    }
+
+    /// What it knows of its service, if it has one.
+    #[doc(hidden)]
+    fn hosting(&self) -> Option<Hosting<'_>> {
         None
     }
 }

@@ -72,6 +72,9 @@ pub fn kept(kept: &Kept) -> Value {
                 "paused": paused,
             });
         }
+        Kept::Request { agent, provider, request, .. } => {
+            return json!({"kind": "request", "agent": agent, "provider": provider, "key": request.key});
+        }
         Kept::Snapshot { agent, snapshot, .. } => ("snapshot", agent, snapshot, None),
         Kept::BaseSnapshot { agent, snapshot, .. } => ("base_snapshot", agent, snapshot, None),
         Kept::Checkpoint { agent, snapshot, turn, .. } => {

@@ -15,6 +15,10 @@ impl KeptId {
         Self::of(["snapshot", &snapshot.provider, &snapshot.data])
     }
 
+    pub(crate) fn of_request(provider: &str, key: &str) -> Self {
+        Self::of(["request", provider, key])
+    }
+
     /// FNV-1a, since the hashes of the standard library may change between releases.
     fn of(parts: [&str; 3]) -> Self {
         let bytes = parts.into_iter().flat_map(|part| part.bytes().chain([0xff]));

@@ -14,6 +14,7 @@ pub(crate) mod origin;
 mod plan;
 mod protocol;
 mod refs;
+mod requests;
 mod resources;
 mod results;
 mod running;
@@ -116,6 +117,9 @@ struct Pending {
     items: Vec<PendingItem>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     decided: Vec<(PendingItem, u32)>,
+    /// What its attempts have asked a provider to make.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    requests: Vec<KeptResource>,
     /// Whether `decided` has grown while a child is at work.
     #[serde(skip)]
     has_new_decision: bool,
@@ -134,6 +138,7 @@ impl Pending {
             claimed_at: None,
             items: Vec::new(),
             decided: Vec::new(),
+            requests: Vec::new(),
             has_new_decision: false,
             worked_before: Duration::ZERO,
         }
@@ -197,6 +202,11 @@ impl Session {
         match input {
             Input::Tick(tick) => self.tick(tick),
             Input::Worked(id, took) => self.count_work(id, took),
+            Input::Asked(id, requests) => {
+                if let Some(pending) = self.pending.get_mut(&id) {
+                    pending.note_requests(requests);
+                }
+            }
             Input::Done(id, result) => self.receive(id, result),
             Input::Interrupted => {
                 for pending in self.pending.values_mut().filter(|it| it.is_under_way()) {
@@ -335,7 +345,7 @@ impl Session {
 
     /// What outlives the run, apart from checkpoints, which belong to threads.
     pub(crate) fn kept(&self) -> Vec<Kept> {
-        self.owned.kept.iter().map(|it| it.kept.clone()).collect()
+        self.owned.kept.iter().map(|it| it.kept.clone()).filter(Kept::is_listed).collect()
     }
 
     /// Failures that came after the one in the exit.

@@ -21,6 +21,8 @@ pub(crate) enum Input {
     Tick(Tick),
     /// The present attempt at a step has worked for this long.
     Worked(StepId, Duration),
+    /// What the attempt that is about to be done has asked a provider to make.
+    Asked(StepId, Vec<KeptResource>),
     Done(StepId, StepResult),
     /// A new driver has the run, so what was under way was interrupted.
     #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
@@ -367,6 +369,8 @@ pub(crate) struct Acquired {
     pub(crate) failure: Option<Failure>,
     /// A snapshot that only served to copy the sandbox, and so has to go.
     pub(crate) temporary: Option<SandboxSnapshot>,
+    /// The account under which it was reached.
+    pub(crate) account: Option<String>,
 }
 
 /// The latest replies, as far as each of them stopped at the token limit.

@@ -10,6 +10,9 @@ pub(crate) struct ProviderRef {
     pub(crate) name: String,
     /// The id of the provider that stood behind that name. Empty until a worker has told.
     pub(crate) id: String,
+    /// The [account](crate::sandbox::hosting::Host::account) that has the sandbox or the snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) account: Option<String>,
     /// The machine whose disk has what the provider made, on Temporal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) machine: Option<String>,
@@ -17,7 +20,7 @@ pub(crate) struct ProviderRef {
 
 impl ProviderRef {
     pub(crate) fn new(name: &str, id: &str) -> Self {
-        Self { name: name.to_owned(), id: id.to_owned(), machine: None }
+        Self { name: name.to_owned(), id: id.to_owned(), account: None, machine: None }
     }
 }
 

@@ -29,6 +29,23 @@ pub(crate) enum ResourceKind {
     },
 }
 
+impl ResourceKind {
+    pub(crate) fn sandbox(id: &SandboxId) -> Self {
+        Self::Sandbox { id: id.clone(), paused: false }
+    }
+
+    pub(crate) fn snapshot(snapshot: &SandboxSnapshot) -> Self {
+        Self::Snapshot { snapshot: snapshot.clone(), latest_of: None }
+    }
+
+    pub(crate) fn id(&self, provider: &str) -> KeptId {
+        match self {
+            Self::Sandbox { id, .. } => KeptId::of_sandbox(provider, id),
+            Self::Snapshot { snapshot, .. } => KeptId::of_snapshot(snapshot),
+        }
+    }
+}
+
 impl SandboxResource {
     pub(super) fn is_sandbox(&self, taken: &SandboxId, provider: &str) -> bool {
         self.provider.id == provider
@@ -70,21 +87,23 @@ impl KeptResource {
         Self { kept, provider, goes_with_thread: false }
     }
 
-    pub(crate) fn item(&self) -> ResourceKind {
-        match self.kept.clone() {
-            Kept::Sandbox { id, paused, .. } => ResourceKind::Sandbox { id, paused },
-            Kept::Snapshot { snapshot, .. }
-            | Kept::BaseSnapshot { snapshot, .. }
-            | Kept::Checkpoint { snapshot, .. } => {
-                ResourceKind::Snapshot { snapshot, latest_of: None }
+    /// None for a request.
+    pub(crate) fn item(&self) -> Option<ResourceKind> {
+        match &self.kept {
+            Kept::Sandbox { id, paused, .. } => {
+                Some(ResourceKind::Sandbox { id: id.clone(), paused: *paused })
             }
+            other => other.snapshot().map(ResourceKind::snapshot),
         }
     }
 
     pub(crate) fn id(&self) -> KeptId {
-        match self.item() {
-            ResourceKind::Sandbox { id, .. } => KeptId::of_sandbox(&self.provider.id, &id),
-            ResourceKind::Snapshot { snapshot, .. } => KeptId::of_snapshot(&snapshot),
+        match &self.kept {
+            Kept::Sandbox { id, .. } => KeptId::of_sandbox(&self.provider.id, id),
+            Kept::Snapshot { snapshot, .. }
+            | Kept::BaseSnapshot { snapshot, .. }
+            | Kept::Checkpoint { snapshot, .. } => KeptId::of_snapshot(snapshot),
+            Kept::Request { request, .. } => KeptId::of_request(&self.provider.id, &request.key),
         }
     }
 }
@@ -135,6 +154,12 @@ impl OwnedResources {
             }
             _ => None,
         })
+    }
+
+    /// All that its subagents may start from.
+    pub(super) fn all(&self) -> impl Iterator<Item = KeptResource> {
+        let held = self.held.iter().chain(self.bases.values()).cloned();
+        held.map(KeptResource::from).chain(self.kept.iter().cloned())
     }
 
     pub(super) fn hold(&mut self, resource: SandboxResource) {

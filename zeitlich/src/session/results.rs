@@ -22,7 +22,10 @@ impl Session {
                 pending.status = Status::Stalled(failure);
                 pending.drop_claim();
             }
-            last => return self.step_ended(pending.step, last),
+            last => {
+                self.keep_open_requests(&mut pending, &last);
+                return self.step_ended(pending.step, last);
+            }
         }
         self.pending.insert(id, pending);
     }

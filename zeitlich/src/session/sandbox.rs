@@ -73,7 +73,8 @@ impl Session {
     }
 
     pub(super) fn acquired(&mut self, acquired: Acquired) {
-        let Acquired { origin, sandbox, is_lent, failure, temporary } = acquired;
+        let Acquired { origin, sandbox, is_lent, failure, temporary, account } = acquired;
+        self.note_account(account);
         if let Some(snapshot) = temporary {
             self.discard(snapshot);
         }

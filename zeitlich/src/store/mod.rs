@@ -4,7 +4,7 @@
 //!
 //! | Trait | Caller |
 //! |---|---|
-//! | [`RunStore`] | drivers and steps |
+//! | [`RunStore`] | drivers and steps, which also read the lists of [`Retention`] |
 //! | [`Catalog`], [`Retention`] | the runtime, to list and to delete |
 //! | [`Changes`], [`EventLog`] | whoever waits for a run that another process drives |
 //! | `Ownership` | the embedded engine, to give a tree of runs one driver |

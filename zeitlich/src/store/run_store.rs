@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Commit, Enqueued, Inherited, NewRun, Result, RunKey, RunRecord, RunState, ThreadKey,
+    Commit, Enqueued, Inherited, NewRun, Result, Retention, RunKey, RunRecord, RunState, ThreadKey,
     ThreadRecord,
 };
 use crate::agent::Spent;
@@ -17,7 +17,7 @@ use crate::types::{SandboxSnapshot, ThreadId};
 pub(crate) const ALL: Range<u32> = 0..u32::MAX;
 
 #[async_trait::async_trait]
-pub(crate) trait RunStore: Send + Sync {
+pub(crate) trait RunStore: Retention {
     /// Stores a run and makes it its thread's writer. False if the id is taken, the thread is not as
     /// expected, the fence that it is created under has moved, or its tree is full.
     async fn create_run(&self, run: &NewRun) -> Result<bool>;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::types::{SandboxId, SandboxSnapshot};
+use crate::types::{OpenRequest, SandboxId, SandboxSnapshot};
 
 /// Why a run is no longer working.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,6 +171,17 @@ pub enum Kept {
         /// The snapshot.
         snapshot: SandboxSnapshot,
     },
+    /// A request whose answer was lost, so that its provider may have made a sandbox or a snapshot.
+    /// [`Runtime::close_requests`](crate::Runtime::close_requests) removes that.
+    #[non_exhaustive]
+    Request {
+        /// The agent or subagent that it was for.
+        agent: String,
+        /// Its provider's id.
+        provider: String,
+        /// The request.
+        request: OpenRequest,
+    },
 }
 
 impl Kept {
@@ -185,10 +196,22 @@ impl Kept {
     /// The snapshot, if this is one of any kind.
     pub fn snapshot(&self) -> Option<&SandboxSnapshot> {
         match self {
-            Self::Sandbox { .. } => None,
+            Self::Sandbox { .. } | Self::Request { .. } => None,
             Self::Snapshot { snapshot, .. }
             | Self::BaseSnapshot { snapshot, .. }
             | Self::Checkpoint { snapshot, .. } => Some(snapshot),
         }
+    }
+
+    pub(crate) fn request(&self) -> Option<&OpenRequest> {
+        match self {
+            Self::Request { request, .. } => Some(request),
+            _ => None,
+        }
+    }
+
+    /// Whether lists show it.
+    pub(crate) fn is_listed(&self) -> bool {
+        self.request().is_none_or(|request| request.is_listed)
     }
 }

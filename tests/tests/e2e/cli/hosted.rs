@@ -184,7 +184,7 @@ fn what_is_kept_at_a_service_is_listed_and_removed() {
         // Listing takes no key.
         let listed = subject.scene.done(&["kept", "--json"]).json();
         let id = listed[0]["kept"]["sandbox_id"].as_str().unwrap();
-        subject.scene.done(&["kept"]).prints(&[listed[0]["id"].as_str().unwrap(), "sandbox"]);
+        subject.scene.done(&["kept"]).prints(&[listed[0]["id"].as_str().unwrap(), "sandbox", id]);
         assert_eq!(subject.cloud.statuses(), [left; 2]);
 
         subject.command(&["remove", id]).exits(2).says(&["force the removal"]);
@@ -197,9 +197,24 @@ fn what_is_kept_at_a_service_is_listed_and_removed() {
         assert_eq!(subject.cloud.statuses(), [destroyed; 2]);
         assert!(
             destroyed == Status::Gone
-                || subject.cloud.files("/mnt/workspace/files/mine").is_empty()
+                || subject.cloud.files("/mnt/workspace/SESSION/files/mine").is_empty()
         );
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Node.js"]
+fn what_another_key_made_leaves_the_list_only_when_it_is_forgotten() {
+    let subject = Subject::new(Service::E2b, "e2b", Status::Paused);
+    subject.run("r", &then_done([bash("true")])).exits(0);
+    let listed = subject.scene.done(&["kept", "--json"]).json();
+    let id = listed[0]["id"].as_str().unwrap();
+    let stranger = subject.command(&["remove", id, "--force"]);
+    let stranger = stranger.env("E2B_API_KEY", crate::hosted::fakes::OTHER_TEAMS_KEY);
+    stranger.exits(1).says(&["another key", "--forget"]);
+    subject.scene.done(&["remove", id, "--forget"]).prints(&["forgot sandbox"]);
+    subject.scene.done(&["kept"]).says(&["nothing is kept"]);
+    assert_eq!(subject.cloud.statuses(), [Status::Paused]);
 }
 
 #[cfg(feature = "bedrock")]

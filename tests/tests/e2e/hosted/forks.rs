@@ -34,6 +34,9 @@ async fn a_fork_is_found_after_its_idempotency_key_is_forgotten() {
     cloud.forget_idempotency_keys();
 
     let fork = E2b::with_key(&cloud, KEY).fork(source.id(), &lost).await.unwrap();
+    for sibling in [&earlier, &later] {
+        assert_eq!(cloud.count(&format!("{}/connect", sibling.id())), 0, "it was woken");
+    }
     assert_eq!(cloud.statuses().len(), 4, "a second fork was made");
     assert!(![source.id(), earlier.id(), later.id()].contains(&fork.id()));
     assert_eq!(fork.files().unwrap().read("file").await.unwrap(), b"at the fork");

@@ -18,7 +18,7 @@ struct Pausing;
 agent! { pub Solo { system: "", tools: [leave_mark, wait_at_gate, Bash], sandbox: Plain } }
 
 agent! {
-    Keeper { system: "", tools: [leave_mark], sandbox: Plain { mode: continue, shutdown: keep } }
+    pub Keeper { system: "", tools: [leave_mark], sandbox: Plain { mode: continue, shutdown: keep } }
 }
 
 agent! {
@@ -143,6 +143,37 @@ async fn followers_see_the_newest_line_of_a_command_that_runs() {
     }
     run.cancel().await.unwrap();
     assert_eq!(run.outcome().await.unwrap().exit.reason(), "cancelled");
+}
+
+#[cfg(feature = "bedrock")]
+mod waiting {
+    use std::time::{Duration, SystemTime};
+
+    use zeitlich::sandbox::{BedrockCodeInterpreter, BedrockRuntime, Daytona};
+
+    use super::*;
+
+    agent! { Asker { system: "", tools: [AskUserQuestion], sandbox: Plain } }
+
+    /// In minutes, rounded.
+    async fn longest_wait<P: Hosted>() -> Option<u64> {
+        let ((_cloud, provider), stage) = (P::start(), Stage::new());
+        let builder = stage.builder().agent::<Asker>().slot::<Plain>(provider);
+        let question = call("AskUserQuestion", json!({"questions": [{"question": "Go on?"}]}));
+        let runtime = stage.world.open(builder).await;
+        let deadline =
+            runtime.run::<Asker>(play("r", [question])).await.unwrap().pending[0].deadline;
+        let wait = deadline?.duration_since(SystemTime::now()).unwrap();
+        Some((wait + Duration::from_secs(30)).as_secs() / 60)
+    }
+
+    #[tokio::test]
+    #[ignore = "needs bubblewrap"]
+    async fn a_wait_ends_before_the_service_takes_the_files() {
+        assert_eq!(longest_wait::<BedrockCodeInterpreter>().await, Some(8 * 60 - 30));
+        assert_eq!(longest_wait::<BedrockRuntime>().await, Some(13 * 24 * 60));
+        assert_eq!(longest_wait::<Daytona>().await, None);
+    }
 }
 
 mod pausing {

@@ -22,13 +22,16 @@ macro_rules! on {
     };
 }
 
+mod accounts;
 mod copies;
 pub mod fakes;
 mod forks;
 mod keep_alive;
 mod lifecycle;
 mod live;
+mod lost_answers;
 mod providers;
+mod secrets;
 
 use std::time::Duration;
 
@@ -97,13 +100,17 @@ mod bedrock {
     use aws_credential_types::provider::SharedCredentialsProvider;
     use zeitlich::sandbox::{BedrockCodeInterpreter, BedrockRuntime};
 
-    use super::fakes::{ACCESS_KEY_ID, ARN, Cloud, REGION, Service, Status};
+    use super::fakes::{
+        ACCESS_KEY_ID, ARN, Cloud, KEY, OTHER_REGION, OTHER_TEAMS_KEY, REGION, Service, Status,
+    };
     use super::{Hosted, RETRY};
 
-    /// It looks for nothing in the environment.
+    /// It looks for nothing in the environment. Another region stands for another team.
     fn config(cloud: &Cloud, key: &str) -> SdkConfig {
+        let (key, region) =
+            if key == OTHER_TEAMS_KEY { (KEY, OTHER_REGION) } else { (key, REGION) };
         let credentials = Credentials::new(ACCESS_KEY_ID, key, None, None, "test");
-        let config = SdkConfig::builder().region(Region::new(REGION)).endpoint_url(cloud.url());
+        let config = SdkConfig::builder().region(Region::new(region)).endpoint_url(cloud.url());
         config.credentials_provider(SharedCredentialsProvider::new(credentials)).build()
     }
 
@@ -124,7 +131,7 @@ mod bedrock {
         const NAME: &str = "Bedrock AgentCore Runtime";
         const CREATE: &str = "/commands";
         const COMMAND: &str = "/commands";
-        const WORKSPACE: &str = "/mnt/workspace/files";
+        const WORKSPACE: &str = "/mnt/workspace/SESSION/files";
         const DESTROYED: Status = Status::Stopped;
 
         fn with_key(cloud: &Cloud, key: &str) -> Self {

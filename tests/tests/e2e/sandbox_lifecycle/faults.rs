@@ -173,17 +173,20 @@ async fn after_an_error_for_good_the_run_ends_and_lists_all_that_is_left() {
 }
 
 #[tokio::test]
-async fn when_every_answer_is_lost_the_failure_names_the_key_to_look_for() {
+async fn when_every_answer_is_lost_the_outcome_lists_the_key() {
     for operation in [Create, Snapshot] {
         let (stage, fake) = (Stage::new(), Full::new());
         fake.fail_after(operation, 3, SandboxError::transient("the answer was lost"));
         let runtime = stage.world.open(team(&stage, &fake)).await;
-        let failure = runtime.run::<Lead>(tour()).await.unwrap().exit.to_string();
+        let outcome = runtime.run::<Lead>(tour()).await.unwrap();
+        let [zeitlich::Kept::Request { request, .. }, ..] = &outcome.kept[..] else {
+            panic!("{outcome:?}")
+        };
 
         // The fake names what it makes after the request's key.
         let sandboxes = fake.sandboxes().into_iter().map(|id| id.to_string());
         let mut keys = sandboxes.chain(fake.snapshots().into_iter().map(|it| it.data));
-        assert!(keys.any(|key| failure.contains(&format!("`{key}`"))), "{failure}");
+        assert!(keys.any(|key| key == request.key), "{outcome:?}");
     }
 }
 

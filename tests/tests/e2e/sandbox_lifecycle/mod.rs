@@ -6,6 +6,8 @@ mod clean_up;
 mod defaults;
 mod faults;
 mod hooks;
+mod requests;
+mod secrets;
 mod subagent_matrix;
 mod threads;
 

@@ -16,7 +16,12 @@ pub(in crate::engine) struct Round<'a> {
 }
 
 impl Round<'_> {
-    pub(in crate::engine) fn finish(&mut self, id: StepId, finished: Finished, took: Duration) {
+    pub(in crate::engine) fn finish(&mut self, id: StepId, mut finished: Finished, took: Duration) {
+        if let Some(step) = self.session.step(id) {
+            let was_interrupted = self.session.was_interrupted(id);
+            let asked = step::take_requests(self.scope, (id, step), was_interrupted, &mut finished);
+            self.session.handle(Input::Asked(id, asked));
+        }
         let facts = self.session.step(id).map(|step| journal::finished(step, &finished));
         self.scope.apply(&finished.writes);
         self.writes.extend(finished.writes);

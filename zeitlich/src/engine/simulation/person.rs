@@ -84,6 +84,7 @@ pub(super) fn converse(cluster: &mut Cluster<'_>) {
     // A process that is still frozen gets its chance to do harm.
     let thawed = shared.world().processes.iter().map(|process| process.frozen_until).max().unwrap();
     while shared.world().now < thawed + RETRY_WAIT && cluster.step() {}
+    super::sweep::close_requests(cluster);
 }
 
 impl Person {

@@ -1,4 +1,5 @@
-//! A provider with the tree's capabilities, which honours keys, fails and loses answers.
+//! A provider with the tree's capabilities, which honours keys, fails, loses answers and has a
+//! search that lags.
 
 use std::time::{Duration, SystemTime};
 
@@ -23,7 +24,8 @@ const LENT: &str = "lent";
 /// A sandbox or a snapshot. Its id is `t` and its number.
 #[derive(Debug, Default)]
 pub(super) struct Thing {
-    key: String,
+    pub(super) key: String,
+    made_at: Duration,
     is_snapshot: bool,
     /// The numbers of the calls that wrote to it.
     pub(super) files: Vec<usize>,
@@ -35,7 +37,7 @@ pub(super) struct Thing {
     pub(super) is_gone: bool,
     /// It went behind the library's back.
     pub(super) is_lost: bool,
-    /// The last request for it under its key failed, so the library may not know its id.
+    /// The answer to the last request under its key was lost, so the library may not know its id.
     pub(super) is_untold: bool,
     /// A request to pause, resume, snapshot or remove it failed.
     pub(super) had_fault: bool,
@@ -75,7 +77,7 @@ impl World {
         if let Some(source) = source {
             thing.files.clone_from(&self.find(source)?.files);
         }
-        self.things.push(Thing { was_made_late: is_late, ..thing });
+        self.things.push(Thing { was_made_late: is_late, made_at: self.now, ..thing });
         Ok(format!("t{}", self.things.len() - 1))
     }
 
@@ -149,12 +151,19 @@ impl Shared {
                 "  {needs:?} on {:?} for {:?}",
                 subject.changes, subject.makes
             ));
-            if !world.one_in(world.odds.provider_fault) {
+            if subject.makes.is_some() && world.one_in(world.odds.lost_answers) {
+                world.meet("lost-answers");
+                world.answers_lost_until = world.now + world.millis(0..3000);
+            }
+            let is_lost = subject.makes.is_some() && world.now < world.answers_lost_until;
+            if !is_lost && !world.one_in(world.odds.provider_fault) {
                 return effect(world);
             }
             world.meet("provider-fault");
             let kind = world.dice.choice([Transient, Transient, Configuration, Other]).unwrap();
-            if kind == Transient && world.dice.bool() {
+            let kind = if is_lost { Transient } else { kind };
+            // A refusal may come from the set-up of what was made.
+            if is_lost || (kind == Transient || subject.makes.is_some()) && world.dice.bool() {
                 let _lost_answer = effect(world);
             }
             if let Some(id) = subject.changes {
@@ -162,8 +171,9 @@ impl Shared {
                 thing.had_fault = true;
                 thing.was_removed_untold = thing.is_gone;
             }
+            let is_untold = kind == Transient && !world.is_late();
             for thing in &mut world.things {
-                thing.is_untold |= subject.makes == Some(&thing.key);
+                thing.is_untold |= is_untold && subject.makes == Some(&thing.key);
             }
             Err(SandboxError::new(kind, "injected"))
         })
@@ -220,6 +230,18 @@ impl SandboxProvider for Shared {
             world.remove(id.as_str())
         };
         self.operate(Caps::NONE, Subject::changing(id.as_str()), release).await
+    }
+
+    async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
+        self.operate(Caps::NONE, Subject::default(), |world| {
+            let at = world.things.iter().position(|it| it.key == key && !it.is_gone);
+            if at.is_some_and(|at| world.now - world.things[at].made_at < world.search_lag) {
+                world.meet("lagging-search");
+                return Ok(None);
+            }
+            Ok(at.map(|at| format!("t{at}").into()))
+        })
+        .await
     }
 
     async fn keep_alive(&self, id: &SandboxId) -> Result<Option<Duration>> {

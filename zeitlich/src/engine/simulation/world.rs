@@ -69,6 +69,8 @@ pub(super) struct Odds {
     pub(super) slow: u32,
     pub(super) model_fault: u32,
     pub(super) provider_fault: u32,
+    /// That every answer to a request which makes something is lost for a while.
+    pub(super) lost_answers: u32,
     pub(super) loss: u32,
     pub(super) hook_fault: u32,
     pub(super) store_fault: u32,
@@ -107,6 +109,9 @@ pub(super) struct World {
     pub(super) store_faults_left: u32,
     /// Every sandbox and snapshot that has ever existed, by its number.
     pub(super) things: Vec<Thing>,
+    pub(super) answers_lost_until: Duration,
+    /// How long the provider's search takes to have a new sandbox. It may have no search.
+    pub(super) search_lag: Duration,
     /// The first promise that did not hold.
     pub(super) broken: Option<&'static str>,
     /// The situations that came about.
@@ -123,6 +128,7 @@ impl World {
             0 => dice.u32(range),
             _ => 0,
         };
+        let provider_fault = odds(3, 3..15);
         let odds = Odds {
             crash: pace * odds(2, 15..90),
             freeze: pace * odds(3, 15..90),
@@ -130,7 +136,8 @@ impl World {
             message: pace * odds(3, 20..120),
             slow: odds(2, 3..8),
             model_fault: odds(3, 3..10),
-            provider_fault: odds(3, 3..15),
+            provider_fault,
+            lost_answers: if provider_fault == 0 { 0 } else { odds(2, 2..8) },
             loss: pace * odds(5, 30..120),
             hook_fault: odds(4, 10..40),
             store_fault: odds(3, 4..30),
@@ -138,7 +145,9 @@ impl World {
             #[cfg(feature = "temporal")]
             lost_attempt: odds(3, 3..12),
         };
-        Self { dice, odds, engine, shape: Arc::clone(shape), ..Self::default() }
+        let lags = [Duration::ZERO, Duration::from_secs(5), Duration::MAX];
+        let search_lag = dice.choice(lags).unwrap();
+        Self { dice, odds, engine, search_lag, shape: Arc::clone(shape), ..Self::default() }
     }
 
     pub(super) fn one_in(&mut self, odds: u32) -> bool {

@@ -3,6 +3,7 @@
 //! A builder collects [`Parts`], which make a [`Registry`]. [`Registries`] gives each run the one
 //! that its labels call for.
 
+mod accounts;
 mod assemble;
 mod checks;
 mod labels;

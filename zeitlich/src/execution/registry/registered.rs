@@ -120,12 +120,15 @@ impl Provider {
         ProviderRef::new(self.declared.id, self.manager.info().id)
     }
 
-    /// Destroys a sandbox or deletes a snapshot. One that is gone already is no error.
+    /// Destroys a sandbox or deletes a snapshot, which `account` had. One that is gone already is
+    /// no error.
     pub(crate) async fn remove(
         &self,
         item: &ResourceKind,
+        account: Option<&str>,
         by: Option<&JobOwner>,
     ) -> Result<(), SandboxError> {
+        self.check_account(item, account).await?;
         let removed = match (item, by) {
             (ResourceKind::Sandbox { id, .. }, Some(run)) => self.manager.release(id, run).await,
             (ResourceKind::Sandbox { id, .. }, None) => self.manager.destroy(id).await,

@@ -17,6 +17,7 @@ mod history;
 #[cfg(feature = "temporal")]
 mod home;
 mod hooks;
+mod hosting;
 mod inherited;
 mod jobs;
 pub(crate) mod journal;
@@ -25,7 +26,9 @@ mod model;
 mod model_request;
 pub(crate) mod opening;
 mod overrun;
+mod provider_retry;
 mod reply;
+mod requests;
 mod result;
 mod sandbox;
 mod scope;
@@ -40,6 +43,8 @@ pub(crate) use bookkeeping::bookkeeping;
 pub(crate) use event_queue::{EventReceiver, EventSender, event_queue};
 pub(crate) use fault::Fault;
 use fault::caught;
+use requests::Requests;
+pub(crate) use requests::take_requests;
 pub(crate) use scope::Scope;
 pub(crate) use subscribers::{Events, Subscribers};
 use tokio_util::sync::CancellationToken;
@@ -70,6 +75,7 @@ pub(crate) async fn perform(
     alive: Vec<SandboxRef>,
     cancel: &CancellationToken,
 ) -> Finished {
+    let requests = Requests::default();
     let work = async {
         match &start.step {
             Step::Model { position, turn, may_correct_output, overrun, sandbox } => {
@@ -110,10 +116,11 @@ pub(crate) async fn perform(
                 Box::pin(tool::run(scope, start, *call, sandbox, cancel)).await
             }
             Step::Acquire { provider, origins } => {
-                Box::pin(acquire::first(scope, start, provider, origins)).await
+                Box::pin(acquire::first(scope, start, provider, origins, &requests)).await
             }
             Step::Snapshot { sandbox, purpose } => {
-                Box::pin(sandbox::snapshot(scope, start, sandbox, *purpose, cancel)).await
+                Box::pin(sandbox::snapshot(scope, start, sandbox, *purpose, &requests, cancel))
+                    .await
             }
             Step::Pause(sandbox) | Step::PauseForWait(sandbox) => {
                 sandbox::pause(scope, sandbox).await
@@ -135,9 +142,13 @@ pub(crate) async fn perform(
     let span = scope.trace.step(&start.step);
     let work = scope
         .renewals
-        .during(&scope.registry, alive, caught(Box::pin(work)))
+        .during(&scope.registry, alive.clone(), caught(Box::pin(work)))
         .instrument(span.clone());
     let mut finished = work.await.unwrap_or_else(Finished::from);
+    Box::pin(requests.report(scope, &start.step, &mut finished)).await;
+    if let StepResult::Waits(items) = &mut finished.result {
+        Box::pin(hosting::end_waits_in_time(scope, &alive, items)).await;
+    }
     scope.trace.finished(span, &finished.result);
     scope.charge(&mut finished, scope.work_clock.since(began).saturating_sub(stopwatch.waited()));
     finished

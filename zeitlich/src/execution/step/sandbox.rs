@@ -4,24 +4,26 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Fault, Finished, Scope};
+use super::provider_retry::{attempts, fault, retried};
+use super::{Fault, Finished, Requests, Scope, caught, hosting};
 use crate::sandbox::{Sandbox, SandboxError, SandboxErrorKind, SandboxOptions, SandboxRequest};
 use crate::session::{
     KeptResource, Purpose, ResourceKind, SandboxRef, SandboxResource, Start, StepResult,
 };
 use crate::store::{KeptRecord, Write};
-use crate::types::retry::Retry;
-use crate::types::{Failure, FailureKind, Kept};
+use crate::types::{Asks, Kept};
 
-/// These steps cannot be cancelled, so one that hangs would hold its run for ever.
-const LONGEST_ATTEMPT: Duration = Duration::from_secs(1800);
 /// How long a run that was cancelled waits for the checkpoint of its last turn.
 const LAST_CHECKPOINT: Duration = Duration::from_millis(500);
 
 pub(super) async fn get(scope: &Scope, sandbox: &SandboxRef) -> Result<Sandbox, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
-    let live = retried(scope, "reach the sandbox", || manager.get(&sandbox.id)).await?;
+    let live = retried_on(scope, sandbox, "reach the sandbox", || manager.get(&sandbox.id)).await?;
+    let ask = || {
+        caught(retried(scope, "get the sandbox's variables", || manager.default_env(&scope.run)))
+    };
     Ok(live
+        .with_default_env(scope.default_env.get_or_try_init(ask).await?)
         .for_run(scope.run.clone())
         .with_job_owner(scope.job_owner())
         .with_skills(scope.registry.agent(&scope.run.agent)?.sandbox_skills.clone()))
@@ -32,6 +34,7 @@ pub(super) async fn snapshot(
     start: &Start,
     sandbox: &SandboxRef,
     purpose: Purpose,
+    requests: &Requests,
     cancel: &CancellationToken,
 ) -> Result<Finished, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
@@ -53,12 +56,13 @@ pub(super) async fn snapshot(
         request.cancellation.cancel();
         std::future::pending().await
     };
+    let asked = (&request, Asks::Snapshot(sandbox.id.clone()));
     let taken = tokio::select! {
         biased;
-        taken = made(scope, "snapshot the sandbox", &request, take) => taken,
+        taken = requests.make(scope, &sandbox.provider, asked, take) => taken,
         never = tell_of_cancel => never,
     };
-    let snapshot = match taken {
+    let snapshot = match checked(scope, sandbox, taken).await {
         Ok(Some(snapshot)) => snapshot,
         // A lost sandbox goes back to the last checkpoint.
         Err(fault) if fault.is_loss() => return Err(fault),
@@ -89,13 +93,13 @@ fn without_checkpoint(mut finished: Finished, purpose: Purpose) -> Finished {
 
 pub(super) async fn pause(scope: &Scope, sandbox: &SandboxRef) -> Result<Finished, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
-    retried(scope, "pause the sandbox", || manager.pause(&sandbox.id)).await?;
+    retried_on(scope, sandbox, "pause the sandbox", || manager.pause(&sandbox.id)).await?;
     Ok(StepResult::Done.into())
 }
 
 pub(super) async fn resume(scope: &Scope, sandbox: &SandboxRef) -> Result<Finished, Fault> {
     let manager = &scope.registry.provider(&sandbox.provider)?.manager;
-    retried(scope, "resume the sandbox", || manager.resume(&sandbox.id)).await?;
+    retried_on(scope, sandbox, "resume the sandbox", || manager.resume(&sandbox.id)).await?;
     Ok(StepResult::Done.into())
 }
 
@@ -105,66 +109,28 @@ pub(super) async fn remove(scope: &Scope, resource: &SandboxResource) -> Result<
         ResourceKind::Sandbox { .. } => "destroy a sandbox",
         ResourceKind::Snapshot { .. } => "delete a snapshot",
     };
-    let run = scope.job_owner();
-    match attempts(scope, purpose, || provider.remove(&resource.item, Some(&run))).await {
+    let (run, account) = (scope.job_owner(), resource.provider.account.as_deref());
+    match attempts(scope, purpose, || provider.remove(&resource.item, account, Some(&run))).await {
         Ok(()) => Ok(StepResult::Done.into()),
         Err(error) if error.kind() == SandboxErrorKind::InUse => Ok(StepResult::InUse.into()),
         Err(error) => Err(fault(purpose, &error)),
     }
 }
 
-/// Tries an operation until it works, fails for good or has spent its retries.
-pub(super) async fn retried<T, F: Future<Output = Result<T, SandboxError>>>(
+/// [`retried`], for an operation on a sandbox that the run has.
+async fn retried_on<T, F: Future<Output = Result<T, SandboxError>>>(
     scope: &Scope,
+    sandbox: &SandboxRef,
     purpose: &str,
     operation: impl FnMut() -> F,
 ) -> Result<T, Fault> {
-    attempts(scope, purpose, operation).await.map_err(|error| fault(purpose, &error))
+    checked(scope, sandbox, retried(scope, purpose, operation).await).await
 }
 
-/// [`retried`], for an operation that makes something. If every answer is lost, only the request's
-/// key can lead a person to it.
-pub(super) async fn made<T, F: Future<Output = Result<T, SandboxError>>>(
+async fn checked<T>(
     scope: &Scope,
-    purpose: &str,
-    SandboxRequest { key, .. }: &SandboxRequest,
-    operation: impl FnMut() -> F,
+    SandboxRef { provider, id }: &SandboxRef,
+    result: Result<T, Fault>,
 ) -> Result<T, Fault> {
-    attempts(scope, purpose, operation).await.map_err(|mut error| {
-        if error.kind() == SandboxErrorKind::Transient {
-            let message =
-                format!("{error}; if the provider did so after all, it has the key `{key}`");
-            error = SandboxError::transient(message);
-        }
-        fault(purpose, &error)
-    })
-}
-
-async fn attempts<T, F: Future<Output = Result<T, SandboxError>>>(
-    scope: &Scope,
-    purpose: &str,
-    mut operation: impl FnMut() -> F,
-) -> Result<T, SandboxError> {
-    let attempt = || {
-        let answer = tokio::time::timeout(LONGEST_ATTEMPT, operation());
-        let hung =
-            |_| Err(SandboxError::transient(format_args!("no answer came in {LONGEST_ATTEMPT:?}")));
-        async move { answer.await.unwrap_or_else(hung) }
-    };
-    let judge = |error: &SandboxError, _| {
-        Retry::when(error.kind() == SandboxErrorKind::Transient, error.retry_after)
-    };
-    let tell = |error: &SandboxError, wait| scope.emit_retry(fault(purpose, error).failure, wait);
-    scope.retry_policy(None).run(None, attempt, judge, tell).await
-}
-
-fn fault(purpose: &str, error: &SandboxError) -> Fault {
-    let message = format!("cannot {purpose}: {error}");
-    match error.kind() {
-        SandboxErrorKind::Transient | SandboxErrorKind::Configuration => {
-            Failure::new(FailureKind::Sandbox, message).into()
-        }
-        SandboxErrorKind::Gone => Fault::fatal(FailureKind::SandboxLost, message),
-        _ => Fault::fatal(FailureKind::Sandbox, message),
-    }
+    Box::pin(hosting::check_loss(scope, provider, ResourceKind::sandbox(id), result)).await
 }

@@ -14,7 +14,7 @@ use crate::agent::Budget;
 use crate::execution::registry::Registry;
 use crate::execution::trace::RunSpan;
 use crate::model::WorkClock;
-use crate::sandbox::SandboxOptions;
+use crate::sandbox::{DefaultEnv, SandboxOptions};
 use crate::session::{CallRef, Input, Session, StepId, Tick};
 use crate::store::{FenceWatch, RunKey, RunRecord, RunStore, StoreRetry, Write};
 use crate::types::inbox::{Decision, InboxEntry};
@@ -43,6 +43,8 @@ pub(crate) struct Scope {
     pub(super) renewals: Arc<Renewals>,
     /// Is cancelled once another driver has taken the run over.
     pub(super) taken_over: CancellationToken,
+    /// Set when the run first needs it in this process.
+    pub(super) default_env: Arc<tokio::sync::OnceCell<DefaultEnv>>,
     nonce: Arc<str>,
     time_limit: Option<Duration>,
     /// Keeps a slow read of the state from undoing a later one.
@@ -90,6 +92,7 @@ impl Scope {
             sandbox_options: Arc::new(std::mem::take(&mut record.input.sandbox_options)),
             renewals: Arc::default(),
             taken_over: CancellationToken::new(),
+            default_env: Arc::default(),
             nonce: record.input.nonce.as_str().into(),
             time_limit: record.input.time_limit,
             #[cfg(feature = "temporal")]

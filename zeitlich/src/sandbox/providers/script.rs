@@ -21,7 +21,7 @@ pub(crate) fn check_environment(env: &Environment) -> Result<(), SandboxError> {
     Ok(())
 }
 
-/// Checks a command, and gives its variables on top of the sandbox's.
+/// Checks a command, and gives its variables on top of the sandbox's and the manager's.
 pub(super) fn environment(
     command: &Command,
     base: &Environment,
@@ -34,7 +34,8 @@ pub(super) fn environment(
     }
     refuse_nul(&command.script, "the script")?;
     refuse_nul(command.cwd.as_deref().unwrap_or_default(), "the directory to start in")?;
-    let mut env = base.clone();
+    let mut env = command.default_env.clone();
+    env.extend(base.clone());
     env.extend(command.env.clone());
     check_environment(&env)?;
     Ok(env)

@@ -146,14 +146,14 @@ impl Inventory {
         let entries = std::mem::take(&mut *lock(&self.0));
         for entry in entries.iter().filter(|entry| !(entry.is_removed || entry.is_given)) {
             // The comparison is over, and must not be hidden by a fault here.
-            let _ = entry.provider.remove(&entry.item, None).await;
+            let _ = entry.provider.remove(&entry.item, None, None).await;
         }
     }
 }
 
 impl Tracked {
     fn is(&self, provider: &ProviderRef, id: &str) -> bool {
-        self.provider.reference() == *provider && name(&self.item) == id
+        self.provider.reference().name == provider.name && name(&self.item) == id
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::wire::{Answer, Call, Refusal, refuse, respond};
-use super::{ACCESS_KEY_ID, KEY, REGION};
+use super::{ACCESS_KEY_ID, KEY};
 
 pub const EVENT_STREAM: &str = "application/vnd.amazon.eventstream";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -29,7 +29,7 @@ pub fn word(Refusal { status, code, message }: &Refusal) -> Response {
 }
 
 /// Signs the request again, by Signature Version 4.
-pub fn check_signature(call: &Call) -> Answer<()> {
+pub fn check_signature(call: &Call, region: &str) -> Answer<()> {
     let (given, time) = (call.header("authorization"), call.header("x-amz-date"));
     let names = given.split_once("SignedHeaders=").and_then(|(_, rest)| rest.split(',').next());
     let names = names.unwrap_or("host");
@@ -44,7 +44,7 @@ pub fn check_signature(call: &Call) -> Answer<()> {
         (&call.head.method, query.join("&"), hex(&Sha256::digest(&call.body)));
     let request = format!("{method}\n{path}\n{query}\n{headers}\n{names}\n{body}");
 
-    let scope = [time.get(..8).unwrap_or_default(), REGION, "bedrock-agentcore", "aws4_request"];
+    let scope = [time.get(..8).unwrap_or_default(), region, "bedrock-agentcore", "aws4_request"];
     let key = scope.iter().fold(format!("AWS4{KEY}").into_bytes(), |key, part| hmac(&key, part));
     let (scope, digest) = (scope.join("/"), hex(&Sha256::digest(request)));
     let signature = hex(&hmac(&key, &format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{digest}")));

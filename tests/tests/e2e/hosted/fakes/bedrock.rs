@@ -4,11 +4,11 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::ARN;
 use super::aws::{EVENT_STREAM, check_signature, event};
 use super::machine::{Happening, MOUNT, Machine};
 use super::state::{State, Status};
 use super::wire::{self, Answer, Call, done, only, refuse, require, respond};
+use super::{ARN, OTHER_REGION, REGION};
 
 const INTERPRETER: &str = "aws.codeinterpreter.v1";
 const TIME: &str = "2026-01-01T00:00:00Z";
@@ -17,7 +17,14 @@ const IDLE_SECONDS: u64 = 900;
 const SESSIONS_A_PAGE: usize = 1;
 
 pub fn answer(state: &mut State, call: &Call) -> Answer {
-    check_signature(call)?;
+    if check_signature(call, OTHER_REGION).is_ok() {
+        return route(&mut State::new(), call);
+    }
+    check_signature(call, REGION)?;
+    route(state, call)
+}
+
+fn route(state: &mut State, call: &Call) -> Answer {
     let (method, path) = call.route();
     match &path[..] {
         ["code-interpreters", INTERPRETER, rest @ ..] => interpreter(state, call, method, rest),
@@ -39,7 +46,8 @@ fn interpreter(state: &mut State, call: &Call, method: &str, path: &[&str]) -> A
         let status = if session.status == Status::Gone { "TERMINATED" } else { "READY" };
         Ok(json!({
             "codeInterpreterIdentifier": INTERPRETER, "sessionId": id, "name": session.spec["name"],
-            "status": status, "createdAt": TIME, "lastUpdatedAt": TIME,
+            "status": status, "createdAt": humantime::format_rfc3339(session.started).to_string(),
+            "lastUpdatedAt": TIME, "sessionTimeoutSeconds": session.spec["sessionTimeoutSeconds"],
         }))
     };
     match (method, path) {

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::machine::{HOME, Happening, Machine};
-use super::state::{Instance, Status};
+use super::state::{Instance, State, Status};
 use super::wire::{self, Answer, Call, Refusal, done, only, refuse, require, respond};
-use super::{KEY, Shared};
+use super::{KEY, OTHER_TEAMS_KEY, ROTATED_KEY, Shared};
 
 const TIME: &str = "2026-01-01T00:00:00Z";
 const TOKEN_SECONDS: u64 = 3600;
@@ -58,15 +58,17 @@ pub fn word(Refusal { status, code, message }: &Refusal) -> Response {
 pub(super) async fn answer(shared: &Shared, call: &Call) -> Answer {
     match &call.route().1[..] {
         ["toolbox", id, rest @ ..] => toolbox(shared, call, id, rest).await,
-        _ if call.header("authorization") != format!("Bearer {KEY}") => refuse(401, "", "bad key"),
-        _ => control(shared, call),
+        _ => match call.header("authorization").strip_prefix("Bearer ") {
+            Some(KEY | ROTATED_KEY) => control(&mut shared.state(), &shared.url, call),
+            Some(OTHER_TEAMS_KEY) => control(&mut State::new(), &shared.url, call),
+            _ => refuse(401, "", "bad key"),
+        },
     }
 }
 
-fn control(shared: &Shared, call: &Call) -> Answer {
-    let (mut state, (method, path)) = (shared.state(), call.route());
-    let now = state.now;
-    let show = |id: &str, sandbox: &Instance| info(&shared.url, id, sandbox);
+fn control(state: &mut State, url: &str, call: &Call) -> Answer {
+    let (now, (method, path)) = (state.now, call.route());
+    let show = |id: &str, sandbox: &Instance| info(url, id, sandbox);
     match (method, &path[..]) {
         ("POST", ["sandboxes"]) => {
             let (body, key) = (call.json(&CREATION)?, call.header("idempotency-key"));
@@ -83,6 +85,7 @@ fn control(shared: &Shared, call: &Call) -> Answer {
             let found = state
                 .instances
                 .iter()
+                .filter(|(_, it)| state.indexed_until.is_none_or(|until| it.started <= until))
                 .filter(|(_, it)| labels().all(|(name, value)| it.spec["labels"][name] == *value));
             let found = Vec::from_iter(found.map(|(id, it)| show(id, it)));
             let page = json!({"sandboxes": found, "total": found.len(), "total_relation": "eq", "next_cursor": null});
@@ -133,7 +136,10 @@ fn control(shared: &Shared, call: &Call) -> Answer {
             wire::json(200, show(id, sandbox))
         }
         ("POST", ["sandboxes", id, "access-token"]) => {
-            call.json(&[]).and(state.get(id))?;
+            state.get(id)?;
+            state.last_grant = call.json(&["operations", "ports", "ttl_seconds"])?;
+            let operations = &state.last_grant["operations"];
+            require(operations.is_null() || *operations == json!(["toolbox"]), "the operations")?;
             let token = format!("{id}.{}", now + TOKEN_SECONDS);
             let expiry = "2099-01-01T00:00:00Z";
             wire::json(

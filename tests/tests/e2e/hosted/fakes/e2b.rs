@@ -8,10 +8,10 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::KEY;
 use super::machine::Happening;
 use super::state::{State, Status};
 use super::wire::{self, Answer, Call, Refusal, done, only, refuse, require, respond};
+use super::{KEY, OTHER_TEAMS_KEY, ROTATED_KEY};
 
 const MISMATCH: (u16, &str) = (422, "idempotency_request_mismatch");
 const CREATION: [&str; 10] = [
@@ -39,9 +39,14 @@ pub fn answer(state: &mut State, call: &Call) -> Answer {
     if !call.header("e2b-sandbox-id").is_empty() {
         return envd(state, call);
     }
-    if call.header("x-api-key") != KEY {
-        return refuse(401, "", "Invalid API key");
+    match call.header("x-api-key") {
+        KEY | ROTATED_KEY => control(state, call),
+        OTHER_TEAMS_KEY => control(&mut State::new(), call),
+        _ => refuse(401, "", "Invalid API key"),
     }
+}
+
+fn control(state: &mut State, call: &Call) -> Answer {
     let (key, now, (method, path)) = (call.header("idempotency-key"), state.now, call.route());
     let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
     require(key.len() <= 255 && key.chars().all(is_plain), "the idempotency key")?;

@@ -1,6 +1,7 @@
 //! A fake sandbox's disk and processes.
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -11,6 +12,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 pub const HOME: &str = "/home/user";
 pub const MOUNT: &str = "/mnt/workspace";
+/// Beside the machines: the log of their commands, and what they all mount, if that exists.
+pub const LOG: &str = "commands";
+pub const SHARED: &str = "shared";
 
 /// A directory that bubblewrap shows to commands as `/`, with the system's programs in it.
 #[derive(Clone)]
@@ -46,10 +50,28 @@ impl Machine {
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, bytes)).unwrap();
     }
 
+    pub fn files(&self) -> Vec<(PathBuf, String)> {
+        let (mut files, mut directories) = (Vec::new(), vec![self.0.clone()]);
+        while let Some(directory) = directories.pop() {
+            for path in fs::read_dir(directory).into_iter().flatten().flatten().map(|it| it.path())
+            {
+                match fs::read(&path) {
+                    Ok(bytes) => files.push((path, String::from_utf8_lossy(&bytes).into_owned())),
+                    Err(_) => directories.push(path),
+                }
+            }
+        }
+        files
+    }
+
     /// The command runs on whether or not anybody listens, and ends when its streams have.
     pub fn run(&self, argv: &[&str]) -> UnboundedReceiver<Happening> {
+        let log = fs::File::options().create(true).append(true).open(self.0.with_file_name(LOG));
+        log.unwrap().write_all(argv.join(" ").as_bytes()).unwrap();
         let mut command = Command::new("bwrap");
         command.arg("--bind").arg(&self.0).arg("/");
+        let shared = Some(self.0.with_file_name(SHARED)).filter(|it| it.exists());
+        command.arg("--bind").arg(shared.unwrap_or_else(|| self.path(MOUNT))).arg(MOUNT);
         for system in ["/usr", "/bin", "/lib", "/lib64"] {
             command.args(["--ro-bind-try", system, system]);
         }

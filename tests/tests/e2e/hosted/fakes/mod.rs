@@ -11,6 +11,7 @@ mod machine;
 mod state;
 mod wire;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::Router;
@@ -26,6 +27,11 @@ use tokio::runtime::Runtime;
 use wire::{Call, Refusal};
 
 pub const KEY: &str = "e2b_0123456789abcdef0123456789abcdef01234567";
+/// Another key of the same team.
+pub const ROTATED_KEY: &str = "e2b_1123456789abcdef0123456789abcdef01234567";
+/// A valid key, under which nothing is found.
+pub const OTHER_TEAMS_KEY: &str = "e2b_2123456789abcdef0123456789abcdef01234567";
+pub const OTHER_REGION: &str = "us-east-1";
 pub const ACCESS_KEY_ID: &str = "AKIDEXAMPLE";
 pub const REGION: &str = "eu-west-1";
 pub const ARN: &str = "arn:aws:bedrock-agentcore:eu-west-1:123456789012:runtime/coder-abcdefghij";
@@ -148,11 +154,54 @@ impl Cloud {
         self.shared.state().instances[id.as_str().rsplit('/').next().unwrap()].spec.clone()
     }
 
-    /// The text at `path` in each sandbox that has or had it.
+    /// The text at `path` in each sandbox that has or had it. `SESSION` stands for a sandbox's id.
     pub fn files(&self, path: &str) -> Vec<String> {
         let state = self.shared.state();
-        let paths = state.instances.values().map(|it| it.machine.path(path));
+        let paths =
+            state.instances.iter().map(|(id, it)| it.machine.path(&path.replace("SESSION", id)));
         paths.filter_map(|path| std::fs::read_to_string(path).ok()).collect()
+    }
+
+    /// Each file of each sandbox and snapshot, with its text.
+    pub fn all_files(&self) -> Vec<(PathBuf, String)> {
+        let state = self.shared.state();
+        let machines =
+            state.instances.values().map(|it| &it.machine).chain(state.snapshots.values());
+        machines.flat_map(machine::Machine::files).collect()
+    }
+
+    /// All that were run, as a service logs them.
+    pub fn command_lines(&self) -> String {
+        std::fs::read_to_string(self.shared.state().directory.path().join(machine::LOG)).unwrap()
+    }
+
+    /// What Daytona's newest token was asked to allow.
+    pub fn last_grant(&self) -> Value {
+        self.shared.state().last_grant.clone()
+    }
+
+    /// Has Daytona's search lack all that is made from now on.
+    pub fn hold_search_back(&self) {
+        let mut state = self.shared.state();
+        state.indexed_until = Some(state.time_of_day());
+    }
+
+    /// Gives all sessions of the runtime one file system, as EFS does.
+    #[cfg(feature = "bedrock")]
+    pub fn share_mount(&self) {
+        std::fs::create_dir(self.shared.state().directory.path().join(machine::SHARED)).unwrap();
+    }
+
+    /// `files` are in its storage.
+    #[cfg(feature = "bedrock")]
+    pub fn add_stopped_session(&self, id: &str, files: &[(&str, &str)]) {
+        let mut state = self.shared.state();
+        state.add(id, None, 0, Status::Stopped, Value::Null);
+        let session = state.instances.get_mut(id).unwrap();
+        session.enter(Status::Stopped);
+        for (path, text) in files {
+            session.machine.write(&format!("{}/{path}", machine::MOUNT), text.as_bytes());
+        }
     }
 
     /// As a service does in time.

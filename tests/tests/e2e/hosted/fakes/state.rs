@@ -53,7 +53,10 @@ pub struct State {
     pub snapshots: BTreeMap<String, Machine>,
     /// By idempotency key: the request, and the id of what it made.
     pub made: BTreeMap<String, (Value, String)>,
-    directory: TempDir,
+    /// Up to when the search has what was made, if it lags.
+    pub indexed_until: Option<SystemTime>,
+    pub last_grant: Value,
+    pub directory: TempDir,
     counter: u32,
 }
 
@@ -65,6 +68,8 @@ impl State {
             instances,
             snapshots,
             made,
+            indexed_until: None,
+            last_grant: Value::Null,
             directory: tempfile::tempdir().unwrap(),
             counter: 0,
         }

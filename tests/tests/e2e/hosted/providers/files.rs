@@ -36,14 +36,16 @@ async fn searches_take_few_requests<P: Hosted>() {
 
     let found = call(&sandbox, Grep {}, json!({"pattern": "needle"})).await;
     assert_eq!(found.trim_end(), "src/d/9/9.rs:2:needle");
-    assert_eq!(cloud.count(P::COMMAND) - before, 8 + 8 + 3);
+    // A runtime's paths name its session, so there one list of them is long enough to be uploaded.
+    let upload = if P::WORKSPACE.contains("SESSION") { 3 } else { 0 };
+    assert_eq!(cloud.count(P::COMMAND) - before, 8 + 8 + 3 + upload);
 }
 
 async fn large_binary_files_survive<P: Hosted>() {
     let (_cloud, _, sandbox) = P::with_sandbox().await;
     let (mut files, mut random) = (sandbox.files().unwrap(), fastrand::Rng::with_seed(1));
-    // Around what travels within a script, within one piece and within a reply.
-    for size in [24 << 10, (24 << 10) + 1, 90 << 10, 196_605, 196_606, 196_608] {
+    // Around what travels within one piece and within a reply.
+    for size in [1, 7, 8, (45 << 10) + 1, 90 << 10, 196_605, 196_606, 196_608] {
         let bytes = Vec::from_iter((0..size).map(|_| random.u8(..)));
         files.write("-a 'b' $(c)\n", &bytes).await.unwrap();
         assert!(files.read("-a 'b' $(c)\n").await.unwrap() == bytes, "{size} bytes");

@@ -5,11 +5,13 @@ mod conformance;
 mod errors;
 mod files;
 mod options;
+#[cfg(feature = "bedrock")]
+mod storage;
 mod vendor_sdks;
 
 use zeitlich::sandbox::{Command, Sandbox};
 
-async fn stdout(sandbox: &Sandbox, command: impl Into<Command>) -> String {
+pub async fn stdout(sandbox: &Sandbox, command: impl Into<Command>) -> String {
     let output = sandbox.shell().unwrap().exec(command).await.unwrap();
     assert_eq!(output.exit_code, 0, "{output:?}");
     output.stdout

@@ -57,6 +57,21 @@ async fn e2b_gets_its_options_and_copies_keep_them() {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
+async fn e2bs_ports_are_private_unless_asked() {
+    let ((cloud, e2b), none) = (E2b::start(), SandboxOptions::new);
+    let manager = SandboxManager::new(e2b);
+    for (options, is_public) in [(none(), false), (none().public_traffic(true), true)] {
+        let source = manager.create(options).await.unwrap().unwrap();
+        let snapshot = manager.snapshot(source.id(), none()).await.unwrap();
+        let fork = manager.fork(source.id(), none().public_traffic(is_public)).await.unwrap();
+        for sandbox in [source, fork, manager.restore(&snapshot, none()).await.unwrap()] {
+            assert_eq!(cloud.spec(sandbox.id())["network"]["allowPublicTraffic"], is_public);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
 async fn a_time_to_live_holds_for_one_pause() {
     let (cloud, e2b, sandbox) = E2b::with_sandbox().await;
     let (manager, id) = (SandboxManager::new(e2b), sandbox.id());
@@ -88,6 +103,9 @@ async fn daytona_gets_its_options() {
     assert_eq!(spec, expected);
     let closed = manager.create(SandboxOptions::new().internet(false)).await.unwrap().unwrap();
     assert_eq!(cloud.spec(closed.id())["network_policy"], json!({"block_all": true}));
+    assert_eq!(cloud.last_grant(), json!({"operations": ["toolbox"], "ports": []}));
+    let unpulled = manager.create(SandboxOptions::new().custom("image", "python:3.13")).await;
+    assert_says(&unpulled.unwrap_err(), &["IMAGE_NOT_FOUND", "pulled into Daytona"]);
 }
 
 async fn refuses<P: Hosted>(all: impl IntoIterator<Item = SandboxOptions>) {

@@ -34,6 +34,8 @@ pub(super) struct Stored {
     pub(super) threads: Vec<Thread>,
     /// By their ids.
     pub(super) kept: BTreeMap<String, KeptRecord>,
+    /// Every checkpoint that was ever taken.
+    checkpoints: Vec<KeptRecord>,
     /// Those of every root.
     events: Vec<(RunId, Event)>,
     watchers: Vec<Watcher>,
@@ -259,6 +261,7 @@ impl Stored {
             }
             Write::ForgetPrompt => self.runs[run].record.prompt.clear(),
             Write::Checkpoint { position, taken } => {
+                self.checkpoints.extend(taken.as_deref().cloned());
                 let taken = taken.as_ref().and_then(|record| record.item.kept.snapshot().cloned());
                 thread.checkpoints.push((*position, taken));
             }

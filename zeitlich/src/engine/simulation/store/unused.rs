@@ -1,4 +1,4 @@
-//! The lists and deletes that a runtime asks its store for, of which runs use only two.
+//! The lists and deletes that a runtime asks its store for, of which the simulation uses few.
 
 use std::time::SystemTime;
 
@@ -62,10 +62,20 @@ implement! {
         async fn ended_runs(&self, namespace: &str, by: SystemTime) -> Result<Vec<RunId>>;
         async fn delete_runs(&self, namespace: &str, runs: &[RunId], by: SystemTime) -> Result<()>;
         async fn reclaim(&self, namespace: &str) -> Result<()>;
-        async fn stored_checkpoints(&self, namespace: &str, unused: bool) -> Result<Vec<StoredCheckpoint>>;
         async fn forget_checkpoint(&self, namespace: &str, number: i64) -> Result<()>;
-        async fn kept(&self, namespace: &str) -> Result<Vec<KeptRecord>>;
-        async fn forget_kept(&self, namespace: &str, id: &KeptId) -> Result<()>;
         async fn last_sandboxes(&self, namespace: &str) -> Result<Vec<(ThreadId, KeptId)>>;
+    }
+
+    async fn stored_checkpoints(&self, _: &str, _: bool) -> Result<Vec<StoredCheckpoint>> {
+        let stored = |record| StoredCheckpoint { number: 0, record, users: Vec::new() };
+        self.read(|world| world.stored.checkpoints.iter().cloned().map(stored).collect()).await
+    }
+
+    async fn kept(&self, _: &str) -> Result<Vec<KeptRecord>> {
+        self.read(|world| world.stored.kept.values().cloned().collect()).await
+    }
+
+    async fn forget_kept(&self, _: &str, id: &KeptId) -> Result<()> {
+        self.write(|world| drop(world.stored.kept.remove(&id.0))).await
     }
 }

@@ -57,6 +57,11 @@ impl Endpoint {
         Self { base, headers, ..self.clone() }
     }
 
+    pub(super) fn account(&self) -> String {
+        let key = self.headers.first().map_or("", |(_, value)| value);
+        super::digest(&[self.base.trim_end_matches('/'), key])
+    }
+
     pub(super) fn check(&self) -> Result<(), SandboxError> {
         self.url(&[]).and(self.header_map()).map(drop)
     }

@@ -21,11 +21,23 @@ use std::time::Duration;
 #[cfg(any(feature = "daytona", feature = "e2b"))]
 use creation::{DEFAULT_LIFETIME, KEY_LABEL, add_custom, is_address};
 pub(crate) use remote::cancels_sent;
+use sha2::{Digest, Sha256};
 
 use crate::sandbox::{SandboxError, SandboxErrorKind};
 
 fn misconfigured(message: impl std::fmt::Display) -> SandboxError {
     SandboxError::new(SandboxErrorKind::Configuration, message)
+}
+
+/// A name for an [account](crate::sandbox::hosting::Host::account) that shows none of its parts.
+fn digest(parts: &[&str]) -> String {
+    Sha256::digest(parts.join("\0")).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Whether a request about a sandbox has found it.
+#[cfg(any(feature = "bedrock-code-interpreter", feature = "bedrock-runtime", feature = "e2b"))]
+fn was_found<T>(result: Result<T, SandboxError>) -> Result<bool, SandboxError> {
+    result.map(|_| true).or_else(|error| if error.is_gone() { Ok(false) } else { Err(error) })
 }
 
 /// Whole seconds, rounded up, as the services count time.

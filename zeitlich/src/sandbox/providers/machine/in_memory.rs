@@ -165,6 +165,10 @@ impl SandboxProvider for InMemory {
         Ok(())
     }
 
+    fn applies_default_env(&self) -> bool {
+        true
+    }
+
     fn supports(&self, option: OptionName<'_>) -> bool {
         option == OptionName::Env
     }

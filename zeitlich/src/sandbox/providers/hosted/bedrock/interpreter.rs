@@ -1,23 +1,29 @@
 use std::fmt;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sdk_bedrockagentcore::operation::get_code_interpreter_session::GetCodeInterpreterSessionOutput as SessionInfo;
 use aws_sdk_bedrockagentcore::types::builders::ToolArgumentsBuilder;
 use aws_sdk_bedrockagentcore::types::{
     CodeInterpreterResult, CodeInterpreterSessionStatus as Status, CodeInterpreterStreamOutput,
     InputContentBlock, ToolArguments, ToolName,
 };
+use tokio::sync::OnceCell;
 use zeitlich_macros::sandbox_provider;
 
 use super::{Aws, IF_DENIED, long_name};
+use crate::sandbox::hosting::{Host, Hosting};
 use crate::sandbox::providers::hosted::attempt::{
     Attempt, AttemptError, DEFAULT_RETRY, Service, retried, unless_gone,
 };
 use crate::sandbox::providers::hosted::remote::{Output, Remote, Transport, with_bash};
-use crate::sandbox::providers::hosted::{cancels_sent, seconds};
+use crate::sandbox::providers::hosted::{cancels_sent, digest, seconds, was_found};
 use crate::sandbox::providers::script::{Environment, check_environment};
 use crate::sandbox::{OptionName, Sandbox, SandboxError, SandboxProvider, SandboxRequest};
 use crate::types::{RetryPolicy, SandboxId};
+use crate::util::sync::lock;
 use crate::util::text::excerpt;
 
 type Result<T> = std::result::Result<T, SandboxError>;
@@ -29,6 +35,8 @@ const INTERPRETER: Service = Service {
 };
 
 const LONGEST_LIFE: Duration = Duration::from_hours(8);
+/// What a run has left to finish in, after a wait that lasted as long as it may.
+const LAST_MINUTES: Duration = Duration::from_mins(30);
 
 /// Sessions of the Code Interpreter of Amazon Bedrock AgentCore.
 ///
@@ -38,6 +46,7 @@ const LONGEST_LIFE: Duration = Duration::from_hours(8);
 #[derive(Clone)]
 pub struct BedrockCodeInterpreter {
     aws: Aws,
+    account: Arc<OnceCell<String>>,
     interpreter: String,
     retry: RetryPolicy,
 }
@@ -47,6 +56,7 @@ impl BedrockCodeInterpreter {
     pub fn new() -> Self {
         Self {
             aws: Aws::default(),
+            account: Arc::default(),
             interpreter: "aws.codeinterpreter.v1".to_owned(),
             retry: DEFAULT_RETRY,
         }
@@ -61,7 +71,7 @@ impl BedrockCodeInterpreter {
     /// Uses this configuration in place of the usual chain.
     #[must_use]
     pub fn aws_config(self, config: &SdkConfig) -> Self {
-        Self { aws: Aws::with(config), ..self }
+        Self { aws: Aws::with(config), account: Arc::default(), ..self }
     }
 
     /// Sets how one request is retried. By default there are 4 attempts.
@@ -127,7 +137,9 @@ impl SandboxProvider for BedrockCodeInterpreter {
             let message = "a Code Interpreter session lives 8 hours at most; shorten `lifetime`";
             return Err(SandboxError::unsupported(message));
         }
-        self.open(&retried(self.retry, || self.start(key, life)).await?, &options.env).await
+        let id = retried(self.retry, || self.start(key, life)).await?;
+        lock(&request.notes).made = Some(id.clone());
+        self.open(&id, &options.env).await
     }
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
@@ -140,12 +152,50 @@ impl SandboxProvider for BedrockCodeInterpreter {
         unless_gone(retried(self.retry, || session.stop()).await)
     }
 
+    fn applies_default_env(&self) -> bool {
+        true
+    }
+
+    fn hosting(&self) -> Option<Hosting<'_>> {
+        Some(Hosting(self))
+    }
+
     fn supports(&self, option: OptionName<'_>) -> bool {
         matches!(option, OptionName::Env | OptionName::Lifetime)
     }
 
     async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
         retried(self.retry, || self.search(key)).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Host for BedrockCodeInterpreter {
+    async fn account(&self) -> Option<String> {
+        let find = || async {
+            let config = self.aws.config().await;
+            let credentials = config.credentials_provider()?.provide_credentials().await.ok()?;
+            // Not every source of credentials names their account.
+            let owner =
+                credentials.account_id().map_or(credentials.access_key_id(), |it| it.as_str());
+            Some(digest(&[config.region()?.as_ref(), owner]))
+        };
+        self.account.get_or_try_init(|| async { find().await.ok_or(()) }).await.ok().cloned()
+    }
+
+    async fn knows_sandbox(&self, id: &SandboxId) -> Result<bool> {
+        let session = self.session(id)?;
+        was_found(retried(self.retry, || session.info()).await)
+    }
+
+    async fn longest_wait(&self, id: &SandboxId) -> Result<Option<Duration>> {
+        let session = self.session(id)?;
+        let info = retried(self.retry, || session.info()).await?;
+        let life =
+            info.session_timeout_seconds.map(|it| Duration::from_secs(it.unsigned_abs().into()));
+        let age = SystemTime::try_from(info.created_at).ok().and_then(|it| it.elapsed().ok());
+        let left = life.map(|life| life.saturating_sub(age.unwrap_or_default()));
+        Ok(left.map(|left| left.saturating_sub(LAST_MINUTES).max(left / 2)))
     }
 }
 
@@ -178,17 +228,20 @@ impl InterpreterSession {
             .await
     }
 
+    /// A session that has ended stays readable.
+    async fn info(&self) -> Attempt<SessionInfo> {
+        let get = (self.aws.client().await?.get_code_interpreter_session())
+            .code_interpreter_identifier(&self.interpreter)
+            .session_id(&self.session);
+        get.send().await.map_err(|error| INTERPRETER.failed_call(error).or_gone(&self.id))
+    }
+
     /// The service does not say which refusal means that a session has ended, so this asks.
     async fn explained<T>(&self, result: Attempt<T>) -> Attempt<T> {
         if !matches!(result, Err(AttemptError { status: Some(400 | 404 | 409), .. })) {
             return result;
         }
-        let get = (self.aws.client().await?.get_code_interpreter_session())
-            .code_interpreter_identifier(&self.interpreter)
-            .session_id(&self.session);
-        let found =
-            get.send().await.map_err(|error| INTERPRETER.failed_call(error).or_gone(&self.id))?;
-        if found.status == Some(Status::Terminated) {
+        if self.info().await?.status == Some(Status::Terminated) {
             return Err(SandboxError::gone(&self.id).into());
         }
         // It is busy with another call.

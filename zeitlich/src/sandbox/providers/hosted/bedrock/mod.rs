@@ -45,27 +45,29 @@ const IF_DENIED: &str = "check the AWS credentials, and that they may use `bedro
 /// The SDK's client, which is made when it is first needed.
 #[derive(Clone, Default)]
 struct Aws {
-    given: Option<SdkConfig>,
+    config: Arc<OnceCell<SdkConfig>>,
     client: Arc<OnceCell<Client>>,
 }
 
 impl Aws {
     fn with(config: &SdkConfig) -> Self {
-        Self { given: Some(config.clone()), client: Arc::default() }
+        Self { config: Arc::new(config.clone().into()), client: Arc::default() }
+    }
+
+    async fn config(&self) -> &SdkConfig {
+        let load = || Box::pin(aws_config::load_defaults(BehaviorVersion::latest()));
+        self.config.get_or_init(load).await
     }
 
     async fn client(&self) -> Attempt<&Client> {
         let make = || async {
-            let shared = match &self.given {
-                Some(given) => given.clone(),
-                None => Box::pin(aws_config::load_defaults(BehaviorVersion::latest())).await,
-            };
+            let shared = self.config().await;
             if shared.region().is_none() {
                 return Err(misconfigured("Bedrock AgentCore needs a region; set AWS_REGION"));
             }
             // A command may be silent for minutes, and the SDK does not retry what a stream says.
             let timeouts = TimeoutConfig::disabled().into_builder();
-            let config = config::Builder::from(&shared)
+            let config = config::Builder::from(shared)
                 .behavior_version(shared.behavior_version().unwrap_or_else(BehaviorVersion::latest))
                 .timeout_config(timeouts.connect_timeout(Duration::from_secs(10)).build())
                 .stalled_stream_protection(StalledStreamProtectionConfig::disabled())

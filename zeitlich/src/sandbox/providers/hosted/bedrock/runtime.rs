@@ -12,13 +12,14 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use zeitlich_macros::sandbox_provider;
 
 use super::{Aws, IF_DENIED, long_name};
+use crate::sandbox::hosting::{Host, Hosting};
 use crate::sandbox::providers::hosted::attempt::{
     Attempt, AttemptError, DEFAULT_RETRY, LONGEST_ATTEMPT, Service, retried, unless_gone,
 };
 use crate::sandbox::providers::hosted::remote::{
     LARGEST_DOWNLOAD, Output, Remote, Transport, with_bash,
 };
-use crate::sandbox::providers::hosted::{cancels_sent, misconfigured, seconds};
+use crate::sandbox::providers::hosted::{cancels_sent, digest, misconfigured, seconds, was_found};
 use crate::sandbox::providers::script::{Environment, check_environment, quote};
 use crate::sandbox::{
     OptionName, Pause, Resume, Sandbox, SandboxError, SandboxProvider, SandboxRequest,
@@ -36,6 +37,14 @@ const RUNTIME: Service = Service {
 /// How much of a file one command carries, in base64 and within 65,536 characters.
 const PIECE: usize = 45 << 10;
 const PIECES_AT_ONCE: usize = 4;
+
+/// How the id of a session starts that has a directory of its own, since a mount may be shared.
+/// Earlier sessions have their files in the mount itself.
+const OWN_DIRECTORY: &str = "v2-";
+/// Succeeds if the current directory is a mount point.
+const IS_MOUNT: &str = r#"grep -qxF -- "$(pwd -P)" <(cut -d' ' -f5 /proc/self/mountinfo)"#;
+/// AWS clears the storage of a session that has been idle for 14 days.
+const LONGEST_WAIT: Duration = Duration::from_hours(13 * 24);
 
 /// Sessions of an agent runtime that you have deployed to Amazon Bedrock AgentCore.
 ///
@@ -96,8 +105,18 @@ impl BedrockRuntime {
         Self { retry, ..self }
     }
 
+    /// Where a session keeps all that it has.
+    fn directory(&self, id: &SandboxId) -> String {
+        match id.as_str() {
+            id if id.starts_with(OWN_DIRECTORY) && !id.contains('/') => {
+                format!("{}/{id}", self.mount)
+            }
+            _ => self.mount.clone(),
+        }
+    }
+
     fn session(&self, id: &SandboxId) -> RuntimeSession {
-        let scratch = format!("{}/.zeitlich", self.mount);
+        let scratch = format!("{}/.zeitlich", self.directory(id));
         RuntimeSession { runtime: self.clone(), id: id.clone(), scratch }
     }
 
@@ -105,10 +124,12 @@ impl BedrockRuntime {
         Remote::new(self.session(id), id.clone(), self.retry)
     }
 
-    /// Runs `script` in the session storage, and says whether it succeeded. This starts the session.
+    /// Runs `script` in the mount, with the session's directory in `$own`, and says whether it
+    /// succeeded. This starts the session.
     async fn in_storage(&self, id: &SandboxId, script: &str) -> Result<bool> {
-        let mount = quote(&self.mount);
-        let script = format!("cd {mount} && if {script}; then echo =yes; else echo =no; fi");
+        let (mount, own) = (quote(&self.mount), quote(&self.directory(id)));
+        let script =
+            format!("own={own}; cd {mount} && if {script}; then echo =yes; else echo =no; fi");
         match self.remote(id).run(&script).await?.trim_end().rsplit('=').next() {
             Some("yes") => Ok(true),
             Some("no") => Ok(false),
@@ -123,7 +144,7 @@ impl BedrockRuntime {
 
     /// The service starts a session under any id, so only its storage shows whether it was made.
     async fn reach(&self, id: &SandboxId) -> Result<()> {
-        if self.in_storage(id, "[ -e .zeitlich-sandbox ]").await? {
+        if self.in_storage(id, r#"[ -e "$own/.zeitlich-sandbox" ]"#).await? {
             return Ok(());
         }
         self.stop(id).await.and(Err(SandboxError::gone(id)))
@@ -142,16 +163,22 @@ impl BedrockRuntime {
     }
 
     async fn open(&self, id: &SandboxId, env: &Environment) -> Result<Sandbox> {
-        self.remote(id).open(&format!("{}/files", self.mount), env).await
+        self.remote(id).open(&format!("{}/files", self.directory(id)), env).await
     }
+}
+
+fn id_for(key: &str) -> SandboxId {
+    format!("{OWN_DIRECTORY}{}", long_name(key)).into()
 }
 
 #[diagnostic::do_not_recommend]
 impl SandboxProvider for BedrockRuntime {
     async fn create(&self, request: &SandboxRequest) -> Result<Sandbox> {
         check_environment(&request.options.env)?;
-        let id = long_name(&request.key).into();
-        if !self.in_storage(&id, ": >.zeitlich-sandbox").await? {
+        let id = id_for(&request.key);
+        // A plain directory of the image would be lost at the first pause.
+        let make = format!(r#"{IS_MOUNT} || exit; mkdir -p "$own" && : >"$own/.zeitlich-sandbox""#);
+        if !self.in_storage(&id, &make).await? {
             let message = "the runtime's session storage cannot be written; check its user";
             return Err(misconfigured(message));
         }
@@ -166,8 +193,20 @@ impl SandboxProvider for BedrockRuntime {
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         cancels_sent(Some(id)).await;
         // What cannot be removed goes when the service clears the idle storage.
-        self.in_storage(id, "rm -rf .zeitlich-sandbox .zeitlich files").await?;
+        let remove = match self.directory(id) == self.mount {
+            true => "rm -rf .zeitlich-sandbox .zeitlich files",
+            false => r#"rm -rf "$own""#,
+        };
+        self.in_storage(id, remove).await?;
         self.stop(id).await
+    }
+
+    fn applies_default_env(&self) -> bool {
+        true
+    }
+
+    fn hosting(&self) -> Option<Hosting<'_>> {
+        Some(Hosting(self))
     }
 
     fn supports(&self, option: OptionName<'_>) -> bool {
@@ -180,7 +219,7 @@ impl SandboxProvider for BedrockRuntime {
     }
 
     async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
-        let id = long_name(key).into();
+        let id = id_for(key);
         match self.reach(&id).await {
             Err(error) if error.is_gone() => Ok(None),
             reached => reached.map(|()| Some(id)),
@@ -203,6 +242,22 @@ impl Pause for BedrockRuntime {
 impl Resume for BedrockRuntime {
     async fn resume(&self, id: &SandboxId) -> Result<()> {
         self.reach(id).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Host for BedrockRuntime {
+    /// The ARN names the region and the AWS account.
+    async fn account(&self) -> Option<String> {
+        Some(digest(&[&self.arn, self.qualifier.as_deref().unwrap_or("DEFAULT"), &self.mount]))
+    }
+
+    async fn knows_sandbox(&self, id: &SandboxId) -> Result<bool> {
+        was_found(self.reach(id).await)
+    }
+
+    async fn longest_wait(&self, _: &SandboxId) -> Result<Option<Duration>> {
+        Ok(Some(LONGEST_WAIT))
     }
 }
 
@@ -260,7 +315,8 @@ impl RuntimeSession {
     }
 }
 
-/// There is no file API, so files travel in commands.
+/// There is no file API, so files travel in commands, which AWS logs. The session therefore sends a
+/// one-time pad in its output, and a command holds only what that has masked.
 impl Transport for RuntimeSession {
     const SERVICE: &'static Service = &RUNTIME;
 
@@ -273,12 +329,23 @@ impl Transport for RuntimeSession {
     }
 
     async fn upload(&self, path: &str, bytes: &[u8]) -> Attempt<()> {
+        let (path, length) = (&quote(path), bytes.len());
+        // Every attempt gets the same pad, since a piece of an earlier one may still arrive.
+        let make = format!(
+            "{{ [ -e {path}.pad ] || {{ head -c {length} /dev/urandom >{path}.$$ && mv -n {path}.$$ {path}.pad; }}; }} &&
+            base64 -w0 {path}.pad"
+        );
+        let pad = STANDARD.decode(self.transfer(&make).await?).ok().filter(|it| it.len() == length);
+        let pad = pad.ok_or_else(|| RUNTIME.unusable_answer("a pad broke off"))?;
+        let masked = &Vec::from_iter(pad.iter().zip(bytes).map(|(pad, byte)| pad ^ byte));
         let send = |number: usize| async move {
-            let piece = bytes.chunks(PIECE).nth(number).unwrap_or_default();
+            let piece = masked.chunks(PIECE).nth(number).unwrap_or_default();
             let script = format!(
-                "base64 -d <<<{} | dd of={} bs={PIECE} seek={number} conv=notrunc status=none",
+                "path={path} start={} length={} masked={}\n{}",
+                number * PIECE,
+                piece.len(),
                 STANDARD.encode(piece),
-                quote(path)
+                include_str!("unmask.sh")
             );
             retried(self.runtime.retry, || self.transfer(&script)).await.map(drop)
         };

@@ -16,7 +16,8 @@ use crate::util::text::excerpt;
 pub(super) const DAYTONA: Service = Service {
     name: "Daytona",
     if_denied: "check DAYTONA_API_KEY, or the key given to `Daytona::new`",
-    if_not_found: "check the image and the address of version 2 of the API",
+    if_not_found: "check the address of version 2 of the API, and the image, which is the name or \
+        the `img_` id of one that you have pulled into Daytona, not a registry's `NAME:TAG`",
 };
 
 /// How long the service is asked to hold a request that waits for something.
@@ -124,13 +125,14 @@ impl Api {
         Ok(seconds.map(Duration::from_secs))
     }
 
-    /// A token for the sandbox's toolbox, which lasts an hour.
+    /// A token for the sandbox's toolbox and nothing else, which lasts an hour.
     pub(super) async fn token(&self, id: &SandboxId) -> Attempt<String> {
         #[derive(Deserialize)]
         struct Token {
             access_token: String,
         }
-        let request = self.request(Method::POST, id, "access-token")?.json(&json!({}));
+        let request = self.request(Method::POST, id, "access-token")?;
+        let request = request.json(&json!({"operations": ["toolbox"], "ports": []}));
         Ok(self.0.json::<Token>(request).await.map_err(|error| error.or_gone(id))?.access_token)
     }
 
@@ -140,6 +142,14 @@ impl Api {
             // It may be on its way out already.
             Err(failed) if failed.status == Some(409) => self.info(id, &[]).await.and(Err(failed)),
             sent => sent.map(drop).map_err(|error| error.or_gone(id)),
+        }
+    }
+
+    /// Whether the project has the sandbox, or has deleted it lately.
+    pub(super) async fn knows(&self, id: &SandboxId) -> Attempt<bool> {
+        match self.0.send(self.0.request(Method::GET, &["sandboxes", id.as_str()])?).await {
+            Err(failed) if failed.status == Some(404) => Ok(false),
+            sent => sent.map(|_| true),
         }
     }
 

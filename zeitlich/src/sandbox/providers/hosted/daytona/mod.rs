@@ -14,11 +14,13 @@ use super::attempt::{DEFAULT_RETRY, retried, unless_gone};
 use super::http::variable;
 use super::remote::Remote;
 use super::{DEFAULT_LIFETIME, KEY_LABEL, add_custom, cancels_sent, is_address, seconds};
+use crate::sandbox::hosting::{Host, Hosting};
 use crate::sandbox::providers::script::{Environment, check_environment};
 use crate::sandbox::{
     OnTimeout, OptionName, Sandbox, SandboxError, SandboxProvider, SandboxRequest,
 };
 use crate::types::{RetryPolicy, SandboxId};
+use crate::util::sync::lock;
 
 type Result<T> = std::result::Result<T, SandboxError>;
 
@@ -33,7 +35,7 @@ const CUSTOM: [(&str, &str); 4] =
 ///
 /// ```no_run
 /// # fn main() -> Result<(), zeitlich::sandbox::SandboxError> {
-/// let daytona = zeitlich::sandbox::Daytona::from_env()?.image("python:3.13");
+/// let daytona = zeitlich::sandbox::Daytona::from_env()?.image("py313");
 /// # Ok(()) }
 /// ```
 #[sandbox_provider(caps = [], features = [files, exec, persistent, jobs])]
@@ -72,7 +74,8 @@ impl Daytona {
         provider
     }
 
-    /// Sets the image of new sandboxes, unless their option `image` names another.
+    /// Sets the image of new sandboxes, unless their option `image` names another. It is the name or
+    /// the `img_` id of an image that you have pulled or built at Daytona.
     #[must_use]
     pub fn image(self, image: impl Into<String>) -> Self {
         Self { image: Some(image.into()), ..self }
@@ -136,6 +139,8 @@ impl SandboxProvider for Daytona {
         check_environment(&request.options.env)?;
         let body = self.creation(request);
         let id = retried(self.retry, || self.api.create(&request.key, &body)).await?;
+        // The search may not have it yet when the set-up fails.
+        lock(&request.notes).made = Some(id.clone());
         self.open(&id, &request.options.env).await
     }
 
@@ -146,6 +151,14 @@ impl SandboxProvider for Daytona {
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         cancels_sent(Some(id)).await;
         unless_gone(retried(self.retry, || self.api.delete(id)).await)
+    }
+
+    fn applies_default_env(&self) -> bool {
+        true
+    }
+
+    fn hosting(&self) -> Option<Hosting<'_>> {
+        Some(Hosting(self))
     }
 
     fn supports(&self, option: OptionName<'_>) -> bool {
@@ -162,6 +175,17 @@ impl SandboxProvider for Daytona {
 
     async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
         retried(self.retry, || self.api.find(key)).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Host for Daytona {
+    async fn account(&self) -> Option<String> {
+        Some(self.api.0.account())
+    }
+
+    async fn knows_sandbox(&self, id: &SandboxId) -> Result<bool> {
+        retried(self.retry, || self.api.knows(id)).await
     }
 }
 

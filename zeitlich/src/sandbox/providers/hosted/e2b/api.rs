@@ -62,6 +62,12 @@ fn snapshot_name(key: &str) -> String {
     format!("zeitlich-{key}")
 }
 
+/// A snapshot's id is `TEAM/NAME:TAG`.
+fn name_in(id: &str) -> &str {
+    let tagged = id.rsplit_once('/').map_or(id, |(_, tagged)| tagged);
+    tagged.split_once(':').map_or(tagged, |(name, _)| name)
+}
+
 impl SandboxInfo {
     pub(super) fn is_paused(&self) -> bool {
         self.state != "running"
@@ -167,11 +173,17 @@ impl Api {
     }
 
     pub(super) async fn find_snapshot(&self, key: &str) -> Attempt<Option<String>> {
-        let name = snapshot_name(key);
-        let request = self.endpoint.request(Method::GET, &["snapshots"])?.query(&[("name", &name)]);
+        self.snapshot_named(&snapshot_name(key)).await
+    }
+
+    pub(super) async fn has_snapshot(&self, id: &str) -> Attempt<bool> {
+        Ok(self.snapshot_named(name_in(id)).await?.is_some())
+    }
+
+    async fn snapshot_named(&self, name: &str) -> Attempt<Option<String>> {
+        let request = self.endpoint.request(Method::GET, &["snapshots"])?.query(&[("name", name)]);
         let found: Vec<SnapshotInfo> = self.endpoint.json(request).await?;
-        // An id is `TEAM/NAME:TAG`.
-        Ok(found.into_iter().map(|it| it.id).find(|id| id.split(['/', ':']).any(|it| it == name)))
+        Ok(found.into_iter().map(|it| it.id).find(|id| name_in(id) == name))
     }
 
     pub(super) async fn fork(

@@ -6,10 +6,9 @@ mod fork;
 mod settings;
 mod stored;
 
-use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use api::{Api, SandboxAddress, SandboxInfo};
@@ -19,7 +18,8 @@ use zeitlich_macros::sandbox_provider;
 use super::attempt::{Attempt, DEFAULT_RETRY, retried, unless_gone};
 use super::http::variable;
 use super::remote::Remote;
-use super::{cancels_sent, seconds};
+use super::{cancels_sent, seconds, was_found};
+use crate::sandbox::hosting::{Host, Hosting};
 use crate::sandbox::{
     OptionName, Pause, ProviderOrSlot, Restore, Resume, Sandbox, SandboxError, SandboxOptions,
     SandboxProvider, SandboxRequest, Snapshot,
@@ -31,8 +31,9 @@ type Result<T> = std::result::Result<T, SandboxError>;
 
 /// Sandboxes at [E2B](https://e2b.dev).
 ///
-/// One lives for five minutes after a run last worked in it, and is then paused. Its own options
-/// are `template`, `cpu_count` and `memory_mb`.
+/// One lives for five minutes after a run last worked in it, and is then paused. Its ports are
+/// private unless `public_traffic` opens them. Its own options are
+/// `template`, `cpu_count` and `memory_mb`.
 ///
 /// ```no_run
 /// use zeitlich::sandbox::{E2b, SandboxManager, SandboxOptions};
@@ -53,8 +54,6 @@ pub struct E2b {
     template: String,
     workspace: String,
     retry: RetryPolicy,
-    /// The forks that were made but not handed out, by key. Their labels are those of their sources.
-    unreached_forks: Arc<Mutex<BTreeMap<String, SandboxId>>>,
 }
 
 /// The `data` of a snapshot. E2B keeps no settings with one.
@@ -70,8 +69,7 @@ impl E2b {
         let template = "base".to_owned();
         let workspace = ".".to_owned();
         let api = Api::new(key.as_ref().trim());
-        let unreached_forks = Arc::default();
-        Self { api, template, workspace, retry: DEFAULT_RETRY, unreached_forks }
+        Self { api, template, workspace, retry: DEFAULT_RETRY }
     }
 
     /// A provider set up by `E2B_API_KEY` and, if they are set, `E2B_DOMAIN`, `E2B_API_URL` and
@@ -149,11 +147,17 @@ impl E2b {
     }
 
     /// Asks by label first, since an idempotency key is forgotten in time, and refuses other options.
-    async fn make(&self, key: &str, body: &serde_json::Value) -> Attempt<SandboxAddress> {
-        match self.api.find(key).await? {
-            Some(id) => self.api.wake(&id).await.map(|info| info.address),
-            None => self.api.create(key, body).await,
-        }
+    async fn make(
+        &self,
+        SandboxRequest { key, notes, .. }: &SandboxRequest,
+        body: &serde_json::Value,
+    ) -> Attempt<SandboxAddress> {
+        let made = match self.api.find(key).await? {
+            Some(id) => self.api.wake(&id).await?.address,
+            None => self.api.create(key, body).await?,
+        };
+        lock(notes).made = Some(made.id.clone());
+        Ok(made)
     }
 
     /// Only a running sandbox can be copied or asked, so a paused one is woken for as long as that takes.
@@ -195,7 +199,7 @@ impl SandboxProvider for E2b {
         let SandboxRequest { key, options, .. } = request;
         let mut body = settings::creation(&self.template, key, options)?;
         super::add_custom(&mut body, options, &settings::CUSTOM);
-        self.open(retried(self.retry, || self.make(key, &body)).await?, options).await
+        self.open(retried(self.retry, || self.make(request, &body)).await?, options).await
     }
 
     async fn get(&self, id: &SandboxId) -> Result<Sandbox> {
@@ -205,9 +209,15 @@ impl SandboxProvider for E2b {
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         cancels_sent(Some(id)).await;
-        unless_gone(retried(self.retry, || self.api.delete("sandboxes", id)).await)?;
-        lock(&self.unreached_forks).retain(|_, fork| fork != id);
-        Ok(())
+        unless_gone(retried(self.retry, || self.api.delete("sandboxes", id)).await)
+    }
+
+    fn applies_default_env(&self) -> bool {
+        true
+    }
+
+    fn hosting(&self) -> Option<Hosting<'_>> {
+        Some(Hosting(self))
     }
 
     fn supports(&self, option: OptionName<'_>) -> bool {
@@ -222,9 +232,6 @@ impl SandboxProvider for E2b {
     }
 
     async fn find(&self, key: &str) -> Result<Option<SandboxId>> {
-        if let Some(fork) = lock(&self.unreached_forks).get(key) {
-            return Ok(Some(fork.clone()));
-        }
         retried(self.retry, || self.api.find(key)).await
     }
 }
@@ -270,6 +277,10 @@ impl Snapshot for E2b {
                 let found = retried(self.retry, || self.api.find_snapshot(key)).await;
                 found.ok().flatten().ok_or(error)
             }
+            // Its source's network rules are unknown now, so it must not be restored.
+            Err(error) if error.is_gone() && lock(&request.notes).is_for_removal => {
+                retried(self.retry, || self.api.find_snapshot(key)).await?.ok_or(error)
+            }
             settled => settled,
         };
         let saved =
@@ -290,8 +301,24 @@ impl Restore for E2b {
         let options = request.options.clone().or(settings);
         let body = settings::creation(&id, key, &options)?;
         let id = id.as_str().into();
-        let make = || async { self.make(key, &body).await.map_err(|error| error.or_gone(&id)) };
+        let make = || async { self.make(request, &body).await.map_err(|error| error.or_gone(&id)) };
         self.open(retried(self.retry, make).await?, &options).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Host for E2b {
+    async fn account(&self) -> Option<String> {
+        Some(self.api.endpoint.account())
+    }
+
+    async fn knows_sandbox(&self, id: &SandboxId) -> Result<bool> {
+        was_found(retried(self.retry, || self.api.info(id)).await)
+    }
+
+    async fn knows_snapshot(&self, snapshot: &SandboxSnapshot) -> Result<bool> {
+        let SnapshotData { id, .. } = saved(snapshot)?;
+        retried(self.retry, || self.api.has_snapshot(&id)).await
     }
 }
 

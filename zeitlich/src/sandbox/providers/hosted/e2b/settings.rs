@@ -40,6 +40,8 @@ pub(super) fn creation(
     options: &SandboxOptions,
 ) -> Result<Value, SandboxError> {
     check_environment(&options.env)?;
+    // E2B's own default opens every port to whoever knows the sandbox's id.
+    let options = &options.clone().or(SandboxOptions::new().public_traffic(false));
     let mut metadata = options.metadata.clone();
     metadata.insert(KEY_LABEL.to_owned(), key.to_owned());
     metadata.insert(LABEL.to_owned(), stored::write(lasting(options).into()));

@@ -40,7 +40,7 @@ impl<M: Transport> Remote<M> {
             once::RUN_PROGRAM,
             include_str!("background.sh")
         );
-        self.ask(&code, input).await?.map_err(|why| {
+        self.ask_to_take(&crate::util::random::random(), &code, input).await?.map_err(|why| {
             SandboxError::other(format_args!(
                 "the job `{id}` in `{}` at {} failed: {}; check the sandbox's disk",
                 self.id,

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Starts, reads and stops the background job whose files are in the directory `job`. The caller sets
-# scratch, workspace, name, job and part, and defines `work`.
+# scratch, workspace, name, job and part, and defines work, take_input and drop_input.
 
 # Writes numbered files of `part` bytes each, and keeps the newest two.
 log() {
@@ -33,18 +33,20 @@ supervise() {
   local me=$BASHPID logger status
   exec 3> >(exec 8>&- && log)
   logger=$!
+  # The input may hold secrets, which a fork or a snapshot must not find on the disk.
+  exec 9<"$job/input"
+  rm -f -- "$job/input"
   set -m
-  (set +m && export ZEITLICH_JOB=$job && cd -P -- "$workspace" && work) <"$job/input" >&3 2>&1 3>&- 8>&- &
+  (set +m && export ZEITLICH_JOB=$job && cd -P -- "$workspace" && work) <&9 >&3 2>&1 3>&- 8>&- 9<&- &
   set +m
   echo $! >"$job/group"
   birth "$me" >"$job/supervisor"
-  exec 3>&- 8>&-
+  exec 3>&- 8>&- 9<&-
   wait $!
   status=$?
   end_tree
   # A process that has hidden itself could hold the log open for ever.
   for _ in {1..40}; do birth "$logger" >/dev/null || break; sleep 0.05; done
-  rm -f -- "$job/input"
   [ ! -e "$job/stop" ] || status=stopped
   echo "$status" >"$job/status"
 }
@@ -59,10 +61,10 @@ start() {
   mkdir -p -- "$scratch/jobs" || return
   if ! mkdir -- "$job"; then
     # An earlier attempt has won the race, and may still be at it.
-    for _ in {1..100}; do [ ! -s "$job/supervisor" ] || return 0; sleep 0.1; done
+    for _ in {1..100}; do [ ! -s "$job/supervisor" ] || { drop_input; return 0; }; sleep 0.1; done
     return 1
   fi
-  cat >"$job/input" || return
+  take_input "$job/input" || return
   # In a group of its own, so that it outlives this request.
   read -r < <(set -m; supervise 8>&1 </dev/null >/dev/null 2>&1 &)
   [ -s "$job/supervisor" ]

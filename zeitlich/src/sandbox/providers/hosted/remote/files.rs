@@ -38,7 +38,7 @@ impl<M: Transport> Remote<M> {
     }
 
     async fn query(&self, operation: &str, path: &str) -> io::Result<Vec<u8>> {
-        let reply = self.ask(&self.define("ask", operation, &[path])?, &[]).await;
+        let reply = self.ask(&self.define("ask", operation, &[path])?).await;
         reply.map_err(unanswered)?.map_err(|text| io_error(&text))
     }
 
@@ -58,7 +58,7 @@ impl<M: Transport> Remote<M> {
             let input: String = sent.iter().flat_map(|path| [path.as_str(), "\0"]).collect();
             let id = crate::util::random::random();
             let code = self.define("ask", operation, &[])?;
-            let reply = self.ask_as(&id, &code, input.as_bytes()).await.map_err(unanswered)?;
+            let reply = self.ask_about(&id, &code, input.as_bytes()).await.map_err(unanswered)?;
             let reply = reply.map_err(|text| io_error(&text))?;
             listing::pair_up(&reply, sent.len(), |rest| parse(&id, rest)).ok_or_else(|| {
                 unanswered(M::SERVICE.unusable_answer("a listing is incomplete").into())

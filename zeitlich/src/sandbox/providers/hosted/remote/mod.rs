@@ -1,7 +1,8 @@
 //! A sandbox's commands and files, on top of the little that every service offers.
 //!
 //! Everything is a bash script whose reply is one line of base64, so no service's handling of
-//! encodings, line ends or the two streams can change a byte.
+//! encodings, line ends or the two streams can change a byte. Services log those scripts, so they hold
+//! paths at most: commands, variables and the contents of files travel as uploads.
 
 mod background;
 mod files;
@@ -30,8 +31,8 @@ const LARGEST_REPLY: usize = LARGEST_FILE + (1 << 20);
 /// [`LARGEST_REPLY`] in base64.
 #[cfg(any(feature = "bedrock-runtime", feature = "daytona", feature = "e2b"))]
 pub(super) const LARGEST_DOWNLOAD: usize = LARGEST_REPLY.div_ceil(3) * 4;
-/// The most input that travels within a script. One service takes 65,536 characters.
-const INLINE_INPUT: usize = 24 << 10;
+/// The longest list of paths that travels within a script. One service takes 65,536 characters.
+const INLINE_PATHS: usize = 24 << 10;
 /// The most of a reply that travels as a script's output.
 const INLINE_REPLY: usize = 256 << 10;
 
@@ -47,7 +48,8 @@ pub(super) trait Transport: Send + Sync + 'static {
     /// Runs a script with bash, and passes on its output as that arrives.
     fn run(&self, script: &str, output: &mut Output) -> impl Future<Output = Attempt<()>> + Send;
 
-    /// Writes a file in the scratch directory.
+    /// Writes a file in the scratch directory, in a way that no log shows. It may leave other files
+    /// whose paths start with `path`.
     fn upload(&self, path: &str, bytes: &[u8]) -> impl Future<Output = Attempt<()>> + Send;
 
     /// Reads a text file in the scratch directory, of at most [`LARGEST_DOWNLOAD`] bytes.
@@ -125,58 +127,106 @@ impl<M: Transport> Remote<M> {
         let directory =
             if directory.starts_with('/') { directory } else { &format!("./{directory}") };
         let enter = format!(
-            r#"ask() {{ cat >>"$scratch/env" && mkdir -p {0} && cd -P {0} && printf %s "$PWD"; }}"#,
+            r#"ask() {{ : >>"$scratch/env" && mkdir -p {0} && cd -P {0} && printf %s "$PWD"; }}"#,
             quote(directory)
         );
-        let workspace = self.ask(&enter, once::exports(env).as_bytes()).await?.map_err(|why| {
+        let failed = |why| {
             let (name, id) = (M::SERVICE.name, &self.id);
             misconfigured(format!(
                 "cannot set up `{id}` at {name}: {why}; check its workspace and disk"
             ))
-        })?;
+        };
+        let workspace = self.ask(&enter).await?.map_err(failed)?;
+        if !env.is_empty() {
+            let (id, exports) = (crate::util::random::random(), once::exports(env));
+            let add = r#"ask() { cat -- "$scratch/$id.input" >>"$scratch/env"; }"#;
+            self.ask_with_upload(&id, add, exports.as_bytes()).await?.map_err(failed)?;
+        }
         let remote = Self { workspace: String::from_utf8_lossy(&workspace).into(), ..self };
         let sandbox = Sandbox::new(remote.id.clone()).with_files(remote.clone());
         Ok(sandbox.with_exec(remote.clone()).with_jobs(remote))
     }
 
     /// Calls the shell function `ask` that `code` defines. It may be called more than once.
-    pub(super) async fn ask(&self, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
-        self.ask_as(&crate::util::random::random(), code, input).await
+    pub(super) async fn ask(&self, code: &str) -> Result<Reply, SandboxError> {
+        self.ask_as(&crate::util::random::random(), code).await
     }
 
-    async fn ask_as(&self, id: &str, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
-        let scratch = self.transport.scratch();
-        let mut leftovers = Vec::new();
-        let source = if input.len() <= INLINE_INPUT {
-            format!("base64 -d <<<'{}'", STANDARD.encode(input))
-        } else {
-            let path = format!("{scratch}/{id}.input");
-            retried(self.retry, || self.transport.upload(&path, input)).await?;
-            leftovers.push(path);
-            r#"cat -- "$scratch/$id.input""#.to_owned()
+    /// [`ask`](Self::ask), with a list of paths on its standard input.
+    async fn ask_about(&self, id: &str, code: &str, paths: &[u8]) -> Result<Reply, SandboxError> {
+        if paths.len() > INLINE_PATHS {
+            let code = format!("input() {{ cat -- \"$scratch/$id.input\"; }}\n{code}");
+            return self.ask_with_upload(id, &code, paths).await;
+        }
+        let paths = STANDARD.encode(paths);
+        self.ask_as(id, &format!("input() {{ base64 -d <<<'{paths}'; }}\n{code}")).await
+    }
+
+    /// [`ask`](Self::ask), with `input` in the file `$scratch/$id.input` meanwhile.
+    async fn ask_with_upload(
+        &self,
+        id: &str,
+        code: &str,
+        input: &[u8],
+    ) -> Result<Reply, SandboxError> {
+        let reply = self.upload_and_ask(id, code, input).await;
+        self.remove_scratch(&format!("{id}.input")).await;
+        reply
+    }
+
+    /// [`ask`](Self::ask), for a function that calls `take_input PATH` or `drop_input`, and so saves
+    /// the request that would remove `input`.
+    async fn ask_to_take(&self, id: &str, code: &str, input: &[u8]) -> Result<Reply, SandboxError> {
+        let take = match input {
+            [] => r#": >"$1""#,
+            _ => r#"mv -f -- "$scratch/$id.input" "$1" && drop_input"#,
         };
+        let code = format!(
+            "drop_input() {{ rm -f -- \"$scratch/$id\".input*; }}\ntake_input() {{ {take}; }}\n{code}"
+        );
+        let reply = self.upload_and_ask(id, &code, input).await;
+        // In an outage this would fail too. A later job then removes it.
+        if matches!(reply, Ok(Err(_))) {
+            self.remove_scratch(&format!("{id}.input")).await;
+        }
+        reply
+    }
+
+    async fn upload_and_ask(
+        &self,
+        id: &str,
+        code: &str,
+        input: &[u8],
+    ) -> Result<Reply, SandboxError> {
+        if !input.is_empty() {
+            let path = format!("{}/{id}.input", self.transport.scratch());
+            retried(self.retry, || self.transport.upload(&path, input)).await?;
+        }
+        self.ask_as(id, code).await
+    }
+
+    async fn ask_as(&self, id: &str, code: &str) -> Result<Reply, SandboxError> {
+        let scratch = self.transport.scratch();
         let script = format!(
             "scratch={} id={id} inline={INLINE_REPLY} most={LARGEST_REPLY}\n\
-             input() {{ {source}; }}\n{code}\n{}",
+             input() {{ :; }}\n{code}\n{}",
             quote(scratch),
             include_str!("ask.sh")
         );
-        let reply = async {
-            let (mut text, process) = retried(self.retry, || self.reply_to(&script)).await?;
-            if let Some(process) = process {
-                let path = format!("{scratch}/{id}.{process}");
-                leftovers.push(path.clone());
-                text.extend(retried(self.retry, || self.transport.download(&path)).await?);
-            }
-            Self::decode(&text)
-        };
-        let reply = reply.await;
-        if !leftovers.is_empty() {
-            let paths = Vec::from_iter(leftovers.iter().map(|path| quote(path))).join(" ");
-            // They only take up space.
-            let _ = self.run(&format!("rm -f -- {paths}")).await;
+        let (mut text, process) = retried(self.retry, || self.reply_to(&script)).await?;
+        if let Some(process) = process {
+            let path = format!("{scratch}/{id}.{process}");
+            let rest = retried(self.retry, || self.transport.download(&path)).await;
+            self.remove_scratch(&format!("{id}.")).await;
+            text.extend(rest?);
         }
-        reply
+        Self::decode(&text)
+    }
+
+    /// Removes the scratch files whose names start like this. A failure changes no result.
+    async fn remove_scratch(&self, start: &str) {
+        let start = quote(&format!("{}/{start}", self.transport.scratch()));
+        let _ = self.run(&format!("rm -f -- {start}*")).await;
     }
 
     /// Runs a script that is safe to repeat, and gives what it prints.

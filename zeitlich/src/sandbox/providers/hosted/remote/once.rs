@@ -44,14 +44,15 @@ pub(super) fn exports(env: &Environment) -> String {
 pub(super) const RUN_PROGRAM: &str =
     r#"work() { exec "$BASH" -c 'eval "$(cat)" </dev/null' bash "$scratch/env"; }"#;
 
-/// A command with its directory and its variables.
+/// A command with its directory and its variables, above and below the sandbox's own.
 pub(super) fn program(command: &Command) -> Result<String, SandboxError> {
-    let env = script::environment(command, &Environment::new())?;
+    script::environment(command, &Environment::new())?;
     // Behind `eval`, a syntax error cannot quote the line with the variables.
     Ok(format!(
-        "{}. \"$1\"; shift; {}eval {}",
+        "{}{}. \"$1\"; shift; {}eval {}",
         script::enter_directory(command),
-        exports(&env),
+        exports(&command.default_env),
+        exports(&command.env),
         quote(&command.script)
     ))
 }
@@ -88,7 +89,7 @@ impl<M: Transport> Remote<M> {
         let service = M::SERVICE.name;
         let id = &self.id;
         let mut seen = [0; 2];
-        let mut reply = self.ask(&script(code, true, seen), input).await?;
+        let mut reply = self.ask_to_take(&name, &script(code, true, seen), input).await?;
         loop {
             let bytes = reply.map_err(|why| {
                 let why = excerpt(&why, 500);
@@ -122,7 +123,7 @@ impl<M: Transport> Remote<M> {
     async fn ask_through_outage(&self, code: &str) -> Result<Reply, SandboxError> {
         let mut down_since = None;
         loop {
-            match self.ask(code, &[]).await {
+            match self.ask(code).await {
                 Err(error)
                     if error.kind() == SandboxErrorKind::Transient
                         && down_since.get_or_insert_with(Instant::now).elapsed() < GRACE =>
@@ -147,7 +148,7 @@ impl<M: Transport> Drop for CancelOnDrop<M> {
         };
         let job = quote(&format!("{}/{name}", remote.transport.scratch()));
         let script = format!(
-            r#"mkdir -p -- {job} && cd -- {job} && : >stop && [ -s group ] && kill -9 -- "-$(<group)" &&
+            r#"rm -f -- {job}.input*; mkdir -p -- {job} && cd -- {job} && : >stop && [ -s group ] && kill -9 -- "-$(<group)" &&
             for _ in {{1..50}}; do [ -s status ] && break; sleep 0.1; done; true"#
         );
         let under_way = Cancelling::new(remote.id.clone());

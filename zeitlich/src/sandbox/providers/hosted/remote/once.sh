@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Does `work` at most once, however often this is sent, and apart from any one connection.
 # The caller sets scratch, workspace, name, may_start, limit, round, keep and watched; and seen_out
-# and seen_err, which say how many bytes of each stream it has.
+# and seen_err, which say how many bytes of each stream it has. It defines take_input and drop_input.
 
 # Keeps the two ends of a stream, and then drains it for the children that stay behind.
 relay() {
@@ -26,9 +26,13 @@ run() {
   local group timer status
   exec 3> >(relay "$job/out")
   exec 4> >(relay "$job/err" 3>&-)
+  # The input may hold secrets, which a fork or a snapshot must not find on the disk.
+  exec 9<"$job/input"
+  rm -f -- "$job/input"
   set -m
-  (set +m && export ZEITLICH_JOB=$name && cd -P -- "$workspace" && work) <"$job/input" >&3 2>&4 3>&- 4>&- 5>&- &
+  (set +m && export ZEITLICH_JOB=$name && cd -P -- "$workspace" && work) <&9 >&3 2>&4 3>&- 4>&- 5>&- 9<&- &
   group=$!
+  exec 9<&-
   (set +m && sleep "$limit" && : >"$job/stop" && kill -9 -- "-$group") 3>&- 4>&- 5>&- &
   timer=$!
   set +m
@@ -49,10 +53,11 @@ supervise() {
   read -ru7 status
   # A child in the background would hold the relays for ever.
   read -ru7 -t2 || [ $? -le 128 ] || { kill "$(<"$job/out.pid")" "$(<"$job/err.pid")"; read -ru7; }
-  rm -f -- "$job/input" "$job/group"
+  rm -f -- "$job/group"
   echo "${status:-137}" >"$job/status"
   exec 8>&-
   find "$scratch" -mindepth 2 -maxdepth 2 -name status -mmin +30 -printf '%h\0' | xargs -0r rm -rf
+  find "$scratch" -maxdepth 1 -name '*.input*' -mmin +30 -delete
 }
 
 is_running() {
@@ -77,7 +82,7 @@ ask() {
   if ! $may_start || [ -e "$job" ]; then
     :
   elif mkdir -- "$job"; then
-    cat >"$job/input" || return
+    take_input "$job/input" || return
     # In a group of its own, so that it outlives this request.
     read -rt "$patience" < <(set -m; supervise 8>&1 </dev/null >/dev/null 2>&1 &)
     ticks=5

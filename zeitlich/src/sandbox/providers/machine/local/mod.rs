@@ -240,6 +240,10 @@ impl SandboxProvider for Local {
         .await
     }
 
+    fn applies_default_env(&self) -> bool {
+        true
+    }
+
     fn supports(&self, option: OptionName<'_>) -> bool {
         match option {
             OptionName::Env | OptionName::Metadata | OptionName::Custom(COPY_OF) => true,
