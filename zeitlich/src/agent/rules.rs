@@ -24,13 +24,13 @@ pub(crate) struct Lifecycle {
     /// The end of one that it continued, forked or restored.
     pub(crate) otherwise: Shutdown,
     pub(crate) checkpoint: Option<Checkpoint>,
-    /// Whether it is an agent's that names no `shutdown`. What it keeps then goes with its thread.
+    /// Whether no `shutdown` is named. What outlives a root then goes with its thread.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_default: bool,
 }
 
 impl Lifecycle {
-    /// Has a sandbox that is kept by default paused, if the provider can do that.
+    /// Has an agent's sandbox that is kept by default paused, if the provider can do that.
     pub(crate) fn on(self, provider: Caps) -> Self {
         let pauses = self.is_default && provider.contains(Caps::PAUSE);
         let end = |end| if pauses && end == Shutdown::Keep { Shutdown::Pause } else { end };
@@ -260,7 +260,7 @@ const fn owned(
     settings: SandboxSettings,
 ) -> Result<Rule, Contradiction> {
     let checkpoint = settings.checkpoint;
-    let is_default = matches!(start, SandboxSource::Agent(_)) && settings.shutdown.is_none();
+    let is_default = settings.shutdown.is_none();
     Ok(Rule {
         lifecycle: Lifecycle { start, if_created, otherwise, checkpoint, is_default },
         needs: [first, second, if checkpoint.is_some() { CHECKPOINTS } else { None }],

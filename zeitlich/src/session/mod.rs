@@ -95,6 +95,9 @@ pub(crate) struct Session {
     workers: workers::Workers,
     /// Once this is set, the run only cleans up.
     exit: Option<Exit>,
+    /// Whether its turns, its budget or its time ran out, so that its work is spared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_stopped_short: bool,
     /// Whether the run must end without waiting for a person.
     aborted: bool,
     ended: bool,
@@ -192,6 +195,7 @@ impl Session {
             #[cfg(feature = "temporal")]
             workers: workers::Workers::default(),
             exit: None,
+            is_stopped_short: false,
             aborted: false,
             ended: false,
             plan,
@@ -402,6 +406,9 @@ impl Session {
             self.batch.abandon().or_else(|| self.final_steps()).or_else(|| self.shut_down_sandbox())
         {
             return vec![step];
+        }
+        if self.is_stopped_short {
+            self.spare_subagents_work();
         }
         let mut removals = self.owned.take_trash();
         if removals.is_empty() {

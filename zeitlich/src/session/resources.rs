@@ -13,6 +13,9 @@ pub(crate) struct SandboxResource {
     pub(crate) agent: String,
     pub(crate) provider: ProviderRef,
     pub(crate) item: ResourceKind,
+    /// Whether it has a subagent's work, which a parent that is stopped short must not remove.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_work: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +64,7 @@ impl SandboxResource {
 }
 
 impl From<SandboxResource> for KeptResource {
-    fn from(SandboxResource { agent, provider, item }: SandboxResource) -> Self {
+    fn from(SandboxResource { agent, provider, item, .. }: SandboxResource) -> Self {
         let kept = match item {
             ResourceKind::Sandbox { id, paused } => {
                 Kept::Sandbox { agent, provider: provider.id.clone(), id, paused }
@@ -168,6 +171,11 @@ impl OwnedResources {
 
     pub(super) fn discard(&mut self, resource: SandboxResource) {
         self.trash.push(resource);
+    }
+
+    /// Takes the subagents' work out of what is removed at the end.
+    pub(super) fn take_work(&mut self) -> Vec<SandboxResource> {
+        self.held.extract_if(.., |resource| resource.has_work).collect()
     }
 
     pub(super) fn take_trash(&mut self) -> Vec<SandboxResource> {

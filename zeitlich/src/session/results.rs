@@ -187,6 +187,7 @@ impl Session {
     pub(super) fn stop_short(&mut self, exit: Exit) {
         if self.exit.is_none() {
             self.exit = Some(exit);
+            self.is_stopped_short = true;
             self.spare_sandbox();
         }
     }

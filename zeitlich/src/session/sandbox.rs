@@ -50,6 +50,12 @@ enum Stage {
     Rewound,
 }
 
+impl OwnSandbox {
+    fn is_worth_sparing(&self, plan: &SandboxPlan) -> bool {
+        self.has_work && !self.is_lent && plan.lifecycle.is_default
+    }
+}
+
 const LOST: &str = "the run's sandbox no longer exists, and there is no checkpoint to restore it \
     from; `checkpoint: latest` lets a run survive this";
 
@@ -111,9 +117,11 @@ impl Session {
         }
         own.created = matches!(origin, Origin::New);
         own.changed = true;
-        own.has_work = matches!(origin, Origin::Take(_));
+        own.has_work = matches!(origin, Origin::Take(_)) || !own.created && self.plan.depth > 0;
         own.shutdown = Some(match plan.lifecycle {
-            Lifecycle { is_default: true, .. } if is_lent => Shutdown::Destroy,
+            Lifecycle { start: SandboxSource::Agent(_), is_default: true, .. } if is_lent => {
+                Shutdown::Destroy
+            }
             Lifecycle { if_created, .. } if own.created => if_created,
             Lifecycle { otherwise, .. } => otherwise,
         });
@@ -154,10 +162,24 @@ impl Session {
     /// The run was stopped short. Its work stays for the thread, unless its agent says `destroy`.
     pub(super) fn spare_sandbox(&mut self) {
         let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
-        let would_lose_work = own.shutdown == Some(Shutdown::Destroy) && own.has_work;
-        if would_lose_work && plan.lifecycle.is_default && !own.is_lent {
+        if own.shutdown == Some(Shutdown::Destroy)
+            && own.is_worth_sparing(plan)
+            && self.plan.depth == 0
+        {
             own.is_spared = true;
             own.shutdown = Some(if plan.can_pause { Shutdown::Pause } else { Shutdown::Keep });
+        }
+    }
+
+    /// The same for what it holds for its subagents' later calls. A subagent passes that up.
+    pub(super) fn spare_subagents_work(&mut self) {
+        let work = self.owned.take_work();
+        if self.is_root() {
+            let for_thread =
+                |it: SandboxResource| KeptResource { goes_with_thread: true, ..it.into() };
+            self.owned.kept.extend(work.into_iter().map(for_thread));
+        } else {
+            self.owned.for_parent.held.extend(work);
         }
     }
 
@@ -200,7 +222,13 @@ impl Session {
                 own.shutdown = Some(Shutdown::Destroy);
                 own.left = Some(LastSandbox::Snapshot(snapshot.clone()));
                 match plan.lifecycle.start.travels_by_snapshot() {
-                    true => owned.for_parent.held.extend(resource),
+                    true => {
+                        let has_work = own.is_worth_sparing(plan);
+                        owned
+                            .for_parent
+                            .held
+                            .extend(resource.map(|it| SandboxResource { has_work, ..it }));
+                    }
                     false => owned.kept.push(kept_resource(Kept::Snapshot { agent, snapshot })),
                 }
             }
@@ -322,7 +350,13 @@ impl Session {
                 let kept = resource.map(|it| KeptResource { goes_with_thread, ..it.into() });
                 self.owned.kept.extend(kept);
             }
-            _ => self.owned.for_parent.held.extend(resource),
+            _ => {
+                let has_work = own.is_worth_sparing(plan);
+                self.owned
+                    .for_parent
+                    .held
+                    .extend(resource.map(|it| SandboxResource { has_work, ..it }));
+            }
         }
     }
 
@@ -380,7 +414,7 @@ impl Session {
 
     fn resource(&self, item: ResourceKind) -> Option<SandboxResource> {
         let provider = self.plan.sandbox.as_ref()?.provider.clone();
-        Some(SandboxResource { agent: self.plan.agent.clone(), provider, item })
+        Some(SandboxResource { agent: self.plan.agent.clone(), provider, item, has_work: false })
     }
 
     fn own(&self) -> Option<(&SandboxPlan, &OwnSandbox)> {

@@ -20,6 +20,12 @@ agent! { ChatOnBare { system: "", tools: [leave_mark], sandbox: Bare { mode: con
 agent! { Keeper { system: "", tools: [leave_mark], sandbox: Full { mode: continue, shutdown: pause } } }
 agent! { Saver { system: "", tools: [leave_mark], sandbox: Full { checkpoint: every_turn } } }
 
+subagent! {
+    /// Works in one sandbox for each thread.
+    Hand { system: "", thread: continue, tools: [leave_mark], sandbox: Full { continuation: continue } }
+}
+agent! { Lead { system: "", subagents: [Hand] } }
+
 struct Set {
     stage: Stage,
     full: Full,
@@ -107,6 +113,21 @@ async fn spent_turns_and_a_spent_budget_leave_the_work_to_the_next_run() {
     let (set, other) = (Set::new(), Set::new());
     work_outlasts_a_limit::<Plain>(&set, &set.full, Alive::paused(1)).await;
     work_outlasts_a_limit::<PlainOnBare>(&other, &other.bare, Alive::running(1)).await;
+}
+
+#[tokio::test]
+async fn a_parent_s_spent_turns_leave_its_subagent_s_work() {
+    let set = Set::new();
+    let runtime = set.open::<Lead>().await;
+    let spent = run::<Lead>(&runtime, play("a", [ask("Hand", [mark("a")])]).max_turns(1)).await;
+    assert_eq!(Alive::listed(&set.full, &spent), Alive::paused(1));
+    run::<Lead>(&runtime, play("b", [ask_on("Hand", 0, [mark("b")])]).thread("a")).await;
+    assert_eq!(sights_of_children(&runtime, "a").await, ["[]", "[a]"]);
+    assert_eq!((Alive::at(&set.full), runtime.kept().await.unwrap().len()), (Alive::NOTHING, 0));
+
+    run::<Lead>(&runtime, play("c", [ask("Hand", [mark("c")])]).max_turns(1)).await;
+    runtime.delete_thread("c").await.unwrap();
+    assert_eq!(Alive::at(&set.full), Alive::NOTHING);
 }
 
 #[tokio::test]

@@ -110,7 +110,6 @@ impl World {
         let rule = node.outline.rule().and_then(Result::ok).map(|rule| rule.lifecycle);
         let continues = rule.is_some_and(|it| it.start == SandboxSource::Agent(Mode::Continue));
         let is_for_thread = rule.is_some_and(|it| it.is_default)
-            && kept.sandbox_id().is_some()
             && (continues || !matches!(exit, Exit::Completed | Exit::Cancelled));
         let is_wanted = is_for_thread
             || matches!(
