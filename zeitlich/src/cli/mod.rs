@@ -35,6 +35,7 @@ mod setup;
 mod terminal;
 mod traces;
 mod tuning;
+mod warnings;
 mod watch;
 mod work;
 mod worker;
@@ -83,6 +84,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             return if error.use_stderr() { error::USAGE } else { 0 }.into();
         }
     };
+    let warnings = warnings::Warnings::of(&command);
     let done = async {
         let program = Program::new(own, engine, command.creates_database())?;
         match command {
@@ -114,7 +116,9 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Describe => describe::print(&program, json),
         }
     };
-    let status = with_traces(done).await.unwrap_or_else(|error| report::error(&error, json));
+    let status = traces::subscribed(done, Some(warnings))
+        .await
+        .unwrap_or_else(|error| report::error(&error, json));
     crate::sandbox::commands_cancelled().await;
     status.into()
 }

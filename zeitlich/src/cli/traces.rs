@@ -10,10 +10,12 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Level;
+use tracing_subscriber::Registry;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::layer::{Layer, SubscriberExt};
 
 use super::terminal;
+use super::warnings::Warnings;
 use crate::WholeRuns;
 
 /// The target of the library's spans.
@@ -25,6 +27,11 @@ const TARGET: &str = "zeitlich::trace";
 /// It sets the process's `tracing` subscriber, so it works once. Without those variables, or if
 /// there is a subscriber, it only does `work`. A fault in exporting is a warning on stderr.
 pub async fn with_traces<T>(work: impl Future<Output = T>) -> T {
+    subscribed(work, None).await
+}
+
+/// [`with_traces`], with a subscriber that also shows `warnings`.
+pub(super) async fn subscribed<T>(work: impl Future<Output = T>, warnings: Option<Warnings>) -> T {
     let warn = |problem: &str| {
         terminal::note(format_args!("warning: traces are not exported: {problem}\n"))
     };
@@ -32,6 +39,15 @@ pub async fn with_traces<T>(work: impl Future<Output = T>) -> T {
         warn(problem);
         None
     });
+    if provider.is_some() || warnings.is_some() {
+        let layers = tracing_subscriber::registry().with(provider.as_ref().map(spans));
+        let layers = layers.with(warnings.map(Warnings::layer));
+        // What other crates log is not known to be free of keys.
+        let only_ours = Targets::new().with_target("zeitlich::", Level::WARN);
+        let only_ours = only_ours.with_targets(provider.as_ref().map(|_| (TARGET, Level::INFO)));
+        // A program with a subscriber of its own gets the spans and the warnings there.
+        _ = tracing::subscriber::set_global_default(layers.with(only_ours));
+    }
     let Some(provider) = provider else { return work.await };
     let header = variable("TRACEPARENT").map(|value| ("traceparent".to_owned(), value));
     let caller = TraceContextPropagator::new().extract(&HashMap::<_, _>::from_iter(header));
@@ -54,7 +70,6 @@ fn start() -> Result<Option<SdkTracerProvider>, &'static str> {
         Some(exporters) => exporters.split(',').any(|it| it.trim() == "otlp"),
         None => otlp("ENDPOINT").is_some(),
     };
-    // A program with a subscriber of its own gets the spans there.
     if !is_wanted
         || variable("OTEL_SDK_DISABLED").as_deref() == Some("true")
         || tracing::dispatcher::has_been_set()
@@ -77,19 +92,17 @@ fn start() -> Result<Option<SdkTracerProvider>, &'static str> {
         .with_resource(resource.build())
         .with_batch_exporter(WholeRuns::install(exporter))
         .build();
-    let layer = tracing_opentelemetry::layer()
+    Ok(Some(provider))
+}
+
+fn spans(provider: &SdkTracerProvider) -> impl Layer<Registry> + use<> {
+    tracing_opentelemetry::layer()
         .with_tracer(provider.tracer("zeitlich"))
         .with_location(false)
         .with_threads(false)
         .with_target(false)
-        .with_tracked_inactivity(false);
-    // What other crates log is not known to be free of keys.
-    let only_ours = Targets::new().with_target(TARGET, Level::INFO);
-    tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(layer).with(only_ours),
-    )
-    .map_err(|_| "the program has a subscriber of its own")?;
-    Ok(Some(provider))
+        .with_tracked_inactivity(false)
+        .with_filter(Targets::new().with_target(TARGET, Level::INFO))
 }
 
 /// A setting for traces, or else the one for all signals.

@@ -57,3 +57,12 @@ fn copies_and_checkpoints_go_with_their_threads() {
     assert_eq!((copies(&scene), scene.done(&["runs", "--json"]).json()), (0, json!([])));
     assert_eq!(scene.read("project/big").len(), 100_000);
 }
+
+#[test]
+#[ignore = "needs Node.js"]
+fn the_library_s_warnings_reach_the_terminal() {
+    let scene = Scene::new(CODER);
+    scene.run("r", &then_done([bash("echo x > /tmp/aside")])).exits(0);
+    let thread = scene.show("r")["thread_id"].as_str().unwrap().to_owned();
+    scene.done(&["delete", &thread]).says(&["warning: files in /tmp and HOME go", "aside"]);
+}
