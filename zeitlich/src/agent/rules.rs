@@ -27,14 +27,24 @@ pub(crate) struct Lifecycle {
     /// Whether no `shutdown` is named. What outlives a root then goes with its thread.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_default: bool,
+    /// Whether the provider can pause a sandbox that is kept by default.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pauses: bool,
 }
 
 impl Lifecycle {
-    /// Has an agent's sandbox that is kept by default paused, if the provider can do that.
-    pub(crate) fn on(self, provider: Caps) -> Self {
-        let pauses = self.is_default && provider.contains(Caps::PAUSE);
-        let end = |end| if pauses && end == Shutdown::Keep { Shutdown::Pause } else { end };
-        Self { if_created: end(self.if_created), otherwise: end(self.otherwise), ..self }
+    /// The life of an agent's sandbox at a provider with these capabilities.
+    pub(crate) fn on(mut self, provider: Caps) -> Self {
+        self.pauses = self.is_default && provider.contains(Caps::PAUSE);
+        if self.is_default && self.if_created == Shutdown::Keep {
+            [self.if_created, self.otherwise] = [self.keeping(); 2];
+        }
+        self
+    }
+
+    /// How a sandbox is kept for its thread.
+    pub(crate) fn keeping(self) -> Shutdown {
+        if self.pauses { Shutdown::Pause } else { Shutdown::Keep }
     }
 }
 
@@ -262,7 +272,14 @@ const fn owned(
     let checkpoint = settings.checkpoint;
     let is_default = settings.shutdown.is_none();
     Ok(Rule {
-        lifecycle: Lifecycle { start, if_created, otherwise, checkpoint, is_default },
+        lifecycle: Lifecycle {
+            start,
+            if_created,
+            otherwise,
+            checkpoint,
+            is_default,
+            pauses: false,
+        },
         needs: [first, second, if checkpoint.is_some() { CHECKPOINTS } else { None }],
     })
 }

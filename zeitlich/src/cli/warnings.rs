@@ -13,19 +13,23 @@ use super::args::Command;
 use super::terminal;
 
 pub(super) struct Warnings {
-    /// A command that follows a run tells of its waits for the store by itself.
-    store_waits: LevelFilter,
+    /// The module whose warnings the command words itself.
+    except: Option<&'static str>,
 }
 
 impl Warnings {
     pub(super) fn of(command: &Command) -> Self {
-        let is_unattended = matches!(command, Command::Worker { .. } | Command::Serve(_));
-        Self { store_waits: if is_unattended { LevelFilter::WARN } else { LevelFilter::OFF } }
+        let except = match command {
+            Command::Worker { .. } => None,
+            Command::Serve(_) => Some("zeitlich::runtime::recovery"),
+            _ => Some("zeitlich::store::retry"),
+        };
+        Self { except }
     }
 
     pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(self) -> impl Layer<S> {
-        let warnings = Targets::new().with_default(LevelFilter::WARN);
-        ToStderr.with_filter(warnings.with_target("zeitlich::store::retry", self.store_waits))
+        let except = self.except.map(|module| (module, LevelFilter::OFF));
+        ToStderr.with_filter(Targets::new().with_default(LevelFilter::WARN).with_targets(except))
     }
 }
 

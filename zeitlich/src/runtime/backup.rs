@@ -7,6 +7,8 @@ use super::Runtime;
 use crate::error::Error;
 #[cfg(feature = "local")]
 use crate::sandbox::providers::machine::FilesBackup;
+#[cfg(feature = "local")]
+use crate::sandbox::{Local, ProviderOrSlot};
 use crate::store::sqlite::{Backup, Sqlite};
 use crate::types::{StoreError, StoreErrorKind};
 use crate::util::sync::blocking;
@@ -43,7 +45,11 @@ impl Runtime {
         #[cfg(feature = "local")]
         let providers = self.registry().providers.values();
         #[cfg(feature = "local")]
-        let providers = providers.filter_map(|provider| provider.manager.directory()).collect();
+        let providers: Vec<_> = providers.filter_map(|it| it.manager.directory()).collect();
+        #[cfg(feature = "local")]
+        if !(database.files.exists() || providers.iter().any(|it| it.path.exists())) {
+            self.check_needs_no_files(&database.files).await?;
+        }
         let work = move || {
             let backup = Backup::begin(&database.path, &target)?;
             #[cfg(feature = "local")]
@@ -71,6 +77,20 @@ impl Runtime {
     /// [`Error::Setup`] on Temporal and in memory.
     pub async fn promote(&self) -> Result<(), Error> {
         Ok(self.database()?.store.promote().await?)
+    }
+
+    /// A backup that lacks its files must not pass for a whole one.
+    #[cfg(feature = "local")]
+    async fn check_needs_no_files(&self, files: &Path) -> Result<(), Error> {
+        let kept = self.store.kept(&self.namespace).await?;
+        if kept.iter().any(|record| record.item.provider.id == Local::ID) {
+            return Err(Error::Setup(format!(
+                "the database has local sandboxes, and `{}` is missing; move its files there, or \
+                 create that directory to back it up without them",
+                files.display()
+            )));
+        }
+        Ok(())
     }
 
     fn database(&self) -> Result<&Arc<Database>, Error> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{RunStatus, Runtime};
 use crate::error::Error;
 use crate::sandbox::history::Record;
-use crate::store::{KeptRecord, RunRecord};
+use crate::store::{Inherited, KeptRecord, RunRecord};
 use crate::types::{Applied, Diff, RequestErrorKind, RunId};
 
 impl Runtime {
@@ -48,7 +48,7 @@ impl Runtime {
                 format!("the run `{id}` has no turn {turn}; name one from 0 to {turns}"),
             ));
         }
-        Ok(self.history_in(&self.histories().await?, &run).await?.undo(turn).await?)
+        Ok(self.own_history_in(&self.histories().await?, &run).await?.undo(turn).await?)
     }
 
     /// Makes the changes of a run on a copy in the directory that it was copied from, with those
@@ -61,7 +61,7 @@ impl Runtime {
     pub async fn apply(&self, run: impl Into<RunId>) -> Result<Applied, Error> {
         let run = self.stopped_record(&run.into()).await?;
         let histories = self.histories().await?;
-        let history = self.history_in(&histories, &run).await?;
+        let history = self.own_history_in(&histories, &run).await?;
         let is_earlier = |it: &&KeptRecord| it.thread == run.thread().id && it.at <= run.started_at;
         let mut earlier: Vec<_> = histories.iter().filter(is_earlier).collect();
         earlier.sort_by_key(|record| record.at);
@@ -92,6 +92,20 @@ impl Runtime {
                 entry.item.provider.id, entry.run
             ))
         })
+    }
+
+    /// Refuses to let a copy of a database change the files of its original's runs.
+    async fn own_history_in(
+        &self,
+        all: &[KeptRecord],
+        run: &RunRecord,
+    ) -> Result<Arc<dyn Record>, Error> {
+        if let Some(entry) = all.iter().find(|it| it.is_history_of(run))
+            && self.store.inherited(&entry.item.id().0).await?.is_some()
+        {
+            return Err(Error::Setup(Inherited::refusal("these changes belong to the original")));
+        }
+        self.history_in(all, run).await
     }
 
     async fn history_in(

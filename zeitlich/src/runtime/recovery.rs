@@ -67,12 +67,10 @@ impl Runtime {
     /// copy of a database, those that were open in the original are among the failures.
     pub async fn resume_all(&self) -> Result<Resumed, Error> {
         let mut resumed = Resumed { handles: Vec::new(), failures: Vec::new() };
-        for run in self.resumable().await? {
-            let resume = async {
-                check_is_own(self.store.as_ref(), &self.record(&run.run_id).await?).await?;
-                self.resume(&run.run_id).await
-            };
-            match resume.await {
+        let (own, inherited) = self.own_and_inherited().await?;
+        resumed.failures = inherited;
+        for run in own {
+            match self.resume(&run.run_id).await {
                 Ok(handle) => resumed.handles.push(handle),
                 Err(Error::RunActive(_)) => {}
                 Err(error) => resumed.failures.push((run.run_id, error)),
@@ -89,20 +87,33 @@ impl Runtime {
 
     /// The runs of this runtime's agents that are interrupted, stalled or past a deadline, oldest
     /// first. On Temporal it also lists those that are working, which a resume follows.
+    ///
+    /// A copy of a database leaves out those that were open in its original, and logs them.
     pub async fn resumable(&self) -> Result<Vec<RunInfo>, Error> {
-        let (now, mut resumable) = (self.now(), Vec::new());
+        let (own, inherited) = self.own_and_inherited().await?;
+        for (_, why) in inherited {
+            tracing::warn!("{why}");
+        }
+        Ok(own)
+    }
+
+    async fn own_and_inherited(&self) -> Result<(Vec<RunInfo>, Vec<(RunId, Error)>), Error> {
+        let (now, mut resumable, mut inherited) = (self.now(), Vec::new(), Vec::new());
         for run in self.store.resumable(&self.namespace, now).await?.into_iter().rev() {
             let is_ours = self.registry().agent(&run.input.context.agent).is_ok();
             if is_ours && run.need(now).goes_on(Intent::Resume) {
+                let refusal = refusal_of_copy(self.store.as_ref(), &run).await?;
                 let run = self.info(run).await?;
                 let is_driven =
                     matches!(run.status, RunStatus::Running | RunStatus::WaitingForStore(_));
-                if !(is_driven && self.engine.is_exclusive()) {
-                    resumable.push(run);
+                match refusal {
+                    _ if is_driven && self.engine.is_exclusive() => {}
+                    Some(refusal) => inherited.push((run.run_id, refusal)),
+                    None => resumable.push(run),
                 }
             }
         }
-        Ok(resumable)
+        Ok((resumable, inherited))
     }
 
     /// Takes over the runs of every namespace whose process dies, and meets their deadlines.
@@ -232,12 +243,12 @@ impl Sweeper {
 }
 
 /// The original may still be working on a run that came with a copy, or may have finished it.
-async fn check_is_own(store: &dyn Store, run: &RunRecord) -> Result<(), Error> {
+async fn refusal_of_copy(store: &dyn Store, run: &RunRecord) -> Result<Option<Error>, Error> {
     if store.inherited(&run.input.nonce).await?.is_none() {
-        return Ok(());
+        return Ok(None);
     }
     let problem = format_args!("goes on with the run `{}` only when it is asked to", run.key.id);
-    Err(Error::Setup(Inherited::refusal(problem)))
+    Ok(Some(Error::Setup(Inherited::refusal(problem))))
 }
 
 async fn go_on(
@@ -247,7 +258,9 @@ async fn go_on(
 ) -> (RunKey, Result<(), Error>) {
     let work = async {
         if let Some(run) = store.run(&key).await? {
-            check_is_own(store.as_ref(), &run).await?;
+            if let Some(refusal) = refusal_of_copy(store.as_ref(), &run).await? {
+                return Err(refusal);
+            }
             engine.join(run, Intent::Recover, None).await?.await?;
         }
         Ok(())

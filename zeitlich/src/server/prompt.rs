@@ -8,7 +8,7 @@ use super::error::ApiError;
 use crate::RunRequest;
 use crate::message::{Document, Media};
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum Attachment {
     Image { media_type: String, data: String },

@@ -11,7 +11,7 @@ use super::new_run::{Labels, NewRun};
 use super::prompt::{Attachment, prompt};
 use crate::{Error, RunFilter, RunHandle, RunId, RunInfo, RunRequest, ThreadId};
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StartBody {
     prompt: String,
@@ -37,38 +37,42 @@ pub(super) async fn start(
     if body.turn.is_some() {
         return Err(ApiError::invalid("`turn` is for /api/runs/RUN/fork"));
     }
-    if let Some(first) = body.first(&access).await? {
-        return query
-            .answer(&access, StatusCode::OK, body.repeat(&access, &first, None).await?)
-            .await;
-    }
-    let last = match &body.thread_id {
-        Some(id) => access.runtime.runs(RunFilter::new().on_thread(id).limit(1)).await?.pop(),
-        None => None,
-    };
-    let handle = body.start(&access, last.as_ref()).await?;
-    query.answer(&access, StatusCode::CREATED, handle).await
+    let (status, handle) = body.start_once(&access, None).await?;
+    query.answer(&access, status, handle).await
 }
 
 pub(super) async fn fork(
     access: CallerRuntime,
     Run(source): Run,
     Options(query): Options<WaitQuery>,
-    Body(mut body): Body<StartBody>,
+    Body(body): Body<StartBody>,
 ) -> Answer {
     let source = access.root(&source).await?;
-    if let Some(first) = body.first(&access).await? {
-        let turn = first.forked_from.as_ref().map_or(source.turns, |point| point.turn);
-        body.turn.get_or_insert(turn);
-        let handle = body.repeat(&access, &first, Some(&source)).await?;
-        return query.answer(&access, StatusCode::OK, handle).await;
-    }
-    body.turn.get_or_insert(source.turns);
-    let handle = body.start(&access, Some(&source)).await?;
-    query.answer(&access, StatusCode::CREATED, handle).await
+    let (status, handle) = body.start_once(&access, Some(&source)).await?;
+    query.answer(&access, status, handle).await
 }
 
 impl StartBody {
+    /// With a `source`, the run is a fork of it.
+    async fn start_once(
+        self,
+        access: &CallerRuntime,
+        source: Option<&RunInfo>,
+    ) -> Result<(StatusCode, RunHandle), ApiError> {
+        if self.run_id.is_none() {
+            return Ok((StatusCode::CREATED, self.start(access, source).await?));
+        }
+        let first = match self.first(access).await? {
+            Some(first) => first,
+            None => match self.clone().start(access, source).await {
+                Ok(handle) => return Ok((StatusCode::CREATED, handle)),
+                // The same request may have won a race, with other labels of the server's.
+                Err(error) => self.first(access).await?.ok_or(error)?,
+            },
+        };
+        Ok((StatusCode::OK, self.repeat(access, &first, source).await?))
+    }
+
     /// The run that already has the id.
     async fn first(&self, access: &CallerRuntime) -> Result<Option<RunInfo>, Error> {
         let Some(id) = &self.run_id else { return Ok(None) };
@@ -86,6 +90,8 @@ impl StartBody {
         source: Option<&RunInfo>,
     ) -> Result<RunHandle, ApiError> {
         access.check_may_change(first)?;
+        let first_turn = first.forked_from.as_ref().map(|point| point.turn);
+        self.turn = source.map(|source| self.turn.or(first_turn).unwrap_or(source.turns));
         let agent = self.agent.take().unwrap_or_else(|| first.agent.clone());
         let mut own = std::mem::take(&mut self.metadata);
         own.retain(|key, _| !access.caller.metadata.contains_key(key));
@@ -94,14 +100,19 @@ impl StartBody {
         Ok(access.runtime.start_named(&agent, request).await?)
     }
 
-    /// With a `turn`, the run is a fork of `earlier`.
     async fn start(
         mut self,
         access: &CallerRuntime,
-        earlier: Option<&RunInfo>,
+        source: Option<&RunInfo>,
     ) -> Result<RunHandle, ApiError> {
         let rules = &access.rules;
-        earlier.into_iter().try_for_each(|run| access.check_may_change(run))?;
+        self.turn = source.map(|source| self.turn.unwrap_or(source.turns));
+        let earlier = match (source, &self.thread_id) {
+            (Some(source), _) => access.check_may_change(source).map(|()| Some(source.clone()))?,
+            (None, Some(thread)) => last_run(access, thread).await?,
+            (None, None) => None,
+        };
+        let earlier = earlier.as_ref();
         if let Some(key) = self.metadata.keys().find(|key| rules.description.is_setting(key)) {
             return Err(ApiError::invalid(format_args!(
                 "the label `{key}` is the server's to set; leave it out"
@@ -120,7 +131,7 @@ impl StartBody {
         Ok(access.runtime.start_named(&agent, access.apply_caller(request)?).await?)
     }
 
-    /// What the client asks for.
+    /// What the client asks for. With a `turn`, that is a fork of `earlier`.
     fn request(
         self,
         access: &CallerRuntime,
@@ -147,4 +158,16 @@ impl StartBody {
         }
         Ok(request.extend_metadata(self.metadata))
     }
+}
+
+/// Refuses another's thread. One on which an operator had the last word is still the caller's.
+async fn last_run(access: &CallerRuntime, thread: &ThreadId) -> Result<Option<RunInfo>, ApiError> {
+    let runs = |limit| access.runtime.runs(RunFilter::new().on_thread(thread).limit(limit));
+    let Some(last) = runs(1).await?.pop() else { return Ok(None) };
+    if let Err(refusal) = access.check_may_change(&last)
+        && !runs(u32::MAX).await?.iter().any(|run| access.check_may_change(run).is_ok())
+    {
+        return Err(refusal);
+    }
+    Ok(Some(last))
 }

@@ -8,8 +8,8 @@ use super::{
     SandboxResource, Session, Step,
 };
 use crate::agent::rules::{Lifecycle, SandboxSource};
-use crate::agent::{Checkpoint, Continuation, Shutdown};
-use crate::types::{Failure, FailureKind, Kept, SandboxId, SandboxSnapshot};
+use crate::agent::{Checkpoint, Continuation, Mode, Shutdown};
+use crate::types::{Exit, Failure, FailureKind, Kept, SandboxId, SandboxSnapshot};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct OwnSandbox {
@@ -25,6 +25,9 @@ pub(super) struct OwnSandbox {
     /// Whether it may hold work that would go with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_work: bool,
+    /// Whether an earlier run left it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_taken: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_lent: bool,
     /// Whether it is kept only because the run was stopped short.
@@ -111,13 +114,19 @@ impl Session {
         };
         if let Origin::Borrow(_) = origin {
             let id = id.clone();
-            own.left =
-                Some(LastSandbox::Sandbox { provider, id, borrowed: true, spared_for: None });
+            own.left = Some(LastSandbox::Sandbox {
+                provider,
+                id,
+                borrowed: true,
+                spared_for: None,
+                options: None,
+            });
             return;
         }
         own.created = matches!(origin, Origin::New);
         own.changed = true;
-        own.has_work = matches!(origin, Origin::Take(_)) || !own.created && self.plan.depth > 0;
+        own.is_taken = matches!(origin, Origin::Take(_));
+        own.has_work = own.is_taken || !own.created && self.plan.depth > 0;
         own.shutdown = Some(match plan.lifecycle {
             Lifecycle { start: SandboxSource::Agent(_), is_default: true, .. } if is_lent => {
                 Shutdown::Destroy
@@ -167,11 +176,20 @@ impl Session {
             && self.plan.depth == 0
         {
             own.is_spared = true;
-            own.shutdown = Some(if plan.can_pause { Shutdown::Pause } else { Shutdown::Keep });
+            own.shutdown = Some(plan.lifecycle.keeping());
         }
     }
 
-    /// The same for what it holds for its subagents' later calls. A subagent passes that up.
+    /// The run never began, so its model was not told of the new sandbox. The next run's must be.
+    pub(super) fn give_up_new_sandbox(&mut self) {
+        let (Some(plan), Some(own)) = (&self.plan.sandbox, &mut self.sandbox) else { return };
+        if own.created && plan.lifecycle.start == SandboxSource::Agent(Mode::Continue) {
+            own.shutdown = Some(Shutdown::Destroy);
+            own.left = Some(LastSandbox::Lost);
+        }
+    }
+
+    /// Spares what the run holds for its subagents' later calls. A subagent passes that up.
     pub(super) fn spare_subagents_work(&mut self) {
         let work = self.owned.take_work();
         if self.is_root() {
@@ -277,6 +295,10 @@ impl Session {
 
     /// The next step that the sandbox needs at the end of the run, if any.
     pub(super) fn shut_down_sandbox(&mut self) -> Option<Step> {
+        // Work that was spared once stays until a run completes it.
+        if self.sandbox.as_ref()?.is_taken && self.exit != Some(Exit::Completed) {
+            self.spare_sandbox();
+        }
         let (plan, own) = self.own()?;
         let keeps_every_turn = plan.lifecycle.checkpoint == Some(Checkpoint::EveryTurn);
         if own.stage == Stage::Rewound {
@@ -334,6 +356,7 @@ impl Session {
             provider: sandbox.provider.id,
             id: sandbox.id,
             borrowed: false,
+            options: plan.origins.options_of(own.created),
             spared_for: own.is_spared.then(|| self.plan.agent.clone()),
         });
         let is_base = match plan.lifecycle.start {

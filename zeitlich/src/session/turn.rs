@@ -93,8 +93,12 @@ impl Session {
     /// Keeps the note and the messages that came too late for this run's model, and calls the hook at the end.
     pub(super) fn final_steps(&mut self) -> Option<Step> {
         let exit = self.exit.clone()?;
-        if let Some(note) = self.take_note().filter(|_| self.progress.begun) {
-            return Some(Step::Note { position: self.progress.position, note });
+        match self.take_note() {
+            Some(note) if self.progress.begun => {
+                return Some(Step::Note { position: self.progress.position, note });
+            }
+            Some(_) => self.give_up_new_sandbox(),
+            None => {}
         }
         if let Some(&entry) = self.inbox.messages.front() {
             if self.plan.has_hooks && !self.announce(Some(entry)) {

@@ -19,6 +19,11 @@ impl Inherited {
         !provider.directory().is_some_and(|it| real_path(&it.path).starts_with(&self.own_files))
     }
 
+    /// Whether a run there works on files that the original has too.
+    pub(crate) fn shares_files_at(&self, provider: &dyn AnyManager) -> bool {
+        self.is_shared_at(provider) || provider.directory().is_some_and(|it| !it.has_sandboxes)
+    }
+
     /// Why the copy does not do something.
     pub(crate) fn refusal(problem: impl Display) -> String {
         format!(

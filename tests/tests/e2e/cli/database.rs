@@ -115,6 +115,34 @@ fn a_backup_has_files_of_its_own() {
 
 #[test]
 #[ignore = "needs Node.js"]
+fn a_copy_at_its_original_s_path_leaves_the_workspace_alone_until_it_is_promoted() {
+    let scene = Scene::new(CODER).embedded();
+    let stall = json!({"fail": [401], "calls": bash("echo again >> log")["calls"]});
+    let run = scene.run("r", &then_done([bash("echo once >> log"), stall]));
+    run.args(&["--workspace", "project", "--shell", "virtual"]).exits(5);
+    std::fs::copy(scene.path("runs.db"), scene.path("copy")).unwrap();
+    std::fs::rename(scene.path("copy"), scene.path("runs.db")).unwrap();
+
+    scene.done(&["resume"]).says(&["is a copy", "`r`"]);
+    for command in ["resume", "undo"] {
+        scene.command(&[command, "r"]).exits(2).says(&["is a copy", "promote"]);
+    }
+    assert_eq!(scene.read("project/log"), "once\n");
+    scene.done(&["promote"]);
+    scene.done(&["resume"]);
+    assert_eq!(scene.read("project/log"), "once\nagain\n");
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_backup_is_refused_while_the_files_are_missing() {
+    let (scene, _) = waiting();
+    std::fs::rename(scene.path("runs.db-files"), scene.path("elsewhere")).unwrap();
+    scene.command(&["backup", "b.db"]).exits(2).says(&["runs.db-files` is missing"]);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
 fn a_workspaces_tmp_goes_with_its_last_run() {
     let scene = Scene::new(CODER).embedded();
     let threads = ["a", "b"].map(|id| {

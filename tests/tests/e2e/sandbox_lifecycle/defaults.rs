@@ -158,6 +158,36 @@ async fn a_run_with_initial_files_starts_afresh_and_the_work_goes_with_the_threa
 }
 
 #[tokio::test]
+async fn spared_work_stays_until_a_run_completes_it() {
+    let set = Set::new();
+    let runtime = set.open::<Plain>().await;
+    let same = |request: RunRequest| request.sandbox_options(SandboxOptions::new().file("f", ""));
+    run::<Plain>(&runtime, same(marking("a")).max_turns(1)).await;
+    let failed = run::<Plain>(&runtime, play("b", [Act::Fail]).thread("t")).await;
+    assert_eq!(
+        (failed.exit.reason(), Alive::listed(&set.full, &failed)),
+        ("failed", Alive::paused(1))
+    );
+    run::<Plain>(&runtime, same(marking("c"))).await;
+    assert_eq!(
+        (sights(&runtime, "c").await.as_str(), Alive::at(&set.full)),
+        ("[a f]", Alive::NOTHING)
+    );
+}
+
+#[tokio::test]
+async fn options_that_a_continued_sandbox_cannot_get_are_refused() {
+    let set = Set::new();
+    let runtime = set.open::<Chat>().await;
+    let with = |run, file| marking(run).sandbox_options(SandboxOptions::new().file(file, ""));
+    for request in [with("a", "f"), marking("b"), with("c", "f")] {
+        run::<Chat>(&runtime, request).await;
+    }
+    let refusal = runtime.run::<Chat>(with("d", "g")).await.unwrap_err();
+    assert!(refusal.to_string().contains("other `sandbox_options`"), "{refusal}");
+}
+
+#[tokio::test]
 async fn nothing_is_spared_without_work_or_against_the_agent_s_word() {
     let set = Set::new();
     let runtime = set.stage.world.open(set.builder::<Plain>().agent::<Tidy>()).await;

@@ -130,4 +130,8 @@ async fn only_its_own_context_and_an_operator_act_on_a_run() {
     let run = own.post("runs/r/approve?wait=true", item).await.ok();
     let item = json!({"item": run["pending"][0]["id"]});
     assert_eq!(staff.post("runs/r/approve?wait=true", item).await.ok()["status"], "completed");
+    let next = json!({"prompt": script([]), "thread_id": "r"});
+    for caller in [staff, own] {
+        assert_eq!(caller.post("runs?wait=true", next.clone()).await.status, 201);
+    }
 }

@@ -9,8 +9,8 @@ use zeitlich_tests::{World, server};
 use super::{fixtures, output, pack, program, runs, unpack};
 use crate::stage::Gate;
 
-async fn open(world: &World) -> Runtime {
-    let archive = Archive::new(format!("s3://threads/{}", world.name));
+async fn open(world: &World, take_over: bool) -> Runtime {
+    let archive = Archive::new(format!("s3://threads/{}", world.name)).take_over(take_over);
     let redis = Redis::new(server("REDIS")).archive(archive);
     let temporal = Temporal::new(redis).address(server("TEMPORAL")).task_queue(&world.name);
     let runtime = program::builder(world, &Gate::default()).temporal(temporal).await;
@@ -38,7 +38,9 @@ async fn open_and_check(archive: &Path) {
         let mut put = s3(&format!("/{}{}", prefix(&world), &name["./".len()..]));
         output(put.arg("--upload-file").arg(world.path("objects").join(name)));
     }
-    runs::check_completed_thread(&open(&world).await).await;
+    let refusal = open(&world, false).await.thread("completed").await.unwrap_err();
+    assert!(refusal.to_string().contains("--take-over-archive"), "{refusal}");
+    runs::check_completed_thread(&open(&world, true).await).await;
 }
 
 #[tokio::test]
@@ -54,7 +56,7 @@ async fn every_stored_version_comes_back() {
 #[ignore = "needs Temporal, Redis and S3"]
 async fn recording() {
     let world = World::new();
-    let runtime = open(&world).await;
+    let runtime = open(&world, false).await;
     runs::make_completed(&runtime).await;
     runtime.shut_down().await;
     let list = String::from_utf8(output(&mut s3(&format!("?prefix={}", world.name)))).unwrap();

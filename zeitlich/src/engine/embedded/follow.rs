@@ -219,7 +219,7 @@ fn check_shares_no_sandbox(
         agents.extend(agent.definition.subagents.iter().map(|entry| entry.outline.name));
         let named = agent.definition.outline.provider();
         let provider = named.and_then(|named| registry.providers.get(named.info.id));
-        if provider.is_some_and(|it| inherited.is_shared_at(it.manager.as_ref())) {
+        if provider.is_some_and(|it| inherited.shares_files_at(it.manager.as_ref())) {
             let problem = format_args!("the run `{}` has the original's sandboxes", run.key.id);
             return Err(Error::Setup(Inherited::refusal(problem)));
         }

@@ -133,8 +133,8 @@ impl RunRequest {
     /// Goes on in a copy of a run's thread as it was after `turn`. Turn 0 ends with the prompt.
     ///
     /// Turns are numbered as in the run's events, so one that a tool rejected counts, and adds
-    /// nothing. The state, the tasks and the files are as they were then, or the fork is refused.
-    /// For files that later turns have changed, the agent needs `checkpoint: every_turn`.
+    /// nothing. The state and the tasks are as they were then. If a later call may have changed
+    /// files, the agent needs `checkpoint: every_turn`, or the fork is refused.
     pub fn fork_run(self, source: impl Into<RunId>, turn: u32) -> Self {
         Self { history: History::OfRun { source: source.into(), turn }, ..self }
     }

@@ -228,7 +228,7 @@ fn sandbox_plan(
     let wish = origin::Wish {
         agent: agent.definition.outline.name,
         given: request.given.clone(),
-        has_files: !request.sandbox_options.files.is_empty(),
+        options: request.sandbox_options_digest().unwrap_or_default(),
         is_inexact: request.is_inexact,
     };
     let id = match registry.providers.get(named.info.id) {

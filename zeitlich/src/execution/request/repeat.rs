@@ -38,10 +38,15 @@ impl RunRequest {
             ("budget", set_fields(json!(self.budget))),
             ("sandbox", json!(given)),
             ("base_snapshot", json!(self.base_snapshot.then_some(true))),
-            ("sandbox_options", set_fields(json!(self.sandbox_options))),
         ];
         let set = parts.into_iter().filter(|(_, value)| !value.is_null());
-        set.map(|(part, value)| (part.to_owned(), digest(value))).collect()
+        let digests = set.map(|(part, value)| (part, digest(value)));
+        let options = self.sandbox_options_digest().map(|digest| ("sandbox_options", digest));
+        digests.chain(options).map(|(part, digest)| (part.to_owned(), digest)).collect()
+    }
+
+    pub(super) fn sandbox_options_digest(&self) -> Option<String> {
+        Some(set_fields(json!(self.sandbox_options))).filter(|it| !it.is_null()).map(digest)
     }
 
     /// Refuses the request unless it is the one that started `run`.

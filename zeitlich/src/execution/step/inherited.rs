@@ -12,11 +12,11 @@ pub(super) async fn check_may_start_from(
     provider: &ProviderRef,
     origin: &Origin,
 ) -> Result<(), Fault> {
-    let Origin::Take(sandbox) = origin else { return Ok(()) };
+    let (Origin::Take(sandbox) | Origin::Borrow(sandbox)) = origin else { return Ok(()) };
     let (id, manager) =
         (KeptId::of_sandbox(&provider.id, sandbox), &scope.registry.provider(provider)?.manager);
     let problem = match scope.with_store(|store| store.inherited(&id.0)).await {
-        Ok(Some(inherited)) if inherited.is_shared_at(manager.as_ref()) => {
+        Ok(Some(inherited)) if inherited.shares_files_at(manager.as_ref()) => {
             Inherited::refusal(format_args!("the sandbox `{sandbox}` belongs to the original"))
         }
         Ok(_) => return Ok(()),

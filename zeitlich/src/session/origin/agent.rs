@@ -10,22 +10,25 @@ use crate::types::{RequestError, RequestErrorKind, SandboxSnapshot};
 pub(crate) struct Wish<'a> {
     pub(crate) agent: &'a str,
     pub(crate) given: Option<Given>,
-    /// Whether it brings initial files, which only a new sandbox gets.
-    pub(crate) has_files: bool,
+    /// The digest of its sandbox options, which is empty if it has none.
+    pub(crate) options: String,
     pub(crate) is_inexact: bool,
 }
 
 impl Wish<'_> {
     /// Whether the run goes on in the sandbox in which the one before was stopped short.
     pub(crate) fn takes_up(&self, past: Option<&Past>) -> bool {
-        let left = past.map(|past| &past.left);
-        !self.has_files
-            && matches!(left, Some(LastSandbox::Sandbox { spared_for: Some(it), .. }) if it == self.agent)
+        let Some(past) = past.filter(|past| !self.has_other_options(past)) else { return false };
+        matches!(&past.left, LastSandbox::Sandbox { spared_for: Some(it), .. } if it == self.agent)
+    }
+
+    /// Whether it has options that the thread's sandbox was not made with, and cannot be given.
+    fn has_other_options(&self, past: &Past) -> bool {
+        !self.options.is_empty() && past.options().is_some_and(|made| *made != self.options)
     }
 }
 
-/// An agent that names its `shutdown` falls back only to a checkpoint. The model is told whenever
-/// the files are not those that it remembers.
+/// The ways for an agent's run to get its sandbox, or why it cannot start.
 pub(crate) fn for_agent(
     mode: Mode,
     lifecycle: Lifecycle,
@@ -33,8 +36,22 @@ pub(crate) fn for_agent(
     wish: Wish<'_>,
     past: Option<&Past>,
 ) -> Result<Origins, RequestError> {
+    let own = past.filter(|past| wish.given.is_none() && (!past.forked || wish.options.is_empty()));
+    let options = (Some(wish.options.clone()), own.and_then(Past::options).cloned());
+    Ok(Origins { options, ..candidates(mode, lifecycle, offer, wish, past)? })
+}
+
+/// An agent that names its `shutdown` falls back only to a checkpoint. The model is told whenever
+/// the files are not those that it remembers.
+fn candidates(
+    mode: Mode,
+    lifecycle: Lifecycle,
+    offer: ProviderOffer<'_>,
+    wish: Wish<'_>,
+    past: Option<&Past>,
+) -> Result<Origins, RequestError> {
     let takes_up = wish.takes_up(past);
-    if let Some(given) = wish.given {
+    if let Some(given) = wish.given.clone() {
         let is_familiar = past.is_none_or(|past| past.knows(&given, offer));
         let origin = from_given(mode, offer, given).map_err(mismatch)?;
         let unfamiliar_from = (!is_familiar).then_some(0);
@@ -80,6 +97,11 @@ pub(crate) fn for_agent(
         (Mode::Inherit, LastSandbox::Sandbox { id, .. }) => Some(Origin::Borrow(id.clone())),
         (Mode::Inherit, _) => return Err(none_named()),
         (Mode::Continue, LastSandbox::Sandbox { id, borrowed: false, .. }) if !past.forked => {
+            if lifecycle.is_default && wish.has_other_options(past) {
+                let why = "the thread goes on in its sandbox, which was made with other \
+                    `sandbox_options`; leave them out, or start a new thread";
+                return Err(mismatch(why.to_owned()));
+            }
             Some(Origin::Take(id.clone()))
         }
         (_, LastSandbox::Sandbox { id, .. }) => offer.copy(id),
@@ -110,6 +132,11 @@ pub(crate) fn for_agent(
 }
 
 impl Past {
+    fn options(&self) -> Option<&String> {
+        let LastSandbox::Sandbox { options, .. } = &self.left else { return None };
+        options.as_ref()
+    }
+
     /// Whether `given` has the files that the thread tells of.
     fn knows(&self, given: &Given, offer: ProviderOffer<'_>) -> bool {
         let id = match given {

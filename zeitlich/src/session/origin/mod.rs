@@ -9,6 +9,7 @@ pub(crate) use subagent::for_subagent;
 
 use super::Note;
 use crate::types::{Capabilities, SandboxId, SandboxSnapshot};
+use crate::util::json::is_default;
 
 /// What a thread's last run left of its sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ pub(crate) enum LastSandbox {
         /// The agent whose run was stopped short in it, and whose next run goes on in it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         spared_for: Option<String>,
+        /// The digest of the options that it was made with, if that is known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        options: Option<String>,
     },
     Snapshot(SandboxSnapshot),
 }
@@ -55,6 +59,9 @@ pub(crate) struct Origins {
     /// Whether they may have changes from after the end of a fork.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_later_files: bool,
+    /// The digests of the options of a new sandbox, and of one that goes on from the thread's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    options: (Option<String>, Option<String>),
     /// Whether the request names the origin, whose absence then says nothing about the thread's files.
     pub(super) named: bool,
 }
@@ -64,6 +71,11 @@ impl Origins {
     pub(super) fn note(&self, used: usize, is_lent: bool) -> Option<Note> {
         let lacks_files = !is_lent && self.unfamiliar_from.is_some_and(|from| used >= from);
         lacks_files.then_some(Note::NewSandbox).or(self.has_later_files.then_some(Note::LaterFiles))
+    }
+
+    pub(super) fn options_of(&self, is_new: bool) -> Option<String> {
+        let (of_new, of_earlier) = &self.options;
+        if is_new { of_new } else { of_earlier }.clone()
     }
 
     /// The sandboxes that turned out to be gone, and the one that was taken over.
@@ -80,6 +92,7 @@ impl Origins {
             candidates: vec![origin],
             unfamiliar_from: None,
             has_later_files: false,
+            options: (None, None),
             named: false,
         }
     }

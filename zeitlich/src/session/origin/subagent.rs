@@ -72,5 +72,5 @@ pub(crate) fn for_subagent(
     }
     let has_later_files = past.is_some_and(|past| past.has_changed_since);
     let unfamiliar_from = past.map(|_| usize::from(familiar));
-    Origins { candidates, unfamiliar_from, has_later_files, named: false }
+    Origins { candidates, unfamiliar_from, has_later_files, options: (None, None), named: false }
 }

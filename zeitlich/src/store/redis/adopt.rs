@@ -102,6 +102,7 @@ impl RedisStore {
             states::add_change(&mut batch, &keys, id, change)?;
         }
         for child in children {
+            batch.add(("SADD", keys.thread_holders(&child), id));
             batch.add(("SADD", keys.thread_children(id), child));
         }
         if let Some(run) = last_run {

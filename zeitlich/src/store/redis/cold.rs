@@ -25,7 +25,10 @@ impl RedisStore {
         let (cold, id) = (self.any_cold_tier()?, self.store_id(keys).await?);
         match cold.owner(keys.namespace()).await? {
             Some(owner) if owner == id => {}
-            Some(_) => {
+            None if self.may_claim(cold, keys).await? => {
+                cold.set_owner(keys.namespace(), &id).await?
+            }
+            Some(_) | None => {
                 let message = format_args!(
                     "the archive `{}` belongs to another Redis; give this one a place of its own, \
                      or, if the other is gone for good, take it over with `Archive::take_over` or \
@@ -34,7 +37,6 @@ impl RedisStore {
                 );
                 return Err(StoreError::new(StoreErrorKind::Configuration, message));
             }
-            None => cold.set_owner(keys.namespace(), &id).await?,
         }
         Ok(cold)
     }

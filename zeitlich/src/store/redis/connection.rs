@@ -1,6 +1,7 @@
 //! Sending requests to Redis, over a link that is replaced when it fails.
 
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
@@ -11,6 +12,8 @@ use super::link::{Link, is_unknown_command};
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 use crate::util::sync::lock;
+
+const LOADING_WAIT: Duration = Duration::from_secs(30);
 
 /// A link that is made on first use. All who need it meanwhile share that one attempt.
 type SharedLink = Shared<BoxFuture<'static, RedisResult<Link>>>;
@@ -44,6 +47,12 @@ impl Connection {
 
     /// Refuses a server that is too old, or that says that it loses data.
     pub(super) async fn check_server(&self, accept_data_loss: bool) -> Result<()> {
+        // `INFO` answers during loading, and this does not.
+        let _: RedisResult<()> = self
+            .send(Repeat::Harmless, |mut link| async move {
+                redis::cmd("PING").exec_async(&mut link).await
+            })
+            .await;
         let primaries = self.send(Repeat::Harmless, Link::primaries).await;
         let primaries = primaries.map_err(|error| self.explain(error))?;
         if primaries.is_empty() && !accept_data_loss {
@@ -67,9 +76,25 @@ impl Connection {
         found.map_err(|error| self.explain(error))
     }
 
-    /// Sends a request. If the link fails, it goes out once more on a new one, unless it may have
-    /// run and must not run twice.
+    /// Sends a request, and waits for a server that is still loading its data after a restart.
     pub(super) async fn send<T, F: Future<Output = RedisResult<T>>>(
+        &self,
+        repeat: Repeat,
+        request: impl Fn(Link) -> F,
+    ) -> RedisResult<T> {
+        let deadline = Instant::now() + LOADING_WAIT;
+        loop {
+            match self.send_on_live_link(repeat, &request).await {
+                Err(error) if error.code() == Some("LOADING") && Instant::now() < deadline => {}
+                reply => return reply,
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    /// If the link fails, the request goes out once more on a new one, unless it may have run and
+    /// must not run twice.
+    async fn send_on_live_link<T, F: Future<Output = RedisResult<T>>>(
         &self,
         repeat: Repeat,
         request: impl Fn(Link) -> F,

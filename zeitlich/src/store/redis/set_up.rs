@@ -1,7 +1,8 @@
 //! Setting a namespace up: migrating its format, and storing the settings that processes share.
 //!
 //! The script refuses every other batch until this is done, so a namespace never has two expiries or
-//! two archives at once. The first write stores the settings. A read stores none, unless it migrates.
+//! two archives at once. The first write stores the settings. A read stores none, but for
+//! the expiry with which it migrates.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use futures_util::future::BoxFuture;
 use redis::Cmd;
 
 use super::expiry::Life;
+use super::unlisted::Threads;
 use super::{Batch, Keys, RedisStore};
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
@@ -115,16 +117,16 @@ impl RedisStore {
         if stored.format.is_some_and(|format| format < FORMAT) {
             // A full server lets a script go on once it has begun with a write that takes no room.
             batch.add(("PERSIST", &key)).add(("SET", keys.format(), FORMAT));
-            batch
-                .add(("HSET", &key, ("expiry", expiry), ("unfinished", MIGRATION)))
-                .write()
-                .await?;
+            if self.expiry.is_some() {
+                batch.add(("HSET", &key, "expiry", expiry));
+            }
+            batch.add(("HSET", &key, "unfinished", MIGRATION)).write().await?;
         } else if let Some(difference) = stored.difference(&expiry, archive) {
             if !self.change_settings || changed.settings.contains(keys.namespace()) {
                 return Err(differs(keys, &difference));
             }
             if stored.archive.as_deref() != Some(archive) {
-                self.check_has_archives(keys).await?;
+                self.check_has_archives(keys, Threads::All).await?;
             }
             batch.add((
                 "HSET",
@@ -139,19 +141,20 @@ impl RedisStore {
         } else if let Some(reason) = &stored.unfinished {
             let life = match self.expiry {
                 None => Life::Endless,
-                // A mere upgrade shortens no life, and restarts none that its user chose.
+                // A mere upgrade shortens no life. Only a longer expiry than the old default restarts it.
                 Some(millis) if reason == MIGRATION && millis <= FORMAT_1_EXPIRY => Life::Unchanged,
                 Some(millis) => Life::Millis(millis),
             };
             self.set_all_lives(keys, life, &mut batch).await?;
             batch.add(("HDEL", &key, "unfinished")).write().await?;
         } else if purpose == Purpose::Write && stored.archive.is_none() {
-            match self.cold {
-                Some(_) => drop(self.cold_tier(keys).await?),
-                None => self.check_has_archives(keys).await?,
-            }
+            self.check_has_archives(keys, Threads::Any).await?;
             if stored.format.is_some() {
                 batch.add(("PERSIST", &key));
+                // A reader without an expiry has migrated it, and taken the times to live off.
+                if stored.expiry.is_none() && self.expiry.is_some() {
+                    batch.add(("HSET", &key, "unfinished", CHANGE));
+                }
             }
             batch.add(("SET", keys.format(), FORMAT));
             batch.add(("HSET", &key, ("expiry", expiry), ("archive", archive))).write().await?;

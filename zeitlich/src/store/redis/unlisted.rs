@@ -1,6 +1,6 @@
 //! Comparing all of a namespace's archives with what Redis has.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
 use super::kept::PAGE;
@@ -18,6 +18,14 @@ struct Versions {
     all: Vec<u64>,
 }
 
+/// Whose archives a cold tier must have.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Threads {
+    All,
+    /// One shows that it is the right place, and one that is damaged must not lock all others away.
+    Any,
+}
+
 struct Comparison {
     /// The threads that Redis lists, or that one of those names as a subagent's.
     listed: Vec<(ThreadKey, InRedis, Option<Versions>)>,
@@ -25,24 +33,34 @@ struct Comparison {
 }
 
 impl RedisStore {
-    /// Refuses a cold tier, or the lack of one, that would cut a thread off from its messages.
-    pub(super) async fn check_has_archives(&self, keys: &Keys) -> Result<()> {
+    /// Refuses a cold tier, or the lack of one, that would cut threads off from their messages.
+    pub(super) async fn check_has_archives(&self, keys: &Keys, of: Threads) -> Result<()> {
         let cold = match self.cold {
             Some(_) => Some(self.cold_tier(keys).await?),
             None => None,
         };
-        for (thread, (version, is_cold), versions) in self.compare(cold, keys).await?.listed {
-            if is_cold.is_some() && versions.map(|it| it.newest.number) < version {
-                let message = format!(
-                    "the archive `{}` lacks the thread `{}`; first copy all objects of the earlier \
-                     archive there",
-                    self.any_cold_tier()?.url(),
-                    thread.id
-                );
-                return Err(StoreError::new(StoreErrorKind::Configuration, message));
-            }
-        }
-        Ok(())
+        let archived = self.compare(cold, keys).await?.listed.into_iter();
+        let archived = archived.filter(|(_, (_, is_cold), _)| is_cold.is_some());
+        let (there, lacking): (Vec<_>, Vec<_>) = archived.partition(|(_, (version, _), found)| {
+            found.as_ref().map(|it| it.newest.number) >= *version
+        });
+        let Some((thread, ..)) = lacking.first().filter(|_| of == Threads::All || there.is_empty())
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "the archive `{}` lacks the thread `{}`; name the archive that has it, or first copy all \
+             objects of that one there",
+            self.any_cold_tier()?.url(),
+            thread.id
+        );
+        Err(StoreError::new(StoreErrorKind::Configuration, message))
+    }
+
+    /// Whether archives that name no owner, as those of format 1, can be this store's.
+    pub(super) async fn may_claim(&self, cold: &dyn ColdTier, keys: &Keys) -> Result<bool> {
+        let Comparison { listed, unlisted } = self.compare(Some(cold), keys).await?;
+        Ok(unlisted.is_empty() || listed.iter().any(|(.., versions)| versions.is_some()))
     }
 
     /// Brings Redis up to date with every archive, so that it knows each thread and its age.
@@ -50,7 +68,21 @@ impl RedisStore {
         if self.cold.is_none() {
             return Ok(());
         }
-        let cold = self.cold_tier(keys).await?;
+        let (cold, mut tried) = (self.cold_tier(keys).await?, HashSet::new());
+        // Each thread that comes back may lead to those of its subagents.
+        loop {
+            let mut behind = self.threads_behind(cold, keys).await?;
+            behind.retain(|thread| tried.insert(thread.clone()));
+            if behind.is_empty() {
+                return Ok(());
+            }
+            for thread in behind {
+                self.newest_head(&thread).await?;
+            }
+        }
+    }
+
+    async fn threads_behind(&self, cold: &dyn ColdTier, keys: &Keys) -> Result<Vec<ThreadKey>> {
         let Comparison { listed, unlisted } = self.compare(Some(cold), keys).await?;
         let mut behind = Vec::new();
         for (thread, (version, _), versions) in listed {
@@ -65,10 +97,7 @@ impl RedisStore {
         }
         // Runs are listed in the order in which they come back.
         behind.sort();
-        for (_, thread) in behind {
-            self.newest_head(&thread).await?;
-        }
-        Ok(())
+        Ok(behind.into_iter().map(|(_, thread)| thread).collect())
     }
 
     /// Deletes the archives that were written `by` then, and that no thread leads to: those of

@@ -1,7 +1,8 @@
 //! Telling a copy of a database from its original, and what it has inherited from that.
 //!
-//! The database holds its own path, and the number and the birth time of its file. A move keeps the
-//! file, and a volume that is mounted again keeps the path. A copy keeps neither.
+//! The database holds its own path, and the number and the birth time of its file. A copy has another
+//! birth time. Where that is unknown, it has neither the number, which a move keeps, nor the path,
+//! which a volume that is mounted again keeps.
 
 use std::path::Path;
 
@@ -20,35 +21,36 @@ pub(super) enum Evidence {
     None,
 }
 
+/// The number of its device is left out, since a restart may change that.
 #[derive(PartialEq)]
 struct Location {
     path: Vec<u8>,
-    file: String,
+    inode: Option<i64>,
+    born_at: Option<i64>,
 }
 
 impl Location {
     fn of(path: &Path) -> Self {
-        Self { path: real_path(path).into_os_string().into_encoded_bytes(), file: file_at(path) }
+        let file = path.metadata().ok();
+        #[cfg(unix)]
+        let inode = file.as_ref().map(|it| std::os::unix::fs::MetadataExt::ino(it).cast_signed());
+        #[cfg(not(unix))]
+        let inode = None;
+        let born_at = file.and_then(|it| it.created().ok()).map(timestamp).filter(|at| *at > 0);
+        Self { path: real_path(path).into_os_string().into_encoded_bytes(), inode, born_at }
     }
 
     fn stored(db: &Connection) -> Result<Option<Self>> {
-        let read = |row: &rusqlite::Row<'_>| Ok(Self { path: row.get(0)?, file: row.get(1)? });
-        db.one("SELECT path, file FROM location", [], read)
+        db.one("SELECT path, inode, born_at FROM location", [], |row| {
+            let (path, inode, born_at) = row.try_into()?;
+            Ok(Self { path, inode, born_at })
+        })
     }
 
     fn is_apart_from(&self, other: &Self) -> bool {
-        self.path != other.path && self.file != other.file
+        let was_born_apart = self.born_at.zip(other.born_at).is_some_and(|(own, its)| own != its);
+        was_born_apart || (self.path != other.path && self.inode != other.inode)
     }
-}
-
-/// The number of its device is left out, since a restart may change that.
-fn file_at(path: &Path) -> String {
-    let Ok(metadata) = path.metadata() else { return String::new() };
-    #[cfg(unix)]
-    let number = std::os::unix::fs::MetadataExt::ino(&metadata);
-    #[cfg(not(unix))]
-    let number = 0;
-    format!("{number} {}", metadata.created().map_or(0, timestamp))
 }
 
 /// Stores where the database is now. If it is a new copy, all that it holds is inherited.
@@ -69,7 +71,8 @@ pub(super) fn note_location(db: &mut Connection, path: &Path, evidence: Evidence
             inherit_all(&tx)?;
         }
         tx.change("DELETE FROM location", [])?;
-        tx.change("INSERT INTO location VALUES (?1, ?2)", params![here.path, here.file])?;
+        let values = params![here.path, here.inode, here.born_at];
+        tx.change("INSERT INTO location VALUES (?1, ?2, ?3)", values)?;
         tx.commit()?;
         // `first_name` does not read the log.
         db.all("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(())).map(drop)

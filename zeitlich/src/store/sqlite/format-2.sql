@@ -37,7 +37,8 @@ CREATE INDEX events_by_run ON events (run);
 
 CREATE TABLE location (
     path          BLOB NOT NULL,
-    file          TEXT NOT NULL
+    inode         INTEGER,
+    born_at       INTEGER
 ) STRICT;
 
 CREATE TABLE inherited (

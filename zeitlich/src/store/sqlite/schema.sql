@@ -143,7 +143,8 @@ CREATE INDEX events_by_run ON events (run);
 -- One row: where the file was last opened, and which file it was. That tells a copy from its original.
 CREATE TABLE location (
     path          BLOB NOT NULL,
-    file          TEXT NOT NULL
+    inode         INTEGER,
+    born_at       INTEGER
 ) STRICT;
 
 -- In a copy: the nonces of the open runs, and the ids of what was kept, that came from the original.

@@ -168,7 +168,7 @@ impl SandboxProvider for Workspace {
     fn directory(&self) -> Option<ProviderDirectory> {
         let data = self.data(&real_path(&self.directory)).ok()?;
         let in_backup = Path::new(WORKSPACES).join(data.file_name()?).join(OF_WORKSPACE);
-        Some(ProviderDirectory { path: data.join(OF_WORKSPACE), in_backup })
+        Some(ProviderDirectory { path: data.join(OF_WORKSPACE), has_sandboxes: false, in_backup })
     }
 
     fn history(&self, id: &SandboxId, key: &str) -> Option<History> {

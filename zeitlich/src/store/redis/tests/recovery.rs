@@ -203,3 +203,21 @@ async fn a_thread_is_as_young_as_its_newest_archive() {
     assert_eq!(it.idle_since(between).await, [""; 0]);
     assert_eq!(it.idle_since(soon()).await, ["t"]);
 }
+
+#[tokio::test]
+#[ignore = "needs Redis and S3"]
+async fn pruning_after_a_loss_keeps_all_that_a_staying_thread_leads_to() {
+    let it = Subject::archived().await;
+    let root = it.start("r", "t").await;
+    let child = root.child("child").await;
+    child.child("grandchild").await.say(&["deep"]).await.end().await;
+    child.end().await;
+    root.end().await;
+
+    it.lose_redis();
+    assert_eq!(it.idle_since(soon()).await, ["t"]);
+    it.store.delete_unlisted(&it.namespace, soon()).await.unwrap();
+    assert_eq!(it.texts("grandchild").await, ["deep"]);
+    let refs = it.store.refs(&it.key("child")).await.unwrap().unwrap();
+    assert_eq!(refs.holders, ["t".into()].into());
+}

@@ -93,7 +93,11 @@ async fn what_format_1_stored_expires_only_if_that_is_asked() {
         assert_eq!(end_of(&it.keys().thread("busy")), -1);
         it
     };
-    assert_eq!(expiring(&migrated(90, None).await), [""; 0]);
+    let read = migrated(90, None).await;
+    assert_eq!(expiring(&read), [""; 0]);
+    // That reader has decided nothing for the workers.
+    with_expiry(Some(30 * DAY)).await.within(&read.namespace).write("new", &["a"]).await;
+    assert_eq!(days_left(&read.keys().thread("t")), 30);
     for (stored, asked, left) in [(90, 1, 90), (30, 30, 30), (90, 365, 365)] {
         let keys = migrated(stored, Some(asked * DAY)).await.keys();
         for key in [keys.thread("t"), keys.thread("grandchild"), keys.run("child")] {

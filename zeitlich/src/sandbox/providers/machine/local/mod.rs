@@ -258,7 +258,11 @@ impl SandboxProvider for Local {
     }
 
     fn directory(&self) -> Option<ProviderDirectory> {
-        Some(ProviderDirectory { path: self.layout.root.clone(), in_backup: PathBuf::new() })
+        Some(ProviderDirectory {
+            path: self.layout.root.clone(),
+            has_sandboxes: true,
+            in_backup: PathBuf::new(),
+        })
     }
 
     fn history(&self, id: &SandboxId, key: &str) -> Option<History> {

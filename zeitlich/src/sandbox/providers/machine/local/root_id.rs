@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use super::Result;
 use super::folder_lock::FolderLock;
-use super::layout::Layout;
+use super::layout::{HISTORIES, Layout, SANDBOXES, SNAPSHOTS};
 use crate::sandbox::providers::machine::{misconfigured, platform};
 use crate::types::SandboxId;
 
@@ -17,6 +17,8 @@ const MARK: &str = "id-";
 /// What comes between a request's key and the root's id.
 const JOINT: &str = "-r";
 const LENGTH: usize = 8;
+/// The further id of a root that held things before it had one.
+const EARLIER: &str = "00000000";
 
 fn is_id(text: &str) -> bool {
     text.len() == LENGTH && text.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -50,7 +52,12 @@ pub(super) fn sandbox_id(layout: &Layout, key: &str) -> io::Result<SandboxId> {
         return Ok(found);
     }
     let _alone = FolderLock::take(layout, "id")?;
-    let id = ids(layout).into_iter().min();
+    let id = ids(layout).into_iter().filter(|id| id != EARLIER).min();
+    let has_any =
+        |kind| fs::read_dir(layout.root.join(kind)).is_ok_and(|mut it| it.next().is_some());
+    if id.is_none() && [SANDBOXES, SNAPSHOTS, HISTORIES].into_iter().any(has_any) {
+        platform::create_private_dir(&mark(layout, EARLIER))?;
+    }
     let id = id.unwrap_or_else(|| crate::util::random::token().chars().take(LENGTH).collect());
     platform::create_private_dir(&mark(layout, &id))?;
     Ok(format!("{key}{JOINT}{id}").into())
@@ -59,6 +66,7 @@ pub(super) fn sandbox_id(layout: &Layout, key: &str) -> io::Result<SandboxId> {
 /// Before something of a sandbox's is taken for gone.
 pub(super) fn check_has_had(layout: &Layout, sandbox: &SandboxId) -> Result<()> {
     let id = sandbox.as_str().rsplit_once(JOINT).map(|(_, id)| id).filter(|id| is_id(id));
+    let id = id.or((!ids(layout).is_empty()).then_some(EARLIER));
     check_is_present(id.map_or_else(|| layout.root.clone(), |id| mark(layout, id)), &layout.root)
 }
 
