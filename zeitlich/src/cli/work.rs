@@ -30,10 +30,7 @@ pub(super) async fn resume(
         return resume_one(&program, run, json).await;
     }
     let description = program.describe()?;
-    let runtime = program.open().await?;
-    super::housekeeping::close_requests(&runtime).await?;
-    let mut runs = runtime.resumable().await?;
-    drop(runtime);
+    let mut runs = program.open().await?.resumable().await?;
     runs.retain(|run| description.agent(&run.agent).is_some());
     let program = &program.replacing(model, &runs);
     if runs.is_empty() {
@@ -53,6 +50,7 @@ pub(super) async fn resume(
             first_failure = status;
         }
     }
+    super::housekeeping::close_requests(&program.open().await?).await?;
     Ok(first_failure)
 }
 

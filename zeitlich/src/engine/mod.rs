@@ -15,6 +15,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use crate::error::Error;
+use crate::execution::registry::Provider;
 use crate::execution::step::Events;
 use crate::session::ProviderRef;
 use crate::store::{DriverState, Intent, NewRun, RunKey, RunRecord, ThreadRefs};
@@ -70,7 +71,7 @@ pub(crate) trait Engine: Send + Sync {
     }
 
     /// Refuses what a provider has made on another machine, where this one would find it gone.
-    fn check_reach(&self, _: &ProviderRef) -> Result<(), Error> {
+    fn check_reach(&self, _: &ProviderRef, _here: Option<&Provider>) -> Result<(), Error> {
         Ok(())
     }
 

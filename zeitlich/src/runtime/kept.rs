@@ -188,7 +188,7 @@ impl Runtime {
     }
 
     /// The roots whose trees need each sandbox or snapshot.
-    async fn needs_of_open_runs(&self) -> Result<BTreeMap<KeptId, Vec<RunId>>, Error> {
+    pub(super) async fn needs_of_open_runs(&self) -> Result<BTreeMap<KeptId, Vec<RunId>>, Error> {
         let mut needs = BTreeMap::<_, Vec<_>>::new();
         let mut parents = vec![None];
         while let Some(parent) = parents.pop() {
@@ -207,11 +207,14 @@ impl Runtime {
 
     /// The provider as it was configured for the run that kept something.
     pub(super) async fn provider_of(&self, record: &KeptRecord) -> Result<Provider, Error> {
-        self.engine.check_reach(&record.item.provider)?;
         let labels = RunLabels::new(&self.namespace, None, &record.settings);
-        let registry = self.registries.for_clean_up(labels).await?;
-        let provider = registry.provider(&record.item.provider);
-        provider.cloned().map_err(|lack| Error::Setup(lack.to_string()))
+        let registry = self.registries.for_clean_up(labels).await;
+        let provider = registry.and_then(|registry| {
+            let provider = registry.provider(&record.item.provider).cloned();
+            provider.map_err(|lack| Error::Setup(lack.to_string()))
+        });
+        self.engine.check_reach(&record.item.provider, provider.as_ref().ok())?;
+        provider
     }
 
     /// Refuses to let a copy of a database remove what its original can still reach.

@@ -1,8 +1,10 @@
 //! Removing what providers made for requests whose answers no run has.
 
 use std::collections::BTreeSet;
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::kept::KeptEntry;
@@ -12,15 +14,17 @@ use crate::execution::registry::Provider;
 use crate::sandbox::{
     JobOwner, Notes, SandboxError, SandboxErrorKind, SandboxOptions, SandboxRequest,
 };
-use crate::session::ResourceKind;
+use crate::session::{KeptId, ResourceKind};
 use crate::store::KeptRecord;
-use crate::types::{Asks, OpenRequest};
+use crate::types::{Asks, Capabilities, OpenRequest};
 use crate::util::sync::lock;
 
 /// How long a provider's search may lack what it has made.
 const SEARCH_LAG: Duration = Duration::from_mins(10);
 /// How long a frozen process is expected to wake and send a request again.
 const LONGEST_FREEZE: Duration = Duration::from_hours(7 * 24);
+
+const LONGEST_CALL: Duration = Duration::from_mins(10);
 
 impl Runtime {
     /// Removes what providers made for [requests](crate::Kept::Request) whose answers were lost,
@@ -47,9 +51,15 @@ impl Runtime {
         // A copy may be using the snapshot that it was made from.
         records.sort_by_key(|it| it.item.kept.request().is_some_and(is_for_snapshot));
         // Read afterwards, since one commit lists a request and what it gave.
-        let wanted = self.kept_ids().await?;
+        let (in_use, wanted) = (self.needs_of_open_runs().await?, self.kept_ids().await?);
         for record in records {
             let Some(request) = record.item.kept.request() else { continue };
+            // To send it again could wake and pause a source that a run works in.
+            if let Asks::Fork(source) | Asks::Snapshot(source) = &request.asks
+                && in_use.contains_key(&KeptId::of_sandbox(&record.item.provider.id, source))
+            {
+                continue;
+            }
             let is_listed = request.is_listed;
             let closed = if dry_run {
                 Ok(is_listed)
@@ -82,7 +92,12 @@ impl Runtime {
         self.check_may_remove(record).await?;
         let is_due = request.is_listed || self.is_older(record, LONGEST_FREEZE);
         let provider = self.provider_of(record).await?;
-        let made = match made_for(&provider, record, request, is_due).await {
+        // A service may give a fork its source's key, and a run may have forked what it was given.
+        let can_fork = provider.manager.info().capabilities.contains(Capabilities::FORK);
+        if request.answer.is_some() && can_fork && provider.manager.host().is_some() {
+            return self.forget_request_if(record, is_due).await.map(|()| false);
+        }
+        let made = match contained(made_for(&provider, record, request, is_due)).await {
             // What it was to be made from is gone, so it can only be looked for.
             Err(error) if error.is_gone() && self.is_older(record, SEARCH_LAG) => None,
             Err(error) if error.is_gone() => return Ok(false),
@@ -92,7 +107,7 @@ impl Runtime {
         if let Some(made) = &made {
             let (run, root) = (record.run.clone(), record.run.clone());
             let run = JobOwner { run, root, depth: 0, taken_over: CancellationToken::new() };
-            provider.remove(made, None, Some(&run)).await?;
+            contained(provider.remove(made, None, Some(&run))).await?;
         }
         self.forget_request_if(record, is_due).await?;
         // What a repeated request made for an unlisted one is nobody's concern.
@@ -115,6 +130,17 @@ impl Runtime {
         let checkpoints = self.store.stored_checkpoints(&self.namespace, false).await?;
         let records = kept.iter().chain(checkpoints.iter().map(|it| &it.record));
         Ok(records.map(|record| record.item.id().0).collect())
+    }
+}
+
+/// A provider that panics or hangs fails one request, and not the call that came across it.
+async fn contained<T>(
+    work: impl Future<Output = Result<T, SandboxError>>,
+) -> Result<T, SandboxError> {
+    match tokio::time::timeout(LONGEST_CALL, AssertUnwindSafe(work).catch_unwind()).await {
+        Ok(Ok(done)) => done,
+        Ok(Err(_)) => Err(SandboxError::other("the provider panicked; see the program's output")),
+        Err(_) => Err(SandboxError::transient(format!("the provider took over {LONGEST_CALL:?}"))),
     }
 }
 

@@ -125,7 +125,7 @@ fn a_copy_at_its_original_s_path_leaves_the_workspace_alone_until_it_is_promoted
 
     scene.done(&["resume"]).says(&["is a copy", "`r`"]);
     for command in ["resume", "undo"] {
-        scene.command(&[command, "r"]).exits(2).says(&["is a copy", "promote"]);
+        scene.command(&[command, "r"]).exits(1).says(&["is a copy", "promote"]);
     }
     assert_eq!(scene.read("project/log"), "once\n");
     scene.done(&["promote"]);
@@ -138,7 +138,7 @@ fn a_copy_at_its_original_s_path_leaves_the_workspace_alone_until_it_is_promoted
 fn a_backup_is_refused_while_the_files_are_missing() {
     let (scene, _) = waiting();
     std::fs::rename(scene.path("runs.db-files"), scene.path("elsewhere")).unwrap();
-    scene.command(&["backup", "b.db"]).exits(2).says(&["runs.db-files` is missing"]);
+    scene.command(&["backup", "b.db"]).exits(1).says(&["runs.db-files` is missing"]);
 }
 
 #[test]

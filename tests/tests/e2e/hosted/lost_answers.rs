@@ -107,3 +107,25 @@ async fn a_snapshot_is_removed_after_its_source_has_gone() {
     assert_prune_closes(&runtime).await;
     assert_eq!(cloud.snapshots(), 0);
 }
+
+agent! { Chat { system: "", sandbox: E2b { mode: continue } } }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_fork_is_not_taken_for_what_its_source_s_request_has_made() {
+    let ((cloud, e2b), stage) = (E2b::start(), Stage::new());
+    let builder = || stage.builder().agent::<Chat>().provider(e2b.clone());
+    cloud.inject(E2b::CREATE, 1, Fault::Hang);
+    stage
+        .world
+        .crash::<Chat>(builder(), play("r", []), async || !cloud.statuses().is_empty())
+        .await;
+    let runtime = stage.world.open(builder()).await;
+    runtime.resume("r").await.unwrap().outcome().await.unwrap();
+    runtime.run::<Chat>(play("fork", []).fork_thread("r")).await.unwrap();
+    runtime.delete_thread("r").await.unwrap();
+
+    runtime.close_requests().await.unwrap();
+    let statuses = cloud.statuses();
+    assert!(statuses.contains(&Status::Gone) && statuses.contains(&Status::Paused), "{statuses:?}");
+}

@@ -121,6 +121,8 @@ impl Program {
         let builder = builder.agent::<OnCopy>().agent::<InPlace>().provider(local.clone());
         let builder = builder.provider(workspace.shell(shell)).resource(Ledger(top.join("ledger")));
         let (runtime, ledger) = (builder.embedded(database).await?, Ledger(top.join("ledger")));
+        // What a cut leaves is written to new files, which count as a copy.
+        runtime.promote().await?;
         Ok(Self { top: top.to_owned(), place, local, ledger, runtime })
     }
 

@@ -176,3 +176,18 @@ async fn a_disk_that_is_declared_shared_serves_every_machine() {
     let pruned = south.prune(Prune::thread("r").with_kept(true)).await.unwrap();
     assert_eq!((pruned.kept.len(), pruned.failures.len()), (1, 0));
 }
+
+#[tokio::test]
+#[ignore = "needs Temporal and Redis"]
+async fn a_new_container_with_the_old_volume_goes_on_with_its_threads() {
+    let site = Site::new();
+    let old = site.worker_on("north").await;
+    old.run::<Resident>(play("r", marks("a"))).await.unwrap();
+    old.shut_down().await;
+
+    let new = site.open(site.with_disk("north"), site.settings()).await;
+    new.run::<Resident>(play("next", marks("b")).continue_thread("r")).await.unwrap();
+    assert_eq!(sights(&new, "next").await, "[a]");
+    let pruned = new.prune(Prune::thread("r").with_kept(true)).await.unwrap();
+    assert!(pruned.kept.len() == 1 && pruned.failures.is_empty(), "{pruned:?}");
+}

@@ -11,6 +11,7 @@ use super::run::ActivityRun;
 use crate::engine::shared::Round;
 use crate::engine::unavailable;
 use crate::error::Error;
+use crate::execution::registry::Provider;
 use crate::sandbox::Locality;
 use crate::session::{Step, StepId};
 use crate::store::Write;
@@ -130,13 +131,17 @@ impl ActivityRun<'_> {
             (_, Some(home)) => home.clone(),
             (_, None) => self.first_home().await?.unwrap_or_default(),
         };
-        if let Err(place) = self.worker.options.check_disk(&home) {
+        if let Err(place) = self.worker.options.check_disk(&home, &self.providers()) {
             return Ok(Some(Obstacle::Disk(Error::Setup(format!(
                 "the run's files are {place}; start a worker where they are, or declare the disk \
                  shared if it is (`--shared-disk`, `Temporal::shared_disk`)"
             )))));
         }
         Ok(home.process.is_some_and(|it| it != this_process()).then_some(Obstacle::Memory))
+    }
+
+    fn providers(&self) -> Vec<&Provider> {
+        self.worker.options.providers(&self.scope.registry, self.state.session.plan())
     }
 
     fn localities(&self) -> Vec<Locality> {
@@ -173,7 +178,12 @@ impl ActivityRun<'_> {
                 let machine = named.and_then(|it| it.item.provider.machine);
                 machine.map(|it| Home { machine: Some(it), ..Home::default() })
             }
-            needs if in_directory || !needs.is_empty() => self.scope.thread_home(),
+            needs
+                if in_directory
+                    || !needs.is_empty() && self.own_locality() != Locality::Anywhere =>
+            {
+                self.scope.thread_home()
+            }
             _ => None,
         };
         Ok(match (earlier, preferred) {
@@ -182,6 +192,12 @@ impl ActivityRun<'_> {
             }
             (earlier, preferred) => earlier.or(preferred),
         })
+    }
+
+    fn own_locality(&self) -> Locality {
+        let plan = self.state.session.plan().sandbox.as_ref();
+        let own = plan.and_then(|plan| self.scope.registry.providers.get(&*plan.provider.name));
+        own.map_or(Locality::Anywhere, |own| own.manager.locality())
     }
 
     fn has_own_queue(&self) -> bool {
@@ -197,9 +213,8 @@ impl ActivityRun<'_> {
             return (to != *home).then_some(Move { to, sandbox_machine: None, of_thread: None });
         }
         let to = Some(options.home_for(&self.localities())).filter(|it| *it != Home::default())?;
-        let own = session.plan().sandbox.as_ref();
-        let own = own.and_then(|plan| self.scope.registry.providers.get(&*plan.provider.name));
-        let is_on_disk = own.is_some_and(|it| is_on_disk(&it.manager.locality()));
+        options.mark_disk(&self.providers());
+        let is_on_disk = is_on_disk(&self.own_locality());
         Some(Move {
             sandbox_machine: to.machine.clone().filter(|_| is_on_disk),
             // Only a step that runs alone may write the state. A run of an earlier version gets

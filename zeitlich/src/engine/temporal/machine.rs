@@ -1,12 +1,15 @@
 //! The machine and the process that a runtime is on, and which files it can reach from there.
 
-use std::path::Path;
+use std::fs::DirBuilder;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
 use super::Temporal;
-use crate::execution::registry::Registry;
+use crate::execution::registry::{Provider, Registry};
 use crate::sandbox::Locality;
 use crate::session::Plan;
 use crate::types::Home;
@@ -47,12 +50,31 @@ impl Temporal {
         }
     }
 
-    /// Says where the disk of `home` is, unless this runtime has it.
-    pub(super) fn check_disk(&self, home: &Home) -> Result<(), String> {
+    /// Writes this machine's name on the disk of its providers, which may outlive that name.
+    pub(super) fn mark_disk(&self, providers: &[&Provider]) {
+        for mark in providers.iter().filter_map(|it| mark_of(it, self.machine_name())) {
+            let mut directory = DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut directory, 0o700);
+            // Without the mark, only this name leads to the files.
+            _ = directory.recursive(true).create(mark);
+        }
+    }
+
+    /// Says where the disk of `home` is, unless this runtime has it for these providers.
+    pub(super) fn check_disk(&self, home: &Home, providers: &[&Provider]) -> Result<(), String> {
         let (Some(machine), false) = (&home.machine, self.shared_disk) else { return Ok(()) };
         let here = self.machine_name();
+        // A container gets another host name with each deploy, and keeps its volume.
+        let has_its_disk = || {
+            let on_disk =
+                Vec::from_iter(providers.iter().filter(|it| is_on_disk(&it.manager.locality())));
+            let is_marked =
+                |it: &&&Provider| mark_of(it, machine).is_some_and(|mark| mark.exists());
+            self.machine.is_none() && !on_disk.is_empty() && on_disk.iter().all(is_marked)
+        };
         match &home.directory {
-            _ if machine != here => {
+            _ if machine != here && !has_its_disk() => {
                 Err(format!("on the machine `{machine}`, and this is `{here}`"))
             }
             Some((path, was)) if inode(path.as_ref()).is_some_and(|is| is != *was) => {
@@ -62,8 +84,14 @@ impl Temporal {
         }
     }
 
-    /// Those of a run's provider and of its subagents' on this queue, apart from `Anywhere`.
+    /// Those of [`providers`](Self::providers), apart from `Anywhere`.
     pub(super) fn localities(&self, registry: &Registry, plan: &Plan) -> Vec<Locality> {
+        let localities = self.providers(registry, plan).into_iter().map(|it| it.manager.locality());
+        localities.filter(|it| *it != Locality::Anywhere).collect()
+    }
+
+    /// A run's provider, and those of its subagents on this queue.
+    pub(super) fn providers<'a>(&self, registry: &'a Registry, plan: &Plan) -> Vec<&'a Provider> {
         let mut providers = Vec::from_iter(plan.sandbox.iter().map(|it| it.provider.name.as_str()));
         let (mut agents, mut next) = (vec![plan.agent.as_str()], 0);
         while let Some(agent) = agents.get(next).copied() {
@@ -78,9 +106,14 @@ impl Temporal {
             }
             next += 1;
         }
-        let providers = providers.into_iter().filter_map(|name| registry.providers.get(name));
-        providers.map(|it| it.manager.locality()).filter(|it| *it != Locality::Anywhere).collect()
+        providers.into_iter().filter_map(|name| registry.providers.get(name)).collect()
     }
+}
+
+/// The empty directory which shows that the machine of this name has used a provider's disk.
+fn mark_of(provider: &Provider, machine: &str) -> Option<PathBuf> {
+    let name = URL_SAFE_NO_PAD.encode(&Sha256::digest(machine)[..12]);
+    Some(provider.manager.directory()?.path.join("machines").join(name))
 }
 
 pub(super) fn this_process() -> String {

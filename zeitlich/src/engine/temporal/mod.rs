@@ -39,7 +39,7 @@ use worker::Worker;
 
 use super::{Deletion, Engine, RunFuture, attached, detach};
 use crate::error::Error;
-use crate::execution::registry::Registries;
+use crate::execution::registry::{Provider, Registries};
 use crate::execution::step::Events;
 use crate::execution::trace::RunSpan;
 use crate::session::ProviderRef;
@@ -162,9 +162,9 @@ impl Engine for TemporalEngine {
         self.client.delete(namespace, what).await
     }
 
-    fn check_reach(&self, provider: &ProviderRef) -> Result<(), Error> {
+    fn check_reach(&self, provider: &ProviderRef, here: Option<&Provider>) -> Result<(), Error> {
         let home = Home { machine: provider.machine.clone(), ..Home::default() };
-        self.options.check_disk(&home).map_err(|place| {
+        self.options.check_disk(&home, here.as_slice()).map_err(|place| {
             Error::Setup(format!(
                 "its files are {place}; do this where they are, or declare the disk shared if it \
                  is (`--shared-disk`, `Temporal::shared_disk`)"

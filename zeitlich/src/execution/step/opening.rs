@@ -182,7 +182,8 @@ impl Opening<'_> {
                 max_turns: self.max_turns.unwrap_or(definition.max_turns),
                 depth: self.parent.as_ref().map_or(0, |(_, depth, _)| depth + 1),
                 parallel_subagents: registry.limits.parallel_subagents.max(1),
-                has_hooks: !self.agent.hooks.is_empty(),
+                // A configuration that cannot be made here may bring hooks at another worker.
+                has_hooks: !self.agent.hooks.is_empty() || registry.check_configured().is_err(),
                 sandbox: self.sandbox,
             },
             matches!(thread.source, ThreadSource::Fork { .. }),

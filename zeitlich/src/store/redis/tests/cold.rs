@@ -220,6 +220,7 @@ async fn a_family_that_redis_has_lost_comes_back_and_is_deleted_whole() {
 #[ignore = "needs Redis and S3"]
 async fn an_import_counts_even_if_its_archive_fails() {
     let it = Subject::archived().await;
+    it.write("other", &[]).await;
     let import = async |it: &Subject| it.import("t", &["a"]).await;
     assert_eq!(interrupt(&it, (2, true), import, ready(())).await, Some(true));
     assert!(it.is_hot("t"));
