@@ -57,9 +57,14 @@ async fn an_id_is_never_a_path() {
     fs::create_dir(top.path().join("beside")).unwrap();
     let before = contents(top.path());
     let beside = top.path().join("beside").display().to_string();
+    let of_this_root = &sandbox.id().as_str()[sandbox.id().as_str().rfind("-r").unwrap()..];
     for id in ["", ".", "..", "../../beside", &beside, &format!("{}/files", sandbox.id()), "a\0"] {
-        assert!(local.get(&id.into()).await.unwrap_err().is_gone(), "{id}");
-        local.destroy(&id.into()).await.unwrap();
+        // As it is, it could be the id of a sandbox in a root that is missing.
+        local.get(&id.into()).await.unwrap_err();
+        local.destroy(&id.into()).await.unwrap_err();
+        let id = format!("{id}{of_this_root}").into();
+        assert!(local.get(&id).await.unwrap_err().is_gone(), "{id}");
+        local.destroy(&id).await.unwrap();
     }
     assert_eq!(contents(top.path()), before);
 }

@@ -32,11 +32,19 @@ macro_rules! implement {
 
 implement! {
     Catalog {
-        async fn runs(&self, namespace: &str, query: RunQuery) -> Result<Vec<RunRecord>>;
         async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>>;
         async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
         async fn import(&self, thread: &ThreadKey, all: &[Message], state: Option<&Value>) -> Result<bool>;
         async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
+    }
+
+    /// Only the open runs are asked for.
+    async fn runs(&self, _: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
+        self.read(|world| {
+            let records = world.stored.runs.iter().map(|run| &run.record);
+            records.filter(|it| it.parent == query.parent && !it.session.has_ended()).cloned().collect()
+        })
+        .await
     }
 
     async fn recipient(&self, thread: &ThreadKey, key: &str) -> Result<Option<RunId>> {
