@@ -10,6 +10,7 @@
 //! | `sqlite` | the embedded engine | yes |
 //! | `anthropic`, `openai`, `openai-responses` | those clients in [`model`] | yes |
 //! | `gemini`, `bedrock` | the other clients | |
+//! | `vertex` | Google's default credentials, for Claude and Gemini on Vertex AI | |
 //! | `http-model` | the clients' transport, for a service of your own | yes |
 //! | `local` | the providers in [`sandbox`] | yes |
 //! | `tools` | `tool::builtin` | yes |

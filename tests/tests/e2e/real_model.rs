@@ -1,6 +1,7 @@
 //! A real language model, behind a server that this project did not write.
 
 use zeitlich::Embedded;
+use zeitlich::message::Media;
 use zeitlich::model::Model;
 use zeitlich::prelude::*;
 use zeitlich_tests::result_texts;
@@ -43,4 +44,52 @@ async fn in_the_anthropic_dialect() {
 async fn in_the_chat_completions_dialect() {
     let model = OpenAi::new("smol", "").base_url(url() + "/v1").max_tokens(100);
     calls_the_tool_and_answers_from_its_result(model).await;
+}
+
+fn chat() -> OpenAi {
+    OpenAi::new("smol", "").base_url(url() + "/v1").max_tokens(60)
+}
+
+#[tokio::test]
+#[ignore = "needs the small model"]
+async fn a_picture_that_the_server_cannot_take_is_left_out() {
+    let builder = Runtime::builder().agent::<Forecaster>().model(chat());
+    let runtime = builder.embedded(Embedded::in_memory()).await.unwrap();
+    let request =
+        RunRequest::new("What is the weather in Paris?").image(Media::new("image/png", "?"));
+    let outcome = runtime.run::<Forecaster>(request.max_turns(1)).await.unwrap();
+    assert!(outcome.turns == 1 && outcome.exit.failure().is_none(), "{}", outcome.exit);
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[expect(dead_code)]
+struct Capital {
+    city: String,
+    is_on_a_coast: bool,
+}
+
+agent! { Geographer { system: "You know geography.", output: Capital } }
+
+/// How many of 20 first answers are a `Capital`.
+async fn valid_answers(model: OpenAi) -> usize {
+    let builder = Runtime::builder().agent::<Geographer>().model(model);
+    let runtime = builder.embedded(Embedded::in_memory()).await.unwrap();
+    let countries = "France Spain Japan Peru Kenya Norway Egypt India Chile Canada Greece Cuba Ghana Nepal Poland Iran Italy Mali Oman Fiji";
+    let mut valid = 0;
+    for country in countries.split(' ') {
+        let request = RunRequest::new(format!("What is the capital of {country}?")).max_turns(1);
+        valid +=
+            usize::from(runtime.run::<Geographer>(request).await.unwrap().exit == Exit::Completed);
+    }
+    valid
+}
+
+#[tokio::test]
+#[ignore = "needs the small model"]
+async fn a_bound_answer_is_valid_more_often_than_a_prompted_one() {
+    let bound = valid_answers(chat()).await;
+    let prompted =
+        valid_answers(chat().body_field("response_format", serde_json::Value::Null)).await;
+    println!("valid of 20: {bound} bound, {prompted} prompted");
+    assert!(bound > prompted, "{bound} bound, {prompted} prompted");
 }

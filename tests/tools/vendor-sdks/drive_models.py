@@ -20,6 +20,7 @@ from typing import Any, Protocol, TypeVar
 T = TypeVar("T")
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "number"}}, "required": ["a"]}
+CLOSED: Any = {**SCHEMA, "additionalProperties": False}
 PNG = b"png"
 PNG_BASE64 = base64.b64encode(PNG).decode()
 PNG_URL = f"data:image/png;base64,{PNG_BASE64}"
@@ -44,6 +45,10 @@ class Sdk(Protocol):
     def prompt(self, text: str) -> Any: ...
     def results(self, ids: list[str], text: str) -> list[Any]: ...
     def ask(self, thread: list[Any]) -> Reply: ...
+    def bound(self) -> str:
+        """The answer to a request with a schema, which also asks for thinking and long caching."""
+    def cited(self) -> list[str]:
+        """The pages that a reply cites after a web search."""
 
 
 def given(value: T | None) -> T:
@@ -60,11 +65,16 @@ def named_by_class(errors: Any) -> Iterator[None]:
 
 
 class Anthropic:
-    def __init__(self, url: str, key: str) -> None:
+    def __init__(self, url: str, key: str, on_vertex: bool) -> None:
         import anthropic
 
         self.errors = anthropic.APIError
-        self.client = anthropic.Anthropic(base_url=url, api_key=key, max_retries=0, _strict_response_validation=True)
+        settings: dict[str, Any] = {"max_retries": 0, "_strict_response_validation": True}
+        self.client = (
+            anthropic.AnthropicVertex(base_url=f"{url}/v1", project_id="p", region="global", access_token=key, **settings)
+            if on_vertex
+            else anthropic.Anthropic(base_url=url, api_key=key, **settings)
+        )
 
     def prompt(self, text: str) -> Any:
         source = {"type": "base64", "media_type": "image/png", "data": PNG_BASE64}
@@ -86,6 +96,29 @@ class Anthropic:
         tokens = [usage.input_tokens, given(usage.cache_read_input_tokens), usage.output_tokens]
         content = [it.to_dict(exclude_none=True) for it in message.content]
         return Reply(given(message.stop_reason), text, calls, tokens, [{"role": "assistant", "content": content}])
+
+    def bound(self) -> str:
+        with self.client.messages.stream(
+            model="m",
+            max_tokens=99,
+            system=[{"type": "text", "text": "Work.", "cache_control": {"type": "ephemeral", "ttl": "1h"}}],
+            messages=[self.prompt("DoExtras")],
+            thinking={"type": "adaptive", "display": "summarized"},
+            output_config={"format": {"type": "json_schema", "schema": CLOSED}},
+        ) as stream:
+            return stream.get_final_text()
+
+    def cited(self) -> list[str]:
+        thread = [self.prompt("DoExtras")]
+        for expected in ["pause_turn", "end_turn"]:
+            with self.client.messages.stream(
+                model="m", max_tokens=99, messages=thread, tools=[{"type": "web_search_20250305", "name": "web_search"}]
+            ) as stream:
+                message = stream.get_final_message()
+            assert message.stop_reason == expected
+            thread.append({"role": "assistant", "content": [it.to_dict(exclude_none=True) for it in message.content]})
+        citations = [it for block in message.content if block.type == "text" for it in block.citations or []]
+        return [it.url for it in citations if it.type == "web_search_result_location"]
 
 
 class OpenAi:
@@ -130,6 +163,20 @@ class Chat(OpenAi):
         tokens = [usage.prompt_tokens - cached, cached, usage.completion_tokens]
         return Reply(choice.finish_reason, choice.message.content or "", calls, tokens, [entry])
 
+    def bound(self) -> str:
+        chunks = self.client.chat.completions.create(
+            model="m",
+            messages=[self.prompt("DoExtras")],
+            stream=True,
+            response_format={"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": CLOSED}},
+            prompt_cache_key="thread",
+            prompt_cache_retention="24h",
+        )
+        return "".join(it.choices[0].delta.content or "" for it in chunks)
+
+    def cited(self) -> list[str]:
+        return []
+
 
 class Responses(OpenAi):
     def prompt(self, text: str) -> Any:
@@ -159,12 +206,39 @@ class Responses(OpenAi):
         tokens = [usage.input_tokens - cached, cached, usage.output_tokens]
         return Reply(given(stop), text, calls, tokens, [it.to_dict(exclude_none=True) for it in items])
 
+    def bound(self) -> str:
+        with self.client.responses.stream(
+            model="m",
+            input=[{"role": "developer", "content": "Work."}, self.prompt("DoExtras")],
+            store=False,
+            reasoning={"summary": "auto"},
+            text={"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": CLOSED}},
+            prompt_cache_key="thread",
+            prompt_cache_options={"ttl": "12h"},
+        ) as stream:
+            assert any(it.type == "response.reasoning_summary_text.delta" for it in stream)
+            return stream.get_final_response().output_text
+
+    def cited(self) -> list[str]:
+        thread = [self.prompt("DoExtras")]
+        with self.client.responses.stream(model="m", input=thread, store=False, tools=[{"type": "web_search"}]) as stream:
+            output = stream.get_final_response().output
+        texts = [it for item in output if item.type == "message" for it in item.content if it.type == "output_text"]
+        return [it.url for text in texts for it in text.annotations if it.type == "url_citation"]
+
 
 class Gemini:
-    def __init__(self, url: str, key: str) -> None:
+    def __init__(self, url: str, key: str, on_vertex: bool) -> None:
         from google import genai
+        from google.oauth2.credentials import Credentials
 
-        self.client = genai.Client(api_key=key, http_options={"base_url": url, "retry_options": {"attempts": 1}})
+        options: Any = {"base_url": url, "retry_options": {"attempts": 1}}
+        token = Credentials(key)  # type: ignore[no-untyped-call]
+        self.client = (
+            genai.Client(vertexai=True, project="p", location="global", credentials=token, http_options=options)
+            if on_vertex
+            else genai.Client(api_key=key, http_options=options)
+        )
 
     def prompt(self, text: str) -> Any:
         return {"role": "user", "parts": [{"text": text}, {"inline_data": {"mime_type": "image/png", "data": PNG}}]}
@@ -189,6 +263,25 @@ class Gemini:
         tokens = [given(usage.prompt_token_count) - cached, cached, given(usage.candidates_token_count)]
         entry = {"role": "model", "parts": [it.model_dump(mode="json", exclude_none=True) for it in parts]}
         return Reply(given(given(chunks[-1].candidates)[0].finish_reason).value, text, calls, tokens, [entry])
+
+    def bound(self) -> str:
+        chunks = self.client.models.generate_content_stream(
+            model="m",
+            contents="DoExtras",
+            config={
+                "response_mime_type": "application/json",
+                "response_json_schema": CLOSED,
+                "thinking_config": {"include_thoughts": True},
+            },
+        )
+        return "".join(it.text or "" for it in chunks)
+
+    def cited(self) -> list[str]:
+        config: Any = {"tools": [{"google_search": {}}]}
+        *_, last = self.client.models.generate_content_stream(model="m", contents="DoExtras", config=config)
+        grounding = given(given(last.candidates)[0].grounding_metadata)
+        indices = [it for support in given(grounding.grounding_supports) for it in given(support.grounding_chunk_indices)]
+        return [given(given(given(grounding.grounding_chunks)[it].web).uri) for it in indices]
 
 
 class Bedrock:
@@ -236,17 +329,34 @@ class Bedrock:
         stop = every("messageStop")[0]["stopReason"]
         return Reply(stop, text, calls, tokens, [{"role": "assistant", "content": content}])
 
+    def deltas(self, model: str, **fields: Any) -> list[Any]:
+        events = self.client.converse_stream(modelId=model, messages=[self.prompt("DoExtras")], **fields)["stream"]
+        return [it["contentBlockDelta"]["delta"] for it in events if "contentBlockDelta" in it]
+
+    def bound(self) -> str:
+        structure = {"jsonSchema": {"name": "answer", "schema": json.dumps(CLOSED)}}
+        deltas = self.deltas(
+            "eu.anthropic.claude-v1:0",
+            system=[{"text": "Work."}, {"cachePoint": {"type": "default", "ttl": "1h"}}],
+            outputConfig={"textFormat": {"type": "json_schema", "structure": structure}},
+        )
+        return "".join(it.get("text", "") for it in deltas)
+
+    def cited(self) -> list[str]:
+        deltas = self.deltas("us.amazon.nova-v1:0", toolConfig={"tools": [{"systemTool": {"name": "nova_grounding"}}]})
+        return [it["citation"]["location"]["web"]["url"] for it in deltas if "citation" in it]
+
 
 def connect(name: str, url: str, key: str) -> Sdk:
-    match name.removeprefix("azure-"):
+    match name.removeprefix("azure-").removeprefix("vertex-"):
         case "anthropic":
-            return Anthropic(url, key)
+            return Anthropic(url, key, name.startswith("vertex-"))
         case "chat":
             return Chat(url, key, name.startswith("azure-"))
         case "responses":
             return Responses(url, key, name.startswith("azure-"))
         case "gemini":
-            return Gemini(url, key)
+            return Gemini(url, key, name.startswith("vertex-"))
         case "bedrock":
             return Bedrock(url)
     sys.exit(f"there is no SDK `{name}`")
@@ -268,6 +378,8 @@ def exchanges(sdk: Sdk) -> dict[str, Any]:
         "text": reply.text,
         "calls": [call[1:] for call in reply.calls],
         "tokens": reply.tokens,
+        "bound": sdk.bound(),
+        "cited": sdk.cited(),
         "answered": sdk.ask([prompt, *reply.entries, *sdk.results(ids, "DoFinish")]).text,
         "unanswered": ending([prompt, *reply.entries, *sdk.results(ids[:1], "DoFinish")]),
         "tampered": ending([prompt, *tampered, *sdk.results(ids, "DoFinish")]),

@@ -93,6 +93,19 @@ const scenarios = {
     await assert.rejects(page.evaluate(markUp), /TrustedHTML/);
   },
 
+  async thinking(page) {
+    await page.goto(`${url}/#/runs/r`);
+    await sees(page, ".thinking", "Hm <b>");
+    await press(page, "Cancel run");
+    await sees(page, ".status", "cancelled");
+    await page.getByLabel("Message").fill("Go on.");
+    await page.keyboard.press("Enter");
+    await page.locator(".thought summary").click();
+    await sees(page, ".thought .thinking", "So <i>");
+    await sees(page, ".sources", "javascript:alert(1)");
+    assert.deepEqual(await page.locator(".sources a").allTextContents(), ["https://example.com/"]);
+  },
+
   async scale(page) {
     const size = () => page.locator("*").count();
     await page.goto(`${url}/#/runs/long`);

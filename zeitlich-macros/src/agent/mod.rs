@@ -7,12 +7,12 @@ mod sandbox;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
+use sandbox::Sandbox;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Expr, LitBool, LitStr, Path, Type, Visibility};
 
 use crate::mistakes::Mistakes;
 use crate::words::Word;
-use sandbox::Sandbox;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {

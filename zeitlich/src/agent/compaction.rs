@@ -9,12 +9,12 @@ pub struct Compaction {
 }
 
 impl Compaction {
-    /// What every agent has: only when the model says that the thread no longer fits.
-    pub(crate) const ON_OVERFLOW: Self = Self { threshold: None, keep: 10 };
+    /// What every agent has: only when the model's context is nearly full, or overflows.
+    pub(crate) const WHEN_FULL: Self = Self { threshold: None, keep: 10 };
 
     /// Once the messages of a request would pass about this many tokens, at four bytes each.
     pub const fn past_tokens(tokens: u64) -> Self {
-        Self { threshold: Some(tokens), ..Self::ON_OVERFLOW }
+        Self { threshold: Some(tokens), ..Self::WHEN_FULL }
     }
 
     /// Sets how many of the newest messages stay as they are: 10 by default, and more where a

@@ -51,7 +51,7 @@ pub(crate) enum ModelName {
 }
 
 pub(crate) struct OutputFormat {
-    schema: Value,
+    pub(crate) schema: Value,
     /// Says why some JSON is not an output.
     pub(crate) check: fn(&Value) -> Result<(), String>,
 }
@@ -70,7 +70,7 @@ impl Definition {
             output: None,
             hooks: Vec::new(),
             budget: Budget::new(),
-            compaction: Compaction::ON_OVERFLOW,
+            compaction: Compaction::WHEN_FULL,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Showing a run on stderr while it works: its text as it streams, and a line for each call.
+//! Showing a run on stderr while it works: its thinking and its text as they stream, and a line for each call.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -17,6 +17,7 @@ pub(super) struct Progress {
     in_mid_line: bool,
     /// Whether the root's text came after its last call.
     text_came_last: bool,
+    is_thinking: bool,
     has_missed_events: bool,
     started: HashSet<(RunId, String)>,
 }
@@ -28,7 +29,27 @@ impl Progress {
             _ => format!("{}{agent}: ", "  ".repeat(depth as usize)),
         };
         match kind {
+            EventKind::Thinking(text) if depth == 0 => {
+                if !self.is_thinking {
+                    self.line("[thinking]");
+                }
+                (self.is_thinking, self.in_mid_line) = (true, !text.ends_with('\n'));
+                note(text);
+            }
+            EventKind::Replied { citations, .. } if depth == 0 => {
+                let mut listed = HashSet::new();
+                for it in citations.iter().filter(|it| listed.insert(&it.url)) {
+                    self.line(format_args!(
+                        "[source] {} {}",
+                        one_line(&it.title, WIDTH),
+                        one_line(&it.url, 2000)
+                    ));
+                }
+            }
             EventKind::Text(text) if depth == 0 => {
+                if self.is_thinking {
+                    self.line("[done thinking]");
+                }
                 self.in_mid_line = !text.ends_with('\n');
                 self.text_came_last = true;
                 note(text);
@@ -81,6 +102,7 @@ impl Progress {
     }
 
     pub(super) fn line(&mut self, text: impl Display) {
+        self.is_thinking = false;
         let start = if std::mem::take(&mut self.in_mid_line) { "\n" } else { "" };
         note(format_args!("{start}{text}\n"));
     }

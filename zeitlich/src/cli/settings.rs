@@ -105,7 +105,9 @@ impl Settings {
     /// Refuses settings that do not go together.
     pub(super) fn check_together(&self) -> Result<(), String> {
         if self.model.is_none() && !self.tuning.is_empty() {
-            return Err("--max-tokens, --effort and --body-field need --model".to_owned());
+            return Err(
+                "a model's settings, such as --effort and --web-search, need --model".to_owned()
+            );
         }
         self.check_shell()?;
         self.check_mcp_file()

@@ -1,6 +1,6 @@
-//! `--max-tokens`, `--effort` and `--body-field`.
+//! The flags that set a model up, such as `--effort`.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -21,6 +21,15 @@ pub(super) struct Tuning {
     /// into objects, and null removes the field
     #[arg(long, value_name = "NAME=VALUE", value_parser = body_field)]
     body_field: Vec<(String, Value)>,
+    /// How many tokens of input the model takes [default: known for Claude, GPT and Gemini]
+    #[arg(long, value_name = "N")]
+    context_window: Option<NonZeroU64>,
+    /// Lets the model use its service's web search
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    web_search: Option<bool>,
+    /// Asks for the prompt cache's longer lifetime
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    long_caching: Option<bool>,
 }
 
 impl Tuning {
@@ -35,11 +44,19 @@ impl Tuning {
             max_tokens: self.max_tokens.or(earlier.max_tokens),
             effort: self.effort.or(earlier.effort),
             body_field: [earlier.body_field, self.body_field].concat(),
+            context_window: self.context_window.or(earlier.context_window),
+            web_search: self.web_search.or(earlier.web_search),
+            long_caching: self.long_caching.or(earlier.long_caching),
         }
     }
 
     pub(super) fn settings(&self) -> ModelSettings {
-        let mut settings = ModelSettings::new();
+        let mut settings = ModelSettings::new()
+            .web_search(self.web_search == Some(true))
+            .long_caching(self.long_caching == Some(true));
+        if let Some(tokens) = self.context_window {
+            settings = settings.context_window(tokens.get());
+        }
         if let Some(max_tokens) = self.max_tokens {
             settings = settings.max_tokens(max_tokens.get());
         }

@@ -2,6 +2,7 @@ use std::error::Error;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use crate::types::Usage;
 use crate::util::source::Source;
 
 /// Why a model gave no reply. The message names the cause and the fix, and never holds a key.
@@ -11,18 +12,34 @@ pub struct ModelError {
     message: String,
     source: Source,
     retry_after: Option<Duration>,
-    /// For how many of its client's `idle_timeout`s the attempt waited in vain.
-    pub(crate) idle_timeouts: u32,
-    #[cfg(feature = "http-model")]
-    pub(super) repair: Option<Repair>,
+    /// Boxed, so that a `Result` stays small.
+    pub(crate) attempt: Box<Attempt>,
 }
 
-/// How a client can change a refused request so that the service takes it.
-#[cfg(feature = "http-model")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Repair {
-    DropThinking,
-    UseResponses,
+/// What a built-in client knows of a failed attempt.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Attempt {
+    /// For how many of its client's `idle_timeout`s it waited in vain.
+    pub(crate) idle_timeouts: u32,
+    /// Whether the verdict is a service's, which may change its mind or its settings.
+    pub(crate) is_from_service: bool,
+    /// Whether the model wrote a reply that is of no use.
+    pub(crate) is_void: bool,
+    /// What was paid for replies that are void.
+    pub(crate) wasted: Usage,
+    pub(crate) request_id: Option<String>,
+    /// There if the service found the request invalid, for a cause that may lie in the thread.
+    pub(crate) complaint: Option<Complaint>,
+}
+
+/// What a service says of a request that it finds invalid.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "http-model"), allow(dead_code))]
+pub(crate) struct Complaint {
+    /// Its codes and its message, in lower case and without secrets.
+    pub(super) words: String,
+    /// The places in the body that it blames, such as `messages.0.content.1`.
+    pub(super) paths: Vec<String>,
 }
 
 /// What the library does about a [`ModelError`].
@@ -37,9 +54,11 @@ pub enum ModelErrorKind {
     /// A missing or revoked key, a spent quota or an unknown model. Not retried; the run stalls
     /// until a person has mended it.
     Configuration,
-    /// The thread does not fit the model. The run fails.
+    /// The thread does not fit the model. It is compacted, and if it cannot be, this is like
+    /// `Rejected`.
     ContextOverflow,
-    /// The service will never accept this request. The run fails.
+    /// The request is not accepted, and is not retried. The run stalls if a built-in client or an
+    /// `HttpModel` has this from its service, and otherwise fails.
     Rejected,
 }
 
@@ -51,9 +70,7 @@ impl ModelError {
             message: message.to_string(),
             source: Source::default(),
             retry_after: None,
-            idle_timeouts: 0,
-            #[cfg(feature = "http-model")]
-            repair: None,
+            attempt: Box::default(),
         }
     }
 
@@ -77,6 +94,16 @@ impl ModelError {
     /// The wait that the service asked for.
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after
+    }
+
+    /// The service's id for the request, which its support asks for.
+    pub fn request_id(&self) -> Option<&str> {
+        self.attempt.request_id.as_deref()
+    }
+
+    pub(super) fn after_wasting(mut self, usage: Usage) -> Self {
+        self.attempt.wasted += usage;
+        self
     }
 }
 

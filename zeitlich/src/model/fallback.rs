@@ -3,10 +3,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cooldown::Cooldown;
-use super::{AnyModel, Model, ModelError, ModelErrorKind, Reply, Request};
+use super::{AnyModel, Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
 use crate::tool::ToolSpec;
+use crate::types::Usage;
 
-/// A list of models, each of which is asked if those before it have failed.
+/// A list of models, each of which is asked if those before it have failed or refused.
 ///
 /// Every request starts at the top, but passes over a model whose `Retry-After` has not run out.
 /// If all fail, the library retries the list as it would one model. The list has its first model's
@@ -23,6 +24,7 @@ use crate::tool::ToolSpec;
 pub struct Fallback {
     first: Arc<Candidate>,
     others: Vec<Arc<Candidate>>,
+    keeps_refusals: bool,
 }
 
 struct Candidate {
@@ -33,7 +35,7 @@ struct Candidate {
 impl Fallback {
     /// A list that starts with this model.
     pub fn new(first: impl Model) -> Self {
-        Self { first: Candidate::new(first), others: Vec::new() }
+        Self { first: Candidate::new(first), others: Vec::new(), keeps_refusals: false }
     }
 
     /// Adds a model to the end.
@@ -41,6 +43,12 @@ impl Fallback {
     pub fn or(mut self, next: impl Model) -> Self {
         self.others.push(Candidate::new(next));
         self
+    }
+
+    /// Takes a model's refusal as the list's reply. Unless set, the next model is asked.
+    #[must_use]
+    pub fn keep_refusals(self) -> Self {
+        Self { keeps_refusals: true, ..self }
     }
 
     fn candidates(&self) -> impl Iterator<Item = &Candidate> {
@@ -75,20 +83,43 @@ impl Model for Fallback {
         self.candidates().try_for_each(|candidate| candidate.model.check(tools))
     }
 
+    fn context_window(&self) -> Option<u64> {
+        self.first.model.context_window()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let mut errors = Vec::new();
+        let (mut errors, mut refusal, mut wasted) = (Vec::new(), None, Usage::default());
         for candidate in self.candidates() {
             if let Some(cause) = errors.last() {
                 request.start_over(cause);
             }
+            let is_last = errors.len() == self.others.len();
             let mut request = request;
-            request.has_fallback |= errors.len() < self.others.len();
+            request.has_fallback |= !is_last;
             match candidate.reply(request).await {
-                Ok(reply) => return Ok(reply),
-                Err(error) => errors.push(error),
+                Ok(reply)
+                    if reply.stop == StopReason::Refused && !self.keeps_refusals && !is_last =>
+                {
+                    let error = ModelError::new(ModelErrorKind::Rejected, reply.why_refused());
+                    errors.push(error);
+                    wasted += reply.exchange.wasted;
+                    wasted += refusal.replace(reply).map(|it| it.usage).unwrap_or_default();
+                }
+                Ok(mut reply) => {
+                    wasted += refusal.map(|it| it.usage).unwrap_or_default();
+                    reply.exchange.wasted += wasted;
+                    return Ok(reply);
+                }
+                Err(error) => {
+                    wasted += error.attempt.wasted;
+                    errors.push(error);
+                }
             }
         }
-        Err(combine(&errors))
+        // To retry the list would pay for the refusal again.
+        let Some(mut refusal) = refusal else { return Err(combine(&errors).after_wasting(wasted)) };
+        refusal.exchange.wasted = wasted;
+        Ok(refusal)
     }
 }
 
@@ -105,12 +136,21 @@ fn combine(errors: &[ModelError]) -> ModelError {
     let kind = kind.unwrap_or(ModelErrorKind::Rejected);
     let messages: Vec<_> = errors.iter().map(ToString::to_string).collect();
     let mut error = ModelError::new(kind, messages.join("; then "));
-    error.idle_timeouts = errors.iter().map(|it| it.idle_timeouts).max().unwrap_or(0);
+    error.attempt.idle_timeouts =
+        errors.iter().map(|it| it.attempt.idle_timeouts).max().unwrap_or(0);
+    error.attempt.is_from_service = errors.iter().any(|it| it.attempt.is_from_service);
+    error.attempt.is_void = errors.iter().any(|it| it.attempt.is_void);
+    if kind == ModelErrorKind::Rejected {
+        error.attempt.complaint = errors.iter().find_map(|it| it.attempt.complaint.clone());
+    }
     // A model that names no wait may be asked again first, and `None` is the least.
     let mut alike = errors.iter().filter(|error| error.kind() == kind);
     let wait = alike.clone().map(ModelError::retry_after).min().flatten();
     let error = match alike.next() {
-        Some(first) => error.with_source(first.clone()),
+        Some(first) => {
+            error.attempt.request_id.clone_from(&first.attempt.request_id);
+            error.with_source(first.clone())
+        }
         None => error,
     };
     match wait {

@@ -63,6 +63,10 @@ impl<M: Model> Model for Limited<M> {
         self.model.check(tools)
     }
 
+    fn context_window(&self) -> Option<u64> {
+        self.model.context_window()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let _permit = self.wait_for_permit(request).await?;
         self.model.reply(request).await.inspect_err(|error| {

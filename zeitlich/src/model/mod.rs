@@ -38,6 +38,8 @@ pub use error::{ModelError, ModelErrorKind};
 pub use fallback::Fallback;
 #[cfg(feature = "http-model")]
 pub use http::schema::SchemaStyle;
+#[cfg(feature = "http-model")]
+pub use http::token::TokenSource;
 pub use limited::Limited;
 pub(crate) use memo::Memo;
 pub use reply::{Reply, StopReason};
@@ -67,6 +69,12 @@ pub trait Model: Send + Sync + 'static {
         Ok(())
     }
 
+    /// How many tokens of input the model takes, if that is known. A thread is compacted before it
+    /// reaches them.
+    fn context_window(&self) -> Option<u64> {
+        None
+    }
+
     /// Asks for the next reply, passing text to [`Request::stream_text`] as it arrives.
     ///
     /// Dropping the future abandons the request.
@@ -87,6 +95,10 @@ impl<M: Model> Model for Arc<M> {
         <M as Model>::check(self, tools)
     }
 
+    fn context_window(&self) -> Option<u64> {
+        <M as Model>::context_window(self)
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         <M as Model>::reply(self, request).await
     }
@@ -97,6 +109,7 @@ impl<M: Model> Model for Arc<M> {
 pub(crate) trait AnyModel: Send + Sync {
     fn name(&self) -> &str;
     fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError>;
+    fn context_window(&self) -> Option<u64>;
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError>;
 }
 
@@ -108,6 +121,10 @@ impl<M: Model> AnyModel for M {
 
     fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
         Model::check(self, tools)
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        Model::context_window(self)
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

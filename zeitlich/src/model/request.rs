@@ -1,8 +1,13 @@
 use std::fmt;
 
-use super::{Memo, ModelError, WorkClock};
+use serde_json::Value;
+
+use super::{Memo, ModelError, Reply, WorkClock};
 use crate::tool::ToolSpec;
+use crate::types::message::repairs::{Repair, Repairs};
 use crate::types::message::{AssistantMessage, Message};
+
+static NO_REPAIRS: Repairs = Repairs::none();
 
 /// What a [`Model`](super::Model) is asked.
 ///
@@ -10,6 +15,7 @@ use crate::types::message::{AssistantMessage, Message};
 /// or a call, and every call has one result. User messages may follow each other, or a result.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
+#[cfg_attr(not(feature = "http-model"), allow(dead_code))]
 pub struct Request<'a> {
     /// The system prompt, which may be empty.
     pub system: &'a str,
@@ -17,13 +23,23 @@ pub struct Request<'a> {
     pub messages: &'a [Message],
     /// The tools on offer.
     pub tools: &'a [ToolSpec],
+    /// The JSON Schema that a reply without calls must fit. The system prompt has it too, so a
+    /// model need not use it.
+    pub output: Option<&'a Value>,
+    /// Whether the model only has to put its last answer right, for which it needs no tool.
+    pub(crate) is_correction: bool,
+    /// False for a summary.
+    pub(crate) may_search: bool,
+    /// The same for the requests of one thread.
+    pub(crate) thread: Option<&'a str>,
     on_text: &'a (dyn Fn(&str) + Send + Sync),
+    on_thinking: &'a (dyn Fn(&str) + Send + Sync),
     on_start_over: &'a (dyn Fn(&ModelError) + Send + Sync),
     /// Tells the summary that stands for the thread's start, if one does.
     summary: Option<u32>,
-    /// The series of replies whose thinking goes back.
-    #[cfg_attr(not(feature = "http-model"), allow(dead_code))]
-    pub(super) series: u32,
+    pub(super) repairs: &'a Repairs,
+    /// The start of the reply, if the service has paused it.
+    pub(super) so_far: Option<&'a Reply>,
     /// With the messages that it belongs to.
     memo: Option<(&'a Memo, &'a [Message])>,
     pub(super) clock: Option<&'a WorkClock>,
@@ -38,10 +54,16 @@ impl<'a> Request<'a> {
             system,
             messages,
             tools,
+            output: None,
+            is_correction: false,
+            may_search: true,
+            thread: None,
             on_text: &|_| {},
+            on_thinking: &|_| {},
             on_start_over: &|_| {},
             summary: None,
-            series: 0,
+            repairs: &NO_REPAIRS,
+            so_far: None,
             memo: None,
             clock: None,
             has_fallback: false,
@@ -58,6 +80,19 @@ impl<'a> Request<'a> {
     pub fn stream_text(&self, text: &str) {
         if !text.is_empty() {
             (self.on_text)(text);
+        }
+    }
+
+    /// Sends the streamed thinking to `listener`.
+    #[must_use]
+    pub fn on_thinking(self, listener: &'a (dyn Fn(&str) + Send + Sync)) -> Self {
+        Self { on_thinking: listener, ..self }
+    }
+
+    /// Passes the next piece of the model's thinking to whoever is watching.
+    pub fn stream_thinking(&self, text: &str) {
+        if !text.is_empty() {
+            (self.on_thinking)(text);
         }
     }
 
@@ -90,10 +125,16 @@ impl<'a> Request<'a> {
         Self { clock: Some(clock), ..self }
     }
 
+    #[cfg_attr(not(feature = "http-model"), allow(dead_code))]
+    pub(super) fn has(&self, repair: Repair) -> bool {
+        self.repairs.applied.contains(&repair)
+    }
+
     /// Whether `model` wrote the reply, and has not refused its thinking since.
-    #[cfg_attr(not(feature = "openai-responses"), allow(dead_code))]
+    #[cfg_attr(not(feature = "http-model"), allow(dead_code))]
     pub(super) fn is_in_series(&self, reply: &AssistantMessage, model: &str) -> bool {
-        reply.is_by(model) && reply.series == self.series
+        let series = reply.receipt.as_ref().map_or(0, |receipt| receipt.repairs.series);
+        series == self.repairs.series && reply.is_by(model)
     }
 
     /// Whether `model` gets back thinking that it ties to all that came before, as Claude does.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ModelError, ModelErrorKind};
+use crate::util::json::is_default;
 use crate::util::text::excerpt;
 
 /// How much work a model puts into a reply, thinking included.
@@ -89,6 +90,12 @@ pub struct ModelSettings {
     pub(super) effort: Option<Effort>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) body_fields: Vec<(String, Value)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) context_window: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) web_search: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) long_caching: bool,
 }
 
 impl ModelSettings {
@@ -105,6 +112,21 @@ impl ModelSettings {
     /// Sets how much work the model puts into a reply.
     pub fn effort(self, effort: Effort) -> Self {
         Self { effort: Some(effort), ..self }
+    }
+
+    /// Says how many tokens of input the model takes.
+    pub fn context_window(self, tokens: u64) -> Self {
+        Self { context_window: Some(tokens), ..self }
+    }
+
+    /// Sets whether the model may use its service's web search.
+    pub fn web_search(self, on: bool) -> Self {
+        Self { web_search: on, ..self }
+    }
+
+    /// Sets whether requests ask for the prompt cache's longer lifetime.
+    pub fn long_caching(self, on: bool) -> Self {
+        Self { long_caching: on, ..self }
     }
 
     /// Sets a field of every request's body, after the other settings. `null` removes it. Dots lead

@@ -147,7 +147,8 @@ impl Follower {
         let turns = self.turns.entry(passing.run_id.clone()).or_default();
         match (&passing.kind, shown) {
             (EventKind::Replied { turn, .. }, _) => turns.passed = *turn,
-            (EventKind::Text(_) | EventKind::DiscardText, _) if turns.passed < turns.stored => {}
+            (EventKind::Text(_) | EventKind::Thinking(_) | EventKind::DiscardText, _)
+                if turns.passed < turns.stored => {}
             (_, Some(shown)) => {
                 // A client that is behind misses it.
                 let _ = self.client.try_send(event(&self.causes.hide_in_event(shown)));

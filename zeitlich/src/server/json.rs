@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::error::ApiError;
 use crate::journal::{Entry, Fact};
-use crate::message::{Content, DocumentSource, Message, SubagentRun, ToolCall, UserMessage};
+use crate::message::{
+    Citation, Content, DocumentSource, Message, SubagentRun, ToolCall, UserMessage,
+};
 use crate::util::time::millis;
 use crate::{Error, Event, EventKind, Exit, Failure, Kept, PendingItem, RunInfo, RunStatus};
 
@@ -110,20 +112,26 @@ pub fn pending(items: &[PendingItem]) -> Value {
     items.iter().map(item).collect()
 }
 
-/// A message, without what only a model service understands, such as signed thinking.
+/// A message, without what only a model service understands, such as signatures.
 pub fn message(position: u32, message: &Message) -> Value {
+    let text = message.text();
     match message {
         Message::User(UserMessage { content, .. }) => json!({
             "position": position,
             "role": "user",
-            "text": message.text(),
+            "text": text,
             "attachments": attachments(content),
         }),
         Message::Assistant(reply) => json!({
             "position": position,
             "role": "assistant",
-            "text": reply.text(),
+            "text": text,
+            "thinking": reply.thinking(),
+            "citations": reply.citations.iter().map(|it| citation(it, &text)).collect::<Value>(),
             "model": reply.model,
+            "served_model": reply.receipt.as_ref().and_then(|it| it.model.as_ref()),
+            "response_id": reply.receipt.as_ref().and_then(|it| it.id.as_ref()),
+            "usage": reply.receipt.as_ref().map(|it| it.usage),
             "calls": reply.calls().map(call).collect::<Value>(),
         }),
         Message::Tool(result) => json!({
@@ -136,8 +144,14 @@ pub fn message(position: u32, message: &Message) -> Value {
             "subagent": result.subagent.as_deref().map(subagent),
         }),
         #[expect(unreachable_patterns)]
-        _ => json!({"position": position, "role": "unknown", "text": message.text()}),
+        _ => json!({"position": position, "role": "unknown", "text": text}),
     }
+}
+
+/// With the text that it belongs to, since few languages count in bytes.
+fn citation(citation: &Citation, text: &str) -> Value {
+    let passage = text.get(citation.span.clone()).map(|it| crate::util::text::excerpt(it, 2000));
+    json!({"url": citation.url, "title": citation.title, "text": passage})
 }
 
 /// The arguments stay text: they may not be JSON, and a browser would round their numbers.
@@ -191,6 +205,7 @@ pub(super) fn entry(entry: &Entry) -> Value {
 pub(super) fn passing(Event { run_id, kind, .. }: &Event) -> Option<Value> {
     let mut shown = match kind {
         EventKind::Text(text) => json!({"type": "text", "text": text}),
+        EventKind::Thinking(text) => json!({"type": "thinking", "text": text}),
         EventKind::DiscardText => json!({"type": "discard_text"}),
         EventKind::Retrying { cause, wait, .. } => {
             json!({"type": "retrying", "cause": cause, "wait_ms": millis(*wait)})

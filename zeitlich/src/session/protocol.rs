@@ -393,7 +393,7 @@ pub(crate) enum Next {
     },
     /// It is not the agent's output, and a message now says why.
     Correction,
-    /// It stopped at the token limit, and a message now asks for the rest.
+    /// It stopped at the token limit or is empty, and a message now asks for the rest.
     Continuation,
     Complete,
     Fail(Failure),

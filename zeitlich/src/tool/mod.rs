@@ -18,6 +18,7 @@ pub(crate) mod parameter;
 pub(crate) mod signature;
 mod spec;
 pub(crate) mod state;
+pub(crate) mod unquote;
 
 pub use arguments::{Argument, Arguments};
 #[cfg(feature = "tools")]

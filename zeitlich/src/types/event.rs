@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::types::message::{Content, ToolCall, ToolResult};
+use crate::types::message::{Citation, Content, ToolCall, ToolResult};
 use crate::types::{Exit, RunId, Usage};
 
 /// Something that happened in a run, or in a subagent below it.
@@ -48,7 +48,10 @@ impl Event {
 pub enum EventKind {
     /// The next piece of a reply's text.
     Text(String),
-    /// An attempt at a reply failed. Drop the text since the last [`Replied`](Self::Replied).
+    /// The next piece of what the service shows of the model's thinking.
+    Thinking(String),
+    /// An attempt at a reply failed. Drop the text and the thinking since the last
+    /// [`Replied`](Self::Replied).
     DiscardText,
     /// A model, a tool or a provider failed, and will be tried again.
     #[non_exhaustive]
@@ -68,6 +71,9 @@ pub enum EventKind {
         /// Whether it stopped at the token limit, so that the next text joins this one's.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         continued: bool,
+        /// The web pages that its text rests on.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        citations: Vec<Citation>,
     },
     /// A tool or a subagent is about to be called.
     #[non_exhaustive]

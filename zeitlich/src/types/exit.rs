@@ -84,7 +84,7 @@ pub struct Failure {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FailureKind {
-    /// The model service gave no reply.
+    /// The model service gave no reply, or only empty ones.
     Model,
     /// The thread no longer fits the model.
     ContextOverflow,

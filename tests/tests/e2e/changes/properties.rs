@@ -1,8 +1,9 @@
 //! What holds for any series of commands.
 
+use zeitlich::prelude::Local;
+
 use super::{ByDefault, Contents, Project, done, files};
 use crate::stage::{bash, play};
-use zeitlich::prelude::Local;
 
 const PATHS: [&str; 7] = ["a", "b", "a/c", "a/c/d", "b/e", "'f g'", r#"$'h\xff"\n'"#];
 const TEXTS: [&str; 7] =

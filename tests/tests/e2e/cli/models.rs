@@ -178,3 +178,52 @@ fn a_process_sends_a_model_only_so_many_requests_at_once() {
     assert_eq!(scene.show("r")["status"], "running");
     assert_eq!(requests + service.take_requests().len(), 3);
 }
+
+#[test]
+fn thinking_and_sources_are_shown_beside_the_answer() {
+    let (threads, scene) = (Runtime::new().unwrap(), Scene::offline(CODER).embedded());
+    let service =
+        threads.block_on(Api::Anthropic.serve(|_| Script::new().signed("Sealed").say("Done.")));
+    let run = scene.command(&[
+        "run",
+        "--web-search",
+        "Go.",
+        "--long-caching",
+        "--model",
+        "anthropic:claude-opus-5-6",
+    ]);
+    let ran = run.served_by(service.url()).env("ANTHROPIC_API_KEY", KEY).exits(0);
+    assert_eq!(ran.stdout, "Done.\n");
+    let shown =
+        "[thinking]\nHm, é\n[done thinking]\nDone.\n[source] Crabs https://example.com/crabs\n";
+    assert!(ran.stderr.contains(shown), "{}", ran.stderr);
+    assert!(service.take_requests()[0].body.contains(r#""ttl":"1h""#));
+}
+
+#[test]
+fn vertex_takes_a_service_accounts_file() {
+    use axum::routing::post;
+
+    let threads = Runtime::new().unwrap();
+    let listener = threads.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let token_uri = format!("http://{}/", listener.local_addr().unwrap());
+    let token = serde_json::json!({ "access_token": KEY, "expires_in": 3600 }).to_string();
+    let router = axum::Router::new().route("/", post(async move |_: String| token));
+    threads.spawn(async { axum::serve(listener, router).await });
+    let key = std::process::Command::new("openssl").args(["genpkey", "-algorithm", "RSA"]).output();
+    let private_key = String::from_utf8(key.expect("this test needs openssl").stdout).unwrap();
+    let account = serde_json::json!({ "private_key": private_key, "client_email": "a@example.com", "token_uri": token_uri });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, account.to_string()).unwrap();
+
+    for (api, model, variable, version) in [
+        (Api::Anthropic, "vertex:claude-opus-5-6", "ANTHROPIC_VERTEX_BASE_URL", "/v1"),
+        (Api::Gemini, "vertex:gemini-3.8-flash", "GOOGLE_VERTEX_BASE_URL", ""),
+    ] {
+        let sent = works(api, model, |run, url| {
+            let run = run.env("GOOGLE_APPLICATION_CREDENTIALS", file.path().to_str().unwrap());
+            run.env("GOOGLE_CLOUD_PROJECT", "p").env(variable, &format!("{url}{version}"))
+        });
+        assert!(sent.target.contains("/projects/p/locations/global/"), "{}", sent.target);
+    }
+}

@@ -99,7 +99,7 @@ async fn a_crash_during_the_summary_loses_no_turn() {
 
 #[tokio::test]
 async fn a_thread_that_overflows_is_compacted_until_nothing_more_can_go() {
-    for (room, exit) in [(9, None), (3, Some(FailureKind::ContextOverflow))] {
+    for (room, exit) in [(9, None), (3, None), (0, Some(FailureKind::ContextOverflow))] {
         let model = ScriptedModel::from_fn(move |request| match request.messages {
             [Message::User(_)] if request.tools.is_empty() => Answer::text("the gist"),
             messages if messages.len() > room => {
@@ -112,7 +112,7 @@ async fn a_thread_that_overflows_is_compacted_until_nothing_more_can_go() {
         let outcome = runtime.run::<Plain>(RunRequest::new("Go.").max_turns(7)).await.unwrap();
         assert_eq!(
             (outcome.exit.failure().map(|it| it.kind()), outcome.turns),
-            (exit, if room == 9 { 7 } else { 1 })
+            (exit, if room > 0 { 7 } else { 0 })
         );
     }
 }

@@ -70,11 +70,30 @@ async fn a_thread_and_the_settings_reach_a_signed_request() {
 async fn another_makers_model_gets_plain_results_and_no_marks() {
     let thread = with_results();
     let sent = Api::Bedrock
-        .accepted(|url| signing("meta.llama", url), Request::new("", &thread, &[]))
+        .accepted(|url| signing("mistral.pixtral", url), Request::new("", &thread, &[]))
         .await;
     let blocks = &sent.json()["messages"][2]["content"];
     assert_eq!(blocks[1]["toolResult"]["content"][0]["text"], "Error: no clock");
-    assert_eq!(blocks[3]["image"]["format"], "png");
+    assert_eq!(sent.json()["messages"][4]["content"][1]["image"]["format"], "png");
+}
+
+#[tokio::test]
+async fn documents_and_prompts_stand_where_each_makers_model_takes_them() {
+    let pdf = || vec![Content::Document(Document::pdf("a.pdf", "%PDF-%%EOF"))];
+    let thread = [
+        Message::user("Hi"),
+        said("x", [call("a", "now", "")]),
+        Message::Tool(ToolResult::new("a", pdf())),
+        Message::from(pdf()),
+    ];
+    for (model, turns) in
+        [("anthropic.claude", 5), ("meta.llama", 5), ("amazon.nova", 3), ("writer.palmyra", 5)]
+    {
+        let sent =
+            Api::Bedrock.accepted(|url| signing(model, url), Request::new("", &thread, &[])).await;
+        assert_eq!(sent.json()["messages"].as_array().unwrap().len(), turns, "{model}");
+        assert_eq!(sent.body.matches("JVBERi0").count(), 2, "{model}");
+    }
 }
 
 #[tokio::test]

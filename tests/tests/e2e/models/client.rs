@@ -59,6 +59,31 @@ impl Api {
         self.client_with_key(origin, KEY)
     }
 
+    /// A client for one of the vendor's models of today.
+    pub fn newest(self, origin: &str) -> Client {
+        let v1 = format!("{origin}/v1");
+        match self {
+            Self::Anthropic => {
+                Client::Anthropic(Anthropic::new("claude-opus-5-6", KEY).base_url(origin))
+            }
+            Self::Chat => Client::OpenAi(OpenAi::new("gpt-5.5", KEY).base_url(v1)),
+            Self::Responses => {
+                Client::Responses(OpenAiResponses::new("gpt-6.2-sol", KEY).base_url(v1))
+            }
+            Self::Gemini => Client::Gemini(Gemini::new("gemini-3.8-flash", KEY).base_url(origin)),
+            #[cfg(feature = "bedrock")]
+            Self::Bedrock => {
+                let model = Bedrock::new("eu.anthropic.claude-opus-5-6", "eu-west-1", KEY);
+                Client::Bedrock(model.base_url(origin))
+            }
+        }
+    }
+
+    /// One whose requests for a bare prompt have nothing that a repair could take out.
+    pub fn plain_client(self, origin: &str) -> Client {
+        set!(self.client(origin), prompt_caching(false))
+    }
+
     fn client_with_key(self, origin: &str, key: &str) -> Client {
         let v1 = format!("{origin}/v1");
         match self {
@@ -89,7 +114,7 @@ impl Api {
     pub async fn read(self, stream: impl Into<axum::body::Body>) -> Result<Reply, ModelError> {
         let fake = Fake::start().await;
         fake.answer(events(stream));
-        self.client(&fake.url).ask().await
+        self.plain_client(&fake.url).ask().await
     }
 }
 
@@ -120,6 +145,10 @@ impl Model for Client {
 
     fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
         inner!(self, check(tools))
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        inner!(self, context_window())
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

@@ -20,7 +20,7 @@ async fn errors(code: u16, headers: &[(&str, &str)], body: impl ToString) -> Vec
     for &api in Api::ALL {
         let fake = Fake::start().await;
         fake.answer(status(code, headers, body.to_string()));
-        errors.push(api.client(&fake.url).ask().await.unwrap_err());
+        errors.push(api.plain_client(&fake.url).ask().await.unwrap_err());
         assert_eq!(fake.seen().len(), 1, "a client makes one attempt");
     }
     errors

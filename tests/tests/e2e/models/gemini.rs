@@ -37,7 +37,7 @@ async fn a_thread_and_the_settings_reach_the_request() {
 
     let png = json!({ "inlineData": { "mimeType": "image/png", "data": "cG5n" } });
     let expected = json!({
-        "generationConfig": { "maxOutputTokens": 99, "thinkingConfig": { "thinkingLevel": "LOW" } },
+        "generationConfig": { "maxOutputTokens": 99, "thinkingConfig": { "thinkingLevel": "LOW", "includeThoughts": true } },
         "systemInstruction": { "parts": [{ "text": "Be brief." }] },
         "tools": [{ "functionDeclarations": [
             { "name": "now", "description": "Does it.", "parametersJsonSchema": tools[0].schema() },
@@ -115,7 +115,8 @@ async fn finish_reasons_are_translated() {
     for (reason, expected) in [
         ("CONTINUATION", Ok(TokenLimit)),
         ("RECITATION", Ok(Refused)),
-        ("A_NEW_REASON", Ok(Refused)),
+        ("OTHER", Err(Transient)),
+        ("A_NEW_REASON", Err(Transient)),
         ("FINISH_REASON_UNSPECIFIED", Err(Transient)),
         ("UNEXPECTED_TOOL_CALL", Err(Transient)),
         ("MISSING_THOUGHT_SIGNATURE", Err(Rejected)),

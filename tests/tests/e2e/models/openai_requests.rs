@@ -76,6 +76,7 @@ async fn settings_reach_the_request() {
         "model": "m",
         "stream": true,
         "max_completion_tokens": 99,
+        "max_tokens": 99,
         "temperature": 0,
         "messages": [{ "role": "user", "content": "Hi" }],
     });

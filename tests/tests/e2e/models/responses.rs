@@ -33,7 +33,8 @@ async fn a_thread_and_the_settings_reach_the_request() {
         |id| json!({ "type": "function_call", "call_id": id, "name": "now", "arguments": "{}" });
     let expected = json!({
         "model": "m", "stream": true, "store": false, "include": ["reasoning.encrypted_content"],
-        "max_output_tokens": 99, "reasoning": { "effort": "low" }, "instructions": "Be brief.",
+        "max_output_tokens": 99, "reasoning": { "effort": "low", "summary": "auto" },
+        "instructions": "Be brief.",
         "tools": [{
             "type": "function", "name": "now", "description": "Does it.", "strict": false,
             "parameters": tools[0].schema(),

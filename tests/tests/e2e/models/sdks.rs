@@ -8,7 +8,7 @@ use zeitlich::Usage;
 use zeitlich::model::StopReason;
 use zeitlich::testing::conformance::{FakeService, Received, Script, Trouble};
 
-use super::services::Api;
+use super::services::{Api, PAGE};
 
 /// The last of these words in a request chooses its answer.
 fn answer(request: &Received) -> Script {
@@ -18,6 +18,7 @@ fn answer(request: &Received) -> Script {
     calls.usage.cache_read_tokens = 700;
     let answers = [
         ("DoCalls", calls),
+        ("DoExtras", Script::new().signed("Sealed").say("Done.")),
         ("DoFinish", Script::new().say("Done.")),
         ("DoLimit", Script::new().say("So").ending(Some(StopReason::TokenLimit))),
         ("DoRefuse", Script::new().say("So").ending(Some(StopReason::Refused))),
@@ -50,7 +51,9 @@ async fn drive(api: Api, sdk: &str, stops: [&str; 3], errors: [&str; 5]) {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 
     let [invalid, broken, throttled, overflow, bad_key] = errors;
+    let cited = if api == Api::Chat { json!([]) } else { json!([PAGE.0]) };
     let expected = json!({
+        "bound": "Done.", "cited": cited,
         "text": "Grüße, 🦀", "calls": [["add", { "a": 1 }], ["add", { "a": 2 }]], "tokens": [11, 700, 50],
         "answered": "Done.", "unanswered": invalid, "tampered": invalid,
         "DoFinish": stops[0], "DoLimit": stops[1], "DoRefuse": stops[2],
@@ -69,13 +72,15 @@ fn statuses(broken: &str) -> [&str; 5] {
 #[tokio::test]
 #[ignore = "needs the vendors' Python SDKs"]
 async fn anthropic() {
-    drive(
-        Api::Anthropic,
-        "anthropic",
-        ["end_turn", "max_tokens", "refusal"],
-        statuses("APIStatusError"),
-    )
-    .await;
+    for sdk in ["anthropic", "vertex-anthropic"] {
+        drive(
+            Api::Anthropic,
+            sdk,
+            ["end_turn", "max_tokens", "refusal"],
+            statuses("APIStatusError"),
+        )
+        .await;
+    }
 }
 
 #[tokio::test]
@@ -105,7 +110,9 @@ async fn responses() {
 async fn gemini() {
     let invalid = "INVALID_ARGUMENT";
     let errors = [invalid, "UNAVAILABLE", "RESOURCE_EXHAUSTED", invalid, invalid];
-    drive(Api::Gemini, "gemini", ["STOP", "MAX_TOKENS", "SAFETY"], errors).await;
+    for sdk in ["gemini", "vertex-gemini"] {
+        drive(Api::Gemini, sdk, ["STOP", "MAX_TOKENS", "SAFETY"], errors).await;
+    }
 }
 
 #[cfg(feature = "bedrock")]

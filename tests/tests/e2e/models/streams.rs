@@ -2,8 +2,7 @@
 
 use serde_json::json;
 use zeitlich::message::Part;
-use zeitlich::model::ModelErrorKind::ContextOverflow;
-use zeitlich::model::ModelErrorKind::Transient;
+use zeitlich::model::ModelErrorKind::{ContextOverflow, Transient};
 use zeitlich::model::StopReason;
 use zeitlich_tests::Dialect::{self, Anthropic, OpenAi};
 
@@ -96,7 +95,7 @@ async fn stop_reasons_are_translated() {
     for (dialect, reason, expected) in [
         (Anthropic, "end_turn", Ok(StopReason::Finished)),
         (Anthropic, "tool_use", Ok(StopReason::Finished)),
-        (Anthropic, "a_new_reason", Ok(StopReason::Finished)),
+        (Anthropic, "a_new_reason", Err(Transient)),
         (Anthropic, "max_tokens", Ok(StopReason::TokenLimit)),
         (Anthropic, "model_context_window_exceeded", Err(ContextOverflow)),
         (Anthropic, "refusal", Ok(StopReason::Refused)),

@@ -59,7 +59,7 @@ async fn a_typed_answer_is_corrected_until_it_parses() {
 
 #[tokio::test]
 async fn corrections_are_bounded() {
-    let (world, model) = (World::new(), ScriptedModel::from_fn(|_| Answer::text("")));
+    let (world, model) = (World::new(), ScriptedModel::from_fn(|_| Answer::text("Guilty.")));
     let runtime = world.open(builder().agent::<Judge>().model(model.clone())).await;
     let outcome = runtime.run::<Judge>("Go.").await.unwrap();
     assert_eq!(outcome.exit.failure().unwrap().kind(), FailureKind::Output);

@@ -1,7 +1,7 @@
 //! The inspector in a real browser. `tools/web/inspector.mjs` has the scenarios.
 
 use futures_util::{StreamExt, stream};
-use zeitlich::message::{Part, ToolCall};
+use zeitlich::message::{Citation, Part, ToolCall};
 use zeitlich::model::{Model, ModelError, Reply, Request, StopReason};
 
 use super::*;
@@ -98,4 +98,36 @@ async fn the_page_stays_small_with_ten_thousand_runs_and_two_thousand_turns() {
     stream::iter(0..10_000).for_each_concurrent(100, short).await;
     runtime.run::<Long>(RunRequest::new("2000").id("long")).await.unwrap();
     browse("scale", &Site::serving(&runtime).await.api.url).await;
+}
+
+/// Thinks aloud for ever on a first prompt. To a second it replies with two sources.
+struct Thinker;
+
+impl Model for Thinker {
+    fn name(&self) -> &str {
+        "thinker"
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        while request.messages.len() == 1 {
+            request.stream_thinking("Hm <b>");
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+        let parts = vec![Part::Native(json!({"thinking": "So <i>"})), Part::Text("Found.".into())];
+        let mut reply = Reply::new(parts, StopReason::Finished, zeitlich::Usage::new(1, 1));
+        reply.citations = ["https://example.com/", "javascript:alert(1)"]
+            .map(|url| Citation::new(url, "", 0..6))
+            .into();
+        Ok(reply)
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn thinking_is_shown_as_it_comes_and_sources_are_listed() {
+    let world = zeitlich_tests::World::new();
+    let builder = Runtime::builder().model(Thinker).agent::<Long>();
+    let runtime = builder.embedded(world.database()).await.unwrap();
+    runtime.start::<Long>(RunRequest::new("Go.").id("r")).await.unwrap();
+    browse("thinking", &Site::serving(&runtime).await.api.url).await;
 }

@@ -72,7 +72,8 @@ async fn runs_messages_and_events_keep_their_shapes() {
     assert_eq!(
         shapes(&api.get("runs/r/messages").await.ok()["messages"], "role", &["position", "text"]),
         [
-            "assistant {calls:[{arguments:s id:s name:s}] model:s}",
+            "assistant {calls:[{arguments:s id:s name:s}] citations:[] model:s response_id:null \
+             served_model:null thinking:s usage:usage}",
             "tool {attachments:[] call_id:s is_error:b subagent:null}",
             "tool {attachments:[] call_id:s is_error:b subagent:{agent:s run_id:s thread_id:s}}",
             "user {attachments:[]}",
@@ -94,7 +95,7 @@ async fn runs_messages_and_events_keep_their_shapes() {
         ]
     );
 
-    runtime.run::<Lodger>(play("empty", [say("")])).await.unwrap();
+    runtime.run::<Lodger>(play("empty", [say("")]).max_turns(1)).await.unwrap();
     let kept = &api.get("runs/empty").await.ok()["kept"];
     assert_eq!(shapes(kept, "kind", &["agent", "provider", "sandbox_id"]), ["sandbox {paused:b}"]);
     let reply = api.follow("empty", 0).await.through("reply").await.pop().unwrap();

@@ -3,11 +3,12 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use zeitlich::RuntimeBuilder;
 use zeitlich::agent::Agent;
+use zeitlich::message::Message;
 use zeitlich::prelude::*;
 use zeitlich::sandbox::Setup;
 use zeitlich::testing::{Answer, ScriptedModel};
-use zeitlich::{RuntimeBuilder, message::Message};
 use zeitlich_tests::{World, builder, result_texts};
 
 use super::assert_refused;

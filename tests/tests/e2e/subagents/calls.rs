@@ -152,11 +152,3 @@ async fn a_bad_call_says_what_to_correct_and_the_others_go_on() {
     assert_eq!(results[3], "fine");
     assert_eq!(runtime.runs(RunFilter::new().children_of("r")).await.unwrap().len(), 1);
 }
-
-#[tokio::test]
-async fn a_child_that_says_nothing_still_gives_a_result_with_words() {
-    let stage = Stage::new();
-    let runtime = stage.world.open(stage.builder().agent::<Lead>()).await;
-    runtime.run::<Lead>(play("r", [ask("Worker", [say("")])])).await.unwrap();
-    assert_eq!(result_texts(&runtime, "r").await, ["the subagent completed"]);
-}

@@ -24,5 +24,8 @@ async fn after_a_fallback_the_span_names_the_model_that_answered() {
     assert_eq!(trace.outline(), ["invoke_agent Greeter", "  chat small"]);
     let named = ["gen_ai.provider.name", "gen_ai.request.model", "gen_ai.response.model"]
         .map(|name| attribute(trace.all("chat small")[0], name));
-    assert_eq!(named, ["azure.ai.openai", "large", "small"]);
+    assert_eq!(named, ["azure.ai.openai", "large", "small-20261201"]);
+    let told = ["gen_ai.response.id", "server.address", "gen_ai.request.stream"];
+    let told = told.map(|name| attribute(trace.all("chat small")[0], name));
+    assert_eq!(told, ["resp_1", "127.0.0.1", "true"]);
 }

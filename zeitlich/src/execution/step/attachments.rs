@@ -49,8 +49,11 @@ impl<'a> Attachments<'a> {
 
     /// How many are dropped once the older half of the rest has gone. None if there is no rest.
     pub(super) fn dropping_half(&self) -> Option<usize> {
-        let kept = self.all.len() - self.left_out;
-        (kept > 0).then(|| self.left_out + kept.div_ceil(2))
+        (self.kept() > 0).then(|| self.left_out + self.kept().div_ceil(2))
+    }
+
+    pub(super) fn kept(&self) -> usize {
+        self.all.len() - self.left_out
     }
 }
 

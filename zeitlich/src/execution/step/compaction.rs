@@ -4,30 +4,43 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 
 use super::attachments::{Attachments, mention};
-use super::model_request::{self, Occasion};
-use super::overrun::{GO_ON, MAX_CUT_REPLIES};
+use super::summarise::{SHORTEST_TEXT, summarise};
 use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, hooks};
 use crate::agent::Compaction;
 use crate::execution::registry::Registered;
 use crate::hook::Draft;
-use crate::model::{AnyModel, ModelError, ModelErrorKind, Request, StopReason};
 use crate::session::StepResult;
 use crate::tool::CallContext;
-use crate::types::message::{AssistantMessage, Content, Message, Part};
+use crate::types::message::{Content, Message};
 use crate::types::thread_state::{Summary, ThreadState};
-use crate::types::{EventKind, Failure, FailureKind, Usage};
+use crate::types::{EventKind, Usage};
 use crate::util::text::{excerpt, keep_ends};
 
-const SYSTEM: &str = "You summarise the earlier part of a conversation between a user and an agent, \
-    which goes on from your summary alone. Keep the user's requests word for word, and every \
-    decision, result, name, path and id that the rest of the work may need. Say what is done and \
-    what is left. Reply with only the summary.";
 const BYTES_PER_TOKEN: usize = 4;
 /// About what a picture or a document costs, in bytes of text.
 const MEDIA_BYTES: usize = 6000;
-/// Below this, a text that still does not fit is not shortened further.
-const SHORTEST_TEXT: usize = 2000;
+/// How full the model's context may get, in percent. The rest is for the next turn.
+const FULL: u64 = 80;
+const TOO_MUCH: &str = "\n\n[The results of your last calls could not be shown whole, so they are \
+    in this summary. If you need more of them, ask for less at a time.]";
+
+const REFUSED: &str = "[The rest is left out, since the model's service refused something in it.]";
+
+/// What a summary is to stand for.
+#[derive(Clone, Copy)]
+pub(super) struct Cut {
+    /// How many of the recent messages.
+    pub(super) messages: usize,
+    /// Whether the service is known to refuse something in the thread.
+    pub(super) is_refused: bool,
+}
+
+impl Cut {
+    pub(super) fn of(messages: usize) -> Self {
+        Self { messages, is_refused: false }
+    }
+}
 
 /// The part of a thread that the model sees.
 pub(super) struct Window<'a> {
@@ -39,7 +52,8 @@ impl<'a> Window<'a> {
     pub(super) fn of(transcript: &'a Transcript) -> Self {
         let messages = transcript.messages();
         let stands = |it: &&Summary| {
-            let next_is_whole = !matches!(messages.get(it.covers), None | Some(Message::Tool(_)));
+            let rest = messages.get(it.covers..);
+            let next_is_whole = rest.is_some_and(|rest| !matches!(rest, [Message::Tool(_), ..]));
             next_is_whole && anchor(&messages[..it.covers]) == it.anchor
         };
         Self { transcript, summary: transcript.state.summary.as_ref().filter(stands) }
@@ -65,22 +79,59 @@ impl<'a> Window<'a> {
         )
     }
 
-    /// The [cut](Self::cut) to make before the next request, if the agent's threshold asks for one.
-    pub(super) fn due_cut(&self, policy: &Compaction) -> Option<usize> {
-        let (threshold, cut) = (policy.threshold?, self.cut(policy.keep)?);
+    /// The [cut](Self::cut) to make before the next request, if the agent's threshold or the
+    /// model's context asks for one.
+    pub(super) fn due_cut(
+        &self,
+        policy: &Compaction,
+        context_window: Option<u64>,
+    ) -> Option<usize> {
+        let is_full = context_window.is_some_and(|window| self.tokens() > window / 100 * FULL);
+        if policy.threshold.is_none() && !is_full {
+            return None;
+        }
+        let cut = self.cut(policy.keep)?;
         let (older, newer) = self.recent().split_at(cut);
         // The next summary is taken to be as long as the last.
         let stays = bytes(newer) + self.summary.map_or(0, |summary| summary.text.len());
         let goes = bytes(older);
-        let passes = |bytes: usize| (bytes / BYTES_PER_TOKEN) as u64 > threshold;
+        let passes = |bytes| policy.threshold.is_some_and(|threshold| tokens(bytes) > threshold);
         // A summary must gain enough, or every turn would pay for one.
-        let least_gain = if passes(stays) { 2 * stays } else { stays / 2 };
-        let is_due = passes(stays + goes) && goes >= least_gain;
+        let least_gain = if passes(stays) && !is_full { 2 * stays } else { stays / 2 };
+        let is_due = (is_full || passes(stays + goes)) && goes >= least_gain;
         is_due.then_some(cut)
     }
 
+    /// How long the next request is: what the service counted for the last reply, and a guess for
+    /// what has come since.
+    fn tokens(&self) -> u64 {
+        let (recent, mark) = (self.recent(), self.summary_mark());
+        let counted = recent.iter().enumerate().rev().find_map(|(at, message)| {
+            let Message::Assistant(reply) = message else { return None };
+            let receipt =
+                reply.receipt.as_ref().filter(|it| reply.summary == mark && !it.reread)?;
+            Some((receipt.usage.total_tokens(), at + 1)).filter(|(tokens, _)| *tokens > 0)
+        });
+        let (counted, since) = counted.unwrap_or_default();
+        counted.saturating_add(tokens(bytes(&recent[since..])))
+    }
+
+    /// The cut to make when the thread is refused. At worst it takes in the last turn's results. A
+    /// prompt that the model has not answered always stays.
+    pub(super) fn forced_cut(&self, keep: usize) -> Option<usize> {
+        self.cut(keep).or_else(|| self.cut(1)).or_else(|| match self.recent() {
+            // Whichever is larger goes first: the results, or what the prompts attached.
+            turn @ [.., Message::Tool(_)] => {
+                (bytes(turn) > self.attachments().kept() * MEDIA_BYTES).then_some(turn.len())
+            }
+            [Message::User(_), _] => Some(1),
+            [first, _] if bytes(std::slice::from_ref(first)) > SHORTEST_TEXT => Some(1),
+            _ => None,
+        })
+    }
+
     /// How many of the recent messages to summarise so that `keep` stay, if that gains anything.
-    pub(super) fn cut(&self, keep: usize) -> Option<usize> {
+    fn cut(&self, keep: usize) -> Option<usize> {
         let recent = self.recent();
         let start = recent.get(..=recent.len().checked_sub(keep)?)?;
         start
@@ -95,7 +146,8 @@ impl<'a> Window<'a> {
         scope: &Scope,
         agent: &Registered,
         context: &CallContext,
-        cut: usize,
+        Cut { messages: cut, is_refused }: Cut,
+        usage: &mut Usage,
     ) -> Result<Finished, Fault> {
         let model = scope.registry.model(&agent.definition, &scope.run)?;
         // What a hook keeps from the model, it must be able to keep from this request too.
@@ -105,34 +157,53 @@ impl<'a> Window<'a> {
         };
         hooks::shape(agent, &mut draft, context).await?;
         let whole = self.as_text(&draft.messages);
-        let mut usage = Usage::default();
-        let text = match summarise(scope, model, &whole, &mut usage).await {
-            Ok(text) => text,
-            Err(fault) => return Ok(fault.after_spending(usage)),
-        };
+        let otherwise = is_refused.then(|| self.what_was_taken(&draft.messages));
+        let mut text = summarise(scope, model, &whole, otherwise, usage).await?;
+        if cut == self.recent().len() {
+            text += TOO_MUCH;
+        }
         let covers = self.covered() + cut;
         scope.emit(|| EventKind::Compacted { messages: covers });
         let anchor = anchor(&self.transcript.messages()[..covers]);
         let attachments_dropped = self.summary.and_then(|it| it.attachments_dropped);
-        Ok(self.replace_summary(Summary { covers, anchor, text, attachments_dropped }, usage))
+        Ok(self.replace_summary(Summary { covers, anchor, text, attachments_dropped }))
     }
 
     /// Makes room when there is nothing left to summarise. None if no attachment is left either.
     pub(super) fn drop_attachments(&self) -> Option<Finished> {
         let attachments_dropped = Some(self.attachments().dropping_half()?);
         let summary = Summary { attachments_dropped, ..self.summary?.clone() };
-        Some(self.replace_summary(summary, Usage::default()))
+        Some(self.replace_summary(summary))
     }
 
-    fn replace_summary(&self, summary: Summary, usage: Usage) -> Finished {
+    fn replace_summary(&self, summary: Summary) -> Finished {
         let state =
             ThreadState { summary: Some(summary), ..ThreadState::clone(&self.transcript.state) };
-        Finished { result: StepResult::Compacted { usage }, writes: vec![state.into()] }
+        Finished {
+            result: StepResult::Compacted { usage: Usage::default() },
+            writes: vec![state.into()],
+        }
     }
 
     fn attachments(&self) -> Attachments<'a> {
         let dropped = self.summary.and_then(|it| it.attachments_dropped).unwrap_or(0);
         Attachments::of(&self.transcript.messages()[..self.covered()], dropped)
+    }
+
+    /// The last summary and the prompts that got a reply, which the service has therefore taken.
+    fn what_was_taken(&self, messages: &[Message]) -> String {
+        let answered = messages.windows(2).filter_map(|pair| match pair {
+            [prompt @ Message::User(_), Message::Assistant(_)] => Some(prompt.clone()),
+            _ => None,
+        });
+        let text = self.as_text(&Vec::from_iter(answered));
+        format!("{}{REFUSED}", keep_ends(&text, 4 * SHORTEST_TEXT))
+    }
+
+    /// Whether the model's next prompt is by itself more than it takes.
+    pub(super) fn has_no_room_for_prompt(&self, context_window: Option<u64>) -> bool {
+        let [.., prompt @ Message::User(_)] = self.recent() else { return false };
+        context_window.is_some_and(|window| tokens(bytes(std::slice::from_ref(prompt))) > window)
     }
 
     fn as_text(&self, messages: &[Message]) -> String {
@@ -172,6 +243,10 @@ impl<'a> Window<'a> {
     }
 }
 
+fn tokens(bytes: usize) -> u64 {
+    (bytes / BYTES_PER_TOKEN) as u64
+}
+
 /// About how long the messages are in a request.
 fn bytes(messages: &[Message]) -> usize {
     let of_part =
@@ -184,58 +259,6 @@ fn bytes(messages: &[Message]) -> usize {
         }
     };
     messages.iter().map(of_message).sum()
-}
-
-/// A whole summary of `thread`, or of as much of its two ends as fits the model. Whatever the
-/// result, every reply is added to `usage`.
-async fn summarise(
-    scope: &Scope,
-    model: &dyn AnyModel,
-    thread: &str,
-    usage: &mut Usage,
-) -> Result<String, Fault> {
-    let mut limit = thread.len();
-    let (text, stop) = loop {
-        match ask_in_pieces(scope, model, Message::user(keep_ends(thread, limit)), usage).await {
-            Err(error)
-                if error.kind() == ModelErrorKind::ContextOverflow && limit > SHORTEST_TEXT =>
-            {
-                limit /= 2;
-            }
-            reply => break reply?,
-        }
-    };
-    if text.trim().is_empty() || stop != StopReason::Finished {
-        let message =
-            "the model's summary of the thread was empty, cut off or refused; resume the run";
-        return Err(Failure::new(FailureKind::Model, message).into());
-    }
-    Ok(text)
-}
-
-/// Asks for a summary, and for the rest of it while it stops at the token limit.
-async fn ask_in_pieces(
-    scope: &Scope,
-    model: &dyn AnyModel,
-    thread: Message,
-    usage: &mut Usage,
-) -> Result<(String, StopReason), ModelError> {
-    let (mut messages, mut text) = (vec![thread], String::new());
-    let mut cut_replies = 0;
-    loop {
-        let request = Request::new(SYSTEM, &messages, &[]);
-        let reply = model_request::request(scope, model, request, Occasion::Summary).await?;
-        let piece = AssistantMessage::new("", reply.parts).text();
-        text += &piece;
-        *usage += reply.usage;
-        let goes_on = reply.stop == StopReason::TokenLimit && !piece.trim().is_empty();
-        if !goes_on || cut_replies == MAX_CUT_REPLIES {
-            return Ok((text, reply.stop));
-        }
-        cut_replies += 1;
-        let piece = AssistantMessage::new("", vec![Part::Text(piece)]);
-        messages.extend([Message::Assistant(piece), Message::user(GO_ON)]);
-    }
 }
 
 /// The start and the length of the last few messages' texts.

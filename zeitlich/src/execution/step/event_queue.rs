@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::mpsc;
 
+use crate::types::EventKind::{Text, Thinking, ToolProgress};
 use crate::types::message::{Content, ToolCall};
 use crate::types::{Event, EventKind};
 use crate::util::sync::lock;
@@ -79,7 +80,7 @@ impl Unread {
         if self.bytes > self.limit {
             self.join_texts();
             self.drop_oldest(|event| {
-                matches!(event.kind, EventKind::Text(_) | EventKind::ToolProgress { .. })
+                matches!(event.kind, Text(_) | Thinking(_) | ToolProgress { .. })
             });
             self.drop_oldest(|it| !(it.depth == 0 && matches!(it.kind, EventKind::Ended(_))));
         }
@@ -94,7 +95,7 @@ impl Unread {
         let mut last_of_run = HashMap::new();
         for event in mem::take(&mut self.events) {
             let last = last_of_run.get(&event.run_id).and_then(|at| self.events.get_mut(*at));
-            if let (Some(EventKind::Text(text)), EventKind::Text(more)) =
+            if let (Some(Text(text)), Text(more)) | (Some(Thinking(text)), Thinking(more)) =
                 (last.map(|last| &mut last.kind), &event.kind)
             {
                 text.push_str(more);
@@ -133,9 +134,10 @@ impl Unread {
 fn size(event: &Event) -> usize {
     let of_call = |call: &ToolCall| call.arguments().len();
     let content = match &event.kind {
-        EventKind::Text(text)
+        Text(text)
+        | Thinking(text)
         | EventKind::Retrying { cause: text, .. }
-        | EventKind::ToolProgress { message: text, .. } => text.len(),
+        | ToolProgress { message: text, .. } => text.len(),
         EventKind::ToolStarted { call } => of_call(call),
         EventKind::ToolEnded { call, result } => {
             of_call(call) + result.content.iter().map(Content::size).sum::<usize>()

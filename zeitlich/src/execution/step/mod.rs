@@ -34,6 +34,7 @@ mod sandbox;
 mod scope;
 pub(crate) mod subagent;
 mod subscribers;
+mod summarise;
 pub(crate) mod tool;
 pub(crate) mod transcript;
 
@@ -95,7 +96,7 @@ pub(crate) async fn perform(
                 let asked = cancel
                     .run_until_cancelled(pin!(model::ask(scope, start.id, turn, cancel)))
                     .await;
-                asked.unwrap_or(Ok(StepResult::Done.into()))
+                Ok(asked.unwrap_or(StepResult::Done.into()))
             }
             Step::Hooks { points, position, sandbox } => {
                 let hooks =

@@ -4,19 +4,44 @@ use std::borrow::Cow;
 
 use tokio_util::sync::CancellationToken;
 
-use super::compaction::Window;
+use super::compaction::{Cut, Window};
 use super::model_request::{Occasion, request};
 use super::reply::{self, OfferedTools, Turn};
 use super::{Fault, Finished, Scope, hooks};
 use crate::hook::Draft;
-use crate::model::{ModelErrorKind, Request};
+use crate::model::{AnyModel, ModelErrorKind, Request};
 use crate::session::{StepId, StepResult};
+use crate::types::message::Message;
+use crate::types::{FailureKind, Usage};
+
+const PROBE: &str =
+    "[Note: this request only tests the connection. Call no tool, and reply with OK.]";
 
 pub(super) async fn ask(
     scope: &Scope,
     step: StepId,
     turn: Turn,
     cancel: &CancellationToken,
+) -> Finished {
+    let mut aside = Usage::default();
+    let finished = reply_or_make_room(scope, step, turn, cancel, &mut aside).await;
+    let mut finished = finished.unwrap_or_else(Finished::from);
+    if let StepResult::Replied { usage, .. }
+    | StepResult::Compacted { usage }
+    | StepResult::Failed { usage, .. } = &mut finished.result
+    {
+        *usage += aside;
+    }
+    finished
+}
+
+/// What it pays for anything but the turn's reply is added to `aside`.
+async fn reply_or_make_room(
+    scope: &Scope,
+    step: StepId,
+    turn: Turn,
+    cancel: &CancellationToken,
+    aside: &mut Usage,
 ) -> Result<Finished, Fault> {
     if scope.is_over_budget().await? {
         return Ok(StepResult::OverBudget.into());
@@ -26,8 +51,8 @@ pub(super) async fn ask(
         (scope.registry.model(&agent.definition, &scope.run)?, &agent.definition.compaction);
     let transcript = scope.transcript();
     let (window, context) = (Window::of(&transcript), scope.context(step, "", None, cancel));
-    if let Some(cut) = window.due_cut(policy) {
-        return Box::pin(window.compact(scope, agent, &context, cut)).await;
+    if let Some(cut) = window.due_cut(policy, model.context_window()) {
+        return Box::pin(window.compact(scope, agent, &context, Cut::of(cut), aside)).await;
     }
 
     let disabled = hooks::disabled(agent, &context).await?;
@@ -37,20 +62,60 @@ pub(super) async fn ask(
     hooks::shape(agent, &mut draft, &context).await?;
     let is_first = turn.number == 1 && scope.depth == 0;
     let occasion = if is_first { Occasion::FirstReply } else { Occasion::Reply };
-    let asked = Request::new(&draft.system, &draft.messages, &specs)
+    let mut asked = Request::new(&draft.system, &draft.messages, &specs)
         .after_summary(window.summary_mark())
         .with_memo(&transcript.memo, transcript.messages());
-    match request(scope, model, asked, occasion).await {
+    asked.thread = Some(scope.run.thread_id.as_str());
+    // The rest of an answer that was cut is no JSON by itself.
+    let output = agent.definition.output.as_ref().filter(|_| turn.overrun.answer_start.is_none());
+    asked.output = output.map(|format| &format.schema);
+    asked.is_correction =
+        output.is_some() && transcript.messages().last().is_some_and(reply::is_correction);
+    let error = match request(scope, model, asked, occasion, aside).await {
         Ok(reply) => {
             let offer = OfferedTools { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
-            Ok(reply::accept(scope, offer, &transcript, model.name(), reply, turn))
+            return Ok(reply::accept(scope, offer, &transcript, model.name(), reply, turn));
         }
-        Err(error) if error.kind() == ModelErrorKind::ContextOverflow => {
-            match window.cut(policy.keep).or_else(|| window.cut(1)) {
-                Some(cut) => Box::pin(window.compact(scope, agent, &context, cut)).await,
-                None => window.drop_attachments().ok_or_else(|| error.into()),
-            }
-        }
-        Err(error) => Err(error.into()),
+        Err(error) => error,
+    };
+
+    let cut = window.forced_cut(policy.keep);
+    if error.kind() != ModelErrorKind::ContextOverflow {
+        let is_at_fault = cut.is_some()
+            && error.attempt.complaint.is_some()
+            && Box::pin(takes_the_rest(scope, model, asked, aside)).await;
+        let cut = Cut { messages: cut.filter(|_| is_at_fault).ok_or(error)?, is_refused: true };
+        return Box::pin(window.compact(scope, agent, &context, cut, aside)).await;
     }
+    if !window.has_no_room_for_prompt(model.context_window()) {
+        if let Some(cut) = cut {
+            return Box::pin(window.compact(scope, agent, &context, Cut::of(cut), aside)).await;
+        }
+        if let Some(dropped) = window.drop_attachments() {
+            return Ok(dropped);
+        }
+    }
+    // Only its caller can make a first prompt shorter.
+    Err(if turn.number == 1 {
+        Fault::fatal(FailureKind::ContextOverflow, error)
+    } else {
+        error.into()
+    })
+}
+
+/// Whether the service takes a refused request without what a summary can stand for.
+///
+/// If so, the thread is too long in words that no client knows, or holds something that no repair
+/// reaches. A summary mends both. If not, it would be paid for in vain.
+async fn takes_the_rest(
+    scope: &Scope,
+    model: &dyn AnyModel,
+    refused: Request<'_>,
+    aside: &mut Usage,
+) -> bool {
+    let prompt = refused.messages.last().filter(|last| matches!(last, Message::User(_)));
+    let messages = Vec::from_iter(prompt.cloned().into_iter().chain([Message::user(PROBE)]));
+    let probe = Request::new(refused.system, &messages, refused.tools);
+    let reply = request(scope, model, probe, Occasion::Aside, aside).await;
+    reply.map(|reply| *aside += reply.usage).is_ok()
 }

@@ -1,4 +1,4 @@
-//! Going on after a reply that stopped at the token limit.
+//! Going on after a reply that stopped at the token limit, or that is empty.
 //!
 //! Today's models refuse to extend a message of their own, so a note asks for the rest. The pieces
 //! stay apart in the thread, and are joined into the run's answer.
@@ -18,8 +18,11 @@ pub(super) const GO_ON: &str = "[Note: your reply stopped at the token limit. Wh
 pub(super) const THINK_LESS: &str = "[Note: your last attempt reached the token limit before you \
     wrote anything. Think more briefly, and go on.]";
 
+pub(super) const SAY_SOMETHING: &str = "[Note: your last reply was empty. Go on with the task, or give \
+    your answer.]";
+
 impl Overrun {
-    /// Adds a reply at `position` that stopped at the limit. None if that is one too many.
+    /// Adds a reply at `position` that stopped at the limit, or is empty. None if that is one too many.
     pub(super) fn with(self, reply: &AssistantMessage, position: u32) -> Option<Self> {
         let has_calls = reply.calls().next().is_some();
         let is_piece = !has_calls && !reply.text().trim().is_empty();

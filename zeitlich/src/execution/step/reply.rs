@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::compaction::Window;
-use super::overrun::{GO_ON, THINK_LESS};
+use super::overrun::{GO_ON, SAY_SOMETHING, THINK_LESS};
 use super::transcript::Transcript;
-use super::{Finished, Scope, result, subagent};
+use super::{Fault, Finished, Scope, result, subagent};
 use crate::agent::output;
 use crate::execution::registry::Registered;
 use crate::model::{Reply, StopReason};
@@ -13,13 +13,15 @@ use crate::session::{CallRef, Next, Overrun, PlannedCall, StepResult};
 use crate::store::Write;
 use crate::tool::{Arguments, ToolError, ToolSpec};
 use crate::types::message::valid::repair;
-use crate::types::message::{AssistantMessage, Message, Part, ToolCall, ToolResult};
+use crate::types::message::{Message, Part, ToolCall, ToolResult};
 use crate::types::{EventKind, Failure, FailureKind};
 use crate::util::json::too_deep;
 use crate::util::text::excerpt;
 
 /// The most calls of one reply that are run.
 const MAX_CALLS: u32 = 128;
+
+const MISFIT: &str = "Your answer does not fit the schema:";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Turn {
@@ -43,16 +45,31 @@ pub(super) fn accept(
     offer: OfferedTools<'_>,
     transcript: &Transcript,
     model: &str,
-    Reply { parts, stop, usage, model: author, series }: Reply,
+    reply: Reply,
     turn: Turn,
 ) -> Finished {
-    let mut reply = AssistantMessage::new(author.as_deref().unwrap_or(model), parts);
+    let (stop, usage) = (reply.stop, reply.usage);
+    let refusal = (stop == StopReason::Refused).then(|| reply.why_refused());
+    let mut reply = reply.into_message(model);
     reply.summary = Window::of(transcript).summary_mark();
-    reply.series = series;
-    let is_cut = stop == StopReason::TokenLimit;
-    let overrun = is_cut.then(|| turn.overrun.with(&reply, turn.position)).flatten();
+    let text = reply.text();
+    let says_nothing = text.trim().is_empty() && reply.calls().next().is_none();
+    // The last piece of an answer may be empty, if the one before it was whole.
+    let is_empty =
+        stop == StopReason::Finished && says_nothing && turn.overrun.answer_start.is_none();
+    let goes_on = stop == StopReason::TokenLimit || is_empty;
+    let overrun = goes_on.then(|| turn.overrun.with(&reply, turn.position)).flatten();
+    if is_empty && overrun.is_none() {
+        scope.emit(|| EventKind::DiscardText);
+        let message =
+            "the model sent one empty reply after another; resume the run, or use another model";
+        return Fault::from(Failure::new(FailureKind::Model, message)).after_spending(usage);
+    }
     let continued = overrun.is_some_and(|it| it.answer_start.is_some());
-    scope.emit(|| EventKind::Replied { turn: turn.number, usage, continued });
+    scope.emit(|| {
+        let citations = reply.citations.clone();
+        EventKind::Replied { turn: turn.number, usage, continued, citations }
+    });
     if stop != StopReason::Finished && overrun.is_none() {
         // The run ends here, so no model would read their results.
         reply.parts.retain(|part| !matches!(part, Part::Call(_)));
@@ -81,7 +98,6 @@ pub(super) fn accept(
         }
     }
 
-    let text = reply.text();
     // No service takes back a reply that says nothing.
     let stored = count > 0 || !text.trim().is_empty();
     if stored {
@@ -94,7 +110,11 @@ pub(super) fn accept(
     let answer = || scope.earlier_pieces(turn.overrun.answer_start, turn.position) + &text;
     let next = match (stop, &offer.agent.definition.output) {
         _ if count > 0 => Next::Calls { count, planned },
-        (StopReason::Refused, _) => fail(FailureKind::Refused, "the model refused to answer"),
+        (StopReason::Refused, _) => fail(FailureKind::Refused, &refusal.unwrap_or_default()),
+        _ if is_empty => {
+            tell(SAY_SOMETHING);
+            Next::Continuation
+        }
         (StopReason::TokenLimit, _) if overrun.is_some() => {
             tell(if stored { GO_ON } else { THINK_LESS });
             Next::Continuation
@@ -111,9 +131,7 @@ pub(super) fn accept(
             Ok(()) => Next::Complete,
             Err(why) if turn.may_correct_output => {
                 let why = excerpt(&why, 1000);
-                tell(&format!(
-                    "Your answer does not fit the schema: {why}\nReply with only the JSON."
-                ));
+                tell(&format!("{MISFIT} {why}\nReply with only the JSON."));
                 Next::Correction
             }
             Err(why) => {
@@ -123,6 +141,11 @@ pub(super) fn accept(
     };
     let overrun = overrun.unwrap_or_default();
     Finished { result: StepResult::Replied { usage, stored, next, overrun }, writes }
+}
+
+/// Whether it is the note that sends an answer back to the model.
+pub(super) fn is_correction(message: &Message) -> bool {
+    matches!(message, Message::User(_)) && message.text().starts_with(MISFIT)
 }
 
 /// A service's own JSON that could be stored but not read back would cost the whole thread.

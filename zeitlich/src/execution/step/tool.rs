@@ -15,6 +15,7 @@ use super::{Fault, Finished, Scope, history, hooks, reply, result, sandbox, suba
 use crate::agent::subagent_tool;
 use crate::hook::ToolUse;
 use crate::session::{CallEffect, CallRef, SandboxRef, Start};
+use crate::tool::unquote::unquote;
 use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
 use crate::types::inbox::Decision;
 use crate::types::retry::Retry;
@@ -89,7 +90,8 @@ pub(super) async fn run(
         ..scope.context(start.id, &call.id, sandbox.clone(), cancel)
     };
 
-    let arguments = serde_json::from_str(call.arguments()).unwrap_or_default();
+    let mut arguments = serde_json::from_str(call.arguments()).unwrap_or_default();
+    unquote(&mut arguments, spec.schema());
     let mut used = ToolUse {
         name: call.name.clone(),
         arguments,

@@ -35,8 +35,6 @@ macro_rules! span {
             "zeitlich.run.id" = $run.run_id().as_str(),
             "gen_ai.usage.input_tokens" = tracing::field::Empty,
             "gen_ai.usage.output_tokens" = tracing::field::Empty,
-            "gen_ai.usage.cache_read.input_tokens" = tracing::field::Empty,
-            "gen_ai.usage.cache_write.input_tokens" = tracing::field::Empty,
             "gen_ai.usage.reasoning.output_tokens" = tracing::field::Empty,
             "error.type" = tracing::field::Empty,
             "otel.status_code" = tracing::field::Empty,
@@ -47,17 +45,18 @@ macro_rules! span {
 use span;
 
 fn record_usage(span: &Span, usage: Usage) {
-    let counts = [
-        ("gen_ai.usage.input_tokens", usage.total_tokens().saturating_sub(usage.output_tokens)),
-        ("gen_ai.usage.output_tokens", usage.output_tokens),
-        ("gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens),
-        ("gen_ai.usage.cache_write.input_tokens", usage.cache_write_tokens),
-        ("gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens),
-    ];
-    for (name, count) in counts {
-        // An unsigned number would be exported as text.
-        span.record(name, i64::try_from(count).unwrap_or(i64::MAX));
-    }
+    let input = usage.total_tokens().saturating_sub(usage.output_tokens);
+    record_count(span, "gen_ai.usage.input_tokens", input);
+    record_count(span, "gen_ai.usage.output_tokens", usage.output_tokens);
+    record_count(span, "gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens);
+    // Only a `chat` has these fields.
+    record_count(span, "gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens);
+    record_count(span, "gen_ai.usage.cache_write.input_tokens", usage.cache_write_tokens);
+}
+
+fn record_count(span: &Span, name: &str, count: u64) {
+    // An unsigned number would be exported as text.
+    span.record(name, i64::try_from(count).unwrap_or(i64::MAX));
 }
 
 /// A message can quote a prompt or a result, so it counts as content.

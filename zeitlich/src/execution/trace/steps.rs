@@ -6,7 +6,7 @@ use serde_json::Value;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
-use super::{RunSpan, content, name_of, otel, record_error, record_usage, span};
+use super::{RunSpan, content, name_of, otel, record_count, record_error, record_usage, span};
 use crate::model::{AnyModel, ModelError, Reply, Request, StopReason};
 use crate::session::{Acquired, ProviderRef, ResourceKind, SandboxResource, Step, StepResult};
 use crate::tool::{ToolError, ToolOutput};
@@ -29,7 +29,16 @@ impl RunSpan {
             "gen_ai.operation.name" = "chat",
             "gen_ai.provider.name" = Empty,
             "gen_ai.request.model" = name,
+            "gen_ai.request.max_tokens" = Empty,
+            "gen_ai.request.stream" = Empty,
             "gen_ai.response.model" = Empty,
+            "gen_ai.response.id" = Empty,
+            "gen_ai.response.time_to_first_chunk" = Empty,
+            "gen_ai.usage.cache_read.input_tokens" = Empty,
+            "gen_ai.usage.cache_write.input_tokens" = Empty,
+            "server.address" = Empty,
+            "server.port" = Empty,
+            "zeitlich.request.id" = Empty,
             "gen_ai.system_instructions" =
                 self.with_content.then(|| content::system(request.system)),
             "gen_ai.input.messages" = self.with_content.then(|| content::input(request.messages)),
@@ -44,7 +53,11 @@ impl RunSpan {
                     provider.of = author.clone().into();
                 }
                 let (_, author) = provider_and_model(&provider.of);
-                span.record("gen_ai.response.model", author);
+                span.record(
+                    "gen_ai.response.model",
+                    reply.served_model.as_deref().unwrap_or(author),
+                );
+                record_exchange(&span, reply);
                 if author != name {
                     otel::rename(&span, format!("chat {author}"));
                 }
@@ -57,6 +70,10 @@ impl RunSpan {
                 );
             }
             Err(error) => {
+                span.record("zeitlich.request.id", error.request_id());
+                if error.attempt.wasted.total_tokens() > 0 {
+                    record_usage(&span, error.attempt.wasted);
+                }
                 record_error(&span, &name_of(error.kind()), self.with_content.then_some(error))
             }
         }
@@ -157,6 +174,22 @@ impl RunSpan {
     }
 }
 
+fn record_exchange(span: &Span, Reply { id, exchange, .. }: &Reply) {
+    span.record("gen_ai.response.id", id.as_deref());
+    span.record("zeitlich.request.id", exchange.request_id.as_deref());
+    if let Some((address, port)) = &exchange.server {
+        span.record("server.address", address.as_str());
+        record_count(span, "server.port", (*port).into());
+    }
+    if let Some(tokens) = exchange.max_tokens {
+        record_count(span, "gen_ai.request.max_tokens", tokens);
+    }
+    if let Some(time) = exchange.first_event {
+        span.record("gen_ai.request.stream", true);
+        span.record("gen_ai.response.time_to_first_chunk", time.as_secs_f64());
+    }
+}
+
 /// Names a request's provider once it ends or is abandoned. A list of models may change it until
 /// then, and an attribute that is recorded twice is exported twice.
 struct Provider<'a> {
@@ -179,6 +212,7 @@ fn provider_and_model(name: &str) -> (&str, &str) {
         "bedrock" => "aws.bedrock",
         "gemini" => "gcp.gemini",
         "openai-responses" => "openai",
+        "vertex" => "gcp.vertex_ai",
         other => other,
     };
     (provider, model)

@@ -15,13 +15,11 @@ struct Service {
 }
 
 macro_rules! services {
-    ($($name:literal needs $feature:literal: $client:ident::$constructor:ident,)*) => {
+    ($($name:literal needs $feature:literal: $connect:expr,)*) => {
         &[$(Service {
             name: $name,
             #[cfg(feature = $feature)]
-            connect: |model, settings| {
-                Ok(AnyService(Arc::new(crate::model::$client::$constructor(model)?.apply(settings))))
-            },
+            connect: $connect,
             #[cfg(not(feature = $feature))]
             connect: |_, _| Err(ModelError::new(
                 ModelErrorKind::Configuration,
@@ -34,20 +32,41 @@ macro_rules! services {
     };
 }
 
+#[cfg_attr(
+    not(any(
+        feature = "anthropic",
+        feature = "bedrock",
+        feature = "gemini",
+        feature = "openai-responses"
+    )),
+    allow(unused_macros)
+)]
+macro_rules! client {
+    ($client:ident::$constructor:ident) => {
+        |model: &str, settings: &ModelSettings| {
+            Ok(AnyService(Arc::new(crate::model::$client::$constructor(model)?.apply(settings))))
+        }
+    };
+}
+
 const SERVICES: &[Service] = services![
-    "anthropic" needs "anthropic": Anthropic::from_env,
-    "openai" needs "openai": OpenAi::from_env,
-    "openai-responses" needs "openai-responses": OpenAiResponses::from_env,
-    "gemini" needs "gemini": Gemini::from_env,
-    "bedrock" needs "bedrock": Bedrock::from_env,
-    "azure" needs "openai": OpenAi::from_azure_env,
-    "azure-responses" needs "openai-responses": OpenAiResponses::from_azure_env,
+    "anthropic" needs "anthropic": client!(Anthropic::from_env),
+    "openai" needs "openai": client!(OpenAi::from_env),
+    "openai-responses" needs "openai-responses": client!(OpenAiResponses::from_env),
+    "gemini" needs "gemini": client!(Gemini::from_env),
+    "bedrock" needs "bedrock": client!(Bedrock::from_env),
+    "azure" needs "openai": client!(OpenAi::from_azure_env),
+    "azure-responses" needs "openai-responses": client!(OpenAiResponses::from_azure_env),
+    "vertex" needs "vertex": |model, settings| match model.starts_with("claude") {
+        true => client!(Anthropic::from_vertex_env)(model, settings),
+        false => client!(Gemini::from_vertex_env)(model, settings),
+    },
 ];
 
 /// A built-in client, chosen by a text such as `anthropic:claude-sonnet-5-6`.
 ///
-/// The services are `anthropic`, `openai`, `openai-responses`, `gemini`, `bedrock`, `azure` and
-/// `azure-responses`. Several models with commas between them make a [`Fallback`].
+/// The services are `anthropic`, `openai`, `openai-responses`, `gemini`, `bedrock`, `azure`,
+/// `azure-responses` and `vertex`. Several models with commas between them make a [`Fallback`].
 #[derive(Clone)]
 pub struct AnyService(Arc<dyn AnyModel>);
 
@@ -131,6 +150,10 @@ impl Model for AnyService {
 
     fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
         self.0.check(tools)
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        self.0.context_window()
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

@@ -1,5 +1,6 @@
 //! The transport of the built-in clients, for any other service.
 
+use std::borrow::Cow;
 use std::{fmt, mem};
 
 use serde::Serialize;
@@ -12,7 +13,7 @@ use crate::model::http::{
 use crate::model::{Model, ModelError, Reply, Request, StopReason};
 use crate::tool::ToolSpec;
 use crate::types::Usage;
-use crate::types::message::{Part, ToolCall};
+use crate::types::message::{Message, Part, ToolCall};
 
 static SERVICE: Service = Service {
     name: "",
@@ -22,6 +23,7 @@ static SERVICE: Service = Service {
     url_variable: "the argument `url`",
     headers_variable: "the argument `key`",
     own_fields: &[],
+    max_tokens: |_| None,
     framing: Framing::ServerSentEvents,
     schema_rules: |_| Ok(()),
 };
@@ -66,9 +68,12 @@ pub struct Target<'a> {
 #[derive(Debug, Default)]
 pub struct PartialReply {
     parts: Vec<Part>,
-    /// What the current event has added: text to stream, and bytes in all.
+    /// What the current event has added: text and thinking to stream, and bytes in all.
     text: String,
+    thinking: String,
     size: usize,
+    id: Option<String>,
+    served_model: Option<String>,
     end: Option<Result<(StopReason, Usage), Value>>,
 }
 
@@ -82,6 +87,17 @@ impl PartialReply {
             _ if text.is_empty() => {}
             _ => self.parts.push(Part::Text(text.to_owned())),
         }
+    }
+
+    /// Streams a piece of thinking, which is not stored. For that, use [`native`](Self::native).
+    pub fn thinking(&mut self, text: &str) {
+        self.thinking.push_str(text);
+        self.size += text.len();
+    }
+
+    /// Notes the service's id for the response, and the model that it says has answered.
+    pub fn identify(&mut self, id: impl Into<String>, served_model: impl Into<String>) {
+        (self.id, self.served_model) = (Some(id.into()), Some(served_model.into()));
     }
 
     /// Adds a whole call.
@@ -110,7 +126,7 @@ impl PartialReply {
 
 /// A model behind the protocol `P`. Clones share their connections.
 ///
-/// It has the time-outs, limits, errors and care for keys of the built-in clients.
+/// It has the time-outs, limits, errors, repairs and care for keys of the built-in clients.
 #[derive(Clone)]
 pub struct HttpModel<P> {
     client: Client,
@@ -141,12 +157,36 @@ impl<P: Protocol> Model for HttpModel<P> {
         self.client.check(tools)
     }
 
+    fn context_window(&self) -> Option<u64> {
+        self.client.context_window()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let target = Target { model: &self.client.settings().model, name: self.name() };
-        let json = self.client.serialize(self.protocol.body(target, request)?)?;
+        let write = |request: Request<'_>| {
+            let messages = disowning_refused(request, target.name);
+            let mut request = request;
+            request.messages = &messages;
+            self.client.serialize(self.protocol.body(target, request)?)
+        };
         let events = || Events { protocol: self.protocol.clone(), reply: PartialReply::default() };
-        self.client.post(json, events, request).await
+        self.client.reply(request, write, events).await
     }
+}
+
+/// The thread, in which the replies whose thinking `model` has refused are no longer by it.
+fn disowning_refused<'a>(request: Request<'a>, model: &str) -> Cow<'a, [Message]> {
+    let mut messages = Cow::Borrowed(request.messages);
+    if request.repairs.series > 0 {
+        for message in messages.to_mut() {
+            if let Message::Assistant(reply) = message
+                && !request.is_in_series(reply, model)
+            {
+                reply.model.clear();
+            }
+        }
+    }
+    messages
 }
 
 impl<P> fmt::Debug for HttpModel<P> {
@@ -163,6 +203,7 @@ struct Events<P> {
 impl<P: Protocol> Assembler for Events<P> {
     fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError> {
         self.protocol.read(data, &mut self.reply)?;
+        request.stream_thinking(&mem::take(&mut self.reply.thinking));
         request.stream_text(&mem::take(&mut self.reply.text));
         Ok(match self.reply.end {
             Some(_) => Progress::Closed,
@@ -170,9 +211,12 @@ impl<P: Protocol> Assembler for Events<P> {
         })
     }
 
-    fn finish(self) -> Result<Reply, AttemptError> {
-        match self.reply.end.ok_or(AttemptError::Cut)? {
-            Ok((stop, usage)) => Ok(Reply::new(self.reply.parts, stop, usage)),
+    fn finish(mut self) -> Result<Reply, AttemptError> {
+        match self.reply.end.take().ok_or(AttemptError::Cut)? {
+            Ok((stop, usage)) => {
+                let PartialReply { parts, id, served_model, .. } = self.reply;
+                Ok(Reply { id, served_model, ..Reply::new(parts, stop, usage) })
+            }
             Err(error) => Err(AttemptError::Reported(ServiceError::new(&error))),
         }
     }

@@ -9,7 +9,9 @@ use super::{ServiceError, Settings};
 use crate::model::ModelErrorKind::{
     Configuration, ContextOverflow, Rejected, Transient, Unreachable,
 };
+use crate::model::error::Attempt;
 use crate::model::{ModelError, ModelErrorKind};
+use crate::types::Usage;
 use crate::util::error_chain::causes;
 use crate::util::secrets::Secrets;
 use crate::util::text::excerpt;
@@ -36,9 +38,12 @@ pub(crate) enum AttemptError {
     /// The stream went on for this many `idle_timeout`s without adding to the reply.
     Stalled(u32),
     /// The service stopped for this reason, which voids the reply.
-    Abandoned(String),
-    /// The model had no room in its context for more than thinking.
-    ContextFull,
+    Abandoned(String, Usage),
+    /// The model had no room in its context for the whole reply.
+    ContextFull(Usage),
+    /// The server has dropped a part of the thread to make it fit, and has not said so.
+    #[cfg(feature = "openai")]
+    Truncated(Usage),
     /// An event made no sense.
     Garbled(String),
     TooLarge {
@@ -69,33 +74,52 @@ struct Explanation {
 }
 
 impl AttemptError {
+    pub(super) fn is_of_the_key(&self) -> bool {
+        matches!(self, Self::Refused { status, reported, .. }
+            if reported.cause(Some(status.as_u16())) == Cause::Key)
+    }
+
     pub(super) fn explain(
         self,
         settings: &Settings,
         url: &Url,
-        [in_request, in_signature]: [&Secrets; 2],
+        [in_request, in_credentials]: [&Secrets; 2],
+        request_id: Option<&str>,
     ) -> ModelError {
-        let (wait, repair) = match &self {
-            Self::Refused { advice, reported, .. } => {
-                (advice.wait.or(reported.wait), reported.repair())
-            }
-            Self::Reported(reported) => (reported.wait, reported.repair()),
+        let (reported, advised_wait) = match &self {
+            Self::Refused { advice, reported, .. } => (Some(reported), advice.wait),
+            Self::Reported(reported) => (Some(reported), None),
             _ => (None, None),
         };
+        let wait = advised_wait.or(reported.and_then(|it| it.wait));
         let Explanation { kind, event, quote, fix } = self.explanation(settings);
-        let redact = |text: &str| in_signature.redact(&in_request.redact(text));
-        let quote = redact(&quote);
-        let quote = one_line(&quote);
+        let redact = |text: &str| in_credentials.redact(&in_request.redact(text));
+        let quote = one_line(&redact(&quote));
         let colon = if quote.is_empty() { "" } else { ": " };
-        let service = &settings.service_name;
-        let origin = origin(url);
-        let mut error =
-            ModelError::new(kind, format!("{service} at {origin} {event}{colon}{quote}; {fix}"));
-        error.repair = repair;
-        error.idle_timeouts = match &self {
-            Self::Stalled(idle_timeouts) => *idle_timeouts,
-            Self::Transport(error) => (error.is_timeout() && !error.is_connect()).into(),
-            _ => 0,
+        let (service, origin) = (&settings.service_name, origin(url));
+        let request_id = request_id.map(redact);
+        let id = request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default();
+        let message = format!("{service} at {origin} {event}{colon}{quote}{id}; {fix}");
+        let mut error = ModelError::new(kind, message);
+        *error.attempt = Attempt {
+            idle_timeouts: match &self {
+                Self::Stalled(idle_timeouts) => *idle_timeouts,
+                Self::Transport(error) => (error.is_timeout() && !error.is_connect()).into(),
+                _ => 0,
+            },
+            wasted: match self {
+                Self::Abandoned(_, usage) | Self::ContextFull(usage) => usage,
+                #[cfg(feature = "openai")]
+                Self::Truncated(usage) => usage,
+                _ => Usage::default(),
+            },
+            is_from_service: !matches!(self, Self::TooLarge { .. }),
+            is_void: matches!(self, Self::Abandoned(..))
+                || reported.is_some_and(|it| it.cause(None) == Cause::BadReply),
+            request_id,
+            complaint: reported
+                .filter(|it| kind == Rejected && !it.is_late)
+                .map(|it| it.complaint(redact)),
         };
         if let Self::Transport(source) = self {
             // A source cannot be redacted, so one that shows a secret is left out.
@@ -134,8 +158,7 @@ impl AttemptError {
                 let code = status.as_u16();
                 let cause = reported.cause((!status.is_success()).then_some(code));
                 let (kind, fix) = match (remedy(cause, settings), advice.should_retry) {
-                    ((_, fix), Some(true)) => (Transient, fix),
-                    // Stalling keeps the run, which failing would not.
+                    ((_, fix), Some(true)) if cause != Cause::Quota => (Transient, fix),
                     ((Transient, _), Some(false)) => {
                         (Configuration, "it asks not to be retried, so resume later".to_owned())
                     }
@@ -161,12 +184,17 @@ impl AttemptError {
                 let event = format!("added nothing to its reply for {time:?}");
                 explanation(Transient, &event, String::new(), RAISE_TIMEOUT)
             }
-            Self::Abandoned(reason) => {
+            Self::Abandoned(reason, _) => {
                 explanation(Transient, "gave up its reply", reason.clone(), TRY_LATER)
             }
-            Self::ContextFull => {
+            #[cfg(feature = "openai")]
+            Self::Truncated(_) => {
+                let fix = "raise OLLAMA_CONTEXT_LENGTH at the server";
+                explanation(ContextOverflow, "read only a part of the thread", String::new(), fix)
+            }
+            Self::ContextFull(_) => {
                 let (kind, fix) = remedy(Cause::Overflow, settings);
-                explanation(kind, "filled its context before it answered", String::new(), &fix)
+                explanation(kind, "filled its context before it had answered", String::new(), &fix)
             }
             Self::Garbled(why) => {
                 let fix = format!("if this recurs, {check_url}");
@@ -184,6 +212,9 @@ fn remedy(cause: Cause, settings: &Settings) -> (ModelErrorKind, String) {
     let Settings { service, model, .. } = settings;
     match cause {
         Cause::Busy => (Transient, TRY_LATER.to_owned()),
+        Cause::BadReply => (Transient, "try again, or use another model".to_owned()),
+        Cause::Account => (Configuration, "have the account's administrator mend this".to_owned()),
+        Cause::Key if settings.token.is_some() => (Configuration, "check the token".to_owned()),
         Cause::Key if settings.cloud.is_some() && !settings.has_credentials() => {
             (Configuration, "check the account's credentials".to_owned())
         }

@@ -4,12 +4,18 @@ use std::sync::{Arc, OnceLock};
 use reqwest::header::HeaderMap;
 use serde::Serialize;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
-use super::connection::Connection;
-use super::{Assembler, Settings};
+use super::connection::{self, Connection};
+use super::repair::Repairer;
+use super::{Assembler, Settings, family};
 use crate::model::{ModelError, ModelErrorKind, Reply, Request};
 use crate::tool::ToolSpec;
+use crate::types::message::Part;
 use crate::util::secrets::Secrets;
+
+/// How often a paused reply is taken up again. After that it counts as cut by the token limit.
+const MAX_PAUSES: usize = 8;
 
 /// A model's settings, and the connections that its clones share.
 #[derive(Clone)]
@@ -56,35 +62,85 @@ impl Client {
         tools.iter().try_for_each(|tool| self.settings.schema(tool).map(drop))
     }
 
-    /// Makes one attempt.
-    pub(crate) async fn reply<A: Assembler + Default>(
-        &self,
-        body: impl Serialize,
-        request: Request<'_>,
-    ) -> Result<Reply, ModelError> {
-        let json = self.serialize(body)?;
-        self.post(json, A::default, request).await
+    pub(crate) fn context_window(&self) -> Option<u64> {
+        self.settings.context_window.or_else(|| family::context_window(&self.settings.model))
     }
 
-    pub(crate) async fn post<A: Assembler>(
+    /// Makes one attempt, which repairs a refused request and takes a paused reply to its end.
+    pub(crate) async fn reply<A: Assembler>(
         &self,
-        json: Vec<u8>,
-        assembler: impl FnOnce() -> A,
+        request: Request<'_>,
+        write: impl Fn(Request<'_>) -> Result<Vec<u8>, ModelError> + Send + Sync,
+        assembler: impl Fn() -> A + Send + Sync,
+    ) -> Result<Reply, ModelError> {
+        let mut repairer = Repairer::new(self.name(), request, &write);
+        let mut reply = loop {
+            match self.post(|| repairer.body(None), &assembler, request).await {
+                Ok(reply) => break reply,
+                Err(error) => match repairer.wait_after(&error) {
+                    Some(wait) => tokio::time::sleep(wait).await,
+                    None => repairer.try_another(error)?,
+                },
+            }
+        };
+        for _ in 0..MAX_PAUSES {
+            if reply.exchange.pause.is_none() {
+                break;
+            }
+            let rest = self.post(|| repairer.body(Some(&reply)), &assembler, request);
+            let rest = Box::pin(rest).await.map_err(|error| error.after_wasting(reply.usage))?;
+            reply = joined(reply, rest);
+        }
+        reply.exchange.repairs = repairer.finish();
+        Ok(reply)
+    }
+
+    /// Sends a body, and once more if its token has just expired.
+    async fn post<A: Assembler>(
+        &self,
+        body: impl Fn() -> Result<Vec<u8>, ModelError> + Send,
+        assembler: &(impl Fn() -> A + Sync),
         request: Request<'_>,
     ) -> Result<Reply, ModelError> {
         let settings = &*self.settings;
-        let connection = self.connection.get_or_try_init(|| Box::pin(self.connect())).await?;
-        let signature = match &settings.cloud {
-            Some(cloud) if !settings.has_credentials() => {
-                cloud.sign(&connection.url, &json).await?
+        let mut may_renew = settings.token.is_some();
+        loop {
+            let json = body()?;
+            let connection = self.connection.get_or_try_init(|| Box::pin(self.connect())).await?;
+            let Connection { url, secrets, .. } = connection;
+            let credentials = self.credentials(connection, &json).await?;
+            let (sent, mut request_id) = (Instant::now(), None);
+            let reply = async {
+                let response = connection.send(json, &credentials).await?;
+                request_id = connection::request_id(&response);
+                connection::read(response, sent, settings, assembler, request).await
+            };
+            match reply.await {
+                Ok(mut reply) => {
+                    let host = url.host_str().map(str::to_owned);
+                    reply.exchange.server = host.zip(url.port_or_known_default());
+                    reply.exchange.max_tokens = settings.max_tokens();
+                    reply.exchange.request_id = request_id;
+                    return Ok(reply);
+                }
+                Err(error) if error.is_of_the_key() && std::mem::take(&mut may_renew) => {}
+                Err(error) => {
+                    let secrets = [secrets, &Secrets::of(url, &credentials)];
+                    return Err(error.explain(settings, url, secrets, request_id.as_deref()));
+                }
             }
-            _ => HeaderMap::new(),
-        };
-        let reply = connection.exchange(settings, json, &signature, assembler, request).await;
-        reply.map_err(|error| {
-            let in_signature = Secrets::of(&connection.url, &signature);
-            error.explain(settings, &connection.url, [&connection.secrets, &in_signature])
-        })
+        }
+    }
+
+    async fn credentials(&self, to: &Connection, json: &[u8]) -> Result<HeaderMap, ModelError> {
+        let settings = &*self.settings;
+        match (&settings.token, &settings.cloud) {
+            (Some(token), _) => {
+                Box::pin(token.header(&settings.service_name, settings.key_header.as_deref())).await
+            }
+            (None, Some(cloud)) if !settings.has_credentials() => cloud.sign(&to.url, json).await,
+            (None, _) => Ok(HeaderMap::new()),
+        }
     }
 
     async fn connect(&self) -> Result<Connection, ModelError> {
@@ -103,6 +159,22 @@ impl Client {
             ModelError::new(ModelErrorKind::Rejected, message)
         })
     }
+}
+
+/// One reply of what came before a pause, and what came after it.
+fn joined(mut start: Reply, mut rest: Reply) -> Reply {
+    let length = |part: &Part| if let Part::Text(text) = part { text.len() } else { 0 };
+    let before: usize = start.parts.iter().map(length).sum();
+    for citation in &mut rest.citations {
+        let span = &mut citation.span;
+        *span = span.start.saturating_add(before)..span.end.saturating_add(before);
+    }
+    start.parts.append(&mut rest.parts);
+    start.citations.append(&mut rest.citations);
+    rest.usage += start.usage;
+    rest.exchange.reread = true;
+    rest.exchange.first_event = start.exchange.first_event;
+    Reply { parts: start.parts, citations: start.citations, ..rest }
 }
 
 impl fmt::Debug for Client {

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Response, Url, redirect};
+use tokio::time::Instant;
 
 use super::advice::RetryAdvice;
 use super::stream::KEEP_ALIVE_FACTOR;
@@ -9,6 +10,7 @@ use super::{Assembler, AttemptError, ServiceError, Settings, misconfigured, stre
 use crate::model::{ModelError, Reply, Request};
 use crate::util::error_chain::causes;
 use crate::util::secrets::Secrets;
+use crate::util::text::excerpt;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ERROR_BODY_LIMIT: usize = 64 << 10;
@@ -45,30 +47,43 @@ impl Connection {
         Ok(Self { http, secrets: Secrets::of(&url, &headers), headers, url })
     }
 
-    pub(super) async fn exchange<A: Assembler>(
+    /// `credentials` are the headers that hold only for this request.
+    pub(super) async fn send(
         &self,
-        settings: &Settings,
         json: Vec<u8>,
-        signature: &HeaderMap,
-        assembler: impl FnOnce() -> A,
-        request: Request<'_>,
-    ) -> Result<Reply, AttemptError> {
+        credentials: &HeaderMap,
+    ) -> Result<Response, AttemptError> {
         let post = self.http.post(self.url.clone()).headers(self.headers.clone());
-        let response = post.headers(signature.clone()).body(json).send().await?;
-        let status = response.status();
-        if status.is_success() && !is_document(&response) {
-            return stream::read(response, settings, assembler, request).await;
-        }
-        let advice = RetryAdvice::from_headers(response.headers());
-        // Some gateways keep a document alive with spaces.
-        let limit = settings.longest_silence() * KEEP_ALIVE_FACTOR;
-        let body = tokio::time::timeout(limit, read_start(response)).await;
-        let body = body.map_err(|_| AttemptError::Stalled(KEEP_ALIVE_FACTOR))?;
-        if status.is_success() && ServiceError::in_body(&body).is_none() {
-            return Err(AttemptError::NotAStream(body));
-        }
-        Err(AttemptError::Refused { status, reported: ServiceError::in_text(body), advice })
+        Ok(post.headers(credentials.clone()).body(json).send().await?)
     }
+}
+
+pub(super) fn request_id(response: &Response) -> Option<String> {
+    let names = ["request-id", "x-request-id", "x-amzn-requestid", "apim-request-id"];
+    let id = names.into_iter().find_map(|name| response.headers().get(name)?.to_str().ok())?;
+    Some(excerpt(id, 200).into_owned())
+}
+
+pub(super) async fn read<A: Assembler>(
+    response: Response,
+    sent: Instant,
+    settings: &Settings,
+    assembler: impl FnOnce() -> A,
+    request: Request<'_>,
+) -> Result<Reply, AttemptError> {
+    let status = response.status();
+    if status.is_success() && !is_document(&response) {
+        return stream::read(response, sent, settings, assembler, request).await;
+    }
+    let advice = RetryAdvice::from_headers(response.headers());
+    // Some gateways keep a document alive with spaces.
+    let limit = settings.longest_silence() * KEEP_ALIVE_FACTOR;
+    let body = tokio::time::timeout(limit, read_start(response)).await;
+    let body = body.map_err(|_| AttemptError::Stalled(KEEP_ALIVE_FACTOR))?;
+    if status.is_success() && ServiceError::in_body(&body).is_none() {
+        return Err(AttemptError::NotAStream(body));
+    }
+    Err(AttemptError::Refused { status, reported: ServiceError::in_text(body), advice })
 }
 
 /// Servers label their streams carelessly, so only what is plainly something else counts.

@@ -9,6 +9,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::{Client, Settings};
 use crate::model::Request;
 use crate::types::message::Message;
+use crate::types::message::repairs::Repairs;
 use crate::util::sync::lock;
 
 /// Writing a shorter thread anew costs less than a second copy in memory is worth.
@@ -24,7 +25,7 @@ pub(crate) struct Entries<T> {
 /// The entries of a thread's first `messages`, as the client with `settings` writes them.
 struct Written {
     settings: Arc<Settings>,
-    series: u32,
+    repairs: Repairs,
     messages: usize,
     entries: Arc<Vec<Box<RawValue>>>,
 }
@@ -42,11 +43,16 @@ impl<T: Serialize> Entries<T> {
         let resumed = memo.and_then(|memo| {
             let kept = lock(&memo.0).take().and_then(|kept| kept.downcast::<Written>().ok());
             let settings = client.shared_settings();
-            let series = request.series;
+            let repairs = request.repairs;
             let kept =
-                kept.filter(|it| Arc::ptr_eq(&it.settings, &settings) && it.series == series);
+                kept.filter(|it| Arc::ptr_eq(&it.settings, &settings) && it.repairs == *repairs);
             let mut written = kept.unwrap_or_else(|| {
-                Box::new(Written { settings, series, messages: 0, entries: Arc::default() })
+                Box::new(Written {
+                    settings,
+                    repairs: repairs.clone(),
+                    messages: 0,
+                    entries: Arc::default(),
+                })
             });
             let cut = last_reply_but_one(messages)?;
             for entry in convert(messages.get(written.messages..cut)?) {

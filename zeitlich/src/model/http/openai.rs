@@ -1,11 +1,17 @@
 //! What OpenAI's two APIs share: their variables, those of Azure, and how they count tokens.
 
 use serde::Deserialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::schema::arrays_with_items;
-use super::{Framing, Service, Settings, misconfigured, missing_key, segment, variable};
-use crate::model::ModelError;
+use super::{
+    Family, Fields, Framing, Service, Settings, misconfigured, missing_key, segment, variable,
+};
+use crate::model::{ModelError, Request};
 use crate::types::Usage;
+use crate::types::message::Citation;
+use crate::util::text::hex;
 
 /// Each API has its own name, path and fields.
 pub(crate) const SERVICE: Service = Service {
@@ -16,6 +22,7 @@ pub(crate) const SERVICE: Service = Service {
     url_variable: "OPENAI_BASE_URL",
     headers_variable: "OPENAI_CUSTOM_HEADERS",
     own_fields: &[],
+    max_tokens: |it| it.number("max_completion_tokens").or(it.number("max_output_tokens")),
     framing: Framing::ServerSentEvents,
     schema_rules: arrays_with_items,
 };
@@ -93,6 +100,59 @@ pub(crate) fn from_azure_env(
     Ok(settings)
 }
 
+impl Settings {
+    pub(crate) fn is_on_azure(&self) -> bool {
+        self.service.name.starts_with("azure")
+    }
+
+    /// Whether the model is OpenAI's own, and not just served in its dialect.
+    pub(crate) fn is_openais(&self) -> bool {
+        matches!(self.family(), Family::Gpt(..)) || self.base_url == SERVICE.base_url
+    }
+
+    /// OpenAI caches unasked, but finds a thread's cache more often if it is named.
+    pub(crate) fn ask_openai_for_caching(
+        &self,
+        fields: &mut Fields,
+        request: Request<'_>,
+        has_ttl: bool,
+    ) {
+        if !self.caches(request, self.is_openais()) {
+            return;
+        }
+        if let Some(thread) = request.thread {
+            // A thread's id may name a customer.
+            fields.suggest("prompt_cache_key", hex(&Sha256::digest(thread)[..16]));
+        }
+        match self.family() {
+            _ if !self.long_caching => {}
+            Family::Gpt(5, 6..) | Family::Gpt(6.., _) if has_ttl && !self.is_on_azure() => {
+                fields.suggest("prompt_cache_options.ttl", "12h");
+            }
+            _ => fields.suggest("prompt_cache_retention", "24h"),
+        }
+    }
+}
+
+/// The web citations among `annotations`, for a `text` that starts at byte `offset` of its reply.
+pub(crate) fn citations(annotations: &[Value], text: &str, offset: usize) -> Vec<Citation> {
+    if annotations.is_empty() {
+        return Vec::new();
+    }
+    // OpenAI counts characters.
+    let starts = Vec::from_iter(text.char_indices().map(|(start, _)| start));
+    let byte = |index: &Value| {
+        let start = index.as_u64().and_then(|index| starts.get(usize::try_from(index).ok()?));
+        offset + start.copied().unwrap_or(text.len())
+    };
+    let citation = |annotation: &Value| {
+        let it = annotation.get("url_citation").unwrap_or(annotation);
+        let span = byte(&it["start_index"])..byte(&it["end_index"]);
+        Some(Citation::new(it["url"].as_str()?, it["title"].as_str().unwrap_or_default(), span))
+    };
+    annotations.iter().filter_map(citation).collect()
+}
+
 /// Compatible servers send `null` for anything, hence all the options.
 #[derive(Deserialize)]
 pub(crate) struct Counts {
@@ -106,6 +166,9 @@ pub(crate) struct Counts {
     input_tokens_details: Option<Details>,
     output_tokens_details: Option<Details>,
     total_tokens: Option<u64>,
+    // DeepSeek's and Kimi's names for the cached part.
+    prompt_cache_hit_tokens: Option<u64>,
+    cached_tokens: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -120,7 +183,9 @@ impl From<Counts> for Usage {
         let prompt = counts.prompt_tokens.or(counts.input_tokens).unwrap_or(0);
         let input =
             counts.prompt_tokens_details.or(counts.input_tokens_details).unwrap_or_default();
-        let cache_read_tokens = input.cached_tokens.unwrap_or(0).min(prompt);
+        let cached =
+            input.cached_tokens.or(counts.prompt_cache_hit_tokens).or(counts.cached_tokens);
+        let cache_read_tokens = cached.unwrap_or(0).min(prompt);
         let uncached = prompt - cache_read_tokens;
         let cache_write_tokens = input.cache_write_tokens.unwrap_or(0).min(uncached);
         // Some servers count reasoning in the total alone.

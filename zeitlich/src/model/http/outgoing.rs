@@ -18,6 +18,8 @@ use crate::types::message::{
 
 pub(crate) const EMPTY_PROMPT: &str = "(empty message)";
 pub(crate) const EMPTY_RESULT: &str = "(no output)";
+/// Stands between results and a prompt, for a model that takes nothing else after results.
+pub(crate) const FILLER_REPLY: &str = "I have read the results.";
 pub(crate) const ERROR_MARK: &str = "Error:";
 const UNREADABLE_IMAGE: &str =
     "(an image that cannot be shown: it is not a PNG, JPEG, GIF or WebP)";

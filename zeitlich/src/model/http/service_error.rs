@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::model::error::Repair;
+use crate::model::error::Complaint;
+
+const DAILY_QUOTA: &str = "daily_quota";
 
 /// An error in a service's own words, from a body or an event.
 pub(crate) struct ServiceError {
@@ -15,11 +17,18 @@ pub(crate) struct ServiceError {
     status: Option<u16>,
     /// The wait that Google's services name in the body.
     pub(super) wait: Option<Duration>,
+    /// The blocks that Anthropic blames.
+    paths: Vec<String>,
+    /// Whether the model had begun to write, so that another try would be paid for again.
+    pub(super) is_late: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cause {
     Busy,
+    /// The service has checked the model's reply, and found it wrong.
+    BadReply,
+    Account,
     Key,
     Permission,
     Quota,
@@ -29,26 +38,28 @@ pub(super) enum Cause {
     Invalid,
 }
 
-/// The wordings and labels of the refusals that a client can get round.
-const REPAIRS: &[(&str, Repair)] = &[
-    ("bound to a different conversation", Repair::DropThinking),
-    ("invalid `signature` in `thinking` block", Repair::DropThinking),
-    ("invalid `data` in `redacted_thinking` block", Repair::DropThinking),
-    ("invalid_encrypted_content", Repair::DropThinking),
-    ("use /v1/responses", Repair::UseResponses),
-    ("only supported in v1/responses", Repair::UseResponses),
-    ("'reasoning_effort' does not support 'max'", Repair::UseResponses),
-];
-
-/// Wordings that say more than the status they come with, which is mostly a plain 400.
+/// Wordings that say more than the status they come with. They save time: an overflow in other
+/// words is found by trying.
 const PHRASES: &[(&str, Cause)] = &[
     ("prompt is too long", Cause::Overflow),
-    ("exceed context limit", Cause::Overflow),
-    ("maximum context length", Cause::Overflow),
+    ("context length", Cause::Overflow),
+    ("context limit", Cause::Overflow),
+    ("context size", Cause::Overflow),
+    ("context window", Cause::Overflow),
     ("exceeds the maximum number of tokens", Cause::Overflow),
-    ("exceeds the context window", Cause::Overflow),
+    ("exceeded model token limit", Cause::Overflow),
     ("input is too long", Cause::Overflow),
+    ("input tokens exceeded", Cause::Overflow),
     ("too many input tokens", Cause::Overflow),
+    ("reduce the length of the messages", Cause::Overflow),
+    // Ollama's, once it has cut the prompt off a thread to make it fit.
+    ("no user query found in messages", Cause::Overflow),
+    // Local servers send these with a 500, OpenRouter with a 404 and Bedrock with a 403.
+    ("roles must alternate", Cause::Invalid),
+    ("system role not supported", Cause::Invalid),
+    ("image input", Cause::Invalid),
+    ("failed to load image", Cause::Invalid),
+    ("did not allow prompt caching", Cause::Invalid),
     ("api key not valid", Cause::Key),
     ("api key expired", Cause::Key),
     ("security token included in the request", Cause::Key),
@@ -63,17 +74,36 @@ impl ServiceError {
     /// Reads the value of an `error` field: an object or a bare message.
     pub(crate) fn new(error: &Value) -> Self {
         let message = error.as_str().or(error["message"].as_str()).or(error["Message"].as_str());
-        let labels =
-            ["code", "type", "status"].into_iter().filter_map(|field| error[field].as_str());
-        let mut details = error["details"].as_array().into_iter().flatten();
+        let details = &error["details"];
+        let listed = || details.as_array().into_iter().flatten();
         let delay =
-            details.find_map(|it| it["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
-        Self {
+            listed().find_map(|it| it["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
+        let mut quotas = listed().filter_map(|it| it["violations"].as_array()).flatten();
+        let is_daily =
+            quotas.any(|it| it["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")));
+        let labels = [&details["error_code"], &error["code"], &error["type"], &error["status"]];
+        let labels = labels.into_iter().chain(listed().map(|it| &it["reason"]));
+        let labels = labels.filter_map(Value::as_str).chain(is_daily.then_some(DAILY_QUOTA));
+        let paths = details["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let own = Self {
             message: message.map_or_else(|| error.to_string(), str::to_owned),
             labels: labels.map(str::to_owned).collect(),
             status: error["code"].as_u64().and_then(|code| code.try_into().ok()),
             wait: delay.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            paths: paths.map(str::to_owned).collect(),
+            is_late: false,
+        };
+        // OpenRouter says only that its provider failed, and puts that one's answer here.
+        match &error["metadata"]["raw"] {
+            Value::Null => own,
+            Value::String(body) => own.caused_by(Self::in_text(body.clone())),
+            body => own.caused_by(Self::in_text(body.to_string())),
         }
+    }
+
+    fn caused_by(self, cause: Self) -> Self {
+        let message = format!("{}: {}", self.message, cause.message);
+        Self { message, labels: [cause.labels, self.labels].concat(), ..self }
     }
 
     /// Reads a body, which is the message if it holds no other.
@@ -111,11 +141,9 @@ impl ServiceError {
             .unwrap_or(Cause::Busy)
     }
 
-    pub(super) fn repair(&self) -> Option<Repair> {
-        let message = self.message.to_ascii_lowercase();
-        let is_said =
-            |words| message.contains(words) || self.labels.iter().any(|label| label == words);
-        REPAIRS.iter().find(|(words, _)| is_said(*words)).map(|&(_, repair)| repair)
+    pub(super) fn complaint(&self, redact: impl Fn(&str) -> String) -> Complaint {
+        let words = redact(&format!("{} {}", self.labels.join(" "), self.message));
+        Complaint { words: words.to_lowercase(), paths: self.paths.clone() }
     }
 
     fn phrased(&self) -> Option<Cause> {
@@ -126,10 +154,30 @@ impl ServiceError {
 
 fn by_specific_label(label: &str) -> Option<Cause> {
     Some(match label {
-        "context_length_exceeded" | "exceed_context_size_error" => Cause::Overflow,
-        "insufficient_quota" | "billing_error" => Cause::Quota,
+        "context_length_exceeded"
+        | "exceed_context_size_error"
+        | "document_text_limit_exceeded"
+        | "request_json_values_limit_exceeded" => Cause::Overflow,
+        DAILY_QUOTA
+        | "insufficient_quota"
+        | "billing_error"
+        | "billing_hard_limit_reached"
+        | "credit_balance_exhausted"
+        | "exceeded_current_quota_error" => Cause::Quota,
+        _ if label.contains("spend_limit") || label.contains("usage_limit") => Cause::Quota,
+        // Z.ai's, which come with a 429.
+        _ if matches!(label.parse(), Ok(1113 | 1308..=1311 | 1313..=1321_u16)) => Cause::Quota,
+        "cmek_key_disabled"
+        | "cmek_key_network_blocked"
+        | "cmek_not_approved"
+        | "inference_geo_required"
+        | "organization_on_hold"
+        | "organization_type_not_supported"
+        | "parent_organization_required"
+        | "workspace_human_review_disabled" => Cause::Account,
+        "tool_use_failed" | "output_parse_failed" | "json_validate_failed" => Cause::BadReply,
         "model_not_found" => Cause::NotFound,
-        "invalid_api_key" => Cause::Key,
+        "invalid_api_key" | "API_KEY_INVALID" => Cause::Key,
         "FAILED_PRECONDITION" => Cause::Permission,
         _ => return None,
     })

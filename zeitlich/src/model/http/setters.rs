@@ -15,7 +15,7 @@ macro_rules! shared_setters {
             name: impl AsRef<str>,
             value: impl Into<serde_json::Value>,
         ) -> Self {
-            self.client.settings_mut().set_field(name.as_ref(), value.into());
+            self.client.settings_mut().fields.set(name.as_ref(), value.into());
             self
         }
 
@@ -26,9 +26,36 @@ macro_rules! shared_setters {
             if let Some(effort) = settings.effort {
                 self = self.effort(effort);
             }
+            if let Some(tokens) = settings.context_window {
+                self = self.context_window(tokens);
+            }
             for (name, value) in &settings.body_fields {
                 self = self.body_field(name, value.clone());
             }
+            self.web_search(settings.web_search).long_caching(settings.long_caching)
+        }
+
+        /// Sets whether the model may use its service's web search, which costs extra. Off unless
+        /// set. The searches run at the service, so no hook or approval sees them.
+        #[must_use]
+        pub fn web_search(mut self, on: bool) -> Self {
+            self.client.settings_mut().web_search = on;
+            self
+        }
+
+        /// Sets whether requests ask for the tools, the system prompt and the thread to be cached.
+        /// Unless set, it is on for the models that are known to gain from asking.
+        #[must_use]
+        pub fn prompt_caching(mut self, on: bool) -> Self {
+            self.client.settings_mut().caching = Some(on);
+            self
+        }
+
+        /// Sets whether requests ask for the prompt cache's longer lifetime, where the service has
+        /// one. Off unless set, since writing to the cache then costs more.
+        #[must_use]
+        pub fn long_caching(mut self, on: bool) -> Self {
+            self.client.settings_mut().long_caching = on;
             self
         }
 
@@ -70,6 +97,24 @@ macro_rules! shared_setters {
         #[must_use]
         pub fn key_header(mut self, name: impl Into<String>) -> Self {
             self.client.settings_mut().key_header = Some(name.into());
+            self
+        }
+
+        /// Gets a token for each request, in place of the key. It is sent as a bearer's, unless
+        /// [`key_header`](Self::key_header) is called after this.
+        #[must_use]
+        pub fn token_source(mut self, source: crate::model::TokenSource) -> Self {
+            let settings = self.client.settings_mut();
+            (settings.key, settings.key_header) = (String::new(), None);
+            settings.token = Some(source);
+            self
+        }
+
+        /// Says how many tokens of input the model takes, so that a thread is compacted in time.
+        /// Unless set, that is known only from the names of Claude, GPT and Gemini.
+        #[must_use]
+        pub fn context_window(mut self, tokens: u64) -> Self {
+            self.client.settings_mut().context_window = Some(tokens);
             self
         }
 

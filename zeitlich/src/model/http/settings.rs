@@ -7,12 +7,14 @@ use std::time::Duration;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::misconfigured;
 use super::schema::{self, Rules, SchemaStyle};
-use crate::model::ModelError;
+use super::token::TokenSource;
+use super::{Family, Fields, misconfigured};
+use crate::model::{ModelError, Request};
 use crate::tool::ToolSpec;
+use crate::types::message::repairs::Repair;
 use crate::util::secrets::REDACTED;
 
 /// A time-out is added to the clock, and that panics if it overflows.
@@ -45,6 +47,7 @@ pub(crate) struct Service {
     pub(crate) headers_variable: &'static str,
     /// The fields of the body that only the client may write.
     pub(crate) own_fields: &'static [&'static str],
+    pub(crate) max_tokens: fn(&Settings) -> Option<u64>,
     pub(crate) framing: Framing,
     pub(crate) schema_rules: Rules,
 }
@@ -61,13 +64,19 @@ pub(crate) struct Settings {
     pub(crate) cloud: Option<Arc<dyn CloudAccount>>,
     /// Empty for none.
     pub(crate) key: String,
+    pub(crate) token: Option<TokenSource>,
     /// The header for the bare key, if it is not a bearer token.
     pub(crate) key_header: Option<String>,
     /// The user's headers by their lower-case names. Any of them may hold a secret.
     pub(crate) headers: BTreeMap<String, String>,
     /// The client's own headers, which hold none.
     pub(crate) protocol_headers: BTreeMap<&'static str, String>,
-    pub(crate) fields: Map<String, Value>,
+    pub(crate) fields: Fields,
+    pub(crate) context_window: Option<u64>,
+    pub(crate) web_search: bool,
+    /// None leaves it to the client.
+    pub(crate) caching: Option<bool>,
+    pub(crate) long_caching: bool,
     pub(crate) schema_style: SchemaStyle,
     pub(crate) idle_timeout: Duration,
 }
@@ -90,7 +99,12 @@ impl Settings {
             key_header: None,
             headers: BTreeMap::new(),
             protocol_headers: protocol_headers.map(|(name, value)| (name, value.into())).into(),
-            fields: Map::new(),
+            token: None,
+            fields: Fields::default(),
+            context_window: None,
+            web_search: false,
+            caching: None,
+            long_caching: false,
             schema_style: SchemaStyle::default(),
             // A model may think for minutes before it sends a byte.
             idle_timeout: Duration::from_secs(600),
@@ -111,22 +125,25 @@ impl Settings {
             .map_err(|error| error.explain(&self.service_name, tool.name()))
     }
 
-    pub(crate) fn set_field(&mut self, path: &str, value: Value) {
-        let mut names = path.split('.');
-        let last = names.next_back().unwrap_or(path);
-        let mut fields = &mut self.fields;
-        for name in names {
-            let inner = fields.entry(name).or_insert(Value::Null);
-            if !inner.is_object() {
-                *inner = Map::new().into();
-            }
-            let Value::Object(inner) = inner else { return };
-            fields = inner;
-        }
-        match value {
-            Value::Null => fields.remove(last),
-            value => fields.insert(last.to_owned(), value),
-        };
+    pub(crate) fn family(&self) -> Family {
+        Family::of(&self.model)
+    }
+
+    pub(crate) fn searches(&self, request: Request<'_>) -> bool {
+        self.web_search && request.may_search
+    }
+
+    /// Whether a request asks for caching, which it does `by_default` or not.
+    pub(crate) fn caches(&self, request: Request<'_>, by_default: bool) -> bool {
+        self.caching.unwrap_or(by_default || self.long_caching) && !request.has(Repair::NoCaching)
+    }
+
+    /// The schema that the service is to bind the answer to, if that is safe.
+    pub(crate) fn output_schema(&self, request: Request<'_>) -> Option<Value> {
+        let is_safe = request.tools.is_empty() || self.family().binds_output_beside_tools();
+        // Claude cannot cite in JSON, and other models stop searching.
+        let is_wanted = is_safe && !self.searches(request) && !request.has(Repair::NoOutputSchema);
+        schema::for_output(request.output.filter(|_| is_wanted)?, self.service.schema_rules)
     }
 
     pub(crate) fn set_header(&mut self, name: &str, value: &str) {
@@ -136,7 +153,9 @@ impl Settings {
     /// Whether a key will be sent, as such or in one of the user's headers.
     pub(crate) fn has_credentials(&self) -> bool {
         let key_headers = ["authorization", "api-key", "x-api-key", "x-goog-api-key"];
-        !self.key.is_empty() || key_headers.iter().any(|name| self.headers.contains_key(*name))
+        !self.key.is_empty()
+            || self.token.is_some()
+            || key_headers.iter().any(|name| self.headers.contains_key(*name))
     }
 
     /// Where requests go. The error does not quote the URL, which may hold a password.
@@ -201,7 +220,7 @@ impl Settings {
 
     pub(super) fn check_fields(&self) -> Result<(), ModelError> {
         let Service { name, own_fields, .. } = self.service;
-        match own_fields.iter().find(|field| self.fields.contains_key(**field)) {
+        match own_fields.iter().find(|field| self.fields.values.contains_key(**field)) {
             None => Ok(()),
             Some(field) => Err(misconfigured(format!(
                 "the {name} client writes `{field}` itself; remove that `body_field`"
@@ -210,11 +229,21 @@ impl Settings {
     }
 
     /// The body's extra fields, less those that services refuse when no tool is on offer.
-    pub(crate) fn extra_fields(&self, has_tools: bool) -> BTreeMap<&str, &Value> {
+    pub(crate) fn extra_fields(&self, has_tools: bool) -> Fields {
         let needs_tools =
-            |name| matches!(name, "tool_choice" | "parallel_tool_calls" | "toolConfig");
-        let fields = self.fields.iter().map(|(name, value)| (name.as_str(), value));
-        fields.filter(|(name, _)| has_tools || !needs_tools(name)).collect()
+            |name: &str| matches!(name, "tool_choice" | "parallel_tool_calls" | "toolConfig");
+        let mut fields = self.fields.clone();
+        fields.values.retain(|name, _| has_tools || !needs_tools(name));
+        fields
+    }
+
+    /// The longest reply that requests ask for.
+    pub(crate) fn max_tokens(&self) -> Option<u64> {
+        (self.service.max_tokens)(self)
+    }
+
+    pub(crate) fn number(&self, path: &str) -> Option<u64> {
+        self.fields.get(path)?.as_u64()
     }
 }
 
@@ -238,7 +267,7 @@ impl fmt::Debug for Settings {
             .field("origin", &self.url().ok().as_ref().map(origin))
             .field("key", &(!self.key.is_empty()).then_some(REDACTED))
             .field("headers", &valid_names.collect::<Vec<_>>())
-            .field("fields", &self.fields.keys().collect::<Vec<_>>())
+            .field("fields", &self.fields.values.keys().collect::<Vec<_>>())
             .field("idle_timeout", &self.idle_timeout)
             .finish_non_exhaustive()
     }

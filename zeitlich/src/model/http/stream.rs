@@ -69,16 +69,18 @@ enum ReadError {
 
 pub(super) async fn read<A: Assembler>(
     response: Response,
+    sent: Instant,
     settings: &Settings,
     assembler: impl FnOnce() -> A,
     request: Request<'_>,
 ) -> Result<Reply, AttemptError> {
     // The decoder buffers without limit, so bytes are counted on their way in.
     let buffered = AtomicUsize::new(0);
-    let mut received = 0;
+    let (mut received, mut first_event) = (0, None);
     let mut tail = VecDeque::<u8>::new();
     let chunks = response.bytes_stream().map(|chunk| {
         let chunk = chunk.map_err(ReadError::Transport)?;
+        first_event.get_or_insert_with(|| sent.elapsed());
         received += chunk.len();
         within("a stream", received, STREAM_LIMIT)?;
         within("an event", buffered.fetch_add(chunk.len(), Relaxed), EVENT_LIMIT)?;
@@ -102,7 +104,11 @@ pub(super) async fn read<A: Assembler>(
             Err(bare_error(tail.make_contiguous())
                 .map_or(AttemptError::Cut, AttemptError::Reported))
         }
-        reply => reply.and_then(of_bounded_parts),
+        reply => {
+            let mut reply = of_bounded_parts(reply?)?;
+            reply.exchange.first_event = first_event;
+            Ok(reply)
+        }
     }
 }
 
@@ -114,7 +120,11 @@ fn bare_error(tail: &[u8]) -> Option<ServiceError> {
 
 /// The last event may add any number of parts.
 fn of_bounded_parts(reply: Reply) -> Result<Reply, AttemptError> {
-    within("a reply", reply.parts.len().saturating_mul(PART_SIZE), REPLY_LIMIT)?;
+    within(
+        "a reply",
+        (reply.parts.len() + reply.citations.len()).saturating_mul(PART_SIZE),
+        REPLY_LIMIT,
+    )?;
     Ok(reply)
 }
 
@@ -140,7 +150,11 @@ async fn assemble<A: Assembler>(
         buffered.store(0, Relaxed);
         let Some(data) = data.as_deref().and_then(non_blank) else { continue };
         within("an event", data.len(), EVENT_LIMIT)?;
-        match assembler.add(data, &request)? {
+        let mut progress = assembler.add(data, &request);
+        if let Err(AttemptError::Reported(reported)) = &mut progress {
+            reported.is_late = size > 0;
+        }
+        match progress? {
             Progress::Grew(0) => {}
             Progress::Grew(bytes) => {
                 size += bytes;

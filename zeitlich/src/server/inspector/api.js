@@ -10,13 +10,14 @@
  * @typedef {{id: string, name: string, arguments: string}} Call
  * @typedef {{type: string, name?: string, media_type?: string, data?: string}} Attachment
  * @typedef {{position: number, role: "user" | "assistant" | "tool", text: string, model?: string, calls?: Call[],
+ *   thinking?: string, served_model?: string | null, citations?: {url: string, title: string}[],
  *   attachments?: Attachment[], is_error?: boolean, subagent?: {run_id: string, agent: string} | null}} Message
  * @typedef {{id: number, run_id: string, at: string, took_ms: number, message?: Message | null} & (
  *   {type: "user" | "result" | "rewound", position: number} | {type: "reply", position: number | null, turn: number, usage: Usage} |
  *   {type: "compacted" | "pending"} | {type: "subagent", position: number, child_run_id: string, agent: string} |
  *   {type: "sandbox", provider: string, sandbox_id: string, change: string} |
  *   {type: "stopped", exit_reason: string})} Entry
- * @typedef {{id?: undefined, run_id: string} & ({type: "text", text: string} | {type: "discard_text"} |
+ * @typedef {{id?: undefined, run_id: string} & ({type: "text" | "thinking", text: string} | {type: "discard_text"} |
  *   {type: "retrying", cause: string, wait_ms: number} | {type: "tool_progress", call_id: string, text: string})} Passing
  */
 

@@ -15,6 +15,7 @@ const [PAGE, MOST] = [80, 320];
 export class Transcript {
   #list = h("div", "messages");
   #draft = h("div", "draft");
+  #thinking = h("div", "thinking");
   #notice = h("div", "notice");
   element = h("div", { className: "transcript", tabIndex: 0, role: "region", ariaLabel: "Transcript" }, this.#list);
   /** @type {Map<number, Message>} */
@@ -94,6 +95,7 @@ export class Transcript {
   receive(event) {
     this.#notice.textContent =
       event.type === "retrying" ? `Trying again in ${duration(event.wait_ms)}: ${event.cause}` : "";
+    if (event.type === "thinking") this.#thinking.append(event.text);
     if (event.type === "text") this.#draft.append(event.text);
     if (["discard_text", "reply", "stopped"].includes(event.type)) this.dropDraft();
     if (event.type === "tool_progress") this.#progress.set(event.call_id, event.text);
@@ -108,6 +110,7 @@ export class Transcript {
   }
 
   dropDraft() {
+    this.#thinking.replaceChildren();
     this.#draft.replaceChildren();
   }
 
@@ -138,7 +141,7 @@ export class Transcript {
       messages.length === 0 &&
         run.status !== "running" &&
         this.#kept.get("none", 0, () => h("div", "rule", "The run has no messages")),
-      ...(isAtEnd ? [this.#draft, this.#notice] : this.#later()),
+      ...(isAtEnd ? [this.#thinking, this.#draft, this.#notice] : this.#later()),
     ]);
     this.#kept.sweep();
     this.#stayAtEnd();
@@ -196,7 +199,7 @@ export class Transcript {
       h(
         "header",
         "",
-        h("b", { title: reply.model }, turn ? `Turn ${turn.number}` : "Earlier"),
+        h("b", { title: reply.served_model ?? reply.model }, turn ? `Turn ${turn.number}` : "Earlier"),
         turn && h("span", "meta", `${tokens(turn.usage)} · ${duration(turn.modelMs + turn.toolMs)}`),
         canFork && button("fork", "Fork from this turn", () => this.#view.fork(turn.number)),
       ),
@@ -222,9 +225,27 @@ export class Transcript {
     element.dataset.position = `${position}`;
     arrange(element, [
       head,
+      !!reply.thinking && this.#kept.get(`thought ${position}`, version, () => thought(reply.thinking ?? "")),
       reply.text.trim() !== "" && this.#kept.get(`text ${position}`, version, () => prose(reply.text)),
+      !!reply.citations?.length && this.#kept.get(`sources ${position}`, version, () => sources(reply)),
       ...calls,
     ]);
     return element;
   }
+}
+
+/** @param {string} text */
+function thought(text) {
+  const shown = clipped(text, (start) => h("div", "thinking", start));
+  return h("details", "thought", h("summary", "", "Thinking"), shown);
+}
+
+/** @param {Message} reply */
+function sources({ citations = [] }) {
+  const pages = new Map(citations.map((it) => [it.url, it.title || it.url]));
+  const items = [...pages].map(([href, title]) =>
+    // The address is the service's word, and any other scheme could run a script.
+    h("li", "", /^https?:\/\//i.test(href) ? h("a", { href, title: href, rel: "noreferrer" }, title) : title),
+  );
+  return h("ol", "sources", ...items);
 }

@@ -3,11 +3,17 @@
 //! These types are a storage format. They keep what a service needs back ([`Part::Native`]), so a
 //! thread can move between models.
 
+mod citation;
 mod document;
+mod receipt;
+pub(crate) mod repairs;
+mod thinking;
 pub(crate) mod valid;
 
 use base64::Engine as _;
+pub use citation::Citation;
 pub use document::{Document, DocumentSource};
+pub use receipt::Receipt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -175,9 +181,12 @@ pub struct AssistantMessage {
     /// Tells the summary that the model saw in place of the thread's start, if it saw one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) summary: Option<u32>,
-    /// How often its model had refused the thread's earlier thinking when it wrote this.
-    #[serde(default, skip_serializing_if = "crate::util::json::is_default")]
-    pub(crate) series: u32,
+    /// The web pages that its text rests on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub citations: Vec<Citation>,
+    /// What its service said of it. An imported reply has none, and nor has one from 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Box<Receipt>>,
 }
 
 /// The author of an imported Gemini reply. Its signatures are stored as chat completions has them,
@@ -188,7 +197,7 @@ pub(crate) const IMPORTED_GEMINI: &str = "openai:gemini*";
 impl AssistantMessage {
     /// A reply by the model of this name.
     pub fn new(model: impl Into<String>, parts: Vec<Part>) -> Self {
-        Self { model: model.into(), parts, summary: None, series: 0 }
+        Self { model: model.into(), parts, summary: None, citations: Vec::new(), receipt: None }
     }
 
     /// Whether the model of this name gets the reply's [`Part::Native`] back.
@@ -250,9 +259,12 @@ enum Arguments {
 }
 
 impl ToolCall {
-    /// A call with the `arguments` exactly as the model sent them. Blank text means none.
+    /// A call with the `arguments` exactly as the model sent them. Blank text means none, and an
+    /// object inside a JSON string is taken out of it.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: &str) -> Self {
         let json = Some(arguments.trim()).filter(|json| !json.is_empty()).unwrap_or("{}");
+        let inner = json.starts_with('"').then(|| serde_json::from_str::<String>(json).ok());
+        let json = inner.as_ref().and_then(Option::as_deref).map_or(json, str::trim);
         // `RawValue` alone lets through what no service takes back, such as half a surrogate pair.
         let object = serde_json::from_str::<serde_json::Map<String, Value>>(json)
             .and_then(|_| RawValue::from_string(json.to_owned()));

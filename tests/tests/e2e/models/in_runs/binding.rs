@@ -180,5 +180,6 @@ async fn a_refusal_that_stays_is_an_error() {
     let thread = [Message::user("Hi"), Message::Assistant(reply), Message::user("Go.")];
     let error = Api::Anthropic.client(service.url()).reply(Request::new("", &thread, &[])).await;
     assert_eq!(error.unwrap_err().kind(), ModelErrorKind::Rejected);
+    // Only the marks for caching can be taken from this request.
     assert_eq!(service.take_requests().len(), 2);
 }

@@ -83,3 +83,20 @@ async fn malformed_arguments_get_an_error_and_the_call_beside_them_runs() {
         assert_eq!(service.take_requests().len(), 2);
     }
 }
+
+#[tokio::test]
+async fn json_of_the_right_type_inside_a_string_is_taken() {
+    let calls = Script::new().call("a", "add", &[r#"{"a": "1", "b": 2}"#]);
+    let calls = calls.call("b", "add", &[r#""{\"a\": 3, \"b\": 4}""#]).call(
+        "c",
+        "purge",
+        &[r#"{"filter": "5"}"#],
+    );
+    let (service, world) = (scripted(Api::Chat, [calls]).await, World::new());
+    let runtime = world.open(clerk(Api::Chat.client(service.url()))).await;
+    runtime.run::<Clerk>(go()).await.unwrap();
+    assert_eq!(
+        zeitlich_tests::result_texts(&runtime, "t").await,
+        ["Sum3", "Sum7", r#"Purged Some("5")"#]
+    );
+}

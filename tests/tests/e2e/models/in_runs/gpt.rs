@@ -70,7 +70,7 @@ async fn the_settings_and_the_name_move_along() {
     assert_eq!(request.header("x-team"), Some("blue"));
     let expected = [
         ("max_output_tokens", json!(900)),
-        ("reasoning", json!({ "effort": "low" })),
+        ("reasoning", json!({ "effort": "low", "summary": "auto" })),
         ("text", json!({ "format": { "type": "json_schema", "name": "a", "schema": {} } })),
         ("tool_choice", json!({ "type": "function", "name": "now" })),
     ];

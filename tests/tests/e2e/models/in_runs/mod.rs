@@ -2,15 +2,19 @@
 
 mod binding;
 mod calls;
+mod context;
 mod cuts;
 mod fallback;
 mod gpt;
 mod limits;
 mod moving;
+mod output;
 mod overrun;
 mod prefix;
+mod repairs;
 mod schemas;
 mod signatures;
+mod stops;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};

@@ -12,10 +12,20 @@ pub struct Messages;
 impl Dialect for Messages {
     fn stream(&self, request: &Received, script: &Script) -> Checked<Vec<u8>> {
         let has_key = has_bearer(request) || request.header("x-api-key") == Some(FakeService::KEY);
-        require(has_key && request.header("anthropic-version").is_some(), "a header is missing")?;
-        require(request.target == "/v1/messages", "there is no such route")?;
+        require(has_key, "the key is missing")?;
         require(request.body.matches("\"cache_control\"").count() <= 4, "too many cache marks")?;
-        let body = self.cached(request.json());
+        let sent = request.json();
+        let mut marks = nodes(&sent).into_iter().filter_map(|it| it.get("cache_control"));
+        marks.try_for_each(|mark| only(mark, "type ttl").and(among(&mark["ttl"], "5m 1h")))?;
+        let mut body = self.cached(sent);
+        if let Some(model) = vertex_model(&request.target, "v1", "anthropic", ":streamRawPredict") {
+            let version = body.as_object_mut().and_then(|it| it.remove("anthropic_version"));
+            require(version.is_some() && body["model"].is_null(), "the body is not for Vertex AI")?;
+            body["model"] = model.into();
+        } else {
+            require(request.header("anthropic-version").is_some(), "the version is missing")?;
+            require(request.target == "/v1/messages", "there is no such route")?;
+        }
         check(&body)?;
         Ok(server_sent(events(&body, &within(script, body["max_tokens"].as_u64()))))
     }
@@ -62,13 +72,17 @@ fn check(body: &Value) -> Checked {
     claude::check_thinking(model, &body["thinking"])?;
     require(body["stream"] == true && body["max_tokens"].is_u64(), "`max_tokens` is required")?;
     each(&body["system"]).iter().try_for_each(check_content)?;
-    for tool in each(&body["tools"]) {
+    if let Some(format) = body["output_config"].get("format") {
+        only(format, "type schema").and(claude_output_schema(&format["schema"]))?;
+        require(!searches(body), "citations and `output_config.format` do not go together")?;
+    }
+    for tool in each(&body["tools"]).iter().filter(|tool| **tool != web_search()) {
         only(tool, "name description input_schema")?;
         identifier(tool, "name")?;
         claude_schema(&tool["input_schema"])?;
     }
     let (messages, mut pairing) = (some(body, "messages")?, Pairing::default());
-    require(messages.len() % 2 == 1, "the last turn must be the user's")?;
+    require(messages.len() % 2 == 1 || is_paused(body), "the last turn must be the user's")?;
     for (at, message) in messages.iter().enumerate() {
         require(message["role"] == ["user", "assistant"][at % 2], "roles must alternate")?;
         let is_reply = at % 2 == 1;
@@ -93,13 +107,58 @@ fn check(body: &Value) -> Checked {
                     each(&block["content"]).iter().try_for_each(check_content)?;
                     pairing.result(words(block, "tool_use_id")?)?;
                 }
-                (_, true) => words(block, "text").map(drop)?,
+                ("server_tool_use", true) => {
+                    require(*block == search_call(), "a search was changed")?
+                }
+                ("web_search_tool_result", true) => {
+                    require(*block == search_result(), "a search's result was changed")?;
+                    require(
+                        each(&message["content"]).contains(&search_call()),
+                        "its search is missing",
+                    )?;
+                }
+                (_, true) => {
+                    only(block, "type text citations").and(words(block, "text"))?;
+                    require(
+                        each(&block["citations"]).iter().all(|it| *it == citation()),
+                        "a citation was changed",
+                    )?;
+                }
                 (_, false) => pairing.settled().and(check_content(block))?,
             }
         }
     }
     require(!pairing.has_calls() || some(body, "tools").is_ok(), "calls need `tools`")?;
     pairing.settled()
+}
+
+fn web_search() -> Value {
+    json!({ "type": "web_search_20250305", "name": "web_search" })
+}
+
+fn searches(body: &Value) -> bool {
+    each(&body["tools"]).contains(&web_search())
+}
+
+fn is_paused(body: &Value) -> bool {
+    let last = each(&body["messages"]).last().and_then(|turn| each(&turn["content"]).last());
+    last == Some(&search_call())
+}
+
+fn search_call() -> Value {
+    json!({ "type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": { "query": "crabs" } })
+}
+
+fn search_result() -> Value {
+    let page = json!({ "type": "web_search_result", "url": PAGE.0, "title": PAGE.1, "encrypted_content": "e" });
+    json!({ "type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": [page] })
+}
+
+fn citation() -> Value {
+    json!({
+        "type": "web_search_result_location", "url": PAGE.0, "title": PAGE.1, "cited_text": "Crabs walk.",
+        "encrypted_index": "i",
+    })
 }
 
 fn conversation(body: &Value) -> Conversation<'_> {
@@ -123,9 +182,10 @@ fn check_content(block: &Value) -> Checked {
     }
 }
 
+/// A model that may search does so, and the service pauses before the result.
 fn events(body: &Value, script: &Script) -> Vec<Value> {
     let mut blocks = Vec::new();
-    if let Some(token) = &script.signature {
+    if let Some(token) = script.signature.as_ref().filter(|_| !is_paused(body)) {
         let signature = conversation(body).sign(token);
         let deltas = vec![
             json!({ "type": "thinking_delta", "thinking": THOUGHT }),
@@ -133,11 +193,22 @@ fn events(body: &Value, script: &Script) -> Vec<Value> {
         ];
         blocks.push((json!({ "type": "thinking", "thinking": "", "signature": "" }), deltas));
     }
-    if !script.text.is_empty() {
+    let pauses = searches(body) && !is_paused(body);
+    if pauses {
+        let mut start = search_call();
+        let input = std::mem::replace(&mut start["input"], json!({})).to_string();
+        blocks.push((start, vec![json!({ "type": "input_json_delta", "partial_json": input })]));
+    } else if searches(body) {
+        blocks.push((search_result(), Vec::new()));
+    }
+    if !script.text.is_empty() && !pauses {
+        let cited =
+            searches(body).then(|| json!({ "type": "citations_delta", "citation": citation() }));
         let deltas = script.text.iter().map(|it| json!({ "type": "text_delta", "text": it }));
+        let deltas = cited.into_iter().chain(deltas);
         blocks.push((json!({ "type": "text", "text": "" }), deltas.collect()));
     }
-    for call in &script.calls {
+    for call in script.calls.iter().filter(|_| !pauses) {
         let delta = |json| json!({ "type": "input_json_delta", "partial_json": json });
         let start = json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": {} });
         blocks.push((start, call.arguments.iter().map(delta).collect()));
@@ -145,7 +216,7 @@ fn events(body: &Value, script: &Script) -> Vec<Value> {
 
     let usage = script.usage;
     let opening = json!({ "type": "message_start", "message": {
-        "id": "msg_1", "type": "message", "role": "assistant", "model": body["model"], "content": [],
+        "id": "msg_1", "type": "message", "role": "assistant", "model": served(&body["model"]), "content": [],
         "usage": {
             "input_tokens": usage.input_tokens, "output_tokens": 1,
             "cache_read_input_tokens": usage.cache_read_tokens,
@@ -162,6 +233,7 @@ fn events(body: &Value, script: &Script) -> Vec<Value> {
     }
     let reason = match script.stop {
         None => return [events, vec![error("overloaded_error", "Overloaded")]].concat(),
+        Some(_) if pauses => "pause_turn",
         Some(StopReason::TokenLimit) => "max_tokens",
         Some(StopReason::Refused) => "refusal",
         Some(_) if script.calls.is_empty() => "end_turn",

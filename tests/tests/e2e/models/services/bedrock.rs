@@ -25,7 +25,7 @@ impl Dialect for Converse {
             model.filter(|it| !it.contains(['/', ':'])).ok_or("there is no such operation")?;
         let marks = request.body.matches("\"cachePoint\"").count();
         require(
-            marks <= if model.contains("claude") { 4 } else { 0 },
+            marks <= if model.contains("claude") || model.contains("nova") { 4 } else { 0 },
             "too many cache points for this model",
         )?;
         let body = self.cached(request.json());
@@ -65,7 +65,9 @@ impl Dialect for Converse {
     fn cached(&self, mut body: Value) -> Value {
         let unmark = |blocks: Option<&mut Value>| {
             if let Some(Value::Array(blocks)) = blocks {
-                blocks.retain(|it| *it != json!({ "cachePoint": { "type": "default" } }));
+                let marks =
+                    [json!({ "type": "default" }), json!({ "type": "default", "ttl": "1h" })];
+                blocks.retain(|it| !marks.contains(&it["cachePoint"]));
             }
         };
         unmark(body.get_mut("system"));
@@ -93,7 +95,13 @@ fn check(body: &Value, model: &str) -> Checked {
     claude::check_settings(model, limit, effort)?;
     claude::check_thinking(model, &body["additionalModelRequestFields"]["thinking"])?;
     each(&body["system"]).iter().try_for_each(|block| words(block, "text").map(drop))?;
-    for tool in body.get("toolConfig").map_or(Ok(&[][..]), |it| some(it, "tools"))? {
+    if let Some(format) = body["outputConfig"].get("textFormat") {
+        only(format, "type structure").and(among(&format["type"], "json_schema"))?;
+        let schema = words(&format["structure"]["jsonSchema"], "schema")?;
+        claude_output_schema(&serde_json::from_str(schema).or(Err("the schema is no JSON"))?)?;
+    }
+    let tools = body.get("toolConfig").map_or(Ok(&[][..]), |it| some(it, "tools"))?;
+    for tool in tools.iter().filter(|tool| !(**tool == grounding() && model.contains("nova"))) {
         let spec = &tool["toolSpec"];
         only(spec, "name description inputSchema").and(identifier(spec, "name"))?;
         require(spec["description"] != "", "a description is empty")?;
@@ -112,6 +120,16 @@ fn check(body: &Value, model: &str) -> Checked {
             nodes(message).iter().filter(|it| it.get("image").is_some()).count() <= 20,
             "too many images",
         )?;
+        let has = |kind| blocks.iter().any(|it| it.get(kind).is_some());
+        let is_crowded = match model {
+            _ if model.contains("nova") => false,
+            _ if model.contains("claude") => has("document"),
+            _ => has("text") || has("image") || has("document"),
+        };
+        require(
+            !(has("toolResult") && is_crowded),
+            "conversation blocks and tool result blocks cannot be provided in the same turn",
+        )?;
         for block in blocks {
             match (member(block)?, is_reply) {
                 (("reasoningContent", reasoning), true) => {
@@ -128,14 +146,21 @@ fn check(body: &Value, model: &str) -> Checked {
                     pairing.call(identifier(call, "toolUseId")?)?;
                 }
                 (("toolResult", result), false) => {
-                    let is_basic = model.starts_with("meta.");
+                    let has_status = model.contains("claude") || model.contains("nova");
+                    let takes_all = model.contains("claude") || model.contains("meta.");
                     only(
                         result,
-                        if is_basic { "toolUseId content" } else { "toolUseId content status" },
+                        if has_status { "toolUseId content status" } else { "toolUseId content" },
                     )?;
-                    let check =
-                        |it| if is_basic { words(it, "text").map(drop) } else { check_content(it) };
-                    some(result, "content")?.iter().try_for_each(check)?;
+                    for block in some(result, "content")? {
+                        match block.get("document") {
+                            Some(document) if takes_all => {
+                                check_document(document, &mut documents)?
+                            }
+                            _ if takes_all || has_status => check_content(block)?,
+                            _ => words(block, "text").map(drop)?,
+                        }
+                    }
                     pairing.result(words(result, "toolUseId")?)?;
                 }
                 (("document", document), false) => {
@@ -155,6 +180,10 @@ fn check(body: &Value, model: &str) -> Checked {
         "toolConfig must be defined",
     )?;
     pairing.settled()
+}
+
+fn grounding() -> Value {
+    json!({ "systemTool": { "name": "nova_grounding" } })
 }
 
 fn conversation<'a>(body: &'a Value, model: &str) -> Conversation<'a> {
@@ -192,8 +221,23 @@ fn events(body: &Value, model: &str, script: &Script) -> Vec<(&'static str, Valu
         let deltas = [json!({ "text": THOUGHT }), json!({ "signature": signature })];
         blocks.push((None, deltas.map(|it| json!({ "reasoningContent": it })).to_vec()));
     }
+    let searches = each(&body["toolConfig"]["tools"]).contains(&grounding());
+    if searches {
+        let call = json!({ "toolUseId": "s", "name": "nova_grounding", "type": "server_tool_use" });
+        blocks.push((
+            Some(json!({ "toolUse": call })),
+            vec![json!({ "toolUse": { "input": "{}" } })],
+        ));
+        blocks.push((
+            Some(json!({ "toolResult": { "toolUseId": "s" } })),
+            vec![json!({ "toolResult": [{ "text": "" }] })],
+        ));
+    }
     if !script.text.is_empty() {
-        blocks.push((None, script.text.iter().map(|text| json!({ "text": text })).collect()));
+        let cited =
+            json!({ "citation": { "title": PAGE.1, "location": { "web": { "url": PAGE.0 } } } });
+        let deltas = script.text.iter().map(|text| json!({ "text": text }));
+        blocks.push((None, deltas.chain(searches.then_some(cited)).collect()));
     }
     for call in &script.calls {
         let start = json!({ "toolUse": { "toolUseId": call.id, "name": call.name } });

@@ -61,6 +61,11 @@ pub fn check_function(function: &Value, is_strict: bool) -> Checked {
     if is_strict { closed(&function["parameters"]) } else { Ok(()) }
 }
 
+pub fn check_format(format: &Value) -> Checked {
+    only(format, "type name strict schema").and(identifier(format, "name"))?;
+    if format["strict"] == true { closed(&format["schema"]) } else { Ok(()) }
+}
+
 /// With the names of the input and the output in this API.
 pub fn counts(usage: Usage, input: &str, output: &str) -> Value {
     json!({
@@ -77,8 +82,18 @@ pub fn counts(usage: Usage, input: &str, output: &str) -> Value {
 fn check(body: &Value) -> Checked {
     only(
         body,
-        "model stream stream_options messages tools max_completion_tokens reasoning_effort response_format tool_choice",
+        "model stream stream_options messages tools max_completion_tokens max_tokens reasoning_effort response_format tool_choice \
+         prompt_cache_key prompt_cache_retention",
     )?;
+    require(
+        body["max_tokens"].is_null(),
+        "Unsupported parameter: 'max_tokens' is not supported with this model. Use \
+         'max_completion_tokens' instead.",
+    )?;
+    among(&body["prompt_cache_retention"], "in_memory 24h")?;
+    if let Some(format) = body["response_format"].get("json_schema") {
+        check_format(format)?;
+    }
     check_effort(body)?;
     require(body["stream"] == true && body["tools"] != json!([]), "`tools` is empty")?;
     for tool in each(&body["tools"]) {
@@ -172,7 +187,7 @@ fn chunks(body: &Value, script: &Script) -> Vec<Value> {
     }
     let chunk = |choices: Value, usage: Value| {
         json!({
-            "id": "c", "object": "chat.completion.chunk", "created": 1, "model": body["model"],
+            "id": "c", "object": "chat.completion.chunk", "created": 1, "model": served(&body["model"]),
             "choices": choices, "usage": usage,
         })
     };

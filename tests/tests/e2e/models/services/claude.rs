@@ -19,7 +19,7 @@ pub fn check_settings(model: &str, max_tokens: &Value, effort: &Value) -> Checke
 
 pub fn check_thinking(model: &str, thinking: &Value) -> Checked {
     let known = if model.contains("-5-6") { "adaptive" } else { "adaptive enabled disabled" };
-    among(&thinking["type"], known)
+    among(&thinking["type"], known).and(among(&thinking["display"], "summarized omitted"))
 }
 
 /// A block of thinking is bound to all that came before it but thinking, and to the block before

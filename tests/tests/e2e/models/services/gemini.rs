@@ -10,14 +10,27 @@ pub struct GenerateContent;
 
 impl Dialect for GenerateContent {
     fn stream(&self, request: &Received, script: &Script) -> Checked<Vec<u8>> {
-        require(request.header("x-goog-api-key") == Some(FakeService::KEY), "the key is missing")?;
-        let route = request.target.strip_suffix(":streamGenerateContent?alt=sse");
-        let route = route.and_then(|it| it.split_once("/models/"));
-        let Some(("/v1" | "/v1beta", model)) = route else {
-            return Err("no such route".to_owned());
+        let method = ":streamGenerateContent?alt=sse";
+        let on_vertex = vertex_model(&request.target, "v1beta1", "google", method);
+        let route = request.target.strip_suffix(method).and_then(|it| it.split_once("/models/"));
+        let has_key = request.header("x-goog-api-key") == Some(FakeService::KEY);
+        let model = match (on_vertex, route) {
+            (Some(model), _) => {
+                require(has_bearer(request), "the token is missing").and(Ok(model))?
+            }
+            (None, Some(("/v1" | "/v1beta", model))) => {
+                require(has_key, "the key is missing").and(Ok(model))?
+            }
+            _ => return Err("no such route".to_owned()),
         };
-        check(&request.json(), model)?;
-        let lines = chunks(model, script).into_iter().map(|it| format!("data: {it}\r\n\r\n"));
+        let body = request.json();
+        check(&body, model)?;
+        let searches = each(&body["tools"]).contains(&json!({ "googleSearch": {} }));
+        let is_mixed = searches && each(&body["tools"]).len() > 1 && on_vertex.is_none();
+        let circulates = body["toolConfig"]["includeServerSideToolInvocations"] == true;
+        require(is_mixed == circulates, "built-in tools and functions need context circulation")?;
+        let lines =
+            chunks(model, script, searches).into_iter().map(|it| format!("data: {it}\r\n\r\n"));
         Ok(lines.collect::<String>().into_bytes())
     }
 
@@ -53,6 +66,15 @@ fn check(body: &Value, model: &str) -> Checked {
     only(body, "contents systemInstruction tools toolConfig generationConfig")?;
     let level = &body["generationConfig"]["thinkingConfig"]["thinkingLevel"];
     among(level, "MINIMAL LOW MEDIUM HIGH XHIGH")?;
+    if let Some(schema) = body["generationConfig"].get("responseJsonSchema") {
+        require(
+            body["generationConfig"]["responseMimeType"] == "application/json",
+            "a schema needs JSON",
+        )?;
+        let takes_both = !model.starts_with("gemini-2") || body["tools"].is_null();
+        require(takes_both, "function calling with a JSON response is unsupported")
+            .and(check_schema(schema))?;
+    }
     for declaration in each(&body["tools"][0]["functionDeclarations"]) {
         // The service takes a field's name in either case, and the SDK sends this one as it is.
         only(declaration, "name description parametersJsonSchema parameters_json_schema")?;
@@ -152,7 +174,7 @@ fn check_loops(root: &Value, node: &Value, references: usize) -> Checked {
 }
 
 /// The first call is always signed. Without calls, an empty text at the end bears the signature.
-fn chunks(model: &str, script: &Script) -> Vec<Value> {
+fn chunks(model: &str, script: &Script, searches: bool) -> Vec<Value> {
     let candidate = |parts: Value| json!({ "candidates": [{ "content": { "role": "model", "parts": parts } }] });
     let thought = script.signature.iter().map(|_| json!({ "text": "Hm, é", "thought": true }));
     let texts = thought.chain(script.text.iter().map(|text| json!({ "text": text })));
@@ -194,5 +216,14 @@ fn chunks(model: &str, script: &Script) -> Vec<Value> {
         "thoughtsTokenCount": usage.reasoning_tokens,
         "totalTokenCount": usage.total_tokens(),
     } }));
+    if let Some(last) = chunks.last_mut().filter(|_| searches) {
+        last["candidates"][0]["groundingMetadata"] = json!({
+            "groundingChunks": [{ "web": { "uri": PAGE.0, "title": PAGE.1 } }],
+            "groundingSupports": [{ "segment": { "endIndex": script.text.concat().len() }, "groundingChunkIndices": [0] }],
+        });
+    }
+    for chunk in &mut chunks {
+        (chunk["responseId"], chunk["modelVersion"]) = ("r1".into(), served(&model.into()).into());
+    }
     chunks
 }

@@ -15,7 +15,7 @@ mod rules;
 #[cfg(feature = "bedrock")]
 pub use aws::{KEY_ID, SECRET, frame};
 pub use framing::Event;
-pub use rules::{closed, nodes};
+pub use rules::{PAGE, closed, nodes};
 use serde_json::Value;
 use zeitlich::testing::conformance::{Dialect, FakeService, Received, Refusal, Script, Trouble};
 

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use zeitlich::model::StopReason;
 use zeitlich::testing::conformance::{Dialect, Received, Refusal, Script, Trouble};
 
-use super::chat::{Completions, check_function, check_route, counts, error};
+use super::chat::{Completions, check_format, check_function, check_route, counts, error};
 use super::rules::*;
 
 /// Ends the id of an item that came straight after reasoning.
@@ -37,11 +37,18 @@ impl Dialect for Responses {
 fn check(body: &Value) -> Checked {
     only(
         body,
-        "model stream store include instructions input tools max_output_tokens reasoning text tool_choice",
+        "model stream store include instructions input tools max_output_tokens reasoning text tool_choice \
+         prompt_cache_key prompt_cache_options prompt_cache_retention",
     )?;
+    among(&body["prompt_cache_options"]["ttl"], "30m 12h")?;
+    among(&body["reasoning"]["summary"], "auto concise detailed")?;
+    if body["text"]["format"]["type"] == "json_schema" {
+        check_format(&body["text"]["format"])?;
+    }
     among(&body["reasoning"]["effort"], "none minimal low medium high xhigh max")?;
     require(body["stream"] == true && body["store"] == false, "this service stores nothing")?;
-    for tool in each(&body["tools"]) {
+    for tool in each(&body["tools"]).iter().filter(|tool| **tool != json!({ "type": "web_search" }))
+    {
         only(tool, "type name description parameters strict")?;
         check_function(tool, tool["strict"] != false)?;
     }
@@ -57,6 +64,8 @@ fn check(body: &Value) -> Checked {
                 check_seal(&item["encrypted_content"], ("responses", &body["model"]))
                     .or(Err(UNVERIFIED))?;
             }
+            ("web_search_call", _) => only(item, "type id status action")?,
+            ("message", Some("developer")) => words(item, "content").map(drop)?,
             ("function_call", _) => {
                 only(item, "type id call_id name arguments status")?;
                 identifier(item, "name").and(words(item, "arguments"))?;
@@ -112,11 +121,31 @@ fn items(body: &Value, script: &Script) -> Vec<Item> {
     };
     if let Some(token) = &script.signature {
         let sealed = seal(token, ("responses", &body["model"]));
-        let item = json!({ "type": "reasoning", "id": id("rs", 0), "summary": [], "encrypted_content": sealed });
-        items.push((item, json!({ "encrypted_content": sealed[..4] }), Vec::new()));
+        let part = |text| json!({ "type": "summary_text", "text": text });
+        let (mut summary, mut between) = (Vec::new(), Vec::new());
+        if body["reasoning"]["summary"].is_string() {
+            summary.push(part("Hm, é"));
+            between = vec![
+                json!({ "type": "response.reasoning_summary_part.added", "summary_index": 0, "part": part("") }),
+                json!({ "type": "response.reasoning_summary_text.delta", "summary_index": 0, "delta": "Hm, é" }),
+            ];
+        }
+        let item = json!({ "type": "reasoning", "id": id("rs", 0), "summary": summary, "encrypted_content": sealed });
+        items.push((item, json!({ "encrypted_content": sealed[..4], "summary": [] }), between));
+    }
+    let mut annotations = Vec::new();
+    if each(&body["tools"]).contains(&json!({ "type": "web_search" })) {
+        let action = json!({ "type": "search", "query": "crabs" });
+        let item = json!({ "type": "web_search_call", "id": id("ws", items.len()), "status": "completed", "action": action });
+        items.push((item, json!({ "status": "in_progress" }), Vec::new()));
+        annotations.push(json!({
+            "type": "url_citation", "url": PAGE.0, "title": PAGE.1,
+            "start_index": 0, "end_index": script.text.concat().chars().count(),
+        }));
     }
     if !script.text.is_empty() {
-        let part = |text: &str| json!({ "type": "output_text", "text": text, "annotations": [] });
+        let part =
+            |text: &str| json!({ "type": "output_text", "text": text, "annotations": annotations });
         let mut between = vec![
             json!({ "type": "response.content_part.added", "content_index": 0, "part": part("") }),
         ];
@@ -149,7 +178,7 @@ fn with(mut object: Value, more: Value) -> Value {
 
 fn events(body: &Value, script: &Script) -> Vec<Value> {
     let response = json!({
-        "id": "resp_1", "object": "response", "created_at": 1, "model": body["model"], "output": [],
+        "id": "resp_1", "object": "response", "created_at": 1, "model": served(&body["model"]), "output": [],
         "parallel_tool_calls": true, "tool_choice": "auto", "tools": [], "error": null,
     });
     let (mut events, mut output) =

@@ -170,3 +170,32 @@ pub fn closed(schema: &Value) -> Checked {
 pub fn server_sent(events: impl IntoIterator<Item = Value>) -> Vec<u8> {
     events.into_iter().map(crate::models::wire::event).collect::<String>().into_bytes()
 }
+
+/// The page that a fake cites for all of its text when it may search.
+pub const PAGE: (&str, &str) = ("https://example.com/crabs", "Crabs");
+
+/// The model of a path at Vertex AI.
+pub fn vertex_model<'a>(
+    target: &'a str,
+    version: &str,
+    publisher: &str,
+    method: &str,
+) -> Option<&'a str> {
+    let place = format!("/{version}/projects/p/locations/global/publishers/{publisher}/models/");
+    target.strip_prefix(&place)?.strip_suffix(method)
+}
+
+/// What Claude demands of a schema that it is to enforce.
+pub fn claude_output_schema(schema: &Value) -> Checked {
+    let bounds = ["minimum", "maximum", "minLength", "maxLength", "maxItems"];
+    let is_bounded =
+        |node: &&Value| bounds.iter().any(|it| node.get(it).is_some_and(Value::is_number));
+    require(!nodes(schema).iter().any(is_bounded), "output schema: bounds are not supported")?;
+    require(!nodes(schema).iter().any(|it| it["$ref"] == "#"), "output schema: recursion")?;
+    closed(schema)
+}
+
+/// What a fake says has answered, when it is asked for `model`.
+pub fn served(model: &Value) -> String {
+    format!("{}-20261201", model.as_str().unwrap_or_default())
+}

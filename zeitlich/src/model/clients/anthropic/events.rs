@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress, ServiceError};
+use crate::model::http::{Assembler, AttemptError, Ending, PART_SIZE, Progress, ServiceError};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
-use crate::types::message::{Part, ToolCall};
+use crate::types::message::{Citation, Part, ToolCall};
 
 /// The fields of every kind of event. A tagged enum would have serde buffer each one first.
 #[derive(Deserialize)]
@@ -42,6 +42,8 @@ enum Kind {
 
 #[derive(Deserialize)]
 struct Opening {
+    id: Option<String>,
+    model: Option<String>,
     usage: Option<Counts>,
 }
 
@@ -51,7 +53,15 @@ struct Delta {
     partial_json: Option<String>,
     thinking: Option<String>,
     signature: Option<String>,
+    citation: Option<Value>,
     stop_reason: Option<String>,
+    stop_details: Option<StopDetails>,
+}
+
+#[derive(Deserialize)]
+struct StopDetails {
+    category: Option<String>,
+    explanation: Option<String>,
 }
 
 /// Running totals, of which an event may give any.
@@ -95,19 +105,12 @@ struct BlockStart<'a> {
 }
 
 enum Block {
-    Text(String),
+    /// With its citations.
+    Text(String, Vec<Value>),
     /// `input` is what the block opened with, which counts if no `json` follows.
-    Call {
-        id: String,
-        name: String,
-        input: String,
-        json: String,
-    },
+    Call { id: String, name: String, input: String, json: String },
     /// Thinking, or anything else that only the service understands.
-    Native {
-        fields: Map<String, Value>,
-        json: String,
-    },
+    Native { fields: Map<String, Value>, json: String },
 }
 
 impl Block {
@@ -117,7 +120,7 @@ impl Block {
             "text" => {
                 let text = text.unwrap_or_default();
                 request.stream_text(&text);
-                Self::Text(text)
+                Self::Text(text, Vec::new())
             }
             "tool_use" => Self::Call {
                 id: id.unwrap_or_default(),
@@ -134,15 +137,18 @@ impl Block {
         let [more_text, more_json, thinking, signature] =
             [delta.text, delta.partial_json, delta.thinking, delta.signature]
                 .map(Option::unwrap_or_default);
-        let size = more_text.len() + more_json.len() + thinking.len() + signature.len();
+        let mut size = more_text.len() + more_json.len() + thinking.len() + signature.len();
         match self {
-            Self::Text(text) => {
+            Self::Text(text, citations) => {
                 request.stream_text(&more_text);
                 text.push_str(&more_text);
+                size += delta.citation.as_ref().map_or(0, |it| PART_SIZE + it.to_string().len());
+                citations.extend(delta.citation);
             }
             Self::Call { json, .. } => json.push_str(&more_json),
             Self::Native { fields, json } => {
                 json.push_str(&more_json);
+                request.stream_thinking(&thinking);
                 if !thinking.is_empty() {
                     match fields.entry("thinking").or_insert(Value::Null) {
                         Value::String(so_far) => so_far.push_str(&thinking),
@@ -157,24 +163,38 @@ impl Block {
         size
     }
 
-    fn into_part(self, stop: StopReason) -> Option<Part> {
+    /// `length` is that of the reply's text so far.
+    fn add_to(self, reply: &mut Reply, length: &mut usize, is_whole: bool) {
         match self {
-            Self::Text(text) => (!text.is_empty()).then_some(Part::Text(text)),
+            Self::Text(text, _) if text.is_empty() => {}
+            Self::Text(text, citations) => {
+                let span = *length..*length + text.len();
+                *length = span.end;
+                reply.citations.extend(citations.iter().filter_map(|it| {
+                    let title = it["title"].as_str().unwrap_or_default();
+                    Some(Citation::new(it["url"].as_str()?, title, span.clone()))
+                }));
+                reply.parts.push(Part::Text(text));
+                if !citations.is_empty() {
+                    reply.parts.push(Part::Native(json!({ "citations": citations })));
+                }
+            }
             Self::Call { id, name, input, json } => {
                 let arguments = if json.is_empty() { input } else { json };
-                Some(Part::Call(ToolCall::new(id, name, &arguments)))
+                reply.parts.push(Part::Call(ToolCall::new(id, name, &arguments)));
             }
             Self::Native { fields, json } => {
                 let mut block = Value::Object(fields);
                 if !json.is_empty() {
-                    block["input"] = serde_json::from_str(&json).ok()?;
+                    let Ok(input) = serde_json::from_str(&json) else { return };
+                    block["input"] = input;
                 }
                 // Thinking that was stopped short of its signature would be refused when sent back.
                 // Compatible servers that never sign take theirs back as it is.
                 let unsigned = block["signature"].as_str().is_none_or(str::is_empty);
-                let cut_short =
-                    block["type"] == "thinking" && unsigned && stop != StopReason::Finished;
-                (!cut_short).then_some(Part::Native(block))
+                if is_whole || !(block["type"] == "thinking" && unsigned) {
+                    reply.parts.push(Part::Native(block));
+                }
             }
         }
     }
@@ -186,16 +206,22 @@ pub(super) struct Events {
     /// Where the newest block of each `index` is.
     positions: BTreeMap<u64, usize>,
     stop_reason: Option<String>,
+    stop_details: Option<StopDetails>,
+    id: Option<String>,
+    model: Option<String>,
     usage: Usage,
 }
 
 impl Assembler for Events {
     fn add(&mut self, data: &str, request: &Request<'_>) -> Result<Progress, AttemptError> {
-        let event: Event<'_> = serde_json::from_str(data)?;
+        let mut event: Event<'_> = serde_json::from_str(data)?;
         if let Some(error) = &event.error {
             return Err(AttemptError::Reported(ServiceError::new(error)));
         }
-        if let Some(counts) = event.usage.or(event.message.and_then(|message| message.usage)) {
+        if let Some(Opening { id, model, usage }) = event.message {
+            (self.id, self.model, event.usage) = (id, model, event.usage.or(usage));
+        }
+        if let Some(counts) = event.usage {
             counts.update(&mut self.usage);
         }
         let garbled = |why: &str| AttemptError::Garbled(why.to_owned());
@@ -215,6 +241,7 @@ impl Assembler for Events {
             }
             Kind::MessageDelta => {
                 self.stop_reason = event.delta.stop_reason.or(self.stop_reason.take());
+                self.stop_details = event.delta.stop_details.or(self.stop_details.take());
                 0
             }
             Kind::MessageStop => return Ok(Progress::Closed),
@@ -230,17 +257,28 @@ impl Assembler for Events {
 
     fn finish(self) -> Result<Reply, AttemptError> {
         let reason = self.stop_reason.ok_or(AttemptError::Cut)?;
-        let only_thought = self.blocks.iter().all(|block| matches!(block, Block::Native { .. }));
-        let stop = match reason.as_str() {
-            "model_context_window_exceeded" if only_thought => {
-                return Err(AttemptError::ContextFull);
+        let ending = match reason.as_str() {
+            "end_turn" | "tool_use" | "stop_sequence" => Ending::Finished,
+            "max_tokens" => Ending::TokenLimit,
+            "model_context_window_exceeded" => Ending::ContextFull,
+            "pause_turn" => Ending::Paused(Value::Null),
+            "refusal" => {
+                let details =
+                    self.stop_details.into_iter().flat_map(|it| [it.category, it.explanation]);
+                let details = Vec::from_iter(details.flatten()).join(": ");
+                Ending::Refused(if details.is_empty() { reason } else { details })
             }
-            "max_tokens" | "model_context_window_exceeded" | "pause_turn" => StopReason::TokenLimit,
-            "refusal" => StopReason::Refused,
-            "schema_enforcement_failed" => return Err(AttemptError::Abandoned(reason)),
-            _ => StopReason::Finished,
+            _ => Ending::Abandoned(reason),
         };
-        let parts = self.blocks.into_iter().filter_map(|block| block.into_part(stop));
-        Ok(Reply::new(parts.collect(), stop, self.usage))
+        let mut reply = Reply::new(Vec::new(), StopReason::Finished, self.usage);
+        (reply.id, reply.served_model) = (self.id, self.model);
+        let (mut length, is_whole) = (0, matches!(ending, Ending::Finished));
+        for block in self.blocks {
+            block.add_to(&mut reply, &mut length, is_whole);
+        }
+        let is_search =
+            |part: &Part| matches!(part, Part::Native(it) if it["type"] == "server_tool_use");
+        reply.exchange.reread = reply.parts.iter().any(is_search);
+        ending.of(reply)
     }
 }

@@ -8,10 +8,11 @@ use serde_json::json;
 use self::body::Body;
 use self::events::Events;
 use crate::model::http::schema::plain_argument_names;
+use crate::model::http::vertex::Place;
 use crate::model::http::{
-    Client, Framing, Service, Settings, in_series, missing_key, shared_setters, variable,
+    Client, Framing, Service, Settings, missing_key, shared_setters, variable, vertex,
 };
-use crate::model::{Effort, Model, ModelError, Reply, Request};
+use crate::model::{Effort, Model, ModelError, Reply, Request, TokenSource};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -22,8 +23,15 @@ static SERVICE: Service = Service {
     url_variable: "ANTHROPIC_BASE_URL",
     headers_variable: "ANTHROPIC_CUSTOM_HEADERS",
     own_fields: &["model", "system", "messages", "tools", "stream"],
+    max_tokens: body::max_tokens,
     framing: Framing::ServerSentEvents,
     schema_rules: plain_argument_names,
+};
+static VERTEX: Service = Service {
+    name: vertex::NAME,
+    base_url: "https://aiplatform.googleapis.com/v1",
+    url_variable: "ANTHROPIC_VERTEX_BASE_URL",
+    ..SERVICE
 };
 
 const API_VERSION: &str = "2026-10-21";
@@ -39,7 +47,6 @@ const API_VERSION: &str = "2026-10-21";
 #[derive(Clone, Debug)]
 pub struct Anthropic {
     pub(in crate::model) client: Client,
-    prompt_caching: bool,
 }
 
 /// How much an [`Anthropic`] model thinks before it answers. Not every model takes every form:
@@ -78,8 +85,43 @@ impl Anthropic {
         Ok(Self::with(settings))
     }
 
+    /// A client for Claude on Vertex AI, at a location such as `global` or `us-east5`.
+    pub fn vertex(
+        model: impl Into<String>,
+        project: impl Into<String>,
+        location: impl Into<String>,
+        token: TokenSource,
+    ) -> Self {
+        Self::at(&Place { project: project.into(), location: location.into() }, model.into(), token)
+    }
+
+    /// The same with [Google's credentials](TokenSource::google). The project is in
+    /// `ANTHROPIC_VERTEX_PROJECT_ID` or else `GOOGLE_CLOUD_PROJECT`, and the location in
+    /// `CLOUD_ML_REGION` or else `GOOGLE_CLOUD_LOCATION`, or is `global`.
+    /// `ANTHROPIC_VERTEX_BASE_URL` replaces the address.
+    ///
+    /// # Errors
+    ///
+    /// If there is no project, or a variable is invalid.
+    #[cfg(feature = "vertex")]
+    pub fn from_vertex_env(model: impl Into<String>) -> Result<Self, ModelError> {
+        let place = Place::from_env(
+            &["ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"],
+            &["CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION"],
+        )?;
+        let client = Self::at(&place, model.into(), TokenSource::google());
+        Ok(variable(VERTEX.url_variable)?.into_iter().fold(client, Self::base_url))
+    }
+
+    fn at(place: &Place, model: String, token: TokenSource) -> Self {
+        let mut settings = place.settings(&VERTEX, model, token);
+        settings.base_url += "/v1";
+        settings.path = place.path("anthropic", &settings.model) + ":streamRawPredict";
+        Self::with(settings)
+    }
+
     fn with(settings: Settings) -> Self {
-        Self { client: Client::new(settings), prompt_caching: true }.api_version(API_VERSION)
+        Self { client: Client::new(settings) }.api_version(API_VERSION)
     }
 
     shared_setters!();
@@ -114,13 +156,6 @@ impl Anthropic {
         self.client.settings_mut().protocol_headers.insert("anthropic-version", version.into());
         self
     }
-
-    /// Sets whether requests ask for the tools, the system prompt and the thread to be cached. On
-    /// unless set.
-    #[must_use]
-    pub fn prompt_caching(self, on: bool) -> Self {
-        Self { prompt_caching: on, ..self }
-    }
 }
 
 impl Model for Anthropic {
@@ -132,14 +167,12 @@ impl Model for Anthropic {
         self.client.check(tools)
     }
 
+    fn context_window(&self) -> Option<u64> {
+        self.client.context_window()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let ask = |request| async move {
-            let mut body = Body::new(&self.client, request)?;
-            if self.prompt_caching {
-                body.mark_for_caching();
-            }
-            self.client.reply::<Events>(body, request).await
-        };
-        in_series(self.name(), request, ask).await
+        let write = |request: Request<'_>| self.client.serialize(Body::new(&self.client, request)?);
+        self.client.reply(request, write, Events::default).await
     }
 }

@@ -46,6 +46,8 @@ pub(super) enum Block<'a> {
     ReasoningContent(&'a Value),
     CachePoint {
         r#type: &'static str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        ttl: Option<&'static str>,
     },
 }
 

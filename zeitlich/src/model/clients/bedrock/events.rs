@@ -6,12 +6,12 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress};
+use crate::model::http::{Assembler, AttemptError, Ending, PART_SIZE, Progress};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
-use crate::types::message::{Part, ToolCall};
+use crate::types::message::{Citation, Part, ToolCall};
 
 /// At most one of the fields is there.
 #[derive(Deserialize)]
@@ -40,6 +40,7 @@ struct Delta {
     text: String,
     tool_use: Option<Call>,
     reasoning_content: Option<Reasoning>,
+    citation: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,6 +49,8 @@ struct Call {
     tool_use_id: String,
     name: String,
     input: String,
+    /// `server_tool_use` for a call that the service has run.
+    r#type: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,6 +71,8 @@ struct Stop {
 struct Metadata {
     #[serde(default)]
     usage: Counts,
+    #[serde(default)]
+    trace: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -86,6 +91,8 @@ struct Block {
     redacted: Vec<u8>,
     text: String,
     call: Option<Call>,
+    /// With spans within `text`.
+    citations: Vec<Citation>,
 }
 
 impl Block {
@@ -95,6 +102,15 @@ impl Block {
             delta.reasoning_content.unwrap_or_default();
         let mut size = delta.text.len() + text.len() + signature.len() + redacted_content.len();
         self.text.push_str(&delta.text);
+        // A citation follows the text that it belongs to.
+        if let Some(citation) = &delta.citation
+            && let Some(url) = citation["location"]["web"]["url"].as_str()
+        {
+            let title = citation["title"].as_str().unwrap_or_default();
+            let since = self.citations.last().map_or(0, |it| it.span.end);
+            size += PART_SIZE + url.len() + title.len();
+            self.citations.push(Citation::new(url, title, since..self.text.len()));
+        }
         self.thinking.push_str(&text);
         self.signature.push_str(&signature);
         let decoded = STANDARD.decode_vec(redacted_content, &mut self.redacted);
@@ -113,7 +129,8 @@ impl Block {
     }
 
     fn into_parts(self) -> impl Iterator<Item = Part> {
-        let Self { thinking, signature, redacted, text, call } = self;
+        let Self { thinking, signature, redacted, text, call, .. } = self;
+        let call = call.filter(|call| call.r#type != "server_tool_use");
         let reasoning = if !redacted.is_empty() {
             Some(json!({ "redactedContent": STANDARD.encode(redacted) }))
         } else if !signature.is_empty() {
@@ -136,7 +153,7 @@ pub(super) struct Events {
     /// Where the newest block of each index is.
     positions: BTreeMap<u64, usize>,
     stop_reason: Option<String>,
-    usage: Option<Counts>,
+    metadata: Option<Metadata>,
 }
 
 impl Events {
@@ -165,34 +182,44 @@ impl Assembler for Events {
         }
         if let Some(change) = event.content_block_delta {
             request.stream_text(&change.delta.text);
+            if let Some(reasoning) = &change.delta.reasoning_content {
+                request.stream_thinking(&reasoning.text);
+            }
             return self.change(change).map(Progress::Grew);
         }
         self.stop_reason = event.message_stop.map(|it| it.stop_reason).or(self.stop_reason.take());
-        self.usage = event.metadata.map(|it| it.usage).or(self.usage.take());
-        let is_whole = self.stop_reason.is_some() && self.usage.is_some();
+        self.metadata = event.metadata.or(self.metadata.take());
+        let is_whole = self.stop_reason.is_some() && self.metadata.is_some();
         Ok(if is_whole { Progress::Closed } else { Progress::Grew(0) })
     }
 
     fn finish(self) -> Result<Reply, AttemptError> {
-        let (reason, counts) = self.stop_reason.zip(self.usage).ok_or(AttemptError::Cut)?;
-        let only_thought =
-            self.blocks.iter().all(|block| block.text.is_empty() && block.call.is_none());
-        let stop = match reason.as_str() {
-            "model_context_window_exceeded" if only_thought => {
-                return Err(AttemptError::ContextFull);
-            }
-            "max_tokens" | "model_context_window_exceeded" => StopReason::TokenLimit,
-            "guardrail_intervened" | "content_filtered" | "refusal" => StopReason::Refused,
-            "malformed_model_output" | "malformed_tool_use" => {
-                return Err(AttemptError::Abandoned(reason));
-            }
-            _ => StopReason::Finished,
+        let (reason, Metadata { usage: counts, trace }) =
+            self.stop_reason.zip(self.metadata).ok_or(AttemptError::Cut)?;
+        let ending = match reason.as_str() {
+            "end_turn" | "tool_use" | "stop_sequence" => Ending::Finished,
+            "max_tokens" => Ending::TokenLimit,
+            "model_context_window_exceeded" => Ending::ContextFull,
+            "guardrail_intervened" | "content_filtered" | "refusal" => Ending::Refused(reason),
+            _ => Ending::Abandoned(reason),
         };
         let usage = Usage {
             cache_read_tokens: counts.cache_read_input_tokens,
             cache_write_tokens: counts.cache_write_input_tokens,
             ..Usage::new(counts.input_tokens, counts.output_tokens)
         };
-        Ok(Reply::new(self.blocks.into_iter().flat_map(Block::into_parts).collect(), stop, usage))
+        let mut reply = Reply::new(Vec::new(), StopReason::Finished, usage);
+        reply.served_model = trace["promptRouter"]["invokedModelId"].as_str().map(str::to_owned);
+        let mut length = 0;
+        for mut block in self.blocks {
+            for mut citation in block.citations.drain(..) {
+                citation.span = length + citation.span.start..length + citation.span.end;
+                reply.citations.push(citation);
+            }
+            length += block.text.len();
+            reply.parts.extend(block.into_parts());
+        }
+        reply.exchange.reread = !reply.citations.is_empty();
+        ending.of(reply)
     }
 }

@@ -13,7 +13,7 @@ use self::body::Body;
 use self::events::Events;
 use crate::model::http::schema::plain_argument_names;
 use crate::model::http::{
-    Client, Framing, Service, Settings, in_series, segment, shared_setters, variable,
+    Client, Framing, Service, Settings, misconfigured, segment, shared_setters, variable,
 };
 use crate::model::{Effort, Model, ModelError, Reply, Request};
 use crate::tool::ToolSpec;
@@ -26,6 +26,8 @@ static SERVICE: Service = Service {
     url_variable: "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
     headers_variable: "BEDROCK_CUSTOM_HEADERS",
     own_fields: &["system", "messages", "toolConfig"],
+    // AWS documents the model's own limit as the default, but gives Claude 4,096 tokens.
+    max_tokens: |it| it.number("inferenceConfig.maxTokens").or(it.family().output_limit()),
     framing: Framing::Aws,
     schema_rules: plain_argument_names,
 };
@@ -41,7 +43,6 @@ static SERVICE: Service = Service {
 #[derive(Clone, Debug)]
 pub struct Bedrock {
     client: Client,
-    prompt_caching: bool,
 }
 
 impl Bedrock {
@@ -87,9 +88,7 @@ impl Bedrock {
         settings.path = format!("/model/{}/converse-stream", segment(&settings.model));
         settings.protocol_headers.insert("accept", "application/vnd.amazon.eventstream".into());
         settings.cloud = Some(Arc::new(account));
-        // A model that cannot cache refuses the marks.
-        let prompt_caching = settings.model.contains("anthropic.claude");
-        Self { client: Client::new(settings), prompt_caching }
+        Self { client: Client::new(settings) }
     }
 
     shared_setters!();
@@ -106,13 +105,6 @@ impl Bedrock {
     pub fn effort(self, effort: Effort) -> Self {
         self.body_field("outputConfig.effort", effort.as_str())
     }
-
-    /// Sets whether requests ask for the system prompt and the thread to be cached. Unless set, it
-    /// is on if the model's id holds `anthropic.claude`.
-    #[must_use]
-    pub fn prompt_caching(self, on: bool) -> Self {
-        Self { prompt_caching: on, ..self }
-    }
 }
 
 impl Model for Bedrock {
@@ -121,17 +113,24 @@ impl Model for Bedrock {
     }
 
     fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError> {
+        let Settings { web_search, model, .. } = self.client.settings();
+        if *web_search && model.contains('.') && !model.contains("amazon.nova") {
+            return Err(misconfigured(format!(
+                "bedrock has a web search only for Nova; turn it off for `{model}`"
+            )));
+        }
         self.client.check(tools)
     }
 
+    fn context_window(&self) -> Option<u64> {
+        self.client.context_window()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let ask = |request| async move {
-            let mut body = Body::new(&self.client, request)?;
-            if self.prompt_caching {
-                body.mark_for_caching();
-            }
-            self.client.reply::<Events>(body, request).await
-        };
-        in_series(self.name(), request, ask).await
+        let write = |request: Request<'_>| self.client.serialize(Body::new(&self.client, request)?);
+        let mut reply = self.client.reply(request, write, Events::default).await?;
+        // A response has no id of its own.
+        reply.id.clone_from(&reply.exchange.request_id);
+        Ok(reply)
     }
 }

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::blocks::{Block, Role, Source, Turn};
-use crate::model::http::{Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
+use crate::model::http::{
+    Client, EMPTY_PROMPT, EMPTY_RESULT, FILLER_REPLY, Piece, non_blank, pieces_or,
+};
 use crate::model::{Request, http};
 use crate::types::message::{
     AssistantMessage, Content, Media, Message, Part, ToolResult, UserMessage,
@@ -14,20 +16,55 @@ const PDFS_IN_A_REQUEST: usize = 5;
 /// 4.5 MB, in base64.
 const LARGEST_PDF: usize = 6_000_000;
 
+/// Whose model it is. Each takes other things in and beside a result.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Maker {
+    Anthropic,
+    Amazon,
+    Meta,
+    Other,
+}
+
+impl Maker {
+    pub(super) fn of(model: &str) -> Self {
+        match model {
+            // An id has its maker before a dot. The ARN of a profile has neither, and is mostly Claude.
+            _ if model.contains("anthropic.") || !model.contains('.') => Self::Anthropic,
+            _ if model.contains("amazon.nova") => Self::Amazon,
+            _ if model.contains("meta.") => Self::Meta,
+            _ => Self::Other,
+        }
+    }
+
+    fn takes_in_a_result(self, media: Piece<'_>) -> bool {
+        match self {
+            Self::Anthropic | Self::Meta => true,
+            Self::Amazon => matches!(media, Piece::Image(_)),
+            Self::Other => false,
+        }
+    }
+
+    fn takes_beside_results(self, block: &Block<'_>) -> bool {
+        match self {
+            Self::Anthropic => !matches!(block, Block::Document { .. }),
+            Self::Amazon => true,
+            Self::Meta | Self::Other => false,
+        }
+    }
+}
+
 pub(super) fn turns<'a>(request: Request<'a>, client: &Client) -> Vec<Turn<'a>> {
-    let model = &client.settings().model;
+    let maker = Maker::of(&client.settings().model);
     let mut writer = Writer {
-        // An id has its maker before a dot. The ARN of a profile has neither, and is mostly Claude.
-        rich_results: !model.contains('.')
-            || model.contains("anthropic.")
-            || model.contains("amazon.nova"),
+        maker,
         pdfs: request.messages.iter().flat_map(contents).filter(|it| is_sendable_pdf(it)).count(),
         pdfs_passed: 0,
         images: 0,
     };
     let is_reply = |message: &Message| matches!(message, Message::Assistant(_));
     let groups = request.messages.chunk_by(|a, b| is_reply(a) == is_reply(b));
-    let turn = |group: &'a [Message]| {
+    let mut turns = Vec::new();
+    for group in groups {
         let mut role = Role::User;
         let mut content = Vec::new();
         let mut after_results = Vec::new();
@@ -47,10 +84,17 @@ pub(super) fn turns<'a>(request: Request<'a>, client: &Client) -> Vec<Turn<'a>> 
                 }
             }
         }
+        if !content.is_empty() && !after_results.iter().all(|it| maker.takes_beside_results(it)) {
+            turns.push(Turn { role, content: std::mem::take(&mut content) });
+            turns.push(Turn {
+                role: Role::Assistant,
+                content: vec![Block::Text(FILLER_REPLY.into())],
+            });
+        }
         content.append(&mut after_results);
-        Turn { role, content }
-    };
-    groups.map(turn).collect()
+        turns.push(Turn { role, content });
+    }
+    turns
 }
 
 fn contents(message: &Message) -> &[Content] {
@@ -70,8 +114,7 @@ fn is_sendable_pdf(content: &Content) -> bool {
 }
 
 struct Writer {
-    /// Whether the model takes a result's `status`, and images within it.
-    rich_results: bool,
+    maker: Maker,
     /// How many the thread has that are small enough. The newest are sent.
     pdfs: usize,
     pdfs_passed: usize,
@@ -122,25 +165,26 @@ impl Writer {
     }
 
     fn result<'a>(&mut self, result: &'a ToolResult, following: &mut Vec<Block<'a>>) -> Block<'a> {
+        let has_status = matches!(self.maker, Maker::Anthropic | Maker::Amazon);
         let mut content = Vec::new();
         for piece in pieces_or(&result.content, EMPTY_RESULT) {
-            match piece {
-                Piece::Image(image) if self.rich_results => {
-                    content.push(self.image(image));
-                    continue;
-                }
-                Piece::Image(_) | Piece::Pdf { .. } => {
-                    following.push(Block::Text(piece.label(result).into()));
-                    self.add(following, piece);
-                }
-                Piece::Text(_) | Piece::TextFile { .. } => {}
+            if piece.is_media() && !self.maker.takes_in_a_result(piece) {
+                following.push(Block::Text(piece.label(result).into()));
+                self.add(following, piece);
+                content.push(Block::Text(piece.as_text()));
+            } else {
+                self.add(&mut content, piece);
             }
-            content.push(Block::Text(piece.as_text()));
         }
-        if !self.rich_results {
+        if !has_status
+            && !pieces_or(&result.content, "")
+                .any(|it| it.is_media() && self.maker.takes_in_a_result(it))
+        {
             content = vec![Block::Text(http::marked_text(result))];
+        } else if !has_status && result.is_error {
+            content.insert(0, Block::Text(http::ERROR_MARK.into()));
         }
-        let status = (result.is_error && self.rich_results).then_some("error");
+        let status = (result.is_error && has_status).then_some("error");
         Block::ToolResult { tool_use_id: &result.call_id, content, status }
     }
 }

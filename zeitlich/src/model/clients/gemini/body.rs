@@ -1,14 +1,17 @@
 //! A request's body, which borrows from the thread.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::http::{Client, EMPTY_PROMPT, EMPTY_RESULT, Piece, non_blank, pieces_or};
+use crate::model::http::{
+    Client, EMPTY_PROMPT, EMPTY_RESULT, Family, Fields, Piece, Settings, non_blank, pieces_or,
+    vertex,
+};
 use crate::model::{ModelError, Request, http};
+use crate::types::message::repairs::Repair;
 use crate::types::message::{
     AssistantMessage, IMPORTED_GEMINI, Media, Message, Part, ToolCall, ToolResult, UserMessage,
 };
@@ -21,9 +24,9 @@ const GIF: &str = "(an image that cannot be shown: this model reads no GIF)";
 #[serde(rename_all = "camelCase")]
 pub(super) struct Body<'a> {
     #[serde(flatten)]
-    extra: BTreeMap<&'a str, &'a Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tools: Option<[Tools<'a>; 1]>,
+    extra: Fields,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tools<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     system_instruction: Option<Instruction<'a>>,
     contents: Vec<Turn<'a>>,
@@ -36,22 +39,45 @@ impl<'a> Body<'a> {
             let (name, description) = (tool.name(), tool.description());
             Ok(Declaration { name, description, parameters_json_schema: settings.schema(tool)? })
         });
-        let function_declarations = declarations.collect::<Result<Vec<_>, ModelError>>()?;
-        let has_tools = !function_declarations.is_empty();
+        let functions = declarations.collect::<Result<Vec<_>, ModelError>>()?;
+        let functions = (!functions.is_empty()).then_some(Tools::FunctionDeclarations(functions));
+        let search = settings.searches(request).then_some(Tools::GoogleSearch {});
         Ok(Self {
-            extra: settings.extra_fields(has_tools),
-            tools: has_tools.then_some([Tools { function_declarations }]),
+            extra: fields(settings, request),
+            tools: functions.into_iter().chain(search).collect(),
             system_instruction: non_blank(request.system)
                 .map(|text| Instruction { parts: [Data::Text(text.into())] }),
-            contents: turns(request.messages, client),
+            contents: turns(request, client),
         })
     }
 }
 
+fn fields(settings: &Settings, request: Request<'_>) -> Fields {
+    let has_tools = !request.tools.is_empty();
+    let mut fields = settings.extra_fields(has_tools);
+    let thinks = matches!(settings.family(), Family::Gemini(2, 5..) | Family::Gemini(3.., _));
+    if thinks && !request.has(Repair::NoThinkingText) {
+        fields.suggest("generationConfig.thinkingConfig.includeThoughts", true);
+    }
+    if has_tools && settings.searches(request) && settings.service.name != vertex::NAME {
+        fields.suggest("toolConfig.includeServerSideToolInvocations", true);
+    }
+    let is_open = fields.get("generationConfig.responseMimeType").is_none();
+    if let Some(schema) = settings.output_schema(request).filter(|_| is_open) {
+        fields.suggest("generationConfig.responseMimeType", "application/json");
+        fields.suggest("generationConfig.responseJsonSchema", schema);
+    }
+    if let Some(token) = request.so_far.and_then(|reply| reply.exchange.pause.clone()) {
+        fields.set("continuationToken", token);
+    }
+    fields
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Tools<'a> {
-    function_declarations: Vec<Declaration<'a>>,
+enum Tools<'a> {
+    FunctionDeclarations(Vec<Declaration<'a>>),
+    GoogleSearch {},
 }
 
 #[derive(Serialize)]
@@ -144,7 +170,8 @@ fn readable(piece: Piece<'_>) -> Piece<'_> {
 }
 
 /// The results of a reply make one turn, which holds nothing else.
-fn turns<'a>(messages: &'a [Message], client: &Client) -> Vec<Turn<'a>> {
+fn turns<'a>(request: Request<'a>, client: &Client) -> Vec<Turn<'a>> {
+    let messages = request.messages;
     // Models before Gemini 3 refuse media within a result.
     let media_follows = client.settings().model.contains("gemini-2");
     let mut turns = Vec::with_capacity(messages.len());
@@ -162,7 +189,7 @@ fn turns<'a>(messages: &'a [Message], client: &Client) -> Vec<Turn<'a>> {
                 Message::Assistant(reply) => {
                     role = "model";
                     calls = reply.calls().collect();
-                    add_reply(&mut parts, reply, client.name());
+                    add_reply(&mut parts, reply, request, client.name());
                 }
                 Message::Tool(result) => {
                     let mut response =
@@ -206,9 +233,14 @@ fn response<'a>(
     }
 }
 
-fn add_reply<'a>(parts: &mut Vec<Signed<'a>>, reply: &'a AssistantMessage, model: &str) {
-    let is_own = reply.is_by(model);
-    let gets_natives = is_own || reply.model == IMPORTED_GEMINI;
+fn add_reply<'a>(
+    parts: &mut Vec<Signed<'a>>,
+    reply: &'a AssistantMessage,
+    request: Request<'_>,
+    model: &str,
+) {
+    let is_own = request.is_in_series(reply, model);
+    let gets_natives = is_own || (reply.model == IMPORTED_GEMINI && request.repairs.series == 0);
     // Of parallel calls, only the first is signed.
     let mut stand_in = (!is_own).then_some(UNSIGNED);
     let mut rest = reply.parts.iter().peekable();

@@ -4,10 +4,26 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress, ServiceError};
+use crate::model::http::{Assembler, AttemptError, Ending, PART_SIZE, Progress, ServiceError};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
-use crate::types::message::{Part, ToolCall};
+use crate::types::message::{Citation, Part, ToolCall};
+use crate::util::text::excerpt;
+
+/// A source is copied into each of its citations, so both need a limit.
+const LONGEST_URL: usize = 4096;
+const MAX_CITATIONS: usize = 2000;
+
+const REFUSALS: [&str; 8] = [
+    "BLOCKLIST",
+    "ESCALATION",
+    "LANGUAGE",
+    "MODEL_ARMOR",
+    "PROHIBITED_CONTENT",
+    "RECITATION",
+    "SAFETY",
+    "SPII",
+];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +32,8 @@ struct Chunk<'a> {
     candidates: Vec<Candidate<'a>>,
     prompt_feedback: Option<Feedback>,
     usage_metadata: Option<Counts>,
+    response_id: Option<String>,
+    model_version: Option<String>,
     error: Option<Value>,
 }
 
@@ -27,6 +45,44 @@ struct Candidate<'a> {
     #[serde(borrow, default)]
     content: Content<'a>,
     finish_reason: Option<String>,
+    finish_message: Option<String>,
+    continuation_token: Option<String>,
+    #[serde(borrow)]
+    grounding_metadata: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Grounding {
+    grounding_chunks: Vec<Source>,
+    grounding_supports: Vec<Support>,
+}
+
+#[derive(Deserialize)]
+struct Source {
+    web: Option<Page>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Page {
+    uri: String,
+    title: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Support {
+    segment: Segment,
+    grounding_chunk_indices: Vec<usize>,
+}
+
+/// In bytes.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Segment {
+    start_index: usize,
+    end_index: usize,
 }
 
 #[derive(Default, Deserialize)]
@@ -91,7 +147,14 @@ impl From<Counts> for Usage {
 #[derive(Default)]
 pub(super) struct Events {
     parts: Vec<Part>,
+    /// Of all chunks, since a later one counts the sources of those before it.
+    grounding: Grounding,
     finish_reason: Option<String>,
+    finish_message: Option<String>,
+    continuation_token: Option<String>,
+    is_blocked: bool,
+    id: Option<String>,
+    model: Option<String>,
     usage: Usage,
 }
 
@@ -103,6 +166,9 @@ impl Events {
         let signature = thought_signature.map(|it| json!({ "thoughtSignature": it }));
         if function_call.is_none() && signature.is_none() && text.as_deref() == Some("") {
             return Ok(0);
+        }
+        if let Some(text) = text.as_deref().filter(|_| thought) {
+            request.stream_thinking(text);
         }
         match (function_call, text.filter(|_| !thought), self.parts.last_mut()) {
             (Some(Call { id, name, args }), ..) => {
@@ -131,6 +197,18 @@ impl Events {
         }
         Ok(PART_SIZE + raw.get().len())
     }
+
+    fn citations(&self) -> impl Iterator<Item = Citation> {
+        let Grounding { grounding_chunks: sources, grounding_supports: supports } = &self.grounding;
+        supports.iter().flat_map(move |Support { segment, grounding_chunk_indices }| {
+            let pages =
+                grounding_chunk_indices.iter().filter_map(|at| sources.get(*at)?.web.as_ref());
+            let span = segment.start_index..segment.end_index;
+            pages.map(move |it| {
+                Citation::new(excerpt(&it.uri, LONGEST_URL), excerpt(&it.title, 500), span.clone())
+            })
+        })
+    }
 }
 
 impl Assembler for Events {
@@ -141,17 +219,27 @@ impl Assembler for Events {
         if let Some(error) = &chunk.error {
             return Err(AttemptError::Reported(ServiceError::new(error)));
         }
-        if chunk
-            .prompt_feedback
-            .is_some_and(|prompt_feedback| prompt_feedback.block_reason.is_some())
-        {
-            self.finish_reason = Some("BLOCKED".to_owned());
+        if let Some(reason) = chunk.prompt_feedback.and_then(|it| it.block_reason) {
+            (self.finish_reason, self.is_blocked) = (Some(reason), true);
         }
+        self.id = chunk.response_id.or(self.id.take());
+        self.model = chunk.model_version.or(self.model.take());
         let mut size = 0;
         for candidate in chunk.candidates.into_iter().filter(|candidate| candidate.index == 0) {
             for part in candidate.content.parts {
                 size += self.extend(part, request)?;
             }
+            if let Some(raw) = candidate.grounding_metadata {
+                let more: Grounding = serde_json::from_str(raw.get())?;
+                if !(more.grounding_chunks.is_empty() && more.grounding_supports.is_empty()) {
+                    size += raw.get().len();
+                }
+                self.grounding.grounding_chunks.extend(more.grounding_chunks);
+                self.grounding.grounding_supports.extend(more.grounding_supports);
+            }
+            self.finish_message = candidate.finish_message.or(self.finish_message.take());
+            self.continuation_token =
+                candidate.continuation_token.or(self.continuation_token.take());
             let reason =
                 candidate.finish_reason.filter(|it| !it.is_empty() && !it.ends_with("UNSPECIFIED"));
             self.finish_reason = reason.or(self.finish_reason.take());
@@ -163,20 +251,27 @@ impl Assembler for Events {
     }
 
     fn finish(self) -> Result<Reply, AttemptError> {
+        let citations = self.citations().take(MAX_CITATIONS).collect();
         let reason = self.finish_reason.ok_or(AttemptError::Cut)?;
-        let stop = match reason.as_str() {
-            "STOP" => StopReason::Finished,
-            "MAX_TOKENS" | "CONTINUATION" => StopReason::TokenLimit,
-            "MALFORMED_FUNCTION_CALL"
-            | "MALFORMED_RESPONSE"
-            | "UNEXPECTED_TOOL_CALL"
-            | "TOO_MANY_TOOL_CALLS" => return Err(AttemptError::Abandoned(reason)),
-            "MISSING_THOUGHT_SIGNATURE" => {
-                let error = json!({ "code": 400, "message": reason });
-                return Err(AttemptError::Reported(ServiceError::new(&error)));
-            }
-            _ => StopReason::Refused,
+        let whole = self.finish_message.map_or(reason.clone(), |it| format!("{reason}: {it}"));
+        let reported = |code: u16| {
+            AttemptError::Reported(ServiceError::new(&json!({ "code": code, "message": whole })))
         };
-        Ok(Reply::new(self.parts, stop, self.usage))
+        let ending = match (reason.as_str(), self.continuation_token) {
+            _ if self.is_blocked => Ending::Refused(whole),
+            ("STOP", _) => Ending::Finished,
+            ("CONTINUATION", Some(token)) => Ending::Paused(token.into()),
+            ("MAX_TOKENS" | "CONTINUATION", _) => Ending::TokenLimit,
+            ("MISSING_THOUGHT_SIGNATURE", _) => return Err(reported(400)),
+            ("PUP_LIMITED_DISABLED", _) => return Err(reported(403)),
+            (reason, _) if REFUSALS.contains(&reason.trim_start_matches("IMAGE_")) => {
+                Ending::Refused(whole)
+            }
+            _ => Ending::Abandoned(whole),
+        };
+        let mut reply = Reply::new(self.parts, StopReason::Finished, self.usage);
+        (reply.id, reply.served_model, reply.citations) = (self.id, self.model, citations);
+        reply.exchange.reread = !self.grounding.grounding_chunks.is_empty();
+        ending.of(reply)
     }
 }

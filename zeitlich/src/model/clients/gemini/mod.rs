@@ -10,10 +10,11 @@ use serde_json::Value;
 use self::body::Body;
 use self::events::Events;
 use crate::model::http::schema::{SchemaError, arrays_with_items, loosen_loops, mend, set_apart};
+use crate::model::http::vertex::Place;
 use crate::model::http::{
-    Client, Framing, Service, Settings, missing_key, segment, shared_setters, variable,
+    Client, Framing, Service, Settings, missing_key, segment, shared_setters, variable, vertex,
 };
-use crate::model::{Effort, Model, ModelError, Reply, Request};
+use crate::model::{Effort, Model, ModelError, Reply, Request, TokenSource};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -24,8 +25,15 @@ static SERVICE: Service = Service {
     url_variable: "GOOGLE_GEMINI_BASE_URL",
     headers_variable: "GEMINI_CUSTOM_HEADERS",
     own_fields: &["systemInstruction", "contents", "tools"],
+    max_tokens: |it| it.number("generationConfig.maxOutputTokens"),
     framing: Framing::ServerSentEvents,
     schema_rules,
+};
+static VERTEX: Service = Service {
+    name: vertex::NAME,
+    base_url: "https://aiplatform.googleapis.com",
+    url_variable: "GOOGLE_VERTEX_BASE_URL",
+    ..SERVICE
 };
 
 /// A model behind Google's Gemini API. Clones share their connections.
@@ -39,6 +47,8 @@ static SERVICE: Service = Service {
 #[derive(Clone, Debug)]
 pub struct Gemini {
     client: Client,
+    /// What stands between the version and the method in the path.
+    resource: String,
 }
 
 impl Gemini {
@@ -67,8 +77,45 @@ impl Gemini {
         })
     }
 
+    /// A client for Gemini on Vertex AI, at a location such as `global` or `europe-west4`.
+    pub fn vertex(
+        model: impl Into<String>,
+        project: impl Into<String>,
+        location: impl Into<String>,
+        token: TokenSource,
+    ) -> Self {
+        Self::at(&Place { project: project.into(), location: location.into() }, model.into(), token)
+    }
+
+    /// The same with [Google's credentials](TokenSource::google). The project is in
+    /// `GOOGLE_CLOUD_PROJECT`, and the location in `GOOGLE_CLOUD_LOCATION`, or is `global`.
+    /// `GOOGLE_VERTEX_BASE_URL` replaces the address.
+    ///
+    /// # Errors
+    ///
+    /// If there is no project, or a variable is invalid.
+    #[cfg(feature = "vertex")]
+    pub fn from_vertex_env(model: impl Into<String>) -> Result<Self, ModelError> {
+        let place = Place::from_env(&["GOOGLE_CLOUD_PROJECT"], &["GOOGLE_CLOUD_LOCATION"])?;
+        let client = Self::at(&place, model.into(), TokenSource::google());
+        Ok(variable(VERTEX.url_variable)?.into_iter().fold(client, Self::base_url))
+    }
+
+    fn at(place: &Place, model: String, token: TokenSource) -> Self {
+        let resource = place.path("google", &model);
+        let client = Client::new(place.settings(&VERTEX, model, token));
+        Self { client, resource }.api_version("v1beta1")
+    }
+
     fn with(settings: Settings) -> Self {
-        Self { client: Client::new(settings) }.key_header("x-goog-api-key").api_version("v1")
+        let (collection, model) = match settings.model.split_once('/') {
+            Some((collection @ ("models" | "tunedModels"), model)) => (collection, model),
+            _ => ("models", settings.model.as_str()),
+        };
+        let resource = format!("/{collection}/{}", segment(model));
+        Self { client: Client::new(settings), resource }
+            .key_header("x-goog-api-key")
+            .api_version("v1")
     }
 
     shared_setters!();
@@ -88,17 +135,12 @@ impl Gemini {
         )
     }
 
-    /// Sets the version in the path, such as `v1beta`. `v1` unless set.
+    /// Sets the version in the path, such as `v1beta`. Unless set it is `v1`, and `v1beta1` on Vertex AI.
     #[must_use]
     pub fn api_version(mut self, version: impl AsRef<str>) -> Self {
-        let settings = self.client.settings_mut();
-        let (collection, model) = match settings.model.split_once('/') {
-            Some((collection @ ("models" | "tunedModels"), model)) => (collection, model),
-            _ => ("models", settings.model.as_str()),
-        };
-        let version = segment(version.as_ref());
-        let model = segment(model);
-        settings.path = format!("/{version}/{collection}/{model}:streamGenerateContent?alt=sse");
+        let (version, resource) = (segment(version.as_ref()), &self.resource);
+        self.client.settings_mut().path =
+            format!("/{version}{resource}:streamGenerateContent?alt=sse");
         self
     }
 }
@@ -112,8 +154,13 @@ impl Model for Gemini {
         self.client.check(tools)
     }
 
+    fn context_window(&self) -> Option<u64> {
+        self.client.context_window()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        self.client.reply::<Events>(Body::new(&self.client, request)?, request).await
+        let write = |request: Request<'_>| self.client.serialize(Body::new(&self.client, request)?);
+        self.client.reply(request, write, Events::default).await
     }
 }
 

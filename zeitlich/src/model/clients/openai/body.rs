@@ -1,17 +1,19 @@
 //! A request's body, which borrows from the thread.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
+use super::think_tags;
 use crate::model::http::{
-    Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, Settings, non_blank, pieces_or,
+    Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Family, Fields, Piece, Settings, non_blank,
+    pieces_or,
 };
 use crate::model::{ModelError, Request, SchemaStyle, http};
 use crate::tool::ToolSpec;
+use crate::types::message::repairs::Repair;
 use crate::types::message::{
     AssistantMessage, Content, Media, Message, Part, ToolCall, ToolResult, UserMessage,
 };
@@ -21,27 +23,66 @@ pub(super) struct Body<'a> {
     model: &'a str,
     stream: bool,
     #[serde(flatten)]
-    extra: BTreeMap<&'a str, &'a Value>,
+    extra: Fields,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Entries<ChatMessage<'a>>,
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(client: &'a Client, request: Request<'a>) -> Result<Self, ModelError> {
+    pub(super) fn new(client: &'a Client, mut request: Request<'a>) -> Result<Self, ModelError> {
+        let settings = client.settings();
+        // Without its tools, any model can be bound to the schema.
+        let mut toolless = request;
+        toolless.tools = &[];
+        if request.is_correction
+            && settings.output_schema(request).is_none()
+            && settings.output_schema(toolless).is_some()
+        {
+            request = toolless;
+        }
+        let tools = request.tools.iter().map(|tool| Tool::new(tool, settings));
         Ok(Self {
-            model: &client.settings().model,
+            model: &settings.model,
             stream: true,
-            extra: client.settings().extra_fields(!request.tools.is_empty()),
-            tools: request
-                .tools
-                .iter()
-                .map(|tool| Tool::new(tool, client.settings()))
-                .collect::<Result<_, _>>()?,
-            messages: Entries::new(client, request, |part| entries(part, client.name()))
+            extra: fields(settings, request),
+            tools: tools.collect::<Result<_, _>>()?,
+            messages: Entries::new(client, request, |part| entries(part, request, client.name()))
                 .led_by(non_blank(request.system).map(|content| ChatMessage::System { content })),
         })
     }
+}
+
+fn fields(settings: &Settings, request: Request<'_>) -> Fields {
+    let mut fields = settings.extra_fields(!request.tools.is_empty());
+    if !request.has(Repair::NoStreamOptions) {
+        fields.suggest("stream_options", json!({ "include_usage": true }));
+    }
+    if let Some(limit) = fields.get("max_completion_tokens").cloned() {
+        if request.has(Repair::OnlyMaxTokens) {
+            fields.values.remove("max_completion_tokens");
+            fields.suggest("max_tokens", limit);
+        } else if !(settings.is_openais()
+            || settings.is_on_azure()
+            || request.has(Repair::OnlyMaxCompletionTokens))
+        {
+            fields.suggest("max_tokens", limit);
+        }
+    }
+    if !matches!(settings.family(), Family::Claude(..)) {
+        settings.ask_openai_for_caching(&mut fields, request, false);
+    } else if settings.caches(request, true) {
+        // Claude caches nothing unasked, also behind OpenRouter.
+        fields.suggest("cache_control.type", "ephemeral");
+        if settings.long_caching {
+            fields.suggest("cache_control.ttl", "1h");
+        }
+    }
+    if let Some(schema) = settings.output_schema(request) {
+        let schema = json!({ "name": "answer", "strict": true, "schema": schema });
+        fields.suggest("response_format", json!({ "type": "json_schema", "json_schema": schema }));
+    }
+    fields
 }
 
 #[derive(Serialize)]
@@ -76,12 +117,14 @@ enum ChatMessage<'a> {
         content: &'a str,
     },
     User {
-        content: Prompt<'a>,
+        content: Contents<'a>,
     },
     Assistant {
-        content: Option<Cow<'a, str>>,
+        content: Option<Contents<'a>>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        reasoning_content: Option<&'a Value>,
+        reasoning_content: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reasoning: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         reasoning_details: Option<&'a Value>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -96,7 +139,7 @@ enum ChatMessage<'a> {
 /// A plain string where that will do, since not every compatible server takes a list.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Prompt<'a> {
+enum Contents<'a> {
     Text(Cow<'a, str>),
     Blocks(Vec<Block<'a>>),
 }
@@ -104,9 +147,19 @@ enum Prompt<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
-    Text { text: Cow<'a, str> },
-    ImageUrl { image_url: Image<'a> },
-    File { file: File<'a> },
+    Text {
+        text: Cow<'a, str>,
+    },
+    ImageUrl {
+        image_url: Image<'a>,
+    },
+    File {
+        file: File<'a>,
+    },
+    /// Mistral's.
+    Thinking {
+        thinking: Vec<Block<'a>>,
+    },
 }
 
 #[derive(Serialize)]
@@ -150,65 +203,100 @@ struct Invocation<'a> {
     arguments: Cow<'a, RawValue>,
 }
 
-fn entries<'a>(messages: &'a [Message], model: &str) -> Vec<ChatMessage<'a>> {
+fn entries<'a>(messages: &'a [Message], request: Request<'_>, model: &str) -> Vec<ChatMessage<'a>> {
     let mut entries = Vec::with_capacity(messages.len());
     // A tool message holds only text, and nothing may stand between those of one reply.
     let mut media = Vec::new();
+    let mut ids = Vec::new().into_iter();
     let mut messages = messages.iter().peekable();
     while let Some(message) = messages.next() {
         match message {
             Message::User(UserMessage { content }) => {
                 entries.push(ChatMessage::User { content: prompt(content) })
             }
-            Message::Assistant(reply) => entries.extend(assistant(reply, model)),
+            Message::Assistant(reply) => {
+                let is_own = request.is_in_series(reply, model);
+                let calls = Vec::from_iter(reply.calls().map(|it| call(it, is_own, request)));
+                ids = Vec::from_iter(calls.iter().map(|call| call.id)).into_iter();
+                entries.extend(assistant(reply, calls, is_own, request));
+            }
             Message::Tool(result) => {
                 let content = http::marked_text(result);
-                entries.push(ChatMessage::Tool { tool_call_id: &result.call_id, content });
+                let tool_call_id = ids.next().unwrap_or(&result.call_id);
+                entries.push(ChatMessage::Tool { tool_call_id, content });
                 media.extend(labelled_media(result));
             }
         }
         if !media.is_empty() && !matches!(messages.peek(), Some(Message::Tool(_))) {
-            entries.push(ChatMessage::User { content: Prompt::Blocks(std::mem::take(&mut media)) });
+            entries
+                .push(ChatMessage::User { content: Contents::Blocks(std::mem::take(&mut media)) });
         }
     }
     entries
 }
 
-fn prompt(content: &[Content]) -> Prompt<'_> {
+fn prompt(content: &[Content]) -> Contents<'_> {
     if pieces_or(content, EMPTY_PROMPT).any(Piece::is_media) {
-        Prompt::Blocks(pieces_or(content, EMPTY_PROMPT).map(Block::from).collect())
+        Contents::Blocks(pieces_or(content, EMPTY_PROMPT).map(Block::from).collect())
     } else {
-        Prompt::Text(http::text_of(pieces_or(content, EMPTY_PROMPT)))
+        Contents::Text(http::text_of(pieces_or(content, EMPTY_PROMPT)))
     }
 }
 
-fn assistant<'a>(reply: &'a AssistantMessage, model: &str) -> Option<ChatMessage<'a>> {
-    let own = |native: &'a Value, field| native.get(field).filter(|_| reply.is_by(model));
-    let call = |call: &'a ToolCall| Call {
-        id: &call.id,
+fn call<'a>(call: &'a ToolCall, is_own: bool, request: Request<'_>) -> Call<'a> {
+    let native = |field| call.native.as_ref().filter(|_| is_own)?.get(field);
+    let own_id = native("id").and_then(Value::as_str).filter(|_| !request.has(Repair::ShortIds));
+    Call {
+        id: own_id.unwrap_or(&call.id),
         function: Invocation { name: http::call_name(call), arguments: http::arguments(call) },
-        extra_content: call.native.as_ref().and_then(|native| own(native, "extra_content")),
+        extra_content: native("extra_content"),
+    }
+}
+
+/// Thinking goes back in the form in which it came.
+fn assistant<'a>(
+    reply: &'a AssistantMessage,
+    tool_calls: Vec<Call<'a>>,
+    is_own: bool,
+    request: Request<'_>,
+) -> Option<ChatMessage<'a>> {
+    let native = |field: &str| {
+        reply.parts.iter().filter(|_| is_own).find_map(|part| match part {
+            Part::Native(native) => native.get(field),
+            _ => None,
+        })
     };
+    let thinking = |form| native(form).and_then(Value::as_str);
     let mut text = Cow::Borrowed("");
-    let mut tool_calls = Vec::new();
-    let mut reasoning_content = None;
-    let mut reasoning_details = None;
     for part in &reply.parts {
-        match part {
-            Part::Text(more) => text += more.as_str(),
-            Part::Call(each) => tool_calls.push(call(each)),
-            Part::Native(native) => {
-                reasoning_content = reasoning_content.or(own(native, "reasoning_content"));
-                reasoning_details = reasoning_details.or(own(native, "reasoning_details"));
-            }
+        if let Part::Text(more) = part {
+            text += more.as_str();
         }
     }
-    let content = non_blank(&text).is_some().then_some(text);
-    let says_something = content.is_some() || !tool_calls.is_empty();
-    says_something.then_some(ChatMessage::Assistant {
+    let text = non_blank(&text).is_some().then_some(text);
+    if text.is_none() && tool_calls.is_empty() {
+        return None;
+    }
+    let content = match (thinking("think"), thinking("thinking")) {
+        (Some(thinking), _) => {
+            Some(Contents::Text((think_tags::around(thinking) + &text.unwrap_or_default()).into()))
+        }
+        (None, Some(thinking)) => {
+            let thinking =
+                Block::Thinking { thinking: vec![Block::Text { text: thinking.into() }] };
+            Some(Contents::Blocks(
+                [thinking].into_iter().chain(text.map(|text| Block::Text { text })).collect(),
+            ))
+        }
+        (None, None) => text.map(Contents::Text),
+    };
+    // Kimi takes an empty one for none.
+    let blank = (request.has(Repair::BlankReasoning) && !tool_calls.is_empty()).then_some(" ");
+    Some(ChatMessage::Assistant {
         content,
-        reasoning_content,
-        reasoning_details,
+        reasoning_content: thinking("reasoning_content").or(blank),
+        reasoning: thinking("reasoning"),
+        reasoning_details: native("reasoning_details"),
         tool_calls,
     })
 }

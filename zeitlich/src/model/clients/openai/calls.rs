@@ -136,6 +136,12 @@ impl Draft {
             let id = std::mem::take(&mut self.id);
             let mut call = ToolCall::new(id, &self.name, &self.arguments[span[0]..span[1]]);
             call.native = self.native.take();
+            // Kimi is misled by ids other than its own, such as `functions.add:0`, which a thread
+            // cannot keep.
+            let named = call.id.trim_start_matches("functions.").strip_prefix(&call.name);
+            if named.and_then(|rest| rest.strip_prefix(':')?.parse::<u32>().ok()).is_some() {
+                call.native.get_or_insert(json!({}))["id"] = call.id.as_str().into();
+            }
             call
         };
         starts.windows(2).map(call).collect()

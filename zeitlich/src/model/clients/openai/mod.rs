@@ -3,14 +3,13 @@
 mod body;
 mod calls;
 mod events;
+mod think_tags;
 mod to_responses;
-
-use serde_json::json;
 
 use self::body::Body;
 use self::events::Events;
 use crate::model::clients::responses;
-use crate::model::error::Repair;
+use crate::model::error::Complaint;
 use crate::model::http::{Client, Service, Settings, openai, shared_setters};
 use crate::model::{Effort, Model, ModelError, Reply, Request};
 use crate::tool::ToolSpec;
@@ -27,7 +26,7 @@ static AZURE: Service = openai::on_azure("azure", &SERVICE);
 /// OpenRouter serve too. Clones share their connections.
 ///
 /// GPT-5.6 and later take tools only in the Responses API. When a server says so, the client asks
-/// there under the same name, and keeps to it.
+/// there under the same name, and keeps to it. With `web_search` it asks there from the start.
 ///
 /// ```
 /// use zeitlich::model::{Model, OpenAi};
@@ -48,8 +47,7 @@ impl OpenAi {
     }
 
     fn with(settings: Settings) -> Self {
-        let client = Client::new(settings);
-        Self { client }.body_field("stream_options", json!({ "include_usage": true }))
+        Self { client: Client::new(settings) }
     }
 
     openai::constructors!();
@@ -57,8 +55,8 @@ impl OpenAi {
 
     /// Limits the length of a reply, reasoning included. Unless set, the server decides.
     ///
-    /// It is sent as `max_completion_tokens`. For a server that knows only the older `max_tokens`,
-    /// use [`body_field`](Self::body_field).
+    /// OpenAI's models get it as `max_completion_tokens`. Any other gets `max_tokens` too, since
+    /// many compatible servers read only that.
     #[must_use]
     pub fn max_tokens(self, tokens: u32) -> Self {
         self.body_field("max_completion_tokens", tokens)
@@ -80,15 +78,24 @@ impl Model for OpenAi {
         self.client.check(tools)
     }
 
+    fn context_window(&self) -> Option<u64> {
+        self.client.context_window()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let client = &self.client;
-        if let Some(successor) = client.successor.get() {
-            return Box::pin(responses::reply(successor, request)).await;
+        let successor = || Client::new(to_responses::settings(client.settings()));
+        if client.settings().web_search || client.successor.get().is_some() {
+            return Box::pin(responses::reply(client.successor.get_or_init(successor), request))
+                .await;
         }
-        match client.reply::<Events>(Body::new(client, request)?, request).await {
-            Err(error) if error.repair == Some(Repair::UseResponses) => {
+        let write = |request: Request<'_>| client.serialize(Body::new(client, request)?);
+        match client.reply(request, write, Events::default).await {
+            Err(error)
+                if error.attempt.complaint.as_ref().is_some_and(Complaint::asks_for_responses) =>
+            {
                 tracing::debug!(%error, "asking again in the Responses API");
-                let successor = Client::new(to_responses::settings(client.settings()));
+                let successor = successor();
                 let reply = Box::pin(responses::reply(&successor, request)).await?;
                 client.successor.get_or_init(|| successor);
                 Ok(reply)

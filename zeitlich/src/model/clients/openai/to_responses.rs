@@ -22,15 +22,15 @@ pub(super) fn settings(chat: &Settings) -> Settings {
     let path = path.replace(super::SERVICE.path, responses::SERVICE.path);
     let mut settings = Settings { path, ..chat.clone() };
 
-    let mut fields = std::mem::take(&mut settings.fields);
+    let mut fields = std::mem::take(&mut settings.fields.values);
     fields.remove("stream_options");
     lift(&mut fields, "response_format", "json_schema");
     lift(&mut fields, "tool_choice", "function");
     let moved = MOVED.map(|(old, new)| fields.remove(old).map(|value| (new, value)));
     responses::set_defaults(&mut settings);
-    settings.fields.extend(fields);
+    settings.fields.values.extend(fields);
     for (path, value) in moved.into_iter().flatten() {
-        settings.set_field(path, value);
+        settings.fields.set(path, value);
     }
     settings
 }

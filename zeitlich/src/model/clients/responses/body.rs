@@ -1,16 +1,17 @@
 //! A request's body, which borrows from the thread.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::model::http::{
-    Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Piece, non_blank, pieces_or,
+    Client, EMPTY_PROMPT, EMPTY_RESULT, Entries, Family, Fields, Piece, Settings, non_blank,
+    pieces_or,
 };
 use crate::model::{ModelError, Request, SchemaStyle, http};
+use crate::types::message::repairs::Repair;
 use crate::types::message::{AssistantMessage, Media, Message, Part, ToolResult, UserMessage};
 
 #[derive(Serialize)]
@@ -18,7 +19,7 @@ pub(super) struct Body<'a> {
     model: &'a str,
     stream: bool,
     #[serde(flatten)]
-    extra: BTreeMap<&'a str, &'a Value>,
+    extra: Fields,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,17 +33,42 @@ impl<'a> Body<'a> {
         let strict = settings.schema_style == SchemaStyle::Closed;
         let tools = request.tools.iter().map(|tool| {
             let (name, description) = (tool.name(), tool.description());
-            Ok(Tool { name, description, parameters: settings.schema(tool)?, strict })
+            Ok(Tool::Function { name, description, parameters: settings.schema(tool)?, strict })
         });
+        let search = settings.searches(request).then_some(Tool::WebSearch);
+        // From 6.2 on, GPT reads `instructions` after the input, and so never from its cache.
+        let system_leads = match settings.family() {
+            Family::Gpt(major, minor) => (major, minor) >= (6, 2),
+            _ => settings.is_on_azure(),
+        };
+        let system = non_blank(request.system);
+        let developer = |text: &'a str| Item::message("developer", Contents::Text(text.into()));
         Ok(Self {
             model: &settings.model,
             stream: true,
-            extra: settings.extra_fields(!request.tools.is_empty()),
-            tools: tools.collect::<Result<_, ModelError>>()?,
-            instructions: non_blank(request.system),
-            input: Entries::new(client, request, |part| items(part, request, client.name())),
+            extra: fields(settings, request),
+            tools: tools.chain(search.map(Ok)).collect::<Result<_, ModelError>>()?,
+            instructions: system.filter(|_| !system_leads),
+            input: Entries::new(client, request, |part| items(part, request, client.name()))
+                .led_by(system.filter(|_| system_leads).map(developer)),
         })
     }
+}
+
+fn fields(settings: &Settings, request: Request<'_>) -> Fields {
+    let mut fields = settings.extra_fields(!request.tools.is_empty());
+    settings.ask_openai_for_caching(&mut fields, request, true);
+    let reasons =
+        matches!(settings.family(), Family::Gpt(5.., _)) || fields.get("reasoning").is_some();
+    if reasons && !request.has(Repair::NoThinkingText) {
+        fields.suggest("reasoning.summary", "auto");
+    }
+    if let Some(schema) = settings.output_schema(request) {
+        let format =
+            json!({ "type": "json_schema", "name": "answer", "strict": true, "schema": schema });
+        fields.suggest("text.format", format);
+    }
+    fields
 }
 
 fn items<'a>(messages: &'a [Message], request: Request<'_>, model: &str) -> Vec<Item<'a>> {
@@ -63,13 +89,16 @@ fn items<'a>(messages: &'a [Message], request: Request<'_>, model: &str) -> Vec<
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
-    name: &'a str,
-    description: &'a str,
-    parameters: Cow<'a, Value>,
-    /// Always sent, since the service takes its absence for `true`.
-    strict: bool,
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Tool<'a> {
+    Function {
+        name: &'a str,
+        description: &'a str,
+        parameters: Cow<'a, Value>,
+        /// Always sent, since the service takes its absence for `true`.
+        strict: bool,
+    },
+    WebSearch,
 }
 
 #[derive(Serialize)]

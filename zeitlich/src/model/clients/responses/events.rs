@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::model::http::openai::Counts;
-use crate::model::http::{Assembler, AttemptError, PART_SIZE, Progress, ServiceError};
+use crate::model::http::openai::{Counts, citations};
+use crate::model::http::{Assembler, AttemptError, Ending, PART_SIZE, Progress, ServiceError};
 use crate::model::{Reply, Request, StopReason};
 use crate::types::Usage;
-use crate::types::message::{Part, ToolCall};
+use crate::types::message::{Citation, Part, ToolCall};
 
 /// The fields of every kind of event. What only some kinds need is left unread.
 #[derive(Deserialize)]
@@ -28,6 +28,8 @@ struct Event<'a> {
 
 #[derive(Deserialize)]
 struct Response<'a> {
+    id: Option<String>,
+    model: Option<String>,
     #[serde(borrow)]
     output: Option<Vec<&'a RawValue>>,
     incomplete_details: Option<Incomplete>,
@@ -47,7 +49,14 @@ pub(super) struct Events {
     /// The bytes of the deltas since the last whole item, which holds them again.
     counted: usize,
     is_thinking: bool,
-    stop: Option<StopReason>,
+    has_thought: bool,
+    has_searched: bool,
+    /// The bytes of text in `parts`.
+    length: usize,
+    citations: Vec<Citation>,
+    ending: Option<Ending>,
+    id: Option<String>,
+    model: Option<String>,
     usage: Usage,
 }
 
@@ -62,8 +71,14 @@ impl Events {
                 let content = item.remove("content").unwrap_or_default();
                 for block in content.as_array().into_iter().flatten() {
                     let refusal = block["refusal"].as_str();
-                    self.stop = refusal.map(|_| StopReason::Refused).or(self.stop);
-                    text.extend(refusal.or(block["text"].as_str()));
+                    self.ending =
+                        refusal.map(|it| Ending::Refused(it.into())).or(self.ending.take());
+                    let piece = refusal.or(block["text"].as_str()).unwrap_or_default();
+                    let annotations =
+                        block["annotations"].as_array().map_or(&[][..], Vec::as_slice);
+                    self.citations.extend(citations(annotations, piece, self.length));
+                    self.length += piece.len();
+                    text.push_str(piece);
                 }
                 item.retain(|field, value| field != "type" && field != "role" && !value.is_null());
                 self.parts.extend([Part::Text(text), Part::Native(json!({ "message": item }))]);
@@ -82,7 +97,10 @@ impl Events {
                 call.native = Some(item.into());
                 self.parts.push(Part::Call(call));
             }
-            _ => self.parts.push(Part::Native(item.into())),
+            kind => {
+                self.has_searched |= kind == Some("web_search_call");
+                self.parts.push(Part::Native(item.into()));
+            }
         }
         Ok(())
     }
@@ -97,12 +115,16 @@ impl Events {
             self.add_item(item)?;
         }
         self.usage = response.usage.map(Usage::from).unwrap_or_default();
-        let stop = match response.incomplete_details.and_then(|it| it.reason).as_deref() {
-            Some("content_filter") => StopReason::Refused,
-            None if kind == "response.completed" => StopReason::Finished,
-            _ => StopReason::TokenLimit,
+        (self.id, self.model) = (response.id, response.model);
+        let ending = match response.incomplete_details.and_then(|it| it.reason).as_deref() {
+            None if kind == "response.completed" => Ending::Finished,
+            None | Some("max_output_tokens" | "max_tokens" | "reasoning_deadline_exceeded") => {
+                Ending::TokenLimit
+            }
+            Some(reason @ "content_filter") => Ending::Refused(reason.to_owned()),
+            Some(reason) => Ending::Abandoned(reason.to_owned()),
         };
-        self.stop.get_or_insert(stop);
+        self.ending.get_or_insert(ending);
         Ok(())
     }
 }
@@ -140,9 +162,21 @@ impl Assembler for Events {
                 self.close(&kind, serde_json::from_str(response.ok_or_else(lacking)?.get())?)?;
                 Progress::Closed
             }
+            ("response.reasoning_summary_part.added", _) if self.has_thought => {
+                request.stream_thinking("\n\n");
+                Progress::Grew(0)
+            }
             (_, Some(delta)) if delta.get() != r#""""# => {
-                if matches!(&*kind, "response.output_text.delta" | "response.refusal.delta") {
-                    request.stream_text(&serde_json::from_str::<String>(delta.get())?);
+                let text = || serde_json::from_str::<String>(delta.get());
+                match &*kind {
+                    "response.output_text.delta" | "response.refusal.delta" => {
+                        request.stream_text(&text()?)
+                    }
+                    "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
+                        self.has_thought = true;
+                        request.stream_thinking(&text()?);
+                    }
+                    _ => {}
                 }
                 self.counted += delta.get().len();
                 Progress::Grew(delta.get().len())
@@ -156,6 +190,9 @@ impl Assembler for Events {
     }
 
     fn finish(self) -> Result<Reply, AttemptError> {
-        Ok(Reply::new(self.parts, self.stop.ok_or(AttemptError::Cut)?, self.usage))
+        let mut reply = Reply::new(self.parts, StopReason::Finished, self.usage);
+        (reply.id, reply.served_model, reply.citations) = (self.id, self.model, self.citations);
+        reply.exchange.reread = self.has_searched;
+        self.ending.ok_or(AttemptError::Cut)?.of(reply)
     }
 }

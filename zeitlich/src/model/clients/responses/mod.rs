@@ -7,7 +7,7 @@ use serde_json::json;
 
 use self::body::Body;
 use self::events::Events;
-use crate::model::http::{Client, Service, Settings, in_series, openai, shared_setters};
+use crate::model::http::{Client, Service, Settings, openai, shared_setters};
 use crate::model::{Effort, Model, ModelError, Reply, Request};
 use crate::tool::ToolSpec;
 
@@ -71,22 +71,25 @@ impl Model for OpenAiResponses {
         self.client.check(tools)
     }
 
+    fn context_window(&self) -> Option<u64> {
+        self.client.context_window()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         reply(&self.client, request).await
     }
 }
 
 pub(super) fn set_defaults(settings: &mut Settings) {
-    settings.set_field("store", false.into());
+    settings.fields.set("store", false.into());
     let reasons = !["gpt-3", "gpt-4"].iter().any(|old| settings.model.starts_with(old));
     if reasons {
         // OpenAI includes it unasked, but not every server with its API does.
-        settings.set_field("include", json!(["reasoning.encrypted_content"]));
+        settings.fields.set("include", json!(["reasoning.encrypted_content"]));
     }
 }
 
 pub(super) async fn reply(client: &Client, request: Request<'_>) -> Result<Reply, ModelError> {
-    let ask =
-        |request| async move { client.reply::<Events>(Body::new(client, request)?, request).await };
-    in_series(client.name(), request, ask).await
+    let write = |request: Request<'_>| client.serialize(Body::new(client, request)?);
+    client.reply(request, write, Events::default).await
 }

@@ -3,6 +3,7 @@
 mod closed;
 mod inlined;
 mod loops;
+mod output;
 mod references;
 mod walk;
 
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::loops::loosen_loops;
+pub(super) use self::output::for_output;
 pub(crate) use self::references::set_apart;
 pub(crate) use self::walk::mend;
 use crate::model::{ModelError, ModelErrorKind};
