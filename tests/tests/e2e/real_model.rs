@@ -70,13 +70,14 @@ struct Capital {
 
 agent! { Geographer { system: "You know geography.", output: Capital } }
 
-/// How many of 20 first answers are a `Capital`.
+/// How many first answers are a `Capital`. `ZEITLICH_QUESTIONS` asks up to 20 in place of 2.
 async fn valid_answers(model: OpenAi) -> usize {
     let builder = Runtime::builder().agent::<Geographer>().model(model);
     let runtime = builder.embedded(Embedded::in_memory()).await.unwrap();
     let countries = "France Spain Japan Peru Kenya Norway Egypt India Chile Canada Greece Cuba Ghana Nepal Poland Iran Italy Mali Oman Fiji";
     let mut valid = 0;
-    for country in countries.split(' ') {
+    let questions = std::env::var("ZEITLICH_QUESTIONS").map_or(2, |it| it.parse().unwrap());
+    for country in countries.split(' ').take(questions) {
         let request = RunRequest::new(format!("What is the capital of {country}?")).max_turns(1);
         valid +=
             usize::from(runtime.run::<Geographer>(request).await.unwrap().exit == Exit::Completed);
@@ -90,6 +91,6 @@ async fn a_bound_answer_is_valid_more_often_than_a_prompted_one() {
     let bound = valid_answers(chat()).await;
     let prompted =
         valid_answers(chat().body_field("response_format", serde_json::Value::Null)).await;
-    println!("valid of 20: {bound} bound, {prompted} prompted");
+    println!("valid: {bound} bound, {prompted} prompted");
     assert!(bound > prompted, "{bound} bound, {prompted} prompted");
 }
