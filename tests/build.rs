@@ -11,7 +11,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let pages = fs::read_dir(root.join("docs"))?.map(|entry| entry.map(|entry| entry.path()));
     let mut pages = pages.collect::<Result<Vec<_>, _>>()?;
     pages.retain(|page| page.extension().is_some_and(|it| it == "md"));
-    pages.retain(|page| cfg!(feature = "mcp") || !page.ends_with("mcp.md"));
+    pages.retain(|page| cfg!(feature = "mcp") || !is_on_mcp(page));
     pages.push(root.join("README.md"));
 
     let mut modules = String::new();
@@ -28,4 +28,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// Whether a page makes a value of a type that only the feature `temporal` brings.
 fn needs_temporal(page: &str) -> bool {
     ["Temporal::new(", "Redis::new(", "Archive::new("].iter().any(|call| page.contains(call))
+}
+
+fn is_on_mcp(page: &Path) -> bool {
+    page.file_name().is_some_and(|name| name.to_string_lossy().starts_with("mcp"))
 }

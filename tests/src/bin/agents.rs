@@ -1,4 +1,6 @@
 //! A program with agents of its own behind `cli::main`. It keeps its files in its directory.
+//!
+//! Started by the MCP conformance suite, it is that suite's client instead.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -39,6 +41,12 @@ agent! {
 
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
+    #[cfg(feature = "mcp")]
+    if let Ok(scenario) = std::env::var("MCP_CONFORMANCE_SCENARIO") {
+        return std::process::Termination::report(
+            zeitlich_tests::play_mcp_scenario(&scenario).await,
+        );
+    }
     let builder = Runtime::builder()
         .agent::<Clerk>()
         .agent::<Builder>()

@@ -23,6 +23,18 @@ const sees = (page, selector, hasText) => page.locator(selector, { hasText }).fi
 
 /** @type {Record<string, (page: Page) => Promise<void>>} */
 const scenarios = {
+  async elicitation(page) {
+    await page.goto(url);
+    await page.locator("a.run", { hasText: "waiting" }).click();
+    await sees(page, ".pending", "asks: <b>Who</b> travels?");
+    await page.getByLabel("name").fill("Ada");
+    await page.getByLabel("seats").fill("3");
+    await press(page, "Answer");
+    await page.getByRole("link", { name: "https://pay.example/1" }).waitFor();
+    await press(page, "Done");
+    await sees(page, ".status", "completed");
+  },
+
   async steer(page) {
     await page.goto(url);
     await page.locator("a.run", { hasText: "waiting" }).click();

@@ -144,6 +144,18 @@ impl Definition {
         Self { output: Some(OutputFormat { schema: schema_of::<T>(), check }), ..self }
     }
 
+    /// Adds a paragraph to its system prompt.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn instructed(mut self, text: String) -> Self {
+        self.system = match self.system {
+            System::Fixed(prompt) => System::Fixed(format!("{prompt}\n\n{text}")),
+            System::Computed(prompt) => {
+                System::Computed(Box::new(move |run| format!("{}\n\n{text}", prompt(run))))
+            }
+        };
+        self
+    }
+
     /// The system prompt as the model gets it.
     pub(crate) fn system_prompt(&self, run: &RunContext) -> Cow<'_, str> {
         let prompt = match &self.system {

@@ -3,7 +3,7 @@
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::access::{AccessFlags, EnvFlag};
-use super::flags::{EngineFlags, Fork, Item, Run};
+use super::flags::{EngineFlags, Fork, Item, Run, SignIn};
 use super::models::ModelChoice;
 use crate::RuntimeBuilder;
 
@@ -36,11 +36,11 @@ pub(super) enum Command {
         #[command(flatten)]
         env: EnvFlag,
     },
-    /// Answers a question, and goes on with the run
+    /// Answers a question or a form, and goes on with the run
     Answer {
         #[command(flatten)]
         on: Item,
-        /// The answer
+        /// The answer; for a form, a JSON object
         text: String,
     },
     /// Approves a call, and goes on with the run
@@ -55,6 +55,8 @@ pub(super) enum Command {
         /// What to tell the model
         reason: Option<String>,
     },
+    /// Signs in to an MCP server for a run that waits, or to the servers of a file
+    SignIn(SignIn),
     /// Branches off a run after one of its turns, with the files as they were then
     Fork(Fork),
     /// Lists runs, newest first

@@ -5,7 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::approval::{Alike, Always};
-use super::{CliError, keyboard, preview, terminal};
+use super::settings::Settings;
+use super::setup::Setup;
+use super::{CliError, form, keyboard, mcp, preview, terminal};
 use crate::tool::builtin::Question;
 use crate::{
     Error, Outcome, PendingItem, PendingKind, RequestErrorKind, RunHandle, RunId, RunInfo, Runtime,
@@ -37,8 +39,10 @@ impl Decision {
 /// The item that a command is meant for, if it names none.
 pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, CliError> {
     let fits = |item: &&PendingItem| match decision {
-        Decision::Approve => item.kind == PendingKind::Approval,
-        Decision::Answer(_) => item.kind == PendingKind::Answer,
+        Decision::Approve => {
+            matches!(item.kind, PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit)
+        }
+        Decision::Answer(_) => matches!(item.kind, PendingKind::Answer | PendingKind::Form),
         Decision::Deny(_) => true,
     };
     match run.pending.iter().filter(fits).collect::<Vec<_>>()[..] {
@@ -62,7 +66,11 @@ pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, Cl
 pub(super) fn list(run: &RunId, items: &[PendingItem], files: Option<&Path>) -> String {
     let entry = |item: &PendingItem| {
         let command = match item.kind {
-            PendingKind::Approval => format!("approve {run}"),
+            PendingKind::Approval | PendingKind::Visit => format!("approve {run}"),
+            PendingKind::Form => format!("answer {run} JSON"),
+            PendingKind::SignIn => {
+                return format!("{}  `sign-in {run}`, or `deny`\n", describe(item, files));
+            }
             PendingKind::Answer => format!("answer {run} TEXT"),
             #[expect(unreachable_patterns)]
             _ => return describe(item, files),
@@ -73,11 +81,21 @@ pub(super) fn list(run: &RunId, items: &[PendingItem], files: Option<&Path>) -> 
 }
 
 fn describe(item: &PendingItem, files: Option<&Path>) -> String {
+    if item.url.is_some() || item.form.is_some() {
+        let url = item.url.iter().filter(|_| item.kind == PendingKind::Visit);
+        let url: String = url.map(|url| format!("  open {url}\n")).collect();
+        return format!("{}{url}{}", request(item), form::describe(item));
+    }
     let questions = questions(item);
     if questions.is_empty() {
         return preview::describe(item, files);
     }
     questions.iter().map(|question| pose(item, question)).collect()
+}
+
+/// What an MCP server asks for.
+fn request(item: &PendingItem) -> String {
+    format!("for {}, {}\n", item.tool, item.reason.as_deref().unwrap_or_default())
 }
 
 fn pose(item: &PendingItem, question: &Question) -> String {
@@ -102,10 +120,29 @@ pub(super) async fn in_place(
     outcome: &Outcome,
     item: &PendingItem,
     files: Option<&Path>,
-    always: &Always,
+    setup: &Setup,
+    settings: &Settings,
 ) -> Option<Decision> {
     match item.kind {
-        PendingKind::Approval => approval(item, files, &outcome.thread_id, always).await,
+        PendingKind::Approval => approval(item, files, &outcome.thread_id, &setup.always).await,
+        PendingKind::SignIn => {
+            terminal::note(request(item));
+            let (file, url) = (settings.mcp.as_ref()?, item.url.as_ref()?);
+            let signed_in = mcp::sign_in_at(file, &setup.namespace, url, None).await;
+            signed_in.inspect_err(|error| terminal::note(format_args!("error: {error}\n"))).ok()?;
+            Some(Decision::Approve)
+        }
+        PendingKind::Visit => {
+            terminal::note(describe(item, None));
+            Some(refusal("done? [y, n, or why not] ").await?.unwrap_or(Decision::Approve))
+        }
+        PendingKind::Form => {
+            terminal::note(describe(item, None));
+            match refusal("fill it in? `-` skips a field [y, n, or why not] ").await? {
+                Some(denial) => Some(denial),
+                None => form::fill_in(item).await.map(Decision::Answer),
+            }
+        }
         PendingKind::Answer => answer(item).await.map(Decision::Answer),
         #[expect(unreachable_patterns)]
         _ => None,
@@ -138,6 +175,16 @@ async fn approval(
             _ => return Some(Decision::Deny(line)),
         }
     }
+}
+
+/// A denial, or no decision for a yes.
+async fn refusal(prompt: &str) -> Option<Option<Decision>> {
+    let line = keyboard::answer(prompt).await?;
+    Some(match line.trim().to_lowercase().as_str() {
+        "y" | "yes" => None,
+        "n" | "no" => Some(Decision::Deny(String::new())),
+        _ => Some(Decision::Deny(line)),
+    })
 }
 
 async fn answer(item: &PendingItem) -> Option<String> {

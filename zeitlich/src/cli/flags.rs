@@ -113,6 +113,28 @@ pub(super) struct Item {
     pub(super) env: EnvFlag,
 }
 
+#[derive(clap::Args)]
+pub(super) struct SignIn {
+    /// The run's id
+    #[arg(required_unless_present = "mcp")]
+    pub(super) run: Option<String>,
+    /// Signs in to the servers in this file that list their tools only then
+    #[arg(long, value_name = "FILE", value_parser = super::mcp::file, conflicts_with = "run")]
+    pub(super) mcp: Option<String>,
+    /// The address at which the browser ended, if it is on another machine
+    #[arg(long, value_name = "URL")]
+    pub(super) address: Option<String>,
+    #[command(flatten)]
+    pub(super) env: EnvFlag,
+}
+
+/// The address holds a code.
+impl std::fmt::Debug for SignIn {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SignIn").field("run", &self.run).finish_non_exhaustive()
+    }
+}
+
 /// What `run` and `fork` share.
 #[derive(Debug, clap::Args)]
 pub(super) struct RunFlags {

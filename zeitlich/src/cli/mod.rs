@@ -13,6 +13,7 @@ mod describe;
 mod earlier;
 mod error;
 mod flags;
+mod form;
 mod hosted;
 mod housekeeping;
 mod import;
@@ -101,6 +102,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Deny { on, reason } => {
                 work::decide(&program, on, Decision::Deny(reason.unwrap_or_default()), json).await
             }
+            Command::SignIn(flags) => work::sign_in(&program, flags, json).await,
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,

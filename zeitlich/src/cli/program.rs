@@ -32,7 +32,6 @@ pub(super) struct Program {
     database_was_named: bool,
     creates_database: bool,
     lease: Option<Duration>,
-    namespace: String,
     /// None on the embedded engine.
     servers: Option<Servers>,
 }
@@ -65,6 +64,7 @@ impl Program {
             is_built_in: own.is_none(),
             files: Embedded::new(&database).files()?,
             clients: Clients::new(max_requests),
+            namespace: namespace.clone(),
             default_model: None,
             replacement: None,
             offer: Offer::default(),
@@ -81,16 +81,7 @@ impl Program {
         if traces::wants_content() {
             builder = builder.trace_content(true);
         }
-        Ok(Self {
-            builder,
-            setup,
-            database,
-            database_was_named,
-            creates_database,
-            lease,
-            namespace,
-            servers,
-        })
+        Ok(Self { builder, setup, database, database_was_named, creates_database, lease, servers })
     }
 
     pub(super) fn is_built_in(&self) -> bool {
@@ -146,7 +137,7 @@ impl Program {
     }
 
     pub(super) fn working_for(&self, run: &RunId) -> Self {
-        self.with_setup(|setup| setup.own_run = Some((self.namespace.clone(), run.clone())))
+        self.with_setup(|setup| setup.own_run = Some((self.setup.namespace.clone(), run.clone())))
     }
 
     pub(super) fn replacing(&self, model: Option<ModelChoice>, runs: &[RunInfo]) -> Self {
@@ -189,7 +180,7 @@ impl Program {
                 builder.embedded(database).await.map_err(|error| self.with_advice(error))?
             }
         };
-        Ok(runtime.namespace(&self.namespace))
+        Ok(runtime.namespace(&self.setup.namespace))
     }
 
     /// Whoever has not named the database may not know how to.

@@ -20,6 +20,8 @@ pub(super) struct Setup {
     /// Where that agent's files go, unless a run names another place.
     pub(super) files: PathBuf,
     pub(super) clients: Clients,
+    /// The command's own, whose sign-ins list the tools of MCP servers.
+    pub(super) namespace: String,
     /// For the runs that name none.
     pub(super) default_model: Option<ModelChoice>,
     /// What `resume --model` gives to these runs in place of their own.
@@ -49,6 +51,7 @@ impl Configuration for Setup {
         if replacement.is_none() {
             Settings::check_model(&labels).map_err(Error::Setup)?;
         }
+        mcp::check_hides_tokens(&stored)?;
         let mut settings = stored.with_model(replacement);
         settings.model = settings.model.or_else(|| self.default_model.clone());
         if let Some((namespace, own)) = &self.own_run
@@ -83,7 +86,8 @@ impl Configuration for Setup {
             builder = builder.model(self.clients.get(model, &settings.tuning)?);
         }
         if let Some(file) = &settings.mcp {
-            builder = mcp::add(builder, file, settings.confining_workspace()).await?;
+            builder =
+                mcp::add(builder, file, &self.namespace, settings.confining_workspace()).await?;
         }
         // A run that has begun goes on, also if a tool has gone since.
         let is_new = |new: &Settings| (&new.allow, &new.mcp) == (&settings.allow, &settings.mcp);

@@ -10,7 +10,7 @@ use super::progress::Progress;
 use super::report::Answer;
 use super::settings::Settings;
 use super::{CliError, Program, decide, keyboard, report, terminal, worker};
-use crate::{Error, Exit, RunHandle, Runtime, ThreadId};
+use crate::{Error, Exit, RequestErrorKind, RunHandle, Runtime, ThreadId};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -95,7 +95,7 @@ pub(super) async fn watch(
             };
             let places = places().await;
             let decision = tokio::select! {
-                decision = decide::in_place(&outcome, item, places.files.as_deref(), &program.setup.always) => decision,
+                decision = decide::in_place(&outcome, item, places.files.as_deref(), &program.setup, &settings) => decision,
                 Ok(()) = &mut interrupt => {
                     terminal::note("\n");
                     // The read of the terminal cannot be stopped, and would hold up an orderly exit.
@@ -103,8 +103,19 @@ pub(super) async fn watch(
                 }
             };
             match decision {
-                Some(decision) => handle = decision.send(runtime, &run, &item.id).await?,
                 None => break (outcome, answer),
+                Some(decision) => {
+                    handle = match decision.send(runtime, &run, &item.id).await {
+                        // A form with a mistake is asked again.
+                        Err(Error::Request(why))
+                            if why.kind() == RequestErrorKind::WrongDecision =>
+                        {
+                            terminal::note(format_args!("{why}\n"));
+                            runtime.follow(&run).await?
+                        }
+                        sent => sent?,
+                    };
+                }
             }
         };
         let status = report::print(&outcome, &places().await, answer, json)?;

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use super::access::Offer;
 use super::decide::{Decision, only_item};
-use super::flags::Item;
+use super::flags::{Item, SignIn};
 use super::models::ModelChoice;
 use super::places::Places;
 use super::progress::Progress;
 use super::settings::Settings;
 use super::watch::watch;
-use super::{CliError, Program, report, terminal, worker};
-use crate::{Error, EventKind, RunInfo, Runtime};
+use super::{CliError, Program, mcp, report, terminal, worker};
+use crate::{Error, EventKind, PendingKind, RequestErrorKind, RunInfo, Runtime};
 
 /// How long `cancel` leaves a run to Temporal's workers before it becomes one.
 const WORKERS_WAIT: Duration = Duration::from_secs(3);
@@ -82,6 +82,30 @@ pub(super) async fn decide(
     let program = &trusting(&program.offering(Offer::of(&on.env.into())?)?, &run)?;
     let runtime = reopen(program, &run).await?;
     Ok(watch(program, &runtime, decision.send(&runtime, &run.run_id, &item), json).await?.status)
+}
+
+pub(super) async fn sign_in(program: &Program, flags: SignIn, json: bool) -> Result<u8, CliError> {
+    let (namespace, address) = (&program.setup.namespace, flags.address.as_deref());
+    if let Some(file) = &flags.mcp {
+        mcp::sign_in_to_all(file, namespace, address).await?;
+        return Ok(0);
+    }
+    let run = read(program, &flags.run.unwrap_or_default()).await?;
+    let mut items = run.pending.iter().filter(|item| item.kind == PendingKind::SignIn);
+    let (Some(first), Some(file)) = (items.next(), Settings::of(&run.metadata).mcp) else {
+        let why = format!("the run `{}` waits for no sign-in to a server of --mcp", run.run_id);
+        return Err(CliError::request(RequestErrorKind::NotPending, why));
+    };
+    mcp::sign_in_at(&file, namespace, first.url.as_deref().unwrap_or_default(), address).await?;
+    let program = &trusting(&program.offering(Offer::of(&flags.env.into())?)?, &run)?;
+    let runtime = reopen(program, &run).await?;
+    let approve_all = async {
+        for item in items.filter(|item| item.url == first.url) {
+            runtime.approve(&run.run_id, &item.id).await?;
+        }
+        runtime.approve(&run.run_id, &first.id).await
+    };
+    Ok(watch(program, &runtime, approve_all, json).await?.status)
 }
 
 /// The program that gives `run` what it was started with.

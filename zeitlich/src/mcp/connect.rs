@@ -3,12 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rmcp::model::Tool;
-use serde_json::json;
+use serde_json::Value;
 
-use super::connections::Connections;
+use super::access::Access;
+use super::call::Client;
+use super::catalog::Catalog;
+use super::connection::{Connection, Opening};
+use super::schema::{self, Converted};
 use super::server::Address;
-use super::{McpError, McpServer, McpTool, McpTools, names};
+use super::tool::McpTool;
+use super::{McpError, McpServer, McpTools, names};
 use crate::tool::ToolSpec;
 use crate::util::wildcard::fits;
 
@@ -17,21 +21,50 @@ impl McpServer {
     ///
     /// # Errors
     ///
-    /// If a setting is wrong or names a tool that it lacks, or if it does not answer.
+    /// If a setting is wrong or names a tool that it lacks, if it does not answer, or if it lists
+    /// its tools only after a [sign-in](McpError::sign_in_url).
     pub async fn connect(self) -> Result<McpTools, McpError> {
         self.check()?;
-        let (connections, offered) = Connections::open(self.clone()).await?;
-        let connections = Arc::new(connections);
-        let tools = self.choose(offered)?;
-        let names = names::valid(&self.prefix, tools.keys().map(String::as_str));
-        let tools = tools.into_iter().zip(names).map(|((own_name, tool), name)| {
-            Arc::new(McpTool {
-                spec: self.spec(name, &tool),
-                own_name,
-                connections: Arc::clone(&connections),
-            })
-        });
-        Ok(McpTools(tools.collect()))
+        let (connection, catalog) = Box::pin(self.open_for_lister()).await?;
+        let chosen = self.choose(catalog.tools)?;
+        let takes_all = self.only.as_ref().is_none_or(|only| only.contains("*"));
+        let has_resources = catalog.has_resources && self.takes_resources.unwrap_or(takes_all);
+        let instructions = catalog.instructions.filter(|_| self.takes_instructions);
+
+        let names = names::valid(&self.prefix, chosen.keys().map(String::as_str));
+        let client = Arc::new(Client::new(self, connection));
+        let server = &client.server;
+        let mut tools = Vec::new();
+        for ((own_name, tool), name) in chosen.into_iter().zip(names) {
+            match schema::convert(&tool["inputSchema"]) {
+                Ok(Converted { schema, own_arguments }) => {
+                    let (spec, client) =
+                        (server.spec(name, &own_name, &tool, schema), Arc::clone(&client));
+                    tools.push(Arc::new(McpTool { spec, own_name, own_arguments, client }));
+                }
+                Err(why) => tracing::warn!(
+                    "the tool `{name}` of the MCP server `{}` is left out, since its schema {why}",
+                    server.name
+                ),
+            }
+        }
+        Ok(McpTools { client, tools, instructions, has_resources })
+    }
+
+    async fn open_for_lister(&self) -> Result<(Connection, Catalog), McpError> {
+        let mut access = Access::new(self, self.lister.clone());
+        loop {
+            let given = access.given().await.map_err(|why| {
+                self.unavailable(format_args!(
+                    "there are no credentials to list its tools with: {why}"
+                ))
+            });
+            let credentials = access.complete(given?).await?;
+            match Connection::open(self, &credentials, Opening::Probe).await {
+                Err(error) => access.recover(error, None).await?,
+                opened => return opened,
+            }
+        }
     }
 
     fn check(&self) -> Result<(), McpError> {
@@ -39,6 +72,12 @@ impl McpServer {
         let why = match self.address {
             Address::Program(_) if !self.headers.is_empty() => {
                 "is a program, so it takes no headers; give it variables"
+            }
+            Address::Program(_) if self.oauth.is_some() => {
+                "is a program, so it takes no OAuth; give it variables"
+            }
+            _ if self.is_shared && self.user_of.is_some() => {
+                "cannot be both `shared` and `per_user`; remove one"
             }
             Address::Url(_) if for_program => {
                 "is a URL, so it takes no arguments, variables or directory; give it headers"
@@ -52,9 +91,10 @@ impl McpServer {
         Err(self.misconfigured(why))
     }
 
-    fn choose(&self, offered: Vec<Tool>) -> Result<BTreeMap<String, Tool>, McpError> {
-        let mut tools: BTreeMap<_, _> =
-            offered.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
+    fn choose(
+        &self,
+        mut tools: BTreeMap<String, Value>,
+    ) -> Result<BTreeMap<String, Value>, McpError> {
         // A name that fits no tool may be a misspelling of one that was to be left out.
         let mut patterns = self.only.iter().flatten().chain(&self.except);
         let unknown = patterns.find(|it| *it != "*" && !tools.keys().any(|name| fits(it, name)));
@@ -70,21 +110,18 @@ impl McpServer {
         Ok(tools)
     }
 
-    fn spec(&self, name: String, tool: &Tool) -> ToolSpec {
-        // Servers leave these out for a tool without arguments, and model services insist on them.
-        let mut schema = (*tool.input_schema).clone();
-        schema.entry("type").or_insert(json!("object"));
-        schema.entry("properties").or_insert(json!({}));
-        schema.remove("$schema");
-        let description = tool.description.as_deref().or(tool.title.as_deref());
-        let mut spec = ToolSpec::new(name, description.unwrap_or(&tool.name), schema);
+    fn spec(&self, name: String, own_name: &str, tool: &Value, schema: Value) -> ToolSpec {
+        let mut texts =
+            ["description", "title"].into_iter().filter_map(|field| tool[field].as_str());
+        let description = texts.find(|text| !text.trim().is_empty()).unwrap_or(own_name);
+        let mut spec = ToolSpec::new(name, description, schema);
         if let Some(timeout) = self.timeout {
             spec = spec.timeout(timeout);
         }
 
-        let mut hints =
-            tool.annotations.iter().flat_map(|it| [it.read_only_hint, it.idempotent_hint]);
-        let trusted = self.trusts_hints && hints.any(|hint| hint == Some(true));
-        if trusted || self.idempotent.contains(&*tool.name) { spec.idempotent() } else { spec }
+        let is_hinted =
+            ["readOnlyHint", "idempotentHint"].iter().any(|it| tool["annotations"][it] == true);
+        let may_repeat = self.trusts_hints && is_hinted || self.idempotent.contains(own_name);
+        if may_repeat { spec.idempotent() } else { spec }
     }
 }

@@ -3,22 +3,22 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientRequest, ErrorCode, Implementation, PingRequest,
-    ProgressNotificationParam, ProtocolVersion, Tool,
-};
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
-    RunningService,
-};
+use rmcp::model::{ClientRequest, ErrorCode, PingRequest, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::IntoTransport;
-use rmcp::{ClientHandler, RoleClient, ServiceError};
-use tokio::sync::broadcast;
+use rmcp::{RoleClient, ServiceError};
+use serde_json::json;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::child::{self, Process};
-use super::error::root_cause;
+use super::catalog::Catalog;
+use super::error::{Refusal, root_cause};
+use super::listener::Listener;
 use super::server::Address;
-use super::{McpError, McpServer, http};
+use super::transport::child::{self, Process};
+use super::transport::http::{Http, HttpError};
+use super::transport::sse::SseTransport;
+use super::transport::streamable;
+use super::{Credentials, McpError, McpServer};
 use crate::util::secrets::{DISTINCT_LENGTH, Secrets};
 use crate::util::text::keep_ends;
 
@@ -26,59 +26,106 @@ use crate::util::text::keep_ends;
 /// the client then goes on waiting.
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
+type Client = RunningService<RoleClient, Listener>;
+
+/// How a connection begins. Each is for older servers than the one before.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Opening {
+    /// With `server/discover`, and then `initialize` if the server does not know that.
+    Probe,
+    /// With `initialize` alone. Some servers end at any other first request.
+    Initialize,
+    /// The same over HTTP with SSE.
+    Sse,
+}
+
 pub(super) struct Connection {
-    pub(super) client: RunningService<RoleClient, Listener>,
-    secrets: Secrets,
-    process: Option<Process>,
+    pub(super) client: Client,
+    pub(super) opening: Opening,
+    peer: Peer,
+    /// What the server's file took from the environment.
+    from_file: Vec<String>,
     is_lost: AtomicBool,
 }
 
+enum Peer {
+    Program { process: Process, secrets: Secrets, env: Vec<(String, String)> },
+    Url(Http),
+}
+
+/// Why one way of opening has failed.
+struct Failed {
+    why: String,
+    http: Option<HttpError>,
+}
+
 impl Connection {
-    /// Connects, and lists the tools.
-    pub(super) async fn open(server: &McpServer) -> Result<(Self, Vec<Tool>), McpError> {
-        let (connected, secrets, process) = match &server.address {
-            Address::Program(program) => {
-                let (process, pipes) = Process::start(server, program)?;
-                (handshake(server, pipes).await, child::secrets(server), Some(process))
-            }
-            Address::Url(url) => {
-                let (transport, secrets) = http::transport(server, url)?;
-                (handshake(server, transport).await, secrets, None)
-            }
-        };
+    /// Connects in the first way from `first` on that works, and asks what the server offers.
+    pub(super) async fn open(
+        server: &McpServer,
+        credentials: &Credentials,
+        first: Opening,
+    ) -> Result<(Self, Catalog), McpError> {
         let from_file = server.secrets.iter().filter(|it| it.len() >= DISTINCT_LENGTH);
-        let secrets = secrets.and(from_file.cloned());
-        let mut why = match connected {
-            Ok((client, tools)) => {
-                return Ok((Self { client, secrets, process, is_lost: false.into() }, tools));
-            }
-            Err(why) => why,
-        };
-        if let Some(process) = process
-            && let words = process.end_and_read_stderr().await
-            && !words.is_empty()
-        {
-            why = format!("{why}; it said:\n{words}");
+        let from_file: Vec<_> = from_file.cloned().collect();
+        let deadline = Instant::now() + server.connect_timeout.min(Duration::from_secs(1 << 30));
+        let (mut opening, mut earlier) = (first, None);
+        loop {
+            let (peer, opened) = attempt(server, credentials, opening, deadline).await?;
+            let failed = match opened {
+                Ok((client, catalog)) => {
+                    let is_lost = false.into();
+                    return Ok((Self { client, opening, peer, from_file, is_lost }, catalog));
+                }
+                Err(failed) => failed,
+            };
+            let is_final = failed.is_final() || Instant::now() >= deadline;
+            opening = match (opening, &peer) {
+                (Opening::Probe, _) if !is_final => Opening::Initialize,
+                (Opening::Initialize, Peer::Url(_)) if !is_final => Opening::Sse,
+                _ => {
+                    // Few servers speak SSE, so its failure says the least.
+                    let earlier = earlier.filter(|_| opening == Opening::Sse && !failed.is_final());
+                    return Err(earlier.unwrap_or(failed).report(server, peer, from_file).await);
+                }
+            };
+            earlier = Some(failed);
         }
-        Err(server.unavailable(keep_ends(&secrets.redact(&why), 5000)))
+    }
+
+    /// Has it use these credentials from now on. False if that takes a new connection.
+    pub(super) fn take(
+        &self,
+        server: &McpServer,
+        credentials: &Credentials,
+    ) -> Result<bool, McpError> {
+        match &self.peer {
+            Peer::Program { env, .. } => Ok(*env == credentials.env),
+            Peer::Url(http) => http.show(server, credentials).map(|()| true),
+        }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        !(self.is_lost.load(Ordering::Relaxed) || self.client.is_transport_closed())
     }
 
     /// Whether a call can be sent. Once one is, a failure no longer shows whether it was run.
     pub(super) async fn is_alive(&self) -> bool {
-        if self.is_lost.load(Ordering::Relaxed) || self.client.is_transport_closed() {
+        if !self.is_open() {
             return false;
         }
         // A pipe closes when its process dies, and later versions of MCP keep no session.
         let info = self.client.peer_info();
-        if self.process.is_some()
+        if matches!(self.peer, Peer::Program { .. })
             || info.is_some_and(|info| !info.protocol_version.has_initialize())
         {
             return true;
         }
         let ping = self.client.send_request(ClientRequest::PingRequest(PingRequest::default()));
-        tokio::time::timeout(PING_TIMEOUT, ping).await.is_ok_and(|answer| match answer {
+        timeout(PING_TIMEOUT, ping).await.is_ok_and(|answer| match answer {
+            Ok(_) => true,
             Err(ServiceError::McpError(error)) => error.code == ErrorCode::METHOD_NOT_FOUND,
-            answer => answer.is_ok(),
+            Err(error) => refusal(&error).is_some_and(Refusal::is_of_caller),
         })
     }
 
@@ -87,29 +134,143 @@ impl Connection {
     }
 
     pub(super) fn explain(&self, error: &ServiceError) -> String {
-        self.secrets.redact(&explain(error))
+        self.peer.redact(&explain(error), &self.from_file)
     }
+}
+
+impl Peer {
+    fn redact(&self, text: &str, from_file: &[String]) -> String {
+        let secrets = match self {
+            Self::Program { secrets, .. } => secrets.clone(),
+            Self::Url(http) => http.secrets(),
+        };
+        keep_ends(&secrets.and(from_file.iter().cloned()).redact(text), 5000).into_owned()
+    }
+}
+
+impl Failed {
+    /// Whether an older way of opening would fail too.
+    fn is_final(&self) -> bool {
+        match &self.http {
+            Some(HttpError::NotSent(_)) => true,
+            Some(HttpError::Status(refusal)) => refusal.is_of_caller(),
+            Some(HttpError::Broken(_)) | None => false,
+        }
+    }
+
+    async fn report(self, server: &McpServer, mut peer: Peer, from_file: Vec<String>) -> McpError {
+        let Self { mut why, http } = self;
+        if let Peer::Program { process, .. } = &mut peer
+            && let words = process.end_and_read_stderr().await
+            && !words.is_empty()
+        {
+            why = format!("{why}; it said:\n{words}");
+        }
+        let refusal = match http {
+            Some(HttpError::Status(refusal)) => Some(refusal),
+            _ => None,
+        };
+        server.unavailable(peer.redact(&why, &from_file)).with_refusal(refusal)
+    }
+}
+
+impl From<HttpError> for Failed {
+    fn from(error: HttpError) -> Self {
+        Self { why: error.to_string(), http: Some(error) }
+    }
+}
+
+impl From<ServiceError> for Failed {
+    fn from(error: ServiceError) -> Self {
+        Self { why: explain(&error), http: http_error(&error).cloned() }
+    }
+}
+
+impl From<ClientInitializeError> for Failed {
+    fn from(error: ClientInitializeError) -> Self {
+        let (why, http) = match error {
+            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
+                return (*fallback).into();
+            }
+            ClientInitializeError::TransportError { error, .. } => {
+                match HttpError::behind(&error) {
+                    Some(http) => return http.clone().into(),
+                    None => (root_cause(&error), None),
+                }
+            }
+            ClientInitializeError::ConnectionClosed(_) => ("it closed the connection".into(), None),
+            other => (other.to_string(), None),
+        };
+        Self { why, http }
+    }
+}
+
+async fn attempt(
+    server: &McpServer,
+    credentials: &Credentials,
+    opening: Opening,
+    deadline: Instant,
+) -> Result<(Peer, Result<(Client, Catalog), Failed>), McpError> {
+    let (peer, opened) = match &server.address {
+        Address::Program(program) => {
+            let (process, pipes) = Process::start(server, program, credentials)?;
+            let (secrets, env) = (child::secrets(server, credentials), credentials.env.clone());
+            let opened = timeout_at(deadline, handshake(server, opening, pipes)).await;
+            (Peer::Program { process, secrets, env }, opened)
+        }
+        Address::Url(url) => {
+            let http = Http::new(server, url, credentials)?;
+            let opened = timeout_at(deadline, async {
+                if opening == Opening::Sse {
+                    handshake(server, opening, SseTransport::open(http.clone()).await?).await
+                } else {
+                    handshake(server, opening, streamable::transport(http.clone())).await
+                }
+            });
+            let opened = opened.await;
+            (Peer::Url(http), opened)
+        }
+    };
+    let why = format!("it did not answer within {:?}", server.connect_timeout);
+    Ok((peer, opened.unwrap_or(Err(Failed { why, http: None }))))
 }
 
 async fn handshake<E: std::error::Error + Send + Sync + 'static, A>(
     server: &McpServer,
+    opening: Opening,
     transport: impl IntoTransport<RoleClient, E, A>,
-) -> Result<(RunningService<RoleClient, Listener>, Vec<Tool>), String> {
-    let lifecycle = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::LATEST],
-        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+) -> Result<(Client, Catalog), Failed> {
+    let lifecycle = match opening {
+        Opening::Probe => ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+        },
+        Opening::Initialize | Opening::Sse => ClientLifecycleMode::Initialize,
     };
-    let handshake = async {
-        let listener = Listener { progress: broadcast::Sender::new(64) };
-        let client = listener.serve_with_lifecycle(transport, lifecycle).await;
-        let client = client.map_err(|error| explain_handshake(&error))?;
-        let has_tools = client.peer_info().is_none_or(|it| it.capabilities.tools.is_some());
-        let tools = if has_tools { client.list_all_tools().await } else { Ok(Vec::new()) };
-        Ok((client, tools.map_err(|error| explain(&error))?))
+    let capabilities = match opening {
+        _ if !server.takes_questions => json!({}),
+        Opening::Probe | Opening::Initialize => json!({"elicitation": {"form": {}, "url": {}}}),
+        // The modes are newer than this transport, and a strict server refuses what it does not know.
+        Opening::Sse => json!({"elicitation": {}}),
     };
-    let limit = server.connect_timeout;
-    let late = |_| Err(format!("it did not answer within {limit:?}"));
-    tokio::time::timeout(limit, handshake).await.unwrap_or_else(late)
+    let client =
+        Box::pin(Listener::new(capabilities).serve_with_lifecycle(transport, lifecycle)).await?;
+    let catalog = Catalog::of(&client).await?;
+    Ok((client, catalog))
+}
+
+pub(super) fn http_error(error: &ServiceError) -> Option<&HttpError> {
+    match error {
+        ServiceError::TransportSend(error) => HttpError::behind(error),
+        _ => None,
+    }
+}
+
+pub(super) fn refusal(error: &ServiceError) -> Option<&Refusal> {
+    match http_error(error)? {
+        HttpError::Status(refusal) => Some(refusal),
+        HttpError::NotSent(_) | HttpError::Broken(_) => None,
+    }
 }
 
 fn explain(error: &ServiceError) -> String {
@@ -119,35 +280,6 @@ fn explain(error: &ServiceError) -> String {
         ServiceError::ResponseTooLarge { max_line_length } => {
             format!("its answer is larger than {} MiB", max_line_length >> 20)
         }
-        other => root_cause(other),
-    }
-}
-
-fn explain_handshake(error: &ClientInitializeError) -> String {
-    match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => explain_handshake(fallback),
-        ClientInitializeError::TransportError { error, .. } => root_cause(error),
-        ClientInitializeError::ConnectionClosed(_) => "it closed the connection".to_owned(),
-        other => other.to_string(),
-    }
-}
-
-/// Passes on progress. It offers the server nothing: no sampling, no roots and no questions.
-pub(super) struct Listener {
-    pub(super) progress: broadcast::Sender<ProgressNotificationParam>,
-}
-
-impl ClientHandler for Listener {
-    fn get_info(&self) -> ClientConfig {
-        let program = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(ClientCapabilities::default(), program)
-    }
-
-    async fn on_progress(
-        &self,
-        update: ProgressNotificationParam,
-        _: NotificationContext<RoleClient>,
-    ) {
-        _ = self.progress.send(update);
+        other => http_error(other).map_or_else(|| root_cause(other), HttpError::to_string),
     }
 }

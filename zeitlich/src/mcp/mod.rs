@@ -12,48 +12,37 @@
 //! # Ok(()) }
 //! ```
 
-mod child;
+mod access;
+mod call;
+mod caller;
+mod catalog;
 mod connect;
 mod connection;
 mod connections;
+mod credentials;
+mod dialogue;
 mod error;
 mod file;
-mod http;
+mod held;
+mod listener;
 mod names;
+mod oauth;
+mod question;
+mod request;
+mod resources;
 mod result;
+mod schema;
 mod server;
 mod tool;
+mod tools;
+mod transport;
+mod web_address;
 mod workspace;
 
-use std::fmt;
-use std::sync::Arc;
-
+pub use caller::McpCaller;
+pub use credentials::Credentials;
 pub use error::{McpError, McpErrorKind};
+pub use oauth::{Account, OAuth, TokenFiles, TokenStore};
+pub(crate) use resources::resource_tools;
 pub use server::McpServer;
-use tool::McpTool;
-
-use crate::tool::{AnyTool, ToolSpec};
-
-/// The tools of a connected server.
-///
-/// Its clones, and the runtimes that it is added to, share one connection for each namespace. A
-/// child process ends when the last of them is dropped.
-#[derive(Clone)]
-pub struct McpTools(Vec<Arc<McpTool>>);
-
-impl McpTools {
-    /// What a model is told about each tool.
-    pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.0.iter().map(|tool| &tool.spec)
-    }
-
-    pub(crate) fn tools(&self) -> impl Iterator<Item = (ToolSpec, Arc<dyn AnyTool>)> {
-        self.0.iter().map(|tool| (tool.spec.clone(), Arc::clone(tool) as Arc<dyn AnyTool>))
-    }
-}
-
-impl fmt::Debug for McpTools {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.specs().map(ToolSpec::name)).finish()
-    }
-}
+pub use tools::McpTools;

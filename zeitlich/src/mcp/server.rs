@@ -2,9 +2,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{McpError, McpErrorKind};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use super::{Credentials, McpCaller, McpError, McpErrorKind, OAuth};
+use crate::tool::ToolError;
+use crate::types::RunContext;
+
+type UserOf = dyn Fn(&RunContext) -> Option<String> + Send + Sync;
+type CredentialsOf =
+    dyn Fn(McpCaller) -> BoxFuture<'static, Result<Credentials, ToolError>> + Send + Sync;
 
 /// How to reach an MCP server, and how to treat its tools.
 ///
@@ -26,6 +36,17 @@ pub struct McpServer {
     pub(super) idempotent: BTreeSet<String>,
     pub(super) trusts_hints: bool,
     pub(super) is_shared: bool,
+    pub(super) user_of: Option<Arc<UserOf>>,
+    pub(super) credentials_of: Option<Arc<CredentialsOf>>,
+    pub(super) oauth: Option<OAuth>,
+    /// Who lists the tools.
+    pub(super) lister: McpCaller,
+    /// None leaves it to `only`.
+    pub(super) takes_resources: Option<bool>,
+    pub(super) takes_instructions: bool,
+    pub(super) takes_questions: bool,
+    /// The file that its variables came from.
+    pub(super) env_file: Option<PathBuf>,
     /// Where an agent can write.
     pub(super) workspaces: Vec<PathBuf>,
     /// Whether its file lets it use those all the same.
@@ -49,7 +70,7 @@ impl McpServer {
         Self::new(program.display().to_string(), Address::Program(program))
     }
 
-    /// A server that speaks streamable HTTP.
+    /// A server that speaks streamable HTTP, or the older HTTP with SSE.
     pub fn url(url: impl Into<String>) -> Self {
         let url = url.into();
         // Any other part of it may hold a key.
@@ -74,6 +95,14 @@ impl McpServer {
             except: BTreeSet::new(),
             trusts_hints: false,
             is_shared: false,
+            user_of: None,
+            credentials_of: None,
+            oauth: None,
+            lister: McpCaller::default(),
+            takes_resources: None,
+            takes_instructions: true,
+            takes_questions: true,
+            env_file: None,
             workspaces: Vec::new(),
             trusts_workspace: false,
             secrets: Vec::new(),
@@ -128,6 +157,54 @@ impl McpServer {
     /// that a server which remembers things does not mix up tenants.
     pub fn shared(self) -> Self {
         Self { is_shared: true, ..self }
+    }
+
+    /// Gives each user of a namespace a connection and credentials of their own.
+    ///
+    /// `user_of` names a run's user. A call is refused if it names none.
+    pub fn per_user(
+        self,
+        user_of: impl Fn(&RunContext) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { user_of: Some(Arc::new(user_of)), ..self }
+    }
+
+    /// Asks for the caller's credentials before each call. They are never stored.
+    ///
+    /// An error is the call's result, or makes it try again if it is
+    /// [transient](ToolError::transient).
+    pub fn credentials<F>(self, of: impl Fn(McpCaller) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Credentials, ToolError>> + Send + 'static,
+    {
+        Self { credentials_of: Some(Arc::new(move |caller| of(caller).boxed())), ..self }
+    }
+
+    /// Has each caller sign in when the server asks for that.
+    pub fn oauth(self, oauth: OAuth) -> Self {
+        Self { oauth: Some(oauth), ..self }
+    }
+
+    /// Sets whose credentials [`connect`](Self::connect) lists the tools with. Unless set, those
+    /// of the namespace `""`.
+    pub fn list_as(self, lister: McpCaller) -> Self {
+        Self { lister, ..self }
+    }
+
+    /// Sets whether the model can list and read the server's resources. Unless set it can, but not
+    /// after [`only`](Self::only).
+    pub fn resources(self, on: bool) -> Self {
+        Self { takes_resources: Some(on), ..self }
+    }
+
+    /// Sets whether the server's instructions go into the system prompt. Unless set they do.
+    pub fn instructions(self, on: bool) -> Self {
+        Self { takes_instructions: on, ..self }
+    }
+
+    /// Sets whether the server may make a call wait for a form or a visit. Unless set it may.
+    pub fn elicitation(self, on: bool) -> Self {
+        Self { takes_questions: on, ..self }
     }
 
     /// Names a directory that an agent can write to, and that the program must therefore not run

@@ -41,6 +41,8 @@ impl Workspaces {
             "args"
         } else if server.env.values().any(|value| self.are_named_in(value)) {
             "env"
+        } else if server.env_file.as_ref().is_some_and(|file| self.hold(file)) {
+            "envFile"
         } else {
             return Ok(());
         };

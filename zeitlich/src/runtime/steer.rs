@@ -81,13 +81,13 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// [`Error::Request`] if there is no such item, it is of the other kind, or it was decided
+    /// [`Error::Request`] if there is no such item, it takes another kind of decision, or it was decided
     /// otherwise.
     pub async fn approve(&self, run: impl Into<RunId>, item: &str) -> Result<RunHandle, Error> {
         self.decide(run.into(), item, Decision::Approve).await
     }
 
-    /// Refuses a pending item of either kind. The model gets the reason, which may be empty.
+    /// Refuses a pending item of any kind. The model gets the reason, which may be empty.
     pub async fn deny(
         &self,
         run: impl Into<RunId>,
@@ -97,7 +97,8 @@ impl Runtime {
         self.decide(run.into(), item, Decision::Deny(reason.to_owned())).await
     }
 
-    /// Gives a question, or a call that the application runs itself, its result.
+    /// Gives a question, or a call that the application runs itself, its result. A form
+    /// takes a JSON object.
     pub async fn answer(
         &self,
         run: impl Into<RunId>,
@@ -113,8 +114,8 @@ impl Runtime {
             Err(Error::request(kind, format!("the item `{item}` of the run `{id}` {why}")))
         };
         let pending = run.session.items().find(|pending| pending.id == item);
-        if let Some(why) = pending.and_then(|pending| decision.misfit(pending.kind)) {
-            return refuse(RequestErrorKind::WrongDecision, why);
+        if let Some(why) = pending.and_then(|pending| decision.misfit(pending)) {
+            return refuse(RequestErrorKind::WrongDecision, &why);
         }
         if let Decision::Answer(text) | Decision::Deny(text) = &decision
             && text.len() > RunRequest::MAX_PROMPT_BYTES

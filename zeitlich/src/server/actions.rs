@@ -125,7 +125,15 @@ async fn named_item(
         return Err(ApiError::invalid("`item` is missing, and nothing is pending"));
     }
     let items = pending.iter().map(|item| {
-        let kind = if item.kind == PendingKind::Approval { "an approval" } else { "an answer" };
+        let kind = match item.kind {
+            PendingKind::Approval => "an approval",
+            PendingKind::Answer => "an answer",
+            PendingKind::SignIn => "a sign-in",
+            PendingKind::Visit => "a visit",
+            PendingKind::Form => "a form",
+            #[expect(unreachable_patterns)]
+            _ => "a decision",
+        };
         format!("`{}` ({kind} for {})", item.id, item.tool)
     });
     let items = items.collect::<Vec<_>>().join(", ");

@@ -106,6 +106,8 @@ pub fn pending(items: &[PendingItem]) -> Value {
             "tool": item.tool,
             "arguments": item.arguments,
             "reason": item.reason,
+            "url": item.url,
+            "form": item.form,
             "deadline": item.deadline.map(instant),
         })
     };

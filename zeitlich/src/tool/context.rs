@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
+use super::wait::Resumed;
 use super::{AgentState, ToolError};
 use crate::sandbox::Sandbox;
 use crate::types::RunContext;
@@ -37,6 +38,9 @@ pub struct CallContext {
     pub(crate) sandbox: Option<Sandbox>,
     /// What the thread has seen of the sandbox's files, in a call of a tool.
     pub(crate) sight: Option<Arc<Sight>>,
+    /// Set if the tool itself made the call wait.
+    #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
+    pub(crate) resumed: Option<Box<Resumed>>,
     pub(crate) resources: Arc<Resources>,
     pub(crate) state: Arc<Mutex<Arc<ThreadState>>>,
     pub(crate) cancellation: CancellationToken,
@@ -55,6 +59,7 @@ impl CallContext {
             key: crate::util::random::token(),
             sandbox: None,
             sight: None,
+            resumed: None,
             resources: Arc::default(),
             state: Arc::default(),
             cancellation: CancellationToken::new(),

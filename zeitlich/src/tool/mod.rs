@@ -19,6 +19,7 @@ pub(crate) mod signature;
 mod spec;
 pub(crate) mod state;
 pub(crate) mod unquote;
+pub(crate) mod wait;
 
 pub use arguments::{Argument, Arguments};
 #[cfg(feature = "tools")]
@@ -26,6 +27,7 @@ pub use borrowed::KnownJobs;
 pub use borrowed::{Borrowed, Resource, Tasks};
 pub use context::CallContext;
 pub(crate) use context::Resources;
+pub(crate) use error::Effect;
 pub use error::ToolError;
 pub use needs::Needs;
 pub use output::ToolOutput;

@@ -85,6 +85,11 @@ impl ToolSpec {
         Self { needs: self.needs.and(needs), ..self }
     }
 
+    #[cfg(feature = "mcp")]
+    pub(crate) fn renamed(self, name: String) -> Self {
+        Self { name, ..self }
+    }
+
     pub(super) fn resource<T: 'static>(mut self) -> Self {
         self.resources.push((TypeId::of::<T>(), type_name::<T>()));
         self

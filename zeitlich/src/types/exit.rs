@@ -98,6 +98,8 @@ pub enum FailureKind {
     Sandbox,
     /// One of the agent's hooks failed.
     Hook,
+    /// An MCP server refuses the credentials that it is given.
+    Credentials,
     /// The sandbox or snapshot no longer exists.
     SandboxLost,
     /// A subagent passed its `timeout`, or a stalled run its deadline.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::types::message::Content;
-use crate::types::{PendingItem, PendingKind};
+use crate::types::{PendingItem, PendingKind, form};
 
 /// One entry of a run's inbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,13 +22,25 @@ pub(crate) enum Decision {
 }
 
 impl Decision {
-    /// Why an item of this kind does not take it, if it does not.
-    pub(crate) fn misfit(&self, kind: PendingKind) -> Option<&'static str> {
-        match (kind, self) {
-            (PendingKind::Approval, Self::Approve | Self::Deny(_)) => None,
-            (PendingKind::Approval, Self::Answer(_)) => Some("needs no answer; approve or deny it"),
-            (PendingKind::Answer, Self::Answer(_) | Self::Deny(_)) => None,
-            (PendingKind::Answer, Self::Approve) => Some("needs no approval; answer or deny it"),
+    /// Why this item does not take it, if it does not.
+    pub(crate) fn misfit(&self, item: &PendingItem) -> Option<String> {
+        use PendingKind::{Answer, Approval, Form, SignIn, Visit};
+
+        let why = match (item.kind, self) {
+            (_, Self::Deny(_)) => return None,
+            (Approval | SignIn | Visit, Self::Approve) | (Answer, Self::Answer(_)) => return None,
+            (Form, Self::Answer(text)) => return form::misfit(item.form.as_deref()?, text),
+            (Approval | SignIn | Visit, Self::Answer(_)) => "needs no answer; approve or deny it",
+            (Answer | Form, Self::Approve) => "needs no approval; answer or deny it",
+        };
+        Some(why.to_owned())
+    }
+
+    /// What a model is told of a denial.
+    pub(crate) fn denial(reason: &str) -> String {
+        match reason.trim() {
+            "" => "the call was denied".to_owned(),
+            reason => format!("the call was denied: {reason}"),
         }
     }
 }
@@ -53,9 +65,11 @@ impl InboxEntry {
     /// The decision on an item that is past its deadline.
     pub(crate) fn overdue(item: &PendingItem) -> Self {
         let decision = match item.kind {
-            PendingKind::Approval | PendingKind::Answer => {
-                Decision::Deny("nobody answered in time".to_owned())
-            }
+            PendingKind::Approval
+            | PendingKind::Answer
+            | PendingKind::SignIn
+            | PendingKind::Visit
+            | PendingKind::Form => Decision::Deny("nobody answered in time".to_owned()),
         };
         Self::Decision { item: item.id.clone(), decision }
     }

@@ -11,6 +11,7 @@ mod context;
 mod event;
 mod exit;
 mod fork_point;
+mod form;
 mod home;
 pub(crate) mod id;
 pub(crate) mod inbox;

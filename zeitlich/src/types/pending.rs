@@ -22,8 +22,17 @@ pub struct PendingItem {
     pub tool: String,
     /// The arguments, as JSON. An approval is for exactly these.
     pub arguments: String,
-    /// Why a hook asks for approval.
+    /// Why a hook asks for approval, or what an MCP server asks for.
     pub reason: Option<String>,
+    /// The page to open for a sign-in or a visit. It is `https`, or `http` on the same machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// The JSON schema of a form's answer: an object whose fields are not nested.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<String>,
+    /// What the tool needs to go on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) progress: Option<String>,
     /// When it is denied for lack of an answer.
     pub deadline: Option<SystemTime>,
 }
@@ -43,4 +52,19 @@ pub enum PendingKind {
     Approval,
     /// The [answer](crate::Runtime::answer) is the call's result, as for `AskUserQuestion`.
     Answer,
+    /// An MCP server needs its user to sign in at the item's `url`. The call goes on once it is
+    /// approved, which `Runtime::finish_sign_in` does.
+    SignIn,
+    /// An MCP server asks its user to do something at the item's `url`. Approve it once that is done.
+    Visit,
+    /// An MCP server asks for input. The [answer](crate::Runtime::answer) is JSON that fits the
+    /// item's `form`.
+    Form,
+}
+
+impl PendingKind {
+    /// Whether the tool hears of a denial, to pass it on to whoever asked.
+    pub(crate) fn passes_denial_on(self) -> bool {
+        matches!(self, Self::Visit | Self::Form)
+    }
 }

@@ -17,7 +17,7 @@ pub(crate) mod json;
 pub(crate) mod random;
 #[cfg(any(feature = "local", feature = "sqlite"))]
 pub(crate) mod reserved;
-#[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model"))]
+#[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model", feature = "mcp"))]
 pub(crate) mod retry_after;
 #[cfg(any(feature = "daytona", feature = "e2b", feature = "http-model", feature = "mcp"))]
 pub(crate) mod secrets;

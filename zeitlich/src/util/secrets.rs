@@ -14,6 +14,7 @@ pub(crate) const REDACTED: &str = "[redacted]";
 pub(crate) const DISTINCT_LENGTH: usize = 8;
 
 /// Everything confidential that a request carries, in each form that a service may echo.
+#[derive(Clone)]
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {

@@ -86,12 +86,25 @@ mod with_the_feature {
     }
 
     #[test]
+    fn servers_whose_tools_clash_get_their_names_as_prefixes() {
+        let (scene, url) = (Scene::new(CODER), crate::mcp::fake::Fake::start().url());
+        let server = |word| json!({"url": url, "headers": {"Authorization": word}});
+        scene.write(
+            "mcp.json",
+            json!({"mcpServers": {"a": server("one"), "b c": server("two")}}).to_string(),
+        );
+        let steps = ["a_whoami", "b_c_whoami"].map(|tool| call(tool, json!({})));
+        scene.run("r", &then_done(steps)).args(&["--mcp", "mcp.json"]).exits(0);
+        assert_eq!(results(&scene.show("r")), ["one", "two"]);
+    }
+
+    #[test]
     fn a_wrong_file_is_a_usage_error_that_quotes_no_value() {
         let scene = Scene::offline(CODER);
         let run = |file| scene.run("r", "hello").args(&["--mcp", file]).exits(2);
         let with = |server| json!({"mcpServers": {"a": server}}).to_string().into_bytes();
         for (content, why) in [
-            (format!("{{\"a\": \"{TOKEN}\",}}").into_bytes(), "not JSON: trailing comma at line 1"),
+            (format!("{{\"a\": {TOKEN}}}").into_bytes(), "not JSON at line 1"),
             (b"[]".to_vec(), "an object `mcpServers`"),
             (b"\xff\xfe{\0}\0".to_vec(), "not UTF-8"),
             (vec![b' '; 2 << 20], "larger than 1 MiB"),
@@ -100,7 +113,7 @@ mod with_the_feature {
             (with(json!({"command": "true", "args": TOKEN})), "`args` must be a list"),
             (with(json!({"command": "true", "env": {"A": [TOKEN]}})), "where a string belongs"),
             (with(json!({"command": "true", "disabled": "true"})), "true or false"),
-            (with(json!({"type": "sse", "url": TOKEN})), "streamable HTTP"),
+            (with(json!({"type": "ws", "url": TOKEN})), "its HTTP URL"),
         ] {
             scene.write("mcp.json", content);
             assert!(!run("mcp.json").says(&[why]).stderr.contains(TOKEN));

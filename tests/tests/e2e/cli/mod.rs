@@ -15,6 +15,8 @@ mod import;
 mod instructions;
 mod kill;
 mod mcp;
+#[cfg(feature = "mcp")]
+mod mcp_waits;
 mod models;
 #[cfg(feature = "temporal")]
 mod outages;

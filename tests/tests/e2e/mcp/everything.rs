@@ -1,4 +1,4 @@
-//! The protocol's own reference server, on both transports.
+//! The protocol's own reference server, on every transport.
 
 use std::process::Stdio;
 
@@ -14,10 +14,14 @@ const SLOW: &str = "trigger-long-running-operation";
 
 /// The server on HTTP, and its port. Port 0 is any.
 async fn listen(port: &str) -> (Child, String) {
+    listen_with("streamableHttp", port).await
+}
+
+async fn listen_with(transport: &str, port: &str) -> (Child, String) {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut node = Command::new("node");
     node.arg("--require").arg(tool_file("on-loopback.cjs"));
-    node.args([&server("MCP_EVERYTHING"), "streamableHttp"]);
+    node.args([&server("MCP_EVERYTHING"), transport]);
     node.env_clear().env("PATH", std::env::var("PATH").unwrap());
     node.env("PORT", port).env("PORT_FILE", file.path());
     let child =
@@ -40,7 +44,7 @@ fn echo(message: &str) -> Act {
 }
 
 async fn every_kind_of_result_arrives(server: McpServer) {
-    let (stage, tools) = (Stage::new(), server.connect().await.unwrap());
+    let (stage, tools) = (Stage::new(), server.name("all").connect().await.unwrap());
     let runtime = open(&stage, &tools).await;
     let acts = [
         together([echo("héllo\n"), call("get-sum", json!({"a": 2, "b": 3}))]),
@@ -50,6 +54,10 @@ async fn every_kind_of_result_arrives(server: McpServer) {
         call("get-resource-links", json!({"count": 1})),
         call("get-resource-reference", json!({})),
         call(SLOW, json!({"duration": 3, "steps": 2})),
+        call("ListMcpResources", json!({"server": "all"})),
+        call("ListMcpResources", json!({"server": "all", "templates": true})),
+        call("ReadMcpResource", json!({"server": "all", "uri": "demo://resource/dynamic/blob/2"})),
+        call("ReadMcpResource", json!({"server": "all", "uri": "demo://none"})),
     ];
     let mut run = runtime.start::<User>(play("r", acts)).await.unwrap();
     let mut progress = Vec::new();
@@ -72,6 +80,16 @@ async fn every_kind_of_result_arrives(server: McpServer) {
     if !zeitlich_tests::on_temporal() {
         assert_eq!(progress[0], "1 of 2");
     }
+    assert_has(&texts[8], &["](demo://resource/static/"]);
+    assert_has(&texts[9], &["{resourceId}"]);
+    assert_has(&texts[10], &["demo://resource/dynamic/blob/2:\nResource 2"]);
+    assert_has(&texts[11], &["!", "refused the call"]);
+
+    let form =
+        runtime.run::<User>(play("form", [plain("trigger-elicitation-request")])).await.unwrap();
+    let run = runtime.answer("form", &form.pending[0].id, r#"{"name": "Ada"}"#).await.unwrap();
+    run.outcome().await.unwrap();
+    assert_has(&result_texts(&runtime, "form").await[0], &["Ada", "a dark and stormy night"]);
 }
 
 #[tokio::test]
@@ -85,6 +103,41 @@ async fn every_kind_of_result_arrives_from_a_child() {
 async fn every_kind_of_result_arrives_over_http() {
     let (_server, port) = listen("0").await;
     every_kind_of_result_arrives(at(&port)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the MCP reference server"]
+async fn every_kind_of_result_arrives_over_sse() {
+    let (_server, port) = listen_with("sse", "0").await;
+    every_kind_of_result_arrives(McpServer::url(format!("http://127.0.0.1:{port}/sse"))).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the MCP reference server"]
+async fn a_call_waits_for_the_visits_that_an_error_and_a_request_ask_for() {
+    let stage = Stage::new();
+    let runtime = open(&stage, &as_child().connect().await.unwrap()).await;
+    let act =
+        call("trigger-url-elicitation", json!({"url": "https://a.example/", "errorPath": true}));
+    let (mut outcome, mut visited) =
+        (runtime.run::<User>(play("r", [act])).await.unwrap(), Vec::new());
+    while let Some(item) = outcome.pending.pop() {
+        visited.extend(item.url);
+        outcome = runtime.approve("r", &item.id).await.unwrap().outcome().await.unwrap();
+    }
+    assert_eq!(visited, ["https://modelcontextprotocol.io/", "https://a.example/"]);
+    assert_has(&result_texts(&runtime, "r").await[0], &["accept"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the MCP reference server"]
+async fn resources_are_left_out_with_only_unless_they_are_asked_for() {
+    for (server, is_offered) in [(as_child(), false), (as_child().resources(true), true)] {
+        let tools = server.only(["echo"]).connect().await.unwrap();
+        let listed =
+            results_of(&tools, [call("ListMcpResources", json!({"server": "node"}))]).await;
+        assert_eq!(listed[0].contains("demo://"), is_offered, "{}", listed[0]);
+    }
 }
 
 #[tokio::test]

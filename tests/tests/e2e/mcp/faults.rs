@@ -7,10 +7,6 @@ use serde_json::{Value, json};
 use super::*;
 use crate::stage::{call, together};
 
-fn plain(tool: &str) -> Act {
-    call(tool, json!({}))
-}
-
 #[tokio::test]
 #[ignore = "needs Node.js"]
 async fn a_call_that_its_server_dies_in_is_not_repeated_and_one_new_server_takes_over() {
@@ -75,6 +71,8 @@ async fn odd_answers_are_told_as_they_are() {
     let tools = odd.server().connect().await.unwrap();
     let block = |block: Value| json!({"result": {"content": [block]}});
     let data = |text: &str, data: Value| json!({"result": {"content": [{"type": "text", "text": text}], "structuredContent": data}});
+    let long = "word ".repeat(50);
+    let shortened = format!("{long}\n{}", json!({"body": "[given separately]", "id": 1}));
     let cases = [
         (json!({"result": {"content": []}}), "done"),
         (json!({"result": {}}), "done"),
@@ -85,6 +83,22 @@ async fn odd_answers_are_told_as_they_are() {
         (json!({"result": {"structuredContent": {"a": 1}}}), r#"{"a":1}"#),
         (data("one row", json!({"a": 1})), "one row\n{\"a\":1}"),
         (data("same", json!({"result": "same"})), "same"),
+        (data("same", json!({"content": "same"})), "same"),
+        (data(&long, json!({"body": long, "id": 1})), &shortened),
+        (json!({"result": {"content": "bare"}}), "bare"),
+        (json!({"result": {"toolResult": 7}}), r#"{"toolResult":7}"#),
+        (
+            json!({"result": {"resultType": "complete", "content": [{"type": "chart"}, {"type": "text", "text": 7}]}}),
+            "{\"type\":\"chart\"}\n7",
+        ),
+        (
+            block(json!({"type": "resource", "resource": {"uri": "a:b", "blob": "aGk="}})),
+            "a:b:\nhi",
+        ),
+        (
+            json!({"error": {"code": 403, "message": "not yours"}}),
+            "!the MCP server `node` gave an error: not yours",
+        ),
         (
             block(json!({"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="})),
             "[left out, since it is not a whole PNG, JPEG, GIF or WebP image]",
@@ -99,13 +113,13 @@ async fn odd_answers_are_told_as_they_are() {
         ),
     ];
     let unknown =
-        [json!({"error": {"code": -32603, "message": "bug"}}), json!({"result": {"content": 7}})];
+        [json!({"error": {"code": -32603, "message": "bug"}}), json!({"error": "no object"})];
     let replies = cases.iter().map(|(reply, _)| reply.clone()).chain(unknown);
     let results = results_of(&tools, replies.map(|reply| call("answer", reply))).await;
     let (known, unknown) = results.split_at(cases.len());
     assert_eq!(known, cases.map(|(_, told)| told));
     assert_has(&unknown[0], &["!", "(bug)", "outcome is unknown"]);
-    assert_has(&unknown[1], &["!", "outcome is unknown"]);
+    assert_has(&unknown[1], &["!", "cannot be read", "outcome is unknown"]);
     assert_eq!(odd.logged("start").len(), 1);
 }
 

@@ -45,10 +45,20 @@ fn what_may_restrict_and_cannot_be_honoured_is_refused() {
         (json!({"disabledTools": "a"}), "must be a list"),
         (json!({"disabledTools": [], "disabled_tools": ["a"]}), "remove one"),
         (json!({"only": ["a"], "tools": ["b"]}), "keep one"),
+        (json!({"oauth": {"audiences": ["a"]}}), "`audiences` is not supported"),
+        (json!({"args": ["${input:api-key}"]}), "set the variable `API_KEY`"),
+        (json!({"args": ["${command:pick}"]}), "cannot be filled in"),
         (json!({"tools": {"deny": ["a"]}}), "not `deny`"),
     ] {
         let error = read(&with(json!({"command": "true"}), &fields)).unwrap_err();
         assert_has(&error.to_string(), &["the server `a`", why]);
+    }
+    for file in [
+        json!({"mcp": {}, "tools": {"a_*": false}}),
+        json!({"mcp": {}, "permission": {"a_erase": "deny"}}),
+        json!({"mcp": {"servers": {}}, "permissions": [{"action": "a_erase", "effect": "deny"}]}),
+    ] {
+        assert_has(&read(&file).unwrap_err().to_string(), &["restricts tools"]);
     }
     let file = json!({"mcpServers": {}, "permissions": {"deny": ["mcp__a__erase"]}});
     assert_has(&read(&file).unwrap_err().to_string(), &["`permissions.deny`", "`except`"]);
@@ -76,4 +86,45 @@ async fn tools_are_chosen_and_limited_in_any_clients_words() {
     let tools = connect(&json!({"timeout": 1})).await.unwrap();
     let results = results_of(&tools, [crate::stage::call("hang", json!({}))]).await;
     assert_has(&results[0], &["1s"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Node.js"]
+async fn other_clients_files_start_their_servers() {
+    let root = tempfile::tempdir().unwrap();
+    let project = root.path().canonicalize().unwrap();
+    std::fs::create_dir(project.join(".vscode")).unwrap();
+    std::fs::copy(tool_file("mcp-server.mjs"), project.join("server.mjs")).unwrap();
+    std::fs::write(project.join(".env"), "\u{feff}# Keys\r\nLOG=log\r\nWORD='a b'\r\n").unwrap();
+    let vs_code = r#"// A comment
+        {"inputs": [{"id": "the-word", "default": "c"}], "servers": {"a": {
+            "type": "stdio", "command": "node", "args": ["${workspaceFolder}${/}server.mjs"], /* and another */
+            "envFile": ".env", "env": {"MORE": "${input:the-word} ${env:CARGO_MANIFEST_DIR}",},
+        }}}"#;
+    let open_code = r#"{"mcp": {"a": {"type": "local", "command": ["node", "server.mjs"], "enabled": true,
+        "environment": {"LOG": "log", "WORD": "{env:CARGO_MANIFEST_DIR}", "MORE": "$CARGO_MANIFEST_DIR"}}}}"#;
+    let codex = "model = 'm'\n[mcp_servers.a]\ncommand = 'node'\nargs = ['server.mjs']\n\
+        env_vars = ['CARGO_MANIFEST_DIR']\nenv = { LOG = 'log', WORD = '$ecret{x}' }";
+    let here = std::env::var("CARGO_MANIFEST_DIR").unwrap();
+    for (name, text, expected) in [
+        (".vscode/mcp.json", vs_code, ["a b", &format!("c {here}"), "unset"]),
+        ("opencode.jsonc", open_code, [&here, &here, "unset"]),
+        ("config.toml", codex, ["$ecret{x}", "unset", &here]),
+    ] {
+        std::fs::write(project.join(name), text.replace('\n', "\r\n")).unwrap();
+        let tools = McpServer::from_file(project.join(name)).unwrap().remove(0).connect().await;
+        let variable = |name| crate::stage::call("variable", json!({"name": name}));
+        let acts = ["WORD", "MORE", "CARGO_MANIFEST_DIR"].map(variable);
+        assert_eq!(results_of(&tools.unwrap(), acts).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_file_of_variables_must_lie_outside_the_workspace() {
+    let workspace = tempfile::tempdir().unwrap();
+    let variables = workspace.path().join(".env");
+    std::fs::write(&variables, "A=b").unwrap();
+    let server = read(&with(json!({"command": "true"}), &json!({"envFile": variables})));
+    let refused = server.unwrap().remove(0).outside(workspace.path()).connect().await;
+    assert_has(&refused.unwrap_err().to_string(), &["`envFile`"]);
 }

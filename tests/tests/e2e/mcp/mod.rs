@@ -1,9 +1,16 @@
 //! The tools of MCP servers.
 
+mod credentials;
+mod elicitation;
 mod everything;
+pub mod fake;
 mod faults;
 mod files;
+mod filesystem;
+mod oddities;
+mod refusals;
 mod settings;
+mod sign_in;
 
 use std::path::PathBuf;
 
@@ -24,6 +31,20 @@ async fn results_of(tools: &McpTools, acts: impl IntoIterator<Item = Act>) -> Ve
     let runtime = open(&stage, tools).await;
     assert_eq!(runtime.run::<User>(play("r", acts)).await.unwrap().exit, Exit::Completed);
     result_texts(&runtime, "r").await
+}
+
+fn plain(tool: &str) -> Act {
+    crate::stage::call(tool, serde_json::json!({}))
+}
+
+/// Fails if a file of the stage, such as its database, holds one of the secrets.
+#[track_caller]
+fn assert_not_stored(stage: &Stage, secrets: &[&str]) {
+    for entry in std::fs::read_dir(stage.world.path("")).unwrap() {
+        let bytes = std::fs::read(entry.unwrap().path()).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        assert!(!secrets.iter().any(|secret| text.contains(secret)));
+    }
 }
 
 fn tool_file(name: &str) -> PathBuf {

@@ -68,6 +68,21 @@ async fn text_stays_text() {
     browse("escape", &site.api.url).await;
 }
 
+#[cfg(all(feature = "mcp", target_os = "linux"))]
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn a_user_fills_in_a_form_and_makes_a_visit() {
+    use crate::mcp::fake::{Fake, booked};
+
+    let (stage, tools) =
+        (crate::stage::Stage::new(), Fake::start().server().connect().await.unwrap());
+    let runtime = stage.world.open(stage.builder().agent::<Long>().mcp::<Long>(&tools)).await;
+    runtime.run::<Long>(play("r", [call("book", json!({}))])).await.unwrap();
+    browse("elicitation", &Site::serving(&runtime).await.api.url).await;
+    let responses = booked(&zeitlich_tests::result_texts(&runtime, "r").await[0]);
+    assert_eq!(responses["a"]["content"], json!({"name": "Ada", "seats": 3}));
+}
+
 /// Calls a tool as often as its prompt says, at a cost that does not grow with the thread.
 struct Counter;
 

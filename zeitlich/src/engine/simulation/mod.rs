@@ -36,7 +36,7 @@ const SITUATIONS: &str = "budget cancelled completed failed max_turns stalled wa
     child compaction copy crash duplicate expiry fork grandchild loss message restore rewind \
     time-out token-limit unknown gone-job freeze late-commit store-outage \
     store-error lost-answer resumed-stall overdue-item overdue-beside-work renewal kept unkept \
-    spared lost-answers lagging-search open-request";
+    spared lost-answers lagging-search open-request dialogue";
 const EMBEDDED_SITUATIONS: &str = "take-over take-over-from-frozen";
 #[cfg(feature = "temporal")]
 const TEMPORAL_SITUATIONS: &str =

@@ -207,7 +207,8 @@ impl Person {
         let Some(item) = world.dice.choice(open) else { return false };
         let decision = match item.kind {
             _ if world.one_in(4) => Decision::Deny(String::new()),
-            PendingKind::Approval => Decision::Approve,
+            PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit => Decision::Approve,
+            PendingKind::Form => Decision::Answer("{}".to_owned()),
             PendingKind::Answer => Decision::Answer("Yes.".to_owned()),
         };
         self.decided.push(item.id.clone());

@@ -6,7 +6,11 @@ use super::model::{Call, number};
 use super::tree::Node;
 use super::world::{Shared, World};
 use crate::sandbox::Features;
-use crate::tool::{Access, Arguments, CallContext, Needs, Tool, ToolError, ToolOutput, ToolSpec};
+use crate::tool::wait::Wait;
+use crate::tool::{
+    Access, Arguments, CallContext, Effect, Needs, Tool, ToolError, ToolOutput, ToolSpec,
+};
+use crate::types::PendingKind;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
@@ -15,6 +19,8 @@ pub(super) enum Kind {
     Idempotent,
     Gated,
     Question,
+    /// Makes its call wait three times, and then has an effect that must not happen twice.
+    Dialogue,
     /// Adds its number to the state.
     Count,
     Read,
@@ -27,12 +33,12 @@ pub(super) enum Kind {
 impl Kind {
     pub(super) fn of(node: &Node) -> &'static [Self] {
         use Kind::*;
-        let all = &[Charge, Idempotent, Gated, Question, Count, Read, Write, Job];
-        if node.outline.sandbox.is_some() { all } else { &all[..5] }
+        let all = &[Charge, Idempotent, Gated, Question, Dialogue, Count, Read, Write, Job];
+        if node.outline.sandbox.is_some() { all } else { &all[..6] }
     }
 
     pub(super) fn name(self) -> &'static str {
-        ["charge", "idempotent", "gated", "question", "count", "read", "write", "job"]
+        ["charge", "idempotent", "gated", "question", "dialogue", "count", "read", "write", "job"]
             [self as usize]
     }
 
@@ -55,7 +61,7 @@ impl Tool for Played {
     fn spec(&self) -> ToolSpec {
         let spec = ToolSpec::new(self.0.name(), "", json!({"type": "object"}));
         match self.0 {
-            Kind::Charge => spec,
+            Kind::Charge | Kind::Dialogue => spec,
             Kind::Idempotent => spec.idempotent(),
             Kind::Gated => spec.approval(),
             Kind::Question => spec.by_caller(),
@@ -95,6 +101,9 @@ impl World {
         if self.one_in(12) {
             return Err(ToolError::transient("own: busy"));
         }
+        if kind == Kind::Dialogue {
+            self.converse(context)?;
+        }
         self.calls[at].had_effect = true;
         if kind == Kind::Count {
             let mut numbers: Vec<usize> = context.state()?;
@@ -117,6 +126,24 @@ impl World {
             10 => std::panic::resume_unwind(Box::new(())),
             _ => Ok(ToolOutput::text("done")),
         }
+    }
+
+    /// Succeeds once the call has been through each of its waits.
+    fn converse(&mut self, context: &CallContext) -> Result<(), ToolError> {
+        const WAITS: [PendingKind; 3] =
+            [PendingKind::SignIn, PendingKind::Form, PendingKind::Visit];
+
+        let done = context.resumed.as_ref().map_or(0, |resumed| {
+            let at = number(&resumed.progress);
+            self.check(resumed.kind == WAITS[at], "a call goes on from its own wait");
+            at + 1
+        });
+        let Some(&kind) = WAITS.get(done) else {
+            self.meet("dialogue");
+            return Ok(());
+        };
+        let wait = Wait { progress: Some(format!("w{done}")), ..Wait::new(kind, None) };
+        Err(ToolError::with_effect(Effect::Wait(Box::new(wait)), "own: waits"))
     }
 
     /// What holds even in a late process.

@@ -17,6 +17,8 @@ use crate::tool::{AnyTool, Resources, ToolSpec};
 pub(crate) struct Parts {
     pub(crate) agents: Vec<fn() -> Definition>,
     pub(crate) tools: Vec<(AgentType, ToolSpec, Arc<dyn AnyTool>)>,
+    #[cfg(feature = "mcp")]
+    pub(crate) mcp: Vec<(AgentType, crate::mcp::McpTools)>,
     pub(crate) hooks: Vec<(AgentType, Arc<dyn AnyHooks>)>,
     pub(crate) hooks_for_all: Vec<Arc<dyn AnyHooks>>,
     pub(crate) skills: Vec<(AgentType, Skills)>,
@@ -119,6 +121,10 @@ impl Parts {
         if let Some((agent, spec, _)) = self.tools.iter().find(|(agent, ..)| is_missing(agent)) {
             return refuse(&format!("the tool `{}` is added", spec.name()), agent);
         }
+        #[cfg(feature = "mcp")]
+        if let Some((agent, _)) = self.mcp.iter().find(|(agent, _)| is_missing(agent)) {
+            return refuse("an MCP server is added", agent);
+        }
         if let Some((agent, _)) = self.hooks.iter().find(|(agent, _)| is_missing(agent)) {
             return refuse("hooks are added", agent);
         }
@@ -144,14 +150,19 @@ impl Parts {
     }
 
     fn register(&self, definition: Definition) -> Result<Registered, String> {
+        #[cfg(feature = "mcp")]
+        let (definition, served) = super::mcp::add(&self.mcp, definition, &self.models);
+        #[cfg(not(feature = "mcp"))]
+        let served = Vec::new();
+        let has_served = !served.is_empty();
         let (outline, skills) = (&definition.outline, GivenSkills(&self.skills));
         let declared = outline.tools.iter().map(|entry| (entry.make)());
         let added = self.tools.iter().filter(|(agent, ..)| agent.is(&definition));
         let added = added.map(|(_, spec, tool)| (spec.clone(), Arc::clone(tool)));
         let (mut specs, tools): (Vec<_>, Vec<_>) =
-            declared.chain(added).chain(skills.tool(&definition)?).unzip();
+            declared.chain(added).chain(served).chain(skills.tool(&definition)?).unzip();
         specs.extend(subagent_tool::spec(definition.subagents));
-        self.check_specs(outline, &specs)?;
+        Self::check_specs(outline, &specs, has_served)?;
 
         let rule = outline.rule().transpose().map_err(|wrong| wrong.problem)?;
         let added = self.hooks.iter().filter(|(agent, _)| agent.is(&definition));
@@ -166,7 +177,7 @@ impl Parts {
         })
     }
 
-    fn check_specs(&self, outline: &Outline, specs: &[ToolSpec]) -> Result<(), String> {
+    fn check_specs(outline: &Outline, specs: &[ToolSpec], has_served: bool) -> Result<(), String> {
         let mut names = BTreeSet::new();
         for spec in specs {
             let tool = spec.name();
@@ -174,8 +185,7 @@ impl Parts {
                 return Err(mistake.to_string());
             }
             if !names.insert(tool) {
-                let is_added = self.tools.iter().any(|(_, added, _)| added.name() == tool);
-                let or_prefix = if cfg!(feature = "mcp") && is_added {
+                let or_prefix = if has_served {
                     "; if one is an MCP server's, give that server a `prefix`"
                 } else {
                     ""

@@ -7,6 +7,8 @@ mod accounts;
 mod assemble;
 mod checks;
 mod labels;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod per_run;
 mod registered;
 mod skills;

@@ -34,6 +34,7 @@ impl Scope {
             key: self.step_key(step),
             sandbox,
             sight: None,
+            resumed: None,
             resources: Arc::clone(&self.registry.resources),
             state: Arc::new(Mutex::new(self.state())),
             cancellation: cancel.child_token(),

@@ -7,6 +7,7 @@ use crate::execution::registry::Registered;
 use crate::hook::{Before, ToolUse};
 use crate::session::{Start, StepResult};
 use crate::tool::CallContext;
+use crate::tool::wait::{Resumed, Wait};
 use crate::types::inbox::Decision;
 use crate::types::{PendingItem, PendingKind};
 
@@ -38,18 +39,33 @@ pub(super) async fn pass(
     };
     call.arguments = serde_json::from_str(&item.arguments).unwrap_or_default();
     Ok(match scope.decision(*entry) {
+        Some(_) if item.progress.is_some() => Gate::Open,
         Some(Decision::Approve) => Gate::Open,
         Some(Decision::Answer(text)) => Gate::Skip(Ok(text)),
-        Some(Decision::Deny(why)) => Gate::Skip(Err(denial(&why))),
-        None => Gate::Skip(Err(denial(""))),
+        Some(Decision::Deny(why)) => Gate::Skip(Err(Decision::denial(&why))),
+        None => Gate::Skip(Err(Decision::denial(""))),
     })
 }
 
-pub(super) fn denial(reason: &str) -> String {
-    match reason.trim() {
-        "" => "the call was denied".to_owned(),
-        reason => format!("the call was denied: {reason}"),
+/// What a call that has been denied is told, unless its tool is to pass the denial on.
+pub(super) fn denial(scope: &Scope, start: &Start) -> Option<String> {
+    let (item, entry) = start.decided.last()?;
+    match scope.decision(*entry)? {
+        Decision::Deny(why) if !item.kind.passes_denial_on() => Some(Decision::denial(&why)),
+        _ => None,
     }
+}
+
+/// Whether a person has given the call its result.
+pub(super) fn is_answered(start: &Start) -> bool {
+    start.decided.last().is_some_and(|(item, _)| item.kind == PendingKind::Answer)
+}
+
+/// How the wait ended that the tool itself began, if that was the last one.
+pub(super) fn resumed(scope: &Scope, start: &Start) -> Option<Box<Resumed>> {
+    let (item, entry) = start.decided.last()?;
+    let (progress, decision) = (item.progress.clone()?, scope.decision(*entry)?);
+    Some(Box::new(Resumed { kind: item.kind, progress, decision }))
 }
 
 /// Parks a step until somebody decides.
@@ -57,13 +73,15 @@ pub(super) fn wait(
     scope: &Scope,
     start: &Start,
     call: ToolUse,
-    kind: PendingKind,
-    reason: Option<String>,
+    Wait { kind, reason, url, form, progress }: Wait,
     deadline: Option<Duration>,
 ) -> StepResult {
     let deadline = deadline.or(scope.registry.limits.answer_deadline);
-    // A call may wait twice: for its approval, and then for its answer.
-    let key = scope.step_key(start.id * 2 + start.decided.len() as u64);
+    // Most calls wait at most twice: for their approval, and then for their answer.
+    let key = match start.decided.len() as u64 {
+        earlier @ ..2 => scope.step_key(start.id * 2 + earlier),
+        earlier => format!("{}-{earlier}", scope.step_key(start.id * 2)),
+    };
     StepResult::Waits(vec![PendingItem {
         // The end of the key is short enough to type, and still unique in a thread.
         id: key[key.find('-').unwrap_or_default().saturating_sub(8)..].to_owned(),
@@ -73,6 +91,9 @@ pub(super) fn wait(
         tool: call.name,
         arguments: call.arguments.to_string(),
         reason,
+        url,
+        form,
+        progress,
         deadline: deadline.and_then(|wait| scope.now().checked_add(wait)),
     }])
 }

@@ -64,7 +64,14 @@ pub(super) fn answer_with(
 ) -> Finished {
     let (result, usage) = match outcome {
         Ok(output) => (ToolResult::new(&call.id, output.content), output.usage),
-        Err(error) => (ToolResult::error(&call.id, error.to_string()), Usage::default()),
+        Err(error) if error.files.is_empty() => {
+            (ToolResult::error(&call.id, error.to_string()), Usage::default())
+        }
+        // Claude refuses a result that is marked as an error and holds more than text.
+        Err(error) => {
+            let text = Content::Text(format!("the call failed: {error}"));
+            (ToolResult::new(&call.id, [vec![text], error.files].concat()), Usage::default())
+        }
     };
     Finished {
         result: StepResult::Answered { usage, then },

@@ -16,8 +16,10 @@ use crate::agent::subagent_tool;
 use crate::hook::ToolUse;
 use crate::session::{CallEffect, CallRef, SandboxRef, Start};
 use crate::tool::unquote::unquote;
-use crate::tool::{Access, AnyTool, Arguments, CallContext, ToolError, ToolOutput, ToolSpec};
-use crate::types::inbox::Decision;
+use crate::tool::wait::Wait;
+use crate::tool::{
+    Access, AnyTool, Arguments, CallContext, Effect, ToolError, ToolOutput, ToolSpec,
+};
 use crate::types::retry::Retry;
 use crate::types::{EventKind, Failure, FailureKind, PendingKind};
 use crate::util::sync::lock;
@@ -40,9 +42,8 @@ pub(super) async fn run(
 ) -> Result<Finished, Fault> {
     let call = scope.call(at)?;
     let refuse = |why: &str, then| Ok(answer(scope, at, &call, Err(ToolError::new(why)), then));
-    let decision = start.decided.last().and_then(|(_, entry)| scope.decision(*entry));
-    if let Some(Decision::Deny(why)) = &decision {
-        return refuse(&gate::denial(why), None);
+    if let Some(denial) = gate::denial(scope, start) {
+        return refuse(&denial, None);
     }
     let unstarted = if start.interrupted { UNKNOWN } else { result::NOT_RUN };
     if cancel.is_cancelled() {
@@ -73,8 +74,7 @@ pub(super) async fn run(
     }
     let written =
         sandbox.as_ref().filter(|_| spec.needs.sandbox == Access::Write && !spec.by_caller);
-    let sandbox = match sandbox.as_ref().filter(|_| !matches!(decision, Some(Decision::Answer(_))))
-    {
+    let sandbox = match sandbox.as_ref().filter(|_| !gate::is_answered(start)) {
         None => None,
         Some(sandbox) => match cancel.run_until_cancelled(sandbox::get(scope, sandbox)).await {
             None => return refuse(unstarted, None),
@@ -87,6 +87,7 @@ pub(super) async fn run(
     let sight = sandbox.as_ref().map(|it| scope.sight(at, it, agent.tool(FILE_READ).is_some()));
     let fresh_context = || CallContext {
         sight: sight.clone(),
+        resumed: gate::resumed(scope, start),
         ..scope.context(start.id, &call.id, sandbox.clone(), cancel)
     };
 
@@ -105,15 +106,8 @@ pub(super) async fn run(
         Some(Gate::Skip(Err(why))) => return refuse(&why, None),
         Some(Gate::Skip(Ok(text))) => Ok(ToolOutput::text(text)),
         Some(Gate::NeedsApproval(reason)) => {
-            return Ok(gate::wait(
-                scope,
-                start,
-                used,
-                PendingKind::Approval,
-                reason,
-                spec.deadline,
-            )
-            .into());
+            let wait = Wait::new(PendingKind::Approval, reason);
+            return Ok(gate::wait(scope, start, used, wait, spec.deadline).into());
         }
         Some(Gate::Open) => {
             let begun = Box::pin(history::Call::begin(scope, written));
@@ -134,7 +128,10 @@ pub(super) async fn run(
             let last = scope.retry_policy(Some(&call.name)).run(
                 Some(cancel),
                 try_once,
-                |(error, _), _| Retry::when(error.is_transient(), None),
+                |(error, _), _| match error.effect {
+                    Effect::Retry(after) => Retry::when(true, after),
+                    _ => Retry::No,
+                },
                 |(error, _), wait| scope.emit_retry(error, wait),
             );
             let (outcome, last_context) = match last.await {
@@ -142,16 +139,16 @@ pub(super) async fn run(
                 Err((error, context)) => (Err(error), context),
             };
             context = last_context;
-            if spec.by_caller && outcome.is_ok() {
-                return Ok(gate::wait(
-                    scope,
-                    start,
-                    used,
-                    PendingKind::Answer,
-                    None,
-                    spec.deadline,
-                )
-                .into());
+            let wait = match outcome.as_ref().map_err(|error| (&error.effect, error)) {
+                Ok(_) if spec.by_caller => Some(Wait::new(PendingKind::Answer, None)),
+                Err((Effect::Wait(wait), _)) => Some(Wait::clone(wait)),
+                Err((Effect::Stall, why)) if !cancel.is_cancelled() => {
+                    return Err(Failure::new(FailureKind::Credentials, why).into());
+                }
+                _ => None,
+            };
+            if let Some(wait) = wait {
+                return Ok(gate::wait(scope, start, used, wait, spec.deadline).into());
             }
             outcome
         }

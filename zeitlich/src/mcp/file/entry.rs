@@ -6,7 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::fields::Fields;
-use crate::mcp::McpServer;
+use super::{address, sign_in};
+use crate::mcp::{McpServer, OAuth};
 
 const SWITCHES: &[(&str, bool)] = &[("disabled", false), ("enabled", true), ("isActive", true)];
 const ONLY: &[&str] = &["only", "includeTools", "allowedTools", "enabledTools"];
@@ -18,6 +19,7 @@ const IGNORED: &[&str] = &[
     "autoApprove",
     "comment",
     "description",
+    "dev",
     "gallery",
     "icon",
     "name",
@@ -33,17 +35,24 @@ const IGNORED: &[&str] = &[
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
 
 /// None if it is switched off.
-pub(super) fn server(mut fields: Fields<'_>, base: &Path) -> Result<Option<McpServer>, String> {
+pub(super) fn server(
+    mut fields: Fields<'_>,
+    base: &Path,
+    oauth: Option<&OAuth>,
+) -> Result<Option<McpServer>, String> {
     for (name, on) in SWITCHES {
         if fields.flag(name)?.is_some_and(|it| it != *on) {
             return Ok(None);
         }
     }
-    let server = reach(&mut fields, base)?;
+    let server = sign_in::add(address::server(&mut fields, base)?, &mut fields, oauth)?;
     let mut server = time_limits(choose_tools(server, &mut fields)?, &mut fields)?
         .idempotent(fields.list("idempotent")?.unwrap_or_default())
         .prefix(fields.text("prefix")?.unwrap_or_default());
     server.is_shared = fields.flag("shared")?.unwrap_or(false);
+    server.takes_resources = fields.flag("resources")?;
+    server.takes_instructions = fields.flag("instructions")?.unwrap_or(true);
+    server.takes_questions = fields.flag("elicitation")?.unwrap_or(true);
     server.trusts_workspace = fields.flag("trustWorkspace")?.unwrap_or(false);
     for name in IGNORED {
         fields.take(name);
@@ -58,32 +67,6 @@ pub(super) fn server(mut fields: Fields<'_>, base: &Path) -> Result<Option<McpSe
     Ok(Some(server))
 }
 
-fn reach(fields: &mut Fields<'_>, base: &Path) -> Result<McpServer, String> {
-    for name in ["type", "transport", "transportType"] {
-        if fields.text(name)?.is_some_and(|it| it.eq_ignore_ascii_case("sse")) {
-            return Err("the type `sse` is not supported; use its streamable HTTP URL".to_owned());
-        }
-    }
-    // A run may be resumed from anywhere, so paths start at the file.
-    let directory = base.join(fields.text("cwd")?.unwrap_or_default());
-    let mut server = match (fields.text("command")?, fields.text("url")?) {
-        (Some(program), None) => {
-            let is_path = program.contains(std::path::is_separator);
-            let program = if is_path { directory.join(program) } else { program.into() };
-            McpServer::command(program).cwd(directory)
-        }
-        (None, Some(url)) => McpServer::url(url),
-        _ => return Err("it needs either a `command` or a `url`".to_owned()),
-    };
-    for (name, value) in fields.pairs("env")? {
-        server = server.env(name, value);
-    }
-    for (name, value) in fields.pairs("headers")? {
-        server = server.header(name, value);
-    }
-    Ok(server.args(fields.list("args")?.unwrap_or_default()))
-}
-
 fn choose_tools(mut server: McpServer, fields: &mut Fields<'_>) -> Result<McpServer, String> {
     let mut only = Vec::new();
     for name in ONLY {
@@ -94,7 +77,7 @@ fn choose_tools(mut server: McpServer, fields: &mut Fields<'_>) -> Result<McpSer
     }
     match fields.take("tools") {
         Some((_, tools)) if tools.is_object() => {
-            let mut lists = Fields::of(tools)?;
+            let mut lists = Fields::of(tools, fields.placeholders)?;
             only.extend(lists.list("include")?);
             server = server.except(lists.list("exclude")?.unwrap_or_default());
             if let Some(name) = lists.first_unread() {
@@ -119,6 +102,9 @@ fn time_limits(mut server: McpServer, fields: &mut Fields<'_>) -> Result<McpServ
     let in_seconds = fields.number("toolTimeoutSec")?.map(Duration::from_secs);
     server.timeout =
         fields.number("timeout")?.map(in_either_unit).into_iter().chain(in_seconds).min();
+    if let Some(milliseconds) = fields.number("startupTimeoutMs")? {
+        server = server.connect_timeout(Duration::from_millis(milliseconds));
+    }
     if let Some(seconds) = fields.number("startupTimeoutSec")? {
         server = server.connect_timeout(Duration::from_secs(seconds));
     }

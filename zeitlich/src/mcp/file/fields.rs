@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::placeholders::{self, Placeholders};
+
 /// Clients write `disabledTools` or `disabled_tools`, so letter case, `_` and `-` do not count.
 pub(super) struct Fields<'a> {
     /// By plain name, each with the name that the file has.
     unread: BTreeMap<String, (&'a str, &'a Value)>,
+    pub(super) placeholders: Placeholders<'a>,
     /// What `${NAME}` has stood for.
     pub(super) from_environment: Vec<String>,
 }
 
 impl<'a> Fields<'a> {
-    pub(super) fn of(object: &'a Value) -> Result<Self, String> {
+    pub(super) fn of(object: &'a Value, placeholders: Placeholders<'a>) -> Result<Self, String> {
         let mut unread = BTreeMap::new();
         for (name, value) in object.as_object().ok_or("it must be an object")? {
             let is_comment = name.starts_with(['_', '$', '/', '#']);
@@ -23,7 +26,7 @@ impl<'a> Fields<'a> {
                 return Err(format!("it has both `{twin}` and `{name}`; remove one"));
             }
         }
-        Ok(Self { unread, from_environment: Vec::new() })
+        Ok(Self { unread, placeholders, from_environment: Vec::new() })
     }
 
     pub(super) fn take(&mut self, name: &str) -> Option<(&'a str, &'a Value)> {
@@ -58,7 +61,27 @@ impl<'a> Fields<'a> {
     pub(super) fn pairs(&mut self, name: &str) -> Result<Vec<(&'a String, String)>, String> {
         let Some((name, value)) = self.take(name) else { return Ok(Vec::new()) };
         let pairs = value.as_object().ok_or_else(|| format!("`{name}` must be an object"))?;
-        pairs.iter().map(|(key, value)| Ok((key, self.text_in(name, value)?))).collect()
+        let pair = |(key, value): (&'a String, &Value)| {
+            let braced = value.as_str().and_then(placeholders::with_braces).map(Value::from);
+            Ok((key, self.text_in(name, braced.as_ref().unwrap_or(value))?))
+        };
+        pairs.iter().filter(|(_, value)| !value.is_null()).map(pair).collect()
+    }
+
+    /// The one text that it has under any of these names.
+    pub(super) fn text_of_any(&mut self, names: &[&str]) -> Result<Option<String>, String> {
+        let mut found = Vec::new();
+        for name in names {
+            found.extend(self.text(name)?);
+        }
+        if found.len() > 1 {
+            return Err(format!("it has more than one of `{}`; keep one", names.join("`, `")));
+        }
+        Ok(found.pop())
+    }
+
+    pub(super) fn variable(&mut self, name: &str) -> Result<String, String> {
+        placeholders::variable(name, None, &mut self.from_environment)
     }
 
     pub(super) fn list_in(&mut self, name: &str, value: &Value) -> Result<Vec<String>, String> {
@@ -66,33 +89,12 @@ impl<'a> Fields<'a> {
         items.iter().map(|item| self.text_in(name, item)).collect()
     }
 
-    fn text_in(&mut self, name: &str, value: &Value) -> Result<String, String> {
+    pub(super) fn text_in(&mut self, name: &str, value: &Value) -> Result<String, String> {
         match value {
-            Value::String(text) => self.expand(text),
+            Value::String(text) => self.placeholders.fill(text, &mut self.from_environment),
             Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
             _ => Err(format!("`{name}` has something else where a string belongs")),
         }
-    }
-
-    /// Fills in `${NAME}` and `${NAME:-default}`. Any other `$` is text.
-    fn expand(&mut self, text: &str) -> Result<String, String> {
-        let mut pieces = text.split("${");
-        let mut expanded = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let (inside, after) = piece.split_once('}').unwrap_or_default();
-            let (name, default) =
-                inside.split_once(":-").map_or((inside, None), |(a, b)| (a, Some(b)));
-            if name.is_empty() || name.contains(|it: char| !it.is_ascii_alphanumeric() && it != '_')
-            {
-                expanded.extend(["${", piece]);
-                continue;
-            }
-            let value = std::env::var(name).ok().filter(|it| !it.is_empty() || default.is_none());
-            self.from_environment.extend(value.clone());
-            let value = value.as_deref().or(default);
-            expanded.extend([value.ok_or_else(|| format!("set the variable `{name}`"))?, after]);
-        }
-        Ok(expanded)
     }
 }
 

@@ -1,23 +1,30 @@
-//! Files in the `mcpServers` format.
+//! Files of servers, in the `mcpServers` format and those like it.
 //!
 //! They hold keys, so no message quotes a value. That rules out serde's typed errors.
 
+mod address;
 mod entry;
 mod fields;
+mod placeholders;
+mod sign_in;
+mod syntax;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use fields::Fields;
-use serde_json::{Value, json};
+use placeholders::Placeholders;
+use serde_json::{Map, Value, json};
 
-use super::{McpError, McpErrorKind, McpServer};
+use super::{McpError, McpErrorKind, McpServer, OAuth};
 use crate::util::wildcard::fits;
 
-const MAX_BYTES: usize = 1 << 20;
+/// Where clients keep their servers, with `.` between the levels. The first that is there counts.
+const SERVERS: &[&str] =
+    &["mcpServers", "servers", "mcp.servers", "mcp_servers", "context_servers", "mcp"];
+/// The folders in which editors keep a project's settings.
+const SETTINGS_FOLDERS: &[&str] = &[".cursor", ".gemini", ".roo", ".vscode", ".zed"];
 
-/// Fields beside `mcpServers`, with `.` between the levels.
+/// Fields beside the servers.
 const ALLOWED_SERVERS: &[&str] = &["mcp.allowed", "allowMCPServers", "allowedMcpServers"];
 const EXCLUDED_SERVERS: &[&str] = &[
     "mcp.excluded",
@@ -28,59 +35,88 @@ const EXCLUDED_SERVERS: &[&str] = &[
 ];
 /// These name the other client's own tools too, and each client spells a server's differently.
 const TOOL_RULES: &[&str] = &[
+    "agent.tool_permissions",
     "disabledTools",
     "disallowedTools",
     "excludeTools",
+    "permission",
     "permissions.ask",
     "permissions.deny",
     "tools.exclude",
 ];
 
 impl McpServer {
-    /// The servers in a file of the usual `mcpServers` format, in the order of their names.
+    /// The servers in a file of the usual `mcpServers` format or one like it, in the order of their
+    /// names. The file is JSON, with comments or not, or TOML if its name ends so.
     ///
     /// # Errors
     ///
     /// If it cannot be read, is not in that format, names a variable that is not set, or has a
     /// field that may restrict a server and cannot be honoured.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Vec<Self>, McpError> {
-        read(path.as_ref())
+        read(path.as_ref(), None)
+    }
+
+    /// The same, with `oauth` for each URL that has no `Authorization` header. An entry's own
+    /// `oauth` changes it, or switches it off.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_file`](Self::from_file).
+    pub fn from_file_with_oauth(
+        path: impl AsRef<Path>,
+        oauth: &OAuth,
+    ) -> Result<Vec<Self>, McpError> {
+        read(path.as_ref(), Some(oauth))
     }
 }
 
-fn read(path: &Path) -> Result<Vec<McpServer>, McpError> {
+fn read(path: &Path, oauth: Option<&OAuth>) -> Result<Vec<McpServer>, McpError> {
     let refuse = |why: &str| {
         McpError::new(McpErrorKind::Configuration, format_args!("{}: {why}", path.display()))
     };
-    let path = path.canonicalize();
-    let path = path.map_err(|why| refuse(&format!("{why}; name a JSON file")).with_source(why))?;
-    let Some(directory) = path.parent().filter(|_| path.is_file()) else {
+    let real = path.canonicalize();
+    let real = real.map_err(|why| refuse(&format!("{why}; name a JSON file")).with_source(why))?;
+    let Some(directory) = real.parent().filter(|_| real.is_file()) else {
         return Err(refuse("it is not a regular file; name a JSON file"));
     };
-    let mut bytes = Vec::new();
-    let read =
-        File::open(&path).and_then(|it| it.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|why| refuse(&why.to_string()).with_source(why))? > MAX_BYTES {
-        return Err(refuse(&format!("it is larger than {} MiB", MAX_BYTES >> 20)));
-    }
-    let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| refuse("it is not UTF-8; save it in that encoding"))?;
-    let json: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|why| refuse(&format!("it is not JSON: {why}")).with_source(why))?;
-    servers(&json, directory).map_err(|why| refuse(&why))
+    let text = syntax::text(&real)
+        .map_err(|(why, source)| source.into_iter().fold(refuse(&why), McpError::with_source))?;
+    syntax::data(&real, &text)
+        .and_then(|json| servers(&json, directory, oauth))
+        .map_err(|why| refuse(&why))
 }
 
-fn servers(json: &Value, directory: &Path) -> Result<Vec<McpServer>, String> {
-    let servers = json["mcpServers"].as_object().ok_or("it needs an object `mcpServers`")?;
+fn servers(
+    json: &Value,
+    directory: &Path,
+    oauth: Option<&OAuth>,
+) -> Result<Vec<McpServer>, String> {
+    let (key, servers) = entries(json)?;
+    let is_settings = SETTINGS_FOLDERS.iter().any(|name| directory.ends_with(name));
+    let project = directory.parent().filter(|_| is_settings).unwrap_or(directory);
+    let base = if key == "mcpServers" { directory } else { project };
+    let inputs = json.get("inputs").unwrap_or(field(json, "mcp.inputs"));
+
     let rules = ServerRules::of(json)?;
     let mut servers: Vec<_> = servers.iter().filter(|(name, _)| rules.allow(name)).collect();
     servers.sort_by_key(|(name, _)| *name);
     let one = |(name, entry): (&String, &Value)| {
-        let server = Fields::of(entry).and_then(|fields| entry::server(fields, directory));
+        let fields = Fields::of(entry, Placeholders { project, inputs });
+        let server = fields.and_then(|fields| entry::server(fields, base, oauth));
         let server = server.map_err(|why| format!("the server `{name}`: {why}"));
         server.map(|it| it.map(|it| it.name(name))).transpose()
     };
     servers.into_iter().filter_map(one).collect()
+}
+
+fn entries(json: &Value) -> Result<(&'static str, &Map<String, Value>), String> {
+    let mut found = SERVERS.iter().filter_map(|key| Some((*key, field(json, key).as_object()?)));
+    found.next().ok_or_else(|| "it needs an object `mcpServers`".to_owned())
+}
+
+fn field<'a>(json: &'a Value, path: &str) -> &'a Value {
+    path.split('.').fold(json, |object, key| &object[key])
 }
 
 /// What the rest of another client's settings says about the servers.
@@ -91,9 +127,17 @@ struct ServerRules<'a> {
 
 impl<'a> ServerRules<'a> {
     fn of(json: &'a Value) -> Result<Self, String> {
-        let field = |path: &str| path.split('.').fold(json, |object, key| &object[key]);
-        let is_set = |path: &&&str| !(field(path).is_null() || *field(path) == json!([]));
-        if let Some(path) = TOOL_RULES.iter().find(is_set) {
+        let field = |path: &str| field(json, path);
+        let is_set = |path: &&&str| ![json!(null), json!([]), json!({})].contains(field(path));
+        // OpenCode switches a server's tools off by patterns such as `github_*`.
+        let has_switch = json["mcp_servers"].is_null()
+            && json["tools"].as_object().is_some_and(|tools| {
+                tools.iter().any(|(name, on)| name.contains(['*', '_']) && *on == false)
+            });
+        let has_list = json["permissions"].as_array().is_some_and(|rules| !rules.is_empty());
+        let by_shape = [(has_switch, &"tools"), (has_list, &"permissions")];
+        let by_shape = by_shape.into_iter().find_map(|(is_set, path)| is_set.then_some(path));
+        if let Some(path) = TOOL_RULES.iter().find(is_set).or(by_shape) {
             return Err(format!(
                 "`{path}` restricts tools in another client's terms; put `mcpServers` in a file of \
                  its own, and give each server `only` or `except`"

@@ -2,8 +2,9 @@
 
 /**
  * @typedef {Record<"input_tokens" | "output_tokens" | "cache_read_tokens" | "cache_write_tokens" | "reasoning_tokens", number>} Usage
- * @typedef {{id: string, kind: "approval" | "answer", run_id: string, agent: string, tool: string,
- *   arguments: string, reason: string | null, deadline: string | null}} Pending
+ * @typedef {{id: string, kind: "approval" | "answer" | "sign_in" | "visit" | "form", run_id: string, agent: string,
+ *   tool: string, arguments: string, reason: string | null, url: string | null, form: string | null,
+ *   deadline: string | null}} Pending
  * @typedef {{run_id: string, thread_id: string, parent: string | null, root: string, agent: string, title: string,
  *   status: string, error: {message: string} | null, started_at: string, worked_ms: number, turns: number,
  *   usage: Usage, positions: {from: number, to: number}, metadata: Record<string, string>, pending: Pending[]}} Run

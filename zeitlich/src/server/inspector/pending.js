@@ -40,6 +40,67 @@ function field({ question, options, multi_select }, group) {
   return { question, element, answer: () => [...chosen(), free.value.trim()].filter(Boolean).join(", ") };
 }
 
+/** @typedef {{const: unknown, title?: string}} Titled */
+/** @typedef {{type?: string, title?: string, description?: string, default?: unknown, enum?: unknown[], oneOf?: Titled[], anyOf?: Titled[], items?: Schema}} Schema */
+
+/**
+ * One field of a form. Its value is undefined while it is empty, and the server checks it.
+ * @param {string} name
+ * @param {Schema} schema
+ * @param {string} group
+ */
+function formField(name, schema, group) {
+  const { enum: plain, oneOf, anyOf } = schema.items ?? schema;
+  const yesOrNo = schema.type === "boolean" ? [true, false] : [];
+  const listed = [plain, oneOf, anyOf, yesOrNo].find(Array.isArray) ?? [];
+  const isList = schema.type === "array";
+  const choices = listed.map((it) => {
+    const { const: value, title } = /** @type {Titled} */ (it && typeof it === "object" ? it : { const: it });
+    const checked = [schema.default].flat().includes(value);
+    const input = h("input", { type: isList ? "checkbox" : "radio", name: group, checked });
+    return { value, input, element: h("label", "choice", input, h("span", "", visible(`${title ?? value}`))) };
+  });
+  const label = visible([schema.title ?? name, schema.description].filter(Boolean).join(": "));
+  const free = h("input", { type: "text", placeholder: `${schema.default ?? ""}`, ariaLabel: label });
+  const inputs = choices.length ? h("div", "choices", ...choices.map((it) => it.element)) : free;
+  const value = () => {
+    const chosen = choices.filter(({ input }) => input.checked).map((it) => it.value);
+    if (choices.length) return isList && (chosen.length || schema.default) ? chosen : chosen[0];
+    if (!free.value) return undefined;
+    return schema.type === "string" || Number.isNaN(Number(free.value)) ? free.value : Number(free.value);
+  };
+  return { name, element: h("fieldset", "", h("legend", "", label), inputs), value };
+}
+
+/**
+ * What an MCP server asks for: a form, or a page to open.
+ * @param {import("./api.js").Pending} item
+ * @param {(verb: string, body: object) => Promise<void>} send
+ */
+function serverRequest(item, send) {
+  const schemas = Object.entries(parse(item.form ?? "{}")?.properties ?? {});
+  const fields = schemas.map(([name, schema], index) => formField(name, Object(schema), `${item.id} ${index}`));
+  const text = () => JSON.stringify(Object.fromEntries(fields.map((it) => [it.name, it.value()])));
+  const url = item.url && /^https?:/.test(item.url) && item.url;
+  const deadline = item.deadline && `denied at ${new Date(item.deadline).toLocaleString()}`;
+  return h(
+    "section",
+    "pending",
+    h("header", "", h("b", "", `${item.agent} calls ${item.tool}`), deadline && h("span", "meta", deadline)),
+    h("p", "", visible(item.reason ?? "")),
+    url && h("a", { className: "address", href: url, target: "_blank", rel: "noopener noreferrer" }, url),
+    ...fields.map((it) => it.element),
+    h(
+      "footer",
+      "",
+      button("", "Decline", () => send("deny", {})),
+      item.kind === "form"
+        ? button("primary", "Answer", () => send("answer", { text: text() }))
+        : button("primary", "Done", () => send("approve", {})),
+    ),
+  );
+}
+
 /**
  * @param {string} root
  * @param {import("./api.js").Pending} item
@@ -48,6 +109,7 @@ function field({ question, options, multi_select }, group) {
 export function pendingView(root, item, decided) {
   const send = (/** @type {string} */ verb, /** @type {object} */ body) =>
     post(`${pathOf(root)}/${verb}`, { item: item.id, ...body }).then(decided);
+  if (item.url || item.form) return serverRequest(item, send);
   const isApproval = item.kind === "approval";
   /** @type {Question[] | undefined} */
   const asked = !isApproval && item.tool === "AskUserQuestion" ? parse(item.arguments)?.questions : undefined;

@@ -186,6 +186,9 @@ fn item(id: &str, deadline: Option<u64>) -> PendingItem {
         tool: "pay".to_owned(),
         arguments: "{}".to_owned(),
         reason: None,
+        url: None,
+        form: None,
+        progress: None,
         deadline: deadline.map(at),
     }
 }

@@ -138,6 +138,9 @@ pub(crate) fn item(deadline: Option<SystemTime>) -> PendingItem {
         tool: "tool".to_owned(),
         arguments: "{}".to_owned(),
         reason: None,
+        url: None,
+        form: None,
+        progress: None,
         deadline,
     }
 }

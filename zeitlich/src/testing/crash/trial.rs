@@ -143,12 +143,14 @@ async fn run_to_end<A: Agent>(
         let Some(item) = item else { return Ok(outcome) };
         handle = match (item.kind, &decisions.answer) {
             _ if (decisions.denies)(item) => runtime.deny(&run, &item.id, "").await?,
-            (PendingKind::Approval, _) => runtime.approve(&run, &item.id).await?,
-            (PendingKind::Answer, Some(answer)) => {
+            (PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit, _) => {
+                runtime.approve(&run, &item.id).await?
+            }
+            (PendingKind::Answer | PendingKind::Form, Some(answer)) => {
                 let text = answer(item);
                 runtime.answer(&run, &item.id, &text).await?
             }
-            (PendingKind::Answer, None) => {
+            (PendingKind::Answer | PendingKind::Form, None) => {
                 let tool = &item.tool;
                 return Err(format!("`{tool}` waits for an answer; add `Trial::answer`").into());
             }

@@ -198,7 +198,7 @@ impl World {
 
     fn call_of(&self, run: usize, item: &PendingItem) -> usize {
         let run = &self.stored.runs[run];
-        let step = item.id.rsplit_once('-').unwrap().1.parse::<u64>().unwrap() / 2;
+        let step = item.id.split('-').nth(1).unwrap().parse::<u64>().unwrap() / 2;
         let call = match run.record.session.step(step) {
             Some(Step::Tool { call, .. }) => call,
             Some(Step::Subagent(step)) => &step.call,

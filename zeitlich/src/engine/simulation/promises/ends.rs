@@ -63,7 +63,10 @@ impl World {
                 self.things.iter().any(|it| it.is_lost || it.was_removed_untold)
             }
             FailureKind::Hook => odds.hook_fault != 0,
-            FailureKind::Program | FailureKind::Refused | FailureKind::Other => false,
+            FailureKind::Credentials
+            | FailureKind::Program
+            | FailureKind::Refused
+            | FailureKind::Other => false,
             FailureKind::StoreWentBack => self.has_gone_back(),
             FailureKind::Timeout => {
                 let cause = self.cause_of_time_out(run, failure);

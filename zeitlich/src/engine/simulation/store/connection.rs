@@ -145,7 +145,9 @@ impl RunStore for Connection {
     }
 
     async fn inbox(&self, run: &RunKey, from: u32) -> Result<Vec<InboxEntry>> {
-        let entries = self.read_run(run, |run| run.inbox[from as usize..].to_vec()).await?;
+        let entries = self
+            .read_run(run, |run| run.inbox.iter().skip(from as usize).cloned().collect())
+            .await?;
         Ok(entries.unwrap_or_default())
     }
 

@@ -10,6 +10,7 @@ use crate::execution::step::{Fault, Finished, Scope, gate, hooks, result};
 use crate::hook::ToolUse;
 use crate::session::{CallEffect, CallRef, Start, StepResult, SubagentStep};
 use crate::store::RunRecord;
+use crate::tool::wait::Wait;
 use crate::tool::{ToolError, ToolOutput};
 use crate::types::message::{SubagentRun, ToolCall, ToolResult};
 use crate::types::{Exit, PendingKind, RunContext};
@@ -38,7 +39,7 @@ pub(in crate::execution::step) async fn run_before_hooks(
         None => refuse(result::NOT_RUN),
         Some(Gate::Skip(Ok(why) | Err(why))) => refuse(&why),
         Some(Gate::NeedsApproval(reason)) => {
-            gate::wait(scope, start, used, PendingKind::Approval, reason, None).into()
+            gate::wait(scope, start, used, Wait::new(PendingKind::Approval, reason), None).into()
         }
         Some(Gate::Open) => match used.arguments["prompt"].as_str() {
             Some(prompt) if !prompt.trim().is_empty() => {

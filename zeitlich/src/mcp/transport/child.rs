@@ -5,12 +5,14 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::workspace::Workspaces;
-use super::{McpError, McpServer};
+use super::{MAX_MESSAGE_BYTES, mend};
+use crate::mcp::credentials::names_a_key;
+use crate::mcp::workspace::Workspaces;
+use crate::mcp::{Credentials, McpError, McpServer};
 use crate::util::secrets::{DISTINCT_LENGTH, Secrets};
 use crate::util::watchdog::Watchdog;
 
@@ -20,25 +22,25 @@ const INHERITED: &[&str] = if cfg!(windows) {
 } else {
     &["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMPDIR", "USER"]
 };
-/// What the name of a flag or a header that takes a key has in it.
-const KEY_WORDS: &[&str] = &["auth", "credential", "key", "pass", "secret", "token"];
 /// How long a server has to end by itself once its input is closed.
 const GRACE_SECONDS: u8 = 2;
 /// How much is kept of what it writes to stderr.
 const TAIL_BYTES: usize = 4096;
 
 /// Ends the server, and all that it started, when dropped.
-pub(super) struct Process {
+pub(in crate::mcp) struct Process {
     _child: Child,
     _watchdog: Option<Watchdog>,
+    _stdout: AbortOnDropHandle<std::io::Result<()>>,
     stderr: AbortOnDropHandle<String>,
 }
 
 impl Process {
-    pub(super) fn start(
+    pub(in crate::mcp) fn start(
         server: &McpServer,
         program: &Path,
-    ) -> Result<(Self, (ChildStdout, ChildStdin)), McpError> {
+        credentials: &Credentials,
+    ) -> Result<(Self, (DuplexStream, ChildStdin)), McpError> {
         let workspaces = Workspaces::of(server)?;
         workspaces.check(server, program)?;
         let inherited = INHERITED.iter().filter_map(|name| {
@@ -47,6 +49,7 @@ impl Process {
         });
         let mut command = Command::new(program);
         command.args(&server.args).env_clear().envs(inherited).envs(&server.env);
+        command.envs(credentials.env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(directory) = &server.directory {
             if !directory.is_dir() {
@@ -74,23 +77,29 @@ impl Process {
             return Err(server.unavailable("its pipes are missing"));
         };
         let stderr = AbortOnDropHandle::new(tokio::spawn(tail(stderr)));
-        Ok((Self { _child: child, _watchdog, stderr }, (stdout, stdin)))
+        let (writer, mended) = tokio::io::duplex(64 << 10);
+        let _stdout = AbortOnDropHandle::new(tokio::spawn(mend_lines(stdout, writer)));
+        Ok((Self { _child: child, _watchdog, _stdout, stderr }, (mended, stdin)))
     }
 
     /// Ends it, and gives the last lines on its stderr, which tell why a server did not start.
-    pub(super) async fn end_and_read_stderr(self) -> String {
-        drop(self._watchdog);
+    pub(in crate::mcp) async fn end_and_read_stderr(&mut self) -> String {
+        self._watchdog = None;
         let wait = Duration::from_secs(u64::from(GRACE_SECONDS) + 1);
-        tokio::time::timeout(wait, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default()
+        tokio::time::timeout(wait, &mut self.stderr)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default()
     }
 }
 
 /// The values of its variables, and the keys and passwords among its arguments, but for those too
 /// short to be keys, such as `1`.
-pub(super) fn secrets(server: &McpServer) -> Secrets {
+pub(in crate::mcp) fn secrets(server: &McpServer, credentials: &Credentials) -> Secrets {
     let mut secrets =
         Vec::from_iter(server.env.values().map(|it| it.to_string_lossy().into_owned()));
-    let names_a_key = |name: &str| KEY_WORDS.iter().any(|word| name.to_lowercase().contains(word));
+    secrets.extend(credentials.env.iter().map(|(_, value)| value.clone()));
     let mut follows_key_flag = false;
     for argument in server.args.iter().map(|argument| argument.to_string_lossy()) {
         let (name, value) = argument.split_once(['=', ':']).unwrap_or((&argument, ""));
@@ -109,6 +118,24 @@ pub(super) fn secrets(server: &McpServer) -> Secrets {
     }
     secrets.retain(|secret| secret.len() >= DISTINCT_LENGTH);
     Secrets::new(secrets)
+}
+
+/// A line that is too long passes in pieces as it is, and the client refuses it.
+async fn mend_lines(stdout: ChildStdout, mut mended: DuplexStream) -> std::io::Result<()> {
+    let (mut stdout, mut is_at_start) = (BufReader::new(stdout), true);
+    loop {
+        let mut piece = Vec::new();
+        if (&mut stdout).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut piece).await? == 0 {
+            return Ok(());
+        }
+        let ends_line = piece.ends_with(b"\n");
+        if is_at_start && ends_line {
+            let line = String::from_utf8_lossy(&piece);
+            piece = format!("{}\n", mend::readable(line.trim_end())).into_bytes();
+        }
+        mended.write_all(&piece).await?;
+        is_at_start = ends_line;
+    }
 }
 
 /// Reads to the end, since a server whose stderr is full stops.

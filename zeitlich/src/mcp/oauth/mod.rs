@@ -1,0 +1,14 @@
+//! Signing in to a server with OAuth, and renewing its tokens.
+
+mod authorizer;
+mod files;
+mod protocol;
+mod record;
+mod settings;
+mod store;
+
+pub(crate) use authorizer::SignedIn;
+pub(super) use authorizer::{Authorizer, Refused};
+pub use files::TokenFiles;
+pub use settings::OAuth;
+pub use store::{Account, TokenStore};
