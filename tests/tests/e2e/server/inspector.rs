@@ -74,8 +74,10 @@ async fn text_stays_text() {
 async fn a_user_fills_in_a_form_and_makes_a_visit() {
     use crate::mcp::fake::{Fake, booked};
 
-    let (stage, tools) =
-        (crate::stage::Stage::new(), Fake::start().server().connect().await.unwrap());
+    let (stage, tools) = (
+        crate::stage::Stage::new(),
+        Fake::start().server().only(["book"]).connect().await.unwrap(),
+    );
     let runtime = stage.world.open(stage.builder().agent::<Long>().mcp::<Long>(&tools)).await;
     runtime.run::<Long>(play("r", [call("book", json!({}))])).await.unwrap();
     browse("elicitation", &Site::serving(&runtime).await.api.url).await;
