@@ -9,6 +9,7 @@ use super::settings::Settings;
 use super::setup::Setup;
 use super::{CliError, form, keyboard, mcp, preview, terminal};
 use crate::tool::builtin::Question;
+use crate::util::sync::lock;
 use crate::{
     Error, Outcome, PendingItem, PendingKind, RequestErrorKind, RunHandle, RunId, RunInfo, Runtime,
     ThreadId,
@@ -125,13 +126,7 @@ pub(super) async fn in_place(
 ) -> Option<Decision> {
     match item.kind {
         PendingKind::Approval => approval(item, files, &outcome.thread_id, &setup.always).await,
-        PendingKind::SignIn => {
-            terminal::note(request(item));
-            let (file, url) = (settings.mcp.as_ref()?, item.url.as_ref()?);
-            let signed_in = mcp::sign_in_at(file, &setup.namespace, url, None).await;
-            signed_in.inspect_err(|error| terminal::note(format_args!("error: {error}\n"))).ok()?;
-            Some(Decision::Approve)
-        }
+        PendingKind::SignIn => sign_in(item, setup, settings).await,
         PendingKind::Visit => {
             terminal::note(describe(item, None));
             Some(refusal("done? [y, n, or why not] ").await?.unwrap_or(Decision::Approve))
@@ -147,6 +142,24 @@ pub(super) async fn in_place(
         #[expect(unreachable_patterns)]
         _ => None,
     }
+}
+
+async fn sign_in(item: &PendingItem, setup: &Setup, settings: &Settings) -> Option<Decision> {
+    let url = item.url.as_ref()?;
+    if lock(&setup.signed_in).contains(url) {
+        return Some(Decision::Approve);
+    }
+    terminal::note(request(item));
+    if let Some(file) = &settings.mcp {
+        let signed_in = mcp::sign_in_at(file, &setup.namespace, url, None).await;
+        if signed_in.inspect_err(|error| terminal::note(format_args!("error: {error}\n"))).ok()? {
+            lock(&setup.signed_in).push(url.clone());
+            return Some(Decision::Approve);
+        }
+    }
+    // It was finished elsewhere, or is for a server that the program adds itself.
+    terminal::note(format_args!("  open {url}\n"));
+    Some(refusal("signed in? [y, n, or why not] ").await?.unwrap_or(Decision::Approve))
 }
 
 async fn approval(

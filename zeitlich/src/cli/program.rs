@@ -71,6 +71,7 @@ impl Program {
             rights: servers.is_some().then(Rights::default),
             own_run: None,
             always: Always::default(),
+            signed_in: Default::default(),
             new_runs: None,
         };
         let mut builder = own.unwrap_or_else(|| {

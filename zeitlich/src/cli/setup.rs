@@ -1,6 +1,7 @@
 //! Gives each run the model, the sandbox and the tools that its settings name.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use super::access::Offer;
 use super::approval::{Always, AskFirst};
@@ -33,6 +34,8 @@ pub(super) struct Setup {
     /// worker while it waits.
     pub(super) own_run: Option<(String, RunId)>,
     pub(super) always: Always,
+    /// The addresses of the sign-ins that this command has finished.
+    pub(super) signed_in: Arc<Mutex<Vec<String>>>,
     /// The settings of the runs that this command starts.
     pub(super) new_runs: Option<Settings>,
 }

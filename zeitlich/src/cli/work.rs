@@ -92,11 +92,17 @@ pub(super) async fn sign_in(program: &Program, flags: SignIn, json: bool) -> Res
     }
     let run = read(program, &flags.run.unwrap_or_default()).await?;
     let mut items = run.pending.iter().filter(|item| item.kind == PendingKind::SignIn);
-    let (Some(first), Some(file)) = (items.next(), Settings::of(&run.metadata).mcp) else {
-        let why = format!("the run `{}` waits for no sign-in to a server of --mcp", run.run_id);
+    let Some(first) = items.next() else {
+        let why = format!("the run `{}` waits for no sign-in", run.run_id);
         return Err(CliError::request(RequestErrorKind::NotPending, why));
     };
-    mcp::sign_in_at(&file, namespace, first.url.as_deref().unwrap_or_default(), address).await?;
+    let url = first.url.as_deref().unwrap_or_default();
+    let Some(file) = Settings::of(&run.metadata).mcp else {
+        return Err(CliError::Usage(format!(
+            "this sign-in is for a server of the program, not of --mcp; open {url}"
+        )));
+    };
+    mcp::sign_in_at(&file, namespace, url, address).await?;
     let program = &trusting(&program.offering(Offer::of(&flags.env.into())?)?, &run)?;
     let runtime = reopen(program, &run).await?;
     let approve_all = async {

@@ -1,7 +1,7 @@
 //! Who calls a server, with what credentials, and what to do when it refuses them.
 
 use super::error::Refusal;
-use super::oauth::{Authorizer, SignedIn};
+use super::oauth::{Authorizer, Waiter};
 use super::server::Address;
 use super::{Credentials, McpCaller, McpError, McpErrorKind, McpServer};
 use crate::tool::{CallContext, ToolError};
@@ -121,7 +121,8 @@ impl McpServer {
         caller: &McpCaller,
         redirected_to: &str,
     ) -> Result<(), McpError> {
-        self.finish_for_runs(caller, redirected_to).await.map(drop)
+        let waiters = self.finish_for_runs(caller, redirected_to).await?;
+        self.forget_waiters(caller, waiters).await
     }
 
     /// Whether it has [`oauth`](Self::oauth).
@@ -145,10 +146,21 @@ impl McpServer {
         &self,
         caller: &McpCaller,
         redirected_to: &str,
-    ) -> Result<SignedIn, McpError> {
+    ) -> Result<Vec<Waiter>, McpError> {
         match self.authorizer(caller) {
             Some(authorizer) => authorizer.finish(redirected_to).await,
             None => Err(Authorizer::unknown_sign_in(&self.name)),
+        }
+    }
+
+    pub(crate) async fn forget_waiters(
+        &self,
+        caller: &McpCaller,
+        woken: Vec<Waiter>,
+    ) -> Result<(), McpError> {
+        match self.authorizer(caller) {
+            Some(authorizer) => authorizer.forget(woken).await,
+            None => Ok(()),
         }
     }
 

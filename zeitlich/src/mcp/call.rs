@@ -1,5 +1,6 @@
 //! One call, through its sign-ins, questions and repeats.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use rmcp::ServiceError;
@@ -44,8 +45,8 @@ const FORGOTTEN: &str = "the server asked the user a question, and refused to go
     what the call did before it asked is unknown";
 const KEPT: &str = "the answer is kept, so the same call again will not have to wait for it";
 
-const CROWDED: &str = "the user did not see this call's question, since the server asked in several \
-    calls at once; make the call again on its own";
+const CROWDED: &str = "the server asked a question that the user did not see, since it could belong \
+    to several calls; if this call needed an answer, make it again on its own";
 
 /// A server that is connected.
 pub(super) struct Client {
@@ -75,6 +76,10 @@ struct Call<'a> {
     may_repeat: bool,
     dialogue: Dialogue,
     note: Option<String>,
+    /// Whether the server has begun the call in this attempt. A retry would begin it again.
+    has_begun: bool,
+    /// Those of the last request.
+    keys: Secrets,
 }
 
 impl Client {
@@ -105,6 +110,8 @@ impl Client {
             may_repeat,
             dialogue,
             note: None,
+            has_begun: false,
+            keys: Secrets::new(Vec::new()),
         };
         let mut open = None;
         match &context.resumed {
@@ -168,15 +175,24 @@ impl Call<'_> {
         }
     }
 
-    /// For a call that the server has forgotten during its wait. Unless it may be repeated, the model
-    /// decides on that.
+    /// For a call that the server has forgotten during its wait. Unless it may be repeated, whoever
+    /// approved it decides on that, or else the model.
     fn start_over(&mut self, why: &str) -> Result<(), ToolError> {
-        if !self.may_repeat {
+        let was_approved = self.context.resumed.as_ref().is_some_and(|it| it.was_approved);
+        if !(self.may_repeat || was_approved) {
             self.keep_answers();
             return Err(ToolError::new(format_args!("{why}; {KEPT}")));
         }
         self.dialogue.start_over();
-        Ok(())
+        if self.may_repeat {
+            return Ok(());
+        }
+        let reason = format!("{why}; approve to make it again, with the answers that were given");
+        Err(self.wait(Wait::new(PendingKind::Approval, Some(reason))))
+    }
+
+    fn wait(&mut self, wait: Wait) -> ToolError {
+        std::mem::take(&mut self.dialogue).wait(wait, &self.keys)
     }
 
     fn keep_answers(&self) {
@@ -196,13 +212,14 @@ impl Call<'_> {
         loop {
             if let Some((_, question)) = self.dialogue.open.front() {
                 let wait = question.wait(&self.client.server.name);
-                return Err(self.dialogue.wait(wait));
+                return Err(self.wait(wait));
             }
             let is_new = open.is_none();
             let mut request = match open.take() {
                 Some(request) => request,
                 None => self.send().await?,
             };
+            self.keys = request.keys.clone();
             let mut earlier = if is_new { self.dialogue.answered.clone() } else { Vec::new() };
             let ended = loop {
                 let (question, reply) = match request.next(self.context).await {
@@ -217,20 +234,23 @@ impl Call<'_> {
                 }
                 let wait = question.wait(&self.client.server.name);
                 self.dialogue.open.push_back((Occasion::InRequest, question));
-                self.client
-                    .waiting
-                    .put(self.context.idempotency_key().to_owned(), (request, reply));
-                return Err(self.dialogue.wait(wait));
+                let error = self.wait(wait);
+                if matches!(error.effect, Effect::Wait(_)) {
+                    let key = self.context.idempotency_key().to_owned();
+                    self.client.waiting.put(key, (request, reply));
+                }
+                return Err(error);
             };
             if request.was_crowded() {
                 self.note = Some(CROWDED.to_owned());
             }
             let asked = match ended {
                 Ok(result) if result["resultType"] == "input_required" => {
+                    self.has_begun = true;
                     self.dialogue.read_result(&result)
                 }
                 Ok(result) => {
-                    return Ok(Reply { result, note: self.note, keys: request.keys.clone() });
+                    return Ok(Reply { result, note: self.note, keys: self.keys });
                 }
                 Err(ServiceError::McpError(error)) if error.code == NEEDS_VISIT => {
                     self.dialogue.read_error(&error.data.unwrap_or_default())
@@ -272,7 +292,8 @@ impl Call<'_> {
     async fn send(&mut self) -> Result<Request, ToolError> {
         let Client { server, connections, .. } = self.client;
         loop {
-            let given = self.access.given().await?;
+            let given =
+                self.access.given().await.map_err(|why| self.broken_off(&why).unwrap_or(why))?;
             let credentials =
                 self.access.complete(given).await.map_err(|error| self.not_run(&error))?;
             let connection = match connections.of(server, &self.access.caller, &credentials).await {
@@ -306,11 +327,11 @@ impl Call<'_> {
                 return self.recover_access(error.with_refusal(Some(refusal.clone()))).await;
             }
             (_, Some(HttpError::Status(refusal))) if !refusal.status.is_server_error() => {
-                return Err(ToolError::new(refused));
+                return Err(self.broken_off(&why).unwrap_or(ToolError::new(refused)));
             }
             (_, Some(HttpError::NotSent(_))) => return Err(self.not_run(&server.unavailable(why))),
             (ServiceError::McpError(error), _) if REFUSALS.contains(&error.code) => {
-                return Err(ToolError::new(refused));
+                return Err(self.broken_off(&why).unwrap_or(ToolError::new(refused)));
             }
             (ServiceError::McpError(error), _) if error.code != ErrorCode::INTERNAL_ERROR => {
                 return Err(ToolError::new(format_args!(
@@ -337,12 +358,31 @@ impl Call<'_> {
         recovered.map_err(|error| self.not_run(&error))
     }
 
+    /// The end of a call that has begun and cannot go on, unless it may begin again.
+    fn broken_off(&self, why: &dyn Display) -> Option<ToolError> {
+        (self.has_begun && !self.may_repeat).then(|| {
+            ToolError::new(format_args!(
+                "the call began and could not go on ({why}), so its outcome is unknown; check \
+                 before you repeat it"
+            ))
+        })
+    }
+
     /// What becomes of a call that `error` has kept from running.
     fn not_run(&mut self, error: &McpError) -> ToolError {
-        if let Some(url) = error.sign_in_url() {
+        let owner = self.access.caller.namespace();
+        if let Some(url) = error.sign_in_url().filter(|_| owner == self.context.namespace()) {
             let wait = Wait::new(PendingKind::SignIn, Some(error.to_string()));
-            return std::mem::take(&mut self.dialogue)
-                .wait(Wait { url: Some(url.to_owned()), ..wait });
+            return self.wait(Wait { url: Some(url.to_owned()), ..wait });
+        }
+        if let Some(error) = self.broken_off(error) {
+            return error;
+        }
+        // One tenant must not choose the account that all use.
+        if error.sign_in_url().is_some() {
+            let why =
+                format_args!("{error}; it is shared, so sign in from the namespace `{owner}`");
+            return ToolError::with_effect(Effect::Stall, why);
         }
         let refusal = error.refusal.as_ref();
         let effect = match refusal.map(|refusal| refusal.status.as_u16()) {

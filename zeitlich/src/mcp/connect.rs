@@ -27,7 +27,8 @@ impl McpServer {
         self.check()?;
         let (connection, catalog) = Box::pin(self.open_for_lister()).await?;
         let chosen = self.choose(catalog.tools)?;
-        let takes_all = self.only.as_ref().is_none_or(|only| only.contains("*"));
+        let takes_all =
+            self.except.is_empty() && self.only.as_ref().is_none_or(|only| only.contains("*"));
         let has_resources = catalog.has_resources && self.takes_resources.unwrap_or(takes_all);
         let instructions = catalog.instructions.filter(|_| self.takes_instructions);
 

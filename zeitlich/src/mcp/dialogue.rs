@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::question::{self, Question};
 use crate::tool::wait::Wait;
 use crate::tool::{Effect, ToolError};
+use crate::util::secrets::Secrets;
 
 /// With a deadline, nobody has to be there for a server to ask for ever.
 const MAX_WAITS: u32 = 32;
@@ -95,9 +96,15 @@ impl Dialogue {
     }
 
     /// The error that makes the call wait, and come back with this dialogue.
-    pub(super) fn wait(mut self, wait: Wait) -> ToolError {
+    pub(super) fn wait(mut self, wait: Wait, keys: &Secrets) -> ToolError {
         self.waits += 1;
         let progress = json!(self).to_string();
+        if keys.redact(&progress) != progress {
+            return ToolError::new(
+                "the call was given up, since its server's question holds the caller's key, which is \
+                 never stored",
+            );
+        }
         if self.waits > MAX_WAITS || progress.len() > MAX_BYTES {
             return ToolError::new(format_args!(
                 "the call was given up, since its server asks more than {MAX_WAITS} times or in more \

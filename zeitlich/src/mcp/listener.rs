@@ -1,17 +1,22 @@
 //! What a server sends of its own accord: progress, and questions during a call.
 
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use rmcp::model::{
     ClientConfig, ClientResult, CustomResult, ErrorCode, ErrorData, Implementation,
     ProgressNotificationParam, ProtocolVersion, RequestId, ServerNotification, ServerRequest,
 };
-use rmcp::service::{InboundStreamOrigin, NotificationContext, RequestContext};
+use rmcp::service::{InboundStreamOrigin, NotificationContext, RequestContext, RequestHandle};
 use rmcp::{RoleClient, Service};
 use serde_json::{Value, json};
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout_at};
 
 use super::question::{self, Question};
+
+/// How long a question waits for other calls to end. A server may run those only after its answer.
+const PLACING_TIME: Duration = Duration::from_secs(10);
 
 /// A question, and the way back to the server that waits for its response.
 pub(super) type Asked = (Question, oneshot::Sender<Value>);
@@ -28,6 +33,8 @@ struct Calls {
     open: Vec<OpenCall>,
     /// How many questions have yet to find their call.
     unplaced: usize,
+    /// How many calls were given up before their answers. A question may have been theirs.
+    given_up: u64,
 }
 
 struct OpenCall {
@@ -35,9 +42,17 @@ struct OpenCall {
     /// None until it is sent.
     id: Option<RequestId>,
     is_asked: bool,
+    /// A call that waits for a person reads its answer only later.
+    is_answered: bool,
     /// Whether a question that may have been its own was cancelled.
     was_crowded: bool,
     questions: mpsc::UnboundedSender<Asked>,
+}
+
+impl OpenCall {
+    fn can_ask(&self) -> bool {
+        !(self.is_asked || self.is_answered)
+    }
 }
 
 impl Listener {
@@ -50,13 +65,29 @@ impl Listener {
     pub(super) fn begin(&self) -> (u64, mpsc::UnboundedReceiver<Asked>) {
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
         let (questions, receiver) = mpsc::unbounded_channel();
-        let call = OpenCall { number, id: None, is_asked: false, was_crowded: false, questions };
+        let call = OpenCall {
+            number,
+            id: None,
+            is_asked: false,
+            is_answered: false,
+            was_crowded: false,
+            questions,
+        };
         self.calls.send_modify(|calls| calls.open.push(call));
         (number, receiver)
     }
 
-    pub(super) fn sent(&self, number: u64, id: RequestId) {
-        self.change(number, |call| call.id = Some(id));
+    /// Notes that a call is sent, and watches for its answer.
+    pub(super) fn sent(&self, number: u64, request: &mut RequestHandle<RoleClient>) {
+        change(&self.calls, number, |call| call.id = Some(request.id.clone()));
+        let (pass_on, passed_on) = oneshot::channel();
+        let (answer, calls) = (std::mem::replace(&mut request.rx, passed_on), self.calls.clone());
+        tokio::spawn(async move {
+            if let Ok(answer) = answer.await {
+                change(&calls, number, |call| call.is_answered = true);
+                _ = pass_on.send(answer);
+            }
+        });
     }
 
     pub(super) fn was_crowded(&self, number: u64) -> bool {
@@ -64,13 +95,9 @@ impl Listener {
     }
 
     pub(super) fn end(&self, number: u64) {
-        self.calls.send_modify(|calls| calls.open.retain(|call| call.number != number));
-    }
-
-    fn change(&self, number: u64, change: impl FnOnce(&mut OpenCall)) {
         self.calls.send_modify(|calls| {
-            if let Some(call) = calls.open.iter_mut().find(|call| call.number == number) {
-                change(call);
+            for call in calls.open.extract_if(.., |call| call.number == number) {
+                calls.given_up += u64::from(call.can_ask());
             }
         });
     }
@@ -88,41 +115,52 @@ impl Listener {
         }
         let number = placed??;
         let response = context.ct.run_until_cancelled(response).await;
-        self.change(number, |call| call.is_asked = false);
+        change(&self.calls, number, |call| call.is_asked = false);
         response?.ok()
     }
 
     /// Hands a question to its call. Only streamable HTTP says which that is. Elsewhere it is the
     /// one that is left when the others have ended, since it cannot end without a response.
     ///
-    /// If they all ask, all questions but one are cancelled. A guess could show one to the wrong user.
+    /// If they all ask, all questions but one are cancelled. So is one whose call stays in doubt,
+    /// since a guess could show it to the wrong user.
     async fn place(&self, asked: Asked, origin: Option<&RequestId>) -> Option<u64> {
         let sent_before = self.next_number.load(Ordering::Relaxed);
+        let given_up_before = self.calls.borrow().given_up;
         let may_ask = |call: &&mut OpenCall| match (origin, &call.id) {
             (Some(origin), Some(id)) => origin == id,
-            _ => call.number < sent_before && !call.is_asked,
+            _ => call.number < sent_before && call.can_ask(),
         };
         let (mut asked, mut placed) = (Some(asked), None);
-        let mut settle = |calls: &mut Calls| {
-            let all_ask = calls.open.iter().filter(|call| !call.is_asked).count() <= calls.unplaced;
+        let mut settle = |calls: &mut Calls, is_late: bool| {
+            let all_ask = calls.open.iter().filter(|call| call.can_ask()).count() <= calls.unplaced;
+            let is_in_doubt = origin.is_none() && calls.given_up != given_up_before;
             match &mut Vec::from_iter(calls.open.iter_mut().filter(may_ask))[..] {
                 [] => {}
-                [call] => {
+                [call] if !is_in_doubt => {
                     (call.is_asked, call.was_crowded, placed) = (true, false, Some(call.number));
                     _ = asked.take().map(|asked| call.questions.send(asked));
                 }
-                _ if origin.is_some() || !all_ask => return false,
+                _ if !(is_late || is_in_doubt || origin.is_none() && all_ask) => return false,
                 several => several.iter_mut().for_each(|call| call.was_crowded = true),
             }
             calls.unplaced -= 1;
             true
         };
-        let mut changes = self.calls.subscribe();
-        while !self.calls.send_if_modified(&mut settle) {
-            changes.changed().await.ok()?;
+        let (mut changes, deadline) = (self.calls.subscribe(), Instant::now() + PLACING_TIME);
+        while !self.calls.send_if_modified(|calls| settle(calls, Instant::now() >= deadline)) {
+            _ = timeout_at(deadline, changes.changed()).await;
         }
         placed
     }
+}
+
+fn change(calls: &watch::Sender<Calls>, number: u64, change: impl FnOnce(&mut OpenCall)) {
+    calls.send_modify(|calls| {
+        if let Some(call) = calls.open.iter_mut().find(|call| call.number == number) {
+            change(call);
+        }
+    });
 }
 
 impl Service<RoleClient> for Listener {

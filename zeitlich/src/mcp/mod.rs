@@ -42,6 +42,7 @@ mod workspace;
 pub use caller::McpCaller;
 pub use credentials::Credentials;
 pub use error::{McpError, McpErrorKind};
+pub(crate) use oauth::Waiter;
 pub use oauth::{Account, OAuth, TokenFiles, TokenStore};
 pub(crate) use resources::resource_tools;
 pub use server::McpServer;

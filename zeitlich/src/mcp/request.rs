@@ -42,9 +42,9 @@ impl Request {
         let (connection, progress) = (Arc::clone(connection), listener.progress.subscribe());
         let mut own = Self { connection, keys, number, unanswered: None, progress, questions };
         let request = ClientRequest::CustomRequest(request);
-        let sent =
+        let mut sent =
             client.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
-        listener.sent(number, sent.id.clone());
+        listener.sent(number, &mut sent);
         own.unanswered = Some(sent);
         Ok(own)
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::call::Client;
+use super::call::{Client, Reply};
 use super::{McpTools, result};
 use crate::tool::{AnyTool, Arguments, CallContext, Tool, ToolError, ToolOutput, ToolSpec};
 
@@ -47,14 +48,22 @@ impl Servers {
         ToolSpec::new(name, description, schema).idempotent()
     }
 
-    fn chosen(&self, arguments: &Map<String, Value>) -> Result<&Client, ToolError> {
+    /// Makes a request of the server that the arguments name.
+    async fn ask(
+        &self,
+        arguments: &Map<String, Value>,
+        method: &'static str,
+        params: Value,
+        context: &CallContext,
+    ) -> Result<Reply, ToolError> {
         let name = arguments.get("server").and_then(Value::as_str);
-        name.and_then(|name| self.0.get(name)).map(Arc::as_ref).ok_or_else(|| {
-            ToolError::new(format_args!(
-                "`server` must be one of {}",
-                json!(Vec::from_iter(self.0.keys()))
-            ))
-        })
+        let client = name.and_then(|name| self.0.get(name)).ok_or_else(|| {
+            let names = json!(Vec::from_iter(self.0.keys()));
+            ToolError::new(format_args!("`server` must be one of {names}"))
+        })?;
+        let limit = client.server.timeout.unwrap_or(Duration::MAX);
+        let reply = tokio::time::timeout(limit, client.call(method, params, true, context)).await;
+        reply.map_err(|_| ToolError::new(format_args!("the server did not answer in {limit:?}")))?
     }
 }
 
@@ -77,7 +86,7 @@ impl Tool for ListResources {
         };
         let cursor = arguments.get("cursor").and_then(Value::as_str).filter(|it| !it.is_empty());
         let params = cursor.map_or_else(|| json!({}), |cursor| json!({"cursor": cursor}));
-        let reply = self.0.chosen(&arguments)?.call(method, params, true, context).await?;
+        let reply = self.0.ask(&arguments, method, params, context).await?;
         let mut lines =
             Vec::from_iter(reply.result[field].as_array().into_iter().flatten().map(result::link));
         if let Some(cursor) = reply.result["nextCursor"].as_str().filter(|it| !it.is_empty()) {
@@ -104,8 +113,6 @@ impl Tool for ReadResource {
         let arguments = with.into_json();
         let uri = arguments.get("uri").filter(|uri| uri.is_string());
         let params = json!({"uri": uri.ok_or_else(|| ToolError::new("`uri` must be a string"))?});
-        Ok(result::of_resource(
-            self.0.chosen(&arguments)?.call("resources/read", params, true, context).await?,
-        ))
+        Ok(result::of_resource(self.0.ask(&arguments, "resources/read", params, context).await?))
     }
 }

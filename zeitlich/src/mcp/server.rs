@@ -41,7 +41,7 @@ pub struct McpServer {
     pub(super) oauth: Option<OAuth>,
     /// Who lists the tools.
     pub(super) lister: McpCaller,
-    /// None leaves it to `only`.
+    /// None leaves it to `only` and `except`.
     pub(super) takes_resources: Option<bool>,
     pub(super) takes_instructions: bool,
     pub(super) takes_questions: bool,
@@ -192,7 +192,7 @@ impl McpServer {
     }
 
     /// Sets whether the model can list and read the server's resources. Unless set it can, but not
-    /// after [`only`](Self::only).
+    /// after [`only`](Self::only) or [`except`](Self::except).
     pub fn resources(self, on: bool) -> Self {
         Self { takes_resources: Some(on), ..self }
     }

@@ -1,11 +1,13 @@
 //! Giving agents the tools of MCP servers, and going on after a sign-in.
 
-use super::{RunHandle, Runtime, RuntimeBuilder};
+use std::time::Duration;
+
+use super::{RunHandle, RunStatus, Runtime, RuntimeBuilder};
 use crate::agent::DeclaredAgent;
 use crate::error::Error;
 use crate::execution::registry::AgentType;
-use crate::mcp::{McpCaller, McpServer, McpTools};
-use crate::types::PendingKind;
+use crate::mcp::{McpCaller, McpServer, McpTools, Waiter};
+use crate::types::{PendingKind, RunId};
 
 impl RuntimeBuilder {
     /// Gives the agent or subagent `A` the tools, resources and instructions of an MCP server.
@@ -32,7 +34,8 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// As for [`McpServer::finish_sign_in`], or if the store fails. The runs then go on waiting.
+    /// As for [`McpServer::finish_sign_in`], or if a run cannot be set going. Call this again with
+    /// the same address to wake those that still wait.
     pub async fn finish_sign_in(
         &self,
         server: &McpServer,
@@ -40,27 +43,73 @@ impl Runtime {
         redirected_to: &str,
     ) -> Result<Vec<RunHandle>, Error> {
         let caller = McpCaller::of(&self.namespace, user.map(str::to_owned));
-        let signed_in = server.finish_for_runs(&caller, redirected_to).await?;
-        let mut handles: Vec<RunHandle> = Vec::new();
-        for run in signed_in.runs {
-            let root = match self.run_info(run).await {
-                Err(Error::UnknownRun(_)) => continue,
-                run => self.run_info(run?.root).await?,
-            };
-            for item in &root.pending {
-                if item.kind != PendingKind::SignIn || item.url.as_ref() != Some(&signed_in.url) {
-                    continue;
+        let (mut handles, mut woken, mut failure) = (Vec::<RunHandle>::new(), Vec::new(), None);
+        for waiter in server.finish_for_runs(&caller, redirected_to).await? {
+            match self.wake(&waiter).await {
+                Ok(Woken::Going(handle)) => {
+                    handles.retain(|earlier| earlier.run_id() != handle.run_id());
+                    handles.push(*handle);
+                    woken.push(waiter);
                 }
-                match self.approve(&root.run_id, &item.id).await {
-                    // Somebody has denied it or cancelled the run meanwhile.
-                    Err(Error::Request(_) | Error::RunEnded(_)) => {}
-                    handle => {
-                        handles.retain(|earlier| *earlier.run_id() != root.run_id);
-                        handles.push(handle?);
-                    }
+                Ok(Woken::Needless) => woken.push(waiter),
+                Ok(Woken::NotYet(root)) => {
+                    let (server, caller) = (server.clone(), caller.clone());
+                    tokio::spawn(self.clone().wake_once_stopped(root, waiter, server, caller));
                 }
+                Err(error) => failure = failure.or(Some(error)),
             }
         }
-        Ok(handles)
+        server.forget_waiters(&caller, woken).await?;
+        failure.map_or(Ok(handles), Err)
     }
+
+    async fn wake(&self, waiter: &Waiter) -> Result<Woken, Error> {
+        let root = match self.run_info(&waiter.run).await {
+            Err(Error::UnknownRun(_)) => return Ok(Woken::Needless),
+            run => self.run_info(run?.root).await?,
+        };
+        let mut woken = match root.status {
+            RunStatus::Stopped(_) => Woken::Needless,
+            _ => Woken::NotYet(root.run_id.clone()),
+        };
+        for item in &root.pending {
+            if item.kind != PendingKind::SignIn || item.url.as_ref() != Some(&waiter.url) {
+                continue;
+            }
+            match self.approve(&root.run_id, &item.id).await {
+                // Somebody has denied it or cancelled the run meanwhile.
+                Err(Error::Request(_) | Error::RunEnded(_)) => {}
+                handle => woken = Woken::Going(Box::new(handle?)),
+            }
+        }
+        Ok(woken)
+    }
+
+    async fn wake_once_stopped(
+        self,
+        root: RunId,
+        waiter: Waiter,
+        server: McpServer,
+        caller: McpCaller,
+    ) {
+        let woken = async {
+            loop {
+                self.follow(&root).await?.outcome().await?;
+                if !matches!(self.wake(&waiter).await?, Woken::NotYet(_)) {
+                    return Ok::<_, Error>(server.forget_waiters(&caller, vec![waiter]).await?);
+                }
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        };
+        if let Err(error) = woken.await {
+            tracing::warn!("the run `{root}` may still wait for a sign-in that is done: {error}");
+        }
+    }
+}
+
+enum Woken {
+    Going(Box<RunHandle>),
+    /// This root is at work, and the item may be on its way there, as from a subagent.
+    NotYet(RunId),
+    Needless,
 }

@@ -152,11 +152,13 @@ impl Pending {
     }
 
     fn start(&self, id: StepId, cancelled: bool) -> Start {
-        let Self { step, interrupted, decided, .. } = self;
+        let Self { step, interrupted, items, decided, .. } = self;
+        let mut waits = items.iter().chain(decided.iter().map(|(item, _)| item));
         Start {
             id,
             step: step.clone(),
             interrupted: *interrupted,
+            is_halfway: waits.any(|item| item.kind.comes_halfway()),
             cancelled,
             decided: decided.clone(),
         }

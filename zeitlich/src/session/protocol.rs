@@ -60,6 +60,8 @@ pub(crate) struct Start {
     pub(crate) step: Step,
     /// An earlier attempt began and gave no result.
     pub(crate) interrupted: bool,
+    /// Its tool has begun, and has then made it wait with a question.
+    pub(crate) is_halfway: bool,
     /// The step is cancelled from its outset.
     pub(crate) cancelled: bool,
     /// What it waited for, each with the number of the inbox entry that decides it.

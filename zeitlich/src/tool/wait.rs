@@ -26,4 +26,6 @@ pub(crate) struct Resumed {
     pub(crate) kind: PendingKind,
     pub(crate) progress: String,
     pub(crate) decision: Decision,
+    /// Whether the call needed an approval, as a repeat of it would.
+    pub(crate) was_approved: bool,
 }

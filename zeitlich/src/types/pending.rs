@@ -63,8 +63,8 @@ pub enum PendingKind {
 }
 
 impl PendingKind {
-    /// Whether the tool hears of a denial, to pass it on to whoever asked.
-    pub(crate) fn passes_denial_on(self) -> bool {
+    /// Whether a call asks this when it has begun. Its tool hears of a denial, to pass that on.
+    pub(crate) fn comes_halfway(self) -> bool {
         matches!(self, Self::Visit | Self::Form)
     }
 }

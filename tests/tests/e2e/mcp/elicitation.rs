@@ -1,6 +1,8 @@
 //! Servers that ask for a form or a visit.
 
 use serde_json::{Value, json};
+use zeitlich::hook::{Before, HookResult, Hooks, ToolUse};
+use zeitlich::tool::CallContext;
 use zeitlich::{Error, Outcome, PendingKind};
 
 use super::fake::{Fake, booked};
@@ -120,4 +122,63 @@ async fn an_older_servers_call_is_repeated_after_a_restart_only_if_it_may_be() {
         assert_has(results.last().unwrap(), &[r#""word":"this""#]);
         assert_eq!(odd.logged("call").len(), 2);
     }
+}
+
+#[tokio::test]
+async fn a_call_that_is_cancelled_while_it_asks_may_have_run() {
+    let stage = Stage::new();
+    let runtime = open(&stage, &Fake::start().server().connect().await.unwrap()).await;
+    runtime.run::<User>(play("r", [plain("book")])).await.unwrap();
+    runtime.cancel("r").await.unwrap();
+    assert_has(&result_texts(&runtime, "r").await[0], &["!", "outcome is unknown"]);
+}
+
+#[tokio::test]
+async fn a_question_that_holds_the_callers_key_is_not_stored() {
+    let server = Fake::start().server().header("Authorization", "Bearer dummy-key-1");
+    let act = call("book", json!({"url": "https://pay.example/?token=dummy-key-1"}));
+    let results = results_of(&server.connect().await.unwrap(), [act]).await;
+    assert_has(&results[0], &["!", "holds the caller's key"]);
+}
+
+struct AskFirst;
+
+impl Hooks for AskFirst {
+    async fn before_tool(&self, _: &ToolUse, _: &CallContext) -> HookResult<Before<Value>> {
+        Ok(Before::Ask(String::new()))
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Node.js"]
+async fn an_approved_call_gets_its_answer_though_each_decision_is_in_a_new_process() {
+    let (stage, odd) = (Stage::new(), Odd::new());
+    let reopen = async || {
+        let tools = odd.server().connect().await.unwrap();
+        let builder = stage.builder().agent::<User>().mcp::<User>(&tools).hooks_for_all(AskFirst);
+        builder.embedded(stage.world.database()).await.unwrap()
+    };
+    let approve = async |waiting: Outcome| {
+        let runtime = reopen().await;
+        runtime.approve("r", &waiting.pending[0].id).await.unwrap().outcome().await.unwrap()
+    };
+    let form = approve(reopen().await.run::<User>(play("r", [question("Which?")])).await.unwrap());
+    let again = answer(&reopen().await, &form.await, json!({"word": "this"})).await;
+    assert_has(again.pending[0].reason.as_ref().unwrap(), &["approve to make it again"]);
+    assert_eq!(approve(again).await.exit, Exit::Completed);
+    assert_has(&result_texts(&reopen().await, "r").await[0], &[r#""word":"this""#]);
+}
+
+#[tokio::test]
+#[ignore = "needs Node.js"]
+async fn a_question_beside_a_call_that_never_ends_is_given_up() {
+    let (stage, odd) = (Stage::new(), Odd::new());
+    let runtime = open(&stage, &odd.server().connect().await.unwrap()).await;
+    let _hanging = runtime.start::<User>(play("hanging", [plain("hang")])).await.unwrap();
+    while odd.logged("call").is_empty() {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    runtime.run::<User>(play("r", [question("Which?")])).await.unwrap();
+    assert_has(&result_texts(&runtime, "r").await[0], &["again on its own"]);
+    runtime.cancel("hanging").await.unwrap();
 }

@@ -37,6 +37,9 @@ pub struct State {
     pub guards_list: bool,
     /// Makes it refuse the next call that has a state.
     pub has_restarted: bool,
+    /// Makes it answer the next call that has a state with 429.
+    pub is_busy: bool,
+    pub refuses_clients: bool,
     /// In seconds.
     pub token_life: Option<u64>,
     /// What it names in place of its own.
@@ -126,6 +129,10 @@ impl Fake {
 
     fn token(&self, asked: &Fields) -> Response {
         let mut state = self.state();
+        if state.refuses_clients {
+            let refusal = Json(json!({"error": "invalid_client"}));
+            return (StatusCode::UNAUTHORIZED, refusal).into_response();
+        }
         let granted = if asked["grant_type"] == "refresh_token" {
             state.refreshes += 1;
             state.refresh_tokens.remove(&asked["refresh_token"])
@@ -175,6 +182,9 @@ impl Fake {
             let error = json!({"code": -32602, "message": "that state has expired"});
             return Json(json!({"jsonrpc": "2.0", "id": request["id"], "error": error}))
                 .into_response();
+        }
+        if params["requestState"].is_string() && std::mem::take(&mut self.state().is_busy) {
+            return StatusCode::TOO_MANY_REQUESTS.into_response();
         }
         let says = |text: &str| json!({"resultType": "complete", "content": [{"type": "text", "text": text}]});
         let result = match params["name"].as_str() {

@@ -92,6 +92,8 @@ async fn a_result_that_is_not_quite_json_arrives_by_every_transport() {
         (says(r"cut \ud83d"), "cut \u{fffd}"),
         (says("café"), "caf\u{fffd}"),
         (says("a\tb"), "a\tb"),
+        (says("no error") + r#","error":null"#, "no error"),
+        (says("no list").replacen('{', r#"{"resources":[],"#, 1), "no list"),
         (r#"{"structuredContent":{"mean":NaN}}"#.to_owned(), r#"{"mean":"NaN"}"#),
         (
             format!(r#"{{"structuredContent":{}{}}}"#, "[".repeat(200), "]".repeat(200)),

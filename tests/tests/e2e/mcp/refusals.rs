@@ -28,3 +28,15 @@ async fn many_calls_are_under_way_at_once() {
         ["met"; CROWD]
     );
 }
+
+#[tokio::test]
+async fn a_call_that_has_begun_is_not_begun_again_by_a_retry() {
+    let fake = Fake::start();
+    fake.state().is_busy = true;
+    let begun = r#"{"resultType":"input_required","requestState":"at work"}"#;
+    let body = format!(r#"{{"jsonrpc":"2.0","id":ID,"result":{begun}}}"#);
+    let tools = fake.server().connect().await.unwrap();
+    let results = results_of(&tools, [call("http", json!({"body": body}))]).await;
+    assert_has(&results[0], &["!the call began", "429", "outcome is unknown"]);
+    assert_eq!(fake.state().calls.len(), 2);
+}

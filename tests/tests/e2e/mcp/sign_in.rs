@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use serde_json::Value;
 use tempfile::TempDir;
 use zeitlich::mcp::{McpCaller, McpErrorKind, OAuth, TokenFiles};
 use zeitlich::{Error, Outcome, PendingKind};
@@ -159,4 +160,67 @@ async fn an_address_that_is_no_web_page_is_never_shown() {
     let outcome = run(&site.open().await, "r", "ada", plain("whoami")).await;
     assert!(outcome.pending.is_empty());
     assert_has(&outcome.exit.failure().unwrap().to_string(), &["not plain `https`"]);
+}
+
+#[tokio::test]
+async fn one_sign_in_also_wakes_the_runs_that_got_another_address() {
+    let site = Site::new();
+    let runtime = site.open().await;
+    let old = run(&runtime, "old", "ada", plain("whoami")).await;
+    for file in std::fs::read_dir(site.tokens.path().join("all")).unwrap() {
+        let path = file.unwrap().path();
+        if let Ok(mut record) = serde_json::from_slice::<Value>(&std::fs::read(&path).unwrap()) {
+            record["sign_ins"][0]["begun_at"] = 0.into();
+            std::fs::write(path, record.to_string()).unwrap();
+        }
+    }
+    let new = run(&runtime, "new", "ada", plain("whoami")).await;
+    assert_ne!(old.pending[0].url, new.pending[0].url);
+    assert_eq!(site.sign_in(&runtime, &new, "ada").await.len(), 2);
+    assert_eq!(result_texts(&runtime, "old").await, ["ada"]);
+}
+
+#[tokio::test]
+async fn a_sign_in_whose_run_could_not_go_on_can_be_finished_again() {
+    let site = Site::new();
+    let tools = site.server().connect().await.unwrap();
+    let (builder, database) = (|| site.stage.builder(), || site.stage.world.database());
+    let runtime = builder().agent::<User>().mcp::<User>(&tools).embedded(database()).await.unwrap();
+    let waiting = run(&runtime, "r", "ada", plain("whoami")).await;
+    let back = site.fake.sign_in(waiting.pending[0].url.as_ref().unwrap(), "ada");
+    let without_agent = builder().embedded(database()).await.unwrap();
+    without_agent.finish_sign_in(&site.server(), Some("ada"), &back).await.unwrap_err();
+
+    let mut runs = runtime.finish_sign_in(&site.server(), Some("ada"), &back).await.unwrap();
+    runs.remove(0).outcome().await.unwrap();
+    assert_eq!(result_texts(&runtime, "r").await, ["ada"]);
+    runtime.finish_sign_in(&site.server(), Some("ada"), &back).await.unwrap_err();
+}
+
+#[tokio::test]
+async fn a_client_that_is_refused_stalls_the_run_and_signs_nobody_out() {
+    let site = Site::new();
+    let server = site.fake.server().oauth(site.oauth().client_id("own"));
+    let runtime = open(&site.stage, &server.clone().connect().await.unwrap()).await;
+    let waiting = run(&runtime, "first", "", plain("whoami")).await;
+    let back = site.fake.sign_in(waiting.pending[0].url.as_ref().unwrap(), "ada");
+    runtime.finish_sign_in(&server, None, &back).await.unwrap().remove(0).outcome().await.unwrap();
+
+    site.fake.state().access_tokens.clear();
+    site.fake.state().refuses_clients = true;
+    assert!(matches!(run(&runtime, "r", "", plain("whoami")).await.exit, Exit::Stalled(_)));
+    site.fake.state().refuses_clients = false;
+    runtime.resume("r").await.unwrap().outcome().await.unwrap();
+    assert_eq!(result_texts(&runtime, "r").await, ["ada"]);
+}
+
+#[tokio::test]
+async fn no_tenant_is_asked_to_sign_in_to_a_shared_server() {
+    let site = Site::new();
+    let tools = site.fake.server().oauth(site.oauth()).shared().connect().await.unwrap();
+    let runtime = open(&site.stage, &tools).await;
+    let tenant = runtime.namespace(&format!("{}other", site.stage.world.name));
+    let outcome = run(&tenant, "r", "", plain("whoami")).await;
+    assert!(outcome.pending.is_empty());
+    assert_has(&outcome.exit.failure().unwrap().to_string(), &["it is shared"]);
 }

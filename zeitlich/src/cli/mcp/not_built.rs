@@ -23,7 +23,7 @@ pub(in crate::cli) async fn sign_in_at(
     _: &str,
     _: &str,
     _: Option<&str>,
-) -> Result<(), CliError> {
+) -> Result<bool, CliError> {
     Err(Error::Setup(NOT_BUILT.to_owned()).into())
 }
 

@@ -13,25 +13,27 @@ use crate::Error;
 use crate::cli::{CliError, terminal};
 use crate::mcp::{McpCaller, McpErrorKind, McpServer};
 
-/// Finishes the sign-in at `url`, unless that has been done. `address` is where the browser ended.
+/// Finishes the sign-in at `url`, if one of the file's servers has it open. `address` is where the
+/// browser ended.
 pub(in crate::cli) async fn sign_in_at(
     file: &str,
     namespace: &str,
     url: &str,
     address: Option<&str>,
-) -> Result<(), CliError> {
+) -> Result<bool, CliError> {
     let caller = McpCaller::new(namespace);
     for server in read(file, namespace).map_err(Error::from)? {
         if server.has_open_sign_in(&caller, url).await.map_err(Error::from)? {
-            return match address {
+            match address {
                 Some(address) => {
-                    Ok(server.finish_sign_in(&caller, address).await.map_err(Error::from)?)
+                    server.finish_sign_in(&caller, address).await.map_err(Error::from)?
                 }
-                None => await_browser(server, caller, url).await,
-            };
+                None => await_browser(server, caller, url).await?,
+            }
+            return Ok(true);
         }
     }
-    Ok(())
+    Ok(false)
 }
 
 /// Signs in to each of the file's servers that lists its tools only then.

@@ -51,7 +51,11 @@ pub(super) async fn pass(
 pub(super) fn denial(scope: &Scope, start: &Start) -> Option<String> {
     let (item, entry) = start.decided.last()?;
     match scope.decision(*entry)? {
-        Decision::Deny(why) if !item.kind.passes_denial_on() => Some(Decision::denial(&why)),
+        Decision::Deny(_) if item.kind.comes_halfway() => None,
+        Decision::Deny(why) if start.is_halfway => {
+            Some(format!("{}; what it did before it waited is unknown", Decision::denial(&why)))
+        }
+        Decision::Deny(why) => Some(Decision::denial(&why)),
         _ => None,
     }
 }
@@ -65,7 +69,8 @@ pub(super) fn is_answered(start: &Start) -> bool {
 pub(super) fn resumed(scope: &Scope, start: &Start) -> Option<Box<Resumed>> {
     let (item, entry) = start.decided.last()?;
     let (progress, decision) = (item.progress.clone()?, scope.decision(*entry)?);
-    Some(Box::new(Resumed { kind: item.kind, progress, decision }))
+    let was_approved = start.decided.iter().any(|(item, _)| item.kind == PendingKind::Approval);
+    Some(Box::new(Resumed { kind: item.kind, progress, decision, was_approved }))
 }
 
 /// Parks a step until somebody decides.

@@ -45,7 +45,11 @@ pub(super) async fn run(
     if let Some(denial) = gate::denial(scope, start) {
         return refuse(&denial, None);
     }
-    let unstarted = if start.interrupted { UNKNOWN } else { result::NOT_RUN };
+    let unstarted = match (start.interrupted, start.is_halfway) {
+        (true, _) => UNKNOWN,
+        (false, true) => CANCELLED,
+        (false, false) => result::NOT_RUN,
+    };
     if cancel.is_cancelled() {
         return refuse(unstarted, None);
     }
@@ -79,7 +83,8 @@ pub(super) async fn run(
         Some(sandbox) => match cancel.run_until_cancelled(sandbox::get(scope, sandbox)).await {
             None => return refuse(unstarted, None),
             Some(Err(fault)) if fault.is_loss() => {
-                return refuse(LOST, Some(CallEffect::SandboxLost));
+                let why = if start.is_halfway { CANCELLED } else { LOST };
+                return refuse(why, Some(CallEffect::SandboxLost));
             }
             Some(live) => Some(live?),
         },

@@ -1,10 +1,12 @@
 //! The fields of an entry that say how to sign in to its server.
 
+use reqwest::Url;
 use serde_json::Value;
 
 use super::fields::Fields;
 use crate::mcp::server::Address;
 use crate::mcp::{McpServer, OAuth};
+use crate::util::secrets::DISTINCT_LENGTH;
 
 /// The server with `common` as its entry changes that, if it is one that may ask for a sign-in.
 pub(super) fn add(
@@ -14,7 +16,13 @@ pub(super) fn add(
 ) -> Result<McpServer, String> {
     let has_token =
         server.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-    let may_ask = matches!(server.address, Address::Url(_)) && !has_token;
+    // A sign-in's address names the server's path, and is stored.
+    let has_key_in_path = |url: &str| {
+        let mut keys = fields.from_environment.iter().filter(|it| it.len() >= DISTINCT_LENGTH);
+        Url::parse(url).is_ok_and(|url| keys.any(|key| url.path().contains(key)))
+    };
+    let may_ask =
+        matches!(&server.address, Address::Url(url) if !has_token && !has_key_in_path(url));
     let mut oauth = common.filter(|_| may_ask).cloned();
     if let Some(scopes) = scopes(fields)? {
         oauth = oauth.map(|oauth| oauth.scopes(scopes));

@@ -9,32 +9,27 @@ use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
 
 use super::protocol::{Authority, last_parameter};
-use super::record::{Record, now};
+use super::record::{Record, Waiter, now};
 use super::{Account, OAuth};
 use crate::mcp::error::root_cause;
 use crate::mcp::{McpCaller, McpError, McpErrorKind};
 use crate::types::RunId;
-use crate::util::secrets::Secrets;
+use crate::util::secrets::{DISTINCT_LENGTH, Secrets};
 use crate::util::text::excerpt;
 
 /// For this long, all that need the same sign-in get the same address.
 const SHARED_SECONDS: u64 = 3600;
 const MAX_SIGN_INS: usize = 16;
 /// The words of a token endpoint for which trying again is no help.
-const REFUSALS: [&str; 6] = [
-    "invalid_client",
-    "invalid_grant",
-    "invalid_request",
-    "invalid_scope",
-    "unauthorized_client",
-    "unsupported_grant_type",
-];
+const REFUSALS: [&str; 4] =
+    ["invalid_grant", "invalid_request", "invalid_scope", "unsupported_grant_type"];
+const REFUSALS_OF_A_CLIENT: [&str; 2] = ["invalid_client", "unauthorized_client"];
 
 #[derive(Clone)]
 pub(in crate::mcp) struct Authorizer {
     settings: OAuth,
     name: String,
-    /// Without what may hold a key, since the authorization server is told of it.
+    /// Without its query and password, since the authorization server is told of it.
     server: Url,
     account: Account,
 }
@@ -49,13 +44,6 @@ pub(in crate::mcp) struct Refused {
     pub(in crate::mcp) run: Option<RunId>,
 }
 
-pub(crate) struct SignedIn {
-    /// The address at which it began.
-    pub(crate) url: String,
-    /// The runs that were given that.
-    pub(crate) runs: Vec<RunId>,
-}
-
 impl Authorizer {
     pub(in crate::mcp) fn new(
         settings: OAuth,
@@ -63,7 +51,8 @@ impl Authorizer {
         url: &str,
         caller: &McpCaller,
     ) -> Option<Self> {
-        let account = Account::new(caller, &json!([url, settings.client_id, settings.scopes]));
+        let account =
+            Account::new(caller, &json!([name, url, settings.client_id, settings.scopes]));
         let url = Url::parse(url).ok()?;
         let server =
             Url::parse(&format!("{}{}", url.origin().ascii_serialization(), url.path())).ok()?;
@@ -101,10 +90,23 @@ impl Authorizer {
     }
 
     pub(in crate::mcp) async fn is_open(&self, url: &str) -> Result<bool, McpError> {
-        Ok(self.load().await?.sign_ins.iter().any(|open| open.url == url))
+        Ok(self.load().await?.sign_ins.iter().any(|it| it.url == url && it.used_code.is_none()))
     }
 
-    pub(in crate::mcp) async fn finish(&self, redirected_to: &str) -> Result<SignedIn, McpError> {
+    /// For runs that need no more waking.
+    pub(in crate::mcp) async fn forget(&self, woken: Vec<Waiter>) -> Result<(), McpError> {
+        self.change(|_, mut record| async move {
+            record.forget(&woken);
+            (record, Ok(()))
+        })
+        .await
+    }
+
+    /// Gives the runs that wait for the account.
+    pub(in crate::mcp) async fn finish(
+        &self,
+        redirected_to: &str,
+    ) -> Result<Vec<Waiter>, McpError> {
         // A web framework may give just the path and the query.
         let back = self
             .server
@@ -164,9 +166,13 @@ impl Authorizer {
             return Ok(());
         };
         let authority = self.authority(&grant.client.challenge, record).await?;
+        // A client that the program names can be mended, and its users then stay signed in.
+        let can_be_mended = |why: &AuthError| {
+            self.settings.client_id.is_some() && has_word(why, &REFUSALS_OF_A_CLIENT)
+        };
         record.grant = match authority.refresh(grant).await {
             Ok(renewed) => Some(renewed),
-            Err(why) if is_refusal(&why) => None,
+            Err(why) if is_refusal(&why) && !can_be_mended(&why) => None,
             Err(why) => return Err(self.failed(&why, record)),
         };
         Ok(())
@@ -199,24 +205,26 @@ impl Authorizer {
 
         let shared = record.sign_ins.iter().rposition(|open| {
             now().saturating_sub(open.begun_at) < SHARED_SECONDS
+                && open.used_code.is_none()
                 && authority.knows(&open.client)
                 && scopes.iter().all(|scope| open.scopes.contains(scope))
         });
-        let mut sign_in = match shared {
+        let sign_in = match shared {
             Some(at) => record.sign_ins.remove(at),
             None => {
                 let begun = authority.begin(grant.map(|grant| grant.client), scopes).await;
                 begun.map_err(|why| self.failed(&why, record))?
             }
         };
-        sign_in.runs.extend(refused.run.filter(|run| !sign_in.runs.contains(run)));
+        let waiter = refused.run.map(|run| Waiter { run, url: sign_in.url.clone() });
+        record.waiters.extend(waiter.filter(|waiter| !record.waiters.contains(waiter)));
         let error = McpError::sign_in(&self.name, sign_in.url.clone());
         record.sign_ins.push(sign_in);
         record.sign_ins.drain(..record.sign_ins.len().saturating_sub(MAX_SIGN_INS));
         Err(error)
     }
 
-    async fn finish_in(&self, record: &mut Record, back: &Url) -> Result<SignedIn, McpError> {
+    async fn finish_in(&self, record: &mut Record, back: &Url) -> Result<Vec<Waiter>, McpError> {
         let state = last_parameter(back, "state");
         let at = record.sign_ins.iter().position(|open| Some(&open.state) == state.as_ref());
         let at = at.ok_or_else(|| Self::unknown_sign_in(&self.name))?;
@@ -229,11 +237,14 @@ impl Authorizer {
             return Err(McpError::new(McpErrorKind::Denied, message));
         };
         let sign_in = record.sign_ins[at].clone();
-        let authority = self.authority(&sign_in.client.challenge, record).await?;
-        let grant = authority.finish(sign_in, &callback).await;
-        record.grant = Some(grant.map_err(|why| self.failed(&why, record))?);
-        let sign_in = record.sign_ins.remove(at);
-        Ok(SignedIn { url: sign_in.url, runs: sign_in.runs })
+        // An authorization server that sees a code twice takes its tokens back.
+        if sign_in.used_code.as_ref() != Some(&callback.code) {
+            let authority = self.authority(&sign_in.client.challenge, record).await?;
+            let grant = authority.finish(sign_in, &callback).await;
+            record.grant = Some(grant.map_err(|why| self.failed(&why, record))?);
+            record.sign_ins[at].used_code = Some(callback.code);
+        }
+        Ok(record.waiters.clone())
     }
 
     async fn authority(&self, challenge: &str, record: &Record) -> Result<Authority<'_>, McpError> {
@@ -265,6 +276,10 @@ impl Authorizer {
             .iter()
             .flat_map(|it| ["access_token", "refresh_token"].map(|name| &it.tokens[name]));
         let secrets = tokens.filter_map(|token| token.as_str().map(str::to_owned));
+        // The server's path may hold a key.
+        let path = self.server.path_segments().into_iter().flatten();
+        let secrets =
+            secrets.chain(path.filter(|it| it.len() >= DISTINCT_LENGTH).map(str::to_owned));
         let secrets = Secrets::new(secrets.chain(self.settings.client_secret.clone()).collect());
         let why = secrets.redact(&why.to_string());
         let why = excerpt(&why, 1000);
@@ -283,5 +298,10 @@ impl Authorizer {
 
 fn is_refusal(why: &AuthError) -> bool {
     matches!(why, AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_))
-        || REFUSALS.iter().any(|word| why.to_string().contains(word))
+        || has_word(why, &REFUSALS)
+        || has_word(why, &REFUSALS_OF_A_CLIENT)
+}
+
+fn has_word(why: &AuthError, words: &[&str]) -> bool {
+    words.iter().any(|word| why.to_string().contains(word))
 }

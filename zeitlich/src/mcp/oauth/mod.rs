@@ -7,8 +7,8 @@ mod record;
 mod settings;
 mod store;
 
-pub(crate) use authorizer::SignedIn;
 pub(super) use authorizer::{Authorizer, Refused};
 pub use files::TokenFiles;
+pub(crate) use record::Waiter;
 pub use settings::OAuth;
 pub use store::{Account, TokenStore};

@@ -81,7 +81,7 @@ impl<'a> Authority<'a> {
         let url = self.manager.get_authorization_url(&asked).await?;
         let state = last_parameter(&Url::parse(&url)?, "state").unwrap_or_default();
         let proof = json!(proofs.load(&state).await?);
-        Ok(SignIn { client, scopes, url, state, proof, begun_at: now(), runs: Vec::new() })
+        Ok(SignIn { client, scopes, url, state, proof, begun_at: now(), used_code: None })
     }
 
     pub(super) async fn finish(

@@ -15,6 +15,15 @@ pub(super) struct Record {
     pub(super) grant: Option<Grant>,
     /// The newest comes last.
     pub(super) sign_ins: Vec<SignIn>,
+    /// Any sign-in of the account sets them all going.
+    pub(super) waiters: Vec<Waiter>,
+}
+
+/// A run that has been given the address of a sign-in.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Waiter {
+    pub(crate) run: RunId,
+    pub(crate) url: String,
 }
 
 /// A client at one authorization server.
@@ -51,11 +60,18 @@ pub(super) struct SignIn {
     /// The verifier of its code, and the issuer to expect.
     pub(super) proof: Value,
     pub(super) begun_at: u64,
-    /// The runs that have been given `url`.
-    pub(super) runs: Vec<RunId>,
+    /// The code that has finished it. It stays while runs wait, so that a repeat can wake them.
+    pub(super) used_code: Option<String>,
 }
 
 impl Record {
+    pub(super) fn forget(&mut self, woken: &[Waiter]) {
+        self.waiters.retain(|waiter| !woken.contains(waiter));
+        if self.waiters.is_empty() {
+            self.sign_ins.retain(|sign_in| sign_in.used_code.is_none());
+        }
+    }
+
     pub(super) fn access_token(&self) -> Option<String> {
         self.grant.as_ref()?.tokens["access_token"].as_str().map(str::to_owned)
     }

@@ -5,27 +5,37 @@ use std::borrow::Cow;
 use rmcp::model::ServerJsonRpcMessage;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 /// What Python writes for the numbers that JSON lacks.
 const NO_NUMBERS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
+/// What a tool's result may have. The client takes one with more for another kind of result.
+const RESULT_FIELDS: [&str; 6] =
+    ["content", "inputRequests", "isError", "requestState", "resultType", "structuredContent"];
+
 /// The message in a form that can be read. An answer that has none becomes an error for its request.
 pub(super) fn readable(text: &str) -> Cow<'_, str> {
-    let read = |text: &str| serde_json::from_str::<ServerJsonRpcMessage>(text).map(drop);
-    if read(text).is_ok() {
-        return Cow::Borrowed(text);
+    let (mut mended, mut json) = (Cow::Borrowed(text), serde_json::from_str(text));
+    if json.is_err() {
+        mended = as_json(text.trim_start_matches('\u{feff}')).into();
+        json = serde_json::from_str(&mended);
     }
-    let mended = as_json(text.trim_start_matches('\u{feff}'));
-    let Err(why) = read(&mended) else { return Cow::Owned(mended) };
+    if let Some(plain) = json.ok().and_then(without_extras) {
+        mended = plain.to_string().into();
+    }
+    let Err(why) = serde_json::from_str::<ServerJsonRpcMessage>(&mended) else { return mended };
 
     #[derive(Deserialize)]
     struct Envelope {
         id: Value,
         method: Option<IgnoredAny>,
+        jsonrpc: Option<IgnoredAny>,
+        result: Option<IgnoredAny>,
     }
     match serde_json::from_str(&mended) {
-        Ok(Envelope { id, method: None }) => {
+        // A line of a server's log may have an id too.
+        Ok(Envelope { id, method: None, jsonrpc, result }) if jsonrpc.or(result).is_some() => {
             let why = if why.is_data() { "it is not JSON-RPC".to_owned() } else { why.to_string() };
             let error =
                 json!({"code": -32603, "message": format!("its answer cannot be read: {why}")});
@@ -33,6 +43,23 @@ pub(super) fn readable(text: &str) -> Cow<'_, str> {
         }
         _ => Cow::Borrowed(text),
     }
+}
+
+/// The message without the fields that would mislead the client, if it has such.
+fn without_extras(mut message: Map<String, Value>) -> Option<Value> {
+    let before = message.len();
+    if message.contains_key("result") && message.contains_key("error") {
+        message.retain(|_, field| !field.is_null());
+    }
+    let mut has_changed = message.len() < before;
+    if let Some(Value::Object(result)) = message.get_mut("result")
+        && result.get("content").is_some_and(Value::is_array)
+    {
+        let before = result.len();
+        result.retain(|name, _| RESULT_FIELDS.contains(&name.as_str()));
+        has_changed |= result.len() < before;
+    }
+    has_changed.then(|| message.into())
 }
 
 /// Replaces half surrogate pairs, bare control characters and [`NO_NUMBERS`].
@@ -70,6 +97,12 @@ fn code_unit(text: &str) -> Option<u16> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_of_a_log_answers_no_request() {
+        let line = r#"{"level":"info","id":3}"#;
+        assert_eq!(readable(line), line);
+    }
 
     #[test]
     fn any_string_reads_as_a_lossy_decoder_reads_it() {
