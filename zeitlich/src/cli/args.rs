@@ -102,7 +102,19 @@ pub(super) enum Command {
 impl Command {
     /// The others would only hide a mistyped `--db` by creating it.
     pub(super) fn creates_database(&self) -> bool {
-        matches!(self, Self::Run(_) | Self::Serve(_) | Self::Import(_))
+        match self {
+            Self::Run(run) => run.thread.is_none() && !run.continues,
+            _ => matches!(self, Self::Serve(_) | Self::Import(_)),
+        }
+    }
+
+    /// The module whose warnings it puts in its own words.
+    pub(super) fn words_warnings_of(&self) -> Option<&'static str> {
+        match self {
+            Self::Worker { .. } => None,
+            Self::Serve(_) => Some("zeitlich::runtime::recovery"),
+            _ => Some("zeitlich::store::retry"),
+        }
     }
 }
 

@@ -158,7 +158,7 @@ pub(super) struct RunFlags {
 #[derive(Debug, clap::Args)]
 pub(super) struct AgentFlags {
     /// SERVICE is anthropic, openai (also for compatible servers), openai-responses, gemini,
-    /// bedrock, azure or azure-responses; with several, each falls back on the next
+    /// vertex, bedrock, azure or azure-responses; with several, each falls back on the next
     /// [default: the thread's, or ZEITLICH_MODEL]
     #[arg(long, value_name = "SERVICE:NAME")]
     pub(super) model: Vec<ModelChoice>,

@@ -31,7 +31,7 @@ fn fields(item: &PendingItem) -> Vec<(String, Value, String)> {
         let mut notes = vec![match field["type"].as_str() {
             Some("array") => format!("any of {choices}, with commas"),
             _ if !choices.is_empty() => format!("one of {choices}"),
-            kind => kind.unwrap_or("any").to_owned(),
+            kind => field["format"].as_str().or(kind).unwrap_or("any").to_owned(),
         }];
         match field.get("default") {
             Some(default) => notes.push(format!("default {default}")),

@@ -94,8 +94,9 @@ pub(super) async fn run(
         for it in runtime.prune(prune.clone().dry_run(true)).await?.kept {
             if may_be_changed_copy(&runtime, &it).await? {
                 terminal::note(format_args!(
-                    "the sandbox {} stays, since the agent changed files in it; --kept removes it\n",
-                    it.id
+                    "the sandbox {} stays with the thread {}, since the agent changed files in it; \
+                     --kept removes both\n",
+                    it.id, it.thread_id
                 ));
                 prune = prune.spare(it.id);
             }

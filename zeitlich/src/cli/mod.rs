@@ -85,7 +85,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             return if error.use_stderr() { error::USAGE } else { 0 }.into();
         }
     };
-    let warnings = warnings::Warnings::of(&command);
+    let warnings = warnings::Warnings { except: command.words_warnings_of() };
     let done = async {
         let program = Program::new(own, engine, command.creates_database())?;
         match command {

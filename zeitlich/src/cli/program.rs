@@ -126,7 +126,7 @@ impl Program {
         if !workspace.is_empty() || shell.is_some() {
             self.check_takes_sandbox_flags()?;
         }
-        let skills = skills.iter().map(|path| self.directory("--skills", path));
+        let skills = skills.iter().map(|path| self.named_directory("--skills", path));
         let rights = Rights {
             host_shell: shell == Some(ShellKind::Host),
             directories: Result::from_iter(workspace.iter().map(|path| self.workspace(path)))?,
@@ -249,7 +249,7 @@ impl Program {
             ask: agent.ask || !agent.allow.is_empty(),
             allow: agent.allow.clone(),
             mcp,
-            skills: skills.map(|path| self.directory("--skills", &path)).transpose()?,
+            skills: skills.map(|path| self.named_directory("--skills", &path)).transpose()?,
             files: self.shared_files(),
         })
     }
@@ -310,7 +310,7 @@ impl Program {
     }
 
     /// The canonical path of the directory that `flag` names.
-    pub(super) fn directory(&self, flag: &str, path: &Path) -> Result<String, CliError> {
+    pub(super) fn named_directory(&self, flag: &str, path: &Path) -> Result<String, CliError> {
         let refuse = |why: &dyn std::fmt::Display| {
             CliError::Usage(format!("{flag} {}: {why}", path.display()))
         };
@@ -328,7 +328,7 @@ impl Program {
 
     /// The canonical path of `--workspace`. It is checked before a database is made inside it.
     fn workspace(&self, path: &Path) -> Result<String, CliError> {
-        let directory = self.directory("--workspace", path)?;
+        let directory = self.named_directory("--workspace", path)?;
         self.check_database_is_outside(&directory).map(|()| directory)
     }
 

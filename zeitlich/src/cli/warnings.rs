@@ -9,24 +9,14 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
-use super::args::Command;
 use super::terminal;
 
 pub(super) struct Warnings {
     /// The module whose warnings the command words itself.
-    except: Option<&'static str>,
+    pub(super) except: Option<&'static str>,
 }
 
 impl Warnings {
-    pub(super) fn of(command: &Command) -> Self {
-        let except = match command {
-            Command::Worker { .. } => None,
-            Command::Serve(_) => Some("zeitlich::runtime::recovery"),
-            _ => Some("zeitlich::store::retry"),
-        };
-        Self { except }
-    }
-
     pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(self) -> impl Layer<S> {
         let except = self.except.map(|module| (module, LevelFilter::OFF));
         ToStderr.with_filter(Targets::new().with_default(LevelFilter::WARN).with_targets(except))

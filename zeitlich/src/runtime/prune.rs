@@ -51,7 +51,8 @@ impl Prune {
         Self { with_kept, ..self }
     }
 
-    /// Has [`with_kept`](Self::with_kept) pass over one thing, by its [`KeptInfo::id`].
+    /// Has [`with_kept`](Self::with_kept) pass over one thing, by its [`KeptInfo::id`]. Whatever
+    /// their age, its thread and that thread's runs then stay too.
     pub fn spare(mut self, kept: impl Into<String>) -> Self {
         self.spared.insert(kept.into());
         self
@@ -95,7 +96,9 @@ impl Runtime {
         match target {
             Target::OlderThan(age) => {
                 let cutoff = self.now().checked_sub(age).unwrap_or(UNIX_EPOCH);
-                pruning.delete_older_than(cutoff).await?;
+                let kept = if spared.is_empty() { Vec::new() } else { self.kept().await? };
+                let kept = kept.into_iter().filter(|it| spared.contains(&it.id));
+                pruning.delete_older_than(cutoff, &kept.map(|it| it.thread_id).collect()).await?;
                 pruning.delete_histories(|it| it.at <= cutoff).await?;
                 self.close_requests_among(|_| true, dry_run, &mut pruning.pruned).await?;
                 pruning.sweep(Some(&|it| is_asked_for(it) && it.kept_at <= cutoff)).await?;
@@ -167,25 +170,41 @@ impl<'a> Pruning<'a> {
             }
             let plan = DeletePlan::of(store.as_ref(), namespace, vec![head]).await?;
             plan.to_delete.iter().try_for_each(check_idle)?;
-            let thread = Some(id.clone());
-            let query =
-                RunQuery { parent: None, thread, only_open: false, before: None, limit: u32::MAX };
-            let runs = store.runs(namespace, query).await?;
+            let runs = self.runs_of(id).await?;
             if self.delete(plan).await? {
                 self.pruned.threads.push(id.clone());
-                self.pruned.runs.extend(runs.into_iter().rev().map(|run| run.key.id));
+                self.pruned.runs.extend(runs.into_iter().rev());
                 break;
             }
         }
         Ok(())
     }
 
-    async fn delete_older_than(&mut self, cutoff: SystemTime) -> Result<(), Error> {
+    /// The newest comes first.
+    async fn runs_of(&self, thread: &ThreadId) -> Result<Vec<RunId>, Error> {
+        let (Runtime { store, namespace, .. }, thread) = (self.runtime, Some(thread.clone()));
+        let query =
+            RunQuery { parent: None, thread, only_open: false, before: None, limit: u32::MAX };
+        Ok(store.runs(namespace, query).await?.into_iter().map(|run| run.key.id).collect())
+    }
+
+    async fn delete_older_than(
+        &mut self,
+        cutoff: SystemTime,
+        spared: &BTreeSet<ThreadId>,
+    ) -> Result<(), Error> {
         let Runtime { store, namespace, .. } = self.runtime;
+        let mut spared_runs = BTreeSet::new();
+        for thread in spared {
+            spared_runs.extend(self.runs_of(thread).await?);
+        }
         self.pruned.runs = store.ended_runs(namespace, cutoff).await?;
+        self.pruned.runs.retain(|run| !spared_runs.contains(run));
+        let mut idle = store.idle_threads(namespace, cutoff).await?;
+        idle.retain(|thread| !spared.contains(thread));
         // A dry run deletes nothing, so only in one piece does it see what a thread's last holder frees.
         let at_once = if self.dry_run { usize::MAX } else { AT_ONCE };
-        for threads in store.idle_threads(namespace, cutoff).await?.chunks(at_once) {
+        for threads in idle.chunks(at_once) {
             while !self.delete_if_idle(threads, cutoff).await? {}
         }
         if !self.dry_run {

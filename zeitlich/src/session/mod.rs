@@ -10,6 +10,7 @@ mod kept_id;
 #[cfg(feature = "temporal")]
 mod lineage;
 mod needs;
+mod note;
 pub(crate) mod origin;
 mod plan;
 mod protocol;
@@ -35,10 +36,11 @@ use calls::Batch;
 pub(crate) use kept_id::KeptId;
 #[cfg(feature = "temporal")]
 pub(crate) use lineage::{Lineage, WriterId};
+pub(crate) use note::Note;
 pub(crate) use plan::{BaseSnapshot, Plan, SandboxPlan};
 pub(crate) use protocol::{
-    Acquired, CallEffect, CallRef, Command, HookPoint, Input, Next, Note, Overrun, PlannedCall,
-    Purpose, Start, Step, StepId, StepResult, SubagentCall, SubagentStep, Tick,
+    Acquired, CallEffect, CallRef, Command, HookPoint, Input, Next, Overrun, PlannedCall, Purpose,
+    Start, Step, StepId, StepResult, SubagentCall, SubagentStep, Tick,
 };
 pub(crate) use refs::{ProviderRef, SandboxRef};
 use resources::OwnedResources;

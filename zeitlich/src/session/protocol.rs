@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::note::Note;
 use super::origin::{LastSandbox, Origin};
 use super::{ChildResources, KeptResource, ProviderRef, SandboxRef, SandboxResource};
 use crate::agent::rules;
@@ -215,19 +216,6 @@ pub(crate) enum CallEffect {
     Rewind,
     EndRun,
     Fail(Failure),
-}
-
-/// What the library tells the model about its sandbox or its thread.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Note {
-    NewSandbox,
-    /// A fork has files from after its end.
-    LaterFiles,
-    /// A turn was taken back, and its changes to files were not.
-    NotRewound,
-    Restored,
-    WentBack,
 }
 
 /// Why a snapshot is taken.

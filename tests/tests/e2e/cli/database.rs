@@ -25,7 +25,8 @@ fn assert_has_its_file(scene: &Scene) {
 fn only_a_command_that_stores_something_creates_a_database_that_is_named() {
     let mut scene = Scene::offline(AGENTS).embedded();
     scene.database = Some("no/such.db");
-    for command in ["runs", "resume", "kept", "prune --older-than 1d", "cancel r", "backup b.db"] {
+    let readers = ["runs", "resume", "kept", "prune --older-than 1d", "cancel r", "backup b.db"];
+    for command in readers.into_iter().chain(["run hi --thread t", "run hi --continue"]) {
         let args: Vec<_> = command.split(' ').collect();
         scene.command(&args).exits(1).says(&["no/such.db", "does not exist"]);
         assert!(!scene.path("no").exists());

@@ -53,6 +53,7 @@ fn copies_and_checkpoints_go_with_their_threads() {
     let left = scene.done(&["kept", "--json"]).json();
     let runs = Vec::from_iter(left.as_array().unwrap().iter().map(|it| &it["run_id"]));
     assert_eq!(runs, ["g", "changed"], "a fork's copy may have the work of its source");
+    scene.done(&["diff", "changed"]).prints(&["+work"]);
     scene.done(&["prune", "--older-than", "0s", "--kept"]).prints(&["deleted sandbox"]);
     assert_eq!((copies(&scene), scene.done(&["runs", "--json"]).json()), (0, json!([])));
     assert_eq!(scene.read("project/big").len(), 100_000);

@@ -32,13 +32,13 @@ fn the_answer_goes_to_stdout_and_progress_to_stderr() {
 fn each_exit_has_its_status_and_one_json_object() {
     let scene = Scene::new(CODER);
     let exits = [
-        ("completed", 0, 2, text("done")),
-        ("failed", 1, 1, json!({"fail": [400]})),
-        ("max_turns", 4, 2, bash("true")),
-        ("stalled", 5, 1, json!({"fail": [401]})),
+        ("completed", 0, 2, json!([bash("true"), text("done")])),
+        ("failed", 1, 0, json!([{"fail": [401]}])),
+        ("max_turns", 4, 2, json!([bash("true"), bash("true")])),
+        ("stalled", 5, 1, json!([bash("true"), {"fail": [401]}])),
     ];
-    for (reason, status, turns, second) in exits {
-        let run = scene.run(reason, &script(json!([bash("true"), second])));
+    for (reason, status, turns, steps) in exits {
+        let run = scene.run(reason, &script(steps));
         let printed = run.args(&["--json", "--max-turns", "2"]).exits(status).json();
         assert_eq!(printed["run_id"], reason);
         assert_eq!(printed["exit_reason"], reason);

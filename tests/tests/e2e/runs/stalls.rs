@@ -65,11 +65,13 @@ async fn what_a_person_can_mend_stalls_the_run_until_it_is_resumed() {
 async fn an_error_before_the_first_reply_or_beyond_mending_fails_the_run() {
     let at_once = ScriptedModel::new([Answer::error(error(ModelErrorKind::Configuration))]);
     let panics = ScriptedModel::from_fn(|_| panic!("a bug in the model's adapter"));
+    let overflow = || Answer::error(error(ModelErrorKind::ContextOverflow));
+    let never_fits = ScriptedModel::new([Answer::call("mark", json!({})), overflow(), overflow()]);
     for (model, kind) in [
         (at_once, FailureKind::Model),
         (panics, FailureKind::Program),
         (failing(1, error(ModelErrorKind::Rejected)), FailureKind::Model),
-        (failing(1, error(ModelErrorKind::ContextOverflow)), FailureKind::ContextOverflow),
+        (never_fits, FailureKind::ContextOverflow),
     ] {
         let world = World::new();
         let runtime = world.open(worker(&model, &Ledger::default())).await;

@@ -54,8 +54,8 @@ async fn runs_messages_and_events_keep_their_shapes() {
     assert_eq!(
         shape(&run),
         "{agent:s error:null exit_reason:s kept:[] metadata:{} parent:null pending:[{agent:s \
-         arguments:s deadline:null id:s kind:s reason:null run_id:s tool:s}] positions:{from:n to:n} \
-         root:s run_id:s sandbox_id:s started_at:s status:s text:s thread_id:s title:s turns:n \
+         arguments:s deadline:null form:null id:s kind:s reason:null run_id:s tool:s url:null}] \
+         positions:{from:n to:n} root:s run_id:s sandbox_id:s started_at:s status:s text:s thread_id:s title:s turns:n \
          usage:usage worked_ms:n}"
     );
     assert_eq!(

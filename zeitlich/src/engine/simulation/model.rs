@@ -78,7 +78,11 @@ impl World {
     fn reply(&mut self, run: usize, request: Request<'_>) -> Result<Reply, ModelError> {
         self.accept(request)?;
         let stored = &self.stored.threads[self.stored.runs[run].thread].messages;
-        let is_stored = stored.values().next_back() == request.messages.last();
+        let is_stored = match (stored.values().next_back(), request.messages) {
+            // After an overflow, a summary may stand for the last results too.
+            (Some(Message::Tool(_)), [only]) => only.text().starts_with("[A summary"),
+            (last, messages) => last == messages.last(),
+        };
         if is_stored {
             self.stored.runs[run].observed.asked_up_to = stored.len();
         }

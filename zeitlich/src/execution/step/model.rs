@@ -12,7 +12,7 @@ use crate::hook::Draft;
 use crate::model::{AnyModel, ModelErrorKind, Request};
 use crate::session::{StepId, StepResult};
 use crate::types::message::Message;
-use crate::types::{FailureKind, Usage};
+use crate::types::{Failure, FailureKind, Usage};
 
 const PROBE: &str =
     "[Note: this request only tests the connection. Call no tool, and reply with OK.]";
@@ -71,11 +71,12 @@ async fn reply_or_make_room(
     asked.output = output.map(|format| &format.schema);
     asked.is_correction =
         output.is_some() && transcript.messages().last().is_some_and(reply::is_correction);
+    let accept = |reply| {
+        let offer = OfferedTools { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
+        reply::accept(scope, offer, &transcript, model.name(), reply, turn)
+    };
     let error = match request(scope, model, asked, occasion, aside).await {
-        Ok(reply) => {
-            let offer = OfferedTools { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
-            return Ok(reply::accept(scope, offer, &transcript, model.name(), reply, turn));
-        }
+        Ok(reply) => return Ok(accept(reply)),
         Err(error) => error,
     };
 
@@ -84,8 +85,19 @@ async fn reply_or_make_room(
         let is_at_fault = cut.is_some()
             && error.attempt.complaint.is_some()
             && Box::pin(takes_the_rest(scope, model, asked, aside)).await;
-        let cut = Cut { messages: cut.filter(|_| is_at_fault).ok_or(error)?, is_refused: true };
-        return Box::pin(window.compact(scope, agent, &context, cut, aside)).await;
+        let messages = cut.filter(|_| is_at_fault).ok_or(error)?;
+        // The service may only have had a bad moment, and a summary is for good.
+        let error = match Box::pin(request(scope, model, asked, occasion, aside)).await {
+            Ok(reply) => return Ok(accept(reply)),
+            Err(error) if error.attempt.complaint.is_none() => return Err(error.into()),
+            Err(error) => error,
+        };
+        let cut = Cut { messages, is_refused: true };
+        let compacted = Box::pin(window.compact(scope, agent, &context, cut, aside)).await;
+        return compacted.map_err(|Fault { failure, recoverable }| {
+            let both = format_args!("{error}; a summary was to mend that, but {failure}");
+            Fault { failure: Failure::new(failure.kind(), both), recoverable }
+        });
     }
     if !window.has_no_room_for_prompt(model.context_window()) {
         if let Some(cut) = cut {

@@ -22,7 +22,7 @@ use crate::util::wildcard::fits;
 const SERVERS: &[&str] =
     &["mcpServers", "servers", "mcp.servers", "mcp_servers", "context_servers", "mcp"];
 /// The folders in which editors keep a project's settings.
-const SETTINGS_FOLDERS: &[&str] = &[".cursor", ".gemini", ".roo", ".vscode", ".zed"];
+const SETTINGS_FOLDERS: &[&str] = &[".codex", ".cursor", ".gemini", ".roo", ".vscode", ".zed"];
 
 /// Fields beside the servers.
 const ALLOWED_SERVERS: &[&str] = &["mcp.allowed", "allowMCPServers", "allowedMcpServers"];

@@ -185,7 +185,8 @@ impl AttemptError {
                 explanation(Transient, &event, String::new(), RAISE_TIMEOUT)
             }
             Self::Abandoned(reason, _) => {
-                explanation(Transient, "gave up its reply", reason.clone(), TRY_LATER)
+                let what = "ended its reply for a reason that is a fault, or is not known";
+                explanation(Transient, what, reason.clone(), TRY_LATER)
             }
             #[cfg(feature = "openai")]
             Self::Truncated(_) => {

@@ -8,11 +8,19 @@ use redis::{FromRedisValue, Script, ToRedisArgs};
 use super::connection::Repeat;
 use super::fields::damaged;
 use super::link::Link;
-use super::set_up::{FORMAT, Purpose};
 use super::{Keys, RedisStore};
 use crate::store::Result;
 
+/// The version of the key layout and of the JSON in it.
+pub(super) const FORMAT: u32 = 2;
+
 static BATCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("batch.lua")));
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Read,
+    Write,
+}
 
 /// Commands that run together and alone, or not at all if an expectation does not hold.
 ///

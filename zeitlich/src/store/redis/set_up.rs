@@ -12,14 +12,13 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use redis::Cmd;
 
+use super::batch::{FORMAT, Purpose};
 use super::expiry::Life;
 use super::unlisted::Threads;
 use super::{Batch, Keys, RedisStore};
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 
-/// The version of the key layout and of the JSON in it.
-pub(super) const FORMAT: u32 = 2;
 /// The expiry, in milliseconds, that format 1 gave to all who named none.
 const FORMAT_1_EXPIRY: u64 = 90 * 86_400_000;
 /// How a setting that is off is stored.
@@ -28,12 +27,6 @@ const NONE: &str = "none";
 /// The values of the field `unfinished`, which says why the times to live must be set anew.
 const MIGRATION: &str = "migration";
 const CHANGE: &str = "change";
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
-    Read,
-    Write,
-}
 
 /// The namespaces that this process has changed. It makes each change once, so that two processes
 /// cannot take turns for ever.

@@ -64,7 +64,7 @@ async fn an_old_fence_writes_nothing(it: Subject) {
     assert!(it.texts("t").await.is_empty());
     assert_eq!(it.texts("c").await, ["first"]);
 
-    root.record.fence = 2;
+    root.record.fence = first.fence_after().value;
     root.end().await;
 }
 

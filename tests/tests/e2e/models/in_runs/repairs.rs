@@ -49,6 +49,8 @@ enum Rule {
     /// What only an operator can mend: every request, from the first that shows a breakage.
     AfterBreakage,
     Everything,
+    /// A bad moment, which is over when the connection is tested.
+    ForAWhile,
 }
 
 use Rule::*;
@@ -76,6 +78,7 @@ impl Rule {
                 .any(|it| it["tool_call_id"].as_str().is_some_and(|id| id.len() != 9)),
             AfterBreakage => body.contains("breakage"),
             Everything => true,
+            ForAWhile => body.contains("a moment"),
         }
     }
 }
@@ -110,6 +113,7 @@ impl Dialect for Picky {
         }
         let aside = self.api.stream(request, &Script::new().say("OK"))?;
         if is_for_a_summary(request) || request.body.contains("only tests the connection") {
+            rules.retain(|rule| *rule != ForAWhile);
             return Ok(aside);
         }
         self.taken.lock().unwrap().push(request.body.clone());
@@ -231,6 +235,13 @@ async fn what_no_repair_reaches_is_summarised() {
             sent["messages"][1]["content"].as_str().unwrap().contains("ask for less at a time")
         );
     }
+}
+
+#[tokio::test]
+async fn a_refusal_that_passes_costs_no_summary() {
+    let scene = Scene::new(Api::Chat, &[ForAWhile], false).await;
+    assert!(scene.completes(&["a moment"]).await.contains("a moment"));
+    assert!(!scene.service.take_requests().iter().any(is_for_a_summary));
 }
 
 #[tokio::test]

@@ -57,6 +57,7 @@ impl World {
         let odds = self.odds;
         let was_changed_late = self.things.iter().any(|thing| thing.was_changed_late);
         let has_cause = match failure.kind() {
+            FailureKind::Model if failure.to_string().contains("one empty reply after") => true,
             FailureKind::Model | FailureKind::ContextOverflow => odds.model_fault != 0,
             FailureKind::Sandbox => odds.provider_fault != 0 || was_changed_late,
             FailureKind::SandboxLost => {
