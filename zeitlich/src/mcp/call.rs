@@ -144,11 +144,11 @@ impl Call<'_> {
             .map(|why| format!("the question was declined: {why}"));
         self.dialogue.answered.push((question, response.clone()));
         match occasion {
-            Occasion::InResult(key) => drop(self.dialogue.responses.insert(key, response)),
-            Occasion::InError => {
+            Occasion::Result(key) => drop(self.dialogue.responses.insert(key, response)),
+            Occasion::Error => {
                 denial.map_or(Ok(()), |why| Err(ToolError::new(Decision::denial(why))))?;
             }
-            Occasion::InRequest => return self.respond(response, denial),
+            Occasion::Request => return self.respond(response, denial),
         }
         Ok(None)
     }
@@ -233,7 +233,7 @@ impl Call<'_> {
                     continue;
                 }
                 let wait = question.wait(&self.client.server.name);
-                self.dialogue.open.push_back((Occasion::InRequest, question));
+                self.dialogue.open.push_back((Occasion::Request, question));
                 let error = self.wait(wait);
                 if matches!(error.effect, Effect::Wait(_)) {
                     let key = self.context.idempotency_key().to_owned();

@@ -49,7 +49,7 @@ pub(super) struct Connection {
 }
 
 enum Peer {
-    Program { process: Process, secrets: Secrets, env: Vec<(String, String)> },
+    Program { process: Box<Process>, secrets: Secrets, env: Vec<(String, String)> },
     Url(Http),
 }
 
@@ -216,7 +216,7 @@ async fn attempt(
             let (process, pipes) = Process::start(server, program, credentials)?;
             let (secrets, env) = (child::secrets(server, credentials), credentials.env.clone());
             let opened = timeout_at(deadline, handshake(server, opening, pipes)).await;
-            (Peer::Program { process, secrets, env }, opened)
+            (Peer::Program { process: Box::new(process), secrets, env }, opened)
         }
         Address::Url(url) => {
             let http = Http::new(server, url, credentials)?;

@@ -34,11 +34,11 @@ pub(super) struct Dialogue {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Occasion {
     /// Under this key of an `input_required` result. Any process can send the response.
-    InResult(String),
+    Result(String),
     /// In an error, as a condition for the request.
-    InError,
+    Error,
     /// Within a request, which stays open for the response.
-    InRequest,
+    Request,
 }
 
 impl Dialogue {
@@ -67,7 +67,7 @@ impl Dialogue {
             let earlier = self.to_repeat.extract_if(.., |(it, _)| *it == question).next();
             match earlier {
                 Some((_, response)) => drop(self.responses.insert(key.clone(), response)),
-                None => self.open.push_back((Occasion::InResult(key.clone()), question)),
+                None => self.open.push_back((Occasion::Result(key.clone()), question)),
             }
         }
         if self.open.is_empty() && self.responses.is_empty() && self.request_state.is_none() {
@@ -79,7 +79,7 @@ impl Dialogue {
     /// The same for the data of an error that asks for visits.
     pub(super) fn read_error(&mut self, data: &Value) -> Result<(), &'static str> {
         for params in data["elicitations"].as_array().into_iter().flatten() {
-            self.open.push_back((Occasion::InError, Question::read(params)?));
+            self.open.push_back((Occasion::Error, Question::read(params)?));
         }
         if self.open.is_empty() { Err("a visit that it does not name") } else { Ok(()) }
     }

@@ -28,7 +28,7 @@ pub struct Thread {
     pub messages: Vec<Message>,
     /// The run that has the thread until it ends.
     pub open_run: Option<RunId>,
-    /// Rises with each change of the state.
+    /// Rises with each change of the state, and of what the library keeps beside it, such as a summary.
     pub state_version: u64,
     /// The list of the task tools.
     pub tasks: Vec<Task>,

@@ -110,7 +110,8 @@ async fn a_result_that_is_not_quite_json_arrives_by_every_transport() {
             json!({"body": format!("data: {}\n\n", message(result)), "type": "text/event-stream"}),
         )
     };
-    let ways: [(_, &dyn Fn(&str) -> Act); 3] =
+    type Way<'a> = &'a dyn Fn(&str) -> Act;
+    let ways: [(_, Way<'_>); 3] =
         [(odd.server(), &piped), (fake.server(), &whole), (fake.server(), &streamed)];
     for (server, way) in ways {
         let acts = Vec::from_iter(cases.iter().map(|(result, _)| way(result)));

@@ -105,10 +105,10 @@ async fn changes_of_state_are_ordered_and_commit_only_with_a_success() {
         run(&["a", "bad", "b"].map(|it| ("note", json!({"text": it})))).await;
     assert_eq!(results, ["a", "!refused", "a,b"]);
     let thread = runtime.thread("t").await.unwrap();
-    assert_eq!(
-        (thread.state::<Notes>().unwrap().0.join(","), thread.state_version),
-        ("a,b".into(), 2)
-    );
+    assert_eq!(thread.state::<Notes>().unwrap().0, ["a", "b"]);
+    // On Temporal, the place of the thread's files is a change too.
+    let (unchanged, _, _, _world) = run(&[("note", json!({"text": "bad"}))]).await;
+    assert_eq!(thread.state_version, unchanged.thread("t").await.unwrap().state_version + 2);
 }
 
 #[tokio::test]

@@ -65,8 +65,10 @@ async fn what_a_person_can_mend_stalls_the_run_until_it_is_resumed() {
 async fn an_error_before_the_first_reply_or_beyond_mending_fails_the_run() {
     let at_once = ScriptedModel::new([Answer::error(error(ModelErrorKind::Configuration))]);
     let panics = ScriptedModel::from_fn(|_| panic!("a bug in the model's adapter"));
-    let overflow = || Answer::error(error(ModelErrorKind::ContextOverflow));
-    let never_fits = ScriptedModel::new([Answer::call("mark", json!({})), overflow(), overflow()]);
+    let never_fits = ScriptedModel::from_fn(|request| match request.messages.len() {
+        1 if !request.tools.is_empty() => Answer::call("mark", json!({})),
+        _ => Answer::error(error(ModelErrorKind::ContextOverflow)),
+    });
     for (model, kind) in [
         (at_once, FailureKind::Model),
         (panics, FailureKind::Program),

@@ -51,7 +51,9 @@ impl Model for Shared {
             return self.slowly(|world| world.summarise(request)).await;
         };
         let reply = self.work(run, None, |world| world.reply(run, request)).await?;
-        self.world().stored.runs[run].observed.replies += 1;
+        let observed = &mut self.world().stored.runs[run].observed;
+        observed.replies += 1;
+        observed.empty_replies += usize::from(reply.parts == [Part::Text(String::new())]);
         Ok(reply)
     }
 }

@@ -10,6 +10,8 @@ use crate::mcp::{self, McpTools};
 use crate::model::AnyModel;
 use crate::tool::{AnyTool, ToolSpec};
 
+type Tools = Vec<(ToolSpec, Arc<dyn AnyTool>)>;
+
 type Models = BTreeMap<Option<String>, Arc<dyn AnyModel>>;
 
 /// The agent with the instructions of its servers, and the tools that it gets from them.
@@ -17,7 +19,7 @@ pub(super) fn add(
     given: &[(AgentType, McpTools)],
     mut agent: Definition,
     models: &Models,
-) -> (Definition, Vec<(ToolSpec, Arc<dyn AnyTool>)>) {
+) -> (Definition, Tools) {
     let servers = given.iter().filter(|(owner, _)| owner.is(&agent));
     let servers: Vec<_> = servers.map(|(_, server)| server).collect();
     let mut tools: Vec<_> = servers.iter().flat_map(|server| server.tools()).collect();

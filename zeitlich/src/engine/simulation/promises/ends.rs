@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Observed;
 use crate::engine::simulation::model::{Call, number};
 use crate::engine::simulation::store::Run;
 use crate::engine::simulation::tools::Kind;
@@ -151,7 +152,9 @@ impl World {
         let is_paid_for = replies <= observed.replies;
         let has_lost_work = self.has_met("crash") || self.processes.iter().any(|it| it.is_late);
         let may_drop_reply = has_lost_work || self.odds.cancel != 0 || self.odds.hook_fault != 0;
-        let is_kept = may_drop_reply || *exit != Exit::Completed || replies == observed.replies;
+        let is_kept = may_drop_reply
+            || *exit != Exit::Completed
+            || replies + most_dropped(observed) >= observed.replies;
 
         self.check(!is_doubled && is_paid_for && ends == 1, "no journal entry is doubled");
         self.check(is_whole, "the journal tells of every message");
@@ -159,15 +162,15 @@ impl World {
     }
 
     fn check_accounts(&mut self, run: usize) {
-        let Run { record, journal, inbox, spent, .. } = &self.stored.runs[run];
+        let Run { record, journal, inbox, spent, observed, .. } = &self.stored.runs[run];
         let session = &record.session;
         let own = journal.iter().map(|entry| match entry.fact {
             Fact::Reply { usage, .. } | Fact::Compacted { usage } => usage.total_tokens(),
             _ => 0,
         });
         let below = self.children(run).map(|child| child.record.session.usage().total_tokens());
-        let tokens: u64 = own.chain(below).sum();
-        let adds_up = session.usage().total_tokens() == tokens;
+        let (told, tokens): (u64, _) = (own.chain(below).sum(), session.usage().total_tokens());
+        let adds_up = (0..=most_dropped(observed) as u64).any(|count| tokens == told + 15 * count);
         let has_budget = record.input.budgets.iter().any(|(id, _)| *id == record.key.id);
         let is_spent_once = spent.tokens == if has_budget { tokens } else { 0 };
 
@@ -181,4 +184,9 @@ impl World {
         self.check(is_spent_once, "each token counts once against a budget");
         self.check(is_within, "a run keeps to its turns");
     }
+}
+
+/// The third empty reply in a row stalls its run. It is paid for, and has no entry in the journal.
+fn most_dropped(observed: &Observed) -> usize {
+    observed.empty_replies.saturating_sub(2)
 }

@@ -19,6 +19,7 @@ pub(super) struct Observed {
     pub(super) asked_up_to: usize,
     /// How many replies the model has given it.
     pub(super) replies: usize,
+    pub(super) empty_replies: usize,
     /// Whether its budget was spent when its newest request was begun.
     was_over_budget: bool,
     /// Whether its stored session has a step under way.
