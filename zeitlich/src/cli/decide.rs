@@ -169,7 +169,7 @@ async fn approval(
     always: &Always,
 ) -> Option<Decision> {
     let alike = Alike::to(&item.tool, &serde_json::from_str(&item.arguments).unwrap_or_default());
-    if always.covers(thread, &alike) {
+    if always.covers(thread, &alike) && !item.is_repeat() {
         return Some(Decision::Approve);
     }
     terminal::note_diff(&describe(item, files));

@@ -76,8 +76,8 @@ struct Call<'a> {
     may_repeat: bool,
     dialogue: Dialogue,
     note: Option<String>,
-    /// Whether the server has begun the call in this attempt. A retry would begin it again.
-    has_begun: bool,
+    /// Whether the call has got further in this attempt. A retry would repeat that.
+    has_advanced: bool,
     /// Those of the last request.
     keys: Secrets,
 }
@@ -110,7 +110,7 @@ impl Client {
             may_repeat,
             dialogue,
             note: None,
-            has_begun: false,
+            has_advanced: false,
             keys: Secrets::new(Vec::new()),
         };
         let mut open = None;
@@ -246,7 +246,7 @@ impl Call<'_> {
             }
             let asked = match ended {
                 Ok(result) if result["resultType"] == "input_required" => {
-                    self.has_begun = true;
+                    self.has_advanced = true;
                     self.dialogue.read_result(&result)
                 }
                 Ok(result) => {
@@ -292,8 +292,9 @@ impl Call<'_> {
     async fn send(&mut self) -> Result<Request, ToolError> {
         let Client { server, connections, .. } = self.client;
         loop {
+            let given = self.access.given().await;
             let given =
-                self.access.given().await.map_err(|why| self.broken_off(&why).unwrap_or(why))?;
+                given.map_err(|why| self.broken_off(why.effect.clone(), &why).unwrap_or(why))?;
             let credentials =
                 self.access.complete(given).await.map_err(|error| self.not_run(&error))?;
             let connection = match connections.of(server, &self.access.caller, &credentials).await {
@@ -327,11 +328,11 @@ impl Call<'_> {
                 return self.recover_access(error.with_refusal(Some(refusal.clone()))).await;
             }
             (_, Some(HttpError::Status(refusal))) if !refusal.status.is_server_error() => {
-                return Err(self.broken_off(&why).unwrap_or(ToolError::new(refused)));
+                return Err(self.refused(refused));
             }
             (_, Some(HttpError::NotSent(_))) => return Err(self.not_run(&server.unavailable(why))),
             (ServiceError::McpError(error), _) if REFUSALS.contains(&error.code) => {
-                return Err(self.broken_off(&why).unwrap_or(ToolError::new(refused)));
+                return Err(self.refused(refused));
             }
             (ServiceError::McpError(error), _) if error.code != ErrorCode::INTERNAL_ERROR => {
                 return Err(ToolError::new(format_args!(
@@ -358,14 +359,19 @@ impl Call<'_> {
         recovered.map_err(|error| self.not_run(&error))
     }
 
-    /// The end of a call that has begun and cannot go on, unless it may begin again.
-    fn broken_off(&self, why: &dyn Display) -> Option<ToolError> {
-        (self.has_begun && !self.may_repeat).then(|| {
-            ToolError::new(format_args!(
-                "the call began and could not go on ({why}), so its outcome is unknown; check \
-                 before you repeat it"
-            ))
-        })
+    /// The error of a call that has begun and cannot go on, unless it may begin again.
+    fn broken_off(&self, effect: Effect, why: &dyn Display) -> Option<ToolError> {
+        let effect = if self.has_advanced { Effect::Result } else { effect };
+        let message = format!(
+            "the call began and could not go on ({why}), so its outcome is unknown; check before \
+             you repeat it"
+        );
+        (self.dialogue.was_begun && !self.may_repeat)
+            .then(|| ToolError::with_effect(effect, message))
+    }
+
+    fn refused(&self, why: String) -> ToolError {
+        self.broken_off(Effect::Result, &why).unwrap_or_else(|| ToolError::new(why))
     }
 
     /// What becomes of a call that `error` has kept from running.
@@ -375,29 +381,21 @@ impl Call<'_> {
             let wait = Wait::new(PendingKind::SignIn, Some(error.to_string()));
             return self.wait(Wait { url: Some(url.to_owned()), ..wait });
         }
-        if let Some(error) = self.broken_off(error) {
-            return error;
-        }
-        // One tenant must not choose the account that all use.
-        if error.sign_in_url().is_some() {
-            let why =
-                format_args!("{error}; it is shared, so sign in from the namespace `{owner}`");
-            return ToolError::with_effect(Effect::Stall, why);
-        }
         let refusal = error.refusal.as_ref();
-        let effect = match refusal.map(|refusal| refusal.status.as_u16()) {
-            Some(401) => {
-                return ToolError::with_effect(
-                    Effect::Stall,
-                    format_args!("{error}; mend its credentials"),
-                );
-            }
-            Some(403) => Effect::Result,
-            _ if error.kind() == McpErrorKind::Denied => {
-                return ToolError::with_effect(Effect::Stall, error);
-            }
-            _ => Effect::Retry(refusal.and_then(|refusal| refusal.retry_after)),
+        let (effect, why) = match refusal.map(|refusal| refusal.status.as_u16()) {
+            // One tenant must not choose the account that all use.
+            _ if error.sign_in_url().is_some() => (
+                Effect::Stall,
+                format!("{error}; it is shared, so sign in from the namespace `{owner}`"),
+            ),
+            Some(401) => (Effect::Stall, format!("{error}; mend its credentials")),
+            Some(403) => (Effect::Result, error.to_string()),
+            _ if error.kind() == McpErrorKind::Denied => (Effect::Stall, error.to_string()),
+            _ => (Effect::Retry(refusal.and_then(|it| it.retry_after)), error.to_string()),
         };
-        ToolError::with_effect(effect, format_args!("the call was not run: {error}"))
+        self.broken_off(effect.clone(), &why).unwrap_or_else(|| match effect {
+            Effect::Stall => ToolError::with_effect(effect, why),
+            _ => ToolError::with_effect(effect, format_args!("the call was not run: {why}")),
+        })
     }
 }

@@ -27,6 +27,8 @@ pub(super) struct Dialogue {
     /// Those of them that `input_required` results have not asked for again yet.
     to_repeat: Vec<(Question, Value)>,
     waits: u32,
+    /// Whether the server has begun the call, in any attempt.
+    pub(super) was_begun: bool,
 }
 
 /// How a server has asked.
@@ -57,6 +59,7 @@ impl Dialogue {
 
     /// Takes in an `input_required` result. The error says what cannot be given.
     pub(super) fn read_result(&mut self, result: &Value) -> Result<(), &'static str> {
+        self.was_begun = true;
         self.responses.clear();
         self.request_state = result["requestState"].as_str().map(str::to_owned);
         for (key, request) in result["inputRequests"].as_object().into_iter().flatten() {

@@ -9,6 +9,9 @@ use crate::execution::registry::AgentType;
 use crate::mcp::{McpCaller, McpServer, McpTools, Waiter};
 use crate::types::{PendingKind, RunId};
 
+/// How long a run is watched that was at work during its sign-in. Nobody may ever resume it.
+const WATCH_TIME: Duration = Duration::from_secs(3600);
+
 impl RuntimeBuilder {
     /// Gives the agent or subagent `A` the tools, resources and instructions of an MCP server.
     pub fn mcp<A: DeclaredAgent>(mut self, tools: &McpTools) -> Self {
@@ -45,18 +48,22 @@ impl Runtime {
         let caller = McpCaller::of(&self.namespace, user.map(str::to_owned));
         let (mut handles, mut woken, mut failure) = (Vec::<RunHandle>::new(), Vec::new(), None);
         for waiter in server.finish_for_runs(&caller, redirected_to).await? {
-            match self.wake(&waiter).await {
-                Ok(Woken::Going(handle)) => {
-                    handles.retain(|earlier| earlier.run_id() != handle.run_id());
-                    handles.push(*handle);
-                    woken.push(waiter);
+            let Woken { handle, busy_root } = match self.wake(&waiter).await {
+                Ok(woken) => woken,
+                Err(error) => {
+                    failure = failure.or(Some(error));
+                    continue;
                 }
-                Ok(Woken::Needless) => woken.push(waiter),
-                Ok(Woken::NotYet(root)) => {
-                    let (server, caller) = (server.clone(), caller.clone());
-                    tokio::spawn(self.clone().wake_once_stopped(root, waiter, server, caller));
-                }
-                Err(error) => failure = failure.or(Some(error)),
+            };
+            if let Some(handle) = handle {
+                handles.retain(|earlier| earlier.run_id() != handle.run_id());
+                handles.push(handle);
+            }
+            if let Some(root) = busy_root {
+                let (server, caller) = (server.clone(), caller.clone());
+                tokio::spawn(self.clone().wake_once_stopped(root, waiter, server, caller));
+            } else {
+                woken.push(waiter);
             }
         }
         server.forget_waiters(&caller, woken).await?;
@@ -65,13 +72,11 @@ impl Runtime {
 
     async fn wake(&self, waiter: &Waiter) -> Result<Woken, Error> {
         let root = match self.run_info(&waiter.run).await {
-            Err(Error::UnknownRun(_)) => return Ok(Woken::Needless),
+            Err(Error::UnknownRun(_)) => return Ok(Woken::default()),
             run => self.run_info(run?.root).await?,
         };
-        let mut woken = match root.status {
-            RunStatus::Stopped(_) => Woken::Needless,
-            _ => Woken::NotYet(root.run_id.clone()),
-        };
+        let is_busy = !matches!(root.status, RunStatus::Stopped(_));
+        let mut woken = Woken { handle: None, busy_root: is_busy.then(|| root.run_id.clone()) };
         for item in &root.pending {
             if item.kind != PendingKind::SignIn || item.url.as_ref() != Some(&waiter.url) {
                 continue;
@@ -79,7 +84,7 @@ impl Runtime {
             match self.approve(&root.run_id, &item.id).await {
                 // Somebody has denied it or cancelled the run meanwhile.
                 Err(Error::Request(_) | Error::RunEnded(_)) => {}
-                handle => woken = Woken::Going(Box::new(handle?)),
+                handle => woken.handle = Some(handle?),
             }
         }
         Ok(woken)
@@ -95,21 +100,24 @@ impl Runtime {
         let woken = async {
             loop {
                 self.follow(&root).await?.outcome().await?;
-                if !matches!(self.wake(&waiter).await?, Woken::NotYet(_)) {
+                if self.wake(&waiter).await?.busy_root.is_none() {
                     return Ok::<_, Error>(server.forget_waiters(&caller, vec![waiter]).await?);
                 }
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         };
-        if let Err(error) = woken.await {
-            tracing::warn!("the run `{root}` may still wait for a sign-in that is done: {error}");
-        }
+        let why = match tokio::time::timeout(WATCH_TIME, woken).await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it has not stopped since".to_owned(),
+        };
+        tracing::warn!("the run `{root}` may still wait for a sign-in that is done: {why}");
     }
 }
 
-enum Woken {
-    Going(Box<RunHandle>),
-    /// This root is at work, and the item may be on its way there, as from a subagent.
-    NotYet(RunId),
-    Needless,
+#[derive(Default)]
+struct Woken {
+    handle: Option<RunHandle>,
+    /// The run's root, if that is at work. An item may be on its way there, as from a subagent.
+    busy_root: Option<RunId>,
 }

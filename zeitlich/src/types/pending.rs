@@ -38,6 +38,12 @@ pub struct PendingItem {
 }
 
 impl PendingItem {
+    /// Whether this approval is for beginning a call again, whose first try has an unknown outcome.
+    /// A rule that approves calls by itself should leave it to a person.
+    pub fn is_repeat(&self) -> bool {
+        self.kind == PendingKind::Approval && self.progress.is_some()
+    }
+
     pub(crate) fn is_overdue(&self, now: SystemTime) -> bool {
         self.deadline.is_some_and(|deadline| deadline <= now)
     }

@@ -35,7 +35,8 @@ fn a_wrong_flag_is_a_usage_error_and_starts_no_run() {
 
 #[test]
 fn an_unknown_run_or_thread_is_named() {
-    let scene = Scene::offline(CODER);
+    let mut scene = Scene::offline(CODER);
+    scene.database = None;
     scene.command(&["run", "hi", "--thread", "x"]).exits(1).says(&["no thread `x`", "check"]);
     for args in [&["show", "x"][..], &["resume", "x"], &["cancel", "x"], &["fork", "x", "hi"]] {
         let ended = scene.command(args).args(&["--json"]).exits(1).says(&["no run `x`", "list"]);

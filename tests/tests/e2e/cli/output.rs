@@ -171,6 +171,5 @@ fn the_database_is_in_the_data_directory_unless_it_is_named() {
         .says(&["default database", "--db"]);
 
     let run = scene.command(&["run", "hi", "--thread", "x"]).env("ZEITLICH_DB", "new/named.db");
-    run.exits(1).says(&["no thread"]);
-    assert_eq!(scene.files("new"), [scene.path("new/named.db")]);
+    run.exits(1).says(&["new/named.db", "does not exist"]);
 }

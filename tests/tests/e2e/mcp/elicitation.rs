@@ -1,5 +1,6 @@
 //! Servers that ask for a form or a visit.
 
+use axum::http::StatusCode;
 use serde_json::{Value, json};
 use zeitlich::hook::{Before, HookResult, Hooks, ToolUse};
 use zeitlich::tool::CallContext;
@@ -165,6 +166,7 @@ async fn an_approved_call_gets_its_answer_though_each_decision_is_in_a_new_proce
     let form = approve(reopen().await.run::<User>(play("r", [question("Which?")])).await.unwrap());
     let again = answer(&reopen().await, &form.await, json!({"word": "this"})).await;
     assert_has(again.pending[0].reason.as_ref().unwrap(), &["approve to make it again"]);
+    assert!(again.pending[0].is_repeat());
     assert_eq!(approve(again).await.exit, Exit::Completed);
     assert_has(&result_texts(&reopen().await, "r").await[0], &[r#""word":"this""#]);
 }
@@ -181,4 +183,15 @@ async fn a_question_beside_a_call_that_never_ends_is_given_up() {
     runtime.run::<User>(play("r", [question("Which?")])).await.unwrap();
     assert_has(&result_texts(&runtime, "r").await[0], &["again on its own"]);
     runtime.cancel("hanging").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_call_that_is_refused_after_its_question_may_have_run() {
+    let (stage, fake) = (Stage::new(), Fake::start());
+    let runtime = open(&stage, &fake.server().connect().await.unwrap()).await;
+    let form = runtime.run::<User>(play("r", [plain("book")])).await.unwrap();
+    let visit = answer(&runtime, &form, json!({"name": "Ada"})).await;
+    fake.state().refuses_state_with = Some(StatusCode::FORBIDDEN);
+    runtime.approve("r", &visit.pending[0].id).await.unwrap().outcome().await.unwrap();
+    assert_has(&result_texts(&runtime, "r").await[0], &["!the call began", "403"]);
 }

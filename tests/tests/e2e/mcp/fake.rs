@@ -37,8 +37,8 @@ pub struct State {
     pub guards_list: bool,
     /// Makes it refuse the next call that has a state.
     pub has_restarted: bool,
-    /// Makes it answer the next call that has a state with 429.
-    pub is_busy: bool,
+    /// Makes it answer the next call that has a state with this status.
+    pub refuses_state_with: Option<StatusCode>,
     pub refuses_clients: bool,
     /// In seconds.
     pub token_life: Option<u64>,
@@ -183,8 +183,10 @@ impl Fake {
             return Json(json!({"jsonrpc": "2.0", "id": request["id"], "error": error}))
                 .into_response();
         }
-        if params["requestState"].is_string() && std::mem::take(&mut self.state().is_busy) {
-            return StatusCode::TOO_MANY_REQUESTS.into_response();
+        if params["requestState"].is_string()
+            && let Some(status) = self.state().refuses_state_with.take()
+        {
+            return status.into_response();
         }
         let says = |text: &str| json!({"resultType": "complete", "content": [{"type": "text", "text": text}]});
         let result = match params["name"].as_str() {

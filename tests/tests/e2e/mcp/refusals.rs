@@ -32,7 +32,7 @@ async fn many_calls_are_under_way_at_once() {
 #[tokio::test]
 async fn a_call_that_has_begun_is_not_begun_again_by_a_retry() {
     let fake = Fake::start();
-    fake.state().is_busy = true;
+    fake.state().refuses_state_with = Some(axum::http::StatusCode::TOO_MANY_REQUESTS);
     let begun = r#"{"resultType":"input_required","requestState":"at work"}"#;
     let body = format!(r#"{{"jsonrpc":"2.0","id":ID,"result":{begun}}}"#);
     let tools = fake.server().connect().await.unwrap();

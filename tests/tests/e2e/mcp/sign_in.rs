@@ -2,9 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use zeitlich::mcp::{McpCaller, McpErrorKind, OAuth, TokenFiles};
+use zeitlich::testing::{Answer, ScriptedModel};
 use zeitlich::{Error, Outcome, PendingKind};
 
 use super::fake::{Fake, SECRET};
@@ -191,6 +192,9 @@ async fn a_sign_in_whose_run_could_not_go_on_can_be_finished_again() {
     let without_agent = builder().embedded(database()).await.unwrap();
     without_agent.finish_sign_in(&site.server(), Some("ada"), &back).await.unwrap_err();
 
+    let bobs = site.fake.sign_in(waiting.pending[0].url.as_ref().unwrap(), "bob");
+    runtime.finish_sign_in(&site.server(), Some("ada"), &bobs).await.unwrap_err();
+
     let mut runs = runtime.finish_sign_in(&site.server(), Some("ada"), &back).await.unwrap();
     runs.remove(0).outcome().await.unwrap();
     assert_eq!(result_texts(&runtime, "r").await, ["ada"]);
@@ -223,4 +227,69 @@ async fn no_tenant_is_asked_to_sign_in_to_a_shared_server() {
     let outcome = run(&tenant, "r", "", plain("whoami")).await;
     assert!(outcome.pending.is_empty());
     assert_has(&outcome.exit.failure().unwrap().to_string(), &["it is shared"]);
+}
+
+static RELEASE: tokio::sync::Notify = tokio::sync::Notify::const_new();
+
+/// Ends when the test says so.
+#[tool]
+async fn slow() {
+    RELEASE.notified().await;
+}
+
+subagent! {
+    /// Helps.
+    Helper { system: "You help.", tools: [slow] }
+}
+
+agent! { Lead { system: "You lead.", subagents: [Helper] } }
+
+#[tokio::test]
+async fn a_subagent_that_is_still_at_work_during_the_sign_in_goes_on_too() {
+    let site = Site::new();
+    let server = site.fake.server().oauth(site.oauth());
+    let tools = server.clone().connect().await.unwrap();
+    let task = json!({"subagent": "Helper", "prompt": "Go."});
+    let calls = Answer::call("slow", json!({})).and_call("whoami", json!({}));
+    let model = ScriptedModel::new([Answer::call("Subagent", task), Answer::text("Led.")])
+        .when("You help.", [calls, Answer::text("Helped.")]);
+    let builder = site.stage.builder().model(model).agent::<Lead>().mcp::<Helper>(&tools);
+    let runtime = site.stage.world.open(builder).await;
+    let _run = runtime.start::<Lead>(RunRequest::new("Go.").id("r")).await.unwrap();
+    let pause = || tokio::time::sleep(std::time::Duration::from_millis(20));
+    let url = loop {
+        let mut files = std::fs::read_dir(site.tokens.path().join("all")).into_iter().flatten();
+        let record = files.find_map(|file| {
+            serde_json::from_slice::<Value>(&std::fs::read(file.ok()?.path()).ok()?).ok()
+        });
+        match record {
+            Some(record) => break record["sign_ins"][0]["url"].as_str().unwrap().to_owned(),
+            None => pause().await,
+        }
+    };
+    let back = site.fake.sign_in(&url, "ada");
+    assert!(runtime.finish_sign_in(&server, None, &back).await.unwrap().is_empty());
+    RELEASE.notify_one();
+    let ended = async {
+        while !runtime.run_info("r").await.unwrap().status.has_ended() {
+            pause().await;
+        }
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(120), ended).await.unwrap();
+    assert_eq!(site.fake.state().calls.len(), 1);
+}
+
+#[test]
+fn a_path_that_may_hold_a_key_has_oauth_only_on_request() {
+    let site = Site::new();
+    let (file, keyed) =
+        (site.tokens.path().join("mcp.json"), "https://a.example/${CARGO_PKG_NAME}");
+    let servers = json!({
+        "a": {"url": "https://a.example/long-and-public"},
+        "b": {"url": keyed},
+        "c": {"url": keyed, "oauth": true},
+    });
+    std::fs::write(&file, json!({"mcpServers": servers}).to_string()).unwrap();
+    let servers = McpServer::from_file_with_oauth(&file, &site.oauth()).unwrap();
+    assert_eq!(Vec::from_iter(servers.iter().map(McpServer::has_oauth)), [true, false, true]);
 }

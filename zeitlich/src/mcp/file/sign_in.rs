@@ -16,29 +16,37 @@ pub(super) fn add(
 ) -> Result<McpServer, String> {
     let has_token =
         server.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-    // A sign-in's address names the server's path, and is stored.
-    let has_key_in_path = |url: &str| {
-        let mut keys = fields.from_environment.iter().filter(|it| it.len() >= DISTINCT_LENGTH);
-        Url::parse(url).is_ok_and(|url| keys.any(|key| url.path().contains(key)))
-    };
-    let may_ask =
-        matches!(&server.address, Address::Url(url) if !has_token && !has_key_in_path(url));
+    let may_ask = matches!(server.address, Address::Url(_)) && !has_token;
+    let mut is_wanted = !may_have_key_in_path(&server, &fields.from_environment);
     let mut oauth = common.filter(|_| may_ask).cloned();
     if let Some(scopes) = scopes(fields)? {
         oauth = oauth.map(|oauth| oauth.scopes(scopes));
     }
     for name in ["oauth", "auth"] {
         match fields.take(name) {
-            None | Some((_, Value::Bool(true))) => {}
+            None => {}
+            Some((_, Value::Bool(true))) => is_wanted = true,
             Some((_, Value::Bool(false))) => oauth = None,
             Some((name, own)) => {
+                is_wanted = true;
                 let changed =
                     Fields::of(own, fields.placeholders).and_then(|own| change(oauth, own));
                 oauth = changed.map_err(|why| format!("in `{name}`, {why}"))?;
             }
         }
     }
-    Ok(McpServer { oauth, ..server })
+    Ok(McpServer { oauth: oauth.filter(|_| is_wanted), ..server })
+}
+
+/// A sign-in's address names the server's path, and is stored.
+fn may_have_key_in_path(server: &McpServer, variables: &[String]) -> bool {
+    let Address::Url(url) = &server.address else { return false };
+    let Ok(url) = Url::parse(url) else { return false };
+    let overlap = |part: &str, value: &str| {
+        part.len().min(value.len()) >= DISTINCT_LENGTH
+            && (part.contains(value) || value.contains(part))
+    };
+    url.path().split('/').any(|part| variables.iter().any(|value| overlap(part, value)))
 }
 
 fn change(oauth: Option<OAuth>, mut fields: Fields<'_>) -> Result<Option<OAuth>, String> {

@@ -237,12 +237,16 @@ impl Authorizer {
             return Err(McpError::new(McpErrorKind::Denied, message));
         };
         let sign_in = record.sign_ins[at].clone();
-        // An authorization server that sees a code twice takes its tokens back.
-        if sign_in.used_code.as_ref() != Some(&callback.code) {
-            let authority = self.authority(&sign_in.client.challenge, record).await?;
-            let grant = authority.finish(sign_in, &callback).await;
-            record.grant = Some(grant.map_err(|why| self.failed(&why, record))?);
-            record.sign_ins[at].used_code = Some(callback.code);
+        match &sign_in.used_code {
+            // An authorization server that sees a code twice takes its tokens back.
+            Some(used) if *used == callback.code => {}
+            Some(_) => return Err(Self::unknown_sign_in(&self.name)),
+            None => {
+                let authority = self.authority(&sign_in.client.challenge, record).await?;
+                let grant = authority.finish(sign_in, &callback).await;
+                record.grant = Some(grant.map_err(|why| self.failed(&why, record))?);
+                record.sign_ins[at].used_code = Some(callback.code);
+            }
         }
         Ok(record.waiters.clone())
     }
