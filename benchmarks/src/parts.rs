@@ -99,9 +99,10 @@ fn scale(bench: &Bench) -> Result<Vec<Target>> {
 /// "No cost" allows for SQLite's page cache of 2 MB, and for noise.
 fn waiting(bench: &Bench) -> Result<Vec<Target>> {
     let databases = [(1000, scratch()?), (100_000, scratch()?)];
-    let (mut parking, mut starts) = (Vec::new(), [Vec::new(), Vec::new()]);
+    let (mut parking, mut checks, mut starts) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
     for (runs, database) in &databases {
         parking.push(bench.sample(ZEITLICH.mode("park"), Workload::new(1, *runs), database)?);
+        checks.push(bench.sample(ZEITLICH.mode("check"), Workload::new(1, *runs), database)?);
     }
     // A start takes milliseconds, so it can have more rounds.
     for _ in 0..5 * bench.rounds {
@@ -113,11 +114,24 @@ fn waiting(bench: &Bench) -> Result<Vec<Target>> {
     heading("waiting runs", &["peak MB to start them", "ms of a new process", "its peak MB"]);
     row("1,000", &[parking[0].peak_mb, few.process_ms, few.peak_mb]);
     row("100,000", &[parking[1].peak_mb, many.process_ms, many.peak_mb]);
+    heading("a check of them", &["ms", "peak MB"]);
+    row("1,000", &[checks[0].process_ms, checks[0].peak_mb]);
+    row("100,000", &[checks[1].process_ms, checks[1].peak_mb]);
     let more_mb = (parking[1].peak_mb - parking[0].peak_mb).max(many.peak_mb - few.peak_mb);
     let slower = many.process_ms / few.process_ms;
     Ok(vec![
         Target::at_most("100,000 waiting: MB more than with 1,000", more_mb, 3.0),
         Target::at_most("100,000 waiting: times as long to start as with 1,000", slower, 1.2),
+        Target::at_most(
+            "a check of 100,000: MB more than of 1,000",
+            checks[1].peak_mb - checks[0].peak_mb,
+            3.0,
+        ),
+        Target::at_most(
+            "a check of 100,000: times as long as of 1,000",
+            checks[1].process_ms / checks[0].process_ms,
+            120.0,
+        ),
     ])
 }
 

@@ -60,6 +60,19 @@ impl World {
         self.connect(builder, false).await.unwrap()
     }
 
+    /// One that writes nothing, as for a check.
+    pub async fn reader(&self, builder: RuntimeBuilder) -> Runtime {
+        #[cfg(feature = "temporal")]
+        if crate::on_temporal() {
+            return builder
+                .temporal(self.temporal().read_only())
+                .await
+                .unwrap()
+                .namespace(&self.name);
+        }
+        builder.embedded(self.database().read_only(true)).await.unwrap().namespace(&self.name)
+    }
+
     #[cfg_attr(not(feature = "temporal"), expect(unused_variables))]
     pub fn connect(
         &self,

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{ParseBuffer, ParseStream};
-use syn::{Error, Token};
+use syn::{Error, LitStr, Token};
 
 use crate::mistakes::Mistakes;
 use crate::words::{Vocabulary, Word, WrongWord};
@@ -41,6 +41,22 @@ pub(crate) fn words(
         Ok(())
     });
     Ok(words)
+}
+
+/// Reads `["name", "name"]` after `key`.
+pub(crate) fn names(
+    key: Word,
+    input: ParseStream<'_>,
+    mistakes: &mut Mistakes,
+) -> syn::Result<Vec<LitStr>> {
+    let list = bracketed(key, input)?;
+    let mut names = Vec::new();
+    each_entry(&list, mistakes, |entry, _| {
+        let message = format!("`{}` takes string literals\nhelp: put it in quotes", key.text);
+        names.push(entry.parse().map_err(|error| Error::new(error.span(), message))?);
+        Ok(())
+    });
+    Ok(names)
 }
 
 /// What stands between the brackets after `key`.

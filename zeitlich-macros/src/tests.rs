@@ -16,9 +16,9 @@ fn page(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../zeitlich/docs/{name}.md"))
 }
 
-/// The items of a page's first example.
-fn example(page: &str) -> Vec<Item> {
-    let (code, _) = page.split_once(FENCE).unwrap().1.split_once("```").unwrap();
+/// The items of the first example in `text`.
+fn example(text: &str) -> Vec<Item> {
+    let (code, _) = text.split_once(FENCE).unwrap().1.split_once("```").unwrap();
     syn::parse_file(code).unwrap().items
 }
 
@@ -55,20 +55,33 @@ fn pretty(item: Item) -> String {
     prettyplease::unparse(&file)
 }
 
+/// A page's parts. Each has an example first, and its expansion last.
+fn parts(page: &str) -> Vec<&str> {
+    match page.find("\n## Expansion of") {
+        Some(at) => vec![&page[..at], &page[at..]],
+        None => vec![page],
+    }
+}
+
+fn with_real_expansion(name: &str, part: &str) -> String {
+    let items = example(part).into_iter().flat_map(|item| match input(name, item.clone()) {
+        Some((arguments, item)) => {
+            syn::parse2::<syn::File>(expand(name, arguments, item)).unwrap().items
+        }
+        None => vec![item],
+    });
+    let code = items.map(pretty).collect::<Vec<_>>().join("\n").replace(";\n\nuse ", ";\nuse ");
+    let (prose, _) = part.rsplit_once(FENCE).unwrap();
+    format!("{prose}{FENCE}{code}```\n")
+}
+
 /// `UPDATE_EXPECT=1` rewrites the pages.
 #[test]
-fn each_page_ends_with_the_real_expansion_of_its_example() {
+fn each_page_has_the_real_expansions_of_its_examples() {
     for name in MACROS {
         let text = fs::read_to_string(page(name)).unwrap().replace("\r\n", "\n");
-        let items = example(&text).into_iter().flat_map(|item| match input(name, item.clone()) {
-            Some((arguments, item)) => {
-                syn::parse2::<syn::File>(expand(name, arguments, item)).unwrap().items
-            }
-            None => vec![item],
-        });
-        let code = items.map(pretty).collect::<Vec<_>>().join("\n").replace(";\n\nuse ", ";\nuse ");
-        let (prose, _) = text.rsplit_once(FENCE).unwrap();
-        expect_test::expect_file![page(name)].assert_eq(&format!("{prose}{FENCE}{code}```\n"));
+        let parts = parts(&text).into_iter().map(|part| with_real_expansion(name, part));
+        expect_test::expect_file![page(name)].assert_eq(&String::from_iter(parts));
     }
 }
 
@@ -99,8 +112,9 @@ fn mistyped_arguments_expand_to_valid_items_without_a_panic() {
     let mut random = fastrand::Rng::with_seed(1);
     for name in MACROS {
         let text = fs::read_to_string(page(name)).unwrap().replace("\r\n", "\n");
-        let (arguments, item) = example(&text).into_iter().find_map(|it| input(name, it)).unwrap();
-        for _ in 0..300 {
+        let examples = parts(&text).into_iter().flat_map(example);
+        let inputs = Vec::from_iter(examples.filter_map(|it| input(name, it)));
+        for (arguments, item) in inputs.iter().cycle().take(600) {
             let typed =
                 (0..random.u8(1..4)).fold(arguments.clone(), |it, _| mistyped(it, &mut random));
             let expansion = expand(name, typed.clone(), item.clone());

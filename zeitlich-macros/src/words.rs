@@ -22,7 +22,9 @@ pub(crate) struct Vocabulary {
 const SYNONYMS: &[(&[&str], &str)] = &[
     (&["instructions", "preamble", "prompt"], "system"),
     (&["max_iterations", "max_steps"], "max_turns"),
-    (&["handoffs"], "subagents"),
+    (&["handoffs", "handovers", "hand_overs"], "hands_over_to"),
+    (&["aliases", "alias"], "former_names"),
+    (&["deps"], "context"),
     (&["provider"], "sandbox"),
     (&["capabilities"], "caps"),
     (&["shell"], "exec"),

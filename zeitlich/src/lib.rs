@@ -22,7 +22,7 @@
 //! | `server` | the HTTP API and the inspector | |
 //! | `opentelemetry` | one trace for a run, across processes | |
 //! | `cli` | the command line | |
-//! | `testing` | a scripted model, fake providers, a crash test and conformance suites | |
+//! | `testing` | a scripted model, fake providers, a crash test, replays and conformance suites | |
 //!
 //! # Outside the promise of compatibility
 //!
@@ -79,6 +79,7 @@ mod util;
 #[cfg(feature = "temporal")]
 pub use engine::temporal::{StepLimits, Temporal};
 pub use error::Error;
+pub use execution::fit::ProblemKind;
 pub use execution::registry::{Purpose, RunLabels};
 pub use execution::request::RunRequest;
 #[cfg(feature = "opentelemetry")]
@@ -86,9 +87,9 @@ pub use execution::trace::WholeRuns;
 #[cfg(feature = "sqlite")]
 pub use runtime::Embedded;
 pub use runtime::{
-    AgentInfo, Configuration, Description, KeptInfo, Outcome, Prune, Pruned, Recovery, Resumed,
-    RunFilter, RunHandle, RunInfo, RunStatus, Runtime, RuntimeBuilder, Thread, ThreadFilter,
-    ThreadInfo, journal,
+    AgentInfo, Check, Configuration, Description, KeptInfo, Outcome, Problem, Prune, Pruned,
+    Recording, Recovery, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime,
+    RuntimeBuilder, Thread, ThreadFilter, ThreadInfo, journal,
 };
 pub use schemars;
 pub use serde;

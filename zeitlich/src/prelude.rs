@@ -28,5 +28,5 @@ pub use crate::tool::builtin::{
     AskUserQuestion, Bash, FileEdit, FileMultiEdit, FileRead, FileWrite, Glob, Grep, JobRead,
     JobStop, JobWait, TaskCreate, TaskGet, TaskList, TaskUpdate,
 };
-pub use crate::tool::{CallContext, Resource, State, ToolError, ToolOutput};
+pub use crate::tool::{Borrows, CallContext, Context, Resource, State, ToolError, ToolOutput};
 pub use crate::{EventKind, Exit, RunContext, RunRequest, Runtime, SandboxId};

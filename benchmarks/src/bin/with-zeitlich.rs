@@ -41,10 +41,15 @@ async fn main() -> Result<()> {
     let job = Job::from_args()?;
     let model = Anthropic::new(MODEL, "unused").base_url(&job.url);
     let runtime = Runtime::builder().model(model).agent::<Follower>().agent::<Unlucky>();
+    let mode = std::env::args().nth(2);
+    if mode.as_deref() == Some("check") {
+        let database = zeitlich::Embedded::new(&job.database).read_only(true);
+        return check(&runtime.embedded(database).await?, job.workload).await;
+    }
     let runtime = runtime.embedded(&job.database).await?;
     // As a service does when it starts.
     let resumed = runtime.resume_all().await?;
-    match std::env::args().nth(2).as_deref() {
+    match mode.as_deref() {
         Some("park") => park(&runtime, job.workload).await,
         Some("die") => {
             let outcome = runtime.run::<Unlucky>(job.workload.prompt("die")).await?;
@@ -75,6 +80,18 @@ async fn park(runtime: &Runtime, workload: Workload) -> Result<()> {
             assert_eq!(outcome?.exit, Exit::WaitingForInput);
         }
     }
+    print_peak()
+}
+
+/// Tries the runs that [`park`] has left.
+async fn check(runtime: &Runtime, workload: Workload) -> Result<()> {
+    let mut check = runtime.check().await?;
+    assert_eq!(check.next_problem().await?, None);
+    assert_eq!(usize::try_from(check.runs())?, workload.runs);
+    print_peak()
+}
+
+fn print_peak() -> Result<()> {
     let peak_mb = harness::peak_mb()?;
     println!("{}", json!(Measurement { seconds: 0.0, cpu_seconds: 0.0, peak_mb }));
     Ok(())

@@ -239,3 +239,56 @@ async fn a_run_that_gives_nothing_to_compare_with_is_refused() {
     let shares = async || bank.clone().trial(Stage::new().builder(), play("r", [bare("plain")]));
     assert_says(&failure::<Plain>(shares).await, &["two runs without a crash differ"]);
 }
+
+mod conversations {
+    use std::time::Duration;
+
+    use super::*;
+
+    /// Pays, if somebody agrees within three days.
+    #[tool(idempotent, approval, deadline = Duration::from_secs(3 * 86_400))]
+    async fn lapsing(call: &CallContext, bank: &Resource<Bank>) {
+        bank.pay(Some(call.idempotency_key()), "lapsing");
+    }
+
+    #[tool(idempotent, approval, former_names = ["gated"])]
+    async fn renamed(call: &CallContext, bank: &Resource<Bank>) {
+        bank.pay(Some(call.idempotency_key()), "renamed");
+    }
+
+    agent! {
+        Before { system: "", tools: [gated, lapsing] }
+        After { system: "", tools: [renamed, keyed, mismarked], former_names: ["Before"] }
+    }
+
+    fn calling(tool: &str) -> String {
+        crate::stage::script([call(tool, json!({}))])
+    }
+
+    async fn test(last: &str, paid: &Mutex<Option<Bank>>) -> Result<(), String> {
+        let report = crash_test::<Before>(async || {
+            let (bank, stage) = (Bank::default(), Stage::new());
+            *paid.lock().unwrap() = Some(bank.clone());
+            let redeployed = stage.builder().resource(bank.clone());
+            bank.trial(stage.builder(), calling("lapsing"))
+                .wait(Duration::from_secs(4 * 86_400))
+                .then(calling("gated"))
+                .redeploy::<After>(redeployed)
+                .then(calling(last))
+        });
+        report.await.map(drop).map_err(|failure| failure.to_string())
+    }
+
+    #[tokio::test]
+    async fn messages_decisions_a_wait_and_a_redeploy_are_all_crashed() {
+        let last_bank = Mutex::default();
+        test("keyed", &last_bank).await.unwrap();
+        let bank = last_bank.lock().unwrap().take().unwrap();
+        let mut paid = Vec::from_iter(bank.0.lock().unwrap().values().copied());
+        paid.sort_unstable();
+        assert_eq!(paid, ["keyed", "renamed"]);
+
+        let failure = test("mismarked", &last_bank).await.unwrap_err();
+        assert!(failure.contains("`mismarked`") && failure.contains("2 times, not 1"), "{failure}");
+    }
+}

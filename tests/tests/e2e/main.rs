@@ -17,6 +17,7 @@ mod mcp;
 mod models;
 mod providers;
 mod real_model;
+mod replay;
 mod runs;
 mod sandbox_lifecycle;
 mod server;

@@ -21,7 +21,12 @@ fn each_pinned_error_is_one_error_in_the_users_file() {
         let name = case.file_name().unwrap().to_str().unwrap();
         let text = fs::read_to_string(case.with_extension("stderr")).unwrap();
         let count = |start| text.lines().filter(|line| line.starts_with(start)).count();
-        let mistakes = if name == "two_independent_mistakes.rs" { 2 } else { 1 };
+        let mistakes = match name {
+            "two_independent_mistakes.rs" => 2,
+            // Another crate's macro rewrites each method, and rustc refuses each before any check of ours.
+            "with_async_trait.rs" => 3,
+            _ => 1,
+        };
         assert_eq!((count("error"), count("warning")), (mistakes, 0), "{name}");
 
         let place = text.lines().find(|line| line.contains("-->")).unwrap();

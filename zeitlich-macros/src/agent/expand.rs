@@ -11,25 +11,39 @@ impl Agent {
     pub(super) fn expand(mut self) -> TokenStream {
         let library = Library::new(self.fields.library.take());
         let Self { attributes, visibility, ident, mistakes, fields, .. } = &self;
-        let role = match (self.kind, &fields.output) {
-            (Kind::Subagent, _) => quote!(impl #library::agent::Subagent for #ident {}),
-            (Kind::Agent, output) => {
-                let string = quote!(::std::string::String);
-                let output = output.as_ref().map_or(string, Type::to_token_stream);
-                quote!(impl #library::agent::Agent for #ident { type Output = #output; })
-            }
-        };
+        let string = quote!(::std::string::String);
+        let output = fields.output.as_ref().map_or(string, Type::to_token_stream);
+        let mut roles = vec![quote!(impl #library::agent::Subagent for #ident {})];
+        if self.kind == Kind::Agent {
+            roles.push(quote!(impl #library::agent::Agent for #ident { type Output = #output; }));
+        }
         // What was understood of a declaration with a mistake may look wrong in further ways.
         let checks = if mistakes.is_empty() { self.checks(&library) } else { Vec::new() };
         let outline = self.outline(&library);
         let definition = self.definition(&library);
-        let subagents = fields.subagents.iter().map(|ListedType { attributes, ty }| {
-            let kept = spans::kept(ty);
-            let entry = spans::over(ty, quote!(<#kept as #library::agent::Subagent>::ENTRY));
-            quote!(#(#attributes)* #entry)
+        let (context, taken) = (self.context(&library), self.taken_context(&library));
+        let context = spans::kept(context);
+        let subagents =
+            entries(&fields.subagents, &quote!(#library::__private::SubagentFor<#context>));
+        let hand_overs = (!fields.hands_over_to.is_empty()).then(|| {
+            let output = spans::kept(&output);
+            let from = quote!(#library::__private::HandOverFrom<#context, #output>);
+            let entries = entries(&fields.hands_over_to, &from);
+            quote!(const HAND_OVERS: &'static [#library::__private::AgentEntry] = #entries;)
+        });
+        let request = fields.input.as_ref().filter(|_| self.kind == Kind::Agent).map(|input| {
+            quote! {
+                impl #ident {
+                    /// The request for a run with this input.
+                    #[allow(dead_code)]
+                    #visibility fn request(input: &#input) -> #library::RunRequest {
+                        #library::__private::request_for::<Self>(input)
+                    }
+                }
+            }
         });
         let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        let cfgs = quote!(#(#cfgs)*);
+        let (cfgs, request) = (quote!(#(#cfgs)*), request.as_slice());
         quote! {
             #(#attributes)*
             #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
@@ -39,16 +53,17 @@ impl Agent {
             #[automatically_derived]
             impl #library::agent::DeclaredAgent for #ident {
                 const OUTLINE: #library::__private::Outline = #outline;
-                const SUBAGENTS: &'static [#library::__private::SubagentEntry] = &[#(#subagents),*];
+                const SUBAGENTS: &'static [#library::__private::AgentEntry] = #subagents;
+                #hand_overs
+                type Context = #taken;
 
                 fn definition() -> #library::__private::Definition {
                     #definition
                 }
             }
 
-            #cfgs
-            #[automatically_derived]
-            #role
+            #(#cfgs #[automatically_derived] #roles)*
+            #(#cfgs #request)*
 
             #(#cfgs const _: () = { #checks };)*
 
@@ -62,8 +77,23 @@ impl Agent {
         Ident::new(field, key.map_or_else(Span::call_site, |key| key.span))
     }
 
+    /// The type that its tools and subagents can take as their context.
+    fn context(&self, library: &Library) -> TokenStream {
+        let none = quote!(#library::__private::NoContext);
+        self.fields.context.as_ref().map_or(none, Type::to_token_stream)
+    }
+
+    /// The same, as it takes that from a parent. A stand-in takes none, and so fits every parent.
+    fn taken_context(&self, library: &Library) -> TokenStream {
+        match self.fields.context.as_ref().filter(|_| self.mistakes.is_empty()) {
+            Some(context) => quote!(#library::tool::Context<#context>),
+            None => quote!(#library::__private::NoContext),
+        }
+    }
+
     fn outline(&self, library: &Library) -> TokenStream {
-        let Fields { name, tools, sandbox, state, thread, from_parent, .. } = &self.fields;
+        let Fields { name, former_names, tools, sandbox, thread, from_parent, .. } = &self.fields;
+        let Fields { state, former_states, state_name, context, input, .. } = &self.fields;
         let kind = if self.kind == Kind::Agent { quote!(agent) } else { quote!(subagent) };
         let label = self.ident.unraw().to_string();
         let description = docs::text(&self.attributes);
@@ -72,17 +102,24 @@ impl Agent {
         if !self.mistakes.is_empty() {
             return self.mention_types(outline);
         }
-        let setter = self.setter("state");
-        outline.extend(state.as_ref().map(|state| quote!(.#setter::<#state>())));
+        if !former_names.is_empty() {
+            outline.extend(quote!(.former_names(&[#(#former_names),*])));
+        }
+        outline.extend(state.as_ref().map(|state| {
+            let (setter, kept) = (self.setter("state"), spans::kept(state));
+            let former = entries(former_states, &quote!(#library::__private::FormerStateOf<#kept>));
+            quote!(.#setter::<#state>(#former))
+        }));
+        outline.extend(state_name.as_ref().map(|name| quote!(.state_name(#name))));
+        for (field, ty) in [("context", context), ("input", input)] {
+            let setter = self.setter(field);
+            outline.extend(ty.as_ref().map(|ty| quote!(.#setter::<#ty>())));
+        }
         if !tools.is_empty() {
-            let state = state.as_ref().map_or(quote!(()), Type::to_token_stream);
-            let tools = tools.iter().map(|ListedType { attributes, ty }| {
-                let (kept, state) = (spans::kept(ty), spans::kept(&state));
-                let entry = quote!(<#kept as #library::__private::ToolFor<#state>>::ENTRY);
-                let entry = spans::over(ty, entry);
-                quote!(#(#attributes)* #entry)
-            });
-            outline.extend(quote!(.tools(&[#(#tools),*])));
+            let state = spans::kept(state.as_ref().map_or(quote!(()), Type::to_token_stream));
+            let context = spans::kept(self.context(library));
+            let tools = entries(tools, &quote!(#library::__private::ToolFor<#state, #context>));
+            outline.extend(quote!(.tools(#tools)));
         }
         outline.extend(sandbox.as_ref().map(|sandbox| match sandbox {
             Sandbox::Inherit => quote!(.inherit_sandbox()),
@@ -104,9 +141,9 @@ impl Agent {
 
     /// Keeps the user's imports in use in a stand-in, whose outline has no types in it.
     fn mention_types(&self, outline: TokenStream) -> TokenStream {
-        let Fields { tools, sandbox, state, .. } = &self.fields;
+        let Fields { tools, former_states, sandbox, state, context, input, .. } = &self.fields;
         let mention = |ty: &Type| quote!(let _: ::core::option::Option<#ty>;);
-        let tools = tools.iter().map(|ListedType { attributes, ty }| {
+        let listed = tools.iter().chain(former_states).map(|ListedType { attributes, ty }| {
             let mention = mention(ty);
             quote!(#(#attributes)* #mention)
         });
@@ -114,8 +151,8 @@ impl Agent {
             Some(Sandbox::Provider { ty, .. }) => Some(mention(ty)),
             _ => None,
         };
-        let state = state.as_ref().map(mention);
-        quote!({ #(#tools)* #provider #state #outline })
+        let others = [state, context, input].into_iter().flatten().map(mention);
+        quote!({ #(#listed)* #provider #(#others)* #outline })
     }
 
     fn definition(&self, library: &Library) -> TokenStream {
@@ -123,12 +160,22 @@ impl Agent {
             &self.fields;
         let mut definition = quote!(#library::__private::Definition::of::<Self>());
         definition.extend(system.as_ref().map(|system| {
-            let (method, check) = match values::ungrouped(system) {
-                Expr::Closure(_) => (quote!(system_with), quote!(computed)),
-                _ => (quote!(system), quote!(fixed)),
+            let prompt = quote!(#library::__private::prompt);
+            let form = match values::ungrouped(system) {
+                Expr::Closure(closure) if closure.asyncness.is_some() => {
+                    let of =
+                        if closure.inputs.len() == 2 { quote!(of_call) } else { quote!(of_run) };
+                    let given = spans::over(system, quote!(#prompt::#of(#system, __call).await));
+quote!(#prompt::awaited(|__call| ::std::boxed::Box::pin(async move { #prompt::text(#given) })))
+}
+Expr::Closure(_) => spans::over(system, quote!(#prompt::computed(#system))),
+                _ => spans::over(system, quote!(#prompt::fixed(#system))),
             };
-            let prompt = spans::over(system, quote!(#library::__private::prompt::#check(#system)));
-            quote!(.#method(#prompt))
+            quote!(.system(#form))
+        }));
+        definition.extend(self.fields.skills.as_ref().map(|skills| {
+            let kept = spans::kept(skills);
+            spans::over(skills, quote!(.skills(|| #kept)))
         }));
         let is_computed = matches!(model.as_ref().map(values::ungrouped), Some(Expr::Closure(_)));
         for (field, value) in [
@@ -147,6 +194,16 @@ impl Agent {
         definition.extend(output.as_ref().map(|output| quote!(.#setter::<#output>())));
         definition
     }
+}
+
+/// A slice with the `ENTRY` that each type has as a `bound`, which the compiler checks at that type.
+fn entries(types: &[ListedType], bound: &TokenStream) -> TokenStream {
+    let entries = types.iter().map(|ListedType { attributes, ty }| {
+        let kept = spans::kept(ty);
+        let entry = spans::over(ty, quote!(<#kept as #bound>::ENTRY));
+        quote!(#(#attributes)* #entry)
+    });
+    quote!(&[#(#entries),*])
 }
 
 /// A type as a person writes it, without the spaces that a token stream puts around its marks.

@@ -46,12 +46,19 @@ struct Fields {
     subagents: Vec<ListedType>,
     sandbox: Option<Sandbox>,
     state: Option<Type>,
+    state_name: Option<LitStr>,
+    former_states: Vec<ListedType>,
+    former_names: Vec<LitStr>,
+    hands_over_to: Vec<ListedType>,
+    context: Option<Type>,
+    input: Option<Type>,
+    skills: Option<Expr>,
     output: Option<Type>,
     thread: Option<Word>,
     from_parent: Option<LitBool>,
 }
 
-/// A tool or a subagent in a list, perhaps under a `cfg`.
+/// A type in a list, perhaps under a `cfg`.
 struct ListedType {
     attributes: Vec<Attribute>,
     ty: Type,

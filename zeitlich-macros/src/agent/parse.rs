@@ -11,14 +11,15 @@ macro_rules! fields {
     ($($own:literal),*) => {
         &[
             "system", "tools", "subagents", "sandbox", "max_turns", "model", "output", "state",
-            "hooks", "budget", "compaction", $($own,)* "name", "crate",
+            "context", "input", "hooks", "skills", "budget", "compaction", $($own,)* "name",
+            "former_names", "former_states", "state_name", "crate",
         ]
     };
 }
 
 const AGENT: Vocabulary = Vocabulary {
     what: "a field of `agent!`",
-    words: fields![],
+    words: fields!["hands_over_to"],
     elsewhere: &[
         (&["thread", "from_parent", "timeout"], "it is a field of `subagent!`; remove it"),
         IN_SANDBOX_BLOCK,
@@ -29,7 +30,11 @@ const AGENT: Vocabulary = Vocabulary {
 const SUBAGENT: Vocabulary = Vocabulary {
     what: "a field of `subagent!`",
     words: fields!["thread", "from_parent", "timeout"],
-    elsewhere: &[IN_SANDBOX_BLOCK, docs::NOT_A_KEY],
+    elsewhere: &[
+        (&["hands_over_to"], "it is a field of `agent!`, which a parent can list too"),
+        IN_SANDBOX_BLOCK,
+        docs::NOT_A_KEY,
+    ],
 };
 
 const IN_SANDBOX_BLOCK: (&[&str], &str) = (
@@ -75,6 +80,11 @@ impl Agent {
                 let help = "help: add `system: \"...\"`";
                 mistakes.add(&ident, format!("`{ident}` has no system prompt\n{help}"));
             }
+            let of_state = |key: &&Word| matches!(key.text, "former_states" | "state_name");
+            if let Some(key) = keys.iter().find(of_state).filter(|_| fields.state.is_none()) {
+                let message = format!("`{}` needs a `state`\nhelp: add `state: Type`", key.text);
+                mistakes.note::<()>(Err(key.error(message)));
+            }
             if kind == Kind::Subagent && !docs::has_text(&attributes) {
                 let help =
                     "help: add a doc comment; the parent's model reads it to know when to call";
@@ -102,6 +112,7 @@ impl Fields {
             "`budget` takes a `Budget`\nhelp: write `Budget::new().tokens(100_000)`";
         const COMPACTION: &str =
             "`compaction` takes a `Compaction`\nhelp: write `Compaction::past_tokens(100_000)`";
+        const SKILLS: &str = "`skills` takes `Skills`\nhelp: write `Skills::load(\"directory\")`";
         const FROM_PARENT: &str = "`from_parent` takes `true` or `false`";
         let ty = format!("`{0}` takes a type\nhelp: name one, as in `{0}: Report`", key.text);
 
@@ -115,6 +126,13 @@ impl Fields {
             "model" => self.model = Some(values::expression(input, MODEL)?),
             "output" => self.output = Some(values::whole(input, &ty)?),
             "state" => self.state = Some(values::whole(input, &ty)?),
+            "context" => self.context = Some(values::whole(input, &ty)?),
+            "input" => self.input = Some(values::whole(input, &ty)?),
+            "skills" => self.skills = Some(values::expression(input, SKILLS)?),
+            "hands_over_to" => self.hands_over_to = entries(key, input, mistakes)?,
+            "former_names" => self.former_names = lists::names(key, input, mistakes)?,
+            "former_states" => self.former_states = entries(key, input, mistakes)?,
+            "state_name" => self.state_name = Some(values::string(key, input)?),
             "hooks" => self.hooks = hooks(key, input, mistakes)?,
             "budget" => self.budget = Some(values::expression(input, BUDGET)?),
             "compaction" => self.compaction = Some(values::expression(input, COMPACTION)?),

@@ -1,7 +1,7 @@
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{DeriveInput, Error, LitStr};
+use syn::{DeriveInput, Error, ItemImpl, LitStr, Type};
 
 use super::{Kind, Provider};
 use crate::library::Library;
@@ -42,10 +42,12 @@ impl Provider {
         item: TokenStream,
         mistakes: &mut Mistakes,
     ) -> Option<Self> {
-        let misplaced =
-            "this attribute belongs on a struct\nhelp: move it to the type's declaration";
-        let item = syn::parse2(item).map_err(|_| Error::new(Span::call_site(), misplaced));
-        let item: DeriveInput = mistakes.note(item)?;
+        let item: DeriveInput = syn::parse2(item.clone()).ok().or_else(|| {
+            let misplaced =
+                "this attribute belongs on a struct\nhelp: move it to the type's declaration";
+            mistakes.note::<()>(Err(Error::new(Span::call_site(), misplaced)));
+            implemented_type(item)
+        })?;
         if let Some(lifetime) = item.generics.lifetimes().next() {
             let message = "a provider cannot borrow, since the runtime keeps it\n\
                 help: remove the lifetime, and own the data or hold an `Arc`";
@@ -91,6 +93,14 @@ impl Provider {
             checked,
         })
     }
+}
+
+/// The type of an `impl` that has the attribute. It gets a stand-in, so that no second error follows.
+fn implemented_type(item: TokenStream) -> Option<DeriveInput> {
+    let ItemImpl { self_ty, .. } = syn::parse2(item).ok()?;
+    let Type::Path(ty) = *self_ty else { return None };
+    let name = ty.path.get_ident()?;
+    Some(syn::parse_quote!(struct #name;))
 }
 
 fn implied(words: &[&'static str]) -> Vec<Word> {

@@ -1,28 +1,9 @@
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::{FnArg, ReturnType};
+use syn::{ReturnType, Type};
 
 use super::{Function, Parameter, Source, Tool};
 use crate::{check, docs, spans};
-
-impl ToTokens for Function {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Self { attributes, visibility, signature, body } = self;
-        let mut signature = signature.clone();
-        for input in &mut signature.inputs {
-            // rustc allows no doc comment on a parameter.
-            if let FnArg::Typed(input) = input {
-                input.attrs.retain(|attribute| !docs::is_doc(attribute));
-            }
-        }
-        // A tool has no choice but to take the model's arguments by value.
-        tokens.extend(quote! {
-            #(#attributes)*
-            #[allow(clippy::needless_pass_by_value)]
-            #visibility #signature #body
-        });
-    }
-}
 
 impl Tool {
     pub(super) fn expand(&self) -> TokenStream {
@@ -49,22 +30,29 @@ impl Tool {
         let doc = format!(" The tool [`{ty}()`], for an agent's `tools: [...]`.");
         let constants = parameters.iter().enumerate().map(|(at, it)| self.constant(at, it));
         let loans = lent(parameters).map(|(at, loan)| loan.constant(at));
-        let state = parameters.iter().find(|parameter| parameter.is_state());
-        let state =
-            state.map_or(quote!(#library::__private::Stateless), |it| it.ty.to_token_stream());
-        let valid_name = check::emit(library, name.span(), quote!(name(#name)));
+        let state = match parameters.iter().find_map(Parameter::state) {
+            Some(state) => quote!(#library::tool::State<#state>),
+            None => quote!(#library::__private::Stateless),
+        };
+        let context = match parameters.iter().find_map(Parameter::context) {
+            Some(context) => quote!(#library::tool::Context<#context>),
+            None => quote!(#library::__private::NoContext),
+        };
+        let names = [name].into_iter().chain(&self.former_names);
+        let valid_names = names.map(|name| check::emit(library, name.span(), quote!(name(#name))));
         quote! {
             #[doc = #doc]
             #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug, ::core::default::Default)]
             #visibility struct #ty {}
 
             const _: () = {
-                #valid_name
+                #(#valid_names)*
                 #(#constants)*
 
                 #[automatically_derived]
                 impl #library::__private::DeclaredTool for #ty {
                     type State = #state;
+                    type Context = #context;
                     const NAME: &'static ::core::primitive::str = #name;
                     const NEEDS: #library::tool::Needs =
                         #library::tool::Needs::NOTHING #(.and(#loans.needs()))*;
@@ -95,18 +83,28 @@ impl Tool {
         let Parameter { name, ty, source } = parameter;
         let library = &self.library;
         let constant = parameter.constant(at);
-        let (kind, constructor, arguments) = match source {
-            Source::Model { description } => ("Parameter", "new", quote!(#name, #description)),
-            Source::Library { mutable: false, state: false } => ("Loan", "shared", quote!()),
-            Source::Library { mutable: true, state: false } => ("Loan", "exclusive", quote!()),
-            Source::Library { mutable: false, .. } => ("Loan", "shared_state", quote!()),
-            Source::Library { mutable: true, .. } => ("Loan", "exclusive_state", quote!()),
+        let probe = |inner: &Type, what: TokenStream| {
+            let inner = spans::kept(inner);
+            let asked = quote!(#library::__private::Probe::<#inner>::#what);
+            quote!(::<#inner>({ use #library::__private::Unfit as _; #asked }))
         };
-        let kind = format_ident!("{kind}");
-        let constructor = format_ident!("{constructor}");
+        let (constructor, arguments) = match source {
+            Source::Model { description } if is_named_like_a_loan(ty) => {
+                (quote!(not_lent), quote!((#name, #description)))
+            }
+            Source::Model { description } => (quote!(new), quote!((#name, #description))),
+            Source::Library { mutable: false } => (quote!(shared), quote!(())),
+            Source::Library { mutable: true } => (quote!(exclusive), quote!(())),
+            Source::State { mutable: false, inner } => {
+                (quote!(shared_state), probe(inner, quote!(STATE)))
+            }
+            Source::State { inner, .. } => (quote!(exclusive_state), probe(inner, quote!(STATE))),
+            Source::Context { inner } => (quote!(context), probe(inner, quote!(CONTEXT))),
+        };
+        let kind = if parameter.is_sent() { quote!(Parameter) } else { quote!(Loan) };
         let kept = spans::kept(ty);
         let value =
-            spans::over(ty, quote!(#library::__private::#kind::<#kept>::#constructor(#arguments)));
+            spans::over(ty, quote!(#library::__private::#kind::<#kept>::#constructor #arguments));
         quote!(const #constant: #library::__private::#kind<#ty> = #value;)
     }
 
@@ -120,8 +118,26 @@ impl Tool {
     fn spec(&self) -> TokenStream {
         let (signature, name) = (self.signature(), &self.name);
         let description = docs::text(&self.function.attributes);
-        let settings = &self.settings;
-        quote!(#signature.spec(#name, #description) #(#settings)*)
+        let Self { settings, former_names, .. } = self;
+        let former =
+            (!former_names.is_empty()).then(|| quote!(.former_names([#(#former_names),*])));
+        let returns = self.returns();
+        quote!(#signature.spec(#name, #description) #(#settings)* #former #returns)
+    }
+
+    /// Tells the spec what the function returns, unless that is not the result or has no name.
+    fn returns(&self) -> Option<TokenStream> {
+        let library = &self.library;
+        let ty = match &self.function.signature.output {
+            ReturnType::Type(_, ty) => ty.to_token_stream(),
+            ReturnType::Default => quote!(()),
+        };
+        (!self.is_by_caller && is_nameable(ty.clone())).then(|| {
+            quote!(.__returns({
+                use #library::__private::ResultSchema as _;
+                (&&&#library::__private::Probe::<#ty>(::core::marker::PhantomData)).result_schema()
+            }))
+        })
     }
 
     fn call(&self) -> TokenStream {
@@ -133,7 +149,10 @@ impl Tool {
             None => quote!(::core::future::ready(#function(#(#locals),*))),
         };
         let future = spans::over(function, quote!(::std::boxed::Box::pin(#future)));
-        let output = quote!(#library::__private::Returned(__value).into_output());
+        let output = match self.is_by_caller {
+            true => quote!(#library::__private::Returned(__value).into_check()),
+            false => quote!(#library::__private::Returned(__value).into_output()),
+        };
         let output = match &signature.output {
             ReturnType::Type(_, ty) => spans::over(ty, output),
             ReturnType::Default => output,
@@ -146,6 +165,32 @@ impl Tool {
             #signature.call(__arguments, __call, |#sent, #lent| #future, |__value| #output)
         }
     }
+}
+
+/// Whether a return type can be written anywhere else, which `impl Trait` and `!` cannot.
+fn is_nameable(ty: TokenStream) -> bool {
+    ty.into_iter().all(|token| match token {
+        TokenTree::Group(group) => is_nameable(group.stream()),
+        TokenTree::Ident(word) => word != "impl",
+        TokenTree::Punct(mark) => mark.as_char() != '!',
+        TokenTree::Literal(_) => true,
+    })
+}
+
+fn is_named_like_a_loan(ty: &Type) -> bool {
+    const LOANS: [&str; 9] = [
+        "CallContext",
+        "Context",
+        "Files",
+        "Jobs",
+        "Resource",
+        "Sandbox",
+        "Shell",
+        "State",
+        "Tasks",
+    ];
+    let Type::Path(ty) = ty else { return false };
+    ty.path.segments.last().is_some_and(|last| LOANS.iter().any(|name| last.ident == name))
 }
 
 /// A list as the library takes it: `(first, (second, ()))`.

@@ -1,6 +1,7 @@
 //! `#[tool]`.
 
 mod expand;
+mod function;
 mod parse;
 
 use proc_macro2::TokenStream;
@@ -16,6 +17,8 @@ struct Tool {
     name: LitStr,
     /// The calls on the spec that its settings stand for.
     settings: Vec<TokenStream>,
+    former_names: Vec<LitStr>,
+    is_by_caller: bool,
     parameters: Vec<Parameter>,
 }
 
@@ -34,9 +37,12 @@ struct Parameter {
     source: Source,
 }
 
+/// Who fills a parameter. A state and a context have the type that they wrap.
 enum Source {
     Model { description: TokenStream },
-    Library { mutable: bool, state: bool },
+    Library { mutable: bool },
+    State { mutable: bool, inner: Box<Type> },
+    Context { inner: Box<Type> },
 }
 
 impl Parameter {
@@ -44,8 +50,12 @@ impl Parameter {
         matches!(self.source, Source::Model { .. })
     }
 
-    fn is_state(&self) -> bool {
-        matches!(self.source, Source::Library { state: true, .. })
+    fn state(&self) -> Option<&Type> {
+        if let Source::State { inner, .. } = &self.source { Some(inner) } else { None }
+    }
+
+    fn context(&self) -> Option<&Type> {
+        if let Source::Context { inner } = &self.source { Some(inner) } else { None }
     }
 }
 

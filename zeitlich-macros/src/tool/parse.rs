@@ -3,8 +3,8 @@ use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{
-    Attribute, Error, FnArg, GenericParam, LitStr, Pat, PatType, ReturnType, Safety, Signature,
-    Type,
+    Attribute, Error, FnArg, GenericArgument, GenericParam, LitStr, Pat, PatType, PathArguments,
+    ReturnType, Safety, Signature, Type,
 };
 
 use super::{Function, Parameter, Source, Tool};
@@ -15,7 +15,16 @@ use crate::{docs, lists, values};
 
 const KEYS: Vocabulary = Vocabulary {
     what: "a setting of `#[tool]`",
-    words: &["idempotent", "approval", "by_caller", "name", "timeout", "deadline", "crate"],
+    words: &[
+        "idempotent",
+        "approval",
+        "by_caller",
+        "name",
+        "former_names",
+        "timeout",
+        "deadline",
+        "crate",
+    ],
     elsewhere: &[docs::NOT_A_KEY],
 };
 
@@ -45,7 +54,7 @@ impl Tool {
         mistakes: &mut Mistakes,
     ) -> Self {
         let mut settings = Vec::new();
-        let mut name = None;
+        let (mut name, mut former_names) = (None, Vec::new());
         let mut library = None;
         let parser = |input: ParseStream<'_>| {
             Ok(lists::keyed(KEYS, input, mistakes, |key, input, mistakes| {
@@ -63,6 +72,7 @@ impl Tool {
                 values::sign('=', key, input, mistakes)?;
                 match key.text {
                     "name" => name = Some(values::string(key, input)?),
+                    "former_names" => former_names = lists::names(key, input, mistakes)?,
                     "timeout" | "deadline" => {
                         let wait = values::duration(key, input)?;
                         settings.push(quote::quote!(.#setter(#wait)));
@@ -73,16 +83,29 @@ impl Tool {
             }))
         };
         let parsed = parser.parse2(arguments);
-        mistakes.note(parsed);
+        let is_by_caller =
+            mistakes.note(parsed).iter().flatten().any(|key| key.text == "by_caller");
 
-        let parameters = parameters(&function.signature, mistakes);
+        let parameters = parameters(&function.signature, is_by_caller, mistakes);
         let ident = &function.signature.ident;
         let name = name.unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span()));
-        Self { library: Library::new(library), function, name, settings, parameters }
+        Self {
+            library: Library::new(library),
+            function,
+            name,
+            settings,
+            former_names,
+            is_by_caller,
+            parameters,
+        }
     }
 }
 
-fn parameters(signature: &Signature, mistakes: &mut Mistakes) -> Vec<Parameter> {
+fn parameters(
+    signature: &Signature,
+    is_by_caller: bool,
+    mistakes: &mut Mistakes,
+) -> Vec<Parameter> {
     if let Safety::Unsafe(keyword) = signature.safety {
         let message = "a tool cannot be `unsafe`, since a model chooses its arguments\n\
             help: check them in the body, and use an `unsafe` block there";
@@ -108,8 +131,16 @@ fn parameters(signature: &Signature, mistakes: &mut Mistakes) -> Vec<Parameter> 
             continue;
         };
         let Some(new) = mistakes.note(Parameter::parse(input)) else { continue };
-        if new.is_state() && parameters.iter().any(Parameter::is_state) {
+        if new.state().is_some() && parameters.iter().any(|it| it.state().is_some()) {
             mistakes.add(&input.ty, "an agent has one state\nhelp: take it once");
+        }
+        if new.context().is_some() && parameters.iter().any(|it| it.context().is_some()) {
+            mistakes.add(&input.ty, "an agent has one context\nhelp: take it once");
+        }
+        if is_by_caller && matches!(new.source, Source::State { mutable: true, .. }) {
+            let message = "a `by_caller` tool only checks its arguments, and cannot change the state\n\
+               help: remove `mut`";
+            mistakes.add(&input.ty, message);
         }
         if new.is_sent()
             && parameters.iter().any(|parameter| parameter.is_sent() && parameter.name == new.name)
@@ -146,8 +177,17 @@ impl Parameter {
                     let message = format!("{BY_VALUE}\nhelp: write `{owned}`");
                     return Err(Error::new_spanned(reference, message));
                 }
-                let state = is_state(&ty);
-                let source = Source::Library { mutable: reference.mutability.is_some(), state };
+                let mutable = reference.mutability.is_some();
+                let source = match (wrapped_in("State", &ty), wrapped_in("Context", &ty)) {
+                    (Some(inner), _) => Source::State { mutable, inner },
+                    (_, Some(_)) if mutable => {
+                        let message = "a run's context cannot be changed\n\
+               help: remove `mut`, and keep what changes in the agent's `state`";
+                        return Err(Error::new_spanned(reference, message));
+                    }
+                    (_, Some(inner)) => Source::Context { inner },
+                    (None, None) => Source::Library { mutable },
+                };
                 Ok(Self { name: name.unwrap_or_else(|| "lent".to_owned()), ty, source })
             }
             ty if !references(ty.to_token_stream()).is_empty() => {
@@ -202,7 +242,14 @@ fn owned_form(ty: &Type) -> Option<&'static str> {
     }
 }
 
-/// Goes by spelling. An alias is no way round the check: the library lends a state only this way.
-fn is_state(ty: &Type) -> bool {
-    matches!(ty, Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident == "State"))
+/// The `T` of a `Name<T>`. This goes by spelling. An alias is no way round a check: the library lends
+/// a state only this way, and the builder checks a context again.
+fn wrapped_in(name: &str, ty: &Type) -> Option<Box<Type>> {
+    let Type::Path(ty) = ty else { return None };
+    let last = ty.path.segments.last().filter(|last| last.ident == name)?;
+    let PathArguments::AngleBracketed(list) = &last.arguments else { return None };
+    match Vec::from_iter(&list.args)[..] {
+        [GenericArgument::Type(inner)] => Some(Box::new(inner.clone())),
+        _ => None,
+    }
 }

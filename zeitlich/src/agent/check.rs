@@ -3,9 +3,10 @@
 //! Each returns the [`Mistake`] that it finds, and the expansion has [`refuse`] report it at the
 //! token to change. The runtime's builder uses the same checks for what is only known at start-up.
 
+use super::near::{is_slip_of, same};
 use super::outline::NamedProvider;
 use super::rules::Rule;
-use super::{Mistake, Outline, Setting, SubagentEntry, ThreadMode, subagent_tool};
+use super::{AgentEntry, Mistake, Outline, Setting, ThreadMode, hand_over, subagent_tool};
 use crate::sandbox::Features;
 use crate::tool::Needs;
 use crate::types::message::valid::is_name;
@@ -97,7 +98,7 @@ pub const fn from_parent(agent: &Outline) -> Option<Mistake> {
 }
 
 /// Checks the entry of `tools: [...]` at this index.
-pub const fn tool(agent: &Outline, subagents: &[SubagentEntry], index: usize) -> Option<Mistake> {
+pub const fn tool(agent: &Outline, subagents: &[AgentEntry], index: usize) -> Option<Mistake> {
     let (mut earlier, [tool, ..]) = agent.tools.split_at(index) else { return None };
     let mut taken = !subagents.is_empty() && same(tool.name, subagent_tool::NAME);
     while let [other, rest @ ..] = earlier {
@@ -141,11 +142,7 @@ pub(crate) const fn tool_needs(
 }
 
 /// Checks the entry of `subagents: [...]` at this index.
-pub const fn subagent(
-    parent: &Outline,
-    subagents: &[SubagentEntry],
-    index: usize,
-) -> Option<Mistake> {
+pub const fn subagent(parent: &Outline, subagents: &[AgentEntry], index: usize) -> Option<Mistake> {
     let (mut earlier, [child, ..]) = subagents.split_at(index) else { return None };
     while let [other, rest @ ..] = earlier {
         if same(other.outline.name, child.outline.name) {
@@ -153,7 +150,93 @@ pub const fn subagent(
         }
         earlier = rest;
     }
+    if child.outline.description.is_empty() && child.outline.is_also_agent {
+        let mut mistake = about(&child.outline);
+        mistake.push(&[" does not say what it is for\n"]);
+        mistake.push(&[
+            "help: give it a doc comment; the parent's model reads it to know when to call",
+        ]);
+        return Some(mistake);
+    }
     inheritance(parent, parent.provider(), &child.outline)
+}
+
+/// Checks the entry of `hands_over_to: [...]` at this index.
+pub const fn hand_over(from: &Outline, entries: &[AgentEntry], index: usize) -> Option<Mistake> {
+    let (mut earlier, [AgentEntry { outline: to, .. }, ..]) = entries.split_at(index) else {
+        return None;
+    };
+    while let [other, rest @ ..] = earlier {
+        if same(other.outline.name, to.name) {
+            return Some(twice(from, "hand-over", to.name));
+        }
+        earlier = rest;
+    }
+    let mut mistake = about(from);
+    mistake.push(&[" cannot hand over to `", to.label, "`"]);
+    match (from.provider(), to.provider()) {
+        _ if same(from.name, to.name) => {
+            mistake.push(&[", which is itself\nhelp: remove this entry"])
+        }
+        _ if has_tool(from, hand_over::NAME) => {
+            mistake.push(&[", since it has a tool named `", hand_over::NAME, "`\n"]);
+            mistake
+                .push(&["help: a hand-over goes through a tool of that name; give yours another"]);
+        }
+        _ if to.input.is_some() => {
+            mistake.push(&[", which has an `input`\n"]);
+            mistake
+                .push(&["help: a hand-over passes only the conversation; list it in `subagents`"]);
+        }
+        (Some(own), Some(needed)) if same(own.info.id, needed.info.id) => return None,
+        (_, None) => return None,
+        (own, Some(needed)) => {
+            mistake.push(&[", which runs on `", needed.label, "`\n"]);
+            mistake.push(&["a run keeps its sandbox, and `", from.label]);
+            match own {
+                Some(own) => mistake.push(&["` runs on `", own.label, "`\n"]),
+                None => mistake.push(&["` has none\n"]),
+            }
+            mistake.push(&["help: write `sandbox: ", needed.label, "` in both"]);
+        }
+    }
+    Some(mistake)
+}
+
+/// Checks the name in a `for_tool`. One that is like none may be of a tool that is added at run time.
+pub const fn hooked(agent: &Outline, subagents: &[AgentEntry], typed: &str) -> Option<Mistake> {
+    let (mut at, mut meant) = (0, None);
+    while at < agent.tools.len() + subagents.len() {
+        let name = match at.checked_sub(agent.tools.len()) {
+            Some(subagent) => subagents[subagent].outline.name,
+            None => agent.tools[at].name,
+        };
+        if same(name, typed) {
+            return None;
+        }
+        if meant.is_none() && is_slip_of(typed, name) {
+            meant = Some(name);
+        }
+        at += 1;
+    }
+    let Some(meant) = meant else { return None };
+    let mut mistake = about(agent);
+    mistake.push(&[" has no tool or subagent `", typed, "`\nhelp: did you mean `", meant, "`?\n"]);
+    mistake.push(&[
+        "note: give the hooks of a tool that is added at run time to the builder's `hooks`",
+    ]);
+    Some(mistake)
+}
+
+const fn has_tool(agent: &Outline, name: &str) -> bool {
+    let mut tools = agent.tools;
+    while let [tool, rest @ ..] = tools {
+        if same(tool.name, name) {
+            return true;
+        }
+        tools = rest;
+    }
+    false
 }
 
 /// Checks that `child` can start from the sandbox that `parent` has, or inherits, from `provider`.
@@ -215,21 +298,4 @@ pub(crate) const fn twice(agent: &Outline, what: &str, name: &str) -> Mistake {
 
 const fn about(agent: &Outline) -> Mistake {
     Mistake::new(&[agent.kind(), " `", agent.label, "`"])
-}
-
-/// `==`, which is not yet `const`.
-const fn same(one: &str, other: &str) -> bool {
-    let mut one = one.as_bytes();
-    let mut other = other.as_bytes();
-    if one.len() != other.len() {
-        return false;
-    }
-    while let ([a, one_rest @ ..], [b, other_rest @ ..]) = (one, other) {
-        if *a != *b {
-            return false;
-        }
-        one = one_rest;
-        other = other_rest;
-    }
-    true
 }

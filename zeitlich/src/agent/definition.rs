@@ -1,4 +1,4 @@
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
@@ -8,10 +8,13 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Budget, Compaction, DeclaredAgent, Outline, Subagent};
-use crate::hook::{AnyHooks, Hooks};
-use crate::tool::schema_of;
+use super::prompt::System;
+use super::{Budget, Compaction, DeclaredAgent, Outline};
+use crate::hook::{AnyHooks, HookResult, Hooks};
+use crate::skill::{SkillError, Skills};
+use crate::tool::{CallContext, schema_of};
 use crate::types::RunContext;
+use crate::util::lossless;
 
 /// A type that can be an agent's `output`: any that has `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(
@@ -28,8 +31,12 @@ impl<T: DeserializeOwned + JsonSchema> AgentOutput for T {}
 pub struct Definition {
     pub(crate) declared_as: TypeId,
     pub(crate) outline: Outline,
-    pub(crate) subagents: &'static [SubagentEntry],
+    pub(crate) subagents: &'static [AgentEntry],
+    pub(crate) hand_overs: &'static [AgentEntry],
     system: System,
+    /// The paragraphs that follow it.
+    instructions: String,
+    pub(crate) skills: Option<Box<LoadSkills>>,
     pub(crate) model: ModelName,
     pub(crate) max_turns: u32,
     pub(crate) timeout: Duration,
@@ -39,9 +46,31 @@ pub struct Definition {
     pub(crate) compaction: Compaction,
 }
 
-enum System {
-    Fixed(String),
-    Computed(Box<dyn Fn(&RunContext) -> String + Send + Sync>),
+type LoadSkills = dyn Fn() -> Result<Skills, SkillError> + Send + Sync;
+
+/// What an agent's `skills` can be.
+#[diagnostic::on_unimplemented(
+    message = "`skills` takes `Skills`, not `{Self}`",
+    label = "this does not give a set of skills",
+    note = "write `Skills::load(\"directory\")` or `Skills::new([...])`, without `?`"
+)]
+pub trait IntoSkills {
+    /// The skills, or why they cannot be had.
+    fn into_skills(self) -> Result<Skills, SkillError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoSkills for Skills {
+    fn into_skills(self) -> Result<Skills, SkillError> {
+        Ok(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoSkills for Result<Skills, SkillError> {
+    fn into_skills(self) -> Self {
+        self
+    }
 }
 
 /// The name that an agent's model is registered under. The default one has none.
@@ -51,9 +80,16 @@ pub(crate) enum ModelName {
 }
 
 pub(crate) struct OutputFormat {
+    pub(crate) name: &'static str,
     pub(crate) schema: Value,
-    /// Says why some JSON is not an output.
-    pub(crate) check: fn(&Value) -> Result<(), String>,
+    parse: fn(&Value) -> Result<(), String>,
+}
+
+impl OutputFormat {
+    /// Says why an answer is not an output.
+    pub(crate) fn check(&self, answer: &str) -> Result<(), String> {
+        (self.parse)(&super::output::parse(answer)?)
+    }
 }
 
 impl Definition {
@@ -63,7 +99,10 @@ impl Definition {
             declared_as: TypeId::of::<A>(),
             outline: A::OUTLINE,
             subagents: A::SUBAGENTS,
+            hand_overs: A::HAND_OVERS,
             system: System::Fixed(String::new()),
+            instructions: String::new(),
+            skills: None,
             model: ModelName::Fixed(None),
             max_turns: 50,
             timeout: Duration::from_secs(3600),
@@ -76,17 +115,14 @@ impl Definition {
 
     /// Sets the system prompt.
     #[must_use]
-    pub fn system(self, prompt: impl Into<String>) -> Self {
-        Self { system: System::Fixed(prompt.into()), ..self }
+    pub fn system(self, system: System) -> Self {
+        Self { system, ..self }
     }
 
-    /// Computes the system prompt from the run, before each request.
+    /// Gives it skills, which are loaded when a runtime is built.
     #[must_use]
-    pub fn system_with<T: Into<String>>(
-        self,
-        prompt: impl Fn(&RunContext) -> T + Send + Sync + 'static,
-    ) -> Self {
-        Self { system: System::Computed(Box::new(move |run| prompt(run).into())), ..self }
+    pub fn skills<S: IntoSkills>(self, load: impl Fn() -> S + Send + Sync + 'static) -> Self {
+        Self { skills: Some(Box::new(move || load().into_skills())), ..self }
     }
 
     /// Uses the model that is registered under this name, not the runtime's default.
@@ -138,34 +174,53 @@ impl Definition {
     /// Has the model answer with a `T`.
     #[must_use]
     pub fn output<T: AgentOutput>(self) -> Self {
-        let check = |json: &Value| {
-            serde_path_to_error::deserialize::<_, T>(json).map(drop).map_err(|why| why.to_string())
-        };
-        Self { output: Some(OutputFormat { schema: schema_of::<T>(), check }), ..self }
+        let parse = |json: &Value| lossless::parse::<T>(json).map(drop);
+        let output = OutputFormat { name: type_name::<T>(), schema: schema_of::<T>(), parse };
+        Self { output: Some(output), ..self }
     }
 
     /// Adds a paragraph to its system prompt.
-    #[cfg(feature = "mcp")]
-    pub(crate) fn instructed(mut self, text: String) -> Self {
-        self.system = match self.system {
-            System::Fixed(prompt) => System::Fixed(format!("{prompt}\n\n{text}")),
-            System::Computed(prompt) => {
-                System::Computed(Box::new(move |run| format!("{}\n\n{text}", prompt(run))))
-            }
-        };
+    pub(crate) fn instructed(mut self, text: &str) -> Self {
+        self.instructions = format!("{}\n\n{text}", self.instructions);
         self
     }
 
+    /// Adds the paragraphs that tell of its `input` and its `output`, which come last.
+    pub(crate) fn with_schemas(mut self) -> Self {
+        if let Some(input) = self.outline.input {
+            let schema = (input.schema)();
+            self = self
+                .instructed(&format!("Your task comes as JSON that fits this schema:\n{schema}"));
+        }
+        let Some(OutputFormat { schema, .. }) = &self.output else { return self };
+        let text = format!(
+            "When you are done, reply with nothing but JSON that fits this schema:\n{schema}"
+        );
+        self.instructed(&text)
+    }
+
     /// The system prompt as the model gets it.
-    pub(crate) fn system_prompt(&self, run: &RunContext) -> Cow<'_, str> {
-        let prompt = match &self.system {
-            System::Fixed(prompt) => Cow::Borrowed(prompt.as_str()),
-            System::Computed(prompt) => Cow::Owned(prompt(run)),
-        };
-        let Some(OutputFormat { schema, .. }) = &self.output else { return prompt };
-        Cow::Owned(format!(
-            "{prompt}\n\nWhen you are done, reply with nothing but JSON that fits this schema:\n{schema}"
-        ))
+    pub(crate) async fn system_prompt(&self, call: &CallContext) -> HookResult<Cow<'_, str>> {
+        Ok(match &self.system {
+            System::Fixed(prompt) if self.instructions.is_empty() => prompt.into(),
+            System::Fixed(prompt) => (prompt.clone() + &self.instructions).into(),
+            System::Computed(prompt) => (prompt(call.run())? + &self.instructions).into(),
+            System::Awaited(prompt) => (prompt(call).await? + &self.instructions).into(),
+        })
+    }
+
+    /// The same, if it can be had without awaiting or failing.
+    pub(crate) fn plain_system_prompt(&self, run: &RunContext) -> Option<String> {
+        match &self.system {
+            System::Fixed(prompt) => Some(prompt.clone() + &self.instructions),
+            System::Computed(prompt) => Some(prompt(run).ok()? + &self.instructions),
+            System::Awaited(_) => None,
+        }
+    }
+
+    /// Its subagents, and the agents that it may hand over to.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &'static AgentEntry> + use<> {
+        self.subagents.iter().chain(self.hand_overs)
     }
 }
 
@@ -175,16 +230,10 @@ impl fmt::Debug for Definition {
     }
 }
 
-/// An entry of `subagents: [...]`.
+/// An entry of `subagents: [...]` or of `hands_over_to: [...]`.
 #[derive(Clone, Copy, Debug)]
-pub struct SubagentEntry {
+pub struct AgentEntry {
+    /// In the role that the list gives it.
     pub(crate) outline: Outline,
     pub(crate) definition: fn() -> Definition,
-}
-
-impl SubagentEntry {
-    /// The subagent `S`.
-    pub const fn of<S: Subagent>() -> Self {
-        Self { outline: S::OUTLINE, definition: S::definition }
-    }
 }

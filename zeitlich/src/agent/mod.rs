@@ -4,6 +4,10 @@
 pub(crate) mod check;
 mod compaction;
 pub(crate) mod definition;
+pub(crate) mod entry;
+pub(crate) mod hand_over;
+pub(crate) mod input;
+mod near;
 pub(crate) mod outline;
 pub(crate) mod output;
 pub(crate) mod prompt;
@@ -13,7 +17,8 @@ pub(crate) mod subagent_tool;
 pub(crate) mod wording;
 
 pub use compaction::Compaction;
-pub(crate) use definition::{Definition, ModelName, SubagentEntry};
+pub(crate) use definition::{AgentEntry, Definition, ModelName};
+pub use input::AgentInput;
 pub(crate) use outline::{NamedProvider, Outline};
 pub(crate) use settings::{
     Checkpoint, Continuation, Init, Mode, SandboxSettings, Setting, Shutdown, Source, ThreadMode,
@@ -34,7 +39,15 @@ pub trait DeclaredAgent: 'static {
     const OUTLINE: Outline;
     /// Its subagents. They are apart from the outline, so that a subagent can list itself.
     #[doc(hidden)]
-    const SUBAGENTS: &'static [SubagentEntry];
+    const SUBAGENTS: &'static [AgentEntry];
+
+    /// The agents that it may hand over to.
+    #[doc(hidden)]
+    const HAND_OVERS: &'static [AgentEntry] = &[];
+
+    /// Its `context`, in the form that a tool takes.
+    #[doc(hidden)]
+    type Context;
 
     /// Everything about it.
     #[doc(hidden)]
@@ -52,14 +65,11 @@ pub trait Agent: DeclaredAgent {
     type Output;
 }
 
-/// An agent that another one can call. Only [`subagent!`](crate::subagent) may implement it.
+/// An agent that another one can call. Only [`subagent!`](crate::subagent) and
+/// [`agent!`](macro@crate::agent) may implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a subagent",
-    label = "not declared with `subagent!`",
-    note = "`subagents: [...]` takes what `subagent!` declares; a tool goes in `tools: [...]`"
+    label = "not declared with `subagent!` or `agent!`",
+    note = "`subagents: [...]` takes what those declare; a tool goes in `tools: [...]`"
 )]
-pub trait Subagent: DeclaredAgent + Sized {
-    /// Its entry in a parent's `subagents`.
-    #[doc(hidden)]
-    const ENTRY: SubagentEntry = SubagentEntry::of::<Self>();
-}
+pub trait Subagent: DeclaredAgent + Sized {}

@@ -1,20 +1,30 @@
 use std::sync::Arc;
 
+use super::input::InputType;
 use super::rules::{self, Contradiction, Rule};
-use super::{SandboxSettings, Source, ThreadMode};
+use super::{AgentInput, Mode, SandboxSettings, Source, ThreadMode};
 use crate::sandbox::{ProviderInfo, ProviderOrSlot};
 use crate::tool::declared::DeclaredTool;
+use crate::tool::run_context::{ContextType, FitsContext};
 use crate::tool::state::FitsState;
-use crate::tool::{AgentState, AnyTool, Needs, ToolSpec};
+use crate::tool::state_type::{FormerState, StateType};
+use crate::tool::{AgentContext, AgentState, AnyTool, Needs, ToolSpec};
 
 /// The part of an agent or a subagent that is known at compile time.
 #[derive(Clone, Copy, Debug)]
 pub struct Outline {
     pub(crate) is_subagent: bool,
+    /// Whether it is an agent's outline in the role of a subagent.
+    pub(crate) is_also_agent: bool,
     /// The struct's name, for messages.
     pub(crate) label: &'static str,
     pub(crate) name: &'static str,
     pub(crate) description: &'static str,
+    pub(crate) former_names: &'static [&'static str],
+    pub(crate) state: Option<StateType>,
+    pub(crate) state_name: Option<&'static str>,
+    pub(crate) context: Option<ContextType>,
+    pub(crate) input: Option<InputType>,
     pub(crate) sandbox: Option<SandboxChoice>,
     pub(crate) tools: &'static [ToolEntry],
     pub(crate) thread: ThreadMode,
@@ -40,6 +50,12 @@ impl Outline {
     pub const fn agent(label: &'static str, description: &'static str) -> Self {
         Self {
             is_subagent: false,
+            is_also_agent: false,
+            former_names: &[],
+            state: None,
+            state_name: None,
+            context: None,
+            input: None,
             label,
             name: label,
             description,
@@ -59,6 +75,12 @@ impl Outline {
     #[must_use]
     pub const fn name(self, name: &'static str) -> Self {
         Self { name, ..self }
+    }
+
+    /// Sets the names under which earlier builds stored it.
+    #[must_use]
+    pub const fn former_names(self, former_names: &'static [&'static str]) -> Self {
+        Self { former_names, ..self }
     }
 
     /// Gives it sandboxes of the provider `P`, which the user spelt `label`.
@@ -85,10 +107,30 @@ impl Outline {
         Self { tools, ..self }
     }
 
-    /// Checks that `S` can be its state. Each [`ToolEntry`] checks that it fits the tool.
+    /// Sets its state, with the shapes that this had. Each [`ToolEntry`] checks that it fits the tool.
     #[must_use]
-    pub const fn state<S: AgentState>(self) -> Self {
-        self
+    pub const fn state<S: AgentState>(self, former: &'static [FormerState]) -> Self {
+        let mut state = StateType::of::<S>();
+        state.former = former;
+        Self { state: Some(state), ..self }
+    }
+
+    /// Sets the name under which its state is stored.
+    #[must_use]
+    pub const fn state_name(self, name: &'static str) -> Self {
+        Self { state_name: Some(name), ..self }
+    }
+
+    /// Sets what each of its runs must be started with.
+    #[must_use]
+    pub const fn context<C: AgentContext>(self) -> Self {
+        Self { context: Some(ContextType::of::<C>()), ..self }
+    }
+
+    /// Sets the type of its prompt.
+    #[must_use]
+    pub const fn input<I: AgentInput>(self) -> Self {
+        Self { input: Some(InputType::of::<I>()), ..self }
     }
 
     /// Sets whether a subagent's thread can go on.
@@ -101,6 +143,25 @@ impl Outline {
     #[must_use]
     pub const fn from_parent(self, from_parent: bool) -> Self {
         Self { from_parent, ..self }
+    }
+
+    /// As a subagent, an agent has a new sandbox in each call, or with `mode: inherit` its parent's.
+    pub(crate) const fn as_subagent(mut self) -> Self {
+        if let Some(SandboxChoice { settings, .. }) = &mut self.sandbox
+            && matches!(settings.mode.take(), Some(Mode::Inherit))
+        {
+            settings.source = Some(Source::Inherit);
+        }
+        Self { is_also_agent: self.is_also_agent || !self.is_subagent, is_subagent: true, ..self }
+    }
+
+    /// Its name, and then its former ones.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        std::iter::once(self.name).chain(self.former_names.iter().copied())
+    }
+
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        self.names().any(|own| own == name)
     }
 
     /// `agent` or `subagent`.
@@ -143,32 +204,24 @@ pub struct ToolEntry {
     pub(crate) make: fn() -> (ToolSpec, Arc<dyn AnyTool>),
 }
 
-impl ToolEntry {
-    /// The tool `T`, in an agent whose state is an `S`.
-    pub const fn of<T, S>() -> Self
-    where
-        T: DeclaredTool,
-        T::State: FitsState<S>,
-    {
-        let make = || {
-            let tool = T::default();
-            (tool.spec(), Arc::new(tool) as Arc<dyn AnyTool>)
-        };
-        Self { name: T::NAME, needs: T::NEEDS, make }
-    }
-}
-
-/// A tool that an agent whose state is an `S` can list.
+/// A tool that an agent whose state is an `S`, and whose context a `C`, can list.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tool",
     label = "not declared with `#[tool]`",
     note = "`tools: [...]` takes functions under `#[tool]`; a subagent goes in `subagents: [...]`"
 )]
-pub trait ToolFor<S> {
+pub trait ToolFor<S, C> {
     /// Its entry in the agent's `tools`.
     const ENTRY: ToolEntry;
 }
 
-impl<T: DeclaredTool<State: FitsState<S>>, S> ToolFor<S> for T {
-    const ENTRY: ToolEntry = ToolEntry::of::<T, S>();
+impl<T: DeclaredTool<State: FitsState<S>, Context: FitsContext<C>>, S, C> ToolFor<S, C> for T {
+    const ENTRY: ToolEntry = ToolEntry {
+        name: T::NAME,
+        needs: T::NEEDS,
+        make: || {
+            let tool = T::default();
+            (tool.spec(), Arc::new(tool))
+        },
+    };
 }

@@ -95,6 +95,17 @@ pub(super) enum Command {
     Housekeeping(super::housekeeping::Housekeeping),
     #[command(flatten)]
     Backups(super::backup::Backups),
+    /// Names the open runs and the threads that would not go on in this build, and changes nothing
+    Check {
+        /// The model of the runs that name none [default: ZEITLICH_MODEL]
+        #[arg(long, value_name = "SERVICE:NAME")]
+        model: Vec<ModelChoice>,
+    },
+    /// Prints a run that has ended as a recording, which a test can replay
+    Record {
+        /// The run's id
+        run: String,
+    },
     /// Lists the agents, their tools and the sandbox providers
     Describe,
 }
@@ -128,7 +139,7 @@ pub(super) fn parse(own: Option<&RuntimeBuilder>) -> Result<Args, clap::Error> {
         }
     };
     let command = match own {
-        None => Args::command().mut_subcommand("run", hide(&["agent"])),
+        None => Args::command().mut_subcommands(hide(&["agent", "context"])),
         Some(_) => Args::command()
             .about("Runs agents that survive crashes")
             .mut_subcommand("run", hide(&["workspace", "sandbox", "copy"]))

@@ -50,6 +50,8 @@ fn exit_status(error: &Error) -> u8 {
             | Kind::BlankPrompt
             | Kind::InvalidAttachment
             | Kind::InvalidContext
+            | Kind::InvalidInput
+            | Kind::InvalidState
             | Kind::InvalidWorkflowInput
             | Kind::TooLarge
             | Kind::UnknownAgent

@@ -152,6 +152,9 @@ pub(super) struct RunFlags {
     /// How often the model may be called
     #[arg(long, value_name = "N")]
     pub(super) max_turns: Option<u32>,
+    /// What the agent's tools take as its context [default: the thread's]
+    #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<serde_json::Value>(json))]
+    pub(super) context: Option<serde_json::Value>,
 }
 
 /// The settings that a fork can change too.

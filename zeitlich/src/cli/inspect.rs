@@ -100,6 +100,11 @@ fn table(runs: &[RunInfo]) -> String {
     )
 }
 
+pub(super) async fn record(program: &Program, run: &str) -> Result<u8, CliError> {
+    let recording = program.open().await?.recording(run).await?;
+    terminal::print_json_text(&recording.to_json()).map(|()| 0)
+}
+
 fn facts(program: &Program, run: &RunInfo) -> String {
     let files = places::files(program, run).map(|path| path.display().to_string());
     let sandbox = run.sandbox_id.as_ref().filter(|_| files.is_none());
@@ -108,6 +113,7 @@ fn facts(program: &Program, run: &RunInfo) -> String {
         ("parent", run.parent.as_ref().map(ToString::to_string)),
         ("thread", Some(run.thread_id.to_string())),
         ("agent", Some(run.agent.clone())),
+        ("now with", run.handed_to.clone()),
         ("model", Settings::of(&run.metadata).model.map(|model| model.to_string())),
         ("status", Some(run.status.name().to_owned())),
         ("error", failure(run)),

@@ -6,6 +6,7 @@ mod approval;
 mod args;
 mod backup;
 mod changes;
+mod check;
 mod coder;
 mod command_result;
 mod decide;
@@ -115,6 +116,8 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Import(import) => import::run(&program, import, json).await,
             Command::Housekeeping(command) => housekeeping::run(&program, command, json).await,
             Command::Backups(command) => backup::run(&program, command, json).await,
+            Command::Check { model } => check::run(&program, ModelChoice::of(&model), json).await,
+            Command::Record { run } => inspect::record(&program, &run).await,
             Command::Describe => describe::print(&program, json),
         }
     };

@@ -72,7 +72,8 @@ impl Clients {
     }
 }
 
-/// A worker's model for the runs that name none, when it has no `--model`.
+/// A worker's model for the runs that name none, when it has no `--model`. In a check it stands in
+/// for a model whose key may be missing.
 pub(super) struct NoModel;
 
 impl Model for NoModel {

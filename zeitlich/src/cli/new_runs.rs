@@ -215,6 +215,9 @@ fn request(prompt: String, flags: &RunFlags, settings: &Settings) -> RunRequest 
     if let Some(id) = &flags.id {
         request = request.id(id);
     }
+    if let Some(context) = &flags.context {
+        request = request.context(context);
+    }
     if let Some(max_turns) = flags.max_turns {
         request = request.max_turns(max_turns);
     }

@@ -184,6 +184,18 @@ impl Program {
         Ok(runtime.namespace(&self.setup.namespace))
     }
 
+    /// A runtime that changes nothing, not even the format of what is stored.
+    pub(super) async fn open_to_read(&self) -> Result<Runtime, Error> {
+        let builder = self.builder.clone().configure_runs(self.setup.clone());
+        match &self.servers {
+            Some(servers) => servers.reader(builder).await,
+            None => {
+                let runtime = builder.embedded(Embedded::new(&self.database).read_only(true)).await;
+                runtime.map_err(|error| self.with_advice(error))
+            }
+        }
+    }
+
     /// Whoever has not named the database may not know how to.
     fn with_advice(&self, error: Error) -> Error {
         match &error {

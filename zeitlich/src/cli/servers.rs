@@ -96,6 +96,10 @@ impl Servers {
         builder.temporal(self.0.clone().client_only()).await
     }
 
+    pub(super) async fn reader(&self, builder: RuntimeBuilder) -> Result<Runtime, Error> {
+        builder.temporal(self.0.clone().read_only()).await
+    }
+
     /// `own` is the only run that it works on, with its namespace.
     pub(super) async fn worker(
         &self,
@@ -115,6 +119,10 @@ impl Servers {
 impl Servers {
     fn of(_: Chosen, _: Option<Duration>) -> Result<Self, CliError> {
         Err(lacks("--temporal", "temporal"))
+    }
+
+    pub(super) async fn reader(&self, _: RuntimeBuilder) -> Result<Runtime, Error> {
+        match *self {}
     }
 
     pub(super) async fn client(&self, _: RuntimeBuilder) -> Result<Runtime, Error> {

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::access::Offer;
+use super::access::{Grants, Offer};
 use super::approval::{Always, AskFirst};
-use super::models::{Clients, ModelChoice};
+use super::models::{Clients, ModelChoice, NoModel};
 use super::rights::Rights;
 use super::settings::{Labels, Settings};
 use super::{hosted, mcp};
@@ -41,13 +41,13 @@ pub(super) struct Setup {
 }
 
 impl Configuration for Setup {
-    type Choice = Settings;
+    type Choice = (Settings, Purpose);
 
-    fn choose(&self, run: &RunLabels<'_>) -> Result<Settings, Error> {
+    fn choose(&self, run: &RunLabels<'_>) -> Result<Self::Choice, Error> {
         let labels: Labels = run.iter().map(|(key, value)| (key.into(), value.into())).collect();
         let stored = Settings::of(&labels);
         if run.purpose() == Purpose::CleanUp {
-            return Ok(stored.for_clean_up());
+            return Ok((stored.for_clean_up(), Purpose::CleanUp));
         }
         let replacement = self.replacement_in(run.root());
         Settings::check_but_model(&labels).map_err(Error::Setup)?;
@@ -57,6 +57,11 @@ impl Configuration for Setup {
         mcp::check_hides_tokens(&stored)?;
         let mut settings = stored.with_model(replacement);
         settings.model = settings.model.or_else(|| self.default_model.clone());
+        if run.purpose() == Purpose::Check {
+            // Rights and variables come with the flags of whatever takes the run.
+            let access = Grants::default();
+            return Ok((Settings { mcp: None, access, ..settings }, Purpose::Check));
+        }
         if let Some((namespace, own)) = &self.own_run
             && (namespace.as_str(), Some(own)) != (run.namespace(), run.root())
         {
@@ -67,13 +72,13 @@ impl Configuration for Setup {
                 "the run asks for {flags}; start each worker or server that takes it with that"
             )));
         }
-        Ok(settings)
+        Ok((settings, Purpose::Work))
     }
 
     async fn configure(
         &self,
         mut builder: RuntimeBuilder,
-        settings: &Settings,
+        (settings, purpose): &Self::Choice,
     ) -> Result<RuntimeBuilder, Error> {
         if self.is_built_in {
             builder = self.add_providers(builder, settings);
@@ -86,7 +91,10 @@ impl Configuration for Setup {
             builder = builder.skills_for_agents(Skills::load(directory)?);
         }
         if let Some(model) = &settings.model {
-            builder = builder.model(self.clients.get(model, &settings.tuning)?);
+            builder = match purpose {
+                Purpose::Check => builder.model(NoModel),
+                _ => builder.model(self.clients.get(model, &settings.tuning)?),
+            };
         }
         if let Some(file) = &settings.mcp {
             builder =

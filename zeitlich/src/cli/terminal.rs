@@ -99,11 +99,16 @@ pub(super) fn print_answer(text: &str) -> Result<(), CliError> {
 }
 
 pub(super) fn print_json(json: &Value) -> Result<(), CliError> {
-    let escape = |letter: char| match is_hidden(letter) {
+    print_json_text(&format!("{json}\n"))
+}
+
+/// Writes JSON, or a part of it, with what is [hidden](is_hidden) as JSON's own escapes.
+pub(super) fn print_json_text(json: &str) -> Result<(), CliError> {
+    let escape = |letter: char| match is_hidden(letter) && letter != '\n' {
         true => letter.encode_utf16(&mut [0; 2]).iter().map(|it| format!("\\u{it:04x}")).collect(),
         false => letter.to_string(),
     };
-    write(json.to_string().chars().map(escape).collect::<String>() + "\n")
+    write(json.chars().map(escape).collect::<String>())
 }
 
 fn write(text: impl AsRef<[u8]>) -> Result<(), CliError> {

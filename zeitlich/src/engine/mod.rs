@@ -83,8 +83,13 @@ pub(crate) trait Engine: Send + Sync {
         std::future::pending().await
     }
 
-    /// Waits until this process has no step under way.
+    /// Waits until this process has no more work of its own.
     async fn shut_down(&self);
+
+    /// Waits for the steps under way, and leaves all later ones to other processes.
+    async fn drain(&self) {
+        self.shut_down().await;
+    }
 }
 
 /// Runs `work` to its end, whether or not the caller keeps waiting.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::tool::ToolScope;
 use super::{Before, Draft, HookResult, Hooks, ToolUse};
-use crate::tool::{CallContext, ToolError, ToolOutput};
+use crate::tool::{Borrows, CallContext, ToolError, ToolOutput};
 use crate::types::Exit;
 use crate::types::message::Message;
 
@@ -14,6 +14,7 @@ macro_rules! erase {
         pub(crate) trait AnyHooks: Send + Sync {
             fn scope(&self) -> Option<ToolScope<'_>>;
             fn only_reads(&self) -> bool;
+            fn borrows(&self) -> Borrows;
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>>;)*
         }
 
@@ -24,6 +25,10 @@ macro_rules! erase {
 
             fn only_reads(&self) -> bool {
                 Hooks::only_reads(self)
+            }
+
+            fn borrows(&self) -> Borrows {
+                Hooks::borrows(self)
             }
 
             $(fn $hook<'a>(&'a self, $($argument: $type,)* context: &'a CallContext) -> BoxFuture<'a, HookResult<$value>> {

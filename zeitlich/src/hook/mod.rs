@@ -1,6 +1,7 @@
 //! Code that runs at fixed points of a run: [`Hooks`] for an agent, [`ToolHooks`] for one tool.
 
 mod any;
+pub(crate) mod fit;
 pub(crate) mod tool;
 
 use std::borrow::Cow;
@@ -9,11 +10,12 @@ pub(crate) use any::AnyHooks;
 use serde_json::Value;
 pub use tool::{ForTool, ToolHooks, for_tool};
 
-use crate::tool::{CallContext, ToolError, ToolOutput};
+use crate::tool::{Borrows, CallContext, ToolError, ToolOutput};
 use crate::types::Exit;
 use crate::types::message::Message;
 
-/// What a hook returns. Any error converts with `?`, and fails the run.
+/// What a hook returns. Any error converts with `?`, and fails the run. [`ToolError::stall`] stalls
+/// it instead, except after a call.
 pub type HookResult<T = ()> = Result<T, ToolError>;
 
 /// An agent's hooks. Write those that you need as `async fn`; the others do nothing.
@@ -136,6 +138,12 @@ pub trait Hooks: Send + Sync + 'static {
         async { Ok(()) }
     }
 
+    /// The resources and the context that these hooks [borrow](CallContext::borrow). A runtime that
+    /// cannot lend them is refused.
+    fn borrows(&self) -> Borrows {
+        Borrows::new()
+    }
+
     /// Whether these hooks never change the sandbox, so that no checkpoint has to follow them.
     fn only_reads(&self) -> bool {
         false
@@ -154,19 +162,27 @@ pub trait Hooks: Send + Sync + 'static {
 pub struct ToolUse {
     /// The tool's name, or the subagent's.
     pub name: String,
-    /// The arguments, as earlier hooks left them. Of a subagent's, only `prompt` can be replaced.
+    /// The arguments, as earlier hooks left them. Of a subagent's, only `prompt` or `input` can be replaced.
     pub arguments: Value,
     /// Whether it may change the sandbox.
     pub changes_sandbox: bool,
     /// Whether nothing is known of its effects: its tool is not `idempotent`, and is not run by the
     /// application. A subagent has none but through its own calls.
     pub is_unrepeatable: bool,
+    /// Whether the tool's own types are known to take what the model sent.
+    pub(crate) is_valid: bool,
 }
 
 impl ToolUse {
     /// A call of a tool that has no settings and does not change the sandbox, for testing hooks.
     pub fn new(name: impl Into<String>, arguments: Value) -> Self {
-        Self { name: name.into(), arguments, changes_sandbox: false, is_unrepeatable: true }
+        Self {
+            name: name.into(),
+            arguments,
+            changes_sandbox: false,
+            is_unrepeatable: true,
+            is_valid: false,
+        }
     }
 }
 

@@ -1,21 +1,31 @@
 //! The hooks of one tool, with its arguments and its result as types.
 
+use std::any::{TypeId, type_name};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::fit::Parse;
 use super::{Before, HookResult, Hooks, ToolUse};
-use crate::tool::{CallContext, ToolError, ToolOutput};
+use crate::tool::{Borrows, CallContext, ToolError, ToolOutput, arguments};
+use crate::util::lossless;
 
 /// The hooks of one tool or subagent. [`for_tool`] says which.
 #[expect(unused_variables, reason = "the names are documentation")]
 pub trait ToolHooks: Send + Sync + 'static {
-    /// The arguments that the hooks look at. A runtime is refused if the tool lacks one of them.
-    /// A call whose arguments do not fit is not run, and the model is told why.
+    /// The arguments that the hooks look at. A runtime is refused if the tool lacks one of them, or
+    /// has another type for it.
     type Arguments: Serialize + DeserializeOwned + JsonSchema + Send;
-    /// What [`ToolOutput::data`] gives for the tool's result.
+    /// What [`ToolOutput::data`] gives for the tool's result, or `()` to pass over it. A runtime is
+    /// refused if the tool returns a type with `JsonSchema` that cannot be one.
     type Output: DeserializeOwned + Send;
+
+    /// As [`Hooks::borrows`].
+    fn borrows(&self) -> Borrows {
+        Borrows::new()
+    }
 
     /// Whether the model is offered it in this turn.
     fn enabled(&self, context: &CallContext) -> impl Future<Output = HookResult<bool>> + Send {
@@ -72,6 +82,10 @@ pub struct ToolScope<'a> {
     pub(crate) name: &'a str,
     /// Its arguments that the hooks rely on.
     pub(crate) arguments: fn() -> Vec<String>,
+    /// The name of their type.
+    pub(crate) hooks: &'static str,
+    pub(crate) parse_arguments: Parse,
+    pub(crate) parse_output: Parse,
 }
 
 fn fields_of<T: JsonSchema>() -> Vec<String> {
@@ -80,9 +94,26 @@ fn fields_of<T: JsonSchema>() -> Vec<String> {
     fields.into_iter().flat_map(|fields| fields.keys().cloned()).collect()
 }
 
+fn ignores_output<H: ToolHooks>() -> bool {
+    TypeId::of::<H::Output>() == TypeId::of::<()>()
+}
+
 impl<H: ToolHooks> Hooks for ForTool<H> {
     fn __scope(&self) -> Option<ToolScope<'_>> {
-        Some(ToolScope { name: &self.name, arguments: fields_of::<H::Arguments> })
+        Some(ToolScope {
+            name: &self.name,
+            arguments: fields_of::<H::Arguments>,
+            hooks: type_name::<H>(),
+            parse_arguments: |json| lossless::parse::<H::Arguments>(json).map(drop),
+            parse_output: |json| match ignores_output::<H>() {
+                true => Ok(()),
+                false => lossless::parse::<H::Output>(json).map(drop),
+            },
+        })
+    }
+
+    fn borrows(&self) -> Borrows {
+        self.hooks.borrows()
     }
 
     async fn enabled(&self, _: &str, context: &CallContext) -> HookResult<bool> {
@@ -94,8 +125,14 @@ impl<H: ToolHooks> Hooks for ForTool<H> {
         call: &ToolUse,
         context: &CallContext,
     ) -> HookResult<Before<Value>> {
-        let arguments = match serde_path_to_error::deserialize(&call.arguments) {
+        let arguments = match arguments::parse(&call.arguments) {
             Ok(arguments) => arguments,
+            Err(why) if call.is_valid => {
+                let (hooks, tool) = (type_name::<H>(), &self.name);
+                return Err(ToolError::defect(format_args!(
+                    "the `Arguments` of `{hooks}` do not fit a valid call of `{tool}`: {why}"
+                )));
+            }
             Err(why) => return Ok(Before::Skip(format!("the arguments are wrong: {why}"))),
         };
         Ok(match self.hooks.before(arguments, context).await? {
@@ -119,9 +156,11 @@ impl<H: ToolHooks> Hooks for ForTool<H> {
         output: &ToolOutput,
         context: &CallContext,
     ) -> HookResult {
-        let arguments = serde_json::from_value(call.arguments.clone())?;
-        let output = output.data().map_err(|why| {
-            let hooks = std::any::type_name::<H>();
+        let arguments = arguments::parse(&call.arguments)?;
+        let output =
+            if ignores_output::<H>() { serde_json::from_value(Value::Null) } else { output.data() };
+        let output = output.map_err(|why| {
+            let hooks = type_name::<H>();
             let tool = &self.name;
             ToolError::new(format!(
                 "the `Output` of `{hooks}` does not fit the result of `{tool}`: {why}"
@@ -136,7 +175,7 @@ impl<H: ToolHooks> Hooks for ForTool<H> {
         error: &ToolError,
         context: &CallContext,
     ) -> HookResult<Option<ToolOutput>> {
-        let arguments = serde_json::from_value(call.arguments.clone())?;
+        let arguments = arguments::parse(&call.arguments)?;
         self.hooks.failed(arguments, error, context).await
     }
 }

@@ -37,10 +37,10 @@ struct StoredTask {
 
 pub(super) fn convert(slice: &str) -> Result<Value, Reason> {
     let StateSlice { tasks, custom } = parse(&well_formed(slice))?;
-    let own = (!custom.is_empty()).then(|| storable("`custom`", custom.into())).transpose()?;
+    let unnamed = (!custom.is_empty()).then(|| storable("`custom`", custom.into())).transpose()?;
     let tasks = tasks.into_iter().map(|(_, task)| task.convert()).collect::<Result<_, _>>()?;
     Ok(json!(ThreadState {
-        current: ToolState { own, tasks, ..ToolState::default() },
+        current: ToolState { unnamed, tasks, ..ToolState::default() },
         ..ThreadState::default()
     }))
 }

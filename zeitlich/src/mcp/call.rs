@@ -19,8 +19,8 @@ use super::transport::http::HttpError;
 use super::{McpError, McpErrorKind, McpServer};
 use crate::tool::wait::{Resumed, Wait};
 use crate::tool::{CallContext, Effect, ToolError};
-use crate::types::PendingKind;
 use crate::types::inbox::Decision;
+use crate::types::{FailureKind, PendingKind};
 use crate::util::secrets::Secrets;
 
 const NEEDS_VISIT: ErrorCode = ErrorCode(-32042);
@@ -385,16 +385,20 @@ impl Call<'_> {
         let (effect, why) = match refusal.map(|refusal| refusal.status.as_u16()) {
             // One tenant must not choose the account that all use.
             _ if error.sign_in_url().is_some() => (
-                Effect::Stall,
+                Effect::Stall(FailureKind::Credentials),
                 format!("{error}; it is shared, so sign in from the namespace `{owner}`"),
             ),
-            Some(401) => (Effect::Stall, format!("{error}; mend its credentials")),
+            Some(401) => {
+                (Effect::Stall(FailureKind::Credentials), format!("{error}; mend its credentials"))
+            }
             Some(403) => (Effect::Result, error.to_string()),
-            _ if error.kind() == McpErrorKind::Denied => (Effect::Stall, error.to_string()),
+            _ if error.kind() == McpErrorKind::Denied => {
+                (Effect::Stall(FailureKind::Credentials), error.to_string())
+            }
             _ => (Effect::Retry(refusal.and_then(|it| it.retry_after)), error.to_string()),
         };
         self.broken_off(effect.clone(), &why).unwrap_or_else(|| match effect {
-            Effect::Stall => ToolError::with_effect(effect, why),
+            Effect::Stall(_) => ToolError::with_effect(effect, why),
             _ => ToolError::with_effect(effect, format_args!("the call was not run: {why}")),
         })
     }

@@ -21,7 +21,8 @@ pub struct RuntimeBuilder {
 }
 
 impl RuntimeBuilder {
-    /// Adds an agent, with every subagent below it.
+    /// Adds an agent, with its subagents and the agents that it hands over to. A request can name those
+    /// only if they are added too.
     pub fn agent<A: Agent>(mut self) -> Self {
         self.parts.agents.push(A::definition);
         self
@@ -71,10 +72,10 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Gives [`skills`](Self::skills) to each agent that has been added so far, but not to its
-    /// subagents.
+    /// Gives [`skills`](Self::skills) to each agent that has been added so far, and to those that it hands
+    /// over to, but not to its subagents.
     pub fn skills_for_agents(mut self, skills: Skills) -> Self {
-        for agent in self.parts.top_level() {
+        for agent in self.parts.speakers() {
             self.parts.skills.push((agent, skills.clone()));
         }
         self
@@ -158,7 +159,7 @@ impl RuntimeBuilder {
         self
     }
 
-    pub(super) fn registries(self) -> Result<Arc<Registries>, Error> {
+    pub(crate) fn registries(self) -> Result<Arc<Registries>, Error> {
         Registries::new(self.parts, self.configurations).map(Arc::new)
     }
 
@@ -176,26 +177,8 @@ impl RuntimeBuilder {
         self,
         database: impl Into<super::Embedded>,
     ) -> Result<super::Runtime, Error> {
-        use crate::engine::embedded::Driver;
-        use crate::store::sqlite::{Sqlite, names};
-
-        let options = database.into();
-        let registries = self.registries()?;
-        if options.must_exist {
-            names::check_exists(&options.path)?;
-        }
-        let store = Arc::new(Sqlite::open(&options.path, options.sqlite).await?);
-        let driver =
-            Driver::new(Arc::clone(&store) as _, Arc::clone(&registries), options.interceptor);
-        let mut runtime = super::Runtime::new(registries, Arc::clone(&store) as _, driver);
-        if let Some(path) = store.path.clone() {
-            let files = names::files(&options.path)?;
-            runtime.database = Some(Arc::new(super::backup::Database { store, path, files }));
-        }
-        if options.keep_deadlines {
-            runtime.keep_deadlines();
-        }
-        Ok(runtime)
+        let (options, registries) = (database.into(), self.registries()?);
+        options.runtime_on(options.open().await?, registries)
     }
 
     /// Makes a runtime whose runs are Temporal workflows, with their threads in Redis.
@@ -215,7 +198,8 @@ impl RuntimeBuilder {
         use crate::engine::temporal::TemporalEngine;
         use crate::store::redis::RedisStore;
 
-        self.parts.is_client = !temporal.works;
+        // A check must find all that a worker would lack.
+        self.parts.is_client = !(temporal.works || temporal.redis.read_only);
         let registries = self.registries()?;
         let store = Arc::new(RedisStore::open(temporal.redis.clone()).await?);
         let engine =

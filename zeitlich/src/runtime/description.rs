@@ -28,6 +28,8 @@ pub struct Description {
 pub struct AgentInfo {
     /// The name under which its runs are stored, and that [`Runtime::start_named`] takes.
     pub name: &'static str,
+    /// Its `former_names`.
+    pub former_names: &'static [&'static str],
     /// What it is for. This may be empty.
     pub description: &'static str,
     /// Whether only another agent can start it.
@@ -42,6 +44,10 @@ pub struct AgentInfo {
     pub max_turns: u32,
     /// The names of its subagents.
     pub subagents: Vec<&'static str>,
+    /// The names of the agents that it may hand over to.
+    pub hands_over_to: Vec<&'static str>,
+    /// The JSON schema of its `input`.
+    pub input: Option<serde_json::Value>,
     /// The tools that its model is offered.
     pub tools: Vec<ToolSpec>,
 }
@@ -58,9 +64,9 @@ impl Description {
         }
     }
 
-    /// The agent or the subagent with this name.
+    /// The agent or the subagent that has or had this name.
     pub fn agent(&self, name: &str) -> Option<&AgentInfo> {
-        self.agents.iter().find(|agent| agent.name == name)
+        self.agents.iter().find(|agent| agent.name == name || agent.former_names.contains(&name))
     }
 
     /// The names of the agents that are no subagents.
@@ -82,7 +88,10 @@ impl AgentInfo {
         Self {
             name: outline.name,
             description: outline.description,
-            is_subagent: outline.is_subagent,
+            former_names: outline.former_names,
+            is_subagent: !agent.is_top_level,
+            hands_over_to: definition.hand_overs.iter().map(|to| to.outline.name).collect(),
+            input: outline.input.map(|input| (input.schema)()),
             uses_default_model: agent.uses_default_model(),
             provider: outline.provider().map(|named| named.info),
             inherits_sandbox: outline.inherits(),

@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Runtime;
+use super::backup::Database;
+use crate::engine::embedded::Driver;
 use crate::engine::embedded::interceptor::StepInterceptor;
 use crate::error::Error;
+use crate::execution::registry::Registries;
 use crate::store::sqlite::file::IN_MEMORY;
-use crate::store::sqlite::{SqliteSettings, names};
+use crate::store::sqlite::{Sqlite, SqliteSettings, names};
 
 /// The settings of the embedded engine. A path converts to this, with the defaults.
 #[derive(Clone)]
@@ -29,7 +33,11 @@ impl Embedded {
         let path = path.as_ref().to_owned();
         Self {
             path,
-            sqlite: SqliteSettings { survive_power_cuts: true, lease: Duration::from_secs(30) },
+            sqlite: SqliteSettings {
+                survive_power_cuts: true,
+                lease: Duration::from_secs(30),
+                read_only: false,
+            },
             keep_deadlines: true,
             must_exist: false,
             interceptor: None,
@@ -45,6 +53,15 @@ impl Embedded {
     #[must_use]
     pub fn must_exist(self, must_exist: bool) -> Self {
         Self { must_exist, ..self }
+    }
+
+    /// Sets whether the runtime only reads, as for a [`check`](crate::Runtime::check) beside an older
+    /// build. The file must exist then, and is neither changed nor migrated. One of an older format is
+    /// read from a temporary copy.
+    #[must_use]
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.sqlite.read_only = read_only;
+        self
     }
 
     /// The directory `DATABASE-files`, which is the same under every name of the database. As the
@@ -84,6 +101,33 @@ impl Embedded {
     #[must_use]
     pub fn keep_deadlines(self, keep_deadlines: bool) -> Self {
         Self { keep_deadlines, ..self }
+    }
+}
+
+impl Embedded {
+    pub(crate) async fn open(&self) -> Result<Arc<Sqlite>, Error> {
+        if self.must_exist || self.sqlite.read_only {
+            names::check_exists(&self.path)?;
+        }
+        Ok(Arc::new(Sqlite::open(&self.path, self.sqlite).await?))
+    }
+
+    pub(crate) fn runtime_on(
+        &self,
+        store: Arc<Sqlite>,
+        registries: Arc<Registries>,
+    ) -> Result<Runtime, Error> {
+        let driver =
+            Driver::new(Arc::clone(&store) as _, Arc::clone(&registries), self.interceptor.clone());
+        let mut runtime = Runtime::new(registries, Arc::clone(&store) as _, driver);
+        if let Some(path) = store.path.clone() {
+            let files = names::files(&self.path)?;
+            runtime.database = Some(Arc::new(Database { store, path, files }));
+        }
+        if self.keep_deadlines && !self.sqlite.read_only {
+            runtime.keep_deadlines();
+        }
+        Ok(runtime)
     }
 }
 

@@ -4,10 +4,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::outcome::OutputForm;
 use super::{Outcome, Runtime};
+use crate::agent::Agent;
 use crate::engine::RunFuture;
 use crate::error::Error;
+use crate::execution::registry::AgentType;
 use crate::execution::step::EventReceiver;
-use crate::types::{Event, RunId, ThreadId};
+use crate::store::RunRecord;
+use crate::types::{Event, RequestErrorKind, RunId, ThreadId};
 
 /// A run that has started. `T` is its agent's output.
 ///
@@ -16,6 +19,8 @@ pub struct RunHandle<T = String> {
     runtime: Runtime,
     run_id: RunId,
     thread_id: ThreadId,
+    /// The agent that the run was started with.
+    agent: String,
     /// Never locked: the mutex only makes the handle `Sync`.
     stopped: Mutex<RunFuture>,
     events: EventReceiver,
@@ -23,11 +28,27 @@ pub struct RunHandle<T = String> {
     output: PhantomData<fn() -> T>,
 }
 
+pub(super) struct RunNames {
+    run_id: RunId,
+    thread_id: ThreadId,
+    agent: String,
+}
+
+impl RunNames {
+    pub(super) fn of(run: &RunRecord) -> Self {
+        let plan = run.session.plan();
+        Self {
+            run_id: run.key.id.clone(),
+            thread_id: plan.thread.clone(),
+            agent: plan.agent.clone(),
+        }
+    }
+}
+
 impl<T> RunHandle<T> {
     pub(super) fn new(
         runtime: Runtime,
-        run_id: RunId,
-        thread_id: ThreadId,
+        RunNames { run_id, thread_id, agent }: RunNames,
         stopped: RunFuture,
         events: EventReceiver,
         form: OutputForm,
@@ -36,11 +57,31 @@ impl<T> RunHandle<T> {
             runtime,
             run_id,
             thread_id,
+            agent,
             stopped: Mutex::new(stopped),
             events,
             form,
             output: PhantomData,
         }
+    }
+
+    /// The same handle with the output of `A`, where a method such as [`approve`](Runtime::approve)
+    /// gave one with text.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Request`] unless `A` started the run, or is one that it can be handed over to. The run
+    /// goes on either way.
+    pub fn typed<A: Agent>(self) -> Result<RunHandle<A::Output>, Error> {
+        let Self { runtime, run_id, thread_id, agent, stopped, events, .. } = self;
+        let speakers = runtime.registry().speakers_of(&agent);
+        if !speakers.iter().any(|it| AgentType::new::<A>().is(&it.definition)) {
+            let why =
+                format!("the run `{run_id}` is one of `{agent}`, not of `{}`", A::OUTLINE.label);
+            return Err(Error::request(RequestErrorKind::UnknownAgent, why));
+        }
+        let (form, output) = (OutputForm::Typed, PhantomData);
+        Ok(RunHandle { runtime, run_id, thread_id, agent, stopped, events, form, output })
     }
 
     /// The run's id.

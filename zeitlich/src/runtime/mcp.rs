@@ -19,9 +19,10 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Gives those to each agent that has been added so far, but not to its subagents.
+    /// Gives those to each agent that has been added so far, and to those that it hands over to, but not
+    /// to its subagents.
     pub fn mcp_for_agents(mut self, tools: &McpTools) -> Self {
-        for agent in self.parts.top_level() {
+        for agent in self.parts.speakers() {
             self.parts.mcp.push((agent, tools.clone()));
         }
         self

@@ -4,6 +4,7 @@
 mod backup;
 mod builder;
 mod changes;
+mod check;
 mod configuration;
 mod description;
 #[cfg(feature = "sqlite")]
@@ -17,10 +18,13 @@ mod kept;
 mod mcp;
 mod outcome;
 mod prune;
+pub(crate) mod recording;
 mod recovery;
+mod repair;
 mod requests;
 mod runs;
 mod start;
+mod states;
 mod steer;
 mod threads;
 
@@ -29,6 +33,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use builder::RuntimeBuilder;
+pub use check::{Check, Problem};
 pub use configuration::Configuration;
 pub use description::{AgentInfo, Description};
 #[cfg(feature = "sqlite")]
@@ -37,6 +42,7 @@ pub use handle::RunHandle;
 pub use kept::KeptInfo;
 pub use outcome::Outcome;
 pub use prune::{Prune, Pruned};
+pub use recording::Recording;
 pub use recovery::{Recovery, Resumed};
 pub use runs::{RunFilter, RunInfo, RunStatus};
 pub use threads::{Thread, ThreadFilter, ThreadInfo};
@@ -92,7 +98,7 @@ impl Runtime {
     }
 
     /// What the builder held, without what is configured for single runs.
-    fn registry(&self) -> &Registry {
+    pub(crate) fn registry(&self) -> &Registry {
         self.registries.base()
     }
 

@@ -43,6 +43,8 @@ pub struct Outcome<T = String> {
     pub later_failures: Vec<Failure>,
     /// The sandbox that it worked in itself, if that still exists.
     pub sandbox_id: Option<SandboxId>,
+    /// The agent that had the conversation last, if it was handed over in this run or before it.
+    pub handed_to: Option<String>,
     /// The output, where it is not just the text.
     json: Option<Value>,
     output: PhantomData<fn() -> T>,
@@ -83,6 +85,7 @@ impl<T> Clone for Outcome<T> {
             kept: self.kept.clone(),
             later_failures: self.later_failures.clone(),
             sandbox_id: self.sandbox_id.clone(),
+            handed_to: self.handed_to.clone(),
             json: self.json.clone(),
             output: PhantomData,
         }
@@ -102,6 +105,7 @@ impl<T> fmt::Debug for Outcome<T> {
             .field("kept", &self.kept)
             .field("later_failures", &self.later_failures)
             .field("sandbox_id", &self.sandbox_id)
+            .field("handed_to", &self.handed_to)
             .finish_non_exhaustive()
     }
 }
@@ -115,7 +119,7 @@ impl Runtime {
     ) -> Result<Outcome<T>, Error> {
         let session = &run.session;
         let exit = session.stop_reason().ok_or_else(|| Error::RunActive(run.key.id.clone()))?;
-        let agent = self.registry().agent(&session.plan().agent).ok();
+        let agent = self.registry().agent(session.agent()).ok();
         let format = agent.and_then(|agent| agent.definition.output.as_ref());
         let json = format.and_then(|_| output::parse(&run.text).ok());
         Ok(Outcome {
@@ -127,6 +131,7 @@ impl Runtime {
             kept: self.kept_by(&run).await?,
             later_failures: session.later_failures().to_vec(),
             sandbox_id: session.sandbox_id(),
+            handed_to: session.handed_to().map(str::to_owned),
             json: json
                 .map(|json| if form == OutputForm::Typed { json } else { json.to_string().into() }),
             output: PhantomData,

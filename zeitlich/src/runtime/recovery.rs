@@ -100,7 +100,7 @@ impl Runtime {
     async fn own_and_inherited(&self) -> Result<(Vec<RunInfo>, Vec<(RunId, Error)>), Error> {
         let (now, mut resumable, mut inherited) = (self.now(), Vec::new(), Vec::new());
         for run in self.store.resumable(&self.namespace, now).await?.into_iter().rev() {
-            let is_ours = self.registry().agent(&run.input.context.agent).is_ok();
+            let is_ours = self.registry().agent(run.session.agent()).is_ok();
             if is_ours && run.need(now).goes_on(Intent::Resume) {
                 let refusal = refusal_of_copy(self.store.as_ref(), &run).await?;
                 let run = self.info(run).await?;

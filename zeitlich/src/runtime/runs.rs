@@ -25,8 +25,10 @@ pub struct RunInfo {
     pub root: RunId,
     /// Where it branched off, if it was started with [`fork_run`](crate::RunRequest::fork_run).
     pub forked_from: Option<ForkPoint>,
-    /// Its agent's name.
+    /// The name of the agent that it was started with.
     pub agent: String,
+    /// The agent that has the conversation, if it was handed over in this run or before it.
+    pub handed_to: Option<String>,
     /// The start of its prompt.
     pub title: String,
     /// Whether it is working.
@@ -179,6 +181,7 @@ impl Runtime {
             messages: run.messages(),
             kept: self.kept_by(&run).await?,
             sandbox_id: session.sandbox_id(),
+            handed_to: session.handed_to().map(str::to_owned),
             run_id: run.key.id,
             parent: run.parent,
             root: run.root,

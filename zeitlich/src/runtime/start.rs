@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::TryFutureExt;
 
+use super::handle::RunNames;
 use super::outcome::OutputForm;
 use super::{Outcome, RunHandle, Runtime};
 use crate::agent::Agent;
@@ -14,7 +15,7 @@ use crate::execution::request;
 use crate::execution::request::{Planned, Planner, RunRequest};
 use crate::execution::step::{Events, event_queue};
 use crate::store::{DriverState, Intent, RunRecord};
-use crate::types::{RunId, ThreadId};
+use crate::types::RunId;
 
 impl Runtime {
     /// Runs an agent until it ends or stalls.
@@ -28,7 +29,7 @@ impl Runtime {
         request: impl Into<RunRequest>,
     ) -> Result<Outcome<A::Output>, Error> {
         // Boxed, since a caller holds this future for as long as the run takes.
-        let (_, _, stopped) =
+        let (_, stopped) =
             Box::pin(self.launch(self.declared::<A>()?, request.into(), None)).await?;
         stopped.and_then(|run| Box::pin(self.outcome(run, OutputForm::Typed))).await
     }
@@ -99,20 +100,33 @@ impl Runtime {
         self.engine.failure().await
     }
 
-    /// Waits until this process has no step under way, so that it can exit and interrupt nothing.
+    /// Waits until this process has no more work of its own, so that it can exit and interrupt nothing.
     ///
-    /// A Temporal worker takes no more steps, and leaves its runs to the others. The embedded
-    /// engine works until its runs have ended or stalled.
+    /// The embedded engine works until its runs have ended, have stalled or wait. A Temporal worker
+    /// does what [`drain`](Self::drain) does.
     pub async fn shut_down(self) {
         self.engine.shut_down().await;
     }
 
+    /// Finishes the steps under way, and leaves the rest of their runs to other processes, as in a
+    /// rolling deploy. Neither this runtime nor a clone of it takes another step.
+    ///
+    /// On the embedded engine those runs then count as interrupted, although no step was. A process
+    /// that [recovers](Self::recover) runs goes on with them, and handles here follow them there.
+    pub async fn drain(self) {
+        self.engine.drain().await;
+    }
+
     pub(super) fn declared<A: Agent>(&self) -> Result<&Registered, Error> {
         let found = self.registry().agent(A::OUTLINE.name).ok();
-        found.filter(|agent| AgentType::new::<A>().is(&agent.definition)).ok_or_else(|| {
-            let label = A::OUTLINE.label;
-            Error::Setup(format!("`{label}` is not registered; add it with `.agent::<{label}>()`"))
-        })
+        found
+            .filter(|agent| agent.is_top_level && AgentType::new::<A>().is(&agent.definition))
+            .ok_or_else(|| {
+                let label = A::OUTLINE.label;
+                Error::Setup(format!(
+                    "`{label}` is not registered; add it with `.agent::<{label}>()`"
+                ))
+            })
     }
 
     pub(super) async fn root(&self, id: &RunId) -> Result<RunRecord, Error> {
@@ -126,8 +140,8 @@ impl Runtime {
         form: OutputForm,
     ) -> Result<RunHandle<T>, Error> {
         let (sender, events) = event_queue();
-        let (id, thread, stopped) = self.launch(agent, request, Some(sender)).await?;
-        Ok(RunHandle::new(self.clone(), id, thread, stopped, events, form))
+        let (names, stopped) = self.launch(agent, request, Some(sender)).await?;
+        Ok(RunHandle::new(self.clone(), names, stopped, events, form))
     }
 
     /// Refuses to set a run going that this process could only stall.
@@ -135,17 +149,12 @@ impl Runtime {
         if run.only_cleans_up() {
             return Ok(());
         }
-        self.registries.for_run(run).await?.check_models(&run.session.plan().agent)
+        self.registries.for_run(run).await?.check_models(run.session.agent())
     }
 
-    async fn rejoin(
-        &self,
-        run: RunRecord,
-        events: Events,
-    ) -> Result<(RunId, ThreadId, RunFuture), Error> {
+    async fn rejoin(&self, run: RunRecord, events: Events) -> Result<(RunNames, RunFuture), Error> {
         self.check_can_drive(&run).await?;
-        let (id, thread) = (run.key.id.clone(), run.thread().id);
-        Ok((id, thread, Arc::clone(&self.engine).join(run, Intent::Resume, events).await?))
+        Ok((RunNames::of(&run), Arc::clone(&self.engine).join(run, Intent::Resume, events).await?))
     }
 
     /// The loop goes round again when another start got to the id or the thread first.
@@ -154,7 +163,7 @@ impl Runtime {
         agent: &Registered,
         request: RunRequest,
         events: Events,
-    ) -> Result<(RunId, ThreadId, RunFuture), Error> {
+    ) -> Result<(RunNames, RunFuture), Error> {
         let Self { registries, store, namespace, .. } = self;
         let (agent, request) = (agent.definition.outline.name, request.checked()?);
         loop {
@@ -170,9 +179,9 @@ impl Runtime {
                 Planned::Existing(run) => return self.rejoin(*run, events).await,
                 Planned::New(run) => *run,
             };
-            let (id, thread) = (run.record.key.id.clone(), run.record.thread().id);
+            let names = RunNames::of(&run.record);
             if let Some(stopped) = Arc::clone(&self.engine).start(run, events.clone()).await? {
-                return Ok((id, thread, stopped));
+                return Ok((names, stopped));
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::handle::RunNames;
 use super::outcome::OutputForm;
 use super::{RunHandle, Runtime};
 use crate::agent::Agent;
@@ -57,7 +58,8 @@ impl Runtime {
                 started => return started,
             };
             let id = open.key.id.clone();
-            if open.session.plan().agent != A::OUTLINE.name {
+            let its_agents = [&open.session.plan().agent, open.session.agent()];
+            if !its_agents.iter().any(|name| A::OUTLINE.is_called(name)) {
                 return Err(Error::ThreadBusy { thread_id: thread.id, run_id: id });
             }
             match self.enqueue(open, &entry, OutputForm::Typed).await {
@@ -77,7 +79,7 @@ impl Runtime {
     /// Lets a call that waits for approval run. `run` is the root, also for a subagent's call.
     ///
     /// Like [`deny`](Self::deny) and [`answer`](Self::answer), this sets the run going, and
-    /// repeating it changes nothing.
+    /// repeating it changes nothing. [`RunHandle::typed`] gives the handle its agent's output.
     ///
     /// # Errors
     ///
@@ -192,8 +194,8 @@ impl Runtime {
         form: OutputForm,
     ) -> Result<RunHandle<T>, Error> {
         let (sender, events) = event_queue();
-        let (id, thread) = (run.key.id.clone(), run.thread().id);
+        let names = RunNames::of(&run);
         let stopped = Arc::clone(&self.engine).join(run, intent, Some(sender)).await?;
-        Ok(RunHandle::new(self.clone(), id, thread, stopped, events, form))
+        Ok(RunHandle::new(self.clone(), names, stopped, events, form))
     }
 }

@@ -1,11 +1,13 @@
 //! Reading, listing and truncating threads.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::Runtime;
+use super::states::States;
 use crate::error::Error;
 use crate::execution::step::opening;
 use crate::execution::step::transcript::Transcript;
@@ -13,7 +15,7 @@ use crate::store;
 use crate::store::{ThreadKey, ThreadRecord, Watch};
 use crate::tool::AgentState;
 use crate::types::message::Message;
-use crate::types::thread_state::{ThreadState, ToolState};
+use crate::types::thread_state::ThreadState;
 use crate::types::{RunId, Task, ThreadId};
 
 /// How often a thread that has no open run is read while somebody waits for its state. A store
@@ -32,17 +34,35 @@ pub struct Thread {
     pub state_version: u64,
     /// The list of the task tools.
     pub tasks: Vec<Task>,
-    state: Option<Value>,
+    /// The agent that the conversation was last handed over to.
+    pub handed_to: Option<String>,
+    states: States,
 }
 
 impl Thread {
-    /// The agent's state, or its default if no tool has changed it.
+    /// The state of the agent whose `state` is a `T`, or its default if nothing has changed it. A `T`
+    /// that no agent of the runtime has, such as `serde_json::Value`, reads the thread's only state.
     ///
     /// # Errors
     ///
-    /// If the stored state is not a `T`.
+    /// If the stored state does not fit, or if several could be meant. Use [`state_of`](Self::state_of) then.
     pub fn state<T: AgentState>(&self) -> Result<T, serde_json::Error> {
-        self.state.as_ref().map_or_else(|| Ok(T::default()), T::deserialize)
+        self.states.only().map_err(serde::de::Error::custom)
+    }
+
+    /// The state of the agent that has or had this name.
+    ///
+    /// # Errors
+    ///
+    /// If the runtime has no such agent, or the stored state does not fit.
+    pub fn state_of<T: AgentState>(&self, agent: &str) -> Result<T, serde_json::Error> {
+        self.states.of(agent).map_err(serde::de::Error::custom)
+    }
+
+    /// Each state as it is stored, under its agent's name or its `state_name`. One that 0.1.0 or an
+    /// import has stored is under `""`, until an agent changes it.
+    pub fn states(&self) -> BTreeMap<String, Value> {
+        self.states.stored.all_states()
     }
 }
 
@@ -92,8 +112,10 @@ impl Runtime {
         let ThreadRecord { writer, state, state_version, .. } = self.thread_record(&key).await?;
         let messages =
             self.store.messages(&key, store::ALL).await?.into_iter().map(|(_, it)| it).collect();
-        let ToolState { own, tasks, .. } = ThreadState::read(state.as_ref())?.current;
-        Ok(Thread { messages, open_run: writer, state_version, tasks, state: own })
+        let mut stored = ThreadState::read(state.as_ref())?.current;
+        let (tasks, handed_to) = (std::mem::take(&mut stored.tasks), stored.handed_to.take());
+        let states = States::new(stored, self.registry());
+        Ok(Thread { messages, open_run: writer, state_version, tasks, handed_to, states })
     }
 
     /// Reads the messages at some positions of a thread, each with its position. Positions past the
@@ -163,7 +185,7 @@ impl Runtime {
         }
     }
 
-    async fn thread_record(&self, thread: &ThreadKey) -> Result<ThreadRecord, Error> {
+    pub(super) async fn thread_record(&self, thread: &ThreadKey) -> Result<ThreadRecord, Error> {
         let found = opening::read_thread(self.store.as_ref(), thread).await?;
         found.ok_or_else(|| Error::UnknownThread(thread.id.clone()))
     }

@@ -84,6 +84,8 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
             | Kind::BlankPrompt
             | Kind::InvalidAttachment
             | Kind::InvalidContext
+            | Kind::InvalidInput
+            | Kind::InvalidState
             | Kind::InvalidWorkflowInput
             | Kind::UnknownAgent
             | Kind::SubagentRun

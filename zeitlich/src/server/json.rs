@@ -40,6 +40,7 @@ pub fn run(run: &RunInfo) -> Value {
         "parent": run.parent,
         "root": run.root,
         "agent": run.agent,
+        "handed_to": run.handed_to,
         "title": run.title,
         "status": run.status.name(),
         "exit_reason": exit.map(Exit::reason),

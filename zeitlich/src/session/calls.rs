@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallEffect, CallRef, HookPoint, PlannedCall, Session, Step, SubagentCall, SubagentStep,
+    CallEffect, CallRef, HookPoint, PlannedCall, Session, Step, StepId, SubagentCall, SubagentStep,
 };
 use crate::agent::Continuation;
 use crate::agent::rules::SandboxSource;
-use crate::types::{Access, Usage};
+use crate::types::{Access, PendingItem, Usage};
 
 /// The calls that have no result yet, in call order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,6 +28,10 @@ impl Batch {
         self.0.extend(calls.into_iter().map(|planned| Open { planned, started: false }));
     }
 
+    pub(super) fn planned(&self, call: CallRef) -> Option<&PlannedCall> {
+        self.0.iter().map(|open| &open.planned).find(|planned| planned.call == call)
+    }
+
     /// Marks a call whose step failed as still lacking its result.
     pub(super) fn put_back(&mut self, call: CallRef) {
         if let Some(open) = self.0.iter_mut().find(|open| open.planned.call == call) {
@@ -43,6 +47,24 @@ impl Batch {
 }
 
 impl Session {
+    /// The calls that are yet to get a result, each with the last item that showed it to a person.
+    pub(crate) fn open_calls(&self) -> impl Iterator<Item = (&PlannedCall, Option<&PendingItem>)> {
+        self.batch.0.iter().map(|Open { planned, .. }| {
+            let is_its =
+                |step: &Step| matches!(step, Step::Tool { call, .. } if *call == planned.call);
+            let pending = self.pending.values().find(|pending| is_its(&pending.step));
+            let shown =
+                pending.and_then(|it| it.items.last().or(it.decided.last().map(|(item, _)| item)));
+            (planned, shown)
+        })
+    }
+
+    /// The step that drives the subagent of a call, once that has been handed out.
+    pub(crate) fn subagent_step(&self, call: CallRef) -> Option<StepId> {
+        let is_its = |step: &Step| matches!(step, Step::Subagent(it) if it.call == call);
+        self.pending.iter().find(|(_, pending)| is_its(&pending.step)).map(|(id, _)| *id)
+    }
+
     pub(super) fn ready_calls(&mut self) -> Vec<Step> {
         let is_child = |open: &&Open| open.started && open.planned.subagent.is_some();
         let mut children = self.batch.0.iter().filter(is_child).count();
@@ -79,6 +101,7 @@ impl Session {
                 self.progress.last_reply = answer;
                 self.queue_hook(HookPoint::Finish { answer, answer_start: None });
             }
+            Some(CallEffect::HandOver(agent)) => self.speaker.next = Some(agent),
             Some(CallEffect::Fail(failure)) => self.fail(failure),
             Some(CallEffect::Rewind | CallEffect::EndRun) | None => {}
         }
@@ -100,6 +123,7 @@ impl Session {
 
     pub(super) fn rewound(&mut self, reply: u32) {
         self.rewinding = None;
+        self.speaker.next = None;
         self.batch = Batch::default();
         let progress = &mut self.progress;
         progress.position = reply;
@@ -120,7 +144,7 @@ impl Session {
     fn share(&self, earlier: &SubagentCall, later: &SubagentCall) -> bool {
         let one_sandbox = match later.start {
             Some(SandboxSource::Once(Continuation::Continue)) => true,
-            Some(SandboxSource::Once(_)) => self.owned.base(&later.name).is_none(),
+            Some(SandboxSource::Once(_)) => self.owned.base(later).is_none(),
             _ => false,
         };
         let one_thread = later.in_place && earlier.thread == later.thread;
@@ -139,7 +163,7 @@ impl Session {
             subagent: subagent.clone(),
             parent_provider: self.plan.sandbox.as_ref().map(|plan| plan.provider.clone()),
             parent_sandbox: sandbox.map(|sandbox| sandbox.id),
-            base: self.owned.base(&subagent.name).cloned(),
+            base: self.owned.base(subagent).cloned(),
             running: self.running_sandboxes().collect(),
         }))
     }

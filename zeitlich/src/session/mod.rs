@@ -6,6 +6,7 @@
 mod calls;
 #[cfg(feature = "temporal")]
 mod claims;
+mod hand_over;
 mod kept_id;
 #[cfg(feature = "temporal")]
 mod lineage;
@@ -33,6 +34,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use calls::Batch;
+use hand_over::Speaker;
 pub(crate) use kept_id::KeptId;
 #[cfg(feature = "temporal")]
 pub(crate) use lineage::{Lineage, WriterId};
@@ -95,6 +97,11 @@ pub(crate) struct Session {
     #[cfg(feature = "temporal")]
     #[serde(default, skip_serializing_if = "is_default")]
     workers: workers::Workers,
+    #[serde(default, skip_serializing_if = "is_default")]
+    speaker: Speaker,
+    /// Whether its driver is leaving, and so starts no more work.
+    #[serde(skip)]
+    is_draining: bool,
     /// Once this is set, the run only cleans up.
     exit: Option<Exit>,
     /// Whether its turns, its budget or its time ran out, so that its work is spared.
@@ -153,7 +160,7 @@ impl Pending {
         matches!(self.status, Status::Running | Status::Cancelling)
     }
 
-    fn start(&self, id: StepId, cancelled: bool) -> Start {
+    fn start(&self, id: StepId, cancelled: bool, batch: &Batch, speaker: &Speaker) -> Start {
         let Self { step, interrupted, items, decided, .. } = self;
         let mut waits = items.iter().chain(decided.iter().map(|(item, _)| item));
         Start {
@@ -163,6 +170,11 @@ impl Pending {
             is_halfway: waits.any(|item| item.kind.comes_halfway()),
             cancelled,
             decided: decided.clone(),
+            handed_to: speaker.current.clone(),
+            planned: match step {
+                Step::Tool { call, .. } => batch.planned(*call).cloned().map(Box::new),
+                _ => None,
+            },
         }
     }
 }
@@ -198,6 +210,8 @@ impl Session {
             timers: timers::Timers::default(),
             #[cfg(feature = "temporal")]
             workers: workers::Workers::default(),
+            speaker: Speaker::default(),
+            is_draining: false,
             exit: None,
             is_stopped_short: false,
             aborted: false,
@@ -230,6 +244,7 @@ impl Session {
                 }
             }
             Input::Cancel => self.abort(Exit::Cancelled),
+            Input::Drain => self.is_draining = true,
         }
     }
 
@@ -256,17 +271,30 @@ impl Session {
             match pending.status {
                 Status::Running if cancelled => commands.push(Command::Cancel(id)),
                 Status::Running if has_new_decision => {
-                    commands.push(Command::Forward(pending.start(id, false)));
+                    commands.push(Command::Forward(pending.start(
+                        id,
+                        false,
+                        &self.batch,
+                        &self.speaker,
+                    )));
                 }
                 Status::Running | Status::Cancelling => continue,
                 Status::Stalled(_) | Status::Waiting if !(self.aborted || cancelled) => continue,
                 Status::Due | Status::Stalled(_) | Status::Waiting if is_held => continue,
+                // It is not marked as begun, so the next driver does not take it for interrupted.
+                Status::Due | Status::Stalled(_) | Status::Waiting
+                    if self.is_draining && !pending.step.only_writes() =>
+                {
+                    pending.status = Status::Due;
+                    continue;
+                }
                 Status::Due | Status::Stalled(_) | Status::Waiting => {
                     // An interrupted child goes on counting from where its attempt began.
                     if !(pending.interrupted && matches!(pending.step, Step::Subagent(_))) {
                         pending.worked_before = self.timers.worked;
                     }
-                    commands.push(Command::Start(pending.start(id, cancelled)));
+                    let start = pending.start(id, cancelled, &self.batch, &self.speaker);
+                    commands.push(Command::Start(start));
                 }
             }
             pending.status = if cancelled { Status::Cancelling } else { Status::Running };

@@ -31,6 +31,9 @@ pub(crate) enum Input {
     /// What stalled is due again.
     Retry,
     Cancel,
+    /// The driver finishes the steps under way, and leaves the next to another.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+    Drain,
 }
 
 /// The time, with the limits that it is measured against.
@@ -67,6 +70,10 @@ pub(crate) struct Start {
     pub(crate) cancelled: bool,
     /// What it waited for, each with the number of the inbox entry that decides it.
     pub(crate) decided: Vec<(PendingItem, u32)>,
+    /// The agent that the run has been handed over to.
+    pub(crate) handed_to: Option<String>,
+    /// For a tool's step, what its call was planned with.
+    pub(crate) planned: Option<Box<PlannedCall>>,
 }
 
 /// A unit of work, whose effects on the store commit together with its [`StepResult`].
@@ -171,6 +178,12 @@ impl Step {
         }
     }
 
+    /// Whether it only writes to the store, and so is done within a round.
+    pub(crate) fn only_writes(&self) -> bool {
+        use Step::{Abandon, Begin, Close, Deliver, Note};
+        matches!(self, Begin { .. } | Note { .. } | Deliver { .. } | Abandon(_) | Close { .. })
+    }
+
     /// Whether it pauses the sandbox for a wait, or resumes it after one.
     pub(crate) fn serves_a_wait(&self) -> bool {
         matches!(self, Self::PauseForWait(_) | Self::ResumeAfterWait(_))
@@ -215,6 +228,8 @@ pub(crate) enum CallEffect {
     SandboxLost,
     Rewind,
     EndRun,
+    /// To the agent of this name.
+    HandOver(String),
     Fail(Failure),
 }
 
@@ -252,6 +267,9 @@ pub(crate) struct PlannedCall {
     pub(crate) call: CallRef,
     pub(crate) sandbox: Access,
     pub(crate) state: Access,
+    /// Whether its tool took these arguments when the model sent them. Version 1 did not note this.
+    #[serde(default, rename = "valid", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_valid: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) subagent: Option<SubagentCall>,
 }
@@ -259,6 +277,9 @@ pub(crate) struct PlannedCall {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SubagentCall {
     pub(crate) name: String,
+    /// Earlier calls of this run may have had one of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) former_names: Vec<String>,
     pub(crate) start: Option<rules::SandboxSource>,
     /// The thread of an earlier call to go on from.
     pub(crate) thread: Option<ThreadId>,

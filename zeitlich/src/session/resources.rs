@@ -146,8 +146,8 @@ impl OwnedResources {
         *self == Self::default()
     }
 
-    pub(super) fn base(&self, subagent: &str) -> Option<&SandboxResource> {
-        self.bases.get(subagent)
+    pub(super) fn base(&self, call: &super::SubagentCall) -> Option<&SandboxResource> {
+        std::iter::once(&call.name).chain(&call.former_names).find_map(|name| self.bases.get(name))
     }
 
     pub(super) fn running(&self) -> impl Iterator<Item = SandboxRef> {

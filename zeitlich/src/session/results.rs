@@ -17,7 +17,7 @@ impl Session {
             StepResult::ChildStalled { cause, items } => pending.wait_for(items, Some(cause)),
             StepResult::Failed { failure, recoverable: true, .. }
             | StepResult::FailedWithSandbox { failure, recoverable: true, .. }
-                if self.may_stall(&pending) =>
+                if self.may_stall(&pending, &failure) =>
             {
                 pending.status = Status::Stalled(failure);
                 pending.drop_claim();
@@ -30,13 +30,19 @@ impl Session {
         self.pending.insert(id, pending);
     }
 
-    fn may_stall(&self, pending: &Pending) -> bool {
+    fn may_stall(&self, pending: &Pending, failure: &Failure) -> bool {
         match pending.step {
             // Its child may exist, and then has to clean up even if the run is cancelled.
             Step::Subagent(_) => true,
             // An earlier attempt may have made something that only another can find.
             Step::Acquire { .. } | Step::Snapshot { .. } if pending.interrupted => !self.aborted,
             Step::PauseForWait(_) => false,
+            // What does not fit is older than the run, and a deploy mends it.
+            _ if failure.kind() == FailureKind::Misfit => !self.aborted,
+            // The program has asked for it.
+            Step::Model { .. } | Step::Hooks { .. } if failure.kind() == FailureKind::Hook => {
+                !self.aborted
+            }
             // A root that fails before its first reply has nothing to lose.
             Step::Acquire { .. }
             | Step::Snapshot { .. }

@@ -14,7 +14,7 @@ impl Session {
                 Status::Cancelling => true,
                 Status::Due | Status::Waiting | Status::Stalled(_) => return None,
             };
-            Some(pending.start(id, cancelled))
+            Some(pending.start(id, cancelled, &self.batch, &self.speaker))
         })
     }
 

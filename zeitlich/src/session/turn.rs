@@ -51,6 +51,9 @@ impl Session {
         if upkeep.is_some() || self.exit.is_some() {
             return upkeep;
         }
+        if self.progress.hooks_due.is_empty() {
+            self.speaker.end_turn();
+        }
         let Progress { begun, position, turns, corrections, overrun, .. } = self.progress;
         let entry = self.inbox.messages.front().copied().filter(|_| begun);
         let adds = !begun || entry.is_some();

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::{Result, RunKey, RunQuery, RunRecord, RunStore, ThreadKey};
+use super::{Result, RunKey, RunQuery, RunRecord, RunStore, StateRepair, ThreadKey};
 use crate::types::journal::Entry;
 use crate::types::message::Message;
 use crate::types::{Kept, RunId, ThreadId};
@@ -25,6 +25,9 @@ pub(crate) trait Catalog: RunStore {
     /// Up to `limit` entries of a root's journal, from the one numbered `after + 1`.
     async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>>;
 
+    /// Every namespace that may have a thread, in order.
+    async fn namespaces(&self) -> Result<Vec<String>>;
+
     /// The threads that no subagent owns, in the order of their ids.
     async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
 
@@ -42,4 +45,7 @@ pub(crate) trait Catalog: RunStore {
 
     /// As [`Write::Truncate`](super::Write::Truncate). False if the thread is no longer at `version`.
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
+
+    /// As [`Write::State`](super::Write::State) with its change. False if anything is no longer as it was read.
+    async fn repair_state(&self, repair: &StateRepair) -> Result<bool>;
 }

@@ -58,7 +58,7 @@ pub(crate) use need::{DriverState, Intent, Need};
 pub(crate) use ownership::{Ownership, RunSignals};
 pub(crate) use records::{
     Enqueued, Fence, Key, NewRun, RequestDigests, RunInput, RunKey, RunQuery, RunRecord, RunState,
-    ThreadKey, ThreadRecord, ThreadSource,
+    StateRepair, ThreadKey, ThreadRecord, ThreadSource,
 };
 pub(crate) use retention::{DeletePlan, Retention, ThreadRefs};
 pub(crate) use retry::StoreRetry;

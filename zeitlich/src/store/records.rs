@@ -13,7 +13,7 @@ use crate::sandbox::SandboxOptions;
 use crate::session::Session;
 use crate::session::origin::LastSandbox;
 use crate::types::message::Content;
-use crate::types::state_history::StateHistory;
+use crate::types::state_history::{StateChange, StateHistory};
 use crate::types::{ForkPoint, RunContext, RunId, RunTrace, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -110,7 +110,6 @@ impl RunRecord {
         self.session.plan().first_position.min(end)..end
     }
 
-    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub(crate) fn fence(&self) -> Fence {
         Fence { run: self.key.clone(), value: self.fence }
     }
@@ -173,6 +172,18 @@ pub(crate) struct ThreadRecord {
     pub(crate) state: Option<Value>,
     pub(crate) state_version: u64,
     pub(crate) left: LastSandbox,
+}
+
+/// A thread's new state, from outside its runs.
+#[derive(Clone, Debug)]
+pub(crate) struct StateRepair {
+    pub(crate) thread: ThreadKey,
+    pub(crate) version: u64,
+    pub(crate) state_version: u64,
+    /// Those of its open run and of that run's root, which stand still for as long as these hold.
+    pub(crate) fences: Vec<Fence>,
+    pub(crate) state: Value,
+    pub(crate) change: StateChange,
 }
 
 #[derive(Clone, Debug)]

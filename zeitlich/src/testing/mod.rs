@@ -1,14 +1,18 @@
-//! Stand-ins, a crash test and conformance suites for testing agents and adapters.
+//! Stand-ins, a crash test, replays and conformance suites for testing agents and adapters.
 
 pub mod conformance;
 #[cfg(feature = "sqlite")]
 mod crash;
 pub(crate) mod fake;
+#[cfg(feature = "sqlite")]
+mod replay;
 mod scripted;
 
 #[cfg(feature = "sqlite")]
 pub use crash::{CrashFailure, CrashReport, Trial, crash_test};
 pub use fake::{Fake, Operation};
+#[cfg(feature = "sqlite")]
+pub use replay::{ReplayFailure, replay};
 pub use scripted::{Answer, ScriptedModel};
 
 #[doc(inline)]

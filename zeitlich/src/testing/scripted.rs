@@ -25,6 +25,7 @@ type Script = dyn Fn(Request<'_>) -> Answer + Send + Sync;
 /// ```
 #[derive(Clone)]
 pub struct ScriptedModel {
+    name: Arc<str>,
     script: Arc<Script>,
     seen: Arc<Mutex<Seen>>,
 }
@@ -53,7 +54,13 @@ impl ScriptedModel {
 
     /// Works out each answer from its request.
     pub fn from_fn(script: impl Fn(Request<'_>) -> Answer + Send + Sync + 'static) -> Self {
-        Self { script: Arc::new(script), seen: Arc::default() }
+        Self { name: "scripted".into(), script: Arc::new(script), seen: Arc::default() }
+    }
+
+    /// Sets the [name](Model::name) that is stored with its replies. The default is `scripted`.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     /// Uses other answers for the agents whose system prompt contains `system`.
@@ -61,11 +68,11 @@ impl ScriptedModel {
     pub fn when(self, system: &str, answers: impl IntoIterator<Item = Answer>) -> Self {
         let system = system.to_owned();
         let special = Self::new(answers).script;
-        let usual = self.script;
+        let usual = Arc::clone(&self.script);
         let script = move |request: Request<'_>| {
             if request.system.contains(&system) { special(request) } else { usual(request) }
         };
-        Self { script: Arc::new(script), seen: self.seen }
+        Self { script: Arc::new(script), ..self }
     }
 
     /// How many requests it has had.
@@ -87,7 +94,7 @@ impl fmt::Debug for ScriptedModel {
 
 impl Model for ScriptedModel {
     fn name(&self) -> &str {
-        "scripted"
+        &self.name
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
@@ -136,7 +143,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// A reply with this text. Like every answer, it costs 10 input and 5 output tokens.
+    /// A reply with this text.
     pub fn text(text: impl Into<String>) -> Self {
         Self::of(vec![Part::Text(text.into())])
     }
@@ -146,7 +153,7 @@ impl Answer {
         Self::of(Vec::new()).and_call(tool, arguments)
     }
 
-    /// A reply that hands `prompt` to a subagent.
+    /// A reply that hands `prompt` to a subagent. For one with an `input`, that is its JSON.
     pub fn subagent(name: &str, prompt: &str) -> Self {
         Self::of(Vec::new()).and_subagent(name, prompt)
     }
@@ -166,6 +173,17 @@ impl Answer {
     pub fn and_subagent(self, name: &str, prompt: &str) -> Self {
         let task = serde_json::json!({"subagent": name, "description": name, "prompt": prompt});
         self.and_call(crate::agent::subagent_tool::NAME, task)
+    }
+
+    /// Sets what the reply costs. The default is 10 input and 5 output tokens.
+    pub fn usage(mut self, usage: Usage) -> Self {
+        self.reply.usage = usage;
+        self
+    }
+
+    /// A reply that hands the conversation over to another agent.
+    pub fn hand_over(agent: &str) -> Self {
+        Self::call(crate::agent::hand_over::NAME, serde_json::json!({"agent": agent}))
     }
 
     /// Waits between streaming the text and ending the reply.

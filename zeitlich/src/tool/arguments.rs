@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::ToolError;
 use crate::types::message::ToolCall;
+use crate::util::lossless;
 use crate::util::text::{excerpt, keep_ends};
 
 /// A type that a model can send to a tool: any that has `Deserialize` and `JsonSchema`.
@@ -17,6 +18,17 @@ pub trait Argument: DeserializeOwned + JsonSchema {}
 
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + JsonSchema> Argument for T {}
+
+/// An [`Argument`] whose type is named like something that the library lends.
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot take `{Self}` by value",
+    label = "what a tool takes by value, the model has to send",
+    note = "the library lends this: write `&` before the type"
+)]
+pub trait NotLent: Argument {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Argument> NotLent for T {}
 
 /// The JSON object that a model sent with a call.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,9 +53,7 @@ impl Arguments {
     /// If it is missing or is not a `T`; the message tells the model what to correct.
     pub fn take<T: Argument>(&mut self, name: &str) -> Result<T, ToolError> {
         let Some(mut value) = self.0.remove(name) else {
-            return T::deserialize(Value::Null).map_err(|_| {
-                ToolError::new(format_args!("the required argument `{name}` is missing"))
-            });
+            return T::deserialize(Value::Null).map_err(|_| missing(name));
         };
         if let Ok(argument) = T::deserialize(&value) {
             return Ok(argument);
@@ -80,6 +90,19 @@ impl Arguments {
     pub fn into_json(self) -> Map<String, Value> {
         self.0
     }
+}
+
+pub(crate) fn missing(name: &str) -> ToolError {
+    ToolError::new(format_args!("the required argument `{name}` is missing"))
+}
+
+/// Parses arguments as leniently as [`Arguments::take`] does.
+pub(crate) fn parse<T: serde::de::DeserializeOwned>(arguments: &Value) -> Result<T, String> {
+    lossless::parse(arguments).or_else(|_| {
+        let mut arguments = arguments.clone();
+        make_integers(&mut arguments);
+        lossless::parse(&arguments)
+    })
 }
 
 /// Turns each `2.0` into `2`. JSON Schema counts both as integers, and serde only the second.

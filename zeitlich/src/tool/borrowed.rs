@@ -3,7 +3,8 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Access, CallContext, Needs, ToolError, ToolSpec};
+use super::run_context::ContextType;
+use super::{Access, AgentContext, Borrows, CallContext, Context, Needs, ToolError, ToolSpec};
 use crate::sandbox::{Features, Files, Jobs, Sandbox, Shell};
 use crate::types::Task;
 
@@ -19,6 +20,7 @@ mod sealed {
     impl Sealed for super::KnownJobs {}
     impl Sealed for super::Tasks {}
     impl<T> Sealed for super::Resource<T> {}
+    impl<T> Sealed for super::Context<T> {}
 }
 
 /// Something that the library lends to a tool function that takes a `&Self`. It is sealed.
@@ -29,7 +31,7 @@ mod sealed {
     label = "not something that the library lends",
     note = "if the model sends it, take it by value: remove the `&`",
     note = "if your program provides it, register it on the runtime and take `&Resource<{Self}>`",
-    note = "the library lends `&CallContext`, `&Files`, `&Shell`, `&Jobs`, `&Sandbox`, `&State<T>` and `&Tasks`"
+    note = "the library lends `&CallContext`, `&Files`, `&Shell`, `&Jobs`, `&Sandbox`, `&State<T>`, `&Context<T>` and `&Tasks`"
 )]
 pub trait Borrowed: sealed::Sealed + Sized + Send + Sync {
     /// What taking `&Self` needs.
@@ -40,10 +42,10 @@ pub trait Borrowed: sealed::Sealed + Sized + Send + Sync {
     #[doc(hidden)]
     fn borrow(call: &CallContext) -> Result<Self, ToolError>;
 
-    /// Adds to `spec` what only the runtime can check.
+    /// Adds what only the runtime can check.
     #[doc(hidden)]
-    fn declare(spec: ToolSpec) -> ToolSpec {
-        spec
+    fn declare(borrows: Borrows) -> Borrows {
+        borrows
     }
 }
 
@@ -120,7 +122,7 @@ impl Tasks {
         self.0.thread_state().current.tasks.clone()
     }
 
-    /// Changes the list, if the call succeeds.
+    /// Changes the list, if the call succeeds. Where the state cannot be changed, this stops the run.
     pub fn replace(&mut self, tasks: Vec<Task>) {
         self.0.change(|state| state.tasks = tasks);
     }
@@ -206,8 +208,29 @@ impl<T: Send + Sync + 'static> Borrowed for Resource<T> {
         call.resource().map(Self)
     }
 
-    fn declare(spec: ToolSpec) -> ToolSpec {
-        spec.resource::<T>()
+    fn declare(borrows: Borrows) -> Borrows {
+        borrows.resource::<T>()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: AgentContext> Borrowed for Context<T> {
+    const NEEDS: Needs = Needs::NOTHING;
+
+    fn borrow(call: &CallContext) -> Result<Self, ToolError> {
+        call.typed_context(&ContextType::of::<T>()).map(Self)
+    }
+
+    fn declare(mut borrows: Borrows) -> Borrows {
+        borrows.contexts.push(ContextType::of::<T>());
+        borrows
+    }
+}
+
+impl Borrows {
+    /// Adds a `T`, such as a `Resource<Pool>` or a `Context<Customer>`.
+    pub fn and<T: Borrowed>(self) -> Self {
+        T::declare(self)
     }
 }
 
@@ -225,7 +248,8 @@ impl CallContext {
 impl ToolSpec {
     /// Says that the tool borrows a `T`, so that a runtime that cannot lend one is refused.
     #[must_use]
-    pub fn borrows<T: Borrowed>(self) -> Self {
-        T::declare(self.needs(T::NEEDS))
+    pub fn borrows<T: Borrowed>(mut self) -> Self {
+        self.borrows = T::declare(self.borrows);
+        self.needs(T::NEEDS)
     }
 }

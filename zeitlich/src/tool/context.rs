@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
+use super::run_context::ContextType;
+use super::state_type::StateType;
 use super::wait::Resumed;
-use super::{AgentState, ToolError};
+use super::{AgentState, StateCell, ToolError};
 use crate::sandbox::Sandbox;
 use crate::types::RunContext;
 use crate::types::seen::Sight;
@@ -32,7 +34,7 @@ impl Resources {
 #[derive(Clone)]
 pub struct CallContext {
     pub(crate) run: Arc<RunContext>,
-    pub(crate) namespace: String,
+
     pub(crate) call_id: String,
     pub(crate) key: String,
     pub(crate) sandbox: Option<Sandbox>,
@@ -42,7 +44,7 @@ pub struct CallContext {
     #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
     pub(crate) resumed: Option<Box<Resumed>>,
     pub(crate) resources: Arc<Resources>,
-    pub(crate) state: Arc<Mutex<Arc<ThreadState>>>,
+    pub(crate) state: Arc<Mutex<StateCell>>,
     pub(crate) cancellation: CancellationToken,
     /// Whether the tool has looked at its cancellation, and so gets time to react.
     pub(crate) watches_cancellation: Arc<AtomicBool>,
@@ -54,14 +56,14 @@ impl CallContext {
     pub fn detached() -> Self {
         Self {
             run: Arc::new(RunContext::detached()),
-            namespace: String::new(),
+
             call_id: "detached".to_owned(),
             key: crate::util::random::token(),
             sandbox: None,
             sight: None,
             resumed: None,
             resources: Arc::default(),
-            state: Arc::default(),
+            state: Arc::new(Mutex::new(StateCell::detached())),
             cancellation: CancellationToken::new(),
             watches_cancellation: Arc::default(),
             progress: Arc::new(drop),
@@ -81,7 +83,7 @@ impl CallContext {
 
     /// The run's [namespace](crate::Runtime::namespace), such as its tenant. Empty if it has none.
     pub fn namespace(&self) -> &str {
-        &self.namespace
+        self.run.namespace()
     }
 
     /// The call's id, which is unique in its thread. Empty for a hook that belongs to no call.
@@ -122,46 +124,60 @@ impl CallContext {
     ///
     /// If the stored state is not a `T`.
     pub fn state<T: AgentState>(&self) -> Result<T, ToolError> {
-        self.thread_state()
-            .current
-            .own
-            .as_ref()
-            .map_or_else(|| Ok(T::default()), T::deserialize)
-            .map_err(|error| {
-                ToolError::new(format_args!("the stored state does not fit its type: {error}"))
-            })
+        lock(&self.state).read(&StateType::of::<T>())
     }
 
-    /// Changes the agent's state, in a hook that may, or if the call succeeds and its tool declares [`Needs::state`] with
-    /// [`Access::Write`](super::Access::Write).
+    /// Changes the agent's state, in a hook that may, or in a tool that declares [`Needs::state`] with
+    /// [`Access::Write`](super::Access::Write). A tool's change is stored if its call succeeds.
     ///
     /// # Errors
     ///
-    /// If `state` cannot be written as JSON.
+    /// If the state cannot be changed here, `T` is not the agent's `state`, or JSON would not give
+    /// `state` back. No model reads such an error: passed on with `?`, it stops the run.
     ///
     /// [`Needs::state`]: super::Needs::state
     pub fn set_state<T: AgentState>(&self, state: &T) -> Result<(), ToolError> {
-        let json = serde_json::to_value(state)?;
-        if let Some(why) = crate::util::json::too_deep(&json) {
-            return Err(ToolError::new(format_args!("the state {why}")));
-        }
-        self.change(|state| state.own = Some(json));
-        Ok(())
+        lock(&self.state).write(&StateType::of::<T>(), state)
+    }
+
+    pub(super) fn typed_context<T: 'static>(&self, asked: &ContextType) -> Result<T, ToolError> {
+        let context = (asked.parse)(&self.run.context)
+            .and_then(|it| it.downcast().map_err(|_| "it is another type".to_owned()));
+        context.map(|it| *it).map_err(|why| {
+            ToolError::defect(format_args!(
+                "the run's context is not a `{}` ({why})",
+                (asked.name)()
+            ))
+        })
     }
 
     pub(super) fn resource<T: Send + Sync + 'static>(&self) -> Result<Arc<T>, ToolError> {
         let found = self.resources.0.get(&TypeId::of::<T>());
         found.and_then(|value| Arc::clone(value).downcast().ok()).ok_or_else(|| {
-            ToolError::new(format_args!("no resource of type `{}` is registered", type_name::<T>()))
+            let name = type_name::<T>();
+            ToolError::defect(format_args!(
+                "no resource of type `{name}` is registered; add one with `.resource(…)`"
+            ))
         })
     }
 
     pub(crate) fn thread_state(&self) -> Arc<ThreadState> {
-        Arc::clone(&lock(&self.state))
+        Arc::clone(&lock(&self.state).thread)
     }
 
     pub(crate) fn change(&self, change: impl FnOnce(&mut ToolState)) {
-        change(&mut Arc::make_mut(&mut lock(&self.state)).current);
+        lock(&self.state).change(change);
+    }
+
+    /// Sets whether a change to the state is taken, which it is only while its step will store it.
+    pub(crate) fn take_changes(&self, takes_changes: bool) {
+        let mut cell = lock(&self.state);
+        cell.takes_changes = takes_changes;
+        cell.is_lent = false;
+    }
+
+    pub(crate) fn check_no_change_is_lost(&self) -> Result<(), ToolError> {
+        lock(&self.state).check_no_change_is_lost()
     }
 }
 

@@ -2,11 +2,13 @@ use std::fmt;
 use std::time::Duration;
 
 use super::wait::Wait;
+use crate::types::FailureKind;
 use crate::types::message::Content;
 
 /// A failed tool call. The model reads the message, and the run goes on.
 ///
-/// Any error converts to it with `?`, which is why it does not implement `std::error::Error`.
+/// Whatever displays converts to it with `?`: any error, a boxed one, and `anyhow`'s with its causes.
+/// That is why it does not implement `std::error::Error`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolError {
     message: String,
@@ -24,15 +26,18 @@ pub(crate) enum Effect {
     /// With the wait that a service asks for.
     Retry(Option<Duration>),
     Rewind,
-    /// The call was not run. The run stalls until its credentials are mended.
-    Stall,
+    /// The call had no effect. The run stalls, and a resume makes the call again.
+    Stall(FailureKind),
+    /// The program has a mistake, which no model can mend.
+    Defect,
     Wait(Box<Wait>),
 }
 
 impl ToolError {
     /// An error that tells the model what went wrong and what to do instead.
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), effect: Effect::Result, files: Vec::new() }
+        let message = message.to_string();
+        Self { message, effect: Effect::Result, files: Vec::new() }
     }
 
     /// An error after which the call is tried again, with the same idempotency key.
@@ -50,8 +55,26 @@ impl ToolError {
         Self::with_effect(Effect::Rewind, reason)
     }
 
+    /// Stalls the run until a person resumes it, as when a service is down for longer than retries
+    /// last. The model reads nothing.
+    ///
+    /// The call is then made again, with the same idempotency key and without a second approval. So
+    /// return this only before the call's effect, or from a call that is safe to repeat.
+    pub fn stall(reason: impl fmt::Display) -> Self {
+        Self::with_effect(Effect::Stall(FailureKind::Tool), reason)
+    }
+
+    pub(crate) fn defect(message: impl fmt::Display) -> Self {
+        Self::with_effect(Effect::Defect, message)
+    }
+
     pub(crate) fn with_effect(effect: Effect, message: impl fmt::Display) -> Self {
         Self { effect, ..Self::new(message) }
+    }
+
+    /// Whether it stalls the run.
+    pub fn is_stall(&self) -> bool {
+        matches!(self.effect, Effect::Stall(_))
     }
 
     /// Whether it rejects the turn.
@@ -71,8 +94,14 @@ impl fmt::Display for ToolError {
     }
 }
 
-impl<E: std::error::Error> From<E> for ToolError {
+/// No bound on `Error` covers both `Box<dyn Error + Send + Sync>` and the errors that are not `Send`.
+impl<E: fmt::Display + Unpin> From<E> for ToolError {
     fn from(error: E) -> Self {
-        Self::new(error)
+        // The alternate form makes report types, such as anyhow's, show their causes.
+        Self::new(format_args!("{error:#}"))
     }
 }
+
+/// Never holds. It leaves this type out of the conversion above, which would overlap `From<T> for T`.
+#[doc(hidden)]
+impl Unpin for ToolError where for<'never> Self: std::error::Error {}

@@ -3,8 +3,9 @@
 //! Most tools are functions under [`#[tool]`](macro@crate::tool). Implement [`Tool`] by hand for
 //! one that holds data, or that is only known at run time.
 
-mod arguments;
+pub(crate) mod arguments;
 pub(crate) mod borrowed;
+mod borrows;
 #[cfg(feature = "tools")]
 pub mod builtin;
 mod context;
@@ -15,9 +16,14 @@ pub(crate) mod image;
 mod needs;
 pub(crate) mod output;
 pub(crate) mod parameter;
+pub(crate) mod probe;
+pub(crate) mod run_context;
 pub(crate) mod signature;
 mod spec;
 pub(crate) mod state;
+mod state_cell;
+pub(crate) mod state_slot;
+pub(crate) mod state_type;
 pub(crate) mod unquote;
 pub(crate) mod wait;
 
@@ -25,15 +31,18 @@ pub use arguments::{Argument, Arguments};
 #[cfg(feature = "tools")]
 pub use borrowed::KnownJobs;
 pub use borrowed::{Borrowed, Resource, Tasks};
+pub use borrows::Borrows;
 pub use context::CallContext;
 pub(crate) use context::Resources;
 pub(crate) use error::Effect;
 pub use error::ToolError;
 pub use needs::Needs;
 pub use output::ToolOutput;
-pub(crate) use spec::schema_of;
+pub use run_context::{AgentContext, Context};
 pub use spec::{Schema, ToolSpec};
+pub(crate) use spec::{SubSchema, schema_of};
 pub use state::{AgentState, State};
+pub(crate) use state_cell::StateCell;
 
 pub use crate::types::Access;
 

@@ -21,12 +21,23 @@ pub struct ToolOutput {
     pub(crate) usage: Usage,
     pub(crate) data: Option<Value>,
     pub(crate) ends_run: bool,
+    /// The agent that the conversation goes to.
+    pub(crate) hands_over: Option<&'static str>,
 }
 
 impl ToolOutput {
     /// Text.
     pub fn text(text: impl Into<String>) -> Self {
         Self { content: vec![Content::Text(text.into())], ..Self::default() }
+    }
+
+    /// A value as JSON, which is how an agent with an `output` [ends its run](Self::ending_run).
+    ///
+    /// # Errors
+    ///
+    /// If the value cannot be written as JSON.
+    pub fn json(value: &impl Serialize) -> Result<Self, serde_json::Error> {
+        serde_json::to_string(value).map(Self::text)
     }
 
     /// A PNG, JPEG, GIF or WebP picture.
@@ -67,6 +78,8 @@ impl ToolOutput {
     }
 
     /// Completes the run with this as its answer, once the reply's other calls are done.
+    ///
+    /// If the agent has an `output`, the text must be JSON of that type, or the run fails.
     #[must_use]
     pub fn ending_run(self) -> Self {
         Self { ends_run: true, ..self }
@@ -170,6 +183,41 @@ impl<T, E> Returned<Result<T, E>> {
         E: ToolFailure,
     {
         self.0.map_err(E::into_error)?.shown()
+    }
+}
+
+impl<T> Returned<T> {
+    /// Whether the arguments of a `by_caller` tool pass.
+    pub fn into_check(self) -> Result<ToolOutput, ToolError>
+    where
+        T: Verdict,
+    {
+        self.0.into_check()
+    }
+}
+
+/// What the function of a `by_caller` tool can return.
+#[diagnostic::on_unimplemented(
+    message = "a `by_caller` tool cannot return `{Self}`",
+    label = "no model would read this, since the caller gives the result",
+    note = "only check the arguments: return nothing, or `Result<(), ToolError>`"
+)]
+pub trait Verdict {
+    /// Whether the arguments pass.
+    fn into_check(self) -> Result<ToolOutput, ToolError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl Verdict for () {
+    fn into_check(self) -> Result<ToolOutput, ToolError> {
+        self.shown()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: ToolFailure> Verdict for Result<(), E> {
+    fn into_check(self) -> Result<ToolOutput, ToolError> {
+        Returned(self).into_output()
     }
 }
 

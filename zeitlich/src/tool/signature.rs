@@ -19,7 +19,12 @@ pub struct Signature<S, L>(pub S, pub L);
 impl<S: Sent, L: Lent> Signature<S, L> {
     /// The spec of a tool with these parameters.
     pub fn spec(self, name: &str, description: &str) -> ToolSpec {
-        self.1.declare(ToolSpec::new(name, description, self.0.declare(Schema::new())))
+        let Self(sent, lent) = self;
+        let spec = lent.declare(ToolSpec::new(name, description, sent.declare(Schema::new())));
+        spec.checked_by(move |mut arguments| {
+            arguments.expect_only(&sent.names())?;
+            sent.take(&mut arguments).map(drop)
+        })
     }
 
     /// Fills the parameters, runs `function`, and has `convert` make an output of its result.
@@ -42,7 +47,7 @@ impl<S: Sent, L: Lent> Signature<S, L> {
 }
 
 /// A list of [`Parameter`]s.
-pub trait Sent: Send + 'static {
+pub trait Sent: Send + Sync + 'static {
     /// Their values, as a list of the same shape.
     type Values: 'static;
 

@@ -1,12 +1,13 @@
-use std::any::{TypeId, type_name};
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::{Argument, Needs};
+use super::{Argument, Arguments, Borrows, Needs, ToolError};
 
 /// What a model is told about a tool, and how the library treats it.
 #[derive(Clone, Debug)]
@@ -20,8 +21,26 @@ pub struct ToolSpec {
     pub(crate) deadline: Option<Duration>,
     pub(crate) timeout: Duration,
     pub(crate) needs: Needs,
-    pub(crate) resources: Vec<(TypeId, &'static str)>,
+    pub(crate) borrows: Borrows,
+    pub(crate) former_names: Vec<String>,
+    /// The schema of its result, where that is known.
+    pub(crate) returns: Option<fn() -> Value>,
+    typed: Option<TypedCheck>,
 }
+
+/// Parses arguments into the types of a tool function, and does nothing else.
+#[derive(Clone)]
+struct TypedCheck(Arc<dyn Fn(Arguments) -> Result<(), ToolError> + Send + Sync>);
+
+impl fmt::Debug for TypedCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("TypedCheck")
+    }
+}
+
+// It holds only function pointers.
+impl std::panic::RefUnwindSafe for TypedCheck {}
+impl std::panic::UnwindSafe for TypedCheck {}
 
 impl ToolSpec {
     /// A tool whose arguments fit `schema`: a [`Schema`], or the JSON schema of an object.
@@ -42,7 +61,10 @@ impl ToolSpec {
             deadline: None,
             timeout: Duration::from_secs(600),
             needs: Needs::NOTHING,
-            resources: Vec::new(),
+            borrows: Borrows::new(),
+            former_names: Vec::new(),
+            returns: None,
+            typed: None,
         }
     }
 
@@ -90,9 +112,55 @@ impl ToolSpec {
         Self { name, ..self }
     }
 
-    pub(super) fn resource<T: 'static>(mut self) -> Self {
-        self.resources.push((TypeId::of::<T>(), type_name::<T>()));
-        self
+    /// Sets the names that it had in earlier builds, so that stored calls of those still reach it.
+    #[must_use]
+    pub fn former_names(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { former_names: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Set by [`#[tool]`](macro@crate::tool).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn __returns(self, returns: Option<fn() -> Value>) -> Self {
+        Self { returns, ..self }
+    }
+
+    pub(super) fn checked_by(
+        self,
+        check: impl Fn(Arguments) -> Result<(), ToolError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { typed: Some(TypedCheck(Arc::new(check))), ..self }
+    }
+
+    /// Whether [`check`](Self::check) is the tool's own, and so sure.
+    pub(crate) fn is_typed(&self) -> bool {
+        self.typed.is_some()
+    }
+
+    /// Why the tool would refuse these arguments. Without its types, only their names are checked.
+    pub(crate) fn check(&self, arguments: &Value) -> Result<(), ToolError> {
+        let Value::Object(given) = arguments else {
+            return Err(ToolError::new("the arguments are not a JSON object"));
+        };
+        let arguments = Arguments::from(given.clone());
+        if let Some(TypedCheck(check)) = &self.typed {
+            // The call itself reports a `Deserialize` that panics.
+            return catch_unwind(AssertUnwindSafe(|| check(arguments))).unwrap_or(Ok(()));
+        }
+        if let Some(known) = self.schema["properties"].as_object()
+            && self.schema["additionalProperties"] == false
+        {
+            arguments.expect_only(&Vec::from_iter(known.keys().map(String::as_str)))?;
+        }
+        let mut required =
+            self.schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        required
+            .find(|name| !given.contains_key(*name))
+            .map_or(Ok(()), |name| Err(super::arguments::missing(name)))
+    }
+
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.former_names.iter().any(|former| former == name)
     }
 
     /// The name that the model calls.
@@ -128,7 +196,11 @@ pub struct Schema {
 impl Schema {
     /// A schema without arguments.
     pub fn new() -> Self {
-        Self { generator: generator(), properties: Map::new(), required: Vec::new() }
+        Self {
+            generator: settings().into_generator(),
+            properties: Map::new(),
+            required: Vec::new(),
+        }
     }
 
     /// Adds an argument, which is required unless `null` is a valid `T`.
@@ -145,7 +217,32 @@ impl Schema {
         }
         self
     }
+
+    /// Adds an optional argument that has one of several types.
+    pub(crate) fn one_of(
+        mut self,
+        name: &str,
+        description: &str,
+        types: impl Iterator<Item = SubSchema>,
+    ) -> Self {
+        let mut schemas: Vec<Value> = Vec::new();
+        for schema in types.map(|schema| schema(&mut self.generator).into()) {
+            if !schemas.contains(&schema) {
+                schemas.push(schema);
+            }
+        }
+        let mut schema = match <[Value; 1]>::try_from(schemas) {
+            Ok([only @ Value::Object(_)]) => only,
+            Ok(any) => json!({"anyOf": any}),
+            Err(several) => json!({"anyOf": several}),
+        };
+        schema["description"] = description.into();
+        self.properties.insert(name.to_owned(), schema);
+        self
+    }
 }
+
+pub(crate) type SubSchema = fn(&mut SchemaGenerator) -> schemars::Schema;
 
 impl Default for Schema {
     fn default() -> Self {
@@ -175,15 +272,19 @@ impl fmt::Debug for Schema {
     }
 }
 
-fn generator() -> SchemaGenerator {
-    let settings = SchemaSettings::draft2020_12().with(|settings| {
+fn settings() -> SchemaSettings {
+    SchemaSettings::draft2020_12().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
-    });
-    settings.into_generator()
+    })
 }
 
 /// The schema of a whole value, such as an agent's output.
 pub(crate) fn schema_of<T: JsonSchema>() -> Value {
-    generator().into_root_schema_for::<T>().into()
+    settings().into_generator().into_root_schema_for::<T>().into()
+}
+
+/// The same for a value as it is written, where that differs from how it is read.
+pub(super) fn schema_of_written<T: JsonSchema>() -> Value {
+    settings().for_serialize().into_generator().into_root_schema_for::<T>().into()
 }

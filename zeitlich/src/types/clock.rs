@@ -46,6 +46,12 @@ impl Clock {
         Self(Some(Movable { began: Instant::now(), origin: watch::Sender::new(time) }))
     }
 
+    /// This clock, or a new one in place of the system's.
+    #[cfg(all(feature = "testing", feature = "sqlite"))]
+    pub(crate) fn movable(self) -> Self {
+        if self.0.is_some() { self } else { Self::new() }
+    }
+
     /// Moves it ahead, and so wakes what has become due.
     #[cfg(any(feature = "testing", test))]
     pub fn advance(&self, by: Duration) {

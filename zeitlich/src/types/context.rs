@@ -19,6 +19,9 @@ pub(crate) fn is_setting(declared: &[&str], key: &str) -> bool {
 /// A subagent's run has its own ids, and its parent's metadata and context.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunContext {
+    /// A store has it in the run's key, from which it is set.
+    #[serde(skip)]
+    pub(crate) namespace: String,
     pub(crate) run_id: RunId,
     pub(crate) thread_id: ThreadId,
     pub(crate) agent: String,
@@ -30,12 +33,18 @@ impl RunContext {
     /// A context that belongs to no stored run, for calling a manager or a tool by hand.
     pub fn detached() -> Self {
         Self {
+            namespace: String::new(),
             run_id: "detached".into(),
             thread_id: "detached".into(),
             agent: String::new(),
             metadata: BTreeMap::new(),
             context: Value::Null,
         }
+    }
+
+    /// The run's [namespace](crate::Runtime::namespace), such as its tenant. Empty if it has none.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
     }
 
     /// The run's id.
@@ -48,7 +57,7 @@ impl RunContext {
         &self.thread_id
     }
 
-    /// The agent's name.
+    /// The name of the agent that is at work, which after a hand-over is the new one.
     pub fn agent(&self) -> &str {
         &self.agent
     }

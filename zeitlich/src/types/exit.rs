@@ -92,19 +92,24 @@ pub enum FailureKind {
     TokenLimit,
     /// The model refused to answer.
     Refused,
-    /// The model kept giving answers that are not the agent's `output`.
+    /// The model kept giving answers that are not the agent's `output`, or a tool ended the run with one.
     Output,
     /// A sandbox operation or a manager's hook failed.
     Sandbox,
-    /// One of the agent's hooks failed.
+    /// One of the agent's hooks failed, or its system prompt could not be computed.
     Hook,
+    /// A tool has [stalled](crate::tool::ToolError::stall) the run.
+    Tool,
+    /// A stored state, context, call or result does not fit the type that the program has for it.
+    Misfit,
     /// An MCP server refuses the credentials that it is given.
     Credentials,
     /// The sandbox or snapshot no longer exists.
     SandboxLost,
     /// A subagent passed its `timeout`, or a stalled run its deadline.
     Timeout,
-    /// The program lacks an agent, a model or a provider that the run needs, or its code panicked.
+    /// The program lacks an agent, a tool, a model or a provider that the run needs, or its code
+    /// panicked or has a mistake.
     Program,
     /// The store has lost the newest part of the run, as after a restore or a failover. Calls may
     /// have run that the thread does not show.

@@ -35,8 +35,13 @@ pub enum RequestErrorKind {
     BlankPrompt,
     /// An image or a document is empty, damaged or of a type that models do not take.
     InvalidAttachment,
-    /// The context or a sandbox option cannot be written as JSON, or is nested too deeply.
+    /// The context is missing or is not the agent's `context`. Or it or a sandbox option cannot be
+    /// written as JSON, or is nested too deeply.
     InvalidContext,
+    /// The prompt is not JSON of the agent's `input`.
+    InvalidInput,
+    /// A repaired state does not fit its agent's `state`, or is nested too deeply.
+    InvalidState,
     /// The input of a Temporal workflow does not have the form of a request.
     InvalidWorkflowInput,
     /// A prompt, an attachment, the context, the initial files or an answer is over its limit.

@@ -77,7 +77,7 @@ mod tests {
     use super::*;
 
     fn own(value: Value) -> ToolState {
-        ToolState { own: Some(value), ..ToolState::default() }
+        ToolState { unnamed: Some(value), ..ToolState::default() }
     }
 
     fn history(current: &ToolState, changes: &[StateChange]) -> StateHistory {

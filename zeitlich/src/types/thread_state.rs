@@ -1,4 +1,4 @@
-//! The one state of a thread. It is a stored format.
+//! What a thread holds beside its messages. It is a stored format.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -28,13 +28,32 @@ pub(crate) struct ThreadState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ToolState {
-    /// The agent's own type.
+    /// Each agent's own type, by the name under which it is stored.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) states: BTreeMap<String, Value>,
+    /// A state of format 1 or of an import, which does not say whose it is.
+    #[serde(rename = "own", skip_serializing_if = "Option::is_none")]
+    pub(crate) unnamed: Option<Value>,
+    /// The agent that the conversation was last handed over to.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) own: Option<Value>,
+    pub(crate) handed_to: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) tasks: Vec<Task>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) jobs: Vec<KnownJob>,
+}
+
+impl ToolState {
+    /// The agents' states as users see them: one without a name is under `""`.
+    pub(crate) fn all_states(&self) -> BTreeMap<String, Value> {
+        let unnamed = self.unnamed.clone().map(|state| (String::new(), state));
+        self.states.clone().into_iter().chain(unnamed).collect()
+    }
+
+    pub(crate) fn set_all_states(&mut self, mut states: BTreeMap<String, Value>) {
+        self.unnamed = states.remove("");
+        self.states = states;
+    }
 }
 
 /// A background command whose end the model has not been told of.

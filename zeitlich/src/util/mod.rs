@@ -14,6 +14,7 @@ pub(crate) mod disk;
 ))]
 pub(crate) mod error_chain;
 pub(crate) mod json;
+pub(crate) mod lossless;
 pub(crate) mod random;
 #[cfg(any(feature = "local", feature = "sqlite"))]
 pub(crate) mod reserved;

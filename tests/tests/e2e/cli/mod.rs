@@ -6,6 +6,7 @@ mod approvals;
 mod bad_databases;
 mod bad_input;
 mod changes;
+mod check;
 mod conversation;
 mod copies;
 mod database;

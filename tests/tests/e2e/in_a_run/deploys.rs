@@ -1,6 +1,7 @@
 //! A new version of the program takes over a run that waits.
 
 use std::process::Command;
+use std::time::Duration;
 
 use zeitlich_tests::{World, on_temporal, server};
 
@@ -102,4 +103,65 @@ async fn a_commit_stamps_the_session_with_the_version_that_wrote_it() {
     let second = set.open::<First>().await;
     assert_eq!(rest(second.approve("r", &waiting.pending[0].id)).await.exit, Exit::WaitingForInput);
     assert_eq!(stored.read()["plan"]["version"], newest);
+}
+
+subagent! {
+    /// Works below the desk.
+    Junior { system: "", tools: [wait_at_gate, create] }
+}
+
+agent! { Busy { system: "", tools: [wait_at_gate, create], subagents: [Junior] } }
+
+#[tokio::test]
+async fn a_drain_finishes_the_steps_under_way_and_leaves_the_rest() {
+    let set = Set::new();
+    let old = set.open::<Busy>().await;
+    let acts =
+        [together([wait(), ask("Junior", [wait(), with("create", "a")])]), with("create", "b")];
+    old.start::<Busy>(play("r", acts)).await.unwrap();
+    set.stage.gate.reached_by(2).await;
+
+    let mut drained = std::pin::pin!(old.drain());
+    assert!(tokio::time::timeout(Duration::from_millis(300), &mut drained).await.is_err());
+    set.stage.gate.open();
+    drained.await;
+    assert_eq!((set.stage.model.requests(), set.ledger.lines().len()), (2, 0));
+
+    let new = set.open::<Busy>().await;
+    assert_eq!(rest(new.resume("r")).await.exit, Exit::Completed);
+    assert_eq!(result_texts(&new, "r").await, ["passed", "done", "b"]);
+    assert_eq!((set.stage.gate.arrivals(), set.stage.model.requests()), (2, 6));
+}
+
+#[tokio::test]
+async fn a_process_that_is_older_than_a_session_leaves_it_alone() {
+    let set = Set::new();
+    let (world, builder) = (&set.stage.world, || set.builder().agent::<Busy>());
+    let is_at_gate = async || set.stage.gate.arrivals() == 1;
+    world.crash::<Busy>(builder(), play("r", [wait(), with("create", "a")]), is_at_gate).await;
+    set.stage.gate.open();
+    let stored = StoredSession(world);
+    let (session, mut newer) = (stored.read(), stored.read());
+    newer["plan"]["version"] = json!(999);
+    stored.write(&newer);
+
+    let older = world.open(builder()).await;
+    let _recovery = older.recover();
+    assert!(older.resume("r").await.unwrap_err().to_string().contains("upgrade"));
+    // On Temporal the step is offered again once its worker is missed.
+    tokio::time::sleep(if on_temporal() {
+        3 * world.heartbeat
+    } else {
+        Duration::from_millis(300)
+    })
+    .await;
+    assert_eq!((stored.read(), set.stage.gate.arrivals()), (newer, 1));
+
+    // Stands in for the arrival of a newer worker.
+    stored.write(&session);
+    until(async || {
+        let _ = older.resume("r").await;
+        set.ledger.lines() == ["a"]
+    })
+    .await;
 }

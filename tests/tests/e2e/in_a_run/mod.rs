@@ -3,14 +3,19 @@
 mod compaction;
 mod deploys;
 mod forks;
+mod hand_overs;
 mod hooks;
 mod jobs;
 mod limits;
 mod long_runs;
 mod messages;
+mod misfits;
 mod rewind;
+mod stalls;
+mod states;
 mod tasks;
 mod timers;
+mod typed;
 mod waiting;
 
 use std::sync::{Arc, Mutex};

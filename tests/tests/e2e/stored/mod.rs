@@ -91,3 +91,29 @@ async fn recording() {
     }
     open_and_check(pack(&world, kind()).path()).await;
 }
+
+#[tokio::test]
+async fn a_check_reads_every_stored_version_and_changes_nothing() {
+    for archive in fixtures(kind()) {
+        let world = world();
+        unpack(&archive, &world);
+        if on_temporal() {
+            redis::restore(&world);
+        }
+        let stored = || match on_temporal() {
+            true => redis::expiring(&world).concat().into_bytes(),
+            false => output(
+                Command::new("sh").args(["-c", "ls; cat test.db"]).current_dir(world.path("")),
+            ),
+        };
+        let before = stored();
+        let builder = program::builder(&world, &crate::stage::Gate::default());
+        let mut check = world.reader(builder).await.check().await.unwrap();
+        while let Some(problem) = check.next_problem().await.unwrap() {
+            assert_ne!(problem.namespace, world.name, "{problem}");
+        }
+        assert!(check.runs() >= 3 && check.threads() > check.runs());
+        drop(check);
+        assert!(stored() == before, "{}", archive.display());
+    }
+}

@@ -59,8 +59,21 @@ pub mod usual {
     }
 
     /// Does nothing.
-    #[tool]
+        #[tool(former_names = ["sleep"])]
     pub const fn rest() {}
+
+    /// Asks the application.
+    #[tool(by_caller)]
+    fn locate(customer: &Context<String>) -> Result<(), &'static str> {
+        if customer.is_empty() { Err("nobody is signed in") } else { Ok(()) }
+    }
+
+    impl From<Vec<String>> for Report {
+        fn from(failures: Vec<String>) -> Self {
+            Self { failures }
+        }
+    }
+
 
     subagent! {
         /// Runs the tests.
@@ -86,8 +99,24 @@ pub mod usual {
             tools: [measure, rest, #[cfg(false)] missing],
             subagents: [Tester],
             sandbox: Lab { mode: continue, shutdown: pause },
-            max_turns: 5,
+                        max_turns: 5,
         }
+
+        /// Takes a report.
+        pub Reviewer {
+            system: async |run, call| Ok(format!("{} {}", run.agent(), call.namespace())),
+            tools: [locate, note],
+            context: String,
+            input: Report,
+            state: Report,
+            state_name: "report",
+            former_states: [Vec<String>],
+            former_names: ["Critic"],
+            skills: Skills::new([]),
+            sandbox: Lab,
+            hands_over_to: [Coder],
+        }
+
     }
 }
 
@@ -164,6 +193,16 @@ pub mod bare {
     ::durable::agent! {
         /// Leads.
         pub Lead { system: "You lead.", subagents: [Counter], sandbox: Anywhere }
+
+        /// Greets.
+        pub Greeter {
+            system: async |_| "You greet.",
+            context: usize,
+            input: usize,
+            sandbox: Anywhere,
+            hands_over_to: [Lead],
+        }
+
     }
 }
 

@@ -80,7 +80,7 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
     stop.cancel();
     let finished = async {
         let worker = OptionFuture::from(worker.map(Runtime::shut_down));
-        tokio::join!(runtime.shut_down(), worker);
+        tokio::join!(runtime.drain(), worker);
     };
     worker::finish(finished, signals, worker::QUIET).await;
     Ok(0)

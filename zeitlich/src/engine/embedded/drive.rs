@@ -39,6 +39,7 @@ pub(super) struct Tree {
     pub(super) fence: Fence,
     pub(super) fence_watch: Arc<FenceWatch>,
     pub(super) subscribers: Subscribers,
+    pub(super) draining: CancellationToken,
     pub(super) interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
@@ -116,6 +117,8 @@ impl Rounds {
     async fn until_stop(&mut self, signals: &Signals) -> Result<Exit, Halt> {
         loop {
             self.state.cancel_requested |= signals.cancel.is_cancelled();
+            let is_draining = self.tree.draining.is_cancelled();
+            self.inputs.extend(is_draining.then_some(Input::Drain));
             let commands = Box::pin(self.commit()).await?;
             if let Some(exit) = self.state.session.stop_reason() {
                 return Ok(exit);
@@ -130,6 +133,9 @@ impl Rounds {
                     }
                     Command::Forward(start) => Box::pin(self.forward(start)).await?,
                 }
+            }
+            if is_draining && self.attempts.is_empty() {
+                return Err(Halt::Drained);
             }
             self.wait(signals).await?;
         }
@@ -148,7 +154,10 @@ impl Rounds {
         while let Some(next) = joined.take().or_else(|| self.tasks.try_join_next()) {
             let (id, finished, took) = next.map_err(|_| Halt::Error(task_lost()))?;
             self.attempts.remove(&id);
-            self.finished.push((id, finished?, took));
+            // The next driver finds a child where it was left.
+            if !matches!(finished, Err(Halt::Drained)) {
+                self.finished.push((id, finished?, took));
+            }
         }
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! Sees a root through until it stops: here if nobody else drives it, and otherwise by waiting.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -112,7 +111,7 @@ impl Follower {
             self.wait_for_change().await;
             return Ok(());
         }
-        if intent == Intent::Watch {
+        if intent == Intent::Watch || self.driver.draining.is_cancelled() {
             match self.driver.active_run(&self.key) {
                 None => self.wait_for_change().await,
                 Some(active) => {
@@ -155,7 +154,7 @@ impl Follower {
         let expires = retry.is_none() && run.session.is_stall_overdue(registry.limits.clock.now());
         // Without its model this process would only stall the run, which another can work on.
         if !(expires || run.only_cleans_up()) {
-            registry.check_models(&run.session.plan().agent)?;
+            registry.check_models(run.session.agent())?;
         }
         let inherited = || self.driver.store.inherited(&run.input.nonce);
         if let Some(inherited) = self.retry(&guard.active.give_up, inherited).await? {
@@ -213,10 +212,7 @@ fn check_shares_no_sandbox(
     run: &RunRecord,
     inherited: &Inherited,
 ) -> Result<(), Error> {
-    let (mut agents, mut seen) = (vec![run.session.plan().agent.as_str()], HashSet::new());
-    while let Some(name) = agents.pop() {
-        let Some(agent) = registry.agents.get(name).filter(|_| seen.insert(name)) else { continue };
-        agents.extend(agent.definition.subagents.iter().map(|entry| entry.outline.name));
+    for agent in registry.tree_of(run.session.agent()) {
         let named = agent.definition.outline.provider();
         let provider = named.and_then(|named| registry.providers.get(named.info.id));
         if provider.is_some_and(|it| inherited.shares_files_at(it.manager.as_ref())) {
@@ -227,7 +223,7 @@ fn check_shares_no_sandbox(
     Ok(())
 }
 
-/// Drives a run that names this driver. None if another has taken it over.
+/// Drives a run that names this driver. None if it is left to another.
 async fn work(
     guard: RunGuard,
     registry: Arc<Registry>,
@@ -248,12 +244,17 @@ async fn work(
         interceptor: driver.interceptor.clone(),
         fence: run.fence(),
         subscribers: active.subscribers.clone(),
+        draining: driver.draining.clone(),
         registry,
     });
     match drive(Arc::clone(&tree), run, inputs, active.signals.clone()).await {
         Ok(run) => Ok(Some(run)),
         Err(Halt::FenceMoved) => {
             fence_watch.moved.cancel();
+            Ok(None)
+        }
+        Err(Halt::Drained) => {
+            release(driver, tree.fence.clone()).await;
             Ok(None)
         }
         Err(Halt::Error(error)) => {

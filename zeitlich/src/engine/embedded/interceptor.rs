@@ -13,6 +13,8 @@ use crate::types::StoreError;
 pub(crate) enum Halt {
     /// Another driver has taken it over.
     FenceMoved,
+    /// This process is leaving, and has finished the steps that it had begun.
+    Drained,
     Error(Error),
 }
 

@@ -42,6 +42,8 @@ pub(crate) struct Driver {
     activated: Arc<Notify>,
     /// Counts the tasks that drive a run or may yet do so.
     followers: TaskTracker,
+    /// Is cancelled once this driver starts no more steps.
+    draining: CancellationToken,
     interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
@@ -94,6 +96,7 @@ impl Driver {
             active: Mutex::default(),
             activated: Arc::default(),
             followers,
+            draining: CancellationToken::new(),
             interceptor,
         });
         tokio::spawn(signals::pass_on(Arc::downgrade(&driver), Arc::clone(&driver.activated)));
@@ -239,6 +242,17 @@ impl Engine for Driver {
     }
 
     async fn shut_down(&self) {
-        self.followers.wait().await;
+        // After a drain the followers wait for other processes.
+        if self.draining.run_until_cancelled(self.followers.wait()).await.is_none() {
+            self.drain().await;
+        }
+    }
+
+    async fn drain(&self) {
+        self.draining.cancel();
+        let any_active = || lock(&self.active).values().next().map(|run| run.done.clone());
+        while let Some(done) = any_active() {
+            done.cancelled().await;
+        }
     }
 }

@@ -9,8 +9,8 @@ use fastrand::Rng;
 use super::tools::{Kind, Played};
 use super::world::Shared;
 use crate::agent::{
-    Budget, Checkpoint, Continuation, DeclaredAgent, Definition, Init, Mode, Outline,
-    SandboxSettings, Shutdown, Source, SubagentEntry, ThreadMode,
+    AgentEntry, Budget, Checkpoint, Continuation, DeclaredAgent, Definition, Init, Mode, Outline,
+    SandboxSettings, Shutdown, Source, ThreadMode,
 };
 use crate::execution::registry::{AgentType, Parts, Registries};
 use crate::runtime::Runtime;
@@ -218,17 +218,18 @@ struct Slot<const N: usize>;
 
 impl<const N: usize> DeclaredAgent for Slot<N> {
     const OUTLINE: Outline = Outline::agent("", "");
-    const SUBAGENTS: &'static [SubagentEntry] = &[];
+    const SUBAGENTS: &'static [AgentEntry] = &[];
+    type Context = crate::tool::run_context::NoContext;
 
     fn definition() -> Definition {
         let shape = GROWING.with_borrow(Arc::clone);
         let node = &shape.nodes[N];
-        let entry = |&at: &usize| SubagentEntry {
+        let entry = |&at: &usize| AgentEntry {
             outline: shape.nodes[at].outline,
             definition: DEFINITIONS[at],
         };
         let mut definition = Definition::of::<Self>()
-            .system_with(|run| run.run_id().to_string())
+            .system(crate::agent::prompt::computed(|run| run.run_id().to_string()))
             .max_turns(node.max_turns)
             .timeout(node.timeout)
             .budget(node.budget.map_or(Budget::new(), |tokens| Budget::new().tokens(tokens)));

@@ -190,10 +190,11 @@ impl ActivityRun<'_> {
 
     fn child_workflow(&self, child: &RunRecord, seen: Lineage) -> Child {
         let (agent, options) = (child.input.context.agent.clone(), &self.worker.options);
+        let name = self.scope.registry.current_name(&agent);
         Child {
             workflow_id: protocol::workflow_id(&child.key),
-            task_queue: options.subagent_queues.get(agent.as_str()).cloned(),
-            searchable: !options.unsearchable.contains(agent.as_str()),
+            task_queue: options.subagent_queues.get(name).cloned(),
+            searchable: !options.unsearchable.contains(name),
             agent,
             seen,
         }

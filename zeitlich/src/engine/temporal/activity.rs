@@ -119,7 +119,16 @@ impl Activities {
         if !matches!(output, Ok(ActivityOutput { stopped: None, .. })) {
             self.cache.remove(&key);
         }
-        output
+        match (output, &call.input.action) {
+            // An error would use up the step's attempts. Other actions are tried again without limit.
+            (
+                Err(Error::Store(error)),
+                Action::Step { .. } | Action::Subagent { .. } | Action::Find { waits: false, .. },
+            ) if error.kind() == StoreErrorKind::TooNew => {
+                Ok(ActivityOutput { left_by: Some(self.parts.id), ..ActivityOutput::default() })
+            }
+            (output, _) => output,
+        }
     }
 
     async fn open(

@@ -1,6 +1,7 @@
 //! Whether this worker may take a step, or leaves it to another.
 //!
-//! It leaves a step whose files it cannot reach, and one of a run that its settings refuse.
+//! It leaves a step whose files it cannot reach, one of a run that its settings refuse, and one
+//! that its build cannot take, as in a rolling deploy.
 //! The workflow then looks for another worker, as `route.rs` describes.
 
 use std::time::Duration;
@@ -12,10 +13,11 @@ use crate::engine::shared::Round;
 use crate::engine::unavailable;
 use crate::error::Error;
 use crate::execution::registry::Provider;
+use crate::execution::step::misfit;
 use crate::sandbox::Locality;
 use crate::session::{Step, StepId};
 use crate::store::Write;
-use crate::types::Home;
+use crate::types::{Failure, Home};
 
 /// Why a step is not for this worker.
 enum Obstacle {
@@ -24,6 +26,7 @@ enum Obstacle {
     Configuration(Error),
     Disk(Error),
     Memory,
+    Build(Failure),
 }
 
 /// A change of a run's home, which is committed with the claim of a step.
@@ -55,7 +58,8 @@ impl ActivityRun<'_> {
             Some(Obstacle::OtherRun) => return Ok(Admission::Leave),
             Some(_) if !self.must_take => return Ok(Admission::Leave),
             // A process that does not answer has ended, and its sandboxes with it.
-            None | Some(Obstacle::Memory) => {
+            // A step that does not fit stalls by itself.
+            None | Some(Obstacle::Memory | Obstacle::Build(_)) => {
                 return Ok(Admission::Take(self.move_here().map(Box::new)));
             }
             Some(Obstacle::Disk(cause) | Obstacle::Configuration(cause)) => cause,
@@ -85,6 +89,7 @@ impl ActivityRun<'_> {
             Obstacle::Disk(cause) | Obstacle::Configuration(cause) => {
                 (cause.to_string(), options.limits.heartbeat)
             }
+            Obstacle::Build(cause) => (cause.to_string(), options.limits.heartbeat),
             Obstacle::Memory => {
                 ("the run's files are in another process".to_owned(), options.limits.heartbeat)
             }
@@ -137,7 +142,25 @@ impl ActivityRun<'_> {
                  shared if it is (`--shared-disk`, `Temporal::shared_disk`)"
             )))));
         }
-        Ok(home.process.is_some_and(|it| it != this_process()).then_some(Obstacle::Memory))
+        match home.process {
+            Some(process) => Ok((process != this_process()).then_some(Obstacle::Memory)),
+            None => Ok(self.misfit(id).await?.map(Obstacle::Build)),
+        }
+    }
+
+    async fn misfit(&self, id: StepId) -> Result<Option<Failure>, Error> {
+        let session = &self.state.session;
+        let start = session.under_way().find(|start| start.id == id);
+        let Some(start) = start.filter(|_| !self.is_ending()) else { return Ok(None) };
+        if let Err(lack) = misfit::check_registered(&self.scope.registry, session, &start.step) {
+            return Ok(Some(lack));
+        }
+        self.scope.fetch_inbox(self.state.inbox_len).await?;
+        self.fetch_messages().await?;
+        if self.scope.registry.agent(session.agent()).is_ok_and(|it| it.state.declared.is_some()) {
+            self.scope.fetch_state(&self.cached.record.thread()).await?;
+        }
+        Ok(misfit::check(&self.scope, &start).err())
     }
 
     fn providers(&self) -> Vec<&Provider> {
@@ -156,8 +179,8 @@ impl ActivityRun<'_> {
         }
         self.scope.fetch_state(&self.cached.record.thread()).await?;
         let in_directory = localities.iter().any(|it| matches!(it, Locality::Directory(_)));
-        let agent = self.scope.registry.agents.get(session.plan().agent.as_str());
-        let inherits = agent.is_some_and(|it| it.definition.outline.inherits());
+        let agent = self.scope.registry.agent(&session.plan().agent);
+        let inherits = agent.is_ok_and(|it| it.definition.outline.as_subagent().inherits());
         let preferred = match &self.scope.parent {
             Some(_) if !inherits && self.has_own_queue() => None,
             Some(parent) => {
@@ -201,7 +224,8 @@ impl ActivityRun<'_> {
     }
 
     fn has_own_queue(&self) -> bool {
-        self.worker.options.subagent_queues.contains_key(self.state.session.plan().agent.as_str())
+        let agent = self.scope.registry.current_name(&self.state.session.plan().agent);
+        self.worker.options.subagent_queues.contains_key(agent)
     }
 
     /// What taking a step here changes about the run's home.

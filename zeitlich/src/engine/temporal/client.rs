@@ -15,6 +15,7 @@ use super::Temporal;
 use super::run::WorkerStore;
 use crate::engine::unavailable;
 use crate::error::Error;
+use crate::execution::registry::Registries;
 use crate::store::{Changes, DeletedWorkflows};
 
 /// What this engine needs of a store.
@@ -27,6 +28,7 @@ const CONNECT_WAIT: Duration = Duration::from_secs(10);
 pub(super) struct TemporalClient {
     pub(super) client: Client,
     pub(super) store: Arc<dyn TemporalStore>,
+    registries: Arc<Registries>,
     address: String,
     pub(super) task_queue: String,
     pub(super) search_attributes: BTreeMap<&'static str, String>,
@@ -36,6 +38,7 @@ impl TemporalClient {
     pub(super) async fn connect(
         options: &Temporal,
         store: Arc<dyn TemporalStore>,
+        registries: Arc<Registries>,
     ) -> Result<Self, Error> {
         crate::util::tls::choose_provider();
         let invalid =
@@ -60,10 +63,17 @@ impl TemporalClient {
         Ok(Self {
             client: client.map_err(|why| invalid(&why))?,
             store,
+            registries,
             address,
             task_queue,
             search_attributes,
         })
+    }
+
+    /// Whether a workflow is of this agent, under any name that the agent has had.
+    pub(super) fn is_of_agent(&self, workflow_type: &str, agent: &str) -> bool {
+        let registry = self.registries.base();
+        registry.current_name(workflow_type) == registry.current_name(agent)
     }
 
     pub(super) fn explain(&self, error: &dyn std::error::Error) -> Error {

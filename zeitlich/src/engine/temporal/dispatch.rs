@@ -110,7 +110,8 @@ impl ActivityRun<'_> {
 
     fn due(&self, start: &Start) -> DueStep {
         let (options, agent) = (&self.worker.options, self.state.session.plan().agent.as_str());
-        let mut limits = *options.agent_limits.get(agent).unwrap_or(&options.limits);
+        let speaker = self.scope.registry.current_name(self.state.session.agent());
+        let mut limits = *options.agent_limits.get(speaker).unwrap_or(&options.limits);
         let sandbox = |provider, agent, operation: &str| {
             (self.sandbox_activity(provider, agent, operation), operation.to_owned())
         };
@@ -120,7 +121,7 @@ impl ActivityRun<'_> {
                 (protocol::CALL_SUBAGENT.to_owned(), step.subagent.name.clone())
             }
             Step::Tool { call, .. } => {
-                let spec = self.scope.tool_spec(*call);
+                let spec = self.scope.tool_spec(speaker, *call);
                 if let Some(spec) = spec {
                     limits = *options.tool_limits.get(spec.name()).unwrap_or(&limits);
                     limits = limits

@@ -94,7 +94,7 @@ impl TemporalClient {
         // A subagent's id is random, and an earlier version recorded no queue.
         let may_be_anywhere = run.parent.is_some() || queues.is_empty() && execution.is_open;
         execution.workflow_id == protocol::workflow_id(&run.key)
-            && execution.workflow_type == run.session.plan().agent
+            && self.is_of_agent(&execution.workflow_type, &run.session.plan().agent)
             && (may_be_anywhere
                 || execution.queue == self.task_queue
                 || queues.contains(&execution.queue))

@@ -95,7 +95,7 @@ impl Temporal {
         let mut providers = Vec::from_iter(plan.sandbox.iter().map(|it| it.provider.name.as_str()));
         let (mut agents, mut next) = (vec![plan.agent.as_str()], 0);
         while let Some(agent) = agents.get(next).copied() {
-            let subagents = registry.agents.get(agent).map(|it| it.definition.subagents.iter());
+            let subagents = registry.agent(agent).map(|it| it.definition.entries());
             for outline in subagents.into_iter().flatten().map(|it| &it.outline) {
                 if !agents.contains(&outline.name)
                     && !self.subagent_queues.contains_key(outline.name)

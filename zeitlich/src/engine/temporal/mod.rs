@@ -60,7 +60,9 @@ impl TemporalEngine {
         store: Arc<dyn TemporalStore>,
         registries: Arc<Registries>,
     ) -> Result<Arc<Self>, Error> {
-        let client = Arc::new(TemporalClient::connect(&options, Arc::clone(&store)).await?);
+        let client = Arc::new(
+            TemporalClient::connect(&options, Arc::clone(&store), Arc::clone(&registries)).await?,
+        );
         let worker = match options.works {
             true => Some(
                 Worker::start(

@@ -78,6 +78,13 @@ impl Temporal {
         Self { works: false, ..self }
     }
 
+    /// A client that writes nothing to Redis and migrates nothing, as for a
+    /// [`check`](crate::Runtime::check) beside older workers. It does not use the archive.
+    pub fn read_only(mut self) -> Self {
+        self.redis.read_only = true;
+        self.client_only()
+    }
+
     /// Takes only the steps of one run of a [namespace](crate::Runtime::namespace) and of its
     /// subagents. Other runs on the queue wait for other workers.
     pub fn only_run(self, namespace: &str, run: impl Into<RunId>) -> Self {

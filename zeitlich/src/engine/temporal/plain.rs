@@ -41,8 +41,10 @@ fn parse(input: &Value) -> Result<RunRequest, Error> {
     if plain.sandbox.is_some() && plain.snapshot.is_some() {
         return Err(invalid("the request has a `sandbox` and a `snapshot`; leave one out").into());
     }
-    let mut request =
-        RunRequest::new(plain.prompt).context(&plain.context).extend_metadata(plain.metadata);
+    let mut request = RunRequest::new(plain.prompt).extend_metadata(plain.metadata);
+    if !plain.context.is_null() {
+        request = request.context(&plain.context);
+    }
     if let Some(thread) = plain.thread_id {
         request = request.thread(thread);
     }

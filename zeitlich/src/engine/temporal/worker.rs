@@ -54,7 +54,8 @@ impl Worker {
         let parts = WorkerParts::new(options, registries, store, workflows);
         let activities = Arc::new(Activities::new(parts));
         let mut shared = settings(&activities, activities.parts.options.task_queue.clone());
-        for agent in activities.parts.registries.base().agents.keys() {
+        let agents = activities.parts.registries.base().agents.values();
+        for agent in agents.flat_map(|agent| agent.definition.outline.names()) {
             named(agent, || shared.register_workflow::<Signals>().map(drop))
                 .map_err(|why| Error::Setup(why.to_string()))?;
         }
@@ -165,11 +166,12 @@ struct OnServer {
 impl OnServer {
     /// A subagent's id is random, so its type is enough to know its workflow by.
     async fn of_child(&self, child: &RunKey, agent: &str) -> Result<Option<Execution>, Error> {
+        let is_its = |it: &Execution| self.client.is_of_agent(&it.workflow_type, agent);
         match self.client.latest(child).await?.map(|latest| latest.execution) {
-            Some(other) if other.workflow_type != agent && other.is_open => {
+            Some(other) if !is_its(&other) && other.is_open => {
                 Err(other.is_in_the_way("resume the run when it has closed"))
             }
-            execution => Ok(execution.filter(|it| it.workflow_type == agent)),
+            execution => Ok(execution.filter(is_its)),
         }
     }
 }
@@ -191,8 +193,9 @@ impl Workflows for OnServer {
     }
 
     async fn seen_earlier(&self, root: &RunKey, agent: &str) -> Result<Option<Lineage>, Error> {
-        let is_its =
-            |it: &Execution| it.workflow_type == agent && it.queue == self.client.task_queue;
+        let is_its = |it: &Execution| {
+            self.client.is_of_agent(&it.workflow_type, agent) && it.queue == self.client.task_queue
+        };
         self.client.seen_by_any(root, is_its).await
     }
 
@@ -222,9 +225,11 @@ fn settings(activities: &Arc<Activities>, queue: String) -> WorkerOptions {
         .build();
     // Two agents may share a name, as `Coder` and `coder` do, since all names have one handler.
     let mut names = BTreeSet::from(protocol::ACTIVITIES.map(str::to_owned));
-    for (agent, registered) in &activities.parts.registries.base().agents {
-        if let Some(provider) = registered.definition.outline.provider() {
-            names.extend(provider.info.activity_names(agent));
+    for outline in
+        activities.parts.registries.base().agents.values().map(|it| &it.definition.outline)
+    {
+        if let Some(provider) = outline.provider() {
+            names.extend(outline.names().flat_map(|agent| provider.info.activity_names(agent)));
         }
     }
     for name in names {

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use super::checks;
 use super::registered::{AgentType, Limits, Provider, Registered, Registry};
 use super::skills::GivenSkills;
+use crate::agent::hand_over::HandOver;
 use crate::agent::{Definition, Outline, check, subagent_tool};
 use crate::hook::AnyHooks;
 use crate::model::AnyModel;
 use crate::skill::Skills;
-use crate::tool::{AnyTool, Resources, ToolSpec};
+use crate::tool::state_slot::StateSlot;
+use crate::tool::state_type::StateType;
+use crate::tool::{AnyTool, Resources, Tool, ToolSpec};
 
 /// What a builder has collected.
 #[derive(Clone, Default)]
@@ -23,6 +26,7 @@ pub(crate) struct Parts {
     pub(crate) hooks_for_all: Vec<Arc<dyn AnyHooks>>,
     pub(crate) skills: Vec<(AgentType, Skills)>,
     pub(crate) models: BTreeMap<Option<String>, Arc<dyn AnyModel>>,
+    pub(crate) only_model: Option<Arc<dyn AnyModel>>,
     pub(crate) providers: Vec<Provider>,
     /// Those from before a configuration began, which may register others under their ids.
     replaceable_providers: Vec<Provider>,
@@ -43,8 +47,19 @@ enum Needs {
 
 impl Parts {
     /// Each agent that is no subagent, once.
-    pub(crate) fn top_level(&self) -> BTreeSet<AgentType> {
+    fn top_level(&self) -> BTreeSet<AgentType> {
         self.agents.iter().map(|definition| AgentType::of(&definition())).collect()
+    }
+
+    /// Those, and all that they can hand over to.
+    pub(crate) fn speakers(&self) -> BTreeSet<AgentType> {
+        let (mut found, mut waiting) = (BTreeSet::new(), self.agents.clone());
+        while let Some(definition) = waiting.pop().map(|make| make()) {
+            if found.insert(AgentType::of(&definition)) {
+                waiting.extend(definition.hand_overs.iter().map(|entry| entry.definition));
+            }
+        }
+        found
     }
 
     pub(super) fn with_replaceable_providers(mut self) -> Self {
@@ -66,6 +81,7 @@ impl Parts {
             providers: self.checked_providers()?,
             agents: self.register_all(needs)?,
             models: self.models.clone(),
+            only_model: self.only_model.clone(),
             resources: Arc::new(self.resources.clone()),
             limits: self.limits.clone(),
             setting_labels: self.setting_labels.clone(),
@@ -77,36 +93,51 @@ impl Parts {
             checks::retried_tools_exist(&registry)?;
             checks::providers_are_registered(&registry)?;
         }
+        checks::names(&registry)?;
+        checks::shared_states(&registry)?;
         checks::providers(&registry)?;
         checks::sandboxes(&registry)?;
         Ok(registry)
     }
 
-    /// The agents, and every subagent below them.
-    fn register_all(
-        &self,
-        needs: Needs,
-    ) -> Result<BTreeMap<&'static str, Arc<Registered>>, String> {
-        let mut agents = BTreeMap::<_, Arc<Registered>>::new();
+    /// The agents, and all that they list.
+    fn definitions(&self) -> Result<Vec<Definition>, String> {
+        let mut found = BTreeMap::<_, Definition>::new();
         let mut waiting = self.agents.clone();
         while let Some(definition) = waiting.pop() {
             let definition = definition();
             let name = definition.outline.name;
-            match agents.get(name) {
-                Some(known) if known.definition.declared_as == definition.declared_as => {}
+            match found.get(name) {
+                Some(known) if known.declared_as == definition.declared_as => {}
                 Some(_) => {
                     return Err(format!("two agents are named `{name}`; give one another `name`"));
                 }
                 None => {
-                    waiting.extend(definition.subagents.iter().map(|entry| entry.definition));
-                    let agent = self.register(definition)?;
-                    if needs == Needs::Everything {
-                        checks::resources(&agent, &self.resources)?;
-                        checks::hooks(&agent)?;
-                    }
-                    agents.insert(name, Arc::new(agent));
+                    waiting.extend(definition.entries().map(|entry| entry.definition));
+                    found.insert(name, definition);
                 }
             }
+        }
+        Ok(found.into_values().collect())
+    }
+
+    fn register_all(
+        &self,
+        needs: Needs,
+    ) -> Result<BTreeMap<&'static str, Arc<Registered>>, String> {
+        let (definitions, top_level) = (self.definitions()?, self.top_level());
+        let on_top = definitions.iter().filter(|it| top_level.contains(&AgentType::of(it)));
+        let states: Vec<_> = on_top.filter_map(|it| it.outline.state).collect();
+        let mut agents = BTreeMap::new();
+        for definition in definitions {
+            let is_top_level = top_level.contains(&AgentType::of(&definition));
+            let agent = self.register(definition, is_top_level, &states)?;
+            checks::types(&agent)?;
+            if needs == Needs::Everything {
+                checks::resources(&agent, &self.resources)?;
+                checks::hooks(&agent)?;
+            }
+            agents.insert(agent.definition.outline.name, Arc::new(agent));
         }
         Ok(agents)
     }
@@ -149,28 +180,54 @@ impl Parts {
         Ok(providers)
     }
 
-    fn register(&self, definition: Definition) -> Result<Registered, String> {
+    /// `states` are those of the top-level agents.
+    fn register(
+        &self,
+        definition: Definition,
+        is_top_level: bool,
+        states: &[StateType],
+    ) -> Result<Registered, String> {
         #[cfg(feature = "mcp")]
         let (definition, served) = super::mcp::add(&self.mcp, definition, &self.models);
         #[cfg(not(feature = "mcp"))]
         let served = Vec::new();
-        let has_served = !served.is_empty();
+        let (definition, has_served) = (definition.with_schemas(), !served.is_empty());
         let (outline, skills) = (&definition.outline, GivenSkills(&self.skills));
         let declared = outline.tools.iter().map(|entry| (entry.make)());
         let added = self.tools.iter().filter(|(agent, ..)| agent.is(&definition));
         let added = added.map(|(_, spec, tool)| (spec.clone(), Arc::clone(tool)));
+        let hand_over = Some(HandOver(definition.hand_overs)).filter(|it| !it.0.is_empty());
+        let hand_over = hand_over.map(|tool| (tool.spec(), Arc::new(tool) as _));
+        let own = skills.tool(&definition)?.into_iter().chain(hand_over);
         let (mut specs, tools): (Vec<_>, Vec<_>) =
-            declared.chain(added).chain(served).chain(skills.tool(&definition)?).unzip();
+            declared.chain(added).chain(served).chain(own).unzip();
         specs.extend(subagent_tool::spec(definition.subagents));
         Self::check_specs(outline, &specs, has_served)?;
 
-        let rule = outline.rule().transpose().map_err(|wrong| wrong.problem)?;
+        let lifecycle = |outline: &Outline| {
+            outline
+                .rule()
+                .transpose()
+                .map(|rule| rule.map(|it| it.lifecycle))
+                .map_err(|it| it.problem)
+        };
+        let mut names = outline.state_name.into_iter().chain(outline.names());
+        let state = StateSlot {
+            name: names.next().unwrap_or(outline.name),
+            former_names: names.collect(),
+            declared: outline.state.or_else(|| specs.iter().find_map(|spec| spec.borrows.state)),
+            is_shared: outline.state_name.is_some(),
+            others: if is_top_level { states.to_vec() } else { Vec::new() },
+        };
         let added = self.hooks.iter().filter(|(agent, _)| agent.is(&definition));
         let added = added.map(|(_, hooks)| hooks).chain(&self.hooks_for_all);
         Ok(Registered {
             hooks: definition.hooks.iter().chain(added).cloned().collect(),
             sandbox_skills: skills.in_sandbox_of(&definition)?,
-            lifecycle: rule.map(|rule| rule.lifecycle),
+            lifecycle: lifecycle(outline)?,
+            lifecycle_as_subagent: lifecycle(&outline.as_subagent())?,
+            state: Arc::new(state),
+            is_top_level,
             definition,
             specs,
             tools,
@@ -191,6 +248,14 @@ impl Parts {
                     ""
                 };
                 return Err(format!("{}{or_prefix}", check::twice(outline, "tool", tool)));
+            }
+            for former in &spec.former_names {
+                if specs.iter().filter(|it| it.is_called(former)).count() > 1 {
+                    return Err(format!(
+                        "`{former}` is a former name of the tool `{tool}`, and another tool of `{}` has or had it too; remove it from `former_names`",
+                        outline.label
+                    ));
+                }
             }
             if spec.schema()["type"] != "object" {
                 return Err(format!(

@@ -25,6 +25,9 @@ pub enum Purpose {
     /// Only the run's providers and its hooks for the end are used. The run is being cancelled, it
     /// has ended, or its configuration for work could not be made.
     CleanUp,
+    /// Nothing is called: a [check](crate::Runtime::check) only looks at what is registered. Leave
+    /// out what has an effect, such as starting an MCP server. A missing model key is passed over.
+    Check,
 }
 
 impl<'a> RunLabels<'a> {
@@ -42,6 +45,10 @@ impl<'a> RunLabels<'a> {
 
     pub(super) fn for_clean_up(self) -> Self {
         Self { purpose: Purpose::CleanUp, ..self }
+    }
+
+    pub(crate) fn for_check(self) -> Self {
+        Self { purpose: Purpose::Check, ..self }
     }
 
     pub(crate) fn declaring(self, declared: &'static [&'static str]) -> Self {

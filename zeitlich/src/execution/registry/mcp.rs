@@ -26,7 +26,7 @@ pub(super) fn add(
     tools.retain(|(spec, _)| is_taken(spec, &agent, models));
     tools.extend(mcp::resource_tools(&servers));
     for instructions in servers.iter().filter_map(|server| server.for_system_prompt()) {
-        agent = agent.instructed(instructions);
+        agent = agent.instructed(&instructions);
     }
     (agent, tools)
 }

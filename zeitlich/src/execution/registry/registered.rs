@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::unconfigured::Unconfigured;
 use crate::agent::rules::Lifecycle;
 use crate::agent::subagent_tool::SubagentArguments;
-use crate::agent::{DeclaredAgent, Definition, ModelName, subagent_tool};
+use crate::agent::{AgentEntry, DeclaredAgent, Definition, ModelName, Outline, subagent_tool};
 use crate::error::Error;
 use crate::hook::AnyHooks;
 use crate::model::AnyModel;
@@ -17,6 +17,7 @@ use crate::sandbox::{AnyManager, JobOwner, ProviderInfo, SandboxError};
 use crate::session::origin::ProviderOffer;
 use crate::session::{ProviderRef, ResourceKind, Session};
 use crate::skill::Skills;
+use crate::tool::state_slot::StateSlot;
 use crate::tool::{AnyTool, Resources, ToolSpec};
 use crate::types::message::ToolCall;
 use crate::types::{
@@ -32,6 +33,8 @@ pub(crate) struct Registry {
     pub(super) models: BTreeMap<Option<String>, Arc<dyn AnyModel>>,
     /// By the id of the provider, or of the slot that it fills.
     pub(crate) providers: BTreeMap<&'static str, Provider>,
+    /// Stands in for all of `models`, in a replay.
+    pub(super) only_model: Option<Arc<dyn AnyModel>>,
     pub(crate) resources: Arc<Resources>,
     pub(crate) limits: Limits,
     /// Whether steps run elsewhere, so that models, providers and resources need not be here.
@@ -98,7 +101,11 @@ impl AgentType {
 /// An agent or a subagent with its tools made.
 pub(crate) struct Registered {
     pub(crate) definition: Definition,
+    /// Whether a request can name it. Others are only reached through another agent.
+    pub(crate) is_top_level: bool,
     pub(crate) lifecycle: Option<Lifecycle>,
+    pub(crate) lifecycle_as_subagent: Option<Lifecycle>,
+    pub(crate) state: Arc<StateSlot>,
     /// What the model is offered: one for each of `tools`, then the one for subagents, if any.
     pub(crate) specs: Vec<ToolSpec>,
     pub(super) tools: Vec<Arc<dyn AnyTool>>,
@@ -156,7 +163,7 @@ impl Registered {
         match SubagentArguments::parse(call) {
             Ok(SubagentArguments { subagent, .. }) if call.name == subagent_tool::NAME => {
                 let mut known = self.definition.subagents.iter().map(|entry| &entry.outline);
-                known.find(|outline| outline.name == subagent).is_none_or(|it| it.inherits())
+                known.find(|outline| outline.is_called(&subagent)).is_none_or(|it| it.inherits())
             }
             _ => self.tool(&call.name).is_none_or(|(spec, _)| spec.needs.sandbox == Access::Write),
         }
@@ -183,8 +190,14 @@ impl Registered {
         tools.chain(subagent_tool::spec(&subagents.copied().collect::<Vec<_>>())).collect()
     }
 
+    /// The tool that has or had this name.
     pub(crate) fn tool(&self, name: &str) -> Option<(&ToolSpec, &Arc<dyn AnyTool>)> {
-        self.specs.iter().zip(&self.tools).find(|(spec, _)| spec.name() == name)
+        self.specs.iter().zip(&self.tools).find(|(spec, _)| spec.is_called(name))
+    }
+
+    /// Its subagent that has or had this name, in that role.
+    pub(crate) fn subagent(&self, name: &str) -> Option<&'static Outline> {
+        self.definition.subagents.iter().map(|entry| &entry.outline).find(|it| it.is_called(name))
     }
 }
 
@@ -206,10 +219,46 @@ impl Registry {
         }
     }
 
+    /// The agent or subagent that has or had this name.
     pub(crate) fn agent(&self, name: &str) -> Result<&Registered, Failure> {
-        self.agents.get(name).map(Arc::as_ref).ok_or_else(|| {
-            missing(format!("the agent `{name}` is not registered; add it with `.agent::<…>()`"))
-        })
+        let renamed = || self.agents.values().find(|it| it.definition.outline.is_called(name));
+        self.agents.get(name).or_else(renamed).map(Arc::as_ref).ok_or_else(|| {
+missing(format!(
+"the agent `{name}` is not registered; add it with `.agent::<…>()`, or list that name in an agent's `former_names`"
+))
+})
+    }
+
+    /// What the agent of a stored name is called now.
+    pub(crate) fn current_name<'a>(&self, stored: &'a str) -> &'a str {
+        self.agent(stored).map_or(stored, |agent| agent.definition.outline.name)
+    }
+
+    /// An agent, and all that can work in its run or below it.
+    pub(crate) fn tree_of(&self, agent: &str) -> Vec<&Registered> {
+        self.reached_from(agent, |it| it.entries().collect())
+    }
+
+    /// An agent, and all that its run can be handed over to.
+    pub(crate) fn speakers_of(&self, agent: &str) -> Vec<&Registered> {
+        self.reached_from(agent, |it| it.hand_overs.iter().collect())
+    }
+
+    fn reached_from(
+        &self,
+        agent: &str,
+        next: fn(&Definition) -> Vec<&AgentEntry>,
+    ) -> Vec<&Registered> {
+        let (mut reached, mut done) = (Vec::from_iter(self.agent(agent).ok()), 0);
+        while let Some(&agent) = reached.get(done) {
+            for AgentEntry { outline, .. } in next(&agent.definition) {
+                if reached.iter().all(|known| known.definition.outline.name != outline.name) {
+                    reached.extend(self.agent(outline.name).ok());
+                }
+            }
+            done += 1;
+        }
+        reached
     }
 
     pub(crate) fn offers(&self, tool: &str) -> bool {
@@ -218,26 +267,24 @@ impl Registry {
 
     pub(crate) fn retry(&self, agent: &str, tool: Option<&str>) -> RetryPolicy {
         let Limits { retry, agent_retries, tool_retries, .. } = &self.limits;
+        let agent = self.current_name(agent);
         *tool.and_then(|tool| tool_retries.get(tool)).or(agent_retries.get(agent)).unwrap_or(retry)
     }
 
     /// An agent that a request can name.
     pub(crate) fn top_level(&self, agent: &str) -> Result<&Registered, Error> {
-        self.agent(agent).ok().filter(|found| !found.definition.outline.is_subagent).ok_or_else(
-            || {
-                let names = self.top_level_names().join(", ");
-                Error::request(
-                    RequestErrorKind::UnknownAgent,
-                    format!("there is no agent `{agent}`; they are: {names}"),
-                )
-            },
-        )
+        self.agent(agent).ok().filter(|found| found.is_top_level).ok_or_else(|| {
+            let names = self.top_level_names().join(", ");
+            Error::request(
+                RequestErrorKind::UnknownAgent,
+                format!("there is no agent `{agent}`; they are: {names}"),
+            )
+        })
     }
 
     /// The agents that are no subagents.
     fn top_level_names(&self) -> Vec<&'static str> {
-        let outlines = self.agents.values().map(|agent| &agent.definition.outline);
-        outlines.filter(|outline| !outline.is_subagent).map(|outline| outline.name).collect()
+        self.agents.iter().filter(|(_, agent)| agent.is_top_level).map(|(name, _)| *name).collect()
     }
 
     pub(crate) fn model(
@@ -266,7 +313,7 @@ impl Registry {
         name: &Option<String>,
     ) -> Result<&dyn AnyModel, Failure> {
         let label = agent.outline.label;
-        self.models.get(name).map(Arc::as_ref).ok_or_else(|| {
+        self.only_model.as_ref().or(self.models.get(name)).map(Arc::as_ref).ok_or_else(|| {
             missing(match name.as_deref().map(|name| excerpt(name, 100)) {
                 Some(name) => format!(
                     "`{label}` uses the model `{name}`; add it with `.named_model(\"{name}\", …)`"
@@ -295,7 +342,7 @@ impl Registry {
     pub(crate) fn check_run(&self, session: &Session) -> Result<(), Error> {
         session.check_version()?;
         let plan = session.plan();
-        self.agent(&plan.agent).map_err(setup)?;
+        self.agent(session.agent()).map_err(setup)?;
         if let Some(sandbox) = &plan.sandbox {
             self.provider(&sandbox.provider).map_err(setup)?;
         }
@@ -309,21 +356,17 @@ impl Registry {
         if let Some(unconfigured) = &self.unconfigured {
             return Err(unconfigured.0.clone());
         }
-        let mut names = vec![agent];
-        let mut next = 0;
-        while let Some(name) = names.get(next) {
-            let Registered { definition, specs, .. } = self.agent(name).map_err(setup)?;
-            if let (ModelName::Fixed(model), false) = (&definition.model, self.is_client) {
-                let model = self.named_model(definition, model).map_err(setup)?;
-                let label = definition.outline.label;
-                model.check(specs).map_err(|why| Error::Setup(format!("in `{label}`, {why}")))?;
+        self.agent(agent).map_err(setup)?;
+        if self.is_client { Ok(()) } else { self.check_fixed_models(agent).map_err(setup) }
+    }
+
+    pub(crate) fn check_fixed_models(&self, agent: &str) -> Result<(), Failure> {
+        for Registered { definition, specs, .. } in self.tree_of(agent) {
+            if let ModelName::Fixed(model) = &definition.model {
+                let (model, label) =
+                    (self.named_model(definition, model)?, definition.outline.label);
+                model.check(specs).map_err(|why| missing(format!("in `{label}`, {why}")))?;
             }
-            for child in definition.subagents {
-                if !names.contains(&child.outline.name) {
-                    names.push(child.outline.name);
-                }
-            }
-            next += 1;
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ impl GivenSkills<'_> {
         Ok((!tool.skills.is_empty()).then(|| (tool.spec(), Arc::new(tool) as _)))
     }
 
-    /// The skills of an agent, and of the subagents that work in its sandbox or in a fork of it.
+    /// The skills of an agent, and of the other agents that work in its sandbox or in a fork of it.
     pub(super) fn in_sandbox_of(&self, owner: &Definition) -> Result<Skills, String> {
         let (mut shared, mut seen, mut waiting) = (Skills::default(), BTreeSet::new(), Vec::new());
         let mut visit = |agent: &Definition, waiting: &mut Vec<fn() -> Definition>| {
@@ -30,7 +30,7 @@ impl GivenSkills<'_> {
             }
             let children = agent.subagents.iter();
             let heirs = children.filter(|it| it.outline.inherits() || it.outline.from_parent);
-            waiting.extend(heirs.map(|heir| heir.definition));
+            waiting.extend(heirs.chain(agent.hand_overs).map(|heir| heir.definition));
             shared.share_with(&self.of(agent)?).map_err(|error| {
                 let (agent, owner) = (agent.outline.label, owner.outline.label);
                 format!("`{agent}` gets its files from `{owner}`, and between them {error}")
@@ -44,8 +44,10 @@ impl GivenSkills<'_> {
     }
 
     fn of(&self, agent: &Definition) -> Result<Skills, String> {
-        let mut all = Skills::default();
         let label = agent.outline.label;
+        let declared = agent.skills.as_ref().map(|load| load()).transpose();
+        let mut all =
+            declared.map_err(|error| format!("in `{label}`, {error}"))?.unwrap_or_default();
         for (_, skills) in self.0.iter().filter(|(owner, _)| owner.is(agent)) {
             all.extend(skills).map_err(|error| format!("in `{label}`, {error}"))?;
         }

@@ -2,6 +2,7 @@
 
 mod plan;
 mod repeat;
+mod typed;
 
 use std::collections::BTreeMap;
 
@@ -9,6 +10,8 @@ pub(crate) use plan::{Planned, Planner, plan, root};
 pub(crate) use repeat::check_repeated_message;
 use serde::Serialize;
 use serde_json::Value;
+pub use typed::request_for;
+pub(crate) use typed::{has_context, last_run};
 
 use crate::agent::Budget;
 use crate::error::Error;
@@ -42,6 +45,10 @@ pub struct RunRequest {
     metadata: BTreeMap<String, String>,
     /// The error says why the value is not JSON.
     context: Result<Value, String>,
+    /// Whether that was given, if only as `null`.
+    has_context: bool,
+    /// Why an input could not be written as the prompt.
+    unwritable_input: Option<String>,
     max_turns: Option<u32>,
     budget: Option<Budget>,
     message_id: Option<String>,
@@ -66,14 +73,20 @@ impl RunRequest {
 
     /// A run with this prompt, on a new thread.
     pub fn new(prompt: impl Into<String>) -> Self {
+        Self::of(vec![Content::Text(prompt.into())])
+    }
+
+    pub(crate) fn of(prompt: Vec<Content>) -> Self {
         Self {
-            prompt: vec![Content::Text(prompt.into())],
+            prompt,
             id: None,
             thread_id: None,
             history: History::None,
             is_inexact: false,
             metadata: BTreeMap::new(),
             context: Ok(Value::Null),
+            has_context: false,
+            unwritable_input: None,
             max_turns: None,
             budget: None,
             message_id: None,
@@ -162,10 +175,17 @@ impl RunRequest {
         self
     }
 
-    /// Sets the value that hooks, tools and subagents get from
-    /// [`RunContext::context`](crate::RunContext::context). It is stored with the run.
+    /// Sets the value that tools take as a [`Context`](crate::tool::Context), and that hooks and
+    /// subagents get too. It is stored with the run.
+    ///
+    /// An agent that declares a `context` refuses another type. Without this call it has the context
+    /// of the thread that it continues or forks.
     pub fn context(self, context: &impl Serialize) -> Self {
-        Self { context: serde_json::to_value(context).map_err(|why| why.to_string()), ..self }
+        Self {
+            context: serde_json::to_value(context).map_err(|why| why.to_string()),
+            has_context: true,
+            ..self
+        }
     }
 
     /// Replaces the agent's `max_turns` for this run.
@@ -229,6 +249,10 @@ impl RunRequest {
             check_id(id)?;
         }
         let refuse = |kind, why: &str| Err(RequestError::new(kind, why));
+        if let Some(why) = &self.unwritable_input {
+            let why = format!("the input cannot be written as JSON: {why}");
+            return refuse(RequestErrorKind::InvalidInput, &why);
+        }
         if self.prompt.is_empty() {
             return refuse(BlankPrompt, "the prompt is blank; say what the agent is to do");
         }

@@ -57,7 +57,12 @@ pub(crate) async fn plan(
         && let Some(run) = store.run(&Key::new(namespace, id.clone())).await?
     {
         let owner = &run.session.plan().agent;
-        if run.parent.is_none() && owner != agent {
+        // A message may have been sent to the agent that the run was handed over to.
+        let speakers = recipient.iter().flat_map(|_| registries.base().speakers_of(owner));
+        if run.parent.is_none()
+            && !registries.base().top_level(agent)?.definition.outline.is_called(owner)
+            && !speakers.into_iter().any(|it| it.definition.outline.is_called(agent))
+        {
             return Err(Error::request(
                 RequestErrorKind::RunIdTaken,
                 format!("the run `{id}` is one of `{owner}`; choose another id"),
@@ -132,15 +137,23 @@ async fn new_run(
              accept its latest ones with the option `inexact`",
         ));
     }
+    // The thread stays with the agent that it was handed over to, as long as this one leads there.
+    let handed_to = thread.handed_to.as_deref().and_then(|handed_to| {
+        let mut others = registry.speakers_of(name).into_iter().skip(1);
+        others.find(|other| other.definition.outline.is_called(handed_to))
+    });
+    request.check_input(handed_to.unwrap_or(agent))?;
+    let context = request.context_for(agent, store, namespace).await?;
     let opening = Opening {
         key: Key::new(namespace, run_id.clone()),
         agent,
         context: RunContext {
+            namespace: namespace.to_string(),
             run_id,
             thread_id,
-            agent: name.to_owned(),
+            agent: agent.definition.outline.name.to_owned(),
             metadata: request.metadata.clone(),
-            context: request.context.clone().unwrap_or_default(),
+            context,
         },
         prompt: request.prompt.clone(),
         max_turns: request.max_turns,
@@ -151,7 +164,11 @@ async fn new_run(
         parent: None,
     };
     let inbox_key = request.message_id.as_deref().map(InboxEntry::message_key);
-    Ok(NewRun { inbox_key, ..opening.on(thread, registry) })
+    let mut run = NewRun { inbox_key, ..opening.on(thread, registry) };
+    if let Some(handed_to) = handed_to {
+        run.record.session.begin_with(handed_to.definition.outline.name);
+    }
+    Ok(run)
 }
 
 async fn choice(
@@ -226,7 +243,7 @@ fn sandbox_plan(
         )));
     }
     let wish = origin::Wish {
-        agent: agent.definition.outline.name,
+        agent: &agent.definition.outline,
         given: request.given.clone(),
         options: request.sandbox_options_digest().unwrap_or_default(),
         is_inexact: request.is_inexact,

@@ -152,7 +152,7 @@ impl<'a> Window<'a> {
         let model = scope.registry.model(&agent.definition, &scope.run)?;
         // What a hook keeps from the model, it must be able to keep from this request too.
         let mut draft = Draft {
-            system: agent.definition.system_prompt(&scope.run),
+            system: hooks::system_prompt(scope, agent, context).await?,
             messages: self.recent()[..cut].into(),
         };
         hooks::shape(agent, &mut draft, context).await?;

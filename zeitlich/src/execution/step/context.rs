@@ -6,10 +6,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::Scope;
 use super::transcript::Transcript;
+use crate::execution::registry::Registered;
 use crate::sandbox::Sandbox;
 use crate::session::{CallRef, StepId};
 use crate::store::Write;
-use crate::tool::CallContext;
+use crate::tool::{CallContext, StateCell};
 use crate::types::EventKind;
 use crate::types::seen::{Seen, Sight};
 use crate::types::state_history::StateChange;
@@ -17,9 +18,10 @@ use crate::types::thread_state::ThreadState;
 use crate::util::sync::lock;
 
 impl Scope {
-    /// `call_id` is empty for a hook that belongs to no call.
+    /// `call_id` is empty for a hook that belongs to no call. At first the state can only be read.
     pub(super) fn context(
         &self,
+        agent: &Registered,
         step: StepId,
         call_id: &str,
         sandbox: Option<Sandbox>,
@@ -29,14 +31,14 @@ impl Scope {
             (self.subscribers.weak(), Arc::clone(&self.run), self.depth, call_id.to_owned());
         CallContext {
             run: Arc::clone(&self.run),
-            namespace: self.key.namespace.to_string(),
+
             call_id: call_id.to_owned(),
             key: self.step_key(step),
             sandbox,
             sight: None,
             resumed: None,
             resources: Arc::clone(&self.registry.resources),
-            state: Arc::new(Mutex::new(self.state())),
+            state: Arc::new(Mutex::new(StateCell::new(self.state(), Arc::clone(&agent.state)))),
             cancellation: cancel.child_token(),
             watches_cancellation: Arc::default(),
             progress: Arc::new(move |message| {

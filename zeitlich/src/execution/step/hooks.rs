@@ -1,5 +1,6 @@
 //! Running an agent's hooks: at the points of a run, and around a call.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
@@ -9,26 +10,58 @@ use crate::execution::registry::Registered;
 use crate::hook::{AnyHooks, Before, Draft, HookResult, ToolUse};
 use crate::session::{HookPoint, SandboxRef, StepId, StepResult};
 use crate::store::Write;
-use crate::tool::{CallContext, ToolError, ToolOutput};
-use crate::types::FailureKind;
+use crate::tool::{CallContext, Effect, ToolError, ToolOutput};
 use crate::types::message::Message;
 use crate::types::message::valid::is_valid;
+use crate::types::retry::Retry;
 use crate::types::thread_state::ThreadState;
+use crate::types::{Failure, FailureKind};
 
 const LONGEST_HOOK: Duration = Duration::from_secs(600);
 
-/// Waits for one hook. Its error, its panic and its silence each fail the run.
-async fn hook<T>(name: &str, work: impl Future<Output = HookResult<T>>) -> Result<T, Fault> {
-    let failed = |why: &dyn std::fmt::Display| {
-        Fault::fatal(FailureKind::Hook, format_args!("the hook `{name}` failed: {why}"))
+/// Waits for one hook. Its error, its panic and its silence each fail the run. A mistake that a
+/// deploy can mend stalls it, as the hook itself can.
+async fn hook<T>(
+    name: &str,
+    context: &CallContext,
+    work: impl Future<Output = HookResult<T>>,
+) -> Result<T, Fault> {
+    let failed = |why: ToolError| {
+        let message = format_args!("the hook `{name}` failed: {why}");
+        match why.effect {
+            Effect::Defect | Effect::Stall(_) => Failure::new(FailureKind::Hook, message).into(),
+            _ => Fault::fatal(FailureKind::Hook, message),
+        }
     };
     caught(async {
-        match tokio::time::timeout(LONGEST_HOOK, work).await {
-            Ok(done) => done.map_err(|why| failed(&why)),
-            Err(_) => Err(failed(&format_args!("it took over {LONGEST_HOOK:?}"))),
-        }
+        let done = in_time(work).await;
+        done.and_then(|done| context.check_no_change_is_lost().map(|()| done)).map_err(failed)
     })
     .await
+}
+
+async fn in_time<T>(work: impl Future<Output = HookResult<T>>) -> HookResult<T> {
+    let late = |_| Err(ToolError::new(format_args!("it took over {LONGEST_HOOK:?}")));
+    tokio::time::timeout(LONGEST_HOOK, work).await.unwrap_or_else(late)
+}
+
+/// Nothing has happened yet, so a prompt that cannot be computed stalls the run.
+pub(super) async fn system_prompt<'a>(
+    scope: &Scope,
+    agent: &'a Registered,
+    context: &CallContext,
+) -> Result<Cow<'a, str>, Fault> {
+    let attempt = || in_time(agent.definition.system_prompt(context));
+    let judge = |error: &ToolError, _| Retry::when(error.is_transient(), None);
+    let tell = |error: &ToolError, wait| scope.emit_retry(error, wait);
+    scope.retry_policy(None).run(None, attempt, judge, tell).await.map_err(|why| {
+        let label = agent.definition.outline.label;
+        Failure::new(
+            FailureKind::Hook,
+            format_args!("the system prompt of `{label}` failed: {why}"),
+        )
+        .into()
+    })
 }
 
 /// `position` is where the next message goes.
@@ -61,7 +94,8 @@ pub(super) async fn at_points(
     let only_read = agent.hooks.iter().all(|hooks| hooks.only_reads());
     let may_change = sandbox.filter(|_| live.is_some() && !only_read);
     let recorded = history::Call::begin(scope, may_change).await?;
-    let context = &scope.context(step, "", live, cancel);
+    let context = &scope.context(agent, step, "", live, cancel);
+    context.take_changes(true);
     let (mut writes, mut length, mut rewritten) = (Vec::new(), position, false);
     for point in points {
         if let HookPoint::Forked = point {
@@ -84,20 +118,25 @@ pub(super) async fn at_points(
             match point {
                 HookPoint::Forked => {}
                 HookPoint::BeforeMessage { .. } => {
-                    hook("before_message", hooks.before_message(message, context)).await?
+                    hook("before_message", context, hooks.before_message(message, context)).await?
                 }
                 HookPoint::AfterMessage { .. } => {
-                    hook("after_message", hooks.after_message(message, context)).await?
+                    hook("after_message", context, hooks.after_message(message, context)).await?
                 }
-                HookPoint::Start => hook("run_started", hooks.run_started(context)).await?,
+                HookPoint::Start => {
+                    hook("run_started", context, hooks.run_started(context)).await?
+                }
                 HookPoint::TurnEnd { turn } => {
-                    hook("turn_ended", hooks.turn_ended(*turn, context)).await?
+                    hook("turn_ended", context, hooks.turn_ended(*turn, context)).await?
                 }
-                HookPoint::End(exit) => hook("run_ended", hooks.run_ended(exit, context)).await?,
+                HookPoint::End(exit) => {
+                    hook("run_ended", context, hooks.run_ended(exit, context)).await?
+                }
                 HookPoint::Finish { answer, answer_start } => {
                     let answer = scope.answer(*answer_start, *answer);
                     if let Some(objection) =
-                        hook("before_finish", hooks.before_finish(&answer, context)).await?
+                        hook("before_finish", context, hooks.before_finish(&answer, context))
+                            .await?
                     {
                         writes.push(Write::Message(length, Message::user(objection)));
                         length += 1;
@@ -107,6 +146,7 @@ pub(super) async fn at_points(
             }
         }
     }
+    context.take_changes(false);
     let state = if rewritten {
         // The summary and the earlier states may tell of what the hook took out.
         let state = ThreadState { summary: None, ..ThreadState::clone(&context.thread_state()) };
@@ -128,12 +168,12 @@ async fn rewrite(
     let copied = scope.transcript();
     let mut messages = copied.messages().to_vec();
     for hooks in &agent.hooks {
-        hook("forked", hooks.forked(&mut messages, context)).await?;
+        hook("forked", context, hooks.forked(&mut messages, context)).await?;
     }
     if messages == copied.messages() {
         return Ok(None);
     }
-    hook("forked", async { is_valid(&messages).map_err(ToolError::new) }).await?;
+    hook("forked", context, async { is_valid(&messages).map_err(ToolError::new) }).await?;
     Ok(Some(messages))
 }
 
@@ -144,7 +184,7 @@ pub(super) async fn shape(
     context: &CallContext,
 ) -> Result<(), Fault> {
     for hooks in &agent.hooks {
-        hook("before_request", hooks.before_request(draft, context)).await?;
+        hook("before_request", context, hooks.before_request(draft, context)).await?;
     }
     Ok(())
 }
@@ -157,7 +197,7 @@ pub(super) async fn disabled(
     let mut disabled = Vec::new();
     for name in agent.callables().filter(|_| !agent.hooks.is_empty()) {
         for hooks in concerned(agent, name, First::Agents) {
-            if !hook("enabled", hooks.enabled(name, context)).await? {
+            if !hook("enabled", context, hooks.enabled(name, context)).await? {
                 disabled.push(name.to_owned());
                 break;
             }
@@ -174,7 +214,7 @@ pub(super) async fn before(
 ) -> Result<Before<()>, Fault> {
     let mut decided = Before::Run;
     for hooks in concerned(agent, &call.name.clone(), First::Agents) {
-        match hook("before_tool", hooks.before_tool(call, context)).await? {
+        match hook("before_tool", context, hooks.before_tool(call, context)).await? {
             Before::Replace(arguments) => call.arguments = arguments,
             Before::Skip(why) => return Ok(Before::Skip(why)),
             Before::Ask(why) if decided == Before::Run => decided = Before::Ask(why),
@@ -193,10 +233,12 @@ pub(super) async fn after(
 ) -> Result<(), Fault> {
     for hooks in concerned(agent, &call.name, First::Tools) {
         match outcome {
-            Ok(output) => hook("after_tool", hooks.after_tool(call, output, context)).await?,
+            Ok(output) => {
+                hook("after_tool", context, hooks.after_tool(call, output, context)).await?
+            }
             Err(error) => {
                 if let Some(fallback) =
-                    hook("tool_failed", hooks.tool_failed(call, error, context)).await?
+                    hook("tool_failed", context, hooks.tool_failed(call, error, context)).await?
                 {
                     *outcome = Ok(fallback);
                     break;

@@ -22,14 +22,15 @@ mod inherited;
 mod jobs;
 pub(crate) mod journal;
 mod keep_alive;
+pub(crate) mod misfit;
 mod model;
 mod model_request;
 pub(crate) mod opening;
-mod overrun;
+pub(crate) mod overrun;
 mod provider_retry;
 mod reply;
 mod requests;
-mod result;
+pub(crate) mod result;
 mod sandbox;
 mod scope;
 pub(crate) mod subagent;
@@ -76,8 +77,13 @@ pub(crate) async fn perform(
     alive: Vec<SandboxRef>,
     cancel: &CancellationToken,
 ) -> Finished {
+    let handed_over = scope.handed_over(start);
+    let scope = handed_over.as_deref().unwrap_or(scope);
     let requests = Requests::default();
     let work = async {
+        if !cancel.is_cancelled() {
+            misfit::check(scope, start)?;
+        }
         match &start.step {
             Step::Model { position, turn, may_correct_output, overrun, sandbox } => {
                 if start.interrupted {

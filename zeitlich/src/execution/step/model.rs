@@ -50,15 +50,15 @@ async fn reply_or_make_room(
     let (model, policy) =
         (scope.registry.model(&agent.definition, &scope.run)?, &agent.definition.compaction);
     let transcript = scope.transcript();
-    let (window, context) = (Window::of(&transcript), scope.context(step, "", None, cancel));
+    let (window, context) = (Window::of(&transcript), scope.context(agent, step, "", None, cancel));
     if let Some(cut) = window.due_cut(policy, model.context_window()) {
         return Box::pin(window.compact(scope, agent, &context, Cut::of(cut), aside)).await;
     }
 
     let disabled = hooks::disabled(agent, &context).await?;
     let specs = agent.specs_without(&disabled);
-    let mut draft =
-        Draft { system: agent.definition.system_prompt(&scope.run), messages: window.messages() };
+    let system = Box::pin(hooks::system_prompt(scope, agent, &context)).await?;
+    let mut draft = Draft { system, messages: window.messages() };
     hooks::shape(agent, &mut draft, &context).await?;
     let is_first = turn.number == 1 && scope.depth == 0;
     let occasion = if is_first { Occasion::FirstReply } else { Occasion::Reply };

@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use serde_json::Value;
+
 use super::transcript::Transcript;
 use crate::agent::Budget;
 use crate::error::Error;
@@ -14,6 +16,7 @@ use crate::store::{
     ThreadSource,
 };
 use crate::types::message::Content;
+use crate::types::thread_state::ThreadState;
 use crate::types::{RequestErrorKind, RunContext, RunId, ThreadId, message};
 use crate::util::text::excerpt;
 
@@ -42,12 +45,18 @@ pub(crate) struct FoundThread {
     pub(crate) past: Option<Past>,
     /// Whether it is a fork with its source's latest state, since that of its end is unknown.
     pub(crate) has_later_state: bool,
+    /// The agent that it was last handed over to.
+    pub(crate) handed_to: Option<String>,
 }
 
 impl FoundThread {
     fn new(source: ThreadSource, length: u32, past: Option<Past>) -> Self {
-        Self { source, length, past, has_later_state: false }
+        Self { source, length, past, has_later_state: false, handed_to: None }
     }
+}
+
+fn handed_to(state: Option<&Value>) -> Result<Option<String>, Error> {
+    Ok(ThreadState::read(state)?.current.handed_to)
 }
 
 /// Refuses a thread that has expired, so that no blank one takes its place.
@@ -95,10 +104,12 @@ pub(crate) async fn find_thread(
         (_, Some(found)) => match found.writer {
             Some(run) => Err(Error::ThreadBusy { thread_id: id, run_id: run }),
             None => {
-                let ThreadRecord { version, length, left, .. } = found;
+                let ThreadRecord { version, length, left, state, .. } = found;
                 let checkpoint = store.checkpoint(thread, length).await?;
                 let past = Past { left, forked: false, has_changed_since: false, checkpoint };
-                Ok(FoundThread::new(ThreadSource::Existing { version }, length, Some(past)))
+                let thread =
+                    FoundThread::new(ThreadSource::Existing { version }, length, Some(past));
+                Ok(FoundThread { handed_to: handed_to(state.as_ref())?, ..thread })
             }
         },
     }
@@ -148,7 +159,14 @@ async fn fork(
         has_changed_since: transcript.calls_from(left_at).any(|call| agent.may_change_files(call)),
         checkpoint: store.checkpoint(key, length).await?,
     };
-    Ok(FoundThread { source: copy(Some(state), left), length, past: Some(past), has_later_state })
+    let handed_to = handed_to(state.state.as_ref())?;
+    Ok(FoundThread {
+        source: copy(Some(state), left),
+        length,
+        past: Some(past),
+        has_later_state,
+        handed_to,
+    })
 }
 
 pub(crate) fn title(prompt: &[Content]) -> String {
@@ -173,6 +191,8 @@ pub(crate) struct Opening<'a> {
 impl Opening<'_> {
     pub(crate) fn on(self, thread: FoundThread, registry: &Registry) -> NewRun {
         let definition = &self.agent.definition;
+        let speakers = registry.speakers_of(definition.outline.name);
+        let has_hooks = speakers.iter().any(|agent| !agent.hooks.is_empty());
         let session = Session::new(
             Plan {
                 version: Plan::VERSION,
@@ -183,7 +203,7 @@ impl Opening<'_> {
                 depth: self.parent.as_ref().map_or(0, |(_, depth, _)| depth + 1),
                 parallel_subagents: registry.limits.parallel_subagents.max(1),
                 // A configuration that cannot be made here may bring hooks at another worker.
-                has_hooks: !self.agent.hooks.is_empty() || registry.check_configured().is_err(),
+                has_hooks: has_hooks || registry.check_configured().is_err(),
                 sandbox: self.sandbox,
             },
             matches!(thread.source, ThreadSource::Fork { .. }),

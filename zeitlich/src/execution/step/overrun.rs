@@ -12,13 +12,13 @@ pub(super) const MAX_CUT_REPLIES: u32 = 8;
 /// How many of those may add nothing to the answer: they hold only thinking, or calls.
 const MAX_FRUITLESS_REPLIES: u32 = 2;
 
-pub(super) const GO_ON: &str = "[Note: your reply stopped at the token limit. What you write next is \
+pub(crate) const GO_ON: &str = "[Note: your reply stopped at the token limit. What you write next is \
     appended to it as it is. Go on from its very last character, even in mid-word or in a code \
     block, with no preface and nothing repeated.]";
-pub(super) const THINK_LESS: &str = "[Note: your last attempt reached the token limit before you \
+pub(crate) const THINK_LESS: &str = "[Note: your last attempt reached the token limit before you \
     wrote anything. Think more briefly, and go on.]";
 
-pub(super) const SAY_SOMETHING: &str = "[Note: your last reply was empty. Go on with the task, or give \
+pub(crate) const SAY_SOMETHING: &str = "[Note: your last reply was empty. Go on with the task, or give \
     your answer.]";
 
 impl Overrun {

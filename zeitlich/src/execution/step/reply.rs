@@ -6,7 +6,7 @@ use super::compaction::Window;
 use super::overrun::{GO_ON, SAY_SOMETHING, THINK_LESS};
 use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, result, subagent};
-use crate::agent::output;
+use crate::execution::fit;
 use crate::execution::registry::Registered;
 use crate::model::{Reply, StopReason};
 use crate::session::{CallRef, Next, Overrun, PlannedCall, StepResult};
@@ -125,9 +125,7 @@ pub(super) fn accept(
              raise the model's `max_tokens`, lower its `effort`, or continue the thread",
         ),
         (StopReason::Finished, None) => Next::Complete,
-        (StopReason::Finished, Some(format)) => match output::parse(&answer())
-            .and_then(|it| (format.check)(&it))
-        {
+        (StopReason::Finished, Some(format)) => match format.check(&answer()) {
             Ok(()) => Next::Complete,
             Err(why) if turn.may_correct_output => {
                 let why = excerpt(&why, 1000);
@@ -177,7 +175,8 @@ fn plan(
             "the call was not run, since one reply can make at most {MAX_CALLS}; send it again"
         )));
     }
-    if !specs.iter().any(|spec| spec.name() == call.name) {
+    // The thread may show a tool under a former name.
+    if !specs.iter().any(|spec| spec.is_called(&call.name)) {
         return Err(unknown_tool(specs, &call.name));
     }
     let Some((spec, _)) = agent.tool(&call.name) else {
@@ -190,11 +189,12 @@ fn plan(
         call: at,
         sandbox: spec.needs.sandbox,
         state: spec.needs.state,
+        was_valid: spec.check(&fit::arguments(call, spec)).is_ok(),
         subagent: None,
     })
 }
 
-pub(super) fn unknown_tool(specs: &[ToolSpec], name: &str) -> ToolError {
+fn unknown_tool(specs: &[ToolSpec], name: &str) -> ToolError {
     let names: Vec<_> = specs.iter().map(ToolSpec::name).collect();
     let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
     ToolError::new(format_args!(

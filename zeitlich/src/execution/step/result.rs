@@ -14,7 +14,7 @@ const MAX_FILES: usize = 20;
 /// As they are sent, which is mostly in base64. A request may have 32 MB.
 const MAX_FILE_BYTES: usize = 24 << 20;
 
-pub(super) const NOT_RUN: &str = "the run ended before this call started, so it was not run";
+pub(crate) const NOT_RUN: &str = "the run ended before this call started, so it was not run";
 
 pub(super) fn store(scope: &Scope, at: CallRef, call: &ToolCall, mut result: ToolResult) -> Write {
     let text = result.text();
@@ -43,7 +43,7 @@ pub(super) fn store(scope: &Scope, at: CallRef, call: &ToolCall, mut result: Too
 }
 
 /// The end of a step whose call has this outcome.
-pub(super) fn answer(
+pub(crate) fn answer(
     scope: &Scope,
     at: CallRef,
     call: &ToolCall,

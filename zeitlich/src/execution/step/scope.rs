@@ -15,7 +15,7 @@ use crate::execution::registry::Registry;
 use crate::execution::trace::RunSpan;
 use crate::model::WorkClock;
 use crate::sandbox::{DefaultEnv, SandboxOptions};
-use crate::session::{CallRef, Input, Session, StepId, Tick};
+use crate::session::{CallRef, Input, Session, Start, StepId, Tick};
 use crate::store::{FenceWatch, RunKey, RunRecord, RunStore, StoreRetry, Write};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::message::{Content, Message, ToolCall};
@@ -74,6 +74,7 @@ impl Scope {
         record: &mut RunRecord,
         subscribers: Subscribers,
     ) -> Self {
+        record.input.context.namespace = record.key.namespace.to_string();
         let trace = RunSpan::take(record, registry.limits.trace_content);
         Self {
             run: Arc::clone(&trace.run),
@@ -109,6 +110,13 @@ impl Scope {
     pub(crate) fn with_fence_watch(self, watch: Arc<FenceWatch>) -> Self {
         let taken_over = watch.moved.clone();
         Self { taken_over, renewals: Arc::new(Renewals::under(watch)), ..self }
+    }
+
+    /// The scope of a step after a hand-over, which is that of the new agent.
+    pub(in crate::execution) fn handed_over(&self, start: &Start) -> Option<Box<Self>> {
+        let agent = start.handed_to.clone()?;
+        let run = Arc::new(RunContext { agent, ..RunContext::clone(&self.run) });
+        Some(Box::new(Self { run, ..self.clone() }))
     }
 
     /// Repeats `operation` for as long as the store may yet come back.
@@ -155,7 +163,7 @@ impl Scope {
         Arc::clone(&lock(&self.transcript))
     }
 
-    pub(super) fn inspect<T>(&self, read: impl FnOnce(&Transcript) -> T) -> T {
+    pub(crate) fn inspect<T>(&self, read: impl FnOnce(&Transcript) -> T) -> T {
         read(&lock(&self.transcript))
     }
 
@@ -314,8 +322,8 @@ impl Scope {
         Ok(())
     }
 
-    pub(crate) fn tool_spec(&self, at: CallRef) -> Option<&crate::tool::ToolSpec> {
-        let agent = self.registry.agent(&self.run.agent).ok()?;
+    pub(crate) fn tool_spec(&self, agent: &str, at: CallRef) -> Option<&crate::tool::ToolSpec> {
+        let agent = self.registry.agent(agent).ok()?;
         agent.tool(&self.call(at).ok()?.name).map(|(spec, _)| spec)
     }
 }

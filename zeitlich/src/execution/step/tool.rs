@@ -11,11 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::{self, Gate};
 use super::result::{answer, answer_with};
-use super::{Fault, Finished, Scope, history, hooks, reply, result, sandbox, subagent};
+use super::{Fault, Finished, Scope, history, hooks, result, sandbox, subagent};
 use crate::agent::subagent_tool;
+use crate::execution::fit;
+use crate::execution::registry::Registered;
 use crate::hook::ToolUse;
 use crate::session::{CallEffect, CallRef, SandboxRef, Start};
-use crate::tool::unquote::unquote;
+use crate::tool::output::MAX_TEXT_BYTES;
 use crate::tool::wait::Wait;
 use crate::tool::{
     Access, AnyTool, Arguments, CallContext, Effect, ToolError, ToolOutput, ToolSpec,
@@ -23,6 +25,7 @@ use crate::tool::{
 use crate::types::retry::Retry;
 use crate::types::{EventKind, Failure, FailureKind, PendingKind};
 use crate::util::sync::lock;
+use crate::util::text::keep_ends;
 
 /// How long a tool that watches its cancellation has to react to it.
 const GRACE: Duration = Duration::from_secs(2);
@@ -30,7 +33,8 @@ const FILE_READ: &str = "FileRead";
 
 pub(crate) const UNKNOWN: &str = "the process was interrupted during this call, so its outcome is unknown: it \
     may have had all of its effect, some or none; check before you repeat it";
-const CANCELLED: &str = "the call was cancelled while it ran, so its outcome is unknown";
+pub(crate) const CANCELLED: &str = "the call was cancelled while it ran, so its outcome is unknown";
+const DEFECT: &str = "the call ran into a mistake in the program, so its outcome is unknown";
 const LOST: &str = "the sandbox no longer exists, so the call was not run";
 
 pub(super) async fn run(
@@ -60,20 +64,9 @@ pub(super) async fn run(
         None if call.name == subagent_tool::NAME => {
             return subagent::run_before_hooks(scope, agent, start, at, cancel).await;
         }
-        None if start.interrupted => return refuse(UNKNOWN, None),
-        None if start.decided.is_empty() => {
-            return refuse(&reply::unknown_tool(&agent.specs, &call.name).to_string(), None);
-        }
-        None => {
-            let message = format!(
-                "the tool `{}` is no longer registered; put it back, or cancel the run",
-                call.name
-            );
-            return Err(Failure::new(FailureKind::Program, message).into());
-        }
+        None => return Err(Failure::from(fit::missing_tool(&call.name)).into()),
     };
-    let could_have_run = start.interrupted && !(spec.needs_approval && start.decided.is_empty());
-    if could_have_run && !(spec.idempotent || spec.by_caller) {
+    if has_unknown_outcome(spec, start) {
         return refuse(UNKNOWN, None);
     }
     let written =
@@ -93,14 +86,13 @@ pub(super) async fn run(
     let fresh_context = || CallContext {
         sight: sight.clone(),
         resumed: gate::resumed(scope, start),
-        ..scope.context(start.id, &call.id, sandbox.clone(), cancel)
+        ..scope.context(agent, start.id, &call.id, sandbox.clone(), cancel)
     };
 
-    let mut arguments = serde_json::from_str(call.arguments()).unwrap_or_default();
-    unquote(&mut arguments, spec.schema());
     let mut used = ToolUse {
-        name: call.name.clone(),
-        arguments,
+        name: spec.name().to_owned(),
+        arguments: fit::arguments(&call, spec),
+        is_valid: spec.is_typed() && start.planned.as_ref().is_some_and(|it| it.was_valid),
         changes_sandbox: spec.needs.sandbox == Access::Write,
         is_unrepeatable: !(spec.idempotent || spec.by_caller),
     };
@@ -110,6 +102,13 @@ pub(super) async fn run(
         None => return refuse(unstarted, None),
         Some(Gate::Skip(Err(why))) => return refuse(&why, None),
         Some(Gate::Skip(Ok(text))) => Ok(ToolOutput::text(text)),
+        // Nobody is asked about a call that cannot run. So one that was approved is known to have fitted.
+        Some(Gate::NeedsApproval(_))
+            if spec.is_typed()
+                && let Err(why) = spec.check(&used.arguments) =>
+        {
+            Err(why)
+        }
         Some(Gate::NeedsApproval(reason)) => {
             let wait = Wait::new(PendingKind::Approval, reason);
             return Ok(gate::wait(scope, start, used, wait, spec.deadline).into());
@@ -124,13 +123,16 @@ pub(super) async fn run(
             // Each attempt has a context of its own, so a failed one leaves no state behind.
             let try_once = || async {
                 let context = fresh_context();
+                context.take_changes(spec.needs.state == Access::Write && !spec.by_caller);
                 let attempt = attempt(spec, tool.as_ref(), &used.arguments, &context, cancel);
-                match scope.trace.tool(&call, &used.arguments, attempt).await {
+                let outcome = scope.trace.tool(&call, &used.arguments, attempt).await;
+                context.take_changes(false);
+                match context.check_no_change_is_lost().and(outcome) {
                     Ok(output) => Ok((output, context)),
                     Err(error) => Err((error, context)),
                 }
             };
-            let last = scope.retry_policy(Some(&call.name)).run(
+            let last = scope.retry_policy(Some(spec.name())).run(
                 Some(cancel),
                 try_once,
                 |(error, _), _| match error.effect {
@@ -147,8 +149,8 @@ pub(super) async fn run(
             let wait = match outcome.as_ref().map_err(|error| (&error.effect, error)) {
                 Ok(_) if spec.by_caller => Some(Wait::new(PendingKind::Answer, None)),
                 Err((Effect::Wait(wait), _)) => Some(Wait::clone(wait)),
-                Err((Effect::Stall, why)) if !cancel.is_cancelled() => {
-                    return Err(Failure::new(FailureKind::Credentials, why).into());
+                Err((Effect::Stall(kind), why)) if !cancel.is_cancelled() => {
+                    return Err(Failure::new(*kind, why).into());
                 }
                 _ => None,
             };
@@ -162,18 +164,61 @@ pub(super) async fn run(
     let may_change = outcome.is_ok() && spec.needs.state == Access::Write;
     let length = at.result_position() + 1;
     let state = may_change.then(|| scope.changed_state(&context, length, Some(at.reply)));
-    let rewinds = outcome.as_ref().is_err_and(ToolError::is_rewind);
-    let then = match hooks::after(agent, &used, &mut outcome, &context).await {
-        Err(fault) => Some(CallEffect::Fail(fault.failure)),
-        Ok(()) if rewinds => Some(CallEffect::Rewind),
-        Ok(()) => {
-            outcome.as_ref().is_ok_and(|output| output.ends_run).then_some(CallEffect::EndRun)
-        }
-    };
+    let then = conclude(agent, &used, &mut outcome, &context).await;
     let seen = sight.map(|sight| lock(&sight.own).clone()).unwrap_or_default();
     let mut finished = answer_with(scope, at, &call, outcome, then, seen);
     finished.writes.extend(state.into_iter().flatten().chain(recorded.end(cancel).await));
     Ok(finished)
+}
+
+/// Whether an earlier attempt may have had the call's effect, and the call is not safe to repeat.
+pub(super) fn has_unknown_outcome(spec: &ToolSpec, start: &Start) -> bool {
+    let could_have_run = start.interrupted && !(spec.needs_approval && start.decided.is_empty());
+    could_have_run && !(spec.idempotent || spec.by_caller)
+}
+
+/// Calls the hooks after a call, and says what it brings about.
+///
+/// The call may have had its effect, so a mistake of the program's cannot stall the run now.
+async fn conclude(
+    agent: &Registered,
+    used: &ToolUse,
+    outcome: &mut Result<ToolOutput, ToolError>,
+    context: &CallContext,
+) -> Option<CallEffect> {
+    let tool = &used.name;
+    if let Err(error) = outcome
+        && error.effect == Effect::Defect
+    {
+        let failure =
+            Failure::new(FailureKind::Program, format_args!("in the tool `{tool}`, {error}"));
+        *error = ToolError::new(DEFECT);
+        return Some(CallEffect::Fail(failure));
+    }
+    let rewinds = outcome.as_ref().is_err_and(ToolError::is_rewind);
+    if let Err(fault) = hooks::after(agent, used, outcome, context).await {
+        return Some(CallEffect::Fail(fault.failure));
+    }
+    if rewinds {
+        return Some(CallEffect::Rewind);
+    }
+    let output = outcome.as_ref().ok()?;
+    if !output.ends_run {
+        return output.hands_over.map(|agent| CallEffect::HandOver(agent.to_owned()));
+    }
+    let Some(format) = &agent.definition.output else { return Some(CallEffect::EndRun) };
+    // As it is stored, which is what the outcome will read.
+    let answer = output.to_text();
+    Some(match format.check(&keep_ends(&answer, MAX_TEXT_BYTES)) {
+        Ok(()) => CallEffect::EndRun,
+        Err(why) => CallEffect::Fail(Failure::new(
+            FailureKind::Output,
+            format_args!(
+                "the tool `{tool}` ended the run with what is not a `{}` ({why})",
+                format.name
+            ),
+        )),
+    })
 }
 
 async fn attempt(

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use crate::agent::Outline;
 use crate::model::Memo;
 use crate::store;
 use crate::store::{RunStore, ThreadKey};
@@ -61,7 +62,7 @@ impl Transcript {
         u32::try_from(self.messages.len()).unwrap_or(u32::MAX)
     }
 
-    pub(super) fn messages(&self) -> &[Message] {
+    pub(crate) fn messages(&self) -> &[Message] {
         &self.messages
     }
 
@@ -92,9 +93,9 @@ impl Transcript {
     }
 
     /// The run of the last call of `subagent` on this thread that returned `thread`.
-    pub(super) fn last_run_on(&self, subagent: &str, thread: &ThreadId) -> Option<RunId> {
+    pub(super) fn last_run_on(&self, subagent: &Outline, thread: &ThreadId) -> Option<RunId> {
         let mut runs = self.results().rev().filter_map(|(_, result)| result.subagent.as_ref());
-        let run = runs.find(|run| run.agent == subagent && run.thread_id == *thread)?;
+        let run = runs.find(|run| subagent.is_called(&run.agent) && run.thread_id == *thread)?;
         Some(run.run_id.clone())
     }
 

@@ -1,14 +1,14 @@
 //! Where an agent's run gets its sandbox.
 
 use super::{Given, LastSandbox, Origin, Origins, Past, ProviderOffer};
-use crate::agent::Mode;
 use crate::agent::rules::Lifecycle;
+use crate::agent::{Mode, Outline};
 use crate::session::KeptId;
 use crate::types::{RequestError, RequestErrorKind, SandboxSnapshot};
 
 /// What the start of an agent's run says about its sandbox.
 pub(crate) struct Wish<'a> {
-    pub(crate) agent: &'a str,
+    pub(crate) agent: &'a Outline,
     pub(crate) given: Option<Given>,
     /// The digest of its sandbox options, which is empty if it has none.
     pub(crate) options: String,
@@ -19,7 +19,7 @@ impl Wish<'_> {
     /// Whether the run goes on in the sandbox in which the one before was stopped short.
     pub(crate) fn takes_up(&self, past: Option<&Past>) -> bool {
         let Some(past) = past.filter(|past| !self.has_other_options(past)) else { return false };
-        matches!(&past.left, LastSandbox::Sandbox { spared_for: Some(it), .. } if it == self.agent)
+        matches!(&past.left, LastSandbox::Sandbox { spared_for: Some(it), .. } if self.agent.is_called(it))
     }
 
     /// Whether it has options that the thread's sandbox was not made with, and cannot be given.

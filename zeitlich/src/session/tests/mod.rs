@@ -145,11 +145,18 @@ fn reply_with(planned: Vec<PlannedCall>) -> StepResult {
 
 /// A call in the first reply.
 fn tool(index: u32, state: Access) -> PlannedCall {
-    PlannedCall { call: CallRef { reply: 1, index }, sandbox: Access::None, state, subagent: None }
+    PlannedCall {
+        call: CallRef { reply: 1, index },
+        sandbox: Access::None,
+        state,
+        was_valid: true,
+        subagent: None,
+    }
 }
 
 fn subagent(index: u32) -> PlannedCall {
     let subagent = SubagentCall {
+        former_names: Vec::new(),
         name: "Helper".to_owned(),
         start: None,
         thread: None,

@@ -12,6 +12,7 @@ impl RedisStore {
     pub(super) async fn head(&self, thread: &ThreadKey) -> Result<Option<Head>> {
         loop {
             match self.hot_head(thread).await? {
+                Some(Head { deleted: true, .. }) if self.read_only => return Ok(None),
                 Some(Head { deleted: true, .. }) => {
                     return self.purge(&thread.namespace).await.map(|()| None);
                 }

@@ -10,6 +10,7 @@ use super::fields::damaged;
 use super::link::Link;
 use super::{Keys, RedisStore};
 use crate::store::Result;
+use crate::types::{StoreError, StoreErrorKind};
 
 /// The version of the key layout and of the JSON in it.
 pub(super) const FORMAT: u32 = 2;
@@ -107,7 +108,12 @@ impl<'a> Batch<'a> {
             store.take_over(keys).await?;
         }
         let check = match purpose {
-            _ if keys.is_for_set_up() => "nothing",
+            Purpose::Write if store.read_only => {
+                let message = "this runtime only reads; build one without `Temporal::read_only`";
+                return Err(StoreError::new(StoreErrorKind::Configuration, message));
+            }
+            // The keys of an older format read like those of this one.
+            _ if keys.is_for_set_up() || store.read_only => "nothing",
             Purpose::Read => "read",
             Purpose::Write => "write",
         };

@@ -49,7 +49,8 @@ use serde_json::Value;
 
 use super::{
     Catalog, Commit, DeletePlan, Enqueued, KeptRecord, NewRun, Poller, Result, Retention, RunKey,
-    RunQuery, RunRecord, RunState, RunStore, StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
+    RunQuery, RunRecord, RunState, RunStore, StateRepair, StoredCheckpoint, ThreadKey,
+    ThreadRecord, ThreadRefs,
 };
 use crate::agent::Spent;
 use crate::session::KeptId;
@@ -67,6 +68,7 @@ pub(crate) struct RedisStore {
     cold: Option<Arc<dyn tier::ColdTier>>,
     change_settings: bool,
     take_over_archive: bool,
+    read_only: bool,
     /// Locked while a namespace is set up, so that this process does that work once.
     changed: tokio::sync::Mutex<set_up::Changed>,
     poller: Poller,
@@ -77,7 +79,7 @@ impl RedisStore {
         let connection = Connection::open(&options.url).await?;
         connection.check_server(options.accept_data_loss).await?;
         #[cfg(feature = "s3")]
-        let (take_over_archive, cold) = match options.archive {
+        let (take_over_archive, cold) = match options.archive.filter(|_| !options.read_only) {
             Some(archive) => {
                 (archive.take_over, Some(Arc::new(bucket::Bucket::open(archive).await?) as _))
             }
@@ -93,11 +95,14 @@ impl RedisStore {
             cold,
             change_settings: options.change_settings,
             take_over_archive,
+            read_only: options.read_only,
             changed: Default::default(),
             poller: Poller::default(),
         };
         // A replica or a full server can still be read.
-        if let Err(error) = store.migrate_all().await {
+        if !store.read_only
+            && let Err(error) = store.migrate_all().await
+        {
             tracing::warn!(%error, "a namespace of the first release keeps its expiry until it is used");
         }
         Ok(store)
@@ -231,6 +236,18 @@ impl Catalog for RedisStore {
 
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool> {
         self.cut_thread(thread, version, length).await
+    }
+
+    async fn namespaces(&self) -> Result<Vec<String>> {
+        let formats = self.connection.find_keys(&Keys::all_formats(&self.prefix)).await?;
+        let mut all = Vec::from_iter(formats.iter().filter_map(|key| Keys::namespace_of(key)));
+        all.sort();
+        all.dedup();
+        Ok(all)
+    }
+
+    async fn repair_state(&self, repair: &StateRepair) -> Result<bool> {
+        self.write_repair(repair).await
     }
 }
 

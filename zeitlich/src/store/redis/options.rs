@@ -15,6 +15,7 @@ pub struct Redis {
     pub(super) expiry: Option<Duration>,
     pub(super) accept_data_loss: bool,
     pub(super) change_settings: bool,
+    pub(crate) read_only: bool,
     #[cfg(feature = "s3")]
     pub(super) archive: Option<Archive>,
 }
@@ -28,6 +29,7 @@ impl Redis {
             expiry: None,
             accept_data_loss: false,
             change_settings: false,
+            read_only: false,
             #[cfg(feature = "s3")]
             archive: None,
         }

@@ -1,11 +1,12 @@
 //! The statements of a commit.
 
 use rusqlite::{Connection, Result, params};
+use serde_json::Value;
 
 use super::columns::{Cached, json, message_key};
 use super::{journal, kept, runs, threads};
 use crate::agent::Spent;
-use crate::store::{Commit, Key, Parked, Write};
+use crate::store::{Commit, Key, Parked, StateRepair, Write};
 use crate::util::time::timestamp;
 
 pub(super) fn apply(db: &Connection, commit: &Commit) -> Result<bool> {
@@ -47,6 +48,30 @@ pub(super) fn apply(db: &Connection, commit: &Commit) -> Result<bool> {
     Ok(true)
 }
 
+pub(super) fn repair_state(db: &Connection, repair: &StateRepair) -> Result<bool> {
+    let Some(thread) = threads::find(db, &repair.thread, Some(repair.version))? else {
+        return Ok(false);
+    };
+    for fence in &repair.fences {
+        if !runs::fence_holds(db, fence)? {
+            return Ok(false);
+        }
+    }
+    if threads::get(db, &repair.thread)?.is_none_or(|it| it.state_version != repair.state_version) {
+        return Ok(false);
+    }
+    put_state(db, thread, &repair.state)?;
+    threads::add_state_change(db, thread, &repair.change).map(|_| true)
+}
+
+fn put_state(db: &Connection, thread: i64, state: &Value) -> Result<usize> {
+    db.change(
+        "INSERT INTO states VALUES (?1, 1, ?2)
+         ON CONFLICT DO UPDATE SET version = version + 1, state = ?2",
+        params![thread, json(state)?],
+    )
+}
+
 fn write(db: &Connection, commit: &Commit, run: i64, thread: i64, write: &Write) -> Result<usize> {
     match write {
         Write::Message(position, message) => db.change(
@@ -59,11 +84,7 @@ fn write(db: &Connection, commit: &Commit, run: i64, thread: i64, write: &Write)
              WHERE namespace = ?1 AND id = ?2",
             params![commit.namespace(), run.as_str(), tokens.cast_signed(), millis.cast_signed()],
         ),
-        Write::State(state) => db.change(
-            "INSERT INTO states VALUES (?1, 1, ?2)
-             ON CONFLICT DO UPDATE SET version = version + 1, state = ?2",
-            params![thread, json(state)?],
-        ),
+        Write::State(state) => put_state(db, thread, state),
         Write::StateChange(change) => threads::add_state_change(db, thread, change),
         Write::ForgetPrompt => {
             db.change("UPDATE run_texts SET prompt = '[]', input = json_remove(input, '$.sandbox_options.files')

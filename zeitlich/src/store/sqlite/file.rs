@@ -4,10 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
+use rusqlite::backup::Backup;
+use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::copy::{self, Evidence};
 use super::errors::{damaged, error, explain, explain_io};
+use super::names::beside;
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 use crate::util::disk::create_directories;
@@ -68,6 +70,31 @@ pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> 
             return Err(error(StoreErrorKind::Configuration, path, problem, fix));
         }
     }
+    Ok(db)
+}
+
+/// Opens a file without changing it. One of an older format is read from a migrated, temporary
+/// copy, since the programs that are using it could not go on with this format.
+pub(super) fn open_to_read(path: &Path) -> Result<Connection> {
+    let failed = |error| explain(path, error);
+    // Only a connection that may write takes away a log that it has made. It would also fold one that
+    // is there already into the file.
+    let flags = match beside(path, "-wal").exists() {
+        true => OpenFlags::SQLITE_OPEN_READ_ONLY,
+        false => OpenFlags::SQLITE_OPEN_READ_WRITE,
+    };
+    let mut db = Connection::open_with_flags(path, flags).map_err(failed)?;
+    db.busy_timeout(LOCK_WAIT).map_err(failed)?;
+    if identify(&db, path)? != Some(FORMAT) {
+        let mut copy = Connection::open("").map_err(failed)?;
+        Backup::new(&db, &mut copy)
+            .and_then(|backup| backup.run_to_completion(i32::MAX, Duration::from_millis(5), None))
+            .map_err(failed)?;
+        bring_up_to_date(&mut copy, path)?;
+        db = copy;
+    }
+    db.set_prepared_statement_cache_capacity(64);
+    db.pragma_update(None, "query_only", true).map_err(failed)?;
     Ok(db)
 }
 

@@ -34,6 +34,8 @@ const REPORT_GRACE: Duration = Duration::from_millis(250);
 pub(super) struct Liveness {
     id: String,
     /// None for a database in memory, which has no other driver.
+    directory: Option<PathBuf>,
+    /// A process that only reads has none either.
     lock_file: Option<LockFile>,
 }
 
@@ -75,12 +77,15 @@ impl Lease {
 }
 
 impl Liveness {
-    pub(super) fn new(database: &Path, lease: Duration) -> Result<Self, StoreError> {
-        let id = crate::util::random::random();
+    /// Without a lease, it only watches the others.
+    pub(super) fn new(database: &Path, lease: Option<Duration>) -> Result<Self, StoreError> {
+        let (id, failed) = (crate::util::random::random(), |error| explain_io(database, error));
+        let file = (database != Path::new(IN_MEMORY)).then(|| database.canonicalize());
+        let file = file.transpose().map_err(failed)?;
         let lock_file =
-            (database != Path::new(IN_MEMORY)).then(|| LockFile::create(database, &id, lease));
-        let lock_file = lock_file.transpose().map_err(|error| explain_io(database, error))?;
-        Ok(Self { id, lock_file })
+            file.as_ref().zip(lease).map(|(file, lease)| LockFile::create(file, &id, lease));
+        let lock_file = lock_file.transpose().map_err(failed)?;
+        Ok(Self { id, directory: file.map(|file| beside(&file, DRIVERS)), lock_file })
     }
 
     pub(super) fn id(&self) -> &str {
@@ -92,8 +97,8 @@ impl Liveness {
     }
 
     pub(super) fn state_of(&self, driver: &str) -> DriverState {
-        let Some(lock_file) = &self.lock_file else { return DriverState::Gone };
-        match inspect(&lock_file.directory.join(driver)) {
+        let Some(directory) = &self.directory else { return DriverState::Gone };
+        match inspect(&directory.join(driver)) {
             Ok(seen) if !seen.is_locked || seen.lease_end <= SystemTime::now() => DriverState::Gone,
             Ok(seen) => StoreError::from_report(&seen.report)
                 .map_or(DriverState::Working, DriverState::WaitingForStore),
@@ -123,8 +128,7 @@ impl Drop for Liveness {
 
 impl LockFile {
     fn create(database: &Path, id: &str, length: Duration) -> io::Result<Self> {
-        let database = database.canonicalize()?;
-        let beside = |suffix| beside(&database, suffix);
+        let beside = |suffix| beside(database, suffix);
         let directory = beside(DRIVERS);
         let file = create_in(&directory, id)?;
         file.lock()?;

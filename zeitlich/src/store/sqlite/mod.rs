@@ -38,7 +38,8 @@ use worker::Worker;
 use super::{
     Catalog, Commit, DeletePlan, DriverState, Enqueued, EventCursor, EventLog, Fence, Inherited,
     KeptRecord, NewRun, Ownership, Poller, Result, Retention, RunKey, RunQuery, RunRecord,
-    RunSignals, RunStore, Stamps, StoredCheckpoint, ThreadKey, ThreadRecord, ThreadRefs,
+    RunSignals, RunStore, Stamps, StateRepair, StoredCheckpoint, ThreadKey, ThreadRecord,
+    ThreadRefs,
 };
 use crate::agent::Spent;
 use crate::session::KeptId;
@@ -63,6 +64,7 @@ pub(crate) struct SqliteSettings {
     pub(crate) survive_power_cuts: bool,
     /// How long this process may be frozen before it counts as gone.
     pub(crate) lease: Duration,
+    pub(crate) read_only: bool,
 }
 
 impl Sqlite {
@@ -74,8 +76,8 @@ impl Sqlite {
         on_disk.map_or(Ok(()), names::check_is_local)?;
         Ok(Self {
             path: on_disk.map(Path::to_owned),
-            worker: Worker::start(path.into(), settings.survive_power_cuts).await?,
-            liveness: Liveness::new(path, settings.lease)?,
+            worker: Worker::start(path.into(), settings).await?,
+            liveness: Liveness::new(path, Some(settings.lease).filter(|_| !settings.read_only))?,
             poller: Poller::default(),
             hasher: RandomState::new(),
         })
@@ -213,6 +215,16 @@ impl Catalog for Sqlite {
     async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool> {
         let thread = thread.clone();
         self.worker.write(move |db| threads::truncate(db, &thread, version, length)).await
+    }
+
+    async fn namespaces(&self) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT namespace FROM threads ORDER BY namespace";
+        self.worker.read(move |db| db.all(sql, [], |row| row.get(0))).await
+    }
+
+    async fn repair_state(&self, repair: &StateRepair) -> Result<bool> {
+        let repair = repair.clone();
+        self.worker.write(move |db| commit::repair_state(db, &repair)).await
     }
 }
 

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::errors;
 use super::file::{self, LOCK_WAIT};
 use super::log::Log;
+use super::{SqliteSettings, errors};
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 
@@ -74,12 +74,12 @@ impl<F: FnMut(&Connection) -> rusqlite::Result<T> + Send, T: Send> AnyRequest fo
 }
 
 impl Worker {
-    pub(super) async fn start(path: Arc<Path>, survive_power_cuts: bool) -> Result<Self> {
+    pub(super) async fn start(path: Arc<Path>, settings: SqliteSettings) -> Result<Self> {
         let (requests, queue) = mpsc::channel();
         let (opened, is_open) = oneshot::channel();
         let file = Arc::clone(&path);
         let thread = thread::Builder::new().name("zeitlich-sqlite".to_owned()).spawn(move || {
-            match Database::open(&file, survive_power_cuts) {
+            match Database::open(&file, settings) {
                 Ok(database) => {
                     if opened.send(Ok(())).is_ok() {
                         database.serve(&queue);
@@ -167,8 +167,13 @@ struct Database<'a> {
 }
 
 impl<'a> Database<'a> {
-    fn open(path: &'a Path, survive_power_cuts: bool) -> Result<Self> {
-        let db = file::open(path, survive_power_cuts)?;
+    fn open(path: &'a Path, settings: SqliteSettings) -> Result<Self> {
+        let survive_power_cuts = settings.survive_power_cuts && !settings.read_only;
+        let db = if settings.read_only {
+            file::open_to_read(path)?
+        } else {
+            file::open(path, survive_power_cuts)?
+        };
         db.busy_timeout(LOCK_POLL).map_err(|error| errors::explain(path, error))?;
         let log = Log::open(&db, path, survive_power_cuts)?;
         Ok(Self { log, db, path, locked_out: Vec::new() })
@@ -261,11 +266,17 @@ fn stopped() -> StoreError {
 mod tests {
     use super::*;
 
+    const SETTINGS: SqliteSettings = SqliteSettings {
+        survive_power_cuts: false,
+        lease: std::time::Duration::from_secs(30),
+        read_only: false,
+    };
+
     #[tokio::test]
     async fn a_write_that_waits_for_a_lock_holds_up_no_read_and_no_report() {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("db");
-        let worker = Worker::start(path.as_path().into(), false).await.unwrap();
+        let worker = Worker::start(path.as_path().into(), SETTINGS).await.unwrap();
         let other_program = Connection::open(&path).unwrap();
         other_program.execute_batch("BEGIN IMMEDIATE").unwrap();
 
@@ -282,7 +293,7 @@ mod tests {
     async fn a_file_that_was_migrated_meanwhile_is_neither_read_nor_written() {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("db");
-        let worker = Worker::start(path.as_path().into(), false).await.unwrap();
+        let worker = Worker::start(path.as_path().into(), SETTINGS).await.unwrap();
         let write = || worker.write(|db| db.execute("DELETE FROM kept", []));
         write().await.unwrap();
 

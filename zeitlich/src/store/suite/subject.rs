@@ -193,7 +193,11 @@ impl Subject {
 }
 
 pub(super) async fn open_sqlite(directory: &TempDir) -> Sqlite {
-    let settings = SqliteSettings { survive_power_cuts: false, lease: Duration::from_secs(30) };
+    let settings = SqliteSettings {
+        survive_power_cuts: false,
+        lease: Duration::from_secs(30),
+        read_only: false,
+    };
     Sqlite::open(&directory.path().join("test.db"), settings).await.unwrap()
 }
 

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::Subject;
 use super::records::{self, message, roots};
 use crate::session::origin::LastSandbox;
-use crate::store::{ALL, RunQuery, Write};
+use crate::store::{ALL, RunQuery, StateRepair, Write};
 use crate::types::message::Message;
 use crate::types::state_history::StateChange;
 use crate::types::thread_state::ToolState;
@@ -21,6 +21,7 @@ on_every_store!(
     a_deleted_thread_takes_no_more_writes,
     a_long_thread_is_imported_read_and_continued,
     awkward_ids_and_namespaces_stay_apart,
+    a_repair_holds_only_if_nothing_has_changed,
 );
 
 async fn a_position_is_written_once(it: Subject) {
@@ -68,7 +69,7 @@ async fn a_fork_is_independent_of_its_source(it: Subject) {
 
 async fn the_history_of_a_state_goes_with_its_thread(it: Subject) {
     let changes = async |id| it.store.state_history(&it.key(id)).await.unwrap().changes;
-    let after = ToolState { own: Some(json!({"é": 1})), ..ToolState::default() };
+    let after = ToolState { unnamed: Some(json!({"é": 1})), ..ToolState::default() };
     let change = StateChange::new(3, &ToolState::default(), &after);
     let run = it.start("r", "t").await.say(&["a", "b", "c"]).await;
     assert!(run.commit(vec![Write::StateChange(change.clone()), Write::Truncate(3)]).await);
@@ -194,4 +195,32 @@ async fn awkward_ids_and_namespaces_stay_apart(it: Subject) {
         assert_eq!(it.texts(id).await, [*id]);
         it.delete(id).await;
     }
+}
+
+async fn a_repair_holds_only_if_nothing_has_changed(it: Subject) {
+    let run = it.start("r", "t").await.say(&["a"]).await;
+    assert!(
+        it.store.namespaces().await.unwrap().contains(&it.key::<String>("t").namespace.to_string())
+    );
+    let repair = async |state: u32| {
+        let thread = it.thread("t").await;
+        StateRepair {
+            thread: it.key("t"),
+            version: thread.version,
+            state_version: thread.state_version,
+            fences: Vec::new(),
+            state: json!(state),
+            change: StateChange::new(1, &ToolState::default(), &ToolState::default()),
+        }
+    };
+    let stale = repair(1).await;
+    assert!(run.commit(vec![Write::State(json!(2).into())]).await);
+    assert!(!it.store.repair_state(&stale).await.unwrap());
+    run.end().await;
+
+    it.archive("t").await.unwrap();
+    assert!(it.store.repair_state(&repair(3).await).await.unwrap());
+    let thread = it.thread("t").await;
+    assert_eq!((thread.state, thread.state_version), (Some(json!(3)), 2));
+    assert_eq!(it.texts("t").await, ["a"]);
 }

@@ -12,20 +12,22 @@ const MOST_LINES: usize = 20;
 pub(super) fn differences(undisturbed: &Observed, other: &Observed) -> Option<String> {
     let mut lines = Vec::from_iter(other.remains.leaked.iter().map(|it| format!("leaked: {it}")));
     let goes_same_way = other.unknown.is_empty();
-    if undisturbed.exit != other.exit && (goes_same_way || other.exit.failure().is_some()) {
-        lines.push(format!(
-            "the run {}, where the undisturbed one {}",
-            other.exit, undisturbed.exit
-        ));
+    let is_several = undisturbed.runs.len() > 1;
+    let of_run = |at: usize| if is_several { format!(" {}", at + 1) } else { String::new() };
+    let runs = || undisturbed.runs.iter().zip(&other.runs).enumerate();
+    for (at, (usual, now)) in runs().map(|(at, (usual, now))| (at, (&usual.exit, &now.exit))) {
+        if usual != now && (goes_same_way || now.failure().is_some()) {
+            lines.push(format!("the run{} {now}, where the undisturbed one {usual}", of_run(at)));
+        }
     }
     let effects = counts(&undisturbed.effects, &other.effects);
     let effects = effects.filter(|(_, [usual, now])| goes_same_way || now > usual);
     lines.extend(effects.map(|it| miscount("effect", it)));
     if goes_same_way {
         let states = [undisturbed, other].map(|it| it.state.to_string());
-        for (what, [usual, now]) in
-            [("answer", [&undisturbed.text, &other.text]), ("state", states.each_ref())]
-        {
+        let answers = runs()
+            .map(|(at, (usual, now))| (format!("answer{}", of_run(at)), [&usual.text, &now.text]));
+        for (what, [usual, now]) in answers.chain([("state".to_owned(), states.each_ref())]) {
             let [was, is] = [usual, now].map(|text| excerpt(text, 300));
             if usual != now {
                 lines.push(format!("the {what} is `{is}`, not `{was}`"));

@@ -12,7 +12,7 @@ use crate::execution::step::{Finished, Scope};
 use crate::session::Start;
 use crate::store::Write;
 use crate::types::message::Message;
-use crate::types::{StoreError, StoreErrorKind};
+use crate::types::{RunId, StoreError, StoreErrorKind};
 use crate::util::sync::lock;
 
 /// A step that streams or polls waits any number of times, and each point costs a run.
@@ -28,8 +28,8 @@ pub(super) struct CrashInjector {
 #[derive(Debug, Default)]
 pub(super) struct Log {
     pub(super) points: Vec<CrashPoint>,
-    /// The fence of the driver that has crashed.
-    pub(super) crashed: Option<i64>,
+    /// The root whose driver has crashed, with that driver's fence.
+    pub(super) crashed: Option<(RunId, i64)>,
     /// The tools whose outcome the model was told is unknown.
     pub(super) unknown: BTreeSet<String>,
     steps: Vec<StepName>,
@@ -41,23 +41,27 @@ impl CrashInjector {
     }
 
     /// No step of a driver that has crashed moves again, as none would in a dead process.
-    fn check_alive(&self, fence: i64) -> Result<(), Halt> {
-        if lock(&self.log).crashed.is_some_and(|crashed| fence <= crashed) {
+    fn check_alive(&self, root: &RunId, fence: i64) -> Result<(), Halt> {
+        if lock(&self.log)
+            .crashed
+            .as_ref()
+            .is_some_and(|(run, crashed)| run == root && fence <= *crashed)
+        {
             Err(StoreError::new(StoreErrorKind::Unavailable, "a staged crash").into())
         } else {
             Ok(())
         }
     }
 
-    fn reach(&self, point: CrashPoint, fence: i64) -> Result<(), Halt> {
+    fn reach(&self, point: CrashPoint, root: &RunId, fence: i64) -> Result<(), Halt> {
         {
             let mut log = lock(&self.log);
             if self.target.as_ref() == Some(&point) {
-                log.crashed.get_or_insert(fence);
+                log.crashed.get_or_insert((root.clone(), fence));
             }
             log.points.push(point);
         }
-        self.check_alive(fence)
+        self.check_alive(root, fence)
     }
 }
 
@@ -70,20 +74,22 @@ impl StepInterceptor for CrashInjector {
         fence: i64,
         mut work: Work<'_>,
     ) -> Result<Finished, Halt> {
-        let step = StepName::of(scope, &start.step);
+        let step = StepName::of(scope, start);
         let repeat = {
             let steps = &mut lock(&self.log).steps;
             steps.push(step.clone());
             steps.iter().filter(|it| **it == step).count() - 1
         };
-        let reach = |moment| self.reach(CrashPoint { step: step.clone(), repeat, moment }, fence);
+        let reach = |moment| {
+            self.reach(CrashPoint { step: step.clone(), repeat, moment }, &scope.root, fence)
+        };
         reach(Moment::Begun)?;
         self.inventory.before(&start.step).await;
 
         // A subagent's step waits for that run's steps, which have points of their own.
         let mut waits = if matches!(step.kind, StepKind::Subagent(_)) { MOST_WAITS } else { 0 };
         let finished = poll_fn(|context| {
-            self.check_alive(fence)?;
+            self.check_alive(&scope.root, fence)?;
             let polled = work.as_mut().poll(context);
             if polled.is_pending() && waits < MOST_WAITS {
                 waits += 1;

@@ -1,6 +1,7 @@
 //! Crashing a user's agent at every step, and comparing each run with an undisturbed one.
 
 mod compare;
+mod conversation;
 mod injector;
 mod inventory;
 mod point;
@@ -20,6 +21,9 @@ use crate::types::Exit;
 /// commit that begins each step, at the first eight awaits at which the step really waits, and
 /// between its work and the commit of its result. It must then have the same exit, answer, state,
 /// [effects](Trial::effects), files and live sandboxes.
+///
+/// A [`Trial`] can be a whole conversation, with further messages, waits and redeploys. Every step of
+/// each of its runs is crashed then.
 ///
 /// A crash in a call that is not `idempotent` leaves its outcome unknown, and the model may then
 /// rightly go another way. Such a run must still end, leak nothing, and have no effect more often
@@ -52,8 +56,8 @@ pub async fn crash_test<A: Agent>(
     mut setup: impl AsyncFnMut() -> Trial,
 ) -> Result<CrashReport, CrashFailure> {
     let undisturbed = setup().await.run::<A>(None).await.map_err(CrashFailure::undisturbed)?;
-    if undisturbed.exit.failure().is_some() {
-        return Err(CrashFailure::undisturbed(format!("it {}", undisturbed.exit)));
+    if let Some(run) = undisturbed.runs.iter().find(|run| run.exit.failure().is_some()) {
+        return Err(CrashFailure::undisturbed(format!("it {}", run.exit)));
     }
     let again = setup().await.run::<A>(None).await.map_err(CrashFailure::undisturbed)?;
     if let Some(differences) = compare::differences(&undisturbed, &again) {
@@ -63,8 +67,8 @@ pub async fn crash_test<A: Agent>(
         )));
     }
 
-    let mut report =
-        CrashReport { exit: undisturbed.exit.clone(), crashes: 0, unknown: BTreeSet::new() };
+    let exit = undisturbed.runs.last().map_or(Exit::Completed, |last| last.exit.clone());
+    let mut report = CrashReport { exit, crashes: 0, unknown: BTreeSet::new() };
     for point in &undisturbed.points {
         let crashed = setup().await.run::<A>(Some(point.clone())).await.map_err(|why| {
             CrashFailure(format!("the run that was to crash {point} cannot be finished: {why}"))
@@ -85,7 +89,7 @@ pub async fn crash_test<A: Agent>(
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CrashReport {
-    /// How the undisturbed run ended.
+    /// How the undisturbed run ended. Of a conversation, that is the last.
     pub exit: Exit,
     /// How many runs were crashed and resumed.
     pub crashes: usize,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::execution::step::Scope;
-use crate::session::{ResourceKind, Step};
+use crate::session::{ResourceKind, Start, Step};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct CrashPoint {
@@ -41,8 +41,8 @@ pub(super) enum Moment {
 }
 
 impl StepName {
-    pub(super) fn of(scope: &Scope, step: &Step) -> Self {
-        let kind = match step {
+    pub(super) fn of(scope: &Scope, start: &Start) -> Self {
+        let kind = match &start.step {
             Step::Tool { call, .. } => {
                 let name = scope.call(*call).map(|call| call.name).unwrap_or_default();
                 StepKind::Call(name, call.result_position())
@@ -65,7 +65,7 @@ impl StepName {
             | Step::Abandon(_)
             | Step::Close { .. } => StepKind::Bookkeeping,
         };
-        Self { agent: scope.run.agent.clone(), kind }
+        Self { agent: start.handed_to.as_ref().unwrap_or(&scope.run.agent).clone(), kind }
     }
 }
 

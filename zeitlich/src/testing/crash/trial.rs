@@ -3,41 +3,35 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
+use super::conversation::{BoxError, Conversation, Decisions, Happening};
 use super::injector::CrashInjector;
 use super::inventory::Remains;
 use super::point::CrashPoint;
 use crate::agent::Agent;
 use crate::execution::request::RunRequest;
-use crate::runtime::{Embedded, Outcome, Runtime, RuntimeBuilder};
-use crate::types::{Exit, PendingItem, PendingKind};
+use crate::runtime::{Outcome, RuntimeBuilder};
+use crate::types::PendingItem;
 use crate::util::sync::lock;
 
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
-type OnItem<T> = Box<dyn Fn(&PendingItem) -> T + Send + Sync>;
-
-/// The world of one run of a [`crash_test`](super::crash_test).
+/// The world of one run or one conversation of a [`crash_test`](super::crash_test).
 #[must_use]
 pub struct Trial {
     builder: RuntimeBuilder,
     request: RunRequest,
+    later: Vec<Happening>,
     effects: Vec<BoxFuture<'static, Vec<String>>>,
     decisions: Decisions,
 }
 
-struct Decisions {
-    denies: OnItem<bool>,
-    answer: Option<OnItem<String>>,
-}
-
 /// What came of a trial.
 pub(super) struct Observed {
-    pub(super) exit: Exit,
-    pub(super) text: String,
+    pub(super) runs: Vec<Outcome>,
     pub(super) state: Value,
     pub(super) effects: Vec<String>,
     pub(super) remains: Remains,
@@ -53,7 +47,34 @@ impl Trial {
     /// embedded engine in memory. It approves every call that waits for that.
     pub fn new(builder: RuntimeBuilder, request: impl Into<RunRequest>) -> Self {
         let decisions = Decisions { denies: Box::new(|_| false), answer: None };
-        Self { builder, request: request.into(), effects: Vec::new(), decisions }
+        Self { builder, request: request.into(), later: Vec::new(), effects: Vec::new(), decisions }
+    }
+
+    /// Adds a message, which begins the thread's next run once the one before has ended.
+    pub fn then(self, message: impl Into<RunRequest>) -> Self {
+        self.followed_by(Happening::Message(Box::new(message.into())))
+    }
+
+    /// Adds a redeploy, as soon as the run has ended, has stalled or waits. The agent is `A` from then
+    /// on, with what is in `builder`. A run that has stalled is resumed.
+    pub fn redeploy<A: Agent>(self, builder: RuntimeBuilder) -> Self {
+        self.followed_by(Happening::Redeploy(Box::new(builder.agent::<A>()), A::OUTLINE.name))
+    }
+
+    /// Decides the first item that the run waits for. Only a redeploy or a wait that is to come after a
+    /// decision needs this, since all are decided before the next message and before the end.
+    pub fn decide(self) -> Self {
+        self.followed_by(Happening::Decision)
+    }
+
+    /// Moves the clock ahead, as soon as the run has ended, has stalled or waits.
+    pub fn wait(self, time: Duration) -> Self {
+        self.followed_by(Happening::Wait(time))
+    }
+
+    fn followed_by(mut self, next: Happening) -> Self {
+        self.later.push(next);
+        self
     }
 
     /// Adds something to compare: a future that lists what the run did to the world, such as the
@@ -96,21 +117,27 @@ impl Trial {
     }
 
     async fn observe<A: Agent>(self, injector: &Arc<CrashInjector>) -> Result<Observed, BoxError> {
-        let mut database = Embedded::in_memory();
-        database.interceptor = Some(Arc::clone(injector) as _);
-        let runtime = self.builder.agent::<A>().embedded(database).await?;
-        let outcome = run_to_end::<A>(&runtime, self.request, &self.decisions, injector).await?;
-
+        let builder = self.builder.agent::<A>();
+        let mut conversation =
+            Conversation::begin(builder, A::OUTLINE.name, self.request, self.decisions, injector)
+                .await?;
+        for next in self.later {
+            conversation.go_on(next).await?;
+        }
+        let (runs, states) = conversation.end().await?;
         let mut effects = Vec::new();
         for list in self.effects {
             effects.extend(list.await);
         }
-        let state = runtime.thread(&outcome.thread_id).await?.state()?;
-        let remains = injector.inventory.remains(&outcome.kept).await;
+        let kept = Vec::from_iter(runs.iter().flat_map(|run| run.kept.iter().cloned()));
+        let remains = injector.inventory.remains(&kept).await;
         let log = std::mem::take(&mut *lock(&injector.log));
+        let state = match states.len() {
+            0 | 1 => states.into_values().next().unwrap_or_default(),
+            _ => states.into_iter().collect(),
+        };
         Ok(Observed {
-            exit: outcome.exit,
-            text: outcome.text,
+            runs,
             state,
             effects,
             remains,
@@ -118,43 +145,6 @@ impl Trial {
             has_crashed: log.crashed.is_some(),
             unknown: log.unknown,
         })
-    }
-}
-
-/// Resumes the run after its crash and decides what it waits for, until it ends or stalls.
-async fn run_to_end<A: Agent>(
-    runtime: &Runtime,
-    request: RunRequest,
-    decisions: &Decisions,
-    injector: &CrashInjector,
-) -> Result<Outcome, BoxError> {
-    let mut handle = runtime.start_named(A::OUTLINE.name, request).await?;
-    let run = handle.run_id().clone();
-    let mut was_resumed = false;
-    loop {
-        let outcome = handle.outcome().await;
-        if !was_resumed && lock(&injector.log).crashed.is_some() {
-            handle = runtime.resume(&run).await?;
-            was_resumed = true;
-            continue;
-        }
-        let outcome = outcome?;
-        let item = outcome.pending.first().filter(|_| outcome.exit == Exit::WaitingForInput);
-        let Some(item) = item else { return Ok(outcome) };
-        handle = match (item.kind, &decisions.answer) {
-            _ if (decisions.denies)(item) => runtime.deny(&run, &item.id, "").await?,
-            (PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit, _) => {
-                runtime.approve(&run, &item.id).await?
-            }
-            (PendingKind::Answer | PendingKind::Form, Some(answer)) => {
-                let text = answer(item);
-                runtime.answer(&run, &item.id, &text).await?
-            }
-            (PendingKind::Answer | PendingKind::Form, None) => {
-                let tool = &item.tool;
-                return Err(format!("`{tool}` waits for an answer; add `Trial::answer`").into());
-            }
-        };
     }
 }
 

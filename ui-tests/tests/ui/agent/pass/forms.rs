@@ -23,6 +23,9 @@ agent!(ByPath {
 agent!(Generic { system: "", sandbox: Regional<u8, Vec<u8>> { shutdown: keep } });
 agent!(FromAFile { system: include_str!("forms.rs") });
 agent!(Computed { system: |run| format!("You are {}.", run.agent()) });
+agent!(Fallible { system: |run| Ok(run.context::<String>()?) });
+agent!(Awaited { system: async |run| format!("You are {}.", run.agent()) });
+agent!(Skilled { system: "", skills: Skills::default() });
 agent!(Typed { system: "", output: Vec<u8> });
 
 mod inner {

@@ -67,6 +67,8 @@ impl World {
             FailureKind::Hook => odds.hook_fault != 0,
             FailureKind::Credentials
             | FailureKind::Program
+            | FailureKind::Misfit
+            | FailureKind::Tool
             | FailureKind::Refused
             | FailureKind::Other => false,
             FailureKind::StoreWentBack => self.has_gone_back(),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Connection;
 use crate::session::KeptId;
 use crate::store::{
-    Catalog, DeletePlan, KeptRecord, Result, Retention, RunKey, RunQuery, RunRecord,
+    Catalog, DeletePlan, KeptRecord, Result, Retention, RunKey, RunQuery, RunRecord, StateRepair,
     StoredCheckpoint, ThreadKey, ThreadRefs,
 };
 use crate::types::journal::Entry;
@@ -36,6 +36,8 @@ implement! {
         async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>>;
         async fn import(&self, thread: &ThreadKey, all: &[Message], state: Option<&Value>) -> Result<bool>;
         async fn truncate(&self, thread: &ThreadKey, version: u64, length: u32) -> Result<bool>;
+        async fn namespaces(&self) -> Result<Vec<String>>;
+        async fn repair_state(&self, repair: &StateRepair) -> Result<bool>;
     }
 
     /// Only the open runs are asked for.

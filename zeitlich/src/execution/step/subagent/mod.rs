@@ -10,10 +10,10 @@ use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, result};
 use crate::agent::rules::SandboxSource;
 use crate::agent::subagent_tool::SubagentArguments;
-use crate::agent::{Continuation, ThreadMode};
+use crate::agent::{Continuation, Outline, ThreadMode};
 use crate::error::Error;
 use crate::execution::registry::Registered;
-use crate::execution::trace;
+use crate::execution::{fit, trace};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::Past;
 use crate::session::{
@@ -23,7 +23,7 @@ use crate::session::{
 use crate::store::{NewRun, RunKey, RunStore};
 use crate::tool::{Access, ToolError};
 use crate::types::message::{Content, ToolCall, ToolResult};
-use crate::types::{FailureKind, RunContext, StoreError, ThreadId, Usage};
+use crate::types::{Failure, FailureKind, RunContext, StoreError, ThreadId, Usage};
 use crate::util::text::excerpt;
 
 /// Checks a call as the model sent it, and says what it must wait for.
@@ -35,32 +35,34 @@ pub(super) fn plan(
     call: &ToolCall,
     at: CallRef,
 ) -> Result<PlannedCall, ToolError> {
-    let SubagentArguments { subagent: name, thread, .. } = SubagentArguments::parse(call)?;
-    let mut names: Vec<_> = parent.definition.subagents.iter().map(|it| it.outline.name).collect();
-    names.retain(|name| !disabled.iter().any(|it| it == name));
-    let child = scope.registry.agents.get(name.as_str()).filter(|_| names.contains(&name.as_str()));
-    let Some(child) = child else {
-        let (name, names) = (excerpt(&name, 100), names.join(", "));
+    let arguments = SubagentArguments::parse(call)?;
+    let is_offered = |child: &&Outline| !disabled.iter().any(|it| it == child.name);
+    let Some(outline) = parent.subagent(&arguments.subagent).filter(is_offered) else {
+        let offered = parent.definition.subagents.iter().map(|it| &it.outline).filter(is_offered);
+        let names = Vec::from_iter(offered.map(|it| it.name)).join(", ");
+        let name = excerpt(&arguments.subagent, 100);
         return Err(ToolError::new(format_args!(
             "there is no subagent `{name}`; they are: {names}"
         )));
     };
+    arguments.task(outline)?;
+    let (name, thread) = (outline.name.to_owned(), arguments.thread);
+    let child = scope.registry.agent(&name)?;
     if scope.depth >= scope.registry.limits.subagent_depth {
         return Err(ToolError::new("subagents cannot be nested any deeper; do the task yourself"));
     }
-    let outline = &child.definition.outline;
     if let Some(thread) = &thread
-        && !(outline.thread_goes_on() && transcript.last_run_on(&name, thread).is_some())
+        && !(outline.thread_goes_on() && transcript.last_run_on(outline, thread).is_some())
     {
         return Err(ToolError::new(format_args!(
             "`{}` is not a thread_id that `{name}` returned here; leave it out to start afresh",
             excerpt(thread.as_str(), 100)
         )));
     }
-    let start = child.lifecycle.map(|lifecycle| lifecycle.start);
+    let start = child.lifecycle_as_subagent.map(|lifecycle| lifecycle.start);
     let sandbox = match start {
         Some(SandboxSource::ForkOfParent) => Access::Read,
-        Some(SandboxSource::Parent) if child.definition.subagents.is_empty() => {
+        Some(SandboxSource::Parent) if child.definition.entries().next().is_none() => {
             child.specs.iter().map(|spec| spec.needs.sandbox).fold(Access::Read, Access::max)
         }
         Some(SandboxSource::Parent) => Access::Write,
@@ -69,13 +71,14 @@ pub(super) fn plan(
     let in_place = thread.is_some() && outline.thread == ThreadMode::Continue;
     let subagent = Some(SubagentCall {
         name,
+        former_names: outline.former_names.iter().map(ToString::to_string).collect(),
         start,
         thread,
         in_place,
         checked: parent.hooks.is_empty(),
         prompt: None,
     });
-    Ok(PlannedCall { call: at, sandbox, state: Access::None, subagent })
+    Ok(PlannedCall { call: at, sandbox, state: Access::None, was_valid: true, subagent })
 }
 
 /// The run of a step's child. A later attempt finds it under the same key.
@@ -84,7 +87,6 @@ pub(crate) fn child_key(scope: &Scope, step: StepId) -> RunKey {
 }
 
 /// [`child_key`], for a parent that has no scope here.
-#[cfg(feature = "temporal")]
 pub(crate) fn child_key_of(parent: &crate::store::RunRecord, step: StepId) -> RunKey {
     parent.key.sibling(super::scope::step_key(&parent.input.nonce, step).into())
 }
@@ -124,9 +126,10 @@ pub(crate) async fn open(
     if cancelled {
         return Err(refuse(result::NOT_RUN));
     }
-    let task = SubagentArguments::parse(&call).map_err(|error| refuse(&error.to_string()))?;
     scope.registry.check_configured()?;
-    let child = scope.registry.agent(&task.subagent)?;
+    let child = scope.registry.agent(&step.subagent.name)?;
+    let task =
+        fit::task(&child.definition.outline, &call, &step.subagent).map_err(Failure::from)?;
     let started = store.subagents(&key.sibling(scope.root.clone())).await;
     if started.map_err(Unopened::Store)? >= scope.registry.limits.total_subagents {
         return Err(refuse(
@@ -143,13 +146,13 @@ pub(crate) async fn open(
             Err(Error::Store(error)) => return Err(Unopened::Store(error)),
             Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id")),
         };
-    let (run_id, agent) = (key.id.clone(), task.subagent);
+    let (run_id, agent) = (key.id.clone(), child.definition.outline.name.to_owned());
     let opening = Opening {
         sandbox: sandbox_plan(scope, child, step, thread.past.as_ref())?,
         context: RunContext { run_id, thread_id, agent, ..RunContext::clone(&scope.run) },
         key,
         agent: child,
-        prompt: vec![Content::Text(step.subagent.prompt.clone().unwrap_or(task.prompt))],
+        prompt: vec![Content::Text(task)],
         max_turns: None,
         budget: None,
         budgets_above: scope.budgets.to_vec(),
@@ -185,7 +188,7 @@ async fn choose_thread(
     }
     // That source may have gone on with the child since.
     let mut length = u32::MAX;
-    if let Some(run) = scope.inspect(|it| it.last_run_on(&step.subagent.name, &earlier))
+    if let Some(run) = scope.inspect(|it| it.last_run_on(&child.definition.outline, &earlier))
         && let Some(run) = store.run(&key.sibling(run)).await.map_err(Unopened::Store)?
     {
         length = run.messages().end;
@@ -199,8 +202,8 @@ fn sandbox_plan(
     step: &SubagentStep,
     past: Option<&Past>,
 ) -> Result<Option<SandboxPlan>, Fault> {
-    let Some(lifecycle) = child.lifecycle else { return Ok(None) };
-    let outline = &child.definition.outline;
+    let Some(lifecycle) = child.lifecycle_as_subagent else { return Ok(None) };
+    let outline = &child.definition.outline.as_subagent();
     let provider = match (outline.inherits(), &step.parent_provider, outline.provider()) {
         (true, Some(parents), _) => Some(scope.registry.provider(parents)?),
         (false, _, Some(own)) => scope.registry.providers.get(own.info.id),

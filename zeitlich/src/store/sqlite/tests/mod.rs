@@ -22,7 +22,11 @@ fn format_1() -> TempDir {
 
 /// The file, once the store has had it open.
 async fn opened(directory: &TempDir) -> Connection {
-    let settings = SqliteSettings { survive_power_cuts: false, lease: Duration::from_secs(30) };
+    let settings = SqliteSettings {
+        survive_power_cuts: false,
+        lease: Duration::from_secs(30),
+        read_only: false,
+    };
     Sqlite::open(&directory.path().join("db"), settings).await.unwrap();
     connect(directory)
 }

@@ -1,0 +1,12 @@
+use zeitlich::prelude::*;
+
+agent! {
+    Support {
+        system: "You help.",
+        context: "Ann",
+    }
+}
+
+fn main() {
+    let _ = Support;
+}

@@ -1,0 +1,23 @@
+use serde::Deserialize;
+use zeitlich::prelude::*;
+
+#[derive(Deserialize)]
+struct Customer;
+
+agent! {
+    Billing {
+        system: "You help.",
+        context: Customer,
+    }
+}
+
+agent! {
+    Support {
+        system: "You help.",
+        hands_over_to: [Billing],
+    }
+}
+
+fn main() {
+    let _ = Support;
+}

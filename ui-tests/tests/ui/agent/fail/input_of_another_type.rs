@@ -1,0 +1,12 @@
+use zeitlich::prelude::*;
+
+agent! {
+    Support {
+        system: "You help.",
+        input: u32,
+    }
+}
+
+fn main() {
+    let _ = Support::request("17");
+}

@@ -1,0 +1,12 @@
+use zeitlich::prelude::*;
+
+agent! {
+    Support {
+        system: "You help.",
+        skills: "skills",
+    }
+}
+
+fn main() {
+    let _ = Support;
+}

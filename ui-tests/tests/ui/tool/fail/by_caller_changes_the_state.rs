@@ -1,0 +1,6 @@
+use zeitlich::prelude::*;
+
+#[tool(by_caller)]
+async fn locate(_visits: &mut State<u32>) {}
+
+fn main() {}

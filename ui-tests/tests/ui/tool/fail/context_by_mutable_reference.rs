@@ -1,0 +1,6 @@
+use zeitlich::prelude::*;
+
+#[tool]
+async fn rename(_customer: &mut Context<String>) {}
+
+fn main() {}

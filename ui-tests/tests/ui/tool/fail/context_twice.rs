@@ -1,0 +1,6 @@
+use zeitlich::prelude::*;
+
+#[tool]
+async fn greet(_name: &Context<String>, _id: &Context<u32>) {}
+
+fn main() {}

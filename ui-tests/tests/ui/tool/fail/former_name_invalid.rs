@@ -1,0 +1,6 @@
+use zeitlich::prelude::*;
+
+#[tool(former_names = ["pay back"])]
+async fn refund() {}
+
+fn main() {}

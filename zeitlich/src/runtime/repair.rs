@@ -1,0 +1,92 @@
+//! Changing a thread's states from outside its runs.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::Runtime;
+use crate::error::Error;
+use crate::store::{Fence, Need, StateRepair, ThreadRecord};
+use crate::types::state_history::StateChange;
+use crate::types::thread_state::ThreadState;
+use crate::types::{RequestErrorKind, ThreadId};
+use crate::util::json::too_deep;
+
+impl Runtime {
+    /// Changes a thread's [states](crate::Thread::states) as JSON, as for one that no longer fits
+    /// its type. The thread may have a run that has stalled or waits, which this does not resume.
+    ///
+    /// `repair` is called again if the thread changes meanwhile.
+    ///
+    /// ```
+    /// # async fn mend(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// runtime.repair_states("ticket-7", |states| {
+    ///     states.insert("Support".into(), zeitlich::serde_json::json!({"cents": 500}));
+    /// })
+    /// .await
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::RunActive`] while the thread's run has work to do. [`Error::Request`] if a state that
+    /// was changed does not fit its agent's type in this build. Nothing is stored then.
+    pub async fn repair_states(
+        &self,
+        thread: impl Into<ThreadId>,
+        mut repair: impl FnMut(&mut BTreeMap<String, Value>),
+    ) -> Result<(), Error> {
+        let thread = self.key(thread.into());
+        loop {
+            let record = self.thread_record(&thread).await?;
+            let (fences, length) = self.standstill(&record).await?;
+            let stored = ThreadState::read(record.state.as_ref())?;
+            let before = stored.current.all_states();
+            let mut after = before.clone();
+            repair(&mut after);
+            if after == before {
+                return Ok(());
+            }
+            for (name, state) in after.iter().filter(|(name, it)| before.get(*name) != Some(it)) {
+                self.check_repaired(name, state)?;
+            }
+            let mut state = stored.clone();
+            state.current.set_all_states(after);
+            let repair = StateRepair {
+                thread: thread.clone(),
+                version: record.version,
+                state_version: record.state_version,
+                fences,
+                change: StateChange::new(length, &stored.current, &state.current),
+                state: json!(state),
+            };
+            if self.store.repair_state(&repair).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The fences that move before the thread's run reads its state again, and the thread's length.
+    async fn standstill(&self, thread: &ThreadRecord) -> Result<(Vec<Fence>, u32), Error> {
+        let Some(writer) = &thread.writer else { return Ok((Vec::new(), thread.length)) };
+        let run = self.record(writer).await?;
+        let root = self.record(&run.root).await?;
+        if root.need(self.now()) == Need::Driver || run.session.stop_reason().is_none() {
+            return Err(Error::RunActive(root.key.id));
+        }
+        Ok((vec![run.fence(), root.fence()], run.session.position()))
+    }
+
+    fn check_repaired(&self, name: &str, state: &Value) -> Result<(), Error> {
+        let mut slots = self.registry().agents.values().map(|agent| &agent.state);
+        let declared =
+            slots.find(|it| it.names().any(|own| own == name)).and_then(|it| it.declared);
+        match too_deep(state).or_else(|| declared?.read(state).err()) {
+            Some(why) => {
+                let why = format!("the repaired state of `{name}` {why}");
+                Err(Error::request(RequestErrorKind::InvalidState, why))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Playing what happens in a trial: its messages, decisions, waits and redeploys.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::injector::CrashInjector;
+use crate::error::Error;
+use crate::execution::request::RunRequest;
+use crate::runtime::{Embedded, Outcome, RunHandle, Runtime, RuntimeBuilder};
+use crate::store::sqlite::Sqlite;
+use crate::types::{Clock, Exit, PendingItem, PendingKind};
+use crate::util::sync::lock;
+
+pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+type OnItem<T> = Box<dyn Fn(&PendingItem) -> T + Send + Sync>;
+
+pub(super) enum Happening {
+    Message(Box<RunRequest>),
+    /// With the name of the agent that gets the next messages.
+    Redeploy(Box<RuntimeBuilder>, &'static str),
+    Decision,
+    Wait(Duration),
+}
+
+pub(super) struct Decisions {
+    pub(super) denies: OnItem<bool>,
+    pub(super) answer: Option<OnItem<String>>,
+}
+
+/// Between two happenings its last run stands still.
+pub(super) struct Conversation {
+    deployment: Deployment,
+    decisions: Decisions,
+    earlier: Vec<Outcome>,
+    last: Outcome,
+}
+
+struct Deployment {
+    runtime: Runtime,
+    agent: &'static str,
+    database: Embedded,
+    store: Arc<Sqlite>,
+    clock: Clock,
+    injector: Arc<CrashInjector>,
+    was_resumed: bool,
+}
+
+impl Conversation {
+    pub(super) async fn begin(
+        builder: RuntimeBuilder,
+        agent: &'static str,
+        request: RunRequest,
+        decisions: Decisions,
+        injector: &Arc<CrashInjector>,
+    ) -> Result<Self, BoxError> {
+        // A deadline is met when the trial has waited for it, and not in a race with its next step.
+        let mut database = Embedded::in_memory().keep_deadlines(false);
+        database.interceptor = Some(Arc::clone(injector) as _);
+        let (store, clock) = (database.open().await?, builder.parts.limits.clock.clone().movable());
+        let runtime =
+            database.runtime_on(Arc::clone(&store), builder.clock(&clock).registries()?)?;
+        let injector = Arc::clone(injector);
+        let mut deployment =
+            Deployment { runtime, agent, database, store, clock, injector, was_resumed: false };
+        let last = deployment.start(request).await?;
+        Ok(Self { deployment, decisions, earlier: Vec::new(), last })
+    }
+
+    pub(super) async fn go_on(&mut self, next: Happening) -> Result<(), BoxError> {
+        match next {
+            Happening::Message(message) => {
+                while self.decide().await? {}
+                // Its thread is still taken, and the comparison will show the stall.
+                if self.last.exit.has_ended() {
+                    let request = message.continue_thread(&self.last.thread_id);
+                    let next = self.deployment.start(request).await?;
+                    self.earlier.push(std::mem::replace(&mut self.last, next));
+                }
+            }
+            Happening::Decision => drop(self.decide().await?),
+            Happening::Redeploy(builder, agent) => {
+                let Deployment { database, store, clock, .. } = &self.deployment;
+                let registries = builder.clock(clock).registries()?;
+                self.deployment.runtime = database.runtime_on(Arc::clone(store), registries)?;
+                self.deployment.agent = agent;
+                self.resume().await?;
+            }
+            Happening::Wait(time) => {
+                self.deployment.clock.advance(time);
+                self.resume().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The outcome of each run, and the thread's states.
+    pub(super) async fn end(mut self) -> Result<(Vec<Outcome>, BTreeMap<String, Value>), BoxError> {
+        while self.decide().await? {}
+        let states = self.deployment.runtime.thread(&self.last.thread_id).await?.states();
+        self.earlier.push(self.last);
+        Ok((self.earlier, states))
+    }
+
+    async fn resume(&mut self) -> Result<(), Error> {
+        if !self.last.exit.has_ended() {
+            let handle = self.deployment.runtime.resume(&self.last.run_id).await?;
+            self.last = self.deployment.until_still(handle).await?;
+        }
+        Ok(())
+    }
+
+    /// False if the run waits for nothing.
+    async fn decide(&mut self) -> Result<bool, BoxError> {
+        let (runtime, run) = (&self.deployment.runtime, &self.last.run_id);
+        let item = self.last.pending.first().filter(|_| self.last.exit == Exit::WaitingForInput);
+        let Some(item) = item else { return Ok(false) };
+        let handle = match (item.kind, &self.decisions.answer) {
+            _ if (self.decisions.denies)(item) => runtime.deny(run, &item.id, "").await?,
+            (PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit, _) => {
+                runtime.approve(run, &item.id).await?
+            }
+            (PendingKind::Answer | PendingKind::Form, Some(answer)) => {
+                let text = answer(item);
+                runtime.answer(run, &item.id, &text).await?
+            }
+            (PendingKind::Answer | PendingKind::Form, None) => {
+                let tool = &item.tool;
+                return Err(format!("`{tool}` waits for an answer; add `Trial::answer`").into());
+            }
+        };
+        self.last = self.deployment.until_still(handle).await?;
+        Ok(true)
+    }
+}
+
+impl Deployment {
+    async fn start(&mut self, request: RunRequest) -> Result<Outcome, Error> {
+        let handle = self.runtime.start_named(self.agent, request).await?;
+        self.until_still(handle).await
+    }
+
+    /// Resumes the run if the crash comes on the way.
+    async fn until_still(&mut self, handle: RunHandle) -> Result<Outcome, Error> {
+        let run = handle.run_id().clone();
+        let outcome = handle.outcome().await;
+        if self.was_resumed || lock(&self.injector.log).crashed.is_none() {
+            return outcome;
+        }
+        self.was_resumed = true;
+        self.runtime.resume(run).await?.outcome().await
+    }
+}
