@@ -1,6 +1,6 @@
 //! The user's function, as the macro gives it back.
 
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{FnArg, Pat, PatIdent, PatType, Signature, Type};
 
@@ -17,7 +17,7 @@ impl ToTokens for Function {
                 input.attrs.retain(|attribute| !docs::is_doc(attribute));
             }
         }
-        let body = with_loans_rebound(&signature, body);
+        let body = with_loans_rebound(&mut signature, body);
         // A tool has no choice but to take the model's arguments by value.
         tokens.extend(quote! {
             #(#attributes)*
@@ -29,35 +29,38 @@ impl ToTokens for Function {
 
 /// To code that writes through a `&Files`, rustc suggests `&mut Files`. For a parameter of an
 /// `async fn` it puts that in the wrong place, and for a `let` with the same tokens in the right one.
-fn with_loans_rebound(signature: &Signature, body: &TokenStream) -> TokenStream {
-    let rebindings = signature.inputs.iter().filter_map(|input| {
-        let FnArg::Typed(PatType { pat, ty, .. }) = input else { return None };
-        let (Pat::Ident(PatIdent { ident, mutability: None, .. }), Type::Reference(loan)) =
-            (&**pat, &**ty)
-        else {
-            return None;
-        };
-        let Type::Path(lent) = &*loan.elem else { return None };
-        let name = &lent.path.segments.last()?.ident;
-        let could_be_mutable = ["Files", "State", "Tasks"].iter().any(|it| name == it);
-        let is_used = !ident.to_string().starts_with('_');
-        (could_be_mutable && loan.mutability.is_none() && is_used)
-            .then(|| quote!(let #ident: #ty = #ident;))
-    });
-    match body.clone().into_iter().next() {
-        // Inner attributes must stay first.
-        Some(TokenTree::Group(block))
-            if signature.asyncness.is_some()
-                && block.delimiter() == Delimiter::Brace
-                && !starts_with_attribute(&block) =>
-        {
-            let statements = block.stream();
-            let mut rebound = Group::new(Delimiter::Brace, quote!(#(#rebindings)* #statements));
-            rebound.set_span(block.span());
-            rebound.into_token_stream()
-        }
-        _ => body.clone(),
+fn with_loans_rebound(signature: &mut Signature, body: &TokenStream) -> TokenStream {
+    let Some(TokenTree::Group(block)) = body.clone().into_iter().next() else {
+        return body.clone();
+    };
+    // Inner attributes must stay first.
+    let takes_statements = block.delimiter() == Delimiter::Brace && !starts_with_attribute(&block);
+    if signature.asyncness.is_none() || !takes_statements {
+        return body.clone();
     }
+    let (rebindings, statements) = (signature.inputs.iter_mut().filter_map(rebind), block.stream());
+    let mut rebound = Group::new(Delimiter::Brace, quote!(#(#rebindings)* #statements));
+    rebound.set_span(block.span());
+    rebound.into_token_stream()
+}
+
+fn rebind(input: &mut FnArg) -> Option<TokenStream> {
+    let FnArg::Typed(PatType { pat, ty, .. }) = input else { return None };
+    let (Pat::Ident(PatIdent { ident, mutability: None, .. }), Type::Reference(loan)) =
+        (&mut **pat, &**ty)
+    else {
+        return None;
+    };
+    let Type::Path(lent) = &*loan.elem else { return None };
+    let name = &lent.path.segments.last()?.ident;
+    let could_be_mutable = ["Files", "State", "Tasks"].iter().any(|it| name == it);
+    if !could_be_mutable || loan.mutability.is_some() || ident.to_string().starts_with('_') {
+        return None;
+    }
+    // rustc finds a binding by its place, so only the `let` may have the one that the user wrote.
+    let written = ident.clone();
+    ident.set_span(written.span().located_at(Span::call_site()));
+    Some(quote!(let #written: #ty = #ident;))
 }
 
 fn starts_with_attribute(block: &Group) -> bool {

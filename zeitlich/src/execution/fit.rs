@@ -66,6 +66,12 @@ impl From<Misfit> for Failure {
     }
 }
 
+/// Whether a run's context and the agent's state fit.
+pub(crate) fn agent(agent: &Registered, given: &Value, thread: &ToolState) -> Result<(), Misfit> {
+    context(agent, given)?;
+    state(agent, thread)
+}
+
 pub(crate) fn state(agent: &Registered, thread: &ToolState) -> Result<(), Misfit> {
     agent.state.check(thread).map_err(|why| {
         let fix = "go back to the earlier build, list the earlier type in `former_states`, or mend \

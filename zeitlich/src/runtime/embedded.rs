@@ -11,7 +11,7 @@ use crate::engine::embedded::Driver;
 use crate::engine::embedded::interceptor::StepInterceptor;
 use crate::error::Error;
 use crate::execution::registry::Registries;
-use crate::store::sqlite::file::IN_MEMORY;
+use crate::store::sqlite::names::IN_MEMORY;
 use crate::store::sqlite::{Sqlite, SqliteSettings, names};
 
 /// The settings of the embedded engine. A path converts to this, with the defaults.

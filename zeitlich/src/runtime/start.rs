@@ -146,6 +146,7 @@ impl Runtime {
 
     /// Refuses to set a run going that this process could only stall.
     pub(super) async fn check_can_drive(&self, run: &RunRecord) -> Result<(), Error> {
+        run.session.check_version()?;
         if run.only_cleans_up() {
             return Ok(());
         }

@@ -144,7 +144,7 @@ impl Session {
     fn share(&self, earlier: &SubagentCall, later: &SubagentCall) -> bool {
         let one_sandbox = match later.start {
             Some(SandboxSource::Once(Continuation::Continue)) => true,
-            Some(SandboxSource::Once(_)) => self.owned.base(later).is_none(),
+            Some(SandboxSource::Once(_)) => self.owned.base(later.names()).is_none(),
             _ => false,
         };
         let one_thread = later.in_place && earlier.thread == later.thread;
@@ -163,7 +163,7 @@ impl Session {
             subagent: subagent.clone(),
             parent_provider: self.plan.sandbox.as_ref().map(|plan| plan.provider.clone()),
             parent_sandbox: sandbox.map(|sandbox| sandbox.id),
-            base: self.owned.base(subagent).cloned(),
+            base: self.owned.base(subagent.names()).cloned(),
             running: self.running_sandboxes().collect(),
         }))
     }

@@ -292,6 +292,12 @@ pub(crate) struct SubagentCall {
     pub(crate) prompt: Option<String>,
 }
 
+impl SubagentCall {
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.name).chain(&self.former_names)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SubagentStep {
     pub(crate) call: CallRef,

@@ -146,8 +146,12 @@ impl OwnedResources {
         *self == Self::default()
     }
 
-    pub(super) fn base(&self, call: &super::SubagentCall) -> Option<&SandboxResource> {
-        std::iter::once(&call.name).chain(&call.former_names).find_map(|name| self.bases.get(name))
+    /// The base of the subagent that has or had one of these names.
+    pub(super) fn base<'a>(
+        &self,
+        mut names: impl Iterator<Item = &'a String>,
+    ) -> Option<&SandboxResource> {
+        names.find_map(|name| self.bases.get(name))
     }
 
     pub(super) fn running(&self) -> impl Iterator<Item = SandboxRef> {

@@ -46,10 +46,10 @@ impl StateCell {
             return Err(ToolError::defect(READ_ONLY));
         }
         let thread = &mut Arc::make_mut(&mut self.thread).current;
-        self.slot.write(thread, given, state).map_err(|why| {
+        self.slot.write(thread, given, state).map_err(|why| match (given.too_deep)(state) {
             // A model can bring that about, with arguments that the tool stores.
-            let is_too_deep = (given.is_too_deep)(state);
-            if is_too_deep { ToolError::new(why) } else { ToolError::defect(why) }
+            Some(why) => ToolError::new(format_args!("the state {why}")),
+            None => ToolError::defect(why),
         })
     }
 

@@ -24,7 +24,7 @@ pub struct StateType {
     /// Passes over the fields that the type lacks.
     pub(crate) view: Read,
     pub(crate) write: fn(&dyn Any) -> Result<Value, String>,
-    pub(crate) is_too_deep: fn(&dyn Any) -> bool,
+    pub(crate) too_deep: fn(&dyn Any) -> Option<String>,
     whole: Read,
 }
 
@@ -37,10 +37,7 @@ impl StateType {
             initial: || Box::new(T::default()),
             view: |json| Ok(Box::new(lossless::parse::<T>(json)?)),
             write: |state| lossless::write::<T>(state.downcast_ref().ok_or("it is another type")?),
-            is_too_deep: |state| {
-                let json = serde_json::to_value(state.downcast_ref::<T>());
-                json.is_ok_and(|json| too_deep(&json).is_some())
-            },
+            too_deep: |state| too_deep(&serde_json::to_value(state.downcast_ref::<T>()).ok()?),
             whole: |json| Ok(Box::new(lossless::parse_whole::<T>(json)?)),
         }
     }

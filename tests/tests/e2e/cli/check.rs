@@ -17,7 +17,7 @@ agent! { Clerk { system: "", tools: [charge] } }
 #[tokio::test]
 async fn a_check_names_each_run_that_would_not_go_on_and_changes_nothing() {
     let scene = Scene::offline(AGENTS).embedded();
-    scene.command(&["check"]).exits(2).says(&["runs.db"]);
+    scene.command(&["check"]).exits(1).says(&["runs.db"]);
     assert!(!scene.has_store());
     scene.done(&["run", "hi", "--agent", "Clerk"]);
     scene.done(&["check"]).says(&["open runs: 0, threads: 1, problems: 0"]);
@@ -46,7 +46,7 @@ async fn a_check_names_each_run_that_would_not_go_on_and_changes_nothing() {
 #[ignore = "needs Node.js"]
 fn a_check_needs_no_key_and_a_run_can_be_recorded() {
     let scene = Scene::new(CODER).embedded();
-    let asks = ["--workspace", "project", "--shell", "host", "--ask", "all"];
+    let asks = ["--workspace", "project", "--shell", "host", "--ask"];
     scene.run("r", &then_done([bash("true")])).args(&asks).exits(3);
     let requests = scene.requests();
     scene.command(&["check"]).env("ANTHROPIC_API_KEY", "").exits(0).says(&["open runs: 1"]);

@@ -195,7 +195,10 @@ async fn a_hook_skips_a_call_or_asks_by_its_arguments() {
     rest(runtime.approve("r", &waiting.pending[0].id)).await;
     let results = result_texts(&runtime, "r").await;
     assert_eq!(results[..2], ["!not that one", "big"]);
-    assert!(results[2].starts_with("!the arguments are wrong: name: invalid type"), "{results:?}");
+    assert!(
+        results[2].starts_with("!the arguments are wrong: at `name`: invalid type"),
+        "{results:?}"
+    );
     assert_eq!(set.ledger.lines().iter().filter(|it| *it == "own before").count(), 2);
 }
 

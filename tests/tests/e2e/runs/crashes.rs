@@ -70,12 +70,12 @@ async fn a_program_without_the_agent_leaves_the_run_alone() {
     assert_eq!(stranger.run_info("r").await.unwrap().status, world.status_after_crash());
 }
 
-agent! { Renamed { name: "Worker", system: "A new prompt.", tools: [add] } }
+agent! { Renamed { name: "Worker", system: "A new prompt.", tools: [hang_once] } }
 
 #[tokio::test]
 async fn a_deploy_may_change_the_prompt_and_the_tools_in_mid_run() {
-    let (world, model, _) = crashed_in("hang_once").await;
-    let runtime = world.open(builder().agent::<Renamed>().model(model)).await;
+    let (world, model, ledger) = crashed_in("hang_once").await;
+    let runtime = world.open(builder().agent::<Renamed>().model(model).resource(ledger)).await;
     assert_eq!(runtime.resume("r").await.unwrap().outcome().await.unwrap().text, "Done.");
 }
 

@@ -51,7 +51,7 @@ async fn a_typed_answer_is_corrected_until_it_parses() {
     let runtime = world.open(builder().agent::<Judge>().model(model.clone())).await;
     let outcome = runtime.run::<Judge>(named("r")).await.unwrap();
     assert_eq!(outcome.into_output().unwrap(), Verdict { guilty: true });
-    assert!(model.last_messages()[4].text().contains("guilty: invalid type"));
+    assert!(model.last_messages()[4].text().contains("at `guilty`: invalid type"));
 
     let untyped = runtime.resume("r").await.unwrap().outcome().await.unwrap();
     assert_eq!(untyped.into_output().unwrap(), r#"{"guilty":true}"#);

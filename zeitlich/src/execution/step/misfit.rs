@@ -2,7 +2,6 @@
 
 use super::{Scope, gate, tool};
 use crate::execution::fit::{self, StoredCall};
-use crate::execution::registry::Registered;
 use crate::session::{Start, Step};
 use crate::types::Failure;
 use crate::types::message::Message;
@@ -31,13 +30,7 @@ pub(crate) fn check(scope: &Scope, start: &Start) -> Result<(), Failure> {
         let shown = start.decided.last().map(|(item, _)| item);
         fit::call(agent, &StoredCall { call: &call, planned, shown, is_alone })?;
     }
-    check_agent(scope, agent)
-}
-
-/// Whether the run's context and the agent's state fit.
-pub(super) fn check_agent(scope: &Scope, agent: &Registered) -> Result<(), Failure> {
-    fit::context(agent, &scope.run.context)?;
-    Ok(fit::state(agent, &scope.state().current)?)
+    Ok(fit::agent(agent, &scope.run.context, &scope.state().current)?)
 }
 
 pub(crate) fn has_one_call(reply: &Message) -> bool {

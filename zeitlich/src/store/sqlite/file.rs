@@ -9,7 +9,7 @@ use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags, TransactionBeh
 
 use super::copy::{self, Evidence};
 use super::errors::{damaged, error, explain, explain_io};
-use super::names::beside;
+use super::names::{IN_MEMORY, beside};
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 use crate::util::disk::create_directories;
@@ -21,8 +21,6 @@ const FORMAT: i64 = 2;
 /// The first leads from format 1 to format 2, and so on.
 const MIGRATIONS: [&str; FORMAT as usize - 1] = [include_str!("format-2.sql")];
 pub(super) const LOCK_WAIT: Duration = Duration::from_secs(10);
-
-pub(crate) const IN_MEMORY: &str = ":memory:";
 
 pub(super) fn open(path: &Path, survive_power_cuts: bool) -> Result<Connection> {
     let failed = |error| explain(path, error);

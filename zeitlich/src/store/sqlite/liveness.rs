@@ -15,8 +15,7 @@ use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
 use super::errors::explain_io;
-use super::file::IN_MEMORY;
-use super::names::{DRIVERS, beside};
+use super::names::{DRIVERS, IN_MEMORY, beside};
 use crate::store::DriverState;
 use crate::types::StoreError;
 use crate::util::reserved::Reservation;

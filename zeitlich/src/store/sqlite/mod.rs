@@ -72,7 +72,7 @@ impl Sqlite {
     pub(crate) async fn open(name: &Path, settings: SqliteSettings) -> Result<Self> {
         let resolved = names::resolve(name)?;
         let path = resolved.as_path();
-        let on_disk = (name != Path::new(file::IN_MEMORY)).then_some(path);
+        let on_disk = (name != Path::new(names::IN_MEMORY)).then_some(path);
         on_disk.map_or(Ok(()), names::check_is_local)?;
         Ok(Self {
             path: on_disk.map(Path::to_owned),

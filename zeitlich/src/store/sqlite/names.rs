@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::errors::{error, explain_io};
-use super::file::IN_MEMORY;
 use crate::store::Result;
 use crate::types::{StoreError, StoreErrorKind};
 use crate::util::disk::real_path;
 
+pub(crate) const IN_MEMORY: &str = ":memory:";
 pub(super) const DRIVERS: &str = "-drivers";
 pub(super) const FILES: &str = "-files";
 

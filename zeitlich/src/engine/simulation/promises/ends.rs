@@ -105,8 +105,9 @@ impl World {
         let is_seen =
             *exit != Exit::Completed || places.iter().all(|at| *at < stored.observed.asked_up_to);
 
-        let counted = thread.record.state.as_ref().and_then(|state| state["own"].as_array());
-        let counted = counted.map_or(&[][..], Vec::as_slice);
+        let states = thread.record.state.iter().filter_map(|state| state["states"].as_object());
+        let counts = states.flatten().filter_map(|(_, state)| state.as_array());
+        let counted = Vec::from_iter(counts.flatten().cloned());
         let is_counted_right = |(at, call): (usize, &Call)| {
             let counts = call.succeeded == Some(true) && !call.is_rewound;
             call.run != run

@@ -5,9 +5,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::output;
 use crate::agent::subagent_tool::SubagentArguments;
+use crate::execution::fit;
 use crate::execution::registry::Registered;
 use crate::execution::step::gate::Gate;
-use crate::execution::step::{Fault, Finished, Scope, gate, hooks, misfit, result};
+use crate::execution::step::{Fault, Finished, Scope, gate, hooks, result};
 use crate::hook::ToolUse;
 use crate::session::{CallEffect, CallRef, Start, StepResult, SubagentStep};
 use crate::store::RunRecord;
@@ -130,9 +131,9 @@ pub(crate) async fn conclude(
     if let Ok(parent) = scope.registry.agent(&scope.run.agent) {
         // Its hooks would fail the run, which has no later chance to stall.
         if !(start.cancelled || parent.hooks.is_empty())
-            && let Err(misfit) = misfit::check_agent(scope, parent)
+            && let Err(misfit) = fit::agent(parent, &scope.run.context, &scope.state().current)
         {
-            return Fault::from(misfit).into();
+            return Fault::from(Failure::from(misfit)).into();
         }
         let mut used = used(parent, &call);
         match (&step.subagent.prompt, definition.and_then(|it| it.outline.input)) {
