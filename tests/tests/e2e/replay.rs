@@ -21,6 +21,10 @@ async fn quote(price: &Resource<Price>) -> u32 {
 #[tool(approval)]
 async fn pay() {}
 
+/// Pays.
+#[tool(name = "pay")]
+async fn pay_at_once() {}
+
 subagent! {
     /// Finds prices.
     Finder { system: "You find.", tools: [quote], thread: continue }
@@ -28,6 +32,7 @@ subagent! {
 
 agent! {
     Shop { system: "You sell.", tools: [quote, pay, AskUserQuestion], subagents: [Finder] }
+    Hasty { name: "Shop", system: "You sell.", tools: [quote, pay_at_once, AskUserQuestion], subagents: [Finder] }
     Reworded { name: "Shop", system: "You upsell.", tools: [quote, pay, AskUserQuestion], subagents: [Finder] }
 }
 
@@ -79,6 +84,10 @@ async fn the_first_request_that_differs_is_shown_as_a_diff() {
     let reworded = Runtime::builder().agent::<Reworded>().resource(Price(5));
     let prompt = replay(&file, reworded).await.unwrap_err().to_string();
     assert!(prompt.contains("-system: You sell.\n+system: You upsell."), "{prompt}");
+
+    let hasty = Runtime::builder().agent::<Hasty>().resource(Price(5));
+    let tools = replay(&file, hasty).await.unwrap_err().to_string();
+    assert!(tools.contains("-tool pay, with approval: Pays.\n+tool pay: Pays."), "{tools}");
 }
 
 #[tokio::test]

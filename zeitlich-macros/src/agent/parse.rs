@@ -1,5 +1,5 @@
 use syn::parse::ParseStream;
-use syn::{Attribute, Error, Token, Type};
+use syn::{Attribute, Error, Expr, Token, Type};
 
 use super::{Agent, Fields, Kind, ListedType, Sandbox};
 use crate::mistakes::Mistakes;
@@ -104,8 +104,6 @@ impl Fields {
         input: ParseStream<'_>,
         mistakes: &mut Mistakes,
     ) -> syn::Result<()> {
-        const SYSTEM: &str = "`system` takes text\n\
-            help: write a string in quotes, `include_str!(\"...\")`, or a closure `|run| ...`";
         const MODEL: &str = "`model` takes the name under which a model is registered\n\
             help: put it in quotes";
         const BUDGET: &str =
@@ -118,7 +116,7 @@ impl Fields {
 
         values::sign(':', key, input, mistakes)?;
         match key.text {
-            "system" => self.system = Some(values::expression(input, SYSTEM)?),
+            "system" => self.system = Some(system(input)?),
             "tools" => self.tools = entries(key, input, mistakes)?,
             "subagents" => self.subagents = entries(key, input, mistakes)?,
             "sandbox" => self.sandbox = Some(Sandbox::parse(kind, input, mistakes)?),
@@ -194,4 +192,18 @@ fn entries(
         }
     });
     Ok(entries)
+}
+
+fn system(input: ParseStream<'_>) -> syn::Result<Expr> {
+    const SYSTEM: &str = "`system` takes text\n\
+            help: write a string in quotes, `include_str!(\"...\")`, or a closure `|run| ...`";
+    let value = values::expression(input, SYSTEM)?;
+    match values::ungrouped(&value) {
+        Expr::Closure(closure) if closure.asyncness.is_none() && closure.inputs.len() == 2 => {
+            let message =
+                "only an `async` system prompt gets the call\nhelp: write `async` before it";
+            Err(Error::new_spanned(&closure.inputs, message))
+        }
+        _ => Ok(value),
+    }
 }

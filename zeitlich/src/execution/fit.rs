@@ -69,10 +69,27 @@ impl From<Misfit> for Failure {
 /// Whether a run's context and the agent's state fit.
 pub(crate) fn agent(agent: &Registered, given: &Value, thread: &ToolState) -> Result<(), Misfit> {
     context(agent, given)?;
-    state(agent, thread)
+    state(agent, thread)?;
+    // It would else begin again with its default.
+    let Some(former) = agent.state.likely_former_name(thread) else { return Ok(()) };
+    let label = agent.definition.outline.label;
+    let message = format_args!(
+        "the thread has no state of `{label}`, but one like it of `{former}`, which is not registered; \
+         list that name in `former_names`, register that agent, or remove its state with \
+         `Runtime::repair_states`"
+    );
+    Err(Misfit::new(ProblemKind::State, message))
 }
 
 pub(crate) fn state(agent: &Registered, thread: &ToolState) -> Result<(), Misfit> {
+    let mut names = agent.state.stored_names(thread);
+    if let Some((one, other)) = names.next().zip(names.next()) {
+        let message = format_args!(
+            "the thread has a state of `{one}` and one of `{other}`, which are now the same; go back \
+             to the earlier build, or merge them with `Runtime::repair_states`"
+        );
+        return Err(Misfit::new(ProblemKind::State, message));
+    }
     agent.state.check(thread).map_err(|why| {
         let fix = "go back to the earlier build, list the earlier type in `former_states`, or mend \
                    the state with `Runtime::repair_states`";
@@ -85,7 +102,7 @@ pub(crate) fn given_context(agent: &Registered, context: &Value) -> Result<(), S
     let outline = &agent.definition.outline;
     let Some(own) = outline.context else { return Ok(()) };
     let (label, name) = (outline.label, (own.name)());
-    (own.parse)(context).map(drop).map_err(|why| match context {
+    (own.check)(context).map_err(|why| match context {
         Value::Null => {
             format!("`{label}` needs a context of the type `{name}`, and the run has none")
         }
@@ -96,7 +113,7 @@ pub(crate) fn given_context(agent: &Registered, context: &Value) -> Result<(), S
 pub(crate) fn context(agent: &Registered, context: &Value) -> Result<(), Misfit> {
     given_context(agent, context).map_err(|why| {
         let fix = "go back to the earlier build, or have the type take the stored value, as with \
-                   `#[serde(default)]`";
+                   `#[serde(default)]` or `#[serde(alias)]`";
         Misfit::new(ProblemKind::Context, format_args!("{why}; {fix}"))
     })
 }

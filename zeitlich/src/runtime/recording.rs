@@ -63,6 +63,9 @@ pub(crate) struct ToolBrief {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) schema: Value,
+    /// The model is not told of this, but a replay should notice when it is gone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) approval: bool,
 }
 
 impl Recording {
@@ -87,6 +90,7 @@ impl Recording {
             name: spec.name().to_owned(),
             description: spec.description().to_owned(),
             schema: spec.schema().clone(),
+            approval: spec.needs_approval,
         });
         let system = run.and_then(|run| agent.definition.plain_system_prompt(&run));
         Brief { system, tools: Some(tools.collect()) }
@@ -98,8 +102,7 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// [`Error::RunActive`] if it has not ended, and [`Error::Request`] if it is a subagent's or its
-    /// messages were cut from its thread.
+    /// [`Error::Request`] if it has not ended, is a subagent's, or its messages were cut from its thread.
     pub async fn recording(&self, run: impl Into<RunId>) -> Result<Recording, Error> {
         let last = self.root(&run.into()).await?;
         let (thread, end) = (last.thread(), last.messages().end);
@@ -132,7 +135,8 @@ impl Runtime {
     async fn runs_up_to(&self, last: RunRecord) -> Result<Vec<RunRecord>, Error> {
         let id = last.key.id.clone();
         if !last.session.has_ended() {
-            return Err(Error::RunActive(id));
+            let why = format!("the run `{id}` has not ended; record it once it has");
+            return Err(Error::request(RequestErrorKind::RunTruncated, why));
         }
         if !is_whole(&last) {
             let why = format!("the run `{id}` is not whole in its thread; record another");

@@ -12,11 +12,14 @@ use crate::types::thread_state::ThreadState;
 use crate::types::{RequestErrorKind, ThreadId};
 use crate::util::json::too_deep;
 
+type States = BTreeMap<String, Value>;
+
 impl Runtime {
     /// Changes a thread's [states](crate::Thread::states) as JSON, as for one that no longer fits
     /// its type. The thread may have a run that has stalled or waits, which this does not resume.
     ///
-    /// `repair` is called again if the thread changes meanwhile.
+    /// A state may be stored under a former name of its agent. One that you add under the present name
+    /// replaces that. `repair` is called again if the thread changes meanwhile.
     ///
     /// ```
     /// # async fn mend(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
@@ -30,7 +33,8 @@ impl Runtime {
     /// # Errors
     ///
     /// [`Error::RunActive`] while the thread's run has work to do. [`Error::Request`] if a state that
-    /// was changed does not fit its agent's type in this build. Nothing is stored then.
+    /// was changed does not fit its agent's type in this build, or a new one is no agent's. Nothing is
+    /// stored then.
     pub async fn repair_states(
         &self,
         thread: impl Into<ThreadId>,
@@ -47,11 +51,8 @@ impl Runtime {
             if after == before {
                 return Ok(());
             }
-            for (name, state) in after.iter().filter(|(name, it)| before.get(*name) != Some(it)) {
-                self.check_repaired(name, state)?;
-            }
             let mut state = stored.clone();
-            state.current.set_all_states(after);
+            state.current.set_all_states(self.checked_repair(&before, after)?);
             let repair = StateRepair {
                 thread: thread.clone(),
                 version: record.version,
@@ -77,16 +78,31 @@ impl Runtime {
         Ok((vec![run.fence(), root.fence()], run.session.position()))
     }
 
-    fn check_repaired(&self, name: &str, state: &Value) -> Result<(), Error> {
-        let mut slots = self.registry().agents.values().map(|agent| &agent.state);
-        let declared =
-            slots.find(|it| it.names().any(|own| own == name)).and_then(|it| it.declared);
-        match too_deep(state).or_else(|| declared?.read(state).err()) {
-            Some(why) => {
+    /// `after`, with each state under the name that it had.
+    fn checked_repair(&self, before: &States, mut after: States) -> Result<States, Error> {
+        let changed = after.iter().filter(|(name, state)| before.get(*name) != Some(state));
+        for (name, state) in States::from_iter(changed.map(|it| (it.0.clone(), it.1.clone()))) {
+            let refuse = |why: &str| {
                 let why = format!("the repaired state of `{name}` {why}");
                 Err(Error::request(RequestErrorKind::InvalidState, why))
+            };
+            let mut slots = self.registry().agents.values().map(|agent| &agent.state);
+            let slot = slots.find(|it| it.names().any(|own| own == name));
+            if let Some(why) = too_deep(&state).or_else(|| slot?.declared?.read(&state).err()) {
+                return refuse(&why);
             }
-            None => Ok(()),
+            if before.contains_key(&name) {
+                continue;
+            }
+            let Some(slot) = slot else {
+                return refuse("is no registered agent's; check the name");
+            };
+            let is_stored = |it: &&str| before.contains_key(*it) && after.contains_key(*it);
+            if let Some(stored) = slot.names().find(is_stored) {
+                after.remove(&name);
+                after.insert(stored.to_owned(), state);
+            }
         }
+        Ok(after)
     }
 }

@@ -3,21 +3,22 @@
 use std::any::{Any, TypeId, type_name};
 use std::ops::Deref;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::util::lossless;
 
-/// A type that can be an agent's `context`: any that has `Deserialize`.
+/// A type that can be an agent's `context`: any that has `Serialize` and `Deserialize`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an agent's context",
-    label = "needs `Deserialize`",
+    label = "needs `Serialize` and `Deserialize`",
     note = "add `#[derive(Serialize, Deserialize)]` to the type"
 )]
-pub trait AgentContext: DeserializeOwned + Send + Sync + 'static {}
+pub trait AgentContext: Serialize + DeserializeOwned + Send + Sync + 'static {}
 
 #[diagnostic::do_not_recommend]
-impl<T: DeserializeOwned + Send + Sync + 'static> AgentContext for T {}
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> AgentContext for T {}
 
 /// The agent's `context`: what its run was [started with](crate::RunRequest::context), such as the
 /// customer. The model does not see it, and no tool can change it.
@@ -56,6 +57,8 @@ pub struct ContextType {
     pub(crate) id: TypeId,
     pub(crate) name: fn() -> &'static str,
     pub(crate) parse: fn(&Value) -> Result<Box<dyn Any>, String>,
+    /// Also refuses a field that the type lacks. If that was renamed, a default would take its place.
+    pub(crate) check: fn(&Value) -> Result<(), String>,
 }
 
 impl ContextType {
@@ -64,6 +67,7 @@ impl ContextType {
             id: TypeId::of::<T>(),
             name: type_name::<T>,
             parse: |json| Ok(Box::new(lossless::parse::<T>(json)?)),
+            check: |json| lossless::parse_whole::<T>(json).map(drop),
         }
     }
 }

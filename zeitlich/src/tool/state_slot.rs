@@ -1,6 +1,8 @@
 //! One agent's place among the states of a thread.
 
 use std::any::Any;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -11,10 +13,10 @@ use crate::types::thread_state::ToolState;
 pub(crate) struct StateSlot {
     /// The name under which a new state is written.
     pub(crate) name: &'static str,
-    /// Those under which it may have been written earlier, the likeliest first.
+    /// Those under which it may have been written earlier, also by the agents that share it.
     pub(crate) former_names: Vec<&'static str>,
-    /// Whether `name` is a `state_name`, under which other agents may look for it.
-    pub(crate) is_shared: bool,
+    /// The names of every agent's state.
+    pub(crate) known_names: Arc<BTreeSet<&'static str>>,
     /// None for an agent without a `state`, whose hooks may keep one all the same.
     pub(crate) declared: Option<StateType>,
     /// The types of the agents that can share its threads. A state without a name may be one of theirs.
@@ -26,7 +28,7 @@ impl StateSlot {
         Self {
             name: "detached",
             former_names: Vec::new(),
-            is_shared: false,
+            known_names: Arc::default(),
             declared: None,
             others: Vec::new(),
         }
@@ -40,6 +42,18 @@ impl StateSlot {
     pub(crate) fn check(&self, thread: &ToolState) -> Result<(), String> {
         let Some(own) = &self.declared else { return Ok(()) };
         self.find(thread, own).map_or(Ok(()), |(_, json)| self.whole(json, own).map(drop))
+    }
+
+    /// The names under which the thread has this state. There are several if agents were merged.
+    pub(crate) fn stored_names(&self, thread: &ToolState) -> impl Iterator<Item = &'static str> {
+        self.names().filter(|name| thread.states.contains_key(*name))
+    }
+
+    /// The name of a state that no agent has, and that looks like the one which this agent lacks.
+    pub(crate) fn likely_former_name<'a>(&self, thread: &'a ToolState) -> Option<&'a str> {
+        let own = self.declared.filter(|_| !self.is_stored(thread))?;
+        let mut unknown = thread.states.iter().filter(|it| !self.known_names.contains(&it.0[..]));
+        unknown.find(|(_, json)| own.recognises(json)).map(|(name, _)| name.as_str())
     }
 
     /// The state as a `T`, which is the type `asked`. That may be a part of the agent's own.
@@ -82,11 +96,9 @@ impl StateSlot {
                 thread.unnamed = None;
             }
         }
-        // It keeps the names that it has, so that an earlier build still finds it.
-        let mut names =
-            Vec::from_iter(self.names().filter(|name| thread.states.contains_key(*name)));
-        names.extend((names.is_empty() || self.is_shared).then_some(slot));
-        thread.states.extend(names.into_iter().map(|name| (name.to_owned(), json.clone())));
+        // It keeps the name that it has, so that an earlier build still finds it.
+        let name = self.stored_names(thread).next().unwrap_or(slot);
+        thread.states.insert(name.to_owned(), json);
         Ok(())
     }
 

@@ -58,7 +58,7 @@ pub enum RequestErrorKind {
     SubagentThread,
     /// The run has no such turn.
     UnknownTurn,
-    /// The run's messages were cut from its thread. Fork the thread instead.
+    /// The run is not whole in its thread: its messages were cut, or a recording needs its end.
     RunTruncated,
     /// A fork cannot have the state or the files of its turn. [`inexact`](crate::RunRequest::inexact)
     /// accepts that.

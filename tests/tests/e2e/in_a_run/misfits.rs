@@ -56,10 +56,10 @@ mod later {
         euros: u32,
     }
 
-    #[derive(Deserialize)]
+    /// Its field was renamed, and would be empty.
+    #[derive(Serialize, Deserialize)]
     pub struct Named {
-        #[expect(dead_code)]
-        email: String,
+        number: Option<u32>,
     }
 
     #[tool(approval, name = "refund")]
@@ -183,7 +183,7 @@ async fn a_new_required_argument_stalls() {
 
 #[tokio::test]
 async fn another_context_stalls() {
-    let (kind, words) = (ProblemKind::Context, ["Named`", "`email`"]);
+    let (kind, words) = (ProblemKind::Context, ["Named`", "`id`"]);
     stalls_until_a_rollback::<later::OtherContext>(acts().into(), kind, &words).await;
 }
 

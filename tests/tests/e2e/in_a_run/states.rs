@@ -32,6 +32,8 @@ agent! {
     Counter { system: "", tools: [count, sneak, create], state: Count }
     Twin { system: "", tools: [count], state: Count }
     Partner { system: "", tools: [count], state: Count, state_name: "Counter" }
+    Sharer { name: "Twin", system: "", tools: [count], state: Count, state_name: "Counter" }
+    Renamed { system: "", tools: [count], state: Count, former_names: ["Twin"] }
     Measurer { system: "", tools: [set_ratio, set_cell], state: Odd }
 }
 
@@ -55,6 +57,57 @@ async fn agents_keep_their_states_apart_unless_they_name_the_same() {
     assert_eq!(thread.state::<Odd>().unwrap(), Odd { ratio: 1.0, ..Odd::default() });
     assert_eq!(thread.state_of::<Count>("Twin").unwrap().0, 1);
     assert!(thread.state::<Count>().unwrap_err().to_string().contains("state_of"));
+}
+
+impl Set {
+    /// Counts once in a build that has only this agent, and gives the thread's states.
+    async fn count_as<A: zeitlich::agent::Agent>(&self) -> (Exit, Value) {
+        let runtime = self.open::<A>().await;
+        let exit = runtime.run::<A>(next([bare("count")])).await.unwrap().exit;
+        let states = json!(runtime.thread("t").await.unwrap().states());
+        runtime.shut_down().await;
+        (exit, states)
+    }
+}
+
+#[tokio::test]
+async fn a_state_has_one_copy_through_deploys_and_rollbacks() {
+    let set = Set::new();
+    set.count_as::<Twin>().await;
+    set.count_as::<Sharer>().await;
+    set.count_as::<Twin>().await;
+    set.count_as::<Renamed>().await;
+    assert_eq!(set.count_as::<Sharer>().await, (Exit::Completed, json!({"Twin": 5})));
+
+    let runtime = set.open::<Renamed>().await;
+    let repair = async |name: &str| {
+        runtime.repair_states("t", |all| drop(all.insert(name.to_owned(), json!(1)))).await
+    };
+    assert!(repair("Renmaed").await.unwrap_err().to_string().contains("`Renmaed`"));
+    repair("Renamed").await.unwrap();
+    assert_eq!(json!(runtime.thread("t").await.unwrap().states()), json!({"Twin": 1}));
+}
+
+#[tokio::test]
+async fn an_agent_that_seems_renamed_does_not_begin_again() {
+    let set = Set::new();
+    set.count_as::<Twin>().await;
+    let (exit, states) = set.count_as::<Counter>().await;
+    assert!(matches!(&exit, Exit::Stalled(why) if why.to_string().contains("`Twin`")), "{exit}");
+    assert_eq!(states, json!({"Twin": 1}));
+}
+
+#[tokio::test]
+async fn two_states_that_have_become_one_wait_to_be_merged() {
+    let set = Set::new();
+    let apart = set.stage.world.open(set.builder().agent::<Counter>().agent::<Twin>()).await;
+    apart.run::<Counter>(next([bare("count")])).await.unwrap();
+    apart.run::<Twin>(next([bare("count")])).await.unwrap();
+    apart.shut_down().await;
+
+    let (exit, states) = set.count_as::<Sharer>().await;
+    assert!(matches!(&exit, Exit::Stalled(why) if why.to_string().contains("merge")), "{exit}");
+    assert_eq!(states, json!({"Counter": 1, "Twin": 1}));
 }
 
 #[tokio::test]

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use super::checks;
 use super::registered::{AgentType, Limits, Provider, Registered, Registry};
 use super::skills::GivenSkills;
+use super::state_names::StateNames;
 use crate::agent::hand_over::HandOver;
 use crate::agent::{Definition, Outline, check, subagent_tool};
 use crate::hook::AnyHooks;
 use crate::model::AnyModel;
 use crate::skill::Skills;
 use crate::tool::state_slot::StateSlot;
-use crate::tool::state_type::StateType;
 use crate::tool::{AnyTool, Resources, Tool, ToolSpec};
 
 /// What a builder has collected.
@@ -128,10 +128,13 @@ impl Parts {
         let (definitions, top_level) = (self.definitions()?, self.top_level());
         let on_top = definitions.iter().filter(|it| top_level.contains(&AgentType::of(it)));
         let states: Vec<_> = on_top.filter_map(|it| it.outline.state).collect();
+        let names = StateNames::of(&definitions);
         let mut agents = BTreeMap::new();
         for definition in definitions {
             let is_top_level = top_level.contains(&AgentType::of(&definition));
-            let agent = self.register(definition, is_top_level, &states)?;
+            let others = if is_top_level { states.clone() } else { Vec::new() };
+            let state = names.slot(&definition.outline, others);
+            let agent = self.register(definition, is_top_level, state)?;
             checks::types(&agent)?;
             if needs == Needs::Everything {
                 checks::resources(&agent, &self.resources)?;
@@ -180,12 +183,11 @@ impl Parts {
         Ok(providers)
     }
 
-    /// `states` are those of the top-level agents.
     fn register(
         &self,
         definition: Definition,
         is_top_level: bool,
-        states: &[StateType],
+        mut state: StateSlot,
     ) -> Result<Registered, String> {
         #[cfg(feature = "mcp")]
         let (definition, served) = super::mcp::add(&self.mcp, definition, &self.models);
@@ -211,14 +213,8 @@ impl Parts {
                 .map(|rule| rule.map(|it| it.lifecycle))
                 .map_err(|it| it.problem)
         };
-        let mut names = outline.state_name.into_iter().chain(outline.names());
-        let state = StateSlot {
-            name: names.next().unwrap_or(outline.name),
-            former_names: names.collect(),
-            declared: outline.state.or_else(|| specs.iter().find_map(|spec| spec.borrows.state)),
-            is_shared: outline.state_name.is_some(),
-            others: if is_top_level { states.to_vec() } else { Vec::new() },
-        };
+        state.declared =
+            state.declared.or_else(|| specs.iter().find_map(|spec| spec.borrows.state));
         let added = self.hooks.iter().filter(|(agent, _)| agent.is(&definition));
         let added = added.map(|(_, hooks)| hooks).chain(&self.hooks_for_all);
         Ok(Registered {

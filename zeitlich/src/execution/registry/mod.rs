@@ -12,6 +12,7 @@ mod mcp;
 mod per_run;
 mod registered;
 mod skills;
+mod state_names;
 mod unconfigured;
 
 pub(crate) use assemble::Parts;

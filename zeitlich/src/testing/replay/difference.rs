@@ -27,8 +27,10 @@ pub(super) fn of_brief(brief: &Brief, recorded: &Brief) -> String {
         let _ = writeln!(text, "system: {system}");
     }
     let tools = brief.tools.iter().flatten().filter(|_| recorded.tools.is_some());
-    for ToolBrief { name, description, schema } in tools {
-        let _ = writeln!(text, "tool {name}: {description}\n{:#}", sorted(schema.clone()));
+    for ToolBrief { name, description, schema, approval } in tools {
+        let approval = if *approval { ", with approval" } else { "" };
+        let _ =
+            writeln!(text, "tool {name}{approval}: {description}\n{:#}", sorted(schema.clone()));
     }
     text
 }

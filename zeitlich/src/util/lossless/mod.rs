@@ -36,7 +36,7 @@ pub(crate) fn parse_whole<T: DeserializeOwned + Serialize>(json: &Value) -> Resu
     let mut places = first.into_iter().chain(again).take(MOST_PROBES).map(|(_, paths)| paths);
     // A field may be missing only because it has an alias, or is skipped while it has its default.
     match places.find(|paths| !is_read::<T>(json, paths)) {
-        Some(paths) => Err(format!("the stored field `{}` would be dropped", paths[0].join("."))),
+        Some(paths) => Err(format!("the field `{}` would be dropped", paths[0].join("."))),
         None => Ok(value),
     }
 }

@@ -1,7 +1,7 @@
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use zeitlich::prelude::*;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Customer;
 
 #[tool]

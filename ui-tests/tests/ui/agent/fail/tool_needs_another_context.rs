@@ -1,10 +1,10 @@
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use zeitlich::prelude::*;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Customer;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Tenant;
 
 #[tool]
