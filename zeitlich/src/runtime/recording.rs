@@ -175,7 +175,7 @@ impl Runtime {
                         reply.parts.retain(|it| !matches!(it, Part::Native(_)))
                     }
                     Message::Tool(result) => {
-                        result.seen = Box::default();
+                        *result.seen = Default::default();
                         let child = result.subagent.as_ref().map(|run| run.thread_id.clone());
                         waiting.extend(child.map(|child| (child, store::ALL)));
                     }

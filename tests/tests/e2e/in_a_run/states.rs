@@ -15,7 +15,7 @@ struct Odd {
 
 #[tool]
 async fn set_ratio(over: f64, odd: &mut State<Odd>) {
-    odd.ratio = over / over;
+    odd.ratio = 2.0 / over;
 }
 
 #[tool]
