@@ -70,7 +70,11 @@ impl From<Misfit> for Failure {
 pub(crate) fn agent(agent: &Registered, given: &Value, thread: &ToolState) -> Result<(), Misfit> {
     context(agent, given)?;
     state(agent, thread)?;
-    // It would else begin again with its default.
+    state_name(agent, thread)
+}
+
+/// An agent that was renamed would else begin again with its default.
+pub(crate) fn state_name(agent: &Registered, thread: &ToolState) -> Result<(), Misfit> {
     let Some(former) = agent.state.likely_former_name(thread) else { return Ok(()) };
     let label = agent.definition.outline.label;
     let message = format_args!(

@@ -136,7 +136,8 @@ impl Runtime {
                 // Of the threads of calls that have ended, only some can go on.
                 let agents = registry.agents.values();
                 let going_on = agents.filter(|it| it.definition.outline.thread_goes_on());
-                return Ok(going_on.filter_map(|agent| fit::state(agent, &state).err()).collect());
+                let fits = |it| fit::state(it, &state).and_then(|()| fit::state_name(it, &state));
+                return Ok(going_on.filter_map(|agent| fits(agent).err()).collect());
             }
             None if registry.agents.values().any(|it| it.definition.outline.context.is_some()) => {
                 if let Some(last) = last_run(self.store.as_ref(), key, has_context).await?

@@ -98,9 +98,10 @@ impl Runtime {
                 return refuse("is no registered agent's; check the name");
             };
             let is_stored = |it: &&str| before.contains_key(*it) && after.contains_key(*it);
-            if let Some(stored) = slot.names().find(is_stored) {
-                after.remove(&name);
-                after.insert(stored.to_owned(), state);
+            let replaced = Vec::from_iter(slot.names().filter(is_stored));
+            if let Some(first) = replaced.first() {
+                after.retain(|it, _| *it != name && !replaced.contains(&it.as_str()));
+                after.insert((*first).to_owned(), state);
             }
         }
         Ok(after)

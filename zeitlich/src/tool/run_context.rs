@@ -67,7 +67,7 @@ impl ContextType {
             id: TypeId::of::<T>(),
             name: type_name::<T>,
             parse: |json| Ok(Box::new(lossless::parse::<T>(json)?)),
-            check: |json| lossless::parse_whole::<T>(json).map(drop),
+            check: |json| lossless::parse_known::<T>(json).map(drop),
         }
     }
 }

@@ -15,6 +15,8 @@ pub(crate) struct StateSlot {
     pub(crate) name: &'static str,
     /// Those under which it may have been written earlier, also by the agents that share it.
     pub(crate) former_names: Vec<&'static str>,
+    /// Whether `name` is a `state_name`, which outlasts the agents that share it.
+    pub(crate) is_shared: bool,
     /// The names of every agent's state.
     pub(crate) known_names: Arc<BTreeSet<&'static str>>,
     /// None for an agent without a `state`, whose hooks may keep one all the same.
@@ -28,6 +30,7 @@ impl StateSlot {
         Self {
             name: "detached",
             former_names: Vec::new(),
+            is_shared: false,
             known_names: Arc::default(),
             declared: None,
             others: Vec::new(),
@@ -49,11 +52,11 @@ impl StateSlot {
         self.names().filter(|name| thread.states.contains_key(*name))
     }
 
-    /// The name of a state that no agent has, and that looks like the one which this agent lacks.
+    /// The name of a state that no agent has, and that could be the one which this agent lacks.
     pub(crate) fn likely_former_name<'a>(&self, thread: &'a ToolState) -> Option<&'a str> {
         let own = self.declared.filter(|_| !self.is_stored(thread))?;
         let mut unknown = thread.states.iter().filter(|it| !self.known_names.contains(&it.0[..]));
-        unknown.find(|(_, json)| own.recognises(json)).map(|(name, _)| name.as_str())
+        unknown.find(|(_, json)| own.read(json).is_ok()).map(|(name, _)| name.as_str())
     }
 
     /// The state as a `T`, which is the type `asked`. That may be a part of the agent's own.
@@ -96,8 +99,10 @@ impl StateSlot {
                 thread.unnamed = None;
             }
         }
-        // It keeps the name that it has, so that an earlier build still finds it.
-        let name = self.stored_names(thread).next().unwrap_or(slot);
+        // An agent's own keeps the name that it has, so that an earlier build still finds it.
+        let stored = self.stored_names(thread).next().unwrap_or(slot);
+        thread.states.remove(stored);
+        let name = if self.is_shared { slot } else { stored };
         thread.states.insert(name.to_owned(), json);
         Ok(())
     }

@@ -34,6 +34,7 @@ agent! {
     Partner { system: "", tools: [count], state: Count, state_name: "Counter" }
     Sharer { name: "Twin", system: "", tools: [count], state: Count, state_name: "Counter" }
     Renamed { system: "", tools: [count], state: Count, former_names: ["Twin"] }
+    Merged { system: "", tools: [count], state: Count, former_names: ["Counter", "Twin"] }
     Measurer { system: "", tools: [set_ratio, set_cell], state: Odd }
 }
 
@@ -74,10 +75,8 @@ impl Set {
 async fn a_state_has_one_copy_through_deploys_and_rollbacks() {
     let set = Set::new();
     set.count_as::<Twin>().await;
-    set.count_as::<Sharer>().await;
-    set.count_as::<Twin>().await;
     set.count_as::<Renamed>().await;
-    assert_eq!(set.count_as::<Sharer>().await, (Exit::Completed, json!({"Twin": 5})));
+    assert_eq!(set.count_as::<Twin>().await, (Exit::Completed, json!({"Twin": 3})));
 
     let runtime = set.open::<Renamed>().await;
     let repair = async |name: &str| {
@@ -86,6 +85,12 @@ async fn a_state_has_one_copy_through_deploys_and_rollbacks() {
     assert!(repair("Renmaed").await.unwrap_err().to_string().contains("`Renmaed`"));
     repair("Renamed").await.unwrap();
     assert_eq!(json!(runtime.thread("t").await.unwrap().states()), json!({"Twin": 1}));
+    runtime.shut_down().await;
+
+    // A shared state outlasts the agent that first had it.
+    set.count_as::<Sharer>().await;
+    assert_eq!(set.count_as::<Partner>().await, (Exit::Completed, json!({"Counter": 3})));
+    assert!(matches!(set.count_as::<Twin>().await.0, Exit::Stalled(_)));
 }
 
 #[tokio::test]
@@ -108,6 +113,10 @@ async fn two_states_that_have_become_one_wait_to_be_merged() {
     let (exit, states) = set.count_as::<Sharer>().await;
     assert!(matches!(&exit, Exit::Stalled(why) if why.to_string().contains("merge")), "{exit}");
     assert_eq!(states, json!({"Counter": 1, "Twin": 1}));
+
+    let merged = set.open::<Merged>().await;
+    merged.repair_states("t", |all| drop(all.insert("Merged".to_owned(), json!(2)))).await.unwrap();
+    assert_eq!(json!(merged.thread("t").await.unwrap().states()), json!({"Counter": 2}));
 }
 
 #[tokio::test]

@@ -29,6 +29,7 @@ impl StateNames {
         StateSlot {
             name,
             former_names: sharers.filter(|it| *it != name).collect(),
+            is_shared: agent.state_name.is_some(),
             known_names: Arc::clone(&self.all),
             declared: agent.state,
             others,

@@ -25,6 +25,21 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &Value) -> Result<T, String> {
 
 /// [`parse`], which also refuses a value with a field that writing the `T` back would drop.
 pub(crate) fn parse_whole<T: DeserializeOwned + Serialize>(json: &Value) -> Result<T, String> {
+    parse_checking(json, is_read::<T>)
+}
+
+/// [`parse_whole`] for a value that is never written back, so a field that is only read counts too.
+pub(crate) fn parse_known<T: DeserializeOwned + Serialize>(json: &Value) -> Result<T, String> {
+    parse_checking(json, |json, paths| {
+        is_read::<T>(json, paths) || T::deserialize(marked(json, paths, &[MARK].into())).is_err()
+    })
+}
+
+/// `has` says whether a `T` has the fields that it does not write back.
+fn parse_checking<T: DeserializeOwned + Serialize>(
+    json: &Value,
+    has: fn(&Value, &[Path]) -> bool,
+) -> Result<T, String> {
     let value = parse(json)?;
     let written = serde_json::to_value(&value).map_err(|why| why.to_string())?;
     let mut missing = BTreeMap::new();
@@ -35,7 +50,7 @@ pub(crate) fn parse_whole<T: DeserializeOwned + Serialize>(json: &Value) -> Resu
         missing.iter().partition(|(place, _)| names.insert(place.last()));
     let mut places = first.into_iter().chain(again).take(MOST_PROBES).map(|(_, paths)| paths);
     // A field may be missing only because it has an alias, or is skipped while it has its default.
-    match places.find(|paths| !is_read::<T>(json, paths)) {
+    match places.find(|paths| !has(json, paths)) {
         Some(paths) => Err(format!("the field `{}` would be dropped", paths[0].join("."))),
         None => Ok(value),
     }
@@ -111,6 +126,12 @@ fn is_empty(value: &Value) -> bool {
 
 /// Whether a `T` looks at these fields: it then refuses a mark in their place, or keeps it.
 fn is_read<T: DeserializeOwned + Serialize>(json: &Value, paths: &[Path]) -> bool {
+    let marked = marked(json, paths, &MARK.into());
+    let written = T::deserialize(&marked).and_then(|value| serde_json::to_string(&value));
+    written.ok().is_none_or(|written| written.contains(MARK))
+}
+
+fn marked(json: &Value, paths: &[Path], mark: &Value) -> Value {
     let mut marked = json.clone();
     for path in paths {
         let field = path.iter().try_fold(&mut marked, |value, step| match value {
@@ -118,11 +139,10 @@ fn is_read<T: DeserializeOwned + Serialize>(json: &Value, paths: &[Path]) -> boo
             other => other.get_mut(step),
         });
         if let Some(field) = field {
-            *field = MARK.into();
+            field.clone_from(mark);
         }
     }
-    let written = T::deserialize(&marked).and_then(|value| serde_json::to_string(&value));
-    written.ok().is_none_or(|written| written.contains(MARK))
+    marked
 }
 
 #[cfg(test)]

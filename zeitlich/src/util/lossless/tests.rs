@@ -115,3 +115,16 @@ fn what_would_come_back_as_another_variant_is_not_written() {
     assert!(write(&Who::Member { name: "Ann".to_owned(), id: 1 }).unwrap_err().contains("`id`"));
     assert!(write(&Some(Value::Null)).is_ok());
 }
+
+#[test]
+fn a_field_that_is_only_read_is_known_but_not_kept() {
+    #[derive(Serialize, Deserialize)]
+    struct Caller {
+        #[serde(skip_serializing)]
+        token: String,
+    }
+    let given = json!({"token": "t"});
+    assert_eq!(parse_known::<Caller>(&given).unwrap().token, "t");
+    assert!(parse_whole::<Caller>(&given).is_err());
+    assert!(parse_known::<Caller>(&json!({"token": "t", "tennant": "x"})).is_err());
+}
