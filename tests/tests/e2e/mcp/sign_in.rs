@@ -283,7 +283,7 @@ async fn a_subagent_that_is_still_at_work_during_the_sign_in_goes_on_too() {
 fn a_path_that_may_hold_a_key_has_oauth_only_on_request() {
     let site = Site::new();
     let (file, keyed) =
-        (site.tokens.path().join("mcp.json"), "https://a.example/${CARGO_PKG_NAME}");
+        (site.tokens.path().join("mcp.json"), "https://a.example/${CARGO_MANIFEST_DIR}");
     let servers = json!({
         "a": {"url": "https://a.example/long-and-public"},
         "b": {"url": keyed},
