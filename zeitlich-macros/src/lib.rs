@@ -6,6 +6,7 @@
 mod agent;
 mod check;
 mod docs;
+mod function;
 mod library;
 mod lists;
 mod mistakes;
@@ -16,6 +17,7 @@ mod tests;
 mod tool;
 mod values;
 mod words;
+mod workflow;
 
 use proc_macro::TokenStream;
 
@@ -47,4 +49,10 @@ pub fn agent(input: TokenStream) -> TokenStream {
 #[expect(missing_docs, reason = "documented where `zeitlich` re-exports it")]
 pub fn subagent(input: TokenStream) -> TokenStream {
     agent::expand(agent::Kind::Subagent, input.into()).into()
+}
+
+#[proc_macro_attribute]
+#[expect(missing_docs, reason = "documented where `zeitlich` re-exports it")]
+pub fn workflow(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    workflow::expand(arguments.into(), item.into()).into()
 }

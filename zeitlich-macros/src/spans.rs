@@ -1,6 +1,6 @@
 //! Places generated code, so that the compiler's errors in it underline what the user wrote.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 
 /// `code`, an expression, placed over all of `place`.
@@ -28,4 +28,11 @@ pub(crate) fn over(place: impl ToTokens, code: TokenStream) -> TokenStream {
 /// `ty` in an invisible group, inside which [`over`] leaves each token its own place and hygiene.
 pub(crate) fn kept(ty: impl ToTokens) -> Group {
     Group::new(Delimiter::None, ty.into_token_stream())
+}
+
+/// A span of the macro's own keeps the naming lints off a type that is named like a function.
+pub(crate) fn type_named_like(function: &Ident) -> Ident {
+    let mut ty = function.clone();
+    ty.set_span(Span::call_site().located_at(ty.span()));
+    ty
 }

@@ -7,9 +7,10 @@ use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Item, Meta};
 
-use crate::{agent, provider, tool};
+use crate::{agent, provider, tool, workflow};
 
-const MACROS: [&str; 5] = ["agent", "subagent", "tool", "sandbox_provider", "sandbox_slot"];
+const MACROS: [&str; 6] =
+    ["agent", "subagent", "tool", "workflow", "sandbox_provider", "sandbox_slot"];
 const FENCE: &str = "```rust\n";
 
 fn page(name: &str) -> PathBuf {
@@ -45,6 +46,7 @@ fn expand(name: &str, arguments: TokenStream, item: TokenStream) -> TokenStream 
         "agent" => agent::expand(agent::Kind::Agent, arguments),
         "subagent" => agent::expand(agent::Kind::Subagent, arguments),
         "tool" => tool::expand(arguments, item),
+        "workflow" => workflow::expand(arguments, item),
         "sandbox_provider" => provider::expand(provider::Kind::Provider, arguments, item),
         _ => provider::expand(provider::Kind::Slot, arguments, item),
     }

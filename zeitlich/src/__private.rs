@@ -3,6 +3,7 @@
 //! An agent is an [`Outline`], which the compiler checks, and a [`Definition`], which adds what
 //! only exists at run time.
 
+pub use crate::agent::code::Code;
 pub use crate::agent::definition::{AgentEntry, AgentOutput, Definition, IntoSkills};
 pub use crate::agent::entry::{HandOverFrom, SameOutput, SubagentFor};
 pub use crate::agent::outline::{Outline, ToolEntry, ToolFor};
@@ -15,6 +16,7 @@ pub use crate::hook::tool::ToolScope;
 pub use crate::sandbox::declaration::{DeclaredProvider, Operations, ProviderInfo};
 pub use crate::tool::arguments::NotLent;
 pub use crate::tool::borrowed::BorrowedMut;
+pub use crate::tool::call::{CallArgument, CallArguments, ReadAs, StepValue, Success};
 pub use crate::tool::declared::DeclaredTool;
 pub use crate::tool::output::{NotAResult, Returned, ToolFailure, ToolValue, Verdict};
 pub use crate::tool::parameter::{Loan, OwnContext, OwnState, Parameter};
@@ -23,6 +25,7 @@ pub use crate::tool::run_context::{ContextType, FitsContext, NoContext};
 pub use crate::tool::signature::{Lent, Sent, Signature};
 pub use crate::tool::state::{FitsState, Stateless};
 pub use crate::tool::state_type::{FormerState, FormerStateOf, StateType};
+pub use crate::workflow::code::{Function, WorkflowOutput};
 
 /// The checks that the macros have the compiler run.
 pub mod check {

@@ -1,9 +1,9 @@
 //! Durable AI agents whose sandbox needs are checked by the compiler.
 //!
 //! Declare tools with [`#[tool]`](macro@tool), agents with [`agent!`](macro@agent) and
-//! [`subagent!`], and sandbox providers with [`#[sandbox_provider]`](sandbox_provider). Register
-//! them on a [`Runtime`], which runs them so that they survive crashes. Most programs import the
-//! [`prelude`].
+//! [`subagent!`], code around them with [`#[workflow]`](macro@workflow), and sandbox providers with
+//! [`#[sandbox_provider]`](sandbox_provider). Register them on a [`Runtime`], which runs them so
+//! that they survive crashes. Most programs import the [`prelude`].
 //!
 //! | Feature | Adds | Default |
 //! |---|---|---|
@@ -15,6 +15,7 @@
 //! | `local` | the providers in [`sandbox`] | yes |
 //! | `tools` | `tool::builtin` | yes |
 //! | `skills` | loading a [`skill`] from `SKILL.md` | yes |
+//! | `schedules` | starting runs by a cron line | yes |
 //! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
 //! | `e2b`, `daytona`, `bedrock-code-interpreter`, `bedrock-runtime` | the hosted providers in [`sandbox`] | |
 //! | `import` | reading the threads of the TypeScript package | |
@@ -75,6 +76,7 @@ pub mod testing;
 pub mod tool;
 mod types;
 mod util;
+pub mod workflow;
 
 #[cfg(feature = "temporal")]
 pub use engine::temporal::{StepLimits, Temporal};
@@ -114,3 +116,5 @@ pub use zeitlich_macros::sandbox_slot;
 pub use zeitlich_macros::subagent;
 #[doc = include_str!("../docs/tool.md")]
 pub use zeitlich_macros::tool;
+#[doc = include_str!("../docs/workflow.md")]
+pub use zeitlich_macros::workflow;

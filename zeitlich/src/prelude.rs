@@ -1,6 +1,6 @@
 //! What most programs need, for `use zeitlich::prelude::*`.
 
-pub use zeitlich_macros::{agent, sandbox_provider, sandbox_slot, subagent, tool};
+pub use zeitlich_macros::{agent, sandbox_provider, sandbox_slot, subagent, tool, workflow};
 
 pub use crate::agent::{Budget, Compaction};
 pub use crate::hook::{Before, HookResult, Hooks, ToolHooks, ToolUse, for_tool};
@@ -29,4 +29,7 @@ pub use crate::tool::builtin::{
     JobStop, JobWait, TaskCreate, TaskGet, TaskList, TaskUpdate,
 };
 pub use crate::tool::{Borrows, CallContext, Context, Resource, State, ToolError, ToolOutput};
+#[cfg(feature = "schedules")]
+pub use crate::workflow::Schedule;
+pub use crate::workflow::{Flow, FlowError};
 pub use crate::{EventKind, Exit, RunContext, RunRequest, Runtime, SandboxId};

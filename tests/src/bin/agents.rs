@@ -39,6 +39,34 @@ agent! {
     }
 }
 
+#[workflow]
+async fn checkout(flow: &Flow, item: String) -> Result<String, FlowError> {
+    let charged = flow.call("charge", charge::with(item, None)).await?;
+    let seconds: u64 = flow.signal("booked").await?;
+    flow.sleep("cool-off", std::time::Duration::from_secs(seconds)).await?;
+    Ok(charged)
+}
+
+/// Runs a command that is safe to repeat.
+#[tool(idempotent)]
+async fn sh(shell: &Shell, script: String) -> Result<String, ToolError> {
+    Ok(shell.exec(script).await?.stdout)
+}
+
+#[workflow(sandbox = Local { source: inherit, continuation: fork, shutdown: keep_until_parent_close })]
+async fn attempt(flow: &Flow, text: String) -> Result<usize, FlowError> {
+    flow.call("write", sh::with(format!("echo {text} > answer"))).await?;
+    Ok(flow.call("score", sh::with("cat answer".into())).await?.len())
+}
+
+#[workflow(sandbox = Local)]
+async fn best_of(flow: &Flow, texts: Vec<String>) -> Result<String, FlowError> {
+    flow.call("base", sh::with("echo base > base".into())).await?;
+    let scores = flow.all(3, texts.iter().map(|it| flow.workflow::<attempt>(it, it))).await?;
+    flow.adopt("adopt", &texts[(0..texts.len()).max_by_key(|at| scores[*at]).unwrap()]).await?;
+    flow.call("read", sh::with("cat base answer".into())).await
+}
+
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
     #[cfg(feature = "mcp")]
@@ -46,6 +74,11 @@ async fn main() -> std::process::ExitCode {
         return std::process::Termination::report(
             zeitlich_tests::play_mcp_scenario(&scenario).await,
         );
+    }
+    if std::env::var_os("WITH_WORKFLOWS").is_some() {
+        let builder = Runtime::builder().workflow::<best_of>().workflow::<checkout>();
+        return zeitlich::cli::main(builder.provider(Local::new("local").shell(ShellKind::Host)))
+            .await;
     }
     let builder = Runtime::builder()
         .agent::<Clerk>()

@@ -31,3 +31,4 @@ mod subscriber;
 mod temporal;
 mod traces;
 mod virtual_files;
+mod workflows;

@@ -35,6 +35,26 @@ const scenarios = {
     await sees(page, ".status", "completed");
   },
 
+  async workflow(page) {
+    await page.goto(url);
+    await page.locator("a.run", { hasText: "waiting" }).click();
+    await sees(page, ".call.completed", /Greeter\s*greet\s*Open run/);
+    await sees(page, ".call.waiting_for_input", "booked/1");
+    await page.getByLabel("The signal's value").fill("18446744073709551615");
+    await press(page, "Send");
+    await sees(page, ".pending", "the signal shipped");
+    await press(page, "Send");
+    await sees(page, ".pending", /The outcome of wire is unknown.*cents\s*5/);
+    await page.getByLabel("The call's result").fill("7");
+    await press(page, "It worked");
+    await sees(page, ".pending", "order sleeps at cool-off");
+    await sees(page, ".status", "sleeping");
+    await sees(page, ".call.completed", "wire");
+    await page.locator("summary", { hasText: "booked/1" }).click();
+    await sees(page, ".output", "18446744073709551615");
+    assert.equal(await page.locator(".fork, textarea").count(), 0);
+  },
+
   async steer(page) {
     await page.goto(url);
     await page.locator("a.run", { hasText: "waiting" }).click();

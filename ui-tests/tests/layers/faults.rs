@@ -14,6 +14,7 @@ const LAYERS: &[&str] = &[
     "hook",
     "model",
     "agent",
+    "workflow",
     "mcp",
     "session",
     "store",

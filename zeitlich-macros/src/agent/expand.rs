@@ -8,12 +8,28 @@ use crate::library::Library;
 use crate::{docs, spans, values};
 
 impl Agent {
-    pub(super) fn expand(mut self) -> TokenStream {
+    pub(super) fn expand(self) -> TokenStream {
+        self.expand_with(&TokenStream::new())
+    }
+
+    /// `imports` are for the types that it lists.
+    pub(crate) fn expand_with(mut self, imports: &TokenStream) -> TokenStream {
         let library = Library::new(self.fields.library.take());
         let Self { attributes, visibility, ident, mistakes, fields, .. } = &self;
         let string = quote!(::std::string::String);
         let output = fields.output.as_ref().map_or(string, Type::to_token_stream);
-        let mut roles = vec![quote!(impl #library::agent::Subagent for #ident {})];
+        let no_input =
+            if self.code.is_some() { quote!(()) } else { quote!(::core::primitive::str) };
+        let input = fields.input.as_ref().map_or(no_input, Type::to_token_stream);
+        let mut roles = vec![quote! {
+            impl #library::agent::Subagent for #ident {
+                type Input = #input;
+                type Answer = #output;
+            }
+        }];
+        roles.extend(
+            self.code.as_ref().map(|_| quote!(impl #library::workflow::Workflow for #ident {})),
+        );
         if self.kind == Kind::Agent {
             roles.push(quote!(impl #library::agent::Agent for #ident { type Output = #output; }));
         }
@@ -31,24 +47,28 @@ impl Agent {
             let entries = entries(&fields.hands_over_to, &from);
             quote!(const HAND_OVERS: &'static [#library::__private::AgentEntry] = #entries;)
         });
-        let request = fields.input.as_ref().filter(|_| self.kind == Kind::Agent).map(|input| {
+        let has_request =
+            self.kind == Kind::Agent && (fields.input.is_some() || self.code.is_some());
+        let request = has_request.then(|| {
+            let (parameter, input) = match &fields.input {
+                Some(input) => (quote!(input: &#input), quote!(input)),
+                None => (TokenStream::new(), quote!(&())),
+            };
             quote! {
                 impl #ident {
                     /// The request for a run with this input.
                     #[allow(dead_code)]
-                    #visibility fn request(input: &#input) -> #library::RunRequest {
-                        #library::__private::request_for::<Self>(input)
+                    #visibility fn request(#parameter) -> #library::RunRequest {
+                        #library::__private::request_for::<Self>(#input)
                     }
                 }
             }
         });
         let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         let (cfgs, request) = (quote!(#(#cfgs)*), request.as_slice());
-        quote! {
-            #(#attributes)*
-            #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
-            #visibility struct #ident;
-
+        // A workflow's function has this name among the values.
+        let body = if self.code.is_some() { quote!({}) } else { quote!(;) };
+        let mut impls = quote! {
             #cfgs
             #[automatically_derived]
             impl #library::agent::DeclaredAgent for #ident {
@@ -67,6 +87,16 @@ impl Agent {
 
             #(#cfgs const _: () = { #checks };)*
 
+        };
+        if !imports.is_empty() {
+            impls = quote!(const _: () = { #imports #impls };);
+        }
+        quote! {
+            #(#attributes)*
+            #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+            #visibility struct #ident #body
+
+            #impls
             #mistakes
         }
     }
@@ -99,6 +129,7 @@ impl Agent {
         let description = docs::text(&self.attributes);
         let mut outline = quote!(#library::__private::Outline::#kind(#label, #description));
         outline.extend(name.as_ref().map(|name| quote!(.name(#name))));
+        outline.extend(self.code.as_ref().map(|_| quote!(.workflow())));
         if !self.mistakes.is_empty() {
             return self.mention_types(outline);
         }
@@ -114,6 +145,9 @@ impl Agent {
         for (field, ty) in [("context", context), ("input", input)] {
             let setter = self.setter(field);
             outline.extend(ty.as_ref().map(|ty| quote!(.#setter::<#ty>())));
+        }
+        if self.code.is_some() && input.is_none() {
+            outline.extend(quote!(.input::<()>()));
         }
         if !tools.is_empty() {
             let state = spans::kept(state.as_ref().map_or(quote!(()), Type::to_token_stream));
@@ -159,6 +193,12 @@ impl Agent {
         let Fields { system, model, max_turns, timeout, output, budget, compaction, hooks, .. } =
             &self.fields;
         let mut definition = quote!(#library::__private::Definition::of::<Self>());
+        definition.extend(
+            self.code
+                .as_ref()
+                .filter(|_| self.mistakes.is_empty())
+                .map(|code| quote!(.code(#code))),
+        );
         definition.extend(system.as_ref().map(|system| {
             let prompt = quote!(#library::__private::prompt);
             let form = match values::ungrouped(system) {
@@ -190,8 +230,10 @@ Expr::Closure(_) => spans::over(system, quote!(#prompt::computed(#system))),
         }
         let setter = self.setter("hooks");
         definition.extend(hooks.iter().map(|hooks| quote!(.#setter(#hooks))));
-        let setter = self.setter("output");
-        definition.extend(output.as_ref().map(|output| quote!(.#setter::<#output>())));
+        // A workflow's code has its output.
+        let (setter, output) =
+            (self.setter("output"), output.as_ref().filter(|_| self.code.is_none()));
+        definition.extend(output.map(|output| quote!(.#setter::<#output>())));
         definition
     }
 }

@@ -7,7 +7,7 @@ mod sandbox;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
-use sandbox::Sandbox;
+pub(crate) use sandbox::Sandbox;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Expr, LitBool, LitStr, Path, Type, Visibility};
 
@@ -20,48 +20,50 @@ pub(crate) enum Kind {
     Subagent,
 }
 
-struct Agent {
-    kind: Kind,
-    attributes: Vec<Attribute>,
-    visibility: Visibility,
-    ident: Ident,
-    fields: Fields,
+pub(crate) struct Agent {
+    pub(crate) kind: Kind,
+    pub(crate) attributes: Vec<Attribute>,
+    pub(crate) visibility: Visibility,
+    pub(crate) ident: Ident,
+    pub(crate) fields: Fields,
     /// The keys of the fields, as they were written.
-    keys: Vec<Word>,
-    mistakes: Mistakes,
+    pub(crate) keys: Vec<Word>,
+    pub(crate) mistakes: Mistakes,
+    /// Set for a workflow: the expression that makes its `Code`.
+    pub(crate) code: Option<TokenStream>,
 }
 
 #[derive(Default)]
-struct Fields {
-    library: Option<Path>,
-    name: Option<LitStr>,
-    system: Option<Expr>,
-    model: Option<Expr>,
-    max_turns: Option<Expr>,
-    timeout: Option<Expr>,
-    budget: Option<Expr>,
-    compaction: Option<Expr>,
-    hooks: Vec<Expr>,
-    tools: Vec<ListedType>,
-    subagents: Vec<ListedType>,
-    sandbox: Option<Sandbox>,
-    state: Option<Type>,
-    state_name: Option<LitStr>,
-    former_states: Vec<ListedType>,
-    former_names: Vec<LitStr>,
-    hands_over_to: Vec<ListedType>,
-    context: Option<Type>,
-    input: Option<Type>,
-    skills: Option<Expr>,
-    output: Option<Type>,
-    thread: Option<Word>,
-    from_parent: Option<LitBool>,
+pub(crate) struct Fields {
+    pub(crate) library: Option<Path>,
+    pub(crate) name: Option<LitStr>,
+    pub(crate) system: Option<Expr>,
+    pub(crate) model: Option<Expr>,
+    pub(crate) max_turns: Option<Expr>,
+    pub(crate) timeout: Option<Expr>,
+    pub(crate) budget: Option<Expr>,
+    pub(crate) compaction: Option<Expr>,
+    pub(crate) hooks: Vec<Expr>,
+    pub(crate) tools: Vec<ListedType>,
+    pub(crate) subagents: Vec<ListedType>,
+    pub(crate) sandbox: Option<Sandbox>,
+    pub(crate) state: Option<Type>,
+    pub(crate) state_name: Option<LitStr>,
+    pub(crate) former_states: Vec<ListedType>,
+    pub(crate) former_names: Vec<LitStr>,
+    pub(crate) hands_over_to: Vec<ListedType>,
+    pub(crate) context: Option<Type>,
+    pub(crate) input: Option<Type>,
+    pub(crate) skills: Option<Expr>,
+    pub(crate) output: Option<Type>,
+    pub(crate) thread: Option<Word>,
+    pub(crate) from_parent: Option<LitBool>,
 }
 
 /// A type in a list, perhaps under a `cfg`.
-struct ListedType {
-    attributes: Vec<Attribute>,
-    ty: Type,
+pub(crate) struct ListedType {
+    pub(crate) attributes: Vec<Attribute>,
+    pub(crate) ty: Type,
 }
 
 pub(crate) fn expand(kind: Kind, input: TokenStream) -> TokenStream {

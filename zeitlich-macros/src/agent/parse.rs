@@ -72,6 +72,7 @@ impl Agent {
         let mut fields = Fields::default();
         let valid = if kind == Kind::Agent { AGENT } else { SUBAGENT };
         let keys = lists::keyed(valid, &body, &mut mistakes, |key, input, mistakes| {
+            values::sign(':', key, input, mistakes)?;
             fields.parse(kind, key, input, mistakes)
         });
         // After another mistake, what seems to be missing may well be there under a wrong key.
@@ -92,12 +93,13 @@ impl Agent {
                     .add(&ident, format!("subagent `{ident}` does not say what it is for\n{help}"));
             }
         }
-        Ok(Self { kind, attributes, visibility, ident, fields, keys, mistakes })
+        Ok(Self { kind, attributes, visibility, ident, fields, keys, mistakes, code: None })
     }
 }
 
 impl Fields {
-    fn parse(
+    /// Reads the value of `key`.
+    pub(crate) fn parse(
         &mut self,
         kind: Kind,
         key: Word,
@@ -114,7 +116,6 @@ impl Fields {
         const FROM_PARENT: &str = "`from_parent` takes `true` or `false`";
         let ty = format!("`{0}` takes a type\nhelp: name one, as in `{0}: Report`", key.text);
 
-        values::sign(':', key, input, mistakes)?;
         match key.text {
             "system" => self.system = Some(system(input)?),
             "tools" => self.tools = entries(key, input, mistakes)?,

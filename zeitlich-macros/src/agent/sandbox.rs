@@ -9,7 +9,7 @@ use crate::mistakes::Mistakes;
 use crate::words::{Vocabulary, Word};
 use crate::{lists, values};
 
-pub(super) enum Sandbox {
+pub(crate) enum Sandbox {
     Inherit,
     Provider { ty: Box<Type>, settings: Vec<(Word, Word)> },
 }

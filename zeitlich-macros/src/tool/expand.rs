@@ -1,4 +1,4 @@
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::{ReturnType, Type};
 
@@ -7,13 +7,13 @@ use crate::{check, docs, spans};
 
 impl Tool {
     pub(super) fn expand(&self) -> TokenStream {
-        self.assemble(&self.parameters, self.spec(), self.call())
+        self.assemble(&self.parameters, self.spec(), self.call(), self.with())
     }
 
     /// A tool that does nothing, so that the agents that list it raise no second error.
     pub(super) fn stand_in(&self) -> TokenStream {
         let never = quote!(::core::unreachable!());
-        self.assemble(&[], never.clone(), quote!(async { #never }))
+        self.assemble(&[], never.clone(), quote!(async { #never }), TokenStream::new())
     }
 
     fn assemble(
@@ -21,12 +21,11 @@ impl Tool {
         parameters: &[Parameter],
         spec: TokenStream,
         call: TokenStream,
+        with: TokenStream,
     ) -> TokenStream {
         let Self { library, name, .. } = self;
         let Function { visibility, signature, .. } = &self.function;
-        // A span of the macro's own keeps the naming lints off a type that is named like a function.
-        let mut ty = signature.ident.clone();
-        ty.set_span(Span::call_site().located_at(ty.span()));
+        let ty = spans::type_named_like(&signature.ident);
         let doc = format!(" The tool [`{ty}()`], for an agent's `tools: [...]`.");
         let constants = parameters.iter().enumerate().map(|(at, it)| self.constant(at, it));
         let loans = lent(parameters).map(|(at, loan)| loan.constant(at));
@@ -48,6 +47,8 @@ impl Tool {
             const _: () = {
                 #(#valid_names)*
                 #(#constants)*
+
+                #with
 
                 #[automatically_derived]
                 impl #library::__private::DeclaredTool for #ty {
@@ -86,7 +87,7 @@ impl Tool {
         let probe = |inner: &Type, what: TokenStream| {
             let inner = spans::kept(inner);
             let asked = quote!(#library::__private::Probe::<#inner>::#what);
-            quote!(::<#inner>({ use #library::__private::Unfit as _; #asked }))
+            quote!(::<#inner>(#asked))
         };
         let (constructor, arguments) = match source {
             Source::Model { description } if is_named_like_a_loan(ty) => {
@@ -128,16 +129,57 @@ impl Tool {
     /// Tells the spec what the function returns, unless that is not the result or has no name.
     fn returns(&self) -> Option<TokenStream> {
         let library = &self.library;
-        let ty = match &self.function.signature.output {
-            ReturnType::Type(_, ty) => ty.to_token_stream(),
-            ReturnType::Default => quote!(()),
-        };
+        let ty = self.return_type();
         (!self.is_by_caller && is_nameable(ty.clone())).then(|| {
             quote!(.__returns({
                 use #library::__private::ResultSchema as _;
                 (&&&#library::__private::Probe::<#ty>(::core::marker::PhantomData)).result_schema()
             }))
         })
+    }
+
+    fn return_type(&self) -> TokenStream {
+        match &self.function.signature.output {
+            ReturnType::Type(_, ty) => ty.to_token_stream(),
+            ReturnType::Default => quote!(()),
+        }
+    }
+
+    /// The function that makes a call for a workflow. It asks nothing of the tool's types, since most
+    /// tools are never called that way.
+    fn with(&self) -> TokenStream {
+        let Self { library, name, parameters, function, .. } = self;
+        let (ty, visibility, private) =
+            (&function.signature.ident, &function.visibility, quote!(#library::__private));
+        let returned = self.return_type();
+        let result = if self.is_by_caller {
+            quote!(::std::string::String)
+        } else if is_nameable(returned.clone()) && !returned.to_string().contains("'_") {
+            let value = quote!(<#returned as #private::Success<{ #private::Probe::<#returned>::IS_RESULT }>>::Value);
+            quote!(<#value as #private::ReadAs<{ #private::Probe::<#value>::IS_TEXT }>>::Value)
+        } else {
+            quote!(#library::serde_json::Value)
+        };
+        let sent =
+            Vec::from_iter(sent(parameters).map(|(at, it)| (&it.name, it.argument(at), &it.ty)));
+        let inputs = sent.iter().map(|(_, local, ty)| quote!(#local: #ty));
+        let types = sent.iter().rfold(
+            quote!(()),
+            |rest, (_, _, ty)| quote!((&'static ::core::primitive::str, #ty, #rest)),
+        );
+        let values =
+            sent.iter().rfold(quote!(()), |rest, (name, local, _)| quote!((#name, #local, #rest)));
+        quote! {
+            use #private::Unfit as _;
+
+            #[allow(dead_code, private_interfaces, clippy::too_many_arguments, clippy::type_complexity)]
+            impl #ty {
+                /// The call with these arguments, for a workflow's `flow.call`.
+                #visibility fn with(#(#inputs),*) -> #library::tool::Call<#result, #types> {
+                    #library::tool::Call::__new(#name, #values)
+                }
+            }
+        }
     }
 
     fn call(&self) -> TokenStream {
@@ -201,6 +243,15 @@ fn list(mut names: impl Iterator<Item = Ident>) -> TokenStream {
 }
 
 impl Parameter {
+    /// Its own name, which editors show, unless that is a keyword.
+    fn argument(&self, at: usize) -> Ident {
+        let is_plain = !self.name.contains(char::is_uppercase);
+        syn::parse_str::<Ident>(&self.name)
+            .ok()
+            .filter(|_| is_plain)
+            .unwrap_or_else(|| self.local(at))
+    }
+
     fn local(&self, at: usize) -> Ident {
         format_ident!("__{}_{at}", self.name)
     }

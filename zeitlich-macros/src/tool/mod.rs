@@ -1,13 +1,14 @@
 //! `#[tool]`.
 
 mod expand;
-mod function;
 mod parse;
+mod rebind;
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Attribute, LitStr, Signature, Type, Visibility};
+use syn::{LitStr, Type};
 
+use crate::function::Function;
 use crate::library::Library;
 use crate::mistakes::Mistakes;
 
@@ -20,14 +21,6 @@ struct Tool {
     former_names: Vec<LitStr>,
     is_by_caller: bool,
     parameters: Vec<Parameter>,
-}
-
-/// A function whose body stays unparsed, so that half-typed code in it passes through.
-struct Function {
-    attributes: Vec<Attribute>,
-    visibility: Visibility,
-    signature: Signature,
-    body: TokenStream,
 }
 
 struct Parameter {
@@ -61,7 +54,9 @@ impl Parameter {
 
 pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut mistakes = Mistakes::default();
-    let Some(function) = mistakes.note(Function::parse_item(item.clone())) else {
+    let misplaced = "`#[tool]` belongs on a function\n\
+        help: to make a tool of a struct, implement `Tool` for it";
+    let Some(function) = mistakes.note(Function::parse_item(item.clone(), misplaced)) else {
         return quote!(#item #mistakes);
     };
     let tool = Tool::parse(arguments, function, &mut mistakes);
@@ -72,5 +67,6 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
         .receiver()
         .is_none()
         .then(|| if mistakes.is_empty() { tool.expand() } else { tool.stand_in() });
+    let function = rebind::given_back(function);
     quote!(#function #declaration #mistakes)
 }

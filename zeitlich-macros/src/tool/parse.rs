@@ -1,10 +1,10 @@
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::parse::{Parse, ParseStream, Parser};
+use syn::parse::{ParseStream, Parser};
 use syn::{
-    Attribute, Error, FnArg, GenericArgument, GenericParam, LitStr, Pat, PatType, PathArguments,
-    ReturnType, Safety, Signature, Type,
+    Error, FnArg, GenericArgument, GenericParam, LitStr, Pat, PatType, PathArguments, ReturnType,
+    Safety, Signature, Type,
 };
 
 use super::{Function, Parameter, Source, Tool};
@@ -27,25 +27,6 @@ const KEYS: Vocabulary = Vocabulary {
     ],
     elsewhere: &[docs::NOT_A_KEY],
 };
-
-impl Parse for Function {
-    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
-        Ok(Self {
-            attributes: input.call(Attribute::parse_outer)?,
-            visibility: input.parse()?,
-            signature: input.parse()?,
-            body: input.parse()?,
-        })
-    }
-}
-
-impl Function {
-    pub(super) fn parse_item(item: TokenStream) -> syn::Result<Self> {
-        let misplaced = "`#[tool]` belongs on a function\n\
-            help: to make a tool of a struct, implement `Tool` for it";
-        syn::parse2(item).map_err(|_| Error::new(Span::call_site(), misplaced))
-    }
-}
 
 impl Tool {
     pub(super) fn parse(

@@ -121,8 +121,15 @@ pub(crate) const fn tool_needs(
     if needs.has_sandbox() && agent.sandbox.is_none() {
         let mut mistake = about(agent);
         mistake.push(&[" has no sandbox, and its tool `", tool, "` needs one\n"]);
-        mistake.push(&["help: add a provider, as in `sandbox: Local`"]);
-        mistake.push(&[if agent.is_subagent { ", or `sandbox: inherit`" } else { "" }]);
+        mistake.push(&[match agent {
+            Outline { is_workflow: true, .. } => {
+                "help: add a provider, as in `#[workflow(sandbox = Local)]`"
+            }
+            Outline { is_subagent: true, .. } => {
+                "help: add a provider, as in `sandbox: Local`, or `sandbox: inherit`"
+            }
+            _ => "help: add a provider, as in `sandbox: Local`",
+        }]);
         return Some(mistake);
     }
     let Some(provider) = provider else { return None };
@@ -150,7 +157,14 @@ pub const fn subagent(parent: &Outline, subagents: &[AgentEntry], index: usize) 
         }
         earlier = rest;
     }
-    if child.outline.description.is_empty() && child.outline.is_also_agent {
+    if parent.is_workflow && child.outline.from_parent {
+        let mut mistake = about(parent);
+        mistake.push(&[" cannot call `", child.outline.label, "`, which has `from_parent`\n"]);
+        mistake.push(&["help: a workflow has no conversation to copy; remove `from_parent`"]);
+        return Some(mistake);
+    }
+    let may_lack_description = child.outline.is_also_agent || child.outline.is_workflow;
+    if child.outline.description.is_empty() && may_lack_description && !parent.is_workflow {
         let mut mistake = about(&child.outline);
         mistake.push(&[" does not say what it is for\n"]);
         mistake.push(&[

@@ -1,4 +1,4 @@
-use std::any::{TypeId, type_name};
+use std::any::TypeId;
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
+use super::code::Code;
+use super::output::OutputFormat;
 use super::prompt::System;
 use super::{Budget, Compaction, DeclaredAgent, Outline};
 use crate::hook::{AnyHooks, HookResult, Hooks};
 use crate::skill::{SkillError, Skills};
-use crate::tool::{CallContext, schema_of};
+use crate::tool::CallContext;
 use crate::types::RunContext;
-use crate::util::lossless;
 
 /// A type that can be an agent's `output`: any that has `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(
@@ -44,6 +44,8 @@ pub struct Definition {
     pub(crate) hooks: Vec<Arc<dyn AnyHooks>>,
     pub(crate) budget: Budget,
     pub(crate) compaction: Compaction,
+    /// Set for a workflow, which has no model.
+    pub(crate) code: Option<Code>,
 }
 
 type LoadSkills = dyn Fn() -> Result<Skills, SkillError> + Send + Sync;
@@ -79,19 +81,6 @@ pub(crate) enum ModelName {
     Computed(Box<dyn Fn(&RunContext) -> String + Send + Sync>),
 }
 
-pub(crate) struct OutputFormat {
-    pub(crate) name: &'static str,
-    pub(crate) schema: Value,
-    parse: fn(&Value) -> Result<(), String>,
-}
-
-impl OutputFormat {
-    /// Says why an answer is not an output.
-    pub(crate) fn check(&self, answer: &str) -> Result<(), String> {
-        (self.parse)(&super::output::parse(answer)?)
-    }
-}
-
 impl Definition {
     /// The definition of `A`, with the defaults for all that is not in its outline.
     pub fn of<A: DeclaredAgent>() -> Self {
@@ -110,7 +99,14 @@ impl Definition {
             hooks: Vec::new(),
             budget: Budget::new(),
             compaction: Compaction::WHEN_FULL,
+            code: None,
         }
+    }
+
+    /// Has code take the place of a model.
+    #[must_use]
+    pub fn code(self, code: Code) -> Self {
+        Self { output: Some((code.output)()), code: Some(code), ..self }
     }
 
     /// Sets the system prompt.
@@ -174,9 +170,7 @@ impl Definition {
     /// Has the model answer with a `T`.
     #[must_use]
     pub fn output<T: AgentOutput>(self) -> Self {
-        let parse = |json: &Value| lossless::parse::<T>(json).map(drop);
-        let output = OutputFormat { name: type_name::<T>(), schema: schema_of::<T>(), parse };
-        Self { output: Some(output), ..self }
+        Self { output: Some(OutputFormat::of::<T>()), ..self }
     }
 
     /// Adds a paragraph to its system prompt.

@@ -2,11 +2,13 @@
 //! the settings of long runs.
 
 pub(crate) mod check;
+pub(crate) mod code;
 mod compaction;
 pub(crate) mod definition;
 pub(crate) mod entry;
 pub(crate) mod hand_over;
 pub(crate) mod input;
+pub(crate) mod ledger;
 mod near;
 pub(crate) mod outline;
 pub(crate) mod output;
@@ -72,4 +74,12 @@ pub trait Agent: DeclaredAgent {
     label = "not declared with `subagent!` or `agent!`",
     note = "`subagents: [...]` takes what those declare; a tool goes in `tools: [...]`"
 )]
-pub trait Subagent: DeclaredAgent + Sized {}
+pub trait Subagent: DeclaredAgent + Sized {
+    /// What a workflow passes to it: its `input`, or `str`.
+    #[doc(hidden)]
+    type Input: ?Sized;
+
+    /// What a workflow gets from it: its `output`, or `String`.
+    #[doc(hidden)]
+    type Answer;
+}

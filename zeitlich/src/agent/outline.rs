@@ -16,6 +16,7 @@ pub struct Outline {
     pub(crate) is_subagent: bool,
     /// Whether it is an agent's outline in the role of a subagent.
     pub(crate) is_also_agent: bool,
+    pub(crate) is_workflow: bool,
     /// The struct's name, for messages.
     pub(crate) label: &'static str,
     pub(crate) name: &'static str,
@@ -51,6 +52,7 @@ impl Outline {
         Self {
             is_subagent: false,
             is_also_agent: false,
+            is_workflow: false,
             former_names: &[],
             state: None,
             state_name: None,
@@ -69,6 +71,12 @@ impl Outline {
     /// The same for a subagent, whose parent's model reads the description.
     pub const fn subagent(label: &'static str, description: &'static str) -> Self {
         Self { is_subagent: true, ..Self::agent(label, description) }
+    }
+
+    /// Makes it a workflow's.
+    #[must_use]
+    pub const fn workflow(self) -> Self {
+        Self { is_workflow: true, ..self }
     }
 
     /// Sets the stored name.
@@ -164,9 +172,13 @@ impl Outline {
         self.names().any(|own| own == name)
     }
 
-    /// `agent` or `subagent`.
+    /// `agent`, `subagent` or `workflow`.
     pub(crate) const fn kind(&self) -> &'static str {
-        if self.is_subagent { "subagent" } else { "agent" }
+        match self {
+            Self { is_workflow: true, .. } => "workflow",
+            Self { is_subagent: true, .. } => "subagent",
+            _ => "agent",
+        }
     }
 
     pub(crate) const fn thread_goes_on(&self) -> bool {
@@ -208,7 +220,7 @@ pub struct ToolEntry {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tool",
     label = "not declared with `#[tool]`",
-    note = "`tools: [...]` takes functions under `#[tool]`; a subagent goes in `subagents: [...]`"
+    note = "`tools: [...]` takes functions under `#[tool]`; a subagent or a workflow goes in `subagents: [...]`"
 )]
 pub trait ToolFor<S, C> {
     /// Its entry in the agent's `tools`.

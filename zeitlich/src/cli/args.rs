@@ -7,7 +7,7 @@ use super::flags::{EngineFlags, Fork, Item, Run, SignIn};
 use super::models::ModelChoice;
 use crate::RuntimeBuilder;
 
-const EXIT_STATUS: &str = "Exit status: 0 completed, 1 failed, 2 usage error, 3 waiting_for_input, 4 max_turns or budget, 5 stalled, 130 cancelled";
+const EXIT_STATUS: &str = "Exit status: 0 completed, 1 failed, 2 usage error, 3 waiting_for_input or sleeping, 4 max_turns or budget, 5 stalled, 130 cancelled";
 
 /// Runs a coding agent that survives crashes
 #[derive(Parser)]
@@ -54,6 +54,16 @@ pub(super) enum Command {
         on: Item,
         /// What to tell the model
         reason: Option<String>,
+    },
+    /// Sends a workflow a signal, and goes on with its run
+    Signal {
+        /// The run's id
+        run: String,
+        /// The signal's name
+        name: String,
+        /// Its value, or - to read that from stdin
+        #[arg(value_name = "JSON", default_value = "null", allow_negative_numbers = true)]
+        value: String,
     },
     /// Signs in to an MCP server for a run that waits, or to the servers of a file
     SignIn(SignIn),

@@ -41,10 +41,18 @@ impl Decision {
 pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, CliError> {
     let fits = |item: &&PendingItem| match decision {
         Decision::Approve => {
-            matches!(item.kind, PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit)
+            matches!(
+                item.kind,
+                PendingKind::Approval
+                    | PendingKind::SignIn
+                    | PendingKind::Visit
+                    | PendingKind::Outcome
+            )
         }
-        Decision::Answer(_) => matches!(item.kind, PendingKind::Answer | PendingKind::Form),
-        Decision::Deny(_) => true,
+        Decision::Answer(_) => {
+            matches!(item.kind, PendingKind::Answer | PendingKind::Form | PendingKind::Outcome)
+        }
+        Decision::Deny(_) => item.kind != PendingKind::Sleep,
     };
     match run.pending.iter().filter(fits).collect::<Vec<_>>()[..] {
         [only] => Ok(only.id.clone()),
@@ -73,12 +81,36 @@ pub(super) fn list(run: &RunId, items: &[PendingItem], files: Option<&Path>) -> 
                 return format!("{}  `sign-in {run}`, or `deny`\n", describe(item, files));
             }
             PendingKind::Answer => format!("answer {run} TEXT"),
+            PendingKind::Sleep => {
+                return format!("{} sleeps at `{}`{}\n", item.agent, item.tool, until(item));
+            }
+            PendingKind::Signal => {
+                let PendingItem { agent, run_id, tool, .. } = item;
+                return format!(
+                    "{agent} waits for a signal{}\n  `signal {run_id} {tool} JSON`\n",
+                    until(item)
+                );
+            }
+            PendingKind::Outcome => {
+                let PendingItem { id, tool, arguments, reason, .. } = item;
+                return format!(
+                    "{tool} {}: {}\n  `answer {run} RESULT --item {id}` if it worked, `approve` to call again, or `deny`\n",
+                    terminal::one_line(arguments, 400),
+                    reason.as_deref().unwrap_or_default()
+                );
+            }
             #[expect(unreachable_patterns)]
             _ => return describe(item, files),
         };
         format!("{}  `{command} --item {}`, or `deny`\n", describe(item, files), item.id)
     };
     items.iter().map(entry).collect()
+}
+
+fn until(item: &PendingItem) -> String {
+    item.deadline
+        .map(|time| format!(" until {}", crate::util::time::instant(time)))
+        .unwrap_or_default()
 }
 
 fn describe(item: &PendingItem, files: Option<&Path>) -> String {
@@ -139,6 +171,7 @@ pub(super) async fn in_place(
             }
         }
         PendingKind::Answer => answer(item).await.map(Decision::Answer),
+        PendingKind::Signal | PendingKind::Sleep | PendingKind::Outcome => None,
         #[expect(unreachable_patterns)]
         _ => None,
     }

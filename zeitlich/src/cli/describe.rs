@@ -63,7 +63,11 @@ impl<'a> AgentSummary<'a> {
             schema: spec.schema(),
         };
         Self {
-            kind: if agent.is_subagent { "subagent" } else { "agent" },
+            kind: match agent {
+                AgentInfo { is_workflow: true, .. } => "workflow",
+                AgentInfo { is_subagent: true, .. } => "subagent",
+                _ => "agent",
+            },
             name: agent.name,
             description: agent.description,
             sandbox: match agent.provider {
@@ -101,7 +105,9 @@ impl fmt::Display for AgentSummary<'_> {
             writeln!(f, "  {}", one_line(self.description, 200))?;
         }
         writeln!(f, "  sandbox: {}", self.sandbox.unwrap_or("none"))?;
-        writeln!(f, "  max_turns: {}", self.max_turns)?;
+        if self.kind != "workflow" {
+            writeln!(f, "  max_turns: {}", self.max_turns)?;
+        }
         writeln!(f, "  subagents: {}", list(&self.subagents))?;
         writeln!(f, "  tools: {}", list(&self.tools.iter().map(|it| it.name).collect::<Vec<_>>()))
     }

@@ -72,6 +72,8 @@ fn exit_status(error: &Error) -> u8 {
             | Kind::UnknownKept
             | Kind::AmbiguousKept
             | Kind::KeptInUse
+            | Kind::InvalidSignal
+            | Kind::NotAConversation
             | Kind::InvalidImport => USAGE,
             // As with a busy thread, the same command works later.
             Kind::InboxFull => FAILED,

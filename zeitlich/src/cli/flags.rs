@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::access::{AccessFlags, EnvFlag};
 use super::allow::Pattern;
@@ -146,6 +146,12 @@ pub(super) struct RunFlags {
     /// Goes on without the thread's --internet
     #[arg(long, conflicts_with = "internet")]
     pub(super) no_internet: bool,
+    /// Starts at this time, such as 2027-03-01T09:00:00+01:00; `cancel` withdraws the run
+    #[arg(long, value_name = "TIME", value_parser = crate::util::time::parse, requires = "prompt")]
+    pub(super) at: Option<SystemTime>,
+    /// Starts after this long, such as 2h
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, requires = "prompt", conflicts_with = "at")]
+    pub(super) after: Option<Duration>,
     /// The new run's id; the same id again gives the same run
     #[arg(long, value_name = "RUN")]
     pub(super) id: Option<String>,

@@ -10,7 +10,7 @@ use super::progress::describe;
 use super::settings::Settings;
 use super::terminal::{self, one_line};
 use super::{CliError, Program, report};
-use crate::message::Message;
+use crate::message::{Message, ToolCall, ToolResult};
 use crate::util::text::keep_ends;
 use crate::{Error, RunFilter, RunInfo, RunStatus};
 
@@ -63,7 +63,11 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
             "{}{}{}{subagents}{pending}",
             facts(program, &run),
             places.scratch_text(),
-            transcript(run.messages.clone().zip(own), &turns)
+            if run.is_workflow {
+                steps(own)
+            } else {
+                transcript(run.messages.clone().zip(own), &turns)
+            }
         ))?;
     }
     Ok(0)
@@ -130,8 +134,6 @@ fn transcript<'a>(
     messages: impl Iterator<Item = (u32, &'a Message)>,
     turns: &BTreeMap<u32, u32>,
 ) -> String {
-    let indented =
-        |text: &str, by: &str| text.lines().map(|line| format!("{by}{line}\n")).collect::<String>();
     let mut shown = String::new();
     let mut turn = 0;
     let mut calls = Vec::new();
@@ -147,15 +149,46 @@ fn transcript<'a>(
             }
             Message::Tool(result) => {
                 let call = calls.extract_if(.., |call| call.id == result.call_id).next();
-                let failed = if result.is_error { " (failed)" } else { "" };
-                let text = indented(&keep_ends(&result.text(), RESULT_BYTES), "      ");
-                let _ =
-                    write!(shown, "  > {}{failed}\n{text}", call.map(describe).unwrap_or_default());
+                shown += &call_line(&call.map(describe).unwrap_or_default(), Some(result));
             }
             #[expect(unreachable_patterns)]
             _ => {}
         }
     }
-    shown.extend(calls.into_iter().map(|call| format!("  > {} (no result yet)\n", describe(call))));
+    shown.extend(calls.into_iter().map(|call| call_line(&describe(call), None)));
     shown
+}
+
+/// A workflow's steps in the order in which they began, each with its last result.
+fn steps<'a>(messages: impl Iterator<Item = &'a Message> + Clone) -> String {
+    let results = messages.clone().filter_map(|message| match message {
+        Message::Tool(result) => Some((&result.call_id, result)),
+        _ => None,
+    });
+    let results = BTreeMap::from_iter(results);
+    let step = |call: &ToolCall| {
+        call_line(
+            &format!("{}: {}", one_line(&call.id, 100), describe(call)),
+            results.get(&call.id).copied(),
+        )
+    };
+    let parts = messages.map(|message| match message {
+        Message::User(_) => format!("\ninput\n{}\nsteps\n", indented(&message.text(), "  ")),
+        Message::Assistant(reply) if reply.calls().next().is_some() => {
+            reply.calls().map(step).collect()
+        }
+        Message::Assistant(reply) => format!("\noutput\n{}", indented(&reply.text(), "  ")),
+        _ => String::new(),
+    });
+    parts.collect()
+}
+
+fn call_line(call: &str, result: Option<&ToolResult>) -> String {
+    let Some(result) = result else { return format!("  > {call} (no result yet)\n") };
+    let failed = if result.is_error { " (failed)" } else { "" };
+    format!("  > {call}{failed}\n{}", indented(&keep_ends(&result.text(), RESULT_BYTES), "      "))
+}
+
+fn indented(text: &str, by: &str) -> String {
+    text.lines().map(|line| format!("{by}{line}\n")).collect()
 }

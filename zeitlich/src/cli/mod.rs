@@ -103,6 +103,9 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Deny { on, reason } => {
                 work::decide(&program, on, Decision::Deny(reason.unwrap_or_default()), json).await
             }
+            Command::Signal { run, name, value } => {
+                work::signal(&program, &run, &name, &new_runs::read_prompt(value)?, json).await
+            }
             Command::SignIn(flags) => work::sign_in(&program, flags, json).await,
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,

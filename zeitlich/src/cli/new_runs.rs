@@ -48,6 +48,11 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, C
     let settings = complete(program, settings, &flags, last_run.as_ref())?;
     let agent = agent.or(last_run.filter(|_| !program.is_built_in()).map(|run| run.agent));
     let agent = program.agent(agent, &settings)?;
+    if prompt.is_none() && program.describe()?.agent(&agent).is_some_and(|it| it.is_workflow) {
+        let why =
+            format!("`{agent}` is a workflow; give its input as JSON, or `null` if it takes none");
+        return Err(CliError::Usage(why));
+    }
     let program = program.trusting(&settings)?;
     let prompt = prompt.map(read_prompt).transpose()?;
     let runtime = program.open_for_new_runs(&settings).await?;
@@ -218,6 +223,12 @@ fn request(prompt: String, flags: &RunFlags, settings: &Settings) -> RunRequest 
     if let Some(context) = &flags.context {
         request = request.context(context);
     }
+    if let Some(time) = flags.at {
+        request = request.at(time);
+    }
+    if let Some(wait) = flags.after {
+        request = request.after(wait);
+    }
     if let Some(max_turns) = flags.max_turns {
         request = request.max_turns(max_turns);
     }
@@ -232,7 +243,7 @@ fn with_copy(request: RunRequest, settings: &Settings) -> RunRequest {
     }
 }
 
-fn read_prompt(argument: String) -> Result<String, CliError> {
+pub(super) fn read_prompt(argument: String) -> Result<String, CliError> {
     if argument != "-" {
         return Ok(argument);
     }

@@ -6,7 +6,7 @@ use super::places::Places;
 use super::settings::Settings;
 use super::{CliError, error, terminal};
 use crate::sandbox::{Local, ProviderInfo};
-use crate::{Exit, Kept, Outcome, RunId, Usage, server};
+use crate::{Exit, FailureKind, Kept, Outcome, RunId, Usage, server};
 
 pub(super) const CANCELLED: u8 = 130;
 
@@ -34,7 +34,7 @@ pub(super) fn print(
     Ok(match outcome.exit {
         Exit::Completed => 0,
         Exit::Failed(_) => error::FAILED,
-        Exit::WaitingForInput => 3,
+        Exit::WaitingForInput | Exit::Sleeping => 3,
         Exit::MaxTurns | Exit::Budget => 4,
         Exit::Stalled(_) => 5,
         Exit::Cancelled => CANCELLED,
@@ -85,6 +85,10 @@ pub(super) fn summary(outcome: &Outcome, places: &Places) {
     }
     terminal::note_diff(&super::decide::list(run_id, &outcome.pending, places.files.as_deref()));
     match exit {
+        Exit::Stalled(why) if why.kind() == FailureKind::UnknownOutcome => {}
+        Exit::Sleeping => {
+            terminal::note("`serve` or `worker` wakes it in time, and so does a later `resume`\n")
+        }
         Exit::Stalled(_) => terminal::note(format_args!("mend that, then `resume {run_id}`\n")),
         Exit::MaxTurns => {
             terminal::note(format_args!("go on with `run PROMPT --thread {thread_id}`\n"))

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 
@@ -10,7 +11,12 @@ use super::progress::Progress;
 use super::report::Answer;
 use super::settings::Settings;
 use super::{CliError, Program, decide, keyboard, report, terminal, worker};
-use crate::{Error, Exit, RequestErrorKind, RunHandle, Runtime, ThreadId};
+use crate::{
+    Error, Exit, Outcome, PendingItem, PendingKind, RequestErrorKind, RunHandle, Runtime, ThreadId,
+};
+
+/// A command stays for a sleep up to this long.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -89,8 +95,24 @@ pub(super) async fn watch(
             }
             let answer = progress.finish();
             let outcome = handle.outcome().await?;
+            if let Some(wait) = short_sleep(&outcome) {
+                handle = tokio::select! {
+                    () = tokio::time::sleep(wait) => match runtime.resume(&run).await {
+                        Err(Error::RunActive(_)) => runtime.follow(&run).await?,
+                        resumed => resumed?,
+                    },
+                    Ok(()) = &mut interrupt => {
+                        INTERRUPTED.store(true, Ordering::Relaxed);
+                        interrupt.set(tokio::signal::ctrl_c().fuse());
+                        runtime.begin_cancel(&run).await?
+                    }
+                };
+                continue;
+            }
             let asks = outcome.exit == Exit::WaitingForInput && !json && keyboard::is_there();
-            let Some(item) = outcome.pending.first().filter(|_| asks) else {
+            let is_for_person =
+                |it: &&PendingItem| !matches!(it.kind, PendingKind::Signal | PendingKind::Sleep);
+            let Some(item) = outcome.pending.iter().find(is_for_person).filter(|_| asks) else {
                 break (outcome, answer);
             };
             let places = places().await;
@@ -129,4 +151,10 @@ pub(super) async fn watch(
     } else {
         worker::work_during(&program.working_for(&run), follow).await
     }
+}
+
+fn short_sleep(outcome: &Outcome) -> Option<Duration> {
+    let end = outcome.pending.iter().filter_map(|item| item.deadline).min()?;
+    let wait = end.duration_since(SystemTime::now()).unwrap_or_default();
+    (outcome.exit == Exit::Sleeping && wait <= LONGEST_SLEEP).then_some(wait)
 }

@@ -84,6 +84,22 @@ pub(super) async fn decide(
     Ok(watch(program, &runtime, decision.send(&runtime, &run.run_id, &item), json).await?.status)
 }
 
+pub(super) async fn signal(
+    program: &Program,
+    run: &str,
+    name: &str,
+    value: &str,
+    json: bool,
+) -> Result<u8, CliError> {
+    let value: serde_json::Value = serde_json::from_str(value.trim_start_matches('\u{feff}')).map_err(|why| {
+        CliError::Usage(format!("the signal's value is not JSON ({why}); a text needs its quotes, as in '\"Monday\"'"))
+    })?;
+    let root = read(program, read(program, run).await?.root.as_str()).await?;
+    let program = &trusting(program, &root)?;
+    let runtime = reopen(program, &root).await?;
+    Ok(watch(program, &runtime, runtime.signal(run, name, &value), json).await?.status)
+}
+
 pub(super) async fn sign_in(program: &Program, flags: SignIn, json: bool) -> Result<u8, CliError> {
     let (namespace, address) = (&program.setup.namespace, flags.address.as_deref());
     if let Some(file) = &flags.mcp {

@@ -39,6 +39,8 @@ pub enum ProblemKind {
     State,
     /// A run's context does not fit its agent's `context`.
     Context,
+    /// A workflow's code no longer fits its stored input or steps, or has a mistake.
+    Workflow,
     /// It is damaged, or a newer version of the library has stored it.
     Unreadable,
 }
@@ -64,6 +66,21 @@ impl From<Misfit> for Failure {
             _ => Self::new(FailureKind::Program, message),
         }
     }
+}
+
+/// Whether a name that stood for a workflow, or for an agent, still does.
+pub(crate) fn kind(agent: &Registered, was_workflow: bool) -> Result<(), Misfit> {
+    let Outline { name, is_workflow, .. } = agent.definition.outline;
+    if is_workflow == was_workflow {
+        return Ok(());
+    }
+    let [was, is] =
+        [was_workflow, is_workflow].map(|it| if it { "a workflow" } else { "an agent" });
+    let message = format_args!(
+        "`{name}` was {was} when the run began, and is now {is}; keep the earlier one under this \
+         name, and give the new one another"
+    );
+    Err(Misfit::new(ProblemKind::Agent, message))
 }
 
 /// Whether a run's context and the agent's state fit.

@@ -6,6 +6,7 @@
 
 pub(crate) mod fit;
 pub(crate) mod registry;
+pub(crate) mod replay;
 pub(crate) mod request;
 pub(crate) mod step;
 pub(crate) mod trace;

@@ -137,7 +137,7 @@ impl Call<'_> {
         let response = question.response(&resumed.decision);
         let denial = match &resumed.decision {
             Decision::Deny(why) => Some(why.trim()),
-            Decision::Approve | Decision::Answer(_) => None,
+            Decision::Approve | Decision::Answer(_) | Decision::TimeUp => None,
         };
         self.note = denial
             .filter(|why| !why.is_empty())

@@ -11,6 +11,7 @@ use crate::sandbox::{AnyManager, IntoManager, ProviderInfo, Slot};
 use crate::skill::Skills;
 use crate::tool::Tool;
 use crate::types::RetryPolicy;
+use crate::workflow::Workflow;
 
 /// Collects what a [`Runtime`](super::Runtime) needs. Choosing an engine checks it all.
 #[derive(Clone, Default)]
@@ -18,6 +19,8 @@ use crate::types::RetryPolicy;
 pub struct RuntimeBuilder {
     pub(crate) parts: Parts,
     pub(super) configurations: Vec<Arc<dyn AnyConfiguration>>,
+    #[cfg(feature = "schedules")]
+    pub(super) schedules: Vec<super::schedules::Scheduled>,
 }
 
 impl RuntimeBuilder {
@@ -26,6 +29,11 @@ impl RuntimeBuilder {
     pub fn agent<A: Agent>(mut self) -> Self {
         self.parts.agents.push(A::definition);
         self
+    }
+
+    /// Adds a workflow, with the tools, agents and workflows that it calls.
+    pub fn workflow<W: Workflow + Agent>(self) -> Self {
+        self.agent::<W>()
     }
 
     /// Sets the model of the agents that name none.
@@ -177,8 +185,15 @@ impl RuntimeBuilder {
         self,
         database: impl Into<super::Embedded>,
     ) -> Result<super::Runtime, Error> {
+        #[cfg(feature = "schedules")]
+        let schedules = self.checked_schedules()?;
         let (options, registries) = (database.into(), self.registries()?);
-        options.runtime_on(options.open().await?, registries)
+        let runtime = options.runtime_on(options.open().await?, registries)?;
+        #[cfg(feature = "schedules")]
+        if options.keep_deadlines && !options.sqlite.read_only {
+            schedules.keep(&runtime);
+        }
+        Ok(runtime)
     }
 
     /// Makes a runtime whose runs are Temporal workflows, with their threads in Redis.
@@ -200,12 +215,20 @@ impl RuntimeBuilder {
 
         // A check must find all that a worker would lack.
         self.parts.is_client = !(temporal.works || temporal.redis.read_only);
+        #[cfg(feature = "schedules")]
+        let schedules = Some(self.checked_schedules()?)
+            .filter(|_| temporal.works && temporal.only_run.is_none());
         let registries = self.registries()?;
         let store = Arc::new(RedisStore::open(temporal.redis.clone()).await?);
         let engine =
             TemporalEngine::open(temporal, Arc::clone(&store) as _, Arc::clone(&registries))
                 .await?;
-        Ok(super::Runtime::new(registries, store, engine))
+        let runtime = super::Runtime::new(registries, store, engine);
+        #[cfg(feature = "schedules")]
+        if let Some(schedules) = schedules {
+            schedules.keep(&runtime);
+        }
+        Ok(runtime)
     }
 }
 

@@ -10,7 +10,8 @@ use futures_util::future::try_join_all;
 use super::Runtime;
 use crate::error::Error;
 use crate::execution::fit::{self, Misfit, ProblemKind, StoredCall};
-use crate::execution::registry::{Registry, RunLabels};
+use crate::execution::registry::{Registered, Registry, RunLabels};
+use crate::execution::replay::Replay;
 use crate::execution::request::{has_context, last_run};
 use crate::execution::step::misfit::has_one_call;
 use crate::execution::step::subagent::child_key_of;
@@ -197,12 +198,17 @@ impl Runtime {
         }
         misfits.extend(unfit);
 
-        let Some(at) = session.open_calls().next().map(|(planned, _)| planned.call.reply) else {
-            return Ok(misfits);
-        };
-        let reply = self.store.messages(&run.thread(), at..at + 1).await?.pop();
-        let Some((_, message @ Message::Assistant(reply))) = &reply else { return Ok(misfits) };
-        for (planned, shown) in session.open_calls() {
+        misfits.extend(fit::kind(agent, session.plan().is_workflow).err());
+        if session.plan().is_workflow && misfits.is_empty() {
+            misfits.extend(check_code(&self.replay(run, agent).await?, agent));
+        }
+        let mut read: Option<(u32, Message)> = None;
+        for (planned, shown) in session.open_calls().filter(|(it, _)| it.adopts.is_none()) {
+            let at = planned.call.reply;
+            if read.as_ref().is_none_or(|(position, _)| *position != at) {
+                read = self.store.messages(&run.thread(), at..at + 1).await?.pop();
+            }
+            let Some((_, message @ Message::Assistant(reply))) = &read else { continue };
             let Some(call) = reply.calls().nth(planned.call.index as usize) else { continue };
             // A child that has begun has its own thread, and is checked with that.
             if (is_whole || agent.tool(&call.name).is_some())
@@ -219,6 +225,22 @@ impl Runtime {
         let Some(step) = run.session.subagent_step(call.call) else { return Ok(false) };
         Ok(self.store.run_state(&child_key_of(run, step)).await?.is_some())
     }
+}
+
+fn check_code(replay: &Replay, agent: &Registered) -> Vec<Misfit> {
+    let new = match replay.new_steps(agent) {
+        Ok(new) => new,
+        Err(why) => return vec![Misfit::new(ProblemKind::Workflow, why)],
+    };
+    let lost = replay.left_behind(agent, &new).into_iter().map(|call| {
+        let message = format_args!(
+            "the step `{0}` has had its effect, and the code no longer reaches it; put it back, or \
+             call `flow.retire(\"{0}\")` if that is meant",
+            call.id
+        );
+        Misfit::new(ProblemKind::Workflow, message)
+    });
+    lost.collect()
 }
 
 fn check_states(registry: &Registry, state: &ToolState) -> Vec<Misfit> {

@@ -126,8 +126,15 @@ impl<C: Configuration> AnyChoice for Chosen<C> {
 
     fn configure(&self, parts: Parts) -> BoxFuture<'_, Result<Parts, Error>> {
         Box::pin(async {
-            let builder = RuntimeBuilder { parts, configurations: Vec::new() };
+            let builder = RuntimeBuilder { parts, ..RuntimeBuilder::default() };
             let builder = self.configuration.configure(builder, &self.choice).await?;
+            #[cfg(feature = "schedules")]
+            if !builder.schedules.is_empty() {
+                return Err(Error::Setup(
+                    "a configuration cannot add a schedule; add it to the runtime's builder"
+                        .to_owned(),
+                ));
+            }
             if !builder.configurations.is_empty() {
                 return Err(Error::Setup(
                     "a configuration cannot add another; call `configure_runs` on the runtime's \

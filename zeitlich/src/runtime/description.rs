@@ -22,7 +22,7 @@ pub struct Description {
     setting_labels: Vec<&'static str>,
 }
 
-/// An agent or a subagent.
+/// An agent, a subagent or a workflow.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AgentInfo {
@@ -34,6 +34,8 @@ pub struct AgentInfo {
     pub description: &'static str,
     /// Whether only another agent can start it.
     pub is_subagent: bool,
+    /// Whether it is a workflow.
+    pub is_workflow: bool,
     /// Whether it names no model of its own.
     pub uses_default_model: bool,
     /// The provider or the slot of its own sandbox.
@@ -90,6 +92,7 @@ impl AgentInfo {
             description: outline.description,
             former_names: outline.former_names,
             is_subagent: !agent.is_top_level,
+            is_workflow: outline.is_workflow,
             hands_over_to: definition.hand_overs.iter().map(|to| to.outline.name).collect(),
             input: outline.input.map(|input| (input.schema)()),
             uses_default_model: agent.uses_default_model(),

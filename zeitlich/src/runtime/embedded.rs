@@ -95,7 +95,8 @@ impl Embedded {
         self
     }
 
-    /// Sets whether the runtime drives any parked run whose deadline comes, as it does by default.
+    /// Sets whether the runtime drives any parked run whose deadline comes, and keeps its schedules,
+    /// as it does by default.
     ///
     /// Turn it off in a program that exits soon after it starts, and would interrupt such a run.
     #[must_use]

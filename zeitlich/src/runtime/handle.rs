@@ -9,8 +9,8 @@ use crate::engine::RunFuture;
 use crate::error::Error;
 use crate::execution::registry::AgentType;
 use crate::execution::step::EventReceiver;
-use crate::store::RunRecord;
-use crate::types::{Event, RequestErrorKind, RunId, ThreadId};
+use crate::store::{Intent, Need, RunRecord};
+use crate::types::{Event, Exit, RequestErrorKind, RunId, ThreadId};
 
 /// A run that has started. `T` is its agent's output.
 ///
@@ -108,7 +108,7 @@ impl<T> RunHandle<T> {
         Arc::clone(&self.runtime.engine).cancel(&self.runtime.key(self.run_id.clone())).await
     }
 
-    /// Waits until the run has ended or stalled.
+    /// Waits until the run has ended, has stalled, sleeps or waits for input.
     ///
     /// # Errors
     ///
@@ -117,6 +117,31 @@ impl<T> RunHandle<T> {
         drop(self.events);
         let run = self.stopped.into_inner().unwrap_or_else(PoisonError::into_inner).await?;
         self.runtime.outcome(run, self.form).await
+    }
+
+    /// Waits until the run has ended or stalled, through its sleeps and its waits for input.
+    ///
+    /// # Errors
+    ///
+    /// As for [`outcome`](Self::outcome).
+    pub async fn end(self) -> Result<Outcome<T>, Error> {
+        let Self { runtime, run_id, stopped, events, form, .. } = self;
+        drop(events);
+        let mut run = stopped.into_inner().unwrap_or_else(PoisonError::into_inner).await?;
+        let mut watch = runtime.watch(&run_id);
+        while let Some(Exit::Sleeping | Exit::WaitingForInput) = run.session.stop_reason() {
+            let stored = runtime.record(&run_id).await?;
+            if let Need::Person(Exit::Sleeping | Exit::WaitingForInput) = stored.need(runtime.now())
+            {
+                tokio::select! {
+                    () = watch.changed() => {}
+                    () = runtime.registry().limits.clock.sleep_until(stored.session.next_wake()) => {}
+                }
+                continue;
+            }
+            run = Arc::clone(&runtime.engine).join(stored, Intent::Recover, None).await?.await?;
+        }
+        runtime.outcome(run, form).await
     }
 }
 

@@ -23,6 +23,9 @@ mod recovery;
 mod repair;
 mod requests;
 mod runs;
+#[cfg(feature = "schedules")]
+mod schedules;
+mod signal;
 mod start;
 mod states;
 mod steer;

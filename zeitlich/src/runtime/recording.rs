@@ -119,6 +119,11 @@ impl Runtime {
             agents: BTreeMap::new(),
             threads: self.threads_from(thread.id.clone(), end).await?,
         };
+        let is_of_workflow = |it: &Message| matches!(it, Message::Assistant(reply) if reply.model == crate::types::message::WORKFLOW);
+        if recording.threads.values().flatten().any(is_of_workflow) {
+            let why = "a recording holds conversations, and this run is or calls a workflow; test it with `crash_test`";
+            return Err(Error::request(RequestErrorKind::NotAConversation, why));
+        }
         let messages = recording.threads.get(&thread.id).map_or(&[][..], Vec::as_slice);
         for run in &runs {
             recording.runs.push(recorded(run, &self.store.inbox(&run.key, 0).await?, messages));

@@ -27,6 +27,8 @@ pub struct RunInfo {
     pub forked_from: Option<ForkPoint>,
     /// The name of the agent that it was started with.
     pub agent: String,
+    /// Whether that is a workflow.
+    pub is_workflow: bool,
     /// The agent that has the conversation, if it was handed over in this run or before it.
     pub handed_to: Option<String>,
     /// The start of its prompt.
@@ -68,7 +70,7 @@ pub enum RunStatus {
     WaitingForStore(StoreError),
     /// The process that worked on it is gone, or its workflow was terminated. It can be resumed.
     Interrupted,
-    /// It has ended, has stalled or waits for input.
+    /// It has ended, has stalled, sleeps or waits for input.
     Stopped(Exit),
 }
 
@@ -176,6 +178,7 @@ impl Runtime {
             status,
             pending: session.items().cloned().collect(),
             worked: session.worked(),
+            is_workflow: session.plan().is_workflow,
             turns: session.turns(),
             usage: session.usage(),
             messages: run.messages(),

@@ -122,9 +122,9 @@ impl Runtime {
         found
             .filter(|agent| agent.is_top_level && AgentType::new::<A>().is(&agent.definition))
             .ok_or_else(|| {
-                let label = A::OUTLINE.label;
+                let (label, kind) = (A::OUTLINE.label, A::OUTLINE.kind());
                 Error::Setup(format!(
-                    "`{label}` is not registered; add it with `.agent::<{label}>()`"
+                    "`{label}` is not registered; add it with `.{kind}::<{label}>()`"
                 ))
             })
     }

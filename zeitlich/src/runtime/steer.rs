@@ -155,6 +155,9 @@ impl Runtime {
         entry: &InboxEntry,
         form: OutputForm,
     ) -> Result<RunHandle<T>, Error> {
+        if let InboxEntry::Message { .. } = entry {
+            check_takes_messages(&run)?;
+        }
         self.check_can_drive(&run).await?;
         if matches!(entry, InboxEntry::Message { .. })
             && run.session.inbox_is_open()
@@ -181,7 +184,11 @@ impl Runtime {
         }
     }
 
-    async fn set_going<T>(&self, run: &RunId, form: OutputForm) -> Result<RunHandle<T>, Error> {
+    pub(super) async fn set_going<T>(
+        &self,
+        run: &RunId,
+        form: OutputForm,
+    ) -> Result<RunHandle<T>, Error> {
         let run = self.record(run).await?;
         self.check_can_drive(&run).await?;
         self.handle_on(run, Intent::Resume, form).await
@@ -198,4 +205,18 @@ impl Runtime {
         let stopped = Arc::clone(&self.engine).join(run, intent, Some(sender)).await?;
         Ok(RunHandle::new(self.clone(), names, stopped, events, form))
     }
+}
+
+fn check_takes_messages(run: &RunRecord) -> Result<(), Error> {
+    let run_id = run.key.id.clone();
+    if run.session.plan().is_workflow {
+        let why =
+            format!("the run `{run_id}` is a workflow's, and takes no message; send it a signal");
+        return Err(Error::request(RequestErrorKind::NotAConversation, why));
+    }
+    // Nothing would answer until it starts.
+    if run.session.is_delayed() {
+        return Err(Error::ThreadBusy { thread_id: run.thread().id, run_id });
+    }
+    Ok(())
 }

@@ -3,13 +3,13 @@
 use axum::Json;
 use http::StatusCode;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::caller::CallerRuntime;
 use super::error::ApiError;
-use super::extract::{Body, Options, OwnRun};
+use super::extract::{Body, Options, OwnRun, SignalOf};
 use super::prompt::{Attachment, prompt};
-use crate::{Error, PendingKind, RunHandle, RunId};
+use crate::{Error, PendingKind, RequestErrorKind, RunHandle, RunId};
 
 pub(super) type Answer = Result<(StatusCode, Json<Value>), ApiError>;
 
@@ -111,6 +111,24 @@ pub(super) async fn deny(
     query.answer(&access, StatusCode::OK, handle).await
 }
 
+pub(super) async fn signal(
+    access: CallerRuntime,
+    SignalOf { run, name }: SignalOf,
+    Options(query): Options<WaitQuery>,
+    Body(value): Body<Value>,
+) -> Answer {
+    let handle = match access.runtime.signal(&run, &name, &value).await {
+        // An empty body stands for `{}`, and a signal may have no value.
+        Err(Error::Request(why))
+            if why.kind() == RequestErrorKind::InvalidSignal && value == json!({}) =>
+        {
+            access.runtime.signal(run, &name, &()).await.map_err(|_| Error::Request(why))?
+        }
+        sent => sent?,
+    };
+    query.answer(&access, StatusCode::OK, handle).await
+}
+
 /// There is no default, since a request that is sent again would decide the run's next item.
 async fn named_item(
     access: &CallerRuntime,
@@ -131,6 +149,9 @@ async fn named_item(
             PendingKind::SignIn => "a sign-in",
             PendingKind::Visit => "a visit",
             PendingKind::Form => "a form",
+            PendingKind::Signal => "a signal",
+            PendingKind::Sleep => "a sleep",
+            PendingKind::Outcome => "an outcome",
             #[expect(unreachable_patterns)]
             _ => "a decision",
         };

@@ -96,6 +96,8 @@ fn summary(code: &str) -> Option<&'static str> {
         "sandbox_lost" => "the sandbox no longer exists",
         "store" => "the store cannot be used",
         "timeout" => "time ran out",
+        "unknown_outcome" => "the outcome of a step is unknown",
+        "workflow" => "the workflow failed",
         _ => "something failed",
     })
 }

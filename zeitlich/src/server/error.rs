@@ -98,6 +98,8 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
             | Kind::UnknownKept
             | Kind::AmbiguousKept
             | Kind::KeptInUse
+            | Kind::InvalidSignal
+            | Kind::NotAConversation
             | Kind::InvalidImport => INVALID_REQUEST,
             Kind::RunIdTaken | Kind::MessageIdTaken => (StatusCode::CONFLICT, "id_taken"),
             Kind::InexactFork => (StatusCode::CONFLICT, "inexact_fork"),

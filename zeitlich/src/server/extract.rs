@@ -22,11 +22,15 @@ impl FromRequestParts<Shared> for Run {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
-        // An application may mount the API below parameters of its own.
-        let path = Path::<Vec<(String, String)>>::from_request_parts(parts, shared).await;
-        let run = path.map_err(|why| ApiError::invalid(why.body_text()))?.0.pop();
-        run.map(|(_, id)| Self(id.into())).ok_or_else(ApiError::no_route)
+        parameter(parts, shared, "run").await.map(|id| Self(id.into()))
     }
+}
+
+/// The last of this name, since an application may mount the API below parameters of its own.
+async fn parameter(parts: &mut Parts, shared: &Shared, name: &str) -> Result<String, ApiError> {
+    let path = Path::<Vec<(String, String)>>::from_request_parts(parts, shared).await;
+    let mut all = path.map_err(|why| ApiError::invalid(why.body_text()))?.0.into_iter();
+    all.rfind(|(key, _)| key == name).map(|(_, value)| value).ok_or_else(ApiError::no_route)
 }
 
 /// The run in the path, which the caller may change.
@@ -42,6 +46,21 @@ impl FromRequestParts<Shared> for OwnRun {
             access.check_may_change(&access.runtime.run_info(&run).await?)?;
         }
         Ok(Self(run))
+    }
+}
+
+/// The signal in the path, of a run that the caller may change.
+pub(super) struct SignalOf {
+    pub(super) run: RunId,
+    pub(super) name: String,
+}
+
+impl FromRequestParts<Shared> for SignalOf {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
+        let OwnRun(run) = OwnRun::from_request_parts(parts, shared).await?;
+        Ok(Self { run, name: parameter(parts, shared, "signal").await? })
     }
 }
 

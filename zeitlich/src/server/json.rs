@@ -5,7 +5,6 @@
 //! An error here has its whole cause, which the API's own routes keep from their callers.
 
 use std::fmt::Display;
-use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
@@ -14,7 +13,7 @@ use crate::journal::{Entry, Fact};
 use crate::message::{
     Citation, Content, DocumentSource, Message, SubagentRun, ToolCall, UserMessage,
 };
-use crate::util::time::millis;
+use crate::util::time::{instant, millis};
 use crate::{Error, Event, EventKind, Exit, Failure, Kept, PendingItem, RunInfo, RunStatus};
 
 /// The body with which the API answers `error`.
@@ -40,6 +39,7 @@ pub fn run(run: &RunInfo) -> Value {
         "parent": run.parent,
         "root": run.root,
         "agent": run.agent,
+        "is_workflow": run.is_workflow,
         "handed_to": run.handed_to,
         "title": run.title,
         "status": run.status.name(),
@@ -221,10 +221,4 @@ pub(super) fn passing(Event { run_id, kind, .. }: &Event) -> Option<Value> {
     };
     shown["run_id"] = json!(run_id);
     Some(shown)
-}
-
-fn instant(time: SystemTime) -> String {
-    // The format ends with the year 9999, and a deadline may not.
-    let last = crate::util::time::time(253_402_300_799_999);
-    humantime::format_rfc3339_millis(time.clamp(SystemTime::UNIX_EPOCH, last)).to_string()
 }

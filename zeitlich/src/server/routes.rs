@@ -24,6 +24,7 @@ pub(super) fn router(shared: Shared) -> Router {
         .route("/api/runs/{run}/answer", post(actions::answer))
         .route("/api/runs/{run}/approve", post(actions::approve))
         .route("/api/runs/{run}/deny", post(actions::deny))
+        .route("/api/runs/{run}/signals/{signal}", post(actions::signal))
         .route("/api/runs/{run}/cancel", post(actions::cancel))
         .route("/api/runs/{run}/resume", post(actions::resume))
         .route("/api/runs/{run}/fork", post(start::fork))

@@ -1,7 +1,8 @@
 //! The routes that start runs. Each answers with the run.
 
 use http::StatusCode;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::actions::{Answer, WaitQuery};
 use super::caller::CallerRuntime;
@@ -14,7 +15,11 @@ use crate::{Error, RunFilter, RunHandle, RunId, RunInfo, RunRequest, ThreadId};
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StartBody {
-    prompt: String,
+    prompt: Option<String>,
+    /// In place of a prompt. It may be `null`.
+    #[serde(default, deserialize_with = "given")]
+    input: Option<Value>,
+    start_at: Option<String>,
     #[serde(default)]
     attachments: Vec<Attachment>,
     agent: Option<String>,
@@ -27,6 +32,10 @@ pub(super) struct StartBody {
     turn: Option<u32>,
     #[serde(default)]
     inexact: bool,
+}
+
+fn given<'a, D: Deserializer<'a>>(field: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(field).map(Some)
 }
 
 pub(super) async fn start(
@@ -137,7 +146,24 @@ impl StartBody {
         access: &CallerRuntime,
         earlier: Option<&RunInfo>,
     ) -> Result<RunRequest, ApiError> {
-        let mut request = prompt(self.prompt, self.attachments)?.inexact(self.inexact);
+        let text = match (self.prompt, self.input) {
+            (Some(prompt), None) => prompt,
+            (None, Some(mut input)) => {
+                input.sort_all_objects();
+                input.to_string()
+            }
+            (None, None) => {
+                return Err(ApiError::invalid("missing field `prompt`, or `input` in its place"));
+            }
+            (Some(_), Some(_)) => {
+                return Err(ApiError::invalid("send a `prompt` or an `input`, not both"));
+            }
+        };
+        let mut request = prompt(text, self.attachments)?.inexact(self.inexact);
+        if let Some(time) = &self.start_at {
+            let wrong = |why| ApiError::invalid(format_args!("`start_at` is not valid; {why}"));
+            request = request.at(crate::util::time::parse(time).map_err(wrong)?);
+        }
         if let (Some(source), Some(turn)) = (earlier, self.turn) {
             request = request.fork_run(&source.run_id, turn).context(&source.context);
             // Its settings are the server's to choose, as those of a continued thread are.

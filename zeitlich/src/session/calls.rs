@@ -1,4 +1,4 @@
-//! The calls of one reply: which may run now, and which must wait.
+//! The calls of one reply, or the open ones of a workflow: which may run now, and which must wait.
 
 use serde::{Deserialize, Serialize};
 
@@ -41,8 +41,20 @@ impl Batch {
 
     /// The step that answers whatever is still open when a run ends.
     pub(super) fn abandon(&mut self) -> Option<Step> {
-        let calls: Vec<_> = self.0.drain(..).map(|open| open.planned.call).collect();
+        self.abandon_if(|_| true)
+    }
+
+    pub(super) fn abandon_unstarted(&mut self, which: impl Fn(CallRef) -> bool) -> Option<Step> {
+        self.abandon_if(|open| !open.started && which(open.planned.call))
+    }
+
+    fn abandon_if(&mut self, which: impl FnMut(&mut Open) -> bool) -> Option<Step> {
+        let calls: Vec<_> = self.0.extract_if(.., which).map(|open| open.planned.call).collect();
         (!calls.is_empty()).then_some(Step::Abandon(calls))
+    }
+
+    pub(super) fn is_using_sandbox(&self) -> bool {
+        self.0.iter().any(|open| open.started && open.planned.sandbox != Access::None)
     }
 }
 
@@ -92,8 +104,10 @@ impl Session {
     pub(super) fn call_ended(&mut self, call: CallRef, usage: Usage, then: Option<CallEffect>) {
         self.batch.0.retain(|open| open.planned.call != call);
         self.progress.usage += usage;
+        self.flow.is_due = self.plan.is_workflow;
         match then {
             Some(CallEffect::SandboxLost) => self.lose_sandbox(),
+            Some(CallEffect::Adopt(sandbox)) => self.adopted(sandbox),
             Some(CallEffect::Rewind) if self.exit.is_none() => self.rewinding = Some(call.reply),
             Some(CallEffect::EndRun) if !self.progress.answered => {
                 let answer = Some(call.result_position());
@@ -153,6 +167,9 @@ impl Session {
 
     fn step_for(&self, planned: &PlannedCall) -> Step {
         let call = planned.call;
+        if let Some(child) = planned.adopts {
+            return Step::Adopt { call, fork: self.fork_of(child) };
+        }
         let sandbox = self.live_sandbox().filter(|_| planned.sandbox != Access::None);
         let Some(subagent) = &planned.subagent else { return Step::Tool { call, sandbox } };
         if !subagent.checked {

@@ -23,7 +23,7 @@ impl Session {
 
     /// Whether a step is to end soon.
     pub(crate) fn is_cancelled(&self, step: StepId) -> bool {
-        self.step(step).is_some_and(self.stopped_steps())
+        self.pending.get(&step).is_some_and(|it| self.stopped_steps()(it))
     }
 
     /// When the attempt that has the claim began.

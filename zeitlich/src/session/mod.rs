@@ -6,6 +6,7 @@
 mod calls;
 #[cfg(feature = "temporal")]
 mod claims;
+mod flow;
 mod hand_over;
 mod kept_id;
 #[cfg(feature = "temporal")]
@@ -13,6 +14,7 @@ mod lineage;
 mod needs;
 mod note;
 pub(crate) mod origin;
+mod pending;
 mod plan;
 mod protocol;
 mod refs;
@@ -31,7 +33,7 @@ mod waiting;
 mod workers;
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use calls::Batch;
 use hand_over::Speaker;
@@ -39,10 +41,12 @@ pub(crate) use kept_id::KeptId;
 #[cfg(feature = "temporal")]
 pub(crate) use lineage::{Lineage, WriterId};
 pub(crate) use note::Note;
+use pending::{Pending, Status};
 pub(crate) use plan::{BaseSnapshot, Plan, SandboxPlan};
 pub(crate) use protocol::{
-    Acquired, CallEffect, CallRef, Command, HookPoint, Input, Next, Overrun, PlannedCall, Purpose,
-    Start, Step, StepId, StepResult, SubagentCall, SubagentStep, Tick,
+    Acquired, CallEffect, CallRef, Command, Decided, Fork, HookPoint, Input, Next, Overrun,
+    PlannedCall, Purpose, Start, Step, StepId, StepResult, SubagentCall, SubagentStep, Tick,
+    Unadoptable,
 };
 pub(crate) use refs::{ProviderRef, SandboxRef};
 use resources::OwnedResources;
@@ -52,7 +56,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use version::Version1Times;
 
 use crate::session::origin::LastSandbox;
-use crate::types::{Exit, Failure, Kept, PendingItem, SandboxId, Usage};
+use crate::types::{Exit, Failure, Kept, PendingKind, SandboxId, Usage};
 use crate::util::json::is_default;
 
 /// One run.
@@ -99,6 +103,8 @@ pub(crate) struct Session {
     workers: workers::Workers,
     #[serde(default, skip_serializing_if = "is_default")]
     speaker: Speaker,
+    #[serde(default, skip_serializing_if = "is_default")]
+    flow: flow::Flow,
     /// Whether its driver is leaving, and so starts no more work.
     #[serde(skip)]
     is_draining: bool,
@@ -110,83 +116,6 @@ pub(crate) struct Session {
     /// Whether the run must end without waiting for a person.
     aborted: bool,
     ended: bool,
-}
-
-/// A step that was handed out and has no result.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Pending {
-    step: Step,
-    /// Whether an earlier attempt may have had an effect that nobody recorded.
-    interrupted: bool,
-    status: Status,
-    /// The attempt that may finish it, where several workers could.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    claim: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    claimed_at: Option<SystemTime>,
-    /// What it waits for, or its child does.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    items: Vec<PendingItem>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    decided: Vec<(PendingItem, u32)>,
-    /// What its attempts have asked a provider to make.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    requests: Vec<KeptResource>,
-    /// Whether `decided` has grown while a child is at work.
-    #[serde(skip)]
-    has_new_decision: bool,
-    /// How long the run had worked when the present attempt began.
-    #[serde(default, skip_serializing_if = "is_default")]
-    worked_before: Duration,
-}
-
-impl Pending {
-    fn new(step: Step) -> Self {
-        Self {
-            step,
-            interrupted: false,
-            status: Status::Due,
-            claim: None,
-            claimed_at: None,
-            items: Vec::new(),
-            decided: Vec::new(),
-            requests: Vec::new(),
-            has_new_decision: false,
-            worked_before: Duration::ZERO,
-        }
-    }
-
-    fn is_under_way(&self) -> bool {
-        matches!(self.status, Status::Running | Status::Cancelling)
-    }
-
-    fn start(&self, id: StepId, cancelled: bool, batch: &Batch, speaker: &Speaker) -> Start {
-        let Self { step, interrupted, items, decided, .. } = self;
-        let mut waits = items.iter().chain(decided.iter().map(|(item, _)| item));
-        Start {
-            id,
-            step: step.clone(),
-            interrupted: *interrupted,
-            is_halfway: waits.any(|item| item.kind.comes_halfway()),
-            cancelled,
-            decided: decided.clone(),
-            handed_to: speaker.current.clone(),
-            planned: match step {
-                Step::Tool { call, .. } => batch.planned(*call).cloned().map(Box::new),
-                _ => None,
-            },
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    Due,
-    Running,
-    Cancelling,
-    Waiting,
-    Stalled(Failure),
 }
 
 impl Session {
@@ -211,6 +140,7 @@ impl Session {
             #[cfg(feature = "temporal")]
             workers: workers::Workers::default(),
             speaker: Speaker::default(),
+            flow: flow::Flow::default(),
             is_draining: false,
             exit: None,
             is_stopped_short: false,
@@ -218,6 +148,15 @@ impl Session {
             ended: false,
             plan,
         }
+    }
+
+    /// Has a new run do nothing before `time`.
+    pub(crate) fn delay_until(&mut self, time: SystemTime) {
+        self.hand_out(Step::Delay(time));
+    }
+
+    pub(crate) fn is_delayed(&self) -> bool {
+        self.pending.values().any(|it| matches!(it.step, Step::Delay(_)))
     }
 
     pub(crate) fn handle(&mut self, input: Input) {
@@ -265,7 +204,7 @@ impl Session {
         let stops = self.stopped_steps();
         let mut commands = Vec::new();
         for (&id, pending) in &mut self.pending {
-            let cancelled = stops(&pending.step);
+            let cancelled = stops(pending);
             let is_held = self.paused_for_wait && !pending.step.serves_a_wait();
             let has_new_decision = std::mem::take(&mut pending.has_new_decision);
             match pending.status {
@@ -293,6 +232,7 @@ impl Session {
                     if !(pending.interrupted && matches!(pending.step, Step::Subagent(_))) {
                         pending.worked_before = self.timers.worked;
                     }
+                    pending.signals_at_start = pending.signals.len();
                     let start = pending.start(id, cancelled, &self.batch, &self.speaker);
                     commands.push(Command::Start(start));
                 }
@@ -303,7 +243,11 @@ impl Session {
     }
 
     fn hand_out(&mut self, step: Step) {
-        self.pending.insert(self.next_step, Box::new(Pending::new(step)));
+        self.add_pending(Pending::new(step));
+    }
+
+    fn add_pending(&mut self, pending: Pending) {
+        self.pending.insert(self.next_step, Box::new(pending));
         self.next_step += 1;
     }
 
@@ -320,9 +264,12 @@ impl Session {
     }
 
     /// Tells the steps that are to end soon from those that run on.
-    fn stopped_steps(&self) -> impl Fn(&Step) -> bool + use<> {
+    fn stopped_steps(&self) -> impl Fn(&Pending) -> bool + use<> {
         let (stops_calls, is_cancelled) = (self.stops_calls(), self.exit == Some(Exit::Cancelled));
-        move |step| stops_calls && step.can_be_cancelled() || is_cancelled && step.is_checkpoint()
+        move |Pending { step, is_dropped, .. }| {
+            (stops_calls || *is_dropped) && step.can_be_cancelled()
+                || is_cancelled && step.is_checkpoint()
+        }
     }
 
     fn stops_calls(&self) -> bool {
@@ -342,10 +289,10 @@ impl Session {
         if let Some(cause) = self.stall() {
             return Some(Exit::Stalled(cause.clone()));
         }
-        self.pending
-            .values()
-            .all(|it| it.status == Status::Waiting)
-            .then_some(Exit::WaitingForInput)
+        let mut items = self.pending.values().flat_map(|it| &it.items).peekable();
+        let sleeps = items.peek().is_some() && items.all(|item| item.kind == PendingKind::Sleep);
+        let exit = if sleeps { Exit::Sleeping } else { Exit::WaitingForInput };
+        self.pending.values().all(|it| it.status == Status::Waiting).then_some(exit)
     }
 
     /// Why a root that has not ended needs no driver, if it needs none.
@@ -418,7 +365,9 @@ impl Session {
 
     fn next_steps(&mut self) -> Vec<Step> {
         let mut steps: Vec<_> = self.owned.take_trash().into_iter().map(Step::Remove).collect();
-        if self.exit.is_none() && self.rewinding.is_none() {
+        if self.exit.is_none() && self.plan.is_workflow && self.progress.begun {
+            steps.extend(self.flow_steps());
+        } else if self.exit.is_none() && self.rewinding.is_none() {
             steps.extend(self.ready_calls());
         }
         if self.ended || !steps.is_empty() || !self.pending.is_empty() {

@@ -21,6 +21,8 @@ pub(crate) struct Plan {
     pub(crate) parallel_subagents: usize,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_hooks: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_workflow: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) sandbox: Option<SandboxPlan>,
 }

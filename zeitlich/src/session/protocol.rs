@@ -70,6 +70,8 @@ pub(crate) struct Start {
     pub(crate) cancelled: bool,
     /// What it waited for, each with the number of the inbox entry that decides it.
     pub(crate) decided: Vec<(PendingItem, u32)>,
+    /// The numbers of the inbox entries with signals for its child, or for a run below that.
+    pub(crate) signals: Vec<u32>,
     /// The agent that the run has been handed over to.
     pub(crate) handed_to: Option<String>,
     /// For a tool's step, what its call was planned with.
@@ -80,6 +82,8 @@ pub(crate) struct Start {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
+    /// Waits until the run is to start.
+    Delay(SystemTime),
     /// Gets a sandbox from the first of the origins that still exists.
     Acquire {
         provider: ProviderRef,
@@ -128,6 +132,15 @@ pub(crate) enum Step {
     },
     /// Drives a child until it stops.
     Subagent(Box<SubagentStep>),
+    /// Runs a workflow's code as far as its results reach, and says what that wants next.
+    Flow,
+    /// A workflow's sleep or signal. [`Self::Flow`] gives it its result, so it starts only to be cancelled.
+    Wait(CallRef),
+    /// Has a workflow work in the fork that a child has left, if there is one that it may have.
+    Adopt {
+        call: CallRef,
+        fork: Result<Fork, Unadoptable>,
+    },
     /// Gives the calls that never started their results.
     Abandon(Vec<CallRef>),
     Snapshot {
@@ -162,8 +175,14 @@ impl Step {
                 points[..],
                 [HookPoint::End(_) | HookPoint::BeforeMessage { entry: Some(_) }]
             ),
-            Self::Model { .. } | Self::Tool { .. } | Self::Subagent(_) => true,
+            Self::Model { .. }
+            | Self::Tool { .. }
+            | Self::Subagent(_)
+            | Self::Delay(_)
+            | Self::Flow
+            | Self::Wait(_) => true,
             Self::Acquire { .. }
+            | Self::Adopt { .. }
             | Self::Begin { .. }
             | Self::Note { .. }
             | Self::Deliver { .. }
@@ -180,8 +199,26 @@ impl Step {
 
     /// Whether it only writes to the store, and so is done within a round.
     pub(crate) fn only_writes(&self) -> bool {
-        use Step::{Abandon, Begin, Close, Deliver, Note};
-        matches!(self, Begin { .. } | Note { .. } | Deliver { .. } | Abandon(_) | Close { .. })
+        use Step::{Abandon, Begin, Close, Delay, Deliver, Note, Wait};
+        matches!(
+            self,
+            Begin { .. }
+                | Note { .. }
+                | Deliver { .. }
+                | Abandon(_)
+                | Close { .. }
+                | Delay(_)
+                | Wait(_)
+        )
+    }
+
+    /// The one call that it gives a result.
+    pub(crate) fn call(&self) -> Option<CallRef> {
+        match self {
+            Self::Tool { call, .. } | Self::Wait(call) | Self::Adopt { call, .. } => Some(*call),
+            Self::Subagent(step) => Some(step.call),
+            _ => None,
+        }
     }
 
     /// Whether it pauses the sandbox for a wait, or resumes it after one.
@@ -230,6 +267,8 @@ pub(crate) enum CallEffect {
     EndRun,
     /// To the agent of this name.
     HandOver(String),
+    /// The run works in this sandbox from now on.
+    Adopt(SandboxId),
     Fail(Failure),
 }
 
@@ -256,6 +295,7 @@ pub(crate) struct CallRef {
 
 impl CallRef {
     /// Each result has its place from the start, so results are in call order whenever they come.
+    /// A workflow's are [placed](super::Session::place) anew.
     pub(crate) fn result_position(self) -> u32 {
         self.reply + 1 + self.index
     }
@@ -272,6 +312,9 @@ pub(crate) struct PlannedCall {
     pub(crate) was_valid: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) subagent: Option<SubagentCall>,
+    /// The call of the child whose sandbox a workflow adopts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) adopts: Option<CallRef>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -333,12 +376,13 @@ pub(crate) enum StepResult {
         for_parent: Box<ChildResources>,
         then: Option<CallEffect>,
     },
+    Decided(Box<Decided>),
     /// A call of a subagent may go ahead, perhaps with another prompt.
     Checked(Option<String>),
     /// The step goes on once one of these is decided.
     Waits(Vec<PendingItem>),
-    /// The child cannot go on by itself. Its other calls may wait for `items` meanwhile.
-    ChildStalled {
+    /// A child or a workflow cannot go on by itself. A decision on one of `items` has it try again.
+    Stalled {
         cause: Failure,
         items: Vec<PendingItem>,
     },
@@ -388,6 +432,36 @@ pub(crate) struct Acquired {
     pub(crate) temporary: Option<SandboxSnapshot>,
     /// The account under which it was reached.
     pub(crate) account: Option<String>,
+}
+
+/// What a workflow's code wants next. Its new calls, or its output, are in the first message that
+/// the step writes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Decided {
+    pub(crate) calls: Vec<PlannedCall>,
+    pub(crate) waits: Vec<(CallRef, PendingItem)>,
+    /// The waits whose results the step writes.
+    pub(crate) resolved: Vec<CallRef>,
+    /// The calls that the code no longer awaits.
+    pub(crate) dropped: Vec<CallRef>,
+    /// Whether the code can go on at once.
+    pub(crate) is_due: bool,
+    pub(crate) end: Option<Result<(), Failure>>,
+}
+
+/// A copy of a workflow's sandbox, which a child has worked in and left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fork {
+    pub(crate) sandbox: SandboxRef,
+    pub(crate) paused: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Unadoptable {
+    NoFork,
+    /// The workflow's sandbox is somebody else's.
+    NotOwn,
 }
 
 /// The latest replies, as far as each of them stopped at the token limit.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{KeptId, ProviderRef, SandboxRef};
+use super::{Fork, KeptId, ProviderRef, SandboxRef};
 use crate::types::{Failure, Kept, SandboxId, SandboxSnapshot, ThreadId};
 
 /// A sandbox or a snapshot that exists at a provider.
@@ -53,6 +53,13 @@ impl SandboxResource {
     pub(super) fn is_sandbox(&self, taken: &SandboxId, provider: &str) -> bool {
         self.provider.id == provider
             && matches!(&self.item, ResourceKind::Sandbox { id, .. } if id == taken)
+    }
+
+    fn sandbox_id(&self) -> Option<&SandboxId> {
+        match &self.item {
+            ResourceKind::Sandbox { id, .. } => Some(id),
+            ResourceKind::Snapshot { .. } => None,
+        }
     }
 
     fn latest_of(&self) -> Option<&ThreadId> {
@@ -126,6 +133,13 @@ pub(crate) struct ChildResources {
     pub(super) later_failures: Vec<Failure>,
 }
 
+impl ChildResources {
+    /// The sandbox that the child has worked in, if it stays until the parent ends.
+    pub(super) fn held_sandbox(&self) -> Option<&SandboxId> {
+        self.held.iter().rev().find_map(SandboxResource::sandbox_id)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct OwnedResources {
@@ -175,6 +189,26 @@ impl OwnedResources {
 
     pub(super) fn discard(&mut self, resource: SandboxResource) {
         self.trash.push(resource);
+    }
+
+    /// Removes now what a child has passed up, apart from what its later calls start from.
+    pub(super) fn discard_held_by(&mut self, child: &mut ChildResources) {
+        let ChildResources { held, base, .. } = child;
+        let is_base = |it: &SandboxResource| base.as_ref().is_some_and(|base| base.item == it.item);
+        self.trash.extend(held.extract_if(.., |it| !is_base(it)));
+    }
+
+    pub(super) fn fork(&self, id: &SandboxId) -> Option<Fork> {
+        let held = self.held.iter().find(|it| it.sandbox_id() == Some(id))?;
+        let sandbox = SandboxRef { provider: held.provider.clone(), id: id.clone() };
+        Some(Fork {
+            sandbox,
+            paused: matches!(held.item, ResourceKind::Sandbox { paused: true, .. }),
+        })
+    }
+
+    pub(super) fn release(&mut self, id: &SandboxId) -> Option<SandboxResource> {
+        self.held.extract_if(.., |it| it.sandbox_id() == Some(id)).next()
     }
 
     /// Takes the subagents' work out of what is removed at the end.

@@ -14,7 +14,7 @@ impl Session {
         }
         match result {
             StepResult::Waits(items) => pending.wait_for(items, None),
-            StepResult::ChildStalled { cause, items } => pending.wait_for(items, Some(cause)),
+            StepResult::Stalled { cause, items } => pending.wait_for(items, Some(cause)),
             StepResult::Failed { failure, recoverable: true, .. }
             | StepResult::FailedWithSandbox { failure, recoverable: true, .. }
                 if self.may_stall(&pending, &failure) =>
@@ -24,7 +24,7 @@ impl Session {
             }
             last => {
                 self.keep_open_requests(&mut pending, &last);
-                return self.step_ended(pending.step, last);
+                return self.step_ended(*pending, last);
             }
         }
         self.pending.insert(id, pending);
@@ -37,6 +37,8 @@ impl Session {
             // An earlier attempt may have made something that only another can find.
             Step::Acquire { .. } | Step::Snapshot { .. } if pending.interrupted => !self.aborted,
             Step::PauseForWait(_) => false,
+            // Its run has gone on without it.
+            _ if pending.is_dropped => false,
             // What does not fit is older than the run, and a deploy mends it.
             _ if failure.kind() == FailureKind::Misfit => !self.aborted,
             // The program has asked for it.
@@ -57,11 +59,19 @@ impl Session {
             | Step::Pause(_)
             | Step::ResumeAfterWait(_)
             | Step::Remove(_)
-            | Step::Close { .. } => !self.aborted && (self.progress.turns > 0 || !self.is_root()),
+            | Step::Delay(_)
+            | Step::Flow
+            | Step::Wait(_)
+            | Step::Adopt { .. }
+            | Step::Close { .. } => {
+                let has_work =
+                    self.progress.turns > 0 || self.plan.is_workflow && self.progress.begun;
+                !self.aborted && (has_work || !self.is_root())
+            }
         }
     }
 
-    fn step_ended(&mut self, step: Step, result: StepResult) {
+    fn step_ended(&mut self, Pending { step, is_dropped, .. }: Pending, result: StepResult) {
         use StepResult as R;
         match (step, result) {
             (step, R::Done) => self.step_done(step),
@@ -86,11 +96,23 @@ impl Session {
             (Step::Model { .. }, R::Noted) => self.progress.position += 1,
             (Step::Model { .. }, R::Compacted { usage }) => self.progress.usage += usage,
             (Step::Model { .. }, R::OverBudget) => self.stop_short(Exit::Budget),
-            (Step::Tool { call, .. }, R::Answered { usage, then }) => {
+            (Step::Flow, R::OverBudget) => {
+                self.drop_calls(|_| true);
+                self.stop_short(Exit::Budget);
+            }
+            (Step::Flow, R::Decided(decided)) => self.decided(*decided),
+            (
+                Step::Tool { call, .. } | Step::Wait(call) | Step::Adopt { call, .. },
+                R::Answered { usage, then },
+            ) => {
                 self.call_ended(call, usage, then);
             }
-            (Step::Tool { call, .. }, R::Checked(prompt)) => self.checked(call, prompt),
-            (Step::Subagent(step), R::ChildEnded { usage, for_parent, then }) => {
+            (Step::Tool { call, .. }, R::Checked(prompt)) => {
+                self.checked(call, prompt);
+                self.drop_calls(|it| is_dropped && it == call);
+            }
+            (Step::Subagent(step), R::ChildEnded { usage, mut for_parent, then }) => {
+                self.child_left(&step, &mut for_parent, is_dropped);
                 self.call_ended(step.call, usage, then);
                 self.owned.take_over(&step.subagent.name, *for_parent);
             }
@@ -108,11 +130,12 @@ impl Session {
                 | R::OverBudget
                 | R::Answered { .. }
                 | R::Checked(_)
+                | R::Decided(_)
                 | R::ChildEnded { .. }
                 | R::Snapshot(_)
                 | R::InUse
                 | R::Waits(_)
-                | R::ChildStalled { .. },
+                | R::Stalled { .. },
             ) => self.wrong_result(step),
         }
     }
@@ -128,10 +151,15 @@ impl Session {
             Step::ResumeAfterWait(_) => self.paused_for_wait = false,
             Step::Close { .. } => self.ended = true,
             // These were cancelled.
-            Step::Model { .. } | Step::Hooks { .. } => {}
+            Step::Model { .. } | Step::Hooks { .. } | Step::Flow => {}
+            Step::Delay(_) => {}
             // The session took note of these when it handed them out.
             Step::Abandon(_) | Step::PauseForWait(_) | Step::Remove(_) => {}
-            Step::Acquire { .. } | Step::Tool { .. } | Step::Subagent(_) => self.wrong_result(step),
+            Step::Acquire { .. }
+            | Step::Tool { .. }
+            | Step::Subagent(_)
+            | Step::Wait(_)
+            | Step::Adopt { .. } => self.wrong_result(step),
         }
     }
 
@@ -143,7 +171,7 @@ impl Session {
 
     fn step_failed(&mut self, step: Step, failure: Failure) {
         match step {
-            Step::Tool { call, .. } => self.batch.put_back(call),
+            Step::Tool { call, .. } | Step::Adopt { call, .. } => self.batch.put_back(call),
             Step::Subagent(step) => self.batch.put_back(step.call),
             Step::Hooks { points, .. } => {
                 if matches!(points[..], [HookPoint::BeforeMessage { entry: Some(_) }]) {
@@ -175,6 +203,9 @@ impl Session {
             | Step::Deliver { .. }
             | Step::Rewind(_)
             | Step::Model { .. }
+            | Step::Delay(_)
+            | Step::Flow
+            | Step::Wait(_)
             | Step::Abandon(_) => {}
         }
         self.fail(failure);

@@ -207,6 +207,19 @@ impl Session {
         self.live_sandbox().filter(|_| plan.can_pause && own.shutdown.is_some())
     }
 
+    /// Whether the run may remove its sandbox, and the files with it.
+    pub(super) fn owns_its_files(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(|own| own.shutdown.is_some() && !own.is_lent)
+    }
+
+    pub(super) fn replace_sandbox(&mut self, new: SandboxId) {
+        let Some(own) = &mut self.sandbox else { return };
+        own.stage = Stage::Ready;
+        if let Some(old) = own.live.replace(new) {
+            self.discard_sandbox(old);
+        }
+    }
+
     pub(super) fn lose_sandbox(&mut self) {
         // Calls that are still to start keep the id, so each learns of the loss by itself.
         if let Some(own) = &mut self.sandbox {

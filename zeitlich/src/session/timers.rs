@@ -42,8 +42,12 @@ impl Session {
     }
 
     /// The items to deny. That goes through the inbox, which takes one decision on each.
+    /// The earliest comes first.
     pub(crate) fn overdue_items(&self) -> impl Iterator<Item = &PendingItem> {
-        self.own_items().filter(|item| self.now().is_some_and(|now| item.is_overdue(now)))
+        let is_overdue = |item: &&PendingItem| self.now().is_some_and(|now| item.is_overdue(now));
+        let mut overdue = Vec::from_iter(self.own_items().filter(is_overdue));
+        overdue.sort_by_key(|item| item.deadline);
+        overdue.into_iter()
     }
 
     pub(crate) fn is_stall_overdue(&self, now: SystemTime) -> bool {

@@ -89,7 +89,7 @@ impl Session {
         Some(Step::Model { position, turn: turns + 1, may_correct_output, overrun, sandbox })
     }
 
-    fn take_note(&mut self) -> Option<Note> {
+    pub(super) fn take_note(&mut self) -> Option<Note> {
         self.sandbox.as_mut()?.note.take()
     }
 

@@ -40,25 +40,40 @@ impl Session {
     pub(crate) fn read(&mut self, entry: &InboxEntry) {
         let number = self.inbox.read;
         self.inbox.read += 1;
-        let InboxEntry::Decision { item: id, .. } = entry else {
-            return self.inbox.messages.push_back(number);
-        };
+        match entry {
+            InboxEntry::Message { .. } => self.inbox.messages.push_back(number),
+            InboxEntry::Decision { item, .. } => self.read_decision(item, number),
+            InboxEntry::Signal(signal) => match signal.path.get(self.plan.depth as usize) {
+                None => self.flow.is_due = true,
+                Some(step) => {
+                    if let Some(pending) = self.pending.get_mut(step) {
+                        pending.signals.push(number);
+                        pending.wake();
+                    }
+                }
+            },
+        }
+    }
+
+    fn read_decision(&mut self, id: &str, number: u32) {
         for pending in self.pending.values_mut() {
-            let Some(item) = pending.items.extract_if(.., |item| item.id == *id).next() else {
+            let Some(item) = pending.items.extract_if(.., |item| item.id == id).next() else {
                 continue;
             };
-            pending.decided.push((item, number));
-            match pending.status {
-                Status::Waiting | Status::Stalled(_) => pending.status = Status::Due,
-                Status::Running => pending.has_new_decision = true,
-                Status::Due | Status::Cancelling => {}
+            if let Step::Wait(_) = pending.step {
+                // A signal may have come first, and only the code knows whether that fits.
+                self.flow.is_due = true;
+            } else {
+                pending.decided.push((item, number));
+                pending.wake();
             }
         }
     }
 
     /// What this run and those below it wait for.
     pub(crate) fn items(&self) -> impl Iterator<Item = &PendingItem> {
-        self.pending.values().flat_map(|pending| &pending.items).filter(|_| self.inbox_is_open())
+        let wanted = self.pending.values().filter(|it| !it.is_dropped && self.inbox_is_open());
+        wanted.flat_map(|pending| &pending.items)
     }
 
     /// Pauses the sandbox once all steps wait, and resumes it before any goes on.
@@ -68,7 +83,7 @@ impl Session {
         }
         let idle = !self.pending.is_empty()
             && !self.stops_calls()
-            && self.pending.values().all(|it| it.status == Status::Waiting);
+            && self.pending.values().all(|it| it.status == Status::Waiting && !it.is_dropped);
         let sandbox = self.pausable_sandbox()?;
         match (idle, self.paused_for_wait) {
             (true, false) => {
@@ -82,13 +97,26 @@ impl Session {
 }
 
 impl Pending {
+    fn wake(&mut self) {
+        match self.status {
+            Status::Waiting | Status::Stalled(_) => self.status = Status::Due,
+            Status::Running => self.has_new_decision = true,
+            Status::Due | Status::Cancelling => {}
+        }
+    }
+
     /// The step can go no further without decisions on `items`, or an end to its child's `stall`.
     pub(super) fn wait_for(&mut self, mut items: Vec<PendingItem>, stall: Option<Failure>) {
         let asked = items.len();
+        if let Step::Subagent(_) = self.step {
+            // The child has these, and a workflow may wait any number of times.
+            self.decided.retain(|(decided, _)| items.iter().any(|item| item.id == decided.id));
+            self.signals.drain(..std::mem::take(&mut self.signals_at_start));
+        }
         // A decision that came while a child was working has yet to reach it.
         items.retain(|item| !self.decided.iter().any(|(decided, _)| decided.id == item.id));
         self.status = match stall {
-            _ if items.len() < asked => Status::Due,
+            _ if items.len() < asked || !self.signals.is_empty() => Status::Due,
             Some(cause) => Status::Stalled(cause),
             None => Status::Waiting,
         };

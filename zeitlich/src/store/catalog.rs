@@ -34,6 +34,19 @@ pub(crate) trait Catalog: RunStore {
     /// The checkpoints that a run took, and for a root those of its whole tree.
     async fn checkpoints_by(&self, run: &RunKey) -> Result<Vec<Kept>>;
 
+    /// The time up to which a schedule has started its runs, to the millisecond.
+    #[cfg(feature = "schedules")]
+    async fn last_tick(&self, schedule: &super::Key<String>) -> Result<Option<SystemTime>>;
+
+    /// Moves that time on. False if it is no longer `from`.
+    #[cfg(feature = "schedules")]
+    async fn swap_tick(
+        &self,
+        schedule: &super::Key<String>,
+        from: Option<SystemTime>,
+        to: SystemTime,
+    ) -> Result<bool>;
+
     /// Stores a thread that no run made. False if the id is taken.
     #[cfg_attr(not(feature = "import"), allow(dead_code))]
     async fn import(

@@ -64,7 +64,7 @@ impl Commit {
         at: SystemTime,
     ) -> Result<Self> {
         let parked = session.parked().map(|exit| match exit {
-            Exit::WaitingForInput => Parked::WaitingForInput,
+            Exit::WaitingForInput | Exit::Sleeping => Parked::WaitingForInput,
             // The store lists these as resumable, which is safe for any other stop.
             _ => Parked::Stalled,
         });

@@ -66,6 +66,8 @@ pub(crate) struct RunInput {
     pub(crate) request: RequestDigests,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) forked_from: Option<ForkPoint>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_below_workflow: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -2,8 +2,8 @@ use std::fmt;
 use std::time::Duration;
 
 use super::wait::Wait;
-use crate::types::FailureKind;
 use crate::types::message::Content;
+use crate::types::{FailureKind, FlowErrorKind};
 
 /// A failed tool call. The model reads the message, and the run goes on.
 ///
@@ -13,6 +13,8 @@ use crate::types::message::Content;
 pub struct ToolError {
     message: String,
     pub(crate) effect: Effect,
+    /// What a workflow makes of it.
+    pub(crate) kind: FlowErrorKind,
     /// Images and documents that show the failure.
     pub(crate) files: Vec<Content>,
 }
@@ -37,7 +39,7 @@ impl ToolError {
     /// An error that tells the model what went wrong and what to do instead.
     pub fn new(message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self { message, effect: Effect::Result, files: Vec::new() }
+        Self { message, effect: Effect::Result, kind: FlowErrorKind::Failed, files: Vec::new() }
     }
 
     /// An error after which the call is tried again, with the same idempotency key.
@@ -62,6 +64,17 @@ impl ToolError {
     /// return this only before the call's effect, or from a call that is safe to repeat.
     pub fn stall(reason: impl fmt::Display) -> Self {
         Self::with_effect(Effect::Stall(FailureKind::Tool), reason)
+    }
+
+    /// An error of a call that may have had its effect all the same, as when a service did not answer.
+    ///
+    /// The model reads the message. A workflow gets an [unknown outcome](FlowErrorKind::Unknown).
+    pub fn unknown(message: impl fmt::Display) -> Self {
+        Self::of_kind(FlowErrorKind::Unknown, message)
+    }
+
+    pub(crate) fn of_kind(kind: FlowErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, ..Self::new(message) }
     }
 
     pub(crate) fn defect(message: impl fmt::Display) -> Self {

@@ -8,6 +8,7 @@ pub(crate) mod borrowed;
 mod borrows;
 #[cfg(feature = "tools")]
 pub mod builtin;
+pub(crate) mod call;
 mod context;
 pub(crate) mod declared;
 mod error;
@@ -32,6 +33,7 @@ pub use arguments::{Argument, Arguments};
 pub use borrowed::KnownJobs;
 pub use borrowed::{Borrowed, Resource, Tasks};
 pub use borrows::Borrows;
+pub use call::Call;
 pub use context::CallContext;
 pub(crate) use context::Resources;
 pub(crate) use error::Effect;

@@ -23,6 +23,22 @@ pub struct ToolOutput {
     pub(crate) ends_run: bool,
     /// The agent that the conversation goes to.
     pub(crate) hands_over: Option<&'static str>,
+    pub(crate) shape: Shape,
+}
+
+/// What the text of an output stands for. It plays no part in comparing two.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Shape {
+    #[default]
+    Text,
+    Json,
+    Nothing,
+}
+
+impl PartialEq for Shape {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl ToolOutput {
@@ -104,6 +120,20 @@ impl ToolOutput {
         &self.content
     }
 
+    /// Marks its text as the JSON of a value.
+    pub(crate) fn of_json(self) -> Self {
+        Self { shape: Shape::Json, ..self }
+    }
+
+    /// The JSON of the value, as a workflow reads it.
+    pub(crate) fn to_json(&self) -> String {
+        match self.shape {
+            Shape::Text => Value::from(self.to_text()).to_string(),
+            Shape::Json => self.to_text(),
+            Shape::Nothing => Value::Null.to_string(),
+        }
+    }
+
     /// The text that the model will see, without images and documents.
     pub fn to_text(&self) -> String {
         message::text_of(&self.content)
@@ -141,10 +171,16 @@ impl<T: Serialize + 'static> ToolValue for T {
             return Ok(ToolOutput::text(std::mem::take(text)));
         }
         if value.is::<()>() {
-            return Ok(ToolOutput::text("done").with_data(()));
+            return Ok(ToolOutput {
+                shape: Shape::Nothing,
+                ..ToolOutput::text("done").with_data(())
+            });
         }
         let json = serde_json::to_string(&self)?;
-        Ok(ToolOutput::text(serde_json::from_str::<String>(&json).unwrap_or(json)))
+        Ok(match serde_json::from_str::<String>(&json) {
+            Ok(text) => ToolOutput::text(text),
+            Err(_) => ToolOutput::text(json).of_json(),
+        })
     }
 }
 

@@ -163,8 +163,8 @@ impl<T> Loan<T> {
 /// Only a tool that no `agent!` lists gets this far.
 fn unfit() -> ToolError {
     ToolError::defect(
-        "a tool's `State<T>` needs `Default`, `Serialize` and `Deserialize`, and its `Context<T>` \
-         needs `Deserialize`",
+        "a tool's `State<T>` and `Context<T>` need `Serialize` and `Deserialize`, and the state also \
+         `Default`",
     )
 }
 

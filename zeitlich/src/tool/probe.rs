@@ -32,6 +32,10 @@ pub trait Unfit {
     const STATE: Option<StateType> = None;
     /// It is no context.
     const CONTEXT: Option<ContextType> = None;
+    /// It is no `Result`.
+    const IS_RESULT: bool = false;
+    /// It is read as itself.
+    const IS_TEXT: bool = false;
 }
 
 impl<T> Unfit for Probe<T> {}

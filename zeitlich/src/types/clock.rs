@@ -68,7 +68,6 @@ impl Clock {
     }
 
     /// Without a time, this never returns.
-    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub(crate) async fn sleep_until(&self, time: Option<SystemTime>) {
         let Some(time) = time else { return std::future::pending().await };
         let mut moves = self.0.as_ref().map(|clock| clock.origin.subscribe());

@@ -11,7 +11,7 @@ use crate::types::{OpenRequest, SandboxId, SandboxSnapshot};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Exit {
-    /// The model answered without calling a tool.
+    /// The model answered without calling a tool, or the workflow returned its output.
     Completed,
     /// The agent's `max_turns` are spent.
     MaxTurns,
@@ -19,6 +19,8 @@ pub enum Exit {
     Budget,
     /// Not an end: the run goes on when one of its [pending items](crate::PendingItem) is decided.
     WaitingForInput,
+    /// Not an end: the run waits only for a time, which is the deadline of a [pending item](crate::PendingItem).
+    Sleeping,
     /// Not an end: the run keeps its thread and its sandbox, and can be resumed once a person has
     /// mended the cause.
     Stalled(Failure),
@@ -29,22 +31,24 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// One of `completed`, `max_turns`, `budget`, `waiting_for_input`, `stalled`, `failed` and `cancelled`.
+    /// One of `completed`, `max_turns`, `budget`, `waiting_for_input`, `sleeping`, `stalled`, `failed`
+    /// and `cancelled`.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Completed => "completed",
             Self::MaxTurns => "max_turns",
             Self::Budget => "budget",
             Self::WaitingForInput => "waiting_for_input",
+            Self::Sleeping => "sleeping",
             Self::Stalled(_) => "stalled",
             Self::Failed(_) => "failed",
             Self::Cancelled => "cancelled",
         }
     }
 
-    /// Whether the run is over. One that stalled or waits for input is not.
+    /// Whether the run is over. One that stalled, sleeps or waits for input is not.
     pub fn has_ended(&self) -> bool {
-        !matches!(self, Self::Stalled(_) | Self::WaitingForInput)
+        !matches!(self, Self::Stalled(_) | Self::WaitingForInput | Self::Sleeping)
     }
 
     /// What went wrong, if the run stalled or failed.
@@ -64,6 +68,7 @@ impl fmt::Display for Exit {
             Self::MaxTurns => f.write_str("used all its turns"),
             Self::Budget => f.write_str("spent its budget"),
             Self::WaitingForInput => f.write_str("waits for input"),
+            Self::Sleeping => f.write_str("sleeps"),
             Self::Stalled(failure) => write!(f, "stalled: {failure}"),
             Self::Failed(failure) => write!(f, "failed: {failure}"),
             Self::Cancelled => f.write_str("was cancelled"),
@@ -114,6 +119,10 @@ pub enum FailureKind {
     /// The store has lost the newest part of the run, as after a restore or a failover. Calls may
     /// have run that the thread does not show.
     StoreWentBack,
+    /// A workflow returned an error.
+    Workflow,
+    /// A workflow did not handle a call whose outcome is unknown. A pending item settles that.
+    UnknownOutcome,
     /// A kind that only a newer version of the library knows.
     #[serde(other)]
     Other,

@@ -1,6 +1,10 @@
 //! What is sent to a run while it is open.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::types::message::Content;
 use crate::types::{PendingItem, PendingKind, form};
@@ -11,6 +15,17 @@ use crate::types::{PendingItem, PendingKind, form};
 pub(crate) enum InboxEntry {
     Message { id: String, content: Vec<Content> },
     Decision { item: String, decision: Decision },
+    Signal(Signal),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Signal {
+    pub(crate) name: String,
+    /// JSON, with its keys in order.
+    pub(crate) value: String,
+    /// The steps that lead from the root to the run that it is for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) path: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,15 +34,19 @@ pub(crate) enum Decision {
     Approve,
     Deny(String),
     Answer(String),
+    /// The deadline of a sleep or of a signal has come.
+    TimeUp,
 }
 
 impl Decision {
     /// Why this item does not take it, if it does not.
     pub(crate) fn misfit(&self, item: &PendingItem) -> Option<String> {
-        use PendingKind::{Answer, Approval, Form, SignIn, Visit};
+        use PendingKind::{Answer, Approval, Form, Outcome, SignIn, Signal, Sleep, Visit};
 
         let why = match (item.kind, self) {
-            (_, Self::Deny(_)) => return None,
+            (Sleep, _) => "takes no decision; it ends by itself, or when the run is cancelled",
+            (Outcome, _) | (_, Self::Deny(_) | Self::TimeUp) => return None,
+            (Signal, _) => "waits for a signal; send that, or deny it",
             (Approval | SignIn | Visit, Self::Approve) | (Answer, Self::Answer(_)) => return None,
             (Form, Self::Answer(text)) => return form::misfit(item.form.as_deref()?, text),
             (Approval | SignIn | Visit, Self::Answer(_)) => "needs no answer; approve or deny it",
@@ -51,6 +70,10 @@ impl InboxEntry {
         match self {
             Self::Message { id, .. } => Self::message_key(id),
             Self::Decision { item, .. } => Self::decision_key(item),
+            Self::Signal(Signal { name, value, path }) => {
+                let digest = Sha256::digest(json!([name, value, path]).to_string());
+                format!("signal:{}", STANDARD_NO_PAD.encode(digest))
+            }
         }
     }
 
@@ -69,7 +92,9 @@ impl InboxEntry {
             | PendingKind::Answer
             | PendingKind::SignIn
             | PendingKind::Visit
-            | PendingKind::Form => Decision::Deny("nobody answered in time".to_owned()),
+            | PendingKind::Form
+            | PendingKind::Outcome => Decision::Deny("nobody answered in time".to_owned()),
+            PendingKind::Signal | PendingKind::Sleep => Decision::TimeUp,
         };
         Self::Decision { item: item.id.clone(), decision }
     }

@@ -43,6 +43,12 @@ pub enum Fact {
         /// Its tokens.
         usage: Usage,
     },
+    /// A workflow began steps, which are the calls of this message, or returned its output.
+    #[non_exhaustive]
+    Steps {
+        /// Where the message is.
+        position: u32,
+    },
     /// A call got its result.
     #[non_exhaustive]
     #[serde(rename = "result")]
@@ -66,14 +72,17 @@ pub enum Fact {
     #[non_exhaustive]
     #[serde(rename = "subagent")]
     SubagentCall {
-        /// Where its result will be.
+        /// Where its result will be. In a workflow, where its call is.
         position: u32,
+        /// In a workflow, the name of its step, which is the id of its call.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        step: Option<String>,
         /// Its run.
         child_run_id: RunId,
         /// Its name.
         agent: String,
     },
-    /// A call began to wait for a person.
+    /// A call began to wait for a person, a signal or a time.
     Pending,
     /// Something happened to a sandbox.
     #[non_exhaustive]
@@ -136,7 +145,9 @@ impl Fact {
     /// The position of the message that it tells of.
     pub fn message(&self) -> Option<u32> {
         match *self {
-            Self::User { position } | Self::CallResult { position } => Some(position),
+            Self::User { position } | Self::Steps { position } | Self::CallResult { position } => {
+                Some(position)
+            }
             Self::Reply { position, .. } => position,
             _ => None,
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::types::RunId;
 
-/// A call that waits for a person or for the application.
+/// A call that waits for a person, for the application or for a time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PendingItem {
@@ -18,7 +18,7 @@ pub struct PendingItem {
     pub run_id: RunId,
     /// That run's agent or subagent.
     pub agent: String,
-    /// The tool or subagent that is called.
+    /// The tool or subagent that is called. For a signal its name, and for a sleep that of its step.
     pub tool: String,
     /// The arguments, as JSON. An approval is for exactly these.
     pub arguments: String,
@@ -33,7 +33,7 @@ pub struct PendingItem {
     /// What the tool needs to go on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) progress: Option<String>,
-    /// When it is denied for lack of an answer.
+    /// When it is denied for lack of an answer, or when its sleep ends.
     pub deadline: Option<SystemTime>,
 }
 
@@ -41,7 +41,8 @@ impl PendingItem {
     /// Whether this approval is for beginning a call again, whose first try has an unknown outcome.
     /// A rule that approves calls by itself should leave it to a person.
     pub fn is_repeat(&self) -> bool {
-        self.kind == PendingKind::Approval && self.progress.is_some()
+        self.kind == PendingKind::Outcome
+            || self.kind == PendingKind::Approval && self.progress.is_some()
     }
 
     pub(crate) fn is_overdue(&self, now: SystemTime) -> bool {
@@ -66,6 +67,14 @@ pub enum PendingKind {
     /// An MCP server asks for input. The [answer](crate::Runtime::answer) is JSON that fits the
     /// item's `form`.
     Form,
+    /// A workflow waits for the [signal](crate::Runtime::signal) that the item's `tool` names. Send
+    /// it to the item's `run_id`.
+    Signal,
+    /// A workflow sleeps, or a run has yet to start, until the item's `deadline`. It takes no decision.
+    Sleep,
+    /// The outcome of a workflow's call is unknown. Answer with its result if it had its effect,
+    /// approve to run it again, or deny to have it fail.
+    Outcome,
 }
 
 impl PendingKind {

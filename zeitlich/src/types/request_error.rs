@@ -71,7 +71,7 @@ pub enum RequestErrorKind {
     WrongDecision,
     /// Another decision came first, or the item's deadline has denied it.
     AlreadyDecided,
-    /// Too many messages wait for the run. Send this one again after its next turn.
+    /// Too many messages or signals wait for the run. Send this one again once it has taken some.
     InboxFull,
     /// The run has no history of its files, so its changes cannot be shown, undone or applied.
     NoFileHistory,
@@ -87,6 +87,10 @@ pub enum RequestErrorKind {
     InvalidImport,
     /// The thread has expired. Choose another id, or delete the thread to free its id.
     ThreadExpired,
+    /// The run takes no signal of this name, or the value is not of the signal's type.
+    InvalidSignal,
+    /// A workflow has no conversation: it takes no message, and its thread is its own.
+    NotAConversation,
 }
 
 impl RequestError {

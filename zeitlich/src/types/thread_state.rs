@@ -22,6 +22,9 @@ pub(crate) struct ThreadState {
     /// Where its files are, on Temporal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) home: Option<Home>,
+    /// Whether it holds a workflow's steps, which no model could read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_of_workflow: bool,
 }
 
 /// The part that tools and hooks read and change.

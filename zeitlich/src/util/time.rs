@@ -17,3 +17,20 @@ pub(crate) fn timestamp(time: SystemTime) -> i64 {
 pub(crate) fn time(timestamp: i64) -> SystemTime {
     UNIX_EPOCH.checked_add(duration(timestamp)).unwrap_or(UNIX_EPOCH)
 }
+
+/// Reads a time that a person or a client has written.
+#[cfg(feature = "server")]
+pub(crate) fn parse(text: &str) -> Result<SystemTime, &'static str> {
+    let time = text.trim().parse::<jiff::Timestamp>().ok().and_then(|time| time.try_into().ok());
+    time.ok_or(
+        "write a time with its offset, such as 2027-03-01T09:00:00+01:00 or 2027-03-01T08:00:00Z",
+    )
+}
+
+/// A time in the form of RFC 3339.
+#[cfg(feature = "server")]
+pub(crate) fn instant(time: SystemTime) -> String {
+    // The format ends with the year 9999, and a deadline may not.
+    let last = self::time(253_402_300_799_999);
+    humantime::format_rfc3339_millis(time.clamp(SystemTime::UNIX_EPOCH, last)).to_string()
+}

@@ -51,4 +51,5 @@ mod waiting;
 mod worker;
 #[cfg(feature = "temporal")]
 mod worker_faults;
+mod workflows;
 mod workspace;

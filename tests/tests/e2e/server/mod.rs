@@ -11,6 +11,7 @@ mod options;
 mod reads;
 mod shapes;
 mod tenants;
+mod workflows;
 
 use axum::Router;
 use client::{Client, Reply, column};

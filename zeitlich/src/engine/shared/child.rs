@@ -95,14 +95,18 @@ async fn open(
     scope.with_store(attempt).await
 }
 
-/// Passes on the decisions that the parent got for a child. True if its inbox has any of them.
+/// Passes on the decisions and signals that the parent got for a child. True if its inbox has any of them.
 async fn enqueue_decisions(
     scope: &Scope,
     start: &Start,
     child: &RunRecord,
 ) -> Result<bool, StoreError> {
     let (thread, mut has_any) = (&child.session.plan().thread, false);
-    for (_, number) in &start.decided {
+    let mut numbers =
+        Vec::from_iter(start.decided.iter().map(|(_, number)| number).chain(&start.signals));
+    // A signal that came before its deadline must do so for the child too.
+    numbers.sort_unstable();
+    for number in numbers {
         if let Some(decision) = scope.inbox_entry(*number) {
             let enqueued =
                 scope.with_store(|store| store.enqueue(&child.key, thread, &decision)).await?;

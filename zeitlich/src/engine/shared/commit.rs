@@ -92,7 +92,8 @@ async fn deny_overdue(
     stored: &Session,
     draft: &Session,
 ) -> Result<bool, StoreError> {
-    let overdue = draft.overdue_items().filter(|item| stored.items().any(|it| it.id == item.id));
+    let overdue = draft.overdue_items();
+    let overdue = overdue.filter(|item| stored.items().any(|it| it.id == item.id));
     let denials: Vec<_> = overdue.map(InboxEntry::overdue).collect();
     for denial in &denials {
         scope.with_store(|store| store.enqueue(&scope.key, &draft.plan().thread, denial)).await?;
@@ -115,10 +116,10 @@ fn prepare(
     let ids = (&scope.key.id, scope.parent.as_ref(), &scope.root);
     Ok(Commit {
         raises_fence,
-        // A request that a power cut interrupts is made again anyway.
+        // These have no effect, and after a power cut they are taken again.
         may_sync_later: matches!(
             commands,
-            [Command::Start(Start { step: Step::Model { .. }, .. })]
+            [Command::Start(Start { step: Step::Model { .. } | Step::Flow, .. })]
         ),
         ..Commit::new(ids, fence, session, writes, scope.now())?
     })

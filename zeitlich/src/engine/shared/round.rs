@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::execution::step;
 use crate::execution::step::{Finished, Scope, journal};
-use crate::session::{Command, Input, Session, StepId};
+use crate::session::{Command, Input, Session, StepId, StepResult};
 use crate::store::Write;
 use crate::types::journal::Fact;
 
@@ -22,6 +22,14 @@ impl Round<'_> {
             let asked = step::take_requests(self.scope, (id, step), was_interrupted, &mut finished);
             self.session.handle(Input::Asked(id, asked));
         }
+        if self.session.is_too_late(id) {
+            finished = StepResult::Done.into();
+        }
+        let positions = finished.writes.iter_mut().filter_map(|write| match write {
+            Write::Message(position, _) => Some(position),
+            _ => None,
+        });
+        self.session.place(id, &mut finished.result, positions);
         let facts = self.session.step(id).map(|step| journal::finished(step, &finished));
         self.scope.apply(&finished.writes);
         self.writes.extend(finished.writes);
@@ -54,7 +62,7 @@ impl Round<'_> {
             }
             for command in commands {
                 if let Command::Start(start) = &command {
-                    if let Some(done) = step::bookkeeping(self.scope, &start.step) {
+                    if let Some(done) = step::bookkeeping(self.scope, start) {
                         self.finish(start.id, done, Duration::ZERO);
                         continue;
                     }

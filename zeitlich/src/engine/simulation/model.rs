@@ -125,7 +125,8 @@ impl World {
         let goes_on = shape.nodes[child].outline.thread_goes_on() && !self.one_in(4);
         let thread = self.dice.choice(earlier).filter(|_| goes_on);
         let thread = thread.map_or("", |it| it.thread_id.as_str());
-        let task = format!(r#"{{"subagent":"{name}","prompt":"Go.","thread_id":"{thread}"}}"#);
+        let prompt = shape.nodes[child].prompt();
+        let task = format!(r#"{{"subagent":"{name}","prompt":"{prompt}","thread_id":"{thread}"}}"#);
         ToolCall::new(id, subagent_tool::NAME, &task)
     }
 }

@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::cluster::{Cluster, Program};
+use super::flows::SIGNAL;
 use super::world::{Shared, World, since_start};
 use crate::agent::rules::SandboxSource;
 use crate::agent::{Mode, Shutdown};
@@ -28,6 +29,7 @@ enum Request {
     Start(Box<RunRequest>),
     Send(String),
     Decide(String, Decision),
+    Signal(RunId, usize),
     Resume,
     Cancel,
     /// Waits until the run stops.
@@ -93,7 +95,11 @@ impl Person {
         world.process_faults_left = world.dice.u32(1..5);
         world.store_faults_left = world.dice.u32(1..20);
         let (run, new) = (RunId::from(format!("R{number}")), ThreadId::from(format!("T{number}")));
-        let go = RunRequest::new("Go.").id(&run);
+        let mut go = RunRequest::new(world.shape.nodes[0].prompt()).id(&run);
+        if world.shape.has_workflows && world.one_in(6) {
+            go = go.after(world.millis(200..1000));
+        }
+        let last = last.filter(|_| !world.shape.nodes[0].outline.is_workflow);
         let (thread, request) = match last {
             Some(last) if !world.one_in(3) => (last, go.continue_thread(last)),
             Some(last) if world.one_in(3) => {
@@ -163,7 +169,10 @@ impl Person {
             self.ask(Request::Cancel);
         } else if self.messages < MOST_MESSAGES && world.one_in(world.odds.message) {
             self.messages += 1;
-            self.ask(Request::Send(format!("message {run}.{}", self.messages)));
+            match world.shape.nodes[0].outline.is_workflow {
+                true => self.signal(world, self.run.clone()),
+                false => self.ask(Request::Send(format!("message {run}.{}", self.messages))),
+            }
         } else if world.one_in(100) {
             self.decide(world, run);
         } else if self.open.is_empty() && world.one_in(400) {
@@ -181,7 +190,7 @@ impl Person {
                 (Some(_), 1) => Duration::MAX,
                 _ => world.now + world.millis(0..100),
             });
-            if world.one_in(3) {
+            if world.one_in(3) && !world.shape.nodes[0].outline.is_workflow {
                 self.ask(Request::Compete(self.start.clone().into()));
             }
             return;
@@ -193,6 +202,7 @@ impl Person {
         if world.one_in(12) {
             self.ask(Request::Cancel);
         } else if parked == Parked::Stalled {
+            while world.shape.has_workflows && self.decide(world, run) {}
             self.ask(Request::Resume);
         } else {
             while self.decide(world, run) && world.dice.bool() {}
@@ -201,19 +211,32 @@ impl Person {
 
     /// Decides one of the root's items. False if all are decided.
     fn decide(&mut self, world: &mut World, run: usize) -> bool {
-        let is_open = |item: &&PendingItem| !self.decided.contains(&item.id);
+        let is_open = |item: &&PendingItem| {
+            !self.decided.contains(&item.id) && item.kind != PendingKind::Sleep
+        };
         let open = world.stored.runs[run].record.session.items().filter(is_open);
         let open = Vec::from_iter(open.cloned());
         let Some(item) = world.dice.choice(open) else { return false };
         let decision = match item.kind {
             _ if world.one_in(4) => Decision::Deny(String::new()),
             PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit => Decision::Approve,
+            // The next signal is for this item too, if a step beside it takes this one.
+            PendingKind::Signal => {
+                self.signal(world, item.run_id);
+                return false;
+            }
+            PendingKind::Outcome | PendingKind::Sleep => Decision::Deny(String::new()),
             PendingKind::Form => Decision::Answer("{}".to_owned()),
             PendingKind::Answer => Decision::Answer("Yes.".to_owned()),
         };
         self.decided.push(item.id.clone());
         self.ask(Request::Decide(item.id, decision));
         true
+    }
+
+    fn signal(&mut self, world: &mut World, run: RunId) {
+        self.ask(Request::Signal(run.clone(), world.signals.len()));
+        world.signals.push(run);
     }
 
     fn call(&self, program: &Program, request: Request) -> BoxFuture<'static, Result<(), Error>> {
@@ -230,7 +253,9 @@ impl Person {
                     Decision::Approve => runtime.approve(run, &item).await.map(drop),
                     Decision::Deny(reason) => runtime.deny(run, &item, &reason).await.map(drop),
                     Decision::Answer(text) => runtime.answer(run, &item, &text).await.map(drop),
+                    Decision::TimeUp => unreachable!("no person decides that"),
                 },
+                Request::Signal(run, value) => runtime.signal(run, SIGNAL, &value).await.map(drop),
                 Request::Resume => runtime.resume(run).await.map(drop),
                 Request::Cancel => runtime.cancel(run).await.map(drop),
                 Request::Follow => runtime.follow(run).await?.outcome().await.map(drop),

@@ -37,6 +37,7 @@ pub(super) struct Tree {
 pub(super) struct Shape {
     /// The first is the root.
     pub(super) nodes: Vec<Node>,
+    pub(super) has_workflows: bool,
     /// What the rule table demands for them, and perhaps more.
     pub(super) capabilities: Capabilities,
     pub(super) sandboxes_expire: bool,
@@ -61,6 +62,7 @@ impl Default for Shape {
     fn default() -> Self {
         Self {
             nodes: Vec::new(),
+            has_workflows: false,
             capabilities: Capabilities::NONE,
             sandboxes_expire: false,
             answer_deadline: None,
@@ -74,7 +76,7 @@ impl Shape {
         self.nodes.iter().find(|node| node.outline.name == name).unwrap()
     }
 
-    fn generate(dice: &mut Rng) -> Self {
+    fn generate(dice: &mut Rng, has_workflows: bool) -> Self {
         let mut nodes = vec![Node::generate(dice, NAMES[0], None)];
         for (at, name) in NAMES.into_iter().enumerate().take(dice.usize(1..=NAMES.len())).skip(1) {
             let parent = dice.usize(..at);
@@ -86,6 +88,12 @@ impl Shape {
                 nodes[0].children.push(at);
             }
             nodes.push(node);
+        }
+        for node in nodes.iter_mut().filter(|_| has_workflows) {
+            node.outline.from_parent = false;
+            if dice.u8(..3) > 0 {
+                node.outline = node.outline.thread(ThreadMode::New).workflow().input::<bool>();
+            }
         }
         use Capabilities as Caps;
         let all = [Caps::PAUSE, Caps::RESUME, Caps::SNAPSHOT, Caps::RESTORE, Caps::FORK];
@@ -99,6 +107,7 @@ impl Shape {
         }
         Self {
             nodes,
+            has_workflows,
             capabilities,
             sandboxes_expire: dice.u8(..3) == 0,
             answer_deadline: dice.bool().then(|| Duration::from_millis(dice.u64(200..2000))),
@@ -108,6 +117,10 @@ impl Shape {
 }
 
 impl Node {
+    pub(super) fn prompt(&self) -> &'static str {
+        if self.outline.is_workflow { "true" } else { "Go." }
+    }
+
     fn generate(dice: &mut Rng, name: &'static str, parent: Option<&Self>) -> Self {
         use ThreadMode::{Continue, Fork, New};
 
@@ -170,9 +183,10 @@ fn settings(dice: &mut Rng, of_subagent: bool) -> (SandboxSettings, Option<Shutd
 }
 
 impl Tree {
-    pub(super) fn grow(number: u64) -> Self {
+    pub(super) fn grow(number: u64, has_workflows: bool) -> Self {
         let mut dice = Rng::with_seed(!number);
-        let (shape, shared) = (Arc::new(Shape::generate(&mut dice)), Shared::default());
+        let (shape, shared) =
+            (Arc::new(Shape::generate(&mut dice, has_workflows)), Shared::default());
         GROWING.set(Arc::clone(&shape));
         let retry = RetryPolicy::new().attempts(dice.u32(1..3));
         let mut parts = Runtime::builder()
@@ -235,6 +249,9 @@ impl<const N: usize> DeclaredAgent for Slot<N> {
             .budget(node.budget.map_or(Budget::new(), |tokens| Budget::new().tokens(tokens)));
         definition.outline = node.outline;
         definition.subagents = Vec::from_iter(node.children.iter().map(entry)).leak();
+        if node.outline.is_workflow {
+            return definition.code(super::flows::code());
+        }
         if node.is_typed { definition.output::<bool>() } else { definition }
     }
 }

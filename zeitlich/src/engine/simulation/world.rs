@@ -1,5 +1,6 @@
 //! All that is outside the library in one seed, and the dice that move it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -7,12 +8,14 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use fastrand::Rng;
 use tokio::sync::oneshot;
 
+use super::flows::Round;
 use super::model::Call;
 use super::process::ProcessState;
 use super::promises::Work;
 use super::provider::Thing;
 use super::store::Stored;
 use super::tree::Shape;
+use crate::types::RunId;
 use crate::util::sync::lock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -101,6 +104,10 @@ pub(super) struct World {
     pub(super) attempts: super::temporal::Attempts,
     /// Every call that the model has made, by its number.
     pub(super) calls: Vec<Call>,
+    /// What each workflow does, by its run and a count. None is its end.
+    pub(super) rounds: BTreeMap<(usize, usize), Option<Round>>,
+    /// The run that each signal is for, by its value.
+    pub(super) signals: Vec<RunId>,
     /// The replies and calls that are under way.
     pub(super) work: Vec<Work>,
     /// What may yet happen under this root. These limits let every run come to its end.

@@ -133,6 +133,7 @@ pub(super) async fn control(
         heartbeat_ms: 5000,
         timeout_ms: 0,
         attempts: 0,
+        has_waited: false,
     };
     activity(context, &due, input, None).await.map_err(|failure| failure.to_string())
 }

@@ -27,7 +27,10 @@ impl ActivityRun<'_> {
     pub(super) async fn output(&mut self, input: &ActivityInput) -> Result<ActivityOutput, Error> {
         let known = input.known;
         let steps: Vec<_> = self.state.session.under_way().collect();
-        if steps.iter().any(|start| start.id >= known && matches!(start.step, Step::Tool { .. })) {
+        let (new, old): (Vec<_>, Vec<_>) = steps.iter().partition(|start| start.id >= known);
+        let listed = new.into_iter().chain(old.into_iter().filter(|start| has_waited(start)));
+        let listed = Vec::from_iter(listed.take(MAX_DUE));
+        if listed.iter().any(|start| matches!(start.step, Step::Tool { .. })) {
             self.fetch_messages().await?;
         }
         let is_child = |start: &&Start| matches!(start.step, Step::Subagent(_));
@@ -42,12 +45,7 @@ impl ActivityRun<'_> {
             // After the store has gone back, the fence may be below what the workflow has seen.
             version: self.state.fence.max(input.version),
             seen: self.state.session.lineage().newest(),
-            due: steps
-                .iter()
-                .filter(|it| it.id >= known)
-                .take(MAX_DUE)
-                .map(|it| self.due(it))
-                .collect(),
+            due: listed.into_iter().map(|it| self.due(it)).collect(),
             cancel: steps
                 .iter()
                 .filter(is_child)
@@ -78,7 +76,7 @@ impl ActivityRun<'_> {
     async fn stopped(&self, exit: &Exit, input: &ActivityInput) -> Result<Stopped, Error> {
         let session = &self.state.session;
         let text = match exit.failure() {
-            None if *exit == Exit::WaitingForInput => {
+            None if !exit.has_ended() => {
                 let items = session.items().map(|it| format!("{} for {}", it.id, it.tool));
                 format!("it waits on {}", items.collect::<Vec<_>>().join(", "))
             }
@@ -146,6 +144,8 @@ impl ActivityRun<'_> {
             Step::Snapshot { sandbox: it, .. } => sandbox(&it.provider, agent, Activity::SNAPSHOT),
             Step::ResumeAfterWait(it) => sandbox(&it.provider, agent, Activity::RESUME),
             Step::Hooks { .. } => (protocol::UPDATE_RUN.to_owned(), "hooks".to_owned()),
+            Step::Flow => (protocol::UPDATE_RUN.to_owned(), "workflow".to_owned()),
+            Step::Adopt { .. } => (protocol::USE_SANDBOX.to_owned(), "adopt".to_owned()),
             Step::Rewind(_) => (protocol::UPDATE_RUN.to_owned(), "rewind".to_owned()),
             Step::Pause(it) | Step::PauseForWait(it) => {
                 sandbox(&it.provider, agent, Activity::PAUSE)
@@ -162,11 +162,21 @@ impl ActivityRun<'_> {
             | Step::Deliver { .. }
             | Step::Note { .. }
             | Step::Abandon(_)
+            | Step::Delay(_)
+            | Step::Wait(_)
             | Step::Close { .. } => (protocol::UPDATE_RUN.to_owned(), String::new()),
         };
         let StepLimits { heartbeat, timeout, attempts } = limits;
         let [heartbeat_ms, timeout_ms] = [heartbeat, timeout].map(|it| millis(it).unsigned_abs());
-        DueStep { id: start.id, activity, summary, heartbeat_ms, timeout_ms, attempts }
+        DueStep {
+            id: start.id,
+            has_waited: has_waited(start),
+            activity,
+            summary,
+            heartbeat_ms,
+            timeout_ms,
+            attempts,
+        }
     }
 
     /// The name in the provider's table, if this worker has registered it.
@@ -183,4 +193,8 @@ impl ActivityRun<'_> {
         let row = table.unwrap_or_default().into_iter().find(|row| row.operation() == operation);
         row.map_or_else(|| protocol::USE_SANDBOX.to_owned(), |row| row.name(agent))
     }
+}
+
+fn has_waited(start: &Start) -> bool {
+    !(start.decided.is_empty() && start.signals.is_empty())
 }

@@ -25,7 +25,7 @@ pub struct Temporal {
     pub(super) shared_disk: bool,
     pub(super) machine_wait: Duration,
     pub(super) starts_here: bool,
-    pub(super) only_run: Option<RunKey>,
+    pub(crate) only_run: Option<RunKey>,
     pub(super) parallel_steps: usize,
     pub(super) history_limit: u32,
     pub(super) limits: StepLimits,

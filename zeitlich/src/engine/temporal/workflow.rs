@@ -244,7 +244,9 @@ impl<'a> Workflow<'a> {
         }
         for due in output.due {
             let is_under_way = self.under_way.iter().any(|(step, _)| *step == Some(due.id));
-            if !is_under_way && (listing == Listing::Whole || due.id >= self.known) {
+            if !is_under_way
+                && (listing == Listing::Whole || due.has_waited || due.id >= self.known)
+            {
                 self.known = self.known.max(due.id + 1);
                 self.hand_out(due);
             }

@@ -15,7 +15,7 @@ use crate::hook::AnyHooks;
 use crate::model::AnyModel;
 use crate::sandbox::{AnyManager, JobOwner, ProviderInfo, SandboxError};
 use crate::session::origin::ProviderOffer;
-use crate::session::{ProviderRef, ResourceKind, Session};
+use crate::session::{Input, ProviderRef, ResourceKind, Session, Tick};
 use crate::skill::Skills;
 use crate::tool::state_slot::StateSlot;
 use crate::tool::{AnyTool, Resources, ToolSpec};
@@ -171,12 +171,22 @@ impl Registered {
 
     pub(crate) fn uses_default_model(&self) -> bool {
         matches!(self.definition.model, ModelName::Fixed(None))
+            && !self.definition.outline.is_workflow
     }
 
     /// The names of its tools and subagents.
     pub(crate) fn callables(&self) -> impl Iterator<Item = &str> {
         let tools = self.specs[..self.tools.len()].iter().map(ToolSpec::name);
         tools.chain(self.definition.subagents.iter().map(|entry| entry.outline.name))
+    }
+
+    /// The present names of its tools and subagents, by their former ones.
+    pub(crate) fn renamed(&self) -> BTreeMap<String, String> {
+        let tools =
+            self.specs.iter().flat_map(|it| it.former_names.iter().map(|old| (&**old, it.name())));
+        let children = self.definition.subagents.iter().map(|entry| &entry.outline);
+        let children = children.flat_map(|it| it.former_names.iter().map(|old| (*old, it.name)));
+        tools.chain(children).map(|(old, new)| (old.to_owned(), new.to_owned())).collect()
     }
 
     pub(crate) fn specs_without(&self, disabled: &[String]) -> Cow<'_, [ToolSpec]> {
@@ -259,6 +269,12 @@ missing(format!(
             done += 1;
         }
         reached
+    }
+
+    /// The input that tells a session the time.
+    pub(crate) fn tick(&self, time_limit: Option<Duration>) -> Input {
+        let Limits { clock, stall_deadline, .. } = &self.limits;
+        Input::Tick(Tick { now: clock.now(), stall_wait: *stall_deadline, time_limit })
     }
 
     pub(crate) fn offers(&self, tool: &str) -> bool {
@@ -362,7 +378,9 @@ missing(format!(
 
     pub(crate) fn check_fixed_models(&self, agent: &str) -> Result<(), Failure> {
         for Registered { definition, specs, .. } in self.tree_of(agent) {
-            if let ModelName::Fixed(model) = &definition.model {
+            if let ModelName::Fixed(model) = &definition.model
+                && !definition.outline.is_workflow
+            {
                 let (model, label) =
                     (self.named_model(definition, model)?, definition.outline.label);
                 model.check(specs).map_err(|why| missing(format!("in `{label}`, {why}")))?;

@@ -5,6 +5,7 @@ mod repeat;
 mod typed;
 
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 pub(crate) use plan::{Planned, Planner, plan, root};
 pub(crate) use repeat::check_repeated_message;
@@ -55,6 +56,26 @@ pub struct RunRequest {
     given: Option<Given>,
     base_snapshot: bool,
     sandbox_options: SandboxOptions,
+    start: Option<StartTime>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum StartTime {
+    At(SystemTime),
+    After(Duration),
+}
+
+impl StartTime {
+    fn time(self, now: SystemTime) -> Result<SystemTime, Error> {
+        let time = match self {
+            Self::At(time) => Some(time),
+            Self::After(wait) => now.checked_add(wait),
+        };
+        time.ok_or_else(|| {
+            Error::request(RequestErrorKind::TooLarge, "no clock can show the time of the start")
+        })
+    }
 }
 
 /// The messages that come before the prompt.
@@ -93,6 +114,7 @@ impl RunRequest {
             given: None,
             base_snapshot: false,
             sandbox_options: SandboxOptions::new(),
+            start: None,
         }
     }
 
@@ -186,6 +208,18 @@ impl RunRequest {
             has_context: true,
             ..self
         }
+    }
+
+    /// Has the run start at this time. It is stored at once, and has its thread from then on.
+    ///
+    /// Until then it is [`Sleeping`](crate::Exit::Sleeping), and a cancel withdraws it.
+    pub fn at(self, time: SystemTime) -> Self {
+        Self { start: Some(StartTime::At(time.max(SystemTime::UNIX_EPOCH))), ..self }
+    }
+
+    /// [`at`](Self::at), this long after the run is stored.
+    pub fn after(self, wait: Duration) -> Self {
+        Self { start: Some(StartTime::After(wait)), ..self }
     }
 
     /// Replaces the agent's `max_turns` for this run.

@@ -84,7 +84,10 @@ pub(crate) async fn plan(
     if let History::OfRun { source, turn } = &request.history {
         input.forked_from = Some(ForkPoint { run_id: source.clone(), turn: *turn });
     }
-    trace::begin(input, None);
+    if let Some(time) = request.start.map(|start| start.time(new.record.started_at)).transpose()? {
+        new.record.session.delay_until(time);
+    }
+    trace::begin(&mut new.record, None);
     Ok(Planned::New(Box::new(new)))
 }
 
@@ -142,7 +145,7 @@ async fn new_run(
         let mut others = registry.speakers_of(name).into_iter().skip(1);
         others.find(|other| other.definition.outline.is_called(handed_to))
     });
-    request.check_input(handed_to.unwrap_or(agent))?;
+    request.check_input(&handed_to.unwrap_or(agent).definition.outline)?;
     let context = request.context_for(agent, store, namespace).await?;
     let opening = Opening {
         key: Key::new(namespace, run_id.clone()),

@@ -35,6 +35,7 @@ impl RunRequest {
             ("context", self.context.clone().unwrap_or_default()),
             ("metadata", set_fields(json!(self.metadata))),
             ("max_turns", json!(self.max_turns)),
+            ("start", json!(self.start)),
             ("budget", set_fields(json!(self.budget))),
             ("sandbox", json!(given)),
             ("base_snapshot", json!(self.base_snapshot.then_some(true))),

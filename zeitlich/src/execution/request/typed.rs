@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{History, RunRequest};
-use crate::agent::DeclaredAgent;
+use crate::agent::{DeclaredAgent, Outline};
 use crate::error::Error;
 use crate::execution::fit;
 use crate::execution::registry::Registered;
@@ -28,8 +28,7 @@ pub fn request_for<A: DeclaredAgent>(input: &dyn Any) -> RunRequest {
 }
 
 impl RunRequest {
-    pub(super) fn check_input(&self, agent: &Registered) -> Result<(), Error> {
-        let outline = &agent.definition.outline;
+    pub(crate) fn check_input(&self, outline: &Outline) -> Result<(), Error> {
         let Some(input) = outline.input else { return Ok(()) };
         input.check(&text_of(&self.prompt)).map_err(|why| {
             let (label, name) = (outline.label, input.name());

@@ -1,15 +1,21 @@
 //! The steps that only write to the store.
 
-use super::{Finished, Scope, result};
-use crate::session::{KeptId, Note, Step, StepResult};
+use super::{Finished, Scope, flow, result};
+use crate::session::{KeptId, Note, Start, Step, StepResult};
 use crate::store::{KeptRecord, Write};
-use crate::types::message::{Message, ToolResult};
+use crate::types::message::Message;
 use crate::types::state_history::StateChange;
-use crate::types::thread_state::ToolState;
+use crate::types::thread_state::{ThreadState, ToolState};
 
 /// Finishes a step that only writes to the store, and so need not be recorded as begun first.
-pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
-    let writes = match step {
+pub(crate) fn bookkeeping(scope: &Scope, start: &Start) -> Option<Finished> {
+    let writes = match &start.step {
+        Step::Delay(time) => return Some(flow::delay(scope, start, *time).into()),
+        Step::Wait(at) => {
+            let answer =
+                |call| result::answer(scope, *at, &call, Err(result::not_run(scope)), None);
+            return Some(scope.call(*at).map_or_else(Finished::from, answer));
+        }
         Step::Begin { position, note, voids_checkpoints } => {
             let prompt = Message::from(scope.prompt());
             let mut writes = vec![Write::Message(*position, prompt), Write::ForgetPrompt];
@@ -19,6 +25,12 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
             // The state may be from before its changes were recorded.
             if scope.state().current != ToolState::default() {
                 writes.push(Write::StateChange(StateChange::none(position + 1)));
+            }
+            if scope.is_workflow {
+                writes.push(
+                    ThreadState { is_of_workflow: true, ..ThreadState::clone(&scope.state()) }
+                        .into(),
+                );
             }
             writes
         }
@@ -31,7 +43,12 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
         Step::Abandon(calls) => {
             let known = calls.iter().filter_map(|at| Some((*at, scope.call(*at).ok()?)));
             let answers = known.map(|(at, call)| {
-                result::store(scope, at, &call, ToolResult::error(&call.id, result::NOT_RUN))
+                result::store(
+                    scope,
+                    at,
+                    &call,
+                    result::of_outcome(scope, &call, Err(result::not_run(scope))),
+                )
             });
             answers.collect()
         }
@@ -52,6 +69,8 @@ pub(crate) fn bookkeeping(scope: &Scope, step: &Step) -> Option<Finished> {
         | Step::Model { .. }
         | Step::Tool { .. }
         | Step::Subagent(_)
+        | Step::Flow
+        | Step::Adopt { .. }
         | Step::Snapshot { .. }
         | Step::Pause(_)
         | Step::PauseForWait(_)

@@ -30,10 +30,11 @@ impl Scope {
             | StepResult::Failed { usage, .. } => usage,
             // A child's steps have charged its own tokens.
             StepResult::ChildEnded { .. }
-            | StepResult::ChildStalled { .. }
+            | StepResult::Stalled { .. }
             | StepResult::Done
             | StepResult::Acquired(_)
             | StepResult::Checked(_)
+            | StepResult::Decided(_)
             | StepResult::Waits(_)
             | StepResult::Hooked { .. }
             | StepResult::Noted

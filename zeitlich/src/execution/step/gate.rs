@@ -6,10 +6,10 @@ use super::{Fault, Scope, hooks};
 use crate::execution::registry::Registered;
 use crate::hook::{Before, ToolUse};
 use crate::session::{Start, StepResult};
-use crate::tool::CallContext;
 use crate::tool::wait::{Resumed, Wait};
+use crate::tool::{CallContext, ToolError};
 use crate::types::inbox::Decision;
-use crate::types::{PendingItem, PendingKind};
+use crate::types::{FlowErrorKind, PendingItem, PendingKind};
 
 pub(super) enum Gate {
     /// With the arguments that are now in the call.
@@ -43,21 +43,28 @@ pub(super) async fn pass(
         Some(Decision::Approve) => Gate::Open,
         Some(Decision::Answer(text)) => Gate::Skip(Ok(text)),
         Some(Decision::Deny(why)) => Gate::Skip(Err(Decision::denial(&why))),
-        None => Gate::Skip(Err(Decision::denial(""))),
+        Some(Decision::TimeUp) | None => Gate::Skip(Err(Decision::denial(""))),
     })
 }
 
 /// What a call that has been denied is told, unless its tool is to pass the denial on.
-pub(super) fn denial(scope: &Scope, start: &Start) -> Option<String> {
+pub(super) fn denial(scope: &Scope, start: &Start) -> Option<ToolError> {
     let (item, entry) = start.decided.last()?;
     match scope.decision(*entry)? {
         Decision::Deny(_) if item.kind.comes_halfway() => None,
         Decision::Deny(why) if start.is_halfway => {
-            Some(format!("{}; what it did before it waited is unknown", Decision::denial(&why)))
+            let denial = Decision::denial(&why);
+            Some(ToolError::unknown(format_args!(
+                "{denial}; what it did before it waited is unknown"
+            )))
         }
-        Decision::Deny(why) => Some(Decision::denial(&why)),
+        Decision::Deny(why) => Some(denied(&Decision::denial(&why))),
         _ => None,
     }
+}
+
+pub(super) fn denied(why: &str) -> ToolError {
+    ToolError::of_kind(FlowErrorKind::Denied, why)
 }
 
 /// Whether a person has given the call its result.
@@ -83,22 +90,17 @@ pub(super) fn wait(
 ) -> StepResult {
     let deadline = deadline.or(scope.registry.limits.answer_deadline);
     // Most calls wait at most twice: for their approval, and then for their answer.
-    let key = match start.decided.len() as u64 {
-        earlier @ ..2 => scope.step_key(start.id * 2 + earlier),
-        earlier => format!("{}-{earlier}", scope.step_key(start.id * 2)),
+    let id = match start.decided.len() as u64 {
+        earlier @ ..2 => scope.item_id(start.id * 2 + earlier),
+        earlier => scope.item_id(format_args!("{}-{earlier}", start.id * 2)),
     };
     StepResult::Waits(vec![PendingItem {
-        // The end of the key is short enough to type, and still unique in a thread.
-        id: key[key.find('-').unwrap_or_default().saturating_sub(8)..].to_owned(),
-        kind,
-        run_id: scope.run.run_id.clone(),
-        agent: scope.run.agent.clone(),
-        tool: call.name,
         arguments: call.arguments.to_string(),
         reason,
         url,
         form,
         progress,
         deadline: deadline.and_then(|wait| scope.now().checked_add(wait)),
+        ..scope.item(id, kind, &call.name)
     }])
 }

@@ -22,7 +22,8 @@ pub(crate) fn entry(scope: &Scope, fact: Fact, took: Duration) -> Write {
 pub(crate) fn started(scope: &Scope, start: &Start) -> Option<Fact> {
     let Step::Subagent(step) = &start.step else { return None };
     (!start.cancelled).then(|| Fact::SubagentCall {
-        position: step.call.result_position(),
+        position: if scope.is_workflow { step.call.reply } else { step.call.result_position() },
+        step: scope.is_workflow.then(|| scope.call(step.call).ok()).flatten().map(|call| call.id),
         child_run_id: subagent::child_key(scope, start.id).id,
         agent: step.subagent.name.clone(),
     })
@@ -38,7 +39,8 @@ pub(crate) fn finished(step: &Step, Finished { result, writes }: &Finished) -> V
         },
         StepResult::Compacted { usage } => Some(Fact::Compacted { usage: *usage }),
         StepResult::Waits(_) => Some(Fact::Pending),
-        StepResult::ChildStalled { items, .. } => (!items.is_empty()).then_some(Fact::Pending),
+        StepResult::Decided(decided) => (!decided.waits.is_empty()).then_some(Fact::Pending),
+        StepResult::Stalled { items, .. } => (!items.is_empty()).then_some(Fact::Pending),
         // What a hook makes of a forked thread comes before the run's own messages.
         StepResult::Hooked { rewritten: true, .. } => return Vec::new(),
         StepResult::Done if let Step::Rewind(position) = *step => Some(Fact::Rewound { position }),
@@ -60,9 +62,15 @@ pub(crate) fn finished(step: &Step, Finished { result, writes }: &Finished) -> V
     let messages = writes.iter().filter_map(|write| match *write {
         Write::Message(position, Message::User(_)) => Some(Fact::User { position }),
         Write::Message(position, Message::Tool(_)) => Some(Fact::CallResult { position }),
+        Write::Message(position, Message::Assistant(_)) if matches!(step, Step::Flow) => {
+            Some(Fact::Steps { position })
+        }
         _ => None,
     });
-    own.into_iter().chain(messages).collect()
+    match step {
+        Step::Flow => messages.chain(own).collect(),
+        _ => own.into_iter().chain(messages).collect(),
+    }
 }
 
 fn on_sandbox<'a>(
@@ -93,6 +101,9 @@ fn on_sandbox<'a>(
         }
         (Step::Pause(sandbox) | Step::PauseForWait(sandbox), StepResult::Done) => {
             of(sandbox, Change::Paused)
+        }
+        (Step::Adopt { fork: Ok(fork), .. }, StepResult::Answered { then: Some(_), .. }) => {
+            of(&fork.sandbox, Change::Continued)
         }
         (Step::ResumeAfterWait(sandbox), StepResult::Done) => of(sandbox, Change::Resumed),
         (Step::Remove(SandboxResource { provider, item, .. }), StepResult::Done) => match item {
@@ -130,6 +141,10 @@ fn on_sandbox<'a>(
             | Step::Tool { .. }
             | Step::Subagent(_)
             | Step::Abandon(_)
+            | Step::Delay(_)
+            | Step::Flow
+            | Step::Wait(_)
+            | Step::Adopt { .. }
             | Step::Snapshot { .. }
             | Step::Pause(_)
             | Step::PauseForWait(_)

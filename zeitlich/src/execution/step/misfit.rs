@@ -1,6 +1,6 @@
 //! Stalling a step that meets what an earlier build has stored, before it has any effect.
 
-use super::{Scope, gate, tool};
+use super::{Scope, flow, gate, tool};
 use crate::execution::fit::{self, StoredCall};
 use crate::session::{Start, Step};
 use crate::types::Failure;
@@ -10,7 +10,7 @@ use crate::types::message::Message;
 /// run still calls.
 pub(crate) fn check(scope: &Scope, start: &Start) -> Result<(), Failure> {
     let runs_user_code = match &start.step {
-        Step::Model { .. } => true,
+        Step::Model { .. } | Step::Flow => true,
         Step::Hooks { .. } => start.step.can_be_cancelled(),
         Step::Tool { .. } => gate::denial(scope, start).is_none(),
         _ => false,
@@ -20,17 +20,24 @@ pub(crate) fn check(scope: &Scope, start: &Start) -> Result<(), Failure> {
         return Ok(());
     }
     let agent = scope.registry.agent(start.handed_to.as_ref().unwrap_or(&scope.run.agent))?;
+    fit::kind(agent, scope.is_workflow)?;
     if let Some(planned) = &start.planned
         && let Ok(call) = scope.call(planned.call)
     {
         if agent.tool(&call.name).is_some_and(|(spec, _)| tool::has_unknown_outcome(spec, start)) {
             return Ok(());
         }
-        let is_alone = scope.read(planned.call.reply, has_one_call).unwrap_or_default();
+        let is_alone =
+            !scope.is_workflow && scope.read(planned.call.reply, has_one_call).unwrap_or_default();
         let shown = start.decided.last().map(|(item, _)| item);
         fit::call(agent, &StoredCall { call: &call, planned, shown, is_alone })?;
     }
-    Ok(fit::agent(agent, &scope.run.context, &scope.state().current)?)
+    fit::agent(agent, &scope.run.context, &scope.state().current)?;
+    // A call that waited must not run for code that would now make another.
+    if scope.is_workflow && (matches!(start.step, Step::Flow) || !start.decided.is_empty()) {
+        flow::check(scope, agent)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn has_one_call(reply: &Message) -> bool {

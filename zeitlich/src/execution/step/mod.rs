@@ -12,6 +12,7 @@ mod compaction;
 mod context;
 mod event_queue;
 mod fault;
+mod flow;
 mod gate;
 mod history;
 #[cfg(feature = "temporal")]
@@ -112,6 +113,9 @@ pub(crate) async fn perform(
                     .await
                     .unwrap_or(Ok(StepResult::Done.into()))
             }
+            Step::Flow if cancel.is_cancelled() => Ok(StepResult::Done.into()),
+            Step::Flow => Box::pin(flow::decide(scope)).await,
+            Step::Adopt { call, fork } => Box::pin(flow::adopt(scope, *call, fork)).await,
             Step::Rewind(reply) => {
                 scope.emit(|| EventKind::Rewound {});
                 let writes =
@@ -138,6 +142,8 @@ pub(crate) async fn perform(
             | Step::Note { .. }
             | Step::Deliver { .. }
             | Step::Abandon(_)
+            | Step::Delay(_)
+            | Step::Wait(_)
             | Step::Close { .. } => {
                 let message =
                     "a step reached the wrong part of its engine; report this bug of zeitlich";

@@ -8,6 +8,7 @@ use super::transcript::Transcript;
 use crate::agent::Budget;
 use crate::error::Error;
 use crate::execution::registry::{Registered, Registry};
+use crate::execution::replay::MAX_OPEN_STEPS;
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::{LastSandbox, Past};
 use crate::session::{Plan, SandboxPlan, Session};
@@ -55,8 +56,14 @@ impl FoundThread {
     }
 }
 
+/// Refuses the thread of a workflow, in which no agent could go on.
 fn handed_to(state: Option<&Value>) -> Result<Option<String>, Error> {
-    Ok(ThreadState::read(state)?.current.handed_to)
+    let state = ThreadState::read(state)?;
+    if state.is_of_workflow {
+        let why = "the thread holds a workflow's steps, so no agent can continue or fork it; start a new one";
+        return Err(Error::request(RequestErrorKind::NotAConversation, why));
+    }
+    Ok(state.current.handed_to)
 }
 
 /// Refuses a thread that has expired, so that no blank one takes its place.
@@ -88,6 +95,15 @@ pub(crate) async fn find_thread(
 ) -> Result<FoundThread, Error> {
     let id = thread.id.clone();
     let found = if generated { None } else { read_thread(store, thread).await? };
+    let is_new =
+        found.is_none() && !matches!(choice, ThreadChoice::Fork { .. } | ThreadChoice::Continue);
+    if agent.definition.outline.is_workflow && !is_new && !matches!(choice, ThreadChoice::New) {
+        let label = agent.definition.outline.label;
+        let why = format!(
+            "the workflow `{label}` needs a new thread, and can neither continue nor fork one"
+        );
+        return Err(Error::request(RequestErrorKind::NotAConversation, why));
+    }
     match (choice, found) {
         (ThreadChoice::New | ThreadChoice::Fork { .. }, Some(_)) => Err(Error::ThreadExists(id)),
         (ThreadChoice::Continue, None) => Err(Error::UnknownThread(id)),
@@ -124,6 +140,7 @@ async fn fork(
 ) -> Result<FoundThread, Error> {
     let found =
         read_thread(store, key).await?.ok_or_else(|| Error::UnknownThread(key.id.clone()))?;
+    handed_to(found.state.as_ref())?;
     let (source, version) = (key.id.clone(), found.version);
     let copy = |state, left| ThreadSource::Fork { owner, source, version, state, left };
     let most = match end {
@@ -193,6 +210,7 @@ impl Opening<'_> {
         let definition = &self.agent.definition;
         let speakers = registry.speakers_of(definition.outline.name);
         let has_hooks = speakers.iter().any(|agent| !agent.hooks.is_empty());
+        let is_workflow = definition.outline.is_workflow;
         let session = Session::new(
             Plan {
                 version: Plan::VERSION,
@@ -201,9 +219,14 @@ impl Opening<'_> {
                 first_position: thread.length,
                 max_turns: self.max_turns.unwrap_or(definition.max_turns),
                 depth: self.parent.as_ref().map_or(0, |(_, depth, _)| depth + 1),
-                parallel_subagents: registry.limits.parallel_subagents.max(1),
+                parallel_subagents: if is_workflow {
+                    MAX_OPEN_STEPS
+                } else {
+                    registry.limits.parallel_subagents.max(1)
+                },
                 // A configuration that cannot be made here may bring hooks at another worker.
-                has_hooks: has_hooks || registry.check_configured().is_err(),
+                has_hooks: !is_workflow && (has_hooks || registry.check_configured().is_err()),
+                is_workflow,
                 sandbox: self.sandbox,
             },
             matches!(thread.source, ThreadSource::Fork { .. }),
@@ -220,7 +243,8 @@ impl Opening<'_> {
             request: RequestDigests::new(),
             forked_from: None,
             sandbox_options: self.sandbox_options,
-            time_limit: self.parent.is_some().then_some(definition.timeout),
+            time_limit: (self.parent.is_some() && !is_workflow).then_some(definition.timeout),
+            is_below_workflow: false,
         };
         let (parent, root) = self.parent.map(|(id, _, root)| (id, root)).unzip();
         let record = RunRecord {

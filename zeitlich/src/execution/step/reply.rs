@@ -185,13 +185,18 @@ fn plan(
     if call.arguments_json().is_none() {
         Arguments::of(call)?;
     }
-    Ok(PlannedCall {
+    Ok(plan_tool(spec, call, at))
+}
+
+pub(super) fn plan_tool(spec: &ToolSpec, call: &ToolCall, at: CallRef) -> PlannedCall {
+    PlannedCall {
         call: at,
         sandbox: spec.needs.sandbox,
         state: spec.needs.state,
         was_valid: spec.check(&fit::arguments(call, spec)).is_ok(),
         subagent: None,
-    })
+        adopts: None,
+    }
 }
 
 fn unknown_tool(specs: &[ToolSpec], name: &str) -> ToolError {

@@ -1,5 +1,6 @@
 //! What the steps of one run share while it is driven.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
@@ -15,12 +16,14 @@ use crate::execution::registry::Registry;
 use crate::execution::trace::RunSpan;
 use crate::model::WorkClock;
 use crate::sandbox::{DefaultEnv, SandboxOptions};
-use crate::session::{CallRef, Input, Session, Start, StepId, Tick};
+use crate::session::{CallRef, Input, Session, Start, StepId};
 use crate::store::{FenceWatch, RunKey, RunRecord, RunStore, StoreRetry, Write};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::message::{Content, Message, ToolCall};
 use crate::types::thread_state::ThreadState;
-use crate::types::{EventKind, FailureKind, RetryPolicy, RunContext, RunId, StoreError};
+use crate::types::{
+    EventKind, FailureKind, PendingItem, PendingKind, RetryPolicy, RunContext, RunId, StoreError,
+};
 use crate::util::sync::lock;
 
 #[derive(Clone)]
@@ -38,6 +41,11 @@ pub(crate) struct Scope {
     store: Arc<dyn RunStore>,
     pub(super) budgets: Arc<[(RunId, Budget)]>,
     pub(super) depth: u32,
+    pub(crate) is_workflow: bool,
+    /// Whether this run or one above it is a workflow's.
+    pub(super) is_in_workflow: bool,
+    /// What its [`Step::Flow`](crate::session::Step::Flow) keeps between two runs of the code.
+    pub(super) code: Arc<Mutex<Option<Box<dyn Any + Send>>>>,
     pub(super) started_at: SystemTime,
     pub(super) sandbox_options: Arc<SandboxOptions>,
     pub(super) renewals: Arc<Renewals>,
@@ -89,6 +97,9 @@ impl Scope {
             store,
             budgets: record.input.budgets.as_slice().into(),
             depth: record.session.plan().depth,
+            is_workflow: record.session.plan().is_workflow,
+            is_in_workflow: record.session.plan().is_workflow || record.input.is_below_workflow,
+            code: Arc::default(),
             started_at: record.started_at,
             sandbox_options: Arc::new(std::mem::take(&mut record.input.sandbox_options)),
             renewals: Arc::default(),
@@ -145,13 +156,34 @@ impl Scope {
 
     /// The input that tells the run's session the time.
     pub(crate) fn tick(&self) -> Input {
-        let stall_wait = self.registry.limits.stall_deadline;
-        Input::Tick(Tick { now: self.now(), stall_wait, time_limit: self.time_limit })
+        self.registry.tick(self.time_limit)
     }
 
     /// The same for every attempt at a step, and for no other step anywhere.
     pub(super) fn step_key(&self, step: StepId) -> String {
         step_key(&self.nonce, step)
+    }
+
+    /// Short enough to type, and still unique in a thread.
+    pub(super) fn item_id(&self, suffix: impl Display) -> String {
+        format!("{}-{suffix}", &self.nonce[self.nonce.len().saturating_sub(8)..])
+    }
+
+    /// An item of this run, with nothing optional set.
+    pub(super) fn item(&self, id: String, kind: PendingKind, tool: &str) -> PendingItem {
+        PendingItem {
+            id,
+            kind,
+            run_id: self.run.run_id.clone(),
+            agent: self.run.agent.clone(),
+            tool: tool.to_owned(),
+            arguments: "{}".to_owned(),
+            reason: None,
+            url: None,
+            form: None,
+            progress: None,
+            deadline: None,
+        }
     }
 
     pub(super) fn prompt(&self) -> Vec<Content> {

@@ -45,17 +45,17 @@ pub(super) async fn run(
     cancel: &CancellationToken,
 ) -> Result<Finished, Fault> {
     let call = scope.call(at)?;
-    let refuse = |why: &str, then| Ok(answer(scope, at, &call, Err(ToolError::new(why)), then));
+    let refuse = |why, then| Ok(answer(scope, at, &call, Err(why), then));
     if let Some(denial) = gate::denial(scope, start) {
-        return refuse(&denial, None);
+        return refuse(denial, None);
     }
-    let unstarted = match (start.interrupted, start.is_halfway) {
-        (true, _) => UNKNOWN,
-        (false, true) => CANCELLED,
-        (false, false) => result::NOT_RUN,
+    let unstarted = || match (start.interrupted, start.is_halfway) {
+        (true, _) => ToolError::unknown(UNKNOWN),
+        (false, true) => ToolError::unknown(CANCELLED),
+        (false, false) => result::not_run(scope),
     };
     if cancel.is_cancelled() {
-        return refuse(unstarted, None);
+        return refuse(unstarted(), None);
     }
     scope.registry.check_configured()?;
     let agent = scope.registry.agent(&scope.run.agent)?;
@@ -67,16 +67,20 @@ pub(super) async fn run(
         None => return Err(Failure::from(fit::missing_tool(&call.name)).into()),
     };
     if has_unknown_outcome(spec, start) {
-        return refuse(UNKNOWN, None);
+        return refuse(ToolError::unknown(UNKNOWN), None);
     }
     let written =
         sandbox.as_ref().filter(|_| spec.needs.sandbox == Access::Write && !spec.by_caller);
     let sandbox = match sandbox.as_ref().filter(|_| !gate::is_answered(start)) {
         None => None,
         Some(sandbox) => match cancel.run_until_cancelled(sandbox::get(scope, sandbox)).await {
-            None => return refuse(unstarted, None),
+            None => return refuse(unstarted(), None),
             Some(Err(fault)) if fault.is_loss() => {
-                let why = if start.is_halfway { CANCELLED } else { LOST };
+                let why = if start.is_halfway {
+                    ToolError::unknown(CANCELLED)
+                } else {
+                    ToolError::new(LOST)
+                };
                 return refuse(why, Some(CallEffect::SandboxLost));
             }
             Some(live) => Some(live?),
@@ -99,8 +103,8 @@ pub(super) async fn run(
     let (mut context, mut recorded) = (fresh_context(), history::Call::default());
     let passed = gate::pass(scope, agent, start, &mut used, spec.needs_approval, &context);
     let mut outcome = match cancel.run_until_cancelled(passed).await.transpose()? {
-        None => return refuse(unstarted, None),
-        Some(Gate::Skip(Err(why))) => return refuse(&why, None),
+        None => return refuse(unstarted(), None),
+        Some(Gate::Skip(Err(why))) => return refuse(gate::denied(&why), None),
         Some(Gate::Skip(Ok(text))) => Ok(ToolOutput::text(text)),
         // Nobody is asked about a call that cannot run. So one that was approved is known to have fitted.
         Some(Gate::NeedsApproval(_))
@@ -116,7 +120,7 @@ pub(super) async fn run(
         Some(Gate::Open) => {
             let begun = Box::pin(history::Call::begin(scope, written));
             let Some(begun) = cancel.run_until_cancelled(begun).await else {
-                return refuse(unstarted, None);
+                return refuse(unstarted(), None);
             };
             recorded = begun?;
             scope.emit(|| EventKind::ToolStarted { call: call.clone() });
@@ -192,12 +196,16 @@ async fn conclude(
     {
         let failure =
             Failure::new(FailureKind::Program, format_args!("in the tool `{tool}`, {error}"));
-        *error = ToolError::new(DEFECT);
+        *error = ToolError::unknown(DEFECT);
         return Some(CallEffect::Fail(failure));
     }
     let rewinds = outcome.as_ref().is_err_and(ToolError::is_rewind);
     if let Err(fault) = hooks::after(agent, used, outcome, context).await {
         return Some(CallEffect::Fail(fault.failure));
+    }
+    // A workflow has no turn to take back, and only its code ends it.
+    if agent.definition.outline.is_workflow {
+        return None;
     }
     if rewinds {
         return Some(CallEffect::Rewind);
@@ -232,7 +240,7 @@ async fn attempt(
         .as_object()
         .ok_or_else(|| ToolError::new("the arguments are not a JSON object"))?;
     // A panic's message is for the program's log. It may hold what the model must not see.
-    let panicked = |_| Err(ToolError::new("the tool failed with an internal error"));
+    let panicked = |_| Err(ToolError::unknown("the tool failed with an internal error"));
     let work =
         AssertUnwindSafe(tool.call(Arguments::from(arguments.clone()), context)).catch_unwind();
     let mut work = pin!(work.map(|outcome| outcome.unwrap_or_else(panicked)));
@@ -250,5 +258,5 @@ async fn attempt(
     {
         return outcome;
     }
-    Err(ToolError::new(why))
+    Err(ToolError::unknown(why))
 }

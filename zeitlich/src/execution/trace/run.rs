@@ -21,7 +21,8 @@ use crate::util::time::timestamp;
 pub(super) static HOLDS_BACK: AtomicBool = AtomicBool::new(false);
 
 /// Opens the span of a run that is about to be stored, below its parent's or else the caller's.
-pub(crate) fn begin(run: &mut RunInput, parent: Option<&RunSpan>) {
+pub(crate) fn begin(run: &mut RunRecord, parent: Option<&RunSpan>) {
+    let (operation, run) = (operation(&run.session), &mut run.input);
     let context = &run.context;
     let (above, parent) = match parent {
         Some(parent) => (parent.open.id(), Some(parent.id.to_string())),
@@ -32,8 +33,8 @@ pub(crate) fn begin(run: &mut RunInput, parent: Option<&RunSpan>) {
         above.clone(),
         context,
         "invoke_agent",
-        "otel.name" = format!("invoke_agent {}", context.agent()),
-        "gen_ai.operation.name" = "invoke_agent",
+        "otel.name" = format!("{operation} {}", context.agent()),
+        "gen_ai.operation.name" = operation,
         "zeitlich.run.exit" = Empty,
         "zeitlich.run.turns" = Empty,
         "zeitlich.span.whole" = Empty
@@ -101,7 +102,8 @@ impl RunSpan {
                 "zeitlich.run.exit" = Empty,
                 "zeitlich.run.turns" = Empty,
                 "zeitlich.run.started_at" = timestamp(self.started_at),
-                "zeitlich.span.stands_in_below" = self.stands_in_below.as_deref()
+                "zeitlich.span.stands_in_below" = self.stands_in_below.as_deref(),
+                "zeitlich.run.is_workflow" = session.plan().is_workflow.then_some(true)
             );
             self.record_exit(&self.adopt(span), session);
         }
@@ -125,6 +127,10 @@ impl RunSpan {
             record_error(span, &name_of(failure.kind()), self.with_content.then_some(failure));
         }
     }
+}
+
+fn operation(session: &Session) -> &'static str {
+    if session.plan().is_workflow { "invoke_workflow" } else { "invoke_agent" }
 }
 
 /// An identity that every process arrives at, for a run that was started without one.

@@ -8,7 +8,9 @@ use tracing::{Instrument, Span};
 
 use super::{RunSpan, content, name_of, otel, record_count, record_error, record_usage, span};
 use crate::model::{AnyModel, ModelError, Reply, Request, StopReason};
-use crate::session::{Acquired, ProviderRef, ResourceKind, SandboxResource, Step, StepResult};
+use crate::session::{
+    Acquired, Fork, ProviderRef, ResourceKind, SandboxResource, Step, StepResult,
+};
 use crate::tool::{ToolError, ToolOutput};
 use crate::types::message::{Part, ToolCall};
 
@@ -132,6 +134,9 @@ impl RunSpan {
                     ("delete_snapshot", provider, Some(&snapshot.sandbox_id))
                 }
             },
+            Step::Adopt { fork: Ok(Fork { sandbox, .. }), .. } => {
+                ("adopt", &sandbox.provider, Some(&sandbox.id))
+            }
             Step::Hooks { .. } => {
                 return self.adopt(span!(
                     self.open.id(),
@@ -148,6 +153,10 @@ impl RunSpan {
             | Step::Tool { .. }
             | Step::Subagent(_)
             | Step::Abandon(_)
+            | Step::Delay(_)
+            | Step::Flow
+            | Step::Wait(_)
+            | Step::Adopt { fork: Err(_), .. }
             | Step::Close { .. } => return Span::none(),
         };
         self.adopt(span!(

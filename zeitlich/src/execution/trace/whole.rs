@@ -52,7 +52,9 @@ fn mend(mut span: SpanData) -> Option<SpanData> {
     };
     let is_whole = take("zeitlich.span.whole") == Some(Value::Bool(true));
     let Some(parent) = take("zeitlich.span.stands_in_below") else {
-        return (is_whole || !span.name.starts_with("invoke_agent ")).then_some(span);
+        let is_run =
+            matches!(span.name.split_once(' '), Some(("invoke_agent" | "invoke_workflow", _)));
+        return (is_whole || !is_run).then_some(span);
     };
     if let Some(Value::I64(started_at)) = take("zeitlich.run.started_at") {
         span.start_time = time(started_at);
@@ -63,7 +65,10 @@ fn mend(mut span: SpanData) -> Option<SpanData> {
         SpanContext::new(old.trace_id(), id, old.trace_flags(), false, old.trace_state().clone());
     (span.parent_span_id, span.parent_span_is_remote) =
         (parent.unwrap_or(SpanId::INVALID), parent.is_some());
-    span.name = span.name.replacen("end_run", "invoke_agent", 1).into();
-    span.attributes.push(KeyValue::new("gen_ai.operation.name", "invoke_agent"));
+    let is_workflow =
+        span.attributes.iter().any(|it| it.key.as_str() == "zeitlich.run.is_workflow");
+    let operation = if is_workflow { "invoke_workflow" } else { "invoke_agent" };
+    span.name = span.name.replacen("end_run", operation, 1).into();
+    span.attributes.push(KeyValue::new("gen_ai.operation.name", operation));
     Some(span)
 }

@@ -2,20 +2,20 @@
 
 /**
  * @typedef {Record<"input_tokens" | "output_tokens" | "cache_read_tokens" | "cache_write_tokens" | "reasoning_tokens", number>} Usage
- * @typedef {{id: string, kind: "approval" | "answer" | "sign_in" | "visit" | "form", run_id: string, agent: string,
- *   tool: string, arguments: string, reason: string | null, url: string | null, form: string | null,
- *   deadline: string | null}} Pending
+ * @typedef {{id: string, kind: "approval" | "answer" | "sign_in" | "visit" | "form" | "signal" | "sleep" | "outcome",
+ *   run_id: string, agent: string, tool: string, arguments: string, reason: string | null, url: string | null,
+ *   form: string | null, deadline: string | null}} Pending
  * @typedef {{run_id: string, thread_id: string, parent: string | null, root: string, agent: string, title: string,
- *   status: string, error: {message: string} | null, started_at: string, worked_ms: number, turns: number,
+ *   is_workflow: boolean, status: string, error: {message: string} | null, started_at: string, worked_ms: number, turns: number,
  *   usage: Usage, positions: {from: number, to: number}, metadata: Record<string, string>, pending: Pending[]}} Run
  * @typedef {{id: string, name: string, arguments: string}} Call
  * @typedef {{type: string, name?: string, media_type?: string, data?: string}} Attachment
  * @typedef {{position: number, role: "user" | "assistant" | "tool", text: string, model?: string, calls?: Call[],
  *   thinking?: string, served_model?: string | null, citations?: {url: string, title: string}[],
- *   attachments?: Attachment[], is_error?: boolean, subagent?: {run_id: string, agent: string} | null}} Message
+ *   attachments?: Attachment[], call_id?: string, is_error?: boolean, subagent?: {run_id: string, agent: string} | null}} Message
  * @typedef {{id: number, run_id: string, at: string, took_ms: number, message?: Message | null} & (
- *   {type: "user" | "result" | "rewound", position: number} | {type: "reply", position: number | null, turn: number, usage: Usage} |
- *   {type: "compacted" | "pending"} | {type: "subagent", position: number, child_run_id: string, agent: string} |
+ *   {type: "user" | "steps" | "result" | "rewound", position: number} | {type: "reply", position: number | null, turn: number, usage: Usage} |
+ *   {type: "compacted" | "pending"} | {type: "subagent", position: number, step?: string, child_run_id: string, agent: string} |
  *   {type: "sandbox", provider: string, sandbox_id: string, change: string} |
  *   {type: "stopped", exit_reason: string})} Entry
  * @typedef {{id?: undefined, run_id: string} & ({type: "text" | "thinking", text: string} | {type: "discard_text"} |
@@ -43,7 +43,7 @@ export const linkTo = (run) => `#/${pathOf(run)}`;
 
 /** @param {Pick<Run, "status">} run */
 export const isOpen = ({ status }) =>
-  ["running", "waiting_for_store", "interrupted", "stalled", "waiting_for_input"].includes(status);
+  ["running", "waiting_for_store", "interrupted", "stalled", "waiting_for_input", "sleeping"].includes(status);
 
 /**
  * @param {string} path
@@ -69,12 +69,13 @@ export const get = async (path, signal) => (await request(path, { signal })).jso
 
 /**
  * @param {string} path
- * @param {object} body
+ * @param {object | string} body A string is sent as it is.
  * @returns {Promise<Run>}
  */
 export async function post(path, body = {}) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+  const json = typeof body === "string" ? body : JSON.stringify(body);
+  return (await request(path, { method: "POST", headers, body: json })).json();
 }
 
 /**

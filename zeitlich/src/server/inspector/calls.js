@@ -135,13 +135,13 @@ function headlineOf(call) {
 /**
  * @param {import("./api.js").Call} call
  * @param {{result?: import("./api.js").Message, status: string, tookMs?: number, progress?: string,
- *   child?: {id: string, agent: string}}} state
+ *   child?: {id: string, agent: string}, step?: string}} state
  * @param {Map<string, boolean>} opened What the user has opened or closed, by call.
  */
-export function callView(call, { result, status, tookMs, progress, child }, opened) {
-  const headline = headlineOf(call);
+export function callView(call, { result, status, tookMs, progress, child, step }, opened) {
+  const headline = step ?? headlineOf(call);
   const succeeded = result !== undefined && !result.is_error;
-  const madeDiff = succeeded && EDITS.includes(call.name) ? linesOf(result.text).slice(1) : [];
+  const madeDiff = succeeded && !step && EDITS.includes(call.name) ? linesOf(result.text).slice(1) : [];
   const changed = (/** @type {string} */ sign) => madeDiff.filter((line) => line.startsWith(sign)).length;
   const failedExit = call.name === "Bash" && /^exit code [^0]\d*/.exec(result?.text ?? "")?.[0];
   const summary = h(
@@ -158,13 +158,13 @@ export function callView(call, { result, status, tookMs, progress, child }, open
   const element = h("details", `call ${status}`, summary);
   const fill = () => {
     if (!element.open || element.children.length > 1) return;
-    const shownWhole = headline.length < 60 && !headline.includes("\n") && !progress ? headline : undefined;
+    const shownWhole = headline.length < 60 && !headline.includes("\n") && !progress && !step ? headline : undefined;
     const output = (/** @type {string} */ text) => h("pre", "output", visible(text));
     const parts = madeDiff.length
       ? [diff(madeDiff)]
       : [
           ...argumentsOf(call.name, call.arguments, shownWhole),
-          result?.text && (child && succeeded ? h("div", "answer", prose(result.text)) : clipped(result.text, output)),
+          result?.text && (child && succeeded && !step ? h("div", "answer", prose(result.text)) : clipped(result.text, output)),
           ...(result ? attachments(result) : []),
         ];
     element.append(h("div", "body", ...parts));

@@ -17,7 +17,7 @@ export class Story {
   tokens = 0;
   /** How long the call took whose result is at a position. @type {Map<number, number>} */
   took = new Map();
-  /** The child that works on the result at a position. @type {Map<number, Story>} */
+  /** The child that works on the result at a position, or on a workflow's step. @type {Map<number | string, Story>} */
   callees = new Map();
   /** Also those of rewound turns. @type {Set<Story>} */
   children = new Set();
@@ -66,6 +66,7 @@ export class History {
     story.status = entry.type === "stopped" ? entry.exit_reason : "running";
     switch (entry.type) {
       case "user":
+      case "steps":
         story.end = entry.position + 1;
         break;
       case "reply":
@@ -92,7 +93,7 @@ export class History {
       }
       case "rewound":
         story.turns = story.turns.filter((turn) => turn.position < entry.position);
-        for (const position of story.callees.keys()) if (position >= entry.position) story.callees.delete(position);
+        for (const position of story.callees.keys()) if (Number(position) >= entry.position) story.callees.delete(position);
         story.end = entry.position;
         story.remark("A tool rejected a turn here, and the model was asked again");
         break;
@@ -101,7 +102,7 @@ export class History {
         break;
       case "subagent": {
         const child = this.of(entry.child_run_id, entry.agent);
-        story.callees.set(entry.position, child);
+        story.callees.set(entry.step ?? entry.position, child);
         story.children.add(child);
         break;
       }

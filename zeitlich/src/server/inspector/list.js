@@ -143,7 +143,7 @@ export class RunList {
  * @param {boolean} isSelected
  */
 function row(run, when, isSelected) {
-  const state = run.status === "completed" ? counted(run.turns, "turn") : statusName(run.status);
+  const state = run.status === "completed" && !run.is_workflow ? counted(run.turns, "turn") : statusName(run.status);
   return h(
     "a",
     { id: `row ${run.run_id}`, className: "run", href: linkTo(run.run_id), ariaCurrent: `${isSelected}` },

@@ -102,6 +102,38 @@ function serverRequest(item, send) {
 }
 
 /**
+ * A sleep, a signal, or a call whose outcome is unknown.
+ * @param {import("./api.js").Pending} item
+ * @param {(verb: string, body: object) => Promise<void>} send
+ * @param {() => Promise<void>} decided
+ */
+function workflowWait(item, send, decided) {
+  const until = item.deadline && `until ${new Date(item.deadline).toLocaleString()}`;
+  const head = (/** @type {string} */ title) =>
+    h("header", "", h("b", "", visible(title)), h("span", "meta", visible(item.reason ?? until ?? "")));
+  if (item.kind === "sleep") return h("section", "pending", head(`${item.agent} sleeps at ${item.tool}`));
+  const isSignal = item.kind === "signal";
+  const label = isSignal ? "The signal's value, as JSON" : "The call's result, if it had its effect";
+  const value = h("input", { type: "text", placeholder: label, ariaLabel: label });
+  // As it was typed, since a browser would round its numbers.
+  const signal = () => post(`${pathOf(item.run_id)}/signals/${encodeURIComponent(item.tool)}`, value.value);
+  const buttons = isSignal
+    ? [button("", "Decline", () => send("deny", {})), button("primary", "Send", () => signal().then(decided))]
+    : [
+        button("", "It failed", () => send("deny", {})),
+        button("", "Call again", () => send("approve", {})),
+        button("primary", "It worked", () => send("answer", { text: value.value || "null" })),
+      ];
+  return h(
+    "section",
+    "pending",
+    head(isSignal ? `${item.agent} waits for the signal ${item.tool}` : `The outcome of ${item.tool} is unknown`),
+    !isSignal && h("div", "body", ...argumentsOf(item.tool, item.arguments)),
+    h("footer", "", value, ...buttons),
+  );
+}
+
+/**
  * @param {string} root
  * @param {import("./api.js").Pending} item
  * @param {() => Promise<void>} decided
@@ -110,6 +142,7 @@ export function pendingView(root, item, decided) {
   const send = (/** @type {string} */ verb, /** @type {object} */ body) =>
     post(`${pathOf(root)}/${verb}`, { item: item.id, ...body }).then(decided);
   if (item.url || item.form) return serverRequest(item, send);
+  if (["sleep", "signal", "outcome"].includes(item.kind)) return workflowWait(item, send, decided);
   const isApproval = item.kind === "approval";
   /** @type {Question[] | undefined} */
   const asked = !isApproval && item.tool === "AskUserQuestion" ? parse(item.arguments)?.questions : undefined;

@@ -75,7 +75,7 @@ export class RunView {
       this.#head,
       this.#transcript.element,
       this.#waits,
-      !run.parent && this.#composer.element,
+      !run.parent && !run.is_workflow && this.#composer.element,
     );
     this.elements = [column, this.#side.element];
   }
@@ -127,7 +127,8 @@ export class RunView {
     this.#isDue = false;
     if (this.signal.aborted) return;
     document.title = `${run.title.slice(0, 60) || run.run_id} · zeitlich`;
-    const numbers = [run.agent, counted(run.turns, "turn"), tokens(run.usage), duration(run.worked_ms)].join("  ·  ");
+    const turns = run.is_workflow ? "workflow" : counted(run.turns, "turn");
+    const numbers = [run.agent, turns, tokens(run.usage), duration(run.worked_ms)].join("  ·  ");
     arrange(this.#head, [
       this.#kept.get("title", [run.title, run.status, numbers], () =>
         h(

@@ -3,7 +3,7 @@
 import { get, pathOf } from "./api.js";
 import { attachments, callView } from "./calls.js";
 import { arrange, button, complain, h, Kept } from "./dom.js";
-import { counted, duration, tokens } from "./format.js";
+import { counted, duration, tokens, visible } from "./format.js";
 import { clipped, prose } from "./prose.js";
 
 /** @typedef {import("./api.js").Message} Message */
@@ -96,14 +96,15 @@ export class Transcript {
     this.#notice.textContent =
       event.type === "retrying" ? `Trying again in ${duration(event.wait_ms)}: ${event.cause}` : "";
     if (event.type === "thinking") this.#thinking.append(event.text);
-    if (event.type === "text") this.#draft.append(event.text);
-    if (["discard_text", "reply", "stopped"].includes(event.type)) this.dropDraft();
+    if (event.type === "text" && !this.#view.run.is_workflow) this.#draft.append(event.text);
+    if (["discard_text", "reply", "steps", "stopped"].includes(event.type)) this.dropDraft();
     if (event.type === "tool_progress") this.#progress.set(event.call_id, event.text);
     if (event.type === "rewound") this.#drop((position) => position >= event.position);
     if (event.id && event.message) this.#put(event.message);
     if (this.#messages.size <= MOST) return;
     // What the user is reading stays. Otherwise the oldest go.
-    if (this.#follows)
+    if (this.#follows && this.#view.run.is_workflow) this.#from = this.#end - PAGE;
+    else if (this.#follows)
       this.#from = this.#view.story.turns.findLast((it) => it.position <= this.#end - PAGE)?.position ?? this.#from;
     else this.#to = Math.min(this.#to, this.#from + MOST);
     this.#drop((position) => position < this.#from || position >= this.#to);
@@ -123,6 +124,7 @@ export class Transcript {
     const { run, story } = this.#view;
     const turns = new Map(story.turns.map((turn) => [turn.position, turn]));
     const messages = [...this.#messages.values()].sort((a, b) => a.position - b.position);
+    const results = new Map(messages.map((message) => [message.call_id, message]));
     const blocks = messages.flatMap((message) => {
       const notes = [...(story.notes.get(message.position) ?? [])];
       if (message.position === run.positions.from && message.position > this.#from)
@@ -131,7 +133,7 @@ export class Transcript {
       if (message.role === "tool") return rules;
       return [
         ...rules,
-        message.role === "user" ? this.#user(message) : this.#turn(message, turns.get(message.position)),
+        message.role === "user" ? this.#user(message) : this.#turn(message, turns.get(message.position), results),
       ];
     });
     const isAtEnd = this.#to >= this.#end;
@@ -185,9 +187,10 @@ export class Transcript {
 
   /**
    * @param {Message} reply
-   * @param {import("./history.js").Turn | undefined} turn None for a turn of an earlier run.
+   * @param {import("./history.js").Turn | undefined} turn None for a turn of an earlier run, and in a workflow.
+   * @param {Map<string | undefined, Message>} results By the ids of their calls.
    */
-  #turn(reply, turn) {
+  #turn(reply, turn, results) {
     const { run, root, story } = this.#view;
     const { position } = reply;
     // A rewind gives a position to another reply.
@@ -195,20 +198,26 @@ export class Transcript {
     // A fork would leave out a turn whose calls lack results.
     const isWhole = (reply.calls ?? []).every((_, index) => this.#messages.has(position + 1 + index));
     const canFork = turn !== undefined && isWhole && !run.parent;
+    const title = run.is_workflow ? (reply.calls?.length ? "Steps" : "Output") : "Earlier";
     const head = this.#kept.get(`head ${position}`, [version, turn?.toolMs, canFork], () =>
       h(
         "header",
         "",
-        h("b", { title: reply.served_model ?? reply.model }, turn ? `Turn ${turn.number}` : "Earlier"),
+        h("b", { title: reply.served_model ?? reply.model }, turn ? `Turn ${turn.number}` : title),
         turn && h("span", "meta", `${tokens(turn.usage)} · ${duration(turn.modelMs + turn.toolMs)}`),
         canFork && button("fork", "Fork from this turn", () => this.#view.fork(turn.number)),
       ),
     );
     const waiting = root.pending.filter((item) => item.run_id === run.run_id);
     const calls = (reply.calls ?? []).map((call, index) => {
-      const at = position + 1 + index;
-      const [result, callee] = [this.#messages.get(at), story.callees.get(at)];
-      const waits = run.status === "waiting_for_input" || waiting.some((item) => item.tool === call.name);
+      // A workflow's results are in the order in which they came.
+      const result = run.is_workflow ? results.get(call.id) : this.#messages.get(position + 1 + index);
+      const at = run.is_workflow ? (result?.position ?? this.#end - 1) : position + 1 + index;
+      const callee = story.callees.get(run.is_workflow ? call.id : at);
+      const waits =
+        run.status === "waiting_for_input" ||
+        ["flow.sleep", "flow.signal"].includes(call.name) ||
+        waiting.some((item) => item.tool === call.name);
       const unfinished = at >= this.#to ? "unknown" : waits ? "waiting_for_input" : run.status;
       const status = result ? (result.is_error ? "failed" : "completed") : unfinished;
       const known = callee ?? (result?.subagent && { id: result.subagent.run_id, agent: result.subagent.agent });
@@ -216,23 +225,28 @@ export class Transcript {
       const state = {
         status,
         child,
+        step: run.is_workflow ? call.id : undefined,
         tookMs: result && story.took.get(at),
         progress: result ? undefined : this.#progress.get(call.id),
       };
-      return this.#kept.get(`call ${at}`, [version, state], () => callView(call, { ...state, result }, this.#opened));
+      return this.#kept.get(`call ${position} ${index}`, [version, state], () => callView(call, { ...state, result }, this.#opened));
     });
     const element = this.#kept.get(`turn ${position}`, version, () => h("article", "turn"));
     element.dataset.position = `${position}`;
     arrange(element, [
       head,
       !!reply.thinking && this.#kept.get(`thought ${position}`, version, () => thought(reply.thinking ?? "")),
-      reply.text.trim() !== "" && this.#kept.get(`text ${position}`, version, () => prose(reply.text)),
+      reply.text.trim() !== "" &&
+        this.#kept.get(`text ${position}`, version, () => (run.is_workflow ? output(reply.text) : prose(reply.text))),
       !!reply.citations?.length && this.#kept.get(`sources ${position}`, version, () => sources(reply)),
       ...calls,
     ]);
     return element;
   }
 }
+
+/** @param {string} json */
+const output = (json) => clipped(json, (start) => h("pre", "output", visible(start)));
 
 /** @param {string} text */
 function thought(text) {

@@ -35,6 +35,7 @@ fn plan() -> Plan {
         depth: 0,
         parallel_subagents: 2,
         has_hooks: false,
+        is_workflow: false,
         sandbox: None,
     }
 }
@@ -146,6 +147,7 @@ fn reply_with(planned: Vec<PlannedCall>) -> StepResult {
 /// A call in the first reply.
 fn tool(index: u32, state: Access) -> PlannedCall {
     PlannedCall {
+        adopts: None,
         call: CallRef { reply: 1, index },
         sandbox: Access::None,
         state,

@@ -212,6 +212,12 @@ impl Keys {
         self.key("leftovers", "")
     }
 
+    /// A hash from schedules to the times up to which they have started their runs.
+    #[cfg(feature = "schedules")]
+    pub(super) fn schedules(&self) -> String {
+        self.key("schedules", "")
+    }
+
     fn key(&self, kind: &str, id: impl Display) -> String {
         format!("{}:{kind}:{id}", self.tag)
     }

@@ -22,6 +22,8 @@ mod link;
 mod locks;
 mod options;
 mod runs;
+#[cfg(feature = "schedules")]
+mod schedules;
 mod server_info;
 mod set_up;
 mod states;
@@ -248,6 +250,24 @@ impl Catalog for RedisStore {
 
     async fn repair_state(&self, repair: &StateRepair) -> Result<bool> {
         self.write_repair(repair).await
+    }
+
+    #[cfg(feature = "schedules")]
+    async fn last_tick(
+        &self,
+        schedule: &super::Key<String>,
+    ) -> Result<Option<std::time::SystemTime>> {
+        self.read_tick(schedule).await
+    }
+
+    #[cfg(feature = "schedules")]
+    async fn swap_tick(
+        &self,
+        schedule: &super::Key<String>,
+        from: Option<std::time::SystemTime>,
+        to: std::time::SystemTime,
+    ) -> Result<bool> {
+        self.write_tick(schedule, from, to).await
     }
 }
 

@@ -44,3 +44,10 @@ CREATE TABLE location (
 CREATE TABLE inherited (
     name          TEXT PRIMARY KEY
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE schedules (
+    namespace     TEXT NOT NULL,
+    id            TEXT NOT NULL,
+    last_tick     INTEGER NOT NULL,
+    PRIMARY KEY (namespace, id)
+) STRICT, WITHOUT ROWID;

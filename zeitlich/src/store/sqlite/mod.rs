@@ -16,6 +16,8 @@ mod log;
 pub(crate) mod names;
 mod ownership;
 mod runs;
+#[cfg(feature = "schedules")]
+mod schedules;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -225,6 +227,23 @@ impl Catalog for Sqlite {
     async fn repair_state(&self, repair: &StateRepair) -> Result<bool> {
         let repair = repair.clone();
         self.worker.write(move |db| commit::repair_state(db, &repair)).await
+    }
+
+    #[cfg(feature = "schedules")]
+    async fn last_tick(&self, schedule: &super::Key<String>) -> Result<Option<SystemTime>> {
+        let schedule = schedule.clone();
+        self.worker.read(move |db| schedules::last_tick(db, &schedule)).await
+    }
+
+    #[cfg(feature = "schedules")]
+    async fn swap_tick(
+        &self,
+        schedule: &super::Key<String>,
+        from: Option<SystemTime>,
+        to: SystemTime,
+    ) -> Result<bool> {
+        let schedule = schedule.clone();
+        self.worker.write(move |db| schedules::swap_tick(db, &schedule, from, to)).await
     }
 }
 

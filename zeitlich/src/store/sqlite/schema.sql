@@ -151,3 +151,11 @@ CREATE TABLE location (
 CREATE TABLE inherited (
     name          TEXT PRIMARY KEY
 ) STRICT, WITHOUT ROWID;
+
+-- The time up to which each schedule has started its runs.
+CREATE TABLE schedules (
+    namespace     TEXT NOT NULL,
+    id            TEXT NOT NULL,
+    last_tick     INTEGER NOT NULL,
+    PRIMARY KEY (namespace, id)
+) STRICT, WITHOUT ROWID;

@@ -241,7 +241,7 @@ impl Run {
         let result = match how {
             Parked::WaitingForInput => StepResult::Waits(items),
             Parked::Stalled => {
-                StepResult::ChildStalled { cause: Failure::new(FailureKind::Model, "away"), items }
+                StepResult::Stalled { cause: Failure::new(FailureKind::Model, "away"), items }
             }
         };
         session.handle(Input::Done(first.id, result));

@@ -11,7 +11,8 @@ const MOST_LINES: usize = 20;
 /// A line for each difference, if there is any.
 pub(super) fn differences(undisturbed: &Observed, other: &Observed) -> Option<String> {
     let mut lines = Vec::from_iter(other.remains.leaked.iter().map(|it| format!("leaked: {it}")));
-    let goes_same_way = other.unknown.is_empty();
+    let has_raced = undisturbed.has_raced || other.has_raced;
+    let goes_same_way = other.unknown.is_empty() && !has_raced;
     let is_several = undisturbed.runs.len() > 1;
     let of_run = |at: usize| if is_several { format!(" {}", at + 1) } else { String::new() };
     let runs = || undisturbed.runs.iter().zip(&other.runs).enumerate();
@@ -21,7 +22,8 @@ pub(super) fn differences(undisturbed: &Observed, other: &Observed) -> Option<St
         }
     }
     let effects = counts(&undisturbed.effects, &other.effects);
-    let effects = effects.filter(|(_, [usual, now])| goes_same_way || now > usual);
+    let effects = effects
+        .filter(|(_, [usual, now])| goes_same_way || *now > usize::from(has_raced).max(*usual));
     lines.extend(effects.map(|it| miscount("effect", it)));
     if goes_same_way {
         let states = [undisturbed, other].map(|it| it.state.to_string());
@@ -74,6 +76,14 @@ pub(super) fn help(point: &CrashPoint, crashed: &Observed) -> String {
              the first time; `ProviderSuite` checks that"
                 .to_owned()
         }
+        (StepKind::Named(_) | StepKind::Code, Some(tool)) => format!(
+            "the workflow was told that the outcome of `{tool}` is unknown, and must check before it \
+             calls again; or mark the tool `idempotent`, and have it act once for each \
+             `CallContext::idempotency_key`"
+        ),
+        (StepKind::Code, None) => "the code ran again; have it get effects, the time and random values only from its flow".to_owned(),
+        (StepKind::Named(_), None) => "the step and the code before it ran again; have an `idempotent` tool act once for each \
+             `CallContext::idempotency_key`, and keep effects out of the code".to_owned(),
         (_, Some(tool)) => format!(
             "the model was told that the outcome of `{tool}` is unknown, and must check before it \
              goes on; or mark the tool `idempotent`, and have it act once for each \

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::execution::request::RunRequest;
 use crate::runtime::{Embedded, Outcome, RunHandle, Runtime, RuntimeBuilder};
 use crate::store::sqlite::Sqlite;
-use crate::types::{Clock, Exit, PendingItem, PendingKind};
+use crate::types::{Clock, Exit, FailureKind, PendingItem, PendingKind};
 use crate::util::sync::lock;
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -28,6 +28,8 @@ pub(super) enum Happening {
 pub(super) struct Decisions {
     pub(super) denies: OnItem<bool>,
     pub(super) answer: Option<OnItem<String>>,
+    /// Those that are yet to be sent.
+    pub(super) signals: Vec<(String, serde_json::Result<Value>)>,
 }
 
 /// Between two happenings its last run stands still.
@@ -115,8 +117,21 @@ impl Conversation {
     /// False if the run waits for nothing.
     async fn decide(&mut self) -> Result<bool, BoxError> {
         let (runtime, run) = (&self.deployment.runtime, &self.last.run_id);
-        let item = self.last.pending.first().filter(|_| self.last.exit == Exit::WaitingForInput);
-        let Some(item) = item else { return Ok(false) };
+        let has_unknown = !lock(&self.deployment.injector.log).unknown.is_empty();
+        match &self.last.exit {
+            Exit::WaitingForInput | Exit::Sleeping => {}
+            // Only a person could say how it goes on. It must still be able to clean up.
+            Exit::Stalled(why) if why.kind() == FailureKind::UnknownOutcome && has_unknown => {
+                self.last = runtime.cancel(run).await?;
+                return Ok(false);
+            }
+            _ => return Ok(false),
+        }
+        let is_for_person =
+            |it: &&PendingItem| !matches!(it.kind, PendingKind::Signal | PendingKind::Sleep);
+        let Some(item) = self.last.pending.iter().find(is_for_person) else {
+            return self.signal_or_wait().await.map(|()| true);
+        };
         let handle = match (item.kind, &self.decisions.answer) {
             _ if (self.decisions.denies)(item) => runtime.deny(run, &item.id, "").await?,
             (PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit, _) => {
@@ -126,13 +141,32 @@ impl Conversation {
                 let text = answer(item);
                 runtime.answer(run, &item.id, &text).await?
             }
-            (PendingKind::Answer | PendingKind::Form, None) => {
+            _ => {
                 let tool = &item.tool;
                 return Err(format!("`{tool}` waits for an answer; add `Trial::answer`").into());
             }
         };
         self.last = self.deployment.until_still(handle).await?;
         Ok(true)
+    }
+
+    async fn signal_or_wait(&mut self) -> Result<(), BoxError> {
+        let (items, signals) = (&self.last.pending, &mut self.decisions.signals);
+        for item in items.iter().filter(|item| item.kind == PendingKind::Signal) {
+            if let Some(at) = signals.iter().position(|(name, _)| *name == item.tool) {
+                let (name, value) = signals.remove(at);
+                let handle = self.deployment.runtime.signal(&item.run_id, &name, &value?).await?;
+                self.last = self.deployment.until_still(handle).await?;
+                return Ok(());
+            }
+        }
+        let Some(deadline) = items.iter().filter_map(|item| item.deadline).min() else {
+            let name = items.first().map_or("", |item| &item.tool);
+            return Err(format!("it waits for the signal `{name}`; add `Trial::signal`").into());
+        };
+        let clock = &self.deployment.clock;
+        clock.advance(deadline.duration_since(clock.now()).unwrap_or_default());
+        Ok(self.resume().await?)
     }
 }
 

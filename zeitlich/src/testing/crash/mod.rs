@@ -4,18 +4,24 @@ mod compare;
 mod conversation;
 mod injector;
 mod inventory;
+mod order;
 mod point;
 mod trial;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
+use injector::Disturbance;
+use order::Order;
 pub use trial::Trial;
 
 use crate::agent::Agent;
 use crate::types::Exit;
 
-/// Runs an agent undisturbed, then once for each point at which it can crash, and compares.
+/// All orders of four steps.
+const MOST_ORDERS: usize = 24;
+
+/// Runs an agent or a workflow undisturbed, then once for each point at which it can crash, and compares.
 ///
 /// `setup` makes a fresh world for each of those runs. The run is crashed and resumed after the
 /// commit that begins each step, at the first eight awaits at which the step really waits, and
@@ -27,7 +33,9 @@ use crate::types::Exit;
 ///
 /// A crash in a call that is not `idempotent` leaves its outcome unknown, and the model may then
 /// rightly go another way. Such a run must still end, leak nothing, and have no effect more often
-/// than the undisturbed one.
+/// than the undisturbed one. The same holds for a workflow that has a race.
+///
+/// A workflow's parallel steps are also made to finish in up to 24 other orders, and in reverse.
 ///
 /// ```
 /// use zeitlich::prelude::*;
@@ -55,11 +63,13 @@ use crate::types::Exit;
 pub async fn crash_test<A: Agent>(
     mut setup: impl AsyncFnMut() -> Trial,
 ) -> Result<CrashReport, CrashFailure> {
-    let undisturbed = setup().await.run::<A>(None).await.map_err(CrashFailure::undisturbed)?;
+    let undisturbed =
+        setup().await.run::<A>(Disturbance::None).await.map_err(CrashFailure::undisturbed)?;
     if let Some(run) = undisturbed.runs.iter().find(|run| run.exit.failure().is_some()) {
         return Err(CrashFailure::undisturbed(format!("it {}", run.exit)));
     }
-    let again = setup().await.run::<A>(None).await.map_err(CrashFailure::undisturbed)?;
+    let again =
+        setup().await.run::<A>(Disturbance::None).await.map_err(CrashFailure::undisturbed)?;
     if let Some(differences) = compare::differences(&undisturbed, &again) {
         return Err(CrashFailure(format!(
             "two runs without a crash differ:{differences}\nhelp: make all that a run changes anew \
@@ -68,11 +78,12 @@ pub async fn crash_test<A: Agent>(
     }
 
     let exit = undisturbed.runs.last().map_or(Exit::Completed, |last| last.exit.clone());
-    let mut report = CrashReport { exit, crashes: 0, unknown: BTreeSet::new() };
+    let mut report = CrashReport { exit, crashes: 0, orders: 0, unknown: BTreeSet::new() };
     for point in &undisturbed.points {
-        let crashed = setup().await.run::<A>(Some(point.clone())).await.map_err(|why| {
-            CrashFailure(format!("the run that was to crash {point} cannot be finished: {why}"))
-        })?;
+        let crashed =
+            setup().await.run::<A>(Disturbance::Crash(point.clone())).await.map_err(|why| {
+                CrashFailure(format!("the run that was to crash {point} cannot be finished: {why}"))
+            })?;
         if let Some(differences) = compare::differences(&undisturbed, &crashed) {
             let help = compare::help(point, &crashed);
             return Err(CrashFailure(format!(
@@ -81,6 +92,25 @@ pub async fn crash_test<A: Agent>(
         }
         report.crashes += usize::from(crashed.has_crashed);
         report.unknown.extend(crashed.unknown);
+    }
+    let has_workflow =
+        undisturbed.points.iter().any(|point| point.step.kind == point::StepKind::Code);
+    let orders = [Order::Reversed].into_iter().chain((0..MOST_ORDERS).map(Order::Numbered));
+    for order in orders.filter(|_| has_workflow) {
+        let reordered = setup().await.run::<A>(Disturbance::Order(order)).await.map_err(|why| {
+            CrashFailure(format!(
+                "with its steps in another order, the run cannot be finished: {why}"
+            ))
+        })?;
+        let Some(first) = &reordered.order else { break };
+        if let Some(differences) = compare::differences(&undisturbed, &reordered) {
+            return Err(CrashFailure(format!(
+                "it makes a difference when these steps finish before those beside them: {}{differences}\n\
+                 help: take the values of parallel steps from `flow.all`, which keeps their order",
+                first.join(", ")
+            )));
+        }
+        report.orders += 1;
     }
     Ok(report)
 }
@@ -93,6 +123,8 @@ pub struct CrashReport {
     pub exit: Exit,
     /// How many runs were crashed and resumed.
     pub crashes: usize,
+    /// How many runs had a workflow's parallel steps finish in a chosen order.
+    pub orders: usize,
     /// The tools whose outcome a crash left unknown, so that their effect may be missing.
     pub unknown: BTreeSet<String>,
 }

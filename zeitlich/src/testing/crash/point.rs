@@ -26,6 +26,10 @@ pub(super) enum StepKind {
     Call(String, u32),
     Subagent(String),
     Model(u32),
+    /// A step of a workflow.
+    Named(String),
+    /// The code between those.
+    Code,
     Hooks,
     Rewind,
     Bookkeeping,
@@ -43,6 +47,13 @@ pub(super) enum Moment {
 impl StepName {
     pub(super) fn of(scope: &Scope, start: &Start) -> Self {
         let kind = match &start.step {
+            step if scope.is_workflow
+                && let Some(call) = step.call() =>
+            {
+                let name = scope.call(call).map(|call| call.id).unwrap_or_default();
+                StepKind::Named(name)
+            }
+            Step::Flow => StepKind::Code,
             Step::Tool { call, .. } => {
                 let name = scope.call(*call).map(|call| call.name).unwrap_or_default();
                 StepKind::Call(name, call.result_position())
@@ -63,6 +74,9 @@ impl StepName {
             | Step::Note { .. }
             | Step::Deliver { .. }
             | Step::Abandon(_)
+            | Step::Delay(_)
+            | Step::Wait(_)
+            | Step::Adopt { .. }
             | Step::Close { .. } => StepKind::Bookkeeping,
         };
         Self { agent: start.handed_to.as_ref().unwrap_or(&scope.run.agent).clone(), kind }
@@ -75,6 +89,8 @@ impl fmt::Display for CrashPoint {
         let mut step = match kind {
             StepKind::Call(tool, position) => format!("the call of `{tool}` (message {position})"),
             StepKind::Subagent(name) => format!("the call of the subagent `{name}`"),
+            StepKind::Named(name) => format!("the step `{name}`"),
+            StepKind::Code => "the code".to_owned(),
             StepKind::Model(turn) => format!("the model's turn {turn}"),
             StepKind::Bookkeeping => "a step".to_owned(),
             StepKind::Hooks => "the hooks".to_owned(),

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::conversation::{BoxError, Conversation, Decisions, Happening};
-use super::injector::CrashInjector;
+use super::injector::{CrashInjector, Disturbance};
 use super::inventory::Remains;
+use super::order::Turnstile;
 use super::point::CrashPoint;
 use crate::agent::Agent;
 use crate::execution::request::RunRequest;
@@ -37,6 +39,9 @@ pub(super) struct Observed {
     pub(super) remains: Remains,
     pub(super) points: Vec<CrashPoint>,
     pub(super) has_crashed: bool,
+    pub(super) has_raced: bool,
+    /// The steps that were made to finish before others.
+    pub(super) order: Option<Vec<String>>,
     pub(super) unknown: BTreeSet<String>,
 }
 
@@ -44,9 +49,11 @@ impl Trial {
     /// A run of `request`, with the model, providers and resources in `builder`.
     ///
     /// They outlive the crash, as services outlive a process. The test adds the agent, and an
-    /// embedded engine in memory. It approves every call that waits for that.
+    /// embedded engine in memory. It approves every call that waits for that, and moves the clock
+    /// past every sleep.
     pub fn new(builder: RuntimeBuilder, request: impl Into<RunRequest>) -> Self {
-        let decisions = Decisions { denies: Box::new(|_| false), answer: None };
+        let decisions =
+            Decisions { denies: Box::new(|_| false), answer: None, signals: Vec::new() };
         Self { builder, request: request.into(), later: Vec::new(), effects: Vec::new(), decisions }
     }
 
@@ -106,11 +113,17 @@ impl Trial {
         self
     }
 
+    /// Sends this signal once a workflow waits for it. A wait that gets none runs to its time-out.
+    pub fn signal(mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Self {
+        self.decisions.signals.push((name.to_owned(), serde_json::to_value(value)));
+        self
+    }
+
     pub(super) async fn run<A: Agent>(
         self,
-        crash_at: Option<CrashPoint>,
+        disturbance: Disturbance,
     ) -> Result<Observed, BoxError> {
-        let injector = Arc::new(CrashInjector::new(crash_at));
+        let injector = Arc::new(CrashInjector::new(disturbance));
         let observed = self.observe::<A>(&injector).await;
         injector.inventory.clear().await;
         observed
@@ -143,6 +156,8 @@ impl Trial {
             remains,
             points: log.points,
             has_crashed: log.crashed.is_some(),
+            has_raced: log.has_raced,
+            order: injector.turnstile.as_ref().and_then(Turnstile::chosen),
             unknown: log.unknown,
         })
     }

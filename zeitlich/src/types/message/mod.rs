@@ -19,7 +19,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::types::seen::Seen;
-use crate::types::{RunId, ThreadId};
+use crate::types::{FlowErrorKind, RunId, ThreadId};
+use crate::util::json::is_default;
 
 /// Bedrock's limit. In base64 it is 5 MB, which is within Anthropic's.
 pub(crate) const MAX_IMAGE_BYTES: usize = 3_750_000;
@@ -34,6 +35,9 @@ pub enum Message {
     /// A prompt, or a note from the library to the model.
     User(UserMessage),
     /// A reply of the model. One result for each of its calls follows it, in the calls' order.
+    ///
+    /// In a workflow's thread it holds the steps that began together, and their results follow in
+    /// the order in which they came.
     Assistant(AssistantMessage),
     /// The result of one call.
     Tool(ToolResult),
@@ -194,6 +198,9 @@ pub struct AssistantMessage {
 #[cfg(any(feature = "gemini", feature = "import"))]
 pub(crate) const IMPORTED_GEMINI: &str = "openai:gemini*";
 
+/// The author of a workflow's steps, in place of a model.
+pub(crate) const WORKFLOW: &str = "workflow";
+
 impl AssistantMessage {
     /// A reply by the model of this name.
     pub fn new(model: impl Into<String>, parts: Vec<Part>) -> Self {
@@ -313,6 +320,12 @@ pub struct ToolResult {
     pub subagent: Option<Box<SubagentRun>>,
     #[serde(default, skip_serializing_if = "Seen::is_empty")]
     pub(crate) seen: Box<Seen>,
+    /// In a workflow, the kind of its error, unless that is the default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) error_kind: FlowErrorKind,
+    /// In a workflow, the number of the inbox entry whose signal it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) signal: Option<u32>,
 }
 
 impl ToolResult {
@@ -324,6 +337,8 @@ impl ToolResult {
             is_error: false,
             subagent: None,
             seen: Box::default(),
+            error_kind: FlowErrorKind::Failed,
+            signal: None,
         }
     }
 

@@ -8,7 +8,7 @@ use crate::store::{Commit, Parked, Write};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::journal::Fact;
 use crate::types::message::Message;
-use crate::types::{Exit, PendingItem};
+use crate::types::{Exit, PendingItem, PendingKind};
 
 impl World {
     pub(in crate::engine::simulation) fn check_new_run(&mut self, run: usize) {
@@ -156,7 +156,11 @@ impl World {
             (
                 Some(Start { interrupted: false, decided, .. }),
                 Some((_, Message::Assistant(reply))),
-            ) if works && decided.is_empty() && self.odds.provider_fault == 0 => {
+            ) if works
+                && decided.is_empty()
+                && !stored.record.session.plan().is_workflow
+                && self.odds.provider_fault == 0 =>
+            {
                 let kinds = reply.calls().map(|call| self.calls[number(&call.id)].kind);
                 let kinds = kinds.collect::<Option<Vec<_>>>().unwrap_or_default();
                 let waits =
@@ -184,7 +188,16 @@ impl World {
                 && !self.stored.runs[root].observed.items.contains_key(&item.id)
         };
         for item in Vec::from_iter(stored.record.session.items().filter(is_new).cloned()) {
-            let (call, deadline) = (self.call_of(run, &item), item.deadline.map(since_start));
+            let deadline = item.deadline.map(since_start);
+            if matches!(item.kind, PendingKind::Signal | PendingKind::Sleep | PendingKind::Outcome)
+            {
+                self.stored.runs[root]
+                    .observed
+                    .items
+                    .insert(item.id, Item { call: None, deadline });
+                continue;
+            }
+            let call = self.call_of(run, &item);
             let is_right = match (deadline, self.shape.answer_deadline) {
                 (Some(at), Some(wait)) => {
                     (self.calls[call].made_at..=self.now).contains(&(at - wait))
@@ -192,7 +205,10 @@ impl World {
                 (deadline, wait) => deadline == wait,
             };
             self.check(is_right, "an item gets the time that was set");
-            self.stored.runs[root].observed.items.insert(item.id, Item { call, deadline });
+            self.stored.runs[root]
+                .observed
+                .items
+                .insert(item.id, Item { call: Some(call), deadline });
         }
     }
 
@@ -219,13 +235,15 @@ impl World {
         self.trace(format_args!("run {run} is sent {entry:?}"));
         let root = self.stored.runs[run].root;
         self.stored.runs[root].observed.active_at = self.now;
-        let InboxEntry::Decision { item, decision } = entry else { return self.meet("message") };
+        let InboxEntry::Decision { item, decision } = entry else {
+            return self.meet(if let InboxEntry::Signal(_) = entry { "signal" } else { "message" });
+        };
         // An item can be overdue before its first commit, if its process froze.
         let Some(&Item { call, deadline }) = self.stored.runs[root].observed.items.get(item) else {
             return;
         };
         match decision {
-            Decision::Approve => self.calls[call].is_approved = true,
+            Decision::Approve => self.calls[call.unwrap()].is_approved = true,
             // A person here gives no reason.
             Decision::Deny(reason) if !reason.is_empty() => {
                 self.meet(if self.work.is_empty() {
@@ -233,6 +251,10 @@ impl World {
                 } else {
                     "overdue-beside-work"
                 });
+                self.check(deadline.is_some_and(|at| at <= self.now), "no timer fires early");
+            }
+            Decision::TimeUp => {
+                self.meet("time-up");
                 self.check(deadline.is_some_and(|at| at <= self.now), "no timer fires early");
             }
             Decision::Deny(_) | Decision::Answer(_) => {}

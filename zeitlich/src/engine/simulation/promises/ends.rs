@@ -38,7 +38,7 @@ impl World {
             if session.is_root() {
                 self.check_nothing_leaks(run, exit);
             }
-        } else if let (Exit::WaitingForInput, Some(plan), Some(id)) =
+        } else if let (Exit::WaitingForInput | Exit::Sleeping, Some(plan), Some(id)) =
             (exit, &session.plan().sandbox, session.sandbox_id())
         {
             let sandbox = &self.things[number(id.as_str())];
@@ -46,6 +46,9 @@ impl World {
             let is_excused = sandbox.had_fault || sandbox.is_lost || sandbox.was_changed_late;
             let is_paused = sandbox.is_paused;
             self.check(!must_pause || is_excused || is_paused, "a waiting sandbox is paused");
+        }
+        if session.is_root() {
+            self.check_signals(run, exit);
         }
         if *exit == Exit::WaitingForInput {
             let has_item = session.items().next().is_some();
@@ -70,7 +73,11 @@ impl World {
             | FailureKind::Misfit
             | FailureKind::Tool
             | FailureKind::Refused
+            | FailureKind::Workflow
             | FailureKind::Other => false,
+            FailureKind::UnknownOutcome => {
+                self.calls.iter().any(|call| call.succeeded == Some(false))
+            }
             FailureKind::StoreWentBack => self.has_gone_back(),
             FailureKind::Timeout => {
                 let cause = self.cause_of_time_out(run, failure);
@@ -94,7 +101,7 @@ impl World {
 
         let sent = stored.inbox.iter().filter_map(|entry| match entry {
             InboxEntry::Message { content, .. } => Some(Message::from(content.clone())),
-            InboxEntry::Decision { .. } => None,
+            InboxEntry::Decision { .. } | InboxEntry::Signal(_) => None,
         });
         let places_of =
             |sent| Vec::from_iter((0..messages.len()).filter(|at| messages[*at] == sent));
@@ -125,8 +132,13 @@ impl World {
         };
         let is_from_future = !counted.iter().all(tells_of) && !self.has_met("rewritten");
 
+        let is_valid = if session.plan().is_workflow {
+            super::flows::is_whole(&messages)
+        } else {
+            is_valid(&messages).is_ok()
+        };
         self.check(!is_from_future, "a fork has no state from after its end");
-        self.check(is_whole && is_valid(&messages).is_ok(), "every call has one result");
+        self.check(is_whole && is_valid, "every call has one result");
         self.check(is_free, "a run that has ended frees its thread");
         self.check(landed && places.is_sorted(), "each accepted message lands once, in order");
         self.check(is_seen, "a run completes only once its model has seen every message");
@@ -139,7 +151,9 @@ impl World {
         let (mut replies, mut ends) = (0, 0);
         for entry in journal {
             match &entry.fact {
-                Fact::User { position } | Fact::CallResult { position } => {
+                Fact::User { position }
+                | Fact::Steps { position }
+                | Fact::CallResult { position } => {
                     is_doubled |= !positions.insert(*position);
                 }
                 Fact::Reply { position, .. } => {

@@ -4,6 +4,7 @@
 
 mod commits;
 mod ends;
+mod flows;
 mod leaks;
 mod timers;
 
@@ -38,6 +39,7 @@ pub(super) struct Observed {
 
 #[derive(Clone, Copy)]
 struct Item {
-    call: usize,
+    /// None for what only a workflow waits for.
+    call: Option<usize>,
     deadline: Option<Duration>,
 }

@@ -40,6 +40,16 @@ implement! {
         async fn repair_state(&self, repair: &StateRepair) -> Result<bool>;
     }
 
+    #[cfg(feature = "schedules")]
+    async fn last_tick(&self, _: &crate::store::Key<String>) -> Result<Option<SystemTime>> {
+        unreachable!("the simulation has no schedule")
+    }
+
+    #[cfg(feature = "schedules")]
+    async fn swap_tick(&self, _: &crate::store::Key<String>, _: Option<SystemTime>, _: SystemTime) -> Result<bool> {
+        unreachable!("the simulation has no schedule")
+    }
+
     /// Only the open runs are asked for.
     async fn runs(&self, _: &str, query: RunQuery) -> Result<Vec<RunRecord>> {
         self.read(|world| {

@@ -140,7 +140,9 @@ impl<'a> Execution<'a> {
         }
         for due in output.due {
             // The output of an activity that is no step also lists the steps that are due again.
-            if !self.steps.contains_key(&due.id) && (step.is_none() || due.id >= self.known) {
+            if !self.steps.contains_key(&due.id)
+                && (step.is_none() || due.has_waited || due.id >= self.known)
+            {
                 self.known = self.known.max(due.id + 1);
                 self.hand_out(due);
             }

@@ -15,7 +15,7 @@ use crate::store::RunRecord;
 use crate::tool::wait::Wait;
 use crate::tool::{ToolError, ToolOutput};
 use crate::types::message::{SubagentRun, ToolCall, ToolResult};
-use crate::types::{Exit, Failure, FailureKind, PendingKind, RunContext};
+use crate::types::{Exit, Failure, FailureKind, FlowErrorKind, PendingKind, RunContext};
 
 /// The call as hooks see it: in the form of the tool's schema, whichever form the model chose.
 fn used(parent: &Registered, call: &ToolCall) -> ToolUse {
@@ -62,15 +62,15 @@ pub(in crate::execution::step) async fn run_before_hooks(
     let call = scope.call(at)?;
     let mut used = used(parent, &call);
     let sent = task(parent, &used).ok();
-    let refuse = |why: &str| result::answer(scope, at, &call, Err(ToolError::new(why)), None);
+    let refuse = |why| result::answer(scope, at, &call, Err(why), None);
     let context = scope.context(parent, start.id, &call.id, None, cancel);
     let passed = gate::pass(scope, parent, start, &mut used, false, &context);
     Ok(match cancel.run_until_cancelled(passed).await.transpose()? {
-        None => refuse(result::NOT_RUN),
-        Some(Gate::Skip(Ok(why) | Err(why))) => refuse(&why),
-        Some(_) if let Err(why) = task(parent, &used) => {
-            refuse(&format!("a hook left the call without a valid `prompt` or `input`: {why}"))
-        }
+        None => refuse(result::not_run(scope)),
+        Some(Gate::Skip(Ok(why) | Err(why))) => refuse(gate::denied(&why)),
+        Some(_) if let Err(why) = task(parent, &used) => refuse(ToolError::new(format_args!(
+            "a hook left the call without a valid `prompt` or `input`: {why}"
+        ))),
         Some(Gate::NeedsApproval(reason)) => {
             gate::wait(scope, start, used, Wait::new(PendingKind::Approval, reason), None).into()
         }
@@ -95,9 +95,9 @@ pub(crate) async fn conclude(
         (Err(fault), _) => return fault.into(),
         (_, Exit::Stalled(cause)) => {
             let items = child.session.items().cloned().collect();
-            return StepResult::ChildStalled { cause: cause.clone(), items }.into();
+            return StepResult::Stalled { cause: cause.clone(), items }.into();
         }
-        (_, Exit::WaitingForInput) => {
+        (_, Exit::WaitingForInput | Exit::Sleeping) => {
             return StepResult::Waits(child.session.items().cloned().collect()).into();
         }
         (Ok(call), _) => call,
@@ -116,8 +116,8 @@ pub(crate) async fn conclude(
     }
     let typed = format.is_some();
     let mut outcome = match (&exit, output::parse(&child.text)) {
-        (Exit::Completed, Ok(json)) if typed => Ok(ToolOutput::text(json.to_string())),
-        (Exit::Completed, _) if child.text.is_empty() => {
+        (Exit::Completed, Ok(json)) if typed => Ok(ToolOutput::text(json.to_string()).of_json()),
+        (Exit::Completed, _) if child.text.is_empty() && !scope.is_workflow => {
             Ok(ToolOutput::text(format!("the subagent {exit}")))
         }
         (Exit::Completed, _) => Ok(ToolOutput::text(&child.text).with_data(child.text.as_str())),
@@ -127,6 +127,13 @@ pub(crate) async fn conclude(
         }
     };
 
+    if let Err(error) = &mut outcome {
+        error.kind = match exit {
+            Exit::Budget => FlowErrorKind::Budget,
+            Exit::Cancelled => FlowErrorKind::Cancelled,
+            _ => FlowErrorKind::Failed,
+        };
+    }
     let mut then = None;
     if let Ok(parent) = scope.registry.agent(&scope.run.agent) {
         // Its hooks would fail the run, which has no later chance to stall.
@@ -147,13 +154,17 @@ pub(crate) async fn conclude(
         let hooked = hooks::after(parent, &used, &mut outcome, &context).await;
         then = hooked.err().map(|fault| CallEffect::Fail(fault.failure));
     }
-    let mut text = outcome.as_ref().map_or_else(ToString::to_string, ToolOutput::to_text);
-    if definition.is_some_and(|definition| definition.outline.thread_goes_on()) {
-        text = format!("{text}\n\nthread_id: {thread_id}");
-    }
+    let result = if scope.is_workflow {
+        result::of_outcome(scope, &call, outcome)
+    } else {
+        let mut text = outcome.as_ref().map_or_else(ToString::to_string, ToolOutput::to_text);
+        if definition.is_some_and(|definition| definition.outline.thread_goes_on()) {
+            text = format!("{text}\n\nthread_id: {thread_id}");
+        }
+        ToolResult { is_error: outcome.is_err(), ..ToolResult::error(&call.id, text) }
+    };
     let subagent = Some(Box::new(SubagentRun { agent, run_id, thread_id }));
-    let result =
-        ToolResult { is_error: outcome.is_err(), subagent, ..ToolResult::error(&call.id, text) };
+    let result = ToolResult { subagent, ..result };
     let (usage, for_parent) = (child.session.usage(), Box::new(child.session.for_parent()));
     Finished {
         result: StepResult::ChildEnded { usage, for_parent, then },

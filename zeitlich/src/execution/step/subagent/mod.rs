@@ -13,6 +13,7 @@ use crate::agent::subagent_tool::SubagentArguments;
 use crate::agent::{Continuation, Outline, ThreadMode};
 use crate::error::Error;
 use crate::execution::registry::Registered;
+use crate::execution::replay::MAX_STEPS;
 use crate::execution::{fit, trace};
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::Past;
@@ -22,8 +23,8 @@ use crate::session::{
 };
 use crate::store::{NewRun, RunKey, RunStore};
 use crate::tool::{Access, ToolError};
-use crate::types::message::{Content, ToolCall, ToolResult};
-use crate::types::{Failure, FailureKind, RunContext, StoreError, ThreadId, Usage};
+use crate::types::message::{Content, ToolCall};
+use crate::types::{Failure, FailureKind, RunContext, RunId, StoreError, ThreadId, Usage};
 use crate::util::text::excerpt;
 
 /// Checks a call as the model sent it, and says what it must wait for.
@@ -78,7 +79,14 @@ pub(super) fn plan(
         checked: parent.hooks.is_empty(),
         prompt: None,
     });
-    Ok(PlannedCall { call: at, sandbox, state: Access::None, was_valid: true, subagent })
+    Ok(PlannedCall {
+        call: at,
+        sandbox,
+        state: Access::None,
+        was_valid: true,
+        subagent,
+        adopts: None,
+    })
 }
 
 /// The run of a step's child. A later attempt finds it under the same key.
@@ -89,6 +97,11 @@ pub(crate) fn child_key(scope: &Scope, step: StepId) -> RunKey {
 /// [`child_key`], for a parent that has no scope here.
 pub(crate) fn child_key_of(parent: &crate::store::RunRecord, step: StepId) -> RunKey {
     parent.key.sibling(super::scope::step_key(&parent.input.nonce, step).into())
+}
+
+/// The step of its parent's that a child's id names.
+pub(crate) fn step_of_child(child: &RunId) -> Option<StepId> {
+    child.as_str().rsplit_once('-')?.1.parse().ok()
 }
 
 /// Why a child is not to be started.
@@ -112,8 +125,8 @@ pub(crate) async fn open(
     cancelled: bool,
 ) -> Result<NewRun, Unopened> {
     let call = scope.call(step.call)?;
-    let refuse = |why: &str| {
-        let refusal = ToolResult::error(&call.id, why);
+    let refuse = |why: ToolError| {
+        let refusal = result::of_outcome(scope, &call, Err(why));
         let result = StepResult::ChildEnded {
             usage: Usage::default(),
             for_parent: Box::default(),
@@ -124,28 +137,32 @@ pub(crate) async fn open(
         Unopened::Finished(Box::new(finished))
     };
     if cancelled {
-        return Err(refuse(result::NOT_RUN));
+        return Err(refuse(result::not_run(scope)));
     }
     scope.registry.check_configured()?;
     let child = scope.registry.agent(&step.subagent.name)?;
     let task =
         fit::task(&child.definition.outline, &call, &step.subagent).map_err(Failure::from)?;
     let started = store.subagents(&key.sibling(scope.root.clone())).await;
-    if started.map_err(Unopened::Store)? >= scope.registry.limits.total_subagents {
+    // The limit is there to stop models. Code says how many children it wants.
+    let for_code = if scope.is_in_workflow { MAX_STEPS } else { 0 };
+    let most_subagents = scope.registry.limits.total_subagents.saturating_add(for_code);
+    if started.map_err(Unopened::Store)? >= most_subagents {
         return Err(refuse(
-            "this run has called as many subagents as it may; do the task yourself",
+            "this run has called as many subagents as it may; do the task yourself".into(),
         ));
     }
     let owner = scope.run.thread_id.clone();
     let (thread_id, choice) = choose_thread(scope, store, &key, step, child).await?;
     let (thread, generated) =
         (key.sibling(thread_id.clone()), thread_id.as_str() == key.id.as_str());
-    let thread =
-        match opening::find_thread(store, &thread, generated, &choice, Some(owner), child).await {
-            Ok(thread) => thread,
-            Err(Error::Store(error)) => return Err(Unopened::Store(error)),
-            Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id")),
-        };
+    let thread = match opening::find_thread(store, &thread, generated, &choice, Some(owner), child)
+        .await
+    {
+        Ok(thread) => thread,
+        Err(Error::Store(error)) => return Err(Unopened::Store(error)),
+        Err(_) => return Err(refuse("that thread is gone or in use; leave out thread_id".into())),
+    };
     let (run_id, agent) = (key.id.clone(), child.definition.outline.name.to_owned());
     let opening = Opening {
         sandbox: sandbox_plan(scope, child, step, thread.past.as_ref())?,
@@ -159,9 +176,10 @@ pub(crate) async fn open(
         sandbox_options: SandboxOptions::new(),
         parent: Some((scope.key.id.clone(), scope.depth, scope.root.clone())),
     };
-    let mut run = opening.on(thread, &scope.registry);
+    let mut run = NewRun { most_subagents, ..opening.on(thread, &scope.registry) };
+    run.record.input.is_below_workflow = scope.is_in_workflow;
     run.record.session.keep_alive_for_parent(step.running.clone());
-    trace::begin(&mut run.record.input, Some(&scope.trace));
+    trace::begin(&mut run.record, Some(&scope.trace));
     Ok(run)
 }
 

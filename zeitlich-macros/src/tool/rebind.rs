@@ -7,23 +7,21 @@ use syn::{FnArg, Pat, PatIdent, PatType, Signature, Type};
 use super::Function;
 use crate::docs;
 
-impl ToTokens for Function {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Self { attributes, visibility, signature, body } = self;
-        let mut signature = signature.clone();
-        for input in &mut signature.inputs {
-            // rustc allows no doc comment on a parameter.
-            if let FnArg::Typed(input) = input {
-                input.attrs.retain(|attribute| !docs::is_doc(attribute));
-            }
+pub(super) fn given_back(function: &Function) -> TokenStream {
+    let Function { attributes, visibility, signature, body } = function;
+    let mut signature = signature.clone();
+    for input in &mut signature.inputs {
+        // rustc allows no doc comment on a parameter.
+        if let FnArg::Typed(input) = input {
+            input.attrs.retain(|attribute| !docs::is_doc(attribute));
         }
-        let body = with_loans_rebound(&mut signature, body);
-        // A tool has no choice but to take the model's arguments by value.
-        tokens.extend(quote! {
+    }
+    let body = with_loans_rebound(&mut signature, body);
+    // A tool has no choice but to take the model's arguments by value.
+    quote! {
             #(#attributes)*
             #[allow(clippy::needless_pass_by_value)]
             #visibility #signature #body
-        });
     }
 }
 
