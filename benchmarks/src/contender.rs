@@ -32,6 +32,7 @@ pub const PYDANTIC_ON_DBOS: Contender =
 pub const PYDANTIC_ON_TEMPORAL: Contender =
     Contender::new("Pydantic AI", Program::Python).mode("pydantic_temporal");
 pub const ZEITLICH: Contender = Contender::new("zeitlich", Program::Own("with-zeitlich"));
+pub const WORKFLOWS: Contender = Contender::new("workflows", Program::Own("workflows"));
 pub const ZEITLICH_ON_TEMPORAL: Contender = Contender::new("zeitlich", Program::Own("on-temporal"));
 
 /// Keeps the peers from reporting anywhere.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use harness::{Job, Result, Workload};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::bench::{Bench, Sample, median, scratch};
 use crate::contender::*;
@@ -18,13 +19,14 @@ pub struct Part {
     pub measure: fn(&Bench) -> Result<Vec<Target>>,
 }
 
-pub const PARTS: [Part; 7] = [
+pub const PARTS: [Part; 8] = [
     Part { name: "embedded", needs: &[SALVOR], measure: embedded },
     Part { name: "python", needs: &[LANGGRAPH], measure: python },
     Part { name: "growth", needs: &[], measure: growth },
     Part { name: "scale", needs: &[], measure: scale },
     Part { name: "waiting", needs: &[], measure: waiting },
     Part { name: "resume", needs: &[], measure: resume },
+    Part { name: "workflows", needs: &[], measure: workflows },
     Part { name: "temporal", needs: &[PYDANTIC_ON_TEMPORAL], measure: temporal },
 ];
 
@@ -96,29 +98,48 @@ fn scale(bench: &Bench) -> Result<Vec<Target>> {
     Ok(vec![Target::at_most("10,000 runs at once: peak MB", ours.peak_mb, 500.0)])
 }
 
+/// Has `parker` leave 1,000 and 100,000 runs idle, each in a database that `also` gets. Gives how many
+/// MB more the second take, and how many times as long `starter` takes to start with them.
+///
 /// "No cost" allows for SQLite's page cache of 2 MB, and for noise.
-fn waiting(bench: &Bench) -> Result<Vec<Target>> {
+fn idle_cost(
+    bench: &Bench,
+    title: &str,
+    parker: Contender,
+    starter: Contender,
+    mut also: impl FnMut(Workload, &TempDir) -> Result<()>,
+) -> Result<(f64, f64)> {
     let databases = [(1000, scratch()?), (100_000, scratch()?)];
-    let (mut parking, mut checks, mut starts) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
+    let (mut parking, mut starts) = (Vec::new(), [Vec::new(), Vec::new()]);
     for (runs, database) in &databases {
-        parking.push(bench.sample(ZEITLICH.mode("park"), Workload::new(1, *runs), database)?);
-        checks.push(bench.sample(ZEITLICH.mode("check"), Workload::new(1, *runs), database)?);
+        parking.push(bench.sample(parker, Workload::new(1, *runs), database)?);
+        also(Workload::new(1, *runs), database)?;
     }
     // A start takes milliseconds, so it can have more rounds.
     for _ in 0..5 * bench.rounds {
         for ((_, database), starts) in databases.iter().zip(&mut starts) {
-            starts.push(bench.sample(ZEITLICH, Workload::new(0, 0), database)?);
+            starts.push(bench.sample(starter, Workload::new(0, 0), database)?);
         }
     }
     let [few, many] = starts.map(|starts| Sample::median(&starts));
-    heading("waiting runs", &["peak MB to start them", "ms of a new process", "its peak MB"]);
+    heading(title, &["peak MB to start them", "ms of a new process", "its peak MB"]);
     row("1,000", &[parking[0].peak_mb, few.process_ms, few.peak_mb]);
     row("100,000", &[parking[1].peak_mb, many.process_ms, many.peak_mb]);
+    let more_mb = (parking[1].peak_mb - parking[0].peak_mb).max(many.peak_mb - few.peak_mb);
+    Ok((more_mb, many.process_ms / few.process_ms))
+}
+
+fn waiting(bench: &Bench) -> Result<Vec<Target>> {
+    let mut checks = Vec::new();
+    let check = |workload, database: &TempDir| {
+        checks.push(bench.sample(ZEITLICH.mode("check"), workload, database)?);
+        Ok(())
+    };
+    let (more_mb, slower) =
+        idle_cost(bench, "waiting runs", ZEITLICH.mode("park"), ZEITLICH, check)?;
     heading("a check of them", &["ms", "peak MB"]);
     row("1,000", &[checks[0].process_ms, checks[0].peak_mb]);
     row("100,000", &[checks[1].process_ms, checks[1].peak_mb]);
-    let more_mb = (parking[1].peak_mb - parking[0].peak_mb).max(many.peak_mb - few.peak_mb);
-    let slower = many.process_ms / few.process_ms;
     Ok(vec![
         Target::at_most("100,000 waiting: MB more than with 1,000", more_mb, 3.0),
         Target::at_most("100,000 waiting: times as long to start as with 1,000", slower, 1.2),
@@ -132,6 +153,44 @@ fn waiting(bench: &Bench) -> Result<Vec<Target>> {
             checks[1].process_ms / checks[0].process_ms,
             120.0,
         ),
+    ])
+}
+
+fn workflows(bench: &Bench) -> Result<Vec<Target>> {
+    let [steps, turns, children] = ["sequence", "turns", "fan-out"].map(|it| WORKFLOWS.mode(it));
+    let measure = |count| bench.compare([steps, turns, children], Workload::new(count, 1), 3);
+    let (few, many) = (measure(1000)?, measure(10_000)?);
+    heading("workflows", &["ms each of 1,000", "of 10,000", "peak MB at 1,000", "at 10,000"]);
+    for ((name, few), many) in
+        ["steps", "an agent's turns", "children"].into_iter().zip(few).zip(many)
+    {
+        row(name, &[few.ms_a_turn, many.ms_a_turn, few.peak_mb, many.peak_mb]);
+    }
+    let (more_mb, slower) =
+        idle_cost(bench, "sleeping workflows", WORKFLOWS, WORKFLOWS, |_, _| Ok(()))?;
+    Ok(vec![
+        Target::at_most(
+            "10,000 steps: times as long as 1,000",
+            10.0 * many[0].ms_a_turn / few[0].ms_a_turn,
+            12.0,
+        ),
+        Target::at_most(
+            "a step: times an agent's turn, at 1,000",
+            few[0].ms_a_turn / few[1].ms_a_turn,
+            1.0,
+        ),
+        Target::at_most(
+            "a step: times an agent's turn, at 10,000",
+            many[0].ms_a_turn / many[1].ms_a_turn,
+            1.0,
+        ),
+        Target::at_most(
+            "10,000 children: KB more for each than with 1,000",
+            (many[2].peak_mb - few[2].peak_mb) * 1024.0 / 9000.0,
+            5.0,
+        ),
+        Target::at_most("100,000 sleeping: MB more than with 1,000", more_mb, 3.0),
+        Target::at_most("100,000 sleeping: times as long to start as with 1,000", slower, 1.2),
     ])
 }
 

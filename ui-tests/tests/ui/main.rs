@@ -20,6 +20,9 @@ mod subagent {
 mod tool {
     mod pass;
 }
+mod workflow {
+    mod pass;
+}
 
 mod capability_page;
 mod errors;

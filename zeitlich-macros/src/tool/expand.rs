@@ -245,7 +245,8 @@ fn list(mut names: impl Iterator<Item = Ident>) -> TokenStream {
 impl Parameter {
     /// Its own name, which editors show, unless that is a keyword.
     fn argument(&self, at: usize) -> Ident {
-        let is_plain = !self.name.contains(char::is_uppercase);
+        // Syn does not know the keyword of edition 2024.
+        let is_plain = !self.name.contains(char::is_uppercase) && self.name != "gen";
         syn::parse_str::<Ident>(&self.name)
             .ok()
             .filter(|_| is_plain)

@@ -24,7 +24,7 @@ const SPAWN: &str =
     "a task would run outside the workflow\nhelp: take steps side by side with `flow.all`";
 
 pub(super) fn check(flow: &Ident, body: &Block, mistakes: &mut Mistakes) {
-    let mut checker = Checker { carriers: BTreeSet::from([flow.clone()]), mistakes: None };
+    let mut checker = Checker { flow, carriers: BTreeSet::from([flow.clone()]), mistakes: None };
     // In a loop, a variable may get a step after the place that awaits it.
     let mut known = 0;
     while checker.carriers.len() > std::mem::replace(&mut known, checker.carriers.len()) {
@@ -35,6 +35,7 @@ pub(super) fn check(flow: &Ident, body: &Block, mistakes: &mut Mistakes) {
 }
 
 struct Checker<'a> {
+    flow: &'a Ident,
     /// The variables that may hold the flow or a step.
     carriers: BTreeSet<Ident>,
     mistakes: Option<&'a mut Mistakes>,
@@ -42,7 +43,8 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn carries(&self, expr: &Expr) -> bool {
-        let mut search = Search { carriers: &self.carriers, is_deferred: false, found: false };
+        let mut search =
+            Search { flow: self.flow, carriers: &self.carriers, is_deferred: false, found: false };
         search.visit_expr(expr);
         search.found
     }
@@ -102,6 +104,15 @@ impl Visit<'_> for Checker<'_> {
     }
 }
 
+/// The value of a step is plain data. That of a helper may hold the flow.
+fn is_step(flow: &Ident, awaited: &Expr) -> bool {
+    match awaited {
+        Expr::MethodCall(call) => is_step(flow, &call.receiver),
+        Expr::Path(variable) => variable.path.is_ident(flow),
+        _ => false,
+    }
+}
+
 fn has_own_error(awaited: &Expr) -> bool {
     matches!(awaited, Expr::Call(call) if forbidden(call).is_some())
 }
@@ -128,8 +139,9 @@ fn as_strs(words: &[String]) -> Vec<&str> {
     words.iter().map(String::as_str).collect()
 }
 
-/// Looks for a carrier in an expression, apart from those whose steps it has awaited.
+/// Looks for a carrier in an expression, apart from the steps that it has awaited.
 struct Search<'a> {
+    flow: &'a Ident,
     carriers: &'a BTreeSet<Ident>,
     /// Whether this is code that runs later, and so holds on to all that it names.
     is_deferred: bool,
@@ -147,7 +159,7 @@ impl Visit<'_> for Search<'_> {
     }
 
     fn visit_expr_await(&mut self, awaited: &ExprAwait) {
-        if self.is_deferred {
+        if self.is_deferred || !is_step(self.flow, &awaited.base) {
             visit::visit_expr_await(self, awaited);
         }
     }

@@ -73,6 +73,8 @@ struct Book {
     awaited: usize,
     /// Rises whenever the code begins or ends a step.
     moves: u64,
+    /// Whether the code that runs now has lost a race, and so must begin nothing.
+    has_lost: bool,
     mistake: Option<Failure>,
 }
 
@@ -81,7 +83,7 @@ pub(crate) struct Ledger(Arc<Mutex<Book>>);
 
 /// What the code does.
 impl Ledger {
-    /// False if the step can never have a value, since the code has a mistake.
+    /// False if the step can never have a value, since the code has a mistake or has lost a race.
     pub(crate) fn ask(&self, ask: Ask) -> bool {
         let (book, name) = (&mut *lock(&self.0), ask.call.id.clone());
         if name.trim().is_empty() || name.len() > MAX_NAME_BYTES {
@@ -95,6 +97,9 @@ impl Ledger {
                 "two steps are named `{name}`; give each its own name, as by adding an id or a count"
             );
             return book.refuse(FailureKind::Program, why);
+        }
+        if book.has_lost && entry.stored.is_none() {
+            return false;
         }
         (entry.stage, entry.ask) = (Stage::Awaited, Some(ask));
         if entry.stored.is_none() {
@@ -122,7 +127,7 @@ impl Ledger {
         };
         let outcome = match result.is_error {
             true => Err(FlowError::of_step(name, result.error_kind, result.text())),
-            false => match read_json(&result.text(), read) {
+            false => match read_result(&result.text(), read) {
                 Ok(value) => Ok(value),
                 Err(why) => {
                     let why = format_args!(
@@ -156,6 +161,14 @@ impl Ledger {
         let book = &mut *lock(&self.0);
         book.unreached.remove(name);
         book.retired.insert(name.to_owned());
+    }
+
+    /// Runs code that meets its stored steps, and begins no others.
+    pub(crate) fn as_loser<T>(&self, code: impl FnOnce() -> T) -> T {
+        let before = std::mem::replace(&mut lock(&self.0).has_lost, true);
+        let value = code();
+        lock(&self.0).has_lost = before;
+        value
     }
 
     /// Stalls the run. The first mistake counts.
@@ -218,6 +231,14 @@ impl Ledger {
 
     pub(crate) fn stage(&self, name: &str) -> Stage {
         lock(&self.0).entries.get(name).map_or(Stage::Unreached, |entry| entry.stage)
+    }
+
+    /// Whether nothing will read the step's result.
+    pub(crate) fn is_given_up(&self, name: &str) -> bool {
+        match self.stage(name) {
+            Stage::Unreached => lock(&self.0).retired.contains(name),
+            stage => stage == Stage::Dropped,
+        }
     }
 
     pub(crate) fn asked(&self, name: &str) -> Option<Ask> {
@@ -286,12 +307,18 @@ impl Book {
     }
 }
 
-/// Reads a stored value. JSON that a person or a hook has given comes as text.
 pub(crate) fn read_json<T>(json: &str, read: fn(&Value) -> Result<T, String>) -> Result<T, String> {
-    let value: Value =
-        serde_json::from_str(json).map_err(|why| format!("it is not JSON: {why}"))?;
-    read(&value).or_else(|why| {
-        let inner = value.as_str().and_then(|text| serde_json::from_str(text).ok());
+    read(&serde_json::from_str(json).map_err(|why| format!("it is not JSON: {why}"))?)
+}
+
+/// JSON that a person or a hook has given as a result comes as text.
+pub(crate) fn read_result<T>(
+    json: &str,
+    read: fn(&Value) -> Result<T, String>,
+) -> Result<T, String> {
+    read_json(json, read).or_else(|why| {
+        let text = serde_json::from_str::<String>(json).ok();
+        let inner = text.and_then(|text| serde_json::from_str(&text).ok());
         inner.map_or(Err(why), |inner| read(&inner))
     })
 }

@@ -53,6 +53,7 @@ pub(crate) struct Place {
     pub(crate) call: CallRef,
     /// How many calls came before it.
     number: u32,
+    is_effect: bool,
     pub(crate) result: Option<u32>,
 }
 
@@ -112,8 +113,13 @@ impl Replay {
     /// that this replay is of no more use.
     pub(crate) fn read(&mut self, messages: Vec<Message>) -> bool {
         let first = self.read;
-        if !messages.iter().all(|message| self.locate(message).is_none_or(|old| old >= first)) {
-            return false;
+        for message in &messages {
+            match self.locate(message) {
+                Some(old) if old < first => return false,
+                // What the code did about the unknown outcome is rightly left behind.
+                Some(old) => self.effects_after(old).iter().for_each(|it| self.ledger.retire(it)),
+                None => {}
+            }
         }
         if self.woken.0.load(Ordering::Relaxed) && self.code.is_some() {
             self.ledger.refuse(FailureKind::Program, FOREIGN_AWAIT);
@@ -161,7 +167,15 @@ impl Replay {
         self.calls += 1;
         self.ledger.store_call(call);
         self.open.insert(number, OpenStep { name: call.id.clone(), at, is_wait });
-        self.places.insert(call.id.clone(), Place { call: at, number, result: None })?.result
+        let place = Place { call: at, number, is_effect: own::is_effect(&call.name), result: None };
+        self.places.insert(call.id.clone(), place)?.result
+    }
+
+    /// The names of the effects that were begun after this position, in their order.
+    pub(crate) fn effects_after(&self, position: u32) -> Vec<&str> {
+        let later = self.places.iter().filter(|(_, it)| it.is_effect && it.call.reply > position);
+        let in_order = BTreeMap::from_iter(later.map(|(name, it)| (it.number, name.as_str())));
+        in_order.into_values().collect()
     }
 
     fn run_code(&mut self) {
@@ -189,6 +203,11 @@ impl Replay {
     /// Whether the signal of this inbox entry has gone to a step, and if so, how far that has come.
     pub(crate) fn taker_of(&self, entry: u32) -> Option<Stage> {
         self.signals.get(&entry).map(|step| self.ledger.stage(step))
+    }
+
+    /// How many signals have gone to a step.
+    pub(crate) fn signals_taken(&self) -> usize {
+        self.signals.len()
     }
 
     /// The steps to begin, or why this build cannot go on with the run.
@@ -221,17 +240,40 @@ impl Replay {
         Ok(new)
     }
 
-    /// The finished effects that the code no longer reaches. Past a `new` step it cannot be tried,
-    /// so then only those count that such a step may stand for.
+    /// The finished effects that the code no longer reaches.
     pub(crate) fn left_behind(&self, agent: &Registered, new: &[Ask]) -> Vec<ToolCall> {
         let is_finished =
             |old: &ToolCall| self.places.get(&old.id).is_some_and(|it| it.result.is_some());
-        let is_lost = |old: &ToolCall| {
-            let callee = self.ledger.callee(old);
-            new.is_empty()
-                || new.iter().any(|ask| self.ledger.callee(&ask.call) == callee)
-                || !agent.callables().any(|it| it == callee)
-        };
-        self.ledger.unreached().into_iter().filter(|old| is_finished(old) && is_lost(old)).collect()
+        let unreached = self.ledger.unreached().into_iter();
+        unreached.filter(|old| is_finished(old) && self.is_lost(agent, new, old)).collect()
     }
+
+    /// The open steps that the code no longer reaches, and has not retired.
+    pub(crate) fn left_open(&self, agent: &Registered, new: &[Ask]) -> Vec<ToolCall> {
+        let names = self.open.values().map(|step| step.name.as_str());
+        names
+            .filter(|name| self.ledger.stage(name) == Stage::Unreached)
+            .filter(|name| !self.ledger.is_given_up(name))
+            .filter_map(|name| self.ledger.stored(name))
+            .filter(|old| self.is_lost(agent, new, old))
+            .collect()
+    }
+
+    /// Past a `new` step the code cannot be tried. So an unreached step is then lost only if a new
+    /// one may stand for it, or its callee is gone.
+    fn is_lost(&self, agent: &Registered, new: &[Ask], old: &ToolCall) -> bool {
+        let callee = self.ledger.callee(old);
+        new.is_empty()
+            || new.iter().any(|ask| self.ledger.callee(&ask.call) == callee)
+            || own::is_effect(&callee) && !agent.callables().any(|it| it == callee)
+    }
+}
+
+/// Why a run does not go on with an open step.
+pub(crate) fn no_longer_awaited(step: &str) -> Failure {
+    let message = format_args!(
+        "the run waits at the step `{step}`, which the code does not reach; put it back, or call \
+         `flow.retire(\"{step}\")` and deny what the run waits for"
+    );
+    Failure::new(FailureKind::Misfit, message)
 }

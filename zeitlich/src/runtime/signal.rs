@@ -115,13 +115,25 @@ impl Runtime {
         if let Some(why) = misfits.unwrap_or_default().first() {
             return Err(invalid(format!("the value does not fit the signal `{name}` ({why})")));
         }
-        if run.inbox_len >= session.position() + MAX_EARLY_SIGNALS && !is_awaited {
+        if !is_awaited && self.is_full(run, agent).await? {
             let why = format!(
                 "the run `{id}` has {MAX_EARLY_SIGNALS} signals waiting; send this one later"
             );
             return Err(Error::request(RequestErrorKind::InboxFull, why));
         }
         Ok(())
+    }
+
+    async fn is_full(&self, run: &RunRecord, agent: &Registered) -> Result<bool, Error> {
+        // Each signal that was taken is a message. The inbox also holds decisions, and what is for children.
+        if run.inbox_len < run.session.position() + MAX_EARLY_SIGNALS {
+            return Ok(false);
+        }
+        let depth = run.session.plan().depth as usize;
+        let is_own =
+            |entry: &&InboxEntry| matches!(entry, InboxEntry::Signal(it) if it.path.len() == depth);
+        let sent = self.store.inbox(&run.key, 0).await?.iter().filter(is_own).count();
+        Ok(sent >= self.replay(run, agent).await?.signals_taken() + MAX_EARLY_SIGNALS as usize)
     }
 
     /// The types that the steps which wait for a signal want of it.

@@ -14,7 +14,7 @@ use crate::types::{Exit, SandboxId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Flow {
+pub(super) struct FlowState {
     /// Whether something has come that the code has not seen.
     pub(super) is_due: bool,
     /// What it can adopt, by the call of the child that left it.

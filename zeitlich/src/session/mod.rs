@@ -104,7 +104,7 @@ pub(crate) struct Session {
     #[serde(default, skip_serializing_if = "is_default")]
     speaker: Speaker,
     #[serde(default, skip_serializing_if = "is_default")]
-    flow: flow::Flow,
+    flow: flow::FlowState,
     /// Whether its driver is leaving, and so starts no more work.
     #[serde(skip)]
     is_draining: bool,
@@ -140,7 +140,7 @@ impl Session {
             #[cfg(feature = "temporal")]
             workers: workers::Workers::default(),
             speaker: Speaker::default(),
-            flow: flow::Flow::default(),
+            flow: flow::FlowState::default(),
             is_draining: false,
             exit: None,
             is_stopped_short: false,

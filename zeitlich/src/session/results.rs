@@ -19,6 +19,10 @@ impl Session {
             | StepResult::FailedWithSandbox { failure, recoverable: true, .. }
                 if self.may_stall(&pending, &failure) =>
             {
+                // Newer code may have other plans than this call.
+                self.flow.is_due |= self.plan.is_workflow
+                    && failure.kind() == FailureKind::Misfit
+                    && matches!(pending.step, Step::Tool { .. });
                 pending.status = Status::Stalled(failure);
                 pending.drop_claim();
             }
@@ -75,6 +79,12 @@ impl Session {
         use StepResult as R;
         match (step, result) {
             (step, R::Done) => self.step_done(step),
+            (Step::Tool { call, .. } | Step::Adopt { call, .. }, R::Failed { .. })
+                if is_dropped =>
+            {
+                self.batch.put_back(call);
+                self.drop_calls(|it| it == call);
+            }
             (step, R::Failed { failure, .. }) => self.step_failed(step, failure),
             (step, R::FailedWithSandbox { sandbox, failure, .. }) => {
                 self.discard_sandbox(sandbox);

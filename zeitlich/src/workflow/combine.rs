@@ -3,6 +3,8 @@
 //! These take their iterators at once and return boxes. A closure that lived across an await would
 //! keep the compiler from seeing that the workflow is `Send`.
 
+use std::future::poll_fn;
+
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt, TryFutureExt};
@@ -77,14 +79,24 @@ impl Flow {
     where
         F: Future<Output = Result<T, FlowError>> + Send + 'a,
     {
-        let mut begun = FuturesUnordered::from_iter(steps.into_iter().enumerate().map(numbered));
         let name = name.as_ref().to_owned();
+        let winner = self.winner(&name);
+        let has_lost = move |at: usize| winner.is_some_and(|winner| winner != at as u64);
+        let runners = steps.into_iter().enumerate().map(|(at, step)| {
+            let mut step = Box::pin(step);
+            let runner = poll_fn(move |context| match has_lost(at) {
+                true => self.ledger.as_loser(|| step.poll_unpin(context)),
+                false => step.poll_unpin(context),
+            });
+            numbered((at, runner))
+        });
+        let mut begun = FuturesUnordered::from_iter(runners);
         Box::pin(async move {
             if begun.is_empty() {
                 return Err(FlowError::new(format_args!("the race `{name}` has no steps")));
             }
             while let Some((at, outcome)) = begun.next().await {
-                if self.winner(&name).is_none_or(|winner| winner == at as u64) {
+                if !has_lost(at) {
                     drop(begun);
                     self.own::<IgnoredAny>(&name, own::RACE, json!({"winner": at})).await?;
                     return outcome.map(|value| (at, value));

@@ -25,11 +25,11 @@ const MAX_ARGUMENT_BYTES: usize = 32 << 20;
 pub struct Step<'a, T> {
     ledger: &'a Ledger,
     name: String,
-    stage: Stage,
+    phase: Phase,
     read: fn(&Value) -> Result<T, String>,
 }
 
-enum Stage {
+enum Phase {
     /// The error says why the arguments cannot be stored.
     New(Result<Box<Ask>, String>),
     Asked,
@@ -54,19 +54,19 @@ impl<'a, T> Step<'a, T> {
             let call = ToolCall::new(name, callee, &arguments);
             Box::new(Ask { call, fits: fits::<T>, may_differ: false })
         });
-        Self { ledger, name: name.to_owned(), stage: Stage::New(ask), read: lossless::parse }
+        Self { ledger, name: name.to_owned(), phase: Phase::New(ask), read: lossless::parse }
     }
 
     /// The same step, whose stored value `read` makes a `U` of.
     pub(super) fn read_with<U>(mut self, read: fn(&Value) -> Result<U, String>) -> Step<'a, U> {
-        let stage = std::mem::replace(&mut self.stage, Stage::Over);
-        Step { ledger: self.ledger, name: std::mem::take(&mut self.name), stage, read }
+        let phase = std::mem::replace(&mut self.phase, Phase::Over);
+        Step { ledger: self.ledger, name: std::mem::take(&mut self.name), phase, read }
     }
 
     /// Keeps a stored step of this name although the code now gives it other arguments, as after a
     /// prompt was reworded. Without this such a run stalls.
     pub fn even_if_changed(mut self) -> Self {
-        if let Stage::New(Ok(ask)) = &mut self.stage {
+        if let Phase::New(Ok(ask)) = &mut self.phase {
             ask.may_differ = true;
         }
         self
@@ -87,20 +87,20 @@ impl<T> Future for Step<'_, T> {
     type Output = Result<T, FlowError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { ledger, name, stage, read } = self.get_mut();
-        let is_asked = match std::mem::replace(stage, Stage::Over) {
-            Stage::New(Ok(ask)) => ledger.ask(*ask),
-            Stage::New(Err(why)) => {
+        let Self { ledger, name, phase, read } = self.get_mut();
+        let is_asked = match std::mem::replace(phase, Phase::Over) {
+            Phase::New(Ok(ask)) => ledger.ask(*ask),
+            Phase::New(Err(why)) => {
                 ledger.refuse(FailureKind::Program, format_args!("in the step `{name}`, {why}"));
                 false
             }
-            Stage::Asked => true,
-            Stage::Over => false,
+            Phase::Asked => true,
+            Phase::Over => false,
         };
         let polled =
             if is_asked { ledger.poll(name, context.waker(), *read) } else { Poll::Pending };
         if is_asked && polled.is_pending() {
-            *stage = Stage::Asked;
+            *phase = Phase::Asked;
         }
         polled
     }
@@ -108,7 +108,7 @@ impl<T> Future for Step<'_, T> {
 
 impl<T> Drop for Step<'_, T> {
     fn drop(&mut self) {
-        if let Stage::Asked = self.stage {
+        if let Phase::Asked = self.phase {
             self.ledger.drop_step(&self.name);
         }
     }

@@ -101,3 +101,21 @@ impl Trace {
         children.flat_map(lines).collect()
     }
 }
+
+#[workflow]
+async fn relay(flow: &Flow) -> Result<String, FlowError> {
+    flow.call("say", echo::with("hello".into(), false)).await
+}
+
+#[tokio::test]
+async fn a_workflow_has_a_span_around_its_calls() {
+    LazyLock::force(&EXPORTER);
+    let stage = Stage::new();
+    let runtime = stage.world.open(stage.builder().workflow::<relay>()).await;
+    let outcome = runtime.run::<relay>(relay::request().id("traced-workflow")).await.unwrap();
+    assert_eq!(outcome.exit, Exit::Completed);
+    assert_eq!(
+        Trace::of("traced-workflow").await.outline(),
+        ["invoke_workflow relay", "  execute_tool echo", "    inside the tool"]
+    );
+}

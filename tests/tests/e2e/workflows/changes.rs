@@ -154,3 +154,50 @@ async fn an_approved_call_does_not_run_for_code_that_would_make_another() {
     assert_eq!(end(desk.open::<small_refund>().await.resume("r").await).await, "null");
     assert_eq!(desk.log.lines(), ["refund 5"]);
 }
+
+#[workflow(name = "small_refund")]
+async fn replaced_refund(flow: &Flow) -> Result<(), FlowError> {
+    flow.call("refund-v2", refund::with(7)).await
+}
+
+#[workflow(name = "small_refund")]
+async fn retired_refund(flow: &Flow) -> Result<(), FlowError> {
+    flow.retire("refund");
+    flow.call("refund-v2", refund::with(7)).await
+}
+
+/// Approves the old call and then the new one.
+async fn assert_makes_the_new_call_alone<A: Agent>() {
+    let desk = Desk::new();
+    let runtime = desk.open::<small_refund>().await;
+    let waiting = runtime.run::<small_refund>(small_refund::request().id("r")).await.unwrap();
+    runtime.shut_down().await;
+    let runtime = desk.open::<A>().await;
+    let outcome =
+        runtime.approve("r", &waiting.pending[0].id).await.unwrap().outcome().await.unwrap();
+    let [new] = &outcome.pending[..] else { panic!("{outcome:#?}") };
+    assert_eq!(end(runtime.approve("r", &new.id).await).await, "null");
+    assert_eq!(desk.log.lines(), ["refund 7"]);
+}
+
+#[tokio::test]
+async fn an_approved_call_that_the_code_has_left_is_not_made() {
+    assert_makes_the_new_call_alone::<replaced_refund>().await;
+    assert_makes_the_new_call_alone::<retired_refund>().await;
+}
+
+#[workflow(name = "job")]
+async fn impatient(flow: &Flow, cents: u64) -> Result<u64, FlowError> {
+    flow.call("second", echo::with(2)).await?;
+    Ok(flow.call("first", pay::with(cents)).await?.cents)
+}
+
+#[tokio::test]
+async fn a_check_names_a_wait_that_is_gone_and_a_denial_ends_it() {
+    let desk = Desk::new();
+    let (problems, runtime) = deploy::<impatient>(&desk).await;
+    assert_eq!(problems.len(), 1, "{problems:?}");
+    assert_has(&problems[0], "the run waits at the step `go`");
+    let item = runtime.run_info("r").await.unwrap().pending.remove(0);
+    assert_eq!(end(runtime.deny("r", &item.id, "").await).await, "5");
+}

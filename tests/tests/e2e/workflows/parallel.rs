@@ -116,3 +116,26 @@ async fn a_cancel_ends_every_step_and_child() {
     let results = zeitlich_tests::results(&runtime, "t").await;
     assert!(results.len() == 5 && results.iter().all(|it| it.is_error), "{results:#?}");
 }
+
+/// Answers its cancellation with a fault.
+#[tool]
+async fn sulk(log: &Resource<Log>, context: &CallContext) -> Result<(), ToolError> {
+    log.add("begun");
+    context.cancelled().await;
+    Err(ToolError::stall("the bank is down"))
+}
+
+#[workflow]
+async fn outlast(flow: &Flow) -> Result<u32, FlowError> {
+    flow.either("race", flow.call("sulk", sulk::with()), flow.signal::<()>("stop")).await?;
+    flow.call("after", echo::with(1)).await
+}
+
+#[tokio::test]
+async fn the_fault_of_a_loser_is_not_the_workflows() {
+    let desk = Desk::new();
+    let runtime = desk.open::<outlast>().await;
+    let _handle = runtime.start::<outlast>(outlast::request().id("r")).await.unwrap();
+    zeitlich_tests::until(async || !desk.log.lines().is_empty()).await;
+    assert_eq!(end(runtime.signal("r", "stop", &()).await).await, "1");
+}

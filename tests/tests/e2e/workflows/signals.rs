@@ -112,3 +112,17 @@ async fn the_earlier_signal_wins_a_race_and_the_other_is_not_used_up() {
     desk.stage.gate.open();
     assert_eq!(handle.outcome().await.unwrap().into_output().unwrap(), "Second(1) 2");
 }
+
+#[workflow]
+async fn hurried(flow: &Flow) -> Result<Option<u32>, FlowError> {
+    flow.signal::<u32>("count").within(DAY).await
+}
+
+#[tokio::test]
+async fn json_in_a_string_is_a_string() {
+    let desk = Desk::new();
+    let runtime = desk.open::<hurried>().await;
+    runtime.run::<hurried>(hurried::request().id("r")).await.unwrap();
+    refusal(runtime.signal("r", "count", "5").await, RequestErrorKind::InvalidSignal);
+    assert_eq!(end(runtime.signal("r", "count", &5).await).await, "5");
+}

@@ -101,3 +101,34 @@ async fn a_time_out_and_a_panic_leave_it_unknown_too() {
     let outcome = desk.open::<doubtful>().await.run::<doubtful>(doubtful::request()).await.unwrap();
     assert_eq!(outcome.into_output().unwrap(), [true, true]);
 }
+
+/// Does not learn how its first call went.
+#[tool(idempotent)]
+async fn charge(log: &Resource<Log>, context: &CallContext) -> Result<u32, ToolError> {
+    log.add(context.idempotency_key());
+    if log.lines().len() == 1 { Err(ToolError::unknown("the line was cut")) } else { Ok(1) }
+}
+
+#[workflow]
+async fn contest(flow: &Flow) -> Result<u32, FlowError> {
+    let patient = async {
+        let _ = flow.sleep("patience", DAY).await;
+        flow.call("late", pay::with(1)).await
+    };
+    let outcome = flow.either("race", flow.call("charge", charge::with()), patient).await;
+    if outcome.is_err() {
+        flow.call("alert", echo::with(1)).await?;
+    }
+    outcome.map(|_| 1)
+}
+
+#[tokio::test]
+async fn a_call_that_is_made_again_keeps_its_key_and_wakes_no_loser() {
+    let desk = Desk::new();
+    let runtime = desk.open::<contest>().await;
+    let item = runtime.run::<contest>(contest::request().id("r")).await.unwrap().pending.remove(0);
+    assert_has(item.reason.as_ref().unwrap(), "the code has since taken `alert`,");
+    assert_eq!(end(runtime.approve("r", &item.id).await).await, "1");
+    let [first, second] = &desk.log.lines()[..] else { panic!("{:?}", desk.log.lines()) };
+    assert_eq!(first, second);
+}

@@ -41,7 +41,7 @@ const SITUATIONS: &str = "budget cancelled completed failed max_turns stalled wa
     time-out token-limit unknown gone-job freeze late-commit store-outage \
     store-error lost-answer resumed-stall overdue-item overdue-beside-work renewal kept unkept \
     spared lost-answers lagging-search open-request dialogue";
-const WORKFLOW_SITUATIONS: &str = "budget cancelled completed failed sleeping stalled \
+const WORKFLOW_SITUATIONS: &str = "cancelled completed failed sleeping stalled \
     waiting_for_input child grandchild crash freeze unknown signal time-up replayed-race replayed-steps \
     resumed-stall restore fork";
 const EMBEDDED_SITUATIONS: &str = "take-over take-over-from-frozen";
@@ -130,7 +130,7 @@ fn workflows_keep_every_promise_on_the_embedded_engine() {
     check_promises(
         EngineKind::Embedded,
         WORKFLOW_SEEDS..WORKFLOW_SEEDS + 400,
-        &[WORKFLOW_SITUATIONS],
+        &[WORKFLOW_SITUATIONS, "budget"],
     );
 }
 

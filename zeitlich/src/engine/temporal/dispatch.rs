@@ -196,5 +196,5 @@ impl ActivityRun<'_> {
 }
 
 fn has_waited(start: &Start) -> bool {
-    !(start.decided.is_empty() && start.signals.is_empty())
+    start.cancelled || !(start.decided.is_empty() && start.signals.is_empty())
 }

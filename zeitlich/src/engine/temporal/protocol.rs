@@ -218,7 +218,7 @@ pub(in crate::engine) struct DueStep {
     pub(in crate::engine) heartbeat_ms: u64,
     pub(in crate::engine) timeout_ms: u64,
     pub(in crate::engine) attempts: u32,
-    /// Whether it goes on after a wait, and so is due although the workflow has known it.
+    /// Whether it may go on after a wait, and so is due although the workflow has known it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(in crate::engine) has_waited: bool,
 }

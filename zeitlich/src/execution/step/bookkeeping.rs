@@ -1,16 +1,19 @@
 //! The steps that only write to the store.
 
-use super::{Finished, Scope, flow, result};
+use std::time::SystemTime;
+
+use super::{Finished, Scope, result};
 use crate::session::{KeptId, Note, Start, Step, StepResult};
 use crate::store::{KeptRecord, Write};
 use crate::types::message::Message;
 use crate::types::state_history::StateChange;
 use crate::types::thread_state::{ThreadState, ToolState};
+use crate::types::{PendingItem, PendingKind};
 
 /// Finishes a step that only writes to the store, and so need not be recorded as begun first.
 pub(crate) fn bookkeeping(scope: &Scope, start: &Start) -> Option<Finished> {
     let writes = match &start.step {
-        Step::Delay(time) => return Some(flow::delay(scope, start, *time).into()),
+        Step::Delay(time) => return Some(delay(scope, start, *time).into()),
         Step::Wait(at) => {
             let answer =
                 |call| result::answer(scope, *at, &call, Err(result::not_run(scope)), None);
@@ -103,4 +106,13 @@ fn tell(position: u32, note: Note) -> Write {
         }
     };
     Write::Message(position, Message::user(text))
+}
+
+/// The result of the step that keeps a run from starting before `time`.
+fn delay(scope: &Scope, start: &Start, time: SystemTime) -> StepResult {
+    if start.cancelled || !start.decided.is_empty() || time <= scope.now() {
+        return StepResult::Done;
+    }
+    let item = scope.item(scope.item_id("start"), PendingKind::Sleep, "start");
+    StepResult::Waits(vec![PendingItem { deadline: Some(time), ..item }])
 }

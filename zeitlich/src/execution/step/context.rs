@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::Scope;
@@ -16,6 +17,7 @@ use crate::types::seen::{Seen, Sight};
 use crate::types::state_history::StateChange;
 use crate::types::thread_state::ThreadState;
 use crate::util::sync::lock;
+use crate::util::text::hex;
 
 impl Scope {
     /// `call_id` is empty for a hook that belongs to no call. At first the state can only be read.
@@ -33,7 +35,7 @@ impl Scope {
             run: Arc::clone(&self.run),
 
             call_id: call_id.to_owned(),
-            key: self.step_key(step),
+            key: self.call_key(step, call_id),
             sandbox,
             sight: None,
             resumed: None,
@@ -100,8 +102,16 @@ impl Scope {
         vec![state.into(), Write::StateChange(change)]
     }
 
+    /// A workflow's call that a person has had made again is another step, and keeps its key.
+    fn call_key(&self, step: StepId, call_id: &str) -> String {
+        if !self.is_workflow || call_id.is_empty() {
+            return self.step_key(step);
+        }
+        self.step_key(hex(&Sha256::digest(call_id)[..12]))
+    }
+
     fn turn_key(&self, reply: u32) -> String {
-        self.step_key(reply.into())
+        self.step_key(reply)
     }
 }
 

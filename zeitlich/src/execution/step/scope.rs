@@ -16,7 +16,7 @@ use crate::execution::registry::Registry;
 use crate::execution::trace::RunSpan;
 use crate::model::WorkClock;
 use crate::sandbox::{DefaultEnv, SandboxOptions};
-use crate::session::{CallRef, Input, Session, Start, StepId};
+use crate::session::{CallRef, Input, Session, Start};
 use crate::store::{FenceWatch, RunKey, RunRecord, RunStore, StoreRetry, Write};
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::message::{Content, Message, ToolCall};
@@ -160,7 +160,7 @@ impl Scope {
     }
 
     /// The same for every attempt at a step, and for no other step anywhere.
-    pub(super) fn step_key(&self, step: StepId) -> String {
+    pub(super) fn step_key(&self, step: impl Display) -> String {
         step_key(&self.nonce, step)
     }
 
@@ -314,7 +314,7 @@ impl Scope {
     }
 }
 
-pub(super) fn step_key(nonce: &str, step: StepId) -> String {
+pub(super) fn step_key(nonce: &str, step: impl Display) -> String {
     format!("{nonce}-{step}")
 }
 

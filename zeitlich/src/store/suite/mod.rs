@@ -50,6 +50,8 @@ mod ownership;
 mod races;
 pub(super) mod records;
 mod runs;
+#[cfg(feature = "schedules")]
+mod schedules;
 #[cfg(feature = "redis")]
 pub(super) mod servers;
 #[cfg(feature = "redis")]

@@ -109,8 +109,11 @@ impl World {
         let node = self.shape.node(agent);
         let rule = node.outline.rule().and_then(Result::ok).map(|rule| rule.lifecycle);
         let continues = rule.is_some_and(|it| it.start == SandboxSource::Agent(Mode::Continue));
+        // What an earlier run was spared stays until a run completes.
+        let was_spared =
+            self.things[number_of(kept).unwrap()].is_listed && *exit != Exit::Completed;
         let is_for_thread = rule.is_some_and(|it| it.is_default)
-            && (continues || !matches!(exit, Exit::Completed | Exit::Cancelled));
+            && (continues || was_spared || !matches!(exit, Exit::Completed | Exit::Cancelled));
         let is_wanted = is_for_thread
             || matches!(
                 (node.shutdown, kept.sandbox_id(), is_paused),

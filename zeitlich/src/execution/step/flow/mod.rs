@@ -8,12 +8,11 @@ mod waits;
 pub(super) use adopt::adopt;
 use output::Output;
 use waits::Sent;
-pub(super) use waits::delay;
 
 use super::{Fault, Finished, Scope};
 use crate::agent::ledger::{Ask, Stage, own};
 use crate::execution::registry::Registered;
-use crate::execution::replay::{MAX_OPEN_STEPS, MAX_STEPS, Replay};
+use crate::execution::replay::{MAX_OPEN_STEPS, MAX_STEPS, Replay, no_longer_awaited};
 use crate::session::StepResult;
 use crate::types::{Failure, FailureKind, FlowErrorKind};
 use crate::util::sync::lock;
@@ -47,9 +46,12 @@ fn with_code<T>(
     decided
 }
 
-/// Why this build cannot go on with the run.
-pub(super) fn check(scope: &Scope, agent: &Registered) -> Result<(), Failure> {
-    with_code(scope, agent, |_, _| Ok(()))
+/// Why this build cannot go on with the run, or would not make the call of the step `call`.
+pub(super) fn check(scope: &Scope, agent: &Registered, call: Option<&str>) -> Result<(), Failure> {
+    with_code(scope, agent, |code, _| {
+        let unreached = call.filter(|name| code.replay.ledger.stage(name) == Stage::Unreached);
+        unreached.map_or(Ok(()), |name| Err(no_longer_awaited(name)))
+    })
 }
 
 pub(super) async fn decide(scope: &Scope) -> Result<Finished, Fault> {
@@ -95,7 +97,7 @@ fn go_on(
         output.decided.is_due |= call.name == own::SIGNAL && sent.has_signal_for(&call);
         output.begin(call);
     }
-    let dropped = replay.open.values().filter(|it| replay.ledger.stage(&it.name) == Stage::Dropped);
+    let dropped = replay.open.values().filter(|it| replay.ledger.is_given_up(&it.name));
     output.decided.dropped.extend(dropped.map(|it| it.at));
     waits::resolve(&mut output, sent);
     Ok(output.finish())

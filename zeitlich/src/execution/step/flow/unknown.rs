@@ -4,11 +4,12 @@
 
 use super::output::Output;
 use super::waits::Sent;
-use crate::agent::ledger::{Ask, read_json};
+use crate::agent::ledger::{Ask, read_result};
 use crate::session::StepResult;
 use crate::tool::{ToolError, ToolOutput};
 use crate::types::inbox::Decision;
 use crate::types::{Failure, FailureKind, FlowError, PendingItem, PendingKind};
+use crate::util::text::excerpt;
 
 /// None for any other error. Otherwise it adds the decision to `output`, or gives the stall.
 pub(super) fn settle(
@@ -33,7 +34,7 @@ pub(super) fn settle(
             }
             Some(Decision::Answer(text)) => {
                 let answer = ToolOutput::text(text);
-                if let Err(why) = read_json(&answer.to_json(), fits) {
+                if let Err(why) = read_result(&answer.to_json(), fits) {
                     reason = format!("the last answer is not a result of `{}` ({why})", call.name);
                     tries += 1;
                     continue;
@@ -49,6 +50,14 @@ pub(super) fn settle(
         call.name
     );
     let cause = Failure::new(FailureKind::UnknownOutcome, cause);
+    // The code may have undone the call, and nothing undoes that.
+    let later = replay.effects_after(position);
+    if !later.is_empty() {
+        let later = excerpt(&later.join("`, `"), 1000).to_string();
+        reason = format!(
+            "{reason}; the code has since taken `{later}`, whose effects stay whatever you decide"
+        );
+    }
     let item = PendingItem {
         arguments: call.arguments().to_owned(),
         reason: Some(reason),

@@ -1,17 +1,15 @@
 //! Ending sleeps and waits for signals, in the order in which things came to the inbox.
 
 use std::collections::HashMap;
-use std::time::SystemTime;
 
 use super::output::{Output, arguments, wait_id};
 use crate::agent::ledger::{Ask, Stage, read_json};
 use crate::execution::replay::Replay;
 use crate::execution::step::{Scope, result};
-use crate::session::{Start, StepResult};
 use crate::tool::ToolError;
+use crate::types::FlowErrorKind;
 use crate::types::inbox::{Decision, InboxEntry};
 use crate::types::message::{Content, ToolCall, ToolResult};
-use crate::types::{FlowErrorKind, PendingItem, PendingKind};
 
 /// The numbers of the inbox's entries.
 #[derive(Default)]
@@ -94,17 +92,4 @@ pub(super) fn resolve(output: &mut Output<'_>, sent: &mut Sent) {
         output.decided.resolved.push(at);
         output.store(&call, result);
     }
-}
-
-/// The result of the step that keeps a run from starting before `time`.
-pub(in crate::execution::step) fn delay(
-    scope: &Scope,
-    start: &Start,
-    time: SystemTime,
-) -> StepResult {
-    if start.cancelled || !start.decided.is_empty() || time <= scope.now() {
-        return StepResult::Done;
-    }
-    let item = scope.item(scope.item_id("start"), PendingKind::Sleep, "start");
-    StepResult::Waits(vec![PendingItem { deadline: Some(time), ..item }])
 }

@@ -1,0 +1,8 @@
+use zeitlich::prelude::*;
+
+#[workflow]
+fn settle(_flow: &Flow) -> Result<(), FlowError> {
+    Ok(())
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use zeitlich::prelude::*;
+
+#[workflow]
+pub struct Settle;
+
+fn main() {}
