@@ -67,6 +67,18 @@ async fn best_of(flow: &Flow, texts: Vec<String>) -> Result<String, FlowError> {
     flow.call("read", sh::with("cat base answer".into())).await
 }
 
+#[tool(approval)]
+async fn tip() -> std::io::Result<()> {
+    std::fs::write("tipped", "")
+}
+
+#[workflow]
+async fn hurry(flow: &Flow) -> Result<bool, FlowError> {
+    let patience = flow.sleep("patience", std::time::Duration::from_secs(4));
+    let winner = flow.either("race", flow.call("tip", tip::with()), patience).await?;
+    Ok(matches!(winner, zeitlich::workflow::Either::First(())))
+}
+
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
     #[cfg(feature = "mcp")]
@@ -76,7 +88,9 @@ async fn main() -> std::process::ExitCode {
         );
     }
     if std::env::var_os("WITH_WORKFLOWS").is_some() {
+        let each_second = zeitlich::workflow::Schedule::new("tick", "* * * * * *", "UTC");
         let builder = Runtime::builder().workflow::<best_of>().workflow::<checkout>();
+        let builder = builder.schedule::<hurry>(each_second, hurry::request());
         return zeitlich::cli::main(builder.provider(Local::new("local").shell(ShellKind::Host)))
             .await;
     }

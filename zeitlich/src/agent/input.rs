@@ -12,7 +12,7 @@ use crate::util::lossless;
 
 /// A type that can be an agent's `input`: any that has `Serialize`, `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be an agent's input",
+    message = "`{Self}` cannot be the input of an agent or a workflow",
     label = "needs `Serialize`, `Deserialize` and `JsonSchema`",
     note = "add `#[derive(Serialize, Deserialize, JsonSchema)]` to the type"
 )]

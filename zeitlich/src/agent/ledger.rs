@@ -75,6 +75,8 @@ struct Book {
     moves: u64,
     /// Whether the code that runs now has lost a race, and so must begin nothing.
     has_lost: bool,
+    /// The unknown outcome that the code has read since it last began a step.
+    unknown: Option<FlowError>,
     mistake: Option<Failure>,
 }
 
@@ -94,12 +96,16 @@ impl Ledger {
         let entry = book.entries.entry(name.clone()).or_default();
         if entry.stage != Stage::Unreached {
             let why = format!(
-                "two steps are named `{name}`; give each its own name, as by adding an id or a count"
+                "two steps are named `{name}`; give each its own name{}, as by adding an id or a count",
+                if ask.call.name == own::SIGNAL { " with `.named(...)`" } else { "" }
             );
             return book.refuse(FailureKind::Program, why);
         }
         if book.has_lost && entry.stored.is_none() {
             return false;
+        }
+        if ask.call.name != own::RACE {
+            book.unknown = None;
         }
         (entry.stage, entry.ask) = (Stage::Awaited, Some(ask));
         if entry.stored.is_none() {
@@ -140,8 +146,12 @@ impl Ledger {
                 }
             },
         };
-        if outcome.is_ok() {
-            **entry = Entry::default();
+        match &outcome {
+            Ok(_) => **entry = Entry::default(),
+            Err(error) if error.is_unknown() && !book.has_lost => {
+                book.unknown = Some(error.clone())
+            }
+            Err(_) => {}
         }
         entry.stage = Stage::Read;
         book.awaited -= 1;
@@ -257,6 +267,10 @@ impl Ledger {
         lock(&self.0).moves
     }
 
+    pub(crate) fn last_unknown(&self) -> Option<FlowError> {
+        lock(&self.0).unknown.clone()
+    }
+
     pub(crate) fn mistake(&self) -> Option<Failure> {
         lock(&self.0).mistake.clone()
     }
@@ -286,7 +300,8 @@ impl Book {
             ),
             Some(path) if !ask.may_differ => format!(
                 "the arguments of the step `{name}` differ from the stored ones at `{}`; go back to \
-                 the earlier build, or keep the stored step with `.even_if_changed()`",
+                 the earlier build, or keep the stored step with `.even_if_changed()`; if the code \
+                 is the same, look for what varies, such as the order of a `HashMap`",
                 excerpt(&path, 200)
             ),
             _ => return true,

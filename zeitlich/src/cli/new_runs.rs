@@ -20,6 +20,11 @@ pub(super) async fn run(program: &Program, run: Run, json: bool) -> Result<u8, C
     let program = &program.offering(Offer::of(&flags.agent.access)?)?;
     let mut settings = program.settings(&flags.agent, place)?;
     settings.copy_of = copy.map(|path| program.named_directory("--copy", &path)).transpose()?;
+    // A workflow holds no conversation, and may take no input.
+    let prompt = match prompt {
+        None if program.starts_a_workflow(agent.as_deref())? => Some("null".to_owned()),
+        given => given,
+    };
     if prompt.is_none() && (json || flags.id.is_some() || !keyboard::is_there()) {
         return Err(CliError::Usage(
             "give a prompt, or - to read it from stdin; a conversation needs a terminal, and \

@@ -291,6 +291,13 @@ impl Program {
         Ok(())
     }
 
+    pub(super) fn starts_a_workflow(&self, named: Option<&str>) -> Result<bool, Error> {
+        let description = self.describe()?;
+        let names = description.top_level_names();
+        let name = named.or(names.first().copied().filter(|_| names.len() == 1));
+        Ok(description.agents.iter().any(|it| it.is_workflow && Some(&*it.name) == name))
+    }
+
     /// The agent that `run` starts, once it is known to have a model.
     pub(super) fn agent(
         &self,

@@ -86,9 +86,9 @@ pub(super) fn summary(outcome: &Outcome, places: &Places) {
     terminal::note_diff(&super::decide::list(run_id, &outcome.pending, places.files.as_deref()));
     match exit {
         Exit::Stalled(why) if why.kind() == FailureKind::UnknownOutcome => {}
-        Exit::Sleeping => {
-            terminal::note("`serve` or `worker` wakes it in time, and so does a later `resume`\n")
-        }
+        Exit::Sleeping => terminal::note(
+            "`serve` wakes it in time, as does a Temporal worker, and so does a later `resume`\n",
+        ),
         Exit::Stalled(_) => terminal::note(format_args!("mend that, then `resume {run_id}`\n")),
         Exit::MaxTurns => {
             terminal::note(format_args!("go on with `run PROMPT --thread {thread_id}`\n"))

@@ -268,12 +268,3 @@ impl Replay {
             || own::is_effect(&callee) && !agent.callables().any(|it| it == callee)
     }
 }
-
-/// Why a run does not go on with an open step.
-pub(crate) fn no_longer_awaited(step: &str) -> Failure {
-    let message = format_args!(
-        "the run waits at the step `{step}`, which the code does not reach; put it back, or call \
-         `flow.retire(\"{step}\")` and deny what the run waits for"
-    );
-    Failure::new(FailureKind::Misfit, message)
-}

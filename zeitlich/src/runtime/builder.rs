@@ -190,8 +190,10 @@ impl RuntimeBuilder {
         let (options, registries) = (database.into(), self.registries()?);
         let runtime = options.runtime_on(options.open().await?, registries)?;
         #[cfg(feature = "schedules")]
-        if options.keep_deadlines && !options.sqlite.read_only {
-            schedules.keep(&runtime);
+        match (options.sqlite.read_only, options.keep_deadlines) {
+            (true, _) => {}
+            (false, true) => drop(schedules.keep(&runtime)),
+            (false, false) => return Ok(super::Runtime { schedules: schedules.into(), ..runtime }),
         }
         Ok(runtime)
     }

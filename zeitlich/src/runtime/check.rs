@@ -11,7 +11,7 @@ use super::Runtime;
 use crate::error::Error;
 use crate::execution::fit::{self, Misfit, ProblemKind, StoredCall};
 use crate::execution::registry::{Registered, Registry, RunLabels};
-use crate::execution::replay::{Replay, no_longer_awaited};
+use crate::execution::replay::Replay;
 use crate::execution::request::{has_context, last_run};
 use crate::execution::step::misfit::has_one_call;
 use crate::execution::step::subagent::child_key_of;
@@ -240,8 +240,14 @@ fn check_code(replay: &Replay, agent: &Registered) -> Vec<Misfit> {
         );
         Misfit::new(ProblemKind::Workflow, message)
     });
-    let open = replay.left_open(agent, &new).into_iter();
-    let open = open.map(|call| Misfit::new(ProblemKind::Workflow, no_longer_awaited(&call.id)));
+    let open = replay.left_open(agent, &new).into_iter().map(|call| {
+        let message = format_args!(
+            "the run waits at the step `{0}`, which the code no longer reaches; put it back, or \
+             call `flow.retire(\"{0}\")` and deny its item after the deploy",
+            call.id
+        );
+        Misfit::new(ProblemKind::Workflow, message)
+    });
     lost.chain(open).collect()
 }
 

@@ -69,6 +69,9 @@ pub struct Runtime {
     namespace: Arc<str>,
     #[cfg(feature = "sqlite")]
     database: Option<Arc<backup::Database>>,
+    /// Those that only its recovery keeps.
+    #[cfg(feature = "schedules")]
+    schedules: Arc<schedules::Schedules>,
 }
 
 impl Runtime {
@@ -84,6 +87,8 @@ impl Runtime {
             namespace: "".into(),
             #[cfg(feature = "sqlite")]
             database: None,
+            #[cfg(feature = "schedules")]
+            schedules: Arc::default(),
         }
     }
 

@@ -138,8 +138,13 @@ impl Runtime {
         let (report, failures) = mpsc::channel(UNREAD_FAILURES);
         let (sweeper, runtime) =
             (self.sweeper(Sweep::Everything { namespace, report }), self.clone());
+        #[cfg(feature = "schedules")]
+        let schedules =
+            Vec::from_iter(self.schedules.keep(self).into_iter().map(AbortOnDropHandle::new));
         let task = tokio::spawn(async move {
             let _keeps_the_engine = runtime;
+            #[cfg(feature = "schedules")]
+            let _keeps_the_schedules = schedules;
             sweeper.run().await;
         });
         Recovery { failures, _task: AbortOnDropHandle::new(task) }

@@ -6,6 +6,8 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
+use tokio::task::JoinHandle;
+
 use super::{Runtime, RuntimeBuilder};
 use crate::agent::{Agent, Outline};
 use crate::engine::Engine;
@@ -27,6 +29,7 @@ pub(super) struct Scheduled {
 }
 
 /// The schedules of a builder, once they are known to be valid.
+#[derive(Default)]
 pub(super) struct Schedules(Vec<(Scheduled, Ticks)>);
 
 impl RuntimeBuilder {
@@ -67,13 +70,14 @@ impl RuntimeBuilder {
 }
 
 impl Schedules {
-    /// Keeps them for as long as the runtime lives.
-    pub(super) fn keep(self, runtime: &Runtime) {
+    /// Keeps them for as long as the runtime lives, unless the tasks are aborted.
+    pub(super) fn keep(&self, runtime: &Runtime) -> Vec<JoinHandle<()>> {
         let (engine, store) = (Arc::downgrade(&runtime.engine), Arc::downgrade(&runtime.store));
-        for (scheduled, ticks) in self.0 {
+        let tasks = self.0.iter().cloned().map(|(scheduled, ticks)| {
             let registries = Arc::clone(&runtime.registries);
-            tokio::spawn(scheduled.keep(ticks, registries, store.clone(), engine.clone()));
-        }
+            tokio::spawn(scheduled.keep(ticks, registries, store.clone(), engine.clone()))
+        });
+        tasks.collect()
     }
 }
 

@@ -63,7 +63,13 @@ impl Session {
             if self.exit.is_some() {
                 return steps;
             }
-            steps = upkeep.map_or_else(|| self.ready_calls(), |step| vec![step]);
+            let is_flow_open = is_open(self, |step| matches!(step, Step::Flow));
+            let is_held = self.flow.is_due && !is_flow_open || self.is_code_at_work();
+            steps = match upkeep {
+                Some(step) => vec![step],
+                None if is_held => Vec::new(),
+                None => self.ready_calls(),
+            };
         }
         // Notes are for a model.
         self.take_note();
@@ -75,12 +81,24 @@ impl Session {
         steps
     }
 
+    /// No call begins until the code has seen all that has come, since that may end a race.
+    pub(super) fn is_code_at_work(&self) -> bool {
+        let is_at_work = |it: &Pending| matches!(it.status, Status::Due | Status::Running);
+        self.plan.is_workflow
+            && self.pending.values().any(|it| matches!(it.step, Step::Flow) && is_at_work(it))
+    }
+
     pub(super) fn decided(&mut self, decided: Decided) {
-        let Decided { calls, waits, resolved, dropped, is_due, end } = decided;
+        let Decided { calls, waits, resolved, dropped, awaited, is_due, end } = decided;
         self.flow.is_due |= is_due;
         self.pending
             .retain(|_, it| !matches!(it.step, Step::Wait(call) if resolved.contains(&call)));
         self.drop_calls(|call| end.is_some() || dropped.contains(&call));
+        for pending in self.pending.values_mut().filter(|it| it.waits_for_code()) {
+            if pending.step.call().is_some_and(|call| awaited.contains(&call)) {
+                pending.status = Status::Due;
+            }
+        }
         self.batch.add(calls);
         for (call, item) in waits {
             let waiting = Pending {

@@ -201,7 +201,7 @@ impl Session {
     }
 
     fn commands(&mut self) -> Vec<Command> {
-        let stops = self.stopped_steps();
+        let (stops, is_code_at_work) = (self.stopped_steps(), self.is_code_at_work());
         let mut commands = Vec::new();
         for (&id, pending) in &mut self.pending {
             let cancelled = stops(pending);
@@ -220,6 +220,13 @@ impl Session {
                 Status::Running | Status::Cancelling => continue,
                 Status::Stalled(_) | Status::Waiting if !(self.aborted || cancelled) => continue,
                 Status::Due | Status::Stalled(_) | Status::Waiting if is_held => continue,
+                Status::Due
+                    if is_code_at_work
+                        && !(cancelled || pending.interrupted || pending.decided.is_empty())
+                        && pending.step.call().is_some() =>
+                {
+                    continue;
+                }
                 // It is not marked as begun, so the next driver does not take it for interrupted.
                 Status::Due | Status::Stalled(_) | Status::Waiting
                     if self.is_draining && !pending.step.only_writes() =>

@@ -69,6 +69,13 @@ impl Pending {
         matches!(self.status, Status::Running | Status::Cancelling)
     }
 
+    /// Whether it is a call that has been decided, and that a workflow's code has yet to reach.
+    pub(super) fn waits_for_code(&self) -> bool {
+        matches!(self.step, Step::Tool { .. })
+            && self.status == Status::Waiting
+            && self.items.is_empty()
+    }
+
     pub(super) fn start(
         &self,
         id: StepId,

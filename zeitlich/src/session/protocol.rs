@@ -444,6 +444,8 @@ pub(crate) struct Decided {
     pub(crate) resolved: Vec<CallRef>,
     /// The calls that the code no longer awaits.
     pub(crate) dropped: Vec<CallRef>,
+    /// The open calls that it awaits.
+    pub(crate) awaited: Vec<CallRef>,
     /// Whether the code can go on at once.
     pub(crate) is_due: bool,
     pub(crate) end: Option<Result<(), Failure>>,

@@ -13,7 +13,10 @@ impl Session {
             self.progress.usage += usage;
         }
         match result {
-            StepResult::Waits(items) => pending.wait_for(items, None),
+            StepResult::Waits(items) => {
+                pending.wait_for(items, None);
+                self.flow.is_due |= self.plan.is_workflow && pending.waits_for_code();
+            }
             StepResult::Stalled { cause, items } => pending.wait_for(items, Some(cause)),
             StepResult::Failed { failure, recoverable: true, .. }
             | StepResult::FailedWithSandbox { failure, recoverable: true, .. }

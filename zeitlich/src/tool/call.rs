@@ -72,7 +72,7 @@ impl<T: Serialize> CallArgument for T {}
 #[diagnostic::on_unimplemented(
     message = "a workflow cannot read `{Self}` from a step",
     label = "needs `Deserialize`, since the value is stored",
-    note = "add `#[derive(Deserialize)]` to the type"
+    note = "add `#[derive(Deserialize)]` to the type, or name one, as in `flow.signal::<bool>`"
 )]
 pub trait StepValue: DeserializeOwned {}
 

@@ -38,7 +38,6 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// Two lower-case hexadecimal digits for each byte.
-#[cfg(any(feature = "http-model", feature = "local", feature = "mcp", feature = "s3"))]
 pub(crate) fn hex(bytes: &[u8]) -> String {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
     let halves = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);

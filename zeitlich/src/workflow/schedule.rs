@@ -58,6 +58,7 @@ impl Schedule {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Ticks {
     cron: Cron,
     zone: TimeZone,

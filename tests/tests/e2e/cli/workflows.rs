@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use zeitlich_tests::on_temporal;
 
-use super::process::Launch;
+use super::process::{Launch, eventually};
 use super::scene::{AGENTS, Scene};
 
 fn command(scene: &Scene, args: &[&str]) -> Launch {
@@ -79,4 +79,25 @@ fn a_kill_at_any_point_leaves_no_fork_behind() {
             Vec::from_iter(scene.files("local").into_iter().filter(|it| it.ends_with("base")));
         assert_eq!(left, [""; 0].map(std::path::PathBuf::from));
     }
+}
+
+#[test]
+fn an_approval_after_the_race_is_lost_makes_no_call() {
+    let scene = Scene::offline(AGENTS);
+    let run = |args: &[&str]| command(&scene, args);
+    let waiting = run(&["run", "--agent", "hurry", "--id", "r", "--json"]).exits(3).json();
+    let item = waiting["pending"].as_array().unwrap().iter().find(|it| it["kind"] == "approval");
+    std::thread::sleep(Duration::from_millis(4100));
+    run(&["approve", "r", item.unwrap()["id"].as_str().unwrap()]).exits(0).prints(&["false"]);
+    assert!(!scene.files("").iter().any(|it| it.ends_with("tipped")));
+}
+
+#[test]
+fn serve_keeps_the_schedules() {
+    let scene = Scene::offline(AGENTS);
+    let server = super::serve::serve(&scene, &[]).env("WITH_WORKFLOWS", "1").start();
+    eventually(|| server.stdout().contains("token: "));
+    eventually(|| {
+        command(&scene, &["runs", "--json"]).exits(0).json().to_string().contains("tick@")
+    });
 }

@@ -201,3 +201,21 @@ async fn a_check_names_a_wait_that_is_gone_and_a_denial_ends_it() {
     let item = runtime.run_info("r").await.unwrap().pending.remove(0);
     assert_eq!(end(runtime.deny("r", &item.id, "").await).await, "5");
 }
+
+#[workflow(name = "small_refund")]
+async fn announced_refund(flow: &Flow) -> Result<(), FlowError> {
+    flow.call("fee", pay::with(1)).await?;
+    flow.sleep("notice", MOMENT).await?;
+    flow.call("refund", refund::with(5)).await
+}
+
+#[tokio::test]
+async fn an_approved_call_waits_for_the_steps_that_were_added_before_it() {
+    let desk = Desk::new();
+    let runtime = desk.open::<small_refund>().await;
+    let waiting = runtime.run::<small_refund>(small_refund::request().id("r")).await.unwrap();
+    runtime.shut_down().await;
+    let runtime = desk.open::<announced_refund>().await;
+    assert_eq!(end(runtime.approve("r", &waiting.pending[0].id).await).await, "null");
+    assert_eq!(desk.log.lines(), ["pay 1", "refund 5"]);
+}

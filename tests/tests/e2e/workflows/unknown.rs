@@ -132,3 +132,15 @@ async fn a_call_that_is_made_again_keeps_its_key_and_wakes_no_loser() {
     let [first, second] = &desk.log.lines()[..] else { panic!("{:?}", desk.log.lines()) };
     assert_eq!(first, second);
 }
+
+#[workflow]
+async fn reworded(flow: &Flow) -> Result<u32, FlowError> {
+    Ok(flow.call("charge", charge::with()).await.map_err(|why| format!("cannot charge: {why}"))?)
+}
+
+#[tokio::test]
+async fn an_error_in_other_words_still_asks_a_person() {
+    let desk = Desk::new();
+    let outcome = desk.open::<reworded>().await.run::<reworded>(reworded::request()).await.unwrap();
+    assert_has(&stall(&outcome, FailureKind::UnknownOutcome), "the step `charge`");
+}

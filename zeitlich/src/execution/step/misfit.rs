@@ -21,20 +21,21 @@ pub(crate) fn check(scope: &Scope, start: &Start) -> Result<(), Failure> {
     }
     let agent = scope.registry.agent(start.handed_to.as_ref().unwrap_or(&scope.run.agent))?;
     fit::kind(agent, scope.is_workflow)?;
-    let call = start.planned.as_ref().and_then(|planned| scope.call(planned.call).ok());
-    if let Some((planned, call)) = start.planned.as_ref().zip(call.as_ref()) {
+    if let Some(planned) = &start.planned
+        && let Ok(call) = scope.call(planned.call)
+    {
         if agent.tool(&call.name).is_some_and(|(spec, _)| tool::has_unknown_outcome(spec, start)) {
             return Ok(());
         }
         let is_alone =
             !scope.is_workflow && scope.read(planned.call.reply, has_one_call).unwrap_or_default();
         let shown = start.decided.last().map(|(item, _)| item);
-        fit::call(agent, &StoredCall { call, planned, shown, is_alone })?;
+        fit::call(agent, &StoredCall { call: &call, planned, shown, is_alone })?;
     }
     fit::agent(agent, &scope.run.context, &scope.state().current)?;
     // A call that waited must not run for code that would now make another.
     if scope.is_workflow && (matches!(start.step, Step::Flow) || !start.decided.is_empty()) {
-        flow::check(scope, agent, call.as_ref().map(|call| call.id.as_str()))?;
+        flow::check(scope, agent)?;
     }
     Ok(())
 }

@@ -11,12 +11,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::{self, Gate};
 use super::result::{answer, answer_with};
-use super::{Fault, Finished, Scope, history, hooks, result, sandbox, subagent};
+use super::{Fault, Finished, Scope, flow, history, hooks, result, sandbox, subagent};
 use crate::agent::subagent_tool;
 use crate::execution::fit;
 use crate::execution::registry::Registered;
 use crate::hook::ToolUse;
-use crate::session::{CallEffect, CallRef, SandboxRef, Start};
+use crate::session::{CallEffect, CallRef, SandboxRef, Start, StepResult};
 use crate::tool::output::MAX_TEXT_BYTES;
 use crate::tool::wait::Wait;
 use crate::tool::{
@@ -68,6 +68,10 @@ pub(super) async fn run(
     };
     if has_unknown_outcome(spec, start) {
         return refuse(ToolError::unknown(UNKNOWN), None);
+    }
+    let has_waited = !(start.decided.is_empty() || start.interrupted);
+    if scope.is_workflow && has_waited && !flow::has_reached(scope, agent, &call.id)? {
+        return Ok(StepResult::Waits(Vec::new()).into());
     }
     let written =
         sandbox.as_ref().filter(|_| spec.needs.sandbox == Access::Write && !spec.by_caller);

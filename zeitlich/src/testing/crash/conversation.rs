@@ -64,6 +64,16 @@ impl Conversation {
         let (store, clock) = (database.open().await?, builder.parts.limits.clock.clone().movable());
         let runtime =
             database.runtime_on(Arc::clone(&store), builder.clock(&clock).registries()?)?;
+        let workflows =
+            runtime.registry().agents.values().filter_map(|it| it.definition.code.as_ref());
+        let is_taken = |name: &str| {
+            workflows
+                .clone()
+                .any(|it| it.takes_other_signals || it.signals.iter().any(|(it, _)| *it == name))
+        };
+        if let Some((name, _)) = decisions.signals.iter().find(|(name, _)| !is_taken(name)) {
+            return Err(format!("no workflow takes the signal `{name}` of `Trial::signal`").into());
+        }
         let injector = Arc::clone(injector);
         let mut deployment =
             Deployment { runtime, agent, database, store, clock, injector, was_resumed: false };

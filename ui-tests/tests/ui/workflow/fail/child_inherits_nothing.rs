@@ -1,8 +1,11 @@
 use zeitlich::prelude::*;
 
+#[tool]
+async fn run(_shell: &Shell) {}
+
 subagent! {
     /// Codes.
-    Coder { system: "Code.", tools: [Bash], sandbox: inherit }
+    Coder { system: "Code.", tools: [run], sandbox: inherit }
 }
 
 #[workflow]

@@ -1,6 +1,7 @@
 use zeitlich::prelude::*;
 
-zeitlich::testing::fake_provider!(Basic, caps = []);
+#[sandbox_slot(id = "basic", caps = [])]
+struct Basic;
 
 #[workflow(sandbox = Basic { source: inherit, continuation: fork })]
 async fn settle(flow: &Flow) -> Result<(), FlowError> {

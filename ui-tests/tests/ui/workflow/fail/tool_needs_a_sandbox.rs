@@ -1,8 +1,11 @@
 use zeitlich::prelude::*;
 
+#[tool]
+async fn run(_shell: &Shell) {}
+
 #[workflow]
 async fn settle(flow: &Flow) -> Result<(), FlowError> {
-    flow.call("write", FileWrite::with("a".into(), "b".into())).await.map(drop)
+    flow.call("run", run::with()).await
 }
 
 fn main() {}

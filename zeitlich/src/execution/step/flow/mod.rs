@@ -12,7 +12,7 @@ use waits::Sent;
 use super::{Fault, Finished, Scope};
 use crate::agent::ledger::{Ask, Stage, own};
 use crate::execution::registry::Registered;
-use crate::execution::replay::{MAX_OPEN_STEPS, MAX_STEPS, Replay, no_longer_awaited};
+use crate::execution::replay::{MAX_OPEN_STEPS, MAX_STEPS, Replay};
 use crate::session::StepResult;
 use crate::types::{Failure, FailureKind, FlowErrorKind};
 use crate::util::sync::lock;
@@ -46,12 +46,14 @@ fn with_code<T>(
     decided
 }
 
-/// Why this build cannot go on with the run, or would not make the call of the step `call`.
-pub(super) fn check(scope: &Scope, agent: &Registered, call: Option<&str>) -> Result<(), Failure> {
-    with_code(scope, agent, |code, _| {
-        let unreached = call.filter(|name| code.replay.ledger.stage(name) == Stage::Unreached);
-        unreached.map_or(Ok(()), |name| Err(no_longer_awaited(name)))
-    })
+/// Why this build cannot go on with the run.
+pub(super) fn check(scope: &Scope, agent: &Registered) -> Result<(), Failure> {
+    with_code(scope, agent, |_, _| Ok(()))
+}
+
+/// After a deploy the code may come to a stored step later than before, or never.
+pub(super) fn has_reached(scope: &Scope, agent: &Registered, step: &str) -> Result<bool, Failure> {
+    with_code(scope, agent, |code, _| Ok(code.replay.ledger.stage(step) != Stage::Unreached))
 }
 
 pub(super) async fn decide(scope: &Scope) -> Result<Finished, Fault> {
@@ -97,8 +99,13 @@ fn go_on(
         output.decided.is_due |= call.name == own::SIGNAL && sent.has_signal_for(&call);
         output.begin(call);
     }
-    let dropped = replay.open.values().filter(|it| replay.ledger.is_given_up(&it.name));
-    output.decided.dropped.extend(dropped.map(|it| it.at));
+    for step in replay.open.values() {
+        if replay.ledger.stage(&step.name) == Stage::Awaited {
+            output.decided.awaited.push(step.at);
+        } else if replay.ledger.is_given_up(&step.name) {
+            output.decided.dropped.push(step.at);
+        }
+    }
     waits::resolve(&mut output, sent);
     Ok(output.finish())
 }

@@ -18,6 +18,9 @@ pub(super) fn settle(
     error: &FlowError,
 ) -> Option<Result<(), Box<StepResult>>> {
     let (scope, replay) = (output.scope, output.replay);
+    // The code may have put it into words of its own, as with `map_err`.
+    let last = replay.ledger.last_unknown().filter(|_| error.step().is_none());
+    let error = last.as_ref().unwrap_or(error);
     let name = error.step().filter(|_| error.is_unknown())?;
     let (position, Ask { fits, .. }) =
         (replay.places.get(name)?.result?, replay.ledger.asked(name)?);
