@@ -88,7 +88,8 @@ async fn main() -> std::process::ExitCode {
         );
     }
     if std::env::var_os("WITH_WORKFLOWS").is_some() {
-        let each_second = zeitlich::workflow::Schedule::new("tick", "* * * * * *", "UTC");
+        let each_second = zeitlich::workflow::Schedule::new("tick", "* * * * * *", "UTC")
+            .namespace(std::env::var("ZEITLICH_NAMESPACE").unwrap_or_default());
         let builder = Runtime::builder().workflow::<best_of>().workflow::<checkout>();
         let builder = builder.schedule::<hurry>(each_second, hurry::request());
         return zeitlich::cli::main(builder.provider(Local::new("local").shell(ShellKind::Host)))

@@ -88,7 +88,9 @@ fn an_approval_after_the_race_is_lost_makes_no_call() {
     let waiting = run(&["run", "--agent", "hurry", "--id", "r", "--json"]).exits(3).json();
     let item = waiting["pending"].as_array().unwrap().iter().find(|it| it["kind"] == "approval");
     std::thread::sleep(Duration::from_millis(4100));
-    run(&["approve", "r", item.unwrap()["id"].as_str().unwrap()]).exits(0).prints(&["false"]);
+    run(&["approve", "r", "--item", item.unwrap()["id"].as_str().unwrap()])
+        .exits(0)
+        .prints(&["false"]);
     assert!(!scene.files("").iter().any(|it| it.ends_with("tipped")));
 }
 
