@@ -57,7 +57,10 @@ impl Contender {
             succeed(Command::new(env!("CARGO")).args(flags).args(options))
         };
         match self.program {
-            Program::Own(_) => build(&["--all-features", "--target-dir", "../target"]),
+            Program::Own(_) => {
+                let features = if cfg!(feature = "temporal") { "temporal" } else { "" };
+                build(&["--features", features, "--target-dir", "../target"])
+            }
             Program::Salvor => {
                 build(&["--manifest-path", "salvor/Cargo.toml", "--target-dir", "../target/salvor"])
             }
