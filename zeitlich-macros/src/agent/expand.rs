@@ -57,7 +57,7 @@ impl Agent {
             quote! {
                 impl #ident {
                     /// The request for a run with this input.
-                    #[allow(dead_code)]
+                    #[allow(dead_code, clippy::ptr_arg, clippy::ref_option, clippy::trivially_copy_pass_by_ref)]
                     #visibility fn request(#parameter) -> #library::RunRequest {
                         #library::__private::request_for::<Self>(#input)
                     }

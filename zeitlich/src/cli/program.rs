@@ -295,7 +295,7 @@ impl Program {
         let description = self.describe()?;
         let names = description.top_level_names();
         let name = named.or(names.first().copied().filter(|_| names.len() == 1));
-        Ok(description.agents.iter().any(|it| it.is_workflow && Some(&*it.name) == name))
+        Ok(description.agents.iter().any(|it| it.is_workflow && Some(it.name) == name))
     }
 
     /// The agent that `run` starts, once it is known to have a model.

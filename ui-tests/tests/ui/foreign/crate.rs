@@ -118,6 +118,17 @@ pub mod usual {
         }
 
     }
+
+    /// Measures files.
+    ///
+    /// # Errors
+    ///
+    /// If one is missing.
+    #[workflow(sandbox = Lab, signals = [stop: bool])]
+    pub async fn survey(flow: &Flow, paths: Vec<String>) -> Result<Vec<usize>, FlowError> {
+        let _report = flow.agent::<Coder>("code", "Go.").await?;
+        flow.all(2, paths.into_iter().map(|path| flow.call(path.clone(), measure::with(path)))).await
+    }
 }
 
 /// Every macro where no name means what it usually does.
@@ -178,6 +189,14 @@ pub mod bare {
     ) -> Answer<usize> {
         total.0 = files.read(&path).await?.len();
         Answer::Ok(total.0)
+    }
+
+    #[::durable::workflow(sandbox = Lab)]
+    async fn wait(
+        flow: &::durable::workflow::Flow,
+        name: ::std::string::String,
+    ) -> ::core::result::Result<u8, ::durable::prelude::FlowError> {
+        flow.signal::<u8>("go").named(name).await
     }
 
     ::durable::subagent! {
