@@ -52,7 +52,9 @@ async fn a_backup_has_the_files_that_its_database_tells_of() {
         original.backup(backups.last().unwrap()).await.unwrap();
     }
     assert_eq!(run.outcome().await.unwrap().exit, Exit::Completed);
-    assert_eq!(world.path("backups").read_dir().unwrap().count(), 2 * backups.len());
+    // The first has no files if it came before the sandbox.
+    let has_files = Embedded::new(&backups[0]).files().unwrap().exists();
+    assert_eq!(world.path("backups").read_dir().unwrap().count(), 5 + usize::from(has_files));
 
     let mut interrupted = 0;
     for backup in backups {

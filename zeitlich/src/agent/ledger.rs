@@ -7,8 +7,7 @@ use std::task::{Poll, Waker};
 
 use serde_json::Value;
 
-use super::subagent_tool;
-use crate::types::message::{ToolCall, ToolResult};
+use crate::types::message::{SUBAGENT_TOOL, ToolCall, ToolResult};
 use crate::types::{Failure, FailureKind, FlowError};
 use crate::util::sync::lock;
 use crate::util::text::excerpt;
@@ -312,7 +311,7 @@ impl Book {
     /// The present name of a call's tool or subagent, and its other arguments.
     fn in_plain_form(&self, call: &ToolCall) -> (String, Value) {
         let mut arguments: Value = serde_json::from_str(call.arguments()).unwrap_or_default();
-        let child = arguments.as_object_mut().filter(|_| call.name == subagent_tool::NAME);
+        let child = arguments.as_object_mut().filter(|_| call.name == SUBAGENT_TOOL);
         let child = child.and_then(|arguments| arguments.remove("subagent"));
         let callee = child.as_ref().and_then(Value::as_str).unwrap_or(&call.name);
         (

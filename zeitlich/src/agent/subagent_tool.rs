@@ -9,7 +9,7 @@ use crate::tool::{Arguments, Schema, ToolError, ToolSpec};
 use crate::types::ThreadId;
 use crate::types::message::ToolCall;
 
-pub(crate) const NAME: &str = "Subagent";
+pub(crate) const NAME: &str = crate::types::message::SUBAGENT_TOOL;
 const PROMPT: &str = "The whole task, with all that the subagent needs to know.";
 
 /// What the model is offered, if the agent has subagents.

@@ -2,6 +2,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "schedules")]
+use super::schedules::Scheduled;
+#[cfg(all(feature = "schedules", any(feature = "sqlite", feature = "temporal")))]
+use super::schedules::Schedules;
 use crate::agent::{Agent, DeclaredAgent};
 use crate::error::Error;
 use crate::execution::registry::{AgentType, AnyConfiguration, Parts, Provider, Registries};
@@ -20,7 +24,7 @@ pub struct RuntimeBuilder {
     pub(crate) parts: Parts,
     pub(super) configurations: Vec<Arc<dyn AnyConfiguration>>,
     #[cfg(feature = "schedules")]
-    pub(super) schedules: Vec<super::schedules::Scheduled>,
+    pub(super) schedules: Vec<Scheduled>,
 }
 
 impl RuntimeBuilder {
@@ -167,6 +171,21 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Adds the agent or workflow `A`, and starts a run of it with `request` at each tick of
+    /// `schedule`.
+    ///
+    /// However many processes have the schedule, each tick starts one run. Of the ticks that come
+    /// while none is up, the last starts a run when one is up again.
+    #[cfg(feature = "schedules")]
+    pub fn schedule<A: Agent>(
+        mut self,
+        schedule: crate::workflow::Schedule,
+        request: impl Into<crate::execution::request::RunRequest>,
+    ) -> Self {
+        self.schedules.push(Scheduled { schedule, agent: A::OUTLINE, request: request.into() });
+        self.agent::<A>()
+    }
+
     pub(crate) fn registries(self) -> Result<Arc<Registries>, Error> {
         Registries::new(self.parts, self.configurations).map(Arc::new)
     }
@@ -186,7 +205,7 @@ impl RuntimeBuilder {
         database: impl Into<super::Embedded>,
     ) -> Result<super::Runtime, Error> {
         #[cfg(feature = "schedules")]
-        let schedules = self.checked_schedules()?;
+        let schedules = Schedules::checked(&self.schedules)?;
         let (options, registries) = (database.into(), self.registries()?);
         let runtime = options.runtime_on(options.open().await?, registries)?;
         #[cfg(feature = "schedules")]
@@ -218,7 +237,7 @@ impl RuntimeBuilder {
         // A check must find all that a worker would lack.
         self.parts.is_client = !(temporal.works || temporal.redis.read_only);
         #[cfg(feature = "schedules")]
-        let schedules = Some(self.checked_schedules()?)
+        let schedules = Some(Schedules::checked(&self.schedules)?)
             .filter(|_| temporal.works && temporal.only_run.is_none());
         let registries = self.registries()?;
         let store = Arc::new(RedisStore::open(temporal.redis.clone()).await?);

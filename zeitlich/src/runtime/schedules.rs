@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use tokio::task::JoinHandle;
 
-use super::{Runtime, RuntimeBuilder};
-use crate::agent::{Agent, Outline};
+use super::Runtime;
+use crate::agent::Outline;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::execution::registry::Registries;
@@ -23,33 +23,19 @@ const PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(super) struct Scheduled {
-    schedule: Schedule,
-    agent: Outline,
-    request: RunRequest,
+    pub(super) schedule: Schedule,
+    pub(super) agent: Outline,
+    pub(super) request: RunRequest,
 }
 
 /// The schedules of a builder, once they are known to be valid.
 #[derive(Default)]
 pub(super) struct Schedules(Vec<(Scheduled, Ticks)>);
 
-impl RuntimeBuilder {
-    /// Adds the agent or workflow `A`, and starts a run of it with `request` at each tick of
-    /// `schedule`.
-    ///
-    /// However many processes have the schedule, each tick starts one run. Of the ticks that come
-    /// while none is up, the last starts a run when one is up again.
-    pub fn schedule<A: Agent>(
-        mut self,
-        schedule: Schedule,
-        request: impl Into<RunRequest>,
-    ) -> Self {
-        self.schedules.push(Scheduled { schedule, agent: A::OUTLINE, request: request.into() });
-        self.agent::<A>()
-    }
-
-    pub(super) fn checked_schedules(&self) -> Result<Schedules, Error> {
+impl Schedules {
+    pub(super) fn checked(all: &[Scheduled]) -> Result<Self, Error> {
         let mut checked: Vec<(Scheduled, Ticks)> = Vec::new();
-        for scheduled in self.schedules.iter().cloned() {
+        for scheduled in all.iter().cloned() {
             let Schedule { id, namespace, .. } = &scheduled.schedule;
             if checked
                 .iter()
@@ -65,11 +51,9 @@ impl RuntimeBuilder {
             let ticks = scheduled.schedule.ticks().map_err(Error::Setup)?;
             checked.push((scheduled, ticks));
         }
-        Ok(Schedules(checked))
+        Ok(Self(checked))
     }
-}
 
-impl Schedules {
     /// Keeps them for as long as the runtime lives, unless the tasks are aborted.
     pub(super) fn keep(&self, runtime: &Runtime) -> Vec<JoinHandle<()>> {
         let (engine, store) = (Arc::downgrade(&runtime.engine), Arc::downgrade(&runtime.store));

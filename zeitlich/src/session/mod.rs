@@ -44,11 +44,10 @@ pub(crate) use note::Note;
 use pending::{Pending, Status};
 pub(crate) use plan::{BaseSnapshot, Plan, SandboxPlan};
 pub(crate) use protocol::{
-    Acquired, CallEffect, CallRef, Command, Decided, Fork, HookPoint, Input, Next, Overrun,
-    PlannedCall, Purpose, Start, Step, StepId, StepResult, SubagentCall, SubagentStep, Tick,
-    Unadoptable,
+    Acquired, CallEffect, CallRef, Command, Decided, HookPoint, Input, Next, Overrun, PlannedCall,
+    Purpose, Start, Step, StepId, StepResult, SubagentCall, SubagentStep, Tick, Unadoptable,
 };
-pub(crate) use refs::{ProviderRef, SandboxRef};
+pub(crate) use refs::{Fork, ProviderRef, SandboxRef};
 use resources::OwnedResources;
 pub(crate) use resources::{ChildResources, KeptResource, ResourceKind, SandboxResource};
 use sandbox::OwnSandbox;

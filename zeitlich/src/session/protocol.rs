@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::note::Note;
 use super::origin::{LastSandbox, Origin};
-use super::{ChildResources, KeptResource, ProviderRef, SandboxRef, SandboxResource};
+use super::{ChildResources, Fork, KeptResource, ProviderRef, SandboxRef, SandboxResource};
 use crate::agent::rules;
 use crate::types::{
     Access, Exit, Failure, PendingItem, SandboxId, SandboxSnapshot, ThreadId, Usage,
@@ -449,13 +449,6 @@ pub(crate) struct Decided {
     /// Whether the code can go on at once.
     pub(crate) is_due: bool,
     pub(crate) end: Option<Result<(), Failure>>,
-}
-
-/// A copy of a workflow's sandbox, which a child has worked in and left.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Fork {
-    pub(crate) sandbox: SandboxRef,
-    pub(crate) paused: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -29,3 +29,10 @@ pub(crate) struct SandboxRef {
     pub(crate) provider: ProviderRef,
     pub(crate) id: SandboxId,
 }
+
+/// A copy of a workflow's sandbox, which a child has worked in and left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fork {
+    pub(crate) sandbox: SandboxRef,
+    pub(crate) paused: bool,
+}

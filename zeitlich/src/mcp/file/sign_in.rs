@@ -46,7 +46,11 @@ fn may_have_key_in_path(server: &McpServer, variables: &[String]) -> bool {
         part.len().min(value.len()) >= DISTINCT_LENGTH
             && (part.contains(value) || value.contains(part))
     };
-    url.path().split('/').any(|part| variables.iter().any(|value| overlap(part, value)))
+    // A key may hold slashes.
+    let is_whole = |value: &str| value.len() >= DISTINCT_LENGTH && url.path().contains(value);
+    variables
+        .iter()
+        .any(|value| is_whole(value) || url.path().split('/').any(|part| overlap(part, value)))
 }
 
 fn change(oauth: Option<OAuth>, mut fields: Fields<'_>) -> Result<Option<OAuth>, String> {

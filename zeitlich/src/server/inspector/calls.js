@@ -164,7 +164,8 @@ export function callView(call, { result, status, tookMs, progress, child, step }
       ? [diff(madeDiff)]
       : [
           ...argumentsOf(call.name, call.arguments, shownWhole),
-          result?.text && (child && succeeded && !step ? h("div", "answer", prose(result.text)) : clipped(result.text, output)),
+          result?.text &&
+            (child && succeeded && !step ? h("div", "answer", prose(result.text)) : clipped(result.text, output)),
           ...(result ? attachments(result) : []),
         ];
     element.append(h("div", "body", ...parts));

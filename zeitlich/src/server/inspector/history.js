@@ -93,7 +93,8 @@ export class History {
       }
       case "rewound":
         story.turns = story.turns.filter((turn) => turn.position < entry.position);
-        for (const position of story.callees.keys()) if (Number(position) >= entry.position) story.callees.delete(position);
+        for (const position of story.callees.keys())
+          if (Number(position) >= entry.position) story.callees.delete(position);
         story.end = entry.position;
         story.remark("A tool rejected a turn here, and the model was asked again");
         break;

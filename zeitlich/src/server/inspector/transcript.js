@@ -229,7 +229,9 @@ export class Transcript {
         tookMs: result && story.took.get(at),
         progress: result ? undefined : this.#progress.get(call.id),
       };
-      return this.#kept.get(`call ${position} ${index}`, [version, state], () => callView(call, { ...state, result }, this.#opened));
+      return this.#kept.get(`call ${position} ${index}`, [version, state], () =>
+        callView(call, { ...state, result }, this.#opened),
+      );
     });
     const element = this.#kept.get(`turn ${position}`, version, () => h("article", "turn"));
     element.dataset.position = `${position}`;

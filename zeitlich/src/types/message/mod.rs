@@ -201,6 +201,9 @@ pub(crate) const IMPORTED_GEMINI: &str = "openai:gemini*";
 /// The author of a workflow's steps, in place of a model.
 pub(crate) const WORKFLOW: &str = "workflow";
 
+/// The tool whose calls start child runs.
+pub(crate) const SUBAGENT_TOOL: &str = "Subagent";
+
 impl AssistantMessage {
     /// A reply by the model of this name.
     pub fn new(model: impl Into<String>, parts: Vec<Part>) -> Self {
