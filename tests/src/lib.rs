@@ -10,7 +10,9 @@ mod world;
 pub use fuzz::Fuzzer;
 #[cfg(feature = "mcp")]
 pub use mcp_conformance::play_mcp_scenario;
-pub use servers::{HeldPort, long_wait, on_temporal, outwait, paced, sample, server};
+pub use servers::{
+    HeldPort, long_wait, on_temporal, outwait, paced, postgres_under_test, sample, server,
+};
 pub use service::{Dialect, Service, script};
 pub use world::{World, builder, result_texts, results, thread_ids, until};
 

@@ -18,6 +18,18 @@ pub fn on_temporal() -> bool {
     }
 }
 
+/// The URL of PostgreSQL, if `ZEITLICH_TEST_STORE` is `postgres` or `pgbouncer`. Without that, the
+/// store is SQLite or, on Temporal, Redis.
+pub fn postgres_under_test() -> Option<String> {
+    match std::env::var("ZEITLICH_TEST_STORE").as_deref() {
+        Err(_) => None,
+        Ok(name @ ("postgres" | "pgbouncer")) if cfg!(feature = "postgres") => {
+            Some(server(&name.to_uppercase()))
+        }
+        Ok(other) => panic!("the store `{other}` is unknown, or needs `--all-features`"),
+    }
+}
+
 /// A time in which the embedded engine takes some steps, stretched for the engine under test.
 pub fn paced(time: Duration) -> Duration {
     if on_temporal() { time * 10 } else { time }

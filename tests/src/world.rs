@@ -17,15 +17,24 @@ pub struct World {
     pub name: String,
     /// On Temporal: how long a worker may be silent before it counts as dead.
     pub heartbeat: Duration,
+    /// The URL of its store, if that is PostgreSQL.
+    pub postgres: Option<String>,
+    pub schema: String,
+    /// The URL of a Redis of its own.
+    pub redis: Option<String>,
 }
 
 impl World {
     #[expect(clippy::new_without_default)]
     pub fn new() -> Self {
+        let name = format!("w{:x}", fastrand::u64(..));
         Self {
             directory: tempfile::tempdir().unwrap(),
-            name: format!("w{:x}", fastrand::u64(..)),
+            schema: name.clone(),
+            redis: None,
+            name,
             heartbeat: Duration::from_secs(2),
+            postgres: crate::postgres_under_test(),
         }
     }
 
@@ -38,13 +47,32 @@ impl World {
         self.directory.path().join(name)
     }
 
+    /// A schema of its own, since a worker takes the runs of every namespace.
+    #[cfg(feature = "postgres")]
+    pub fn schema_at(&self, url: &str) -> zeitlich::Postgres {
+        zeitlich::Postgres::new(url).schema(&self.schema)
+    }
+
+    pub fn redis_url(&self) -> String {
+        self.redis.clone().unwrap_or_else(|| crate::server("REDIS"))
+    }
+
     pub fn database(&self) -> Embedded {
+        #[cfg(feature = "postgres")]
+        if let Some(url) = &self.postgres {
+            return self.schema_at(url).into();
+        }
         Embedded::new(self.path("test.db")).survive_power_cuts(false)
     }
 
     #[cfg(feature = "temporal")]
     pub fn temporal(&self) -> zeitlich::Temporal {
-        zeitlich::Temporal::new(zeitlich::Redis::new(crate::server("REDIS")))
+        let temporal = match &self.postgres {
+            #[cfg(feature = "postgres")]
+            Some(url) => zeitlich::Temporal::new(self.schema_at(url)),
+            _ => zeitlich::Temporal::new(zeitlich::Redis::new(self.redis_url())),
+        };
+        temporal
             .address(crate::server("TEMPORAL"))
             .task_queue(&self.name)
             .step_limits(zeitlich::StepLimits::new().heartbeat(self.heartbeat))

@@ -79,7 +79,7 @@ mod util;
 pub mod workflow;
 
 #[cfg(feature = "temporal")]
-pub use engine::temporal::{StepLimits, Temporal};
+pub use engine::temporal::{StepLimits, StoreSettings, Temporal};
 pub use error::Error;
 pub use execution::fit::ProblemKind;
 pub use execution::registry::{Purpose, RunLabels};
@@ -96,6 +96,10 @@ pub use runtime::{
 pub use schemars;
 pub use serde;
 pub use serde_json;
+#[cfg(feature = "postgres")]
+pub use store::postgres::Copied;
+#[cfg(feature = "postgres")]
+pub use store::postgres::Postgres;
 #[cfg(feature = "s3")]
 pub use store::redis::Archive;
 #[cfg(feature = "redis")]

@@ -15,6 +15,9 @@ use zeitlich_tests::until;
 async fn charge(item: String, gate: Option<String>) -> io::Result<String> {
     let mut ledger = File::options().append(true).create(true).open("ledger")?;
     ledger.write_all(format!("{item}\n").as_bytes())?;
+    if item == "poison" {
+        std::process::exit(137);
+    }
     if let Some(gate) = gate {
         until(async move || Path::new(&gate).exists()).await;
     }

@@ -12,10 +12,13 @@ mod hosted;
 mod housekeeping;
 mod import;
 mod in_a_run;
+#[cfg(feature = "postgres")]
+mod machines;
 #[cfg(all(feature = "mcp", target_os = "linux"))]
 mod mcp;
 mod models;
 mod providers;
+mod queue;
 mod real_model;
 mod replay;
 mod runs;

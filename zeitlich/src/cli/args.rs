@@ -87,7 +87,7 @@ pub(super) enum Command {
         /// The run's id
         run: String,
     },
-    /// Takes the steps of runs on Temporal until it is stopped
+    /// Works on queued and interrupted runs, or on those of Temporal, until it is stopped
     Worker {
         /// The model of the runs that name none [default: ZEITLICH_MODEL]
         #[arg(long, value_name = "SERVICE:NAME")]
@@ -105,6 +105,8 @@ pub(super) enum Command {
     Housekeeping(super::housekeeping::Housekeeping),
     #[command(flatten)]
     Backups(super::backup::Backups),
+    #[command(flatten)]
+    Postgres(super::postgres::PostgresCommand),
     /// Names the open runs and the threads that would not go on in this build, and changes nothing
     Check {
         /// The model of the runs that name none [default: ZEITLICH_MODEL]
@@ -125,7 +127,7 @@ impl Command {
     pub(super) fn creates_database(&self) -> bool {
         match self {
             Self::Run(run) => run.thread.is_none() && !run.continues,
-            _ => matches!(self, Self::Serve(_) | Self::Import(_)),
+            _ => matches!(self, Self::Serve(_) | Self::Worker { .. } | Self::Import(_)),
         }
     }
 
@@ -155,7 +157,23 @@ pub(super) fn parse(own: Option<&RuntimeBuilder>) -> Result<Args, clap::Error> {
             .mut_subcommand("run", hide(&["workspace", "sandbox", "copy"]))
             .mut_subcommand("worker", hide(&["workspace"]))
             .mut_subcommand("serve", hide(&["workspace", "sandbox"]))
-            .mut_subcommands(hide(&["shell", "read_only", "internet", "no_internet", "env"])),
+            .mut_subcommands(hide(&[
+                "shell",
+                "read_only",
+                "internet",
+                "no_internet",
+                "env",
+                "files",
+            ])),
     };
-    Args::from_arg_matches(&command.try_get_matches()?)
+    Args::from_arg_matches(&command.try_get_matches().map_err(without_urls)?)
+}
+
+/// A URL in the wrong place may hold a password.
+fn without_urls(mut error: clap::Error) -> clap::Error {
+    let with_url = error.context().filter(|(_, value)| value.to_string().contains("://"));
+    for kind in Vec::from_iter(with_url.map(|(kind, _)| kind)) {
+        error.insert(kind, clap::error::ContextValue::String("<URL>".to_owned()));
+    }
+    error
 }

@@ -14,7 +14,7 @@ pub(super) enum Backups {
         /// The new database; its files go to FILE-files
         file: PathBuf,
     },
-    /// Declares that this copy of a database replaces its original
+    /// Declares that this copy of a database replaces its original, or takes back a `copy`
     Promote,
 }
 

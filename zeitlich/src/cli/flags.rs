@@ -1,6 +1,6 @@
 //! The flags of the commands that start runs, and those that all commands share.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -15,13 +15,8 @@ use crate::sandbox::ShellKind;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engine")]
 pub(super) struct EngineFlags {
-    /// The SQLite file [default: in your data directory]
-    #[arg(long, global = true, env = "ZEITLICH_DB", hide_env_values = true, value_name = "FILE")]
-    pub(super) db: Option<PathBuf>,
-    /// How long this process may be frozen before another can take its runs
-    /// [default: 30s, and 5s on Temporal]
-    #[arg(long, global = true, value_name = "TIME", value_parser = humantime::parse_duration)]
-    pub(super) lease: Option<Duration>,
+    #[command(flatten)]
+    pub(super) database: DatabaseFlags,
     /// Keeps runs and threads apart from those of other namespaces
     #[arg(long, global = true, env = "ZEITLICH_NAMESPACE", value_name = "NAME")]
     pub(super) namespace: Option<String>,
@@ -38,10 +33,45 @@ pub(super) struct EngineFlags {
     pub(super) servers: ServerFlags,
 }
 
+/// Not `Debug`, since the URL of PostgreSQL may hold a password.
+#[derive(Clone, clap::Args)]
+pub(super) struct DatabaseFlags {
+    /// The SQLite file, or a postgres:// URL; put a URL with a password in the variable
+    /// [default: a file in your data directory]
+    #[arg(
+        long,
+        global = true,
+        env = "ZEITLICH_DB",
+        hide_env_values = true,
+        value_name = "FILE|URL"
+    )]
+    pub(super) db: Option<PathBuf>,
+    /// The schema in PostgreSQL that has the tables [default: zeitlich]
+    #[arg(long, global = true, env = "ZEITLICH_SCHEMA", value_name = "NAME")]
+    pub(super) schema: Option<String>,
+    /// How many connections to PostgreSQL to open at most [default: 10]
+    #[arg(long, global = true, env = "ZEITLICH_CONNECTIONS", value_name = "N")]
+    pub(super) connections: Option<NonZeroUsize>,
+    /// Where the coding agent's sandboxes go, on PostgreSQL [default: in your data directory]
+    #[arg(long, global = true, env = "ZEITLICH_FILES", value_name = "DIR")]
+    pub(super) files: Option<PathBuf>,
+    /// How long this process may be frozen before another can take its runs
+    /// [default: 30s on SQLite, 10s on PostgreSQL, and 5s on Temporal]
+    #[arg(long, global = true, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(super) lease: Option<Duration>,
+    /// How many runs this process works on at once; further ones are queued
+    /// [default: all that it starts, and 100 from the queue]
+    #[arg(long, global = true, env = "ZEITLICH_RUNS_PER_PROCESS", value_name = "N")]
+    pub(super) runs_per_process: Option<u32>,
+    /// How many runs of one namespace all processes work on at once [default: no limit]
+    #[arg(long, global = true, env = "ZEITLICH_RUNS_PER_NAMESPACE", value_name = "N")]
+    pub(super) runs_per_namespace: Option<NonZeroU32>,
+}
+
 /// Not `Debug`, since the URL of Redis may hold a password.
 #[derive(clap::Args)]
 pub(super) struct ServerFlags {
-    /// Runs on the Temporal server at HOST:PORT; needs --redis
+    /// Runs on the Temporal server at HOST:PORT; needs --db postgres://… or --redis
     #[arg(long, global = true, env = "ZEITLICH_TEMPORAL", value_name = "ADDRESS")]
     pub(super) temporal: Option<String>,
     /// Where runs and threads are kept on Temporal; put a URL with a password in the variable
@@ -152,6 +182,9 @@ pub(super) struct RunFlags {
     /// Starts after this long, such as 2h
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, requires = "prompt", conflicts_with = "at")]
     pub(super) after: Option<Duration>,
+    /// Stores the run for a worker to take, and does not wait for it
+    #[arg(long, requires = "prompt")]
+    pub(super) queue: bool,
     /// The new run's id; the same id again gives the same run
     #[arg(long, value_name = "RUN")]
     pub(super) id: Option<String>,

@@ -9,6 +9,7 @@ mod changes;
 mod check;
 mod coder;
 mod command_result;
+mod database;
 mod decide;
 mod describe;
 mod earlier;
@@ -25,6 +26,7 @@ mod mcp;
 mod models;
 mod new_runs;
 mod places;
+mod postgres;
 mod preview;
 mod program;
 mod progress;
@@ -119,6 +121,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Import(import) => import::run(&program, import, json).await,
             Command::Housekeeping(command) => housekeeping::run(&program, command, json).await,
             Command::Backups(command) => backup::run(&program, command, json).await,
+            Command::Postgres(command) => postgres::run(&program, command, json).await,
             Command::Check { model } => check::run(&program, ModelChoice::of(&model), json).await,
             Command::Record { run } => inspect::record(&program, &run).await,
             Command::Describe => describe::print(&program, json),

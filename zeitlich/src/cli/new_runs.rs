@@ -85,8 +85,9 @@ impl NewRuns {
         if let Some(thread) = &self.thread {
             request = request.continue_thread(thread);
         }
-        let start = self.runtime.start_named(&self.agent, with_copy(request, &self.settings));
-        let watched = watch(&self.program, &self.runtime, start, json).await?;
+        let (request, Self { program, runtime, agent, flags, .. }) =
+            (with_copy(request, &self.settings), &self);
+        let watched = launch(program, runtime, agent, request, flags, json).await?;
         self.thread = Some(watched.thread.clone());
         Ok(watched)
     }
@@ -158,7 +159,7 @@ pub(super) async fn fork(program: &Program, fork: Fork, json: bool) -> Result<u8
     let request =
         request(read_prompt(prompt)?, &flags, &settings).fork_run(run, turn).inexact(inexact);
     let runtime = program.open_for_new_runs(&settings).await?;
-    Ok(watch(program, &runtime, runtime.start_named(&source.agent, request), json).await?.status)
+    Ok(launch(program, &runtime, &source.agent, request, &flags, json).await?.status)
 }
 
 /// Fills in what the flags leave open: from the run before, and then from the defaults.
@@ -206,7 +207,34 @@ async fn repeat(
     let model = super::ModelChoice::of(&flags.agent.model);
     let program = &work::trusting(&program.replacing(model, std::slice::from_ref(run)), run)?;
     let runtime = work::reopen(program, run).await?;
-    Ok(watch(program, &runtime, runtime.start_named(agent, request), json).await?.status)
+    Ok(launch(program, &runtime, agent, request, flags, json).await?.status)
+}
+
+/// Starts the run, and shows it until it stops or, with `--queue`, only its status.
+async fn launch(
+    program: &Program,
+    runtime: &Runtime,
+    agent: &str,
+    request: RunRequest,
+    flags: &RunFlags,
+    json: bool,
+) -> Result<Watched, CliError> {
+    if !flags.queue {
+        return watch(program, runtime, runtime.start_named(agent, request), json).await;
+    }
+    let run =
+        runtime.run_info(runtime.start_named(agent, request.queued()).await?.run_id()).await?;
+    let (id, thread, status) = (&run.run_id, &run.thread_id, run.status.name());
+    terminal::note(format_args!(
+        "run {id} on thread {thread}: {status}; `worker` and `serve` take queued runs\n"
+    ));
+    match json {
+        true => terminal::print_json(
+            &serde_json::json!({"run_id": id, "thread_id": thread, "status": status}),
+        )?,
+        false => terminal::print(&format!("{id}\n"))?,
+    }
+    Ok(Watched { status: 0, has_ended: run.status.has_ended(), thread: run.thread_id })
 }
 
 async fn started_before(program: &Program, flags: &RunFlags) -> Result<Option<RunInfo>, Error> {

@@ -1,11 +1,11 @@
 //! The agents and the engine that the commands work with.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::access::Offer;
 use super::approval::Always;
 use super::coder::{Coder, WorkspaceCoder};
+use super::database::Database;
 use super::error::CliError;
 use super::flags::{AgentFlags, EngineFlags, PlaceFlags};
 use super::models::{Clients, ModelChoice, NoModel};
@@ -16,9 +16,7 @@ use super::setup::Setup;
 use super::tuning::Tuning;
 use super::{hosted, traces};
 use crate::sandbox::ShellKind;
-use crate::{
-    Description, Embedded, Error, RunId, RunInfo, Runtime, RuntimeBuilder, StoreErrorKind,
-};
+use crate::{Description, Error, RunId, RunInfo, Runtime, RuntimeBuilder, StoreErrorKind};
 
 const MODEL_VARIABLE: &str = "ZEITLICH_MODEL";
 
@@ -27,11 +25,8 @@ pub(super) struct Program {
     /// The program's own, or that of the built-in coding agent.
     builder: RuntimeBuilder,
     pub(super) setup: Setup,
-    /// On Temporal it is never opened, and only says where the built-in agent's files go.
-    database: PathBuf,
-    database_was_named: bool,
+    pub(super) database: Database,
     creates_database: bool,
-    lease: Option<Duration>,
     /// None on the embedded engine.
     servers: Option<Servers>,
 }
@@ -42,33 +37,25 @@ impl Program {
         flags: EngineFlags,
         creates_database: bool,
     ) -> Result<Self, CliError> {
-        let EngineFlags { db: named, lease, namespace, max_requests, servers } = flags;
-        let (namespace, servers) = (namespace.unwrap_or_default(), Servers::new(servers, lease)?);
-        let default = || {
-            let program = match own {
-                Some(_) => std::env::current_exe().ok()?.file_stem()?.to_owned(),
-                None => "zeitlich".into(),
-            };
-            Some(dirs::data_local_dir()?.join(program).join("zeitlich.db"))
+        let EngineFlags { database, namespace, max_requests, servers } = flags;
+        let program = match own {
+            Some(_) => {
+                std::env::current_exe().ok().and_then(|it| it.file_stem().map(PathBuf::from))
+            }
+            None => Some("zeitlich".into()),
         };
-        let database_was_named = named.is_some();
-        if let Some(named) = &named {
-            // An absolute path would hide that it is a URL.
-            Embedded::new(named).files()?;
-        }
-        let database = named.or_else(default).and_then(|path| std::path::absolute(path).ok());
-        let database = database.ok_or_else(|| {
-            CliError::Usage("there is no place for the database; name a file with --db".to_owned())
-        })?;
+        let database = Database::new(database, &servers, program.as_deref())?;
+        let (namespace, servers) =
+            (namespace.unwrap_or_default(), Servers::new(servers, &database)?);
         let setup = Setup {
             is_built_in: own.is_none(),
-            files: Embedded::new(&database).files()?,
+            files: database.files.clone(),
             clients: Clients::new(max_requests),
             namespace: namespace.clone(),
             default_model: None,
             replacement: None,
             offer: Offer::default(),
-            rights: servers.is_some().then(Rights::default),
+            rights: (servers.is_some() || database.postgres.is_some()).then(Rights::default),
             own_run: None,
             always: Always::default(),
             signed_in: Default::default(),
@@ -82,7 +69,7 @@ impl Program {
         if traces::wants_content() {
             builder = builder.trace_content(true);
         }
-        Ok(Self { builder, setup, database, database_was_named, creates_database, lease, servers })
+        Ok(Self { builder, setup, database, creates_database, servers })
     }
 
     pub(super) fn is_built_in(&self) -> bool {
@@ -91,6 +78,11 @@ impl Program {
 
     pub(super) fn is_on_temporal(&self) -> bool {
         self.servers.is_some()
+    }
+
+    /// Whether other machines can start runs.
+    pub(super) fn is_shared(&self) -> bool {
+        self.is_on_temporal() || self.database.postgres.is_some()
     }
 
     pub(super) fn describe(&self) -> Result<Description, Error> {
@@ -172,12 +164,13 @@ impl Program {
         let runtime = match &self.servers {
             Some(servers) => servers.client(builder).await?,
             None => {
-                let must_exist = self.database_was_named && !self.creates_database;
-                let mut database =
-                    Embedded::new(&self.database).keep_deadlines(false).must_exist(must_exist);
-                if let Some(lease) = self.lease {
-                    database = database.lease(lease);
-                }
+                let must_exist = self.database.was_named() && !self.creates_database;
+                // The paths in a command's flags are those of the machine that it is typed on.
+                let names_files = |it: &Settings| it.workspace.is_some() || it.copy_of.is_some();
+                let database =
+                    self.database.embedded().keep_deadlines(false).must_exist(must_exist);
+                let database = database
+                    .start_on_this_machine(self.setup.new_runs.as_ref().is_some_and(names_files));
                 builder.embedded(database).await.map_err(|error| self.with_advice(error))?
             }
         };
@@ -190,7 +183,7 @@ impl Program {
         match &self.servers {
             Some(servers) => servers.reader(builder).await,
             None => {
-                let runtime = builder.embedded(Embedded::new(&self.database).read_only(true)).await;
+                let runtime = builder.embedded(self.database.embedded().read_only(true)).await;
                 runtime.map_err(|error| self.with_advice(error))
             }
         }
@@ -200,7 +193,7 @@ impl Program {
     fn with_advice(&self, error: Error) -> Error {
         match &error {
             Error::Store(why)
-                if why.kind() == StoreErrorKind::Configuration && !self.database_was_named =>
+                if why.kind() == StoreErrorKind::Configuration && !self.database.was_named() =>
             {
                 Error::Setup(format!("{why}; --db or ZEITLICH_DB names another file"))
             }
@@ -226,10 +219,7 @@ impl Program {
     /// Takes steps from Temporal from now on. None on the embedded engine.
     pub(super) async fn start_worker(&self) -> Result<Option<Runtime>, Error> {
         let Some(servers) = &self.servers else { return Ok(None) };
-        if let Some(model) = &self.setup.default_model {
-            // A worker without the key would stall each run that it takes.
-            self.setup.clients.get(model, &Tuning::default())?;
-        }
+        self.check_default_model()?;
         let mut builder = self.builder.clone();
         if !self.describe()?.has_default_model {
             builder = builder.model(NoModel);
@@ -238,6 +228,14 @@ impl Program {
             .worker(builder.configure_runs(self.setup.clone()), self.setup.own_run.as_ref())
             .await
             .map(Some)
+    }
+
+    /// A worker without the key could work on none of the runs that name no model.
+    pub(super) fn check_default_model(&self) -> Result<(), Error> {
+        if let Some(model) = &self.setup.default_model {
+            self.setup.clients.get(model, &Tuning::default())?;
+        }
+        Ok(())
     }
 
     /// The settings that the flags of this command give.
@@ -335,8 +333,8 @@ impl Program {
         };
         let found = path.read_dir().and_then(|_| path.canonicalize());
         let found = found.map_err(|error| refuse(&format_args!("{error}; name a directory")))?;
-        let mut places = self.database.ancestors().filter_map(|it| it.canonicalize().ok());
-        if !self.database_was_named && places.any(|place| place == found) {
+        let mut places = self.database.file.ancestors().filter_map(|it| it.canonicalize().ok());
+        if !self.database.was_named() && places.any(|place| place == found) {
             return Err(refuse(&"it holds the default database; name one outside it with --db"));
         }
         found
@@ -361,7 +359,16 @@ impl Program {
                 nearest.is_some_and(|it| it.starts_with(workspace))
             })
         };
-        let Some(inside) = [&self.database, &self.setup.files].into_iter().find(is_inside) else {
+        if self.database.postgres.is_some() {
+            return Some(&self.setup.files).filter(is_inside).map_or(Ok(()), |files| {
+                let files = files.display();
+                Err(CliError::Usage(format!(
+                    "{files} is inside the workspace; name a directory outside it with --files"
+                )))
+            });
+        }
+        let Some(inside) = [&self.database.file, &self.setup.files].into_iter().find(is_inside)
+        else {
             return Ok(());
         };
         Err(CliError::Usage(format!(

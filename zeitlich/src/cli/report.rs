@@ -87,7 +87,7 @@ pub(super) fn summary(outcome: &Outcome, places: &Places) {
     match exit {
         Exit::Stalled(why) if why.kind() == FailureKind::UnknownOutcome => {}
         Exit::Sleeping => terminal::note(
-            "`serve` wakes it in time, as does a Temporal worker, and so does a later `resume`\n",
+            "`serve` wakes it in time, as does `worker`, and so does a later `resume`\n",
         ),
         Exit::Stalled(_) => terminal::note(format_args!("mend that, then `resume {run_id}`\n")),
         Exit::MaxTurns => {

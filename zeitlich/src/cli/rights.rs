@@ -1,6 +1,7 @@
-//! What a process on Temporal lets runs use of its machine.
+//! What a process lets runs use of its machine.
 //!
-//! Whoever can start a workflow writes a run's settings. So those only ask, and flags grant.
+//! On Temporal and PostgreSQL, whoever can start a run writes its settings. So those only ask,
+//! and flags grant.
 
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,6 @@
-//! The servers that the commands use in place of the SQLite file.
+//! Temporal and its store, which the commands use in place of the embedded engine.
 
-use std::time::Duration;
-
+use super::database::Database;
 use super::error::CliError;
 use super::flags::{Expiry, ServerFlags, StoreFlags};
 use crate::{Error, RunId, Runtime, RuntimeBuilder};
@@ -19,7 +18,8 @@ pub(super) enum Servers {}
 #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 struct Chosen {
     temporal: String,
-    redis: String,
+    /// None for PostgreSQL.
+    redis: Option<String>,
     archive: Option<String>,
     task_queue: Option<String>,
     store: StoreFlags,
@@ -29,30 +29,38 @@ struct Chosen {
 
 impl Servers {
     /// None for the embedded engine.
-    pub(super) fn new(
-        flags: ServerFlags,
-        lease: Option<Duration>,
-    ) -> Result<Option<Self>, CliError> {
+    pub(super) fn new(flags: ServerFlags, database: &Database) -> Result<Option<Self>, CliError> {
         let ServerFlags { temporal, redis, archive, store, task_queue, machine, shared_disk } =
             flags;
         // A variable that is set to nothing counts as unset.
         let given =
             |flag: Option<String>| Some(flag?.trim().to_owned()).filter(|it| !it.is_empty());
         let needs_redis = matches!(store.expiry, Some(Expiry(Some(_)))) || store.change_settings;
+        let (has_postgres, own) = (database.postgres.is_some(), database.flags());
+        let has_limits = own.runs_per_process.is_some() || own.runs_per_namespace.is_some();
         let problem = match [temporal, redis, archive, task_queue].map(given) {
             [_, _, None, _] if store.take_over_archive => "--take-over-archive needs --archive URL",
-            [None, None, None, None] if needs_redis => {
-                "--expiry and --change-settings need --temporal ADDRESS --redis URL; on SQLite, use \
-                 `prune`"
+            [_, Some(_), ..] if has_postgres => {
+                "--db postgres://… and --redis both name a store; give one"
             }
+            [_, None, None, _] if needs_redis => {
+                "--expiry and --change-settings need --temporal ADDRESS --redis URL; on SQLite and \
+                 PostgreSQL, use `prune`"
+            }
+            [Some(_), ..] if has_limits => {
+                "--runs-per-process and --runs-per-namespace are not for --temporal"
+            }
+            [_, None, Some(_), _] if has_postgres => "--archive is for --redis",
             [None, None, None, None] => return Ok(None),
-            [Some(temporal), Some(redis), archive, task_queue] => {
+            [Some(temporal), redis, archive, task_queue] if has_postgres || redis.is_some() => {
                 let machine = given(machine);
                 let chosen =
                     Chosen { temporal, redis, archive, task_queue, store, machine, shared_disk };
-                return Self::of(chosen, lease).map(Some);
+                return Self::of(chosen, database).map(Some);
             }
-            [Some(_), None, ..] => "--temporal needs --redis URL, or ZEITLICH_REDIS",
+            [Some(_), ..] => {
+                "--temporal needs --db postgres://…, or --redis URL, or ZEITLICH_REDIS"
+            }
             [None, Some(_), ..] => "--redis needs --temporal ADDRESS, or ZEITLICH_TEMPORAL",
             [None, None, ..] => "--archive and --task-queue need --temporal ADDRESS --redis URL",
         };
@@ -62,10 +70,10 @@ impl Servers {
 
 #[cfg(feature = "temporal")]
 impl Servers {
-    fn of(chosen: Chosen, lease: Option<Duration>) -> Result<Self, CliError> {
+    fn of(chosen: Chosen, database: &Database) -> Result<Self, CliError> {
         use crate::{Redis, StepLimits, Temporal};
 
-        let redis = Redis::new(chosen.redis)
+        let redis = Redis::new(chosen.redis.unwrap_or_default())
             .expiry(chosen.store.expiry.and_then(|Expiry(time)| time))
             .accept_data_loss(chosen.store.accept_data_loss)
             .change_settings(chosen.store.change_settings);
@@ -78,8 +86,13 @@ impl Servers {
             Some(_) => return Err(lacks("--archive", "s3")),
             None => redis,
         };
-        let mut temporal = Temporal::new(redis).address(chosen.temporal);
-        if let Some(lease) = lease {
+        let temporal = match database.postgres.clone() {
+            #[cfg(feature = "postgres")]
+            Some(postgres) => Temporal::new(postgres),
+            None => Temporal::new(redis),
+        };
+        let mut temporal = temporal.address(chosen.temporal);
+        if let Some(lease) = database.flags().lease {
             temporal = temporal.step_limits(StepLimits::new().heartbeat(lease));
         }
         if let Some(queue) = chosen.task_queue {
@@ -117,7 +130,7 @@ impl Servers {
 
 #[cfg(not(feature = "temporal"))]
 impl Servers {
-    fn of(_: Chosen, _: Option<Duration>) -> Result<Self, CliError> {
+    fn of(_: Chosen, _: &Database) -> Result<Self, CliError> {
         Err(lacks("--temporal", "temporal"))
     }
 
@@ -138,8 +151,8 @@ impl Servers {
     }
 }
 
-#[cfg(not(all(feature = "temporal", feature = "s3")))]
-fn lacks(flag: &str, feature: &str) -> CliError {
+#[cfg(not(all(feature = "postgres", feature = "temporal", feature = "s3")))]
+pub(super) fn lacks(flag: &str, feature: &str) -> CliError {
     CliError::Usage(format!(
         "this build has no {flag}; build it with zeitlich's feature `{feature}`"
     ))

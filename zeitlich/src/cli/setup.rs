@@ -28,7 +28,7 @@ pub(super) struct Setup {
     /// What `resume --model` gives to these runs in place of their own.
     pub(super) replacement: Option<(ModelChoice, Vec<RunId>)>,
     pub(super) offer: Offer,
-    /// None on the embedded engine, where only the database's owner starts runs.
+    /// None on SQLite, where only the database's owner starts runs.
     pub(super) rights: Option<Rights>,
     /// The run that the offer and the rights are for, with its namespace, in a command that is a
     /// worker while it waits.

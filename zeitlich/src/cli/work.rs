@@ -54,10 +54,10 @@ pub(super) async fn resume(
     Ok(first_failure)
 }
 
-/// On Temporal, anyone who can reach the queue may have started the run.
+/// On Temporal and PostgreSQL, anyone who can reach those may have started the run.
 async fn resume_unnamed(program: &Program, run: RunInfo, json: bool) -> Result<u8, CliError> {
     let lacking = program.setup.lacking(&Settings::of(&run.metadata));
-    if let Some(flags) = lacking.filter(|_| program.is_on_temporal()) {
+    if let Some(flags) = lacking.filter(|_| program.is_shared()) {
         let run = &run.run_id;
         return Err(CliError::Usage(format!(
             "the run `{run}` asks for {flags}; to allow that, name it: `resume {run}`"

@@ -1,4 +1,4 @@
-//! Taking steps from Temporal: as the `worker` command, and while another command waits.
+//! Working for others: as the `worker` command, and on Temporal while another command waits.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -14,19 +14,20 @@ pub(super) const QUIET: Duration = Duration::from_secs(2);
 pub(super) async fn serve(program: &Program, model: Option<ModelChoice>) -> Result<u8, CliError> {
     let model = if model.is_some() { model } else { program.model_in_variable()? };
     let mut signals = pin!(stop_signals());
-    if program.is_on_temporal() {
-        // Settings that differ from the namespace's show now, and not at the first step.
-        program.open().await?.runs(crate::RunFilter::new().limit(0)).await?;
-    }
-    let Some(worker) = program.defaulting_to(model).start_worker().await? else {
-        return Err(CliError::Usage("`worker` needs --temporal ADDRESS --redis URL".to_owned()));
-    };
+    let program = &program.defaulting_to(model);
+    program.check_default_model()?;
+    let runtime = program.open().await?;
+    // Settings that differ from the namespace's show now, and not at the first step.
+    runtime.runs(crate::RunFilter::new().limit(0)).await?;
+    let worker = program.start_worker().await?.unwrap_or(runtime);
+    let recovery = (!program.is_on_temporal()).then(|| worker.recover());
     terminal::note("the worker is taking steps\n");
     tokio::select! {
         _ = signals.next() => {}
         error = worker.worker_failure() => return Err(error.into()),
     }
-    finish(worker.shut_down(), signals, Duration::ZERO).await;
+    drop(recovery);
+    finish(worker.drain(), signals, Duration::ZERO).await;
     terminal::note("the worker has stopped\n");
     Ok(0)
 }

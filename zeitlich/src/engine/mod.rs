@@ -13,6 +13,10 @@ use std::time::SystemTime;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+pub(crate) use shared::machine::Machine;
+#[cfg(feature = "postgres")]
+pub(crate) use shared::machine::is_on_disk;
+use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
 use crate::execution::registry::Provider;
@@ -29,6 +33,16 @@ pub(crate) type RunFuture = BoxFuture<'static, Result<RunRecord, Error>>;
 pub(crate) enum Deletion<'a> {
     Threads(&'a [ThreadRefs]),
     Runs(&'a [RunId]),
+}
+
+/// What became of a run that an engine was to [recover](Engine::recover).
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Recovered {
+    /// It has stopped, or another process has it.
+    Done,
+    /// Its files are on another machine.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+    NotHere,
 }
 
 #[async_trait::async_trait]
@@ -48,6 +62,16 @@ pub(crate) trait Engine: Send + Sync {
         events: Events,
     ) -> Result<RunFuture, Error>;
 
+    /// Works on a root that nobody has, unless another process is quicker. Once `stop` is
+    /// cancelled, it no longer waits for room.
+    async fn recover(
+        self: Arc<Self>,
+        _: RunKey,
+        _stop: CancellationToken,
+    ) -> Result<Recovered, Error> {
+        Ok(Recovered::Done)
+    }
+
     /// Records the request, and sees to it that a driver acts on it.
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error>;
 
@@ -62,6 +86,11 @@ pub(crate) trait Engine: Send + Sync {
 
     /// The roots of every namespace that have work to do and nobody to do it.
     async fn orphaned_runs(&self) -> Result<Vec<RunKey>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// The oldest queued roots of every namespace, unless this process takes none.
+    async fn queued_runs(&self, _most_of_each: u32) -> Result<Vec<RunKey>, Error> {
         Ok(Vec::new())
     }
 

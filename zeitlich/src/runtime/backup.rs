@@ -39,7 +39,7 @@ impl Runtime {
     /// # Errors
     ///
     /// [`Error::Store`] if `target` exists or cannot be written. Nothing is left of it then.
-    /// [`Error::Setup`] on Temporal and in memory.
+    /// [`Error::Setup`] on PostgreSQL, on Temporal and in memory.
     pub async fn backup(&self, target: impl AsRef<Path>) -> Result<(), Error> {
         let (database, target) = (Arc::clone(self.database()?), target.as_ref().to_owned());
         #[cfg(feature = "local")]
@@ -72,10 +72,16 @@ impl Runtime {
     /// Until then a copy recovers none of the runs that were open in the original, and neither uses
     /// nor removes a sandbox that the original can reach. For an original this does nothing.
     ///
+    /// A SQLite file or a Redis that has moved to PostgreSQL takes writes again.
+    ///
     /// # Errors
     ///
-    /// [`Error::Setup`] on Temporal and in memory.
+    /// [`Error::Setup`] on PostgreSQL and in memory.
     pub async fn promote(&self) -> Result<(), Error> {
+        #[cfg(feature = "postgres")]
+        if let (None, Some(redis)) = (&self.database, &self.movable) {
+            return Ok(redis.store.unseal().await?);
+        }
         Ok(self.database()?.store.promote().await?)
     }
 
@@ -95,7 +101,7 @@ impl Runtime {
 
     fn database(&self) -> Result<&Arc<Database>, Error> {
         self.database.as_ref().ok_or_else(|| {
-            let why = "only a SQLite file can be backed up or promoted; on Temporal, back Redis up";
+            let why = "only a SQLite file can be backed up or promoted; back PostgreSQL and Redis up with their own tools";
             Error::Setup(why.to_owned())
         })
     }

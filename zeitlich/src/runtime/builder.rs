@@ -190,7 +190,8 @@ impl RuntimeBuilder {
         Registries::new(self.parts, self.configurations).map(Arc::new)
     }
 
-    /// Makes a runtime that drives its runs in this process and keeps them in one SQLite file.
+    /// Makes a runtime that drives its runs in this process and keeps them in one SQLite file, or
+    /// in PostgreSQL.
     ///
     /// This resumes nothing by itself: see [`resume_all`](super::Runtime::resume_all) and
     /// [`recover`](super::Runtime::recover).
@@ -198,7 +199,7 @@ impl RuntimeBuilder {
     /// # Errors
     ///
     /// [`Error::Setup`](crate::Error::Setup) if an agent lacks a provider or a resource, before the
-    /// file is touched. [`Error::Store`](crate::Error::Store) if the file cannot be used.
+    /// store is touched. [`Error::Store`](crate::Error::Store) if the store cannot be used.
     #[cfg(feature = "sqlite")]
     pub async fn embedded(
         self,
@@ -207,9 +208,9 @@ impl RuntimeBuilder {
         #[cfg(feature = "schedules")]
         let schedules = Schedules::checked(&self.schedules)?;
         let (options, registries) = (database.into(), self.registries()?);
-        let runtime = options.runtime_on(options.open().await?, registries)?;
+        let runtime = options.open(registries).await?;
         #[cfg(feature = "schedules")]
-        match (options.sqlite.read_only, options.keep_deadlines) {
+        match (options.read_only, options.keep_deadlines) {
             (true, _) => {}
             (false, true) => drop(schedules.keep(&runtime)),
             (false, false) => return Ok(super::Runtime { schedules: schedules.into(), ..runtime }),
@@ -217,7 +218,7 @@ impl RuntimeBuilder {
         Ok(runtime)
     }
 
-    /// Makes a runtime whose runs are Temporal workflows, with their threads in Redis.
+    /// Makes a runtime whose runs are Temporal workflows, with their threads in PostgreSQL or Redis.
     ///
     /// Unless it is [`client_only`](crate::Temporal::client_only), it works on their steps from now
     /// until it is dropped or [shut down](super::Runtime::shut_down).
@@ -225,26 +226,18 @@ impl RuntimeBuilder {
     /// # Errors
     ///
     /// [`Error::Setup`](crate::Error::Setup) if an agent lacks a provider or a resource.
-    /// [`Error::Store`](crate::Error::Store) if Temporal or Redis cannot be reached.
+    /// [`Error::Store`](crate::Error::Store) if Temporal or the store cannot be reached.
     #[cfg(feature = "temporal")]
     pub async fn temporal(
         mut self,
         temporal: crate::engine::temporal::Temporal,
     ) -> Result<super::Runtime, Error> {
-        use crate::engine::temporal::TemporalEngine;
-        use crate::store::redis::RedisStore;
-
         // A check must find all that a worker would lack.
-        self.parts.is_client = !(temporal.works || temporal.redis.read_only);
+        self.parts.is_client = !(temporal.works || temporal.read_only);
         #[cfg(feature = "schedules")]
         let schedules = Some(Schedules::checked(&self.schedules)?)
             .filter(|_| temporal.works && temporal.only_run.is_none());
-        let registries = self.registries()?;
-        let store = Arc::new(RedisStore::open(temporal.redis.clone()).await?);
-        let engine =
-            TemporalEngine::open(temporal, Arc::clone(&store) as _, Arc::clone(&registries))
-                .await?;
-        let runtime = super::Runtime::new(registries, store, engine);
+        let runtime = super::temporal::open(temporal, self.registries()?).await?;
         #[cfg(feature = "schedules")]
         if let Some(schedules) = schedules {
             schedules.keep(&runtime);

@@ -6,6 +6,8 @@ mod builder;
 mod changes;
 mod check;
 mod configuration;
+#[cfg(feature = "postgres")]
+mod copy;
 mod description;
 #[cfg(feature = "sqlite")]
 mod embedded;
@@ -29,6 +31,8 @@ mod signal;
 mod start;
 mod states;
 mod steer;
+#[cfg(feature = "temporal")]
+mod temporal;
 mod threads;
 
 use std::fmt;
@@ -69,6 +73,8 @@ pub struct Runtime {
     namespace: Arc<str>,
     #[cfg(feature = "sqlite")]
     database: Option<Arc<backup::Database>>,
+    #[cfg(feature = "postgres")]
+    movable: Option<Arc<copy::Movable>>,
     /// Those that only its recovery keeps.
     #[cfg(feature = "schedules")]
     schedules: Arc<schedules::Schedules>,
@@ -87,6 +93,8 @@ impl Runtime {
             namespace: "".into(),
             #[cfg(feature = "sqlite")]
             database: None,
+            #[cfg(feature = "postgres")]
+            movable: None,
             #[cfg(feature = "schedules")]
             schedules: Arc::default(),
         }

@@ -8,10 +8,11 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{RunHandle, RunInfo, RunStatus, Runtime};
-use crate::engine::Engine;
+use crate::engine::{Engine, Recovered};
 use crate::error::Error;
 use crate::store::{Inherited, Intent, RunKey, RunRecord, Store};
 use crate::types::{Clock, Remedy, RunId};
@@ -22,6 +23,10 @@ const ORPHAN_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a run that cannot go on here is left alone, as for lack of a key.
 const AFTER_FAILURE: Duration = Duration::from_secs(60);
 const UNREAD_FAILURES: usize = 100;
+/// How many queued runs of each namespace wait for room in this process.
+const QUEUE_HEAD: u32 = 16;
+/// While runs are queued, a sweep follows this soon on the end of a run.
+const BUSY_INTERVAL: Duration = Duration::from_millis(20);
 
 /// What [`Runtime::resume_all`] did.
 #[derive(Debug)]
@@ -85,7 +90,7 @@ impl Runtime {
         Ok(resumed)
     }
 
-    /// The runs of this runtime's agents that are interrupted, stalled or past a deadline, oldest
+    /// The runs of this runtime's agents that are interrupted, queued, stalled or past a deadline, oldest
     /// first. On Temporal it also lists those that are working, which a resume follows.
     ///
     /// A copy of a database leaves out those that were open in its original, and logs them.
@@ -116,7 +121,8 @@ impl Runtime {
         Ok((resumable, inherited))
     }
 
-    /// Takes over the runs of every namespace whose process dies, and meets their deadlines.
+    /// Makes this runtime a worker for every namespace: it takes queued runs, takes over those
+    /// whose process dies, and meets their deadlines.
     ///
     /// ```no_run
     /// # async fn serve(runtime: zeitlich::Runtime) {
@@ -183,7 +189,7 @@ struct Sweeper {
     store: Weak<dyn Store>,
     clock: Clock,
     sweep: Sweep,
-    tasks: JoinSet<(RunKey, Result<(), Error>)>,
+    tasks: JoinSet<(RunKey, Result<Recovered, Error>)>,
     under_way: BTreeSet<RunKey>,
     /// When each run that could not go on last failed.
     failed: BTreeMap<RunKey, Instant>,
@@ -192,6 +198,8 @@ struct Sweeper {
 impl Sweeper {
     async fn run(mut self) {
         let (mut next_orphans, mut is_failing) = (Instant::now(), false);
+        let stop = CancellationToken::new();
+        let _stop_when_dropped = stop.drop_guard_ref();
         while let Some((engine, store)) = self.engine.upgrade().zip(self.store.upgrade()) {
             self.collect();
             let mut found = engine.timers_due(self.clock.now()).await;
@@ -204,6 +212,16 @@ impl Sweeper {
                     Err(error) => found = Err(error),
                 }
             }
+            let mut has_queue = false;
+            if let (Sweep::Everything { .. }, Ok(runs)) = (&self.sweep, &mut found) {
+                match engine.queued_runs(QUEUE_HEAD.saturating_add(self.most_passed_over())).await {
+                    Ok(queued) => {
+                        has_queue = !queued.is_empty();
+                        runs.extend(queued);
+                    }
+                    Err(error) => found = Err(error),
+                }
+            }
             if let (Err(error), false) = (&found, is_failing) {
                 tracing::warn!("cannot look for runs that have to go on: {error}");
             }
@@ -211,12 +229,31 @@ impl Sweeper {
             for run in found.unwrap_or_default() {
                 if self.takes(&run) {
                     self.under_way.insert(run.clone());
-                    self.tasks.spawn(go_on(Arc::clone(&engine), Arc::clone(&store), run));
+                    self.tasks.spawn(go_on(
+                        Arc::clone(&engine),
+                        Arc::clone(&store),
+                        run,
+                        stop.clone(),
+                    ));
                 }
             }
             drop((engine, store));
-            tokio::time::sleep(SWEEP_INTERVAL).await;
+            tokio::select! {
+                biased;
+                () = tokio::time::sleep(SWEEP_INTERVAL) => {}
+                Some(Ok((run, result))) = self.tasks.join_next(), if has_queue => {
+                    self.note(run, result);
+                    tokio::time::sleep(BUSY_INTERVAL).await;
+                }
+            }
         }
+    }
+
+    /// How many runs of one namespace may stand in the queue before the first that this can take.
+    fn most_passed_over(&self) -> u32 {
+        let mut counts = BTreeMap::<_, u32>::new();
+        self.failed.keys().for_each(|run| *counts.entry(&run.namespace).or_default() += 1);
+        counts.into_values().max().unwrap_or_default()
     }
 
     fn takes(&self, run: &RunKey) -> bool {
@@ -230,17 +267,24 @@ impl Sweeper {
         // One that has not failed again has gone on elsewhere.
         self.failed.retain(|_, at| at.elapsed() < AFTER_FAILURE * 2);
         while let Some(Ok((run, result))) = self.tasks.try_join_next() {
-            self.under_way.remove(&run);
-            let Err(error) = result else { continue };
+            self.note(run, result);
+        }
+    }
+
+    fn note(&mut self, run: RunKey, result: Result<Recovered, Error>) {
+        self.under_way.remove(&run);
+        match result {
+            Ok(Recovered::Done) | Err(Error::UnknownRun(_)) => {}
+            Ok(Recovered::NotHere) => drop(self.failed.insert(run, Instant::now())),
             // The fault is not this run's, so the next sweep that reaches the store takes it up.
-            if matches!(&error, Error::Store(error) if error.remedy() != Remedy::None) {
-                continue;
-            }
-            if self.failed.insert(run.clone(), Instant::now()).is_none() {
-                tracing::warn!("the run `{}` cannot go on in this process: {error}", run.id);
-                #[cfg_attr(not(feature = "sqlite"), allow(irrefutable_let_patterns))]
-                if let Sweep::Everything { report, .. } = &self.sweep {
-                    let _ = report.try_send((run.id, error));
+            Err(Error::Store(error)) if error.remedy() != Remedy::None => {}
+            Err(error) => {
+                if self.failed.insert(run.clone(), Instant::now()).is_none() {
+                    tracing::warn!("the run `{}` cannot go on in this process: {error}", run.id);
+                    #[cfg_attr(not(feature = "sqlite"), allow(irrefutable_let_patterns))]
+                    if let Sweep::Everything { report, .. } = &self.sweep {
+                        let _ = report.try_send((run.id, error));
+                    }
                 }
             }
         }
@@ -260,15 +304,15 @@ async fn go_on(
     engine: Arc<dyn Engine>,
     store: Arc<dyn Store>,
     key: RunKey,
-) -> (RunKey, Result<(), Error>) {
+    stop: CancellationToken,
+) -> (RunKey, Result<Recovered, Error>) {
     let work = async {
-        if let Some(run) = store.run(&key).await? {
-            if let Some(refusal) = refusal_of_copy(store.as_ref(), &run).await? {
-                return Err(refusal);
-            }
-            engine.join(run, Intent::Recover, None).await?.await?;
+        if let Some(run) = store.run(&key).await?
+            && let Some(refusal) = refusal_of_copy(store.as_ref(), &run).await?
+        {
+            return Err(refusal);
         }
-        Ok(())
+        engine.recover(key.clone(), stop).await
     };
     let result = work.await;
     (key, result)

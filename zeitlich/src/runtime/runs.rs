@@ -63,6 +63,8 @@ pub struct RunInfo {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum RunStatus {
+    /// It waits for a process that has room for it, or for the machine that has its files.
+    Queued,
     /// A process is working on it. On Temporal: its workflow is open.
     Running,
     /// The process that works on it waits for the store, and keeps its results meanwhile. It goes
@@ -80,9 +82,10 @@ impl RunStatus {
         matches!(self, Self::Stopped(exit) if exit.has_ended())
     }
 
-    /// `running`, `waiting_for_store`, `interrupted`, or the exit's [reason](Exit::reason).
+    /// `queued`, `running`, `waiting_for_store`, `interrupted`, or the exit's [reason](Exit::reason).
     pub fn name(&self) -> &'static str {
         match self {
+            Self::Queued => "queued",
             Self::Running => "running",
             Self::WaitingForStore(_) => "waiting_for_store",
             Self::Interrupted => "interrupted",
@@ -167,6 +170,7 @@ impl Runtime {
         let session = &run.session;
         let status = match run.need(self.now()).exit() {
             Some(exit) => RunStatus::Stopped(exit),
+            None if run.is_queued => RunStatus::Queued,
             None => match self.engine.driver_state(&self.key(run.root.clone())).await? {
                 DriverState::Working => RunStatus::Running,
                 DriverState::WaitingForStore(error) => RunStatus::WaitingForStore(error),

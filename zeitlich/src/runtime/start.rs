@@ -153,9 +153,16 @@ impl Runtime {
         self.registries.for_run(run).await?.check_models(run.session.agent())
     }
 
-    async fn rejoin(&self, run: RunRecord, events: Events) -> Result<(RunNames, RunFuture), Error> {
+    async fn rejoin(
+        &self,
+        run: RunRecord,
+        request: &RunRequest,
+        events: Events,
+    ) -> Result<(RunNames, RunFuture), Error> {
         self.check_can_drive(&run).await?;
-        Ok((RunNames::of(&run), Arc::clone(&self.engine).join(run, Intent::Resume, events).await?))
+        let is_for_others = request.is_queued && self.engine.is_exclusive();
+        let intent = if is_for_others { Intent::Watch } else { Intent::Resume };
+        Ok((RunNames::of(&run), Arc::clone(&self.engine).join(run, intent, events).await?))
     }
 
     /// The loop goes round again when another start got to the id or the thread first.
@@ -177,7 +184,7 @@ impl Runtime {
                 Planner::Caller,
             );
             let run = match plan.await? {
-                Planned::Existing(run) => return self.rejoin(*run, events).await,
+                Planned::Existing(run) => return self.rejoin(*run, &request, events).await,
                 Planned::New(run) => *run,
             };
             let names = RunNames::of(&run.record);

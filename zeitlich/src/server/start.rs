@@ -32,6 +32,8 @@ pub(super) struct StartBody {
     turn: Option<u32>,
     #[serde(default)]
     inexact: bool,
+    #[serde(default)]
+    queue: bool,
 }
 
 fn given<'a, D: Deserializer<'a>>(field: D) -> Result<Option<Value>, D::Error> {
@@ -160,6 +162,9 @@ impl StartBody {
             }
         };
         let mut request = prompt(text, self.attachments)?.inexact(self.inexact);
+        if self.queue {
+            request = request.queued();
+        }
         if let Some(time) = &self.start_at {
             let wrong = |why| ApiError::invalid(format_args!("`start_at` is not valid; {why}"));
             request = request.at(crate::util::time::parse(time).map_err(wrong)?);

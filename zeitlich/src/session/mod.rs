@@ -6,10 +6,11 @@
 mod calls;
 #[cfg(feature = "temporal")]
 mod claims;
+mod crashes;
 mod flow;
 mod hand_over;
 mod kept_id;
-#[cfg(feature = "temporal")]
+#[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 mod lineage;
 mod needs;
 mod note;
@@ -29,13 +30,14 @@ mod timers;
 mod turn;
 mod version;
 mod waiting;
-#[cfg(feature = "temporal")]
+#[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 mod workers;
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use calls::Batch;
+pub(crate) use crashes::MOST_CRASHES;
 use hand_over::Speaker;
 pub(crate) use kept_id::KeptId;
 #[cfg(feature = "temporal")]
@@ -97,9 +99,10 @@ pub(crate) struct Session {
     end_hook_called: bool,
     #[serde(default)]
     timers: timers::Timers,
-    #[cfg(feature = "temporal")]
     #[serde(default, skip_serializing_if = "is_default")]
     workers: workers::Workers,
+    #[serde(default, skip_serializing_if = "is_default")]
+    crashes: crashes::Crashes,
     #[serde(default, skip_serializing_if = "is_default")]
     speaker: Speaker,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -107,6 +110,9 @@ pub(crate) struct Session {
     /// Whether its driver is leaving, and so starts no more work.
     #[serde(skip)]
     is_draining: bool,
+    /// Why its driver may start no work, which stalls instead.
+    #[serde(skip)]
+    stalls_for: Option<Box<Failure>>,
     /// Once this is set, the run only cleans up.
     exit: Option<Exit>,
     /// Whether its turns, its budget or its time ran out, so that its work is spared.
@@ -136,8 +142,9 @@ impl Session {
             owned: OwnedResources::default(),
             above: Vec::new(),
             timers: timers::Timers::default(),
-            #[cfg(feature = "temporal")]
             workers: workers::Workers::default(),
+            crashes: crashes::Crashes::default(),
+            stalls_for: None,
             speaker: Speaker::default(),
             flow: flow::FlowState::default(),
             is_draining: false,
@@ -183,6 +190,10 @@ impl Session {
             }
             Input::Cancel => self.abort(Exit::Cancelled),
             Input::Drain => self.is_draining = true,
+            Input::Crashed => self.count_crash(),
+            Input::Resumed => self.forget_crashes(),
+            Input::Stall(cause) => self.stalls_for = Some(cause.into()),
+            Input::WentBack => self.store_went_back(),
         }
     }
 
@@ -196,6 +207,9 @@ impl Session {
         }
         let commands = self.commands();
         self.set_stall_deadline();
+        if self.crashes != crashes::Crashes::default() && self.stop_reason().is_some() {
+            self.forget_crashes();
+        }
         commands
     }
 
@@ -231,6 +245,13 @@ impl Session {
                     if self.is_draining && !pending.step.only_writes() =>
                 {
                     pending.status = Status::Due;
+                    continue;
+                }
+                Status::Due
+                    if let Some(cause) = &self.stalls_for
+                        && !(self.aborted || pending.step.only_writes()) =>
+                {
+                    pending.status = Status::Stalled(Failure::clone(cause));
                     continue;
                 }
                 Status::Due | Status::Stalled(_) | Status::Waiting => {

@@ -34,6 +34,14 @@ pub(crate) enum Input {
     /// The driver finishes the steps under way, and leaves the next to another.
     #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Drain,
+    /// The last driver died while it had the run.
+    Crashed,
+    /// A person has set the run going.
+    Resumed,
+    /// Every step that would start now stalls for this cause.
+    Stall(Failure),
+    /// The store has lost commits of the run.
+    WentBack,
 }
 
 /// The time, with the limits that it is measured against.

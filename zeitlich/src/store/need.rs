@@ -42,7 +42,7 @@ impl RunRecord {
         let has_news = self.cancel_requested || self.inbox_len > self.session.inbox_read();
         if self.session.has_ended() {
             Need::Nothing(exit)
-        } else if has_news || self.driver.is_some() {
+        } else if has_news || self.driver.is_some() || self.is_queued {
             Need::Driver
         } else if self.session.next_wake().is_some_and(|wake| wake <= now) {
             Need::Timer(exit)

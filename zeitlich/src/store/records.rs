@@ -79,6 +79,8 @@ pub(crate) struct RunRecord {
     pub(crate) fence: i64,
     /// The process that has a root, on the embedded engine.
     pub(crate) driver: Option<String>,
+    /// Whether it is a root that waits for a process to take it, on the embedded engine.
+    pub(crate) is_queued: bool,
     pub(crate) input: RunInput,
     /// Empty once it is in the thread.
     pub(crate) prompt: Vec<Content>,

@@ -119,6 +119,8 @@ pub enum FailureKind {
     /// The store has lost the newest part of the run, as after a restore or a failover. Calls may
     /// have run that the thread does not show.
     StoreWentBack,
+    /// One process after another has died while it worked on the run.
+    Crashes,
     /// A workflow returned an error.
     Workflow,
     /// A workflow did not handle a call whose outcome is unknown. A pending item settles that.

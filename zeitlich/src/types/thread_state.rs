@@ -19,7 +19,7 @@ pub(crate) struct ThreadState {
     /// What a rewind goes back to: a turn's key, and the holdings before its first change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) undo: Option<(String, ToolState)>,
-    /// Where its files are, on Temporal.
+    /// Where its files are, in a store that several machines share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) home: Option<Home>,
     /// Whether it holds a workflow's steps, which no model could read.

@@ -23,10 +23,13 @@ mod models;
 mod outages;
 mod output;
 mod own_agents;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod process;
 mod prompts;
-#[cfg(feature = "temporal")]
+#[cfg(any(feature = "postgres", feature = "temporal"))]
 mod proxy;
+mod queue;
 mod recovery;
 #[cfg(feature = "temporal")]
 pub mod redis;
@@ -51,5 +54,6 @@ mod waiting;
 mod worker;
 #[cfg(feature = "temporal")]
 mod worker_faults;
+mod workers;
 mod workflows;
 mod workspace;

@@ -11,7 +11,7 @@ use super::proxy::{Proxy, Traffic};
 use super::redis::OwnRedis;
 use super::scene::{AGENTS, Scene, results};
 use super::steps::{charge_until, then_done};
-use super::temporal::LEASE;
+use super::workers::LEASE;
 
 /// Longer than the lease, with time for Temporal to notice.
 const AWAY: Duration = Duration::from_millis(3500);

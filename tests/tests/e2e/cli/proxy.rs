@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -12,9 +13,23 @@ use tokio::sync::watch;
 pub enum Traffic {
     Flows,
     /// Requests pass, and answers wait.
+    #[cfg_attr(not(feature = "temporal"), expect(dead_code))]
     Held,
+    /// The same on each connection, from when a request has these bytes.
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
+    HeldAfter(&'static [u8]),
     /// Every connection is closed, old or new.
     Cut,
+}
+
+impl Traffic {
+    fn marks(self, request: &[u8]) -> bool {
+        matches!(self, Self::HeldAfter(mark) if request.windows(mark.len()).any(|it| it == mark))
+    }
+
+    fn lets_answer(self, is_marked: bool) -> bool {
+        self == Self::Flows || matches!(self, Self::HeldAfter(_)) && !is_marked
+    }
 }
 
 pub struct Proxy {
@@ -47,6 +62,7 @@ impl Proxy {
         Self { address, traffic, _tasks: tasks }
     }
 
+    #[cfg(feature = "temporal")]
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }
@@ -65,17 +81,27 @@ async fn relay(
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let ((mut requests, mut to_client), (mut answers, mut to_server)) =
         (client.split(), server.split());
+    let (asked, is_marked) = (traffic.clone(), AtomicBool::new(false));
+    let request = async {
+        let mut bytes = Vec::with_capacity(1 << 16);
+        while requests.read_buf(&mut bytes).await? > 0 {
+            is_marked.fetch_or(asked.borrow().marks(&bytes), Ordering::SeqCst);
+            to_server.write_all(&bytes).await?;
+            bytes.clear();
+        }
+        Ok(())
+    };
     let answer = async {
         let mut bytes = Vec::with_capacity(1 << 16);
         while answers.read_buf(&mut bytes).await? > 0 {
-            drop(traffic.wait_for(|it| *it == Traffic::Flows).await);
+            drop(traffic.wait_for(|it| it.lets_answer(is_marked.load(Ordering::SeqCst))).await);
             to_client.write_all(&bytes).await?;
             bytes.clear();
         }
         Ok(())
     };
     tokio::select! {
-        ended = tokio::io::copy(&mut requests, &mut to_server) => ended.map(drop),
+        ended = request => ended,
         ended = answer => ended,
     }
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
-use zeitlich_tests::{Dialect, Service, on_temporal, server};
+use zeitlich_tests::{Dialect, Service, on_temporal, postgres_under_test, server};
 
 use super::process::{Ended, Launch, ask, eventually};
 
@@ -69,12 +69,28 @@ impl Scene {
         fs::create_dir(directory.path().join("project")).unwrap();
         let (name, servers) = (format!("s{:016x}", fastrand::u64(..)), BTreeMap::new());
         let scene = Self { directory, program, model, database: Some("runs.db"), name, servers };
-        if on_temporal() { scene.temporal() } else { scene }
+        let scene = if on_temporal() { scene.temporal() } else { scene };
+        match postgres_under_test() {
+            Some(url) => scene.postgres(&url),
+            None => scene,
+        }
     }
 
-    /// On the embedded engine, whichever is under test.
+    /// On the embedded engine and SQLite, whichever are under test.
     pub fn embedded(self) -> Self {
-        Self { servers: BTreeMap::new(), ..self }
+        Self { servers: BTreeMap::new(), database: Some("runs.db"), ..self }
+    }
+
+    /// With this store, in a schema of its own.
+    pub fn postgres(mut self, url: &str) -> Self {
+        let files = self.path("runs.db-files").display().to_string();
+        self.servers.remove("ZEITLICH_REDIS");
+        self.servers.extend([
+            ("ZEITLICH_DB", url.to_owned()),
+            ("ZEITLICH_SCHEMA", self.name.clone()),
+            ("ZEITLICH_FILES", files),
+        ]);
+        Self { database: None, ..self }
     }
 
     /// On Temporal, whichever engine is under test.

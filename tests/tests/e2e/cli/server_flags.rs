@@ -7,13 +7,13 @@ fn flags_that_lack_their_partner_are_usage_errors() {
     let scene = Scene::offline(AGENTS).embedded();
     let address = scene.url();
     for (args, part) in [
-        (&["runs", "--temporal", &address][..], "needs --redis"),
+        (&["runs", "--temporal", &address][..], "or --redis"),
         (&["runs", "--redis", &address], "needs --temporal"),
         (&["runs", "--task-queue", "q"], "need --temporal"),
         (&["runs", "--archive", "s3://threads"], "need --temporal"),
         (&["runs", "--expiry", "30d"], "need --temporal"),
         (&["runs", "--take-over-archive"], "needs --archive"),
-        (&["worker"], "needs --temporal"),
+        (&["runs", "--files", "here"], "needs --db postgres://"),
     ] {
         scene.command(args).exits(2).says(&[part]);
     }

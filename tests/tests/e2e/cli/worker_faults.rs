@@ -9,7 +9,7 @@ use super::proxy::{Proxy, Traffic};
 use super::redis::OwnRedis;
 use super::scene::{AGENTS, Scene, messages, results};
 use super::steps::slow_charge;
-use super::temporal::LEASE;
+use super::workers::LEASE;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {

@@ -5,6 +5,8 @@
 
 #[cfg(feature = "temporal")]
 mod cold;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod program;
 mod redis;
 mod runs;

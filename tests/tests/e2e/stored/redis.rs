@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use zeitlich_tests::{World, server};
+use zeitlich_tests::World;
 
 use super::output;
 
@@ -11,7 +11,7 @@ const FILE: &str = "redis.json";
 fn redis(world: &World, script: &str, more: &str) -> Vec<u8> {
     let prefix = format!("{{zeitlich:{}}}:", world.name);
     let mut command = Command::new("redis-cli");
-    command.args(["-e", "-u", &server("REDIS"), "--eval"]);
+    command.args(["-e", "-u", &world.redis_url(), "--eval"]);
     command
         .arg(format!("{}/tools/redis/{script}", env!("CARGO_MANIFEST_DIR")))
         .args([",", &prefix, more]);

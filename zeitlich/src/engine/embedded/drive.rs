@@ -18,10 +18,11 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::interceptor::{Halt, StepInterceptor};
+use crate::engine::shared::home::Move;
 use crate::engine::shared::{
-    ChildStep, RoundEnd, Writer, advance_child, commit_round, forward_decisions,
+    ChildStep, RoundEnd, Writer, advance_child, commit_round, forward_decisions, machine,
 };
-use crate::engine::task_lost;
+use crate::engine::{Machine, task_lost};
 use crate::execution::registry::Registry;
 use crate::execution::step::{self, Finished, Scope, Subscribers};
 use crate::session::{Command, Input, Start, Step, StepId, SubagentStep};
@@ -40,6 +41,8 @@ pub(super) struct Tree {
     pub(super) fence_watch: Arc<FenceWatch>,
     pub(super) subscribers: Subscribers,
     pub(super) draining: CancellationToken,
+    /// Where runs without a home get theirs.
+    pub(super) machine: Option<Machine>,
     pub(super) interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
@@ -68,10 +71,16 @@ pub(super) fn drive(
         );
         let scope = Arc::new(scope.with_fence_watch(Arc::clone(&tree.fence_watch)));
         Box::pin(scope.load_transcript(&run.thread())).await?;
+        let moves =
+            tree.machine.as_ref().filter(|_| run.session.home().is_none()).and_then(|here| {
+                let providers = machine::providers(&tree.registry, run.session.plan(), |_| false);
+                Move::to_here(here, &scope, &run.session, &providers, true).map(Box::new)
+            });
         let mut rounds = Box::new(Rounds {
             tree,
             scope,
             state: run.state(),
+            moves,
             inputs,
             finished: Vec::new(),
             attempts: BTreeMap::new(),
@@ -98,7 +107,8 @@ struct Rounds {
     tree: Arc<Tree>,
     scope: Arc<Scope>,
     state: RunState,
-    /// These two go into the next round.
+    /// These three go into the next round.
+    moves: Option<Box<Move>>,
     inputs: Vec<Input>,
     finished: Vec<(StepId, Finished, Duration)>,
     attempts: BTreeMap<StepId, Attempt>,
@@ -168,8 +178,11 @@ impl Rounds {
         for (id, attempt) in &self.attempts {
             inputs.push(Input::Worked(*id, attempt.stopwatch.elapsed()));
         }
-        let writer = Writer::Sole(&self.tree.fence);
+        let (writer, moves) = (Writer::Sole(&self.tree.fence), self.moves.take());
         let ended = commit_round(&self.scope, &mut self.state, writer, |round| {
+            if let Some(moves) = &moves {
+                moves.apply(round);
+            }
             for input in &inputs {
                 round.session.handle(input.clone());
             }

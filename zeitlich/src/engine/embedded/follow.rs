@@ -5,30 +5,34 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::drive::{Tree, drive};
-use super::interceptor::Halt;
 use super::relay::Receiver;
+use super::slots::Slot;
+use super::take_over::{self, Attempt};
+use super::work::work;
 use super::{Driver, RunGuard};
+use crate::engine::Recovered;
 use crate::error::Error;
 use crate::execution::registry::Registry;
 use crate::execution::step::{Events, Subscribers};
-use crate::session::Input;
-use crate::store::{
-    DriverState, Fence, FenceWatch, Inherited, Intent, Need, RunKey, RunRecord, StoreRetry, Watch,
-};
+use crate::store::{DriverState, Intent, Need, RunKey, RunRecord, StoreRetry, Watch};
 use crate::types::{EventKind, Exit, RunContext, StoreError};
 
+/// How often a follower looks whether the machine of its run is still there.
+const MACHINE_INTERVAL: Duration = Duration::from_secs(2);
 /// About how often a driver tries a store that fails.
 const STORE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) async fn new_run(
     guard: RunGuard,
+    slot: Slot,
     registry: Arc<Registry>,
     run: Box<RunRecord>,
     events: Events,
 ) -> Result<RunRecord, Error> {
     let (driver, key) = (Arc::clone(&guard.driver), run.key.clone());
-    match work(guard, registry, run, Vec::new()).await? {
+    let stopped = work(guard, (registry, driver.settings.machine.clone()), run, Vec::new()).await?;
+    drop(slot);
+    match stopped {
         Some(run) if run.session.has_ended() => Ok(*run),
         _ => Box::pin(stored_run(driver, key, Intent::Recover, events)).await,
     }
@@ -40,28 +44,58 @@ pub(super) async fn stored_run(
     intent: Intent,
     events: Events,
 ) -> Result<RunRecord, Error> {
-    let mut follower = Follower {
-        driver,
-        key,
-        intent,
-        may_lose_to_timer: false,
-        events,
-        context: None,
-        watch: None,
-        relay: None,
-        other_driver: DriverState::Gone,
-    };
+    let mut follower = Follower::new(driver, key, intent, events);
     loop {
-        let run = follower.read().await?;
-        let need = run.need(follower.driver.registries.base().limits.clock.now());
+        let (run, need) = follower.read().await?;
         if !need.goes_on(follower.intent) {
             if let (Some(relay), Some(watch)) = (follower.relay, &mut follower.watch) {
                 relay.finish(watch).await;
             }
             return Ok(run);
         }
-        follower.advance(run, need).await?;
+        match follower.advance(&run, need).await? {
+            Next::Read => {}
+            Next::OtherDriver => follower.wait_for_change().await,
+            Next::Room => follower.wait_for_room(&run).await,
+            Next::OtherMachine => {
+                let _ = tokio::time::timeout(MACHINE_INTERVAL, follower.wait_for_change()).await;
+            }
+        }
     }
+}
+
+/// As [`Engine::recover`](crate::engine::Engine::recover).
+pub(super) async fn recover(
+    driver: Arc<Driver>,
+    key: RunKey,
+    stop: CancellationToken,
+) -> Result<Recovered, Error> {
+    let mut follower = Follower::new(driver, key, Intent::Recover, None);
+    while follower.driver.active_run(&follower.key).is_none() {
+        let (run, need) = follower.read().await?;
+        if !need.goes_on(Intent::Recover) {
+            break;
+        }
+        match follower.advance(&run, need).await? {
+            Next::Read => {}
+            Next::OtherDriver => break,
+            Next::OtherMachine => return Ok(Recovered::NotHere),
+            Next::Room if follower.driver.takes_no_runs() => break,
+            Next::Room => match stop.run_until_cancelled(follower.wait_for_room(&run)).await {
+                Some(()) => {}
+                None => break,
+            },
+        }
+    }
+    Ok(Recovered::Done)
+}
+
+/// What to wait for before the run is read again.
+enum Next {
+    Read,
+    OtherDriver,
+    Room,
+    OtherMachine,
 }
 
 struct Follower {
@@ -78,19 +112,40 @@ struct Follower {
     relay: Option<Receiver>,
     /// As it was last seen.
     other_driver: DriverState,
+    /// One that it has waited for.
+    slot: Option<Slot>,
+    /// Whether it has told that the run waits for another machine.
+    has_told_of_machine: bool,
 }
 
 impl Follower {
-    async fn read(&mut self) -> Result<RunRecord, Error> {
-        let run =
-            self.retry(&CancellationToken::new(), || self.driver.store.run(&self.key)).await?;
-        let run = run.ok_or_else(|| Error::UnknownRun(self.key.id.clone()))?;
-        self.context.get_or_insert_with(|| run.input.context.clone());
-        Ok(run)
+    fn new(driver: Arc<Driver>, key: RunKey, intent: Intent, events: Events) -> Self {
+        Self {
+            driver,
+            key,
+            intent,
+            may_lose_to_timer: false,
+            events,
+            context: None,
+            watch: None,
+            relay: None,
+            other_driver: DriverState::Gone,
+            slot: None,
+            has_told_of_machine: false,
+        }
     }
 
-    /// Drives the run, or waits for whoever does. Afterwards it has to be read again.
-    async fn advance(&mut self, run: RunRecord, need: Need) -> Result<(), Error> {
+    async fn read(&mut self) -> Result<(RunRecord, Need), Error> {
+        let run = self.retry(|| self.driver.store.run(&self.key)).await?;
+        let run = run.ok_or_else(|| Error::UnknownRun(self.key.id.clone()))?;
+        self.context.get_or_insert_with(|| run.input.context.clone());
+        let need = run.need(self.driver.registries.base().limits.clock.now());
+        Ok((run, need))
+    }
+
+    /// Drives the run, if this process can do so now.
+    async fn advance(&mut self, run: &RunRecord, need: Need) -> Result<Next, Error> {
+        let slot = self.slot.take();
         let intent = self.intent;
         // Whoever drives it next tries again, so one stall is resumed once. But one who came for a
         // deadline does not.
@@ -99,7 +154,7 @@ impl Follower {
             self.intent = Intent::Recover;
         }
         let other = || self.driver.other_driver(run.driver.as_deref());
-        let state = self.retry(&CancellationToken::new(), other).await?;
+        let state = self.retry(other).await?;
         let before = std::mem::replace(&mut self.other_driver, state.clone());
         // That driver cannot write its own events down now.
         if let DriverState::WaitingForStore(error) = &state
@@ -108,66 +163,64 @@ impl Follower {
             self.tell_of_wait(error, STORE_RETRY_INTERVAL);
         }
         if state != DriverState::Gone {
-            self.wait_for_change().await;
-            return Ok(());
+            return Ok(Next::OtherDriver);
         }
         if intent == Intent::Watch || self.driver.draining.is_cancelled() {
-            match self.driver.active_run(&self.key) {
-                None => self.wait_for_change().await,
-                Some(active) => {
-                    self.relay = None;
-                    active.subscribers.join(self.events.clone());
-                    let done = active.done.clone();
-                    drop(active);
-                    done.cancelled().await;
-                }
-            }
-            return Ok(());
+            let Some(active) = self.driver.active_run(&self.key) else {
+                return Ok(Next::OtherDriver);
+            };
+            self.relay = None;
+            active.subscribers.join(self.events.clone());
+            let done = active.done.clone();
+            drop((active, slot));
+            done.cancelled().await;
+            return Ok(Next::Read);
         }
-        self.relay = None;
-        match self.driver.guard(&self.key, &self.events) {
-            Ok(guard) => {
-                // A deadline alone does not try the root's stalled steps again.
-                let retries = intent == Intent::Resume || need == Need::Driver;
-                self.take_over(guard, run, retries.then_some(Input::Retry)).await
-            }
+        let guard = match self.driver.guard(&self.key, &self.events) {
+            Ok(guard) => guard,
             Err(done) => {
+                drop((slot, self.relay.take()));
                 done.cancelled().await;
-                Ok(())
+                return Ok(Next::Read);
             }
+        };
+        let tell = |error: &StoreError, wait| self.tell_of_wait(error, wait);
+        let next = match take_over::attempt(guard, run, (&need, intent), slot, tell).await? {
+            Attempt::Worked => {
+                (self.intent, self.relay) = (Intent::Recover, None);
+                return Ok(Next::Read);
+            }
+            Attempt::Outdated => return Ok(Next::Read),
+            Attempt::NoRoom => Next::Room,
+            Attempt::Elsewhere(cause) => {
+                if !std::mem::replace(&mut self.has_told_of_machine, true) {
+                    self.tell_of_wait(
+                        format_args!("waiting for another worker: {cause}"),
+                        MACHINE_INTERVAL,
+                    );
+                }
+                Next::OtherMachine
+            }
+        };
+        if !(run.is_queued || take_over::only_meets_deadline(&need, intent)) {
+            let fence = run.fence();
+            self.retry(|| self.driver.store.queue(&fence)).await?;
+            self.intent = Intent::Recover;
         }
+        Ok(next)
     }
 
-    async fn take_over(
-        &mut self,
-        guard: RunGuard,
-        run: RunRecord,
-        retry: Option<Input>,
-    ) -> Result<(), Error> {
-        let registry = self.driver.registries.for_run(&run);
-        // After a cancel the run is read again, and gets a registry that only cleans up.
-        let Some(registry) = guard.active.signals.cancel.run_until_cancelled(registry).await else {
-            return Ok(());
+    /// Another process may take the run meanwhile, or somebody may cancel it.
+    async fn wait_for_room(&mut self, run: &RunRecord) {
+        let driver = Arc::clone(&self.driver);
+        let slot = tokio::select! {
+            biased;
+            slot = driver.slots.wait(run) => slot.ok(),
+            () = self.wait_for_change() => None,
+            () = driver.draining.cancelled() => None,
         };
-        let registry = registry?;
-        registry.check_run(&run.session)?;
-        let expires = retry.is_none() && run.session.is_stall_overdue(registry.limits.clock.now());
-        // Without its model this process would only stall the run, which another can work on.
-        if !(expires || run.only_cleans_up()) {
-            registry.check_models(run.session.agent())?;
-        }
-        let inherited = || self.driver.store.inherited(&run.input.nonce);
-        if let Some(inherited) = self.retry(&guard.active.give_up, inherited).await? {
-            check_shares_no_sandbox(&registry, &run, &inherited)?;
-        }
-        let fence = run.fence();
-        let take_over = || self.driver.store.take_over(&fence);
-        if let Some(run) = self.retry(&guard.active.give_up, take_over).await? {
-            self.intent = Intent::Recover;
-            let inputs = [Input::Interrupted].into_iter().chain(retry).collect();
-            work(guard, registry, Box::new(run), inputs).await?;
-        }
-        Ok(())
+        driver.slots.tidy(run);
+        self.slot = slot;
     }
 
     async fn wait_for_change(&mut self) {
@@ -189,94 +242,17 @@ impl Follower {
 
     async fn retry<T, F: Future<Output = Result<T, StoreError>>>(
         &self,
-        give_up: &CancellationToken,
         operation: impl FnMut() -> F,
     ) -> Result<T, StoreError> {
         let retry =
-            StoreRetry { waits: Arc::clone(&self.driver.store_waits), give_up: give_up.clone() };
+            StoreRetry { waits: Arc::clone(&self.driver.store_waits), ..StoreRetry::default() };
         retry.run(operation, |error, wait| self.tell_of_wait(error, wait)).await
     }
 
-    fn tell_of_wait(&self, error: &StoreError, wait: Duration) {
+    fn tell_of_wait(&self, cause: impl std::fmt::Display, wait: Duration) {
         if let Some(context) = &self.context {
-            let retrying = || EventKind::Retrying { cause: error.to_string(), wait };
+            let retrying = || EventKind::Retrying { cause: cause.to_string(), wait };
             Subscribers::from(self.events.clone()).emit(context, 0, retrying);
         }
     }
-}
-
-/// The run would work in its original's sandboxes, find what that has made under the same keys, and
-/// remove it all at its end.
-fn check_shares_no_sandbox(
-    registry: &Registry,
-    run: &RunRecord,
-    inherited: &Inherited,
-) -> Result<(), Error> {
-    for agent in registry.tree_of(run.session.agent()) {
-        let named = agent.definition.outline.provider();
-        let provider = named.and_then(|named| registry.providers.get(named.info.id));
-        if provider.is_some_and(|it| inherited.shares_files_at(it.manager.as_ref())) {
-            let problem = format_args!("the run `{}` has the original's sandboxes", run.key.id);
-            return Err(Error::Setup(Inherited::refusal(problem)));
-        }
-    }
-    Ok(())
-}
-
-/// Drives a run that names this driver. None if it is left to another.
-async fn work(
-    guard: RunGuard,
-    registry: Arc<Registry>,
-    run: Box<RunRecord>,
-    inputs: Vec<Input>,
-) -> Result<Option<Box<RunRecord>>, Error> {
-    let RunGuard { driver, active, .. } = &guard;
-    let store_retry =
-        StoreRetry { waits: Arc::clone(&driver.store_waits), give_up: active.give_up.clone() };
-    let fence_watch = active.fence_watch.get_or_init(|| {
-        let (store, owner) = (Arc::clone(&driver.store), Arc::clone(&driver.store));
-        Arc::new(FenceWatch::new(store, store_retry.clone(), run.fence(), move || owner.lapses()))
-    });
-    let tree = Arc::new(Tree {
-        store: Arc::clone(&driver.store) as _,
-        store_retry,
-        fence_watch: Arc::clone(fence_watch),
-        interceptor: driver.interceptor.clone(),
-        fence: run.fence(),
-        subscribers: active.subscribers.clone(),
-        draining: driver.draining.clone(),
-        registry,
-    });
-    match drive(Arc::clone(&tree), run, inputs, active.signals.clone()).await {
-        Ok(run) => Ok(Some(run)),
-        Err(Halt::FenceMoved) => {
-            fence_watch.moved.cancel();
-            Ok(None)
-        }
-        Err(Halt::Drained) => {
-            release(driver, tree.fence.clone()).await;
-            Ok(None)
-        }
-        Err(Halt::Error(error)) => {
-            release(driver, tree.fence.clone()).await;
-            Err(error)
-        }
-    }
-}
-
-/// Until this works, other processes take this one for the run's driver.
-async fn release(driver: &Driver, fence: Fence) {
-    if driver.store.release(&fence).await.is_ok() {
-        return;
-    }
-    let store = Arc::downgrade(&driver.store);
-    tokio::spawn(async move {
-        let release = || async {
-            match store.upgrade() {
-                Some(store) => store.release(&fence).await,
-                None => Ok(()),
-            }
-        };
-        StoreRetry::default().run(release, |_, _| {}).await
-    });
 }

@@ -3,8 +3,12 @@
 mod drive;
 mod follow;
 pub(crate) mod interceptor;
+mod place;
 mod relay;
 mod signals;
+mod slots;
+mod take_over;
+mod work;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -12,14 +16,17 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use interceptor::StepInterceptor;
+pub(crate) use slots::RunLimits;
+use slots::Slots;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Engine, RunFuture, attached, detach};
+use super::{Engine, Machine, Recovered, RunFuture, attached, detach};
 use crate::error::Error;
-use crate::execution::registry::{Registries, RunLabels};
+use crate::execution::registry::{Provider, Registries, RunLabels};
 use crate::execution::step::{Events, Subscribers};
+use crate::session::ProviderRef;
 use crate::store::{
     Changes, DriverState, EventLog, FenceWatch, Intent, NewRun, Ownership, RunKey, RunRecord,
     RunStore, StoreWaits,
@@ -44,7 +51,17 @@ pub(crate) struct Driver {
     followers: TaskTracker,
     /// Is cancelled once this driver starts no more steps.
     draining: CancellationToken,
-    interceptor: Option<Arc<dyn StepInterceptor>>,
+    slots: Slots,
+    absences: place::Absences,
+    settings: DriverSettings,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct DriverSettings {
+    pub(crate) limits: RunLimits,
+    /// None for a store that only one machine uses.
+    pub(crate) machine: Option<Machine>,
+    pub(crate) interceptor: Option<Arc<dyn StepInterceptor>>,
 }
 
 /// How the task that drives a root is reached.
@@ -78,7 +95,7 @@ impl Driver {
     pub(crate) fn new(
         store: Arc<dyn DriverStore>,
         registries: Arc<Registries>,
-        interceptor: Option<Arc<dyn StepInterceptor>>,
+        settings: DriverSettings,
     ) -> Arc<Self> {
         let reporter = Arc::downgrade(&store);
         let store_waits = StoreWaits::reported_to(move |error| {
@@ -97,7 +114,9 @@ impl Driver {
             activated: Arc::default(),
             followers,
             draining: CancellationToken::new(),
-            interceptor,
+            slots: Slots::new(settings.limits),
+            absences: place::Absences::default(),
+            settings,
         });
         tokio::spawn(signals::pass_on(Arc::downgrade(&driver), Arc::clone(&driver.activated)));
         driver
@@ -135,6 +154,10 @@ impl Driver {
         detach(self.followers.track_future(run))
     }
 
+    fn takes_no_runs(&self) -> bool {
+        self.slots.limits.in_process == Some(0)
+    }
+
     /// The state of the driver that a run names. This one is gone from a run that is not active.
     async fn other_driver(&self, named: Option<&str>) -> Result<DriverState, StoreError> {
         match named {
@@ -160,19 +183,40 @@ impl Engine for Driver {
         mut run: NewRun,
         events: Events,
     ) -> Result<Option<RunFuture>, Error> {
-        run.record.driver = Some(self.store.driver_id().to_owned());
         let registry = self.registries.for_work(RunLabels::of(&run.record)).await?;
+        let is_here = self.place_new(&registry, &mut run).await?;
+        let (is_for_others, limits) =
+            (run.record.is_queued || self.takes_no_runs(), self.slots.limits);
+        // Only a take-over counts the runs of a namespace.
+        let may_begin = is_here && !is_for_others && limits.in_namespace.is_none();
+        let slot = may_begin.then(|| self.slots.try_take(&run.record)).flatten();
+        run.record.is_queued = slot.is_none();
+        run.record.driver = slot.as_ref().map(|_| self.store.driver_id().to_owned());
         // In a task of its own, so that a caller who stops waiting cannot strand a stored run.
         detach(async move {
+            let Some(slot) = slot else {
+                let intent = if is_for_others { Intent::Watch } else { Intent::Recover };
+                return match self.store.create_run(&run).await? {
+                    true => self.join(run.record, intent, events).await.map(Some),
+                    false => Ok(None),
+                };
+            };
             let Ok(guard) = self.guard(&run.record.key, &None) else {
                 tokio::task::yield_now().await;
                 return Ok(None);
             };
             guard.active.subscribers.join(events.clone());
-            if !self.store.create_run(&run).await? {
-                return Ok(None);
+            match self.store.create_run(&run).await {
+                Ok(true) => {}
+                Ok(false) => return Ok(None),
+                Err(error) => {
+                    // The answer may be all that was lost.
+                    work::release_later(&self, run.record.fence());
+                    return Err(error.into());
+                }
             }
-            Ok(Some(self.follow(follow::new_run(guard, registry, Box::new(run.record), events))))
+            let run = Box::new(run.record);
+            Ok(Some(self.follow(follow::new_run(guard, slot, registry, run, events))))
         })
         .await
     }
@@ -190,6 +234,14 @@ impl Engine for Driver {
         }
         let stopped = follow::stored_run(Arc::clone(&self), run.key, intent, events);
         Ok(if intent == Intent::Watch { attached(stopped) } else { self.follow(stopped) })
+    }
+
+    async fn recover(
+        self: Arc<Self>,
+        run: RunKey,
+        stop: CancellationToken,
+    ) -> Result<Recovered, Error> {
+        detach(self.followers.track_future(follow::recover(Arc::clone(&self), run, stop))).await
     }
 
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {
@@ -235,6 +287,17 @@ impl Engine for Driver {
             }
         }
         Ok(orphans)
+    }
+
+    async fn queued_runs(&self, most_of_each: u32) -> Result<Vec<RunKey>, Error> {
+        if self.takes_no_runs() || self.draining.is_cancelled() {
+            return Ok(Vec::new());
+        }
+        Ok(self.store.queued(most_of_each).await?)
+    }
+
+    fn check_reach(&self, provider: &ProviderRef, here: Option<&Provider>) -> Result<(), Error> {
+        self.settings.machine.as_ref().map_or(Ok(()), |it| it.check_reach(provider, here))
     }
 
     fn is_exclusive(&self) -> bool {

@@ -39,9 +39,9 @@ impl Round<'_> {
     }
 
     /// For what belongs to no step's result.
-    #[cfg(feature = "temporal")]
-    pub(in crate::engine) fn write(&mut self, writes: impl IntoIterator<Item = Write>) {
-        self.writes.extend(writes);
+    pub(super) fn write(&mut self, write: Option<Write>) {
+        self.scope.apply(&write);
+        self.writes.extend(write);
     }
 
     fn note(&mut self, facts: impl IntoIterator<Item = Fact>, took: Duration) {

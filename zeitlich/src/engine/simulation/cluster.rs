@@ -67,7 +67,9 @@ impl<'a> Cluster<'a> {
         let store = Arc::new(Connection::new(shared, process.number));
         let kind = shared.world().engine;
         let engine: Arc<dyn Engine> = match kind {
-            EngineKind::Embedded => Driver::new(store.clone(), Arc::clone(&registries), None),
+            EngineKind::Embedded => {
+                Driver::new(store.clone(), Arc::clone(&registries), Default::default())
+            }
             #[cfg(feature = "temporal")]
             EngineKind::Temporal => {
                 self.temporal.as_ref().unwrap().1.connect(&process, &store, &registries)

@@ -6,17 +6,15 @@
 
 use std::time::Duration;
 
-use super::machine::{is_on_disk, this_process};
 use super::protocol::ActivityOutput;
 use super::run::ActivityRun;
-use crate::engine::shared::Round;
+use crate::engine::shared::home::{Move, Ties, is_in_directory};
+use crate::engine::shared::machine::{self, this_process};
 use crate::engine::unavailable;
 use crate::error::Error;
 use crate::execution::registry::Provider;
 use crate::execution::step::misfit;
-use crate::sandbox::Locality;
 use crate::session::{Step, StepId};
-use crate::store::Write;
 use crate::types::{Failure, Home};
 
 /// Why a step is not for this worker.
@@ -27,24 +25,6 @@ enum Obstacle {
     Disk(Error),
     Memory,
     Build(Failure),
-}
-
-/// A change of a run's home, which is committed with the claim of a step.
-pub(super) struct Move {
-    to: Home,
-    /// The machine, if the run's own provider uses its disk.
-    sandbox_machine: Option<String>,
-    of_thread: Option<Write>,
-}
-
-impl Move {
-    pub(super) fn apply(&self, round: &mut Round<'_>) {
-        round.session.set_home(self.to.clone());
-        if let Some(machine) = &self.sandbox_machine {
-            round.session.set_sandbox_machine(machine);
-        }
-        round.write(self.of_thread.clone());
-    }
 }
 
 pub(super) enum Admission {
@@ -85,7 +65,7 @@ impl ActivityRun<'_> {
             Obstacle::OtherRun => {
                 return Err(unavailable("waiting for a worker that takes the run"));
             }
-            Obstacle::Disk(cause) if !self.is_ending() => (cause.to_string(), options.machine_wait),
+            Obstacle::Disk(cause) if !self.is_ending() => (cause.to_string(), options.machine.wait),
             Obstacle::Disk(cause) | Obstacle::Configuration(cause) => {
                 (cause.to_string(), options.limits.heartbeat)
             }
@@ -136,11 +116,8 @@ impl ActivityRun<'_> {
             (_, Some(home)) => home.clone(),
             (_, None) => self.first_home().await?.unwrap_or_default(),
         };
-        if let Err(place) = self.worker.options.check_disk(&home, &self.providers()) {
-            return Ok(Some(Obstacle::Disk(Error::Setup(format!(
-                "the run's files are {place}; start a worker where they are, or declare the disk \
-                 shared if it is (`--shared-disk`, `Temporal::shared_disk`)"
-            )))));
+        if let Err(cause) = self.worker.options.machine.check_disk(&home, &self.providers()) {
+            return Ok(Some(Obstacle::Disk(cause)));
         }
         match home.process {
             Some(process) => Ok((process != this_process()).then_some(Obstacle::Memory)),
@@ -167,18 +144,14 @@ impl ActivityRun<'_> {
         self.worker.options.providers(&self.scope.registry, self.state.session.plan())
     }
 
-    fn localities(&self) -> Vec<Locality> {
-        self.worker.options.localities(&self.scope.registry, self.state.session.plan())
-    }
-
     /// Where a run that has no home yet has to begin, if not anywhere.
     async fn first_home(&self) -> Result<Option<Home>, Error> {
-        let (session, localities) = (&self.state.session, self.localities());
+        let (session, localities) = (&self.state.session, machine::localities(&self.providers()));
         if localities.is_empty() {
             return Ok(None);
         }
         self.scope.fetch_state(&self.cached.record.thread()).await?;
-        let in_directory = localities.iter().any(|it| matches!(it, Locality::Directory(_)));
+        let in_directory = is_in_directory(&localities);
         let agent = self.scope.registry.agent(&session.plan().agent);
         let inherits = agent.is_ok_and(|it| it.definition.outline.as_subagent().inherits());
         let preferred = match &self.scope.parent {
@@ -193,34 +166,12 @@ impl ActivityRun<'_> {
             }
             None => session.preferred_home().cloned(),
         };
-        let earlier = match session.needs() {
-            needs if session.starts_from_named() => {
-                let namespace = &self.scope.key.namespace;
-                let kept = self.scope.with_store(|_| self.worker.store.kept(namespace)).await?;
-                let named = kept.into_iter().find(|it| needs.contains(&it.item.id()));
-                let machine = named.and_then(|it| it.item.provider.machine);
-                machine.map(|it| Home { machine: Some(it), ..Home::default() })
-            }
-            needs
-                if in_directory
-                    || !needs.is_empty() && self.own_locality() != Locality::Anywhere =>
-            {
-                self.scope.thread_home()
-            }
-            _ => None,
-        };
-        Ok(match (earlier, preferred) {
-            (Some(earlier), Some(preferred)) if earlier.machine == preferred.machine => {
-                Some(Home { directory: preferred.directory, ..earlier })
-            }
-            (earlier, preferred) => earlier.or(preferred),
-        })
-    }
-
-    fn own_locality(&self) -> Locality {
-        let plan = self.state.session.plan().sandbox.as_ref();
-        let own = plan.and_then(|plan| self.scope.registry.providers.get(&*plan.provider.name));
-        own.map_or(Locality::Anywhere, |own| own.manager.locality())
+        let mut ties = Ties { thread: self.scope.thread_home(), kept: Vec::new(), preferred };
+        if session.starts_from_named() {
+            let namespace = &self.scope.key.namespace;
+            ties.kept = self.scope.with_store(|_| self.worker.store.kept(namespace)).await?;
+        }
+        Ok(ties.first_home(&self.scope.registry, session, &localities))
     }
 
     fn has_own_queue(&self) -> bool {
@@ -228,23 +179,11 @@ impl ActivityRun<'_> {
         self.worker.options.subagent_queues.contains_key(agent)
     }
 
-    /// What taking a step here changes about the run's home.
     fn move_here(&self) -> Option<Move> {
-        let (options, session) = (&self.worker.options, &self.state.session);
-        if let Some(home) = session.home() {
-            let to =
-                Home { process: home.process.as_ref().map(|_| this_process()), ..home.clone() };
-            return (to != *home).then_some(Move { to, sandbox_machine: None, of_thread: None });
-        }
-        let to = Some(options.home_for(&self.localities())).filter(|it| *it != Home::default())?;
-        options.mark_disk(&self.providers());
-        let is_on_disk = is_on_disk(&self.own_locality());
-        Some(Move {
-            sandbox_machine: to.machine.clone().filter(|_| is_on_disk),
-            // Only a step that runs alone may write the state. A run of an earlier version gets
-            // its home in the middle of a turn.
-            of_thread: self.scope.move_thread_to(&to).filter(|_| session.under_way().count() == 1),
-            to,
-        })
+        let (machine, session) = (&self.worker.options.machine, &self.state.session);
+        // Only a step that runs alone may write the state. A run of an earlier version gets its
+        // home in the middle of a turn.
+        let is_alone = session.under_way().count() == 1;
+        Move::to_here(machine, &self.scope, session, &self.providers(), is_alone)
     }
 }

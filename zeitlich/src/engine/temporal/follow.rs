@@ -70,7 +70,7 @@ pub(super) async fn until_stop(
 
 fn lost(run: &RunKey) -> Error {
     let message = format!(
-        "Redis has gone back in time, and has lost the run `{}`; check what the run has done, and \
+        "the store has gone back in time, and has lost the run `{}`; check what the run has done, and \
          start it under another id",
         run.id
     );

@@ -15,7 +15,6 @@ mod deletion;
 mod dispatch;
 mod executions;
 mod follow;
-mod machine;
 mod named;
 mod options;
 mod plain;
@@ -32,9 +31,11 @@ mod workflow;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use client::{TemporalClient, TemporalStore};
+use client::TemporalClient;
+pub(crate) use client::TemporalStore;
 use futures_util::{FutureExt, TryFutureExt};
-pub use options::{StepLimits, Temporal};
+pub(crate) use options::StoreChoice;
+pub use options::{StepLimits, StoreSettings, Temporal};
 use worker::Worker;
 
 use super::{Deletion, Engine, RunFuture, attached, detach};
@@ -44,7 +45,6 @@ use crate::execution::step::Events;
 use crate::execution::trace::RunSpan;
 use crate::session::ProviderRef;
 use crate::store::{DriverState, Intent, NewRun, RunKey, RunRecord};
-use crate::types::Home;
 
 pub(crate) struct TemporalEngine {
     options: Temporal,
@@ -81,11 +81,10 @@ impl TemporalEngine {
     /// Adds to a new run what only its client knows.
     async fn complete(&self, run: &mut RunRecord) -> Result<(), Error> {
         run.session.add_queue(&self.options.task_queue);
-        if self.options.starts_here {
+        if self.options.machine.starts_here {
             let registry = self.registries.for_run(run).await?;
-            let localities = self.options.localities(&registry, run.session.plan());
-            let home = Home { process: None, ..self.options.home_for(&localities) };
-            if home.machine.is_some() {
+            let providers = self.options.providers(&registry, run.session.plan());
+            if let Some(home) = self.options.machine.preference(&providers) {
                 run.session.prefer_home(home);
             }
         }
@@ -104,6 +103,8 @@ impl Engine for TemporalEngine {
         mut run: NewRun,
         events: Events,
     ) -> Result<Option<RunFuture>, Error> {
+        // Temporal's queue has every run.
+        run.record.is_queued = false;
         self.complete(&mut run.record).await?;
         self.client.check_id_is_free(&run.record).await?;
         let span = RunSpan::take(&mut run.record, self.registries.base().limits.trace_content);
@@ -165,13 +166,7 @@ impl Engine for TemporalEngine {
     }
 
     fn check_reach(&self, provider: &ProviderRef, here: Option<&Provider>) -> Result<(), Error> {
-        let home = Home { machine: provider.machine.clone(), ..Home::default() };
-        self.options.check_disk(&home, here.as_slice()).map_err(|place| {
-            Error::Setup(format!(
-                "its files are {place}; do this where they are, or declare the disk shared if it \
-                 is (`--shared-disk`, `Temporal::shared_disk`)"
-            ))
-        })
+        self.options.machine.check_reach(provider, here)
     }
 
     fn is_exclusive(&self) -> bool {

@@ -3,9 +3,13 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::agent::{DeclaredAgent, Subagent};
+use crate::engine::shared::machine::{self, Machine};
 use crate::error::Error;
-use crate::execution::registry::Registry;
+use crate::execution::registry::{Provider, Registry};
+use crate::session::Plan;
 use crate::store::RunKey;
+#[cfg(feature = "postgres")]
+use crate::store::postgres::Postgres;
 use crate::store::redis::Redis;
 use crate::types::RunId;
 
@@ -16,15 +20,12 @@ use crate::types::RunId;
 #[derive(Clone)]
 #[must_use]
 pub struct Temporal {
-    pub(crate) redis: Redis,
+    pub(crate) store: StoreChoice,
+    pub(crate) read_only: bool,
     pub(super) address: Option<String>,
     pub(super) task_queue: String,
     pub(crate) works: bool,
-    /// None for the default, which takes I/O to find.
-    pub(super) machine: Option<String>,
-    pub(super) shared_disk: bool,
-    pub(super) machine_wait: Duration,
-    pub(super) starts_here: bool,
+    pub(crate) machine: Machine,
     pub(crate) only_run: Option<RunKey>,
     pub(super) parallel_steps: usize,
     pub(super) history_limit: u32,
@@ -38,17 +39,16 @@ pub struct Temporal {
 }
 
 impl Temporal {
-    /// A runtime that is both a client and a worker, and keeps threads and runs in `redis`.
-    pub fn new(redis: Redis) -> Self {
+    /// A runtime that is both a client and a worker, and keeps threads and runs in `store`: a
+    /// `Postgres` or a [`Redis`].
+    pub fn new(store: impl Into<StoreSettings>) -> Self {
         Self {
-            redis,
+            store: store.into().0,
+            read_only: false,
             address: None,
             task_queue: "zeitlich".to_owned(),
             works: true,
-            machine: None,
-            shared_disk: false,
-            machine_wait: Duration::from_secs(300),
-            starts_here: false,
+            machine: Machine::default(),
             only_run: None,
             parallel_steps: 1000,
             history_limit: 2000,
@@ -68,7 +68,7 @@ impl Temporal {
 
     /// Sets the queue on which runs start and which this worker serves. The default is `zeitlich`.
     ///
-    /// All workers of one queue need the same agents and the same Redis.
+    /// All workers of one queue need the same agents and the same store.
     pub fn task_queue(self, name: impl Into<String>) -> Self {
         Self { task_queue: name.into(), ..self }
     }
@@ -78,11 +78,10 @@ impl Temporal {
         Self { works: false, ..self }
     }
 
-    /// A client that writes nothing to Redis and migrates nothing, as for a
+    /// A client that writes nothing to the store and migrates nothing, as for a
     /// [`check`](crate::Runtime::check) beside older workers. It does not use the archive.
-    pub fn read_only(mut self) -> Self {
-        self.redis.read_only = true;
-        self.client_only()
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, ..self.client_only() }
     }
 
     /// Takes only the steps of one run of a [namespace](crate::Runtime::namespace) and of its
@@ -96,19 +95,19 @@ impl Temporal {
     ///
     /// Name a container whose volume outlives its host name.
     pub fn machine(self, name: impl Into<String>) -> Self {
-        Self { machine: Some(name.into()), ..self }
+        Self { machine: Machine { name: Some(name.into()), ..self.machine }, ..self }
     }
 
     /// Sets whether this machine has the files of every other, at the same paths. It then takes the
     /// steps of all runs, and removes what they have kept. By default it does not.
     pub fn shared_disk(self, is_shared: bool) -> Self {
-        Self { shared_disk: is_shared, ..self }
+        Self { machine: Machine { shared_disk: is_shared, ..self.machine }, ..self }
     }
 
     /// Sets how long a run waits for a worker on the machine that has its files, before this worker
     /// stalls it. The default is five minutes.
     pub fn machine_wait(self, wait: Duration) -> Self {
-        Self { machine_wait: wait, ..self }
+        Self { machine: Machine { wait, ..self.machine }, ..self }
     }
 
     /// Sets whether the runs that this runtime starts get their files on this machine. By default
@@ -116,7 +115,7 @@ impl Temporal {
     ///
     /// This runtime needs the runs' providers then, also if it is a [client](Self::client_only).
     pub fn start_on_this_machine(self, starts_here: bool) -> Self {
-        Self { starts_here, ..self }
+        Self { machine: Machine { starts_here, ..self.machine }, ..self }
     }
 
     /// Sets how many steps this worker has under way at once. The default is 1,000.
@@ -164,6 +163,11 @@ impl Temporal {
         self
     }
 
+    /// A run's provider, and those of its subagents on this queue.
+    pub(super) fn providers<'a>(&self, registry: &'a Registry, plan: &Plan) -> Vec<&'a Provider> {
+        machine::providers(registry, plan, |agent| self.subagent_queues.contains_key(agent))
+    }
+
     /// Refuses a tool's name that is mistyped.
     pub(super) fn check(&self, registry: &Registry) -> Result<(), Error> {
         match self.tool_limits.keys().find(|tool| !registry.offers(tool)) {
@@ -178,9 +182,33 @@ impl Temporal {
 impl fmt::Debug for Temporal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Temporal")
-            .field("redis", &self.redis)
+            .field("store", &self.store)
             .field("task_queue", &self.task_queue)
             .finish_non_exhaustive()
+    }
+}
+
+/// Where the Temporal engine keeps threads and runs. A `Postgres` and a [`Redis`] convert to this.
+#[derive(Clone, Debug)]
+pub struct StoreSettings(StoreChoice);
+
+#[derive(Clone, Debug)]
+pub(crate) enum StoreChoice {
+    #[cfg(feature = "postgres")]
+    Postgres(Postgres),
+    Redis(Redis),
+}
+
+#[cfg(feature = "postgres")]
+impl From<Postgres> for StoreSettings {
+    fn from(postgres: Postgres) -> Self {
+        Self(StoreChoice::Postgres(postgres))
+    }
+}
+
+impl From<Redis> for StoreSettings {
+    fn from(redis: Redis) -> Self {
+        Self(StoreChoice::Redis(redis))
     }
 }
 

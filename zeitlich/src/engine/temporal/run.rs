@@ -207,7 +207,7 @@ pub(super) fn checked(key: &RunKey, state: Option<RunState>) -> Result<RunState,
 
 pub(super) fn missing(key: &RunKey) -> Error {
     Error::Setup(format!(
-        "this worker's Redis has no run `{}`; give clients and workers the same one. If they have, \
+        "this worker's store has no run `{}`; give clients and workers the same one. If they have, \
          it has gone back in time: check what the run has done, and start it under another id",
         key.id
     ))
@@ -223,7 +223,7 @@ pub(super) fn id_of_lost_run(key: &RunKey) -> Error {
     Error::request(
         RequestErrorKind::RunIdTaken,
         format!(
-            "Temporal has worked on a run `{}` that Redis does not have, so Redis has gone back in \
+            "Temporal has worked on a run `{}` that the store does not have, so it has gone back in \
              time or the run has expired; check what that run has done, and choose another id",
             key.id
         ),

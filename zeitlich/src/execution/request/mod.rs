@@ -57,6 +57,7 @@ pub struct RunRequest {
     base_snapshot: bool,
     sandbox_options: SandboxOptions,
     start: Option<StartTime>,
+    pub(crate) is_queued: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -115,6 +116,7 @@ impl RunRequest {
             base_snapshot: false,
             sandbox_options: SandboxOptions::new(),
             start: None,
+            is_queued: false,
         }
     }
 
@@ -220,6 +222,12 @@ impl RunRequest {
     /// [`at`](Self::at), this long after the run is stored.
     pub fn after(self, wait: Duration) -> Self {
         Self { start: Some(StartTime::After(wait)), ..self }
+    }
+
+    /// Stores the run for a worker to take, which is a runtime that [recovers](crate::Runtime::recover)
+    /// runs. Its handle follows it there. On Temporal, workers take every run anyway.
+    pub fn queued(self) -> Self {
+        Self { is_queued: true, ..self }
     }
 
     /// Replaces the agent's `max_turns` for this run.

@@ -87,6 +87,7 @@ pub(crate) async fn plan(
     if let Some(time) = request.start.map(|start| start.time(new.record.started_at)).transpose()? {
         new.record.session.delay_until(time);
     }
+    new.record.is_queued = request.is_queued;
     trace::begin(&mut new.record, None);
     Ok(Planned::New(Box::new(new)))
 }

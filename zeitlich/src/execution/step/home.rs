@@ -7,6 +7,7 @@ use crate::types::thread_state::ThreadState;
 
 impl Scope {
     /// That of the last run on the thread that had one.
+    #[cfg(feature = "temporal")]
     pub(crate) fn thread_home(&self) -> Option<Home> {
         self.state().home.clone()
     }

@@ -15,7 +15,6 @@ mod fault;
 mod flow;
 mod gate;
 mod history;
-#[cfg(feature = "temporal")]
 mod home;
 mod hooks;
 mod hosting;

@@ -254,6 +254,7 @@ impl Opening<'_> {
             key: self.key,
             parent,
             driver: None,
+            is_queued: false,
             input,
             prompt: self.prompt,
             session,

@@ -43,7 +43,9 @@ export const linkTo = (run) => `#/${pathOf(run)}`;
 
 /** @param {Pick<Run, "status">} run */
 export const isOpen = ({ status }) =>
-  ["running", "waiting_for_store", "interrupted", "stalled", "waiting_for_input", "sleeping"].includes(status);
+  ["queued", "running", "waiting_for_store", "interrupted", "stalled", "waiting_for_input", "sleeping"].includes(
+    status,
+  );
 
 /**
  * @param {string} path

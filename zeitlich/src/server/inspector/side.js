@@ -89,7 +89,7 @@ export class Side {
       return link;
     });
     // No event tells that a child was interrupted with its parent, or waits for the store with it.
-    const isHeldUp = ["interrupted", "waiting_for_store"].includes(status);
+    const isHeldUp = ["queued", "interrupted", "waiting_for_store"].includes(status);
     const of = (/** @type {Story} */ it) => (it.status === "running" && isHeldUp ? status : it.status);
     return [row, ...[...story.children].slice(-MOST).flatMap((child) => this.#branch(child, depth + 1, of(child)))];
   }

@@ -26,7 +26,11 @@ elseif format > tonumber(ARGV[1]) then
 end
 
 if ARGV[2] ~= "nothing" then
-  local expiry, archive, unfinished = unpack(redis.call("HMGET", KEYS[2], "expiry", "archive", "unfinished"))
+  local expiry, archive, unfinished, moved =
+    unpack(redis.call("HMGET", KEYS[2], "expiry", "archive", "unfinished", "moved"))
+  if moved and ARGV[2] == "write" then
+    return redis.error_reply("MOVEDAWAY the namespace has moved to another store")
+  end
   local is_older = format > 0 and format < tonumber(ARGV[1])
   local differs = (expiry and expiry ~= ARGV[3]) or (archive and archive ~= ARGV[4])
   if is_older or differs or unfinished or (ARGV[2] == "write" and not archive) then

@@ -172,6 +172,9 @@ fn describe(address: &str, error: &RedisError) -> StoreError {
         Some("TOONEW") => {
             (TooNew, "holds data of a newer zeitlich; upgrade, or use another prefix".into())
         }
+        Some("MOVEDAWAY") => {
+            (Configuration, format!("has moved to PostgreSQL; {}", crate::store::AFTER_MOVE))
+        }
         Some("OOM" | "MISCONF") => {
             (Full, format!("has no room ({error}); free its memory or disk"))
         }

@@ -213,7 +213,7 @@ impl Keys {
     }
 
     /// A hash from schedules to the times up to which they have started their runs.
-    #[cfg(feature = "schedules")]
+    #[cfg(any(all(feature = "postgres", feature = "temporal"), feature = "schedules"))]
     pub(super) fn schedules(&self) -> String {
         self.key("schedules", "")
     }

@@ -14,6 +14,8 @@ mod connection;
 mod delete;
 mod events;
 mod expiry;
+#[cfg(all(feature = "postgres", feature = "temporal"))]
+mod export;
 mod fields;
 mod inbox;
 mod kept;

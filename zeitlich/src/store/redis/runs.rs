@@ -43,6 +43,7 @@ impl Fields {
             root: self.required("root")?.into(),
             fence,
             driver: None,
+            is_queued: false,
             input,
             prompt: self.text("prompt").map_or(Ok(Vec::new()), |prompt| parse(&prompt))?,
             session,

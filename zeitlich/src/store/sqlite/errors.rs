@@ -37,6 +37,9 @@ fn describe(path: &Path, cause: &rusqlite::Error) -> StoreError {
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             unopenable(path, cause)
         }
+        Some(ErrorCode::ConstraintViolation) if cause.to_string() == super::seal::REFUSAL => {
+            error(StoreErrorKind::Closed, path, "has moved to PostgreSQL", crate::store::AFTER_MOVE)
+        }
         Some(ErrorCode::TooBig) => {
             error(StoreErrorKind::TooLarge, path, "holds no value over 1 GB", "store less")
         }

@@ -31,6 +31,7 @@ UPDATE runs SET wake_at = NULL WHERE parked = 1 AND wake_at - started_at >= 30 *
 CREATE INDEX runs_unparked ON runs (key) WHERE ended = 0 AND parked = 0 AND parent IS NULL;
 CREATE INDEX runs_to_resume ON runs (namespace) WHERE ended = 0 AND parent IS NULL AND (parked != 1 OR unread + cancel > 0);
 CREATE INDEX runs_with_signals ON runs (driver) WHERE cancel + unread + followed > 0 AND ended = 0;
+CREATE INDEX runs_queued ON runs (namespace) WHERE parked = 3;
 CREATE INDEX runs_by_wake ON runs (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX inbox_by_run ON inbox (run, number);
 CREATE INDEX events_by_run ON events (run);

@@ -95,6 +95,10 @@ impl Liveness {
         self.lock_file.as_ref().map_or(0, |it| it.lease.lapses())
     }
 
+    pub(super) fn is_alive(&self, driver: &str) -> bool {
+        driver == self.id || self.state_of(driver) != DriverState::Gone
+    }
+
     pub(super) fn state_of(&self, driver: &str) -> DriverState {
         let Some(directory) = &self.directory else { return DriverState::Gone };
         match inspect(&directory.join(driver)) {

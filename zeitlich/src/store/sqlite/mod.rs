@@ -7,6 +7,8 @@ mod copy;
 mod delete;
 mod errors;
 mod events;
+#[cfg(feature = "postgres")]
+mod export;
 pub(crate) mod file;
 mod inbox;
 mod journal;
@@ -18,6 +20,7 @@ mod ownership;
 mod runs;
 #[cfg(feature = "schedules")]
 mod schedules;
+mod seal;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -40,7 +43,7 @@ use worker::Worker;
 use super::{
     Catalog, Commit, DeletePlan, DriverState, Enqueued, EventCursor, EventLog, Fence, Inherited,
     KeptRecord, NewRun, Ownership, Poller, Result, Retention, RunKey, RunQuery, RunRecord,
-    RunSignals, RunStore, Stamps, StateRepair, StoredCheckpoint, ThreadKey, ThreadRecord,
+    RunSignals, RunStore, Stamps, StateRepair, StoredCheckpoint, TakeOver, ThreadKey, ThreadRecord,
     ThreadRefs,
 };
 use crate::agent::Spent;
@@ -56,7 +59,7 @@ pub(crate) struct Sqlite {
     /// None in memory.
     pub(crate) path: Option<PathBuf>,
     worker: Worker,
-    liveness: Liveness,
+    liveness: Arc<Liveness>,
     poller: Poller,
     hasher: RandomState,
 }
@@ -79,15 +82,16 @@ impl Sqlite {
         Ok(Self {
             path: on_disk.map(Path::to_owned),
             worker: Worker::start(path.into(), settings).await?,
-            liveness: Liveness::new(path, Some(settings.lease).filter(|_| !settings.read_only))?,
+            liveness: Liveness::new(path, Some(settings.lease).filter(|_| !settings.read_only))?
+                .into(),
             poller: Poller::default(),
             hasher: RandomState::new(),
         })
     }
 
-    /// Makes all that a copy has inherited its own.
+    /// Makes all that a copy has inherited its own, and takes back what has moved.
     pub(crate) async fn promote(&self) -> Result<()> {
-        self.worker.write(copy::make_all_own).await
+        self.worker.write(|db| copy::make_all_own(db).and_then(|()| seal::remove(db))).await
     }
 }
 
@@ -220,7 +224,8 @@ impl Catalog for Sqlite {
     }
 
     async fn namespaces(&self) -> Result<Vec<String>> {
-        let sql = "SELECT DISTINCT namespace FROM threads ORDER BY namespace";
+        let sql = "SELECT namespace FROM threads UNION SELECT namespace FROM kept
+                   UNION SELECT namespace FROM snapshots UNION SELECT namespace FROM schedules ORDER BY 1";
         self.worker.read(move |db| db.all(sql, [], |row| row.get(0))).await
     }
 
@@ -327,14 +332,25 @@ impl Ownership for Sqlite {
         self.liveness.report(error);
     }
 
-    async fn take_over(&self, fence: &Fence) -> Result<Option<RunRecord>> {
-        let (fence, driver) = (fence.clone(), self.driver_id().to_owned());
-        self.worker.try_write(move |db| ownership::take_over(db, &fence, &driver)).await
+    async fn take_over(&self, fence: &Fence, most_at_work: Option<u32>) -> Result<TakeOver> {
+        let (fence, liveness) = (fence.clone(), Arc::clone(&self.liveness));
+        self.worker
+            .try_write(move |db| ownership::take_over(db, &fence, &liveness, most_at_work))
+            .await
     }
 
     async fn release(&self, fence: &Fence) -> Result<()> {
+        let (fence, driver) = (fence.clone(), self.driver_id().to_owned());
+        self.worker.write(move |db| ownership::release(db, &fence, &driver)).await
+    }
+
+    async fn queue(&self, fence: &Fence) -> Result<()> {
         let fence = fence.clone();
-        self.worker.write(move |db| ownership::release(db, &fence)).await
+        self.worker.try_write(move |db| ownership::queue(db, &fence)).await
+    }
+
+    async fn queued(&self, most_of_each: u32) -> Result<Vec<RunKey>> {
+        self.worker.read(move |db| ownership::queued(db, most_of_each)).await
     }
 
     async fn signals(&self) -> Result<Vec<RunSignals>> {

@@ -34,13 +34,16 @@ pub(super) fn resolve(name: &Path) -> Result<PathBuf> {
         return Ok(name.to_owned());
     }
     if let Some(scheme) = url_scheme(name) {
+        let fix = match scheme.to_ascii_lowercase().as_str() {
+            "postgres" | "postgresql" if cfg!(feature = "postgres") => {
+                "begin it with `postgres://`"
+            }
+            "postgres" | "postgresql" => "build with zeitlich's feature `postgres`",
+            _ => "give the path of a SQLite file, or a `postgres://` URL",
+        };
         // The rest of a URL may hold a password.
-        return Err(StoreError::new(
-            StoreErrorKind::Configuration,
-            format_args!(
-                "the database is given as a `{scheme}:` URL; it is a SQLite file, so give its path"
-            ),
-        ));
+        let message = format_args!("the database is given as a `{scheme}:` URL; {fix}");
+        return Err(StoreError::new(StoreErrorKind::Configuration, message));
     }
     let path = follow_links(name).map_err(|why| explain_io(name, why))?;
     #[cfg(unix)]
@@ -97,7 +100,7 @@ pub(super) fn check_is_local(path: &Path) -> Result<()> {
         StoreErrorKind::Configuration,
         path,
         format_args!("is on a network file system ({kind}), where SQLite can corrupt it"),
-        "keep it on a disk of this machine, and share runs between machines through Temporal",
+        "keep it on a disk of this machine, and share runs between machines through PostgreSQL",
     ))
 }
 

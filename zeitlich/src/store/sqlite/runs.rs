@@ -14,7 +14,7 @@ use crate::types::RunId;
 use crate::util::time::{duration, time, timestamp};
 
 const SELECT: &str = "SELECT namespace, id, parent, root, fence, driver, input, prompt, session,
-    cancel, wake_at, worked, started_at, answer, inbox_len, cut_at
+    cancel, wake_at, worked, started_at, answer, inbox_len, cut_at, parked = 3
     FROM runs JOIN run_texts ON run = key";
 
 pub(super) fn key(row: &Row<'_>) -> Result<RunKey> {
@@ -28,6 +28,7 @@ fn record(row: &Row<'_>) -> Result<RunRecord> {
         root: row.get::<_, String>(3)?.into(),
         fence: row.get(4)?,
         driver: row.get(5)?,
+        is_queued: row.get(16)?,
         input: row.get::<_, Json<_>>(6)?.0,
         prompt: row.get::<_, Json<_>>(7)?.0,
         session: session(row)?,
@@ -119,8 +120,8 @@ pub(super) fn create(
         return Ok(false);
     };
     db.change(
-        "INSERT INTO runs (namespace, id, parent, root, thread, started_at, driver, fence, session)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+        "INSERT INTO runs (namespace, id, parent, root, thread, started_at, driver, fence, session, parked)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(?10, 3, 0))",
         params![
             namespace,
             id.as_str(),
@@ -131,6 +132,7 @@ pub(super) fn create(
             run.driver,
             run.fence,
             json(&run.session)?,
+            run.is_queued,
         ],
     )?;
     db.change(

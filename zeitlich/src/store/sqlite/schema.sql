@@ -57,7 +57,7 @@ CREATE TABLE runs (
     inbox_len     INTEGER NOT NULL DEFAULT 0,
     unread        INTEGER NOT NULL DEFAULT 0,
     closed        INTEGER NOT NULL DEFAULT 0,
-    -- Of a root: 1 while it waits for input, and 2 while it is stalled.
+    -- Of a root: 1 while it waits for input, 2 while it is stalled, and 3 while it is queued.
     parked        INTEGER NOT NULL DEFAULT 0,
     followed      INTEGER NOT NULL DEFAULT 0,
     spent_tokens  INTEGER NOT NULL DEFAULT 0,
@@ -77,6 +77,7 @@ CREATE INDEX runs_open ON runs (namespace, parent) WHERE ended = 0;
 CREATE INDEX runs_unparked ON runs (key) WHERE ended = 0 AND parked = 0 AND parent IS NULL;
 CREATE INDEX runs_to_resume ON runs (namespace) WHERE ended = 0 AND parent IS NULL AND (parked != 1 OR unread + cancel > 0);
 CREATE INDEX runs_with_signals ON runs (driver) WHERE cancel + unread + followed > 0 AND ended = 0;
+CREATE INDEX runs_queued ON runs (namespace) WHERE parked = 3;
 CREATE INDEX runs_by_wake ON runs (wake_at) WHERE wake_at IS NOT NULL;
 
 CREATE TABLE run_texts (

@@ -18,6 +18,20 @@ macro_rules! on_every_store {
 
 macro_rules! on_every_server {
     ($test:ident) => {
+        #[cfg(feature = "postgres")]
+        #[tokio::test]
+        #[ignore = "needs PostgreSQL"]
+        async fn postgres() {
+            super::$test(Subject::postgres("POSTGRES").await).await;
+        }
+
+        #[cfg(feature = "postgres")]
+        #[tokio::test]
+        #[ignore = "needs PgBouncer"]
+        async fn pgbouncer() {
+            super::$test(Subject::postgres("PGBOUNCER").await).await;
+        }
+
         #[cfg(feature = "redis")]
         #[tokio::test]
         #[ignore = "needs Redis"]
@@ -41,7 +55,7 @@ macro_rules! on_every_server {
     };
 }
 
-#[cfg(feature = "redis")]
+#[cfg(any(feature = "postgres", feature = "redis"))]
 mod agreement;
 mod checkpoints;
 mod commits;
@@ -52,9 +66,9 @@ pub(super) mod records;
 mod runs;
 #[cfg(feature = "schedules")]
 mod schedules;
-#[cfg(feature = "redis")]
+#[cfg(any(feature = "postgres", feature = "redis"))]
 pub(super) mod servers;
-#[cfg(feature = "redis")]
+#[cfg(feature = "temporal")]
 mod step_locks;
 mod subject;
 mod threads;

@@ -58,6 +58,7 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
         key,
         fence: 1,
         driver: None,
+        is_queued: false,
         input: RunInput {
             nonce: "nonce".to_owned(),
             title: "title".to_owned(),

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use super::Subject;
+#[cfg(feature = "postgres")]
+use crate::store::postgres::{EngineKind, LeaseSettings, Postgres, PostgresStore};
+#[cfg(feature = "redis")]
 use crate::store::redis::{Redis, RedisStore};
 
 pub(crate) fn server(name: &str) -> String {
@@ -20,6 +23,25 @@ pub(crate) fn archive_at(endpoint: &str) -> crate::store::redis::Archive {
         .setting("AWS_SECRET_ACCESS_KEY", "test")
 }
 
+#[cfg(feature = "postgres")]
+pub(crate) async fn open_postgres(options: &Postgres) -> Arc<PostgresStore> {
+    let lease =
+        LeaseSettings { length: std::time::Duration::from_secs(30), machine: "here".to_owned() };
+    Arc::new(PostgresStore::open(options, EngineKind::Embedded, Some(lease)).await.unwrap())
+}
+
+#[cfg(feature = "postgres")]
+impl Subject {
+    /// In a schema of its own.
+    pub(crate) async fn postgres(name: &str) -> Self {
+        let options =
+            Postgres::new(server(name)).schema(format!("s{}", crate::util::random::random()));
+        let store = open_postgres(&options).await;
+        Self { postgres: Some((options, Arc::clone(&store))), ..Self::new(store) }
+    }
+}
+
+#[cfg(feature = "redis")]
 impl Subject {
     pub(crate) fn of_redis(store: RedisStore) -> Self {
         let store = Arc::new(store);

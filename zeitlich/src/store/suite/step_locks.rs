@@ -19,6 +19,10 @@ mod an_attempt_whose_lock_has_lapsed_writes_nothing {
 }
 
 fn locks(it: &Subject) -> &dyn StepLocks {
+    #[cfg(feature = "postgres")]
+    if let Some((_, store)) = &it.postgres {
+        return store.as_ref();
+    }
     it.redis.as_deref().unwrap()
 }
 

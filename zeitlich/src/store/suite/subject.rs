@@ -23,6 +23,8 @@ pub(crate) struct Subject {
     pub(crate) namespace: Arc<str>,
     #[cfg(feature = "redis")]
     pub(crate) redis: Option<Arc<crate::store::redis::RedisStore>>,
+    #[cfg(feature = "postgres")]
+    pub(crate) postgres: Option<(crate::Postgres, Arc<crate::store::postgres::PostgresStore>)>,
     pub(super) directory: Option<Arc<TempDir>>,
 }
 
@@ -34,6 +36,8 @@ impl Subject {
             namespace: crate::util::random::random().into(),
             #[cfg(feature = "redis")]
             redis: None,
+            #[cfg(feature = "postgres")]
+            postgres: None,
             directory: None,
         }
     }

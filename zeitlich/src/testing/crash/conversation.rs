@@ -61,7 +61,8 @@ impl Conversation {
         // A deadline is met when the trial has waited for it, and not in a race with its next step.
         let mut database = Embedded::in_memory().keep_deadlines(false);
         database.interceptor = Some(Arc::clone(injector) as _);
-        let (store, clock) = (database.open().await?, builder.parts.limits.clock.clone().movable());
+        let (store, clock) =
+            (database.open_in_memory().await?, builder.parts.limits.clock.clone().movable());
         let runtime =
             database.runtime_on(Arc::clone(&store), builder.clock(&clock).registries()?)?;
         let workflows =

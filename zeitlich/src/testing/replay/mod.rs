@@ -44,7 +44,7 @@ pub async fn replay(
     builder.parts.only_model = Some(Arc::clone(&player) as _);
     let mut database = Embedded::in_memory();
     database.interceptor = Some(Arc::clone(&player) as _);
-    let (registries, store) = (builder.registries()?, database.open().await?);
+    let (registries, store) = (builder.registries()?, database.open_in_memory().await?);
 
     player.brief(registries.base());
     let Recording { namespace, thread_id, earlier_state, runs, .. } = &recording;

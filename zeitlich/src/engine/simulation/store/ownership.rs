@@ -6,7 +6,9 @@ use super::{Connection, Run};
 use crate::engine::simulation::model::number;
 use crate::engine::simulation::process::LEASE;
 use crate::engine::simulation::world::World;
-use crate::store::{DriverState, Fence, Ownership, Result, RunKey, RunRecord, RunSignals};
+use crate::store::{
+    DriverState, Fence, Loss, Ownership, Result, RunKey, RunRecord, RunSignals, TakeOver,
+};
 use crate::types::StoreError;
 
 impl World {
@@ -70,17 +72,28 @@ impl Ownership for Connection {
     /// Only a run's status shows this, and nobody here reads that.
     fn report_store_error(&self, _: Option<&StoreError>) {}
 
-    async fn take_over(&self, fence: &Fence) -> Result<Option<RunRecord>> {
-        self.write_run(&fence.run, |world, run| world.take_over(run, fence, &self.driver_id)).await
+    /// No process here has limits.
+    async fn take_over(&self, fence: &Fence, _: Option<u32>) -> Result<TakeOver> {
+        let taken =
+            self.write_run(&fence.run, |world, run| world.take_over(run, fence, &self.driver_id));
+        Ok(taken.await?.map_or(TakeOver::TooLate, |run| TakeOver::Taken(run.into(), Loss::None)))
     }
 
     async fn release(&self, fence: &Fence) -> Result<()> {
         self.write_run(&fence.run, |world, run| {
             if world.stored.holds(fence) {
-                world.stored.runs[run].record.driver = None;
+                world.stored.runs[run].record.driver.take_if(|it| *it == self.driver_id);
             }
         })
         .await
+    }
+
+    async fn queue(&self, _: &Fence) -> Result<()> {
+        unreachable!("no process here has limits")
+    }
+
+    async fn queued(&self, _: u32) -> Result<Vec<RunKey>> {
+        Ok(Vec::new())
     }
 
     async fn signals(&self) -> Result<Vec<RunSignals>> {

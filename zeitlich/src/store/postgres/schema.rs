@@ -1,0 +1,185 @@
+//! The schema's name and format, and creating it.
+
+use std::borrow::Cow;
+
+use super::Postgres;
+use super::errors::Fault;
+use super::pool::{Pool, Work};
+use crate::store::Result;
+use crate::types::StoreError;
+use crate::types::StoreErrorKind::{Configuration, TooNew};
+
+/// The name that the statements are written with.
+pub(super) const DEFAULT: &str = "zeitlich";
+/// The first makes format 1, the next leads to format 2, and so on. Each stores its format. A
+/// released one never changes.
+const MIGRATIONS: [&str; 1] = [concat!(
+    include_str!("tables.sql"),
+    "\n",
+    include_str!("threads.sql"),
+    "\n",
+    include_str!("drivers.sql"),
+    "\n",
+    include_str!("runs.sql"),
+    "\n",
+    include_str!("polls.sql"),
+)];
+pub(super) const ASK_ADMINISTRATOR: &str =
+    "have an administrator run the SQL that `zeitlich sql` prints, or `Postgres::set_up_sql` gives";
+
+/// Which engine has the runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum EngineKind {
+    Embedded,
+    #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
+    Temporal,
+}
+
+impl EngineKind {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Embedded => "embedded",
+            Self::Temporal => "temporal",
+        }
+    }
+}
+
+pub(super) fn check_name(name: &str) -> Result<()> {
+    let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    if is_plain && (1..64).contains(&name.len()) && !name.starts_with("pg_") {
+        return Ok(());
+    }
+    let message = format!(
+        "{name:?} cannot name the schema; use up to 63 of `a` to `z`, digits and `_`, without `pg_` in front"
+    );
+    Err(StoreError::new(Configuration, message))
+}
+
+pub(super) fn qualified<'a>(sql: &'a str, schema: &str) -> Cow<'a, str> {
+    match schema {
+        DEFAULT => sql.into(),
+        other => sql.replace("zeitlich.", &format!("\"{other}\".")).into(),
+    }
+}
+
+/// What an administrator runs for a role that may not create tables.
+pub(super) fn script(schema: &str, role: &str) -> Result<String> {
+    check_name(schema)?;
+    let (tables, role) = (MIGRATIONS.concat(), role.replace('"', "\"\""));
+    Ok(format!(
+        "BEGIN;\nCREATE SCHEMA IF NOT EXISTS \"{schema}\";\n\n{}\n\
+         GRANT USAGE ON SCHEMA \"{schema}\" TO \"{role}\";\n\
+         GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA \"{schema}\" TO \"{role}\";\n\
+         GRANT USAGE ON ALL SEQUENCES IN SCHEMA \"{schema}\" TO \"{role}\";\n\
+         GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA \"{schema}\" TO \"{role}\";\nCOMMIT;\n",
+        qualified(&tables, schema)
+    ))
+}
+
+/// What is in the database.
+struct Found {
+    has_schema: bool,
+    /// 0 without the tables.
+    format: usize,
+}
+
+impl Pool {
+    /// Brings the schema to this format, and gives it to the engine.
+    pub(super) async fn set_up(&self, options: &Postgres, engine: EngineKind) -> Result<()> {
+        let (found, schema) = (self.find().await?, &self.schema);
+        if found.format < MIGRATIONS.len() {
+            if options.read_only || options.must_exist && found.format == 0 {
+                let problem = format_args!(
+                    "has no runs of this version in the schema `{schema}`; check the URL and the schema's name"
+                );
+                return Err(self.error(Configuration, problem));
+            }
+            let migrated = self.migrate(&found).await;
+            // Another process may have been quicker.
+            if self.find().await?.format < MIGRATIONS.len() {
+                migrated.map_err(|fault| self.explain_migration(fault))?;
+            }
+        }
+        self.claim(engine, options.read_only).await
+    }
+
+    async fn find(&self) -> Result<Found> {
+        let sql = "SELECT current_setting('server_encoding'), EXISTS (SELECT FROM pg_namespace WHERE nspname = $1),
+                       EXISTS (SELECT FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid
+                           JOIN pg_attribute ON attrelid = c.oid
+                           WHERE nspname = $1 AND relname = 'store' AND attname = 'only_row')";
+        let mut row = self.call(Work::Repeatable, sql, &[&self.schema]).await?;
+        let (encoding, has_schema, has_tables): (String, _, bool) =
+            (row.text()?, row.get()?, row.get()?);
+        if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+            let problem = format_args!(
+                "has the encoding {encoding}, which lacks characters; use a database with UTF8"
+            );
+            return Err(self.error(Configuration, problem));
+        }
+        let mut format = 0;
+        if has_tables {
+            format = self
+                .call(Work::Repeatable, "SELECT format::bigint FROM zeitlich.store", &[])
+                .await?
+                .number()?;
+        }
+        if format > MIGRATIONS.len() {
+            let problem = format_args!(
+                "has format {format} in the schema `{}`, from a newer zeitlich; upgrade this program",
+                self.schema
+            );
+            return Err(self.error(TooNew, problem));
+        }
+        Ok(Found { has_schema, format })
+    }
+
+    async fn migrate(&self, found: &Found) -> std::result::Result<(), Fault> {
+        let schema = &self.schema;
+        // Even with `IF NOT EXISTS`, that takes a right on the database.
+        let create = if found.has_schema {
+            String::new()
+        } else {
+            format!("CREATE SCHEMA IF NOT EXISTS \"{schema}\";")
+        };
+        let steps = MIGRATIONS.get(found.format..).unwrap_or_default().concat();
+        // Whoever gets the lock second fails at the first table, and changes nothing.
+        let sql = format!(
+            "SELECT pg_advisory_xact_lock(hashtext('zeitlich'), hashtext('{schema}'));\n{create}\n{steps}"
+        );
+        self.script(&*self.connection().await?, &sql).await
+    }
+
+    fn explain_migration(&self, fault: Fault) -> StoreError {
+        match fault.code() {
+            "42P07" | "42710" | "42723" => {
+                let problem = format_args!(
+                    "has another program's tables in the schema `{}`; choose another schema",
+                    self.schema
+                );
+                self.error(Configuration, problem)
+            }
+            _ => self.explain(fault),
+        }
+    }
+
+    async fn claim(&self, engine: EngineKind, read_only: bool) -> Result<()> {
+        let sql = "SELECT engine = $1, EXISTS (SELECT FROM zeitlich.runs WHERE ended_at IS NULL) FROM zeitlich.store";
+        let mut row = self.call(Work::Repeatable, sql, &[&engine.name()]).await?;
+        match (row.get()?, row.get()?) {
+            (Some(true), _) => Ok(()),
+            (Some(false), true) => Err(self.of_other_engine()),
+            _ if read_only => Ok(()),
+            _ => self.change("UPDATE zeitlich.store SET engine = $1", &[&engine.name()]).await,
+        }
+    }
+
+    pub(super) fn of_other_engine(&self) -> StoreError {
+        let problem = format_args!(
+            "has the schema `{}` in use by the other engine; use Temporal in all its processes or in \
+             none, and let the open runs end before you change that",
+            self.schema
+        );
+        self.error(Configuration, problem)
+    }
+}
