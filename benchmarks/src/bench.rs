@@ -6,11 +6,14 @@ use harness::{Job, Measurement, Result, Servers, Workload};
 use tempfile::TempDir;
 
 use crate::contender::{Contender, target};
-use crate::model::Model;
 
+#[derive(Clone)]
 pub struct Bench {
-    pub model: Model,
+    /// The URL of the model.
+    pub model: String,
     pub servers: Option<Servers>,
+    /// The URL of the server that the contenders use in place of SQLite.
+    pub postgres: Option<String>,
     /// The most rounds of any measurement.
     pub rounds: usize,
 }
@@ -33,8 +36,9 @@ pub fn scratch() -> Result<TempDir> {
 
 impl Bench {
     pub fn job(&self, workload: Workload, directory: &TempDir) -> Job {
-        let (url, servers) = (self.model.url.clone(), self.servers.clone());
-        Job { url, database: directory.path().join("db"), workload, servers }
+        let (url, servers) = (self.model.clone(), self.servers.clone());
+        let (database, postgres) = (directory.path().join("db"), self.postgres.clone());
+        Job { url, database, postgres, workload, servers }
     }
 
     /// The medians of up to `rounds` rounds on new databases, in which the contenders take turns.

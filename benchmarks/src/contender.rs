@@ -18,14 +18,16 @@ pub struct Contender {
 #[derive(Clone, Copy, PartialEq)]
 enum Program {
     Own(&'static str),
-    Salvor,
+    /// A workspace of its own in that directory.
+    Peer(&'static str),
     Python,
 }
 
 pub const FLOOR: Contender = Contender::new("floor", Program::Own("floor"));
 pub const SYNCED_FLOOR: Contender =
     Contender::new("synced floor", Program::Own("floor")).mode("--sync");
-pub const SALVOR: Contender = Contender::new("Salvor", Program::Salvor);
+pub const SALVOR: Contender = Contender::new("Salvor", Program::Peer("salvor"));
+pub const DBOS: Contender = Contender::new("DBOS", Program::Peer("dbos"));
 pub const LANGGRAPH: Contender = Contender::new("LangGraph", Program::Python).mode("langgraph");
 pub const PYDANTIC_ON_DBOS: Contender =
     Contender::new("Pydantic AI on DBOS", Program::Python).mode("pydantic_dbos");
@@ -61,8 +63,10 @@ impl Contender {
                 let features = if cfg!(feature = "temporal") { "temporal" } else { "" };
                 build(&["--features", features, "--target-dir", "../target"])
             }
-            Program::Salvor => {
-                build(&["--manifest-path", "salvor/Cargo.toml", "--target-dir", "../target/salvor"])
+            Program::Peer(name) => {
+                let (manifest, target) =
+                    (format!("{name}/Cargo.toml"), format!("../target/{name}"));
+                build(&["--manifest-path", &manifest, "--target-dir", &target])
             }
             Program::Python => {
                 succeed(Command::new("python3").args(["-m", "venv", "../target/python"]))?;
@@ -76,7 +80,7 @@ impl Contender {
     pub fn command(self, job: &Job) -> Result<Command> {
         let mut command = Command::new(target().join(match self.program {
             Program::Own(name) => format!("release/{name}"),
-            Program::Salvor => "salvor/release/with-salvor".to_owned(),
+            Program::Peer(name) => format!("{name}/release/with-{name}"),
             Program::Python => "python/bin/python".to_owned(),
         }));
         if self.program == Program::Python {

@@ -4,6 +4,7 @@ mod bench;
 mod contender;
 mod model;
 mod parts;
+mod postgres;
 mod report;
 
 use std::num::NonZero;
@@ -32,11 +33,14 @@ fn main() -> ExitCode {
 /// Whether all targets hold.
 fn run() -> Result<bool> {
     let (parts, rounds) = arguments()?;
-    let servers = parts.iter().any(|part| part.name == "temporal").then(servers).transpose()?;
+    let needs_servers =
+        parts.iter().any(|part| matches!(part.name, "temporal" | "postgres" | "stored"));
+    let servers = needs_servers.then(servers).transpose()?;
     eprintln!("building");
     ZEITLICH.install()?;
     parts.iter().flat_map(|part| part.needs).try_for_each(|contender| contender.install())?;
-    let bench = Bench { model: Model::start()?, servers, rounds };
+    let model = Model::start()?;
+    let bench = Bench { model: model.url.clone(), servers, postgres: None, rounds };
     // Has Node.js compile the model's server, for whole replies and for streams.
     bench.compare([FLOOR, ZEITLICH], Workload::new(50, 50), 1)?;
 
@@ -67,7 +71,11 @@ fn arguments() -> Result<(Vec<&'static Part>, usize)> {
 
 fn servers() -> Result<Servers> {
     let read = |name| {
-        std::env::var(name).map_err(|_| "the part `temporal` needs tests/tools/with-servers.sh")
+        std::env::var(name).map_err(|_| "one of these parts needs tests/tools/with-servers.sh")
     };
-    Ok(Servers { temporal: read("ZEITLICH_TEST_TEMPORAL")?, redis: read("ZEITLICH_TEST_REDIS")? })
+    Ok(Servers {
+        temporal: read("ZEITLICH_TEST_TEMPORAL")?,
+        redis: read("ZEITLICH_TEST_REDIS")?,
+        postgres: read("ZEITLICH_TEST_POSTGRES")?,
+    })
 }

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use crate::bench::{Bench, Sample, median, scratch};
 use crate::contender::*;
+use crate::postgres;
 use crate::report::{Target, heading, row};
 
 pub struct Part {
@@ -19,7 +20,7 @@ pub struct Part {
     pub measure: fn(&Bench) -> Result<Vec<Target>>,
 }
 
-pub const PARTS: [Part; 8] = [
+pub const PARTS: [Part; 10] = [
     Part { name: "embedded", needs: &[SALVOR], measure: embedded },
     Part { name: "python", needs: &[LANGGRAPH], measure: python },
     Part { name: "growth", needs: &[], measure: growth },
@@ -28,6 +29,8 @@ pub const PARTS: [Part; 8] = [
     Part { name: "resume", needs: &[], measure: resume },
     Part { name: "workflows", needs: &[], measure: workflows },
     Part { name: "temporal", needs: &[PYDANTIC_ON_TEMPORAL], measure: temporal },
+    Part { name: "postgres", needs: &[DBOS], measure: postgres::turns },
+    Part { name: "stored", needs: &[], measure: postgres::stored },
 ];
 
 const SHORT: Workload = Workload::new(20, 1);

@@ -74,10 +74,10 @@ start s3 weed server -dir "$data" -ip 127.0.0.1 -ip.bind 127.0.0.1 -master.peers
   -master.port "${port[10]}" -master.port.grpc "${port[11]}" -volume.port "${port[12]}" \
   -volume.port.grpc "${port[13]}" -filer.port "${port[14]}" -filer.port.grpc "${port[15]}"
 
-# No test cuts the power of this one either.
 as-postgres.sh initdb --no-sync --auth trust --username test --encoding UTF8 --no-locale "$database/data" >/dev/null
-start postgres as-postgres.sh postgres -D "$database/data" -h 127.0.0.1 -p "${port[16]}" -k "$database" \
-  -c fsync=off -c full_page_writes=off -c max_connections=300
+# No test cuts the power of this one either. The benchmarks turn its syncs on.
+printf '%s\n' fsync=off full_page_writes=off max_connections=300 >>"$database/data/postgresql.conf"
+start postgres as-postgres.sh postgres -D "$database/data" -h 127.0.0.1 -p "${port[16]}" -k "$database"
 cat >"$database/pgbouncer.ini" <<END
 [databases]
 postgres = host=127.0.0.1 port=${port[16]} user=test

@@ -16,7 +16,8 @@
 //! | `tools` | `tool::builtin` | yes |
 //! | `skills` | loading a [`skill`] from `SKILL.md` | yes |
 //! | `schedules` | starting runs by a cron line | yes |
-//! | `temporal`, `redis`, `s3` | the Temporal engine, its store and its cold tier | |
+//! | `postgres` | PostgreSQL as the store of either engine | |
+//! | `temporal`, `redis`, `s3` | the Temporal engine, Redis as its store, and that store's cold tier | |
 //! | `e2b`, `daytona`, `bedrock-code-interpreter`, `bedrock-runtime` | the hosted providers in [`sandbox`] | |
 //! | `import` | reading the threads of the TypeScript package | |
 //! | `mcp` | the tools of MCP servers | |

@@ -1,6 +1,7 @@
 //! Times one workload inside a contender's process, and checks that all of its work was done.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -21,6 +22,8 @@ static ECHOED: Mutex<BTreeMap<String, usize>> = Mutex::new(BTreeMap::new());
 pub struct Job {
     pub url: String,
     pub database: PathBuf,
+    /// The URL of a server that takes the place of that file.
+    pub postgres: Option<String>,
     #[serde(flatten)]
     pub workload: Workload,
     pub servers: Option<Servers>,
@@ -39,6 +42,7 @@ pub struct Workload {
 pub struct Servers {
     pub temporal: String,
     pub redis: String,
+    pub postgres: String,
 }
 
 /// What a contender prints, as JSON.
@@ -95,6 +99,13 @@ impl Workload {
 impl Job {
     pub fn from_args() -> Result<Self> {
         Ok(serde_json::from_str(&std::env::args().nth(1).ok_or("the job is missing")?)?)
+    }
+
+    /// The schema that stands for the file, on PostgreSQL.
+    pub fn schema(&self) -> String {
+        let mut hasher = DefaultHasher::new();
+        self.database.hash(&mut hasher);
+        format!("benchmark_{}", hasher.finish())
     }
 
     /// Measures `run`, which takes a prompt to an answer, after a warm-up of one turn.

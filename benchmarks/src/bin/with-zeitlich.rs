@@ -1,12 +1,14 @@
-//! zeitlich on SQLite with its defaults: replies are streamed, and every commit is synced.
+//! zeitlich on SQLite or PostgreSQL with its defaults: replies are streamed, and commits are synced.
 //!
 //! A second argument names something to do in place of the timed workload.
+
+use std::time::Instant;
 
 use harness::{Job, MODEL, Measurement, Result, Workload};
 use serde_json::json;
 use tokio::task::JoinSet;
-use zeitlich::Exit;
 use zeitlich::prelude::*;
+use zeitlich::{Embedded, Exit, Postgres, RunFilter};
 
 /// How many runs are brought to their wait at once.
 const BATCH: usize = 100;
@@ -42,15 +44,27 @@ async fn main() -> Result<()> {
     let model = Anthropic::new(MODEL, "unused").base_url(&job.url);
     let runtime = Runtime::builder().model(model).agent::<Follower>().agent::<Unlucky>();
     let mode = std::env::args().nth(2);
+    let database = match &job.postgres {
+        Some(url) => Postgres::new(url).schema(job.schema()).into(),
+        None => Embedded::new(&job.database),
+    };
     if mode.as_deref() == Some("check") {
-        let database = zeitlich::Embedded::new(&job.database).read_only(true);
-        return check(&runtime.embedded(database).await?, job.workload).await;
+        return check(&runtime.embedded(database.read_only(true)).await?, job.workload).await;
     }
-    let runtime = runtime.embedded(&job.database).await?;
+    let runtime = runtime.embedded(database).await?;
     // As a service does when it starts.
     let resumed = runtime.resume_all().await?;
     match mode.as_deref() {
         Some("park") => park(&runtime, job.workload).await,
+        Some("list") => list(&runtime, job.workload).await,
+        Some("claim") => claim(&runtime, job.workload).await,
+        // Until the benchmark closes stdin.
+        Some("work") => {
+            let _recovery = runtime.recover();
+            Ok(tokio::task::spawn_blocking(|| std::io::read_to_string(std::io::stdin()))
+                .await?
+                .map(drop)?)
+        }
         Some("die") => {
             let outcome = runtime.run::<Unlucky>(job.workload.prompt("die")).await?;
             Err(format!("the run survived: {outcome:?}").into())
@@ -80,7 +94,7 @@ async fn park(runtime: &Runtime, workload: Workload) -> Result<()> {
             assert_eq!(outcome?.exit, Exit::WaitingForInput);
         }
     }
-    print_peak()
+    print_measurement(0.0)
 }
 
 /// Tries the runs that [`park`] has left.
@@ -88,11 +102,34 @@ async fn check(runtime: &Runtime, workload: Workload) -> Result<()> {
     let mut check = runtime.check().await?;
     assert_eq!(check.next_problem().await?, None);
     assert_eq!(usize::try_from(check.runs())?, workload.runs);
-    print_peak()
+    print_measurement(0.0)
 }
 
-fn print_peak() -> Result<()> {
+/// Lists the newest runs that many times.
+async fn list(runtime: &Runtime, workload: Workload) -> Result<()> {
+    let start = Instant::now();
+    for _ in 0..workload.runs {
+        assert_eq!(runtime.runs(RunFilter::new().limit(50)).await?.len(), 50);
+    }
+    print_measurement(start.elapsed().as_secs_f64())
+}
+
+/// Queues that many runs, and times a worker that takes them to their end.
+async fn claim(runtime: &Runtime, workload: Workload) -> Result<()> {
+    let mut queued = Vec::new();
+    for _ in 0..workload.runs {
+        let request = RunRequest::new(workload.prompt("echo")).queued();
+        queued.push(runtime.start::<Follower>(request).await?);
+    }
+    let (start, _recovery) = (Instant::now(), runtime.recover());
+    for run in queued {
+        assert_eq!(run.outcome().await?.into_output()?, "done");
+    }
+    print_measurement(start.elapsed().as_secs_f64())
+}
+
+fn print_measurement(seconds: f64) -> Result<()> {
     let peak_mb = harness::peak_mb()?;
-    println!("{}", json!(Measurement { seconds: 0.0, cpu_seconds: 0.0, peak_mb }));
+    println!("{}", json!(Measurement { seconds, cpu_seconds: 0.0, peak_mb }));
     Ok(())
 }

@@ -123,7 +123,8 @@ async fn the_limit_of_a_namespace_holds_across_processes() {
         process.start::<Desk>(play(&id.to_string(), [wait()])).await.unwrap();
     }
     office.stage.gate.reached_by(3).await;
-    let other = processes[0].namespace("other").run::<Desk>(play("r", [signs("other")]).queued());
+    let other = processes[0].namespace("other");
+    let other = other.run::<Desk>(play("r", [signs("other")]).queued());
     assert_eq!(other.await.unwrap().exit, Exit::Completed);
     assert_eq!(office.stage.gate.arrivals(), 3);
 

@@ -56,7 +56,7 @@ impl World {
         }
     }
 
-    /// Crashes, freezes, store errors, cancels, rewinds and a tool's errors fail and stall nothing.
+    /// A single crash or freeze, store errors, cancels, rewinds and a tool's errors fail and stall nothing.
     fn check_cause(&mut self, run: usize, failure: &Failure) {
         let odds = self.odds;
         let was_changed_late = self.things.iter().any(|thing| thing.was_changed_late);
@@ -78,6 +78,7 @@ impl World {
             FailureKind::UnknownOutcome => {
                 self.calls.iter().any(|call| call.succeeded == Some(false))
             }
+            FailureKind::Crashes => odds.crash != 0 || odds.freeze != 0,
             FailureKind::StoreWentBack => self.has_gone_back(),
             FailureKind::Timeout => {
                 let cause = self.cause_of_time_out(run, failure);
