@@ -47,10 +47,11 @@ pub fn outwait(clock: &zeitlich::testing::Clock) {
     }
 }
 
-/// Every case; but on Temporal, where a step costs far more, only `size` of them, which `seed`
+/// Every case; but on Temporal and PostgreSQL, where a case costs far more, only `size` of them, which `seed`
 /// chooses. `ZEITLICH_TEST_CASES=all` has all of them run there too.
 pub fn sample<T>(mut cases: Vec<T>, size: usize, seed: u64) -> Vec<T> {
-    if on_temporal() && !std::env::var("ZEITLICH_TEST_CASES").is_ok_and(|it| it == "all") {
+    let is_costly = on_temporal() || postgres_under_test().is_some();
+    if is_costly && !std::env::var("ZEITLICH_TEST_CASES").is_ok_and(|it| it == "all") {
         fastrand::Rng::with_seed(seed).shuffle(&mut cases);
         cases.truncate(size);
     }

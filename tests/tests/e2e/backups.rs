@@ -154,8 +154,15 @@ async fn a_copy_recovers_nothing_by_itself_and_a_moved_database_does() {
 
 #[tokio::test]
 async fn a_url_is_no_database_and_its_password_is_not_shown() {
-    let database = Embedded::new("postgres://ada:hunter2@localhost/runs");
-    let refused = builder().embedded(database.clone()).await.unwrap_err();
-    let shown = format!("{refused:#?} {database:?}");
-    assert!(shown.contains("`postgres:` URL") && !shown.contains("hunter2"), "{shown}");
+    for (text, scheme) in
+        [("mysql://ada:hunter2@host/runs", "mysql"), ("user=ada password=hunter2", "postgres")]
+    {
+        let database = Embedded::new(text);
+        let refused = builder().embedded(database.clone()).await.unwrap_err();
+        let shown = format!("{refused:#?} {database:?}");
+        assert!(
+            shown.contains(&format!("`{scheme}:` URL")) && !shown.contains("hunter2"),
+            "{shown}"
+        );
+    }
 }

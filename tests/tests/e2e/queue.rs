@@ -94,6 +94,22 @@ async fn a_process_at_its_limit_queues_what_it_starts_and_a_waiting_run_takes_no
     assert_eq!(count(&runtime, "completed").await, 5);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn the_oldest_queued_run_comes_first() {
+    let office = Office::new();
+    let front = office.open(|it| it.runs_per_process(0)).await;
+    let names = Vec::from_iter((0..12).map(|id| id.to_string()));
+    for name in &names {
+        front.start::<Desk>(play(name, [wait(), signs(name)])).await.unwrap();
+    }
+    let _worker = office.open(|it| it.runs_per_process(1)).await.recover();
+    office.stage.gate.reached_by(1).await;
+    assert_eq!(front.run_info("0").await.unwrap().status, RunStatus::Running);
+    office.stage.gate.open();
+    until(async || office.signed().len() == names.len()).await;
+    assert_eq!(office.signed()[0], "0");
+}
+
 #[tokio::test]
 async fn a_busy_namespace_starves_no_other() {
     let office = Office::new();

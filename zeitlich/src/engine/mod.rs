@@ -7,6 +7,7 @@ mod shared;
 mod simulation;
 #[cfg(feature = "temporal")]
 pub(crate) mod temporal;
+mod turn;
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -17,6 +18,7 @@ pub(crate) use shared::machine::Machine;
 #[cfg(feature = "postgres")]
 pub(crate) use shared::machine::is_on_disk;
 use tokio_util::sync::CancellationToken;
+pub(crate) use turn::{Line, Turn};
 
 use crate::error::Error;
 use crate::execution::registry::Provider;
@@ -67,6 +69,7 @@ pub(crate) trait Engine: Send + Sync {
     async fn recover(
         self: Arc<Self>,
         _: RunKey,
+        _: Turn,
         _stop: CancellationToken,
     ) -> Result<Recovered, Error> {
         Ok(Recovered::Done)

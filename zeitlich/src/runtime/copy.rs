@@ -37,8 +37,8 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// [`Error::Setup`] if a run is at work, and [`Error::Store`] if the schema has threads. Neither
-    /// store has changed then. After a crash, call this again.
+    /// [`Error::Setup`] if a run is at work or the store has moved before, and [`Error::Store`] if the schema has threads. Neither
+    /// store has changed then. After a crash, the target has all or nothing.
     pub async fn copy_to(&self, target: Postgres) -> Result<Copied, Error> {
         let Some(Movable { store, machine }) = self.movable.as_deref() else {
             let why = "only a SQLite file or Redis can be copied; between PostgreSQL servers, use pg_dump";
@@ -52,8 +52,11 @@ impl Runtime {
         let engine = if machine.is_some() { EngineKind::Embedded } else { EngineKind::Temporal };
         let target = PostgresStore::open(&target, engine, None).await?;
         let mut transfer = target.begin_copy().await?;
-        // An earlier copy may be in use, and then this store must stay as it is.
-        let was_sealed = store.is_sealed().await?;
+        if store.is_sealed().await? {
+            let why = "this store has been copied before, and its runs would go on in both copies; if \
+                       that copy failed or is not used, `promote` this store and copy it again";
+            return Err(Error::Setup(why.to_owned()));
+        }
         if let Some(run) = store.seal().await? {
             return Err(Error::Setup(format!(
                 "the run `{}` is at work; stop the processes that use this store, and copy it then",
@@ -72,9 +75,7 @@ impl Runtime {
             is_on_disk: &is_on_disk,
         };
         if let Err(error) = transfer.write(&source).await {
-            if !was_sealed {
-                store.unseal().await?;
-            }
+            store.unseal().await?;
             return Err(error.into());
         }
         // After an error here the copy may be whole, so the seal stays.

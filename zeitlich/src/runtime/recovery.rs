@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{RunHandle, RunInfo, RunStatus, Runtime};
-use crate::engine::{Engine, Recovered};
+use crate::engine::{Engine, Line, Recovered, Turn};
 use crate::error::Error;
 use crate::store::{Inherited, Intent, RunKey, RunRecord, Store};
 use crate::types::{Clock, Remedy, RunId};
@@ -25,6 +25,10 @@ const AFTER_FAILURE: Duration = Duration::from_secs(60);
 const UNREAD_FAILURES: usize = 100;
 /// How many queued runs of each namespace wait for room in this process.
 const QUEUE_HEAD: u32 = 16;
+/// A queue that has only runs for other processes is read less often, the longer it is.
+const LONGEST_QUEUE_PAUSE: Duration = Duration::from_secs(5);
+/// Deadlines that come together must not take all the store's connections.
+const WAKES_A_SWEEP: usize = 500;
 /// While runs are queued, a sweep follows this soon on the end of a run.
 const BUSY_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -171,6 +175,9 @@ impl Runtime {
             tasks: JoinSet::new(),
             under_way: BTreeSet::new(),
             failed: BTreeMap::new(),
+            next_orphans: Instant::now(),
+            next_queue: Instant::now(),
+            has_queue: false,
         }
     }
 }
@@ -193,60 +200,68 @@ struct Sweeper {
     under_way: BTreeSet<RunKey>,
     /// When each run that could not go on last failed.
     failed: BTreeMap<RunKey, Instant>,
+    next_orphans: Instant,
+    next_queue: Instant,
+    has_queue: bool,
 }
 
 impl Sweeper {
     async fn run(mut self) {
-        let (mut next_orphans, mut is_failing) = (Instant::now(), false);
-        let stop = CancellationToken::new();
+        let (stop, mut is_failing) = (CancellationToken::new(), false);
         let _stop_when_dropped = stop.drop_guard_ref();
         while let Some((engine, store)) = self.engine.upgrade().zip(self.store.upgrade()) {
             self.collect();
-            let mut found = engine.timers_due(self.clock.now()).await;
-            if let (Sweep::Everything { .. }, Ok(runs)) = (&self.sweep, &mut found)
-                && Instant::now() >= next_orphans
-            {
-                next_orphans = Instant::now() + ORPHAN_INTERVAL;
-                match engine.orphaned_runs().await {
-                    Ok(orphans) => runs.extend(orphans),
-                    Err(error) => found = Err(error),
-                }
-            }
-            let mut has_queue = false;
-            if let (Sweep::Everything { .. }, Ok(runs)) = (&self.sweep, &mut found) {
-                match engine.queued_runs(QUEUE_HEAD.saturating_add(self.most_passed_over())).await {
-                    Ok(queued) => {
-                        has_queue = !queued.is_empty();
-                        runs.extend(queued);
-                    }
-                    Err(error) => found = Err(error),
-                }
-            }
+            let found = self.find(engine.as_ref()).await;
             if let (Err(error), false) = (&found, is_failing) {
                 tracing::warn!("cannot look for runs that have to go on: {error}");
             }
             is_failing = found.is_err();
+            let mut lines = BTreeMap::<_, Line>::new();
             for run in found.unwrap_or_default() {
                 if self.takes(&run) {
                     self.under_way.insert(run.clone());
-                    self.tasks.spawn(go_on(
-                        Arc::clone(&engine),
-                        Arc::clone(&store),
-                        run,
-                        stop.clone(),
-                    ));
+                    let turn = lines.entry(Arc::clone(&run.namespace)).or_default().join();
+                    let (engine, store) = (Arc::clone(&engine), Arc::clone(&store));
+                    self.tasks.spawn(go_on(engine, store, run, turn, stop.clone()));
                 }
             }
             drop((engine, store));
             tokio::select! {
                 biased;
                 () = tokio::time::sleep(SWEEP_INTERVAL) => {}
-                Some(Ok((run, result))) = self.tasks.join_next(), if has_queue => {
+                Some(Ok((run, result))) = self.tasks.join_next(), if self.has_queue => {
                     self.note(run, result);
                     tokio::time::sleep(BUSY_INTERVAL).await;
                 }
             }
         }
+    }
+
+    async fn find(&mut self, engine: &dyn Engine) -> Result<Vec<RunKey>, Error> {
+        let due = engine.timers_due(self.clock.now()).await?.into_iter();
+        let mut runs = Vec::from_iter(due.filter(|run| self.takes(run)).take(WAKES_A_SWEEP));
+        if !matches!(self.sweep, Sweep::Everything { .. }) {
+            return Ok(runs);
+        }
+        let now = Instant::now();
+        if now >= self.next_orphans {
+            self.next_orphans = now + ORPHAN_INTERVAL;
+            runs.extend(engine.orphaned_runs().await?);
+        }
+        if now >= self.next_queue {
+            // Twice as many, to get past a long row of them in a few sweeps.
+            let passed_over = self.most_passed_over();
+            let queued = engine
+                .queued_runs(QUEUE_HEAD.saturating_add(passed_over.saturating_mul(2)))
+                .await?;
+            self.has_queue = !queued.is_empty();
+            if queued.iter().all(|run| self.failed.contains_key(run)) {
+                self.next_queue =
+                    now + (Duration::from_millis(1) * passed_over).min(LONGEST_QUEUE_PAUSE);
+            }
+            runs.extend(queued);
+        }
+        Ok(runs)
     }
 
     /// How many runs of one namespace may stand in the queue before the first that this can take.
@@ -304,6 +319,7 @@ async fn go_on(
     engine: Arc<dyn Engine>,
     store: Arc<dyn Store>,
     key: RunKey,
+    turn: Turn,
     stop: CancellationToken,
 ) -> (RunKey, Result<Recovered, Error>) {
     let work = async {
@@ -312,7 +328,7 @@ async fn go_on(
         {
             return Err(refusal);
         }
-        engine.recover(key.clone(), stop).await
+        engine.recover(key.clone(), turn, stop).await
     };
     let result = work.await;
     (key, result)

@@ -40,10 +40,10 @@ fn only_a_command_that_stores_something_creates_a_database_that_is_named() {
 fn a_url_is_refused_without_its_password() {
     let mut scene = Scene::offline(AGENTS).embedded();
     scene.database = None;
-    for url in ["postgres://a:hunter2@b/c", "redis://:hunter2@b", "sqlite://a.db", "file:a.db"] {
+    for url in ["mysql://a:hunter2@b/c", "redis://:hunter2@b", "sqlite://a.db", "file:a.db"] {
         let run = scene.command(&["run", "hi", "--agent", "Clerk"]).env("ZEITLICH_DB", url);
         let help = scene.command(&["--help"]).env("ZEITLICH_DB", url).exits(0).stdout;
-        assert!(!(run.exits(1).says(&["URL", "give its path"]).stderr + &help).contains("hunter2"));
+        assert!(!(run.exits(1).says(&["URL", "give the path"]).stderr + &help).contains("hunter2"));
     }
     assert!(scene.files("").is_empty());
 }

@@ -93,14 +93,18 @@ async fn every_stored_version_moves_whole_and_goes_on_only_there() {
         let (url, builder) = (server("POSTGRES"), program::builder(&world, &Gate::default()));
         let (old, target) = (world.client(builder.clone()).await, world.schema_at(&url));
         if !on_temporal() {
-            assert!(
-                matches!(old.copy_to(target.clone()).await, Err(Error::Setup(why)) if why.contains("promote"))
-            );
             old.promote().await.unwrap();
+            let elsewhere = tempfile::tempdir().unwrap();
+            old.backup(elsewhere.path().join("db")).await.unwrap();
+            let backup = builder.clone().embedded(elsewhere.path().join("db")).await.unwrap();
+            let refusal = backup.copy_to(target.clone()).await;
+            assert!(matches!(refusal, Err(Error::Setup(why)) if why.contains("promote")));
         }
         let copied = old.copy_to(target.clone()).await.unwrap();
         assert_eq!((copied.open_runs, copied.runs > 9, copied.threads > 7), (3, true, true));
         assert!(old.copy_to(target).await.unwrap_err().to_string().contains("already"));
+        let second = zeitlich::Postgres::new(&url).schema(format!("{}_2", world.schema));
+        assert!(old.copy_to(second).await.unwrap_err().to_string().contains("copied before"));
         assert!(
             old.cancel("waiting")
                 .await

@@ -10,7 +10,7 @@ use super::slots::Slot;
 use super::take_over::{self, Attempt};
 use super::work::work;
 use super::{Driver, RunGuard};
-use crate::engine::Recovered;
+use crate::engine::{Recovered, Turn};
 use crate::error::Error;
 use crate::execution::registry::Registry;
 use crate::execution::step::{Events, Subscribers};
@@ -68,9 +68,11 @@ pub(super) async fn stored_run(
 pub(super) async fn recover(
     driver: Arc<Driver>,
     key: RunKey,
+    turn: Turn,
     stop: CancellationToken,
 ) -> Result<Recovered, Error> {
     let mut follower = Follower::new(driver, key, Intent::Recover, None);
+    follower.turn = Some(turn);
     while follower.driver.active_run(&follower.key).is_none() {
         let (run, need) = follower.read().await?;
         if !need.goes_on(Intent::Recover) {
@@ -114,6 +116,8 @@ struct Follower {
     other_driver: DriverState,
     /// One that it has waited for.
     slot: Option<Slot>,
+    /// Until it has first asked for a slot.
+    turn: Option<Turn>,
     /// Whether it has told that the run waits for another machine.
     has_told_of_machine: bool,
 }
@@ -131,6 +135,7 @@ impl Follower {
             relay: None,
             other_driver: DriverState::Gone,
             slot: None,
+            turn: None,
             has_told_of_machine: false,
         }
     }
@@ -145,7 +150,7 @@ impl Follower {
 
     /// Drives the run, if this process can do so now.
     async fn advance(&mut self, run: &RunRecord, need: Need) -> Result<Next, Error> {
-        let slot = self.slot.take();
+        let (slot, turn) = (self.slot.take(), self.turn.take());
         let intent = self.intent;
         // Whoever drives it next tries again, so one stall is resumed once. But one who came for a
         // deadline does not.
@@ -172,20 +177,21 @@ impl Follower {
             self.relay = None;
             active.subscribers.join(self.events.clone());
             let done = active.done.clone();
-            drop((active, slot));
+            drop((active, slot, turn));
             done.cancelled().await;
             return Ok(Next::Read);
         }
         let guard = match self.driver.guard(&self.key, &self.events) {
             Ok(guard) => guard,
             Err(done) => {
-                drop((slot, self.relay.take()));
+                drop((slot, turn, self.relay.take()));
                 done.cancelled().await;
                 return Ok(Next::Read);
             }
         };
         let tell = |error: &StoreError, wait| self.tell_of_wait(error, wait);
-        let next = match take_over::attempt(guard, run, (&need, intent), slot, tell).await? {
+        let next = match take_over::attempt(guard, run, (&need, intent), (slot, turn), tell).await?
+        {
             Attempt::Worked => {
                 (self.intent, self.relay) = (Intent::Recover, None);
                 return Ok(Next::Read);
@@ -202,7 +208,12 @@ impl Follower {
                 Next::OtherMachine
             }
         };
-        if !(run.is_queued || take_over::only_meets_deadline(&need, intent)) {
+        // The other machine may only keep deadlines, and a queued run has none.
+        let keeps_timer = match next {
+            Next::OtherMachine => intent != Intent::Resume && matches!(need, Need::Timer(_)),
+            _ => take_over::only_meets_deadline(&need, intent),
+        };
+        if !(run.is_queued || keeps_timer) {
             let fence = run.fence();
             self.retry(|| self.driver.store.queue(&fence)).await?;
             self.intent = Intent::Recover;

@@ -22,7 +22,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Engine, Machine, Recovered, RunFuture, attached, detach};
+use super::{Engine, Machine, Recovered, RunFuture, Turn, attached, detach};
 use crate::error::Error;
 use crate::execution::registry::{Provider, Registries, RunLabels};
 use crate::execution::step::{Events, Subscribers};
@@ -239,9 +239,11 @@ impl Engine for Driver {
     async fn recover(
         self: Arc<Self>,
         run: RunKey,
+        turn: Turn,
         stop: CancellationToken,
     ) -> Result<Recovered, Error> {
-        detach(self.followers.track_future(follow::recover(Arc::clone(&self), run, stop))).await
+        detach(self.followers.track_future(follow::recover(Arc::clone(&self), run, turn, stop)))
+            .await
     }
 
     async fn cancel(self: Arc<Self>, run: &RunKey) -> Result<(), Error> {

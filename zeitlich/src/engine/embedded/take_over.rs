@@ -7,6 +7,7 @@ use super::place::Place;
 use super::slots::Slot;
 use super::work::work;
 use super::{Driver, RunGuard};
+use crate::engine::Turn;
 use crate::error::Error;
 use crate::execution::registry::Registry;
 use crate::session::{Input, MOST_CRASHES};
@@ -34,7 +35,7 @@ pub(super) async fn attempt(
     guard: RunGuard,
     run: &RunRecord,
     (need, intent): (&Need, Intent),
-    slot: Option<Slot>,
+    (slot, turn): (Option<Slot>, Option<Turn>),
     tell: impl Fn(&StoreError, Duration),
 ) -> Result<Attempt, Error> {
     let (driver, cancel) = (Arc::clone(&guard.driver), &guard.active.signals.cancel);
@@ -70,7 +71,11 @@ pub(super) async fn attempt(
 
     // An end frees more than it takes.
     let needs_slot = !(run.only_cleans_up() || only_meets_deadline(need, intent));
+    if let Some(turn) = &turn {
+        turn.come().await;
+    }
     let slot = slot.or_else(|| needs_slot.then(|| driver.slots.try_take(run)).flatten());
+    drop(turn);
     if needs_slot && slot.is_none() {
         return Ok(Attempt::NoRoom);
     }

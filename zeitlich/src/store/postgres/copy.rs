@@ -64,6 +64,7 @@ impl PostgresStore {
             );
             return Err(pool.error(StoreErrorKind::Configuration, problem));
         }
+        transfer.send("UPDATE zeitlich.store SET engine = $1", &[&self.engine.name()]).await?;
         Ok(transfer)
     }
 }

@@ -18,7 +18,7 @@ CREATE FUNCTION zeitlich.note_timeline() RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     current integer := zeitlich.timeline();
 BEGIN
-    UPDATE zeitlich.store SET timeline = current WHERE timeline IS DISTINCT FROM current;
+    UPDATE zeitlich.store SET timeline = current, timeline_from = now() WHERE timeline IS DISTINCT FROM current;
     IF FOUND THEN
         UPDATE zeitlich.drivers SET lease_end = now() + lease
         WHERE NOT has_left AND lease_end > (SELECT max(lease_end - lease) FROM zeitlich.drivers);
@@ -26,12 +26,40 @@ BEGIN
     RETURN current;
 END $$;
 
--- After a failover, no run begins until each live driver has looked for its commits.
+-- After a failover, no run begins until each live driver has looked for its commits. One that has
+-- died first may have worked on any run that was ready for a driver.
 CREATE FUNCTION zeitlich.awaits_drivers() RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     current integer := zeitlich.note_timeline();
+    is_any_alive boolean := (
+        SELECT bool_or(zeitlich.is_alive(d)) FROM zeitlich.drivers d WHERE timeline <> current AND NOT has_left);
 BEGIN
-    RETURN EXISTS (SELECT FROM zeitlich.drivers d WHERE d.timeline <> current AND zeitlich.is_alive(d));
+    IF NOT is_any_alive THEN
+        WITH dead AS (
+            UPDATE zeitlich.drivers d SET timeline = current
+            WHERE timeline <> current AND NOT has_left AND NOT zeitlich.is_alive(d) RETURNING *)
+        UPDATE zeitlich.runs r SET loss = 'possible' FROM zeitlich.store s
+        WHERE EXISTS (SELECT FROM dead WHERE lease_end > s.timeline_from AND NOT is_replicated)
+            AND ended_at IS NULL AND parent = '' AND loss IS NULL
+            AND (parked IS NULL OR parked = 'queued' OR unread OR wake_at <= extract(epoch FROM s.timeline_from) * 1000)
+            AND NOT EXISTS (SELECT FROM zeitlich.drivers d WHERE d.id = r.driver AND zeitlich.is_alive(d));
+    END IF;
+    RETURN is_any_alive IS TRUE;
+END $$;
+
+-- Gives the schema to an engine, unless the other has open runs.
+CREATE FUNCTION zeitlich.claim(_engine text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    _lock integer := 'zeitlich.store'::regclass::oid::integer;
+BEGIN
+    IF EXISTS (SELECT FROM zeitlich.store WHERE only_row AND engine = _engine) THEN
+        PERFORM pg_advisory_xact_lock_shared(_lock, 0);
+    ELSE
+        PERFORM pg_advisory_xact_lock(_lock, 0);
+        UPDATE zeitlich.store SET engine = _engine
+        WHERE only_row AND NOT EXISTS (SELECT FROM zeitlich.runs WHERE ended_at IS NULL);
+    END IF;
+    RETURN EXISTS (SELECT FROM zeitlich.store WHERE only_row AND engine = _engine);
 END $$;
 
 -- Renews a lease, and gives the timeline. `_checked` is the one on which the driver has its commits.
@@ -40,12 +68,12 @@ RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     current integer := zeitlich.note_timeline();
     _lease interval := _millis * interval '1 millisecond';
+    _is_replicated boolean := current_setting('synchronous_standby_names') <> ''
+        AND current_setting('synchronous_commit') <> 'local';
 BEGIN
     PERFORM zeitlich.sync(false);
     INSERT INTO zeitlich.drivers AS d
-    VALUES (_id, _machine, _lease, now() + _lease, false, coalesce(_checked, current),
-            current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') <> 'local',
-            _report)
+    VALUES (_id, _machine, _lease, now() + _lease, false, coalesce(_checked, current), _is_replicated, _report)
     ON CONFLICT (id) DO UPDATE
     SET lease_end = excluded.lease_end, timeline = excluded.timeline, report = excluded.report,
         is_replicated = CASE WHEN excluded.timeline = current THEN excluded.is_replicated ELSE d.is_replicated END;
@@ -69,7 +97,7 @@ BEGIN
         SELECT known.*, r.key IS NULL AS is_missing
         FROM unnest(_namespaces, _ids, _roots, _keys, _commits) known (namespace, id, root, key, commits)
         LEFT JOIN zeitlich.runs r ON r.namespace = known.namespace AND r.id = known.id
-        WHERE r.key IS NULL OR r.key = known.key AND r.commits < known.commits
+        WHERE r.key IS NULL AND known.key > (SELECT last_deleted FROM zeitlich.store) OR r.key = known.key AND r.commits < known.commits
         ORDER BY known.namespace, known.root
     LOOP
         PERFORM zeitlich.mark_loss(lost.namespace, lost.root);
@@ -79,12 +107,15 @@ BEGIN
     END LOOP;
 END $$;
 
--- `answer` is `taken`, `late`, `full` or `wait`.
+-- `answer` is `taken`, `late`, `full`, `wait` or `engine`.
 CREATE FUNCTION zeitlich.take_over(_namespace text, _id text, _fence bigint, _driver text, _most bigint,
     OUT answer text, OUT new_fence bigint, OUT found_loss text) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM zeitlich.sync(true);
-    IF zeitlich.awaits_drivers() THEN
+    IF EXISTS (SELECT FROM zeitlich.store WHERE engine <> 'embedded') THEN
+        answer := 'engine';
+        RETURN;
+    ELSIF zeitlich.awaits_drivers() THEN
         answer := 'wait';
         RETURN;
     END IF;
@@ -99,11 +130,7 @@ BEGIN
             RETURN;
         END IF;
     END IF;
-    UPDATE zeitlich.runs r
-    SET driver = _driver, fence = fence + zeitlich.fence_rise(), parked = NULL,
-        loss = coalesce(loss, (
-            SELECT 'possible' FROM zeitlich.drivers d, zeitlich.store s
-            WHERE d.id = r.driver AND d.timeline <> s.timeline AND NOT d.is_replicated))
+    UPDATE zeitlich.runs SET driver = _driver, fence = fence + zeitlich.fence_rise(), parked = NULL
     WHERE namespace = _namespace AND id = _id AND fence = _fence AND ended_at IS NULL
     RETURNING fence, loss INTO new_fence, found_loss;
     answer := CASE WHEN FOUND THEN 'taken' ELSE 'late' END;

@@ -26,7 +26,8 @@ impl PostgresStore {
             &lock.map(|it| it.1),
             &lock.map(|it| it.2),
         ];
-        self.writer()?.change("SELECT zeitlich.publish($1, $2, $3, $4, $5, $6)", parameters).await
+        let sql = "SELECT zeitlich.publish($1, $2, $3, $4, $5, $6)";
+        self.writer()?.request(Work::Disposable, sql, parameters).await.map(drop)
     }
 }
 

@@ -52,11 +52,8 @@ impl Ownership for PostgresStore {
         self.lease.iter().for_each(|lease| lease.report(error));
     }
 
-    async fn take_over(
-        &self,
-        Fence { run, value }: &Fence,
-        most_at_work: Option<u32>,
-    ) -> Result<TakeOver> {
+    async fn take_over(&self, fence: &Fence, most_at_work: Option<u32>) -> Result<TakeOver> {
+        let Fence { run, value } = fence;
         let sql = "SELECT * FROM zeitlich.take_over($1, $2, $3, $4, $5)";
         let mut row = self
             .writer()?
@@ -69,13 +66,15 @@ impl Ownership for PostgresStore {
         match row.text::<String>()?.as_str() {
             "taken" => {}
             "full" => return Ok(TakeOver::NamespaceFull),
-            // The run's driver may turn out to be alive, so this only waits.
+            "engine" => return Err(self.pool.of_other_engine()),
             "wait" => {
                 let sql = "SELECT CASE WHEN zeitlich.awaits_drivers() THEN 'wait' ELSE 'over' END";
-                return self
-                    .call_after_failover(Work::Repeatable, sql, &[])
-                    .await
-                    .map(|_| TakeOver::TooLate);
+                self.call_after_failover(Work::Repeatable, sql, &[]).await?;
+                // A driver that the run names may have turned out to be alive.
+                return match self.run(run).await?.and_then(|run| run.driver) {
+                    Some(_) => Ok(TakeOver::TooLate),
+                    None => self.take_over(fence, most_at_work).await,
+                };
             }
             _ => return Ok(TakeOver::TooLate),
         }

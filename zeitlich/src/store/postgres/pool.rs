@@ -37,6 +37,8 @@ pub(super) enum Work {
     Long,
     /// It is not made again once it may have arrived. It may take minutes.
     Once,
+    /// It is not made again either, and is small.
+    Disposable,
 }
 
 pub(super) struct Pool {
@@ -135,7 +137,8 @@ impl Pool {
                 Err(fault) => fault,
             };
             let is_refusal = fault.is_conflict() || fault.code() == "25006";
-            let may_repeat = is_refusal || work != Work::Once && fault.is_of_connection();
+            let is_repeatable = matches!(work, Work::Repeatable | Work::Long);
+            let may_repeat = is_refusal || is_repeatable && fault.is_of_connection();
             if fault.is_of_connection() {
                 self.discard(connection, &fault);
             }
@@ -155,7 +158,7 @@ impl Pool {
     ) -> Result<Vec<Row>, Fault> {
         let values = Vec::from_iter(parameters.iter().map(|it| it.value()));
         let bytes: usize = values.iter().map(|it| it.bytes).sum();
-        let allowed = self.timeout * if work == Work::Repeatable { 1 } else { LONG }
+        let allowed = self.timeout * if matches!(work, Work::Long | Work::Once) { LONG } else { 1 }
             + Duration::from_secs((bytes / BYTES_A_SECOND) as u64);
         let typed = Vec::from_iter(values.into_iter().map(|it| (it.sql, it.kind)));
         let sql = schema::qualified(sql, &self.schema);

@@ -20,7 +20,7 @@ BEGIN
     answer := 'declined';
     IF _parent <> '' THEN
         SELECT subagents INTO _subagents FROM zeitlich.runs WHERE namespace = _namespace AND id = _root FOR NO KEY UPDATE;
-    ELSIF NOT EXISTS (SELECT FROM zeitlich.store WHERE only_row AND engine = _engine) THEN
+    ELSIF NOT zeitlich.claim(_engine) THEN
         answer := 'engine';
     ELSIF _engine = 'embedded' AND zeitlich.awaits_drivers() THEN
         answer := 'wait';
@@ -149,9 +149,7 @@ BEGIN
         answer := 'missing';
         RETURN;
     END IF;
-    IF _sync = (current_setting('synchronous_commit') = 'off') THEN
-        PERFORM zeitlich.sync(_sync);
-    END IF;
+    _sync := zeitlich.sync(_sync);
     answer := 'declined';
     run_key := r.key;
     run_commits := r.commits;

@@ -84,7 +84,7 @@ struct Found {
 }
 
 impl Pool {
-    /// Brings the schema to this format, and gives it to the engine.
+    /// Brings the schema to this format, and checks that the engine may use it.
     pub(super) async fn set_up(&self, options: &Postgres, engine: EngineKind) -> Result<()> {
         let (found, schema) = (self.find().await?, &self.schema);
         if found.format < MIGRATIONS.len() {
@@ -100,20 +100,30 @@ impl Pool {
                 migrated.map_err(|fault| self.explain_migration(fault))?;
             }
         }
-        self.claim(engine, options.read_only).await
+        self.check_engine(engine).await
     }
 
     async fn find(&self) -> Result<Found> {
         let sql = "SELECT current_setting('server_encoding'), EXISTS (SELECT FROM pg_namespace WHERE nspname = $1),
                        EXISTS (SELECT FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid
                            JOIN pg_attribute ON attrelid = c.oid
-                           WHERE nspname = $1 AND relname = 'store' AND attname = 'only_row')";
+                           WHERE nspname = $1 AND relname = 'store' AND attname = 'only_row'),
+                       current_setting('transaction_isolation')";
         let mut row = self.call(Work::Repeatable, sql, &[&self.schema]).await?;
         let (encoding, has_schema, has_tables): (String, _, bool) =
             (row.text()?, row.get()?, row.get()?);
         if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
             let problem = format_args!(
                 "has the encoding {encoding}, which lacks characters; use a database with UTF8"
+            );
+            return Err(self.error(Configuration, problem));
+        }
+        // The functions must see what was committed while they waited for a lock.
+        let isolation: String = row.text()?;
+        if !isolation.starts_with("read ") {
+            let problem = format_args!(
+                "isolates transactions as `{isolation}`; use a role of its own, and run \
+                 ALTER ROLE … SET default_transaction_isolation = 'read committed'"
             );
             return Err(self.error(Configuration, problem));
         }
@@ -163,15 +173,10 @@ impl Pool {
         }
     }
 
-    async fn claim(&self, engine: EngineKind, read_only: bool) -> Result<()> {
-        let sql = "SELECT engine = $1, EXISTS (SELECT FROM zeitlich.runs WHERE ended_at IS NULL) FROM zeitlich.store";
-        let mut row = self.call(Work::Repeatable, sql, &[&engine.name()]).await?;
-        match (row.get()?, row.get()?) {
-            (Some(true), _) => Ok(()),
-            (Some(false), true) => Err(self.of_other_engine()),
-            _ if read_only => Ok(()),
-            _ => self.change("UPDATE zeitlich.store SET engine = $1", &[&engine.name()]).await,
-        }
+    async fn check_engine(&self, engine: EngineKind) -> Result<()> {
+        let sql = "SELECT EXISTS (SELECT FROM zeitlich.store, zeitlich.runs WHERE engine <> $1 AND ended_at IS NULL)";
+        let is_taken = self.call(Work::Repeatable, sql, &[&engine.name()]).await?.get()?;
+        if is_taken { Err(self.of_other_engine()) } else { Ok(()) }
     }
 
     pub(super) fn of_other_engine(&self) -> StoreError {

@@ -7,7 +7,10 @@ CREATE TABLE zeitlich.store (
     -- `embedded` or `temporal`. Each would take the other's open runs for abandoned.
     engine        text,
     -- The server's, as it was last seen. It changes with each failover.
-    timeline      integer
+    timeline      integer,
+    timeline_from timestamptz,
+    -- The highest key of a deleted run. A failover has not lost a run below it that is missing.
+    last_deleted  bigint NOT NULL DEFAULT 0
 );
 
 -- The processes of the embedded engine.

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use super::{EngineKind, Postgres, PostgresStore};
 use crate::store::suite::servers::server;
 use crate::store::suite::{Subject, records};
-use crate::store::{Commit, Write};
+use crate::store::{Commit, Ownership, Write};
 use crate::types::StoreErrorKind;
 
 fn new_schema(name: &str) -> Postgres {
@@ -44,7 +44,7 @@ async fn eight_start_at_once_on_an_empty_database() {
 async fn a_newer_format_and_another_program_s_tables_are_refused_unchanged() {
     let options = new_schema("POSTGRES");
     let first = open(&options, EngineKind::Embedded).await.unwrap();
-    run_sql(&first, "UPDATE zeitlich.store SET format = 2").await;
+    run_sql(&first, "UPDATE zeitlich.store SET format = 2, engine = 'embedded'").await;
     assert_eq!(
         open(&options, EngineKind::Temporal).await.err().unwrap().kind(),
         StoreErrorKind::TooNew
@@ -69,8 +69,39 @@ async fn the_engine_changes_only_while_no_run_is_open() {
     let error = open(options, EngineKind::Temporal).await.err().unwrap();
     assert!(error.to_string().contains("other engine"), "{error}");
     run.end().await;
-    open(options, EngineKind::Temporal).await.unwrap();
-    assert_eq!(it.try_continue("s", "t").await.err().unwrap(), error);
+    let other = open(options, EngineKind::Temporal).await.unwrap();
+    it.try_continue("s", "t").await.unwrap();
+    let sql = "SELECT zeitlich.claim('temporal')";
+    let claim = async || other.pool.one(sql, &[], |row| row.get::<bool>()).await.unwrap().unwrap();
+    assert!(!claim().await);
+
+    run_sql(&other, "UPDATE zeitlich.runs SET ended_at = 1").await;
+    assert!(claim().await);
+    run_sql(&other, "UPDATE zeitlich.runs SET ended_at = NULL").await;
+    let fence = it.run("s").await.unwrap().fence();
+    assert_eq!(store(&it).take_over(&fence, None).await.unwrap_err(), error);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_stricter_isolation_is_refused() {
+    let option = "options=-c%20default_transaction_isolation%3Dserializable";
+    let options = Postgres::new(format!("{}?{option}", server("POSTGRES")));
+    let error = open(&options, EngineKind::Embedded).await.err().unwrap();
+    assert!(error.to_string().contains("ALTER ROLE"), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_deleted_run_does_not_count_as_lost() {
+    let it = Subject::postgres("POSTGRES").await;
+    it.start("deleted", "t").await.end().await;
+    it.start("lost", "u").await;
+    let (store, sql) = (store(&it), "SELECT id FROM zeitlich.lost_runs");
+    let delete = "SELECT zeitlich.delete_trees(namespace, ARRAY[key]) FROM zeitlich.runs WHERE id = 'deleted'";
+    run_sql(store, &format!("{delete}; DELETE FROM zeitlich.runs")).await;
+    store.known.check(&store.pool).await.unwrap();
+    assert_eq!(store.pool.all(sql, &[], |row| row.text::<String>()).await.unwrap(), ["lost"]);
 }
 
 #[tokio::test]

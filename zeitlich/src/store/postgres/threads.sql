@@ -114,6 +114,8 @@ DECLARE
     _ids text[];
 BEGIN
     WHILE cardinality(_keys) > 0 LOOP
+        UPDATE zeitlich.store SET last_deleted = top FROM (SELECT max(key) FROM unnest(_keys) key) deleted (top)
+        WHERE last_deleted < top;
         WITH gone AS (DELETE FROM zeitlich.runs WHERE key = ANY (_keys) RETURNING id)
         SELECT array_agg(id) INTO _ids FROM gone;
         DELETE FROM zeitlich.events WHERE run = ANY (_keys);

@@ -86,6 +86,12 @@ impl Target {
         if all.get("gssencmode").is_some_and(|it| it == "require") {
             return Err(invalid("requires GSSAPI, which this client lacks; use `sslmode`"));
         }
+        let mut unsupported = ["PGSERVICE", "PGSSLCRL", "PGSSLCRLDIR"].into_iter();
+        if let Some(name) = unsupported.find(|it| variable(it).is_some_and(|it| !it.is_empty())) {
+            return Err(invalid(format_args!(
+                "goes with {name}, which this client lacks; unset it"
+            )));
+        }
         let home = variable("HOME").map(PathBuf::from).unwrap_or_default();
         add_defaults(&mut all, variable("USER").or_else(|| variable("USERNAME")), &home)?;
         let (tls, mode) = Tls::of(&all, &home)?;
@@ -109,8 +115,9 @@ fn parse(url: &str) -> Result<Parameters> {
     };
     let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
     // The rest of a password would otherwise be printed as a host or a database.
-    let in_value = |pair: &str| pair.starts_with("user=") || pair.starts_with("password=");
-    if place.contains('@') || query.split('&').any(|pair| pair.contains('@') && !in_value(pair)) {
+    if place.contains('@')
+        || query.split('&').any(|pair| pair.contains('@') && !may_hold_at_sign(pair))
+    {
         return Err(invalid(format_args!("has an `@` out of place; {ENCODE}")));
     }
     let (servers, database) = place.split_once('/').unwrap_or((place, ""));
@@ -150,9 +157,11 @@ fn parse(url: &str) -> Result<Parameters> {
 
 /// Whether the text before a URL's first `@` reaches into its parameters, as in `?user=a@b`.
 fn is_in_query(start: &str) -> bool {
-    start
-        .split_once('?')
-        .is_some_and(|(_, query)| query.starts_with("user=") || query.contains("&user="))
+    start.split_once('?').is_some_and(|(_, query)| query.split('&').any(may_hold_at_sign))
+}
+
+fn may_hold_at_sign(parameter: &str) -> bool {
+    parameter.starts_with("user=") || parameter.starts_with("password=")
 }
 
 fn host_and_port(server: &str) -> (&str, &str) {

@@ -36,13 +36,14 @@ pub(super) fn resolve(name: &Path) -> Result<PathBuf> {
     if let Some(scheme) = url_scheme(name) {
         let fix = match scheme.to_ascii_lowercase().as_str() {
             "postgres" | "postgresql" if cfg!(feature = "postgres") => {
-                "begin it with `postgres://`"
+                "write it as postgres://USER@HOST/DATABASE"
             }
             "postgres" | "postgresql" => "build with zeitlich's feature `postgres`",
             _ => "give the path of a SQLite file, or a `postgres://` URL",
         };
         // The rest of a URL may hold a password.
-        let message = format_args!("the database is given as a `{scheme}:` URL; {fix}");
+        let message =
+            format_args!("the database is given as a `{scheme}:` URL or connection string; {fix}");
         return Err(StoreError::new(StoreErrorKind::Configuration, message));
     }
     let path = follow_links(name).map_err(|why| explain_io(name, why))?;
@@ -62,8 +63,11 @@ pub(crate) fn files(name: &Path) -> Result<PathBuf> {
 pub(crate) fn url_scheme(name: &Path) -> Option<String> {
     let name = name.to_string_lossy();
     let name = name.trim();
+    let has_keywords =
+        name.contains("password=") || name.starts_with("host=") || name.starts_with("dbname=");
     let scheme = match name.split_once("://") {
         Some((before, _)) => before.rsplit(|it: char| !it.is_ascii_alphanumeric()).next()?,
+        None if has_keywords => "postgres",
         None => name.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| {
             ["file", "jdbc", "sqlite", "sqlite3"].iter().any(|it| it.eq_ignore_ascii_case(scheme))
         })?,

@@ -4,7 +4,6 @@ use super::own_server::OwnPostgres;
 use super::scene;
 use crate::cli::process::assert_has;
 use crate::cli::scene::Scene;
-use crate::cli::workers::LEASE;
 
 /// The replica takes the primary's place, at its address.
 fn fail_over(primary: &mut OwnPostgres, mut replica: OwnPostgres) {
@@ -47,7 +46,7 @@ fn a_live_worker_ends_the_runs_that_have_lost_commits_and_goes_on_with_the_other
     for id in ["behind", "ended"] {
         let shown = scene.at_rest(id);
         assert_eq!(
-            (&shown["exit_reason"], &shown["error"]["kind"]),
+            (&shown["exit_reason"], &shown["error"]["code"]),
             (&"failed".into(), &"store_went_back".into()),
             "{shown}"
         );
@@ -63,20 +62,28 @@ fn a_live_worker_ends_the_runs_that_have_lost_commits_and_goes_on_with_the_other
 
 #[test]
 #[ignore = "needs PostgreSQL and Node.js"]
-fn a_run_whose_worker_has_died_too_stalls_for_a_person() {
+fn the_runs_that_a_dead_worker_may_have_worked_on_stall_for_a_person() {
     let mut postgres = OwnPostgres::new();
     let scene = scene(&postgres.url());
-    let first = scene.charging("r", &["a", "b"]).args(&LEASE).start();
+    let first = scene.worker().args(&["--runs-per-process", "1"]).works();
+    queue(&scene, "at work", &["a", "b"]);
     has_charged(&scene, "a");
+    queue(&scene, "queued", &["c"]);
     let replica = postgres.lagging_replica();
     scene.write("a", "");
-    has_charged(&scene, "b");
+    scene.write("b", "");
+    has_charged(&scene, "c");
     drop(first);
 
     fail_over(&mut postgres, replica);
     let _worker = scene.worker().works();
-    let shown = scene.at_rest("r");
-    assert_eq!(shown["exit_reason"], "stalled");
-    assert_has(&shown["error"].to_string(), &["store_went_back", "has failed over"]);
-    assert_eq!(scene.read("ledger"), "a\nb\n");
+    for id in ["at work", "queued"] {
+        let shown = scene.at_rest(id);
+        assert_eq!(shown["exit_reason"], "stalled", "{shown}");
+        assert_has(&shown["error"].to_string(), &["store_went_back", "has failed over"]);
+    }
+    scene.write("d", "");
+    queue(&scene, "later", &["d"]);
+    assert_eq!(scene.at_rest("later")["exit_reason"], "completed");
+    assert_eq!(scene.read("ledger"), "a\nb\nc\nd\n");
 }

@@ -30,7 +30,7 @@ fn a_store_with_a_run_at_work_is_not_copied() {
     let run = scene.charging("r", &["a"]).start();
     scene.wait_for("ledger", "a\n");
     let copy = ["copy", "--to", &server("POSTGRES"), "--schema", &scene.name];
-    scene.command(&copy).exits(2).says(&["`r` is at work"]);
+    scene.command(&copy).exits(1).says(&["`r` is at work"]);
     scene.write("a", "");
     scene.assert_all_once(run, &["a"]);
     scene.done(&copy).prints(&["runs: 1"]);
