@@ -225,9 +225,8 @@ async fn launch(
     let run =
         runtime.run_info(runtime.start_named(agent, request.queued()).await?.run_id()).await?;
     let (id, thread, status) = (&run.run_id, &run.thread_id, run.status.name());
-    terminal::note(format_args!(
-        "run {id} on thread {thread}: {status}; `worker` and `serve` take queued runs\n"
-    ));
+    let hint = if run.status.has_ended() { "" } else { "; it is left to `worker` and `serve`" };
+    terminal::note(format_args!("run {id} on thread {thread}: {status}{hint}\n"));
     match json {
         true => terminal::print_json(
             &serde_json::json!({"run_id": id, "thread_id": thread, "status": status}),

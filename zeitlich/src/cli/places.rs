@@ -48,7 +48,8 @@ pub(super) fn files(program: &Program, run: &RunInfo) -> Option<PathBuf> {
     match (&settings.workspace, &run.sandbox_id) {
         _ if !program.is_built_in() || settings.is_hosted() => None,
         (Some(workspace), _) => Some(workspace.into()),
-        (None, Some(id)) => Some(program.setup.local(&settings).path(id)),
+        // Another machine may have them.
+        (None, Some(id)) => Some(program.setup.local(&settings).path(id)).filter(|it| !program.is_shared() || it.exists()),
         (None, None) => None,
     }
 }

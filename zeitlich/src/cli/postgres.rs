@@ -53,8 +53,10 @@ pub(super) async fn run(
                 .as_ref()
                 .map(|it| format!(", and --files {it} on this machine"))
                 .unwrap_or_default();
+            let schema = program.database.flags().schema.as_ref();
+            let schema = schema.map(|it| format!(", --schema {it}")).unwrap_or_default();
             terminal::note(format_args!(
-                "the old store takes no more writes; give commands the URL with --db{flag}\n"
+                "the old store takes no more writes; give commands the URL with --db{schema}{flag}\n"
             ));
             let shown =
                 json!({"threads": threads, "runs": runs, "open_runs": open_runs, "files": files});

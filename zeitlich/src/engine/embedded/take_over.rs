@@ -79,7 +79,8 @@ pub(super) async fn attempt(
     if needs_slot && slot.is_none() {
         return Ok(Attempt::NoRoom);
     }
-    if inputs.iter().any(|input| matches!(input, Input::Crashed)) {
+    let has_crashed = inputs.iter().any(|input| matches!(input, Input::Crashed));
+    if has_crashed {
         wait_behind_likelier_causes(run.session.crashes_with_this()).await;
     }
     let (fence, most) = (run.fence(), driver.slots.limits.in_namespace.filter(|_| needs_slot));
@@ -91,6 +92,9 @@ pub(super) async fn attempt(
             return Ok(Attempt::NoRoom);
         }
     };
+    if has_crashed {
+        tracing::warn!("taking over the run `{}` from a process that is dead or frozen", run.key.id);
+    }
     inputs.extend(match loss {
         Loss::None => None,
         Loss::Possible => Some(Input::Stall(Failure::new(FailureKind::StoreWentBack, MAY_BE_LOST))),

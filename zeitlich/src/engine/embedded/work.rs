@@ -41,6 +41,7 @@ pub(super) async fn work(
     match drive(Arc::clone(&tree), run, inputs, active.signals.clone()).await {
         Ok(run) => Ok(Some(run)),
         Err(Halt::FenceMoved) => {
+            tracing::warn!("this process has lost the run `{}` to another", tree.fence.run.id);
             fence_watch.moved.cancel();
             Ok(None)
         }

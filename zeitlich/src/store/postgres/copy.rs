@@ -59,7 +59,7 @@ impl PostgresStore {
         let transfer = Transfer { pool, client, copied: Copied::default() };
         if !transfer.send("SELECT true FROM zeitlich.threads LIMIT 1", &[]).await?.is_empty() {
             let problem = format_args!(
-                "has threads in the schema `{}` already; copy to one that is empty",
+                "has threads in the schema `{}` already; use it if an earlier copy has filled it, and otherwise copy to an empty one",
                 pool.schema
             );
             return Err(pool.error(StoreErrorKind::Configuration, problem));

@@ -70,7 +70,7 @@ impl Postgres {
         Self { must_exist, ..self }
     }
 
-    /// The SQL that creates the tables, and lets the URL's role use them. An administrator runs it
+    /// The SQL that creates the tables if they are missing, and lets the URL's role use them. An administrator runs it
     /// for a role that may not create tables.
     ///
     /// # Errors

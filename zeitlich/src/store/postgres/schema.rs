@@ -67,7 +67,10 @@ pub(super) fn script(schema: &str, role: &str) -> Result<String> {
     check_name(schema)?;
     let (tables, role) = (MIGRATIONS.concat(), role.replace('"', "\"\""));
     Ok(format!(
-        "BEGIN;\nCREATE SCHEMA IF NOT EXISTS \"{schema}\";\n\n{}\n\
+        "BEGIN;\nCREATE SCHEMA IF NOT EXISTS \"{schema}\";\n\n\
+         DO $set_up$ BEGIN IF NOT EXISTS (\n    \
+             SELECT FROM pg_attribute WHERE attrelid = to_regclass('\"{schema}\".store') AND attname = 'only_row'\n\
+         ) THEN\n\n{}\nEND IF; END $set_up$;\n\n\
          GRANT USAGE ON SCHEMA \"{schema}\" TO \"{role}\";\n\
          GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA \"{schema}\" TO \"{role}\";\n\
          GRANT USAGE ON ALL SEQUENCES IN SCHEMA \"{schema}\" TO \"{role}\";\n\
@@ -90,7 +93,7 @@ impl Pool {
         if found.format < MIGRATIONS.len() {
             if options.read_only || options.must_exist && found.format == 0 {
                 let problem = format_args!(
-                    "has no runs of this version in the schema `{schema}`; check the URL and the schema's name"
+                    "has no tables of this version of zeitlich in the schema `{schema}`; check the URL and the schema's name"
                 );
                 return Err(self.error(Configuration, problem));
             }

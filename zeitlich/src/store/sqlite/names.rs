@@ -69,7 +69,7 @@ pub(crate) fn url_scheme(name: &Path) -> Option<String> {
         Some((before, _)) => before.rsplit(|it: char| !it.is_ascii_alphanumeric()).next()?,
         None if has_keywords => "postgres",
         None => name.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| {
-            ["file", "jdbc", "sqlite", "sqlite3"].iter().any(|it| it.eq_ignore_ascii_case(scheme))
+            ["file", "jdbc", "postgres", "postgresql", "sqlite", "sqlite3"].iter().any(|it| it.eq_ignore_ascii_case(scheme))
         })?,
     };
     // One letter is a drive.
@@ -145,6 +145,7 @@ mod tests {
     fn a_url_is_told_from_a_path() {
         for (name, scheme) in [
             ("postgres://ada:secret@host/db", Some("postgres")),
+            ("postgres:/ada:secret@host/db", Some("postgres")),
             (" REDIS://host", Some("REDIS")),
             ("/srv/mysql://host", Some("mysql")),
             ("sqlite:agents.db", Some("sqlite")),

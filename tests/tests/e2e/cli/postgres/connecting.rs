@@ -113,4 +113,11 @@ fn a_role_that_may_not_create_tables_gets_the_sql_to_run() {
     scene.done(&RUN).prints(&["the default model"]);
     scene.done(&["check"]);
     scene.done(&["prune", "--older-than", "0s"]);
+
+    postgres.sql(&format!("CREATE ROLE second LOGIN PASSWORD '{PASSWORD}'"));
+    let second = super::scene(&postgres.url().replace("admin", "second"));
+    let on_same_schema = |command| [command, "--schema", &scene.name];
+    second.command(&on_same_schema("runs")).exits(1).says(&["permission denied", "`zeitlich sql`"]);
+    postgres.sql(&second.done(&on_same_schema("sql")).stdout);
+    second.done(&on_same_schema("runs"));
 }

@@ -1,14 +1,18 @@
 //! Keeping processes out of each other's way, and clearing up after those that died.
 
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{io, thread};
 
 use cap_std::fs::Metadata;
 
 use super::layout::{Layout, OBJECTS};
 use super::{objects, tree};
 use crate::sandbox::providers::machine::{absent_is_fine, platform};
+
+const QUIET_WAIT: Duration = Duration::from_secs(10);
 
 /// The sole right to make or remove one folder, with a place in `work` to do it in.
 ///
@@ -23,7 +27,7 @@ pub(super) struct FolderLock<'a> {
 impl<'a> FolderLock<'a> {
     /// Waits for the lock. The place does not exist afterwards.
     pub(super) fn take(layout: &'a Layout, name: &str) -> io::Result<Self> {
-        Self::with(layout, layout.work().join(name), File::lock)
+        Self::with(layout, layout.work().join(name), wait_for)
     }
 
     fn with(layout: &'a Layout, place: PathBuf, acquire: Acquire) -> io::Result<Self> {
@@ -35,7 +39,7 @@ impl<'a> FolderLock<'a> {
     pub(super) fn clear(&self) -> io::Result<()> {
         let objects = self.place.join(OBJECTS);
         if objects.try_exists()? {
-            let _alone = LockFile::take(&self.layout.work().join(OBJECTS), File::lock)?;
+            let _alone = LockFile::take(&self.layout.work().join(OBJECTS), wait_for)?;
             objects::release(&objects, &self.layout.pool())?;
         }
         absent_is_fine(tree::remove(&self.place))
@@ -53,12 +57,26 @@ impl Drop for FolderLock<'_> {
 pub(super) fn sweep(layout: &Layout) -> io::Result<()> {
     for entry in fs::read_dir(layout.work())? {
         // It may be in use, and a fault in it is none of the caller's.
-        _ = FolderLock::with(layout, entry?.path().with_extension(""), |file| Ok(file.try_lock()?));
+        _ = FolderLock::with(layout, entry?.path().with_extension(""), |file, _| Ok(file.try_lock()?));
     }
     Ok(())
 }
 
-type Acquire = fn(&File) -> io::Result<()>;
+type Acquire = fn(&File, &Path) -> io::Result<()>;
+
+/// The lock is never taken from a holder that is frozen, since that would go on writing when it wakes.
+fn wait_for(file: &File, path: &Path) -> io::Result<()> {
+    if file.try_lock().is_ok() {
+        return Ok(());
+    }
+    let ((_waiting, ended), path) = (mpsc::channel::<()>(), path.display().to_string());
+    thread::Builder::new().spawn(move || {
+        if ended.recv_timeout(QUIET_WAIT) == Err(RecvTimeoutError::Timeout) {
+            tracing::warn!("waiting for the process that has locked `{path}`; if it is frozen, end it");
+        }
+    })?;
+    file.lock()
+}
 
 /// A lock that the system frees when its holder dies, in a file that goes when it is released.
 struct LockFile {
@@ -71,7 +89,7 @@ impl LockFile {
         let path = place.with_extension("lock");
         loop {
             let file = File::create(&path)?;
-            acquire(&file)?;
+            acquire(&file, &path)?;
             // The last holder may have removed this file, and a lock on it would then stop nobody.
             if platform::inode(&Metadata::from_file(&file)?).is_none_or(|it| it.links > 0) {
                 return Ok(Self { path, file });
