@@ -49,7 +49,8 @@ pub(super) fn files(program: &Program, run: &RunInfo) -> Option<PathBuf> {
         _ if !program.is_built_in() || settings.is_hosted() => None,
         (Some(workspace), _) => Some(workspace.into()),
         // Another machine may have them.
-        (None, Some(id)) => Some(program.setup.local(&settings).path(id)).filter(|it| !program.is_shared() || it.exists()),
+        (None, Some(id)) => Some(program.setup.local(&settings).path(id))
+            .filter(|it| !program.is_shared() || it.exists()),
         (None, None) => None,
     }
 }

@@ -93,7 +93,10 @@ pub(super) async fn attempt(
         }
     };
     if has_crashed {
-        tracing::warn!("taking over the run `{}` from a process that is dead or frozen", run.key.id);
+        tracing::warn!(
+            "taking over the run `{}` from a process that is dead or frozen",
+            run.key.id
+        );
     }
     inputs.extend(match loss {
         Loss::None => None,

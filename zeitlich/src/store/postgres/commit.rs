@@ -152,8 +152,7 @@ impl PostgresStore {
         mode: Mode,
     ) -> Result<Answer> {
         let writes = Writes::of(commit)?;
-        let sql =
-            "SELECT * FROM zeitlich.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13,
+        let sql = "SELECT zeitlich.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13,
                        $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)";
         let parameters: Parameters<'_> = &[
             &commit.namespace(),
@@ -183,12 +182,12 @@ impl PostgresStore {
             &writes.bodies,
         ];
         let mut row = self.writer()?.call(Work::Repeatable, sql, parameters).await?;
-        Ok(match row.text::<String>()?.as_str() {
-            "stored" => Answer::Stored { key: row.get()?, commits: row.get()? },
-            "declined" => Answer::Declined,
-            "missing" => Answer::Missing,
-            "behind" => Answer::Behind,
-            other => return Err(damaged(format_args!("a commit's answer is `{other}`"))),
+        Ok(match *row.get::<Vec<i64>>()? {
+            [key, commits] => Answer::Stored { key, commits },
+            [-1] => Answer::Declined,
+            [-2] => Answer::Missing,
+            [-3] => Answer::Behind,
+            _ => return Err(damaged("a commit's answer is unknown")),
         })
     }
 

@@ -9,7 +9,7 @@ CREATE FUNCTION zeitlich.create_run(_engine text, _namespace text, _id text, _pa
     _thread_id text, _owner text, _version bigint, _source text, _length bigint, _left text, _now bigint,
     _state text, _state_version bigint, _changes text[], _with_checkpoints boolean,
     OUT answer text, OUT run_key bigint)
-LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     _thread bigint;
     _source_key bigint;
@@ -123,21 +123,20 @@ BEGIN
     END CASE;
 END $$;
 
--- `answer` is `stored`, `declined`, `missing`, or `behind` if the run lacks only the sender's
--- commit that did not wait for the disk. The sender knows the run `_known_key` to have `_known`
--- commits, of which `_synced` were on the disk.
+-- Gives the run's key and its number of commits, if it has this one. Otherwise it gives -1 if it
+-- declines, -2 if the run is missing, and -3 if the run lacks only the sender's commit that did not
+-- wait for the disk. A row would cost more than this array. The sender knows the run `_known_key` to
+-- have `_known` commits, of which `_synced` were on the disk.
 CREATE FUNCTION zeitlich.commit(_namespace text, _id text, _root text, _commit bigint,
     _fenced text, _fence bigint, _rise bigint, _sync boolean, _sender bigint, _request bigint,
     _known_key bigint, _known bigint, _synced bigint,
     _session text, _inbox_read bigint, _is_replay boolean, _closes boolean, _parked text, _wake_at bigint,
-    _entry_count bigint, _entries text, _kinds text[], _names text[], _numbers bigint[], _bodies text[],
-    OUT answer text, OUT run_key bigint, OUT run_commits bigint)
-LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+    _entry_count bigint, _entries text, _kinds text[], _names text[], _numbers bigint[], _bodies text[])
+RETURNS bigint[] LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     r zeitlich.runs;
     top zeitlich.runs;
     held bigint;
-    w record;
 BEGIN
     SELECT * INTO top FROM zeitlich.runs WHERE namespace = _namespace AND id = _root FOR NO KEY UPDATE;
     IF _id = _root THEN
@@ -146,37 +145,32 @@ BEGIN
         SELECT * INTO r FROM zeitlich.runs WHERE namespace = _namespace AND id = _id FOR NO KEY UPDATE;
     END IF;
     IF r.key IS NULL OR top.key IS NULL THEN
-        answer := 'missing';
-        RETURN;
+        RETURN '{-2}';
     END IF;
     _sync := zeitlich.sync(_sync);
-    answer := 'declined';
-    run_key := r.key;
-    run_commits := r.commits;
     held := CASE _fenced WHEN _id THEN r.fence WHEN _root THEN top.fence END;
 
     IF r.last_commit = _commit THEN
         IF held = _fence + _rise THEN
             -- A write, so that the repeat too waits for the disk and for a replica.
             UPDATE zeitlich.runs SET request = greatest(request, _request) WHERE key = r.key;
-            answer := 'stored';
+            RETURN ARRAY[r.key, r.commits];
         END IF;
-        RETURN;
+        RETURN '{-1}';
     END IF;
     IF r.key = _known_key AND r.commits < _synced AND top.loss IS DISTINCT FROM 'certain' THEN
         PERFORM zeitlich.mark_loss(_namespace, _root);
-        RETURN;
+        RETURN '{-1}';
     END IF;
     -- A request that was given up on may arrive after later ones.
     IF r.ended_at IS NOT NULL OR held IS DISTINCT FROM _fence OR r.sender = _sender AND r.request > _request THEN
-        RETURN;
+        RETURN '{-1}';
     END IF;
     IF r.key = _known_key AND r.commits = _synced AND _known > _synced THEN
-        answer := 'behind';
-        RETURN;
+        RETURN '{-3}';
     END IF;
     IF r.inbox_len <> _inbox_read AND NOT _is_replay THEN
-        RETURN;
+        RETURN '{-1}';
     END IF;
 
     UPDATE zeitlich.runs
@@ -195,20 +189,19 @@ BEGIN
     IF _entry_count > 0 THEN
         INSERT INTO zeitlich.journal VALUES (top.key, top.journal_len + _entry_count, _entries);
     END IF;
-    FOR w IN SELECT * FROM unnest(_kinds, _names, _numbers, _bodies) w (kind, name, number, body) LOOP
-        IF w.kind = 'message' THEN
-            INSERT INTO zeitlich.messages VALUES (r.thread, w.number, w.name, w.body) ON CONFLICT DO NOTHING;
+    FOR i IN 1..cardinality(_kinds) LOOP
+        IF _kinds[i] = 'message' THEN
+            INSERT INTO zeitlich.messages VALUES (r.thread, _numbers[i], _names[i], _bodies[i]) ON CONFLICT DO NOTHING;
         ELSE
-            PERFORM zeitlich.write(r, w.kind, w.name, w.number, w.body);
+            PERFORM zeitlich.write(r, _kinds[i], _names[i], _numbers[i], _bodies[i]);
         END IF;
     END LOOP;
-    answer := 'stored';
-    run_commits := r.commits + 1;
+    RETURN ARRAY[r.key, r.commits + 1];
 END $$;
 
 -- Gives `accepted`, `repeated` or `closed`.
 CREATE FUNCTION zeitlich.enqueue(_namespace text, _id text, _key text, _entry text)
-RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     r zeitlich.runs;
 BEGIN
@@ -226,7 +219,7 @@ END $$;
 
 -- With `_attempt`, only while that has the lock on `_step` of the run `_locked`.
 CREATE FUNCTION zeitlich.publish(_namespace text, _root text, _events text, _locked text, _step bigint, _attempt bigint)
-RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     _run bigint := (SELECT key FROM zeitlich.runs WHERE namespace = _namespace AND id = _root);
 BEGIN

@@ -69,7 +69,9 @@ pub(crate) fn url_scheme(name: &Path) -> Option<String> {
         Some((before, _)) => before.rsplit(|it: char| !it.is_ascii_alphanumeric()).next()?,
         None if has_keywords => "postgres",
         None => name.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| {
-            ["file", "jdbc", "postgres", "postgresql", "sqlite", "sqlite3"].iter().any(|it| it.eq_ignore_ascii_case(scheme))
+            ["file", "jdbc", "postgres", "postgresql", "sqlite", "sqlite3"]
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(scheme))
         })?,
     };
     // One letter is a drive.

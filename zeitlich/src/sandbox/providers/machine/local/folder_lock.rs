@@ -57,7 +57,9 @@ impl Drop for FolderLock<'_> {
 pub(super) fn sweep(layout: &Layout) -> io::Result<()> {
     for entry in fs::read_dir(layout.work())? {
         // It may be in use, and a fault in it is none of the caller's.
-        _ = FolderLock::with(layout, entry?.path().with_extension(""), |file, _| Ok(file.try_lock()?));
+        _ = FolderLock::with(layout, entry?.path().with_extension(""), |file, _| {
+            Ok(file.try_lock()?)
+        });
     }
     Ok(())
 }
@@ -72,7 +74,9 @@ fn wait_for(file: &File, path: &Path) -> io::Result<()> {
     let ((_waiting, ended), path) = (mpsc::channel::<()>(), path.display().to_string());
     thread::Builder::new().spawn(move || {
         if ended.recv_timeout(QUIET_WAIT) == Err(RecvTimeoutError::Timeout) {
-            tracing::warn!("waiting for the process that has locked `{path}`; if it is frozen, end it");
+            tracing::warn!(
+                "waiting for the process that has locked `{path}`; if it is frozen, end it"
+            );
         }
     })?;
     file.lock()
