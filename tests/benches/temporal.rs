@@ -9,6 +9,7 @@ mod cli {
     pub mod scene;
     pub mod steps;
     pub mod temporal;
+    pub mod workers;
 }
 
 use std::path::Path;

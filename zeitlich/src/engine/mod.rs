@@ -14,6 +14,7 @@ use std::time::SystemTime;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+#[cfg(any(feature = "sqlite", test))]
 pub(crate) use shared::machine::Machine;
 #[cfg(feature = "postgres")]
 pub(crate) use shared::machine::is_on_disk;

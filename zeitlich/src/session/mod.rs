@@ -37,6 +37,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use calls::Batch;
+#[cfg(any(feature = "sqlite", test))]
 pub(crate) use crashes::MOST_CRASHES;
 use hand_over::Speaker;
 pub(crate) use kept_id::KeptId;

@@ -17,6 +17,7 @@ use crate::util::json::is_default;
 pub(crate) type StepId = u64;
 
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
 pub(crate) enum Input {
     /// The time. It comes first in each round.
     Tick(Tick),
@@ -26,13 +27,11 @@ pub(crate) enum Input {
     Asked(StepId, Vec<KeptResource>),
     Done(StepId, StepResult),
     /// A new driver has the run, so what was under way was interrupted.
-    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Interrupted,
     /// What stalled is due again.
     Retry,
     Cancel,
     /// The driver finishes the steps under way, and leaves the next to another.
-    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Drain,
     /// The last driver died while it had the run.
     Crashed,

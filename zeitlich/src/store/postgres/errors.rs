@@ -9,6 +9,9 @@ use tokio_postgres::Error;
 use crate::types::StoreErrorKind::{Configuration, Corrupt, Full, TooLarge, Unavailable};
 use crate::types::{StoreError, StoreErrorKind};
 
+const ASK_ADMINISTRATOR: &str =
+    "have an administrator run the SQL that `zeitlich sql` prints, or `Postgres::set_up_sql` gives";
+
 /// Why a request has failed.
 pub(super) enum Fault {
     Server(Error),
@@ -67,7 +70,7 @@ fn describe(cause: &Error) -> (StoreErrorKind, String) {
             "check the URL's user, password and `sslmode`",
         ),
         "3D000" => (Configuration, "has no such database", "create it, or check the URL"),
-        "42501" => (Configuration, "refuses the role a right", super::schema::ASK_ADMINISTRATOR),
+        "42501" => (Configuration, "refuses the role a right", ASK_ADMINISTRATOR),
         "25006" | "55000" => {
             (Configuration, "is read-only", "connect to the primary, or wait for the failover")
         }

@@ -15,11 +15,13 @@ mod lease;
 mod locks;
 mod options;
 mod ownership;
+mod parameters;
 mod password_file;
 mod pool;
 mod retention;
 mod runs;
 mod schema;
+mod set_up;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -37,7 +39,7 @@ use lease::Lease;
 pub(crate) use lease::LeaseSettings;
 pub use options::Postgres;
 use pool::Pool;
-pub(crate) use schema::EngineKind;
+pub(crate) use set_up::EngineKind;
 
 use super::{Poller, Result};
 use crate::types::StoreErrorKind;

@@ -13,7 +13,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::url::{Parameters, invalid, wrong_value};
+use super::parameters::{Parameters, invalid, wrong_value};
 use crate::store::Result;
 use crate::types::StoreError;
 

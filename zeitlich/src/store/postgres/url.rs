@@ -1,15 +1,14 @@
 //! Reading a URL as libpq does, with its variables and defaults. No error repeats a part of it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 
+use super::parameters::{Parameters, invalid, wrong_value};
 use super::password_file;
 use super::tls::Tls;
 use crate::store::Result;
-use crate::types::{StoreError, StoreErrorKind};
 
 /// The parameters that the driver reads itself, each with its variable.
 const DRIVER: [(&str, &str); 16] = [
@@ -50,8 +49,6 @@ const OWN: [(&str, &str); 13] = [
 const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 const ENCODE: &str = "percent-encode any `@`, `/`, `?` or `%` in its user and its password";
 
-pub(super) type Parameters = BTreeMap<String, String>;
-
 /// A server, and how to reach it.
 #[derive(Clone)]
 pub(super) struct Target {
@@ -65,10 +62,6 @@ pub(super) struct Target {
 pub(super) fn after_scheme(url: &str) -> Option<&str> {
     let (scheme, rest) = url.trim().split_once("://")?;
     ["postgres", "postgresql"].iter().any(|it| it.eq_ignore_ascii_case(scheme)).then_some(rest)
-}
-
-pub(super) fn invalid(problem: impl std::fmt::Display) -> StoreError {
-    StoreError::new(StoreErrorKind::Configuration, format_args!("the PostgreSQL URL {problem}"))
 }
 
 impl Target {
@@ -245,12 +238,6 @@ fn driver_config(all: &Parameters) -> Result<Config> {
         return Err(invalid("needs one port, or one for each host"));
     }
     Ok(config)
-}
-
-pub(super) fn wrong_value(key: &str) -> StoreError {
-    invalid(format_args!(
-        "has a value of `{key}` that this client does not know; check it, and the `PG*` variables"
-    ))
 }
 
 #[cfg(test)]
