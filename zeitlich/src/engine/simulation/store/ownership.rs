@@ -80,8 +80,11 @@ impl Ownership for Connection {
     }
 
     async fn release(&self, fence: &Fence) -> Result<()> {
-        self.write_run(&fence.run, |world, run| {
-            if world.stored.holds(fence) {
+        self.write(|world| {
+            // A start that has failed may or may not have stored its run.
+            if let Some(run) = world.stored.find_run(&fence.run.id)
+                && world.stored.holds(fence)
+            {
                 world.stored.runs[run].record.driver.take_if(|it| *it == self.driver_id);
             }
         })
