@@ -24,7 +24,7 @@ fn a_mistake_is_named_at_once_and_the_password_is_not() {
     let ends: [Ended; _] = [
         scene.done(&["--help"]).prints(&["ZEITLICH_DB"]),
         scene.command(&["copy", &url]).exits(2).says(&["<URL>"]),
-        fails(&url).says(&["no runs", &scene.name]),
+        fails(&url).says(&["no tables", &scene.name]),
         fails(&url.replace('@', "x@")).says(&["password authentication failed"]),
         fails(&bare).says(&["asks for a password"]),
         fails(&format!("{url}x")).says(&["no such database"]),
