@@ -62,7 +62,7 @@ fn a_connection_that_is_cut_before_or_after_a_commit_repeats_nothing() {
 
 #[test]
 #[ignore = "needs PostgreSQL and Node.js"]
-fn a_run_waits_for_a_server_that_is_read_only_or_full_of_connections_and_says_why() {
+fn a_run_waits_for_a_server_that_takes_no_writes_or_no_connections_and_says_why() {
     let postgres = OwnPostgres::new();
     postgres.sql(&format!(
         "CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'; GRANT CREATE ON DATABASE postgres TO app"
