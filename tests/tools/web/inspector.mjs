@@ -83,17 +83,145 @@ const scenarios = {
     await page.locator("dialog textarea").fill('[{"Say": "forked"}]');
     await press(page, "Fork");
     await sees(page, ".prose", "forked");
-    await press(page, "3 earlier messages on this thread");
-    await sees(page, ".rule", "This run begins here");
+    await sees(page, ".head a", /Forked from r after turn \d/);
+    await sees(page, ".rule", "This fork begins here");
     assert.deepEqual(await page.locator(".tool").allTextContents(), ["FileWrite"]);
 
     await page.evaluate(() => location.assign("#/runs/slow"));
     await sees(page, ".call.running", "wait_at_gate");
     await press(page, "Cancel run");
+    await press(page, "Cancel it");
     await sees(page, ".status", "cancelled");
     await page.getByLabel("Message").fill('[{"Say": "carried on"}]');
     await page.keyboard.press("Enter");
     await sees(page, ".prose", "carried on");
+  },
+
+  async slips(page) {
+    await page.goto(url);
+    await page.locator("a.run").last().waitFor();
+    await page.locator("a.run").first().focus();
+    await page.keyboard.press("ArrowDown");
+    await page.keyboard.press("Enter");
+    await sees(page, ".pending", "ann");
+    const approve = page.getByRole("button", { name: "Approve" });
+    await approve.click({ trial: true });
+    for (const _ of ["the reason", "Deny", "Approve"]) await page.keyboard.press("Tab");
+    assert.equal(await page.locator(":focus").textContent(), "Approve");
+
+    // The second click of a double click, at the moment that the next item appears.
+    await page.evaluate(() => {
+      const clickAgain = new MutationObserver(() => {
+        if (!document.querySelector(".pending")?.textContent?.includes("bob")) return;
+        /** @type {HTMLElement} */ (document.querySelector(".pending .primary")).click();
+        clickAgain.disconnect();
+      });
+      clickAgain.observe(document.body, { childList: true, subtree: true });
+    });
+    await approve.click();
+    await sees(page, ".pending", "bob");
+    await press(page, "Deny");
+    await sees(page, ".call.denied", "bob");
+
+    // The answer to a message is lost, and it is sent again.
+    await sees(page, ".pending legend", "Delete?");
+    const loseAnswer = (/** @type {string} */ path) =>
+      page.route(path, (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await loseAnswer("**/runs/r/messages");
+    const box = page.getByLabel("Message");
+    await box.fill("Be careful.");
+    await box.dispatchEvent("keydown", { key: "Enter", keyCode: 229 });
+    await press(page, "Send");
+    await sees(page, ".toast", "does not answer");
+    await press(page, "Send");
+    await sees(page, ".unread", "Be careful.");
+    await page.waitForFunction(() => document.querySelector("textarea")?.value === "");
+
+    await box.fill("A draft");
+    await page.locator("a.run").first().click();
+    await sees(page, ".prose", "other");
+    await page.goBack();
+    await sees(page, ".pending legend", "Delete?");
+    assert.equal(await box.inputValue(), "A draft");
+
+    await page.getByRole("radio", { name: "Yes, delete" }).check();
+    await page.getByPlaceholder("Or write your own").fill("only the logs");
+    await press(page, "Answer");
+    await sees(page, ".answer", /Delete\?.*only the logs/s);
+    await sees(page, ".status", "completed");
+
+    await box.fill('[{"Say": "again"}]');
+    await page.route("**/api/runs", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await page.evaluate(() => document.querySelector(".toast")?.remove());
+    await press(page, "Send");
+    await sees(page, ".toast", "does not answer");
+    await press(page, "Send");
+    await sees(page, ".prose", "again");
+    await sees(page, ".user", "Be careful.");
+    await page.goBack();
+    await sees(page, ".onward", "goes on");
+  },
+
+  async markdown(page) {
+    await page.goto(`${url}/#/runs/r`);
+    await press(page, "Approve");
+    await sees(page, ".prose p", "f(**kwargs, **opts) in src/**/a and src/**/b");
+    await sees(page, ".prose pre", "```");
+    await sees(page, ".prose td", "cell");
+    await sees(page, ".prose li li li", "deep");
+    await page.locator(".prose li:dir(rtl)").waitFor();
+    await page.locator("summary", { hasText: "pay" }).click();
+    await sees(page, ".output", /^paid red$/);
+  },
+
+  async screens(page) {
+    for (const [width, height] of [
+      [1400, 900],
+      [390, 800],
+      [740, 360],
+    ]) {
+      await page.setViewportSize({ width, height });
+      await page.goto(`${url}/#/runs/r`);
+      await sees(page, ".pending", "line 199");
+      const button = await page.getByRole("button", { name: "Approve" }).boundingBox();
+      const transcript = await page.locator(".transcript").boundingBox();
+      assert.ok(button && button.y + button.height <= height, `${width}: ${JSON.stringify(button)}`);
+      assert.ok(transcript && transcript.height >= 60, `${width}: ${JSON.stringify(transcript)}`);
+    }
+    const isAtEnd = () => {
+      const { scrollHeight, scrollTop, clientHeight } = /** @type {Element} */ (document.querySelector(".transcript"));
+      return scrollHeight - scrollTop - clientHeight < 2;
+    };
+    await page.setViewportSize({ width: 1400, height: 900 });
+    await press(page, "Approve");
+    await sees(page, ".prose", "The end.");
+    await page.waitForFunction(isAtEnd);
+    await page.locator(".transcript").evaluate((it) => it.scrollTo(0, 0));
+    await press(page, "Go to the end ↓");
+    await page.waitForFunction(isAtEnd);
+  },
+
+  async outages(page) {
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.route("**/api/**", (route) => route.abort());
+    await page.goto(`${url}/#/runs/r`);
+    await sees(page, "body > .trouble", "does not answer");
+    await page.unrouteAll();
+    await sees(page, ".pending", "ann");
+    // As a frozen server does.
+    await page.route("**/api/**", () => {});
+    await sees(page, "body.stale > .trouble", "does not answer");
+    await page.unrouteAll({ behavior: "ignoreErrors" });
+
+    const tabs = [];
+    for (let count = 0; count < 7; count++) {
+      const tab = await page.context().newPage();
+      await tab.goto(`${url}/#/runs/r`);
+      await sees(tab, ".pending", "ann");
+      tabs.push(tab);
+    }
+    await press(tabs[6], "Approve");
+    for (const tab of tabs) await sees(tab, ".prose", "done");
   },
 
   async rewound(page) {
@@ -105,8 +233,8 @@ const scenarios = {
     await page.locator("dialog textarea").fill('[{"Say": "forked"}]');
     await press(page, "Fork");
     await sees(page, ".prose", "forked");
-    await press(page, "3 earlier messages on this thread");
-    await sees(page, ".rule", "This run begins here");
+    await sees(page, ".head a", /Forked from r after turn \d/);
+    await sees(page, ".rule", "This fork begins here");
     assert.deepEqual(await page.locator(".tool").allTextContents(), ["object"]);
   },
 
@@ -129,6 +257,7 @@ const scenarios = {
     await page.goto(`${url}/#/runs/r`);
     await sees(page, ".thinking", "Hm <b>");
     await press(page, "Cancel run");
+    await press(page, "Cancel it");
     await sees(page, ".status", "cancelled");
     await page.getByLabel("Message").fill("Go on.");
     await page.keyboard.press("Enter");
@@ -162,8 +291,17 @@ const scenarios = {
       await rows.nth(shown - 1).hover();
       await rows.nth(shown).waitFor({ state: "attached" });
     }
+    // As when the last run has been deleted.
+    const gone = { status: 404, json: { error: { code: "unknown_run", message: "" } } };
+    await page.route(/before=/, (route) => route.fulfill(gone), { times: 1 });
+    const loaded = await rows.count();
+    await rows.last().hover();
+    await rows.nth(loaded).waitFor({ state: "attached" });
     const links = await rows.evaluateAll((all) => all.map((it) => it.id));
     assert.equal(new Set(links).size, links.length);
+    await page.getByLabel("Search runs").fill("N950");
+    await page.locator("[id='row n9500']").waitFor();
+    assert.equal(await page.locator("[id='row long']").count(), 0);
   },
 
   async token(page) {
@@ -171,10 +309,12 @@ const scenarios = {
     await page.goto(bare);
     await page.getByLabel("Token").fill("wrong");
     await press(page, "Open");
-    await sees(page, ".toast", "token");
+    await sees(page, ".toast", "does not take this token");
     await page.goto(url);
     await sees(page, ".foot", "no runs yet");
     assert.ok(!page.url().includes(token));
+    await page.goto(`${bare}#token=outdated`);
+    await page.waitForURL(/#\/$/);
     await page.reload();
     await press(page, "New run");
     await page.locator("dialog textarea").fill('SCRIPT [{"text": "hello there", "delay_ms": 300}]');
@@ -190,7 +330,7 @@ const browser = await chromium.launch({
   executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
   args: ["--disable-gpu", "--disable-quic", "--disable-sync"],
 });
-const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+const page = await (await browser.newContext({ viewport: { width: 1400, height: 900 } })).newPage();
 /** @type {string[]} */
 const trouble = [];
 page.setDefaultTimeout(60_000);

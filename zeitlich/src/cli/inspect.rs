@@ -116,6 +116,10 @@ fn facts(program: &Program, run: &RunInfo) -> String {
         ("run", Some(run.run_id.to_string())),
         ("parent", run.parent.as_ref().map(ToString::to_string)),
         ("thread", Some(run.thread_id.to_string())),
+        (
+            "fork of",
+            run.forked_from.as_ref().map(|it| format!("{}, after turn {}", it.run_id, it.turn)),
+        ),
         ("agent", Some(run.agent.clone())),
         ("now with", run.handed_to.clone()),
         ("model", Settings::of(&run.metadata).model.map(|model| model.to_string())),

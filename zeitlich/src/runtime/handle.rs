@@ -26,12 +26,14 @@ pub struct RunHandle<T = String> {
     events: EventReceiver,
     form: OutputForm,
     output: PhantomData<fn() -> T>,
+    is_new: bool,
 }
 
 pub(super) struct RunNames {
     run_id: RunId,
     thread_id: ThreadId,
     agent: String,
+    pub(super) is_new: bool,
 }
 
 impl RunNames {
@@ -41,6 +43,7 @@ impl RunNames {
             run_id: run.key.id.clone(),
             thread_id: plan.thread.clone(),
             agent: plan.agent.clone(),
+            is_new: false,
         }
     }
 }
@@ -48,7 +51,7 @@ impl RunNames {
 impl<T> RunHandle<T> {
     pub(super) fn new(
         runtime: Runtime,
-        RunNames { run_id, thread_id, agent }: RunNames,
+        RunNames { run_id, thread_id, agent, is_new }: RunNames,
         stopped: RunFuture,
         events: EventReceiver,
         form: OutputForm,
@@ -62,7 +65,14 @@ impl<T> RunHandle<T> {
             events,
             form,
             output: PhantomData,
+            is_new,
         }
+    }
+
+    /// Whether the call that gave this handle has created the run. Of several starts with one
+    /// [id](crate::RunRequest::id), only one has.
+    pub fn is_new(&self) -> bool {
+        self.is_new
     }
 
     /// The same handle with the output of `A`, where a method such as [`approve`](Runtime::approve)
@@ -73,7 +83,7 @@ impl<T> RunHandle<T> {
     /// [`Error::Request`] unless `A` started the run, or is one that it can be handed over to. The run
     /// goes on either way.
     pub fn typed<A: Agent>(self) -> Result<RunHandle<A::Output>, Error> {
-        let Self { runtime, run_id, thread_id, agent, stopped, events, .. } = self;
+        let Self { runtime, run_id, thread_id, agent, stopped, events, is_new, .. } = self;
         let speakers = runtime.registry().speakers_of(&agent);
         if !speakers.iter().any(|it| AgentType::new::<A>().is(&it.definition)) {
             let why =
@@ -81,7 +91,7 @@ impl<T> RunHandle<T> {
             return Err(Error::request(RequestErrorKind::UnknownAgent, why));
         }
         let (form, output) = (OutputForm::Typed, PhantomData);
-        Ok(RunHandle { runtime, run_id, thread_id, agent, stopped, events, form, output })
+        Ok(RunHandle { runtime, run_id, thread_id, agent, stopped, events, form, output, is_new })
     }
 
     /// The run's id.

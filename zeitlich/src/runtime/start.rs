@@ -187,7 +187,8 @@ impl Runtime {
                 Planned::Existing(run) => return self.rejoin(*run, &request, events).await,
                 Planned::New(run) => *run,
             };
-            let names = RunNames::of(&run.record);
+            let mut names = RunNames::of(&run.record);
+            names.is_new = true;
             if let Some(stopped) = Arc::clone(&self.engine).start(run, events.clone()).await? {
                 return Ok((names, stopped));
             }

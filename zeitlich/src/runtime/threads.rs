@@ -156,6 +156,13 @@ impl Runtime {
         }
     }
 
+    /// The namespaces that have threads, in order, whichever one this runtime is in.
+    pub async fn namespaces(&self) -> Result<Vec<String>, Error> {
+        let mut names = self.store.namespaces().await?;
+        names.sort();
+        Ok(names)
+    }
+
     /// Lists threads in the order of their ids, without those of subagents.
     pub async fn threads(&self, filter: ThreadFilter) -> Result<Vec<ThreadInfo>, Error> {
         let after = filter.after.as_ref().map_or("", ThreadId::as_str);

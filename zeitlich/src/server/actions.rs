@@ -5,11 +5,11 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::caller::CallerRuntime;
+use super::access::CallerRuntime;
 use super::error::ApiError;
-use super::extract::{Body, Options, OwnRun, SignalOf};
+use super::extract::{Body, Options, OwnRun, Run, SignalOf};
 use super::prompt::{Attachment, prompt};
-use crate::{Error, PendingKind, RequestErrorKind, RunHandle, RunId};
+use crate::{Error, PendingKind, RequestErrorKind, RunHandle, RunInfo};
 
 pub(super) type Answer = Result<(StatusCode, Json<Value>), ApiError>;
 
@@ -67,12 +67,12 @@ pub(super) struct Answered {
 
 pub(super) async fn answer(
     access: CallerRuntime,
-    OwnRun(run): OwnRun,
+    Run(run): Run,
     Options(query): Options<WaitQuery>,
     Body(Answered { item, text }): Body<Answered>,
 ) -> Answer {
     let item = named_item(&access, &run, item).await?;
-    let handle = access.runtime.answer(run, &item, &text).await?;
+    let handle = access.runtime.answer(run.run_id, &item, &text).await?;
     query.answer(&access, StatusCode::OK, handle).await
 }
 
@@ -84,12 +84,12 @@ pub(super) struct Approved {
 
 pub(super) async fn approve(
     access: CallerRuntime,
-    OwnRun(run): OwnRun,
+    Run(run): Run,
     Options(query): Options<WaitQuery>,
     Body(Approved { item }): Body<Approved>,
 ) -> Answer {
     let item = named_item(&access, &run, item).await?;
-    let handle = access.runtime.approve(run, &item).await?;
+    let handle = access.runtime.approve(run.run_id, &item).await?;
     query.answer(&access, StatusCode::OK, handle).await
 }
 
@@ -102,12 +102,12 @@ pub(super) struct Denied {
 
 pub(super) async fn deny(
     access: CallerRuntime,
-    OwnRun(run): OwnRun,
+    Run(run): Run,
     Options(query): Options<WaitQuery>,
     Body(Denied { item, reason }): Body<Denied>,
 ) -> Answer {
     let item = named_item(&access, &run, item).await?;
-    let handle = access.runtime.deny(run, &item, &reason.unwrap_or_default()).await?;
+    let handle = access.runtime.deny(run.run_id, &item, &reason.unwrap_or_default()).await?;
     query.answer(&access, StatusCode::OK, handle).await
 }
 
@@ -132,13 +132,13 @@ pub(super) async fn signal(
 /// There is no default, since a request that is sent again would decide the run's next item.
 async fn named_item(
     access: &CallerRuntime,
-    run: &RunId,
+    run: &RunInfo,
     item: Option<String>,
 ) -> Result<String, ApiError> {
     if let Some(item) = item {
-        return Ok(item);
+        return access.check_may_decide(run, &item).map(|()| item);
     }
-    let pending = access.root(run).await?.pending;
+    let pending = access.root(&run.run_id).await?.pending;
     if pending.is_empty() {
         return Err(ApiError::invalid("`item` is missing, and nothing is pending"));
     }

@@ -1,40 +1,48 @@
 //! Who a request is from, as the application's own middleware says.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use axum::extract::FromRequestParts;
-use http::StatusCode;
-use http::request::Parts;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::causes::Causes;
-use super::error::ApiError;
-use super::json;
-use super::new_run::StartRules;
-use super::state::Shared;
-use crate::{Error, RequestError, RequestErrorKind, RunId, RunInfo, RunRequest, Runtime};
+use crate::{Error, RunInfo, RunRequest};
+
+/// The label that says whose a run is.
+const USER: &str = "zeitlich.user";
 
 /// What your middleware knows of a request's sender. Put it in the request's extensions.
 ///
-/// A request's body can set neither the tenant nor the context, so hooks and tools can trust both.
+/// By default a caller sees and talks in its own threads, and answers the questions that are put
+/// to it. A request's body can set nothing of this, so hooks and tools can trust it.
 ///
 /// ```
-/// use zeitlich::server::Caller;
+/// use zeitlich::server::{Caller, Right};
 ///
-/// # fn admit(request: &mut axum::extract::Request) {
-/// request.extensions_mut().insert(Caller::new().tenant("acme").metadata("user", "17"));
-/// # }
+/// let customer = Caller::new().tenant("acme").user("17");
+/// let approver = Caller::new().tenant("acme").user("4").may(Right::ReadAll).may(Right::Approve);
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Caller {
-    tenant: Option<String>,
+    pub(super) tenant: Option<String>,
     /// The error says why the value is not JSON.
     context: Option<Result<Value, String>>,
     pub(super) metadata: BTreeMap<String, String>,
-    is_operator: bool,
+    rights: BTreeSet<Right>,
+}
+
+/// What a [`Caller`] may do beyond talking in its own threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Right {
+    /// To read every run of its tenant.
+    ReadAll,
+    /// To decide any item of a run that it can read, such as an approval.
+    Approve,
+    /// To send signals to a workflow that it can read.
+    Signal,
+    /// To read every run of its tenant, and to do in each what that run's own user can.
+    ActOnAll,
 }
 
 impl Caller {
@@ -43,21 +51,35 @@ impl Caller {
         Self::default()
     }
 
-    /// Sets the [namespace](Runtime::namespace) that the request reads and writes. An empty one is refused.
+    /// Sets the [namespace](crate::Runtime::namespace) that the request reads and writes. An empty one is refused.
     pub fn tenant(self, namespace: impl Into<String>) -> Self {
         Self { tenant: Some(namespace.into()), ..self }
     }
 
+    /// Says who the sender is. The runs that it starts have this as their label `zeitlich.user`,
+    /// and are its own. An empty id is refused.
+    pub fn user(self, id: impl Into<String>) -> Self {
+        self.metadata(USER, id)
+    }
+
     /// Sets the [context](RunRequest::context) of a run that the request starts.
     ///
-    /// The sender can then change, continue and fork only the runs that have the same context.
+    /// A run that was started without a [`user`](Self::user) belongs to those with its context.
     pub fn context(self, context: &impl Serialize) -> Self {
         Self { context: Some(serde_json::to_value(context).map_err(|why| why.to_string())), ..self }
     }
 
-    /// Lets the sender change, continue and fork the runs of any context, as an approver must.
+    /// Grants a right.
+    pub fn may(mut self, right: Right) -> Self {
+        self.rights.insert(right);
+        self
+    }
+
+    /// Grants every right.
     pub fn operator(self) -> Self {
-        Self { is_operator: true, ..self }
+        [Right::ReadAll, Right::Approve, Right::Signal, Right::ActOnAll]
+            .into_iter()
+            .fold(self, Self::may)
     }
 
     /// Adds a label to a run that the request starts. It replaces one in the body, and can
@@ -66,95 +88,34 @@ impl Caller {
         self.metadata.insert(key.into(), value.into());
         self
     }
-}
 
-/// What one request may reach.
-pub(super) struct CallerRuntime {
-    /// In the caller's namespace.
-    pub(super) runtime: Runtime,
-    pub(super) rules: Arc<StartRules>,
-    pub(super) causes: Arc<Causes>,
-    pub(super) caller: Caller,
-}
+    pub(super) fn has(&self, right: Right) -> bool {
+        self.rights.contains(&right) || right == Right::ReadAll && self.has(Right::ActOnAll)
+    }
 
-impl CallerRuntime {
-    /// Reads a run, and refuses a subagent's.
-    pub(super) async fn root(&self, id: &RunId) -> Result<RunInfo, Error> {
-        let run = self.runtime.run_info(id).await?;
-        if run.parent.is_some() {
-            let message = format!("`{id}` is a subagent's run; name its root, `{}`", run.root);
-            return Err(RequestError::new(RequestErrorKind::SubagentRun, message).into());
+    /// Whether its runs can be told from those of others.
+    pub(super) fn is_known(&self) -> bool {
+        match self.metadata.get(USER) {
+            Some(user) => !user.is_empty(),
+            None => !matches!(self.context, None | Some(Ok(Value::Null))),
         }
-        Ok(run)
     }
 
-    /// A run, as callers get it.
-    pub(super) fn run_json(&self, run: &RunInfo) -> Value {
-        self.causes.hide_in_error(json::run(run))
-    }
-
-    /// Whether it may change only the runs of its own context.
-    pub(super) fn is_confined(&self) -> bool {
-        self.caller.context.is_some() && !self.caller.is_operator
-    }
-
-    /// Refuses to act on another's run, whose tools and hooks would act in that one's name.
-    pub(super) fn check_may_change(&self, run: &RunInfo) -> Result<(), ApiError> {
-        if !self.is_confined() || self.context()? == Some(&run.context) {
-            return Ok(());
-        }
-        let message = format!(
-            "the run `{}` has another context than the caller; only an operator can act on it",
-            run.run_id
-        );
-        Err(ApiError::new(StatusCode::FORBIDDEN, "other_context", message))
-    }
-
-    fn context(&self) -> Result<Option<&Value>, Error> {
-        let unfit = |why| Error::Setup(format!("the caller's context is not JSON: {why}"));
-        self.caller.context.as_ref().map(|context| context.as_ref().map_err(unfit)).transpose()
+    pub(super) fn owns(&self, run: &RunInfo) -> bool {
+        self.is_known()
+            && match (run.metadata.get(USER), &self.context) {
+                (Some(user), _) => self.metadata.get(USER) == Some(user),
+                (None, Some(Ok(context))) => !context.is_null() && *context == run.context,
+                (None, _) => false,
+            }
     }
 
     /// Puts what the middleware said on a new run, in place of what that has so far.
-    pub(super) fn apply_caller(&self, mut request: RunRequest) -> Result<RunRequest, Error> {
-        if let Some(context) = self.context()? {
-            request = request.context(context);
+    pub(super) fn apply(&self, mut request: RunRequest) -> Result<RunRequest, Error> {
+        if let Some(context) = &self.context {
+            let unfit = |why| Error::Setup(format!("the caller's context is not JSON: {why}"));
+            request = request.context(context.as_ref().map_err(unfit)?);
         }
-        Ok(request.extend_metadata(&self.caller.metadata))
-    }
-}
-
-impl FromRequestParts<Shared> for CallerRuntime {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
-        let caller = parts.extensions.get::<Caller>().cloned();
-        if caller.is_none() && !(shared.is_open || shared.per_tenant) {
-            let message = "the request has no caller; the server's middleware must add a `Caller`, \
-                 unless it mounts `Api::open`";
-            return Err(ApiError::new(StatusCode::UNAUTHORIZED, "no_caller", message));
-        }
-        let caller = caller.unwrap_or_default();
-        match (shared.per_tenant, caller.tenant.as_deref()) {
-            // The empty namespace has the application's own runs.
-            (true, None | Some("")) => Err(ApiError::new(
-                StatusCode::UNAUTHORIZED,
-                "no_tenant",
-                "the request has no tenant; the server's middleware must add a `Caller` with one",
-            )),
-            // Its runs would not be resumed, and a route that forgot it would see the wrong ones.
-            (false, Some(_)) => Err(Error::Setup(
-                "the request has a tenant; mount `Api::per_tenant` in place of `Api::new`".into(),
-            )
-            .into()),
-            (_, tenant) => {
-                let runtime = match tenant {
-                    Some(tenant) => shared.runtime.namespace(tenant),
-                    None => shared.runtime.clone(),
-                };
-                let (rules, causes) = (Arc::clone(&shared.rules), Arc::clone(&shared.causes));
-                Ok(Self { runtime, rules, causes, caller })
-            }
-        }
+        Ok(request.extend_metadata(&self.metadata))
     }
 }

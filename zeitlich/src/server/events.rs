@@ -17,12 +17,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::caller::CallerRuntime;
+use super::access::CallerRuntime;
 use super::causes::Causes;
 use super::error::ApiError;
 use super::extract::{Options, Run};
 use super::feed::Feed;
-use super::json;
+use super::{json, markdown};
 use crate::journal::Fact;
 use crate::{Error, Event, EventKind, RunId, Runtime};
 
@@ -36,12 +36,14 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) struct Since {
     #[serde(default)]
     after: u32,
+    #[serde(default)]
+    markdown: bool,
 }
 
 pub(super) async fn follow(
     access: CallerRuntime,
-    Run(root): Run,
-    Options(Since { after }): Options<Since>,
+    Run(run): Run,
+    Options(Since { after, markdown }): Options<Since>,
     headers: HeaderMap,
 ) -> Result<Response, ApiError> {
     let after = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
@@ -51,7 +53,7 @@ pub(super) async fn follow(
         None => after,
     };
     let CallerRuntime { runtime, causes, .. } = access;
-    let run = runtime.run_info(&root).await?;
+    let root = run.run_id;
     let mut journal = runtime.journal(&root).await?;
     journal.seek_after(after.saturating_sub(1));
     let known = journal.read(2).await?.len();
@@ -65,7 +67,9 @@ pub(super) async fn follow(
     }
     let (client, mut events) = mpsc::channel(BACKLOG);
     let feed = Feed::new(runtime.clone(), root.clone(), journal);
-    tokio::spawn(Follower { runtime, causes, root, feed, client, turns: HashMap::new() }.serve());
+    tokio::spawn(
+        Follower { runtime, causes, root, feed, client, markdown, turns: HashMap::new() }.serve(),
+    );
     let events =
         stream::poll_fn(move |task| events.poll_recv(task).map(|it| it.map(Ok::<_, Infallible>)));
     // Or nginx holds the events back.
@@ -79,6 +83,7 @@ struct Follower {
     root: RunId,
     feed: Feed,
     client: mpsc::Sender<sse::Event>,
+    markdown: bool,
     turns: HashMap<RunId, Turns>,
 }
 
@@ -165,8 +170,11 @@ impl Follower {
                 return Ok(ControlFlow::Continue(()));
             }
             for (entry, shown) in entries {
-                let numbered =
-                    event(&self.causes.hide_in_event(shown)).id(entry.number.to_string());
+                let mut shown = self.causes.hide_in_event(shown);
+                if let Some(message) = shown.get_mut("message").filter(|_| self.markdown) {
+                    markdown::add_tree(message);
+                }
+                let numbered = event(&shown).id(entry.number.to_string());
                 if self.client.send_timeout(numbered, SEND_TIMEOUT).await.is_err() {
                     return Ok(ControlFlow::Break(()));
                 }

@@ -8,21 +8,23 @@ use http::request::Parts;
 use http_body::Body as _;
 use serde::de::DeserializeOwned;
 
-use super::caller::CallerRuntime;
+use super::access::{CallerRuntime, lacks};
+use super::caller::Right;
 use super::error::ApiError;
 use super::state::Shared;
-use crate::{RunId, RunRequest};
+use crate::{RunId, RunInfo, RunRequest};
 
 pub(super) const MAX_BODY_BYTES: usize = RunRequest::MAX_PROMPT_BYTES;
 
-/// The run in the path.
-pub(super) struct Run(pub(super) RunId);
+/// The run in the path, which the caller may read.
+pub(super) struct Run(pub(super) RunInfo);
 
 impl FromRequestParts<Shared> for Run {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
-        parameter(parts, shared, "run").await.map(|id| Self(id.into()))
+        let access = CallerRuntime::from_request_parts(parts, shared).await?;
+        Ok(Self(access.read(&parameter(parts, shared, "run").await?.into()).await?))
     }
 }
 
@@ -33,7 +35,7 @@ async fn parameter(parts: &mut Parts, shared: &Shared, name: &str) -> Result<Str
     all.rfind(|(key, _)| key == name).map(|(_, value)| value).ok_or_else(ApiError::no_route)
 }
 
-/// The run in the path, which the caller may change.
+/// The run in the path, on which the caller may act.
 pub(super) struct OwnRun(pub(super) RunId);
 
 impl FromRequestParts<Shared> for OwnRun {
@@ -42,14 +44,12 @@ impl FromRequestParts<Shared> for OwnRun {
     async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
         let access = CallerRuntime::from_request_parts(parts, shared).await?;
         let Run(run) = Run::from_request_parts(parts, shared).await?;
-        if access.is_confined() {
-            access.check_may_change(&access.runtime.run_info(&run).await?)?;
-        }
-        Ok(Self(run))
+        access.check_may_act_on(&run)?;
+        Ok(Self(run.run_id))
     }
 }
 
-/// The signal in the path, of a run that the caller may change.
+/// The signal in the path, which the caller may send.
 pub(super) struct SignalOf {
     pub(super) run: RunId,
     pub(super) name: String,
@@ -59,8 +59,12 @@ impl FromRequestParts<Shared> for SignalOf {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, ApiError> {
-        let OwnRun(run) = OwnRun::from_request_parts(parts, shared).await?;
-        Ok(Self { run, name: parameter(parts, shared, "signal").await? })
+        let access = CallerRuntime::from_request_parts(parts, shared).await?;
+        let Run(run) = Run::from_request_parts(parts, shared).await?;
+        if !access.caller.has(Right::Signal) {
+            return Err(lacks(Right::Signal, "send a signal"));
+        }
+        Ok(Self { run: run.run_id, name: parameter(parts, shared, "signal").await? })
     }
 }
 

@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = files![
     "prose.js",
     "run.js",
     "side.js",
+    "stream.js",
     "style.css",
     "transcript.js"
 ];

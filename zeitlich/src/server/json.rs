@@ -38,6 +38,7 @@ pub fn run(run: &RunInfo) -> Value {
         "thread_id": run.thread_id,
         "parent": run.parent,
         "root": run.root,
+        "forked_from": run.forked_from.as_ref().map(|it| json!({"run_id": it.run_id, "turn": it.turn})),
         "agent": run.agent,
         "is_workflow": run.is_workflow,
         "handed_to": run.handed_to,

@@ -3,6 +3,7 @@
 //! [`Api`] is a `tower` service. Its routes can run commands, so it serves only the requests to
 //! which your own authentication has added a [`Caller`]. The manual's page on the server has the routes.
 
+mod access;
 mod actions;
 mod api;
 mod caller;
@@ -13,6 +14,7 @@ mod extract;
 mod feed;
 mod inspector;
 pub mod json;
+mod markdown;
 mod new_run;
 mod prompt;
 mod reads;
@@ -21,5 +23,5 @@ mod start;
 mod state;
 
 pub use api::{Api, ApiBuilder, ResponseBody};
-pub use caller::Caller;
+pub use caller::{Caller, Right};
 pub use new_run::NewRun;

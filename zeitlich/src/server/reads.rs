@@ -4,10 +4,11 @@ use axum::Json;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::caller::CallerRuntime;
+use super::access::CallerRuntime;
+use super::caller::Right;
 use super::error::ApiError;
 use super::extract::{Options, Run};
-use super::json;
+use super::{json, markdown};
 use crate::{RunFilter, RunId, ThreadId};
 
 type Answer = Result<Json<Value>, ApiError>;
@@ -50,8 +51,13 @@ pub(super) async fn runs(access: CallerRuntime, Options(which): Options<WhichRun
     let limit = RUNS.limit(which.limit)?;
     // An unknown one would look like the end of the list.
     for run in which.before.iter().chain(&which.parent) {
-        access.runtime.run_info(run).await?;
+        access.read(run).await?;
     }
+    let reads_all = access.caller.has(Right::ReadAll)
+        || match &which.thread_id {
+            Some(thread) => access.has_thread(thread).await?,
+            None => which.parent.is_some(),
+        };
     let mut filter = RunFilter::new().limit(limit + 1);
     if let Some(run) = which.before {
         filter = filter.before(run);
@@ -65,7 +71,11 @@ pub(super) async fn runs(access: CallerRuntime, Options(which): Options<WhichRun
     if which.open {
         filter = filter.open();
     }
-    let mut runs = access.runtime.runs(filter).await?;
+    let mut runs = if reads_all {
+        access.runtime.runs(filter).await?
+    } else {
+        access.own_runs(filter, limit as usize + 1).await?
+    };
     let has_more = runs.len() > limit as usize;
     runs.truncate(limit as usize);
     let next = runs.last().filter(|_| has_more).map(|run| &run.run_id);
@@ -75,7 +85,7 @@ pub(super) async fn runs(access: CallerRuntime, Options(which): Options<WhichRun
 }
 
 pub(super) async fn run(access: CallerRuntime, Run(run): Run) -> Answer {
-    Ok(Json(access.run_json(&access.runtime.run_info(run).await?)))
+    Ok(Json(access.run_json(&run)))
 }
 
 #[derive(Deserialize)]
@@ -83,6 +93,8 @@ pub(super) async fn run(access: CallerRuntime, Run(run): Run) -> Answer {
 pub(super) struct WhichMessages {
     from: Option<u32>,
     limit: Option<u32>,
+    #[serde(default)]
+    markdown: bool,
 }
 
 pub(super) async fn messages(
@@ -90,12 +102,18 @@ pub(super) async fn messages(
     Run(run): Run,
     Options(which): Options<WhichMessages>,
 ) -> Answer {
-    let (limit, run) = (MESSAGES.limit(which.limit)?, access.runtime.run_info(run).await?);
+    let limit = MESSAGES.limit(which.limit)?;
     let from = which.from.unwrap_or(run.messages.start).min(run.messages.end);
     let to = from.saturating_add(limit).min(run.messages.end);
     let messages = access.runtime.messages(&run.thread_id, from..to).await?;
     let messages = messages.iter().map(|(position, message)| json::message(*position, message));
     let messages = messages.map(|message| access.causes.hide_in_message(message));
+    let messages = messages.map(|mut message| {
+        if which.markdown {
+            markdown::add_tree(&mut message);
+        }
+        message
+    });
     let next = (to < run.messages.end).then_some(to);
     Ok(Json(json!({"messages": messages.collect::<Value>(), "next": next})))
 }
@@ -114,7 +132,7 @@ pub(super) async fn timeline(
     Options(WhichEntries { after, limit }): Options<WhichEntries>,
 ) -> Answer {
     let limit = ENTRIES.limit(limit)?;
-    let mut journal = access.runtime.journal(root).await?;
+    let mut journal = access.runtime.journal(root.run_id).await?;
     journal.seek_after(after);
     let entries = journal.read(limit + 1).await?;
     let next = (entries.len() > limit as usize).then(|| after + limit);

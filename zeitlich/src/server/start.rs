@@ -4,13 +4,17 @@ use http::StatusCode;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::access::{CallerRuntime, lacks};
 use super::actions::{Answer, WaitQuery};
-use super::caller::CallerRuntime;
+use super::caller::Right;
 use super::error::ApiError;
 use super::extract::{Body, Options, Run};
 use super::new_run::{Labels, NewRun};
 use super::prompt::{Attachment, prompt};
-use crate::{Error, RunFilter, RunHandle, RunId, RunInfo, RunRequest, ThreadId};
+use crate::{
+    Error, RequestError, RequestErrorKind, RunFilter, RunHandle, RunId, RunInfo, RunRequest,
+    ThreadId,
+};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -58,7 +62,8 @@ pub(super) async fn fork(
     Options(query): Options<WaitQuery>,
     Body(body): Body<StartBody>,
 ) -> Answer {
-    let source = access.root(&source).await?;
+    let source = access.root(&source.run_id).await?;
+    access.check_may_act_on(&source)?;
     let (status, handle) = body.start_once(&access, Some(&source)).await?;
     query.answer(&access, status, handle).await
 }
@@ -70,13 +75,15 @@ impl StartBody {
         access: &CallerRuntime,
         source: Option<&RunInfo>,
     ) -> Result<(StatusCode, RunHandle), ApiError> {
+        access.check_may_start()?;
         if self.run_id.is_none() {
             return Ok((StatusCode::CREATED, self.start(access, source).await?));
         }
         let first = match self.first(access).await? {
             Some(first) => first,
             None => match self.clone().start(access, source).await {
-                Ok(handle) => return Ok((StatusCode::CREATED, handle)),
+                Ok(handle) if handle.is_new() => return Ok((StatusCode::CREATED, handle)),
+                Ok(handle) => return Ok((StatusCode::OK, handle)),
                 // The same request may have won a race, with other labels of the server's.
                 Err(error) => self.first(access).await?.ok_or(error)?,
             },
@@ -100,13 +107,18 @@ impl StartBody {
         first: &RunInfo,
         source: Option<&RunInfo>,
     ) -> Result<RunHandle, ApiError> {
-        access.check_may_change(first)?;
+        if !access.may_act_on(first) {
+            let message = format!("another's run has the id `{}`; choose another id", first.run_id);
+            return Err(
+                Error::from(RequestError::new(RequestErrorKind::RunIdTaken, message)).into()
+            );
+        }
         let first_turn = first.forked_from.as_ref().map(|point| point.turn);
         self.turn = source.map(|source| self.turn.or(first_turn).unwrap_or(source.turns));
         let agent = self.agent.take().unwrap_or_else(|| first.agent.clone());
         let mut own = std::mem::take(&mut self.metadata);
         own.retain(|key, _| !access.caller.metadata.contains_key(key));
-        let request = access.apply_caller(self.request(access, source)?)?;
+        let request = access.caller.apply(self.request(access, source)?)?;
         let request = request.extend_metadata(&first.metadata).extend_metadata(own);
         Ok(access.runtime.start_named(&agent, request).await?)
     }
@@ -119,7 +131,7 @@ impl StartBody {
         let rules = &access.rules;
         self.turn = source.map(|source| self.turn.unwrap_or(source.turns));
         let earlier = match (source, &self.thread_id) {
-            (Some(source), _) => access.check_may_change(source).map(|()| Some(source.clone()))?,
+            (Some(source), _) => Some(source.clone()),
             (None, Some(thread)) => last_run(access, thread).await?,
             (None, None) => None,
         };
@@ -139,7 +151,7 @@ impl StartBody {
             )));
         }
         let request = self.request(access, earlier)?.extend_metadata(labels);
-        Ok(access.runtime.start_named(&agent, access.apply_caller(request)?).await?)
+        Ok(access.runtime.start_named(&agent, access.caller.apply(request)?).await?)
     }
 
     /// What the client asks for. With a `turn`, that is a fork of `earlier`.
@@ -191,14 +203,19 @@ impl StartBody {
     }
 }
 
-/// Refuses another's thread. One on which an operator had the last word is still the caller's.
+/// Refuses another's thread. One without runs, as after an import, is nobody's.
 async fn last_run(access: &CallerRuntime, thread: &ThreadId) -> Result<Option<RunInfo>, ApiError> {
-    let runs = |limit| access.runtime.runs(RunFilter::new().on_thread(thread).limit(limit));
-    let Some(last) = runs(1).await?.pop() else { return Ok(None) };
-    if let Err(refusal) = access.check_may_change(&last)
-        && !runs(u32::MAX).await?.iter().any(|run| access.check_may_change(run).is_ok())
-    {
-        return Err(refusal);
+    let last = access.runtime.runs(RunFilter::new().on_thread(thread).limit(1)).await?.pop();
+    let is_allowed = match &last {
+        _ if access.caller.has(Right::ActOnAll) => true,
+        Some(last) => access.caller.owns(last) || access.has_thread(thread).await?,
+        None => match access.runtime.thread(thread).await {
+            Err(Error::UnknownThread(_)) => true,
+            found => found.map(|_| false)?,
+        },
+    };
+    if !is_allowed {
+        return Err(lacks(Right::ActOnAll, "continue another's thread"));
     }
-    Ok(Some(last))
+    Ok(last)
 }

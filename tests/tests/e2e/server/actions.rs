@@ -165,3 +165,15 @@ async fn a_fork_counts_turns_as_the_events_do_after_a_rewind() {
         assert_eq!(api.texts(&id, "tool").await, [files], "turn {turn}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn of_racing_starts_one_is_told_that_it_created_the_run() {
+    let set = Set::new();
+    let (_runtime, Site { ref api, .. }) = set.serve().await;
+    for id in ["a", "b", "c"] {
+        let start = async |_| api.post("runs?wait=true", starting(id, [])).await.status;
+        let mut statuses = futures_util::future::join_all((0..8).map(start)).await;
+        statuses.sort_unstable();
+        assert_eq!(statuses, [200, 200, 200, 200, 200, 200, 200, 201]);
+    }
+}

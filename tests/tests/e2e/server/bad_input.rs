@@ -39,8 +39,9 @@ async fn a_bad_request_is_told_why_and_starts_nothing() {
     api.get("runs/%FF").await.refused(400, "invalid_request", "UTF-8");
     api.get("run").await.refused(404, "no_route", "/api/runs");
     api.get("runs/r/cancel").await.refused(405, "wrong_method", "Allow");
-    api.with("last-event-id", "x").get("runs/r/events").await.refused(400, "invalid_request", "id");
     assert_eq!(api.get("runs").await.ok()["runs"], json!([]));
+    api.post("runs?wait=true", starting("r", [])).await.ok();
+    api.with("last-event-id", "x").get("runs/r/events").await.refused(400, "invalid_request", "id");
 }
 
 #[tokio::test]

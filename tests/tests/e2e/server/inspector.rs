@@ -36,6 +36,55 @@ async fn a_user_follows_decides_forks_and_cancels() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Chromium"]
+async fn a_slip_of_the_hand_or_of_the_network_does_nothing_twice() {
+    let set = Set::new();
+    let (runtime, site) = set.serve().await;
+    let question = json!({"question": "Delete?\nIt is final.", "options": [{"label": "Yes, delete"}, {"label": "No"}]});
+    let acts =
+        [paying("ann"), paying("bob"), call("AskUserQuestion", json!({"questions": [question]}))];
+    runtime.run::<Desk>(play("r", acts)).await.unwrap();
+    runtime.run::<Desk>(play("newer", [say("other")])).await.unwrap();
+    browse("slips", &site.api.url).await;
+    assert_eq!(
+        site.api.texts("r", "tool").await,
+        ["paid ann", "the call was denied", "only the logs"]
+    );
+    assert_eq!(site.api.texts("r", "user").await[1..], ["Be careful."]);
+    assert_eq!(column(&site.api.get("runs?thread_id=r").await.ok()["runs"], "run_id").len(), 2);
+}
+
+async fn browse_a_run(scenario: &str, acts: impl IntoIterator<Item = Act>) {
+    let set = Set::new();
+    let (runtime, site) = set.serve().await;
+    runtime.run::<Desk>(play("r", acts)).await.unwrap();
+    browse(scenario, &site.api.url).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn markdown_and_colour_codes_are_readable() {
+    let text = "f(**kwargs, **opts) in src/**/a and src/**/b\n\n~~~\n```\n~~~\n\na | b\n--|--\ncell | c\n\n\
+                - a\n  - b\n    - deep\n\n1. مرحبا";
+    browse_a_run("markdown", [paying("\x1b[31mred\x1b[0m"), say(text)]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn the_buttons_and_the_end_stay_in_view() {
+    let long = String::from_iter((0..200).map(|line| format!("line {line}\n")));
+    let turns = (0..25).map(|_| call("whoami", json!({})));
+    browse_a_run("screens", [paying(&long)].into_iter().chain(turns).chain([say("The end.")]))
+        .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn the_page_outlasts_outages_and_many_tabs() {
+    browse_a_run("outages", [paying("ann")]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
 async fn after_a_rewind_a_fork_starts_from_the_turn_that_was_chosen() {
     let set = Set::new();
     let (runtime, site) = set.serve().await;

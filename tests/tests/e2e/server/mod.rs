@@ -9,6 +9,7 @@ mod fuzz;
 pub mod inspector;
 mod options;
 mod reads;
+mod rights;
 mod shapes;
 mod tenants;
 mod workflows;

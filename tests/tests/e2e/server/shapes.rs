@@ -53,7 +53,7 @@ async fn runs_messages_and_events_keep_their_shapes() {
     let run = api.get("runs/r").await.ok();
     assert_eq!(
         shape(&run),
-        "{agent:s error:null exit_reason:s handed_to:null is_workflow:b kept:[] metadata:{} parent:null \
+        "{agent:s error:null exit_reason:s forked_from:null handed_to:null is_workflow:b kept:[] metadata:{} parent:null \
          pending:[{agent:s arguments:s deadline:null form:null id:s kind:s reason:null run_id:s tool:s url:null}] \
          positions:{from:n to:n} root:s run_id:s sandbox_id:s started_at:s status:s text:s thread_id:s title:s turns:n \
          usage:usage worked_ms:n}"

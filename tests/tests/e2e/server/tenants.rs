@@ -52,6 +52,10 @@ async fn a_tenant_reaches_nothing_of_another() {
     }
     assert_eq!(other.post("runs?wait=true", starting("r", [])).await.ok()["positions"]["from"], 0);
     assert_eq!(own.get("runs/r").await.ok(), run);
+    let namespaces = runtime.namespaces().await.unwrap();
+    assert!(
+        ["a", "b"].iter().all(|it| namespaces.contains(&format!("{}{it}", set.stage.world.name)))
+    );
 
     let unscoped = site(Api::builder(runtime).show_causes().build()).await;
     unscoped.api.with("tenant", "a").get("runs").await.refused(500, "setup", "per_tenant");
@@ -74,64 +78,9 @@ async fn a_body_cannot_forge_what_the_middleware_says() {
 async fn the_interrupted_runs_of_every_tenant_go_on() {
     let set = Set::new();
     let (world, gate) = (&set.stage.world, &set.stage.gate);
-    world.crash::<Desk>(set.builder(), play("r", [wait()]), async || gate.arrivals() > 0).await;
+    let request = play("r", [wait()]).context(&"trusted");
+    world.crash::<Desk>(set.builder(), request, async || gate.arrivals() > 0).await;
     gate.open();
     let site = site(Api::per_tenant(world.open(set.builder()).await.namespace("another"))).await;
     site.api.with("tenant", &world.name).once("r", "completed").await;
-}
-
-#[tokio::test]
-async fn a_request_without_a_caller_is_refused_on_every_route() {
-    let set = Set::new();
-    let Site { ref api, .. } = site(Api::new(set.stage.world.open(set.builder()).await)).await;
-    for path in ["agents", "runs", "runs/r", "runs/r/messages", "runs/r/timeline", "runs/r/events"]
-    {
-        api.get(path).await.refused(401, "no_caller", "`Api::open`");
-    }
-    let actions = ["messages", "answer", "approve", "deny", "cancel", "resume", "fork"];
-    for path in actions.map(|it| format!("runs/r/{it}")).iter().chain([&"runs".to_owned()]) {
-        api.post(path, starting("r", [])).await.refused(401, "no_caller", "`Caller`");
-    }
-}
-
-async fn identify_user(mut request: Request) -> Request {
-    let caller = match request.headers()["user"].to_str().unwrap() {
-        "staff" => Caller::new().context(&"staff").operator(),
-        user => Caller::new().context(&user),
-    };
-    request.extensions_mut().insert(caller);
-    request
-}
-
-#[tokio::test]
-async fn only_its_own_context_and_an_operator_act_on_a_run() {
-    let set = Set::new();
-    let api = Api::new(set.stage.world.open(set.builder()).await);
-    let app = Router::new().nest_service("/agents", api).layer(map_request(identify_user));
-    let site = Site::of(app).await;
-    let [own, other, staff] = ["ada", "bob", "staff"].map(|user| site.api.with("user", user));
-    let body = starting("r", [paying("x"), paying("y")]);
-    let run = own.post("runs?wait=true", body.clone()).await.ok();
-    let item = json!({"item": run["pending"][0]["id"]});
-    for (path, body) in [
-        ("runs/r/approve", item.clone()),
-        ("runs/r/deny", item.clone()),
-        ("runs/r/answer", json!({"item": item["item"], "text": "x"})),
-        ("runs/r/messages", json!({"text": "x"})),
-        ("runs/r/fork", json!({"prompt": "x"})),
-        ("runs/r/cancel", json!({})),
-        ("runs/r/resume", json!({})),
-        ("runs", json!({"prompt": "x", "thread_id": "r"})),
-        ("runs", json!({"prompt": "x", "run_id": "r"})),
-    ] {
-        other.post(path, body).await.refused(403, "other_context", "`r`");
-    }
-    assert_eq!(own.post("runs", body).await.ok(), run);
-    let run = own.post("runs/r/approve?wait=true", item).await.ok();
-    let item = json!({"item": run["pending"][0]["id"]});
-    assert_eq!(staff.post("runs/r/approve?wait=true", item).await.ok()["status"], "completed");
-    let next = json!({"prompt": script([]), "thread_id": "r"});
-    for caller in [staff, own] {
-        assert_eq!(caller.post("runs?wait=true", next.clone()).await.status, 201);
-    }
 }

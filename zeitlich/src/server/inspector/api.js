@@ -7,11 +7,13 @@
  *   form: string | null, deadline: string | null}} Pending
  * @typedef {{run_id: string, thread_id: string, parent: string | null, root: string, agent: string, title: string,
  *   is_workflow: boolean, status: string, error: {message: string} | null, started_at: string, worked_ms: number, turns: number,
- *   usage: Usage, positions: {from: number, to: number}, metadata: Record<string, string>, pending: Pending[]}} Run
+ *   usage: Usage, positions: {from: number, to: number}, metadata: Record<string, string>, pending: Pending[],
+ *   forked_from: {run_id: string, turn: number} | null}} Run
+ * @typedef {string | number | Array<any>} Markup
  * @typedef {{id: string, name: string, arguments: string}} Call
  * @typedef {{type: string, name?: string, media_type?: string, data?: string}} Attachment
  * @typedef {{position: number, role: "user" | "assistant" | "tool", text: string, model?: string, calls?: Call[],
- *   thinking?: string, served_model?: string | null, citations?: {url: string, title: string}[],
+ *   markdown?: Markup[], thinking?: string, served_model?: string | null, citations?: {url: string, title: string}[],
  *   attachments?: Attachment[], call_id?: string, is_error?: boolean, subagent?: {run_id: string, agent: string} | null}} Message
  * @typedef {{id: number, run_id: string, at: string, took_ms: number, message?: Message | null} & (
  *   {type: "user" | "steps" | "result" | "rewound", position: number} | {type: "reply", position: number | null, turn: number, usage: Usage} |
@@ -23,6 +25,29 @@
  */
 
 const TOKEN = "zeitlich.token";
+/** How long the server may be silent before it counts as away, in milliseconds. */
+const [READ_WAIT, WRITE_WAIT] = [8000, 60_000];
+
+/** The server has stopped, is frozen, or cannot be reached. */
+export class Away extends Error {
+  constructor() {
+    super("The server does not answer. Check that it runs; this page goes on once it is back.");
+  }
+}
+
+/** Why the last request failed, if all others would too. It fires `change`. */
+export const connection = Object.assign(new EventTarget(), { trouble: "" });
+
+/** @param {string} trouble */
+function report(trouble) {
+  if (connection.trouble === trouble) return;
+  connection.trouble = trouble;
+  connection.dispatchEvent(new Event("change"));
+}
+
+/** For a request that may have to be sent again. `randomUUID` is only on secure pages. */
+export const newId = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(12)), (it) => it.toString(16).padStart(2, "0")).join("");
 
 export class Refusal extends Error {
   /** @param {{code: string, message: string}} error */
@@ -32,8 +57,18 @@ export class Refusal extends Error {
   }
 }
 
-/** @param {string} token What no header can hold is left out. */
-export const rememberToken = (token) => localStorage.setItem(TOKEN, token.replace(/[^!-~]/g, ""));
+/**
+ * Keeps a token once the server has taken it, so that an old link does not replace a good one.
+ * @param {string} typed What no header can hold is left out.
+ */
+export async function useToken(typed) {
+  const token = typed.replace(/[^!-~]/g, "");
+  await request("agents", {}, token);
+  localStorage.setItem(TOKEN, token);
+}
+
+/** @param {unknown} error */
+export const lacksToken = (error) => error instanceof Refusal && error.code === "no_token";
 
 /** @param {string} run */
 export const pathOf = (run) => `runs/${encodeURIComponent(run)}`;
@@ -50,17 +85,33 @@ export const isOpen = ({ status }) =>
 /**
  * @param {string} path
  * @param {RequestInit} init
+ * @param {string} [candidate] A token to try in place of the one that is kept.
  */
-async function request(path, init) {
-  const [token, headers] = [localStorage.getItem(TOKEN), new Headers(init.headers)];
+async function request(path, init, candidate) {
+  const [token, headers] = [candidate ?? localStorage.getItem(TOKEN), new Headers(init.headers)];
   if (token) headers.set("Authorization", `Bearer ${token}`);
-  const response = await fetch(`api/${path}`, { ...init, headers });
-  if (response.ok) return response;
+  const silence = new AbortController();
+  const timer = setTimeout(() => silence.abort(), init.method ? WRITE_WAIT : READ_WAIT);
+  const signal = AbortSignal.any([silence.signal, ...(init.signal ? [init.signal] : [])]);
+  const response = await fetch(`api/${path}`, { ...init, headers, signal }).catch(() => null);
+  clearTimeout(timer);
+  init.signal?.throwIfAborted();
   // An application's own middleware may refuse in any form.
-  const body = await response.json().catch(() => null);
-  throw new Refusal(
-    body?.error?.code ? body.error : { code: "other", message: `the server answered ${response.status}` },
-  );
+  const { error } = (response?.ok === false && (await response.json().catch(() => null))) || {};
+  if (!response || error?.code === "stopping" || (!error && [502, 503, 504].includes(response.status))) {
+    const away = new Away();
+    report(away.message);
+    throw away;
+  }
+  if (error?.code === "no_token") {
+    const message =
+      "The server does not take this token. It has a new token at each start: open the address that it printed.";
+    report(candidate === undefined && token ? message : "");
+    throw new Refusal({ code: error.code, message });
+  }
+  report("");
+  if (response.ok) return response;
+  throw new Refusal(error?.code ? error : { code: "other", message: `the server answered ${response.status}` });
 }
 
 /**
@@ -81,23 +132,9 @@ export async function post(path, body = {}) {
 }
 
 /**
- * Reads a run's events for as long as the connection lasts. `EventSource` cannot send the token.
  * @param {string} run
  * @param {number} after
  * @param {AbortSignal} signal
- * @param {(event: Entry | Passing) => void} receive
- * @returns {Promise<boolean>} Whether there are none left.
  */
-export async function follow(run, after, signal, receive) {
-  const response = await request(`${pathOf(run)}/events`, { signal, headers: { "Last-Event-ID": `${after}` } });
-  if (response.status === 204 || !response.body) return true;
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
-    const lines = piece.value.split("\n");
-    lines[0] = unfinished + lines[0];
-    unfinished = lines.pop() ?? "";
-    for (const line of lines) if (line.startsWith("data:")) receive(JSON.parse(line.slice(5)));
-  }
-  return false;
-}
+export const events = (run, after, signal) =>
+  request(`${pathOf(run)}/events?markdown=true`, { signal, headers: { "Last-Event-ID": `${after}` } });

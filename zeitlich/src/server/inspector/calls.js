@@ -8,6 +8,8 @@ import { clipped, prose } from "./prose.js";
 /** Beyond this a diff is one block of text. */
 const MOST_ROWS = 1500;
 const EDITS = ["FileEdit", "FileMultiEdit"];
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes begin with one.
+const COLOURS = /\x1b\[[\d;]*[mK]/g;
 
 /**
  * None unless the arguments are an object that can be shown without rounding a number.
@@ -87,7 +89,7 @@ export function argumentsOf(tool, text, headline) {
   if (!given) return [h("pre", "plain", visible(text))];
   let [rest, change] = [given, /** @type {string[]} */ ([])];
   if (tool === "FileWrite" && typeof given.content === "string") {
-    change = ["the whole file", ...linesOf(given.content).map((line) => `+${line}`)];
+    change = ["the whole file; it replaces a file of this name", ...linesOf(given.content).map((line) => `+${line}`)];
     rest = { ...given, content: undefined };
   } else if (tool === "FileEdit" && isEdit(given)) {
     change = proposed(/** @type {any} */ (given));
@@ -138,12 +140,16 @@ function headlineOf(call) {
  *   child?: {id: string, agent: string}, step?: string}} state
  * @param {Map<string, boolean>} opened What the user has opened or closed, by call.
  */
-export function callView(call, { result, status, tookMs, progress, child, step }, opened) {
+export function callView(call, { result, status: progressed, tookMs, progress, child, step }, opened) {
   const headline = step ?? headlineOf(call);
   const succeeded = result !== undefined && !result.is_error;
   const madeDiff = succeeded && !step && EDITS.includes(call.name) ? linesOf(result.text).slice(1) : [];
   const changed = (/** @type {string} */ sign) => madeDiff.filter((line) => line.startsWith(sign)).length;
   const failedExit = call.name === "Bash" && /^exit code [^0]\d*/.exec(result?.text ?? "")?.[0];
+  const isDenied = result?.is_error === true && result.text.startsWith("the call was denied");
+  const status = isDenied ? "denied" : failedExit ? "failed" : progressed;
+  const asked = call.name === "AskUserQuestion" ? parse(call.arguments)?.questions : undefined;
+  const questions = succeeded && Array.isArray(asked) ? asked.map((it) => `${it?.question}`) : [];
   const summary = h(
     "summary",
     "",
@@ -152,6 +158,7 @@ export function callView(call, { result, status, tookMs, progress, child, step }
     h("span", "headline", visible((progress ?? headline).slice(0, 300))),
     madeDiff.length > 0 && h("span", "stat", h("ins", "", `+${changed("+")}`), h("del", "", `−${changed("-")}`)),
     failedExit && h("del", "", failedExit),
+    isDenied && h("span", "chip", "denied"),
     child && h("a", { href: linkTo(child.id) }, "Open run"),
     tookMs !== undefined && h("span", "took", duration(tookMs)),
   );
@@ -159,18 +166,23 @@ export function callView(call, { result, status, tookMs, progress, child, step }
   const fill = () => {
     if (!element.open || element.children.length > 1) return;
     const shownWhole = headline.length < 60 && !headline.includes("\n") && !progress && !step ? headline : undefined;
-    const output = (/** @type {string} */ text) => h("pre", "output", visible(text));
+    const output = (/** @type {string} */ text) => h("pre", "output", visible(text.replace(COLOURS, "")));
+    if (questions.length > 0) {
+      const asks = questions.map((it) => h("p", { className: "said", dir: "auto" }, visible(it)));
+      const answer = h("p", { className: "said", dir: "auto" }, h("b", "", visible(result?.text ?? "")));
+      return element.append(h("div", "body", h("div", "answer", ...asks, answer)));
+    }
     const parts = madeDiff.length
       ? [diff(madeDiff)]
       : [
           ...argumentsOf(call.name, call.arguments, shownWhole),
           result?.text &&
-            (child && succeeded && !step ? h("div", "answer", prose(result.text)) : clipped(result.text, output)),
+            (child && succeeded && !step ? h("div", "answer", prose(result)) : clipped(result.text, output)),
           ...(result ? attachments(result) : []),
         ];
     element.append(h("div", "body", ...parts));
   };
-  element.open = opened.get(call.id) ?? (madeDiff.length > 0 || result?.is_error === true);
+  element.open = opened.get(call.id) ?? (madeDiff.length > 0 || questions.length > 0 || result?.is_error === true);
   summary.onclick = () => opened.set(call.id, !element.open);
   element.ontoggle = fill;
   fill();

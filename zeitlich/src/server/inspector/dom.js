@@ -68,6 +68,12 @@ export function complain(error) {
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
 /**
+ * Not the Enter that confirms an input method's conversion, which Safari reports after the composition's end.
+ * @param {KeyboardEvent} event
+ */
+export const isEnter = (event) => event.key === "Enter" && !event.isComposing && event.keyCode !== 229;
+
+/**
  * A button that is disabled while its action is under way, and shows that action's error.
  * @param {string} className
  * @param {string} label
@@ -91,7 +97,7 @@ export function button(className, label, action) {
  */
 export async function repeat(milliseconds, signal, job) {
   while (!signal.aborted) {
-    // The list shows when the server is away, and the next round tries again.
+    // A banner shows when the server is away, and the next round tries again.
     await job().catch(() => {});
     await new Promise((resolve) => setTimeout(resolve, milliseconds));
   }

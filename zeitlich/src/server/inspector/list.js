@@ -1,6 +1,6 @@
 // The runs, newest first. Older ones are fetched as they scroll into view.
 
-import { get, isOpen, linkTo, pathOf, post, Refusal } from "./api.js";
+import { Away, get, isOpen, lacksToken, linkTo, pathOf, post, Refusal } from "./api.js";
 import { arrange, button, complain, h, Kept, messageOf, repeat } from "./dom.js";
 import { ago, counted, dot, statusName } from "./format.js";
 import { ask } from "./prompt.js";
@@ -13,24 +13,26 @@ async function newRun() {
   const choice = h("select", { ariaLabel: "Agent" }, ...agents.map(({ name }) => h("option", "", name)));
   ask(
     { title: "New run", hint: "It starts on a new thread.", label: "Start", extra: agents.length > 1 && choice },
-    async (prompt) => {
-      location.assign(linkTo((await post("runs", { prompt, agent: choice.value })).run_id));
-    },
+    async (prompt, run_id) => linkTo((await post("runs", { prompt, run_id, agent: choice.value })).run_id),
   );
 }
 
-/** @param {unknown} error */
-function troubleOf(error) {
-  if (error instanceof TypeError) return "The server does not answer.";
-  const isLockedOut = error instanceof Refusal && error.code === "no_token";
-  return isLockedOut ? "The server has a new token. Open the address that it printed." : messageOf(error);
-}
+/** @type {Record<string, {onlyOpen: boolean, statuses?: string[]}>} */
+const TABS = {
+  All: { onlyOpen: false },
+  Open: { onlyOpen: true },
+  Waiting: { onlyOpen: true, statuses: ["waiting_for_input"] },
+  Failed: { onlyOpen: false, statuses: ["failed", "stalled"] },
+};
+/** Older runs are fetched until this many fit the search. */
+const ENOUGH = 30;
 
 export class RunList {
   /** @type {Run[]} */
   #runs = [];
   #hasMore = false;
-  #onlyOpen = false;
+  #tab = "All";
+  #search = h("input", { type: "search", placeholder: "Search", ariaLabel: "Search runs" });
   #selected = "";
   /** Fetches take turns, so that no page is added to a list that another has replaced. */
   #fetching = Promise.resolve();
@@ -38,7 +40,7 @@ export class RunList {
   #rows = h("div", "rows");
   #foot = h("p", "foot");
   #trouble = h("p", { className: "trouble", role: "status" });
-  #tabs = ["All", "Open"].map((label) => button("tab", label, () => this.#filter(label === "Open")));
+  #tabs = Object.keys(TABS).map((label) => button("tab", label, () => this.#filter(label)));
   #scroller = h("div", "scroller", this.#rows, this.#foot);
   element = h(
     "nav",
@@ -50,6 +52,7 @@ export class RunList {
       h("b", "", "zeitlich"),
       button("primary", "New run", newRun),
     ),
+    this.#search,
     h("div", "tabs", ...this.#tabs),
     this.#trouble,
     this.#scroller,
@@ -59,6 +62,17 @@ export class RunList {
     const scroller = this.#scroller;
     const isNearEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 600;
     scroller.onscroll = () => this.#inTurn(async () => (isNearEnd() ? this.#older() : undefined)).catch(complain);
+    this.#search.oninput = () => {
+      this.#draw();
+      this.#inTurn(() => this.#findEnough()).catch(complain);
+    };
+    this.#rows.onkeydown = (event) => {
+      const from = document.activeElement;
+      const to = { ArrowDown: from?.nextElementSibling, ArrowUp: from?.previousElementSibling }[event.key];
+      if (!(to instanceof HTMLElement)) return;
+      event.preventDefault();
+      to.focus();
+    };
     repeat(1000, new AbortController().signal, () =>
       document.hidden ? Promise.resolve() : this.#inTurn(() => this.#refresh()),
     );
@@ -77,12 +91,25 @@ export class RunList {
     return done;
   }
 
-  /** @param {boolean} onlyOpen */
-  #filter(onlyOpen) {
-    return this.#inTurn(() => {
-      [this.#onlyOpen, this.#runs] = [onlyOpen, []];
-      return this.#refresh();
+  /** @param {string} tab */
+  #filter(tab) {
+    return this.#inTurn(async () => {
+      [this.#tab, this.#runs] = [tab, []];
+      await this.#refresh();
+      await this.#findEnough();
     });
+  }
+
+  #matches() {
+    const [words, { statuses }] = [this.#search.value.toLowerCase().split(/\s+/), TABS[this.#tab]];
+    return this.#runs.filter((run) => {
+      const text = [run.title, run.run_id, run.thread_id, run.agent].join(" ").toLowerCase();
+      return (statuses?.includes(run.status) ?? true) && words.every((word) => text.includes(word));
+    });
+  }
+
+  async #findEnough() {
+    while (this.#hasMore && this.#matches().length < ENOUGH) await this.#older();
   }
 
   /**
@@ -90,12 +117,13 @@ export class RunList {
    * @returns {Promise<{runs: Run[], next: string | null}>}
    */
   #page(before) {
-    return get(`runs?open=${this.#onlyOpen}${before ? `&before=${encodeURIComponent(before)}` : ""}`);
+    return get(`runs?open=${TABS[this.#tab].onlyOpen}${before ? `&before=${encodeURIComponent(before)}` : ""}`);
   }
 
   async #refresh() {
     const { runs, next } = await this.#page().catch((error) => {
-      this.#trouble.textContent = troubleOf(error);
+      // The banner tells of those two.
+      this.#trouble.textContent = error instanceof Away || lacksToken(error) ? "" : messageOf(error);
       throw error;
     });
     const joint = this.#runs.findIndex((run) => run.run_id === next);
@@ -117,23 +145,34 @@ export class RunList {
   }
 
   async #older() {
-    if (!this.#hasMore) return;
-    const { runs, next } = await this.#page(this.#runs.at(-1)?.run_id);
-    [this.#runs, this.#hasMore] = [[...this.#runs, ...runs], next !== null];
-    this.#draw();
+    while (this.#hasMore) {
+      try {
+        const { runs, next } = await this.#page(this.#runs.at(-1)?.run_id);
+        [this.#runs, this.#hasMore] = [[...this.#runs, ...runs], next !== null];
+        return this.#draw();
+      } catch (error) {
+        if (!(error instanceof Refusal && error.code === "unknown_run")) throw error;
+        // The last run has been deleted.
+        this.#runs.pop();
+      }
+    }
   }
 
   #draw() {
-    const rows = this.#runs.map((run) => {
+    const rows = this.#matches().map((run) => {
       const [isSelected, when] = [run.run_id === this.#selected, ago(run.started_at)];
       return this.#kept.get(run.run_id, [run.status, run.turns, run.title.length, when, isSelected], () =>
         row(run, when, isSelected),
       );
     });
+    // Tab stops at one row, and the arrow keys reach the others.
+    const stop = rows.find((it) => it.ariaCurrent === "true") ?? rows[0];
+    for (const it of rows) it.tabIndex = it === stop ? 0 : -1;
     arrange(this.#rows, rows);
     this.#kept.sweep();
-    for (const [index, tab] of this.#tabs.entries()) tab.ariaPressed = `${index === Number(this.#onlyOpen)}`;
-    this.#foot.textContent = rows.length > 0 ? "" : this.#onlyOpen ? "No run is open." : "There are no runs yet.";
+    for (const tab of this.#tabs) tab.ariaPressed = `${tab.textContent === this.#tab}`;
+    const none = this.#tab === "All" && !this.#search.value ? "There are no runs yet." : "No run fits.";
+    this.#foot.textContent = rows.length > 0 ? "" : this.#hasMore ? "Searching…" : none;
   }
 }
 
@@ -149,6 +188,11 @@ function row(run, when, isSelected) {
     { id: `row ${run.run_id}`, className: "run", href: linkTo(run.run_id), ariaCurrent: `${isSelected}` },
     dot(run.status),
     h("span", "name", run.title || run.run_id),
-    h("span", "meta", h("span", "", `${run.agent} · `, h("span", run.status, state)), h("time", "", when)),
+    h(
+      "span",
+      "meta",
+      h("span", "", `${run.agent} · ${run.forked_from ? "fork · " : ""}`, h("span", run.status, state)),
+      h("time", "", when),
+    ),
   );
 }

@@ -2,8 +2,11 @@
 
 import { pathOf, post } from "./api.js";
 import { argumentsOf, parse } from "./calls.js";
-import { button, h } from "./dom.js";
+import { button, h, isEnter } from "./dom.js";
 import { visible } from "./format.js";
+
+/** For this long a new item takes no decision. It is longer than any double click. */
+const UNREAD_MS = 900;
 
 /** @typedef {{question: string, options?: {label: string, description?: string}[] | null, multi_select?: boolean | null}} Question */
 
@@ -36,6 +39,12 @@ function field({ question, options, multi_select }, group) {
     h("div", "choices", ...choices.map((it) => it.element)),
     free,
   );
+  // One answer is either chosen or written.
+  element.oninput = ({ target }) => {
+    if (multi_select) return;
+    if (target === free) for (const { input } of choices) input.checked = false;
+    else free.value = "";
+  };
   const chosen = () => choices.filter(({ input }) => input.checked).map(({ input }) => input.value);
   return { question, element, answer: () => [...chosen(), free.value.trim()].filter(Boolean).join(", ") };
 }
@@ -139,6 +148,22 @@ function workflowWait(item, send, decided) {
  * @param {() => Promise<void>} decided
  */
 export function pendingView(root, item, decided) {
+  const view = itemView(root, item, decided);
+  // It may have taken the place of one whose button was clicked twice.
+  const buttons = [...view.querySelectorAll("button")];
+  for (const it of buttons) it.disabled = true;
+  setTimeout(() => {
+    for (const it of buttons) it.disabled = false;
+  }, UNREAD_MS);
+  return view;
+}
+
+/**
+ * @param {string} root
+ * @param {import("./api.js").Pending} item
+ * @param {() => Promise<void>} decided
+ */
+function itemView(root, item, decided) {
   const send = (/** @type {string} */ verb, /** @type {object} */ body) =>
     post(`${pathOf(root)}/${verb}`, { item: item.id, ...body }).then(decided);
   if (item.url || item.form) return serverRequest(item, send);
@@ -161,7 +186,7 @@ export function pendingView(root, item, decided) {
   const yes = isApproval
     ? button("primary", "Approve", () => send("approve", {}))
     : button("primary", "Answer", answer);
-  for (const { element } of fields) element.onkeydown = (event) => void (event.key === "Enter" && yes.click());
+  for (const { element } of fields) element.onkeydown = (event) => void (isEnter(event) && yes.click());
   const deadline = item.deadline && `denied at ${new Date(item.deadline).toLocaleString()}`;
   return h(
     "section",

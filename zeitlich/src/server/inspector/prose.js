@@ -1,4 +1,4 @@
-// A model's text, with code, emphasis, headings and lists set off. Links and HTML stay plain text.
+// A model's text, as the server has parsed its Markdown. Links and HTML stay plain text.
 
 import { button, h } from "./dom.js";
 import { visible } from "./format.js";
@@ -6,37 +6,33 @@ import { visible } from "./format.js";
 /** How much of a text is laid out before somebody asks for the rest. */
 const FIRST = 20_000;
 
-/** @param {string} line */
-const spans = (line) =>
-  line.split(/(`[^`]+`|\*\*[^*]+\*\*)/).map((part, index) => {
-    if (index % 2 === 0) return part;
-    return part.startsWith("`") ? h("code", "", part.slice(1, -1)) : h("strong", "", part.slice(2, -2));
-  });
+/** Each has the direction of its own text. @type {(keyof HTMLElementTagNameMap)[]} */
+const BLOCKS = ["p", "h3", "li", "td"];
+/** @type {(keyof HTMLElementTagNameMap)[]} */
+const OTHERS = ["blockquote", "ul", "ol", "pre", "code", "em", "strong", "table", "tr", "hr"];
 
-/** @param {string} line */
-function paragraph(line) {
-  const [start = "", indent = "", mark] = /^( *)(#{1,6}|[-*]|\d{1,3}\.) +/.exec(line) ?? [];
-  const content = spans(line.slice(start.length));
-  if (!mark) return h("p", { dir: "auto" }, ...content);
-  if (mark.startsWith("#")) return h("p", "heading", ...content);
-  return h(
-    "p",
-    indent ? "item inner" : "item",
-    h("span", "mark", mark.endsWith(".") ? mark : "•"),
-    h("span", "", ...content),
-  );
+/**
+ * @param {import("./api.js").Markup} node
+ * @param {boolean} isCode
+ * @returns {Node | string}
+ */
+function build(node, isCode) {
+  if (!Array.isArray(node)) return isCode ? visible(`${node}`) : `${node}`;
+  const [name, ...children] = node;
+  const element = h([...BLOCKS, ...OTHERS].find((it) => it === name) ?? "span", {});
+  if (element instanceof HTMLOListElement) element.start = children.shift();
+  if (BLOCKS.includes(name)) element.dir = "auto";
+  for (const child of children) element.append(build(child, name === "pre" || name === "code"));
+  // An item takes its direction only from children that set none.
+  if (name === "li" && element.firstChild instanceof HTMLElement) element.firstChild.removeAttribute("dir");
+  return element;
 }
 
-/** @param {string} text */
-export const prose = (text) =>
-  clipped(text, (shown) => {
-    const element = h("div", "prose");
-    for (const [index, part] of shown.split(/^ *```.*\n?/m).entries()) {
-      if (index % 2 === 1) element.append(h("pre", "", visible(part.trimEnd())));
-      else for (const line of part.split("\n")) if (line.trim()) element.append(paragraph(line));
-    }
-    return element;
-  });
+/** @param {import("./api.js").Message} message */
+export const prose = ({ text, markdown }) =>
+  markdown
+    ? h("div", "prose", ...markdown.map((node) => build(node, false)))
+    : clipped(text, (shown) => h("div", { className: "prose said", dir: "auto" }, shown));
 
 /**
  * @param {string} text

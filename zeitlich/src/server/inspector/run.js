@@ -1,27 +1,38 @@
 // One run: loads it, follows it, and holds its parts together.
 
-import { follow, get, isOpen, linkTo, pathOf, post } from "./api.js";
+import { get, isOpen, linkTo, pathOf, post, Refusal } from "./api.js";
 import { arrange, button, complain, h, Kept, repeat } from "./dom.js";
 import { counted, dot, duration, statusName, tokens } from "./format.js";
 import { History } from "./history.js";
 import { pendingView } from "./pending.js";
-import { ask, composer } from "./prompt.js";
+import { ask, composer, confirmFirst } from "./prompt.js";
 import { Side } from "./side.js";
+import { follow } from "./stream.js";
 import { Transcript } from "./transcript.js";
 
 /** @typedef {import("./api.js").Run} Run */
 
+const CANCEL = {
+  title: "Cancel this run?",
+  hint: "Its commands and subagents end, and it cannot be resumed.",
+  label: "Cancel it",
+};
+
 /** @param {Run} run */
-const go = (run) => location.assign(linkTo(run.run_id));
+const addressOf = (run) => linkTo(run.run_id);
 
 export class RunView {
   #head = h("header", "head");
-  #waits = h("div", "waits");
+  #waits = h("div", { className: "waits", tabIndex: -1 });
   #kept = new Kept();
   #isDue = false;
   #isStale = false;
   #asked = 0;
   #applied = 0;
+  /** The ids that were sent as messages, so that a repeat does not start a run too. @type {Set<string>} */
+  #messageIds = new Set();
+  /** The newest run on the thread. @type {string | undefined} */
+  #newest;
   #history;
   #transcript;
   #side;
@@ -64,11 +75,7 @@ export class RunView {
     this.story = history.of(run.run_id);
     this.#transcript = new Transcript(this);
     this.#side = new Side(history, this.story, (turn) => this.#transcript.show(turn.position).catch(complain));
-    this.#composer = composer("Send", (text) =>
-      isOpen(this.run)
-        ? post(`${pathOf(run.run_id)}/messages`, { text }).then(() => this.#refresh())
-        : post("runs", { prompt: text, thread_id: run.thread_id }).then(go),
-    );
+    this.#composer = composer("Send", (text, id) => this.#send(text, id), `zeitlich.draft.${run.thread_id}`);
     const column = h(
       "div",
       "column",
@@ -80,9 +87,32 @@ export class RunView {
     this.elements = [column, this.#side.element];
   }
 
-  /** Call it once the elements are on the page. */
-  start() {
+  /**
+   * @param {string} text
+   * @param {string} id
+   */
+  async #send(text, id) {
+    const { run_id, thread_id } = this.run;
+    if (!isOpen(this.run) && !this.#messageIds.has(id))
+      return addressOf(await post("runs", { prompt: text, thread_id, run_id: id }));
+    this.#messageIds.add(id);
+    const send = () => post(`${pathOf(run_id)}/messages`, { text, message_id: id });
+    await this.#transcript.whileUnread(id, text, send).catch((error) => {
+      if (error instanceof Refusal) this.#messageIds.delete(id);
+      throw error;
+    });
+    this.#isStale = true;
+  }
+
+  /**
+   * Call it once the elements are on the page.
+   * @param {boolean} takesFocus
+   */
+  start(takesFocus) {
     this.#drawNow();
+    // So that what the run waits for is one Tab away.
+    if (takesFocus) (this.#waits.firstChild ? this.#waits : this.#transcript.element).focus();
+    if (!this.run.parent) repeat(3000, this.signal, () => this.#findNewest());
     const over = new AbortController();
     const untilOver = AbortSignal.any([this.signal, over.signal]);
     repeat(1000, untilOver, async () => {
@@ -102,6 +132,13 @@ export class RunView {
     if (event.id) this.#history.add(event);
     if (event.run_id === this.run.run_id) this.#transcript.receive(event);
     this.#isStale ||= event.id !== undefined;
+    this.draw();
+  }
+
+  async #findNewest() {
+    if (isOpen(this.run) || document.hidden) return;
+    const { runs } = await get(`runs?limit=1&thread_id=${encodeURIComponent(this.run.thread_id)}`, this.signal);
+    this.#newest = runs[0]?.run_id;
     this.draw();
   }
 
@@ -136,12 +173,22 @@ export class RunView {
           "title",
           h("h1", { title: run.title }, run.title || run.run_id),
           h("p", "meta", h("span", `status ${run.status}`, dot(run.status), statusName(run.status)), numbers),
+          run.forked_from &&
+            h(
+              "a",
+              { className: "meta", href: linkTo(run.forked_from.run_id) },
+              `Forked from ${run.forked_from.run_id} after turn ${run.forked_from.turn}`,
+            ),
         ),
       ),
       this.#kept.get("actions", root.status, () => this.#actions()),
     ]);
-    const error = run.error?.message;
+    const [error, newest] = [run.error?.message, this.#newest ?? run.run_id];
     arrange(this.#waits, [
+      newest !== run.run_id &&
+        this.#kept.get("newest", newest, () =>
+          h("a", { className: "onward", href: linkTo(newest) }, "This conversation goes on in a later run →"),
+        ),
       error !== undefined &&
         this.#kept.get("error", error, () => h("div", { className: "error", role: "alert" }, error)),
       ...root.pending.map((item) =>
@@ -164,15 +211,16 @@ export class RunView {
       h("a", { className: "button narrow", href: "#/" }, "All runs"),
       run.parent !== null && h("a", { className: "button", href: linkTo(run.parent) }, "↑ Parent"),
       ["stalled", "interrupted"].includes(root.status) && button("primary", "Resume", act("resume")),
-      isOpen(root) && button("danger", run.parent ? "Cancel the root" : "Cancel run", act("cancel")),
+      isOpen(root) &&
+        button("danger", run.parent ? "Cancel the root" : "Cancel run", () => confirmFirst(CANCEL, act("cancel"))),
     );
   }
 
   /** @param {number} turn */
   fork(turn) {
     const hint = "A new run goes on from a copy of the thread, with the files of that turn if it has a checkpoint.";
-    ask({ title: `Fork after turn ${turn}`, hint, label: "Fork" }, (prompt) =>
-      post(`${pathOf(this.run.run_id)}/fork`, { prompt, turn }).then(go),
+    ask({ title: `Fork after turn ${turn}`, hint, label: "Fork" }, (prompt, run_id) =>
+      post(`${pathOf(this.run.run_id)}/fork`, { prompt, turn, run_id }).then(addressOf),
     );
   }
 }

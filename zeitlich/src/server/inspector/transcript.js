@@ -26,6 +26,8 @@ export class Transcript {
   /** Messages that arrive while a stretch is being fetched. @type {Message[] | null} */
   #late = null;
   #follows = true;
+  /** What was sent from here and is not in the thread yet, by its id. @type {Map<string, HTMLElement>} */
+  #unread = new Map();
   /** @type {Map<string, boolean>} */
   #opened = new Map();
   /** @type {Map<string, string>} */
@@ -40,9 +42,16 @@ export class Transcript {
   constructor(view) {
     this.#view = view;
     const scroller = this.element;
+    let lastTop = 0;
     scroller.onscroll = () => {
-      this.#follows = this.#to > this.#end && scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+      const [followed, top] = [this.#follows, scroller.scrollTop];
+      // The content may have grown since this view scrolled itself, so only a move up lets go of the end.
+      if (scroller.scrollHeight - top - scroller.clientHeight < 40) this.#follows = this.#to > this.#end;
+      else if (top < lastTop) this.#follows = false;
+      lastTop = top;
+      if (followed !== this.#follows) this.draw();
     };
+    new ResizeObserver(() => this.#stayAtEnd()).observe(this.#list);
     new ResizeObserver(() => this.#stayAtEnd()).observe(scroller);
   }
 
@@ -52,7 +61,7 @@ export class Transcript {
 
   showLatest() {
     this.#follows = true;
-    return this.#load(Math.max(this.#view.run.positions.from, this.#end - PAGE), this.#end);
+    return this.#load(Math.max(0, this.#end - PAGE), this.#end);
   }
 
   /** @param {number} position */
@@ -77,7 +86,7 @@ export class Transcript {
     const late = [];
     this.#late = late;
     const limit = Math.min(1000, end - from + (reachesEnd ? PAGE : 0));
-    const page = await get(`${pathOf(run.run_id)}/messages?from=${from}&limit=${limit}`, signal);
+    const page = await get(`${pathOf(run.run_id)}/messages?markdown=true&from=${from}&limit=${limit}`, signal);
     if (this.#late !== late) return;
     [this.#from, this.#to, this.#late] = [from, page.next ?? Number.POSITIVE_INFINITY, null];
     this.#messages.clear();
@@ -101,6 +110,12 @@ export class Transcript {
     if (event.type === "tool_progress") this.#progress.set(event.call_id, event.text);
     if (event.type === "rewound") this.#drop((position) => position >= event.position);
     if (event.id && event.message) this.#put(event.message);
+    if (event.type === "user") {
+      const read = [...this.#unread].find(([, it]) =>
+        event.message?.text.includes(it.firstChild?.textContent?.trim() ?? ""),
+      );
+      if (read) this.#unread.delete(read[0]);
+    }
     if (this.#messages.size <= MOST) return;
     // What the user is reading stays. Otherwise the oldest go.
     if (this.#follows && this.#view.run.is_workflow) this.#from = this.#end - PAGE;
@@ -108,6 +123,26 @@ export class Transcript {
       this.#from = this.#view.story.turns.findLast((it) => it.position <= this.#end - PAGE)?.position ?? this.#from;
     else this.#to = Math.min(this.#to, this.#from + MOST);
     this.#drop((position) => position < this.#from || position >= this.#to);
+  }
+
+  /**
+   * Shows a message until the run has read it.
+   * @param {string} id
+   * @param {string} text
+   * @param {() => Promise<unknown>} send
+   */
+  async whileUnread(id, text, send) {
+    const note = h("span", "meta", "Waiting for the agent to read it");
+    this.#unread.set(id, h("article", "user unread", h("div", { className: "said", dir: "auto" }, text), note));
+    this.#follows = true;
+    this.draw();
+    try {
+      await send();
+    } catch (error) {
+      this.#unread.delete(id);
+      this.draw();
+      throw error;
+    }
   }
 
   dropDraft() {
@@ -128,7 +163,7 @@ export class Transcript {
     const blocks = messages.flatMap((message) => {
       const notes = [...(story.notes.get(message.position) ?? [])];
       if (message.position === run.positions.from && message.position > this.#from)
-        notes.unshift("This run begins here");
+        notes.unshift(run.forked_from ? "This fork begins here" : "This run begins here");
       const rules = notes.map((note) => this.#kept.get(`${message.position} ${note}`, 0, () => h("div", "rule", note)));
       if (message.role === "tool") return rules;
       return [
@@ -143,7 +178,9 @@ export class Transcript {
       messages.length === 0 &&
         run.status !== "running" &&
         this.#kept.get("none", 0, () => h("div", "rule", "The run has no messages")),
-      ...(isAtEnd ? [this.#thinking, this.#draft, this.#notice] : this.#later()),
+      ...(isAtEnd ? [this.#thinking, this.#draft, this.#notice, ...this.#unread.values()] : [this.#later()]),
+      !(isAtEnd && this.#follows) &&
+        this.#kept.get("latest", 0, () => button("latest", "Go to the end ↓", () => this.showLatest())),
     ]);
     this.#kept.sweep();
     this.#stayAtEnd();
@@ -169,10 +206,7 @@ export class Transcript {
   #later() {
     const label = counted(this.#end - this.#to, "later message");
     const next = () => this.#load(Math.max(this.#from, this.#to + PAGE - MOST), this.#to + PAGE).catch(complain);
-    return [
-      this.#kept.get("later", label, () => button("more", label, next)),
-      this.#kept.get("latest", 0, () => button("latest", "Go to the end ↓", () => this.showLatest())),
-    ];
+    return this.#kept.get("later", label, () => button("more", label, next));
   }
 
   /** @param {Message} message */
@@ -197,7 +231,7 @@ export class Transcript {
     const version = [reply.text.length, reply.calls?.[0]?.id, turn?.number];
     // A fork would leave out a turn whose calls lack results.
     const isWhole = (reply.calls ?? []).every((_, index) => this.#messages.has(position + 1 + index));
-    const canFork = turn !== undefined && isWhole && !run.parent;
+    const canFork = turn !== undefined && isWhole && !run.parent && !("zeitlich.workspace" in run.metadata);
     const title = run.is_workflow ? (reply.calls?.length ? "Steps" : "Output") : "Earlier";
     const head = this.#kept.get(`head ${position}`, [version, turn?.toolMs, canFork], () =>
       h(
@@ -239,7 +273,7 @@ export class Transcript {
       head,
       !!reply.thinking && this.#kept.get(`thought ${position}`, version, () => thought(reply.thinking ?? "")),
       reply.text.trim() !== "" &&
-        this.#kept.get(`text ${position}`, version, () => (run.is_workflow ? output(reply.text) : prose(reply.text))),
+        this.#kept.get(`text ${position}`, version, () => (run.is_workflow ? output(reply.text) : prose(reply))),
       !!reply.citations?.length && this.#kept.get(`sources ${position}`, version, () => sources(reply)),
       ...calls,
     ]);
