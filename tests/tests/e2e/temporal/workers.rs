@@ -106,7 +106,7 @@ async fn a_subagent_works_on_its_own_queue_once_that_has_the_same_redis() {
 
     let exit = runtime.run::<Lead>(play("r", [ask("Helper", [])])).await.unwrap().exit;
     assert!(
-        matches!(&exit, Exit::Stalled(why) if why.to_string().contains("Redis has no run")),
+        matches!(&exit, Exit::Stalled(why) if why.to_string().contains("store has no run")),
         "{exit}"
     );
     mistaken.shut_down().await;
