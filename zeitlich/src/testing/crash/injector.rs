@@ -23,7 +23,7 @@ const MOST_WAITS: u32 = 8;
 pub(super) enum Disturbance {
     None,
     Crash(CrashPoint),
-    Order(Order),
+    Order(Order, std::time::Duration),
 }
 
 #[derive(Debug, Default)]
@@ -69,8 +69,8 @@ impl CrashInjector {
         match disturbance {
             Disturbance::None => Self::default(),
             Disturbance::Crash(point) => Self { target: Some(point), ..Self::default() },
-            Disturbance::Order(order) => {
-                Self { turnstile: Some(Turnstile::new(order)), ..Self::default() }
+            Disturbance::Order(order, rest) => {
+                Self { turnstile: Some(Turnstile::new(order, rest)), ..Self::default() }
             }
         }
     }

@@ -97,12 +97,21 @@ pub async fn crash_test<A: Agent>(
         undisturbed.points.iter().any(|point| point.step.kind == point::StepKind::Code);
     let orders = [Order::Reversed].into_iter().chain((0..MOST_ORDERS).map(Order::Numbered));
     for order in orders.filter(|_| has_workflow) {
-        let reordered = setup().await.run::<A>(Disturbance::Order(order)).await.map_err(|why| {
-            CrashFailure(format!(
-                "with its steps in another order, the run cannot be finished: {why}"
-            ))
-        })?;
-        let Some(first) = &reordered.order else { break };
+        let mut found = None;
+        // Too few steps may have been side by side only because some began late.
+        for rest in order::RESTS {
+            let tried =
+                setup().await.run::<A>(Disturbance::Order(order, rest)).await.map_err(|why| {
+                    CrashFailure(format!(
+                        "with its steps in another order, the run cannot be finished: {why}"
+                    ))
+                })?;
+            found = tried.order.clone().map(|first| (first, tried));
+            if found.is_some() {
+                break;
+            }
+        }
+        let Some((first, reordered)) = found else { break };
         if let Some(differences) = compare::differences(&undisturbed, &reordered) {
             return Err(CrashFailure(format!(
                 "it makes a difference when these steps finish before those beside them: {}{differences}\n\

@@ -11,8 +11,9 @@ use tokio::time::Instant;
 use crate::types::RunId;
 use crate::util::sync::lock;
 
-/// Long enough for a commit and the start of the steps that follow from it.
-const REST: Duration = Duration::from_millis(3);
+/// Long enough for a commit and the start of the steps that follow from it: usually, and on a busy
+/// machine.
+pub(super) const RESTS: [Duration; 2] = [Duration::from_millis(3), Duration::from_millis(100)];
 
 /// A step may work until it is cancelled, as the loser of a race does.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -31,6 +32,7 @@ pub(super) struct Turnstile(Mutex<State>);
 #[derive(Debug)]
 struct State {
     order: Order,
+    rest: Duration,
     runs: BTreeMap<RunId, Run>,
     /// The steps that were let go from among several.
     chosen: Vec<String>,
@@ -44,8 +46,8 @@ struct Run {
 }
 
 impl Turnstile {
-    pub(super) fn new(order: Order) -> Self {
-        Self(Mutex::new(State { order, runs: BTreeMap::new(), chosen: Vec::new() }))
+    pub(super) fn new(order: Order, rest: Duration) -> Self {
+        Self(Mutex::new(State { order, rest, runs: BTreeMap::new(), chosen: Vec::new() }))
     }
 
     pub(super) fn begin(&self, run: &RunId) {
@@ -59,7 +61,7 @@ impl Turnstile {
             run.held.extend(name.map(str::to_owned));
         });
         while name.is_some_and(|name| lock(&self.0).holds(run, name)) {
-            tokio::time::sleep(REST).await;
+            tokio::time::sleep(RESTS[0]).await;
         }
     }
 
@@ -85,7 +87,9 @@ impl Turnstile {
 impl State {
     fn holds(&mut self, run: &RunId, name: &str) -> bool {
         let Some(Run { working, held, changed }) = self.runs.get_mut(run) else { return false };
-        if held.contains(name) && changed.elapsed() >= if *working == 0 { REST } else { PATIENCE } {
+        if held.contains(name)
+            && changed.elapsed() >= if *working == 0 { self.rest } else { PATIENCE }
+        {
             let count = held.len();
             let at = match &mut self.order {
                 Order::Numbered(number) => std::mem::replace(number, *number / count) % count,
