@@ -36,22 +36,11 @@ impl CallerRuntime {
         if self.caller.has(Right::ReadAll) || self.caller.owns(&run) {
             return Ok(run);
         }
-        let root = self.runtime.run_info(&run.root).await?;
-        if self.has_thread(&root.thread_id).await? {
-            Ok(run)
-        } else {
-            Err(Error::UnknownRun(id.clone()))
-        }
-    }
-
-    /// Reads a run, and refuses a subagent's.
-    pub(super) async fn root(&self, id: &RunId) -> Result<RunInfo, Error> {
-        let run = self.read(id).await?;
-        if run.parent.is_some() {
-            let message = format!("`{id}` is a subagent's run; name its root, `{}`", run.root);
-            return Err(RequestError::new(RequestErrorKind::SubagentRun, message).into());
-        }
-        Ok(run)
+        let thread = match run.parent {
+            Some(_) => self.runtime.run_info(&run.root).await?.thread_id,
+            None => run.thread_id.clone(),
+        };
+        if self.has_thread(&thread).await? { Ok(run) } else { Err(Error::UnknownRun(id.clone())) }
     }
 
     /// The first of the caller's own runs that the filter lets through.
@@ -119,6 +108,15 @@ impl CallerRuntime {
             Err(no_user())
         }
     }
+}
+
+pub(super) fn check_is_root(run: &RunInfo) -> Result<(), Error> {
+    if run.parent.is_some() {
+        let message =
+            format!("`{}` is a subagent's run; name its root, `{}`", run.run_id, run.root);
+        return Err(RequestError::new(RequestErrorKind::SubagentRun, message).into());
+    }
+    Ok(())
 }
 
 /// Whether it is put to the run's user. The result of any other call is the application's to give.

@@ -5,7 +5,7 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::access::CallerRuntime;
+use super::access::{CallerRuntime, check_is_root};
 use super::error::ApiError;
 use super::extract::{Body, Options, OwnRun, Run, SignalOf};
 use super::prompt::{Attachment, prompt};
@@ -71,7 +71,7 @@ pub(super) async fn answer(
     Options(query): Options<WaitQuery>,
     Body(Answered { item, text }): Body<Answered>,
 ) -> Answer {
-    let item = named_item(&access, &run, item).await?;
+    let item = named_item(&access, &run, item)?;
     let handle = access.runtime.answer(run.run_id, &item, &text).await?;
     query.answer(&access, StatusCode::OK, handle).await
 }
@@ -88,7 +88,7 @@ pub(super) async fn approve(
     Options(query): Options<WaitQuery>,
     Body(Approved { item }): Body<Approved>,
 ) -> Answer {
-    let item = named_item(&access, &run, item).await?;
+    let item = named_item(&access, &run, item)?;
     let handle = access.runtime.approve(run.run_id, &item).await?;
     query.answer(&access, StatusCode::OK, handle).await
 }
@@ -106,7 +106,7 @@ pub(super) async fn deny(
     Options(query): Options<WaitQuery>,
     Body(Denied { item, reason }): Body<Denied>,
 ) -> Answer {
-    let item = named_item(&access, &run, item).await?;
+    let item = named_item(&access, &run, item)?;
     let handle = access.runtime.deny(run.run_id, &item, &reason.unwrap_or_default()).await?;
     query.answer(&access, StatusCode::OK, handle).await
 }
@@ -130,7 +130,7 @@ pub(super) async fn signal(
 }
 
 /// There is no default, since a request that is sent again would decide the run's next item.
-async fn named_item(
+fn named_item(
     access: &CallerRuntime,
     run: &RunInfo,
     item: Option<String>,
@@ -138,7 +138,8 @@ async fn named_item(
     if let Some(item) = item {
         return access.check_may_decide(run, &item).map(|()| item);
     }
-    let pending = access.root(&run.run_id).await?.pending;
+    check_is_root(run)?;
+    let pending = &run.pending;
     if pending.is_empty() {
         return Err(ApiError::invalid("`item` is missing, and nothing is pending"));
     }

@@ -4,7 +4,7 @@ use http::StatusCode;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::access::{CallerRuntime, lacks};
+use super::access::{CallerRuntime, check_is_root, lacks};
 use super::actions::{Answer, WaitQuery};
 use super::caller::Right;
 use super::error::ApiError;
@@ -62,7 +62,7 @@ pub(super) async fn fork(
     Options(query): Options<WaitQuery>,
     Body(body): Body<StartBody>,
 ) -> Answer {
-    let source = access.root(&source.run_id).await?;
+    check_is_root(&source)?;
     access.check_may_act_on(&source)?;
     let (status, handle) = body.start_once(&access, Some(&source)).await?;
     query.answer(&access, status, handle).await
