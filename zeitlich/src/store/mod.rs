@@ -77,8 +77,8 @@ pub(crate) use step_locks::{Renewal, StepLock, StepLocks};
 
 /// What to do about a store that takes no writes since it has moved.
 #[cfg(any(feature = "sqlite", feature = "redis"))]
-const AFTER_MOVE: &str = "use that, or run `zeitlich copy` again if it did not finish; to give up \
-    the copy and go on here, run `zeitlich promote`";
+const AFTER_MOVE: &str = "use that; if the copy did not finish, or to give it up and go on here, run \
+    `zeitlich promote`";
 
 pub(crate) type Result<T> = std::result::Result<T, crate::types::StoreError>;
 
