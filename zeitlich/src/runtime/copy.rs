@@ -59,7 +59,7 @@ impl Runtime {
         }
         if let Some(run) = store.seal().await? {
             return Err(Error::Setup(format!(
-                "the run `{}` is at work; stop the processes that use this store, and copy it then",
+                "the run `{}` is at work; stop the processes that use this store, and copy it a few seconds later",
                 run.id
             )));
         }

@@ -1,6 +1,7 @@
 //! A schema as `pg_dump` writes it, and what `copy_to` makes of the other stores.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use zeitlich::{Error, RunFilter, Runtime, ThreadFilter};
 use zeitlich_tests::{World, on_temporal, server};
@@ -90,6 +91,7 @@ async fn every_stored_version_moves_whole_and_goes_on_only_there() {
             world.redis = Some(own.url());
             super::redis::restore(&world);
         }
+        let restored = Instant::now();
         let (url, builder) = (server("POSTGRES"), program::builder(&world, &Gate::default()));
         let (old, target) = (world.client(builder.clone()).await, world.schema_at(&url));
         if !on_temporal() {
@@ -100,7 +102,16 @@ async fn every_stored_version_moves_whole_and_goes_on_only_there() {
             let refusal = backup.copy_to(target.clone()).await;
             assert!(matches!(refusal, Err(Error::Setup(why)) if why.contains("promote")));
         }
-        let copied = old.copy_to(target.clone()).await.unwrap();
+        let copied = loop {
+            match old.copy_to(target.clone()).await {
+                // A fixture of Redis has the locks of the worker that crashed, until they expire.
+                Err(Error::Setup(why)) if on_temporal() && why.contains("is at work") => {
+                    assert!(restored.elapsed() < Duration::from_secs(60), "{why}");
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+                copied => break copied.unwrap(),
+            }
+        };
         assert_eq!((copied.open_runs, copied.runs > 9, copied.threads > 7), (3, true, true));
         assert!(old.copy_to(target).await.unwrap_err().to_string().contains("already"));
         let second = zeitlich::Postgres::new(&url).schema(format!("{}_2", world.schema));
