@@ -20,12 +20,13 @@ pub struct Part {
     pub measure: fn(&Bench) -> Result<Vec<Target>>,
 }
 
-pub const PARTS: [Part; 10] = [
+pub const PARTS: [Part; 11] = [
     Part { name: "embedded", needs: &[SALVOR], measure: embedded },
     Part { name: "python", needs: &[LANGGRAPH], measure: python },
     Part { name: "growth", needs: &[], measure: growth },
     Part { name: "scale", needs: &[], measure: scale },
     Part { name: "waiting", needs: &[], measure: waiting },
+    Part { name: "readers", needs: &[], measure: readers },
     Part { name: "resume", needs: &[], measure: resume },
     Part { name: "workflows", needs: &[], measure: workflows },
     Part { name: "temporal", needs: &[PYDANTIC_ON_TEMPORAL], measure: temporal },
@@ -156,6 +157,35 @@ fn waiting(bench: &Bench) -> Result<Vec<Target>> {
             checks[1].process_ms / checks[0].process_ms,
             120.0,
         ),
+    ])
+}
+
+fn readers(bench: &Bench) -> Result<Vec<Target>> {
+    const READERS: usize = 5000;
+    let (database, mut working) = (scratch()?, [Vec::new(), Vec::new()]);
+    bench.sample(ZEITLICH.mode("park"), Workload::new(1, READERS), &database)?;
+    for _ in 0..bench.rounds.min(3) {
+        for (contender, samples) in [ZEITLICH, ZEITLICH.mode("read")].into_iter().zip(&mut working)
+        {
+            samples.push(bench.sample(contender, Workload::new(100, 50), &database)?);
+        }
+    }
+    let [alone, beside] = working.map(|samples| Sample::median(&samples));
+    let idle = |mode| bench.sample(ZEITLICH.mode(mode), Workload::new(1, 1), &database);
+    let [nobody, readers] = [idle("idle")?, idle("read-idly")?];
+    heading(
+        "idle readers",
+        &["ms a turn at 100×50", "% of a core with no work", "peak MB with no work"],
+    );
+    row("none", &[alone.ms_a_turn, nobody.ms_a_turn / 10.0, nobody.peak_mb]);
+    row("5,000", &[beside.ms_a_turn, readers.ms_a_turn / 10.0, readers.peak_mb]);
+    Ok(vec![
+        Target::at_most(
+            "5,000 idle readers: times as long a turn",
+            beside.ms_a_turn / alone.ms_a_turn,
+            1.2,
+        ),
+        Target::at_most("5,000 idle readers: % of a core", readers.ms_a_turn / 10.0, 5.0),
     ])
 }
 

@@ -16,6 +16,7 @@
 //! | `tools` | `tool::builtin` | yes |
 //! | `skills` | loading a [`skill`] from `SKILL.md` | yes |
 //! | `schedules` | starting runs by a cron line | yes |
+//! | `prices` | the list prices of models | yes |
 //! | `postgres` | PostgreSQL as the store of either engine | |
 //! | `temporal`, `redis`, `s3` | the Temporal engine, Redis as its store, and that store's cold tier | |
 //! | `e2b`, `daytona`, `bedrock-code-interpreter`, `bedrock-runtime` | the hosted providers in [`sandbox`] | |
@@ -90,9 +91,9 @@ pub use execution::trace::WholeRuns;
 #[cfg(feature = "sqlite")]
 pub use runtime::Embedded;
 pub use runtime::{
-    AgentInfo, Check, Configuration, Description, KeptInfo, Outcome, Problem, Prune, Pruned,
-    Recording, Recovery, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime,
-    RuntimeBuilder, Thread, ThreadFilter, ThreadInfo, journal,
+    AgentInfo, Check, Configuration, Description, Feed, JobInfo, KeptInfo, Outcome, Problem, Prune,
+    Pruned, Recording, Recovery, Resumed, RunFilter, RunHandle, RunInfo, RunStatus, Runtime,
+    RuntimeBuilder, SentMessage, Thread, ThreadFilter, ThreadInfo, Update, journal,
 };
 pub use schemars;
 pub use serde;
@@ -106,10 +107,10 @@ pub use store::redis::Archive;
 #[cfg(feature = "redis")]
 pub use store::redis::Redis;
 pub use types::{
-    Applied, ChangeKind, Conflict, Diff, Event, EventKind, Exit, Failure, FailureKind, FileChange,
-    ForkPoint, Kept, OpenRequest, PendingItem, PendingKind, RequestError, RequestErrorKind,
-    RetryPolicy, RunContext, RunId, SandboxId, StoreError, StoreErrorKind, Task, TaskStatus,
-    ThreadId, Usage, message,
+    Applied, ChangeKind, Conflict, Decision, DecisionInfo, Diff, Event, EventKind, Exit, Failure,
+    FailureKind, FileChange, ForkPoint, Kept, OpenRequest, PendingItem, PendingKind, RequestError,
+    RequestErrorKind, RetryPolicy, RunContext, RunId, SandboxId, Spending, StoreError,
+    StoreErrorKind, Task, TaskStatus, TenantBudget, ThreadId, Usage, Verdict, message,
 };
 #[doc = include_str!("../docs/agent.md")]
 pub use zeitlich_macros::agent;

@@ -120,7 +120,7 @@ impl Job {
 }
 
 /// Of all threads, in user space and in the kernel. Linux counts it in hundredths.
-fn cpu_seconds() -> Result<f64> {
+pub fn cpu_seconds() -> Result<f64> {
     let stat = std::fs::read_to_string("/proc/self/stat")?;
     let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
     let ticks = fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()?));

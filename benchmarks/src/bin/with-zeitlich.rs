@@ -2,12 +2,16 @@
 //!
 //! A second argument names something to do in place of the timed workload.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use harness::{Job, MODEL, Measurement, Result, Workload};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use zeitlich::prelude::*;
+use zeitlich::server::Api;
 use zeitlich::{Embedded, Exit, Postgres, RunFilter};
 
 /// How many runs are brought to their wait at once.
@@ -54,8 +58,13 @@ async fn main() -> Result<()> {
     let runtime = runtime.embedded(database).await?;
     // As a service does when it starts.
     let resumed = runtime.resume_all().await?;
+    let _readers = match mode.as_deref() {
+        Some("read" | "read-idly") => attach_readers(&runtime).await?,
+        _ => Vec::new(),
+    };
     match mode.as_deref() {
         Some("park") => park(&runtime, job.workload).await,
+        Some("idle" | "read-idly") => idle().await,
         Some("list") => list(&runtime, job.workload).await,
         Some("claim") => claim(&runtime, job.workload).await,
         // Until the benchmark closes stdin.
@@ -95,6 +104,36 @@ async fn park(runtime: &Runtime, workload: Workload) -> Result<()> {
         }
     }
     print_measurement(0.0)
+}
+
+/// Has a client follow each run that [`park`] has left, and waits until they are all quiet.
+async fn attach_readers(runtime: &Runtime) -> Result<Vec<TcpStream>> {
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
+    let (listener, mut readers) = (TcpListener::bind("127.0.0.1:0").await?, Vec::new());
+    let address = listener.local_addr()?;
+    tokio::spawn(zeitlich::server::serve(
+        listener,
+        Api::builder(runtime.clone()).open().without_recovery().build(),
+    ));
+    for run in runtime.runs(RunFilter::new().open().limit(u32::MAX)).await? {
+        let (mut reader, mut status) = (TcpStream::connect(address).await?, [0; 12]);
+        reader
+            .write_all(format!("GET /api/runs/{}/events HTTP/1.1\r\n\r\n", run.run_id).as_bytes())
+            .await?;
+        reader.read_exact(&mut status).await?;
+        assert_eq!(&status, b"HTTP/1.1 200");
+        readers.push(reader);
+    }
+    tokio::time::sleep(Duration::from_secs(7)).await;
+    Ok(readers)
+}
+
+/// Gives the share of a core that doing nothing takes, as its seconds.
+async fn idle() -> Result<()> {
+    let before = harness::cpu_seconds()?;
+    tokio::time::sleep(Duration::from_secs(15)).await;
+    print_measurement((harness::cpu_seconds()? - before) / 15.0)
 }
 
 /// Tries the runs that [`park`] has left.

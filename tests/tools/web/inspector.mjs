@@ -35,6 +35,35 @@ const scenarios = {
     await sees(page, ".status", "completed");
   },
 
+  async desk(page) {
+    await page.goto(url);
+    await page.locator("a.run", { hasText: "waiting" }).click();
+    await sees(page, ".head .meta", "$0.0006");
+    await sees(page, ".pending", /Sent since the call was made\s*Only half, please/);
+    await sees(page, ".jobs", "sleep 600");
+    await press(page, "Changes");
+    await sees(page, "dialog .diff .added", "soup");
+    await press(page, "Close");
+
+    await page.getByText("Change the arguments").click();
+    await page.getByLabel("Arguments").fill('{"to": 5}');
+    await press(page, "Approve");
+    await sees(page, ".toast", "cannot run with these arguments");
+    await page.getByLabel("Arguments").fill('{"to": "bob"}');
+    await page.getByLabel("Note").fill("Ann has left.");
+    await press(page, "Approve");
+    await sees(page, ".call", /arguments changed.*paid bob/s);
+    await sees(page, ".decisions", /pay approved.*with \{"to":"bob"\}.*Ann has left/s);
+
+    await sees(page, ".status", "completed");
+    await page.locator(".turn", { hasText: "Turn 1" }).getByRole("button", { name: "Fork from this turn" }).click();
+    await page.locator("dialog textarea").fill('[{"Say": "forked"}]');
+    await press(page, "Fork");
+    await page.getByLabel("Fork with the latest files").check();
+    await press(page, "Fork");
+    await sees(page, ".prose", "forked");
+  },
+
   async workflow(page) {
     await page.goto(url);
     await page.locator("a.run", { hasText: "waiting" }).click();
@@ -106,7 +135,7 @@ const scenarios = {
     await sees(page, ".pending", "ann");
     const approve = page.getByRole("button", { name: "Approve" });
     await approve.click({ trial: true });
-    for (const _ of ["the reason", "Deny", "Approve"]) await page.keyboard.press("Tab");
+    for (const _ of ["the arguments", "the reason", "Deny", "Approve"]) await page.keyboard.press("Tab");
     assert.equal(await page.locator(":focus").textContent(), "Approve");
 
     // The second click of a double click, at the moment that the next item appears.

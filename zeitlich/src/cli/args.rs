@@ -47,6 +47,9 @@ pub(super) enum Command {
     Approve {
         #[command(flatten)]
         on: Item,
+        /// Runs the call with these arguments, in place of all that are shown
+        #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<serde_json::Value>(json))]
+        arguments: Option<serde_json::Value>,
     },
     /// Denies a call or a question, and goes on with the run
     Deny {
@@ -80,6 +83,8 @@ pub(super) enum Command {
         /// The run's id
         run: String,
     },
+    /// Lists the tokens and their cost, by day and model
+    Usage(super::money::Period),
     #[command(flatten)]
     Changes(super::changes::Changes),
     /// Cancels a run and waits until it has cleaned up

@@ -11,36 +11,22 @@ use super::{CliError, form, keyboard, mcp, preview, terminal};
 use crate::tool::builtin::Question;
 use crate::util::sync::lock;
 use crate::{
-    Error, Outcome, PendingItem, PendingKind, RequestErrorKind, RunHandle, RunId, RunInfo, Runtime,
-    ThreadId,
+    Decision, Outcome, PendingItem, PendingKind, RequestErrorKind, RunId, RunInfo, ThreadId,
+    Verdict,
 };
 
-pub(super) enum Decision {
-    Approve,
-    /// With the reason, which may be empty.
-    Deny(String),
-    Answer(String),
-}
-
-impl Decision {
-    pub(super) async fn send(
-        &self,
-        runtime: &Runtime,
-        run: &RunId,
-        item: &str,
-    ) -> Result<RunHandle, Error> {
-        match self {
-            Self::Approve => runtime.approve(run, item).await,
-            Self::Deny(reason) => runtime.deny(run, item, reason).await,
-            Self::Answer(text) => runtime.answer(run, item, text).await,
-        }
+/// In the name of whoever has typed the command.
+pub(super) fn by_user(decision: Decision) -> Decision {
+    match std::env::var("USER").ok().filter(|user| !user.is_empty()) {
+        Some(user) => decision.by(user),
+        None => decision,
     }
 }
 
 /// The item that a command is meant for, if it names none.
 pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, CliError> {
-    let fits = |item: &&PendingItem| match decision {
-        Decision::Approve => {
+    let fits = |item: &&PendingItem| match decision.verdict() {
+        Verdict::Approve => {
             matches!(
                 item.kind,
                 PendingKind::Approval
@@ -49,10 +35,10 @@ pub(super) fn only_item(run: &RunInfo, decision: &Decision) -> Result<String, Cl
                     | PendingKind::Outcome
             )
         }
-        Decision::Answer(_) => {
+        Verdict::Answer(_) => {
             matches!(item.kind, PendingKind::Answer | PendingKind::Form | PendingKind::Outcome)
         }
-        Decision::Deny(_) => item.kind != PendingKind::Sleep,
+        _ => item.kind != PendingKind::Sleep,
     };
     match run.pending.iter().filter(fits).collect::<Vec<_>>()[..] {
         [only] => Ok(only.id.clone()),
@@ -161,16 +147,16 @@ pub(super) async fn in_place(
         PendingKind::SignIn => sign_in(item, setup, settings).await,
         PendingKind::Visit => {
             terminal::note(describe(item, None));
-            Some(refusal("done? [y, n, or why not] ").await?.unwrap_or(Decision::Approve))
+            Some(refusal("done? [y, n, or why not] ").await?.unwrap_or(Decision::approve()))
         }
         PendingKind::Form => {
             terminal::note(describe(item, None));
             match refusal("fill it in? `-` skips a field [y, n, or why not] ").await? {
                 Some(denial) => Some(denial),
-                None => form::fill_in(item).await.map(Decision::Answer),
+                None => form::fill_in(item).await.map(Decision::answer),
             }
         }
-        PendingKind::Answer => answer(item).await.map(Decision::Answer),
+        PendingKind::Answer => answer(item).await.map(Decision::answer),
         PendingKind::Signal | PendingKind::Sleep | PendingKind::Outcome => None,
         #[expect(unreachable_patterns)]
         _ => None,
@@ -180,19 +166,19 @@ pub(super) async fn in_place(
 async fn sign_in(item: &PendingItem, setup: &Setup, settings: &Settings) -> Option<Decision> {
     let url = item.url.as_ref()?;
     if lock(&setup.signed_in).contains(url) {
-        return Some(Decision::Approve);
+        return Some(Decision::approve());
     }
     terminal::note(request(item));
     if let Some(file) = &settings.mcp {
         let signed_in = mcp::sign_in_at(file, &setup.namespace, url, None).await;
         if signed_in.inspect_err(|error| terminal::note(format_args!("error: {error}\n"))).ok()? {
             lock(&setup.signed_in).push(url.clone());
-            return Some(Decision::Approve);
+            return Some(Decision::approve());
         }
     }
     // It was finished elsewhere, or is for a server that the program adds itself.
     terminal::note(format_args!("  open {url}\n"));
-    Some(refusal("signed in? [y, n, or why not] ").await?.unwrap_or(Decision::Approve))
+    Some(refusal("signed in? [y, n, or why not] ").await?.unwrap_or(Decision::approve()))
 }
 
 async fn approval(
@@ -203,22 +189,22 @@ async fn approval(
 ) -> Option<Decision> {
     let alike = Alike::to(&item.tool, &serde_json::from_str(&item.arguments).unwrap_or_default());
     if always.covers(thread, &alike) && !item.is_repeat() {
-        return Some(Decision::Approve);
+        return Some(Decision::approve());
     }
     terminal::note_diff(&describe(item, files));
     let prompt = format!("allow? [y, n, a = always allow {}, or why not] ", alike.name());
     loop {
         let line = keyboard::answer(&prompt).await?;
         match line.trim().to_lowercase().as_str() {
-            "y" | "yes" => return Some(Decision::Approve),
+            "y" | "yes" => return Some(Decision::approve()),
             "a" | "always" => {
                 always.add(thread, alike);
-                return Some(Decision::Approve);
+                return Some(Decision::approve());
             }
-            "n" | "no" => return Some(Decision::Deny(String::new())),
+            "n" | "no" => return Some(Decision::deny("")),
             // "Yes, but ..." is neither.
             unclear if unclear.starts_with("yes") => {}
-            _ => return Some(Decision::Deny(line)),
+            _ => return Some(Decision::deny(line)),
         }
     }
 }
@@ -228,8 +214,8 @@ async fn refusal(prompt: &str) -> Option<Option<Decision>> {
     let line = keyboard::answer(prompt).await?;
     Some(match line.trim().to_lowercase().as_str() {
         "y" | "yes" => None,
-        "n" | "no" => Some(Decision::Deny(String::new())),
-        _ => Some(Decision::Deny(line)),
+        "n" | "no" => Some(Decision::deny("")),
+        _ => Some(Decision::deny(line)),
     })
 }
 

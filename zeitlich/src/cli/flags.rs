@@ -139,6 +139,9 @@ pub(super) struct Item {
     /// Which item, if the run waits for several
     #[arg(long, value_name = "ID")]
     pub(super) item: Option<String>,
+    /// A note for the record, which the model does not get
+    #[arg(long, value_name = "TEXT")]
+    pub(super) note: Option<String>,
     #[command(flatten)]
     pub(super) env: EnvFlag,
 }
@@ -191,6 +194,9 @@ pub(super) struct RunFlags {
     /// How often the model may be called
     #[arg(long, value_name = "N")]
     pub(super) max_turns: Option<u32>,
+    /// Ends the run once it has cost this many US dollars
+    #[arg(long, value_name = "USD", value_parser = super::money::usd)]
+    pub(super) max_cost: Option<f64>,
     /// What the agent's tools take as its context [default: the thread's]
     #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<serde_json::Value>(json))]
     pub(super) context: Option<serde_json::Value>,

@@ -12,7 +12,7 @@ use super::terminal::{self, one_line};
 use super::{CliError, Program, report};
 use crate::message::{Message, ToolCall, ToolResult};
 use crate::util::text::keep_ends;
-use crate::{Error, RunFilter, RunInfo, RunStatus};
+use crate::{DecisionInfo, Error, RunFilter, RunInfo, RunStatus, Verdict};
 
 /// How much of a result `show` prints. `--json` has all of it.
 const RESULT_BYTES: usize = 1000;
@@ -40,11 +40,14 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
     let own = thread.iter().skip(run.messages.start as usize).take(run.messages.len());
     let children = runtime.runs(RunFilter::new().children_of(&run.run_id).limit(u32::MAX)).await?;
     let places = Places::of(program, &run);
+    let decisions =
+        if run.parent.is_none() { runtime.decisions(&run.run_id).await? } else { Vec::new() };
     if json {
         let mut shown = to_json(program, &run);
         let messages = run.messages.clone().zip(own);
         shown["messages"] = messages.map(|(at, it)| crate::server::json::message(at, it)).collect();
         shown["subagents"] = children.iter().map(|child| to_json(program, child)).collect();
+        shown["decisions"] = decisions.iter().map(crate::server::json::decision).collect();
         shown["scratch_files"] = places.scratch_json();
         terminal::print_json(&shown)?;
     } else {
@@ -53,6 +56,12 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
         let root = run.parent.is_none();
         let pending = if root { &run.pending[..] } else { &[] };
         let pending = super::decide::list(&run.run_id, pending, places.files.as_deref());
+        let decided: String = decisions.iter().filter_map(decision).collect();
+        let sent: String = run
+            .sent
+            .iter()
+            .map(|it| format!("sent meanwhile: {}\n", one_line(&it.text, 400)))
+            .collect();
         let turns = match runtime.journal(&run.root).await {
             Ok(journal) => journal.turns(&run.run_id).await?,
             // On Redis, a subagent's run can outlast its root.
@@ -60,7 +69,7 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
             Err(error) => return Err(error.into()),
         };
         terminal::print(&format!(
-            "{}{}{}{subagents}{pending}",
+            "{}{}{}{subagents}{decided}{sent}{pending}",
             facts(program, &run),
             places.scratch_text(),
             if run.is_workflow {
@@ -71,6 +80,27 @@ pub(super) async fn show(program: &Program, run: &str, json: bool) -> Result<u8,
         ))?;
     }
     Ok(0)
+}
+
+fn decision(decision: &DecisionInfo) -> Option<String> {
+    let verdict = match decision.verdict {
+        Verdict::Approve => "approved",
+        Verdict::Deny(_) => "denied",
+        Verdict::Answer(_) => "answered",
+        _ => return None,
+    };
+    let at = decision.at.map(|at| humantime::format_rfc3339_seconds(at).to_string());
+    let parts = [
+        (" ", &decision.tool),
+        (" with ", &decision.arguments),
+        (" by ", &decision.by),
+        (" at ", &at),
+        (": ", &decision.note),
+    ];
+    let parts = parts
+        .iter()
+        .filter_map(|(word, part)| Some(format!("{word}{}", one_line(part.as_ref()?, 400))));
+    Some(format!("{verdict}{}\n", parts.collect::<String>()))
 }
 
 fn failure(run: &RunInfo) -> Option<String> {
@@ -128,6 +158,7 @@ fn facts(program: &Program, run: &RunInfo) -> String {
         ("started", Some(started(run))),
         ("turns", Some(run.turns.to_string())),
         ("tokens", Some(report::tokens(&run.usage))),
+        ("cost", Some(super::money::cost(&run.usage))),
         ("sandbox", sandbox.map(ToString::to_string)),
         ("files", files),
     ];

@@ -24,6 +24,7 @@ mod instructions;
 mod keyboard;
 mod mcp;
 mod models;
+mod money;
 mod new_runs;
 mod places;
 mod postgres;
@@ -48,13 +49,12 @@ use std::process::ExitCode;
 
 use access::Offer;
 use args::{Args, Command};
-use decide::Decision;
 use error::CliError;
 use models::ModelChoice;
 use program::Program;
 pub use traces::with_traces;
 
-use crate::RuntimeBuilder;
+use crate::{Decision, RuntimeBuilder};
 
 /// Gives a program the commands of `zeitlich`, for the agents in `builder`.
 ///
@@ -99,11 +99,14 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
                 work::resume(&program, run, ModelChoice::of(&model), json).await
             }
             Command::Answer { on, text } => {
-                work::decide(&program, on, Decision::Answer(text), json).await
+                work::decide(&program, on, Decision::answer(text), json).await
             }
-            Command::Approve { on } => work::decide(&program, on, Decision::Approve, json).await,
+            Command::Approve { on, arguments } => {
+                let approval = arguments.map_or_else(Decision::approve, Decision::approve_with);
+                work::decide(&program, on, approval, json).await
+            }
             Command::Deny { on, reason } => {
-                work::decide(&program, on, Decision::Deny(reason.unwrap_or_default()), json).await
+                work::decide(&program, on, Decision::deny(reason.unwrap_or_default()), json).await
             }
             Command::Signal { run, name, value } => {
                 work::signal(&program, &run, &name, &new_runs::read_prompt(value)?, json).await
@@ -112,6 +115,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
+            Command::Usage(period) => money::usage(&program, period, json).await,
             Command::Changes(command) => changes::run(&program, command, json).await,
             Command::Worker { model, rights, access } => {
                 let program = program.offering(Offer::of(&access)?)?.granting(rights)?;

@@ -264,6 +264,9 @@ fn request(prompt: String, flags: &RunFlags, settings: &Settings) -> RunRequest 
     if let Some(max_turns) = flags.max_turns {
         request = request.max_turns(max_turns);
     }
+    if let Some(usd) = flags.max_cost {
+        request = request.max_cost_usd(usd);
+    }
     request
 }
 

@@ -50,7 +50,8 @@ pub(super) fn to_json(outcome: &Outcome, places: &Places) -> Value {
         "exit_reason": outcome.exit.reason(),
         "text": outcome.text,
         "turns": outcome.turns,
-        "usage": outcome.usage,
+        "usage": server::json::usage(outcome.usage),
+        "cost_usd": outcome.usage.cost_usd(),
         "error": outcome.exit.failure().map(server::json::failure),
         "pending": server::json::pending(&outcome.pending),
         "kept": outcome.kept.iter().map(server::json::kept).collect::<Value>(),
@@ -61,8 +62,9 @@ pub(super) fn to_json(outcome: &Outcome, places: &Places) -> Value {
 pub(super) fn summary(outcome: &Outcome, places: &Places) {
     let Outcome { run_id, thread_id, exit, turns, usage, .. } = outcome;
     terminal::note(format_args!(
-        "run {run_id} {exit}\nturns: {turns}; tokens: {}\n",
-        tokens(usage)
+        "run {run_id} {exit}\nturns: {turns}; tokens: {}; cost: {}\n",
+        tokens(usage),
+        super::money::cost(usage)
     ));
     for failure in &outcome.later_failures {
         terminal::note(format_args!("also: {failure}\n"));

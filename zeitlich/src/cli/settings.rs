@@ -35,9 +35,11 @@ const COPY_OF: &str = "zeitlich.copy_of";
 const ALLOW: &str = "zeitlich.allow";
 const ACCESS: &str = "zeitlich.access";
 const TUNING: &str = "zeitlich.tuning";
+/// An application's `Api` sets it. It restricts nothing here.
+const USER: &str = "zeitlich.user";
 const KEYS: &[&str] = &[
     MODEL, TUNING, WORKSPACE, COPY_OF, SANDBOX, SKILLS, SHELL, ACCESS, ASK, ALLOW, MCP, FILES,
-    STARTED_IN,
+    STARTED_IN, USER,
 ];
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -95,6 +95,10 @@ impl Configuration for Setup {
                 Purpose::Check => builder.model(NoModel),
                 _ => builder.model(self.clients.get(model, &settings.tuning)?),
             };
+            if let Some(price) = settings.tuning.price() {
+                builder =
+                    model.to_string().split(',').fold(builder, |it, name| it.price(name, price));
+            }
         }
         if let Some(file) = &settings.mcp {
             builder =

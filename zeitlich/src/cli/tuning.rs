@@ -5,7 +5,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Effort, ModelSettings};
+use crate::model::{Effort, ModelSettings, Price};
 
 /// The settings of a run's `--model`, as its flags give them and as they are stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -30,6 +30,10 @@ pub(super) struct Tuning {
     /// Asks for the prompt cache's longer lifetime
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     long_caching: Option<bool>,
+    /// US dollars for a million tokens of input and of output [default: the list price]
+    #[arg(long, value_name = "IN/OUT", value_parser = super::money::price)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price: Option<(f64, f64)>,
 }
 
 impl Tuning {
@@ -47,7 +51,12 @@ impl Tuning {
             context_window: self.context_window.or(earlier.context_window),
             web_search: self.web_search.or(earlier.web_search),
             long_caching: self.long_caching.or(earlier.long_caching),
+            price: self.price.or(earlier.price),
         }
+    }
+
+    pub(super) fn price(&self) -> Option<Price> {
+        self.price.map(|(input, output)| Price::usd_per_million(input, output))
     }
 
     pub(super) fn settings(&self) -> ModelSettings {

@@ -127,7 +127,7 @@ pub(super) async fn watch(
             match decision {
                 None => break (outcome, answer),
                 Some(decision) => {
-                    handle = match decision.send(runtime, &run, &item.id).await {
+                    handle = match runtime.decide(&run, &item.id, decide::by_user(decision)).await {
                         // A form with a mistake is asked again.
                         Err(Error::Request(why))
                             if why.kind() == RequestErrorKind::WrongDecision =>

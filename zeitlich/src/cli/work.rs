@@ -5,7 +5,7 @@ use std::slice;
 use std::time::Duration;
 
 use super::access::Offer;
-use super::decide::{Decision, only_item};
+use super::decide::{by_user, only_item};
 use super::flags::{Item, SignIn};
 use super::models::ModelChoice;
 use super::places::Places;
@@ -13,7 +13,7 @@ use super::progress::Progress;
 use super::settings::Settings;
 use super::watch::watch;
 use super::{CliError, Program, mcp, report, terminal, worker};
-use crate::{Error, EventKind, PendingKind, RequestErrorKind, RunInfo, Runtime};
+use crate::{Decision, Error, EventKind, PendingKind, RequestErrorKind, RunInfo, Runtime};
 
 /// How long `cancel` leaves a run to Temporal's workers before it becomes one.
 const WORKERS_WAIT: Duration = Duration::from_secs(3);
@@ -79,9 +79,10 @@ pub(super) async fn decide(
 ) -> Result<u8, CliError> {
     let run = read(program, &on.run).await?;
     let item = on.item.map_or_else(|| only_item(&run, &decision), Ok)?;
+    let decision = on.note.into_iter().fold(by_user(decision), Decision::note);
     let program = &trusting(&program.offering(Offer::of(&on.env.into())?)?, &run)?;
     let runtime = reopen(program, &run).await?;
-    Ok(watch(program, &runtime, decision.send(&runtime, &run.run_id, &item), json).await?.status)
+    Ok(watch(program, &runtime, runtime.decide(&run.run_id, &item, decision), json).await?.status)
 }
 
 pub(super) async fn signal(

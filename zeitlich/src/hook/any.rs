@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::tool::ToolScope;
 use super::{Before, Draft, HookResult, Hooks, ToolUse};
 use crate::tool::{Borrows, CallContext, ToolError, ToolOutput};
-use crate::types::Exit;
 use crate::types::message::Message;
+use crate::types::{Exit, PendingItem};
 
 macro_rules! erase {
     ($($hook:ident($($argument:ident: $type:ty),*) -> $value:ty;)*) => {
@@ -46,6 +46,7 @@ erase! {
     enabled(name: &'a str) -> bool;
     before_request(draft: &'a mut Draft<'_>) -> ();
     before_tool(call: &'a ToolUse) -> Before<Value>;
+    call_waits(item: &'a PendingItem) -> ();
     after_tool(call: &'a ToolUse, output: &'a ToolOutput) -> ();
     tool_failed(call: &'a ToolUse, error: &'a ToolError) -> Option<ToolOutput>;
     turn_ended(turn: u32) -> ();

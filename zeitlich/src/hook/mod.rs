@@ -11,8 +11,8 @@ use serde_json::Value;
 pub use tool::{ForTool, ToolHooks, for_tool};
 
 use crate::tool::{Borrows, CallContext, ToolError, ToolOutput};
-use crate::types::Exit;
 use crate::types::message::Message;
+use crate::types::{Exit, PendingItem};
 
 /// What a hook returns. Any error converts with `?`, and fails the run. [`ToolError::stall`] stalls
 /// it instead, except after a call.
@@ -89,7 +89,20 @@ pub trait Hooks: Send + Sync + 'static {
         async { Ok(Before::Run) }
     }
 
-    /// It has succeeded. The tool's own hooks come before this.
+    /// A call of the run, or of a subagent below it, has begun to wait and can now be decided. This is
+    /// the place to notify whoever decides.
+    ///
+    /// Only the hooks of the agent at the top hear of it. A transient error is retried, and any other
+    /// stalls the run, so no notice is lost.
+    fn call_waits(
+        &self,
+        item: &PendingItem,
+        context: &CallContext,
+    ) -> impl Future<Output = HookResult> + Send {
+        async { Ok(()) }
+    }
+
+    /// A call has succeeded. The tool's own hooks come before this.
     fn after_tool(
         &self,
         call: &ToolUse,

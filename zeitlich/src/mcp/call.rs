@@ -19,7 +19,7 @@ use super::transport::http::HttpError;
 use super::{McpError, McpErrorKind, McpServer};
 use crate::tool::wait::{Resumed, Wait};
 use crate::tool::{CallContext, Effect, ToolError};
-use crate::types::inbox::Decision;
+use crate::types::Verdict;
 use crate::types::{FailureKind, PendingKind};
 use crate::util::secrets::Secrets;
 
@@ -136,8 +136,8 @@ impl Call<'_> {
         };
         let response = question.response(&resumed.decision);
         let denial = match &resumed.decision {
-            Decision::Deny(why) => Some(why.trim()),
-            Decision::Approve | Decision::Answer(_) | Decision::TimeUp => None,
+            Verdict::Deny(why) => Some(why.trim()),
+            Verdict::Approve | Verdict::Answer(_) | Verdict::TimeUp => None,
         };
         self.note = denial
             .filter(|why| !why.is_empty())
@@ -146,7 +146,7 @@ impl Call<'_> {
         match occasion {
             Occasion::Result(key) => drop(self.dialogue.responses.insert(key, response)),
             Occasion::Error => {
-                denial.map_or(Ok(()), |why| Err(ToolError::new(Decision::denial(why))))?;
+                denial.map_or(Ok(()), |why| Err(ToolError::new(Verdict::denial(why))))?;
             }
             Occasion::Request => return self.respond(response, denial),
         }
@@ -169,7 +169,7 @@ impl Call<'_> {
                 Ok(Some(request))
             }
             (None, Some(why)) => {
-                Err(ToolError::new(format_args!("{LOST}; {}", Decision::denial(why))))
+                Err(ToolError::new(format_args!("{LOST}; {}", Verdict::denial(why))))
             }
             (None, None) => self.start_over(LOST).map(|()| None),
         }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::web_address;
 use crate::tool::wait::Wait;
 use crate::types::PendingKind;
-use crate::types::inbox::Decision;
+use crate::types::Verdict;
 use crate::util::text::excerpt;
 
 pub(super) const METHOD: &str = "elicitation/create";
@@ -51,10 +51,10 @@ impl Question {
     }
 
     /// The decision, as the server reads it. A field that was left out gets its default.
-    pub(super) fn response(&self, decision: &Decision) -> Value {
+    pub(super) fn response(&self, decision: &Verdict) -> Value {
         match (self, decision) {
-            (_, Decision::Deny(_)) => json!({"action": "decline"}),
-            (Self::Form { schema, .. }, Decision::Answer(text)) => {
+            (_, Verdict::Deny(_)) => json!({"action": "decline"}),
+            (Self::Form { schema, .. }, Verdict::Answer(text)) => {
                 let schema: Value = serde_json::from_str(schema).unwrap_or_default();
                 let fields = schema["properties"].as_object().into_iter().flatten();
                 let defaults = fields.map(|(name, field)| (name.clone(), field["default"].clone()));

@@ -2,7 +2,7 @@ use std::error::Error;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use crate::types::Usage;
+use super::price::Paid;
 use crate::util::source::Source;
 
 /// Why a model gave no reply. The message names the cause and the fix, and never holds a key.
@@ -26,7 +26,7 @@ pub(crate) struct Attempt {
     /// Whether the model wrote a reply that is of no use.
     pub(crate) is_void: bool,
     /// What was paid for replies that are void.
-    pub(crate) wasted: Usage,
+    pub(crate) wasted: Vec<Paid>,
     pub(crate) request_id: Option<String>,
     /// There if the service found the request invalid, for a cause that may lie in the thread.
     pub(crate) complaint: Option<Complaint>,
@@ -101,8 +101,8 @@ impl ModelError {
         self.attempt.request_id.as_deref()
     }
 
-    pub(super) fn after_wasting(mut self, usage: Usage) -> Self {
-        self.attempt.wasted += usage;
+    pub(super) fn after_wasting(mut self, paid: Vec<Paid>) -> Self {
+        self.attempt.wasted.extend(paid);
         self
     }
 }

@@ -3,9 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cooldown::Cooldown;
-use super::{AnyModel, Model, ModelError, ModelErrorKind, Reply, Request, StopReason};
+use super::{AnyModel, Model, ModelError, ModelErrorKind, Reply, Request, StopReason, Tariff};
 use crate::tool::ToolSpec;
-use crate::types::Usage;
 
 /// A list of models, each of which is asked if those before it have failed or refused.
 ///
@@ -64,10 +63,14 @@ impl Candidate {
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let name = self.model.name();
         self.cooldown.check(name, Duration::ZERO)?;
-        let mut reply = self.model.reply(request).await.inspect_err(|error| {
+        let mut reply = self.model.reply(request).await.map_err(|mut error| {
             if let Some(wait) = error.retry_after() {
                 self.cooldown.extend(wait);
             }
+            for paid in &mut error.attempt.wasted {
+                paid.model.get_or_insert_with(|| name.to_owned());
+            }
+            error
         })?;
         reply.model.get_or_insert_with(|| name.to_owned());
         Ok(reply)
@@ -87,8 +90,12 @@ impl Model for Fallback {
         self.first.model.context_window()
     }
 
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        self.candidates().flat_map(|candidate| candidate.model.tariffs()).collect()
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let (mut errors, mut refusal, mut wasted) = (Vec::new(), None, Usage::default());
+        let (mut errors, mut refusal, mut wasted) = (Vec::new(), None::<Reply>, Vec::new());
         for candidate in self.candidates() {
             if let Some(cause) = errors.last() {
                 request.start_over(cause);
@@ -97,21 +104,21 @@ impl Model for Fallback {
             let mut request = request;
             request.has_fallback |= !is_last;
             match candidate.reply(request).await {
-                Ok(reply)
+                Ok(mut reply)
                     if reply.stop == StopReason::Refused && !self.keeps_refusals && !is_last =>
                 {
                     let error = ModelError::new(ModelErrorKind::Rejected, reply.why_refused());
                     errors.push(error);
-                    wasted += reply.exchange.wasted;
-                    wasted += refusal.replace(reply).map(|it| it.usage).unwrap_or_default();
+                    wasted.append(&mut reply.exchange.wasted);
+                    wasted.extend(refusal.replace(reply).iter().flat_map(Reply::paid));
                 }
                 Ok(mut reply) => {
-                    wasted += refusal.map(|it| it.usage).unwrap_or_default();
-                    reply.exchange.wasted += wasted;
+                    wasted.extend(refusal.iter().flat_map(Reply::paid));
+                    reply.exchange.wasted.extend(wasted);
                     return Ok(reply);
                 }
-                Err(error) => {
-                    wasted += error.attempt.wasted;
+                Err(mut error) => {
+                    wasted.append(&mut error.attempt.wasted);
                     errors.push(error);
                 }
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::cooldown::Cooldown;
-use super::{Model, ModelError, ModelErrorKind, Reply, Request, WorkClock};
+use super::{Model, ModelError, ModelErrorKind, Reply, Request, Tariff, WorkClock};
 use crate::tool::ToolSpec;
 
 /// Refusals come back at once, so without a pause the whole queue would collect one each.
@@ -65,6 +65,10 @@ impl<M: Model> Model for Limited<M> {
 
     fn context_window(&self) -> Option<u64> {
         self.model.context_window()
+    }
+
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        self.model.__tariffs()
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

@@ -13,7 +13,10 @@ mod fallback;
 )]
 mod http;
 mod limited;
+#[cfg(feature = "prices")]
+mod list_prices;
 mod memo;
+mod price;
 mod reply;
 mod request;
 mod settings;
@@ -42,6 +45,8 @@ pub use http::schema::SchemaStyle;
 pub use http::token::TokenSource;
 pub use limited::Limited;
 pub(crate) use memo::Memo;
+pub use price::Price;
+pub(crate) use price::{Paid, Prices, Tariff};
 pub use reply::{Reply, StopReason};
 pub use request::Request;
 pub use settings::{Effort, ModelSettings};
@@ -75,6 +80,12 @@ pub trait Model: Send + Sync + 'static {
         None
     }
 
+    /// One for each model that may write its replies.
+    #[doc(hidden)]
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        vec![Tariff::of(self.name())]
+    }
+
     /// Asks for the next reply, passing text to [`Request::stream_text`] as it arrives.
     ///
     /// Dropping the future abandons the request.
@@ -99,6 +110,10 @@ impl<M: Model> Model for Arc<M> {
         <M as Model>::context_window(self)
     }
 
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        <M as Model>::__tariffs(self)
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         <M as Model>::reply(self, request).await
     }
@@ -110,6 +125,7 @@ pub(crate) trait AnyModel: Send + Sync {
     fn name(&self) -> &str;
     fn check(&self, tools: &[ToolSpec]) -> Result<(), ModelError>;
     fn context_window(&self) -> Option<u64>;
+    fn tariffs(&self) -> Vec<Tariff<'_>>;
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError>;
 }
 
@@ -125,6 +141,10 @@ impl<M: Model> AnyModel for M {
 
     fn context_window(&self) -> Option<u64> {
         Model::context_window(self)
+    }
+
+    fn tariffs(&self) -> Vec<Tariff<'_>> {
+        self.__tariffs()
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::price::Paid;
 use crate::types::Usage;
 use crate::types::message::repairs::Repairs;
 use crate::types::message::{AssistantMessage, Citation, Part, Receipt};
@@ -38,7 +39,9 @@ pub(crate) struct Exchange {
     /// See [`Receipt::reread`].
     pub(crate) reread: bool,
     /// What was paid for other replies, which are void.
-    pub(crate) wasted: Usage,
+    pub(crate) wasted: Vec<Paid>,
+    /// The usage of each request, if the reply took several.
+    pub(super) pieces: Vec<Usage>,
     /// There if the service has paused the reply, with what it needs to go on.
     #[cfg_attr(not(feature = "http-model"), allow(dead_code))]
     pub(super) pause: Option<Value>,
@@ -69,6 +72,18 @@ impl Reply {
             citations: Vec::new(),
             exchange: Box::default(),
         }
+    }
+
+    /// One for each request that it took.
+    pub(crate) fn paid(&self) -> Vec<Paid> {
+        let pieces = match &self.exchange.pieces[..] {
+            [] => &[self.usage],
+            pieces => pieces,
+        };
+        let (model, served_model) = (&self.model, &self.served_model);
+        let paid =
+            |&usage| Paid { model: model.clone(), served_model: served_model.clone(), usage };
+        pieces.iter().map(paid).collect()
     }
 
     pub(crate) fn why_refused(&self) -> String {

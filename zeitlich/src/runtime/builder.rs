@@ -10,11 +10,11 @@ use crate::agent::{Agent, DeclaredAgent};
 use crate::error::Error;
 use crate::execution::registry::{AgentType, AnyConfiguration, Parts, Provider, Registries};
 use crate::hook::Hooks;
-use crate::model::Model;
+use crate::model::{Model, Price};
 use crate::sandbox::{AnyManager, IntoManager, ProviderInfo, Slot};
 use crate::skill::Skills;
 use crate::tool::Tool;
-use crate::types::RetryPolicy;
+use crate::types::{RetryPolicy, TenantBudget};
 use crate::workflow::Workflow;
 
 /// Collects what a [`Runtime`](super::Runtime) needs. Choosing an engine checks it all.
@@ -110,6 +110,22 @@ impl RuntimeBuilder {
     /// By default it waits for ever.
     pub fn answer_deadline(mut self, wait: Duration) -> Self {
         self.parts.limits.answer_deadline = Some(wait);
+        self
+    }
+
+    /// Sets what the model with this [name](Model::name) costs, in place of its list price.
+    pub fn price(mut self, model: &str, price: Price) -> Self {
+        self.parts.limits.prices.0.insert(model.to_owned(), price);
+        self
+    }
+
+    /// Has `budget` say what each [namespace](super::Runtime::namespace) may spend. It is asked before
+    /// each model request, so it should not wait for anything.
+    pub fn tenant_budget(
+        mut self,
+        budget: impl Fn(&str) -> TenantBudget + Send + Sync + 'static,
+    ) -> Self {
+        self.parts.limits.tenant_budgets.0 = Some(Arc::new(budget));
         self
     }
 

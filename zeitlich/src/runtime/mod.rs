@@ -8,9 +8,11 @@ mod check;
 mod configuration;
 #[cfg(feature = "postgres")]
 mod copy;
+mod decide;
 mod description;
 #[cfg(feature = "sqlite")]
 mod embedded;
+mod feed;
 mod handle;
 #[cfg(feature = "import")]
 mod import;
@@ -28,6 +30,7 @@ mod runs;
 #[cfg(feature = "schedules")]
 mod schedules;
 mod signal;
+mod spending;
 mod start;
 mod states;
 mod steer;
@@ -45,14 +48,15 @@ pub use configuration::Configuration;
 pub use description::{AgentInfo, Description};
 #[cfg(feature = "sqlite")]
 pub use embedded::Embedded;
+pub use feed::{Feed, Update};
 pub use handle::RunHandle;
 pub use kept::KeptInfo;
 pub use outcome::Outcome;
 pub use prune::{Prune, Pruned};
 pub use recording::Recording;
 pub use recovery::{Recovery, Resumed};
-pub use runs::{RunFilter, RunInfo, RunStatus};
-pub use threads::{Thread, ThreadFilter, ThreadInfo};
+pub use runs::{RunFilter, RunInfo, RunStatus, SentMessage};
+pub use threads::{JobInfo, Thread, ThreadFilter, ThreadInfo};
 
 use crate::engine::Engine;
 use crate::error::Error;

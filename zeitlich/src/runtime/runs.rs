@@ -7,9 +7,12 @@ use std::time::{Duration, SystemTime};
 use super::Runtime;
 use crate::error::Error;
 use crate::store::{DriverState, RunQuery, RunRecord};
+use crate::types::inbox::InboxEntry;
+use crate::types::message::text_of;
 use crate::types::{
     Exit, ForkPoint, Kept, PendingItem, RunId, SandboxId, StoreError, ThreadId, Usage,
 };
+use crate::util::text::excerpt;
 
 /// A run as it is stored.
 #[derive(Clone, Debug)]
@@ -53,10 +56,27 @@ pub struct RunInfo {
     pub context: serde_json::Value,
     /// What it waits for, and its subagents do.
     pub pending: Vec<PendingItem>,
+    /// The messages that wait for their turn, and those that have come since its calls began to wait.
+    /// Show them to whoever decides.
+    pub sent: Vec<SentMessage>,
+    /// The names of the tools that its [request](crate::RunRequest::caller_tool) brought.
+    pub caller_tools: Vec<String>,
     /// What outlived it, as in its [outcome](crate::Outcome::kept). [`Runtime::kept`] tells what still exists.
     pub kept: Vec<Kept>,
     /// The sandbox that it works in, or that it left behind.
     pub sandbox_id: Option<SandboxId>,
+}
+
+/// A message that was [sent](Runtime::send) to an open run.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SentMessage {
+    /// Its [id](crate::RunRequest::message_id), or a random one.
+    pub id: String,
+    /// The first 10,000 bytes of its text.
+    pub text: String,
+    /// Whether it is in the thread by now.
+    pub is_in_thread: bool,
 }
 
 /// Whether a run is working.
@@ -166,6 +186,19 @@ impl Runtime {
         Ok([run.session.kept(), self.store.checkpoints_by(&run.key).await?].concat())
     }
 
+    async fn sent_to(&self, run: &RunRecord) -> Result<Vec<SentMessage>, Error> {
+        let (session, first) = (&run.session, run.session.first_since_wait());
+        if first >= run.inbox_len || session.plan().is_workflow {
+            return Ok(Vec::new());
+        }
+        let message = |(number, entry)| {
+            let InboxEntry::Message { id, content } = entry else { return None };
+            let text = excerpt(&text_of(&content), 10_000).into_owned();
+            Some(SentMessage { id, text, is_in_thread: number < session.first_undelivered() })
+        };
+        Ok((first..).zip(self.store.inbox(&run.key, first).await?).filter_map(message).collect())
+    }
+
     pub(super) async fn info(&self, run: RunRecord) -> Result<RunInfo, Error> {
         let session = &run.session;
         let status = match run.need(self.now()).exit() {
@@ -181,6 +214,7 @@ impl Runtime {
             thread_id: run.thread().id,
             status,
             pending: session.items().cloned().collect(),
+            sent: self.sent_to(&run).await?,
             worked: session.worked(),
             is_workflow: session.plan().is_workflow,
             turns: session.turns(),
@@ -189,6 +223,7 @@ impl Runtime {
             kept: self.kept_by(&run).await?,
             sandbox_id: session.sandbox_id(),
             handed_to: session.handed_to().map(str::to_owned),
+            caller_tools: run.input.caller_tools.into_iter().map(|it| it.name).collect(),
             run_id: run.key.id,
             parent: run.parent,
             root: run.root,

@@ -1,4 +1,4 @@
-//! Following an open run, sending it messages, and deciding on what it waits for.
+//! Following an open run, and sending it messages.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::execution::request::{RunRequest, check_repeated_message};
 use crate::execution::step::event_queue;
 use crate::store::{Enqueued, Intent, RunRecord};
-use crate::types::inbox::{Decision, InboxEntry};
+use crate::types::inbox::InboxEntry;
 use crate::types::{Exit, RequestErrorKind, RunId, ThreadId};
 
 /// A run holds them all in memory, and reads them again each time it wakes.
@@ -76,80 +76,7 @@ impl Runtime {
         }
     }
 
-    /// Lets a call that waits for approval run. `run` is the root, also for a subagent's call.
-    ///
-    /// Like [`deny`](Self::deny) and [`answer`](Self::answer), this sets the run going, and
-    /// repeating it changes nothing. [`RunHandle::typed`] gives the handle its agent's output.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Request`] if there is no such item, it takes another kind of decision, or it was decided
-    /// otherwise.
-    pub async fn approve(&self, run: impl Into<RunId>, item: &str) -> Result<RunHandle, Error> {
-        self.decide(run.into(), item, Decision::Approve).await
-    }
-
-    /// Refuses a pending item of any kind. The model gets the reason, which may be empty.
-    pub async fn deny(
-        &self,
-        run: impl Into<RunId>,
-        item: &str,
-        reason: &str,
-    ) -> Result<RunHandle, Error> {
-        self.decide(run.into(), item, Decision::Deny(reason.to_owned())).await
-    }
-
-    /// Gives a question, or a call that the application runs itself, its result. A form
-    /// takes a JSON object.
-    pub async fn answer(
-        &self,
-        run: impl Into<RunId>,
-        item: &str,
-        text: &str,
-    ) -> Result<RunHandle, Error> {
-        self.decide(run.into(), item, Decision::Answer(text.to_owned())).await
-    }
-
-    async fn decide(&self, id: RunId, item: &str, decision: Decision) -> Result<RunHandle, Error> {
-        let run = self.root(&id).await?;
-        let refuse = |kind, why: &str| {
-            Err(Error::request(kind, format!("the item `{item}` of the run `{id}` {why}")))
-        };
-        let pending = run.session.items().find(|pending| pending.id == item);
-        if let Some(why) = pending.and_then(|pending| decision.misfit(pending)) {
-            return refuse(RequestErrorKind::WrongDecision, &why);
-        }
-        if let Decision::Answer(text) | Decision::Deny(text) = &decision
-            && text.len() > RunRequest::MAX_PROMPT_BYTES
-        {
-            let why = format!("takes at most {} MiB", RunRequest::MAX_PROMPT_BYTES >> 20);
-            return refuse(RequestErrorKind::TooLarge, &why);
-        }
-        let entry = InboxEntry::Decision { item: item.to_owned(), decision };
-        let handle = match pending {
-            Some(item) if item.is_overdue(self.now()) => {
-                Some(self.enqueue(run.clone(), &InboxEntry::overdue(item), OutputForm::Text).await?)
-            }
-            Some(_) => Some(self.enqueue(run.clone(), &entry, OutputForm::Text).await?),
-            None => None,
-        };
-        // A session that still has the item has read no decision on it.
-        let first = if pending.is_some() { run.session.inbox_read() } else { 0 };
-        let inbox = self.store.inbox(&run.key, first).await?;
-        match (inbox.into_iter().find(|it| it.key() == entry.key()), handle) {
-            (None, _) => {
-                refuse(RequestErrorKind::NotPending, "is not pending; read the run to find what is")
-            }
-            (Some(first), _) if first != entry => refuse(
-                RequestErrorKind::AlreadyDecided,
-                "was already decided otherwise, or is past its deadline",
-            ),
-            (_, Some(handle)) => Ok(handle),
-            (_, None) => self.set_going(&id, OutputForm::Text).await,
-        }
-    }
-
-    async fn enqueue<T>(
+    pub(super) async fn enqueue<T>(
         &self,
         run: RunRecord,
         entry: &InboxEntry,

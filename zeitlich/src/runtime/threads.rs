@@ -15,7 +15,7 @@ use crate::store;
 use crate::store::{ThreadKey, ThreadRecord, Watch};
 use crate::tool::AgentState;
 use crate::types::message::Message;
-use crate::types::thread_state::ThreadState;
+use crate::types::thread_state::{KnownJob, ThreadState};
 use crate::types::{RunId, Task, ThreadId};
 
 /// How often a thread that has no open run is read while somebody waits for its state. A store
@@ -34,9 +34,21 @@ pub struct Thread {
     pub state_version: u64,
     /// The list of the task tools.
     pub tasks: Vec<Task>,
+    /// The background jobs that were running when its model last looked.
+    pub jobs: Vec<JobInfo>,
     /// The agent that the conversation was last handed over to.
     pub handed_to: Option<String>,
     states: States,
+}
+
+/// A background job of a thread.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct JobInfo {
+    /// The id that the model knows it by.
+    pub id: String,
+    /// The start of its command.
+    pub command: String,
 }
 
 impl Thread {
@@ -114,8 +126,10 @@ impl Runtime {
             self.store.messages(&key, store::ALL).await?.into_iter().map(|(_, it)| it).collect();
         let mut stored = ThreadState::read(state.as_ref())?.current;
         let (tasks, handed_to) = (std::mem::take(&mut stored.tasks), stored.handed_to.take());
+        let job = |it: &KnownJob| JobInfo { id: it.id.clone(), command: it.command.clone() };
+        let jobs = stored.jobs.iter().map(job).collect();
         let states = States::new(stored, self.registry());
-        Ok(Thread { messages, open_run: writer, state_version, tasks, handed_to, states })
+        Ok(Thread { jobs, messages, open_run: writer, state_version, tasks, handed_to, states })
     }
 
     /// Reads the messages at some positions of a thread, each with its position. Positions past the

@@ -108,6 +108,7 @@ impl From<io::Error> for SandboxError {
                 Self::new(SandboxErrorKind::Configuration, format_args!("{error}; free some space"))
             }
             io::ErrorKind::NetworkUnreachable => Self::transient(&error),
+            _ if crate::util::descriptors::are_used_up(&error) => Self::transient(&error),
             _ => Self::other(&error),
         };
         described.with_source(error)

@@ -389,7 +389,7 @@ impl<P: SandboxProvider> AnyManager for SandboxManager<P> {
             for (path, content) in &with.options.files {
                 files.write(path, content).await.map_err(|error| {
                     let message = format!("cannot write the initial file `{path}`: {error}");
-                    std::io::Error::new(error.kind(), message)
+                    crate::util::descriptors::reworded(&error, message)
                 })?;
             }
         }

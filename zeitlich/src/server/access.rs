@@ -33,14 +33,18 @@ impl CallerRuntime {
     /// A run that the caller may not read is unknown to it.
     pub(super) async fn read(&self, id: &RunId) -> Result<RunInfo, Error> {
         let run = self.runtime.run_info(id).await?;
-        if self.caller.has(Right::ReadAll) || self.caller.owns(&run) {
-            return Ok(run);
+        if self.may_read(&run).await? { Ok(run) } else { Err(Error::UnknownRun(id.clone())) }
+    }
+
+    pub(super) async fn may_read(&self, run: &RunInfo) -> Result<bool, Error> {
+        if self.caller.has(Right::ReadAll) || self.caller.owns(run) {
+            return Ok(true);
         }
         let thread = match run.parent {
             Some(_) => self.runtime.run_info(&run.root).await?.thread_id,
             None => run.thread_id.clone(),
         };
-        if self.has_thread(&thread).await? { Ok(run) } else { Err(Error::UnknownRun(id.clone())) }
+        self.has_thread(&thread).await
     }
 
     /// The first of the caller's own runs that the filter lets through.
@@ -89,7 +93,9 @@ impl CallerRuntime {
             return Ok(());
         }
         match run.pending.iter().find(|it| it.id == item) {
-            Some(item) if is_question(item) => self.check_may_act_on(run),
+            Some(item) if is_question(item) || is_callers_call(run, item) => {
+                self.check_may_act_on(run)
+            }
             Some(_) => Err(lacks(Right::Approve, "decide this item")),
             // It could begin to wait before the runtime looks, and be of any kind.
             None => {
@@ -125,6 +131,13 @@ fn is_question(item: &PendingItem) -> bool {
         PendingKind::Answer => item.tool == "AskUserQuestion",
         kind => matches!(kind, PendingKind::Form | PendingKind::SignIn | PendingKind::Visit),
     }
+}
+
+/// Whether it is a call of a tool that the run's own request brought.
+pub(super) fn is_callers_call(run: &RunInfo, item: &PendingItem) -> bool {
+    item.kind == PendingKind::Answer
+        && item.run_id == run.run_id
+        && run.caller_tools.contains(&item.tool)
 }
 
 pub(super) fn lacks(right: Right, action: &str) -> ApiError {

@@ -2,18 +2,20 @@
 
 use axum::Json;
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::access::{CallerRuntime, check_is_root};
+use super::body::Body;
 use super::error::ApiError;
-use super::extract::{Body, Options, OwnRun, Run, SignalOf};
+use super::extract::{Options, OwnRun, Run, SignalOf};
 use super::prompt::{Attachment, prompt};
-use crate::{Error, PendingKind, RequestErrorKind, RunHandle, RunInfo};
+use crate::{Decision, Error, PendingKind, RequestErrorKind, RunHandle, RunId, RunInfo};
 
 pub(super) type Answer = Result<(StatusCode, Json<Value>), ApiError>;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WaitQuery {
     /// Whether to answer only once the run stands still.
@@ -36,7 +38,7 @@ impl WaitQuery {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewMessage {
     text: String,
@@ -58,57 +60,98 @@ pub(super) async fn send(
     query.answer(&access, StatusCode::OK, access.runtime.send(run, message).await?).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Answered {
+    #[schemars(required)]
     item: Option<String>,
     text: String,
+    /// For the record. The model does not get it.
+    note: Option<String>,
 }
 
 pub(super) async fn answer(
     access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
-    Body(Answered { item, text }): Body<Answered>,
+    Body(Answered { item, text, note }): Body<Answered>,
 ) -> Answer {
-    let item = named_item(&access, &run, item)?;
-    let handle = access.runtime.answer(run.run_id, &item, &text).await?;
+    let handle = decide(&access, &run, item, Decision::answer(text), note).await?;
     query.answer(&access, StatusCode::OK, handle).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Approved {
+    #[schemars(required)]
     item: Option<String>,
+    /// To run the call with, in place of all that the item shows.
+    arguments: Option<Arguments>,
+    /// For the record. The model does not get it.
+    note: Option<String>,
+}
+
+/// An object, or its JSON as text.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "an object, or its JSON as text")]
+enum Arguments {
+    Text(String),
+    Object(Map<String, Value>),
 }
 
 pub(super) async fn approve(
     access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
-    Body(Approved { item }): Body<Approved>,
+    Body(Approved { item, arguments, note }): Body<Approved>,
 ) -> Answer {
-    let item = named_item(&access, &run, item)?;
-    let handle = access.runtime.approve(run.run_id, &item).await?;
+    let decision = match arguments {
+        None => Decision::approve(),
+        Some(Arguments::Object(arguments)) => Decision::approve_with(arguments.into()),
+        Some(Arguments::Text(json)) => Decision::approve_with(super::body::parse_text(&json)?),
+    };
+    let handle = decide(&access, &run, item, decision, note).await?;
     query.answer(&access, StatusCode::OK, handle).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Denied {
+    #[schemars(required)]
     item: Option<String>,
+    /// What the model is told.
     reason: Option<String>,
+    /// For the record. The model does not get it.
+    note: Option<String>,
 }
 
 pub(super) async fn deny(
     access: CallerRuntime,
     Run(run): Run,
     Options(query): Options<WaitQuery>,
-    Body(Denied { item, reason }): Body<Denied>,
+    Body(Denied { item, reason, note }): Body<Denied>,
 ) -> Answer {
-    let item = named_item(&access, &run, item)?;
-    let handle = access.runtime.deny(run.run_id, &item, &reason.unwrap_or_default()).await?;
+    let handle =
+        decide(&access, &run, item, Decision::deny(reason.unwrap_or_default()), note).await?;
     query.answer(&access, StatusCode::OK, handle).await
+}
+
+/// In the name of the caller.
+pub(super) async fn decide(
+    access: &CallerRuntime,
+    run: &RunInfo,
+    item: Option<String>,
+    mut decision: Decision,
+    note: Option<String>,
+) -> Result<RunHandle, ApiError> {
+    let item = named_item(access, run, item)?;
+    if let Some(user) = access.caller.user_id() {
+        decision = decision.by(user);
+    }
+    if let Some(note) = note.filter(|note| !note.trim().is_empty()) {
+        decision = decision.note(note);
+    }
+    Ok(access.runtime.decide(&run.run_id, &item, decision).await?)
 }
 
 pub(super) async fn signal(
@@ -162,7 +205,7 @@ fn named_item(
     Err(ApiError::invalid(format_args!("set `item` to one of: {items}")))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NoFields {}
 
@@ -182,9 +225,15 @@ pub(super) async fn resume(
     Options(query): Options<WaitQuery>,
     _: Body<NoFields>,
 ) -> Answer {
-    let handle = match access.runtime.resume(&run).await {
-        Err(Error::RunActive(_)) => access.runtime.follow(run).await?,
-        resumed => resumed?,
-    };
-    query.answer(&access, StatusCode::OK, handle).await
+    query.answer(&access, StatusCode::OK, resume_or_follow(&access, &run).await?).await
+}
+
+pub(super) async fn resume_or_follow(
+    access: &CallerRuntime,
+    run: &RunId,
+) -> Result<RunHandle, Error> {
+    match access.runtime.resume(run).await {
+        Err(Error::RunActive(_)) => access.runtime.follow(run).await,
+        resumed => resumed,
+    }
 }

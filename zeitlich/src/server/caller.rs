@@ -89,6 +89,10 @@ impl Caller {
         self
     }
 
+    pub(super) fn user_id(&self) -> Option<&str> {
+        self.metadata.get(USER).map(String::as_str)
+    }
+
     pub(super) fn has(&self, right: Right) -> bool {
         self.rights.contains(&right) || right == Right::ReadAll && self.has(Right::ActOnAll)
     }

@@ -11,6 +11,7 @@ use http::header::CONTENT_LENGTH;
 use serde_json::{Value, json};
 
 use super::causes::Causes;
+use super::shapes;
 use crate::util::text::excerpt;
 use crate::{Error, RequestErrorKind};
 
@@ -52,13 +53,18 @@ impl ApiError {
         if is_ours { causes.hide_in_error(self.json()) } else { self.json() }
     }
 
+    pub(super) fn code(&self) -> &'static str {
+        self.code
+    }
+
     pub(super) fn json(&self) -> Value {
-        body(self.code, &self.message)
+        json!(shapes::Refusal { error: shape(self.code, &self.message) })
     }
 }
 
-pub(super) fn body(code: &str, message: impl Display) -> Value {
-    json!({"error": {"code": code, "message": excerpt(&message.to_string(), MAX_MESSAGE_BYTES)}})
+pub(super) fn shape(code: &str, message: impl Display) -> shapes::Error {
+    let message = excerpt(&message.to_string(), MAX_MESSAGE_BYTES).into_owned();
+    shapes::Error { code: code.to_owned(), message, id: None }
 }
 
 impl From<Error> for ApiError {

@@ -14,6 +14,7 @@ const FILES: &[(&str, &str)] = files![
     "api.js",
     "app.js",
     "calls.js",
+    "changes.js",
     "chart.js",
     "dom.js",
     "format.js",

@@ -9,12 +9,18 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 
 use super::error::ApiError;
+use super::shapes::{self, Attached, Role};
 use crate::journal::{Entry, Fact};
 use crate::message::{
     Citation, Content, DocumentSource, Message, SubagentRun, ToolCall, UserMessage,
 };
+use crate::sandbox::SandboxSnapshot;
+use crate::util::text::excerpt;
 use crate::util::time::{instant, millis};
-use crate::{Error, Event, EventKind, Exit, Failure, Kept, PendingItem, RunInfo, RunStatus};
+use crate::{
+    DecisionInfo, Error, Event, EventKind, Exit, Failure, Kept, PendingItem, RunId, RunInfo,
+    RunStatus, SandboxId, Spending, Usage, Verdict,
+};
 
 /// The body with which the API answers `error`.
 pub fn error(error: &Error) -> Value {
@@ -23,163 +29,222 @@ pub fn error(error: &Error) -> Value {
 
 /// The same form, for a refusal with a code of your own.
 pub fn refusal(code: &str, message: impl Display) -> Value {
-    super::error::body(code, message)
+    json!(shapes::Refusal { error: super::error::shape(code, message) })
 }
 
 /// A run.
 pub fn run(run: &RunInfo) -> Value {
     let (exit, error) = match &run.status {
-        RunStatus::Stopped(exit) => (Some(exit), exit.failure().map(failure)),
-        RunStatus::WaitingForStore(why) => (None, Some(error(&why.clone().into())["error"].take())),
+        RunStatus::Stopped(exit) => (Some(exit), exit.failure().map(failure_shape)),
+        RunStatus::WaitingForStore(why) => (None, Some(super::error::shape("store", why))),
         _ => (None, None),
     };
-    json!({
-        "run_id": run.run_id,
-        "thread_id": run.thread_id,
-        "parent": run.parent,
-        "root": run.root,
-        "forked_from": run.forked_from.as_ref().map(|it| json!({"run_id": it.run_id, "turn": it.turn})),
-        "agent": run.agent,
-        "is_workflow": run.is_workflow,
-        "handed_to": run.handed_to,
-        "title": run.title,
-        "status": run.status.name(),
-        "exit_reason": exit.map(Exit::reason),
-        "error": error,
-        "started_at": instant(run.started_at),
-        "worked_ms": millis(run.worked),
-        "text": run.text,
-        "turns": run.turns,
-        "usage": run.usage,
-        "positions": {"from": run.messages.start, "to": run.messages.end},
-        "metadata": run.metadata,
-        "pending": pending(&run.pending),
-        "sandbox_id": run.sandbox_id,
-        "kept": run.kept.iter().map(kept).collect::<Value>(),
+    let sent = run.sent.iter().map(|it| shapes::Sent {
+        message_id: &it.id,
+        text: &it.text,
+        is_in_thread: it.is_in_thread,
+    });
+    json!(shapes::Run {
+        run_id: run.run_id.as_str(),
+        thread_id: run.thread_id.as_str(),
+        parent: run.parent.as_ref().map(RunId::as_str),
+        root: run.root.as_str(),
+        forked_from: (run.forked_from.as_ref())
+            .map(|it| shapes::ForkPoint { run_id: it.run_id.as_str(), turn: it.turn }),
+        agent: &run.agent,
+        is_workflow: run.is_workflow,
+        handed_to: run.handed_to.as_deref(),
+        title: &run.title,
+        status: run.status.name(),
+        exit_reason: exit.map(Exit::reason),
+        error,
+        started_at: instant(run.started_at),
+        worked_ms: millis(run.worked),
+        text: &run.text,
+        turns: run.turns,
+        usage: run.usage.into(),
+        cost_usd: run.usage.cost_usd(),
+        positions: shapes::Positions { from: run.messages.start, to: run.messages.end },
+        metadata: &run.metadata,
+        pending: run.pending.iter().map(item).collect(),
+        sent: sent.collect(),
+        sandbox_id: run.sandbox_id.as_ref().map(SandboxId::as_str),
+        kept: run.kept.iter().map(kept_shape).collect(),
+    })
+}
+
+/// The tokens, without their cost.
+pub fn usage(usage: Usage) -> Value {
+    json!(shapes::Usage::from(usage))
+}
+
+/// What a tenant has spent, with the sums.
+pub fn spending(all: &[Spending]) -> Value {
+    let day = |it: &Spending| {
+        let day = instant(it.day).chars().take_while(|it| *it != 'T').collect();
+        json!(shapes::Spending {
+            day,
+            model: &it.model,
+            usage: it.usage.into(),
+            cost_usd: it.usage.cost_usd()
+        })
+    };
+    let sum: Usage = all.iter().map(|it| it.usage).sum();
+    json!(shapes::Spent {
+        days: all.iter().map(day).collect(),
+        usage: sum.into(),
+        cost_usd: sum.cost_usd()
+    })
+}
+
+/// A decision that was taken.
+pub fn decision(decision: &DecisionInfo) -> Value {
+    let (verdict, text) = match &decision.verdict {
+        Verdict::Approve => ("approve", None),
+        Verdict::Deny(reason) => ("deny", Some(reason.as_str())),
+        Verdict::Answer(text) => ("answer", Some(text.as_str())),
+        Verdict::TimeUp => ("time_up", None),
+        #[expect(unreachable_patterns)]
+        _ => ("unknown", None),
+    };
+    json!(shapes::Decision {
+        item: &decision.item,
+        run_id: decision.run_id.as_ref().map(RunId::as_str),
+        tool: decision.tool.as_deref(),
+        call_id: decision.call_id.as_deref(),
+        verdict,
+        text,
+        arguments: decision.arguments.as_deref(),
+        by: decision.by.as_deref(),
+        note: decision.note.as_deref(),
+        at: decision.at.map(instant),
     })
 }
 
 /// Why a run failed or stalled, in the form of a refusal's `error`.
 pub fn failure(failure: &Failure) -> Value {
-    json!({"code": failure.kind(), "message": failure.to_string()})
+    json!(failure_shape(failure))
+}
+
+fn failure_shape(failure: &Failure) -> shapes::Error {
+    let code = json!(failure.kind()).as_str().unwrap_or_default().to_owned();
+    shapes::Error { code, message: failure.to_string(), id: None }
 }
 
 /// Something that outlives a run, without a snapshot's data, which only its provider understands.
 pub fn kept(kept: &Kept) -> Value {
-    let (kind, agent, snapshot, turn) = match kept {
+    json!(kept_shape(kept))
+}
+
+fn kept_shape<'a>(kept: &'a Kept) -> shapes::Kept<'a> {
+    let taken = |agent: &'a String, snapshot: &'a SandboxSnapshot, turn| shapes::Snapshot {
+        agent,
+        provider: &snapshot.provider,
+        sandbox_id: snapshot.sandbox_id.as_str(),
+        taken_at: instant(snapshot.taken_at),
+        turn,
+    };
+    match kept {
         Kept::Sandbox { agent, provider, id, paused, .. } => {
-            return json!({
-                "kind": "sandbox",
-                "agent": agent,
-                "provider": provider,
-                "sandbox_id": id,
-                "paused": paused,
-            });
+            shapes::Kept::Sandbox { agent, provider, sandbox_id: id.as_str(), paused: *paused }
         }
         Kept::Request { agent, provider, request, .. } => {
-            return json!({"kind": "request", "agent": agent, "provider": provider, "key": request.key});
+            shapes::Kept::Request { agent, provider, key: &request.key }
         }
-        Kept::Snapshot { agent, snapshot, .. } => ("snapshot", agent, snapshot, None),
-        Kept::BaseSnapshot { agent, snapshot, .. } => ("base_snapshot", agent, snapshot, None),
+        Kept::Snapshot { agent, snapshot, .. } => {
+            shapes::Kept::Snapshot(taken(agent, snapshot, None))
+        }
+        Kept::BaseSnapshot { agent, snapshot, .. } => {
+            shapes::Kept::BaseSnapshot(taken(agent, snapshot, None))
+        }
         Kept::Checkpoint { agent, snapshot, turn, .. } => {
-            ("checkpoint", agent, snapshot, Some(turn))
+            shapes::Kept::Checkpoint(taken(agent, snapshot, Some(*turn)))
         }
         #[expect(unreachable_patterns)]
-        _ => return json!({"kind": "unknown"}),
-    };
-    json!({
-        "kind": kind,
-        "agent": agent,
-        "provider": snapshot.provider,
-        "sandbox_id": snapshot.sandbox_id,
-        "taken_at": instant(snapshot.taken_at),
-        "turn": turn,
-    })
+        _ => shapes::Kept::Unknown,
+    }
 }
 
 /// What a run waits for.
 pub fn pending(items: &[PendingItem]) -> Value {
-    let item = |item: &PendingItem| {
-        json!({
-            "id": item.id,
-            "kind": item.kind,
-            "run_id": item.run_id,
-            "agent": item.agent,
-            "tool": item.tool,
-            "arguments": item.arguments,
-            "reason": item.reason,
-            "url": item.url,
-            "form": item.form,
-            "deadline": item.deadline.map(instant),
-        })
-    };
-    items.iter().map(item).collect()
+    json!(Vec::from_iter(items.iter().map(item)))
+}
+
+fn item(item: &PendingItem) -> shapes::Item<'_> {
+    shapes::Item {
+        id: &item.id,
+        kind: item.kind,
+        run_id: item.run_id.as_str(),
+        agent: &item.agent,
+        tool: &item.tool,
+        call_id: item.call_id.as_deref(),
+        arguments: &item.arguments,
+        reason: item.reason.as_deref(),
+        url: item.url.as_deref(),
+        form: item.form.as_deref(),
+        deadline: item.deadline.map(instant),
+    }
 }
 
 /// A message, without what only a model service understands, such as signatures.
 pub fn message(position: u32, message: &Message) -> Value {
-    let text = message.text();
-    match message {
-        Message::User(UserMessage { content, .. }) => json!({
-            "position": position,
-            "role": "user",
-            "text": text,
-            "attachments": attachments(content),
-        }),
-        Message::Assistant(reply) => json!({
-            "position": position,
-            "role": "assistant",
-            "text": text,
-            "thinking": reply.thinking(),
-            "citations": reply.citations.iter().map(|it| citation(it, &text)).collect::<Value>(),
-            "model": reply.model,
-            "served_model": reply.receipt.as_ref().and_then(|it| it.model.as_ref()),
-            "response_id": reply.receipt.as_ref().and_then(|it| it.id.as_ref()),
-            "usage": reply.receipt.as_ref().map(|it| it.usage),
-            "calls": reply.calls().map(call).collect::<Value>(),
-        }),
-        Message::Tool(result) => json!({
-            "position": position,
-            "role": "tool",
-            "text": result.text(),
-            "attachments": attachments(&result.content),
-            "call_id": result.call_id,
-            "is_error": result.is_error,
-            "subagent": result.subagent.as_deref().map(subagent),
-        }),
+    let text = &message.text();
+    let role = match message {
+        Message::User(UserMessage { content, .. }) => {
+            Role::User { attachments: attachments(content) }
+        }
+        Message::Assistant(reply) => {
+            let receipt = reply.receipt.as_deref();
+            Role::Assistant {
+                thinking: reply.thinking(),
+                citations: reply.citations.iter().map(|it| citation(it, text)).collect(),
+                model: &reply.model,
+                served_model: receipt.and_then(|it| it.model.as_deref()),
+                response_id: receipt.and_then(|it| it.id.as_deref()),
+                usage: receipt.map(|it| it.usage.into()),
+                cost_usd: receipt.and_then(|it| it.usage.cost_usd()),
+                calls: reply.calls().map(call).collect(),
+            }
+        }
+        Message::Tool(result) => Role::Tool {
+            attachments: attachments(&result.content),
+            call_id: &result.call_id,
+            is_error: result.is_error,
+            subagent: result.subagent.as_deref().map(subagent),
+        },
         #[expect(unreachable_patterns)]
-        _ => json!({"position": position, "role": "unknown", "text": text}),
-    }
+        _ => Role::Unknown,
+    };
+    json!(shapes::Message { position, text, role })
 }
 
 /// With the text that it belongs to, since few languages count in bytes.
-fn citation(citation: &Citation, text: &str) -> Value {
-    let passage = text.get(citation.span.clone()).map(|it| crate::util::text::excerpt(it, 2000));
-    json!({"url": citation.url, "title": citation.title, "text": passage})
+fn citation<'a>(citation: &'a Citation, text: &str) -> shapes::Citation<'a> {
+    let text = text.get(citation.span.clone()).map(|it| excerpt(it, 2000).into_owned());
+    shapes::Citation { url: &citation.url, title: &citation.title, text }
 }
 
-/// The arguments stay text: they may not be JSON, and a browser would round their numbers.
-fn call(call: &ToolCall) -> Value {
-    json!({"id": call.id, "name": call.name, "arguments": call.arguments()})
+fn call(call: &ToolCall) -> shapes::Call<'_> {
+    shapes::Call { id: &call.id, name: &call.name, arguments: call.arguments() }
 }
 
-fn subagent(child: &SubagentRun) -> Value {
-    json!({"agent": child.agent, "run_id": child.run_id, "thread_id": child.thread_id})
+fn subagent(child: &SubagentRun) -> shapes::Subagent<'_> {
+    shapes::Subagent {
+        agent: &child.agent,
+        run_id: child.run_id.as_str(),
+        thread_id: child.thread_id.as_str(),
+    }
 }
 
-fn attachments(content: &[Content]) -> Value {
-    let attachment = |content: &Content| match content {
+fn attachments<'a>(content: &'a [Content]) -> Vec<Attached<'a>> {
+    let attachment = |content: &'a Content| match content {
         Content::Text(_) => None,
         Content::Image(image) => {
-            Some(json!({"type": "image", "media_type": image.media_type(), "data": image.base64()}))
+            Some(Attached::Image { media_type: image.media_type(), data: image.base64() })
         }
         Content::Document(document) => Some(match document.source() {
-            DocumentSource::Pdf(pdf) => {
-                json!({"type": "pdf", "name": document.name(), "data": pdf.base64()})
-            }
-            DocumentSource::Text(text) => {
-                json!({"type": "text", "name": document.name(), "text": text})
-            }
+            DocumentSource::Pdf(pdf) => Attached::Pdf { name: document.name(), data: pdf.base64() },
+            DocumentSource::Text(text) => Attached::Text { name: document.name(), text },
             #[expect(unreachable_patterns)]
             _ => return None,
         }),
@@ -190,7 +255,7 @@ fn attachments(content: &[Content]) -> Value {
 }
 
 pub(super) fn entry(entry: &Entry) -> Value {
-    let mut shown = match &entry.fact {
+    let mut fact = match &entry.fact {
         Fact::Stopped { exit, .. } => json!({
             "type": "stopped",
             "exit_reason": exit.reason(),
@@ -198,11 +263,16 @@ pub(super) fn entry(entry: &Entry) -> Value {
         }),
         fact => json!(fact),
     };
-    shown["id"] = entry.number.into();
-    shown["run_id"] = json!(entry.run_id);
-    shown["at"] = instant(entry.at).into();
-    shown["took_ms"] = millis(entry.took).into();
-    shown
+    if let Fact::Reply { usage: spent, .. } | Fact::Compacted { usage: spent, .. } = entry.fact {
+        (fact["usage"], fact["cost_usd"]) = (usage(spent), spent.cost_usd().into());
+    }
+    json!(shapes::Event {
+        id: entry.number,
+        run_id: entry.run_id.as_str(),
+        at: instant(entry.at),
+        took_ms: millis(entry.took),
+        fact: fact.as_object_mut().map(std::mem::take).unwrap_or_default(),
+    })
 }
 
 /// None for an event that the journal tells of too.

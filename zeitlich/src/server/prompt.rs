@@ -2,13 +2,14 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::error::ApiError;
 use crate::RunRequest;
 use crate::message::{Document, Media};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum Attachment {
     Image { media_type: String, data: String },
@@ -30,7 +31,7 @@ pub(super) fn prompt(text: String, attachments: Vec<Attachment>) -> Result<RunRe
     Ok(request)
 }
 
-fn decode(data: &str) -> Result<Vec<u8>, ApiError> {
+pub(super) fn decode(data: &str) -> Result<Vec<u8>, ApiError> {
     STANDARD.decode(data).map_err(|why| {
         ApiError::invalid(format_args!("an attachment's `data` is not standard base64: {why}"))
     })

@@ -1,15 +1,20 @@
 //! The routes that change nothing.
 
+use std::ops::Bound;
+use std::time::SystemTime;
+
 use axum::Json;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::access::CallerRuntime;
+use super::access::{CallerRuntime, lacks};
 use super::caller::Right;
 use super::error::ApiError;
 use super::extract::{Options, Run};
-use super::{json, markdown};
-use crate::{RunFilter, RunId, ThreadId};
+use super::{json, markdown, shapes};
+use crate::util::text::keep_ends;
+use crate::{FileChange, RunFilter, RunId, ThreadId};
 
 type Answer = Result<Json<Value>, ApiError>;
 
@@ -32,17 +37,24 @@ impl Paging {
 }
 
 pub(super) async fn agents(access: CallerRuntime) -> Json<Value> {
-    let agents = access.rules.agents.iter().map(|name| json!({"name": name}));
-    Json(json!({"agents": agents.collect::<Value>()}))
+    let agents = access.rules.agents.iter().map(|name| shapes::Agent { name: name.clone() });
+    Json(json!(shapes::Agents { agents: agents.collect() }))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WhichRuns {
+    #[schemars(range(min = 1, max = RUNS.most))]
     limit: Option<u32>,
+    /// The `next` of the page before.
+    #[schemars(with = "Option<String>")]
     before: Option<RunId>,
+    #[schemars(with = "Option<String>")]
     thread_id: Option<ThreadId>,
+    /// Lists the runs of this one's subagents.
+    #[schemars(with = "Option<String>")]
     parent: Option<RunId>,
+    /// Lists only those that have not ended.
     #[serde(default)]
     open: bool,
 }
@@ -78,20 +90,22 @@ pub(super) async fn runs(access: CallerRuntime, Options(which): Options<WhichRun
     };
     let has_more = runs.len() > limit as usize;
     runs.truncate(limit as usize);
-    let next = runs.last().filter(|_| has_more).map(|run| &run.run_id);
-    Ok(Json(
-        json!({"runs": runs.iter().map(|run| access.run_json(run)).collect::<Value>(), "next": next}),
-    ))
+    let next = runs.last().filter(|_| has_more).map(|run| run.run_id.to_string());
+    Ok(Json(json!(shapes::Runs {
+        runs: runs.iter().map(|run| access.run_json(run)).collect(),
+        next
+    })))
 }
 
 pub(super) async fn run(access: CallerRuntime, Run(run): Run) -> Answer {
     Ok(Json(access.run_json(&run)))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WhichMessages {
     from: Option<u32>,
+    #[schemars(range(min = 1, max = MESSAGES.most))]
     limit: Option<u32>,
     #[serde(default)]
     markdown: bool,
@@ -115,14 +129,15 @@ pub(super) async fn messages(
         message
     });
     let next = (to < run.messages.end).then_some(to);
-    Ok(Json(json!({"messages": messages.collect::<Value>(), "next": next})))
+    Ok(Json(json!(shapes::Messages { messages: messages.collect(), next })))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WhichEntries {
     #[serde(default)]
     after: u32,
+    #[schemars(range(min = 1, max = ENTRIES.most))]
     limit: Option<u32>,
 }
 
@@ -138,5 +153,70 @@ pub(super) async fn timeline(
     let next = (entries.len() > limit as usize).then(|| after + limit);
     let events = entries.iter().take(limit as usize).map(json::entry);
     let events = events.map(|event| access.causes.hide_in_event(event));
-    Ok(Json(json!({"events": events.collect::<Value>(), "next": next})))
+    Ok(Json(json!(shapes::Events { events: events.collect(), next })))
+}
+
+pub(super) async fn decisions(access: CallerRuntime, Run(root): Run) -> Answer {
+    let mut decisions = access.runtime.decisions(root.run_id).await?;
+    // Names and notes are the staff's own.
+    if !(access.caller.has(Right::ReadAll) || access.caller.has(Right::Approve)) {
+        for decision in decisions
+            .iter_mut()
+            .filter(|it| it.by.is_none() || it.by.as_deref() != access.caller.user_id())
+        {
+            (decision.by, decision.note) = (None, None);
+        }
+    }
+    Ok(Json(json!(shapes::Decisions { decisions: decisions.iter().map(json::decision).collect() })))
+}
+
+pub(super) async fn jobs(access: CallerRuntime, Run(run): Run) -> Answer {
+    let jobs = access.runtime.thread(run.thread_id).await?.jobs.into_iter();
+    Ok(Json(json!(shapes::Jobs {
+        jobs: jobs.map(|it| shapes::Job { id: it.id, command: it.command }).collect()
+    })))
+}
+
+/// A command may have changed files that the run's user has never been shown.
+pub(super) async fn diff(access: CallerRuntime, Run(run): Run) -> Answer {
+    if !access.caller.has(Right::ReadAll) {
+        return Err(lacks(Right::ReadAll, "read a run's files"));
+    }
+    let file = |file: FileChange| shapes::ChangedFile {
+        path: file.path.display().to_string(),
+        kind: file.kind.name(),
+        patch: keep_ends(&String::from_utf8_lossy(&file.patch), 1_000_000).into_owned(),
+        turns: file.turns,
+    };
+    let files = access.runtime.diff(run.run_id).await?.files;
+    Ok(Json(json!(shapes::Diff { files: files.into_iter().map(file).collect() })))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Period {
+    /// The first day, in UTC.
+    #[schemars(extend("format" = "date"))]
+    from: Option<String>,
+    /// The last day.
+    #[schemars(extend("format" = "date"))]
+    to: Option<String>,
+}
+
+pub(super) async fn usage(
+    access: CallerRuntime,
+    Options(Period { from, to }): Options<Period>,
+) -> Answer {
+    if !access.caller.has(Right::ReadAll) {
+        return Err(lacks(Right::ReadAll, "read its tenant's usage"));
+    }
+    let bound = |day: Option<String>| -> Result<Bound<SystemTime>, ApiError> {
+        let day = day
+            .as_deref()
+            .map(crate::util::time::parse_day)
+            .transpose()
+            .map_err(ApiError::invalid)?;
+        Ok(day.map_or(Bound::Unbounded, Bound::Included))
+    };
+    Ok(Json(json::spending(&access.runtime.spending((bound(from)?, bound(to)?)).await?)))
 }

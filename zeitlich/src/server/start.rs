@@ -1,14 +1,16 @@
 //! The routes that start runs. Each answers with the run.
 
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::access::{CallerRuntime, check_is_root, lacks};
 use super::actions::{Answer, WaitQuery};
+use super::body::Body;
 use super::caller::Right;
 use super::error::ApiError;
-use super::extract::{Body, Options, Run};
+use super::extract::{Options, Run};
 use super::new_run::{Labels, NewRun};
 use super::prompt::{Attachment, prompt};
 use crate::{
@@ -16,8 +18,9 @@ use crate::{
     ThreadId,
 };
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "NewRun")]
 pub(super) struct StartBody {
     prompt: Option<String>,
     /// In place of a prompt. It may be `null`.
@@ -27,9 +30,16 @@ pub(super) struct StartBody {
     #[serde(default)]
     attachments: Vec<Attachment>,
     agent: Option<String>,
+    /// With it, the request can be sent again safely.
+    #[schemars(with = "Option<String>")]
     run_id: Option<RunId>,
+    /// The thread to continue or to create.
+    #[schemars(with = "Option<String>")]
     thread_id: Option<ThreadId>,
     max_turns: Option<u32>,
+    /// Ends the run once it has cost this much.
+    #[schemars(range(min = 0))]
+    max_cost_usd: Option<f64>,
     #[serde(default)]
     metadata: Labels,
     /// Only for a fork.
@@ -38,6 +48,9 @@ pub(super) struct StartBody {
     inexact: bool,
     #[serde(default)]
     queue: bool,
+    /// In place of the prompt and its attachments.
+    #[serde(skip)]
+    message: Option<RunRequest>,
 }
 
 fn given<'a, D: Deserializer<'a>>(field: D) -> Result<Option<Value>, D::Error> {
@@ -66,6 +79,23 @@ pub(super) async fn fork(
     access.check_may_act_on(&source)?;
     let (status, handle) = body.start_once(&access, Some(&source)).await?;
     query.answer(&access, status, handle).await
+}
+
+/// Starts a run with `message` on a thread, as the request for a new run does.
+pub(super) async fn on_thread(
+    access: &CallerRuntime,
+    thread: &ThreadId,
+    agent: Option<String>,
+    message: RunRequest,
+) -> Result<RunHandle, ApiError> {
+    access.check_may_start()?;
+    let body = StartBody {
+        agent,
+        thread_id: Some(thread.clone()),
+        message: Some(message),
+        ..StartBody::default()
+    };
+    body.start(access, None).await
 }
 
 impl StartBody {
@@ -161,6 +191,7 @@ impl StartBody {
         earlier: Option<&RunInfo>,
     ) -> Result<RunRequest, ApiError> {
         let text = match (self.prompt, self.input) {
+            _ if self.message.is_some() => String::new(),
             (Some(prompt), None) => prompt,
             (None, Some(mut input)) => {
                 input.sort_all_objects();
@@ -173,7 +204,13 @@ impl StartBody {
                 return Err(ApiError::invalid("send a `prompt` or an `input`, not both"));
             }
         };
-        let mut request = prompt(text, self.attachments)?.inexact(self.inexact);
+        let mut request =
+            self.message.map_or_else(|| prompt(text, self.attachments), Ok)?.inexact(self.inexact);
+        match self.max_cost_usd {
+            Some(..0.0) => return Err(ApiError::invalid("`max_cost_usd` must be 0 or more")),
+            Some(usd) => request = request.max_cost_usd(usd),
+            None => {}
+        }
         if self.queue {
             request = request.queued();
         }
@@ -204,7 +241,10 @@ impl StartBody {
 }
 
 /// Refuses another's thread. One without runs, as after an import, is nobody's.
-async fn last_run(access: &CallerRuntime, thread: &ThreadId) -> Result<Option<RunInfo>, ApiError> {
+pub(super) async fn last_run(
+    access: &CallerRuntime,
+    thread: &ThreadId,
+) -> Result<Option<RunInfo>, ApiError> {
     let last = access.runtime.runs(RunFilter::new().on_thread(thread).limit(1)).await?.pop();
     let is_allowed = match &last {
         _ if access.caller.has(Right::ActOnAll) => true,

@@ -11,12 +11,12 @@ use crate::types::{Access, PendingItem, Usage};
 
 /// The calls that have no result yet, in call order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Batch(Vec<Open>);
+pub(super) struct Batch(pub(super) Vec<Open>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Open {
-    planned: PlannedCall,
-    started: bool,
+pub(super) struct Open {
+    pub(super) planned: PlannedCall,
+    pub(super) started: bool,
 }
 
 impl Batch {

@@ -3,17 +3,20 @@
 //! It does no I/O, reads no clock and draws no random number, and its whole state serialises. It
 //! never sees a message, only positions in the thread, so its size does not depend on theirs.
 
+mod aside;
 mod calls;
 #[cfg(feature = "temporal")]
 mod claims;
 mod crashes;
 mod flow;
 mod hand_over;
+mod input;
 mod kept_id;
 #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 mod lineage;
 mod needs;
 mod note;
+mod notify;
 pub(crate) mod origin;
 mod pending;
 mod plan;
@@ -33,13 +36,14 @@ mod waiting;
 #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 mod workers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use calls::Batch;
 #[cfg(any(feature = "sqlite", test))]
 pub(crate) use crashes::MOST_CRASHES;
 use hand_over::Speaker;
+pub(crate) use input::{Acquired, Decided, Input, KeptCall, Next, StepResult};
 pub(crate) use kept_id::KeptId;
 #[cfg(feature = "temporal")]
 pub(crate) use lineage::{Lineage, WriterId};
@@ -47,8 +51,8 @@ pub(crate) use note::Note;
 use pending::{Pending, Status};
 pub(crate) use plan::{BaseSnapshot, Plan, SandboxPlan};
 pub(crate) use protocol::{
-    Acquired, CallEffect, CallRef, Command, Decided, HookPoint, Input, Next, Overrun, PlannedCall,
-    Purpose, Start, Step, StepId, StepResult, SubagentCall, SubagentStep, Tick, Unadoptable,
+    CallEffect, CallRef, Command, HookPoint, Overrun, PlannedCall, Purpose, Start, Step, StepId,
+    SubagentCall, SubagentStep, Tick, Unadoptable,
 };
 pub(crate) use refs::{Fork, ProviderRef, SandboxRef};
 use resources::OwnedResources;
@@ -89,6 +93,11 @@ pub(crate) struct Session {
     above: Vec<SandboxRef>,
     #[serde(default, skip_serializing_if = "waiting::Inbox::is_unused")]
     inbox: waiting::Inbox,
+    #[serde(default, skip_serializing_if = "aside::Aside::is_unused")]
+    aside: aside::Aside,
+    /// The items that the hooks have been told of, or are about to be.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    notified: BTreeSet<String>,
     /// The position of the reply that a tool has rejected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rewinding: Option<u32>,
@@ -135,6 +144,8 @@ impl Session {
             pending: BTreeMap::new(),
             progress,
             inbox: waiting::Inbox::default(),
+            aside: aside::Aside::default(),
+            notified: BTreeSet::new(),
             rewinding: None,
             paused_for_wait: false,
             end_hook_called: false,
@@ -200,6 +211,8 @@ impl Session {
 
     pub(crate) fn poll(&mut self) -> Vec<Command> {
         self.fire_timers();
+        self.mark_start_of_wait();
+        self.put_messages_first();
         for step in self.next_steps() {
             self.hand_out(step);
         }
@@ -232,6 +245,7 @@ impl Session {
                     )));
                 }
                 Status::Running | Status::Cancelling => continue,
+                _ if pending.stands_aside() => continue,
                 Status::Stalled(_) | Status::Waiting if !(self.aborted || cancelled) => continue,
                 Status::Due | Status::Stalled(_) | Status::Waiting if is_held => continue,
                 Status::Due
@@ -309,8 +323,10 @@ impl Session {
         if self.ended {
             return self.exit.clone();
         }
-        let is_busy =
-            |it: &Pending| it.is_under_way() || it.status == Status::Due && !self.paused_for_wait;
+        let is_busy = |it: &Pending| {
+            it.is_under_way()
+                || it.status == Status::Due && !(self.paused_for_wait || it.stands_aside())
+        };
         if self.pending.is_empty() || self.pending.values().any(|it| is_busy(it)) {
             return None;
         }
@@ -398,11 +414,23 @@ impl Session {
         } else if self.exit.is_none() && self.rewinding.is_none() {
             steps.extend(self.ready_calls());
         }
-        if self.ended || !steps.is_empty() || !self.pending.is_empty() {
-            return steps;
+        steps.extend(self.notifications());
+        if steps.is_empty() {
+            steps.extend(self.set_calls_aside());
         }
-        let step = if self.exit.is_none() { self.next_in_turn() } else { None };
-        step.map_or_else(|| self.closing_steps(), |step| vec![step])
+        let is_free =
+            !self.ended && steps.is_empty() && self.pending.values().all(|it| it.stands_aside());
+        if is_free && self.exit.is_none() {
+            steps.extend(self.next_in_turn());
+        }
+        if self.exit.is_some() {
+            self.take_calls_back(&[]);
+        }
+        if is_free && steps.is_empty() && self.pending.is_empty() {
+            self.closing_steps()
+        } else {
+            steps
+        }
     }
 
     /// The end, on every path. Each part runs whatever became of the one before.

@@ -32,7 +32,10 @@ pub(super) struct Pending {
     pub(super) signals: Vec<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) signals_at_start: usize,
-    /// Whether a workflow no longer awaits it.
+    /// Whether its call has a result that says that it waits, and so can take no other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) is_aside: bool,
+    /// Whether a workflow no longer awaits it, or the model has withdrawn it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) is_dropped: bool,
     /// What its attempts have asked a provider to make.
@@ -59,6 +62,7 @@ impl Pending {
             signals: Vec::new(),
             signals_at_start: 0,
             is_dropped: false,
+            is_aside: false,
             requests: Vec::new(),
             has_new_decision: false,
             worked_before: Duration::ZERO,
@@ -67,6 +71,11 @@ impl Pending {
 
     pub(super) fn is_under_way(&self) -> bool {
         matches!(self.status, Status::Running | Status::Cancelling)
+    }
+
+    /// Whether it does nothing until the model has replied.
+    pub(super) fn stands_aside(&self) -> bool {
+        self.is_aside && !self.is_dropped
     }
 
     /// Whether it is a call that has been decided, and that a workflow's code has yet to reach.

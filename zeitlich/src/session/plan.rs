@@ -23,6 +23,9 @@ pub(crate) struct Plan {
     pub(crate) has_hooks: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_workflow: bool,
+    /// Of a workflow, whose hooks hear of nothing else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_hooks_on_calls: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) sandbox: Option<SandboxPlan>,
 }

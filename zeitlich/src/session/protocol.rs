@@ -1,4 +1,4 @@
-//! What a session and its driver say to each other.
+//! What a session asks of its driver.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,42 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::note::Note;
 use super::origin::{LastSandbox, Origin};
-use super::{ChildResources, Fork, KeptResource, ProviderRef, SandboxRef, SandboxResource};
+use super::{Fork, KeptResource, ProviderRef, SandboxRef, SandboxResource};
 use crate::agent::rules;
-use crate::types::{
-    Access, Exit, Failure, PendingItem, SandboxId, SandboxSnapshot, ThreadId, Usage,
-};
+use crate::types::{Access, Exit, Failure, PendingItem, SandboxId, ThreadId};
 use crate::util::json::is_default;
 
 /// Numbers the steps of a run. Every attempt at a step has the same one.
 pub(crate) type StepId = u64;
-
-#[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
-pub(crate) enum Input {
-    /// The time. It comes first in each round.
-    Tick(Tick),
-    /// The present attempt at a step has worked for this long.
-    Worked(StepId, Duration),
-    /// What the attempt that is about to be done has asked a provider to make.
-    Asked(StepId, Vec<KeptResource>),
-    Done(StepId, StepResult),
-    /// A new driver has the run, so what was under way was interrupted.
-    Interrupted,
-    /// What stalled is due again.
-    Retry,
-    Cancel,
-    /// The driver finishes the steps under way, and leaves the next to another.
-    Drain,
-    /// The last driver died while it had the run.
-    Crashed,
-    /// A person has set the run going.
-    Resumed,
-    /// Every step that would start now stalls for this cause.
-    Stall(Failure),
-    /// The store has lost commits of the run.
-    WentBack,
-}
 
 /// The time, with the limits that it is measured against.
 #[derive(Clone, Copy, Debug)]
@@ -131,7 +102,14 @@ pub(crate) enum Step {
         /// Where to look for the jobs that the thread tells of.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         sandbox: Option<SandboxRef>,
+        /// The calls that wait meanwhile.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        set_aside: Vec<CallRef>,
     },
+    /// Tells the hooks of an item.
+    Notify(Box<PendingItem>),
+    /// Gives calls that wait a result that says so, which lets the model be asked.
+    SetAside(Vec<CallRef>),
     /// Runs a call, or the hooks before a call of a subagent.
     Tool {
         call: CallRef,
@@ -187,6 +165,7 @@ impl Step {
             | Self::Subagent(_)
             | Self::Delay(_)
             | Self::Flow
+            | Self::Notify(_)
             | Self::Wait(_) => true,
             Self::Acquire { .. }
             | Self::Adopt { .. }
@@ -195,6 +174,7 @@ impl Step {
             | Self::Deliver { .. }
             | Self::Rewind(_)
             | Self::Abandon(_)
+            | Self::SetAside(_)
             | Self::Snapshot { .. }
             | Self::Pause(_)
             | Self::PauseForWait(_)
@@ -206,13 +186,14 @@ impl Step {
 
     /// Whether it only writes to the store, and so is done within a round.
     pub(crate) fn only_writes(&self) -> bool {
-        use Step::{Abandon, Begin, Close, Delay, Deliver, Note, Wait};
+        use Step::{Abandon, Begin, Close, Delay, Deliver, Note, SetAside, Wait};
         matches!(
             self,
             Begin { .. }
                 | Note { .. }
                 | Deliver { .. }
                 | Abandon(_)
+                | SetAside(_)
                 | Close { .. }
                 | Delay(_)
                 | Wait(_)
@@ -361,103 +342,6 @@ pub(crate) struct SubagentStep {
     pub(crate) running: Vec<SandboxRef>,
 }
 
-/// All that the session learns of a step.
-#[derive(Clone, Debug)]
-pub(crate) enum StepResult {
-    /// There is nothing more to tell, or the model's request or a checkpoint was cancelled.
-    Done,
-    Acquired(Acquired),
-    /// `stored` is false for a reply that said nothing.
-    Replied {
-        usage: Usage,
-        stored: bool,
-        next: Next,
-        overrun: Overrun,
-    },
-    Answered {
-        usage: Usage,
-        then: Option<CallEffect>,
-    },
-    ChildEnded {
-        usage: Usage,
-        for_parent: Box<ChildResources>,
-        then: Option<CallEffect>,
-    },
-    Decided(Box<Decided>),
-    /// A call of a subagent may go ahead, perhaps with another prompt.
-    Checked(Option<String>),
-    /// The step goes on once one of these is decided.
-    Waits(Vec<PendingItem>),
-    /// A child or a workflow cannot go on by itself. A decision on one of `items` has it try again.
-    Stalled {
-        cause: Failure,
-        items: Vec<PendingItem>,
-    },
-    /// The thread has `length` messages now.
-    Hooked {
-        length: u32,
-        rewritten: bool,
-        /// Whether the hooks are known to have left the sandbox as it was.
-        only_read: bool,
-    },
-    /// The model wrote a summary, and is yet to be asked for its reply.
-    Compacted {
-        usage: Usage,
-    },
-    /// A note was appended for the model, which is yet to be asked for its reply.
-    Noted,
-    OverBudget,
-    Snapshot(SandboxSnapshot),
-    /// The snapshot cannot go before the sandboxes that were restored from it.
-    InUse,
-    /// The step was not done. If it is `recoverable`, it may work once a person has seen to the cause.
-    Failed {
-        failure: Failure,
-        recoverable: bool,
-        /// The tokens that it had spent by then.
-        usage: Usage,
-    },
-    /// As `Failed`, but the provider has made a sandbox. It has to go if the step is given up.
-    FailedWithSandbox {
-        sandbox: SandboxId,
-        failure: Failure,
-        recoverable: bool,
-    },
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Acquired {
-    /// The index of the origin that was used.
-    pub(crate) origin: usize,
-    /// None if a hook skipped it.
-    pub(crate) sandbox: Option<SandboxId>,
-    /// Whether its files are somebody's own, and so outlive it.
-    pub(crate) is_lent: bool,
-    /// Set if the sandbox exists but could not be prepared, and so has to go.
-    pub(crate) failure: Option<Failure>,
-    /// A snapshot that only served to copy the sandbox, and so has to go.
-    pub(crate) temporary: Option<SandboxSnapshot>,
-    /// The account under which it was reached.
-    pub(crate) account: Option<String>,
-}
-
-/// What a workflow's code wants next. Its new calls, or its output, are in the first message that
-/// the step writes.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Decided {
-    pub(crate) calls: Vec<PlannedCall>,
-    pub(crate) waits: Vec<(CallRef, PendingItem)>,
-    /// The waits whose results the step writes.
-    pub(crate) resolved: Vec<CallRef>,
-    /// The calls that the code no longer awaits.
-    pub(crate) dropped: Vec<CallRef>,
-    /// The open calls that it awaits.
-    pub(crate) awaited: Vec<CallRef>,
-    /// Whether the code can go on at once.
-    pub(crate) is_due: bool,
-    pub(crate) end: Option<Result<(), Failure>>,
-}
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Unadoptable {
@@ -474,20 +358,4 @@ pub(crate) struct Overrun {
     pub(crate) fruitless: u32,
     /// Where the first piece of the unfinished answer is.
     pub(crate) answer_start: Option<u32>,
-}
-
-/// What a reply leads to.
-#[derive(Clone, Debug)]
-pub(crate) enum Next {
-    /// It made `count` calls. Those that are not `planned` already have an error as their result.
-    Calls {
-        count: u32,
-        planned: Vec<PlannedCall>,
-    },
-    /// It is not the agent's output, and a message now says why.
-    Correction,
-    /// It stopped at the token limit or is empty, and a message now asks for the rest.
-    Continuation,
-    Complete,
-    Fail(Failure),
 }

@@ -27,6 +27,8 @@ impl Session {
                     && failure.kind() == FailureKind::Misfit
                     && matches!(pending.step, Step::Tool { .. });
                 pending.status = Status::Stalled(failure);
+                // Its followers have been told to drop what it had written.
+                pending.interrupted &= !matches!(pending.step, Step::Model { .. });
                 pending.drop_claim();
             }
             last => {
@@ -62,6 +64,8 @@ impl Session {
             | Step::Rewind(_)
             | Step::Model { .. }
             | Step::Tool { .. }
+            | Step::Notify(_)
+            | Step::SetAside(_)
             | Step::Abandon(_)
             | Step::Pause(_)
             | Step::ResumeAfterWait(_)
@@ -165,9 +169,9 @@ impl Session {
             Step::Close { .. } => self.ended = true,
             // These were cancelled.
             Step::Model { .. } | Step::Hooks { .. } | Step::Flow => {}
-            Step::Delay(_) => {}
+            Step::Delay(_) | Step::Notify(_) => {}
             // The session took note of these when it handed them out.
-            Step::Abandon(_) | Step::PauseForWait(_) | Step::Remove(_) => {}
+            Step::Abandon(_) | Step::SetAside(_) | Step::PauseForWait(_) | Step::Remove(_) => {}
             Step::Acquire { .. }
             | Step::Tool { .. }
             | Step::Subagent(_)
@@ -219,6 +223,8 @@ impl Session {
             | Step::Delay(_)
             | Step::Flow
             | Step::Wait(_)
+            | Step::Notify(_)
+            | Step::SetAside(_)
             | Step::Abandon(_) => {}
         }
         self.fail(failure);

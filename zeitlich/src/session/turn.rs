@@ -47,11 +47,13 @@ impl Session {
         if let [HookPoint::Forked] = self.progress.hooks_due[..] {
             return self.hooks();
         }
-        let upkeep = self.sandbox_upkeep();
+        // Calls that wait still need their sandbox and their agent.
+        let set_aside = self.aside.calls();
+        let upkeep = if set_aside.is_empty() { self.sandbox_upkeep() } else { None };
         if upkeep.is_some() || self.exit.is_some() {
             return upkeep;
         }
-        if self.progress.hooks_due.is_empty() {
+        if self.progress.hooks_due.is_empty() && set_aside.is_empty() {
             self.speaker.end_turn();
         }
         let Progress { begun, position, turns, corrections, overrun, .. } = self.progress;
@@ -86,7 +88,14 @@ impl Session {
         }
         let may_correct_output = corrections < MAX_CORRECTIONS;
         let sandbox = self.live_sandbox();
-        Some(Step::Model { position, turn: turns + 1, may_correct_output, overrun, sandbox })
+        Some(Step::Model {
+            position,
+            turn: turns + 1,
+            may_correct_output,
+            overrun,
+            sandbox,
+            set_aside,
+        })
     }
 
     pub(super) fn take_note(&mut self) -> Option<Note> {
@@ -141,12 +150,15 @@ impl Session {
     }
 
     pub(super) fn replied(&mut self, usage: Usage, stored: bool, next: Next, overrun: Overrun) {
+        self.aside.owes_reply = false;
         let progress = &mut self.progress;
         progress.turns += 1;
         progress.usage += usage;
         progress.owed_turn = false;
         let before = std::mem::replace(&mut progress.overrun, overrun);
-        progress.answer_start = before.answer_start.filter(|_| !matches!(next, Next::Calls { .. }));
+        progress.answer_start = before
+            .answer_start
+            .filter(|_| !matches!(next, Next::Calls { .. } | Next::KeptWaiting { .. }));
         let last_piece = progress.answer_start.and(progress.last_reply);
         progress.last_reply = stored.then_some(progress.position).or(last_piece);
         progress.position += u32::from(stored);
@@ -155,6 +167,12 @@ impl Session {
         match next {
             Next::Calls { count, planned } => {
                 progress.position += count;
+                self.batch.add(planned);
+            }
+            Next::KeptWaiting { count, planned, kept } => {
+                progress.position += count;
+                self.aside.owes_reply = count as usize > kept.len();
+                self.take_calls_back(&kept);
                 self.batch.add(planned);
             }
             Next::Correction => {

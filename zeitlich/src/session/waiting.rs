@@ -13,6 +13,9 @@ pub(super) struct Inbox {
     read: u32,
     /// The numbers of the entries with messages that are not in the thread yet.
     pub(super) messages: VecDeque<u32>,
+    /// While the run has items: the first entry that the model had not read when they came.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    since_wait: Option<u32>,
 }
 
 impl Inbox {
@@ -30,6 +33,35 @@ impl Session {
     /// How many of the `inbox_len` entries are unread, or are messages that have yet to land.
     pub(crate) fn inbox_backlog(&self, inbox_len: u32) -> usize {
         inbox_len.saturating_sub(self.inbox.read) as usize + self.inbox.messages.len()
+    }
+
+    /// The first entry that may be a message which is not in the thread yet.
+    pub(crate) fn first_undelivered(&self) -> u32 {
+        self.inbox.messages.front().copied().unwrap_or(self.inbox.read)
+    }
+
+    /// Whether an entry from `number` on is a message that has been read, and is not in the thread yet.
+    pub(crate) fn has_message_from(&self, number: u32) -> bool {
+        self.inbox.messages.back().is_some_and(|last| *last >= number)
+    }
+
+    /// The first entry that somebody who decides should see, if it is a message.
+    pub(crate) fn first_since_wait(&self) -> u32 {
+        self.inbox.since_wait.unwrap_or(self.first_undelivered())
+    }
+
+    pub(super) fn mark_start_of_wait(&mut self) {
+        let waits = self.is_root() && !self.plan.is_workflow && self.items().next().is_some();
+        self.inbox.since_wait = waits.then(|| self.first_since_wait());
+    }
+
+    /// A request that has yet to be made, as after a stall, gives way to the messages that have come.
+    pub(super) fn put_messages_first(&mut self) {
+        if !self.inbox.messages.is_empty() {
+            self.pending.retain(|_, it| {
+                it.is_under_way() || it.interrupted || !matches!(it.step, Step::Model { .. })
+            });
+        }
     }
 
     pub(crate) fn inbox_is_open(&self) -> bool {

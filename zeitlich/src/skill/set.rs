@@ -73,7 +73,7 @@ impl Skills {
         for (path, bytes) in self.files() {
             files.write(&path, bytes).await.map_err(|error| {
                 let message = format!("cannot write the resource `{path}`: {error}");
-                std::io::Error::new(error.kind(), message)
+                crate::util::descriptors::reworded(&error, message)
             })?;
         }
         Ok(())

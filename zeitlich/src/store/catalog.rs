@@ -25,7 +25,7 @@ pub(crate) trait Catalog: RunStore {
     /// Up to `limit` entries of a root's journal, from the one numbered `after + 1`.
     async fn journal(&self, root: &RunKey, after: u32, limit: u32) -> Result<Vec<Entry>>;
 
-    /// Every namespace that may have a thread, in order.
+    /// Every namespace that may hold anything, in order.
     async fn namespaces(&self) -> Result<Vec<String>>;
 
     /// The threads that no subagent owns, in the order of their ids.

@@ -12,7 +12,7 @@ use crate::session::{KeptId, Session};
 use crate::types::journal::Entry;
 use crate::types::message::Message;
 use crate::types::state_history::StateChange;
-use crate::types::{Exit, RunId, StoreError, StoreErrorKind, ThreadId};
+use crate::types::{Exit, RunId, StoreError, StoreErrorKind, ThreadId, Usage};
 
 /// All that a store must know of a session is worked out here, so none looks into one.
 #[derive(Clone, Debug)]
@@ -123,6 +123,8 @@ pub(crate) enum Write {
     StateChange(StateChange),
     /// Counts against the budget of this run, which is in the same tree.
     Spend(RunId, Spent),
+    /// Adds to what the namespace has spent on the model of this name, on the day of the commit.
+    Bill(String, Usage),
     /// Empties the run's `prompt` and its `sandbox_options.files`, which have reached their places.
     ForgetPrompt,
     /// From `position` on the thread's files are these, or are unknown.

@@ -12,6 +12,7 @@ use crate::agent::Budget;
 use crate::sandbox::SandboxOptions;
 use crate::session::Session;
 use crate::session::origin::LastSandbox;
+use crate::tool::CallerTool;
 use crate::types::message::Content;
 use crate::types::state_history::{StateChange, StateHistory};
 use crate::types::{ForkPoint, RunContext, RunId, RunTrace, ThreadId};
@@ -68,6 +69,8 @@ pub(crate) struct RunInput {
     pub(crate) forked_from: Option<ForkPoint>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_below_workflow: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) caller_tools: Vec<CallerTool>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! What drivers and steps need of a store.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use super::{
@@ -11,7 +11,7 @@ use crate::agent::Spent;
 use crate::types::inbox::InboxEntry;
 use crate::types::message::Message;
 use crate::types::state_history::StateHistory;
-use crate::types::{SandboxSnapshot, ThreadId};
+use crate::types::{Day, SandboxSnapshot, Spending, ThreadId};
 
 /// Every position of a thread.
 pub(crate) const ALL: Range<u32> = 0..u32::MAX;
@@ -52,6 +52,9 @@ pub(crate) trait RunStore: Retention {
 
     /// What counts against the run's budget.
     async fn spent(&self, run: &RunKey) -> Result<Spent>;
+
+    /// One for each day and model, in no order. Deleting a thread changes none of it.
+    async fn spending(&self, namespace: &str, days: RangeInclusive<Day>) -> Result<Vec<Spending>>;
 
     /// How many runs have been created below a root.
     async fn subagents(&self, root: &RunKey) -> Result<u32>;

@@ -15,6 +15,7 @@ mod error;
 #[cfg(any(feature = "mcp", feature = "tools"))]
 pub(crate) mod image;
 mod needs;
+mod of_caller;
 pub(crate) mod output;
 pub(crate) mod parameter;
 pub(crate) mod probe;
@@ -39,6 +40,7 @@ pub(crate) use context::Resources;
 pub(crate) use error::Effect;
 pub use error::ToolError;
 pub use needs::Needs;
+pub(crate) use of_caller::CallerTool;
 pub use output::ToolOutput;
 pub use run_context::{AgentContext, Context};
 pub use spec::{Schema, ToolSpec};

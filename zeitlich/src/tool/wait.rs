@@ -1,7 +1,7 @@
 //! A call that stops halfway for a person, and goes on later in any process.
 
 use crate::types::PendingKind;
-use crate::types::inbox::Decision;
+use crate::types::Verdict;
 
 /// What a call waits for. The fields become those of its [`PendingItem`](crate::types::PendingItem).
 #[derive(Clone, Debug, PartialEq)]
@@ -25,7 +25,7 @@ impl Wait {
 pub(crate) struct Resumed {
     pub(crate) kind: PendingKind,
     pub(crate) progress: String,
-    pub(crate) decision: Decision,
+    pub(crate) decision: Verdict,
     /// Whether the call needed an approval, as a repeat of it would.
     pub(crate) was_approved: bool,
 }

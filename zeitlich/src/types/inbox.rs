@@ -7,14 +7,23 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::types::message::Content;
-use crate::types::{PendingItem, PendingKind, form};
+use crate::types::{DecisionDetails, PendingItem, PendingKind, Verdict};
 
 /// One entry of a run's inbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum InboxEntry {
-    Message { id: String, content: Vec<Content> },
-    Decision { item: String, decision: Decision },
+    Message {
+        id: String,
+        content: Vec<Content>,
+    },
+    Decision {
+        item: String,
+        #[serde(rename = "decision")]
+        verdict: Verdict,
+        #[serde(default)]
+        details: Box<DecisionDetails>,
+    },
     Signal(Signal),
 }
 
@@ -26,42 +35,6 @@ pub(crate) struct Signal {
     /// The steps that lead from the root to the run that it is for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) path: Vec<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
-    Approve,
-    Deny(String),
-    Answer(String),
-    /// The deadline of a sleep or of a signal has come.
-    TimeUp,
-}
-
-impl Decision {
-    /// Why this item does not take it, if it does not.
-    pub(crate) fn misfit(&self, item: &PendingItem) -> Option<String> {
-        use PendingKind::{Answer, Approval, Form, Outcome, SignIn, Signal, Sleep, Visit};
-
-        let why = match (item.kind, self) {
-            (Sleep, _) => "takes no decision; it ends by itself, or when the run is cancelled",
-            (Outcome, _) | (_, Self::Deny(_) | Self::TimeUp) => return None,
-            (Signal, _) => "waits for a signal; send that, or deny it",
-            (Approval | SignIn | Visit, Self::Approve) | (Answer, Self::Answer(_)) => return None,
-            (Form, Self::Answer(text)) => return form::misfit(item.form.as_deref()?, text),
-            (Approval | SignIn | Visit, Self::Answer(_)) => "needs no answer; approve or deny it",
-            (Answer | Form, Self::Approve) => "needs no approval; answer or deny it",
-        };
-        Some(why.to_owned())
-    }
-
-    /// What a model is told of a denial.
-    pub(crate) fn denial(reason: &str) -> String {
-        match reason.trim() {
-            "" => "the call was denied".to_owned(),
-            reason => format!("the call was denied: {reason}"),
-        }
-    }
 }
 
 impl InboxEntry {
@@ -87,15 +60,16 @@ impl InboxEntry {
 
     /// The decision on an item that is past its deadline.
     pub(crate) fn overdue(item: &PendingItem) -> Self {
-        let decision = match item.kind {
+        let verdict = match item.kind {
             PendingKind::Approval
             | PendingKind::Answer
             | PendingKind::SignIn
             | PendingKind::Visit
             | PendingKind::Form
-            | PendingKind::Outcome => Decision::Deny("nobody answered in time".to_owned()),
-            PendingKind::Signal | PendingKind::Sleep => Decision::TimeUp,
+            | PendingKind::Outcome => Verdict::Deny("nobody answered in time".to_owned()),
+            PendingKind::Signal | PendingKind::Sleep => Verdict::TimeUp,
         };
-        Self::Decision { item: item.id.clone(), decision }
+        let details = DecisionDetails::default().on(item, item.deadline);
+        Self::Decision { item: item.id.clone(), verdict, details }
     }
 }

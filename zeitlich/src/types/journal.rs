@@ -84,6 +84,8 @@ pub enum Fact {
     },
     /// A call began to wait for a person, a signal or a time.
     Pending,
+    /// A message was sent to the run, and waits for its turn.
+    MessageWaits,
     /// Something happened to a sandbox.
     #[non_exhaustive]
     Sandbox {

@@ -20,7 +20,10 @@ pub struct PendingItem {
     pub agent: String,
     /// The tool or subagent that is called. For a signal its name, and for a sleep that of its step.
     pub tool: String,
-    /// The arguments, as JSON. An approval is for exactly these.
+    /// The id of the call in that run's thread. None for what is no call, such as a later start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+    /// The arguments, as JSON. An approval is for exactly these, unless it gives others.
     pub arguments: String,
     /// Why a hook asks for approval, or what an MCP server asks for.
     pub reason: Option<String>,

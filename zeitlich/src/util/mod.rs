@@ -2,6 +2,7 @@
 
 #[cfg(any(feature = "bedrock", feature = "s3"))]
 pub(crate) mod aws;
+pub(crate) mod descriptors;
 #[cfg_attr(not(any(feature = "local", feature = "sqlite")), allow(dead_code))]
 pub(crate) mod disk;
 #[cfg(any(

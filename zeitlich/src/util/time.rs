@@ -27,8 +27,13 @@ pub(crate) fn parse(text: &str) -> Result<SystemTime, &'static str> {
     )
 }
 
-/// A time in the form of RFC 3339.
+/// Reads a day of UTC, and gives its start.
 #[cfg(feature = "server")]
+pub(crate) fn parse_day(text: &str) -> Result<SystemTime, &'static str> {
+    parse(&format!("{}T00:00:00Z", text.trim())).map_err(|_| "write a day such as 2027-03-01")
+}
+
+/// A time in the form of RFC 3339.
 pub(crate) fn instant(time: SystemTime) -> String {
     // The format ends with the year 9999, and a deadline may not.
     let last = self::time(253_402_300_799_999);

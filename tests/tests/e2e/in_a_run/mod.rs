@@ -1,5 +1,6 @@
 //! What happens inside a run: waiting, messages, hooks, rewinds, tasks, budgets and compaction.
 
+mod approvals;
 mod compaction;
 mod deploys;
 mod forks;
@@ -10,6 +11,7 @@ mod limits;
 mod long_runs;
 mod messages;
 mod misfits;
+mod money;
 mod rewind;
 mod stalls;
 mod states;

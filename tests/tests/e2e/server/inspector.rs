@@ -53,6 +53,28 @@ async fn a_slip_of_the_hand_or_of_the_network_does_nothing_twice() {
     assert_eq!(column(&site.api.get("runs?thread_id=r").await.ok()["runs"], "run_id").len(), 2);
 }
 
+agent! { Worker { system: "", tools: [FileWrite, Bash, JobRead, pay], sandbox: Local } }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Chromium"]
+async fn an_approver_sees_cost_changes_jobs_and_messages_and_changes_the_arguments() {
+    let stage = Stage::new();
+    let local = Local::new(stage.world.path("files")).shell(zeitlich::sandbox::ShellKind::Host);
+    let price = zeitlich::model::Price::usd_per_million(10.0, 10.0);
+    let runtime = stage
+        .world
+        .open(stage.builder().provider(local).price("scripted", price).agent::<Worker>())
+        .await;
+    let acts = [
+        call("Bash", json!({"command": "sleep 600", "background": true})),
+        call("FileWrite", json!({"path": "menu", "content": "soup\n"})),
+        paying("ann"),
+    ];
+    runtime.run::<Worker>(play("r", acts)).await.unwrap();
+    runtime.send("r", "Only half, please.").await.unwrap().outcome().await.unwrap();
+    browse("desk", &Site::serving(&runtime).await.api.url).await;
+}
+
 async fn browse_a_run(scenario: &str, acts: impl IntoIterator<Item = Act>) {
     let set = Set::new();
     let (runtime, site) = set.serve().await;

@@ -1,12 +1,15 @@
 //! The HTTP API, mounted in an application's own router.
 
 mod actions;
+mod ag_ui;
 mod bad_input;
 mod causes;
 pub mod client;
+mod connections;
 mod events;
 mod fuzz;
 pub mod inspector;
+mod openapi;
 mod options;
 mod reads;
 mod rights;

@@ -41,6 +41,9 @@ async fn every_route_against_every_kind_of_caller() {
     let (runtime, site) = desk(&set).await;
     let question = call("AskUserQuestion", json!({"questions": [{"question": "Which?"}]}));
     let (text, prompt) = (json!({"text": "x"}), json!({"prompt": script([])}));
+    let ag_ui = |messages, resume| json!({"threadId": "RUN", "runId": "x", "messages": messages, "resume": resume});
+    let resume =
+        |item, payload| json!([{"interruptId": item, "status": "resolved", "payload": payload}]);
     // A letter for each caller: Unauthorised, Hidden, Forbidden, Taken, or `+` if the rights suffice.
     let table = [
         ("agents", Value::Null, "UUU+++++++"),
@@ -50,6 +53,11 @@ async fn every_route_against_every_kind_of_caller() {
         ("runs/RUN", Value::Null, "UUUH++++++"),
         ("runs/RUN/messages", Value::Null, "UUUH++++++"),
         ("runs/RUN/timeline", Value::Null, "UUUH++++++"),
+        ("runs/RUN/decisions", Value::Null, "UUUH++++++"),
+        ("runs/RUN/jobs", Value::Null, "UUUH++++++"),
+        ("runs/RUN/diff", Value::Null, "UUUHF+++++"),
+        ("usage", Value::Null, "UUUFF+++++"),
+        ("openapi.json", Value::Null, "UUU+++++++"),
         ("runs/RUN/events?after=999", Value::Null, "UUUH++++++"),
         ("runs", prompt.clone(), "UUU+++++++"),
         ("runs", json!({"prompt": "[]", "thread_id": "RUN"}), "UUUF+FFF++"),
@@ -63,7 +71,20 @@ async fn every_route_against_every_kind_of_caller() {
         ("runs/RUN/answer", json!({"item": "QUESTION", "text": "x"}), "UUUH+F+F++"),
         ("runs/RUN/deny", json!({"item": "QUESTION"}), "UUUH+F+F++"),
         ("runs/RUN/signals/paid", json!({}), "UUUHFFF+F+"),
+        (
+            "ag-ui",
+            ag_ui(json!([{"id": "m", "role": "user", "content": "x"}]), json!([])),
+            "UUUF+FFF++",
+        ),
+        ("ag-ui", ag_ui(json!([]), json!([])), "UUUH++++++"),
+        ("ag-ui", ag_ui(json!([]), resume("APPROVAL", json!({"approved": true}))), "UUUHFF+FF+"),
+        ("ag-ui", ag_ui(json!([]), resume("QUESTION", json!("x"))), "UUUH+F+F++"),
     ];
+    let document = site.api.with("user", "owner").get("openapi.json").await.ok();
+    for path in document["paths"].as_object().unwrap().keys() {
+        let path = path[1..].replace("{run}", "RUN").replace("{signal}", "paid");
+        assert!(table.iter().any(|(route, ..)| route.split('?').next() == Some(&path)), "{path}");
+    }
     let (acts, mut runs) = ([together([paying("x"), question])], 0..);
     for (route, body, expected) in table {
         let (mut found, mut run) = (String::new(), Value::Null);
@@ -78,17 +99,27 @@ async fn every_route_against_every_kind_of_caller() {
             let reply = if body.is_null() {
                 api.get(&path).await
             } else {
-                let mut body = body.clone();
-                for value in body.as_object_mut().unwrap().values_mut() {
-                    match value.as_str() {
-                        Some("RUN") => *value = id.clone(),
-                        Some("PROMPT") => *value = script(acts.clone()).into(),
-                        Some("APPROVAL") => *value = item(&run, "approval"),
-                        Some("QUESTION") => *value = item(&run, "answer"),
-                        _ => {}
-                    }
+                let mut body = body.to_string();
+                let values = [
+                    ("RUN", id.clone()),
+                    ("PROMPT", script(acts.clone()).into()),
+                    ("APPROVAL", item(&run, "approval")),
+                    ("QUESTION", item(&run, "answer")),
+                ];
+                for (name, value) in values {
+                    body = body.replace(&format!("\"{name}\""), &value.to_string());
                 }
-                api.post(&path, body).await
+                let request = api.request(reqwest::Method::POST, &path);
+                let response = request
+                    .header("content-type", "application/json")
+                    .body(body)
+                    .send()
+                    .await
+                    .unwrap();
+                Reply {
+                    status: response.status().as_u16(),
+                    body: response.text().await.unwrap().into(),
+                }
             };
             let is_anothers = reply.body.to_string().contains("another's run has the id");
             found.push(match reply.status {
@@ -150,5 +181,28 @@ async fn a_caller_lists_and_continues_only_its_own_threads() {
     bob.post("runs", on(of_child, "b3")).await.refused(403, "not_allowed", "another's thread");
     let forged = json!({"prompt": "[]", "metadata": {"zeitlich.user": "ada"}});
     bob.post("runs", forged).await.refused(400, "invalid_request", "the server's to set");
+    runtime.shut_down().await;
+}
+
+#[tokio::test]
+async fn only_the_staff_read_who_decided_and_their_note() {
+    let set = Set::new();
+    let (runtime, site) = desk(&set).await;
+    let [owner, approver] = ["owner", "approver"].map(|it| site.api.with("user", it));
+    let run = owner.post("runs?wait=true", starting("r", [paying("ann")])).await.ok();
+    let approval =
+        json!({"item": item(&run, "approval"), "arguments": {"to": "bob"}, "note": "Suspicious."});
+    approver.post("runs/r/approve?wait=true", approval).await.ok();
+    for (caller, by, note) in
+        [(&approver, json!("approver"), json!("Suspicious.")), (&owner, Value::Null, Value::Null)]
+    {
+        let decision = caller.get("runs/r/decisions").await.ok()["decisions"][0].take();
+        assert_eq!((&decision["by"], &decision["note"]), (&by, &note));
+        assert_eq!(
+            (&decision["call_id"], &decision["arguments"]),
+            (&run["pending"][0]["call_id"], &json!(r#"{"to":"bob"}"#))
+        );
+    }
+    assert!(!owner.get("runs/r/messages").await.ok().to_string().contains("Suspicious"));
     runtime.shut_down().await;
 }

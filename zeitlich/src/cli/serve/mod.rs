@@ -73,7 +73,7 @@ pub(super) async fn run(program: &Program, serve: Serve, json: bool) -> Result<u
     };
     tokio::select! {
         _ = signals.next() => {}
-        _ = axum::serve(listener, app).into_future() => {}
+        never = crate::server::serve(listener, app) => match never {},
         never = recover(&runtime) => match never {},
         error = failure => return Err(error.into()),
     }

@@ -53,7 +53,7 @@ pub(in crate::engine) async fn commit_round(
             round.session.handle(Input::Cancel);
         }
         scope.show_inbox(round.session);
-        let commands = round.settle();
+        let commands = round.settle(state.session.inbox_read());
 
         if !has_denied && deny_overdue(scope, &state.session, &session).await? {
             has_denied = true;

@@ -25,6 +25,9 @@ impl Round<'_> {
         if self.session.is_too_late(id) {
             finished = StepResult::Done.into();
         }
+        if self.session.is_set_aside(id) {
+            finished.writes.retain(|write| !matches!(write, Write::Message(..)));
+        }
         let positions = finished.writes.iter_mut().filter_map(|write| match write {
             Write::Message(position, _) => Some(position),
             _ => None,
@@ -49,11 +52,14 @@ impl Round<'_> {
     }
 
     /// Does the steps that only write to the store, and returns the session's other commands.
-    pub(super) fn settle(&mut self) -> Vec<Command> {
+    /// `read_before` is how much of the inbox the last commit had read.
+    pub(super) fn settle(&mut self, read_before: u32) -> Vec<Command> {
         let mut others = Vec::new();
         loop {
             let commands = self.session.poll();
             if commands.is_empty() {
+                let has_message = self.session.has_message_from(read_before);
+                self.note(has_message.then_some(Fact::MessageWaits), Duration::ZERO);
                 self.note(
                     self.session.stop_reason().map(|exit| Fact::Stopped { exit }),
                     Duration::ZERO,

@@ -16,7 +16,7 @@ use crate::agent::{Mode, Shutdown};
 use crate::error::Error;
 use crate::execution::request::{self, Planned, Planner, RunRequest};
 use crate::store::Parked;
-use crate::types::inbox::Decision;
+use crate::types::Verdict;
 use crate::types::{PendingItem, PendingKind, RunId, ThreadId};
 
 const MOST_MESSAGES: usize = 3;
@@ -28,7 +28,7 @@ const RETRY_WAIT: Duration = Duration::from_millis(100);
 enum Request {
     Start(Box<RunRequest>),
     Send(String),
-    Decide(String, Decision),
+    Decide(String, Verdict),
     Signal(RunId, usize),
     Resume,
     Cancel,
@@ -218,16 +218,16 @@ impl Person {
         let open = Vec::from_iter(open.cloned());
         let Some(item) = world.dice.choice(open) else { return false };
         let decision = match item.kind {
-            _ if world.one_in(4) => Decision::Deny(String::new()),
-            PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit => Decision::Approve,
+            _ if world.one_in(4) => Verdict::Deny(String::new()),
+            PendingKind::Approval | PendingKind::SignIn | PendingKind::Visit => Verdict::Approve,
             // The next signal is for this item too, if a step beside it takes this one.
             PendingKind::Signal => {
                 self.signal(world, item.run_id);
                 return false;
             }
-            PendingKind::Outcome | PendingKind::Sleep => Decision::Deny(String::new()),
-            PendingKind::Form => Decision::Answer("{}".to_owned()),
-            PendingKind::Answer => Decision::Answer("Yes.".to_owned()),
+            PendingKind::Outcome | PendingKind::Sleep => Verdict::Deny(String::new()),
+            PendingKind::Form => Verdict::Answer("{}".to_owned()),
+            PendingKind::Answer => Verdict::Answer("Yes.".to_owned()),
         };
         self.decided.push(item.id.clone());
         self.ask(Request::Decide(item.id, decision));
@@ -250,10 +250,10 @@ impl Person {
                     runtime.send(run, RunRequest::new(&text).message_id(&text)).await.map(drop)
                 }
                 Request::Decide(item, decision) => match decision {
-                    Decision::Approve => runtime.approve(run, &item).await.map(drop),
-                    Decision::Deny(reason) => runtime.deny(run, &item, &reason).await.map(drop),
-                    Decision::Answer(text) => runtime.answer(run, &item, &text).await.map(drop),
-                    Decision::TimeUp => unreachable!("no person decides that"),
+                    Verdict::Approve => runtime.approve(run, &item).await.map(drop),
+                    Verdict::Deny(reason) => runtime.deny(run, &item, &reason).await.map(drop),
+                    Verdict::Answer(text) => runtime.answer(run, &item, &text).await.map(drop),
+                    Verdict::TimeUp => unreachable!("no person decides that"),
                 },
                 Request::Signal(run, value) => runtime.signal(run, SIGNAL, &value).await.map(drop),
                 Request::Resume => runtime.resume(run).await.map(drop),

@@ -143,7 +143,9 @@ impl ActivityRun<'_> {
             ),
             Step::Snapshot { sandbox: it, .. } => sandbox(&it.provider, agent, Activity::SNAPSHOT),
             Step::ResumeAfterWait(it) => sandbox(&it.provider, agent, Activity::RESUME),
-            Step::Hooks { .. } => (protocol::UPDATE_RUN.to_owned(), "hooks".to_owned()),
+            Step::Hooks { .. } | Step::Notify(_) => {
+                (protocol::UPDATE_RUN.to_owned(), "hooks".to_owned())
+            }
             Step::Flow => (protocol::UPDATE_RUN.to_owned(), "workflow".to_owned()),
             Step::Adopt { .. } => (protocol::USE_SANDBOX.to_owned(), "adopt".to_owned()),
             Step::Rewind(_) => (protocol::UPDATE_RUN.to_owned(), "rewind".to_owned()),
@@ -162,6 +164,7 @@ impl ActivityRun<'_> {
             | Step::Deliver { .. }
             | Step::Note { .. }
             | Step::Abandon(_)
+            | Step::SetAside(_)
             | Step::Delay(_)
             | Step::Wait(_)
             | Step::Close { .. } => (protocol::UPDATE_RUN.to_owned(), String::new()),

@@ -88,6 +88,7 @@ impl Parts {
             is_client: self.is_client,
             unconfigured: None,
         };
+        self.limits.prices.check_valid()?;
         self.check_additions(&registry)?;
         if needs == Needs::Everything {
             checks::retried_tools_exist(&registry)?;
@@ -224,7 +225,7 @@ impl Parts {
             lifecycle_as_subagent: lifecycle(&outline.as_subagent())?,
             state: Arc::new(state),
             is_top_level,
-            definition,
+            definition: Arc::new(definition),
             specs,
             tools,
         })

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod assemble;
+mod caller_tools;
 mod checks;
 mod labels;
 #[cfg(feature = "mcp")]
@@ -13,6 +14,7 @@ mod per_run;
 mod registered;
 mod skills;
 mod state_names;
+mod tenant_budgets;
 mod unconfigured;
 
 pub(crate) use assemble::Parts;

@@ -83,7 +83,9 @@ impl Registries {
             return self.for_clean_up(labels).await;
         }
         match self.for_work(labels).await {
-            Ok(registry) => Ok(registry),
+            Ok(registry) => {
+                Ok(registry.with_caller_tools(&run.session.plan().agent, &run.input.caller_tools))
+            }
             Err(reason) => match self.for_clean_up(labels).await {
                 Ok(registry) => Ok(Arc::new(registry.refusing_work(reason))),
                 Err(_) => Err(reason),

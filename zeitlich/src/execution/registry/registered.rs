@@ -6,23 +6,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::tenant_budgets::TenantBudgets;
 use super::unconfigured::Unconfigured;
 use crate::agent::rules::Lifecycle;
 use crate::agent::subagent_tool::SubagentArguments;
 use crate::agent::{AgentEntry, DeclaredAgent, Definition, ModelName, Outline, subagent_tool};
 use crate::error::Error;
 use crate::hook::AnyHooks;
-use crate::model::AnyModel;
+use crate::model::{AnyModel, Prices};
 use crate::sandbox::{AnyManager, JobOwner, ProviderInfo, SandboxError};
 use crate::session::origin::ProviderOffer;
 use crate::session::{Input, ProviderRef, ResourceKind, Session, Tick};
 use crate::skill::Skills;
+use crate::store::RunInput;
 use crate::tool::state_slot::StateSlot;
 use crate::tool::{AnyTool, Resources, ToolSpec};
 use crate::types::message::ToolCall;
 use crate::types::{
     Access, Clock, Failure, FailureKind, RequestErrorKind, RetryPolicy, RunContext,
 };
+use crate::types::{Budget, RunId, TenantBudget};
 use crate::util::text::excerpt;
 
 /// Steps look things up here by name each time, so all of it may change while runs are in flight.
@@ -57,6 +60,8 @@ pub(crate) struct Limits {
     pub(crate) answer_deadline: Option<Duration>,
     pub(crate) trace_content: bool,
     pub(crate) clock: Clock,
+    pub(crate) prices: Prices,
+    pub(crate) tenant_budgets: TenantBudgets,
 }
 
 impl Default for Limits {
@@ -71,6 +76,8 @@ impl Default for Limits {
             answer_deadline: None,
             trace_content: false,
             clock: Clock::SYSTEM,
+            prices: Prices::default(),
+            tenant_budgets: TenantBudgets::default(),
             stall_deadline: Duration::from_secs(7 * 86_400),
         }
     }
@@ -99,8 +106,9 @@ impl AgentType {
 }
 
 /// An agent or a subagent with its tools made.
+#[derive(Clone)]
 pub(crate) struct Registered {
-    pub(crate) definition: Definition,
+    pub(crate) definition: Arc<Definition>,
     /// Whether a request can name it. Others are only reached through another agent.
     pub(crate) is_top_level: bool,
     pub(crate) lifecycle: Option<Lifecycle>,
@@ -374,6 +382,38 @@ missing(format!(
         }
         self.agent(agent).map_err(setup)?;
         if self.is_client { Ok(()) } else { self.check_fixed_models(agent).map_err(setup) }
+    }
+
+    /// Whether a run with these budgets must know what each reply costs.
+    pub(crate) fn limits_cost(&self, namespace: &str, budgets: &[(RunId, Budget)]) -> bool {
+        budgets.iter().any(|(_, budget)| budget.limits_cost())
+            || self.limits.tenant_budgets.of(namespace) != TenantBudget::new()
+    }
+
+    pub(crate) fn check_price(&self, model: &dyn AnyModel) -> Result<(), Failure> {
+        // Its own error is the better reason.
+        if self.unconfigured.is_some() {
+            return Ok(());
+        }
+        let known = |tariff| self.limits.prices.check_known(tariff, self.limits.clock.now());
+        model.tariffs().into_iter().try_for_each(known).map_err(missing)
+    }
+
+    /// Refuses a new run with a budget in money, if a model in its tree has no price.
+    pub(crate) fn check_prices(&self, run: &RunInput) -> Result<(), Error> {
+        if !self.limits_cost(&run.context.namespace, &run.budgets) {
+            return Ok(());
+        }
+        for Registered { definition, .. } in self.tree_of(&run.context.agent) {
+            let context =
+                RunContext { agent: definition.outline.name.to_owned(), ..run.context.clone() };
+            if !definition.outline.is_workflow
+                && let Ok(model) = self.model(definition, &context)
+            {
+                self.check_price(model).map_err(setup)?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn check_fixed_models(&self, agent: &str) -> Result<(), Failure> {

@@ -18,6 +18,7 @@ use crate::agent::Budget;
 use crate::error::Error;
 use crate::sandbox::SandboxOptions;
 use crate::session::origin::Given;
+use crate::tool::CallerTool;
 use crate::types::inbox::InboxEntry;
 use crate::types::message::{Content, Document, Media};
 use crate::types::{RequestError, RequestErrorKind, RunId, SandboxId, SandboxSnapshot, ThreadId};
@@ -52,6 +53,9 @@ pub struct RunRequest {
     unwritable_input: Option<String>,
     max_turns: Option<u32>,
     budget: Option<Budget>,
+    /// Only its limit on cost is set.
+    max_cost: Budget,
+    caller_tools: Vec<CallerTool>,
     message_id: Option<String>,
     given: Option<Given>,
     base_snapshot: bool,
@@ -111,6 +115,8 @@ impl RunRequest {
             unwritable_input: None,
             max_turns: None,
             budget: None,
+            max_cost: Budget::new(),
+            caller_tools: Vec::new(),
             message_id: None,
             given: None,
             base_snapshot: false,
@@ -240,6 +246,28 @@ impl RunRequest {
         Self { budget: Some(budget), ..self }
     }
 
+    /// Ends the run once it has cost this many US dollars. The rest of its budget stays, and so does a
+    /// lower limit on cost.
+    pub fn max_cost_usd(self, usd: f64) -> Self {
+        Self { max_cost: Budget::new().cost_usd(usd), ..self }
+    }
+
+    /// Gives the agent a tool for this run alone, whose arguments fit the JSON schema `schema`. Its
+    /// calls wait for an [answer](crate::Runtime::answer), as those of a `by_caller` tool do.
+    pub fn caller_tool(
+        mut self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        schema: Value,
+    ) -> Self {
+        self.caller_tools.push(CallerTool {
+            name: name.into(),
+            description: description.into(),
+            schema,
+        });
+        self
+    }
+
     /// Names the message, so that a thread that gets it twice takes it once. Another message
     /// under this id is refused.
     pub fn message_id(self, id: impl Into<String>) -> Self {
@@ -312,7 +340,9 @@ impl RunRequest {
         };
         let labels = self.metadata.iter().map(|(key, value)| key.len() + value.len());
         let files = self.sandbox_options.files.values().map(Vec::len);
+        let tools = serde_json::to_string(&self.caller_tools).unwrap_or_default().len();
         let sizes = [
+            ("the request's tools", tools, MAX_CONTEXT_BYTES),
             ("the prompt", self.prompt.iter().map(Content::size).sum(), Self::MAX_PROMPT_BYTES),
             ("the context and the metadata", context + labels.sum::<usize>(), MAX_CONTEXT_BYTES),
             ("the initial files", files.sum(), MAX_FILE_BYTES),

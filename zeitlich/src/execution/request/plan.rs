@@ -161,7 +161,9 @@ async fn new_run(
         },
         prompt: request.prompt.clone(),
         max_turns: request.max_turns,
-        budget: request.budget,
+        budget: Some(
+            request.budget.unwrap_or(agent.definition.budget).with_cost_of(request.max_cost),
+        ),
         budgets_above: Vec::new(),
         sandbox: sandbox_plan(registry, agent, request, thread.past.as_ref())?,
         sandbox_options: request.sandbox_options.clone(),
@@ -169,6 +171,10 @@ async fn new_run(
     };
     let inbox_key = request.message_id.as_deref().map(InboxEntry::message_key);
     let mut run = NewRun { inbox_key, ..opening.on(thread, registry) };
+    let tools = registry.check_caller_tools(name, &request.caller_tools);
+    tools.map_err(|why| Error::request(RequestErrorKind::InvalidInput, why))?;
+    run.record.input.caller_tools.clone_from(&request.caller_tools);
+    registry.check_prices(&run.record.input)?;
     if let Some(handed_to) = handed_to {
         run.record.session.begin_with(handed_to.definition.outline.name);
     }

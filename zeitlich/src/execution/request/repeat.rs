@@ -37,6 +37,8 @@ impl RunRequest {
             ("max_turns", json!(self.max_turns)),
             ("start", json!(self.start)),
             ("budget", set_fields(json!(self.budget))),
+            ("max_cost", set_fields(json!(self.max_cost))),
+            ("tools", json!(Some(&self.caller_tools).filter(|it| !it.is_empty()))),
             ("sandbox", json!(given)),
             ("base_snapshot", json!(self.base_snapshot.then_some(true))),
         ];

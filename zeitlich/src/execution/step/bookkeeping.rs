@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::{Finished, Scope, result};
+use super::{Finished, Scope, aside, result};
 use crate::session::{KeptId, Note, Start, Step, StepResult};
 use crate::store::{KeptRecord, Write};
 use crate::types::message::Message;
@@ -55,6 +55,7 @@ pub(crate) fn bookkeeping(scope: &Scope, start: &Start) -> Option<Finished> {
             });
             answers.collect()
         }
+        Step::SetAside(calls) => aside::interim_results(scope, calls),
         Step::Close { last_reply, answer_start, left, taken, kept } => {
             let text = scope.answer(*answer_start, *last_reply);
             let taken = taken.iter().map(|(from, id)| Write::Unkeep(KeptId::of_sandbox(from, id)));
@@ -68,6 +69,7 @@ pub(crate) fn bookkeeping(scope: &Scope, start: &Start) -> Option<Finished> {
         }
         Step::Acquire { .. }
         | Step::Hooks { .. }
+        | Step::Notify(_)
         | Step::Rewind(_)
         | Step::Model { .. }
         | Step::Tool { .. }

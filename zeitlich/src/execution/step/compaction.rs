@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 
 use super::attachments::{Attachments, mention};
+use super::bill::Bill;
 use super::summarise::{SHORTEST_TEXT, summarise};
 use super::transcript::Transcript;
 use super::{Fault, Finished, Scope, hooks};
@@ -147,7 +148,7 @@ impl<'a> Window<'a> {
         agent: &Registered,
         context: &CallContext,
         Cut { messages: cut, is_refused }: Cut,
-        usage: &mut Usage,
+        bill: &Bill,
     ) -> Result<Finished, Fault> {
         let model = scope.registry.model(&agent.definition, &scope.run)?;
         // What a hook keeps from the model, it must be able to keep from this request too.
@@ -158,7 +159,7 @@ impl<'a> Window<'a> {
         hooks::shape(agent, &mut draft, context).await?;
         let whole = self.as_text(&draft.messages);
         let otherwise = is_refused.then(|| self.what_was_taken(&draft.messages));
-        let mut text = summarise(scope, model, &whole, otherwise, usage).await?;
+        let mut text = summarise(scope, model, &whole, otherwise, bill).await?;
         if cut == self.recent().len() {
             text += TOO_MUCH;
         }

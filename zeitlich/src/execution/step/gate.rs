@@ -2,14 +2,20 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::{Fault, Scope, hooks};
 use crate::execution::registry::Registered;
 use crate::hook::{Before, ToolUse};
 use crate::session::{Start, StepResult};
 use crate::tool::wait::{Resumed, Wait};
 use crate::tool::{CallContext, ToolError};
-use crate::types::inbox::Decision;
+use crate::types::Verdict;
+use crate::types::inbox::InboxEntry;
 use crate::types::{FlowErrorKind, PendingItem, PendingKind};
+use crate::util::text::excerpt;
+
+const MAX_TOLD_BYTES: usize = 10_000;
 
 pub(super) enum Gate {
     /// With the arguments that are now in the call.
@@ -21,6 +27,7 @@ pub(super) enum Gate {
 }
 
 /// A call that was approved passes with the arguments that were shown, and its hooks stay silent.
+/// They do see arguments that the approval has changed.
 pub(super) async fn pass(
     scope: &Scope,
     agent: &Registered,
@@ -38,27 +45,62 @@ pub(super) async fn pass(
         });
     };
     call.arguments = serde_json::from_str(&item.arguments).unwrap_or_default();
+    if let Some(arguments) = changed_arguments(scope, item, *entry) {
+        let mut changed = ToolUse { arguments, is_valid: false, ..call.clone() };
+        let misfit =
+            agent.tool(&call.name).and_then(|(spec, _)| spec.check(&changed.arguments).err());
+        let why = match misfit {
+            Some(why) => why.to_string(),
+            None if let Before::Skip(why) = hooks::before(agent, &mut changed, context).await? => {
+                why
+            }
+            None => {
+                *call = changed;
+                return Ok(Gate::Open);
+            }
+        };
+        return Ok(Gate::NeedsApproval(Some(format!("the changed arguments were refused: {why}"))));
+    }
     Ok(match scope.decision(*entry) {
         Some(_) if item.progress.is_some() => Gate::Open,
-        Some(Decision::Approve) => Gate::Open,
-        Some(Decision::Answer(text)) => Gate::Skip(Ok(text)),
-        Some(Decision::Deny(why)) => Gate::Skip(Err(Decision::denial(&why))),
-        Some(Decision::TimeUp) | None => Gate::Skip(Err(Decision::denial(""))),
+        Some(Verdict::Approve) => Gate::Open,
+        Some(Verdict::Answer(text)) => Gate::Skip(Ok(text)),
+        Some(Verdict::Deny(why)) => Gate::Skip(Err(Verdict::denial(&why))),
+        Some(Verdict::TimeUp) | None => Gate::Skip(Err(Verdict::denial(""))),
     })
+}
+
+fn changed_arguments(scope: &Scope, item: &PendingItem, entry: u32) -> Option<Value> {
+    let InboxEntry::Decision { details, .. } = scope.inbox_entry(entry)? else { return None };
+    let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
+    parse(&details.arguments?).filter(|changed| Some(changed) != parse(&item.arguments).as_ref())
+}
+
+/// Tells the model what has run, if its approver changed that.
+pub(super) fn tell_of_change(scope: &Scope, start: &Start, call: &ToolUse) -> Option<String> {
+    let is_approval =
+        |(item, _): &&(PendingItem, u32)| item.kind == PendingKind::Approval && !item.is_repeat();
+    let (item, entry) = start.decided.iter().rfind(is_approval)?;
+    changed_arguments(scope, item, *entry)?;
+    Some(format!(
+        "[Note: the person who approved this call changed its arguments. It ran with {}. That is final, so do \
+         not call again to make up the difference.]",
+        excerpt(&call.arguments.to_string(), MAX_TOLD_BYTES)
+    ))
 }
 
 /// What a call that has been denied is told, unless its tool is to pass the denial on.
 pub(super) fn denial(scope: &Scope, start: &Start) -> Option<ToolError> {
     let (item, entry) = start.decided.last()?;
     match scope.decision(*entry)? {
-        Decision::Deny(_) if item.kind.comes_halfway() => None,
-        Decision::Deny(why) if start.is_halfway => {
-            let denial = Decision::denial(&why);
+        Verdict::Deny(_) if item.kind.comes_halfway() => None,
+        Verdict::Deny(why) if start.is_halfway => {
+            let denial = Verdict::denial(&why);
             Some(ToolError::unknown(format_args!(
                 "{denial}; what it did before it waited is unknown"
             )))
         }
-        Decision::Deny(why) => Some(denied(&Decision::denial(&why))),
+        Verdict::Deny(why) => Some(denied(&Verdict::denial(&why))),
         _ => None,
     }
 }
@@ -84,7 +126,7 @@ pub(super) fn resumed(scope: &Scope, start: &Start) -> Option<Box<Resumed>> {
 pub(super) fn wait(
     scope: &Scope,
     start: &Start,
-    call: ToolUse,
+    (call_id, call): (&str, ToolUse),
     Wait { kind, reason, url, form, progress }: Wait,
     deadline: Option<Duration>,
 ) -> StepResult {
@@ -96,6 +138,7 @@ pub(super) fn wait(
     };
     StepResult::Waits(vec![PendingItem {
         arguments: call.arguments.to_string(),
+        call_id: Some(call_id.to_owned()),
         reason,
         url,
         form,

@@ -15,7 +15,7 @@ use crate::types::message::Message;
 use crate::types::message::valid::is_valid;
 use crate::types::retry::Retry;
 use crate::types::thread_state::ThreadState;
-use crate::types::{Failure, FailureKind};
+use crate::types::{Failure, FailureKind, PendingItem};
 
 const LONGEST_HOOK: Duration = Duration::from_secs(600);
 
@@ -157,6 +157,27 @@ pub(super) async fn at_points(
     };
     writes.extend(state.into_iter().chain(recorded.end(cancel).await));
     Ok(Finished { result: StepResult::Hooked { length, rewritten, only_read }, writes })
+}
+
+/// To fail the run would lose the call that waits, so every error stalls it.
+pub(super) async fn call_waits(
+    scope: &Scope,
+    step: StepId,
+    item: &PendingItem,
+    cancel: &CancellationToken,
+) -> Result<Finished, Fault> {
+    scope.registry.check_configured()?;
+    let agent = scope.registry.agent(&scope.run.agent)?;
+    let context = &scope.context(agent, step, "", None, cancel);
+    for hooks in &agent.hooks {
+        let attempt = || in_time(hooks.call_waits(item, context));
+        let judge = |error: &ToolError, _| Retry::when(error.is_transient(), None);
+        let tell = |error: &ToolError, wait| scope.emit_retry(error, wait);
+        let told =
+            hook("call_waits", context, scope.retry_policy(None).run(None, attempt, judge, tell));
+        told.await.map_err(|fault| Fault { recoverable: true, ..fault })?;
+    }
+    Ok(StepResult::Done.into())
 }
 
 /// The forked thread as the hooks leave it, unless that is as it was.

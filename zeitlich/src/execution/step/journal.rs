@@ -141,6 +141,8 @@ fn on_sandbox<'a>(
             | Step::Tool { .. }
             | Step::Subagent(_)
             | Step::Abandon(_)
+            | Step::SetAside(_)
+            | Step::Notify(_)
             | Step::Delay(_)
             | Step::Flow
             | Step::Wait(_)

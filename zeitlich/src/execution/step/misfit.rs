@@ -10,7 +10,7 @@ use crate::types::message::Message;
 /// run still calls.
 pub(crate) fn check(scope: &Scope, start: &Start) -> Result<(), Failure> {
     let runs_user_code = match &start.step {
-        Step::Model { .. } | Step::Flow => true,
+        Step::Model { .. } | Step::Flow | Step::Notify(_) => true,
         Step::Hooks { .. } => start.step.can_be_cancelled(),
         Step::Tool { .. } => gate::denial(scope, start).is_none(),
         _ => false,

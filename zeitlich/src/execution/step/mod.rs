@@ -5,7 +5,9 @@
 //! began, which is how a later attempt knows that it was [interrupted](Start::interrupted).
 
 mod acquire;
+mod aside;
 mod attachments;
+mod bill;
 mod bookkeeping;
 mod budget;
 mod compaction;
@@ -85,7 +87,7 @@ pub(crate) async fn perform(
             misfit::check(scope, start)?;
         }
         match &start.step {
-            Step::Model { position, turn, may_correct_output, overrun, sandbox } => {
+            Step::Model { position, turn, may_correct_output, overrun, sandbox, set_aside } => {
                 if start.interrupted {
                     scope.emit(|| EventKind::DiscardText);
                 }
@@ -98,6 +100,7 @@ pub(crate) async fn perform(
                     number: *turn,
                     may_correct_output: *may_correct_output,
                     overrun: *overrun,
+                    set_aside,
                 };
                 let asked = cancel
                     .run_until_cancelled(pin!(model::ask(scope, start.id, turn, cancel)))
@@ -111,6 +114,10 @@ pub(crate) async fn perform(
                     .run_until_cancelled(Box::pin(hooks))
                     .await
                     .unwrap_or(Ok(StepResult::Done.into()))
+            }
+            Step::Notify(item) => {
+                let told = Box::pin(hooks::call_waits(scope, start.id, item, cancel));
+                cancel.run_until_cancelled(told).await.unwrap_or(Ok(StepResult::Done.into()))
             }
             Step::Flow if cancel.is_cancelled() => Ok(StepResult::Done.into()),
             Step::Flow => Box::pin(flow::decide(scope)).await,
@@ -141,6 +148,7 @@ pub(crate) async fn perform(
             | Step::Note { .. }
             | Step::Deliver { .. }
             | Step::Abandon(_)
+            | Step::SetAside(_)
             | Step::Delay(_)
             | Step::Wait(_)
             | Step::Close { .. } => {

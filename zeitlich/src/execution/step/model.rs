@@ -4,15 +4,16 @@ use std::borrow::Cow;
 
 use tokio_util::sync::CancellationToken;
 
+use super::bill::Bill;
 use super::compaction::{Cut, Window};
 use super::model_request::{Occasion, request};
 use super::reply::{self, OfferedTools, Turn};
-use super::{Fault, Finished, Scope, hooks};
+use super::{Fault, Finished, Scope, aside, hooks};
 use crate::hook::Draft;
 use crate::model::{AnyModel, ModelErrorKind, Request};
 use crate::session::{StepId, StepResult};
 use crate::types::message::Message;
-use crate::types::{Failure, FailureKind, Usage};
+use crate::types::{Failure, FailureKind};
 
 const PROBE: &str =
     "[Note: this request only tests the connection. Call no tool, and reply with OK.]";
@@ -20,28 +21,28 @@ const PROBE: &str =
 pub(super) async fn ask(
     scope: &Scope,
     step: StepId,
-    turn: Turn,
+    turn: Turn<'_>,
     cancel: &CancellationToken,
 ) -> Finished {
-    let mut aside = Usage::default();
-    let finished = reply_or_make_room(scope, step, turn, cancel, &mut aside).await;
+    let bill = Bill::default();
+    let finished = reply_or_make_room(scope, step, turn, cancel, &bill).await;
     let mut finished = finished.unwrap_or_else(Finished::from);
     if let StepResult::Replied { usage, .. }
     | StepResult::Compacted { usage }
     | StepResult::Failed { usage, .. } = &mut finished.result
     {
-        *usage += aside;
+        *usage = bill.total();
     }
+    finished.writes.extend(bill.writes());
     finished
 }
 
-/// What it pays for anything but the turn's reply is added to `aside`.
 async fn reply_or_make_room(
     scope: &Scope,
     step: StepId,
-    turn: Turn,
+    turn: Turn<'_>,
     cancel: &CancellationToken,
-    aside: &mut Usage,
+    bill: &Bill,
 ) -> Result<Finished, Fault> {
     if scope.is_over_budget().await? {
         return Ok(StepResult::OverBudget.into());
@@ -49,14 +50,18 @@ async fn reply_or_make_room(
     let agent = scope.registry.agent(&scope.run.agent)?;
     let (model, policy) =
         (scope.registry.model(&agent.definition, &scope.run)?, &agent.definition.compaction);
+    scope.check_price(model)?;
     let transcript = scope.transcript();
     let (window, context) = (Window::of(&transcript), scope.context(agent, step, "", None, cancel));
     if let Some(cut) = window.due_cut(policy, model.context_window()) {
-        return Box::pin(window.compact(scope, agent, &context, Cut::of(cut), aside)).await;
+        return Box::pin(window.compact(scope, agent, &context, Cut::of(cut), bill)).await;
     }
 
     let disabled = hooks::disabled(agent, &context).await?;
-    let specs = agent.specs_without(&disabled);
+    let mut specs = agent.specs_without(&disabled);
+    if !turn.set_aside.is_empty() {
+        specs.to_mut().push(aside::withdraw_tool());
+    }
     let system = Box::pin(hooks::system_prompt(scope, agent, &context)).await?;
     let mut draft = Draft { system, messages: window.messages() };
     hooks::shape(agent, &mut draft, &context).await?;
@@ -67,7 +72,8 @@ async fn reply_or_make_room(
         .with_memo(&transcript.memo, transcript.messages());
     asked.thread = Some(scope.run.thread_id.as_str());
     // The rest of an answer that was cut is no JSON by itself.
-    let output = agent.definition.output.as_ref().filter(|_| turn.overrun.answer_start.is_none());
+    let may_answer = turn.overrun.answer_start.is_none() && turn.set_aside.is_empty();
+    let output = agent.definition.output.as_ref().filter(|_| may_answer);
     asked.output = output.map(|format| &format.schema);
     asked.is_correction =
         output.is_some() && transcript.messages().last().is_some_and(reply::is_correction);
@@ -75,7 +81,7 @@ async fn reply_or_make_room(
         let offer = OfferedTools { agent, specs: Cow::as_ref(&specs), disabled: &disabled };
         reply::accept(scope, offer, &transcript, model.name(), reply, turn)
     };
-    let error = match request(scope, model, asked, occasion, aside).await {
+    let error = match request(scope, model, asked, occasion, bill).await {
         Ok(reply) => return Ok(accept(reply)),
         Err(error) => error,
     };
@@ -84,16 +90,16 @@ async fn reply_or_make_room(
     if error.kind() != ModelErrorKind::ContextOverflow {
         let is_at_fault = cut.is_some()
             && error.attempt.complaint.is_some()
-            && Box::pin(takes_the_rest(scope, model, asked, aside)).await;
+            && Box::pin(takes_the_rest(scope, model, asked, bill)).await;
         let messages = cut.filter(|_| is_at_fault).ok_or(error)?;
         // The service may only have had a bad moment, and a summary is for good.
-        let error = match Box::pin(request(scope, model, asked, occasion, aside)).await {
+        let error = match Box::pin(request(scope, model, asked, occasion, bill)).await {
             Ok(reply) => return Ok(accept(reply)),
             Err(error) if error.attempt.complaint.is_none() => return Err(error.into()),
             Err(error) => error,
         };
         let cut = Cut { messages, is_refused: true };
-        let compacted = Box::pin(window.compact(scope, agent, &context, cut, aside)).await;
+        let compacted = Box::pin(window.compact(scope, agent, &context, cut, bill)).await;
         return compacted.map_err(|Fault { failure, recoverable }| {
             let both = format_args!("{error}; a summary was to mend that, but {failure}");
             Fault { failure: Failure::new(failure.kind(), both), recoverable }
@@ -101,7 +107,7 @@ async fn reply_or_make_room(
     }
     if !window.has_no_room_for_prompt(model.context_window()) {
         if let Some(cut) = cut {
-            return Box::pin(window.compact(scope, agent, &context, Cut::of(cut), aside)).await;
+            return Box::pin(window.compact(scope, agent, &context, Cut::of(cut), bill)).await;
         }
         if let Some(dropped) = window.drop_attachments() {
             return Ok(dropped);
@@ -123,11 +129,10 @@ async fn takes_the_rest(
     scope: &Scope,
     model: &dyn AnyModel,
     refused: Request<'_>,
-    aside: &mut Usage,
+    bill: &Bill,
 ) -> bool {
     let prompt = refused.messages.last().filter(|last| matches!(last, Message::User(_)));
     let messages = Vec::from_iter(prompt.cloned().into_iter().chain([Message::user(PROBE)]));
     let probe = Request::new(refused.system, &messages, refused.tools);
-    let reply = request(scope, model, probe, Occasion::Aside, aside).await;
-    reply.map(|reply| *aside += reply.usage).is_ok()
+    request(scope, model, probe, Occasion::Aside, bill).await.is_ok()
 }

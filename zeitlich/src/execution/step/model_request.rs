@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::bill::Bill;
 use super::{Fault, Scope};
 use crate::model::{AnyModel, ModelError, ModelErrorKind, Reply, Request};
 use crate::types::retry::Retry;
-use crate::types::{EventKind, Failure, FailureKind, Usage};
+use crate::types::{EventKind, Failure, FailureKind};
 
 /// How often to try an address that has never answered this run.
 const FIRST_CONTACT_ATTEMPTS: u32 = 3;
@@ -28,14 +29,13 @@ pub(super) enum Occasion {
     Aside,
 }
 
-/// Makes a request until it has a reply or its retries are spent. What it pays for other replies
-/// than that one is added to `wasted`.
+/// Makes a request until it has a reply or its retries are spent. Each attempt is added to `bill`.
 pub(super) async fn request(
     scope: &Scope,
     model: &dyn AnyModel,
     request: Request<'_>,
     occasion: Occasion,
-    wasted: &mut Usage,
+    bill: &Bill,
 ) -> Result<Reply, ModelError> {
     let streamed = AtomicBool::new(false);
     let on_text = |text: &str| {
@@ -59,13 +59,12 @@ pub(super) async fn request(
     if occasion != Occasion::Aside {
         request = request.on_text(&on_text).on_thinking(&on_thinking);
     }
-    let attempt = || scope.trace.chat(model, request);
+    let attempt = || scope.trace.chat(model, request, |result| bill.add(scope, model, result));
     let (mut idle_timeouts, mut void_replies) = (0, 0);
     let judge = |error: &ModelError, failed| {
         discard_text();
         idle_timeouts += error.attempt.idle_timeouts;
         void_replies += u32::from(error.attempt.is_void);
-        *wasted += error.attempt.wasted;
         let is_transient = match error.kind() {
             ModelErrorKind::Unreachable => {
                 occasion != Occasion::FirstReply || failed < FIRST_CONTACT_ATTEMPTS
@@ -76,9 +75,7 @@ pub(super) async fn request(
         Retry::when(is_transient && is_worth_it, error.retry_after())
     };
     let tell = |error: &ModelError, wait| scope.emit_retry(error, wait);
-    let reply = scope.retry_policy(None).run(None, attempt, judge, tell).await?;
-    *wasted += reply.exchange.wasted;
-    Ok(reply)
+    scope.retry_policy(None).run(None, attempt, judge, tell).await
 }
 
 impl From<ModelError> for Fault {

@@ -227,6 +227,8 @@ impl Opening<'_> {
                 // A configuration that cannot be made here may bring hooks at another worker.
                 has_hooks: !is_workflow && (has_hooks || registry.check_configured().is_err()),
                 is_workflow,
+                has_hooks_on_calls: is_workflow
+                    && (has_hooks || registry.check_configured().is_err()),
                 sandbox: self.sandbox,
             },
             matches!(thread.source, ThreadSource::Fork { .. }),
@@ -245,6 +247,7 @@ impl Opening<'_> {
             sandbox_options: self.sandbox_options,
             time_limit: (self.parent.is_some() && !is_workflow).then_some(definition.timeout),
             is_below_workflow: false,
+            caller_tools: Vec::new(),
         };
         let (parent, root) = self.parent.map(|(id, _, root)| (id, root)).unzip();
         let record = RunRecord {

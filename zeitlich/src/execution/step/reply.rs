@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::aside::Waiting;
 use super::compaction::Window;
 use super::overrun::{GO_ON, SAY_SOMETHING, THINK_LESS};
 use super::transcript::Transcript;
@@ -24,12 +25,13 @@ const MAX_CALLS: u32 = 128;
 const MISFIT: &str = "Your answer does not fit the schema:";
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Turn {
+pub(super) struct Turn<'a> {
     /// Where the reply goes.
     pub(super) position: u32,
     pub(super) number: u32,
     pub(super) may_correct_output: bool,
     pub(super) overrun: Overrun,
+    pub(super) set_aside: &'a [CallRef],
 }
 
 /// What the model could call in a turn.
@@ -46,12 +48,14 @@ pub(super) fn accept(
     transcript: &Transcript,
     model: &str,
     reply: Reply,
-    turn: Turn,
+    turn: Turn<'_>,
 ) -> Finished {
     let (stop, usage) = (reply.stop, reply.usage);
     let refusal = (stop == StopReason::Refused).then(|| reply.why_refused());
     let mut reply = reply.into_message(model);
     reply.summary = Window::of(transcript).summary_mark();
+    let set_aside = if stop == StopReason::Finished { turn.set_aside } else { &[] };
+    let mut waiting = Waiting::after(scope, set_aside, &mut reply.parts);
     let text = reply.text();
     let says_nothing = text.trim().is_empty() && reply.calls().next().is_none();
     // The last piece of an answer may be empty, if the one before it was whole.
@@ -85,6 +89,13 @@ pub(super) fn accept(
         repair(call, at.result_position(), |id| {
             !transcript.has_call(id) && ids.insert(id.to_owned())
         });
+        if waiting.keep(at, call) {
+            continue;
+        }
+        if let Some(result) = waiting.result_of_withdrawal(call) {
+            writes.push(result::store(scope, at, call, result));
+            continue;
+        }
         match plan {
             Ok(plan) => planned.push(plan),
             Err(error) => {
@@ -109,6 +120,7 @@ pub(super) fn accept(
     };
     let answer = || scope.earlier_pieces(turn.overrun.answer_start, turn.position) + &text;
     let next = match (stop, &offer.agent.definition.output) {
+        _ if waiting.has_calls() => Next::KeptWaiting { count, planned, kept: waiting.kept },
         _ if count > 0 => Next::Calls { count, planned },
         (StopReason::Refused, _) => fail(FailureKind::Refused, &refusal.unwrap_or_default()),
         _ if is_empty => {

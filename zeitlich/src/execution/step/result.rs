@@ -92,20 +92,21 @@ pub(crate) fn answer(
     outcome: Result<ToolOutput, ToolError>,
     then: Option<CallEffect>,
 ) -> Finished {
-    answer_with(scope, at, call, outcome, then, Seen::default())
+    answer_with(scope, at, call, outcome, then, (Seen::default(), None))
 }
 
-/// [`answer`], with what the call saw of files.
+/// [`answer`], with what the call saw of files, and a note to put before its result.
 pub(super) fn answer_with(
     scope: &Scope,
     at: CallRef,
     call: &ToolCall,
     outcome: Result<ToolOutput, ToolError>,
     then: Option<CallEffect>,
-    seen: Seen,
+    (seen, note): (Seen, Option<String>),
 ) -> Finished {
     let usage = outcome.as_ref().map_or(Usage::default(), |output| output.usage);
-    let result = of_outcome(scope, call, outcome);
+    let mut result = of_outcome(scope, call, outcome);
+    result.content.splice(..0, note.map(Content::Text));
     Finished {
         result: StepResult::Answered { usage, then },
         writes: vec![store(scope, at, call, ToolResult { seen: seen.into(), ..result })],

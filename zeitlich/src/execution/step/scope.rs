@@ -18,7 +18,8 @@ use crate::model::WorkClock;
 use crate::sandbox::{DefaultEnv, SandboxOptions};
 use crate::session::{CallRef, Input, Session, Start};
 use crate::store::{FenceWatch, RunKey, RunRecord, RunStore, StoreRetry, Write};
-use crate::types::inbox::{Decision, InboxEntry};
+use crate::types::Verdict;
+use crate::types::inbox::InboxEntry;
 use crate::types::message::{Content, Message, ToolCall};
 use crate::types::thread_state::ThreadState;
 use crate::types::{
@@ -177,6 +178,7 @@ impl Scope {
             run_id: self.run.run_id.clone(),
             agent: self.run.agent.clone(),
             tool: tool.to_owned(),
+            call_id: None,
             arguments: "{}".to_owned(),
             reason: None,
             url: None,
@@ -244,6 +246,7 @@ impl Scope {
             Write::ForgetPrompt => *lock(&self.prompt) = Vec::new(),
             Write::StateChange(_)
             | Write::Spend(..)
+            | Write::Bill(..)
             | Write::Checkpoint { .. }
             | Write::Journal(_)
             | Write::Keep(_)
@@ -292,9 +295,9 @@ impl Scope {
         Some(Message::from(content))
     }
 
-    pub(super) fn decision(&self, number: u32) -> Option<Decision> {
-        let InboxEntry::Decision { decision, .. } = self.inbox_entry(number)? else { return None };
-        Some(decision)
+    pub(super) fn decision(&self, number: u32) -> Option<Verdict> {
+        let InboxEntry::Decision { verdict, .. } = self.inbox_entry(number)? else { return None };
+        Some(verdict)
     }
 
     pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {

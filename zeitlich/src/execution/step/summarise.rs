@@ -1,11 +1,12 @@
 //! Having a model summarise a text that may not fit it.
 
+use super::bill::Bill;
 use super::model_request::{self, Occasion};
 use super::overrun::{GO_ON, MAX_CUT_REPLIES};
 use super::{Fault, Scope};
 use crate::model::{AnyModel, ModelError, ModelErrorKind, Request, StopReason};
 use crate::types::message::{AssistantMessage, Message, Part};
-use crate::types::{Failure, FailureKind, Usage};
+use crate::types::{Failure, FailureKind};
 use crate::util::text::keep_ends;
 
 const SYSTEM: &str = "You summarise the earlier part of a conversation between a user and an agent, \
@@ -16,7 +17,7 @@ const SYSTEM: &str = "You summarise the earlier part of a conversation between a
 pub(super) const SHORTEST_TEXT: usize = 2000;
 
 /// A whole summary of `thread`, or of as much of its two ends as fits the model. Whatever the
-/// result, every reply is added to `usage`.
+/// result, every reply is added to `bill`.
 ///
 /// `otherwise` stands in for it if the service finds even the shortest text invalid.
 pub(super) async fn summarise(
@@ -24,11 +25,11 @@ pub(super) async fn summarise(
     model: &dyn AnyModel,
     thread: &str,
     otherwise: Option<String>,
-    usage: &mut Usage,
+    bill: &Bill,
 ) -> Result<String, Fault> {
     let mut limit = thread.len();
     let (text, stop) = loop {
-        match ask_in_pieces(scope, model, Message::user(keep_ends(thread, limit)), usage).await {
+        match ask_in_pieces(scope, model, Message::user(keep_ends(thread, limit)), bill).await {
             Err(error) if may_be_too_long(&error) && limit > SHORTEST_TEXT => limit /= 2,
             Err(error) if error.attempt.complaint.is_some() => {
                 return otherwise.ok_or(error.into());
@@ -53,17 +54,16 @@ async fn ask_in_pieces(
     scope: &Scope,
     model: &dyn AnyModel,
     thread: Message,
-    usage: &mut Usage,
+    bill: &Bill,
 ) -> Result<(String, StopReason), ModelError> {
     let (mut messages, mut text) = (vec![thread], String::new());
     let mut cut_replies = 0;
     loop {
         let mut request = Request::new(SYSTEM, &messages, &[]);
         request.may_search = false;
-        let reply = model_request::request(scope, model, request, Occasion::Aside, usage).await?;
+        let reply = model_request::request(scope, model, request, Occasion::Aside, bill).await?;
         let piece = AssistantMessage::new("", reply.parts).text();
         text += &piece;
-        *usage += reply.usage;
         let goes_on = reply.stop == StopReason::TokenLimit && !piece.trim().is_empty();
         if !goes_on || cut_replies == MAX_CUT_REPLIES {
             return Ok((text, reply.stop));

@@ -119,7 +119,7 @@ pub(super) async fn run(
         }
         Some(Gate::NeedsApproval(reason)) => {
             let wait = Wait::new(PendingKind::Approval, reason);
-            return Ok(gate::wait(scope, start, used, wait, spec.deadline).into());
+            return Ok(gate::wait(scope, start, (&call.id, used), wait, spec.deadline).into());
         }
         Some(Gate::Open) => {
             let begun = Box::pin(history::Call::begin(scope, written));
@@ -163,7 +163,7 @@ pub(super) async fn run(
                 _ => None,
             };
             if let Some(wait) = wait {
-                return Ok(gate::wait(scope, start, used, wait, spec.deadline).into());
+                return Ok(gate::wait(scope, start, (&call.id, used), wait, spec.deadline).into());
             }
             outcome
         }
@@ -174,7 +174,10 @@ pub(super) async fn run(
     let state = may_change.then(|| scope.changed_state(&context, length, Some(at.reply)));
     let then = conclude(agent, &used, &mut outcome, &context).await;
     let seen = sight.map(|sight| lock(&sight.own).clone()).unwrap_or_default();
-    let mut finished = answer_with(scope, at, &call, outcome, then, seen);
+    // A result that ends the run is its output, and no model reads it.
+    let note = gate::tell_of_change(scope, start, &used)
+        .filter(|_| !matches!(then, Some(CallEffect::EndRun)));
+    let mut finished = answer_with(scope, at, &call, outcome, then, (seen, note));
     finished.writes.extend(state.into_iter().flatten().chain(recorded.end(cancel).await));
     Ok(finished)
 }

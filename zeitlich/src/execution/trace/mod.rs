@@ -36,6 +36,7 @@ macro_rules! span {
             "gen_ai.usage.input_tokens" = tracing::field::Empty,
             "gen_ai.usage.output_tokens" = tracing::field::Empty,
             "gen_ai.usage.reasoning.output_tokens" = tracing::field::Empty,
+            "zeitlich.cost_usd" = tracing::field::Empty,
             "error.type" = tracing::field::Empty,
             "otel.status_code" = tracing::field::Empty,
             "otel.status_description" = tracing::field::Empty,
@@ -49,6 +50,7 @@ fn record_usage(span: &Span, usage: Usage) {
     record_count(span, "gen_ai.usage.input_tokens", input);
     record_count(span, "gen_ai.usage.output_tokens", usage.output_tokens);
     record_count(span, "gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens);
+    span.record("zeitlich.cost_usd", usage.cost_usd());
     // Only a `chat` has these fields.
     record_count(span, "gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens);
     record_count(span, "gen_ai.usage.cache_write.input_tokens", usage.cache_write_tokens);

@@ -20,6 +20,7 @@ impl RunSpan {
         &self,
         model: &dyn AnyModel,
         request: Request<'_>,
+        price: impl FnOnce(&mut Result<Reply, ModelError>),
     ) -> Result<Reply, ModelError> {
         let (_, name) = provider_and_model(model.name());
         let span = self.adopt(span!(
@@ -47,7 +48,8 @@ impl RunSpan {
             "gen_ai.output.messages" = Empty
         ));
         let mut provider = Provider { span: &span, of: model.name().into() };
-        let result = model.reply(request).instrument(span.clone()).await;
+        let mut result = model.reply(request).instrument(span.clone()).await;
+        price(&mut result);
         match &result {
             _ if span.is_disabled() => {}
             Ok(reply) => {
@@ -73,8 +75,8 @@ impl RunSpan {
             }
             Err(error) => {
                 span.record("zeitlich.request.id", error.request_id());
-                if error.attempt.wasted.total_tokens() > 0 {
-                    record_usage(&span, error.attempt.wasted);
+                if !error.attempt.wasted.is_empty() {
+                    record_usage(&span, error.attempt.wasted.iter().map(|it| it.usage).sum());
                 }
                 record_error(&span, &name_of(error.kind()), self.with_content.then_some(error))
             }
@@ -137,7 +139,7 @@ impl RunSpan {
             Step::Adopt { fork: Ok(Fork { sandbox, .. }), .. } => {
                 ("adopt", &sandbox.provider, Some(&sandbox.id))
             }
-            Step::Hooks { .. } => {
+            Step::Hooks { .. } | Step::Notify(_) => {
                 return self.adopt(span!(
                     self.open.id(),
                     self.run,
@@ -153,6 +155,7 @@ impl RunSpan {
             | Step::Tool { .. }
             | Step::Subagent(_)
             | Step::Abandon(_)
+            | Step::SetAside(_)
             | Step::Delay(_)
             | Step::Flow
             | Step::Wait(_)

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::model::{
-    AnyModel, Fallback, Model, ModelError, ModelErrorKind, ModelSettings, Reply, Request,
+    AnyModel, Fallback, Model, ModelError, ModelErrorKind, ModelSettings, Reply, Request, Tariff,
 };
 use crate::tool::ToolSpec;
 use crate::util::text::excerpt;
@@ -154,6 +154,10 @@ impl Model for AnyService {
 
     fn context_window(&self) -> Option<u64> {
         self.0.context_window()
+    }
+
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        self.0.tariffs()
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

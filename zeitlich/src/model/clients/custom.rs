@@ -10,7 +10,7 @@ use crate::model::http::{
     Assembler, AttemptError, Client, Framing, PART_SIZE, Progress, Service, ServiceError, Settings,
     shared_setters,
 };
-use crate::model::{Model, ModelError, Reply, Request, StopReason};
+use crate::model::{Model, ModelError, Reply, Request, StopReason, Tariff};
 use crate::tool::ToolSpec;
 use crate::types::Usage;
 use crate::types::message::{Message, Part, ToolCall};
@@ -159,6 +159,10 @@ impl<P: Protocol> Model for HttpModel<P> {
 
     fn context_window(&self) -> Option<u64> {
         self.client.context_window()
+    }
+
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        vec![self.client.tariff()]
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

@@ -9,6 +9,7 @@ use super::{ServiceError, Settings};
 use crate::model::ModelErrorKind::{
     Configuration, ContextOverflow, Rejected, Transient, Unreachable,
 };
+use crate::model::Paid;
 use crate::model::error::Attempt;
 use crate::model::{ModelError, ModelErrorKind};
 use crate::types::Usage;
@@ -107,12 +108,12 @@ impl AttemptError {
                 Self::Transport(error) => (error.is_timeout() && !error.is_connect()).into(),
                 _ => 0,
             },
-            wasted: match self {
-                Self::Abandoned(_, usage) | Self::ContextFull(usage) => usage,
+            wasted: Vec::from_iter(match self {
+                Self::Abandoned(_, usage) | Self::ContextFull(usage) => Paid::void(usage),
                 #[cfg(feature = "openai")]
-                Self::Truncated(usage) => usage,
-                _ => Usage::default(),
-            },
+                Self::Truncated(usage) => Paid::void(usage),
+                _ => None,
+            }),
             is_from_service: !matches!(self, Self::TooLarge { .. }),
             is_void: matches!(self, Self::Abandoned(..))
                 || reported.is_some_and(|it| it.cause(None) == Cause::BadReply),
@@ -143,6 +144,12 @@ impl AttemptError {
         };
         let check_url = check_url(settings);
         match self {
+            Self::Transport(error) if crate::util::descriptors::are_used_up(error) => explanation(
+                Transient,
+                "cannot be reached",
+                causes(error),
+                "raise this process's `ulimit -n`",
+            ),
             Self::Transport(error) if error.is_connect() || error.is_builder() => {
                 let fix = format!("see that it is up, and {check_url}");
                 explanation(Unreachable, "cannot be reached", causes(error), &fix)

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::connection::{self, Connection};
 use super::repair::Repairer;
 use super::{Assembler, Settings, family};
-use crate::model::{ModelError, ModelErrorKind, Reply, Request};
+use crate::model::{ModelError, ModelErrorKind, Reply, Request, Tariff};
 use crate::tool::ToolSpec;
 use crate::types::message::Part;
 use crate::util::secrets::Secrets;
@@ -66,6 +66,11 @@ impl Client {
         self.settings.context_window.or_else(|| family::context_window(&self.settings.model))
     }
 
+    pub(crate) fn tariff(&self) -> Tariff<'_> {
+        let Settings { base_url, long_caching, .. } = &*self.settings;
+        Tariff { model: &self.name, base_url: Some(base_url), long_caching: *long_caching }
+    }
+
     /// Makes one attempt, which repairs a refused request and takes a paused reply to its end.
     pub(crate) async fn reply<A: Assembler>(
         &self,
@@ -88,7 +93,7 @@ impl Client {
                 break;
             }
             let rest = self.post(|| repairer.body(Some(&reply)), &assembler, request);
-            let rest = Box::pin(rest).await.map_err(|error| error.after_wasting(reply.usage))?;
+            let rest = Box::pin(rest).await.map_err(|error| error.after_wasting(reply.paid()))?;
             reply = joined(reply, rest);
         }
         reply.exchange.repairs = repairer.finish();
@@ -171,6 +176,8 @@ fn joined(mut start: Reply, mut rest: Reply) -> Reply {
     }
     start.parts.append(&mut rest.parts);
     start.citations.append(&mut rest.citations);
+    rest.exchange.pieces =
+        start.paid().into_iter().map(|it| it.usage).chain([rest.usage]).collect();
     rest.usage += start.usage;
     rest.exchange.reread = true;
     rest.exchange.first_event = start.exchange.first_event;

@@ -200,6 +200,7 @@ impl From<Counts> for Usage {
             cache_write_tokens,
             cache_read_tokens,
             reasoning_tokens: reasoning_tokens.min(output_tokens),
+            ..Self::default()
         }
     }
 }

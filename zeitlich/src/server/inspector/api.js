@@ -3,21 +3,24 @@
 /**
  * @typedef {Record<"input_tokens" | "output_tokens" | "cache_read_tokens" | "cache_write_tokens" | "reasoning_tokens", number>} Usage
  * @typedef {{id: string, kind: "approval" | "answer" | "sign_in" | "visit" | "form" | "signal" | "sleep" | "outcome",
- *   run_id: string, agent: string, tool: string, arguments: string, reason: string | null, url: string | null,
+ *   run_id: string, agent: string, tool: string, call_id: string | null, arguments: string, reason: string | null, url: string | null,
  *   form: string | null, deadline: string | null}} Pending
  * @typedef {{run_id: string, thread_id: string, parent: string | null, root: string, agent: string, title: string,
  *   is_workflow: boolean, status: string, error: {message: string} | null, started_at: string, worked_ms: number, turns: number,
  *   usage: Usage, positions: {from: number, to: number}, metadata: Record<string, string>, pending: Pending[],
+ *   cost_usd: number | null, sent: {message_id: string, text: string, is_in_thread: boolean}[], sandbox_id: string | null,
  *   forked_from: {run_id: string, turn: number} | null}} Run
+ * @typedef {{item: string, verdict: string} & Record<"run_id" | "tool" | "call_id" | "text" | "arguments" | "by" | "note" | "at", string | null>} Decision
+ * @typedef {{id: string, command: string}} Job
  * @typedef {string | number | Array<any>} Markup
  * @typedef {{id: string, name: string, arguments: string}} Call
  * @typedef {{type: string, name?: string, media_type?: string, data?: string}} Attachment
  * @typedef {{position: number, role: "user" | "assistant" | "tool", text: string, model?: string, calls?: Call[],
- *   markdown?: Markup[], thinking?: string, served_model?: string | null, citations?: {url: string, title: string}[],
+ *   cost_usd?: number | null, markdown?: Markup[], thinking?: string, served_model?: string | null, citations?: {url: string, title: string}[],
  *   attachments?: Attachment[], call_id?: string, is_error?: boolean, subagent?: {run_id: string, agent: string} | null}} Message
  * @typedef {{id: number, run_id: string, at: string, took_ms: number, message?: Message | null} & (
  *   {type: "user" | "steps" | "result" | "rewound", position: number} | {type: "reply", position: number | null, turn: number, usage: Usage} |
- *   {type: "compacted" | "pending"} | {type: "subagent", position: number, step?: string, child_run_id: string, agent: string} |
+ *   {type: "compacted" | "pending" | "message_waits"} | {type: "subagent", position: number, step?: string, child_run_id: string, agent: string} |
  *   {type: "sandbox", provider: string, sandbox_id: string, change: string} |
  *   {type: "stopped", exit_reason: string})} Entry
  * @typedef {{id?: undefined, run_id: string} & ({type: "text" | "thinking", text: string} | {type: "discard_text"} |

@@ -33,7 +33,7 @@ export function parse(text) {
  * @param {string[]} lines Those of a unified diff.
  * @param {number} first The number of the first new line, if no hunk says it.
  */
-function diff(lines, first = 0) {
+export function diff(lines, first = 0) {
   if (lines.length > MOST_ROWS) return h("pre", "plain", visible(lines.join("\n")));
   let [before, after] = [0, first];
   const rows = lines.map((line) => {
@@ -51,7 +51,7 @@ function diff(lines, first = 0) {
 }
 
 /** @param {string} text */
-const linesOf = (text) => (text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : []);
+export const linesOf = (text) => (text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : []);
 
 /**
  * The diff of an edit that has not been made, so that only its own two texts are known.
@@ -142,12 +142,14 @@ function headlineOf(call) {
  */
 export function callView(call, { result, status: progressed, tookMs, progress, child, step }, opened) {
   const headline = step ?? headlineOf(call);
-  const succeeded = result !== undefined && !result.is_error;
+  const succeeded = result !== undefined && !result.is_error && !result.text.startsWith("[Note: ");
   const madeDiff = succeeded && !step && EDITS.includes(call.name) ? linesOf(result.text).slice(1) : [];
   const changed = (/** @type {string} */ sign) => madeDiff.filter((line) => line.startsWith(sign)).length;
   const failedExit = call.name === "Bash" && /^exit code [^0]\d*/.exec(result?.text ?? "")?.[0];
   const isDenied = result?.is_error === true && result.text.startsWith("the call was denied");
-  const status = isDenied ? "denied" : failedExit ? "failed" : progressed;
+  const isChanged = result?.text.startsWith("[Note: the person who approved this call changed") === true;
+  const isSetAside = result?.text.startsWith("[Note: this call waits for a person") === true;
+  const status = isSetAside ? "unknown" : isDenied ? "denied" : failedExit ? "failed" : progressed;
   const asked = call.name === "AskUserQuestion" ? parse(call.arguments)?.questions : undefined;
   const questions = succeeded && Array.isArray(asked) ? asked.map((it) => `${it?.question}`) : [];
   const summary = h(
@@ -159,6 +161,9 @@ export function callView(call, { result, status: progressed, tookMs, progress, c
     madeDiff.length > 0 && h("span", "stat", h("ins", "", `+${changed("+")}`), h("del", "", `−${changed("-")}`)),
     failedExit && h("del", "", failedExit),
     isDenied && h("span", "chip", "denied"),
+    isChanged && h("span", "chip paused", "arguments changed"),
+    isSetAside && h("span", "chip", "waited while the agent replied"),
+    call.name === "Bash" && parse(call.arguments)?.background === true && h("span", "chip", "background"),
     child && h("a", { href: linkTo(child.id) }, "Open run"),
     tookMs !== undefined && h("span", "took", duration(tookMs)),
   );
@@ -182,7 +187,8 @@ export function callView(call, { result, status: progressed, tookMs, progress, c
         ];
     element.append(h("div", "body", ...parts));
   };
-  element.open = opened.get(call.id) ?? (madeDiff.length > 0 || questions.length > 0 || result?.is_error === true);
+  element.open =
+    opened.get(call.id) ?? (isChanged || madeDiff.length > 0 || questions.length > 0 || result?.is_error === true);
   summary.onclick = () => opened.set(call.id, !element.open);
   element.ontoggle = fill;
   fill();

@@ -41,6 +41,12 @@ export const inputOf = (usage) => usage.input_tokens + usage.cache_read_tokens +
 /** @param {import("./api.js").Usage} usage */
 export const tokens = (usage) => `${count(inputOf(usage))} in · ${count(usage.output_tokens)} out`;
 
+/** @param {number | null} usd */
+export function cost(usd) {
+  if (usd === null) return "cost unknown";
+  return usd > 0 && usd < 0.0001 ? "<$0.0001" : `$${usd.toFixed(usd >= 1 || usd === 0 ? 2 : 4)}`;
+}
+
 /** @param {string} status */
 export const statusName = (status) => (status === "waiting_for_input" ? "waiting" : status.replaceAll("_", " "));
 

@@ -142,6 +142,31 @@ function workflowWait(item, send, decided) {
   );
 }
 
+/** @param {import("./api.js").Run["sent"]} sent */
+export const sentView = (sent) =>
+  h(
+    "section",
+    "pending",
+    h("header", "", h("b", "", "Sent since the call was made")),
+    ...sent.map((it) => h("p", { className: "said", dir: "auto" }, visible(it.text))),
+  );
+
+/**
+ * Lets an approver write other arguments. They stay text, since a browser would round their numbers.
+ * @param {import("./api.js").Pending} item
+ */
+function changes(item) {
+  const given = parse(item.arguments);
+  const shown = given ? JSON.stringify(given, null, 2) : item.arguments;
+  const box = h("textarea", { ariaLabel: "Arguments", value: shown, rows: Math.min(12, shown.split("\n").length) });
+  const note = h("input", { type: "text", placeholder: "A note for the record", ariaLabel: "Note" });
+  const summary = h("summary", "", "Change the arguments, or add a note");
+  const element = h("details", "change", summary, box, note);
+  // What is folded away is not what the approver reads.
+  const edited = () => (element.open && box.value !== shown ? box.value : undefined);
+  return { element, arguments: edited, note: () => note.value };
+}
+
 /**
  * @param {string} root
  * @param {import("./api.js").Pending} item
@@ -183,8 +208,9 @@ function itemView(root, item, decided) {
     placeholder: "If you deny it, tell the model why",
     ariaLabel: "Reason for a denial",
   });
+  const change = changes(item);
   const yes = isApproval
-    ? button("primary", "Approve", () => send("approve", {}))
+    ? button("primary", "Approve", () => send("approve", { arguments: change.arguments(), note: change.note() }))
     : button("primary", "Answer", answer);
   for (const { element } of fields) element.onkeydown = (event) => void (isEnter(event) && yes.click());
   const deadline = item.deadline && `denied at ${new Date(item.deadline).toLocaleString()}`;
@@ -198,12 +224,13 @@ function itemView(root, item, decided) {
       h("span", "meta", visible([item.reason, deadline].filter(Boolean).join(" · "))),
     ),
     !asked && h("div", "body", ...argumentsOf(item.tool, item.arguments)),
+    isApproval && change.element,
     ...fields.map((it) => it.element),
     h(
       "footer",
       "",
       isApproval && reason,
-      button("", isApproval ? "Deny" : "Decline", () => send("deny", { reason: reason.value })),
+      button("", isApproval ? "Deny" : "Decline", () => send("deny", { reason: reason.value, note: change.note() })),
       yes,
     ),
   );

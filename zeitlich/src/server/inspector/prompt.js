@@ -80,7 +80,7 @@ export function confirmFirst({ title, hint, label }, action) {
 }
 
 /** @param {HTMLDialogElement} dialog */
-function open(dialog) {
+export function open(dialog) {
   dialog.onclose = () => dialog.remove();
   document.body.append(dialog);
   dialog.showModal();

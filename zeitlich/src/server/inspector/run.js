@@ -1,10 +1,11 @@
 // One run: loads it, follows it, and holds its parts together.
 
 import { get, isOpen, linkTo, pathOf, post, Refusal } from "./api.js";
+import { showChanges } from "./changes.js";
 import { arrange, button, complain, h, Kept, repeat } from "./dom.js";
-import { counted, dot, duration, statusName, tokens } from "./format.js";
+import { cost, counted, dot, duration, statusName, tokens } from "./format.js";
 import { History } from "./history.js";
-import { pendingView } from "./pending.js";
+import { pendingView, sentView } from "./pending.js";
 import { ask, composer, confirmFirst } from "./prompt.js";
 import { Side } from "./side.js";
 import { follow } from "./stream.js";
@@ -33,6 +34,10 @@ export class RunView {
   #messageIds = new Set();
   /** The newest run on the thread. @type {string | undefined} */
   #newest;
+  /** @type {{decisions: import("./api.js").Decision[], jobs: import("./api.js").Job[]}} */
+  #details = { decisions: [], jobs: [] };
+  /** The last event that the details have been read for. */
+  #detailed = -1;
   #history;
   #transcript;
   #side;
@@ -113,6 +118,7 @@ export class RunView {
     // So that what the run waits for is one Tab away.
     if (takesFocus) (this.#waits.firstChild ? this.#waits : this.#transcript.element).focus();
     if (!this.run.parent) repeat(3000, this.signal, () => this.#findNewest());
+    repeat(1000, this.signal, () => this.#readDetails());
     const over = new AbortController();
     const untilOver = AbortSignal.any([this.signal, over.signal]);
     repeat(1000, untilOver, async () => {
@@ -142,6 +148,18 @@ export class RunView {
     this.draw();
   }
 
+  async #readDetails() {
+    const { run, root, signal } = this;
+    const last = this.#history.last;
+    if (last === this.#detailed || document.hidden) return;
+    const { decisions } = await get(`${pathOf(root.run_id)}/decisions`, signal);
+    // A job ends with its run.
+    const hasJobs = isOpen(run) && run.sandbox_id !== null;
+    const { jobs } = hasJobs ? await get(`${pathOf(run.run_id)}/jobs`, signal) : { jobs: [] };
+    [this.#details, this.#detailed] = [{ decisions, jobs }, last];
+    this.draw();
+  }
+
   async #refresh() {
     this.#isStale = false;
     const number = ++this.#asked;
@@ -165,7 +183,7 @@ export class RunView {
     if (this.signal.aborted) return;
     document.title = `${run.title.slice(0, 60) || run.run_id} · zeitlich`;
     const turns = run.is_workflow ? "workflow" : counted(run.turns, "turn");
-    const numbers = [run.agent, turns, tokens(run.usage), duration(run.worked_ms)].join("  ·  ");
+    const numbers = [run.agent, turns, tokens(run.usage), cost(run.cost_usd), duration(run.worked_ms)].join("  ·  ");
     arrange(this.#head, [
       this.#kept.get("title", [run.title, run.status, numbers], () =>
         h(
@@ -181,7 +199,7 @@ export class RunView {
             ),
         ),
       ),
-      this.#kept.get("actions", root.status, () => this.#actions()),
+      this.#kept.get("actions", [root.status, this.#history.sandboxes.size > 0], () => this.#actions()),
     ]);
     const [error, newest] = [run.error?.message, this.#newest ?? run.run_id];
     arrange(this.#waits, [
@@ -191,6 +209,9 @@ export class RunView {
         ),
       error !== undefined &&
         this.#kept.get("error", error, () => h("div", { className: "error", role: "alert" }, error)),
+      root.pending.some((it) => it.kind === "approval") &&
+        root.sent.length > 0 &&
+        this.#kept.get("sent", root.sent.length, () => sentView(root.sent)),
       ...root.pending.map((item) =>
         this.#kept.get(`item ${item.id}`, 0, () => pendingView(root.run_id, item, () => this.#refresh())),
       ),
@@ -198,7 +219,7 @@ export class RunView {
     this.#composer.box.placeholder = isOpen(run) ? "Send a message to this run" : "Continue this thread in a new run";
     this.#kept.sweep();
     this.#transcript.draw();
-    this.#side.draw(run, root);
+    this.#side.draw(run, root, { ...this.#details, ...(isOpen(run) ? {} : { jobs: [] }) });
   }
 
   #actions() {
@@ -210,6 +231,7 @@ export class RunView {
       "actions",
       h("a", { className: "button narrow", href: "#/" }, "All runs"),
       run.parent !== null && h("a", { className: "button", href: linkTo(run.parent) }, "↑ Parent"),
+      this.#history.sandboxes.size > 0 && button("", "Changes", () => showChanges(run.run_id)),
       ["stalled", "interrupted"].includes(root.status) && button("primary", "Resume", act("resume")),
       isOpen(root) &&
         button("danger", run.parent ? "Cancel the root" : "Cancel run", () => confirmFirst(CANCEL, act("cancel"))),
@@ -219,8 +241,18 @@ export class RunView {
   /** @param {number} turn */
   fork(turn) {
     const hint = "A new run goes on from a copy of the thread, with the files of that turn if it has a checkpoint.";
-    ask({ title: `Fork after turn ${turn}`, hint, label: "Fork" }, (prompt, run_id) =>
-      post(`${pathOf(this.run.run_id)}/fork`, { prompt, turn, run_id }).then(addressOf),
-    );
+    const inexact = h("input", { type: "checkbox" });
+    const extra = h("label", { hidden: true }, inexact, " Fork with the latest files");
+    ask({ title: `Fork after turn ${turn}`, hint, label: "Fork", extra }, async (prompt, run_id) => {
+      try {
+        return addressOf(
+          await post(`${pathOf(this.run.run_id)}/fork`, { prompt, turn, run_id, inexact: inexact.checked }),
+        );
+      } catch (error) {
+        // Only the server can tell whether a later call may have changed the files.
+        extra.hidden &&= !(error instanceof Refusal && error.code === "inexact_fork");
+        throw error;
+      }
+    });
   }
 }

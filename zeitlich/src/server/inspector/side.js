@@ -3,7 +3,7 @@
 import { linkTo } from "./api.js";
 import { charts } from "./chart.js";
 import { arrange, h, Kept } from "./dom.js";
-import { clock, count, counted, dot } from "./format.js";
+import { clock, count, counted, dot, visible } from "./format.js";
 
 /** @typedef {import("./history.js").Story} Story */
 
@@ -41,14 +41,26 @@ export class Side {
   /**
    * @param {import("./api.js").Run} run
    * @param {import("./api.js").Run} root
+   * @param {{decisions: import("./api.js").Decision[], jobs: import("./api.js").Job[]}} details
    */
-  draw(run, root) {
+  draw(run, root, { decisions, jobs }) {
+    const decided = decisions.filter((it) => it.verdict !== "time_up").slice(-MOST);
     const [top, sandboxes] = [this.#history.of(root.run_id), [...this.#history.sandboxes.values()].slice(-MOST)];
     const figures = this.#story.turns.length > 0 ? this.#charts : [];
     const cards = sandboxes.map((it) => this.#kept.get(`${it.provider} ${it.id}`, it, () => card(it)));
     arrange(this.element, [
       ...figures.map((figure) => figure.element),
       top.children.size > 0 && this.#section("Subagents", this.#branch(top, 0, root.status)),
+      decided.length > 0 &&
+        this.#section(
+          "Decisions",
+          decided.map((it) => this.#kept.get(`decision ${it.item}`, 0, () => decision(it))),
+        ),
+      jobs.length > 0 &&
+        this.#section(
+          "Jobs",
+          jobs.map((it) => this.#kept.get(`job ${it.id}`, 0, () => job(it))),
+        ),
       cards.length > 0 && this.#section("Sandboxes", cards),
       this.#section("Run", [this.#kept.get("facts", [run.usage, run.parent], () => facts(run))]),
     ]);
@@ -94,6 +106,22 @@ export class Side {
     return [row, ...[...story.children].slice(-MOST).flatMap((child) => this.#branch(child, depth + 1, of(child)))];
   }
 }
+
+/** @param {import("./api.js").Decision} decision */
+function decision({ verdict, tool, by, at, note, arguments: changed }) {
+  const verb = { approve: "approved", deny: "denied" }[verdict] ?? "answered";
+  return h(
+    "div",
+    "entry",
+    h("b", "", visible(`${tool ?? "A call"} ${verb}${by ? ` by ${by}` : ""}`)),
+    at && h("time", "meta", new Date(at).toLocaleString()),
+    changed && h("code", "", visible(`with ${changed.slice(0, 500)}`)),
+    note && h("span", { dir: "auto" }, visible(note)),
+  );
+}
+
+/** @param {import("./api.js").Job} job */
+const job = ({ id, command }) => h("div", "entry", h("code", "", visible(command)), h("span", "meta", id));
 
 /** @param {import("./history.js").Sandbox} sandbox */
 function card({ id, provider, happenings }) {

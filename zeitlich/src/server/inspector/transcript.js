@@ -3,7 +3,7 @@
 import { get, pathOf } from "./api.js";
 import { attachments, callView } from "./calls.js";
 import { arrange, button, complain, h, Kept } from "./dom.js";
-import { counted, duration, tokens, visible } from "./format.js";
+import { cost, counted, duration, tokens, visible } from "./format.js";
 import { clipped, prose } from "./prose.js";
 
 /** @typedef {import("./api.js").Message} Message */
@@ -132,8 +132,7 @@ export class Transcript {
    * @param {() => Promise<unknown>} send
    */
   async whileUnread(id, text, send) {
-    const note = h("span", "meta", "Waiting for the agent to read it");
-    this.#unread.set(id, h("article", "user unread", h("div", { className: "said", dir: "auto" }, text), note));
+    this.#unread.set(id, unread(text));
     this.#follows = true;
     this.draw();
     try {
@@ -172,13 +171,18 @@ export class Transcript {
       ];
     });
     const isAtEnd = this.#to >= this.#end;
+    // From here on the server knows whether they still wait.
+    for (const { message_id } of run.sent) this.#unread.delete(message_id);
+    const sent = run.sent
+      .filter((it) => !it.is_in_thread)
+      .map((it) => this.#kept.get(`sent ${it.message_id}`, 0, () => unread(it.text)));
     arrange(this.#list, [
       this.#from > 0 && messages.length > 0 && this.#earlier(),
       ...blocks,
       messages.length === 0 &&
         run.status !== "running" &&
         this.#kept.get("none", 0, () => h("div", "rule", "The run has no messages")),
-      ...(isAtEnd ? [this.#thinking, this.#draft, this.#notice, ...this.#unread.values()] : [this.#later()]),
+      ...(isAtEnd ? [this.#thinking, this.#draft, this.#notice, ...sent, ...this.#unread.values()] : [this.#later()]),
       !(isAtEnd && this.#follows) &&
         this.#kept.get("latest", 0, () => button("latest", "Go to the end ↓", () => this.showLatest())),
     ]);
@@ -239,6 +243,7 @@ export class Transcript {
         "",
         h("b", { title: reply.served_model ?? reply.model }, turn ? `Turn ${turn.number}` : title),
         turn && h("span", "meta", `${tokens(turn.usage)} · ${duration(turn.modelMs + turn.toolMs)}`),
+        typeof reply.cost_usd === "number" && h("span", "meta", cost(reply.cost_usd)),
         canFork && button("fork", "Fork from this turn", () => this.#view.fork(turn.number)),
       ),
     );
@@ -251,7 +256,7 @@ export class Transcript {
       const waits =
         run.status === "waiting_for_input" ||
         ["flow.sleep", "flow.signal"].includes(call.name) ||
-        waiting.some((item) => item.tool === call.name);
+        waiting.some((item) => (item.call_id ? item.call_id === call.id : item.tool === call.name));
       const unfinished = at >= this.#to ? "unknown" : waits ? "waiting_for_input" : run.status;
       const status = result ? (result.is_error ? "failed" : "completed") : unfinished;
       const known = callee ?? (result?.subagent && { id: result.subagent.run_id, agent: result.subagent.agent });
@@ -280,6 +285,15 @@ export class Transcript {
     return element;
   }
 }
+
+/** @param {string} text */
+const unread = (text) =>
+  h(
+    "article",
+    "user unread",
+    h("div", { className: "said", dir: "auto" }, text),
+    h("span", "meta", "Waiting for the agent to read it"),
+  );
 
 /** @param {string} json */
 const output = (json) => clipped(json, (start) => h("pre", "output", visible(start)));

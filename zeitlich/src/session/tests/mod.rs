@@ -12,7 +12,8 @@ use super::{
     CallRef, Command, Input, Next, Overrun, Plan, PlannedCall, Session, Start, Step, StepId,
     StepResult, SubagentCall, Tick, Version1Times,
 };
-use crate::types::inbox::{Decision, InboxEntry};
+use crate::types::Verdict;
+use crate::types::inbox::InboxEntry;
 use crate::types::{Access, Exit, Failure, FailureKind, PendingItem, PendingKind, Usage};
 
 const STALL_WAIT: u64 = 1000;
@@ -36,6 +37,7 @@ fn plan() -> Plan {
         parallel_subagents: 2,
         has_hooks: false,
         is_workflow: false,
+        has_hooks_on_calls: false,
         sandbox: None,
     }
 }
@@ -198,12 +200,17 @@ fn item(id: &str, deadline: Option<u64>) -> PendingItem {
         url: None,
         form: None,
         progress: None,
+        call_id: None,
         deadline: deadline.map(at),
     }
 }
 
 fn approval(item: &str) -> InboxEntry {
-    InboxEntry::Decision { item: item.to_owned(), decision: Decision::Approve }
+    InboxEntry::Decision {
+        item: item.to_owned(),
+        verdict: Verdict::Approve,
+        details: Box::default(),
+    }
 }
 
 fn message() -> InboxEntry {

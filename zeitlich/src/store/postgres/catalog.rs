@@ -78,12 +78,19 @@ impl Catalog for PostgresStore {
     }
 
     async fn namespaces(&self) -> Result<Vec<String>> {
-        let sql = "WITH RECURSIVE found (name) AS (
-                       SELECT min(namespace) FROM zeitlich.threads
-                       UNION ALL SELECT (SELECT min(namespace) FROM zeitlich.threads WHERE namespace > name)
-                       FROM found WHERE name IS NOT NULL)
-                   SELECT name FROM found WHERE name IS NOT NULL";
-        self.pool.all(sql, &[], Row::text).await
+        let in_table = |table: &str| {
+            format!(
+                "(WITH RECURSIVE found (name) AS (
+                      SELECT min(namespace) FROM zeitlich.{table}
+                      UNION ALL SELECT (SELECT min(namespace) FROM zeitlich.{table} WHERE namespace > name)
+                      FROM found WHERE name IS NOT NULL)
+                  SELECT name FROM found WHERE name IS NOT NULL)"
+            )
+        };
+        let sql =
+            ["threads", "kept", "snapshots", "schedules", "spending"].map(in_table).join(" UNION ")
+                + " ORDER BY 1";
+        self.pool.all(&sql, &[], Row::text).await
     }
 
     async fn threads(&self, namespace: &str, after: &str, limit: u32) -> Result<Vec<ThreadId>> {

@@ -7,10 +7,11 @@ use super::PostgresStore;
 use super::known::KnownRun;
 use super::pool::{Parameters, Work};
 use super::values::{damaged, json};
+use crate::agent::Spent;
 use crate::store::{Commit, Parked, Result, Write};
-use crate::types::ThreadId;
 use crate::types::message::{Message, ToolResult};
 use crate::types::state_history::StateChange;
+use crate::types::{Day, ThreadId};
 use crate::util::time::timestamp;
 
 pub(super) fn parked_name(parked: Parked) -> &'static str {
@@ -28,6 +29,11 @@ pub(super) fn named_thread(message: &Message) -> Option<&ThreadId> {
     }
 }
 
+/// The text of a `bigint[]`.
+fn array(counts: &[u64]) -> String {
+    format!("{{{}}}", Vec::from_iter(counts.iter().map(u64::to_string)).join(","))
+}
+
 /// A commit's writes, as `zeitlich.write` takes them.
 #[derive(Default)]
 struct Writes {
@@ -41,7 +47,12 @@ struct Writes {
 impl Writes {
     fn of(commit: &Commit) -> Result<Self> {
         let mut all = Self::default();
-        for write in &commit.writes {
+        let mut writes = Vec::from_iter(&commit.writes);
+        // Other trees lock these rows too, so they come last and in one order.
+        writes.sort_by_key(
+            |write| if let Write::Bill(model, _) = write { Some(model) } else { None },
+        );
+        for write in writes {
             let (kind, name, number, body) = match write {
                 Write::Journal(entry) => {
                     all.journal.push(json(entry)?);
@@ -58,11 +69,14 @@ impl Writes {
                 }
                 Write::State(state) => ("state", None, 0, Some(json(state)?)),
                 Write::StateChange(change) => ("state_change", None, 0, Some(json(change)?)),
-                Write::Spend(run, spent) => (
-                    "spend",
-                    Some(run.to_string()),
-                    spent.tokens.cast_signed(),
-                    Some(spent.millis.cast_signed().to_string()),
+                Write::Spend(run, Spent { tokens, millis, nano_usd }) => {
+                    ("spend", Some(run.to_string()), 0, Some(array(&[*tokens, *millis, *nano_usd])))
+                }
+                Write::Bill(model, usage) => (
+                    "bill",
+                    Some(model.clone()),
+                    Day::of(commit.at).0,
+                    Some(array(&usage.counts())),
                 ),
                 Write::ForgetPrompt => ("forget_prompt", None, 0, None),
                 Write::Checkpoint { position, taken } => (

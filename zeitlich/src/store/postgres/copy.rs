@@ -15,7 +15,7 @@ use crate::store::{
     Commit, Export, KeptRecord, Key, Result, RunKey, RunQuery, RunRecord, ThreadKey, ThreadLinks,
 };
 use crate::types::thread_state::ThreadState;
-use crate::types::{Home, RunId, StoreErrorKind, ThreadId};
+use crate::types::{Day, Home, RunId, Spending, StoreErrorKind, ThreadId};
 use crate::util::time::timestamp;
 
 const PAGE: u32 = 200;
@@ -77,6 +77,13 @@ impl Transfer<'_> {
             let snapshots = self.kept(source, &namespace).await?;
             for id in threads {
                 self.links(source.store, &Key::new(&namespace, id), &snapshots).await?;
+            }
+            for Spending { day, model, usage } in
+                source.store.spending(&namespace, Day::FIRST..=Day::LAST).await?
+            {
+                let sql = "SELECT true FROM zeitlich.bill($1, $2, $3, 0, $4)";
+                self.send(sql, &[&namespace, &Day::of(day).0, &model, &usage.counts().to_vec()])
+                    .await?;
             }
             for (id, at) in source.store.ticks(&namespace).await? {
                 let sql = "INSERT INTO zeitlich.schedules VALUES ($1, $2, $3) ON CONFLICT (namespace, id) DO UPDATE SET last_tick = $3";
@@ -189,8 +196,8 @@ impl Transfer<'_> {
         let sql = format!(
             "WITH texts AS (INSERT INTO zeitlich.run_texts VALUES ($3, NULL, $4, $5, $6, $7))
              INSERT INTO zeitlich.runs (namespace, thread, key, id, parent, root, started_at, ended_at, cut_at, fence, cancel,
-                 inbox_len, unread, closed, parked, wake_at, spent_tokens, spent_millis, subagents, session, journal_len)
-             VALUES ($1, coalesce({THREAD}, 0), $3, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)"
+                 inbox_len, unread, closed, parked, wake_at, spent_tokens, spent_millis, subagents, session, journal_len, spent_nano_usd)
+             VALUES ($1, coalesce({THREAD}, 0), $3, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)"
         );
         let parameters: Parameters<'_> = &[
             &run.key.namespace,
@@ -218,6 +225,7 @@ impl Transfer<'_> {
             &store.subagents(&run.key).await?,
             &state.session,
             &self.journal(store, &run.key, key).await?,
+            &spent.nano_usd,
         ];
         self.send(&sql, parameters).await?;
         for (number, entry) in (0_u32..).zip(store.inbox(&run.key, 0).await?) {

@@ -1,6 +1,6 @@
 //! What drivers and steps read and write.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use super::PostgresStore;
@@ -16,6 +16,7 @@ use crate::store::{
 use crate::types::inbox::InboxEntry;
 use crate::types::message::Message;
 use crate::types::state_history::StateHistory;
+use crate::types::{Day, Spending};
 use crate::types::{RunId, SandboxSnapshot, ThreadId};
 use crate::util::time::time;
 
@@ -126,14 +127,25 @@ impl RunStore for PostgresStore {
     }
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {
-        let sql =
-            "SELECT spent_tokens, spent_millis FROM zeitlich.runs WHERE namespace = $1 AND id = $2";
-        let read = |row: &mut Row| Ok(Spent { tokens: row.number()?, millis: row.number()? });
-        Ok(self
-            .pool
-            .one(sql, &[&run.namespace, &run.id], read)
-            .await?
-            .unwrap_or(Spent { tokens: 0, millis: 0 }))
+        let sql = "SELECT spent_tokens, spent_millis, spent_nano_usd FROM zeitlich.runs WHERE namespace = $1 AND id = $2";
+        let read = |row: &mut Row| {
+            Ok(Spent { tokens: row.number()?, millis: row.number()?, nano_usd: row.number()? })
+        };
+        Ok(self.pool.one(sql, &[&run.namespace, &run.id], read).await?.unwrap_or_default())
+    }
+
+    async fn spending(&self, namespace: &str, days: RangeInclusive<Day>) -> Result<Vec<Spending>> {
+        let sql = "SELECT day, model, sum(input)::bigint, sum(output)::bigint, sum(cache_write)::bigint, sum(cache_read)::bigint,
+                       sum(reasoning)::bigint, sum(nano_usd)::bigint, sum(priced)::bigint, sum(uncounted)::bigint
+                   FROM zeitlich.spending WHERE namespace = $1 AND day BETWEEN $2 AND $3 GROUP BY day, model";
+        let read = |row: &mut Row| {
+            let (day, model, mut counts) = (Day(row.get()?), row.text()?, [0; 8]);
+            for count in &mut counts {
+                *count = row.number()?;
+            }
+            Ok(Spending::new(day, model, counts))
+        };
+        self.pool.all(sql, &[&namespace, &days.start().0, &days.end().0], read).await
     }
 
     async fn subagents(&self, root: &RunKey) -> Result<u32> {

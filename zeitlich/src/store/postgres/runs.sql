@@ -84,12 +84,22 @@ BEGIN
     answer := 'created';
 END $$;
 
+CREATE FUNCTION zeitlich.bill(_namespace text, _day bigint, _model text, _part bigint, n bigint[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO zeitlich.spending AS s VALUES (_namespace, _day, _model, _part, n[1], n[2], n[3], n[4], n[5], n[6], n[7], n[8])
+    ON CONFLICT (namespace, day, model, part) DO UPDATE
+    SET input = s.input + n[1], output = s.output + n[2], cache_write = s.cache_write + n[3], cache_read = s.cache_read + n[4],
+        reasoning = s.reasoning + n[5], nano_usd = s.nano_usd + n[6], priced = s.priced + n[7], uncounted = s.uncounted + n[8];
+END $$;
+
 -- One write of a commit. What `_name`, `_number` and `_body` are depends on its kind.
 CREATE FUNCTION zeitlich.write(run zeitlich.runs, _kind text, _name text, _number bigint, _body text)
 RETURNS void LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
     _snapshot bigint;
+    _counts bigint[];
 BEGIN
     CASE _kind
     WHEN 'state' THEN
@@ -99,8 +109,12 @@ BEGIN
     WHEN 'truncate' THEN
         PERFORM zeitlich.cut(run.thread, _number, _body);
     WHEN 'spend' THEN
-        UPDATE zeitlich.runs SET spent_tokens = spent_tokens + _number, spent_millis = spent_millis + _body::bigint
+        _counts := _body::bigint[];
+        UPDATE zeitlich.runs
+        SET spent_tokens = spent_tokens + _counts[1], spent_millis = spent_millis + _counts[2], spent_nano_usd = spent_nano_usd + _counts[3]
         WHERE namespace = run.namespace AND id = _name;
+    WHEN 'bill' THEN
+        PERFORM zeitlich.bill(run.namespace, _number, _name, run.key & 63, _body::bigint[]);
     WHEN 'forget_prompt' THEN
         UPDATE zeitlich.run_texts t SET prompt = NULL, files = NULL WHERE t.run = run.key;
     WHEN 'checkpoint' THEN

@@ -92,6 +92,7 @@ CREATE TABLE zeitlich.runs (
     wake_at       bigint,
     spent_tokens  bigint NOT NULL DEFAULT 0,
     spent_millis  bigint NOT NULL DEFAULT 0,
+    spent_nano_usd bigint NOT NULL DEFAULT 0,
     -- Of a root: how many runs have been created below it, and how many entries its journal has.
     subagents     bigint NOT NULL DEFAULT 0,
     journal_len   bigint NOT NULL DEFAULT 0,
@@ -195,6 +196,25 @@ CREATE TABLE zeitlich.schedules (
     last_tick     bigint NOT NULL,
     PRIMARY KEY (namespace, id)
 );
+
+-- What each namespace has spent, by days since 1970. `priced` is how many of the tokens `nano_usd` is for,
+-- and `uncounted` how many replies came without a count of theirs.
+CREATE TABLE zeitlich.spending (
+    namespace     text COLLATE "C" NOT NULL,
+    day           bigint NOT NULL,
+    model         text COLLATE "C" NOT NULL,
+    -- A commit holds its row until the disk has it, so a tenant's runs are spread over several.
+    part          bigint NOT NULL,
+    input         bigint NOT NULL,
+    output        bigint NOT NULL,
+    cache_write   bigint NOT NULL,
+    cache_read    bigint NOT NULL,
+    reasoning     bigint NOT NULL,
+    nano_usd      bigint NOT NULL,
+    priced        bigint NOT NULL,
+    uncounted     bigint NOT NULL,
+    PRIMARY KEY (namespace, day, model, part)
+) WITH (fillfactor = 70);
 
 -- On Temporal: which attempt is at work on a step.
 CREATE TABLE zeitlich.step_locks (

@@ -1,7 +1,7 @@
 //! The batch of a commit.
 
 use super::fields::json;
-use super::{Batch, Keys, RedisStore, checkpoints, states};
+use super::{Batch, Keys, RedisStore, checkpoints, spending, states};
 use crate::session::origin::LastSandbox;
 use crate::store::{Commit, Result, Write};
 use crate::types::RunId;
@@ -56,7 +56,9 @@ impl RedisStore {
             Write::Spend(run, spent) => {
                 batch.add(("HINCRBY", keys.run(run), "spent_tokens", spent.tokens));
                 batch.add(("HINCRBY", keys.run(run), "spent_millis", spent.millis));
+                batch.add(("HINCRBY", keys.run(run), "spent_nano_usd", spent.nano_usd));
             }
+            Write::Bill(model, usage) => spending::add(batch, keys, commit, model, usage),
             Write::State(state) => {
                 batch.add(("HSET", &thread, "state", json(state)?));
                 batch.add(("HINCRBY", &thread, "state_version", 1));

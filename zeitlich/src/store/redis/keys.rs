@@ -218,6 +218,16 @@ impl Keys {
         self.key("schedules", "")
     }
 
+    /// A hash of what was spent on a day, with the fields `COUNT:MODEL`.
+    pub(super) fn spending(&self, day: i64) -> String {
+        self.key("spending", day)
+    }
+
+    /// The days that have such a hash, sorted.
+    pub(super) fn spending_days(&self) -> String {
+        self.key("spending-days", "")
+    }
+
     fn key(&self, kind: &str, id: impl Display) -> String {
         format!("{}:{kind}:{id}", self.tag)
     }

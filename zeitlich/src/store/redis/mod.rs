@@ -28,6 +28,7 @@ mod runs;
 mod schedules;
 mod server_info;
 mod set_up;
+mod spending;
 mod states;
 #[cfg(test)]
 #[cfg(feature = "sqlite")]
@@ -39,7 +40,7 @@ mod unlisted;
 #[cfg(feature = "temporal")]
 mod workflows;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -62,6 +63,7 @@ use crate::types::inbox::InboxEntry;
 use crate::types::journal::Entry;
 use crate::types::message::Message;
 use crate::types::state_history::StateHistory;
+use crate::types::{Day, Spending};
 use crate::types::{Kept, RunId, SandboxSnapshot, ThreadId};
 
 pub(crate) struct RedisStore {
@@ -156,10 +158,14 @@ impl RunStore for RedisStore {
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {
         let keys = self.keys(&run.namespace);
-        let read = ("HMGET", keys.run(&run.id), "spent_tokens", "spent_millis");
-        let ((tokens, millis),): ((Option<u64>, Option<u64>),) =
-            self.batch(&keys).add(read).read().await?;
-        Ok(Spent { tokens: tokens.unwrap_or_default(), millis: millis.unwrap_or_default() })
+        let read = ("HMGET", keys.run(&run.id), "spent_tokens", "spent_millis", "spent_nano_usd");
+        let (counts,): ([Option<u64>; 3],) = self.batch(&keys).add(read).read().await?;
+        let [tokens, millis, nano_usd] = counts.map(Option::unwrap_or_default);
+        Ok(Spent { tokens, millis, nano_usd })
+    }
+
+    async fn spending(&self, namespace: &str, days: RangeInclusive<Day>) -> Result<Vec<Spending>> {
+        self.read_spending(namespace, days).await
     }
 
     async fn subagents(&self, root: &RunKey) -> Result<u32> {

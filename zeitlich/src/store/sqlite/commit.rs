@@ -4,7 +4,7 @@ use rusqlite::{Connection, Result, params};
 use serde_json::Value;
 
 use super::columns::{Cached, json, message_key};
-use super::{journal, kept, runs, threads};
+use super::{journal, kept, runs, spending, threads};
 use crate::agent::Spent;
 use crate::store::{Commit, Key, Parked, StateRepair, Write};
 use crate::util::time::timestamp;
@@ -79,11 +79,18 @@ fn write(db: &Connection, commit: &Commit, run: i64, thread: i64, write: &Write)
             params![message_key(thread, *position), json(message)?],
         ),
         Write::Truncate(length) => threads::cut(db, thread, *length).map(|()| 0),
-        Write::Spend(run, Spent { tokens, millis }) => db.change(
-            "UPDATE runs SET spent_tokens = spent_tokens + ?3, spent_millis = spent_millis + ?4
-             WHERE namespace = ?1 AND id = ?2",
-            params![commit.namespace(), run.as_str(), tokens.cast_signed(), millis.cast_signed()],
+        Write::Spend(run, Spent { tokens, millis, nano_usd }) => db.change(
+            "UPDATE runs SET spent_tokens = spent_tokens + ?3, spent_millis = spent_millis + ?4,
+                 spent_nano_usd = spent_nano_usd + ?5 WHERE namespace = ?1 AND id = ?2",
+            params![
+                commit.namespace(),
+                run.as_str(),
+                tokens.cast_signed(),
+                millis.cast_signed(),
+                nano_usd.cast_signed()
+            ],
         ),
+        Write::Bill(model, usage) => spending::add(db, commit, model, usage),
         Write::State(state) => put_state(db, thread, state),
         Write::StateChange(change) => threads::add_state_change(db, thread, change),
         Write::ForgetPrompt => {

@@ -15,6 +15,7 @@ ALTER TABLE runs RENAME COLUMN waits TO parked;
 ALTER TABLE runs RENAME COLUMN deadline TO wake_at;
 ALTER TABLE runs ADD COLUMN last_commit INTEGER;
 ALTER TABLE runs ADD COLUMN subagents INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN spent_nano_usd INTEGER NOT NULL DEFAULT 0;
 
 CREATE TABLE state_changes (
     key           INTEGER PRIMARY KEY,
@@ -51,4 +52,19 @@ CREATE TABLE schedules (
     id            TEXT NOT NULL,
     last_tick     INTEGER NOT NULL,
     PRIMARY KEY (namespace, id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE spending (
+    namespace     TEXT NOT NULL,
+    day           INTEGER NOT NULL,
+    model         TEXT NOT NULL,
+    input         INTEGER NOT NULL,
+    output        INTEGER NOT NULL,
+    cache_write   INTEGER NOT NULL,
+    cache_read    INTEGER NOT NULL,
+    reasoning     INTEGER NOT NULL,
+    nano_usd      INTEGER NOT NULL,
+    priced        INTEGER NOT NULL,
+    uncounted     INTEGER NOT NULL,
+    PRIMARY KEY (namespace, day, model)
 ) STRICT, WITHOUT ROWID;

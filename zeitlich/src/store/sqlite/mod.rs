@@ -21,6 +21,7 @@ mod runs;
 #[cfg(feature = "schedules")]
 mod schedules;
 mod seal;
+mod spending;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -28,7 +29,7 @@ mod worker;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -52,6 +53,7 @@ use crate::types::inbox::InboxEntry;
 use crate::types::journal::Entry;
 use crate::types::message::Message;
 use crate::types::state_history::StateHistory;
+use crate::types::{Day, Spending};
 use crate::types::{Event, Kept, RunId, SandboxSnapshot, StoreError, ThreadId};
 use crate::util::disk::real_path;
 
@@ -143,6 +145,11 @@ impl RunStore for Sqlite {
         self.worker.read(move |db| runs::spent(db, &run)).await
     }
 
+    async fn spending(&self, namespace: &str, days: RangeInclusive<Day>) -> Result<Vec<Spending>> {
+        let namespace = namespace.to_owned();
+        self.worker.read(move |db| spending::read(db, &namespace, &days)).await
+    }
+
     async fn subagents(&self, root: &RunKey) -> Result<u32> {
         let root = root.clone();
         self.worker.read(move |db| runs::subagents(db, &root)).await
@@ -225,7 +232,8 @@ impl Catalog for Sqlite {
 
     async fn namespaces(&self) -> Result<Vec<String>> {
         let sql = "SELECT namespace FROM threads UNION SELECT namespace FROM kept
-                   UNION SELECT namespace FROM snapshots UNION SELECT namespace FROM schedules ORDER BY 1";
+                   UNION SELECT namespace FROM snapshots UNION SELECT namespace FROM schedules
+                   UNION SELECT namespace FROM spending ORDER BY 1";
         self.worker.read(move |db| db.all(sql, [], |row| row.get(0))).await
     }
 

@@ -164,9 +164,11 @@ pub(super) fn request_cancel(db: &Connection, run: &RunKey) -> Result<()> {
 }
 
 pub(super) fn spent(db: &Connection, run: &RunKey) -> Result<Spent> {
-    let sql = "SELECT spent_tokens, spent_millis FROM runs WHERE namespace = ?1 AND id = ?2";
-    let found =
-        db.one(sql, params![run.namespace, run.id.as_str()], |row| <(i64, i64)>::try_from(row))?;
-    let (tokens, millis) = found.unwrap_or_default();
-    Ok(Spent { tokens: tokens.unsigned_abs(), millis: millis.unsigned_abs() })
+    let sql = "SELECT spent_tokens, spent_millis, spent_nano_usd FROM runs WHERE namespace = ?1 AND id = ?2";
+    let found = db.one(sql, params![run.namespace, run.id.as_str()], |row| {
+        <(i64, i64, i64)>::try_from(row)
+    })?;
+    let [tokens, millis, nano_usd] =
+        <[i64; 3]>::from(found.unwrap_or_default()).map(i64::unsigned_abs);
+    Ok(Spent { tokens, millis, nano_usd })
 }

@@ -69,6 +69,7 @@ CREATE TABLE runs (
     last_commit   INTEGER,
     -- Of a root: how many runs have been created below it.
     subagents     INTEGER NOT NULL DEFAULT 0,
+    spent_nano_usd INTEGER NOT NULL DEFAULT 0,
     UNIQUE (namespace, id)
 ) STRICT;
 CREATE INDEX runs_by_parent ON runs (namespace, parent);
@@ -159,4 +160,21 @@ CREATE TABLE schedules (
     id            TEXT NOT NULL,
     last_tick     INTEGER NOT NULL,
     PRIMARY KEY (namespace, id)
+) STRICT, WITHOUT ROWID;
+
+-- What each namespace has spent, by days since 1970. `priced` is how many of the tokens `nano_usd` is for,
+-- and `uncounted` how many replies came without a count of theirs.
+CREATE TABLE spending (
+    namespace     TEXT NOT NULL,
+    day           INTEGER NOT NULL,
+    model         TEXT NOT NULL,
+    input         INTEGER NOT NULL,
+    output        INTEGER NOT NULL,
+    cache_write   INTEGER NOT NULL,
+    cache_read    INTEGER NOT NULL,
+    reasoning     INTEGER NOT NULL,
+    nano_usd      INTEGER NOT NULL,
+    priced        INTEGER NOT NULL,
+    uncounted     INTEGER NOT NULL,
+    PRIMARY KEY (namespace, day, model)
 ) STRICT, WITHOUT ROWID;

@@ -30,7 +30,7 @@ pub(super) struct Worker {
 enum Transaction {
     Read,
     Write,
-    /// A write whose caller goes on while it is synced.
+    /// A write whose caller goes on before it is synced.
     WriteAhead,
     None,
 }
@@ -117,7 +117,7 @@ impl Worker {
     }
 
     /// Like [`try_write`](Self::try_write), but may return before the work is safe from a power
-    /// cut. It is safe before any later request runs.
+    /// cut. It is safe before any read, with the next other write, or in a few milliseconds.
     pub(super) async fn write_ahead<T: Send + 'static>(
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
@@ -183,15 +183,18 @@ impl<'a> Database<'a> {
         loop {
             let mut waiting = std::mem::take(&mut self.locked_out);
             if waiting.is_empty() {
-                let Ok(first) = queue.recv() else { return };
+                let Some(first) = self.next_request(queue) else { return };
                 waiting.push(first);
             }
             waiting.extend(queue.try_iter());
             let mut writes = Vec::new();
             for mut request in waiting {
+                if matches!(request.transaction(), Transaction::Read | Transaction::None) {
+                    self.log.sync(self.path);
+                }
                 match request.transaction() {
                     Transaction::Write | Transaction::WriteAhead => writes.push(request),
-                    Transaction::Read => self.transact("BEGIN", vec![request]),
+                    Transaction::Read => drop(self.transact("BEGIN", vec![request])),
                     Transaction::None => {
                         let result = request.run(&self.db);
                         request.finish(result.map_err(|error| errors::explain(self.path, error)));
@@ -204,13 +207,31 @@ impl<'a> Database<'a> {
         }
     }
 
+    fn next_request(
+        &mut self,
+        queue: &mpsc::Receiver<Box<dyn AnyRequest>>,
+    ) -> Option<Box<dyn AnyRequest>> {
+        if let Some(left) = self.log.time_to_sync().filter(|left| !left.is_zero())
+            && let Ok(request) = queue.recv_timeout(left)
+        {
+            return Some(request);
+        }
+        self.log.sync(self.path);
+        queue.recv().ok()
+    }
+
     fn write(&mut self, requests: Vec<Box<dyn AnyRequest>>) {
         let is_ahead =
             requests.iter().all(|request| request.transaction() == Transaction::WriteAhead);
         match self.log.before_commit(&self.db, self.path, is_ahead) {
             Ok(()) => {
-                self.transact("BEGIN IMMEDIATE", requests);
-                self.log.after_commit(self.path);
+                let before = self.db.total_changes();
+                let is_whole = self.transact("BEGIN IMMEDIATE", requests);
+                // After a fault, some of them may have been written.
+                self.log.after_commit(self.db.total_changes() > before && (is_whole || is_ahead));
+                if !self.locked_out.is_empty() {
+                    self.log.sync(self.path);
+                }
             }
             Err(error) => {
                 for request in requests {
@@ -220,7 +241,8 @@ impl<'a> Database<'a> {
         }
     }
 
-    fn transact(&mut self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) {
+    /// True if all of them were committed together.
+    fn transact(&mut self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) -> bool {
         let explain = |error| errors::explain(self.path, error);
         let execute = |sql| {
             self.db.prepare_cached(sql).and_then(|mut it| it.execute([])).map(drop).map_err(explain)
@@ -243,7 +265,7 @@ impl<'a> Database<'a> {
                     for request in requests {
                         self.transact(begin, vec![request]);
                     }
-                    return;
+                    return false;
                 }
             }
         }
@@ -255,6 +277,7 @@ impl<'a> Database<'a> {
                 request.finish(result.clone());
             }
         }
+        result.is_ok()
     }
 }
 

@@ -10,6 +10,7 @@ use super::records::{self, roots};
 use super::{Run, Subject};
 use crate::agent::Spent;
 use crate::store::{Commit, Intent, Parked, RunQuery, ThreadRecord, ThreadSource, Write};
+use crate::types::Day;
 use crate::types::RunId;
 use crate::types::inbox::InboxEntry;
 
@@ -192,7 +193,9 @@ impl Player {
         let entry = InboxEntry::message_key(&random.u8(..6).to_string());
         let recipient = store.recipient(&it.key(thread), &entry).await.unwrap();
         let journal = store.journal(&key, random.u32(..3), random.u32(..5)).await.unwrap();
-        let spent = store.spent(&key).await.unwrap();
+        let mut bills = store.spending(&key.namespace, Day::FIRST..=Day::LAST).await.unwrap();
+        bills.sort_by_key(|it| (it.day, it.model.clone()));
+        let spent = (store.spent(&key).await.unwrap(), bills);
         let kept = it.kept().await;
         // A store may list those that only wait, too.
         let mut resumable = store.resumable(&it.namespace, now).await.unwrap();
@@ -224,7 +227,14 @@ fn random_writes(run: &mut Run, step: usize, random: &mut Rng) -> Vec<Write> {
         Write::ForgetPrompt,
         records::checkpoint(run.position(), (random.u8(..4) > 0).then_some(&*text)),
         Write::Journal(records::entry(step.try_into().unwrap())),
-        Write::Spend(budget.clone(), Spent { tokens: random.u64(..9), millis: random.u64(..9) }),
+        Write::Spend(
+            budget.clone(),
+            Spent { tokens: random.u64(..9), millis: random.u64(..9), nano_usd: random.u64(..9) },
+        ),
+        Write::Bill(
+            format!("a:{}", random.u8(..2)),
+            crate::Usage::of_counts([0; 8].map(|_| random.u64(1..9))),
+        ),
         records::keep(kept, &text),
         Write::Unkeep(records::kept_id(unkept)),
     ];

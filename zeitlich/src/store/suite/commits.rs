@@ -25,7 +25,8 @@ fn commit_of(run: &Run, writes: Vec<Write>) -> Commit {
 async fn a_repeated_commit_holds_and_writes_nothing_twice(it: Subject) {
     for raises_fence in [false, true] {
         let id = &raises_fence.to_string();
-        let (mut run, spent) = (it.start(id, id).await, Spent { tokens: 3, millis: 5 });
+        let (mut run, spent) =
+            (it.start(id, id).await, Spent { tokens: 3, millis: 5, nano_usd: 7 });
         let mut writes = run.append(&["a"]);
         writes.extend([
             Write::Spend(id.into(), spent),

@@ -41,9 +41,12 @@ async fn a_cut_and_what_follows_it_are_one_commit(it: Subject) {
 
 async fn what_is_spent_adds_up(it: Subject) {
     let root = it.start("r", "t").await;
-    let spend = || vec![Write::Spend("r".into(), Spent { tokens: 3, millis: 5 })];
+    let spend = || vec![Write::Spend("r".into(), Spent { tokens: 3, millis: 5, nano_usd: 7 })];
     assert!(root.child("child").await.commit(spend()).await && root.commit(spend()).await);
-    assert_eq!(it.store.spent(&it.key("r")).await.unwrap(), Spent { tokens: 6, millis: 10 });
+    assert_eq!(
+        it.store.spent(&it.key("r")).await.unwrap(),
+        Spent { tokens: 6, millis: 10, nano_usd: 14 }
+    );
 }
 
 async fn a_tree_has_one_journal_in_the_order_of_its_commits(it: Subject) {

@@ -45,6 +45,7 @@ pub(crate) fn session(thread: &str, position: u32) -> Session {
             parallel_subagents: 1,
             has_hooks: false,
             is_workflow: false,
+            has_hooks_on_calls: false,
             sandbox: None,
         },
         false,
@@ -66,6 +67,7 @@ pub(crate) fn run(key: RunKey, parent: Option<&RunRecord>, session: Session) -> 
             sandbox_options: SandboxOptions::default(),
             time_limit: None,
             budgets: Vec::new(),
+            caller_tools: Vec::new(),
             trace: Default::default(),
             request: Default::default(),
             forked_from: None,
@@ -144,6 +146,7 @@ pub(crate) fn item(deadline: Option<SystemTime>) -> PendingItem {
         url: None,
         form: None,
         progress: None,
+        call_id: None,
         deadline,
     }
 }

@@ -60,7 +60,7 @@ impl StepName {
             }
             Step::Subagent(step) => StepKind::Subagent(step.subagent.name.clone()),
             Step::Model { turn, .. } => StepKind::Model(*turn),
-            Step::Hooks { .. } => StepKind::Hooks,
+            Step::Hooks { .. } | Step::Notify(_) => StepKind::Hooks,
             Step::Rewind(_) => StepKind::Rewind,
             Step::Acquire { .. } => StepKind::Sandbox("the set-up of a sandbox"),
             Step::Snapshot { .. } => StepKind::Sandbox("a snapshot"),
@@ -74,6 +74,7 @@ impl StepName {
             | Step::Note { .. }
             | Step::Deliver { .. }
             | Step::Abandon(_)
+            | Step::SetAside(_)
             | Step::Delay(_)
             | Step::Wait(_)
             | Step::Adopt { .. }

@@ -13,7 +13,8 @@ use crate::runtime::Recording;
 use crate::runtime::recording::{Brief, RecordedRun};
 use crate::session::{Start, Step, StepResult};
 use crate::tool::ToolError;
-use crate::types::inbox::{Decision, InboxEntry};
+use crate::types::Verdict;
+use crate::types::inbox::InboxEntry;
 use crate::types::message::{Message, Part, ToolCall, ToolResult};
 use crate::types::{Exit, Failure, FailureKind, PendingItem, PendingKind, RunId, ThreadId, Usage};
 use crate::util::sync::lock;
@@ -227,7 +228,7 @@ impl Player {
 
 /// Whether the call was denied, or did not come to its end. A replay must not make it.
 fn has_not_run(recorded: &ToolResult) -> bool {
-    let starts = [&Decision::denial(""), result::NOT_RUN, tool::CANCELLED, tool::UNKNOWN];
+    let starts = [&Verdict::denial(""), result::NOT_RUN, tool::CANCELLED, tool::UNKNOWN];
     recorded.is_error && starts.iter().any(|start| recorded.text().starts_with(start))
 }
 

@@ -5,7 +5,8 @@ use crate::engine::simulation::model::number;
 use crate::engine::simulation::world::{EngineKind, World, since_start};
 use crate::session::{Session, Start, Step};
 use crate::store::{Commit, Parked, Write};
-use crate::types::inbox::{Decision, InboxEntry};
+use crate::types::Verdict;
+use crate::types::inbox::InboxEntry;
 use crate::types::journal::Fact;
 use crate::types::message::Message;
 use crate::types::{Exit, PendingItem, PendingKind};
@@ -67,7 +68,7 @@ impl World {
             Write::Unkeep(_) => self.meet("unkept"),
             Write::State(_)
             | Write::StateChange(_)
-            | Write::Spend(..)
+            | Write::Spend(..) | Write::Bill(..)
             | Write::ForgetPrompt
             | Write::End { .. } => {}
         }
@@ -235,7 +236,7 @@ impl World {
         self.trace(format_args!("run {run} is sent {entry:?}"));
         let root = self.stored.runs[run].root;
         self.stored.runs[root].observed.active_at = self.now;
-        let InboxEntry::Decision { item, decision } = entry else {
+        let InboxEntry::Decision { item, verdict: decision, .. } = entry else {
             return self.meet(if let InboxEntry::Signal(_) = entry { "signal" } else { "message" });
         };
         // An item can be overdue before its first commit, if its process froze.
@@ -243,9 +244,9 @@ impl World {
             return;
         };
         match decision {
-            Decision::Approve => self.calls[call.unwrap()].is_approved = true,
+            Verdict::Approve => self.calls[call.unwrap()].is_approved = true,
             // A person here gives no reason.
-            Decision::Deny(reason) if !reason.is_empty() => {
+            Verdict::Deny(reason) if !reason.is_empty() => {
                 self.meet(if self.work.is_empty() {
                     "overdue-item"
                 } else {
@@ -253,11 +254,11 @@ impl World {
                 });
                 self.check(deadline.is_some_and(|at| at <= self.now), "no timer fires early");
             }
-            Decision::TimeUp => {
+            Verdict::TimeUp => {
                 self.meet("time-up");
                 self.check(deadline.is_some_and(|at| at <= self.now), "no timer fires early");
             }
-            Decision::Deny(_) | Decision::Answer(_) => {}
+            Verdict::Deny(_) | Verdict::Answer(_) => {}
         }
     }
 }

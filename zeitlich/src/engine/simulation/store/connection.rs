@@ -1,6 +1,6 @@
 //! A process's way to the store. Its calls take time, and fail before or after their effect.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use crate::store::{
 use crate::types::inbox::InboxEntry;
 use crate::types::message::Message;
 use crate::types::state_history::StateHistory;
+use crate::types::{Day, Spending};
 use crate::types::{Event, SandboxSnapshot, StoreError, StoreErrorKind, ThreadId};
 
 /// How long a change may take to reach those who watch.
@@ -153,6 +154,11 @@ impl RunStore for Connection {
 
     async fn spent(&self, run: &RunKey) -> Result<Spent> {
         Ok(self.read_run(run, |run| run.spent).await?.unwrap_or_default())
+    }
+
+    async fn spending(&self, namespace: &str, days: RangeInclusive<Day>) -> Result<Vec<Spending>> {
+        let _ = (namespace, days);
+        unimplemented!("no tenant has a budget here")
     }
 
     async fn subagents(&self, root: &RunKey) -> Result<u32> {

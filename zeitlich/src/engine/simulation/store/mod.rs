@@ -259,6 +259,7 @@ impl Stored {
                 self.runs[run].spent.tokens += spent.tokens;
                 self.runs[run].spent.millis += spent.millis;
             }
+            Write::Bill(..) => {}
             Write::ForgetPrompt => self.runs[run].record.prompt.clear(),
             Write::Checkpoint { position, taken } => {
                 self.checkpoints.extend(taken.as_deref().cloned());

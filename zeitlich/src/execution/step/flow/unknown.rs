@@ -7,7 +7,7 @@ use super::waits::Sent;
 use crate::agent::ledger::{Ask, read_result};
 use crate::session::StepResult;
 use crate::tool::{ToolError, ToolOutput};
-use crate::types::inbox::Decision;
+use crate::types::Verdict;
 use crate::types::{Failure, FailureKind, FlowError, PendingItem, PendingKind};
 use crate::util::text::excerpt;
 
@@ -29,13 +29,13 @@ pub(super) fn settle(
     let id = loop {
         let id = scope.item_id(format_args!("u{position}-{tries}"));
         match sent.decision_on(scope, &id).map(|(_, decision)| decision) {
-            None | Some(Decision::TimeUp) => break id,
-            Some(Decision::Approve) => output.begin(call),
-            Some(Decision::Deny(why)) => {
+            None | Some(Verdict::TimeUp) => break id,
+            Some(Verdict::Approve) => output.begin(call),
+            Some(Verdict::Deny(why)) => {
                 let why = format!("a person has settled it as failed: {}", why.trim());
                 output.answer(&call, Err(ToolError::new(why.trim_end_matches([':', ' ']))));
             }
-            Some(Decision::Answer(text)) => {
+            Some(Verdict::Answer(text)) => {
                 let answer = ToolOutput::text(text);
                 if let Err(why) = read_result(&answer.to_json(), fits) {
                     reason = format!("the last answer is not a result of `{}` ({why})", call.name);
@@ -64,6 +64,7 @@ pub(super) fn settle(
     let item = PendingItem {
         arguments: call.arguments().to_owned(),
         reason: Some(reason),
+        call_id: Some(call.id.clone()),
         ..scope.item(id, PendingKind::Outcome, &call.name)
     };
     Some(Err(Box::new(StepResult::Stalled { cause, items: vec![item] })))

@@ -8,7 +8,8 @@ use crate::execution::replay::Replay;
 use crate::execution::step::{Scope, result};
 use crate::tool::ToolError;
 use crate::types::FlowErrorKind;
-use crate::types::inbox::{Decision, InboxEntry};
+use crate::types::Verdict;
+use crate::types::inbox::InboxEntry;
 use crate::types::message::{Content, ToolCall, ToolResult};
 
 /// The numbers of the inbox's entries.
@@ -35,7 +36,7 @@ impl Sent {
         }
     }
 
-    pub(super) fn decision_on(&self, scope: &Scope, item: &str) -> Option<(u32, Decision)> {
+    pub(super) fn decision_on(&self, scope: &Scope, item: &str) -> Option<(u32, Verdict)> {
         let number = *self.decisions.get(item)?;
         Some((number, scope.decision(number)?))
     }
@@ -77,8 +78,8 @@ pub(super) fn resolve(output: &mut Output<'_>, sent: &mut Sent) {
             (entry, ToolResult { signal: Some(entry), ..value(json) })
         });
         let decision = decision.map(|(entry, decision)| match decision {
-            Decision::Deny(why) => {
-                let error = ToolError::of_kind(FlowErrorKind::Denied, Decision::denial(&why));
+            Verdict::Deny(why) => {
+                let error = ToolError::of_kind(FlowErrorKind::Denied, Verdict::denial(&why));
                 (entry, result::of_outcome(scope, &ask.call, Err(error)))
             }
             _ => (entry, value(if has_limit { "[]" } else { "null" }.to_owned())),

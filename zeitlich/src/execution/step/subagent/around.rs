@@ -71,9 +71,14 @@ pub(in crate::execution::step) async fn run_before_hooks(
         Some(_) if let Err(why) = task(parent, &used) => refuse(ToolError::new(format_args!(
             "a hook left the call without a valid `prompt` or `input`: {why}"
         ))),
-        Some(Gate::NeedsApproval(reason)) => {
-            gate::wait(scope, start, used, Wait::new(PendingKind::Approval, reason), None).into()
-        }
+        Some(Gate::NeedsApproval(reason)) => gate::wait(
+            scope,
+            start,
+            (&call.id, used),
+            Wait::new(PendingKind::Approval, reason),
+            None,
+        )
+        .into(),
         Some(Gate::Open) => {
             StepResult::Checked(task(parent, &used).ok().filter(|it| Some(it) != sent.as_ref()))
                 .into()

@@ -15,7 +15,7 @@ use crate::model::http::schema::plain_argument_names;
 use crate::model::http::{
     Client, Framing, Service, Settings, misconfigured, segment, shared_setters, variable,
 };
-use crate::model::{Effort, Model, ModelError, Reply, Request};
+use crate::model::{Effort, Model, ModelError, Reply, Request, Tariff};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -124,6 +124,10 @@ impl Model for Bedrock {
 
     fn context_window(&self) -> Option<u64> {
         self.client.context_window()
+    }
+
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        vec![self.client.tariff()]
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

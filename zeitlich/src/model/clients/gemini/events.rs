@@ -140,6 +140,7 @@ impl From<Counts> for Usage {
             cache_write_tokens: 0,
             cache_read_tokens,
             reasoning_tokens: counts.thoughts_token_count,
+            ..Self::default()
         }
     }
 }

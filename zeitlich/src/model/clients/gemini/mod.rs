@@ -14,7 +14,7 @@ use crate::model::http::vertex::Place;
 use crate::model::http::{
     Client, Framing, Service, Settings, missing_key, segment, shared_setters, variable, vertex,
 };
-use crate::model::{Effort, Model, ModelError, Reply, Request, TokenSource};
+use crate::model::{Effort, Model, ModelError, Reply, Request, Tariff, TokenSource};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -156,6 +156,10 @@ impl Model for Gemini {
 
     fn context_window(&self) -> Option<u64> {
         self.client.context_window()
+    }
+
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        vec![self.client.tariff()]
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

@@ -11,7 +11,7 @@ use self::events::Events;
 use crate::model::clients::responses;
 use crate::model::error::Complaint;
 use crate::model::http::{Client, Service, Settings, openai, shared_setters};
-use crate::model::{Effort, Model, ModelError, Reply, Request};
+use crate::model::{Effort, Model, ModelError, Reply, Request, Tariff};
 use crate::tool::ToolSpec;
 
 static SERVICE: Service = Service {
@@ -80,6 +80,10 @@ impl Model for OpenAi {
 
     fn context_window(&self) -> Option<u64> {
         self.client.context_window()
+    }
+
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        vec![self.client.tariff()]
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

@@ -8,7 +8,7 @@ use serde_json::json;
 use self::body::Body;
 use self::events::Events;
 use crate::model::http::{Client, Service, Settings, openai, shared_setters};
-use crate::model::{Effort, Model, ModelError, Reply, Request};
+use crate::model::{Effort, Model, ModelError, Reply, Request, Tariff};
 use crate::tool::ToolSpec;
 
 pub(super) static SERVICE: Service = Service {
@@ -73,6 +73,10 @@ impl Model for OpenAiResponses {
 
     fn context_window(&self) -> Option<u64> {
         self.client.context_window()
+    }
+
+    fn __tariffs(&self) -> Vec<Tariff<'_>> {
+        vec![self.client.tariff()]
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {

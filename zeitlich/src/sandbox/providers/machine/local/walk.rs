@@ -117,8 +117,7 @@ impl Walk {
     /// What stands for a thing that could not be read, unless any other would fail as well.
     pub(super) fn omit(&self, path: &Path, error: io::Error) -> io::Result<EntryKind> {
         use ErrorKind::{Interrupted, OutOfMemory, QuotaExceeded, StorageFull};
-        // Both numbers mean "too many open files", for which there is no kind.
-        let is_general = matches!(error.raw_os_error(), Some(23 | 24) if cfg!(unix))
+        let is_general = crate::util::descriptors::are_used_up(&error)
             || matches!(error.kind(), Interrupted | OutOfMemory | QuotaExceeded | StorageFull);
         if error.kind() != ErrorKind::NotFound {
             if is_general || self.is_strict {
@@ -152,5 +151,5 @@ pub(super) fn check_not_stopped(stop: &CancellationToken) -> io::Result<()> {
 }
 
 pub(super) fn cannot_copy(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot copy `{}`: {error}", path.display()))
+    crate::util::descriptors::reworded(error, format!("cannot copy `{}`: {error}", path.display()))
 }

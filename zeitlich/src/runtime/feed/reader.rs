@@ -3,17 +3,16 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
-use serde_json::Value;
-
-use super::json;
-use crate::journal::{Entry, Fact, Journal};
-use crate::message::Message;
-use crate::{Error, RunId, Runtime};
+use crate::error::Error;
+use crate::runtime::Runtime;
+use crate::runtime::journal::{Entry, Fact, Journal};
+use crate::types::RunId;
+use crate::types::message::Message;
 
 /// How many entries get their messages at once, which bounds a follower's memory.
 const BATCH: usize = 64;
 
-pub(super) struct Feed {
+pub(super) struct Reader {
     runtime: Runtime,
     root: RunId,
     journal: Journal,
@@ -26,33 +25,26 @@ struct Unsent {
     is_dropped: bool,
 }
 
-impl Feed {
+impl Reader {
     pub(super) fn new(runtime: Runtime, root: RunId, journal: Journal) -> Self {
         Self { runtime, root, journal, unsent: VecDeque::new() }
     }
 
-    /// The next few entries, each with its JSON. Empty once it has caught up.
-    pub(super) async fn next(&mut self) -> Result<Vec<(Entry, Value)>, Error> {
+    /// The next few entries, each with its message. Empty once it has caught up.
+    pub(super) async fn next(&mut self) -> Result<Vec<(Entry, Option<Message>)>, Error> {
         if self.unsent.is_empty() {
             self.read_on().await?;
         }
         let count = self.unsent.len().min(BATCH);
-        let messages = self.messages(count).await?;
+        let mut messages = self.messages(count).await?;
         if !messages.is_empty() {
             // A rewind may have given their positions to other messages meanwhile.
             self.read_on().await?;
         }
-        let show = |Unsent { entry, is_dropped }| {
-            let mut shown = json::entry(&entry);
-            if let Some(position) = entry.fact.message() {
-                shown["message"] = match messages.get(&(entry.run_id.clone(), position)) {
-                    Some(message) if !is_dropped => json::message(position, message),
-                    _ => Value::Null,
-                };
-            } else if let Fact::Reply { .. } = entry.fact {
-                shown["message"] = Value::Null;
-            }
-            (entry, shown)
+        let show = |Unsent { entry, is_dropped }: Unsent| {
+            let position = entry.fact.message().filter(|_| !is_dropped);
+            let message = position.and_then(|at| messages.remove(&(entry.run_id.clone(), at)));
+            (entry, message)
         };
         Ok(self.unsent.drain(..count).map(show).collect())
     }
