@@ -111,10 +111,20 @@ impl Runtime {
 
     /// A view of this runtime whose runs and threads are apart from every other namespace's.
     ///
-    /// A new runtime is in the namespace `""`.
+    /// A new runtime is in the top namespace, `""`. In any other, this gives one inside it, whose
+    /// full name is the two names with the character U+001F between them. So no name leads out of a tenant's view.
     #[must_use]
     pub fn namespace(&self, name: &str) -> Self {
-        Self { namespace: name.into(), ..self.clone() }
+        let outer = &self.namespace;
+        let name =
+            if outer.is_empty() { name.into() } else { format!("{outer}\u{1f}{name}").into() };
+        Self { namespace: name, ..self.clone() }
+    }
+
+    /// A view of this runtime in the namespace `""`, from which a full name leads to any other.
+    #[must_use]
+    pub fn top_namespace(&self) -> Self {
+        Self { namespace: "".into(), ..self.clone() }
     }
 
     /// What the builder held, without what is configured for single runs.

@@ -170,7 +170,7 @@ impl Runtime {
         }
     }
 
-    /// The namespaces that have threads, in order, whichever one this runtime is in.
+    /// The full names of the namespaces that hold anything, in order, whichever one this runtime is in.
     pub async fn namespaces(&self) -> Result<Vec<String>, Error> {
         let mut names = self.store.namespaces().await?;
         names.sort();

@@ -169,6 +169,12 @@ impl FromRequestParts<Shared> for CallerRuntime {
                 "no_tenant",
                 "the request has no tenant; the server's middleware must add a `Caller` with one",
             )),
+            // It could spell the full name of a namespace inside another tenant's.
+            (true, Some(tenant)) if tenant.contains(char::is_control) => Err(ApiError::new(
+                StatusCode::UNAUTHORIZED,
+                "no_tenant",
+                "the caller's tenant has a control character",
+            )),
             // Its runs would not be resumed, and a route that forgot it would see the wrong ones.
             (false, Some(_)) => Err(Error::Setup(
                 "the request has a tenant; mount `Api::per_tenant` in place of `Api::new`".into(),

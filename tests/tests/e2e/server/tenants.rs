@@ -54,7 +54,9 @@ async fn a_tenant_reaches_nothing_of_another() {
     assert_eq!(own.get("runs/r").await.ok(), run);
     let namespaces = runtime.namespaces().await.unwrap();
     assert!(
-        ["a", "b"].iter().all(|it| namespaces.contains(&format!("{}{it}", set.stage.world.name)))
+        ["a", "b"]
+            .iter()
+            .all(|it| namespaces.contains(&format!("{0}\u{1f}{0}{it}", set.stage.world.name)))
     );
 
     let unscoped = site(Api::builder(runtime).show_causes().build()).await;
@@ -81,6 +83,28 @@ async fn the_interrupted_runs_of_every_tenant_go_on() {
     let request = play("r", [wait()]).context(&"trusted");
     world.crash::<Desk>(set.builder(), request, async || gate.arrivals() > 0).await;
     gate.open();
-    let site = site(Api::per_tenant(world.open(set.builder()).await.namespace("another"))).await;
+    let site = site(Api::per_tenant(world.open(set.builder()).await.top_namespace())).await;
     site.api.with("tenant", &world.name).once("r", "completed").await;
+}
+
+#[tokio::test]
+async fn no_name_leads_out_of_a_namespace() {
+    let set = Set::new();
+    let outer = set.stage.world.open(set.builder()).await;
+    let (name, top) = (&set.stage.world.name, outer.top_namespace());
+    let views = [
+        outer.clone(),
+        outer.namespace(""),
+        outer.namespace(name),
+        outer.namespace("").namespace(name),
+    ];
+    for (number, view) in views.iter().enumerate() {
+        view.run::<Desk>(play(name, [say(&number.to_string())])).await.unwrap();
+    }
+    assert!(top.run_info(name).await.is_err());
+    let mut texts = Vec::new();
+    for full in top.namespaces().await.unwrap().iter().filter(|it| it.starts_with(name)) {
+        texts.push(top.namespace(full).run_info(name).await.unwrap().text);
+    }
+    assert_eq!(texts, ["0", "1", "3", "2"]);
 }

@@ -68,7 +68,8 @@ impl World {
             Write::Unkeep(_) => self.meet("unkept"),
             Write::State(_)
             | Write::StateChange(_)
-            | Write::Spend(..) | Write::Bill(..)
+            | Write::Spend(..)
+            | Write::Bill(..)
             | Write::ForgetPrompt
             | Write::End { .. } => {}
         }
