@@ -1,4 +1,7 @@
-"""Compares the costs on stdin with those of the package `genai-prices`, on 2027-01-30."""
+"""Compares the costs on stdin with those of the package `genai-prices`, on 2026-11-15.
+
+The package has newer prices than the crate from December on.
+"""
 
 import json
 import sys
@@ -15,7 +18,7 @@ def price(provider: str, model: str, counts: list[int]) -> float | None:
         cache_read_tokens=read,
         cache_write_tokens=written,
     )
-    at = datetime(2027, 1, 30, 12, tzinfo=UTC)
+    at = datetime(2026, 11, 15, 12, tzinfo=UTC)
     try:
         return float(calc_price(usage, model, provider_id=provider, genai_request_timestamp=at).total_price)
     except LookupError:

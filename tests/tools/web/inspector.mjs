@@ -37,10 +37,11 @@ const scenarios = {
 
   async desk(page) {
     await page.goto(url);
+    await page.locator("a.run", { hasText: "running" }).click();
+    await sees(page, ".jobs", "sleep 600");
     await page.locator("a.run", { hasText: "waiting" }).click();
     await sees(page, ".head .meta", "$0.0006");
     await sees(page, ".pending", /Sent since the call was made\s*Only half, please/);
-    await sees(page, ".jobs", "sleep 600");
     await press(page, "Changes");
     await sees(page, "dialog .diff .added", "soup");
     await press(page, "Close");

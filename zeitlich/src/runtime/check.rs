@@ -166,6 +166,7 @@ impl Runtime {
             Err(Error::Model(_)) => (Arc::clone(self.registries.base()), false),
             Err(why) => return Ok(vec![Misfit::new(ProblemKind::Configuration, why)]),
         };
+        let registry = registry.with_tools_of(run);
         let names = [&session.plan().agent, session.agent()].into_iter().chain(session.handed_to());
         let agent = names.map(|name| registry.agent(name)).collect::<Result<Vec<_>, _>>();
         let agent = match agent.and_then(|_| registry.agent(session.agent())) {

@@ -90,7 +90,7 @@ impl Routes {
             "openapi": "3.1.0",
             "info": {"title": "zeitlich", "version": env!("CARGO_PKG_VERSION")},
             // Relative to this document, wherever the application has mounted it.
-            "servers": [{"url": "."}],
+            "servers": [{"url": "../api"}],
             "paths": self.paths,
             "components": {"schemas": schemas},
         });
@@ -155,7 +155,9 @@ impl<T: JsonSchema + 'static> Reads for Body<T> {
     fn describe(operation: &mut Operation<'_>) {
         let content =
             json!({"application/json": {"schema": operation.requests.subschema_for::<T>()}});
-        operation.json["requestBody"] = json!({"required": true, "content": content});
+        // An empty body stands for `{}`.
+        let is_required = T::json_schema(operation.requests).get("required").is_some();
+        operation.json["requestBody"] = json!({"required": is_required, "content": content});
     }
 }
 

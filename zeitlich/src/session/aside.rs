@@ -15,11 +15,15 @@ pub(super) struct Aside {
     calls: Batch,
     /// Whether the last reply made calls beside those that wait, whose results the model has yet to see.
     pub(super) owes_reply: bool,
+    /// The position of the last reply that has kept calls waiting, until the next.
+    pub(super) kept_in: Option<u32>,
+    /// Whether the thread says that calls wait which no longer do.
+    pub(super) owes_note: bool,
 }
 
 impl Aside {
     pub(super) fn is_unused(&self) -> bool {
-        self.calls.is_empty() && !self.owes_reply
+        self.calls.is_empty() && !(self.owes_reply || self.owes_note) && self.kept_in.is_none()
     }
 
     pub(super) fn calls(&self) -> Vec<CallRef> {
@@ -44,8 +48,14 @@ impl Session {
             return None;
         }
         self.pending.values_mut().for_each(|it| it.is_aside = true);
-        self.aside = Aside { calls: std::mem::take(&mut self.batch), owes_reply: false };
+        self.aside = Aside { calls: std::mem::take(&mut self.batch), ..Aside::default() };
         Some(Step::SetAside(self.aside.calls()))
+    }
+
+    /// For a run that is ending.
+    pub(super) fn drop_calls_set_aside(&mut self) {
+        self.aside.owes_note |= !self.aside.calls.is_empty();
+        self.take_calls_back(&[]);
     }
 
     /// Moves the `kept` calls to their new places, and withdraws the others that were set aside.
@@ -70,6 +80,7 @@ impl Session {
                 self.sandbox_changed(Some(is.reply));
             }
             open.planned.call = *is;
+            self.aside.kept_in = Some(is.reply);
             self.batch.0.push(open);
         }
     }

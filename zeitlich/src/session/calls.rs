@@ -78,6 +78,10 @@ impl Session {
     }
 
     pub(super) fn ready_calls(&mut self) -> Vec<Step> {
+        // A withdrawn call may still have the thread or the sandbox that its replacement needs.
+        if self.pending.values().any(|it| it.is_aside) {
+            return Vec::new();
+        }
         let is_child = |open: &&Open| open.started && open.planned.subagent.is_some();
         let mut children = self.batch.0.iter().filter(is_child).count();
         let mut steps = Vec::new();
@@ -137,6 +141,7 @@ impl Session {
 
     pub(super) fn rewound(&mut self, reply: u32) {
         self.rewinding = None;
+        self.aside.owes_note |= self.aside.kept_in.take() == Some(reply);
         self.speaker.next = None;
         self.batch = Batch::default();
         let progress = &mut self.progress;

@@ -9,7 +9,7 @@ use crate::types::{Failure, PendingItem, SandboxId, SandboxSnapshot, Usage};
 /// All that the session learns of a step.
 #[derive(Clone, Debug)]
 pub(crate) enum StepResult {
-    /// There is nothing more to tell, or the model's request or a checkpoint was cancelled.
+    /// There is nothing more to tell, or the step was cancelled.
     Done,
     Acquired(Acquired),
     /// `stored` is false for a reply that said nothing.
@@ -47,6 +47,10 @@ pub(crate) enum StepResult {
     },
     /// The model wrote a summary, and is yet to be asked for its reply.
     Compacted {
+        usage: Usage,
+    },
+    /// The request was cancelled, after this had been paid for earlier attempts.
+    Unanswered {
         usage: Usage,
     },
     /// A note was appended for the model, which is yet to be asked for its reply.

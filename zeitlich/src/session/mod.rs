@@ -424,7 +424,7 @@ impl Session {
             steps.extend(self.next_in_turn());
         }
         if self.exit.is_some() {
-            self.take_calls_back(&[]);
+            self.drop_calls_set_aside();
         }
         if is_free && steps.is_empty() && self.pending.is_empty() {
             self.closing_steps()

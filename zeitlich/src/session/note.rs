@@ -11,4 +11,6 @@ pub(crate) enum Note {
     NotRewound,
     Restored,
     WentBack,
+    /// Calls that were set aside have ended without the model withdrawing them.
+    NoLongerWaits,
 }

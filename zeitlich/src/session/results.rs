@@ -111,7 +111,9 @@ impl Session {
                 self.replied(usage, stored, next, overrun);
             }
             (Step::Model { .. }, R::Noted) => self.progress.position += 1,
-            (Step::Model { .. }, R::Compacted { usage }) => self.progress.usage += usage,
+            (Step::Model { .. }, R::Compacted { usage } | R::Unanswered { usage }) => {
+                self.progress.usage += usage
+            }
             (Step::Model { .. }, R::OverBudget) => self.stop_short(Exit::Budget),
             (Step::Flow, R::OverBudget) => {
                 self.drop_calls(|_| true);
@@ -144,6 +146,7 @@ impl Session {
                 | R::Replied { .. }
                 | R::Noted
                 | R::Compacted { .. }
+                | R::Unanswered { .. }
                 | R::OverBudget
                 | R::Answered { .. }
                 | R::Checked(_)

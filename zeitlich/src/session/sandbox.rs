@@ -402,6 +402,11 @@ impl Session {
         matches!(due, Some(Step::Snapshot { purpose: Purpose::ThreadCheckpoint { .. }, .. }))
     }
 
+    pub(super) fn checkpoint_if_ready(&self) -> Option<Step> {
+        self.checkpoint()
+            .filter(|_| self.sandbox.as_ref().is_some_and(|it| it.stage == Stage::Ready))
+    }
+
     fn checkpoint(&self) -> Option<Step> {
         let (plan, own) = self.own()?;
         self.snapshot(match plan.lifecycle.checkpoint.filter(|_| own.changed)? {

@@ -49,7 +49,8 @@ impl Session {
         }
         // Calls that wait still need their sandbox and their agent.
         let set_aside = self.aside.calls();
-        let upkeep = if set_aside.is_empty() { self.sandbox_upkeep() } else { None };
+        let upkeep =
+            if set_aside.is_empty() { self.sandbox_upkeep() } else { self.checkpoint_if_ready() };
         if upkeep.is_some() || self.exit.is_some() {
             return upkeep;
         }
@@ -99,7 +100,9 @@ impl Session {
     }
 
     pub(super) fn take_note(&mut self) -> Option<Note> {
-        self.sandbox.as_mut()?.note.take()
+        let no_longer_waits =
+            std::mem::take(&mut self.aside.owes_note).then_some(Note::NoLongerWaits);
+        no_longer_waits.or_else(|| self.sandbox.as_mut()?.note.take())
     }
 
     /// Keeps the note and the messages that came too late for this run's model, and calls the hook at the end.
@@ -150,7 +153,7 @@ impl Session {
     }
 
     pub(super) fn replied(&mut self, usage: Usage, stored: bool, next: Next, overrun: Overrun) {
-        self.aside.owes_reply = false;
+        (self.aside.owes_reply, self.aside.kept_in) = (false, None);
         let progress = &mut self.progress;
         progress.turns += 1;
         progress.usage += usage;

@@ -62,8 +62,11 @@ fn clerk(request: Request<'_>) -> Answer {
     });
     let mut withdraw =
         || Answer::call("WithdrawCall", json!({"call_id": replies.next().unwrap().id}));
-    let mut said =
-        request.messages.iter().rev().filter(|it| !it.text().starts_with("[Note: this call waits"));
+    let mut said = request
+        .messages
+        .iter()
+        .rev()
+        .filter(|it| !it.text().starts_with("[Note: ") || it.text().contains("changed its"));
     match said.next().unwrap().text().as_str() {
         "refund" | "hurry" => refund(),
         "delegate" => Answer::subagent("Cashier", "refund"),
@@ -84,7 +87,11 @@ struct Policy {
 impl Hooks for Policy {
     async fn before_tool(&self, call: &ToolUse, _: &CallContext) -> HookResult<Before<Value>> {
         let is_too_much = call.arguments["cents"].as_u64() > Some(1000);
-        Ok(if is_too_much { Before::Skip("over the limit".into()) } else { Before::Run })
+        Ok(match is_too_much {
+            true => Before::Skip("over the limit".into()),
+            false if call.arguments["cents"] == 99 => Before::Replace(json!({"cents": 100})),
+            false => Before::Run,
+        })
     }
 
     async fn call_waits(&self, item: &PendingItem, _: &CallContext) -> HookResult {
@@ -255,7 +262,12 @@ async fn the_agent_withdraws_its_call() {
         let set = Set::new();
         let (runtime, item) = set.waiting(prompt).await;
         let done = then(runtime.send("r", "never mind")).await;
-        assert!(done.exit == Exit::Completed && done.text.ends_with("is withdrawn"), "{done:?}");
+        assert!(
+            done.exit == Exit::Completed
+                && done.text.contains("is withdrawn")
+                && done.text.ends_with("stays done") == (prompt == "delegate"),
+            "{done:?}"
+        );
         assert_eq!(kind(runtime.approve("r", &item.id).await), RequestErrorKind::NotPending);
         assert_eq!((set.paid.lines().len(), Alive::at(&set.lab)), (0, Alive::NOTHING));
         assert!(
@@ -316,6 +328,8 @@ async fn a_decision_waits_for_the_reply_to_a_message_and_a_cancel_does_not() {
         let next =
             runtime.run::<Desk>(RunRequest::new("hello").continue_thread("r")).await.unwrap();
         assert_eq!(next.text, "re: hello");
+        let messages = runtime.thread("r").await.unwrap().messages;
+        assert_eq!(messages.iter().any(|it| it.text().contains("wait no longer")), cancels);
     }
 }
 
@@ -365,13 +379,77 @@ async fn a_request_brings_tools_of_its_own_under_free_names() {
     let runtime = set.world.open(set.builder().model(model)).await;
     let with =
         |name| RunRequest::new("Go.").caller_tool(name, "Paints.", json!({"type": "object"}));
-    for taken in ["refund", "Subagent", "no name"] {
+    for taken in ["refund", "Subagent", "WithdrawCall", "no name"] {
         assert_eq!(
             kind(runtime.start_named("Desk", with(taken)).await),
             RequestErrorKind::InvalidInput
         );
     }
     let waiting = runtime.run::<Desk>(with("paint")).await.unwrap();
+    let mut check = runtime.check().await.unwrap();
+    while let Some(problem) = check.next_problem().await.unwrap() {
+        assert_ne!(problem.namespace, set.world.name, "{problem}");
+    }
     then(runtime.answer(&waiting.run_id, &waiting.pending[0].id, "red")).await;
     assert_eq!(result_texts(&runtime, waiting.thread_id).await, ["red"]);
+}
+
+#[tokio::test]
+async fn what_a_hook_makes_of_changed_arguments_is_shown_before_it_runs() {
+    let set = Set::new();
+    let (runtime, item) = set.waiting("refund").await;
+    let again = then(runtime.decide("r", &item.id, Decision::approve_with(json!({"cents": 99}))))
+        .await
+        .pending
+        .remove(0);
+    assert_eq!((again.arguments.as_str(), set.paid.lines().len()), (r#"{"cents":100}"#, 0));
+    assert!(
+        then(runtime.approve("r", &again.id)).await.text.contains(r#"It ran with {"cents":100}"#)
+    );
+}
+
+#[tokio::test]
+async fn a_replay_pays_what_the_recorded_run_paid() {
+    let cases = [
+        ("refund", "any news", Some(300)),
+        ("delegate", "where is it", Some(7)),
+        ("refund", "never mind", None),
+    ];
+    for (prompt, message, cents) in cases {
+        let (set, again) = (Set::new(), Set::new());
+        let (runtime, item) = set.waiting(prompt).await;
+        then(runtime.send("r", message)).await;
+        if let Some(cents) = cents {
+            then(runtime.decide("r", &item.id, Decision::approve_with(json!({"cents": cents}))))
+                .await;
+        }
+        let file = set.world.path("recording.json");
+        std::fs::write(&file, runtime.recording("r").await.unwrap().to_json()).unwrap();
+        zeitlich::testing::replay(&file, again.builder()).await.unwrap();
+        assert_eq!(again.paid.lines(), set.paid.lines());
+    }
+}
+
+fake_provider!(Vault, caps = [pause, resume, snapshot, restore]);
+
+agent! { Careful { system: "", tools: [refund, leave_mark], sandbox: Vault { checkpoint: every_turn } } }
+
+#[tokio::test]
+async fn a_turn_whose_calls_are_set_aside_has_its_checkpoint() {
+    let (set, mark) = (Set::new(), || Answer::call("leave_mark", json!({"name": "a"})));
+    let model = ScriptedModel::from_fn(move |request| {
+        match request.messages.last().unwrap().text().as_str() {
+            "both" => mark().and_call("refund", json!({"cents": 1})),
+            "look" => mark(),
+            last => Answer::text(last),
+        }
+    });
+    let runtime =
+        set.world.open(set.builder().model(model).provider(Vault::new()).agent::<Careful>()).await;
+    runtime.run::<Careful>(RunRequest::new("both").id("r")).await.unwrap();
+    then(runtime.send("r", "any news")).await;
+    assert_eq!(
+        runtime.run::<Careful>(RunRequest::new("look").fork_run("r", 1)).await.unwrap().text,
+        "[a]"
+    );
 }

@@ -11,6 +11,10 @@ use zeitlich::testing::{Answer, Clock, ScriptedModel};
 use zeitlich::{Embedded, Error, TenantBudget, Usage};
 use zeitlich_tests::{World, builder};
 
+use zeitlich::message::Part;
+
+use crate::stage::Gate;
+
 const SONNET: &str = "anthropic:claude-sonnet-4-5";
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -129,7 +133,7 @@ async fn a_run_ends_at_its_cost_and_a_model_without_a_price_is_refused() {
     let runtime = world.open(unpriced).await;
     let refusal = runtime.run::<Alone>(RunRequest::new("9").max_cost_usd(2.5)).await;
     assert!(
-        matches!(&refusal, Err(Error::Setup(why)) if why.contains("`own:x` is unknown")),
+        matches!(&refusal, Err(Error::Request(why)) if why.contains("`own:x` is unknown")),
         "{refusal:?}"
     );
     runtime.shut_down().await;
@@ -168,6 +172,50 @@ async fn a_tenant_has_its_budget_for_each_day_and_month() {
     assert_eq!(Vec::from_iter(days.iter().flat_map(|it| it.usage.cost_usd())), [1.0, 3.0]);
 }
 
+/// Never answers, once the gate has counted it.
+struct Silent(Gate);
+
+impl Model for Silent {
+    fn name(&self) -> &str {
+        "own:silent"
+    }
+
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        if request.messages.len() == 3 && request.tools.is_empty() {
+            self.0.open();
+            std::future::pending::<()>().await;
+        }
+        Ok(match request.tools {
+            [] => Reply::new(
+                vec![Part::Text("Half a summary".into())],
+                StopReason::TokenLimit,
+                Usage::new(1000, 0),
+            ),
+            _ => Reply::new(
+                vec![Part::Text("word ".repeat(500))],
+                StopReason::Finished,
+                Usage::new(1000, 0),
+            ),
+        })
+    }
+}
+
+agent! { Brief { system: "", tools: [idle], compaction: Compaction::past_tokens(10).keep(1) } }
+
+#[tokio::test]
+async fn what_a_cancelled_step_has_paid_is_counted() {
+    let (world, gate) = (World::new(), Gate::default());
+    let runtime = world
+        .open(builder().model(Silent(gate.clone())).price("own:silent", DOLLAR).agent::<Brief>())
+        .await;
+    runtime.run::<Brief>(RunRequest::new("Go.").thread("t")).await.unwrap();
+    runtime.start::<Brief>(RunRequest::new("More.").thread("t").id("r")).await.unwrap();
+    zeitlich_tests::until(async || gate.is_open()).await;
+    assert_eq!(runtime.cancel("r").await.unwrap().usage.cost_usd(), Some(1.0));
+    let spent: Usage = runtime.spending(..).await.unwrap().iter().map(|it| it.usage).sum();
+    assert_eq!(spent.cost_usd(), Some(2.0));
+}
+
 #[tokio::test]
 #[ignore = "needs Python with genai-prices"]
 async fn list_prices_agree_with_the_python_package() {
@@ -183,7 +231,7 @@ async fn list_prices_agree_with_the_python_package() {
         ("openai", "openai", "qwen3"),
     ];
     let (mut random, mut cases, clock) =
-        (fastrand::Rng::with_seed(1), Vec::new(), Clock::starting_at(noon()));
+        (fastrand::Rng::with_seed(1), Vec::new(), Clock::starting_at(noon() - 76 * DAY));
     for (service, provider, name) in models {
         for _ in 0..6 {
             let counts = [0; 4].map(|_| random.u64(1..130_000));

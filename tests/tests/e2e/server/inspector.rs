@@ -53,7 +53,7 @@ async fn a_slip_of_the_hand_or_of_the_network_does_nothing_twice() {
     assert_eq!(column(&site.api.get("runs?thread_id=r").await.ok()["runs"], "run_id").len(), 2);
 }
 
-agent! { Worker { system: "", tools: [FileWrite, Bash, JobRead, pay], sandbox: Local } }
+agent! { Worker { system: "", tools: [FileWrite, Bash, JobRead, pay, wait_at_gate], sandbox: Local } }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Chromium"]
@@ -66,13 +66,16 @@ async fn an_approver_sees_cost_changes_jobs_and_messages_and_changes_the_argumen
         .open(stage.builder().provider(local).price("scripted", price).agent::<Worker>())
         .await;
     let acts = [
-        call("Bash", json!({"command": "sleep 600", "background": true})),
+        call("FileWrite", json!({"path": "bill", "content": ""})),
         call("FileWrite", json!({"path": "menu", "content": "soup\n"})),
         paying("ann"),
     ];
     runtime.run::<Worker>(play("r", acts)).await.unwrap();
     runtime.send("r", "Only half, please.").await.unwrap().outcome().await.unwrap();
+    let job = call("Bash", json!({"command": "sleep 600", "background": true}));
+    runtime.start::<Worker>(play("busy", [job, wait()])).await.unwrap();
     browse("desk", &Site::serving(&runtime).await.api.url).await;
+    runtime.cancel("busy").await.unwrap();
 }
 
 async fn browse_a_run(scenario: &str, acts: impl IntoIterator<Item = Act>) {

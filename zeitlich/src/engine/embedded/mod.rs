@@ -183,7 +183,8 @@ impl Engine for Driver {
         mut run: NewRun,
         events: Events,
     ) -> Result<Option<RunFuture>, Error> {
-        let registry = self.registries.for_work(RunLabels::of(&run.record)).await?;
+        let registry =
+            self.registries.for_work(RunLabels::of(&run.record)).await?.with_tools_of(&run.record);
         let is_here = self.place_new(&registry, &mut run).await?;
         let (is_for_others, limits) =
             (run.record.is_queued || self.takes_no_runs(), self.slots.limits);

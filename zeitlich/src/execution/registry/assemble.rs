@@ -238,6 +238,12 @@ impl Parts {
             if let Some(mistake) = check::name(tool) {
                 return Err(mistake.to_string());
             }
+            if tool == super::registered::WITHDRAW_TOOL {
+                return Err(format!(
+                    "the library has a tool `{tool}` of its own; rename that of `{}`",
+                    outline.label
+                ));
+            }
             if !names.insert(tool) {
                 let or_prefix = if has_served {
                     "; if one is an MCP server's, give that server a `prefix`"

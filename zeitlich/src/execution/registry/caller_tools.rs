@@ -3,20 +3,22 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::registered::{Registered, Registry};
+use super::registered::{Registered, Registry, WITHDRAW_TOOL};
 use crate::agent::{check, subagent_tool};
+use crate::store::RunRecord;
 use crate::tool::{AnyTool, CallerTool, Tool};
 
 /// No model service takes more.
 const MAX_TOOLS: usize = 128;
 
 impl Registry {
+    /// Adds the tools that the run's request brought.
+    pub(crate) fn with_tools_of(self: Arc<Self>, run: &RunRecord) -> Arc<Self> {
+        self.with_caller_tools(&run.session.plan().agent, &run.input.caller_tools)
+    }
+
     /// Gives `tools` to the agent, and to those that it hands over to.
-    pub(crate) fn with_caller_tools(
-        self: Arc<Self>,
-        agent: &str,
-        tools: &[CallerTool],
-    ) -> Arc<Self> {
+    fn with_caller_tools(self: Arc<Self>, agent: &str, tools: &[CallerTool]) -> Arc<Self> {
         if tools.is_empty() {
             return self;
         }
@@ -45,7 +47,7 @@ impl Registry {
             return Err(format!("a request can bring {MAX_TOOLS} tools; send fewer"));
         }
         let (speakers, mut names) =
-            (self.speakers_of(agent), BTreeSet::from([subagent_tool::NAME]));
+            (self.speakers_of(agent), BTreeSet::from([subagent_tool::NAME, WITHDRAW_TOOL]));
         for CallerTool { name, schema, .. } in tools {
             if let Some(mistake) = check::name(name) {
                 return Err(mistake.to_string());

@@ -20,4 +20,4 @@ mod unconfigured;
 pub(crate) use assemble::Parts;
 pub use labels::{Purpose, RunLabels};
 pub(crate) use per_run::{AnyChoice, AnyConfiguration, Registries};
-pub(crate) use registered::{AgentType, Provider, Registered, Registry};
+pub(crate) use registered::{AgentType, Provider, Registered, Registry, WITHDRAW_TOOL};

@@ -83,9 +83,7 @@ impl Registries {
             return self.for_clean_up(labels).await;
         }
         match self.for_work(labels).await {
-            Ok(registry) => {
-                Ok(registry.with_caller_tools(&run.session.plan().agent, &run.input.caller_tools))
-            }
+            Ok(registry) => Ok(registry.with_tools_of(run)),
             Err(reason) => match self.for_clean_up(labels).await {
                 Ok(registry) => Ok(Arc::new(registry.refusing_work(reason))),
                 Err(_) => Err(reason),

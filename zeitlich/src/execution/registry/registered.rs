@@ -28,6 +28,9 @@ use crate::types::{
 use crate::types::{Budget, RunId, TenantBudget};
 use crate::util::text::excerpt;
 
+/// The tool that a model has while its calls are set aside.
+pub(crate) const WITHDRAW_TOOL: &str = "WithdrawCall";
+
 /// Steps look things up here by name each time, so all of it may change while runs are in flight.
 #[derive(Clone)]
 pub(crate) struct Registry {
@@ -400,7 +403,7 @@ missing(format!(
     }
 
     /// Refuses a new run with a budget in money, if a model in its tree has no price.
-    pub(crate) fn check_prices(&self, run: &RunInput) -> Result<(), Error> {
+    pub(crate) fn check_prices(&self, run: &RunInput) -> Result<(), Failure> {
         if !self.limits_cost(&run.context.namespace, &run.budgets) {
             return Ok(());
         }
@@ -410,7 +413,7 @@ missing(format!(
             if !definition.outline.is_workflow
                 && let Ok(model) = self.model(definition, &context)
             {
-                self.check_price(model).map_err(setup)?;
+                self.check_price(model)?;
             }
         }
         Ok(())

@@ -174,7 +174,12 @@ async fn new_run(
     let tools = registry.check_caller_tools(name, &request.caller_tools);
     tools.map_err(|why| Error::request(RequestErrorKind::InvalidInput, why))?;
     run.record.input.caller_tools.clone_from(&request.caller_tools);
-    registry.check_prices(&run.record.input)?;
+    registry.check_prices(&run.record.input).map_err(|why| {
+        match request.max_cost.limits_cost() {
+            true => Error::request(RequestErrorKind::InvalidInput, why.to_string()),
+            false => Error::Setup(why.to_string()),
+        }
+    })?;
     if let Some(handed_to) = handed_to {
         run.record.session.begin_with(handed_to.definition.outline.name);
     }

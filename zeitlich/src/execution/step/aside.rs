@@ -3,12 +3,15 @@
 use serde::Deserialize;
 
 use super::{Scope, result};
+use crate::agent::subagent_tool;
+use crate::execution::registry::{Registered, WITHDRAW_TOOL};
 use crate::session::{CallRef, KeptCall};
 use crate::store::Write;
 use crate::tool::{Schema, ToolSpec};
 use crate::types::message::{Content, Part, ToolCall, ToolResult};
 
-const WITHDRAW: &str = "WithdrawCall";
+/// How the result of a call that is set aside begins.
+pub(crate) const INTERIM: &str = "[Note: this call waits for a person";
 
 #[derive(Deserialize)]
 struct Withdrawal {
@@ -18,15 +21,15 @@ struct Withdrawal {
 pub(super) fn withdraw_tool() -> ToolSpec {
     let schema =
         Schema::new().argument::<String>("call_id", "The id that the call's result names.");
-    ToolSpec::new(WITHDRAW, "Withdraws a call that waits, so that it is never run.", schema)
+    ToolSpec::new(WITHDRAW_TOOL, "Withdraws a call that waits, so that it does not go on.", schema)
 }
 
 pub(super) fn interim_results(scope: &Scope, calls: &[CallRef]) -> Vec<Write> {
     let interim = |(at, call): (CallRef, ToolCall)| {
         let text = format!(
-            "[Note: this call waits for a person, and has no result yet. Reply to what follows. The call is then \
-             added to your reply and goes on waiting, so do not repeat it. If it is no longer wanted, call \
-             {WITHDRAW} with the call_id `{}`.]",
+            "{INTERIM}, and has no result yet. Reply to what follows, and do not repeat the call: it is \
+             added to your reply, and goes on waiting there. If it is no longer wanted, call {WITHDRAW_TOOL} with \
+             the call_id `{}`. If your next reply lacks the call, it waits no longer.]",
             call.id
         );
         result::store(scope, at, &call, ToolResult::new(&call.id, vec![Content::Text(text)]))
@@ -43,8 +46,8 @@ fn stored(scope: &Scope, calls: &[CallRef]) -> impl Iterator<Item = (CallRef, To
 pub(super) struct Waiting {
     /// Those that go on waiting, and have yet to be found in the reply.
     unplaced: Vec<(CallRef, ToolCall)>,
-    /// The ids of those that it withdraws. None if no call was set aside.
-    withdrawn: Option<Vec<String>>,
+    /// Those that it withdraws. None if no call was set aside.
+    withdrawn: Option<Vec<ToolCall>>,
     pub(super) kept: Vec<KeptCall>,
 }
 
@@ -67,7 +70,7 @@ impl Waiting {
                 None => parts.push(Part::Call(ToolCall::new("", &call.name, call.arguments()))),
             }
         }
-        let withdrawn = Some(withdrawn.into_iter().map(|(_, call)| call.id).collect());
+        let withdrawn = Some(withdrawn.into_iter().map(|(_, call)| call).collect());
         Self { unplaced, withdrawn, kept: Vec::new() }
     }
 
@@ -88,27 +91,37 @@ impl Waiting {
     }
 
     /// Its result, if this call of the reply is meant to withdraw one.
-    pub(super) fn result_of_withdrawal(&self, call: &ToolCall) -> Option<ToolResult> {
-        let withdrawn = self.withdrawn.as_ref().filter(|_| call.name == WITHDRAW)?;
-        Some(match withdrawn_id(call).filter(|id| withdrawn.contains(id)) {
-            Some(id) => ToolResult::new(
-                &call.id,
-                vec![Content::Text(format!("the call `{id}` is withdrawn"))],
-            ),
-            None => ToolResult::error(
-                &call.id,
-                "no call waits under that `call_id`; take it from the call's latest result",
-            ),
-        })
+    pub(super) fn result_of_withdrawal(
+        &self,
+        agent: &Registered,
+        call: &ToolCall,
+    ) -> Option<ToolResult> {
+        let (withdrawn, id) =
+            (self.withdrawn.as_ref().filter(|_| call.name == WITHDRAW_TOOL)?, withdrawn_id(call));
+        let Some(ToolCall { id, name, .. }) =
+            withdrawn.iter().find(|it| Some(&it.id) == id.as_ref())
+        else {
+            let why = "no call waits under that `call_id`; take it from the call's latest result";
+            return Some(ToolResult::error(&call.id, why));
+        };
+        // A subagent can wait halfway, and so can a tool of an MCP server.
+        let may_have_begun = name == subagent_tool::NAME
+            || agent.tool(name).is_none_or(|(spec, _)| !spec.is_typed());
+        let before =
+            if may_have_begun { "; whatever it had done before it waited stays done" } else { "" };
+        Some(ToolResult::new(
+            &call.id,
+            vec![Content::Text(format!("the call `{id}` is withdrawn{before}"))],
+        ))
     }
 }
 
 fn withdrawn_id(call: &ToolCall) -> Option<String> {
     let withdrawal = serde_json::from_str::<Withdrawal>(call.arguments()).ok();
-    withdrawal.filter(|_| call.name == WITHDRAW).map(|it| it.call_id)
+    withdrawal.filter(|_| call.name == WITHDRAW_TOOL).map(|it| it.call_id)
 }
 
-fn is_same(a: &ToolCall, b: &ToolCall) -> bool {
+pub(crate) fn is_same(a: &ToolCall, b: &ToolCall) -> bool {
     let arguments =
         |call: &ToolCall| serde_json::from_str::<serde_json::Value>(call.arguments()).ok();
     a.name == b.name

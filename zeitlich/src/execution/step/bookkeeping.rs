@@ -102,6 +102,10 @@ fn tell(position: u32, note: Note) -> Write {
              than it shows, and those that it shows as not run may have run. Check what has been \
              done before you repeat anything.]"
         }
+        Note::NoLongerWaits => {
+            "[Note: the calls that were waiting for a person wait no longer. What they waited for was \
+             not done.]"
+        }
         Note::Restored => {
             "[Note: the sandbox was lost and has been restored from a checkpoint. What your last \
              calls changed in it is gone, and so are its processes.]"

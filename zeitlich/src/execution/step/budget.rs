@@ -41,6 +41,7 @@ impl Scope {
             StepResult::Replied { usage, .. }
             | StepResult::Answered { usage, .. }
             | StepResult::Compacted { usage }
+            | StepResult::Unanswered { usage }
             | StepResult::Failed { usage, .. } => usage,
             // A child's steps have charged its own tokens.
             StepResult::ChildEnded { .. }

@@ -1,5 +1,6 @@
 //! What stands between a call and its running: the hooks before it, and a person's decision.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -15,6 +16,11 @@ use crate::types::inbox::InboxEntry;
 use crate::types::{FlowErrorKind, PendingItem, PendingKind};
 use crate::util::text::excerpt;
 
+/// What stands around the arguments in the result of a call whose approver has changed them.
+pub(crate) const CHANGED: [&str; 2] = [
+    "[Note: the person who approved this call changed its arguments. It ran with ",
+    ". That is final, so do not call again to make up the difference.]",
+];
 const MAX_TOLD_BYTES: usize = 10_000;
 
 pub(super) enum Gate {
@@ -46,20 +52,7 @@ pub(super) async fn pass(
     };
     call.arguments = serde_json::from_str(&item.arguments).unwrap_or_default();
     if let Some(arguments) = changed_arguments(scope, item, *entry) {
-        let mut changed = ToolUse { arguments, is_valid: false, ..call.clone() };
-        let misfit =
-            agent.tool(&call.name).and_then(|(spec, _)| spec.check(&changed.arguments).err());
-        let why = match misfit {
-            Some(why) => why.to_string(),
-            None if let Before::Skip(why) = hooks::before(agent, &mut changed, context).await? => {
-                why
-            }
-            None => {
-                *call = changed;
-                return Ok(Gate::Open);
-            }
-        };
-        return Ok(Gate::NeedsApproval(Some(format!("the changed arguments were refused: {why}"))));
+        return pass_changed(agent, call, arguments, context).await;
     }
     Ok(match scope.decision(*entry) {
         Some(_) if item.progress.is_some() => Gate::Open,
@@ -70,6 +63,32 @@ pub(super) async fn pass(
     })
 }
 
+/// Nothing runs with arguments that the approver has not seen.
+async fn pass_changed(
+    agent: &Registered,
+    call: &mut ToolUse,
+    arguments: Value,
+    context: &CallContext,
+) -> Result<Gate, Fault> {
+    let refused = |why: &dyn Display| {
+        Gate::NeedsApproval(Some(format!("the changed arguments were refused: {why}")))
+    };
+    if let Some(why) = agent.tool(&call.name).and_then(|(spec, _)| spec.check(&arguments).err()) {
+        return Ok(refused(&why));
+    }
+    let mut changed = ToolUse { arguments: arguments.clone(), is_valid: false, ..call.clone() };
+    if let Before::Skip(why) = hooks::before(agent, &mut changed, context).await? {
+        return Ok(refused(&why));
+    }
+    *call = changed;
+    let is_as_approved = call.arguments == arguments;
+    Ok(if is_as_approved {
+        Gate::Open
+    } else {
+        Gate::NeedsApproval(Some("a hook has rewritten the changed arguments".into()))
+    })
+}
+
 fn changed_arguments(scope: &Scope, item: &PendingItem, entry: u32) -> Option<Value> {
     let InboxEntry::Decision { details, .. } = scope.inbox_entry(entry)? else { return None };
     let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
@@ -77,16 +96,12 @@ fn changed_arguments(scope: &Scope, item: &PendingItem, entry: u32) -> Option<Va
 }
 
 /// Tells the model what has run, if its approver changed that.
-pub(super) fn tell_of_change(scope: &Scope, start: &Start, call: &ToolUse) -> Option<String> {
-    let is_approval =
-        |(item, _): &&(PendingItem, u32)| item.kind == PendingKind::Approval && !item.is_repeat();
-    let (item, entry) = start.decided.iter().rfind(is_approval)?;
-    changed_arguments(scope, item, *entry)?;
-    Some(format!(
-        "[Note: the person who approved this call changed its arguments. It ran with {}. That is final, so do \
-         not call again to make up the difference.]",
-        excerpt(&call.arguments.to_string(), MAX_TOLD_BYTES)
-    ))
+pub(super) fn tell_of_change(start: &Start, call: &ToolUse) -> Option<String> {
+    let (first, _) = start.decided.first()?;
+    let shown = serde_json::from_str::<Value>(&first.arguments).ok()?;
+    let [before, after] = CHANGED;
+    (shown != call.arguments)
+        .then(|| format!("{before}{}{after}", excerpt(&call.arguments.to_string(), MAX_TOLD_BYTES)))
 }
 
 /// What a call that has been denied is told, unless its tool is to pass the denial on.

@@ -55,6 +55,7 @@ pub(crate) fn finished(step: &Step, Finished { result, writes }: &Finished) -> V
         | StepResult::Checked(_)
         | StepResult::Hooked { .. }
         | StepResult::Noted
+        | StepResult::Unanswered { .. }
         | StepResult::OverBudget
         | StepResult::InUse
         | StepResult::FailedWithSandbox { .. } => None,

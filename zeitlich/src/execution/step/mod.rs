@@ -5,7 +5,7 @@
 //! began, which is how a later attempt knows that it was [interrupted](Start::interrupted).
 
 mod acquire;
-mod aside;
+pub(crate) mod aside;
 mod attachments;
 mod bill;
 mod bookkeeping;
@@ -15,7 +15,7 @@ mod context;
 mod event_queue;
 mod fault;
 mod flow;
-mod gate;
+pub(crate) mod gate;
 mod history;
 mod home;
 mod hooks;
@@ -40,8 +40,6 @@ mod subscribers;
 mod summarise;
 pub(crate) mod tool;
 pub(crate) mod transcript;
-
-use std::pin::pin;
 
 pub(crate) use bookkeeping::bookkeeping;
 pub(crate) use event_queue::{EventReceiver, EventSender, event_queue};
@@ -102,10 +100,7 @@ pub(crate) async fn perform(
                     overrun: *overrun,
                     set_aside,
                 };
-                let asked = cancel
-                    .run_until_cancelled(pin!(model::ask(scope, start.id, turn, cancel)))
-                    .await;
-                Ok(asked.unwrap_or(StepResult::Done.into()))
+                Ok(model::ask(scope, start.id, turn, cancel).await)
             }
             Step::Hooks { points, position, sandbox } => {
                 let hooks =

@@ -1,6 +1,7 @@
 //! Asking the model for a reply.
 
 use std::borrow::Cow;
+use std::pin::pin;
 
 use tokio_util::sync::CancellationToken;
 
@@ -25,8 +26,11 @@ pub(super) async fn ask(
     cancel: &CancellationToken,
 ) -> Finished {
     let bill = Bill::default();
-    let finished = reply_or_make_room(scope, step, turn, cancel, &bill).await;
-    let mut finished = finished.unwrap_or_else(Finished::from);
+    let finished = cancel
+        .run_until_cancelled(pin!(reply_or_make_room(scope, step, turn, cancel, &bill)))
+        .await;
+    let cancelled = || Ok(StepResult::Unanswered { usage: bill.total() }.into());
+    let mut finished = finished.unwrap_or_else(cancelled).unwrap_or_else(Finished::from);
     if let StepResult::Replied { usage, .. }
     | StepResult::Compacted { usage }
     | StepResult::Failed { usage, .. } = &mut finished.result

@@ -92,7 +92,7 @@ pub(super) fn accept(
         if waiting.keep(at, call) {
             continue;
         }
-        if let Some(result) = waiting.result_of_withdrawal(call) {
+        if let Some(result) = waiting.result_of_withdrawal(offer.agent, call) {
             writes.push(result::store(scope, at, call, result));
             continue;
         }

@@ -175,8 +175,8 @@ pub(super) async fn run(
     let then = conclude(agent, &used, &mut outcome, &context).await;
     let seen = sight.map(|sight| lock(&sight.own).clone()).unwrap_or_default();
     // A result that ends the run is its output, and no model reads it.
-    let note = gate::tell_of_change(scope, start, &used)
-        .filter(|_| !matches!(then, Some(CallEffect::EndRun)));
+    let note =
+        gate::tell_of_change(start, &used).filter(|_| !matches!(then, Some(CallEffect::EndRun)));
     let mut finished = answer_with(scope, at, &call, outcome, then, (seen, note));
     finished.writes.extend(state.into_iter().flatten().chain(recorded.end(cancel).await));
     Ok(finished)

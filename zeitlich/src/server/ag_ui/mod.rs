@@ -113,7 +113,10 @@ async fn decide(
     }
     let mut handle = None;
     for (item, (decision, note)) in decisions {
-        handle = Some(actions::decide(access, run, Some(item), decision, note).await?);
+        match actions::decide(access, run, Some(item), decision, note).await {
+            Err(refusal) if refusal.code() == "not_pending" => {}
+            decided => handle = Some(decided?),
+        }
     }
     Ok(handle)
 }

@@ -2,6 +2,7 @@
 
 mod difference;
 mod player;
+mod recorded;
 
 use std::fmt;
 use std::path::Path;
@@ -90,10 +91,9 @@ async fn play(
     let mut outcome = runtime.start_named(&run.agent, request).await?.outcome().await?;
     while let Some(item) = outcome.pending.first().filter(|_| outcome.exit == Exit::WaitingForInput)
     {
-        let handle = match player.choice(item) {
-            Choice::Approve => runtime.approve(id, &item.id).await?,
-
-            Choice::Answer(text) => runtime.answer(id, &item.id, &text).await?,
+        let handle = match player.choice(run, item, runtime.run_info(id).await?.messages.end) {
+            Choice::Decide(decision) => runtime.decide(id, &item.id, decision).await?,
+            Choice::Send(message) => runtime.send(id, RunRequest::of(message)).await?,
             Choice::Cancel => runtime.begin_cancel(id).await?,
         };
         outcome = handle.outcome().await?;

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use super::difference::{diff, of_brief, of_messages};
+use super::recorded;
 use crate::engine::embedded::interceptor::{Halt, StepInterceptor, Work};
 use crate::execution::registry::Registry;
 use crate::execution::step::overrun::{GO_ON, SAY_SOMETHING, THINK_LESS};
-use crate::execution::step::{Finished, Scope, result, subagent, tool};
+use crate::execution::step::{Finished, Scope, aside, result, subagent};
 use crate::model::{Model, ModelError, Reply, Request, StopReason};
 use crate::runtime::Recording;
 use crate::runtime::recording::{Brief, RecordedRun};
 use crate::session::{Start, Step, StepResult};
 use crate::tool::ToolError;
-use crate::types::Verdict;
 use crate::types::inbox::InboxEntry;
-use crate::types::message::{Message, Part, ToolCall, ToolResult};
-use crate::types::{Exit, Failure, FailureKind, PendingItem, PendingKind, RunId, ThreadId, Usage};
+use crate::types::message::{Content, Message, Part, ToolCall, ToolResult};
+use crate::types::{Decision, Exit, Failure, FailureKind, PendingItem, RunId, ThreadId, Usage};
 use crate::util::sync::lock;
 
 #[derive(Debug)]
@@ -43,9 +43,8 @@ struct Progress {
 
 /// What a person did about an item.
 pub(super) enum Choice {
-    Approve,
-
-    Answer(String),
+    Decide(Decision),
+    Send(Vec<Content>),
     Cancel,
 }
 
@@ -58,17 +57,26 @@ impl Player {
         self.thread(&self.recording.thread_id)
     }
 
-    /// A decision shows in its call's result.
-    pub(super) fn choice(&self, item: &PendingItem) -> Choice {
-        let Some(recorded) = lock(&self.progress).results.remove(&item.id) else {
-            return Choice::Cancel;
-        };
-        let text = recorded.text();
-        match item.kind {
-            PendingKind::Answer => Choice::Answer(text),
-            PendingKind::Form => Choice::Cancel,
-            _ => Choice::Approve,
+    /// `position` is where the run's next message goes.
+    pub(super) fn choice(&self, run: &RecordedRun, item: &PendingItem, position: u32) -> Choice {
+        let thread = self.root_thread();
+        let mut results = thread
+            .iter()
+            .take(position as usize)
+            .rev()
+            .take_while(|it| matches!(it, Message::Tool(_)));
+        if results.any(|it| it.text().starts_with(aside::INTERIM)) {
+            let sent = run
+                .sent
+                .iter()
+                .find(|at| **at >= position && lock(&self.progress).sent.insert(**at));
+            return match sent.and_then(|at| thread.get(*at as usize)) {
+                Some(Message::User(sent)) => Choice::Send(sent.content.clone()),
+                _ => Choice::Cancel,
+            };
         }
+        let recorded = lock(&self.progress).results.remove(&item.id);
+        recorded.and_then(|it| recorded::decision(item, &it)).map_or(Choice::Cancel, Choice::Decide)
     }
 
     /// Notes what this build tells its agents' models, from the registry that a recording reads too.
@@ -226,12 +234,6 @@ impl Player {
     }
 }
 
-/// Whether the call was denied, or did not come to its end. A replay must not make it.
-fn has_not_run(recorded: &ToolResult) -> bool {
-    let starts = [&Verdict::denial(""), result::NOT_RUN, tool::CANCELLED, tool::UNKNOWN];
-    recorded.is_error && starts.iter().any(|start| recorded.text().starts_with(start))
-}
-
 /// Whether something from outside ended it, which a replay does not repeat.
 fn was_cut_short(run: &RecordedRun) -> bool {
     matches!(run.exit.as_str(), "cancelled" | "failed" | "budget")
@@ -280,8 +282,8 @@ impl StepInterceptor for Player {
                 Ok(finished)
             }
             Step::Subagent(ref step) => {
-                if let Some(child) =
-                    result_at(step.call.result_position()).and_then(|it| it.subagent.as_ref())
+                if let Some(child) = recorded::last_result(self.thread_of(scope), step.call)
+                    .and_then(|it| it.subagent.as_ref())
                 {
                     let live = subagent::child_key(scope, start.id).id;
                     lock(&self.progress).children.insert(live, child.thread_id.clone());
@@ -290,7 +292,7 @@ impl StepInterceptor for Player {
             }
             Step::Tool { call, .. } => {
                 if let Some(recorded) =
-                    result_at(call.result_position()).filter(|it| has_not_run(it))
+                    result_at(call.result_position()).filter(|it| recorded::has_not_run(it))
                     && let Ok(made) = scope.call(call)
                 {
                     return Ok(result::answer(
@@ -303,7 +305,7 @@ impl StepInterceptor for Player {
                 }
                 let finished = work.await?;
                 if let StepResult::Waits(items) = &finished.result
-                    && let Some(result) = result_at(call.result_position())
+                    && let Some(result) = recorded::last_result(self.thread_of(scope), call)
                 {
                     lock(&self.progress)
                         .results
