@@ -30,7 +30,7 @@ impl Runtime {
     /// at one moment would have left. Runs go on meanwhile, apart from a wait while the last changes
     /// to files are copied.
     ///
-    /// ```no_run
+    /// ```
     /// # async fn nightly(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
     /// runtime.backup("backups/monday.db").await?;
     /// # Ok(()) }
@@ -73,6 +73,14 @@ impl Runtime {
     /// nor removes a sandbox that the original can reach. For an original this does nothing.
     ///
     /// A SQLite file or a Redis that has moved to PostgreSQL takes writes again.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// // The original is lost, and this runtime has opened its backup.
+    /// runtime.promote().await?;
+    /// runtime.resume_all().await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///

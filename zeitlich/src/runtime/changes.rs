@@ -12,6 +12,14 @@ impl Runtime {
     /// What a run's tools, commands and hooks changed in a `Workspace` or a `Local` sandbox, apart
     /// from `.git` and what git would ignore. A call that is still under way is left out.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for file in runtime.diff("fix-12").await?.files {
+    ///     println!("{} changed in the turns {:?}", file.path.display(), file.turns);
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`Error::Request`] if the run has no history, as on another provider.
@@ -26,6 +34,15 @@ impl Runtime {
     /// What was [applied](Self::apply) is also taken back in the directory that was copied, and
     /// the result is then about that directory.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let undone = runtime.undo("fix-12").await?;
+    /// for conflict in undone.conflicts {
+    ///     eprintln!("left as it is: {conflict}");
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// As `diff`, and [`Error::RunActive`] while the run works.
@@ -35,6 +52,13 @@ impl Runtime {
 
     /// [`undo`](Self::undo) for the turns after `turn`, so that the files are as that one left
     /// them. Turn 0 ends with the prompt.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let undone = runtime.undo_after_turn("fix-12", 3).await?;
+    /// println!("{} files are back at turn 3", undone.changed.len());
+    /// # Ok(()) }
+    /// ```
     pub async fn undo_after_turn(
         &self,
         run: impl Into<RunId>,
@@ -54,6 +78,16 @@ impl Runtime {
     /// Makes the changes of a run on a copy in the directory that it was copied from, with those
     /// that the thread's earlier runs made and that are yet to be applied. A file that somebody
     /// else has changed there is left, and named among the conflicts.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let applied = runtime.apply("fix-12").await?;
+    /// println!("{} files changed in {}", applied.changed.len(), applied.directory.display());
+    /// for conflict in applied.conflicts {
+    ///     eprintln!("left as it is: {conflict}");
+    /// }
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///

@@ -96,6 +96,15 @@ impl Runtime {
     /// Makes the [`Configuration`] of the runs with these labels now. A program that calls this when
     /// it starts learns of a missing key before its first run.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for plan in ["free", "pro"] {
+    ///     let labels = std::collections::BTreeMap::from([("plan".into(), plan.into())]);
+    ///     runtime.prepare(&labels).await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// What the configuration returns, or [`Error::Setup`] if an agent then lacks a provider or a

@@ -28,7 +28,7 @@ impl Runtime {
     /// This store keeps all that it had, and can be read. It takes no more writes, so that no run
     /// goes on in both. [`promote`](Self::promote) undoes that.
     ///
-    /// ```no_run
+    /// ```
     /// # async fn grow(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
     /// let copied = runtime.copy_to(zeitlich::Postgres::new("postgres://desk@localhost/desk")).await?;
     /// println!("{} runs go on there", copied.open_runs);

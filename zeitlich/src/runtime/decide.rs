@@ -16,11 +16,30 @@ const MAX_NOTE_BYTES: usize = 64 << 10;
 
 impl Runtime {
     /// Lets a call that waits for approval run. It is short for [`decide`](Self::decide).
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let waiting = runtime.run_info("order-17").await?;
+    /// if let Some(item) = waiting.pending.iter().find(|item| item.tool == "refund") {
+    ///     let run = runtime.approve("order-17", &item.id).await?;
+    ///     println!("{}", run.outcome().await?.exit);
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn approve(&self, run: impl Into<RunId>, item: &str) -> Result<RunHandle, Error> {
         self.decide(run, item, Decision::approve()).await
     }
 
     /// Refuses a pending item of any kind. The model gets the reason, which may be empty.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let waiting = runtime.run_info("order-17").await?;
+    /// if let Some(item) = waiting.pending.iter().find(|item| item.tool == "refund") {
+    ///     runtime.deny("order-17", &item.id, "Offer a replacement instead.").await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn deny(
         &self,
         run: impl Into<RunId>,
@@ -32,6 +51,15 @@ impl Runtime {
 
     /// Gives a question, or a call that the application runs itself, its result. A form
     /// takes a JSON object.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let waiting = runtime.run_info("order-17").await?;
+    /// if let Some(item) = waiting.pending.iter().find(|item| item.tool == "AskUserQuestion") {
+    ///     runtime.answer("order-17", &item.id, "The blue one.").await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn answer(
         &self,
         run: impl Into<RunId>,
@@ -45,6 +73,17 @@ impl Runtime {
     ///
     /// Repeating a decision changes nothing, whoever does it. [`RunHandle::typed`] gives the handle
     /// its agent's output.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let waiting = runtime.run_info("order-17").await?;
+    /// if let Some(item) = waiting.pending.iter().find(|item| item.tool == "refund") {
+    ///     let lowered = zeitlich::serde_json::json!({"cents": 300});
+    ///     let decision = zeitlich::Decision::approve_with(lowered).by("staff-4");
+    ///     runtime.decide("order-17", &item.id, decision).await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
@@ -101,6 +140,14 @@ impl Runtime {
     }
 
     /// The decisions on the items of a run and its subagents, oldest first. `run` is the root.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for decision in runtime.decisions("order-17").await? {
+    ///     println!("{}: {:?} by {:?}", decision.item, decision.verdict, decision.by);
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn decisions(&self, run: impl Into<RunId>) -> Result<Vec<DecisionInfo>, Error> {
         self.decisions_from(&self.root(&run.into()).await?, 0).await
     }

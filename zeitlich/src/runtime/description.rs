@@ -118,6 +118,14 @@ impl RuntimeBuilder {
 
 impl Runtime {
     /// Lists the runtime's agents, with their tools, and its providers.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for agent in runtime.describe().agents {
+    ///     println!("{} has {} tools", agent.name, agent.tools.len());
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub fn describe(&self) -> Description {
         Description::of(&self.registries)
     }

@@ -9,6 +9,14 @@ use crate::types::ThreadId;
 impl Runtime {
     /// Stores a thread of the TypeScript package under `id`, whole or not at all.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), Box<dyn std::error::Error>> {
+    /// let archive = std::fs::File::open("report-7.json.gz")?;
+    /// let thread = zeitlich::import::TypeScriptThread::from_archive(archive)?;
+    /// runtime.import_thread("report-7", &thread).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`Error::ThreadExists`] if the id is taken.

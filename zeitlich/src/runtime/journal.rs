@@ -66,6 +66,15 @@ pub struct Entry {
 impl Runtime {
     /// Opens a run's [journal](crate::journal) at its first entry.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let mut journal = runtime.journal("order-17").await?;
+    /// for entry in journal.read(100).await? {
+    ///     println!("{} took {:?}: {:?}", entry.number, entry.took, entry.fact);
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`Error::Request`] for a subagent's run, whose entries are in its root's journal.

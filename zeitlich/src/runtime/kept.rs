@@ -84,11 +84,29 @@ impl KeptEntry {
 impl Runtime {
     /// Lists the sandboxes, snapshots and checkpoints that this namespace's runs have left, oldest
     /// first. No provider is asked, so one that has timed out there is listed until it is removed.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for kept in runtime.kept().await? {
+    ///     println!("{} was left by the run {}", kept.id, kept.run_id);
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn kept(&self) -> Result<Vec<KeptInfo>, Error> {
         Ok(self.entries(Listing::Everything).await?.into_iter().map(|entry| entry.info).collect())
     }
 
     /// Destroys a sandbox or deletes a snapshot, by its [`KeptInfo::id`] or its sandbox id.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for kept in runtime.kept().await? {
+    ///     if !kept.is_needed() {
+    ///         runtime.remove_kept(&kept.id).await?;
+    ///     }
+    /// }
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
@@ -100,12 +118,30 @@ impl Runtime {
 
     /// [`remove_kept`](Self::remove_kept), also for what a thread goes on from. To that thread's
     /// next run it is a lost sandbox. Checkpoints that are needed, and open runs, stay protected.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// if let Some(sandbox) = runtime.run_info("fix-12").await?.sandbox_id {
+    ///     let removed = runtime.force_remove_kept(sandbox.as_str()).await?;
+    ///     println!("these threads have lost it: {:?}", removed.needed_by_threads);
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn force_remove_kept(&self, id: &str) -> Result<KeptInfo, Error> {
         self.remove_by_id(id, IfThreadNeedsIt::Remove).await
     }
 
     /// Takes something off the list and asks no provider, as when it is gone but was made under a key
     /// that no longer exists. A run that then does not find it takes it for lost.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// # let id = "";
+    /// // `id` is from `kept`. The account that had the sandbox is closed.
+    /// let forgotten = runtime.forget_kept(id).await?;
+    /// println!("the run {} had left it", forgotten.run_id);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///

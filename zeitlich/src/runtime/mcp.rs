@@ -36,6 +36,16 @@ impl Runtime {
     /// [an account for each user](McpServer::per_user). `redirected_to` is the address that their
     /// browser asked for, with its query.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// # let calendar = zeitlich::mcp::McpServer::url("https://calendar.example/mcp");
+    /// let redirected_to = "/back/calendar?code=…&state=…";
+    /// for run in runtime.finish_sign_in(&calendar, Some("user-4"), redirected_to).await? {
+    ///     println!("{} goes on", run.run_id());
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// As for [`McpServer::finish_sign_in`], or if a run cannot be set going. Call this again with

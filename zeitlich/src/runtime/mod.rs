@@ -105,6 +105,16 @@ impl Runtime {
     }
 
     /// Begins to collect a runtime's agents, models and providers.
+    ///
+    /// ```
+    /// # async fn example() -> Result<(), zeitlich::Error> {
+    /// use zeitlich::prelude::*;
+    ///
+    /// agent! { Support { system: "You handle complaints." } }
+    /// let model = Anthropic::from_env("claude-sonnet-5-6")?;
+    /// let runtime = Runtime::builder().model(model).agent::<Support>().embedded("runs.db").await?;
+    /// # Ok(()) }
+    /// ```
     pub fn builder() -> RuntimeBuilder {
         RuntimeBuilder::default()
     }
@@ -113,6 +123,13 @@ impl Runtime {
     ///
     /// A new runtime is in the top namespace, `""`. In any other, this gives one inside it, whose
     /// full name is the two names with the character U+001F between them. So no name leads out of a tenant's view.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let acme = runtime.namespace("acme");
+    /// let run = acme.run_info("order-17").await?; // Another tenant may have this id too.
+    /// # Ok(()) }
+    /// ```
     #[must_use]
     pub fn namespace(&self, name: &str) -> Self {
         let outer = &self.namespace;
@@ -122,6 +139,14 @@ impl Runtime {
     }
 
     /// A view of this runtime in the namespace `""`, from which a full name leads to any other.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for full_name in runtime.namespaces().await? {
+    ///     runtime.top_namespace().namespace(&full_name).resume_all().await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
     #[must_use]
     pub fn top_namespace(&self) -> Self {
         Self { namespace: "".into(), ..self.clone() }

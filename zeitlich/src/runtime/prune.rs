@@ -86,6 +86,14 @@ impl Runtime {
     /// with the last thread that needs them, and so does a sandbox that
     /// [was kept for it](KeptInfo::goes_with_thread). Nothing goes that an open run or a remaining thread needs. If a call is cut short, the same call finishes it.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let month = std::time::Duration::from_secs(30 * 86_400);
+    /// let pruned = runtime.prune(zeitlich::Prune::older_than(month)).await?;
+    /// println!("deleted {} runs and {} threads", pruned.runs.len(), pruned.threads.len());
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// For [`Prune::thread`]: [`Error::UnknownThread`], or [`Error::ThreadBusy`] while a run has it.
@@ -122,6 +130,15 @@ impl Runtime {
     }
 
     /// Deletes a thread with its runs: short for [`prune`](Self::prune) with [`Prune::thread`].
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// if let Some(run) = runtime.thread("ticket-7").await?.open_run {
+    ///     runtime.cancel(run).await?;
+    /// }
+    /// runtime.delete_thread("ticket-7").await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///

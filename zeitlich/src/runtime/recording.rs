@@ -100,6 +100,13 @@ impl Recording {
 impl Runtime {
     /// Reads a run that has ended, for a regression test.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), Box<dyn std::error::Error>> {
+    /// let recording = runtime.recording("order-17").await?;
+    /// std::fs::write("tests/refund.json", recording.to_json())?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`Error::Request`] if it has not ended, is a subagent's, or its messages were cut from its thread.

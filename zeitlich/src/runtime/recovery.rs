@@ -74,6 +74,14 @@ impl Runtime {
     ///
     /// Call it when the program starts. The runs go on whether or not their handles are kept. In a
     /// copy of a database, those that were open in the original are among the failures.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for (run, error) in runtime.resume_all().await?.failures {
+    ///     eprintln!("{run} cannot go on here: {error}");
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn resume_all(&self) -> Result<Resumed, Error> {
         let mut resumed = Resumed { handles: Vec::new(), failures: Vec::new() };
         let (own, inherited) = self.own_and_inherited().await?;
@@ -98,6 +106,16 @@ impl Runtime {
     /// first. On Temporal it also lists those that are working, which a resume follows.
     ///
     /// A copy of a database leaves out those that were open in its original, and logs them.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for run in runtime.resumable().await? {
+    ///     if run.agent == "Support" {
+    ///         runtime.resume(run.run_id).await?;
+    ///     }
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn resumable(&self) -> Result<Vec<RunInfo>, Error> {
         let (own, inherited) = self.own_and_inherited().await?;
         for (_, why) in inherited {
@@ -128,7 +146,7 @@ impl Runtime {
     /// Makes this runtime a worker for every namespace: it takes queued runs, takes over those
     /// whose process dies, and meets their deadlines.
     ///
-    /// ```no_run
+    /// ```
     /// # async fn serve(runtime: zeitlich::Runtime) {
     /// let _recovery = runtime.recover();
     /// # }
@@ -140,6 +158,13 @@ impl Runtime {
     }
 
     /// [`recover`](Self::recover), for this runtime's namespace alone.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let acme = runtime.namespace("acme");
+    /// let _recovery = acme.recover_namespace(); // Works until it is dropped.
+    /// # Ok(()) }
+    /// ```
     pub fn recover_namespace(&self) -> Recovery {
         self.start_recovery(Some(Arc::clone(&self.namespace)))
     }

@@ -31,6 +31,14 @@ impl Runtime {
     /// and what a frozen process made after its run was taken over.
     ///
     /// [`prune`](Self::prune) and [`resume_all`](Self::resume_all) do this by themselves.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for (kept, error) in runtime.close_requests().await?.failures {
+    ///     eprintln!("{} stays: {error}", kept.id);
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn close_requests(&self) -> Result<Pruned, Error> {
         let mut pruned = Pruned::default();
         self.close_requests_among(|_| true, false, &mut pruned).await?;

@@ -159,11 +159,26 @@ impl Default for RunFilter {
 
 impl Runtime {
     /// Reads a run.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let run = runtime.run_info("order-17").await?;
+    /// println!("{} after {} turns", run.status.name(), run.turns);
+    /// # Ok(()) }
+    /// ```
     pub async fn run_info(&self, run: impl Into<RunId>) -> Result<RunInfo, Error> {
         self.info(self.record(&run.into()).await?).await
     }
 
     /// Lists runs, newest first.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for run in runtime.runs(zeitlich::RunFilter::new().open().limit(20)).await? {
+    ///     println!("{} {}: {}", run.run_id, run.status.name(), run.title);
+    /// }
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///

@@ -29,6 +29,14 @@ impl Runtime {
     /// `run` may be a child's. The handle is that of its root. The same name and value again change
     /// nothing, so put an id into a value that may rightly come twice.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// // The workflow waits in `flow.signal("booked")`.
+    /// let run = runtime.signal("invoice-9", "booked", "2026-03-02").await?;
+    /// println!("{}", run.outcome().await?.exit);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`Error::Request`] if the run takes no such signal, or the value is not of its type.

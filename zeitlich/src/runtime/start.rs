@@ -20,6 +20,14 @@ use crate::types::RunId;
 impl Runtime {
     /// Runs an agent until it ends or stalls.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// # zeitlich::agent! { Support { system: "You handle complaints." } }
+    /// let outcome = runtime.run::<Support>("It arrived broken.").await?;
+    /// println!("{}", outcome.into_output()?);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the run cannot start, and then nothing was changed; or if the store fails, and then the
@@ -36,6 +44,16 @@ impl Runtime {
 
     /// Starts a run, and returns once it is stored.
     ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// # zeitlich::agent! { Support { system: "You handle complaints." } }
+    /// let request = zeitlich::RunRequest::new("It arrived broken.").id("order-17");
+    /// let run = runtime.start::<Support>(request).await?;
+    /// println!("working on the thread {}", run.thread_id());
+    /// println!("{}", run.outcome().await?.into_output()?);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the run cannot start. Nothing was changed then.
@@ -47,6 +65,13 @@ impl Runtime {
     }
 
     /// [`start`](Self::start), for an agent that is chosen at run time by its stored name.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let run = runtime.start_named("Support", "It arrived broken.").await?;
+    /// println!("{}", run.outcome().await?.into_output()?);
+    /// # Ok(()) }
+    /// ```
     pub async fn start_named(
         &self,
         agent: &str,
@@ -57,6 +82,13 @@ impl Runtime {
     }
 
     /// Goes on with a run that was interrupted or has stalled. One that has ended gives its outcome.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let run = runtime.resume("order-17").await?;
+    /// println!("{}", run.outcome().await?.exit);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
@@ -80,12 +112,27 @@ impl Runtime {
     /// Cancels a run, in whichever process it is working, and waits until it has cleaned up.
     ///
     /// A run that was already ending keeps its exit.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let outcome = runtime.cancel("order-17").await?;
+    /// println!("{} after {} turns", outcome.exit, outcome.turns);
+    /// # Ok(()) }
+    /// ```
     pub async fn cancel(&self, run: impl Into<RunId>) -> Result<Outcome, Error> {
         self.begin_cancel(run).await?.outcome().await
     }
 
     /// [`cancel`](Self::cancel), but returns once that is recorded. The handle has the events of
     /// the clean-up, and the outcome.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let run = runtime.begin_cancel("order-17").await?;
+    /// println!("cleaning up");
+    /// println!("{}", run.outcome().await?.exit);
+    /// # Ok(()) }
+    /// ```
     pub async fn begin_cancel(&self, run: impl Into<RunId>) -> Result<RunHandle, Error> {
         let run = self.root(&run.into()).await?.key;
         Arc::clone(&self.engine).cancel(&run).await?;
@@ -96,6 +143,13 @@ impl Runtime {
     ///
     /// A program that is only a worker waits on this, and exits. The handles of this runtime give
     /// the same error. For a client and for the embedded engine, this never returns.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let error = runtime.worker_failure().await;
+    /// eprintln!("the worker has stopped: {error}");
+    /// # Ok(()) }
+    /// ```
     pub async fn worker_failure(&self) -> Error {
         self.engine.failure().await
     }
@@ -104,6 +158,13 @@ impl Runtime {
     ///
     /// The embedded engine works until its runs have ended, have stalled or wait. A Temporal worker
     /// does what [`drain`](Self::drain) does.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// runtime.resume_all().await?;
+    /// runtime.shut_down().await;
+    /// # Ok(()) }
+    /// ```
     pub async fn shut_down(self) {
         self.engine.shut_down().await;
     }
@@ -113,6 +174,16 @@ impl Runtime {
     ///
     /// On the embedded engine those runs then count as interrupted, although no step was. A process
     /// that [recovers](Self::recover) runs goes on with them, and handles here follow them there.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// # let told_to_stop = async {};
+    /// let recovery = runtime.recover();
+    /// told_to_stop.await; // As by SIGTERM.
+    /// drop(recovery);
+    /// runtime.drain().await;
+    /// # Ok(()) }
+    /// ```
     pub async fn drain(self) {
         self.engine.drain().await;
     }

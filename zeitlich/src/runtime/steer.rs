@@ -18,6 +18,15 @@ const MAX_WAITING_MESSAGES: usize = 100;
 
 impl Runtime {
     /// Follows a run from now on, in whichever process it works, without setting it going.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let mut run = runtime.follow("order-17").await?;
+    /// while let Some(event) = run.next_event().await {
+    ///     println!("{}: {:?}", event.agent, event.kind);
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn follow(&self, run: impl Into<RunId>) -> Result<RunHandle, Error> {
         self.handle_on(self.root(&run.into()).await?, Intent::Watch, OutputForm::Text).await
     }
@@ -25,6 +34,14 @@ impl Runtime {
     /// Sends an open run a message, which lands between two turns. The run goes on if it can.
     ///
     /// Of a [`RunRequest`], only the prompt and the [message id](RunRequest::message_id) count.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let message = zeitlich::RunRequest::new("The cable is missing too.").message_id("mail-52");
+    /// let run = runtime.send("order-17", message).await?;
+    /// println!("{}", run.outcome().await?.exit);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
@@ -43,6 +60,14 @@ impl Runtime {
     /// run, on a new thread if need be.
     ///
     /// With a [message id](RunRequest::message_id), a repeat only gives the run that got the first.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// # zeitlich::agent! { Support { system: "You handle complaints." } }
+    /// let run = runtime.chat::<Support>("ticket-7", "Where is my parcel?").await?;
+    /// println!("{}", run.outcome().await?.into_output()?);
+    /// # Ok(()) }
+    /// ```
     pub async fn chat<A: Agent>(
         &self,
         thread: impl Into<ThreadId>,

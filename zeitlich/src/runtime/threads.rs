@@ -119,6 +119,14 @@ impl Default for ThreadFilter {
 
 impl Runtime {
     /// Reads a thread.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for message in runtime.thread("ticket-7").await?.messages {
+    ///     println!("{}", message.text());
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn thread(&self, thread: impl Into<ThreadId>) -> Result<Thread, Error> {
         let key = self.key(thread.into());
         let ThreadRecord { writer, state, state_version, .. } = self.thread_record(&key).await?;
@@ -134,6 +142,15 @@ impl Runtime {
 
     /// Reads the messages at some positions of a thread, each with its position. Positions past the
     /// thread's end are left out.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let run = runtime.run_info("order-17").await?;
+    /// for (position, message) in runtime.messages(run.thread_id, run.messages).await? {
+    ///     println!("{position}: {}", message.text());
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn messages(
         &self,
         thread: impl Into<ThreadId>,
@@ -143,6 +160,14 @@ impl Runtime {
     }
 
     /// Waits until a thread's state is past `version`, and reads the thread.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let before = runtime.thread("ticket-7").await?;
+    /// let after = runtime.next_state("ticket-7", before.state_version).await?;
+    /// println!("{:?}", after.states());
+    /// # Ok(()) }
+    /// ```
     pub async fn next_state(
         &self,
         thread: impl Into<ThreadId>,
@@ -171,6 +196,16 @@ impl Runtime {
     }
 
     /// The full names of the namespaces that hold anything, in order, whichever one this runtime is in.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// for full_name in runtime.namespaces().await? {
+    ///     let days = runtime.top_namespace().namespace(&full_name).spending(..).await?;
+    ///     let tokens: u64 = days.iter().map(|day| day.usage.total_tokens()).sum();
+    ///     println!("{full_name:?} has used {tokens} tokens");
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn namespaces(&self) -> Result<Vec<String>, Error> {
         let mut names = self.store.namespaces().await?;
         names.sort();
@@ -178,6 +213,15 @@ impl Runtime {
     }
 
     /// Lists threads in the order of their ids, without those of subagents.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// let page = zeitlich::ThreadFilter::new().after("ticket-7").limit(20);
+    /// for thread in runtime.threads(page).await? {
+    ///     println!("{}", thread.thread_id);
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn threads(&self, filter: ThreadFilter) -> Result<Vec<ThreadInfo>, Error> {
         let after = filter.after.as_ref().map_or("", ThreadId::as_str);
         let ids = self.store.threads(&self.namespace, after, filter.limit).await?;
@@ -186,6 +230,15 @@ impl Runtime {
 
     /// Keeps a thread's first `length` messages, or fewer where that would part a call from its
     /// result, and returns how many that is. The state and the sandbox stay as they are.
+    ///
+    /// ```
+    /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
+    /// // Cuts off a run's messages, and all that came after them.
+    /// let run = runtime.run_info("order-17").await?;
+    /// let length = runtime.truncate_thread(run.thread_id, run.messages.start).await?;
+    /// println!("{length} messages stay");
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
