@@ -105,7 +105,7 @@ async fn a_message_to_a_run_that_is_then_cancelled_stays_in_the_thread() {
     runtime.run::<Listener>(play("r", [with("gated", "a")])).await.unwrap();
     assert_eq!(rest(runtime.send("r", "note")).await.exit, Exit::WaitingForInput);
     runtime.cancel("r").await.unwrap();
-    assert_eq!(shape(&runtime, "r").await, ". = >note");
+    assert_eq!(shape(&runtime, "r").await, ". = >note done =");
 }
 
 #[tokio::test]

@@ -53,9 +53,9 @@ async fn runs_messages_and_events_keep_their_shapes() {
     let run = api.get("runs/r").await.ok();
     assert_eq!(
         shape(&run),
-        "{agent:s error:null exit_reason:s forked_from:null handed_to:null is_workflow:b kept:[] metadata:{} parent:null \
-         pending:[{agent:s arguments:s deadline:null form:null id:s kind:s reason:null run_id:s tool:s url:null}] \
-         positions:{from:n to:n} root:s run_id:s sandbox_id:s started_at:s status:s text:s thread_id:s title:s turns:n \
+        "{agent:s cost_usd:null error:null exit_reason:s forked_from:null handed_to:null is_workflow:b kept:[] metadata:{} parent:null \
+         pending:[{agent:s arguments:s call_id:s deadline:null form:null id:s kind:s reason:null run_id:s tool:s url:null}] \
+         positions:{from:n to:n} root:s run_id:s sandbox_id:s sent:[] started_at:s status:s text:s thread_id:s title:s turns:n \
          usage:usage worked_ms:n}"
     );
     assert_eq!(
@@ -72,7 +72,7 @@ async fn runs_messages_and_events_keep_their_shapes() {
     assert_eq!(
         shapes(&api.get("runs/r/messages").await.ok()["messages"], "role", &["position", "text"]),
         [
-            "assistant {calls:[{arguments:s id:s name:s}] citations:[] model:s response_id:null \
+            "assistant {calls:[{arguments:s id:s name:s}] citations:[] cost_usd:null model:s response_id:null \
              served_model:null thinking:s usage:usage}",
             "tool {attachments:[] call_id:s is_error:b subagent:null}",
             "tool {attachments:[] call_id:s is_error:b subagent:{agent:s run_id:s thread_id:s}}",

@@ -128,7 +128,8 @@ pub async fn check(world: &World) {
     let child = children(&runtime, "waiting").await.remove(0).thread_id;
     assert_eq!(result_texts(&runtime, child).await, ["paid 5"]);
     let thread = runtime.thread("waiting").await.unwrap().messages;
-    assert!(thread[2].text().contains("Yes.") && thread[4].text() == "And sugar.", "{thread:?}");
+    let count = |text| thread.iter().filter(|it| it.text() == text).count();
+    assert_eq!([count("Yes."), count("And sugar.")], [1, 1], "{thread:?}");
 
     assert_eq!(resume("interrupted").await, Exit::Completed);
     let results = result_texts(&runtime, "interrupted").await;

@@ -53,9 +53,9 @@ impl Background for InSandbox {
 }
 
 /// What `Bash` does with `background: true`.
-pub(super) async fn start(context: &CallContext) -> Result<(), ToolError> {
+pub(super) async fn start(context: &CallContext, call: usize) -> Result<(), ToolError> {
     let Some(sandbox) = &context.sandbox else { return Ok(()) };
-    let id = context.call_id().to_owned();
+    let id = format!("c{call}");
     sandbox.jobs()?.start(&id, "").await?;
     context.change(|holdings| holdings.jobs.push(KnownJob { id, ..KnownJob::default() }));
     Ok(())

@@ -5,6 +5,7 @@
 //! [`World`]. One seed decides all that they do, and the order in which they do it.
 //! `ZEITLICH_SEEDS=7` or `0..1000000` chooses the seeds.
 
+mod aside;
 mod cluster;
 mod flows;
 mod hooks;
@@ -40,7 +41,7 @@ const SITUATIONS: &str = "budget cancelled completed failed max_turns stalled wa
     child compaction copy crash duplicate expiry fork grandchild loss message restore rewind \
     time-out token-limit unknown gone-job freeze late-commit store-outage \
     store-error lost-answer resumed-stall overdue-item overdue-beside-work renewal kept unkept \
-    spared lost-answers lagging-search open-request dialogue";
+    set-aside withdrawn spared lost-answers lagging-search open-request dialogue";
 const WORKFLOW_SITUATIONS: &str = "cancelled completed failed sleeping stalled \
     waiting_for_input child grandchild crash freeze unknown signal time-up replayed-race replayed-steps \
     resumed-stall restore fork";

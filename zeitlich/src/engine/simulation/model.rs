@@ -110,12 +110,16 @@ impl World {
     fn call(&mut self, run: usize, first: usize, messages: &[Message]) -> ToolCall {
         let (shape, id) = (self.shape.clone(), format!("c{}", self.calls.len()));
         let node = shape.node(&self.stored.runs[run].record.input.context.agent);
+        if let Some((name, arguments)) = self.call_about_waiting(run) {
+            self.calls.push(Call { run, made_at: self.now, first, ..Call::default() });
+            return ToolCall::new(id, name, &arguments);
+        }
         let child = self.dice.choice(&node.children).filter(|_| !self.one_in(2));
         let kind = self.dice.choice(Kind::of(node)).copied().filter(|_| child.is_none());
         self.calls.push(Call { run, made_at: self.now, first, kind, ..Call::default() });
         let Some(&child) = child else {
             let name = if self.one_in(30) { "misspelt" } else { kind.unwrap().name() };
-            return ToolCall::new(id, name, "{}");
+            return ToolCall::new(&id, name, &format!(r#"{{"id":"{id}"}}"#));
         };
         let name = shape.nodes[child].outline.name;
         let earlier = Vec::from_iter(messages.iter().filter_map(|message| match message {

@@ -75,11 +75,11 @@ impl Tool for Played {
     }
 
     async fn call(&self, _: Arguments, context: &CallContext) -> Result<ToolOutput, ToolError> {
-        let (Self(kind, shared), call) = (self, number(context.call_id()));
+        let (Self(kind, shared), call) = (self, self.1.world().call_named(context.call_id()));
         let run = shared.world().calls[call].run;
         let output = shared.work(run, Some(call), |world| world.run_tool(*kind, context)).await?;
         if *kind == Kind::Job {
-            super::jobs::start(context).await?;
+            super::jobs::start(context, call).await?;
         }
         Ok(output)
     }
@@ -87,7 +87,7 @@ impl Tool for Played {
 
 impl World {
     fn run_tool(&mut self, kind: Kind, context: &CallContext) -> Result<ToolOutput, ToolError> {
-        let (at, key) = (number(context.call_id()), context.idempotency_key());
+        let (at, key) = (self.call_named(context.call_id()), context.idempotency_key());
         self.trace(format_args!("  {kind:?} c{at} runs in {:?}", context.sandbox));
         self.check_may_run(at, kind, key);
         self.check_has_not_lost(self.calls[at].run);

@@ -104,6 +104,7 @@ pub(super) struct World {
     pub(super) attempts: super::temporal::Attempts,
     /// Every call that the model has made, by its number.
     pub(super) calls: Vec<Call>,
+    pub(super) aside: super::aside::Aside,
     /// What each workflow does, by its run and a count. None is its end.
     pub(super) rounds: BTreeMap<(usize, usize), Option<Round>>,
     /// The run that each signal is for, by its value.

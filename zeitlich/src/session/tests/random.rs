@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use super::*;
-use crate::session::HookPoint;
+use crate::session::{HookPoint, KeptCall};
 
 const SEEDS: u64 = 300;
 const MOST_ROUNDS: usize = 2000;
@@ -29,6 +29,8 @@ struct Game {
     under_way: BTreeMap<StepId, Start>,
     /// The calls that have no result, by the position that it will have.
     open_calls: BTreeMap<u32, PlannedCall>,
+    /// Those of them that are set aside or withdrawn, and so hold up no request.
+    excused: BTreeSet<u32>,
     undelivered: usize,
     billed: Usage,
     end_hooks: BTreeSet<StepId>,
@@ -44,6 +46,7 @@ impl Game {
             driver,
             under_way: BTreeMap::new(),
             open_calls: BTreeMap::new(),
+            excused: BTreeSet::new(),
             undelivered: 0,
             billed: Usage::default(),
             end_hooks: BTreeSet::new(),
@@ -60,7 +63,7 @@ impl Game {
             self.check();
             stops.extend(self.driver.session.stop_reason().map(|exit| exit.reason()));
             if self.driver.session.has_ended() {
-                assert!(self.open_calls.is_empty(), "{:?} have no result", self.open_calls);
+                assert_eq!(self.awaited_calls().count(), 0, "{:?} have no result", self.open_calls);
                 assert_eq!(self.undelivered, 0, "a message was lost");
                 return stops;
             }
@@ -104,6 +107,14 @@ impl Game {
         let may_wait = start.decided.is_empty() && !start.cancelled;
         match (&start.step, self.random.u8(..10)) {
             (Step::Model { .. } | Step::Tool { .. }, 0) => outage(),
+            (Step::Model { position, set_aside, .. }, _) if !set_aside.is_empty() => {
+                self.billed += Usage::new(10, 5);
+                reply(self.keep(*position, set_aside))
+            }
+            (Step::SetAside(calls), _) => {
+                self.excused.extend(calls.iter().map(|call| call.result_position()));
+                StepResult::Done
+            }
             (Step::Model { position, .. }, roll) => {
                 self.billed += Usage::new(10, 5);
                 if roll < 4 { reply(Next::Complete) } else { reply_with(self.calls(*position)) }
@@ -151,6 +162,24 @@ impl Game {
         calls
     }
 
+    /// A reply that withdraws some of the calls, and has the others again.
+    fn keep(&mut self, reply: u32, set_aside: &[CallRef]) -> Next {
+        let mut kept = Vec::new();
+        for (index, &was) in (0..).zip(set_aside) {
+            if self.random.bool() {
+                let is = CallRef { reply, index };
+                let planned = self.open_calls.remove(&was.result_position()).unwrap();
+                self.open_calls.insert(is.result_position(), PlannedCall { call: is, ..planned });
+                kept.push(KeptCall { was, is, id: index.to_string() });
+            }
+        }
+        Next::KeptWaiting { count: set_aside.len().try_into().unwrap(), planned: Vec::new(), kept }
+    }
+
+    fn awaited_calls(&self) -> impl Iterator<Item = (&u32, &PlannedCall)> {
+        self.open_calls.iter().filter(|(position, _)| !self.excused.contains(position))
+    }
+
     fn call_ended(&mut self, call: CallRef) {
         assert!(self.open_calls.remove(&call.result_position()).is_some(), "{call:?} ended twice");
     }
@@ -171,11 +200,16 @@ impl Game {
 
     fn started(&mut self, start: Start) {
         match &start.step {
-            Step::Model { .. } => assert!(self.open_calls.is_empty(), "a call lacks its result"),
+            Step::Model { .. } => {
+                assert_eq!(self.awaited_calls().count(), 0, "a call lacks its result")
+            }
             Step::Tool { call, .. } => {
                 let own = self.open_calls[&call.result_position()].state;
-                let mut earlier = self.open_calls.range(..call.result_position());
-                assert!(!earlier.any(|(_, other)| other.state.conflicts_with(own)));
+                let mut earlier =
+                    self.awaited_calls().filter(|(at, _)| **at < call.result_position());
+                assert!(
+                    start.cancelled || !earlier.any(|(_, other)| other.state.conflicts_with(own))
+                );
             }
             Step::Hooks { points, .. } if matches!(points[..], [HookPoint::End(_)]) => {
                 self.end_hooks.insert(start.id);

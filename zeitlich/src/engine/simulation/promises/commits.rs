@@ -48,12 +48,15 @@ impl World {
             Write::Message(position, message) => {
                 let is_new = !messages.contains_key(position);
                 self.check(is_new, "a stored reply or result is not asked for again");
-                self.check_message(message);
+                if !self.follow_calls(run, message) {
+                    self.check_message(message);
+                }
             }
             Write::Truncate(length) => {
                 for (_, message) in messages.range(length..) {
                     let Message::Assistant(reply) = message else { continue };
-                    for call in reply.calls().map(|call| number(&call.id)) {
+                    for call in reply.calls() {
+                        let call = self.call_named(&call.id);
                         self.calls[call].is_rewound |= self.calls[call].run == run;
                     }
                 }
@@ -77,7 +80,8 @@ impl World {
 
     fn check_message(&mut self, message: &Message) {
         let Message::Tool(result) = message else { return };
-        let call = &mut self.calls[number(&result.call_id)];
+        let call = self.call_named(&result.call_id);
+        let call = &mut self.calls[call];
         let is_first = call.succeeded.replace(!result.is_error).is_none();
         if is_first && result.is_error && call.had_effect && !call.kind.unwrap().may_repeat() {
             let text = result.text();
@@ -160,6 +164,7 @@ impl World {
                 Some((_, Message::Assistant(reply))),
             ) if works
                 && decided.is_empty()
+                && !reply.calls().any(|call| self.is_kept(call))
                 && !stored.record.session.plan().is_workflow
                 && self.odds.provider_fault == 0 =>
             {
@@ -226,7 +231,7 @@ impl World {
         else {
             panic!("the call of an item is in no reply")
         };
-        number(&reply.calls().nth(call.index as usize).unwrap().id)
+        self.call_named(&reply.calls().nth(call.index as usize).unwrap().id)
     }
 
     pub(in crate::engine::simulation) fn check_inbox_entry(

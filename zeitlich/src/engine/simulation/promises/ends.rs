@@ -126,7 +126,7 @@ impl World {
 
         let tells_of = |number: &serde_json::Value| {
             let mut results = messages.iter().filter_map(|message| match message {
-                Message::Tool(result) => Some(self::number(&result.call_id)),
+                Message::Tool(result) => Some(self.call_named(&result.call_id)),
                 _ => None,
             });
             results.any(|call| *number == call)
