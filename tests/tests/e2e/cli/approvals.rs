@@ -135,3 +135,17 @@ fn a_pattern_for_a_tool_that_is_not_there_starts_no_run() {
     run.exits(1).says(&["no tool `Edit`", "FileEdit"]);
     assert_eq!(scene.requests(), 0);
 }
+
+#[test]
+#[ignore = "needs Node.js"]
+fn an_approval_changes_the_arguments_and_leaves_a_note() {
+    let scene = Scene::new(CODER);
+    scene.write("project/a", "");
+    scene.run("r", &then_done([write("b", "old")])).args(&IN_PLACE).args(&["--ask"]).exits(3);
+    scene.command(&["approve", "r", "--arguments", "{"]).exits(2).says(&["--arguments"]);
+    let changed = r#"{"path": "b", "content": "new"}"#;
+    let approve = ["approve", "r", "--arguments", changed, "--note", "reworded"];
+    scene.command(&approve).env("USER", "lead").exits(0);
+    assert_eq!(scene.read("project/b"), "new");
+    scene.done(&["show", "r"]).prints(&["lead", "reworded"]);
+}

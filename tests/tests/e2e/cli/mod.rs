@@ -19,6 +19,7 @@ mod mcp;
 #[cfg(feature = "mcp")]
 mod mcp_waits;
 mod models;
+mod money;
 #[cfg(feature = "temporal")]
 mod outages;
 mod output;
