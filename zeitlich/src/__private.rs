@@ -18,7 +18,7 @@ pub use crate::tool::arguments::NotLent;
 pub use crate::tool::borrowed::BorrowedMut;
 pub use crate::tool::call::{CallArgument, CallArguments, ReadAs, StepValue, Success};
 pub use crate::tool::declared::DeclaredTool;
-pub use crate::tool::output::{NotAResult, Returned, ToolFailure, ToolValue, Verdict};
+pub use crate::tool::output::{Checked, NotAResult, Returned, ToolFailure, ToolValue};
 pub use crate::tool::parameter::{Loan, OwnContext, OwnState, Parameter};
 pub use crate::tool::probe::{Probe, ResultSchema, Unfit};
 pub use crate::tool::run_context::{ContextType, FitsContext, NoContext};

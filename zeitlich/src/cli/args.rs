@@ -84,7 +84,7 @@ pub(super) enum Command {
         run: String,
     },
     /// Lists the tokens and their cost, by day and model
-    Usage(super::money::Period),
+    Usage(super::usage::Period),
     #[command(flatten)]
     Changes(super::changes::Changes),
     /// Cancels a run and waits until it has cleaned up

@@ -40,6 +40,7 @@ mod setup;
 mod terminal;
 mod traces;
 mod tuning;
+mod usage;
 mod warnings;
 mod watch;
 mod work;
@@ -115,7 +116,7 @@ async fn run(own: Option<RuntimeBuilder>) -> ExitCode {
             Command::Cancel { run } => work::cancel(&program, &run, json).await,
             Command::Runs { limit } => inspect::runs(&program, limit, json).await,
             Command::Show { run } => inspect::show(&program, &run, json).await,
-            Command::Usage(period) => money::usage(&program, period, json).await,
+            Command::Usage(period) => usage::list(&program, period, json).await,
             Command::Changes(command) => changes::run(&program, command, json).await,
             Command::Worker { model, rights, access } => {
                 let program = program.offering(Offer::of(&access)?)?.granting(rights)?;

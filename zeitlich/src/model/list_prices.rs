@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use genai_prices::{ErrorKind, PriceRequest, UsageKey};
 
-use super::price::Tariff;
+use super::tariff::Tariff;
 use crate::types::Usage;
 
 pub(super) fn usd(

@@ -20,6 +20,7 @@ mod price;
 mod reply;
 mod request;
 mod settings;
+mod tariff;
 
 use std::sync::Arc;
 
@@ -46,10 +47,11 @@ pub use http::token::TokenSource;
 pub use limited::Limited;
 pub(crate) use memo::Memo;
 pub use price::Price;
-pub(crate) use price::{Paid, Prices, Tariff};
+pub(crate) use price::{Paid, Prices};
 pub use reply::{Reply, StopReason};
 pub use request::Request;
 pub use settings::{Effort, ModelSettings};
+pub(crate) use tariff::Tariff;
 
 use crate::tool::ToolSpec;
 

@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use super::tariff::Tariff;
 use crate::types::Usage;
+
+/// Far above any list price. A dearer reply could overflow the sums.
+const MAX_USD_PER_MILLION: f64 = 10_000.0;
 
 /// What a model costs, for [`RuntimeBuilder::price`](crate::RuntimeBuilder::price).
 ///
@@ -47,22 +51,6 @@ impl Price {
             (self.cache_read, usage.cache_read_tokens),
             (self.cache_write, usage.cache_write_tokens),
         ]
-    }
-}
-
-/// What decides a model's list price.
-#[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "prices"), allow(dead_code))]
-pub struct Tariff<'a> {
-    pub(crate) model: &'a str,
-    /// It tells a service that only speaks another's protocol.
-    pub(crate) base_url: Option<&'a str>,
-    pub(crate) long_caching: bool,
-}
-
-impl<'a> Tariff<'a> {
-    pub(crate) fn of(model: &'a str) -> Self {
-        Self { model, base_url: None, long_caching: false }
     }
 }
 
@@ -125,9 +113,11 @@ impl Prices {
     }
 
     pub(crate) fn check_valid(&self) -> Result<(), String> {
-        let is_valid = |(price, _): &(f64, u64)| price.is_finite() && *price >= 0.0;
+        let is_valid = |(price, _): &(f64, u64)| (0.0..=MAX_USD_PER_MILLION).contains(price);
         match self.0.iter().find(|(_, it)| !it.parts(Usage::default()).iter().all(is_valid)) {
-            Some((model, _)) => Err(format!("the price of `{model}` must be a number, 0 or more")),
+            Some((model, _)) => Err(format!(
+                "the price of `{model}` must be from 0 to {MAX_USD_PER_MILLION} dollars for a million tokens"
+            )),
             None => Ok(()),
         }
     }

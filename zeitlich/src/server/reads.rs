@@ -1,8 +1,5 @@
 //! The routes that change nothing.
 
-use std::ops::Bound;
-use std::time::SystemTime;
-
 use axum::Json;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,6 +11,7 @@ use super::error::ApiError;
 use super::extract::{Options, Run};
 use super::{json, markdown, shapes};
 use crate::util::text::keep_ends;
+use crate::util::time;
 use crate::{FileChange, RunFilter, RunId, ThreadId};
 
 type Answer = Result<Json<Value>, ApiError>;
@@ -210,13 +208,10 @@ pub(super) async fn usage(
     if !access.caller.has(Right::ReadAll) {
         return Err(lacks(Right::ReadAll, "read its tenant's usage"));
     }
-    let bound = |day: Option<String>| -> Result<Bound<SystemTime>, ApiError> {
-        let day = day
-            .as_deref()
-            .map(crate::util::time::parse_day)
-            .transpose()
-            .map_err(ApiError::invalid)?;
-        Ok(day.map_or(Bound::Unbounded, Bound::Included))
+    let day = |name, day: Option<String>| {
+        let day = day.as_deref().map(time::parse_day).transpose();
+        day.map_err(|why| ApiError::invalid(format!("for `{name}`, {why}")))
     };
-    Ok(Json(json::spending(&access.runtime.spending((bound(from)?, bound(to)?)).await?)))
+    let period = time::days(day("from", from)?, day("to", to)?).map_err(ApiError::invalid)?;
+    Ok(Json(json::spending(&access.runtime.spending(period).await?)))
 }

@@ -226,7 +226,7 @@ impl<T> Returned<T> {
     /// Whether the arguments of a `by_caller` tool pass.
     pub fn into_check(self) -> Result<ToolOutput, ToolError>
     where
-        T: Verdict,
+        T: Checked,
     {
         self.0.into_check()
     }
@@ -238,20 +238,20 @@ impl<T> Returned<T> {
     label = "no model would read this, since the caller gives the result",
     note = "only check the arguments: return nothing, or `Result<(), ToolError>`"
 )]
-pub trait Verdict {
+pub trait Checked {
     /// Whether the arguments pass.
     fn into_check(self) -> Result<ToolOutput, ToolError>;
 }
 
 #[diagnostic::do_not_recommend]
-impl Verdict for () {
+impl Checked for () {
     fn into_check(self) -> Result<ToolOutput, ToolError> {
         self.shown()
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: ToolFailure> Verdict for Result<(), E> {
+impl<E: ToolFailure> Checked for Result<(), E> {
     fn into_check(self) -> Result<ToolOutput, ToolError> {
         Returned(self).into_output()
     }

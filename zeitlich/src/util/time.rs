@@ -33,6 +33,20 @@ pub(crate) fn parse_day(text: &str) -> Result<SystemTime, &'static str> {
     parse(&format!("{}T00:00:00Z", text.trim())).map_err(|_| "write a day such as 2027-03-01")
 }
 
+/// The period from one day to another, both included.
+#[cfg(feature = "server")]
+pub(crate) fn days(
+    first: Option<SystemTime>,
+    last: Option<SystemTime>,
+) -> Result<impl std::ops::RangeBounds<SystemTime>, &'static str> {
+    use std::ops::Bound::{Included, Unbounded};
+
+    if last.is_some() && first > last {
+        return Err("the first day is after the last; swap `from` and `to`");
+    }
+    Ok((first.map_or(Unbounded, Included), last.map_or(Unbounded, Included)))
+}
+
 /// A time in the form of RFC 3339.
 pub(crate) fn instant(time: SystemTime) -> String {
     // The format ends with the year 9999, and a deadline may not.

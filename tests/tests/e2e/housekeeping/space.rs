@@ -134,10 +134,10 @@ async fn the_keys_in_redis_and_the_objects_in_s3_go() {
     let temporal = Temporal::new(redis).address(server("TEMPORAL")).task_queue(name);
     let runtime = writer(&stage).temporal(temporal).await.unwrap().namespace(name);
     let in_redis = || {
-        // A grave and the lease on a step expire by themselves, and the settings stay.
+        // A grave and the lease on a step expire by themselves, and the settings and spending stay.
         let sum = "local sum = 0 for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
             if not (key:find(':grave:') or key:find(':step:') or key:find(':settings:')
-                or key:find(':deleted%-workflows:')) then sum = sum + #redis.call('DUMP', key) end
+                or key:find(':deleted%-workflows:') or key:find(':spending')) then sum = sum + #redis.call('DUMP', key) end
             end return sum";
         let args = ["-u", &server("REDIS"), "EVAL", sum, "0", &format!("{{zeitlich:{name}}}:*")];
         ask_server("redis-cli", &args).trim().parse::<u64>().unwrap()

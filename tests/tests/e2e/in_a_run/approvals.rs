@@ -430,6 +430,19 @@ async fn a_replay_pays_what_the_recorded_run_paid() {
     }
 }
 
+agent! { Frugal { system: "", tools: [refund], budget: Budget::new().tokens(1) } }
+
+#[tokio::test]
+async fn a_call_goes_on_waiting_if_no_budget_is_left_to_answer_a_message() {
+    let set = Set::new();
+    let runtime = set.world.open(set.builder().agent::<Frugal>()).await;
+    let before = runtime.run::<Frugal>(RunRequest::new("refund").id("r")).await.unwrap();
+    let after = then(runtime.send("r", "any news")).await;
+    assert_eq!((&after.pending[0].id, after.usage), (&before.pending[0].id, before.usage));
+    assert_eq!(then(runtime.approve("r", &after.pending[0].id)).await.exit.reason(), "budget");
+    assert_eq!(set.paid.lines(), ["500"]);
+}
+
 fake_provider!(Vault, caps = [pause, resume, snapshot, restore]);
 
 agent! { Careful { system: "", tools: [refund, leave_mark], sandbox: Vault { checkpoint: every_turn } } }

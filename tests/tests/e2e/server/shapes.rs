@@ -84,7 +84,7 @@ async fn runs_messages_and_events_keep_their_shapes() {
         shapes(events, "type", &["id", "run_id", "at", "took_ms"]),
         [
             "pending {}",
-            "reply {position:n turn:n usage:usage}",
+            "reply {cost_usd:null position:n turn:n usage:usage}",
             "result {position:n}",
             "rewound {position:n}",
             "sandbox {change:s provider:s sandbox_id:s}",

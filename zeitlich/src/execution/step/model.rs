@@ -11,10 +11,10 @@ use super::model_request::{Occasion, request};
 use super::reply::{self, OfferedTools, Turn};
 use super::{Fault, Finished, Scope, aside, hooks};
 use crate::hook::Draft;
-use crate::model::{AnyModel, ModelErrorKind, Request};
+use crate::model::{AnyModel, ModelErrorKind, Reply, Request, StopReason};
 use crate::session::{StepId, StepResult};
 use crate::types::message::Message;
-use crate::types::{Failure, FailureKind};
+use crate::types::{Failure, FailureKind, Usage};
 
 const PROBE: &str =
     "[Note: this request only tests the connection. Call no tool, and reply with OK.]";
@@ -48,14 +48,21 @@ async fn reply_or_make_room(
     cancel: &CancellationToken,
     bill: &Bill,
 ) -> Result<Finished, Fault> {
-    if scope.is_over_budget().await? {
+    let is_over_budget = scope.is_over_budget().await?;
+    if is_over_budget && turn.set_aside.is_empty() {
         return Ok(StepResult::OverBudget.into());
     }
     let agent = scope.registry.agent(&scope.run.agent)?;
     let (model, policy) =
         (scope.registry.model(&agent.definition, &scope.run)?, &agent.definition.compaction);
-    scope.check_price(model)?;
     let transcript = scope.transcript();
+    if is_over_budget {
+        // A message must not take away the calls that wait, so an empty reply gets them again.
+        let offer = OfferedTools { agent, specs: &agent.specs_without(&[]), disabled: &[] };
+        let empty = Reply::new(Vec::new(), StopReason::Finished, Usage::default());
+        return Ok(reply::accept(scope, offer, &transcript, model.name(), empty, turn));
+    }
+    scope.check_price(model)?;
     let (window, context) = (Window::of(&transcript), scope.context(agent, step, "", None, cancel));
     if let Some(cut) = window.due_cut(policy, model.context_window()) {
         return Box::pin(window.compact(scope, agent, &context, Cut::of(cut), bill)).await;

@@ -96,9 +96,9 @@ impl World {
 
     fn check_fact(&mut self, run: usize, fact: &Fact) {
         let observed = &mut self.stored.runs[run].observed;
-        if let Fact::Reply { .. } = fact {
+        if let Fact::Reply { usage, .. } = fact {
             observed.stalled_at = None;
-            let was_over_budget = observed.was_over_budget;
+            let was_over_budget = observed.was_over_budget && usage.total_tokens() > 0;
             self.check(!was_over_budget, "a spent budget stops the model");
         } else if let Fact::Rewound { .. } = fact {
             self.meet("rewind");

@@ -157,8 +157,8 @@ impl World {
                 | Fact::CallResult { position } => {
                     is_doubled |= !positions.insert(*position);
                 }
-                Fact::Reply { position, .. } => {
-                    replies += 1;
+                Fact::Reply { position, usage, .. } => {
+                    replies += usize::from(usage.total_tokens() > 0);
                     is_doubled |= position.is_some_and(|position| !positions.insert(position));
                 }
                 Fact::Rewound { position } => positions.retain(|at| at < position),
