@@ -26,5 +26,5 @@ fn a_run_ends_at_its_cost_limit_and_usage_lists_what_it_spent() {
 fn a_cost_limit_needs_a_price() {
     let scene = Scene::new(CODER);
     scene.run("r", &then_done([])).args(&["--max-cost", "1"]).exits(2).says(&["price"]);
-    scene.run("r", &then_done([])).args(&["--price", "1e30/1"]).exits(2).says(&["from 0 to 10000"]);
+    scene.run("r", &then_done([])).args(&["--price", "1e30/1"]).exits(1).says(&["from 0 to 10000"]);
 }

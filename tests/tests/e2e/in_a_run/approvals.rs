@@ -386,9 +386,10 @@ async fn a_request_brings_tools_of_its_own_under_free_names() {
         );
     }
     let waiting = runtime.run::<Desk>(with("paint")).await.unwrap();
-    let mut check = runtime.check().await.unwrap();
-    while let Some(problem) = check.next_problem().await.unwrap() {
-        assert_ne!(problem.namespace, set.world.name, "{problem}");
+    // On Temporal, a check would read the namespaces of all other tests.
+    if !zeitlich_tests::on_temporal() {
+        let problem = runtime.check().await.unwrap().next_problem().await.unwrap();
+        assert!(problem.is_none(), "{problem:?}");
     }
     then(runtime.answer(&waiting.run_id, &waiting.pending[0].id, "red")).await;
     assert_eq!(result_texts(&runtime, waiting.thread_id).await, ["red"]);
