@@ -1,5 +1,6 @@
 //! Working out a new run's record from its request and its thread. Nothing here writes.
 
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::SystemTime;
 
 use serde_json::Value;
@@ -252,8 +253,7 @@ impl Opening<'_> {
         let (parent, root) = self.parent.map(|(id, _, root)| (id, root)).unzip();
         let record = RunRecord {
             root: root.unwrap_or_else(|| self.key.id.clone()),
-            // So that a late driver of a deleted run with this id has no right to this one.
-            fence: crate::util::time::timestamp(SystemTime::now()),
+            fence: first_fence(),
             key: self.key,
             parent,
             driver: None,
@@ -269,5 +269,21 @@ impl Opening<'_> {
         };
         let most_subagents = registry.limits.total_subagents;
         NewRun { record, thread: thread.source, fence: None, inbox_key: None, most_subagents }
+    }
+}
+
+/// A fence that no earlier run with the same id has had. So neither a late driver of a deleted run
+/// nor the release after a failed start has a right to the new one, even within a millisecond.
+fn first_fence() -> i64 {
+    static LATEST: AtomicI64 = AtomicI64::new(0);
+    LATEST.fetch_max(crate::util::time::timestamp(SystemTime::now()), Ordering::Relaxed);
+    LATEST.fetch_add(1, Ordering::Relaxed)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn runs_that_start_at_once_have_different_fences() {
+        assert!(Vec::from_iter((0..100).map(|_| super::first_fence())).is_sorted_by(|a, b| a < b));
     }
 }
