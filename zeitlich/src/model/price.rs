@@ -65,6 +65,7 @@ pub(crate) struct Paid {
 
 impl Paid {
     /// For a reply that never became whole. None if it had no tokens.
+    #[cfg(feature = "http-model")]
     pub(crate) fn void(usage: Usage) -> Option<Self> {
         (usage.total_tokens() > 0).then_some(Self { model: None, served_model: None, usage })
     }

@@ -23,6 +23,7 @@ impl Spending {
     /// Stands for the model of the usage that tools report.
     pub const TOOLS: &str = "tools";
 
+    #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), allow(dead_code))]
     pub(crate) fn new(day: Day, model: String, counts: [u64; 8]) -> Self {
         Self { day: day.start(), model, usage: Usage::of_counts(counts) }
     }

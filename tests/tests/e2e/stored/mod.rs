@@ -97,9 +97,11 @@ async fn recording() {
 #[tokio::test]
 async fn a_check_reads_every_stored_version_and_changes_nothing() {
     for archive in fixtures(kind()) {
-        let world = world();
+        let mut world = world();
         unpack(&archive, &world);
         if on_temporal() {
+            // A database of its own, since the programs of other tests migrate what they find.
+            world.redis = Some(format!("{}/9", world.redis_url()));
             redis::restore(&world);
         }
         let stored = || match on_temporal() {
