@@ -116,11 +116,18 @@ fn prepare(
     let ids = (&scope.key.id, scope.parent.as_ref(), &scope.root);
     Ok(Commit {
         raises_fence,
-        // These have no effect, and after a power cut they are taken again.
-        may_sync_later: matches!(
-            commands,
-            [Command::Start(Start { step: Step::Model { .. } | Step::Flow, .. })]
-        ),
+        may_sync_later: matches!(commands, [Command::Start(start)] if has_no_effect(scope, start)),
         ..Commit::new(ids, fence, session, writes, scope.now())?
     })
+}
+
+/// Whether a power cut can take back the commit before a step, which is then simply taken again.
+fn has_no_effect(scope: &Scope, start: &Start) -> bool {
+    let agent = start.handed_to.as_ref().unwrap_or(&scope.run.agent);
+    match start.step {
+        Step::Flow => true,
+        // A hook may tell the world of what the request holds.
+        Step::Model { .. } => scope.registry.agent(agent).is_ok_and(|it| it.hooks.is_empty()),
+        _ => false,
+    }
 }

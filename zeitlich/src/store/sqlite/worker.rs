@@ -117,7 +117,7 @@ impl Worker {
     }
 
     /// Like [`try_write`](Self::try_write), but may return before the work is safe from a power
-    /// cut. It is safe before any read, with the next other write, or in a few milliseconds.
+    /// cut. It is safe before any other request is answered, or in a few milliseconds.
     pub(super) async fn write_ahead<T: Send + 'static>(
         &self,
         work: impl FnMut(&Connection) -> rusqlite::Result<T> + Send + 'static,
@@ -189,12 +189,9 @@ impl<'a> Database<'a> {
             waiting.extend(queue.try_iter());
             let mut writes = Vec::new();
             for mut request in waiting {
-                if matches!(request.transaction(), Transaction::Read | Transaction::None) {
-                    self.log.sync(self.path);
-                }
                 match request.transaction() {
                     Transaction::Write | Transaction::WriteAhead => writes.push(request),
-                    Transaction::Read => drop(self.transact("BEGIN", vec![request])),
+                    Transaction::Read => self.transact("BEGIN", vec![request]),
                     Transaction::None => {
                         let result = request.run(&self.db);
                         request.finish(result.map_err(|error| errors::explain(self.path, error)));
@@ -202,7 +199,10 @@ impl<'a> Database<'a> {
                 }
             }
             if !writes.is_empty() {
-                self.write(writes);
+                self.transact("BEGIN IMMEDIATE", writes);
+            }
+            if !self.locked_out.is_empty() || self.log.time_to_sync() == Some(Duration::ZERO) {
+                self.log.sync(self.path);
             }
         }
     }
@@ -211,7 +211,7 @@ impl<'a> Database<'a> {
         &mut self,
         queue: &mpsc::Receiver<Box<dyn AnyRequest>>,
     ) -> Option<Box<dyn AnyRequest>> {
-        if let Some(left) = self.log.time_to_sync().filter(|left| !left.is_zero())
+        if let Some(left) = self.log.time_to_sync()
             && let Ok(request) = queue.recv_timeout(left)
         {
             return Some(request);
@@ -220,40 +220,19 @@ impl<'a> Database<'a> {
         queue.recv().ok()
     }
 
-    fn write(&mut self, requests: Vec<Box<dyn AnyRequest>>) {
-        let is_ahead =
-            requests.iter().all(|request| request.transaction() == Transaction::WriteAhead);
-        match self.log.before_commit(&self.db, self.path, is_ahead) {
-            Ok(()) => {
-                let before = self.db.total_changes();
-                let is_whole = self.transact("BEGIN IMMEDIATE", requests);
-                // After a fault, some of them may have been written.
-                self.log.after_commit(self.db.total_changes() > before && (is_whole || is_ahead));
-                if !self.locked_out.is_empty() {
-                    self.log.sync(self.path);
-                }
-            }
-            Err(error) => {
-                for request in requests {
-                    request.finish(Err(error.clone()));
-                }
-            }
-        }
-    }
-
-    /// True if all of them were committed together.
-    fn transact(&mut self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) -> bool {
+    fn transact(&mut self, begin: &str, mut requests: Vec<Box<dyn AnyRequest>>) {
         let explain = |error| errors::explain(self.path, error);
         let execute = |sql| {
             self.db.prepare_cached(sql).and_then(|mut it| it.execute([])).map(drop).map_err(explain)
         };
-        let mut result = execute(begin);
+        let mut result = self.log.check().and_then(|()| execute(begin));
         if result.is_ok() {
             result = file::check_format(&self.db, self.path)
                 .and_then(|()| {
                     requests
                         .iter_mut()
                         .try_for_each(|request| request.run(&self.db))
+                        .and_then(|()| self.log.note_changes(&self.db))
                         .map_err(explain)
                 })
                 .and_then(|()| execute("COMMIT"));
@@ -265,19 +244,28 @@ impl<'a> Database<'a> {
                     for request in requests {
                         self.transact(begin, vec![request]);
                     }
-                    return false;
+                    return;
                 }
             }
         }
         let is_locked = result.as_ref().is_err_and(errors::is_locked);
+        // Those that may go on do so while the disk works for the others.
+        let mut unanswered = Vec::new();
         for request in requests {
             if is_locked && request.is_patient() {
                 self.locked_out.push(request);
-            } else {
+            } else if result.is_err() || request.transaction() == Transaction::WriteAhead {
                 request.finish(result.clone());
+            } else {
+                unanswered.push(request);
             }
         }
-        result.is_ok()
+        if !unanswered.is_empty() {
+            self.log.sync(self.path);
+        }
+        for request in unanswered {
+            request.finish(self.log.check());
+        }
     }
 }
 

@@ -1,9 +1,7 @@
-//! A power cut at every sync of a run and of its deletion, which keeps only what was synced.
-#![cfg(target_os = "linux")]
+//! What a cut leaves of a run with a sandbox, and of its deletion.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde_json::json;
 use zeitlich::prelude::*;
@@ -11,30 +9,8 @@ use zeitlich::testing::{Answer, ScriptedModel};
 use zeitlich::{Embedded, Error, Kept, Prune};
 use zeitlich_tests::results;
 
-use super::{child, on_host, request, temporary};
-
-type Verdict = Result<(), Box<dyn std::error::Error>>;
-
-macro_rules! ensure {
-    ($holds:expr, $($otherwise:tt)+) => {
-        if !$holds {
-            return Err(format!($($otherwise)+).into());
-        }
-    };
-}
-
-/// What has happened in the world, which no power cut takes back.
-struct Ledger(PathBuf);
-
-impl Ledger {
-    fn add(&self, line: &str) -> io::Result<()> {
-        File::options().append(true).open(&self.0)?.write_all(format!("{line}\n").as_bytes())
-    }
-
-    fn count(&self, line: &str) -> usize {
-        fs::read_to_string(&self.0).unwrap().lines().filter(|it| *it == line).count()
-    }
-}
+use super::{Ledger, Verdict, cut};
+use crate::providers::{child, request};
 
 /// Must not happen twice.
 #[tool]
@@ -62,7 +38,7 @@ agent! {
 
 agent! { InPlace { system: "", tools: [FileWrite, Bash, charge, alter], sandbox: Workspace } }
 
-const SEED: &str = "mkdir -p disk/project/old; touch ledger; cd disk/project
+const SEED: &str = "mkdir -p disk/project/old; cd disk/project
     for name in old/moved-1 old/moved-2 removed-1 removed-2 log-1 log-2; do printf old > $name; done";
 const COMMAND: &str =
     "mkdir made; printf new > made/file; mv old/moved-1 made; rm removed-1; printf more >> log-1";
@@ -203,41 +179,17 @@ impl Program {
     }
 }
 
-/// Gives the first thing that a cut breaks. The syncs of the paths that match `without` are left out.
 async fn cut_everywhere(place: Place, without: &str) -> Result<(), String> {
     if let Some(top) = child::directory() {
         let program = Program::start(&top, place, true).await.unwrap();
         program.run().await.unwrap();
-        program.ledger.add("ended").unwrap();
-        // Any sync makes a cut.
-        File::open(&top).and_then(|any| any.sync_all()).unwrap();
+        program.ledger.add_and_cut("ended").unwrap();
         program.ledger.add("deleting").unwrap();
         program.delete().await.unwrap();
         program.ledger.add("deleted").unwrap();
         std::process::exit(0);
     }
-    // Only the syncs of the traced run matter, and in memory the others cost nothing.
-    let top = tempfile::tempdir_in("/dev/shm").unwrap();
-    let (top, cuts) = (top.path(), temporary());
-    on_host(top, SEED);
-    let tool = concat!(env!("CARGO_MANIFEST_DIR"), "/tools/cut_power.py");
-    let paths = [top.join("disk"), top.join("ledger"), cuts.path().to_owned()];
-    let [disk, ledger, saved] = paths.each_ref().map(|it| it.to_str().unwrap());
-    let without = format!("--without={without}");
-    let tracer = ["env", "python3", tool, disk, ledger, saved, &without, "--"];
-    child::assert_passes(&mut child::wrapped(&tracer, top)).await;
-
-    let count = cuts.path().read_dir().unwrap().count();
-    assert!(count > 20, "only {count} cuts");
-    for cut in 0..count {
-        on_host(
-            top,
-            &format!("rm -r disk; cd {saved}/{cut:04}; cp -a disk {disk}; cp witness {ledger}"),
-        );
-        let verdict = async { Program::start(top, place, false).await?.check().await };
-        verdict.await.map_err(|broken| format!("cut {cut} of {count}: {broken}"))?;
-    }
-    Ok(())
+    cut(SEED, without, async |top| Program::start(top, place, false).await?.check().await).await
 }
 
 #[tokio::test]
