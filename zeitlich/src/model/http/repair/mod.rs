@@ -202,7 +202,16 @@ fn own_repairs<'a>(
 /// The repairs of the model's last reply, with all that its replies have left out.
 fn stored(model: &str, messages: &[Message]) -> Repairs {
     let mut repairs = own_repairs(model, messages).next_back().cloned().unwrap_or_default();
-    repairs.left_out.extend(own_repairs(model, messages).flat_map(|it| &it.left_out));
+    for message in messages {
+        // Few replies have left anything out, so their names are compared last.
+        if let Message::Assistant(reply) = message
+            && let Some(receipt) =
+                reply.receipt.as_ref().filter(|it| !it.repairs.left_out.is_empty())
+            && reply.is_by(model)
+        {
+            repairs.left_out.extend(&receipt.repairs.left_out);
+        }
+    }
     repairs
 }
 
