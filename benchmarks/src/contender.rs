@@ -24,6 +24,8 @@ enum Program {
 }
 
 pub const FLOOR: Contender = Contender::new("floor", Program::Own("floor"));
+pub const ONCE_SYNCED_FLOOR: Contender =
+    Contender::new("floor with one sync", Program::Own("floor")).mode("--sync-once");
 pub const SYNCED_FLOOR: Contender =
     Contender::new("synced floor", Program::Own("floor")).mode("--sync");
 pub const SALVOR: Contender = Contender::new("Salvor", Program::Peer("salvor"));
@@ -96,7 +98,7 @@ pub fn target() -> PathBuf {
     Path::new(ROOT).join("../target")
 }
 
-fn succeed(command: &mut Command) -> Result<()> {
+pub fn succeed(command: &mut Command) -> Result<()> {
     let status = command.current_dir(ROOT).status();
     match status.map_err(|error| format!("cannot start {command:?}: {error}"))? {
         status if status.success() => Ok(()),

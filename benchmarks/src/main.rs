@@ -1,6 +1,7 @@
 //! Measures zeitlich beside its peers, and says of each target whether it holds.
 
 mod bench;
+mod build;
 mod contender;
 mod model;
 mod parts;

@@ -10,8 +10,8 @@ use tempfile::TempDir;
 
 use crate::bench::{Bench, Sample, median, scratch};
 use crate::contender::*;
-use crate::postgres;
 use crate::report::{Target, heading, row};
+use crate::{build, postgres};
 
 pub struct Part {
     pub name: &'static str,
@@ -20,7 +20,7 @@ pub struct Part {
     pub measure: fn(&Bench) -> Result<Vec<Target>>,
 }
 
-pub const PARTS: [Part; 11] = [
+pub const PARTS: [Part; 12] = [
     Part { name: "embedded", needs: &[SALVOR], measure: embedded },
     Part { name: "python", needs: &[LANGGRAPH], measure: python },
     Part { name: "growth", needs: &[], measure: growth },
@@ -32,6 +32,7 @@ pub const PARTS: [Part; 11] = [
     Part { name: "temporal", needs: &[PYDANTIC_ON_TEMPORAL], measure: temporal },
     Part { name: "postgres", needs: &[DBOS], measure: postgres::turns },
     Part { name: "stored", needs: &[], measure: postgres::stored },
+    Part { name: "build", needs: &[], measure: build::first_builds },
 ];
 
 const SHORT: Workload = Workload::new(20, 1);
@@ -61,12 +62,12 @@ fn on_sqlite<const N: usize>(
 }
 
 fn embedded(bench: &Bench) -> Result<Vec<Target>> {
-    let contenders = [FLOOR, SYNCED_FLOOR, SALVOR, ZEITLICH];
+    let contenders = [FLOOR, ONCE_SYNCED_FLOOR, SYNCED_FLOOR, SALVOR, ZEITLICH];
     let [.., salvor, ours] = on_sqlite(bench, "embedded", contenders, ALL_ROUNDS)?;
     Ok(vec![
-        Target::at_least("20×1: times as fast as Salvor", salvor[0] / ours[0], 2.0),
-        Target::at_least("200×1: times as fast as Salvor", salvor[1] / ours[1], 2.0),
-        Target::at_least("20×50: times as fast as Salvor", salvor[2] / ours[2], 4.0),
+        Target::at_least("20×1: times as fast as Salvor", salvor[0] / ours[0], 2.5),
+        Target::at_least("200×1: times as fast as Salvor", salvor[1] / ours[1], 2.5),
+        Target::at_least("20×50: times as fast as Salvor", salvor[2] / ours[2], 7.0),
         Target::at_most("20×50: peak MB", ours[3], 20.0),
         Target::at_most("200×1: KB stored", ours[4], 400.0),
     ])
@@ -78,7 +79,7 @@ fn python(bench: &Bench) -> Result<Vec<Target>> {
 }
 
 fn growth(bench: &Bench) -> Result<Vec<Target>> {
-    let contenders = [FLOOR, SYNCED_FLOOR, ZEITLICH];
+    let contenders = [FLOOR, ONCE_SYNCED_FLOOR, ZEITLICH];
     let (long, huge) = (bench.compare(contenders, LONG, 1)?, bench.compare(contenders, HUGE, 3)?);
     heading("2,000×1", &["ms a turn", "CPU ms a turn", "peak MB", "KB stored", "KB at 200×1"]);
     let mut bytes_ratio = 0.0;
@@ -89,17 +90,23 @@ fn growth(bench: &Bench) -> Result<Vec<Target>> {
     }
     let [floor, _, ours] = huge.map(|it| it.cpu_ms_a_turn);
     Ok(vec![
-        Target::at_most("2,000×1: times the floor's CPU time", ours / floor, 3.0),
+        Target::at_most("2,000×1: times the floor's CPU time", ours / floor, 2.5),
         Target::at_most("2,000×1: times the bytes of 200×1", bytes_ratio, 10.0),
     ])
 }
 
 fn scale(bench: &Bench) -> Result<Vec<Target>> {
     let workload = Workload { turns: 4, runs: 10_000, delay_ms: 1000 };
-    let [ours] = bench.compare([ZEITLICH], workload, 1)?;
     heading("4×10,000 on a model that takes 1 s", &["seconds", "CPU ms a turn", "peak MB"]);
-    row(ZEITLICH.name, &[ours.process_ms / 1000.0, ours.cpu_ms_a_turn, ours.peak_mb]);
-    Ok(vec![Target::at_most("10,000 runs at once: peak MB", ours.peak_mb, 500.0)])
+    let mut most_mb = 0.0_f64;
+    for contender in [FLOOR, ZEITLICH, ZEITLICH, ZEITLICH] {
+        let it = bench.sample(contender, workload, &scratch()?)?;
+        row(contender.name, &[it.process_ms / 1000.0, it.cpu_ms_a_turn, it.peak_mb]);
+        if contender.name == ZEITLICH.name {
+            most_mb = most_mb.max(it.peak_mb);
+        }
+    }
+    Ok(vec![Target::at_most("10,000 runs at once: highest peak MB of three", most_mb, 400.0)])
 }
 
 /// Has `parker` leave 1,000 and 100,000 runs idle, each in a database that `also` gets. Gives how many

@@ -119,11 +119,16 @@ impl Job {
     }
 }
 
-/// Of all threads, in user space and in the kernel. Linux counts it in hundredths.
+/// Of all threads, in user space and in the kernel.
 pub fn cpu_seconds() -> Result<f64> {
+    seconds_in_stat(11)
+}
+
+/// The sum of two times, which lie `at` fields behind the name. Linux counts them in hundredths.
+pub fn seconds_in_stat(at: usize) -> Result<f64> {
     let stat = std::fs::read_to_string("/proc/self/stat")?;
     let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    let ticks = fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()?));
+    let ticks = fields.skip(at).take(2).map(|ticks| Ok(ticks.parse::<f64>()?));
     Ok(ticks.sum::<Result<f64>>()? / 100.0)
 }
 

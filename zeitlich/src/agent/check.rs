@@ -102,7 +102,7 @@ pub const fn tool(agent: &Outline, subagents: &[AgentEntry], index: usize) -> Op
     let (mut earlier, [tool, ..]) = agent.tools.split_at(index) else { return None };
     let mut taken = !subagents.is_empty() && same(tool.name, subagent_tool::NAME);
     while let [other, rest @ ..] = earlier {
-        taken |= same(other.name, tool.name);
+        taken |= other.checksum == tool.checksum && same(other.name, tool.name);
         earlier = rest;
     }
     if taken {

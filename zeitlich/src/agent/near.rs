@@ -20,6 +20,16 @@ pub(super) const fn same(one: &str, other: &str) -> bool {
     true
 }
 
+/// Tells most names apart in one step. The compiler interprets [`same`] slowly, for each pair of
+/// tools of each agent.
+pub(super) const fn checksum(name: &str) -> u32 {
+    let (mut bytes, mut sum) = (name.as_bytes(), 0_u32);
+    while let [byte, rest @ ..] = bytes {
+        (bytes, sum) = (rest, sum.rotate_left(5) ^ *byte as u32);
+    }
+    sum
+}
+
 /// Whether `typed` is `name` in another case, with a slip or, if it is long, with two.
 pub(super) const fn is_slip_of(typed: &str, name: &str) -> bool {
     let allowed = if name.len() < 9 { 1 } else { 2 };

@@ -212,6 +212,7 @@ impl Outline {
 #[derive(Clone, Copy, Debug)]
 pub struct ToolEntry {
     pub(crate) name: &'static str,
+    pub(super) checksum: u32,
     pub(crate) needs: Needs,
     pub(crate) make: fn() -> (ToolSpec, Arc<dyn AnyTool>),
 }
@@ -230,6 +231,7 @@ pub trait ToolFor<S, C> {
 impl<T: DeclaredTool<State: FitsState<S>, Context: FitsContext<C>>, S, C> ToolFor<S, C> for T {
     const ENTRY: ToolEntry = ToolEntry {
         name: T::NAME,
+        checksum: super::near::checksum(T::NAME),
         needs: T::NEEDS,
         make: || {
             let tool = T::default();

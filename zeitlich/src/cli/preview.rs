@@ -1,13 +1,11 @@
 //! Showing a call that waits for approval. Nothing is shortened, since the approval is for all of it.
 
 use std::path::Path;
-use std::time::Duration;
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use serde::Deserialize;
 use serde_json::Value;
-use similar::TextDiff;
 
 use crate::PendingItem;
 use crate::sandbox::Local;
@@ -15,8 +13,6 @@ use crate::tool::builtin::Edit;
 
 /// A larger file is not read, and the call is shown without it.
 const MAX_FILE_BYTES: u64 = 20_000_000;
-/// After this the diff is still right, but may be longer than it has to be.
-const MAX_DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// `files` is the run's directory, if that is on this machine.
 pub(super) fn describe(item: &PendingItem, files: Option<&Path>) -> String {
@@ -90,7 +86,5 @@ fn without_the_file(edit: &Value) -> Option<String> {
 }
 
 fn hunks(before: &[u8], after: &[u8]) -> String {
-    let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
-    let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_lines(&*before, &*after);
-    diff.unified_diff().to_string()
+    String::from_utf8_lossy(&crate::util::diff::hunks(before, after, 3)).into_owned()
 }

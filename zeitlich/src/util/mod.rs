@@ -3,6 +3,8 @@
 #[cfg(any(feature = "bedrock", feature = "s3"))]
 pub(crate) mod aws;
 pub(crate) mod descriptors;
+#[cfg(any(feature = "local", feature = "tools"))]
+pub(crate) mod diff;
 #[cfg_attr(not(any(feature = "local", feature = "sqlite")), allow(dead_code))]
 pub(crate) mod disk;
 #[cfg(any(

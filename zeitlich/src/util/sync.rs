@@ -15,8 +15,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, tokio::task::JoinError> {
-    match tokio::task::spawn_blocking(work).await {
-        Err(error) if error.is_cancelled() => std::future::pending().await,
-        done => done,
+    let (answer, answered) = tokio::sync::oneshot::channel();
+    // Boxed, so that the compiler makes one kind of task and not one for each caller.
+    let work: Box<dyn FnOnce() + Send> = Box::new(move || drop(answer.send(work())));
+    match (tokio::task::spawn_blocking(work).await, answered.await) {
+        (_, Ok(value)) => Ok(value),
+        (Err(error), _) if error.is_panic() => Err(error),
+        _ => std::future::pending().await,
     }
 }

@@ -1,6 +1,7 @@
 //! The least that an agent loop can cost: a keep-alive client and the history in memory.
 //!
-//! `--sync` adds two commits a turn: the reply, then the tool's result.
+//! `--sync` adds two commits a turn: the reply, then the tool's result. `--sync-once` leaves out
+//! the second, and so stores less than any durable agent must.
 
 mod chat;
 
@@ -50,7 +51,12 @@ impl Store {
     }
 }
 
-async fn run(chat: Chat, store: Arc<Store>, prompt: String) -> Result<String> {
+async fn run(
+    chat: Chat,
+    store: Arc<Store>,
+    stores_results: bool,
+    prompt: String,
+) -> Result<String> {
     let mut history = store.add(chat::prompt(&prompt)).await?;
     loop {
         let reply = chat.reply(&history).await?;
@@ -58,15 +64,17 @@ async fn run(chat: Chat, store: Arc<Store>, prompt: String) -> Result<String> {
         if let Some(answer) = chat::answer(&reply) {
             return Ok(answer);
         }
-        history.extend([",", &store.add(chat::call(&reply).to_string()).await?]);
+        let result = chat::call(&reply).to_string();
+        history.extend([",", &if stores_results { store.add(result).await? } else { result }]);
     }
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let job = Job::from_args()?;
-    let syncs = std::env::args().any(|arg| arg == "--sync");
-    let store = Arc::new(if syncs { Store::open(&job).await? } else { Store::None });
+    let mode = std::env::args().nth(2);
+    let stores_results = mode.as_deref() == Some("--sync");
+    let store = Arc::new(if mode.is_some() { Store::open(&job).await? } else { Store::None });
     let chat = Chat::new(&job.url)?;
-    job.measure(|prompt| run(chat.clone(), Arc::clone(&store), prompt)).await
+    job.measure(|prompt| run(chat.clone(), Arc::clone(&store), stores_results, prompt)).await
 }

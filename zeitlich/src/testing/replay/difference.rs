@@ -3,10 +3,10 @@
 use std::fmt::Write as _;
 
 use serde_json::Value;
-use similar::TextDiff;
 
 use crate::runtime::recording::{Brief, ToolBrief};
 use crate::types::message::{Content, Message};
+use crate::util::diff::hunks;
 use crate::util::text::keep_ends;
 
 const MAX_DIFF_BYTES: usize = 20_000;
@@ -14,8 +14,8 @@ const MAX_DIFF_BYTES: usize = 20_000;
 /// None if they are the same.
 pub(super) fn diff(recorded: &str, now: &str) -> Option<String> {
     (recorded != now).then(|| {
-        let diff = TextDiff::from_lines(recorded, now);
-        let diff = diff.unified_diff().header("recorded", "now").to_string();
+        let hunks = hunks(recorded.as_bytes(), now.as_bytes(), 3);
+        let diff = format!("--- recorded\n+++ now\n{}", String::from_utf8_lossy(&hunks));
         keep_ends(&diff, MAX_DIFF_BYTES).into_owned()
     })
 }

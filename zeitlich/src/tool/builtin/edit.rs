@@ -1,7 +1,4 @@
 use std::fmt::Display;
-use std::time::Duration;
-
-use similar::TextDiff;
 
 use super::file::Loaded;
 use super::page::{Page, counted, quoted, shorten, with_remarks};
@@ -11,12 +8,11 @@ use super::{Edit, file, offload};
 use crate::sandbox::Files;
 use crate::tool;
 use crate::tool::{ToolError, ToolOutput};
+use crate::util::diff;
 
 /// Each edit takes a pass over the file.
 const MAX_EDITS: usize = 200;
 const MAX_DIFFED_BYTES: usize = 1_000_000;
-/// After this the diff is still right, but may be longer than it has to be.
-const MAX_DIFF_TIME: Duration = Duration::from_secs(1);
 const MAX_DIFF_BYTES: usize = 4000;
 const MAX_DIFF_LINE_BYTES: usize = 300;
 
@@ -113,8 +109,8 @@ fn hunks(before: &[u8], after: &[u8]) -> String {
     }
     let before = file::text(before);
     let after = file::text(after);
-    let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_lines(&*before, &*after);
-    let diff = diff.unified_diff().context_radius(2).to_string();
+    let diff = diff::hunks(before.as_bytes(), after.as_bytes(), 2);
+    let diff = String::from_utf8_lossy(&diff);
     if shortened(&Vec::from_iter(diff.lines())).try_for_each(|line| page.push(line)).is_err() {
         page.note("the rest of the diff is left out");
     }

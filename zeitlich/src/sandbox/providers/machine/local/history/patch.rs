@@ -1,22 +1,18 @@
 //! A file's change in the form of `git diff`.
 
 use std::io::{self, Write};
-use std::ops::Range;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use sha1::{Digest, Sha1};
-use similar::{Algorithm, DiffTag};
 
 use super::super::entry::{EntryKind, TreeEntry};
 use super::version::{LARGEST_FILE, Version};
+use crate::util::diff;
 use crate::util::text::hex;
 
 const CONTEXT_LINES: usize = 3;
-/// After this long the search for the shortest patch settles for a longer one.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 const LINK_MODE: u32 = 0o120_000;
 /// Git's digits for base 85.
 const DIGITS: &[u8; 85] =
@@ -102,7 +98,7 @@ fn write_file(
     // The tab shows where a name with spaces ends.
     let end = |name: &str| if name.contains(' ') { "\t" } else { "" };
     writeln!(patch, "--- {from}{}\n+++ {to}{}", end(from), end(to))?;
-    write_hunks(patch, &old, &new)
+    patch.write_all(&diff::hunks(&old, &new, CONTEXT_LINES))
 }
 
 fn blob_id(bytes: &[u8]) -> String {
@@ -126,46 +122,6 @@ fn write_literal(patch: &mut Vec<u8>, bytes: &[u8]) -> io::Result<()> {
         patch.push(b'\n');
     }
     writeln!(patch)
-}
-
-/// The crate's own writer takes only UTF-8, and ends a line at a lone CR, which git does not.
-fn write_hunks(patch: &mut Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<()> {
-    let [old, new] = [old, new].map(|it| Vec::from_iter(it.split_inclusive(|byte| *byte == b'\n')));
-    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
-    let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
-    // Where each step begins is counted here, as a step that only adds or removes may not know.
-    let span = |start: usize, length| format!("{},{length}", start + usize::from(length > 0));
-    let mut shift = 0_isize;
-    for hunk in similar::group_diff_ops(steps, CONTEXT_LINES) {
-        let parts: Vec<_> = hunk.iter().map(|step| step.as_tag_tuple()).collect();
-        let starts = parts.iter().map(|(_, old, _)| old).filter(|old| !Range::is_empty(old));
-        let start = starts.map(|old| old.start).next().unwrap_or(0);
-        let removed: usize = parts.iter().map(|(_, old, _)| old.len()).sum();
-        let added: usize = parts.iter().map(|(_, _, new)| new.len()).sum();
-        let from = span(start, removed);
-        let to = span(start.saturating_add_signed(shift), added);
-        writeln!(patch, "@@ -{from} +{to} @@")?;
-        shift += added.cast_signed() - removed.cast_signed();
-        for (tag, in_old, in_new) in parts {
-            if tag == DiffTag::Equal {
-                write_lines(patch, b' ', &old[in_old]);
-            } else {
-                write_lines(patch, b'-', old.get(in_old).unwrap_or_default());
-                write_lines(patch, b'+', new.get(in_new).unwrap_or_default());
-            }
-        }
-    }
-    Ok(())
-}
-
-fn write_lines(patch: &mut Vec<u8>, sign: u8, lines: &[&[u8]]) {
-    for line in lines {
-        patch.push(sign);
-        patch.extend(*line);
-        if !line.ends_with(b"\n") {
-            patch.extend(b"\n\\ No newline at end of file\n");
-        }
-    }
 }
 
 /// A path with a prefix, in quotes and with octal escapes if it is not plain text.
