@@ -93,7 +93,7 @@ impl World {
         #[cfg(feature = "temporal")]
         if crate::on_temporal() {
             return builder
-                .temporal(self.temporal().read_only())
+                .temporal(self.temporal().read_only(true))
                 .await
                 .unwrap()
                 .namespace(&self.name);

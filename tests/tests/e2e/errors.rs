@@ -58,20 +58,14 @@ async fn a_request_for_what_a_run_lacks_says_which_thing_it_is() {
 }
 
 #[test]
-fn a_request_error_serves_as_its_message() {
-    fn takes_text(text: &str) -> usize {
-        text.len()
-    }
-
+fn a_request_error_prints_as_its_message() {
     let error = Error::from(RequestError::new(RequestErrorKind::InboxFull, "it is full"));
     assert_eq!(format!("{error} | {error:?}"), "it is full | it is full");
     let details = format!("{error:#?}");
     assert!(details.starts_with("Request(") && details.contains("InboxFull"), "{details}");
 
     let Error::Request(why) = error else { panic!("{error}") };
-    assert!(why.contains("full") && why == "it is full" && why.as_str() == "it is full");
-    assert_eq!((takes_text(&why), format!("{why:>11}")), (10, " it is full".to_owned()));
-    assert_eq!(String::from(why), "it is full");
+    assert_eq!((why.message(), format!("{why:>11}").as_str()), ("it is full", " it is full"));
 }
 
 #[tokio::test]

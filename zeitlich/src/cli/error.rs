@@ -52,7 +52,7 @@ fn exit_status(error: &Error) -> u8 {
             | Kind::InvalidContext
             | Kind::InvalidInput
             | Kind::InvalidState
-            | Kind::InvalidWorkflowInput
+            | Kind::InvalidTemporalInput
             | Kind::TooLarge
             | Kind::UnknownAgent
             | Kind::RunIdTaken

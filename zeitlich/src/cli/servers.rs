@@ -110,7 +110,7 @@ impl Servers {
     }
 
     pub(super) async fn reader(&self, builder: RuntimeBuilder) -> Result<Runtime, Error> {
-        builder.temporal(self.0.clone().read_only()).await
+        builder.temporal(self.0.clone().read_only(true)).await
     }
 
     /// `own` is the only run that it works on, with its namespace.

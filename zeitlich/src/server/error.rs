@@ -92,7 +92,7 @@ fn status_and_code(error: &Error) -> (StatusCode, &'static str) {
             | Kind::InvalidContext
             | Kind::InvalidInput
             | Kind::InvalidState
-            | Kind::InvalidWorkflowInput
+            | Kind::InvalidTemporalInput
             | Kind::UnknownAgent
             | Kind::SubagentRun
             | Kind::SubagentThread

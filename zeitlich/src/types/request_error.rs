@@ -2,14 +2,12 @@
 
 use std::error::Error;
 use std::fmt::{self, Display};
-use std::ops::Deref;
 
 use crate::util::source::Source;
 
 /// Why a request cannot be carried out as it is. Nothing was changed.
 ///
-/// Branch on its [kind](Self::kind). Its message names the cause and the fix, and the error
-/// dereferences to that.
+/// Branch on its [kind](Self::kind). Its message names the cause and the fix.
 ///
 /// ```
 /// use zeitlich::{Error, RequestErrorKind};
@@ -43,7 +41,7 @@ pub enum RequestErrorKind {
     /// A repaired state does not fit its agent's `state`, or is nested too deeply.
     InvalidState,
     /// The input of a Temporal workflow does not have the form of a request.
-    InvalidWorkflowInput,
+    InvalidTemporalInput,
     /// A prompt, an attachment, the context, the initial files or an answer is over its limit.
     TooLarge,
     /// The request names no agent that can be started here.
@@ -111,7 +109,7 @@ impl RequestError {
     }
 
     /// The message.
-    pub fn as_str(&self) -> &str {
+    pub fn message(&self) -> &str {
         &self.message
     }
 }
@@ -125,43 +123,5 @@ impl Display for RequestError {
 impl Error for RequestError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.source.get()
-    }
-}
-
-impl Deref for RequestError {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.message
-    }
-}
-
-impl AsRef<str> for RequestError {
-    fn as_ref(&self) -> &str {
-        &self.message
-    }
-}
-
-impl From<RequestError> for String {
-    fn from(error: RequestError) -> Self {
-        error.message
-    }
-}
-
-impl PartialEq<str> for RequestError {
-    fn eq(&self, message: &str) -> bool {
-        self.message == message
-    }
-}
-
-impl PartialEq<&str> for RequestError {
-    fn eq(&self, message: &&str) -> bool {
-        self.message == *message
-    }
-}
-
-impl PartialEq<String> for RequestError {
-    fn eq(&self, message: &String) -> bool {
-        self.message == *message
     }
 }

@@ -10,7 +10,10 @@ use super::{ADAPTERS, ARCHIVE, anthropic, read, stored};
 fn assert_refused(result: Result<TypeScriptThread, Error>, says: &[&str]) {
     let Err(Error::Request(message)) = result else { panic!("{result:?}") };
     assert_eq!(message.kind(), zeitlich::RequestErrorKind::InvalidImport);
-    assert!(says.iter().all(|part| message.contains(part)) && message.len() < 600, "{message}");
+    assert!(
+        says.iter().all(|part| message.message().contains(part)) && message.message().len() < 600,
+        "{message}"
+    );
 }
 
 #[test]

@@ -50,7 +50,7 @@ async fn only_a_marker_tells_an_empty_thread_from_none() {
     {
         let missing = TypeScriptThread::from_redis(&url, &key, id).await;
         assert!(
-            matches!(missing, Err(Error::Request(it)) if it.contains(&format!("{key}:thread:{id}")))
+            matches!(missing, Err(Error::Request(it)) if it.message().contains(&format!("{key}:thread:{id}")))
         );
         redis(&url, &["SET", &marker, "1"]);
         assert!(TypeScriptThread::from_redis(&url, &key, id).await.unwrap().messages().is_empty());

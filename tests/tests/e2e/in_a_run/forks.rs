@@ -62,7 +62,10 @@ async fn a_fork_whose_files_have_changed_since_is_refused_unless_it_may_be_inexa
         panic!("the files of turn 1 are gone");
     };
     assert_eq!(refusal.kind(), RequestErrorKind::InexactFork);
-    assert!(refusal.contains("checkpoint: every_turn") && refusal.contains("`inexact`"));
+    assert!(
+        refusal.message().contains("checkpoint: every_turn")
+            && refusal.message().contains("`inexact`")
+    );
 
     for (id, request, is_told) in
         [("f", fork("f", 1).inexact(true), true), ("g", fork("g", 2), false)]

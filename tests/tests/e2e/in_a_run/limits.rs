@@ -100,7 +100,10 @@ async fn a_full_inbox_takes_only_repeats_until_its_messages_have_landed() {
     let sent = runtime.send("r", message(100)).await.unwrap_err();
     let chatted = runtime.chat::<Bounded>("r", message(100)).await.unwrap_err();
     for error in [sent, chatted] {
-        assert!(matches!(&error, Error::Request(why) if why.contains("100 messages")), "{error}");
+        assert!(
+            matches!(&error, Error::Request(why) if why.message().contains("100 messages")),
+            "{error}"
+        );
     }
 
     set.stage.gate.open();

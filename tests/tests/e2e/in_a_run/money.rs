@@ -133,7 +133,7 @@ async fn a_run_ends_at_its_cost_and_a_model_without_a_price_is_refused() {
     let runtime = world.open(unpriced).await;
     let refusal = runtime.run::<Alone>(RunRequest::new("9").max_cost_usd(2.5)).await;
     assert!(
-        matches!(&refusal, Err(Error::Request(why)) if why.contains("`own:x` is unknown")),
+        matches!(&refusal, Err(Error::Request(why)) if why.message().contains("`own:x` is unknown")),
         "{refusal:?}"
     );
     runtime.shut_down().await;

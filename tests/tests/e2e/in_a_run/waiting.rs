@@ -84,7 +84,7 @@ async fn each_decision_reaches_its_own_call_once() {
         (runtime.deny("r", &x, &oversized).await, RequestErrorKind::TooLarge, "at most 32 MiB"),
     ] {
         let Err(Error::Request(why)) = refused else { panic!("{refused:?}") };
-        assert!(why.kind() == expected && why.contains(cause), "{why:?}");
+        assert!(why.kind() == expected && why.message().contains(cause), "{why:?}");
     }
     rest(runtime.approve("r", &x)).await;
     assert_eq!(rest(runtime.approve("r", &x)).await.exit, Exit::Completed);

@@ -30,7 +30,9 @@ async fn a_call_goes_on_after_each_wait_in_another_process() {
 
     let runtime = reopen().await;
     let wrong = runtime.answer("r", &item.id, r#"{"name": 7}"#).await.unwrap_err();
-    assert!(matches!(wrong, Error::Request(why) if why.contains("needs a string in `name`")));
+    assert!(
+        matches!(wrong, Error::Request(why) if why.message().contains("needs a string in `name`"))
+    );
     let visit = answer(&runtime, &form, json!({"name": "Ada"})).await;
     let item = &visit.pending[0];
     assert_eq!(

@@ -10,7 +10,7 @@ use super::*;
 #[track_caller]
 fn assert_refused<T>(result: Result<T, Error>, kind: RequestErrorKind, says: &str) {
     let Err(Error::Request(why)) = result else { panic!("a request with {says} was not refused") };
-    assert!(why.kind() == kind && why.contains(says), "{why}");
+    assert!(why.kind() == kind && why.message().contains(says), "{why}");
 }
 
 #[tokio::test]

@@ -72,7 +72,9 @@ async fn a_fork_is_refused_where_the_provider_cannot_copy() {
         let calls = chats.fake.calls();
         let refusal = chats.run(marking("b").fork_thread("a")).await.unwrap_err();
 
-        assert!(matches!(&refusal, Error::Request(why) if why.contains("a forked thread")));
+        assert!(
+            matches!(&refusal, Error::Request(why) if why.message().contains("a forked thread"))
+        );
         assert!(matches!(chats.runtime.thread("b").await, Err(Error::UnknownThread(_))));
         assert_eq!(chats.fake.calls(), calls);
     }

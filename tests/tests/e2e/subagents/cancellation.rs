@@ -142,7 +142,9 @@ async fn a_call_that_waits_for_its_turn_never_starts() {
     stage.gate.reached_by(1).await;
     let child = runtime.runs(RunFilter::new().children_of("r")).await.unwrap().remove(0).run_id;
     let refusal = runtime.cancel(child).await.unwrap_err();
-    assert!(matches!(&refusal, Error::Request(why) if why.contains("name its root, `r`")));
+    assert!(
+        matches!(&refusal, Error::Request(why) if why.message().contains("name its root, `r`"))
+    );
     runtime.cancel("r").await.unwrap();
 
     let results = result_texts(&runtime, "r").await;

@@ -23,7 +23,7 @@ async fn assert_untouched(workflow: &Workflow) {
 fn assert_refused(error: Error, kind: &str) {
     let Error::Request(error) = error else { panic!("{error:#?}") };
     assert_eq!(error.kind(), RequestErrorKind::RunIdTaken);
-    assert!(error.contains(kind) && error.contains("`shop`"), "{error}");
+    assert!(error.message().contains(kind) && error.message().contains("`shop`"), "{error}");
 }
 
 #[tokio::test]

@@ -80,8 +80,8 @@ impl Temporal {
 
     /// A client that writes nothing to the store and migrates nothing, as for a
     /// [`check`](crate::Runtime::check) beside older workers. It does not use the archive.
-    pub fn read_only(self) -> Self {
-        Self { read_only: true, ..self.client_only() }
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self { read_only, works: self.works && !read_only, ..self }
     }
 
     /// Takes only the steps of one run of a [namespace](crate::Runtime::namespace) and of its

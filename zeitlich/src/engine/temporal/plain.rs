@@ -31,7 +31,7 @@ struct Plain {
 }
 
 fn parse(input: &Value) -> Result<RunRequest, Error> {
-    let invalid = |why: &str| RequestError::new(RequestErrorKind::InvalidWorkflowInput, why);
+    let invalid = |why: &str| RequestError::new(RequestErrorKind::InvalidTemporalInput, why);
     let plain: Plain = match input {
         Value::String(prompt) => return Ok(RunRequest::new(prompt)),
         Value::Object(_) => serde_path_to_error::deserialize(input)
