@@ -61,6 +61,6 @@ async fn may_be_mcp_tool(runtime: &Runtime, problem: &Problem) -> Result<bool, E
     let Some(run) = problem.run_id.as_ref().filter(|_| problem.kind == ProblemKind::Tool) else {
         return Ok(false);
     };
-    let run = runtime.top_namespace().namespace(&problem.namespace).run_info(run).await?;
+    let run = runtime.any_namespace(&problem.namespace).run_info(run).await?;
     Ok(Settings::of(&run.metadata).mcp.is_some())
 }

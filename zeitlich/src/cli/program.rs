@@ -174,7 +174,7 @@ impl Program {
                 builder.embedded(database).await.map_err(|error| self.with_advice(error))?
             }
         };
-        Ok(runtime.namespace(&self.setup.namespace))
+        Ok(runtime.any_namespace(&self.setup.namespace))
     }
 
     /// A runtime that changes nothing, not even the format of what is stored.

@@ -279,7 +279,7 @@ impl Check {
         while self.found.problems.is_empty()
             && let Some(namespace) = self.namespaces.front()
         {
-            let runtime = self.runtime.top_namespace().namespace(namespace);
+            let runtime = self.runtime.any_namespace(namespace);
             let page = runtime.store.threads(namespace, &self.after, PAGE).await?;
             let last = page.last().map(ToString::to_string);
             for found in try_join_all(page.into_iter().map(|id| runtime.check_family(id))).await? {

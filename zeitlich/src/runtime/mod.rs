@@ -75,6 +75,8 @@ pub struct Runtime {
     store: Arc<dyn Store>,
     engine: Arc<dyn Engine>,
     namespace: Arc<str>,
+    /// False also for the view of a tenant whose name is empty, from which no name leads to others.
+    is_top: bool,
     #[cfg(feature = "sqlite")]
     database: Option<Arc<backup::Database>>,
     #[cfg(feature = "postgres")]
@@ -95,6 +97,7 @@ impl Runtime {
             store,
             engine,
             namespace: "".into(),
+            is_top: true,
             #[cfg(feature = "sqlite")]
             database: None,
             #[cfg(feature = "postgres")]
@@ -121,8 +124,8 @@ impl Runtime {
 
     /// A view of this runtime whose runs and threads are apart from every other namespace's.
     ///
-    /// A new runtime is in the top namespace, `""`. In any other, this gives one inside it, whose
-    /// full name is the two names with the character U+001F between them. So no name leads out of a tenant's view.
+    /// A new runtime is in the top namespace, `""`. On a view, this gives a namespace inside the
+    /// view's. Any text can be a name, and no name leads into another tenant's namespace.
     ///
     /// ```
     /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
@@ -132,24 +135,26 @@ impl Runtime {
     /// ```
     #[must_use]
     pub fn namespace(&self, name: &str) -> Self {
-        let outer = &self.namespace;
-        let name =
-            if outer.is_empty() { name.into() } else { format!("{outer}\u{1f}{name}").into() };
-        Self { namespace: name, ..self.clone() }
+        // U+001F joins the names, so U+001E escapes it within one.
+        let name = name.replace('\u{1e}', "\u{1e}e").replace('\u{1f}', "\u{1e}f");
+        let full_name = if self.is_top { name } else { format!("{}\u{1f}{name}", self.namespace) };
+        Self { namespace: full_name.into(), is_top: false, ..self.clone() }
     }
 
-    /// A view of this runtime in the namespace `""`, from which a full name leads to any other.
+    /// A view of any namespace, by the full name that [`namespaces`](Self::namespaces) gives.
+    ///
+    /// It is for operators' code, since it leads out of a tenant's view. `""` is the top.
     ///
     /// ```
     /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
     /// for full_name in runtime.namespaces().await? {
-    ///     runtime.top_namespace().namespace(&full_name).resume_all().await?;
+    ///     runtime.any_namespace(&full_name).resume_all().await?;
     /// }
     /// # Ok(()) }
     /// ```
     #[must_use]
-    pub fn top_namespace(&self) -> Self {
-        Self { namespace: "".into(), ..self.clone() }
+    pub fn any_namespace(&self, full_name: &str) -> Self {
+        Self { namespace: full_name.into(), is_top: full_name.is_empty(), ..self.clone() }
     }
 
     /// What the builder held, without what is configured for single runs.

@@ -81,9 +81,8 @@ impl Scheduled {
         while let Some((live_store, live_engine)) = store.upgrade().zip(engine.upgrade()) {
             let (runtime, now) =
                 (Runtime::new(Arc::clone(&registries), live_store, live_engine), clock.now());
-            let caught_up = self
-                .catch_up(&runtime.top_namespace().namespace(&self.schedule.namespace), &ticks, now)
-                .await;
+            let caught_up =
+                self.catch_up(&runtime.any_namespace(&self.schedule.namespace), &ticks, now).await;
             drop(runtime);
             if let (Err(error), false) = (&caught_up, is_failing) {
                 tracing::warn!(

@@ -200,7 +200,7 @@ impl Runtime {
     /// ```
     /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {
     /// for full_name in runtime.namespaces().await? {
-    ///     let days = runtime.top_namespace().namespace(&full_name).spending(..).await?;
+    ///     let days = runtime.any_namespace(&full_name).spending(..).await?;
     ///     let tokens: u64 = days.iter().map(|day| day.usage.total_tokens()).sum();
     ///     println!("{full_name:?} has used {tokens} tokens");
     /// }

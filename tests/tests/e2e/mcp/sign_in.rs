@@ -85,7 +85,7 @@ async fn runs_wait_for_their_users_one_sign_in_and_go_on_in_another_process() {
     runtime.deny("b", &early.pending[0].id, "no").await.unwrap().outcome().await.unwrap();
     assert_eq!(result_texts(&runtime, "b").await, ["!the call was denied: no"]);
 
-    let tenant = runtime.top_namespace().namespace(&format!("{}other", site.stage.world.name));
+    let tenant = runtime.any_namespace(&format!("{}other", site.stage.world.name));
     assert_eq!(run(&tenant, "t", "ada", plain("whoami")).await.exit, Exit::WaitingForInput);
     assert_not_stored(&site.stage, &[SECRET]);
     for file in std::fs::read_dir(site.tokens.path().join("all")).unwrap() {
@@ -223,7 +223,7 @@ async fn no_tenant_is_asked_to_sign_in_to_a_shared_server() {
     let site = Site::new();
     let tools = site.fake.server().oauth(site.oauth()).shared().connect().await.unwrap();
     let runtime = open(&site.stage, &tools).await;
-    let tenant = runtime.top_namespace().namespace(&format!("{}other", site.stage.world.name));
+    let tenant = runtime.any_namespace(&format!("{}other", site.stage.world.name));
     let outcome = run(&tenant, "r", "", plain("whoami")).await;
     assert!(outcome.pending.is_empty());
     assert_has(&outcome.exit.failure().unwrap().to_string(), &["it is shared"]);

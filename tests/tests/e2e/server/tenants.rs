@@ -83,7 +83,7 @@ async fn the_interrupted_runs_of_every_tenant_go_on() {
     let request = play("r", [wait()]).context(&"trusted");
     world.crash::<Desk>(set.builder(), request, async || gate.arrivals() > 0).await;
     gate.open();
-    let site = site(Api::per_tenant(world.open(set.builder()).await.top_namespace())).await;
+    let site = site(Api::per_tenant(world.open(set.builder()).await.any_namespace(""))).await;
     site.api.with("tenant", &world.name).once("r", "completed").await;
 }
 
@@ -91,7 +91,7 @@ async fn the_interrupted_runs_of_every_tenant_go_on() {
 async fn no_name_leads_out_of_a_namespace() {
     let set = Set::new();
     let outer = set.stage.world.open(set.builder()).await;
-    let (name, top) = (&set.stage.world.name, outer.top_namespace());
+    let (name, top) = (&set.stage.world.name, outer.any_namespace(""));
     let views = [
         outer.clone(),
         outer.namespace(""),
@@ -101,10 +101,17 @@ async fn no_name_leads_out_of_a_namespace() {
     for (number, view) in views.iter().enumerate() {
         view.run::<Desk>(play(name, [say(&number.to_string())])).await.unwrap();
     }
-    assert!(top.run_info(name).await.is_err());
+    let posing = [
+        top.clone(),
+        top.namespace("").namespace(name),
+        top.namespace(&format!("{name}\u{1f}{name}")),
+    ];
+    for view in posing {
+        assert!(view.run_info(name).await.is_err());
+    }
     let mut texts = Vec::new();
     for full in top.namespaces().await.unwrap().iter().filter(|it| it.starts_with(name)) {
-        texts.push(top.namespace(full).run_info(name).await.unwrap().text);
+        texts.push(top.any_namespace(full).run_info(name).await.unwrap().text);
     }
     assert_eq!(texts, ["0", "1", "3", "2"]);
 }

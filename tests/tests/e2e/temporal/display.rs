@@ -25,7 +25,7 @@ agent! { Tourist { system: "", subagents: [Paused, Saved, Copier], sandbox: Lab 
 #[ignore = "needs Temporal and Redis"]
 async fn a_run_is_a_workflow_of_its_agents_type_with_an_activity_for_each_call() {
     let site = Site::new();
-    let runtime = site.worker().await.top_namespace();
+    let runtime = site.worker().await.any_namespace("");
     let id = &site.stage.world.name;
     runtime.run::<Lead>(play(id, [echoing("a")])).await.unwrap();
 

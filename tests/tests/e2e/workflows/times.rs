@@ -86,7 +86,7 @@ async fn two_processes_start_one_run_for_each_tick_and_make_up_for_one() {
     let builder = desk.builder().clock(&clock).schedule::<rent>(schedule, rent::request());
     let runtimes =
         [desk.stage.world.open(builder.clone()).await, desk.stage.world.open(builder).await];
-    let runtime = runtimes[0].top_namespace().namespace(&namespace);
+    let runtime = runtimes[0].any_namespace(&namespace);
     let runs = async || runtime.runs(RunFilter::new()).await.unwrap();
     // Nothing shows that a schedule has been seen for the first time.
     tokio::time::sleep(Duration::from_secs(1)).await;

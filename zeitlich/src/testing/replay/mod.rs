@@ -54,7 +54,7 @@ pub async fn replay(
         let thread = Key::new(&namespace.as_str().into(), thread_id.clone());
         store.import(&thread, earlier, earlier_state.as_ref()).await.map_err(Error::from)?;
     }
-    let runtime = database.runtime_on(store, registries)?.namespace(namespace);
+    let runtime = database.runtime_on(store, registries)?.any_namespace(namespace);
     let mut last = Err(ReplayFailure("the recording has no run".to_owned()));
     for run in runs {
         let prompt = match player.root_thread().get(run.messages.start as usize) {

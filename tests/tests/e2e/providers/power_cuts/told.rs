@@ -27,7 +27,7 @@ struct Audit;
 
 impl Hooks for Audit {
     async fn before_request(&self, draft: &mut Draft<'_>, context: &CallContext) -> HookResult {
-        // Behind the prompt, there is a reply and a result for each call.
+        // After the prompt, there is a reply and a result for each call.
         let line = format!("saw {}", draft.messages.len() / 2);
         Ok(context.borrow::<Resource<Ledger>>()?.add_and_cut(&line)?)
     }
