@@ -126,7 +126,6 @@ impl McpServer {
     }
 
     /// Whether it has [`oauth`](Self::oauth).
-    #[doc(hidden)]
     pub fn has_oauth(&self) -> bool {
         self.oauth.is_some()
     }
@@ -136,7 +135,6 @@ impl McpServer {
     /// # Errors
     ///
     /// If the [`TokenStore`](super::TokenStore) fails.
-    #[doc(hidden)]
     pub async fn has_open_sign_in(&self, caller: &McpCaller, url: &str) -> Result<bool, McpError> {
         match self.authorizer(caller) {
             Some(authorizer) => authorizer.is_open(url).await,

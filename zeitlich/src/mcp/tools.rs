@@ -35,7 +35,6 @@ impl McpTools {
 
     /// The same tools with this before each name, for a clash that shows only once they are listed.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_prefix(&self, prefix: &str) -> Self {
         let names = names::valid(prefix, self.specs().map(ToolSpec::name));
         let tools = self.tools.iter().zip(names).map(|(tool, name)| {

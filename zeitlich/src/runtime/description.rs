@@ -72,7 +72,6 @@ impl Description {
     }
 
     /// The names of the agents that are no subagents.
-    #[doc(hidden)]
     pub fn top_level_names(&self) -> Vec<&'static str> {
         self.agents.iter().filter(|agent| !agent.is_subagent).map(|agent| agent.name).collect()
     }

@@ -106,7 +106,6 @@ impl AnyService {
     /// # Errors
     ///
     /// The first that `connect` gives.
-    #[doc(hidden)]
     pub fn list<M: Model>(
         models: &str,
         connect: impl Fn(&str) -> Result<M, ModelError>,
@@ -126,7 +125,6 @@ impl AnyService {
     /// # Errors
     ///
     /// With what to write, if an entry has another form or an unknown service.
-    #[doc(hidden)]
     pub fn normalise(models: &str) -> Result<String, String> {
         let usual = |model| Self::parse(model).map(|(it, name)| format!("{}:{name}", it.name));
         Ok(models.split(',').map(usual).collect::<Result<Vec<_>, _>>()?.join(","))
@@ -140,7 +138,6 @@ impl AnyService {
     }
 
     /// The ways to name a model, for a help text: `anthropic:NAME or openai:NAME or …`.
-    #[doc(hidden)]
     pub fn forms() -> String {
         Vec::from_iter(SERVICES.iter().map(|service| format!("{}:NAME", service.name))).join(" or ")
     }

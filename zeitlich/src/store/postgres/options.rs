@@ -41,7 +41,6 @@ impl Postgres {
     }
 
     /// Whether a text is meant as the URL of a PostgreSQL database, and not as a file's name.
-    #[doc(hidden)]
     pub fn is_url(text: &str) -> bool {
         url::after_scheme(text).is_some()
     }
