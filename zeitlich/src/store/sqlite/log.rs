@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
-use super::errors;
+use super::{SqliteSettings, errors};
 use crate::store::Result;
 use crate::types::StoreError;
 
@@ -20,8 +20,9 @@ pub(super) struct Log {
     /// None where commits are not synced at all. SQLite keeps no lock on this file, so a second
     /// handle cannot drop one.
     file: Option<File>,
-    /// How many rows this connection had changed, and the version of what others had committed.
-    seen: Option<(u64, i64)>,
+    /// How many rows this connection had changed, the version of what others had committed, and
+    /// that of the schema.
+    seen: Option<(u64, i64, i64)>,
     /// Set while a commit has yet to be synced.
     sync_by: Option<Instant>,
     /// After a failed sync the log may have a hole, behind which no commit is safe.
@@ -29,10 +30,14 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) fn open(db: &Connection, path: &Path, survive_power_cuts: bool) -> Result<Self> {
-        let database = db.path().filter(|name| survive_power_cuts && !name.is_empty());
+    pub(super) fn open(db: &Connection, path: &Path, settings: SqliteSettings) -> Result<Self> {
+        let database = db.path().filter(|name| settings.survive_power_cuts && !name.is_empty());
         let open = |name| File::options().write(true).open(format!("{name}-wal"));
-        let file = database.map(open).transpose().map_err(|why| errors::explain_io(path, why))?;
+        let file = match database.map(open).transpose() {
+            // A backup has no log, and a reader may have no right to sync one.
+            Err(_) if settings.read_only => None,
+            opened => opened.map_err(|why| errors::explain_io(path, why))?,
+        };
         // SQLite still syncs when it starts the log anew, and around a checkpoint.
         db.pragma_update(None, "synchronous", "NORMAL").map_err(|it| errors::explain(path, it))?;
         Ok(Self { file, seen: None, sync_by: None, failure: None })
@@ -43,8 +48,9 @@ impl Log {
     /// What it has read of another process's commits may not be on the disk either.
     pub(super) fn note_changes(&mut self, db: &Connection) -> rusqlite::Result<()> {
         if self.file.is_some() {
-            let others = db.prepare_cached("PRAGMA data_version")?.query_row([], |it| it.get(0))?;
-            let now = Some((db.total_changes(), others));
+            let version = |sql| db.prepare_cached(sql)?.query_row([], |row| row.get(0));
+            let others = version("PRAGMA data_version")?;
+            let now = Some((db.total_changes(), others, version("PRAGMA schema_version")?));
             if std::mem::replace(&mut self.seen, now) != now {
                 self.sync_by.get_or_insert_with(|| Instant::now() + LONGEST_DEFERRAL);
             }
@@ -81,7 +87,9 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("db");
         let [own, other] = [(); 2].map(|()| file::open(&path, true).unwrap());
-        let mut log = Log::open(&own, &path, true).unwrap();
+        let settings =
+            SqliteSettings { survive_power_cuts: true, lease: Duration::MAX, read_only: false };
+        let mut log = Log::open(&own, &path, settings).unwrap();
         let mut is_due = || {
             log.note_changes(&own).unwrap();
             let is_due = log.time_to_sync().is_some();
@@ -94,6 +102,14 @@ mod tests {
             writer.execute("INSERT INTO kept VALUES ('', ?1, '')", [id.to_string()]).unwrap();
             assert!(is_due());
         }
+        own.execute_batch("CREATE TABLE no_row_changes (a)").unwrap();
+        assert!(is_due());
+
+        let reader = file::open_to_read(&path).unwrap();
+        let settings = SqliteSettings { read_only: true, ..settings };
+        let mut log = Log::open(&reader, &path, settings).unwrap();
+        log.note_changes(&reader).unwrap();
+        assert!(log.time_to_sync().is_some());
     }
 
     #[test]

@@ -168,14 +168,13 @@ struct Database<'a> {
 
 impl<'a> Database<'a> {
     fn open(path: &'a Path, settings: SqliteSettings) -> Result<Self> {
-        let survive_power_cuts = settings.survive_power_cuts && !settings.read_only;
         let db = if settings.read_only {
             file::open_to_read(path)?
         } else {
-            file::open(path, survive_power_cuts)?
+            file::open(path, settings.survive_power_cuts)?
         };
         db.busy_timeout(LOCK_POLL).map_err(|error| errors::explain(path, error))?;
-        let log = Log::open(&db, path, survive_power_cuts)?;
+        let log = Log::open(&db, path, settings)?;
         Ok(Self { log, db, path, locked_out: Vec::new() })
     }
 
