@@ -126,6 +126,7 @@ impl Runtime {
     ///
     /// A new runtime is in the top namespace, `""`. On a view, this gives a namespace inside the
     /// view's. Any text can be a name, and no name leads into another tenant's namespace.
+    /// On a new runtime, the empty name gives the runs of the top namespace.
     ///
     /// ```
     /// # async fn example(runtime: zeitlich::Runtime) -> Result<(), zeitlich::Error> {

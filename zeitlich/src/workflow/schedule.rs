@@ -31,7 +31,7 @@ impl Schedule {
         Self { id: id.into(), namespace: String::new(), cron: cron.into(), zone: zone.into() }
     }
 
-    /// Has its runs start in this namespace.
+    /// Has its runs start in the namespace with this [full name](crate::Runtime::any_namespace).
     pub fn namespace(self, namespace: impl Into<String>) -> Self {
         Self { namespace: namespace.into(), ..self }
     }

@@ -84,8 +84,8 @@ impl Temporal {
         Self { read_only, works: self.works && !read_only, ..self }
     }
 
-    /// Takes only the steps of one run of a [namespace](crate::Runtime::namespace) and of its
-    /// subagents. Other runs on the queue wait for other workers.
+    /// Takes only the steps of one run and of its subagents. Other runs on the queue wait for
+    /// other workers. `namespace` is a [full name](crate::Runtime::any_namespace).
     pub fn only_run(self, namespace: &str, run: impl Into<RunId>) -> Self {
         Self { only_run: Some(RunKey::new(&namespace.into(), run.into())), ..self }
     }
