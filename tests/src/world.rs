@@ -131,12 +131,17 @@ impl World {
     ) {
         let mut threads = tokio::runtime::Builder::new_multi_thread();
         let doomed = threads.worker_threads(1).enable_all().build().unwrap();
-        let runtime = self.connect(builder, true);
-        doomed.spawn(async move {
-            runtime.await.unwrap().start::<A>(request).await.unwrap();
+        let runtime = self.connect(builder.clone(), true);
+        let started = doomed.spawn(async move {
+            runtime.await.unwrap().start::<A>(request).await.unwrap().run_id().clone()
         });
         until(ready).await;
         tokio::task::spawn_blocking(move || drop(doomed)).await.unwrap();
+        // A busy server may not hear in time that the runtime has left. Its lease then has to lapse.
+        if let (Ok(run), Some(_), false) = (started.await, &self.postgres, crate::on_temporal()) {
+            let reader = self.reader(builder).await;
+            until(async || reader.run_info(&run).await.unwrap().status != RunStatus::Running).await;
+        }
     }
 
     /// The status of a run whose process died. On Temporal, its workflow waits for a worker.
