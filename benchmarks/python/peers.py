@@ -22,6 +22,7 @@ AgentWorkflow: Any  # Temporal wants workflow classes at module level.
 class Job:
     url: str
     database: str
+    postgres: str | None
     turns: int
     runs: int
     delay_ms: int
