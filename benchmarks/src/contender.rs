@@ -26,6 +26,8 @@ enum Program {
 pub const FLOOR: Contender = Contender::new("floor", Program::Own("floor"));
 pub const ONCE_SYNCED_FLOOR: Contender =
     Contender::new("floor with one sync", Program::Own("floor")).mode("--sync-once");
+pub const FLOOR_LIKE_ZEITLICH: Contender =
+    Contender::new("floor like zeitlich", Program::Own("floor")).mode("--like-zeitlich");
 pub const SYNCED_FLOOR: Contender =
     Contender::new("synced floor", Program::Own("floor")).mode("--sync");
 pub const SALVOR: Contender = Contender::new("Salvor", Program::Peer("salvor"));
@@ -37,7 +39,10 @@ pub const PYDANTIC_ON_TEMPORAL: Contender =
     Contender::new("Pydantic AI", Program::Python).mode("pydantic_temporal");
 pub const ZEITLICH: Contender = Contender::new("zeitlich", Program::Own("with-zeitlich"));
 pub const WORKFLOWS: Contender = Contender::new("workflows", Program::Own("workflows"));
-pub const ZEITLICH_ON_TEMPORAL: Contender = Contender::new("zeitlich", Program::Own("on-temporal"));
+pub const ZEITLICH_ON_TEMPORAL: Contender =
+    Contender::new("zeitlich with Redis", Program::Own("on-temporal"));
+pub const ZEITLICH_ON_TEMPORAL_AND_POSTGRES: Contender =
+    Contender::new("zeitlich with PostgreSQL", Program::Own("on-temporal")).mode("postgres");
 
 /// Keeps the peers from reporting anywhere.
 const QUIET: [(&str, &str); 3] = [

@@ -62,8 +62,12 @@ fn on_sqlite<const N: usize>(
 }
 
 fn embedded(bench: &Bench) -> Result<Vec<Target>> {
-    let contenders = [FLOOR, ONCE_SYNCED_FLOOR, SYNCED_FLOOR, SALVOR, ZEITLICH];
+    let contenders =
+        [FLOOR, ONCE_SYNCED_FLOOR, SYNCED_FLOOR, FLOOR_LIKE_ZEITLICH, SALVOR, ZEITLICH];
     let [.., salvor, ours] = on_sqlite(bench, "embedded", contenders, ALL_ROUNDS)?;
+    let [own_price] = bench.compare([ZEITLICH.mode("own-price")], WIDE, 3)?;
+    heading("without the list of prices", &COLUMNS[3..4]);
+    row(ZEITLICH.name, &[own_price.peak_mb]);
     Ok(vec![
         Target::at_least("20×1: times as fast as Salvor", salvor[0] / ours[0], 2.5),
         Target::at_least("200×1: times as fast as Salvor", salvor[1] / ours[1], 2.5),
@@ -79,7 +83,7 @@ fn python(bench: &Bench) -> Result<Vec<Target>> {
 }
 
 fn growth(bench: &Bench) -> Result<Vec<Target>> {
-    let contenders = [FLOOR, ONCE_SYNCED_FLOOR, ZEITLICH];
+    let contenders = [FLOOR, ONCE_SYNCED_FLOOR, FLOOR_LIKE_ZEITLICH, ZEITLICH];
     let (long, huge) = (bench.compare(contenders, LONG, 1)?, bench.compare(contenders, HUGE, 3)?);
     heading("2,000×1", &["ms a turn", "CPU ms a turn", "peak MB", "KB stored", "KB at 200×1"]);
     let mut bytes_ratio = 0.0;
@@ -88,7 +92,7 @@ fn growth(bench: &Bench) -> Result<Vec<Target>> {
         row(contender.name, &[huge.ms_a_turn, huge.cpu_ms_a_turn, huge.peak_mb, large, small]);
         bytes_ratio = large / small;
     }
-    let [floor, _, ours] = huge.map(|it| it.cpu_ms_a_turn);
+    let [floor, .., ours] = huge.map(|it| it.cpu_ms_a_turn);
     Ok(vec![
         Target::at_most("2,000×1: times the floor's CPU time", ours / floor, 2.5),
         Target::at_most("2,000×1: times the bytes of 200×1", bytes_ratio, 10.0),
@@ -96,8 +100,9 @@ fn growth(bench: &Bench) -> Result<Vec<Target>> {
 }
 
 fn scale(bench: &Bench) -> Result<Vec<Target>> {
-    let workload = Workload { turns: 4, runs: 10_000, delay_ms: 1000 };
-    heading("4×10,000 on a model that takes 1 s", &["seconds", "CPU ms a turn", "peak MB"]);
+    // So slow that every run has its connection before the first reply comes.
+    let workload = Workload { turns: 2, runs: 10_000, delay_ms: 8000 };
+    heading("2×10,000 on a model that takes 8 s", &["seconds", "CPU ms a turn", "peak MB"]);
     let mut most_mb = 0.0_f64;
     for contender in [FLOOR, ZEITLICH, ZEITLICH, ZEITLICH] {
         let it = bench.sample(contender, workload, &scratch()?)?;
@@ -274,7 +279,8 @@ fn read_request(listener: &TcpListener) -> Result<Vec<u8>> {
 }
 
 fn temporal(bench: &Bench) -> Result<Vec<Target>> {
-    let contenders = [PYDANTIC_ON_TEMPORAL, ZEITLICH_ON_TEMPORAL];
+    let contenders =
+        [PYDANTIC_ON_TEMPORAL, ZEITLICH_ON_TEMPORAL, ZEITLICH_ON_TEMPORAL_AND_POSTGRES];
     let [short, long, wide] = [SHORT, LONG, WIDE].map(|it| bench.compare(contenders, it, 3));
     let (short, long, wide) = (short?, long?, wide?);
     heading("on Temporal", &[&COLUMNS[..4], &["CPU ms a turn at 20×50"]].concat());
@@ -283,12 +289,16 @@ fn temporal(bench: &Bench) -> Result<Vec<Target>> {
         let times = [short, long, wide].map(|it| it.ms_a_turn);
         row(contender.name, &[&times[..], &[wide.peak_mb, wide.cpu_ms_a_turn]].concat());
     }
-    let faster = |[theirs, ours]: [Sample; 2]| theirs.ms_a_turn / ours.ms_a_turn;
     let memory = wide[1].peak_mb / wide[0].peak_mb;
-    Ok(vec![
-        Target::at_least("Temporal, 20×1: times as fast as Pydantic AI", faster(short), 1.5),
-        Target::at_least("Temporal, 200×1: times as fast as Pydantic AI", faster(long), 2.5),
-        Target::at_least("Temporal, 20×50: times as fast as Pydantic AI", faster(wide), 1.5),
-        Target::at_most("Temporal, 20×50: share of Pydantic AI's memory", memory, 0.25),
-    ])
+    let mut targets =
+        vec![Target::at_most("Temporal, 20×50: share of Pydantic AI's memory", memory, 0.25)];
+    for (size, [theirs, ours @ ..], least) in
+        [("20×1", short, 1.5), ("200×1", long, 2.5), ("20×50", wide, 1.5)]
+    {
+        for (store, ours) in ["Redis", "PostgreSQL"].into_iter().zip(ours) {
+            let name = format!("Temporal with {store}, {size}: times as fast as Pydantic AI");
+            targets.push(Target::at_least(&name, theirs.ms_a_turn / ours.ms_a_turn, least));
+        }
+    }
+    Ok(targets)
 }

@@ -1,19 +1,29 @@
 //! Prints figures and targets as Markdown.
 
 pub struct Target {
-    what: &'static str,
+    what: String,
     measured: f64,
     bound: String,
     pub holds: bool,
 }
 
 impl Target {
-    pub fn at_least(what: &'static str, measured: f64, bound: f64) -> Self {
-        Self { what, measured, bound: format!("≥ {bound}"), holds: measured >= bound }
+    pub fn at_least(what: &str, measured: f64, bound: f64) -> Self {
+        Self {
+            what: what.to_owned(),
+            measured,
+            bound: format!("≥ {bound}"),
+            holds: measured >= bound,
+        }
     }
 
-    pub fn at_most(what: &'static str, measured: f64, bound: f64) -> Self {
-        Self { what, measured, bound: format!("≤ {bound}"), holds: measured <= bound }
+    pub fn at_most(what: &str, measured: f64, bound: f64) -> Self {
+        Self {
+            what: what.to_owned(),
+            measured,
+            bound: format!("≤ {bound}"),
+            holds: measured <= bound,
+        }
     }
 }
 

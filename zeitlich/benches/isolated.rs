@@ -17,7 +17,8 @@ async fn main() -> Result<ExitCode> {
     let local = Local::new(root.path()).shell(ShellKind::Isolated);
     let sandbox = local.create(&SandboxRequest::new(SandboxOptions::new())).await?;
     let shell = sandbox.shell()?;
-    let mounts = shell.exec("grep -cvE ' /(dev|proc)[ /]' /proc/self/mountinfo").await?;
+    let mounts =
+        shell.exec("cut -d' ' -f5 /proc/self/mountinfo | grep -cvE '^/(dev|proc)'").await?;
     let mounts: usize = mounts.stdout.trim().parse()?;
     let binds = String::from_iter((0..mounts).map(|at| format!("--ro-bind /usr/bin /tmp/{at} ")));
     let with_mounts = format!("--tmpfs /tmp {binds}true");

@@ -1,10 +1,12 @@
 //! zeitlich on Temporal with its defaults. The client and the worker share this process.
+//!
+//! The store is Redis, unless the second argument is `postgres`.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use harness::{Job, MODEL, Result};
 use zeitlich::prelude::*;
-use zeitlich::{Redis, Temporal};
+use zeitlich::{Postgres, Redis, Temporal};
 
 /// Return `n`.
 #[tool]
@@ -19,9 +21,11 @@ async fn main() -> Result<()> {
     let job = Job::from_args()?;
     let servers = job.servers.as_ref().ok_or("the job names no servers")?;
     let name = format!("benchmark-{}", SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos());
-    let settings = Temporal::new(Redis::new(&servers.redis).prefix(&name))
-        .address(&servers.temporal)
-        .task_queue(name);
+    let settings = match std::env::args().nth(2).as_deref() {
+        Some("postgres") => Temporal::new(Postgres::new(&servers.postgres).schema(job.schema())),
+        _ => Temporal::new(Redis::new(&servers.redis).prefix(&name)),
+    };
+    let settings = settings.address(&servers.temporal).task_queue(name);
     let model = Anthropic::new(MODEL, "unused").base_url(&job.url);
     let runtime = Runtime::builder().model(model).agent::<Follower>().temporal(settings).await?;
     job.measure(|prompt| {

@@ -10,6 +10,7 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use zeitlich::model::Price;
 use zeitlich::prelude::*;
 use zeitlich::server::Api;
 use zeitlich::{Embedded, Exit, Postgres, RunFilter};
@@ -48,6 +49,10 @@ async fn main() -> Result<()> {
     let model = Anthropic::new(MODEL, "unused").base_url(&job.url);
     let runtime = Runtime::builder().model(model).agent::<Follower>().agent::<Unlucky>();
     let mode = std::env::args().nth(2);
+    let runtime = match mode.as_deref() {
+        Some("own-price") => runtime.price(&format!("anthropic:{MODEL}"), Price::FREE),
+        _ => runtime,
+    };
     let database = match &job.postgres {
         Some(url) => Postgres::new(url).schema(job.schema()).into(),
         None => Embedded::new(&job.database),

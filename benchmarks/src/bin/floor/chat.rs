@@ -19,11 +19,16 @@ impl Chat {
     }
 
     /// The history is JSON text, so that nothing is serialised twice.
-    pub async fn reply(&self, history: &str) -> Result<Value> {
-        let body = format!(r#"{{"model":"{MODEL}",{HEAD},"messages":[{history}]}}"#);
+    pub async fn post(&self, history: &str, stream: bool) -> Result<reqwest::Response> {
+        let body =
+            format!(r#"{{"model":"{MODEL}","stream":{stream},{HEAD},"messages":[{history}]}}"#);
         let request = self.client.post(&self.url).header("content-type", "application/json");
-        let response = request.body(body).send().await?.error_for_status()?;
-        let reply: Value = serde_json::from_slice(&response.bytes().await?)?;
+        Ok(request.body(body).send().await?.error_for_status()?)
+    }
+
+    pub async fn reply(&self, history: &str) -> Result<Value> {
+        let body = self.post(history, false).await?.bytes().await?;
+        let reply: Value = serde_json::from_slice(&body)?;
         Ok(json!({"role": "assistant", "content": reply["content"]}))
     }
 }
