@@ -25,7 +25,7 @@ enum Program {
 
 pub const FLOOR: Contender = Contender::new("floor", Program::Own("floor"));
 pub const ONCE_SYNCED_FLOOR: Contender =
-    Contender::new("floor with one sync", Program::Own("floor")).mode("--sync-once");
+    Contender::new("floor that stores only replies", Program::Own("floor")).mode("--sync-once");
 pub const FLOOR_LIKE_ZEITLICH: Contender =
     Contender::new("floor like zeitlich", Program::Own("floor")).mode("--like-zeitlich");
 pub const SYNCED_FLOOR: Contender =

@@ -151,8 +151,10 @@ fn waiting(bench: &Bench) -> Result<Vec<Target>> {
         checks.push(bench.sample(ZEITLICH.mode("check"), workload, database)?);
         Ok(())
     };
+    // Loading the list of prices would take longer than the start, and hide a change in it.
+    let starter = ZEITLICH.mode("own-price");
     let (more_mb, slower) =
-        idle_cost(bench, "waiting runs", ZEITLICH.mode("park"), ZEITLICH, check)?;
+        idle_cost(bench, "waiting runs", ZEITLICH.mode("park"), starter, check)?;
     heading("a check of them", &["ms", "peak MB"]);
     row("1,000", &[checks[0].process_ms, checks[0].peak_mb]);
     row("100,000", &[checks[1].process_ms, checks[1].peak_mb]);
@@ -279,6 +281,7 @@ fn read_request(listener: &TcpListener) -> Result<Vec<u8>> {
 }
 
 fn temporal(bench: &Bench) -> Result<Vec<Target>> {
+    let bench = postgres::on_postgres(bench)?;
     let contenders =
         [PYDANTIC_ON_TEMPORAL, ZEITLICH_ON_TEMPORAL, ZEITLICH_ON_TEMPORAL_AND_POSTGRES];
     let [short, long, wide] = [SHORT, LONG, WIDE].map(|it| bench.compare(contenders, it, 3));
@@ -289,7 +292,7 @@ fn temporal(bench: &Bench) -> Result<Vec<Target>> {
         let times = [short, long, wide].map(|it| it.ms_a_turn);
         row(contender.name, &[&times[..], &[wide.peak_mb, wide.cpu_ms_a_turn]].concat());
     }
-    let memory = wide[1].peak_mb / wide[0].peak_mb;
+    let memory = wide[1].peak_mb.max(wide[2].peak_mb) / wide[0].peak_mb;
     let mut targets =
         vec![Target::at_most("Temporal, 20×50: share of Pydantic AI's memory", memory, 0.25)];
     for (size, [theirs, ours @ ..], least) in

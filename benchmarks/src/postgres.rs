@@ -74,7 +74,8 @@ pub fn stored(bench: &Bench) -> Result<Vec<Target>> {
 }
 
 /// The tests' server does not sync until it is told to.
-fn on_postgres(bench: &Bench) -> Result<Bench> {
+/// Also has the server sync, which it does not for tests.
+pub fn on_postgres(bench: &Bench) -> Result<Bench> {
     let postgres = bench.servers.as_ref().map(|it| it.postgres.clone());
     let bench = Bench { postgres, ..bench.clone() };
     let change = "ALTER SYSTEM SET fsync = on; ALTER SYSTEM SET full_page_writes = on; SELECT pg_reload_conf();";

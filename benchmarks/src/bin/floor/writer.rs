@@ -20,6 +20,7 @@ struct Request {
 impl Writer {
     pub fn start(mut db: Connection, path: &Path) -> Result<Self> {
         db.pragma_update(None, "synchronous", "NORMAL")?;
+        db.pragma_update(None, "wal_autocheckpoint", 256)?;
         let log = File::options().write(true).open(format!("{}-wal", path.display()))?;
         let (requests, queue) = mpsc::channel();
         std::thread::spawn(move || {
