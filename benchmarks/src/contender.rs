@@ -38,6 +38,8 @@ pub const PYDANTIC_ON_DBOS: Contender =
 pub const PYDANTIC_ON_TEMPORAL: Contender =
     Contender::new("Pydantic AI", Program::Python).mode("pydantic_temporal");
 pub const ZEITLICH: Contender = Contender::new("zeitlich", Program::Own("with-zeitlich"));
+/// It never loads the list of prices.
+pub const ZEITLICH_WITH_OWN_PRICE: Contender = ZEITLICH.mode("own-price");
 pub const WORKFLOWS: Contender = Contender::new("workflows", Program::Own("workflows"));
 pub const ZEITLICH_ON_TEMPORAL: Contender =
     Contender::new("zeitlich with Redis", Program::Own("on-temporal"));

@@ -65,7 +65,7 @@ fn embedded(bench: &Bench) -> Result<Vec<Target>> {
     let contenders =
         [FLOOR, ONCE_SYNCED_FLOOR, SYNCED_FLOOR, FLOOR_LIKE_ZEITLICH, SALVOR, ZEITLICH];
     let [.., salvor, ours] = on_sqlite(bench, "embedded", contenders, ALL_ROUNDS)?;
-    let [own_price] = bench.compare([ZEITLICH.mode("own-price")], WIDE, 3)?;
+    let [own_price] = bench.compare([ZEITLICH_WITH_OWN_PRICE], WIDE, 3)?;
     heading("without the list of prices", &COLUMNS[3..4]);
     row(ZEITLICH.name, &[own_price.peak_mb]);
     Ok(vec![
@@ -152,9 +152,8 @@ fn waiting(bench: &Bench) -> Result<Vec<Target>> {
         Ok(())
     };
     // Loading the list of prices would take longer than the start, and hide a change in it.
-    let starter = ZEITLICH.mode("own-price");
     let (more_mb, slower) =
-        idle_cost(bench, "waiting runs", ZEITLICH.mode("park"), starter, check)?;
+        idle_cost(bench, "waiting runs", ZEITLICH.mode("park"), ZEITLICH_WITH_OWN_PRICE, check)?;
     heading("a check of them", &["ms", "peak MB"]);
     row("1,000", &[checks[0].process_ms, checks[0].peak_mb]);
     row("100,000", &[checks[1].process_ms, checks[1].peak_mb]);

@@ -74,7 +74,6 @@ pub fn stored(bench: &Bench) -> Result<Vec<Target>> {
 }
 
 /// The tests' server does not sync until it is told to.
-/// Also has the server sync, which it does not for tests.
 pub fn on_postgres(bench: &Bench) -> Result<Bench> {
     let postgres = bench.servers.as_ref().map(|it| it.postgres.clone());
     let bench = Bench { postgres, ..bench.clone() };
